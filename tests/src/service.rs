@@ -36,9 +36,17 @@ impl Service {
 
     /// The status and the body of a page.
     pub fn get(&self, path: &str) -> io::Result<(u16, String)> {
+        self.ask(&format!("GET {path}"), &[], "")
+    }
+
+    /// The same for any method and path, with headers and a body.
+    pub fn ask(&self, what: &str, headers: &[&str], body: &str) -> io::Result<(u16, String)> {
+        let headers: String = headers.iter().flat_map(|header| [header, "\r\n"]).collect();
+        let request =
+            format!("{what} HTTP/1.0\r\n{headers}content-length: {}\r\n\r\n{body}", body.len());
         let (mut stream, mut reply) = (TcpStream::connect(&self.http)?, String::new());
         stream.set_read_timeout(Some(Duration::from_secs(30)))?;
-        stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
+        stream.write_all(request.as_bytes())?;
         stream.read_to_string(&mut reply)?;
         let (head, body) = reply.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
         Ok((head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned()))

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The longest name. A longer one is cut.
-pub const MAX_NAME_BYTES: usize = 24;
+pub const MAX_NAME_BYTES: usize = 32;
 
 fn cut(name: &str) -> String {
     name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
@@ -153,6 +153,10 @@ impl Game for Arena {
             Public::Bolt => 2,
             Public::Pile { .. } => 1,
         }
+    }
+
+    fn player_name<'a>(&self, player: &'a Entity<Self>) -> Option<&'a str> {
+        Some(&player.public().player()?.name)
     }
 
     fn tally(&self, entity: &Entity<Self>, totals: &mut Totals) {

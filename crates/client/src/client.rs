@@ -37,6 +37,7 @@ pub struct Client<G: Game> {
     commands: Commands,
     events: Events<G>,
     ended: Option<DisconnectReason>,
+    node: Option<u16>,
     now_us: u64,
     arrivals: Vec<(LinkId, LinkEvent)>,
 }
@@ -52,6 +53,7 @@ impl<G: Game> Client<G> {
             commands: Commands::default(),
             events: Events::new(),
             ended: None,
+            node: None,
             now_us: 0,
             arrivals: Vec::new(),
         }
@@ -181,6 +183,11 @@ impl<G: Game> Client<G> {
         self.play.as_ref()?.acked().map(|(zone, ..)| zone)
     }
 
+    /// A tag for the node that runs that zone. The live map shows it as four hexadecimal digits.
+    pub fn node(&self) -> Option<u16> {
+        self.node
+    }
+
     /// Every other entity in view, where it is to be drawn, in order of id.
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
         self.play.iter().flat_map(|play| play.stage.others())
@@ -189,6 +196,12 @@ impl<G: Game> Client<G> {
     /// One other entity, if it is in view.
     pub fn other(&self, id: EntityId) -> Option<Other<'_, G>> {
         self.play.as_ref()?.stage.get(id)
+    }
+
+    /// Where the last snapshot had another entity, with no interpolation.
+    pub fn server_position_of(&self, id: EntityId) -> Option<Vec3> {
+        let play = self.play.as_ref()?;
+        play.stage.position_at(id, play.view.tick())
     }
 
     /// What it has measured.
@@ -236,6 +249,7 @@ impl<G: Game> Client<G> {
         match (message, &mut self.play) {
             (ServerMessage::Welcome(welcome), _) => self.handle_welcome(link, welcome)?,
             (ServerMessage::Move, _) if current => self.dialing.handle_move(self.now_us),
+            (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
             (ServerMessage::Parcels { view, first, bodies }, Some(play)) if current => {
                 play.handle_parcels((view, first), bodies, &mut self.events);
             }

@@ -2,6 +2,7 @@
 //! every frame.
 //!
 //! The client predicts the player's own entity, interpolates all others, and reconnects by itself.
+//! With the feature `web` it runs in a browser: see the module of that name.
 //!
 //! ```no_run
 //! # use zoneweave::Game;
@@ -39,13 +40,16 @@ mod stats;
 #[doc(hidden)]
 pub mod transport;
 mod view;
+#[cfg(feature = "web")]
+pub mod web;
 
 pub use client::{Client, Status};
 pub use commands::{CommandError, CommandId};
 pub use events::ClientEvent;
 #[cfg(feature = "native")]
-pub use native::{ConnectError, Options};
+pub use native::Options;
 pub use stats::Stats;
+pub use transport::ConnectError;
 pub use zoneweave_wire::DisconnectReason;
 
 const MS: u64 = 1000;

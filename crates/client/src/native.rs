@@ -11,12 +11,7 @@ use zoneweave_quic::{ClientEvent, CloseReason, Connection, Dialer, Impairment, T
 use zoneweave_wire::DisconnectReason;
 
 use crate::Client;
-use crate::transport::{LinkEvent, LinkId, Transport};
-
-/// Why a client could not even start to connect.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConnectError(String);
+use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
 
 /// Where to connect, and whom to trust.
 #[derive(Clone)]

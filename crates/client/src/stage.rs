@@ -125,6 +125,11 @@ impl<G: Game> Stage<G> {
         self.draw(id, self.actors.get(&id)?)
     }
 
+    pub fn position_at(&self, id: EntityId, tick: Tick) -> Option<Vec3> {
+        let actor = self.actors.get(&id).filter(|actor| actor.shown.is_some())?;
+        Some(actor.sample(Moment::of(tick)).0.pos)
+    }
+
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
         self.actors.iter().filter_map(|(id, actor)| self.draw(*id, actor))
     }

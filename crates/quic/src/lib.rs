@@ -2,7 +2,8 @@
 //!
 //! Both ends are synchronous and poll-driven, read no clock for their timers, and know nothing of
 //! the game. A connection carries unreliable datagrams, and reliable ordered messages on one
-//! bidirectional stream that the client opens with its first message.
+//! bidirectional stream that the client opens with its first message. A server gives browsers
+//! the same inside a WebTransport session.
 //!
 //! | Feature | Gives |
 //! |---|---|

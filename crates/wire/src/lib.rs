@@ -18,6 +18,7 @@ pub use parcel::{EventId, Parcel};
 pub use reason::DisconnectReason;
 
 use zoneweave::Tick;
+use zoneweave::codec::{self, BitWriter};
 
 /// The version of this protocol. It is the second byte of a hello in every version.
 pub const PROTOCOL: u8 = 1;
@@ -39,6 +40,11 @@ pub const MAX_VIEW: usize = 1 << 16;
 pub const DELTA_RESUME_MS: u64 = 5000;
 /// The datagram by which a gateway shows that it is there while no snapshots flow.
 pub const HEARTBEAT: &[u8] = &[1];
+
+/// What players may know a node by. The live map shows it beside the address.
+pub fn node_tag(address: &str) -> u16 {
+    codec::hash(&address.to_owned(), &mut BitWriter::default()) as u16
+}
 
 /// The tick nearest to `near` that has these low 16 bits.
 pub fn expand_tick(low: u16, near: Tick) -> Tick {

@@ -132,6 +132,8 @@ pub enum ServerMessage {
     },
     /// This gateway is stopping: resume over a new connection, then close this one.
     Move,
+    /// The player's zone is now run by the node with this [`node_tag`](crate::node_tag).
+    Node(u16),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -162,6 +164,7 @@ impl ServerMessage {
                 out.blob(body);
             }
             Self::Move => out.bits(3, 8),
+            Self::Node(tag) => out.bits(4 | u64::from(*tag) << 8, 24),
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -188,6 +191,7 @@ impl ServerMessage {
             },
             2 => Self::Reply { number: State::decode(input)?, body: input.blob()? },
             3 => Self::Move,
+            4 => Self::Node(input.bits(16)? as u16),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

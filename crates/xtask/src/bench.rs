@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use crate::{Result, cargo, redis_server, root, run, server_binary};
+use crate::{Result, cargo, npm, redis_server, root, run, server_binary};
 
 /// The servers that ours is compared with. They are a workspace of their own.
 const PEERS: &str = "tests/peers";
+const COLYSEUS: &str = "tests/peers/colyseus";
 
 pub fn replication(flags: &[&str]) -> Result {
     let peers = root().join(PEERS);
@@ -14,7 +15,7 @@ pub fn replication(flags: &[&str]) -> Result {
             // The benchmark looks for them here, wherever the workspace's own target directory is.
             run(cargo("build --release --locked --target-dir target").current_dir(&peers))?;
         }
-        npm("ci --omit=dev --no-audit --no-fund")?;
+        run(&mut npm(COLYSEUS, "ci --omit=dev --no-audit --no-fund"))?;
     }
     run(bench("replication", flags)?.env("ZONEWEAVE_PEERS", peers))
 }
@@ -28,14 +29,8 @@ pub fn capacity(flags: &[&str]) -> Result {
 /// It leaves clippy out, which would have to build two game engines.
 pub fn lint_peers() -> Result {
     run(cargo("fmt --all --check").current_dir(root().join(PEERS)))?;
-    npm("ci --no-audit --no-fund")?;
-    npm("run lint")
-}
-
-fn npm(args: &str) -> Result {
-    let mut npm = Command::new("npm");
-    npm.args(args.split_whitespace()).stdout(std::io::stderr());
-    run(npm.current_dir(root().join(PEERS).join("colyseus")))
+    run(&mut npm(COLYSEUS, "ci --no-audit --no-fund"))?;
+    run(&mut npm(COLYSEUS, "run lint"))
 }
 
 fn bench(name: &str, flags: &[&str]) -> Result<Command> {

@@ -5,16 +5,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 mod bench;
+mod browser;
 mod fuzz;
+mod installers;
 mod redis_server;
+mod web;
 
 type Result<T = ()> = std::result::Result<T, String>;
 
 const USAGE: &str = "\
 Usage: cargo xtask TASK
 
-  dev [ARGS]      Run a 2x2 world with 20 bots, saved in .zoneweave. ARGS go to `zoneweave dev`.
+  dev [ARGS]      Run a 2x2 world with 20 bots and the arena's page, saved in .zoneweave. ARGS go to
+                  `zoneweave dev`.
   test            Run the tests, first installing redis-server if it is missing.
+  test browser    Play and watch in Chromium, first installing it if it is missing. It needs Node.js.
   test soak       Run the fault simulator over 10,000 seeds.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
@@ -45,6 +50,7 @@ fn main() -> ExitCode {
     let outcome = match args[..] {
         ["dev", ref rest @ ..] => dev(rest),
         ["test"] => test(),
+        ["test", "browser"] => browser::test(),
         ["test", "soak"] => soak(),
         ["test", "failures", ref filters @ ..] => failures(filters),
         ["test", "kubernetes", ref filters @ ..] => kubernetes(filters),
@@ -71,19 +77,27 @@ fn main() -> ExitCode {
 fn dev(args: &[&str]) -> Result {
     run(&mut cargo("build --package zoneweave-arena-server --bin zoneweave"))?;
     let mut server = Command::new(server_binary("debug")?);
-    server.arg("dev").args(with_dev_defaults(args, |name| env::var_os(name).is_some()));
+    let in_env = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());
+    server.arg("dev").args(with_dev_defaults(args, in_env));
+    if !is_given("--client", args, in_env) {
+        match web::build_page() {
+            Ok(page) => _ = server.arg("--client").arg(page),
+            Err(why) => eprintln!("warning: going on without the browser client, because {why}"),
+        }
+    }
     hand_over(server)
 }
 
 /// Adds each default that neither a flag nor the flag's environment variable overrides.
 fn with_dev_defaults<'a>(args: &[&'a str], in_env: impl Fn(&str) -> bool) -> Vec<&'a str> {
     let args = args.strip_prefix(&["--"]).unwrap_or(args);
-    let overridden = |flag: &str| {
-        args.iter().any(|arg| arg.split('=').next() == Some(flag))
-            || in_env(&format!("ZONEWEAVE_{}", flag.trim_start_matches('-').to_uppercase()))
-    };
-    let defaults = DEV_DEFAULTS.into_iter().filter(|(flag, _)| !overridden(flag));
+    let defaults = DEV_DEFAULTS.into_iter().filter(|(flag, _)| !is_given(flag, args, &in_env));
     defaults.flat_map(|(flag, value)| [flag, value]).chain(args.iter().copied()).collect()
+}
+
+fn is_given(flag: &str, args: &[&str], in_env: impl Fn(&str) -> bool) -> bool {
+    args.iter().any(|arg| arg.split('=').next() == Some(flag))
+        || in_env(&format!("ZONEWEAVE_{}", flag.trim_start_matches('-').to_uppercase()))
 }
 
 /// Becomes the command, so that signals reach it.
@@ -132,18 +146,21 @@ fn kubernetes(filters: &[&str]) -> Result {
 
 fn lint() -> Result {
     let clippy = "clippy --workspace --all-targets --all-features --locked -- -D warnings";
-    for workspace in [root(), root().join(QUEST), root().join(fuzz::WORKSPACE)] {
+    for workspace in ["", QUEST, fuzz::WORKSPACE, web::WORKSPACE].map(|dir| root().join(dir)) {
         run(cargo("fmt --all --check").current_dir(&workspace))?;
         run(cargo(clippy).current_dir(&workspace))?;
     }
+    browser::lint()?;
     bench::lint_peers()
 }
 
-/// This program is in one profile's folder of the target directory, wherever that is.
 fn server_binary(profile: &str) -> Result<PathBuf> {
-    let mut target = own_path()?;
-    target.pop();
-    Ok(target.with_file_name(profile).join(format!("zoneweave{}", env::consts::EXE_SUFFIX)))
+    Ok(target_dir()?.join(profile).join(format!("zoneweave{}", env::consts::EXE_SUFFIX)))
+}
+
+/// This program is in one profile's folder of the target directory, wherever that is.
+fn target_dir() -> Result<PathBuf> {
+    Ok(own_path()?.ancestors().nth(2).ok_or("cannot find the target directory")?.to_owned())
 }
 
 fn own_path() -> Result<PathBuf> {
@@ -167,6 +184,13 @@ fn cargo(args: &str) -> Command {
         }
     }
     cargo
+}
+
+/// It prints to standard error, which keeps standard output for a task's results.
+fn npm(dir: &str, args: &str) -> Command {
+    let mut npm = Command::new("npm");
+    npm.args(args.split_whitespace()).stdout(std::io::stderr()).current_dir(root().join(dir));
+    npm
 }
 
 fn run(command: &mut Command) -> Result {

@@ -2,9 +2,9 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use crate::{Result, own_path, run, show};
+use crate::installers::{self, command, exists, output};
+use crate::{Result, own_path};
 
 const OLDEST_MAJOR: u32 = 7;
 
@@ -23,67 +23,18 @@ pub fn find_or_install() -> Result<PathBuf> {
     let prefix = own_path()?.with_file_name("redis");
     let places = [PathBuf::from("redis-server"), prefix.join("bin/redis-server")];
     let find = || places.iter().find(|path| is_usable(path)).cloned();
-    if let Some(found) = find() {
-        return Ok(found);
-    }
-    for mut steps in installers(&prefix) {
-        let outcome = steps.iter_mut().try_for_each(|step| {
-            eprintln!("The tests need redis-server. Running `{}`", show(step));
-            run(step)
-        });
-        if let Err(why) = outcome {
-            eprintln!("warning: {why}");
-        }
-        if let Some(found) = find() {
-            return Ok(found);
-        }
-    }
-    Err("the tests need redis-server 7 or newer: install it (package redis-server, redis or \
+    let brew = exists("brew").then(|| vec![command("brew install redis")]);
+    let ways = installers::apt("redis-server").into_iter().chain(brew);
+    let ways = ways.chain(installers::conda("redis-server", &prefix));
+    installers::find_or_install("The tests need redis-server", find, ways).ok_or(
+        "the tests need redis-server 7 or newer: install it (package redis-server, redis or \
          valkey), and put it on PATH or set REDIS_SERVER to it"
-        .to_owned())
-}
-
-/// The ways to install that this machine has, best first, each as its commands.
-fn installers(prefix: &Path) -> Vec<Vec<Command>> {
-    let mut ways = Vec::new();
-    let root = output("id", "-u").is_some_and(|id| id.trim() == "0");
-    if exists("apt-get") && (root || exists("sudo")) {
-        let sudo = if root { "" } else { "sudo" };
-        let apt =
-            |args| command(&format!("{sudo} env DEBIAN_FRONTEND=noninteractive apt-get {args}"));
-        ways.push(vec![apt("update"), apt("install --yes --no-install-recommends redis-server")]);
-    }
-    if exists("brew") {
-        ways.push(vec![command("brew install redis")]);
-    }
-    for tool in ["micromamba", "conda"].into_iter().filter(|tool| exists(tool)) {
-        let mut create = command(&format!(
-            "{tool} create --yes --override-channels --channel conda-forge redis-server --prefix"
-        ));
-        create.arg(prefix);
-        ways.push(vec![create]);
-    }
-    ways
-}
-
-fn command(line: &str) -> Command {
-    let mut words = line.split_whitespace();
-    let mut command = Command::new(words.next().unwrap_or_default());
-    command.args(words);
-    command
+            .to_owned(),
+    )
 }
 
 fn is_usable(server: &Path) -> bool {
     let major = output(server, "--version")
         .and_then(|text| text.split_once(" v=")?.1.split('.').next()?.parse::<u32>().ok());
     major.is_some_and(|major| major >= OLDEST_MAJOR)
-}
-
-fn exists(program: &str) -> bool {
-    output(program, "--version").is_some()
-}
-
-fn output(program: impl AsRef<Path>, arg: &str) -> Option<String> {
-    let output = Command::new(program.as_ref()).arg(arg).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

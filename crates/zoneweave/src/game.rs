@@ -181,6 +181,11 @@ pub trait Game: Sized + Send + Sync + 'static {
         1
     }
 
+    /// What the live map calls a player, and finds them by. With `None` it has only their number.
+    fn player_name<'a>(&self, player: &'a Entity<Self>) -> Option<&'a str> {
+        None
+    }
+
     /// Counts what a durable entity holds, for `audit`.
     fn tally(&self, entity: &Entity<Self>, totals: &mut Totals) {}
 

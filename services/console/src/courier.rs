@@ -1,4 +1,4 @@
-//! Ferries between an errand, the store and the nodes.
+//! Ferries between the console, the store and the nodes.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,7 +9,7 @@ use tonic::{Code, Status};
 use zoneweave_cluster::{ATTEMPT_MS, Errand, ErrandStep};
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Order, Outcome, Refusal};
+use zoneweave_proto::{Fulfilment, Order, Outcome, Refusal, Sighting, SurveyRequest};
 use zoneweave_shell::Transport;
 use zoneweave_store::Store;
 
@@ -47,29 +47,31 @@ impl Courier {
         }
     }
 
+    /// Asks one node where its players are.
+    pub async fn survey(&self, address: &str, request: SurveyRequest) -> Option<Vec<Sighting>> {
+        let answer = self.node(address).await?.survey(request).await;
+        let answer = answer.inspect_err(|why| tracing::debug!(address, %why, "no survey"));
+        Some(answer.ok()?.into_inner().players)
+    }
+
     async fn send(&self, address: &str, order: Order) -> Option<Outcome> {
-        let known = self.nodes().get(address).cloned();
-        let mut node = match known {
-            Some(node) => node,
-            None => {
-                let node = self.transport.connect(address).await;
-                let node =
-                    node.inspect_err(|why| tracing::debug!(address, %why, "no node")).ok()?;
-                let mut nodes = self.nodes();
-                if nodes.len() >= MOST_CONNECTIONS {
-                    nodes.clear();
-                }
-                nodes.insert(address.into(), node.clone());
-                node
-            }
-        };
-        let outcome = node.obey(order).await;
-        Some(
-            outcome
-                .inspect_err(|why| tracing::debug!(address, %why, "no outcome"))
-                .ok()?
-                .into_inner(),
-        )
+        let outcome = self.node(address).await?.obey(order).await;
+        let outcome = outcome.inspect_err(|why| tracing::debug!(address, %why, "no outcome"));
+        Some(outcome.ok()?.into_inner())
+    }
+
+    async fn node(&self, address: &str) -> Option<NodeClient<Channel>> {
+        if let Some(known) = self.nodes().get(address) {
+            return Some(known.clone());
+        }
+        let node = self.transport.connect(address).await;
+        let node = node.inspect_err(|why| tracing::debug!(address, %why, "no node")).ok()?;
+        let mut nodes = self.nodes();
+        if nodes.len() >= MOST_CONNECTIONS {
+            nodes.clear();
+        }
+        nodes.insert(address.into(), node.clone());
+        Some(node)
     }
 
     fn nodes(&self) -> MutexGuard<'_, BTreeMap<String, NodeClient<Channel>>> {

@@ -39,13 +39,16 @@ impl Credential {
         request
     }
 
+    pub(crate) fn is(&self, shown: &str) -> bool {
+        shown.trim().as_bytes().ct_eq(self.secret.as_bytes()).into()
+    }
+
     pub(crate) fn check(&self, request: Request<()>) -> Result<Request<()>, Status> {
         let header = request.metadata().get(HEADER).and_then(|value| value.to_str().ok());
         match header.and_then(|header| header.split_once(' ')) {
             Some((scheme, shown)) if scheme.eq_ignore_ascii_case("bearer") => {
-                let right = shown.trim().as_bytes().ct_eq(self.secret.as_bytes());
                 let wrong = || Status::unauthenticated("the credential is wrong");
-                bool::from(right).then_some(request).ok_or_else(wrong)
+                self.is(shown).then_some(request).ok_or_else(wrong)
             }
             _ => Err(Status::unauthenticated("give the metadata `authorization: Bearer ...`")),
         }

@@ -1,4 +1,5 @@
-//! The console, which serves the admin API. Internal to Zoneweave, with no stable API.
+//! The console, which serves the admin API and the live map. Internal to Zoneweave, with no stable
+//! API.
 //!
 //! It knows no game and keeps no state, so any number may run. Lists come from the store, and all
 //! else is an order to a node.
@@ -7,6 +8,7 @@ mod courier;
 mod credential;
 mod json;
 mod lists;
+mod map;
 mod service;
 
 use std::sync::Arc;
@@ -23,6 +25,7 @@ use zoneweave_store::Store;
 
 use self::courier::Courier;
 pub use self::credential::{BadCredential, Credential};
+pub use self::map::LiveMap;
 use self::service::Service;
 
 /// Room for the longest command, so that one which is a little too long is told why.

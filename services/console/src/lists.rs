@@ -20,33 +20,35 @@ fn cell(zone: ZoneId) -> Option<Cell> {
     Some(Cell { column: zone.column(), row: zone.row() })
 }
 
-pub async fn layout(store: &dyn Store) -> Result<Layout, Status> {
+pub async fn world(store: &dyn Store) -> Result<WorldSpec, Status> {
     let Response::World(Some(record)) = ask(store, Request::ReadWorld).await? else {
         return Err(Status::failed_precondition("the store has no world yet"));
     };
-    let spec = WorldSpec::decode(&record);
-    Ok(spec.map_err(|why| Status::failed_precondition(why.to_string()))?.info.layout())
+    WorldSpec::decode(&record).map_err(Status::failed_precondition)
 }
 
-async fn atlas(store: &dyn Store) -> Result<Atlas, Status> {
+async fn layout(store: &dyn Store) -> Result<Layout, Status> {
+    Ok(world(store).await?.info.layout())
+}
+
+pub async fn atlas(store: &dyn Store) -> Result<Atlas, Status> {
     let Response::Roster(roster) = ask(store, Request::Roster).await? else { return Err(odd()) };
     let mut atlas = Atlas::default();
     atlas.handle_roster((0, 0), roster);
     Ok(atlas)
 }
 
-pub async fn nodes(store: &dyn Store) -> Result<Vec<NodeSummary>, Status> {
+pub fn nodes(atlas: &Atlas) -> Vec<NodeSummary> {
     let summary = |node: &NodeReport| NodeSummary {
         address: node.address.clone(),
         zones: node.zones.iter().filter(|zone| zone.epoch > 0).count() as u32,
         players: node.zones.iter().map(|zone| u64::from(zone.players)).sum(),
         draining: node.draining,
     };
-    Ok(atlas(store).await?.nodes().values().map(summary).collect())
+    atlas.nodes().values().map(summary).collect()
 }
 
-pub async fn zones(store: &dyn Store) -> Result<Vec<ZoneSummary>, Status> {
-    let (layout, atlas) = (layout(store).await?, atlas(store).await?);
+pub fn zones(layout: Layout, atlas: &Atlas) -> Vec<ZoneSummary> {
     let unowned = |zone| (zone, ZoneSummary { zone: cell(zone), ..ZoneSummary::default() });
     let mut zones: BTreeMap<_, _> = layout.zones().map(unowned).collect();
     for node in atlas.nodes().values() {
@@ -60,7 +62,7 @@ pub async fn zones(store: &dyn Store) -> Result<Vec<ZoneSummary>, Status> {
             }
         }
     }
-    Ok(zones.into_values().collect())
+    zones.into_values().collect()
 }
 
 pub async fn quarantined(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, Status> {

@@ -77,12 +77,15 @@ fn entity_id(text: &str) -> Option<EntityId> {
 #[tonic::async_trait]
 impl admin_server::Admin for Service {
     async fn list_nodes(&self, _: Request<ListNodesRequest>) -> Answer<ListNodesResponse> {
-        let nodes = self.within(DEADLINE, lists::nodes(&*self.courier.store)).await?;
-        Ok(ListNodesResponse { nodes }.into())
+        let atlas = self.within(DEADLINE, lists::atlas(&*self.courier.store)).await?;
+        Ok(ListNodesResponse { nodes: lists::nodes(&atlas) }.into())
     }
 
     async fn list_zones(&self, _: Request<ListZonesRequest>) -> Answer<ListZonesResponse> {
-        let zones = self.within(DEADLINE, lists::zones(&*self.courier.store)).await?;
+        let store = &*self.courier.store;
+        let both = futures::future::try_join(lists::world(store), lists::atlas(store));
+        let (world, atlas) = self.within(DEADLINE, both).await?;
+        let zones = lists::zones(world.info.layout(), &atlas);
         Ok(ListZonesResponse { zones }.into())
     }
 

@@ -12,6 +12,7 @@ use crate::settings::Endpoint;
 
 pub const GATEWAY_PORT: u16 = 4433;
 pub const CONSOLE_PORT: u16 = 4434;
+pub const DEV_PAGES_PORT: u16 = 8080;
 
 pub fn require_loopback(
     flag: &str,
@@ -53,13 +54,14 @@ pub async fn bind_node(
     Ok((listener, Endpoint { port, ..advertise }.with_port(bound.port())))
 }
 
-pub async fn bind_console(listen: Option<SocketAddr>) -> Result<TcpListener> {
+/// Listens where it is told to, or else on loopback: at the usual port if that is free.
+pub async fn bind_or_usual(listen: Option<SocketAddr>, usual_port: u16) -> Result<TcpListener> {
     if let Some(listen) = listen {
         return bind_tcp(listen).await;
     }
-    match bind_tcp((Ipv4Addr::LOCALHOST, CONSOLE_PORT).into()).await {
+    match bind_tcp((Ipv4Addr::LOCALHOST, usual_port).into()).await {
         Err(error) => {
-            tracing::warn!("this console uses another port: {error:#}");
+            tracing::warn!("using another port: {error:#}");
             bind_tcp((Ipv4Addr::LOCALHOST, 0).into()).await
         }
         bound => bound,

@@ -11,17 +11,17 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 use zoneweave::{BotBrief, Game};
-use zoneweave_console::ConsoleConfig;
+use zoneweave_console::{ConsoleConfig, LiveMap};
 use zoneweave_gateway::GatewayConfig;
 use zoneweave_shell::Control;
 use zoneweave_store::EmbeddedStore;
 use zoneweave_zone::NodeConfig;
 
-use crate::addresses::{self, require_loopback};
+use crate::addresses::{self, CONSOLE_PORT, DEV_PAGES_PORT, require_loopback};
 use crate::bots::{Cast, DEFAULT_PATTERN, Plan, Swarm};
 use crate::keys::{BotKeys, ConsoleKeys, GatewayKeys};
 use crate::settings::{Dev, Grid};
-use crate::{http, signals, world};
+use crate::{dev_pages, http, signals, world};
 
 const PATTERNS: [&str; 3] = [DEFAULT_PATTERN, "border", "fight"];
 const NEWS_EVERY: Duration = Duration::from_secs(5);
@@ -35,14 +35,25 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let GatewayKeys { identity, doorman, .. } = GatewayKeys::well_known()?;
     let (tuning, [node, gateway, console]) =
         (settings.tuning.tuning(), [(); 3].map(|()| Control::new()));
-    let server = addresses::bind_gateway((Some(settings.listen), None), true, identity, &tuning)?;
+    let door = (Some(settings.listen), None);
+    let server = addresses::bind_gateway(door, true, identity.clone(), &tuning)?;
     let (listener, advertise) = addresses::bind_node(None, None).await?;
-    let console_listener = addresses::bind_console(settings.console_listen).await?;
+    let console_listener = addresses::bind_or_usual(settings.console_listen, CONSOLE_PORT).await?;
     let console_address = console_listener.local_addr()?;
-    http::start(settings.http, metrics, vec![node.clone(), gateway.clone(), console.clone()])
-        .await?;
+    let (map, client) = (LiveMap::default(), settings.client.as_deref());
+    let pages = dev_pages::routes(&map, client, (server.local_addr(), &identity))?;
+    let http_listener = addresses::bind_or_usual(settings.http, DEV_PAGES_PORT).await?;
+    let what = if client.is_some() { "to play" } else { "for the live map" };
+    let invitation = format!("open http://{}/ {what}", http_listener.local_addr()?);
+    http::serve(
+        http_listener,
+        metrics,
+        vec![node.clone(), gateway.clone(), console.clone()],
+        pages,
+    )?;
 
     let store = Arc::new(EmbeddedStore::open(&settings.data)?);
+    map.open(store.clone(), None)?;
     let (spec, made) = world::find_or_make::<G>(&*store, &settings.shape, Grid(2, 2)).await?;
     let game = Arc::new(world::load::<G>(&spec)?);
     let (address, data) = (server.local_addr(), settings.data.display());
@@ -81,7 +92,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let mut outcome = tokio::select! {
         () = stop => Ok(()),
         Some(ended) = services.join_next() => ended.unwrap_or_else(|panic| Err(panic.into())),
-        failed = narrate::<G>(plan, [address, console_address], [&node, &gateway], &mut swarm) => failed,
+        failed = narrate::<G>(plan, invitation, [address, console_address], [&node, &gateway], &mut swarm) => failed,
     };
     info!("stopping: logging out and saving");
     if let Some(swarm) = swarm {
@@ -117,6 +128,7 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr) -> Result<Plan> {
 /// Starts the bots once the world is up, and says how it goes. It returns only if they fail.
 async fn narrate<G: Game>(
     plan: Plan,
+    invitation: String,
     [address, console]: [SocketAddr; 2],
     [node, gateway]: [&Control; 2],
     swarm: &mut Option<Swarm>,
@@ -130,13 +142,14 @@ async fn narrate<G: Game>(
     info!("ready after {} ms; Ctrl-C saves and stops", start.elapsed().as_millis());
     info!("to add bots: {program} bots --insecure-dev --gateway {address} --count 50");
     info!(
-        "to play: connect a client to {address} with `Options::insecure_dev`, and a token from: \
+        "to play natively: connect a client to {address} with `Options::insecure_dev`, and a token from: \
          {program} token --insecure-dev --player 1"
     );
     info!("to operate: {program} admin --insecure-dev --console {console} zones");
     if plan.count > 0 {
         info!("starting {} bots ({})", plan.count, plan.patterns.join(", "));
     }
+    info!("{invitation}");
     let (swarm, mut ended) = (swarm.insert(Swarm::start::<G>(plan)?), 0);
     loop {
         sleep(NEWS_EVERY).await;

@@ -1,4 +1,4 @@
-//! Serves `/healthz`, `/readyz` and `/metrics`.
+//! Serves `/healthz`, `/readyz` and `/metrics`, and whatever pages a role has.
 
 use std::net::SocketAddr;
 
@@ -8,18 +8,29 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
+use tokio::net::TcpListener;
 use zoneweave_shell::Control;
 
 use crate::addresses;
 
-/// Serves until the process ends. It is ready while all of `services` are.
+/// Serves one service, if it was given an address.
 pub async fn start(
     address: Option<SocketAddr>,
     registry: Registry,
-    services: Vec<Control>,
+    service: &Control,
+    pages: Router,
 ) -> Result<()> {
     let Some(address) = address else { return Ok(()) };
-    let listener = addresses::bind_tcp(address).await?;
+    serve(addresses::bind_tcp(address).await?, registry, vec![service.clone()], pages)
+}
+
+/// Serves until the process ends. It is ready while all of `services` are.
+pub fn serve(
+    listener: TcpListener,
+    registry: Registry,
+    services: Vec<Control>,
+    pages: Router,
+) -> Result<()> {
     let ready = async move || match services.iter().all(Control::is_ready) {
         true => (StatusCode::OK, "ready\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
@@ -28,11 +39,11 @@ pub async fn start(
         Ok(text) => Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text)),
         Err(error) => Err((StatusCode::INTERNAL_SERVER_ERROR, error.to_string())),
     };
-    let routes = Router::new()
+    let routes = pages
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
-    tracing::info!("serving /healthz, /readyz and /metrics on http://{}", listener.local_addr()?);
+    tracing::info!("serving /healthz, /readyz and /metrics on TCP {}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }

@@ -14,6 +14,7 @@ mod audit;
 mod backup;
 mod bots;
 mod dev;
+mod dev_pages;
 mod http;
 mod keygen;
 mod keys;

@@ -4,17 +4,20 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::Router;
+use axum::response::Redirect;
+use axum::routing::get;
 use prometheus::Registry;
 use tracing::info;
 use zoneweave::Game;
 use zoneweave_cluster::WorldSpec;
-use zoneweave_console::ConsoleConfig;
+use zoneweave_console::{ConsoleConfig, LiveMap};
 use zoneweave_gateway::GatewayConfig;
 use zoneweave_shell::Control;
 use zoneweave_store::Store;
 use zoneweave_zone::NodeConfig;
 
-use crate::addresses::{self, require_loopback};
+use crate::addresses::{self, CONSOLE_PORT, require_loopback};
 use crate::keys::{self, ConsoleKeys, GatewayKeys};
 use crate::settings::{Console, Gateway, Grid, RedisAccess, Shape, Zone};
 use crate::{http, signals, stores, world};
@@ -31,7 +34,7 @@ pub async fn zone<G: Game>(settings: Zone, insecure_dev: bool, metrics: Registry
     };
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let (listener, advertise) = addresses::bind_node(settings.listen, settings.advertise).await?;
-    http::start(settings.http, metrics, vec![control.clone()]).await?;
+    http::start(settings.http, metrics, &control, Router::new()).await?;
     let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
     let game = Arc::new(world::load::<G>(&spec)?);
 
@@ -64,11 +67,15 @@ pub async fn gateway<G: Game>(
     };
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let door = (settings.listen, settings.max_per_address);
+    let hash = identity.sha256().to_owned();
     let server = addresses::bind_gateway(door, insecure_dev, identity, &tuning)?;
-    http::start(settings.http, metrics, vec![control.clone()]).await?;
+    http::start(settings.http, metrics, &control, Router::new()).await?;
     let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
 
     info!("the gateway listens on UDP {}", server.local_addr());
+    if insecure_dev {
+        info!("browsers need its certificate's hash, {hash}");
+    }
     let doorman = Box::new(doorman);
     let config = GatewayConfig {
         spec,
@@ -92,9 +99,14 @@ pub async fn console(settings: Console, insecure_dev: bool, metrics: Registry) -
     } else {
         ConsoleKeys::load(&settings)?
     };
-    let (listener, control) = (addresses::bind_console(settings.listen).await?, Control::new());
-    http::start(settings.http, metrics, vec![control.clone()]).await?;
+    let (listener, control) =
+        (addresses::bind_or_usual(settings.listen, CONSOLE_PORT).await?, Control::new());
+    let map = LiveMap::default();
+    let pages = map.routes(Some(credential.clone()));
+    let pages = pages.route("/", get(async || Redirect::temporary("map/")));
+    http::start(settings.http, metrics, &control, pages).await?;
     let store = stores::for_service(&settings.redis, &settings.redis_access).await?;
+    map.open(store.clone(), tls.clone())?;
 
     info!("the console listens on TCP {}", listener.local_addr()?);
     let config = ConsoleConfig { store, listener, credential, tls, control: control.clone() };

@@ -1,20 +1,27 @@
 //! A node's gRPC calls: those that it serves, and its own end of a `Link`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
-use futures::stream::BoxStream;
+use futures::stream::{BoxStream, FuturesUnordered};
 use kameo::actor::ActorRef;
 use tokio::sync::{oneshot, watch};
 use tonic::transport::Channel;
 use tonic::{Request, Response, Status, Streaming};
 use zoneweave::Game;
 use zoneweave_proto::node_client::NodeClient;
-use zoneweave_proto::{DownBatch, LinkEnd, Order, Outcome, PeerBatch, UpBatch, node_server};
+use zoneweave_proto::{
+    DownBatch, LinkEnd, Order, Outcome, PeerBatch, SurveyRequest, SurveyResponse, UpBatch,
+    node_server,
+};
 use zoneweave_shell::{Batches, Conversation, Queue};
 
 use crate::Shared;
 use crate::node::{News, NodeActor, Obey};
+
+/// A zone that takes longer than this is left out of a survey.
+const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
 
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
@@ -85,6 +92,17 @@ impl<G: Game> node_server::Node for Service<G> {
         let told = self.node.tell(Obey(request.into_inner(), caller)).await;
         told.map_err(|_| Status::unavailable("the node has ended"))?;
         outcome.await.map(Response::new).map_err(|_| Status::unavailable("the zone is not here"))
+    }
+
+    async fn survey(
+        &self,
+        request: Request<SurveyRequest>,
+    ) -> Result<Response<SurveyResponse>, Status> {
+        let answers =
+            FuturesUnordered::from_iter(self.shared.switchboard.survey(request.into_inner()));
+        let answers = answers.take_until(tokio::time::sleep(SURVEY_PATIENCE)).collect::<Vec<_>>();
+        let players = answers.await.into_iter().flatten().flatten().collect();
+        Ok(Response::new(SurveyResponse { players }))
     }
 }
 

@@ -3,7 +3,7 @@
 //! Nothing waits. A message with nowhere to go, or for a full mailbox, is dropped and counted.
 
 use std::collections::BTreeMap;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use kameo::actor::ActorRef;
 use kameo::error::SendError;
@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::{Atlas, Clock, EVERY_ZONE, GatewayId};
-use zoneweave_proto::{Claim, Down, DownBatch, Order, Outcome, Peer, PeerBatch, Up};
+use zoneweave_proto::{
+    Claim, Down, DownBatch, Order, Outcome, Peer, PeerBatch, Sighting, SurveyRequest, Up,
+};
 use zoneweave_shell::{Metrics, Queue};
 
 use crate::zone::{Traffic, ZoneActor};
@@ -104,6 +106,17 @@ impl<G: Game> Switchboard<G> {
     /// Gives a zone an order from the console.
     pub fn deliver_order(&self, order: Order, caller: oneshot::Sender<Outcome>) {
         self.deliver(&self.read(), ZoneId(order.zone), Traffic::Order(order, caller));
+    }
+
+    /// Asks every zone here, and gives where each one's answer will come.
+    pub fn survey(&self, request: SurveyRequest) -> Vec<oneshot::Receiver<Vec<Sighting>>> {
+        let (routes, request) = (self.read(), Arc::new(request));
+        let ask = |zone: &ZoneId| {
+            let (caller, answer) = oneshot::channel();
+            self.deliver(&routes, *zone, Traffic::Survey(request.clone(), caller));
+            answer
+        };
+        routes.zones.keys().map(ask).collect()
     }
 
     /// Sends a local zone's messages to other zones, wherever they are.

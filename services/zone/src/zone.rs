@@ -21,7 +21,7 @@ use zoneweave::Game;
 use zoneweave_cluster::{
     Clock, Count, Ending, GatewayId, OrderId, Shard, ShardCall, ShardOutput, Start,
 };
-use zoneweave_proto::{Down, Order, Outcome, Peer, Up};
+use zoneweave_proto::{Down, Order, Outcome, Peer, Sighting, SurveyRequest, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 
 use crate::Shared;
@@ -40,6 +40,7 @@ pub enum Traffic {
     Peers(Vec<Peer>),
     /// Dropping the sender has the console try again.
     Order(Order, oneshot::Sender<Outcome>),
+    Survey(Arc<SurveyRequest>, oneshot::Sender<Vec<Sighting>>),
 }
 
 impl Traffic {
@@ -47,7 +48,7 @@ impl Traffic {
         match self {
             Traffic::Ups(_, ups) => ups.len() as u64,
             Traffic::Peers(peers) => peers.len() as u64,
-            Traffic::Order(..) => 1,
+            Traffic::Order(..) | Traffic::Survey(..) => 1,
         }
     }
 }
@@ -220,6 +221,7 @@ impl<G: Game> Message<Traffic> for ZoneActor<G> {
                 self.callers.insert(self.last_order, caller);
                 shard.handle_order(now_us, self.last_order, order);
             }
+            Traffic::Survey(request, caller) => drop(caller.send(shard.survey(&request))),
         }
     }
 }

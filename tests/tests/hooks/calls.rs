@@ -86,7 +86,7 @@ fn an_answer_finds_a_player_who_has_crossed_a_border_or_gone_offline() {
         if leaves {
             rest(&mut stage, client);
         }
-        assert_eq!(notes(&mut stage, player(1)), []);
+        assert_eq!(notes(&mut stage, player(1)), [0; 0]);
         stage.run(secs(6));
         assert_eq!((notes(&mut stage, player(1)), attempts.borrow().len()), (vec![1], 1));
         assert_eq!(stage.entity(player(1)).is_none(), leaves);

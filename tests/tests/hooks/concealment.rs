@@ -75,7 +75,7 @@ fn a_concealed_player_is_revealed_viewer_by_viewer_and_always_to_themselves() {
         assert_eq!((hears[0], &hears[1..]), (true, &sees[1..]));
         (1..5).filter(|n| sees[*n]).collect::<Vec<_>>()
     };
-    assert_eq!(witnesses(0, Act::Wear(look("", true))), []);
+    assert_eq!(witnesses(0, Act::Wear(look("", true))), [0; 0]);
     assert_eq!(witnesses(1, Act::TrueSight(true)), [1]);
     assert_eq!(witnesses(3, Act::TrueSight(true)), [1, 3]);
     assert_eq!(witnesses(0, Act::Warp(265)), [1, 3]);

@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use zoneweave::{Login, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Up};
 use zoneweave_store::{Admission, Place, Ticket};
-use zoneweave_wire::{Ack, ServerMessage};
+use zoneweave_wire::{Ack, ServerMessage, node_tag};
 
 use super::pacer::Pacer;
 use super::sequencer::Sequencer;
-use crate::Leg;
+use crate::{Atlas, Leg};
 
 pub struct Play {
     pub login: Login,
@@ -35,6 +35,8 @@ pub struct Play {
     next_view: u8,
     /// The view whose parcels are being relayed, and how many have been.
     relayed: Option<(u8, u64)>,
+    /// The zone and epoch of the last frame, and the node that the client was last told of.
+    source: Option<((u32, u32), u16)>,
     pub frame_us: u64,
     /// Since when the client has been asking for frames in vain.
     pub starved_us: u64,
@@ -78,6 +80,7 @@ impl Play {
             ack: None,
             next_view,
             relayed: None,
+            source: None,
             frame_us: now_us,
             starved_us: now_us,
             attach_us: now_us,
@@ -135,6 +138,16 @@ impl Play {
         };
         let commands = self.commands.iter().cloned().collect();
         Up { attach: Some(attach), inputs: self.inputs.unconsumed(), commands, ..self.up() }
+    }
+
+    /// Notes whose frame has come, and gives a message if that is another node's than before.
+    pub fn follow_source(&mut self, from: (u32, u32), atlas: &Atlas) -> Option<ServerMessage> {
+        if self.source.is_some_and(|(last, _)| last == from) || atlas.epoch(self.zone).0 != from.1 {
+            return None;
+        }
+        let tag = node_tag(atlas.owner(self.zone)?);
+        let before = self.source.replace((from, tag));
+        before.is_none_or(|(_, told)| told != tag).then_some(ServerMessage::Node(tag))
     }
 
     /// Notes a frame, and takes from it the parcels that the client has not been sent.

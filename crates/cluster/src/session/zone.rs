@@ -45,11 +45,13 @@ impl Gateway {
                 for leg in play.opening.take().into_iter().chain(play.rerouting.take()) {
                     self.counts.end(leg, now_us);
                 }
+                let node = play.follow_source((down.zone, down.epoch), &self.atlas);
                 match play.handle_frame(now_us, &mut frame) {
                     Ok(Some(parcels)) => self.send(id, &parcels),
                     Err(Gap) if may_attach => self.attach(now_us, id),
                     _ => {}
                 }
+                node.inspect(|node| self.send(id, node));
                 let datagrams = frame.datagrams.into_iter();
                 self.outputs.extend(datagrams.map(|bytes| GatewayOutput::Datagram(id, bytes)));
             }

@@ -24,6 +24,7 @@ mod release;
 mod saving;
 mod searches;
 mod seats;
+mod survey;
 mod tick;
 mod timing;
 

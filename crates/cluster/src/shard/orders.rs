@@ -131,12 +131,16 @@ impl<G: Game> Shard<G> {
         self.world.scene().slot_of(player.into()).is_none()
     }
 
+    pub(super) fn is_online(&self, player: PlayerId) -> bool {
+        self.seats.contains_key(&player)
+            || self.players.get(&player).is_some_and(|state| state.is_catching_up())
+    }
+
     fn location(&self, player: PlayerId) -> Option<Location> {
         let pos = self.world.entity(player.into())?.body().pos;
-        let arriving = self.players.get(&player)?.is_catching_up();
         let presence = if self.is_resting(player) {
             Presence::Resting
-        } else if arriving || self.seats.contains_key(&player) {
+        } else if self.is_online(player) {
             Presence::Online
         } else {
             Presence::Lingering

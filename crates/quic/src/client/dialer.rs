@@ -14,7 +14,7 @@ use std::{
 use quinn_proto::{ClientConfig, EndpointConfig, RandomConnectionIdGenerator, Side};
 
 use super::Trust;
-use crate::{Impairment, Pipe, link::tuning};
+use crate::{ALPN, Impairment, Pipe, link::tuning};
 
 /// Why a connection could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ pub struct Dialer {
 impl Dialer {
     /// A dialer on the real network.
     pub fn new(trust: Trust) -> Result<Self, DialError> {
-        let mut config = ClientConfig::new(Arc::new(trust.tls()?));
+        let mut config = ClientConfig::new(Arc::new(trust.tls(ALPN)?));
         config.transport_config(tuning::transport(Side::Client));
         // A socket has one connection, so packets to it need no id: 8 bytes less on each.
         let mut endpoint = EndpointConfig::default();

@@ -108,7 +108,7 @@ impl Connection {
             path: Path::open(now, server, dialer.network.clone()).map_err(DialError::Socket)?,
             server,
             endpoint,
-            link: Link::new(now, handle, quic),
+            link: Link::new(now, handle, quic, |_| None),
             repeater: Some(Repeater::default()),
             packet: Vec::new(),
             datagrams: VecDeque::new(),

@@ -11,7 +11,7 @@ use rustls::{
 };
 
 use super::DialError;
-use crate::{ALPN, link::tuning};
+use crate::link::tuning;
 
 /// Which certificates a client accepts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +25,7 @@ pub enum Trust {
 }
 
 impl Trust {
-    pub(super) fn tls(&self) -> Result<QuicClientConfig, DialError> {
+    pub(crate) fn tls(&self, protocol: &[u8]) -> Result<QuicClientConfig, DialError> {
         let provider = tuning::crypto();
         let algorithms = provider.signature_verification_algorithms;
         let builder = rustls::ClientConfig::builder_with_provider(provider)
@@ -41,7 +41,7 @@ impl Trust {
                 .with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms))),
         };
         let mut tls = builder.with_no_client_auth();
-        tls.alpn_protocols = vec![ALPN.to_vec()];
+        tls.alpn_protocols = vec![protocol.to_vec()];
         tls.try_into().map_err(bad_trust)
     }
 }

@@ -7,6 +7,7 @@ mod close;
 mod congestion;
 mod framing;
 pub(crate) mod tuning;
+pub(crate) mod tunnel;
 
 pub use close::CloseReason;
 
@@ -21,6 +22,7 @@ use quinn_proto::{
     StreamId, VarInt,
 };
 
+use self::tunnel::{OpenTunnel, Tunnel};
 use crate::{MAX_CLIENT_MESSAGE_BYTES, MAX_DATAGRAM_BYTES, MAX_SERVER_MESSAGE_BYTES};
 
 /// A gap this long between packets is taken for an outage.
@@ -50,6 +52,8 @@ pub(crate) struct Link {
     handle: ConnectionHandle,
     quic: Connection,
     established: bool,
+    open_tunnel: OpenTunnel,
+    tunnel: Option<Box<dyn Tunnel>>,
     stream: Option<StreamId>,
     readable: bool,
     reader: framing::Reader,
@@ -63,11 +67,18 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub fn new(now: Instant, handle: ConnectionHandle, quic: Connection) -> Self {
+    pub fn new(
+        now: Instant,
+        handle: ConnectionHandle,
+        quic: Connection,
+        open_tunnel: OpenTunnel,
+    ) -> Self {
         Self {
             handle,
             quic,
             established: false,
+            open_tunnel,
+            tunnel: None,
             stream: None,
             readable: false,
             reader: framing::Reader::default(),
@@ -103,7 +114,9 @@ impl Link {
     }
 
     pub fn next_timeout(&mut self) -> Option<Instant> {
-        self.quic.poll_timeout().into_iter().chain(self.settling.map(|(due, _)| due)).min()
+        let closing = self.tunnel.as_ref().filter(|_| !self.quic.is_closed());
+        let (closing, settling) = (closing.and_then(|t| t.deadline()), self.settling.map(|s| s.0));
+        [self.quic.poll_timeout(), settling, closing].into_iter().flatten().min()
     }
 
     pub fn handle_timeout(&mut self, now: Instant) {
@@ -123,6 +136,7 @@ impl Link {
                 self.quic.handle_event(reply);
             }
         }
+        let (mut stirred, mut stopped, mut lost) = (false, false, None);
         while let Some(event) = self.quic.poll() {
             match event {
                 Event::Connected => {
@@ -131,26 +145,47 @@ impl Link {
                     if self.quic.side().is_client() {
                         self.stream = self.quic.streams().open(Dir::Bi);
                     }
+                    (self.tunnel, stirred) = ((self.open_tunnel)(&mut self.quic), true);
                 }
-                Event::Stream(StreamEvent::Opened { dir: Dir::Bi }) => {
-                    self.stream = self.stream.or_else(|| self.quic.streams().accept(Dir::Bi));
-                    self.readable = true;
+                Event::Stream(StreamEvent::Opened { .. } | StreamEvent::Readable { .. }) => {
+                    stirred = true;
                 }
-                Event::Stream(StreamEvent::Readable { .. }) => self.readable = true,
-                Event::Stream(StreamEvent::Stopped { .. }) => self.close(CloseReason::StreamEnded),
-                Event::ConnectionLost { reason } => {
-                    self.ended.get_or_insert_with(|| CloseReason::from_quic(reason));
-                }
+                Event::Stream(StreamEvent::Stopped { .. }) => stopped = true,
+                Event::ConnectionLost { reason } => lost = Some(reason),
                 _ => {}
             }
         }
+        // First, as a tunnel's own word on why it ended is better than QUIC's.
+        if stirred && self.established {
+            self.look_at_streams();
+        }
+        if stopped {
+            self.close(CloseReason::StreamEnded);
+        }
+        if let Some(reason) = lost {
+            self.ended.get_or_insert_with(|| CloseReason::from_quic(reason));
+        }
+    }
+
+    fn look_at_streams(&mut self) {
+        match self.tunnel.as_mut().map(|tunnel| tunnel.advance(&mut self.quic)) {
+            None => self.stream = self.stream.or_else(|| self.quic.streams().accept(Dir::Bi)),
+            Some(Ok(stream)) => self.stream = stream,
+            Some(Err(reason)) => self.close(reason),
+        }
+        self.readable = self.stream.is_some();
     }
 
     pub fn recv_datagram(&mut self) -> Option<Result<Bytes, Dropped>> {
         if !self.established || self.closed_here {
             return None;
         }
-        let payload = self.quic.datagrams().recv()?;
+        let datagram = self.quic.datagrams().recv()?;
+        let payload = match &self.tunnel {
+            Some(tunnel) => tunnel.unwrap(datagram),
+            None => Some(datagram),
+        };
+        let Some(payload) = payload else { return Some(Err(Dropped::NotOpen)) };
         Some(if payload.len() > MAX_DATAGRAM_BYTES { Err(Dropped::TooLarge) } else { Ok(payload) })
     }
 
@@ -181,6 +216,10 @@ impl Link {
         if !self.established || self.ended.is_some() {
             return Err(Dropped::NotOpen);
         }
+        let payload = match &self.tunnel {
+            Some(tunnel) => tunnel.wrap(&payload),
+            None => payload,
+        };
         let mut datagrams = self.quic.datagrams();
         let fits = payload.len() <= datagrams.send_buffer_space();
         // This fails only if the peer takes smaller datagrams than the protocol needs, or none.
@@ -219,7 +258,11 @@ impl Link {
         self.writer = framing::Writer::default();
         // With data still queued, quinn holds the close back behind a full window, for ever.
         congestion::grant_headroom(&self.quic, u32::MAX.into());
-        self.quic.close(now, VarInt::from_u32(code), Bytes::new());
+        let code = match &mut self.tunnel {
+            Some(tunnel) => tunnel.close(now, &mut self.quic, code),
+            None => Some(code),
+        };
+        code.inspect(|code| self.quic.close(now, VarInt::from_u32(*code), Bytes::new()));
         self.quic.poll_transmit(now, 1, packet).map(|transmit| transmit.destination)
     }
 

@@ -19,15 +19,16 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
         .reordering_threshold(VarInt::from_u32(0));
 
     // Small windows, so that what a peer does not read piles up in the backlog, where it is seen.
-    let (peer_streams, receive_window_bytes) = match side {
-        Side::Server => (1, 64 << 10),
-        Side::Client => (0, 256 << 10),
+    // A browser needs a stream for its request as well, and HTTP/3 three one-way ones and a spare.
+    let (peer_streams, one_way_streams, receive_window_bytes) = match side {
+        Side::Server => (2, 4, 64 << 10),
+        Side::Client => (0, 0, 256 << 10),
     };
     let mut config = TransportConfig::default();
     config
         .ack_frequency_config(Some(acks))
         .max_concurrent_bidi_streams(VarInt::from_u32(peer_streams))
-        .max_concurrent_uni_streams(VarInt::from_u32(0))
+        .max_concurrent_uni_streams(VarInt::from_u32(one_way_streams))
         .stream_receive_window(VarInt::from_u32(receive_window_bytes))
         .receive_window(VarInt::from_u32(receive_window_bytes))
         // Holds even against a peer that advertises a huge window.

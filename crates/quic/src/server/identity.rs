@@ -4,17 +4,22 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use quinn_proto::crypto::rustls::QuicServerConfig;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
+use super::web;
 use crate::{ALPN, link::tuning};
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 /// A certificate chain with its private key.
 #[derive(Clone)]
 pub struct Identity {
     pub(super) tls: Arc<QuicServerConfig>,
+    sha256: String,
 }
 
 /// Why there is no [`Identity`].
@@ -49,27 +54,37 @@ impl Identity {
         Self::new(chain, key)
     }
 
-    /// A new certificate for `localhost` that nobody trusts, for development.
+    /// A new certificate for `localhost` that nobody trusts, for development. It lasts twelve days,
+    /// as a browser takes one by its hash only if its whole life is under two weeks.
     pub fn self_signed() -> Result<Self, IdentityError> {
         // The default is P-384, which costs many times as much for each handshake.
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?;
-        let params = rcgen::CertificateParams::new(["localhost".to_owned()]).map_err(unusable)?;
+        let mut params = rcgen::CertificateParams::new(["localhost".into()]).map_err(unusable)?;
+        let now = rcgen::date_time_ymd(1970, 1, 1) + UNIX_EPOCH.elapsed().map_err(unusable)?;
+        (params.not_before, params.not_after) = (now - DAY, now + 12 * DAY);
         let certificate = params.self_signed(&key).map_err(unusable)?;
         Self::new(vec![certificate.into()], PrivateKeyDer::Pkcs8(key.serialize_der().into()))
+    }
+
+    /// The SHA-256 of the server's own certificate, in hexadecimal.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
     }
 
     fn new(
         chain: Vec<CertificateDer<'static>>,
         key: PrivateKeyDer<'static>,
     ) -> Result<Self, IdentityError> {
+        let own = chain.first().map_or(&[][..], |own| own);
+        let sha256 = hex::encode(ring::digest::digest(&ring::digest::SHA256, own));
         let mut tls = rustls::ServerConfig::builder_with_provider(tuning::crypto())
             .with_protocol_versions(&[&rustls::version::TLS13])
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
             .map_err(unusable)?;
-        tls.alpn_protocols = vec![ALPN.to_vec()];
+        tls.alpn_protocols = vec![ALPN.to_vec(), web::ALPN.to_vec()];
         // A client that comes back mostly reaches another process, where a ticket is worthless.
         tls.send_tls13_tickets = 0;
-        Ok(Self { tls: Arc::new(tls.try_into().map_err(unusable)?) })
+        Ok(Self { tls: Arc::new(tls.try_into().map_err(unusable)?), sha256 })
     }
 }
 

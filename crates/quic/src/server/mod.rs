@@ -9,6 +9,7 @@ mod flight;
 mod identity;
 mod peers;
 mod socket;
+mod web;
 
 pub use admission::Limits;
 pub use counters::ServerCounters;
@@ -302,7 +303,8 @@ impl Server {
             Admission::Accept => match self.endpoint.accept(incoming, now, buffer, None) {
                 Ok((handle, quic)) => {
                     self.gate.handle_accepted(origin);
-                    self.peers.insert(now, handle.0, Link::new(now, handle, quic), (origin, heard));
+                    let link = Link::new(now, handle, quic, web::open);
+                    self.peers.insert(now, handle.0, link, (origin, heard));
                     self.peers.touch(handle.0);
                     self.report(handle.0);
                     None

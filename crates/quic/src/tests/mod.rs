@@ -5,6 +5,7 @@ mod bad_network;
 mod certificates;
 mod delivery;
 mod impairment;
+mod web;
 
 use std::time::{Duration, Instant};
 

@@ -1,7 +1,10 @@
 //! Nodes and gateways that come and go while players play.
 
+use zoneweave::ZoneId;
 use zoneweave_cluster::Count;
+use zoneweave_proto::SurveyRequest;
 use zoneweave_testkit::{Cluster, Plan};
+use zoneweave_wire::node_tag;
 
 use super::probes::*;
 use crate::lab::*;
@@ -44,6 +47,43 @@ fn a_new_node_gets_a_zone_within_three_seconds_in_an_idle_world() {
         cluster.add_node();
         println!("spread after {:?}", wait(&mut cluster, secs(3), every_node_has_a_zone));
     }
+}
+
+#[test]
+fn a_client_knows_its_node_by_a_tag_through_a_handoff_and_a_move() {
+    let mut cluster = Cluster::<Lab>::new(two_zones());
+    let client = settle(&mut cluster, 1, "250,100");
+    let known_node = |cluster: &Cluster<Lab>| {
+        let node = cluster.node_of(cluster.client(client).zone().unwrap()).unwrap();
+        assert_eq!(cluster.client(client).node(), Some(node_tag(&node.address())));
+        node
+    };
+    let west = known_node(&cluster);
+    walk(&mut cluster, client, 1, 0);
+    cluster.run(secs(4));
+    let east = known_node(&cluster);
+    assert_ne!(west, east);
+    cluster.drain(east);
+    cluster.run(secs(3));
+    assert_eq!(known_node(&cluster), west);
+}
+
+#[test]
+fn a_survey_samples_the_same_players_each_time_and_finds_one_by_number() {
+    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(1, 1));
+    (1..=40).for_each(|player| _ = cluster.join(player, "100,100"));
+    let survey = |cluster: &Cluster<Lab>, one_in, find: &str, most| {
+        let request = SurveyRequest { one_in, find: find.into(), most };
+        let sightings = cluster.shard(ZoneId(0)).unwrap().1.survey(&request);
+        Vec::from_iter(sightings.iter().map(|sighting| sighting.player))
+    };
+    let (half, quarter) = (survey(&cluster, 2, "", 99), survey(&cluster, 4, "", 99));
+    assert!((12..=28).contains(&half.len()) && (3..half.len()).contains(&quarter.len()));
+    assert!(quarter.iter().all(|player| half.contains(player)));
+    cluster.run(secs(1));
+    assert_eq!(survey(&cluster, 2, "", 99), half);
+    assert_eq!(survey(&cluster, 0, "", 3), [1, 2, 3]);
+    assert_eq!(survey(&cluster, 1, "4", 99), [4]);
 }
 
 #[test]

@@ -97,6 +97,7 @@ fn messages() -> Vectors {
         ("parcels", down(ServerMessage::Parcels { view: 1, first: 2, bodies: vec![body()] })),
         ("reply", down(ServerMessage::Reply { number: 5, body: body() })),
         ("move", down(ServerMessage::Move)),
+        ("node", down(ServerMessage::Node(0x3fa2))),
         ("input", bits(|out| packet.encode(out))),
         ("heartbeat", wire::HEARTBEAT.into()),
         ("header", header_bytes),

@@ -18,7 +18,7 @@ pub struct Console {
     /// Where to serve the admin API [default: 127.0.0.1:4434, or any free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub listen: Option<SocketAddr>,
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve the live map, /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub http: Option<SocketAddr>,
     #[command(flatten)]

@@ -57,7 +57,7 @@ pub enum Command {
     Zone(Zone),
     /// Run a gateway, which clients connect to
     Gateway(Gateway),
-    /// Run a console, which serves the admin API
+    /// Run a console, which serves the admin API and the live map
     Console(Console),
     /// Act on a running world, through a console
     Admin(Admin),
@@ -86,9 +86,13 @@ pub struct Dev {
     #[arg(long, value_name = "UDP", default_value = "127.0.0.1:4433")]
     #[arg(value_parser = values::listen)]
     pub listen: SocketAddr,
-    /// Where to serve /healthz, /readyz and /metrics
+    /// Where to serve the web client, the live map, /healthz, /readyz and /metrics [default:
+    /// 127.0.0.1:8080, or any free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub http: Option<SocketAddr>,
+    /// A web client to serve: a directory with an index.html
+    #[arg(long, value_name = "DIR")]
+    pub client: Option<PathBuf>,
     /// Where to serve the admin API [default: 127.0.0.1:4434, or any free port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub console_listen: Option<SocketAddr>,

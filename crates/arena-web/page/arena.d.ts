@@ -1,0 +1,67 @@
+// What `src/` gives the page. `arena.js` itself is made by the build. Lengths are in metres, and
+// angles in turns from east towards north.
+
+export default function init(): Promise<unknown>;
+
+export class Session {
+  constructor(gateway: string, certificateHash: string | undefined, token: string);
+  steer(east: number, north: number, aim: number, blaster: boolean, rifle: boolean): void;
+  /** A `Frame`, as JSON. */
+  frame(nowMs: number, prediction: boolean, smoothing: boolean): string;
+  walls(x: number, y: number, reach: number): Float64Array;
+  impair(link: string): void;
+  cut(seconds: number): void;
+  leave(): void;
+  free(): void;
+}
+
+export type Point = [x: number, y: number];
+
+export type Fighter = { id: string; at: Point; name: string; health: number; aim: number };
+
+export type Me = Fighter & {
+  predicted: Point;
+  server: Point;
+  coins: number;
+  /** The tick at which the blaster and the rifle were last fired. */
+  fired: (number | null)[];
+};
+
+export type Other =
+  | ({ kind: "player" } & Fighter)
+  | { kind: "bolt"; at: Point; aim: number }
+  | { kind: "pile"; at: Point; coins: number };
+
+export type GameEvent =
+  | { kind: "beam"; from: Point; to: Point }
+  | { kind: "hit" | "died"; attacker: string; victim: string; damage: number }
+  | { kind: "handoff" | "resumed" | "resynced" };
+
+export type Stats = Record<
+  | "roundTripMs"
+  | "lossUp"
+  | "lossDown"
+  | "bytesUp"
+  | "bytesDown"
+  | "pendingInputs"
+  | "corrections"
+  | "handoffs"
+  | "resumesDelta"
+  | "resumesFull"
+  | "hashMismatches",
+  number
+>;
+
+export type World = { size: Point; zone: number };
+
+export type Frame = {
+  status: "connecting" | "playing" | "reconnecting" | "disconnected";
+  reason: string | null;
+  world: World | null;
+  zone: [column: number, row: number] | null;
+  node: number | null;
+  me: Me | null;
+  others: Other[];
+  events: GameEvent[];
+  stats: Stats;
+};

@@ -1,0 +1,88 @@
+// Flashes, beams and sparks. They follow from events and never affect the game.
+
+import { COLOURS, FONT, ahead, circle, glow, line } from "./pen.js";
+
+/** @import { Frame, Me, Point } from "./arena.js" */
+/** @import { Pen } from "./pen.js" */
+/** @typedef {{pen: Pen, pxPerM: number, screen: (at: Point) => Point}} Lens */
+/** @typedef {(lens: Lens, age: number) => void} Look Its age runs from 0 to 1. */
+
+const MOST_EFFECTS = 200;
+
+export class Effects {
+  /** @type {{bornMs: number, lifeMs: number, look: Look}[]} */
+  #living = [];
+  /** @type {Me | null} */
+  #me = null;
+  #hits = 0;
+
+  /**
+   * @param {Frame} frame
+   * @param {number} nowMs
+   */
+  follow({ me, others, events }, nowMs) {
+    /** @type {(lifeMs: number, look: Look) => void} */
+    const add = (lifeMs, look) => void this.#living.push({ bornMs: nowMs, lifeMs, look });
+    const fighters = [me, ...others.filter((other) => other.kind === "player")];
+    for (const event of events) {
+      if (event.kind === "beam") add(320, beam(event.from, event.to));
+      const victim = "victim" in event && fighters.find((fighter) => fighter?.id === event.victim);
+      if (!victim) continue;
+      add(event.kind === "died" ? 800 : 380, sparks(victim.at, event.kind === "died" ? 3.4 : 1.4));
+      // Hits that land together go different ways, so that each can be read.
+      if (event.damage > 0) add(800, label(victim.at, (this.#hits += 0.382), `−${event.damage}`, "#fecdd3"));
+    }
+    const was = this.#me;
+    if (me && was) {
+      // Firing is predicted, so the flash does not wait for the server.
+      if (me.fired.some((tick, weapon) => (tick ?? 0) > (was.fired[weapon] ?? 0))) add(110, flash(me.aim));
+      if (me.coins > was.coins) add(1100, label(me.at, 0.25, `+${me.coins - was.coins}`, COLOURS.coin));
+    }
+    this.#me = me;
+    this.#living = this.#living.filter(({ bornMs, lifeMs }) => nowMs - bornMs < lifeMs).slice(-MOST_EFFECTS);
+  }
+
+  /**
+   * @param {Lens} lens
+   * @param {number} nowMs
+   */
+  paint(lens, nowMs) {
+    for (const { bornMs, lifeMs, look } of this.#living) {
+      const age = (nowMs - bornMs) / lifeMs;
+      lens.pen.globalAlpha = 1 - age * age;
+      look(lens, age);
+    }
+    lens.pen.globalAlpha = 1;
+  }
+}
+
+/** @type {(from: Point, to: Point) => Look} */
+const beam = (from, to) => ({ pen, pxPerM, screen }, age) => {
+  line(pen, screen(from), screen(to), "#c084fc44", pxPerM * 0.4 * (1 - age));
+  line(pen, screen(from), screen(to), "#f3e8ff", 1.5);
+  glow(pen, screen(to), pxPerM * 1.6, "#c084fc");
+};
+
+/** @type {(at: Point, reach: number) => Look} */
+const sparks = (at, reach) => ({ pen, pxPerM, screen }, age) => {
+  const [center, radius] = [screen(at), pxPerM * (0.5 + reach * Math.sqrt(age))];
+  glow(pen, center, radius * 1.6, "#fdba74");
+  for (let spark = 0; spark < 9; spark++) {
+    const [aim, far] = [spark * 0.382 + at[0], radius * (0.7 + (spark % 3) * 0.2)];
+    line(pen, ahead(center, aim, far * 0.72), ahead(center, aim, far), "#ffedd5", 1.5);
+  }
+};
+
+/** @type {(at: Point, aim: number, text: string, colour: string) => Look} */
+const label = (at, aim, text, colour) => ({ pen, pxPerM, screen }, age) => {
+  [pen.font, pen.fillStyle, pen.textAlign] = [`700 14px ${FONT}`, colour, "center"];
+  pen.fillText(text, ...ahead(screen(at), aim, 18 + pxPerM * (0.6 + age)));
+};
+
+/** @type {(aim: number) => Look} */
+const flash = (aim) => ({ pen, pxPerM }, age) => {
+  const muzzle = ahead([0, 0], aim, pxPerM * 1.1);
+  glow(pen, muzzle, pxPerM * 2, "#ffffff");
+  pen.fillStyle = "#ffffff";
+  circle(pen, muzzle, pxPerM * 0.22 * (1 - age)).fill();
+};

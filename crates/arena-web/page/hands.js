@@ -1,0 +1,78 @@
+// Reads the keyboard, the mouse and fingers. Keys go by position, so any layout walks the same.
+
+/** @typedef {{east: number, north: number, aim: number, blaster: boolean, rifle: boolean}} Wish */
+
+const WAYS = {
+  east: ["KeyD", "ArrowRight"],
+  west: ["KeyA", "ArrowLeft"],
+  north: ["KeyW", "ArrowUp"],
+  south: ["KeyS", "ArrowDown"],
+};
+const [LEFT_BUTTON, RIGHT_BUTTON] = [1, 2];
+
+export class Hands {
+  /** @type {Set<string>} */
+  #keys = new Set();
+  #buttons = 0;
+  /** Buttons that were pressed since the last frame, even if they have been let go. */
+  #clicked = 0;
+  /** @type {Set<number>} */
+  #fingers = new Set();
+  #aim = 0;
+
+  /** @param {HTMLElement} stage The player is in its middle. */
+  constructor(stage) {
+    addEventListener("keydown", (event) => {
+      // A control that has the focus keeps its own keys, but for the letters.
+      const theirs = event.target !== document.body && !event.code.startsWith("Key");
+      if (theirs || event.ctrlKey || event.metaKey || event.altKey) return;
+      this.#keys.add(event.code);
+      if (event.code === "Space") this.#clicked |= RIGHT_BUTTON;
+    });
+    addEventListener("keyup", (event) => this.#keys.delete(event.code));
+    // A key that is let go in another window is never reported.
+    addEventListener("blur", () => {
+      [this.#keys, this.#fingers, this.#buttons] = [new Set(), new Set(), 0];
+    });
+    stage.addEventListener("contextmenu", (event) => event.preventDefault());
+    for (const kind of /** @type {const} */ (["pointerdown", "pointermove", "pointerup", "pointercancel"])) {
+      stage.addEventListener(kind, (event) => this.#point(stage, event));
+    }
+  }
+
+  /** @returns {Wish} */
+  take() {
+    /** @type {(way: keyof typeof WAYS) => number} */
+    const held = (way) => Number(WAYS[way].some((key) => this.#keys.has(key)));
+    const towards = (this.#fingers.size > 0 ? [Math.cos, Math.sin] : []).map((part) => part(this.#aim * 2 * Math.PI));
+    const [east, north] = towards.map((part) => Math.round(part * 1.3));
+    const buttons = this.#buttons | this.#clicked;
+    this.#clicked = 0;
+    return {
+      east: east ?? held("east") - held("west"),
+      north: north ?? held("north") - held("south"),
+      aim: this.#aim,
+      blaster: (buttons & LEFT_BUTTON) !== 0 || this.#fingers.size > 1,
+      rifle: (buttons & RIGHT_BUTTON) !== 0 || this.#keys.has("Space"),
+    };
+  }
+
+  /**
+   * @param {HTMLElement} stage
+   * @param {PointerEvent} event
+   */
+  #point(stage, event) {
+    if (event.type === "pointerdown") stage.setPointerCapture(event.pointerId);
+    if (event.isPrimary) {
+      this.#aim = Math.atan2(innerHeight / 2 - event.clientY, event.clientX - innerWidth / 2) / (2 * Math.PI);
+    }
+    if (event.pointerType === "mouse") {
+      this.#clicked |= event.buttons & ~this.#buttons;
+      this.#buttons = event.buttons;
+    } else if (event.buttons) {
+      this.#fingers.add(event.pointerId);
+    } else {
+      this.#fingers.delete(event.pointerId);
+    }
+  }
+}

@@ -1,0 +1,120 @@
+// The overlay and its controls. Players' text only ever becomes `textContent`.
+
+/** @import { Frame, GameEvent, Me, Point, Session, Stats } from "./arena.js" */
+
+const SHOW_EVERY_MS = 100;
+const MOST_NEWS = 5;
+
+/** @type {(id: string) => HTMLElement} */
+export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+/** @type {(id: string) => HTMLInputElement} */
+export const input = (id) => /** @type {HTMLInputElement} */ (element(id));
+
+/** @type {(point: Point) => string} */
+const position = (point) => point.map((metres) => metres.toFixed(2)).join(", ");
+/** @type {(share: number) => string} */
+const percent = (share) => `${Math.round(share * 100)}%`;
+
+export class Hud {
+  #shownMs = 0;
+  #cutUntilMs = 0;
+  /** @type {{atMs: number, stats: Stats}[]} The last second's. */
+  #samples = [];
+
+  /** @param {Session} session */
+  constructor(session) {
+    const impair = () => {
+      const [lag, loss] = [input("add-lag").value, input("add-loss").value];
+      session.impair(`rtt=${lag}ms,loss=${loss}%`);
+      [element("lag-added").textContent, element("loss-added").textContent] = [`${lag} ms`, `${loss}%`];
+    };
+    impair();
+    element("controls").oninput = impair;
+    element("controls").onclick = (event) => {
+      const control = /** @type {HTMLElement} */ (event.target);
+      const seconds = Number(control.dataset.cut);
+      if (seconds) {
+        session.cut(seconds);
+        this.#cutUntilMs = performance.now() + seconds * 1000;
+      }
+      // After a click, Space and the arrows go back to the game.
+      if (event.detail > 0) setTimeout(() => /** @type {HTMLElement} */ (document.activeElement).blur());
+    };
+  }
+
+  /**
+   * @param {Frame & {me: Me}} frame
+   * @param {number} nowMs
+   */
+  show(frame, nowMs) {
+    frame.events.forEach((event) => report(event, frame));
+    if (nowMs - this.#shownMs < SHOW_EVERY_MS) return;
+    this.#shownMs = nowMs;
+    const { me, stats } = frame;
+    this.#samples = [...this.#samples.slice(-10), { atMs: nowMs, stats }];
+    const [first] = this.#samples;
+    /** @type {(total: keyof Stats) => string} */
+    const rate = (total) => ((stats[total] - first.stats[total]) / Math.max(1, nowMs - first.atMs)).toFixed(1);
+    const roundTrip = `${Math.round(stats.roundTripMs)} ms`;
+    const texts = {
+      name: me.name,
+      coins: `● ${me.coins}`,
+      glance: `zone ${frame.zone} · ${roundTrip}`,
+      place: `${frame.zone} on ${frame.node?.toString(16).padStart(4, "0") ?? "…"}`,
+      "round-trip": roundTrip,
+      loss: `↓ ${percent(stats.lossDown)}  ↑ ${percent(stats.lossUp)}`,
+      traffic: `↓ ${rate("bytesDown")}  ↑ ${rate("bytesUp")} kB/s`,
+      pending: stats.pendingInputs,
+      corrections: stats.corrections,
+      handoffs: stats.handoffs,
+      reconnects: `${stats.resumesDelta} delta, ${stats.resumesFull} full`,
+      mismatches: stats.hashMismatches,
+      predicted: position(me.predicted),
+      server: position(me.server),
+      banner: this.#banner(frame, nowMs),
+    };
+    Object.entries(texts).forEach(([id, text]) => (element(id).textContent = String(text)));
+    element("banner").hidden = !texts.banner;
+    /** @type {HTMLMeterElement} */ (element("health")).value = me.health;
+  }
+
+  /**
+   * @param {Frame & {me: Me}} frame
+   * @param {number} nowMs
+   * @returns {string}
+   */
+  #banner({ status, me }, nowMs) {
+    if (nowMs < this.#cutUntilMs) return `Link cut for ${Math.ceil((this.#cutUntilMs - nowMs) / 1000)} s more`;
+    if (status === "reconnecting") return "Reconnecting…";
+    return me.health === 0 ? "You are down. Back in a moment…" : "";
+  }
+}
+
+/**
+ * @param {GameEvent} event
+ * @param {Frame & {me: Me}} frame
+ */
+function report(event, { me, others, zone }) {
+  const line = document.createElement("li");
+  if (event.kind === "died") {
+    const fighters = [me, ...others.filter((other) => other.kind === "player")];
+    const [attacker, victim] = [event.attacker, event.victim].map((id) => {
+      const textContent = fighters.find((fighter) => fighter.id === id)?.name ?? "Someone";
+      return Object.assign(document.createElement("bdi"), { textContent });
+    });
+    line.append(attacker, " took down ", victim);
+  } else if (event.kind === "handoff" || event.kind === "resumed" || event.kind === "resynced") {
+    const news = {
+      handoff: `Handed to zone ${zone}`,
+      resumed: "Back: caught up by delta",
+      resynced: "Back: one full snapshot",
+    };
+    Object.assign(line, { className: "news", textContent: news[event.kind] });
+  } else {
+    return;
+  }
+  const feed = element("feed");
+  line.onanimationend = () => line.remove();
+  feed.append(line);
+  if (feed.children.length > MOST_NEWS) feed.firstChild?.remove();
+}

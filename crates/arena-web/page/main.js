@@ -1,0 +1,95 @@
+// Logs in, and then on each frame gives the client the keys and draws what it says.
+
+import init, { Session } from "./arena.js";
+import { Effects } from "./effects.js";
+import { Hands } from "./hands.js";
+import { Hud, element, input } from "./hud.js";
+import { paintRadar } from "./radar.js";
+import { paintStage } from "./stage.js";
+
+/** @import { Frame } from "./arena.js" */
+
+const [stage, radar] = /** @type {HTMLCanvasElement[]} */ (["stage", "radar"].map(element));
+const hands = new Hands(stage);
+/** @type {Session | undefined} */
+let session;
+/** @type {Frame | undefined} The last that was drawn. A script may import this module to read it. */
+export let frame;
+
+/**
+ * The arena keeps the name of a player's first login. So in one tab, one name means one player.
+ * @param {string} name
+ * @returns {number}
+ */
+function playerFor(name) {
+  const player = Number(sessionStorage.getItem(`player:${name}`)) || crypto.getRandomValues(new Uint32Array(1))[0];
+  sessionStorage.setItem(`player:${name}`, String(player));
+  sessionStorage.setItem("name", name);
+  return player;
+}
+
+/**
+ * @param {string} name
+ * @returns {Promise<Session>}
+ */
+async function logIn(name) {
+  const data = new URLSearchParams(location.search).get("start") ?? "border";
+  const body = JSON.stringify({ player: playerFor(name), name, data });
+  const asking = fetch("login", { method: "POST", headers: { "content-type": "application/json" }, body });
+  const [response] = await Promise.all([asking, init()]);
+  if (!response.ok) throw new Error(`the login was refused: ${await response.text()}`);
+  /** @type {{gateway: string, certificate_hash?: string, token: string}} */
+  const { gateway, certificate_hash, token } = await response.json();
+  return new Session(gateway, certificate_hash, token);
+}
+
+/**
+ * @param {Session} session
+ * @returns {Promise<string>} Why it ended.
+ */
+async function play(session) {
+  const [hud, effects] = [new Hud(session), new Effects()];
+  for (;;) {
+    /** @type {number} */
+    const nowMs = await new Promise(requestAnimationFrame);
+    const { east, north, aim, blaster, rifle } = hands.take();
+    session.steer(east, north, aim, blaster, rifle);
+    const [prediction, smoothing] = [input("prediction").checked, input("smoothing").checked];
+    frame = /** @type {Frame} */ (JSON.parse(session.frame(nowMs, prediction, smoothing)));
+    if (frame.reason) return frame.reason;
+    const { me, world } = frame;
+    if (!me || !world) continue;
+    if (!element("door").hidden) showDoor(false);
+    if (prediction) me.aim = aim;
+    effects.follow(frame, nowMs);
+    paintStage(stage, { ...frame, me, world }, session, effects, nowMs);
+    paintRadar(radar, { ...frame, me, world });
+    hud.show({ ...frame, me }, nowMs);
+  }
+}
+
+/**
+ * @param {boolean} shown
+ * @param {string} [trouble]
+ */
+function showDoor(shown, trouble) {
+  [element("door").hidden, element("hud").hidden] = [!shown, shown];
+  Object.assign(element("trouble"), { textContent: trouble, hidden: !trouble });
+  Object.assign(element("join"), { disabled: false, textContent: "Enter the world" });
+}
+
+element("door").addEventListener("submit", async (event) => {
+  event.preventDefault();
+  Object.assign(element("join"), { disabled: true, textContent: "Connecting…" });
+  try {
+    session = await logIn(input("chosen-name").value.trim() || "Wanderer");
+    showDoor(true, `Disconnected: ${await play(session)}.`);
+  } catch (error) {
+    showDoor(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
+  }
+  session?.free();
+  session = undefined;
+});
+addEventListener("pagehide", () => session?.leave());
+input("chosen-name").value = sessionStorage.getItem("name") ?? "";
+element("netcode").toggleAttribute("open", innerWidth > 760);

@@ -1,0 +1,154 @@
+//! One WebTransport session, as events. `socket.js` does the waiting, and this the framing.
+
+use bytes::{Buf, Bytes, BytesMut};
+use wasm_bindgen::prelude::wasm_bindgen;
+use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
+use zoneweave_wire::DisconnectReason;
+
+use super::network::{Lane, Weather};
+use crate::transport::{ConnectError, LinkEvent};
+
+const PREFIX_BYTES: usize = 4;
+
+#[wasm_bindgen(module = "/src/web/socket.js")]
+extern "C" {
+    fn objection(url: &str) -> Option<String>;
+
+    type Socket;
+    #[wasm_bindgen(constructor)]
+    fn new(url: &str, certificate_hash: Option<Vec<u8>>) -> Socket;
+    #[wasm_bindgen(method, getter)]
+    fn opened(this: &Socket) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn ended(this: &Socket) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn code(this: &Socket) -> Option<u32>;
+    #[wasm_bindgen(method, js_name = takeDatagram)]
+    fn take_datagram(this: &Socket) -> Option<Vec<u8>>;
+    #[wasm_bindgen(method, js_name = takeChunk)]
+    fn take_chunk(this: &Socket) -> Option<Vec<u8>>;
+    #[wasm_bindgen(method, js_name = sendDatagram)]
+    fn send_datagram(this: &Socket, bytes: Vec<u8>);
+    #[wasm_bindgen(method, js_name = sendChunk)]
+    fn send_chunk(this: &Socket, bytes: Vec<u8>);
+    #[wasm_bindgen(method)]
+    fn close(this: &Socket, code: u32);
+}
+
+/// A gateway that this browser is able to dial.
+#[derive(Clone)]
+pub struct Target {
+    url: String,
+    certificate_hash: Option<[u8; 32]>,
+}
+
+impl Target {
+    pub fn new(gateway: &str, certificate_hash: Option<&str>) -> Result<Target, ConnectError> {
+        let url = format!("https://{gateway}/");
+        if let Some(why) = objection(&url) {
+            return Err(ConnectError(format!("gateway {gateway:?}: {why}")));
+        }
+        let certificate_hash = certificate_hash.map(|text| hex::FromHex::from_hex(text.trim()));
+        let wrong = |_| ConnectError("a certificate's hash is 64 hexadecimal digits".into());
+        Ok(Target { url, certificate_hash: certificate_hash.transpose().map_err(wrong)? })
+    }
+}
+
+pub struct Link {
+    target: Target,
+    /// Made once the network lets a handshake through.
+    socket: Option<Socket>,
+    opened: bool,
+    /// The socket's end is in `down`.
+    ended: bool,
+    /// And has been reported.
+    over: bool,
+    unframed: BytesMut,
+    pub up: Lane,
+    down: Lane,
+}
+
+impl Link {
+    pub fn new(target: Target, seed: u64) -> Link {
+        let (up, down, unframed) = (Lane::new(seed), Lane::new(!seed), BytesMut::new());
+        Link { target, socket: None, opened: false, ended: false, over: false, unframed, up, down }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.over
+    }
+
+    pub fn receive(&mut self, weather: Weather, mut report: impl FnMut(LinkEvent)) {
+        while let Some(bytes) = self.socket.as_ref().and_then(Socket::take_datagram) {
+            self.down.push_datagram(weather, bytes.into());
+        }
+        while !weather.cut
+            && !self.ended
+            && let Some(event) = self.next_reliable()
+        {
+            self.ended = matches!(event, LinkEvent::Closed(_));
+            self.down.push_reliable(weather, event);
+        }
+        while !self.over
+            && let Some(event) = self.down.pop(weather)
+        {
+            self.over = matches!(event, LinkEvent::Closed(_));
+            report(event);
+        }
+    }
+
+    fn next_reliable(&mut self) -> Option<LinkEvent> {
+        let socket = self.socket.as_ref()?;
+        if socket.opened() && !std::mem::replace(&mut self.opened, true) {
+            return Some(LinkEvent::Opened);
+        }
+        loop {
+            match self.unframed.first_chunk().map(|prefix| u32::from_le_bytes(*prefix) as usize) {
+                Some(length) if length > MAX_SERVER_MESSAGE_BYTES => {
+                    socket.close(CODE_MESSAGE_TOO_LARGE);
+                    return Some(LinkEvent::Closed(DisconnectReason::Malformed));
+                }
+                Some(length) if self.unframed.len() >= PREFIX_BYTES + length => {
+                    self.unframed.advance(PREFIX_BYTES);
+                    return Some(LinkEvent::Message(self.unframed.split_to(length).freeze()));
+                }
+                _ => match socket.take_chunk() {
+                    Some(chunk) => self.unframed.extend(chunk),
+                    None => {
+                        return socket.ended().then(|| LinkEvent::Closed(reason(socket.code())));
+                    }
+                },
+            }
+        }
+    }
+
+    pub fn flush(&mut self, weather: Weather) {
+        if !weather.cut {
+            let Target { url, certificate_hash } = &self.target;
+            self.socket.get_or_insert_with(|| Socket::new(url, certificate_hash.map(Vec::from)));
+        }
+        while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(weather)) {
+            match event {
+                LinkEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),
+                LinkEvent::Message(bytes) => socket.send_chunk(framed(&bytes)),
+                LinkEvent::Opened | LinkEvent::Closed(_) => {}
+            }
+        }
+    }
+
+    pub fn close(&self, reason: DisconnectReason) {
+        self.socket.as_ref().inspect(|socket| socket.close(reason.code()));
+    }
+}
+
+fn framed(message: &Bytes) -> Vec<u8> {
+    [&(message.len() as u32).to_le_bytes(), &message[..]].concat()
+}
+
+fn reason(code: Option<u32>) -> DisconnectReason {
+    match code {
+        None | Some(CODE_STREAM_ENDED) => DisconnectReason::Unreachable,
+        Some(CODE_MESSAGE_TOO_LARGE) => DisconnectReason::Malformed,
+        Some(code) => DisconnectReason::from_code(code.into()),
+    }
+}

@@ -1,0 +1,124 @@
+//! Connects from a browser, over WebTransport. All else about a [`Client`] is as it is natively.
+//!
+//! Build for `wasm32-unknown-unknown` and run wasm-bindgen, as `wasm-pack build --target web` does.
+//! Poll on each animation frame. A tab in the background gets none, and reconnects when it is back.
+
+mod link;
+mod network;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use zoneweave::Game;
+use zoneweave_wire::DisconnectReason;
+
+use self::link::{Link, Target};
+pub use self::network::Network;
+use crate::Client;
+use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
+
+/// Where to connect, and whom to trust.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    gateways: Vec<String>,
+    certificate_hash: Option<String>,
+    network: Network,
+}
+
+impl Options {
+    /// Gateways as `host:port`, which are tried in turn. Their certificates must come from an authority
+    /// that the browser trusts, unless a hash is given.
+    pub fn new(gateways: impl IntoIterator<Item = impl Into<String>>) -> Options {
+        let gateways = gateways.into_iter().map(Into::into).collect();
+        Options { gateways, certificate_hash: None, network: Network::default() }
+    }
+
+    /// Trusts only the certificate with this SHA-256, in hexadecimal. Browsers allow that for a P-256
+    /// certificate that lasts under two weeks, such as that of `zoneweave dev`.
+    pub fn certificate_hash(self, sha256: impl Into<String>) -> Options {
+        Options { certificate_hash: Some(sha256.into()), ..self }
+    }
+
+    /// Plays through a network that can be made worse at any time, for testing.
+    pub fn network(self, network: &Network) -> Options {
+        Options { network: network.clone(), ..self }
+    }
+}
+
+impl<G: Game> Client<G> {
+    /// Starts to log in with a token from your backend. The outcome comes as an event: `Joined` or
+    /// `Disconnected`. A browser does not say why a handshake failed, so an untrusted certificate and a
+    /// gateway that refuses connections both show as `Unreachable`.
+    pub fn connect_web(options: &Options, token: impl Into<String>) -> Result<Self, ConnectError> {
+        let target = |gateway: &String| Target::new(gateway, options.certificate_hash.as_deref());
+        let targets: Vec<_> = options.gateways.iter().map(target).collect::<Result<_, _>>()?;
+        if targets.is_empty() {
+            return Err(ConnectError("no gateway address was given".into()));
+        }
+        let network = options.network.clone();
+        let web = Web { targets, network, links: BTreeMap::new(), dialed: 0, bytes: (0, 0) };
+        Ok(Client::over(Box::new(web), token.into()))
+    }
+}
+
+struct Web {
+    targets: Vec<Target>,
+    network: Network,
+    links: BTreeMap<LinkId, Link>,
+    dialed: LinkId,
+    bytes: (u64, u64),
+}
+
+impl Transport for Web {
+    fn dial(&mut self) -> LinkId {
+        let target = self.targets[self.dialed as usize % self.targets.len()].clone();
+        self.dialed += 1;
+        self.links.insert(self.dialed, Link::new(target, self.dialed));
+        self.dialed
+    }
+
+    fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
+        let weather = self.network.weather();
+        for (&id, link) in &mut self.links {
+            link.receive(weather, |event| {
+                if let LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) = &event {
+                    self.bytes.1 += bytes.len() as u64;
+                }
+                events.push((id, event));
+            });
+        }
+        self.links.retain(|_, link| !link.is_over());
+    }
+
+    fn send_datagram(&mut self, link: LinkId, bytes: Bytes) {
+        if let Some(link) = self.links.get_mut(&link) {
+            self.bytes.0 += bytes.len() as u64;
+            link.up.push_datagram(self.network.weather(), bytes);
+        }
+    }
+
+    fn send_message(&mut self, link: LinkId, bytes: Bytes) {
+        if let Some(link) = self.links.get_mut(&link) {
+            self.bytes.0 += bytes.len() as u64;
+            link.up.push_reliable(self.network.weather(), LinkEvent::Message(bytes));
+        }
+    }
+
+    fn close(&mut self, link: LinkId, reason: DisconnectReason) {
+        self.links.remove(&link).inspect(|link| link.close(reason));
+    }
+
+    fn flush(&mut self) {
+        let weather = self.network.weather();
+        self.links.values_mut().for_each(|link| link.flush(weather));
+    }
+
+    fn is_finished(&self) -> bool {
+        self.links.is_empty()
+    }
+
+    fn bytes(&self) -> (u64, u64) {
+        self.bytes
+    }
+}

@@ -1,0 +1,96 @@
+//! A pretended network in front of a browser's real one.
+//!
+//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and what is
+//! reliable is only delayed.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use wasm_bindgen::prelude::wasm_bindgen;
+use zoneweave_quic::{Impairment, Pipe};
+
+use crate::transport::{ConnectError, LinkEvent};
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = performance, js_name = now)]
+    fn now_ms() -> f64;
+}
+
+fn now_us() -> u64 {
+    (now_ms() * 1000.0) as u64
+}
+
+/// A network for [`Options::network`](super::Options::network). It starts out doing nothing, and clones
+/// are the same network.
+#[derive(Clone, Debug, Default)]
+pub struct Network(Arc<Mutex<(Impairment, u64)>>);
+
+impl Network {
+    /// Sets any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`, and clears the rest.
+    pub fn impair(&self, link: &str) -> Result<(), ConnectError> {
+        self.lock().0 = link.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
+        Ok(())
+    }
+
+    /// Lets nothing through, from now and for this long.
+    pub fn cut(&self, length: Duration) {
+        self.lock().1 = now_us().saturating_add(length.as_micros().try_into().unwrap_or(u64::MAX));
+    }
+
+    pub(super) fn weather(&self) -> Weather {
+        let ((impairment, cut_until_us), now_us) = (*self.lock(), now_us());
+        Weather { now_us, impairment, cut: now_us < cut_until_us }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Impairment, u64)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The network at one moment.
+#[derive(Clone, Copy)]
+pub struct Weather {
+    pub now_us: u64,
+    impairment: Impairment,
+    pub cut: bool,
+}
+
+/// One direction of one connection.
+pub struct Lane {
+    datagrams: Pipe<Bytes>,
+    /// With when each is due. The command window bounds it one way, and not reading in a cut the other.
+    reliable: VecDeque<(u64, LinkEvent)>,
+}
+
+impl Lane {
+    pub fn new(seed: u64) -> Lane {
+        Lane { datagrams: Pipe::new(Impairment::default(), seed), reliable: VecDeque::new() }
+    }
+
+    pub fn push_datagram(&mut self, weather: Weather, bytes: Bytes) {
+        if !weather.cut {
+            self.datagrams.set_impairment(weather.impairment);
+            self.datagrams.push(weather.now_us, bytes.len(), bytes);
+        }
+    }
+
+    pub fn push_reliable(&mut self, weather: Weather, event: LinkEvent) {
+        let delay_us = weather.impairment.rtt.as_micros() as u64 / 2;
+        self.reliable.push_back((weather.now_us + delay_us, event));
+    }
+
+    /// The next thing that has got through.
+    pub fn pop(&mut self, Weather { now_us, cut, .. }: Weather) -> Option<LinkEvent> {
+        if cut {
+            while self.datagrams.pop(now_us).is_some() {}
+            return None;
+        }
+        match self.reliable.pop_front_if(|(due_us, _)| *due_us <= now_us) {
+            Some((_, event)) => Some(event),
+            None => self.datagrams.pop(now_us).map(LinkEvent::Datagram),
+        }
+    }
+}

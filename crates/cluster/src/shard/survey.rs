@@ -1,0 +1,34 @@
+//! Says where a zone's players are, for the live map. It only reads, and only when asked.
+
+use zoneweave::{Game, PlayerId, Rng};
+use zoneweave_proto::{Sighting, SurveyRequest};
+
+use super::Shard;
+
+const LONGEST_NAME_BYTES: usize = 64;
+
+impl<G: Game> Shard<G> {
+    /// The players that the request picks, in order of number.
+    pub fn survey(&self, request: &SurveyRequest) -> Vec<Sighting> {
+        let (find, number) = (request.find.to_lowercase(), request.find.parse().ok());
+        let sight = |&player: &PlayerId| {
+            if !Rng::new(player.0).bits().is_multiple_of(request.one_in.max(1).into()) {
+                return None;
+            }
+            let entity = self.world.entity(player.into())?;
+            let name = self.game.player_name(entity).unwrap_or_default();
+            let name = &name[..name.floor_char_boundary(LONGEST_NAME_BYTES)];
+            let found =
+                find.is_empty() || number == Some(player.0) || name.to_lowercase().contains(&find);
+            found.then(|| Sighting {
+                player: player.0,
+                zone: self.zone.0,
+                x_mm: entity.body().pos.x,
+                y_mm: entity.body().pos.y,
+                name: name.into(),
+                lingering: !self.is_online(player),
+            })
+        };
+        self.players.keys().filter_map(sight).take(request.most as usize).collect()
+    }
+}

@@ -1,0 +1,92 @@
+// Which part of the world is shown, and the gestures that change it. North is up.
+
+const MARGIN_PX = 24;
+const MOST_PX_PER_M = 30;
+
+export class Camera {
+  /** The middle of the view, in metres. */
+  x = 0;
+  y = 0;
+  pxPerM = 1;
+  width = 1;
+  height = 1;
+  /** Whether the ground must be drawn again. */
+  moved = true;
+  /** @type {string | undefined} The player who is kept in the middle. */
+  following;
+  #whole = true;
+  #world = [1, 1];
+
+  /** @param {HTMLElement} surface */
+  constructor(surface) {
+    new ResizeObserver(() => {
+      [this.width, this.height] = [surface.clientWidth, surface.clientHeight];
+      this.#settle();
+    }).observe(surface);
+    surface.addEventListener("pointerdown", (event) => surface.setPointerCapture(event.pointerId));
+    surface.addEventListener("pointermove", (event) => {
+      if (!surface.hasPointerCapture(event.pointerId)) return;
+      this.following = undefined;
+      this.look(this.x - event.movementX / this.pxPerM, this.y + event.movementY / this.pxPerM);
+    });
+    surface.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      this.zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY);
+    });
+  }
+
+  /** @type {(x: number) => number} */
+  screenX = (x) => (x - this.x) * this.pxPerM + this.width / 2;
+  /** @type {(y: number) => number} */
+  screenY = (y) => (this.y - y) * this.pxPerM + this.height / 2;
+
+  /**
+   * @param {number} widthM
+   * @param {number} heightM
+   */
+  setWorld(widthM, heightM) {
+    this.#world = [widthM, heightM];
+    this.#settle();
+  }
+
+  showWhole() {
+    [this.#whole, this.following] = [true, undefined];
+    this.#settle();
+  }
+
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} [spanM] How much is to fit in the view.
+   */
+  look(x, y, spanM) {
+    [this.x, this.y, this.#whole] = [x, y, false];
+    if (spanM) this.pxPerM = Math.min(this.width, this.height) / spanM;
+    this.#settle();
+  }
+
+  /**
+   * @param {number} factor
+   * @param {number} [atX] The pixel that stays put.
+   * @param {number} [atY]
+   */
+  zoom(factor, atX = this.width / 2, atY = this.height / 2) {
+    const was = this.pxPerM;
+    this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MOST_PX_PER_M, was * factor));
+    const shift = 1 / was - 1 / this.pxPerM;
+    this.look(this.x + (atX - this.width / 2) * shift, this.y - (atY - this.height / 2) * shift);
+  }
+
+  /** @returns {number} */
+  #fitting() {
+    const room = (/** @type {number} */ px) => Math.max(1, px - 2 * MARGIN_PX);
+    return Math.min(room(this.width) / this.#world[0], room(this.height) / this.#world[1]);
+  }
+
+  #settle() {
+    const [widthM, heightM] = this.#world;
+    if (this.#whole) [this.x, this.y, this.pxPerM] = [widthM / 2, heightM / 2, this.#fitting()];
+    [this.x, this.y] = [Math.max(0, Math.min(widthM, this.x)), Math.max(0, Math.min(heightM, this.y))];
+    this.moved = true;
+  }
+}

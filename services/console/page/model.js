@@ -1,0 +1,135 @@
+// The world as the map knows it: the last two answers of the console, and what follows from them.
+
+/**
+ * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} Sighting
+ *
+ * @typedef {object} State As `src/map/survey.rs` writes it.
+ * @property {string} game
+ * @property {number} columns
+ * @property {number} rows
+ * @property {number} zone_mm
+ * @property {number} tick_rate_hz
+ * @property {number} one_in
+ * @property {{address: string, tag: number, draining: boolean, answered: boolean}[]} nodes
+ * @property {[node: number | null, players: number, tickUs: number][]} zones
+ * @property {Sighting[]} players
+ *
+ * @typedef {{column: number, row: number, node: Node | undefined, players: number, tickMs: number, load: number}} Zone
+ * @typedef {State["nodes"][0] & {colour: string, zones: number, players: number, load: number}} Node
+ * @typedef {{id: string, name: string, zone: number, lingering: boolean, x: number, y: number, fromX: number, fromY: number}} Player
+ * @typedef {{player: Player, from: number, atMs: number}} Handoff
+ */
+
+const COLOURS = ["#38bdf8", "#f472b6", "#a3e635", "#fbbf24", "#a78bfa", "#2dd4bf", "#fb923c", "#818cf8"];
+const MINUTE_MS = 60_000;
+/** After a longer gap, such as in a hidden tab, players are not taken to have walked or crossed. */
+const LONGEST_GAP_MS = 3000;
+const MOST_HANDOFFS_KEPT = 300;
+
+/** @type {(zone: number) => string} */
+export const zoneName = (zone) => `${zone & 0xfff},${zone >> 12}`;
+
+/** @type {(player: Player) => string} */
+export const playerName = (player) => player.name || `player ${player.id}`;
+
+/**
+ * @param {Sighting} sighting
+ * @returns {Player} In metres.
+ */
+export function toPlayer([id, zone, xMm, yMm, name, lingering]) {
+  const [x, y] = [xMm / 1000, yMm / 1000];
+  return { id, name, zone, lingering, x, y, fromX: x, fromY: y };
+}
+
+export class Model {
+  /** @type {State | undefined} */
+  state;
+  /** @type {Node[]} */
+  nodes = [];
+  /** @type {Zone[]} Row by row. */
+  zones = [];
+  /** @type {Map<string, Player>} */
+  players = new Map();
+  /** @type {Handoff[]} The newest last. */
+  handoffs = [];
+  /** @type {{atMs: number, count: number, spanMs: number}[]} */
+  #counts = [];
+  /** @type {Map<string, string>} A node keeps its colour while others come and go. */
+  #colours = new Map();
+  #heardMs = 0;
+  #gapMs = 500;
+
+  /**
+   * @param {State} state
+   * @param {number} nowMs
+   */
+  update(state, nowMs) {
+    this.state = state;
+    this.#updateZones(state);
+    const [progress, gapMs] = [this.progress(nowMs), nowMs - this.#heardMs];
+    const before = gapMs < LONGEST_GAP_MS ? this.players : new Map();
+    const crossed = [];
+    this.players = new Map();
+    for (const player of state.players.map(toPlayer)) {
+      const was = before.get(player.id);
+      // Two zones may each have seen them, a moment apart.
+      if (this.players.has(player.id) && player.zone === was?.zone) continue;
+      this.players.set(player.id, player);
+      if (!was) continue;
+      player.fromX = was.fromX + (was.x - was.fromX) * progress;
+      player.fromY = was.fromY + (was.y - was.fromY) * progress;
+      if (was.zone !== player.zone) crossed.push({ player, from: was.zone, atMs: nowMs });
+    }
+    // One who is between zones is in neither's answer, and must not be forgotten for that.
+    for (const [id, was] of before) {
+      const moved = was.x !== was.fromX || was.y !== was.fromY;
+      if (moved && !this.players.has(id)) this.players.set(id, { ...was, fromX: was.x, fromY: was.y });
+    }
+    this.handoffs = this.handoffs.concat(crossed).slice(-MOST_HANDOFFS_KEPT);
+    this.#counts = this.#counts.filter(({ atMs }) => nowMs - atMs < MINUTE_MS);
+    if (before.size > 0) this.#counts.push({ atMs: nowMs, count: crossed.length * state.one_in, spanMs: gapMs });
+    [this.#heardMs, this.#gapMs] = [nowMs, Math.min(gapMs, LONGEST_GAP_MS)];
+  }
+
+  /**
+   * How far players have got from where they were drawn to where they were last seen, from 0 to 1.
+   * @param {number} nowMs
+   * @returns {number}
+   */
+  progress(nowMs) {
+    return Math.max(0, Math.min(1, (nowMs - this.#heardMs) / this.#gapMs));
+  }
+
+  /** @returns {number} Among players, over the last minute or as much of it as was watched. */
+  handoffsAMinute() {
+    const spanMs = this.#counts.reduce((sum, { spanMs }) => sum + spanMs, 0);
+    return (this.#counts.reduce((sum, { count }) => sum + count, 0) * MINUTE_MS) / Math.max(spanMs, 1);
+  }
+
+  /**
+   * @param {number} zone A zone's number.
+   * @returns {Node | undefined}
+   */
+  nodeOf(zone) {
+    return this.zones[(zone >> 12) * (this.state?.columns ?? 0) + (zone & 0xfff)]?.node;
+  }
+
+  /** @param {State} state */
+  #updateZones(state) {
+    const live = new Set(state.nodes.map((node) => node.address));
+    this.#colours = new Map([...this.#colours].filter(([address]) => live.has(address)));
+    this.nodes = state.nodes.map((node) => {
+      const taken = new Set(this.#colours.values());
+      const spare = COLOURS.find((colour) => !taken.has(colour)) ?? `hsl(${node.tag % 360} 75% 65%)`;
+      const colour = this.#colours.get(node.address) ?? spare;
+      this.#colours.set(node.address, colour);
+      return { ...node, colour, zones: 0, players: 0, load: 0 };
+    });
+    this.zones = state.zones.map(([place, players, tickUs], index) => {
+      const [node, load] = [place === null ? undefined : this.nodes[place], (tickUs * state.tick_rate_hz) / 1e6];
+      if (node) [node.zones, node.players, node.load] = [node.zones + 1, node.players + players, node.load + load];
+      const [column, row] = [index % state.columns, Math.floor(index / state.columns)];
+      return { column, row, node, players, tickMs: tickUs / 1000, load };
+    });
+  }
+}

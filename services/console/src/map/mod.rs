@@ -1,0 +1,109 @@
+//! The live map's pages and their guard. The files in `page/` are served as they are written.
+
+mod survey;
+
+use std::sync::{Arc, OnceLock};
+
+use axum::Router;
+use axum::extract::{Query, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use headers::authorization::{Basic, Bearer};
+use headers::{Authorization, HeaderMapExt};
+use serde::Deserialize;
+use tonic::Status;
+use zoneweave_shell::{MutualTls, Transport, TransportError};
+use zoneweave_store::Store;
+
+use self::survey::Surveyor;
+use crate::Credential;
+use crate::courier::Courier;
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 7] = [
+    ("/map/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
+    ("/map/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
+    ("/map/main.js", SCRIPT, include_str!("../../page/main.js")),
+    ("/map/camera.js", SCRIPT, include_str!("../../page/camera.js")),
+    ("/map/model.js", SCRIPT, include_str!("../../page/model.js")),
+    ("/map/paint.js", SCRIPT, include_str!("../../page/paint.js")),
+    ("/map/panel.js", SCRIPT, include_str!("../../page/panel.js")),
+];
+/// The page shows players' text, so it may run nothing but its own files.
+const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
+const LONGEST_SEARCH_BYTES: usize = 256;
+
+/// The map of one world. Clones are the same map.
+#[derive(Clone, Default)]
+pub struct LiveMap(Arc<OnceLock<Surveyor>>);
+
+#[derive(Deserialize)]
+struct Search {
+    find: String,
+}
+
+impl LiveMap {
+    /// Everything under `/map`. With a credential, none of it is served to those who lack that.
+    pub fn routes(&self, credential: Option<Credential>) -> Router {
+        let mut routes = Router::new()
+            // Relative, so that it holds behind a proxy that adds a prefix.
+            .route("/map", get(async || Redirect::temporary("map/")))
+            .route("/map/state", get(state))
+            .route("/map/players", get(players));
+        for (path, kind, text) in FILES {
+            routes = routes.route(path, get(async move || ([(CONTENT_TYPE, kind)], text)));
+        }
+        routes.route_layer(from_fn_with_state(credential, guard)).with_state(self.clone())
+    }
+
+    /// Gives it its world. Until then it says that it is waiting for the store.
+    pub fn open(
+        &self,
+        store: Arc<dyn Store>,
+        tls: Option<MutualTls>,
+    ) -> Result<(), TransportError> {
+        let courier = Courier::new(store, Transport::new(tls)?);
+        self.0.get_or_init(|| Surveyor::new(courier));
+        Ok(())
+    }
+
+    fn surveyor(&self) -> Result<&Surveyor, Status> {
+        self.0.get().ok_or_else(|| Status::unavailable("the console is waiting for the store"))
+    }
+}
+
+/// A browser asks its user for the credential, as the password. A script may give it as a bearer.
+async fn guard(State(wanted): State<Option<Credential>>, request: Request, next: Next) -> Response {
+    let basic = request.headers().typed_get::<Authorization<Basic>>();
+    let bearer = request.headers().typed_get::<Authorization<Bearer>>();
+    let shown = basic.as_ref().map(|basic| basic.password()).or(bearer.as_ref().map(|b| b.token()));
+    if wanted.is_some_and(|wanted| !shown.is_some_and(|shown| wanted.is(shown))) {
+        let why = "give the admin credential as the password, with any user name\n";
+        let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"Zoneweave\"")];
+        return (StatusCode::UNAUTHORIZED, challenge, why).into_response();
+    }
+    let headers = [(CONTENT_SECURITY_POLICY, POLICY), (CACHE_CONTROL, "no-store")];
+    (headers, next.run(request).await).into_response()
+}
+
+async fn state(State(map): State<LiveMap>) -> Response {
+    json(async { map.surveyor()?.state().await }.await)
+}
+
+async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Search>) -> Response {
+    if !(1..=LONGEST_SEARCH_BYTES).contains(&find.trim().len()) {
+        let why = format!("a search has 1 to {LONGEST_SEARCH_BYTES} bytes\n");
+        return (StatusCode::BAD_REQUEST, why).into_response();
+    }
+    json(async { map.surveyor()?.find(find.trim()).await }.await)
+}
+
+fn json(answer: Result<impl IntoResponse, Status>) -> Response {
+    match answer {
+        Ok(body) => ([(CONTENT_TYPE, "application/json")], body).into_response(),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, why.message().to_owned()).into_response(),
+    }
+}

@@ -1,0 +1,92 @@
+//! What `dev` serves to a browser: a web client, its logins, and the live map with no credential.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, HOST};
+use axum::middleware::{Next, from_fn};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tower_http::services::ServeDir;
+use zoneweave::{Login, PlayerId};
+use zoneweave_console::LiveMap;
+use zoneweave_gateway::SigningKey;
+use zoneweave_quic::Identity;
+
+use crate::keys::BotKeys;
+use crate::settings::Endpoint;
+
+/// A token is needed only to log in. Resuming goes by ticket.
+const TOKEN_LIFE: Duration = Duration::from_secs(600);
+
+/// Stands in for a studio's backend.
+struct Backend {
+    gateway: SocketAddr,
+    certificate_hash: String,
+    key: SigningKey,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Asked {
+    player: u64,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    data: String,
+}
+
+pub fn routes(
+    map: &LiveMap,
+    client: Option<&Path>,
+    (gateway, identity): (SocketAddr, &Identity),
+) -> Result<Router> {
+    let (certificate_hash, key) = (identity.sha256().into(), BotKeys::well_known()?.signing);
+    let backend = Arc::new(Backend { gateway, certificate_hash, key });
+    let routes = map.routes(None).route("/login", post(log_in).with_state(backend));
+    let routes = match client {
+        Some(dir) => {
+            ensure!(
+                dir.join("index.html").is_file(),
+                "--client {} has no index.html",
+                dir.display()
+            );
+            routes.fallback_service(ServeDir::new(dir))
+        }
+        None => routes.route("/", get(async || Redirect::temporary("map/"))),
+    };
+    Ok(routes.layer(from_fn(guard)))
+}
+
+async fn log_in(
+    State(backend): State<Arc<Backend>>,
+    Json(Asked { player, name, data }): Json<Asked>,
+) -> Result<Json<Value>, (StatusCode, String)> {
+    let login = Login::new(PlayerId(player), name, data);
+    let token = zoneweave_gateway::sign(&backend.key, &login, TOKEN_LIFE)
+        .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
+    Ok(Json(json!({
+        "gateway": backend.gateway.to_string(),
+        "certificate_hash": backend.certificate_hash,
+        "token": token,
+    })))
+}
+
+/// Any site can point a name of its own at loopback, and would then count as this page's origin.
+async fn guard(request: Request, next: Next) -> Response {
+    let host = request.headers().get(HOST).map(|host| host.to_str().ok()?.parse::<Endpoint>().ok());
+    if host.is_some_and(|host| !host.is_some_and(|host| host.is_loopback())) {
+        return (StatusCode::FORBIDDEN, "dev serves only localhost and its addresses\n")
+            .into_response();
+    }
+    // A client that has been built again must not come from the browser's cache.
+    ([(CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
+}
