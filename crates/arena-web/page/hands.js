@@ -63,7 +63,8 @@ export class Hands {
    */
   #point(stage, event) {
     if (event.type === "pointerdown") stage.setPointerCapture(event.pointerId);
-    if (event.isPrimary) {
+    const [oldest = event.pointerId] = this.#fingers;
+    if (event.pointerId === oldest) {
       this.#aim = Math.atan2(innerHeight / 2 - event.clientY, event.clientX - innerWidth / 2) / (2 * Math.PI);
     }
     if (event.pointerType === "mouse") {

@@ -30,7 +30,7 @@ export class Hud {
     };
     impair();
     element("controls").oninput = impair;
-    element("controls").onclick = (event) => {
+    element("hud").onclick = (event) => {
       const control = /** @type {HTMLElement} */ (event.target);
       const seconds = Number(control.dataset.cut);
       if (seconds) {
@@ -85,7 +85,7 @@ export class Hud {
    */
   #banner({ status, me }, nowMs) {
     if (nowMs < this.#cutUntilMs) return `Link cut for ${Math.ceil((this.#cutUntilMs - nowMs) / 1000)} s more`;
-    if (status === "reconnecting") return "Reconnecting…";
+    if (status === "reconnecting") return "Reconnecting… If the server has restarted, reload.";
     return me.health === 0 ? "You are down. Back in a moment…" : "";
   }
 }

@@ -9,6 +9,8 @@ import { paintStage } from "./stage.js";
 
 /** @import { Frame } from "./arena.js" */
 
+const LONGEST_NAME_BYTES = 32;
+
 const [stage, radar] = /** @type {HTMLCanvasElement[]} */ (["stage", "radar"].map(element));
 const hands = new Hands(stage);
 /** @type {Session | undefined} */
@@ -81,6 +83,7 @@ function showDoor(shown, trouble) {
 element("door").addEventListener("submit", async (event) => {
   event.preventDefault();
   Object.assign(element("join"), { disabled: true, textContent: "Connecting…" });
+  element("trouble").hidden = true;
   try {
     session = await logIn(input("chosen-name").value.trim() || "Wanderer");
     showDoor(true, `Disconnected: ${await play(session)}.`);
@@ -90,6 +93,10 @@ element("door").addEventListener("submit", async (event) => {
   session?.free();
   session = undefined;
 });
+input("chosen-name").addEventListener("input", () => {
+  const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= LONGEST_NAME_BYTES;
+  input("chosen-name").setCustomValidity(fits ? "" : "This name is too long.");
+});
 addEventListener("pagehide", () => session?.leave());
 input("chosen-name").value = sessionStorage.getItem("name") ?? "";
-element("netcode").toggleAttribute("open", innerWidth > 760);
+element("netcode").toggleAttribute("open", innerWidth > 760 && innerHeight > 480);

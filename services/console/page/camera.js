@@ -16,6 +16,8 @@ export class Camera {
   following;
   #whole = true;
   #world = [1, 1];
+  /** @type {Map<number, PointerEvent>} Where each pointer that is down was last. */
+  #held = new Map();
 
   /** @param {HTMLElement} surface */
   constructor(surface) {
@@ -23,12 +25,12 @@ export class Camera {
       [this.width, this.height] = [surface.clientWidth, surface.clientHeight];
       this.#settle();
     }).observe(surface);
-    surface.addEventListener("pointerdown", (event) => surface.setPointerCapture(event.pointerId));
-    surface.addEventListener("pointermove", (event) => {
-      if (!surface.hasPointerCapture(event.pointerId)) return;
-      this.following = undefined;
-      this.look(this.x - event.movementX / this.pxPerM, this.y + event.movementY / this.pxPerM);
+    surface.addEventListener("pointerdown", (event) => {
+      surface.setPointerCapture(event.pointerId);
+      this.#held.set(event.pointerId, event);
     });
+    surface.addEventListener("lostpointercapture", (event) => this.#held.delete(event.pointerId));
+    surface.addEventListener("pointermove", (event) => this.#drag(event));
     surface.addEventListener("wheel", (event) => {
       event.preventDefault();
       this.zoom(Math.exp(-event.deltaY / 400), event.offsetX, event.offsetY);
@@ -75,6 +77,24 @@ export class Camera {
     this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MOST_PX_PER_M, was * factor));
     const shift = 1 / was - 1 / this.pxPerM;
     this.look(this.x + (atX - this.width / 2) * shift, this.y - (atY - this.height / 2) * shift);
+  }
+
+  /**
+   * One pointer pans, and two pinch.
+   * @param {PointerEvent} now
+   */
+  #drag(now) {
+    const was = this.#held.get(now.pointerId);
+    if (!was) return;
+    this.#held.set(now.pointerId, now);
+    const other = [...this.#held.values()].find((pointer) => pointer !== now);
+    if (other) {
+      const [from, to] = [was, now].map((end) => Math.hypot(end.x - other.x, end.y - other.y) || 1);
+      this.zoom(to / from, other.offsetX, other.offsetY);
+    } else {
+      this.following = undefined;
+      this.look(this.x - (now.x - was.x) / this.pxPerM, this.y + (now.y - was.y) / this.pxPerM);
+    }
   }
 
   /** @returns {number} */
