@@ -126,6 +126,6 @@ pub fn add(me: &mut Entity<Arena>, coins: u32) {
 pub fn carried_by(mail: &Mail) -> u32 {
     match mail {
         Mail::Loot(coins) | Mail::Gift(coins) => *coins,
-        Mail::Hit { .. } | Mail::Claim | Mail::Receipt => 0,
+        Mail::Hit { .. } | Mail::Claim | Mail::Receipt | Mail::Victory => 0,
     }
 }

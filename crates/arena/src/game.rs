@@ -1,13 +1,13 @@
 //! The arena as a [`Game`]. Each hook hands over to the module that owns its rule.
 
 use zoneweave::{
-    Angle, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, Login, Site, Spawn, Tick,
-    Totals, WorldInfo, Zone,
+    Angle, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, Login, Return, Site, Spawn,
+    Tick, Totals, WorldInfo, Zone,
 };
 
 use crate::{
-    Command, Event, FULL_HEALTH, Hidden, Input, Mail, Maze, Player, Predicted, Private, Public,
-    Reply, bots, coins, health, movement, places, weapons,
+    Command, Duel, Event, FULL_HEALTH, Hidden, Input, Mail, Maze, Player, Predicted, Private,
+    Public, Reply, bots, coins, duel, health, movement, places, weapons,
 };
 
 /// The longest name. A longer one is cut.
@@ -64,7 +64,9 @@ impl Game for Arena {
     }
 
     fn populate(&self, site: &mut Site<'_, Self>) {
-        coins::mint(self, site);
+        if self.world.instance_kind().is_none() {
+            coins::mint(self, site);
+        }
     }
 
     fn create(&self, login: &Login) -> Spawn<Self> {
@@ -93,14 +95,16 @@ impl Game for Arena {
     }
 
     fn act(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: &Input) {
-        if !me.predicted().dead {
+        if !me.predicted().dead && duel::is_fair_game(me) {
             weapons::fire(self, zone, me);
             coins::look_for_piles(zone, me);
+            duel::look_for_rival(zone, me);
         }
     }
 
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
         match me.public() {
+            Public::Player(_) if me.private().duel.is_some() => me.leave_instance(),
             Public::Player(_) => health::respawn(self, zone, me),
             Public::Bolt => weapons::fly(zone, me),
             Public::Pile { .. } => {}
@@ -111,6 +115,12 @@ impl Game for Arena {
         match command {
             Command::Give { to, coins } => coins::give(zone, me, to.into(), coins),
             Command::Rename { .. } => Reply::Forbidden,
+            Command::Duel { room, mode, challenge } => duel::ask(zone, me, (room, mode), challenge),
+            Command::Watch { room } => duel::watch(me, room),
+            Command::Leave => {
+                me.leave_instance();
+                Reply::Going
+            }
         }
     }
 
@@ -134,6 +144,7 @@ impl Game for Arena {
             Mail::Loot(coins) => coins::take_loot(zone, me, from, coins),
             Mail::Receipt => coins::take_receipt(me),
             Mail::Gift(coins) => coins::add(me, coins),
+            Mail::Victory => duel::win(zone, me),
         }
     }
 
@@ -145,6 +156,18 @@ impl Game for Arena {
         mail: Mail,
     ) {
         coins::add(me, coins::carried_by(&mail));
+    }
+
+    fn entered(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        duel::line_up(self, me, Duel::Waiting);
+    }
+
+    fn started(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        duel::line_up(self, me, Duel::Fighting);
+    }
+
+    fn returned(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: Return) {
+        duel::come_back(me);
     }
 
     fn priority(&self, public: &Public) -> u8 {
@@ -161,10 +184,18 @@ impl Game for Arena {
 
     fn tally(&self, entity: &Entity<Self>, totals: &mut Totals) {
         totals.add("coins", i64::from(entity.private().coins) + i64::from(entity.public().loot()));
+        let Private { wins, losses, .. } = *entity.private();
+        if wins + losses > 0 {
+            totals.add("wins", wins.into());
+            totals.add("losses", losses.into());
+        }
     }
 
     fn tally_mail(&self, mail: &Mail, totals: &mut Totals) {
         totals.add("coins", coins::carried_by(mail).into());
+        if *mail == Mail::Victory {
+            totals.add("wins", 1);
+        }
     }
 
     fn bot_login(brief: &BotBrief) -> String {

@@ -2,7 +2,7 @@
 
 use zoneweave::{Entity, EntityId, Vec3, Zone};
 
-use crate::{Arena, Event, Weapon, coins, places};
+use crate::{Arena, Event, Weapon, coins, duel, places};
 
 /// The health of a new or respawned player.
 pub const FULL_HEALTH: u8 = 100;
@@ -21,14 +21,22 @@ pub fn take_hit(
     weapon: Weapon,
 ) {
     // Another shot may have killed them since this one was judged.
-    let Some(player) = me.public().player().filter(|player| player.health > 0) else { return };
+    let Some(player) =
+        me.public().player().filter(|player| player.health > 0 && duel::is_fair_game(me))
+    else {
+        return;
+    };
     let (victim, health) = (me.id(), player.health.saturating_sub(weapon.damage()));
     set_health(me, health);
     zone.emit(Event::Hit { attacker, victim, weapon });
     if health == 0 {
         me.body_mut().vel = Vec3::ZERO;
-        me.wake_at(zone.tick() + zone.world().ticks(RESPAWN_MS));
-        coins::drop_all(zone, me);
+        if me.private().duel.is_some() {
+            duel::lose(zone, me, attacker);
+        } else {
+            me.wake_at(zone.tick() + zone.world().ticks(RESPAWN_MS));
+            coins::drop_all(zone, me);
+        }
         zone.emit(Event::Died { attacker, victim });
     }
 }
@@ -37,6 +45,12 @@ pub fn take_hit(
 pub fn respawn(arena: &Arena, zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
     let spot = places::around(arena, zone.rng(), me.body().pos, RESPAWN_SPREAD_MM);
     me.body_mut().teleport(spot);
+    set_health(me, FULL_HEALTH);
+}
+
+/// Heals a player where they stand, and cancels any respawn.
+pub fn restore(me: &mut Entity<Arena>) {
+    me.sleep();
     set_health(me, FULL_HEALTH);
 }
 

@@ -4,10 +4,11 @@
 //! the documented API of `zoneweave`, and none of them asks which zone an entity is in.
 //!
 //! Read `state.rs` for the types, then `game.rs`, which hands each hook to the module that owns
-//! its rule: `movement.rs` (predicted), `weapons.rs`, `health.rs` and `coins.rs`.
+//! its rule: `movement.rs` (predicted), `weapons.rs`, `health.rs`, `coins.rs` and `duel.rs`.
 
 mod bots;
 mod coins;
+mod duel;
 mod game;
 mod health;
 mod maze;
@@ -23,7 +24,7 @@ pub use health::{FULL_HEALTH, RESPAWN_MS};
 pub use maze::{CLEARING_MM, Cell, Maze, PLAYER_RADIUS_MM};
 pub use movement::WALK_MM_PER_S;
 pub use state::{
-    Command, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private, Public,
+    Command, Duel, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private, Public,
     Reply, Weapon,
 };
 pub use weapons::{BOLT_MM_PER_S, HIT_RADIUS_MM};

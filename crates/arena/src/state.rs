@@ -1,6 +1,6 @@
 //! Every type that the arena sends or saves. Field and variant names are part of its saves.
 
-use zoneweave::{Angle, EntityId, PlayerId, State, Tick, Vec3};
+use zoneweave::{Angle, EntityId, Mode, PlayerId, State, Tick, Vec3};
 
 /// One tick of a player's intent. The default does nothing.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +102,27 @@ pub struct Player {
 pub struct Private {
     /// The coins that they carry.
     pub coins: u32,
+    /// How their duel stands, while they are in one.
+    pub duel: Option<Duel>,
+    /// Duels in which they killed their rival.
+    pub wins: u32,
+    /// Duels in which they were killed.
+    pub losses: u32,
+}
+
+/// How a duel stands for one of its players.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duel {
+    /// It has not started, and no shot counts.
+    Waiting,
+    /// It has.
+    Fighting,
+    /// They killed their rival.
+    Won,
+    /// They were killed.
+    Lost,
+    /// Their rival has gone.
+    Abandoned,
 }
 
 /// What only the server sees.
@@ -146,9 +167,25 @@ pub enum Command {
         /// The new name, which is cut to [`MAX_NAME_BYTES`](crate::MAX_NAME_BYTES).
         name: String,
     },
+    /// Goes to a duel with whoever else asks for this room.
+    Duel {
+        /// Any number.
+        room: u64,
+        /// How it is kept in step, if the room is new.
+        mode: Mode,
+        /// Whether to tell the whole world, by [`Event::Challenge`].
+        challenge: bool,
+    },
+    /// Watches a duel of rollback or lockstep.
+    Watch {
+        /// Its room.
+        room: u64,
+    },
+    /// Goes back to the world.
+    Leave,
 }
 
-/// The answer to a [`Command`]. Only `Sent` and `Renamed` change anything.
+/// The answer to a [`Command`]. Only `Sent`, `Renamed` and `Going` change anything.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reply {
     /// The coins are on their way.
@@ -163,12 +200,14 @@ pub enum Reply {
     },
     /// The gift was of no coins, or to the giver.
     Pointless,
-    /// The zone's outbox is full. Try again later.
+    /// The zone's outbox is full, or the player is dead or in a duel. Try again later.
     Busy,
     /// The player has the new name.
     Renamed,
     /// A client sent a command that is for the backend.
     Forbidden,
+    /// The player is on their way to a duel, or back.
+    Going,
 }
 
 /// A message from one entity to another.
@@ -189,6 +228,8 @@ pub enum Mail {
     Receipt,
     /// Sent by one player to another.
     Gift(u32),
+    /// Sent by the loser of a duel to the winner.
+    Victory,
 }
 
 /// Something that clients in view are told happened.
@@ -220,5 +261,12 @@ pub enum Event {
         attacker: EntityId,
         /// The player who died.
         victim: EntityId,
+    },
+    /// A player wants a rival. Everyone in the world is told.
+    Challenge {
+        /// Where.
+        room: u64,
+        /// In which mode.
+        mode: Mode,
     },
 }

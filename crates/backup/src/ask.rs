@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use zoneweave::{Epoch, Layout};
+use zoneweave::{Epoch, ZoneId};
 use zoneweave_store::{Commit, Request, Response, Store, StoreError, Verdict};
 
 const RETRIES: u32 = 5;
@@ -34,13 +34,16 @@ macro_rules! ask {
 }
 pub(crate) use ask;
 
-/// Every zone's epoch and commit number, in the order of [`Layout::zones`].
-pub async fn fences(store: &dyn Store, layout: Layout) -> Result<Vec<(Epoch, u64)>> {
+/// Each zone's epoch and commit number.
+pub async fn fences(
+    store: &dyn Store,
+    zones: impl Iterator<Item = ZoneId>,
+) -> Result<Vec<(Epoch, u64)>> {
     let read = async |zone| match call(store, Request::ReadFence(zone)).await? {
         Response::Fence(epoch, number) => Ok((epoch, number)),
         _ => bail!("the store did not answer with the epoch of zone {zone}"),
     };
-    stream::iter(layout.zones()).map(read).buffered(AT_ONCE).try_collect().await
+    stream::iter(zones).map(read).buffered(AT_ONCE).try_collect().await
 }
 
 pub async fn commit(store: &dyn Store, commit: Commit) -> Result<()> {

@@ -81,7 +81,11 @@ impl<R: Read> Decoder<R> {
     }
 
     fn position(&self, item: &Item) -> Option<Position> {
-        let on_map = |zone| self.spec.info.layout().has(ZoneId(zone));
+        let on_map = |zone| {
+            let made =
+                ZoneId(zone).instance().is_some_and(|number| number <= self.header.last_instance);
+            made || self.spec.info.layout().has(ZoneId(zone))
+        };
         Some(match (item, &self.last) {
             (Item::Zone(zone), _) if on_map(zone.id) && zone.epoch > 0 => {
                 Position::Zone(zone.id, None)

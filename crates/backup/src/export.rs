@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_cluster::WorldSpec;
-use zoneweave_store::{Request, Store};
+use zoneweave_store::{RECIPE, Request, Store};
 
 use crate::ask::{ask, fences, stopped_clock};
 use crate::format::{Encoder, Entry, Header, Item, Record, Zone, unix_ms};
@@ -51,8 +51,15 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
     // The stored bytes are copied, since a newer build may have put more in them.
     let world = ask!(store, Request::ReadWorld => World).context("the store holds no world")?;
     let layout = WorldSpec::decode(&world).map_err(Error::msg)?.info.layout();
-    let before = fences(store, layout).await?;
-    let header = Header { world, clock_us: stopped_clock(store).await?, taken_unix_ms: unix_ms() };
+    let roster = ask!(store, Request::Roster => Roster);
+    let all = || layout.zones().chain(roster.instances.iter().copied());
+    let before = fences(store, all()).await?;
+    let header = Header {
+        world,
+        clock_us: stopped_clock(store).await?,
+        taken_unix_ms: unix_ms(),
+        last_instance: roster.last_instance,
+    };
     let (mut file, mut tally) = (Encoder::start(out, header)?, Tally::default());
     let mut put = |item| {
         tally.count(&item);
@@ -63,12 +70,11 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
         let live = ask!(store, Request::Load(zone) => Loaded);
         Ok((zone, epoch, live, ask!(store, Request::ScanCold(zone) => Cold)))
     };
-    let mut zones =
-        stream::iter(layout.zones().zip(before.clone())).map(read).buffered(ZONES_AT_ONCE);
+    let mut zones = stream::iter(all().zip(before.clone())).map(read).buffered(ZONES_AT_ONCE);
     let mut damaged = None;
     while let Some((zone, epoch, live, cold)) = zones.try_next().await? {
         // Imported, it would be populated a second time, or would give out its entity ids again.
-        let empty = live.records.is_empty() && cold.is_empty();
+        let empty = live.records.iter().all(|(key, _)| key == RECIPE) && cold.is_empty();
         if (empty && live.number > 0) || (!empty && epoch.0 == 0) {
             damaged = Some(zone);
         }
@@ -87,7 +93,8 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
     }
 
     ensure!(
-        fences(store, layout).await? == before,
+        fences(store, all()).await? == before
+            && ask!(store, Request::Roster => Roster).last_instance == roster.last_instance,
         "the world changed while it was read; stop its nodes first"
     );
     if let Some(zone) = damaged {

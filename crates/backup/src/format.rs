@@ -61,6 +61,9 @@ pub struct Header {
     /// The time, on the machine that exported.
     #[prost(uint64, tag = "3")]
     pub taken_unix_ms: u64,
+    /// How many instances the world has ever made.
+    #[prost(uint32, tag = "4")]
+    pub last_instance: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -13,7 +13,7 @@ use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_cluster::{WorldSpec, records};
 use zoneweave_proto::Traveller;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{Commit, Place, Request, Shelf, Store};
+use zoneweave_store::{Commit, Place, RECIPE, Request, Shelf, Store};
 
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
 use crate::format::{Item, MAX_EXACT, Record, unix_ms};
@@ -50,6 +50,8 @@ async fn fill(
     loader.commit().await?;
     loader.write_directory().await?;
     ensure!(file.checksum() == checksum, CHANGED);
+    call(store, Request::RestoreInstance(ZoneId::of_instance(file.header.last_instance), None))
+        .await?;
 
     // The clock runs while a world is down, and so it has run while the world was in the file.
     let away_us = unix_ms().saturating_sub(file.header.taken_unix_ms).saturating_mul(1000);
@@ -67,7 +69,7 @@ async fn claim(store: &dyn Store, checked: &Checked) -> Result<Bytes> {
     let mark = Bytes::from([WorldSpec::IMPORTING, name.as_bytes()].concat());
     let mut stored = ask!(store, Request::ReadWorld => World);
     if stored.is_none() {
-        let zones = fences(store, checked.spec.info.layout()).await?;
+        let zones = fences(store, checked.spec.info.layout().zones()).await?;
         ensure!(
             zones.iter().all(|fence| *fence == (Epoch(0), 0))
                 && ask!(store, Request::ScanDirectory => Directory).is_empty(),
@@ -105,6 +107,15 @@ impl Loader<'_> {
             }
             Item::Record(Record { cold, key, value }) => {
                 let Some(next) = &mut self.next else { bail!("a record has no zone") };
+                if key == RECIPE && next.zone.instance().is_some() {
+                    let name = records::read_recipe(&value).map_err(anyhow::Error::msg)?.name;
+                    return call(
+                        self.store,
+                        Request::RestoreInstance(next.zone, Some((name, value))),
+                    )
+                    .await
+                    .map(drop);
+                }
                 self.directory.extend(session(&value));
                 self.bytes += key.len() + value.len();
                 next.writes.push((if cold { Shelf::Cold } else { Shelf::Live }, key, Some(value)));

@@ -50,7 +50,10 @@ pub async fn export_player(
     // The file may be given to its player, who must not learn to foretell random numbers.
     let world = WorldSpec { salt: 0, ..spec.clone() }.encode();
     let clock_us = ask!(store, Request::Roster => Roster).clock_us;
-    let mut file = Encoder::start(out, Header { world, clock_us, taken_unix_ms: unix_ms() })?;
+    let mut file = Encoder::start(
+        out,
+        Header { world, clock_us, taken_unix_ms: unix_ms(), last_instance: 0 },
+    )?;
     file.put(Item::Player(Box::new(Player { record_format: RECORD_FORMAT, resting, body })))?;
     file.finish()
 }
@@ -137,6 +140,9 @@ fn vacancy(
         _ if existing == Existing::Refuse => {
             bail!("this world has player {player} already; give --replace to overwrite them")
         }
+        Whereabouts::In(zone, ..) if zone.instance().is_some() => bail!(
+            "player {player} is in an instance; run the world until they are back, and stop it"
+        ),
         Whereabouts::In(zone, key, body) => Ok((Some(zone), Some((key, body)))),
         Whereabouts::Travelling(..) => bail!(
             "player {player} is between two zones; run the world until they arrive, and stop it"
@@ -147,7 +153,7 @@ fn vacancy(
 /// The zone under a position, or else any that has been saved. A zone's first commit must be its
 /// own, or the game would never populate it.
 async fn first_zone(store: &dyn Store, layout: Layout, position: Vec3) -> Result<ZoneId> {
-    let zones = layout.zones().zip(fences(store, layout).await?);
+    let zones = layout.zones().zip(fences(store, layout.zones()).await?);
     let saved = zones.filter(|(_, (_, number))| *number > 0).map(|(zone, _)| zone);
     let nearest = saved.min_by_key(|zone| *zone != layout.zone_at(position));
     nearest.context("no zone of this world has been saved; run it once first")

@@ -17,7 +17,7 @@ pub struct StagedFile {
 impl StagedFile {
     /// Starts a file that is to be at `path`, where there must be none.
     pub fn create(path: &Path) -> Result<StagedFile> {
-        ensure!(!path.try_exists()?, "it exists already, and an export replaces nothing");
+        ensure!(!path.try_exists()?, "it exists already, and is not replaced");
         let dir = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
         let file =
             tempfile::Builder::new().prefix("export-").suffix(".partial").tempfile_in(dir)?;

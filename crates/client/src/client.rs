@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::engine::fingerprint;
-use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Vec3, WorldInfo, ZoneId};
-use zoneweave_wire::{ClientMessage, DisconnectReason, HEARTBEAT, Resume, ServerMessage, Welcome};
+use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
+use zoneweave_wire::{
+    ClientMessage, DisconnectReason, HEARTBEAT, Resume, ServerMessage, Standing, Welcome,
+};
 
 use crate::commands::Commands;
 use crate::dialing::Dialing;
@@ -152,14 +154,25 @@ impl<G: Game> Client<G> {
         }
     }
 
-    /// The map, once the server has said which it is.
+    /// The map, once the server has said which it is. In an instance it is that of the instance.
     pub fn game(&self) -> Option<&G> {
-        self.play.as_ref().map(|play| &*play.game)
+        self.play.as_ref().map(|play| &*play.realms.here.game)
     }
 
-    /// The world's shape, once the server has said it.
+    /// The shape of the world or the instance, once the server has said it.
     pub fn world(&self) -> Option<&WorldInfo> {
-        self.play.as_ref().map(|play| &play.welcome.world)
+        self.play.as_ref().map(|play| &play.realms.here.info)
+    }
+
+    /// The player's place in the instance that they are in.
+    pub fn visit(&self) -> Option<Visit> {
+        self.play.as_ref()?.realms.here.visit()
+    }
+
+    /// In rollback and lockstep, the last tick whose hash was checked, and the client's own hash of it.
+    #[doc(hidden)]
+    pub fn checked(&self) -> Option<(Tick, u64)> {
+        Some(self.play.as_ref()?.bout.as_ref()?.follower.checked())
     }
 
     /// The player's own entity, once it has joined. A state of more than a few hundred bytes comes
@@ -250,6 +263,11 @@ impl<G: Game> Client<G> {
             (ServerMessage::Welcome(welcome), _) => self.handle_welcome(link, welcome)?,
             (ServerMessage::Move, _) if current => self.dialing.handle_move(self.now_us),
             (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
+            (ServerMessage::Standing(bytes), Some(play)) if current => {
+                let standing =
+                    Standing::from_bytes(&bytes).map_err(|_| DisconnectReason::Malformed)?;
+                play.realms.handle_standing(standing, &mut self.events)?;
+            }
             (ServerMessage::Parcels { view, first, bodies }, Some(play)) if current => {
                 play.handle_parcels((view, first), bodies, &mut self.events);
             }
@@ -266,7 +284,7 @@ impl<G: Game> Client<G> {
 
     fn greet(&mut self, link: LinkId) {
         let resume = self.play.as_ref().map(|play| {
-            let view = play.view.mirror.as_ref().map_or(0, |mirror| mirror.view());
+            let view = play.ack(self.now_us).map_or(0, |ack| ack.view);
             Resume { ticket: play.welcome.ticket, view }
         });
         let hello = ClientMessage::Hello { token: self.token.clone(), resume };
@@ -278,7 +296,7 @@ impl<G: Game> Client<G> {
         if let Some(play) = &self.play {
             let ready = ClientMessage::Ready {
                 fingerprint: fingerprint::<G>(),
-                map_hash: play.game.map_hash(),
+                map_hash: play.realms.map.0.map_hash(),
             };
             self.transport.send_message(link, ready.encode());
         }

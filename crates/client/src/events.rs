@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::{EntityId, Game, Tick, ZoneId};
+use zoneweave::{EntityId, Game, Return, Tick, Visit, ZoneId};
 use zoneweave_wire::DisconnectReason;
 
 use crate::CommandId;
@@ -38,6 +38,13 @@ pub enum ClientEvent<G: Game> {
     Reply(CommandId, G::Reply),
     /// The player is now in this zone. A game has nothing to do about it.
     Handoff(ZoneId),
+    /// The player is in an instance. Every entity has just left, and the client's `game` and `world`
+    /// are the instance's.
+    EnteredInstance(Visit),
+    /// All are present, and the match starts at the visit's `start`.
+    MatchStarting(Visit),
+    /// The player is back in the world, or was not let into an instance.
+    Returned(Return),
     /// Snapshots flow again after more than a second without, and no event was missed.
     Resumed,
     /// The world was replaced after more than five seconds without snapshots. Every entity has just

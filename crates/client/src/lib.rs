@@ -33,6 +33,7 @@ mod input_clock;
 mod native;
 mod play;
 mod prediction;
+mod realm;
 mod render_clock;
 mod smoothing;
 mod stage;

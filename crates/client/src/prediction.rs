@@ -5,8 +5,9 @@
 use std::collections::VecDeque;
 
 use zoneweave::engine::advance;
-use zoneweave::{Body, Game, Rect, State, Tick, Vec3};
+use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3};
 use zoneweave_wire::WireInput;
+use zoneweave_wire::bout::Follower;
 
 use crate::Stats;
 use crate::input_clock::Sent;
@@ -25,6 +26,16 @@ pub struct Outcome<P> {
     pub tick: Tick,
     pub body: Body,
     pub predicted: P,
+}
+
+/// What runs the own state on.
+pub enum Ground<'a, G: Game> {
+    /// The game's `predict`, within these bounds.
+    Map(&'a G, Rect),
+    /// The whole of a rollback instance, which has this player in it.
+    World(&'a mut Follower<G>, EntityId),
+    /// Nothing, for a spectator.
+    Still,
 }
 
 struct Pending<G: Game> {
@@ -62,24 +73,37 @@ impl<G: Game> Prediction<G> {
     }
 
     /// Runs the ticks before `tick` that have no input, as the server soon will.
-    pub fn idle_until(&mut self, map: (&G, Rect), tick: Tick) {
+    pub fn idle_until(&mut self, ground: &mut Ground<'_, G>, tick: Tick) {
         let first = (self.latest.tick + 1).max(tick - MOST_PENDING as u64);
-        (first.0..tick.0).for_each(|tick| self.run(map, Tick(tick), &State::zero()));
+        (first.0..tick.0).for_each(|tick| self.run(ground, Tick(tick), &State::zero()));
     }
 
-    fn run(&mut self, map: (&G, Rect), tick: Tick, input: &G::Input) {
+    fn run(&mut self, ground: &mut Ground<'_, G>, tick: Tick, input: &G::Input) {
         (self.previous, self.latest.tick) = (self.latest.body, tick);
-        advance(map, tick, (&mut self.latest.body, &mut self.latest.predicted), input);
+        let Outcome { body, predicted, .. } = &mut self.latest;
+        match ground {
+            Ground::Map(game, bounds) => {
+                _ = advance((*game, *bounds), tick, (body, predicted), input)
+            }
+            Ground::World(follower, me) => {
+                follower.guess(tick, *me, input);
+                if let Some(own) = follower.world().entity(*me) {
+                    *body = *own.body();
+                    predicted.copy_from(own.predicted());
+                }
+            }
+            Ground::Still => {}
+        }
     }
 
     pub fn push(
         &mut self,
-        map: (&G, Rect),
+        ground: &mut Ground<'_, G>,
         (tick, input): (Tick, G::Input),
         (wire, sent): (WireInput, Sent),
         stats: &mut Stats,
     ) {
-        self.run(map, tick, &input);
+        self.run(ground, tick, &input);
         if self.pending.len() == MOST_PENDING {
             self.pending.pop_front();
             stats.inputs_missed += 1;
@@ -112,7 +136,7 @@ impl<G: Game> Prediction<G> {
     /// prediction differed, it starts over from that state and replays the pending inputs.
     pub fn reconcile(
         &mut self,
-        map: (&G, Rect),
+        ground: &mut Ground<'_, G>,
         (truth, applied): (Outcome<G::Predicted>, u32),
         (now_us, input_tick): (u64, f64),
         stats: &mut Stats,
@@ -123,16 +147,18 @@ impl<G: Game> Prediction<G> {
             stats.inputs_missed += u64::from(applied.unbounded_shr(age) & 1 == 0);
             predicted = (age == 0).then_some(pending.outcome);
         }
-        if predicted.as_ref() == Some(&truth) {
+        let right = predicted.as_ref() == Some(&truth);
+        // A whole world has just been restored, so it is replayed even if the player was right.
+        if right && !matches!(ground, Ground::World(..)) {
             return;
         }
-        stats.corrections += u64::from(predicted.is_some());
+        stats.corrections += u64::from(predicted.is_some() && !right);
         let (was, warps) = (self.position(input_tick), self.latest.body.warps);
         (self.previous, self.latest) = (truth.body, truth);
         let mut pending = std::mem::take(&mut self.pending);
         for Pending { input, outcome } in &mut pending {
-            self.idle_until(map, outcome.tick);
-            self.run(map, outcome.tick, input);
+            self.idle_until(ground, outcome.tick);
+            self.run(ground, outcome.tick, input);
             outcome.clone_from(&self.latest);
         }
         self.pending = pending;

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Moment, Track};
+use zoneweave::engine::{Moment, Scene, Track};
 use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
 use zoneweave_wire::record::Record;
 use zoneweave_wire::{EventId, Mirror};
@@ -99,6 +99,8 @@ pub struct Stage<G: Game> {
     /// The local time and the moment that are being drawn.
     drawn: (u64, Moment),
     played: Tick,
+    /// Whether what it is told stays true. A guess that comes and goes is no flicker.
+    steady: bool,
     pub entered: usize,
     pub flickers: u64,
 }
@@ -116,6 +118,7 @@ impl<G: Game> Stage<G> {
             lately_left,
             drawn,
             played,
+            steady: true,
             entered: 0,
             flickers: 0,
         }
@@ -140,6 +143,11 @@ impl<G: Game> Stage<G> {
         Some(Other::new(id, body.pos + actor.fade.at(self.drawn.0), body.vel, public))
     }
 
+    pub fn set_steady(&mut self, steady: bool) {
+        self.steady = steady;
+        self.lately_left.clear();
+    }
+
     pub fn set_time(&mut self, now_us: u64, moment: Moment) {
         self.drawn = (now_us, moment);
     }
@@ -159,6 +167,26 @@ impl<G: Game> Stage<G> {
         if let Some(actor) = self.actors.get_mut(&id).filter(|a| a.backing == Backing::Place(place))
         {
             actor.backing = Backing::Gone(tick);
+        }
+    }
+
+    /// Takes everyone but `me` from a world that the client steps. A tick may come again, revised.
+    pub fn follow(&mut self, scene: &Scene<G::Public>, me: EntityId) {
+        let (tick, scratch) = (scene.tick(), &mut BitWriter::default());
+        for actor in self.actors.values_mut().filter(|a| !matches!(a.backing, Backing::Gone(_))) {
+            actor.backing = Backing::Gone(tick);
+        }
+        for (slot, figure) in scene.figures().filter(|(_, f)| !f.removed && f.id != me) {
+            let (latest, backing) = (figure.track.latest(), Backing::Place(slot));
+            let actor = self
+                .actors
+                .entry(figure.id)
+                .or_insert_with(|| Actor::new(figure.track.latest().into(), backing));
+            actor.backing = backing;
+            let body = latest.body_at(tick);
+            actor.revise(self.drawn, |t| {
+                _ = t.record((tick, tick), body, Some(latest.state), scratch)
+            });
         }
     }
 
@@ -267,7 +295,7 @@ impl<G: Game> Stage<G> {
                 && cue.barrier.is_none_or(|barrier| gone < barrier)
             {
                 leaving.push(id);
-                self.lately_left.extend(near(actor).then_some((id, now_us)));
+                self.lately_left.extend((self.steady && near(actor)).then_some((id, now_us)));
             }
         }
         for (EventId { entity, tick, .. }, event) in due {

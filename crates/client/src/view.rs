@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use zoneweave::codec::BitReader;
-use zoneweave::{Game, Tick};
+use zoneweave::{Game, Tick, ZoneId};
 use zoneweave_wire::{Ack, Applied, Change, Header, Mirror, MirrorError};
 
 use crate::MS;
@@ -25,8 +25,10 @@ pub struct View<G: Game> {
     pub mirror: Option<Mirror<G>>,
     /// The mirror is wrong or too old, and a new view has been asked for.
     pub abandoned: bool,
+    /// No view from before this tick is taken up.
+    floor: Tick,
     /// When the highest datagram came.
-    arrived_us: u64,
+    pub arrived_us: u64,
     /// The view that the reliable stream has reached, and how many of its parcels have come.
     parcels: (u8, u64),
     /// Ticks whose snapshots speak of parcels that have not come, each with how many there are.
@@ -38,6 +40,7 @@ impl<G: Game> View<G> {
         View {
             mirror: None,
             abandoned: false,
+            floor: Tick(0),
             arrived_us: 0,
             parcels: (0, 0),
             barriers: VecDeque::new(),
@@ -45,14 +48,21 @@ impl<G: Game> View<G> {
     }
 
     pub fn tick(&self) -> Tick {
-        self.mirror.as_ref().map_or(Tick(0), Mirror::tick)
+        self.mirror.as_ref().map_or(self.floor, Mirror::tick)
     }
 
-    /// Applies a snapshot datagram. One of another view replaces the mirror, if it is newer.
+    /// Gives way to a view of rollback or lockstep, which has got to this tick.
+    pub fn close(&mut self, tick: Tick) {
+        (self.floor, self.mirror) = (self.tick().max(tick), None);
+        self.barriers.clear();
+    }
+
+    /// Applies a snapshot datagram. One of another view replaces the mirror, if it is newer and is of
+    /// the instance that is expected, or of none if none is.
     pub fn handle_datagram(
         &mut self,
         now_us: u64,
-        bytes: &[u8],
+        (bytes, instance): (&[u8], Option<ZoneId>),
         changes: &mut Vec<Change>,
     ) -> Result<Snapshot, MirrorError> {
         let input = &mut BitReader::new(bytes);
@@ -76,7 +86,11 @@ impl<G: Game> View<G> {
                 skipped: (ahead.max(1) - 1) as u16,
             });
         }
-        let zone = header.opening.filter(|_| header.tick > newest).ok_or(MirrorError::Stale)?;
+        let expected = |zone: &ZoneId| zone.instance() == instance.and_then(ZoneId::instance);
+        let zone = header
+            .opening
+            .filter(|zone| header.tick > newest && expected(zone))
+            .ok_or(MirrorError::Stale)?;
         let mut mirror = Mirror::new(header.view, zone);
         let applied = mirror.apply(&header, input, changes)?;
         (self.mirror, self.abandoned, self.arrived_us) = (Some(mirror), false, now_us);
@@ -113,8 +127,9 @@ impl<G: Game> View<G> {
         self.barriers.front().map(|(tick, _)| *tick)
     }
 
-    pub fn ack(&self, now_us: u64) -> Option<Ack> {
-        let ack = self.mirror.as_ref()?.ack();
+    /// Completes the ack of the mirror, or of a view that has taken its place.
+    pub fn ack(&self, now_us: u64, other: Option<Ack>) -> Option<Ack> {
+        let ack = other.or_else(|| self.mirror.as_ref().map(Mirror::ack))?;
         let delay_ms = ((now_us - self.arrived_us) / MS).min(255) as u8;
         Some(Ack { delay_ms, parcels: self.parcels_of(ack.view), reset: self.abandoned, ..ack })
     }

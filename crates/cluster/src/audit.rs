@@ -83,7 +83,7 @@ pub fn audit<G: Game>(
 ) -> Report {
     let mut audit = Audit { game, report: Report::default(), found: BTreeMap::new(), visit };
     let (mut sent, mut received, mut outgoing) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-    let (mut born, mut owed) = (BTreeSet::new(), BTreeSet::new());
+    let (mut born, mut owed, mut open) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     for ZoneDump { zone, records } in zones {
         for (key, bytes) in records {
             match records::decode_at(key, bytes) {
@@ -109,6 +109,7 @@ pub fn audit<G: Game>(
                 }
                 Ok(Kind::Born(player)) => drop(born.insert(PlayerId(player))),
                 Ok(Kind::Owed(debt)) => drop(owed.insert((PlayerId(debt.player), debt.moves))),
+                Ok(Kind::Instance(_)) => drop(open.insert(*zone)),
                 Ok(Kind::Head(_) | Kind::Stub(_) | Kind::Trail(_)) => {}
                 Err(why) => audit.unreadable(format_args!("{key:?} of zone {zone}"), &why),
             }
@@ -129,7 +130,9 @@ pub fn audit<G: Game>(
     for pair @ (from, to) in sent.keys().chain(accounted.keys()).collect::<BTreeSet<_>>() {
         let [sent, found] =
             [&sent, &accounted].map(|counts| counts.get(pair).copied().unwrap_or(0));
-        if sent != found {
+        // An instance that has closed took its counts with it.
+        let counted = |zone: &ZoneId| zone.instance().is_none() || open.contains(zone);
+        if sent != found && counted(from) && counted(to) {
             let line = format!(
                 "zone {from} sent zone {to} {sent} pieces of mail, but {found} are accounted for"
             );

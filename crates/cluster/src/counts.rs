@@ -55,6 +55,14 @@ counts! {
         /// Entities taken in from another zone.
         Handoff,
     }
+    "instances_closed" {
+        /// Instances that were removed.
+        InstanceClosed,
+    }
+    "instances_lost" {
+        /// Instances that sent their players back after a crash or a panic.
+        InstanceLost,
+    }
     "commits" {
         /// Commits that the store confirmed.
         Commit,

@@ -97,8 +97,15 @@ impl Errand {
     }
 
     fn route(&mut self, atlas: &Atlas) -> ErrandStep {
+        let zone = ZoneId(self.order.zone);
+        if self.order.entity.is_none()
+            && zone.instance().is_some()
+            && !atlas.registry().is_open(zone)
+        {
+            return refuse(Cause::NotFound, format!("there is no instance {zone}"));
+        }
         let node = |address: &str| atlas.nodes().values().find(|node| node.address == address);
-        let owner = atlas.owner(ZoneId(self.order.zone)).and_then(|address| node(address));
+        let owner = atlas.owner(zone).and_then(|address| node(address));
         let Some(Kind::Drain(address) | Kind::MoveTo(address)) = &self.order.kind else {
             return match owner {
                 Some(owner) => self.send(&owner.address),

@@ -15,6 +15,7 @@ mod counts;
 mod errand;
 mod journey;
 mod placement;
+pub mod recording;
 #[doc(hidden)]
 pub mod records;
 mod session;
@@ -25,8 +26,8 @@ mod world_spec;
 pub use counts::{Count, Counts};
 pub use errand::{ATTEMPT_MS, Errand, ErrandStep};
 pub use journey::{Journey, Leg, Step};
-pub use placement::{Atlas, Clock, Node, NodeCall, NodeOutput, Start};
-pub use records::{quarantine_key, quarantined_entity};
+pub use placement::{Atlas, Clock, Node, NodeCall, NodeOutput, Registry, Start};
+pub use records::{quarantine_key, quarantined_entity, read_recipe, recipe_record};
 pub use session::{ConnectionId, Doorman, Gateway, GatewayCall, GatewayOutput};
 pub use shard::{
     CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, OrderId, Shard, ShardCall, ShardOutput,

@@ -3,15 +3,16 @@
 use bytes::Bytes;
 use prost::Message;
 use zoneweave::engine::{Letter, Postage, open_entity, open_mail};
-use zoneweave::{Entity, EntityId, Epoch, Game, PlayerId, ZoneId, codec};
+use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::Shelf;
+use zoneweave_store::{RECIPE, Shelf};
 
 /// Names one record. The text is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     Head,
+    Recipe,
     Entity(EntityId),
     Pair(ZoneId),
     Outgoing(ZoneId, u64),
@@ -32,6 +33,7 @@ impl Key {
         let id = |id: Option<proto::Id>| id.is_some().then(|| id_from_proto(id));
         Some(match record {
             Kind::Head(head) => (head.format > 0).then_some(Key::Head)?,
+            Kind::Instance(_) => Key::Recipe,
             Kind::Entity(traveller) => Key::Entity(id(traveller.id)?),
             Kind::Pair(pair) => Key::Pair(ZoneId(pair.zone)),
             Kind::Outgoing(out) => Key::Outgoing(ZoneId(out.zone), out.mail.as_ref()?.number),
@@ -63,6 +65,7 @@ impl Key {
         };
         match self {
             Key::Head => "head".into(),
+            Key::Recipe => RECIPE.into(),
             Key::Entity(entity) => format!("entity:{}", id(entity)),
             Key::Pair(zone) => format!("pair:{}", zone.0),
             Key::Outgoing(zone, number) => format!("out:{}:{number}", zone.0),
@@ -99,6 +102,19 @@ pub fn decode_at(key: &str, bytes: &Bytes) -> Result<Kind, String> {
     Ok(record)
 }
 
+/// An instance's recipe as the store is given it.
+pub fn recipe_record(recipe: &Instance) -> Bytes {
+    encode(Kind::Instance(codec::to_save(recipe).into()))
+}
+
+/// Reads what [`recipe_record`] wrote.
+pub fn read_recipe(record: &Bytes) -> Result<Instance, String> {
+    let Kind::Instance(saved) = decode(record)? else { return Err("it is no recipe".into()) };
+    let recipe: Instance = codec::from_whole_save(&saved).map_err(|why| why.to_string())?;
+    recipe.check()?;
+    Ok(recipe)
+}
+
 /// The key of an entity's record while it is quarantined.
 pub fn quarantine_key(id: EntityId) -> String {
     Key::Quarantined(id).text()
@@ -110,6 +126,22 @@ pub fn quarantined_entity(record: &Bytes) -> Option<EntityId> {
         Ok(Kind::Quarantined(traveller)) => Some(id_from_proto(traveller.id)),
         _ => None,
     }
+}
+
+pub fn cell(zone: ZoneId) -> proto::Cell {
+    match zone.instance() {
+        Some(instance) => proto::Cell { instance, ..proto::Cell::default() },
+        None => proto::Cell { column: zone.column(), row: zone.row(), instance: 0 },
+    }
+}
+
+/// The zone that a cell names, unless no zone can be that.
+pub fn zone_of(named: proto::Cell) -> Option<ZoneId> {
+    let zone = match named.instance {
+        0 => ZoneId::at(named.column, named.row),
+        number => ZoneId::of_instance(number),
+    };
+    (cell(zone) == named).then_some(zone)
 }
 
 pub fn id_to_proto(id: EntityId) -> Option<proto::Id> {

@@ -140,7 +140,8 @@ fn must_outlive_the_process(request: &Request) -> bool {
     match request {
         CreateWorld(_) | Acquire { .. } | Commit(_) | Login { .. } | Resume(..) | Place(..) => true,
         RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } => true,
-        Report { .. } | Renew { .. } | Release(..) | ReadFence(_) => false,
+        OpenInstance(..) | CloseInstance(..) | RestoreInstance(..) => true,
+        Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | Roster | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false
         }

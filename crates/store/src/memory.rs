@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use bytes::Bytes;
+use zoneweave::ZoneId;
 
 use crate::table::Table;
 use crate::{Answer, Request, StoreError, rules};
@@ -18,6 +19,16 @@ impl MemoryStore {
     /// Carries out a request at `now_us` on the store's wall clock, which may step back.
     pub fn apply(&mut self, now_us: u64, request: Request) -> Answer {
         rules::apply(&mut self.rows, now_us, request)
+    }
+
+    /// How many rows it has.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The open instances, in order.
+    pub fn instances(&self) -> Vec<ZoneId> {
+        rules::instances(&self.rows).into_iter().flatten().map(|(zone, _)| zone).collect()
     }
 }
 

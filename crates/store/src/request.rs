@@ -47,7 +47,8 @@ pub enum Request {
     },
     /// Ends a lease, if its epoch is still the highest. Answers [`Response::Done`] either way.
     Release(ZoneId, Epoch),
-    /// Reads a zone's [`Shelf::Live`] records, atomically. Answers [`Response::Loaded`].
+    /// Reads a zone's [`Shelf::Live`] records, atomically. An open instance's recipe is among them,
+    /// as [`RECIPE`]. Answers [`Response::Loaded`].
     Load(ZoneId),
     /// Answers [`Response::Committed`].
     Commit(Commit),
@@ -98,6 +99,17 @@ pub enum Request {
         /// What the world's clock reads from now.
         clock_us: u64,
     },
+    /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one under
+    /// a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
+    OpenInstance(String, Option<Bytes>),
+    /// Deletes an instance of this name with all its records, if the epoch is still its highest. It can
+    /// never be leased again. Answers [`Response::Done`] either way.
+    CloseInstance(ZoneId, Epoch, String),
+    /// Answers [`Response::Instances`].
+    ReadInstances,
+    /// Counts the instances up to this one as made. With a name and a recipe, it lists this one as
+    /// open. Answers [`Response::Done`].
+    RestoreInstance(ZoneId, Option<(String, Bytes)>),
 }
 
 /// What a store answers.
@@ -129,6 +141,10 @@ pub enum Response {
     Directory(Vec<(PlayerId, Place)>),
     /// A zone's highest epoch and its last commit's number, each 0 if there has been none.
     Fence(Epoch, u64),
+    /// The instance, if there is one now.
+    Instance(Option<ZoneId>),
+    /// The open instances with their recipes, in order.
+    Instances(Vec<(ZoneId, Bytes)>),
 }
 
 /// Why a request got no answer. It may have taken effect all the same.
@@ -153,6 +169,10 @@ pub struct Roster {
     pub clock_us: u64,
     /// Each node's name and latest report, sorted by name.
     pub nodes: Vec<(String, Bytes)>,
+    /// The open instances, in order.
+    pub instances: Vec<ZoneId>,
+    /// The number of the last instance that was made, or 0.
+    pub last_instance: u32,
 }
 
 /// The two sets of records that a zone has.
@@ -219,6 +239,11 @@ pub struct Admission {
 
 /// The secret with which a client resumes its login after its token has expired.
 pub type Ticket = [u8; 16];
+
+/// The most instances that are open at once.
+pub const MAX_INSTANCES: usize = 4096;
+/// The key under which an instance's recipe is loaded.
+pub const RECIPE: &str = "instance";
 
 /// How long an unused ticket stays good.
 pub const TICKET_LIFE_MS: u64 = 24 * 60 * 60 * 1000;

@@ -60,6 +60,13 @@ pub(crate) const PLACES: &[u8] = b"p";
 /// By player: `[session, login, used_us]`, the ticket, and the login's `issued_us` if it is known.
 pub(crate) const LOGINS: &[u8] = b"s";
 
+/// By zone: the recipe of an open instance.
+pub(crate) const INSTANCES: &[u8] = b"i";
+/// By name: `[zone]` of an open instance.
+pub(crate) const NAMES: &[u8] = b"n";
+/// `[number]` of the last instance that was made.
+pub(crate) const LAST_INSTANCE: &[u8] = b"j";
+
 pub(crate) fn zone_key(kind: &[u8], zone: ZoneId) -> Vec<u8> {
     [kind, &zone.0.to_be_bytes()].concat()
 }

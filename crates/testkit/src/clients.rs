@@ -77,8 +77,9 @@ impl<G: Game> Cluster<G> {
     /// # Panics
     /// If the game has no bot of this pattern.
     pub fn add_bot(&mut self, pattern: &str) -> ClientId {
-        let (player, brief) =
+        let (player, mut brief) =
             (1_000_001 + self.seats.len() as u64, BotBrief::new(pattern, self.rng.bits()));
+        brief.mode = self.plan.mode;
         let id = self.connect_as(&Login::new(
             PlayerId(player),
             format!("bot {player}"),

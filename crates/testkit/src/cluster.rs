@@ -248,6 +248,15 @@ impl<G: Game> Cluster<G> {
             .collect()
     }
 
+    /// The open instances, in order.
+    pub fn instances(&self) -> Vec<ZoneId> {
+        self.store.instances()
+    }
+
+    pub(crate) fn zones(&self) -> impl Iterator<Item = ZoneId> + use<G> {
+        self.spec.info.layout().zones().chain(self.instances())
+    }
+
     /// The node that runs a zone. If two believe that they do, it is the one with the newer lease.
     pub fn node_of(&self, zone: ZoneId) -> Option<ProcessId> {
         self.shard(zone).map(|(node, _)| node)
@@ -267,14 +276,13 @@ impl<G: Game> Cluster<G> {
 
     /// An entity as the server has it, and its zone. It is in none while it is being handed off.
     pub fn entity(&self, id: impl Into<EntityId>) -> Option<(ZoneId, &Entity<G>)> {
-        let (id, mut zones) = (id.into(), self.spec.info.layout().zones());
+        let (id, mut zones) = (id.into(), self.zones());
         zones.find_map(|zone| Some((zone, self.shard(zone)?.1.world().entity(id)?)))
     }
 
     /// Every entity that is in a zone, in order of id.
     pub fn entities(&self) -> Vec<(ZoneId, &Entity<G>)> {
-        let shards =
-            self.spec.info.layout().zones().filter_map(|zone| Some((zone, self.shard(zone)?.1)));
+        let shards = self.zones().filter_map(|zone| Some((zone, self.shard(zone)?.1)));
         let entities =
             shards.flat_map(|(zone, shard)| shard.world().entities().map(move |e| (zone, e)));
         let mut entities: Vec<_> = entities.collect();

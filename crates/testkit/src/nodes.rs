@@ -112,7 +112,9 @@ impl<G: Game> Cluster<G> {
             }
             Stimulus::ShardTimer(zone, epoch) if current(zone, epoch) => {
                 let (mut wait_us, info) = (0, self.spec.info);
+                let registry = process.node.atlas().registry().clone();
                 self.run_shard(here, process, zone, |shard, now_us| {
+                    shard.handle_registry(&registry);
                     shard.handle_time(now_us);
                     // Meanwhile the node's clock may be adjusted, or a message may rouse the zone.
                     let due_us = shard.next_due_us().min(info.due_us(info.tick_at(now_us) + 1));
@@ -188,7 +190,8 @@ impl<G: Game> Cluster<G> {
     /// A twin that is loaded afresh lacks whatever the game has since kept outside its entities.
     fn renew_twin(&self, shard: &mut Shard<G>) {
         if self.plan.check_determinism {
-            shard.set_twin(G::load(&self.spec.info).expect("a game that loads").into());
+            let twin = G::load(&shard.world().setting().info);
+            twin.into_iter().for_each(|twin| shard.set_twin(twin.into()));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use zoneweave::Mode;
 use zoneweave_cluster::Tuning;
 
 /// The shape of a test's world and cluster. It starts as one zone of 256 m at 30 Hz, on one node
@@ -19,6 +20,7 @@ pub struct Plan {
     pub(crate) frame_rate_hz: u32,
     pub(crate) first_tick: u64,
     pub(crate) bots: Vec<(usize, String)>,
+    pub(crate) mode: Mode,
     pub(crate) survive_panics: bool,
     pub(crate) check_determinism: bool,
     pub(crate) tuning: Tuning,
@@ -37,6 +39,7 @@ impl Default for Plan {
             frame_rate_hz: 60,
             first_tick: 300,
             bots: Vec::new(),
+            mode: Mode::State,
             survive_panics: false,
             check_determinism: false,
             tuning: Tuning::default(),
@@ -105,6 +108,11 @@ impl Plan {
     pub fn bots(mut self, count: usize, pattern: impl Into<String>) -> Plan {
         self.bots.push((count, pattern.into()));
         self
+    }
+
+    /// The mode in which those bots play matches.
+    pub fn mode(self, mode: Mode) -> Plan {
+        Plan { mode, ..self }
     }
 
     /// A panic in game code restarts its zone, as on a real node, rather than failing the test.

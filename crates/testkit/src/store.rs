@@ -42,6 +42,10 @@ impl SimulatedStore {
         }
     }
 
+    pub fn instances(&self) -> Vec<ZoneId> {
+        self.memory.instances()
+    }
+
     pub fn reopen(mut memory: MemoryStore, start_us: u64) -> (Self, WorldSpec) {
         let Ok(Response::World(Some(record))) = memory.apply(start_us, Request::ReadWorld) else {
             panic!("the store has no world");
@@ -100,7 +104,7 @@ impl<G: Game> Cluster<G> {
 
     /// As [`audit`](Cluster::audit), and shows `visit` every stored entity, resting players too.
     pub fn audit_with(&mut self, mut visit: impl FnMut(&Entity<G>)) -> Audit {
-        let layout = self.spec.info.layout();
+        let zones = self.zones();
         let dump = |zone| match (
             self.ask_store(Request::Load(zone)),
             self.ask_store(Request::ScanCold(zone)),
@@ -110,7 +114,7 @@ impl<G: Game> Cluster<G> {
             }
             other => panic!("the store answered {other:?}"),
         };
-        let zones: Vec<_> = layout.zones().map(dump).collect();
+        let zones: Vec<_> = zones.map(dump).collect();
         let Ok(Response::Directory(directory)) = self.ask_store(Request::ScanDirectory) else {
             panic!("the store has no directory");
         };

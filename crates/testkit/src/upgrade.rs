@@ -40,11 +40,12 @@ impl<G: Game> Cluster<G> {
         let stopped = self.run_until(Duration::from_secs(60), |cluster| cluster.nodes().is_empty());
         assert!(stopped, "the nodes did not stop");
         let game = Arc::new(New::load(self.world()).expect("a game that loads"));
-        for zone in self.world().layout().zones() {
+        for zone in self.zones() {
             let Ok(Response::Loaded(snapshot)) = self.ask_store(Request::Load(zone)) else {
                 panic!("the store has no zone {zone}");
             };
-            let start = Start { zone, epoch: Epoch(0), snapshot, quarantine: Vec::new() };
+            let start =
+                Start { zone, epoch: Epoch(0), snapshot, quarantine: Vec::new(), troubled: false };
             if let Err(Ending::Unreadable(why)) =
                 Shard::load(game.clone(), &self.spec, self.plan.tuning.clone(), start, 0)
             {

@@ -1,6 +1,7 @@
 //! What passes between a client and the cluster, each encoder beside its decoder.
 //! Internal to Zoneweave, with no stable API. `docs/protocol.md` specifies the bytes.
 
+pub mod bout;
 mod header;
 mod input;
 mod message;
@@ -9,6 +10,7 @@ mod parcel;
 mod reason;
 pub mod record;
 pub mod replication;
+mod standing;
 
 pub use header::{Header, Receipt, Timing};
 pub use input::{Ack, InputPacket, WireInput};
@@ -16,6 +18,7 @@ pub use message::{ClientMessage, Resume, ServerMessage, Welcome};
 pub use mirror::{Applied, Change, Mirror, MirrorError};
 pub use parcel::{EventId, Parcel};
 pub use reason::DisconnectReason;
+pub use standing::{Inside, Standing};
 
 use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};

@@ -134,6 +134,8 @@ pub enum ServerMessage {
     Move,
     /// The player's zone is now run by the node with this [`node_tag`](crate::node_tag).
     Node(u16),
+    /// A new [`Standing`](crate::Standing). It comes before any parcel of a view that it bears on.
+    Standing(Bytes),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -165,6 +167,10 @@ impl ServerMessage {
             }
             Self::Move => out.bits(3, 8),
             Self::Node(tag) => out.bits(4 | u64::from(*tag) << 8, 24),
+            Self::Standing(bytes) => {
+                out.bits(5, 8);
+                out.blob(bytes);
+            }
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -192,6 +198,7 @@ impl ServerMessage {
             2 => Self::Reply { number: State::decode(input)?, body: input.blob()? },
             3 => Self::Move,
             4 => Self::Node(input.bits(16)? as u16),
+            5 => Self::Standing(input.blob()?),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

@@ -1,6 +1,6 @@
 //! Scripted players, for load tests and simulations. They play through the real client.
 
-use crate::{Body, EntityId, Game, Other, Tick};
+use crate::{Body, EntityId, Game, Mode, Other, Tick};
 
 /// What kind of bot is wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,12 +10,14 @@ pub struct BotBrief {
     pub pattern: String,
     /// Differs from bot to bot. One seed should mean one behaviour.
     pub seed: u64,
+    /// For a bot that plays matches: the value of `bots --mode`.
+    pub mode: Mode,
 }
 
 impl BotBrief {
     /// From its parts.
     pub fn new(pattern: impl Into<String>, seed: u64) -> BotBrief {
-        BotBrief { pattern: pattern.into(), seed }
+        BotBrief { pattern: pattern.into(), seed, mode: Mode::State }
     }
 }
 

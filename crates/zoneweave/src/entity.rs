@@ -1,5 +1,6 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
+use crate::instance::Trip;
 use crate::timers::Timer;
 use crate::{EntityId, Game, State, Tick, Vec3};
 
@@ -58,6 +59,8 @@ pub(crate) struct Fields<Predicted, Public, Private, Hidden, Mail> {
     pub timers: Vec<Timer<Mail>>,
     /// How many of its hooks have drawn random numbers.
     pub rolls: u64,
+    /// Boxed, as few entities have one.
+    pub trip: Option<Box<Trip>>,
     pub body: Body,
     pub predicted: Predicted,
     pub public: Public,

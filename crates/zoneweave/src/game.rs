@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Body, Bot, BotBrief, Entity, EntityId, OldSave, Other, PlayerId, Site, Spawn, State, Tick,
-    WorldInfo, Zone,
+    Body, Bot, BotBrief, Entity, EntityId, OldSave, Other, PlayerId, Return, Site, Spawn, State,
+    Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change and are the same on the
@@ -49,7 +49,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Something that clients are told happened, such as a shot or a line of chat.
     type Event: State;
 
-    /// Loads or generates the map, on the server and on each client.
+    /// Loads or generates the map, on the server and on each client. It is also called for each
+    /// instance, for which [`WorldInfo::instance_kind`] says which map is wanted.
     fn load(world: &WorldInfo) -> Result<Self, LoadError>;
 
     /// A hash of what `load` made. A client whose map differs from the server's is refused.
@@ -57,7 +58,7 @@ pub trait Game: Sized + Send + Sync + 'static {
         0
     }
 
-    /// Fills a zone with its first entities, once in the life of the world.
+    /// Fills a zone or an instance with its first entities, once in its life.
     fn populate(&self, site: &mut Site<'_, Self>) {}
 
     /// Makes a player's entity at their first login, anywhere in the world. It is always durable.
@@ -141,6 +142,15 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// A player's body is about to leave the world and rest, its linger time being over. In what is
     /// stored, this and `joined` strictly alternate, whatever crashes come between.
     fn left(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// A player has taken a slot in an instance, and stands in its middle. See [`Entity::visit`].
+    fn entered(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// A match starts. It is called on one tick for each player who has a slot.
+    fn started(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// A player who set out for an instance is back where they stood, whether they got in or not.
+    fn returned(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, why: Return) {}
 
     /// Takes a request from [`Zone::call`] to an outside service, and gives the answer. Write it as an
     /// `async fn`. It runs on the server's tokio runtime, and need not be deterministic.

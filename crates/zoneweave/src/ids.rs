@@ -51,9 +51,7 @@ impl fmt::Display for PlayerId {
     }
 }
 
-/// A zone. Bits 0 to 11 are its column and bits 12 to 23 its row.
-///
-/// The top eight bits are zero. They are kept for zones that are not cells of the grid.
+/// A zone of the grid, whose column is in bits 0 to 11 and row in bits 12 to 23, or else an instance.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ZoneId(pub u32);
 
@@ -61,6 +59,16 @@ impl ZoneId {
     /// The zone in a column and row of the grid, each below 4,096.
     pub const fn at(column: u32, row: u32) -> ZoneId {
         ZoneId((row & 0xfff) << 12 | (column & 0xfff))
+    }
+
+    #[doc(hidden)]
+    pub const fn of_instance(number: u32) -> ZoneId {
+        ZoneId(number.saturating_add(0xff_ffff))
+    }
+
+    /// Its number if it is an instance. Those count from 1, and none is used twice.
+    pub const fn instance(self) -> Option<u32> {
+        if self.0 >> 24 == 0 { None } else { Some(self.0 - 0xff_ffff) }
     }
 
     /// Its place along the x axis, from 0.
@@ -76,7 +84,10 @@ impl ZoneId {
 
 impl fmt::Display for ZoneId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{},{}", self.column(), self.row())
+        match self.instance() {
+            Some(number) => write!(f, "i{number}"),
+            None => write!(f, "{},{}", self.column(), self.row()),
+        }
     }
 }
 

@@ -91,8 +91,11 @@ impl Layout {
         Rect { min: Vec3::ZERO, max: self.corner(self.columns, self.rows) }
     }
 
-    /// The ground of one zone.
+    /// The ground of one zone. An instance has a layout to itself.
     pub fn rect(self, zone: ZoneId) -> Rect {
+        if zone.instance().is_some() {
+            return self.bounds();
+        }
         let (column, row) = (zone.column(), zone.row());
         Rect { min: self.corner(column, row), max: self.corner(column + 1, row + 1) }
     }
@@ -133,6 +136,7 @@ pub struct WorldInfo {
     seed: u64,
     layout: Layout,
     tick_rate_hz: u32,
+    instance_kind: Option<u32>,
 }
 
 impl WorldInfo {
@@ -141,7 +145,19 @@ impl WorldInfo {
         if !(10..=128).contains(&tick_rate_hz) {
             return Err(ShapeError::TickRate);
         }
-        Ok(WorldInfo { seed, layout, tick_rate_hz })
+        Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None })
+    }
+
+    /// That of an instance in this world.
+    #[doc(hidden)]
+    pub fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
+        let layout = Layout::new(1, 1, size_m)?;
+        Ok(WorldInfo { seed, layout, instance_kind: Some(kind), ..*self })
+    }
+
+    /// In an instance, its [`kind`](crate::Instance::kind). The seed and the layout are then its own.
+    pub fn instance_kind(&self) -> Option<u32> {
+        self.instance_kind
     }
 
     /// For generating the map. Clients are told it.

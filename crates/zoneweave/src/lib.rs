@@ -47,6 +47,7 @@ mod bot;
 mod entity;
 mod game;
 mod ids;
+mod instance;
 mod layout;
 mod math;
 mod migration;
@@ -68,6 +69,7 @@ pub use game::{Call, CallError, Game, LoadError, Login, Totals};
 #[doc(hidden)]
 pub use ids::Epoch;
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};
+pub use instance::{EnterError, Instance, Mode, Return, Visit};
 pub use layout::{Layout, Rect, ShapeError, WorldInfo};
 pub use math::{Angle, Vec3};
 pub use migration::{OldSave, Part};

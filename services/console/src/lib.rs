@@ -6,6 +6,7 @@
 
 mod courier;
 mod credential;
+mod instances;
 mod json;
 mod lists;
 mod map;
@@ -25,6 +26,7 @@ use zoneweave_store::Store;
 
 use self::courier::Courier;
 pub use self::credential::{BadCredential, Credential};
+pub use self::instances::sync_mode;
 pub use self::map::LiveMap;
 use self::service::Service;
 

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 
 use tonic::Status;
 use zoneweave::{EntityId, Layout, ZoneId};
-use zoneweave_cluster::{Atlas, WorldSpec, quarantine_key, quarantined_entity};
+use zoneweave_cluster::{Atlas, WorldSpec, quarantine_key, quarantined_entity, records};
 use zoneweave_proto::{Cell, NodeReport, NodeSummary, QuarantinedEntity, ZoneSummary};
 use zoneweave_store::{Request, Response, Store};
 
-async fn ask(store: &dyn Store, request: Request) -> Result<Response, Status> {
+pub async fn ask(store: &dyn Store, request: Request) -> Result<Response, Status> {
     store.call(request).await.map_err(|error| Status::unavailable(error.to_string()))
 }
 
-fn odd() -> Status {
+pub fn odd() -> Status {
     Status::internal("the store answered another question")
 }
 
 fn cell(zone: ZoneId) -> Option<Cell> {
-    Some(Cell { column: zone.column(), row: zone.row() })
+    Some(records::cell(zone))
 }
 
 pub async fn world(store: &dyn Store) -> Result<WorldSpec, Status> {
@@ -48,9 +48,9 @@ pub fn nodes(atlas: &Atlas) -> Vec<NodeSummary> {
     atlas.nodes().values().map(summary).collect()
 }
 
-pub fn zones(layout: Layout, atlas: &Atlas) -> Vec<ZoneSummary> {
+pub fn zones(wanted: impl Iterator<Item = ZoneId>, atlas: &Atlas) -> Vec<ZoneSummary> {
     let unowned = |zone| (zone, ZoneSummary { zone: cell(zone), ..ZoneSummary::default() });
-    let mut zones: BTreeMap<_, _> = layout.zones().map(unowned).collect();
+    let mut zones: BTreeMap<_, _> = wanted.map(unowned).collect();
     for node in atlas.nodes().values() {
         for report in &node.zones {
             if let Some(zone) = zones.get_mut(&ZoneId(report.zone))

@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 use zoneweave::{EntityId, Epoch, PlayerId, ZoneId};
-use zoneweave_cluster::Errand;
+use zoneweave_cluster::{Errand, records};
 use zoneweave_proto::order::Kind;
 use zoneweave_proto::*;
 use zoneweave_shell::Metrics;
 
 use crate::courier::Courier;
-use crate::{json, lists};
+use crate::{instances, json, lists};
 
 /// Long enough to outlast a node's crash. A caller's own deadline may be shorter.
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -58,6 +58,17 @@ impl Service {
         self.within(DEADLINE, self.courier.carry(Errand::new(zone, entity, kind))).await
     }
 
+    /// The zone that a caller means. Whether an instance is open is for the errand to find out.
+    async fn zone(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
+        let cell = cell.ok_or_else(|| Status::invalid_argument("give a zone"))?;
+        let layout = self.within(DEADLINE, lists::world(&*self.courier.store)).await?.info.layout();
+        let zone =
+            records::zone_of(cell).filter(|zone| layout.has(*zone) || zone.instance().is_some());
+        zone.ok_or_else(|| {
+            Status::not_found(format!("there is no zone {},{}", cell.column, cell.row))
+        })
+    }
+
     async fn order_player(&self, player: u64, kind: Kind) -> Result<Fulfilment, Status> {
         self.order(ZoneId(0), Some(PlayerId(player).into()), kind).await
     }
@@ -85,7 +96,7 @@ impl admin_server::Admin for Service {
         let store = &*self.courier.store;
         let both = futures::future::try_join(lists::world(store), lists::atlas(store));
         let (world, atlas) = self.within(DEADLINE, both).await?;
-        let zones = lists::zones(world.info.layout(), &atlas);
+        let zones = lists::zones(world.info.layout().zones(), &atlas);
         Ok(ListZonesResponse { zones }.into())
     }
 
@@ -143,11 +154,7 @@ impl admin_server::Admin for Service {
 
     async fn move_zone(&self, call: Request<MoveZoneRequest>) -> Answer<MoveZoneResponse> {
         let MoveZoneRequest { zone, node } = call.into_inner();
-        let Cell { column, row } = zone.ok_or_else(|| Status::invalid_argument("give a zone"))?;
-        let zone = ZoneId::at(column, row);
-        if (zone.column(), zone.row()) != (column, row) {
-            return Err(Status::not_found(format!("there is no zone {column},{row}")));
-        }
+        let zone = self.zone(zone).await?;
         self.order(zone, None, Kind::MoveTo(node.clone())).await?;
         tracing::info!(%zone, node, "zone moved");
         Ok(MoveZoneResponse {}.into())
@@ -174,6 +181,55 @@ impl admin_server::Admin for Service {
         self.order(zone, Some(id), Kind::Release(true)).await?;
         tracing::info!(entity = %id, "released");
         Ok(ReleaseEntityResponse {}.into())
+    }
+
+    async fn list_instances(
+        &self,
+        _: Request<ListInstancesRequest>,
+    ) -> Answer<ListInstancesResponse> {
+        let instances = self.within(DEADLINE, instances::list(&*self.courier.store)).await?;
+        Ok(ListInstancesResponse { instances }.into())
+    }
+
+    async fn open_instance(
+        &self,
+        call: Request<OpenInstanceRequest>,
+    ) -> Answer<OpenInstanceResponse> {
+        let recipe = call.into_inner().recipe.unwrap_or_default();
+        let zone = self.within(DEADLINE, instances::open(&*self.courier.store, recipe)).await?;
+        tracing::info!(%zone, "instance opened");
+        Ok(OpenInstanceResponse { zone: Some(records::cell(zone)) }.into())
+    }
+
+    async fn enter_instance(
+        &self,
+        call: Request<EnterInstanceRequest>,
+    ) -> Answer<EnterInstanceResponse> {
+        let EnterInstanceRequest { player, name: instance, spectator } = call.into_inner();
+        let zone = self.within(DEADLINE, instances::find(&*self.courier.store, &instance)).await?;
+        self.order_player(player, Kind::Enter(Invitation { instance, spectator })).await?;
+        tracing::info!(player, %zone, spectator, "sent to an instance");
+        Ok(EnterInstanceResponse {}.into())
+    }
+
+    async fn start_recording(
+        &self,
+        call: Request<StartRecordingRequest>,
+    ) -> Answer<StartRecordingResponse> {
+        let zone = self.zone(call.into_inner().zone).await?;
+        self.order(zone, None, Kind::Record(true)).await?;
+        tracing::info!(%zone, "recording");
+        Ok(StartRecordingResponse {}.into())
+    }
+
+    async fn stop_recording(
+        &self,
+        call: Request<StopRecordingRequest>,
+    ) -> Answer<StopRecordingResponse> {
+        let zone = self.zone(call.into_inner().zone).await?;
+        let recording = self.order(zone, None, Kind::Record(false)).await?.saved;
+        tracing::info!(%zone, bytes = recording.len(), "recording handed over");
+        Ok(StopRecordingResponse { recording }.into())
     }
 }
 

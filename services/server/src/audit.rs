@@ -66,7 +66,10 @@ pub async fn run<G: Game>(settings: Inspect) -> Result<()> {
 }
 
 async fn read<G: Game>(game: &G, store: &dyn Store, layout: Layout) -> Result<Report> {
-    let dumps = stream::iter(layout.zones()).map(|zone| dump(store, zone));
+    let Response::Roster(roster) = store.call(Request::Roster).await? else {
+        bail!("the store did not answer with a roster");
+    };
+    let dumps = stream::iter(layout.zones().chain(roster.instances)).map(|zone| dump(store, zone));
     let dumps: Vec<_> = dumps.buffered(ZONES_AT_ONCE).try_collect().await?;
     let Response::Directory(directory) = store.call(Request::ScanDirectory).await? else {
         bail!("the store did not answer with the directory");

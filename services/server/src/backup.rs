@@ -68,7 +68,9 @@ async fn import_player<G: Game>(settings: &Import, checked: &Checked) -> Result<
     let (game, target) = (world::load::<G>(&spec)?, (Build::of::<G>(), &spec));
     let existing = if settings.replace { Existing::Replace } else { Existing::Refuse };
     let arrival = zoneweave_backup::import_player(&*store, target, (checked, existing), |body| {
-        Ok(entity_from_proto(&game, body)?.body().pos)
+        let mut entity = entity_from_proto(&game, body)?;
+        entity.come_out();
+        Ok(entity.body().pos)
     });
     let Arrival { player, zone, replaced } = arrival.await?;
     let verb = if replaced { "Replaced" } else { "Added" };

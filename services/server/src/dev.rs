@@ -23,7 +23,7 @@ use crate::keys::{BotKeys, ConsoleKeys, GatewayKeys};
 use crate::settings::{Dev, Grid};
 use crate::{dev_pages, http, signals, world};
 
-const PATTERNS: [&str; 3] = [DEFAULT_PATTERN, "border", "fight"];
+const PATTERNS: [&str; 4] = [DEFAULT_PATTERN, "border", "fight", "spar"];
 const NEWS_EVERY: Duration = Duration::from_secs(5);
 
 pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
@@ -117,6 +117,7 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr) -> Result<Plan> {
         cast: Cast::Dev,
         count,
         patterns,
+        mode: zoneweave::Mode::State,
         gateways: vec![gateway.to_string()],
         keys: BotKeys::well_known()?,
         link: None,

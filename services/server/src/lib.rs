@@ -1,5 +1,5 @@
 //! Makes a game into a server program, with every Zoneweave command: `dev`, `zone`, `gateway`,
-//! `console`, `admin`, `bots`, `status`, `audit`, `export`, `import`, `keygen` and `token`.
+//! `console`, `admin`, `bots`, `status`, `audit`, `export`, `import`, `replay`, `keygen` and `token`.
 //!
 //! ```no_run
 //! # use zoneweave_arena::Arena as MyGame;
@@ -19,6 +19,7 @@ mod http;
 mod keygen;
 mod keys;
 mod output;
+mod replay;
 mod rotation;
 mod services;
 mod settings;
@@ -96,6 +97,7 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             Command::Audit(settings) => audit::run::<G>(settings).await,
             Command::Export(settings) => backup::export::<G>(settings).await,
             Command::Import(settings) => backup::import::<G>(settings).await,
+            Command::Replay(settings) => replay::run::<G>(&settings),
             Command::Keygen(settings) => keygen::run(&settings),
             Command::Token(settings) => output::line(keys::token(settings, insecure_dev)?),
         }

@@ -19,6 +19,7 @@ struct Status {
     nodes: Vec<Node>,
     zones: Vec<Zone>,
     zones_unowned: usize,
+    instances: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -61,12 +62,16 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
         for zone in &report.zones {
             let id = ZoneId(zone.zone);
             // A deposed node's report can outlast its lease.
-            if zone.epoch == 0 || zone.epoch != atlas.epoch(id).0 || !unowned.remove(&id) {
+            let deposed = zone.epoch == 0 || zone.epoch != atlas.epoch(id).0;
+            if deposed || !(unowned.remove(&id) || atlas.registry().is_open(id)) {
+                continue;
+            }
+            node.players += u64::from(zone.players);
+            node.load += f64::from(zone.load_us) * f64::from(spec.info.tick_rate_hz()) / 1e6;
+            if id.instance().is_some() {
                 continue;
             }
             node.zones += 1;
-            node.players += u64::from(zone.players);
-            node.load += f64::from(zone.load_us) * f64::from(spec.info.tick_rate_hz()) / 1e6;
             zones.push(Zone {
                 column: id.column(),
                 row: id.row(),
@@ -81,7 +86,14 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
     nodes.sort_by(|a, b| a.address.cmp(&b.address));
     zones.sort_by_key(|zone| (zone.row, zone.column));
     let players = nodes.iter().map(|node| node.players).sum();
-    Ok(Status { world: world::describe(spec), players, nodes, zones, zones_unowned: unowned.len() })
+    Ok(Status {
+        world: world::describe(spec),
+        players,
+        nodes,
+        zones,
+        zones_unowned: unowned.len(),
+        instances: atlas.registry().open().count(),
+    })
 }
 
 impl fmt::Display for Status {
@@ -89,6 +101,7 @@ impl fmt::Display for Status {
         writeln!(f, "World: {}", self.world)?;
         write!(f, "Nodes: {}. Players: {}. ", self.nodes.len(), self.players)?;
         write!(f, "Zones: {} running, {} unowned.", self.zones.len(), self.zones_unowned)?;
+        write!(f, " Instances: {}.", self.instances)?;
         for Node { address, zones, players, load, draining } in &self.nodes {
             let (percent, state) = (load * 100.0, if *draining { ", draining" } else { "" });
             write!(f, "\n\n{address}: {zones} zones, {players} players, ")?;

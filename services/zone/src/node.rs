@@ -275,6 +275,7 @@ impl<G: Game> NodeActor<G> {
 fn log_ending(zone: ZoneId, Epoch(epoch): Epoch, ending: &Ending, how: &ActorStopReason) {
     match ending {
         Ending::Stopped => tracing::info!(%zone, epoch, "zone saved and stopped"),
+        Ending::Closed => tracing::debug!(%zone, epoch, "instance closed"),
         Ending::Fenced => tracing::warn!(%zone, epoch, "zone fenced: its lease is lost"),
         Ending::Panicked(culprit) => {
             tracing::error!(%zone, epoch, ?culprit, %how, "zone panicked; reloading its last commit");

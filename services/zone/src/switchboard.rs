@@ -10,7 +10,7 @@ use kameo::error::SendError;
 use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use zoneweave::{Game, ZoneId};
-use zoneweave_cluster::{Atlas, Clock, EVERY_ZONE, GatewayId};
+use zoneweave_cluster::{Atlas, Clock, EVERY_ZONE, GatewayId, Registry};
 use zoneweave_proto::{
     Claim, Down, DownBatch, Order, Outcome, Peer, PeerBatch, Sighting, SurveyRequest, Up,
 };
@@ -40,6 +40,10 @@ impl<G: Game> Switchboard<G> {
 
     pub fn clock(&self) -> Clock {
         self.read().atlas.clock()
+    }
+
+    pub fn registry(&self) -> Registry {
+        self.read().atlas.registry().clone()
     }
 
     /// How much waits to go to gateways and other nodes.

@@ -124,7 +124,10 @@ impl<G: Game> Actor for ZoneActor<G> {
         let mut shard = Shard::load(game, &shared.spec, tuning, start, clock.world_us(now_us()))
             .map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
         shard.set_stopwatch(now_ns);
-        tracing::info!(%zone, epoch, "zone started");
+        match zone.instance() {
+            Some(_) => tracing::debug!(%zone, epoch, "instance started"),
+            None => tracing::info!(%zone, epoch, "zone started"),
+        }
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
         let (downs, calls) = (BTreeMap::new(), Calls::new(shared.game.clone()));
         Ok(ZoneActor {
@@ -239,6 +242,7 @@ impl<G: Game> ZoneActor<G> {
         while let Some((id, answer)) = self.calls.try_answer() {
             self.shard.handle_answer(self.world_us(), id, answer);
         }
+        self.shard.handle_registry(&self.shared.switchboard.registry());
         let began = Instant::now();
         if self.shard.handle_time(self.world_us()) {
             let took = began.elapsed();

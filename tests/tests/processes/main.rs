@@ -7,6 +7,7 @@ mod audit;
 mod backup;
 mod collector;
 mod dev;
+mod instances;
 mod pages;
 mod play;
 mod player;

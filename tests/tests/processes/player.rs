@@ -35,6 +35,11 @@ impl Player {
         self.status()
     }
 
+    /// Stands still until the player is in an instance, or is out of one.
+    pub fn wait_until_inside(&mut self, inside: bool) {
+        self.walk_until(0, "the player has gone over", |client| client.visit().is_some() == inside);
+    }
+
     /// Where the server has the player.
     pub fn position(&self) -> Vec3 {
         self.client.server_position().expect("the player is not in the world")

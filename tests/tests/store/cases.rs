@@ -6,7 +6,9 @@
 use bytes::Bytes;
 use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_store::Verdict::{Fenced, Gap, Stored};
-use zoneweave_store::{Admission, Place, Request, Response, Shelf, TICKET_LIFE_MS};
+use zoneweave_store::{
+    Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, Shelf, TICKET_LIFE_MS,
+};
 
 use crate::subject::*;
 
@@ -38,6 +40,8 @@ pub const CASES: &[Case] = cases![
     an_epoch_is_raised_and_never_lowered,
     a_session_number_is_raised_and_never_lowered,
     only_the_expected_shape_is_replaced_and_that_sets_the_clock,
+    an_instance_is_found_by_name_and_closes_for_good,
+    instances_are_restored_and_limited,
 ];
 
 /// The cases that set the store's clock.
@@ -307,6 +311,59 @@ fn only_the_expected_shape_is_replaced_and_that_sets_the_clock(store: &mut dyn S
         assert_eq!(store.call(replace(BINARY, clock_us)), Ok(Response::World(Some("new".into()))));
         assert_eq!(store.roster().clock_us / YEAR_US, 10);
     }
+}
+
+fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
+    let ([first, second], name) = ([1, 2].map(ZoneId::of_instance), "{a} \n%s");
+    assert_eq!((store.open(name, None), store.acquire(first, "a", LONG_MS)), (None, None));
+    for recipe in [Some(BINARY), Some(b"other"), None] {
+        assert_eq!(store.open(name, recipe), Some(first));
+    }
+    assert_eq!(
+        store.call(Request::ReadInstances),
+        Ok(Response::Instances(vec![(first, BINARY.into())]))
+    );
+    assert_eq!([(); 2].map(|()| store.acquire(first, "a", LONG_MS)), [Some(1), Some(2)]);
+    let writes = vec![live("z", b"1"), cold("c", b"2")];
+    let commit = Request::Commit(Commit { zone: first, epoch: Epoch(2), number: 1, writes });
+    assert_eq!(store.call(commit.clone()), Ok(Response::Committed(Stored)));
+    store.done(Request::CloseInstance(first, Epoch(1), name.into()));
+    assert_eq!(store.load(first), snapshot(1, &[(RECIPE, BINARY), ("z", b"1")]));
+
+    store.done(Request::CloseInstance(first, Epoch(2), name.into()));
+    assert_eq!(store.open(name, Some(b"new")), Some(second));
+    store.done(Request::CloseInstance(first, Epoch(2), name.into()));
+    assert_eq!(
+        (store.acquire(first, "a", LONG_MS), store.call(commit)),
+        (None, Ok(Response::Committed(Fenced)))
+    );
+    assert_eq!((store.load(first), store.scan_cold(first)), (snapshot(0, &[]), vec![]));
+    let roster = store.roster();
+    assert_eq!(
+        (roster.instances, roster.last_instance, store.open(name, None)),
+        (vec![second], 2, Some(second))
+    );
+}
+
+fn instances_are_restored_and_limited(store: &mut dyn Subject) {
+    store.done(Request::RestoreInstance(ZoneId::of_instance(9), None));
+    store.done(Request::RestoreInstance(
+        ZoneId::of_instance(7),
+        Some(("old".into(), BINARY.into())),
+    ));
+    assert_eq!(store.open("old", None), Some(ZoneId::of_instance(7)));
+    assert_eq!(store.open("new", Some(BINARY)), Some(ZoneId::of_instance(10)));
+    let more = (11..)
+        .take(MAX_INSTANCES - 2)
+        .map(|number| (ZoneId::of_instance(number), number.to_string()));
+    store.all_done(
+        more.map(|(zone, name)| Request::RestoreInstance(zone, Some((name, BINARY.into()))))
+            .collect(),
+    );
+    assert_eq!(
+        (store.open("one more", Some(BINARY)), store.roster().instances.len()),
+        (None, MAX_INSTANCES)
+    );
 }
 
 fn the_clock_goes_on_after_a_step_back(store: &mut dyn Subject) {

@@ -1,20 +1,22 @@
 //! The arena's bots. Each chooses goals in its own way, and walks to them by a [`Route`].
 //!
 //! A bot assumes nothing of where it is: an earlier run may have left its player anywhere.
-//! Only fighters look at other entities, so hundreds of bots can share a thread.
+//! Only those that fight look at other entities, so hundreds of bots can share a thread.
 
+mod duellist;
 mod fighter;
 mod route;
 
 use zoneweave::{Bot, BotBrief, Rng, Sight, Vec3};
 
+use self::duellist::Duellist;
 use self::fighter::Fighter;
 use self::route::Route;
 use crate::places::{self, Border, CROWD_SPREAD_MM};
 use crate::{Arena, Input};
 
 /// The patterns that the arena has bots for.
-pub const PATTERNS: [&str; 5] = ["roam", "border", "crowd", "fight", "idle"];
+pub const PATTERNS: [&str; 7] = ["roam", "border", "crowd", "fight", "idle", "match", "spar"];
 
 /// The login data that starts a bot where its pattern plays.
 pub fn login(brief: &BotBrief) -> &'static str {
@@ -32,6 +34,8 @@ pub fn new(brief: &BotBrief) -> Option<Box<dyn Bot<Arena>>> {
         "border" => Errand::Cross(None),
         "crowd" => Errand::Crowd,
         "fight" => return Some(Box::new(Fighter::new(rng))),
+        "match" => return Some(Box::new(Duellist::new(rng, Some(brief.mode)))),
+        "spar" => return Some(Box::new(Duellist::new(rng, None))),
         "idle" => return Some(Box::new(Idler)),
         _ => return None,
     };

@@ -8,6 +8,7 @@ use zoneweave::{Epoch, ZoneId};
 use zoneweave_proto::{Claim, NodeReport};
 use zoneweave_store::Roster;
 
+use super::Registry;
 use crate::MS;
 
 /// Follows the store's clock on a process's own monotonic one.
@@ -56,6 +57,7 @@ impl Clock {
 #[derive(Clone, Debug, Default)]
 pub struct Atlas {
     clock: Clock,
+    registry: Registry,
     nodes: BTreeMap<String, NodeReport>,
     /// Kept when a report lapses: while the store is down, the last owner is the best guess.
     owners: BTreeMap<ZoneId, (Epoch, Arc<str>)>,
@@ -66,6 +68,8 @@ impl Atlas {
     /// whose owner changed.
     pub fn handle_roster(&mut self, times_us: (u64, u64), roster: Roster) -> Vec<ZoneId> {
         self.clock.observe(times_us, roster.clock_us);
+        self.registry = Registry::of(&roster);
+        self.owners.retain(|zone, _| !self.registry.is_gone(*zone));
         let decode = |(name, bytes)| Some((name, NodeReport::decode(bytes).ok()?));
         let nodes: BTreeMap<_, _> = roster.nodes.into_iter().filter_map(decode).collect();
         let mut changed = Vec::new();
@@ -83,7 +87,7 @@ impl Atlas {
     }
 
     fn claim(&mut self, zone: u32, epoch: u32, address: &str) -> bool {
-        let newer = Epoch(epoch) > self.epoch(ZoneId(zone));
+        let newer = Epoch(epoch) > self.epoch(ZoneId(zone)) && !self.registry.is_gone(ZoneId(zone));
         if newer {
             self.owners.insert(ZoneId(zone), (Epoch(epoch), address.into()));
         }
@@ -93,6 +97,11 @@ impl Atlas {
     /// The world's clock.
     pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    /// The instances.
+    pub fn registry(&self) -> &Registry {
+        &self.registry
     }
 
     /// The live nodes by name. A zone with epoch 0 is one that a node is starting or handing on.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use zoneweave::{Layout, ZoneId};
+use zoneweave::ZoneId;
 use zoneweave_proto::{NodeReport, ZoneReport};
 
 /// What a zone weighs beside its measured load, so that an idle world is spread by count.
@@ -33,9 +33,10 @@ struct Share<'a> {
     newest: bool,
 }
 
-/// Whether a zone is starting or changing nodes, and can be expected to be done soon.
+/// Whether a zone is starting or changing nodes, and can be expected to be done soon. Instances do
+/// not count, as some are always starting.
 pub fn is_in_motion(zone: &ZoneReport) -> bool {
-    zone.epoch == 0 && !zone.failing
+    zone.epoch == 0 && !zone.failing && ZoneId(zone.zone).instance().is_none()
 }
 
 /// The moves that leave no zone unowned or on a draining node, and then even out the load.
@@ -43,7 +44,7 @@ pub fn is_in_motion(zone: &ZoneReport) -> bool {
 /// While builds differ, zones go only to the newest, since an older one could not load them.
 /// A `neglected` zone may be one that nobody can load, so it weighs nothing and holds nothing up.
 pub fn plan(
-    layout: Layout,
+    all: impl Iterator<Item = ZoneId>,
     nodes: &BTreeMap<String, NodeReport>,
     neglected: impl Fn(ZoneId) -> bool,
 ) -> Vec<Move<'_>> {
@@ -71,7 +72,7 @@ pub fn plan(
             });
         }
     }
-    let unowned = layout.zones().filter(|zone| !owned.contains(zone));
+    let unowned = all.filter(|zone| !owned.contains(zone));
     homeless.extend(unowned.map(|zone| (zone, BASE_LOAD_US, None)));
     homeless.sort_by_key(|(_, load, _)| std::cmp::Reverse(*load));
 
@@ -82,7 +83,8 @@ pub fn plan(
             break;
         };
         if from.is_some() || !neglected(zone) {
-            (share.load, in_motion) = (share.load + load, true);
+            share.load += load;
+            in_motion |= zone.instance().is_none();
         }
         moves.push(Move { zone, from, to: share.name, pressing: true });
     }
@@ -112,6 +114,8 @@ fn even_out<'a>(shares: &mut [Share<'a>]) -> Option<Move<'a>> {
 
 #[cfg(test)]
 mod tests {
+    use zoneweave::Layout;
+
     use super::*;
 
     fn moves(loads: &[&[u32]]) -> Vec<(u32, String)> {
@@ -126,7 +130,7 @@ mod tests {
         };
         let nodes = loads.iter().enumerate().map(|(n, loads)| (n.to_string(), report(loads)));
         let layout = Layout::new(4, 1, 256).unwrap();
-        plan(layout, &nodes.collect(), |_| false)
+        plan(layout.zones(), &nodes.collect(), |_| false)
             .iter()
             .map(|step| (step.zone.0, step.to.into()))
             .collect()
@@ -146,7 +150,7 @@ mod tests {
             }
         };
         let nodes = nodes.iter().enumerate().map(|(n, node)| (n.to_string(), report(node)));
-        plan(Layout::new(4, 1, 256).unwrap(), &nodes.collect(), |_| false)
+        plan(Layout::new(4, 1, 256).unwrap().zones(), &nodes.collect(), |_| false)
             .iter()
             .map(|step| (step.zone.0, step.to.into()))
             .collect()

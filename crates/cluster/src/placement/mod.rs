@@ -6,6 +6,7 @@
 mod atlas;
 mod balance;
 mod orders;
+mod registry;
 mod tenure;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -17,6 +18,7 @@ use zoneweave_proto::{Claim, NodeReport, ZoneReport};
 use zoneweave_store::{Answer, Request, Response, Snapshot};
 
 pub use self::atlas::{Atlas, Clock};
+pub use self::registry::Registry;
 use self::tenure::{Phase, Tenure};
 use crate::{Count, Counts, MS, SECOND, Tuning};
 
@@ -57,6 +59,8 @@ pub struct Start {
     pub snapshot: Snapshot,
     /// Entities to set aside, as they keep making the game panic.
     pub quarantine: Vec<EntityId>,
+    /// Whether the game has lately panicked in it on this node.
+    pub troubled: bool,
 }
 
 /// What a node's shell is to do.
@@ -265,6 +269,11 @@ impl Node {
         new
     }
 
+    /// Whether a zone is of the grid, or is an instance that is not known to be gone.
+    fn may_exist(&self, zone: ZoneId) -> bool {
+        self.layout.has(zone) || (zone.instance().is_some() && !self.atlas.registry().is_gone(zone))
+    }
+
     /// The zones that it lists and renews.
     fn claimed(&self) -> impl Iterator<Item = (&ZoneId, &Tenure)> {
         self.zones.iter().filter(|(zone, tenure)| {
@@ -315,14 +324,16 @@ impl Node {
         let neglected = |zone| unowned_us.get(&zone).is_some_and(|at| now_us - at >= NEGLECT_US);
         let is_busy = |(_, node): &(_, &NodeReport)| node.zones.iter().any(balance::is_in_motion);
         let busy: BTreeSet<&str> = nodes.iter().filter(is_busy).map(|(n, _)| n.as_str()).collect();
-        self.spurned.retain(|(node, _)| nodes.contains_key(node));
-        for step in balance::plan(self.layout, &nodes, neglected) {
+        let registry = self.atlas.registry().clone();
+        self.spurned.retain(|(node, zone)| nodes.contains_key(node) && !registry.is_gone(*zone));
+        for step in balance::plan(self.layout.zones().chain(registry.open()), &nodes, neglected) {
             if step.from.is_none() && !wary {
                 self.unowned_us.insert(step.zone, *unowned_us.get(&step.zone).unwrap_or(&now_us));
                 let mine = step.to == self.name;
                 let spare = !mine && self.drain_by_us.is_none();
                 let left = spare && neglected(step.zone) && !busy.contains(step.to);
-                if (mine || left) && room > 0 && self.take(step.zone, now_us) {
+                let stay_us = step.zone.instance().map_or(0, |_| SETTLE_US);
+                if (mine || left) && room > 0 && self.take(step.zone, now_us + stay_us) {
                     room -= 1;
                     self.spurned.extend(left.then(|| (step.to.into(), step.zone)));
                 }

@@ -22,7 +22,7 @@ impl Node {
                 self.drain(now_us);
                 outcome::Kind::Done(Fulfilment::default())
             }
-            Kind::MoveTo(_) if !self.layout.has(zone) => {
+            Kind::MoveTo(_) if !self.may_exist(zone) => {
                 outcome::Kind::Refused(refusal(Cause::NotFound, format!("there is no zone {zone}")))
             }
             Kind::MoveTo(heir) if *heir == self.address => self.pin(now_us, zone),

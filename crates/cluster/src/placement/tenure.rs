@@ -95,6 +95,7 @@ impl Node {
                 self.counts.bump(Count::ZoneFenced);
                 self.zones.remove(&zone);
             }
+            Ending::Closed => drop(self.zones.remove(&zone)),
             Ending::Panicked(culprit) => {
                 self.counts.bump(Count::ZonePanicked);
                 tenure.panics.retain(|(at_us, _)| now_us - at_us < STRIKE_US);
@@ -114,7 +115,7 @@ impl Node {
     /// Starts on a zone that it does not have, and says whether it did.
     pub(super) fn take(&mut self, zone: ZoneId, stay_until_us: u64) -> bool {
         let busy = self.zones.get(&zone).is_some_and(|t| !matches!(t.phase, Phase::Offered(_)));
-        if busy || self.leaving || self.hung.contains(&zone) || !self.layout.has(zone) {
+        if busy || self.leaving || self.hung.contains(&zone) || !self.may_exist(zone) {
             return false;
         }
         let reports = self.atlas.nodes().values().flat_map(|node| &node.zones);
@@ -181,7 +182,8 @@ impl Node {
             }
             (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !tenure.void => {
                 (tenure.phase, tenure.setbacks) = (Phase::Running(epoch), 0);
-                let start = Start { zone, epoch, snapshot, quarantine: tenure.repeat_offenders() };
+                let (quarantine, troubled) = (tenure.repeat_offenders(), !tenure.panics.is_empty());
+                let start = Start { zone, epoch, snapshot, quarantine, troubled };
                 let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
                 self.atlas.handle_claim(&claim);
                 self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);

@@ -143,8 +143,9 @@ impl Gateway {
     /// How many zones no live node says that it runs.
     pub fn zones_unowned(&self) -> usize {
         let reports = self.atlas.nodes().values().flat_map(|node| &node.zones);
-        let running: BTreeSet<_> = reports.filter(|z| z.epoch > 0).map(|z| z.zone).collect();
         let layout = self.world.layout();
+        let running = reports.filter(|z| z.epoch > 0 && layout.has(ZoneId(z.zone)));
+        let running: BTreeSet<_> = running.map(|z| z.zone).collect();
         ((layout.columns() * layout.rows()) as usize).saturating_sub(running.len())
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use bytes::Bytes;
 use zoneweave::{Login, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Up};
 use zoneweave_store::{Admission, Place, Ticket};
@@ -37,6 +38,8 @@ pub struct Play {
     relayed: Option<(u8, u64)>,
     /// The zone and epoch of the last frame, and the node that the client was last told of.
     source: Option<((u32, u32), u16)>,
+    /// What the client takes its standing to be, unless it has resumed and has yet to be told.
+    standing: Option<Bytes>,
     pub frame_us: u64,
     /// Since when the client has been asking for frames in vain.
     pub starved_us: u64,
@@ -81,6 +84,7 @@ impl Play {
             next_view,
             relayed: None,
             source: None,
+            standing: (admission.login == admission.session).then(Bytes::new),
             frame_us: now_us,
             starved_us: now_us,
             attach_us: now_us,
@@ -148,6 +152,15 @@ impl Play {
         let tag = node_tag(atlas.owner(self.zone)?);
         let before = self.source.replace((from, tag));
         before.is_none_or(|(_, told)| told != tag).then_some(ServerMessage::Node(tag))
+    }
+
+    /// Gives a message if a frame has another standing than the client.
+    pub fn follow_standing(&mut self, frame: &Frame) -> Option<ServerMessage> {
+        (self.standing.as_ref() != Some(&frame.standing)).then(|| {
+            // A slice of the frame would keep its whole batch in memory.
+            let standing = self.standing.insert(Bytes::copy_from_slice(&frame.standing));
+            ServerMessage::Standing(standing.clone())
+        })
     }
 
     /// Notes a frame, and takes from it the parcels that the client has not been sent.

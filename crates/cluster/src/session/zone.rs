@@ -46,7 +46,10 @@ impl Gateway {
                     self.counts.end(leg, now_us);
                 }
                 let node = play.follow_source((down.zone, down.epoch), &self.atlas);
-                match play.handle_frame(now_us, &mut frame) {
+                let (standing, parcels) =
+                    (play.follow_standing(&frame), play.handle_frame(now_us, &mut frame));
+                standing.inspect(|standing| self.send(id, standing));
+                match parcels {
                     Ok(Some(parcels)) => self.send(id, &parcels),
                     Err(Gap) if may_attach => self.attach(now_us, id),
                     _ => {}

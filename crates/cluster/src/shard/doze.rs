@@ -51,6 +51,8 @@ impl<G: Game> Shard<G> {
             && self.world.is_at_rest()
             && self.stop == Stop::Running
             && self.orders.is_empty()
+            && self.lodge.is_none()
+            && self.recorder.is_none()
             && self.broadcasts.is_empty()
             && self.underway.is_empty()
             && self.searches.len() + self.calls.len() == 0

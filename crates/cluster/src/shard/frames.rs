@@ -2,7 +2,7 @@
 
 use zoneweave::{EntityId, Game};
 use zoneweave_proto::{self as proto, Down, down};
-use zoneweave_wire::Receipt;
+
 use zoneweave_wire::replication::Frame;
 
 use super::beside::Beside;
@@ -10,7 +10,7 @@ use super::{Shard, ShardOutput};
 use crate::{Count, MS, SECOND};
 
 /// A client that has been silent this long is sent only its own state.
-const DARK_US: u64 = SECOND;
+pub const DARK_US: u64 = SECOND;
 /// A zone that has just started takes about this long to get its ghosts.
 const SETTLE_US: u64 = 500 * MS;
 /// A player who has just appeared over another zone gets no view for this long, as they are leaving.
@@ -63,13 +63,7 @@ impl<G: Game> Shard<G> {
             if let Some(leg) = seat.seating.take() {
                 self.counts.end(leg, self.now_us);
             }
-            let received = seat.inputs.newest().unwrap_or(state.inputs.taken());
-            let timing = seat.timing.take().filter(|(tick, _)| *tick >= received);
-            let receipt = Receipt {
-                applied: state.inputs.applied,
-                received: timing.map_or(received, |(tick, _)| tick),
-                timing: timing.map(|(_, timing)| timing),
-            };
+            let receipt = seat.receipt(state);
             let dark = self.now_us - seat.heard_us > DARK_US;
             let budget =
                 if thin || dark { 0 } else { seat.budget_bytes.min(self.tuning.budget_bytes) };
@@ -93,7 +87,7 @@ impl<G: Game> Shard<G> {
                 },
             );
             (out.parcels_acked, out.first_parcel) = (written.posted.acked, written.posted.first);
-            out.parcels = written.posted.bodies;
+            (out.parcels, out.standing) = (written.posted.bodies, state.standing.clone());
             bytes += out
                 .datagrams
                 .iter()

@@ -56,7 +56,9 @@ pub struct Feeds {
 
 impl Feeds {
     pub fn new(layout: Layout, zone: ZoneId, band_mm: i32) -> Feeds {
-        let near = layout.zones_in(layout.rect(zone).grown(band_mm)).filter(|other| *other != zone);
+        let near = layout
+            .zones_in(layout.rect(zone).grown(band_mm))
+            .filter(|other| *other != zone && zone.instance().is_none());
         let feed = |other| {
             let band = layout.rect(other).grown(band_mm);
             (other, Feed { band, sent: FxHashMap::default(), number: 0, sent_us: 0, drowsy: false })

@@ -228,12 +228,15 @@ impl<P: State> Source<P> {
     fn freeze(&mut self, from: ZoneId, roll: &Roll, scene: &mut Scene<P>) {
         self.frozen = true;
         for mirrored in self.mirror.values().filter(|mirrored| roll.is_from(from, mirrored)) {
-            let Some(slot) = scene.slot_of(mirrored.id) else { continue };
+            let Some(slot) = scene.slot_of(mirrored.id).filter(|slot| !scene[*slot].removed) else {
+                continue;
+            };
             let body = scene[slot].track.latest().body_at(scene.tick() - 1);
             if body.vel != Vec3::ZERO {
                 let mut still = Body::new(body.pos, Vec3::ZERO);
                 still.warps = body.warps;
-                scene.update(slot, scene.tick() - 1, still, None);
+                let public = scene[slot].track.latest().state.clone();
+                scene.show(mirrored.id, false, scene.tick() - 1, still, &public);
                 self.next = None;
             }
         }

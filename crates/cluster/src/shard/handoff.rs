@@ -1,6 +1,6 @@
 //! Entities coming into a zone and going out of it. A handoff is mail that carries an entity.
 
-use zoneweave::{Entity, EntityId, Game, ZoneId};
+use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Moved, Owed, Stub, Trail, Traveller, down, mail};
 
@@ -20,12 +20,14 @@ pub struct Passport {
     pub trail: Vec<u32>,
     /// Whether the trail has a record of its own, as its entity has none.
     pub apart: bool,
+    /// For a player in an instance: the zone that they came from.
+    pub home: u32,
 }
 
 impl<G: Game> Shard<G> {
     /// An entity's record, without what only a seamless move needs.
     pub(super) fn traveller(&self, entity: &Entity<G>) -> Traveller {
-        let Passport { moves, trail, .. } =
+        let Passport { moves, trail, home, .. } =
             self.passports.get(&entity.id()).cloned().unwrap_or_default();
         let player = entity.id().player().and_then(|player| self.players.get(&player));
         let receipts = player.into_iter().flat_map(|player| &player.receipts);
@@ -42,12 +44,18 @@ impl<G: Game> Shard<G> {
             kicked: player.map_or(0, |player| player.kicked),
             held: Vec::new(),
             owes_left: false,
+            home: if self.lodge.is_some() { home } else { 0 },
+            turned_away: Default::default(),
         }
     }
 
     /// Takes an entity into the tick that is running.
-    pub(super) fn admit(&mut self, entity: Entity<G>, mut traveller: Traveller, visible: bool) {
+    pub(super) fn admit(&mut self, mut entity: Entity<G>, mut traveller: Traveller, visible: bool) {
         let (id, owes_left) = (entity.id(), traveller.owes_left);
+        let back = match self.lodge {
+            Some(_) => None,
+            None => entity.come_out().or_else(|| codec::from_save(&traveller.turned_away).ok()),
+        };
         self.letters.take_back(std::mem::take(&mut traveller.held));
         if traveller.moves > 0 {
             let (trail, apart) = (traveller.trail.clone(), !entity.is_durable());
@@ -57,7 +65,10 @@ impl<G: Game> Shard<G> {
                     Kind::Trail(Trail { id: traveller.id, zones: trail.clone() }),
                 );
             }
-            self.passports.insert(id, Passport { moves: traveller.moves, trail, apart });
+            self.passports.insert(
+                id,
+                Passport { moves: traveller.moves, trail, apart, home: traveller.home },
+            );
         }
         let mut most_behind = self.info.ticks(CATCH_UP_MS);
         if let Some(player) = id.player() {
@@ -70,6 +81,9 @@ impl<G: Game> Shard<G> {
         }
         self.ghosts.forget(id);
         self.world.admit(entity, visible, most_behind);
+        if let Some(why) = back {
+            self.welcome_back(id, why);
+        }
         if owes_left {
             self.world.left(id);
         }
@@ -117,11 +131,13 @@ impl<G: Game> Shard<G> {
         }
     }
 
-    /// Hands off what is past the margin, and says whether there was any. While the store or the
-    /// other zone is down, or that is not taking mail, an entity stays and goes on running here.
+    /// Hands off what is past the margin or on its way to or from an instance, and says whether there
+    /// was any. While the store or the other zone is down, or that is not taking mail, an entity stays
+    /// and goes on running here.
     pub(super) fn hand_off_strays(&mut self) -> bool {
         let (now_us, most) = (self.now_us, self.tuning.outbox_letters);
-        let mut strays: Vec<_> = self.world.strays().collect();
+        let trips = self.bound_for_instances().chain(self.homeward());
+        let mut strays: Vec<_> = trips.chain(self.world.strays()).collect();
         strays.retain(|(id, to)| {
             let behind =
                 id.player().and_then(|p| self.players.get(&p)).is_some_and(Player::is_catching_up);
@@ -134,7 +150,7 @@ impl<G: Game> Shard<G> {
             return false;
         }
         for (id, to) in strays {
-            if self.post.is_flowing(now_us, to, most) {
+            if self.post.is_flowing(now_us, to, most) && self.world.entity(id).is_some() {
                 self.hand_off(id, to);
             }
         }
@@ -142,12 +158,15 @@ impl<G: Game> Shard<G> {
     }
 
     fn hand_off(&mut self, id: EntityId, to: ZoneId) {
-        let continuity = id.player().and_then(|player| self.continuity(player));
+        let seamless = self.lodge.is_none() && to.instance().is_none();
+        let continuity =
+            id.player().filter(|_| seamless).and_then(|player| self.continuity(player));
         let moves = self.passports.get(&id).map_or(0, |passport| passport.moves).saturating_add(1);
         if let Some(player) = id.player() {
             self.unseat(player, Some(down::Kind::Moved(Moved { zone: to.0, moves })));
         }
-        let haunts = self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
+        let haunts = seamless
+            && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
         let Some(mut traveller) = self.release(id, haunts) else { return };
         if haunts {
             self.ghosts.expect(id, to, traveller.moves, self.now_us);
@@ -160,7 +179,7 @@ impl<G: Game> Shard<G> {
             self.letters.stubs.insert(id, to);
             self.journal.put(Key::Stub(id), Kind::Stub(Stub { id: traveller.id, zone: to.0 }));
         }
-        self.feeds.handed.insert(id, to);
+        self.feeds.handed.extend(seamless.then_some((id, to)));
         let number = self.post.send(to, mail::Kind::Handoff(traveller), &mut self.journal);
         let (journey, commit) = (Journey::Handoff(id, moves), self.journal.hurry());
         self.time(journey, Step::Depart, Until::Stored(commit));
@@ -180,7 +199,7 @@ impl<G: Game> Shard<G> {
                     Some(mail::Kind::Letter(letter)) => {
                         records::letter_from_proto(&*self.game, letter).map(|_| None)
                     }
-                    Some(mail::Kind::Forget(_)) => Ok(None),
+                    Some(mail::Kind::Forget(_) | mail::Kind::Farewell(_)) => Ok(None),
                     None => Err(String::new()),
                 };
                 let unreadable = read.is_err();
@@ -196,6 +215,12 @@ impl<G: Game> Shard<G> {
                 }
                 let Some(mail) = self.post.accept(from, &mut self.journal) else { break };
                 match mail.kind {
+                    Some(mail::Kind::Handoff(traveller)) if self.lodge.is_some() => {
+                        self.receive_visitor((from, mail.number), entity, traveller);
+                    }
+                    Some(mail::Kind::Farewell(taken)) => {
+                        self.post.handle(from, Vec::new(), taken, &mut self.journal)
+                    }
                     Some(mail::Kind::Handoff(traveller)) => {
                         self.arrive((from, mail.number), entity, traveller);
                     }
@@ -210,7 +235,7 @@ impl<G: Game> Shard<G> {
         }
     }
 
-    fn arrive(
+    pub(super) fn arrive(
         &mut self,
         (from, number): (ZoneId, u64),
         entity: Option<Entity<G>>,
@@ -233,6 +258,7 @@ impl<G: Game> Shard<G> {
         };
         self.admit(entity, traveller, true);
         self.world.mark_unsaved(id);
+        id.player().into_iter().for_each(|player| self.finish_kick(player));
     }
 
     fn drop_stub(&mut self, id: EntityId) {

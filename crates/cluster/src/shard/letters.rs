@@ -139,17 +139,20 @@ impl<G: Game> Shard<G> {
         if self.world.entity(to).is_some() {
             return self.hold(letter);
         }
+        let (home, ..) = to.parts();
+        if self.lodge.is_some() && home != self.zone {
+            return self.forward(home, letter);
+        }
         if to.player().is_some() {
             return match self.ghosts.owner(to).filter(|_| !letter.traced) {
                 Some(zone) => self.forward(zone, proto::Letter { traced: true, ..letter }),
                 None => self.hold(letter),
             };
         }
-        let (home, ..) = to.parts();
         letter.traced |= home == self.zone;
         match self.letters.stubs.get(&to) {
             Some(&zone) => self.forward(zone, letter),
-            None if !letter.traced && self.info.layout().has(home) => self.forward(home, letter),
+            None if !letter.traced && self.may_exist(home) => self.forward(home, letter),
             None => self.bounce(letter),
         }
     }
@@ -168,6 +171,7 @@ impl<G: Game> Shard<G> {
         if zone == self.zone {
             return self.hold(letter);
         }
+        let zone = if self.lodge.is_some() { self.relay_zone() } else { zone };
         self.post.send(zone, mail::Kind::Letter(letter), &mut self.journal);
     }
 

@@ -4,15 +4,18 @@
 //! cut. `tick.rs` is the place to start reading.
 
 mod beside;
+mod bouts;
 mod broadcasts;
 mod calls;
 mod commands;
+mod doors;
 mod doze;
 mod frames;
 mod ghost_feed;
 mod ghosts;
 mod handoff;
 mod inputs;
+mod instance;
 mod journal;
 mod letters;
 mod orders;
@@ -20,6 +23,7 @@ mod peers;
 mod players;
 mod post;
 mod receipts;
+mod recorder;
 mod release;
 mod saving;
 mod searches;
@@ -27,29 +31,34 @@ mod seats;
 mod survey;
 mod tick;
 mod timing;
+mod visitors;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::BytesMut;
 use zoneweave::engine::{Moment, SaveRank, Setting, World, fingerprint};
-use zoneweave::{EntityId, Epoch, Game, PlayerId, Tick, WorldInfo, ZoneId};
+use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_proto::{Down, Outcome, Peer};
 use zoneweave_store::{Answer, Request, Response};
+use zoneweave_wire::bout::Source;
 use zoneweave_wire::replication::Replicator;
 
 pub use self::broadcasts::EVERY_ZONE;
 use self::calls::Calls;
 pub use self::calls::{CALL_TIMEOUT_MS, CallId};
+use self::doors::Doors;
 use self::ghost_feed::Feeds;
 use self::ghosts::Ghosts;
 use self::handoff::Passport;
+use self::instance::Lodge;
 use self::journal::Journal;
 use self::letters::Letters;
 pub use self::orders::OrderId;
 use self::peers::Peers;
 use self::players::Player;
 use self::post::Post;
+use self::recorder::Recorder;
 use self::saving::{Restored, Stop};
 use self::searches::Searches;
 use self::seats::Seat;
@@ -71,6 +80,9 @@ enum Call {
     Search(PlayerId),
     Place(ZoneId, u64),
     Release(OrderId),
+    /// With the time at which the player set out.
+    Door(EntityId, u64),
+    Close,
 }
 
 /// Why a shard is over.
@@ -80,6 +92,8 @@ pub enum Ending {
     Stopped,
     /// The store refused a commit, as another node has the zone or the store has lost writes.
     Fenced,
+    /// It was an instance, and the store has deleted it.
+    Closed,
     /// Game code panicked, for this entity if that is known. The shell reports this one.
     Panicked(Option<EntityId>),
     /// Its records could not be loaded, for this reason. Nothing was changed.
@@ -107,6 +121,7 @@ pub enum ShardOutput {
 /// may bring forward. One call runs one tick at most, so that a late zone still reads its messages
 /// between ticks. Beside `poll_output`, ask [`poll_call`](Shard::poll_call) until it gives nothing.
 pub struct Shard<G: Game> {
+    /// In an instance, this is its own map, but `info` is still that of the world.
     game: Arc<G>,
     info: WorldInfo,
     tuning: Tuning,
@@ -135,6 +150,12 @@ pub struct Shard<G: Game> {
     searches: Searches,
     orders: Vec<orders::Pending>,
     peers: Peers,
+    doors: Doors,
+    /// Only an instance has one.
+    lodge: Option<Lodge>,
+    /// Only an instance of rollback or lockstep has one.
+    source: Option<Source<G>>,
+    recorder: Option<Recorder<G>>,
     feeds: Feeds,
     ghosts: Ghosts<G::Public>,
     stop: Stop,
@@ -155,11 +176,11 @@ pub struct Shard<G: Game> {
 }
 
 impl<G: Game> Shard<G> {
-    /// Reads a zone's last commit. It runs no hook but `migrate`.
+    /// Reads a zone's last commit. It runs no hook but `migrate`, and for an instance `load`.
     pub fn load(
-        game: Arc<G>,
+        mut game: Arc<G>,
         spec: &WorldSpec,
-        tuning: Tuning,
+        mut tuning: Tuning,
         start: Start,
         now_us: u64,
     ) -> Result<Self, Ending> {
@@ -168,10 +189,17 @@ impl<G: Game> Shard<G> {
         let mut setting = Setting::new(info, zone, epoch, spec.salt);
         setting.rewind = tuning.rewind_ms * Moment::TICK * u64::from(info.tick_rate_hz()) / 1000;
         setting.made_unix_ms = spec.made_unix_ms;
+        let build = (fingerprint::<G>(), game.map_hash());
+        let lodge = zone
+            .instance()
+            .map(|_| Lodge::load((&start, spec), &mut setting, &mut game))
+            .transpose()?;
+        let mode = lodge.as_ref().map_or(Mode::State, |lodge| lodge.recipe.mode);
+        tuning.linger_ms = lodge.as_ref().map_or(tuning.linger_ms, |lodge| lodge.recipe.timeout_ms);
         let band_mm = tuning.view_radius_mm + BAND_BEYOND_VIEW_MM;
         let feeds = Feeds::new(info.layout(), zone, band_mm);
         let mut shard = Shard {
-            build: (fingerprint::<G>(), game.map_hash()),
+            build,
             world: World::new(game.clone(), setting, Tick(0)),
             restored: None,
             replicator: Replicator::new(tuning.view_radius_mm),
@@ -188,6 +216,10 @@ impl<G: Game> Shard<G> {
             searches: Searches::default(),
             orders: Vec::new(),
             peers: Peers::default(),
+            doors: Doors::default(),
+            lodge,
+            source: (mode != Mode::State).then(|| Source::new(mode)),
+            recorder: None,
             ghosts: Ghosts::new(feeds.neighbours(), info.layout().rect(zone).grown(band_mm)),
             feeds,
             stop: Stop::Running,
@@ -271,6 +303,11 @@ impl<G: Game> Shard<G> {
             ("searches", self.searches.len()),
             ("orders", self.orders.len()),
             ("legs", self.underway.len()),
+            ("doors", self.doors.len()),
+            (
+                "instances",
+                self.post.zones().chain([self.zone]).filter_map(ZoneId::instance).count(),
+            ),
             ("mail", self.undelivered()),
         ]
     }
@@ -295,11 +332,21 @@ impl<G: Game> Shard<G> {
             (Call::Commit, _) => self.journal.failed(self.now_us),
             (Call::Search(player), answer) => self.searches.answered(self.now_us, player, answer),
             (Call::Release(order), answer) => self.release_read(order, answer),
+            (Call::Door(id, opened_us), answer) => {
+                self.doors.answered(self.now_us, (id, opened_us), answer)
+            }
+            (Call::Close, answer) => self.closed(answer),
             (Call::Place(from, number), answer) => {
                 self.post.placed(self.now_us, (from, number), answer.is_ok(), &mut self.journal);
             }
         }
         self.flush();
+    }
+
+    /// Whether mail can be sent to a zone.
+    fn may_exist(&self, zone: ZoneId) -> bool {
+        self.info.layout().has(zone)
+            || (zone.instance().is_some() && !self.doors.registry.is_gone(zone))
     }
 
     fn ask(&mut self, call: Call, request: Request) {

@@ -1,11 +1,12 @@
 //! Orders from the console. Each waits for its entity, runs inside a tick, and is answered only
 //! after the commit that follows. So even one that only reads proves that this zone is the owner.
 
+use zoneweave::engine::Wish;
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
 use zoneweave_proto::order::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{
-    Cell, Fulfilment, Location, Order, Outcome, Position, Presence, Refusal, down, outcome,
+    Fulfilment, Invitation, Location, Order, Outcome, Position, Presence, Refusal, down, outcome,
 };
 use zoneweave_wire::DisconnectReason;
 
@@ -56,6 +57,10 @@ impl<G: Game> Shard<G> {
         let entity = records::id_from_proto(order.entity);
         let stage = match order.kind {
             Some(Kind::Release(_)) => Stage::Releasing(Lookup::Due),
+            Some(Kind::Record(start)) => {
+                let outcome = if start { self.start_recording() } else { self.stop_recording() };
+                return self.answer_order(id, outcome);
+            }
             Some(kind) if entity.player().is_some() => Stage::Waiting(kind),
             _ => return self.answer_order(id, outcome::Kind::Refused(not_understood())),
         };
@@ -122,13 +127,27 @@ impl<G: Game> Shard<G> {
                 }
             }
             Kind::Command(keyed) => return self.run_keyed(player, keyed),
-            Kind::Release(_) | Kind::Drain(_) | Kind::MoveTo(_) => return Err(not_understood()),
+            Kind::Enter(_) if !self.is_online(player) => {
+                return Err(refusal(Cause::Unfit, format!("player {player} is not online")));
+            }
+            Kind::Enter(Invitation { instance: name, spectator }) => {
+                let wish = Wish { name, recipe: None, spectator };
+                // An order may come twice.
+                if self.world.entity(id).is_none_or(|entity| entity.wish() != Some(&wish)) {
+                    self.world
+                        .set_out(id, wish)
+                        .map_err(|why| refusal(Cause::Unfit, why.to_string()))?;
+                }
+            }
+            Kind::Release(_) | Kind::Drain(_) | Kind::MoveTo(_) | Kind::Record(_) => {
+                return Err(not_understood());
+            }
         }
         Ok(done)
     }
 
     fn is_resting(&self, player: PlayerId) -> bool {
-        self.world.scene().slot_of(player.into()).is_none()
+        self.lodge.is_none() && self.world.scene().slot_of(player.into()).is_none()
     }
 
     pub(super) fn is_online(&self, player: PlayerId) -> bool {
@@ -146,7 +165,7 @@ impl<G: Game> Shard<G> {
             Presence::Lingering
         };
         Some(Location {
-            zone: Some(Cell { column: self.zone.column(), row: self.zone.row() }),
+            zone: Some(records::cell(self.zone)),
             node: String::new(),
             position: Some(Position { x_mm: pos.x, y_mm: pos.y, z_mm: pos.z }),
             presence: presence.into(),
@@ -162,6 +181,15 @@ impl<G: Game> Shard<G> {
             if !resting {
                 state.rest_us = self.now_us;
             }
+        }
+    }
+
+    /// One who was kicked in an instance comes to rest here, unless they have logged in again.
+    pub(super) fn finish_kick(&mut self, player: PlayerId) {
+        let Some(state) = self.players.get(&player) else { return };
+        let login = self.seats.get(&player).map_or(state.cursor.login, |seat| seat.attach.login);
+        if (1..=state.kicked).contains(&login) {
+            self.kick(player);
         }
     }
 

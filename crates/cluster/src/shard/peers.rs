@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use zoneweave::engine::SaveRank;
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_proto::Peer;
+use zoneweave_proto::instance_head::Phase;
 
 use super::Shard;
 use crate::{Count, MS};
@@ -19,6 +20,7 @@ struct Known {
     number: u64,
     heard_us: u64,
     rank: SaveRank,
+    over: bool,
 }
 
 #[derive(Default)]
@@ -36,7 +38,7 @@ impl Peers {
     /// Whether a zone is up and can read this build's saves. If it may not be up, it is asked.
     pub fn can_take(&mut self, now_us: u64, zone: ZoneId, rank: SaveRank) -> bool {
         match self.known.get(&zone).filter(|known| now_us - known.heard_us < UP_US) {
-            Some(known) => known.rank >= rank,
+            Some(known) => known.rank >= rank && !known.over,
             None => {
                 self.to(zone).ping = true;
                 false
@@ -49,11 +51,15 @@ impl Peers {
         self.known.get(&zone).is_some_and(|known| known.rank > rank)
     }
 
+    pub fn forget(&mut self, gone: impl Fn(ZoneId) -> bool) {
+        self.known.retain(|zone, _| !gone(*zone));
+    }
+
     pub fn take_outgoing(
         &mut self,
-        from: ZoneId,
-        epoch: Epoch,
+        (from, epoch): (ZoneId, Epoch),
         SaveRank { version: save_version, size: save_size }: SaveRank,
+        over: bool,
     ) -> impl Iterator<Item = Peer> + use<> {
         self.sent += 1;
         let (from, epoch, number) = (from.0, epoch.0, self.sent);
@@ -64,6 +70,7 @@ impl Peers {
             number,
             save_version,
             save_size,
+            over,
             ..peer
         };
         std::mem::take(&mut self.outgoing).into_iter().map(address)
@@ -75,9 +82,10 @@ impl<G: Game> Shard<G> {
     pub fn handle_peer(&mut self, now_us: u64, peer: Peer) {
         self.now_us = self.now_us.max(now_us);
         let (from, epoch) = (ZoneId(peer.from), Epoch(peer.epoch));
-        if !self.info.layout().has(from) || from == self.zone {
+        if !(self.info.layout().has(from) || self.doors.heeds(from)) || from == self.zone {
             return;
         }
+        let mail = if self.phase() == Phase::Closing { Vec::new() } else { peer.mail };
         let known = self.peers.known.entry(from).or_default();
         if epoch < known.epoch {
             return self.counts.bump(Count::StaleEpoch);
@@ -87,6 +95,7 @@ impl<G: Game> Shard<G> {
             self.post.rewind(from);
         }
         known.heard_us = self.now_us;
+        known.over |= peer.over;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
         if let Some(frame) = peer.broadcast {
             self.queue_broadcast(frame);
@@ -95,7 +104,7 @@ impl<G: Game> Shard<G> {
         // Mail has numbers of its own. All else is dropped if it comes twice or out of order.
         let in_order = peer.number > known.number;
         known.number = known.number.max(peer.number);
-        self.post.handle(from, peer.mail, peer.mail_ack, &mut self.journal);
+        self.post.handle(from, mail, peer.mail_ack, &mut self.journal);
         if in_order {
             self.letters.queue_tells(peer.tells, &mut self.counts);
             if let Some(frame) = peer.ghosts {

@@ -2,7 +2,7 @@
 //! rest.
 
 use bytes::Bytes;
-use zoneweave::{EntityId, Game, PlayerId, Tick};
+use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{CommandCursor, Continuity, Receipt, Traveller, down};
 use zoneweave_wire::DisconnectReason;
@@ -37,6 +37,8 @@ pub struct Player<G: Game> {
     await_seat_us: Option<u64>,
     /// For the first view here: the tick that the last view ended with, and its unacknowledged events.
     pub carried: Option<(Tick, Vec<Bytes>)>,
+    /// Goes with each of their frames.
+    pub standing: Bytes,
 }
 
 impl<G: Game> Player<G> {
@@ -59,6 +61,7 @@ impl<G: Game> Player<G> {
             admitted_us: now_us,
             await_seat_us: seamless.map(|_| now_us + AWAIT_SEAT_US),
             carried: continuity.map(|continuity| (stepped, continuity.events)),
+            standing: Bytes::new(),
         };
         player.heard(now_us, tuning);
         player
@@ -105,10 +108,15 @@ impl<G: Game> Shard<G> {
         self.counts.add(Count::InputMissed, missed);
     }
 
-    /// Tells the game of the players whose linger time is over, and returns them.
+    /// Tells the game of the players whose linger time is over, and returns them. Nobody rests in an
+    /// instance, which sends them home instead.
     pub(super) fn dismiss_lingerers(&mut self) -> Vec<PlayerId> {
         let over = self.players.iter().filter(|(_, state)| state.rest_us <= self.now_us);
         let over: Vec<_> = over.map(|(player, _)| *player).collect();
+        if self.lodge.is_some() {
+            over.into_iter().for_each(|player| self.world.dismiss(player.into(), Return::Silent));
+            return Vec::new();
+        }
         over.iter().for_each(|player| self.world.left((*player).into()));
         over
     }

@@ -138,6 +138,25 @@ impl Post {
         }
     }
 
+    /// The zones that it has dealt with.
+    pub fn zones(&self) -> impl Iterator<Item = ZoneId> {
+        self.pairs.keys().copied()
+    }
+
+    /// Drops the mail that is not yet applied, and gives how much was applied from each zone.
+    pub fn receipts(&mut self) -> Vec<(ZoneId, u64)> {
+        self.pairs.values_mut().for_each(|pair| pair.inbox.clear());
+        self.pairs.iter().map(|(zone, pair)| (*zone, pair.received)).collect()
+    }
+
+    /// Forgets a zone, and gives back the mail that it never acknowledged.
+    pub fn dissolve(&mut self, zone: ZoneId, journal: &mut Journal) -> Vec<Mail> {
+        let outbox = self.pairs.remove(&zone).unwrap_or_default().outbox;
+        journal.delete(Key::Pair(zone));
+        outbox.keys().for_each(|number| journal.delete(Key::Outgoing(zone, *number)));
+        outbox.into_values().map(|(mail, _)| mail).collect()
+    }
+
     /// The zone has started anew, so it has none of what was on its way.
     pub fn rewind(&mut self, zone: ZoneId) {
         if let Some(pair) = self.pairs.get_mut(&zone) {

@@ -2,9 +2,10 @@
 
 use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game, Tick, ZoneId};
+use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Traveller, ZoneHead};
-use zoneweave_store::{Request, Verdict};
+use zoneweave_proto::{InstanceHead, Traveller, ZoneHead};
+use zoneweave_store::{RECIPE, Request, Verdict};
 
 use super::handoff::Passport;
 use super::{Call, Ending, Shard, ShardOutput};
@@ -35,6 +36,8 @@ pub struct Restored<G: Game> {
     /// The zone has never been committed.
     fresh: bool,
     entities: Vec<(Entity<G>, Traveller)>,
+    /// What an instance that is over held.
+    stranded: Vec<Traveller>,
 }
 
 impl<G: Game> Shard<G> {
@@ -50,14 +53,20 @@ impl<G: Game> Shard<G> {
 
     pub(super) fn restore(&mut self, start: Start) -> Result<(), String> {
         let fresh = start.snapshot.number == 0;
-        let mut restored = Restored { tick: Tick(0), fresh, entities: Vec::new() };
+        let mut restored =
+            Restored { tick: Tick(0), fresh, entities: Vec::new(), stranded: Vec::new() };
         // The head goes first, as it explains best why a newer build's records are refused.
         let head = Key::Head.text();
-        let (heads, rest): (Vec<_>, _) = start.snapshot.records.iter().partition(|r| r.0 == head);
+        let records =
+            start.snapshot.records.iter().filter(|r| self.lodge.is_none() || r.0 != RECIPE);
+        let (heads, rest): (Vec<_>, _) = records.partition(|r| r.0 == head);
         // Every commit writes the head, so the store has lost either it or the commit number.
         if heads.is_empty() != fresh || (fresh && !rest.is_empty()) {
             let lost = if fresh { "commit number" } else { "\"head\" record" };
             return Err(format!("zone {} has lost its {lost}", self.zone));
+        }
+        if fresh {
+            self.restore_lodge(InstanceHead::default());
         }
         for (key, bytes) in heads.into_iter().chain(rest) {
             let outcome = records::decode_at(key, bytes).and_then(|kind| {
@@ -70,7 +79,12 @@ impl<G: Game> Shard<G> {
                     Kind::Head(head) => {
                         self.rank
                             .check(SaveRank { version: head.save_version, size: head.save_size })?;
-                        restored.tick = Tick(head.tick);
+                        (restored.tick, self.doors.closed) =
+                            (Tick(head.tick), head.instances_closed);
+                        self.restore_lodge(head.instance.unwrap_or_default());
+                    }
+                    Kind::Entity(traveller) if self.phase() != Phase::Open => {
+                        restored.stranded.push(traveller)
                     }
                     Kind::Entity(traveller) => {
                         let id = records::id_from_proto(traveller.id);
@@ -91,7 +105,8 @@ impl<G: Game> Shard<G> {
                     Kind::Outgoing(outgoing) => self.post.restore_outgoing(outgoing),
                     Kind::Owed(owed) => self.post.restore_owed(owed),
                     Kind::Trail(trail) => {
-                        let passport = Passport { moves: 0, trail: trail.zones, apart: true };
+                        let passport =
+                            Passport { moves: 0, trail: trail.zones, apart: true, home: 0 };
                         self.passports.insert(records::id_from_proto(trail.id), passport);
                     }
                     Kind::Call(call) => self.calls.restore(call),
@@ -114,9 +129,23 @@ impl<G: Game> Shard<G> {
         Ok(())
     }
 
+    fn restore_lodge(&mut self, head: InstanceHead) {
+        let Some(lodge) = &mut self.lodge else { return };
+        self.counts.add(Count::InstanceLost, lodge.restore(head).into());
+        // The store is to learn that its last commit is no longer all there is.
+        self.journal.hurry();
+    }
+
     pub(super) fn take_in_restored(&mut self) {
         let Some(restored) = self.restored.take() else { return };
-        if restored.fresh {
+        for traveller in restored.stranded {
+            let id = records::id_from_proto(traveller.id);
+            self.journal.delete(Key::Entity(id));
+            if id.player().is_some() {
+                self.send_home(traveller, None);
+            }
+        }
+        if restored.fresh && self.phase() == Phase::Open {
             self.world.populate();
             self.journal.hurry();
         }
@@ -124,7 +153,9 @@ impl<G: Game> Shard<G> {
             entity.ran_until(restored.tick);
             let (id, durable) = (entity.id(), entity.is_durable());
             let online = traveller.continuity.is_some();
-            self.admit(entity, traveller, true);
+            let visible =
+                entity.visit().is_none_or(|visit| visit.slot.is_some() || self.lodge.is_none());
+            self.admit(entity, traveller, visible);
             if !durable {
                 self.unstore(id);
             } else if online {
@@ -173,7 +204,17 @@ impl<G: Game> Shard<G> {
         self.letters.stage_waiting::<G>(self.world.queue(), &mut self.journal);
         let (SaveRank { version: save_version, size: save_size }, tick) =
             (self.rank, self.world.tick().0);
-        let head = ZoneHead { format: RECORD_FORMAT, save_version, save_size, tick };
+        let whole = matches!(self.stop, Stop::Frozen { .. });
+        let (instance, instances_closed) =
+            (self.lodge.as_ref().map(|lodge| lodge.head(whole)), self.doors.closed);
+        let head = ZoneHead {
+            format: RECORD_FORMAT,
+            save_version,
+            save_size,
+            tick,
+            instances_closed,
+            instance,
+        };
         self.journal.put(Key::Head, Kind::Head(head));
         self.void_stale_releases();
         self.journal.seal(self.now_us);
@@ -212,7 +253,7 @@ impl<G: Game> Shard<G> {
         }
     }
 
-    fn end(&mut self, ending: Ending) {
+    pub(super) fn end(&mut self, ending: Ending) {
         if std::mem::replace(&mut self.stop, Stop::Ended) != Stop::Ended {
             self.outputs.push_back(ShardOutput::Ended(ending));
         }

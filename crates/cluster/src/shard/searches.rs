@@ -214,7 +214,11 @@ impl<G: Game> Shard<G> {
     }
 
     fn absent(&mut self, player: PlayerId, born: bool) {
-        let birth = self.seats.get(&player).and_then(|seat| seat.attach.birth.clone());
+        let birth = self
+            .seats
+            .get(&player)
+            .filter(|_| self.lodge.is_none())
+            .and_then(|seat| seat.attach.birth.clone());
         if let Some(birth) = birth.filter(|_| !born) {
             self.refuse_if_full(player);
             if self.seats.contains_key(&player) {
@@ -234,8 +238,10 @@ impl<G: Game> Shard<G> {
     }
 
     fn located(&mut self, player: PlayerId, born: bool, place: Option<Place>) {
-        match place.filter(|place| self.info.layout().has(place.zone)) {
-            Some(place) if place.zone != self.zone => {
+        match place
+            .filter(|place| self.info.layout().has(place.zone) || place.zone.instance().is_some())
+        {
+            Some(place) if place.zone != self.zone && self.may_exist(place.zone) => {
                 for letter in self.letters.take_for(player) {
                     self.forward(place.zone, zoneweave_proto::Letter { traced: true, ..letter });
                 }

@@ -5,11 +5,13 @@ use std::collections::VecDeque;
 
 use zoneweave::{Game, PlayerId, Tick, codec};
 use zoneweave_proto::{Attach, Command, Down, Reply, Up, down};
+use zoneweave_wire::bout::Feed;
 use zoneweave_wire::replication::ViewerId;
-use zoneweave_wire::{Ack, DELTA_RESUME_MS, DisconnectReason, Timing};
+use zoneweave_wire::{Ack, DELTA_RESUME_MS, DisconnectReason, Receipt, Timing};
 
 use super::beside::Beside;
 use super::inputs::InputQueue;
+use super::players::Player;
 use super::{GatewayId, Shard, ShardOutput};
 use crate::{Count, Journey, Leg, MS, Step};
 
@@ -32,12 +34,26 @@ pub struct Seat<G: Game> {
     /// Replies, each with the commit that must be stored first.
     pub replies: VecDeque<(u64, Reply)>,
     pub viewer: Option<ViewerId>,
+    /// In place of a viewer, for rollback and lockstep.
+    pub feed: Option<Box<Feed<G>>>,
     pub next_view: u8,
     /// Until a session that has had no frame gets one.
     pub seating: Option<Leg>,
 }
 
 impl<G: Game> Seat<G> {
+    /// What the next frame says of the client's inputs.
+    #[inline]
+    pub fn receipt(&mut self, state: &Player<G>) -> Receipt {
+        let received = self.inputs.newest().unwrap_or(state.inputs.taken());
+        let timing = self.timing.take().filter(|(tick, _)| *tick >= received);
+        Receipt {
+            applied: state.inputs.applied,
+            received: timing.map_or(received, |(tick, _)| tick),
+            timing: timing.map(|(_, timing)| timing),
+        }
+    }
+
     pub fn wants_search(&self, now_us: u64) -> bool {
         !self.attach.expected || now_us - self.attached_us >= EXPECT_US
     }
@@ -88,22 +104,19 @@ impl<G: Game> Shard<G> {
         }
         self.serving = None;
         up.commands.into_iter().for_each(|command| seat.queue_command(command));
-        if let (Some(ack), Some(viewer)) = (up.ack, seat.viewer) {
-            let (view, number) = (ack.view as u8, ack.number as u16);
-            if ack.reset && view == self.replicator.view(viewer) {
+        let Some(zoneweave_proto::Ack { view, number, earlier, parcels, reset }) = up.ack else {
+            return;
+        };
+        let ack =
+            Ack { view: view as u8, number: number as u16, earlier, parcels, reset, delay_ms: 0 };
+        match seat.viewer {
+            Some(viewer) if reset && ack.view == self.replicator.view(viewer) => {
                 self.counts.bump(Count::ViewReset);
                 self.replicator.close(viewer);
                 seat.viewer = None;
-            } else {
-                let ack = Ack {
-                    view,
-                    number,
-                    earlier: ack.earlier,
-                    parcels: ack.parcels,
-                    ..Ack::default()
-                };
-                self.replicator.handle_ack(viewer, &ack);
             }
+            Some(viewer) => self.replicator.handle_ack(viewer, &ack),
+            None => self.handle_feed_ack(player, &ack),
         }
     }
 
@@ -143,6 +156,7 @@ impl<G: Game> Shard<G> {
             commands: VecDeque::new(),
             replies: VecDeque::new(),
             viewer: None,
+            feed: None,
             next_view: attach.view as u8,
             seating: None,
         });
@@ -155,6 +169,7 @@ impl<G: Game> Shard<G> {
         }
         (seat.session, seat.attach) = (up.session, attach);
         seat.viewer.into_iter().for_each(|viewer| self.replicator.repost(viewer));
+        seat.feed.iter_mut().for_each(|feed| feed.repost());
         Ok(())
     }
 

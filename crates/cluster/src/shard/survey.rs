@@ -8,7 +8,7 @@ use super::Shard;
 const LONGEST_NAME_BYTES: usize = 64;
 
 impl<G: Game> Shard<G> {
-    /// The players that the request picks, in order of number.
+    /// The players that the request picks, the closest matches first. An instance is not on the map.
     pub fn survey(&self, request: &SurveyRequest) -> Vec<Sighting> {
         let (find, number) = (request.find.to_lowercase(), request.find.parse().ok());
         let sight = |&player: &PlayerId| {
@@ -29,6 +29,12 @@ impl<G: Game> Shard<G> {
                 lingering: !self.is_online(player),
             })
         };
-        self.players.keys().filter_map(sight).take(request.most as usize).collect()
+        let mut found: Vec<_> =
+            self.players.keys().filter(|_| self.lodge.is_none()).filter_map(sight).collect();
+        if !find.is_empty() {
+            found.sort_by_key(|one| (Some(one.player) != number, one.name.len()));
+        }
+        found.truncate(request.most as usize);
+        found
     }
 }

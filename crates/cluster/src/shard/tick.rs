@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use zoneweave::engine::{Audience, Postage};
 use zoneweave::{Game, Tick, codec};
+use zoneweave_proto::instance_head::Phase;
 use zoneweave_wire::EventId;
 
 use super::saving::Stop;
@@ -47,7 +48,9 @@ impl<G: Game> Shard<G> {
         let thin = due.since(tick) >= 2 && tick.0 % 3 != 0;
         self.counts.add(Count::TickThinned, thin.into());
         let events = self.step(tick);
+        self.seal_turn();
         self.publish(events, thin);
+        self.wind_down();
         self.flush();
         self.doze_if_quiet();
         true
@@ -66,12 +69,15 @@ impl<G: Game> Shard<G> {
         self.take_in_restored();
         self.world.deliver_queue();
         self.take_in_mail();
+        self.forget_closed_instances();
         self.deliver_answers();
         let woken = self.conclude_searches();
         self.retry_waiting_letters();
         self.deliver_tells();
+        self.tend_visitors();
         self.run_players();
         self.run_orders();
+        self.tend_doors();
         let leaving = self.dismiss_lingerers();
         self.world.finish();
 
@@ -103,7 +109,10 @@ impl<G: Game> Shard<G> {
     /// Tells clients and neighbours what happened. Strays leave after their last snapshot.
     fn publish(&mut self, mut events: Vec<Shown>, thin: bool) {
         self.replicator.track(self.world.scene());
-        self.open_views();
+        match self.source {
+            Some(_) => self.write_feeds(&events),
+            None => self.open_views(),
+        }
         self.replicator.conceal(&self.game, &self.world);
         self.catch_up_views();
         let scene = self.world.scene();
@@ -135,7 +144,8 @@ impl<G: Game> Shard<G> {
         for ((from, number), request) in places {
             self.ask(Call::Place(from, number), request);
         }
-        let messages = self.peers.take_outgoing(self.zone, self.epoch, self.rank);
+        let over = self.phase() != Phase::Open;
+        let messages = self.peers.take_outgoing((self.zone, self.epoch), self.rank, over);
         self.outputs.extend(messages.map(ShardOutput::Peer));
     }
 }

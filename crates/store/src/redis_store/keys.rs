@@ -1,7 +1,7 @@
 //! Where things are in Redis. Changing any of this changes the store format.
 //!
 //! The keys that one script touches share a hash tag. None of them expires, so an epoch is never
-//! forgotten. The first key of each group may also have a field `wait`, which is written only to
+//! forgotten. The first key of each group but an instance's may also have a field `wait`, which is written only to
 //! give replicas something to confirm.
 
 use zoneweave::{PlayerId, ZoneId};
@@ -9,15 +9,25 @@ use zoneweave::{PlayerId, ZoneId};
 /// A string: the store format.
 pub(super) const FORMAT: &str = "zw:{world}:format";
 
-/// Two hashes: `shape`, `wall_us` and `clock_us`; and node name to `since_us ttl_us report`.
-pub(super) const WORLD: [&str; 2] = ["zw:{world}:state", "zw:{world}:reports"];
+/// Four hashes: `shape`, `wall_us`, `clock_us` and `last_instance`; node name to
+/// `since_us ttl_us report`; each open instance's zone to its recipe; and its name to its zone.
+pub(super) const WORLD: [&str; 4] =
+    ["zw:{world}:state", "zw:{world}:reports", "zw:{world}:instances", "zw:{world}:names"];
 
 /// How many pieces the directory is in, to spread it over a Cluster's slots.
 pub(super) const BUCKETS: u64 = 256;
 
 /// Three hashes: `epoch`, `number`, `holder`, `since_us` and `lease_us`; live records; cold ones.
-pub(super) fn zone(zone: ZoneId) -> [String; 3] {
-    ["state", "live", "cold"].map(|part| format!("zw:{{zone:{}}}:{part}", zone.0))
+///
+/// It gives the first `count`. An instance's are beside the world's, so that it opens and closes
+/// atomically. It gets all three, and then the world's state, instances and names.
+pub(super) fn zone(zone: ZoneId, count: usize) -> Vec<String> {
+    let parts = ["state", "live", "cold"].into_iter();
+    if zone.instance().is_none() {
+        return parts.take(count).map(|part| format!("zw:{{zone:{}}}:{part}", zone.0)).collect();
+    }
+    let own = parts.map(|part| format!("zw:{{world}}:zone:{}:{part}", zone.0));
+    own.chain([WORLD[0], WORLD[2], WORLD[3]].map(String::from)).collect()
 }
 
 /// Two hashes by player: `session login used_us ticket`, and `zone moves`.

@@ -1,6 +1,6 @@
 //! Each [`Request`] as Redis commands, and their replies as a [`Response`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use redis::FromRedisValue;
@@ -11,8 +11,8 @@ use super::link::Link;
 use super::scripts::{self, Call};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, Place, Request, Response, Roster, Shelf, Snapshot, StoreError,
-    TICKET_LIFE_MS, Verdict,
+    Admission, Answer, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, Roster, Shelf,
+    Snapshot, StoreError, TICKET_LIFE_MS, Verdict,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -35,27 +35,31 @@ pub(super) async fn answer(link: &Link, request: Request) -> Answer {
             roster(link, call.arg(&report[..]).arg(clock_us)).await?
         }
         Request::Acquire { zone, node, lease_ms } => {
-            let call = scripts::ACQUIRE.call(&keys::zone(zone)[..1]);
-            let epoch: Option<u32> = link.run(call.arg(node).arg(micros(lease_ms))).await?;
+            let call = scripts::ACQUIRE.call(&keys::zone(zone, 1));
+            let epoch: Option<u32> =
+                link.run(call.arg(node).arg(micros(lease_ms)).arg(zone.0)).await?;
             Response::Acquired(epoch.map(Epoch))
         }
         Request::Renew { leases, lease_ms } => {
             Response::Renewed(renew(link, leases, lease_ms).await?)
         }
         Request::Release(zone, epoch) => {
-            link.run::<()>(scripts::RELEASE.call(&keys::zone(zone)[..1]).arg(epoch.0)).await?;
+            link.run::<()>(scripts::RELEASE.call(&keys::zone(zone, 1)).arg(epoch.0)).await?;
             Response::Done
         }
         Request::Load(zone) => {
-            let (number, records) = link.run(scripts::LOAD.call(&keys::zone(zone)[..2])).await?;
+            let call = scripts::LOAD.call(&keys::zone(zone, 2)).arg(zone.0).arg(RECIPE);
+            let (number, records) = link.run(call).await?;
             Response::Loaded(Snapshot { number, records: sorted(records) })
         }
         Request::Commit(writes) => Response::Committed(commit(link, writes).await?),
         Request::ReadCold(zone, names) => {
-            let call = scripts::READ_COLD.call(&keys::zone(zone)).arg(names);
+            let call = scripts::READ_COLD.call(&keys::zone(zone, 3)).arg(names);
             Response::Records(link.run(call).await?)
         }
-        Request::ScanCold(zone) => Response::Cold(sorted(scan(link, &keys::zone(zone)[2]).await?)),
+        Request::ScanCold(zone) => {
+            Response::Cold(sorted(scan(link, &keys::zone(zone, 3)[2]).await?))
+        }
         Request::Login { player, home, ticket, issued_us } => {
             let call = scripts::LOGIN.call(&keys::player(player)).arg(player.0);
             admit(link, call.arg(&ticket[..]).arg(home.0).arg(issued_us)).await?
@@ -78,12 +82,12 @@ pub(super) async fn answer(link: &Link, request: Request) -> Answer {
         Request::ScanDirectory => Response::Directory(directory(link).await?),
         Request::ReadFence(zone) => {
             let mut read = redis::cmd("HMGET");
-            read.arg(&keys::zone(zone)[0]).arg("epoch").arg("number");
+            read.arg(&keys::zone(zone, 1)[0]).arg("epoch").arg("number");
             let (epoch, number): (Option<u32>, Option<u64>) = link.query(&read).await?;
             Response::Fence(Epoch(epoch.unwrap_or(0)), number.unwrap_or(0))
         }
         Request::RaiseEpoch(zone, epoch) => {
-            link.run::<()>(scripts::RAISE_EPOCH.call(&keys::zone(zone)[..1]).arg(epoch.0)).await?;
+            link.run::<()>(scripts::RAISE_EPOCH.call(&keys::zone(zone, 1)).arg(epoch.0)).await?;
             Response::Done
         }
         Request::RaiseSession(player, session) => {
@@ -95,12 +99,35 @@ pub(super) async fn answer(link: &Link, request: Request) -> Answer {
             let call = scripts::REPLACE_WORLD.call(&keys::WORLD).arg(&old[..]).arg(&new[..]);
             Response::World(link.run(call.arg(clock_us)).await?)
         }
+        Request::OpenInstance(name, recipe) => {
+            let call = scripts::OPEN_INSTANCE.call(&keys::WORLD).arg(name).arg(MAX_INSTANCES);
+            let call = call.arg(ZoneId::of_instance(0).0).arg(recipe.as_deref());
+            Response::Instance(link.run::<Option<u32>>(call).await?.map(ZoneId))
+        }
+        Request::CloseInstance(zone, epoch, name) => {
+            let call = scripts::CLOSE_INSTANCE.call(&keys::zone(zone, 3));
+            link.run::<()>(call.arg(zone.0).arg(epoch.0).arg(name)).await?;
+            Response::Done
+        }
+        Request::ReadInstances => {
+            let open: BTreeMap<u32, _> =
+                link.query(redis::cmd("HGETALL").arg(keys::WORLD[2])).await?;
+            Response::Instances(open.into_iter().map(|(id, recipe)| (ZoneId(id), recipe)).collect())
+        }
+        Request::RestoreInstance(zone, entry) => {
+            let call =
+                scripts::RESTORE_INSTANCE.call(&keys::WORLD).arg(zone.instance().unwrap_or(0));
+            let entry = entry.as_ref().map(|(name, recipe)| (zone.0, name, &recipe[..]));
+            link.run::<()>(call.arg(entry)).await?;
+            Response::Done
+        }
     })
 }
 
 async fn roster(link: &Link, call: Call) -> Answer {
-    let (clock_us, nodes) = link.run(call).await?;
-    Ok(Response::Roster(Roster { clock_us, nodes: sorted(nodes) }))
+    let (clock_us, nodes, open, last_instance): (_, _, BTreeSet<u32>, _) = link.run(call).await?;
+    let instances = open.into_iter().map(ZoneId).collect();
+    Ok(Response::Roster(Roster { clock_us, nodes: sorted(nodes), instances, last_instance }))
 }
 
 async fn renew(
@@ -109,7 +136,7 @@ async fn renew(
     lease_ms: u32,
 ) -> Result<Vec<(ZoneId, Epoch)>> {
     let renew = |&(zone, epoch): &(ZoneId, Epoch)| {
-        let call = scripts::RENEW.call(&keys::zone(zone)[..1]);
+        let call = scripts::RENEW.call(&keys::zone(zone, 1));
         call.arg(epoch.0).arg(micros(lease_ms))
     };
     let extended: Vec<bool> = link.run_all(|| leases.iter().map(renew)).await?;
@@ -117,7 +144,7 @@ async fn renew(
 }
 
 async fn commit(link: &Link, Commit { zone, epoch, number, writes }: Commit) -> Result<Verdict> {
-    let mut call = scripts::COMMIT.call(&keys::zone(zone));
+    let mut call = scripts::COMMIT.call(&keys::zone(zone, 3));
     call = call.arg(epoch.0).arg(number).arg(number.saturating_sub(1));
     for shelf in [Shelf::Live, Shelf::Cold] {
         let (mut puts, mut deletes) = (Vec::<&[u8]>::new(), Vec::<&[u8]>::new());

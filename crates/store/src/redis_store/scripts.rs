@@ -8,6 +8,9 @@ use std::sync::LazyLock;
 
 use redis::{Cmd, ToRedisArgs};
 
+/// An instance's scripts, which have six keys, write to the world's state, lest a closed one's come back.
+const ANY_WRITE: &str = "redis.call('HSET', KEYS[#KEYS == 6 and 4 or 1], 'wait', 1)";
+
 /// What a script needs of the server.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Needs {
@@ -51,6 +54,9 @@ scripts! {
     RAISE_EPOCH: "raise_epoch.lua", ReplicasAndMemory;
     RAISE_SESSION: "raise_session.lua", ReplicasAndMemory;
     REPLACE_WORLD: "replace_world.lua", ReplicasAndMemory;
+    OPEN_INSTANCE: "open_instance.lua", ReplicasAndMemory;
+    CLOSE_INSTANCE: "close_instance.lua", Replicas;
+    RESTORE_INSTANCE: "restore_instance.lua", ReplicasAndMemory;
 }
 
 impl Script {
@@ -64,7 +70,7 @@ impl Script {
             needs,
             hash: redis::Script::new(&text).get_hash().to_owned(),
             text,
-            always_writing: format!("#!lua{flags}\nredis.call('HSET', KEYS[1], 'wait', 1)\n{code}"),
+            always_writing: format!("#!lua{flags}\n{ANY_WRITE}\n{code}"),
         }
     }
 

@@ -1,11 +1,11 @@
 //! A game for testing the framework: its commands make any entity do exactly what a test needs.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use zoneweave::{
-    Body, Entity, EntityId, Game, LoadError, Login, Other, Spawn, State, Tick, Totals, Vec3,
-    WorldInfo, Zone,
+    Body, Entity, EntityId, Game, Instance, LoadError, Login, Other, Return, Spawn, State, Tick,
+    Totals, Vec3, WorldInfo, Zone,
 };
 use zoneweave_testkit::{ClientId, Cluster};
 
@@ -17,9 +17,14 @@ pub const BREAKS_CONCEALED: i32 = i32::MIN + 1;
 pub const BREAKS_REVEALS: i32 = i32::MIN + 2;
 pub const BREAKS_PRIORITY: i32 = i32::MIN + 3;
 
+/// The kind of instance whose map does not load.
+pub const BROKEN_KIND: u32 = 13;
+
 pub struct Lab {
     /// How often `predict` has run.
     pub predictions: AtomicU64,
+    /// While it is set, this copy of the game computes otherwise than the rest.
+    pub skewed: AtomicBool,
 }
 
 #[derive(State, Clone, Copy, Debug, Default, PartialEq)]
@@ -57,6 +62,9 @@ pub struct Hidden {
     pub counted: u32,
     pub joins: u32,
     pub leaves: u32,
+    pub entries: u32,
+    pub starts: Vec<Tick>,
+    pub returns: Vec<Return>,
 }
 
 #[derive(State, Clone, Copy, Debug, PartialEq)]
@@ -100,6 +108,10 @@ pub enum Act {
     All(Vec<Act>),
     /// Makes an entity that has this health from the start.
     Hatch(i32),
+    Enter(Instance),
+    Spectate(String),
+    Leave,
+    Broadcast(u32),
 }
 
 #[derive(State, Clone, Copy, Debug, PartialEq)]
@@ -165,6 +177,12 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
             return Reply::Spawned(zone.spawn(Spawn::new(me.body().pos, public)));
         }
         Act::Despawn => me.despawn(),
+        Act::Enter(recipe) => {
+            return me.enter_instance(recipe).map_or(Reply::Refused, |()| Reply::Done);
+        }
+        Act::Spectate(name) => return me.spectate(name).map_or(Reply::Refused, |()| Reply::Done),
+        Act::Leave => me.leave_instance(),
+        Act::Broadcast(event) => zone.broadcast(event),
         Act::Panic => panic!("the lab was told to panic"),
         Act::All(acts) => {
             return acts.into_iter().fold(Reply::Done, |_, act| perform(zone, me, act));
@@ -185,8 +203,11 @@ impl Game for Lab {
     type Mail = Act;
     type Event = u32;
 
-    fn load(_: &WorldInfo) -> Result<Lab, LoadError> {
-        Ok(Lab { predictions: AtomicU64::new(0) })
+    fn load(world: &WorldInfo) -> Result<Lab, LoadError> {
+        if world.instance_kind() == Some(BROKEN_KIND) {
+            return Err("no such map".into());
+        }
+        Ok(Lab { predictions: AtomicU64::new(0), skewed: AtomicBool::new(false) })
     }
 
     /// The login's data is `X,Y` in metres.
@@ -214,7 +235,7 @@ impl Game for Lab {
         self.predictions.fetch_add(1, Ordering::Relaxed);
         body.vel = Vec3::new(input.x.into(), input.y.into(), 0) * STEP_MM;
         body.pos += body.vel;
-        predicted.pulses += u32::from(input.pulse);
+        predicted.pulses += u32::from(input.pulse) + u32::from(self.skewed.load(Ordering::Relaxed));
     }
 
     fn wake(&self, zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
@@ -245,6 +266,18 @@ impl Game for Lab {
 
     fn left(&self, _: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
         me.hidden_mut().leaves += 1;
+    }
+
+    fn entered(&self, _: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
+        me.hidden_mut().entries += 1;
+    }
+
+    fn started(&self, zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
+        me.hidden_mut().starts.push(zone.tick());
+    }
+
+    fn returned(&self, _: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, why: Return) {
+        me.hidden_mut().returns.push(why);
     }
 
     fn concealed(&self, public: &Public) -> bool {

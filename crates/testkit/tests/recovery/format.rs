@@ -80,7 +80,13 @@ fn rewrite(writes: &mut Writes, key: &str, edit: impl FnOnce(&mut Kind)) {
 }
 
 fn head(format: u32, save_version: u32) -> Bytes {
-    let kind = Some(Kind::Head(ZoneHead { format, save_version, save_size: 0, tick: 300 }));
+    let kind = Some(Kind::Head(ZoneHead {
+        format,
+        save_version,
+        save_size: 0,
+        tick: 300,
+        ..ZoneHead::default()
+    }));
     Record { kind }.encode_to_vec().into()
 }
 
@@ -153,8 +159,13 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
     else {
         panic!("the fixture has no world");
     };
-    let start =
-        Start { zone: WEST, epoch: Epoch(2), snapshot: snapshot.clone(), quarantine: vec![] };
+    let start = Start {
+        zone: WEST,
+        epoch: Epoch(2),
+        snapshot: snapshot.clone(),
+        quarantine: vec![],
+        troubled: false,
+    };
     let spec = WorldSpec::decode(&world).unwrap();
     match Shard::load(Arc::new(Relic), &spec, Tuning::default(), start, now_us) {
         Err(Ending::Unreadable(why)) => assert!(why.starts_with(reason), "{why}"),

@@ -1,10 +1,10 @@
 //! Players pass unique items to each other, to offline players, to nobody and to wandering mules,
 //! while they cross borders, teleport, and log in and out. Every command also logs its own number.
-//! Meanwhile the backend sends them grants.
+//! Meanwhile the backend sends them grants. With instances, they also play, watch and leave those.
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Login, PlayerId, Rng};
+use zoneweave::{EntityId, Instance, Login, Mode, PlayerId, Rng};
 use zoneweave_client::{ClientEvent, CommandId, Status};
 use zoneweave_testkit::{ClientId, Cluster, Workload};
 
@@ -26,13 +26,29 @@ pub struct Trade {
     mules: Vec<EntityId>,
     commands: u32,
     grants: Grants,
+    instances: bool,
 }
 
 fn log_in(cluster: &mut Cluster<Lab>, player: u64) -> ClientId {
     cluster.connect_as(&Login::new(PlayerId(player), "", "63,63"))
 }
 
+fn trip(rng: &mut Rng) -> Act {
+    let mode = *rng.pick(&[Mode::State, Mode::Rollback, Mode::Lockstep]).unwrap();
+    let mut recipe = Instance::new(rng.below(3).to_string(), 2);
+    (recipe.mode, recipe.is_match) = (mode, rng.chance(1, 2));
+    (recipe.size_m, recipe.timeout_ms) = (128, 2000 + u64::from(rng.below(4000)));
+    match rng.below(6) {
+        0..3 => Act::Enter(recipe),
+        3 => Act::Spectate(recipe.name),
+        _ => Act::Leave,
+    }
+}
+
 impl Trade {
+    pub fn with_instances() -> Trade {
+        Trade { instances: true, ..Trade::default() }
+    }
     fn choose(&self, cluster: &Cluster<Lab>, client: ClientId, rng: &mut Rng) -> Act {
         let items = cluster.client(client).me().map_or(&[][..], |me| &me.private.items);
         let item = items.get(rng.below(items.len() as u32) as usize).copied().unwrap_or(0);
@@ -42,6 +58,8 @@ impl Trade {
         let place = at(rng.between(56, 72), rng.between(56, 72));
         match (rng.below(12), mule) {
             (0 | 1, _) => Act::Teleport(place),
+            // A mule in an instance would end with it, and so would what it held.
+            (2..=4, _) if self.instances => trip(rng),
             (2, _) if self.mules.len() < 6 => {
                 Act::Spawn(place, Life::Durable, vec![Act::Every(10, vec![Act::Wander(500)])])
             }
@@ -131,6 +149,15 @@ impl Workload<Lab> for Trade {
                 self.log_in_again(cluster, player);
             }
             walk(cluster, self.traders[&player].client, 0, 0);
+            let trader = self.traders.get_mut(&player).unwrap();
+            if cluster.client(trader.client).visit().is_some() && trader.unanswered.is_empty() {
+                self.commands += 1;
+                let leave = Act::All(vec![Act::Log(self.commands), Act::Leave]);
+                trader.unanswered.insert(
+                    cluster.client_mut(trader.client).command(&leave).unwrap(),
+                    self.commands,
+                );
+            }
         }
         if let Some((player, _)) =
             self.traders.iter().find(|(_, trader)| !trader.unanswered.is_empty())
@@ -138,6 +165,9 @@ impl Workload<Lab> for Trade {
             return Err(format!("player {player} has unanswered commands"));
         }
         self.grants.settled(cluster)?;
+        if !cluster.instances().is_empty() || cluster.holdings().get("instances") != Some(&0) {
+            return Err(format!("instances are left: {:?}", cluster.instances()));
+        }
         // No item is left in the mail, and none has become a dead letter unless its sender despawned.
         let mut held = 0;
         let audit = cluster.audit_with(|entity| held += entity.private().items.len() as u64);

@@ -28,7 +28,7 @@ use self::foresight::Foresight;
 use self::interest::Interest;
 use self::ledger::{Ledger, Mark};
 use self::own::Own;
-use self::postbox::Postbox;
+pub(crate) use self::postbox::Postbox;
 pub use self::postbox::Posted;
 use self::writer::Writer;
 pub use self::writer::{Frame, Written};

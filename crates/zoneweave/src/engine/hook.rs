@@ -73,6 +73,9 @@ impl<G: Game> World<G> {
             insist(name, Some(id), &first, &again);
         }
         let fields = &mut entity.fields;
+        if fields.trip.is_some() {
+            self.trippers.insert(id);
+        }
         let inside = confine(self.setting.info.layout().bounds(), before, &mut fields.body);
         self.effects.refused.positions += u64::from(!inside);
         if fields.wake != wake {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Letter, Setting, World};
-use crate::codec::{self, BitWriter, Loaded, SaveError};
+use crate::codec::{self, BitReader, BitWriter, DecodeError, Decoded, Loaded, SaveError};
 use crate::entity::{Fields, FieldsOf};
 use crate::{Body, Entity, EntityId, Game, State, Tick, Vec3};
 
@@ -43,14 +43,59 @@ struct Past<P> {
 
 type ImageOf<G> = Image<FieldsOf<G>, <G as Game>::Public, <G as Game>::Mail>;
 
+/// A whole world between two ticks, for the wire.
+pub struct Picture<G: Game>(ImageOf<G>);
+
+impl<G: Game> Picture<G> {
+    /// The last tick that the world ran.
+    pub fn tick(&self) -> Tick {
+        self.0.tick
+    }
+
+    /// Appends it, as a change from another if one is given.
+    pub fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
+        match base {
+            Some(base) => codec::encode_change(&self.0, &base.0, out),
+            None => self.0.encode(out),
+        }
+    }
+
+    /// Reads what [`write`](Picture::write) wrote.
+    pub fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
+        match base {
+            Some(base) => codec::decode_change(&base.0, input).map(Picture),
+            None => State::decode(input).map(Picture),
+        }
+    }
+
+    /// A world that goes on exactly as the pictured one would have.
+    pub fn develop(&self, game: Arc<G>, setting: Setting) -> Decoded<World<G>> {
+        World::from_image(game, setting, self.0.clone()).map_err(|_| DecodeError::Invalid("world"))
+    }
+}
+
 impl<G: Game> World<G> {
+    /// With as much of the past as a hook of the next tick can look back on.
+    pub fn picture(&self) -> Picture<G> {
+        Picture(self.image())
+    }
+
+    /// With all the past that it remembers, which a player who makes up ticks may look back on.
+    pub fn long_picture(&self) -> Picture<G> {
+        Picture(self.image_since(self.scene.horizon()))
+    }
+
     fn image(&self) -> ImageOf<G> {
+        self.image_since(super::Moment::of(self.tick()).before(self.setting.rewind).tick())
+    }
+
+    fn image_since(&self, reach: Tick) -> ImageOf<G> {
         let mut entities: Vec<_> = self.entities().map(|e| (e.id, e.fields.clone())).collect();
         entities.sort_unstable_by_key(|(id, _)| *id);
         let resting = self.residents.iter().filter(|(_, resident)| resident.slot.is_none());
         let mut resting: Vec<_> = resting.map(|(_, resident)| resident.entity.id).collect();
         resting.sort_unstable();
-        let reach = super::Moment::of(self.tick()).before(self.setting.rewind).tick();
+
         let figures = self.scene.figures().filter(|(_, figure)| !figure.removed);
         let pasts = figures.map(|(_, figure)| {
             let first = figure.track.at(reach).map_or(Tick(0), |version| version.since);
@@ -77,15 +122,22 @@ impl<G: Game> World<G> {
 
     /// A world that goes on exactly as the saved one would have.
     pub fn restore(game: Arc<G>, setting: Setting, saved: &[u8]) -> Loaded<Self> {
-        let image: ImageOf<G> = codec::from_save(saved)?;
+        World::from_image(game, setting, codec::from_save(saved)?)
+    }
+
+    fn from_image(game: Arc<G>, setting: Setting, image: ImageOf<G>) -> Loaded<Self> {
+        if (image.tick.0 | image.next_counter) >> 40 != 0 {
+            return Err(SaveError("it is older than any world".into()));
+        }
         let mut world = World::new(game, setting, image.tick);
+        world.effects.next_counter = image.next_counter;
         for (id, past) in image.pasts {
             for version in past {
                 world.scene.recall(id, version.since, version.body, version.public);
             }
         }
         for (id, fields) in image.entities {
-            if world.keys.contains_key(&id) {
+            if !world.may_hold(id) {
                 return Err(SaveError(format!("{id} is saved twice")));
             }
             let Fields { body, .. } = fields;
@@ -97,7 +149,7 @@ impl<G: Game> World<G> {
         }
         world.touched.clear();
         world.scene.finish();
-        (world.queue, world.effects.next_counter) = (image.queue, image.next_counter);
+        world.queue = image.queue;
         Ok(world)
     }
 }

@@ -31,6 +31,13 @@ pub struct Figure<P> {
     touched: bool,
 }
 
+/// A change to a ghost. Recordings hold these.
+#[derive(State, Clone, Debug, PartialEq)]
+pub(super) enum Haunting<P> {
+    Show { id: EntityId, tick: Tick, body: Body, public: P },
+    Remove(EntityId),
+}
+
 /// The figures of one zone.
 #[derive(Debug)]
 pub struct Scene<P> {
@@ -44,6 +51,8 @@ pub struct Scene<P> {
     touched: Vec<Slot>,
     gliding: Vec<Slot>,
     scratch: BitWriter,
+    /// What has been done to ghosts, while the world is on tape.
+    pub(super) hauntings: Option<Vec<Haunting<P>>>,
 }
 
 impl<P: State> Scene<P> {
@@ -59,6 +68,7 @@ impl<P: State> Scene<P> {
             touched: Vec::new(),
             gliding: Vec::new(),
             scratch: BitWriter::default(),
+            hauntings: None,
         }
     }
 
@@ -118,6 +128,9 @@ impl<P: State> Scene<P> {
 
     /// Shows an entity as of a tick, adding it if it is new.
     pub fn show(&mut self, id: EntityId, local: bool, tick: Tick, body: Body, public: &P) -> Slot {
+        if let Some(log) = self.hauntings.as_mut().filter(|_| !local) {
+            log.push(Haunting::Show { id, tick, body, public: public.clone() });
+        }
         let known = self.slot_of(id).filter(|slot| !self.figures[*slot].removed);
         let slot = known.unwrap_or_else(|| {
             let hash = codec::hash(public, &mut self.scratch);
@@ -148,7 +161,7 @@ impl<P: State> Scene<P> {
     }
 
     /// Notes a figure as of a tick, with `None` for a public state known not to have changed.
-    pub fn update(&mut self, slot: Slot, tick: Tick, body: Body, public: Option<&P>) {
+    pub(super) fn update(&mut self, slot: Slot, tick: Tick, body: Body, public: Option<&P>) {
         let horizon = self.horizon();
         let track = &mut self.figures[slot].track;
         if track.record((tick, self.tick), body, public, &mut self.scratch) {
@@ -166,6 +179,9 @@ impl<P: State> Scene<P> {
 
     /// Takes a figure out.
     pub fn remove(&mut self, slot: Slot) {
+        if let Some(log) = self.hauntings.as_mut().filter(|_| !self.figures[slot].local) {
+            log.push(Haunting::Remove(self.figures[slot].id));
+        }
         self.figures[slot].removed = true;
         self.grid.remove(slot);
         self.touch(slot);

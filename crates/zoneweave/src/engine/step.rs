@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::tape::Op;
 use super::twin::{Mark, insist};
 use super::world::Unsaved;
 use super::{Letter, Moment, Postage, World};
@@ -36,6 +37,8 @@ impl<G: Game> World<G> {
     /// Starts a tick, in which at most `room` letters may be sent. Ghosts are updated next, and
     /// then [`deliver_queue`](World::deliver_queue) is called.
     pub fn begin(&mut self, tick: Tick, room: usize) {
+        let gap = tick.since(self.tick());
+        self.log(|| Op::Begin { gap, room: room as u64 });
         // Skipped ticks are not game time.
         let skipped = tick.since(self.tick() + 1);
         if skipped > 0 && self.counts_game_time() {
@@ -59,18 +62,21 @@ impl<G: Game> World<G> {
     /// After [`begin`](World::begin), lets no entity have more than `quota` letters undelivered.
     /// `senders` has the sender of each one that is held outside the world.
     pub fn limit_senders(&mut self, quota: usize, senders: impl Iterator<Item = EntityId>) {
+        let senders: Vec<_> = senders.collect();
+        self.log(|| Op::Limit { quota: quota as u64, senders: senders.clone() });
         self.effects.quota = quota;
         let queued = self.queue.iter().filter(|letter| letter.postage == Postage::Sent);
-        for sender in senders.chain(queued.map(|letter| letter.from)) {
+        for sender in senders.into_iter().chain(queued.map(|letter| letter.from)) {
             *self.effects.held.entry(sender).or_default() += 1;
         }
     }
 
     /// Delivers the letters that entities here sent each other in the last tick.
     pub fn deliver_queue(&mut self) {
+        self.log(|| Op::Queue);
         let mut queue = std::mem::take(&mut self.queue);
         for letter in queue.drain(..) {
-            let undelivered = self.deliver(letter);
+            let undelivered = self.hand_over(letter);
             self.effects.letters.extend(undelivered);
         }
         self.queue = queue;
@@ -78,6 +84,7 @@ impl<G: Game> World<G> {
 
     /// Makes the zone's first entities.
     pub fn populate(&mut self) {
+        self.log(|| Op::Populate);
         let (setting, tick) = (&self.setting, self.scene.tick());
         let rng = Rng::of(&[setting.salt, setting.zone.0.into()]);
         let populate = |game: &G, effects: &mut _| {
@@ -111,6 +118,12 @@ impl<G: Game> World<G> {
     /// If it is only a few ticks behind, it makes them up: a player by the inputs given next, and
     /// any other entity now.
     pub fn admit(&mut self, mut entity: Entity<G>, visible: bool, most_behind: u64) {
+        self.log(|| Op::Admit {
+            id: entity.id,
+            fields: Box::new(entity.fields.clone()),
+            visible,
+            most_behind,
+        });
         let last = self.tick() - 1;
         let player = entity.id.player().is_some();
         let most_behind = if player { most_behind } else { most_behind.min(MOST_CAUGHT_UP) };
@@ -136,32 +149,42 @@ impl<G: Game> World<G> {
 
     /// Tells the game that a player's body has entered the world.
     pub fn joined(&mut self, id: EntityId) {
+        self.log(|| Op::Joined(id));
         self.hook((id, "joined"), |game, zone, me| game.joined(zone, me));
     }
 
     /// Tells the game that a player's body is about to leave the world.
     pub fn left(&mut self, id: EntityId) {
+        self.log(|| Op::Left(id));
         self.hook((id, "left"), |game, zone, me| game.left(zone, me));
     }
 
     /// Carries out a command, if the player is here.
     pub fn command(&mut self, id: EntityId, command: G::Command) -> Option<G::Reply> {
+        self.log(|| Op::Command(id, command.clone()));
         self.hook((id, "command"), |game, zone, me| game.command(zone, me, command))
     }
 
     /// Carries out a command from the studio's backend, if the player is here.
     pub fn backend_command(&mut self, id: EntityId, command: G::Command) -> Option<G::Reply> {
+        self.log(|| Op::BackendCommand(id, command.clone()));
         self.hook((id, "backend_command"), |game, zone, me| game.backend_command(zone, me, command))
     }
 
     /// Teleports an entity at an operator's wish, and says whether it is here and the place exists.
     pub fn teleport(&mut self, id: EntityId, pos: Vec3) -> bool {
+        self.log(|| Op::Teleport(id, pos));
         self.setting.info.layout().bounds().contains(pos)
             && self.hook((id, "teleport"), |_, _, me| me.body_mut().teleport(pos)).is_some()
     }
 
     /// Delivers a letter, or gives it back if its entity is not here.
     pub fn deliver(&mut self, letter: Letter<G::Mail>) -> Option<Letter<G::Mail>> {
+        self.log(|| Op::Deliver(letter.clone()));
+        self.hand_over(letter)
+    }
+
+    fn hand_over(&mut self, letter: Letter<G::Mail>) -> Option<Letter<G::Mail>> {
         if self.living(letter.to).is_none() {
             return Some(letter);
         }
@@ -176,6 +199,11 @@ impl<G: Game> World<G> {
     /// Applies a player's input for this tick, or for one that they have yet to make up.
     pub fn input(&mut self, id: EntityId, tick: Tick, input: &G::Input, seen: Option<Moment>) {
         let Some(key) = self.living(id) else { return };
+        let behind = self.tick().since(tick);
+        self.log(|| {
+            let lag = seen.map(|seen| Moment::of(tick).0.saturating_sub(seen.0));
+            Op::Input { id, behind, input: input.clone(), lag }
+        });
         let fields = &mut self.residents[key].entity.fields;
         let before = fields.body;
         self.scratch.copy_from(&fields.predicted);
@@ -201,6 +229,7 @@ impl<G: Game> World<G> {
 
     /// Ends the tick: drift, timers, spawns and despawns. Then the scene shows its result.
     pub fn finish(&mut self) {
+        self.log(|| Op::Finish);
         let tick = self.tick();
         while let Some(id) = self.drifting.pop() {
             // An entity that left and came straight back is listed twice.
@@ -297,7 +326,7 @@ impl<G: Game> World<G> {
         self.note_stray(key);
         self.publish(key);
         if despawn {
-            self.release(id, false);
+            self.remove(id, false);
             self.effects.despawned.push(id);
         }
     }

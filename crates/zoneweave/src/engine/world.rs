@@ -8,47 +8,10 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::stopwatch::Stopwatch;
-use super::{Effects, Letter, Moment, Scene, Slot};
+use super::tape::{Op, OpOf};
+use super::{Effects, Letter, Scene, Setting, Slot};
 use crate::entity::Life;
-use crate::{Entity, EntityId, Epoch, Game, Rect, State, Tick, WorldInfo, ZoneId};
-
-/// What never changes while a world runs.
-#[derive(Clone, Debug)]
-pub struct Setting {
-    /// The shape of the whole world.
-    pub info: WorldInfo,
-    /// Which zone this is.
-    pub zone: ZoneId,
-    /// The lease under which it runs, which goes into the ids that it makes.
-    pub epoch: Epoch,
-    /// Seeds random numbers. Clients never learn it.
-    pub salt: u64,
-    /// When the world was made, and so when tick 0 was.
-    pub made_unix_ms: u64,
-    /// The most that lag compensation goes back, in [`Moment`]s.
-    pub rewind: u64,
-    /// How far past the border an entity goes before it is handed off.
-    pub margin_mm: i32,
-    /// How long the scene remembers.
-    pub history_ticks: u64,
-}
-
-impl Setting {
-    /// With the usual limits.
-    pub fn new(info: WorldInfo, zone: ZoneId, epoch: Epoch, salt: u64) -> Setting {
-        let rewind = 400 * Moment::TICK * u64::from(info.tick_rate_hz()) / 1000;
-        Setting {
-            info,
-            zone,
-            epoch,
-            salt,
-            made_unix_ms: 0,
-            rewind,
-            margin_mm: 2000,
-            history_ticks: info.ticks(7000),
-        }
-    }
-}
+use crate::{Entity, EntityId, Game, Rect, State, Tick, ZoneId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Unsaved {
@@ -92,6 +55,8 @@ pub struct World<G: Game> {
     pub(super) touched: Vec<usize>,
     pub(super) drifting: Vec<EntityId>,
     pub(super) strays: BTreeSet<EntityId>,
+    /// The players who are in this instance, or want to go to one.
+    pub(super) trippers: BTreeSet<EntityId>,
     pub(super) unsaved: Vec<EntityId>,
     pub(super) running: Option<EntityId>,
     pub(super) scratch: G::Predicted,
@@ -99,6 +64,8 @@ pub struct World<G: Game> {
     pub(super) game_time_until: Tick,
     pub(super) twin: Option<Arc<G>>,
     pub(super) stopwatch: Stopwatch,
+    /// The calls since the last turn was taken, while they are being kept.
+    pub(super) tape: Option<Vec<OpOf<G>>>,
 }
 
 impl<G: Game> World<G> {
@@ -118,12 +85,14 @@ impl<G: Game> World<G> {
             touched: Vec::new(),
             drifting: Vec::new(),
             strays: BTreeSet::new(),
+            trippers: BTreeSet::new(),
             unsaved: Vec::new(),
             running: None,
             scratch: State::zero(),
             game_time_until: Tick(0),
             twin: None,
             stopwatch: Stopwatch::default(),
+            tape: None,
         }
     }
 
@@ -267,6 +236,7 @@ impl<G: Game> World<G> {
 
     pub(super) fn insert(&mut self, entity: Entity<G>, visible: bool) -> usize {
         let (id, fields) = (entity.id, &entity.fields);
+        self.trippers.extend(fields.trip.is_some().then_some(id));
         let show = || self.scene.show(id, true, fields.stepped, fields.body, &fields.public);
         let slot = visible.then(show);
         let unsaved = Unsaved::No;
@@ -295,12 +265,18 @@ impl<G: Game> World<G> {
 
     /// Gives up an entity, between ticks. It stays in the scene as a ghost if `haunts`.
     pub fn release(&mut self, id: EntityId, haunts: bool) -> Option<Entity<G>> {
+        self.log(|| Op::Release { id, haunts });
+        self.remove(id, haunts)
+    }
+
+    pub(super) fn remove(&mut self, id: EntityId, haunts: bool) -> Option<Entity<G>> {
         let key = self.keys.remove(&id)?;
         let Resident { entity, slot, touched, .. } = self.residents.remove(key);
         if touched {
             self.touched.retain(|other| *other != key);
         }
         self.strays.remove(&id);
+        self.trippers.remove(&id);
         match slot {
             Some(slot) if haunts => self.scene.disown(slot),
             Some(slot) => self.scene.remove(slot),

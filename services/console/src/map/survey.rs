@@ -126,7 +126,7 @@ impl Surveyor {
             tick_rate_hz: world.info.tick_rate_hz(),
             one_in,
             nodes: shown.collect(),
-            zones: lists::zones(layout, &atlas).into_iter().map(zone).collect(),
+            zones: lists::zones(layout.zones(), &atlas).into_iter().map(zone).collect(),
             players: answers.into_iter().flatten().flatten().map(Player::from).collect(),
         })
     }

@@ -1,12 +1,13 @@
 //! The `admin` command: each verb is one call of the admin API.
 
 mod dial;
+mod record;
 mod views;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use tonic::transport::Channel;
-use zoneweave_console::Credential;
+use zoneweave_console::{Credential, sync_mode};
 use zoneweave_proto::admin_client::AdminClient;
 use zoneweave_proto::*;
 
@@ -70,7 +71,7 @@ async fn call(
         Verb::Move { zone, node } => {
             let request = MoveZoneRequest { zone: Some(zone), node: node.clone() };
             console.move_zone(credential.request(request)).await?;
-            done(format!("Zone {},{} runs on {node}.", zone.column, zone.row))
+            done(format!("Zone {} runs on {node}.", views::name(zone)))
         }
         Verb::Quarantined => {
             let request = credential.request(ListQuarantinedRequest {});
@@ -85,6 +86,48 @@ async fn call(
             let request = SendCommandRequest { player, key, command_json: command };
             let answer = console.send_command(credential.request(request)).await?.into_inner();
             views::reply(parse(&answer.reply_json)?, answer.repeated)
+        }
+        Verb::Instances => {
+            let request = credential.request(ListInstancesRequest {});
+            views::instances(console.list_instances(request).await?.into_inner().instances)
+        }
+        Verb::Open(given) => {
+            let recipe = InstanceRecipe {
+                name: given.name,
+                capacity: given.capacity,
+                kind: given.kind,
+                seed: given.seed,
+                size_m: given.size.max(1),
+                mode: sync_mode(given.mode).into(),
+                is_match: given.is_match,
+                timeout_ms: given.timeout.as_millis().max(1) as u64,
+            };
+            let request = credential.request(OpenInstanceRequest { recipe: Some(recipe) });
+            let instance = console
+                .open_instance(request)
+                .await?
+                .into_inner()
+                .zone
+                .unwrap_or_default()
+                .instance;
+            View {
+                text: format!("Instance i{instance} is open."),
+                json: json!({"instance": instance}),
+            }
+        }
+        Verb::Enter { player, name, spectator } => {
+            let text = format!("Player {player} is on their way to {name:?}.");
+            console
+                .enter_instance(credential.request(EnterInstanceRequest {
+                    player,
+                    name,
+                    spectator,
+                }))
+                .await?;
+            done(text)
+        }
+        Verb::Record { zone, file, seconds } => {
+            record::run(console, credential, zone, (&file, seconds)).await?
         }
     })
 }

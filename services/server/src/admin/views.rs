@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use zoneweave_proto::{
-    Cell, Location, NodeSummary, Position, Presence, QuarantinedEntity, ZoneSummary,
+    Cell, InstanceSummary, Location, NodeSummary, Position, Presence, QuarantinedEntity,
+    ZoneSummary,
 };
 
 pub struct View {
@@ -16,6 +17,33 @@ fn list(name: &str, if_empty: &str, items: impl IntoIterator<Item = View>) -> Vi
         items.into_iter().map(|item| (item.text, item.json)).unzip();
     let text = if lines.is_empty() { if_empty.into() } else { lines.join("\n") };
     View { text, json: json!({ name: objects }) }
+}
+
+/// As `move` and `record` take it.
+pub fn name(Cell { column, row, instance }: Cell) -> String {
+    if instance > 0 { format!("i{instance}") } else { format!("{column},{row}") }
+}
+
+pub fn instances(instances: Vec<InstanceSummary>) -> View {
+    let view = |InstanceSummary { recipe, zone }| {
+        let (recipe, ZoneSummary { zone, node, players, .. }) =
+            (recipe.unwrap_or_default(), zone.unwrap_or_default());
+        let (instance, node) =
+            (zone.unwrap_or_default().instance, Some(node).filter(|node| !node.is_empty()));
+        let mode = recipe.mode().as_str_name().trim_start_matches("SYNC_MODE_").to_lowercase();
+        let (name, capacity, place) =
+            (recipe.name, recipe.capacity, node.as_deref().unwrap_or("no node"));
+        View {
+            text: format!(
+                "i{instance} {name:?}: {mode}, {players} players, {capacity} slots, on {place}"
+            ),
+            json: json!({
+                "instance": instance, "name": name, "mode": mode, "kind": recipe.kind,
+                "capacity": capacity, "players": players, "node": node,
+            }),
+        }
+    };
+    list("instances", "No instance is open.", instances.into_iter().map(view))
 }
 
 pub fn nodes(mut nodes: Vec<NodeSummary>) -> View {
@@ -32,7 +60,7 @@ pub fn nodes(mut nodes: Vec<NodeSummary>) -> View {
 
 pub fn zones(zones: Vec<ZoneSummary>) -> View {
     let view = |ZoneSummary { zone, node, epoch, players, tick_us, pinned }| {
-        let Cell { column, row } = zone.unwrap_or_default();
+        let Cell { column, row, .. } = zone.unwrap_or_default();
         let (node, pin) =
             ((!node.is_empty()).then_some(node), if pinned { ", pinned" } else { "" });
         let state = node.as_ref().map_or("not running".into(), |node| {
@@ -49,7 +77,7 @@ pub fn zones(zones: Vec<ZoneSummary>) -> View {
 
 pub fn quarantined(entities: Vec<QuarantinedEntity>) -> View {
     let view = |QuarantinedEntity { entity, zone }| {
-        let Cell { column, row } = zone.unwrap_or_default();
+        let Cell { column, row, .. } = zone.unwrap_or_default();
         View {
             text: format!("{entity} in zone {column},{row}"),
             json: json!({"entity": entity, "column": column, "row": row}),
@@ -71,15 +99,15 @@ pub fn location(player: u64, location: Option<Location>) -> View {
         Presence::Resting => "resting",
         Presence::Unspecified => "unknown",
     };
-    let Cell { column, row } = location.zone.unwrap_or_default();
+    let zone @ Cell { column, row, instance } = location.zone.unwrap_or_default();
     let (node, position) = (location.node, location.position.unwrap_or_default());
-    let place = metres(position);
+    let (place, zone, instance) =
+        (metres(position), name(zone), (instance > 0).then_some(instance));
     View {
-        text: format!(
-            "Player {player} is {presence} at {place} m, in zone {column},{row} on {node}."
-        ),
+        text: format!("Player {player} is {presence} at {place} m, in zone {zone} on {node}."),
         json: json!({
             "presence": presence, "column": column, "row": row, "node": node,
+            "instance": instance,
             "x_mm": position.x_mm, "y_mm": position.y_mm, "z_mm": position.z_mm,
         }),
     }

@@ -35,6 +35,7 @@ pub async fn run<G: Game>(settings: Bots, insecure_dev: bool) -> Result<()> {
         cast: Cast::Seeded(settings.seed),
         count: settings.count,
         patterns: vec![settings.pattern.unwrap_or(DEFAULT_PATTERN.into())],
+        mode: settings.mode,
         gateways: gateways.clone(),
         keys,
         link: settings.link,

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use zoneweave::{BotBrief, PlayerId, Rng};
+use zoneweave::{BotBrief, Mode, PlayerId, Rng};
 use zoneweave_client::Options;
 
 use crate::keys::BotKeys;
@@ -39,6 +39,7 @@ pub struct Plan {
     pub count: u32,
     /// Dealt out in turn.
     pub patterns: Vec<String>,
+    pub mode: Mode,
     pub gateways: Vec<String>,
     pub keys: BotKeys,
     pub link: Option<Link>,
@@ -50,7 +51,9 @@ pub struct Plan {
 impl Plan {
     pub fn brief(&self, index: u32) -> BotBrief {
         let pattern = &self.patterns[index as usize % self.patterns.len()];
-        BotBrief::new(pattern, Rng::new(self.cast.player(index).0).bits())
+        let mut brief = BotBrief::new(pattern, Rng::new(self.cast.player(index).0).bits());
+        brief.mode = self.mode;
+        brief
     }
 
     pub fn joins_after(&self, index: u32) -> Duration {

@@ -4,8 +4,8 @@ use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Sight, State};
-use zoneweave_client::{Client, Stats, Status};
+use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Return, Sight, State};
+use zoneweave_client::{Client, ClientEvent, Stats, Status};
 
 use super::plan::{DEFAULT_PATTERN, Plan};
 use super::summary::{Outcome, Tally};
@@ -21,6 +21,9 @@ pub struct Player<G: Game> {
     /// When it got into the world, and what it had measured by then.
     joined: Option<(Duration, Stats)>,
     last_live: Duration,
+    /// Whether it is in a match, in the first slot, so that each match is counted by one bot.
+    counting: bool,
+    matches_finished: u64,
     visible_sum: u64,
     ticks: u64,
 }
@@ -62,6 +65,8 @@ impl<G: Game> Player<G> {
             mind: Mind { script: None, ticks: 0 },
             joined: None,
             last_live: Duration::ZERO,
+            counting: false,
+            matches_finished: 0,
             visible_sum: 0,
             ticks: 0,
         })
@@ -69,7 +74,16 @@ impl<G: Game> Player<G> {
 
     pub fn poll(&mut self, now: Duration, tally: &mut Tally) -> Result<Status> {
         self.client.poll_bot(now, &mut self.mind);
-        while self.client.next_event().is_some() {}
+        while let Some(event) = self.client.next_event() {
+            match event {
+                ClientEvent::MatchStarting(visit) => self.counting = visit.slot == Some(0),
+                ClientEvent::Returned(why) => {
+                    self.matches_finished +=
+                        u64::from(std::mem::take(&mut self.counting) && why == Return::Left)
+                }
+                _ => {}
+            }
+        }
         if let Some(game) = self.client.game()
             && let Some(brief) = self.brief.take()
         {
@@ -93,6 +107,7 @@ impl<G: Game> Player<G> {
         Outcome {
             status: self.client.status(),
             stats: self.client.stats(),
+            matches_finished: self.matches_finished,
             stay: self.joined.map(|(at, stats)| (self.last_live - at, stats)),
             visible_mean: self.visible_sum as f64 / self.ticks.max(1) as f64,
         }

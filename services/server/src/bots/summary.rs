@@ -18,6 +18,7 @@ pub struct Outcome {
     /// Its time in the world, and its stats on entering, if it got in.
     pub stay: Option<(Duration, Stats)>,
     pub visible_mean: f64,
+    pub matches_finished: u64,
 }
 
 pub struct Tally {
@@ -113,8 +114,7 @@ impl Tally {
             longest_stall_ms: longest_stall.as_millis() as u64,
             own_age_p99_ms: self.own_age_us.value_at_quantile(0.99).div_ceil(1000),
             commands_confirmed: total(|stats| stats.commands_confirmed),
-            // No server runs matches, so no client can finish one.
-            matches_finished: 0,
+            matches_finished: all().map(|bot| bot.matches_finished).sum(),
             acks_per_s: rate(|stats| stats.acks),
             visible_mean: mean(stays().map(|(bot, _)| bot.visible_mean).sum()),
             bytes_down_per_s: rate(|stats| stats.bytes_down),
@@ -154,6 +154,9 @@ impl fmt::Display for Summary {
         write!(f, "View      {visible_mean:.1} entities, {flickers} flickers, ")?;
         writeln!(f, "{hash_mismatches} hash mismatches")?;
         writeln!(f, "Handoffs  {handoffs}")?;
+        if self.matches_finished > 0 {
+            writeln!(f, "Matches   {} finished", self.matches_finished)?;
+        }
         let Summary { resumes_delta, resumes_full, bytes_down_per_s, bytes_up_per_s, .. } = self;
         writeln!(f, "Resumes   {resumes_delta} by delta, {resumes_full} full")?;
         write!(
@@ -171,7 +174,7 @@ mod tests {
         let mut stats = Stats::default();
         stats.acks = acks;
         let stay = stay_s.map(|seconds| (Duration::from_secs(seconds), Stats::default()));
-        Outcome { status, stats, stay, visible_mean: 0.0 }
+        Outcome { matches_finished: 0, status, stats, stay, visible_mean: 0.0 }
     }
 
     #[test]

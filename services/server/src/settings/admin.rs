@@ -2,8 +2,10 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
+use zoneweave::Mode;
 use zoneweave_proto::{Cell, Position};
 
 use super::{Endpoint, InternalKeys, RedisAccess, values};
@@ -86,7 +88,7 @@ pub enum Verb {
     },
     /// Move a zone to a node, and keep it there for an hour
     Move {
-        /// The zone
+        /// The zone, or an instance such as i7
         #[arg(value_name = "COLUMN,ROW", value_parser = values::cell)]
         zone: Cell,
         /// The node's address, as `nodes` lists it
@@ -110,4 +112,56 @@ pub enum Verb {
         #[arg(long, value_name = "TEXT")]
         key: String,
     },
+    /// List the open instances
+    Instances,
+    /// Make an instance, unless one of that name is open
+    Open(Recipe),
+    /// Send a player who is online to an open instance
+    Enter {
+        /// The player's number
+        player: u64,
+        /// The instance's name
+        name: String,
+        /// They only watch
+        #[arg(long)]
+        spectator: bool,
+    },
+    /// Record a zone's ticks to a file, for `replay`
+    Record {
+        /// The zone, or an instance such as i7
+        #[arg(value_name = "COLUMN,ROW", value_parser = values::cell)]
+        zone: Cell,
+        /// Where to write it
+        file: PathBuf,
+        /// For how long, up to 590. Ctrl-C ends it early, and keeps it
+        #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
+        seconds: Duration,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Recipe {
+    /// Players who ask for this name go there
+    pub name: String,
+    /// How many slots it has
+    #[arg(long, value_name = "N")]
+    pub capacity: u32,
+    /// Which of the game's maps it has
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub kind: u32,
+    /// The seed of that map [default: another for each instance]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// The length of its sides
+    #[arg(long, value_name = "METRES", default_value_t = 256)]
+    pub size: u32,
+    /// How it keeps its clients in step: state, rollback or lockstep
+    #[arg(long, value_name = "M", default_value = "state")]
+    pub mode: Mode,
+    /// It starts once every slot is taken
+    #[arg(long = "match")]
+    pub is_match: bool,
+    /// How long it waits for its first player, and for a silent one
+    #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
+    pub timeout: Duration,
 }

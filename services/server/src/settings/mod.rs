@@ -71,6 +71,8 @@ pub enum Command {
     Export(Export),
     /// Read an exported world into an empty store, or a player into a stopped world
     Import(Import),
+    /// Run a recording of a zone again, and check the hash of every tick
+    Replay(Replay),
     /// Make the keys and certificates of a cluster
     Keygen(Keygen),
     /// Print a login token for a player
@@ -186,6 +188,9 @@ pub struct Bots {
     /// How they behave, in the game's own words [default: roam]
     #[arg(long, value_name = "P")]
     pub pattern: Option<String>,
+    /// How the bots' matches are kept in step: state, rollback or lockstep
+    #[arg(long, value_name = "M", default_value = "state")]
+    pub mode: zoneweave::Mode,
     /// A bad network: any of rtt=150ms,jitter=30ms,loss=20%,rate=64kbit
     #[arg(long, value_name = "L")]
     pub link: Option<Link>,
@@ -242,6 +247,12 @@ pub struct Import {
     #[arg(long)]
     pub replace: bool,
     /// A file that `export` wrote
+    pub file: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct Replay {
+    /// A file that `admin record` wrote
     pub file: PathBuf,
 }
 

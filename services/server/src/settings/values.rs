@@ -107,12 +107,19 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, like 30 or 0.5")
 }
 
-/// A zone, as `COLUMN,ROW`.
+/// A zone, as `COLUMN,ROW`, or an instance, as `iNUMBER`.
 pub fn cell(text: &str) -> Result<Cell, &'static str> {
+    if let Some(Ok(instance @ 1..)) = text.trim().strip_prefix(['i', 'I']).map(str::parse) {
+        return Ok(Cell { instance, ..Cell::default() });
+    }
     let cell = text.split_once(',').and_then(|(column, row)| {
-        Some(Cell { column: column.trim().parse().ok()?, row: row.trim().parse().ok()? })
+        Some(Cell {
+            column: column.trim().parse().ok()?,
+            row: row.trim().parse().ok()?,
+            instance: 0,
+        })
     });
-    cell.ok_or("expected a column and a row, like 1,0")
+    cell.ok_or("expected a column and a row, like 1,0, or an instance, like i7")
 }
 
 /// A place, as `X,Y` or `X,Y,Z` in metres.

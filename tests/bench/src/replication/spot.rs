@@ -69,7 +69,13 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<Shard<Walk>> {
     let lease = store.apply(0, Request::Acquire { zone, node: "bench".into(), lease_ms })?;
     let Response::Acquired(Some(epoch)) = lease else { bail!("no lease: {lease:?}") };
     let spec = WorldSpec { game: "walk".into(), info, salt: 1, made_unix_ms: 0 };
-    let start = Start { zone, epoch, snapshot: Snapshot::default(), quarantine: Vec::new() };
+    let start = Start {
+        zone,
+        epoch,
+        snapshot: Snapshot::default(),
+        quarantine: Vec::new(),
+        troubled: false,
+    };
     Shard::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
         .map_err(|end| anyhow!("{end:?}"))
 }

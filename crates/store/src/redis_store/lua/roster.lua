@@ -1,5 +1,5 @@
--- KEYS: world, reports. ARGV: nothing, or node, ttl_us, report and clock_us. Returns the clock
--- and the nodes.
+-- KEYS: world, reports, instances. ARGV: nothing, or node, ttl_us, report and clock_us. Returns the
+-- clock, the nodes, the open instances and the number of the last.
 local now, reporting = wall_us(), #ARGV > 0
 local function file(node, ttl, report)
   redis.call('HSET', KEYS[2], node, string.format('%.0f %s ', now, ttl) .. report)
@@ -29,4 +29,4 @@ for i = 1, #rows, 2 do
     redis.call('HDEL', KEYS[2], rows[i])
   end
 end
-return {clock, nodes}
+return {clock, nodes, redis.call('HKEYS', KEYS[3]), redis.call('HGET', KEYS[1], 'last_instance') or 0}

@@ -1,19 +1,23 @@
 //! A logged-in client: takes snapshots in, and makes inputs and acks.
 
-use std::sync::Arc;
+mod bout;
+
 use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::engine::{Moment, Track};
-use zoneweave::{EntityId, Game, Other, Own, Rect, Sight, State, Tick, Vec3, ZoneId};
+use zoneweave::engine::Moment;
+use zoneweave::{EntityId, Game, Mode, Other, Own, Sight, State, Tick, Vec3, ZoneId};
 use zoneweave_wire::{
-    Change, DELTA_RESUME_MS, InputPacket, MAX_INPUT, MirrorError, Parcel, Welcome, WireInput,
+    Ack, Change, DELTA_RESUME_MS, Header, InputPacket, MAX_INPUT, MirrorError, Parcel, Welcome,
+    WireInput,
 };
 
+use self::bout::{Bout, ground};
 use crate::events::Events;
 use crate::input_clock::{InputClock, Sent};
-use crate::prediction::{Outcome, Prediction};
+use crate::prediction::{Ground, Outcome, Prediction};
+use crate::realm::Realms;
 use crate::render_clock::RenderClock;
 use crate::stage::{Cue, Stage};
 use crate::view::{Snapshot, View};
@@ -47,12 +51,16 @@ enum Swap {
 }
 
 pub struct Play<G: Game> {
-    pub game: Arc<G>,
+    pub realms: Realms<G>,
     pub welcome: Welcome,
     pub view: View<G>,
     pub stage: Stage<G>,
     pub stats: Stats,
     live: Option<Live<G>>,
+    /// In rollback and lockstep, it takes the place of the view's mirror.
+    pub bout: Option<Bout<G>>,
+    /// Such a view that has been given up, perhaps before it could be opened.
+    spoilt: Option<u8>,
     /// The player's public and private state, which outlast a view.
     public: G::Public,
     private: G::Private,
@@ -68,12 +76,14 @@ pub struct Play<G: Game> {
 impl<G: Game> Play<G> {
     pub fn new(game: G, welcome: Welcome, welcome_us: u64) -> Self {
         Play {
-            game: Arc::new(game),
+            realms: Realms::new(game, welcome.world),
             welcome,
             view: View::new(),
             stage: Stage::new(welcome.world, welcome.view_radius_mm),
             stats: Stats::default(),
             live: None,
+            bout: None,
+            spoilt: None,
             public: State::zero(),
             private: State::zero(),
             swap: Swap::No,
@@ -89,8 +99,10 @@ impl<G: Game> Play<G> {
         time_us as f64 * f64::from(self.welcome.world.tick_rate_hz()) / 1e6
     }
 
-    fn bounds(&self) -> Rect {
-        self.welcome.world.layout().bounds()
+    /// What it has of its newest view.
+    pub fn ack(&self, now_us: u64) -> Option<Ack> {
+        let spoilt = self.spoilt.map(|view| Ack { view, ..Ack::default() });
+        self.view.ack(now_us, spoilt.or(self.bout.as_ref().map(|bout| bout.follower.ack())))
     }
 
     pub fn me(&self) -> Option<Own<'_, G>> {
@@ -138,14 +150,23 @@ impl<G: Game> Play<G> {
 
     /// Comes first in a poll, so that datagrams which have lain in a buffer are not taken as news.
     pub fn begin_poll(&mut self, now_us: u64) {
+        let renewed = self.bout.as_ref().is_some_and(|bout| bout.new);
         if self.acked().is_some_and(|(_, at_us, _)| now_us - at_us > DELTA_RESUME_MS * MS) {
-            (self.view.abandoned, self.swap) = (true, Swap::Wanted);
+            (self.view.abandoned, self.swap) = (self.view.abandoned || !renewed, Swap::Wanted);
         }
     }
 
     pub fn handle_datagram(&mut self, now_us: u64, bytes: &[u8], events: &mut Events<G>) {
-        match self.view.handle_datagram(now_us, bytes, &mut self.changes) {
+        if bytes.first() == Some(&zoneweave_wire::bout::KIND) {
+            return self.handle_bout_datagram(now_us, bytes, events);
+        }
+        let expected = self.realms.announced().instance();
+        match self.view.handle_datagram(now_us, (bytes, expected), &mut self.changes) {
             Ok(snapshot) => {
+                if snapshot.opened {
+                    (self.bout, self.spoilt) = (None, None);
+                    self.change_realm(snapshot.header.tick, events);
+                }
                 self.follow_own_state(now_us, &snapshot, events);
                 self.follow_others(now_us, &snapshot, events);
                 if self.resumed_us.is_some_and(|at_us| now_us - at_us < 500 * MS) {
@@ -157,21 +178,48 @@ impl<G: Game> Play<G> {
         }
     }
 
+    /// Makes the change of map that was announced, if there is one.
+    fn change_realm(&mut self, tick: Tick, events: &mut Events<G>) {
+        if self.realms.is_moving() {
+            self.stage.clear(tick, events);
+            self.realms.arrive(events);
+            self.stage.set_steady(self.realms.here.mode() != Mode::Rollback);
+        }
+    }
+
     fn follow_own_state(&mut self, now_us: u64, snapshot: &Snapshot, events: &mut Events<G>) {
-        let (now, bounds, rate_hz) =
-            (self.in_ticks(now_us), self.bounds(), self.welcome.world.tick_rate_hz());
-        let (tick, receipt, guess) =
-            (snapshot.header.tick, snapshot.header.receipt, self.in_ticks(self.welcome_us));
-        let Some(mirror) = &self.view.mirror else { return };
+        let (header, Some(mirror)) = (&snapshot.header, &self.view.mirror) else { return };
         let motion =
             mirror.motion().filter(|_| snapshot.applied.own_known).map(|track| track.latest());
+        let tick = header.tick;
         let truth = motion.map(|own| Outcome {
             tick,
             body: own.body_at(tick),
             predicted: own.state.clone(),
         });
+        if self.follow_header(
+            now_us,
+            (header, mirror.zone(), snapshot.skipped),
+            truth.as_ref(),
+            events,
+        ) && let Some(truth) = truth
+        {
+            self.reconcile(now_us, truth, header.receipt.applied);
+        }
+    }
+
+    /// Steers the clocks by a datagram, and says whether it is of a new tick.
+    fn follow_header(
+        &mut self,
+        now_us: u64,
+        (header, zone, skipped): (&Header, ZoneId, u16),
+        truth: Option<&Outcome<G::Predicted>>,
+        events: &mut Events<G>,
+    ) -> bool {
+        let (now, rate_hz) = (self.in_ticks(now_us), self.welcome.world.tick_rate_hz());
+        let (tick, receipt, guess) = (header.tick, header.receipt, self.in_ticks(self.welcome_us));
         if self.live.is_none()
-            && let Some(truth) = &truth
+            && let Some(truth) = truth
         {
             events.push(ClientEvent::Joined);
             self.live = Some(Live {
@@ -179,15 +227,16 @@ impl<G: Game> Play<G> {
                 input_clock: InputClock::new(rate_hz, tick.0 as f64 - now, guess),
                 render_clock: RenderClock::new(rate_hz, now, tick),
                 next_input: Tick(0),
-                acked: (tick - 1, mirror.zone(), now_us, truth.body.pos),
+                acked: (tick - 1, zone, now_us, truth.body.pos),
                 received: Tick(0),
                 doubled: 0,
             });
         }
-        let Some(live) = self.live.as_mut().filter(|live| tick > live.acked.0) else { return };
-        let (_, zone, acked_us, pos) = live.acked;
-        live.acked =
-            (tick, mirror.zone(), now_us, truth.as_ref().map_or(pos, |truth| truth.body.pos));
+        let Some(live) = self.live.as_mut().filter(|live| tick > live.acked.0) else {
+            return false;
+        };
+        let (_, last_zone, acked_us, pos) = live.acked;
+        live.acked = (tick, zone, now_us, pos);
         self.stats.acks += 1;
         self.stats.longest_stall =
             self.stats.longest_stall.max(Duration::from_micros(now_us - acked_us));
@@ -199,15 +248,14 @@ impl<G: Game> Play<G> {
             self.resumed_us = Some(now_us);
             self.stats.resumes_delta += 1;
             events.push(ClientEvent::Resumed);
-        } else if snapshot.skipped < 16 {
-            live.render_clock
-                .loss
-                .add_share(snapshot.skipped.into(), u32::from(snapshot.skipped) + 1);
+        } else if skipped < 16 {
+            live.render_clock.loss.add_share(skipped.into(), u32::from(skipped) + 1);
         }
-        if zone != mirror.zone() {
+        if last_zone != zone {
             self.stats.handoffs += 1;
-            events.push(ClientEvent::Handoff(mirror.zone()));
+            events.push(ClientEvent::Handoff(zone));
         }
+
         live.render_clock.handle_snapshot(now, tick);
         live.received = receipt.received;
         if let Some((timing, sent)) = receipt.timing.zip(live.prediction.sent(receipt.received)) {
@@ -216,15 +264,16 @@ impl<G: Game> Play<G> {
         if live.input_clock.is_astray(live.render_clock.behind()) {
             live.input_clock = InputClock::new(rate_hz, live.render_clock.behind(), guess);
         }
-        if let Some(truth) = truth {
-            let time = (now_us, live.input_clock.at(now));
-            live.prediction.reconcile(
-                (&self.game, bounds),
-                (truth, receipt.applied),
-                time,
-                &mut self.stats,
-            );
-        }
+        true
+    }
+
+    fn reconcile(&mut self, now_us: u64, truth: Outcome<G::Predicted>, applied: u32) {
+        let now = self.in_ticks(now_us);
+        let Some(live) = &mut self.live else { return };
+        let ground = &mut ground(&self.realms.here, &mut self.bout, self.welcome.player.into());
+        live.acked.3 = truth.body.pos;
+        let time = (now_us, live.input_clock.at(now));
+        live.prediction.reconcile(ground, (truth, applied), time, &mut self.stats);
     }
 
     fn follow_others(&mut self, now_us: u64, snapshot: &Snapshot, events: &mut Events<G>) {
@@ -261,7 +310,7 @@ impl<G: Game> Play<G> {
                 Change::Removed(..) => {}
                 Change::Shown(place) => match mirror.entity(place) {
                     Some((id, track)) if id.player() == Some(self.welcome.player) => {
-                        let changed = update(&mut self.public, track);
+                        let changed = update(&mut self.public, track.latest().state);
                         changed.then(|| events.push(ClientEvent::Updated(id)));
                     }
                     Some((id, track)) if self.swap == Swap::No => {
@@ -270,8 +319,9 @@ impl<G: Game> Play<G> {
                     _ => {}
                 },
                 Change::Private => {
-                    let changed =
-                        mirror.private().is_some_and(|track| update(&mut self.private, track));
+                    let changed = mirror
+                        .private()
+                        .is_some_and(|track| update(&mut self.private, track.latest().state));
                     changed.then(|| events.push(ClientEvent::PrivateUpdated));
                 }
             }
@@ -285,6 +335,10 @@ impl<G: Game> Play<G> {
         events: &mut Events<G>,
     ) {
         for body in self.view.handle_parcels(view, first, bodies) {
+            if self.realms.announced().mode() != Mode::State {
+                self.handle_bout_parcel(view, &body);
+                continue;
+            }
             let mirror = self.view.mirror.as_mut().filter(|mirror| mirror.view() == view);
             match (Parcel::<G>::decode(&body), mirror) {
                 (Ok((sent, Parcel::Event { id, source, event })), _) => {
@@ -312,9 +366,20 @@ impl<G: Game> Play<G> {
         let (now, elapsed) = (self.in_ticks(now_us), self.in_ticks(elapsed_us));
         let Some(live) = &mut self.live else { return };
         live.input_clock.steer(elapsed);
-        live.render_clock.steer(now, elapsed, self.view.tick());
+        let mode = self.realms.here.mode();
+        let stepped = self
+            .bout
+            .as_mut()
+            .filter(|_| mode != Mode::State)
+            .map(|bout| bout.follower.world().tick());
+        live.render_clock.steer(now, elapsed, stepped.unwrap_or(self.view.tick()));
+        // In rollback the others are drawn as late as the player is: between the last two inputs.
+        let present = Moment(((live.input_clock.at(now) - 1.0) * Moment::TICK as f64) as u64);
         if self.swap == Swap::No {
-            self.stage.set_time(now_us, live.render_clock.moment());
+            self.stage.set_time(
+                now_us,
+                if mode == Mode::Rollback { present } else { live.render_clock.moment() },
+            );
             self.stage.play(&Cue { barrier: self.view.barrier(), center: live.acked.3 }, events);
         }
     }
@@ -325,28 +390,22 @@ impl<G: Game> Play<G> {
         now_us: u64,
         choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
     ) -> Option<Bytes> {
-        let (now, bounds, sent_before) =
-            (self.in_ticks(now_us), self.bounds(), self.stats.inputs_sent);
-        let mut packet = InputPacket { ack: self.view.ack(now_us), ..InputPacket::default() };
+        let (now, sent_before) = (self.in_ticks(now_us), self.stats.inputs_sent);
+        let (here, id) = (&self.realms.here, EntityId::from(self.welcome.player));
+        let mut packet = InputPacket { ack: self.ack(now_us), ..InputPacket::default() };
         if let Some(live) = &mut self.live {
-            let (due, map) = (Tick(live.input_clock.at(now) as u64), (&*self.game, bounds));
+            let due = Tick(live.input_clock.at(now) as u64);
             let behind = due.since(live.next_input) > self.welcome.world.ticks(MOST_MADE_UP_MS);
             let first =
                 if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
             live.doubled = live.doubled.wrapping_add(due.since(first) as u8);
             for tick in (first.0..=due.0).map(Tick) {
-                live.prediction.idle_until(map, tick);
+                live.prediction.idle_until(&mut ground(here, &mut self.bout, id), tick);
                 let Outcome { body, predicted, .. } = &live.prediction.latest;
-                let me = Own::new(
-                    self.welcome.player.into(),
-                    *body,
-                    predicted,
-                    &self.public,
-                    &self.private,
-                );
+                let me = Own::new(id, *body, predicted, &self.public, &self.private);
                 let others =
                     || Box::new(self.stage.others()) as Box<dyn Iterator<Item = Other<'_, G>>>;
-                let mut input = choose(&Sight::new(map.0, tick, me, &others));
+                let mut input = choose(&Sight::new(&*here.game, tick, me, &others));
                 let mut body = codec::to_wire(&input);
                 if body.len() > MAX_INPUT {
                     self.stats.inputs_oversized += 1;
@@ -357,7 +416,11 @@ impl<G: Game> Play<G> {
                     (Moment::of(tick).0 + 8).saturating_sub(live.render_clock.moment().0) / 16;
                 let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
                 let sent = Sent { at: now, doubled: live.doubled };
-                live.prediction.push(map, (tick, input), (wire, sent), &mut self.stats);
+                let ground = &mut ground(here, &mut self.bout, id);
+                live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
+                if let Ground::World(follower, _) = ground {
+                    self.stage.follow(follower.world().scene(), id);
+                }
                 live.next_input = tick + 1;
             }
             let (last, inputs) = live.prediction.to_send(live.received);
@@ -372,9 +435,9 @@ impl<G: Game> Play<G> {
     }
 }
 
-/// Brings a state up to a track's latest, and says whether that changed it.
-fn update<P: State>(state: &mut P, track: &Track<P>) -> bool {
-    let changed = state != track.latest().state;
-    state.copy_from(track.latest().state);
+/// Brings a state up to date, and says whether that changed it.
+fn update<P: State>(state: &mut P, latest: &P) -> bool {
+    let changed = state != latest;
+    state.copy_from(latest);
     changed
 }

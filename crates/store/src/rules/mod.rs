@@ -3,13 +3,16 @@
 //! Safety rests on epochs and commit numbers alone. The wall clock only decides how soon a silent
 //! node is replaced, so when it steps back, whatever began in its future begins again now.
 
+mod instances;
+
 use bytes::Bytes;
 use zoneweave::{Epoch, PlayerId, ZoneId};
 
+pub(crate) use self::instances::instances;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, Place, Request, Response, Roster, Shelf, Snapshot, StoreError,
-    TICKET_LIFE_MS, Ticket, Verdict,
+    Admission, Answer, Commit, Place, RECIPE, Request, Response, Roster, Shelf, Snapshot,
+    StoreError, TICKET_LIFE_MS, Ticket, Verdict,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -35,10 +38,12 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             }
             Response::Done
         }
-        Request::Load(zone) => Response::Loaded(Snapshot {
-            number: rules.fence(zone)?[1],
-            records: rules.records(Shelf::Live, zone)?,
-        }),
+        Request::Load(zone) => {
+            let mut records = rules.records(Shelf::Live, zone)?;
+            records.extend(rules.recipe(zone)?.map(|recipe| (RECIPE.into(), recipe)));
+            records.sort();
+            Response::Loaded(Snapshot { number: rules.fence(zone)?[1], records })
+        }
         Request::Commit(commit) => Response::Committed(rules.commit(commit)?),
         Request::ReadCold(zone, names) => {
             let read = |name: &String| rules.table.read(&record_key(Shelf::Cold, zone, name));
@@ -82,6 +87,16 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             }
             Response::World(rules.table.read(SHAPE)?)
         }
+        Request::OpenInstance(name, recipe) => Response::Instance(rules.open(name, recipe)?),
+        Request::CloseInstance(zone, epoch, name) => {
+            rules.close(zone, epoch, &name)?;
+            Response::Done
+        }
+        Request::ReadInstances => Response::Instances(instances(rules.table)?),
+        Request::RestoreInstance(zone, entry) => {
+            rules.restore(zone, entry)?;
+            Response::Done
+        }
     })
 }
 
@@ -101,7 +116,9 @@ impl<T: Table> Rules<'_, T> {
     }
 
     fn roster(&mut self, reported_us: Option<u64>) -> Result<Roster> {
-        let mut roster = Roster::default();
+        let instances = instances(self.table)?.into_iter().map(|(zone, _)| zone).collect();
+        let mut roster =
+            Roster { instances, last_instance: self.last_instance()?, ..Roster::default() };
         if let Some(([wall_us, clock_us], _)) = self.table.read_row(CLOCK)? {
             let own_us = clock_us.saturating_add(self.now_us.saturating_sub(wall_us));
             roster.clock_us = own_us.max(reported_us.unwrap_or(0));
@@ -135,6 +152,9 @@ impl<T: Table> Rules<'_, T> {
     }
 
     fn acquire(&mut self, zone: ZoneId, node: &str, lease_ms: u32) -> Result<Option<Epoch>> {
+        if zone.instance().is_some() && self.recipe(zone)?.is_none() {
+            return Ok(None);
+        }
         let key = zone_key(LEASES, zone);
         if let Some(lease) = self.table.read_row(&key)?
             && lease.1 != node.as_bytes()

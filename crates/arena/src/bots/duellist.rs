@@ -1,0 +1,78 @@
+//! The `match` bot, which duels the player next to it in number again and again, and the `spar` bot,
+//! which takes up challenges. Between duels both roam, and shoot nobody.
+
+use zoneweave::{Bot, EntityId, Mode, Rng, Sight, Tick};
+
+use super::{Errand, Fighter, Route};
+use crate::{Arena, Command, Duel, Event, Input};
+
+/// Its rest between duels. A challenge stands as long, so that a person can take it up first.
+const PAUSE_MS: u64 = 2000;
+/// How long it waits for a rival.
+const PATIENCE_MS: u64 = 15_000;
+
+pub struct Duellist {
+    rng: Rng,
+    /// The mode that it asks for, unless it only takes up challenges.
+    mode: Option<Mode>,
+    challenge: Option<(u64, Mode)>,
+    route: Route,
+    fighter: Option<Fighter>,
+    /// What it was last doing, and when it is next to give a command.
+    doing: Option<Duel>,
+    due: Option<Tick>,
+}
+
+impl Duellist {
+    pub fn new(rng: Rng, mode: Option<Mode>) -> Duellist {
+        Duellist {
+            rng,
+            mode,
+            challenge: None,
+            route: Route::default(),
+            fighter: None,
+            doing: None,
+            due: None,
+        }
+    }
+}
+
+impl Bot<Arena> for Duellist {
+    fn input(&mut self, sight: &Sight<'_, Arena>) -> Input {
+        let duel = sight.me.private.duel;
+        if std::mem::replace(&mut self.doing, duel) != duel {
+            self.fighter =
+                (duel == Some(Duel::Fighting)).then(|| Fighter::new(Rng::new(self.rng.bits())));
+            (self.route, self.due) = (Route::default(), None);
+        }
+        match (&mut self.fighter, duel) {
+            (Some(fighter), _) => fighter.input(sight),
+            (None, Some(_)) => Input::default(),
+            (None, None) => self
+                .route
+                .follow(sight, || Errand::Roam.goal(sight.game, &mut self.rng, sight.me.body.pos)),
+        }
+    }
+
+    fn command(&mut self, sight: &Sight<'_, Arena>) -> Option<Command> {
+        let own = self.mode.zip(sight.me.id.player()).map(|(mode, player)| (player.0 / 2, mode));
+        let (wait_ms, command) = match self.doing {
+            None => {
+                let (room, mode) = own.or(self.challenge)?;
+                (PAUSE_MS, Command::Duel { room, mode, challenge: false })
+            }
+            Some(Duel::Waiting) => (PATIENCE_MS, Command::Leave),
+            Some(_) => return None,
+        };
+        self.due.get_or_insert(sight.tick + sight.game.world.ticks(wait_ms));
+        self.due.take_if(|due| *due <= sight.tick)?;
+        self.challenge = None;
+        Some(command)
+    }
+
+    fn event(&mut self, _: EntityId, event: &Event) {
+        if let (&Event::Challenge { room, mode }, None) = (event, self.doing) {
+            self.challenge = Some((room, mode));
+        }
+    }
+}

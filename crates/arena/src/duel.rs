@@ -1,0 +1,90 @@
+//! Duels: two players in a small maze of their own, until one is killed. No coins are at stake.
+//!
+//! The rules are the same in every mode, and the weapons are those of the open world.
+
+use zoneweave::{Entity, EntityId, Instance, Mode, Vec3, Zone};
+
+use crate::{Arena, Duel, Event, Mail, Reply, health};
+
+const SIZE_M: u32 = 48;
+/// How long both stay after the end, to see it.
+const AFTERMATH_MS: u64 = 1500;
+
+fn name(room: u64) -> String {
+    format!("duel {room}")
+}
+
+/// Carries out `Duel`.
+pub fn ask(
+    zone: &mut Zone<'_, Arena>,
+    me: &mut Entity<Arena>,
+    (room, mode): (u64, Mode),
+    challenge: bool,
+) -> Reply {
+    let mut recipe = Instance::new(name(room), 2);
+    (recipe.size_m, recipe.mode, recipe.is_match) = (SIZE_M, mode, true);
+    if me.predicted().dead || me.enter_instance(recipe).is_err() {
+        return Reply::Busy;
+    }
+    if challenge {
+        zone.broadcast(Event::Challenge { room, mode });
+    }
+    Reply::Going
+}
+
+/// Carries out `Watch`.
+pub fn watch(me: &mut Entity<Arena>, room: u64) -> Reply {
+    if me.predicted().dead || me.spectate(name(room)).is_err() { Reply::Busy } else { Reply::Going }
+}
+
+/// Puts a player in their corner, whole and alive, even one who was shot on the way here.
+pub fn line_up(arena: &Arena, me: &mut Entity<Arena>, state: Duel) {
+    let far = arena.world.layout().bounds().max;
+    let quarters = if me.visit().is_some_and(|visit| visit.slot == Some(0)) { 1 } else { 3 };
+    me.body_mut().teleport(arena.maze.free_spot(far.scaled(quarters, 4)));
+    health::restore(me);
+    me.private_mut().duel = Some(state);
+}
+
+/// Whether a player may shoot and be shot: in the world always, and in a duel only while it is on.
+pub fn is_fair_game(me: &Entity<Arena>) -> bool {
+    me.private().duel.is_none_or(|duel| duel == Duel::Fighting)
+}
+
+/// Ends a duel whose other player has gone. It looks once a second.
+pub fn look_for_rival(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
+    let due = me.private().duel.is_some() && zone.tick().0.is_multiple_of(zone.world().ticks(1000));
+    if due
+        && zone.near(Vec3::ZERO, 2000 * SIZE_M as i32).all(|other| other.public.player().is_none())
+    {
+        end(zone, me, Duel::Abandoned);
+    }
+}
+
+/// A player has been killed in a duel.
+pub fn lose(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>, winner: EntityId) {
+    if zone.send(winner, Mail::Victory).is_ok() {
+        me.private_mut().losses += 1;
+    }
+    end(zone, me, Duel::Lost);
+}
+
+/// The news reaches the winner, wherever they are by now.
+pub fn win(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
+    me.private_mut().wins += 1;
+    end(zone, me, Duel::Won);
+}
+
+fn end(zone: &Zone<'_, Arena>, me: &mut Entity<Arena>, outcome: Duel) {
+    if me.private().duel == Some(Duel::Fighting) {
+        me.private_mut().duel = Some(outcome);
+        me.wake_at(zone.tick() + zone.world().ticks(AFTERMATH_MS));
+    }
+}
+
+/// A player is back in the world.
+pub fn come_back(me: &mut Entity<Arena>) {
+    if me.private_mut().duel.take().is_some() {
+        health::restore(me);
+    }
+}

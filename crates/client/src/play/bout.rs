@@ -1,0 +1,156 @@
+//! The part of a client that follows a rollback or lockstep instance.
+
+use bytes::Bytes;
+use zoneweave::engine::Audience;
+use zoneweave::{EntityId, Game, Mode};
+use zoneweave_wire::bout::Follower;
+use zoneweave_wire::{EventId, MirrorError};
+
+use super::{Play, Swap};
+use crate::ClientEvent;
+use crate::events::Events;
+use crate::prediction::{Ground, Outcome};
+use crate::realm::Realm;
+
+pub struct Bout<G: Game> {
+    pub follower: Follower<G>,
+    /// Whether the player's prediction has yet to start from its world.
+    pub new: bool,
+}
+
+pub fn ground<'a, G: Game>(
+    here: &'a Realm<G>,
+    bout: &'a mut Option<Bout<G>>,
+    me: EntityId,
+) -> Ground<'a, G> {
+    match bout {
+        _ if here.visit().is_some_and(|visit| visit.slot.is_none())
+            && here.mode() == Mode::Lockstep =>
+        {
+            Ground::Still
+        }
+        Some(bout) if here.mode() == Mode::Rollback && !bout.new => {
+            Ground::World(&mut bout.follower, me)
+        }
+        _ => Ground::Map(&here.game, here.info.layout().bounds()),
+    }
+}
+
+impl<G: Game> Play<G> {
+    pub(super) fn handle_bout_parcel(&mut self, view: u8, body: &Bytes) {
+        let realm = self.realms.announced();
+        let outcome = match &mut self.bout {
+            _ if Follower::<G>::is_opening(body) => {
+                Follower::open(view, (realm.game.clone(), realm.mode()), body).map(|follower| {
+                    (self.bout, self.view.abandoned) = (Some(Bout { follower, new: true }), false);
+                    self.spoilt = None;
+                })
+            }
+            Some(bout) if bout.follower.view() == view => {
+                bout.follower.handle_parcel(body).map(|event| {
+                    event.into_iter().for_each(|(id, event)| self.stage.queue(id, event, None));
+                })
+            }
+            _ => Ok(()),
+        };
+        if outcome.is_err() {
+            self.give_up_bout(view);
+        }
+    }
+
+    fn give_up_bout(&mut self, view: u8) {
+        self.stats.hash_mismatches += 1;
+        (self.view.abandoned, self.spoilt) = (true, Some(view));
+    }
+
+    pub(super) fn handle_bout_datagram(
+        &mut self,
+        now_us: u64,
+        bytes: &[u8],
+        events: &mut Events<G>,
+    ) {
+        let Some(view) = self.bout.as_ref().map(|bout| bout.follower.view()) else { return };
+        if !self.view.abandoned
+            && self.follow_bout(now_us, bytes, events).is_err_and(|why| why != MirrorError::Stale)
+        {
+            self.give_up_bout(view);
+        }
+    }
+
+    fn follow_bout(
+        &mut self,
+        now_us: u64,
+        bytes: &[u8],
+        events: &mut Events<G>,
+    ) -> Result<(), MirrorError> {
+        let me = EntityId::from(self.welcome.player);
+        let Some(bout) = &mut self.bout else { return Ok(()) };
+        let (heard, new) = (bout.follower.handle_datagram(bytes)?, bout.new);
+        let (header, zone) = (heard.header, bout.follower.world().setting().zone);
+        if Some(zone) != self.realms.announced().instance() {
+            return Err(MirrorError::Stale);
+        }
+        self.view.close(header.tick);
+        self.view.arrived_us = now_us;
+        if new {
+            let tick = bout.follower.world().tick();
+            self.change_realm(tick, events);
+            if self.swap != Swap::No {
+                self.stage.clear(tick, events);
+            }
+        }
+        let truth = self.confirm(events)?;
+        self.follow_header(now_us, (&header, zone, heard.skipped), truth.as_ref(), events);
+        if std::mem::replace(&mut self.swap, Swap::No) != Swap::No {
+            events.push(ClientEvent::Resynced);
+        }
+        if let Some(truth) = truth {
+            let age = header.tick.since(truth.tick).min(32) as u32;
+            self.reconcile(now_us, truth, !(!header.receipt.applied).unbounded_shr(age));
+        }
+        if let Some(bout) = self.bout.as_mut().filter(|_| self.realms.here.mode() == Mode::Rollback)
+        {
+            self.stage.follow(bout.follower.world().scene(), me);
+        }
+        Ok(())
+    }
+
+    /// Runs what has been confirmed, and gives the player's own state if there was any.
+    fn confirm(
+        &mut self,
+        events: &mut Events<G>,
+    ) -> Result<Option<Outcome<G::Predicted>>, MirrorError> {
+        let (me, lockstep) =
+            (self.welcome.player.into(), self.realms.here.mode() == Mode::Lockstep);
+        let Some(Bout { follower, new }) = &mut self.bout else { return Ok(None) };
+        let mut fresh = std::mem::take(new);
+        if fresh && lockstep {
+            self.stage.follow(follower.world().scene(), me);
+        }
+        while follower.advance()? {
+            fresh = true;
+            if lockstep {
+                let (tick, world) = (follower.world().tick(), follower.world());
+                self.stage.follow(world.scene(), me);
+                for (index, emitted) in (0..).zip(world.effects().events.drain(..)) {
+                    if emitted.audience != Audience::Owner || emitted.entity == me {
+                        self.stage.queue(
+                            EventId { tick, index, entity: emitted.entity },
+                            emitted.event,
+                            None,
+                        );
+                    }
+                }
+            }
+        }
+        let tick = follower.world().tick();
+        let Some(own) = follower.world().entity(me).filter(|_| fresh) else { return Ok(None) };
+        if super::update(&mut self.public, own.public()) {
+            events.push(ClientEvent::Updated(me));
+        }
+        if super::update(&mut self.private, own.private()) {
+            events.push(ClientEvent::PrivateUpdated);
+        }
+        Ok(Some(Outcome { tick, body: *own.body(), predicted: own.predicted().clone() }))
+    }
+}

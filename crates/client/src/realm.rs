@@ -1,0 +1,133 @@
+//! The map that the player is on: the world's, or an instance's.
+//!
+//! The server first announces a change, and the client makes it with the first snapshot from there.
+//! So the map, the player and the others all change in one poll.
+
+use std::sync::Arc;
+
+use zoneweave::engine::whole_fingerprint;
+use zoneweave::{Game, Mode, Return, Tick, Visit, WorldInfo, ZoneId};
+use zoneweave_wire::{DisconnectReason, Inside, Standing};
+
+use crate::ClientEvent;
+use crate::events::Events;
+
+pub struct Realm<G: Game> {
+    pub game: Arc<G>,
+    pub info: WorldInfo,
+    inside: Option<Inside>,
+}
+
+impl<G: Game> Realm<G> {
+    pub fn visit(&self) -> Option<Visit> {
+        self.inside.map(|inside| inside.visit)
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.visit().map_or(Mode::State, |visit| visit.mode)
+    }
+
+    pub fn instance(&self) -> Option<ZoneId> {
+        self.inside.map(|inside| inside.zone)
+    }
+}
+
+pub struct Realms<G: Game> {
+    /// The open world's.
+    pub map: (Arc<G>, WorldInfo),
+    pub here: Realm<G>,
+    /// One that is announced and not yet reached.
+    next: Option<Realm<G>>,
+    /// The last return that was announced, and whether the game has been told.
+    back: (Tick, Return, bool),
+}
+
+impl<G: Game> Realms<G> {
+    pub fn new(game: G, info: WorldInfo) -> Self {
+        let game = Arc::new(game);
+        let here = Realm { game: game.clone(), info, inside: None };
+        Realms { map: (game, info), here, next: None, back: (Tick(0), Return::Lost, true) }
+    }
+
+    /// The one that new views are of.
+    pub fn announced(&self) -> &Realm<G> {
+        self.next.as_ref().unwrap_or(&self.here)
+    }
+
+    pub fn handle_standing(
+        &mut self,
+        standing: Standing,
+        events: &mut Events<G>,
+    ) -> Result<(), DisconnectReason> {
+        let inside = match standing {
+            Standing::Inside(inside) => Some(inside),
+            Standing::Back(tick, why) if tick != self.back.0 => {
+                self.back = (tick, why, false);
+                None
+            }
+            _ => None,
+        };
+        let zone = inside.map(|inside| inside.zone);
+        if zone == self.here.instance() {
+            let start = self.here.visit().and_then(|visit| visit.start);
+            (self.here.inside, self.next) = (inside, None);
+            self.tell_start(start, events);
+            if zone.is_none() && !self.back.2 {
+                self.tell_return(events);
+            }
+        } else if let Some(next) = self.next.as_mut().filter(|next| next.instance() == zone) {
+            next.inside = inside;
+        } else {
+            self.next = Some(self.load(inside)?);
+        }
+        Ok(())
+    }
+
+    fn load(&self, inside: Option<Inside>) -> Result<Realm<G>, DisconnectReason> {
+        let Some(Inside { kind, size_m, visit, map_hash, whole_fingerprint: theirs, .. }) = inside
+        else {
+            return Ok(Realm { game: self.map.0.clone(), info: self.map.1, inside });
+        };
+        if visit.mode != Mode::State && theirs != whole_fingerprint::<G>() {
+            return Err(DisconnectReason::UpdateRequired);
+        }
+        let info = self
+            .map
+            .1
+            .of_instance(kind, visit.seed, size_m)
+            .map_err(|_| DisconnectReason::Malformed)?;
+        let game = G::load(&info).ok().filter(|game| game.map_hash() == map_hash);
+        Ok(Realm { game: Arc::new(game.ok_or(DisconnectReason::MapMismatch)?), info, inside })
+    }
+
+    pub fn is_moving(&self) -> bool {
+        self.next.is_some()
+    }
+
+    /// Goes to the one that is announced.
+    pub fn arrive(&mut self, events: &mut Events<G>) {
+        let Some(next) = self.next.take() else { return };
+        if std::mem::replace(&mut self.here, next).inside.is_some() || !self.back.2 {
+            self.tell_return(events);
+        }
+        self.here
+            .visit()
+            .into_iter()
+            .for_each(|visit| events.push(ClientEvent::EnteredInstance(visit)));
+        self.tell_start(None, events);
+    }
+
+    /// A zone that restarts at that very moment no longer knows the reason.
+    fn tell_return(&mut self, events: &mut Events<G>) {
+        let told = std::mem::replace(&mut self.back.2, true);
+        events.push(ClientEvent::Returned(if told { Return::Lost } else { self.back.1 }));
+    }
+
+    fn tell_start(&self, known: Option<Tick>, events: &mut Events<G>) {
+        if let Some(visit) =
+            self.here.visit().filter(|visit| visit.start.is_some() && known.is_none())
+        {
+            events.push(ClientEvent::MatchStarting(visit));
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Which instances exist, as the store last said.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use zoneweave::ZoneId;
+use zoneweave_store::Roster;
+
+/// The store's list of instances at one moment. It is cheap to copy.
+#[derive(Clone, Debug, Default)]
+pub struct Registry {
+    open: Arc<BTreeSet<ZoneId>>,
+    last: u32,
+}
+
+impl Registry {
+    pub(super) fn of(roster: &Roster) -> Registry {
+        let open = Arc::new(roster.instances.iter().copied().collect());
+        Registry { open, last: roster.last_instance }
+    }
+
+    /// The open instances, in order.
+    pub fn open(&self) -> impl Iterator<Item = ZoneId> {
+        self.open.iter().copied()
+    }
+
+    /// Whether a zone is one of those.
+    pub fn is_open(&self, zone: ZoneId) -> bool {
+        self.open.contains(&zone)
+    }
+
+    /// Whether a zone is an instance that has closed, which is for good. A later one may be neither.
+    pub fn is_gone(&self, zone: ZoneId) -> bool {
+        zone.instance().is_some_and(|number| number <= self.last) && !self.is_open(zone)
+    }
+
+    /// How many have closed. Of two lists, the one with more knows of all that the other says are gone.
+    pub fn closed(&self) -> u32 {
+        self.last.saturating_sub(self.open.len() as u32)
+    }
+}

@@ -1,0 +1,147 @@
+//! The life of a shard that is an instance.
+//!
+//! It is *open* until its last player leaves or it is lost. Then it is *over*, and sends home whoever
+//! is in it or comes. With nothing left in it, it is *closing*: it takes no more mail, and says
+//! farewell to each zone that it has dealt with. When all have acknowledged that, the store deletes it.
+
+use std::panic::catch_unwind;
+use std::sync::Arc;
+
+use zoneweave::engine::{Setting, whole_fingerprint};
+use zoneweave::{Entity, Game, Instance, Mode, Rng, ZoneId};
+use zoneweave_proto::instance_head::Phase;
+use zoneweave_proto::{InstanceHead, mail};
+use zoneweave_store::{Answer, RECIPE, Request};
+
+use super::{Call, Ending, Shard};
+use crate::{Count, MS, Start, WorldSpec, records};
+
+/// Enough for a player to make up a second of ticks, and to look back from the first of those.
+const MATCH_HISTORY_MS: u64 = 1500;
+const RETRY_US: u64 = 200 * MS;
+
+pub struct Lodge {
+    pub recipe: Instance,
+    pub phase: Phase,
+    pub visited: bool,
+    /// Of its map, and of all the game's types.
+    pub build: (u64, u64),
+    /// Its map did not load, or the game has panicked in it.
+    troubled: bool,
+    /// When to ask the store to delete it, or `None` while that is being asked.
+    close_us: Option<u64>,
+}
+
+impl Lodge {
+    /// Reads an instance's recipe, fits the setting to it, and replaces the world's map with its own.
+    pub fn load<G: Game>(
+        (start, spec): (&Start, &WorldSpec),
+        setting: &mut Setting,
+        game: &mut Arc<G>,
+    ) -> Result<Lodge, Ending> {
+        let found = start.snapshot.records.iter().find(|(key, _)| key == RECIPE);
+        let unreadable = |why| {
+            Ending::Unreadable(format!("instance {} cannot read its recipe: {why}", start.zone))
+        };
+        let recipe = records::read_recipe(&found.ok_or(Ending::Closed)?.1).map_err(unreadable)?;
+        let number = start.zone.0.into();
+        let seed = recipe
+            .seed
+            .unwrap_or_else(|| Rng::of(&[spec.info.seed(), spec.made_unix_ms, number]).bits());
+        let info = spec.info.of_instance(recipe.kind, seed, recipe.size_m);
+        setting.info = info.map_err(|why| unreadable(why.to_string()))?;
+        if recipe.mode != Mode::State {
+            // Its clients learn this, so it must tell them nothing of the world's.
+            setting.salt = Rng::of(&[seed, number]).bits();
+            setting.history_ticks = spec.info.ticks(MATCH_HISTORY_MS);
+        }
+        if recipe.mode == Mode::Rollback {
+            // Its clients draw the present.
+            setting.rewind = 0;
+        }
+        let info = setting.info;
+        let loaded =
+            catch_unwind(|| G::load(&info).ok().map(|game| (game.map_hash(), game))).ok().flatten();
+        let troubled = start.troubled || loaded.is_none();
+        let map_hash = loaded.map_or(0, |(map_hash, own)| {
+            *game = Arc::new(own);
+            map_hash
+        });
+        let (phase, build) = (Phase::Open, (map_hash, whole_fingerprint::<G>()));
+        Ok(Lodge { recipe, phase, visited: false, build, troubled, close_us: Some(0) })
+    }
+
+    /// Goes on from the last commit, and says whether the instance has thereby been lost.
+    pub fn restore(&mut self, head: InstanceHead) -> bool {
+        let lost = head.phase() == Phase::Open && (self.troubled || (head.visited && !head.whole));
+        (self.phase, self.visited) = (if lost { Phase::Over } else { head.phase() }, head.visited);
+        lost
+    }
+
+    pub fn head(&self, whole: bool) -> InstanceHead {
+        InstanceHead { phase: self.phase.into(), visited: self.visited, whole }
+    }
+}
+
+impl<G: Game> Shard<G> {
+    /// Where an instance stands. A zone of the grid is always open.
+    pub(super) fn phase(&self) -> Phase {
+        self.lodge.as_ref().map_or(Phase::Open, |lodge| lodge.phase)
+    }
+
+    /// Where an instance sends mail for another. Two instances never deal with each other, as each
+    /// could be waiting for the other to acknowledge its farewell.
+    pub(super) fn relay_zone(&self) -> ZoneId {
+        let (rng, grid) = (&mut Rng::new(self.zone.0.into()), self.info.layout());
+        ZoneId::at(rng.below(grid.columns()), rng.below(grid.rows()))
+    }
+
+    /// Comes after each tick of an instance.
+    pub(super) fn wind_down(&mut self) {
+        let is_playing =
+            |entity: &Entity<G>| entity.visit().is_some_and(|visit| visit.slot.is_some());
+        let Some(lodge) = &mut self.lodge else { return };
+        let waited = self.now_us - self.started_us > lodge.recipe.timeout_ms * MS;
+        match lodge.phase {
+            Phase::Open if (lodge.visited || waited) && !self.world.trippers().any(is_playing) => {
+                lodge.phase = Phase::Over;
+                self.journal.hurry();
+            }
+            Phase::Over if self.players.is_empty() && self.world.entities().next().is_some() => {
+                for id in self.world.entities().map(Entity::id).collect::<Vec<_>>() {
+                    self.release(id, false);
+                }
+            }
+            Phase::Over
+                if self.players.is_empty()
+                    && self.world.queue().is_empty()
+                    && self.letters.len() + self.calls.len() == 0 =>
+            {
+                lodge.phase = Phase::Closing;
+                self.journal.hurry();
+                for (zone, received) in self.post.receipts() {
+                    self.post.send(zone, mail::Kind::Farewell(received), &mut self.journal);
+                }
+            }
+            Phase::Closing
+                if self.post.len() == 0
+                    && self.recorder.is_none()
+                    && lodge.close_us.is_some_and(|due_us| due_us <= self.now_us) =>
+            {
+                lodge.close_us = None;
+                let name = lodge.recipe.name.clone();
+                self.ask(Call::Close, Request::CloseInstance(self.zone, self.epoch, name));
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn closed(&mut self, answer: Answer) {
+        if answer.is_ok() {
+            self.counts.bump(Count::InstanceClosed);
+            self.end(Ending::Closed);
+        } else if let Some(lodge) = &mut self.lodge {
+            lodge.close_us = Some(self.now_us + RETRY_US);
+        }
+    }
+}

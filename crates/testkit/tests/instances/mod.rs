@@ -1,0 +1,60 @@
+//! Instances, matches in each mode, and recordings, in virtual time.
+
+mod duels;
+mod life;
+mod matches;
+mod modes;
+mod recordings;
+
+use zoneweave::{Instance, Mode, PlayerId, Return};
+use zoneweave_client::ClientEvent;
+use zoneweave_testkit::{ClientId, Cluster};
+
+use crate::lab::{Act, Hidden, Lab, Reply, secs};
+
+const MODES: [Mode; 3] = [Mode::State, Mode::Rollback, Mode::Lockstep];
+
+fn recipe(name: &str, capacity: u32, mode: Mode) -> Instance {
+    let mut recipe = Instance::new(name, capacity);
+    recipe.mode = mode;
+    recipe
+}
+
+/// Gives a command that takes a player to an instance, and runs until their client is there.
+#[track_caller]
+fn go(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) {
+    assert_eq!(cluster.command(client, &act), Reply::Done);
+    assert!(cluster.run_until(secs(10), |cluster| cluster.client(client).visit().is_some()));
+}
+
+/// Runs until a client is told that it is back, and gives the reason.
+#[track_caller]
+fn returned(cluster: &mut Cluster<Lab>, client: ClientId) -> Return {
+    let mut found = None;
+    let came = cluster.run_until(secs(20), |cluster| {
+        found = cluster.events(client).into_iter().find_map(|event| match event {
+            ClientEvent::Returned(why) => Some(why),
+            _ => None,
+        });
+        found.is_some()
+    });
+    assert!(came && cluster.client(client).visit().is_none());
+    found.unwrap()
+}
+
+fn hidden(cluster: &Cluster<Lab>, player: u64) -> Hidden {
+    cluster.entity(PlayerId(player)).unwrap().1.hidden().clone()
+}
+
+/// Runs until every instance has gone without a trace, and requires that no item has come or gone.
+#[track_caller]
+fn assert_all_closed(cluster: &mut Cluster<Lab>) {
+    let gone = |cluster: &mut Cluster<Lab>| {
+        cluster.instances().is_empty() && cluster.holdings()["instances"] == 0
+    };
+    assert!(cluster.run_until(secs(30), gone), "{:?}", cluster.instances());
+    let audit = cluster.audit();
+    assert!(audit.is_clean(), "{audit:?}");
+    assert!(audit.totals().iter().all(|(_, count)| count == 1));
+    assert_eq!(audit.totals().iter().count() as u64, audit.players() * crate::lab::ITEMS_EACH);
+}

@@ -1,0 +1,229 @@
+//! The zone's side. Give the [`Source`] each turn, and then have each [`Feed`] write.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zoneweave::codec::BitWriter;
+use zoneweave::engine::{Turn, World};
+use zoneweave::{Game, Mode, State, Tick};
+
+use super::{Cut, KIND, MOST_KEPT, MOST_PIECES, NO_GAP, REPEATED_TURNS, parcel};
+use crate::replication::{Postbox, Posted};
+use crate::{Ack, EventId, Header, Receipt};
+
+const HASH_EVERY_TURNS: u64 = 8;
+const STATE_EVERY_TURNS: u64 = 2;
+/// A longer turn goes as a parcel, so that the newest always fit one datagram.
+const LONGEST_REPEATED: usize = 340;
+const PIECE_BYTES: usize = 1024;
+
+/// What all the views of one instance are made from.
+pub struct Source<G: Game> {
+    mode: Mode,
+    /// How many turns there have been, and the last.
+    count: u64,
+    last: Turn<G>,
+    /// For lockstep: the recent turns, each as a change from the one before.
+    turns: VecDeque<Bytes>,
+    /// For rollback: the recent states.
+    cuts: VecDeque<Arc<Cut<G>>>,
+}
+
+fn bytes(out: &BitWriter) -> Bytes {
+    Bytes::copy_from_slice(out.bytes())
+}
+
+fn keep<T>(kept: &mut VecDeque<T>, item: T, most: usize) {
+    kept.push_back(item);
+    kept.drain(..kept.len().saturating_sub(most));
+}
+
+impl<G: Game> Source<G> {
+    /// For rollback or lockstep.
+    pub fn new(mode: Mode) -> Self {
+        let (last, turns, cuts) = Default::default();
+        Source { mode, count: 0, last, turns, cuts }
+    }
+
+    /// Takes the turn that a world has just finished.
+    pub fn push(&mut self, world: &World<G>, turn: Turn<G>) {
+        self.count += 1;
+        let before = std::mem::replace(&mut self.last, turn);
+        if self.mode == Mode::Lockstep {
+            let mut out = BitWriter::default();
+            if out.flag(self.count.is_multiple_of(HASH_EVERY_TURNS)) {
+                out.bits(world.hash(), 64);
+            }
+            self.last.write(&before, &mut out);
+            keep(&mut self.turns, bytes(&out), MOST_KEPT);
+        } else if self.count.is_multiple_of(STATE_EVERY_TURNS) {
+            let cut = Arc::new(self.cut(world));
+            keep(&mut self.cuts, cut, MOST_KEPT / 8);
+        }
+    }
+
+    fn cut(&self, world: &World<G>) -> Cut<G> {
+        let lockstep = self.mode == Mode::Lockstep;
+        let picture = if lockstep { world.long_picture() } else { world.picture() };
+        Cut { picture, inputs: self.last.inputs(), hash: world.hash() }
+    }
+
+    fn turn(&self, number: u64) -> Option<&Bytes> {
+        self.turns.iter().rev().nth(self.count.checked_sub(number + 1)?.try_into().ok()?)
+    }
+}
+
+/// One tick of a view.
+pub struct Fed {
+    /// The number of the first datagram.
+    pub number: u16,
+    /// The datagrams.
+    pub datagrams: Vec<Bytes>,
+    /// The parcels.
+    pub posted: Posted,
+    /// How many states or events were too large to send.
+    pub oversized: u32,
+    /// The client has left too many parcels unacknowledged.
+    pub overflowed: bool,
+}
+
+/// One client's view.
+pub struct Feed<G: Game> {
+    view: u8,
+    number: u16,
+    opened: Tick,
+    postbox: Postbox,
+    /// For lockstep: the client gets all turns before this one by parcel, if not otherwise.
+    mended: u64,
+    /// For rollback: the newest state that the client has, or will have by parcel.
+    base: Option<Arc<Cut<G>>>,
+}
+
+impl<G: Game> Feed<G> {
+    /// Begins a view with the world as it is.
+    pub fn open(view: u8, source: &Source<G>, world: &World<G>) -> Self {
+        let (cut, mut out, mut postbox) =
+            (source.cut(world), BitWriter::default(), Postbox::default());
+        (parcel::WORLD, source.count).encode(&mut out);
+        world.setting().write(&mut out);
+        source.last.write(&Turn::default(), &mut out);
+        cut.write(None, &mut out);
+        postbox.push(bytes(&out), None);
+        let base = (source.mode == Mode::Rollback).then(|| Arc::new(cut));
+        Feed { view, number: 0, opened: world.tick(), postbox, mended: source.count, base }
+    }
+
+    /// Its number.
+    pub fn view(&self) -> u8 {
+        self.view
+    }
+
+    /// The tick with which it began.
+    pub fn opened(&self) -> Tick {
+        self.opened
+    }
+
+    /// Hands the unacknowledged parcels over again.
+    pub fn repost(&mut self) {
+        self.postbox.rewind();
+    }
+
+    /// Sends an event, given in its wire form.
+    pub fn show(&mut self, id: EventId, event: &[u8]) {
+        let mut out = BitWriter::default();
+        ((parcel::EVENT, id.tick), (id.index, id.entity)).encode(&mut out);
+        out.blob(event);
+        self.postbox.push(bytes(&out), None);
+    }
+
+    /// Takes an ack of this view, and says whether the client can go on from what it has.
+    pub fn handle_ack(&mut self, source: &Source<G>, ack: &Ack) -> bool {
+        self.postbox.acknowledge(ack.parcels, |_| {});
+        if let Some(base) = &mut self.base {
+            let is_acked = |cut: &&Arc<Cut<G>>| cut.picture.tick().0 as u32 == ack.earlier;
+            let newer = |cut: &&Arc<Cut<G>>| cut.picture.tick() > base.picture.tick();
+            if let Some(acked) = source.cuts.iter().rfind(is_acked).filter(newer) {
+                *base = acked.clone();
+            }
+        } else if ack.earlier != NO_GAP {
+            let behind = (source.count as u32).wrapping_sub(ack.earlier);
+            let first = source.count.saturating_sub(behind.into());
+            if first >= self.mended {
+                self.mended = source.count;
+                return (first..source.count).all(|number| self.post_turn(source, number));
+            }
+        }
+        true
+    }
+
+    fn post_turn(&mut self, source: &Source<G>, number: u64) -> bool {
+        let Some(turn) = source.turn(number) else { return false };
+        let mut out = BitWriter::default();
+        (parcel::TURN, number).encode(&mut out);
+        out.blob(turn);
+        self.postbox.push(bytes(&out), None);
+        true
+    }
+
+    /// Makes what the client is to get for the source's last turn, which was of this tick.
+    pub fn write(&mut self, source: &Source<G>, tick: Tick, receipt: Receipt) -> Fed {
+        let bodies = match self.base.clone() {
+            Some(base) => self.pieces(source, &base, tick),
+            None => vec![self.newest_turns(source)],
+        };
+        let (view, first) = (self.view, self.number);
+        let datagram = |(body, index): (&BitWriter, u16)| {
+            let (mut out, number) = (BitWriter::default(), first.wrapping_add(index));
+            KIND.encode(&mut out);
+            Header { view, number, tick, opening: None, parcels: None, receipt }.encode(&mut out);
+            out.extend(body);
+            bytes(&out)
+        };
+        self.number = first.wrapping_add(bodies.len() as u16);
+        Fed {
+            number: first,
+            datagrams: bodies.iter().zip(0..).map(datagram).collect(),
+            posted: self.postbox.hand_over(),
+            oversized: std::mem::take(&mut self.postbox.oversized),
+            overflowed: self.postbox.overflowed,
+        }
+    }
+
+    fn newest_turns(&mut self, source: &Source<G>) -> BitWriter {
+        let (mut out, count) = (BitWriter::default(), REPEATED_TURNS.min(source.count));
+        out.bits(source.count, 16);
+        out.bits(count, 2);
+        for number in source.count - count..source.count {
+            let short = source.turn(number).filter(|turn| turn.len() <= LONGEST_REPEATED);
+            out.blob(short.map_or(&[], |turn| turn));
+            if short.is_none() && number + 1 == source.count && number >= self.mended {
+                self.post_turn(source, number);
+            }
+        }
+        out
+    }
+
+    fn pieces(&mut self, source: &Source<G>, base: &Cut<G>, tick: Tick) -> Vec<BitWriter> {
+        let (age, mut state) = (tick.since(base.picture.tick()), BitWriter::default());
+        if let Some(cut) = source.cuts.back().filter(|cut| cut.picture.tick() == tick && age > 0) {
+            age.encode(&mut state);
+            cut.write(Some(base), &mut state);
+        }
+        let mut pieces: Vec<_> = state.bytes().chunks(PIECE_BYTES).collect();
+        if pieces.len() > MOST_PIECES {
+            self.postbox.oversized += 1;
+            pieces.clear();
+        }
+        let body = |index: usize| {
+            let mut out = BitWriter::default();
+            out.number(pieces.len() as u64, 0);
+            if let Some(piece) = pieces.get(index) {
+                out.number(index as u64, 0);
+                out.blob(piece);
+            }
+            out
+        };
+        (0..pieces.len().max(1)).map(body).collect()
+    }
+}

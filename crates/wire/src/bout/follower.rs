@@ -1,0 +1,233 @@
+//! The client's side: its own copy of the world, checked against the server's hashes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zoneweave::codec::{self, BitReader, DecodeError};
+use zoneweave::engine::{Setting, Turn, World};
+use zoneweave::{EntityId, Game, Mode, State, Tick};
+
+use super::{Cut, MOST_KEPT, MOST_PIECES, NO_GAP, parcel};
+use crate::{Ack, EventId, Header, MirrorError, expand_tick};
+
+/// How many letters a guessed tick may send. The server has the last word.
+const GUESSED_ROOM: usize = 8192;
+
+type Outcome<T> = Result<T, MirrorError>;
+
+/// A datagram that was taken in.
+pub struct Heard {
+    /// Its header.
+    pub header: Header,
+    /// How many datagrams just before it have not come.
+    pub skipped: u16,
+}
+
+/// One view of a whole instance. After any error but [`MirrorError::Stale`], ask for another.
+pub struct Follower<G: Game> {
+    view: u8,
+    mode: Mode,
+    game: Arc<G>,
+    /// In lockstep it is as confirmed. In rollback it is so only until [`guess`](Follower::guess).
+    world: World<G>,
+    /// The last tick whose hash was checked, and that hash as worked out here.
+    checked: (Tick, u64),
+    /// The newest datagram's number and tick.
+    newest: Option<(u16, Tick)>,
+    /// For lockstep: how many turns were applied, the last of those, and later ones that have come.
+    count: u64,
+    last: Turn<G>,
+    turns: BTreeMap<u64, Bytes>,
+    /// How many turns the server has said that there are.
+    told: u64,
+    /// For rollback: the states that the next may build on, and the pieces of one on its way.
+    cuts: VecDeque<Cut<G>>,
+    pieces: (Tick, Vec<Option<Bytes>>),
+}
+
+fn develop<G: Game>(cut: &Cut<G>, game: &Arc<G>, setting: Setting) -> Outcome<(World<G>, u64)> {
+    let world = cut.picture.develop(game.clone(), setting)?;
+    let hash = world.hash();
+    (hash == cut.hash).then_some((world, hash)).ok_or(MirrorError::Hash)
+}
+
+impl<G: Game> Follower<G> {
+    /// Whether a parcel is the first of a view.
+    pub fn is_opening(body: &[u8]) -> bool {
+        body.first() == Some(&parcel::WORLD)
+    }
+
+    /// From the first parcel of a view.
+    pub fn open(view: u8, (game, mode): (Arc<G>, Mode), body: &[u8]) -> Outcome<Self> {
+        let input = &mut BitReader::new(body);
+        let (_, count): (u8, u64) = State::decode(input)?;
+        if count >> 40 != 0 {
+            return Err(DecodeError::Invalid("turn").into());
+        }
+        let (setting, last) = (Setting::read(input)?, Turn::read(&Turn::default(), input)?);
+        let cut = Cut::read(None, input)?;
+        let (world, hash) = develop(&cut, &game, setting)?;
+        Ok(Follower {
+            view,
+            mode,
+            game,
+            checked: (world.tick(), hash),
+            world,
+            newest: None,
+            count,
+            last,
+            turns: BTreeMap::new(),
+            told: count,
+            cuts: VecDeque::from_iter((mode == Mode::Rollback).then_some(cut)),
+            pieces: Default::default(),
+        })
+    }
+
+    /// Its view's number.
+    pub fn view(&self) -> u8 {
+        self.view
+    }
+
+    /// The world.
+    pub fn world(&mut self) -> &mut World<G> {
+        &mut self.world
+    }
+
+    /// The last tick at which its world was found to have the server's hash, and that hash.
+    pub fn checked(&self) -> (Tick, u64) {
+        self.checked
+    }
+
+    /// Takes any later parcel, and gives the event if it is one.
+    pub fn handle_parcel(&mut self, body: &[u8]) -> Outcome<Option<(EventId, G::Event)>> {
+        let input = &mut BitReader::new(body);
+        match u8::decode(input)? {
+            parcel::TURN => {
+                self.keep_turn(State::decode(input)?, input.blob()?);
+                Ok(None)
+            }
+            parcel::EVENT => {
+                let (tick, (index, entity)) = State::decode(input)?;
+                let event = codec::from_wire(&input.blob::<Vec<u8>>()?)?;
+                Ok(Some((EventId { tick, index, entity }, event)))
+            }
+            _ => Err(DecodeError::Invalid("kind").into()),
+        }
+    }
+
+    /// Takes a datagram of the [`KIND`](super::KIND). Then call [`advance`](Follower::advance).
+    pub fn handle_datagram(&mut self, bytes: &[u8]) -> Outcome<Heard> {
+        let input = &mut BitReader::new(bytes.get(1..).unwrap_or_default());
+        let (number, near) = self.newest.unwrap_or((u16::MAX, self.checked.0));
+        let header = Header::decode(input, near)?;
+        if header.view != self.view {
+            return Err(MirrorError::Stale);
+        }
+        if self.mode == Mode::Lockstep {
+            let end = expand_tick(input.bits(16)? as u16, Tick(self.told)).0;
+            self.told = self.told.max(end);
+            for number in end.saturating_sub(input.bits(2)?)..end {
+                self.keep_turn(number, input.blob()?);
+            }
+        } else if let count @ 1.. = input.number(0)? {
+            self.keep_piece(header.tick, (input.number(0)?, count), input.blob()?)?;
+        }
+        input.finish()?;
+        let ahead = header.number.wrapping_sub(number).cast_signed();
+        if ahead > 0 || self.newest.is_none() {
+            self.newest = Some((header.number, header.tick));
+        }
+        Ok(Heard { header, skipped: (ahead.max(1) - 1) as u16 })
+    }
+
+    fn keep_turn(&mut self, number: u64, turn: Bytes) {
+        if !turn.is_empty() && (self.count..self.count + 4 * MOST_KEPT as u64).contains(&number) {
+            self.turns.insert(number, turn);
+        }
+    }
+
+    fn keep_piece(
+        &mut self,
+        tick: Tick,
+        (index, count): (usize, usize),
+        piece: Bytes,
+    ) -> Outcome<()> {
+        if index >= count || count > MOST_PIECES {
+            return Err(DecodeError::Invalid("piece").into());
+        }
+        if tick > self.pieces.0.max(self.checked.0) {
+            self.pieces = (tick, vec![None; count]);
+        }
+        if let Some(place) = self.pieces.1.get_mut(index).filter(|_| tick == self.pieces.0) {
+            *place = Some(piece);
+        }
+        Ok(())
+    }
+
+    /// Moves the world on to the next confirmed turn or state, and says whether there was one.
+    pub fn advance(&mut self) -> Outcome<bool> {
+        if let Some(turn) = self.turns.remove(&self.count) {
+            self.apply_turn(&turn)?;
+        } else if !self.pieces.1.is_empty() && self.pieces.1.iter().all(Option::is_some) {
+            let state: Vec<u8> = self.pieces.1.drain(..).flatten().flatten().collect();
+            self.restore(&state)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn apply_turn(&mut self, bytes: &[u8]) -> Outcome<()> {
+        let input = &mut BitReader::new(bytes);
+        let stated = input.flag()?.then(|| input.bits(64)).transpose()?;
+        (self.last, self.count) = (Turn::read(&self.last, input)?, self.count + 1);
+        input.finish()?;
+        self.world.apply(&self.last)?;
+        if let Some(stated) = stated {
+            let hash = self.world.hash();
+            self.checked =
+                (hash == stated).then_some((self.world.tick(), hash)).ok_or(MirrorError::Hash)?;
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Outcome<()> {
+        let input = &mut BitReader::new(state);
+        let based_on = self.pieces.0 - u64::decode(input)?;
+        while self.cuts.pop_front_if(|cut| cut.picture.tick() < based_on).is_some() {}
+        let base = self.cuts.front().filter(|cut| cut.picture.tick() == based_on);
+        let cut = Cut::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
+        let (world, hash) = develop(&cut, &self.game, self.world.setting().clone())?;
+        (self.checked, self.world) = ((world.tick(), hash), world);
+        // The first is the one that the server builds on, and it never goes back to an old one.
+        if self.cuts.len() == MOST_KEPT {
+            self.cuts.remove(1);
+        }
+        self.cuts.push_back(cut);
+        Ok(())
+    }
+
+    /// For rollback: runs a tick with one player's input, and with each other's last held.
+    pub fn guess(&mut self, tick: Tick, me: EntityId, own: &G::Input) {
+        self.world.begin(tick, GUESSED_ROOM);
+        self.world.deliver_queue();
+        self.world.start_if_due();
+        for (id, last) in self.cuts.back().into_iter().flat_map(|cut| &cut.inputs) {
+            let input = if *id == me { own.clone() } else { self.game.held(last) };
+            self.world.input(*id, tick, &input, None);
+        }
+        self.world.finish();
+    }
+
+    /// What it has. Its `earlier` is the tick of the last state, or the first turn that it lacks.
+    pub fn ack(&self) -> Ack {
+        let earlier = match self.mode {
+            Mode::Lockstep if self.count < self.told => self.count as u32,
+            Mode::Lockstep => NO_GAP,
+            _ => self.checked.0.0 as u32,
+        };
+        let number = self.newest.map_or(u16::MAX, |(number, _)| number);
+        Ack { view: self.view, number, earlier, ..Ack::default() }
+    }
+}

@@ -1,0 +1,57 @@
+//! Rollback and lockstep: a client has the whole of an instance, and steps it as the server does.
+//!
+//! A view begins with a parcel that holds the world. In lockstep, datagrams then bring the last few
+//! turns, and a client that has missed one gets it as a parcel. In rollback they bring the world
+//! anew, as a change from the last that the client has acknowledged.
+
+mod feed;
+mod follower;
+
+use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
+use zoneweave::engine::Picture;
+use zoneweave::{EntityId, Game};
+
+pub use self::feed::{Fed, Feed, Source};
+pub use self::follower::{Follower, Heard};
+
+/// The first byte of such a view's datagrams.
+pub const KIND: u8 = 3;
+/// How many of the newest turns each datagram has. The count must fit two bits.
+const REPEATED_TURNS: u64 = 3;
+/// How many turns or states either end keeps for the other.
+const MOST_KEPT: usize = 256;
+/// The most datagrams that one state takes.
+const MOST_PIECES: usize = 64;
+/// What an ack's `earlier` is while a lockstep client lacks no turn.
+const NO_GAP: u32 = u32::MAX;
+
+/// The first byte of a parcel.
+mod parcel {
+    pub const WORLD: u8 = 0;
+    pub const TURN: u8 = 1;
+    pub const EVENT: u8 = 2;
+}
+
+/// One authoritative state.
+struct Cut<G: Game> {
+    picture: Picture<G>,
+    /// Each player's input for its tick.
+    inputs: Vec<(EntityId, G::Input)>,
+    hash: u64,
+}
+
+impl<G: Game> Cut<G> {
+    fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
+        out.bits(self.hash, 64);
+        codec::encode_change(&self.inputs, base.map_or(&Vec::new(), |base| &base.inputs), out);
+        self.picture.write(base.map(|base| &base.picture), out);
+    }
+
+    fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
+        let hash = input.bits(64)?;
+        let inputs = codec::decode_change(base.map_or(&Vec::new(), |base| &base.inputs), input)?;
+        let picture = Picture::read(base.map(|base| &base.picture), input)?;
+        input.finish()?;
+        Ok(Cut { picture, inputs, hash })
+    }
+}

@@ -1,0 +1,45 @@
+//! What a zone tells a client of the instance that its player is in, or has come back from.
+
+use bytes::Bytes;
+use zoneweave::codec::{self, Decoded};
+use zoneweave::{Return, State, Tick, Visit, ZoneId};
+
+/// What a client needs in order to play in an instance.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inside {
+    /// The instance.
+    pub zone: ZoneId,
+    /// Which map it has.
+    pub kind: u32,
+    /// The length of its sides.
+    pub size_m: u32,
+    /// Of its map.
+    pub map_hash: u64,
+    /// Of all the game's types, which a client that steps the world must share.
+    pub whole_fingerprint: u64,
+    /// The player's place in it.
+    pub visit: Visit,
+}
+
+/// Where a player stands.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// In the open world. It takes no bytes.
+    Outside,
+    /// In an instance.
+    Inside(Inside),
+    /// In the open world, since this tick and for this reason.
+    Back(Tick, Return),
+}
+
+impl Standing {
+    /// Its bytes.
+    pub fn to_bytes(&self) -> Bytes {
+        if *self == Standing::Outside { Bytes::new() } else { codec::to_wire(self).into() }
+    }
+
+    /// Reads one.
+    pub fn from_bytes(bytes: &[u8]) -> Decoded<Standing> {
+        if bytes.is_empty() { Ok(Standing::Outside) } else { codec::from_wire(bytes) }
+    }
+}

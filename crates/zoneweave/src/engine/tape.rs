@@ -1,0 +1,165 @@
+//! Keeps the calls that a world gets, so that a copy of it can be given the same.
+//!
+//! A recording, a lockstep client and a replay all rest on this, and so on the one real step.
+
+use super::scene::Haunting;
+use super::{Letter, Moment, Wish, World};
+use crate::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
+use crate::entity::FieldsOf;
+use crate::{Entity, EntityId, Game, Return, State, Tick, Vec3};
+
+/// One call. Ticks are relative, so that most turns are much like the one before.
+/// Recordings hold these in their wire form.
+#[derive(State, Clone, Debug, PartialEq)]
+pub(super) enum Op<F, P, I, C, M> {
+    Begin { gap: u64, room: u64 },
+    Limit { quota: u64, senders: Vec<EntityId> },
+    Ghost(Haunting<P>),
+    Populate,
+    Queue,
+    Admit { id: EntityId, fields: Box<F>, visible: bool, most_behind: u64 },
+    Joined(EntityId),
+    Left(EntityId),
+    Command(EntityId, C),
+    BackendCommand(EntityId, C),
+    Teleport(EntityId, Vec3),
+    Deliver(Letter<M>),
+    Input { id: EntityId, behind: u64, input: I, lag: Option<u64> },
+    Finish,
+    Release { id: EntityId, haunts: bool },
+    SetOut(EntityId, Wish),
+    Entered(EntityId),
+    Schedule(Tick),
+    Start,
+    Dismiss(EntityId, Return),
+    Returned(EntityId, Return),
+}
+
+pub(super) type OpOf<G> = Op<
+    FieldsOf<G>,
+    <G as Game>::Public,
+    <G as Game>::Input,
+    <G as Game>::Command,
+    <G as Game>::Mail,
+>;
+
+/// All the calls from the end of one tick to the end of the next.
+pub struct Turn<G: Game>(Vec<OpOf<G>>);
+
+impl<G: Game> Default for Turn<G> {
+    fn default() -> Self {
+        Turn(Vec::new())
+    }
+}
+
+impl<G: Game> Clone for Turn<G> {
+    fn clone(&self) -> Self {
+        Turn(self.0.clone())
+    }
+}
+
+impl<G: Game> Turn<G> {
+    /// Appends it, as a change from another.
+    pub fn write(&self, base: &Self, out: &mut BitWriter) {
+        codec::encode_change(&self.0, &base.0, out);
+    }
+
+    /// Reads what [`write`](Turn::write) wrote.
+    pub fn read(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
+        codec::decode_change(&base.0, input).map(Turn)
+    }
+
+    /// The input that each player had for its tick.
+    pub fn inputs(&self) -> Vec<(EntityId, G::Input)> {
+        let inputs = self.0.iter().filter_map(|op| match op {
+            Op::Input { id, behind: 0, input, .. } => Some((*id, input.clone())),
+            _ => None,
+        });
+        inputs.collect()
+    }
+}
+
+impl<G: Game> World<G> {
+    /// Starts or stops keeping calls, between two ticks.
+    pub fn set_taping(&mut self, taping: bool) {
+        if taping != self.tape.is_some() {
+            (self.tape, self.scene.hauntings) = (taping.then(Vec::new), taping.then(Vec::new));
+        }
+    }
+
+    /// The calls that were kept since the last time. Take them after [`finish`](World::finish).
+    pub fn take_turn(&mut self) -> Turn<G> {
+        Turn(self.tape.as_mut().map(std::mem::take).unwrap_or_default())
+    }
+
+    #[inline]
+    pub(super) fn log(&mut self, op: impl FnOnce() -> OpOf<G>) {
+        if let Some(tape) = &mut self.tape {
+            tape.extend(self.scene.hauntings.iter_mut().flat_map(std::mem::take).map(Op::Ghost));
+            tape.push(op());
+        }
+    }
+
+    /// Makes another world's calls, unless no world in this state could have been given them.
+    pub fn apply(&mut self, turn: &Turn<G>) -> Decoded<()> {
+        turn.0.iter().try_for_each(|op| self.apply_op(op.clone()))?;
+        self.take_unsaved(true);
+        Ok(())
+    }
+
+    fn apply_op(&mut self, op: OpOf<G>) -> Decoded<()> {
+        const IMPOSSIBLE: DecodeError = DecodeError::Invalid("turn");
+        let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+        match op {
+            Op::Begin { gap, .. } if (self.tick() + gap).0 >> 40 != 0 => return Err(IMPOSSIBLE),
+            Op::Begin { gap, room } => self.begin(self.tick() + gap, size(room)),
+            Op::Limit { quota, senders } => self.limit_senders(size(quota), senders.into_iter()),
+            Op::Ghost(Haunting::Show { id, .. } | Haunting::Remove(id)) if self.shows(id) => {
+                return Err(IMPOSSIBLE);
+            }
+            Op::Ghost(Haunting::Show { id, tick, body, public }) => {
+                self.scene.show(id, false, tick, body, &public);
+            }
+            Op::Ghost(Haunting::Remove(id)) => {
+                self.scene.remove(self.scene.slot_of(id).ok_or(IMPOSSIBLE)?)
+            }
+            Op::Populate => self.populate(),
+            Op::Queue => self.deliver_queue(),
+            Op::Admit { id, .. } if !self.may_hold(id) => return Err(IMPOSSIBLE),
+            Op::Admit { id, fields, visible, most_behind } => {
+                self.admit(Entity::new(id, *fields), visible, most_behind)
+            }
+            Op::Joined(id) => self.joined(id),
+            Op::Left(id) => self.left(id),
+            Op::Command(id, command) => _ = self.command(id, command),
+            Op::BackendCommand(id, command) => _ = self.backend_command(id, command),
+            Op::Teleport(id, pos) => _ = self.teleport(id, pos),
+            Op::Deliver(letter) => _ = self.deliver(letter),
+            Op::Input { id, behind, input, lag } => {
+                let tick = self.tick() - behind;
+                self.input(id, tick, &input, lag.map(|lag| Moment::of(tick).before(lag)));
+            }
+            Op::Finish => self.finish(),
+            Op::Release { id, haunts } => _ = self.release(id, haunts),
+            Op::SetOut(id, wish) => _ = self.set_out(id, wish),
+            Op::Entered(id) => self.entered(id),
+            Op::Schedule(start) => self.schedule(start),
+            Op::Start => self.start_if_due(),
+            Op::Dismiss(id, why) => self.dismiss(id, why),
+            Op::Returned(id, why) => self.returned(id, why),
+        }
+        Ok(())
+    }
+
+    fn shows(&self, id: EntityId) -> bool {
+        self.keys.get(&id).is_some_and(|key| self.residents[*key].slot.is_some())
+    }
+
+    /// Whether an id is neither here nor yet to be made here.
+    pub(super) fn may_hold(&self, id: EntityId) -> bool {
+        let (zone, epoch, counter) = id.parts();
+        let own = (zone, epoch) == (self.setting.zone, self.setting.epoch);
+        let unmade = counter >= self.effects.next_counter - self.effects.spawned.len() as u64;
+        !(self.keys.contains_key(&id) || (own && unmade))
+    }
+}

@@ -1,0 +1,104 @@
+//! What a zone or an instance does to the players who travel between them.
+
+use super::tape::Op;
+use super::{Wish, World};
+use crate::instance::{Stay, Trip};
+use crate::{EnterError, Entity, EntityId, Game, Return, Tick, Vec3, Visit};
+
+#[doc(hidden)]
+impl<G: Game> Entity<G> {
+    /// The instance that it is to go to.
+    pub fn wish(&self) -> Option<&Wish> {
+        match self.fields.trip.as_deref()? {
+            Trip::Wanted(wish) => Some(wish),
+            Trip::Inside(_) => None,
+        }
+    }
+
+    /// Whether it is to go back to the world.
+    pub fn is_leaving(&self) -> bool {
+        self.stay().is_some_and(|stay| stay.leaving.is_some())
+    }
+
+    /// Readies it to be admitted to an instance.
+    pub fn go_inside(&mut self, visit: Visit, pos: Vec3) {
+        let stay = Stay { visit, back: self.fields.body.pos, begun: false, leaving: None };
+        self.fields.trip = Some(Box::new(Trip::Inside(stay)));
+        self.fields.body.teleport(pos);
+    }
+
+    /// Readies it to be admitted to the world, and says why it is back if it was in an instance.
+    pub fn come_out(&mut self) -> Option<Return> {
+        let &Stay { back, leaving, .. } = self.stay()?;
+        self.fields.body.teleport(back);
+        Some(leaving.unwrap_or(Return::Lost))
+    }
+}
+
+impl<G: Game> World<G> {
+    /// The players who are in this instance, or want to go to one, in order of id.
+    pub fn trippers(&self) -> impl Iterator<Item = &Entity<G>> {
+        self.trippers.iter().filter_map(|id| self.entity(*id))
+    }
+
+    /// Sends a player to an instance at an operator's wish.
+    pub fn set_out(&mut self, id: EntityId, wish: Wish) -> Result<(), EnterError> {
+        self.entity(id).ok_or(EnterError::NotAPlayer)?.may_set_out(&wish)?;
+        self.log(|| Op::SetOut(id, wish.clone()));
+        self.hook((id, "enter"), |_, _, me| _ = me.set_out(wish));
+        Ok(())
+    }
+
+    /// Tells the game that a player has taken a slot here.
+    pub fn entered(&mut self, id: EntityId) {
+        self.log(|| Op::Entered(id));
+        self.hook((id, "entered"), |game, zone, me| game.entered(zone, me));
+    }
+
+    /// Tells everyone here when the match starts.
+    pub fn schedule(&mut self, start: Tick) {
+        self.log(|| Op::Schedule(start));
+        for id in self.trippers.clone() {
+            self.hook((id, "schedule"), |_, _, me| {
+                me.stay_mut().into_iter().for_each(|stay| stay.visit.start = Some(start));
+            });
+        }
+    }
+
+    /// Tells the game of the start, if its tick has come.
+    pub fn start_if_due(&mut self) {
+        let is_due = |stay: &Stay| {
+            let Visit { slot, start, .. } = stay.visit;
+            !stay.begun && slot.is_some() && start.is_some_and(|start| start <= self.tick())
+        };
+        let due = self.trippers().filter(|entity| entity.stay().is_some_and(is_due));
+        let due: Vec<_> = due.map(Entity::id).collect();
+        if !due.is_empty() {
+            self.log(|| Op::Start);
+        }
+        for id in due {
+            self.hook((id, "started"), |game, zone, me| {
+                me.stay_mut().into_iter().for_each(|stay| stay.begun = true);
+                game.started(zone, me);
+            });
+        }
+    }
+
+    /// Marks a player to be sent back to the world, unless they are marked already.
+    pub fn dismiss(&mut self, id: EntityId, why: Return) {
+        if self.entity(id).is_some_and(|entity| !entity.is_leaving()) {
+            self.log(|| Op::Dismiss(id, why));
+            self.hook((id, "dismiss"), |_, _, me| me.dismiss(why));
+        }
+    }
+
+    /// Ends a player's trip, and tells the game.
+    pub fn returned(&mut self, id: EntityId, why: Return) {
+        self.log(|| Op::Returned(id, why));
+        self.trippers.remove(&id);
+        self.hook((id, "returned"), |game, zone, me| {
+            me.fields.trip = None;
+            game.returned(zone, me, why);
+        });
+    }
+}

@@ -1,0 +1,220 @@
+//! Zones that are made on demand, and a player's way into and out of them.
+
+use std::str::FromStr;
+
+use crate::{Entity, Game, State, Tick, Vec3};
+
+/// How an instance keeps its clients in step.
+#[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// As in the open world: each client is sent what its player sees.
+    #[default]
+    State,
+    /// Each client predicts the whole instance, and is sent all of its state on every second tick.
+    Rollback,
+    /// Each client steps the whole instance, and is sent only the inputs and a hash now and then.
+    Lockstep,
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Mode, Self::Err> {
+        match text.trim().to_ascii_lowercase().as_str() {
+            "state" => Ok(Mode::State),
+            "rollback" => Ok(Mode::Rollback),
+            "lockstep" => Ok(Mode::Lockstep),
+            _ => Err("expected state, rollback or lockstep"),
+        }
+    }
+}
+
+/// The recipe for an instance: a square of ground with its own map, apart from the world.
+#[derive(State, Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Instance {
+    /// Players who ask for one name meet in one instance. It has 1 to 128 bytes.
+    pub name: String,
+    /// How many slots it has: up to 1,024, or 64 for rollback and lockstep. Spectators take none.
+    pub capacity: u32,
+    /// Tells [`Game::load`] which map to make, by [`instance_kind`](crate::WorldInfo::instance_kind).
+    pub kind: u32,
+    /// The seed of its map. With `None`, each instance gets another.
+    pub seed: Option<u64>,
+    /// The length of its sides, from 32 to 10,000 m.
+    pub size_m: u32,
+    /// How it keeps its clients in step.
+    pub mode: Mode,
+    /// Whether it starts once every slot is taken, and then lets in only spectators.
+    pub is_match: bool,
+    /// How long it waits for its first player, and for one who has fallen silent: 2 s to an hour.
+    pub timeout_ms: u64,
+}
+
+impl Instance {
+    /// One of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
+    pub fn new(name: impl Into<String>, capacity: u32) -> Instance {
+        Instance { name: name.into(), capacity, size_m: 256, timeout_ms: 10_000, ..State::zero() }
+    }
+
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), &'static str> {
+        let most = if self.mode == Mode::State { 1024 } else { 64 };
+        check_name(&self.name)?;
+        if !(1..=most).contains(&self.capacity) {
+            return Err(
+                "an instance has 1 to 1,024 slots, and 64 at most for rollback or lockstep",
+            );
+        }
+        if !(32..=10_000).contains(&self.size_m) {
+            return Err("an instance is 32 to 10,000 m wide");
+        }
+        if !(2000..=3_600_000).contains(&self.timeout_ms) {
+            return Err("an instance's timeout is from 2 s to an hour");
+        }
+        Ok(())
+    }
+}
+
+fn check_name(name: &str) -> Result<(), &'static str> {
+    (1..=128).contains(&name.len()).then_some(()).ok_or("an instance's name has 1 to 128 bytes")
+}
+
+/// A player's place in an instance.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Visit {
+    /// Their slot, from 0, or `None` for a spectator.
+    pub slot: Option<u32>,
+    /// The instance's seed.
+    pub seed: u64,
+    /// The instance's mode.
+    pub mode: Mode,
+    /// For a match, the tick at which it starts. It is set a second ahead, once all are present.
+    pub start: Option<Tick>,
+}
+
+impl Visit {
+    #[doc(hidden)]
+    pub fn new(slot: Option<u32>, seed: u64, mode: Mode, start: Option<Tick>) -> Visit {
+        Visit { slot, seed, mode, start }
+    }
+}
+
+/// Why a player is back in the world, or never left it.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Return {
+    /// The game called [`Entity::leave_instance`], or a spectator had nobody left to watch.
+    Left,
+    /// Every slot was taken, or there were 256 spectators.
+    Full,
+    /// The match had started.
+    Started,
+    /// Their client was silent for the instance's timeout, or they were kicked.
+    Silent,
+    /// The instance's node crashed, or the game panicked in it.
+    Lost,
+    /// It could not be found, made or reached within 10 s, or its mode has no spectators.
+    Unavailable,
+}
+
+/// Why an entity cannot set out for an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum EnterError {
+    /// It is not a player.
+    #[error("only a player can enter an instance")]
+    NotAPlayer,
+    /// It is in one, or on its way to one.
+    #[error("the player is in an instance, or on their way to one")]
+    Busy,
+    /// The recipe is past this limit.
+    #[error("{0}")]
+    Invalid(&'static str),
+}
+
+/// The instance that a player is to go to. The field names are part of the stored format.
+#[derive(State, Clone, Debug, PartialEq, Eq)]
+pub struct Wish {
+    /// Its name.
+    pub name: String,
+    /// What to make if there is none of that name.
+    pub recipe: Option<Instance>,
+    /// Whether they only watch.
+    pub spectator: bool,
+}
+
+/// A player's time in an instance. The field names are part of the stored format.
+#[derive(State, Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stay {
+    pub visit: Visit,
+    /// Where they stood in the world.
+    pub back: Vec3,
+    /// Whether the game has been told of the start.
+    pub begun: bool,
+    pub leaving: Option<Return>,
+}
+
+#[derive(State, Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Trip {
+    Wanted(Wish),
+    Inside(Stay),
+}
+
+impl<G: Game> Entity<G> {
+    /// Sends this player to the instance of the recipe's name, which is made if there is none. They
+    /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
+    pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
+        recipe.check().map_err(EnterError::Invalid)?;
+        self.set_out(Wish { name: recipe.name.clone(), recipe: Some(recipe), spectator: false })
+    }
+
+    /// Sends this player to watch an open instance of rollback or lockstep. Nobody sees them there.
+    /// Their commands and mail work, but not their inputs, wakes or timers.
+    pub fn spectate(&mut self, name: impl Into<String>) -> Result<(), EnterError> {
+        self.set_out(Wish { name: name.into(), recipe: None, spectator: true })
+    }
+
+    /// Sends this player back to where they stood in the world, if they are in an instance.
+    pub fn leave_instance(&mut self) {
+        self.dismiss(Return::Left);
+    }
+
+    /// Their place in the instance that they are in.
+    pub fn visit(&self) -> Option<Visit> {
+        self.stay().map(|stay| stay.visit)
+    }
+
+    pub(crate) fn set_out(&mut self, wish: Wish) -> Result<(), EnterError> {
+        self.may_set_out(&wish)?;
+        (self.fields.trip, self.marks.changed) = (Some(Box::new(Trip::Wanted(wish))), true);
+        Ok(())
+    }
+
+    pub(crate) fn may_set_out(&self, wish: &Wish) -> Result<(), EnterError> {
+        check_name(&wish.name).map_err(EnterError::Invalid)?;
+        self.id.player().ok_or(EnterError::NotAPlayer)?;
+        self.fields.trip.is_none().then_some(()).ok_or(EnterError::Busy)
+    }
+
+    pub(crate) fn dismiss(&mut self, why: Return) {
+        if let Some(stay) = self.stay_mut() {
+            stay.leaving.get_or_insert(why);
+        }
+    }
+
+    pub(crate) fn stay(&self) -> Option<&Stay> {
+        match self.fields.trip.as_deref()? {
+            Trip::Inside(stay) => Some(stay),
+            Trip::Wanted(_) => None,
+        }
+    }
+
+    pub(crate) fn stay_mut(&mut self) -> Option<&mut Stay> {
+        let Trip::Inside(stay) = self.fields.trip.as_deref_mut()? else { return None };
+        self.marks.changed = true;
+        Some(stay)
+    }
+}

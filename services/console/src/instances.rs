@@ -1,0 +1,68 @@
+//! Lists and opens instances, which takes only the store.
+
+use tonic::Status;
+use zoneweave::{Instance, Mode, ZoneId};
+use zoneweave_cluster::{read_recipe, recipe_record};
+use zoneweave_proto::{InstanceRecipe, InstanceSummary, SyncMode};
+use zoneweave_store::{MAX_INSTANCES, Request, Response, Store};
+
+use crate::lists::{self, ask, odd};
+
+fn from_api(given: InstanceRecipe) -> Result<Instance, &'static str> {
+    let mut recipe = Instance::new(given.name, given.capacity);
+    (recipe.kind, recipe.seed, recipe.is_match) = (given.kind, given.seed, given.is_match);
+    recipe.size_m = Some(given.size_m).filter(|size_m| *size_m > 0).unwrap_or(recipe.size_m);
+    recipe.timeout_ms = Some(given.timeout_ms).filter(|ms| *ms > 0).unwrap_or(recipe.timeout_ms);
+    recipe.mode = match given.mode.try_into().map_err(|_| "there is no such mode")? {
+        SyncMode::State => Mode::State,
+        SyncMode::Rollback => Mode::Rollback,
+        SyncMode::Lockstep => Mode::Lockstep,
+    };
+    recipe.check().map(|()| recipe)
+}
+
+/// A mode as the admin API has it.
+pub fn sync_mode(mode: Mode) -> SyncMode {
+    match mode {
+        Mode::Rollback => SyncMode::Rollback,
+        Mode::Lockstep => SyncMode::Lockstep,
+        _ => SyncMode::State,
+    }
+}
+
+fn to_api(recipe: Instance) -> InstanceRecipe {
+    let Instance { name, capacity, kind, seed, size_m, mode, is_match, timeout_ms, .. } = recipe;
+    let mode = sync_mode(mode).into();
+    InstanceRecipe { name, capacity, kind, seed, size_m, mode, is_match, timeout_ms }
+}
+
+pub async fn list(store: &dyn Store) -> Result<Vec<InstanceSummary>, Status> {
+    let Response::Instances(open) = ask(store, Request::ReadInstances).await? else {
+        return Err(odd());
+    };
+    let zones = lists::zones(open.iter().map(|(zone, _)| *zone), &lists::atlas(store).await?);
+    let recipes = open.iter().map(|(_, record)| read_recipe(record).ok().map(to_api));
+    Ok(recipes
+        .zip(zones)
+        .map(|(recipe, zone)| InstanceSummary { recipe, zone: Some(zone) })
+        .collect())
+}
+
+/// The open instance of a name.
+pub async fn find(store: &dyn Store, name: &str) -> Result<ZoneId, Status> {
+    match ask(store, Request::OpenInstance(name.into(), None)).await? {
+        Response::Instance(Some(zone)) => Ok(zone),
+        _ => Err(Status::not_found(format!("no open instance is named {name:?}"))),
+    }
+}
+
+pub async fn open(store: &dyn Store, given: InstanceRecipe) -> Result<ZoneId, Status> {
+    let recipe = from_api(given).map_err(Status::invalid_argument)?;
+    lists::world(store).await?;
+    match ask(store, Request::OpenInstance(recipe.name.clone(), Some(recipe_record(&recipe))))
+        .await?
+    {
+        Response::Instance(Some(zone)) => Ok(zone),
+        _ => Err(Status::resource_exhausted(format!("{MAX_INSTANCES} instances are open"))),
+    }
+}

@@ -1,0 +1,68 @@
+//! Many duels at once, and many instances that come and go.
+
+use serde_json::Value;
+use zoneweave_tests::{Cluster, RedisServer, Service, wait_until};
+
+fn keys(redis: &RedisServer) -> Vec<(String, u64)> {
+    let mut keys: Vec<String> = redis.query(&["KEYS", "zw:{*}:[^f]*"]);
+    keys.sort();
+    keys.into_iter().map(|key| (key.clone(), redis.query(&["HLEN", &key]))).collect()
+}
+
+fn duel(mode: &str) {
+    let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'");
+    let summary = cluster
+        .bots(40, &format!("--pattern match --mode {mode} --seconds 90"))
+        .finish()
+        .unharmed(40);
+    wait_until("everyone is back", || cluster.status()["instances"] == 0);
+    cluster.assert_sound(40);
+    let totals = &cluster.run("audit --json").json::<Value>()["totals"];
+    let counted = |name| cluster.nodes.iter().map(|node| node.metric(name)).sum::<u64>();
+    println!(
+        "{mode}: {} duels finished, {} instances closed",
+        summary.matches_finished,
+        counted("instances_closed_total")
+    );
+    assert!(summary.matches_finished >= 20 && counted("instances_lost_total") == 0);
+    assert!(
+        totals["wins"] == totals["losses"]
+            && totals["wins"].as_u64() >= Some(summary.matches_finished)
+    );
+}
+
+#[test]
+fn forty_bots_duel_by_state_sync() {
+    duel("state");
+}
+
+#[test]
+fn forty_bots_duel_by_rollback() {
+    duel("rollback");
+}
+
+#[test]
+fn forty_bots_duel_by_lockstep() {
+    duel("lockstep");
+}
+
+#[test]
+fn five_hundred_instances_leave_no_keys_or_tasks() {
+    let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'");
+    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let sum = |name| cluster.nodes.iter().map(|node| node.metric(name)).sum::<u64>();
+    let (mut before, tasks) = (keys(&cluster.redis), sum("tasks"));
+    for number in 0..500 {
+        let open =
+            format!("admin --console {} open {number} --capacity 2 --timeout 2", console.address);
+        cluster.run(&open).succeeded();
+    }
+    wait_until("all have closed", || sum("instances_closed_total") == 500 && sum("zones") == 4);
+    wait_until("their tasks have ended", || sum("tasks") <= tasks);
+    // The world's state now has the count of instances.
+    before
+        .iter_mut()
+        .filter(|(key, _)| key == "zw:{world}:state")
+        .for_each(|(_, fields)| *fields += 1);
+    assert_eq!(keys(&cluster.redis), before);
+}
