@@ -47,7 +47,7 @@ test("it joins over WebTransport, and shows a hostile name as text", async () =>
 });
 
 test("keys walk the player across a border", async () => {
-  await walk("d", "the player is handed off", ({ zone }) => zone[0] === 1);
+  await walk("d", "the player is handed off", ({ zone }) => zone === "1,0");
   await until("the overlay follows", async () => (await text("place")).startsWith("1,0 on"));
   assert.equal(await text("handoffs"), "1");
 });
@@ -114,6 +114,25 @@ test("a tab that was frozen until its body left the world comes back, with no ke
   await stepOutAndBack();
   assert.equal((await frameOf(page)).me.server[1], y);
   await page.keyboard.up("s");
+});
+
+test("it duels a native bot in each mode, and comes back to where it stood", async () => {
+  const bot = rig.start(`bots --insecure-dev --gateway ${dev.address} --count 1 --seconds 300 --pattern spar --seed 9`);
+  await until("the bot is in", async () => (await (await fetch(`${dev.url}map/players?find=bot`)).json()).length === 2);
+  const { me: stood } = await frameOf(page);
+  for (const mode of ["rollback", "lockstep", "state"]) {
+    await until("the last duel's room is free", async () => (await admin("instances")).includes("No instance"));
+    await page.locator("#mode").selectOption(mode);
+    await page.getByRole("button", { name: "Duel" }).click();
+    await seen("the duel is on", ({ duel, others }) => duel?.state === "fighting" && duel.mode === mode && others.length > 0);
+    const [x] = (await frameOf(page)).me.server;
+    await walk("d", "the player walks in it", ({ me }) => me.server[0] > x + 0.3);
+    await screenshot(page, `arena-duel-${mode}`);
+    if (mode === "state") await page.getByRole("button", { name: "Leave" }).click();
+    else await page.getByText("You lose.").waitFor({ timeout: 90_000 });
+    await seen("the player is back", ({ duel, me }) => !duel && me.health === 100 && gap(me.server, stood.server) === 0);
+  }
+  bot.kill();
 });
 
 test("it fits a desktop and a phone, in a fight", async () => {

@@ -9,6 +9,8 @@ export class Session {
   /** A `Frame`, as JSON. */
   frame(nowMs: number, prediction: boolean, smoothing: boolean): string;
   walls(x: number, y: number, reach: number): Float64Array;
+  duel(room: number, mode: string, challenge: boolean): void;
+  retire(): void;
   impair(link: string): void;
   cut(seconds: number): void;
   leave(): void;
@@ -35,6 +37,8 @@ export type Other =
 export type GameEvent =
   | { kind: "beam"; from: Point; to: Point }
   | { kind: "hit" | "died"; attacker: string; victim: string; damage: number }
+  | { kind: "challenge"; room: number; mode: string }
+  | { kind: "returned"; why: string }
   | { kind: "handoff" | "resumed" | "resynced" };
 
 export type Stats = Record<
@@ -54,11 +58,15 @@ export type Stats = Record<
 
 export type World = { size: Point; zone: number };
 
+export type Duel = { state: "waiting" | "fighting" | "won" | "lost" | "abandoned"; mode: string; starting: boolean };
+
 export type Frame = {
   status: "connecting" | "playing" | "reconnecting" | "disconnected";
   reason: string | null;
   world: World | null;
-  zone: [column: number, row: number] | null;
+  /** Such as `1,0`, or `i7` for an instance. */
+  zone: string | null;
+  duel: Duel | null;
   node: number | null;
   me: Me | null;
   others: Other[];

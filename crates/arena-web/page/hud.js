@@ -38,15 +38,16 @@ export class Hud {
         this.#cutUntilMs = performance.now() + seconds * 1000;
       }
       // After a click, Space and the arrows go back to the game.
-      if (event.detail > 0) setTimeout(() => /** @type {HTMLElement} */ (document.activeElement).blur());
+      if (event.detail > 0 && !control.closest("select")) setTimeout(() => /** @type {HTMLElement} */ (document.activeElement).blur());
     };
   }
 
   /**
    * @param {Frame & {me: Me}} frame
    * @param {number} nowMs
+   * @param {string} [duel] What the banner is to say of a duel.
    */
-  show(frame, nowMs) {
+  show(frame, nowMs, duel) {
     frame.events.forEach((event) => report(event, frame));
     if (nowMs - this.#shownMs < SHOW_EVERY_MS) return;
     this.#shownMs = nowMs;
@@ -71,7 +72,7 @@ export class Hud {
       mismatches: stats.hashMismatches,
       predicted: position(me.predicted),
       server: position(me.server),
-      banner: this.#banner(frame, nowMs),
+      banner: this.#banner(frame, nowMs, duel),
     };
     Object.entries(texts).forEach(([id, text]) => (element(id).textContent = String(text)));
     element("banner").hidden = !texts.banner;
@@ -81,12 +82,13 @@ export class Hud {
   /**
    * @param {Frame & {me: Me}} frame
    * @param {number} nowMs
+   * @param {string} [duel]
    * @returns {string}
    */
-  #banner({ status, me }, nowMs) {
+  #banner({ status, me }, nowMs, duel) {
     if (nowMs < this.#cutUntilMs) return `Link cut for ${Math.ceil((this.#cutUntilMs - nowMs) / 1000)} s more`;
     if (status === "reconnecting") return "Reconnecting… If the server has restarted, reload.";
-    return me.health === 0 ? "You are down. Back in a moment…" : "";
+    return duel ?? (me.health === 0 ? "You are down. Back in a moment…" : "");
   }
 }
 
@@ -110,6 +112,10 @@ function report(event, { me, others, zone }) {
       resynced: "Back: one full snapshot",
     };
     Object.assign(line, { className: "news", textContent: news[event.kind] });
+  } else if (event.kind === "challenge") {
+    Object.assign(line, { className: "news", textContent: `A duel is on offer, by ${event.mode}` });
+  } else if (event.kind === "returned" && event.why !== "left") {
+    Object.assign(line, { className: "news", textContent: `No duel: ${event.why}` });
   } else {
     return;
   }

@@ -1,6 +1,7 @@
 // Logs in, and then on each frame gives the client the keys and draws what it says.
 
 import init, { Session } from "./arena.js";
+import { Duels } from "./duel.js";
 import { Effects } from "./effects.js";
 import { Hands } from "./hands.js";
 import { Hud, element, input } from "./hud.js";
@@ -50,7 +51,7 @@ async function logIn(name) {
  * @returns {Promise<string>} Why it ended.
  */
 async function play(session) {
-  const [hud, effects] = [new Hud(session), new Effects()];
+  const [hud, effects, duels] = [new Hud(session), new Effects(), new Duels(session)];
   for (;;) {
     /** @type {number} */
     const nowMs = await new Promise(requestAnimationFrame);
@@ -66,7 +67,7 @@ async function play(session) {
     effects.follow(frame, nowMs);
     paintStage(stage, { ...frame, me, world }, session, effects, nowMs);
     paintRadar(radar, { ...frame, me, world });
-    hud.show({ ...frame, me }, nowMs);
+    hud.show({ ...frame, me }, nowMs, duels.follow(frame, nowMs));
   }
 }
 

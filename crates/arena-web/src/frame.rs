@@ -36,13 +36,25 @@ pub fn describe(client: &mut Client<Arena>, drawing: Drawing) -> Value {
         "status": status,
         "reason": reason,
         "world": world,
-        "zone": client.zone().map(|zone| [zone.column(), zone.row()]),
+        "zone": client.zone().map(|zone| zone.to_string()),
+        "duel": duel(client),
         "node": client.node(),
         "me": me(client, drawing),
         "others": others,
         "events": events,
         "stats": stats(client.stats()),
     })
+}
+
+fn duel(client: &Client<Arena>) -> Option<Value> {
+    let (visit, state) = (client.visit()?, client.me()?.private.duel?);
+    Some(
+        json!({ "state": lower(state), "mode": lower(visit.mode), "starting": visit.start.is_some() }),
+    )
+}
+
+fn lower(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
 }
 
 fn me(client: &Client<Arena>, drawing: Drawing) -> Option<Value> {
@@ -99,8 +111,12 @@ fn event(event: ClientEvent<Arena>) -> Option<Value> {
                 blow("hit", [attacker, victim], weapon.damage())
             }
             Event::Died { attacker, victim } => blow("died", [attacker, victim], 0),
+            Event::Challenge { room, mode } => {
+                json!({ "kind": "challenge", "room": room, "mode": lower(mode) })
+            }
         },
         ClientEvent::Handoff(_) => json!({ "kind": "handoff" }),
+        ClientEvent::Returned(why) => json!({ "kind": "returned", "why": lower(why) }),
         ClientEvent::Resumed => json!({ "kind": "resumed" }),
         ClientEvent::Resynced => json!({ "kind": "resynced" }),
         _ => return None,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
 use zoneweave::{Angle, Rect, Vec3};
-use zoneweave_arena::{Arena, Input};
+use zoneweave_arena::{Arena, Command, Input};
 use zoneweave_client::Client;
 use zoneweave_client::web::{Network, Options};
 
@@ -60,6 +60,16 @@ impl Session {
         let area = Rect { min: center, max: center }.grown((reach * 1000.0) as i32);
         let walls = self.client.game().into_iter().flat_map(|game| game.maze.walls_in(area));
         walls.flat_map(|wall| [wall.min, wall.max]).flat_map(frame::metres).collect()
+    }
+
+    /// Asks for a duel in a mode, with anyone who asks for the same room.
+    pub fn duel(&mut self, room: u32, mode: &str, challenge: bool) -> Result<(), JsError> {
+        let mode = mode.parse().map_err(JsError::new)?;
+        Ok(self.client.command(&Command::Duel { room: room.into(), mode, challenge }).map(drop)?)
+    }
+
+    pub fn retire(&mut self) -> Result<(), JsError> {
+        Ok(self.client.command(&Command::Leave).map(drop)?)
     }
 
     pub fn impair(&self, link: &str) -> Result<(), JsError> {

@@ -147,7 +147,8 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
     };
     let mut world = Picture::read(None, input)?.develop(game, setting)?;
     let (first, mut turn, mut hashes) = (world.tick(), Turn::default(), 1);
-    while world.hash() == stated {
+    // A fuzzer cannot make a hash right, and would never get past the first.
+    while world.hash() == stated || cfg!(fuzzing) {
         if frames.is_empty() {
             return Ok(Replayed {
                 zone: world.setting().zone,

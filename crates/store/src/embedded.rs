@@ -140,7 +140,7 @@ fn must_outlive_the_process(request: &Request) -> bool {
     match request {
         CreateWorld(_) | Acquire { .. } | Commit(_) | Login { .. } | Resume(..) | Place(..) => true,
         RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } => true,
-        OpenInstance(..) | CloseInstance(..) | RestoreInstance(..) => true,
+        OpenInstance(..) | FreeName(..) | CloseInstance(..) | RestoreInstance(..) => true,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | Roster | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false

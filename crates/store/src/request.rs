@@ -102,7 +102,10 @@ pub enum Request {
     /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one under
     /// a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
     OpenInstance(String, Option<Bytes>),
-    /// Deletes an instance of this name with all its records, if the epoch is still its highest. It can
+    /// Lets a name be given to another instance, if it is still this one's and the epoch is its
+    /// highest. Answers [`Response::Done`] either way.
+    FreeName(ZoneId, Epoch, String),
+    /// Frees the name too, and deletes the instance with all its records, if the epoch is still its highest. It can
     /// never be leased again. Answers [`Response::Done`] either way.
     CloseInstance(ZoneId, Epoch, String),
     /// Answers [`Response::Instances`].

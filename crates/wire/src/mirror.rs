@@ -3,8 +3,6 @@
 //! A datagram is applied whole or not at all, and only in order of tick. One that comes after a
 //! later one is treated as lost and is not acknowledged, so its news comes again.
 
-#![allow(unexpected_cfgs, reason = "cargo-fuzz sets `fuzzing`")]
-
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::engine::Track;
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};

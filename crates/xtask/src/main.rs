@@ -20,7 +20,7 @@ Usage: cargo xtask TASK
                   `zoneweave dev`.
   test            Run the tests, first installing redis-server if it is missing.
   test browser    Play and watch in Chromium, first installing it if it is missing. It needs Node.js.
-  test soak       Run the fault simulator over 10,000 seeds.
+  test soak       Run the fault simulator over 10,000 seeds, and 1,000 with instances.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
   test kubernetes Build the image, and test the chart on a Kubernetes of its own. It needs root,
@@ -123,8 +123,9 @@ fn test() -> Result {
 }
 
 fn soak() -> Result {
-    let tests = "test --profile soak --locked --package zoneweave-testkit --test main every_storm";
-    run(cargo(tests).env("ZONEWEAVE_SEEDS", "10000"))
+    let tests = "test --profile soak --locked --package zoneweave-testkit --test main";
+    run(cargo(tests).arg("every_storm").env("ZONEWEAVE_SEEDS", "10000"))?;
+    run(cargo(tests).arg("storms_in_instances").env("ZONEWEAVE_SEEDS", "1000"))
 }
 
 /// The suite holds the server to figures, so it gets a release build and the machine to itself.

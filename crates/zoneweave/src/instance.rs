@@ -144,6 +144,15 @@ pub struct Wish {
     pub recipe: Option<Instance>,
     /// Whether they only watch.
     pub spectator: bool,
+    /// When they set out.
+    pub since: Tick,
+}
+
+impl Wish {
+    /// For an instance that is open already.
+    pub fn new(name: String, spectator: bool) -> Wish {
+        Wish { name, recipe: None, spectator, since: Tick(0) }
+    }
 }
 
 /// A player's time in an instance. The field names are part of the stored format.
@@ -168,13 +177,15 @@ impl<G: Game> Entity<G> {
     /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
     pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
         recipe.check().map_err(EnterError::Invalid)?;
-        self.set_out(Wish { name: recipe.name.clone(), recipe: Some(recipe), spectator: false })
+        let wish = Wish::new(recipe.name.clone(), false);
+        self.set_out(Wish { recipe: Some(recipe), ..wish })
     }
 
-    /// Sends this player to watch an open instance of rollback or lockstep. Nobody sees them there.
-    /// Their commands and mail work, but not their inputs, wakes or timers.
+    /// Sends this player to watch an open instance of rollback or lockstep. They are not drawn, and no hook
+    /// finds them, but every client there is sent their state, as it is a player's. Their commands and mail
+    /// work, but not their inputs, wakes or timers.
     pub fn spectate(&mut self, name: impl Into<String>) -> Result<(), EnterError> {
-        self.set_out(Wish { name: name.into(), recipe: None, spectator: true })
+        self.set_out(Wish::new(name.into(), true))
     }
 
     /// Sends this player back to where they stood in the world, if they are in an instance.
@@ -189,6 +200,7 @@ impl<G: Game> Entity<G> {
 
     pub(crate) fn set_out(&mut self, wish: Wish) -> Result<(), EnterError> {
         self.may_set_out(&wish)?;
+        let wish = Wish { since: self.fields.stepped, ..wish };
         (self.fields.trip, self.marks.changed) = (Some(Box::new(Trip::Wanted(wish))), true);
         Ok(())
     }

@@ -59,9 +59,10 @@ pub enum Level {
     MailUndelivered,
     MailboxDepth,
     StreamBacklog,
+    Tasks,
 }
 
-const GAUGES: [(Level, &str, &str); 8] = [
+const GAUGES: [(Level, &str, &str); 9] = [
     (Level::Players, "players", "Players' bodies on this node, online or lingering."),
     (Level::Sessions, "sessions", "Connections at this gateway."),
     (Level::Zones, "zones", "Zones on this node."),
@@ -74,6 +75,7 @@ const GAUGES: [(Level, &str, &str); 8] = [
     (Level::MailUndelivered, "mail_undelivered", "Letters, handoffs and calls that are under way."),
     (Level::MailboxDepth, "mailbox_depth", "The most batches that waited for one actor."),
     (Level::StreamBacklog, "stream_backlog_bytes", "What waits to go out over gRPC."),
+    (Level::Tasks, "tasks", "A node's live async tasks, of which each zone and instance is one."),
 ];
 
 /// A service's instruments, all named `zoneweave_*`.

@@ -219,6 +219,10 @@ impl<G: Game> NodeActor<G> {
         metrics.gauge(Level::CommitAge, commit_age_us as f64 / 1e6);
         metrics.gauge(Level::MailboxDepth, depth as f64);
         metrics.gauge(Level::StreamBacklog, switchboard.backlog_bytes() as f64);
+        metrics.gauge(
+            Level::Tasks,
+            tokio::runtime::Handle::current().metrics().num_alive_tasks() as f64,
+        );
     }
 
     /// Brings the links, and the zones' clock and routes, in line with the atlas.

@@ -58,7 +58,13 @@ fn run_zone(input: &[u8]) {
         stored.insert(key.map(Key::text).unwrap_or_default(), bytes);
     }
     let snapshot = Snapshot { number: 1, records: stored.into_iter().collect() };
-    let start = Start { zone: ZoneId(0), epoch: Epoch(3), snapshot, quarantine: Vec::new(), troubled: false };
+    let start = Start {
+        zone: ZoneId(0),
+        epoch: Epoch(3),
+        snapshot,
+        quarantine: Vec::new(),
+        troubled: false,
+    };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
     let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0 };
     let Ok(mut shard) = Shard::load(Arc::new(Heir), &spec, Tuning::default(), start, NOW_US) else {

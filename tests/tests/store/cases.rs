@@ -330,8 +330,10 @@ fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
     store.done(Request::CloseInstance(first, Epoch(1), name.into()));
     assert_eq!(store.load(first), snapshot(1, &[(RECIPE, BINARY), ("z", b"1")]));
 
-    store.done(Request::CloseInstance(first, Epoch(2), name.into()));
-    assert_eq!(store.open(name, Some(b"new")), Some(second));
+    store.done(Request::FreeName(first, Epoch(1), name.into()));
+    assert_eq!(store.open(name, None), Some(first));
+    store.done(Request::FreeName(first, Epoch(2), name.into()));
+    assert_eq!((store.open(name, Some(b"new")), store.load(first).number), (Some(second), 1));
     store.done(Request::CloseInstance(first, Epoch(2), name.into()));
     assert_eq!(
         (store.acquire(first, "a", LONG_MS), store.call(commit)),

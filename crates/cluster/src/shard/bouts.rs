@@ -28,7 +28,7 @@ impl<G: Game> Shard<G> {
     }
 
     pub(super) fn write_feeds(&mut self, events: &[Shown]) {
-        let (Some(source), Some(lodge)) = (&self.source, &self.lodge) else { return };
+        let (Some(source), Some(lodge)) = (&self.source, &mut self.lodge) else { return };
         let (tick, mut overflowed) = (self.world.tick(), Vec::new());
         for (player, seat) in &mut self.seats {
             let (dark, had) = (self.now_us - seat.heard_us > DARK_US, seat.feed.is_some());
@@ -53,6 +53,7 @@ impl<G: Game> Shard<G> {
             self.counts.add(Count::SnapshotByte, bytes.sum());
             self.counts.add(Count::Oversized, fed.oversized.into());
             overflowed.extend(fed.overflowed.then_some(*player));
+            lodge.unserved.extend((!had && fed.posted.bodies.is_empty()).then_some(*player));
             let frame = proto::Frame {
                 tick: tick.0,
                 view: feed.view().into(),

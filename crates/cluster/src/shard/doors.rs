@@ -12,10 +12,10 @@ use zoneweave_store::{Answer, Request, Response};
 use zoneweave_wire::Standing;
 
 use super::{Call, Shard};
-use crate::{MS, Registry, SECOND, records};
+use crate::{MS, Registry, records};
 
-/// How long a player tries to get into an instance.
-const PATIENCE_US: u64 = 10 * SECOND;
+/// How long a player tries to get into an instance, however often they are sent back.
+const PATIENCE_MS: u64 = 10_000;
 /// How often the name is looked up meanwhile, as its instance may close and another open.
 const ASK_US: u64 = 400 * MS;
 
@@ -72,7 +72,8 @@ impl<G: Game> Shard<G> {
             let (id, Some(wish)) = (entity.id(), entity.wish()) else { continue };
             let new = Door { opened_us: now_us, ask_us: Some(now_us), found: None };
             let mut door = old.remove(&id).unwrap_or(new);
-            if door.found == Some(None) || now_us - door.opened_us > PATIENCE_US {
+            let waited = self.world.tick().0.abs_diff(wish.since.0);
+            if door.found == Some(None) || waited > self.info.ticks(PATIENCE_MS) {
                 failed.push(id);
             } else if self.world.scene().slot_of(id).is_some() {
                 if door.ask_us.take_if(|due_us| *due_us <= now_us).is_some() {

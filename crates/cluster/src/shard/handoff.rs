@@ -46,6 +46,7 @@ impl<G: Game> Shard<G> {
             owes_left: false,
             home: if self.lodge.is_some() { home } else { 0 },
             turned_away: Default::default(),
+            standing: Default::default(),
         }
     }
 
@@ -167,11 +168,13 @@ impl<G: Game> Shard<G> {
         }
         let haunts = seamless
             && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
+        let state = id.player().and_then(|player| self.players.get(&player)).filter(|_| seamless);
+        let standing = state.map(|state| state.standing.clone()).unwrap_or_default();
         let Some(mut traveller) = self.release(id, haunts) else { return };
         if haunts {
             self.ghosts.expect(id, to, traveller.moves, self.now_us);
         }
-        (traveller.moves, traveller.continuity) = (moves, continuity);
+        (traveller.moves, traveller.continuity, traveller.standing) = (moves, continuity, standing);
         if id.player().is_none() {
             if !traveller.trail.contains(&self.zone.0) {
                 traveller.trail.push(self.zone.0);

@@ -1,14 +1,14 @@
 //! The life of a shard that is an instance.
 //!
-//! It is *open* until its last player leaves or it is lost. Then it is *over*, and sends home whoever
-//! is in it or comes. With nothing left in it, it is *closing*: it takes no more mail, and says
+//! It is *open* until its last player leaves or it is lost. Then it is *over*: it frees its name, and
+//! sends home whoever is in it or comes. With nothing left in it, it is *closing*: it takes no more mail, and says
 //! farewell to each zone that it has dealt with. When all have acknowledged that, the store deletes it.
 
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use zoneweave::engine::{Setting, whole_fingerprint};
-use zoneweave::{Entity, Game, Instance, Mode, Rng, ZoneId};
+use zoneweave::{Entity, Game, Instance, Mode, PlayerId, Rng, ZoneId};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{InstanceHead, mail};
 use zoneweave_store::{Answer, RECIPE, Request};
@@ -30,6 +30,10 @@ pub struct Lodge {
     troubled: bool,
     /// When to ask the store to delete it, or `None` while that is being asked.
     close_us: Option<u64>,
+    /// The same for freeing its name, until that is done.
+    free_us: Option<u64>,
+    /// Players for whom it is too large to be sent.
+    pub unserved: Vec<PlayerId>,
 }
 
 impl Lodge {
@@ -68,7 +72,16 @@ impl Lodge {
             map_hash
         });
         let (phase, build) = (Phase::Open, (map_hash, whole_fingerprint::<G>()));
-        Ok(Lodge { recipe, phase, visited: false, build, troubled, close_us: Some(0) })
+        Ok(Lodge {
+            recipe,
+            phase,
+            visited: false,
+            build,
+            troubled,
+            close_us: Some(0),
+            free_us: Some(0),
+            unserved: Vec::new(),
+        })
     }
 
     /// Goes on from the last commit, and says whether the instance has thereby been lost.
@@ -100,6 +113,7 @@ impl<G: Game> Shard<G> {
     pub(super) fn wind_down(&mut self) {
         let is_playing =
             |entity: &Entity<G>| entity.visit().is_some_and(|visit| visit.slot.is_some());
+        self.free_name();
         let Some(lodge) = &mut self.lodge else { return };
         let waited = self.now_us - self.started_us > lodge.recipe.timeout_ms * MS;
         match lodge.phase {
@@ -133,6 +147,23 @@ impl<G: Game> Shard<G> {
                 self.ask(Call::Close, Request::CloseInstance(self.zone, self.epoch, name));
             }
             _ => {}
+        }
+    }
+
+    /// Closing can take long, if a zone is down or an outside call fails, and the name is not to wait.
+    fn free_name(&mut self) {
+        let Some(lodge) = self.lodge.as_mut().filter(|lodge| lodge.phase != Phase::Open) else {
+            return;
+        };
+        if lodge.free_us.take_if(|due_us| *due_us <= self.now_us).is_some() {
+            let name = lodge.recipe.name.clone();
+            self.ask(Call::FreeName, Request::FreeName(self.zone, self.epoch, name));
+        }
+    }
+
+    pub(super) fn name_freed(&mut self, answer: Answer) {
+        if let Some(lodge) = &mut self.lodge {
+            lodge.free_us = answer.is_err().then_some(self.now_us + RETRY_US);
         }
     }
 

@@ -152,9 +152,16 @@ impl<G: Game> Shard<G> {
         letter.traced |= home == self.zone;
         match self.letters.stubs.get(&to) {
             Some(&zone) => self.forward(zone, letter),
-            None if !letter.traced && self.may_exist(home) => self.forward(home, letter),
+            None if !letter.traced && self.is_known(home) => self.forward(home, letter),
             None => self.bounce(letter),
         }
+    }
+
+    /// An id may come from a client, so it can name a zone that there will never be.
+    fn is_known(&self, zone: ZoneId) -> bool {
+        let heard_of =
+            || self.doors.registry.is_open(zone) || self.post.zones().any(|other| other == zone);
+        self.info.layout().has(zone) || (heard_of() && !self.doors.registry.is_gone(zone))
     }
 
     fn hold(&mut self, letter: proto::Letter) {
@@ -179,6 +186,10 @@ impl<G: Game> Shard<G> {
         if !letter.returned {
             let (to, from) = (letter.from, letter.to);
             return self.route(proto::Letter { to, from, returned: true, traced: false, ..letter });
+        }
+        if self.lodge.is_some() {
+            // Here it would be deleted with the instance.
+            return self.forward(self.relay_zone(), proto::Letter { traced: true, ..letter });
         }
         self.counts.bump(Count::DeadLetter);
         self.letters.dead += 1;

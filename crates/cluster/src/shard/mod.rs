@@ -82,6 +82,7 @@ enum Call {
     Release(OrderId),
     /// With the time at which the player set out.
     Door(EntityId, u64),
+    FreeName,
     Close,
 }
 
@@ -335,18 +336,13 @@ impl<G: Game> Shard<G> {
             (Call::Door(id, opened_us), answer) => {
                 self.doors.answered(self.now_us, (id, opened_us), answer)
             }
+            (Call::FreeName, answer) => self.name_freed(answer),
             (Call::Close, answer) => self.closed(answer),
             (Call::Place(from, number), answer) => {
                 self.post.placed(self.now_us, (from, number), answer.is_ok(), &mut self.journal);
             }
         }
         self.flush();
-    }
-
-    /// Whether mail can be sent to a zone.
-    fn may_exist(&self, zone: ZoneId) -> bool {
-        self.info.layout().has(zone)
-            || (zone.instance().is_some() && !self.doors.registry.is_gone(zone))
     }
 
     fn ask(&mut self, call: Call, request: Request) {

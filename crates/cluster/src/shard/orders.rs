@@ -131,9 +131,14 @@ impl<G: Game> Shard<G> {
                 return Err(refusal(Cause::Unfit, format!("player {player} is not online")));
             }
             Kind::Enter(Invitation { instance: name, spectator }) => {
-                let wish = Wish { name, recipe: None, spectator };
                 // An order may come twice.
-                if self.world.entity(id).is_none_or(|entity| entity.wish() != Some(&wish)) {
+                if self
+                    .world
+                    .entity(id)
+                    .and_then(|entity| entity.wish())
+                    .is_none_or(|wish| wish.name != name)
+                {
+                    let wish = Wish::new(name, spectator);
                     self.world
                         .set_out(id, wish)
                         .map_err(|why| refusal(Cause::Unfit, why.to_string()))?;

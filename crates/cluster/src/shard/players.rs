@@ -61,7 +61,7 @@ impl<G: Game> Player<G> {
             admitted_us: now_us,
             await_seat_us: seamless.map(|_| now_us + AWAIT_SEAT_US),
             carried: continuity.map(|continuity| (stepped, continuity.events)),
-            standing: Bytes::new(),
+            standing: traveller.standing,
         };
         player.heard(now_us, tuning);
         player
@@ -88,7 +88,11 @@ impl<G: Game> Shard<G> {
         for (player, state) in &mut self.players {
             let (id, mut seat) = (EntityId::from(*player), seats.get(player));
             let waiting = state.await_seat_us.is_some_and(|until_us| self.now_us < until_us);
-            if (waiting && seat.is_none()) || self.world.scene().slot_of(id).is_none() {
+            if self.world.scene().slot_of(id).is_none() {
+                state.await_seat_us = None;
+                continue;
+            }
+            if waiting && seat.is_none() {
                 continue;
             }
             let behind = state.await_seat_us.take().and(self.world.entity(id));

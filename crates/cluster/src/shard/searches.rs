@@ -241,7 +241,7 @@ impl<G: Game> Shard<G> {
         match place
             .filter(|place| self.info.layout().has(place.zone) || place.zone.instance().is_some())
         {
-            Some(place) if place.zone != self.zone && self.may_exist(place.zone) => {
+            Some(place) if place.zone != self.zone && !self.doors.registry.is_gone(place.zone) => {
                 for letter in self.letters.take_for(player) {
                     self.forward(place.zone, zoneweave_proto::Letter { traced: true, ..letter });
                 }

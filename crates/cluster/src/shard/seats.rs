@@ -191,6 +191,7 @@ impl<G: Game> Shard<G> {
                 if state.cursor.login != seat.attach.login {
                     state.cursor = Default::default();
                     (state.cursor.login, state.carried) = (seat.attach.login, None);
+                    state.standing.clear();
                 }
                 self.world.mark_unsaved((*player).into());
             }

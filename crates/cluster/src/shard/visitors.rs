@@ -79,6 +79,9 @@ impl<G: Game> Shard<G> {
 
     /// Inside a tick of an instance, before its players run.
     pub(super) fn tend_visitors(&mut self) {
+        for player in self.lodge.iter_mut().flat_map(|lodge| std::mem::take(&mut lodge.unserved)) {
+            self.world.dismiss(player.into(), Return::Unavailable);
+        }
         let Some(lodge) = &self.lodge else { return };
         let is_present = |(id, visit): &(EntityId, Visit)| {
             let state = id.player().and_then(|player| self.players.get(&player));

@@ -104,11 +104,8 @@ pub(super) async fn answer(link: &Link, request: Request) -> Answer {
             let call = call.arg(ZoneId::of_instance(0).0).arg(recipe.as_deref());
             Response::Instance(link.run::<Option<u32>>(call).await?.map(ZoneId))
         }
-        Request::CloseInstance(zone, epoch, name) => {
-            let call = scripts::CLOSE_INSTANCE.call(&keys::zone(zone, 3));
-            link.run::<()>(call.arg(zone.0).arg(epoch.0).arg(name)).await?;
-            Response::Done
-        }
+        Request::FreeName(zone, epoch, name) => close(link, (zone, epoch, name), false).await?,
+        Request::CloseInstance(zone, epoch, name) => close(link, (zone, epoch, name), true).await?,
         Request::ReadInstances => {
             let open: BTreeMap<u32, _> =
                 link.query(redis::cmd("HGETALL").arg(keys::WORLD[2])).await?;
@@ -122,6 +119,12 @@ pub(super) async fn answer(link: &Link, request: Request) -> Answer {
             Response::Done
         }
     })
+}
+
+async fn close(link: &Link, (zone, epoch, name): (ZoneId, Epoch, String), wholly: bool) -> Answer {
+    let call = scripts::CLOSE_INSTANCE.call(&keys::zone(zone, 3));
+    link.run::<()>(call.arg(zone.0).arg(epoch.0).arg(name).arg(u8::from(wholly))).await?;
+    Ok(Response::Done)
 }
 
 async fn roster(link: &Link, call: Call) -> Answer {

@@ -44,12 +44,24 @@ impl<T: Table> Rules<'_, T> {
         self.table.write(zone_key(INSTANCES, zone), Some(recipe))
     }
 
+    /// Says whether the instance is open under this epoch.
+    pub(super) fn free_name(&mut self, zone: ZoneId, epoch: Epoch, name: &str) -> Result<bool> {
+        let (key, owned) =
+            ([NAMES, name.as_bytes()].concat(), self.fence(zone)?[0] == u64::from(epoch.0));
+        if owned
+            && self.table.read_row(&key)?.is_some_and(|([named], _)| named == u64::from(zone.0))
+        {
+            self.table.write(key, None)?;
+        }
+        Ok(owned && self.recipe(zone)?.is_some())
+    }
+
     pub(super) fn close(&mut self, zone: ZoneId, epoch: Epoch, name: &str) -> Result<()> {
-        if self.recipe(zone)?.is_none() || self.fence(zone)?[0] != u64::from(epoch.0) {
+        if !self.free_name(zone, epoch, name)? {
             return Ok(());
         }
         let mut keys = Vec::from([INSTANCES, FENCES, LEASES].map(|kind| zone_key(kind, zone)));
-        keys.push([NAMES, name.as_bytes()].concat());
+
         for shelf in [Shelf::Live, Shelf::Cold] {
             let records = self.records(shelf, zone)?;
             keys.extend(records.iter().map(|(name, _)| record_key(shelf, zone, name)));

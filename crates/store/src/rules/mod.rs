@@ -92,6 +92,10 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             rules.close(zone, epoch, &name)?;
             Response::Done
         }
+        Request::FreeName(zone, epoch, name) => {
+            rules.free_name(zone, epoch, &name)?;
+            Response::Done
+        }
         Request::ReadInstances => Response::Instances(instances(rules.table)?),
         Request::RestoreInstance(zone, entry) => {
             rules.restore(zone, entry)?;

@@ -1,6 +1,6 @@
 //! An instance is made, moved, lost and removed, and its players keep what they own.
 
-use zoneweave::{EntityId, Instance, Mode, PlayerId, Return, ZoneId};
+use zoneweave::{EntityId, Epoch, Instance, Mode, PlayerId, Return, ZoneId};
 use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::{Count, recipe_record};
 use zoneweave_proto::Invitation;
@@ -9,7 +9,7 @@ use zoneweave_store::Request;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;
-use crate::lab::{BROKEN_KIND, Life, at, ms, spawn, walk};
+use crate::lab::{BROKEN_KIND, Life, TRAPPED_KIND, at, ms, spawn, walk};
 
 fn world() -> Cluster<Lab> {
     Cluster::new(Plan::new().zones(2, 1).nodes(2).survive_panics())
@@ -158,6 +158,42 @@ fn one_that_cannot_be_made_or_found_leaves_the_player_where_they_are() {
 }
 
 #[test]
+fn a_player_whose_entry_always_panics_gives_up() {
+    let mut cluster = world();
+    let (ada, mut trap) = (cluster.join(1, "10,10"), recipe("cave", 1, Mode::State));
+    trap.kind = TRAPPED_KIND;
+    cluster.command(ada, &Act::Enter(trap));
+    assert_eq!(returned(&mut cluster, ada), Return::Unavailable);
+    assert_all_closed(&mut cluster);
+}
+
+#[test]
+fn one_that_is_too_large_to_send_has_its_player_go_home() {
+    let mut cluster = world();
+    let ada = cluster.join(1, "10,10");
+    cluster.command(
+        ada,
+        &Act::All(vec![Act::Bulk(1_100_000), Act::Enter(recipe("cave", 1, Mode::Lockstep))]),
+    );
+    assert_eq!(returned(&mut cluster, ada), Return::Unavailable);
+    assert_all_closed(&mut cluster);
+}
+
+#[test]
+fn mail_for_an_instance_that_never_was_comes_back() {
+    let mut cluster = world();
+    let ada = cluster.join(1, "10,10");
+    for (zone, item) in [(0x7000_0000, 10), (u32::MAX, 11)] {
+        cluster.command(ada, &Act::Give(EntityId::from_parts(ZoneId(zone), Epoch(1), 0), item));
+    }
+    cluster.run(secs(1));
+    assert_eq!(
+        (&cluster.client(ada).me().unwrap().private.items[..], cluster.holdings()["mail"]),
+        (&[12, 10, 11][..], 0)
+    );
+}
+
+#[test]
 fn the_backend_opens_one_and_sends_a_player_there_and_a_kick_sends_them_to_rest() {
     let mut cluster = world();
     let (ada, id) = (cluster.join(1, "10,10"), Some(EntityId::from(PlayerId(1))));
@@ -187,7 +223,10 @@ fn five_hundred_come_and_go_and_leave_nothing_behind() {
     let clients: Vec<_> = (1..=25).map(|player| cluster.join(player, "10,10")).collect();
     let rows = |cluster: &mut Cluster<Lab>| {
         cluster.run(secs(2));
-        (cluster.holdings(), cluster.copy_store().0.rows())
+        let mut holdings = cluster.holdings();
+        // A player has one from their first handoff on.
+        holdings.remove("passports");
+        (holdings, cluster.copy_store().0.rows())
     };
     let before = rows(&mut cluster);
     for round in 0..20 {

@@ -142,6 +142,22 @@ fn a_rollback_client_corrects_a_wrong_prediction_and_refuses_a_wrong_state() {
 }
 
 #[test]
+fn a_rollback_client_gets_a_change_that_is_too_large_for_datagrams() {
+    let (mut cluster, clients) = melee(Mode::Rollback, "rtt=20ms", 1, 0);
+    cluster.command(clients[0], &Act::Bulk(70_000));
+    assert!(
+        cluster.run_until(secs(8), |cluster| cluster
+            .client(clients[0])
+            .me()
+            .unwrap()
+            .private
+            .bulk
+            .len()
+            == 70_000)
+    );
+}
+
+#[test]
 fn rollback_draws_the_others_ahead_of_the_server_and_lockstep_behind_it() {
     for mode in [Mode::Rollback, Mode::Lockstep] {
         let (mut cluster, clients) = melee(mode, "rtt=150ms", 2, 0);

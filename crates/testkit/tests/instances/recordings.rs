@@ -73,6 +73,9 @@ fn an_instance_that_is_recorded_stays_until_it_has_handed_that_over() {
     let file = record(&mut cluster, zone, secs(4));
     assert_eq!(returned(&mut cluster, ada), zoneweave::Return::Left);
     assert_eq!(replay::<Lab>(&file).unwrap().zone, zone);
+    go(&mut cluster, ada, Act::Enter(recipe("cave", 1, Mode::State)));
+    assert_eq!(cluster.instances().len(), 2, "its name is free meanwhile");
+    cluster.command(ada, &Act::Leave);
     assert_all_closed(&mut cluster);
     assert!(order(&mut cluster, zone, true).unwrap_err().contains("no instance i1"));
 }

@@ -20,6 +20,9 @@ pub const BREAKS_PRIORITY: i32 = i32::MIN + 3;
 /// The kind of instance whose map does not load.
 pub const BROKEN_KIND: u32 = 13;
 
+/// The kind in which `entered` panics.
+pub const TRAPPED_KIND: u32 = 14;
+
 pub struct Lab {
     /// How often `predict` has run.
     pub predictions: AtomicU64,
@@ -268,7 +271,8 @@ impl Game for Lab {
         me.hidden_mut().leaves += 1;
     }
 
-    fn entered(&self, _: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
+    fn entered(&self, zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {
+        assert_ne!(zone.world().instance_kind(), Some(TRAPPED_KIND));
         me.hidden_mut().entries += 1;
     }
 

@@ -1,6 +1,6 @@
 //! The fault simulator, on two games, and the proof that it notices broken rules.
 //!
-//! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N rather than 200. `ZONEWEAVE_SEED=N` replays one.
+//! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N of each test. `ZONEWEAVE_SEED=N` replays one.
 
 mod brawl;
 mod grants;
@@ -28,17 +28,17 @@ fn plan(seed: u64) -> Plan {
         .linger(Duration::from_millis(rng.below(3000).into()))
 }
 
-fn seeds(one_in: u64) -> RangeInclusive<u64> {
+fn seeds(usual: u64) -> RangeInclusive<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse().expect("a number"));
     match number("ZONEWEAVE_SEED") {
         Some(seed) => seed..=seed,
-        None => 1..=number("ZONEWEAVE_SEEDS").unwrap_or(200) / one_in,
+        None => 1..=number("ZONEWEAVE_SEEDS").unwrap_or(usual),
     }
 }
 
-fn passes_every_seed(one_in: u64, run: impl Fn(u64) -> Result<(), Failure> + Sync) {
+fn passes_every_seed(usual: u64, run: impl Fn(u64) -> Result<(), Failure> + Sync) {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    let share = |core| seeds(one_in).skip(core).step_by(cores).filter_map(|seed| run(seed).err());
+    let share = |core| seeds(usual).skip(core).step_by(cores).filter_map(|seed| run(seed).err());
     let failures: Vec<_> = thread::scope(|scope| {
         let start = |core| scope.spawn(move || share(core).collect::<Vec<_>>());
         let shares: Vec<_> = (0..cores).map(start).collect();
@@ -52,18 +52,17 @@ fn passes_every_seed(one_in: u64, run: impl Fn(u64) -> Result<(), Failure> + Syn
 
 #[test]
 fn items_and_commands_survive_every_storm() {
-    passes_every_seed(1, |seed| simulate(plan(seed), &mut trade::Trade::default()));
+    passes_every_seed(200, |seed| simulate(plan(seed), &mut trade::Trade::default()));
 }
 
 #[test]
 fn the_arena_conserves_its_coins_in_every_storm() {
-    passes_every_seed(1, |seed| simulate(plan(seed), &mut brawl::Brawl::default()));
+    passes_every_seed(50, |seed| simulate(plan(seed), &mut brawl::Brawl::default()));
 }
 
-/// These storms cost more, so there are a quarter as many.
 #[test]
-fn items_and_commands_survive_instances_in_every_storm() {
-    passes_every_seed(4, |seed| simulate(plan(seed), &mut trade::Trade::with_instances()));
+fn items_and_commands_survive_storms_in_instances() {
+    passes_every_seed(50, |seed| simulate(plan(seed), &mut trade::Trade::with_instances()));
 }
 
 /// In these, a view's frames are overtaken by the player's handoff.

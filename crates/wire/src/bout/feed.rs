@@ -17,6 +17,8 @@ const STATE_EVERY_TURNS: u64 = 2;
 /// A longer turn goes as a parcel, so that the newest always fit one datagram.
 const LONGEST_REPEATED: usize = 340;
 const PIECE_BYTES: usize = 1024;
+/// A client that gets no state for this many ticks is sent the world by parcel, which cannot fail.
+const OLDEST_BASE_TICKS: u64 = 150;
 
 /// What all the views of one instance are made from.
 pub struct Source<G: Game> {
@@ -146,7 +148,10 @@ impl<G: Game> Feed<G> {
             if let Some(acked) = source.cuts.iter().rfind(is_acked).filter(newer) {
                 *base = acked.clone();
             }
-        } else if ack.earlier != NO_GAP {
+            let newest = source.cuts.back().map_or(Tick(0), |cut| cut.picture.tick());
+            return ack.parcels == 0 || newest.since(base.picture.tick()) <= OLDEST_BASE_TICKS;
+        }
+        if ack.earlier != NO_GAP {
             let behind = (source.count as u32).wrapping_sub(ack.earlier);
             let first = source.count.saturating_sub(behind.into());
             if first >= self.mended {

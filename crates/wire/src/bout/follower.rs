@@ -1,6 +1,7 @@
 //! The client's side: its own copy of the world, checked against the server's hashes.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -44,12 +45,13 @@ pub struct Follower<G: Game> {
     /// For rollback: the states that the next may build on, and the pieces of one on its way.
     cuts: VecDeque<Cut<G>>,
     pieces: (Tick, Vec<Option<Bytes>>),
+    wrecked: bool,
 }
 
 fn develop<G: Game>(cut: &Cut<G>, game: &Arc<G>, setting: Setting) -> Outcome<(World<G>, u64)> {
     let world = cut.picture.develop(game.clone(), setting)?;
     let hash = world.hash();
-    (hash == cut.hash).then_some((world, hash)).ok_or(MirrorError::Hash)
+    (hash == cut.hash || cfg!(fuzzing)).then_some((world, hash)).ok_or(MirrorError::Hash)
 }
 
 impl<G: Game> Follower<G> {
@@ -81,6 +83,7 @@ impl<G: Game> Follower<G> {
             told: count,
             cuts: VecDeque::from_iter((mode == Mode::Rollback).then_some(cut)),
             pieces: Default::default(),
+            wrecked: false,
         })
     }
 
@@ -183,7 +186,9 @@ impl<G: Game> Follower<G> {
         let stated = input.flag()?.then(|| input.bits(64)).transpose()?;
         (self.last, self.count) = (Turn::read(&self.last, input)?, self.count + 1);
         input.finish()?;
-        self.world.apply(&self.last)?;
+        // The server ran this turn, so a panic shows that the worlds differ.
+        catch_unwind(AssertUnwindSafe(|| self.world.apply(&self.last)))
+            .map_err(|_| MirrorError::Hash)??;
         if let Some(stated) = stated {
             let hash = self.world.hash();
             self.checked =
@@ -199,7 +204,7 @@ impl<G: Game> Follower<G> {
         let base = self.cuts.front().filter(|cut| cut.picture.tick() == based_on);
         let cut = Cut::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
         let (world, hash) = develop(&cut, &self.game, self.world.setting().clone())?;
-        (self.checked, self.world) = ((world.tick(), hash), world);
+        (self.checked, self.world, self.wrecked) = ((world.tick(), hash), world, false);
         // The first is the one that the server builds on, and it never goes back to an old one.
         if self.cuts.len() == MOST_KEPT {
             self.cuts.remove(1);
@@ -209,7 +214,14 @@ impl<G: Game> Follower<G> {
     }
 
     /// For rollback: runs a tick with one player's input, and with each other's last held.
+    ///
+    /// A guess may lead where the server never goes, so after a panic it waits for the next state.
     pub fn guess(&mut self, tick: Tick, me: EntityId, own: &G::Input) {
+        self.wrecked =
+            self.wrecked || catch_unwind(AssertUnwindSafe(|| self.step(tick, me, own))).is_err();
+    }
+
+    fn step(&mut self, tick: Tick, me: EntityId, own: &G::Input) {
         self.world.begin(tick, GUESSED_ROOM);
         self.world.deliver_queue();
         self.world.start_if_due();

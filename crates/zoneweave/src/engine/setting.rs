@@ -13,7 +13,7 @@ pub struct Setting {
     pub zone: ZoneId,
     /// The lease under which it runs, which goes into the ids that it makes.
     pub epoch: Epoch,
-    /// Seeds random numbers. Clients never learn it.
+    /// Seeds random numbers. Clients never learn the world's, so rollback and lockstep have their own.
     pub salt: u64,
     /// When the world was made, and so when tick 0 was.
     pub made_unix_ms: u64,

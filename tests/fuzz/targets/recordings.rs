@@ -1,0 +1,113 @@
+//! A recording with its checksum made right, or else noise laid over an honest view of a match.
+
+#![no_main]
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64;
+use zoneweave::engine::{Setting, World};
+use zoneweave::{
+    Body, Entity, Epoch, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, State, Tick, Vec3,
+    WorldInfo, Zone, ZoneId,
+};
+use zoneweave_cluster::recording::replay;
+use zoneweave_wire::Receipt;
+use zoneweave_wire::bout::{Feed, Follower, Source};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    match input.split_first() {
+        Some((0, noise)) => _ = follow(Mode::Lockstep, noise),
+        Some((1, noise)) => _ = follow(Mode::Rollback, noise),
+        _ => {
+            let mut sealed = input.to_vec();
+            let Some((body, checksum)) = sealed.split_last_chunk_mut() else { return };
+            *checksum = xxh3_64(body).to_le_bytes();
+            _ = replay::<Relic>(&sealed);
+            assert!(sealed == input || replay::<Relic>(input).is_err(), "a wrong checksum passed");
+        }
+    }
+});
+
+fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
+    let mut noise = noise.iter();
+    let mut spoil =
+        |bytes: &Bytes| Vec::from_iter(bytes.iter().map(|byte| byte ^ noise.next().unwrap_or(&0)));
+    let info = WorldInfo::new(1, Layout::new(1, 1, 64).unwrap(), 30).unwrap();
+    let mut world =
+        World::new(Arc::new(Relic), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
+    let (mut source, mut feed, mut follower) = (Source::new(mode), None, None);
+    for player in (0..6).map(PlayerId) {
+        world.begin(world.tick() + 1, 100);
+        let entity = world.create(&Login::new(player, "Ada", ""));
+        world.admit(entity, true, 0);
+        world.input(PlayerId(0).into(), world.tick(), &(), None);
+        world.finish();
+        let turn = world.take_turn();
+        world.set_taping(true);
+        source.push(&world, turn);
+        let feed = feed.get_or_insert_with(|| Feed::open(0, &source, &world));
+        let fed = feed.write(&source, world.tick(), Receipt::default());
+        if let Some(opening) = fed.posted.bodies.first() {
+            follower = Follower::open(0, (Arc::new(Relic), mode), &spoil(opening)).ok();
+        }
+        let (follower, bytes) = (follower.as_mut()?, spoil(&fed.datagrams[0]));
+        _ = follower.handle_parcel(bytes.get(1..)?);
+        follower.handle_datagram(&bytes).ok()?;
+        while follower.advance().ok()? {}
+        if mode == Mode::Rollback {
+            follower.guess(world.tick() + 1, player.into(), &());
+        }
+    }
+    Some(())
+}
+
+/// Has the types of the game in `crates/testkit/tests/recovery`, and no rule that could panic.
+struct Relic;
+
+#[derive(State, Clone, Debug, PartialEq)]
+struct Look {
+    name: String,
+}
+
+#[derive(State, Clone, Debug, PartialEq)]
+struct Purse {
+    coins: u32,
+}
+
+#[derive(State, Clone, Debug, PartialEq)]
+struct Diary {
+    wakes: u32,
+}
+
+#[derive(State, Clone, Debug, PartialEq)]
+enum Post {
+    Coins(u32),
+}
+
+impl Game for Relic {
+    const NAME: &'static str = "relic";
+    type Input = ();
+    type Predicted = ();
+    type Public = Look;
+    type Private = Purse;
+    type Hidden = Diary;
+    type Command = ();
+    type Reply = ();
+    type Mail = Post;
+    type Event = ();
+
+    fn load(_: &WorldInfo) -> Result<Relic, LoadError> {
+        Ok(Relic)
+    }
+
+    fn create(&self, login: &Login) -> Spawn<Relic> {
+        Spawn::new(Vec3::ZERO, Look { name: login.name.clone() })
+    }
+
+    fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
+
+    fn act(&self, zone: &mut Zone<'_, Relic>, me: &mut Entity<Relic>, _: &()) {
+        std::hint::black_box(zone.as_seen().near(me.body().pos, 10_000).count());
+    }
+}
