@@ -14,13 +14,15 @@ const TICK_BUCKETS_S: [f64; 12] =
 const JOURNEY_BUCKETS_S: [f64; 11] =
     [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
-const COUNTERS: [(&str, &str); 20] = [
+const COUNTERS: [(&str, &str); 22] = [
     ("logins", "Sessions begun with a token."),
     ("resumes", "Sessions begun with a ticket."),
     ("disconnects", "Sessions that a gateway ended or refused."),
     ("inputs", "Ticks that a connected player ran."),
     ("inputs_missed", "Ticks that a connected player ran without their input."),
     ("handoffs", "Entities taken in from another zone."),
+    ("instances_closed", "Instances that were removed."),
+    ("instances_lost", "Instances that a crash or a panic ended."),
     ("commits", "Commits that the store confirmed."),
     ("snapshot_bytes", "Bytes of datagrams and parcels made for clients."),
     ("udp_bytes", "UDP payload to and from clients."),

@@ -191,7 +191,10 @@ impl<G: Game> Shard<G> {
                 if state.cursor.login != seat.attach.login {
                     state.cursor = Default::default();
                     (state.cursor.login, state.carried) = (seat.attach.login, None);
-                    state.standing.clear();
+                    // The news of a return was for the last login.
+                    if self.lodge.is_none() {
+                        state.standing.clear();
+                    }
                 }
                 self.world.mark_unsaved((*player).into());
             }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{EntityId, Epoch, PlayerId, ZoneId};
+use zoneweave::{EntityId, Epoch, Mode, PlayerId, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
+use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Shard, Start, Tuning, WorldSpec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
@@ -96,13 +97,13 @@ fn head(format: u32, save_version: u32) -> Bytes {
 
 #[test]
 fn an_instance_in_the_first_format_goes_on_and_sends_its_players_home() {
-    let text = std::fs::read_to_string("tests/recovery/format-1-instance.txt").unwrap();
-    let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store_from(&text, |_| {}));
+    let text = include_str!("format-1-instance.txt");
+    let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store_from(text, |_| {}));
     let visit =
         |cluster: &Cluster<Relic>, player| cluster.entity(PlayerId(player)).unwrap().1.visit();
     let [first, second, watcher] = [1, 2, 3].map(|player| visit(&cluster, player).unwrap());
     assert_eq!([first, second, watcher].map(|visit| visit.slot), [Some(0), Some(1), None]);
-    assert!(first.seed == 5 && first.mode == zoneweave::Mode::Lockstep && first.start.is_some());
+    assert!(first.seed == 5 && first.mode == Mode::Lockstep && first.start.is_some());
     assert!(cluster.run_until(secs(15), |cluster| cluster.instances().is_empty()));
     assert_eq!([1, 2, 3].map(|player| visit(&cluster, player)), [None; 3]);
     let audit = cluster.audit();
@@ -111,83 +112,9 @@ fn an_instance_in_the_first_format_goes_on_and_sends_its_players_home() {
 
 #[test]
 fn a_recording_in_the_first_format_replays() {
-    let file = std::fs::read("tests/recovery/format-1.zwr").unwrap();
-    assert!(zoneweave_cluster::recording::replay::<Relic>(&file).unwrap().hashes > 30);
+    let file = include_bytes!("format-1.zwr");
+    assert!(replay::<Relic>(file).unwrap().hashes > 30);
 }
-
-//GEN
-#[test]
-fn generate_fixtures() {
-    use zoneweave_proto::{Invitation, Position, order::Kind as K};
-    let mut c = Cluster::<Relic>::new(Plan::new().zones(2, 1).zone_size(64));
-    let mut r = zoneweave::Instance::new("duel", 2);
-    (r.mode, r.is_match, r.seed) = (zoneweave::Mode::Lockstep, true, Some(5));
-    c.ask_store(Request::OpenInstance("duel".into(), Some(zoneweave_cluster::recipe_record(&r))))
-        .unwrap();
-    c.join(1, "");
-    c.run(secs(1));
-    c.admin(WEST, None, K::Record(true));
-    c.join(2, "");
-    c.join(3, "");
-    for x_mm in [70_000, 10_000] {
-        c.admin(WEST, Some(PlayerId(1).into()), K::Teleport(Position { x_mm, y_mm: 5, z_mm: 0 }));
-        c.run(ms(400));
-    }
-    c.command(c.clients()[0], &());
-    for p in 1..=3 {
-        c.admin(
-            WEST,
-            Some(PlayerId(p).into()),
-            K::Enter(Invitation { instance: "duel".into(), spectator: p == 3 }),
-        );
-        c.run(ms(400));
-    }
-    let call = c.admin(WEST, None, K::Record(false));
-    c.run(secs(2));
-    std::fs::write(
-        "tests/recovery/format-1.zwr",
-        &c.admin_result(call).unwrap().as_ref().unwrap().saved,
-    )
-    .unwrap();
-    c.drain(c.nodes()[0]);
-    c.run(secs(2));
-    let esc = |b: &[u8]| {
-        b.iter()
-            .map(|b| {
-                if b.is_ascii_graphic() && *b != b'%' {
-                    (*b as char).to_string()
-                } else {
-                    format!("%{b:02X}")
-                }
-            })
-            .collect::<String>()
-    };
-    let mut t = String::from(
-        "# A stopped world of the game in relic.rs, in format 1. Every release must open it, so never change it.\n# Players 1 and 2 are in a lockstep match, which player 3 watches. The lines are as in format-1.txt.\n\n",
-    );
-    let Ok(Response::World(Some(w))) = c.ask_store(Request::ReadWorld) else { panic!() };
-    t += &format!("world {}\n", esc(&w));
-    let Ok(Response::Directory(d)) = c.ask_store(Request::ScanDirectory) else { panic!() };
-    for (p, place) in d {
-        t += &format!("login {p} 0\nplace {p} {} {}\n", place.zone.0, place.moves);
-    }
-    for z in [ZoneId(0), ZoneId(1), ZoneId::of_instance(1)] {
-        let Ok(Response::Loaded(l)) = c.ask_store(Request::Load(z)) else { panic!() };
-        for (k, v) in l.records {
-            t += &if k == "instance" {
-                format!("instance {} duel {}\n", z.0, esc(&v))
-            } else {
-                format!("live {} {k} {}\n", z.0, esc(&v))
-            };
-        }
-        let Ok(Response::Cold(l)) = c.ask_store(Request::ScanCold(z)) else { panic!() };
-        for (k, v) in l {
-            t += &format!("cold {} {k} {}\n", z.0, esc(&v));
-        }
-    }
-    std::fs::write("tests/recovery/format-1-instance.txt", t).unwrap();
-}
-//END
 
 #[test]
 fn a_world_in_the_first_format_opens_with_everything_in_it() {
