@@ -53,6 +53,7 @@ impl Options {
     }
 
     /// Drops every packet for a while, for testing.
+    #[doc(hidden)]
     pub fn outage(self, window: Range<Instant>) -> Options {
         Options { outage: Some(window), ..self }
     }

@@ -87,6 +87,7 @@ pub(crate) struct Marks {
 /// The entity that a hook runs for. It is the only one that the hook can change.
 ///
 /// The `_mut` methods mark it for saving and sending, so call them only to change something.
+/// In rollback and lockstep, every client sees all of it.
 #[derive(Debug)]
 pub struct Entity<G: Game> {
     pub(crate) id: EntityId,

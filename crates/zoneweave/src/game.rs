@@ -16,6 +16,9 @@ use crate::{
 /// Hooks must be deterministic: no clock, no floats, no hash-order iteration, and random numbers
 /// only from [`Zone::rng`]. A hook that panics restarts its zone from the last commit.
 ///
+/// In an instance of rollback or lockstep, every client runs the hooks too. So what is said here to be
+/// kept from clients is not kept from those: private and hidden state, concealment and random numbers.
+///
 /// Use `()` for any type that you do not need, and enums for entities of different kinds.
 #[allow(unused_variables)]
 pub trait Game: Sized + Send + Sync + 'static {

@@ -116,7 +116,7 @@ pub enum Return {
     Silent,
     /// The instance's node crashed, or the game panicked in it.
     Lost,
-    /// It could not be found, made or reached within 10 s, or its mode has no spectators.
+    /// It could not be found, made or reached within 10 s, is too large to send, or has no spectators.
     Unavailable,
 }
 

@@ -101,6 +101,7 @@ impl Layout {
     }
 
     /// Whether this is one of the grid's zones.
+    #[doc(hidden)]
     pub fn has(self, zone: ZoneId) -> bool {
         zone.0 >> 24 == 0 && zone.column() < self.columns && zone.row() < self.rows
     }

@@ -51,7 +51,7 @@ impl<'a, G: Game> Zone<'a, G> {
         self.setting.made_unix_ms.saturating_add(self.setting.info.due_us(self.tick) / 1000)
     }
 
-    /// Random numbers that clients cannot foresee from the world's seed.
+    /// Random numbers that clients cannot foresee, except in rollback and lockstep.
     pub fn rng(&mut self) -> &mut Rng {
         self.rng.get_or_insert_with(|| {
             let (zone, epoch, counter) = self.me.parts();
@@ -75,7 +75,8 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// The others as they were drawn for the player when they gave the input that [`Game::act`] is
-    /// applying, but at most 400 ms ago. Judge a hit against this. In other hooks it is the present.
+    /// applying, but at most 400 ms ago. Judge a hit against this. In other hooks, and in
+    /// rollback, it is the present.
     ///
     /// A search may miss an entity that has since moved faster than 50 m/s.
     pub fn as_seen(&self) -> Surroundings<'a, G> {
@@ -188,7 +189,7 @@ impl<G: Game> Site<'_, G> {
         self.tick
     }
 
-    /// Random numbers that clients cannot foresee from the world's seed.
+    /// Random numbers that clients cannot foresee, except in rollback and lockstep.
     pub fn rng(&mut self) -> &mut Rng {
         &mut self.rng
     }

@@ -12,11 +12,13 @@ use zoneweave::{
     WorldInfo, Zone, ZoneId,
 };
 use zoneweave_cluster::recording::replay;
-use zoneweave_wire::Receipt;
+
 use zoneweave_wire::bout::{Feed, Follower, Source};
+use zoneweave_wire::{Receipt, Standing};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input.split_first() {
+        Some((2, standing)) => _ = Standing::from_bytes(standing),
         Some((0, noise)) => _ = follow(Mode::Lockstep, noise),
         Some((1, noise)) => _ = follow(Mode::Rollback, noise),
         _ => {

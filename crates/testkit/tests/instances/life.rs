@@ -23,6 +23,9 @@ fn a_player_goes_in_on_its_own_map_and_comes_back_to_where_they_stood() {
         let mut cave = recipe("cave", 4, mode);
         (cave.seed, cave.size_m, cave.kind) = (Some(77), 64, 5);
         go(&mut cluster, ada, Act::Enter(cave.clone()));
+        let entered =
+            |event: &_| matches!(event, ClientEvent::EnteredInstance(visit) if visit.seed == 77);
+        assert_eq!(cluster.events(ada).into_iter().filter(entered).count(), 1);
         let (client, zone) = (cluster.client(ada), cluster.instances()[0]);
         let world = client.world().unwrap();
         assert_eq!(

@@ -144,11 +144,6 @@ impl BitWriter {
     pub fn extend(&mut self, other: &BitWriter) {
         self.append(&other.buffer, other.len);
     }
-
-    /// Pads with zeros to a whole byte.
-    pub fn align(&mut self) {
-        self.chunk(0, (self.len.wrapping_neg() % 8) as u32);
-    }
 }
 
 #[cold]
