@@ -57,6 +57,7 @@ pub fn look_for_rival(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
     if due
         && zone.near(Vec3::ZERO, 2000 * SIZE_M as i32).all(|other| other.public.player().is_none())
     {
+        me.private_mut().abandoned += 1;
         end(zone, me, Duel::Abandoned);
     }
 }

@@ -184,8 +184,9 @@ impl Game for Arena {
 
     fn tally(&self, entity: &Entity<Self>, totals: &mut Totals) {
         totals.add("coins", i64::from(entity.private().coins) + i64::from(entity.public().loot()));
-        let Private { wins, losses, .. } = *entity.private();
-        if wins + losses > 0 {
+        let Private { wins, losses, abandoned, .. } = *entity.private();
+        if wins + losses + abandoned > 0 {
+            totals.add("abandoned", abandoned.into());
             totals.add("wins", wins.into());
             totals.add("losses", losses.into());
         }

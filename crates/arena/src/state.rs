@@ -104,10 +104,12 @@ pub struct Private {
     pub coins: u32,
     /// How their duel stands, while they are in one.
     pub duel: Option<Duel>,
-    /// Duels in which they killed their rival.
+    /// Duels in which they killed their rival. Two who kill each other in one tick both win, and both lose.
     pub wins: u32,
     /// Duels in which they were killed.
     pub losses: u32,
+    /// Duels that ended with no kill, as their rival had gone.
+    pub abandoned: u32,
 }
 
 /// How a duel stands for one of its players.

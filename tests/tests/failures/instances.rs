@@ -1,5 +1,8 @@
 //! Many duels at once, and many instances that come and go.
 
+use std::thread::sleep;
+use std::time::Duration;
+
 use serde_json::Value;
 use zoneweave_tests::{Cluster, RedisServer, Service, wait_until};
 
@@ -11,13 +14,15 @@ fn keys(redis: &RedisServer) -> Vec<(String, u64)> {
 
 fn duel(mode: &str) {
     let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'");
-    let summary = cluster
-        .bots(40, &format!("--pattern match --mode {mode} --seconds 90"))
-        .finish()
-        .unharmed(40);
+    let bots = cluster.bots(40, &format!("--pattern match --mode {mode} --seconds 90"));
+    sleep(Duration::from_secs(90));
+    let summary = bots.finish().unharmed(40);
+    // Before the duels that the bots have walked out of time out.
+    let totals = &cluster.run("audit --json").json::<Value>()["totals"];
+    assert_eq!(totals["abandoned"], 0, "every duel ended with a kill");
     wait_until("everyone is back", || cluster.status()["instances"] == 0);
     cluster.assert_sound(40);
-    let totals = &cluster.run("audit --json").json::<Value>()["totals"];
+
     let counted = |name| cluster.nodes.iter().map(|node| node.metric(name)).sum::<u64>();
     println!(
         "{mode}: {} duels finished, {} instances closed",
@@ -51,6 +56,8 @@ fn five_hundred_instances_leave_no_keys_or_tasks() {
     let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'");
     let console = Service::start(&cluster.dir, "console --config settings.toml");
     let sum = |name| cluster.nodes.iter().map(|node| node.metric(name)).sum::<u64>();
+    // The gauge is a second old, and the streams between the processes are still being made.
+    sleep(Duration::from_secs(3));
     let (mut before, tasks) = (keys(&cluster.redis), sum("tasks"));
     for number in 0..500 {
         let open =
@@ -58,6 +65,7 @@ fn five_hundred_instances_leave_no_keys_or_tasks() {
         cluster.run(&open).succeeded();
     }
     wait_until("all have closed", || sum("instances_closed_total") == 500 && sum("zones") == 4);
+    println!("tasks: {tasks} before, and {} as the last closed", sum("tasks"));
     wait_until("their tasks have ended", || sum("tasks") <= tasks);
     // The world's state now has the count of instances.
     before

@@ -224,7 +224,10 @@ impl Node {
             }
             (Call::Renew, Ok(Response::Renewed(lost))) => {
                 self.renew_us = Some(now_us + lease_us / 4);
-                lost.into_iter().for_each(|(zone, epoch)| self.lose(zone, epoch));
+                // An instance that has just closed has no lease either. One that was taken ends at
+                // the other node's claim, or at its next commit.
+                let lost = lost.into_iter().filter(|(zone, _)| zone.instance().is_none());
+                lost.for_each(|(zone, epoch)| self.lose(zone, epoch));
             }
             (Call::Renew, _) => self.renew_us = Some(now_us + 100 * MS),
             (Call::Zone(zone), answer) => self.advance(now_us, zone, answer),

@@ -17,6 +17,8 @@ const FLOOD_US: u64 = 60 * SECOND;
 /// How far from the present an input's tick may be.
 const WINDOW_MS: u64 = 2000;
 
+/// A gateway that has not read the clock for this long takes no login.
+const STALE_CLOCK_US: u64 = 3 * SECOND / 2;
 /// Leaves room for views that the old connection opened and the client never saw.
 const VIEW_LEAP: u8 = 16;
 
@@ -69,7 +71,7 @@ impl Gateway {
         match (ClientMessage::decode(bytes), &mut session.stage, session.ready) {
             (Ok(ClientMessage::Hello { token, resume }), Stage::Greeting, _) => {
                 session.greeted_us = now_us;
-                if let Err(reason) = self.greet(id, &token, resume) {
+                if let Err(reason) = self.greet(now_us, id, &token, resume) {
                     self.close(id, reason);
                 }
             }
@@ -110,6 +112,7 @@ impl Gateway {
 
     fn greet(
         &mut self,
+        now_us: u64,
         id: ConnectionId,
         token: &str,
         resume: Option<Resume>,
@@ -117,7 +120,9 @@ impl Gateway {
         if self.drain_by_us.is_some() {
             return Err(DisconnectReason::Moved);
         }
-        if !self.has_roster {
+        // Logins are ordered by the world's clock, which may have been stepped since.
+        if self.rostered_us.is_none_or(|at_us| resume.is_none() && now_us - at_us > STALE_CLOCK_US)
+        {
             return Err(DisconnectReason::Unavailable);
         }
         let full = self.sessions.len() > self.tuning.gateway_sessions;

@@ -109,7 +109,8 @@ pub struct Gateway {
     players: FxHashMap<PlayerId, ConnectionId>,
     /// When the roster is next due, or `None` while it is being read.
     roster_us: Option<u64>,
-    has_roster: bool,
+    /// When it was last read.
+    rostered_us: Option<u64>,
     drain_by_us: Option<u64>,
     exited: bool,
     outputs: VecDeque<GatewayOutput>,
@@ -127,7 +128,7 @@ impl Gateway {
             sessions: BTreeMap::new(),
             players: FxHashMap::default(),
             roster_us: Some(0),
-            has_roster: false,
+            rostered_us: None,
             drain_by_us: None,
             exited: false,
             outputs: VecDeque::new(),
@@ -157,7 +158,7 @@ impl Gateway {
     /// Whether it has heard from the store. It stays ready while it drains, since a load balancer
     /// may cut the flows to one that is not.
     pub fn is_ready(&self) -> bool {
-        self.has_roster
+        self.rostered_us.is_some()
     }
 
     /// How many connections it has.

@@ -87,7 +87,7 @@ impl Gateway {
             (Call::Roster { asked_us }, answer) => {
                 self.roster_us = Some(asked_us + ROSTER_US);
                 if let Ok(Response::Roster(roster)) = answer {
-                    self.has_roster = true;
+                    self.rostered_us = Some(now_us);
                     let changed = self.atlas.handle_roster((asked_us, now_us), roster);
                     self.reroute(now_us, &changed);
                     self.refresh_tickets(now_us);

@@ -13,6 +13,7 @@ use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{InstanceHead, mail};
 use zoneweave_store::{Answer, RECIPE, Request};
 
+use super::saving::Stop;
 use super::{Call, Ending, Shard};
 use crate::{Count, MS, Start, WorldSpec, records};
 
@@ -89,6 +90,11 @@ impl Lodge {
         let lost = head.phase() == Phase::Open && (self.troubled || (head.visited && !head.whole));
         (self.phase, self.visited) = (if lost { Phase::Over } else { head.phase() }, head.visited);
         lost
+    }
+
+    /// If so, the deletion may overtake a commit, which is then refused.
+    pub fn is_being_deleted(&self) -> bool {
+        self.close_us.is_none()
     }
 
     pub fn head(&self, whole: bool) -> InstanceHead {
@@ -169,7 +175,7 @@ impl<G: Game> Shard<G> {
 
     pub(super) fn closed(&mut self, answer: Answer) {
         if answer.is_ok() {
-            self.counts.bump(Count::InstanceClosed);
+            self.counts.add(Count::InstanceClosed, (self.stop != Stop::Ended).into());
             self.end(Ending::Closed);
         } else if let Some(lodge) = &mut self.lodge {
             lodge.close_us = Some(self.now_us + RETRY_US);

@@ -5,7 +5,7 @@ use zoneweave::{Entity, Game, Tick, ZoneId};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{InstanceHead, Traveller, ZoneHead};
-use zoneweave_store::{RECIPE, Request, Verdict};
+use zoneweave_store::{RECIPE, Request, Response, Verdict};
 
 use super::handoff::Passport;
 use super::{Call, Ending, Shard, ShardOutput};
@@ -241,6 +241,11 @@ impl<G: Game> Shard<G> {
     }
 
     pub(super) fn committed(&mut self, verdict: Verdict) {
+        if verdict != Verdict::Stored
+            && self.lodge.as_ref().is_some_and(|lodge| lodge.is_being_deleted())
+        {
+            return self.closed(Ok(Response::Done));
+        }
         if verdict != Verdict::Stored {
             return self.end(Ending::Fenced);
         }

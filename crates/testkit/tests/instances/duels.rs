@@ -45,6 +45,7 @@ fn a_spar_bot_takes_up_a_challenge_and_a_duel_ends_if_the_rival_leaves() {
     };
     assert!(cluster.run_until(secs(3), abandoned));
     assert!(cluster.run_until(secs(5), |cluster| cluster.instances().is_empty()));
+    assert_eq!(cluster.audit().totals().get("abandoned"), 1);
     let me = cluster.client(ada).me().unwrap();
     assert_eq!((me.private.duel, me.public.player().unwrap().health), (None, FULL_HEALTH));
 }

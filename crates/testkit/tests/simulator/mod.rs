@@ -65,6 +65,12 @@ fn items_and_commands_survive_storms_in_instances() {
     passes_every_seed(50, |seed| simulate(plan(seed), &mut trade::Trade::with_instances()));
 }
 
+/// In this one, a gateway misses a step of the store's clock, and a login reaches the store late.
+#[test]
+fn a_late_login_does_not_replace_one_from_a_gateway_whose_clock_is_behind() {
+    simulate(plan(172), &mut trade::Trade::with_instances()).unwrap_or_else(|why| panic!("{why}"));
+}
+
 /// In these, a view's frames are overtaken by the player's handoff.
 #[test]
 fn a_view_that_is_heard_of_late_shares_its_number_with_no_other() {
