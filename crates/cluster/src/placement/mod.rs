@@ -225,7 +225,7 @@ impl Node {
             (Call::Renew, Ok(Response::Renewed(lost))) => {
                 self.renew_us = Some(now_us + lease_us / 4);
                 // An instance that has just closed has no lease either. One that was taken ends at
-                // the other node's claim, or at its next commit.
+                // the other node's claim, or when the list of instances lacks it.
                 let lost = lost.into_iter().filter(|(zone, _)| zone.instance().is_none());
                 lost.for_each(|(zone, epoch)| self.lose(zone, epoch));
             }

@@ -119,6 +119,12 @@ impl<G: Game> Shard<G> {
     pub(super) fn wind_down(&mut self) {
         let is_playing =
             |entity: &Entity<G>| entity.visit().is_some_and(|visit| visit.slot.is_some());
+        if self.doors.registry.is_gone(self.zone) {
+            // Its own request did that, or else another node that had taken it over.
+            let own = self.lodge.as_ref().is_some_and(Lodge::is_being_deleted);
+            self.counts.add(Count::InstanceClosed, own.into());
+            return self.end(Ending::Closed);
+        }
         self.free_name();
         let Some(lodge) = &mut self.lodge else { return };
         let waited = self.now_us - self.started_us > lodge.recipe.timeout_ms * MS;
