@@ -69,11 +69,6 @@ impl EmbeddedStore {
         Ok(EmbeddedStore { gate: Gate::new(), database, jobs, _writer: Writer(Some(writer)) })
     }
 
-    /// How many calls were refused because [`MAX_CALLS`] were waiting.
-    pub fn refused(&self) -> u64 {
-        self.gate.refused()
-    }
-
     async fn answer(&self, request: Request) -> Answer {
         let stopped = || StoreError::Unavailable("its thread has stopped".to_owned());
         if matches!(request, Request::ScanCold(_) | Request::ScanDirectory) {
@@ -86,7 +81,7 @@ impl EmbeddedStore {
         }
         let (reply, answer) = oneshot::channel();
         if let Err(mpsc::error::TrySendError::Full(_)) = self.jobs.try_send((request, reply)) {
-            return Err(self.gate.refuse());
+            return Err(limits::too_many());
         }
         answer.await.map_err(|_| stopped())?
     }

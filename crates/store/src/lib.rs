@@ -26,7 +26,7 @@ pub use request::*;
 /// The version of the layout of keys and rows. A store marked with another is refused untouched.
 pub const STORE_FORMAT: u32 = 1;
 
-/// How many calls a [`Store`] takes at once. Any more fail at once, and are counted.
+/// How many calls a [`Store`] takes at once. Any more fail at once.
 pub const MAX_CALLS: usize = 8192;
 
 /// A store that outlives the process.

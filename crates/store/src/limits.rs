@@ -1,6 +1,5 @@
 //! What both real stores refuse: too many calls, a call that takes too long, and another format.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
@@ -10,12 +9,11 @@ use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
 /// Bounds the calls in flight, in number and in time.
 pub(crate) struct Gate {
     room: Semaphore,
-    refused: AtomicU64,
 }
 
 impl Gate {
     pub(crate) fn new() -> Gate {
-        Gate { room: Semaphore::new(MAX_CALLS), refused: AtomicU64::new(0) }
+        Gate { room: Semaphore::new(MAX_CALLS) }
     }
 
     /// Runs a call if there is room. `None` means that it ran out of time.
@@ -26,17 +24,8 @@ impl Gate {
     ) -> Option<Answer> {
         match self.room.try_acquire() {
             Ok(_seat) => tokio::time::timeout(patience, call).await.ok(),
-            Err(_) => Some(Err(self.refuse())),
+            Err(_) => Some(Err(too_many())),
         }
-    }
-
-    pub(crate) fn refuse(&self) -> StoreError {
-        self.refused.fetch_add(1, Ordering::Relaxed);
-        StoreError::Unavailable(format!("{MAX_CALLS} calls are already waiting"))
-    }
-
-    pub(crate) fn refused(&self) -> u64 {
-        self.refused.load(Ordering::Relaxed)
     }
 }
 
@@ -55,6 +44,10 @@ pub(crate) fn patience(request: &Request) -> Duration {
     };
     // Allows for a store as slow as 5,000 records and 1 MB a second.
     Duration::from_micros(1_000_000 + 200 * records as u64 + bytes as u64)
+}
+
+pub(crate) fn too_many() -> StoreError {
+    StoreError::Unavailable(format!("{MAX_CALLS} calls are already waiting"))
 }
 
 pub(crate) fn too_slow(patience: Duration) -> StoreError {

@@ -56,20 +56,20 @@ fn concurrent_calls_each_get_their_own_answer() {
 }
 
 #[test]
-fn calls_past_the_limit_are_refused_and_counted() {
+fn calls_past_the_limit_are_refused() {
     let dir = tempfile::tempdir().unwrap();
     let store = EmbeddedStore::open(dir.path()).unwrap();
     let _runtime = RUNTIME.enter();
     let mut waiting = Vec::new();
     while waiting.len() < MAX_CALLS {
         let mut call = store.call(Request::ReadWorld);
-        if (&mut call).now_or_never().is_none() {
-            waiting.push(call);
+        match (&mut call).now_or_never() {
+            Some(answer) => assert_eq!(answer, Ok(Response::World(None))),
+            None => waiting.push(call),
         }
     }
-    assert_eq!(store.refused(), 0);
-    assert!(matches!(store.call(Request::ReadWorld).now_or_never(), Some(Err(_))));
-    assert_eq!(store.refused(), 1);
+    let refusal = store.call(Request::ReadWorld).now_or_never().unwrap().unwrap_err();
+    assert!(refusal.to_string().contains("calls are already waiting"), "{refusal}");
 }
 
 #[test]

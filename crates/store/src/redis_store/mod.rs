@@ -78,11 +78,6 @@ impl RedisStore {
     pub fn address(&self) -> &str {
         &self.address
     }
-
-    /// How many calls were refused because [`MAX_CALLS`](crate::MAX_CALLS) were waiting.
-    pub fn refused(&self) -> u64 {
-        self.gate.refused()
-    }
 }
 
 impl Store for RedisStore {
