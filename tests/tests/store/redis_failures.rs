@@ -45,6 +45,17 @@ fn a_restart_loses_nothing() {
 }
 
 #[test]
+fn an_idle_store_has_reconnected_before_its_next_request() {
+    let mut redis = RedisServer::start();
+    let mut store = begin(&redis.url(), 0);
+    redis.kill();
+    redis.restart();
+    let clients = || redis.query::<String>(&["CLIENT", "LIST"]);
+    wait_until("a new link is probed", || clients().contains("cmd=get "));
+    assert_eq!(store.load(ZONE), snapshot(1, &[("k", b"kept")]));
+}
+
+#[test]
 fn a_stall_times_out_and_passes() {
     let redis = RedisServer::start();
     let mut store = begin(&redis.url(), 0);

@@ -2,13 +2,15 @@
 //!
 //! Every request goes over the current [`Link`]. A failure asks for a new one, which is dialled in
 //! the background while the old one goes on being tried, so that one lost Cluster master or a lost
-//! Sentinel does not stop the requests that could still be served.
+//! Sentinel does not stop the requests that could still be served. The link is also probed, so
+//! that a process which seldom asks anything has a new one before it needs it.
 
 use std::path::PathBuf;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::select;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
@@ -27,6 +29,7 @@ mod url;
 
 /// The least time between two attempts to dial.
 const REDIAL_PAUSE: Duration = Duration::from_millis(100);
+const PROBE_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a Redis URL does not say.
 #[derive(Clone, Debug, Default)]
@@ -109,7 +112,7 @@ impl Drop for RedisStore {
 async fn redial(dialler: Dialler, current: watch::Sender<Arc<Link>>) {
     loop {
         let link = current.borrow().clone();
-        link.suspect.notified().await;
+        select(pin!(link.suspect.notified()), pin!(probe_until_broken(&link))).await;
         match dialler.dial().await {
             Ok(fresh) => drop(current.send_replace(Arc::new(fresh))),
             Err(why) => {
@@ -118,5 +121,15 @@ async fn redial(dialler: Dialler, current: watch::Sender<Arc<Link>>) {
             }
         }
         tokio::time::sleep(REDIAL_PAUSE).await;
+    }
+}
+
+async fn probe_until_broken(link: &Link) {
+    loop {
+        tokio::time::sleep(PROBE_PAUSE).await;
+        // A Cluster's client would send PING to every master.
+        if link.query::<()>(redis::cmd("GET").arg(keys::FORMAT)).await.is_err() {
+            return;
+        }
     }
 }
