@@ -28,7 +28,7 @@ pub enum Request {
         clock_us: u64,
     },
     /// Takes a zone's lease if it is free, has lapsed or is this node's own, and raises the epoch
-    /// each time. Answers [`Response::Acquired`].
+    /// each time. An instance must be open. Answers [`Response::Acquired`].
     Acquire {
         /// The zone.
         zone: ZoneId,
@@ -105,13 +105,14 @@ pub enum Request {
     /// Lets a name be given to another instance, if it is still this one's and the epoch is its
     /// highest. Answers [`Response::Done`] either way.
     FreeName(ZoneId, Epoch, String),
-    /// Frees the name too, and deletes the instance with all its records, if the epoch is still its highest. It can
-    /// never be leased again. Answers [`Response::Done`] either way.
+    /// Frees the name too, and deletes the instance with all its records, if the epoch is still its
+    /// highest. It can never be leased again. Answers [`Response::Done`] either way.
     CloseInstance(ZoneId, Epoch, String),
     /// Answers [`Response::Instances`].
     ReadInstances,
     /// Counts the instances up to this one as made. With a name and a recipe, it lists this one as
-    /// open. Answers [`Response::Done`].
+    /// open, and gives it the name even if another has that. So the newest must be restored last.
+    /// Answers [`Response::Done`].
     RestoreInstance(ZoneId, Option<(String, Bytes)>),
 }
 
@@ -124,7 +125,7 @@ pub enum Response {
     World(Option<Bytes>),
     /// The live nodes and the time.
     Roster(Roster),
-    /// The new epoch, from 1, or `None` while another node holds the lease.
+    /// The new epoch, from 1, or `None` if the lease cannot be taken.
     Acquired(Option<Epoch>),
     /// The leases that are lost. The rest were extended.
     Renewed(Vec<(ZoneId, Epoch)>),

@@ -348,20 +348,17 @@ fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
 }
 
 fn instances_are_restored_and_limited(store: &mut dyn Subject) {
+    let restore = |number, name: &str| {
+        Request::RestoreInstance(ZoneId::of_instance(number), Some((name.into(), BINARY.into())))
+    };
     store.done(Request::RestoreInstance(ZoneId::of_instance(9), None));
-    store.done(Request::RestoreInstance(
-        ZoneId::of_instance(7),
-        Some(("old".into(), BINARY.into())),
-    ));
+    store.done(restore(6, "old"));
+    store.done(restore(7, "old"));
     assert_eq!(store.open("old", None), Some(ZoneId::of_instance(7)));
     assert_eq!(store.open("new", Some(BINARY)), Some(ZoneId::of_instance(10)));
-    let more = (11..)
-        .take(MAX_INSTANCES - 2)
-        .map(|number| (ZoneId::of_instance(number), number.to_string()));
-    store.all_done(
-        more.map(|(zone, name)| Request::RestoreInstance(zone, Some((name, BINARY.into()))))
-            .collect(),
-    );
+    for number in (11..).take(MAX_INSTANCES - 3) {
+        store.done(restore(number, &number.to_string()));
+    }
     assert_eq!(
         (store.open("one more", Some(BINARY)), store.roster().instances.len()),
         (None, MAX_INSTANCES)

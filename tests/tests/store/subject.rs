@@ -49,10 +49,6 @@ pub trait Subject {
         expect!(self, Request::CreateWorld(shape.into()), World)
     }
 
-    fn all_done(&mut self, requests: Vec<Request>) {
-        requests.into_iter().for_each(|request| self.done(request));
-    }
-
     fn open(&mut self, name: &str, recipe: Option<&'static [u8]>) -> Option<ZoneId> {
         expect!(self, Request::OpenInstance(name.into(), recipe.map(Bytes::from)), Instance)
     }

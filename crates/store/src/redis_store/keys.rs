@@ -1,8 +1,8 @@
 //! Where things are in Redis. Changing any of this changes the store format.
 //!
 //! The keys that one script touches share a hash tag. None of them expires, so an epoch is never
-//! forgotten. The first key of each group but an instance's may also have a field `wait`, which is written only to
-//! give replicas something to confirm.
+//! forgotten. The first key of each group but an instance's may also have a field `wait`, which is
+//! written only to give replicas something to confirm.
 
 use zoneweave::{PlayerId, ZoneId};
 
@@ -19,8 +19,9 @@ pub(super) const BUCKETS: u64 = 256;
 
 /// Three hashes: `epoch`, `number`, `holder`, `since_us` and `lease_us`; live records; cold ones.
 ///
-/// It gives the first `count`. An instance's are beside the world's, so that it opens and closes
-/// atomically. It gets all three, and then the world's state, instances and names.
+/// A zone of the grid gets the first `count`. An instance's are beside the world's, so that it opens
+/// and closes atomically. It always gets six, by which scripts know it: those three, and then the
+/// world's state, instances and names.
 pub(super) fn zone(zone: ZoneId, count: usize) -> Vec<String> {
     let parts = ["state", "live", "cold"].into_iter();
     if zone.instance().is_none() {

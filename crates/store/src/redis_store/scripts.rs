@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use redis::{Cmd, ToRedisArgs};
 
-/// An instance's scripts, which have six keys, write to the world's state, lest a closed one's come back.
+/// An instance's scripts, which have six keys, write this to the world's state. Writing to its own
+/// would bring back a key of one that has closed.
 const ANY_WRITE: &str = "redis.call('HSET', KEYS[#KEYS == 6 and 4 or 1], 'wait', 1)";
 
 /// What a script needs of the server.

@@ -61,7 +61,6 @@ impl<T: Table> Rules<'_, T> {
             return Ok(());
         }
         let mut keys = Vec::from([INSTANCES, FENCES, LEASES].map(|kind| zone_key(kind, zone)));
-
         for shelf in [Shelf::Live, Shelf::Cold] {
             let records = self.records(shelf, zone)?;
             keys.extend(records.iter().map(|(name, _)| record_key(shelf, zone, name)));

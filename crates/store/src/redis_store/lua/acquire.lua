@@ -1,4 +1,5 @@
 -- KEYS: zone. ARGV: node, lease_us, the zone. Returns the new epoch, or nil.
+-- Only an instance has KEYS[5], which lists the open ones.
 if KEYS[5] and redis.call('HEXISTS', KEYS[5], ARGV[3]) == 0 then return false end
 local now = wall_us()
 local holder, since, lease = unpack(redis.call('HMGET', KEYS[1], 'holder', 'since_us', 'lease_us'))
