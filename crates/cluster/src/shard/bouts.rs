@@ -6,7 +6,6 @@ use zoneweave_proto::{self as proto, Down, down};
 use zoneweave_wire::Ack;
 use zoneweave_wire::bout::Feed;
 
-use super::frames::DARK_US;
 use super::tick::Shown;
 use super::{Shard, ShardOutput};
 use crate::Count;
@@ -31,7 +30,7 @@ impl<G: Game> Shard<G> {
         let (Some(source), Some(lodge)) = (&self.source, &mut self.lodge) else { return };
         let (tick, mut overflowed) = (self.world.tick(), Vec::new());
         for (player, seat) in &mut self.seats {
-            let (dark, had) = (self.now_us - seat.heard_us > DARK_US, seat.feed.is_some());
+            let (dark, had) = (seat.is_dark(self.now_us), seat.feed.is_some());
             let Some(state) = self.players.get(player).filter(|_| had || !dark) else { continue };
             if let Some(leg) = seat.seating.take() {
                 self.counts.end(leg, self.now_us);

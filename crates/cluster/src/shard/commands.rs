@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 use zoneweave::{Game, PlayerId, codec};
-use zoneweave_proto::{Command, CommandCursor, Reply, down};
+use zoneweave_proto::{Command, CommandCursor, Reply};
 use zoneweave_wire::{COMMAND_WINDOW, DisconnectReason};
 
 use super::Shard;
@@ -41,7 +41,7 @@ impl<G: Game> Shard<G> {
         let busy = self.seats.iter().filter(|(_, seat)| !seat.commands.is_empty());
         for player in busy.map(|(player, _)| *player).collect::<Vec<_>>() {
             if self.run_commands_of(player).is_err() {
-                self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Malformed.code())));
+                self.refuse(player, DisconnectReason::Malformed);
             }
         }
     }

@@ -2,15 +2,12 @@
 
 use zoneweave::{EntityId, Game};
 use zoneweave_proto::{self as proto, Down, down};
-
 use zoneweave_wire::replication::Frame;
 
 use super::beside::Beside;
 use super::{Shard, ShardOutput};
-use crate::{Count, MS, SECOND};
+use crate::{Count, MS};
 
-/// A client that has been silent this long is sent only its own state.
-pub const DARK_US: u64 = SECOND;
 /// A zone that has just started takes about this long to get its ghosts.
 const SETTLE_US: u64 = 500 * MS;
 /// A player who has just appeared over another zone gets no view for this long, as they are leaving.
@@ -27,7 +24,7 @@ impl<G: Game> Shard<G> {
                 continue;
             };
             let new = state.carried.is_none() && self.now_us - state.admitted_us < PASSING_US;
-            if (new && self.world.is_stray(id)) || self.now_us - seat.heard_us > DARK_US {
+            if (new && self.world.is_stray(id)) || seat.is_dark(self.now_us) {
                 continue;
             }
             let viewer = self.replicator.open(scene, slot, seat.next_view, self.zone);
@@ -64,7 +61,7 @@ impl<G: Game> Shard<G> {
                 self.counts.end(leg, self.now_us);
             }
             let receipt = seat.receipt(state);
-            let dark = self.now_us - seat.heard_us > DARK_US;
+            let dark = seat.is_dark(self.now_us);
             let budget =
                 if thin || dark { 0 } else { seat.budget_bytes.min(self.tuning.budget_bytes) };
             let frame = Frame { receipt, budget_bytes: budget as usize, settled };

@@ -4,7 +4,7 @@
 //! local entities are. Where two zones speak of one entity, the higher move count wins. An entity
 //! that is changing owners is kept for a moment, so that it does not flicker.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::engine::{Audience, Scene, Track};
@@ -258,8 +258,7 @@ impl<G: Game> Shard<G> {
                     source.next = None;
                 }
                 if let Some(old) = old {
-                    let kept: std::collections::BTreeSet<_> =
-                        source.mirror.values().map(|m| m.id).collect();
+                    let kept: BTreeSet<_> = source.mirror.values().map(|m| m.id).collect();
                     let gone = old.values().filter(|mirrored| !kept.contains(&mirrored.id));
                     gone.for_each(|mirrored| roll.drop_from(from, mirrored, scene));
                 }

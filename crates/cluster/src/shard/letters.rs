@@ -115,7 +115,9 @@ impl<G: Game> Shard<G> {
         match records::letter_from_proto(&*self.game, &record) {
             // An entity that has despawned in this tick is gone by the next.
             Ok(letter) => {
-                self.world.deliver(letter).into_iter().for_each(|_| self.hold(record.clone()))
+                if self.world.deliver(letter).is_some() {
+                    self.hold(record);
+                }
             }
             Err(_) => {
                 self.counts.bump(Count::Unreadable);

@@ -185,8 +185,7 @@ impl<G: Game> Shard<G> {
         start: Start,
         now_us: u64,
     ) -> Result<Self, Ending> {
-        let (info, Start { zone, epoch, .. }) = (spec.info, &start);
-        let (zone, epoch) = (*zone, *epoch);
+        let (info, zone, epoch) = (spec.info, start.zone, start.epoch);
         let mut setting = Setting::new(info, zone, epoch, spec.salt);
         setting.rewind = tuning.rewind_ms * Moment::TICK * u64::from(info.tick_rate_hz()) / 1000;
         setting.made_unix_ms = spec.made_unix_ms;

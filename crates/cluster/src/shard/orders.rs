@@ -6,7 +6,7 @@ use zoneweave::{EntityId, Game, PlayerId, Vec3};
 use zoneweave_proto::order::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{
-    Fulfilment, Invitation, Location, Order, Outcome, Position, Presence, Refusal, down, outcome,
+    Fulfilment, Invitation, Location, Order, Outcome, Position, Presence, Refusal, outcome,
 };
 use zoneweave_wire::DisconnectReason;
 
@@ -179,7 +179,7 @@ impl<G: Game> Shard<G> {
 
     /// The body rests at the end of this tick, so only waking it needs to look at `kicked`.
     fn kick(&mut self, player: PlayerId) {
-        self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Kicked.code())));
+        self.refuse(player, DisconnectReason::Kicked);
         let resting = self.is_resting(player);
         if let Some(state) = self.players.get_mut(&player) {
             state.kicked = state.session;

@@ -135,7 +135,7 @@ impl<G: Game> Shard<G> {
 
     pub(super) fn drop_as_too_slow(&mut self, player: PlayerId) {
         self.counts.bump(Count::ParcelBacklog);
-        self.unseat(player, Some(down::Kind::Refused(DisconnectReason::TooSlow.code())));
+        self.refuse(player, DisconnectReason::TooSlow);
     }
 
     /// Ends a player's view, and returns what the next zone needs in order to go on seamlessly.

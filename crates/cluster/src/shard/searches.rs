@@ -166,7 +166,7 @@ impl<G: Game> Shard<G> {
         };
         let kicked = 1..=traveller.kicked;
         if self.seats.get(&player).is_some_and(|seat| kicked.contains(&seat.attach.login)) {
-            self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Kicked.code())));
+            self.refuse(player, DisconnectReason::Kicked);
         }
         self.refuse_if_full(player);
         self.journal.delete(Key::Resting(player));
@@ -174,7 +174,7 @@ impl<G: Game> Shard<G> {
             self.enter(entity, traveller);
             return None;
         }
-        self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Moved.code())));
+        self.refuse(player, DisconnectReason::Moved);
         self.admit(entity, traveller, false);
         Some(player)
     }
@@ -187,7 +187,7 @@ impl<G: Game> Shard<G> {
 
     fn refuse_if_full(&mut self, player: PlayerId) {
         if self.players.len() >= self.tuning.zone_players {
-            self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Full.code())));
+            self.refuse(player, DisconnectReason::Full);
         }
     }
 
@@ -207,7 +207,7 @@ impl<G: Game> Shard<G> {
     }
 
     fn bar(&mut self, player: PlayerId) {
-        self.unseat(player, Some(down::Kind::Refused(DisconnectReason::Quarantined.code())));
+        self.refuse(player, DisconnectReason::Quarantined);
         let why = format!("player {player} is quarantined, or cannot be read by this build");
         self.turn_orders_away(player, &outcome::Kind::Refused(refusal(Cause::Unfit, why)));
         self.letters.take_for(player).into_iter().for_each(|letter| self.bounce(letter));

@@ -13,8 +13,10 @@ use super::beside::Beside;
 use super::inputs::InputQueue;
 use super::players::Player;
 use super::{GatewayId, Shard, ShardOutput};
-use crate::{Count, Journey, Leg, MS, Step};
+use crate::{Count, Journey, Leg, MS, SECOND, Step};
 
+/// A client that has been silent this long is sent only its own state, and gets no new view.
+const DARK_US: u64 = SECOND;
 /// A silent session keeps its view a little longer than a client would go on from it.
 const SILENT_US: u64 = (DELTA_RESUME_MS + 1000) * MS;
 /// How long a zone expects a player who is said to be on their way, before it looks for them.
@@ -25,10 +27,10 @@ pub struct Seat<G: Game> {
     pub session: u64,
     pub attach: Attach,
     attached_us: u64,
-    pub heard_us: u64,
+    heard_us: u64,
     pub inputs: InputQueue<G>,
     /// How the newest input arrived, until a frame has said so.
-    pub timing: Option<(Tick, Timing)>,
+    timing: Option<(Tick, Timing)>,
     pub budget_bytes: u32,
     pub commands: VecDeque<Command>,
     /// Replies, each with the commit that must be stored first.
@@ -52,6 +54,11 @@ impl<G: Game> Seat<G> {
             received: timing.map_or(received, |(tick, _)| tick),
             timing: timing.map(|(_, timing)| timing),
         }
+    }
+
+    #[inline]
+    pub fn is_dark(&self, now_us: u64) -> bool {
+        now_us - self.heard_us > DARK_US
     }
 
     pub fn wants_search(&self, now_us: u64) -> bool {
@@ -209,6 +216,11 @@ impl<G: Game> Shard<G> {
         if let Some(answer) = answer {
             self.send_down((seat.gateway, player, seat.session), answer);
         }
+    }
+
+    /// Ends a player's seat, if they have one, and has its client disconnected.
+    pub(super) fn refuse(&mut self, player: PlayerId, reason: DisconnectReason) {
+        self.unseat(player, Some(down::Kind::Refused(reason.code())));
     }
 
     pub(super) fn send_down(
