@@ -14,7 +14,7 @@ use zoneweave::engine::{Picture, Setting, Turn, World, whole_fingerprint};
 use zoneweave::{Game, State, Tick, ZoneId};
 
 /// The version of the file's layout.
-pub const RECORDING_FORMAT: u32 = 1;
+const RECORDING_FORMAT: u32 = 1;
 /// A recording ends before it would be longer.
 pub const MAX_RECORDING_BYTES: usize = 12 << 20;
 /// Its first byte and its line ending do not survive being copied as text.

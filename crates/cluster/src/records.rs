@@ -161,7 +161,7 @@ pub fn entity_from_proto<G: Game>(
     open_entity(game, id_from_proto(traveller.id), traveller.save_version, &traveller.state)
 }
 
-pub fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Letter {
+pub(crate) fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Letter {
     proto::Letter {
         to: id_to_proto(letter.to),
         from: id_to_proto(letter.from),
@@ -172,7 +172,7 @@ pub fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Letter {
     }
 }
 
-pub fn letter_from_proto<G: Game>(
+pub(crate) fn letter_from_proto<G: Game>(
     game: &G,
     letter: &proto::Letter,
 ) -> Result<Letter<G::Mail>, String> {

@@ -30,12 +30,12 @@ impl Registry {
     }
 
     /// Whether a zone is an instance that has closed, which is for good. A later one may be neither.
-    pub fn is_gone(&self, zone: ZoneId) -> bool {
+    pub(crate) fn is_gone(&self, zone: ZoneId) -> bool {
         zone.instance().is_some_and(|number| number <= self.last) && !self.is_open(zone)
     }
 
     /// How many have closed. Of two lists, the one with more knows of all that the other says are gone.
-    pub fn closed(&self) -> u32 {
+    pub(crate) fn closed(&self) -> u32 {
         self.last.saturating_sub(self.open.len() as u32)
     }
 }

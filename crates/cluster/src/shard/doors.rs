@@ -59,7 +59,8 @@ impl Doors {
 }
 
 impl<G: Game> Shard<G> {
-    /// Takes its node's latest list of instances. Call it before each [`handle_time`](Shard::handle_time).
+    /// Takes its node's latest list of instances. Call it before each
+    /// [`handle_time`](Shard::handle_time).
     pub fn handle_registry(&mut self, registry: &Registry) {
         self.doors.registry = registry.clone();
     }

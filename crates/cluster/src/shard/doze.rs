@@ -59,7 +59,7 @@ impl<G: Game> Shard<G> {
             && self.letters.is_settled()
             && self.journal.is_settled()
             && self.post.is_settled()
-            && self.feeds.have_begun()
+            && self.ghost_feeds.have_begun()
             && self.ghosts.are_settled()
     }
 }

@@ -47,15 +47,15 @@ struct Feed {
     drowsy: bool,
 }
 
-pub struct Feeds {
+pub struct GhostFeeds {
     feeds: BTreeMap<ZoneId, Feed>,
     /// Where the entities that were handed off in this tick went.
     pub handed: BTreeMap<EntityId, ZoneId>,
     out: BitWriter,
 }
 
-impl Feeds {
-    pub fn new(layout: Layout, zone: ZoneId, band_mm: i32) -> Feeds {
+impl GhostFeeds {
+    pub fn new(layout: Layout, zone: ZoneId, band_mm: i32) -> GhostFeeds {
         let near = layout
             .zones_in(layout.rect(zone).grown(band_mm))
             .filter(|other| *other != zone && zone.instance().is_none());
@@ -63,7 +63,7 @@ impl Feeds {
             let band = layout.rect(other).grown(band_mm);
             (other, Feed { band, sent: FxHashMap::default(), number: 0, sent_us: 0, drowsy: false })
         };
-        Feeds {
+        GhostFeeds {
             feeds: near.map(feed).collect(),
             handed: BTreeMap::new(),
             out: BitWriter::default(),
@@ -144,7 +144,8 @@ impl Feed {
 
 impl<G: Game> Shard<G> {
     pub(super) fn feed_ghosts(&mut self, events: &[Shown]) {
-        let (scene, Feeds { feeds, handed, out }) = (self.world.scene(), &mut self.feeds);
+        let (scene, GhostFeeds { feeds, handed, out }) =
+            (self.world.scene(), &mut self.ghost_feeds);
         let own = |id: EntityId| {
             let figure = &scene[scene.slot_of(id)?];
             (figure.local || handed.contains_key(&id)).then_some(figure.pos)

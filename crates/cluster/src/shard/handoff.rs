@@ -1,4 +1,5 @@
-//! Entities coming into a zone and going out of it. A handoff is mail that carries an entity.
+//! Entities coming into a zone and going out of it. A handoff is mail that carries an entity, so
+//! this is also where all other mail is taken in, in order with it.
 
 use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
 use zoneweave_proto::record::Kind;
@@ -97,7 +98,7 @@ impl<G: Game> Shard<G> {
         self.journal.put(Key::Quarantined(id), Kind::Quarantined(traveller));
     }
 
-    /// Forgets an entity that has left the world, and deletes its live record.
+    /// Deletes an entity's live record, if it has one.
     pub(super) fn unstore(&mut self, id: EntityId) {
         if self.stored.remove(&id) {
             self.journal.delete(Key::Entity(id));
@@ -182,7 +183,7 @@ impl<G: Game> Shard<G> {
             self.letters.stubs.insert(id, to);
             self.journal.put(Key::Stub(id), Kind::Stub(Stub { id: traveller.id, zone: to.0 }));
         }
-        self.feeds.handed.extend(seamless.then_some((id, to)));
+        self.ghost_feeds.handed.extend(seamless.then_some((id, to)));
         let number = self.post.send(to, mail::Kind::Handoff(traveller), &mut self.journal);
         let (journey, commit) = (Journey::Handoff(id, moves), self.journal.hurry());
         self.time(journey, Step::Depart, Until::Stored(commit));

@@ -1,8 +1,9 @@
 //! The life of a shard that is an instance.
 //!
 //! It is *open* until its last player leaves or it is lost. Then it is *over*: it frees its name, and
-//! sends home whoever is in it or comes. With nothing left in it, it is *closing*: it takes no more mail, and says
-//! farewell to each zone that it has dealt with. When all have acknowledged that, the store deletes it.
+//! sends home whoever is in it or comes. With nothing left in it, it is *closing*: it takes no more
+//! mail, and says farewell to each zone that it has dealt with. When all have acknowledged that, the
+//! store deletes it.
 
 use std::panic::catch_unwind;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::{Count, MS, Start, WorldSpec, records};
 const MATCH_HISTORY_MS: u64 = 1500;
 const RETRY_US: u64 = 200 * MS;
 
+/// What an instance has that a zone of the grid does not.
 pub struct Lodge {
     pub recipe: Instance,
     pub phase: Phase,
@@ -145,7 +147,7 @@ impl<G: Game> Shard<G> {
             {
                 lodge.phase = Phase::Closing;
                 self.journal.hurry();
-                for (zone, received) in self.post.receipts() {
+                for (zone, received) in self.post.close_inboxes() {
                     self.post.send(zone, mail::Kind::Farewell(received), &mut self.journal);
                 }
             }

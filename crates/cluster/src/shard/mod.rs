@@ -48,7 +48,7 @@ pub use self::broadcasts::EVERY_ZONE;
 use self::calls::Calls;
 pub use self::calls::{CALL_TIMEOUT_MS, CallId};
 use self::doors::Doors;
-use self::ghost_feed::Feeds;
+use self::ghost_feed::GhostFeeds;
 use self::ghosts::Ghosts;
 use self::handoff::Passport;
 use self::instance::Lodge;
@@ -157,7 +157,7 @@ pub struct Shard<G: Game> {
     /// Only an instance of rollback or lockstep has one.
     source: Option<Source<G>>,
     recorder: Option<Recorder<G>>,
-    feeds: Feeds,
+    ghost_feeds: GhostFeeds,
     ghosts: Ghosts<G::Public>,
     stop: Stop,
     /// The next tick that it will run, while it leaves ticks out.
@@ -197,7 +197,7 @@ impl<G: Game> Shard<G> {
         let mode = lodge.as_ref().map_or(Mode::State, |lodge| lodge.recipe.mode);
         tuning.linger_ms = lodge.as_ref().map_or(tuning.linger_ms, |lodge| lodge.recipe.timeout_ms);
         let band_mm = tuning.view_radius_mm + BAND_BEYOND_VIEW_MM;
-        let feeds = Feeds::new(info.layout(), zone, band_mm);
+        let ghost_feeds = GhostFeeds::new(info.layout(), zone, band_mm);
         let mut shard = Shard {
             build,
             world: World::new(game.clone(), setting, Tick(0)),
@@ -220,8 +220,8 @@ impl<G: Game> Shard<G> {
             lodge,
             source: (mode != Mode::State).then(|| Source::new(mode)),
             recorder: None,
-            ghosts: Ghosts::new(feeds.neighbours(), info.layout().rect(zone).grown(band_mm)),
-            feeds,
+            ghosts: Ghosts::new(ghost_feeds.neighbours(), info.layout().rect(zone).grown(band_mm)),
+            ghost_feeds,
             stop: Stop::Running,
             doze_until: None,
             drowsy: false,

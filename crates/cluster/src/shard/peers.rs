@@ -111,7 +111,7 @@ impl<G: Game> Shard<G> {
                 self.ghosts.queue(from, frame, self.build.0, &mut self.counts);
             }
             if peer.ghost_reset {
-                self.counts.add(Count::GhostReset, self.feeds.restart(from).into());
+                self.counts.add(Count::GhostReset, self.ghost_feeds.restart(from).into());
             }
         }
         self.rouse_if_needed();

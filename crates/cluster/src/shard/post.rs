@@ -144,7 +144,7 @@ impl Post {
     }
 
     /// Drops the mail that is not yet applied, and gives how much was applied from each zone.
-    pub fn receipts(&mut self) -> Vec<(ZoneId, u64)> {
+    pub fn close_inboxes(&mut self) -> Vec<(ZoneId, u64)> {
         self.pairs.values_mut().for_each(|pair| pair.inbox.clear());
         self.pairs.iter().map(|(zone, pair)| (*zone, pair.received)).collect()
     }

@@ -12,7 +12,7 @@ use crate::recording::Recording;
 
 /// How long a recording that nobody asks for is kept.
 const LIFE_US: u64 = 600 * SECOND;
-/// How long one is kept after that, in case the answer is lost.
+/// How long one is kept once it has been asked for, in case the answer is lost.
 const ENCORE_US: u64 = 5 * SECOND;
 
 pub struct Recorder<G: Game> {
