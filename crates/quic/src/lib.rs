@@ -35,7 +35,7 @@ use std::time::Duration;
 
 /// The protocol name that both ends offer in the TLS handshake.
 pub const ALPN: &[u8] = b"zoneweave/1";
-/// The largest datagram payload. Larger ones are dropped and counted, at either end.
+/// The largest datagram payload. Either end drops a larger one, and a server counts it.
 pub const MAX_DATAGRAM_BYTES: usize = 1_100;
 /// The largest message from a client. A larger one closes the connection.
 pub const MAX_CLIENT_MESSAGE_BYTES: usize = 16 << 10;

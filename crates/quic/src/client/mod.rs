@@ -11,19 +11,14 @@ mod trust;
 pub use dialer::{DialError, Dialer};
 pub use trust::Trust;
 
-use std::{
-    collections::VecDeque,
-    io,
-    net::SocketAddr,
-    time::{Duration, Instant},
-};
+use std::{collections::VecDeque, net::SocketAddr, time::Instant};
 
 use bytes::Bytes;
 use quinn_proto::{DatagramEvent, Endpoint};
 
 use crate::{
     IDLE_TIMEOUT,
-    link::{Backlog, CloseReason, Dropped, Link},
+    link::{Backlog, CloseReason, Link},
 };
 use path::Path;
 use repeat::Repeater;
@@ -49,26 +44,6 @@ pub struct ClientCounters {
     pub bytes_up: u64,
     /// UDP payload bytes received, after any impairment.
     pub bytes_down: u64,
-    /// Packets that the system would not send.
-    pub packets_unsent: u64,
-    /// Datagrams over the size limit, in either direction.
-    pub datagrams_too_large: u64,
-    /// Times that unsent or unread datagrams made way for a newer one.
-    pub datagrams_stale: u64,
-    /// Datagrams sent before the handshake had completed, or after the end.
-    pub datagrams_not_open: u64,
-    /// Messages refused with [`Backlog`].
-    pub messages_backlogged: u64,
-}
-
-impl ClientCounters {
-    fn count(&mut self, dropped: Dropped) {
-        match dropped {
-            Dropped::TooLarge => self.datagrams_too_large += 1,
-            Dropped::Stale => self.datagrams_stale += 1,
-            Dropped::NotOpen => self.datagrams_not_open += 1,
-        }
-    }
 }
 
 /// A QUIC client.
@@ -139,13 +114,9 @@ impl Connection {
             self.dirty = true;
             self.link.pump(&mut self.endpoint);
             while let Some(datagram) = self.link.recv_datagram() {
-                match datagram {
-                    Ok(payload) => self.datagrams.push_back(payload),
-                    Err(dropped) => self.counters.count(dropped),
-                }
+                self.datagrams.extend(datagram.ok());
                 if self.datagrams.len() > MAX_UNREAD_DATAGRAMS {
                     self.datagrams.pop_front();
-                    self.counters.count(Dropped::Stale);
                 }
             }
         });
@@ -177,16 +148,14 @@ impl Connection {
     /// Queues a datagram. Before the handshake has completed it is dropped.
     pub fn send_datagram(&mut self, payload: Bytes) {
         self.dirty = true;
-        if let Err(dropped) = self.link.send_datagram(payload) {
-            self.counters.count(dropped);
-        }
+        _ = self.link.send_datagram(payload);
     }
 
     /// Queues a message, even before the handshake has completed. One over
     /// [`MAX_CLIENT_MESSAGE_BYTES`](crate::MAX_CLIENT_MESSAGE_BYTES) closes the connection.
     pub fn send_message(&mut self, message: Bytes) -> Result<(), Backlog> {
         self.dirty = true;
-        self.link.send_message(message).inspect_err(|_| self.counters.messages_backlogged += 1)
+        self.link.send_message(message)
     }
 
     /// Closes the connection. One `flush` tells the server; to survive loss or an impairment's
@@ -201,7 +170,7 @@ impl Connection {
         if std::mem::take(&mut self.dirty) {
             while self.link.poll_transmit(now, &mut self.packet).is_some() {
                 self.counters.bytes_up += self.packet.len() as u64;
-                self.path.send(now, &self.packet, &mut self.counters);
+                self.path.send(now, &self.packet);
                 if let Some(repeater) = &mut self.repeater {
                     repeater.handle_sent(now, &self.packet, &self.link.quic().stats());
                 }
@@ -213,14 +182,15 @@ impl Connection {
         }
         if let Some(packet) = self.repeater.as_mut().and_then(|repeater| repeater.poll(now)) {
             self.counters.bytes_up += packet.len() as u64;
-            self.path.send(now, packet, &mut self.counters);
+            self.path.send(now, packet);
         }
-        self.path.release(now, &mut self.counters);
+        self.path.release(now);
     }
 
     /// Moves to a new source port without telling QUIC, as a NAT does. The server follows once
     /// this end has sent something.
-    pub fn rebind(&mut self) -> io::Result<()> {
+    #[cfg(test)]
+    pub(crate) fn rebind(&mut self) -> std::io::Result<()> {
         self.path.rebind()
     }
 
@@ -235,16 +205,12 @@ impl Connection {
     }
 
     /// The address of this end's socket.
-    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+    #[cfg(test)]
+    pub(crate) fn local_addr(&self) -> std::io::Result<SocketAddr> {
         self.path.local_addr()
     }
 
-    /// The smoothed round trip. It starts too high if handshake packets were lost.
-    pub fn rtt(&self) -> Duration {
-        self.link.quic().rtt()
-    }
-
-    /// What has been carried and dropped.
+    /// What has been carried.
     pub fn counters(&self) -> ClientCounters {
         self.counters
     }

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::BytesMut;
 
-use super::{ClientCounters, dialer::Network};
+use super::dialer::Network;
 use crate::{Pipe, link::tuning::PACKET_BUFFER_BYTES};
 
 /// One `receive` reads this many packets at most, so that a flood cannot hold up a frame.
@@ -31,11 +31,13 @@ impl Path {
         Ok(Self { socket: bind(server)?, server, network, origin: now, up, down })
     }
 
+    #[cfg(test)]
     pub fn rebind(&mut self) -> io::Result<()> {
         self.socket = bind(self.server)?;
         Ok(())
     }
 
+    #[cfg(test)]
     pub fn local_addr(&self) -> io::Result<SocketAddr> {
         self.socket.local_addr()
     }
@@ -66,20 +68,20 @@ impl Path {
         }
     }
 
-    pub fn send(&mut self, now: Instant, packet: &[u8], counters: &mut ClientCounters) {
+    pub fn send(&mut self, now: Instant, packet: &[u8]) {
         let now_us = self.micros(now);
         match &mut self.up {
             Some(_) if self.network.is_out(now) => {}
             Some(pipe) => pipe.push(now_us, packet.len(), packet.to_vec()),
-            None => self.write(now, packet, counters),
+            None => self.write(now, packet),
         }
     }
 
     /// Sends the packets whose pretended delay is over.
-    pub fn release(&mut self, now: Instant, counters: &mut ClientCounters) {
+    pub fn release(&mut self, now: Instant) {
         let now_us = self.micros(now);
         while let Some(packet) = self.up.as_mut().and_then(|pipe| pipe.pop(now_us)) {
-            self.write(now, &packet, counters);
+            self.write(now, &packet);
         }
     }
 
@@ -87,9 +89,9 @@ impl Path {
         self.up.as_ref().is_some_and(|pipe| pipe.next_due_us().is_some())
     }
 
-    fn write(&self, now: Instant, packet: &[u8], counters: &mut ClientCounters) {
-        if !self.network.is_out(now) && self.socket.send_to(packet, self.server).is_err() {
-            counters.packets_unsent += 1;
+    fn write(&self, now: Instant, packet: &[u8]) {
+        if !self.network.is_out(now) {
+            _ = self.socket.send_to(packet, self.server);
         }
     }
 

@@ -21,7 +21,7 @@ use std::{
     io,
     net::{SocketAddr, UdpSocket},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use bytes::{Bytes, BytesMut};
@@ -204,13 +204,9 @@ impl Server {
     }
 
     /// Where an open connection's client is now.
-    pub fn remote_addr(&self, id: ConnectionId) -> Option<SocketAddr> {
+    #[cfg(test)]
+    pub(crate) fn remote_addr(&self, id: ConnectionId) -> Option<SocketAddr> {
         self.peers.open(id).map(|peer| peer.link.quic().remote_address())
-    }
-
-    /// An open connection's smoothed round trip. It starts too high if handshake packets were lost.
-    pub fn rtt(&self, id: ConnectionId) -> Option<Duration> {
-        self.peers.open(id).map(|peer| peer.link.quic().rtt())
     }
 
     /// How many connections count against [`Limits::max_connections`].

@@ -3,7 +3,7 @@
 //! Nothing here visits every connection: one is reached by its id, through the list of those with
 //! something to send, or by its timer. Each has at most one place in that list and one timer.
 
-use std::{collections::BTreeSet, fmt, time::Instant};
+use std::{collections::BTreeSet, time::Instant};
 
 use super::admission::Origin;
 use super::flight::{Fingerprint, Flight};
@@ -20,12 +20,6 @@ pub struct ConnectionId(pub u64);
 impl ConnectionId {
     pub(super) fn slot(self) -> usize {
         self.0 as usize % MAX_SLOTS
-    }
-}
-
-impl fmt::Display for ConnectionId {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
     }
 }
 

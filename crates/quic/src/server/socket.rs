@@ -12,7 +12,7 @@ use super::ServerCounters;
 use crate::link::tuning::PACKET_BUFFER_BYTES;
 
 /// Packets to a system call.
-pub(super) const BATCH: usize = 64;
+const BATCH: usize = 64;
 /// Every client's input arrives within the same few milliseconds. Linux silently caps this at
 /// `net.core.rmem_max` and `wmem_max`; macOS refuses much more than this.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;

@@ -100,15 +100,14 @@ impl Rig {
         self.until(|rig| rig.now >= end);
     }
 
-    /// Steps until `done`, and says how long that took on the rig's clock.
+    /// Steps until `done`, for a minute at most on the rig's clock.
     #[track_caller]
-    fn until(&mut self, done: impl Fn(&Self) -> bool) -> Duration {
+    fn until(&mut self, done: impl Fn(&Self) -> bool) {
         let start = self.now;
         while !done(self) {
             assert!(self.now - start < Duration::from_secs(60), "{:?}", self.server.counters());
             self.step();
         }
-        self.now - start
     }
 
     #[track_caller]
