@@ -2,19 +2,23 @@
 
 #![no_main]
 
+#[path = "../../../crates/testkit/tests/recovery/relic.rs"]
+mod relic;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 use zoneweave::engine::{Setting, World};
 use zoneweave::{
-    Body, Entity, Epoch, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, State, Tick, Vec3,
+    Body, Entity, Epoch, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, Tick, Vec3,
     WorldInfo, Zone, ZoneId,
 };
 use zoneweave_cluster::recording::replay;
-
 use zoneweave_wire::bout::{Feed, Follower, Source};
 use zoneweave_wire::{Receipt, Standing};
+
+use self::relic::{Diary, Look, Post, Purse, Relic};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input.split_first() {
@@ -25,8 +29,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let mut sealed = input.to_vec();
             let Some((body, checksum)) = sealed.split_last_chunk_mut() else { return };
             *checksum = xxh3_64(body).to_le_bytes();
-            _ = replay::<Relic>(&sealed);
-            assert!(sealed == input || replay::<Relic>(input).is_err(), "a wrong checksum passed");
+            _ = replay::<Replica>(&sealed);
+            assert!(
+                sealed == input || replay::<Replica>(input).is_err(),
+                "a wrong checksum passed"
+            );
         }
     }
 });
@@ -37,7 +44,7 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         |bytes: &Bytes| Vec::from_iter(bytes.iter().map(|byte| byte ^ noise.next().unwrap_or(&0)));
     let info = WorldInfo::new(1, Layout::new(1, 1, 64).unwrap(), 30).unwrap();
     let mut world =
-        World::new(Arc::new(Relic), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
+        World::new(Arc::new(Replica), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
     let (mut source, mut feed, mut follower) = (Source::new(mode), None, None);
     for player in (0..6).map(PlayerId) {
         world.begin(world.tick() + 1, 100);
@@ -51,7 +58,7 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         let feed = feed.get_or_insert_with(|| Feed::open(0, &source, &world));
         let fed = feed.write(&source, world.tick(), Receipt::default());
         if let Some(opening) = fed.posted.bodies.first() {
-            follower = Follower::open(0, (Arc::new(Relic), mode), &spoil(opening)).ok();
+            follower = Follower::open(0, (Arc::new(Replica), mode), &spoil(opening)).ok();
         }
         let (follower, bytes) = (follower.as_mut()?, spoil(&fed.datagrams[0]));
         _ = follower.handle_parcel(bytes.get(1..)?);
@@ -64,31 +71,11 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Has the types of the game in `crates/testkit/tests/recovery`, and no rule that could panic.
-struct Relic;
+/// [`Relic`] without its rules, which altered state can make panic.
+struct Replica;
 
-#[derive(State, Clone, Debug, PartialEq)]
-struct Look {
-    name: String,
-}
-
-#[derive(State, Clone, Debug, PartialEq)]
-struct Purse {
-    coins: u32,
-}
-
-#[derive(State, Clone, Debug, PartialEq)]
-struct Diary {
-    wakes: u32,
-}
-
-#[derive(State, Clone, Debug, PartialEq)]
-enum Post {
-    Coins(u32),
-}
-
-impl Game for Relic {
-    const NAME: &'static str = "relic";
+impl Game for Replica {
+    const NAME: &'static str = Relic::NAME;
     type Input = ();
     type Predicted = ();
     type Public = Look;
@@ -99,17 +86,17 @@ impl Game for Relic {
     type Mail = Post;
     type Event = ();
 
-    fn load(_: &WorldInfo) -> Result<Relic, LoadError> {
-        Ok(Relic)
+    fn load(_: &WorldInfo) -> Result<Replica, LoadError> {
+        Ok(Replica)
     }
 
-    fn create(&self, login: &Login) -> Spawn<Relic> {
+    fn create(&self, login: &Login) -> Spawn<Replica> {
         Spawn::new(Vec3::ZERO, Look { name: login.name.clone() })
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
 
-    fn act(&self, zone: &mut Zone<'_, Relic>, me: &mut Entity<Relic>, _: &()) {
+    fn act(&self, zone: &mut Zone<'_, Replica>, me: &mut Entity<Replica>, _: &()) {
         std::hint::black_box(zone.as_seen().near(me.body().pos, 10_000).count());
     }
 }
