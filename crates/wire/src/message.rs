@@ -130,7 +130,8 @@ pub enum ServerMessage {
         /// The game's reply.
         body: Bytes,
     },
-    /// This gateway is stopping: resume over a new connection, then close this one.
+    /// This gateway is stopping, or gets no snapshots for the client: resume over a new connection,
+    /// then close this one.
     Move,
     /// The player's zone is now run by the node with this [`node_tag`](crate::node_tag).
     Node(u16),
