@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 use zoneweave::{Game, PlayerId, codec};
-use zoneweave_proto::{Command, CommandCursor, Reply};
+use zoneweave_proto::{Command, CommandCursor, Reply, down};
 use zoneweave_wire::{COMMAND_WINDOW, DisconnectReason};
 
 use super::Shard;
