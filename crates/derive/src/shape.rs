@@ -34,6 +34,9 @@ struct Options {
 impl Shape {
     pub fn of(input: &DeriveInput) -> Result<Shape> {
         let refuse = |why| Err(Error::new_spanned(&input.ident, why));
+        if input.attrs.iter().any(|attribute| attribute.path().is_ident("state")) {
+            return refuse("`#[state(..)]` goes on fields and variants");
+        }
         match &input.data {
             Data::Struct(data) => {
                 let variant = Variant::of(quote!(Self), String::new(), &data.fields)?;
@@ -45,7 +48,9 @@ impl Shape {
             Data::Enum(data) => {
                 let variants = data.variants.iter().map(|variant| {
                     let ident = &variant.ident;
-                    let name = options(&variant.attrs)?.name;
+                    let Options { name, default: None } = options(&variant.attrs)? else {
+                        return Err(Error::new_spanned(ident, "only a field has a `default`"));
+                    };
                     let name = name.unwrap_or_else(|| ident.unraw().to_string());
                     Variant::of(quote!(Self::#ident), name, &variant.fields)
                 });
@@ -115,4 +120,17 @@ fn options(attributes: &[Attribute]) -> Result<Options> {
         })?;
     }
     Ok(options)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shape;
+
+    #[test]
+    fn an_attribute_that_would_do_nothing_is_refused() {
+        let refusal = |text| Some(Shape::of(&syn::parse_str(text).unwrap()).err()?.to_string());
+        assert_eq!(refusal(r#"enum A { #[state(name = "C")] B(#[state(default = 1)] u8) }"#), None);
+        assert!(refusal(r#"#[state(name = "B")] struct A;"#).unwrap().contains("on fields"));
+        assert!(refusal("enum A { #[state(default = 1)] B }").unwrap().contains("only a field"));
+    }
 }
