@@ -149,7 +149,7 @@ impl<G: Game> Client<G> {
         match (self.ended, self.play.as_ref().and_then(Play::acked)) {
             (Some(reason), _) => Status::Disconnected(reason),
             (None, None) => Status::Connecting,
-            (None, Some((_, at_us, _))) if self.now_us - at_us > SECOND => Status::Reconnecting,
+            (None, Some(acked)) if self.now_us - acked.arrived_us > SECOND => Status::Reconnecting,
             (None, Some(_)) => Status::Playing,
         }
     }
@@ -188,12 +188,12 @@ impl<G: Game> Client<G> {
 
     /// Where the last snapshot had the player.
     pub fn server_position(&self) -> Option<Vec3> {
-        self.play.as_ref()?.acked().map(|(.., pos)| pos)
+        self.play.as_ref()?.acked().map(|acked| acked.pos)
     }
 
     /// The zone that has the player. Within 2 m of a border it may be either, even for a new player.
     pub fn zone(&self) -> Option<ZoneId> {
-        self.play.as_ref()?.acked().map(|(zone, ..)| zone)
+        self.play.as_ref()?.acked().map(|acked| acked.zone)
     }
 
     /// A tag for the node that runs that zone. The live map shows it as four hexadecimal digits.
@@ -239,7 +239,7 @@ impl<G: Game> Client<G> {
                     && let Some(play) = &mut self.play
                 {
                     play.handle_datagram(now_us, &bytes, &mut self.events);
-                    if play.acked().is_some_and(|(_, at_us, _)| at_us == now_us) {
+                    if play.acked().is_some_and(|acked| acked.arrived_us == now_us) {
                         self.dialing.handle_snapshot();
                     }
                 }

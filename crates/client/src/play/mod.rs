@@ -1,32 +1,35 @@
-//! A logged-in client: takes snapshots in, and makes inputs and acks.
+//! A logged-in client: takes snapshots in, and steers its clocks and its prediction by them.
 
 mod bout;
+mod changes;
+mod inputs;
 
 use std::time::Duration;
 
-use bytes::Bytes;
-use zoneweave::codec::{self, BitWriter};
+use zoneweave::codec::BitWriter;
 use zoneweave::engine::Moment;
-use zoneweave::{EntityId, Game, Mode, Other, Own, Sight, State, Tick, Vec3, ZoneId};
-use zoneweave_wire::{
-    Ack, Change, DELTA_RESUME_MS, Header, InputPacket, MAX_INPUT, MirrorError, Parcel, Welcome,
-    WireInput,
-};
+use zoneweave::{Game, Mode, Own, State, Tick, Vec3, ZoneId};
+use zoneweave_wire::{Ack, Change, DELTA_RESUME_MS, Header, MirrorError, Welcome};
 
 use self::bout::{Bout, ground};
 use crate::events::Events;
-use crate::input_clock::{InputClock, Sent};
-use crate::prediction::{Ground, Outcome, Prediction};
+use crate::input_clock::InputClock;
+use crate::prediction::{Outcome, Prediction};
 use crate::realm::Realms;
 use crate::render_clock::RenderClock;
 use crate::stage::{Cue, Stage};
 use crate::view::{Snapshot, View};
 use crate::{ClientEvent, MS, SECOND, Stats};
 
-/// A client that was not polled makes up for this long, and skips the rest: it never fast-forwards.
-const MOST_MADE_UP_MS: u64 = 270;
-/// The old world is replaced after this long, even if the new one is still not complete.
-const SWAP_US: u64 = 3 * SECOND;
+/// The newest snapshot.
+#[derive(Clone, Copy)]
+pub struct Acked {
+    tick: Tick,
+    pub zone: ZoneId,
+    pub arrived_us: u64,
+    /// The player's, as of the last snapshot that had it.
+    pub pos: Vec3,
+}
 
 /// What exists once the first snapshot has come.
 struct Live<G: Game> {
@@ -34,8 +37,7 @@ struct Live<G: Game> {
     input_clock: InputClock,
     render_clock: RenderClock,
     next_input: Tick,
-    /// The last snapshot that was reconciled: its tick, zone and arrival, and the player's position.
-    acked: (Tick, ZoneId, u64, Vec3),
+    acked: Acked,
     /// The newest input that the zone has.
     received: Tick,
     doubled: u8,
@@ -115,9 +117,8 @@ impl<G: Game> Play<G> {
         Some(live.prediction.drawn(now_us, live.input_clock.at(self.in_ticks(now_us))))
     }
 
-    /// The zone, the time of the last snapshot, and where that had the player.
-    pub fn acked(&self) -> Option<(ZoneId, u64, Vec3)> {
-        self.live.as_ref().map(|Live { acked: (_, zone, at_us, pos), .. }| (*zone, *at_us, *pos))
+    pub fn acked(&self) -> Option<Acked> {
+        self.live.as_ref().map(|live| live.acked)
     }
 
     pub fn stats(&self, now_us: u64) -> Stats {
@@ -133,10 +134,12 @@ impl<G: Game> Play<G> {
             round_trip: duration(input_clock.round_trip.mean),
             loss_up: input_clock.loss.mean,
             loss_down: render_clock.loss.mean,
-            own_age: duration(input_clock.server_at(self.in_ticks(now_us)) - acked.0.0 as f64),
+            own_age: duration(input_clock.server_at(self.in_ticks(now_us)) - acked.tick.0 as f64),
             interpolation_delay: duration(render_clock.delay()),
             pending_inputs: prediction.pending(),
-            longest_stall: stats.longest_stall.max(Duration::from_micros(now_us - acked.2)),
+            longest_stall: stats
+                .longest_stall
+                .max(Duration::from_micros(now_us - acked.arrived_us)),
             ..stats
         }
     }
@@ -151,7 +154,7 @@ impl<G: Game> Play<G> {
     /// Comes first in a poll, so that datagrams which have lain in a buffer are not taken as news.
     pub fn begin_poll(&mut self, now_us: u64) {
         let renewed = self.bout.as_ref().is_some_and(|bout| bout.new);
-        if self.acked().is_some_and(|(_, at_us, _)| now_us - at_us > DELTA_RESUME_MS * MS) {
+        if self.acked().is_some_and(|acked| now_us - acked.arrived_us > DELTA_RESUME_MS * MS) {
             (self.view.abandoned, self.swap) = (self.view.abandoned || !renewed, Swap::Wanted);
         }
     }
@@ -227,16 +230,16 @@ impl<G: Game> Play<G> {
                 input_clock: InputClock::new(rate_hz, tick.0 as f64 - now, guess),
                 render_clock: RenderClock::new(rate_hz, now, tick),
                 next_input: Tick(0),
-                acked: (tick - 1, zone, now_us, truth.body.pos),
+                acked: Acked { tick: tick - 1, zone, arrived_us: now_us, pos: truth.body.pos },
                 received: Tick(0),
                 doubled: 0,
             });
         }
-        let Some(live) = self.live.as_mut().filter(|live| tick > live.acked.0) else {
+        let Some(live) = self.live.as_mut().filter(|live| tick > live.acked.tick) else {
             return false;
         };
-        let (_, last_zone, acked_us, pos) = live.acked;
-        live.acked = (tick, zone, now_us, pos);
+        let Acked { zone: last_zone, arrived_us: acked_us, pos, .. } = live.acked;
+        live.acked = Acked { tick, zone, arrived_us: now_us, pos };
         self.stats.acks += 1;
         self.stats.longest_stall =
             self.stats.longest_stall.max(Duration::from_micros(now_us - acked_us));
@@ -271,94 +274,9 @@ impl<G: Game> Play<G> {
         let now = self.in_ticks(now_us);
         let Some(live) = &mut self.live else { return };
         let ground = &mut ground(&self.realms.here, &mut self.bout, self.welcome.player.into());
-        live.acked.3 = truth.body.pos;
+        live.acked.pos = truth.body.pos;
         let time = (now_us, live.input_clock.at(now));
         live.prediction.reconcile(ground, (truth, applied), time, &mut self.stats);
-    }
-
-    fn follow_others(&mut self, now_us: u64, snapshot: &Snapshot, events: &mut Events<G>) {
-        if snapshot.opened {
-            self.stage.orphan_all(snapshot.header.tick);
-        }
-        self.apply_changes(events);
-        let Some(mirror) = &self.view.mirror else { return };
-        match self.swap {
-            Swap::Filling(tick, since_us)
-                if snapshot.applied.complete || now_us - since_us > SWAP_US =>
-            {
-                self.swap = Swap::No;
-                self.stage.clear(tick, events);
-                events.push(ClientEvent::Resynced);
-                let me = EntityId::from(self.welcome.player);
-                for (place, id, track) in mirror.entities().filter(|(_, id, _)| *id != me) {
-                    self.stage.show((place, id), track.latest().into(), mirror.tick());
-                }
-                self.stage.enter_all(events);
-            }
-            Swap::No => self.stage.settle(mirror, snapshot.applied.complete),
-            _ => {}
-        }
-    }
-
-    fn apply_changes(&mut self, events: &mut Events<G>) {
-        let Some(mirror) = &self.view.mirror else { return };
-        for change in self.changes.drain(..) {
-            match change {
-                Change::Removed(place, id) if self.swap == Swap::No => {
-                    self.stage.remove((place, id), mirror.tick())
-                }
-                Change::Removed(..) => {}
-                Change::Shown(place) => match mirror.entity(place) {
-                    Some((id, track)) if id.player() == Some(self.welcome.player) => {
-                        let changed = update(&mut self.public, track.latest().state);
-                        changed.then(|| events.push(ClientEvent::Updated(id)));
-                    }
-                    Some((id, track)) if self.swap == Swap::No => {
-                        self.stage.show((place, id), track.latest().into(), mirror.tick());
-                    }
-                    _ => {}
-                },
-                Change::Private => {
-                    let changed = mirror
-                        .private()
-                        .is_some_and(|track| update(&mut self.private, track.latest().state));
-                    changed.then(|| events.push(ClientEvent::PrivateUpdated));
-                }
-            }
-        }
-    }
-
-    pub fn handle_parcels(
-        &mut self,
-        (view, first): (u8, u64),
-        bodies: Vec<Bytes>,
-        events: &mut Events<G>,
-    ) {
-        for body in self.view.handle_parcels(view, first, bodies) {
-            if self.realms.announced().mode() != Mode::State {
-                self.handle_bout_parcel(view, &body);
-                continue;
-            }
-            let mirror = self.view.mirror.as_mut().filter(|mirror| mirror.view() == view);
-            match (Parcel::<G>::decode(&body), mirror) {
-                (Ok((sent, Parcel::Event { id, source, event })), _) => {
-                    let other =
-                        self.swap == Swap::No && id.entity.player() != Some(self.welcome.player);
-                    self.stage.queue(
-                        id,
-                        event,
-                        source.filter(|_| other).map(|source| (source, sent)),
-                    );
-                }
-                (Ok((_, parcel)), Some(mirror)) => mirror.apply_parcel(parcel, &mut self.changes),
-                (Ok(_), None) => {}
-                (Err(_), mirror) => {
-                    self.stats.hash_mismatches += 1;
-                    self.view.abandoned |= mirror.is_some();
-                }
-            }
-            self.apply_changes(events);
-        }
     }
 
     /// Moves both clocks on, and tells the game what has come due.
@@ -380,58 +298,8 @@ impl<G: Game> Play<G> {
                 now_us,
                 if mode == Mode::Rollback { present } else { live.render_clock.moment() },
             );
-            self.stage.play(&Cue { barrier: self.view.barrier(), center: live.acked.3 }, events);
+            self.stage.play(&Cue { barrier: self.view.barrier(), center: live.acked.pos }, events);
         }
-    }
-
-    /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.
-    pub fn make_packet(
-        &mut self,
-        now_us: u64,
-        choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
-    ) -> Option<Bytes> {
-        let (now, sent_before) = (self.in_ticks(now_us), self.stats.inputs_sent);
-        let (here, id) = (&self.realms.here, EntityId::from(self.welcome.player));
-        let mut packet = InputPacket { ack: self.ack(now_us), ..InputPacket::default() };
-        if let Some(live) = &mut self.live {
-            let due = Tick(live.input_clock.at(now) as u64);
-            let behind = due.since(live.next_input) > self.welcome.world.ticks(MOST_MADE_UP_MS);
-            let first =
-                if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
-            live.doubled = live.doubled.wrapping_add(due.since(first) as u8);
-            for tick in (first.0..=due.0).map(Tick) {
-                live.prediction.idle_until(&mut ground(here, &mut self.bout, id), tick);
-                let Outcome { body, predicted, .. } = &live.prediction.latest;
-                let me = Own::new(id, *body, predicted, &self.public, &self.private);
-                let others =
-                    || Box::new(self.stage.others()) as Box<dyn Iterator<Item = Other<'_, G>>>;
-                let mut input = choose(&Sight::new(&*here.game, tick, me, &others));
-                let mut body = codec::to_wire(&input);
-                if body.len() > MAX_INPUT {
-                    self.stats.inputs_oversized += 1;
-                    input = State::zero();
-                    body = codec::to_wire(&input);
-                }
-                let lag =
-                    (Moment::of(tick).0 + 8).saturating_sub(live.render_clock.moment().0) / 16;
-                let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
-                let sent = Sent { at: now, doubled: live.doubled };
-                let ground = &mut ground(here, &mut self.bout, id);
-                live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
-                if let Ground::World(follower, _) = ground {
-                    self.stage.follow(follower.world().scene(), id);
-                }
-                live.next_input = tick + 1;
-            }
-            let (last, inputs) = live.prediction.to_send(live.received);
-            (packet.last_tick, packet.inputs) = (last.0 as u16, inputs);
-        }
-        if self.stats.inputs_sent == sent_before && self.in_ticks(now_us - self.sent_us) < 2.0 {
-            return None;
-        }
-        self.sent_us = now_us;
-        packet.encode(&mut self.out);
-        Some(Bytes::copy_from_slice(self.out.bytes()))
     }
 }
 

@@ -1,0 +1,105 @@
+//! Takes what snapshots and parcels have changed in the view to the stage and the game.
+
+use bytes::Bytes;
+use zoneweave::{EntityId, Game, Mode};
+use zoneweave_wire::{Change, Parcel};
+
+use super::{Play, Swap, update};
+use crate::events::Events;
+use crate::view::Snapshot;
+use crate::{ClientEvent, SECOND};
+
+/// The old world is replaced after this long, even if the new one is still not complete.
+const SWAP_US: u64 = 3 * SECOND;
+
+impl<G: Game> Play<G> {
+    pub(super) fn follow_others(
+        &mut self,
+        now_us: u64,
+        snapshot: &Snapshot,
+        events: &mut Events<G>,
+    ) {
+        if snapshot.opened {
+            self.stage.orphan_all(snapshot.header.tick);
+        }
+        self.apply_changes(events);
+        let Some(mirror) = &self.view.mirror else { return };
+        match self.swap {
+            Swap::Filling(tick, since_us)
+                if snapshot.applied.complete || now_us - since_us > SWAP_US =>
+            {
+                self.swap = Swap::No;
+                self.stage.clear(tick, events);
+                events.push(ClientEvent::Resynced);
+                let me = EntityId::from(self.welcome.player);
+                for (place, id, track) in mirror.entities().filter(|(_, id, _)| *id != me) {
+                    self.stage.show((place, id), track.latest().into(), mirror.tick());
+                }
+                self.stage.enter_all(events);
+            }
+            Swap::No => self.stage.settle(mirror, snapshot.applied.complete),
+            _ => {}
+        }
+    }
+
+    fn apply_changes(&mut self, events: &mut Events<G>) {
+        let Some(mirror) = &self.view.mirror else { return };
+        for change in self.changes.drain(..) {
+            match change {
+                Change::Removed(place, id) if self.swap == Swap::No => {
+                    self.stage.remove((place, id), mirror.tick())
+                }
+                Change::Removed(..) => {}
+                Change::Shown(place) => match mirror.entity(place) {
+                    Some((id, track)) if id.player() == Some(self.welcome.player) => {
+                        let changed = update(&mut self.public, track.latest().state);
+                        changed.then(|| events.push(ClientEvent::Updated(id)));
+                    }
+                    Some((id, track)) if self.swap == Swap::No => {
+                        self.stage.show((place, id), track.latest().into(), mirror.tick());
+                    }
+                    _ => {}
+                },
+                Change::Private => {
+                    let changed = mirror
+                        .private()
+                        .is_some_and(|track| update(&mut self.private, track.latest().state));
+                    changed.then(|| events.push(ClientEvent::PrivateUpdated));
+                }
+            }
+        }
+    }
+
+    pub fn handle_parcels(
+        &mut self,
+        (view, first): (u8, u64),
+        bodies: Vec<Bytes>,
+        events: &mut Events<G>,
+    ) {
+        for body in self.view.handle_parcels(view, first, bodies) {
+            if self.realms.announced().mode() != Mode::State {
+                self.handle_bout_parcel(view, &body);
+                continue;
+            }
+            let mirror = self.view.mirror.as_mut().filter(|mirror| mirror.view() == view);
+            match (Parcel::<G>::decode(&body), mirror) {
+                (Ok((sent, Parcel::Event { id, source, event })), _) => {
+                    let other =
+                        self.swap == Swap::No && id.entity.player() != Some(self.welcome.player);
+                    self.stage.queue(
+                        id,
+                        event,
+                        source.filter(|_| other).map(|source| (source, sent)),
+                    );
+                }
+                (Ok((_, parcel)), Some(mirror)) => mirror.apply_parcel(parcel, &mut self.changes),
+                (Ok(_), None) => {}
+                (Err(_), mirror) => {
+                    self.stats.hash_mismatches += 1;
+                    self.view.abandoned |= mirror.is_some();
+                }
+            }
+            self.apply_changes(events);
+        }
+    }
+}

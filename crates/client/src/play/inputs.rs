@@ -1,0 +1,66 @@
+//! Makes the input for each tick, predicts it, and sends it with the last few.
+
+use bytes::Bytes;
+use zoneweave::engine::Moment;
+use zoneweave::{EntityId, Game, Other, Own, Sight, State, Tick, codec};
+use zoneweave_wire::{InputPacket, MAX_INPUT, WireInput};
+
+use super::Play;
+use super::bout::ground;
+use crate::input_clock::Sent;
+use crate::prediction::{Ground, Outcome};
+
+/// A client that was not polled makes up for this long, and skips the rest: it never fast-forwards.
+const MOST_MADE_UP_MS: u64 = 270;
+
+impl<G: Game> Play<G> {
+    /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.
+    pub fn make_packet(
+        &mut self,
+        now_us: u64,
+        choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
+    ) -> Option<Bytes> {
+        let (now, sent_before) = (self.in_ticks(now_us), self.stats.inputs_sent);
+        let (here, id) = (&self.realms.here, EntityId::from(self.welcome.player));
+        let mut packet = InputPacket { ack: self.ack(now_us), ..InputPacket::default() };
+        if let Some(live) = &mut self.live {
+            let due = Tick(live.input_clock.at(now) as u64);
+            let behind = due.since(live.next_input) > self.welcome.world.ticks(MOST_MADE_UP_MS);
+            let first =
+                if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
+            live.doubled = live.doubled.wrapping_add(due.since(first) as u8);
+            for tick in (first.0..=due.0).map(Tick) {
+                live.prediction.idle_until(&mut ground(here, &mut self.bout, id), tick);
+                let Outcome { body, predicted, .. } = &live.prediction.latest;
+                let me = Own::new(id, *body, predicted, &self.public, &self.private);
+                let others =
+                    || Box::new(self.stage.others()) as Box<dyn Iterator<Item = Other<'_, G>>>;
+                let mut input = choose(&Sight::new(&*here.game, tick, me, &others));
+                let mut body = codec::to_wire(&input);
+                if body.len() > MAX_INPUT {
+                    self.stats.inputs_oversized += 1;
+                    input = State::zero();
+                    body = codec::to_wire(&input);
+                }
+                let lag =
+                    (Moment::of(tick).0 + 8).saturating_sub(live.render_clock.moment().0) / 16;
+                let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
+                let sent = Sent { at: now, doubled: live.doubled };
+                let ground = &mut ground(here, &mut self.bout, id);
+                live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
+                if let Ground::World(follower, _) = ground {
+                    self.stage.follow(follower.world().scene(), id);
+                }
+                live.next_input = tick + 1;
+            }
+            let (last, inputs) = live.prediction.to_send(live.received);
+            (packet.last_tick, packet.inputs) = (last.0 as u16, inputs);
+        }
+        if self.stats.inputs_sent == sent_before && self.in_ticks(now_us - self.sent_us) < 2.0 {
+            return None;
+        }
+        self.sent_us = now_us;
+        packet.encode(&mut self.out);
+        Some(Bytes::copy_from_slice(self.out.bytes()))
+    }
+}
