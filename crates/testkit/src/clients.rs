@@ -196,6 +196,7 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Has a client's clock run at this multiple of the true speed.
+    #[doc(hidden)]
     pub fn set_clock_speed(&mut self, id: ClientId, speed: f64) {
         self.seats[id.0].speed = speed;
     }
@@ -236,7 +237,6 @@ impl<G: Game> Cluster<G> {
             seat.client.poll_bot(seat.clock, &mut *seat.bot);
             while !seat.keeps_events && seat.client.next_event().is_some() {}
         }
-
         if !matches!(seat.client.status(), Status::Disconnected(_)) {
             self.agenda.after(frame_us, Event::Frame(id));
         }

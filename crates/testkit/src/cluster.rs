@@ -162,6 +162,7 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Handles one event: one message, timer or frame. A fault can go between any two.
+    #[doc(hidden)]
     pub fn step(&mut self) {
         self.agenda.next(u64::MAX).into_iter().for_each(|event| self.handle(event));
     }

@@ -69,6 +69,7 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Has every tick on a node take this long from now on.
+    #[doc(hidden)]
     pub fn slow(&mut self, node: ProcessId, tick_time: Duration) {
         if let Role::Node(node) = &mut self.processes[node.0].role {
             node.tick_us = micros(tick_time);

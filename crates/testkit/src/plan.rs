@@ -94,6 +94,7 @@ impl Plan {
     }
 
     /// How old the world is when the test begins.
+    #[doc(hidden)]
     pub fn first_tick(self, tick: u64) -> Plan {
         Plan { first_tick: tick, ..self }
     }

@@ -32,9 +32,13 @@ impl SimulatedStore {
     pub fn new(spec: &WorldSpec, age_us: u64) -> Self {
         let mut memory = MemoryStore::default();
         memory.apply(MADE_US, Request::CreateWorld(spec.encode())).expect("an empty store");
+        Self::of(memory, MADE_US + age_us)
+    }
+
+    fn of(memory: MemoryStore, start_us: u64) -> Self {
         SimulatedStore {
             memory,
-            start_us: MADE_US + age_us,
+            start_us,
             down_until_us: 0,
             hook: None,
             commits_asked: 0,
@@ -51,17 +55,7 @@ impl SimulatedStore {
             panic!("the store has no world");
         };
         let spec = WorldSpec::decode(&record).expect("a readable world");
-        (
-            SimulatedStore {
-                memory,
-                start_us,
-                down_until_us: 0,
-                hook: None,
-                commits_asked: 0,
-                lurking: BTreeMap::new(),
-            },
-            spec,
-        )
+        (Self::of(memory, start_us), spec)
     }
 }
 

@@ -14,11 +14,13 @@ macro_rules! reasons {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// Its number on the wire.
+            #[doc(hidden)]
             pub fn code(self) -> u32 {
                 match self { $(Self::$variant => $code,)* }
             }
 
             /// The reason with this number.
+            #[doc(hidden)]
             pub fn from_code(code: u64) -> Self {
                 match code { $($code => Self::$variant,)* _ => Self::Unknown }
             }
