@@ -45,7 +45,7 @@ export function paintStage(canvas, scene, session, effects, nowMs) {
  * The multiples of a step that are within reach of a coordinate, and in the world.
  * @type {(at: number, reach: number, step: number, size: number) => number[]}
  */
-export function marks(at, reach, step, size) {
+function marks(at, reach, step, size) {
   const [first, last] = [Math.max(0, at - reach), Math.min(size, at + reach)].map((end) => Math.floor(end / step));
   return Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step);
 }

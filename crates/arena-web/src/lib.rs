@@ -1,5 +1,5 @@
-//! The arena's client, for `page/` to drive. All that is predicted or decoded is so by the client
-//! library. The page only reads keys and draws.
+//! The arena's client, for `page/` to drive. The client library does all the predicting and
+//! decoding. The page only reads keys and draws.
 
 mod frame;
 

@@ -16,7 +16,7 @@ use crate::{Arena, Mail, Public, Reply, places};
 pub const COINS_PER_ZONE: u32 = 1000;
 
 /// A player picks up a pile from this near.
-pub const PICKUP_RADIUS_MM: i32 = 1500;
+const PICKUP_RADIUS_MM: i32 = 1500;
 
 /// A walker covers a metre in this time, so cannot step over a pile between two looks.
 const LOOK_EVERY_MS: u64 = 200;

@@ -17,14 +17,11 @@ mod places;
 mod state;
 mod weapons;
 
-pub use bots::PATTERNS;
-pub use coins::{COINS_PER_ZONE, PICKUP_RADIUS_MM};
+pub use coins::COINS_PER_ZONE;
 pub use game::{Arena, MAX_NAME_BYTES};
 pub use health::{FULL_HEALTH, RESPAWN_MS};
 pub use maze::{CLEARING_MM, Cell, Maze, PLAYER_RADIUS_MM};
-pub use movement::WALK_MM_PER_S;
 pub use state::{
     Command, Duel, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private, Public,
     Reply, Weapon,
 };
-pub use weapons::{BOLT_MM_PER_S, HIT_RADIUS_MM};

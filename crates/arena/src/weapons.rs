@@ -8,10 +8,10 @@ use zoneweave::{Entity, EntityId, Other, Spawn, Tick, Vec3, Zone};
 use crate::{Arena, Event, Flight, Hidden, Input, Mail, Predicted, Public, Weapon};
 
 /// A shot that passes this near to a player hits them.
-pub const HIT_RADIUS_MM: i32 = 500;
+const HIT_RADIUS_MM: i32 = 500;
 
 /// A bolt's speed. With the blaster's range, it gives a bolt two seconds to live.
-pub const BOLT_MM_PER_S: i32 = 25_000;
+const BOLT_MM_PER_S: i32 = 25_000;
 
 impl Weapon {
     /// The health that a hit takes.
@@ -30,7 +30,7 @@ impl Weapon {
         }
     }
 
-    /// How far it reaches. A zone knows of entities up to 100 m past its border, and no farther.
+    /// How far it reaches. By default a zone knows of entities up to 100 m past its border.
     pub const fn range_mm(self) -> i32 {
         match self {
             Weapon::Blaster => 50_000,

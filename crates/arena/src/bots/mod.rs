@@ -15,9 +15,6 @@ use self::route::Route;
 use crate::places::{self, Border, CROWD_SPREAD_MM};
 use crate::{Arena, Input};
 
-/// The patterns that the arena has bots for.
-pub const PATTERNS: [&str; 7] = ["roam", "border", "crowd", "fight", "idle", "match", "spar"];
-
 /// The login data that starts a bot where its pattern plays.
 pub fn login(brief: &BotBrief) -> &'static str {
     match brief.pattern.as_str() {

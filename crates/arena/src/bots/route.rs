@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 use zoneweave::{Sight, Tick, Vec3};
 
 use crate::maze::clamp;
-use crate::{Arena, Cell, Input, Maze, WALK_MM_PER_S};
+use crate::movement::WALK_MM_PER_S;
+use crate::{Arena, Cell, Input, Maze};
 
 const MOST_CELLS_SEARCHED: usize = 200;
 
@@ -26,17 +27,11 @@ pub struct Route {
 }
 
 impl Route {
-    /// Forgets the goal.
-    pub fn abandon(&mut self) {
-        self.waypoints.clear();
-        self.deadline = None;
-    }
-
     /// The keys to press now. It asks for a new goal when it has none.
     pub fn follow(&mut self, sight: &Sight<'_, Arena>, goal: impl FnOnce() -> Vec3) -> Input {
         let pos = sight.me.body.pos;
         if sight.me.predicted.dead {
-            self.abandon();
+            *self = Route::default();
             return Input::default();
         }
         self.pass_waypoints(pos);

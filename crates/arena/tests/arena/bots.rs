@@ -1,7 +1,7 @@
 //! Each pattern, played for minutes.
 
 use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Other, Own, PlayerId, Rng, Sight, Vec3};
-use zoneweave_arena::{Arena, COINS_PER_ZONE, Event, PATTERNS, Reply, Weapon};
+use zoneweave_arena::{Arena, COINS_PER_ZONE, Event, Reply, Weapon};
 
 use crate::stage::{Stage, arena};
 
@@ -76,7 +76,8 @@ fn walked_m(path: &[Vec3]) -> i32 {
 #[test]
 fn there_is_a_bot_for_each_pattern_and_no_other() {
     let game = arena(1, (1, 1, 32), 30);
-    assert!(PATTERNS.iter().all(|pattern| game.bot(&BotBrief::new(*pattern, 1)).is_some()));
+    let patterns = ["roam", "border", "crowd", "fight", "idle", "match", "spar"];
+    assert!(patterns.iter().all(|pattern| game.bot(&BotBrief::new(*pattern, 1)).is_some()));
     assert!(game.bot(&BotBrief::new("dance", 1)).is_none());
 }
 
