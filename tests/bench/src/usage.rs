@@ -5,7 +5,7 @@ use std::time::Duration;
 use nix::time::ClockId;
 
 /// How much this thread has used.
-pub fn thread_cpu() -> Duration {
+fn thread_cpu() -> Duration {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().expect("a clock for the thread's CPU time").into()
 }
 

@@ -30,7 +30,6 @@ struct Sent {
 struct Server {
     world: World<Walk>,
     replicator: Replicator<Walk>,
-    players: usize,
 }
 
 fn id(index: usize) -> EntityId {
@@ -54,41 +53,31 @@ impl Server {
         for index in 0..walkers.len() {
             replicator.open(scene, scene.slot_of(id(index)).context("no slot")?, 0, ZoneId(0));
         }
-        Ok(Server { world, replicator, players: walkers.len() })
+        Ok(Server { world, replicator })
     }
 
-    /// The game's own part of a tick.
-    fn play(&mut self, walkers: &[Walker]) {
-        let tick = self.world.tick();
-        walkers
-            .iter()
-            .enumerate()
-            .for_each(|(n, input)| self.world.input(id(n), tick, input, None));
-    }
-
-    /// Before the game's part.
-    fn begin(&mut self, acks: &[u16]) {
+    /// Takes in each viewer's ack and input, and writes a snapshot for every viewer.
+    fn tick(&mut self, acks: &[u16], walkers: &[Walker], sent: &mut Sent) {
+        let Server { world, replicator } = self;
         for (viewer, &number) in acks.iter().enumerate() {
-            self.replicator
-                .handle_ack(viewer, &Ack { number, earlier: u32::MAX, ..Ack::default() });
+            replicator.handle_ack(viewer, &Ack { number, earlier: u32::MAX, ..Ack::default() });
         }
-        self.world.begin(self.world.tick() + 1, 0);
-    }
-
-    /// After the game's part.
-    fn finish(&mut self, sent: &mut Sent) {
-        let Server { world, replicator, players } = self;
+        let tick = world.tick() + 1;
+        world.begin(tick, 0);
+        for (index, walker) in walkers.iter().enumerate() {
+            world.input(id(index), tick, walker, None);
+        }
         world.finish();
         replicator.track(world.scene());
         replicator.conceal(&Walk, world);
         replicator.sweep(world.scene());
         let timing = Some(Timing { early_ms: 40, recovered: 0 });
-        let receipt = Receipt { applied: u32::MAX, received: world.tick() + 1, timing };
+        let receipt = Receipt { applied: u32::MAX, received: tick + 1, timing };
         let frame = Frame { receipt, budget_bytes: usize::MAX, settled: true };
         sent.bytes.clear();
         sent.datagrams.clear();
-        sent.numbers.resize(*players, 0);
-        for viewer in 0..*players {
+        sent.numbers.resize(walkers.len(), 0);
+        for viewer in 0..walkers.len() {
             replicator.write(viewer, (&Walk, world), frame, |number, bytes| {
                 sent.bytes.extend_from_slice(bytes);
                 sent.datagrams.push((viewer, sent.bytes.len()));
@@ -123,11 +112,7 @@ pub fn measure(mut walkers: Walkers) -> Result<Cost> {
         walkers.step();
         let due = unacked.len() == ACK_DELAY_TICKS;
         let acks = unacked.pop_front_if(|_| due).unwrap_or_default();
-        timed(&mut cpu, || {
-            server.begin(&acks);
-            server.play(&walkers.all);
-            server.finish(&mut sent);
-        });
+        timed(&mut cpu, || server.tick(&acks, &walkers.all, &mut sent));
         unacked.push_back(sent.numbers.clone());
         bits += sent.bytes.len() * 8;
         visible += server.replicator.visible() - players;
@@ -155,8 +140,7 @@ mod tests {
         let walkers = Walkers::new(Gait::Plain, 40, 200_000).all;
         let (mut server, mut sent) = (Server::new(&walkers).unwrap(), Sent::default());
         let mut witness = Witness::sample(1, 40).remove(0);
-        server.begin(&[]);
-        server.finish(&mut sent);
+        server.tick(&[], &walkers, &mut sent);
         sent.deliver(&mut witness).unwrap();
         let tick = server.world.tick();
         witness.check(tick, &walkers).unwrap();
