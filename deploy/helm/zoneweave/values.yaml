@@ -56,6 +56,7 @@ gateway:
   # The names and addresses that clients dial, for a generated certificate.
   hosts: []
   # A kubernetes.io/tls Secret to show clients instead, such as one that cert-manager renews.
+  # Browsers do not trust a generated certificate, so they need this.
   tlsSecret: ""
   service:
     # LoadBalancer, NodePort or ClusterIP.
@@ -122,7 +123,9 @@ redis:
 networkPolicy:
   enabled: true
   # Lists of NetworkPolicy peers. An empty list admits nobody.
+  # Who may call the admin API.
   consoleFrom: []
+  # Who may reach port 9090: health, metrics and the console's live map, which asks for a password.
   metricsFrom:
     - namespaceSelector: {}
 
