@@ -132,6 +132,8 @@ counts! {
         Position "position_outside_world",
         /// Mail refused to game code.
         OutboxFull "outbox_full",
+        /// Mail, answers to calls and handoffs past their size limits.
+        TooLarge "too_large",
         /// Letters returned because too many were waiting.
         WaitingFull "waiting_full",
         /// Orders from the console that were put off because too many were waiting.

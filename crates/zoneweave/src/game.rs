@@ -158,8 +158,9 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Takes a request from [`Zone::call`] to an outside service, and gives the answer. Write it as an
     /// `async fn`. It runs on the server's tokio runtime, and need not be deterministic.
     ///
-    /// It is tried again after an error, a panic, 30 s without an answer, or a restart of its zone,
-    /// always with the same [`Call::key`]. So give a refusal that is final as an answer.
+    /// It is tried again after an error, a panic, 30 s without an answer, an answer of over 1 MiB, or a
+    /// restart of its zone, always with the same [`Call::key`]. So give a refusal that is final as an
+    /// answer.
     fn serve(
         &self,
         call: Call,

@@ -76,5 +76,5 @@ pub use migration::{OldSave, Part};
 pub use rng::Rng;
 pub use surroundings::{Other, Surroundings};
 pub use timers::{Clock, TooManyTimers};
-pub use zone::{OutboxFull, Site, Zone};
+pub use zone::{SendError, Site, Zone};
 pub use zoneweave_derive::State;

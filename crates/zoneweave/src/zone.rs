@@ -1,5 +1,6 @@
 //! What a hook can do beyond its own entity.
 
+use crate::codec;
 use crate::engine::{Audience, Effects, Emitted, Letter, Moment, Postage, Scene, Setting};
 use crate::{EntityId, Game, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3, WorldInfo, ZoneId};
 
@@ -9,13 +10,22 @@ const FASTEST_MM_PER_MS: u64 = 50;
 /// In one tick of one zone. Each costs a message to every client in the world.
 const MOST_BROADCASTS: u32 = 16;
 
-/// The zone holds too much undelivered mail, in all (8,192 by default) or from this entity (1,024), so
-/// this piece was not sent. Refuse the action. Goods that came by mail cannot be refused: keep them in
-/// `me`, and send them from a later hook.
+/// The most that one piece of mail may take when saved. Far more would not fit a message between
+/// zones, and would hold up all mail behind it.
+pub const MAX_MAIL_BYTES: usize = 1 << 20;
+
+/// Why mail was not sent. Refuse the action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the zone's outbox is full")]
 #[non_exhaustive]
-pub struct OutboxFull;
+pub enum SendError {
+    /// The zone holds too much undelivered mail, in all (8,192 by default) or from this entity (1,024).
+    /// Goods that came by mail cannot be refused: keep them in `me`, and send them from a later hook.
+    #[error("the zone's outbox is full")]
+    OutboxFull,
+    /// It would take over 1 MiB when saved.
+    #[error("mail is at most {MAX_MAIL_BYTES} bytes")]
+    TooLarge,
+}
 
 /// A hook's window on the world.
 ///
@@ -105,22 +115,26 @@ impl<'a, G: Game> Zone<'a, G> {
     /// Sends mail that arrives exactly once, wherever `to` is, or else comes back to
     /// [`Game::undeliverable`]. Use it for anything of value, and give that up only if this
     /// succeeds: the change to `me` and the mail are stored together or not at all.
-    pub fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), OutboxFull> {
+    pub fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError> {
         self.post(to, mail, Postage::Sent)
     }
 
     /// Has [`Game::serve`] take a request to an outside service, off the tick. It starts once the
     /// change to `me` is stored, and is repeated until it succeeds. Its answer comes to `me` as mail
     /// from `me`, exactly once, wherever `me` is by then.
-    pub fn call(&mut self, request: G::Mail) -> Result<(), OutboxFull> {
+    pub fn call(&mut self, request: G::Mail) -> Result<(), SendError> {
         self.post(self.me, request, Postage::Call)
     }
 
-    fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), OutboxFull> {
+    fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
+        if codec::to_save(&mail).len() > MAX_MAIL_BYTES {
+            self.effects.refused.too_large += 1;
+            return Err(SendError::TooLarge);
+        }
         let held = self.effects.held.entry(self.me).or_default();
         if self.effects.room == 0 || *held >= self.effects.quota {
             self.effects.refused.sends += 1;
-            return Err(OutboxFull);
+            return Err(SendError::OutboxFull);
         }
         *held += 1;
         self.effects.room -= 1;

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::{Letter, Postage};
-use zoneweave::{Call, Epoch, Game};
+use zoneweave::engine::{Letter, MAX_MAIL_BYTES, Postage};
+use zoneweave::{Call, Epoch, Game, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, OutsideCall};
 
@@ -102,7 +102,9 @@ impl<G: Game> Shard<G> {
         self.now_us = self.now_us.max(now_us);
         let Some(pending) = self.calls.pending.get_mut(&id) else { return };
         self.calls.in_flight -= 1;
-        let Some(mail) = answer else {
+        let too_large = answer.as_ref().is_some_and(|m| codec::to_save(m).len() > MAX_MAIL_BYTES);
+        self.counts.add(Count::TooLarge, too_large.into());
+        let Some(mail) = answer.filter(|_| !too_large) else {
             self.counts.bump(Count::CallError);
             self.calls.due.insert((self.now_us + pending.retry_us, id), 0);
             pending.retry_us = (pending.retry_us * 2).min(LAST_RETRY_US);

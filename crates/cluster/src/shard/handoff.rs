@@ -9,10 +9,12 @@ use super::players::Player;
 use super::timing::Until;
 use super::{Shard, receipts};
 use crate::records::{self, Key};
-use crate::{Count, Journey, Step};
+use crate::{Count, Journey, SECOND, Step};
 
 /// How far behind an arriving player may be and still make up every tick.
 pub const CATCH_UP_MS: u64 = 500;
+/// Half of what a message between zones holds. Mail that did not fit would hold up all behind it.
+const MAX_TRAVELLER_BYTES: usize = 8 << 20;
 
 /// What is known of an entity that has changed zones.
 #[derive(Clone, Default)]
@@ -135,15 +137,17 @@ impl<G: Game> Shard<G> {
 
     /// Hands off what is past the margin or on its way to or from an instance, and says whether there
     /// was any. While the store or the other zone is down, or that is not taking mail, an entity stays
-    /// and goes on running here.
+    /// and goes on running here. So does one that is too large.
     pub(super) fn hand_off_strays(&mut self) -> bool {
         let (now_us, most) = (self.now_us, self.tuning.outbox_letters);
         let trips = self.bound_for_instances().chain(self.homeward());
         let mut strays: Vec<_> = trips.chain(self.world.strays()).collect();
+        self.bulky.retain(|_, again_us| now_us < *again_us);
         strays.retain(|(id, to)| {
             let behind =
                 id.player().and_then(|p| self.players.get(&p)).is_some_and(Player::is_catching_up);
             !behind
+                && !self.bulky.contains_key(id)
                 && self.peers.can_take(now_us, *to, self.rank)
                 && self.post.is_flowing(now_us, *to, most)
         });
@@ -152,8 +156,14 @@ impl<G: Game> Shard<G> {
             return false;
         }
         for (id, to) in strays {
-            if self.post.is_flowing(now_us, to, most) && self.world.entity(id).is_some() {
-                self.hand_off(id, to);
+            let entity = self.world.entity(id).filter(|_| self.post.is_flowing(now_us, to, most));
+            match entity.map(|entity| entity.save().len() <= MAX_TRAVELLER_BYTES) {
+                Some(true) => self.hand_off(id, to),
+                Some(false) => {
+                    self.counts.bump(Count::TooLarge);
+                    self.bulky.insert(id, now_us + SECOND);
+                }
+                None => {}
             }
         }
         true

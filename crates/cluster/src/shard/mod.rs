@@ -142,6 +142,8 @@ pub struct Shard<G: Game> {
     seats: BTreeMap<PlayerId, Seat<G>>,
     players: BTreeMap<PlayerId, Player<G>>,
     passports: BTreeMap<EntityId, Passport>,
+    /// The entities that were too large to hand off, and when to weigh them again.
+    bulky: BTreeMap<EntityId, u64>,
     /// The entities that have a live record, committed or staged.
     stored: BTreeSet<EntityId>,
     journal: Journal,
@@ -208,6 +210,7 @@ impl<G: Game> Shard<G> {
             seats: BTreeMap::new(),
             players: BTreeMap::new(),
             passports: BTreeMap::new(),
+            bulky: BTreeMap::new(),
             stored: BTreeSet::new(),
             journal: Journal::new(zone, epoch, start.snapshot.number),
             post: Post::default(),

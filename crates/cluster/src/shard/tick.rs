@@ -91,6 +91,7 @@ impl<G: Game> Shard<G> {
         let letters = std::mem::take(&mut effects.letters);
         self.counts.add(Count::Position, refused.positions);
         self.counts.add(Count::OutboxFull, refused.sends);
+        self.counts.add(Count::TooLarge, refused.too_large);
         self.counts.add(Count::Tell, refused.tells);
         self.counts.add(Count::Event, refused.events);
         self.broadcast(&events[own..]);

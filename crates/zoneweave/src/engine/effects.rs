@@ -62,6 +62,8 @@ pub struct Refused {
     pub positions: u64,
     /// Mail that met a full outbox.
     pub sends: u64,
+    /// Mail past the size limit.
+    pub too_large: u64,
     /// Tells past the limit for a tick.
     pub tells: u64,
     /// Events past the limit for a tick.

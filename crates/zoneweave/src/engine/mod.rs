@@ -27,6 +27,7 @@ pub use world::World;
 
 pub use crate::instance::Wish;
 pub use crate::migration::{SaveRank, open_entity, open_mail};
+pub use crate::zone::MAX_MAIL_BYTES;
 
 use crate::codec::Schema;
 use crate::{Game, State};

@@ -1,6 +1,6 @@
 //! All that is sent or saved.
 
-use zoneweave::{OutboxFull, PlayerId, State, Tick, TooManyTimers, Vec3};
+use zoneweave::{PlayerId, SendError, State, Tick, TooManyTimers, Vec3};
 
 /// One tick of a player's intent. The directions are -1, 0 or 1.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq)]
@@ -136,8 +136,8 @@ pub enum Refusal {
     Busy,
 }
 
-impl From<OutboxFull> for Refusal {
-    fn from(_: OutboxFull) -> Refusal {
+impl From<SendError> for Refusal {
+    fn from(_: SendError) -> Refusal {
         Refusal::Busy
     }
 }
