@@ -1,6 +1,6 @@
 //! Gives each setting its value: from its flag, else the environment, else the settings file.
 //!
-//! Values from the lower layers are appended to the command line as flags, so that one parser
+//! Values from the lower layers are added to the command line as flags, so that one parser
 //! checks them all. Each is first tried alone, so that an error can say where it came from.
 
 use std::collections::BTreeSet;
@@ -70,6 +70,8 @@ pub fn read(
         }
     }
 
+    // After `--`, a flag would be taken for an operand.
+    let operands = args.split_off(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
     for (arg, value, origin) in offers {
         let rivals = command.get_arg_conflicts_with(arg);
         if FLAG_ONLY.contains(&(name, arg.get_id().as_str()))
@@ -83,7 +85,7 @@ pub fn read(
             flag.map_err(|error| Refusal::Wrong(format!("{origin}: {}", one_line(&error))))?,
         );
     }
-    Ok(Settings::try_parse_from(args)?)
+    Ok(Settings::try_parse_from(args.into_iter().chain(operands))?)
 }
 
 /// The checked flag that says the same as `value`, or none for a switch that is off.

@@ -73,6 +73,13 @@ fn a_player_who_is_set_for_tokens_does_not_narrow_an_export() {
 }
 
 #[test]
+fn the_lower_layers_reach_a_command_whose_operand_follows_two_dashes() {
+    let settings = try_read("export -- -out", &[("ZONEWEAVE_REDIS", "r")], "");
+    let Command::Export(Export { store, file, .. }) = settings.unwrap().command else { panic!() };
+    assert_eq!((store.redis, file), (Some("r".into()), "-out".into()));
+}
+
+#[test]
 fn a_switch_works_from_every_layer_and_the_environment_can_turn_it_off() {
     let insecure = |line, value, file| {
         try_read(line, &[("ZONEWEAVE_INSECURE_DEV", value)], file).unwrap().insecure_dev
