@@ -39,8 +39,9 @@ const COUNTERS: [(&str, &str); 22] = [
     ("dropped", "Whatever was dropped or refused."),
 ];
 
-/// The reasons for which streams and mailboxes drop things.
-const SHELL_DROPS: [&str; 6] = [
+/// The reasons for which streams, mailboxes and the console drop things.
+const SHELL_DROPS: [&str; 7] = [
+    "admin_calls",
     "gateway_gone",
     "gateway_mailbox",
     "stream_full",
