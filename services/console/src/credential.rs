@@ -21,7 +21,7 @@ pub struct BadCredential;
 impl Credential {
     /// Reads the contents of a file. Blank space around the word does not count.
     pub fn parse(file: &[u8]) -> Result<Credential, BadCredential> {
-        let word = crate::without_bom(file).trim_ascii();
+        let word = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file).trim_ascii();
         if !(32..=512).contains(&word.len()) || !word.iter().all(u8::is_ascii_graphic) {
             return Err(BadCredential);
         }

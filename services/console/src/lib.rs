@@ -69,7 +69,7 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
     let ConsoleConfig { store, listener, credential, tls, control } = config;
     let mut server = Server::builder();
     if let Some(tls) = &tls {
-        let identity = Identity::from_pem(without_bom(&tls.cert_pem), without_bom(&tls.key_pem));
+        let identity = Identity::from_pem(&tls.cert_pem, &tls.key_pem);
         server = server
             .tls_config(ServerTlsConfig::new().identity(identity).timeout(HANDSHAKE_TIMEOUT))?;
     }
@@ -99,9 +99,4 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
         served = serving => Ok(served?),
         () = overdue => Ok(()),
     }
-}
-
-/// The contents of a key file, without the mark that some editors put first.
-pub fn without_bom(file: &[u8]) -> &[u8] {
-    file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file)
 }

@@ -11,8 +11,6 @@ use rcgen::{
     PKCS_ECDSA_P256_SHA256, PKCS_ED25519,
 };
 
-use zoneweave_console::without_bom;
-
 use crate::settings::Keygen;
 use crate::{keys, output};
 
@@ -40,7 +38,7 @@ fn generate(hosts: &[String], earlier: Option<&Path>) -> Result<[(&'static str, 
     authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let (authority_pem, key) = match earlier {
         Some(dir) => {
-            let text = |file: Vec<u8>| Ok(String::from_utf8(without_bom(&file).to_vec())?);
+            let text = |file: Vec<u8>| Ok(String::from_utf8(file)?);
             let key = keys::read(&dir.join(CA_KEY), |file| Ok(KeyPair::from_pem(&text(file)?)?))?;
             (keys::read(&dir.join(keys::CA.name), text)?, key)
         }
@@ -139,6 +137,16 @@ mod tests {
         assert_eq!(doorman.verify(&token(ours.path(), false), false).unwrap().player, PlayerId(7));
         assert!(doorman.verify(&token(theirs.path(), false), false).is_err());
         assert!(doorman.verify(&token(ours.path(), true), false).is_err());
+    }
+
+    #[test]
+    fn keys_that_an_editor_has_marked_are_read_like_clean_ones() {
+        let dir = tempfile::tempdir().unwrap();
+        let files = generate(&["localhost".into()], None).unwrap();
+        write_all(dir.path(), &files.map(|(name, pem)| (name, format!("\u{feff}{pem}")))).unwrap();
+        let mut doorman = gateway_keys(dir.path()).unwrap().doorman;
+        assert!(doorman.verify(&token(dir.path(), false), false).is_ok());
+        generate(&["localhost".into()], Some(dir.path())).unwrap();
     }
 
     #[test]

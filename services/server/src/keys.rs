@@ -6,7 +6,7 @@ use std::sync::mpsc::Receiver;
 
 use anyhow::{Context, Result, bail};
 use zoneweave::{Login, PlayerId};
-use zoneweave_console::{Credential, without_bom};
+use zoneweave_console::Credential;
 use zoneweave_gateway::{Jwt, Renewal, SigningKey, VerifyingKey};
 use zoneweave_quic::Identity;
 use zoneweave_shell::{MutualTls, Transport};
@@ -116,8 +116,7 @@ impl AdminKeys {
     pub fn load(settings: &settings::Admin) -> Result<AdminKeys> {
         let files = [(CA, &settings.ca), (ADMIN_SECRET, &settings.admin_secret)];
         let [ca, secret] = locate(&settings.keys, files)?;
-        let ca_pem = read(&ca, |pem| Ok(without_bom(&pem).to_vec()))?;
-        Ok(AdminKeys { credential: credential(&secret)?, ca_pem: Some(ca_pem) })
+        Ok(AdminKeys { credential: credential(&secret)?, ca_pem: Some(read(&ca, Ok)?) })
     }
 }
 
@@ -200,7 +199,9 @@ fn locate<const N: usize>(
     Ok(paths)
 }
 
+/// Leaves out the byte order mark that some editors put first.
 pub fn read<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    let bytes = std::fs::read(path).map_err(anyhow::Error::from);
+    let unmarked = |file: Vec<u8>| file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&file).to_vec();
+    let bytes = std::fs::read(path).map(unmarked).map_err(anyhow::Error::from);
     bytes.and_then(parse).with_context(|| format!("cannot use {}", path.display()))
 }

@@ -21,6 +21,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use zoneweave_shell::JourneyIds;
 
+use crate::keys;
 use crate::settings::LogFormat;
 
 const MOST_LINES_WAITING: usize = 16_384;
@@ -141,8 +142,7 @@ fn transport(signal: &str) -> Result<Option<Transport>> {
         Some("grpc") => Transport::Grpc(Box::new(match otlp("CERTIFICATE") {
             None => ClientTlsConfig::new().with_enabled_roots(),
             Some(path) => {
-                let pem = std::fs::read(&path).with_context(|| format!("cannot read {path}"))?;
-                let pem = zoneweave_console::without_bom(&pem);
+                let pem = keys::read(path.as_ref(), Ok)?;
                 ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem))
             }
         })),

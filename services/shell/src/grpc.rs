@@ -60,9 +60,8 @@ impl Transport {
             .http2_keepalive_interval(Some(PING_EVERY))
             .http2_keepalive_timeout(Some(PING_TIMEOUT));
         let Some(tls) = tls else { return Ok(Transport { server, client_tls: None }) };
-        let text = |pem: &[u8]| pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem).to_vec();
-        let ca = Certificate::from_pem(text(&tls.ca_pem));
-        let identity = Identity::from_pem(text(&tls.cert_pem), text(&tls.key_pem));
+        let ca = Certificate::from_pem(tls.ca_pem);
+        let identity = Identity::from_pem(tls.cert_pem, tls.key_pem);
         let server_tls = ServerTlsConfig::new().identity(identity.clone());
         let server = server.tls_config(server_tls.client_ca_root(ca.clone())).map_err(|error| {
             TransportError(format!("cannot set up mutual TLS: {}", TransportError::of(&error)))
