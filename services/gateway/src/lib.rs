@@ -25,6 +25,9 @@ pub use self::keys::{KeyError, SigningKey, VerifyingKey};
 /// Batches from nodes that may wait for the actor. Any more are dropped and counted.
 const MAILBOX_BATCHES: usize = 1024;
 
+// The two crates do not know each other, and QUIC would drop a datagram that zones made larger.
+const _: () = assert!(zoneweave_wire::MAX_DATAGRAM == zoneweave_quic::MAX_DATAGRAM_BYTES);
+
 /// All that a gateway runs on.
 pub struct GatewayConfig {
     /// The world, as the store has it.

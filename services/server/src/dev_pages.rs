@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use axum::extract::{Request, State};
@@ -21,11 +20,8 @@ use zoneweave_console::LiveMap;
 use zoneweave_gateway::SigningKey;
 use zoneweave_quic::Identity;
 
-use crate::keys::BotKeys;
+use crate::keys::{BotKeys, TOKEN_LIFE};
 use crate::settings::Endpoint;
-
-/// A token is needed only to log in. Resuming goes by ticket.
-const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
 /// Stands in for a studio's backend.
 struct Backend {

@@ -10,6 +10,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
     PKCS_ECDSA_P256_SHA256, PKCS_ED25519,
 };
+use zoneweave_shell::INTERNAL_NAME;
 
 use crate::settings::Keygen;
 use crate::{keys, output};
@@ -56,8 +57,7 @@ fn generate(hosts: &[String], earlier: Option<&Path>) -> Result<[(&'static str, 
         params.use_authority_key_identifier_extension = true;
         Ok((params.signed_by(&key, &authority)?.pem(), key.serialize_pem()))
     };
-    let internal =
-        issue("internal", vec![keys::INTERNAL_NAME.into()], vec![ServerAuth, ClientAuth])?;
+    let internal = issue("internal", vec![INTERNAL_NAME.into()], vec![ServerAuth, ClientAuth])?;
     // It cannot be a client, so a gateway's public-facing key opens no stream to a node.
     let gateway = issue("gateway", hosts.to_vec(), vec![ServerAuth])?;
     let token = KeyPair::generate_for(&PKCS_ED25519)?;

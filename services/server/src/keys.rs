@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use zoneweave::{Login, PlayerId};
@@ -17,8 +18,8 @@ use crate::settings::{self, InternalKeys};
 const DEV_SECRET: &[u8] = b"zoneweave-insecure-dev-secret-00";
 const DEV_CREDENTIAL: &[u8] = b"zoneweave-insecure-dev-admin-000";
 
-/// The name that nodes and consoles are known by, wherever they run.
-pub const INTERNAL_NAME: &str = "zoneweave";
+/// For the tokens of bots and of `dev`'s pages. One is needed only to log in: resuming goes by ticket.
+pub const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
 /// A file's name in a directory of keys, and the flag that names it elsewhere.
 #[derive(Clone, Copy)]

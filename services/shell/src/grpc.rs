@@ -10,8 +10,9 @@ use zoneweave_proto::node_client::NodeClient;
 /// The largest gRPC message that either end takes.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-/// The name in every node's certificate. Addresses change too often to be certified.
-const TLS_NAME: &str = "zoneweave";
+/// The name in every node's and console's certificate. Addresses change too often to be certified.
+pub const INTERNAL_NAME: &str = "zoneweave";
+
 const WINDOW_BYTES: u32 = 8 << 20;
 const FRAME_BYTES: u32 = 256 << 10;
 /// Together these drop a dead or paused peer in about the time that its leases take to lapse.
@@ -66,7 +67,7 @@ impl Transport {
         let server = server.tls_config(server_tls.client_ca_root(ca.clone())).map_err(|error| {
             TransportError(format!("cannot set up mutual TLS: {}", TransportError::of(&error)))
         })?;
-        let client_tls = ClientTlsConfig::new().domain_name(TLS_NAME).ca_certificate(ca);
+        let client_tls = ClientTlsConfig::new().domain_name(INTERNAL_NAME).ca_certificate(ca);
         Ok(Transport { server, client_tls: Some(client_tls.identity(identity)) })
     }
 

@@ -1,4 +1,4 @@
-//! What the zone and gateway services share. Internal to Zoneweave, with no stable API.
+//! What the services share. Internal to Zoneweave, with no stable API.
 
 mod clock;
 mod control;
@@ -12,7 +12,7 @@ mod traces;
 pub use clock::{Alarm, now_ns, now_us};
 pub use control::Control;
 pub use dial::{Conversation, Streams};
-pub use grpc::{MAX_MESSAGE_BYTES, MutualTls, Transport, TransportError};
+pub use grpc::{INTERNAL_NAME, MAX_MESSAGE_BYTES, MutualTls, Transport, TransportError};
 pub use metrics::{Level, Metrics};
 pub use queue::{Batches, Cargo, Offer, Queue};
 pub use store_calls::{StoreCalls, WatchedStore};

@@ -7,9 +7,7 @@ use anyhow::{Error, Result, anyhow};
 use tonic::Status;
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use zoneweave_proto::admin_client::AdminClient;
-use zoneweave_shell::MAX_MESSAGE_BYTES;
-
-use crate::keys::INTERNAL_NAME;
+use zoneweave_shell::{INTERNAL_NAME, MAX_MESSAGE_BYTES};
 
 /// For connecting, and for each ping. The console puts a deadline on the call itself.
 const PATIENCE: Duration = Duration::from_secs(10);

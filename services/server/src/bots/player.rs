@@ -9,9 +9,7 @@ use zoneweave_client::{Client, ClientEvent, Stats, Status};
 
 use super::plan::{DEFAULT_PATTERN, Plan};
 use super::summary::{Outcome, Tally};
-
-/// A token is needed only to log in. Resuming goes by ticket.
-const TOKEN_LIFE: Duration = Duration::from_secs(600);
+use crate::keys::TOKEN_LIFE;
 
 pub struct Player<G: Game> {
     client: Client<G>,
