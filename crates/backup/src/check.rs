@@ -10,8 +10,9 @@ use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
 use zoneweave_proto::record::Kind;
 
+use crate::Tally;
+use crate::decode::decode;
 use crate::format::{Header, Item, Player};
-use crate::{Tally, decode};
 
 /// What a program can read.
 #[derive(Clone, Copy, Debug)]

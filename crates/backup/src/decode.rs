@@ -76,7 +76,7 @@ impl<R: Read> Decoder<R> {
     }
 
     /// Stands for all that has been read.
-    pub(crate) fn checksum(&self) -> u64 {
+    pub fn checksum(&self) -> u64 {
         self.frames.checksum
     }
 

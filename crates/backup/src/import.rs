@@ -15,10 +15,11 @@ use zoneweave_proto::Traveller;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{Commit, Place, RECIPE, Request, Shelf, Store};
 
+use crate::Checked;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
+use crate::decode::{Decoder, decode};
 use crate::format::{Item, MAX_EXACT, Record, unix_ms};
 use crate::search::handoff;
-use crate::{Checked, Decoder, decode};
 
 /// Where a zone's records are cut into commits. These are in the mark, because a build that cut
 /// elsewhere would skip records when it repeated a commit number.

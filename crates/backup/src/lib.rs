@@ -16,9 +16,8 @@ mod staged;
 mod tests;
 
 pub use check::{Build, Checked, check};
-pub use decode::{Decoder, decode};
 pub use export::{Tally, export_world};
-pub use format::{FILE_FORMAT, Header, Item, MAX_FRAME_BYTES};
+pub use format::FILE_FORMAT;
 pub use import::import_world;
 pub use player::{Arrival, Existing, export_player, import_player};
 pub use staged::StagedFile;

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Write;
 
 use super::*;
-use crate::format::{Encoder, Zone};
-use crate::{MAX_FRAME_BYTES, StagedFile, Tally};
+use crate::format::{Encoder, Header, MAX_FRAME_BYTES, Zone};
+use crate::{StagedFile, Tally};
 
 /// A file with good checksums, whatever it holds.
 pub fn forged(like: &[u8], edit: impl FnOnce(&mut Vec<Item>)) -> Vec<u8> {
@@ -79,7 +79,7 @@ fn a_file_of_another_game_or_of_a_newer_build_is_refused() {
 fn a_frame_past_the_limit_is_neither_written_nor_read() {
     let mut encoder = Encoder::start(std::io::sink(), Default::default()).unwrap();
     let world = vec![0; MAX_FRAME_BYTES].into();
-    let header = crate::Header { world, ..Default::default() };
+    let header = Header { world, ..Default::default() };
     assert_fails(encoder.put(Item::Header(header)), "holds none over");
     let file = [&WORLD[..12], &(MAX_FRAME_BYTES as u32 + 1).to_le_bytes()].concat();
     assert_fails(check(&file[..], BUILD), "longer than the limit");

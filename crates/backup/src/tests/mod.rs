@@ -19,7 +19,9 @@ use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{Answer, Commit, MemoryStore, Request, Response, Store, StoreError};
 
-use crate::{Build, Item, check, decode, export_world, import_world};
+use crate::decode::decode;
+use crate::format::Item;
+use crate::{Build, check, export_world, import_world};
 
 const WORLD: &[u8] = include_bytes!("world-1.zwb");
 const PLAYER: &[u8] = include_bytes!("player-1.zwb");

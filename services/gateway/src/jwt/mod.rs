@@ -18,7 +18,7 @@ use zoneweave_wire::DisconnectReason;
 use crate::{SigningKey, VerifyingKey};
 
 /// A longer token is refused unread.
-pub const MAX_TOKEN_BYTES: usize = 8 << 10;
+const MAX_TOKEN_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_DATA_BYTES: usize = 4 << 10;
 
