@@ -27,7 +27,7 @@ pub async fn world(store: &dyn Store) -> Result<WorldSpec, Status> {
     WorldSpec::decode(&record).map_err(Status::failed_precondition)
 }
 
-async fn layout(store: &dyn Store) -> Result<Layout, Status> {
+pub async fn layout(store: &dyn Store) -> Result<Layout, Status> {
     Ok(world(store).await?.info.layout())
 }
 

@@ -61,7 +61,7 @@ impl Service {
     /// The zone that a caller means. Whether an instance is open is for the errand to find out.
     async fn zone(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
         let cell = cell.ok_or_else(|| Status::invalid_argument("give a zone"))?;
-        let layout = self.within(DEADLINE, lists::world(&*self.courier.store)).await?.info.layout();
+        let layout = self.within(DEADLINE, lists::layout(&*self.courier.store)).await?;
         let zone =
             records::zone_of(cell).filter(|zone| layout.has(*zone) || zone.instance().is_some());
         zone.ok_or_else(|| {
@@ -94,10 +94,9 @@ impl admin_server::Admin for Service {
 
     async fn list_zones(&self, _: Request<ListZonesRequest>) -> Answer<ListZonesResponse> {
         let store = &*self.courier.store;
-        let both = futures::future::try_join(lists::world(store), lists::atlas(store));
-        let (world, atlas) = self.within(DEADLINE, both).await?;
-        let zones = lists::zones(world.info.layout().zones(), &atlas);
-        Ok(ListZonesResponse { zones }.into())
+        let both = futures::future::try_join(lists::layout(store), lists::atlas(store));
+        let (layout, atlas) = self.within(DEADLINE, both).await?;
+        Ok(ListZonesResponse { zones: lists::zones(layout.zones(), &atlas) }.into())
     }
 
     async fn locate_player(

@@ -34,7 +34,7 @@ pub async fn run<G: Game>(settings: Bots, insecure_dev: bool) -> Result<()> {
     let swarm = Swarm::start::<G>(Plan {
         cast: Cast::Seeded(settings.seed),
         count: settings.count,
-        patterns: vec![settings.pattern.unwrap_or(DEFAULT_PATTERN.into())],
+        patterns: vec![settings.pattern],
         mode: settings.mode,
         gateways: gateways.clone(),
         keys,

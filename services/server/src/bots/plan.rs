@@ -9,7 +9,7 @@ use zoneweave::{BotBrief, Mode, PlayerId, Rng};
 use zoneweave_client::Options;
 
 use crate::keys::BotKeys;
-use crate::settings::{Link, MAX_BOTS};
+use crate::settings::MAX_BOTS;
 
 pub const DEFAULT_PATTERN: &str = "roam";
 
@@ -42,7 +42,7 @@ pub struct Plan {
     pub mode: Mode,
     pub gateways: Vec<String>,
     pub keys: BotKeys,
-    pub link: Option<Link>,
+    pub link: Option<String>,
     pub outage: Option<Duration>,
     /// With none, they play until they are stopped.
     pub length: Option<Duration>,
@@ -69,7 +69,7 @@ impl Plan {
             None => Options::new(gateways).insecure_dev(),
         };
         if let Some(link) = &self.link {
-            options = options.impair(&link.text, self.cast.player(index).0);
+            options = options.impair(link, self.cast.player(index).0);
         }
         if let (Some(outage), Some(length)) = (self.outage, self.length) {
             options = options.outage(start + length / 3..start + length / 3 + outage);

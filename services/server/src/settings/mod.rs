@@ -17,7 +17,7 @@ mod values;
 
 pub use admin::{Admin, Console, Verb};
 pub use layers::{Refusal, read};
-pub use values::{Endpoint, Grid, Link};
+pub use values::{Endpoint, Grid};
 
 /// Runs, tests and inspects a Zoneweave world.
 #[derive(Debug, Parser)]
@@ -185,15 +185,15 @@ pub struct Bots {
     /// Chooses the players and what they do
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// How they behave, in the game's own words [default: roam]
-    #[arg(long, value_name = "P")]
-    pub pattern: Option<String>,
+    /// How they behave, in the game's own words
+    #[arg(long, value_name = "P", default_value = crate::bots::DEFAULT_PATTERN)]
+    pub pattern: String,
     /// How the bots' matches are kept in step: state, rollback or lockstep
     #[arg(long, value_name = "M", default_value = "state")]
     pub mode: zoneweave::Mode,
     /// A bad network: any of rtt=150ms,jitter=30ms,loss=20%,rate=64kbit
-    #[arg(long, value_name = "L")]
-    pub link: Option<Link>,
+    #[arg(long, value_name = "L", value_parser = values::link)]
+    pub link: Option<String>,
     /// Drop every packet for this many seconds, a third of the way in
     #[arg(long, value_name = "S", value_parser = values::seconds)]
     pub outage: Option<Duration>,

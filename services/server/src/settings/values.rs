@@ -136,18 +136,8 @@ pub fn position(text: &str) -> Result<Position, &'static str> {
 }
 
 /// A bad network, checked but kept as it was typed, which is how a client takes it.
-#[derive(Clone, Debug)]
-pub struct Link {
-    pub text: String,
-}
-
-impl FromStr for Link {
-    type Err = ImpairmentError;
-
-    fn from_str(text: &str) -> Result<Link, ImpairmentError> {
-        text.parse::<Impairment>()?;
-        Ok(Link { text: text.to_owned() })
-    }
+pub fn link(text: &str) -> Result<String, ImpairmentError> {
+    text.parse::<Impairment>().map(|_| text.to_owned())
 }
 
 /// A bare word must be a level: taken as a module's name, a slip would silence every log.
