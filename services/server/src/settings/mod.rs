@@ -115,7 +115,8 @@ pub struct Zone {
     pub redis: String,
     #[command(flatten)]
     pub redis_access: RedisAccess,
-    /// Where to serve gateways and other nodes [default: a free port, on loopback unless advertised]
+    /// Where to serve gateways and other nodes [default: the advertised port or a free one, on
+    /// loopback unless another host is advertised]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub listen: Option<SocketAddr>,
     /// Where they reach this node, as HOST or HOST:PORT [default: where it listens]
