@@ -9,7 +9,6 @@ use std::time::UNIX_EPOCH;
 use zoneweave::{
     Body, Entity, EntityId, Game, LoadError, Login, Site, Spawn, Tick, Vec3, WorldInfo, Zone,
 };
-use zoneweave_arena::Arena;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::puppet::secs;
@@ -125,12 +124,4 @@ fn a_plan_that_survives_panics_does_not_swallow_the_verdict() {
     for (index, hook) in HOOKS.iter().enumerate() {
         assert!(verdict(Plan::new().survive_panics(), COUNTER, index).is_some(), "{hook}");
     }
-}
-
-#[test]
-fn the_arena_is_deterministic() {
-    let plan = Plan::new().zones(2, 2).nodes(2).bots(6, "fight").bots(4, "border");
-    let mut cluster = Cluster::<Arena>::new(plan.check_determinism());
-    cluster.run(secs(15));
-    assert!(cluster.total(|stats| stats.handoffs) > 0 && cluster.audit().is_clean());
 }

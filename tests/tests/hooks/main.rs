@@ -4,11 +4,11 @@
 //! They run on the test kit, but in this unoptimised package: each of their many games compiles the
 //! whole cluster again.
 
-mod broadcasts;
 mod calls;
 mod concealment;
 mod determinism;
 mod dozing;
+mod events;
 mod patches;
 mod presence;
 mod puppet;

@@ -218,7 +218,8 @@ fn a_field_is_dropped_only_if_the_save_version_is_raised() {
 
 #[test]
 fn a_field_that_is_swapped_for_another_is_not_dropped_unasked() {
-    let why = refusal::<Build<Silver, 1>>(&mut first([1, 2, 4]));
+    let mut old = played(Cluster::<Build<Gold, 2>>::new(two_zones()), [1, 2, 4]);
+    let why = refusal::<Build<Silver, 2>>(&mut old);
     assert!(why.contains("\"gold\": this build has no such field"), "{why}");
 }
 

@@ -43,6 +43,8 @@ pub enum Act {
     Call(u32),
     Say(String),
     Shout(String),
+    /// Says the `speech` of this length, which need not fit a command, and steps 10 m east.
+    Recite(u32),
     Wear(Look),
     TrueSight(bool),
     /// To so many metres east.
@@ -56,6 +58,10 @@ pub enum Act {
 
 fn at(metres: i32) -> Vec3 {
     Vec3::new(metres * 1000, 100_000, 0)
+}
+
+pub fn speech(length: u32) -> String {
+    (0..length).map(|n| char::from((n * 31 % 127) as u8)).collect()
 }
 
 /// Returns the entity that it made, if any.
@@ -73,6 +79,10 @@ fn perform(zone: &mut Zone<'_, Puppet>, me: &mut Entity<Puppet>, act: Act) -> Op
         Act::Call(note) => zone.call(Act::Note(note)).unwrap(),
         Act::Say(text) => zone.emit(text),
         Act::Shout(text) => zone.broadcast(text),
+        Act::Recite(length) => {
+            zone.emit(speech(length));
+            me.body_mut().pos.x += 10_000;
+        }
         Act::Wear(look) => *me.public_mut() = look,
         Act::TrueSight(has) => me.hidden_mut().true_sight = has,
         Act::Warp(metres) => me.body_mut().teleport(at(metres)),

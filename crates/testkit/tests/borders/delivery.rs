@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use zoneweave::{
-    Body, Entity, Game, LoadError, Login, PlayerId, Spawn, Tick, Vec3, WorldInfo, Zone,
-};
+use zoneweave::{Login, PlayerId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
 use zoneweave_testkit::{Cluster, Plan, Way};
@@ -121,59 +119,5 @@ fn public_state_larger_than_a_packet_is_seen_across_a_border_and_through_a_hando
     assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
     for watcher in &clients[1..] {
         assert_eq!(story(&mut cluster, *watcher, player(1)), [Told::Entered]);
-    }
-}
-
-/// A game whose players, on command, emit so many bytes and step 10 m east.
-struct Herald;
-
-fn proclamation(length: u32) -> Vec<u8> {
-    (0..length).map(|n| (n * 31) as u8).collect()
-}
-
-impl Game for Herald {
-    const NAME: &'static str = "herald";
-    type Input = ();
-    type Predicted = ();
-    type Public = ();
-    type Private = ();
-    type Hidden = ();
-    type Command = u32;
-    type Reply = ();
-    type Mail = ();
-    type Event = Vec<u8>;
-
-    fn load(_: &WorldInfo) -> Result<Self, LoadError> {
-        Ok(Herald)
-    }
-
-    fn create(&self, login: &Login) -> Spawn<Self> {
-        Spawn::new(at(login.data.parse().unwrap(), 100), ())
-    }
-
-    fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
-
-    fn command(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, length: u32) {
-        zone.emit(proclamation(length));
-        me.body_mut().pos += Vec3::new(10_000, 0, 0);
-    }
-}
-
-#[test]
-fn large_events_arrive_whole_across_a_border_and_through_a_handoff() {
-    let mut cluster =
-        Cluster::<Herald>::new(Plan::new().zones(2, 1).nodes(2).link("rtt=100ms,loss=10%"));
-    let clients = [(1, "240"), (2, "230"), (3, "280")].map(|(id, x)| cluster.join(id, x));
-    let (herald, lengths) = (player(1), [2000, 50_000, 3, 20_000]);
-    cluster.run(secs(1));
-    lengths.iter().for_each(|length| _ = cluster.client_mut(clients[0]).command(length).unwrap());
-    cluster.run(secs(5));
-    assert_eq!(cluster.total(|stats| stats.handoffs), 1);
-    for client in clients {
-        let heard = cluster.events(client).into_iter().filter_map(|event| match event {
-            ClientEvent::Event { entity, event, .. } if entity == herald => Some(event),
-            _ => None,
-        });
-        assert!(heard.eq(lengths.map(proclamation)), "{client:?}");
     }
 }

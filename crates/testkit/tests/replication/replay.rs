@@ -27,3 +27,11 @@ fn one_seed_gives_the_same_run_and_another_seed_does_not() {
     assert!(first == run(1));
     assert!(first != run(2));
 }
+
+#[test]
+fn the_arena_is_deterministic() {
+    let plan = Plan::new().zones(2, 2).nodes(2).bots(6, "fight").bots(4, "border");
+    let mut cluster = Cluster::<Arena>::new(plan.check_determinism());
+    cluster.run(secs(15));
+    assert!(cluster.total(|stats| stats.handoffs) > 0 && cluster.audit().is_clean());
+}

@@ -1,5 +1,6 @@
-//! A broadcast reaches every client once.
+//! A broadcast reaches every client once, and a large event arrives whole.
 
+use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
 use zoneweave_testkit::{Cluster, Faults};
 
@@ -40,4 +41,24 @@ fn broadcasts_past_sixteen_in_a_tick_are_dropped_and_counted() {
     stage.command(crier, &Act::All(vec![Act::Shout("hear ye".into()); 20]));
     stage.run(secs(1));
     assert_eq!((heard(&mut stage, far).len(), stage.count(Count::Event)), (16, 4));
+}
+
+#[test]
+fn large_events_arrive_whole_across_a_border_and_through_a_handoff() {
+    let mut stage = Stage::new(two_zones().link("rtt=100ms,loss=10%"));
+    let clients = [(1, "240"), (2, "230"), (3, "280")].map(|(id, x)| stage.join(id, x));
+    let lengths = [2000, 50_000, 3, 20_000];
+    stage.run(secs(1));
+    for length in lengths {
+        stage.client_mut(clients[0]).command(&Act::Recite(length)).unwrap();
+    }
+    stage.run(secs(5));
+    assert_eq!(stage.total(|stats| stats.handoffs), 1);
+    for client in clients {
+        let heard = stage.events(client).into_iter().filter_map(|event| match event {
+            ClientEvent::Event { entity, event, .. } if entity == player(1) => Some(event),
+            _ => None,
+        });
+        assert!(heard.eq(lengths.map(speech)), "{client:?}");
+    }
 }
