@@ -1,7 +1,6 @@
 //! Who is sent what: concealment, and priority when bandwidth is short.
 
 use bytes::Bytes;
-use zoneweave::{Login, PlayerId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
 use zoneweave_testkit::Cluster;
@@ -22,7 +21,7 @@ fn tape(secret: i32, true_sight: bool) -> Vec<Bytes> {
         let habit = vec![Act::Say(text.clone()), Act::Warp(metres + secret), Act::Warp(metres)];
         stage.command(master, &send(spy, Act::Habit(habit)));
     }
-    let viewer = stage.connect_as(&Login::new(PlayerId(2), "", "250"));
+    let viewer = dial(&mut stage, 2, "250");
     stage.tape(viewer);
     stage.run(secs(2));
     stage.command(viewer, &Act::TrueSight(true_sight));

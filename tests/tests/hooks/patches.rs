@@ -12,7 +12,7 @@ use zoneweave_cluster::Count;
 use zoneweave_store::Request;
 use zoneweave_testkit::Cluster;
 
-use super::puppet::{EAST, WEST, player, rest, secs, two_zones};
+use super::puppet::{EAST, WEST, dial, player, rest, secs, two_zones};
 
 /// The saved types of one release.
 trait Bag: State {
@@ -197,7 +197,7 @@ fn a_save_that_does_not_migrate_is_refused_and_kept() {
     assert!(why.ends_with("it does not migrate from save version 1: it is cursed"), "{why}");
 
     let mut new = first([1, 2, CURSED]).upgrade::<Build<Silver, 2>>().unwrap();
-    let client = new.connect_as(&Login::new(zoneweave::PlayerId(3), "", ""));
+    let client = dial(&mut new, 3, "");
     new.run(secs(1));
     assert_eq!(new.client(client).status(), Status::Disconnected(DisconnectReason::Quarantined));
     let mut found = Vec::new();
@@ -230,8 +230,7 @@ fn add_a_field_and_roll_back<const VERSION: u32>(reason: &str) {
 
     // An operator rolls back all the same, and players try to log in.
     let mut old = Cluster::<First>::reopen(two_zones(), new.copy_store());
-    let clients =
-        [1, 3].map(|number| old.connect_as(&Login::new(zoneweave::PlayerId(number), "", "")));
+    let clients = [1, 3].map(|number| dial(&mut old, number, ""));
     old.run(secs(15));
     assert!(old.count(Count::ZoneUnreadable) >= 2);
     assert!(clients.iter().all(|client| old.client(*client).me().is_none()));

@@ -1,6 +1,6 @@
 //! `joined` and `left`.
 
-use zoneweave::{Login, PlayerId, Rng};
+use zoneweave::Rng;
 use zoneweave_testkit::Cluster;
 
 use super::puppet::*;
@@ -10,7 +10,7 @@ fn joined_and_left_alternate_in_the_store_through_crashes() {
     for seed in 0..3 {
         let (mut stage, mut rng) = (Stage::new(two_zones().seed(seed)), Rng::new(seed));
         for round in 0..16 {
-            let client = stage.connect_as(&Login::new(PlayerId(1), "", "250"));
+            let client = dial(&mut stage, 1, "250");
             pace(&mut stage, client);
             for present in [true, false] {
                 let flipped = |stage: &mut Stage| stage.entity(player(1)).is_some() == present;

@@ -177,6 +177,11 @@ pub fn two_zones() -> Plan {
     Plan::new().zones(2, 1).nodes(2).linger(Duration::ZERO)
 }
 
+/// Starts a login, without waiting for it.
+pub fn dial<G: Game>(cluster: &mut Cluster<G>, number: u64, data: &str) -> ClientId {
+    cluster.connect_as(&Login::new(PlayerId(number), "", data))
+}
+
 /// Logs a player in so many metres east, and waits until they are in the zone there.
 pub fn join(stage: &mut Stage, number: u64, metres: i32) -> ClientId {
     let (client, zone) =

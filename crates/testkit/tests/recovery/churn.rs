@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use zoneweave::{Epoch, Vec3, ZoneId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
+use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::probes::*;
@@ -69,7 +70,12 @@ fn at_rest(cluster: &mut Cluster<Lab>) -> BTreeMap<String, usize> {
     assert!(held.values().all(|count| *count == 0), "{held:?}");
     let mut kinds = BTreeMap::new();
     for zone in cluster.world().layout().zones() {
-        for (key, _) in records(cluster, zone).1 {
+        let (Ok(Response::Loaded(live)), Ok(Response::Cold(cold))) =
+            (cluster.ask_store(Request::Load(zone)), cluster.ask_store(Request::ScanCold(zone)))
+        else {
+            panic!("the store has no zone {zone}");
+        };
+        for (key, _) in [live.records, cold].concat() {
             *kinds.entry(key.split(':').next().unwrap().into()).or_default() += 1;
         }
     }

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use bytes::Bytes;
-use zoneweave::{Entity, EntityId, Game, Login, PlayerId, ZoneId};
+use zoneweave::{Entity, EntityId, Login, PlayerId, ZoneId};
 use zoneweave_client::{ClientEvent, Status};
-use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{ClientId, Cluster, Plan, ProcessId};
 
 use crate::lab::*;
@@ -32,7 +30,7 @@ pub fn host(cluster: &Cluster<Lab>, zone: ZoneId) -> ProcessId {
 }
 
 /// Starts a login, without waiting for it.
-pub fn dial<G: Game>(cluster: &mut Cluster<G>, player: u64, data: &str) -> ClientId {
+pub fn dial(cluster: &mut Cluster<Lab>, player: u64, data: &str) -> ClientId {
     cluster.connect_as(&Login::new(PlayerId(player), "somebody", data))
 }
 
@@ -64,17 +62,17 @@ pub fn commuters(cluster: &mut Cluster<Lab>, count: u64, depth_m: u64) -> Vec<Cl
 
 /// Runs until something is true, and returns how long that took.
 #[track_caller]
-pub fn wait<G: Game>(
-    cluster: &mut Cluster<G>,
+pub fn wait(
+    cluster: &mut Cluster<Lab>,
     limit: Duration,
-    done: impl FnMut(&mut Cluster<G>) -> bool,
+    done: impl FnMut(&mut Cluster<Lab>) -> bool,
 ) -> Duration {
     let start = cluster.now();
     assert!(cluster.run_until(limit, done), "not within {limit:?}: {:?}", cluster.counts());
     cluster.now() - start
 }
 
-pub fn is_playing<G: Game>(cluster: &Cluster<G>, client: ClientId) -> bool {
+pub fn is_playing(cluster: &Cluster<Lab>, client: ClientId) -> bool {
     cluster.client(client).status() == Status::Playing
 }
 
@@ -110,16 +108,6 @@ pub fn saved(cluster: &mut Cluster<Lab>, player: u64) -> Private {
         }
     });
     found.expect("a saved body")
-}
-
-/// A zone's last commit number, and its records on both shelves.
-pub fn records<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId) -> (u64, Vec<(String, Bytes)>) {
-    match (cluster.ask_store(Request::Load(zone)), cluster.ask_store(Request::ScanCold(zone))) {
-        (Ok(Response::Loaded(live)), Ok(Response::Cold(cold))) => {
-            (live.number, [live.records, cold].concat())
-        }
-        other => panic!("the store answered {other:?}"),
-    }
 }
 
 pub fn game_events(events: &[ClientEvent<Lab>]) -> Vec<u32> {

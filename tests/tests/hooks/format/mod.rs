@@ -1,23 +1,26 @@
 //! Stored worlds: the first format opens in every release, and what cannot be read is left alone.
 
+mod heirloom;
+#[path = "../../../../crates/testkit/tests/recovery/relic.rs"]
+mod relic;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{EntityId, Epoch, Mode, PlayerId, ZoneId};
+use zoneweave::{EntityId, Epoch, Mode, PlayerId, Vec3, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Shard, Start, Tuning, WorldSpec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
-use zoneweave_store::{Answer, Commit, MemoryStore, Place, Request, Response, Shelf, StoreError};
+use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Shelf};
 use zoneweave_testkit::{Cluster, Plan};
 
-use super::heirloom::Heirloom;
-use super::probes::*;
-use super::relic::Relic;
-use crate::lab::{Lab, at, ms, secs};
+use self::heirloom::Heirloom;
+use self::relic::Relic;
+use super::puppet::{EAST, WEST, dial, secs};
 
 const FORMAT_1: &str = include_str!("format-1.txt");
 
@@ -84,6 +87,14 @@ fn rewrite(writes: &mut Writes, key: &str, edit: impl FnOnce(&mut Kind)) {
     *bytes = decoded.encode_to_vec().into();
 }
 
+/// A zone's records on both shelves.
+fn records(cluster: &mut Cluster<Relic>, zone: ZoneId) -> Vec<(String, Bytes)> {
+    match (cluster.ask_store(Request::Load(zone)), cluster.ask_store(Request::ScanCold(zone))) {
+        (Ok(Response::Loaded(live)), Ok(Response::Cold(cold))) => [live.records, cold].concat(),
+        other => panic!("the store answered {other:?}"),
+    }
+}
+
 fn head(format: u32, save_version: u32) -> Bytes {
     let kind = Some(Kind::Head(ZoneHead {
         format,
@@ -125,6 +136,7 @@ fn a_world_in_the_first_format_opens_with_everything_in_it() {
         let state = (entity.body().pos, entity.private().coins, entity.hidden().wakes);
         found.insert(entity.public().name.clone(), state);
     });
+    let at = |x_m: i32, y_m: i32| Vec3::new(x_m * 1000, y_m * 1000, 0);
     let expected = [
         ("Ada", (at(100, 100), 1, 0)),
         ("Bo", (at(110, 100), 2 + 128, 0)),
@@ -139,7 +151,7 @@ fn a_world_in_the_first_format_opens_with_everything_in_it() {
     assert_eq!((audit.players(), audit.totals().get("coins")), (5, 1023));
     assert_eq!((audit.report().quarantined, audit.report().dead_letters), (1, 1));
     let mut keys = |zone| {
-        let keys: Vec<_> = records(&mut cluster, zone).1.into_iter().map(|(key, _)| key).collect();
+        let keys: Vec<_> = records(&mut cluster, zone).into_iter().map(|(key, _)| key).collect();
         keys.join(" ")
     };
     let cold = "born:1 born:2 born:3 born:4 born:5 dead:1:1 quarantine:0.0.5 rest:2";
@@ -203,7 +215,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
     cluster.run(secs(15));
     assert!(cluster.count(Count::ZoneUnreadable) > 0 && cluster.node_of(WEST).is_none());
     assert_eq!(cluster.ask_store(Request::Load(WEST)), Ok(Response::Loaded(snapshot)));
-    assert!(is_playing(&cluster, neighbour));
+    assert_eq!(cluster.client(neighbour).status(), Status::Playing);
 }
 
 #[test]
@@ -263,7 +275,7 @@ fn mail_that_no_build_will_read_is_set_aside_and_holds_nothing_up() {
         cluster.run(secs(2));
         let cart = cluster.entity(EntityId::from_parts(WEST, Epoch(1), 2)).unwrap().1;
         assert_eq!((cart.private().coins, cluster.holdings()["mail"]), (coins, 0));
-        assert!(records(&mut cluster, kept.0).1.iter().any(|(key, _)| key == kept.1), "{key}");
+        assert!(records(&mut cluster, kept.0).iter().any(|(key, _)| key == kept.1), "{key}");
         let audit = cluster.audit();
         assert_eq!((audit.report().unreadable, audit.report().lost_mail), (1, 0));
     }
@@ -278,66 +290,7 @@ fn a_damaged_resting_player_is_refused_alone_and_left_untouched() {
     cluster.run(secs(2));
     let barred = Status::Disconnected(DisconnectReason::Quarantined);
     assert_eq!([whole, broken].map(|c| cluster.client(c).status()), [Status::Playing, barred]);
-    assert!(records(&mut cluster, WEST).1.contains(&("rest:2".into(), damaged)));
+    assert!(records(&mut cluster, WEST).contains(&("rest:2".into(), damaged)));
     assert!(cluster.count(Count::Unreadable) > 0);
     assert_eq!(cluster.audit().report().unreadable, 1);
-}
-
-#[test]
-fn a_zone_that_nobody_can_load_does_not_keep_a_new_node_idle() {
-    assert_balanced_despite(|loaded| Ok(from_a_newer_build(loaded)));
-}
-
-#[test]
-fn a_load_that_always_fails_does_not_keep_a_new_node_idle() {
-    assert_balanced_despite(|_| Err(StoreError::Unavailable("too slow".into())));
-    let cluster = assert_balanced_despite(|_| Err(StoreError::Unreadable("wrong type".into())));
-    assert!(cluster.count(Count::StoreError) <= 2, "it is tried again and again");
-}
-
-#[track_caller]
-fn assert_balanced_despite(load: fn(Response) -> Answer) -> Cluster<Lab> {
-    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(2, 2));
-    cluster.hook_store(move |store, now_us, request| match request {
-        Request::Load(WEST) => load(store.apply(now_us, request)?),
-        _ => store.apply(now_us, request),
-    });
-    cluster.kill(cluster.nodes()[0]);
-    cluster.add_node();
-    cluster.run(secs(6));
-    let (node, layout) = (cluster.add_node(), cluster.world().layout());
-    wait(&mut cluster, secs(3), |c| layout.zones().any(|zone| c.node_of(zone) == Some(node)));
-    assert_eq!(cluster.node_of(WEST), None);
-    cluster
-}
-
-fn from_a_newer_build(mut response: Response) -> Response {
-    if let Response::Loaded(snapshot) = &mut response {
-        snapshot.records.iter_mut().filter(|r| r.0 == "head").for_each(|r| r.1 = head(1, 2));
-    }
-    response
-}
-
-#[test]
-fn a_zone_that_an_older_node_refuses_goes_back_to_one_that_can_read_it_and_stays() {
-    let mut cluster = Cluster::<Lab>::new(two_zones().nodes(1));
-    let clients = [settle(&mut cluster, 1, "100,100"), settle(&mut cluster, 2, "400,100")];
-    let mut holders = BTreeMap::new();
-    cluster.hook_store(move |store, now_us, request| {
-        let response = store.apply(now_us, request.clone())?;
-        match (request, &response) {
-            (Request::Acquire { zone, node, .. }, Response::Acquired(Some(_))) => {
-                holders.insert(zone, node);
-            }
-            (Request::Load(zone), _) if !holders[&zone].starts_with("node-0-") => {
-                return Ok(from_a_newer_build(response));
-            }
-            _ => {}
-        }
-        Ok(response)
-    });
-    cluster.add_node();
-    cluster.run(secs(90));
-    assert!((1..=2).contains(&cluster.count(Count::ZoneUnreadable)), "{:?}", cluster.counts());
-    assert_stall_under(&cluster, &clients, ms(3500));
 }
