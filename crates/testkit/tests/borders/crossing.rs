@@ -4,8 +4,10 @@ use zoneweave::{Vec3, ZoneId};
 use zoneweave_cluster::Count;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::watching::{Told, blemishes, drawn, film, player, story, strides_mm};
-use crate::lab::{Act, Input, Lab, Life, STEP_MM, at, ms, order, secs, spawn, walk};
+use super::watching::{blemishes, drawn, film, player, strides_mm};
+use crate::lab::{
+    Act, Input, Lab, Life, STEP_MM, Told, at, command, ms, order, secs, spawn, story, walk,
+};
 
 /// Has a client walk east and west, turning this far to either side of a line.
 fn shuttle(cluster: &mut Cluster<Lab>, client: ClientId, line_m: i32, reach_mm: i32) {
@@ -103,10 +105,7 @@ fn other_entities_cross_smoothly_and_their_mail_follows() {
         let id = spawn(&mut cluster, watchers[0], at(245, 245), life, drift);
         cluster.run(ms(500));
         for entry in 0..25 {
-            cluster
-                .client_mut(watchers[0])
-                .command(&Act::Send(id, Act::Log(entry).into()))
-                .unwrap();
+            command(&mut cluster, watchers[0], Act::Send(id, Act::Log(entry).into()));
             for (least, most) in film(&mut cluster, watchers, id, 12).map(|film| strides_mm(&film))
             {
                 assert!(least > 100 && most < 124, "{least} to {most} mm a frame");
@@ -125,11 +124,11 @@ fn events_emitted_during_handoffs_arrive_once_and_in_order() {
         let (mut cluster, [old, new, third]) = watched_corner(link);
         let [mover, other] = [1, 2].map(|id| cluster.join(id, "256,250"));
         cluster.run(secs(2));
-        cluster.client_mut(mover).command(&Act::Every(1, vec![Act::Count])).unwrap();
+        command(&mut cluster, mover, Act::Every(1, vec![Act::Count]));
         shuttle(&mut cluster, mover, 256, 2100);
         shuttle(&mut cluster, other, 256, 2500);
         cluster.run(secs(20));
-        cluster.client_mut(mover).command(&Act::Every(1000, vec![])).unwrap();
+        command(&mut cluster, mover, Act::Every(1000, vec![]));
         walk(&mut cluster, mover, 0, 0);
         cluster.run(secs(4));
         assert!(cluster.client(mover).stats().handoffs > 20);
@@ -169,14 +168,14 @@ fn a_teleport_is_never_drawn_in_between_and_old_inputs_do_not_undo_it() {
             [(2, 10), (3, 25)].map(|(id, x)| cluster.join(id, &format!("{},90", start + x)));
         walk(&mut cluster, mover, 0, 1);
         cluster.run(secs(1));
-        cluster.client_mut(mover).command(&Act::Teleport(at(start + 30, 100))).unwrap();
+        command(&mut cluster, mover, Act::Teleport(at(start + 30, 100)));
         for film in film(&mut cluster, [mover, watchers[0], watchers[1]], player(1), 60) {
             let mut places: Vec<_> = film.iter().map(|pos| pos.x).collect();
             places.dedup();
             assert_eq!(places, [start * 1000, (start + 30) * 1000]);
         }
 
-        cluster.client_mut(mover).command(&Act::Teleport(at(900, 900))).unwrap();
+        command(&mut cluster, mover, Act::Teleport(at(900, 900)));
         let mut places = vec![];
         for _ in 0..200 {
             cluster.run(ms(5));

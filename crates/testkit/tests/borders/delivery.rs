@@ -10,8 +10,8 @@ use zoneweave_cluster::Count;
 use zoneweave_testkit::{Cluster, Plan, Way};
 use zoneweave_wire::MAX_DATAGRAM;
 
-use super::watching::{Told, order_all, player, story};
-use crate::lab::{Act, Lab, Life, at, ms, order, secs, spawn, walk};
+use super::watching::{order_all, player};
+use crate::lab::{Act, Lab, Life, Told, at, ms, order, secs, spawn, story, walk};
 
 #[test]
 fn a_login_beside_three_thousand_gets_the_nearest_first_and_all_in_the_end() {

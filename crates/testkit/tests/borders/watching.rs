@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
-use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use crate::lab::{Act, Lab, order};
@@ -46,24 +45,6 @@ pub fn film<const N: usize>(
 pub fn strides_mm(film: &[Vec3]) -> (i32, i32) {
     let strides = || film.windows(2).map(|pair| (pair[1] - pair[0]).length());
     (strides().min().unwrap(), strides().max().unwrap())
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Told {
-    Entered,
-    Event(u32),
-    Left,
-}
-
-/// What a client has been told of one entity. It uses up the client's events.
-pub fn story(cluster: &mut Cluster<Lab>, client: ClientId, of: EntityId) -> Vec<Told> {
-    let told = |event| match event {
-        ClientEvent::Entered(id) if id == of => Some(Told::Entered),
-        ClientEvent::Event { entity, event, .. } if entity == of => Some(Told::Event(event)),
-        ClientEvent::Left(id) if id == of => Some(Told::Left),
-        _ => None,
-    };
-    cluster.events(client).into_iter().filter_map(told).collect()
 }
 
 /// Has a client's player do many things, in commands of a legal size.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use zoneweave::{Mode, PlayerId, Return, Rng, Tick};
-use zoneweave_client::ClientEvent;
+use zoneweave_cluster::Count;
 use zoneweave_testkit::{Cluster, Plan, Way};
 
 use super::*;
-use crate::lab::{Input, Life, at, ms, walk};
+use crate::lab::{Input, Life, at, game_events, ms, walk};
 
 const BAD_LINK: &str = "rtt=150ms,loss=20%";
 
@@ -90,9 +90,7 @@ fn each_event_comes_once_and_in_order() {
     for mode in [Mode::Rollback, Mode::Lockstep] {
         let (mut cluster, clients) = melee(mode, BAD_LINK, 2, 1);
         cluster.run(secs(10));
-        let count =
-            |event| if let ClientEvent::Event { event, .. } = event { Some(event) } else { None };
-        let counts: Vec<_> = cluster.events(clients[1]).into_iter().filter_map(count).collect();
+        let counts = game_events(&cluster.events(clients[1]));
         assert!(
             counts.len() >= 20 && counts.iter().copied().eq(0..counts.len() as u32),
             "{counts:?}"
@@ -145,16 +143,8 @@ fn a_rollback_client_corrects_a_wrong_prediction_and_refuses_a_wrong_state() {
 fn a_rollback_client_gets_a_change_that_is_too_large_for_datagrams() {
     let (mut cluster, clients) = melee(Mode::Rollback, "rtt=20ms", 1, 0);
     cluster.command(clients[0], &Act::Bulk(70_000));
-    assert!(
-        cluster.run_until(secs(8), |cluster| cluster
-            .client(clients[0])
-            .me()
-            .unwrap()
-            .private
-            .bulk
-            .len()
-            == 70_000)
-    );
+    let bulk = |cluster: &Cluster<Lab>| cluster.client(clients[0]).me().unwrap().private.bulk.len();
+    assert!(cluster.run_until(secs(8), |cluster| bulk(cluster) == 70_000));
 }
 
 #[test]
@@ -213,15 +203,29 @@ fn lockstep_traffic_is_small_and_does_not_grow_with_the_entities() {
         cluster.run(secs(2));
         let bytes = |cluster: &Cluster<Lab>| {
             let stats = clients.iter().map(|id| cluster.client(*id).stats());
-            (cluster.count(zoneweave_cluster::Count::SnapshotByte), Vec::from_iter(stats.map(|s| s.bytes_down + s.bytes_up)))
+            (
+                cluster.count(Count::SnapshotByte),
+                Vec::from_iter(stats.map(|s| s.bytes_down + s.bytes_up)),
+            )
         };
         let before = bytes(&cluster);
         cluster.run(secs(10));
         let after = bytes(&cluster);
-        let worst = after.1.iter().zip(before.1).map(|(after, before)| (after - before) / 10).max().unwrap();
+        let worst = after
+            .1
+            .iter()
+            .zip(before.1)
+            .map(|(after, before)| (after - before) / 10)
+            .max()
+            .unwrap();
         let sent = (after.0 - before.0) / 100;
-        println!("{entities} entities: {sent} B/s made for a client, and {worst} B/s at most on its link, both ways");
-        assert_eq!((cluster.client(clients[9]).others().count(), cluster.total(|s| s.hash_mismatches)), (entities + 9, 0));
+        println!(
+            "{entities} entities: {sent} B/s made for a client, {worst} B/s at most up and down"
+        );
+        assert_eq!(
+            (cluster.client(clients[9]).others().count(), cluster.total(|s| s.hash_mismatches)),
+            (entities + 9, 0)
+        );
         assert!(sent < 5000 && worst < 5000);
         sent
     });

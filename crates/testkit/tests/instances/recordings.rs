@@ -24,7 +24,7 @@ fn order<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, start: bool) -> Result
         .map_err(|refusal| refusal.why)
 }
 
-pub fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> Bytes {
+fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> Bytes {
     order(cluster, zone, true).unwrap();
     cluster.run(length);
     order(cluster, zone, false).unwrap()

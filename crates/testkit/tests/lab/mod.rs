@@ -7,6 +7,7 @@ use zoneweave::{
     Body, Entity, EntityId, Game, Instance, LoadError, Login, Other, Return, Spawn, State, Tick,
     Totals, Vec3, WorldInfo, Zone,
 };
+use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Cluster};
 
 pub const STEP_MM: i32 = 167;
@@ -86,7 +87,6 @@ pub enum Act {
     /// Fills the private bulk with so many bytes.
     Bulk(u32),
     Emit(u32),
-    Notify(u32),
     /// Emits 0, 1, 2 and so on.
     Count,
     Teleport(Vec3),
@@ -131,7 +131,6 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
         Act::Log(entry) => me.private_mut().log.push(entry),
         Act::Bulk(len) => me.private_mut().bulk = (0..len).map(|n| (n * 31) as u8).collect(),
         Act::Emit(event) => zone.emit(event),
-        Act::Notify(event) => zone.notify(event),
         Act::Count => {
             zone.emit(me.hidden().counted);
             me.hidden_mut().counted += 1;
@@ -347,4 +346,35 @@ pub fn spawn(
         Reply::Spawned(id) => id,
         other => panic!("the spawn was answered {other:?}"),
     }
+}
+
+/// Gives a command, without waiting for its answer.
+pub fn command(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) {
+    cluster.client_mut(client).command(&act).unwrap();
+}
+
+pub fn game_events(events: &[ClientEvent<Lab>]) -> Vec<u32> {
+    let number = |event: &ClientEvent<Lab>| match event {
+        ClientEvent::Event { event, .. } => Some(*event),
+        _ => None,
+    };
+    events.iter().filter_map(number).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Told {
+    Entered,
+    Event(u32),
+    Left,
+}
+
+/// What a client has been told of one entity. It uses up the client's events.
+pub fn story(cluster: &mut Cluster<Lab>, client: ClientId, of: EntityId) -> Vec<Told> {
+    let told = |event| match event {
+        ClientEvent::Entered(id) if id == of => Some(Told::Entered),
+        ClientEvent::Event { entity, event, .. } if entity == of => Some(Told::Event(event)),
+        ClientEvent::Left(id) if id == of => Some(Told::Left),
+        _ => None,
+    };
+    cluster.events(client).into_iter().filter_map(told).collect()
 }

@@ -100,7 +100,7 @@ fn a_position_outside_the_world_is_refused() {
     let client = settle(&mut cluster, 1, "100,100");
     let far = [Vec3::new(i32::MAX, i32::MIN, 0), at(-1, 100), at(100, 9000)];
     for pos in far {
-        order(&mut cluster, client, Act::All(vec![Act::SetPos(pos)]));
+        order(&mut cluster, client, Act::SetPos(pos));
         order(&mut cluster, client, Act::Teleport(pos));
     }
     assert_eq!((body(&cluster, 1).body().pos, cluster.count(Count::Position)), (at(100, 100), 6));

@@ -110,14 +110,6 @@ pub fn saved(cluster: &mut Cluster<Lab>, player: u64) -> Private {
     found.expect("a saved body")
 }
 
-pub fn game_events(events: &[ClientEvent<Lab>]) -> Vec<u32> {
-    let number = |event: &ClientEvent<Lab>| match event {
-        ClientEvent::Event { event, .. } => Some(*event),
-        _ => None,
-    };
-    events.iter().filter_map(number).collect()
-}
-
 pub fn replies(events: &[ClientEvent<Lab>]) -> usize {
     events.iter().filter(|event| matches!(event, ClientEvent::Reply(..))).count()
 }
@@ -126,8 +118,4 @@ pub fn replies(events: &[ClientEvent<Lab>]) -> usize {
 pub fn resumes(cluster: &Cluster<Lab>, client: ClientId) -> (u64, u64) {
     let stats = cluster.client(client).stats();
     (stats.resumes_delta, stats.resumes_full)
-}
-
-pub fn command(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) {
-    cluster.client_mut(client).command(&act).unwrap();
 }

@@ -6,13 +6,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use zoneweave::{EntityId, PlayerId, Tick, Vec3};
-use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
 use zoneweave_testkit::{ClientId, Cluster, Plan, Way};
 use zoneweave_wire::InputPacket;
 
 use super::tap::{Tape, encode, header, pass, server_tick, step_until, tap};
-use crate::lab::{Act, Lab, Life, Public, at, ms, secs, spawn, walk};
+use crate::lab::{Act, Lab, Life, Public, Told, at, ms, secs, spawn, story, walk};
 
 /// A watcher, and the player through whom the test gives orders.
 fn two_players(plan: Plan) -> (Cluster<Lab>, ClientId, ClientId) {
@@ -31,15 +30,6 @@ fn seen(cluster: &Cluster<Lab>, watcher: ClientId, id: EntityId) -> Option<&Publ
 
 fn health(cluster: &Cluster<Lab>, id: EntityId) -> i32 {
     cluster.entity(id).unwrap().1.public().health
-}
-
-fn comings_and_goings(cluster: &mut Cluster<Lab>, watcher: ClientId, id: EntityId) -> Vec<&str> {
-    let name = |event| match event {
-        ClientEvent::Entered(who) if who == id => Some("entered"),
-        ClientEvent::Left(who) if who == id => Some("left"),
-        _ => None,
-    };
-    cluster.events(watcher).into_iter().filter_map(name).collect()
 }
 
 fn replay_all(tape: &Tape, delay: Duration) -> Vec<(Duration, bytes::Bytes)> {
@@ -94,7 +84,7 @@ fn the_view_number_wraps_unnoticed() {
     cluster.run(ms(300));
     assert_eq!(last_view.get(), (300 % 256) as u8);
     assert_eq!(seen(&cluster, watcher, id).unwrap().health, 40);
-    assert_eq!(comings_and_goings(&mut cluster, watcher, id), ["entered"]);
+    assert_eq!(story(&mut cluster, watcher, id), [Told::Entered]);
     assert_eq!(cluster.total(|stats| stats.hash_mismatches + stats.corrections), 0);
 }
 
@@ -123,7 +113,7 @@ fn a_list_that_grew_out_of_view_is_exact_despite_late_acks_and_replays() {
         cluster.run(secs(4));
 
         assert_eq!(seen(&cluster, watcher, id).unwrap().list, [1, 2, 3, 4]);
-        assert_eq!(comings_and_goings(&mut cluster, watcher, id), ["entered", "left", "entered"]);
+        assert_eq!(story(&mut cluster, watcher, id), [Told::Entered, Told::Left, Told::Entered]);
         assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
     }
 }
@@ -175,7 +165,7 @@ fn a_player_who_logs_out_leaves_once_despite_lost_removals_and_old_snapshots() {
     cluster.run(secs(10));
 
     assert_eq!(header(&tape.borrow()[0], removed).tick, removed);
-    assert_eq!(comings_and_goings(&mut cluster, watcher, id), ["entered", "left"]);
+    assert_eq!(story(&mut cluster, watcher, id), [Told::Entered, Told::Left]);
     assert_eq!(seen(&cluster, watcher, id), None);
     assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
 }
@@ -197,5 +187,5 @@ fn a_damaged_snapshot_is_counted_and_the_view_starts_over_without_a_flicker() {
     assert_eq!(cluster.client(watcher).stats().hash_mismatches, 1);
     assert_eq!(cluster.count(Count::ViewReset), 1);
     assert_eq!(seen(&cluster, watcher, id).unwrap().health, 40);
-    assert_eq!(comings_and_goings(&mut cluster, watcher, id), ["entered"]);
+    assert_eq!(story(&mut cluster, watcher, id), [Told::Entered]);
 }

@@ -49,6 +49,7 @@ impl Trade {
     pub fn with_instances() -> Trade {
         Trade { instances: true, ..Trade::default() }
     }
+
     fn choose(&self, cluster: &Cluster<Lab>, client: ClientId, rng: &mut Rng) -> Act {
         let items = cluster.client(client).me().map_or(&[][..], |me| &me.private.items);
         let item = items.get(rng.below(items.len() as u32) as usize).copied().unwrap_or(0);
