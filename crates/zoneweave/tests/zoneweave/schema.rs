@@ -28,125 +28,30 @@ fn assert_distinct(prints: &[u64]) {
 #[test]
 fn any_change_of_layout_changes_the_fingerprint() {
     assert_distinct(&[
-        of!(
-            struct T {
-                a: u16,
-                b: u16,
-            }
-        ),
-        of!(
-            struct T {
-                b: u16,
-                a: u16,
-            }
-        ),
-        of!(
-            struct T {
-                a: u16,
-                c: u16,
-            }
-        ),
-        of!(
-            struct T {
-                a: u16,
-                b: u32,
-            }
-        ),
-        of!(
-            struct T {
-                a: u16,
-                b: i16,
-            }
-        ),
-        of!(
-            struct T {
-                a: u16,
-            }
-        ),
-        of!(
-            struct T {
-                a: Option<u16>,
-            }
-        ),
-        of!(
-            struct T {
-                a: Vec<u16>,
-            }
-        ),
-        of!(
-            struct T {
-                a: [u16; 2],
-            }
-        ),
-        of!(
-            struct T {
-                a: [u16; 3],
-            }
-        ),
-        of!(
-            struct T {
-                a: (u16, u16),
-            }
-        ),
-        of!(
-            struct T {
-                a: Vec<T>,
-            }
-        ),
-        of!(
-            struct T {
-                a: Vec<Vec<T>>,
-            }
-        ),
-        of!(
-            enum T {
-                A,
-                B,
-            }
-        ),
-        of!(
-            enum T {
-                B,
-                A,
-            }
-        ),
-        of!(
-            enum T {
-                A,
-                B,
-                C,
-            }
-        ),
-        of!(
-            enum T {
-                A(u8),
-                B,
-            }
-        ),
-        of!(
-            enum T {
-                A,
-                B(u8),
-            }
-        ),
+        of! { struct T { a: u16, b: u16 } },
+        of! { struct T { b: u16, a: u16 } },
+        of! { struct T { a: u16, c: u16 } },
+        of! { struct T { a: u16, b: u32 } },
+        of! { struct T { a: u16, b: i16 } },
+        of! { struct T { a: u16 } },
+        of! { struct T { a: Option<u16> } },
+        of! { struct T { a: Vec<u16> } },
+        of! { struct T { a: [u16; 2] } },
+        of! { struct T { a: [u16; 3] } },
+        of! { struct T { a: (u16, u16) } },
+        of! { struct T { a: Vec<T> } },
+        of! { struct T { a: Vec<Vec<T>> } },
+        of! { enum T { A, B } },
+        of! { enum T { B, A } },
+        of! { enum T { A, B, C } },
+        of! { enum T { A(u8), B } },
+        of! { enum T { A, B(u8) } },
     ]);
 }
 
 #[test]
 fn a_rename_that_keeps_the_saved_name_keeps_the_fingerprint() {
-    assert_eq!(
-        of!(
-            struct T {
-                a: u8,
-            }
-        ),
-        of!(
-            struct T {
-                #[state(name = "a")]
-                b: Box<u8>,
-            }
-        )
-    );
+    assert_eq!(of! { struct T { a: u8 } }, of! { struct T { #[state(name = "a")] b: Box<u8> } });
 }
 
 /// The fingerprint of a game with these types.
