@@ -94,7 +94,12 @@ impl<R: Redis> Cluster<R> {
 
     /// Starts one more node.
     pub fn add_node(&mut self) {
-        self.nodes.push(Service::start(&self.dir, "zone --config settings.toml"));
+        self.nodes.push(self.service("zone"));
+    }
+
+    /// Starts a `zone`, `gateway` or `console` with the cluster's settings.
+    pub fn service(&self, role: &str) -> Service {
+        Service::start(&self.dir, &format!("{role} --config settings.toml"))
     }
 
     /// Starts bots that know every gateway. They play until stopped, unless `flags` give a length.

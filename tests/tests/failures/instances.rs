@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::Value;
-use zoneweave_tests::{Cluster, RedisServer, Service, wait_until};
+use zoneweave_tests::{Cluster, RedisServer, wait_until};
 
 fn keys(redis: &RedisServer) -> Vec<(String, u64)> {
     let mut keys: Vec<String> = redis.query(&["KEYS", "zw:{*}:[^f]*"]);
@@ -54,7 +54,7 @@ fn forty_bots_duel_by_lockstep() {
 #[test]
 fn five_hundred_instances_leave_no_keys_or_tasks() {
     let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'");
-    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let console = cluster.service("console");
     let sum = |name| cluster.nodes.iter().map(|node| node.metric(name)).sum::<u64>();
     // The gauge is a second old, and the streams between the processes are still being made.
     sleep(Duration::from_secs(3));

@@ -34,7 +34,7 @@ fn quarantine(redis: &RedisServer) {
 #[test]
 fn every_verb_works_for_a_caller_who_has_only_the_authority_and_the_credential() {
     let mut cluster = Cluster::start_secure(RedisServer::start, 2, 1, TWO_ZONES);
-    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let console = cluster.service("console");
     let (keys, backend) = (cluster.dir.path().join("keys"), Workdir::default());
     for name in ["ca.crt", "admin.secret"] {
         fs::copy(keys.join(name), backend.path().join(name)).unwrap();

@@ -45,7 +45,7 @@ fn a_world_that_is_killed_in_play_goes_on_in_an_empty_redis() {
     assert_eq!(audit(&cluster.dir, STORE), before);
 
     (0..2).for_each(|_| cluster.add_node());
-    cluster.gateways.push(Service::start(&cluster.dir, &format!("gateway {STORE}")));
+    cluster.gateways.push(cluster.service("gateway"));
     cluster.wait_until_spread();
     let mut bots = cluster.bots(10, "--pattern border --seed 1");
     cluster.wait_for_handoffs(3);

@@ -13,7 +13,7 @@ use crate::starting::assert_refused;
 #[test]
 fn an_instance_is_opened_entered_moved_exported_and_removed() {
     let mut cluster = Cluster::start(RedisServer::start, 2, 1, TWO_ZONES);
-    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let console = cluster.service("console");
     let line = |verb: &str| format!("admin --console {} {verb}", console.address);
     let json = |cluster: &Cluster<RedisServer>, verb| {
         cluster.run(&line(&format!("{verb} --json"))).succeeded().json::<Value>()
@@ -52,7 +52,7 @@ fn an_instance_is_opened_entered_moved_exported_and_removed() {
     cluster.run("import world").succeeded();
     cluster.assert_sound(1);
     cluster.add_node();
-    cluster.gateways.push(Service::start(&cluster.dir, "gateway --config settings.toml"));
+    cluster.gateways.push(cluster.service("gateway"));
     let mut player = log_in(&cluster.gateways[0]);
     player.wait_until_inside(true);
     json(&cluster, r#"command 7 "Leave" --key 1"#);
@@ -66,7 +66,7 @@ fn an_instance_is_opened_entered_moved_exported_and_removed() {
 #[test]
 fn a_zone_is_recorded_and_replayed_while_bots_fight_and_duel() {
     let cluster = Cluster::start(RedisServer::start, 2, 1, TWO_ZONES);
-    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let console = cluster.service("console");
     let admin = |verb: &str| cluster.run(&format!("admin --console {} {verb}", console.address));
     let duellists = cluster.bots(4, "--pattern match --mode rollback --seed 1");
     let mut fighters = cluster.bots(12, "--pattern fight --seed 2");

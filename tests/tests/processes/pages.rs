@@ -12,7 +12,7 @@ use crate::player::Player;
 #[test]
 fn a_console_shows_its_map_only_for_the_credential() {
     let cluster = Cluster::start_secure(RedisServer::start, 2, 1, TWO_ZONES);
-    let console = Service::start(&cluster.dir, "console --config settings.toml");
+    let console = cluster.service("console");
     let key = |name| fs::read_to_string(cluster.dir.path().join("keys").join(name)).unwrap();
     let bearer = format!("authorization: Bearer {}", key("admin.secret").trim());
     let get = |path: &str| console.ask(&format!("GET {path}"), &[&bearer], "").unwrap();
