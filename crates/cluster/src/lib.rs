@@ -6,9 +6,9 @@
 //! - [`Gateway`] runs the sessions of a process's clients.
 //! - [`Errand`] takes one of the console's orders to the node that can carry it out.
 //!
-//! Each takes what arrived through `handle_*`, with the time as an argument, and must then be asked
-//! for `poll_output` until that gives nothing. A store request must be answered exactly once, if
-//! only with an error. Any other output may be lost.
+//! The first three take what arrived through `handle_*`, with the time as an argument, and must then
+//! be asked for `poll_output` until that gives nothing. An errand returns its next step instead. A
+//! store request must be answered exactly once, if only with an error. Any message may be lost.
 
 pub mod audit;
 mod counts;

@@ -33,6 +33,11 @@ fn assert_goes_on(store: &mut Real) {
     assert_eq!(store.insist(Request::Load(ZONE)), Response::Loaded(whole));
 }
 
+/// A Sentinel cuts off the clients of a server whose role it changes, so the query may fail.
+fn is_probed(server: &RedisServer) -> bool {
+    server.try_query::<String>(&["CLIENT", "LIST"]).is_ok_and(|list| list.contains("cmd=get "))
+}
+
 #[test]
 fn a_restart_loses_nothing() {
     let mut redis = RedisServer::start();
@@ -50,8 +55,18 @@ fn an_idle_store_has_reconnected_before_its_next_request() {
     let mut store = begin(&redis.url(), 0);
     redis.kill();
     redis.restart();
-    let clients = || redis.query::<String>(&["CLIENT", "LIST"]);
-    wait_until("a new link is probed", || clients().contains("cmd=get "));
+    wait_until("a new link is probed", || is_probed(&redis));
+    assert_eq!(store.load(ZONE), snapshot(1, &[("k", b"kept")]));
+}
+
+#[test]
+fn an_idle_store_follows_a_failover_from_a_silent_master() {
+    let group = RedisSentinel::start();
+    begin(&group.url(), 1);
+    let mut store = Real::redis(&group.url(), 0);
+    let [master, replicas @ ..] = &group.servers;
+    master.query::<()>(&["CLIENT", "PAUSE", "60000", "ALL"]);
+    wait_until("a link to the new master is probed", || replicas.iter().any(is_probed));
     assert_eq!(store.load(ZONE), snapshot(1, &[("k", b"kept")]));
 }
 
