@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../../crates/testkit/tests/recovery/relic.rs"]
+#[path = "../../tests/hooks/format/relic.rs"]
 mod relic;
 
 use std::sync::Arc;

@@ -1,7 +1,6 @@
 //! Stored worlds: the first format opens in every release, and what cannot be read is left alone.
 
 mod heirloom;
-#[path = "../../../../crates/testkit/tests/recovery/relic.rs"]
 mod relic;
 
 use std::collections::BTreeMap;
