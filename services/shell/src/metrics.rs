@@ -68,7 +68,7 @@ pub enum Level {
 const GAUGES: [(Level, &str, &str); 9] = [
     (Level::Players, "players", "Players' bodies on this node, online or lingering."),
     (Level::Sessions, "sessions", "Connections at this gateway."),
-    (Level::Zones, "zones", "Zones on this node."),
+    (Level::Zones, "zones", "Zones and instances on this node."),
     (
         Level::ZonesUnowned,
         "zones_unowned",
