@@ -127,10 +127,7 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
-        if codec::to_save(&mail).len() > MAX_MAIL_BYTES {
-            self.effects.refused.too_large += 1;
-            return Err(SendError::TooLarge);
-        }
+        self.weigh(&mail)?;
         let held = self.effects.held.entry(self.me).or_default();
         if self.effects.room == 0 || *held >= self.effects.quota {
             self.effects.refused.sends += 1;
@@ -143,13 +140,22 @@ impl<'a, G: Game> Zone<'a, G> {
         Ok(())
     }
 
+    fn weigh(&mut self, mail: &G::Mail) -> Result<(), SendError> {
+        if codec::to_save(mail).len() > MAX_MAIL_BYTES {
+            self.effects.refused.too_large += 1;
+            return Err(SendError::TooLarge);
+        }
+        Ok(())
+    }
+
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
+    /// Mail of over 1 MiB is dropped.
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
         if self.effects.letters.len() >= Effects::<G>::MOST_PER_TICK {
             self.effects.refused.tells += 1;
-            return;
+        } else if self.weigh(&mail).is_ok() {
+            self.effects.letters.push(Letter { to, from: self.me, mail, postage: Postage::Told });
         }
-        self.effects.letters.push(Letter { to, from: self.me, mail, postage: Postage::Told });
     }
 
     /// Shows an event to every client that sees `me`, its own included.

@@ -1,5 +1,5 @@
-//! What a game gets beyond movement and mail: timers, calls, events, concealment, patches, the
-//! stored format and the determinism check.
+//! What a game gets beyond movement and mail: timers, calls, events, concealment, patches, size
+//! limits, the stored format and the determinism check.
 //!
 //! They run on the test kit, but in this unoptimised package: each of their many games compiles the
 //! whole cluster again.
@@ -13,4 +13,5 @@ mod format;
 mod patches;
 mod presence;
 mod puppet;
+mod sizes;
 mod timers;

@@ -32,6 +32,7 @@ pub struct Diary {
     pub true_sight: bool,
     /// Done one on each tick, round and round.
     pub habit: Vec<Act>,
+    pub hoard: String,
 }
 
 /// Both a command and mail.
@@ -54,6 +55,13 @@ pub enum Act {
     All(Vec<Act>),
     Send(EntityId, Box<Act>),
     Spawn(i32, Look),
+    /// Keeps so many bytes.
+    Hoard(u32),
+    Keep(String),
+    /// Sends so many bytes to keep, or notifies the player why not.
+    Parcel(EntityId, u32),
+    /// Tells so many bytes to keep.
+    Toss(EntityId, u32),
 }
 
 fn at(metres: i32) -> Vec3 {
@@ -62,6 +70,10 @@ fn at(metres: i32) -> Vec3 {
 
 pub fn speech(length: u32) -> String {
     (0..length).map(|n| char::from((n * 31 % 127) as u8)).collect()
+}
+
+pub fn filler(bytes: u32) -> String {
+    "x".repeat(bytes as usize)
 }
 
 /// Returns the entity that it made, if any.
@@ -94,6 +106,14 @@ fn perform(zone: &mut Zone<'_, Puppet>, me: &mut Entity<Puppet>, act: Act) -> Op
         Act::All(acts) => acts.into_iter().for_each(|act| _ = perform(zone, me, act)),
         Act::Send(to, act) => zone.send(to, *act).unwrap(),
         Act::Spawn(metres, look) => return Some(zone.spawn(Spawn::new(at(metres), look))),
+        Act::Hoard(bytes) => me.hidden_mut().hoard = filler(bytes),
+        Act::Keep(hoard) => me.hidden_mut().hoard = hoard,
+        Act::Toss(to, bytes) => zone.tell(to, Act::Keep(filler(bytes))),
+        Act::Parcel(to, bytes) => {
+            if let Err(error) = zone.send(to, Act::Keep(filler(bytes))) {
+                zone.notify(error.to_string());
+            }
+        }
     }
     None
 }

@@ -1,6 +1,7 @@
 //! Entities coming into a zone and going out of it. A handoff is mail that carries an entity, so
 //! this is also where all other mail is taken in, in order with it.
 
+use prost::Message;
 use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Moved, Owed, Stub, Trail, Traveller, down, mail};
@@ -157,7 +158,7 @@ impl<G: Game> Shard<G> {
         }
         for (id, to) in strays {
             let entity = self.world.entity(id).filter(|_| self.post.is_flowing(now_us, to, most));
-            match entity.map(|entity| entity.save().len() <= MAX_TRAVELLER_BYTES) {
+            match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_TRAVELLER_BYTES) {
                 Some(true) => self.hand_off(id, to),
                 Some(false) => {
                     self.counts.bump(Count::TooLarge);

@@ -1,6 +1,7 @@
 //! Starting a zone again from its records. They are read at once, and the entities among them enter
 //! the world in its first tick.
 
+use prost::Message;
 use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game, Tick, ZoneId};
 use zoneweave_proto::instance_head::Phase;
@@ -109,7 +110,9 @@ impl<G: Game> Shard<G> {
     }
 
     pub(super) fn take_in_restored(&mut self) {
-        let Some(restored) = self.restored.take() else { return };
+        let Some(mut restored) = self.restored.take() else { return };
+        // One who is too large for a message would hold up all behind them.
+        restored.stranded.sort_by_key(Traveller::encoded_len);
         for traveller in restored.stranded {
             let id = records::id_from_proto(traveller.id);
             self.journal.delete(Key::Entity(id));

@@ -53,7 +53,7 @@ groups:
           summary: "One border crossing in a hundred stalls its player for over 250 ms."
       - alert: ZoneweaveQueuesOverflowing
         expr: >-
-          rate(zoneweave_dropped_total{reason=~"zone_mailbox|gateway_mailbox|stream_full|outbox_full|waiting_full|receive_paused"}[5m]) > 0
+          rate(zoneweave_dropped_total{reason=~"zone_mailbox|gateway_mailbox|stream_full|stream_oversized|too_large|outbox_full|waiting_full|receive_paused"}[5m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
