@@ -12,7 +12,8 @@ const text = (id) => map.locator(`#${id}`).textContent();
 
 before(async () => {
   const redis = await freeAddress();
-  rig.spawn(setting("REDIS_SERVER"), ["--bind", "127.0.0.1", "--port", redis.split(":")[1], "--save", ""]);
+  const server = rig.spawn(setting("REDIS_SERVER"), ["--bind", "127.0.0.1", "--port", redis.split(":")[1], "--save", ""]);
+  await until("Redis listens", () => server.log.includes("Ready to accept connections"));
   store = `--insecure-dev --redis redis://${redis}`;
   for (let count = 0; count < 3; count++) await rig.serve(`zone ${store} --zones 4x3 --zone-size 96 --seed 1`);
   [gateway, operator] = [await rig.serve(`gateway ${store}`), await rig.serve(`console ${store}`)];
