@@ -174,6 +174,12 @@ impl<G: Game> Shard<G> {
         if (attach.view as u8).wrapping_sub(seat.next_view).cast_signed() > 0 {
             seat.next_view = attach.view as u8;
         }
+        // If this zone has been deposed, the client may hold its successor's view of that number.
+        if seat.session != up.session
+            && seat.viewer.is_some_and(|viewer| self.replicator.renumber(viewer, seat.next_view))
+        {
+            seat.next_view = seat.next_view.wrapping_add(1);
+        }
         (seat.session, seat.attach) = (up.session, attach);
         seat.viewer.into_iter().for_each(|viewer| self.replicator.repost(viewer));
         seat.feed.iter_mut().for_each(|feed| feed.repost());

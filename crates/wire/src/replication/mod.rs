@@ -257,6 +257,17 @@ impl<G: Game> Replicator<G> {
         self.viewers[id].view
     }
 
+    /// Gives a view another number if its client has acknowledged nothing of it, and says so.
+    pub fn renumber(&mut self, id: ViewerId, view: u8) -> bool {
+        self.settle(id);
+        let viewer = &mut self.viewers[id];
+        let unseen = !viewer.ledger.is_opened();
+        if unseen {
+            viewer.view = view;
+        }
+        unseen
+    }
+
     /// Posts an event, in its wire form, to the clients that are to see it.
     pub fn show(
         &mut self,
