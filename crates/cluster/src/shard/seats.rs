@@ -117,7 +117,7 @@ impl<G: Game> Shard<G> {
         let ack =
             Ack { view: view as u8, number: number as u16, earlier, parcels, reset, delay_ms: 0 };
         match seat.viewer {
-            Some(viewer) if reset && ack.view == self.replicator.view(viewer) => {
+            Some(viewer) if self.replicator.is_given_up(viewer, &ack) => {
                 self.counts.bump(Count::ViewReset);
                 self.replicator.close(viewer);
                 seat.viewer = None;

@@ -305,6 +305,20 @@ impl<G: Game> Replicator<G> {
         self.recent.push_back((id, audience, event));
     }
 
+    /// Whether an ack shows that the client will take no more of this view: it has asked for a new
+    /// one, or has gone on to a later one from another zone, and this one can no longer open.
+    #[inline]
+    pub fn is_given_up(&mut self, id: ViewerId, ack: &Ack) -> bool {
+        match ack.view.wrapping_sub(self.view(id)).cast_signed() {
+            0 => ack.reset,
+            1.. => {
+                self.settle(id);
+                self.viewers[id].ledger.is_opened()
+            }
+            _ => false,
+        }
+    }
+
     /// Takes note of what a client has received. An ack for another view is ignored.
     pub fn handle_ack(&mut self, id: ViewerId, ack: &Ack) {
         self.settle(id);

@@ -3,6 +3,7 @@
 mod budget;
 mod cost;
 mod decoders;
+mod numbering;
 mod oracle;
 mod parcels;
 mod rig;
