@@ -109,11 +109,11 @@ impl<G: Game> Client<G> {
     }
 
     /// Sends a command. It is carried out exactly once and in order, whatever happens to the
-    /// connection or the servers, and is answered by [`ClientEvent::Reply`].
+    /// connection or the servers, and is answered by [`ClientEvent::Reply`] or [`ClientEvent::Failed`].
     pub fn command(&mut self, command: &G::Command) -> Result<CommandId, CommandError> {
         match self.ended {
             Some(_) => Err(CommandError::Disconnected),
-            None => self.commands.push(codec::to_wire(command)),
+            None => self.commands.push(command),
         }
     }
 
@@ -280,6 +280,11 @@ impl<G: Game> Client<G> {
             {
                 let reply = codec::from_wire(&body).map_err(|_| DisconnectReason::Malformed)?;
                 self.events.push(ClientEvent::Reply(CommandId(number), reply));
+            }
+            (ServerMessage::Failed { number, failure }, _)
+                if current && self.commands.confirm(number) =>
+            {
+                self.events.push(ClientEvent::Failed(CommandId(number), failure));
             }
             _ => {}
         }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use zoneweave::State;
+use zoneweave::codec::{self, MAX_CLIENT_DEPTH};
 use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, MAX_COMMAND};
 
 const MOST_UNANSWERED: usize = 1024;
@@ -15,8 +17,8 @@ pub struct CommandId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CommandError {
-    /// It is over 4 KiB on the wire.
-    #[error("a command is at most {MAX_COMMAND} bytes")]
+    /// It is over 4 KiB on the wire, or nests over 32 deep.
+    #[error("a command is at most {MAX_COMMAND} bytes, and nests {MAX_CLIENT_DEPTH} deep at most")]
     TooLarge,
     /// 1,024 commands are unanswered.
     #[error("{MOST_UNANSWERED} commands are already waiting for an answer")]
@@ -35,8 +37,10 @@ pub struct Commands {
 }
 
 impl Commands {
-    pub fn push(&mut self, body: Vec<u8>) -> Result<CommandId, CommandError> {
-        if body.len() > MAX_COMMAND {
+    pub fn push<C: State>(&mut self, command: &C) -> Result<CommandId, CommandError> {
+        let body = codec::to_wire(command);
+        // The zone would end the session for one that it cannot read.
+        if body.len() > MAX_COMMAND || codec::from_client::<C>(&body).is_err() {
             return Err(CommandError::TooLarge);
         }
         if self.unanswered.len() == MOST_UNANSWERED {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use zoneweave::{EntityId, Game, Return, Tick, Visit, ZoneId};
-use zoneweave_wire::DisconnectReason;
+use zoneweave_wire::{CommandFailure, DisconnectReason};
 
 use crate::CommandId;
 
@@ -39,6 +39,8 @@ pub enum ClientEvent<G: Game> {
     },
     /// A command was carried out, and its effects are stored.
     Reply(CommandId, G::Reply),
+    /// In place of a command's reply, when it passed a limit of the server.
+    Failed(CommandId, CommandFailure),
     /// The player is now in this zone. A game has nothing to do about it.
     Handoff(ZoneId),
     /// The player is in an instance. Every entity has just left, and the client's `game` and `world`

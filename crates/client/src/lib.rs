@@ -51,7 +51,7 @@ pub use events::ClientEvent;
 pub use native::Options;
 pub use stats::Stats;
 pub use transport::ConnectError;
-pub use zoneweave_wire::DisconnectReason;
+pub use zoneweave_wire::{CommandFailure, DisconnectReason};
 
 const MS: u64 = 1000;
 const SECOND: u64 = 1000 * MS;

@@ -125,6 +125,7 @@ pub fn audit<G: Game>(
             match &mail.kind {
                 Some(mail::Kind::Handoff(entity)) => audit.entity(to, entity, true),
                 Some(mail::Kind::Letter(letter)) => audit.letter(letter),
+                Some(mail::Kind::Call(call)) => call.request.iter().for_each(|l| audit.letter(l)),
                 _ => {}
             }
         }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use zoneweave::engine::Refused;
+use zoneweave::{EntityId, LimitError};
 use zoneweave_wire::DisconnectReason;
 
 use crate::Leg;
@@ -114,14 +116,18 @@ counts! {
         ZoneFenced "fenced",
         /// Zones whose game code panicked.
         ZonePanicked "panicked",
-        /// Zones that were left to other nodes because their game code did not return.
+        /// Zones that were restarted, or left to other nodes, because game code did not return.
         ZoneHung "hung",
         /// Zones that could not be loaded.
         ZoneUnreadable "unreadable",
     }
     "quarantined" {
-        /// Entities set aside for making the game panic.
+        /// Entities set aside for making the game panic or hang, or for their size.
         Quarantined,
+    }
+    "hooks_undone" {
+        /// Hooks that passed a limit, and were undone.
+        HookUndone,
     }
     "left_behind" {
         /// Durable entities that were kept in quarantine, as their instance ended and the game did not despawn them.
@@ -148,7 +154,9 @@ counts! {
         PastGhosts "search_past_ghosts",
         /// Mail refused to game code.
         OutboxFull "outbox_full",
-        /// Mail, answers to calls and handoffs past their size limits.
+        /// Spawns past the limit of their family or their zone.
+        Spawn "spawn",
+        /// Mail, answers to calls, replies and handoffs past their limits of size or depth.
         TooLarge "too_large",
         /// Letters returned because too many were waiting.
         WaitingFull "waiting_full",
@@ -180,6 +188,7 @@ counts! {
 pub struct Counts {
     amounts: BTreeMap<Count, u64>,
     legs: Vec<Leg>,
+    last_undone: Option<(EntityId, LimitError)>,
 }
 
 impl Counts {
@@ -193,6 +202,23 @@ impl Counts {
         if amount > 0 {
             *self.amounts.entry(count).or_default() += amount;
         }
+    }
+
+    pub(crate) fn add_refusals(&mut self, refused: &Refused) {
+        self.add(Count::Position, refused.positions);
+        self.add(Count::OutboxFull, refused.sends);
+        self.add(Count::TooLarge, refused.too_large);
+        self.add(Count::Tell, refused.tells);
+        self.add(Count::Event, refused.events);
+        self.add(Count::Oversized, refused.oversized);
+        self.add(Count::Spawn, refused.spawns);
+        self.add(Count::HookUndone, refused.undone);
+        self.last_undone = refused.last_undone.or(self.last_undone);
+    }
+
+    /// The last hook that was undone: its entity, and why.
+    pub fn last_undone(&self) -> Option<(EntityId, LimitError)> {
+        self.last_undone
     }
 
     /// One count.

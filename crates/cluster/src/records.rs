@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::engine::{Letter, Postage, open_entity, open_mail};
+use zoneweave::engine::{Letter, Lineage, Postage, open_entity, open_mail};
 use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
@@ -160,7 +160,10 @@ pub fn entity_from_proto<G: Game>(
 ) -> Result<Entity<G>, String> {
     let open =
         |saved| open_entity(game, id_from_proto(traveller.id), traveller.save_version, saved);
-    let entity = open(&traveller.state)?;
+    let founder = traveller.founder.is_some().then(|| id_from_proto(traveller.founder));
+    let descendant = traveller.descendant;
+    let lineage = founder.map(|founder| Lineage { founder, descendant, maker: founder });
+    let entity = open(&traveller.state)?.with_lineage(lineage);
     if traveller.avatar.is_empty() {
         Ok(entity)
     } else {

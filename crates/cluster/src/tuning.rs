@@ -19,8 +19,10 @@ pub struct Tuning {
     pub zone_players: usize,
     /// A gateway with this many sessions refuses more.
     pub gateway_sessions: usize,
-    /// A zone with this much undelivered mail refuses to send more.
+    /// A zone with this much undelivered mail, or this many calls, keeps only a reserve for each sender.
     pub outbox_letters: usize,
+    /// A zone with this many entities that hooks have spawned keeps only a reserve for each family.
+    pub zone_spawns: usize,
 }
 
 impl Default for Tuning {
@@ -35,6 +37,7 @@ impl Default for Tuning {
             zone_players: 5000,
             gateway_sessions: 20_000,
             outbox_letters: 8192,
+            zone_spawns: 250_000,
         }
     }
 }

@@ -15,11 +15,15 @@ fn each(shape: &Shape, arm: impl Fn(u64, &Variant) -> TokenStream) -> TokenStrea
 }
 
 fn basics(shape: &Shape) -> TokenStream {
-    let first = &shape.variants[0];
+    let first = shape.variants.iter().find(|v| !v.boxes_itself).unwrap_or(&shape.variants[0]);
     let zero = first.build(first.fields.iter().map(|field| field.default.clone()));
     let copies = each(shape, |_, variant| {
         let ((mine, to), (theirs, from)) = (variant.bind("to"), variant.bind("from"));
         quote!((#mine, #theirs) => { #(::zoneweave::State::copy_from(#to, #from);)* })
+    });
+    let nesting = each(shape, |_, variant| {
+        let (pattern, fields) = variant.bind("field");
+        quote!(#pattern => true #(&& ::zoneweave::State::nests_within(#fields, levels))*,)
     });
     let description = each(shape, |_, variant| {
         let name = &variant.saved_name;
@@ -39,6 +43,8 @@ fn basics(shape: &Shape) -> TokenStream {
                 (mine, _) => *mine = ::core::clone::Clone::clone(other),
             }
         }
+
+        fn nests_within(&self, levels: u32) -> bool { match self { #nesting } }
 
         fn describe(schema: &mut ::zoneweave::codec::Schema) {
             schema.compound::<Self>(|schema| { #description });
@@ -125,15 +131,18 @@ fn save(shape: &Shape) -> TokenStream {
 
 fn load(shape: &Shape) -> TokenStream {
     let fields = |variant: &Variant| {
-        let (value, fields) = variant.bind("field");
+        let (_, fields) = variant.bind("field");
         let names = variant.fields.iter().map(|field| &field.saved_name);
-        let defaults = variant.fields.iter().map(|field| &field.default);
+        let value = variant.build(variant.fields.iter().zip(&fields).map(|(field, name)| {
+            let default = &field.default;
+            quote!(match #name { ::core::option::Option::Some(value) => value, _ => #default })
+        }));
         let removed = &variant.removed;
         quote!({
-            #(let mut #fields = #defaults;)*
+            #(let mut #fields = ::core::option::Option::None;)*
             input.fields(|name, input| {
                 match name {
-                    #(#names => #fields = ::zoneweave::State::load(input)?,)*
+                    #(#names => #fields = ::core::option::Option::Some(::zoneweave::State::load(input)?),)*
                     #(#removed => input.skip()?,)*
                     _ => input.unknown()?,
                 }

@@ -3,7 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, Data, DeriveInput, Error, Expr, Fields, Ident, LitStr, Member, Result, Type};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Ident, LitStr, Member,
+    PathArguments, PathSegment, Result, Type,
+};
 
 pub struct Shape {
     pub is_enum: bool,
@@ -17,6 +20,8 @@ pub struct Variant {
     pub fields: Vec<Field>,
     /// The saved names of the fields that it no longer has, and drops from a save.
     pub removed: Vec<String>,
+    /// Whether a field is a `Box` of its own type. Making its zero value would then never end.
+    pub boxes_itself: bool,
 }
 
 pub struct Field {
@@ -58,7 +63,11 @@ impl Shape {
                         return Err(Error::new_spanned(ident, "only a field has a `default`"));
                     };
                     let name = name.unwrap_or_else(|| ident.unraw().to_string());
-                    Variant::of(quote!(Self::#ident), name, &variant.fields, removed)
+                    let boxes_itself =
+                        variant.fields.iter().any(|f| is_box_of(&f.ty, &input.ident));
+                    let variant =
+                        Variant::of(quote!(Self::#ident), name, &variant.fields, removed)?;
+                    Ok(Variant { boxes_itself, ..variant })
                 });
                 let variants = variants.collect::<Result<Vec<_>>>()?;
                 distinct(&input.ident, variants.iter().map(|variant| &variant.saved_name))?;
@@ -99,7 +108,7 @@ impl Variant {
             let why = format!("`{}` is both saved and removed", kept.saved_name);
             return Err(Error::new_spanned(source, why));
         }
-        Ok(Variant { path, saved_name, fields, removed })
+        Ok(Variant { path, saved_name, fields, removed, boxes_itself: false })
     }
 
     /// A pattern or constructor for the variant, and the names that it gives the fields.
@@ -114,6 +123,20 @@ impl Variant {
         let members = self.fields.iter().map(|field| &field.member);
         quote!(#path { #(#members: #values),* })
     }
+}
+
+fn is_box_of(ty: &Type, name: &Ident) -> bool {
+    fn last_segment(ty: &Type) -> Option<&PathSegment> {
+        if let Type::Path(ty) = ty { ty.path.segments.last() } else { None }
+    }
+    if let Some(outer) = last_segment(ty).filter(|outer| outer.ident == "Box")
+        && let PathArguments::AngleBracketed(arguments) = &outer.arguments
+        && let Some(GenericArgument::Type(inner)) = arguments.args.first()
+    {
+        return last_segment(inner)
+            .is_some_and(|inner| inner.ident == *name || inner.ident == "Self");
+    }
+    false
 }
 
 fn distinct<'a>(at: impl quote::ToTokens, names: impl Iterator<Item = &'a String>) -> Result<()> {

@@ -123,7 +123,7 @@ impl<G: Game> Cluster<G> {
     /// still be on its way. The client's other events are kept for [`events`](Cluster::events).
     ///
     /// # Panics
-    /// If the client does not take the command, or has no reply within 20 s.
+    /// If the client does not take the command, is told that it failed, or has no reply within 20 s.
     #[track_caller]
     pub fn command(&mut self, id: ClientId, command: &G::Command) -> G::Reply {
         let asked = self.client_mut(id).command(command).expect("a command that the client takes");
@@ -134,6 +134,7 @@ impl<G: Game> Cluster<G> {
             while let Some(event) = seat.client.next_event() {
                 match event {
                     ClientEvent::Reply(to, reply) if to == asked => answer = Some(reply),
+                    ClientEvent::Failed(to, why) if to == asked => panic!("{command:?}: {why}"),
                     event => seat.passed_over.extend(kept.then_some(event)),
                 }
             }

@@ -27,6 +27,14 @@ pub struct Faults {
     pub store_timeout: u32,
 }
 
+pub(crate) struct Hang;
+
+/// For a hook to call in place of an endless loop, which virtual time cannot run. Its zone is then stuck.
+#[doc(hidden)]
+pub fn hang() -> ! {
+    std::panic::resume_unwind(Box::new(Hang))
+}
+
 impl<G: Game> Cluster<G> {
     /// Sets the random faults from now on.
     pub fn set_faults(&mut self, faults: Faults) {
@@ -81,9 +89,9 @@ impl<G: Game> Cluster<G> {
     pub fn hang(&mut self, zone: ZoneId) {
         if let Some(ProcessId(host)) = self.node_of(zone)
             && let Role::Node(node) = &mut self.processes[host].role
+            && let Some(running) = node.shards.remove(&zone)
         {
-            node.shards.remove(&zone);
-            node.hung.insert(zone, 0);
+            node.hung.insert((zone, running.epoch), Default::default());
         }
     }
 

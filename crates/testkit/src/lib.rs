@@ -19,6 +19,7 @@ mod cluster;
 mod faults;
 mod gateways;
 mod history;
+mod hostility;
 mod link;
 mod nodes;
 mod plan;
@@ -30,8 +31,9 @@ mod upgrade;
 pub use admin::{BackendCall, BackendError};
 pub use clients::ClientId;
 pub use cluster::{Audit, Cluster, ProcessId};
-pub use faults::Faults;
+pub use faults::{Faults, hang};
 pub use history::Backup;
+pub use hostility::Hostility;
 #[doc(hidden)]
 pub use link::Way;
 pub use plan::Plan;

@@ -12,6 +12,7 @@ use zoneweave_cluster::{
 
 use crate::agenda::{Asker, Event, Stimulus};
 use crate::cluster::Role;
+use crate::faults::Hang;
 use crate::{Cluster, MS, ProcessId};
 
 pub struct Running<G: Game> {
@@ -23,8 +24,8 @@ pub struct NodeProcess<G: Game> {
     pub name: String,
     pub node: Node,
     pub shards: BTreeMap<ZoneId, Running<G>>,
-    /// The shards that are stuck, and for how many checks they have been.
-    pub hung: BTreeMap<ZoneId, u32>,
+    /// The shards that are stuck.
+    pub hung: BTreeMap<(ZoneId, Epoch), Silence>,
     /// How long a tick takes.
     pub tick_us: u64,
     load_us: u64,
@@ -82,10 +83,11 @@ impl<G: Game> Cluster<G> {
                         let load_us = process.tick_us as u32 + 20 * shard.players() as u32;
                         process.node.handle_load(*zone, shard.players(), load_us);
                     }
-                    let silence =
-                        |(&zone, &checks)| (zone, Silence { checks, ..Silence::default() });
-                    process.node.handle_silences(local_us, process.hung.iter().map(silence));
-                    process.hung.values_mut().for_each(|checks| *checks += 1);
+                    process.node.handle_silences(local_us, process.hung.clone().into_iter());
+                    for silence in process.hung.values_mut() {
+                        silence.checks += 1;
+                        silence.observe(silence.call.map(|(call, _)| call));
+                    }
                 }
                 process.node.handle_time(local_us);
             }
@@ -183,6 +185,7 @@ impl<G: Game> Cluster<G> {
                 self.renew_twin(&mut shard);
                 process.shards.insert(zone, Running { shard, epoch });
                 self.agenda.after(0, Event::Process(id, Stimulus::ShardTimer(zone, epoch)));
+                self.run_shard((id, local_us), process, zone, |_, _| {});
             }
             Err(ending) => process.node.handle_ending(local_us, zone, epoch, ending),
         }
@@ -207,6 +210,13 @@ impl<G: Game> Cluster<G> {
         let (epoch, atlas) = (*epoch, process.node.atlas());
         let outcome =
             catch_unwind(AssertUnwindSafe(|| handle(shard, atlas.clock().world_us(local_us))));
+        if outcome.as_ref().is_err_and(|panic| panic.is::<Hang>()) {
+            let mut silence = Silence::default();
+            silence.observe(shard.world().scene().probe().read());
+            process.hung.insert((zone, epoch), silence);
+            process.shards.remove(&zone);
+            return;
+        }
         let mut ending = outcome.err().map(|panic| match shard.running() {
             Some(_) if self.plan.survive_panics && !is_verdict(&*panic) => {
                 Ending::Panicked(shard.culprit())

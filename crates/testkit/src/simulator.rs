@@ -11,7 +11,8 @@ use zoneweave_cluster::Count;
 use zoneweave_store::{History, Request, Response};
 
 use crate::cluster::Role;
-use crate::{Backup, Cluster, Faults, Plan};
+use crate::hostility::Attack;
+use crate::{Backup, ClientId, Cluster, Faults, Hostility, Plan};
 
 /// How often the workload acts and the store is checked.
 const BEAT: Duration = Duration::from_millis(50);
@@ -21,12 +22,20 @@ const LONGEST_FAULT_MS: u32 = 6000;
 /// All must be well this long after the storm, and must have been for a second.
 const CALM_BEATS: u32 = 600;
 const STEADY_BEATS: u32 = 20;
+/// How long the bystander is then watched, with no fault but the hostile ones.
+const ATTACK_BEATS: u32 = 100;
 
 /// What a game's players do in a simulation, and what must hold of the game meanwhile.
 #[allow(unused_variables)]
 pub trait Workload<G: Game> {
     /// Adds players, before any fault.
     fn start(&mut self, cluster: &mut Cluster<G>, rng: &mut Rng);
+
+    /// With `Some`, a hostile player and hostile entities are among the faults, and outlast the others.
+    /// Once all has settled, a bystander's commands and snapshots must go on in spite of them.
+    fn hostility(&self) -> Option<Hostility<G>> {
+        None
+    }
 
     /// Plays. It is called every 50 ms of the storm.
     fn act(&mut self, cluster: &mut Cluster<G>, rng: &mut Rng) {}
@@ -76,8 +85,8 @@ pub fn simulate<G: Game>(plan: Plan, workload: &mut impl Workload<G>) -> Result<
     let (seed, mut faults) = (plan.seed, Vec::new());
     let run = AssertUnwindSafe(|| {
         let (cluster, rng) = (Cluster::new(plan), Rng::of(&[seed, 3]));
-        Simulation { cluster, workload, rng, faults: &mut faults, backup: None, forgot: false }
-            .run()
+        let (faults, backup, attack) = (&mut faults, None, None);
+        Simulation { cluster, workload, rng, faults, backup, forgot: false, attack }.run()
     });
     let outcome = catch_unwind(run).unwrap_or_else(|_| Err("it panicked".into()));
     outcome.map_err(|problem| Failure { seed, problem, faults })
@@ -91,11 +100,13 @@ struct Simulation<'a, G: Game, W> {
     /// The last copy of a forgetful store, and when it was made.
     backup: Option<(Duration, Backup)>,
     forgot: bool,
+    attack: Option<Attack<G>>,
 }
 
 impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
     fn run(&mut self) -> Result<(), String> {
         self.workload.start(&mut self.cluster, &mut self.rng);
+        self.attack = self.workload.hostility().map(|h| Attack::start(&mut self.cluster, h));
         self.cluster.run(Duration::from_secs(1));
         self.back_up();
         let pace = 8 + self.rng.below(32);
@@ -105,6 +116,9 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
                 self.approach_a_commit();
                 if self.cluster.plan.forgetful_store && self.rng.chance(1, 4) {
                     self.forget()?;
+                } else if self.attack.is_some() && self.rng.chance(1, 3) {
+                    let as_player = self.rng.chance(1, 2);
+                    self.strike_as_hostile(as_player);
                 } else {
                     self.strike_and_note();
                 }
@@ -119,7 +133,7 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
                 continue;
             }
             match self.workload.settled(&mut self.cluster).and_then(|()| self.settled()) {
-                Ok(()) if steady == STEADY_BEATS => return Ok(()),
+                Ok(()) if steady == STEADY_BEATS => return self.watch_bystander(),
                 Ok(()) => steady += 1,
                 Err(why) => (steady, problem) = (0, why),
             }
@@ -127,9 +141,44 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         Err(format!("it did not settle: {problem}"))
     }
 
+    /// Strikes once more in each hostile way, so that no seed goes without them.
+    fn watch_bystander(&mut self) -> Result<(), String> {
+        if self.attack.is_none() {
+            return Ok(());
+        }
+        [true, false].into_iter().for_each(|as_player| self.strike_as_hostile(as_player));
+        for _ in 0..ATTACK_BEATS {
+            self.beat()?;
+            self.check_bystander()
+                .map_err(|why| format!("at {:.3?}, {why}", self.cluster.now()))?;
+        }
+        Ok(())
+    }
+
+    fn check_bystander(&self) -> Result<(), String> {
+        self.attack.iter().try_for_each(|attack| attack.check_bystander(&self.cluster))
+    }
+
+    fn strike_as_hostile(&mut self, as_player: bool) {
+        let strike = if as_player { Attack::strike_as_player } else { Attack::strike_as_entity };
+        if let Some(fault) = self.attack.as_mut().map(|attack| strike(attack, &mut self.rng)) {
+            self.note(fault);
+        }
+    }
+
+    /// The clients that are owed good service.
+    fn honest_clients(&self) -> Vec<ClientId> {
+        let mut clients = self.cluster.clients();
+        clients.retain(|id| !self.attack.as_ref().is_some_and(|attack| attack.is_attacker(*id)));
+        clients
+    }
+
     fn beat(&mut self) -> Result<(), String> {
+        let Simulation { attack, cluster, rng, .. } = self;
+        let attacked = attack.iter_mut().try_for_each(|attack| attack.act(cluster, rng));
         self.cluster.run(BEAT);
-        let checked = self.check().and_then(|()| self.workload.check(&mut self.cluster));
+        let checked = attacked.and_then(|()| self.check());
+        let checked = checked.and_then(|()| self.workload.check(&mut self.cluster));
         checked.map_err(|problem| format!("at {:.3?}, {problem}", self.cluster.now()))
     }
 
@@ -279,7 +328,7 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         if !self.forgot && self.cluster.count(Count::StoreRollback) > 0 {
             return Err("a process went back, though the store had lost nothing".into());
         }
-        for id in self.cluster.clients() {
+        for id in self.honest_clients() {
             let client = self.cluster.client(id);
             match client.status() {
                 _ if client.stats().hash_mismatches > 0 => {
@@ -319,9 +368,9 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         let stuck = |id: &_| {
             matches!(self.cluster.client(*id).status(), Status::Connecting | Status::Reconnecting)
         };
-        match self.cluster.clients().into_iter().find(stuck) {
+        match self.honest_clients().into_iter().find(stuck) {
             Some(id) => Err(format!("{id:?} is not playing")),
-            None => Ok(()),
+            None => self.check_bystander(),
         }
     }
 }

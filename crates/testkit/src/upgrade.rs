@@ -44,8 +44,14 @@ impl<G: Game> Cluster<G> {
             let Ok(Response::Loaded(snapshot)) = self.ask_store(Request::Load(zone)) else {
                 panic!("the store has no zone {zone}");
             };
-            let start =
-                Start { zone, epoch: Epoch(0), snapshot, quarantine: Vec::new(), troubled: false };
+            let start = Start {
+                zone,
+                epoch: Epoch(0),
+                snapshot,
+                quarantine: Vec::new(),
+                hang: None,
+                troubled: false,
+            };
             if let Err(Ending::Unreadable(why)) =
                 Shard::load(game.clone(), &self.spec, self.plan.tuning.clone(), start, 0)
             {

@@ -14,7 +14,7 @@ mod standing;
 
 pub use header::{Header, Receipt, Timing};
 pub use input::{Ack, InputPacket, WireInput};
-pub use message::{ClientMessage, Resume, ServerMessage, Welcome};
+pub use message::{ClientMessage, CommandFailure, Resume, ServerMessage, Welcome};
 pub use mirror::{Applied, Change, Mirror, MirrorError};
 pub use parcel::{EventId, Missed, Parcel, Subject};
 pub use reason::DisconnectReason;

@@ -109,6 +109,18 @@ pub struct Welcome {
     pub view_radius_mm: i32,
 }
 
+/// Why a command gets no reply. Later commands go on as usual.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CommandFailure {
+    /// Its hook passed a [limit](zoneweave::LimitError), and nothing was changed.
+    #[error("the command passed a limit of the server, and was undone")]
+    Undone,
+    /// It was carried out and its effects are stored, but its reply is over 1 MiB.
+    #[error("the command was carried out, but its reply is too large to send")]
+    ReplyTooLarge,
+}
+
 /// From the gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ServerMessage {
@@ -139,6 +151,13 @@ pub enum ServerMessage {
     Standing(Bytes),
     /// The tick at which the player came onto the map that the next `Standing` names.
     Arrived(Tick),
+    /// In place of a reply.
+    Failed {
+        /// The command's number.
+        number: u64,
+        /// Why it has no reply.
+        failure: CommandFailure,
+    },
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -175,6 +194,7 @@ impl ServerMessage {
                 out.blob(bytes);
             }
             Self::Arrived(tick) => (6u8, *tick).encode(&mut out),
+            Self::Failed { number, failure } => (16u8, (*number, *failure)).encode(&mut out),
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -204,6 +224,7 @@ impl ServerMessage {
             4 => Self::Node(input.bits(16)? as u16),
             5 => Self::Standing(input.blob()?),
             6 => Self::Arrived(State::decode(input)?),
+            16 => Self::Failed { number: State::decode(input)?, failure: State::decode(input)? },
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

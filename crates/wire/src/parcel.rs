@@ -116,16 +116,15 @@ pub(crate) fn state<P: State>(
 ) -> Result<Bytes, Bytes> {
     let mut out = start_state(subject, now);
     write_whole(version, now, &mut out);
-    match fits(&out, version.state) {
+    match fits(&out) {
         true => Ok(Bytes::copy_from_slice(out.bytes())),
         false => Err(Bytes::copy_from_slice(start_state(subject, version.since).bytes())),
     }
 }
 
-/// Whether a parcel is within the limit, and the state in it has no more items than a client reads.
-pub(crate) fn fits<P: State>(parcel: &BitWriter, state: &P) -> bool {
-    let readable = || codec::from_wire::<P>(&codec::to_wire(state)).is_ok();
-    parcel.bytes().len() <= MAX_PARCEL && (parcel.len() as u64 <= codec::MAX_ITEMS || readable())
+/// Whether a parcel is within the limit.
+pub(crate) fn fits(parcel: &BitWriter) -> bool {
+    parcel.bytes().len() <= MAX_PARCEL
 }
 
 fn start_state(subject: Subject, now: Tick) -> BitWriter {

@@ -45,7 +45,7 @@ reasons! {
     8 TooSlow "too_slow" "the client fell too far behind with reliable data",
     9 Flood "flood" "the client sent far more than the protocol allows",
     10 Malformed "malformed" "a reliable message could not be decoded",
-    11 Quarantined "quarantined" "the player's entity made the game panic and was set aside",
+    11 Quarantined "quarantined" "the player's entity harmed its zone and was set aside",
     12 Silent "silent" "the gateway heard nothing from the client for too long",
     13 Unavailable "unavailable" "the gateway cannot reach the store",
     14 Moved "moved" "the session goes on over another connection",

@@ -1,7 +1,9 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
+use crate::engine::Lineage;
 use crate::instance::Trip;
 use crate::timers::Timer;
+use crate::undo::Undo;
 use crate::{EntityId, Game, State, Tick, Vec3};
 
 /// Where an entity is and how it moves.
@@ -98,11 +100,16 @@ pub struct Entity<G: Game> {
     pub(crate) private_edits: u64,
     /// The avatar of a player who is on their way into a world. Admitting them takes it.
     pub(crate) avatar: Option<Box<Entity<G>>>,
+    /// Only an entity that a hook spawned has one.
+    pub(crate) lineage: Option<Lineage>,
+    /// Present while a hook runs that may have to be undone.
+    pub(crate) undo: Option<Box<Undo<G>>>,
 }
 
 impl<G: Game> Entity<G> {
     pub(crate) fn new(id: EntityId, fields: FieldsOf<G>) -> Self {
-        Entity { id, fields, marks: Marks::default(), private_edits: 0, avatar: None }
+        let marks = Marks::default();
+        Entity { id, fields, marks, private_edits: 0, avatar: None, lineage: None, undo: None }
     }
 
     /// Its id.
@@ -130,6 +137,9 @@ impl<G: Game> Entity<G> {
     /// buff down, rather than end it from here.
     pub fn predicted_mut(&mut self) -> &mut G::Predicted {
         self.marks.changed = true;
+        if let Some(undo) = &mut self.undo {
+            undo.predicted.get_or_insert_with(|| self.fields.predicted.clone());
+        }
         &mut self.fields.predicted
     }
 
@@ -141,6 +151,9 @@ impl<G: Game> Entity<G> {
     /// Changes what everyone in view sees.
     pub fn public_mut(&mut self) -> &mut G::Public {
         (self.marks.changed, self.marks.public) = (true, true);
+        if let Some(undo) = &mut self.undo {
+            undo.public.get_or_insert_with(|| self.fields.public.clone());
+        }
         &mut self.fields.public
     }
 
@@ -153,6 +166,9 @@ impl<G: Game> Entity<G> {
     pub fn private_mut(&mut self) -> &mut G::Private {
         self.marks.changed = true;
         self.private_edits += 1;
+        if let Some(undo) = &mut self.undo {
+            undo.private.get_or_insert_with(|| self.fields.private.clone());
+        }
         &mut self.fields.private
     }
 
@@ -164,6 +180,9 @@ impl<G: Game> Entity<G> {
     /// Changes what only the server sees.
     pub fn hidden_mut(&mut self) -> &mut G::Hidden {
         self.marks.changed = true;
+        if let Some(undo) = &mut self.undo {
+            undo.hidden.get_or_insert_with(|| self.fields.hidden.clone());
+        }
         &mut self.fields.hidden
     }
 

@@ -14,7 +14,8 @@ use crate::{
 /// border they are on, and reaches them by mail. So rules that work in one zone work across many.
 ///
 /// Hooks must be deterministic: no clock, no floats, no hash-order iteration, and random numbers
-/// only from [`Zone::rng`]. A hook that panics restarts its zone from the last commit.
+/// only from [`Zone::rng`]. A hook that panics restarts its zone from the last commit, and one that
+/// passes a limit is [undone](crate::LimitError).
 ///
 /// Use `()` for any type that you do not need, and enums for entities of different kinds.
 #[allow(unused_variables)]
@@ -138,7 +139,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     ) {
     }
 
-    /// Mail that `me` sent has come back, because `to` does not exist. Take back what it carried.
+    /// Mail that `me` sent has come back, because `to` does not exist or [could not take it](crate::LimitError).
+    /// Take back what it carried.
     fn undeliverable(
         &self,
         zone: &mut Zone<'_, Self>,
@@ -174,7 +176,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Takes a request from [`Zone::call`] to an outside service, and gives the answer. Write it as an
     /// `async fn`. It runs on the server's tokio runtime, and need not be deterministic.
     ///
-    /// It is tried again after an error, a panic, 30 s without an answer, an answer of over 1 MiB, or a
+    /// It is tried again after an error, a panic, 30 s without an answer, an answer past the limits of mail, or a
     /// restart of its zone, always with the same [`Call::key`]. So give a refusal that is final as an
     /// answer.
     fn serve(

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{Add, Sub};
 
 use crate::State;
+use crate::codec::{BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, Saver, Schema};
 
 /// A step of the world. Every zone counts the same ticks, from the moment the world was made.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -98,15 +99,80 @@ pub struct Epoch(pub u32);
 /// An entity's id. It is never reused, and it stays the same across borders and restarts.
 ///
 /// A player's entity has the id `EntityId::from(player)`.
-#[derive(State, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EntityId {
+    /// Always 0 for a player, so that each entity has exactly one id.
     zone: u32,
     /// Leases count from epoch 1, so 0 marks a player.
     epoch: u32,
     counter: u64,
 }
 
+/// An id as it is sent and saved, before it is checked. The field names are part of the stored format.
+#[derive(State, Clone, Copy, Debug, PartialEq)]
+struct UncheckedId {
+    zone: u32,
+    epoch: u32,
+    counter: u64,
+}
+
+impl UncheckedId {
+    #[inline]
+    fn of(&EntityId { zone, epoch, counter }: &EntityId) -> UncheckedId {
+        UncheckedId { zone, epoch, counter }
+    }
+
+    #[inline]
+    fn check(self) -> Decoded<EntityId> {
+        let UncheckedId { zone, epoch, counter } = self;
+        if epoch == 0 && zone != 0 {
+            return Err(DecodeError::Invalid("entity id"));
+        }
+        Ok(EntityId { zone, epoch, counter })
+    }
+}
+
+impl State for EntityId {
+    fn zero() -> EntityId {
+        EntityId::default()
+    }
+
+    fn describe(schema: &mut Schema) {
+        UncheckedId::describe(schema);
+    }
+
+    fn encode(&self, out: &mut BitWriter) {
+        UncheckedId::of(self).encode(out);
+    }
+
+    fn decode(input: &mut BitReader<'_>) -> Decoded<EntityId> {
+        UncheckedId::decode(input)?.check()
+    }
+
+    fn encode_delta(&self, base: &EntityId, out: &mut BitWriter) {
+        UncheckedId::of(self).encode_delta(&UncheckedId::of(base), out);
+    }
+
+    fn decode_delta(base: &EntityId, input: &mut BitReader<'_>) -> Decoded<EntityId> {
+        UncheckedId::decode_delta(&UncheckedId::of(base), input)?.check()
+    }
+
+    fn save(&self, out: &mut Saver) {
+        UncheckedId::of(self).save(out);
+    }
+
+    /// A save must open, so a forged id is not refused. It gets an epoch that no zone reaches: it
+    /// then names nobody, and as a key it does not collide with the real player's id.
+    fn load(input: &mut Loader<'_>) -> Loaded<EntityId> {
+        let id @ UncheckedId { zone, counter, .. } = UncheckedId::load(input)?;
+        Ok(id.check().unwrap_or(EntityId { zone, counter, ..EntityId::NOBODY }))
+    }
+}
+
 impl EntityId {
+    /// No zone reaches this epoch.
+    pub(crate) const NOBODY: EntityId = EntityId { zone: 0, epoch: u32::MAX, counter: 0 };
+
     /// The player that this entity is, if it is one.
     #[inline]
     pub fn player(self) -> Option<PlayerId> {

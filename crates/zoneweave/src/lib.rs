@@ -50,11 +50,13 @@ mod game;
 mod ids;
 mod instance;
 mod layout;
+mod limits;
 mod math;
 mod migration;
 mod rng;
 mod surroundings;
 mod timers;
+mod undo;
 mod zone;
 
 // These two serve the derive and the other Zoneweave crates. They may change in any release.
@@ -73,6 +75,7 @@ pub use ids::Epoch;
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};
 pub use instance::{EnterError, Instance, Mode, Return, Visit};
 pub use layout::{Layout, Rect, ShapeError, WorldInfo};
+pub use limits::LimitError;
 pub use math::{Angle, Vec3};
 pub use migration::{OldSave, Part};
 pub use rng::Rng;

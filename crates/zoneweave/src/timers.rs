@@ -41,13 +41,10 @@ impl<G: Game> Zone<'_, G> {
         millis: u64,
         mail: G::Mail,
     ) -> Result<(), TooManyTimers> {
-        let (due, timers) =
-            (self.tick() + self.world().ticks(millis).max(1), &mut me.fields.timers);
-        if timers.len() >= MOST_TIMERS {
+        if me.fields.timers.len() >= MOST_TIMERS {
             return Err(TooManyTimers);
         }
-        timers.insert(timers.partition_point(|timer| timer.due <= due), Timer { due, clock, mail });
-        me.marks.changed = true;
+        me.add_timer(self.tick() + self.world().ticks(millis).max(1), clock, mail);
         Ok(())
     }
 }
@@ -60,8 +57,21 @@ impl<G: Game> Entity<G> {
 
     /// Cancels the timers whose mail is chosen.
     pub fn cancel_timers(&mut self, mut chosen: impl FnMut(&G::Mail) -> bool) {
-        self.marks.changed |=
-            self.fields.timers.extract_if(.., |timer| chosen(&timer.mail)).count() > 0;
+        let cancelled = self.timers_mut().extract_if(.., |timer| chosen(&timer.mail)).count();
+        self.marks.changed |= cancelled > 0;
+    }
+
+    fn timers_mut(&mut self) -> &mut Vec<Timer<G::Mail>> {
+        if let Some(undo) = &mut self.undo {
+            undo.timers.get_or_insert_with(|| self.fields.timers.clone());
+        }
+        &mut self.fields.timers
+    }
+
+    pub(crate) fn add_timer(&mut self, due: Tick, clock: Clock, mail: G::Mail) {
+        let timers = self.timers_mut();
+        timers.insert(timers.partition_point(|timer| timer.due <= due), Timer { due, clock, mail });
+        self.marks.changed = true;
     }
 
     /// Notes that its zone ran until this tick, though it may have had no cause to save the entity.
@@ -90,7 +100,7 @@ impl<G: Game> Entity<G> {
 
     /// Adds another's timers to its own, even past the limit, as they may carry something of value.
     pub(crate) fn adopt_timers(&mut self, other: &Entity<G>) {
-        self.fields.timers.extend_from_slice(&other.fields.timers);
+        self.timers_mut().extend_from_slice(&other.fields.timers);
         self.fields.timers.sort_by_key(|timer| timer.due);
     }
 

@@ -1,30 +1,51 @@
 //! What a hook can do beyond its own entity.
 
-use crate::codec;
 use crate::engine::{Audience, Effects, Emitted, Letter, Moment, Postage, Scene, Setting};
-use crate::{EntityId, Game, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3, WorldInfo, ZoneId};
+use crate::limits::{self, MAX_ENTITY_BYTES, MAX_VALUE_BYTES};
+use crate::{
+    Entity, EntityId, Game, LimitError, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3,
+    WorldInfo, ZoneId, undo,
+};
 
 /// The fastest that an entity may move, in millimetres a millisecond, and still be found in the past.
 const FASTEST_MM_PER_MS: u64 = 50;
 
-/// In one tick of one zone. Each costs a message to every client in the world.
-const MOST_BROADCASTS: u32 = 16;
-
-/// The most that one piece of mail may take when saved. Far more would not fit a message between
-/// zones, and would hold up all mail behind it.
-pub const MAX_MAIL_BYTES: usize = 1 << 20;
+/// A hook that spawns more than this is taken to be in an endless loop.
+const MAX_SPAWNS_PER_HOOK: usize = 1 << 20;
 
 /// Why mail was not sent. Refuse the action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
-    /// The zone holds too much undelivered mail, in all (8,192 by default) or from this entity (1,024).
+    /// Too much of this entity's mail is undelivered: 1,024 letters by default, or 4 while the zone holds
+    /// 8,192. A letter counts once more for each 16 KiB. Calls are counted apart, with the same limits.
     /// Goods that came by mail cannot be refused: keep them in `me`, and send them from a later hook.
     #[error("the zone's outbox is full")]
     OutboxFull,
     /// It would take over 1 MiB when saved.
-    #[error("mail is at most {MAX_MAIL_BYTES} bytes")]
+    #[error("mail is at most {MAX_VALUE_BYTES} bytes")]
     TooLarge,
+    /// Its lists, arrays, maps, options and boxes nest over 256 deep.
+    #[error("{}", LimitError::TooDeep)]
+    TooDeep,
+}
+
+/// What one hook may spawn, and which limits it has passed.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// How many it could spawn when it began.
+    spawn_room: usize,
+    spawned: usize,
+    /// Why it is to be undone.
+    pub fatal: Option<LimitError>,
+    /// Why a tell or an event was dropped, until the hook has been told.
+    dropped: Option<LimitError>,
+}
+
+impl Budget {
+    pub fn new(spawn_room: usize) -> Budget {
+        Budget { spawn_room, spawned: 0, fatal: None, dropped: None }
+    }
 }
 
 /// A hook's window on the world.
@@ -46,6 +67,7 @@ pub struct Zone<'a, G: Game> {
     pub(crate) rng: Option<Rng>,
     /// Whether the hook did something that must be saved together with its entity.
     pub(crate) binding: bool,
+    pub(crate) budget: Budget,
 }
 
 impl<'a, G: Game> Zone<'a, G> {
@@ -111,11 +133,50 @@ impl<'a, G: Game> Zone<'a, G> {
 
     /// Makes an entity, which others see from the next tick. A position outside the world is moved
     /// to the nearest one inside.
+    ///
+    /// If `me` was at a [limit of spawns](LimitError::TooManySpawns) when this hook began, or the
+    /// entity's state is too deep, the whole hook is [undone](LimitError) and the id names nobody.
     pub fn spawn(&mut self, spawn: Spawn<G>) -> EntityId {
+        // A hook that began with room kept no copy of `me`, so it cannot be undone and may overshoot.
+        self.spawn_if(self.budget.spawn_room > 0, spawn).unwrap_or_else(|why| {
+            self.budget.fatal = Some(why);
+            EntityId::NOBODY
+        })
+    }
+
+    /// As [`spawn`](Zone::spawn), but past a limit it gives an error, and the hook goes on.
+    pub fn try_spawn(&mut self, spawn: Spawn<G>) -> Result<EntityId, LimitError> {
+        self.spawn_if(self.budget.spawned < self.budget.spawn_room, spawn)
+    }
+
+    fn spawn_if(&mut self, has_room: bool, spawn: Spawn<G>) -> Result<EntityId, LimitError> {
+        if !undo::is_shallow::<G>(&spawn.0) {
+            return Err(LimitError::TooDeep);
+        }
+        if !self.effects.spawn_log.attempt(has_room) {
+            self.effects.refused.spawns += 1;
+            return Err(LimitError::TooManySpawns);
+        }
+        self.budget.spawned += 1;
+        assert!(self.budget.spawned <= MAX_SPAWNS_PER_HOOK, "{} spawns without end", self.me);
         self.binding = true;
         let id = self.effects.spawn(self.setting, spawn);
         self.effects.parents.push((id, self.me));
-        id
+        Ok(id)
+    }
+
+    /// Says whether this hook has passed a limit: by `me`'s state as it is now, by a `spawn`, or by a
+    /// tell or an event that was dropped since the last check. It encodes all of `me`, so call it where
+    /// a player's data goes into state, and take the data out again on an error.
+    pub fn check_limits(&mut self, me: &Entity<G>) -> Result<(), LimitError> {
+        self.budget.fatal.or(self.budget.dropped.take()).map_or(Ok(()), Err)?;
+        if !undo::is_shallow::<G>(&me.fields) {
+            return Err(LimitError::TooDeep);
+        }
+        limits::wire_bytes(me.predicted(), &mut self.effects.scratch)?;
+        limits::wire_bytes(me.public(), &mut self.effects.scratch)?;
+        limits::wire_bytes(me.private(), &mut self.effects.scratch)?;
+        if me.save().len() > MAX_ENTITY_BYTES { Err(LimitError::TooLarge) } else { Ok(()) }
     }
 
     /// Sends mail that arrives exactly once, wherever `to` is, or else comes back to
@@ -133,38 +194,41 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
-        self.weigh(&mail)?;
-        let held = self.effects.held.entry(self.me).or_default();
-        if self.effects.room == 0 || *held >= self.effects.quota {
+        let bytes = self.weigh(&mail)?;
+        let quotas = &mut self.effects.quotas;
+        let calls = quotas.calls.as_mut().filter(|_| postage == Postage::Call);
+        if !calls.unwrap_or(&mut quotas.outbox).take(self.me, bytes) {
             self.effects.refused.sends += 1;
             return Err(SendError::OutboxFull);
         }
-        *held += 1;
-        self.effects.room -= 1;
         self.binding = true;
         self.effects.letters.push(Letter { to, from: self.me, mail, postage });
         Ok(())
     }
 
-    fn weigh(&mut self, mail: &G::Mail) -> Result<(), SendError> {
-        if codec::to_save(mail).len() > MAX_MAIL_BYTES {
-            self.effects.refused.too_large += 1;
-            return Err(SendError::TooLarge);
-        }
-        Ok(())
+    fn weigh(&mut self, mail: &G::Mail) -> Result<usize, SendError> {
+        limits::mail_bytes(mail).inspect_err(|_| self.effects.refused.too_large += 1)
     }
 
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
-    /// Mail of over 1 MiB is dropped.
+    /// One that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
-        if self.effects.letters.len() >= Effects::<G>::MOST_PER_TICK {
-            self.effects.refused.tells += 1;
-        } else if self.weigh(&mail).is_ok() {
-            self.effects.letters.push(Letter { to, from: self.me, mail, postage: Postage::Told });
+        match self.weigh(&mail) {
+            Ok(bytes) if self.effects.quotas.tells.take(self.me, bytes) => {
+                let letter = Letter { to, from: self.me, mail, postage: Postage::Told };
+                self.effects.letters.push(letter);
+            }
+            Ok(_) => {
+                self.effects.refused.tells += 1;
+                self.budget.dropped = Some(LimitError::TooManyMessages);
+            }
+            Err(SendError::TooDeep) => self.budget.dropped = Some(LimitError::TooDeep),
+            Err(_) => self.budget.dropped = Some(LimitError::TooLarge),
         }
     }
 
-    /// Shows an event to every client that sees `me`, its own included.
+    /// Shows an event to every client that sees `me`, its own included. One that is past a limit is
+    /// dropped, which [`check_limits`](Zone::check_limits) reports.
     pub fn emit(&mut self, event: G::Event) {
         self.show(Audience::Observers, event);
     }
@@ -174,20 +238,31 @@ impl<'a, G: Game> Zone<'a, G> {
         self.show(Audience::Owner, event);
     }
 
-    /// Shows an event to every client in the world. Clients of a zone that is down miss it, and a zone
-    /// may broadcast 16 a tick. To reach one player anywhere, send them mail and have that `notify`.
+    /// Shows an event to every client in the world. Clients of a zone that is down miss it. A zone may
+    /// broadcast 16 a tick, and after that one for each other entity, up to 128. To reach one player
+    /// anywhere, send them mail and have that `notify`.
     pub fn broadcast(&mut self, event: G::Event) {
-        self.effects.broadcasts += 1;
         self.show(Audience::World, event);
     }
 
     fn show(&mut self, audience: Audience, event: G::Event) {
-        let flood = audience == Audience::World && self.effects.broadcasts > MOST_BROADCASTS;
-        if flood || self.effects.events.len() >= Effects::<G>::MOST_PER_TICK {
-            self.effects.refused.events += 1;
-            return;
+        let Effects { quotas, refused, events, scratch, .. } = &mut *self.effects;
+        match limits::wire_bytes(&event, scratch) {
+            Ok(bytes)
+                if (audience != Audience::World || quotas.broadcasts.take(self.me, bytes))
+                    && quotas.events.take(self.me, bytes) =>
+            {
+                events.push(Emitted { entity: self.me, audience, event });
+            }
+            Ok(_) => {
+                refused.events += 1;
+                self.budget.dropped = Some(LimitError::TooManyMessages);
+            }
+            Err(why) => {
+                refused.oversized += 1;
+                self.budget.dropped = Some(why);
+            }
         }
-        self.effects.events.push(Emitted { entity: self.me, audience, event });
     }
 }
 

@@ -14,7 +14,7 @@ const TICK_BUCKETS_S: [f64; 12] =
 const JOURNEY_BUCKETS_S: [f64; 11] =
     [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
-const COUNTERS: [(&str, &str); 24] = [
+const COUNTERS: &[(&str, &str)] = &[
     ("logins", "Sessions begun with a token."),
     ("resumes", "Sessions begun with a ticket."),
     ("disconnects", "Sessions that a gateway ended or refused."),
@@ -35,7 +35,8 @@ const COUNTERS: [(&str, &str); 24] = [
     ("store_rollbacks", "Times that this process went back with a store that had lost writes."),
     ("call_errors", "Failed attempts at a call to an outside service."),
     ("zones_ended", "Zones that stopped running on this node."),
-    ("quarantined", "Entities set aside for making the game panic."),
+    ("quarantined", "Entities set aside for making the game panic or hang, or for their size."),
+    ("hooks_undone", "Hooks that passed a limit, and were undone."),
     ("left_behind", "Durable entities kept in quarantine because their instance ended."),
     ("dead_letters", "Letters kept in the store because neither end could take them."),
     ("dropped", "Whatever was dropped or refused."),
@@ -129,7 +130,7 @@ impl Metrics {
                 &JOURNEY_BUCKETS_S,
             ),
             handoff: histogram("handoff_seconds", "Steps of handoffs.", &JOURNEY_BUCKETS_S),
-            counters: COUNTERS.map(counter).into(),
+            counters: COUNTERS.iter().copied().map(counter).collect(),
             gauges: GAUGES.map(gauge).into(),
         }));
         Count::all().for_each(|count| metrics.count(count, 0));

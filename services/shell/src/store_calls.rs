@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use tokio::runtime::Handle;
 use zoneweave_store::{Answer, Request, Store, StoreError};
 
 use crate::now_us;
@@ -16,13 +17,15 @@ const CALM_US: u64 = 3_000_000;
 /// A store that logs when trouble begins and when it ends.
 pub struct WatchedStore {
     store: Arc<dyn Store>,
+    /// Requests run here, whichever runtime asks, so that no game code can hold one up.
+    runtime: Handle,
     failed_us: Mutex<Option<u64>>,
 }
 
 impl WatchedStore {
-    /// Make one for each service.
+    /// Make one for each service, on its runtime.
     pub fn new(store: Arc<dyn Store>) -> Arc<WatchedStore> {
-        Arc::new(WatchedStore { store, failed_us: Mutex::new(None) })
+        Arc::new(WatchedStore { store, runtime: Handle::current(), failed_us: Mutex::new(None) })
     }
 
     async fn call(self: Arc<Self>, request: Request) -> Answer {
@@ -53,7 +56,7 @@ impl<Call: Send + 'static> StoreCalls<Call> {
 
     /// Starts a request on a task of its own, so that a long tick does not use up its timeout.
     pub fn ask(&mut self, call: Call, request: Request) {
-        let task = tokio::spawn(self.store.clone().call(request));
+        let task = self.store.runtime.spawn(self.store.clone().call(request));
         self.flying.push(Box::pin(task.map(|outcome| {
             (call, outcome.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string()))))
         })));

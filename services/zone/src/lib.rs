@@ -9,6 +9,7 @@ mod service;
 mod switchboard;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod zone;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ use zoneweave_store::Store;
 use self::node::{End, NodeActor};
 use self::service::Service;
 use self::switchboard::Switchboard;
+use self::threads::ZoneThreads;
 
 /// Claims and offers that may wait for the node actor. Past that, their stream waits.
 const MAILBOX_MESSAGES: usize = 1024;
@@ -145,7 +147,8 @@ async fn run_era<G: Game>(
     let mut server = JoinSet::new();
     server.spawn(transport.server().serve_with_incoming_shutdown(service, incoming, closed));
 
-    let outcome = node.run((shared.clone(), machine, transport)).await;
+    let threads = ZoneThreads::new().map_err(|error| Error::Crashed(error.to_string()))?;
+    let outcome = node.run((shared.clone(), machine, transport, threads)).await;
     shared.control.set_ready(false);
     let node = match outcome {
         Ok((node, ActorStopReason::Normal)) => node,

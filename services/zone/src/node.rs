@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::sync::{Arc, Weak};
 
-use kameo::actor::{Actor, ActorId, ActorRef, Spawn, WeakActorRef};
+use kameo::actor::{Actor, ActorId, ActorRef, PreparedActor, WeakActorRef};
 use kameo::error::ActorStopReason;
 use kameo::mailbox::{self, MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
@@ -23,6 +23,7 @@ use zoneweave_store::Response;
 
 use crate::Shared;
 use crate::service::Link;
+use crate::threads::ZoneThreads;
 use crate::zone::{MAILBOX_BATCHES, Tether, ZoneActor};
 
 const TIMER_US: u64 = 50_000;
@@ -68,7 +69,8 @@ pub(crate) struct NodeActor<G: Game> {
     shared: Arc<Shared<G>>,
     zones: BTreeMap<ZoneId, Child<G>>,
     /// Of every zone actor that still exists. One that is stuck in game code outlives its killing.
-    tethers: Vec<(ZoneId, Weak<Tether>)>,
+    tethers: Vec<((ZoneId, Epoch), Weak<Tether>)>,
+    threads: ZoneThreads,
     links: Streams<Link>,
     store: StoreCalls<NodeCall>,
     alarm: Alarm,
@@ -81,16 +83,17 @@ pub(crate) struct NodeActor<G: Game> {
 }
 
 impl<G: Game> Actor for NodeActor<G> {
-    type Args = (Arc<Shared<G>>, Node, Transport);
+    type Args = (Arc<Shared<G>>, Node, Transport, ZoneThreads);
     type Error = Infallible;
 
     async fn on_start(args: Self::Args, me: ActorRef<Self>) -> Result<Self, Infallible> {
-        let (shared, node, transport) = args;
+        let (shared, node, transport, threads) = args;
         Ok(NodeActor {
             node,
             me,
             zones: BTreeMap::new(),
             tethers: Vec::new(),
+            threads,
             links: Streams::new(Link(shared.member.clone()), transport, shared.metrics.clone()),
             store: StoreCalls::new(shared.store.clone()),
             alarm: Alarm::default(),
@@ -200,9 +203,19 @@ impl<G: Game> NodeActor<G> {
     fn check_zones(&mut self) {
         self.tethers.retain(|(_, tether)| tether.strong_count() > 0);
         let silences = self.tethers.iter().filter_map(|(z, t)| Some((*z, t.upgrade()?.check())));
-        for zone in self.node.handle_silences(now_us(), silences) {
-            tracing::error!(%zone, "zone is stuck in game code; only a restart frees its thread");
+        let hangs = self.node.handle_silences(now_us(), silences);
+        for (zone, culprit) in &hangs {
+            let entity = culprit.map(|call| tracing::field::display(call.entity));
+            tracing::error!(%zone, entity, "zone is stuck in game code; only a restart frees its thread");
+            // It has not lost its lease, so its end is not to be logged as if it had.
+            self.zones.retain(|other, _| other != zone || culprit.is_none());
         }
+        if hangs.iter().any(|(_, culprit)| culprit.is_some())
+            && let Err(error) = self.threads.renew()
+        {
+            tracing::error!("cannot start new threads for zones: {error}");
+        }
+        self.threads.wake();
         if !self.node.is_stuck() {
             self.heartbeat.beat();
         }
@@ -241,10 +254,8 @@ impl<G: Game> NodeActor<G> {
         metrics.gauge(Level::CommitAge, commit_age_us as f64 / 1e6);
         metrics.gauge(Level::MailboxDepth, depth as f64);
         metrics.gauge(Level::StreamBacklog, switchboard.backlog_bytes() as f64);
-        metrics.gauge(
-            Level::Tasks,
-            tokio::runtime::Handle::current().metrics().num_alive_tasks() as f64,
-        );
+        let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
+        metrics.gauge(Level::Tasks, (tasks + self.threads.tasks()) as f64);
     }
 
     /// Brings the links, and the zones' clock and routes, in line with the atlas.
@@ -286,13 +297,15 @@ impl<G: Game> NodeActor<G> {
         // First, as dropping a child takes its zone off the switchboard.
         self.zones.remove(&zone);
         for entity in &start.quarantine {
-            tracing::error!(%zone, ?entity, "setting aside an entity that keeps panicking");
+            tracing::error!(%zone, ?entity, "setting aside an entity that keeps panicking, or hung");
         }
         let tether = Arc::new(Tether::new(&start));
-        self.tethers.push((zone, Arc::downgrade(&tether)));
-        let (args, mailbox) =
-            ((shared.clone(), tether.clone(), start), mailbox::bounded(MAILBOX_BATCHES));
-        let actor = ZoneActor::spawn_link_with_mailbox(&self.me, args, mailbox).await;
+        self.tethers.push(((zone, epoch), Arc::downgrade(&tether)));
+        let prepared = PreparedActor::<ZoneActor<G>>::new(mailbox::bounded(MAILBOX_BATCHES));
+        let actor = prepared.actor_ref().clone();
+        actor.link(&self.me).await;
+        let _on_zone_threads = self.threads.handle().enter();
+        prepared.spawn((shared.clone(), tether.clone(), start));
         shared.switchboard.add_zone(zone, actor.clone());
         self.zones.insert(zone, Child { zone, epoch, actor, tether, shared });
     }

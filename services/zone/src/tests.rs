@@ -1,8 +1,8 @@
 //! Real nodes on the embedded store, over gRPC with mutual TLS.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use prost::Message;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -10,6 +10,7 @@ use tokio::task::JoinHandle;
 use zoneweave::{
     Body, Entity, Layout, LoadError, Login, Site, Spawn, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
+use zoneweave_cluster::quarantined_entity;
 use zoneweave_proto::{NodeReport, PeerBatch};
 use zoneweave_shell::{TlsFiles, in_era};
 use zoneweave_store::{EmbeddedStore, Request, Response};
@@ -27,6 +28,7 @@ struct Pair {
     hang: AtomicBool,
     /// Keeps the western zone in its first tick.
     slow_start: AtomicBool,
+    wakes: AtomicU64,
 }
 
 impl Game for Pair {
@@ -62,6 +64,7 @@ impl Game for Pair {
 
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
         me.wake_at(zone.tick() + 1);
+        self.wakes.fetch_add(1, Relaxed);
         if *me.public() {
             assert!(!self.trip.swap(false, Relaxed), "tripped on purpose");
             while self.hang.load(Relaxed) {
@@ -181,30 +184,27 @@ async fn two_nodes_share_zones_survive_a_panic_hand_off_and_drain() {
     assert_eq!(world.owners().await, BTreeMap::new());
 }
 
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_zone_is_not_listed_while_it_hangs_and_goes_on_if_nobody_took_it() {
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn an_entity_that_hangs_the_only_thread_is_set_aside_and_every_zone_goes_on() {
     let world = World::new().await;
     let (control, _, running) = world.start().await;
     let before = world.owners_once("both zones running", |_, _| true).await;
     world.game.hang.store(true, Relaxed);
-    let mut given_up = false;
-    for _ in 0..600 {
-        // The stuck thread may be the one that ran the timers, so the other is woken to take over.
-        std::thread::sleep(Duration::from_millis(50));
-        tokio::spawn(async {});
-        // The other zone may be given up too, if the runtime had it waiting for that same thread.
-        given_up =
-            control.is_hung() && !control.is_ready() && !world.owners().await.contains_key(&0);
-        if given_up {
-            break;
-        }
-    }
-    world.game.hang.store(false, Relaxed);
-    assert!(given_up);
-    let is_well = || control.is_ready() && !control.is_hung();
-    assert_eq!(world.owners_once("both zones listed", |_, _| is_well()).await, before);
+    world.owners_once("both zones restarted", |w, e| w.1 > before[0].1 && e.1 > before[1].1).await;
+    let wakes = world.game.wakes.load(Relaxed);
+    world
+        .owners_once("the other entity waking", |_, _| world.game.wakes.load(Relaxed) > wakes + 30)
+        .await;
+    let Ok(Response::Cold(cold)) = world.store.call(Request::ScanCold(ZoneId(0))).await else {
+        panic!("the store does not answer");
+    };
+    assert_eq!(cold.iter().filter_map(|(_, record)| quarantined_entity(record)).count(), 1);
+    world
+        .owners_once("a failing health check", |_, _| control.is_hung() && !control.is_ready())
+        .await;
     control.drain();
     running.await.unwrap().unwrap();
+    world.game.hang.store(false, Relaxed);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

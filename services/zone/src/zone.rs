@@ -19,6 +19,7 @@ use kameo::message::{Context, Message};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::block_in_place;
 use zoneweave::Game;
+use zoneweave::engine::Probe;
 use zoneweave_cluster::{
     Clock, Count, Ending, GatewayId, OrderId, PAST_REACH, Shard, ShardCall, ShardOutput, Silence,
     Start,
@@ -37,6 +38,8 @@ const LONGEST_SLEEP_US: u64 = 200_000;
 const LONGEST_DOZE_US: u64 = 2_000_000;
 /// A zone with this many entities may keep its thread for long, in a tick or in cutting a commit.
 const LARGE_ENTITIES: usize = 10_000;
+/// A zone logs at most one hook that was undone in this time.
+const UNDONE_LOG_US: u64 = 60_000_000;
 
 /// One zone's part of a batch.
 pub enum Traffic {
@@ -66,6 +69,9 @@ pub struct Tether {
     vitals: Mutex<Vitals>,
     /// The node counts it up, and the zone clears it whenever it is out of game code, ticking or not.
     silence: AtomicU32,
+    /// The zone's, once it is loaded.
+    probe: OnceLock<Probe>,
+    last_check: Mutex<Silence>,
 }
 
 impl Tether {
@@ -77,7 +83,11 @@ impl Tether {
     /// Counts a check, and gives the zone's silence before it.
     pub fn check(&self) -> Silence {
         let Vitals { entities, started, .. } = *self.vitals();
-        Silence { checks: self.silence.fetch_add(1, Relaxed), entities, starting: !started }
+        let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
+        let checks = self.silence.fetch_add(1, Relaxed);
+        *silence = Silence { checks, entities, starting: !started, ..*silence };
+        silence.observe(self.probe.get().and_then(Probe::read));
+        *silence
     }
 
     pub fn vitals(&self) -> MutexGuard<'_, Vitals> {
@@ -126,6 +136,7 @@ pub(crate) struct ZoneActor<G: Game> {
     /// Who waits for each order that the shard holds.
     callers: BTreeMap<OrderId, oneshot::Sender<Outcome>>,
     last_order: OrderId,
+    undone_log_us: u64,
 }
 
 impl<G: Game> Actor for ZoneActor<G> {
@@ -140,6 +151,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         let mut shard =
             block_in_place(load).map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
         shard.set_stopwatch(now_ns);
+        tether.probe.get_or_init(|| shard.world().scene().probe().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
             None => tracing::info!(%zone, epoch, "zone started"),
@@ -160,6 +172,7 @@ impl<G: Game> Actor for ZoneActor<G> {
             downs,
             callers: BTreeMap::new(),
             last_order: 0,
+            undone_log_us: 0,
         })
     }
 
@@ -251,8 +264,7 @@ impl<G: Game> ZoneActor<G> {
         self.clock.world_us(now_us())
     }
 
-    /// A heavy zone first passes its thread's other tasks to another thread. They include the
-    /// node's own, without which every lease here would lapse.
+    /// A heavy zone first passes its thread's other zones to another thread.
     fn work(&mut self, work: impl FnOnce(&mut Self)) {
         if self.heavy { block_in_place(|| work(self)) } else { work(self) }
     }
@@ -307,6 +319,14 @@ impl<G: Game> ZoneActor<G> {
         if counts.get(Count::PastReach) > 0 {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| tracing::warn!(reach_mm = G::REACH_MM, "{PAST_REACH}"));
+        }
+        if let Some((entity, why)) = counts.last_undone().filter(|_| now_us() >= self.undone_log_us)
+        {
+            self.undone_log_us = now_us() + UNDONE_LOG_US;
+            let world = self.shard.world();
+            let lineage = world.entity(entity).and_then(|entity| entity.lineage());
+            let founder = lineage.map(|lineage| tracing::field::display(lineage.founder));
+            tracing::warn!(zone = %world.setting().zone, %entity, founder, "a hook was undone: {why}");
         }
         self.shared.metrics.record(&counts);
         self.shared.traces.record(&counts, self.world_us());

@@ -40,7 +40,7 @@ impl Troupe {
         }
         self.stage.step(&inputs);
         for (id, command) in commands {
-            self.replies.extend(self.stage.during(|world| world.command(id, command)));
+            self.replies.extend(self.stage.during(|world| world.command(id, command)?.ok()));
         }
     }
 

@@ -102,7 +102,7 @@ fn a_gift_arrives_comes_back_or_is_refused_with_a_reason() {
     ] {
         stage.room = room;
         let give = Command::Give { to: PlayerId(to), coins };
-        assert_eq!(stage.during(|world| world.command(giver, give)), Some(reply));
+        assert_eq!(stage.during(|world| world.command(giver, give)), Some(Ok(reply)));
         assert_eq!(stage.coins(), 10);
         stage.wait_ms(100);
         assert_eq!([giver, friend].map(|id| stage.get(id).private().coins), purses);

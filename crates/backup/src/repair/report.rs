@@ -109,6 +109,7 @@ impl Dropped {
         let saved = records::decode(record).ok().and_then(|record| {
             let saved = match contents(&record) {
                 Some(mail::Kind::Letter(letter)) => &letter.mail,
+                Some(mail::Kind::Call(call)) => &call.request.as_ref()?.mail,
                 _ => &traveller(&record)?.state,
             };
             to_json(&mut Decoder::new(saved), MAX_DEPTH)

@@ -1,8 +1,11 @@
-//! Tells a zone that is stuck in game code from one that is only slow.
+//! Tells a zone that is stuck in game code from one that is only slow, and deals with it.
 //!
-//! Checks are counted, not time, so that a pause of the whole process does not look like a hang.
+//! If one call of game code is to blame, the zone starts again here without that call's entity.
+//! Otherwise it is left to another node. Checks are counted, not time, so that a pause of the whole
+//! process does not look like a hang.
 
-use zoneweave::ZoneId;
+use zoneweave::engine::ActiveCall;
+use zoneweave::{Epoch, ZoneId};
 
 use super::Node;
 use crate::Count;
@@ -24,42 +27,71 @@ pub struct Silence {
     pub entities: usize,
     /// Whether it has yet to finish its first tick.
     pub starting: bool,
+    /// The game code that is running, and at how many checks before this one it was.
+    pub call: Option<(ActiveCall, u32)>,
 }
 
 impl Silence {
+    /// Takes in what the shard's probe shows at a check.
+    pub fn observe(&mut self, call: Option<ActiveCall>) {
+        let same = self.call.filter(|(last, _)| Some(*last) == call);
+        self.call = call.map(|call| (call, same.map_or(0, |(_, checks)| checks + 1)));
+    }
+
+    /// One call that does not return. No size of zone excuses that.
+    fn culprit(self) -> Option<ActiveCall> {
+        self.call.filter(|(_, checks)| *checks as usize >= HUNG_CHECKS).map(|(call, _)| call)
+    }
+
     fn is_hang(self) -> bool {
         let (least, scale) =
             if self.starting { (HUNG_STARTING_CHECKS, 10) } else { (HUNG_CHECKS, 1) };
+        // One more check may show that a call which is running is to blame.
+        let least = least + usize::from(self.call.is_some());
         self.checks as usize >= least + self.entities / (ENTITIES_PER_CHECK / scale)
     }
 }
 
 impl Node {
     /// Takes each shard's silence, about once a second. That includes a killed one which still holds
-    /// its thread. Returns the zones that have just hung.
+    /// its thread. Returns the zones that have just hung, each with the game code to blame if any is.
     pub fn handle_silences(
         &mut self,
         now_us: u64,
-        shards: impl Iterator<Item = (ZoneId, Silence)>,
-    ) -> Vec<ZoneId> {
-        let before = std::mem::take(&mut self.hung);
-        for (zone, silence) in shards {
-            self.hung.extend(silence.is_hang().then_some(zone));
-            if let Some(tenure) = self.zones.get_mut(&zone)
+        shards: impl Iterator<Item = ((ZoneId, Epoch), Silence)>,
+    ) -> Vec<(ZoneId, Option<ActiveCall>)> {
+        let shards: Vec<_> = shards.collect();
+        self.abandoned.retain(|old| shards.iter().any(|(shard, _)| shard == old));
+        // A zone that is silent beside a blamed one was waiting for its thread.
+        let blamed =
+            !self.abandoned.is_empty() || shards.iter().any(|(_, s)| s.culprit().is_some());
+        let (before, mut new) = (std::mem::take(&mut self.hung), Vec::new());
+        for (shard @ (zone, _), silence) in shards {
+            if self.abandoned.contains(&shard) {
+                continue;
+            }
+            let culprit = silence.culprit();
+            let waiting = blamed && silence.call.is_none() && silence.is_hang();
+            if (culprit.is_some() || waiting) && self.restart_stuck(now_us, shard, culprit) {
+                self.abandoned.insert(shard);
+                new.push((zone, culprit));
+            } else if culprit.is_some() || silence.is_hang() {
+                self.hung.insert(zone);
+                new.extend((!before.contains(&zone)).then_some((zone, None)));
+            } else if let Some(tenure) = self.zones.get_mut(&zone)
                 && silence.starting
                 && silence.checks > 1
             {
                 tenure.note_slow_move(now_us);
             }
         }
-        let new: Vec<_> = self.hung.difference(&before).copied().collect();
         self.counts.add(Count::ZoneHung, new.len() as u64);
         new
     }
 
     /// Whether a shard is stuck, so that only a restart frees its thread.
     pub fn is_stuck(&self) -> bool {
-        !self.hung.is_empty()
+        !self.hung.is_empty() || !self.abandoned.is_empty()
     }
 }
 
@@ -70,7 +102,7 @@ mod tests {
     #[test]
     fn a_zone_that_starts_or_is_large_gets_longer_but_not_for_ever() {
         let hangs_at = |entities, starting| {
-            (0..).find(|&checks| Silence { checks, entities, starting }.is_hang())
+            (0..).find(|&checks| Silence { checks, entities, starting, call: None }.is_hang())
         };
         assert_eq!([hangs_at(100, false), hangs_at(200_000, false)], [Some(5), Some(25)]);
         assert_eq!([hangs_at(100, true), hangs_at(200_000, true)], [Some(120), Some(320)]);

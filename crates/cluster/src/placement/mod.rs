@@ -15,7 +15,7 @@ mod tenure;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use prost::Message;
-use zoneweave::engine::SaveRank;
+use zoneweave::engine::{ActiveCall, SaveRank};
 use zoneweave::{EntityId, Epoch, Layout, ZoneId};
 use zoneweave_proto::{Claim, NodeReport, ZoneReport};
 use zoneweave_store::{Answer, Request, Response, Snapshot};
@@ -63,8 +63,10 @@ pub struct Start {
     pub epoch: Epoch,
     /// Its last commit.
     pub snapshot: Snapshot,
-    /// Entities to set aside, as they keep making the game panic.
+    /// Entities to set aside, as they keep making the game panic or made it hang.
     pub quarantine: Vec<EntityId>,
+    /// The game code that did not return, if that is why it is being started.
+    pub hang: Option<ActiveCall>,
     /// Whether the game has lately panicked in it on this node.
     pub troubled: bool,
 }
@@ -78,7 +80,7 @@ pub enum NodeOutput {
     Start(Start),
     /// Call [`Shard::stop`](crate::Shard::stop).
     Stop(ZoneId),
-    /// Drop a shard at once. Its lease is lost.
+    /// Drop a shard at once. Its lease is lost, or it is stuck and is to be started again.
     Kill(ZoneId),
     /// Tell every gateway and every other node.
     Announce(Claim),
@@ -114,6 +116,8 @@ pub struct Node {
     pins: BTreeMap<ZoneId, u64>,
     /// Zones whose shards are stuck. They are left to other nodes, but go on here if none takes them.
     hung: BTreeSet<ZoneId>,
+    /// Shards that were replaced here while they were stuck, and still are.
+    abandoned: BTreeSet<(ZoneId, Epoch)>,
     drain: Option<Drain>,
     leaving: bool,
     losses: Losses,
@@ -146,6 +150,7 @@ impl Node {
             spurned: BTreeSet::new(),
             pins: BTreeMap::new(),
             hung: BTreeSet::new(),
+            abandoned: BTreeSet::new(),
             drain: None,
             leaving: false,
             losses: Losses::default(),

@@ -1,5 +1,8 @@
 //! One zone's stay on a node: lease, load, run, last commit, release.
 
+use std::collections::BTreeSet;
+
+use zoneweave::engine::ActiveCall;
 use zoneweave::{EntityId, Epoch, ZoneId};
 use zoneweave_proto::Claim;
 use zoneweave_store::{Answer, Request, Response, StoreError};
@@ -56,6 +59,8 @@ pub struct Tenure {
     pub stay_until_us: u64,
     /// Recent panics, with the entity to blame if one is known.
     panics: Vec<(u64, Option<EntityId>)>,
+    /// The game code that hung, until the zone is started again.
+    hang: Option<ActiveCall>,
     /// Store requests that have failed since it last ran.
     setbacks: u32,
     /// The lease was lost while it was being loaded.
@@ -101,7 +106,8 @@ impl Tenure {
 
     fn repeat_offenders(&self) -> Vec<EntityId> {
         let culprits = || self.panics.iter().filter_map(|(_, culprit)| *culprit);
-        culprits().filter(|id| culprits().filter(|other| other == id).count() > 1).collect()
+        let repeats = culprits().filter(|id| culprits().filter(|other| other == id).count() > 1);
+        BTreeSet::from_iter(repeats).into_iter().collect()
     }
 }
 
@@ -146,6 +152,23 @@ impl Node {
         self.continue_drain();
     }
 
+    /// Starts a zone again in place of a shard that is stuck, and says whether that was still its shard.
+    /// One hang is enough to set an entity aside, since each costs a thread and a stall.
+    pub(super) fn restart_stuck(
+        &mut self,
+        now_us: u64,
+        (zone, epoch): (ZoneId, Epoch),
+        hang: Option<ActiveCall>,
+    ) -> bool {
+        let is_current = |t: &&mut Tenure| t.phase.is_running() && t.phase.lease() == Some(epoch);
+        let Some(tenure) = self.zones.get_mut(&zone).filter(is_current) else { return false };
+        tenure.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(call.entity)); 2]));
+        (tenure.phase, tenure.hang) = (Phase::Acquiring, hang);
+        self.outputs.push_back(NodeOutput::Kill(zone));
+        self.acquire(zone);
+        true
+    }
+
     /// Starts on a zone that it does not have, and says whether it did.
     pub(super) fn take(&mut self, zone: ZoneId, stay_until_us: u64) -> bool {
         let busy = self.zones.get(&zone).is_some_and(|t| !matches!(t.phase, Phase::Offered(_)));
@@ -165,6 +188,7 @@ impl Node {
                 load_us,
                 stay_until_us,
                 panics,
+                hang: None,
                 setbacks: 0,
                 void: false,
                 moving_since_us: None,
@@ -250,7 +274,8 @@ impl Node {
             (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !tenure.void => {
                 (tenure.phase, tenure.setbacks) = (Phase::Running(epoch), 0);
                 let (quarantine, troubled) = (tenure.repeat_offenders(), !tenure.panics.is_empty());
-                let start = Start { zone, epoch, snapshot, quarantine, troubled };
+                let hang = tenure.hang.take();
+                let start = Start { zone, epoch, snapshot, quarantine, hang, troubled };
                 let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
                 self.atlas.handle_claim(&claim);
                 self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);

@@ -2,9 +2,10 @@
 
 use zoneweave::{Epoch, PlayerId, Tick, ZoneId};
 use zoneweave_proto::down::Kind;
-use zoneweave_proto::{Claim, Down, Moved};
+use zoneweave_proto::failed_command::Failure;
+use zoneweave_proto::{Claim, Down, Moved, Reply};
 use zoneweave_store::{Admission, Answer, Request, Response};
-use zoneweave_wire::{DisconnectReason, ServerMessage, Welcome};
+use zoneweave_wire::{CommandFailure, DisconnectReason, ServerMessage, Welcome};
 
 use super::pacer::Pacer;
 use super::play::{Gap, Play};
@@ -18,6 +19,16 @@ const PROMPT_US: u64 = 30 * MS;
 const REFRESH_US: u64 = 3600 * SECOND;
 /// The most tickets that are refreshed at one reading of the roster.
 const MOST_REFRESHED: usize = 64;
+
+fn reply_message(reply: Reply) -> ServerMessage {
+    let number = reply.number;
+    let failure = match reply.failure() {
+        Failure::None => return ServerMessage::Reply { number, body: reply.body },
+        Failure::Undone => CommandFailure::Undone,
+        Failure::ReplyTooLarge => CommandFailure::ReplyTooLarge,
+    };
+    ServerMessage::Failed { number, failure }
+}
 
 impl Gateway {
     /// A node has started a zone.
@@ -66,7 +77,7 @@ impl Gateway {
             Kind::Reply(reply) => {
                 if play.commands.pop_front_if(|command| command.number == reply.number).is_some() {
                     play.commands_us = now_us;
-                    self.send(id, &ServerMessage::Reply { number: reply.number, body: reply.body });
+                    self.send(id, &reply_message(reply));
                 }
             }
             Kind::Moved(Moved { zone, moves }) => {

@@ -3,16 +3,28 @@
 //! The cursor and the recent replies are saved with the entity. So whichever zone has the player
 //! can tell a repeat from a new command, and can answer it again.
 
-use bytes::Bytes;
-use zoneweave::{Game, PlayerId, codec};
-use zoneweave_proto::{Command, CommandCursor, Reply, down};
+use zoneweave::engine::MAX_VALUE_BYTES;
+use zoneweave::{Game, Mode, PlayerId, Tick, codec};
+use zoneweave_proto::failed_command::Failure;
+use zoneweave_proto::{Command, CommandCursor, FailedCommand, Reply, down};
 use zoneweave_wire::{COMMAND_WINDOW, DisconnectReason};
 
 use super::Shard;
 use super::seats::Seat;
+use crate::Count;
 
 /// The most commands of one player in one tick. The rest wait.
 const PER_TICK: usize = 8;
+/// In lockstep every client is sent every command, so one player's take about this much a tick.
+const LOCKSTEP_BYTES_PER_TICK: usize = 256;
+
+/// Whether a command's turn has come in lockstep. A large one waits for a tick that is a multiple of the
+/// ticks that it is worth, and is alone in it.
+fn fits_lockstep(tick: Tick, spent_bytes: usize, command: &Command) -> bool {
+    let ticks = command.body.len().div_ceil(LOCKSTEP_BYTES_PER_TICK).max(1) as u64;
+    spent_bytes + command.body.len() <= LOCKSTEP_BYTES_PER_TICK
+        || (spent_bytes == 0 && tick.0.is_multiple_of(ticks))
+}
 
 impl<G: Game> Seat<G> {
     /// Keeps the queue in order and without repeats. What does not fit, the gateway sends again.
@@ -26,14 +38,26 @@ impl<G: Game> Seat<G> {
     }
 }
 
-/// Keeps the replies to the commands after `confirmed`, and no more than a window of them.
-fn forget_confirmed(cursor: &mut CommandCursor, confirmed: u64) {
-    let kept = cursor.done.saturating_sub(confirmed).min(COMMAND_WINDOW) as usize;
-    cursor.replies.drain(..cursor.replies.len().saturating_sub(kept));
+/// Counts the next command as done, and keeps its reply.
+fn save_reply(cursor: &mut CommandCursor, reply: Result<Vec<u8>, Failure>) {
+    cursor.done += 1;
+    if let Err(failure) = reply {
+        cursor.failed.push(FailedCommand { number: cursor.done, failure: failure.into() });
+    }
+    cursor.replies.push(reply.unwrap_or_default().into());
 }
 
-fn saved_reply(cursor: &CommandCursor, number: u64) -> Option<Bytes> {
-    cursor.replies.iter().rev().nth(cursor.done.checked_sub(number)? as usize).cloned()
+/// Keeps the replies to the commands after `confirmed`, and no more than a window of them.
+fn forget_confirmed(cursor: &mut CommandCursor, confirmed: u64) {
+    let kept = cursor.done.saturating_sub(confirmed).min(COMMAND_WINDOW);
+    cursor.replies.drain(..cursor.replies.len().saturating_sub(kept as usize));
+    cursor.failed.retain(|failed| failed.number > cursor.done - kept);
+}
+
+fn saved_reply(cursor: &CommandCursor, number: u64) -> Option<Reply> {
+    let body = cursor.replies.iter().rev().nth(cursor.done.checked_sub(number)? as usize)?.clone();
+    let failed = cursor.failed.iter().find(|failed| failed.number == number);
+    Some(Reply { number, body, failure: failed.map_or(0, |failed| failed.failure) })
 }
 
 impl<G: Game> Shard<G> {
@@ -52,30 +76,39 @@ impl<G: Game> Shard<G> {
         else {
             return Ok(());
         };
-        let cursor = &mut state.cursor;
+        let (cursor, tick, mut spent_bytes) = (&mut state.cursor, self.world.tick(), 0);
+        let lockstep = self.lodge.as_ref().is_some_and(|lodge| lodge.recipe.mode == Mode::Lockstep);
         for _ in 0..PER_TICK {
             if self.world.is_suspended(player.into()) {
                 break;
             }
-            let Some(Command { number, confirmed, body }) = seat.commands.pop_front() else {
+            let is_due = |command: &mut _| !lockstep || fits_lockstep(tick, spent_bytes, command);
+            let Some(Command { number, confirmed, body }) = seat.commands.pop_front_if(is_due)
+            else {
                 break;
             };
+            spent_bytes += body.len();
             // Only a store that has lost writes is behind what it confirmed. Those are not redone.
             if confirmed > cursor.done {
                 (cursor.done, cursor.replies) = (confirmed, Vec::new());
             }
             if number.checked_sub(1) == Some(cursor.done) {
-                let Some(reply) = self.world.command(player.into(), codec::from_wire(&body)?)
+                let Some(reply) = self.world.command(player.into(), codec::from_client(&body)?)
                 else {
                     break;
                 };
-                cursor.done = number;
-                cursor.replies.push(codec::to_wire(&reply).into());
+                let reply = match reply.as_ref().map(codec::to_wire) {
+                    Ok(body) if body.len() <= MAX_VALUE_BYTES => Ok(body),
+                    Ok(_) => Err(Failure::ReplyTooLarge),
+                    Err(_) => Err(Failure::Undone),
+                };
+                self.counts.add(Count::TooLarge, (reply == Err(Failure::ReplyTooLarge)).into());
+                save_reply(cursor, reply);
                 forget_confirmed(cursor, confirmed);
             }
             let answered = seat.replies.iter().any(|(_, reply)| reply.number == number);
-            if let Some(body) = saved_reply(cursor, number).filter(|_| !answered) {
-                seat.replies.push_back((self.journal.hurry(), Reply { number, body }));
+            if let Some(reply) = saved_reply(cursor, number).filter(|_| !answered) {
+                seat.replies.push_back((self.journal.hurry(), reply));
             }
             // A client that keeps to its window never has more. Dropped ones are asked for again.
             seat.replies.truncate(2 * COMMAND_WINDOW as usize);

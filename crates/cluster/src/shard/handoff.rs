@@ -2,6 +2,7 @@
 //! this is also where all other mail is taken in, in order with it.
 
 use prost::Message;
+use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Moved, Owed, Stub, Trail, Traveller, down, mail};
@@ -14,8 +15,6 @@ use crate::{Count, Journey, SECOND, Step};
 
 /// How far behind an arriving player may be and still make up every tick.
 pub const CATCH_UP_MS: u64 = 500;
-/// Half of what a message between zones holds. Mail that did not fit would hold up all behind it.
-pub const MAX_TRAVELLER_BYTES: usize = 8 << 20;
 
 /// What is known of an entity that has changed zones.
 #[derive(Clone, Default)]
@@ -56,6 +55,8 @@ impl<G: Game> Shard<G> {
             standing: Default::default(),
             resting: false,
             vacant: false,
+            founder: entity.lineage().and_then(|lineage| records::id_to_proto(lineage.founder)),
+            descendant: entity.lineage().is_some_and(|lineage| lineage.descendant),
         }
     }
 
@@ -103,13 +104,6 @@ impl<G: Game> Shard<G> {
         }
     }
 
-    /// Sets aside an entity that was in the world.
-    pub(super) fn quarantine(&mut self, id: EntityId, traveller: Traveller) {
-        self.counts.bump(Count::Quarantined);
-        let traveller = Traveller { owes_left: id.player().is_some(), ..traveller };
-        self.journal.put(Key::Quarantined(id), Kind::Quarantined(traveller));
-    }
-
     /// Deletes an entity's live record, if it has one.
     pub(super) fn unstore(&mut self, id: EntityId) {
         if self.stored.remove(&id) {
@@ -149,7 +143,7 @@ impl<G: Game> Shard<G> {
     /// was any. While the store or the other zone is down, or that is not taking mail, an entity stays
     /// and goes on running here. So does one that is too large.
     pub(super) fn hand_off_strays(&mut self) -> bool {
-        let (now_us, most) = (self.now_us, self.tuning.outbox_letters);
+        let now_us = self.now_us;
         // A player comes back to the zone that they set out from, so that must be the one under them.
         let trips = self.bound_for_instances().filter(|(id, _)| !self.world.is_suspended(*id));
         let trips = trips.chain(self.homeward());
@@ -161,7 +155,7 @@ impl<G: Game> Shard<G> {
             !behind
                 && !self.bulky.contains_key(id)
                 && self.peers.can_take(now_us, *to, self.rank)
-                && self.post.is_flowing(now_us, *to, most)
+                && self.has_room_for(*id, *to)
         });
         // An entity is in no zone until its handoff is committed, so the store must prove itself.
         if strays.is_empty() || !self.journal.probe_store(self.now_us) {
@@ -170,8 +164,8 @@ impl<G: Game> Shard<G> {
             return false;
         }
         for (id, to) in strays {
-            let entity = self.world.entity(id).filter(|_| self.post.is_flowing(now_us, to, most));
-            match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_TRAVELLER_BYTES) {
+            let entity = self.world.entity(id).filter(|_| self.has_room_for(id, to));
+            match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_ENTITY_BYTES) {
                 Some(true) => self.hand_off(id, to),
                 Some(false) => {
                     self.counts.bump(Count::TooLarge);
@@ -181,6 +175,14 @@ impl<G: Game> Shard<G> {
             }
         }
         true
+    }
+
+    /// Whether a zone is taking mail, and has room for this entity. A player is never kept back by how
+    /// much other entities send there, or by how many they have spawned.
+    pub(super) fn has_room_for(&self, id: EntityId, to: ZoneId) -> bool {
+        let most = id.player().map_or(self.tuning.outbox_letters, |_| usize::MAX);
+        let is_spawned = || self.world.entity(id).is_some_and(|entity| entity.lineage().is_some());
+        self.post.is_flowing(self.now_us, to, most) && !(self.peers.is_crowded(to) && is_spawned())
     }
 
     fn hand_off(&mut self, id: EntityId, to: ZoneId) {
@@ -232,7 +234,9 @@ impl<G: Game> Shard<G> {
                     Some(mail::Kind::Letter(letter)) => {
                         records::letter_from_proto(&*self.game, letter).map(|_| None)
                     }
-                    Some(mail::Kind::Forget(_) | mail::Kind::Farewell(_)) => Ok(None),
+                    Some(mail::Kind::Forget(_) | mail::Kind::Farewell(_) | mail::Kind::Call(_)) => {
+                        Ok(None)
+                    }
                     None => Err(String::new()),
                 };
                 let unreadable = read.is_err();
@@ -259,6 +263,7 @@ impl<G: Game> Shard<G> {
                     }
                     Some(mail::Kind::Letter(letter)) if unreadable => self.bounce(letter),
                     Some(mail::Kind::Letter(letter)) => self.receive(letter),
+                    Some(mail::Kind::Call(call)) => self.adopt_call(call),
                     Some(mail::Kind::Forget(id)) => {
                         self.drop_stub(records::id_from_proto(Some(id)))
                     }

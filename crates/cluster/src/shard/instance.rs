@@ -138,6 +138,9 @@ impl<G: Game> Shard<G> {
             return self.end(Ending::Closed);
         }
         self.free_name();
+        if self.phase() == Phase::Over {
+            self.pass_calls_on();
+        }
         let Some(lodge) = &mut self.lodge else { return };
         let waited = self.now_us - self.started_us > lodge.recipe.timeout_ms * MS;
         match lodge.phase {
@@ -172,7 +175,7 @@ impl<G: Game> Shard<G> {
         }
     }
 
-    /// Closing can take long, if a zone is down or an outside call fails, and the name is not to wait.
+    /// Closing can take long, if a zone is down or an outside call is slow, and the name is not to wait.
     fn free_name(&mut self) {
         let Some(lodge) = self.lodge.as_mut().filter(|lodge| lodge.phase != Phase::Open) else {
             return;

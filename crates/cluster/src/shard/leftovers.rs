@@ -5,12 +5,12 @@
 //! runs no game code for this, so one that was lost loses nothing either.
 
 use prost::Message;
+use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, Game};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Stub, Traveller, mail};
 
 use super::Shard;
-use super::handoff::MAX_TRAVELLER_BYTES;
 use crate::records::Key;
 use crate::{Count, SECOND};
 
@@ -23,7 +23,7 @@ impl<G: Game> Shard<G> {
         for id in ids.collect::<Vec<_>>() {
             let durable = self.world.entity(id).filter(|entity| entity.is_durable());
             let bytes = durable.map(|entity| self.traveller(entity).encoded_len());
-            if bytes > Some(MAX_TRAVELLER_BYTES) {
+            if bytes > Some(MAX_ENTITY_BYTES) {
                 self.counts.bump(Count::TooLarge);
                 self.bulky.insert(id, self.now_us + SECOND);
             } else if let Some(traveller) = self.release(id, false).filter(|_| bytes.is_some()) {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use zoneweave::engine::{Letter, Postage, World};
+use zoneweave::engine::{Backlog, CEILING, Letter, Postage, RESERVE, World};
 use zoneweave::{EntityId, Game, PlayerId, Tick, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, DeadLetter, Tell, Waiting, mail};
@@ -16,11 +16,10 @@ use super::{Shard, relay_of};
 use crate::records::{self, Key};
 use crate::{Count, Counts};
 
-/// Past this many waiting letters, new ones go back. Past twice as many, those become dead letters.
+/// Past this many waiting letters, a sender may have only its reserve, and the rest go back. Past twice
+/// as many, the same goes for those that are going back, and the rest become dead letters.
 const MOST_WAITING: usize = 4096;
-/// One entity may fill one part in this many of the outbox, or have this many letters if that is more.
-const OUTBOX_PARTS: usize = 8;
-const LEAST_QUOTA: usize = 16;
+/// Past this many tells from other zones, each sender may add only its reserve.
 const MOST_TELLS: usize = 1 << 16;
 /// A tell chases an entity that is changing zones for this many ticks.
 const MOST_HOPS: u32 = 8;
@@ -71,8 +70,9 @@ impl Letters {
     }
 
     pub fn take_for(&mut self, player: PlayerId) -> Vec<proto::Letter> {
-        let to = records::id_to_proto(player.into());
-        let taken: Vec<_> = self.waiting.extract_if(.., |letter| letter.to == to).collect();
+        let is_theirs =
+            |letter: &mut proto::Letter| records::id_from_proto(letter.to) == player.into();
+        let taken: Vec<_> = self.waiting.extract_if(.., is_theirs).collect();
         self.changed |= !taken.is_empty();
         taken
     }
@@ -84,19 +84,45 @@ impl Letters {
     }
 
     pub fn queue_tells(&mut self, tells: Vec<Tell>, counts: &mut Counts) {
-        let room = MOST_TELLS - self.tells.len();
-        counts.add(Count::Tell, tells.len().saturating_sub(room) as u64);
-        self.tells.extend(tells.into_iter().take(room));
+        let mut extra = BTreeMap::<EntityId, usize>::new();
+        for tell in tells {
+            if self.tells.len() >= MOST_TELLS {
+                let count =
+                    extra.entry(tell.letter.as_ref().map(author).unwrap_or_default()).or_default();
+                *count += 1;
+                if *count > RESERVE || self.tells.len() >= CEILING * MOST_TELLS {
+                    counts.bump(Count::Tell);
+                    continue;
+                }
+            }
+            self.tells.push_back(tell);
+        }
+    }
+
+    fn has_room_for(&self, letter: &proto::Letter) -> bool {
+        let most = MOST_WAITING * (1 + usize::from(letter.returned));
+        let mut theirs = self.waiting.iter().rev().filter(|other| author(other) == author(letter));
+        self.waiting.len() < most
+            || (self.waiting.len() < CEILING * MOST_WAITING && theirs.nth(RESERVE - 1).is_none())
     }
 }
 
+/// The entity that wrote a letter, whichever way it is going.
+fn author(letter: &proto::Letter) -> EntityId {
+    records::id_from_proto(if letter.returned { letter.to } else { letter.from })
+}
+
 impl<G: Game> Shard<G> {
-    /// Keeps any one entity from filling the outbox in the tick that has just begun.
-    pub(super) fn limit_senders(&mut self) {
-        let held = self.post.letters().chain(&self.letters.waiting).chain(self.calls.requests());
-        let senders = held.map(|l| records::id_from_proto(if l.returned { l.to } else { l.from }));
-        let quota = (self.tuning.outbox_letters / OUTBOX_PARTS).max(LEAST_QUOTA);
-        self.world.limit_senders(quota, senders);
+    /// Tells the world who holds how much of the outbox, for the tick that has just begun.
+    pub(super) fn share_outbox(&mut self) {
+        let capacity = self.tuning.outbox_letters;
+        let mut mail = Backlog::new(capacity, self.post.len() - self.post.letters().count());
+        for letter in self.post.letters().chain(&self.letters.waiting) {
+            mail.add(author(letter), letter.mail.len());
+        }
+        let mut calls = Backlog::new(capacity, 0);
+        self.calls.requests().for_each(|request| calls.add(author(request), request.mail.len()));
+        self.world.share_outbox(mail, calls);
     }
 
     /// Sends on a letter that was written here for an entity that is not here.
@@ -171,7 +197,7 @@ impl<G: Game> Shard<G> {
     }
 
     fn hold(&mut self, letter: proto::Letter) {
-        if self.letters.waiting.len() >= MOST_WAITING * (1 + usize::from(letter.returned)) {
+        if !self.letters.has_room_for(&letter) {
             self.counts.bump(Count::WaitingFull);
             return self.bounce(letter);
         }
@@ -194,6 +220,11 @@ impl<G: Game> Shard<G> {
             let (to, from) = (letter.from, letter.to);
             return self.route(proto::Letter { to, from, returned: true, traced: false, ..letter });
         }
+        self.keep_dead_letter(letter);
+    }
+
+    /// Stores a letter that is on its way back, and that its sender cannot take either.
+    pub(super) fn keep_dead_letter(&mut self, letter: proto::Letter) {
         if self.lodge.is_some() {
             // Here it would be deleted with the instance.
             return self.forward(self.relay_zone(), proto::Letter { traced: true, ..letter });

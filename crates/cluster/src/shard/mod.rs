@@ -26,6 +26,7 @@ mod orders;
 mod peers;
 mod players;
 mod post;
+mod quarantine;
 mod receipts;
 mod recorder;
 mod release;
@@ -178,8 +179,6 @@ pub struct Shard<G: Game> {
     doze_until: Option<Tick>,
     /// Whether this tick comes in the middle of a doze.
     drowsy: bool,
-    /// The player whose inputs are being read, who is to blame for a panic outside the world.
-    serving: Option<PlayerId>,
     /// An order is running, so a panic is not its player's fault.
     obeying: bool,
     /// When nothing was last unsaved.
@@ -214,6 +213,7 @@ impl<G: Game> Shard<G> {
         let band_mm = strays::band_mm::<G>(&tuning);
         let ghost_feeds = GhostFeeds::new(info.layout(), zone, band_mm);
         let mut world = World::new(game.clone(), setting, Tick(0));
+        world.limit_spawns(tuning.zone_spawns);
         if mode != Mode::State {
             world.share(outside.0, outside.1);
         }
@@ -246,7 +246,6 @@ impl<G: Game> Shard<G> {
             stop: Stop::Running,
             doze_until: None,
             drowsy: false,
-            serving: None,
             obeying: false,
             clean_us: now_us,
             underway: Vec::new(),
@@ -333,16 +332,19 @@ impl<G: Game> Shard<G> {
         ]
     }
 
-    /// After a panic in any of its methods, the entity to blame.
+    /// After a panic in any of its methods, the entity to blame. One that was spawned since the last
+    /// commit is lost, and would be spawned again under another id, so its maker is blamed.
     pub fn culprit(&self) -> Option<EntityId> {
-        self.running().filter(|_| !self.obeying)
+        let id = self.running().filter(|_| !self.obeying)?;
+        let (zone, epoch, _) = id.parts();
+        let is_lost = (zone, epoch) == (self.zone, self.epoch) && !self.stored.contains(&id);
+        let lineage = self.world.entity(id).and_then(|entity| entity.lineage());
+        Some(lineage.filter(|_| is_lost).map_or(id, |lineage| lineage.maker))
     }
 
     /// After a panic, the entity for which game code was running. With none, the bug is our own.
     pub fn running(&self) -> Option<EntityId> {
-        let shown = self.replicator.asking().map(|id| self.world.answering_for(id));
-        let outside = self.world.outside().and_then(World::running);
-        self.world.running().or(outside).or(shown).or(self.serving.map(EntityId::from))
+        self.world.scene().probe().read().map(|call| self.world.answering_for(call.entity))
     }
 
     /// Takes the store's answer.

@@ -21,6 +21,7 @@ struct Known {
     heard_us: u64,
     rank: SaveRank,
     over: bool,
+    crowded: bool,
 }
 
 #[derive(Default)]
@@ -54,6 +55,11 @@ impl Peers {
                 false
             }
         }
+    }
+
+    /// Whether a zone has too many spawned entities to take any more.
+    pub fn is_crowded(&self, zone: ZoneId) -> bool {
+        self.known.get(&zone).is_some_and(|known| known.crowded)
     }
 
     /// Whether a zone runs a newer build, so that one is on its way to this zone too.
@@ -115,6 +121,7 @@ impl<G: Game> Shard<G> {
         }
         known.heard_us = self.now_us;
         known.over |= peer.over;
+        known.crowded = peer.crowded;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
         if let Some(frame) = peer.broadcast {
             self.queue_broadcast(frame);

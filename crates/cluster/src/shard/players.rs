@@ -108,21 +108,20 @@ impl<G: Game> Shard<G> {
             let behind = state.await_seat_us.take().is_some() || state.suspended;
             let behind = behind.then(|| self.world.entity(id)).flatten();
             let first = behind.map_or(now, |entity| earliest.max(entity.stepped() + 1));
-            self.serving = Some(*player);
             for tick in (first.0..=now.0).map(Tick) {
                 state.suspended = self.world.is_suspended(id);
                 if state.suspended {
                     break;
                 }
-                let chosen =
-                    state.inputs.choose(&self.game, tick, seat.as_mut().map(|s| &mut s.inputs));
+                let queue = seat.as_mut().map(|seat| &mut seat.inputs);
+                let choose = || state.inputs.choose(&self.game, tick, queue);
+                let chosen = self.world.scene().probe().watch(id, choose);
                 if seat.is_some() && state.inputs.is_active() {
                     (inputs, missed) = (inputs + 1, missed + u64::from(chosen.seen.is_none()));
                 }
                 self.world.input(id, tick, &chosen.input, chosen.seen);
             }
         }
-        self.serving = None;
         self.counts.add(Count::Input, inputs);
         self.counts.add(Count::InputMissed, missed);
     }

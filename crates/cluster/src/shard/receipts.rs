@@ -76,6 +76,8 @@ impl<G: Game> Shard<G> {
             refusal(Cause::Invalid, format!("that is not a command of {}: {error}", G::NAME))
         })?;
         let reply = self.world.backend_command(player.into(), command).ok_or_else(gone)?;
+        let reply =
+            reply.map_err(|why| refusal(Cause::Unfit, format!("the command was undone: {why}")))?;
         let reply = bytes::Bytes::from(codec::to_save(&reply));
         receipts.push(Receipt { key, command_hash, reply: reply.clone(), made_us: self.now_us });
         Ok(Fulfilment { saved: reply, ..Fulfilment::default() })

@@ -5,13 +5,13 @@
 //! every commit on the way, so `joined` runs once, in the zone that wakes them.
 
 use prost::Message;
+use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, Login, PlayerId, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Birth, Moved, Traveller, down};
 use zoneweave_wire::DisconnectReason;
 
 use super::Shard;
-use super::handoff::MAX_TRAVELLER_BYTES;
 use crate::Count;
 use crate::records::{self, Key};
 
@@ -43,7 +43,7 @@ impl<G: Game> Shard<G> {
             self.refuse(player, DisconnectReason::Moved);
         }
         let mut elsewhere = self.rightful_zone(&entity);
-        let too_large = || traveller.encoded_len() > MAX_TRAVELLER_BYTES;
+        let too_large = || traveller.encoded_len() > MAX_ENTITY_BYTES;
         if elsewhere.take_if(|zone| self.runs_older_build(*zone) || too_large()).is_some() {
             self.world.excuse(id);
         }
@@ -124,9 +124,7 @@ impl<G: Game> Shard<G> {
         self.peers.to(zone).ping = true;
         let zone_is_up = self.peers.can_take(self.now_us, zone, self.rank);
         let store_is_up = self.journal.probe_store(self.now_us);
-        zone_is_up
-            && store_is_up
-            && self.post.is_flowing(self.now_us, zone, self.tuning.outbox_letters)
+        zone_is_up && store_is_up && self.post.is_flowing(self.now_us, zone, usize::MAX)
     }
 
     fn hand_off_resting(&mut self, player: PlayerId, to: ZoneId, traveller: Traveller) {

@@ -2,6 +2,7 @@
 //! the world in its first tick.
 
 use prost::Message;
+use zoneweave::codec::TOO_DEEP;
 use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game, Tick, ZoneId};
 use zoneweave_proto::instance_head::Phase;
@@ -9,8 +10,8 @@ use zoneweave_proto::record::Kind;
 use zoneweave_proto::{InstanceHead, Traveller, ZoneHead};
 use zoneweave_store::RECIPE;
 
-use super::Shard;
 use super::handoff::Passport;
+use super::{Shard, quarantine};
 use crate::records::{self, Key};
 use crate::{Count, RECORD_FORMAT, Start};
 
@@ -25,7 +26,7 @@ pub struct Restored<G: Game> {
 
 impl<G: Game> Shard<G> {
     pub(super) fn restore(&mut self, start: Start) -> Result<(), String> {
-        let fresh = start.snapshot.number == 0;
+        let (fresh, suspects) = (start.snapshot.number == 0, quarantine::suspects(&start));
         let mut restored =
             Restored { tick: Tick(0), fresh, entities: Vec::new(), stranded: Vec::new() };
         // The head goes first, as it explains best why a newer build's records are refused.
@@ -61,17 +62,20 @@ impl<G: Game> Shard<G> {
                     }
                     Kind::Entity(traveller) => {
                         let id = records::id_from_proto(traveller.id);
-                        if start.quarantine.contains(&id) {
-                            self.journal.delete(Key::Entity(id));
-                            self.quarantine(id, traveller);
-                            self.journal.hurry();
-                        } else if !self.stored.insert(id) {
-                            Err("its entity is stored twice")?;
-                        } else {
-                            restored.entities.push((
-                                records::entity_from_proto(&*self.game, &traveller)?,
-                                traveller,
-                            ));
+                        let read = || records::entity_from_proto(&*self.game, &traveller);
+                        match (!suspects.contains(&id)).then(read) {
+                            Some(Ok(_)) if !self.stored.insert(id) => {
+                                Err("its entity is stored twice")?
+                            }
+                            Some(Ok(entity)) => restored.entities.push((entity, traveller)),
+                            // No build can read one that is too deep, so the zone does not wait for one.
+                            Some(Err(why)) if !why.ends_with(TOO_DEEP) || self.lodge.is_some() => {
+                                Err(why)?
+                            }
+                            _ => {
+                                self.journal.delete(Key::Entity(id));
+                                self.quarantine(id, traveller);
+                            }
                         }
                     }
                     Kind::Pair(pair) => self.post.restore_pair(pair),
@@ -96,9 +100,14 @@ impl<G: Game> Shard<G> {
             outcome.map_err(|why| format!("zone {} cannot read {key:?}: {why}", self.zone))?;
         }
         // One that was not in the last commit is on its way in, and is set aside when it arrives.
-        self.ghosts.bar(&start.quarantine);
-        self.searches.suspects = start.quarantine;
+        self.ghosts.bar(&suspects);
+        self.searches.suspects = suspects;
         self.restored = Some(restored);
+        // Before any hook runs, as the next entity may hang too and this zone never get to commit.
+        if self.lodge.is_none() && self.journal.has_staged() {
+            self.journal.seal(self.now_us);
+            self.commit_if_due();
+        }
         Ok(())
     }
 

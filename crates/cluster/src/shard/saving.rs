@@ -77,7 +77,9 @@ impl<G: Game> Shard<G> {
         }
         for id in self.world.take_unsaved(thorough) {
             let Some(entity) = self.world.entity(id) else { continue };
-            self.journal.put(Key::Entity(id), Kind::Entity(self.traveller(entity)));
+            let traveller = self.traveller(entity);
+            self.check_save_size(id, &traveller);
+            self.journal.put(Key::Entity(id), Kind::Entity(traveller));
             self.stored.insert(id);
         }
         self.letters.stage_waiting::<G>(self.world.queue(), &mut self.journal);

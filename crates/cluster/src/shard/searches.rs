@@ -6,6 +6,7 @@
 //! turns up meanwhile. So what it finds is never stale.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
 use zoneweave::{EntityId, Game, PlayerId};
 use zoneweave_proto::record::Kind;
@@ -24,6 +25,8 @@ use crate::{Count, MS};
 const RETRY_US: u64 = 100 * MS;
 /// Limits the reads that a zone has in flight.
 const MOST_SEARCHES: usize = 512;
+/// Letters start no search past this many, so that logins and orders always have room.
+const MAX_LETTER_SEARCHES: usize = 384;
 /// The most letters kept with a quarantined player. Any more are dead letters.
 const MOST_HELD: usize = 1024;
 
@@ -53,8 +56,11 @@ pub struct Searches {
     searches: BTreeMap<PlayerId, Search>,
     /// Resting players' records that are known without a read. Each is looked at in the next tick.
     found: BTreeMap<PlayerId, Traveller>,
+    /// The last player whose search began, for logins and orders and for letters. The next turn is
+    /// the player after them, so that low numbers cannot keep high ones waiting.
+    turns: [PlayerId; 2],
     pub watches: Watches,
-    /// Entities that keep making the game panic, and are not let in.
+    /// Entities that are not let in: they keep making the game panic, made it hang, or are far too large.
     pub suspects: Vec<EntityId>,
 }
 
@@ -107,32 +113,49 @@ impl Searches {
 }
 
 impl<G: Game> Shard<G> {
-    /// The players who are not here, and whom a chosen seat, a letter or an order is waiting for.
-    fn wanted_players(&self, chosen: impl Fn(&Seat<G>) -> bool) -> BTreeSet<PlayerId> {
+    /// The players who are not here: those whom a chosen seat or an order is waiting for, and those
+    /// whom a letter is.
+    fn wanted_players(&self, chosen: impl Fn(&Seat<G>) -> bool) -> [BTreeSet<PlayerId>; 2] {
+        let is_absent = |player: &PlayerId| !self.players.contains_key(player);
         let seated = self.seats.iter().filter(|(_, seat)| seat.viewer.is_none() && chosen(seat));
-        let wanted = seated.map(|(player, _)| *player).chain(self.letters.awaited_players());
-        let wanted = wanted.chain(self.orders.iter().filter_map(|order| order.awaited_player()));
-        wanted.filter(|player| !self.players.contains_key(player)).collect()
+        let ordered = self.orders.iter().filter_map(|order| order.awaited_player());
+        [
+            seated.map(|(player, _)| *player).chain(ordered).filter(is_absent).collect(),
+            self.letters.awaited_players().filter(is_absent).collect(),
+        ]
     }
 
     pub(super) fn start_searches(&mut self) {
-        for player in self.wanted_players(|seat| seat.wants_search(self.now_us)) {
-            let Searches { searches, found, .. } = &mut self.searches;
-            let touched = keys(player).into_iter().chain([Key::Entity(player.into())]);
-            if searches.len() >= MOST_SEARCHES
-                || searches.contains_key(&player)
-                || found.contains_key(&player)
-            {
-                continue;
+        let wanted = self.wanted_players(|seat| seat.wants_search(self.now_us));
+        for (kind, most) in [MOST_SEARCHES, MAX_LETTER_SEARCHES].into_iter().enumerate() {
+            let last = self.searches.turns[kind];
+            let later = wanted[kind].range((Bound::Excluded(last), Bound::Unbounded));
+            for &player in later.chain(wanted[kind].range(..=last)) {
+                if self.searches.searches.len() >= most {
+                    break;
+                }
+                if self.start_search(player) {
+                    self.searches.turns[kind] = player;
+                }
             }
-            if touched.into_iter().any(|key| self.journal.is_unconfirmed(key)) {
-                self.journal.hurry();
-                continue;
-            }
-            searches.insert(player, Search::Reading);
-            let request = Request::ReadCold(self.zone, keys(player).map(Key::text).into());
-            self.ask(Call::Search(player), request);
         }
+    }
+
+    /// Says whether it began a read.
+    fn start_search(&mut self, player: PlayerId) -> bool {
+        let Searches { searches, found, .. } = &mut self.searches;
+        if searches.contains_key(&player) || found.contains_key(&player) {
+            return false;
+        }
+        let mut touched = keys(player).into_iter().chain([Key::Entity(player.into())]);
+        if touched.any(|key| self.journal.is_unconfirmed(key)) {
+            self.journal.hurry();
+            return false;
+        }
+        searches.insert(player, Search::Reading);
+        let request = Request::ReadCold(self.zone, keys(player).map(Key::text).into());
+        self.ask(Call::Search(player), request);
+        true
     }
 
     /// Acts on what searches have found. Returns the players who are here for this tick alone, to
@@ -148,7 +171,7 @@ impl<G: Game> Shard<G> {
         if !self.searches.found.is_empty() {
             let wanted = self.wanted_players(|_| true);
             let found = std::mem::take(&mut self.searches.found).into_iter();
-            let found = found.filter(|(player, _)| wanted.contains(player));
+            let found = found.filter(|(player, _)| wanted.iter().any(|set| set.contains(player)));
             concluded
                 .extend(found.map(|(player, record)| (player, Search::Found(Box::new(record)))));
         }

@@ -94,10 +94,11 @@ impl<G: Game> Shard<G> {
         }
         let Some(seat) = self.seats.get_mut(&player) else { return };
         (seat.gateway, seat.heard_us, seat.budget_bytes) = (gateway, self.now_us, up.budget_bytes);
-        self.serving = Some(player);
+        let probe = self.world.scene().probe();
         for input in up.inputs {
             let tick = Tick(input.tick);
-            match codec::from_wire(&input.body).ok().filter(|input| self.game.valid(input)) {
+            let is_valid = |input: &_| probe.watch(player.into(), || self.game.valid(input));
+            match codec::from_client(&input.body).ok().filter(is_valid) {
                 Some(valid) => {
                     if seat.inputs.push(tick, valid, input.lag) && up.attach.is_none() {
                         let early_us = self.info.due_us(tick) as i64 - self.now_us as i64;
@@ -109,7 +110,6 @@ impl<G: Game> Shard<G> {
                 None => self.counts.bump(Count::InvalidInput),
             }
         }
-        self.serving = None;
         up.commands.into_iter().for_each(|command| seat.queue_command(command));
         let Some(zoneweave_proto::Ack { view, number, earlier, parcels, reset }) = up.ack else {
             return;

@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use zoneweave::engine::{Audience, Emitted, Postage};
 use zoneweave::{Game, State, Tick, codec};
+use zoneweave_proto::Peer;
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_wire::EventId;
 
 use super::saving::Stop;
 use super::{Call, Shard, ShardOutput};
-use crate::Count;
+use crate::{Count, records};
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
 const MOST_LATE_MS: u64 = 270;
@@ -75,8 +76,8 @@ impl<G: Game> Shard<G> {
 
     /// Everything that can run game code or change an entity.
     fn step(&mut self, tick: Tick) -> TickEvents {
-        self.world.begin(tick, self.tuning.outbox_letters.saturating_sub(self.undelivered()));
-        self.limit_senders();
+        self.world.begin(tick, 0);
+        self.share_outbox();
         self.limit_reach();
         if self.source.is_none() {
             self.world.conceal_spawns();
@@ -104,11 +105,8 @@ impl<G: Game> Shard<G> {
         let refused = std::mem::take(&mut effects.refused);
         let despawned = std::mem::take(&mut effects.despawned);
         let mut letters = std::mem::take(&mut effects.letters);
-        self.counts.add(Count::Position, refused.positions);
-        self.counts.add(Count::OutboxFull, refused.sends);
-        self.counts.add(Count::TooLarge, refused.too_large);
-        self.counts.add(Count::Tell, refused.tells);
-        self.counts.add(Count::Event, refused.events);
+        let mut dead_letters = std::mem::take(&mut effects.dead_letters);
+        self.counts.add_refusals(&refused);
         self.count_cut_searches();
         let received = foreign.len();
         if let Some(outside) = outside {
@@ -120,11 +118,16 @@ impl<G: Game> Shard<G> {
             ));
             outside.spawned.iter().for_each(|entity| self.send_spawn_out(entity));
             letters.extend(outside.letters);
+            dead_letters.extend(outside.dead_letters);
         }
         self.broadcast(foreign[received..].iter().chain(&own));
         despawned.into_iter().for_each(|id| self.bury(id));
         self.keep_leftovers();
         woken.into_iter().chain(leaving).for_each(|player| self.rest(player));
+        self.evict_suspects();
+        for letter in dead_letters {
+            self.keep_dead_letter(records::letter_to_proto::<G>(&letter));
+        }
         for letter in letters {
             match letter.postage {
                 Postage::Call => self.place_call(&letter),
@@ -181,8 +184,8 @@ impl<G: Game> Shard<G> {
         for ((from, number), request) in places {
             self.ask(Call::Place(from, number), request);
         }
-        let over = self.phase() != Phase::Open;
+        let (over, crowded) = (self.phase() != Phase::Open, self.world.is_crowded());
         let messages = self.peers.take_outgoing((self.zone, self.epoch), self.rank, over);
-        self.outputs.extend(messages.map(ShardOutput::Peer));
+        self.outputs.extend(messages.map(|peer| ShardOutput::Peer(Peer { crowded, ..peer })));
     }
 }

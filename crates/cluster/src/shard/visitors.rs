@@ -64,9 +64,7 @@ impl<G: Game> Shard<G> {
         if visit.mode == Mode::State {
             entity.go_inside(visit, middle);
         } else {
-            self.serving = id.player();
-            entity.make_avatar(&self.game, visit, middle);
-            self.serving = None;
+            self.world.scene().probe().watch(id, || entity.make_avatar(&self.game, visit, middle));
         }
         self.admit(entity, traveller, visit.slot.is_some());
         if let Some(state) = id.player().and_then(|player| self.players.get_mut(&player)) {
@@ -123,11 +121,9 @@ impl<G: Game> Shard<G> {
             state.standing = Standing::Inside(inside).to_bytes();
             if visit.slot.is_none() {
                 // Their client steers its clock by what becomes of its inputs.
-                state.inputs.choose(
-                    &self.game,
-                    tick,
-                    self.seats.get_mut(&player).map(|s| &mut s.inputs),
-                );
+                let queue = self.seats.get_mut(&player).map(|seat| &mut seat.inputs);
+                let choose = || state.inputs.choose(&self.game, tick, queue);
+                self.world.scene().probe().watch(id, choose);
             }
             if over {
                 self.world.dismiss(id, Return::Left);

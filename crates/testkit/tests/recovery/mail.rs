@@ -51,6 +51,7 @@ fn a_full_outbox_refuses_the_action_and_loses_nothing() {
     let mut cluster = Cluster::<Lab>::new(two_zones().tune(|tuning| tuning.outbox_letters = 2));
     let (a, _) = (settle(&mut cluster, 1, "240,100"), settle(&mut cluster, 2, "270,100"));
     cluster.partition(host(&cluster, EAST), secs(2));
+    order(&mut cluster, a, Act::All(vec![Act::Send(id(2), Box::new(Act::Log(1))); 2]));
     let answers = [10, 11, 12].map(|item| order(&mut cluster, a, Act::Give(id(2), item)));
     assert_eq!(answers, [Reply::Done, Reply::Done, Reply::Refused]);
     assert_eq!((cluster.count(Count::OutboxFull), saved(&mut cluster, 1).items), (1, vec![12]));
@@ -85,7 +86,7 @@ fn one_sender_fills_only_its_share_of_the_outbox() {
 #[test]
 fn an_outbox_full_of_mail_for_one_zone_stops_no_handoff_to_another() {
     let (mut cluster, other) = flooded(16);
-    assert_eq!(order(&mut cluster, other, Act::Give(id(1), 20)), Reply::Refused);
+    assert_eq!(cluster.holdings()["mail"], 16);
     command(&mut cluster, other, Act::Teleport(at(100, 400)));
     wait(&mut cluster, secs(1), |c| c.client(other).zone() == Some(zoneweave::ZoneId::at(0, 1)));
 }

@@ -233,7 +233,7 @@ impl<G: Game> Feed<G> {
         let (state, mut out) = ((me.public().clone(), me.private().clone()), BitWriter::default());
         (parcel::SPECTATOR, true).encode(&mut out);
         state.encode(&mut out);
-        if !crate::parcel::fits(&out, &state) {
+        if !crate::parcel::fits(&out) {
             self.postbox.oversized += 1;
             out.clear();
             (parcel::SPECTATOR, false).encode(&mut out);

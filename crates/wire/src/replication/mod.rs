@@ -109,14 +109,12 @@ impl<G: Game> Replicator<G> {
     /// a place that was taken and given back would be a gap, which says that something is there.
     pub fn find_concealed(&mut self, game: &G, scene: &Scene<G::Public>) {
         for &slot in scene.touched() {
-            self.writer.triage.asking = Some(scene[slot].id);
-            if game.concealed(scene[slot].track.latest().state) {
+            if scene.watch(slot, || game.concealed(scene[slot].track.latest().state)) {
                 self.concealed.insert(slot);
             } else if self.concealed.remove(&slot) {
                 self.unconcealed.push(slot);
             }
         }
-        self.writer.triage.asking = None;
     }
 
     /// Brings every view up to date with the scene. Call it once after every tick.
@@ -160,7 +158,7 @@ impl<G: Game> Replicator<G> {
     /// Takes concealed figures out of the views that are not to have them, and puts back those that
     /// are. It comes after views are opened, and before anything is shown or written.
     pub fn conceal(&mut self, game: &G, world: &World<G>) {
-        let (scene, Replicator { interest, viewers, concealed, unconcealed, writer, .. }) =
+        let (scene, Replicator { interest, viewers, concealed, unconcealed, .. }) =
             (world.scene(), self);
         for slot in unconcealed.drain(..) {
             interest.observers(slot, |viewer| viewers[viewer].ledger.places.set(slot, true));
@@ -170,26 +168,19 @@ impl<G: Game> Replicator<G> {
         by_id.sort_unstable_by_key(|slot| scene[*slot].id);
         for slot in by_id {
             let (figure, latest) = (&scene[slot], scene[slot].track.latest());
-            writer.triage.asking = Some(figure.id);
             let other = Other::new(figure.id, figure.pos, latest.body.vel, latest.state);
             interest.observers(slot, |viewer| {
                 let viewer = &mut viewers[viewer];
-                let reveals = |me| game.reveals(me, other);
+                let reveals = |me| scene.watch(slot, || game.reveals(me, other));
                 let sees = viewer.slot == slot || world.entity_at(viewer.slot).is_some_and(reveals);
                 viewer.ledger.places.set(slot, sees);
             });
         }
-        writer.triage.asking = None;
     }
 
     /// Whether an entity was concealed at the last [`conceal`](Self::conceal).
     pub fn is_concealed(&self, scene: &Scene<G::Public>, id: EntityId) -> bool {
         scene.slot_of(id).is_some_and(|slot| self.concealed.contains(&slot))
-    }
-
-    /// After a panic in `concealed`, `reveals` or `priority`, the entity that was asked about.
-    pub fn asking(&self) -> Option<EntityId> {
-        self.writer.triage.asking
     }
 
     /// Takes the figures that left the scene out of the views. It comes after the tick's events,

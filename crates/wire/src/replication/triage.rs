@@ -1,7 +1,7 @@
 //! Cuts a view's news down to the most urgent that fits its budget, without sorting it.
 
+use zoneweave::Game;
 use zoneweave::engine::{Figure, Scene, Slot};
-use zoneweave::{EntityId, Game};
 
 use super::cache::News;
 use super::focus::Focus;
@@ -31,8 +31,6 @@ pub struct Triage {
     round: u32,
     sights: Vec<Sight>,
     grades: Vec<u16>,
-    /// The entity that the game is being asked about.
-    pub asking: Option<EntityId>,
 }
 
 impl Triage {
@@ -124,9 +122,9 @@ impl Triage {
             } else {
                 let sight = &mut sights[place.slot()];
                 if sight.round != round {
-                    let Figure { id, pos, track, .. } = &scene[place.slot()];
-                    self.asking = Some(*id);
-                    let priority = game.priority(track.latest().state).max(1);
+                    let Figure { pos, track, .. } = &scene[place.slot()];
+                    let priority = || game.priority(track.latest().state).max(1);
+                    let priority = scene.watch(place.slot(), priority);
                     *sight = Sight { round, x: pos.x, y: pos.y, priority };
                 }
                 let away_mm = sight.x.abs_diff(center.x).max(sight.y.abs_diff(center.y));
@@ -141,7 +139,6 @@ impl Triage {
             most = most.max(u64::from(place.urgency) << 32 | index as u64);
             *graded = grade(place.urgency).min(GRADES as u16 - 2);
         }
-        self.asking = None;
         if most > 0 {
             self.grades[most as u32 as usize] = GRADES as u16 - 1;
         }

@@ -49,7 +49,7 @@ fn among_thousands_the_nearest_and_a_far_boss_stay_fresh_and_none_starves() {
     let ids: Vec<EntityId> = server.tick(|world| {
         let list = |n| if n == 2999 { BOSS.to_vec() } else { vec![] };
         let spawn = |n| Act::Spawn(at(100, 100) + Vec3::new(n * 13, 0, 0), list(n));
-        (0..3000).filter_map(|n| world.command(me, spawn(n)).unwrap()).collect()
+        (0..3000).filter_map(|n| world.command(me, spawn(n)).unwrap().unwrap()).collect()
     });
     let mut waits = vec![0; ids.len()];
     for step in 1..=TICKS {
@@ -74,7 +74,7 @@ fn among_thousands_a_slow_link_gets_everyone_in_the_end_and_each_removal_at_once
     let me = server.players[0];
     let mut ids: Vec<EntityId> = server.tick(|world| {
         let spawn = |n| Act::Spawn(at(100, 100) + Vec3::new(n * 13, 0, 0), vec![]);
-        (0..3000).filter_map(|n| world.command(me, spawn(n)).unwrap()).collect()
+        (0..3000).filter_map(|n| world.command(me, spawn(n)).unwrap().unwrap()).collect()
     });
     for step in 1..=1500 {
         server.tick(|world| {

@@ -110,7 +110,7 @@ fn false_acks_harm_only_the_view_that_sends_them() {
         ids[index] = server.tick(|world| {
             let next = world.command(ids[index], Act::Spawn(at(101, 100), noise(rng, len)));
             world.command(ids[index], Act::Despawn);
-            next.flatten().unwrap()
+            next.unwrap().unwrap().unwrap()
         });
         server.exchange(&mut client, 1100);
         let mut ack = Ack { earlier: rng.bits() as u32, ..Ack::default() };

@@ -59,7 +59,7 @@ impl Server {
 
     /// Runs a tick in which one entity does one thing.
     pub fn act(&mut self, id: EntityId, act: Act) -> Option<EntityId> {
-        self.tick(|world| world.command(id, act).unwrap())
+        self.tick(|world| world.command(id, act).unwrap().unwrap())
     }
 
     pub fn spawn(&mut self, pos: Vec3, list: Vec<u8>) -> EntityId {

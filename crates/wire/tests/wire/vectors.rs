@@ -174,7 +174,8 @@ fn disagreements(document: &str) -> Vec<String> {
         ("MAX_VIEW", wire::MAX_VIEW),
         ("DELTA_RESUME_MS", wire::DELTA_RESUME_MS as usize),
         ("MAX_DEPTH", codec::MAX_DEPTH as usize),
-        ("MAX_ITEMS", codec::MAX_ITEMS as usize),
+        ("MAX_CLIENT_DEPTH", codec::MAX_CLIENT_DEPTH as usize),
+        ("MAX_FREE_ITEMS", codec::MAX_FREE_ITEMS),
     ];
     let tables: [(_, BTreeMap<_, _>); 3] = [
         ("## Test vectors", vectors.collect()),

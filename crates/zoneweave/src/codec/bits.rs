@@ -1,6 +1,6 @@
 //! Bit strings. The first bit is the lowest of the first byte, and numbers go low bit first.
 
-use super::{MAX_DEPTH, MAX_ITEMS};
+use super::{MAX_CLIENT_DEPTH, MAX_FREE_ITEMS, MAX_READ_DEPTH};
 
 /// Why bytes from the wire were refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -167,20 +167,24 @@ fn word_at(bytes: &[u8], at: usize) -> u64 {
 pub struct BitReader<'a> {
     bytes: &'a [u8],
     at: usize,
-    depth: u32,
-    items_left: u64,
+    levels_left: u32,
+    items_left: usize,
 }
 
 impl<'a> BitReader<'a> {
-    /// Starts at the first bit.
+    /// Starts at the first bit. It reads any number of values that were each within their limits.
     pub fn new(bytes: &'a [u8]) -> Self {
-        // Items of no size cost no bits. Tying the allowance to the message's size stops a few
-        // bytes from asking for a million steps of work.
-        let items_left = MAX_ITEMS.min(bytes.len() as u64 * 8 + 256);
-        BitReader { bytes, at: 0, depth: 0, items_left }
+        BitReader { bytes, at: 0, levels_left: MAX_READ_DEPTH, items_left: usize::MAX }
     }
 
-    fn left(&self) -> usize {
+    /// For a value that a client made. All its lists together may have about one item for each bit.
+    pub(super) fn of_client(bytes: &'a [u8]) -> Self {
+        let items_left = bytes.len() * 8 + MAX_FREE_ITEMS;
+        BitReader { bytes, at: 0, levels_left: MAX_CLIENT_DEPTH, items_left }
+    }
+
+    /// How many bits are unread.
+    pub(super) fn left(&self) -> usize {
         self.bytes.len() * 8 - self.at
     }
 
@@ -246,21 +250,21 @@ impl<'a> BitReader<'a> {
         (0..len).map(|_| Ok(self.chunk(8)? as u8)).collect()
     }
 
-    /// Reads a count of items that follow, and charges it to the message's limit.
+    /// Reads a count of items that follow, and refuses more than the rest of the message can hold.
     pub fn count(&mut self) -> Decoded<usize> {
-        let count: u64 = self.number(1)?;
+        let count: usize = self.number(1)?;
+        if count > self.left().max(MAX_FREE_ITEMS) {
+            return Err(DecodeError::Short);
+        }
         self.items_left = self.items_left.checked_sub(count).ok_or(DecodeError::TooLarge)?;
-        Ok(count as usize)
+        Ok(count)
     }
 
     /// Reads something one level deeper.
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {
-        if self.depth == MAX_DEPTH {
-            return Err(DecodeError::TooLarge);
-        }
-        self.depth += 1;
+        self.levels_left = self.levels_left.checked_sub(1).ok_or(DecodeError::TooLarge)?;
         let value = read(self);
-        self.depth -= 1;
+        self.levels_left += 1;
         value
     }
 

@@ -3,9 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::{
-    BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, SaveError, Saver, Schema, State,
-    decode_change, encode_change,
+    BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, MAX_FREE_ITEMS, SaveError, Saver,
+    Schema, State, decode_change, encode_change,
 };
+
+fn list_nests_within<T: State>(items: &[T], levels: u32) -> bool {
+    levels > 0 && items.iter().all(|item| item.nests_within(levels - 1))
+}
+
+/// Many items of a type that takes no bits, such as `()`, are written as one zero bit each.
+fn encode_items<T: State>(items: &[T], out: &mut BitWriter) {
+    let before = out.len();
+    items.iter().for_each(|item| item.encode(out));
+    if items.len() > MAX_FREE_ITEMS && out.len() == before {
+        items.iter().for_each(|_| out.bits(0, 1));
+    }
+}
+
+fn decode_items<T: State>(
+    count: usize,
+    items: &mut Vec<T>,
+    input: &mut BitReader<'_>,
+) -> Decoded<()> {
+    let before = input.left();
+    for _ in 0..count {
+        items.push(T::decode(input)?);
+    }
+    if count > MAX_FREE_ITEMS && input.left() == before {
+        for _ in 0..count {
+            if input.flag()? {
+                return Err(DecodeError::Invalid("padding"));
+            }
+        }
+    }
+    Ok(())
+}
 
 fn save_list<T: State>(items: &[T], out: &mut Saver) {
     out.list(items.len());
@@ -25,6 +57,10 @@ impl<T: State> State for Vec<T> {
         self.extend_from_slice(&other[self.len()..]);
     }
 
+    fn nests_within(&self, levels: u32) -> bool {
+        list_nests_within(self, levels)
+    }
+
     fn describe(schema: &mut Schema) {
         schema.word("list");
         T::describe(schema);
@@ -32,11 +68,13 @@ impl<T: State> State for Vec<T> {
 
     fn encode(&self, out: &mut BitWriter) {
         out.number(self.len() as u64, 1);
-        self.iter().for_each(|item| item.encode(out));
+        encode_items(self, out);
     }
 
     fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
-        input.nested(|input| (0..input.count()?).map(|_| T::decode(input)).collect())
+        let mut items = Vec::new();
+        input.nested(|input| decode_items(input.count()?, &mut items, input))?;
+        Ok(items)
     }
 
     fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
@@ -48,12 +86,8 @@ impl<T: State> State for Vec<T> {
         for count in [head, tail, new.len()] {
             out.number(count as u64, 1);
         }
-        for (index, item) in new.iter().enumerate() {
-            match old.get(index) {
-                Some(old) => encode_change(item, old, out),
-                None => item.encode(out),
-            }
-        }
+        new.iter().zip(old).for_each(|(new, old)| encode_change(new, old, out));
+        encode_items(new.get(old.len()..).unwrap_or_default(), out);
     }
 
     fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
@@ -61,13 +95,11 @@ impl<T: State> State for Vec<T> {
         let (head, rest) = base.split_at_checked(input.number(1)?).ok_or(INVALID)?;
         let (old, tail) = rest.split_at(rest.len().checked_sub(input.number(1)?).ok_or(INVALID)?);
         input.nested(|input| {
-            let mut items = head.to_vec();
-            for index in 0..input.count()? {
-                items.push(match old.get(index) {
-                    Some(old) => decode_change(old, input)?,
-                    None => T::decode(input)?,
-                });
+            let (mut items, count) = (head.to_vec(), input.count()?);
+            for old in old.iter().take(count) {
+                items.push(decode_change(old, input)?);
             }
+            decode_items(count.saturating_sub(old.len()), &mut items, input)?;
             items.extend_from_slice(tail);
             Ok(items)
         })
@@ -78,7 +110,14 @@ impl<T: State> State for Vec<T> {
     }
 
     fn load(input: &mut Loader<'_>) -> Loaded<Self> {
-        input.nested(|input| (0..input.list()?).map(|_| T::load(input)).collect())
+        input.nested(|input| {
+            // A loop takes less stack for each level than `collect` does.
+            let mut items = Vec::new();
+            for _ in 0..input.list()? {
+                items.push(T::load(input)?);
+            }
+            Ok(items)
+        })
     }
 }
 
@@ -86,6 +125,10 @@ impl<T: State> State for Vec<T> {
 impl<T: State, const N: usize> State for [T; N] {
     fn zero() -> Self {
         std::array::from_fn(|_| T::zero())
+    }
+
+    fn nests_within(&self, levels: u32) -> bool {
+        list_nests_within(self, levels)
     }
 
     fn describe(schema: &mut Schema) {
@@ -134,6 +177,11 @@ impl<K: State + Ord, V: State> State for BTreeMap<K, V> {
         BTreeMap::new()
     }
 
+    fn nests_within(&self, levels: u32) -> bool {
+        levels > 0
+            && self.iter().all(|(k, v)| k.nests_within(levels - 1) && v.nests_within(levels - 1))
+    }
+
     fn describe(schema: &mut Schema) {
         Vec::<(K, V)>::describe(schema);
     }
@@ -179,6 +227,10 @@ impl<A: State, B: State> State for (A, B) {
         (A::zero(), B::zero())
     }
 
+    fn nests_within(&self, levels: u32) -> bool {
+        self.0.nests_within(levels) && self.1.nests_within(levels)
+    }
+
     fn describe(schema: &mut Schema) {
         schema.word("pair");
         A::describe(schema);
@@ -221,6 +273,10 @@ impl<A: State, B: State> State for (A, B) {
 impl<T: State> State for Option<T> {
     fn zero() -> Self {
         None
+    }
+
+    fn nests_within(&self, levels: u32) -> bool {
+        list_nests_within(self.as_slice(), levels)
     }
 
     fn describe(schema: &mut Schema) {
@@ -268,6 +324,10 @@ impl<T: State> State for Option<T> {
 impl<T: State> State for Box<T> {
     fn zero() -> Self {
         Box::new(T::zero())
+    }
+
+    fn nests_within(&self, levels: u32) -> bool {
+        levels > 0 && T::nests_within(self, levels - 1)
     }
 
     fn describe(schema: &mut Schema) {

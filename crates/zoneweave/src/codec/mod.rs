@@ -11,18 +11,21 @@ mod scalars;
 mod schema;
 
 pub use bits::{BitReader, BitWriter, DecodeError, Decoded};
-pub use save::{Loaded, Loader, SaveError, Saver};
+pub use save::{Loaded, Loader, SaveError, Saver, TOO_DEEP};
 pub use schema::Schema;
 
-/// The deepest nesting of lists, maps, options and boxes in one value from the wire.
-pub const MAX_DEPTH: u32 = 32;
+/// The deepest nesting of lists, arrays, maps, options and boxes in a value that game code makes.
+pub const MAX_DEPTH: u32 = 256;
 
-/// The same for a save. It is far more, so that no value from a client, wherever a game puts it,
-/// can make a zone's records unreadable.
-pub const MAX_SAVE_DEPTH: u32 = 256;
+/// The same for a command or an input. It is far less, so that a game can store one inside its state.
+pub const MAX_CLIENT_DEPTH: u32 = 32;
 
-/// The most list items in one message from the wire, all its lists together.
-pub const MAX_ITEMS: u64 = 1 << 20;
+/// What readers accept. It leaves room for the lists in which Zoneweave keeps a game's values.
+pub const MAX_READ_DEPTH: u32 = MAX_DEPTH + 8;
+
+/// In a list with more items than this, each takes at least one bit. So a few bytes cannot ask a
+/// reader for millions of steps.
+pub const MAX_FREE_ITEMS: usize = 256;
 
 /// A value that can be replicated, hashed and saved. Derive it.
 ///
@@ -48,8 +51,9 @@ pub const MAX_ITEMS: u64 = 1 << 20;
 /// variant lists it as `#[state(removed = "..")]`. For that and any other change, see
 /// [`Game::SAVE_VERSION`](crate::Game::SAVE_VERSION).
 ///
-/// Lists, maps, options and boxes may nest 32 deep in a value that clients get, and 256 deep in one
-/// that is only saved. Keep any one entity, event, reply or piece of mail under 1 MiB.
+/// Lists, arrays, maps, options and boxes may nest 32 deep in a command or an input, and 256 deep in
+/// any other value. Keep any one entity, event, reply or piece of mail under 1 MiB. See
+/// [`LimitError`](crate::LimitError) for what happens past those limits.
 ///
 /// The methods are for the derive alone, and may change in any release.
 pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
@@ -60,6 +64,13 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn copy_from(&mut self, other: &Self) {
         self.clone_from(other);
+    }
+
+    /// Whether its lists, arrays, maps, options and boxes nest at most this deep.
+    #[doc(hidden)]
+    #[inline]
+    fn nests_within(&self, _levels: u32) -> bool {
+        true
     }
 
     #[doc(hidden)]
@@ -110,7 +121,15 @@ pub fn to_wire<T: State>(value: &T) -> Vec<u8> {
 
 /// Reads what [`to_wire`] wrote, and refuses anything after it.
 pub fn from_wire<T: State>(bytes: &[u8]) -> Decoded<T> {
-    let mut input = BitReader::new(bytes);
+    read(BitReader::new(bytes))
+}
+
+/// The same for a command or an input, which have tighter limits.
+pub fn from_client<T: State>(bytes: &[u8]) -> Decoded<T> {
+    read(BitReader::of_client(bytes))
+}
+
+fn read<T: State>(mut input: BitReader<'_>) -> Decoded<T> {
     let value = T::decode(&mut input)?;
     input.finish()?;
     Ok(value)

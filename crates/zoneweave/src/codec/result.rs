@@ -29,6 +29,13 @@ impl<T: State, E: State> State for Result<T, E> {
         Ok(T::zero())
     }
 
+    fn nests_within(&self, levels: u32) -> bool {
+        match self {
+            Ok(value) => value.nests_within(levels),
+            Err(error) => error.nests_within(levels),
+        }
+    }
+
     fn describe(schema: &mut Schema) {
         Plain::<T, E>::describe(schema);
     }

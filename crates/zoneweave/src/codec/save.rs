@@ -3,7 +3,10 @@
 
 use minicbor::{Decoder, Encode, Encoder};
 
-use super::{MAX_SAVE_DEPTH, State};
+use super::{MAX_READ_DEPTH, State};
+
+/// How the error ends for a save that nests deeper than any hook may write.
+pub const TOO_DEEP: &str = "it nests too deep";
 
 /// Why a save could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -133,8 +136,8 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Loaded<T>) -> Loaded<T> {
-        if self.depth == MAX_SAVE_DEPTH {
-            return Err(SaveError(format!("nested more than {MAX_SAVE_DEPTH} deep")));
+        if self.depth == MAX_READ_DEPTH {
+            return Err(SaveError(TOO_DEEP.into()));
         }
         self.depth += 1;
         let value = read(self);

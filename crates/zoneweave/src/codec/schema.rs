@@ -7,6 +7,7 @@ use std::any::TypeId;
 pub struct Schema {
     text: String,
     open: Vec<TypeId>,
+    recursive: bool,
 }
 
 impl Schema {
@@ -20,6 +21,7 @@ impl Schema {
     pub fn compound<T: 'static>(&mut self, describe: impl FnOnce(&mut Schema)) {
         let id = TypeId::of::<T>();
         if let Some(level) = self.open.iter().position(|open| *open == id) {
+            self.recursive = true;
             return self.word(&format!("^{level}"));
         }
         self.open.push(id);
@@ -27,6 +29,11 @@ impl Schema {
         describe(self);
         self.word("}");
         self.open.pop();
+    }
+
+    /// Whether any of the types holds itself, so that its values can nest to any depth.
+    pub(crate) fn is_recursive(&self) -> bool {
+        self.recursive
     }
 
     /// Grows with each name that is added, and with the width of each integer and array.

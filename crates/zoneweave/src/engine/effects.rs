@@ -6,9 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use siphasher::sip::SipHasher24;
 
+use super::population::SpawnLog;
 use super::tape::Op;
-use super::{Setting, World};
-use crate::{Entity, EntityId, Game, Spawn, State, Tick};
+use super::{Quota, Setting, World};
+use crate::codec::BitWriter;
+use crate::{Entity, EntityId, Game, LimitError, Spawn, State, Tick, undo};
 
 /// Set in the counter of an id that was drawn rather than counted.
 pub(super) const DRAWN_ID: u64 = 1 << 63;
@@ -70,12 +72,20 @@ pub struct Refused {
     pub positions: u64,
     /// Mail that met a full outbox.
     pub sends: u64,
-    /// Mail past the size limit.
+    /// Mail past the limit of size or depth.
     pub too_large: u64,
     /// Tells past the limit for a tick.
     pub tells: u64,
     /// Events past the limit for a tick.
     pub events: u64,
+    /// Events past the limit of size or depth.
+    pub oversized: u64,
+    /// Spawns past the limit of their family or their zone.
+    pub spawns: u64,
+    /// Hooks that were undone.
+    pub undone: u64,
+    /// The last of those: its entity, and why.
+    pub last_undone: Option<(EntityId, LimitError)>,
 }
 
 impl Refused {
@@ -85,6 +95,10 @@ impl Refused {
         self.too_large += other.too_large;
         self.tells += other.tells;
         self.events += other.events;
+        self.oversized += other.oversized;
+        self.spawns += other.spawns;
+        self.undone += other.undone;
+        self.last_undone = other.last_undone.or(self.last_undone);
     }
 }
 
@@ -131,6 +145,8 @@ pub struct Effects<G: Game> {
     pub letters: Vec<Letter<G::Mail>>,
     /// The events, in order.
     pub events: Vec<Emitted<G::Event>>,
+    /// The letters that came back and whose `undeliverable` hooks were undone, until they are taken.
+    pub dead_letters: Vec<Letter<G::Mail>>,
     /// The entities that were despawned.
     pub despawned: Vec<EntityId>,
     /// What was refused, until it is taken.
@@ -140,33 +156,76 @@ pub struct Effects<G: Game> {
     pub(crate) parents: Vec<(EntityId, EntityId)>,
     pub(crate) next_counter: u64,
     pub(super) drawn_ids: Option<DrawnIds<G>>,
-    /// How many more letters may be sent.
-    pub(crate) room: usize,
-    /// How many undelivered letters each entity has, and may have.
-    pub(crate) held: FxHashMap<EntityId, usize>,
-    pub(crate) quota: usize,
-    pub(crate) broadcasts: u32,
+    pub(crate) quotas: Quotas,
+    pub(crate) spawn_log: SpawnLog,
+    pub(crate) scratch: BitWriter,
+}
+
+/// How long the lists of a tick's effects are so far.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mark {
+    pub letters: usize,
+    pub events: usize,
+    pub spawned: usize,
+    parents: usize,
+}
+
+/// What the hooks of one tick may send and show.
+#[derive(Clone)]
+pub(crate) struct Quotas {
+    pub outbox: Quota,
+    /// With `None`, calls count as letters.
+    pub calls: Option<Quota>,
+    pub tells: Quota,
+    pub events: Quota,
+    pub broadcasts: Quota,
+}
+
+impl Quotas {
+    pub(super) fn new(letters: usize) -> Quotas {
+        Quotas {
+            outbox: Quota::plain(letters),
+            calls: None,
+            tells: Quota::of_messages(),
+            events: Quota::of_messages(),
+            broadcasts: Quota::of_broadcasts(),
+        }
+    }
 }
 
 impl<G: Game> Effects<G> {
-    /// The most letters, and the most events, in one tick of one zone.
-    pub const MOST_PER_TICK: usize = 1 << 16;
-
     pub(crate) fn new() -> Self {
         Effects {
             letters: Vec::new(),
             events: Vec::new(),
+            dead_letters: Vec::new(),
             despawned: Vec::new(),
             refused: Refused::default(),
             spawned: Vec::new(),
             parents: Vec::new(),
             next_counter: 0,
             drawn_ids: None,
-            room: 0,
-            held: FxHashMap::default(),
-            quota: usize::MAX,
-            broadcasts: 0,
+            quotas: Quotas::new(0),
+            spawn_log: SpawnLog::default(),
+            scratch: BitWriter::default(),
         }
+    }
+
+    pub(super) fn mark(&self) -> Mark {
+        Mark {
+            letters: self.letters.len(),
+            events: self.events.len(),
+            spawned: self.spawned.len(),
+            parents: self.parents.len(),
+        }
+    }
+
+    /// Drops what was asked for since a mark. It still counts against this tick's quotas.
+    pub(super) fn truncate(&mut self, mark: Mark) {
+        self.letters.truncate(mark.letters);
+        self.events.truncate(mark.events);
+        self.spawned.truncate(mark.spawned);
+        self.parents.truncate(mark.parents);
     }
 
     /// Has this tick's spawns draw their ids: those that `game` conceals, or with `None` all.
@@ -186,6 +245,8 @@ impl<G: Game> Effects<G> {
 
     /// Makes an entity inside the world. Refusing it outright could destroy what it holds.
     pub(crate) fn make(&mut self, setting: &Setting, id: EntityId, spawn: Spawn<G>) -> Entity<G> {
+        // Only `populate` and `create` get this far with such a value. They cannot be undone.
+        assert!(undo::is_shallow::<G>(&spawn.0), "cannot make {id}: {}", LimitError::TooDeep);
         let mut entity = Entity::<G>::new(id, spawn.0);
         let (bounds, pos) = (setting.info.layout().bounds(), &mut entity.fields.body.pos);
         if !bounds.contains(*pos) {

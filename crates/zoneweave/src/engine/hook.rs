@@ -1,10 +1,14 @@
-//! Runs one hook of the game for one entity, and takes note of what it did.
+//! Runs one hook of the game for one entity, and takes note of what it did or undoes it.
 
+use super::effects::Mark;
 use super::step::confine;
-use super::twin::{Mark, insist};
+use super::twin::insist;
 use super::world::Unsaved;
 use super::{Effects, Moment, World};
-use crate::{Entity, EntityId, Game, State, Tick, Vec3, Zone};
+use crate::codec::MAX_DEPTH;
+use crate::undo::Undo;
+use crate::zone::Budget;
+use crate::{Entity, EntityId, Game, LimitError, State, Tick, Vec3, Zone};
 
 /// A hook with its arguments. It is copied only in order to be run twice.
 pub(super) trait Hook<G: Game, T>:
@@ -18,12 +22,19 @@ impl<G: Game> World<G> {
         self.keys.get(&id).copied().filter(|key| !self.residents[*key].entity.marks.despawn)
     }
 
+    /// Whether an entity's next hook may have to be undone. Most games' hooks never may, and so copy nothing.
+    pub(super) fn may_undo(&self, key: usize) -> bool {
+        self.recursive
+            || self.effects.spawn_log.has_dictated_refusals()
+            || self.population.room(&self.residents[key].entity) == 0
+    }
+
     /// Runs a hook for something that came from outside, if the entity is here.
     pub(super) fn hook<T: State>(
         &mut self,
         (id, name): (EntityId, &str),
         hook: impl Hook<G, T>,
-    ) -> Option<T> {
+    ) -> Option<Result<T, LimitError>> {
         let key = self.living(id)?;
         self.note(key, Unsaved::Changed);
         Some(self.run((key, name), (self.tick(), None), hook))
@@ -34,23 +45,24 @@ impl<G: Game> World<G> {
         (key, name): (usize, &str),
         when: (Tick, Option<Moment>),
         hook: impl Hook<G, T>,
-    ) -> T {
+    ) -> Result<T, LimitError> {
         self.run_from(self.residents[key].entity.body().pos, (key, name), when, hook)
     }
 
-    /// Runs a hook whose reach is measured from `origin`.
+    /// Runs a hook whose reach is measured from `origin`. An error says why it was undone.
     pub(super) fn run_from<T: State, H: Hook<G, T>>(
         &mut self,
         origin: Vec3,
         (key, name): (usize, &str),
         (tick, seen): (Tick, Option<Moment>),
         hook: H,
-    ) -> T {
-        let resting = self.residents[key].slot.is_none();
+    ) -> Result<T, LimitError> {
+        let (resting, may_undo) = (self.residents[key].slot.is_none(), self.may_undo(key));
         let entity = &mut self.residents[key].entity;
         entity.marks.resting = resting;
         let (id, before, wake) = (entity.id, entity.fields.body, entity.fields.wake);
         let (setting, scene) = (&self.setting, &self.scene);
+        let budget = Budget::new(self.population.room(entity));
         let call = |game: &G, hook: H, entity: &mut Entity<G>, effects: &mut Effects<G>| {
             let rolls = entity.fields.rolls;
             let mut zone = Zone {
@@ -64,27 +76,46 @@ impl<G: Game> World<G> {
                 rolls,
                 rng: None,
                 binding: false,
+                budget,
             };
             let result = hook(game, &mut zone, entity);
             entity.fields.rolls = rolls.wrapping_add(zone.rng.is_some().into());
             entity.marks.changed |= zone.binding;
-            result
+            (result, zone.budget.fatal)
         };
-        self.running = Some(id);
-        let again = self.twin.as_deref().map(|twin| {
-            let (mut restored, mut effects) = (entity.saved_and_restored(), self.effects.fork());
-            let result = call(twin, hook.clone(), &mut restored, &mut effects);
-            ((result, effects.since(Mark::default())), (restored.fields, restored.marks.despawn))
+        let (mark, lineage) = (self.effects.mark(), entity.lineage_of_children());
+        let ((result, mut fatal), again) = scene.probe().watch_made(id, entity.maker(), || {
+            let again = self.twin.as_deref().map(|twin| {
+                let (mut restored, mut effects) =
+                    (entity.saved_and_restored(), self.effects.fork());
+                let (result, _) = call(twin, hook.clone(), &mut restored, &mut effects);
+                let asked = effects.since(Mark::default());
+                ((result, asked), (restored.fields, restored.marks.despawn))
+            });
+            entity.undo = may_undo.then(|| Undo::of(entity));
+            (self.stopwatch.time(|| call(&self.game, hook, entity, &mut self.effects)), again)
         });
-        let mark = self.effects.mark();
-        let result = self.stopwatch.time(|| call(&self.game, hook, entity, &mut self.effects));
-        self.running = None;
         if let Some(again) = again {
             let first = (
                 (result.clone(), self.effects.since(mark)),
                 (entity.fields.clone(), entity.marks.despawn),
             );
             insist(name, Some(id), &first, &again);
+        }
+        if let Some(undo) = entity.undo.take() {
+            if !(undo.are_changes_shallow(&entity.fields) && result.nests_within(MAX_DEPTH)) {
+                fatal = Some(LimitError::TooDeep);
+            }
+            if let Some(why) = fatal {
+                undo.apply(entity);
+                self.effects.truncate(mark);
+                self.effects.refused.undone += 1;
+                self.effects.refused.last_undone = Some((id, why));
+            }
+        }
+        for child in &mut self.effects.spawned[mark.spawned..] {
+            child.lineage = Some(lineage);
+            self.population.add(lineage);
         }
         let fields = &mut entity.fields;
         if fields.trip.is_some() {
@@ -101,6 +132,6 @@ impl<G: Game> World<G> {
         }
         self.queue_timer(key);
         self.touch(key);
-        result
+        fatal.map_or(Ok(result), Err)
     }
 }

@@ -5,6 +5,9 @@ mod grid;
 mod hook;
 mod image;
 mod outside;
+mod population;
+mod probe;
+mod quota;
 mod reach;
 mod scene;
 mod setting;
@@ -20,6 +23,9 @@ pub use effects::{Audience, Effects, Emitted, Letter, Postage, Refused};
 pub use grid::Grid;
 pub use image::Picture;
 pub use outside::OutsideEffects;
+pub use population::Lineage;
+pub use probe::{ActiveCall, Probe};
+pub use quota::{Backlog, CEILING, Quota, RESERVE};
 pub use reach::CutSearches;
 pub use scene::{Figure, Scene, Slot};
 pub use setting::Setting;
@@ -30,8 +36,8 @@ pub use twin::NOT_DETERMINISTIC;
 pub use world::World;
 
 pub use crate::instance::Wish;
+pub use crate::limits::{MAX_ENTITY_BYTES, MAX_VALUE_BYTES, mail_bytes};
 pub use crate::migration::{SaveRank, open_entity, open_mail};
-pub use crate::zone::MAX_MAIL_BYTES;
 
 use crate::codec::Schema;
 use crate::{Game, State};
@@ -56,4 +62,12 @@ pub fn whole_fingerprint<G: Game>() -> u64 {
     schema.word(&fingerprint::<G>().to_string());
     <(G::Hidden, G::Mail)>::describe(&mut schema);
     schema.fingerprint()
+}
+
+/// Whether a hook can make a state or a reply of any depth, so that each must be checked.
+fn is_recursive<G: Game>() -> bool {
+    let mut schema = Schema::default();
+    <((G::Predicted, G::Public), (G::Private, G::Hidden))>::describe(&mut schema);
+    <(G::Mail, G::Reply)>::describe(&mut schema);
+    schema.is_recursive()
 }

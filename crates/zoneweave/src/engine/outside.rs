@@ -8,19 +8,18 @@
 use std::sync::Arc;
 
 use super::tape::Op;
-use super::{Emitted, Letter, Setting, World};
+use super::{Backlog, Emitted, Letter, Setting, World};
 use crate::entity::{Fields, Life};
 use crate::instance::{Stay, Trip};
-use crate::{Body, Entity, EntityId, Game, State, Tick, Vec3, Visit};
-
-/// The shared world is told how much mail is undelivered only in steps of this many letters, as the
-/// exact figure would show clients when an entity outside sends one.
-const OUTBOX_STEP: usize = 1024;
+use crate::zone::Budget;
+use crate::{Body, Entity, EntityId, Game, LimitError, State, Tick, Vec3, Visit, undo};
 
 /// What the hooks of the entities outside did in one tick.
 pub struct OutsideEffects<G: Game> {
     /// Their letters, even those to each other.
     pub letters: Vec<Letter<G::Mail>>,
+    /// Those that they could not take back.
+    pub dead_letters: Vec<Letter<G::Mail>>,
     /// Their events.
     pub events: Vec<Emitted<G::Event>>,
     /// What they spawned, which belongs in the open world.
@@ -51,6 +50,8 @@ impl<G: Game> Entity<G> {
             body: Body::new(pos, Vec3::ZERO),
             ..rules.map_or_else(State::zero, |rules| (rules.take_in)(game, self).0)
         };
+        let shallow = undo::is_shallow::<G>(&fields) && undo::is_shallow::<G>(&self.fields);
+        assert!(shallow, "cannot make the avatar of {}: {}", self.id, LimitError::TooDeep);
         self.avatar = Some(Box::new(Entity::new(self.id, fields)));
     }
 
@@ -62,7 +63,9 @@ impl<G: Game> Entity<G> {
 impl<G: Game> World<G> {
     /// Makes this a shared world. The map and the setting are those of the open world.
     pub fn share(&mut self, game: Arc<G>, setting: Setting) {
-        self.outside = Some(Box::new(World::new(game, setting, self.tick())));
+        let mut outside = World::new(game, setting, self.tick());
+        outside.scene.probe = self.scene.probe.clone();
+        self.outside = Some(Box::new(outside));
     }
 
     /// The outside, if this is the server's copy of a shared world.
@@ -97,25 +100,24 @@ impl<G: Game> World<G> {
         self.outside_with(id).filter(|_| !shared)
     }
 
-    /// Starts the outside's tick, and gives the room for letters that this world is to have.
-    pub(super) fn begin_outside(&mut self, tick: Tick, room: usize) -> usize {
-        let Some(outside) = &mut self.outside else { return room };
+    /// Starts the outside's tick, if there is an outside.
+    pub(super) fn begin_outside(&mut self, tick: Tick, room: usize) {
+        let Some(outside) = &mut self.outside else { return };
         outside.setting.origin_unix_ms = self.setting.origin_unix_ms;
         outside.begin(tick, room);
         outside.effects.draw_ids(tick, None);
-        room.checked_next_multiple_of(OUTBOX_STEP).unwrap_or(room)
     }
 
-    /// Limits the outside's senders, and gives those that this world is to count.
-    pub(super) fn limit_outside(
+    /// Gives the outside the true backlogs, and returns those that this world is to count.
+    pub(super) fn share_outbox_outside(
         &mut self,
-        quota: usize,
-        mut senders: Vec<EntityId>,
-    ) -> Vec<EntityId> {
-        let Some(outside) = &mut self.outside else { return senders };
-        outside.limit_senders(quota, senders.clone().into_iter());
-        senders.retain(|id| !self.is_unshared(*id));
-        if senders.len() < OUTBOX_STEP { Vec::new() } else { senders }
+        mail: Backlog,
+        calls: Backlog,
+    ) -> (Backlog, Backlog) {
+        let Some(outside) = &mut self.outside else { return (mail, calls) };
+        outside.share_outbox(mail.clone(), calls.clone());
+        let is_hidden = |id| self.is_unshared(id);
+        (mail.blurred(is_hidden), calls.blurred(is_hidden))
     }
 
     /// A shared world takes the two in apart. Any other has the player back, and ends the avatar.
@@ -139,9 +141,14 @@ impl<G: Game> World<G> {
         let Some(rules) = G::AVATAR else { return };
         let bring_back = rules.bring_back;
         self.log(|| Op::BringBack(avatar.id, Box::new(avatar.fields.clone())));
+        // Undoing this hook would destroy what the avatar holds. So its spawns are never refused, and a
+        // value that is too deep is a panic, after which the store still has both.
         self.hook((avatar.id, "bring_back"), |game, zone, me| {
+            zone.budget = Budget::new(usize::MAX);
             me.adopt_timers(avatar);
             bring_back(game, zone, me, avatar);
+            let shallow = undo::is_shallow::<G>(&me.fields) && zone.budget.fatal.is_none();
+            assert!(shallow, "cannot bring back {}: {}", me.id, LimitError::TooDeep);
         });
     }
 
@@ -165,6 +172,7 @@ impl<G: Game> World<G> {
         let spawned = born.into_iter().filter_map(|(id, _)| outside.remove(id, false)).collect();
         let mut letters = std::mem::take(&mut outside.queue);
         letters.append(&mut outside.effects.letters);
+        let dead_letters = std::mem::take(&mut outside.effects.dead_letters);
         let events = std::mem::take(&mut outside.effects.events);
         self.effects.refused.absorb(std::mem::take(&mut outside.effects.refused));
 
@@ -173,6 +181,6 @@ impl<G: Game> World<G> {
         // A player is saved in their avatar's record.
         outside.take_unsaved(true).into_iter().for_each(|id| self.mark_unsaved(id));
         leaving.into_iter().for_each(|(id, why)| self.dismiss(id, why));
-        Some(OutsideEffects { letters, events, spawned })
+        Some(OutsideEffects { letters, dead_letters, events, spawned })
     }
 }

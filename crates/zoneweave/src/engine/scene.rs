@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::reach::Reach;
-use super::{Grid, Track};
+use super::{Grid, Probe, Track};
 use crate::codec::{self, BitWriter};
 use crate::{Body, EntityId, State, Tick, Vec3};
 
@@ -29,6 +29,8 @@ pub struct Figure<P> {
     pub local: bool,
     /// Whether it left the scene in this tick.
     pub removed: bool,
+    /// See [`ActiveCall::maker`](super::ActiveCall::maker).
+    maker: EntityId,
     touched: bool,
 }
 
@@ -52,6 +54,7 @@ pub struct Scene<P> {
     touched: Vec<Slot>,
     gliding: Vec<Slot>,
     scratch: BitWriter,
+    pub(super) probe: Probe,
     /// How much of it a hook sees.
     pub(crate) reach: Reach,
     /// What has been done to ghosts, while the world is on tape.
@@ -71,6 +74,7 @@ impl<P: State> Scene<P> {
             touched: Vec::new(),
             gliding: Vec::new(),
             scratch: BitWriter::default(),
+            probe: Probe::default(),
             reach: Reach::default(),
             hauntings: None,
         }
@@ -84,6 +88,22 @@ impl<P: State> Scene<P> {
     /// The oldest tick that is remembered.
     pub fn horizon(&self) -> Tick {
         self.tick - self.history_ticks
+    }
+
+    /// All game code that runs for an entity or a ghost of this zone is to run under this.
+    #[inline]
+    pub fn probe(&self) -> &Probe {
+        &self.probe
+    }
+
+    /// Runs game code that is asked about a figure, under the probe.
+    #[inline]
+    pub fn watch<T>(&self, slot: Slot, code: impl FnOnce() -> T) -> T {
+        self.probe.watch_made(self.figures[slot].id, self.figures[slot].maker, code)
+    }
+
+    pub(super) fn set_maker(&mut self, slot: Slot, maker: EntityId) {
+        self.figures[slot].maker = maker;
     }
 
     /// The figures by position.
@@ -139,7 +159,15 @@ impl<P: State> Scene<P> {
         let slot = known.unwrap_or_else(|| {
             let hash = codec::hash(public, &mut self.scratch);
             let track = Track::new(tick.min(self.tick), body, public.clone(), hash);
-            let figure = Figure { id, track, pos: body.pos, local, removed: false, touched: false };
+            let figure = Figure {
+                id,
+                track,
+                pos: body.pos,
+                local,
+                removed: false,
+                maker: id,
+                touched: false,
+            };
             let slot = self.figures.insert(figure);
             self.slots.insert(id, slot);
             self.latest.resize(self.latest.len().max(slot + 1), 0);

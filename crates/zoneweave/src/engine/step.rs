@@ -2,15 +2,21 @@
 
 use std::cmp::Reverse;
 
+use super::effects::{Mark, Quotas};
 use super::tape::Op;
-use super::twin::{Mark, insist};
+use super::twin::insist;
 use super::world::Unsaved;
-use super::{Letter, Moment, Postage, World};
+use super::{Backlog, Letter, Moment, Postage, Quota, World};
+use crate::codec::MAX_DEPTH;
 use crate::entity::Life;
-use crate::{Body, Entity, EntityId, Game, Login, Rect, Rng, Site, State, Tick, Vec3};
+use crate::{
+    Body, Clock, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3,
+};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MOST_CAUGHT_UP: u64 = 8;
+/// How long a wake or a timer that was undone waits before it comes again.
+const RETRY_MS: u64 = 1000;
 
 /// Moves a player by one input, as the server and the client both must. Returns false if the game
 /// left the world and was put back.
@@ -37,7 +43,8 @@ impl<G: Game> World<G> {
     /// Starts a tick, in which at most `room` letters may be sent. Ghosts are updated next, and
     /// then [`deliver_queue`](World::deliver_queue) is called.
     pub fn begin(&mut self, tick: Tick, room: usize) {
-        let (gap, room) = (tick.since(self.tick()), self.begin_outside(tick, room));
+        let gap = tick.since(self.tick());
+        self.begin_outside(tick, room);
         self.log(|| Op::Begin { gap, room: room as u64 });
         // Skipped ticks are not game time.
         let skipped = tick.since(self.tick() + 1);
@@ -50,25 +57,28 @@ impl<G: Game> World<G> {
             }
         }
         self.scene.begin(tick);
-        self.effects.broadcasts = 0;
-        self.effects.room = room.saturating_sub(self.queue.len());
+        self.effects.quotas = Quotas::new(room.saturating_sub(self.queue.len()));
+        self.effects.spawn_log = Default::default();
         self.effects.letters.clear();
         self.effects.events.clear();
         self.effects.despawned.clear();
         self.effects.parents.clear();
-        self.effects.held.clear();
+        self.effects.dead_letters.clear();
     }
 
-    /// After [`begin`](World::begin), lets no entity have more than `quota` letters undelivered.
-    /// `senders` has the sender of each one that is held outside the world.
-    pub fn limit_senders(&mut self, quota: usize, senders: impl Iterator<Item = EntityId>) {
-        let senders = self.limit_outside(quota, senders.collect());
-        self.log(|| Op::Limit { quota: quota as u64, senders: senders.clone() });
-        self.effects.quota = quota;
-        let queued = self.queue.iter().filter(|letter| letter.postage == Postage::Sent);
-        for sender in senders.into_iter().chain(queued.map(|letter| letter.from)) {
-            *self.effects.held.entry(sender).or_default() += 1;
-        }
+    /// After [`begin`](World::begin), and in place of its `room`: shares out what is left of the
+    /// zone's room for mail and for calls, given what is held outside the world.
+    pub fn share_outbox(&mut self, mail: Backlog, calls: Backlog) {
+        let (mail, calls) = self.share_outbox_outside(mail, calls);
+        let mut outbox = Quota::of_backlog(&mail);
+        self.queued_senders().for_each(|sender| outbox.charge(sender, 0));
+        self.effects.quotas.outbox = outbox;
+        self.effects.quotas.calls = Some(Quota::of_backlog(&calls));
+        self.log(|| Op::Outbox { mail, calls });
+    }
+
+    pub(super) fn queued_senders(&self) -> impl Iterator<Item = EntityId> {
+        self.queue.iter().filter(|letter| letter.postage == Postage::Sent).map(|letter| letter.from)
     }
 
     /// Delivers the letters that entities here sent each other in the last tick.
@@ -102,13 +112,14 @@ impl<G: Game> World<G> {
 
     /// Makes a player's entity, which is then to be admitted.
     pub fn create(&mut self, login: &Login) -> Entity<G> {
-        self.running = Some(login.player.into());
-        let spawn = self.game.create(login);
-        let id = self.running.take();
-        if let Some(twin) = &self.twin {
-            insist("create", id, &spawn.0, &twin.create(login).0);
-        }
-        let mut entity = self.effects.make(&self.setting, login.player.into(), spawn);
+        let id = login.player.into();
+        let mut entity = self.scene.probe().watch(id, || {
+            let spawn = self.game.create(login);
+            if let Some(twin) = &self.twin {
+                insist("create", Some(id), &spawn.0, &twin.create(login).0);
+            }
+            self.effects.make(&self.setting, id, spawn)
+        });
         (entity.fields.life, entity.fields.stepped) = (Life::Durable, self.tick() - 1);
         entity
     }
@@ -136,6 +147,9 @@ impl<G: Game> World<G> {
             entity.fields.stepped = last;
         }
         let (id, first) = (entity.id, entity.fields.stepped + 1);
+        if let Some(lineage) = entity.lineage {
+            self.population.add(lineage);
+        }
         let key = self.insert(entity, visible);
         if delayed {
             self.note(key, Unsaved::Changed);
@@ -165,8 +179,12 @@ impl<G: Game> World<G> {
         });
     }
 
-    /// Carries out a command, if the player is here.
-    pub fn command(&mut self, id: EntityId, command: G::Command) -> Option<G::Reply> {
+    /// Carries out a command, if the player is here. An error says why it was undone.
+    pub fn command(
+        &mut self,
+        id: EntityId,
+        command: G::Command,
+    ) -> Option<Result<G::Reply, LimitError>> {
         if let Some(outside) = self.outside_for(id, &command) {
             return outside.command(id, command);
         }
@@ -175,7 +193,11 @@ impl<G: Game> World<G> {
     }
 
     /// Carries out a command from the studio's backend, if the player is here.
-    pub fn backend_command(&mut self, id: EntityId, command: G::Command) -> Option<G::Reply> {
+    pub fn backend_command(
+        &mut self,
+        id: EntityId,
+        command: G::Command,
+    ) -> Option<Result<G::Reply, LimitError>> {
         if let Some(outside) = self.outside_with(id) {
             return outside.backend_command(id, command);
         }
@@ -200,14 +222,23 @@ impl<G: Game> World<G> {
     }
 
     pub(super) fn hand_over(&mut self, letter: Letter<G::Mail>) -> Option<Letter<G::Mail>> {
-        if self.living(letter.to).is_none_or(|key| self.suspends(key)) {
+        let Some(key) = self.living(letter.to).filter(|key| !self.suspends(*key)) else {
             return Some(letter);
-        }
+        };
+        let spare = (letter.postage != Postage::Told && self.may_undo(key)).then(|| letter.clone());
         let Letter { to, from, mail, postage } = letter;
-        self.hook((to, "mail"), |game, zone, me| match postage {
+        let outcome = self.hook((to, "mail"), |game, zone, me| match postage {
             Postage::Returned => game.undeliverable(zone, me, from, mail),
             _ => game.mail(zone, me, from, mail),
         });
+        if let (Some(Err(_)), Some(letter)) = (outcome, spare) {
+            if postage == Postage::Returned {
+                self.effects.dead_letters.push(letter);
+            } else {
+                let back = Letter { to: from, from: to, postage: Postage::Returned, ..letter };
+                self.effects.letters.push(back);
+            }
+        }
         None
     }
 
@@ -222,15 +253,20 @@ impl<G: Game> World<G> {
         let fields = &mut self.residents[key].entity.fields;
         let before = fields.body;
         self.scratch.copy_from(&fields.predicted);
-        self.running = Some(id);
         let map = (&*self.game, self.setting.info.layout().bounds());
         let own = (&mut fields.body, &mut fields.predicted);
-        let inside = self.stopwatch.time(|| advance(map, tick, own, input));
+        let predict = || self.stopwatch.time(|| advance(map, tick, own, input));
+        let inside = self.scene.probe().watch(id, predict);
         self.effects.refused.positions += u64::from(!inside);
         if let Some(twin) = &self.twin {
             let mut again = (before, self.scratch.clone());
             advance((&**twin, map.1), tick, (&mut again.0, &mut again.1), input);
             insist("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
+        }
+        if self.recursive && !fields.predicted.nests_within(MAX_DEPTH) {
+            fields.predicted.copy_from(&self.scratch);
+            self.effects.refused.undone += 1;
+            self.effects.refused.last_undone = Some((id, LimitError::TooDeep));
         }
         fields.stepped = tick;
         // `act` cannot wait for a handoff, so after a teleport it still sees what `predict` left behind.
@@ -238,7 +274,7 @@ impl<G: Game> World<G> {
         if fields.body != before || fields.predicted != self.scratch {
             self.note(key, Unsaved::Moved);
         }
-        self.run_from(origin, (key, "act"), (tick, seen), |game, zone, me| {
+        _ = self.run_from(origin, (key, "act"), (tick, seen), |game, zone, me| {
             game.act(zone, me, input)
         });
         if tick < self.tick() {
@@ -285,6 +321,7 @@ impl<G: Game> World<G> {
         }));
         (self.effects.letters, self.queue) = (letters, queue);
         self.scene.finish();
+        self.log_refused_spawns();
     }
 
     fn run_timers(&mut self, tick: Tick) {
@@ -320,16 +357,33 @@ impl<G: Game> World<G> {
         let entity = &mut resident.entity;
         resident.queued.take_if(|due| *due <= tick);
         if !entity.marks.despawn && entity.fields.wake.is_some_and(|due| due <= tick) {
-            entity.sleep();
-            self.run((key, "wake"), (tick, None), |game, zone, me| game.wake(zone, me));
+            entity.fields.wake = None;
+            match self.run((key, "wake"), (tick, None), |game, zone, me| game.wake(zone, me)) {
+                Ok(()) => self.note(key, Unsaved::Changed),
+                // The store still has the wake as due, so there is nothing to save.
+                Err(_) => {
+                    self.residents[key].entity.fields.wake = Some(self.retry_tick(tick));
+                    self.queue_timer(key);
+                }
+            }
         }
         while !self.suspends(key)
             && let Some(mail) = self.residents[key].entity.take_due_timer(tick)
         {
-            self.run((key, "mail"), (tick, None), |game, zone, me| {
+            let spare = self.may_undo(key).then(|| mail.clone());
+            let outcome = self.run((key, "mail"), (tick, None), |game, zone, me| {
                 game.mail(zone, me, me.id, mail)
             });
+            if let (Err(_), Some(mail)) = (outcome, spare) {
+                let due = self.retry_tick(tick);
+                self.residents[key].entity.add_timer(due, Clock::Wall, mail);
+                self.queue_timer(key);
+            }
         }
+    }
+
+    fn retry_tick(&self, now: Tick) -> Tick {
+        now + self.setting.info.ticks(RETRY_MS)
     }
 
     fn drift(&mut self, key: usize, tick: Tick) {

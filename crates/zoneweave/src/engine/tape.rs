@@ -4,7 +4,7 @@
 
 use super::effects::DRAWN_ID;
 use super::scene::Haunting;
-use super::{Letter, Moment, Wish, World};
+use super::{Backlog, Letter, Moment, Wish, World};
 use crate::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use crate::entity::FieldsOf;
 use crate::{Entity, EntityId, Game, Return, State, Tick, Vec3};
@@ -13,33 +13,61 @@ use crate::{Entity, EntityId, Game, Return, State, Tick, Vec3};
 /// Recordings hold these in their wire form, so a new one goes last, and there can be 32 at most.
 #[derive(State, Clone, Debug, PartialEq)]
 pub(super) enum Op<F, P, I, C, M> {
-    Begin { gap: u64, room: u64 },
-    Limit { quota: u64, senders: Vec<EntityId> },
+    Begin {
+        gap: u64,
+        room: u64,
+    },
+    /// Only recordings of format 1 have this, in place of `Outbox`.
+    Limit {
+        quota: u64,
+        senders: Vec<EntityId>,
+    },
     Ghost(Haunting<P>),
     Populate,
     Queue,
-    Admit { id: EntityId, fields: Box<F>, visible: bool, most_behind: u64 },
+    Admit {
+        id: EntityId,
+        fields: Box<F>,
+        visible: bool,
+        most_behind: u64,
+    },
     Joined(EntityId),
     Left(EntityId),
     Command(EntityId, C),
     BackendCommand(EntityId, C),
     Teleport(EntityId, Vec3),
     Deliver(Letter<M>),
-    Input { id: EntityId, behind: u64, input: I, lag: Option<u64> },
+    Input {
+        id: EntityId,
+        behind: u64,
+        input: I,
+        lag: Option<u64>,
+    },
     Finish,
-    Release { id: EntityId, haunts: bool },
+    Release {
+        id: EntityId,
+        haunts: bool,
+    },
     SetOut(EntityId, Wish),
     Entered(EntityId),
     Schedule(Tick),
     Start,
     Dismiss(EntityId, Return),
     Returned(EntityId, Return),
-    Reach { reach_mm: i32, band_mm: i32 },
+    Reach {
+        reach_mm: i32,
+        band_mm: i32,
+    },
     Excuse(EntityId),
     Origin(u64),
     BringBack(EntityId, Box<F>),
     LeftBehind(EntityId),
     ConcealSpawns,
+    Outbox {
+        mail: Backlog,
+        calls: Backlog,
+    },
+    RefusedSpawns(Vec<u32>),
 }
 
 impl<F, P, I, C, M> Op<F, P, I, C, M> {
@@ -123,6 +151,17 @@ impl<G: Game> World<G> {
         }
     }
 
+    /// A copy does not know the entities' families, so it is told at the start of the tick which of
+    /// their spawns to refuse.
+    pub(super) fn log_refused_spawns(&mut self) {
+        let refused = self.effects.spawn_log.refused();
+        if let Some(tape) = self.tape.as_mut().filter(|_| !refused.is_empty())
+            && let Some(begin) = tape.iter().rposition(|op| matches!(op, Op::Begin { .. }))
+        {
+            tape.insert(begin + 1, Op::RefusedSpawns(refused.to_vec()));
+        }
+    }
+
     /// Makes another world's calls, unless no world in this state could have been given them.
     pub fn apply(&mut self, turn: &Turn<G>) -> Decoded<()> {
         turn.0.iter().try_for_each(|op| self.apply_op(op.clone()))?;
@@ -136,7 +175,10 @@ impl<G: Game> World<G> {
         match op {
             Op::Begin { gap, .. } if (self.tick() + gap).0 >> 40 != 0 => return Err(IMPOSSIBLE),
             Op::Begin { gap, room } => self.begin(self.tick() + gap, size(room)),
-            Op::Limit { quota, senders } => self.limit_senders(size(quota), senders.into_iter()),
+            Op::Limit { quota, mut senders } => {
+                senders.extend(self.queued_senders());
+                self.effects.quotas.outbox.set_share(size(quota), senders.into_iter());
+            }
             Op::Ghost(Haunting::Show { id, .. } | Haunting::Remove(id)) if self.shows(id) => {
                 return Err(IMPOSSIBLE);
             }
@@ -176,6 +218,8 @@ impl<G: Game> World<G> {
             Op::BringBack(id, fields) => self.bring_back(&Entity::new(id, *fields)),
             Op::LeftBehind(id) => self.left_behind(id),
             Op::ConcealSpawns => self.conceal_spawns(),
+            Op::Outbox { mail, calls } => self.share_outbox(mail, calls),
+            Op::RefusedSpawns(refused) => self.effects.spawn_log.dictate(refused),
         }
         Ok(())
     }

@@ -90,10 +90,11 @@ impl<G: Game> World<G> {
             self.log(|| Op::Start);
         }
         for id in due {
-            self.hook((id, "started"), |game, zone, me| {
+            // Apart from the game's hook, which may be undone.
+            self.hook((id, "begin"), |_, _, me| {
                 me.stay_mut().into_iter().for_each(|stay| stay.begun = true);
-                game.started(zone, me);
             });
+            self.hook((id, "started"), |game, zone, me| game.started(zone, me));
         }
     }
 
@@ -115,9 +116,8 @@ impl<G: Game> World<G> {
     pub fn returned(&mut self, id: EntityId, why: Return) {
         self.log(|| Op::Returned(id, why));
         self.trippers.remove(&id);
-        self.hook((id, "returned"), |game, zone, me| {
-            me.fields.trip = None;
-            game.returned(zone, me, why);
-        });
+        // Apart from the game's hook, which may be undone.
+        self.hook((id, "return"), |_, _, me| me.fields.trip = None);
+        self.hook((id, "returned"), |game, zone, me| game.returned(zone, me, why));
     }
 }

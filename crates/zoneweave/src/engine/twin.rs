@@ -6,15 +6,11 @@
 
 use std::sync::Arc;
 
-use super::effects::DrawnIds;
+use super::effects::{DrawnIds, Mark};
 use super::{Effects, Letter, World};
 use crate::codec::{self, BitWriter};
 use crate::entity::FieldsOf;
 use crate::{Entity, EntityId, Game, State};
-
-/// How many letters, events and spawns there are so far.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Mark([usize; 3]);
 
 #[derive(State, Clone, Debug, PartialEq)]
 pub(super) struct Asked<M, E, F> {
@@ -24,26 +20,20 @@ pub(super) struct Asked<M, E, F> {
 }
 
 impl<G: Game> Effects<G> {
-    pub(super) fn mark(&self) -> Mark {
-        Mark([self.letters.len(), self.events.len(), self.spawned.len()])
-    }
-
     /// Empty ones, on which a hook gets the same answers as on these.
     pub(super) fn fork(&self) -> Self {
         Effects {
             next_counter: self.next_counter,
             drawn_ids: self.drawn_ids.as_ref().map(DrawnIds::fork),
-            room: self.room,
-            held: self.held.clone(),
-            quota: self.quota,
-            broadcasts: self.broadcasts,
+            quotas: self.quotas.clone(),
+            spawn_log: self.spawn_log.fork(),
             ..Effects::new()
         }
     }
 
     pub(super) fn since(
         &self,
-        Mark([letters, events, spawned]): Mark,
+        Mark { letters, events, spawned, .. }: Mark,
     ) -> Asked<G::Mail, G::Event, FieldsOf<G>> {
         Asked {
             letters: self.letters[letters..].to_vec(),

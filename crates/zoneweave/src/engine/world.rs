@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::population::Population;
 use super::stopwatch::Stopwatch;
 use super::tape::{Op, OpOf};
 use super::{Effects, Letter, Scene, Setting, Slot};
@@ -58,7 +59,9 @@ pub struct World<G: Game> {
     /// The players who are in this instance, or want to go to one.
     pub(super) trippers: BTreeSet<EntityId>,
     pub(super) unsaved: Vec<EntityId>,
-    pub(super) running: Option<EntityId>,
+    pub(super) population: Population,
+    /// Whether any of the game's types holds itself, so that a hook can nest it too deep.
+    pub(super) recursive: bool,
     pub(super) scratch: G::Predicted,
     /// The last tick at which a timer in game time falls due.
     pub(super) game_time_until: Tick,
@@ -89,7 +92,8 @@ impl<G: Game> World<G> {
             strays: BTreeSet::new(),
             trippers: BTreeSet::new(),
             unsaved: Vec::new(),
-            running: None,
+            population: Population::default(),
+            recursive: super::is_recursive::<G>(),
             scratch: State::zero(),
             game_time_until: Tick(0),
             twin: None,
@@ -152,9 +156,14 @@ impl<G: Game> World<G> {
         &self.queue
     }
 
-    /// The entity whose hook is running. After a panic, it is the one to blame.
-    pub fn running(&self) -> Option<EntityId> {
-        self.running
+    /// Limits the entities here that hooks have spawned.
+    pub fn limit_spawns(&mut self, limit: usize) {
+        self.population.set_limit(limit);
+    }
+
+    /// Whether it has twice that many, so that other zones should send it no more.
+    pub fn is_crowded(&self) -> bool {
+        self.population.is_crowded()
     }
 
     /// Who is to blame for an entity's state: itself, or in its first tick the one that spawned it.
@@ -248,6 +257,9 @@ impl<G: Game> World<G> {
         self.trippers.extend(fields.trip.is_some().then_some(id));
         let show = || self.scene.show(id, true, fields.stepped, fields.body, &fields.public);
         let slot = visible.then(show);
+        if let Some(slot) = slot {
+            self.scene.set_maker(slot, entity.maker());
+        }
         let unsaved = Unsaved::No;
         let resident =
             Resident { entity, slot, unsaved, queued: None, touched: false, stray: false };
@@ -286,6 +298,9 @@ impl<G: Game> World<G> {
         let Resident { entity, slot, touched, .. } = self.residents.remove(key);
         if touched {
             self.touched.retain(|other| *other != key);
+        }
+        if let Some(lineage) = entity.lineage {
+            self.population.remove(lineage);
         }
         self.strays.remove(&id);
         self.trippers.remove(&id);

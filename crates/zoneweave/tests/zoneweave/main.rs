@@ -1,10 +1,12 @@
 //! The codec and the stepped world, tested from outside the crate.
 
 mod codec;
+mod limits;
 mod replay;
 mod sandbox;
 mod saves;
 mod schema;
+mod spawning;
 mod track;
 mod world;
 

@@ -182,7 +182,7 @@ pub fn tick<T>(world: &mut World<Sandbox>, during: impl FnOnce(&mut World<Sandbo
 
 /// Runs one tick in which an entity carries out an order.
 pub fn order(world: &mut World<Sandbox>, id: EntityId, order: Order) -> Vec<EntityId> {
-    tick(world, |world| world.command(id, order).unwrap())
+    tick(world, |world| world.command(id, order).unwrap().unwrap())
 }
 
 pub fn spawn(world: &mut World<Sandbox>, pos: Vec3) -> EntityId {

@@ -70,7 +70,7 @@ fn a_full_outbox_refuses_mail() {
     let mut world = world();
     world.begin(world.tick() + 1, 1);
     let send = Order::Send(player(7), Box::new(Order::Nothing));
-    let sent = [(); 2].map(|()| world.command(player(0), send.clone()).unwrap().len());
+    let sent = [(); 2].map(|()| world.command(player(0), send.clone()).unwrap().unwrap().len());
     world.finish();
     assert_eq!((sent, world.effects().letters.len()), ([1, 0], 1));
     assert_eq!(world.effects().refused.sends, 1);

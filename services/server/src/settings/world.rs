@@ -58,10 +58,14 @@ pub struct Tunables {
     #[arg(long, value_name = "N", default_value_t = Tuning::default().gateway_sessions as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     gateway_sessions: u32,
-    /// A zone with this much undelivered mail refuses to send more
+    /// A zone with this much undelivered mail lets each entity have only four letters
     #[arg(long, value_name = "N", default_value_t = Tuning::default().outbox_letters as u32)]
     #[arg(value_parser = value_parser!(u32).range(16..=1_000_000))]
     outbox_letters: u32,
+    /// The most entities in a zone that hooks have spawned; a 25th may descend from any one entity
+    #[arg(long, value_name = "N", default_value_t = Tuning::default().zone_spawns as u32)]
+    #[arg(value_parser = value_parser!(u32).range(1000..=100_000_000))]
+    zone_spawns: u32,
 }
 
 impl Tunables {
@@ -76,6 +80,7 @@ impl Tunables {
             zone_players: self.zone_players as usize,
             gateway_sessions: self.gateway_sessions as usize,
             outbox_letters: self.outbox_letters as usize,
+            zone_spawns: self.zone_spawns as usize,
         }
     }
 }

@@ -74,6 +74,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<Shard<Walk>> {
         epoch,
         snapshot: Snapshot::default(),
         quarantine: Vec::new(),
+        hang: None,
         troubled: false,
     };
     Shard::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)

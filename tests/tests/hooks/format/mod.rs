@@ -221,6 +221,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         epoch: Epoch(2),
         snapshot: snapshot.clone(),
         quarantine: vec![],
+        hang: None,
         troubled: false,
     };
     let spec = WorldSpec::decode(&world).unwrap();

@@ -1,0 +1,166 @@
+//! Zone-wide limits, shared so that one entity cannot use up another's part.
+//!
+//! Up to its capacity a quota is first come, first served. Past that, an entity that holds almost
+//! nothing still gets through, until the quota is at eight times its capacity.
+
+use rustc_hash::FxHashMap;
+
+use crate::{EntityId, State};
+
+/// What an entity may hold of a quota that is full. It is enough for the letters of one trade.
+pub const RESERVE: usize = 4;
+/// The hard limit of a quota, as a multiple of its capacity.
+pub const CEILING: usize = 8;
+
+/// One entity may hold one part in this many of an outbox, or `MIN_OUTBOX_SHARE` if that is more.
+const OUTBOX_PARTS: usize = 8;
+const MIN_OUTBOX_SHARE: usize = 16;
+/// A letter or a call counts once more for each of these that it holds.
+const LETTER_UNIT_BYTES: usize = 16 << 10;
+
+/// A tick has room for this many tells, and as many events.
+const MAX_MESSAGES: usize = 1 << 16;
+/// A tell or an event counts once more for each of these, so that a tick's fit a message between zones.
+const MESSAGE_UNIT_BYTES: usize = 64;
+/// Each broadcast costs a message to every client in the world.
+const MAX_BROADCASTS: usize = 16;
+
+/// The mail, or the calls, that a zone has yet to deliver. Recordings hold these.
+#[derive(State, Clone, Debug, Default, PartialEq)]
+pub struct Backlog {
+    capacity: u64,
+    /// What no entity answers for, such as handoffs.
+    unowned: u64,
+    /// Each sender, once for each unit that it holds.
+    senders: Vec<EntityId>,
+}
+
+impl Backlog {
+    /// With no letters yet.
+    pub fn new(capacity: usize, unowned: usize) -> Backlog {
+        Backlog { capacity: capacity as u64, unowned: unowned as u64, senders: Vec::new() }
+    }
+
+    /// Adds a letter or a call of this size.
+    pub fn add(&mut self, sender: EntityId, bytes: usize) {
+        self.senders.extend(std::iter::repeat_n(sender, 1 + bytes / LETTER_UNIT_BYTES));
+    }
+
+    /// What clients may know of it. The exact figures would show them when a hidden entity sends mail.
+    pub(super) fn blurred(mut self, is_hidden: impl Fn(EntityId) -> bool) -> Backlog {
+        const STEP: usize = 1024;
+        self.senders.retain(|id| !is_hidden(*id));
+        if self.senders.len() < STEP {
+            self.senders.clear();
+        }
+        self.unowned -= self.unowned % STEP as u64;
+        self
+    }
+}
+
+/// One limit, and who holds how much of it.
+#[derive(Clone, Debug, Default)]
+pub struct Quota {
+    capacity: usize,
+    /// The most that one entity may hold while there is room. With `None`, it may hold all.
+    share: Option<usize>,
+    reserve: usize,
+    /// Whether a player has their reserve even past the ceiling.
+    favours_players: bool,
+    unit_bytes: usize,
+    used: usize,
+    /// With no `share`, only what was taken past the capacity is noted, which spares most ticks the map.
+    held: FxHashMap<EntityId, usize>,
+}
+
+impl Quota {
+    /// First come, first served, whatever the sizes.
+    pub(super) fn plain(capacity: usize) -> Quota {
+        Quota { capacity, unit_bytes: usize::MAX, ..Quota::default() }
+    }
+
+    /// For one tick's tells, or its events.
+    pub fn of_messages() -> Quota {
+        Quota { reserve: RESERVE, unit_bytes: MESSAGE_UNIT_BYTES, ..Quota::plain(MAX_MESSAGES) }
+    }
+
+    pub(super) fn of_broadcasts() -> Quota {
+        Quota { reserve: 1, share: Some(MAX_BROADCASTS), ..Quota::plain(MAX_BROADCASTS) }
+    }
+
+    pub(super) fn of_backlog(backlog: &Backlog) -> Quota {
+        let size = |count| usize::try_from(count).unwrap_or(usize::MAX);
+        let capacity = size(backlog.capacity);
+        let mut quota = Quota {
+            share: Some((capacity / OUTBOX_PARTS).max(MIN_OUTBOX_SHARE)),
+            reserve: RESERVE,
+            favours_players: true,
+            unit_bytes: LETTER_UNIT_BYTES,
+            used: size(backlog.unowned),
+            ..Quota::plain(capacity)
+        };
+        backlog.senders.iter().for_each(|sender| quota.charge(*sender, 0));
+        quota
+    }
+
+    /// Limits each entity, counting what these hold already, which the capacity has allowed for.
+    pub(super) fn set_share(&mut self, share: usize, holders: impl Iterator<Item = EntityId>) {
+        self.share = Some(share);
+        holders.for_each(|holder| *self.held.entry(holder).or_default() += 1);
+    }
+
+    /// Counts something of this size against an entity, if that may have it.
+    pub fn take(&mut self, id: EntityId, bytes: usize) -> bool {
+        let held = self.held.get(&id).copied().unwrap_or(0);
+        let allowed = if self.used < self.capacity {
+            self.share.is_none_or(|share| held < share)
+        } else {
+            let favoured = self.favours_players && id.player().is_some();
+            held < self.reserve && (favoured || self.used / CEILING < self.capacity)
+        };
+        if allowed {
+            self.charge(id, bytes);
+        }
+        allowed
+    }
+
+    /// Counts something that was allowed earlier.
+    pub(super) fn charge(&mut self, id: EntityId, bytes: usize) {
+        let units = 1 + bytes / self.unit_bytes.max(1);
+        if self.share.is_some() || self.used >= self.capacity {
+            *self.held.entry(id).or_default() += units;
+        }
+        self.used = self.used.saturating_add(units);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Epoch, PlayerId, ZoneId};
+
+    fn monster(number: u64) -> EntityId {
+        EntityId::from_parts(ZoneId(0), Epoch(1), number)
+    }
+
+    fn takes(quota: &mut Quota, id: EntityId, bytes: usize) -> usize {
+        (0..1 << 20).take_while(|_| quota.take(id, bytes)).count()
+    }
+
+    #[test]
+    fn a_full_outbox_keeps_a_reserve_for_each_sender_and_past_its_ceiling_for_players() {
+        let mut outbox = Quota::of_backlog(&Backlog::new(128, 0));
+        let taken: Vec<_> = (0..300).map(|n| takes(&mut outbox, monster(n), 0)).collect();
+        assert_eq!(taken[..9], [16, 16, 16, 16, 16, 16, 16, 16, RESERVE]);
+        assert_eq!(taken.iter().sum::<usize>(), 128 * CEILING);
+        assert_eq!(takes(&mut outbox, PlayerId(1).into(), 0), RESERVE);
+    }
+
+    #[test]
+    fn large_letters_and_messages_count_for_more() {
+        let mut outbox = Quota::of_backlog(&Backlog::new(8192, 0));
+        assert_eq!(takes(&mut outbox, monster(0), 1 << 20), 16);
+        let mut tells = Quota::of_messages();
+        assert_eq!([0, 1].map(|n| takes(&mut tells, monster(n), 1 << 20)), [5, 1]);
+    }
+}
