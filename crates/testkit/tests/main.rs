@@ -4,6 +4,7 @@
 //! the workspace's `tests/tests/hooks`, which is not optimised.
 
 mod borders;
+mod containment;
 mod instances;
 mod lab;
 mod recovery;

@@ -20,8 +20,8 @@ Usage: cargo xtask TASK
                   `zoneweave dev`.
   test            Run the tests, first installing the programs that they need.
   test browser    Play and watch in Chromium, first installing it if it is missing. It needs Node.js.
-  test soak       Run the fault simulator over 10,000 seeds, 1,000 with instances, and 2,000 on a
-                  store that forgets.
+  test soak       Run the fault simulator over 10,000 seeds, 1,000 with instances, 1,000 with a
+                  hostile player, and 2,000 on a store that forgets.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
   test deploy     Check the chart, the Compose file and the alerts, with no cluster. It needs
@@ -135,6 +135,7 @@ fn soak() -> Result {
     let tests = "test --profile soak --locked --package zoneweave-testkit --test main";
     run(cargo(tests).arg("every_storm").env("ZONEWEAVE_SEEDS", "10000"))?;
     run(cargo(tests).arg("storms_in_instances").env("ZONEWEAVE_SEEDS", "1000"))?;
+    run(cargo(tests).arg("beside_a_hostile_player").env("ZONEWEAVE_SEEDS", "1000"))?;
     run(cargo(tests).arg("a_store_that_forgets").env("ZONEWEAVE_SEEDS", "2000"))
 }
 

@@ -1,9 +1,10 @@
-//! The fault simulator, on two games, and the proof that it notices broken rules.
+//! The fault simulator, on three games, and the proof that it notices broken rules.
 //!
 //! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N of each test. `ZONEWEAVE_SEED=N` replays one.
 
 mod brawl;
 mod grants;
+mod hostile;
 mod sabotage;
 mod trade;
 
