@@ -14,6 +14,7 @@
 #[cfg(feature = "client")]
 mod client;
 mod impairment;
+pub mod limits;
 #[cfg(any(feature = "client", feature = "server"))]
 mod link;
 #[cfg(feature = "server")]

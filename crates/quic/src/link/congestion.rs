@@ -18,8 +18,7 @@ use quinn_proto::{
     congestion::{Controller, ControllerFactory, Cubic},
 };
 
-/// Nearly two seconds of full datagrams at 30 Hz, which covers a run of lost acknowledgements.
-const FLOOR_BYTES: u64 = 64 << 10;
+const FLOOR_BYTES: u64 = crate::limits::MIN_CONGESTION_WINDOW_BYTES as u64;
 
 pub(super) struct Factory;
 
