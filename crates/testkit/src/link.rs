@@ -1,7 +1,10 @@
 //! The network between one client and the gateways, standing in for QUIC.
 //!
 //! Datagrams go through the same impairment as `bots --link` uses. All else is reliable and in
-//! order, and each loss of it costs a round trip.
+//! order, and each loss of it costs a round trip. What a gateway sends first passes a model of QUIC's
+//! sending side, which has the real limits.
+
+mod sender;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -11,14 +14,17 @@ use bytes::Bytes;
 use zoneweave::{Game, Rng};
 use zoneweave_client::transport::{LinkEvent, LinkId, Transport};
 use zoneweave_cluster::ConnectionId;
-use zoneweave_quic::{Impairment, Pipe};
+use zoneweave_quic::{Impairment, MAX_SERVER_MESSAGE_BYTES, Pipe};
 use zoneweave_wire::{DisconnectReason, MAX_DATAGRAM};
 
+use self::sender::Sender;
 use crate::agenda::{Event, Stimulus};
 use crate::{ClientId, Cluster, MS, ProcessId, micros};
 
 /// What QUIC adds to a datagram.
 const OVERHEAD_BYTES: usize = 30;
+/// The most in one QUIC packet.
+const PACKET_BYTES: usize = 1200;
 /// A client that is not polled has this many datagrams kept for it, as in a socket's buffer.
 const SOCKET_BUFFER: usize = 128;
 
@@ -137,18 +143,26 @@ pub struct Link {
     /// The connections that packets still find their way on.
     pub routes: BTreeMap<LinkId, ConnectionId>,
     impairment: Impairment,
+    sender: Sender,
     lanes: [Lane; 2],
     uplink_us: Option<u64>,
     rng: Rng,
 }
 
+/// On the way down, the [`Sender`] has already applied the rate.
+fn of_lanes(impairment: Impairment) -> [Impairment; 2] {
+    [impairment, Impairment { rate_bits_per_s: None, ..impairment }]
+}
+
 impl Link {
     pub fn new(link: &str, rng: &mut Rng) -> Link {
         let impairment: Impairment = link.parse().expect("a valid link");
-        let lane =
-            |_| Lane { datagrams: Pipe::new(impairment, rng.bits()), reliable: VecDeque::new() };
+        let lane = |impairment| Lane {
+            datagrams: Pipe::new(impairment, rng.bits()),
+            reliable: VecDeque::new(),
+        };
         let (lanes, socket, routes) =
-            (std::array::from_fn(lane), Default::default(), BTreeMap::new());
+            (of_lanes(impairment).map(lane), Default::default(), BTreeMap::new());
         let rng = Rng::new(rng.bits());
         Link {
             socket,
@@ -158,6 +172,7 @@ impl Link {
             unread: false,
             routes,
             impairment,
+            sender: Sender::new(impairment),
             lanes,
             uplink_us: None,
             rng,
@@ -166,15 +181,41 @@ impl Link {
 
     pub fn set(&mut self, link: &str) {
         self.impairment = link.parse().expect("a valid link");
-        self.lanes.iter_mut().for_each(|lane| lane.datagrams.set_impairment(self.impairment));
+        self.sender.set_impairment(self.impairment);
+        for (lane, impairment) in self.lanes.iter_mut().zip(of_lanes(self.impairment)) {
+            lane.datagrams.set_impairment(impairment);
+        }
     }
 
+    /// Puts on the way down what has left the sender by this time.
+    fn run_sender(&mut self, until_us: u64) {
+        for (left_us, id, event) in self.sender.pop(until_us, self.cut_until_us) {
+            match event {
+                LinkEvent::Datagram(bytes) => self.push_datagram(left_us, Way::Down, id, bytes),
+                event => self.push_reliable(left_us, Way::Down, id, event),
+            }
+        }
+    }
+
+    fn send(&mut self, now_us: u64, way: Way, id: ConnectionId, event: LinkEvent) {
+        self.run_sender(now_us.saturating_sub(1));
+        match (way, event) {
+            (Way::Down, event) => self.sender.push(now_us, id, event),
+            (Way::Up, LinkEvent::Datagram(bytes)) => self.push_datagram(now_us, way, id, bytes),
+            (Way::Up, event) => self.push_reliable(now_us, way, id, event),
+        }
+    }
+
+    fn push_datagram(&mut self, now_us: u64, way: Way, id: ConnectionId, bytes: Bytes) {
+        self.lanes[way as usize].datagrams.push(now_us, bytes.len() + OVERHEAD_BYTES, (id, bytes));
+    }
+
+    /// A message is as late as the unluckiest of its packets.
     fn push_reliable(&mut self, now_us: u64, way: Way, id: ConnectionId, event: LinkEvent) {
         let (rtt_us, loss) = (micros(self.impairment.rtt), (self.impairment.loss * 1000.0) as u32);
-        let losses = (0..20).take_while(|_| self.rng.chance(loss, 1000)).count() as u64;
-        let windows = size(&event) / (32 << 10);
-        let due_us =
-            now_us.max(self.cut_until_us) + rtt_us / 2 + (losses + windows) * (rtt_us + 50 * MS);
+        let losses = |_| (0..20).take_while(|_| self.rng.chance(loss, 1000)).count() as u64;
+        let losses = (0..=size(&event) / PACKET_BYTES as u64).map(losses).fold(0, u64::max);
+        let due_us = now_us.max(self.cut_until_us) + rtt_us / 2 + losses * (rtt_us + 50 * MS);
         self.lanes[way as usize].reliable.push_back((due_us, id, event));
     }
 }
@@ -215,6 +256,18 @@ impl<G: Game> Cluster<G> {
         }
     }
 
+    /// Sends a client a message, unless too much is waiting for it, and says whether it did.
+    pub(crate) fn send_message_down(&mut self, id: ConnectionId, bytes: Bytes) -> bool {
+        assert!(bytes.len() <= MAX_SERVER_MESSAGE_BYTES, "a message of {} bytes", bytes.len());
+        let has_room =
+            |to: &Connection| self.seats[to.client.0].link.sender.has_room(id, bytes.len());
+        let taken = self.connections.get(&id).is_none_or(has_room);
+        if taken {
+            self.send_down(id, LinkEvent::Message(bytes));
+        }
+        taken
+    }
+
     fn transmit(&mut self, client: ClientId, way: Way, id: ConnectionId, event: LinkEvent) {
         let net = &mut self.seats[client.0].link;
         match (event, &mut net.tamper) {
@@ -224,9 +277,11 @@ impl<G: Game> Cluster<G> {
                 }
             }
             (LinkEvent::Datagram(bytes), None) => self.enter_pipe(client, way, id, bytes),
-            (LinkEvent::Message(_), _) if net.unread && way == Way::Down => {}
+            (LinkEvent::Message(bytes), _) if net.unread && way == Way::Down => {
+                net.sender.hold(id, bytes.len());
+            }
             (event, _) => {
-                net.push_reliable(self.agenda.now_us, way, id, event);
+                net.send(self.agenda.now_us, way, id, event);
                 self.watch_uplink(client);
             }
         }
@@ -242,11 +297,7 @@ impl<G: Game> Cluster<G> {
         assert!(bytes.len() <= MAX_DATAGRAM, "a datagram of {} bytes", bytes.len());
         let net = &mut self.seats[client.0].link;
         if self.agenda.now_us >= net.cut_until_us {
-            net.lanes[way as usize].datagrams.push(
-                self.agenda.now_us,
-                bytes.len() + OVERHEAD_BYTES,
-                (id, bytes),
-            );
+            net.send(self.agenda.now_us, way, id, LinkEvent::Datagram(bytes));
             self.watch_uplink(client);
         }
     }
@@ -283,6 +334,7 @@ impl<G: Game> Cluster<G> {
     /// Puts in a client's socket what has reached it.
     pub(crate) fn downlink(&mut self, client: ClientId) {
         let net = &mut self.seats[client.0].link;
+        net.run_sender(self.agenda.now_us);
         let socket = &mut *net.socket.lock();
         let mut arrived = 0;
         let backlog = socket.received.len();

@@ -7,6 +7,7 @@ use rustls::crypto::CryptoProvider;
 
 use super::congestion;
 use crate::IDLE_TIMEOUT;
+use crate::limits::{DATAGRAM_SEND_BUFFER_BYTES, SEND_WINDOW_BYTES};
 
 /// Room for any UDP payload that an endpoint says it accepts (1,472 bytes).
 pub(crate) const PACKET_BUFFER_BYTES: usize = 1_500;
@@ -32,11 +33,10 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
         .stream_receive_window(VarInt::from_u32(receive_window_bytes))
         .receive_window(VarInt::from_u32(receive_window_bytes))
         // Holds even against a peer that advertises a huge window.
-        .send_window(256 << 10)
+        .send_window(SEND_WINDOW_BYTES as u64)
         // The largest datagram fits the 1,200 bytes that every QUIC path carries.
         .mtu_discovery_config(None)
-        // Five full datagrams. One that has waited longer is stale, and makes way for a newer.
-        .datagram_send_buffer_size(6 << 10)
+        .datagram_send_buffer_size(DATAGRAM_SEND_BUFFER_BYTES)
         // Emptied after every packet.
         .datagram_receive_buffer_size(Some(16 << 10))
         // The first resend comes after three times this, and the wait doubles. quinn's 333 ms
