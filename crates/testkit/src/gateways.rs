@@ -80,7 +80,11 @@ impl<G: Game> Cluster<G> {
                 GatewayOutput::Datagram(to, bytes) => {
                     self.send_down(to, LinkEvent::Datagram(bytes))
                 }
-                GatewayOutput::Message(to, bytes) => self.send_down(to, LinkEvent::Message(bytes)),
+                GatewayOutput::Message(to, bytes) => {
+                    if !self.send_message_down(to, bytes) {
+                        gateway.close(to, DisconnectReason::TooSlow);
+                    }
+                }
                 GatewayOutput::Close(to, reason) => self.send_down(to, LinkEvent::Closed(reason)),
                 GatewayOutput::Up(address, up) => {
                     self.post(id, nodes::at(&address), Stimulus::Up(id, up))
