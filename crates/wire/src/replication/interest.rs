@@ -4,6 +4,12 @@
 //! figures see each other exactly when their anchors are within the radius plus twice the slack.
 //! So all within the radius is seen, nothing 5 m beyond it is, and a walker costs one search every
 //! few ticks.
+//!
+//! Viewers and other figures are in separate grids, and only a viewer searches the second. So a figure
+//! costs as much as the viewers near it, however many other figures stand there.
+
+use std::cell::Cell;
+use std::ops::Range;
 
 use zoneweave::Vec3;
 use zoneweave::engine::{Grid, Slot};
@@ -14,10 +20,12 @@ const SLACK_MM: i32 = 1250;
 
 pub struct Interest {
     reach_mm: i32,
-    grid: Grid,
+    viewer_grid: Grid,
+    other_grid: Grid,
     anchors: Vec<Option<Vec3>>,
     viewers: Vec<Option<ViewerId>>,
-    viewer_count: usize,
+    /// How many figures all searches have looked at.
+    work: Cell<u64>,
 }
 
 #[inline]
@@ -30,8 +38,28 @@ fn near(a: Vec3, b: Vec3, reach_mm: i32) -> bool {
 impl Interest {
     pub fn new(radius_mm: i32) -> Interest {
         let reach_mm = radius_mm + 2 * SLACK_MM;
-        let grid = Grid::new(reach_mm as u32 / 2);
-        Interest { reach_mm, grid, anchors: Vec::new(), viewers: Vec::new(), viewer_count: 0 }
+        let [viewer_grid, other_grid] = [(); 2].map(|()| Grid::new(reach_mm as u32 / 2));
+        let (anchors, viewers, work) = Default::default();
+        Interest { reach_mm, viewer_grid, other_grid, anchors, viewers, work }
+    }
+
+    pub fn work(&self) -> u64 {
+        self.work.get()
+    }
+
+    fn grid_of(&mut self, slot: Slot) -> &mut Grid {
+        if self.viewers[slot].is_some() { &mut self.viewer_grid } else { &mut self.other_grid }
+    }
+
+    /// Visits the viewers in a ring, and with `all` the other figures too.
+    #[inline]
+    fn search(&self, center: Vec3, ring: Range<i32>, all: bool, mut visit: impl FnMut(Slot, Vec3)) {
+        for grid in &[&self.viewer_grid, &self.other_grid][..1 + usize::from(all)] {
+            if !grid.is_empty() {
+                let visited = grid.visit_ring(center, ring.clone(), &mut visit);
+                self.work.set(self.work.get() + visited as u64);
+            }
+        }
     }
 
     pub fn viewer_at(&self, slot: Slot) -> Option<ViewerId> {
@@ -53,8 +81,8 @@ impl Interest {
     #[inline(never)]
     fn reanchor(&mut self, slot: Slot, pos: Vec3, mut change: impl FnMut(ViewerId, Slot, bool)) {
         let old = self.anchors[slot].replace(pos);
-        self.grid.place(slot, pos);
-        if self.viewer_count == 0 {
+        self.grid_of(slot).place(slot, pos);
+        if self.viewer_grid.is_empty() {
             return;
         }
         let (reach, mine) = (self.reach_mm, self.viewers[slot]);
@@ -70,14 +98,14 @@ impl Interest {
         // After a short step, only what is about at the edge of the view can have changed sides.
         let step_mm = old.filter(|_| jumped_from.is_none()).map(|old| (pos - old).flat().length());
         let ring = step_mm.map_or(0..reach, |step_mm| reach - step_mm - 1..reach + step_mm + 1);
-        self.grid.visit_ring(pos, ring, |other, at| {
+        self.search(pos, ring, mine.is_some(), |other, at| {
             let sees = near(pos, at, reach);
             if sees != saw(at) && (sees || jumped_from.is_none()) {
                 flip(other, sees);
             }
         });
         if let Some(old) = jumped_from {
-            self.grid.visit(old, reach, |other, at| {
+            self.search(old, 0..reach, mine.is_some(), |other, at| {
                 if saw(at) && !near(pos, at, reach) {
                     flip(other, false);
                 }
@@ -88,16 +116,15 @@ impl Interest {
     /// Forgets a figure, and tells `lose` of each viewer that saw it.
     pub fn remove(&mut self, slot: Slot, lose: impl FnMut(ViewerId)) {
         self.observers(slot, lose);
-        self.grid.remove(slot);
+        self.grid_of(slot).remove(slot);
         self.anchors[slot] = None;
     }
 
     /// Makes a figure a viewer, and tells `see` of each slot in its view, its own first.
     pub fn watch(&mut self, slot: Slot, viewer: ViewerId, mut see: impl FnMut(Slot)) {
-        self.viewers[slot] = Some(viewer);
-        self.viewer_count += 1;
+        self.set_viewer(slot, Some(viewer));
         see(slot);
-        self.around(slot, |other| {
+        self.around(slot, true, |other| {
             if other != slot {
                 see(other);
             }
@@ -105,20 +132,25 @@ impl Interest {
     }
 
     pub fn unwatch(&mut self, slot: Slot) {
-        self.viewers[slot] = None;
-        self.viewer_count -= 1;
+        self.set_viewer(slot, None);
+    }
+
+    fn set_viewer(&mut self, slot: Slot, viewer: Option<ViewerId>) {
+        self.grid_of(slot).remove(slot);
+        self.viewers[slot] = viewer;
+        if let Some(anchor) = self.anchors[slot] {
+            self.grid_of(slot).place(slot, anchor);
+        }
     }
 
     /// Visits the viewers that see a figure.
     pub fn observers(&self, slot: Slot, mut visit: impl FnMut(ViewerId)) {
-        if self.viewer_count > 0 {
-            self.around(slot, |other| self.viewers[other].into_iter().for_each(&mut visit));
-        }
+        self.around(slot, false, |other| self.viewers[other].into_iter().for_each(&mut visit));
     }
 
-    fn around(&self, slot: Slot, mut visit: impl FnMut(Slot)) {
+    fn around(&self, slot: Slot, all: bool, mut visit: impl FnMut(Slot)) {
         let Some(anchor) = self.anchors.get(slot).copied().flatten() else { return };
-        self.grid.visit(anchor, self.reach_mm, |other, at| {
+        self.search(anchor, 0..self.reach_mm, all, |other, at| {
             if near(anchor, at, self.reach_mm) {
                 visit(other);
             }

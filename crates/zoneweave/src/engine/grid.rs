@@ -49,6 +49,12 @@ impl Grid {
         (pos.x >> self.cell_bits, pos.y >> self.cell_bits)
     }
 
+    /// Whether it has no slot.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
     /// Adds a slot, or moves it.
     #[inline]
     pub fn place(&mut self, slot: Slot, pos: Vec3) {
@@ -82,6 +88,10 @@ impl Grid {
         } else if items.is_empty() {
             self.cells.remove(&at.cell);
             self.spare.push(self.lists.remove(at.list as usize));
+            // A wide search walks the whole table, which a crowd that has gone must not leave large.
+            if self.cells.capacity() > 16 * self.cells.len().max(64) {
+                self.cells.shrink_to(2 * self.cells.len());
+            }
         }
     }
 
@@ -91,14 +101,15 @@ impl Grid {
         self.visit_ring(center, 0..radius_mm, visit);
     }
 
-    /// The same, but it may leave out those that are nearer than the start of the range.
+    /// The same, but it may leave out those that are nearer than the start of the range. Returns how
+    /// many it visited.
     #[inline]
     pub fn visit_ring(
         &self,
         center: Vec3,
         radii_mm: Range<i32>,
         mut visit: impl FnMut(Slot, Vec3),
-    ) {
+    ) -> usize {
         let reach = Vec3::new(radii_mm.end, radii_mm.end, 0);
         let (low, high) = (self.cell(center - reach), self.cell(center + reach));
         let [inner, outer] = [radii_mm.start, radii_mm.end].map(|mm| (mm.max(0) as u64).pow(2));
@@ -127,10 +138,13 @@ impl Grid {
                 }
             }
         }
+        let mut count = 0;
         for list in lists {
+            count += list.len();
             for item in list {
                 visit(item.slot as Slot, Vec3::new(item.x, item.y, 0));
             }
         }
+        count
     }
 }
