@@ -22,6 +22,9 @@ const ORPHAN_MS: u64 = 5000;
 const DOUBT_MS: u64 = 300;
 /// How long an event's id is remembered.
 const EVENT_MEMORY_MS: u64 = 15_000;
+/// An event that comes this late may be a large one, whose repeat can take over a minute.
+const LATE_MS: u64 = 3000;
+const LATE_EVENT_MEMORY_MS: u64 = 90_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Backing {
@@ -104,6 +107,9 @@ pub struct Stage<G: Game> {
     queued: BTreeMap<(Tick, u64), (EntityId, G::Event)>,
     arrivals: u64,
     seen: BTreeSet<EventId>,
+    seen_late: BTreeSet<EventId>,
+    /// Events from before this tick are of a world that has been replaced.
+    first_tick: Tick,
     /// Who has lately left while within the view radius, and when.
     lately_left: BTreeMap<EntityId, u64>,
     /// The local time and the moment that are being drawn.
@@ -118,7 +124,7 @@ pub struct Stage<G: Game> {
 impl<G: Game> Stage<G> {
     pub fn new(world: WorldInfo, view_radius_mm: i32) -> Self {
         let (actors, queued, seen, lately_left) = Default::default();
-        let (drawn, played) = Default::default();
+        let (drawn, played, seen_late, first_tick) = Default::default();
         Stage {
             world,
             view_radius_mm,
@@ -126,6 +132,8 @@ impl<G: Game> Stage<G> {
             queued,
             arrivals: 0,
             seen,
+            seen_late,
+            first_tick,
             lately_left,
             drawn,
             played,
@@ -241,7 +249,11 @@ impl<G: Game> Stage<G> {
 
     /// Queues an event, unless it has come before.
     pub fn queue(&mut self, Incoming { id, event, source }: Incoming<G>) {
-        if self.seen.insert(id) {
+        let late = id.tick + self.world.ticks(LATE_MS) < self.played;
+        if id.tick >= self.first_tick
+            && (!late || self.seen_late.insert(id))
+            && self.seen.insert(id)
+        {
             self.arrivals += 1;
             self.queued.insert((id.tick, self.arrivals), (id.entity, event));
             if let Some((record, tick)) = source {
@@ -271,7 +283,7 @@ impl<G: Game> Stage<G> {
             std::mem::take(&mut self.actors).into_iter().filter(|(_, a)| a.shown.is_some());
         entered.for_each(|(id, _)| events.push(ClientEvent::Left(id)));
         self.queued.retain(|(at, _), _| *at >= tick);
-        self.entered = 0;
+        (self.entered, self.first_tick) = (0, self.first_tick.max(tick));
     }
 
     /// Has everyone enter now, rather than when their time comes.
@@ -291,6 +303,7 @@ impl<G: Game> Stage<G> {
             return;
         }
         let due: Vec<_> = self.queued.extract_if(.., |(at, _), _| *at <= tick).collect();
+        let emitters = BTreeSet::from_iter(due.iter().map(|(_, (entity, _))| *entity));
         let mut leaving = Vec::new();
         self.lately_left.retain(|_, left_us| now_us - *left_us < SECOND);
         for (&id, actor) in &mut self.actors {
@@ -300,8 +313,7 @@ impl<G: Game> Stage<G> {
             if actor.caught_up && !matches!(actor.backing, Backing::Gone(_)) {
                 continue;
             }
-            let begun = actor.track.earliest().since <= tick
-                || due.iter().any(|(_, (entity, _))| *entity == id);
+            let begun = actor.track.earliest().since <= tick || emitters.contains(&id);
             if actor.shown.is_none() && !begun {
                 continue;
             }
@@ -333,9 +345,13 @@ impl<G: Game> Stage<G> {
             self.entered -= 1;
             events.push(ClientEvent::Left(id));
         }
-        let horizon = tick - self.world.ticks(EVENT_MEMORY_MS);
-        while self.seen.first().is_some_and(|id| id.tick < horizon) {
-            self.seen.pop_first();
+        let memories =
+            [(&mut self.seen, EVENT_MEMORY_MS), (&mut self.seen_late, LATE_EVENT_MEMORY_MS)];
+        for (seen, memory_ms) in memories {
+            let horizon = tick - self.world.ticks(memory_ms);
+            while seen.first().is_some_and(|id| id.tick < horizon) {
+                seen.pop_first();
+            }
         }
     }
 }

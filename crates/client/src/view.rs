@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use zoneweave::codec::BitReader;
 use zoneweave::{Game, Tick, ZoneId};
-use zoneweave_wire::{Ack, Applied, Change, Header, Mirror, MirrorError};
+use zoneweave_wire::{Ack, Applied, Assembler, Change, Header, Mirror, MirrorError};
 
 use crate::MS;
 
@@ -31,6 +31,7 @@ pub struct View<G: Game> {
     pub arrived_us: u64,
     /// The view that the reliable stream has reached, and how many of its parcels have come.
     parcels: (u8, u64),
+    assembler: Assembler,
     /// Ticks whose snapshots speak of parcels that have not come, each with how many there are.
     barriers: VecDeque<(Tick, u64)>,
     /// The view of another map, and how many parcels it had when it was first heard of.
@@ -45,6 +46,7 @@ impl<G: Game> View<G> {
             floor: Tick(0),
             arrived_us: 0,
             parcels: (0, 0),
+            assembler: Assembler::default(),
             barriers: VecDeque::new(),
             awaited: None,
         }
@@ -126,14 +128,18 @@ impl<G: Game> View<G> {
         }
     }
 
-    /// Counts parcels, and returns those that have not come before.
-    pub fn handle_parcels(&mut self, view: u8, first: u64, mut bodies: Vec<Bytes>) -> Vec<Bytes> {
+    /// Counts parcels, and returns those that have not come before and are now whole.
+    pub fn handle_parcels(&mut self, view: u8, first: u64, bodies: Vec<Bytes>) -> Vec<Bytes> {
         let (had, end) = (self.parcels_of(view), first.saturating_add(bodies.len() as u64));
+        if self.parcels.0 != view {
+            self.assembler = Assembler::default();
+        }
         self.parcels = (view, had.max(end));
         if self.mirror.as_ref().is_some_and(|mirror| mirror.view() == view) {
             while self.barriers.pop_front_if(|(_, count)| *count <= end).is_some() {}
         }
-        bodies.split_off(had.saturating_sub(first).min(bodies.len() as u64) as usize)
+        let repeated = had.saturating_sub(first).min(bodies.len() as u64) as usize;
+        bodies.into_iter().skip(repeated).filter_map(|body| self.assembler.push(body)).collect()
     }
 
     /// The first tick for which an event may still be on its way.

@@ -2,21 +2,27 @@
 //! Internal to Zoneweave, with no stable API. `docs/protocol.md` specifies the bytes.
 
 pub mod bout;
+mod fair_share;
 mod header;
 mod input;
+mod losses;
 mod message;
 mod mirror;
 mod parcel;
+mod pieces;
 mod reason;
 pub mod record;
 pub mod replication;
 mod standing;
 
+pub use fair_share::keep_fair_share;
 pub use header::{Header, Receipt, Timing};
 pub use input::{Ack, InputPacket, WireInput};
+pub use losses::trim_carried;
 pub use message::{ClientMessage, Resume, ServerMessage, Welcome};
 pub use mirror::{Applied, Change, Mirror, MirrorError};
 pub use parcel::{EventId, Missed, Parcel, Subject};
+pub use pieces::Assembler;
 pub use reason::DisconnectReason;
 pub use standing::{Inside, Standing};
 
@@ -37,6 +43,10 @@ pub const MAX_COMMAND: usize = 4096;
 pub const COMMAND_WINDOW: u64 = 32;
 /// The most bytes in a parcel, and so in an event or in one entity's state.
 pub const MAX_PARCEL: usize = 1 << 20;
+/// About what a message of parcels takes on the link, beside them.
+pub const MESSAGE_OVERHEAD_BYTES: usize = 16;
+/// About what each parcel adds to that, beside its own length.
+pub const PARCEL_OVERHEAD_BYTES: usize = 2;
 /// The most entities in one view.
 pub const MAX_VIEW: usize = 1 << 16;
 /// A client that has had no snapshot for longer than this starts over with a full one.

@@ -171,7 +171,7 @@ impl<G: Game> Mirror<G> {
         Ok(Applied { complete, own_known: motion.known })
     }
 
-    /// Applies a parcel of state. An event is not for the mirror, and is ignored.
+    /// Applies a parcel of state. Any other is not for the mirror, and is ignored.
     pub fn apply_parcel(&mut self, parcel: Parcel<G>, changes: &mut Vec<Change>) {
         match parcel {
             Parcel::Entity(place, id, record) => {
@@ -190,7 +190,7 @@ impl<G: Game> Mirror<G> {
                 }
                 changes.push(Change::TooLarge(subject));
             }
-            Parcel::Event { .. } => {}
+            Parcel::Event { .. } | Parcel::Missed(_) => {}
         }
     }
 

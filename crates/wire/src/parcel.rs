@@ -1,16 +1,40 @@
 //! What a zone sends a client reliably: events, and states too large for a datagram.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::engine::{Audience, Emitted, Version};
 use zoneweave::{EntityId, Game, State, Tick};
 
-use crate::record::{Record, read_id, write_id, write_whole};
-use crate::{MAX_PARCEL, MAX_VIEW};
+use crate::record::{Record, is_sendable, read_id, write_id, write_whole};
+
+/// The first byte of a parcel.
+pub(crate) mod kind {
+    pub const EVENT: u8 = 0;
+    pub const ENTITY: u8 = 1;
+    pub const MOTION: u8 = 2;
+    pub const PRIVATE: u8 = 3;
+    pub const MISSED: u8 = 4;
+    /// This and the next three are [pieces](crate::pieces).
+    pub const PIECE: u8 = 8;
+    // The rest are for rollback and lockstep.
+    pub const WORLD: u8 = 16;
+    pub const TURN: u8 = 17;
+    pub const STATE: u8 = 18;
+    pub const SPECTATOR: u8 = 19;
+}
+
+/// More than all that a parcel has beside its state and its event.
+pub(crate) const MAX_HEADER_BYTES: usize = 192;
+/// An entity's events are numbered in this many series: one for each audience, inside a shared world
+/// and outside it.
+const SERIES: u32 = 6;
+const BROADCAST_SERIES: u32 = 2;
 
 /// Names an event, so that a client which gets it from two zones plays it once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EventId {
     /// When it happened.
     pub tick: Tick,
@@ -26,13 +50,12 @@ impl EventId {
     /// Each entity's are counted apart for each audience, so that a client which gets one learns
     /// nothing of those that it does not get.
     pub fn of_all<E>(tick: Tick, events: &[Emitted<E>], outside: bool) -> Vec<EventId> {
-        const SERIES: u32 = 6;
         let mut counts = FxHashMap::<_, u32>::default();
         let name = |&Emitted { entity, audience, .. }: &Emitted<E>| {
             let series = match audience {
                 Audience::Observers | Audience::Confidants => 0,
                 Audience::Owner => 1,
-                Audience::World => 2,
+                Audience::World => BROADCAST_SERIES,
             };
             let count = counts.entry((entity, series)).or_default();
             *count += 1;
@@ -40,12 +63,28 @@ impl EventId {
         };
         events.iter().map(name).collect()
     }
+
+    /// The event that a parcel has, if it has one.
+    pub fn of_parcel(body: &[u8]) -> Option<EventId> {
+        let input = &mut BitReader::new(body.strip_prefix(&[kind::EVENT])?);
+        let now = Tick(input.number(16).ok()?);
+        EventId::read(input, now).ok()
+    }
+
+    fn read(input: &mut BitReader<'_>, now: Tick) -> Decoded<EventId> {
+        let tick = now - input.number(1)?;
+        Ok(EventId { tick, index: input.number(2)?, entity: read_id(input)? })
+    }
+
+    pub(crate) fn is_broadcast(self) -> bool {
+        self.index % (SERIES / 2) == BROADCAST_SERIES
+    }
 }
 
 /// What a client may have missed between its last view and its next.
 #[derive(Clone, Debug, Default)]
 pub struct Missed {
-    /// The event parcels that the last view left unacknowledged.
+    /// The events, and the notices of dropped ones, that the last view left unacknowledged.
     pub events: Vec<Bytes>,
     /// The first tick of whose events the last view may not have had all.
     pub since: Tick,
@@ -78,6 +117,8 @@ pub enum Parcel<G: Game> {
     Private(Record<G::Private>),
     /// The version of a state that starts at this tick is too large to send.
     TooLarge(Subject, Tick),
+    /// How many events were dropped, and whose, if they are named.
+    Missed(Vec<(Option<EntityId>, u64)>),
 }
 
 /// What a parcel of state is for.
@@ -98,7 +139,7 @@ pub(crate) fn event<P: State>(
     event: &[u8],
     now: Tick,
 ) -> Bytes {
-    let mut out = start(0, now);
+    let mut out = start(kind::EVENT, now);
     out.number(now.since(id.tick), 1);
     out.number(id.index.into(), 2);
     write_id(id.entity, &mut out);
@@ -108,77 +149,116 @@ pub(crate) fn event<P: State>(
     Bytes::copy_from_slice(out.bytes())
 }
 
-/// A version's parcel, or else the notice that it is too large for one.
+/// The notice that events were dropped.
+pub(crate) fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -> Bytes {
+    let mut out = start(kind::MISSED, now);
+    out.number(named.len() as u64, 1);
+    for (id, count) in named {
+        write_id(*id, &mut out);
+        out.number(*count, 2);
+    }
+    out.number(unnamed, 2);
+    Bytes::copy_from_slice(out.bytes())
+}
+
+/// The tick of such a notice, if the parcel is one.
+pub(crate) fn tick_of_missed(body: &[u8]) -> Option<Tick> {
+    BitReader::new(body.strip_prefix(&[kind::MISSED])?).number(16).ok().map(Tick)
+}
+
+fn read_missed(input: &mut BitReader<'_>) -> Decoded<Vec<(Option<EntityId>, u64)>> {
+    let named = (0..input.count()?).map(|_| Ok((Some(read_id(input)?), input.number(2)?)));
+    let mut counts: Vec<_> = named.collect::<Decoded<_>>()?;
+    counts.extend(Some((None, input.number(2)?)).filter(|(_, count)| *count > 0));
+    Ok(counts)
+}
+
+/// The part of an entity's parcel that differs from view to view.
+pub(crate) fn entity_prefix(place: u16) -> [u8; 3] {
+    let [low, high] = place.to_le_bytes();
+    [kind::ENTITY, low, high]
+}
+
+/// The rest of it.
+pub(crate) fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> Bytes {
+    let mut out = BitWriter::default();
+    out.number(now.0, 16);
+    write_id(id, &mut out);
+    write_whole(version, now, &mut out);
+    Bytes::copy_from_slice(out.bytes())
+}
+
+/// A version's parcel, unless it is too large for one.
 pub(crate) fn state<P: State>(
     subject: Subject,
     version: &Version<'_, P>,
     now: Tick,
-) -> Result<Bytes, Bytes> {
+) -> Option<Bytes> {
     let mut out = start_state(subject, now);
     write_whole(version, now, &mut out);
-    match fits(&out, version.state) {
-        true => Ok(Bytes::copy_from_slice(out.bytes())),
-        false => Err(Bytes::copy_from_slice(start_state(subject, version.since).bytes())),
-    }
+    is_sendable(&out, version.state).then(|| Bytes::copy_from_slice(out.bytes()))
 }
 
-/// Whether a parcel is within the limit, and the state in it has no more items than a client reads.
-pub(crate) fn fits<P: State>(parcel: &BitWriter, state: &P) -> bool {
-    let readable = || codec::from_wire::<P>(&codec::to_wire(state)).is_ok();
-    parcel.bytes().len() <= MAX_PARCEL && (parcel.len() as u64 <= codec::MAX_ITEMS || readable())
+/// The notice that the version which starts at a tick is too large.
+pub(crate) fn too_large(subject: Subject, since: Tick) -> Bytes {
+    Bytes::copy_from_slice(start_state(subject, since).bytes())
 }
 
 fn start_state(subject: Subject, now: Tick) -> BitWriter {
     match subject {
         Subject::Entity(place, id) => {
-            let mut out = start(1, now);
-            out.number(place as u64, 6);
+            let mut out = BitWriter::default();
+            entity_prefix(place as u16).encode(&mut out);
+            out.number(now.0, 16);
             write_id(id, &mut out);
             out
         }
-        Subject::Motion => start(2, now),
-        Subject::Private => start(3, now),
+        Subject::Motion => start(kind::MOTION, now),
+        Subject::Private => start(kind::PRIVATE, now),
     }
 }
 
-fn start(kind: u64, now: Tick) -> BitWriter {
+fn start(kind: u8, now: Tick) -> BitWriter {
     let mut out = BitWriter::default();
-    out.bits(kind, 2);
+    kind.encode(&mut out);
     out.number(now.0, 16);
     out
 }
 
 impl<G: Game> Parcel<G> {
-    /// Reads one, and the tick at which it was sent.
+    /// Reads one, and the tick at which it was made.
     pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
         let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
-        let (kind, now) = (input.bits(2)?, Tick(input.number(16)?));
-        let subject = match kind {
-            0 => None,
-            1 => match input.number(6)? {
-                MAX_VIEW.. => return Err(DecodeError::TooLarge),
-                place => Some(Subject::Entity(place, read_id(input)?)),
-            },
-            2 => Some(Subject::Motion),
-            _ => Some(Subject::Private),
-        };
-        let parcel = match subject {
-            None => {
-                let tick = now - input.number(1)?;
-                let id = EventId { tick, index: input.number(2)?, entity: read_id(input)? };
+        let kind = u8::decode(input)?;
+        let place = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };
+        let now = Tick(input.number(16)?);
+        let parcel = match kind {
+            kind::EVENT => {
+                let id = EventId::read(input, now)?;
                 let source = input.flag()?.then(|| Record::read_whole(input, now, scratch));
                 let source = source.transpose()?;
                 Parcel::Event { id, source, event: codec::from_wire(&input.blob::<Vec<u8>>()?)? }
             }
-            // A record has a set bit in its first number, so padding is never one.
-            Some(subject) if input.clone().finish().is_ok() => Parcel::TooLarge(subject, now),
-            Some(Subject::Entity(place, id)) => {
-                Parcel::Entity(place, id, Record::read_whole(input, now, scratch)?)
-            }
-            Some(Subject::Motion) => Parcel::Motion(Record::read_whole(input, now, scratch)?),
-            Some(Subject::Private) => Parcel::Private(Record::read_whole(input, now, scratch)?),
+            kind::ENTITY => Self::read_state(Subject::Entity(place, read_id(input)?), input, now)?,
+            kind::MOTION => Self::read_state(Subject::Motion, input, now)?,
+            kind::PRIVATE => Self::read_state(Subject::Private, input, now)?,
+            kind::MISSED => Parcel::Missed(read_missed(input)?),
+            _ => return Err(DecodeError::Invalid("kind")),
         };
         input.finish()?;
         Ok((now, parcel))
+    }
+
+    fn read_state(subject: Subject, input: &mut BitReader<'_>, now: Tick) -> Decoded<Self> {
+        let scratch = &mut BitWriter::default();
+        Ok(match subject {
+            // A record has a set bit in its first number, so padding is never one.
+            _ if input.clone().finish().is_ok() => Parcel::TooLarge(subject, now),
+            Subject::Entity(place, id) => {
+                Parcel::Entity(place, id, Record::read_whole(input, now, scratch)?)
+            }
+            Subject::Motion => Parcel::Motion(Record::read_whole(input, now, scratch)?),
+            Subject::Private => Parcel::Private(Record::read_whole(input, now, scratch)?),
+        })
     }
 }

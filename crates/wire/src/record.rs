@@ -7,6 +7,9 @@ use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::engine::{Track, Version, version_hash};
 use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
 
+use crate::MAX_PARCEL;
+use crate::parcel::MAX_HEADER_BYTES;
+
 /// A version as decoded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record<P> {
@@ -112,6 +115,13 @@ pub fn write_delta<P: State>(
     if out.flag(!std::ptr::eq(version.state, base.state) && version.state != base.state) {
         version.state.encode_delta(base.state, out);
     }
+}
+
+/// Whether what was written of a state fits a parcel, and has no more items than a reader takes.
+pub fn is_sendable<P: State>(written: &BitWriter, state: &P) -> bool {
+    let readable = || codec::from_wire::<P>(&codec::to_wire(state)).is_ok();
+    written.bytes().len() + MAX_HEADER_BYTES <= MAX_PARCEL
+        && (written.len() as u64 <= codec::MAX_ITEMS || readable())
 }
 
 /// Writes an entity's id.

@@ -1,8 +1,9 @@
-//! A broadcast reaches every client once, and a large event arrives whole.
+//! A broadcast reaches every client once, a large event arrives whole, and a flood of events harms only
+//! its source.
 
-use zoneweave_client::ClientEvent;
+use zoneweave_client::{ClientEvent, Status};
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Faults};
+use zoneweave_testkit::{ClientId, Cluster, Faults};
 
 use super::puppet::*;
 
@@ -60,5 +61,43 @@ fn large_events_arrive_whole_across_a_border_and_through_a_handoff() {
             _ => None,
         });
         assert!(heard.eq(lengths.map(speech)), "{client:?}");
+    }
+}
+
+/// A talker says three lines of 4 kB on every tick. A quiet player and a listener at 150 ms stand by.
+fn beside_a_talker() -> (Stage, [ClientId; 3]) {
+    let mut stage = Cluster::new(two_zones().link("rtt=150ms").frame_rate(30));
+    let clients = [1, 2, 3].map(|number| join(&mut stage, number, 250));
+    stage.command(clients[0], &Act::Habit(vec![Act::All(vec![Act::Chatter(4000); 3])]));
+    stage.run(secs(3));
+    (stage, clients)
+}
+
+#[test]
+fn a_listener_beside_a_flood_of_talk_crosses_borders_and_hears_a_quiet_player() {
+    for zone_moves in [false, true] {
+        let (mut stage, [_, quiet, listener]) = beside_a_talker();
+        if zone_moves {
+            stage.drain(stage.node_of(WEST).unwrap());
+        } else {
+            pace(&mut stage, listener);
+        }
+        let (before, texts) =
+            (stage.client(listener).stats(), Vec::from_iter((0..20).map(|n| n.to_string())));
+        for text in &texts {
+            stage.client_mut(quiet).command(&Act::Say(text.clone())).unwrap();
+            stage.run(ms(250));
+        }
+        stage.run(secs(1));
+        let after = stage.client(listener).stats();
+        assert_eq!(stage.client(listener).status(), Status::Playing);
+        assert_eq!(after.handoffs > before.handoffs + 4, !zone_moves);
+        let bytes_a_tick = (after.bytes_down - before.bytes_down) / 180;
+        assert!(bytes_a_tick < 1200, "{bytes_a_tick} bytes a tick, headers included");
+        let (lines, rest): (Vec<_>, _) =
+            heard(&mut stage, listener).into_iter().partition(|text| text.len() == 4000);
+        assert_eq!(rest, texts);
+        assert!(lines.len() > 10, "the talker has the rest of the budget");
+        assert!(after.events_missed > 300 && stage.count(Count::EventBacklog) > 300);
     }
 }

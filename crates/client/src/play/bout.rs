@@ -61,6 +61,11 @@ impl<G: Game> Play<G> {
                     bout.follower.handle_turn(body)?;
                 }
             }
+            Contents::State => {
+                if let Some(bout) = self.bout.as_mut().filter(|bout| bout.follower.view() == view) {
+                    bout.follower.handle_state(body)?;
+                }
+            }
             Contents::Event(event) => self.handle_parcel(view, event, events),
             Contents::Spectator(state) => {
                 self.own.public.set(state.as_ref().map(|(public, _)| public));

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use zoneweave::{EntityId, Game, Mode};
-use zoneweave_wire::{Change, Parcel, Subject};
+use zoneweave_wire::{Change, EventId, Parcel, Subject};
 
 use super::{Play, Swap};
 use crate::events::Events;
@@ -108,13 +108,29 @@ impl<G: Game> Play<G> {
                 let source = source.filter(|_| other).map(|source| (source, sent));
                 self.queue_event(Incoming { id, event, source });
             }
+            // A notice that was not acknowledged in time comes again in the next view.
+            (Ok((tick, Parcel::Missed(counts))), _) if tick > self.last_notice => {
+                self.last_notice = tick;
+                counts
+                    .into_iter()
+                    .for_each(|(entity, count)| self.tell_missed(entity, count, events));
+            }
             (Ok((_, parcel)), Some(mirror)) => mirror.apply_parcel(parcel, &mut self.changes),
             (Ok(_), None) => {}
             (Err(_), mirror) => {
                 self.stats.hash_mismatches += 1;
-                self.view.abandoned |= mirror.is_some();
+                // No state rests on an event, so the view goes on without one that cannot be read.
+                match EventId::of_parcel(body) {
+                    Some(id) => self.tell_missed(Some(id.entity), 1, events),
+                    None => self.view.abandoned |= mirror.is_some(),
+                }
             }
         }
         self.apply_changes(events);
+    }
+
+    fn tell_missed(&mut self, entity: Option<EntityId>, count: u64, events: &mut Events<G>) {
+        self.stats.events_missed = self.stats.events_missed.saturating_add(count);
+        events.push(ClientEvent::EventsMissed { entity, count });
     }
 }

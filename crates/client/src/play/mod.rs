@@ -68,6 +68,8 @@ pub struct Play<G: Game> {
     pub own: OwnState<G>,
     /// Events of the map that is announced, which wait until the player is on it.
     early: Vec<Incoming<G>>,
+    /// The tick of the last notice of dropped events.
+    last_notice: Tick,
     swap: Swap,
     /// A first guess at the round trip.
     welcome_us: u64,
@@ -90,6 +92,7 @@ impl<G: Game> Play<G> {
             spoilt: None,
             own: OwnState::new(),
             early: Vec::new(),
+            last_notice: Tick(0),
             swap: Swap::No,
             welcome_us: welcome_us.min(400 * MS),
             resumed_us: None,

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use zoneweave::{Login, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Up};
 use zoneweave_store::{Admission, Place, Ticket};
-use zoneweave_wire::{Ack, ServerMessage, node_tag};
+use zoneweave_wire::{Ack, MESSAGE_OVERHEAD_BYTES, PARCEL_OVERHEAD_BYTES, ServerMessage, node_tag};
 
 use super::pacer::Pacer;
 use super::sequencer::Sequencer;
@@ -176,15 +176,21 @@ impl Play {
         if view.wrapping_sub(self.next_view).cast_signed() >= 0 {
             self.next_view = view.wrapping_add(1);
         }
-        for (index, datagram) in frame.datagrams.iter().enumerate() {
-            let number = (frame.number as u16).wrapping_add(index as u16);
-            self.pacer.handle_sent(now_us, view, number, datagram.len());
-        }
         let relayed =
             self.relayed.filter(|(known, _)| *known == view).map_or(0, |(_, count)| count);
         let first = relayed.max(frame.parcels_acked);
-        let repeated = first.checked_sub(frame.first_parcel).ok_or(Gap)?;
-        let bodies = frame.parcels.split_off((repeated as usize).min(frame.parcels.len()));
+        let repeated = first.checked_sub(frame.first_parcel).map(|count| count as usize);
+        let bodies =
+            frame.parcels.split_off(repeated.unwrap_or(usize::MAX).min(frame.parcels.len()));
+        // Parcels fill the same link, so the pacer counts them with the tick's first datagram.
+        let sizes = bodies.iter().map(|body| body.len() + PARCEL_OVERHEAD_BYTES);
+        let mut parcel_bytes = sizes.reduce(|a, b| a + b).map(|sum| sum + MESSAGE_OVERHEAD_BYTES);
+        for (index, datagram) in frame.datagrams.iter().enumerate() {
+            let number = (frame.number as u16).wrapping_add(index as u16);
+            let bytes = datagram.len() + parcel_bytes.take().unwrap_or(0);
+            self.pacer.handle_sent(now_us, view, number, bytes);
+        }
+        repeated.ok_or(Gap)?;
         self.relayed = Some((view, first.saturating_add(bodies.len() as u64)));
         Ok((!bodies.is_empty()).then_some(ServerMessage::Parcels { view, first, bodies }))
     }

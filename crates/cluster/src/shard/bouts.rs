@@ -35,7 +35,7 @@ impl<G: Game> Shard<G> {
 
     pub(super) fn write_feeds(&mut self) {
         let (Some(source), Some(lodge)) = (&self.source, &mut self.lodge) else { return };
-        let (tick, mut overflowed) = (self.world.tick(), Vec::new());
+        let (tick, mut unread) = (self.world.tick(), Vec::new());
         for (player, seat) in &mut self.seats {
             let Some(state) = self.players.get_mut(player) else { continue };
             if seat.feed.is_none() && !seat.is_dark(self.now_us) {
@@ -50,17 +50,19 @@ impl<G: Game> Shard<G> {
                     None => lodge.unserved.push(*player),
                 }
             }
-            let receipt = seat.receipt(state);
+            let (receipt, budget_bytes) =
+                (seat.receipt(state), seat.budget(self.now_us, &self.tuning));
             let Some(feed) = &mut seat.feed else { continue };
             if let Some(leg) = seat.seating.take() {
                 self.counts.end(leg, self.now_us);
             }
-            let fed = feed.write(source, &self.world, receipt);
+            let fed = feed.write(source, &self.world, (receipt, budget_bytes));
             let bytes =
                 fed.datagrams.iter().chain(&fed.posted.bodies).map(|bytes| bytes.len() as u64);
             self.counts.add(Count::SnapshotByte, bytes.sum());
             self.counts.add(Count::Oversized, fed.oversized.into());
-            overflowed.extend(fed.overflowed.then_some(*player));
+            self.counts.add(Count::EventBacklog, fed.dropped_events);
+            unread.extend(fed.unread.then_some(*player));
             let frame = proto::Frame {
                 tick: tick.0,
                 view: feed.view().into(),
@@ -76,6 +78,6 @@ impl<G: Game> Shard<G> {
             let down = Down { zone, epoch, player: player.0, session: seat.session, kind };
             self.outputs.push_back(ShardOutput::Down(seat.gateway, down));
         }
-        overflowed.into_iter().for_each(|player| self.drop_as_too_slow(player));
+        unread.into_iter().for_each(|player| self.drop_as_too_slow(player));
     }
 }

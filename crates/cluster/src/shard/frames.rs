@@ -30,13 +30,14 @@ impl<G: Game> Shard<G> {
     pub(super) fn close_view(&mut self, player: PlayerId) {
         let Some(state) = self.players.get_mut(&player) else { return };
         let view = self.seats.get_mut(&player).map(|seat| (seat.viewer.take(), seat.feed.take()));
+        let now = self.world.tick();
         let events = match (view.unwrap_or_default(), &self.source) {
-            ((Some(viewer), _), _) => Some(self.replicator.close(viewer)),
-            ((_, Some(feed)), Some(source)) => Some(feed.close(source)),
+            ((Some(viewer), _), _) => Some(self.replicator.close(viewer, now)),
+            ((_, Some(feed)), Some(source)) => Some(feed.close(source, now)),
             (_, Some(source)) => state.missed().map(|m| source.missed_by(player.into(), &m)),
             (_, None) => state.missed().map(|m| self.replicator.missed_by(player.into(), &m)),
         };
-        state.carried = Some((self.world.tick(), events.unwrap_or_default()));
+        state.carried = Some((now, events.unwrap_or_default()));
     }
 
     pub(super) fn open_views(&mut self) {
@@ -70,7 +71,7 @@ impl<G: Game> Shard<G> {
 
     pub(super) fn write_frames(&mut self, thin: bool) {
         let (scene, settled) = (self.world.scene(), self.now_us - self.started_us >= SETTLE_US);
-        let (mut overflowed, mut bytes, mut deferred) = (Vec::new(), 0, 0);
+        let (mut unread, mut bytes, mut deferred) = (Vec::new(), 0, 0);
         let mut players = Beside::new(&self.players);
         for (player, seat) in &mut self.seats {
             let (Some(viewer), Some(state)) = (seat.viewer, players.get(player)) else {
@@ -84,10 +85,8 @@ impl<G: Game> Shard<G> {
                 self.counts.end(leg, self.now_us);
             }
             let receipt = seat.receipt(state);
-            let dark = seat.is_dark(self.now_us);
-            let budget =
-                if thin || dark { 0 } else { seat.budget_bytes.min(self.tuning.budget_bytes) };
-            let frame = Frame { receipt, budget_bytes: budget as usize, settled };
+            let budget_bytes = seat.budget(self.now_us, &self.tuning);
+            let frame = Frame { receipt, budget_bytes, thin, settled };
             let view = self.replicator.view(viewer).into();
             let mut out = proto::Frame { tick: scene.tick().0, view, ..Default::default() };
             let written = self.replicator.write(
@@ -118,13 +117,14 @@ impl<G: Game> Shard<G> {
             deferred += u64::from(written.deferred);
             self.counts.add(Count::Oversized, written.oversized.into());
             self.counts.add(Count::ViewFull, written.crowded_out.into());
-            overflowed.extend(written.overflowed.then_some(*player));
+            self.counts.add(Count::EventBacklog, written.dropped_events);
+            unread.extend(written.unread.then_some(*player));
             let (zone, epoch, kind) = (self.zone.0, self.epoch.0, Some(down::Kind::Frame(out)));
             let down = Down { zone, epoch, player: player.0, session: seat.session, kind };
             self.outputs.push_back(ShardOutput::Down(seat.gateway, down));
         }
         self.counts.add(Count::SnapshotByte, bytes);
         self.counts.add(Count::Deferred, deferred);
-        overflowed.into_iter().for_each(|player| self.drop_as_too_slow(player));
+        unread.into_iter().for_each(|player| self.drop_as_too_slow(player));
     }
 }

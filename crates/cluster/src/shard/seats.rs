@@ -13,7 +13,7 @@ use super::beside::Beside;
 use super::inputs::InputQueue;
 use super::players::Player;
 use super::{GatewayId, Shard, ShardOutput};
-use crate::{Count, Journey, Leg, MS, SECOND, Step};
+use crate::{Count, Journey, Leg, MS, SECOND, Step, Tuning};
 
 /// A client that has been silent this long is sent only its own state, and gets no new view.
 const DARK_US: u64 = SECOND;
@@ -31,7 +31,7 @@ pub struct Seat<G: Game> {
     pub inputs: InputQueue<G>,
     /// How the newest input arrived, until a frame has said so.
     timing: Option<(Tick, Timing)>,
-    pub budget_bytes: u32,
+    budget_bytes: u32,
     pub commands: VecDeque<Command>,
     /// Replies, each with the commit that must be stored first.
     pub replies: VecDeque<(u64, Reply)>,
@@ -59,6 +59,12 @@ impl<G: Game> Seat<G> {
     #[inline]
     pub fn is_dark(&self, now_us: u64) -> bool {
         now_us - self.heard_us > DARK_US
+    }
+
+    /// How many bytes its client may be sent in this tick, beside its own state.
+    #[inline]
+    pub fn budget(&self, now_us: u64, tuning: &Tuning) -> usize {
+        if self.is_dark(now_us) { 0 } else { self.budget_bytes.min(tuning.budget_bytes) as usize }
     }
 
     pub fn wants_search(&self, now_us: u64) -> bool {
@@ -119,8 +125,7 @@ impl<G: Game> Shard<G> {
         match seat.viewer {
             Some(viewer) if self.replicator.is_given_up(viewer, &ack) => {
                 self.counts.bump(Count::ViewReset);
-                self.replicator.close(viewer);
-                seat.viewer = None;
+                self.close_view(player);
             }
             Some(viewer) => self.replicator.handle_ack(viewer, &ack),
             None => self.handle_feed_ack(player, &ack),
@@ -223,7 +228,7 @@ impl<G: Game> Shard<G> {
     /// Ends a player's seat, if they have one, with a last word to its session.
     pub(super) fn unseat(&mut self, player: PlayerId, answer: Option<down::Kind>) {
         let Some(seat) = self.seats.remove(&player) else { return };
-        seat.viewer.map(|viewer| self.replicator.close(viewer));
+        seat.viewer.map(|viewer| self.replicator.close(viewer, self.world.tick()));
         if let Some(answer) = answer {
             self.send_down((seat.gateway, player, seat.session), answer);
         }

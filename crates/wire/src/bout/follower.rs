@@ -9,7 +9,8 @@ use zoneweave::codec::{self, BitReader, DecodeError};
 use zoneweave::engine::{Setting, Turn, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
-use super::{Cut, MOST_KEPT, MOST_PIECES, NO_GAP, parcel};
+use super::{Cut, MOST_KEPT, MOST_PIECES, NO_GAP};
+use crate::parcel::kind;
 use crate::{Ack, Header, MirrorError, expand_tick};
 
 /// How many letters a guessed tick may send. The server has the last word.
@@ -31,7 +32,9 @@ pub enum Contents<'a, G: Game> {
     World,
     /// A turn, for [`Follower::handle_turn`].
     Turn,
-    /// An event, for [`Parcel::decode`](crate::Parcel::decode).
+    /// A state of rollback, for [`Follower::handle_state`].
+    State,
+    /// An event or a notice of dropped ones, for [`Parcel::decode`](crate::Parcel::decode).
     Event(&'a [u8]),
     /// A spectator's own state, which is not in the world, or `None` if it is too large to send.
     Spectator(Option<(G::Public, G::Private)>),
@@ -41,10 +44,11 @@ impl<'a, G: Game> Contents<'a, G> {
     /// Looks into a parcel.
     pub fn of(body: &'a [u8]) -> Outcome<Self> {
         Ok(match body {
-            [parcel::WORLD, ..] => Contents::World,
-            [parcel::TURN, ..] => Contents::Turn,
-            [parcel::EVENT, event @ ..] => Contents::Event(event),
-            [parcel::SPECTATOR, state @ ..] => Contents::Spectator(codec::from_wire(state)?),
+            [kind::WORLD, ..] => Contents::World,
+            [kind::TURN, ..] => Contents::Turn,
+            [kind::STATE, ..] => Contents::State,
+            [kind::EVENT | kind::MISSED, ..] => Contents::Event(body),
+            [kind::SPECTATOR, state @ ..] => Contents::Spectator(codec::from_wire(state)?),
             _ => return Err(DecodeError::Invalid("kind").into()),
         })
     }
@@ -128,6 +132,13 @@ impl<G: Game> Follower<G> {
         let (_, number): (u8, u64) = State::decode(input)?;
         self.keep_turn(number, input.blob()?);
         Ok(())
+    }
+
+    /// Takes a parcel that holds a state, which the next [`advance`](Follower::advance) restores.
+    pub fn handle_state(&mut self, body: &[u8]) -> Outcome<()> {
+        let input = &mut BitReader::new(body);
+        let (_, tick): (u8, Tick) = State::decode(input)?;
+        self.keep_piece(tick, (0, 1), input.blob()?)
     }
 
     /// Takes a datagram of the [`KIND`](super::KIND). Then call [`advance`](Follower::advance).

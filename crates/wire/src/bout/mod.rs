@@ -3,17 +3,19 @@
 //! A view begins with the events that the client may have missed, and a parcel that holds the world.
 //! In lockstep, datagrams then bring the last few turns, and a client that has missed one gets it as
 //! a parcel. In rollback they bring the world anew, as a change from the last that the client has
-//! acknowledged.
+//! acknowledged. A change that is too large for a few datagrams is a parcel too.
 
 mod feed;
 mod follower;
+mod source;
 
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
 use zoneweave::engine::{Picture, whole_fingerprint};
 use zoneweave::{EntityId, Game};
 
-pub use self::feed::{Fed, Feed, Source};
+pub use self::feed::{Fed, Feed};
 pub use self::follower::{Contents, Follower, Heard};
+pub use self::source::Source;
 
 /// The first byte of such a view's datagrams.
 pub const KIND: u8 = 3;
@@ -21,26 +23,17 @@ pub const KIND: u8 = 3;
 const REPEATED_TURNS: u64 = 3;
 /// How many turns or states either end keeps for the other.
 const MOST_KEPT: usize = 256;
-/// The most datagrams that one state takes.
-const MOST_PIECES: usize = 64;
+/// The most datagrams that one state takes. All must arrive, and QUIC's buffer holds only five.
+const MOST_PIECES: usize = 4;
 /// What an ack's `earlier` is while a lockstep client lacks no turn.
 const NO_GAP: u32 = u32::MAX;
 
 /// Raise it when these views change in form, so that older clients are told to update.
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
 /// What a client must share with the server in order to follow such a view.
 pub fn fingerprint<G: Game>() -> u64 {
     whole_fingerprint::<G>().wrapping_add(REVISION)
-}
-
-/// The first byte of a parcel.
-mod parcel {
-    pub const WORLD: u8 = 0;
-    pub const TURN: u8 = 1;
-    /// An event parcel of state sync follows, so that events can be carried from one mode to another.
-    pub const EVENT: u8 = 2;
-    pub const SPECTATOR: u8 = 3;
 }
 
 /// One authoritative state.

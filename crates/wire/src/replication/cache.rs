@@ -1,11 +1,12 @@
 //! The entity records of one tick. Each is encoded once per baseline, and copied to every viewer
 //! that has that baseline.
 
-use rustc_hash::FxHashMap;
-use zoneweave::State;
+use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
 use zoneweave::engine::{Scene, Slot};
+use zoneweave::{State, Tick};
 
+use super::large::{MAX_RECORD_BYTES, MEMORY_TICKS};
 use super::places::Stamp;
 use crate::record::{write_delta, write_id, write_whole};
 
@@ -17,6 +18,14 @@ const PADDING: [u8; 16] = [0; 16];
 pub struct News(u64, u64);
 
 impl News {
+    /// Stands in for a record that is too large for a datagram.
+    const LARGE: News = News(u64::MAX, 0);
+
+    #[inline]
+    pub fn is_large(self) -> bool {
+        self.0 == News::LARGE.0
+    }
+
     /// Its first byte in [`Cache::records`].
     #[inline]
     pub fn start(self) -> usize {
@@ -58,10 +67,16 @@ pub struct Cache {
     scratch: BitWriter,
     /// By slot and baseline.
     known: FxHashMap<u64, News>,
+    /// The hashes of the baseline's state and the new one, for records that were too large. Such a state
+    /// may wait many ticks for its parcel, and is not encoded on each.
+    large: FxHashSet<(Option<u64>, u64)>,
 }
 
 impl Cache {
-    pub fn clear(&mut self) {
+    pub fn begin_tick(&mut self, now: Tick) {
+        if now.0.is_multiple_of(MEMORY_TICKS) {
+            self.large.clear();
+        }
         self.known.clear();
         self.records.clear();
         self.records.extend(PADDING);
@@ -85,7 +100,12 @@ impl Cache {
             out.bits(0b11, 2);
         } else {
             let (figure, latest) = (&scene[slot], scene[slot].track.latest());
-            match held.version(latest.number).and_then(|number| figure.track.numbered(number)) {
+            let base = held.version(latest.number).and_then(|number| figure.track.numbered(number));
+            let hashes = (base.as_ref().map(|base| base.state_hash), latest.state_hash);
+            if !self.large.is_empty() && self.large.contains(&hashes) {
+                return News::LARGE;
+            }
+            match base {
                 Some(base) => {
                     out.bits(0b0, 1);
                     write_delta(&latest, &base, scene.tick(), out);
@@ -95,6 +115,10 @@ impl Cache {
                     write_id(figure.id, out);
                     write_whole(&latest, scene.tick(), out);
                 }
+            }
+            if out.len() > MAX_RECORD_BYTES * 8 {
+                self.large.insert(hashes);
+                return News::LARGE;
             }
             (stamp, hash) = (Stamp::of(latest.number), latest.hash() as u16);
         }

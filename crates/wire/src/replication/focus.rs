@@ -47,11 +47,13 @@ pub struct Focus {
     near: Vec<Near>,
     /// About how far away the last of those is.
     radius_mm: i32,
+    /// The word of places at which the next turn of removals starts.
+    next_removals: u16,
 }
 
 impl Default for Focus {
     fn default() -> Focus {
-        Focus { stride: 1, near: Vec::new(), radius_mm: FIRST_RADIUS_MM }
+        Focus { stride: 1, near: Vec::new(), radius_mm: FIRST_RADIUS_MM, next_removals: 0 }
     }
 }
 
@@ -116,14 +118,14 @@ impl Focus {
         (places, own): (&Places, Slot),
         scene: &Scene<P>,
         scratch: &'a mut Scratch,
-    ) -> &'a [u64] {
+    ) -> &'a mut [u64] {
         let latest = scene.latest_numbers();
         scratch.found.clear();
         if !self.is_narrow() {
             let add = |bits: u64, place: &Place| bits * 2 + u64::from(place.has_news(latest));
             let word = |all: &[Place]| all.iter().fold(0, add).reverse_bits() >> (64 - all.len());
             scratch.found.extend(places.all.chunks(64).map(word));
-            return &scratch.found;
+            return &mut scratch.found;
         }
         if self.near.is_empty() || (scene.tick().0 as usize + own).is_multiple_of(CHOOSE_TICKS) {
             self.choose_near((places, own), scene, scratch);
@@ -136,6 +138,23 @@ impl Focus {
             *word = ones(&[*word]).fold(0, add);
         }
         found
+    }
+
+    /// Leaves only about `count` removals among what was found, so that a crowd which goes all at once
+    /// does not take the whole budget. The rest have their turns in the next ticks.
+    #[cold]
+    pub fn ration_removals(&mut self, found: &mut [u64], places: &Places, mut count: usize) {
+        let start = usize::from(self.next_removals).min(found.len());
+        for index in (start..found.len()).chain(0..start) {
+            let bytes = places.leaving().iter().skip(index * 8).take(8).rev();
+            let leaving = bytes.fold(0, |word, byte| word << 8 | u64::from(*byte));
+            if count == 0 {
+                found[index] &= !leaving;
+            } else {
+                count = count.saturating_sub((found[index] & leaving).count_ones() as usize);
+                self.next_removals = index as u16 + 1;
+            }
+        }
     }
 
     /// Starts fetching what `find` will read first.

@@ -37,8 +37,6 @@ pub enum Mark {
     Entity(u16, Stamp),
     Motion(u32),
     Private(u32),
-    /// Only the notice that one is too large.
-    Notice,
 }
 
 /// An unacknowledged datagram.
@@ -164,7 +162,6 @@ impl Ledger {
             Mark::Entity(place, stamp) => _ = self.places.advance(&[(place, stamp)]),
             Mark::Motion(version) => self.motion.advance(version),
             Mark::Private(version) => self.private.advance(version),
-            Mark::Notice => {}
         }
         self.parcel_ended(mark);
     }
@@ -175,7 +172,6 @@ impl Ledger {
             Mark::Entity(place, _) => self.places[place].set_in_parcel(false),
             Mark::Motion(_) => self.motion.in_parcel = false,
             Mark::Private(_) => self.private.in_parcel = false,
-            Mark::Notice => {}
         }
     }
 }

@@ -5,10 +5,14 @@
 //! [`Replicator::write`] for each viewer. Acks may be handled at any time between.
 
 mod cache;
+mod event_parcels;
+mod fair_queue;
 mod focus;
 mod foresight;
 mod interest;
+mod large;
 mod ledger;
+mod outbox;
 mod own;
 mod packet;
 mod places;
@@ -21,14 +25,17 @@ use std::collections::{BTreeSet, VecDeque};
 use bytes::Bytes;
 use slab::Slab;
 use zoneweave::engine::{Audience, Scene, Slot, World};
-use zoneweave::{EntityId, Game, Other, ZoneId};
+use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 
+use self::event_parcels::EventParcels;
+pub(crate) use self::fair_queue::Hold;
 use self::focus::Focus;
 use self::foresight::Foresight;
 use self::interest::Interest;
 use self::ledger::{Ledger, Mark};
+pub(crate) use self::outbox::{Outbox, Pace};
 use self::own::Own;
-pub(crate) use self::postbox::Postbox;
+pub(crate) use self::postbox::Awaits;
 pub use self::postbox::Posted;
 use self::writer::Writer;
 pub use self::writer::{Frame, Written};
@@ -48,13 +55,15 @@ struct Viewer<G: Game> {
     zone: ZoneId,
     slot: Slot,
     ledger: Ledger,
-    postbox: Postbox,
+    outbox: Outbox,
     own: Option<Own<G>>,
     focus: Focus,
     /// Bits that it was sent beyond its budget, which the next ticks make up for.
     debt: usize,
     /// Whether its last tick had more news than room.
     pressed: bool,
+    /// What its datagrams took in the last tick that was not thinned.
+    datagram_bytes: usize,
 }
 
 impl<G: Game> Viewer<G> {
@@ -63,7 +72,7 @@ impl<G: Game> Viewer<G> {
     fn settle(&mut self, ack: &mut Option<Ack>) {
         let Some(ack) = ack.take().filter(|ack| ack.view == self.view) else { return };
         self.ledger.acknowledge(ack.number, ack.earlier);
-        self.postbox.acknowledge(ack.parcels, |mark: Mark| self.ledger.parcel_arrived(mark));
+        self.outbox.postbox.acknowledge(ack.parcels, |mark: Mark| self.ledger.parcel_arrived(mark));
     }
 }
 
@@ -71,6 +80,10 @@ impl<G: Game> Viewer<G> {
 /// has left its concealment and everyone sees it.
 fn is_shared(audience: Audience, concealed: bool) -> bool {
     audience == Audience::Observers || (audience == Audience::Confidants && concealed)
+}
+
+fn is_player<P>(scene: &Scene<P>, slot: Slot) -> bool {
+    scene[slot].id.player().is_some()
 }
 
 /// Replicates one scene to its viewers.
@@ -121,7 +134,7 @@ impl<G: Game> Replicator<G> {
 
     /// Brings every view up to date with the scene. Call it once after every tick.
     pub fn track(&mut self, scene: &Scene<G::Public>) {
-        self.writer.begin_tick();
+        self.writer.begin_tick(scene);
         for &slot in scene.touched() {
             let first = self.changes.len();
             self.interest.shift(slot, scene[slot].pos, |viewer, slot, sees| {
@@ -132,17 +145,17 @@ impl<G: Game> Replicator<G> {
                 self.changes[first..].sort_unstable_by_key(|(_, slot, _)| scene[*slot as Slot].id);
             }
             if self.changes.len() >= CHANGES_AT_ONCE {
-                self.apply_changes();
+                self.apply_changes(scene);
             }
         }
-        self.apply_changes();
+        self.apply_changes(scene);
         while self.recent.front().is_some_and(|(id, ..)| id.tick + RECENT_TICKS < scene.tick()) {
             self.recent.pop_front();
         }
     }
 
     /// It goes over them twice, so that the waits for memory overlap.
-    fn apply_changes(&mut self) {
+    fn apply_changes(&mut self, scene: &Scene<G::Public>) {
         for &(viewer, slot, _) in &self.changes {
             self.viewers[viewer as ViewerId].ledger.places.foresee(slot as Slot);
         }
@@ -152,7 +165,7 @@ impl<G: Game> Replicator<G> {
             if !sees {
                 places.leave(slot);
             } else if !self.concealed.contains(&slot) {
-                places.enter(slot);
+                places.enter(slot, || is_player(scene, slot));
             }
         }
     }
@@ -163,7 +176,8 @@ impl<G: Game> Replicator<G> {
         let (scene, Replicator { interest, viewers, concealed, unconcealed, writer, .. }) =
             (world.scene(), self);
         for slot in unconcealed.drain(..) {
-            interest.observers(slot, |viewer| viewers[viewer].ledger.places.set(slot, true));
+            let player = is_player(scene, slot);
+            interest.observers(slot, |id| viewers[id].ledger.places.set(slot, true, player));
         }
         // Which slot a figure has depends on figures that a viewer may not see.
         let mut by_id = Vec::from_iter(concealed.iter().copied());
@@ -176,7 +190,7 @@ impl<G: Game> Replicator<G> {
                 let viewer = &mut viewers[viewer];
                 let reveals = |me| game.reveals(me, other);
                 let sees = viewer.slot == slot || world.entity_at(viewer.slot).is_some_and(reveals);
-                viewer.ledger.places.set(slot, sees);
+                viewer.ledger.places.set(slot, sees, is_player(scene, slot));
             });
         }
         writer.triage.asking = None;
@@ -217,40 +231,39 @@ impl<G: Game> Replicator<G> {
             seen.extend((other == slot || !self.concealed.contains(&other)).then_some(other));
         });
         seen.sort_unstable_by_key(|other| (*other != slot, scene[*other].id));
-        seen.into_iter().for_each(|other| ledger.places.enter(other));
+        seen.into_iter().for_each(|other| ledger.places.enter(other, || is_player(scene, other)));
         self.acks.resize(self.acks.len().max(self.viewers.vacant_key() + 1), None);
-        let (postbox, focus) = Default::default();
         self.viewers.insert(Viewer {
             view,
             zone,
             slot,
             ledger,
-            postbox,
-            focus,
+            outbox: Outbox::new(scene[slot].id),
+            focus: Focus::default(),
             own: None,
             debt: 0,
             pressed: false,
+            datagram_bytes: 0,
         })
     }
 
     /// Gives a new viewer the events that it may have missed while it changed zones: those that
     /// its last view left unacknowledged, and those here since a tick.
     pub fn catch_up(&mut self, id: ViewerId, scene: &Scene<G::Public>, missed: &Missed) {
-        let viewer = &mut self.viewers[id];
-        missed.events.iter().for_each(|body| viewer.postbox.push(body.clone(), None));
+        let (viewer, mut recent) = (&mut self.viewers[id], Vec::new());
         for (id, audience, event) in self.recent.iter().filter(|e| missed.covers(e.0, e.1)) {
-            if *audience == Audience::World {
-                viewer.postbox.push(parcel::event::<()>(*id, None, event, scene.tick()), None);
-                continue;
-            }
-            let Some(slot) = scene.slot_of(id.entity) else { continue };
-            let shared = is_shared(*audience, self.concealed.contains(&slot));
-            let entitled = shared || slot == viewer.slot;
-            if entitled && viewer.ledger.places.sees(slot) {
-                let source = scene[slot].track.latest();
-                viewer.postbox.push(parcel::event(*id, Some(&source), event, scene.tick()), None);
+            let mut parcels = EventParcels::new(scene, *id, event);
+            let place = parcels.place(viewer);
+            let entitled = place.is_some_and(|(_, slot)| {
+                slot == viewer.slot || is_shared(*audience, self.concealed.contains(&slot))
+            });
+            if entitled || *audience == Audience::World {
+                recent.push((*id, parcels.parcel((viewer, place), &mut self.writer.large_states)));
             }
         }
+        let Viewer { ledger, outbox, .. } = viewer;
+        let place = |id| scene.slot_of(id).and_then(|slot| Some((ledger.places.of(slot)?, slot)));
+        outbox.catch_up((&missed.events, missed.arrived), recent.into_iter(), place);
     }
 
     /// The same for a player who leaves before they have had a view: their own events and broadcasts.
@@ -262,17 +275,23 @@ impl<G: Game> Replicator<G> {
         missed.events.iter().cloned().chain(parcels).collect()
     }
 
-    /// Ends a view, and returns the events that its client has not acknowledged.
-    pub fn close(&mut self, id: ViewerId) -> Vec<Bytes> {
+    /// Ends a view, and returns the events that its client has not acknowledged, with any notices
+    /// of dropped ones.
+    pub fn close(&mut self, id: ViewerId, now: Tick) -> Vec<Bytes> {
         self.settle(id);
         let viewer = self.viewers.remove(id);
         self.interest.unwatch(viewer.slot);
-        viewer.postbox.into_events()
+        viewer.outbox.close(now)
     }
 
     /// How many figures are in view, over all viewers.
     pub fn visible(&self) -> usize {
         self.viewers.iter().map(|(_, viewer)| viewer.ledger.places.visible()).sum()
+    }
+
+    /// How many figures it has looked at, in all, to find who sees whom.
+    pub fn search_work(&self) -> u64 {
+        self.interest.work()
     }
 
     /// A viewer's view number.
@@ -299,20 +318,16 @@ impl<G: Game> Replicator<G> {
         audience: Audience,
         event: Bytes,
     ) {
-        let (slot, mut bodies) = (scene.slot_of(id.entity), [None, None]);
+        let mut parcels = EventParcels::new(scene, id, &event);
+        let slot = parcels.slot();
         let mut post = |key: ViewerId, viewer: &mut Viewer<G>| {
             viewer.settle(&mut self.acks[key]);
-            let seen = slot.filter(|slot| viewer.ledger.places.sees(*slot));
-            if seen.is_none() && audience != Audience::World {
-                return;
+            let place = parcels.place(viewer);
+            if place.is_some() || audience == Audience::World {
+                let body = parcels.parcel((viewer, place), &mut self.writer.large_states);
+                let hold = place.map_or(Hold::Nothing, |(place, slot)| Hold::Place(place, slot));
+                viewer.outbox.push_event(id, body, hold);
             }
-            let unknown =
-                seen.filter(|slot| !viewer.ledger.places.holds(*slot) && *slot != viewer.slot);
-            let body = bodies[usize::from(unknown.is_some())].get_or_insert_with(|| {
-                let source = unknown.map(|slot| scene[slot].track.latest());
-                parcel::event(id, source.as_ref(), &event, scene.tick())
-            });
-            viewer.postbox.push(body.clone(), None);
         };
         let (interest, viewers) = (&self.interest, &mut self.viewers);
         match (audience, slot) {
@@ -358,7 +373,7 @@ impl<G: Game> Replicator<G> {
     /// Has a viewer's unacknowledged parcels posted again, as the path to its client has changed.
     pub fn repost(&mut self, id: ViewerId) {
         self.settle(id);
-        self.viewers[id].postbox.rewind();
+        self.viewers[id].outbox.postbox.rewind();
     }
 
     /// Makes a viewer's datagrams for this tick and hands each to `send` with its number.
@@ -373,6 +388,6 @@ impl<G: Game> Replicator<G> {
         self.settle(id);
         let viewer = &mut self.viewers[id];
         let Some(me) = world.entity_at(viewer.slot) else { return Written::default() };
-        self.writer.write(viewer, (game, world.scene(), me), frame, send)
+        self.writer.write(viewer, (game, world.scene(), me), (&world.setting().info, frame), send)
     }
 }

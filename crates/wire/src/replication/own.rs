@@ -5,7 +5,7 @@ use zoneweave::engine::Track;
 use zoneweave::{Body, Entity, Game, State, Tick};
 
 use super::ledger::{Baseline, Ledger, Mark};
-use super::postbox::Postbox;
+use super::outbox::Outbox;
 use crate::mirror::own_kind;
 use crate::parcel::{self, Subject};
 use crate::record::{write_delta, write_whole};
@@ -42,7 +42,7 @@ impl<P: State> Past<P> {
         &mut self,
         baseline: &mut Baseline,
         (subject, mark): (Subject, Mark),
-        postbox: Option<&mut Postbox>,
+        outbox: Option<&mut Outbox>,
         (now, out, scratch): (Tick, &mut BitWriter, &mut BitWriter),
     ) -> Wrote {
         if baseline.acked == Some(self.number) {
@@ -65,8 +65,11 @@ impl<P: State> Past<P> {
                 out.extend(scratch);
                 return (Some(self.number), self.hash);
             }
-            if let Some(postbox) = postbox {
-                postbox.push_state(parcel::state(subject, &latest, now), mark);
+            if let Some(outbox) = outbox {
+                match parcel::state(subject, &latest, now) {
+                    Some(body) => outbox.push_own_state(body, Some(mark)),
+                    None => outbox.refuse(parcel::too_large(subject, latest.since), mark),
+                }
                 baseline.in_parcel = true;
             }
         }
@@ -95,7 +98,7 @@ impl<G: Game> Own<G> {
     pub fn write(
         &mut self,
         me: &Entity<G>,
-        (ledger, postbox): (&mut Ledger, &mut Postbox),
+        (ledger, outbox): (&mut Ledger, &mut Outbox),
         (now, out, scratch): (Tick, &mut BitWriter, &mut BitWriter),
     ) -> ([Option<u32>; 2], u16) {
         self.motion.record(now, *me.body(), me.predicted(), scratch);
@@ -103,12 +106,12 @@ impl<G: Game> Own<G> {
             self.private.record(now, Body::default(), me.private(), scratch);
         }
         out.clear();
-        let mut postbox = ledger.is_opened().then_some(postbox);
+        let mut outbox = ledger.is_opened().then_some(outbox);
         let parcel = (Subject::Motion, Mark::Motion(self.motion.number));
         let pen = (now, &mut *out, &mut *scratch);
-        let motion = self.motion.write(&mut ledger.motion, parcel, postbox.as_deref_mut(), pen);
+        let motion = self.motion.write(&mut ledger.motion, parcel, outbox.as_deref_mut(), pen);
         let parcel = (Subject::Private, Mark::Private(self.private.number));
-        let private = self.private.write(&mut ledger.private, parcel, postbox, (now, out, scratch));
+        let private = self.private.write(&mut ledger.private, parcel, outbox, (now, out, scratch));
         ([motion.0, private.0], motion.1.wrapping_add(private.1))
     }
 }

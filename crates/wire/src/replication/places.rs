@@ -3,6 +3,7 @@
 //! Every viewer's places are read on every tick, so a place is twelve bytes and finding those with
 //! news takes no branch. A place is reused only once its removal is acknowledged.
 
+use std::collections::BTreeSet;
 use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
@@ -18,6 +19,9 @@ pub const LANES: usize = 32;
 pub const BLOCK: usize = 8;
 /// The first places take any figure, so that a small view has no gaps.
 const MIXED: usize = LANES * BLOCK;
+
+/// The last places are for players alone, so that no flood of other entities can hide one.
+const SHARED_PLACES: usize = MAX_VIEW - 8192;
 
 /// Set in the slot of a place that is vacant, or is waiting for a parcel.
 const MUTED: u32 = 1 << 31;
@@ -107,6 +111,8 @@ pub struct Places {
     vacant_mixed: Vec<u16>,
     vacant_in_lane: Vec<Vec<u16>>,
     taken: usize,
+    /// The figures that are in range and wait for a place.
+    unplaced: BTreeSet<u32>,
 }
 
 impl Places {
@@ -144,15 +150,22 @@ impl Places {
         self.of(slot).is_some()
     }
 
-    /// Whether the client is known to have some version of a figure.
-    pub fn holds(&self, slot: Slot) -> bool {
-        self.of(slot).is_some_and(|index| !self[index].held.is_missing())
+    /// How many places wait for the client to acknowledge their removal.
+    #[inline]
+    pub fn removals(&self) -> usize {
+        self.taken - self.by_slot.len()
     }
 
-    /// Whether every place is taken, so that figures may be missing from the view.
+    /// Gives the places that have become vacant to figures that wait. Says whether some still do.
     #[inline]
-    pub fn is_full(&self) -> bool {
-        self.taken == MAX_VIEW
+    pub fn fill_vacancies(&mut self) -> bool {
+        while !self.unplaced.is_empty() && self.taken < SHARED_PLACES {
+            self.unplaced
+                .pop_first()
+                .into_iter()
+                .for_each(|slot| self.enter(slot as Slot, || false));
+        }
+        !self.unplaced.is_empty()
     }
 
     /// Starts fetching what entering or leaving a slot will read.
@@ -163,16 +176,23 @@ impl Places {
     }
 
     /// Enters or leaves a slot, unless that is already so.
-    pub fn set(&mut self, slot: Slot, sees: bool) {
+    pub fn set(&mut self, slot: Slot, sees: bool, is_player: bool) {
         match (self.sees(slot), sees) {
-            (false, true) => self.enter(slot),
-            (true, false) => self.leave(slot),
+            (false, true) => self.enter(slot, || is_player),
+            (_, false) => self.leave(slot),
             _ => {}
         }
     }
 
-    pub fn enter(&mut self, slot: Slot) {
-        let Some(index) = self.find_vacant(slot % LANES) else { return };
+    pub fn enter(&mut self, slot: Slot, is_player: impl FnOnce() -> bool) {
+        let has_room = self.taken < SHARED_PLACES || is_player();
+        let Some(index) = has_room.then(|| self.find_vacant(slot % LANES)).flatten() else {
+            self.unplaced.insert(slot as u32);
+            return;
+        };
+        if !self.unplaced.is_empty() {
+            self.unplaced.remove(&(slot as u32));
+        }
         self[index] = Place { slot: slot as u32, held: Stamp::UNSENT, urgency: 0 };
         self.by_slot.insert(slot as u32, index);
         self.missing += 1;
@@ -180,7 +200,10 @@ impl Places {
     }
 
     pub fn leave(&mut self, slot: Slot) {
-        let Some(index) = self.by_slot.remove(&(slot as u32)) else { return };
+        let Some(index) = self.by_slot.remove(&(slot as u32)) else {
+            self.unplaced.remove(&(slot as u32));
+            return;
+        };
         let held = std::mem::replace(&mut self[index].held, Stamp::LEAVING);
         self.missing -= usize::from(held.is_missing());
         if held == Stamp::UNSENT {

@@ -1,19 +1,17 @@
-//! One view's parcels, from when they are made until the client acknowledges them.
+//! One view's numbered parcels, from when they are sent until the client acknowledges them.
 
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use zoneweave::WorldInfo;
 
 use super::ledger::Mark;
 use crate::MAX_PARCEL;
 
-/// Past either limit the postbox has overflowed, and its view is ended.
-const MOST_PARCELS: usize = 1 << 14;
-const MOST_BYTES: usize = 4 << 20;
-
-/// Parcels of entities wait while this much of them is unacknowledged, so that they never overflow
-/// the box. Other parcels do not count, or a steady flow of those would shut entities out.
-const BUSY_BYTES: usize = 64 << 10;
+/// A client that acknowledges no parcel for this long is not reading. It has longer while much is on
+/// its way, as a link of half of 64 kbit/s would need.
+const ACK_TIMEOUT_MS: u64 = 30_000;
+const MIN_BYTES_PER_MS: u64 = 4;
 
 /// The parcels to hand to the gateway.
 #[derive(Debug, Default)]
@@ -26,52 +24,36 @@ pub struct Posted {
     pub bodies: Vec<Bytes>,
 }
 
+/// What depends on a parcel's arrival.
+pub enum Awaits {
+    Nothing,
+    /// The client then has this state.
+    State(Mark),
+    /// It is an event or a notice, which the next view sends again unless it is acknowledged.
+    Event,
+    /// It is the last piece of this event.
+    LongEvent(Bytes),
+}
+
 #[derive(Default)]
 pub struct Postbox {
-    parcels: VecDeque<(Bytes, Option<Mark>)>,
+    parcels: VecDeque<(Bytes, Awaits)>,
     acked: u64,
     handed_over: usize,
     bytes: usize,
-    entity_bytes: usize,
-    pub overflowed: bool,
-    /// Counts parcels dropped for their size, until it is taken.
-    pub oversized: u32,
-    /// The states among those, until they are tried again. There is at most one for each track.
-    pub refused: Vec<Mark>,
-}
-
-fn entity_bytes(body: &Bytes, mark: Option<Mark>) -> usize {
-    if matches!(mark, Some(Mark::Entity(..))) { body.len() } else { 0 }
+    /// For how many written ticks the oldest parcel has been the oldest.
+    stalled_ticks: u64,
 }
 
 impl Postbox {
-    /// A parcel of state comes with a mark. An event has none.
-    pub fn push(&mut self, body: Bytes, mark: Option<Mark>) {
-        if body.len() > MAX_PARCEL {
-            self.oversized += 1;
-        } else if self.parcels.len() >= MOST_PARCELS || self.bytes >= MOST_BYTES {
-            self.overflowed = true;
-        } else {
-            self.bytes += body.len();
-            self.entity_bytes += entity_bytes(&body, mark);
-            self.parcels.push_back((body, mark));
-        }
+    pub fn push(&mut self, body: Bytes, awaits: Awaits) {
+        self.bytes += body.len();
+        self.parcels.push_back((body, awaits));
     }
 
-    /// Takes a state's parcel, or the notice that stands in for one that is too large.
-    pub fn push_state(&mut self, parcel: Result<Bytes, Bytes>, mark: Mark) {
-        match parcel {
-            Ok(body) => self.push(body, Some(mark)),
-            Err(notice) => {
-                self.oversized += 1;
-                self.refused.push(mark);
-                self.push(notice, Some(Mark::Notice));
-            }
-        }
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.entity_bytes >= BUSY_BYTES
+    /// How much is not acknowledged.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// How many parcels there have been, if some are not acknowledged.
@@ -80,15 +62,24 @@ impl Postbox {
         (!self.parcels.is_empty()).then(|| self.acked + self.parcels.len() as u64)
     }
 
+    /// Whether the client has stopped acknowledging parcels.
+    #[inline]
+    pub fn is_unread(&self, world: &WorldInfo) -> bool {
+        let timeout = || world.ticks(ACK_TIMEOUT_MS + self.bytes as u64 / MIN_BYTES_PER_MS);
+        self.stalled_ticks > 0 && self.stalled_ticks > timeout()
+    }
+
+    #[inline]
     pub fn acknowledge(&mut self, count: u64, mut arrived: impl FnMut(Mark)) {
         while self.acked < count
-            && let Some((body, mark)) = self.parcels.pop_front()
+            && let Some((body, awaits)) = self.parcels.pop_front()
         {
-            self.acked += 1;
+            (self.acked, self.stalled_ticks) = (self.acked + 1, 0);
             self.bytes -= body.len();
-            self.entity_bytes -= entity_bytes(&body, mark);
             self.handed_over = self.handed_over.saturating_sub(1);
-            mark.into_iter().for_each(&mut arrived);
+            if let Awaits::State(mark) = awaits {
+                arrived(mark);
+            }
         }
     }
 
@@ -96,10 +87,11 @@ impl Postbox {
         self.handed_over = 0;
     }
 
-    /// Takes the parcels that are due, but no more than fit one message.
+    /// Takes the parcels that are due, but no more than fit one message. Call it once a tick.
     #[inline]
     pub fn hand_over(&mut self) -> Posted {
         let first = self.acked + self.handed_over as u64;
+        self.stalled_ticks += u64::from(self.handed_over > 0);
         if self.handed_over == self.parcels.len() {
             return Posted { acked: self.acked, first, bodies: Vec::new() };
         }
@@ -113,7 +105,12 @@ impl Postbox {
         Posted { acked: self.acked, first, bodies }
     }
 
-    pub fn into_events(self) -> Vec<Bytes> {
-        self.parcels.into_iter().filter(|(_, mark)| mark.is_none()).map(|(body, _)| body).collect()
+    /// The events and notices that are not acknowledged.
+    pub fn into_events(self) -> impl Iterator<Item = Bytes> {
+        self.parcels.into_iter().filter_map(|(body, awaits)| match awaits {
+            Awaits::Event => Some(body),
+            Awaits::LongEvent(event) => Some(event),
+            Awaits::Nothing | Awaits::State(_) => None,
+        })
     }
 }

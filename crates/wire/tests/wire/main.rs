@@ -2,7 +2,9 @@
 
 mod budget;
 mod cost;
+mod crowds;
 mod decoders;
+mod events;
 mod numbering;
 mod oracle;
 mod parcels;

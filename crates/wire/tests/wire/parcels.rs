@@ -69,12 +69,46 @@ fn large_states_that_keep_changing_take_turns() {
     let me = server.players[0];
     let ids = [0; 8].map(|_| server.spawn(at(101, 100), vec![]));
     server.idle(&mut client, 3);
-    for _ in 0..8 {
+    for _ in 0..120 {
         server.tick(|world| {
-            ids.iter().for_each(|id| _ = world.command(*id, Act::List(noise(rng, 40_000))));
-            world.command(me, Act::Private(noise(rng, 70_000)));
+            ids.iter().for_each(|id| _ = world.command(*id, Act::List(noise(rng, 4000))));
+            world.command(me, Act::Private(noise(rng, 7000)));
         });
         server.exchange(&mut client, 1100);
     }
-    assert_eq!(ids.map(|id| client.public(id).unwrap().list.len()), [40_000; 8]);
+    assert_eq!(ids.map(|id| client.public(id).unwrap().list.len()), [4000; 8]);
+}
+
+#[test]
+fn an_entity_that_is_too_large_does_not_keep_a_view_from_being_complete() {
+    let (mut server, mut client) = (Server::new(1, 100), Client::new());
+    server.idle(&mut client, 2);
+    server.spawn(at(101, 100), vec![7; MAX_PARCEL]);
+    assert!(client.datagram(&server.write(0, 1100).datagrams[0]).unwrap().1.complete);
+}
+
+#[test]
+fn a_large_entity_that_leaves_takes_no_more_of_the_budget() {
+    let (mut server, mut client) = (Server::new(1, 100), Client::new());
+    let giant = server.spawn(at(101, 100), vec![]);
+    server.idle(&mut client, 3);
+    server.act(giant, Act::List(vec![7; 100_000]));
+    server.idle(&mut client, 3);
+    server.act(giant, Act::Despawn);
+    server.idle(&mut client, 2);
+    assert_eq!(client.public(giant), None);
+    server.tick(|_| {});
+    assert_eq!(server.exchange(&mut client, 1100).written.posted.bodies.len(), 0);
+}
+
+#[test]
+fn the_events_of_a_large_entity_do_not_each_bring_its_state() {
+    let (mut server, mut client) = (Server::new(1, 100), Client::new());
+    let giant = server.spawn(at(101, 100), vec![7; 10_000]);
+    for step in 0..60 {
+        server.emitted.push((giant, step));
+        server.idle(&mut client, 1);
+    }
+    assert!(client.events.iter().map(|(_, event)| *event).eq(0..60));
+    assert!(client.public(giant).is_some());
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zoneweave::codec::BitReader;
-use zoneweave::engine::{Setting, World};
+use zoneweave::codec::{self, BitReader};
+use zoneweave::engine::{Audience, Setting, World};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_wire::replication::{Frame, Replicator, ViewerId, Written};
-use zoneweave_wire::{Ack, Applied, Change, Header, MAX_DATAGRAM, Mirror, MirrorError, Parcel};
+use zoneweave_wire::{
+    Ack, Applied, Assembler, Change, EventId, Header, MAX_DATAGRAM, Mirror, MirrorError, Parcel,
+};
 
 use crate::yard::{Act, Public, Yard};
 
@@ -19,6 +21,8 @@ pub struct Server {
     pub replicator: Replicator<Yard>,
     /// The player of each viewer. All start at 100 m, 100 m.
     pub players: Vec<EntityId>,
+    /// The events of the next tick.
+    pub emitted: Vec<(EntityId, u32)>,
 }
 
 /// What one viewer is sent in one tick.
@@ -31,7 +35,12 @@ impl Server {
     pub fn new(viewers: u64, tick: u64) -> Server {
         let info = WorldInfo::new(1, Layout::new(1, 1, 200).unwrap(), 30).unwrap();
         let world = World::new(Arc::new(Yard), Setting::new(info, ZONE, Epoch(1), 1), Tick(tick));
-        let mut server = Server { world, replicator: Replicator::new(RADIUS_MM), players: vec![] };
+        let mut server = Server {
+            world,
+            replicator: Replicator::new(RADIUS_MM),
+            players: vec![],
+            emitted: vec![],
+        };
         server.tick(|world| {
             for player in 1..=viewers {
                 let entity = world.create(&Login::new(PlayerId(player), "", ""));
@@ -53,6 +62,10 @@ impl Server {
         self.players.iter().for_each(|player| self.world.input(*player, tick, &(), None));
         self.world.finish();
         self.replicator.track(self.world.scene());
+        for (index, (entity, event)) in (0..).zip(self.emitted.drain(..)) {
+            let (id, event) = (EventId { tick, index, entity }, codec::to_wire(&event).into());
+            self.replicator.show(self.world.scene(), id, Audience::Observers, event);
+        }
         self.replicator.sweep(self.world.scene());
         result
     }
@@ -72,7 +85,7 @@ impl Server {
         budget_bytes: usize,
         send: impl FnMut(u16, &[u8]),
     ) -> Written {
-        let frame = Frame { receipt: Default::default(), budget_bytes, settled: true };
+        let frame = Frame { receipt: Default::default(), budget_bytes, thin: false, settled: true };
         self.replicator.write(viewer, (&Yard, &self.world), frame, send)
     }
 
@@ -108,11 +121,16 @@ pub struct Client {
     /// What the last datagram or parcel changed.
     pub changes: Vec<Change>,
     pub parcels: u64,
+    pub assembler: Assembler,
+    /// Each event that has come, and each count of dropped ones.
+    pub events: Vec<(EntityId, u32)>,
+    pub missed: Vec<(Option<EntityId>, u64)>,
 }
 
 impl Client {
     pub fn new() -> Client {
-        Client { mirror: Mirror::new(0, ZONE), changes: Vec::new(), parcels: 0 }
+        let (changes, parcels, assembler, events, missed) = Default::default();
+        Client { mirror: Mirror::new(0, ZONE), changes, parcels, assembler, events, missed }
     }
 
     pub fn datagram(&mut self, bytes: &[u8]) -> Result<(Header, Applied), MirrorError> {
@@ -122,13 +140,17 @@ impl Client {
         Ok((header, self.mirror.apply(&header, input, &mut self.changes)?))
     }
 
-    /// Returns the tick at which it was sent.
-    pub fn parcel(&mut self, body: &Bytes) -> Tick {
+    /// Returns the tick at which it was made, unless it is a piece that others must follow.
+    pub fn parcel(&mut self, body: &Bytes) -> Option<Tick> {
         self.changes.clear();
-        let (sent, parcel) = Parcel::decode(body).unwrap();
-        self.mirror.apply_parcel(parcel, &mut self.changes);
         self.parcels += 1;
-        sent
+        let (made, parcel) = Parcel::decode(&self.assembler.push(body.clone())?).unwrap();
+        match parcel {
+            Parcel::Event { id, event, .. } => self.events.push((id.entity, event)),
+            Parcel::Missed(counts) => self.missed.extend(counts),
+            state => self.mirror.apply_parcel(state, &mut self.changes),
+        }
+        Some(made)
     }
 
     pub fn ack(&self) -> Ack {

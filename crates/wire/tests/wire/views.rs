@@ -92,8 +92,9 @@ impl Watcher {
 
     fn receive(&mut self, now: Tick, past: &BTreeMap<Tick, Truth>, met: &mut Met) -> Verdict {
         while let Some((_, body)) = self.stream.pop_front_if(|(due, _)| *due <= now) {
-            self.newest_parcel = self.client.parcel(&body);
-            self.check_changes(&past[&self.newest_parcel], met)?;
+            let Some(made) = self.client.parcel(&body) else { continue };
+            self.newest_parcel = self.newest_parcel.max(made);
+            self.check_changes(&past[&made], met)?;
             met.parcels += 1;
         }
         for bytes in self.down.arrivals(now) {

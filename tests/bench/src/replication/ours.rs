@@ -74,7 +74,7 @@ impl Server {
         replicator.sweep(world.scene());
         let timing = Some(Timing { early_ms: 40, recovered: 0 });
         let receipt = Receipt { applied: u32::MAX, received: tick + 1, timing };
-        let frame = Frame { receipt, budget_bytes: usize::MAX, settled: true };
+        let frame = Frame { receipt, budget_bytes: usize::MAX, thin: false, settled: true };
         sent.bytes.clear();
         sent.datagrams.clear();
         sent.numbers.resize(walkers.len(), 0);

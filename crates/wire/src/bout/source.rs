@@ -1,0 +1,130 @@
+//! An instance's recent turns, states and events, from which each [`Feed`](super::Feed) is written.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zoneweave::codec::BitWriter;
+use zoneweave::engine::{Audience, Turn, World};
+use zoneweave::{EntityId, Game, Mode};
+
+use super::{Cut, MOST_KEPT};
+use crate::{EventId, Missed};
+
+const HASH_EVERY_TURNS: u64 = 8;
+const STATE_EVERY_TURNS: u64 = 2;
+
+/// What all the views of one instance are made from.
+pub struct Source<G: Game> {
+    mode: Mode,
+    /// How many turns there have been, and the last.
+    count: u64,
+    last: Turn<G>,
+    /// For lockstep: the recent turns, each as a change from the one before.
+    turns: VecDeque<Bytes>,
+    /// For rollback: the recent states.
+    cuts: VecDeque<Arc<Cut<G>>>,
+    /// The events of the recent turns, oldest first.
+    events: VecDeque<KeptEvent>,
+}
+
+pub(super) struct KeptEvent {
+    /// How many turns there had been when it was shown.
+    count: u64,
+    pub id: EventId,
+    audience: Audience,
+    /// Whether a client that steps its turn makes it too.
+    pub stepped: bool,
+    pub parcel: Bytes,
+}
+
+impl KeptEvent {
+    fn is_for(&self, me: EntityId) -> bool {
+        self.audience != Audience::Owner || self.id.entity == me
+    }
+}
+
+fn keep<T>(kept: &mut VecDeque<T>, item: T, most: usize) {
+    kept.push_back(item);
+    kept.drain(..kept.len().saturating_sub(most));
+}
+
+impl<G: Game> Source<G> {
+    /// For rollback or lockstep.
+    pub fn new(mode: Mode) -> Self {
+        let (last, turns, cuts, events) = Default::default();
+        Source { mode, count: 0, last, turns, cuts, events }
+    }
+
+    /// Takes the turn that a world has just finished.
+    pub fn push(&mut self, world: &World<G>, turn: Turn<G>) {
+        self.count += 1;
+        while self.events.pop_front_if(|e| e.count + (MOST_KEPT as u64) < self.count).is_some() {}
+        let before = std::mem::replace(&mut self.last, turn);
+        if self.mode == Mode::Lockstep {
+            let mut out = BitWriter::default();
+            if out.flag(self.count.is_multiple_of(HASH_EVERY_TURNS)) {
+                out.bits(world.hash(), 64);
+            }
+            self.last.write(&before, &mut out);
+            keep(&mut self.turns, Bytes::copy_from_slice(out.bytes()), MOST_KEPT);
+        } else if self.count.is_multiple_of(STATE_EVERY_TURNS) {
+            let cut = Arc::new(self.cut(world));
+            keep(&mut self.cuts, cut, MOST_KEPT / 8);
+        }
+    }
+
+    /// Takes an event of the last turn's tick, in its wire form. It is `shared` if it came of that turn.
+    pub fn show(&mut self, id: EventId, audience: Audience, event: &[u8], shared: bool) {
+        let stepped = shared && self.mode == Mode::Lockstep;
+        let parcel = crate::parcel::event::<()>(id, None, event, id.tick);
+        self.events.push_back(KeptEvent { count: self.count, id, audience, stepped, parcel });
+    }
+
+    /// The event parcels that a player with no view is owed, up to the last turn.
+    pub fn missed_by(&self, me: EntityId, missed: &Missed) -> Vec<Bytes> {
+        let wanted = self.events.iter().filter(|event| {
+            event.is_for(me)
+                && (event.count == self.count || missed.covers(event.id, event.audience))
+        });
+        missed.events.iter().cloned().chain(wanted.map(|event| event.parcel.clone())).collect()
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// How many turns there have been.
+    pub(super) fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub(super) fn last_turn(&self) -> &Turn<G> {
+        &self.last
+    }
+
+    /// For rollback: the recent states, newest first.
+    pub(super) fn cuts(&self) -> impl Iterator<Item = &Arc<Cut<G>>> {
+        self.cuts.iter().rev()
+    }
+
+    /// A player's events from after so many turns.
+    pub(super) fn events_after(
+        &self,
+        count: u64,
+        me: EntityId,
+    ) -> impl Iterator<Item = &KeptEvent> {
+        let first = self.events.partition_point(|event| event.count <= count);
+        self.events.range(first..).filter(move |event| event.is_for(me))
+    }
+
+    pub(super) fn cut(&self, world: &World<G>) -> Cut<G> {
+        let lockstep = self.mode == Mode::Lockstep;
+        let picture = if lockstep { world.long_picture() } else { world.picture() };
+        Cut { picture, inputs: self.last.inputs(), hash: world.hash() }
+    }
+
+    pub(super) fn turn(&self, number: u64) -> Option<&Bytes> {
+        self.turns.iter().rev().nth(self.count.checked_sub(number + 1)?.try_into().ok()?)
+    }
+}

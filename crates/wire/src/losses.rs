@@ -1,0 +1,94 @@
+//! The events that were dropped for one client, until it is told of them.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use zoneweave::{EntityId, Tick};
+
+use crate::keep_fair_share;
+use crate::parcel::{self, EventId};
+
+/// One notice names this many entities, and gives one count for all the rest.
+const MAX_NAMED: usize = 32;
+/// Unacknowledged events go into a commit when their player changes zones, so they are limited. The
+/// largest has up to as much again, as one may be on its way to any client. The largest of the player's
+/// own does not count at all.
+const MAX_CARRIED_BYTES: usize = 64 << 10;
+/// The newest so many unacknowledged notices go with them.
+const MAX_CARRIED_NOTICES: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Losses {
+    named: BTreeMap<EntityId, u64>,
+    unnamed: u64,
+    /// How many there have been since they were last counted.
+    uncounted: u64,
+    /// The tick of the last notice. Each has a later one, by which a client knows a repeat.
+    noticed: Tick,
+}
+
+impl Losses {
+    pub fn add(&mut self, source: EntityId, count: usize) {
+        if count == 0 {
+            return;
+        }
+        self.uncounted += count as u64;
+        if self.named.len() < MAX_NAMED || self.named.contains_key(&source) {
+            *self.named.entry(source).or_default() += count as u64;
+        } else {
+            self.unnamed += count as u64;
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.named.is_empty()
+    }
+
+    pub fn noticed(&self) -> Tick {
+        self.noticed
+    }
+
+    /// Takes note of a notice from an earlier view.
+    pub fn follow(&mut self, notice: Tick) {
+        self.noticed = self.noticed.max(notice);
+    }
+
+    pub fn take_count(&mut self) -> u64 {
+        std::mem::take(&mut self.uncounted)
+    }
+
+    pub fn take_notice(&mut self, now: Tick) -> Option<Bytes> {
+        if self.is_empty() {
+            return None;
+        }
+        self.noticed = now.max(self.noticed + 1);
+        let (named, unnamed) = (std::mem::take(&mut self.named), std::mem::take(&mut self.unnamed));
+        Some(parcel::missed(&named, unnamed, self.noticed))
+    }
+}
+
+/// Cuts what a player's view has left unacknowledged down to what may go with them to another zone.
+/// Those who emitted most give way, and a notice says so. Returns how many events were dropped.
+pub fn trim_carried(parcels: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
+    let (mut losses, mut notices, mut events) = (Losses::default(), Vec::new(), Vec::new());
+    for body in parcels.drain(..) {
+        if let Some(id) = EventId::of_parcel(&body) {
+            events.push((id.entity, body.len(), body));
+        } else if let Some(tick) = parcel::tick_of_missed(&body) {
+            losses.follow(tick);
+            notices.push(body);
+        }
+    }
+    let own = events.iter_mut().filter(|(source, ..)| *source == me);
+    if let Some((_, weight, _)) = own.max_by_key(|(_, weight, _)| *weight) {
+        *weight = 0;
+    }
+    let largest = events.iter().map(|(_, weight, _)| *weight).max().unwrap_or(0);
+    let room = (MAX_CARRIED_BYTES + largest.min(MAX_CARRIED_BYTES), Some(me));
+    let dropped = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
+    dropped.iter().for_each(|(source, ..)| losses.add(*source, 1));
+    notices.extend(losses.take_notice(now + 1));
+    parcels.extend(events.into_iter().map(|(.., body)| body));
+    parcels.extend(notices.drain(notices.len().saturating_sub(MAX_CARRIED_NOTICES)..));
+    losses.take_count()
+}

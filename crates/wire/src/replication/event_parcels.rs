@@ -1,0 +1,62 @@
+//! The parcels of one event, which all who are shown it share.
+
+use bytes::Bytes;
+use zoneweave::engine::{Scene, Slot};
+use zoneweave::{Game, State};
+
+use super::Viewer;
+use super::large::{LargeStates, MAX_RECORD_BYTES};
+use crate::{EventId, MAX_PARCEL, parcel};
+
+pub struct EventParcels<'a, P> {
+    scene: &'a Scene<P>,
+    id: EventId,
+    event: &'a [u8],
+    slot: Option<Slot>,
+    bare: Option<Bytes>,
+    /// With a record of its entity, for a client that may lack one.
+    with_source: Option<Bytes>,
+    source_bytes: Option<Option<usize>>,
+}
+
+impl<'a, P: State> EventParcels<'a, P> {
+    pub fn new(scene: &'a Scene<P>, id: EventId, event: &'a [u8]) -> Self {
+        let slot = scene.slot_of(id.entity);
+        EventParcels { scene, id, event, slot, bare: None, with_source: None, source_bytes: None }
+    }
+
+    /// The slot of the event's entity.
+    pub fn slot(&self) -> Option<Slot> {
+        self.slot
+    }
+
+    /// The entity's place in a view, and its slot.
+    pub(super) fn place<G: Game>(&self, viewer: &Viewer<G>) -> Option<(u16, Slot)> {
+        self.slot.and_then(|slot| Some((viewer.ledger.places.of(slot)?, slot)))
+    }
+
+    /// The parcel for a view that has the entity at `place`.
+    pub(super) fn parcel<G: Game>(
+        &mut self,
+        (viewer, place): (&mut Viewer<G>, Option<(u16, Slot)>),
+        large: &mut LargeStates,
+    ) -> Bytes {
+        let (id, now) = (self.id, self.scene.tick());
+        if let Some((place, slot)) = place
+            && slot != viewer.slot
+            && viewer.ledger.places[place].held.is_missing()
+        {
+            let source = self.scene[slot].track.latest();
+            let bytes = *self.source_bytes.get_or_insert_with(|| large.size(&source));
+            let fits =
+                |bytes: &usize| bytes + self.event.len() + parcel::MAX_HEADER_BYTES <= MAX_PARCEL;
+            if let Some(bytes) = bytes.filter(fits)
+                && (bytes <= MAX_RECORD_BYTES || viewer.outbox.introduce(id.entity, now))
+            {
+                let encode = || parcel::event(id, Some(&source), self.event, now);
+                return self.with_source.get_or_insert_with(encode).clone();
+            }
+        }
+        self.bare.get_or_insert_with(|| parcel::event::<()>(id, None, self.event, now)).clone()
+    }
+}

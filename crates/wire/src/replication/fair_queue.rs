@@ -1,0 +1,265 @@
+//! Parcels that wait to be sent, in one queue for each entity that caused them.
+//!
+//! Entities take turns by deficit round robin, so each gets the same number of bytes while it has any
+//! to send. One entity's parcels keep their order.
+
+use std::collections::VecDeque;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use zoneweave::engine::Slot;
+use zoneweave::{EntityId, Tick};
+
+use super::ledger::Mark;
+use super::postbox::Awaits;
+use crate::fair_share::share_out;
+use crate::pieces::{self, Part};
+
+/// What an entity earns in one turn: about one small event, so that a round is short in a crowd too.
+const QUANTUM_BYTES: isize = 32;
+/// The memory that a parcel and an entity's queue take, beside the parcel's bytes.
+const ITEM_BYTES: usize = 64;
+const QUEUE_BYTES: usize = 384;
+
+/// What a waiting parcel is.
+#[derive(Clone, Copy)]
+pub enum Cargo {
+    /// An event of this tick.
+    Event(Tick),
+    State(Option<Mark>),
+}
+
+pub struct Item {
+    /// Comes before `body`, which other views may share.
+    pub prefix: Option<[u8; 3]>,
+    pub body: Bytes,
+    pub cargo: Cargo,
+}
+
+impl Item {
+    fn prefix(&self) -> &[u8] {
+        self.prefix.as_ref().map_or(&[], |prefix| prefix)
+    }
+
+    fn whole(self) -> (Bytes, Awaits) {
+        let awaits = match self.cargo {
+            Cargo::Event(_) => Awaits::Event,
+            Cargo::State(mark) => mark.map_or(Awaits::Nothing, Awaits::State),
+        };
+        match self.prefix {
+            Some(prefix) => ([&prefix, &self.body[..]].concat().into(), awaits),
+            None => (self.body, awaits),
+        }
+    }
+}
+
+/// What keeps an entity on the client's screen until its events have come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hold {
+    Nothing,
+    /// Its removal from this place waits.
+    Place(u16, Slot),
+    /// Only an earlier view had it, so this one is not called complete.
+    Orphan,
+}
+
+/// One entity's parcels. It is never empty.
+struct Queue {
+    items: VecDeque<Item>,
+    /// The transfer of the first item, and how much of its body has been sent.
+    begun: Option<(u32, usize)>,
+    deficit: isize,
+    hold: Hold,
+}
+
+/// Numbers a view's parcels that go in pieces.
+#[derive(Default)]
+pub struct Transfers {
+    count: u32,
+    /// Those that will not be finished, until the client is told.
+    pub cancelled: Vec<u32>,
+}
+
+#[derive(Default)]
+pub struct FairQueue {
+    queues: FxHashMap<EntityId, Queue>,
+    turns: VecDeque<EntityId>,
+    item_bytes: usize,
+    held_places: FxHashMap<(u16, Slot), EntityId>,
+    orphans: usize,
+}
+
+fn weight(item: &Item) -> usize {
+    ITEM_BYTES + item.body.len()
+}
+
+impl FairQueue {
+    pub fn is_empty(&self) -> bool {
+        self.turns.is_empty()
+    }
+
+    /// About how much memory it keeps in use.
+    pub fn bytes(&self) -> usize {
+        self.item_bytes + self.turns.len() * QUEUE_BYTES
+    }
+
+    /// Each entity's first parcel.
+    pub fn heads(&self) -> impl Iterator<Item = &Item> {
+        self.turns.iter().filter_map(|source| self.queues.get(source)?.items.front())
+    }
+
+    pub fn holds(&self, place: u16, slot: Slot) -> bool {
+        self.held_places.contains_key(&(place, slot))
+    }
+
+    pub fn has_orphans(&self) -> bool {
+        self.orphans > 0
+    }
+
+    pub fn push(&mut self, source: EntityId, item: Item, hold: Hold) {
+        let queue = self.queues.entry(source).or_insert_with(|| {
+            self.turns.push_back(source);
+            Queue {
+                items: VecDeque::new(),
+                begun: None,
+                deficit: QUANTUM_BYTES,
+                hold: Hold::Nothing,
+            }
+        });
+        self.item_bytes += weight(&item);
+        queue.items.push_back(item);
+        if hold != Hold::Nothing && hold != queue.hold {
+            let old = std::mem::replace(&mut queue.hold, hold);
+            self.release(source, old);
+            match hold {
+                Hold::Place(place, slot) => _ = self.held_places.insert((place, slot), source),
+                _ => self.orphans += 1,
+            }
+        }
+    }
+
+    fn release(&mut self, source: EntityId, hold: Hold) {
+        match hold {
+            // Another entity may have been given both the place and the slot.
+            Hold::Place(place, slot) if self.held_places.get(&(place, slot)) == Some(&source) => {
+                self.held_places.remove(&(place, slot));
+            }
+            Hold::Orphan => self.orphans -= 1,
+            _ => {}
+        }
+    }
+
+    /// Takes the next parcel if it has up to `max_bytes`, and otherwise a piece of that length.
+    pub fn pop(&mut self, max_bytes: usize, transfers: &mut Transfers) -> Option<(Bytes, Awaits)> {
+        let (source, queue) = loop {
+            let source = *self.turns.front()?;
+            let queue = self.queues.get_mut(&source)?;
+            if queue.deficit > 0 {
+                break (source, queue);
+            }
+            queue.deficit += QUANTUM_BYTES;
+            self.turns.rotate_left(1);
+        };
+        let (item, sent) = (queue.items.front()?, queue.begun.map_or(0, |(_, sent)| sent));
+        let popped = if item.body.len() - sent > max_bytes {
+            let (part, transfer, prefix) = match queue.begun {
+                Some((transfer, _)) => (Part::Middle, transfer, &[][..]),
+                None => (Part::First, transfers.next(), item.prefix()),
+            };
+            queue.begun = Some((transfer, sent + max_bytes));
+            let bytes = &item.body[sent..sent + max_bytes];
+            ([&pieces::header(part, transfer), prefix, bytes].concat().into(), Awaits::Nothing)
+        } else {
+            let item = queue.items.pop_front()?;
+            self.item_bytes -= weight(&item);
+            match queue.begun.take() {
+                Some((transfer, _)) => last_piece(item, transfer, sent),
+                None => item.whole(),
+            }
+        };
+        queue.deficit -= popped.0.len() as isize;
+        if queue.items.is_empty() {
+            let hold = queue.hold;
+            self.queues.remove(&source);
+            self.turns.pop_front();
+            self.release(source, hold);
+        }
+        Some(popped)
+    }
+
+    /// Drops as many of each entity's oldest parcels as `count` says.
+    pub fn drop_oldest(
+        &mut self,
+        transfers: &mut Transfers,
+        mut count: impl FnMut(EntityId, &VecDeque<Item>, Hold) -> usize,
+    ) {
+        for source in &self.turns {
+            let Some(queue) = self.queues.get_mut(source) else { continue };
+            let count = count(*source, &queue.items, queue.hold);
+            transfers.cancelled.extend(queue.begun.take_if(|_| count > 0).map(|begun| begun.0));
+            self.item_bytes -= queue.items.drain(..count).map(|item| weight(&item)).sum::<usize>();
+        }
+        self.remove_empty();
+    }
+
+    /// Drops the newest parcels of the entities that have most, until it takes no more than `max_bytes`.
+    pub fn shrink(
+        &mut self,
+        max_bytes: usize,
+        transfers: &mut Transfers,
+        mut dropped: impl FnMut(EntityId, usize),
+    ) {
+        let want = |queue: &Queue| QUEUE_BYTES + queue.items.iter().map(weight).sum::<usize>();
+        let wants = self.turns.iter().filter_map(|id| Some((want(self.queues.get(id)?), *id)));
+        share_out(wants.collect(), max_bytes, |source, room| {
+            let Some(queue) = self.queues.get_mut(&source) else { return 0 };
+            let (mut bytes, count) = (want(queue), queue.items.len());
+            while let Some(item) = queue.items.pop_back_if(|_| bytes > room) {
+                bytes -= weight(&item);
+                self.item_bytes -= weight(&item);
+            }
+            dropped(source, count - queue.items.len());
+            queue.items.shrink_to(2 * queue.items.len());
+            if queue.items.is_empty() {
+                transfers.cancelled.extend(queue.begun.map(|begun| begun.0));
+                bytes = 0;
+            }
+            bytes
+        });
+        self.remove_empty();
+    }
+
+    fn remove_empty(&mut self) {
+        let mut turns = std::mem::take(&mut self.turns);
+        turns.retain(|source| match self.queues.get(source) {
+            Some(&Queue { ref items, hold, .. }) if items.is_empty() => {
+                self.queues.remove(source);
+                self.release(*source, hold);
+                false
+            }
+            _ => true,
+        });
+        self.turns = turns;
+    }
+
+    /// The bodies of all that waits.
+    pub fn into_bodies(mut self) -> impl Iterator<Item = Bytes> {
+        let queues = self.turns.into_iter().filter_map(move |source| self.queues.remove(&source));
+        queues.flat_map(|queue| queue.items).map(|item| item.body)
+    }
+}
+
+impl Transfers {
+    fn next(&mut self) -> u32 {
+        self.count = self.count.wrapping_add(1);
+        self.count
+    }
+}
+
+fn last_piece(item: Item, transfer: u32, sent: usize) -> (Bytes, Awaits) {
+    let piece = [&pieces::header(Part::Last, transfer), &item.body[sent..]].concat().into();
+    match item.cargo {
+        Cargo::Event(_) => (piece, Awaits::LongEvent(item.body)),
+        Cargo::State(mark) => (piece, mark.map_or(Awaits::Nothing, Awaits::State)),
+    }
+}
