@@ -3,9 +3,10 @@
 use zoneweave::engine::Audience;
 use zoneweave::{Game, Tick, ZoneId};
 use zoneweave_proto::GhostFrame;
+use zoneweave_wire::keep_fair_share;
 
 use super::Shard;
-use super::ghost_feed::event_to_proto;
+use super::ghost_feed::frame_events;
 use super::ghosts::event_from_proto;
 use super::tick::Shown;
 use crate::Count;
@@ -13,14 +14,16 @@ use crate::Count;
 /// The address of a message for all zones but its sender.
 pub const EVERY_ZONE: ZoneId = ZoneId(u32::MAX);
 
-/// Past this many waiting, new ones are dropped and counted.
-const MOST_WAITING: usize = 4096;
+/// Past this much waiting, those who have broadcast most lose some. Each counts for more than its bytes,
+/// as each is shown to every client.
+const MAX_WAITING_BYTES: usize = 4 << 20;
+const EVENT_OVERHEAD_BYTES: usize = 1 << 10;
 
 impl<G: Game> Shard<G> {
     /// Sends the other zones those of this tick's own events that are for everyone.
     pub(super) fn broadcast<'a>(&mut self, events: impl Iterator<Item = &'a Shown>) {
         let events = events.filter(|(_, audience, _)| *audience == Audience::World);
-        let events: Vec<_> = events.map(event_to_proto).collect();
+        let events = frame_events(events, &mut self.counts);
         if !events.is_empty() {
             let (tick, fingerprint) = (self.world.tick().0, self.build.0);
             let frame = GhostFrame { tick, fingerprint, events, ..GhostFrame::default() };
@@ -31,12 +34,14 @@ impl<G: Game> Shard<G> {
     pub(super) fn queue_broadcast(&mut self, frame: GhostFrame) {
         let current =
             frame.tick.abs_diff(self.info.tick_at(self.now_us).0) <= self.info.ticks(2000);
-        let usable = current && frame.fingerprint == self.build.0;
-        let room = if usable { MOST_WAITING - self.broadcasts.len() } else { 0 };
-        self.counts.add(Count::Event, frame.events.len().saturating_sub(room) as u64);
-        let events = frame.events.into_iter().take(room);
-        self.broadcasts
-            .extend(events.map(|event| event_from_proto(Tick(frame.tick), Audience::World, event)));
+        if !current || frame.fingerprint != self.build.0 {
+            return self.counts.add(Count::Event, frame.events.len() as u64);
+        }
+        let shown = |event| event_from_proto(Tick(frame.tick), Audience::World, event);
+        self.broadcasts.extend(frame.events.into_iter().map(shown));
+        let size = |(id, _, event): &Shown| (id.entity, event.len() + EVENT_OVERHEAD_BYTES);
+        let dropped = keep_fair_share(&mut self.broadcasts, (MAX_WAITING_BYTES, None), size);
+        self.counts.add(Count::Event, dropped.len() as u64);
     }
 
     pub(super) fn due_broadcasts(&mut self) -> impl Iterator<Item = Shown> {

@@ -3,32 +3,27 @@
 //! Every version is sent, each as a delta against the one before, so a neighbour has the same past
 //! as the owner. Frames are numbered, and a neighbour that misses one asks to start over.
 
+pub mod records;
+
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
-use rustc_hash::FxHashMap;
-use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Audience, Scene, Slot};
-use zoneweave::{EntityId, Game, Layout, Rect, State, ZoneId};
+use zoneweave::engine::Audience;
+use zoneweave::{EntityId, Game, Layout, ZoneId};
 use zoneweave_proto::{GhostEvent, GhostFrame};
-use zoneweave_wire::record::{write_delta, write_id, write_whole};
+use zoneweave_wire::keep_fair_share;
 
+use self::records::{Page, Records, Travels};
 use super::Shard;
 use super::handoff::Passport;
 use super::tick::Shown;
-use crate::{SECOND, records};
+use crate::records::id_to_proto;
+use crate::{Count, Counts, SECOND};
 
-/// The three bits before each record. All but the last are followed by the sender's slot.
-pub mod kind {
-    pub const BITS: u32 = 3;
-    /// An id, a move count and a whole version.
-    pub const ENTER: u64 = 0;
-    pub const DELTA: u64 = 1;
-    pub const REMOVE: u64 = 2;
-    /// The zone that has it now.
-    pub const HANDED: u64 = 3;
-    pub const END: u64 = 4;
-}
+/// The most of events in one frame, which must fit a message between zones with all else in it. That is
+/// far more than a client is sent.
+const MAX_EVENT_BYTES: usize = 2 << 20;
+/// About what an event takes there beside its own bytes.
+const EVENT_OVERHEAD_BYTES: usize = 32;
 
 /// A feed with nothing to say still sends a frame this often, so that a lost one is noticed. A zone
 /// that dozes sends one when it next wakes.
@@ -37,10 +32,7 @@ const HEARTBEAT_US: u64 = SECOND;
 pub const DROWSY_HEARTBEAT_US: u64 = 30 * SECOND;
 
 struct Feed {
-    /// The ground on which an entity is a ghost for this neighbour.
-    band: Rect,
-    /// The last version sent of each slot.
-    sent: FxHashMap<Slot, u32>,
+    records: Records,
     number: u64,
     sent_us: u64,
     /// What the last frame said.
@@ -51,7 +43,7 @@ pub struct GhostFeeds {
     feeds: BTreeMap<ZoneId, Feed>,
     /// Where the entities that were handed off in this tick went.
     pub handed: BTreeMap<EntityId, ZoneId>,
-    out: BitWriter,
+    page: Page,
 }
 
 impl GhostFeeds {
@@ -61,12 +53,12 @@ impl GhostFeeds {
             .filter(|other| *other != zone && zone.instance().is_none());
         let feed = |other| {
             let band = layout.rect(other).grown(band_mm);
-            (other, Feed { band, sent: FxHashMap::default(), number: 0, sent_us: 0, drowsy: false })
+            (other, Feed { records: Records::new(band), number: 0, sent_us: 0, drowsy: false })
         };
         GhostFeeds {
             feeds: near.map(feed).collect(),
             handed: BTreeMap::new(),
-            out: BitWriter::default(),
+            page: Page::default(),
         }
     }
 
@@ -74,92 +66,61 @@ impl GhostFeeds {
         self.feeds.keys().copied()
     }
 
+    /// Whether every feed has sent its first frame, and all its news.
     pub fn have_begun(&self) -> bool {
-        self.feeds.values().all(|feed| feed.number > 0)
+        self.feeds.values().all(|feed| feed.number > 0 && !feed.records.is_behind())
     }
 
     /// Starts a feed over, and says whether it had begun.
     pub fn restart(&mut self, zone: ZoneId) -> bool {
         self.feeds.get_mut(&zone).is_some_and(|feed| {
-            feed.sent.clear();
+            feed.records = Records::new(feed.records.band);
             std::mem::take(&mut feed.number) > 0
         })
     }
 }
 
-pub fn event_to_proto((id, audience, event): &Shown) -> GhostEvent {
-    let (entity, secret) = (records::id_to_proto(id.entity), *audience == Audience::Confidants);
-    GhostEvent { entity, index: id.index, event: event.clone(), secret }
+/// The events for one frame. If they are too much, those who emitted most lose some, which is counted.
+pub fn frame_events<'a>(
+    events: impl Iterator<Item = &'a Shown>,
+    counts: &mut Counts,
+) -> Vec<GhostEvent> {
+    let mut events: Vec<_> = events.collect();
+    let size = |(id, _, event): &&Shown| (id.entity, event.len() + EVENT_OVERHEAD_BYTES);
+    let dropped = keep_fair_share(&mut events, (MAX_EVENT_BYTES, None), size);
+    counts.add(Count::Event, dropped.len() as u64);
+    let to_proto = |(id, audience, event): &Shown| {
+        let (entity, secret) = (id_to_proto(id.entity), *audience == Audience::Confidants);
+        GhostEvent { entity, index: id.index, event: event.clone(), secret }
+    };
+    events.into_iter().map(to_proto).collect()
 }
 
-impl Feed {
-    /// Writes the news of one figure, and says whether it concerns this neighbour.
-    fn write<P: State>(
-        &mut self,
-        (scene, slot): (&Scene<P>, Slot),
-        (passports, handed): (&BTreeMap<EntityId, Passport>, &BTreeMap<EntityId, ZoneId>),
-        out: &mut BitWriter,
-    ) -> bool {
-        let (figure, now) = (&scene[slot], scene.tick());
-        let sent = self.sent.get(&slot).copied();
-        let inside = self.band.contains(figure.pos);
-        if sent.is_none() && !(inside && figure.local) {
-            return false;
-        }
-        let start = |out: &mut BitWriter, kind| {
-            out.bits(kind, kind::BITS);
-            out.number(slot as u64, 6);
-        };
-        let latest = figure.track.latest();
-        match sent.and_then(|number| figure.track.numbered(number)) {
-            Some(mut base) => {
-                while let Some(next) = figure.track.numbered(base.number.wrapping_add(1)) {
-                    start(out, kind::DELTA);
-                    write_delta(&next, &base, now, out);
-                    base = next;
-                }
-            }
-            None => {
-                start(out, kind::ENTER);
-                write_id(figure.id, out);
-                out.number(passports.get(&figure.id).map_or(0, |passport| passport.moves), 2);
-                write_whole(&latest, now, out);
-            }
-        }
-        if inside && figure.local && !figure.removed {
-            self.sent.insert(slot, latest.number);
-            return true;
-        }
-        self.sent.remove(&slot);
-        match handed.get(&figure.id).filter(|_| inside) {
-            Some(zone) => {
-                start(out, kind::HANDED);
-                out.number(zone.0.into(), 12);
-            }
-            None => start(out, kind::REMOVE),
-        }
-        true
+impl Travels for (&BTreeMap<EntityId, Passport>, &BTreeMap<EntityId, ZoneId>) {
+    fn moves(&self, id: EntityId) -> u64 {
+        self.0.get(&id).map_or(0, |passport| passport.moves)
+    }
+
+    fn handed_to(&self, id: EntityId) -> Option<ZoneId> {
+        self.1.get(&id).copied()
     }
 }
 
 impl<G: Game> Shard<G> {
     pub(super) fn feed_ghosts(&mut self, events: &[Shown]) {
-        let (scene, GhostFeeds { feeds, handed, out }) =
+        let (scene, GhostFeeds { feeds, handed, page }) =
             (self.world.scene(), &mut self.ghost_feeds);
         let own = |id: EntityId| {
             let figure = &scene[scene.slot_of(id)?];
             (figure.local || handed.contains_key(&id)).then_some(figure.pos)
         };
         for (zone, feed) in feeds {
-            out.clear();
-            let (starting, mut concerned) = (feed.number == 0, false);
-            let write =
-                |slot| concerned |= feed.write((scene, slot), (&self.passports, handed), out);
-            if starting {
-                scene.figures().map(|(slot, _)| slot).for_each(write);
+            let (starting, travels) = (feed.number == 0, (&self.passports, &*handed));
+            let concerned = if starting {
+                feed.records.write((scene, scene.figures().map(|(slot, _)| slot)), &travels, page)
             } else {
-                scene.touched().iter().copied().for_each(write);
-            }
+                feed.records.write((scene, scene.touched().iter().copied()), &travels, page)
+            };
             let empty = !starting && !concerned;
             let drowsy = empty && self.drowsy;
             let both_doze = drowsy && feed.drowsy && self.ghosts.is_drowsy(*zone);
@@ -167,23 +128,23 @@ impl<G: Game> Shard<G> {
             if empty && self.now_us - feed.sent_us < heartbeat_us {
                 continue;
             }
-            out.bits(kind::END, kind::BITS);
             let near = events.iter().filter(|(id, audience, _)| {
                 let seen = matches!(audience, Audience::Observers | Audience::Confidants)
                     && id.tick == scene.tick();
-                seen && own(id.entity).is_some_and(|pos| feed.band.contains(pos))
+                seen && own(id.entity).is_some_and(|pos| feed.records.band.contains(pos))
             });
-            let events = near.map(event_to_proto);
+            let events = frame_events(near, &mut self.counts);
             self.peers.to(*zone).ghosts = Some(GhostFrame {
                 tick: scene.tick().0,
                 number: feed.number,
                 fingerprint: self.build.0,
-                records: Bytes::copy_from_slice(out.bytes()),
-                events: events.collect(),
+                records: page.take(),
+                events,
                 drowsy,
             });
             (feed.number, feed.sent_us, feed.drowsy) = (feed.number + 1, self.now_us, drowsy);
         }
         handed.clear();
+        self.counts.add(Count::Oversized, std::mem::take(&mut page.oversized));
     }
 }

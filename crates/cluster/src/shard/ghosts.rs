@@ -14,7 +14,8 @@ use zoneweave_wire::EventId;
 use zoneweave_wire::record::{Record, read_id};
 
 use super::Shard;
-use super::ghost_feed::{DROWSY_HEARTBEAT_US, kind};
+use super::ghost_feed::DROWSY_HEARTBEAT_US;
+use super::ghost_feed::records::{kind, split_record};
 use super::tick::Shown;
 use crate::{Count, Counts, MS, SECOND, records};
 
@@ -89,7 +90,7 @@ impl<P: State> Ghosts<P> {
     /// Whether every feed is in step, and has brought nothing but a few empty frames.
     pub fn are_settled(&self) -> bool {
         let is_empty = |frame: &GhostFrame| {
-            frame.number > 0 && frame.events.is_empty() && frame.records == [kind::END as u8][..]
+            frame.number > 0 && frame.events.is_empty() && frame.records.is_empty()
         };
         let settled = |Source { next, queue, .. }: &Source<P>| {
             next.is_some() && queue.len() < MOST_QUEUED / 4 && queue.iter().all(is_empty)
@@ -179,49 +180,63 @@ impl Roll {
 }
 
 impl<P: State> Source<P> {
+    /// Applies a frame, and returns how many of its records could not be read. Each of those costs only
+    /// its own ghost.
     fn apply(
         &mut self,
         (from, now_us): (ZoneId, u64),
         frame: &GhostFrame,
         (roll, scene, scratch): (&mut Roll, &mut Scene<P>, &mut BitWriter),
-    ) -> Decoded<()> {
-        const UNKNOWN: DecodeError = DecodeError::Invalid("ghost");
-        let (input, tick) = (&mut BitReader::new(&frame.records), Tick(frame.tick));
-        loop {
-            let kind = input.bits(kind::BITS)?;
-            if kind == kind::END {
-                return input.finish();
-            }
-            let slot = input.number(6)?;
-            match kind {
-                kind::ENTER => {
-                    let (id, moves) = (read_id(input)?, input.number(2)?);
-                    let track = Record::read_whole(input, tick, scratch)?.into_track();
-                    let mirrored = Mirrored { id, moves, track };
-                    roll.show(from, &mirrored, scene);
-                    let replaced = self.mirror.insert(slot, mirrored).filter(|old| old.id != id);
-                    replaced.iter().for_each(|old| roll.drop_from(from, old, scene));
-                }
-                kind::DELTA => {
-                    let mirrored = self.mirror.get_mut(&slot).ok_or(UNKNOWN)?;
-                    let (record, base) = Record::read_delta(input, tick, &mirrored.track, scratch)?;
-                    mirrored.track.forget_before(base);
-                    record.extend(&mut mirrored.track);
-                    roll.show(from, mirrored, scene);
-                }
-                kind::REMOVE => {
-                    roll.drop_from(from, &self.mirror.remove(&slot).ok_or(UNKNOWN)?, scene)
-                }
-                kind::HANDED => {
-                    let owner = ZoneId(input.number(12)?);
-                    let mirrored = self.mirror.remove(&slot).ok_or(UNKNOWN)?;
-                    if roll.is_from(from, &mirrored) {
-                        roll.expect(mirrored.id, Ghost { owner, moves: mirrored.moves }, now_us);
-                    }
-                }
-                _ => return Err(UNKNOWN),
+    ) -> Decoded<u64> {
+        let (mut records, mut unreadable) = (&frame.records[..], 0);
+        while !records.is_empty() {
+            let input = &mut BitReader::new(split_record(&mut records).ok_or(DecodeError::Short)?);
+            let record = (input.bits(kind::BITS)?, input.number(6)?, Tick(frame.tick));
+            if self.apply_record((from, now_us), record, input, (roll, scene, scratch)).is_err() {
+                unreadable += 1;
+                self.mirror
+                    .remove(&record.1)
+                    .iter()
+                    .for_each(|old| roll.drop_from(from, old, scene));
             }
         }
+        Ok(unreadable)
+    }
+
+    fn apply_record(
+        &mut self,
+        (from, now_us): (ZoneId, u64),
+        (kind, slot, tick): (u64, u32, Tick),
+        input: &mut BitReader<'_>,
+        (roll, scene, scratch): (&mut Roll, &mut Scene<P>, &mut BitWriter),
+    ) -> Decoded<()> {
+        const UNKNOWN: DecodeError = DecodeError::Invalid("ghost");
+        match kind {
+            kind::ENTER => {
+                let (id, moves) = (read_id(input)?, input.number(2)?);
+                let track = Record::read_whole(input, tick, scratch)?.into_track();
+                let mirrored = Mirrored { id, moves, track };
+                roll.show(from, &mirrored, scene);
+                let replaced = self.mirror.insert(slot, mirrored).filter(|old| old.id != id);
+                replaced.iter().for_each(|old| roll.drop_from(from, old, scene));
+            }
+            kind::DELTA => {
+                let mirrored = self.mirror.get_mut(&slot).ok_or(UNKNOWN)?;
+                let (record, base) = Record::read_delta(input, tick, &mirrored.track, scratch)?;
+                mirrored.track.forget_before(base);
+                record.extend(&mut mirrored.track);
+                roll.show(from, mirrored, scene);
+            }
+            kind::REMOVE => roll.drop_from(from, &self.mirror.remove(&slot).ok_or(UNKNOWN)?, scene),
+            _ => {
+                let owner = ZoneId(input.number(12)?);
+                let mirrored = self.mirror.remove(&slot).ok_or(UNKNOWN)?;
+                if roll.is_from(from, &mirrored) {
+                    roll.expect(mirrored.id, Ghost { owner, moves: mirrored.moves }, now_us);
+                }
+            }
+        }
+        input.finish()
     }
 
     /// Stops the ghosts of a silent zone. They then differ from the feed, which must start over.
@@ -252,10 +267,13 @@ impl<G: Game> Shard<G> {
         for (&from, source) in sources {
             while let Some(frame) = source.queue.pop_front_if(|frame| Tick(frame.tick) < now) {
                 let old = (frame.number == 0).then(|| std::mem::take(&mut source.mirror));
-                if source.apply((from, now_us), &frame, (roll, scene, scratch)).is_err() {
-                    self.counts.bump(Count::GhostFrame);
-                    source.queue.clear();
-                    source.next = None;
+                match source.apply((from, now_us), &frame, (roll, scene, scratch)) {
+                    Ok(unreadable) => self.counts.add(Count::GhostFrame, unreadable),
+                    Err(_) => {
+                        self.counts.bump(Count::GhostFrame);
+                        source.queue.clear();
+                        source.next = None;
+                    }
                 }
                 if let Some(old) = old {
                     let kept: BTreeSet<_> = source.mirror.values().map(|m| m.id).collect();

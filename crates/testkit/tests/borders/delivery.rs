@@ -121,3 +121,15 @@ fn public_state_larger_than_a_packet_is_seen_across_a_border_and_through_a_hando
         assert_eq!(story(&mut cluster, *watcher, player(1)), [Told::Entered]);
     }
 }
+
+#[test]
+fn a_state_that_is_too_large_for_a_neighbour_stops_no_other_ghost() {
+    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(2, 1).frame_rate(30));
+    let [walker, watcher] = [(1, "250,100"), (2, "270,100")].map(|(id, pos)| cluster.join(id, pos));
+    spawn(&mut cluster, walker, at(160, 220), Life::Transient, vec![Act::Swell(1_100_000)]);
+    cluster.run(ms(500));
+    order(&mut cluster, walker, Act::SetHealth(7));
+    cluster.run(ms(500));
+    assert_eq!(cluster.client(watcher).other(player(1)).unwrap().public.health, 7);
+    assert_eq!((cluster.count(Count::GhostFrame), cluster.count(Count::Oversized)), (0, 1));
+}
