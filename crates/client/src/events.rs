@@ -37,6 +37,15 @@ pub enum ClientEvent<G: Game> {
         /// What happened.
         event: G::Event,
     },
+    /// Events were dropped, as more were emitted than this client's link carries. Those who emit most
+    /// lose theirs first. Around a change of zone, the count may include some that did arrive.
+    #[non_exhaustive]
+    EventsMissed {
+        /// Who emitted them, or `None` if there were too many to name.
+        entity: Option<EntityId>,
+        /// How many.
+        count: u64,
+    },
     /// A command was carried out, and its effects are stored.
     Reply(CommandId, G::Reply),
     /// The player is now in this zone. A game has nothing to do about it.

@@ -49,6 +49,8 @@ pub struct Stats {
     pub commands_confirmed: u64,
     /// Events that were dropped because the game did not read them.
     pub events_dropped: u64,
+    /// Events that the server dropped because the link could not carry them.
+    pub events_missed: u64,
     /// UDP payload bytes sent. In a browser, the game's own bytes, without QUIC's.
     pub bytes_up: u64,
     /// The same for bytes received.
