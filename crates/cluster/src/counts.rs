@@ -160,7 +160,9 @@ counts! {
         Event "event",
         /// Events and states past the size limit.
         Oversized "oversized",
-        /// Views ended by too many unacknowledged parcels.
+        /// Events that a client's budget could not carry, for each such client. It is told.
+        EventBacklog "event_backlog",
+        /// Views ended because their client stopped acknowledging parcels.
         ParcelBacklog "parcel_backlog",
         /// Ticks in which a view had more entities than places.
         ViewFull "view_full",

@@ -57,7 +57,7 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         source.push(&world, turn);
         let open = || Feed::open((0, player.into()), (&source, &world), &Missed::default());
         let feed = feed.get_or_insert_with(|| open().expect("a small world"));
-        let fed = feed.write(&source, &world, Receipt::default());
+        let fed = feed.write(&source, &world, (Receipt::default(), 1100));
         if let Some(opening) = fed.posted.bodies.first() {
             follower = Follower::open(0, (Arc::new(Replica), mode), &spoil(opening)).ok();
         }

@@ -143,3 +143,21 @@ fn an_entity_of_higher_priority_is_updated_more_often_under_a_tight_budget() {
     assert!(stage.count(Count::Deferred) > 0 && updates[0] > 400, "{updates:?}");
     assert!((2 * updates[0]..4 * updates[0]).contains(&updates[1]), "{updates:?}");
 }
+
+#[test]
+fn what_a_client_loses_to_a_flood_does_not_depend_on_a_concealed_one() {
+    let tape = |secret: u32| {
+        let mut stage = Cluster::new(two_zones());
+        let master = join(&mut stage, 1, 10);
+        for (cloaked, bytes) in [(true, secret), (false, 8000), (false, 10)] {
+            let id = stage.command(master, &Act::Spawn(200, look("", cloaked))).unwrap();
+            stage.command(master, &send(id, Act::Habit(vec![Act::Chatter(bytes)])));
+        }
+        let viewer = dial(&mut stage, 2, "200");
+        stage.tape(viewer);
+        stage.run(secs(8));
+        assert!(stage.client(viewer).stats().events_missed > 0);
+        stage.tape(viewer).to_vec()
+    };
+    assert!(tape(1) == tape(5000));
+}

@@ -58,6 +58,8 @@ pub enum Act {
     Shout(String),
     /// Says the `speech` of this length, which need not fit a command, and steps 10 m east.
     Recite(u32),
+    /// Says so many bytes.
+    Chatter(u32),
     Wear(Look),
     TrueSight(bool),
     /// To so many metres east.
@@ -119,6 +121,7 @@ fn perform(zone: &mut Zone<'_, Puppet>, me: &mut Entity<Puppet>, act: Act) -> Op
             zone.emit(speech(length));
             me.body_mut().pos.x += 10_000;
         }
+        Act::Chatter(bytes) => zone.emit(filler(bytes)),
         Act::Wear(look) => *me.public_mut() = look,
         Act::TrueSight(has) => me.hidden_mut().true_sight = has,
         Act::Warp(metres) => me.body_mut().teleport(at(metres)),

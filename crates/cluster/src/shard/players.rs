@@ -5,7 +5,7 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{CommandCursor, Continuity, Receipt, Traveller, down};
-use zoneweave_wire::DisconnectReason;
+use zoneweave_wire::{DisconnectReason, trim_carried};
 
 use super::Shard;
 use super::beside::Beside;
@@ -20,8 +20,6 @@ const AWAIT_SEAT_US: u64 = 400 * MS;
 const LEAST_LINGER_US: u64 = 2 * SECOND;
 /// The most ticks that a player makes up: those of the way here, and of the wait for a seat.
 const MOST_MADE_UP_MS: u64 = 2 * CATCH_UP_MS;
-/// Unacknowledged events go into a commit when their player moves, so this much of them is the most.
-const MOST_CARRIED_BYTES: usize = 64 << 10;
 
 pub struct Player<G: Game> {
     /// The highest session that has attached.
@@ -163,13 +161,9 @@ impl<G: Game> Shard<G> {
         }
         self.close_view(player);
         let state = self.players.get_mut(&player)?;
-        let events = state.carried.take()?.1;
-        // One large event may be on its way to a client that is not slow at all.
-        let sizes = || events.iter().map(Bytes::len);
-        if sizes().sum::<usize>() - sizes().max().unwrap_or(0) > MOST_CARRIED_BYTES {
-            self.drop_as_too_slow(player);
-            return None;
-        }
+        let mut events = state.carried.take()?.1;
+        let dropped = trim_carried(&mut events, player.into(), self.world.tick());
+        self.counts.add(Count::EventBacklog, dropped);
         state.carried = Some((self.world.tick(), events.clone()));
         Some(Continuity { events_only, ..state.inputs.continuity(self.build.0, events) })
     }

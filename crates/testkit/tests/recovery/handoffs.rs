@@ -1,6 +1,5 @@
 //! A fault between every two events of a handoff and of a gift, and handoffs that cannot go well.
 
-use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{ClientId, Cluster};
@@ -104,7 +103,7 @@ fn nobody_is_handed_to_a_zone_that_answers_but_takes_no_mail() {
 }
 
 #[test]
-fn a_client_far_behind_with_its_events_is_dropped_rather_than_have_them_stored() {
+fn a_client_far_behind_with_its_events_has_only_some_of_them_stored() {
     let mut cluster = Cluster::<Lab>::new(two_zones());
     let [deaf, well] = [1, 2].map(|player| settle(&mut cluster, player, "240,100"));
     cluster.stop_reading(deaf);
@@ -115,18 +114,18 @@ fn a_client_far_behind_with_its_events_is_dropped_rather_than_have_them_stored()
         Life::Durable,
         vec![Act::Every(1, vec![Act::Count; 100])],
     );
-    cluster.run(secs(3));
+    cluster.run(secs(4));
     assert!(is_playing(&cluster, deaf));
     cluster.hook_store(|store, now_us, request| {
         if let Request::Commit(commit) = &request {
             let largest = commit.writes.iter().flat_map(|write| &write.2).map(|v| v.len()).max();
-            assert!(largest < Some(64 << 10), "a record of {largest:?} bytes");
+            assert!(largest < Some(96 << 10), "a record of {largest:?} bytes");
         }
         store.apply(now_us, request)
     });
     [deaf, well].into_iter().for_each(|c| command(&mut cluster, c, Act::Teleport(at(270, 100))));
     cluster.run(ms(500));
-    assert_eq!(cluster.client(deaf).status(), Status::Disconnected(DisconnectReason::TooSlow));
+    assert!(is_playing(&cluster, deaf) && cluster.count(Count::EventBacklog) > 0);
     assert_eq!([1, 2].map(|player| cluster.entity(id(player)).unwrap().0), [EAST; 2]);
     assert_stall_under(&cluster, &[well], ms(150));
     assert_conserved(&mut cluster, 2);
