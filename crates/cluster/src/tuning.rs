@@ -11,7 +11,7 @@ pub struct Tuning {
     pub commit_ms: u64,
     /// How far a player sees. Ghosts reach 20 m past this, or past the game's reach if that is more.
     pub view_radius_mm: i32,
-    /// The most that one client is sent in datagrams in one tick.
+    /// The most that one client is sent in one tick, in snapshots and events together.
     pub budget_bytes: u32,
     /// The most that lag compensation goes back.
     pub rewind_ms: u64,

@@ -42,7 +42,7 @@ pub struct Tunables {
     #[arg(long, value_name = "METRES", default_value_t = Tuning::default().view_radius_mm / 1000)]
     #[arg(value_parser = value_parser!(i32).range(1..=1000))]
     view_radius: i32,
-    /// The most that one client is sent in datagrams in one tick
+    /// The most that one client is sent in one tick, in snapshots and events together
     #[arg(long, value_name = "BYTES", default_value_t = Tuning::default().budget_bytes)]
     #[arg(value_parser = value_parser!(u32).range(200..=4400))]
     budget_bytes: u32,
