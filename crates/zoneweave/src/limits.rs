@@ -7,6 +7,9 @@ use crate::{SendError, State};
 /// takes on the wire.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
 
+/// Of that, what is kept for the message around an event or a state.
+const HEADER_BYTES: usize = 1024;
+
 /// The most that an entity takes when saved, if it is to change zones. It is half of what a message
 /// between zones holds, as a handoff that did not fit would hold up all mail behind it.
 pub const MAX_ENTITY_BYTES: usize = 8 << 20;
@@ -62,6 +65,6 @@ pub(crate) fn wire_bytes<T: State>(
     scratch.clear();
     value.encode(scratch);
     Some(scratch.bytes().len())
-        .filter(|bytes| *bytes <= MAX_VALUE_BYTES)
+        .filter(|bytes| *bytes + HEADER_BYTES <= MAX_VALUE_BYTES)
         .ok_or(LimitError::TooLarge)
 }
