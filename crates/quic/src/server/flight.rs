@@ -5,18 +5,23 @@
 //! QUIC, so its bytes pay for this answer alone and a forged one is amplified at most threefold,
 //! as QUIC requires.
 
+use ring::digest::{SHA256, digest};
+
 const LONG_HEADER: u8 = 0x80;
 /// The least that a client's Initial may be, and the most that the server puts in a packet.
 const FULL_PACKET_BYTES: usize = 1_200;
 const MAX_PACKETS: usize = 3;
 
-/// A packet's authentication tag, which tells it from any other.
+/// A hash of a whole UDP payload. No part of one will do: it may hold several packets, and a client
+/// may fill it with the same padding each time.
 pub(super) type Fingerprint = [u8; 16];
 
 /// `None` unless this is a full-size handshake packet.
 pub(super) fn fingerprint(packet: &[u8]) -> Option<Fingerprint> {
-    let eligible = packet.len() >= FULL_PACKET_BYTES && packet[0] & LONG_HEADER != 0;
-    packet.last_chunk().filter(|_| eligible).copied()
+    if packet.len() < FULL_PACKET_BYTES || packet[0] & LONG_HEADER == 0 {
+        return None;
+    }
+    digest(&SHA256, packet).as_ref().first_chunk().copied()
 }
 
 #[derive(Default)]
