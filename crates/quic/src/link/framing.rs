@@ -1,7 +1,4 @@
-//! Messages on the stream: a 32-bit little-endian length, then that many bytes.
-//!
-//! A length is judged before any of its body is read, and nothing past the current message is
-//! taken from QUIC, so a reader that stops also stops granting flow-control credit.
+//! Writes messages to a QUIC stream, and reads them from one.
 
 use std::collections::VecDeque;
 
@@ -10,8 +7,7 @@ use quinn_proto::{ReadError, RecvStream, SendStream, WriteError};
 
 use super::{Backlog, CloseReason};
 use crate::MAX_BACKLOG_BYTES;
-
-const PREFIX_BYTES: usize = 4;
+use crate::streams::{Chunk, End, MessageReader, PREFIX_BYTES};
 
 /// Messages that flow control has not yet let into QUIC. When full, it refuses the newest.
 #[derive(Default)]
@@ -55,13 +51,8 @@ impl Writer {
     }
 }
 
-/// The part of one incoming message that has arrived.
 #[derive(Default)]
-pub(super) struct Reader {
-    /// Known once the prefix is complete. Until then `partial` holds the prefix.
-    body_bytes: Option<usize>,
-    partial: Vec<u8>,
-}
+pub(super) struct Reader(MessageReader);
 
 impl Reader {
     pub fn read(
@@ -69,28 +60,31 @@ impl Reader {
         mut stream: RecvStream<'_>,
         limit_bytes: usize,
     ) -> Result<Option<Bytes>, CloseReason> {
-        let mut chunks = stream.read(true).map_err(|_| CloseReason::StreamEnded)?;
-        let result = loop {
-            let missing_bytes = self.body_bytes.unwrap_or(PREFIX_BYTES) - self.partial.len();
-            if missing_bytes > 0 {
-                match chunks.next(missing_bytes) {
-                    Ok(Some(chunk)) => self.partial.extend_from_slice(&chunk.bytes),
-                    Err(ReadError::Blocked) => break Ok(None),
-                    Ok(None) | Err(ReadError::Reset(_)) => break Err(CloseReason::StreamEnded),
-                }
-            } else if self.body_bytes.take().is_some() {
-                break Ok(Some(std::mem::take(&mut self.partial).into()));
-            } else {
-                let body_bytes = self.partial.as_slice().get_u32_le() as usize;
-                if body_bytes > limit_bytes {
-                    break Err(CloseReason::MessageTooLarge);
-                }
-                self.partial.clear();
-                self.body_bytes = Some(body_bytes);
+        Ok(self.0.read(limit_bytes, |max_bytes| read_chunk(&mut stream, max_bytes))?)
+    }
+}
+
+pub(crate) fn read_chunk(stream: &mut RecvStream<'_>, max_bytes: usize) -> Chunk {
+    let mut chunks = stream.read(true).map_err(|_| End::StreamEnded)?;
+    let chunk = chunks.next(max_bytes);
+    // Both ends transmit after reading in any case.
+    let _ = chunks.finalize();
+    match chunk {
+        Ok(Some(chunk)) => Ok(Some(chunk.bytes)),
+        Err(ReadError::Blocked) => Ok(None),
+        Ok(None) | Err(ReadError::Reset(_)) => Err(End::StreamEnded),
+    }
+}
+
+impl From<End> for CloseReason {
+    fn from(end: End) -> CloseReason {
+        match end {
+            End::Closed(code) => CloseReason::Application(code),
+            End::StreamEnded => CloseReason::StreamEnded,
+            End::MessageTooLarge => CloseReason::MessageTooLarge,
+            End::NotWebTransport(why) => {
+                CloseReason::Other(format!("not a WebTransport client: {why}"))
             }
-        };
-        // Both ends transmit after reading in any case.
-        let _ = chunks.finalize();
-        result
+        }
     }
 }
