@@ -10,6 +10,7 @@
 //! | none | [`Impairment`] and [`Pipe`]: a bad network, in any kind of time |
 //! | `server` | `Server`: every connection of one socket, in one loop |
 //! | `client` | `Dialer` and `Connection` |
+//! | `webtransport` | `streams`: the framing that a server reads, alone, for the fuzzer |
 
 #[cfg(feature = "client")]
 mod client;
@@ -18,6 +19,8 @@ mod impairment;
 mod link;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(any(feature = "link", feature = "webtransport"))]
+pub mod streams;
 #[cfg(test)]
 mod tests;
 

@@ -5,7 +5,7 @@
 
 mod close;
 mod congestion;
-mod framing;
+pub(crate) mod framing;
 pub(crate) mod tuning;
 pub(crate) mod tunnel;
 
@@ -147,10 +147,8 @@ impl Link {
                     }
                     (self.tunnel, stirred) = ((self.open_tunnel)(&mut self.quic), true);
                 }
-                Event::Stream(StreamEvent::Opened { .. } | StreamEvent::Readable { .. }) => {
-                    stirred = true;
-                }
                 Event::Stream(StreamEvent::Stopped { .. }) => stopped = true,
+                Event::Stream(_) => stirred = true,
                 Event::ConnectionLost { reason } => lost = Some(reason),
                 _ => {}
             }

@@ -9,6 +9,7 @@ mod counters;
 mod flight;
 mod identity;
 mod peers;
+mod probe;
 mod socket;
 mod web;
 
@@ -261,6 +262,10 @@ impl Server {
     }
 
     fn handle_packet(&mut self, now: Instant, from: SocketAddr, packet: BytesMut) {
+        if let Some(answer) = probe::answer(&packet) {
+            self.outbox.buffer().extend(answer);
+            return self.outbox.commit(from, &self.socket, &mut self.counters);
+        }
         let heard = flight::fingerprint(&packet);
         match self.endpoint.handle(now, from, None, None, packet, self.outbox.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
