@@ -4,7 +4,7 @@
 export default function init(): Promise<unknown>;
 
 export class Session {
-  constructor(gateway: string, certificateHash: string | undefined, token: string);
+  constructor(gateways: string[], certificateHash: string | undefined, token: string);
   steer(east: number, north: number, aim: number, blaster: boolean, rifle: boolean): void;
   /** A `Frame`, as JSON. */
   frame(nowMs: number, prediction: boolean, smoothing: boolean): string;

@@ -41,9 +41,9 @@ async function logIn(name) {
   const asking = fetch("login", { method: "POST", headers: { "content-type": "application/json" }, body });
   const [response] = await Promise.all([asking, init()]);
   if (!response.ok) throw new Error(`the login was refused: ${await response.text()}`);
-  /** @type {{gateway: string, certificate_hash?: string, token: string}} */
+  /** @type {{gateway: string | string[], certificate_hash?: string, token: string}} */
   const { gateway, certificate_hash, token } = await response.json();
-  return new Session(gateway, certificate_hash, token);
+  return new Session([gateway].flat(), certificate_hash, token);
 }
 
 /**

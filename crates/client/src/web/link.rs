@@ -1,62 +1,17 @@
 //! One WebTransport session, as events. `socket.js` does the waiting, and this the framing.
 
 use bytes::{Buf, Bytes, BytesMut};
-use wasm_bindgen::prelude::wasm_bindgen;
 use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
 use zoneweave_wire::DisconnectReason;
 
 use super::network::{Lane, Weather};
-use crate::transport::{ConnectError, LinkEvent};
+use super::socket::Socket;
+use crate::transport::LinkEvent;
 
 const PREFIX_BYTES: usize = 4;
 
-#[wasm_bindgen(module = "/src/web/socket.js")]
-extern "C" {
-    fn objection(url: &str) -> Option<String>;
-
-    type Socket;
-    #[wasm_bindgen(constructor)]
-    fn new(url: &str, certificate_hash: Option<Vec<u8>>) -> Socket;
-    #[wasm_bindgen(method, getter)]
-    fn opened(this: &Socket) -> bool;
-    #[wasm_bindgen(method, getter)]
-    fn ended(this: &Socket) -> bool;
-    #[wasm_bindgen(method, getter)]
-    fn code(this: &Socket) -> Option<u32>;
-    #[wasm_bindgen(method, js_name = takeDatagram)]
-    fn take_datagram(this: &Socket) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method, js_name = takeChunk)]
-    fn take_chunk(this: &Socket) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method, js_name = sendDatagram)]
-    fn send_datagram(this: &Socket, bytes: Vec<u8>);
-    #[wasm_bindgen(method, js_name = sendChunk)]
-    fn send_chunk(this: &Socket, bytes: Vec<u8>);
-    #[wasm_bindgen(method)]
-    fn close(this: &Socket, code: u32);
-}
-
-/// A gateway that this browser is able to dial.
-#[derive(Clone)]
-pub struct Target {
-    url: String,
-    certificate_hash: Option<[u8; 32]>,
-}
-
-impl Target {
-    pub fn new(gateway: &str, certificate_hash: Option<&str>) -> Result<Target, ConnectError> {
-        let url = format!("https://{gateway}/");
-        if let Some(why) = objection(&url) {
-            return Err(ConnectError(format!("gateway {gateway:?}: {why}")));
-        }
-        let certificate_hash = certificate_hash.map(|text| hex::FromHex::from_hex(text.trim()));
-        let wrong = |_| ConnectError("a certificate's hash is 64 hexadecimal digits".into());
-        Ok(Target { url, certificate_hash: certificate_hash.transpose().map_err(wrong)? })
-    }
-}
-
 pub struct Link {
-    target: Target,
-    /// Made once the network lets a handshake through.
+    /// `None` until a handshake has succeeded.
     socket: Option<Socket>,
     opened: bool,
     /// The socket's end is in `down`.
@@ -69,9 +24,17 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(target: Target, seed: u64) -> Link {
+    pub fn new(seed: u64) -> Link {
         let (up, down, unframed) = (Lane::new(seed), Lane::new(!seed), BytesMut::new());
-        Link { target, socket: None, opened: false, ended: false, over: false, unframed, up, down }
+        Link { socket: None, opened: false, ended: false, over: false, unframed, up, down }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.socket.is_none()
+    }
+
+    pub fn attach(&mut self, socket: Socket) {
+        self.socket = Some(socket);
     }
 
     pub fn is_over(&self) -> bool {
@@ -123,10 +86,6 @@ impl Link {
     }
 
     pub fn flush(&mut self, weather: Weather) {
-        if !weather.cut {
-            let Target { url, certificate_hash } = &self.target;
-            self.socket.get_or_insert_with(|| Socket::new(url, certificate_hash.map(Vec::from)));
-        }
         while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(weather)) {
             match event {
                 LinkEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),

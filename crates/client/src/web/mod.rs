@@ -3,8 +3,11 @@
 //! Build for `wasm32-unknown-unknown` and run wasm-bindgen, as `wasm-pack build --target web` does.
 //! Poll on each animation frame. A tab in the background gets none, and reconnects when it is back.
 
+mod dialer;
 mod link;
 mod network;
+mod schedule;
+mod socket;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +15,8 @@ use bytes::Bytes;
 use zoneweave::Game;
 use zoneweave_wire::DisconnectReason;
 
-use self::link::{Link, Target};
+use self::dialer::Dialer;
+use self::link::Link;
 pub use self::network::Network;
 use crate::Client;
 use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
@@ -27,8 +31,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Gateways as `host:port`, which are tried in turn. Their certificates must come from an authority
-    /// that the browser trusts, unless a hash is given.
+    /// Gateways as `host:port`, which are tried in turn from a random one. Their certificates must come
+    /// from an authority that the browser trusts, unless a hash is given.
     pub fn new(gateways: impl IntoIterator<Item = impl Into<String>>) -> Options {
         let gateways = gateways.into_iter().map(Into::into).collect();
         Options { gateways, certificate_hash: None, network: Network::default() }
@@ -51,35 +55,43 @@ impl<G: Game> Client<G> {
     /// `Disconnected`. A browser does not say why a handshake failed, so an untrusted certificate and a
     /// gateway that refuses connections both show as `Unreachable`.
     pub fn connect_web(options: &Options, token: impl Into<String>) -> Result<Self, ConnectError> {
-        let target = |gateway: &String| Target::new(gateway, options.certificate_hash.as_deref());
-        let targets: Vec<_> = options.gateways.iter().map(target).collect::<Result<_, _>>()?;
-        if targets.is_empty() {
-            return Err(ConnectError("no gateway address was given".into()));
-        }
+        let dialer = Dialer::new(&options.gateways, options.certificate_hash.as_deref())?;
         let network = options.network.clone();
-        let web = Web { targets, network, links: BTreeMap::new(), dialed: 0, bytes: (0, 0) };
+        let web = Web { dialer, network, links: BTreeMap::new(), dialed: 0, bytes: (0, 0) };
         Ok(Client::over(Box::new(web), token.into()))
     }
 }
 
+/// A link is not one handshake here. The dialer makes as many as the browser can afford, and the first
+/// that succeeds goes to the newest link.
 struct Web {
-    targets: Vec<Target>,
+    dialer: Dialer,
     network: Network,
     links: BTreeMap<LinkId, Link>,
     dialed: LinkId,
     bytes: (u64, u64),
 }
 
+impl Web {
+    fn waiting_link(&mut self) -> Option<&mut Link> {
+        self.links.values_mut().next_back().filter(|link| link.is_waiting())
+    }
+}
+
 impl Transport for Web {
     fn dial(&mut self) -> LinkId {
-        let target = self.targets[self.dialed as usize % self.targets.len()].clone();
         self.dialed += 1;
-        self.links.insert(self.dialed, Link::new(target, self.dialed));
+        self.links.insert(self.dialed, Link::new(self.dialed));
         self.dialed
     }
 
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
         let weather = self.network.weather();
+        let is_wanted = self.waiting_link().is_some();
+        if let Some((session, link)) = self.dialer.take_session(is_wanted).zip(self.waiting_link())
+        {
+            link.attach(session);
+        }
         for (&id, link) in &mut self.links {
             link.receive(weather, |event| {
                 if let LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) = &event {
@@ -111,6 +123,8 @@ impl Transport for Web {
 
     fn flush(&mut self) {
         let weather = self.network.weather();
+        let is_wanted = !weather.cut && self.waiting_link().is_some();
+        self.dialer.handle_time(weather.now_us, is_wanted);
         self.links.values_mut().for_each(|link| link.flush(weather));
     }
 

@@ -6,6 +6,10 @@ const MOST_UNREAD_DATAGRAMS = 512;
 const MOST_UNREAD_BYTES = 1 << 20;
 /** With this many datagrams unsent, a new one is dropped. Each repeats the inputs before it. */
 const MOST_UNSENT_DATAGRAMS = 8;
+/** A probe is resent for 1.75 s, and the rest is for the last answer to arrive. */
+const PROBE_TIMEOUT_MS = 3000;
+/** The gateway refuses a probe with 403, of which Chromium may report only the last two digits. */
+const PROBE_REFUSALS = [403, 3];
 
 /** A stream fails only with its session, which is reported by itself. */
 const ignore = () => {};
@@ -21,6 +25,50 @@ export function objection(url) {
   }
   const parsed = URL.parse(url);
   return parsed?.pathname === "/" && !parsed.hash ? undefined : "expected HOST:PORT";
+}
+
+/**
+ * Whether this is Chromium, or built on it. Its throttle is nothing that a page can ask about.
+ * @returns {boolean}
+ */
+export function penalisesFailedHandshakes() {
+  return /Chrom(e|ium)\//.test(navigator.userAgent);
+}
+
+/**
+ * Asks whether UDP gets to a gateway and back, with no handshake. WebRTC is told that the gateway is a
+ * relay, and sends it a STUN request, which it refuses. Nothing else is contacted, and no address is gathered.
+ */
+export class Probe {
+  answered = false;
+  ended = false;
+
+  /** @param {string} url */
+  constructor(url) {
+    // Without WebRTC it ends unanswered.
+    this.#run(new URL(url))
+      .catch(ignore)
+      .finally(() => (this.ended = true));
+  }
+
+  /**
+   * @param {URL} gateway
+   * @returns {Promise<void>}
+   */
+  async #run({ hostname, port }) {
+    const relay = { urls: `turn:${hostname}:${port || 443}?transport=udp`, username: "probe", credential: "probe" };
+    const peer = new RTCPeerConnection({ iceServers: [relay], iceTransportPolicy: "relay" });
+    try {
+      this.answered = await new Promise((resolve, reject) => {
+        setTimeout(resolve, PROBE_TIMEOUT_MS, false);
+        peer.onicecandidateerror = ({ errorCode }) => PROBE_REFUSALS.includes(errorCode) && resolve(true);
+        peer.createDataChannel("probe");
+        peer.setLocalDescription().catch(reject);
+      });
+    } finally {
+      peer.close();
+    }
+  }
 }
 
 export class Socket {
@@ -71,7 +119,7 @@ export class Socket {
   sendDatagram(bytes) {
     if (this.#datagramWriter && this.#unsent < MOST_UNSENT_DATAGRAMS) {
       this.#unsent += 1;
-      this.#datagramWriter.write(bytes).then(() => (this.#unsent -= 1), ignore);
+      this.#datagramWriter.write(bytes).catch(ignore).finally(() => (this.#unsent -= 1));
     }
   }
 

@@ -1,0 +1,192 @@
+//! When a browser starts a handshake, and with which gateway. It has no clock and no socket.
+//!
+//! Chromium counts a page's handshakes that are under way, or that failed or were abandoned in the last
+//! five minutes. It holds a new one back for 10 ms, doubled for each after the first, up to a minute.
+//! So a page that retries through an outage locks itself out. There, once two have failed, a handshake
+//! waits until a gateway has answered a *probe*, which costs nothing when it fails.
+
+use std::collections::VecDeque;
+
+use crate::{MS, SECOND};
+
+/// Between the first handshakes with different gateways.
+const STAGGER_US: u64 = 500 * MS;
+/// Between handshakes, once every gateway has been tried.
+const RETRY_US: u64 = 3 * SECOND;
+
+/// Chromium's five minutes, and the longest that it lets a handshake run before them.
+const PENALTY_US: u64 = 310 * SECOND;
+/// This many failures delay a handshake by about 20 ms, and this many by about 320 ms.
+const FREE_FAILURES: usize = 2;
+const CHEAP_FAILURES: usize = 6;
+/// Chromium resends a handshake for 2.1 s. At this pace no gap is over 4 s, and an outage of 45 s
+/// costs eight failures, or about 1.3 s.
+const PENALISED_RETRY_US: u64 = 6 * SECOND;
+/// Where probes have worked, a cheap handshake still goes out this often, as a new network may drop them.
+const UNPROBED_RETRY_US: u64 = 30 * SECOND;
+
+/// Between probes of one gateway, and of any two. Each is resent for 1.75 s.
+const REPROBE_US: u64 = 2 * SECOND;
+const PROBE_STAGGER_US: u64 = 250 * MS;
+/// A handshake that is younger than this needs no second one because its gateway has answered a probe.
+const YOUNG_US: u64 = SECOND;
+
+/// What to start, with a gateway's place in the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Handshake(usize),
+    Probe(usize),
+}
+
+/// What Chromium holds against a page. It outlasts any one client.
+#[derive(Default)]
+pub struct Penalties {
+    /// When each handshake that has not succeeded was started, oldest first.
+    failures_us: VecDeque<u64>,
+    /// False in a worker, and where WebRTC is turned off.
+    probes_work: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Gateway {
+    dialed_us: Option<u64>,
+    probed_us: Option<u64>,
+    /// It has answered a probe since it was last dialed.
+    answered: bool,
+    /// When it was last dialed because it had answered. It may answer probes and refuse handshakes.
+    dialed_on_answer_us: Option<u64>,
+}
+
+/// One search for a connection, from when one is wanted until one opens or is no longer wanted.
+struct Search {
+    began_us: u64,
+    gateways: Vec<Gateway>,
+}
+
+pub struct Schedule {
+    gateways: usize,
+    /// The gateway whose turn it is.
+    next: usize,
+    search: Option<Search>,
+}
+
+impl Schedule {
+    /// Clients spread over the gateways if each is given a random `first`.
+    pub fn new(gateways: usize, first: usize) -> Schedule {
+        Schedule { gateways, next: first % gateways, search: None }
+    }
+
+    /// No connection is wanted now.
+    pub fn handle_idle(&mut self) {
+        self.search = None;
+    }
+
+    /// The handshake that began at `began_us` has succeeded.
+    pub fn handle_opened(&mut self, began_us: u64, penalties: Option<&mut Penalties>) {
+        self.search = None;
+        if let Some(Penalties { failures_us, .. }) = penalties {
+            let own = failures_us.iter().position(|other_us| *other_us == began_us);
+            own.and_then(|own| failures_us.remove(own));
+        }
+    }
+
+    /// A gateway's session is the one in use. If it refuses the login, the turn is that of the
+    /// gateway after it, whichever others were raced.
+    pub fn handle_chosen(&mut self, gateway: usize) {
+        self.next = (gateway + 1) % self.gateways;
+    }
+
+    pub fn handle_answer(&mut self, gateway: usize, penalties: &mut Penalties) {
+        penalties.probes_work = true;
+        if let Some(search) = &mut self.search {
+            search.gateways[gateway].answered = true;
+        }
+    }
+
+    /// Call it until it gives nothing, whenever a connection is wanted. `penalties` is `None` in a
+    /// browser that gives none.
+    pub fn poll(&mut self, now_us: u64, mut penalties: Option<&mut Penalties>) -> Option<Step> {
+        let count = self.gateways;
+        let begin = || Search { began_us: now_us, gateways: vec![Gateway::default(); count] };
+        let search = self.search.get_or_insert_with(begin);
+        let in_turn = (self.next..count).chain(0..self.next);
+        if let Some(penalties) = &mut penalties {
+            penalties.failures_us.retain(|began_us| now_us < began_us + PENALTY_US);
+            if let Some(gateway) = search.take_probe(now_us, in_turn.clone()) {
+                return Some(Step::Probe(gateway));
+            }
+        }
+        let gateway = search.take_answered(now_us, in_turn).or_else(|| {
+            search.may_dial_unprobed(now_us, penalties.as_deref()).then_some(self.next)
+        })?;
+        search.gateways[gateway].dialed_us = Some(now_us);
+        search.gateways[gateway].answered = false;
+        self.next = (gateway + 1) % count;
+        if let Some(penalties) = penalties {
+            penalties.failures_us.push_back(now_us);
+        }
+        Some(Step::Handshake(gateway))
+    }
+}
+
+impl Search {
+    fn take_probe(&mut self, now_us: u64, in_turn: impl Iterator<Item = usize>) -> Option<usize> {
+        let last_us = self.gateways.iter().filter_map(|gateway| gateway.probed_us).max();
+        let oldest = in_turn.min_by_key(|gateway| self.gateways[*gateway].probed_us)?;
+        let probed_us = &mut self.gateways[oldest].probed_us;
+        let is_due = has_passed(PROBE_STAGGER_US, last_us, now_us)
+            && has_passed(REPROBE_US, *probed_us, now_us);
+        is_due.then(|| {
+            *probed_us = Some(now_us);
+            oldest
+        })
+    }
+
+    fn take_answered(
+        &mut self,
+        now_us: u64,
+        mut in_turn: impl Iterator<Item = usize>,
+    ) -> Option<usize> {
+        if !has_passed(STAGGER_US, self.last_dialed_us(), now_us) {
+            return None;
+        }
+        let found = in_turn.find(|gateway| {
+            let Gateway { answered, dialed_us, dialed_on_answer_us, .. } = self.gateways[*gateway];
+            answered
+                && has_passed(YOUNG_US, dialed_us, now_us)
+                && has_passed(PENALISED_RETRY_US, dialed_on_answer_us, now_us)
+        })?;
+        self.gateways[found].dialed_on_answer_us = Some(now_us);
+        Some(found)
+    }
+
+    fn may_dial_unprobed(&self, now_us: u64, penalties: Option<&Penalties>) -> bool {
+        let is_first_round = self.gateways.iter().any(|gateway| gateway.dialed_us.is_none());
+        let pause_us = if is_first_round { STAGGER_US } else { RETRY_US };
+        let is_due = has_passed(pause_us, self.last_dialed_us(), now_us);
+        let Some(Penalties { failures_us, probes_work }) = penalties else { return is_due };
+        let last_failure_us = failures_us.back().copied();
+        let is_affordable = if failures_us.len() < FREE_FAILURES {
+            true
+        } else if *probes_work {
+            let since_us = last_failure_us.max(Some(self.began_us));
+            failures_us.len() < CHEAP_FAILURES && has_passed(UNPROBED_RETRY_US, since_us, now_us)
+        } else {
+            (is_first_round && failures_us.len() < CHEAP_FAILURES)
+                || has_passed(PENALISED_RETRY_US, last_failure_us, now_us)
+        };
+        is_due && is_affordable
+    }
+
+    fn last_dialed_us(&self) -> Option<u64> {
+        self.gateways.iter().filter_map(|gateway| gateway.dialed_us).max()
+    }
+}
+
+/// Also true of something that has never happened.
+fn has_passed(pause_us: u64, since_us: Option<u64>, now_us: u64) -> bool {
+    since_us.is_none_or(|since_us| now_us >= since_us + pause_us)
+}
+
+#[cfg(test)]
+mod tests;
