@@ -1,4 +1,4 @@
-// Real servers and a real Chromium, on loopback. `cargo xtask test browser` says where each is.
+// Real servers and real browsers, on loopback. `cargo xtask test browser` says where each is.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -11,6 +11,8 @@ import { extname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { chromium } from "playwright-core";
+import puppeteer from "puppeteer-core";
+import { Relay } from "./relay.mjs";
 
 export const HOSTILE_NAME = "<img src=x onerror=alert(1)>";
 const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
@@ -44,8 +46,9 @@ export class Rig {
   /** Every console error, uncaught exception and dialog, on any page. */
   troubles = [];
   #children = [];
-  #sites = [];
-  #browser;
+  #listeners = [];
+  #chromium;
+  #firefox;
 
   spawn(program, args) {
     const child = spawn(program, args, { cwd: this.dir, env: { PATH: process.env.PATH } });
@@ -80,14 +83,33 @@ export class Rig {
       const body = more[url] ?? (await readFile(join(dir, url)).catch(() => undefined));
       response.writeHead(body ? 200 : 404, { "content-type": TYPES[extname(url)] ?? "text/plain" }).end(body);
     });
-    this.#sites.push(site);
+    this.#listeners.push(site);
     await once(site.listen(0, "127.0.0.1"), "listening");
     return `http://127.0.0.1:${site.address().port}/`;
   }
 
+  /** A UDP relay to a gateway. */
+  async relay(gateway) {
+    const relay = await Relay.start(gateway);
+    this.#listeners.push(relay);
+    return relay;
+  }
+
+  /** Opens a page in Chromium. */
   async open(url, options = {}) {
-    this.#browser ??= await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu"] });
-    const page = await this.#browser.newPage({ viewport: DESKTOP, ...options });
+    this.#chromium ??= await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu"] });
+    return this.#watch(await this.#chromium.newPage({ viewport: DESKTOP, ...options }), url);
+  }
+
+  /** Playwright drives only its own build of Firefox, so this page is Puppeteer's. */
+  async openInFirefox(url, { viewport = DESKTOP } = {}) {
+    this.#firefox ??= await puppeteer.launch({ browser: "firefox", executablePath: setting("FIREFOX") });
+    const page = await this.#firefox.newPage();
+    await page.setViewport(viewport);
+    return this.#watch(page, url);
+  }
+
+  async #watch(page, url) {
     page.on("console", (message) => message.type() === "error" && this.troubles.push(message.text()));
     page.on("pageerror", (error) => this.troubles.push(error.stack));
     page.on("dialog", (dialog) => this.troubles.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
@@ -96,8 +118,8 @@ export class Rig {
   }
 
   async close() {
-    await this.#browser?.close();
-    this.#sites.forEach((site) => site.close());
+    await Promise.all([this.#chromium?.close(), this.#firefox?.close()]);
+    this.#listeners.forEach((listener) => listener.close());
     const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null);
     await Promise.all(running.map((child) => child.kill("SIGKILL") && once(child, "exit")));
     rmSync(this.dir, { recursive: true });

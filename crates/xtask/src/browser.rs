@@ -7,10 +7,28 @@ use crate::installers;
 use crate::{Result, cargo, npm, redis_server, run, server_binary, target_dir, web};
 
 const TESTS: &str = "tests/browser";
-const NAMES: [&str; 3] = ["chromium", "chromium-browser", "google-chrome"];
+
+/// A browser that the tests need.
+struct Browser {
+    name: &'static str,
+    /// Gives its path, to this task and from it to the tests.
+    variable: &'static str,
+    /// What it may be called on PATH. The first is also Debian's package.
+    programs: &'static [&'static str],
+}
+
+const CHROMIUM: Browser = Browser {
+    name: "Chromium or Chrome",
+    variable: "CHROMIUM",
+    programs: &["chromium", "chromium-browser", "google-chrome"],
+};
+const FIREFOX: Browser =
+    Browser { name: "Firefox", variable: "FIREFOX", programs: &["firefox-esr", "firefox"] };
 
 pub fn test() -> Result {
-    let (chromium, redis) = (chromium()?, redis_server::find_or_install()?);
+    let (chromium, firefox) = (CHROMIUM.find_or_install()?, FIREFOX.find_or_install()?);
+    let redis = redis_server::find_or_install()?;
+    run(&mut cargo("test --locked --package zoneweave-client --features web --lib web::"))?;
     // This selects the same features as `test` does, so nothing is compiled twice.
     run(&mut cargo("build --workspace --locked --bins --test processes"))?;
     let (page, rerun) = (web::build_page()?, web::build("rerun", "rerun")?);
@@ -18,7 +36,8 @@ pub fn test() -> Result {
     run(&mut npm(TESTS, "ci --omit=dev --no-audit --no-fund"))?;
     let server = server_binary("debug")?;
     run(npm(TESTS, "test").envs([
-        ("CHROMIUM", chromium),
+        (CHROMIUM.variable, chromium),
+        (FIREFOX.variable, firefox),
         ("REDIS_SERVER", redis),
         ("ZONEWEAVE_RECORD", server.with_file_name(format!("record{}", env::consts::EXE_SUFFIX))),
         ("ZONEWEAVE_BIN", server),
@@ -33,13 +52,20 @@ pub fn lint() -> Result {
     run(&mut npm(TESTS, "run lint"))
 }
 
-fn chromium() -> Result<PathBuf> {
-    let find = || {
-        let dirs: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
-        let mut paths = NAMES.iter().flat_map(|name| dirs.iter().map(move |dir| dir.join(name)));
-        env::var_os("CHROMIUM").map(PathBuf::from).or_else(|| paths.find(|path| path.is_file()))
-    };
-    installers::find_or_install("The tests need Chromium", find, installers::apt("chromium")).ok_or(
-        "the tests need Chromium or Chrome: put it on PATH, or set CHROMIUM to it".to_owned(),
-    )
+impl Browser {
+    fn find_or_install(&self) -> Result<PathBuf> {
+        let Browser { name, variable, programs } = self;
+        if let Some(given) = env::var_os(variable).map(PathBuf::from) {
+            let missing = format!("{variable} is {}, which is not a file", given.display());
+            return given.is_file().then_some(given).ok_or(missing);
+        }
+        let find = || {
+            let dirs: Vec<_> = env::split_paths(&env::var_os("PATH")?).collect();
+            let in_dirs = |program| dirs.iter().map(move |dir| dir.join(program));
+            programs.iter().flat_map(in_dirs).find(|path| path.is_file())
+        };
+        let need = format!("The tests need {name}");
+        installers::find_or_install(&need, find, installers::apt(programs[0]))
+            .ok_or(format!("the tests need {name}: put it on PATH, or set {variable} to it"))
+    }
 }

@@ -1,0 +1,129 @@
+// What must hold in every browser: play, a list of gateways, and outages below QUIC. The steps run in order.
+
+import assert from "node:assert/strict";
+import { after, afterEach, before, describe, test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Rig, frameOf, freeAddress, setting, until } from "./rig.mjs";
+
+/** Small, as there is no GPU to draw with. */
+const viewport = { width: 320, height: 500 };
+const OUTAGES_S = (process.env.ZONEWEAVE_OUTAGES ?? "45,20").split(",").map(Number);
+const MAX_RECOVERY_MS = 5000;
+
+const BROWSERS = {
+  Chromium: (rig, url) => rig.open(url, { viewport }),
+  Firefox: (rig, url) => rig.openInFirefox(url, { viewport }),
+};
+
+for (const [name, open] of Object.entries(BROWSERS)) {
+  describe(name, () => {
+    const [rig, files] = [new Rig(), {}];
+    let dev, admin, page, relay;
+
+    const seen = (what, check) => until(what, async () => check(await frameOf(page)));
+    const trouble = () => page.evaluate(() => document.getElementById("trouble").textContent);
+
+    /** Logs in through these relays, as a page that a studio hosts would. */
+    async function join(player, relays) {
+      const body = JSON.stringify({ player, name, data: "at=60000,60000" });
+      const login = await fetch(`${dev.url}login`, { method: "POST", headers: { "content-type": "application/json" }, body });
+      files["/login"] = JSON.stringify({ ...(await login.json()), gateway: relays.map(({ address }) => address) });
+      await page.click("#join");
+      await until("the player is in", async () => {
+        assert.equal(await trouble(), "");
+        const frame = await frameOf(page);
+        return frame?.status === "playing" && frame.me?.id === `p${player}`;
+      });
+    }
+
+    async function kick(player) {
+      await admin(`kick ${player}`);
+      await until("the page says why", async () => (await trouble()).includes("an operator ended the login"));
+    }
+
+    async function walk(key, what, arrived) {
+      await page.keyboard.down(key);
+      await seen(what, arrived);
+      await page.keyboard.up(key);
+      await seen("the server agrees where the player stands", ({ me }) => String(me.predicted) === String(me.server));
+    }
+
+    before(async () => {
+      const console = await freeAddress();
+      // No wall comes within 12 m of where the four zones meet, at 64,64.
+      dev = await rig.serve(`dev --seed 1 --zone-size 64 --console-listen ${console}`);
+      admin = (verb) => rig.run(`admin --insecure-dev --console ${console} ${verb}`);
+      relay = await rig.relay(dev.address);
+      page = await open(rig, `${await rig.host(setting("ZONEWEAVE_PAGE"), files)}index.html`);
+    });
+    after(() => rig.close());
+    afterEach(async () => {
+      // Chromium logs each handshake that fails.
+      assert.deepEqual(rig.troubles.splice(0).filter((one) => !one.includes("net::ERR_QUIC")), []);
+      assert.equal((await frameOf(page))?.stats.hashMismatches, 0);
+    });
+
+    test("it joins, walks across a border, and sees a native bot", async () => {
+      await join(1, [relay]);
+      await walk("d", "the player is handed off", ({ zone }) => zone === "1,0");
+      const bot = rig.start(`bots --insecure-dev --gateway ${dev.address} --count 1 --seconds 300 --pattern idle`);
+      const [[id]] = await until("the bot is in", async () => {
+        const found = await (await fetch(`${dev.url}map/players?find=bot`)).json();
+        return found.length > 0 && found;
+      });
+      await admin(`teleport ${id} 58,66`);
+      await seen("the bot is in view", ({ others }) => others.some((other) => other.name === "bot 0" && String(other.at) === "58,66"));
+      bot.kill();
+    });
+
+    // They are all on one page, as Chromium holds the failed handshakes of one outage against the next.
+    for (const [index, seconds] of OUTAGES_S.entries()) {
+      test(`it plays again within 5 s of an outage of ${seconds} s below QUIC`, async (context) => {
+        relay.cut = true;
+        await sleep(seconds * 1000);
+        assert.equal((await frameOf(page)).status, "reconnecting");
+        relay.cut = false;
+        const healed = performance.now();
+        await until("play goes on", async () => {
+          assert.equal(await trouble(), "");
+          return (await frameOf(page)).status === "playing";
+        });
+        const recoveryMs = Math.round(performance.now() - healed);
+        context.diagnostic(`back after ${recoveryMs} ms`);
+        assert.ok(recoveryMs < MAX_RECOVERY_MS, `back only after ${recoveryMs} ms`);
+        const [x] = (await frameOf(page)).me.server;
+        await walk(index % 2 ? "d" : "a", "the player walks", ({ me }) => Math.abs(me.server[0] - x) > 0.5);
+      });
+    }
+
+    test("a kick reaches the page with its reason", () => kick(1));
+
+    test("it finds the one gateway of a list that answers", async () => {
+      const relays = await Promise.all(Array.from({ length: 4 }, () => rig.relay(dev.address)));
+      for (const [player, live] of [[2, 3], [3, 1]]) {
+        relays.forEach((one, index) => (one.cut = index !== live));
+        await join(player, relays);
+        await kick(player);
+      }
+    });
+
+    test("logins start at different gateways", async () => {
+      const relays = await Promise.all([rig.relay(dev.address), rig.relay(dev.address)]);
+      const firsts = new Set();
+      // A fair coin falls the same way 30 times once in 500 million runs.
+      for (let player = 10; player < 40 && firsts.size < 2; player++) {
+        relays.forEach((one) => (one.firstHandshakeMs = Infinity));
+        await join(player, relays);
+        firsts.add(relays[0].firstHandshakeMs < relays[1].firstHandshakeMs);
+        await kick(player);
+      }
+      assert.equal(firsts.size, 2);
+    });
+
+    test("a page that is left logs its player out", async () => {
+      await join(4, [relay]);
+      await page.evaluate(() => dispatchEvent(new Event("pagehide")));
+      await until("the gateway is told why", async () => /reason="left"\} [1-9]/.test(await (await fetch(`${dev.url}metrics`)).text()));
+    });
+  });
+}
