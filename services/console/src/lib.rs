@@ -23,7 +23,7 @@ use tonic::service::InterceptorLayer;
 use tonic::transport::Server;
 use zoneweave_proto::ADMIN_DESCRIPTORS;
 use zoneweave_proto::admin_server::AdminServer;
-use zoneweave_shell::{Callers, Control, MutualTls, Transport};
+use zoneweave_shell::{Callers, Control, MutualTls, Transport, trust_caller};
 use zoneweave_store::Store;
 
 use self::courier::Courier;
@@ -37,6 +37,11 @@ use self::service::Service;
 const MOST_REQUEST_BYTES: usize = 2 * json::LONGEST_COMMAND_BYTES;
 /// How long calls get to finish in a drain. A reflection stream may never do so.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+/// A backend's connection stays open between its calls, for as long as it answers these pings.
+const PING_INTERVAL: Duration = Duration::from_secs(20);
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
+/// Ends a call whose request never finishes arriving. Every call's own deadline is shorter.
+const CALL_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// All that a console runs on.
 pub struct ConsoleConfig {
@@ -81,8 +86,11 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
             .register_encoded_file_descriptor_set(ADMIN_DESCRIPTORS)
     };
     // Around the router, so that no service can be added without it.
-    let guard = InterceptorLayer::new(move |request| credentials.check(request));
+    let guard = InterceptorLayer::new(move |request| credentials.check(request).map(trust_caller));
     let serving = Server::builder()
+        .http2_keepalive_interval(Some(PING_INTERVAL))
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
+        .timeout(CALL_TIMEOUT)
         .layer(guard)
         .add_service(admin.max_decoding_message_size(MOST_REQUEST_BYTES))
         .add_service(reflection().build_v1()?)

@@ -4,12 +4,17 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use axum::Router;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, Request};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
 use axum::routing::get;
+use axum::serve::IncomingStream;
 use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 use tokio::net::TcpListener;
-use zoneweave_shell::Control;
+use zoneweave_shell::{Accepted, Caller, Control, Listener, Serves};
 
 use crate::addresses;
 
@@ -49,10 +54,51 @@ pub fn serve(
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
     tracing::info!("serving /healthz, /readyz and /metrics on TCP {}", listener.local_addr()?);
-    // The live map answers only peers on this machine.
-    let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
+    let routes = routes.layer(from_fn(note_progress)).into_make_service_with_connect_info::<Peer>();
+    let listener = HttpListener(Listener::new(listener, Serves::Http));
     tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
+}
+
+struct HttpListener(Listener);
+
+impl axum::serve::Listener for HttpListener {
+    type Io = Accepted;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Accepted, SocketAddr) {
+        self.0.accept().await
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+#[derive(Clone)]
+struct Peer {
+    address: SocketAddr,
+    caller: Caller,
+}
+
+impl Connected<IncomingStream<'_, HttpListener>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, HttpListener>) -> Peer {
+        Peer { address: *stream.remote_addr(), caller: stream.io().caller() }
+    }
+}
+
+/// Only a request's whole head and its answer count as progress, so a trickle of bytes times out.
+async fn note_progress(
+    ConnectInfo(Peer { address, caller }): ConnectInfo<Peer>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    // The live map answers only peers on this machine.
+    request.extensions_mut().insert(ConnectInfo(address));
+    caller.note_progress();
+    let response = next.run(request).await;
+    caller.note_progress();
+    response
 }
 
 #[cfg(test)]

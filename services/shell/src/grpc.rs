@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use futures::Stream;
 use tokio::net::TcpListener;
+use tonic::service::InterceptorLayer;
 use tonic::transport::{Channel, Endpoint, Server};
+use tonic::{Request, Status};
+use tower::layer::util::{Identity, Stack};
 use zoneweave_proto::node_client::NodeClient;
 
 use crate::connection;
-use crate::{Callers, Connection, MutualTls};
+use crate::{Caller, Callers, Connection, Listener, MutualTls, Serves};
 
 /// The largest gRPC message that either end takes.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -37,6 +40,17 @@ impl TransportError {
     }
 }
 
+type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
+
+/// Keeps the connection of an authenticated request open. Any other is closed after a few seconds.
+/// The server must have keep-alive pings, to notice a caller that has died.
+pub fn trust_caller(request: Request<()>) -> Request<()> {
+    if let Some(Some(caller)) = request.extensions().get::<Option<Caller>>() {
+        caller.trust();
+    }
+    request
+}
+
 /// The settings of servers and clients.
 #[derive(Clone)]
 pub struct Transport {
@@ -49,9 +63,12 @@ impl Transport {
         Transport { tls }
     }
 
-    /// A server to add services to. It must serve what [`incoming`](Self::incoming) gives.
-    pub fn server(&self) -> Server {
+    /// A server to add a node's services to. It must serve what [`incoming`](Self::incoming) gives.
+    pub fn server(&self) -> Server<Stack<InterceptorLayer<Interceptor>, Identity>> {
+        // With TLS, only a caller with a certificate gets as far as a call.
+        let trust: Interceptor = |request| Ok(trust_caller(request));
         Server::builder()
+            .layer(InterceptorLayer::new(trust))
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
@@ -65,7 +82,7 @@ impl Transport {
         listener: TcpListener,
         callers: Callers,
     ) -> impl Stream<Item = io::Result<Connection>> + Send + use<> {
-        connection::incoming(listener, self.tls.clone(), callers)
+        connection::incoming(Listener::new(listener, Serves::Grpc), self.tls.clone(), callers)
     }
 
     /// Fails if `address` is not a host and a port that others could dial.

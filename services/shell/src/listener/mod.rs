@@ -1,0 +1,209 @@
+//! Accepts TCP connections for every server of a process, and bounds how many there are and how long
+//! they may idle.
+//!
+//! A process that runs out of files cannot reach Redis. So each listener keeps to a share of the
+//! limit on open files. When it is full it closes an idle connection rather than turn a new one away,
+//! since the new one may be a health probe or a peer.
+
+mod stream;
+mod table;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Notify, oneshot};
+
+pub use self::stream::Accepted;
+use self::table::{Id, Table};
+use crate::now_us;
+
+/// Files are not the only cost of a connection, so a higher limit than this counts as this.
+const MAX_FILES: usize = 65_536;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// The wait after `accept` fails, which it does at once for as long as the cause lasts. Also the
+/// wait for an evicted connection to close, before another is tried.
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
+const WARNING_INTERVAL_US: u64 = 60_000_000;
+
+/// What a listener serves, which sets its share of the limit on open files.
+#[derive(Clone, Copy)]
+pub enum Serves {
+    /// An eighth.
+    Http,
+    /// A quarter. `dev` has two such listeners and one for HTTP, which leaves it three eighths.
+    Grpc,
+}
+
+/// A TCP listener whose connections are capped, and time out.
+pub struct Listener {
+    tcp: TcpListener,
+    shared: Arc<Shared>,
+    next_warning_us: u64,
+}
+
+/// What a listener and its connections have in common.
+struct Shared {
+    serves: Serves,
+    connections: Mutex<Connections>,
+    closed: Notify,
+}
+
+#[derive(Default)]
+struct Connections {
+    table: Table,
+    /// Dropping one of these closes its connection.
+    keep_open: BTreeMap<Id, oneshot::Sender<()>>,
+}
+
+/// Lets a server tell the listener what a connection's caller has done.
+#[derive(Clone)]
+pub struct Caller {
+    shared: Arc<Shared>,
+    id: Id,
+}
+
+impl Listener {
+    /// Takes over a bound socket. It needs a runtime.
+    pub fn new(tcp: TcpListener, serves: Serves) -> Listener {
+        static RAISE: Once = Once::new();
+        RAISE.call_once(files::raise_limit);
+        let shared =
+            Arc::new(Shared { serves, connections: Mutex::default(), closed: Notify::new() });
+        tokio::spawn(sweep(Arc::downgrade(&shared)));
+        Listener { tcp, shared, next_warning_us: 0 }
+    }
+
+    /// Where it listens.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.tcp.local_addr()
+    }
+
+    /// The next connection. It never fails, and loses nothing if it is cancelled.
+    pub async fn accept(&mut self) -> (Accepted, SocketAddr) {
+        loop {
+            // The last newcomer may have taken the listener one over its capacity.
+            let capacity = self.shared.capacity();
+            if self.shared.lock().table.open() > capacity {
+                self.warn(format_args!(
+                    "over {capacity} connections are open, so idle ones are closed"
+                ));
+                self.evict().await;
+                continue;
+            }
+            match self.tcp.accept().await {
+                Ok((tcp, peer)) => return (self.admit(tcp, peer), peer),
+                // The caller gave up while it waited, which says nothing of the next.
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    self.warn(format_args!("cannot accept a connection: {error}"));
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    fn admit(&self, tcp: TcpStream, peer: SocketAddr) -> Accepted {
+        let (keep_open, must_close) = oneshot::channel();
+        let mut connections = self.shared.lock();
+        let id = connections.table.handle_accepted(now_us(), peer.ip());
+        connections.keep_open.insert(id, keep_open);
+        Accepted::new(tcp, must_close, Caller { shared: self.shared.clone(), id })
+    }
+
+    /// Closes a connection, and gives its server a moment to drop it.
+    async fn evict(&self) {
+        let closed = self.shared.closed.notified();
+        let evicted = self.shared.lock().table.evict();
+        evicted.inspect(|id| drop(self.shared.lock().keep_open.remove(id)));
+        let _ = tokio::time::timeout(RETRY_PAUSE, closed).await;
+    }
+
+    fn warn(&mut self, what: std::fmt::Arguments<'_>) {
+        if now_us() >= self.next_warning_us {
+            self.next_warning_us = now_us() + WARNING_INTERVAL_US;
+            let port = self.local_addr().map_or(0, |address| address.port());
+            tracing::warn!("on TCP port {port}, {what}");
+        }
+    }
+}
+
+impl Caller {
+    /// Restarts the connection's timeout, as a request has arrived or has been answered.
+    pub fn note_progress(&self) {
+        self.shared.lock().table.handle_progress(now_us(), self.id);
+    }
+
+    /// Keeps the connection open, as its caller has proved to be a peer or a backend. The server
+    /// must then notice by itself if the caller dies.
+    pub fn trust(&self) {
+        let capacity = self.shared.capacity();
+        self.shared.lock().table.handle_proof(now_us(), self.id, capacity);
+    }
+
+    fn handle_closed(&self) {
+        let mut connections = self.shared.lock();
+        connections.table.handle_closed(self.id);
+        connections.keep_open.remove(&self.id);
+        self.shared.closed.notify_waiters();
+    }
+}
+
+impl Shared {
+    /// The limit is read each time, since an operator can change that of a running process.
+    fn capacity(&self) -> usize {
+        match self.serves {
+            Serves::Http => files::limit().min(MAX_FILES) / 8,
+            Serves::Grpc => files::limit().min(MAX_FILES) / 4,
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Connections> {
+        self.connections.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Closes what has timed out, until the listener and all its connections have gone.
+async fn sweep(shared: Weak<Shared>) {
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(shared) = shared.upgrade() else { return };
+        let mut connections = shared.lock();
+        for id in connections.table.expire(now_us()) {
+            connections.keep_open.remove(&id);
+        }
+    }
+}
+
+#[cfg(unix)]
+mod files {
+    use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit};
+
+    use super::MAX_FILES;
+
+    /// Most systems start a process with a soft limit of 1,024, and leave it to ask for more.
+    pub fn raise_limit() {
+        if let Ok((soft, hard)) = getrlimit(RLIMIT_NOFILE) {
+            // If the system refuses, the listeners keep within the limit as it is.
+            let _ = setrlimit(RLIMIT_NOFILE, hard.min(MAX_FILES as rlim_t).max(soft), hard);
+        }
+    }
+
+    pub fn limit() -> usize {
+        let soft = getrlimit(RLIMIT_NOFILE).ok().and_then(|(soft, _)| soft.try_into().ok());
+        soft.unwrap_or(MAX_FILES)
+    }
+}
+
+/// Windows has no such limit on sockets.
+#[cfg(not(unix))]
+mod files {
+    pub fn raise_limit() {}
+
+    pub fn limit() -> usize {
+        super::MAX_FILES
+    }
+}

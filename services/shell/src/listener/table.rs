@@ -1,0 +1,161 @@
+//! Which of a listener's connections to close. It has no clock and no socket.
+//!
+//! A connection is a *stranger* until its caller has proved to be a peer or a backend. Strangers time
+//! out, and make way for newcomers. Trusted connections do neither, and so may fill only part of the
+//! table.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+/// A stranger has this long for its handshake and its first request, and then for each step after.
+pub const TIMEOUT_US: u64 = 10_000_000;
+
+pub type Id = u64;
+
+#[derive(Clone, Copy)]
+enum State {
+    Stranger {
+        address: IpAddr,
+        deadline_us: u64,
+    },
+    Trusted,
+    /// It has been told to close, and still holds its file.
+    Closing,
+}
+
+#[derive(Default)]
+pub struct Table {
+    states: BTreeMap<Id, State>,
+    /// The strangers of each address, by deadline.
+    strangers: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
+    trusted: usize,
+    last_id: Id,
+}
+
+impl Table {
+    /// How many files the connections hold.
+    pub fn open(&self) -> usize {
+        self.states.len()
+    }
+
+    pub fn handle_accepted(&mut self, now_us: u64, address: IpAddr) -> Id {
+        self.last_id += 1;
+        self.set(self.last_id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        self.last_id
+    }
+
+    /// A request has arrived, or has been answered.
+    pub fn handle_progress(&mut self, now_us: u64, id: Id) {
+        if let Some(&State::Stranger { address, .. }) = self.states.get(&id) {
+            self.set(id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        }
+    }
+
+    /// The caller has proved itself. With three quarters of `capacity` trusted, it stays a stranger.
+    pub fn handle_proof(&mut self, now_us: u64, id: Id, capacity: usize) {
+        let is_stranger = matches!(self.states.get(&id), Some(State::Stranger { .. }));
+        if is_stranger && self.trusted < capacity * 3 / 4 {
+            self.set(id, Some(State::Trusted));
+        } else {
+            self.handle_progress(now_us, id);
+        }
+    }
+
+    pub fn handle_closed(&mut self, id: Id) {
+        self.set(id, None);
+    }
+
+    /// Picks a stranger to close: the longest idle, of the address that has the most. So a flood
+    /// pushes out its own connections, and the newest of them last.
+    pub fn evict(&mut self) -> Option<Id> {
+        let firsts = self.strangers.values().filter_map(|all| Some((all.len(), *all.first()?)));
+        let (_, (_, id)) = firsts.min_by_key(|(count, first)| (usize::MAX - count, *first))?;
+        self.set(id, Some(State::Closing));
+        Some(id)
+    }
+
+    /// The strangers to close because their time is up.
+    pub fn expire(&mut self, now_us: u64) -> Vec<Id> {
+        let overdue = self.strangers.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
+        let overdue: Vec<_> = overdue.map(|(_, id)| *id).collect();
+        overdue.iter().for_each(|id| self.set(*id, Some(State::Closing)));
+        overdue
+    }
+
+    /// The only place that changes a state, so that the index and the count follow.
+    fn set(&mut self, id: Id, state: Option<State>) {
+        match self.states.remove(&id) {
+            Some(State::Stranger { address, deadline_us }) => {
+                let others = self.strangers.entry(address).or_default();
+                others.remove(&(deadline_us, id));
+                if others.is_empty() {
+                    self.strangers.remove(&address);
+                }
+            }
+            Some(State::Trusted) => self.trusted -= 1,
+            Some(State::Closing) | None => {}
+        }
+        match state {
+            Some(State::Stranger { address, deadline_us }) => {
+                self.strangers.entry(address).or_default().insert((deadline_us, id));
+            }
+            Some(State::Trusted) => self.trusted += 1,
+            Some(State::Closing) | None => {}
+        }
+        self.states.extend(state.map(|state| (id, state)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host(number: u8) -> IpAddr {
+        [192, 0, 2, number].into()
+    }
+
+    #[test]
+    fn a_stranger_times_out_unless_it_makes_progress_and_a_trusted_caller_never_does() {
+        let mut table = Table::default();
+        let [idle, active, trusted] = [(); 3].map(|()| table.handle_accepted(0, host(1)));
+        table.handle_progress(5, active);
+        table.handle_proof(5, trusted, 4);
+        assert!(table.expire(TIMEOUT_US - 1).is_empty());
+        assert_eq!(table.expire(TIMEOUT_US), [idle]);
+        assert_eq!(table.expire(u64::MAX), [active]);
+        assert_eq!(table.evict(), None);
+    }
+
+    #[test]
+    fn a_flood_pushes_out_its_own_connections_and_the_oldest_first() {
+        let mut table = Table::default();
+        let probe = table.handle_accepted(0, host(1));
+        let flood = [1, 2, 3].map(|now_us| table.handle_accepted(now_us, host(2)));
+        let evicted: Vec<_> = std::iter::from_fn(|| table.evict()).collect();
+        assert_eq!(evicted, [flood[0], flood[1], probe, flood[2]]);
+    }
+
+    #[test]
+    fn trusted_callers_leave_a_quarter_of_the_room_to_newcomers() {
+        let mut table = Table::default();
+        let ids = [(); 4].map(|()| table.handle_accepted(0, host(1)));
+        ids.iter().for_each(|id| table.handle_proof(0, *id, 4));
+        assert_eq!([table.evict(), table.evict()], [Some(ids[3]), None]);
+
+        table.handle_closed(ids[0]);
+        let next = table.handle_accepted(0, host(1));
+        table.handle_proof(0, next, 4);
+        assert_eq!(table.evict(), None);
+    }
+
+    #[test]
+    fn a_connection_counts_until_its_file_is_closed_and_cannot_be_revived() {
+        let mut table = Table::default();
+        let id = table.handle_accepted(0, host(1));
+        assert_eq!(table.evict(), Some(id));
+        table.handle_proof(1, id, 4);
+        assert_eq!((table.open(), table.trusted, table.evict()), (1, 0, None));
+        table.handle_closed(id);
+        assert!(table.open() == 0 && table.strangers.is_empty());
+    }
+}
