@@ -13,7 +13,8 @@ pub struct Service {
     pub process: Process,
     /// Where it listens.
     pub address: String,
-    http: String,
+    /// Where it serves HTTP.
+    pub http: String,
 }
 
 impl Service {

@@ -12,18 +12,15 @@ use futures::Stream;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use tonic::transport::Uri;
-use tonic::transport::server::{Connected, TcpConnectInfo};
+use tonic::transport::server::Connected;
 use tower::{BoxError, ServiceExt};
 
-use crate::{INTERNAL_NAME, MutualTls};
+use crate::{Accepted, Caller, INTERNAL_NAME, Listener, MutualTls};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// Accepting fails at once, and again, for as long as the process has no descriptor to spare.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(20);
 
 /// Who may connect to a listener that has TLS.
 #[derive(Clone, Copy)]
@@ -40,7 +37,8 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 /// A TCP connection, with or without TLS.
 pub struct Connection {
     io: Box<dyn Io>,
-    addresses: TcpConnectInfo,
+    /// Only an accepted connection has one.
+    caller: Option<Caller>,
     /// Checked at each read and write. It needs no waker, as a connection does nothing between them.
     withdrawn: Arc<AtomicBool>,
 }
@@ -51,7 +49,6 @@ pub(crate) async fn dial(
 ) -> Result<TokioIo<Connection>, BoxError> {
     let tcp = HttpConnector::new().oneshot(uri).await?.into_inner();
     tcp.set_nodelay(true)?;
-    let addresses = tcp.connect_info();
     let (io, withdrawn): (Box<dyn Io>, _) = match tls.map(|tls| tls.current()) {
         None => (Box::new(tcp), Arc::default()),
         Some(configs) => {
@@ -60,26 +57,20 @@ pub(crate) async fn dial(
             (Box::new(stream), configs.withdrawn.clone())
         }
     };
-    Ok(TokioIo::new(Connection { io, addresses, withdrawn }))
+    Ok(TokioIo::new(Connection { io, caller: None, withdrawn }))
 }
 
 /// The connections whose handshakes succeed. A slow handshake holds up no other.
 pub(crate) fn incoming(
-    listener: TcpListener,
+    listener: Listener,
     tls: Option<MutualTls>,
     callers: Callers,
 ) -> impl Stream<Item = io::Result<Connection>> + Send + use<> {
     let state = (listener, tls, JoinSet::new());
-    futures::stream::unfold(state, move |(listener, tls, mut handshakes)| async move {
+    futures::stream::unfold(state, move |(mut listener, tls, mut handshakes)| async move {
         loop {
             tokio::select! {
-                accepted = listener.accept() => match accepted {
-                    Ok((tcp, _)) => drop(handshakes.spawn(accept(tcp, tls.clone(), callers))),
-                    Err(error) => {
-                        tracing::debug!(%error, "cannot accept a connection");
-                        tokio::time::sleep(ACCEPT_PAUSE).await;
-                    }
-                },
+                (tcp, _) = listener.accept() => drop(handshakes.spawn(accept(tcp, tls.clone(), callers))),
                 Some(Ok(handshake)) = handshakes.join_next() => match handshake {
                     Ok(connection) => return Some((Ok(connection), (listener, tls, handshakes))),
                     Err(error) => tracing::debug!(%error, "a TLS handshake failed"),
@@ -89,15 +80,10 @@ pub(crate) fn incoming(
     })
 }
 
-async fn accept(
-    tcp: TcpStream,
-    tls: Option<MutualTls>,
-    callers: Callers,
-) -> io::Result<Connection> {
-    tcp.set_nodelay(true)?;
-    let addresses = tcp.connect_info();
+async fn accept(tcp: Accepted, tls: Option<MutualTls>, callers: Callers) -> io::Result<Connection> {
+    let caller = Some(tcp.caller());
     let Some(configs) = tls.map(|tls| tls.current()) else {
-        return Ok(Connection { io: Box::new(tcp), addresses, withdrawn: Arc::default() });
+        return Ok(Connection { io: Box::new(tcp), caller, withdrawn: Arc::default() });
     };
     let (config, withdrawn) = match callers {
         Callers::Certified => (configs.server.clone(), configs.withdrawn.clone()),
@@ -105,7 +91,7 @@ async fn accept(
     };
     let handshake = TlsAcceptor::from(config).accept(tcp);
     let stream = tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await??;
-    Ok(Connection { io: Box::new(stream), addresses, withdrawn })
+    Ok(Connection { io: Box::new(stream), caller, withdrawn })
 }
 
 impl Connection {
@@ -118,10 +104,10 @@ impl Connection {
 }
 
 impl Connected for Connection {
-    type ConnectInfo = TcpConnectInfo;
+    type ConnectInfo = Option<Caller>;
 
-    fn connect_info(&self) -> TcpConnectInfo {
-        self.addresses.clone()
+    fn connect_info(&self) -> Option<Caller> {
+        self.caller.clone()
     }
 }
 

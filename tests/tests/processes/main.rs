@@ -13,6 +13,8 @@ mod formats;
 mod history;
 mod instances;
 mod key_files;
+#[cfg(target_os = "linux")]
+mod listeners;
 mod pages;
 mod play;
 mod player;
