@@ -7,8 +7,8 @@ use crate::{Result, cargo, root, run};
 
 pub const WORKSPACE: &str = "tests/fuzz";
 
-const TARGETS: [&str; 5] =
-    ["client_packets", "snapshots", "saved_records", "export_files", "recordings"];
+const TARGETS: [&str; 6] =
+    ["client_packets", "webtransport", "snapshots", "saved_records", "export_files", "recordings"];
 
 /// Stable Rust has no sanitizers, and the decoders have no unsafe code for one to check.
 const BUILD: &str = "--fuzz-dir . --sanitizer none --codegen-units 16";
