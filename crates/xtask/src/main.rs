@@ -19,7 +19,7 @@ Usage: cargo xtask TASK
   dev [ARGS]      Run a 2x2 world with 20 bots and the arena's page, saved in .zoneweave. ARGS go to
                   `zoneweave dev`.
   test            Run the tests, first installing the programs that they need.
-  test browser    Play and watch in Chromium, first installing it if it is missing. It needs Node.js.
+  test browser    Play in Chromium and Firefox, first installing any that is missing. It needs Node.js.
   test soak       Run the fault simulator over 10,000 seeds, 1,000 with instances, and 2,000 on a
                   store that forgets.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
