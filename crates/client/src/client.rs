@@ -10,7 +10,7 @@ use zoneweave_wire::{
 };
 
 use crate::commands::Commands;
-use crate::dialing::Dialing;
+use crate::dialing::{Dialing, Greeting};
 use crate::events::Events;
 use crate::play::Play;
 use crate::transport::{LinkEvent, LinkId, Transport};
@@ -20,7 +20,7 @@ use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// Not yet in the world.
+    /// Not yet in the world. [`Client::queue_place`] says whether it is waiting for room.
     Connecting,
     /// In the world.
     Playing,
@@ -155,6 +155,11 @@ impl<G: Game> Client<G> {
         }
     }
 
+    /// The player's place in the login queue, from 1, while the servers have no room for them.
+    pub fn queue_place(&self) -> Option<u32> {
+        self.dialing.place()
+    }
+
     /// The map, once the server has said which it is. In an instance it is that of the instance.
     pub fn game(&self) -> Option<&G> {
         self.play.as_ref().map(|play| &*play.realms.here.game)
@@ -231,11 +236,13 @@ impl<G: Game> Client<G> {
     fn handle(&mut self, link: LinkId, event: LinkEvent) -> Result<(), DisconnectReason> {
         let now_us = self.now_us;
         match event {
-            LinkEvent::Opened if self.dialing.handle_opened(now_us, link, &mut *self.transport) => {
-                self.greet(link)
+            LinkEvent::Opened => {
+                let greeting = self.dialing.handle_opened(now_us, link, &mut *self.transport);
+                self.greet(link, greeting);
             }
-            LinkEvent::Opened => {}
-            LinkEvent::Closed(reason) => self.dialing.handle_closed(link, reason)?,
+            LinkEvent::Closed(reason) => {
+                self.dialing.handle_closed(link, reason, &mut *self.transport)?;
+            }
             LinkEvent::Datagram(bytes) => {
                 if self.dialing.handle_heard(now_us, link)
                     && bytes != HEARTBEAT
@@ -264,6 +271,7 @@ impl<G: Game> Client<G> {
         let current = self.dialing.handle_heard(self.now_us, link);
         match (message, &mut self.play) {
             (ServerMessage::Welcome(welcome), _) => self.handle_welcome(link, welcome)?,
+            (ServerMessage::Queued(place), _) => self.handle_queued(link, place),
             (ServerMessage::Move, _) if current => self.dialing.handle_move(self.now_us),
             (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
             (ServerMessage::Arrived(tick), Some(play)) if current => play.realms.arrived = tick,
@@ -286,14 +294,32 @@ impl<G: Game> Client<G> {
         Ok(())
     }
 
-    fn greet(&mut self, link: LinkId) {
+    fn handle_queued(&mut self, link: LinkId, place: u32) {
+        let before = self.dialing.place();
+        let greeting = self.dialing.handle_queued(self.now_us, (link, place), &mut *self.transport);
+        self.greet(link, greeting);
+        if let Some(place) = self.dialing.place().filter(|place| before != Some(*place)) {
+            self.events.push(ClientEvent::Queued(place));
+        }
+    }
+
+    fn greet(&mut self, link: LinkId, greeting: Option<Greeting>) {
+        let Some(greeting) = greeting else { return };
+        let token = self.token.clone();
         let resume = self.play.as_ref().map(|play| {
             let view = play.ack(self.now_us).map_or(0, |ack| ack.view);
             Resume { ticket: play.welcome.ticket, view }
         });
-        let hello = ClientMessage::Hello { token: self.token.clone(), resume };
-        self.transport.send_message(link, hello.encode());
-        self.say_ready(link);
+        match greeting {
+            Greeting::Hello => {
+                self.transport.send_message(link, ClientMessage::Hello { token, resume }.encode());
+                self.say_ready(link);
+            }
+            Greeting::Peek => {
+                let peek = ClientMessage::Peek { token, resuming: resume.is_some() };
+                self.transport.send_message(link, peek.encode());
+            }
+        }
     }
 
     fn say_ready(&mut self, link: LinkId) {

@@ -2,35 +2,50 @@
 //!
 //! A new connection is made while the old one is still in use, and replaces it only once it has been
 //! welcomed. Several handshakes may race, but only one connection at a time says hello, since each
-//! hello fences the one before.
+//! hello fences the one before. A hello may wait in the gateway's login queue for any length of time.
 
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
 
+use crate::handshakes::{Handshakes, Pace};
+use crate::queued::{QUEUE_SILENT_US, Queued};
 use crate::transport::{LinkId, Transport};
 use crate::{MS, SECOND};
 
 /// A gateway is heard from five times a second, so one that is silent this long is suspect.
 const SILENT_US: u64 = 900 * MS;
-const FIRST_BACKOFF_US: u64 = 250 * MS;
-const MOST_BACKOFF_US: u64 = 3 * SECOND;
-const MOST_HANDSHAKES: usize = 4;
 /// How long a hello may go unanswered.
 const WELCOME_US: u64 = 5 * SECOND;
-/// How long to try for a first connection, and then to go without a snapshot.
+/// How long to go on once every gateway has been dialled and none has answered, and then how long to
+/// go without a snapshot or a place in a queue.
 const FIRST_PATIENCE_US: u64 = 15 * SECOND;
 const PATIENCE_US: u64 = 60 * SECOND;
+
+/// What the client is to send on a connection.
+pub enum Greeting {
+    Hello,
+    Peek,
+}
 
 pub struct Dialing {
     current: Option<LinkId>,
     heard_us: u64,
     told_to_move: bool,
-    handshakes: Vec<LinkId>,
+    /// The place of the connection in use in the queue for its zone.
+    zone_place: Option<u32>,
+    handshakes: Handshakes,
+    /// The connection whose hello is unanswered, and when that was sent.
     greeting: Option<(LinkId, u64)>,
-    dial_us: u64,
-    backoff_us: u64,
+    queued: Option<Queued>,
+    /// A queued connection that has been given up. It is closed only once the next hello is answered,
+    /// so that the same gateway can pass its place on.
+    superseded: Option<LinkId>,
     /// How much longer to try. Only time in which the client is polled counts.
     patience_us: u64,
+    /// Whether any gateway has shown that it is there.
+    answered: bool,
+    /// How many gateways were full or untrusted, since a connection was last of use.
+    refusals: usize,
     last_refusal: DisconnectReason,
     welcomed: bool,
     rng: Rng,
@@ -42,19 +57,28 @@ impl Dialing {
             current: None,
             heard_us: 0,
             told_to_move: false,
-            handshakes: Vec::new(),
+            zone_place: None,
+            handshakes: Handshakes::new(Rng::new(seed)),
             greeting: None,
-            dial_us: 0,
-            backoff_us: FIRST_BACKOFF_US,
+            queued: None,
+            superseded: None,
             patience_us: FIRST_PATIENCE_US,
+            answered: false,
+            refusals: 0,
             last_refusal: DisconnectReason::Unreachable,
             welcomed: false,
-            rng: Rng::new(seed),
+            rng: Rng::new(!seed),
         }
     }
 
+    /// The connection to play on. One that waits for its zone has nothing to send.
     pub fn current(&self) -> Option<LinkId> {
-        self.current
+        self.current.filter(|_| self.zone_place.is_none())
+    }
+
+    /// The place in a gateway's or a zone's login queue.
+    pub fn place(&self) -> Option<u32> {
+        self.queued.as_ref().map(Queued::place).or(self.zone_place)
     }
 
     /// Notes that a connection is alive, and says whether it is the one in use.
@@ -66,50 +90,77 @@ impl Dialing {
         current
     }
 
-    /// A gateway that answers is no use without snapshots, so only they restore patience.
+    /// A gateway that answers is no use without snapshots, so heartbeats do not restore patience.
     pub fn handle_snapshot(&mut self) {
-        self.patience_us = PATIENCE_US;
+        (self.patience_us, self.zone_place) = (PATIENCE_US, None);
     }
 
-    /// The gateway is stopping, or gets nothing from the zone. Many clients are told at once, so
-    /// they spread out a little.
+    /// The gateway is stopping, or gets nothing from the zone.
     pub fn handle_move(&mut self, now_us: u64) {
         self.told_to_move = true;
-        self.dial_us = now_us + u64::from(self.rng.below(500)) * MS;
+        self.handshakes.restart_within(now_us, 500);
     }
 
-    /// Says whether to say hello on a connection whose handshake is done.
+    /// Says what to send on a connection whose handshake is done.
     pub fn handle_opened(
         &mut self,
         now_us: u64,
         link: LinkId,
         transport: &mut dyn Transport,
-    ) -> bool {
-        let wanted = self.handshakes.contains(&link) && self.needs_link(now_us);
-        if wanted {
-            self.handshakes.retain(|other| *other != link);
-            self.greeting = Some((link, now_us));
-            self.abandon_handshakes(transport);
+    ) -> Option<Greeting> {
+        if self.queued.as_ref().is_some_and(|queued| queued.is_peeking_on(link)) {
+            return Some(Greeting::Peek);
         }
-        wanted
+        (self.needs_handshake(now_us) && self.handshakes.take(link))
+            .then(|| self.greet(now_us, link, transport))
     }
 
-    /// Makes a welcomed connection the one in use, and returns how long the welcome took.
+    /// Takes a place in a queue, or the answer to a peek. Says what to send on that connection.
+    pub fn handle_queued(
+        &mut self,
+        now_us: u64,
+        (link, place): (LinkId, u32),
+        transport: &mut dyn Transport,
+    ) -> Option<Greeting> {
+        if let Some(queued) = self.queued.as_mut().filter(|queued| queued.is_peeking_on(link)) {
+            let moves = queued.handle_offer(place, transport);
+            return moves.then(|| self.greet(now_us, link, transport));
+        }
+        if let Some(greeting) = self.greeting.take_if(|(greeted, _)| *greeted == link) {
+            self.queued = Some(Queued::new(now_us, greeting, place, &mut self.rng));
+            self.close_superseded(transport);
+        } else if let Some(queued) = self.queued.as_mut().filter(|queued| queued.link == link) {
+            queued.handle_place(now_us, place);
+        } else if self.current == Some(link) {
+            self.zone_place = Some(place);
+        } else {
+            return None;
+        }
+        (self.patience_us, self.answered) = (PATIENCE_US, true);
+        None
+    }
+
+    /// Makes a welcomed connection the one in use, and returns how long its hello took to be answered.
     pub fn handle_welcome(
         &mut self,
         now_us: u64,
         link: LinkId,
         transport: &mut dyn Transport,
     ) -> Option<u64> {
-        let (_, asked_us) = self.greeting.take_if(|(greeted, _)| *greeted == link)?;
+        let took_us = match self.greeting.take_if(|(greeted, _)| *greeted == link) {
+            Some((_, asked_us)) => now_us - asked_us,
+            None => self.leave_queue(Some(link), transport)?.round_trip_us,
+        };
+        self.close_superseded(transport);
         if let Some(old) = self.current.replace(link) {
             transport.close(old, DisconnectReason::Moved);
         }
         if !self.welcomed {
             self.patience_us = PATIENCE_US;
         }
-        (self.heard_us, self.told_to_move, self.welcomed) = (now_us, false, true);
-        Some(now_us - asked_us)
+        (self.heard_us, self.told_to_move, self.zone_place) = (now_us, false, None);
+        (self.welcomed, self.answered) = (true, true);
+        Some(took_us)
     }
 
     /// Fails if the reason ends the session.
@@ -117,28 +168,33 @@ impl Dialing {
         &mut self,
         link: LinkId,
         reason: DisconnectReason,
+        transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
+        self.queued.iter_mut().for_each(|queued| queued.handle_closed(link));
         let current = self.current.take_if(|current| *current == link).is_some();
         let greeted = self.greeting.take_if(|(greeted, _)| *greeted == link).is_some();
-        let shaking = self.handshakes.extract_if(.., |other| *other == link).count() > 0;
-        if !(current || greeted || shaking) {
+        let queued = self.leave_queue(Some(link), transport).is_some();
+        if !(current || greeted || queued || self.handshakes.take(link)) {
             return Ok(());
         }
-        // One who is playing is not thrown out by one gateway that is full or badly set up.
-        let one_gateway = matches!(reason, DisconnectReason::Full | DisconnectReason::Untrusted);
-        let passing = reason.is_passing() || (one_gateway && self.welcomed && !current);
-        if !passing {
-            return Err(reason);
+        self.zone_place.take_if(|_| current);
+        match reason {
+            // These are one gateway's. A login tries the others, and a player keeps trying them all.
+            DisconnectReason::Full | DisconnectReason::Untrusted if !current => {
+                (self.refusals, self.last_refusal) = (self.refusals + 1, reason);
+                let hope = self.refusals < transport.gateways()
+                    || self.handshakes.is_answered(transport)
+                    || self.greeting.is_some();
+                if hope || self.welcomed { Ok(()) } else { Err(reason) }
+            }
+            DisconnectReason::Unavailable => {
+                self.last_refusal = reason;
+                self.note_answer();
+                Ok(())
+            }
+            _ if reason.is_passing() => Ok(()),
+            _ => Err(reason),
         }
-        // A gateway is there and only waits for its store, so a login waits as a resume would.
-        if reason == DisconnectReason::Unavailable && reason != self.last_refusal && !self.welcomed
-        {
-            self.patience_us = PATIENCE_US;
-        }
-        if one_gateway || reason == DisconnectReason::Unavailable {
-            self.last_refusal = reason;
-        }
-        Ok(())
     }
 
     /// Dials if that is due, and fails once its patience is at an end.
@@ -152,38 +208,155 @@ impl Dialing {
         {
             transport.close(link, DisconnectReason::Moved);
         }
-        self.patience_us =
-            self.patience_us.checked_sub(elapsed_us.min(250 * MS)).ok_or(self.last_refusal)?;
-        if !self.needs_link(now_us) {
-            self.abandon_handshakes(transport);
-            (self.backoff_us, self.last_refusal) =
-                (FIRST_BACKOFF_US, DisconnectReason::Unreachable);
-            return Ok(());
+        if self.handshakes.is_answered(transport) {
+            self.note_answer();
         }
-        if self.greeting.is_none() && now_us >= self.dial_us {
-            if self.handshakes.len() == MOST_HANDSHAKES {
-                transport.close(self.handshakes.remove(0), DisconnectReason::Moved);
-            }
-            self.handshakes.push(transport.dial());
-            self.dial_us =
-                now_us + self.backoff_us + u64::from(self.rng.below(self.backoff_us as u32));
-            self.backoff_us = (self.backoff_us * 3 / 2).min(MOST_BACKOFF_US);
+        if self.answered || !self.handshakes.has_untried(transport) {
+            self.patience_us =
+                self.patience_us.checked_sub(elapsed_us.min(250 * MS)).ok_or(self.last_refusal)?;
+        }
+        if !self.needs_link(now_us) {
+            self.give_up_place(transport);
+            self.close_superseded(transport);
+        }
+        if self.needs_handshake(now_us) {
+            let pace = if self.welcomed { Pace::RESUME } else { Pace::LOGIN };
+            self.handshakes.dial_if_due(now_us, pace, transport);
+        } else if self.queued.is_some() || !self.needs_link(now_us) {
+            self.handshakes.reset(transport);
+            (self.refusals, self.last_refusal) = (0, DisconnectReason::Unreachable);
+            self.queued.iter_mut().for_each(|queued| queued.handle_time(now_us, transport));
         }
         Ok(())
     }
 
     pub fn close_all(&mut self, reason: DisconnectReason, transport: &mut dyn Transport) {
-        self.abandon_handshakes(transport);
-        let links =
-            self.current.take().into_iter().chain(self.greeting.take().map(|(link, _)| link));
-        links.for_each(|link| transport.close(link, reason));
+        self.handshakes.abandon(transport);
+        self.zone_place = None;
+        let queued = self.leave_queue(None, transport).map(|queued| queued.link);
+        let greeted = self.greeting.take().map(|(link, _)| link);
+        let links = [self.current.take(), greeted, queued, self.superseded.take()];
+        links.into_iter().flatten().for_each(|link| transport.close(link, reason));
     }
 
     fn needs_link(&self, now_us: u64) -> bool {
-        self.current.is_none() || self.told_to_move || now_us - self.heard_us > SILENT_US
+        let silent_us = if self.zone_place.is_some() { QUEUE_SILENT_US } else { SILENT_US };
+        self.current.is_none() || self.told_to_move || now_us - self.heard_us > silent_us
     }
 
-    fn abandon_handshakes(&mut self, transport: &mut dyn Transport) {
-        self.handshakes.drain(..).for_each(|link| transport.close(link, DisconnectReason::Moved));
+    fn needs_handshake(&self, now_us: u64) -> bool {
+        self.needs_link(now_us)
+            && self.greeting.is_none()
+            && self.queued.as_ref().is_none_or(|queued| queued.is_silent(now_us))
+    }
+
+    /// A gateway is there, and is only busy or waits for its store. So a login waits as a resume would.
+    fn note_answer(&mut self) {
+        if !std::mem::replace(&mut self.answered, true) {
+            self.patience_us = PATIENCE_US;
+        }
+    }
+
+    fn greet(&mut self, now_us: u64, link: LinkId, transport: &mut dyn Transport) -> Greeting {
+        self.handshakes.abandon(transport);
+        self.give_up_place(transport);
+        self.greeting = Some((link, now_us));
+        Greeting::Hello
+    }
+
+    fn give_up_place(&mut self, transport: &mut dyn Transport) {
+        if let Some(queued) = self.leave_queue(None, transport) {
+            self.close_superseded(transport);
+            self.superseded = Some(queued.link);
+        }
+    }
+
+    /// Forgets the place in a gateway's queue: any, or only one that is on `link`.
+    fn leave_queue(
+        &mut self,
+        link: Option<LinkId>,
+        transport: &mut dyn Transport,
+    ) -> Option<Queued> {
+        let mut queued =
+            self.queued.take_if(|queued| link.is_none_or(|link| link == queued.link))?;
+        queued.stop_peeking(transport);
+        Some(queued)
+    }
+
+    fn close_superseded(&mut self, transport: &mut dyn Transport) {
+        if let Some(link) = self.superseded.take() {
+            transport.close(link, DisconnectReason::Moved);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+
+    use super::*;
+    use crate::transport::LinkEvent;
+
+    /// Gateways at which no handshake ever completes.
+    struct Stuck {
+        gateways: usize,
+        answers: bool,
+        dialled: LinkId,
+        open: Vec<LinkId>,
+    }
+
+    impl Transport for Stuck {
+        fn dial(&mut self) -> LinkId {
+            self.dialled += 1;
+            self.open.push(self.dialled);
+            self.dialled
+        }
+        fn gateways(&self) -> usize {
+            self.gateways
+        }
+        fn is_answered(&self, _: LinkId) -> bool {
+            self.answers
+        }
+        fn close(&mut self, link: LinkId, _: DisconnectReason) {
+            self.open.retain(|other| *other != link);
+        }
+        fn receive(&mut self, _: &mut Vec<(LinkId, LinkEvent)>) {}
+        fn send_datagram(&mut self, _: LinkId, _: Bytes) {}
+        fn send_message(&mut self, _: LinkId, _: Bytes) {}
+        fn flush(&mut self) {}
+        fn is_finished(&self) -> bool {
+            self.open.is_empty()
+        }
+        fn bytes(&self) -> (u64, u64) {
+            (0, 0)
+        }
+    }
+
+    /// Tries to log in for so long, and says whether the client is still trying.
+    fn log_in(gateways: usize, answers: bool, seconds: u64) -> (Stuck, bool) {
+        let mut transport = Stuck { gateways, answers, dialled: 0, open: Vec::new() };
+        let mut dialing = Dialing::new(7);
+        let trying = (0..seconds * 100)
+            .all(|frame| dialing.handle_time((frame * 10 * MS, 10 * MS), &mut transport).is_ok());
+        (transport, trying)
+    }
+
+    #[test]
+    fn a_slow_gateway_gets_no_second_handshake_for_seconds_and_keeps_its_first() {
+        assert_eq!(log_in(1, false, 4).0.dialled, 1);
+        let (transport, _) = log_in(1, false, 14);
+        assert!(transport.dialled <= 4 && transport.open.len() <= 2 && transport.open[0] == 1);
+    }
+
+    #[test]
+    fn a_gateway_that_has_answered_is_not_raced_and_is_waited_for_for_a_minute() {
+        assert_eq!(log_in(8, true, 8).0.dialled, 1);
+        assert_eq!([log_in(8, true, 59).1, log_in(8, true, 61).1], [true, false]);
+    }
+
+    #[test]
+    fn every_gateway_of_a_long_list_is_tried_before_the_login_ends() {
+        let (transport, trying) = log_in(40, false, 60);
+        assert!(!trying && transport.dialled >= 40 && transport.open.len() <= 4);
     }
 }

@@ -14,6 +14,9 @@ const MOST_UNREAD: usize = 1 << 18;
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ClientEvent<G: Game> {
+    /// The servers have no room yet, and this is the player's place in the login queue, from 1. It comes
+    /// again whenever the place changes. The client waits for as long as it takes.
+    Queued(u32),
     /// The player is in the world, and [`Client::me`](crate::Client::me) has all their state.
     Joined,
     /// Another entity came into view. For one entity, this and `Left` strictly alternate.

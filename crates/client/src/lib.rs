@@ -1,5 +1,5 @@
-//! Connects a game to a Zoneweave world. It has no threads and no async: call [`Client::poll`] on
-//! every frame.
+//! Connects a game to a Zoneweave world. It has no async, and uses a thread only to look up a host
+//! name: call [`Client::poll`] on every frame.
 //!
 //! The client predicts the player's own entity, interpolates all others, and reconnects by itself.
 //! With the feature `web` it runs in a browser: see the module of that name.
@@ -28,11 +28,15 @@ mod client;
 mod commands;
 mod dialing;
 mod events;
+#[cfg(feature = "native")]
+mod gateways;
+mod handshakes;
 mod input_clock;
 #[cfg(feature = "native")]
 mod native;
 mod play;
 mod prediction;
+mod queued;
 mod realm;
 mod render_clock;
 mod smoothing;

@@ -1,7 +1,7 @@
 //! The transport of a native client: QUIC, on a non-blocking UDP socket for each connection.
 
 use std::collections::BTreeMap;
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::time::Instant;
 
@@ -11,6 +11,7 @@ use zoneweave_quic::{ClientEvent, CloseReason, Connection, Dialer, Impairment, T
 use zoneweave_wire::DisconnectReason;
 
 use crate::Client;
+use crate::gateways::{Gateways, system_resolver};
 use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
 
 /// Where to connect, and whom to trust.
@@ -18,6 +19,7 @@ use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
 #[must_use]
 pub struct Options {
     gateways: Vec<String>,
+    first: Option<usize>,
     server_name: Option<String>,
     trust: Trust,
     link: Option<(String, u64)>,
@@ -25,11 +27,18 @@ pub struct Options {
 }
 
 impl Options {
-    /// Gateways as `host:port`, which are tried in turn. Their certificates must come from a public
-    /// authority, unless another method says otherwise.
+    /// Gateways as `host:port`, which are tried in turn from a random one. Their certificates must come
+    /// from a public authority, unless another method says otherwise.
     pub fn new(gateways: impl IntoIterator<Item = impl Into<String>>) -> Options {
         let gateways = gateways.into_iter().map(Into::into).collect();
-        Options { gateways, server_name: None, trust: Trust::PublicRoots, link: None, outage: None }
+        Options {
+            gateways,
+            first: None,
+            server_name: None,
+            trust: Trust::PublicRoots,
+            link: None,
+            outage: None,
+        }
     }
 
     /// Trusts only the certificates in this PEM text, and those that they issued.
@@ -58,23 +67,21 @@ impl Options {
         Options { outage: Some(window), ..self }
     }
 
-    fn resolve(&self) -> Result<Vec<(SocketAddr, String)>, String> {
-        let mut targets = Vec::new();
-        for gateway in &self.gateways {
-            let addresses =
-                gateway.to_socket_addrs().map_err(|e| format!("gateway {gateway:?}: {e}"))?;
-            let host =
-                gateway.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
-            let name = self.server_name.as_deref().unwrap_or(host);
-            targets.extend(addresses.map(|address| (address, name.to_owned())));
-        }
-        let remote = targets.iter().find(|(address, _)| !address.ip().is_loopback());
+    /// Starts at this gateway and not at a random one, so that a load test spreads evenly.
+    #[doc(hidden)]
+    pub fn first_gateway(self, index: usize) -> Options {
+        Options { first: Some(index), ..self }
+    }
+
+    fn resolve(&self) -> Result<Gateways, String> {
+        let first = self.first.unwrap_or_else(|| RandomState::new().hash_one(()) as usize);
+        let gateways = Gateways::new(&self.gateways, first, system_resolver())?;
+        let remote = gateways.addresses().map(|(to, _)| to).find(|to| !to.ip().is_loopback());
         match (remote, &self.trust) {
-            _ if targets.is_empty() => Err("no gateway address was given".into()),
-            (Some((address, _)), Trust::InsecureLoopback) => Err(format!(
+            (Some(address), Trust::InsecureLoopback) => Err(format!(
                 "{address} is not a loopback address, so its certificate must be checked"
             )),
-            _ => Ok(targets),
+            _ => Ok(gateways),
         }
     }
 
@@ -89,11 +96,12 @@ impl Options {
 }
 
 impl<G: Game> Client<G> {
-    /// Starts to log in with a token from your backend. It blocks only to resolve host names. The
-    /// outcome comes as an event: `Joined` or `Disconnected`.
+    /// Starts to log in with a token from your backend. It blocks only until it has an address for some
+    /// gateway, and fails if no name resolves. The outcome comes as an event: `Joined` or `Disconnected`.
     pub fn connect(options: &Options, token: impl Into<String>) -> Result<Self, ConnectError> {
         let native = Native {
-            targets: options.resolve().map_err(ConnectError)?,
+            gateways: options.resolve().map_err(ConnectError)?,
+            server_name: options.server_name.clone(),
             dialer: options.dialer().map_err(|error| ConnectError(error.to_string()))?,
             links: BTreeMap::new(),
             failed: Vec::new(),
@@ -105,7 +113,8 @@ impl<G: Game> Client<G> {
 }
 
 struct Native {
-    targets: Vec<(SocketAddr, String)>,
+    gateways: Gateways,
+    server_name: Option<String>,
     dialer: Dialer,
     /// Each with whether its opening has been reported.
     links: BTreeMap<LinkId, (Connection, bool)>,
@@ -128,17 +137,30 @@ fn reason(close: &CloseReason) -> DisconnectReason {
 
 impl Transport for Native {
     fn dial(&mut self) -> LinkId {
-        let (address, name) = &self.targets[self.dialed as usize % self.targets.len()];
+        let now = Instant::now();
+        let connection = self.gateways.next(now).and_then(|(address, host)| {
+            let name = self.server_name.as_deref().unwrap_or(host);
+            Connection::dial(now, address, name, &self.dialer).ok()
+        });
         self.dialed += 1;
-        match Connection::dial(Instant::now(), *address, name, &self.dialer) {
-            Ok(connection) => drop(self.links.insert(self.dialed, (connection, false))),
-            Err(_) => self.failed.push(self.dialed),
+        match connection {
+            Some(connection) => drop(self.links.insert(self.dialed, (connection, false))),
+            None => self.failed.push(self.dialed),
         }
         self.dialed
     }
 
+    fn gateways(&self) -> usize {
+        self.gateways.count()
+    }
+
+    fn is_answered(&self, link: LinkId) -> bool {
+        self.links.get(&link).is_some_and(|(connection, _)| connection.counters().bytes_down > 0)
+    }
+
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
         let now = Instant::now();
+        self.gateways.poll(now);
         events.extend(
             self.failed.drain(..).map(|id| (id, LinkEvent::Closed(DisconnectReason::Unreachable))),
         );

@@ -28,6 +28,12 @@ pub enum LinkEvent {
 pub trait Transport: Send {
     /// Opens a connection, from a new socket, to the next gateway in turn.
     fn dial(&mut self) -> LinkId;
+    /// How many addresses `dial` takes in turn.
+    fn gateways(&self) -> usize;
+    /// Whether the gateway has answered a handshake that is not yet done, and so is busy, not dead.
+    fn is_answered(&self, _link: LinkId) -> bool {
+        false
+    }
     /// Appends all that has happened.
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>);
     /// Queues a datagram.

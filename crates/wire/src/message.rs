@@ -43,6 +43,13 @@ pub enum ClientMessage {
         /// The game's command.
         body: Bytes,
     },
+    /// Asks which place in the login queue a hello would get, without taking it.
+    Peek {
+        /// The login token.
+        token: String,
+        /// Whether that hello would resume.
+        resuming: bool,
+    },
 }
 
 impl ClientMessage {
@@ -65,6 +72,11 @@ impl ClientMessage {
                 out.bits(2, 8);
                 (*number, *confirmed).encode(&mut out);
                 out.blob(body);
+            }
+            Self::Peek { token, resuming } => {
+                out.bits(3, 8);
+                token.encode(&mut out);
+                resuming.encode(&mut out);
             }
         }
         Bytes::copy_from_slice(out.bytes())
@@ -89,6 +101,7 @@ impl ClientMessage {
                 }
                 Self::Command { number, confirmed, body }
             }
+            3 => Self::Peek { token: State::decode(input)?, resuming: State::decode(input)? },
             _ => return Err(DecodeError::Invalid("kind")),
         };
         input.finish()?;
@@ -112,7 +125,7 @@ pub struct Welcome {
 /// From the gateway.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ServerMessage {
-    /// The first message.
+    /// The login is accepted. Only `Queued` may come before it.
     Welcome(Welcome),
     /// Consecutive parcels of one view.
     Parcels {
@@ -139,6 +152,9 @@ pub enum ServerMessage {
     Standing(Bytes),
     /// The tick at which the player came onto the map that the next `Standing` names.
     Arrived(Tick),
+    /// The client's place in the login queue, from 1: before the welcome in the gateway's, and after
+    /// it in its zone's. As the answer to a peek, 0 means that there is no wait.
+    Queued(u32),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -175,6 +191,7 @@ impl ServerMessage {
                 out.blob(bytes);
             }
             Self::Arrived(tick) => (6u8, *tick).encode(&mut out),
+            Self::Queued(place) => (7u8, *place).encode(&mut out),
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -204,6 +221,7 @@ impl ServerMessage {
             4 => Self::Node(input.bits(16)? as u16),
             5 => Self::Standing(input.blob()?),
             6 => Self::Arrived(State::decode(input)?),
+            7 => Self::Queued(State::decode(input)?),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

@@ -41,7 +41,7 @@ reasons! {
     4 UpdateRequired "update_required" "the client and the server are different games or versions",
     5 MapMismatch "map_mismatch" "the client's map differs from the server's, or did not load",
     6 Replaced "replaced" "the player logged in from somewhere else",
-    7 Full "full" "the server has no room",
+    7 Full "full" "the server has no room, not even in its login queue",
     8 TooSlow "too_slow" "the client fell too far behind with reliable data",
     9 Flood "flood" "the client sent far more than the protocol allows",
     10 Malformed "malformed" "a reliable message could not be decoded",
