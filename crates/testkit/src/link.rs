@@ -40,6 +40,8 @@ pub struct Socket {
     received: Vec<(LinkId, LinkEvent)>,
     pub sent: Vec<(LinkId, LinkEvent)>,
     pub dialed: LinkId,
+    /// How many gateways the client knows of.
+    pub gateways: usize,
     bytes: (u64, u64),
 }
 
@@ -67,6 +69,10 @@ impl Transport for SharedSocket {
         socket.dialed += 1;
         socket.sent.push((socket.dialed, LinkEvent::Opened));
         socket.dialed
+    }
+
+    fn gateways(&self) -> usize {
+        self.lock().gateways
     }
 
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {

@@ -78,6 +78,10 @@ impl Transport for Web {
         self.dialed
     }
 
+    fn gateways(&self) -> usize {
+        self.targets.len()
+    }
+
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
         let weather = self.network.weather();
         for (&id, link) in &mut self.links {
