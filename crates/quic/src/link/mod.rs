@@ -23,7 +23,7 @@ use quinn_proto::{
 };
 
 use self::tunnel::{OpenTunnel, Tunnel};
-use crate::{MAX_CLIENT_MESSAGE_BYTES, MAX_DATAGRAM_BYTES, MAX_SERVER_MESSAGE_BYTES};
+use crate::{IDLE_TIMEOUT, MAX_CLIENT_MESSAGE_BYTES, MAX_DATAGRAM_BYTES, MAX_SERVER_MESSAGE_BYTES};
 
 /// A gap this long between packets is taken for an outage.
 const OUTAGE: Duration = Duration::from_millis(500);
@@ -124,7 +124,10 @@ impl Link {
         if let Some((_, left)) = self.settling.take_if(|(due, _)| *due <= now)
             && self.ended.is_none()
         {
-            self.quic.ping();
+            // With nothing unacknowledged only the idle timer is set, and there is no loss to reveal.
+            if self.quic.poll_timeout().is_none_or(|due| due < self.last_heard + IDLE_TIMEOUT / 2) {
+                self.quic.ping();
+            }
             self.settling = (left > 1).then(|| (now + SETTLING_PING, left - 1));
         }
     }

@@ -5,6 +5,8 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
 
+use quinn_proto::Incoming;
+
 use super::peers::MAX_SLOTS;
 
 /// One address may have one part in this many of the handshakes under way.
@@ -18,10 +20,10 @@ pub struct Limits {
     pub max_connections: usize,
     /// The same for one IPv4 address or IPv6 /64, not counting those that have closed.
     pub max_per_address: usize,
-    /// The most handshakes under way. A further client is ignored, and tries again by itself.
+    /// The most handshakes under way or waiting to start. A further client is ignored, and tries again by itself.
     pub max_handshakes: usize,
     /// With this many handshakes under way, a client must first prove its address by a Retry,
-    /// which costs it one round trip. Zero asks it of everyone.
+    /// which costs it one round trip, and shows it that the server is busy and not dead. Zero asks it of everyone.
     pub retry_after_handshakes: usize,
 }
 
@@ -57,7 +59,11 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    pub fn new(address: IpAddr, proven: bool) -> Origin {
+    pub fn of(incoming: &Incoming) -> Origin {
+        Origin::new(incoming.remote_address().ip(), incoming.remote_address_validated())
+    }
+
+    fn new(address: IpAddr, proven: bool) -> Origin {
         let source = match address.to_canonical() {
             IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
             v4 => v4,

@@ -4,6 +4,7 @@
 //! One whose handshake fails reports nothing and is counted.
 
 mod admission;
+mod attempts;
 mod buffers;
 mod counters;
 mod flight;
@@ -31,14 +32,19 @@ use quinn_proto::{DatagramEvent, Endpoint, Incoming, ServerConfig, Side};
 
 use crate::link::{Backlog, CloseReason, Link, tuning};
 use admission::{Admission, Gate, Origin};
+use attempts::{Attempt, Attempts};
 use flight::Fingerprint;
 use peers::{Peers, Phase};
-use socket::{Inbox, Outbox};
+use socket::{Inbox, Outbox, Route};
 
 /// One `receive` reads this many batches at most, so that a flood cannot hold up sending.
 const BATCHES_PER_RECEIVE: usize = 16;
 /// With this many events waiting, reading pauses and the socket's own buffer takes the overflow.
 const MAX_EVENTS: usize = 16_384;
+/// One `accept` reads this many first packets, which takes about as long as one handshake.
+const FIRST_PACKETS_PER_ACCEPT: usize = 16;
+/// Kept for an attempt while it waits: enough for a ClientHello of several packets.
+const ATTEMPT_BUFFER_BYTES: u64 = 6 << 10;
 
 /// What happened on a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +73,8 @@ pub struct BindError {
 ///
 /// Whenever the socket is readable or [`next_timeout`](Self::next_timeout) has passed, call
 /// [`receive`](Self::receive), then [`poll_event`](Self::poll_event) until it is empty, then
-/// [`flush`](Self::flush). Sends and closes also wait for a `flush`.
+/// [`flush`](Self::flush). Sends and closes also wait for a `flush`. New clients wait for
+/// [`accept`](Self::accept), which is the expensive call.
 pub struct Server {
     socket: UdpSocket,
     address: SocketAddr,
@@ -77,6 +84,7 @@ pub struct Server {
     config: ServerConfig,
     endpoint: Endpoint,
     gate: Gate,
+    attempts: Attempts,
     peers: Peers,
     events: VecDeque<ServerEvent>,
     counters: ServerCounters,
@@ -92,7 +100,9 @@ impl Server {
         let error = |cause| BindError { address, cause };
         let (socket, buffers) = socket::bind(address).map_err(error)?;
         let mut config = ServerConfig::with_crypto(identity.tls);
-        config.transport_config(tuning::transport(Side::Server));
+        config
+            .transport_config(tuning::transport(Side::Server))
+            .incoming_buffer_size(ATTEMPT_BUFFER_BYTES);
         Ok(Self {
             address: socket.local_addr().map_err(error)?,
             socket,
@@ -102,6 +112,7 @@ impl Server {
             endpoint: Endpoint::new(Arc::default(), Some(Arc::new(config.clone())), false, None),
             config,
             gate: Gate::new(limits),
+            attempts: Attempts::default(),
             peers: Peers::default(),
             events: VecDeque::new(),
             counters: ServerCounters::default(),
@@ -150,6 +161,25 @@ impl Server {
             self.report(slot);
         }
         drained
+    }
+
+    /// Looks at a few new clients' first packets, and starts one handshake at most. Returns whether
+    /// there was anything to do.
+    pub fn accept(&mut self, now: Instant) -> bool {
+        let had_attempts = self.has_attempts();
+        for _ in 0..FIRST_PACKETS_PER_ACCEPT {
+            let Some((route, packet)) = self.attempts.pop_unread() else { break };
+            self.handle_packet(now, route, packet);
+        }
+        if let Some(attempt) = self.attempts.pop_allowed() {
+            self.start_handshake(now, attempt);
+        }
+        had_attempts
+    }
+
+    /// Whether [`accept`](Self::accept) has anything to do.
+    pub fn has_attempts(&self) -> bool {
+        !self.attempts.is_empty()
     }
 
     /// The next event.
@@ -202,7 +232,8 @@ impl Server {
                         peer.link.quic().stats().frame_tx.crypto,
                     );
                 }
-                self.outbox.commit(to, &self.socket, &mut self.counters);
+                let route = Route { remote: to, local: peer.link.quic().local_ip() };
+                self.outbox.commit(route, &self.socket, &mut self.counters);
             }
             if let Phase::Handshaking { flight, .. } = &mut peer.phase {
                 flight.handle_flushed();
@@ -228,7 +259,7 @@ impl Server {
 
     /// How many connections count against [`Limits::max_connections`].
     pub fn connections(&self) -> usize {
-        self.endpoint.open_connections()
+        self.endpoint.open_connections() + self.attempts.allowed()
     }
 
     /// What has been carried, dropped and refused.
@@ -244,12 +275,16 @@ impl Server {
             }
             let drained = self.inbox.read(&self.socket, &mut self.counters);
             let mut index = 0;
-            while let Some((packet, from)) = self.inbox.get(index) {
+            while let Some((packet, route)) = self.inbox.get(index) {
                 index += 1;
                 self.counters.packets_received += 1;
                 self.counters.bytes_received += packet.len() as u64;
-                match from {
-                    Some(from) => self.handle_packet(now, from, packet.into()),
+                match route {
+                    Some(route) if self.attempts.is_first(route.remote, packet) => {
+                        let kept = self.attempts.push_unread(route, packet);
+                        self.counters.handshakes_deferred += u64::from(!kept);
+                    }
+                    Some(route) => self.handle_packet(now, route, packet.into()),
                     None => self.counters.packets_stray += 1,
                 }
             }
@@ -260,9 +295,9 @@ impl Server {
         false
     }
 
-    fn handle_packet(&mut self, now: Instant, from: SocketAddr, packet: BytesMut) {
-        let heard = flight::fingerprint(&packet);
-        match self.endpoint.handle(now, from, None, None, packet, self.outbox.buffer()) {
+    fn handle_packet(&mut self, now: Instant, route: Route, packet: BytesMut) {
+        let (from, heard) = (route.remote, flight::fingerprint(&packet));
+        match self.endpoint.handle(now, from, route.local, None, packet, self.outbox.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
                 let Some(peer) = self.peers.touch(handle.0) else { return };
                 if let Phase::Handshaking { flight, .. } = &mut peer.phase
@@ -271,27 +306,26 @@ impl Server {
                 {
                     for packet in answer {
                         self.outbox.buffer().extend_from_slice(packet);
-                        self.outbox.commit(from, &self.socket, &mut self.counters);
+                        self.outbox.commit(route, &self.socket, &mut self.counters);
                     }
                 } else {
                     peer.link.handle_packet(now, packet);
                     self.report(handle.0);
                 }
             }
-            Some(DatagramEvent::NewConnection(incoming)) => {
-                self.handle_attempt(now, incoming, heard)
-            }
+            Some(DatagramEvent::NewConnection(incoming)) => self.handle_attempt(incoming, heard),
             Some(DatagramEvent::Response(response)) => {
                 self.counters.packets_stray += 1;
-                self.outbox.commit(response.destination, &self.socket, &mut self.counters);
+                self.outbox.commit(Route::of(&response), &self.socket, &mut self.counters);
             }
+            // A repeat from a client that is waiting to be accepted is no stray.
+            None if self.attempts.is_waiting(from) => {}
             None => self.counters.packets_stray += 1,
         }
     }
 
-    fn handle_attempt(&mut self, now: Instant, incoming: Incoming, heard: Option<Fingerprint>) {
-        let proven = incoming.remote_address_validated();
-        let origin = Origin::new(incoming.remote_address().ip(), proven);
+    fn handle_attempt(&mut self, incoming: Incoming, heard: Option<Fingerprint>) {
+        let origin = Origin::of(&incoming);
         let admission = self.gate.admit(self.connections(), origin);
         let buffer = self.outbox.buffer();
         let response = match admission {
@@ -313,24 +347,35 @@ impl Server {
                 self.endpoint.ignore(incoming);
                 None
             }
-            Admission::Accept => match self.endpoint.accept(incoming, now, buffer, None) {
-                Ok((handle, quic)) => {
-                    self.gate.handle_accepted(origin);
-                    let link = Link::new(now, handle, quic, web::open);
-                    self.peers.insert(now, handle.0, link, (origin, heard));
-                    self.peers.touch(handle.0);
-                    self.report(handle.0);
-                    None
-                }
-                Err(error) => {
-                    tracing::debug!(cause = ?error.cause, "handshake failed");
-                    self.counters.handshakes_failed += 1;
-                    error.response
-                }
-            },
+            Admission::Accept => {
+                self.gate.handle_accepted(origin);
+                self.attempts.push_allowed((incoming, heard));
+                None
+            }
         };
         if let Some(response) = response {
-            self.outbox.commit(response.destination, &self.socket, &mut self.counters);
+            self.outbox.commit(Route::of(&response), &self.socket, &mut self.counters);
+        }
+    }
+
+    fn start_handshake(&mut self, now: Instant, (incoming, heard): Attempt) {
+        let (origin, from) = (Origin::of(&incoming), incoming.remote_address());
+        match self.endpoint.accept(incoming, now, self.outbox.buffer(), None) {
+            Ok((handle, quic)) => {
+                self.attempts.handle_accepted(from);
+                let link = Link::new(now, handle, quic, web::open);
+                self.peers.insert(now, handle.0, link, (origin, heard));
+                self.peers.touch(handle.0);
+                self.report(handle.0);
+            }
+            Err(error) => {
+                tracing::debug!(cause = ?error.cause, "handshake failed");
+                self.gate.handle_handshake_ended(origin, false);
+                self.counters.handshakes_failed += 1;
+                if let Some(response) = error.response {
+                    self.outbox.commit(Route::of(&response), &self.socket, &mut self.counters);
+                }
+            }
         }
     }
 
@@ -339,13 +384,15 @@ impl Server {
         let Some(peer) = self.peers.at(slot) else { return };
         let (id, link) = (peer.id, &mut peer.link);
         link.pump(&mut self.endpoint);
-        if let Phase::Handshaking { .. } = peer.phase {
+        if let Phase::Handshaking { from, .. } = peer.phase {
             if link.is_established() {
+                self.attempts.handle_handshake_ended(from);
                 self.gate.handle_handshake_ended(peer.origin, true);
                 peer.phase = Phase::Connected;
                 self.events.push_back(ServerEvent::Connected(id));
             } else if let Some(reason) = link.ended() {
                 tracing::debug!(%reason, "handshake failed");
+                self.attempts.handle_handshake_ended(from);
                 self.gate.handle_handshake_ended(peer.origin, false);
                 self.counters.handshakes_failed += 1;
                 peer.phase = Phase::Closed;

@@ -3,7 +3,7 @@
 //! Nothing here visits every connection: one is reached by its id, through the list of those with
 //! something to send, or by its timer. Each has at most one place in that list and one timer.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{collections::BTreeSet, net::SocketAddr, time::Instant};
 
 use super::admission::Origin;
 use super::flight::{Fingerprint, Flight};
@@ -29,6 +29,7 @@ pub(super) enum Phase {
     Handshaking {
         deadline: Instant,
         flight: Flight,
+        from: SocketAddr,
     },
     Connected,
     /// All that it will be told. The connection lingers to repeat its close.
@@ -63,7 +64,8 @@ impl Peers {
     ) {
         self.inserted += 1;
         let id = ConnectionId(self.inserted << SLOT_BITS | slot as u64);
-        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, flight: Flight::new(heard) };
+        let (flight, from) = (Flight::new(heard), link.quic().remote_address());
+        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, flight, from };
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, || None);
         }

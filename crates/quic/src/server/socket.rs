@@ -1,11 +1,15 @@
 //! The server's UDP socket, read and written in batches. It never blocks: a packet that the system
 //! will not take is dropped and counted, and QUIC treats it as lost.
+//!
+//! On Linux, a socket on a wildcard address answers each client from the address that it dialled.
+//! Otherwise the routing table would choose, and clients and NATs drop what comes from another.
 
 use std::{
     io,
-    net::{SocketAddr, UdpSocket},
+    net::{IpAddr, SocketAddr, UdpSocket},
 };
 
+use quinn_proto::Transmit;
 use socket2::{Domain, Type};
 
 use super::ServerCounters;
@@ -17,6 +21,20 @@ const BATCH: usize = 64;
 
 type Buffer = [u8; PACKET_BUFFER_BYTES];
 
+/// The two ends of a packet's way.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    pub remote: SocketAddr,
+    /// Which of this machine's addresses the client dialled, if the socket has several.
+    pub local: Option<IpAddr>,
+}
+
+impl Route {
+    pub fn of(transmit: &Transmit) -> Route {
+        Route { remote: transmit.destination, local: transmit.src_ip }
+    }
+}
+
 pub(super) fn bind(address: SocketAddr) -> io::Result<(UdpSocket, Buffers)> {
     let socket = socket2::Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
     if address.is_ipv6() {
@@ -25,14 +43,19 @@ pub(super) fn bind(address: SocketAddr) -> io::Result<(UdpSocket, Buffers)> {
     let buffers = buffers::resize((&socket).into(), WANTED_BUFFER_BYTES)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
-    Ok((socket.into(), buffers))
+    let socket = UdpSocket::from(socket);
+    #[cfg(target_os = "linux")]
+    if address.ip().is_unspecified() {
+        system::ask_for_local_addresses(&socket, address)?;
+    }
+    Ok((socket, buffers))
 }
 
 /// The packets of one read.
 pub(super) struct Inbox {
     buffers: Vec<Buffer>,
-    /// The length and sender of each filled buffer.
-    filled: Vec<(usize, Option<SocketAddr>)>,
+    /// The length and route of each filled buffer.
+    filled: Vec<(usize, Option<Route>)>,
 }
 
 impl Inbox {
@@ -55,7 +78,7 @@ impl Inbox {
         }
     }
 
-    pub fn get(&self, index: usize) -> Option<(&[u8], Option<SocketAddr>)> {
+    pub fn get(&self, index: usize) -> Option<(&[u8], Option<Route>)> {
         let (size_bytes, from) = *self.filled.get(index)?;
         Some((&self.buffers[index][..size_bytes], from))
     }
@@ -64,38 +87,39 @@ impl Inbox {
 /// The packets of one write. It is sent as soon as it is full.
 pub(super) struct Outbox {
     packets: Vec<Vec<u8>>,
-    destinations: Vec<SocketAddr>,
+    routes: Vec<Route>,
 }
 
 impl Outbox {
     pub fn new() -> Self {
-        Self { packets: vec![Vec::new(); BATCH], destinations: Vec::with_capacity(BATCH) }
+        Self { packets: vec![Vec::new(); BATCH], routes: Vec::with_capacity(BATCH) }
     }
 
     /// An empty buffer for the next packet, which `commit` then queues.
     pub fn buffer(&mut self) -> &mut Vec<u8> {
-        let buffer = &mut self.packets[self.destinations.len()];
+        let buffer = &mut self.packets[self.routes.len()];
         buffer.clear();
         buffer
     }
 
     /// What has been put in `buffer`.
     pub fn written(&self) -> &[u8] {
-        &self.packets[self.destinations.len()]
+        &self.packets[self.routes.len()]
     }
 
-    pub fn commit(&mut self, to: SocketAddr, socket: &UdpSocket, counters: &mut ServerCounters) {
-        self.destinations.push(to);
-        if self.destinations.len() == BATCH {
+    pub fn commit(&mut self, to: Route, socket: &UdpSocket, counters: &mut ServerCounters) {
+        self.routes.push(to);
+        if self.routes.len() == BATCH {
             self.send(socket, counters);
         }
     }
 
     pub fn send(&mut self, socket: &UdpSocket, counters: &mut ServerCounters) {
-        let (mut next, end) = (0, self.destinations.len());
+        let (mut next, end) = (0, self.routes.len());
+        self.group_by_local_address();
         while next < end {
             let packets = &self.packets[next..end];
-            match system::send(socket, packets, &self.destinations[next..]) {
+            match system::send(socket, packets, &self.routes[next..]) {
                 Ok(sent @ 1..) => {
                     counters.packets_sent += sent as u64;
                     counters.bytes_sent +=
@@ -109,7 +133,21 @@ impl Outbox {
                 }
             }
         }
-        self.destinations.clear();
+        self.routes.clear();
+    }
+
+    /// Each local address takes a system call of its own. The order for any one client is kept.
+    fn group_by_local_address(&mut self) {
+        if self.routes.is_sorted_by_key(|route| route.local) {
+            return;
+        }
+        let packets = self.packets.iter_mut().map(std::mem::take);
+        let mut queued: Vec<_> = self.routes.drain(..).zip(packets).collect();
+        queued.sort_by_key(|(route, _)| route.local);
+        for ((route, packet), slot) in queued.into_iter().zip(&mut self.packets) {
+            self.routes.push(route);
+            *slot = packet;
+        }
     }
 }
 
@@ -117,33 +155,82 @@ impl Outbox {
 mod system {
     use std::{
         io::{self, IoSlice, IoSliceMut},
-        net::{SocketAddr, UdpSocket},
+        net::{IpAddr, SocketAddr, UdpSocket},
         os::fd::AsRawFd,
     };
 
-    use nix::sys::socket::{MsgFlags, MultiHeaders, SockaddrStorage, recvmmsg, sendmmsg};
+    use nix::cmsg_space;
+    use nix::libc::{in_addr, in_pktinfo, in6_addr, in6_pktinfo};
+    use nix::sys::socket::{
+        ControlMessage, ControlMessageOwned, MsgFlags, MultiHeaders, SockaddrStorage, recvmmsg,
+        sendmmsg, setsockopt, sockopt,
+    };
+
+    use super::Route;
 
     // The headers are made for each call: they hold pointers, so keeping them would stop the
     // server from moving between threads.
     pub fn receive(
         socket: &UdpSocket,
         buffers: &mut [super::Buffer],
-        filled: &mut Vec<(usize, Option<SocketAddr>)>,
+        filled: &mut Vec<(usize, Option<Route>)>,
     ) -> io::Result<()> {
-        let mut headers = MultiHeaders::<SockaddrStorage>::preallocate(buffers.len(), None);
+        let control = cmsg_space!(in6_pktinfo);
+        let mut headers =
+            MultiHeaders::<SockaddrStorage>::preallocate(buffers.len(), Some(control));
         let mut slices: Vec<_> = buffers.iter_mut().map(|b| [IoSliceMut::new(b)]).collect();
         let fd = socket.as_raw_fd();
         let packets = recvmmsg(fd, &mut headers, &mut slices, MsgFlags::MSG_DONTWAIT, None)?;
-        filled.extend(packets.map(|packet| (packet.bytes, packet.address.and_then(to_std))));
+        filled.extend(packets.map(|packet| {
+            let local =
+                packet.cmsgs().ok().and_then(|mut messages| messages.find_map(local_address));
+            (packet.bytes, packet.address.and_then(to_std).map(|remote| Route { remote, local }))
+        }));
         Ok(())
     }
 
-    pub fn send(socket: &UdpSocket, packets: &[Vec<u8>], to: &[SocketAddr]) -> io::Result<usize> {
-        let mut headers = MultiHeaders::<SockaddrStorage>::preallocate(packets.len(), None);
-        let slices: Vec<_> = packets.iter().map(|packet| [IoSlice::new(packet)]).collect();
-        let to: Vec<_> = to.iter().map(|address| Some(SockaddrStorage::from(*address))).collect();
-        let fd = socket.as_raw_fd();
-        Ok(sendmmsg(fd, &mut headers, &slices, &to, [], MsgFlags::MSG_DONTWAIT)?.count())
+    /// Sends the leading packets that share a local address, as one call takes one control message.
+    pub fn send(socket: &UdpSocket, packets: &[Vec<u8>], to: &[Route]) -> io::Result<usize> {
+        let local = to[0].local;
+        let to = to.iter().take_while(|route| route.local == local);
+        let to: Vec<_> = to.map(|route| Some(SockaddrStorage::from(route.remote))).collect();
+        let slices: Vec<_> =
+            packets[..to.len()].iter().map(|packet| [IoSlice::new(packet)]).collect();
+        // No interface is named, so the routing table still chooses the way out.
+        let (v4, v6);
+        let (message, control) = match local {
+            None => (None, None),
+            Some(IpAddr::V4(ip)) => {
+                let ipi_spec_dst = in_addr { s_addr: u32::from_ne_bytes(ip.octets()) };
+                v4 = in_pktinfo { ipi_ifindex: 0, ipi_spec_dst, ipi_addr: in_addr { s_addr: 0 } };
+                (Some(ControlMessage::Ipv4PacketInfo(&v4)), Some(cmsg_space!(in_pktinfo)))
+            }
+            Some(IpAddr::V6(ip)) => {
+                v6 = in6_pktinfo { ipi6_addr: in6_addr { s6_addr: ip.octets() }, ipi6_ifindex: 0 };
+                (Some(ControlMessage::Ipv6PacketInfo(&v6)), Some(cmsg_space!(in6_pktinfo)))
+            }
+        };
+        let mut headers = MultiHeaders::<SockaddrStorage>::preallocate(to.len(), control);
+        let (fd, messages) = (socket.as_raw_fd(), message.as_slice());
+        Ok(sendmmsg(fd, &mut headers, &slices, &to, messages, MsgFlags::MSG_DONTWAIT)?.count())
+    }
+
+    /// A dual-stack socket is told of IPv4 addresses in their mapped form, and takes them back so.
+    pub fn ask_for_local_addresses(socket: &UdpSocket, address: SocketAddr) -> io::Result<()> {
+        Ok(match address {
+            SocketAddr::V4(_) => setsockopt(socket, sockopt::Ipv4PacketInfo, &true),
+            SocketAddr::V6(_) => setsockopt(socket, sockopt::Ipv6RecvPacketInfo, &true),
+        }?)
+    }
+
+    fn local_address(message: ControlMessageOwned) -> Option<IpAddr> {
+        match message {
+            ControlMessageOwned::Ipv4PacketInfo(info) => {
+                Some(info.ipi_addr.s_addr.to_ne_bytes().into())
+            }
+            ControlMessageOwned::Ipv6PacketInfo(info) => Some(info.ipi6_addr.s6_addr.into()),
+            _ => None,
+        }
     }
 
     fn to_std(address: SockaddrStorage) -> Option<SocketAddr> {
@@ -154,24 +241,23 @@ mod system {
 
 #[cfg(not(target_os = "linux"))]
 mod system {
-    use std::{
-        io,
-        net::{SocketAddr, UdpSocket},
-    };
+    use std::{io, net::UdpSocket};
+
+    use super::Route;
 
     pub fn receive(
         socket: &UdpSocket,
         buffers: &mut [super::Buffer],
-        filled: &mut Vec<(usize, Option<SocketAddr>)>,
+        filled: &mut Vec<(usize, Option<Route>)>,
     ) -> io::Result<()> {
         for buffer in buffers {
-            let (size_bytes, from) = socket.recv_from(buffer)?;
-            filled.push((size_bytes, Some(from)));
+            let (size_bytes, remote) = socket.recv_from(buffer)?;
+            filled.push((size_bytes, Some(Route { remote, local: None })));
         }
         Ok(())
     }
 
-    pub fn send(socket: &UdpSocket, packets: &[Vec<u8>], to: &[SocketAddr]) -> io::Result<usize> {
-        socket.send_to(&packets[0], to[0]).map(|_| 1)
+    pub fn send(socket: &UdpSocket, packets: &[Vec<u8>], to: &[Route]) -> io::Result<usize> {
+        socket.send_to(&packets[0], to[0].remote).map(|_| 1)
     }
 }

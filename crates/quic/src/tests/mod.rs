@@ -1,5 +1,6 @@
 //! Both ends over real loopback sockets, on a clock that the tests move.
 
+mod arrivals;
 mod bad_input;
 mod bad_network;
 mod certificates;
@@ -84,6 +85,7 @@ impl Rig {
         while !self.server.receive(self.now) {
             self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
         }
+        while self.server.accept(self.now) {}
         self.events.extend(std::iter::from_fn(|| self.server.poll_event()));
         self.server.flush(self.now);
     }
