@@ -24,6 +24,7 @@ pub mod records;
 mod repair;
 mod session;
 mod shard;
+mod throttle;
 mod tuning;
 mod world_spec;
 
@@ -38,6 +39,7 @@ pub use session::{ConnectionId, Doorman, Gateway, GatewayCall, GatewayOutput};
 pub use shard::{
     CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, OrderId, Shard, ShardCall, ShardOutput,
 };
+pub use throttle::Lag;
 pub use tuning::Tuning;
 pub use world_spec::WorldSpec;
 

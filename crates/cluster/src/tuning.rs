@@ -15,10 +15,12 @@ pub struct Tuning {
     pub budget_bytes: u32,
     /// The most that lag compensation goes back.
     pub rewind_ms: u64,
-    /// A zone with this many players refuses logins. It never refuses a handoff.
+    /// A zone with this many players has logins wait. It never holds up a handoff.
     pub zone_players: usize,
-    /// A gateway with this many sessions refuses more.
+    /// A gateway with this many sessions has logins wait.
     pub gateway_sessions: usize,
+    /// A gateway at which this many logins wait refuses more.
+    pub login_queue: usize,
     /// A zone with this much undelivered mail refuses to send more.
     pub outbox_letters: usize,
 }
@@ -34,6 +36,7 @@ impl Default for Tuning {
             rewind_ms: 400,
             zone_players: 5000,
             gateway_sessions: 20_000,
+            login_queue: 10_000,
             outbox_letters: 8192,
         }
     }

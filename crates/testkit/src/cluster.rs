@@ -39,6 +39,8 @@ pub(crate) struct Process<G: Game> {
     pub paused: Option<(u64, Vec<Stimulus>)>,
     /// Until when it cannot reach the other processes, and the store.
     pub cut_until_us: (u64, u64),
+    /// How much each of a gateway's players adds to its lag.
+    pub player_lag_us: u64,
 }
 
 /// What an audit of the store found.
@@ -213,7 +215,14 @@ impl<G: Game> Cluster<G> {
         let id = ProcessId(self.processes.len());
         let (role, born_us) = (role(id, self), self.agenda.now_us);
         let member = Member::default();
-        self.processes.push(Process { role, member, born_us, paused: None, cut_until_us: (0, 0) });
+        self.processes.push(Process {
+            role,
+            member,
+            born_us,
+            paused: None,
+            cut_until_us: (0, 0),
+            player_lag_us: 0,
+        });
         self.agenda.after(self.rng.below(10_000).into(), Event::Process(id, Stimulus::Timer));
         id
     }

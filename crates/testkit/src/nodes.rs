@@ -110,13 +110,15 @@ impl<G: Game> Cluster<G> {
                 });
             }
             Stimulus::ShardTimer(zone, epoch) if current(zone, epoch) => {
-                let (mut wait_us, info) = (0, self.spec.info);
+                let (mut wait_us, info, tick_us) = (0, self.spec.info, process.tick_us);
                 let registry = process.node.atlas().registry().clone();
                 let clock = process.node.atlas().clock();
                 self.run_shard(here, process, zone, |shard, now_us| {
                     shard.handle_registry(&registry);
                     shard.handle_clock(clock);
-                    shard.handle_time(now_us);
+                    if shard.handle_time(now_us) {
+                        shard.handle_tick_end(now_us + tick_us);
+                    }
                     // Meanwhile the node's clock may be adjusted, or a message may rouse the zone.
                     let due_us = shard.next_due_us().min(info.due_us(info.tick_at(now_us) + 1));
                     wait_us = due_us.saturating_sub(now_us).clamp(1, 100 * MS);

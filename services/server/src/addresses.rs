@@ -75,7 +75,8 @@ pub fn bind_gateway(
     tuning: &Tuning,
 ) -> Result<Server> {
     // The room to spare is for those who are logging in, moving, or being told that it is full.
-    let max_connections = tuning.gateway_sessions + 2 * Limits::default().max_handshakes;
+    let max_connections =
+        tuning.gateway_sessions + tuning.login_queue + 2 * Limits::default().max_handshakes;
     // In development every client comes from loopback.
     let usual = if insecure_dev { max_connections } else { Limits::default().max_per_address };
     let max_per_address = max_per_address.map_or(usual, |most| most as usize);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram};
-use zoneweave_cluster::{Count, Counts, Journey};
+use zoneweave_cluster::{Count, Counts, Journey, Lag};
 
 const TICK_BUCKETS_S: [f64; 12] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.133, 0.5];
@@ -58,6 +58,9 @@ const SHELL_DROPS: [&str; 7] = [
 pub enum Level {
     Players,
     Sessions,
+    LoginQueue,
+    Lag,
+    LagRatio,
     Zones,
     ZonesUnowned,
     WorldLost,
@@ -69,9 +72,12 @@ pub enum Level {
     UdpReceiveBuffer,
 }
 
-const GAUGES: [(Level, &str, &str); 11] = [
+const GAUGES: [(Level, &str, &str); 14] = [
     (Level::Players, "players", "Players' bodies on this node, online or lingering."),
     (Level::Sessions, "sessions", "Connections at this gateway."),
+    (Level::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
+    (Level::Lag, "lag_seconds", "How far behind this gateway, or this node's slowest zone, is."),
+    (Level::LagRatio, "lag_ratio", "That lag as a share of the lag at which logins must wait."),
     (Level::Zones, "zones", "Zones and instances on this node."),
     (
         Level::ZonesUnowned,
@@ -178,6 +184,12 @@ impl Metrics {
         for (code, time) in [("game", game), ("framework", all.saturating_sub(game))] {
             self.0.busy.add(time.as_secs_f64(), &[KeyValue::new("code", code)]);
         }
+    }
+
+    /// Shows the lag that logins are admitted by. A node with no zones has none.
+    pub fn lag(&self, lag: Option<Lag>) {
+        self.gauge(Level::Lag, lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6));
+        self.gauge(Level::LagRatio, lag.map_or(0.0, Lag::ratio));
     }
 
     /// Sets a gauge.

@@ -234,6 +234,8 @@ impl<G: Game> NodeActor<G> {
             commit_age_us = vitals.commit_age_us.max(commit_age_us);
             depth = work.mailbox_depth.max(depth);
         }
+        let lags = self.zones.values().filter_map(|child| child.tether.vitals().lag);
+        metrics.lag(lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);
         metrics.gauge(Level::Players, players as f64);
         metrics.gauge(Level::Zones, self.zones.len() as f64);

@@ -20,8 +20,8 @@ use tokio::sync::{Notify, oneshot};
 use tokio::task::block_in_place;
 use zoneweave::Game;
 use zoneweave_cluster::{
-    Clock, Count, Ending, GatewayId, OrderId, PAST_REACH, Shard, ShardCall, ShardOutput, Silence,
-    Start,
+    Clock, Count, Ending, GatewayId, Lag, OrderId, PAST_REACH, Shard, ShardCall, ShardOutput,
+    Silence, Start,
 };
 use zoneweave_proto::{Down, Order, Outcome, Peer, Sighting, SurveyRequest, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
@@ -94,6 +94,7 @@ pub struct Vitals {
     pub players: usize,
     pub undelivered: usize,
     pub commit_age_us: u64,
+    pub lag: Option<Lag>,
     pub work: Work,
 }
 
@@ -275,8 +276,10 @@ impl<G: Game> ZoneActor<G> {
         if self.shard.handle_time(self.world_us()) {
             let took = began.elapsed();
             self.shared.metrics.tick(took);
-            let Vitals { started, entities, players, undelivered, commit_age_us, work } =
+            self.shard.handle_tick_end(self.world_us());
+            let Vitals { started, entities, players, undelivered, commit_age_us, lag, work } =
                 &mut *self.tether.vitals();
+            *lag = Some(self.shard.lag());
             *entities = self.shard.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
             (*players, *undelivered) = (self.shard.players(), self.shard.undelivered());

@@ -140,6 +140,7 @@ impl Play {
             rebirth: (!self.at_home && self.opening.is_some()).then(birth),
             expected: self.expected,
             first: self.opening.is_some(),
+            ..Attach::default()
         };
         let commands = self.commands.iter().cloned().collect();
         Up { attach: Some(attach), inputs: self.inputs.unconsumed(), commands, ..self.up() }

@@ -3,6 +3,7 @@
 //! All that is saved changes inside a tick, so the state between two ticks is always a consistent
 //! cut. `tick.rs` is the place to start reading.
 
+mod admission;
 mod beside;
 mod bouts;
 mod broadcasts;
@@ -52,6 +53,7 @@ use zoneweave_store::{Answer, Request, Response};
 use zoneweave_wire::bout::Source;
 use zoneweave_wire::replication::Replicator;
 
+use self::admission::Admission;
 pub use self::broadcasts::EVERY_ZONE;
 use self::calls::Calls;
 pub use self::calls::{CALL_TIMEOUT_MS, CallId};
@@ -148,6 +150,7 @@ pub struct Shard<G: Game> {
     /// What was loaded, until the first tick takes it in.
     restored: Option<Restored<G>>,
     replicator: Replicator<G>,
+    admission: Admission,
     seats: BTreeMap<PlayerId, Seat<G>>,
     players: BTreeMap<PlayerId, Player<G>>,
     passports: BTreeMap<EntityId, Passport>,
@@ -222,6 +225,7 @@ impl<G: Game> Shard<G> {
             world,
             restored: None,
             replicator: Replicator::new(tuning.view_radius_mm),
+            admission: Admission::new(&tuning, info.tick_rate_hz()),
             seats: BTreeMap::new(),
             players: BTreeMap::new(),
             passports: BTreeMap::new(),

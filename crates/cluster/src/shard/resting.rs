@@ -62,8 +62,8 @@ impl<G: Game> Shard<G> {
                 self.searches.keep_found(player, traveller);
                 return None;
             }
-        } else {
-            self.refuse_if_full(player);
+        } else if self.turn_away(player, traveller.commands.as_ref().map(|cursor| cursor.login)) {
+            return None;
         }
         self.journal.delete(Key::Resting(player));
         if elsewhere.is_none() && self.seats.contains_key(&player) {
@@ -78,10 +78,9 @@ impl<G: Game> Shard<G> {
     pub(super) fn create(&mut self, player: PlayerId, birth: Birth, traveller: Traveller) {
         let entity = self.world.create(&Login::new(player, birth.name, birth.data));
         let elsewhere = self.rightful_zone(&entity);
-        if elsewhere.is_none() {
-            self.refuse_if_full(player);
-        }
-        if !self.seats.contains_key(&player) {
+        if (elsewhere.is_none() && self.turn_away(player, None))
+            || !self.seats.contains_key(&player)
+        {
             return;
         }
         self.journal.put(Key::Born(player), Kind::Born(player.0));
@@ -111,12 +110,6 @@ impl<G: Game> Shard<G> {
         let id = entity.id();
         self.admit(entity, traveller, true);
         self.world.joined(id);
-    }
-
-    fn refuse_if_full(&mut self, player: PlayerId) {
-        if self.players.len() >= self.tuning.zone_players {
-            self.refuse(player, DisconnectReason::Full);
-        }
     }
 
     fn may_hand_off_to(&mut self, zone: ZoneId) -> bool {

@@ -50,14 +50,18 @@ pub struct Tunables {
     #[arg(long, value_name = "MS", default_value_t = Tuning::default().rewind_ms)]
     #[arg(value_parser = value_parser!(u64).range(..=1000))]
     rewind_ms: u64,
-    /// A zone with this many players refuses logins
+    /// A zone with this many players has logins wait
     #[arg(long, value_name = "N", default_value_t = Tuning::default().zone_players as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     zone_players: u32,
-    /// A gateway with this many sessions refuses more
+    /// A gateway with this many sessions has logins wait
     #[arg(long, value_name = "N", default_value_t = Tuning::default().gateway_sessions as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     gateway_sessions: u32,
+    /// A gateway at which this many logins wait refuses more
+    #[arg(long, value_name = "N", default_value_t = Tuning::default().login_queue as u32)]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    login_queue: u32,
     /// A zone with this much undelivered mail refuses to send more
     #[arg(long, value_name = "N", default_value_t = Tuning::default().outbox_letters as u32)]
     #[arg(value_parser = value_parser!(u32).range(16..=1_000_000))]
@@ -75,6 +79,7 @@ impl Tunables {
             rewind_ms: self.rewind_ms,
             zone_players: self.zone_players as usize,
             gateway_sessions: self.gateway_sessions as usize,
+            login_queue: self.login_queue as usize,
             outbox_letters: self.outbox_letters as usize,
         }
     }
