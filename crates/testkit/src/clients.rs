@@ -46,6 +46,7 @@ impl<G: Game> Cluster<G> {
     #[doc(hidden)]
     pub fn connect_with_token(&mut self, token: String) -> ClientId {
         let (id, link) = (ClientId(self.seats.len()), Link::new(&self.plan.link, &mut self.rng));
+        link.socket.lock().gateways = self.gateways().len();
         self.seats.push(Seat {
             client: Client::over(Box::new(link.socket.clone()), token),
             link,

@@ -1,5 +1,7 @@
 //! Ferries between a simulated gateway's machine and the rest of the cluster.
 
+use std::time::Duration;
+
 use zoneweave::{Game, Login, PlayerId, Rng};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::{Doorman, Gateway, GatewayOutput};
@@ -8,17 +10,23 @@ use zoneweave_wire::DisconnectReason;
 
 use crate::agenda::{Asker, Stimulus};
 use crate::cluster::Role;
-use crate::{Cluster, ProcessId, nodes};
+use crate::{Cluster, ProcessId, micros, nodes};
 
 /// A token here is its claims in plain text, with no signature.
 pub fn token(login: &Login) -> String {
     format!("{}\0{}\0{}", login.player, login.name, login.data)
 }
 
-struct Trusting(Rng);
+struct Trusting {
+    rng: Rng,
+    expired: bool,
+}
 
 impl Doorman for Trusting {
-    fn verify(&mut self, token: &str, _: bool) -> Result<Login, DisconnectReason> {
+    fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason> {
+        if self.expired && !resuming {
+            return Err(DisconnectReason::TokenExpired);
+        }
         let mut parts = token.splitn(3, '\0');
         let mut login = || {
             Some(Login::new(PlayerId(parts.next()?.parse().ok()?), parts.next()?, parts.next()?))
@@ -27,7 +35,7 @@ impl Doorman for Trusting {
     }
 
     fn ticket(&mut self) -> Ticket {
-        std::array::from_fn(|_| self.0.bits() as u8)
+        std::array::from_fn(|_| self.rng.bits() as u8)
     }
 }
 
@@ -36,14 +44,29 @@ impl<G: Game> Cluster<G> {
     pub fn add_gateway(&mut self) -> ProcessId {
         self.spawn(|_, cluster| {
             // A cluster that is reopened has the same seed, and must not give out the same tickets.
-            let doorman =
-                Box::new(Trusting(Rng::of(&[cluster.rng.bits(), cluster.store.start_us])));
+            let rng = Rng::of(&[cluster.rng.bits(), cluster.store.start_us]);
+            let doorman = Box::new(Trusting { rng, expired: false });
             Role::Gateway(Box::new(Gateway::new(
                 cluster.spec.info,
                 cluster.plan.tuning.clone(),
                 doorman,
             )))
         })
+    }
+
+    /// Has each of a gateway's players add this much to the lag that it measures, from now on.
+    #[doc(hidden)]
+    pub fn slow_gateway(&mut self, gateway: ProcessId, lag_per_player: Duration) {
+        self.processes[gateway.0].player_lag_us = micros(lag_per_player);
+    }
+
+    /// Has a gateway take every token for one that has expired, from now on.
+    #[doc(hidden)]
+    pub fn expire_tokens(&mut self, gateway: ProcessId) {
+        if let Role::Gateway(gateway) = &mut self.processes[gateway.0].role {
+            gateway
+                .set_doorman(Box::new(Trusting { rng: Rng::new(self.rng.bits()), expired: true }));
+        }
     }
 
     /// Returns whether the gateway lives on.
@@ -54,7 +77,11 @@ impl<G: Game> Cluster<G> {
         stimulus: Stimulus,
     ) -> bool {
         match stimulus {
-            Stimulus::Timer => gateway.handle_time(now_us),
+            Stimulus::Timer => {
+                let players = gateway.players() as u64;
+                gateway.handle_lag(players * self.processes[id.0].player_lag_us);
+                gateway.handle_time(now_us);
+            }
             Stimulus::Drain => gateway.drain(now_us),
             Stimulus::Claim(claim) => gateway.handle_claim(now_us, &claim),
             Stimulus::Down(down) => gateway.handle_down(now_us, down),
@@ -74,6 +101,7 @@ impl<G: Game> Cluster<G> {
             },
             _ => {}
         }
+        while gateway.check_token(now_us) {}
         let mut alive = true;
         while let Some(output) = gateway.poll_output() {
             match output {

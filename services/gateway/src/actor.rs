@@ -2,6 +2,9 @@
 //!
 //! Client packets are read in passes, and one pass makes at most one batch for each node. A node's
 //! batch goes out to clients as soon as it comes. Passes and the mailbox take turns under load.
+//! Handshakes and token checks come last in a pass, and have a budget.
+//!
+//! The gateway's lag is the time from when a pass was due until what it read has been sent on.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -22,6 +25,7 @@ use zoneweave_shell::{
 use zoneweave_wire::DisconnectReason;
 
 use crate::intake::Intake;
+use crate::login_budget::LoginBudget;
 use crate::play::{Downs, Play};
 use crate::{GatewayConfig, Renewal};
 
@@ -34,6 +38,7 @@ pub struct GatewayActor {
     gateway: Gateway,
     server: Server,
     intake: Intake,
+    login_budget: LoginBudget,
     play: Play,
     transport: Transport,
     nodes: Streams<Play>,
@@ -70,6 +75,7 @@ impl Actor for GatewayActor {
             gateway: Gateway::new(config.spec.info, config.tuning, config.doorman),
             server: config.server,
             intake: Intake::default(),
+            login_budget: LoginBudget::default(),
             nodes: Streams::new(play.clone(), transport.clone(), metrics.clone()),
             play,
             transport,
@@ -156,6 +162,7 @@ impl GatewayActor {
             while self.server.connections() > 0 && Instant::now() < until {
                 tokio::time::sleep(Duration::from_millis(5)).await;
                 self.server.receive(Instant::now());
+                while Instant::now() < until && self.server.accept(Instant::now()) {}
                 while let Some(event) = self.server.poll_event() {
                     if let ServerEvent::Connected(id) = event {
                         self.server.close(id, DisconnectReason::Moved.code());
@@ -191,7 +198,7 @@ impl GatewayActor {
         if timer_due {
             self.timer_us = now_us() + TIMER_US;
         }
-        self.intake.read(&mut self.server, self.timer_us);
+        let unread_since_us = self.intake.read(&mut self.server, self.timer_us);
         let (now_us, gateway) = (now_us(), &mut self.gateway);
         while let Some(event) = self.server.poll_event() {
             match event {
@@ -220,6 +227,23 @@ impl GatewayActor {
             self.report();
         }
         self.dispatch();
+        self.gateway.handle_lag(zoneweave_shell::now_us().saturating_sub(unread_since_us));
+        self.take_logins();
+    }
+
+    /// Tokens go before handshakes, so that those who have come furthest finish first.
+    fn take_logins(&mut self) {
+        let GatewayActor { gateway, server, login_budget, .. } = self;
+        if gateway.has_unchecked_tokens() || server.has_attempts() {
+            let lag = gateway.lag();
+            login_budget.run(lag, now_us, || {
+                gateway.check_token(now_us()) || server.accept(Instant::now())
+            });
+            self.dispatch();
+            if self.gateway.has_unchecked_tokens() || self.server.has_attempts() {
+                self.intake.come_back_soon();
+            }
+        }
     }
 
     /// Carries out all that the machine wants done.
@@ -260,6 +284,8 @@ impl GatewayActor {
         self.control.set_ready(self.gateway.is_ready() && !self.exited);
         self.control.set_players(self.gateway.sessions());
         self.metrics.gauge(Level::Sessions, self.gateway.sessions() as f64);
+        self.metrics.gauge(Level::LoginQueue, self.gateway.queued() as f64);
+        self.metrics.lag(Some(self.gateway.lag()));
         let counts = self.gateway.take_counts();
         self.metrics.record(&counts);
         self.traces.record(&counts, now_us());

@@ -13,12 +13,19 @@ use zoneweave_shell::{Alarm, now_us};
 const REST_US: u64 = 1500;
 
 /// Paces the reading of one server's socket.
-#[derive(Default)]
 pub struct Intake {
     /// Registered only while the socket is idle.
     listener: Option<UdpSocket>,
     due_us: u64,
+    /// When the first read that left packets in the socket was due, until one empties it.
+    behind_since_us: Option<u64>,
     alarm: Alarm,
+}
+
+impl Default for Intake {
+    fn default() -> Intake {
+        Intake { listener: None, due_us: now_us(), behind_since_us: None, alarm: Alarm::default() }
+    }
 }
 
 impl Intake {
@@ -31,13 +38,14 @@ impl Intake {
     pub async fn wait(&mut self) {
         let Some(listener) = &self.listener else { return self.alarm.until(self.due_us).await };
         tokio::select! {
-            _ = listener.readable() => (self.listener, self.due_us) = (None, 0),
+            _ = listener.readable() => (self.listener, self.due_us) = (None, now_us()),
             () = self.alarm.until(self.due_us) => {}
         }
     }
 
-    /// Reads the socket, and plans the next read for `latest_us` or sooner.
-    pub fn read(&mut self, server: &mut Server, latest_us: u64) {
+    /// Reads the socket, and plans the next read for `latest_us` or sooner. Returns since when a read
+    /// has been due.
+    pub fn read(&mut self, server: &mut Server, latest_us: u64) -> u64 {
         let (began_us, packets) = (now_us(), server.counters().packets_received);
         let emptied = server.receive(Instant::now());
         if server.counters().packets_received > packets {
@@ -46,11 +54,19 @@ impl Intake {
             // With no descriptor to spare, it goes on reading by the timer.
             self.listener = server.try_clone_socket().and_then(UdpSocket::from_std).ok();
         }
+        let due_us = self.behind_since_us.unwrap_or(self.due_us);
+        self.behind_since_us = (!emptied).then_some(due_us);
         self.due_us = match (emptied, &self.listener) {
             (false, _) => 0,
             (true, None) => began_us + REST_US,
             (true, Some(_)) => latest_us,
         };
+        due_us
+    }
+
+    /// Has the next read come as soon as it would if packets were flowing.
+    pub fn come_back_soon(&mut self) {
+        self.due_us = self.due_us.min(now_us() + REST_US);
     }
 
     /// Brings the next read forward for QUIC's timers, which every flush may change.

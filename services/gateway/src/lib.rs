@@ -6,6 +6,7 @@ mod actor;
 mod intake;
 mod jwt;
 mod keys;
+mod login_budget;
 mod play;
 
 use std::sync::Arc;

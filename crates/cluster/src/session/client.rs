@@ -1,11 +1,10 @@
 //! What a gateway does with what clients send. None of it is trusted.
 
 use zoneweave_proto::{Command, Up};
-use zoneweave_store::Request;
-use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, DisconnectReason, InputPacket, Resume};
+use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, DisconnectReason, InputPacket};
 
-use super::{Call, ConnectionId, Gateway, Session, Stage};
-use crate::repair::home_zone;
+use super::login::Unchecked;
+use super::{ConnectionId, Gateway, Session, Stage};
 use crate::{Count, SECOND};
 
 /// A client may send four packets a tick, and two seconds' worth at once. Past that packets are
@@ -17,18 +16,15 @@ const FLOOD_US: u64 = 60 * SECOND;
 /// How far from the present an input's tick may be.
 const WINDOW_MS: u64 = 2000;
 
-/// A gateway that has not read the clock for this long takes no login.
-const STALE_CLOCK_US: u64 = 3 * SECOND / 2;
-/// Leaves room for views that the old connection opened and the client never saw.
-const VIEW_LEAP: u8 = 16;
-
 impl Gateway {
     /// A client has connected.
     pub fn handle_connected(&mut self, now_us: u64, id: ConnectionId) {
         let session = Session {
-            stage: Stage::Greeting,
+            stage: Stage::Greeting { peeked: false },
             opened_us: now_us,
-            greeted_us: now_us,
+            since_us: now_us,
+            has_waited: false,
+            admitted_us: now_us,
             heard_us: now_us,
             sent_us: now_us,
             ready: None,
@@ -52,6 +48,9 @@ impl Gateway {
         };
         session.heard_us = now_us;
         let (Stage::Playing(play), Some(_)) = (&mut session.stage, session.ready) else { return };
+        if self.queue.is_idle(id) {
+            return;
+        }
         if let Some(ack) = &packet.ack {
             play.pacer.handle_ack(now_us, ack);
         }
@@ -69,20 +68,22 @@ impl Gateway {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         session.heard_us = now_us;
         match (ClientMessage::decode(bytes), &mut session.stage, session.ready) {
-            (Ok(ClientMessage::Hello { token, resume }), Stage::Greeting, _) => {
-                session.greeted_us = now_us;
-                if let Err(reason) = self.greet(now_us, id, &token, resume) {
-                    self.close(id, reason);
-                }
+            (Ok(ClientMessage::Hello { token, resume }), Stage::Greeting { .. }, _) => {
+                session.stage = Stage::Checking;
+                self.arrivals.push(id, Unchecked::Hello { token, resume });
+            }
+            (Ok(ClientMessage::Peek { token, resuming }), Stage::Greeting { peeked: false }, _) => {
+                session.stage = Stage::Checking;
+                self.arrivals.push(id, Unchecked::Peek { token, resuming });
             }
             (Ok(ClientMessage::OtherProtocol(_)), ..) => {
                 self.close(id, DisconnectReason::UpdateRequired);
             }
             (Ok(ClientMessage::Ready { fingerprint, map_hash }), stage, None)
-                if !matches!(stage, Stage::Greeting) =>
+                if !matches!(stage, Stage::Greeting { .. }) =>
             {
                 session.ready = Some((fingerprint, map_hash));
-                self.attach(now_us, id);
+                self.handle_ready(now_us, id);
             }
             (
                 Ok(ClientMessage::Command { number, confirmed, body }),
@@ -108,50 +109,5 @@ impl Gateway {
             }
             _ => self.close(id, DisconnectReason::Malformed),
         }
-    }
-
-    fn greet(
-        &mut self,
-        now_us: u64,
-        id: ConnectionId,
-        token: &str,
-        resume: Option<Resume>,
-    ) -> Result<(), DisconnectReason> {
-        if self.drain_by_us.is_some() {
-            return Err(DisconnectReason::Moved);
-        }
-        // Logins are ordered by the world's clock, which may have been stepped since.
-        if self.rostered_us.is_none_or(|at_us| resume.is_none() && now_us - at_us > STALE_CLOCK_US)
-        {
-            return Err(DisconnectReason::Unavailable);
-        }
-        let full = self.sessions.len() > self.tuning.gateway_sessions;
-        if full && resume.is_none() {
-            return Err(DisconnectReason::Full);
-        }
-        let login = self.doorman.verify(token, resume.is_some())?;
-        // One who is already playing takes the place of their own old session. If they have none
-        // here, they are turned away softly, so that they try another gateway.
-        if full && !self.players.contains_key(&login.player) {
-            return Err(DisconnectReason::Moved);
-        }
-        let (player, layout) = (login.player, self.world.layout());
-        let Some(session) = self.sessions.get_mut(&id) else { return Ok(()) };
-        let (request, refusal) = match resume {
-            Some(Resume { ticket, view }) => {
-                session.stage = Stage::Admitting(login, ticket, view.wrapping_add(VIEW_LEAP));
-                (Request::Resume(player, ticket), DisconnectReason::Replaced)
-            }
-            None => {
-                let (home, ticket) = (home_zone(player, layout), self.doorman.ticket());
-                // Not the present, as the hello itself may be one that its client has given up on.
-                let issued_us = self.atlas.clock().world_us(session.opened_us);
-                session.stage = Stage::Admitting(login, ticket, 0);
-                // A client that is still waiting tries again, and is then the latest.
-                (Request::Login { player, home, ticket, issued_us }, DisconnectReason::Moved)
-            }
-        };
-        self.ask(Call::Admit(id, refusal), request);
-        Ok(())
     }
 }

@@ -1,10 +1,13 @@
 //! A gateway's sessions. It knows no game: inputs, commands and snapshots are bytes to it.
 //!
-//! `client.rs` handles what clients send, and `zone.rs` what zones and the store answer.
+//! `client.rs` handles what clients send, `login.rs` takes a hello as far as the store, and `zone.rs`
+//! handles what zones and the store answer.
 
 mod client;
+mod login;
 mod pacer;
 mod play;
+mod queue;
 mod restart;
 mod sequencer;
 mod zone;
@@ -19,9 +22,11 @@ use zoneweave_proto::Up;
 use zoneweave_store::{Request, Ticket};
 use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
+use self::login::{Arrivals, Hello};
 use self::play::Play;
+use self::queue::LoginQueue;
 use self::restart::Relogins;
-use crate::{Atlas, Count, Counts, Leg, MS, SECOND, Tuning};
+use crate::{Atlas, Count, Counts, Lag, Leg, MS, SECOND, Tuning};
 
 /// A client that has sent nothing for this long is disconnected.
 const SILENT_US: u64 = 12 * SECOND;
@@ -82,16 +87,27 @@ pub enum GatewayOutput {
 }
 
 enum Stage {
-    Greeting,
-    /// Waiting for the store, with the number for the first view.
-    Admitting(Login, Ticket, u8),
+    /// It has not said hello. It may peek at the queue once before it does.
+    Greeting { peeked: bool },
+    /// Its token is waiting to be checked.
+    Checking,
+    /// Waiting for room at this gateway.
+    Queued(Box<Hello>),
+    /// Waiting for the store.
+    Admitting(Box<Hello>),
+    /// Logged in. It may still have to wait for room in its zone.
     Playing(Box<Play>),
 }
 
 struct Session {
     stage: Stage,
     opened_us: u64,
-    greeted_us: u64,
+    /// When it, or the connection that it replaced, began to wait.
+    since_us: u64,
+    /// Whether it has been in the queue.
+    has_waited: bool,
+    /// When it was last given room, or else when it opened.
+    admitted_us: u64,
     heard_us: u64,
     sent_us: u64,
     /// The fingerprint and map hash, once the client has loaded its map.
@@ -102,7 +118,8 @@ struct Session {
 
 /// All the sessions of one process. Its times are the process's own monotonic ones.
 ///
-/// Call [`handle_time`](Gateway::handle_time) every 50 ms or so.
+/// Call [`handle_time`](Gateway::handle_time) every 50 ms or so, and
+/// [`check_token`](Gateway::check_token) whenever there is time to spare.
 pub struct Gateway {
     world: WorldInfo,
     tuning: Tuning,
@@ -110,10 +127,14 @@ pub struct Gateway {
     atlas: Atlas,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
+    arrivals: Arrivals,
+    queue: LoginQueue,
     /// When the roster is next due, or `None` while it is being read.
     roster_us: Option<u64>,
     /// When it was last read.
     rostered_us: Option<u64>,
+    /// Whether the last attempt to read it failed.
+    roster_failed: bool,
     relogins: Relogins,
     drain_by_us: Option<u64>,
     exited: bool,
@@ -126,6 +147,8 @@ impl Gateway {
     pub fn new(world: WorldInfo, tuning: Tuning, doorman: Box<dyn Doorman>) -> Gateway {
         Gateway {
             world,
+            arrivals: Arrivals::default(),
+            queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
             tuning,
             doorman,
             atlas: Atlas::default(),
@@ -133,6 +156,7 @@ impl Gateway {
             players: FxHashMap::default(),
             roster_us: Some(0),
             rostered_us: None,
+            roster_failed: false,
             relogins: Relogins::default(),
             drain_by_us: None,
             exited: false,
@@ -171,10 +195,37 @@ impl Gateway {
         self.sessions.len()
     }
 
+    /// How many of them have had a snapshot.
+    pub fn players(&self) -> usize {
+        let plays = |stage: &Stage| matches!(stage, Stage::Playing(play) if play.opening.is_none());
+        self.sessions.values().filter(|session| plays(&session.stage)).count()
+    }
+
+    /// How many of them wait for room, here or in a zone.
+    pub fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// Says for how long players' packets have had to wait. Report every delay: it takes the worst
+    /// between two calls of [`handle_time`](Gateway::handle_time) as one sample.
+    pub fn handle_lag(&mut self, lag_us: u64) {
+        self.queue.handle_lag(lag_us);
+    }
+
+    /// The lag that it admits logins by.
+    pub fn lag(&self) -> Lag {
+        self.queue.lag()
+    }
+
     /// How many it holds of each thing that could leak.
     #[doc(hidden)]
     pub fn holdings(&self) -> Vec<(&'static str, usize)> {
-        vec![("sessions", self.sessions.len()), ("routes", self.players.len())]
+        vec![
+            ("sessions", self.sessions.len()),
+            ("routes", self.players.len()),
+            ("queued", self.queue.len()),
+            ("arrivals", self.arrivals.len()),
+        ]
     }
 
     /// The next thing to do.
@@ -192,8 +243,10 @@ impl Gateway {
         if self.drain_by_us.is_none() {
             self.drain_by_us = Some(now_us + DRAIN_US);
             let message = ServerMessage::Move.encode();
-            let tell = |id: &ConnectionId| GatewayOutput::Message(*id, message.clone());
-            self.outputs.extend(self.sessions.keys().map(tell));
+            let sessions =
+                self.sessions.iter().filter(|(_, s)| !matches!(s.stage, Stage::Queued(_)));
+            self.outputs
+                .extend(sessions.map(|(id, _)| GatewayOutput::Message(*id, message.clone())));
         }
     }
 
@@ -212,6 +265,10 @@ impl Gateway {
 
     fn forget(&mut self, id: ConnectionId, for_good: bool, why: &'static str) -> bool {
         let Some(session) = self.sessions.remove(&id) else { return false };
+        self.queue.remove(id);
+        if let Stage::Queued(hello) = &session.stage {
+            self.arrivals.forget(id, hello);
+        }
         if let Stage::Playing(play) = session.stage {
             self.players.remove(&play.login.player);
             for leg in play.opening.into_iter().chain(play.rerouting) {
@@ -230,12 +287,14 @@ impl Gateway {
         if self.roster_us.take_if(|due| *due <= now_us).is_some() {
             self.ask(Call::Roster { asked_us: now_us }, self.atlas.clock().roster_request(now_us));
         }
+        self.serve_queue(now_us);
         let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
         let due = |session: &Session| match &session.stage {
             Stage::Playing(play) if !overdue => {
                 now_us - play.frame_us.min(session.heard_us) >= REPEAT_US
                     || !play.commands.is_empty()
             }
+            Stage::Queued(_) => overdue,
             _ => true,
         };
         let ids: Vec<_> = self.sessions.iter().filter(|(_, s)| due(s)).map(|(id, _)| *id).collect();
@@ -249,10 +308,19 @@ impl Gateway {
     }
 
     fn tend(&mut self, now_us: u64, id: ConnectionId) {
+        // A client in the queue sends nothing, and it is left to the transport to notice that it has gone.
+        if self.queue.has(id) {
+            if !self.queue.is_idle(id)
+                && self.play(id).is_some_and(|play| now_us - play.frame_us >= REPEAT_US)
+            {
+                self.seek(now_us, id);
+            }
+            return;
+        }
         let Some(session) = self.sessions.get_mut(&id) else { return };
-        let (age_us, silence_us) = (now_us - session.opened_us, now_us - session.heard_us);
+        let (age_us, silence_us) = (now_us - session.admitted_us, now_us - session.heard_us);
         let expired = match (&session.stage, session.ready) {
-            (Stage::Greeting, _) => age_us > HELLO_US,
+            (Stage::Greeting { .. } | Stage::Checking, _) => age_us > HELLO_US,
             (_, None) => age_us > READY_US,
             _ => silence_us > SILENT_US,
         };
@@ -290,10 +358,15 @@ impl Gateway {
     }
 
     fn attach(&mut self, now_us: u64, id: ConnectionId) {
-        if let Some(Session { stage: Stage::Playing(play), ready: Some(ready), .. }) =
+        if let Some(Session { stage: Stage::Playing(play), ready: Some(ready), since_us, .. }) =
             self.sessions.get_mut(&id)
+            && !self.queue.is_idle(id)
         {
-            let up = play.attach(now_us, *ready);
+            let mut up = play.attach(now_us, *ready);
+            if let Some(attach) = &mut up.attach {
+                attach.since_us = self.atlas.clock().world_us(*since_us);
+                attach.behind_others = self.queue.would_jump(id, play.zone);
+            }
             self.send_up(up);
         }
     }

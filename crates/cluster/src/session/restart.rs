@@ -55,7 +55,9 @@ impl Gateway {
             let issued_us = self.atlas.clock().world_us(session.opened_us);
             waiting.insert(player, Request::Login { player, home, ticket, issued_us });
         }
-        for id in self.sessions.keys().copied().collect::<Vec<_>>() {
+        // The store knows nothing of those who wait for room here, so they keep their places.
+        let known = self.sessions.iter().filter(|(_, s)| !matches!(s.stage, Stage::Queued(_)));
+        for id in Vec::from_iter(known.map(|(id, _)| *id)) {
             self.close(id, DisconnectReason::Moved);
         }
     }

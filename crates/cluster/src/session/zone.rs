@@ -8,6 +8,7 @@ use zoneweave_wire::{DisconnectReason, ServerMessage, Welcome};
 
 use super::pacer::Pacer;
 use super::play::{Gap, Play};
+use super::queue::Wait;
 use super::{Call, ConnectionId, Gateway, GatewayCall, GatewayOutput, REPEAT_US, Stage};
 use crate::placement::ROSTER_US;
 use crate::{Count, Journey, Leg, MS, SECOND, Step};
@@ -42,6 +43,9 @@ impl Gateway {
         match kind {
             Kind::Frame(mut frame) => {
                 session.sent_us = now_us;
+                if self.queue.handle_entered(id) {
+                    session.heard_us = now_us;
+                }
                 for leg in play.opening.take().into_iter().chain(play.rerouting.take()) {
                     self.counts.end(leg, now_us);
                 }
@@ -81,6 +85,12 @@ impl Gateway {
             }
             Kind::Unseated(_) if may_attach => self.attach(now_us, id),
             Kind::Unseated(_) => {}
+            Kind::NoRoom(resuming) => {
+                let wait = Wait::Zone(play.zone);
+                if let Err(reason) = self.join_line(now_us, id, wait, !resuming) {
+                    self.close(id, reason);
+                }
+            }
             Kind::Refused(code) => self.close(id, DisconnectReason::from_code(code.into())),
         }
     }
@@ -91,6 +101,7 @@ impl Gateway {
         match (call.0, answer) {
             (Call::Roster { asked_us }, answer) => {
                 self.roster_us = Some(asked_us + ROSTER_US);
+                self.roster_failed = answer.is_err();
                 if let Ok(Response::Roster(roster)) = answer {
                     self.rostered_us = Some(now_us);
                     let changed = self.atlas.handle_roster((asked_us, now_us), roster);
@@ -105,7 +116,8 @@ impl Gateway {
             (Call::Admit(id, refusal), Ok(_)) if !self.relogins.are_unsettled(now_us) => {
                 self.close(id, refusal);
             }
-            (Call::Admit(id, _), _) => self.close(id, DisconnectReason::Unavailable),
+            (Call::Admit(id, _), Ok(_)) => self.close(id, DisconnectReason::Unavailable),
+            (Call::Admit(id, _), Err(_)) => self.handle_login_failed(now_us, id),
             (Call::Refresh, _) => {}
             (Call::Relogin(player), answer) => {
                 self.relogin_answered(now_us, player, answer.is_ok())
@@ -127,17 +139,17 @@ impl Gateway {
 
     fn admit(&mut self, now_us: u64, id: ConnectionId, admission: Admission) {
         let Some(session) = self.sessions.get(&id) else { return };
-        let Stage::Admitting(login, ticket, view) = &session.stage else { return };
-        let (player, ticket) = (login.player, *ticket);
+        let Stage::Admitting(hello) = &session.stage else { return };
+        let (login, player, ticket) = (hello.login.clone(), hello.login.player, hello.ticket);
         let pacer = Pacer::new(self.tuning.budget_bytes, self.world.tick_rate_hz());
         let wall_us = self.atlas.clock().wall_us(now_us).unwrap_or(0);
-        let mut play = Play::new(now_us, login.clone(), admission, (ticket, wall_us), *view, pacer);
+        let mut play = Play::new(now_us, login, admission, (ticket, wall_us), hello.view, pacer);
         let (count, step) = match admission.login == admission.session {
             true => (Count::Login, Step::Login),
             false => (Count::Resume, Step::Reconnect),
         };
         let journey = Journey::Session(player, admission.session);
-        let admitting = Leg::begin(journey, Step::Admit, play.zone, session.greeted_us);
+        let admitting = Leg::begin(journey, Step::Admit, play.zone, session.admitted_us);
         play.opening = Some(Leg::begin(journey, step, play.zone, session.opened_us));
         if let Some(&other) = self.players.get(&player)
             && let Some(theirs) = self.play(other).map(|play| play.admission)
@@ -147,6 +159,9 @@ impl Gateway {
                 if same_login { DisconnectReason::Moved } else { DisconnectReason::Replaced };
             if theirs.session > admission.session {
                 return self.close(id, reason);
+            }
+            if self.queue.has(other) {
+                self.inherit_rank(id, other);
             }
             self.close(other, reason);
         }

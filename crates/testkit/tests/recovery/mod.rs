@@ -8,6 +8,7 @@ mod crashes;
 mod draining;
 mod handoffs;
 mod history;
+mod login_queue;
 mod mail;
 mod outages;
 mod overload;

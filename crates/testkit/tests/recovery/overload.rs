@@ -1,30 +1,10 @@
 //! More players, or more work, than there is room for.
 
-use zoneweave_client::{DisconnectReason, Status};
-use zoneweave_cluster::{Count, Tuning};
+use zoneweave_cluster::Count;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::probes::*;
 use crate::lab::*;
-
-#[test]
-fn a_login_past_an_admission_limit_is_refused_by_name_until_there_is_room() {
-    let limits: [fn(&mut Tuning); 2] = [|t| t.gateway_sessions = 2, |t| t.zone_players = 2];
-    for limit in limits {
-        let mut cluster = Cluster::<Lab>::new(Plan::new().linger(secs(0)).tune(limit));
-        let inside = [1, 2].map(|player| settle(&mut cluster, player, "100,100"));
-        let third = dial(&mut cluster, 3, "100,100");
-        let full = Status::Disconnected(DisconnectReason::Full);
-        wait(&mut cluster, ms(500), |cluster| cluster.client(third).status() == full);
-        assert_eq!(cluster.count(Count::Disconnect(DisconnectReason::Full)), 1);
-        assert_stall_under(&cluster, &inside, ms(100));
-
-        cluster.client_mut(inside[0]).leave();
-        cluster.run(ms(200));
-        settle(&mut cluster, 3, "100,100");
-        assert_conserved(&mut cluster, 3);
-    }
-}
 
 #[test]
 fn a_full_gateway_takes_back_a_player_whose_dead_connection_it_still_holds() {

@@ -93,6 +93,8 @@ fn messages() -> Vectors {
         ("resume", hello(Some(Resume { ticket, view: 3 }))),
         ("ready", up(ClientMessage::Ready { fingerprint: 0x0102, map_hash: 3 })),
         ("command", up(ClientMessage::Command { number: 5, confirmed: 3, body: body() })),
+        ("peek", up(ClientMessage::Peek { token: "a.b.c".into(), resuming: true })),
+        ("queued", down(ServerMessage::Queued(300))),
         ("welcome", down(ServerMessage::Welcome(welcome))),
         ("parcels", down(ServerMessage::Parcels { view: 1, first: 2, bodies: vec![body()] })),
         ("reply", down(ServerMessage::Reply { number: 5, body: body() })),

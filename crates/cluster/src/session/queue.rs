@@ -1,0 +1,258 @@
+//! Who has room at a gateway, and who waits for it in what order.
+//!
+//! There is one line for the gateway itself, and one for each zone that has turned a login away. So
+//! nobody waits behind somebody whose zone is overloaded. Only the zone knows when it has room, so the
+//! first few of its line ask it again and again. They keep their places until it lets them in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use zoneweave::ZoneId;
+
+use super::ConnectionId;
+use crate::throttle::{Lag, Throttle};
+use crate::{MS, SECOND, Tuning};
+
+/// The lag at which a gateway admits nobody new, as a share of a tick, and at least.
+const LAG_LIMIT_PERCENT: u64 = 40;
+const MIN_LAG_LIMIT_US: u64 = 8 * MS;
+/// Players who resume are let in until the lag is this many times its limit, and then this many at a time.
+const RESUME_LAG_FACTOR: f64 = 2.0;
+const MAX_RESUMES_AT_ONCE: usize = 16;
+/// How long a zone that has said no is left alone.
+const RETRY_US: u64 = 200 * MS;
+/// The most of one line who ask their zone at a time.
+const MAX_ASKING: usize = 64;
+/// A place is repeated this often. Near the front, a change is told sooner.
+const REPEAT_US: u64 = 5 * SECOND;
+const FRONT_UPDATE_US: u64 = SECOND;
+const FRONT_PLACES: u32 = 100;
+
+/// The order within a line: players who resume, and then by how long they have waited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub newcomer: bool,
+    pub since_us: u64,
+}
+
+/// What a line waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    Gateway,
+    Zone(ZoneId),
+}
+
+#[derive(Default)]
+struct Line {
+    /// Each with the place that it was last told, and when.
+    waiters: BTreeMap<(Rank, ConnectionId), Option<(u32, u64)>>,
+    /// How many beside the first may ask the zone. A yes raises it, and a no lowers it.
+    window: usize,
+    retry_us: u64,
+}
+
+pub struct LoginQueue {
+    max_admitted: usize,
+    max_waiting: usize,
+    throttle: Throttle,
+    worst_lag_us: u64,
+    /// Those who take up room: they play, are logging in, or are asking their zone.
+    admitted: BTreeSet<ConnectionId>,
+    lines: BTreeMap<Wait, Line>,
+    waiting: BTreeMap<ConnectionId, (Wait, Rank)>,
+}
+
+impl LoginQueue {
+    pub fn new(tuning: &Tuning, tick_rate_hz: u32) -> LoginQueue {
+        let limit_us = SECOND / u64::from(tick_rate_hz) * LAG_LIMIT_PERCENT / 100;
+        LoginQueue {
+            max_admitted: tuning.gateway_sessions,
+            max_waiting: tuning.login_queue,
+            throttle: Throttle::new(limit_us.max(MIN_LAG_LIMIT_US)),
+            worst_lag_us: 0,
+            admitted: BTreeSet::new(),
+            lines: BTreeMap::new(),
+            waiting: BTreeMap::new(),
+        }
+    }
+
+    pub fn handle_lag(&mut self, lag_us: u64) {
+        self.worst_lag_us = self.worst_lag_us.max(lag_us);
+    }
+
+    /// Takes the worst lag since the last call as one sample, caused by so many `players`.
+    pub fn sample_lag(&mut self, now_us: u64, players: usize) {
+        self.throttle.record(now_us, std::mem::take(&mut self.worst_lag_us), players);
+    }
+
+    pub fn lag(&self) -> Lag {
+        self.throttle.lag()
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.throttle.is_behind()
+    }
+
+    /// How many wait, in all lines.
+    pub fn len(&self) -> usize {
+        self.waiting.len()
+    }
+
+    /// Whether a connection is in a line, even if it is asking its zone.
+    pub fn has(&self, id: ConnectionId) -> bool {
+        self.waiting.contains_key(&id)
+    }
+
+    /// Whether a connection is in a line, and is not asking its zone.
+    pub fn is_idle(&self, id: ConnectionId) -> bool {
+        self.has(id) && !self.admitted.contains(&id)
+    }
+
+    /// Whether a connection would get ahead of a zone's line by asking that zone.
+    pub fn would_jump(&self, id: ConnectionId, zone: ZoneId) -> bool {
+        let wait = Wait::Zone(zone);
+        self.lines.contains_key(&wait) && self.waiting.get(&id).is_none_or(|(own, _)| *own != wait)
+    }
+
+    /// The place in the gateway's line that one more would get, or 0 if it need not wait.
+    pub fn next_place(&self, newcomer: bool) -> u32 {
+        let ahead = self.lines.get(&Wait::Gateway).map_or(0, |line| match newcomer {
+            true => line.waiters.len(),
+            false => line.waiters.keys().take_while(|(rank, _)| !rank.newcomer).count(),
+        });
+        if ahead == 0 && self.allowance(newcomer) > 0 { 0 } else { ahead as u32 + 1 }
+    }
+
+    /// Gives a connection room, whether or not there is any.
+    pub fn admit(&mut self, id: ConnectionId, newcomer: bool) {
+        self.leave_line(id);
+        self.admitted.insert(id);
+        if newcomer {
+            self.throttle.spend();
+        }
+    }
+
+    /// Whether newcomers are to be refused. Those who have waited before, or resume, may still join.
+    pub fn is_full(&self) -> bool {
+        self.len() >= self.max_waiting
+    }
+
+    /// Counts a player against the pace of logins, if that allows one more now.
+    pub fn try_spend(&mut self) -> bool {
+        let allowed = self.throttle.allowance(self.admitted.len().saturating_sub(1)) > 0;
+        if allowed {
+            self.throttle.spend();
+        }
+        allowed
+    }
+
+    /// Puts a connection in a line, or leaves it there, and takes back its room.
+    pub fn wait(&mut self, now_us: u64, id: ConnectionId, (wait, rank): (Wait, Rank)) {
+        let was_asking = self.admitted.remove(&id) && self.has(id);
+        if self.waiting.get(&id) != Some(&(wait, rank)) {
+            self.leave_line(id);
+            self.waiting.insert(id, (wait, rank));
+        }
+        let new_line = || Line { retry_us: now_us + RETRY_US, ..Line::default() };
+        let line = self.lines.entry(wait).or_insert_with(new_line);
+        line.waiters.entry((rank, id)).or_default();
+        if was_asking {
+            (line.window, line.retry_us) = (line.window.saturating_sub(1), now_us + RETRY_US);
+        }
+    }
+
+    /// A zone has let a connection in. Says whether it had been waiting.
+    pub fn handle_entered(&mut self, id: ConnectionId) -> bool {
+        let Some((wait, _)) = self.waiting.get(&id) else { return false };
+        if let Some(line) = self.lines.get_mut(wait) {
+            line.window = (line.window + 1).min(MAX_ASKING - 1);
+        }
+        self.admit(id, true);
+        true
+    }
+
+    /// A connection has ended.
+    pub fn remove(&mut self, id: ConnectionId) {
+        self.leave_line(id);
+        self.admitted.remove(&id);
+    }
+
+    /// Gives room to the next who may have it. Those of zones' lines are to ask their zones, and go
+    /// before the gateway's newcomers, as they have been through its line already.
+    pub fn take_turns(&mut self, now_us: u64) -> Vec<ConnectionId> {
+        let mut turns = self.admit_from_gateway_line(false, MAX_RESUMES_AT_ONCE);
+        let rested = self
+            .lines
+            .iter()
+            .filter(|(wait, line)| **wait != Wait::Gateway && line.retry_us <= now_us);
+        let asking = rested.flat_map(|(_, line)| line.waiters.keys().take(line.window + 1));
+        let mut asking =
+            Vec::from_iter(asking.filter(|(_, id)| !self.admitted.contains(id)).copied());
+        asking.sort_unstable();
+        let mut newcomers = self.allowance(true);
+        for (rank, id) in asking {
+            if self.allowance(false) == 0 || (rank.newcomer && newcomers == 0) {
+                break;
+            }
+            newcomers -= usize::from(rank.newcomer);
+            self.admitted.insert(id);
+            turns.push(id);
+        }
+        turns.extend(self.admit_from_gateway_line(true, usize::MAX));
+        turns
+    }
+
+    /// The places that are due to be told.
+    pub fn places_due(&mut self, now_us: u64) -> Vec<(ConnectionId, u32)> {
+        let mut due = Vec::new();
+        for line in self.lines.values_mut() {
+            for (place, ((_, id), told)) in (1..).zip(&mut line.waiters) {
+                let is_due = told.is_none_or(|(told_place, at_us)| {
+                    let soon = place != told_place && place <= FRONT_PLACES;
+                    now_us - at_us >= if soon { FRONT_UPDATE_US } else { REPEAT_US }
+                });
+                if is_due {
+                    *told = Some((place, now_us));
+                    due.push((*id, place));
+                }
+            }
+        }
+        due
+    }
+
+    /// The gateway's own line, from the front.
+    pub fn gateway_line(&self) -> impl ExactSizeIterator<Item = ConnectionId> {
+        let waiters = self.lines.get(&Wait::Gateway).map(|line| line.waiters.keys());
+        waiters.unwrap_or_default().map(|(_, id)| *id)
+    }
+
+    fn allowance(&self, newcomer: bool) -> usize {
+        let room = self.max_admitted.saturating_sub(self.admitted.len());
+        match newcomer || self.lag().ratio() >= RESUME_LAG_FACTOR {
+            true => room.min(self.throttle.allowance(self.admitted.len())),
+            false => room,
+        }
+    }
+
+    fn admit_from_gateway_line(&mut self, newcomers: bool, most: usize) -> Vec<ConnectionId> {
+        let mut turns = Vec::new();
+        while turns.len() < most
+            && self.allowance(newcomers) > 0
+            && let Some(line) = self.lines.get(&Wait::Gateway)
+            && let Some((&(rank, id), _)) = line.waiters.first_key_value()
+            && rank.newcomer == newcomers
+        {
+            self.admit(id, newcomers);
+            turns.push(id);
+        }
+        turns
+    }
+
+    fn leave_line(&mut self, id: ConnectionId) {
+        let Some((wait, rank)) = self.waiting.remove(&id) else { return };
+        let Some(line) = self.lines.get_mut(&wait) else { return };
+        line.waiters.remove(&(rank, id));
+        if line.waiters.is_empty() {
+            self.lines.remove(&wait);
+        }
+    }
+}
