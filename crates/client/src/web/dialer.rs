@@ -67,6 +67,10 @@ impl Dialer {
         })
     }
 
+    pub fn gateways(&self) -> usize {
+        self.urls.len()
+    }
+
     /// If one is wanted, a session that a gateway has opened, or has closed with a reason. Any others
     /// are closed.
     pub fn take_session(&mut self, is_wanted: bool) -> Option<Socket> {

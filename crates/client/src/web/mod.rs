@@ -85,6 +85,10 @@ impl Transport for Web {
         self.dialed
     }
 
+    fn gateways(&self) -> usize {
+        self.dialer.gateways()
+    }
+
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
         let weather = self.network.weather();
         let is_wanted = self.waiting_link().is_some();
