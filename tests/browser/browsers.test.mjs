@@ -23,12 +23,16 @@ for (const [name, open] of Object.entries(BROWSERS)) {
     const seen = (what, check) => until(what, async () => check(await frameOf(page)));
     const trouble = () => page.evaluate(() => document.getElementById("trouble").textContent);
 
-    /** Logs in through these relays, as a page that a studio hosts would. */
-    async function join(player, relays) {
+    /** Starts to log in at these gateways or relays of a server, as a page that a studio hosts would. */
+    async function logIn(player, gateways, server = dev) {
       const body = JSON.stringify({ player, name, data: "at=60000,60000" });
-      const login = await fetch(`${dev.url}login`, { method: "POST", headers: { "content-type": "application/json" }, body });
-      files["/login"] = JSON.stringify({ ...(await login.json()), gateway: relays.map(({ address }) => address) });
+      const login = await fetch(`${server.url}login`, { method: "POST", headers: { "content-type": "application/json" }, body });
+      files["/login"] = JSON.stringify({ ...(await login.json()), gateway: gateways.map(({ address }) => address) });
       await page.click("#join");
+    }
+
+    async function join(player, relays) {
+      await logIn(player, relays);
       await until("the player is in", async () => {
         assert.equal(await trouble(), "");
         const frame = await frameOf(page);
@@ -118,6 +122,21 @@ for (const [name, open] of Object.entries(BROWSERS)) {
         await kick(player);
       }
       assert.equal(firsts.size, 2);
+    });
+
+    test("it shows its place in a full gateway's queue, and gets in when a player leaves", async () => {
+      const full = await rig.serve(`dev --gateway-sessions 1 --data full --console-listen ${await freeAddress()}`);
+      const bot = rig.start(`bots --insecure-dev --gateway ${full.address} --count 1 --seconds 300 --pattern idle`);
+      await until("the bot is in", async () => (await (await fetch(`${full.url}map/players?find=bot`)).json()).length > 0);
+      await logIn(5, [full], full);
+      const shown = () => page.evaluate(() => document.querySelector("#queue:not([hidden])")?.textContent);
+      assert.match(await until("the place shows", shown), /number 1 in the queue/);
+      bot.kill();
+      await seen("the player is in", ({ status, me }) => status === "playing" && me?.id === "p5");
+      assert.ok(!(await shown()));
+      await page.evaluate(() => dispatchEvent(new Event("pagehide")));
+      await until("the door is back", trouble);
+      full.kill();
     });
 
     test("a page that is left logs its player out", async () => {

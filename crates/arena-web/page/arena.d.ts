@@ -64,6 +64,8 @@ export type Duel = { state: "waiting" | "fighting" | "won" | "lost" | "abandoned
 export type Frame = {
   status: "connecting" | "playing" | "reconnecting" | "disconnected";
   reason: string | null;
+  /** The place in a login queue, from 1. */
+  queuePlace: number | null;
   world: World | null;
   /** Such as `1,0`, or `i7` for an instance. */
   zone: string | null;

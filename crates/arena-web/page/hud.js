@@ -85,8 +85,9 @@ export class Hud {
    * @param {string} [duel]
    * @returns {string}
    */
-  #banner({ status, me }, nowMs, duel) {
+  #banner({ status, me, queuePlace }, nowMs, duel) {
     if (nowMs < this.#cutUntilMs) return `Link cut for ${Math.ceil((this.#cutUntilMs - nowMs) / 1000)} s more`;
+    if (queuePlace) return `Reconnecting… You are number ${queuePlace.toLocaleString("en")} in the queue.`;
     if (status === "reconnecting") return "Reconnecting… If the server has restarted, reload.";
     return duel ?? (me.health === 0 ? "You are down. Back in a moment…" : "");
   }

@@ -60,6 +60,7 @@ async function play(session) {
     const [prediction, smoothing] = [input("prediction").checked, input("smoothing").checked];
     frame = /** @type {Frame} */ (JSON.parse(session.frame(nowMs, prediction, smoothing)));
     if (frame.reason) return frame.reason;
+    showQueue(frame.queuePlace);
     const { me, world } = frame;
     if (!me || !world) continue;
     if (!element("door").hidden) showDoor(false);
@@ -71,12 +72,20 @@ async function play(session) {
   }
 }
 
+/** @param {number | null} place */
+function showQueue(place) {
+  const textContent = place ? `The server is busy. You are number ${place.toLocaleString("en")} in the queue.` : "";
+  // A screen reader would announce it again at each write.
+  if (element("queue").textContent !== textContent) Object.assign(element("queue"), { textContent, hidden: !place });
+}
+
 /**
  * @param {boolean} shown
  * @param {string} [trouble]
  */
 function showDoor(shown, trouble) {
   [element("door").hidden, element("hud").hidden] = [!shown, shown];
+  showQueue(null);
   Object.assign(element("trouble"), { textContent: trouble, hidden: !trouble });
   Object.assign(element("join"), { disabled: false, textContent: "Enter the world" });
 }

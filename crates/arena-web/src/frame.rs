@@ -35,6 +35,7 @@ pub fn describe(client: &mut Client<Arena>, drawing: Drawing) -> Value {
     json!({
         "status": status,
         "reason": reason,
+        "queuePlace": client.queue_place(),
         "world": world,
         "zone": client.zone().map(|zone| zone.to_string()),
         "duel": duel(client),
