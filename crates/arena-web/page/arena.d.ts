@@ -4,7 +4,7 @@
 export default function init(): Promise<unknown>;
 
 export class Session {
-  constructor(gateway: string, certificateHash: string | undefined, token: string);
+  constructor(gateways: string[], certificateHash: string | undefined, token: string);
   steer(east: number, north: number, aim: number, blaster: boolean, rifle: boolean): void;
   /** A `Frame`, as JSON. */
   frame(nowMs: number, prediction: boolean, smoothing: boolean): string;
@@ -64,6 +64,8 @@ export type Duel = { state: "waiting" | "fighting" | "won" | "lost" | "abandoned
 export type Frame = {
   status: "connecting" | "playing" | "reconnecting" | "disconnected";
   reason: string | null;
+  /** The place in a login queue, from 1. */
+  queuePlace: number | null;
   world: World | null;
   /** Such as `1,0`, or `i7` for an instance. */
   zone: string | null;
