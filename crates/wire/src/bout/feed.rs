@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zoneweave::codec::{self, BitReader, BitWriter};
+use zoneweave::codec::BitWriter;
 use zoneweave::engine::{Turn, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 

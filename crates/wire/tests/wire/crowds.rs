@@ -11,7 +11,9 @@ const CROWD: u64 = 40_000;
 fn spawn_all(server: &mut Server, count: u64, pos: Vec3) -> Vec<EntityId> {
     let maker = server.players[0];
     server.tick(|world| {
-        (0..count).filter_map(|_| world.command(maker, Act::Spawn(pos, vec![])).unwrap()).collect()
+        (0..count)
+            .filter_map(|_| world.command(maker, Act::Spawn(pos, vec![])).unwrap().unwrap())
+            .collect()
     })
 }
 

@@ -66,7 +66,7 @@ fn thousands_of_sources_take_nothing_from_players() {
     let (me, other) = (server.players[0], server.players[1]);
     let crowd: Vec<_> = server.tick(|world| {
         (0..8000)
-            .filter_map(|_| world.command(me, Act::Spawn(at(110, 100), vec![])).unwrap())
+            .filter_map(|_| world.command(me, Act::Spawn(at(110, 100), vec![])).unwrap().unwrap())
             .collect()
     });
     for step in 0..20 {
