@@ -68,8 +68,8 @@ pub enum Act {
     Coin(Box<Act>),
     Note(u32),
     Send(EntityId, Box<Act>),
-    /// Sends a note to each of so many players, numbered from 1,000.
-    Spam(u64),
+    /// Sends a note to each player from the first number up to the second.
+    Spam(u64, u64),
     Tell(EntityId, Box<Act>),
     Call(u32),
     Emit(Bag),
@@ -176,8 +176,8 @@ fn perform(zone: &mut Zone<'_, Reckless>, me: &mut Entity<Reckless>, act: Act) -
         }
         Act::Note(note) => me.private_mut().notes.push(note),
         Act::Send(to, act) => return outcome(zone.send(to, *act)),
-        Act::Spam(count) => {
-            let players = (1000..1000 + count).map(zoneweave::PlayerId);
+        Act::Spam(first, end) => {
+            let players = (first..end).map(zoneweave::PlayerId);
             players.for_each(|player| _ = zone.send(player.into(), Act::Note(0)));
         }
         Act::Tell(to, act) => zone.tell(to, *act),

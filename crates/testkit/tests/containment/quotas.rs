@@ -82,7 +82,9 @@ fn logins_and_mail_for_a_resting_player_take_turns_with_letters_for_nobody() {
     let (mut world, [actor, near, _]) = three_players(plan().linger(secs(0)));
     let sleeper = world.join(9000, "100");
     world.client_mut(sleeper).leave();
-    swarm(&mut world, actor, 6, Act::Spam(1000));
+    for first in (1000..7000).step_by(1000) {
+        swarm(&mut world, actor, 1, Act::Spam(first, first + 1000));
+    }
     assert!(world.run_until(secs(2), |world| world.count(Count::WaitingFull) > 0));
     assert_eq!(world.command(near, &Act::Pay(player(9000), Act::Note(7).into())), Reply::Done);
     world.run(secs(1));

@@ -43,7 +43,7 @@ fn every_attack() -> Hostility<Reckless> {
         Act::Pay(victim, Act::Wrap(Part::Private, 256).into()),
         Act::Deep(Use::Emit, 300),
         Act::Units(400),
-        Act::Spam(40),
+        Act::Spam(1000, 1040),
         Act::Pay(zoneweave::EntityId::default(), nothing()),
         repeat(20, Act::Send(player(1), nothing())),
         repeat(100, Act::Tell(victim, nothing())),
@@ -54,7 +54,7 @@ fn every_attack() -> Hostility<Reckless> {
     ];
     let hostility = Hostility::new("60", Act::Send(player(1), Act::Note(1).into()));
     attacks.into_iter().fold(hostility, |hostility, attack| {
-        let swarm = if matches!(attack, Act::Spam(_) | Act::Split) { 6 } else { 2 };
+        let swarm = if matches!(attack, Act::Spam(..) | Act::Split) { 6 } else { 2 };
         hostility.player(attack.clone()).entity(repeat(swarm, Act::Hatch(3, attack.into())))
     })
 }
