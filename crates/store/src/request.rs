@@ -15,13 +15,13 @@ pub enum Request {
     CreateWorld(Bytes),
     /// Answers [`Response::World`].
     ReadWorld,
-    /// Lists the live nodes and reads the clocks. Answers [`Response::Roster`].
+    /// Lists the live nodes and gateways, and reads the clocks. Answers [`Response::Roster`].
     Roster,
-    /// Files a node's report, which lapses after `ttl_ms`. Answers as [`Request::Roster`] does.
+    /// Files a process's report, which lapses after `ttl_ms`. Answers as [`Request::Roster`] does.
     Report {
-        /// The node's name, which is unique to one run of one process.
+        /// A name that is unique to one run of one process. A gateway's begins with [`GATEWAY_PREFIX`].
         node: String,
-        /// What the node says of itself.
+        /// What the process says of itself.
         report: Bytes,
         /// How long the report stands. Zero withdraws it.
         ttl_ms: u32,
@@ -194,7 +194,7 @@ pub enum StoreError {
 /// A request's outcome.
 pub type Answer = Result<Response, StoreError>;
 
-/// The live nodes, and the world's clock.
+/// The live nodes and gateways, and the world's clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Roster {
     /// Time since the world was made, or 0 before that. It is the value that the last report was
@@ -204,10 +204,20 @@ pub struct Roster {
     pub wall_us: u64,
     /// Each node's name and latest report, sorted by name.
     pub nodes: Vec<(String, Bytes)>,
+    /// The same for each gateway.
+    pub gateways: Vec<(String, Bytes)>,
     /// The open instances, in order.
     pub instances: Vec<ZoneId>,
     /// The number of the last instance that was made, or 0.
     pub last_instance: u32,
+}
+
+impl Roster {
+    /// Adds a report. Call it in order of name.
+    pub(crate) fn list(&mut self, name: String, report: Bytes) {
+        let of_gateway = name.starts_with(GATEWAY_PREFIX);
+        if of_gateway { &mut self.gateways } else { &mut self.nodes }.push((name, report));
+    }
 }
 
 /// The two sets of records that a zone has.
@@ -275,6 +285,9 @@ pub struct Admission {
 
 /// The secret with which a client resumes its login after its token has expired.
 pub type Ticket = [u8; 16];
+
+/// How the name of a gateway begins. That of a node begins with its host and port.
+pub const GATEWAY_PREFIX: &str = "gateway/";
 
 /// The most instances that are open at once.
 pub const MAX_INSTANCES: usize = 4096;

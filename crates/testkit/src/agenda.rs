@@ -51,6 +51,9 @@ pub enum Stimulus {
     Peer(Peer),
     Claim(Claim),
     Offer(ZoneId),
+    /// From a process, for the node with this id.
+    Probe(ProcessId, u64),
+    ProbeAnswer(u64),
     Order(OrderId, Order),
     Connection(ConnectionId, LinkEvent),
 }

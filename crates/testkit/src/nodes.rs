@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use zoneweave::engine::{NOT_DETERMINISTIC, SaveRank};
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{
-    Count, EVERY_ZONE, Ending, Node, NodeOutput, Shard, ShardOutput, Silence, Start,
+    Count, EVERY_ZONE, Ending, Node, NodeOutput, Probe, Shard, ShardOutput, Silence, Start,
 };
 
 use crate::agenda::{Asker, Event, Stimulus};
@@ -54,7 +54,8 @@ impl<G: Game> Cluster<G> {
 
     pub(crate) fn new_node(&self, id: ProcessId, name: String) -> Box<NodeProcess<G>> {
         let (layout, rank) = (self.spec.info.layout(), SaveRank::of::<G>());
-        let node = Node::new(name.clone(), id.0.to_string(), layout, rank, &self.plan.tuning);
+        let address = self.cuts.advertised(id).0.to_string();
+        let node = Node::new(name.clone(), address, layout, rank, &self.plan.tuning);
         let (shards, hung) = Default::default();
         Box::new(NodeProcess { name, node, shards, hung, tick_us: 0, load_us: 0 })
     }
@@ -92,6 +93,10 @@ impl<G: Game> Cluster<G> {
             Stimulus::Drain => process.node.drain(local_us),
             Stimulus::Claim(claim) => process.node.handle_claim(&claim),
             Stimulus::Offer(zone) => process.node.handle_offer(local_us, zone),
+            Stimulus::Probe(from, node) if node == process.node.id() => {
+                self.post(here.0, from, Stimulus::ProbeAnswer(node))
+            }
+            Stimulus::ProbeAnswer(node) => process.node.handle_answer(local_us, node),
             Stimulus::Order(id, order) => match process.node.handle_order(local_us, &order) {
                 Some(outcome) => self.post_outcome(id, outcome),
                 None if process.shards.contains_key(&ZoneId(order.zone)) => {
@@ -168,11 +173,19 @@ impl<G: Game> Cluster<G> {
                 NodeOutput::Offer(address, zone) => {
                     self.post(here.0, at(&address), Stimulus::Offer(zone))
                 }
+                NodeOutput::Probe(probe) => self.post_probe(here.0, &probe),
                 NodeOutput::Exit => alive = false,
             }
         }
         self.tally(&process.node.take_counts());
         alive
+    }
+
+    pub(crate) fn post_probe(&mut self, from: ProcessId, probe: &Probe) {
+        // A store that was reopened still lists the nodes of the last cluster for a while.
+        if at(&probe.address).0 < self.processes.len() {
+            self.post(from, at(&probe.address), Stimulus::Probe(from, probe.node));
+        }
     }
 
     fn start_shard(&mut self, (id, local_us): Here, process: &mut NodeProcess<G>, start: Start) {

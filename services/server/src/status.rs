@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use zoneweave::ZoneId;
-use zoneweave_cluster::{Atlas, WorldSpec};
+use zoneweave_cluster::{Atlas, Health, WorldSpec};
 use zoneweave_store::{Request, Response, Store};
 
 use crate::settings::Inspect;
@@ -18,6 +18,8 @@ struct Status {
     halted: Option<String>,
     players: u64,
     nodes: Vec<Node>,
+    gateways: usize,
+    gateways_unreachable: usize,
     zones: Vec<Zone>,
     zones_unowned: usize,
     instances: usize,
@@ -31,6 +33,11 @@ struct Node {
     /// The share of one core that its zones' ticks take.
     load: f64,
     draining: bool,
+    /// Why it is out of service, if it is cut off.
+    unreachable: Option<String>,
+    /// Its address may be another node's too, so zones are shown under this.
+    #[serde(skip)]
+    name: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -38,6 +45,8 @@ struct Zone {
     column: u32,
     row: u32,
     owner: String,
+    #[serde(skip)]
+    owner_name: String,
     epoch: u32,
     players: u32,
     tick_us: u32,
@@ -57,9 +66,16 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
 
     let mut unowned: BTreeSet<_> = spec.info.layout().zones().collect();
     let (mut nodes, mut zones) = (Vec::new(), Vec::new());
-    for report in atlas.nodes().values() {
-        let address = report.address.clone();
-        let mut node = Node { address, zones: 0, players: 0, load: 0.0, draining: report.draining };
+    for (name, report) in atlas.nodes() {
+        let mut node = Node {
+            address: report.address.clone(),
+            zones: 0,
+            players: 0,
+            load: 0.0,
+            draining: report.draining,
+            unreachable: atlas.verdict().health(name).and_then(Health::problem).map(String::from),
+            name: name.clone(),
+        };
         for zone in &report.zones {
             let id = ZoneId(zone.zone);
             // A deposed node's report can outlast its lease.
@@ -77,6 +93,7 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
                 column: id.column(),
                 row: id.row(),
                 owner: node.address.clone(),
+                owner_name: name.clone(),
                 epoch: zone.epoch,
                 players: zone.players,
                 tick_us: zone.load_us,
@@ -92,6 +109,8 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
         halted: audit::halt(store).await?,
         players,
         nodes,
+        gateways: atlas.verdict().gateways().count(),
+        gateways_unreachable: atlas.verdict().gateways().filter_map(Health::problem).count(),
         zones,
         zones_unowned: unowned.len(),
         instances: atlas.registry().open().count(),
@@ -107,11 +126,18 @@ impl fmt::Display for Status {
         write!(f, "Nodes: {}. Players: {}. ", self.nodes.len(), self.players)?;
         write!(f, "Zones: {} running, {} unowned.", self.zones.len(), self.zones_unowned)?;
         write!(f, " Instances: {}.", self.instances)?;
-        for Node { address, zones, players, load, draining } in &self.nodes {
+        if self.gateways_unreachable > 0 {
+            let Status { gateways, gateways_unreachable: cut, .. } = self;
+            write!(f, "\n{cut} of {gateways} gateways cannot reach the nodes, and are not ready.")?;
+        }
+        for Node { address, zones, players, load, draining, unreachable, name } in &self.nodes {
             let (percent, state) = (load * 100.0, if *draining { ", draining" } else { "" });
             write!(f, "\n\n{address}: {zones} zones, {players} players, ")?;
             write!(f, "{percent:.1}% of a core{state}")?;
-            for zone in self.zones.iter().filter(|zone| zone.owner == *address) {
+            if let Some(why) = unreachable {
+                write!(f, "\n  unreachable: {why}")?;
+            }
+            for zone in self.zones.iter().filter(|zone| zone.owner_name == *name) {
                 let Zone { column, row, epoch, players, tick_us, .. } = zone;
                 write!(f, "\n  zone {column},{row}: {players} players, ")?;
                 write!(f, "{tick_us} µs a tick, epoch {epoch}")?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use tokio::sync::SetOnce;
 
-use crate::now_us;
+use crate::{Level, Metrics, now_us};
 
 /// A service whose loop has missed its heartbeat for this long hangs.
 const HUNG_US: u64 = 5_000_000;
@@ -18,6 +18,7 @@ pub struct Control(Arc<Status>);
 #[derive(Debug, Default)]
 struct Status {
     ready: AtomicBool,
+    unreachable: Mutex<Option<String>>,
     players: AtomicUsize,
     handoffs: AtomicU64,
     drain: SetOnce<()>,
@@ -45,6 +46,11 @@ impl Control {
     /// Whether the service should be given traffic.
     pub fn is_ready(&self) -> bool {
         self.0.ready.load(Relaxed)
+    }
+
+    /// Why it is not ready, if that is because it is cut off from other processes.
+    pub fn unreachable(&self) -> Option<String> {
+        self.0.unreachable.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// Whether the service hangs, so that only a restart helps. One that is starting, has ended,
@@ -88,6 +94,20 @@ impl Control {
     /// For the service: sets what [`is_ready`](Control::is_ready) says.
     pub fn set_ready(&self, ready: bool) {
         self.0.ready.store(ready, Relaxed);
+    }
+
+    /// For the service: sets what [`unreachable`](Control::unreachable) says and its gauge, and logs a
+    /// change.
+    pub fn set_unreachable(&self, why: Option<&str>, metrics: &Metrics) {
+        metrics.gauge(Level::Unreachable, why.is_some().into());
+        let mut last = self.0.unreachable.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.as_deref() != why {
+            match why {
+                Some(why) => tracing::error!("unreachable, so out of service: {why}"),
+                None => tracing::info!("no longer out of service as unreachable"),
+            }
+            *last = why.map(String::from);
+        }
     }
 
     /// For the service: sets what [`players`](Control::players) says.

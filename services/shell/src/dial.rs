@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use tokio::task::{AbortHandle, JoinSet};
 use tonic::Status;
 use tonic::transport::Channel;
+use zoneweave_cluster::Probe;
 use zoneweave_proto::node_client::NodeClient;
 
-use crate::{Batches, Metrics, Queue, Transport, TransportError};
+use crate::{Batches, Cargo, Metrics, Queue, Transport, TransportError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -54,13 +55,26 @@ impl<C: Conversation> Streams<C> {
             task.abort();
         }
         while self.tasks.try_join_next().is_some() {}
-        for &address in addresses {
-            if !self.open.contains_key(address) {
-                let queue = Queue::new(self.metrics.clone());
-                let (conversation, transport) = (self.conversation.clone(), self.transport.clone());
-                let task = redial(conversation, transport, address.to_owned(), queue.clone());
-                self.open.insert(address.to_owned(), (queue, self.tasks.spawn(task)));
-            }
+        addresses.iter().for_each(|address| self.dial(address));
+    }
+
+    fn dial(&mut self, address: &str) {
+        if !self.open.contains_key(address) {
+            let queue = Queue::new(self.metrics.clone());
+            let (conversation, transport) = (self.conversation.clone(), self.transport.clone());
+            let task = redial(conversation, transport, address.to_owned(), queue.clone());
+            self.open.insert(address.to_owned(), (queue, self.tasks.spawn(task)));
+        }
+    }
+
+    /// Sends a probe, and dials its address if that is new.
+    pub fn probe(&mut self, probe: Probe)
+    where
+        Probe: Cargo<C::Batch>,
+    {
+        self.dial(&probe.address);
+        if let Some(queue) = self.get(&probe.address) {
+            queue.push([probe]);
         }
     }
 

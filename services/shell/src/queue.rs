@@ -10,7 +10,8 @@ use std::task::{Context, Poll, Waker};
 
 use futures::Stream;
 use prost::Message;
-use zoneweave_proto::{Claim, Down, DownBatch, Peer, PeerBatch, Up, UpBatch};
+use zoneweave_cluster::Probe;
+use zoneweave_proto::{Claim, Down, DownBatch, Peer, PeerBatch, ProbeAnswer, Up, UpBatch};
 
 use crate::{MAX_MESSAGE_BYTES, Metrics, now_us};
 
@@ -61,6 +62,33 @@ impl Cargo<PeerBatch> for Offer {
     }
     fn load(self, batch: &mut PeerBatch) {
         batch.offers.push(self.0);
+    }
+}
+
+impl Cargo<UpBatch> for Probe {
+    fn bytes(&self) -> usize {
+        size_of_val(&self.node)
+    }
+    fn load(self, batch: &mut UpBatch) {
+        batch.probes.push(self.node);
+    }
+}
+
+impl Cargo<PeerBatch> for Probe {
+    fn bytes(&self) -> usize {
+        size_of_val(&self.node)
+    }
+    fn load(self, batch: &mut PeerBatch) {
+        batch.probes.push(self.node);
+    }
+}
+
+impl Cargo<DownBatch> for ProbeAnswer {
+    fn bytes(&self) -> usize {
+        self.encoded_len()
+    }
+    fn load(self, batch: &mut DownBatch) {
+        batch.probe_answer = Some(self);
     }
 }
 
@@ -288,7 +316,7 @@ mod tests {
         assert_eq!(old.next().now_or_never(), Some(None));
         assert_eq!(
             new.next().now_or_never(),
-            Some(Some(UpBatch { ups: vec![up(7, 1)], stamp: None }))
+            Some(Some(UpBatch { ups: vec![up(7, 1)], ..UpBatch::default() }))
         );
         assert_eq!(new.next().now_or_never(), Some(None));
     }

@@ -138,7 +138,8 @@ async fn run_era<G: Game>(
 
     // Nothing is ever sent: dropping `open` is what ends the server and its streams.
     let (open, mut closing) = watch::channel(());
-    let service = Service::new(shared.clone(), node.actor_ref().clone(), closing.clone());
+    let service =
+        Service::new(shared.clone(), (node.actor_ref().clone(), machine.id()), closing.clone());
     let service = NodeServer::new(service).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let incoming = transport.incoming(listener, Callers::Certified);
     let closed = async move { drop(closing.changed().await) };

@@ -36,6 +36,9 @@ pub struct News {
     pub offers: Vec<u32>,
 }
 
+/// The node with this id has answered a probe.
+pub struct Answered(pub u64);
+
 /// An order from the console, and where its outcome goes.
 pub struct Obey(pub Order, pub oneshot::Sender<Outcome>);
 
@@ -86,12 +89,13 @@ impl<G: Game> Actor for NodeActor<G> {
 
     async fn on_start(args: Self::Args, me: ActorRef<Self>) -> Result<Self, Infallible> {
         let (shared, node, transport) = args;
+        let link = Link { member: shared.member.clone(), node: me.clone().recipient() };
         Ok(NodeActor {
             node,
             me,
             zones: BTreeMap::new(),
             tethers: Vec::new(),
-            links: Streams::new(Link(shared.member.clone()), transport, shared.metrics.clone()),
+            links: Streams::new(link, transport, shared.metrics.clone()),
             store: StoreCalls::new(shared.store.clone()),
             alarm: Alarm::default(),
             timer_us: 0,
@@ -157,6 +161,14 @@ impl<G: Game> Message<News> for NodeActor<G> {
         news.claims.iter().for_each(|claim| self.node.handle_claim(claim));
         news.offers.into_iter().for_each(|zone| self.node.handle_offer(now_us(), ZoneId(zone)));
         self.publish();
+    }
+}
+
+impl<G: Game> Message<Answered> for NodeActor<G> {
+    type Reply = ();
+
+    async fn handle(&mut self, Answered(node): Answered, _: &mut Context<Self, ()>) {
+        self.node.handle_answer(now_us(), node);
     }
 }
 
@@ -249,11 +261,17 @@ impl<G: Game> NodeActor<G> {
 
     /// Brings the links, and the zones' clock and routes, in line with the atlas.
     fn publish(&mut self) {
-        let mut others = self.node.atlas().addresses();
-        others.remove(self.shared.address.as_str());
-        self.links.keep(&others);
-        let links = self.links.iter().map(|(address, queue)| (address.to_owned(), queue.clone()));
-        self.shared.switchboard.publish(self.node.atlas().clone(), links.collect());
+        let (atlas, own) = (self.node.atlas(), self.shared.address.as_str());
+        let mut addresses = atlas.addresses();
+        // If two nodes give one address, probes show which of them listens there.
+        if atlas.nodes().values().filter(|node| node.address == own).count() < 2 {
+            addresses.remove(own);
+        }
+        self.links.keep(&addresses);
+        let links = self.links.iter().filter(|(address, _)| *address != own);
+        let links = links.map(|(address, queue)| (address.to_owned(), queue.clone()));
+        self.shared.switchboard.publish(atlas.clone(), links.collect());
+        self.shared.control.set_unreachable(self.node.unreachable(), &self.shared.metrics);
     }
 
     /// Carries out all that the machine wants done.
@@ -275,6 +293,7 @@ impl<G: Game> NodeActor<G> {
                     Some(link) => link.push([Offer(zone.0)]),
                     None => self.shared.metrics.dropped("no_route", 1),
                 },
+                NodeOutput::Probe(probe) => self.links.probe(probe),
                 NodeOutput::Exit => self.end = Some(End::Drained),
             }
         }

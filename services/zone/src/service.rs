@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::{BoxStream, FuturesUnordered};
-use kameo::actor::ActorRef;
-use tokio::sync::{oneshot, watch};
+use kameo::actor::{ActorRef, Recipient};
+use tokio::sync::{mpsc, oneshot, watch};
 use tonic::transport::Channel;
 use tonic::{Request, Response, Status, Streaming};
 use zoneweave::Game;
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::{
-    DownBatch, LinkEnd, Order, Outcome, PeerBatch, SurveyRequest, SurveyResponse, UpBatch,
+    DownBatch, Order, Outcome, PeerBatch, ProbeAnswer, SurveyRequest, SurveyResponse, UpBatch,
     node_server,
 };
 use zoneweave_shell::{Batches, Conversation, Member, Queue};
 
 use crate::Shared;
-use crate::node::{News, NodeActor, Obey};
+use crate::node::{Answered, News, NodeActor, Obey};
 
 /// A zone that takes longer than this is left out of a survey.
 const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
@@ -26,6 +26,8 @@ const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
     node: ActorRef<NodeActor<G>>,
+    /// What probes call the node.
+    id: u64,
     /// Its sender is dropped when the node has ended.
     closing: watch::Receiver<()>,
 }
@@ -33,10 +35,10 @@ pub(crate) struct Service<G: Game> {
 impl<G: Game> Service<G> {
     pub fn new(
         shared: Arc<Shared<G>>,
-        node: ActorRef<NodeActor<G>>,
+        (node, id): (ActorRef<NodeActor<G>>, u64),
         closing: watch::Receiver<()>,
     ) -> Self {
-        Service { shared, node, closing }
+        Service { shared, node, id, closing }
     }
 
     /// A request's batches, until it breaks or the node ends.
@@ -54,6 +56,7 @@ impl<G: Game> Service<G> {
 #[tonic::async_trait]
 impl<G: Game> node_server::Node for Service<G> {
     type PlayStream = BoxStream<'static, Result<DownBatch, Status>>;
+    type LinkStream = BoxStream<'static, Result<ProbeAnswer, Status>>;
 
     async fn play(
         &self,
@@ -63,10 +66,13 @@ impl<G: Game> node_server::Node for Service<G> {
         let (shared, mut batches) = (self.shared.clone(), self.batches(request));
         let queue = Queue::new(shared.metrics.clone());
         let downs = queue.batches();
-        let gateway = shared.switchboard.add_gateway(queue);
+        let (gateway, id) = (shared.switchboard.add_gateway(queue.clone()), self.id);
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
                 shared.member.hear(batch.stamp);
+                if batch.probes.contains(&id) {
+                    queue.push([ProbeAnswer { node: id }]);
+                }
                 shared.switchboard.deliver_ups(gateway, batch.ups);
             }
             shared.switchboard.remove_gateway(gateway);
@@ -79,18 +85,27 @@ impl<G: Game> node_server::Node for Service<G> {
     async fn link(
         &self,
         request: Request<Streaming<PeerBatch>>,
-    ) -> Result<Response<LinkEnd>, Status> {
+    ) -> Result<Response<Self::LinkStream>, Status> {
         self.shared.member.admit(&request)?;
-        let mut batches = self.batches(request);
-        while let Some(PeerBatch { peers, claims, offers, stamp }) = batches.next().await {
-            self.shared.member.hear(stamp);
-            let has_news = !claims.is_empty() || !offers.is_empty();
-            if has_news && self.node.tell(News { claims, offers }).await.is_err() {
-                break;
+        let (shared, mut batches) = (self.shared.clone(), self.batches(request));
+        let (node, id, (answer, mut answers)) = (self.node.clone(), self.id, mpsc::channel(1));
+        tokio::spawn(async move {
+            while let Some(batch) = batches.next().await {
+                let PeerBatch { peers, claims, offers, stamp, probes } = batch;
+                shared.member.hear(stamp);
+                if probes.contains(&id) {
+                    // If the last answer has yet to go out, it will do for this probe too.
+                    let _ = answer.try_send(Ok(ProbeAnswer { node: id }));
+                }
+                let has_news = !claims.is_empty() || !offers.is_empty();
+                if has_news && node.tell(News { claims, offers }).await.is_err() {
+                    break;
+                }
+                shared.switchboard.deliver_peers(peers);
             }
-            self.shared.switchboard.deliver_peers(peers);
-        }
-        Ok(Response::new(LinkEnd {}))
+        });
+        let answers = futures::stream::poll_fn(move |context| answers.poll_recv(context));
+        Ok(Response::new(answers.boxed()))
     }
 
     async fn obey(&self, request: Request<Order>) -> Result<Response<Outcome>, Status> {
@@ -114,9 +129,12 @@ impl<G: Game> node_server::Node for Service<G> {
     }
 }
 
-/// Sends another node all that this one's zones have for it.
+/// Sends another node all that this one has for it, and takes its answers to probes.
 #[derive(Clone)]
-pub struct Link(pub Arc<Member>);
+pub struct Link {
+    pub member: Arc<Member>,
+    pub node: Recipient<Answered>,
+}
 
 impl Conversation for Link {
     type Batch = PeerBatch;
@@ -126,8 +144,13 @@ impl Conversation for Link {
         mut client: NodeClient<Channel>,
         batches: Batches<PeerBatch>,
     ) -> Result<(), Status> {
-        let member = self.0.clone();
+        let member = self.member.clone();
         let batches = batches.map(move |batch| PeerBatch { stamp: member.stamp(), ..batch });
-        client.link(self.0.call_node(batches)?).await.map(drop)
+        let mut answers = client.link(self.member.call_node(batches)?).await?.into_inner();
+        while let Some(answer) = answers.message().await? {
+            // It fails only once the node has ended, and the stream must then still be flushed.
+            let _ = self.node.tell(Answered(answer.node)).await;
+        }
+        Ok(())
     }
 }

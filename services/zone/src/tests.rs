@@ -245,6 +245,23 @@ async fn a_node_talks_only_to_holders_of_its_authoritys_certificates() {
     running.await.unwrap().unwrap();
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_node_that_gives_anothers_address_gets_no_zone_and_says_why() {
+    let world = World::new().await;
+    let (first, address, first_run) = world.start().await;
+    let before = world.owners_once("both zones running", |_, _| true).await;
+    let config = NodeConfig { advertise: address, ..world.config().await };
+    let (second, second_run) = (config.control.clone(), tokio::spawn(run(config)));
+    let says_why =
+        || second.unreachable().is_some_and(|why| why.contains("advertises that address"));
+    assert_eq!(world.owners_once("the second node's reason", |_, _| says_why()).await, before);
+    assert!(first.is_ready() && !second.is_ready());
+    for (control, running) in [(second, second_run), (first, first_run)] {
+        control.drain();
+        running.await.unwrap().unwrap();
+    }
+}
+
 #[tokio::test]
 async fn unusable_settings_are_refused_at_the_start() {
     let world = World::new().await;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use prost::Message;
 use zoneweave::{Epoch, ZoneId};
-use zoneweave_proto::{Claim, NodeReport};
-use zoneweave_store::{MOST_LEAD_US, Request, Roster};
+use zoneweave_proto::{Claim, GatewayReport, NodeReport};
+use zoneweave_store::{MOST_LEAD_US, Roster};
 
-use super::Registry;
+use super::{Registry, Verdict};
 use crate::MS;
 
 /// Follows the world's age, which the store keeps, on a process's own monotonic clock. The process
@@ -45,12 +45,6 @@ impl Clock {
     /// The store's own clock, by which leases, reports and tickets lapse.
     pub(crate) fn wall_us(self, local_us: u64) -> Option<u64> {
         self.origin_us.map(|origin_us| origin_us.saturating_add(self.world_us(local_us)))
-    }
-
-    /// Reads the roster for a process that is not listed in it, and vouches for the age all the same.
-    pub(crate) fn roster_request(self, local_us: u64) -> Request {
-        let (node, report) = Default::default();
-        Request::Report { node, report, ttl_ms: 0, clock_us: self.proven_us(local_us) }
     }
 
     /// An age that the world is known to have reached. Unlike the estimate, it can be given back to
@@ -92,6 +86,7 @@ pub struct Atlas {
     clock: Clock,
     registry: Registry,
     nodes: BTreeMap<String, NodeReport>,
+    verdict: Verdict,
     /// Kept when a report lapses: while the store is down, the last owner is the best guess.
     owners: BTreeMap<ZoneId, (Epoch, Arc<str>)>,
 }
@@ -110,6 +105,9 @@ impl Atlas {
             let zones = node.zones.iter().filter(|z| self.claim(z.zone, z.epoch, &node.address));
             changed.extend(zones.map(|report| ZoneId(report.zone)));
         }
+        let decode = |(name, bytes)| Some((name, GatewayReport::decode(bytes).ok()?));
+        let gateways = roster.gateways.into_iter().filter_map(decode).collect();
+        self.verdict = Verdict::of(&nodes, &gateways);
         self.nodes = nodes;
         changed
     }
@@ -140,6 +138,11 @@ impl Atlas {
     /// The live nodes by name. A zone with epoch 0 is one that a node is starting or handing on.
     pub fn nodes(&self) -> &BTreeMap<String, NodeReport> {
         &self.nodes
+    }
+
+    /// Which of those, and of the gateways, are in service.
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
     }
 
     /// The address of the node that has a zone's highest known epoch.

@@ -37,6 +37,7 @@ impl Node {
         }
         self.losses.last_instance = old.atlas.registry().last().max(*last_instance);
         self.atlas = old.atlas.clock_alone();
+        self.monitor = old.monitor.clone();
         if old.is_draining() {
             self.drain(now_us);
         }

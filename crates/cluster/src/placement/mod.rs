@@ -9,6 +9,7 @@ mod drain;
 mod hangs;
 mod losses;
 mod orders;
+mod reach;
 mod registry;
 mod tenure;
 
@@ -24,6 +25,8 @@ pub use self::atlas::{Atlas, Clock};
 use self::drain::Drain;
 pub use self::hangs::Silence;
 use self::losses::Losses;
+pub(crate) use self::reach::Monitor;
+pub use self::reach::{Health, Probe, Verdict};
 pub use self::registry::Registry;
 use self::tenure::{Phase, Tenure};
 use crate::{Count, Counts, MS, SECOND, Tuning};
@@ -84,6 +87,8 @@ pub enum NodeOutput {
     Announce(Claim),
     /// Tell the node at this address that the zone is released for it.
     Offer(String, ZoneId),
+    /// Send a probe, and pass its answer to [`Node::handle_answer`].
+    Probe(Probe),
     /// The drain is over: each zone is saved, or another node has it.
     Exit,
 }
@@ -98,6 +103,9 @@ pub struct Node {
     rank: SaveRank,
     lease_ms: u32,
     atlas: Atlas,
+    monitor: Monitor,
+    /// How many reports it has filed.
+    reports: u64,
     zones: BTreeMap<ZoneId, Tenure>,
     /// When the next report and the next renewal are due, or `None` while one is in flight.
     report_us: Option<u64>,
@@ -114,7 +122,7 @@ pub struct Node {
     pins: BTreeMap<ZoneId, u64>,
     /// Zones whose shards are stuck. They are left to other nodes, but go on here if none takes them.
     hung: BTreeSet<ZoneId>,
-    drain: Option<Drain>,
+    drain: Drain,
     leaving: bool,
     losses: Losses,
     outputs: VecDeque<NodeOutput>,
@@ -131,6 +139,8 @@ impl Node {
         tuning: &Tuning,
     ) -> Node {
         Node {
+            monitor: Monitor::new(name.clone()),
+            reports: 0,
             name,
             address,
             layout,
@@ -146,7 +156,7 @@ impl Node {
             spurned: BTreeSet::new(),
             pins: BTreeMap::new(),
             hung: BTreeSet::new(),
-            drain: None,
+            drain: Drain::default(),
             leaving: false,
             losses: Losses::default(),
             outputs: VecDeque::new(),
@@ -159,9 +169,21 @@ impl Node {
         &self.atlas
     }
 
-    /// Whether the store has listed it, it is not draining, and no shard is stuck.
+    /// Whether the store has listed it, it can be reached, it is not draining, and no shard is stuck.
     pub fn is_ready(&self) -> bool {
-        !self.is_draining() && !self.is_stuck() && self.atlas.nodes().contains_key(&self.name)
+        let listed = self.atlas.nodes().contains_key(&self.name);
+        let serving = *self.monitor.health() == Health::Serving;
+        listed && serving && !self.is_draining() && !self.is_stuck()
+    }
+
+    /// Why it is out of service, if that is for want of answers to probes.
+    pub fn unreachable(&self) -> Option<&str> {
+        self.monitor.health().problem()
+    }
+
+    /// Its shell answers the probes for this id, and no others.
+    pub fn id(&self) -> u64 {
+        reach::node_id(&self.name)
     }
 
     /// The next thing to do.
@@ -172,14 +194,6 @@ impl Node {
     /// What was counted since the last call.
     pub fn take_counts(&mut self) -> Counts {
         std::mem::take(&mut self.counts)
-    }
-
-    /// Moves every zone away, or saves it if there is nowhere to move it, and then exits. It has no
-    /// deadline: while the store is away its zones play on, and wait to be saved.
-    pub fn drain(&mut self, now_us: u64) {
-        self.drain.get_or_insert_default();
-        self.report_us = self.report_us.map(|_| now_us);
-        self.handle_time(now_us);
     }
 
     /// Does what is due.
@@ -193,6 +207,7 @@ impl Node {
             self.leaving = true;
             return self.report(now_us, Call::Withdraw, 0);
         }
+        self.probe_nodes(now_us);
         if self.report_us.take_if(|due| *due <= now_us).is_some() {
             self.tell_losses();
             self.report(now_us, Call::Report { asked_us: now_us }, self.lease_ms);
@@ -226,6 +241,8 @@ impl Node {
                     for zone in self.atlas.handle_roster((asked_us, now_us), roster) {
                         self.yield_if_outranked(zone);
                     }
+                    self.monitor.handle_roster(now_us, &self.atlas);
+                    self.probe_nodes(now_us);
                     self.follow_plan(now_us);
                 }
             }
@@ -237,11 +254,23 @@ impl Node {
                 lost.for_each(|(zone, epoch)| self.lose(zone, epoch));
             }
             (Call::Renew, _) => self.renew_us = Some(now_us + 100 * MS),
-            (Call::Zone(zone), answer) => self.advance(now_us, zone, answer),
+            (Call::Zone(zone), answer) => {
+                let phase = self.zones.get(&zone).map(|tenure| &tenure.phase);
+                // With no offer, the next node learns only from a report that the zone is free.
+                if phase == Some(&Phase::Releasing(None)) {
+                    self.report_soon(now_us);
+                }
+                self.advance(now_us, zone, answer);
+            }
             (Call::Loss(zone, epoch), answer) => self.loss_checked(zone, epoch, answer),
             (Call::Notice, _) => {}
             (Call::Withdraw, _) => self.outputs.push_back(NodeOutput::Exit),
         }
+    }
+
+    /// Another node has answered a probe.
+    pub fn handle_answer(&mut self, now_us: u64, node: u64) {
+        self.monitor.handle_answer(now_us, node, &self.atlas);
     }
 
     /// Another node has started a zone.
@@ -287,7 +316,20 @@ impl Node {
         self.outputs.push_back(NodeOutput::Store(NodeCall(call), request));
     }
 
+    fn probe_nodes(&mut self, now_us: u64) {
+        self.outputs.extend(self.monitor.poll_probes(now_us).into_iter().map(NodeOutput::Probe));
+        if self.monitor.has_news() {
+            self.report_soon(now_us);
+        }
+    }
+
+    fn report_soon(&mut self, now_us: u64) {
+        self.report_us = self.report_us.map(|_| now_us);
+    }
+
     fn report(&mut self, now_us: u64, call: Call, ttl_ms: u32) {
+        self.reports += 1;
+        let reachability = Some(self.monitor.report());
         let zones = self.claimed().map(|(zone, tenure)| ZoneReport {
             zone: zone.0,
             epoch: if let Phase::Running(epoch) = tenure.phase { epoch.0 } else { 0 },
@@ -303,6 +345,9 @@ impl Node {
             zones: zones.collect(),
             save_version: self.rank.version,
             save_size: self.rank.size,
+            sequence: self.reports,
+            admitted_us: self.monitor.admitted_us(),
+            reachability,
         }
         .encode_to_vec()
         .into();
@@ -318,7 +363,10 @@ impl Node {
     }
 
     fn follow_plan(&mut self, now_us: u64) {
-        let nodes = self.atlas.nodes().clone();
+        let verdict = self.atlas.verdict().clone();
+        let nodes = verdict.for_plan(self.atlas.nodes());
+        let takes_zones = !self.is_draining() && nodes.get(&self.name).is_some_and(|n| !n.draining);
+        let evicted = matches!(self.monitor.health(), Health::Unreachable(_));
         let starting = self.zones.values().filter(|tenure| tenure.phase.is_starting()).count();
         let mut room = MOST_STARTING.saturating_sub(starting);
         let (wary, calm) = (now_us < self.wary_until_us, now_us >= self.balance_after_us);
@@ -333,7 +381,7 @@ impl Node {
             if step.from.is_none() && !wary {
                 self.unowned_us.insert(step.zone, *unowned_us.get(&step.zone).unwrap_or(&now_us));
                 let mine = step.to == self.name;
-                let spare = !mine && !self.is_draining();
+                let spare = !mine && takes_zones;
                 let left = spare && neglected(step.zone) && !busy.contains(step.to);
                 let stay_us = step.zone.instance().map_or(0, |_| SETTLE_US);
                 if (mine || left) && room > 0 && self.take(step.zone, now_us + stay_us) {
@@ -344,15 +392,22 @@ impl Node {
                 let settled = self.zones.get(&step.zone).is_some_and(|t| t.stay_until_us <= now_us);
                 let welcome = !self.spurned.contains(&(step.to.into(), step.zone));
                 let worthwhile = calm && !wary && welcome && (step.pressing || settled);
-                if self.is_draining() {
-                    heirs.insert(step.zone, Some(nodes[step.to].address.clone()));
-                } else if worthwhile {
-                    self.give(step.zone, Some(nodes[step.to].address.clone()));
+                let heir = &nodes[step.to];
+                let can_load =
+                    SaveRank { version: heir.save_version, size: heir.save_size } >= self.rank;
+                let rescues = evicted && !wary && can_load && verdict.is_serving(step.to);
+                if self.is_draining() || (rescues && !takes_zones) {
+                    // An heir that an offer would not reach takes the zone once it is unowned.
+                    let address = (!self.monitor.doubts(step.to)).then(|| heir.address.clone());
+                    heirs.insert(step.zone, address);
+                } else if worthwhile && verdict.is_serving(&self.name) {
+                    self.give(step.zone, Some(heir.address.clone()));
                     self.balance_after_us = now_us + SECOND;
                 }
             }
         }
-        if nodes.values().all(|node| node.draining) {
+        let no_heir = nodes.values().all(|node| node.draining) && !verdict.has_joining_node();
+        if self.is_draining() && no_heir {
             heirs.extend(self.zones.keys().map(|zone| (*zone, None)));
         }
         self.plan_drain(heirs);

@@ -46,6 +46,9 @@ impl Node {
         if self.is_draining() {
             return unfit("the node is draining");
         }
+        if self.unreachable().is_some() {
+            return unfit("the node is unreachable; `status` says why");
+        }
         self.pins.insert(zone, now_us + PIN_US);
         match self.zones.get(&zone).map(|tenure| &tenure.phase) {
             // By the report, the caller finds it here too, and the shard has been able to load.

@@ -9,8 +9,8 @@ use zoneweave::{PlayerId, ZoneId};
 pub(super) const FORMAT: &str = "zw:{world}:format";
 
 /// Four hashes: `shape`, `wall_us`, `clock_us`, `last_instance`, `era`, `halt`, `serial` and each
-/// `writer:ID`; node name to `since_us ttl_us report`; each open instance's zone to its recipe; and
-/// its name to its zone.
+/// `writer:ID`; each node's and gateway's name to `since_us ttl_us report`; each open instance's zone
+/// to its recipe; and its name to its zone.
 pub(super) const WORLD: [&str; 4] =
     ["zw:{world}:state", "zw:{world}:reports", "zw:{world}:instances", "zw:{world}:names"];
 

@@ -139,16 +139,12 @@ async fn close(
 }
 
 async fn roster(link: &Caller<'_>, call: Call) -> Answer {
-    let (clock_us, wall_us, nodes, open, last_instance): (_, _, _, BTreeSet<u32>, _) =
+    let (clock_us, wall_us, reports, open, last_instance): (_, _, _, BTreeSet<u32>, _) =
         link.run(call).await?;
     let instances = open.into_iter().map(ZoneId).collect();
-    Ok(Response::Roster(Roster {
-        clock_us,
-        wall_us,
-        nodes: sorted(nodes),
-        instances,
-        last_instance,
-    }))
+    let mut roster = Roster { clock_us, wall_us, instances, last_instance, ..Roster::default() };
+    sorted(reports).into_iter().for_each(|(name, report)| roster.list(name, report));
+    Ok(Response::Roster(roster))
 }
 
 async fn renew(

@@ -151,7 +151,7 @@ impl<T: Table> Rules<'_, T> {
             let key = [REPORTS, &node].concat();
             let row = decode_row(row)?;
             if self.stands(&key, &row)? {
-                roster.nodes.push((decode_name(node)?, row.1));
+                roster.list(decode_name(node)?, row.1);
             } else {
                 self.table.write(key, None)?;
             }

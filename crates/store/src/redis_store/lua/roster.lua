@@ -1,5 +1,5 @@
 -- KEYS: world, reports, instances. ARGV: nothing, or node, ttl_us, report, clock_us and most_lead_us.
--- Returns the world's clock and Redis's, the nodes, the open instances and the number of the last.
+-- Returns the world's clock and Redis's, the reports, the open instances and the number of the last.
 local now, reporting = wall_us(), #ARGV > 0
 local function file(node, ttl, report)
   redis.call('HSET', KEYS[2], node, string.format('%.0f %s ', now, ttl) .. report)

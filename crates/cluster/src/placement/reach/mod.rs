@@ -1,0 +1,172 @@
+//! Whether gateways and nodes can really reach each node.
+//!
+//! Every process probes every node over the stream that carries its other traffic (`prober.rs`), and
+//! reports through the store which do not answer. From those reports all work out the same verdict
+//! (`verdict.rs`): whom to take out of service so that the rest can all reach each other (`cuts.rs`).
+//! A [`Monitor`] is one process's part in that.
+
+mod cuts;
+mod prober;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use prost::Message;
+use zoneweave_proto::{GatewayReport, Reachability};
+use zoneweave_store::{GATEWAY_PREFIX, Request};
+
+pub use self::prober::Probe;
+use self::prober::Prober;
+pub use self::verdict::{Health, Verdict};
+use super::Atlas;
+use crate::{MS, SECOND};
+
+/// A new process waits this long for one that neither answers nor reports, and is probably dead.
+const JOIN_TIMEOUT_US: u64 = 3 * SECOND;
+/// After this long between two rosters, the reports of live processes may have lapsed.
+const MAX_ROSTER_GAP_US: u64 = SECOND;
+/// How long those then get to report again, before a verdict counts.
+const HOLD_US: u64 = 1500 * MS;
+const GATEWAY_REPORT_TTL_MS: u32 = 2000;
+
+/// What probes and reports call a node. Unlike its address, it belongs to one run of one process.
+pub fn node_id(name: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes()).max(1)
+}
+
+/// One process's probes, and its own health.
+#[derive(Clone)]
+pub struct Monitor {
+    name: String,
+    prober: Prober,
+    health: Health,
+    /// The world's age when it was first in service, or 0.
+    admitted_us: u64,
+    /// When it first read the roster.
+    started_us: Option<u64>,
+    /// The store's clock at the last roster.
+    wall_us: Option<u64>,
+    hold_until_us: u64,
+    /// Its last report, and whether it had been admitted by then.
+    reported: Option<(Reachability, bool)>,
+}
+
+impl Monitor {
+    /// For the node of this name.
+    pub fn new(name: String) -> Monitor {
+        Monitor {
+            name,
+            prober: Prober::default(),
+            health: Health::Joining,
+            admitted_us: 0,
+            started_us: None,
+            wall_us: None,
+            hold_until_us: 0,
+            reported: None,
+        }
+    }
+
+    /// `random` must differ for every gateway.
+    pub fn for_gateway(random: [u8; 16]) -> Monitor {
+        Monitor::new(format!("{GATEWAY_PREFIX}{:016x}", u128::from_le_bytes(random) as u64))
+    }
+
+    /// Its name in the roster.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its own health.
+    pub fn health(&self) -> &Health {
+        &self.health
+    }
+
+    /// The world's age when it was first in service, or 0.
+    pub fn admitted_us(&self) -> u64 {
+        self.admitted_us
+    }
+
+    /// Whether a node has lately failed to answer.
+    pub fn doubts(&self, node: &str) -> bool {
+        self.prober.doubts(node_id(node))
+    }
+
+    /// The probes that are due. Call it every 50 ms or so, and after each roster.
+    pub fn poll_probes(&mut self, now_us: u64) -> Vec<Probe> {
+        self.prober.poll_probes(now_us)
+    }
+
+    /// A node has answered a probe.
+    pub fn handle_answer(&mut self, now_us: u64, node: u64, atlas: &Atlas) {
+        self.prober.handle_answer(now_us, node);
+        if self.health == Health::Joining {
+            self.follow_verdict(now_us, atlas);
+        }
+    }
+
+    /// The atlas has taken in a roster.
+    pub fn handle_roster(&mut self, now_us: u64, atlas: &Atlas) {
+        let others = atlas.nodes().iter().filter(|(name, _)| **name != self.name);
+        self.prober.handle_roster(now_us, others);
+        self.started_us.get_or_insert(now_us);
+        let wall_us = atlas.clock().wall_us(now_us);
+        if let (Some(last_us), Some(wall_us)) = (self.wall_us, wall_us)
+            && wall_us.abs_diff(last_us) > MAX_ROSTER_GAP_US
+        {
+            self.hold_until_us = now_us + HOLD_US;
+        }
+        self.wall_us = wall_us;
+        self.follow_verdict(now_us, atlas);
+    }
+
+    fn follow_verdict(&mut self, now_us: u64, atlas: &Atlas) {
+        let (verdict, admitted) = (atlas.verdict(), self.admitted_us > 0);
+        let Some(health) = verdict.health(&self.name) else { return };
+        if admitted && now_us < self.hold_until_us {
+            return;
+        }
+        let overdue = self.started_us.is_some_and(|at_us| now_us >= at_us + JOIN_TIMEOUT_US);
+        // Nobody probes a gateway, so only it knows whether its first probes have been answered.
+        let unproven = !admitted
+            && self.name.starts_with(GATEWAY_PREFIX)
+            && !verdict.serving_nodes().all(|node| self.prober.has_heard(node_id(node)));
+        self.health = match health {
+            Health::Joining if overdue => Health::Serving,
+            Health::Serving if unproven && !overdue => Health::Joining,
+            // It has nothing to recover from, and a verdict that gives a reason is about to follow.
+            Health::Recovering if self.health == Health::Joining && !overdue => Health::Joining,
+            health => health.clone(),
+        };
+        if self.health == Health::Serving && !admitted {
+            self.admitted_us = atlas.clock().world_us(now_us).max(1);
+        }
+    }
+
+    /// Whether its next report would differ from its last, and so should not wait for its turn.
+    pub fn has_news(&self) -> bool {
+        self.reported.as_ref().is_some_and(|reported| *reported != self.findings())
+    }
+
+    /// What goes in the report that is being filed.
+    pub fn report(&mut self) -> Reachability {
+        self.reported.insert(self.findings()).0.clone()
+    }
+
+    /// Files a gateway's report, and reads the roster.
+    pub fn gateway_request(&mut self, now_us: u64, atlas: &Atlas) -> Request {
+        let report = GatewayReport { reachability: Some(self.report()) };
+        Request::Report {
+            node: self.name.clone(),
+            report: report.encode_to_vec().into(),
+            ttl_ms: GATEWAY_REPORT_TTL_MS,
+            clock_us: atlas.clock().proven_us(now_us),
+        }
+    }
+
+    fn findings(&self) -> (Reachability, bool) {
+        let admitted = self.admitted_us > 0;
+        let joining_node = !admitted && !self.name.starts_with(GATEWAY_PREFIX);
+        let out_of_service = self.health != Health::Serving;
+        (Reachability { out_of_service, ..self.prober.report(joining_node) }, admitted)
+    }
+}
