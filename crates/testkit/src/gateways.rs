@@ -57,6 +57,7 @@ impl<G: Game> Cluster<G> {
             Stimulus::Timer => gateway.handle_time(now_us),
             Stimulus::Drain => gateway.drain(now_us),
             Stimulus::Claim(claim) => gateway.handle_claim(now_us, &claim),
+            Stimulus::ProbeAnswer(node) => gateway.handle_answer(now_us, node),
             Stimulus::Down(down) => gateway.handle_down(now_us, down),
             Stimulus::Answer(Asker::Gateway(call), answer) => {
                 gateway.handle_store(now_us, call, answer)
@@ -85,6 +86,7 @@ impl<G: Game> Cluster<G> {
                 GatewayOutput::Up(address, up) => {
                     self.post(id, nodes::at(&address), Stimulus::Up(id, up))
                 }
+                GatewayOutput::Probe(probe) => self.post_probe(id, &probe),
                 GatewayOutput::Store(call, request) => self.ask(id, Asker::Gateway(call), request),
                 GatewayOutput::Exit => alive = false,
             }

@@ -141,6 +141,7 @@ impl Message<Downs> for GatewayActor {
             return;
         }
         let now_us = now_us();
+        batch.probe_answer.inspect(|answer| self.gateway.handle_answer(now_us, answer.node));
         batch.claims.iter().for_each(|claim| self.gateway.handle_claim(now_us, claim));
         batch.downs.into_iter().for_each(|down| self.gateway.handle_down(now_us, down));
         self.dispatch();
@@ -238,6 +239,7 @@ impl GatewayActor {
                     self.server.close(ConnectionId(id), reason.code());
                 }
                 GatewayOutput::Up(address, up) => self.ups.entry(address).or_default().push(up),
+                GatewayOutput::Probe(probe) => self.nodes.probe(probe),
                 GatewayOutput::Store(call, request) => self.store.ask(call, request),
                 GatewayOutput::Exit => self.exited = true,
             }
@@ -257,6 +259,7 @@ impl GatewayActor {
 
     fn report(&mut self) {
         self.heartbeat.beat();
+        self.control.set_unreachable(self.gateway.unreachable(), &self.metrics);
         self.control.set_ready(self.gateway.is_ready() && !self.exited);
         self.control.set_players(self.gateway.sessions());
         self.metrics.gauge(Level::Sessions, self.gateway.sessions() as f64);
@@ -272,7 +275,8 @@ impl GatewayActor {
         let ServerCounters { bytes_received, bytes_sent, .. } = self.reported;
         self.metrics
             .udp_bytes(bytes_received - before.bytes_received, bytes_sent - before.bytes_sent);
-        if self.survey_us <= now_us() && self.gateway.is_ready() {
+        let has_roster = self.gateway.is_ready() || self.gateway.unreachable().is_some();
+        if self.survey_us <= now_us() && has_roster {
             self.survey_us = now_us() + SURVEY_US;
             let backlog: usize = self.nodes.iter().map(|(_, queue)| queue.bytes()).sum();
             self.metrics.gauge(Level::StreamBacklog, backlog as f64);

@@ -117,7 +117,7 @@ impl Gateway {
         token: &str,
         resume: Option<Resume>,
     ) -> Result<(), DisconnectReason> {
-        if self.drain_by_us.is_some() {
+        if self.drain_by_us.is_some() || self.sends_clients_on() {
             return Err(DisconnectReason::Moved);
         }
         // Logins are ordered by the world's clock, which may have been stepped since.

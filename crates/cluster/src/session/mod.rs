@@ -5,6 +5,7 @@
 mod client;
 mod pacer;
 mod play;
+mod reach;
 mod restart;
 mod sequencer;
 mod zone;
@@ -21,6 +22,7 @@ use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
 use self::play::Play;
 use self::restart::Relogins;
+use crate::placement::{Monitor, Probe};
 use crate::{Atlas, Count, Counts, Leg, MS, SECOND, Tuning};
 
 /// A client that has sent nothing for this long is disconnected.
@@ -75,6 +77,8 @@ pub enum GatewayOutput {
     Close(ConnectionId, DisconnectReason),
     /// Send to the node at this address.
     Up(Arc<str>, Up),
+    /// Send a probe, and pass its answer to [`Gateway::handle_answer`].
+    Probe(Probe),
     /// Ask the store.
     Store(GatewayCall, Request),
     /// The drain is over.
@@ -108,6 +112,7 @@ pub struct Gateway {
     tuning: Tuning,
     doorman: Box<dyn Doorman>,
     atlas: Atlas,
+    monitor: Monitor,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
     /// When the roster is next due, or `None` while it is being read.
@@ -123,8 +128,9 @@ pub struct Gateway {
 
 impl Gateway {
     /// With no sessions.
-    pub fn new(world: WorldInfo, tuning: Tuning, doorman: Box<dyn Doorman>) -> Gateway {
+    pub fn new(world: WorldInfo, tuning: Tuning, mut doorman: Box<dyn Doorman>) -> Gateway {
         Gateway {
+            monitor: Monitor::for_gateway(doorman.ticket()),
             world,
             tuning,
             doorman,
@@ -160,10 +166,10 @@ impl Gateway {
         &self.atlas
     }
 
-    /// Whether it has heard from the store. It stays ready while it drains, since a load balancer
-    /// may cut the flows to one that is not.
+    /// Whether it has heard from the store and the nodes. It stays ready while it drains, since a load
+    /// balancer may cut the flows to one that is not.
     pub fn is_ready(&self) -> bool {
-        self.rostered_us.is_some()
+        self.rostered_us.is_some() && self.reaches_nodes()
     }
 
     /// How many connections it has.
@@ -227,8 +233,10 @@ impl Gateway {
 
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
+        self.probe_nodes(now_us);
         if self.roster_us.take_if(|due| *due <= now_us).is_some() {
-            self.ask(Call::Roster { asked_us: now_us }, self.atlas.clock().roster_request(now_us));
+            let request = self.monitor.gateway_request(now_us, &self.atlas);
+            self.ask(Call::Roster { asked_us: now_us }, request);
         }
         let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
         let due = |session: &Session| match &session.stage {

@@ -94,6 +94,7 @@ impl Gateway {
                 if let Ok(Response::Roster(roster)) = answer {
                     self.rostered_us = Some(now_us);
                     let changed = self.atlas.handle_roster((asked_us, now_us), roster);
+                    self.follow_verdict(now_us);
                     self.reroute(now_us, &changed);
                     self.refresh_tickets(now_us);
                     self.log_in_again(now_us);
