@@ -37,8 +37,11 @@ pub fn serve(
         true => (StatusCode::SERVICE_UNAVAILABLE, "hung\n"),
     };
     let ready = async move || match services.iter().all(Control::is_ready) {
-        true => (StatusCode::OK, "ready\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+        true => (StatusCode::OK, "ready\n".to_owned()),
+        false => {
+            let why = services.iter().find_map(Control::unreachable).map(|why| format!(": {why}"));
+            (StatusCode::SERVICE_UNAVAILABLE, format!("not ready{}\n", why.unwrap_or_default()))
+        }
     };
     let metrics = async move || match TextEncoder::new().encode_to_string(&registry.gather()) {
         Ok(text) => Ok(([(CONTENT_TYPE, TEXT_FORMAT)], text)),
