@@ -31,7 +31,9 @@ pub use counts::{Count, Counts, PAST_REACH};
 pub use errand::{ATTEMPT_MS, Errand, ErrandStep};
 pub use history::{Absence, Candidate, Citation, JoinStep, Witness};
 pub use journey::{Journey, Leg, Step};
-pub use placement::{Atlas, Clock, Node, NodeCall, NodeOutput, Registry, Silence, Start};
+pub use placement::{
+    Atlas, Clock, Health, Node, NodeCall, NodeOutput, Probe, Registry, Silence, Start, Verdict,
+};
 pub use records::{quarantine_key, quarantined_entity, read_recipe, recipe_record};
 pub use repair::{Repair, RepairStep};
 pub use session::{ConnectionId, Doorman, Gateway, GatewayCall, GatewayOutput};

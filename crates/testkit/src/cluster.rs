@@ -10,6 +10,7 @@ use zoneweave_cluster::{Count, Counts, Gateway, PAST_REACH, Shard, WorldSpec};
 use crate::admin::Console;
 use crate::agenda::{Agenda, Event, Stimulus};
 use crate::clients::Seat;
+use crate::cuts::Cuts;
 use crate::history::Member;
 use crate::link::Connection;
 use crate::nodes::NodeProcess;
@@ -75,6 +76,7 @@ pub struct Cluster<G: Game> {
     pub(crate) agenda: Agenda,
     pub(crate) rng: Rng,
     pub(crate) faults: Faults,
+    pub(crate) cuts: Cuts,
     pub(crate) store: SimulatedStore,
     pub(crate) processes: Vec<Process<G>>,
     pub(crate) seats: Vec<Seat<G>>,
@@ -120,6 +122,7 @@ impl<G: Game> Cluster<G> {
             agenda: Agenda::default(),
             rng: Rng::of(&[plan.seed, 2]),
             faults: Faults::default(),
+            cuts: Cuts::default(),
             processes: Vec::new(),
             seats: Vec::new(),
             connections: Default::default(),

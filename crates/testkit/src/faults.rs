@@ -99,6 +99,9 @@ impl<G: Game> Cluster<G> {
         if (from != to && (cut(from) || cut(to))) || self.rng.chance(self.faults.loss, 1000) {
             return;
         }
+        if self.is_cut(from, to, &stimulus) {
+            return;
+        }
         let Some(stamp) = self.stamp(from) else { return };
         let stimulus = Stimulus::Stamped(stamp, Box::new(stimulus));
         if self.rng.chance(self.faults.duplication, 1000) {

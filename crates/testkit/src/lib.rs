@@ -16,6 +16,7 @@ mod admin;
 mod agenda;
 mod clients;
 mod cluster;
+mod cuts;
 mod faults;
 mod gateways;
 mod history;

@@ -61,6 +61,7 @@ pub enum Level {
     Zones,
     ZonesUnowned,
     WorldLost,
+    Unreachable,
     CommitAge,
     MailUndelivered,
     MailboxDepth,
@@ -69,7 +70,7 @@ pub enum Level {
     UdpReceiveBuffer,
 }
 
-const GAUGES: [(Level, &str, &str); 11] = [
+const GAUGES: [(Level, &str, &str); 12] = [
     (Level::Players, "players", "Players' bodies on this node, online or lingering."),
     (Level::Sessions, "sessions", "Connections at this gateway."),
     (Level::Zones, "zones", "Zones and instances on this node."),
@@ -79,6 +80,7 @@ const GAUGES: [(Level, &str, &str); 11] = [
         "Zones that no live node runs, as this gateway sees it.",
     ),
     (Level::WorldLost, "world_lost", "1 while the world is gone from the store, or is halted."),
+    (Level::Unreachable, "unreachable", "1 while this process is cut off, and so out of service."),
     (Level::CommitAge, "commit_age_seconds", "The oldest last commit of a zone with work to save."),
     (Level::MailUndelivered, "mail_undelivered", "Letters, handoffs and calls that are under way."),
     (Level::MailboxDepth, "mailbox_depth", "The most batches that waited for one actor."),

@@ -37,6 +37,8 @@ const LONGEST_SLEEP_US: u64 = 200_000;
 const LONGEST_DOZE_US: u64 = 2_000_000;
 /// A zone with this many entities may keep its thread for long, in a tick or in cutting a commit.
 const LARGE_ENTITIES: usize = 10_000;
+/// A stream that waited for a much longer tick would miss probes, and its node would seem unreachable.
+const SLOW_TICK: Duration = Duration::from_millis(100);
 
 /// One zone's part of a batch.
 pub enum Traffic {
@@ -120,7 +122,7 @@ pub(crate) struct ZoneActor<G: Game> {
     /// While a tick is due, how many messages still go before it.
     owed: Option<usize>,
     most_owed: usize,
-    /// Whether it is starting or large.
+    /// Whether it is starting, large or slow.
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
     /// Who waits for each order that the shard holds.
@@ -278,7 +280,7 @@ impl<G: Game> ZoneActor<G> {
             let Vitals { started, entities, players, undelivered, commit_age_us, work } =
                 &mut *self.tether.vitals();
             *entities = self.shard.world().entities().len();
-            self.heavy = *entities >= LARGE_ENTITIES;
+            self.heavy = *entities >= LARGE_ENTITIES || took >= SLOW_TICK;
             (*players, *undelivered) = (self.shard.players(), self.shard.undelivered());
             *commit_age_us = self.shard.commit_age_us();
             let game = Duration::from_nanos(self.shard.take_game_ns());

@@ -193,7 +193,7 @@ fn migrate_reaches_live_entities_resting_players_timers_calls_and_mail_in_flight
     let (live, resting) = (old.clients()[0], old.join(3, ""));
     old.command(resting, &Give::Later(8));
     rest(&mut old, resting);
-    old.partition(old.node_of(EAST).unwrap(), secs(600));
+    old.isolate_zone(EAST, secs(600));
     for give in [Give::Later(16), Give::ByCall(32), Give::To(player(2), 64)] {
         old.command(live, &give);
     }

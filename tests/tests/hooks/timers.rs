@@ -113,7 +113,7 @@ fn game_time_runs_for_a_sleeper_that_waits_to_be_handed_off() {
     let mut stage = Cluster::new(two_zones());
     let client = join(&mut stage, 1, 100);
     let sleeper = stage.command(client, &Act::Spawn(100, Look::default())).unwrap();
-    stage.partition(stage.node_of(EAST).unwrap(), secs(5));
+    stage.isolate_zone(EAST, secs(5));
     stage.run(secs(1));
     stage.command(client, &send(sleeper, Act::All(vec![both(8000), Act::Warp(400)])));
     stage.run(secs(3));

@@ -103,6 +103,9 @@ fn reports_are_sorted_and_replaced_and_lapse(store: &mut dyn Subject) {
     assert_eq!(store.roster().nodes, named(&[("a {x} é", BINARY), ("c", b"")]));
     assert_eq!(store.report("a {x} é", b"bye", 0).nodes, named(&[("c", b"")]));
     assert_eq!(store.roster().nodes, named(&[("c", b"")]));
+    let roster = store.report("gateway/1", b"apart", LONG_MS);
+    assert_eq!(roster.nodes, named(&[("c", b"")]));
+    assert_eq!(roster.gateways, named(&[("gateway/1", b"apart")]));
 }
 
 fn a_lease_is_exclusive_and_each_taking_raises_the_epoch(store: &mut dyn Subject) {

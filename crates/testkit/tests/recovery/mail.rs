@@ -50,7 +50,7 @@ fn mail_to_nobody_comes_back() {
 fn a_full_outbox_refuses_the_action_and_loses_nothing() {
     let mut cluster = Cluster::<Lab>::new(two_zones().tune(|tuning| tuning.outbox_letters = 2));
     let (a, _) = (settle(&mut cluster, 1, "240,100"), settle(&mut cluster, 2, "270,100"));
-    cluster.partition(host(&cluster, EAST), secs(2));
+    cluster.isolate_zone(EAST, secs(2));
     let answers = [10, 11, 12].map(|item| order(&mut cluster, a, Act::Give(id(2), item)));
     assert_eq!(answers, [Reply::Done, Reply::Done, Reply::Refused]);
     assert_eq!((cluster.count(Count::OutboxFull), saved(&mut cluster, 1).items), (1, vec![12]));
@@ -68,7 +68,7 @@ fn flooded(outbox_letters: usize) -> (Cluster<Lab>, ClientId) {
     let mut cluster = Cluster::<Lab>::new(plan);
     let [hog, other] = [1, 2].map(|player| settle(&mut cluster, player, "100,100"));
     settle(&mut cluster, 3, "400,100");
-    cluster.partition(host(&cluster, EAST), secs(60));
+    cluster.isolate_zone(EAST, secs(60));
     for _ in 0..3 {
         order(&mut cluster, hog, Act::All(vec![Act::Send(id(3), Box::new(Act::Log(1))); 100]));
     }

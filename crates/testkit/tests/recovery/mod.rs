@@ -12,6 +12,7 @@ mod mail;
 mod outages;
 mod overload;
 mod probes;
+mod reachability;
 mod reconnects;
 mod scaling;
 mod sessions;

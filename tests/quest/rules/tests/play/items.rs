@@ -100,7 +100,7 @@ fn a_sale_waits_for_room_in_a_full_outbox() {
     // Whispers to a zone that is cut off pile up in the west.
     join(&mut cluster, 3, (300, 10));
     let gossips: Vec<_> = (10..19).map(|player| cluster.join(player, "10000,10000")).collect();
-    cluster.partition(cluster.node_of(ZoneId::at(2, 0)).unwrap(), 30 * SECOND);
+    cluster.isolate_zone(ZoneId::at(2, 0), 30 * SECOND);
     let whisper = Order::Chat(Channel::Whisper(PlayerId(3)), String::new());
     for id in gossips {
         (0..1000).for_each(|_| _ = cluster.client_mut(id).command(&whisper).unwrap());
