@@ -12,6 +12,8 @@ use crate::Count;
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
 const MOST_LATE_MS: u64 = 270;
+/// A snapshot carries 16 bits of its tick, so a view cannot follow a much longer skip.
+const MAX_VIEW_SKIP_TICKS: u64 = 30_000;
 
 /// An event with its wire form.
 pub type Shown = (EventId, Audience, Bytes);
@@ -56,6 +58,10 @@ impl<G: Game> Shard<G> {
             tick = due;
         } else if due.since(tick) > self.info.ticks(MOST_LATE_MS) {
             self.counts.add(Count::TickSkipped, due.since(tick));
+            if due.since(tick) > MAX_VIEW_SKIP_TICKS {
+                let seated = Vec::from_iter(self.seats.keys().copied());
+                seated.into_iter().for_each(|player| self.unseat(player, None));
+            }
             tick = due;
         }
         let thin = due.since(tick) >= 2 && tick.0 % 3 != 0;

@@ -171,3 +171,15 @@ fn a_gateway_keeps_the_time_while_no_node_runs() {
         assert!((24 * 30..27 * 30).contains(&ticks), "{ticks} ticks");
     }
 }
+
+#[test]
+fn a_client_plays_on_whenever_time_leaps_by_an_hour() {
+    for delay in (0..10).map(|n| ms(25 * n)) {
+        let mut cluster = Cluster::<Lab>::new(Plan::new());
+        let client = cluster.join(1, "100,100");
+        cluster.run(delay);
+        cluster.skip_time(secs(3600));
+        cluster.run(secs(2));
+        assert_stall_under(&cluster, &[client], secs(1));
+    }
+}
