@@ -71,20 +71,28 @@ impl<R: Redis> Cluster<R> {
         gateways: usize,
         more: &str,
     ) -> Self {
+        let mut cluster = Cluster::empty(dir, redis, more);
+        cluster.nodes = (0..nodes).map(|_| cluster.service("zone")).collect();
+        cluster.gateways = (0..gateways).map(|_| cluster.service("gateway")).collect();
+        cluster.wait_until_populated();
+        cluster
+    }
+
+    /// Starts only the store. Add the servers, and then call
+    /// [`wait_until_populated`](Cluster::wait_until_populated).
+    pub fn empty(dir: Workdir, redis: impl FnOnce() -> R, more: &str) -> Self {
         let (_alone, redis) = (alone(), redis());
         let settings = format!("redis = '{}'\nseed = 1\n{more}", redis.url());
         fs::write(dir.path().join("settings.toml"), settings).unwrap();
-        let start = |count, role| {
-            let line = format!("{role} --config settings.toml");
-            (0..count).map(|_| Service::start(&dir, &line)).collect()
-        };
-        let (nodes, gateways) = (start(nodes, "zone"), start(gateways, "gateway"));
-        let mut cluster = Cluster { nodes, gateways, redis, dir, zones: 0, _alone };
-        cluster.zones = cluster.wait_until_spread()["zones"].as_array().unwrap().len() as u64;
+        Cluster { nodes: Vec::new(), gateways: Vec::new(), redis, dir, zones: 0, _alone }
+    }
+
+    /// Waits until every node carries zones, and every zone has stored its coins.
+    pub fn wait_until_populated(&mut self) {
+        self.zones = self.wait_until_spread()["zones"].as_array().unwrap().len() as u64;
         wait_until("every zone has stored its coins", || {
-            cluster.run("audit --json").json::<Value>()["totals"]["coins"] == cluster.coins()
+            self.run("audit --json").json::<Value>()["totals"]["coins"] == self.coins()
         });
-        cluster
     }
 
     /// Runs a command with the cluster's settings.

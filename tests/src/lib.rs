@@ -1,7 +1,7 @@
 //! Internal to Zoneweave, with no stable API: tests on real processes.
 //!
 //! The launchers here block until what they start is ready, panic if it never is, and kill it when
-//! they are dropped. Everything listens on loopback only.
+//! they are dropped. Everything listens on loopback, or in a network namespace of the test's own.
 
 mod bots;
 mod cluster;

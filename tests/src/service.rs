@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::{Process, Workdir, free_port, wait_until};
 
-/// A service that has been ready.
+/// A running service.
 pub struct Service {
     /// Its process.
     pub process: Process,
@@ -25,13 +25,23 @@ impl Service {
     /// The same on another loopback address.
     pub fn start_on(host: &str, dir: &Workdir, line: &str) -> Service {
         let [address, http] = [(); 2].map(|()| format!("{host}:{}", free_port()));
-        let process = dir.spawn(&format!("{line} --listen {address} --http {http}"));
-        let mut service = Service { process, address, http };
+        let mut service = Service::spawn(dir, line, address, http);
         wait_until("a service is ready", || {
             service.process.assert_running();
-            service.get("/readyz").is_ok_and(|(status, _)| status == 200)
+            service.is_ready()
         });
         service
+    }
+
+    /// Runs `line` on these addresses, and does not wait for it.
+    pub fn spawn(dir: &Workdir, line: &str, address: String, http: String) -> Service {
+        let process = dir.spawn(&format!("{line} --listen {address} --http {http}"));
+        Service { process, address, http }
+    }
+
+    /// Whether it passes `/readyz`.
+    pub fn is_ready(&self) -> bool {
+        self.get("/readyz").is_ok_and(|(status, _)| status == 200)
     }
 
     /// The status and the body of a page.

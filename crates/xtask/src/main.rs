@@ -24,6 +24,9 @@ Usage: cargo xtask TASK
                   store that forgets.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
+  test network    Run each process in a network namespace of its own, and cut the paths between
+                  them. It needs root on Linux, and installs iproute2 and nftables if they are
+                  missing. Further words pick tests by name.
   test deploy     Check the chart, the Compose file and the alerts, with no cluster. It needs
                   micromamba, and Debian or promtool.
   test kubernetes Build the image, and test the chart on a Kubernetes of its own. It needs root,
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         ["test", "browser"] => browser::test(),
         ["test", "soak"] => soak(),
         ["test", "failures", ref filters @ ..] => failures(filters),
+        ["test", "network", ref filters @ ..] => network(filters),
         ["test", "deploy"] => deploy(),
         ["test", "kubernetes", ref filters @ ..] => kubernetes(filters),
         ["test", "fuzz"] => fuzz::run_all("300"),
@@ -145,6 +149,20 @@ fn failures(filters: &[&str]) -> Result {
     let mut tests = cargo("test --locked --workspace --features failures --test failures");
     tests.args(["--", "--test-threads=1", "--nocapture"]).args(filters);
     run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("release")?))
+}
+
+fn network(filters: &[&str]) -> Result {
+    let is_root = installers::output("id", "-u").is_some_and(|id| id.trim() == "0");
+    if !(cfg!(target_os = "linux") && is_root) {
+        return Err("the network suite needs root on Linux, to make network namespaces".into());
+    }
+    let redis = redis_server::find_or_install()?;
+    installers::require("ip", "-V", ["iproute2", "iproute2"])?;
+    installers::require("nft", "--version", ["nftables", "nftables"])?;
+    run(&mut cargo("build --workspace --locked --bins --tests"))?;
+    let mut tests = cargo("test --locked --workspace --features network --test network");
+    tests.args(["--", "--test-threads=1", "--nocapture"]).args(filters);
+    run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("debug")?))
 }
 
 fn deploy() -> Result {
