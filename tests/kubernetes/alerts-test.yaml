@@ -90,3 +90,20 @@ tests:
           - exp_labels: {severity: warning, instance: node, reason: search_past_ghosts}
             exp_annotations: {summary: "Game code on node searched further than it can see: search_past_ghosts."}
       - {eval_time: 20m, alertname: ZoneweaveSearchesCutShort}
+
+  # One node is cut off from 1m to 5m, and another keeps coming and going. A third was out only once.
+  - interval: 15s
+    input_series:
+      - {series: 'zoneweave_unreachable{instance="cut"}', values: 0x3 1x15 0x12}
+      - {series: 'zoneweave_unreachable{instance="flapping"}', values: 0x3 1 0 0 1 0 0 1 0 0 1 0x18}
+      - {series: 'zoneweave_unreachable{instance="brief"}', values: 0x3 1 0x27}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ZoneweaveUnreachable}
+      - eval_time: 3m
+        alertname: ZoneweaveUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: cut}
+            exp_annotations: {summary: "cut is cut off from nodes or gateways, and is out of service."}
+          - exp_labels: {severity: critical, instance: flapping}
+            exp_annotations: {summary: "flapping is cut off from nodes or gateways, and is out of service."}
+      - {eval_time: 7m, alertname: ZoneweaveUnreachable}

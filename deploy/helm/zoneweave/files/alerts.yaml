@@ -25,6 +25,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} zones run on no node."
+      - alert: ZoneweaveUnreachable
+        # Over a window, so that a path that keeps failing and healing fires it too.
+        expr: >-
+          max_over_time(zoneweave_unreachable[1m]) > 0
+        for: 90s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is cut off from nodes or gateways, and is out of service."
       - alert: ZoneweaveNotSaving
         expr: >-
           zoneweave_commit_age_seconds > 5
