@@ -65,6 +65,7 @@ pub enum Level {
     Zones,
     ZonesUnowned,
     WorldLost,
+    Unreachable,
     CommitAge,
     MailUndelivered,
     MailboxDepth,
@@ -73,7 +74,7 @@ pub enum Level {
     UdpReceiveBuffer,
 }
 
-const GAUGES: [(Level, &str, &str); 14] = [
+const GAUGES: &[(Level, &str, &str)] = &[
     (Level::Players, "players", "Players' bodies on this node, online or lingering."),
     (Level::Sessions, "sessions", "Connections at this gateway."),
     (Level::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
@@ -86,6 +87,7 @@ const GAUGES: [(Level, &str, &str); 14] = [
         "Zones that no live node runs, as this gateway sees it.",
     ),
     (Level::WorldLost, "world_lost", "1 while the world is gone from the store, or is halted."),
+    (Level::Unreachable, "unreachable", "1 while this process is cut off, and so out of service."),
     (Level::CommitAge, "commit_age_seconds", "The oldest last commit of a zone with work to save."),
     (Level::MailUndelivered, "mail_undelivered", "Letters, handoffs and calls that are under way."),
     (Level::MailboxDepth, "mailbox_depth", "The most batches that waited for one actor."),
@@ -137,7 +139,7 @@ impl Metrics {
             ),
             handoff: histogram("handoff_seconds", "Steps of handoffs.", &JOURNEY_BUCKETS_S),
             counters: COUNTERS.iter().copied().map(counter).collect(),
-            gauges: GAUGES.map(gauge).into(),
+            gauges: GAUGES.iter().copied().map(gauge).collect(),
         }));
         Count::all().for_each(|count| metrics.count(count, 0));
         metrics.declare_drops(SHELL_DROPS);

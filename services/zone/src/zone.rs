@@ -131,7 +131,7 @@ pub(crate) struct ZoneActor<G: Game> {
     /// While a tick is due, how many messages still go before it.
     owed: Option<usize>,
     most_owed: usize,
-    /// Whether it is starting or large.
+    /// Whether it is starting, large or slow.
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
     /// Who waits for each order that the shard holds.

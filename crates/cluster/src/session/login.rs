@@ -85,7 +85,7 @@ impl Gateway {
         };
         let outcome = match unchecked {
             _ if !self.sessions.contains_key(&id) => Ok(()),
-            _ if self.drain_by_us.is_some() => Err(DisconnectReason::Moved),
+            _ if self.drain_by_us.is_some() || self.sends_clients_on() => Err(DisconnectReason::Moved),
             Unchecked::Hello { token, resume } => self.greet(now_us, id, token, resume),
             Unchecked::Peek { token, resuming } => self.answer_peek(now_us, id, &token, resuming),
         };

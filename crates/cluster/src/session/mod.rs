@@ -8,6 +8,7 @@ mod login;
 mod pacer;
 mod play;
 mod queue;
+mod reach;
 mod restart;
 mod sequencer;
 mod zone;
@@ -26,6 +27,7 @@ use self::login::{Arrivals, Hello};
 use self::play::Play;
 use self::queue::LoginQueue;
 use self::restart::Relogins;
+use crate::placement::{Monitor, Probe};
 use crate::{Atlas, Count, Counts, Lag, Leg, MS, SECOND, Tuning};
 
 /// A client that has sent nothing for this long is disconnected.
@@ -80,6 +82,8 @@ pub enum GatewayOutput {
     Close(ConnectionId, DisconnectReason),
     /// Send to the node at this address.
     Up(Arc<str>, Up),
+    /// Send a probe, and pass its answer to [`Gateway::handle_answer`].
+    Probe(Probe),
     /// Ask the store.
     Store(GatewayCall, Request),
     /// The drain is over.
@@ -125,6 +129,7 @@ pub struct Gateway {
     tuning: Tuning,
     doorman: Box<dyn Doorman>,
     atlas: Atlas,
+    monitor: Monitor,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
     arrivals: Arrivals,
@@ -144,8 +149,9 @@ pub struct Gateway {
 
 impl Gateway {
     /// With no sessions.
-    pub fn new(world: WorldInfo, tuning: Tuning, doorman: Box<dyn Doorman>) -> Gateway {
+    pub fn new(world: WorldInfo, tuning: Tuning, mut doorman: Box<dyn Doorman>) -> Gateway {
         Gateway {
+            monitor: Monitor::for_gateway(doorman.ticket()),
             world,
             arrivals: Arrivals::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
@@ -184,10 +190,10 @@ impl Gateway {
         &self.atlas
     }
 
-    /// Whether it has heard from the store. It stays ready while it drains, since a load balancer
-    /// may cut the flows to one that is not.
+    /// Whether it has heard from the store and the nodes. It stays ready while it drains, since a load
+    /// balancer may cut the flows to one that is not.
     pub fn is_ready(&self) -> bool {
-        self.rostered_us.is_some()
+        self.rostered_us.is_some() && self.reaches_nodes()
     }
 
     /// How many connections it has.
@@ -284,8 +290,10 @@ impl Gateway {
 
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
+        self.probe_nodes(now_us);
         if self.roster_us.take_if(|due| *due <= now_us).is_some() {
-            self.ask(Call::Roster { asked_us: now_us }, self.atlas.clock().roster_request(now_us));
+            let request = self.monitor.gateway_request(now_us, &self.atlas);
+            self.ask(Call::Roster { asked_us: now_us }, request);
         }
         self.serve_queue(now_us);
         let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
