@@ -21,7 +21,7 @@ for (const [name, open] of Object.entries(BROWSERS)) {
     let dev, admin, page, relay;
 
     const seen = (what, check) => until(what, async () => check(await frameOf(page)));
-    const trouble = () => page.evaluate(() => document.getElementById("trouble").textContent);
+    const trouble = () => page.evaluate(() => document.querySelector("#trouble:not([hidden])")?.textContent ?? "");
 
     /** Starts to log in at these gateways or relays of a server, as a page that a studio hosts would. */
     async function logIn(player, gateways, server = dev) {
@@ -141,8 +141,11 @@ for (const [name, open] of Object.entries(BROWSERS)) {
 
     test("a page that is left logs its player out", async () => {
       await join(4, [relay]);
+      const timeouts = async () => (await (await fetch(`${dev.url}metrics`)).text()).match(/reason="silent"\} (\d+)/)?.[1];
+      const earlier = await timeouts();
       await page.evaluate(() => dispatchEvent(new Event("pagehide")));
-      await until("the gateway is told why", async () => /reason="left"\} [1-9]/.test(await (await fetch(`${dev.url}metrics`)).text()));
+      await until("the body lingers", async () => (await admin("locate 4")).includes("lingering"));
+      assert.equal(await timeouts(), earlier, "the gateway heard no goodbye");
     });
   });
 }

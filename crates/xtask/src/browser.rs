@@ -28,7 +28,9 @@ const FIREFOX: Browser =
 pub fn test() -> Result {
     let (chromium, firefox) = (CHROMIUM.find_or_install()?, FIREFOX.find_or_install()?);
     let redis = redis_server::find_or_install()?;
-    run(&mut cargo("test --locked --package zoneweave-client --features web --lib web::"))?;
+    // No other task builds the browser's transport for this machine, where its unit tests run.
+    let mut unit_tests = cargo("test --locked --package zoneweave-client --lib web::");
+    run(unit_tests.args(["--no-default-features", "--features", "web"]))?;
     // This selects the same features as `test` does, so nothing is compiled twice.
     run(&mut cargo("build --workspace --locked --bins --test processes"))?;
     let (page, rerun) = (web::build_page()?, web::build("rerun", "rerun")?);
