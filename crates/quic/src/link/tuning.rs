@@ -55,8 +55,9 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
     use rustls::crypto::ring::{default_provider, kx_group};
 
-    // The default puts P-384 first, which is so slow that a wave of reconnects stalls a gateway.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    // A rustls server picks P-384 whenever both ends have it, whatever their order. That takes several
+    // times the CPU, and one more round trip. Every TLS 1.3 client must have P-256.
+    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
     Arc::new(CryptoProvider { kx_groups, ..default_provider() })
 }
 
