@@ -1,8 +1,8 @@
-//! Connection attempts that wait for the server to have time for them.
+//! Handshakes that wait for the server to have time for them.
 //!
-//! Reading a first packet costs a key derivation, and accepting it a key exchange and a signature. So
-//! the socket is emptied without either, and a storm of attempts cannot hold up or crowd out the
-//! packets of open connections.
+//! Reading a first packet costs a key derivation, and a ClientHello a key exchange and a signature. The
+//! hello may be completed by any later packet, so all packets of a handshake wait here. The socket is
+//! emptied without that work, and a storm cannot hold up or crowd out the packets of open connections.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::SocketAddr;
@@ -13,8 +13,10 @@ use quinn_proto::Incoming;
 use super::flight::Fingerprint;
 use super::socket::Route;
 
-/// About 5 MiB. Past it a packet is dropped, and its client sends it again.
+/// For each of the two kinds, about 5 MiB. Past it a packet is dropped, and its client sends it again.
 const MAX_UNREAD: usize = 4096;
+/// After this many packets of handshakes that are under way, new clients get a turn.
+const MAX_LATER_IN_A_ROW: usize = 8;
 const LONG_HEADER: u8 = 0x80;
 const PACKET_TYPE: u8 = 0x30;
 
@@ -23,7 +25,11 @@ pub(super) type Attempt = (Incoming, Option<Fingerprint>);
 
 #[derive(Default)]
 pub(super) struct Attempts {
-    unread: VecDeque<(Route, BytesMut)>,
+    /// Initials from addresses with no accepted handshake.
+    first: VecDeque<(Route, BytesMut)>,
+    /// Every packet from an address that has one, so that they stay in order.
+    later: VecDeque<(Route, BytesMut)>,
+    later_in_a_row: usize,
     /// Bounded by [`Limits::max_handshakes`](super::Limits), which counts them.
     allowed: VecDeque<Attempt>,
     /// Where those come from.
@@ -33,21 +39,30 @@ pub(super) struct Attempts {
 }
 
 impl Attempts {
-    /// Whether a packet may begin a connection: it is an Initial, from a client with no accepted handshake.
-    pub fn is_first(&self, from: SocketAddr, packet: &[u8]) -> bool {
+    /// Whether a packet may begin a handshake, or belong to one.
+    pub fn is_handshake(&self, from: SocketAddr, packet: &[u8]) -> bool {
         packet.first().is_some_and(|flags| flags & (LONG_HEADER | PACKET_TYPE) == LONG_HEADER)
-            && !self.accepted.contains_key(&from)
+            || self.accepted.contains_key(&from)
     }
 
     /// Keeps such a packet, and says whether there was room for it.
-    pub fn push_unread(&mut self, route: Route, packet: &[u8]) -> bool {
-        let fits = self.unread.len() < MAX_UNREAD;
-        self.unread.extend(fits.then(|| (route, packet.into())));
+    pub fn push(&mut self, route: Route, packet: &[u8]) -> bool {
+        let is_later = self.accepted.contains_key(&route.remote);
+        let unread = if is_later { &mut self.later } else { &mut self.first };
+        let fits = unread.len() < MAX_UNREAD;
+        unread.extend(fits.then(|| (route, packet.into())));
         fits
     }
 
-    pub fn pop_unread(&mut self) -> Option<(Route, BytesMut)> {
-        self.unread.pop_front()
+    /// The next packet of a handshake that is under way, unless it is new clients' turn.
+    pub fn pop_later(&mut self) -> Option<(Route, BytesMut)> {
+        let packet = self.later.pop_front_if(|_| self.later_in_a_row < MAX_LATER_IN_A_ROW);
+        self.later_in_a_row = if packet.is_some() { self.later_in_a_row + 1 } else { 0 };
+        packet
+    }
+
+    pub fn pop_first(&mut self) -> Option<(Route, BytesMut)> {
+        self.first.pop_front()
     }
 
     pub fn push_allowed(&mut self, attempt: Attempt) {
@@ -70,7 +85,7 @@ impl Attempts {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.unread.is_empty() && self.allowed.is_empty()
+        self.first.is_empty() && self.later.is_empty() && self.allowed.is_empty()
     }
 
     pub fn handle_accepted(&mut self, from: SocketAddr) {

@@ -25,7 +25,7 @@ pub struct ServerCounters {
     pub receive_pauses: u64,
     /// Attempts that were asked to prove their address first.
     pub handshakes_retried: u64,
-    /// Attempts ignored at the limit of handshakes, or of unread first packets. The client repeats them.
+    /// Attempts ignored at the limit of handshakes, or of their unread packets. The client repeats them.
     pub handshakes_deferred: u64,
     /// Attempts refused at the limit of connections.
     pub handshakes_refused: u64,

@@ -163,12 +163,15 @@ impl Server {
         drained
     }
 
-    /// Looks at a few new clients' first packets, and starts one handshake at most. Returns whether
-    /// there was anything to do.
+    /// Does about one handshake's worth of work at most, and returns whether there was any.
     pub fn accept(&mut self, now: Instant) -> bool {
+        if let Some((route, packet)) = self.attempts.pop_later() {
+            self.handle_packet(now, route, packet);
+            return true;
+        }
         let had_attempts = self.has_attempts();
         for _ in 0..FIRST_PACKETS_PER_ACCEPT {
-            let Some((route, packet)) = self.attempts.pop_unread() else { break };
+            let Some((route, packet)) = self.attempts.pop_first() else { break };
             self.handle_packet(now, route, packet);
         }
         if let Some(attempt) = self.attempts.pop_allowed() {
@@ -280,8 +283,8 @@ impl Server {
                 self.counters.packets_received += 1;
                 self.counters.bytes_received += packet.len() as u64;
                 match route {
-                    Some(route) if self.attempts.is_first(route.remote, packet) => {
-                        let kept = self.attempts.push_unread(route, packet);
+                    Some(route) if self.attempts.is_handshake(route.remote, packet) => {
+                        let kept = self.attempts.push(route, packet);
                         self.counters.handshakes_deferred += u64::from(!kept);
                     }
                     Some(route) => self.handle_packet(now, route, packet.into()),

@@ -19,6 +19,16 @@ fn a_storm_of_attempts_waits_behind_open_connections_and_is_accepted_one_at_a_ti
 }
 
 #[test]
+fn a_handshake_takes_one_round_trip_and_none_of_it_runs_while_packets_are_read() {
+    let mut rig = Rig::new();
+    rig.dial();
+    (0..2).for_each(|_| rig.step());
+    assert!(rig.client().is_connected(), "the server asked for another key exchange");
+    rig.server.receive(rig.now);
+    assert_eq!((rig.server.poll_event(), rig.server.has_attempts()), (None, true));
+}
+
+#[test]
 fn a_client_that_repeats_itself_while_it_waits_gets_one_handshake() {
     let mut rig = Rig::new();
     rig.dial();
