@@ -13,7 +13,7 @@ use crate::throttle::{Lag, Throttle};
 use crate::{MS, SECOND, Tuning};
 
 /// The lag at which a gateway admits nobody new, as a share of a tick, and at least.
-const LAG_LIMIT_PERCENT: u64 = 40;
+const LAG_LIMIT_PERCENT: u64 = 30;
 const MIN_LAG_LIMIT_US: u64 = 8 * MS;
 /// Players who resume are let in until the lag is this many times its limit, and then this many at a time.
 const RESUME_LAG_FACTOR: f64 = 2.0;

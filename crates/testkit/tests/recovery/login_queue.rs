@@ -147,9 +147,9 @@ fn a_login_is_refused_as_full_only_when_the_queue_is() {
 
 #[test]
 fn a_gateway_admits_as_many_as_its_lag_allows_and_more_as_they_leave() {
-    // The limit is 40 ms at 10 Hz, so there is room for 40.
+    // The limit is 30 ms at 10 Hz, so there is room for 40.
     let mut cluster = Cluster::<Lab>::new(Plan::new().tick_rate(10).frame_rate(10));
-    cluster.slow_gateway(cluster.gateways()[0], ms(1));
+    cluster.slow_gateway(cluster.gateways()[0], Duration::from_micros(750));
     let mut crowd = Vec::from_iter((1..=20).map(|n| dial(&mut cluster, n, "20,20")));
     cluster.run(secs(2));
     crowd.extend((21..=100).map(|n| dial(&mut cluster, n, &format!("{},200", 2 * n))));
@@ -173,7 +173,7 @@ fn a_gateway_admits_as_many_as_its_lag_allows_and_more_as_they_leave() {
 #[test]
 fn clients_that_are_slow_to_load_their_map_do_not_all_start_at_once() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().tick_rate(10).frame_rate(10));
-    cluster.slow_gateway(cluster.gateways()[0], ms(1));
+    cluster.slow_gateway(cluster.gateways()[0], Duration::from_micros(750));
     let crowd = Vec::from_iter((1..=100).map(|n| dial(&mut cluster, n, &format!("{},200", 2 * n))));
     // Each is welcomed while the gateway is idle, and reads that only seconds later.
     cluster
@@ -268,16 +268,18 @@ fn a_queue_finds_a_gateway_that_is_added_later() {
 }
 
 #[test]
-fn a_draining_gateway_sends_its_queue_on_in_order() {
+fn a_draining_gateway_sends_on_its_players_and_then_its_queue_from_the_front() {
     let (mut cluster, inside) = filled(Plan::new(), LIMITS[0]);
     let (waiting, old) = (line_up(&mut cluster, [3, 4, 5]), cluster.gateways()[0]);
     let new = cluster.add_gateway();
     cluster.run(secs(1));
     cluster.drain(old);
-    cluster.run(secs(8));
+    wait(&mut cluster, secs(4), |cluster| places(cluster, waiting)[0] == 0);
+    assert!(cluster.count(Count::Resume) == 2 && places(&cluster, waiting)[2] > 0);
+    cluster.run(secs(6));
     assert_eq!((cluster.gateways(), cluster.sessions(new)), (vec![new], 5));
     assert_stall_under(&cluster, &inside, ms(200));
-    assert_eq!(places(&cluster, waiting), [1, 2, 3]);
+    assert!(!places(&cluster, waiting).contains(&0));
 }
 
 #[test]
