@@ -24,6 +24,15 @@ impl Bots {
         });
     }
 
+    /// How many were in the world and how many in the login queue, as they last reported.
+    pub fn playing_and_queued(&self) -> (u64, u64) {
+        let (log, middle) = (self.process.log(), format!(" of {} bots in the world, ", self.count));
+        let counts = log.rsplit_once(&middle).and_then(|(before, after)| {
+            Some((before.rsplit(' ').next()?.parse().ok()?, after.split(' ').next()?.parse().ok()?))
+        });
+        counts.unwrap_or_default()
+    }
+
     /// Logs them out early.
     pub fn stop(self) -> Summary {
         self.process.terminate().json()
@@ -41,7 +50,12 @@ impl Bots {
 pub struct Summary {
     pub bots: u64,
     pub connected: u64,
+    pub reconnecting: u64,
     pub disconnects: u64,
+    pub queued: u64,
+    pub queued_joined: u64,
+    pub waiting: u64,
+    pub longest_wait_ms: u64,
     pub disconnect_reasons: BTreeMap<String, u64>,
     pub handoffs: u64,
     pub resumes_delta: u64,

@@ -8,6 +8,7 @@ mod failover;
 mod instances;
 mod links;
 mod load;
+mod login_storm;
 mod recovery;
 mod rollbacks;
 

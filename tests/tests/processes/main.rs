@@ -10,6 +10,7 @@ mod dev;
 mod disk;
 mod draining;
 mod formats;
+mod gateway_lists;
 mod history;
 mod instances;
 mod key_files;

@@ -66,9 +66,10 @@ async fn show_progress(swarm: &Swarm, bar: &ProgressBar, count: u32, length: Dur
     while !swarm.is_over() {
         let (elapsed, playing, ended) = (start.elapsed(), swarm.playing(), swarm.ended());
         let news = format!(
-            "{} of {} s: {playing} of {count} bots in the world, {ended} disconnected",
+            "{} of {} s: {playing} of {count} bots in the world, {} queued, {ended} disconnected",
             elapsed.as_secs(),
             length.as_secs_f64(),
+            swarm.queued(),
         );
         if stderr().is_terminal() {
             bar.set_position(elapsed.as_millis() as u64);

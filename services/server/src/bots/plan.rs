@@ -62,11 +62,10 @@ impl Plan {
     }
 
     pub fn options(&self, index: u32, start: Instant) -> Options {
-        let mut gateways = self.gateways.clone();
-        gateways.rotate_left(index as usize % self.gateways.len());
+        let options = Options::new(&self.gateways).first_gateway(index as usize);
         let mut options = match &self.keys.ca_pem {
-            Some(pem) => Options::new(gateways).trust_pem(pem.clone()),
-            None => Options::new(gateways).insecure_dev(),
+            Some(pem) => options.trust_pem(pem.clone()),
+            None => options.insecure_dev(),
         };
         if let Some(link) = &self.link {
             options = options.impair(link, self.cast.player(index).0);

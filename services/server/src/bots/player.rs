@@ -11,6 +11,9 @@ use super::plan::{DEFAULT_PATTERN, Plan};
 use super::summary::{Outcome, Tally};
 use crate::keys::TOKEN_LIFE;
 
+/// A bot in the login queue has nothing to do, and thousands of them must not slow those who play.
+const QUEUED_POLL_EVERY: Duration = Duration::from_millis(100);
+
 pub struct Player<G: Game> {
     client: Client<G>,
     /// Until the map has loaded and the game can be asked for a script.
@@ -19,6 +22,9 @@ pub struct Player<G: Game> {
     /// When it got into the world, and what it had measured by then.
     joined: Option<(Duration, Stats)>,
     last_live: Duration,
+    last_polled: Duration,
+    /// When it was first told a place in the login queue.
+    queued_at: Option<Duration>,
     /// Whether it is in a match, in the first slot, so that each match is counted by one bot.
     counting: bool,
     matches_finished: u64,
@@ -63,6 +69,8 @@ impl<G: Game> Player<G> {
             mind: Mind { script: None, ticks: 0 },
             joined: None,
             last_live: Duration::ZERO,
+            last_polled: Duration::ZERO,
+            queued_at: None,
             counting: false,
             matches_finished: 0,
             visible_sum: 0,
@@ -70,10 +78,21 @@ impl<G: Game> Player<G> {
         })
     }
 
+    pub fn is_queued(&self) -> bool {
+        self.client.queue_place().is_some()
+    }
+
     pub fn poll(&mut self, now: Duration, tally: &mut Tally) -> Result<Status> {
+        if self.is_queued() && now - self.last_polled < QUEUED_POLL_EVERY {
+            return Ok(self.client.status());
+        }
+        self.last_polled = now;
         self.client.poll_bot(now, &mut self.mind);
         while let Some(event) = self.client.next_event() {
             match event {
+                ClientEvent::Queued(_) if self.joined.is_none() => {
+                    _ = self.queued_at.get_or_insert(now)
+                }
                 ClientEvent::MatchStarting(visit) => self.counting = visit.slot == Some(0),
                 ClientEvent::Returned(why) => {
                     self.matches_finished +=
@@ -102,7 +121,10 @@ impl<G: Game> Player<G> {
     }
 
     pub fn outcome(&self) -> Outcome {
+        let waited_until = self.joined.map_or(self.last_polled, |(at, _)| at);
         Outcome {
+            wait: self.queued_at.map(|at| waited_until - at),
+            waiting: self.is_queued(),
             status: self.client.status(),
             stats: self.client.stats(),
             matches_finished: self.matches_finished,

@@ -17,6 +17,10 @@ pub struct Outcome {
     pub stats: Stats,
     /// Its time in the world, and its stats on entering, if it got in.
     pub stay: Option<(Duration, Stats)>,
+    /// Its time in the login queue before that, if it was told a place.
+    pub wait: Option<Duration>,
+    /// Whether it held a place at the end.
+    pub waiting: bool,
     pub visible_mean: f64,
     pub matches_finished: u64,
 }
@@ -33,6 +37,10 @@ pub struct Summary {
     reconnecting: usize,
     disconnects: usize,
     never_joined: usize,
+    queued: usize,
+    queued_joined: usize,
+    waiting: usize,
+    longest_wait_ms: u64,
     disconnect_reasons: BTreeMap<&'static str, usize>,
     #[serde(skip)]
     reasons: BTreeMap<DisconnectReason, usize>,
@@ -100,6 +108,11 @@ impl Tally {
             reconnecting: all().filter(|bot| bot.status == Status::Reconnecting).count(),
             disconnects,
             never_joined: all().filter(|bot| bot.stay.is_none()).count(),
+            queued: all().filter(|bot| bot.wait.is_some()).count(),
+            queued_joined: all().filter(|bot| bot.wait.is_some() && bot.stay.is_some()).count(),
+            waiting: all().filter(|bot| bot.waiting).count(),
+            longest_wait_ms: all().filter_map(|bot| bot.wait).max().unwrap_or_default().as_millis()
+                as u64,
             disconnect_reasons: reasons.iter().map(|(why, bots)| (why.name(), *bots)).collect(),
             reasons,
             handoffs: total(|stats| stats.handoffs),
@@ -128,6 +141,7 @@ impl Summary {
         let commonest = self.reasons.iter().max_by_key(|(_, bots)| **bots);
         (self.never_joined == self.bots).then(|| match commonest {
             Some((reason, _)) => format!("{reason} ({})", reason.name()),
+            None if self.waiting > 0 => "they were still waiting in the login queue".to_owned(),
             None => "no answer came in time; are a gateway and a zone running?".to_owned(),
         })
     }
@@ -140,6 +154,11 @@ impl fmt::Display for Summary {
         writeln!(f, "{reconnecting} reconnecting, {never_joined} never joined")?;
         for (reason, bots) in &self.reasons {
             writeln!(f, "          {bots} {}: {reason}", reason.name())?;
+        }
+        if self.queued > 0 {
+            let Summary { queued, queued_joined, waiting, longest_wait_ms, .. } = self;
+            write!(f, "Queue     {queued} were told a place, {queued_joined} of them got in, ")?;
+            writeln!(f, "{waiting} still waiting, longest wait {longest_wait_ms} ms")?;
         }
         let Summary { inputs_sent, inputs_missed, corrections, commands_confirmed, .. } = self;
         let share = |count: &u64| 100.0 * *count as f64 / *inputs_sent.max(&1) as f64;
@@ -174,7 +193,27 @@ mod tests {
         let mut stats = Stats::default();
         stats.acks = acks;
         let stay = stay_s.map(|seconds| (Duration::from_secs(seconds), Stats::default()));
-        Outcome { matches_finished: 0, status, stats, stay, visible_mean: 0.0 }
+        Outcome {
+            matches_finished: 0,
+            status,
+            stats,
+            stay,
+            wait: None,
+            waiting: false,
+            visible_mean: 0.0,
+        }
+    }
+
+    #[test]
+    fn bots_that_waited_are_counted_by_whether_they_got_in() {
+        let (mut tally, wait) = (Tally::new(), Some(Duration::from_secs(4)));
+        tally.add(Outcome { wait, waiting: true, ..bot(Status::Connecting, None, 0) });
+        assert!(tally.summary().why_none_joined().unwrap().contains("login queue"));
+
+        tally.add(Outcome { wait, ..bot(Status::Playing, Some(1), 30) });
+        tally.add(bot(Status::Playing, Some(5), 150));
+        let Summary { queued, queued_joined, waiting, longest_wait_ms, .. } = tally.summary();
+        assert_eq!((queued, queued_joined, waiting, longest_wait_ms), (2, 1, 1, 4000));
     }
 
     #[test]

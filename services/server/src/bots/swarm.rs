@@ -36,6 +36,7 @@ struct Run {
 #[derive(Default)]
 struct Progress {
     playing: AtomicU32,
+    queued: AtomicU32,
     ended: AtomicU32,
 }
 
@@ -57,6 +58,10 @@ impl Swarm {
 
     pub fn playing(&self) -> u32 {
         self.run.progress.iter().map(|share| share.playing.load(Relaxed)).sum()
+    }
+
+    pub fn queued(&self) -> u32 {
+        self.run.progress.iter().map(|share| share.queued.load(Relaxed)).sum()
     }
 
     pub fn ended(&self) -> u32 {
@@ -98,10 +103,11 @@ impl Run {
             while let Some(index) = waiting.next_if(|index| plan.joins_after(*index) <= round) {
                 players.push(Player::<G>::connect(plan, index, *start)?);
             }
-            let (mut playing, mut at) = (0, 0);
+            let (mut playing, mut queued, mut at) = (0, 0, 0);
             while let Some(player) = players.get_mut(at) {
                 let status = player.poll(start.elapsed(), &mut tally)?;
                 playing += u32::from(status == Status::Playing);
+                queued += u32::from(player.is_queued());
                 if let Status::Disconnected(_) = status {
                     tally.add(players.swap_remove(at).outcome());
                     ended += 1;
@@ -110,6 +116,7 @@ impl Run {
                 }
             }
             progress[share].playing.store(playing, Relaxed);
+            progress[share].queued.store(queued, Relaxed);
             progress[share].ended.store(ended, Relaxed);
             thread::sleep((round + POLL_EVERY).saturating_sub(start.elapsed()));
         }
