@@ -45,7 +45,10 @@ zone:
     maxReplicas: 16
     # Of the CPU request.
     cpuPercent: 60
-    # A HorizontalPodAutoscaler's `metrics`, in place of CPU.
+    # Of the lag at which logins must wait. It needs `zoneweave_lag_ratio` in the custom metrics API, as
+    # prometheus-adapter provides. Without that, pods are added by CPU and never removed, so set 0.
+    lagPercent: 70
+    # A HorizontalPodAutoscaler's `metrics`, in place of those two.
     metrics: []
   # No CPU limit: a throttled process misses ticks.
   resources:
@@ -83,6 +86,7 @@ gateway:
     minReplicas: 2
     maxReplicas: 16
     cpuPercent: 60
+    lagPercent: 70
     metrics: []
   resources:
     requests: {cpu: "1", memory: 256Mi}

@@ -36,6 +36,12 @@ spec:
       resource:
         name: cpu
         target: {type: Utilization, averageUtilization: {{ .cpuPercent }}}
+    {{- if .lagPercent }}
+    - type: Pods
+      pods:
+        metric: {name: zoneweave_lag_ratio}
+        target: {type: AverageValue, averageValue: {{ mul .lagPercent 10 }}m}
+    {{- end }}
   {{- end }}
   behavior:
     # Each pod that goes moves its players, so they go one at a time.
