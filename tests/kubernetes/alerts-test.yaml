@@ -90,3 +90,16 @@ tests:
           - exp_labels: {severity: warning, instance: node, reason: search_past_ghosts}
             exp_annotations: {summary: "Game code on node searched further than it can see: search_past_ghosts."}
       - {eval_time: 20m, alertname: ZoneweaveSearchesCutShort}
+
+  # A queue that clears within minutes is no reason to wake anybody.
+  - interval: 1m
+    input_series:
+      - {series: 'zoneweave_login_queue{namespace="a", instance="one"}', values: 0 90 40 0 30x6}
+      - {series: 'zoneweave_login_queue{namespace="a", instance="two"}', values: 0 0 0 0 12x6}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: ZoneweaveLoginsQueued}
+      - eval_time: 10m
+        alertname: ZoneweaveLoginsQueued
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a}
+            exp_annotations: {summary: 42 logins are waiting for room.}

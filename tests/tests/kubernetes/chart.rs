@@ -12,7 +12,7 @@ const VARIANTS: [(&str, &str); 10] = [
     ("gateway.service.loadBalancerClass=example.com/udp", "type: LoadBalancer"),
     ("gateway.service.type=NodePort,gateway.service.nodePort=30433", "nodePort: 30433"),
     ("redis.outside.urlSecret=url,redis.outside.caSecret=ca", "ZONEWEAVE_REDIS_CA"),
-    ("zone.autoscaling.enabled=true,gateway.autoscaling.enabled=true", "HorizontalPodAutoscaler"),
+    ("zone.autoscaling.enabled=true,gateway.autoscaling.enabled=true", "zoneweave_lag_ratio"),
     ("zone.replicas=0,gateway.replicas=3,gateway.drainDelaySeconds=0", "replicas: 0"),
     ("networkPolicy.consoleFrom[0].podSelector.matchLabels.app=shop", "shop"),
     ("listenHost=0.0.0.0,networkPolicy.enabled=false", "--listen=0.0.0.0:4433"),

@@ -81,6 +81,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The kernel is dropping players' packets before {{ $labels.instance }} reads them."
+      - alert: ZoneweaveLoginsQueued
+        expr: >-
+          sum by (namespace) (zoneweave_login_queue) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} logins are waiting for room."
       - alert: ZoneweavePlayersRefused
         expr: >-
           rate(zoneweave_disconnects_total{reason=~"full|unavailable"}[5m]) > 0.1
