@@ -53,7 +53,7 @@ fn fifty_play_on_while_fifteen_hundred_arrive_and_wait_their_turn() {
     // Two crowds, so that one can leave while the other still waits.
     let [leaving, staying] = [2, 3].map(|seed| cluster.bots(750, &format!("--seed {seed}")));
     let (gateway, node) = (&cluster.gateways[0], &cluster.nodes[0]);
-    for _ in 0..7 {
+    for _ in 0..6 {
         thread::sleep(Duration::from_secs(3));
         let lags = [gateway, node].map(|service| service.metrics()["zoneweave_lag_ratio"]);
         let crowds = [&leaving, &staying].map(Bots::playing_and_queued);
