@@ -107,3 +107,16 @@ tests:
           - exp_labels: {severity: critical, instance: flapping}
             exp_annotations: {summary: "flapping is cut off from nodes or gateways, and is out of service."}
       - {eval_time: 7m, alertname: ZoneweaveUnreachable}
+
+  # A queue that clears within minutes is no reason to wake anybody.
+  - interval: 1m
+    input_series:
+      - {series: 'zoneweave_login_queue{namespace="a", instance="one"}', values: 0 90 40 0 30x6}
+      - {series: 'zoneweave_login_queue{namespace="a", instance="two"}', values: 0 0 0 0 12x6}
+    alert_rule_test:
+      - {eval_time: 8m, alertname: ZoneweaveLoginsQueued}
+      - eval_time: 10m
+        alertname: ZoneweaveLoginsQueued
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a}
+            exp_annotations: {summary: 42 logins are waiting for room.}
