@@ -120,3 +120,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a}
             exp_annotations: {summary: 42 logins are waiting for room.}
+
+  # An entity on one node spawns without end from 3m. On another, `try_spawn` is refused.
+  - interval: 1m
+    input_series:
+      - {series: 'zoneweave_hooks_undone_total{instance="one"}', values: 0 0 0 9 99}
+      - {series: 'zoneweave_dropped_total{instance="one", reason="spawn"}', values: 0 0 0 9 99}
+      - {series: 'zoneweave_dropped_total{instance="two", reason="spawn"}', values: 0 0 0 1 1}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ZoneweaveGameLimits}
+      - eval_time: 4m
+        alertname: ZoneweaveGameLimits
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: one}
+            exp_annotations: {summary: Game code on one has passed a limit on spawns or nesting.}
+          - exp_labels: {severity: warning, instance: two, reason: spawn}
+            exp_annotations: {summary: Game code on two has passed a limit on spawns or nesting.}

@@ -110,6 +110,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Game code on {{ $labels.instance }} searched further than it can see: {{ $labels.reason }}."
+      - alert: ZoneweaveGameLimits
+        expr: >-
+          increase(zoneweave_hooks_undone_total[10m]) > 0
+          or ignoring (reason) increase(zoneweave_dropped_total{reason="spawn"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Game code on {{ $labels.instance }} has passed a limit on spawns or nesting."
       - alert: ZoneweaveSetAside
         expr: >-
           increase(zoneweave_quarantined_total[1h]) + increase(zoneweave_dead_letters_total[1h]) > 0
