@@ -25,7 +25,11 @@ pub struct Session {
 #[wasm_bindgen]
 impl Session {
     #[wasm_bindgen(constructor)]
-    pub fn new(gateways: Vec<String>, hash: Option<String>, token: &str) -> Result<Session, JsError> {
+    pub fn new(
+        gateways: Vec<String>,
+        hash: Option<String>,
+        token: &str,
+    ) -> Result<Session, JsError> {
         let network = Network::default();
         let mut options = Options::new(gateways).network(&network);
         if let Some(hash) = hash {
