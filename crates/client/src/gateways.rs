@@ -15,6 +15,8 @@ const MIN_LOOKUP_GAP: Duration = Duration::from_secs(2);
 const SLOW_LOOKUP: Duration = Duration::from_millis(200);
 
 type Lookup = io::Result<Vec<SocketAddr>>;
+/// A finished lookup, with the index of its gateway.
+type Answer = (usize, Lookup);
 /// Looks up a `host:port`. It may block.
 pub type Resolver = Arc<dyn Fn(&str) -> Lookup + Send + Sync>;
 
@@ -34,7 +36,7 @@ struct Gateway {
 pub struct Gateways {
     list: Vec<Gateway>,
     resolver: Resolver,
-    lookups: (Sender<(usize, Lookup)>, Receiver<(usize, Lookup)>),
+    lookups: (Sender<Answer>, Receiver<Answer>),
     lookups_under_way: usize,
     last_error: Option<String>,
     /// Chooses the first gateway, and the first of a name's addresses.
@@ -134,7 +136,7 @@ impl Gateways {
         }
     }
 
-    fn handle_lookup(&mut self, now: Instant, (index, lookup): (usize, Lookup)) {
+    fn handle_lookup(&mut self, now: Instant, (index, lookup): Answer) {
         self.lookups_under_way -= 1;
         let gateway = &mut self.list[index];
         gateway.lookup_due = Some(now + MIN_LOOKUP_GAP);
