@@ -117,6 +117,12 @@ impl<G: Game> Client<G> {
         }
     }
 
+    /// Replaces the login token with a newer one for the same player. A client in the login queue needs
+    /// one that has not expired in order to move to another gateway.
+    pub fn set_token(&mut self, token: impl Into<String>) {
+        self.token = token.into();
+    }
+
     /// Logs out. The player's body stays in the world for the server's linger time.
     ///
     /// The goodbye is sent at once, but may be lost or held up. So go on polling until

@@ -225,7 +225,9 @@ impl Dialing {
         } else if self.queued.is_some() || !self.needs_link(now_us) {
             self.handshakes.reset(transport);
             (self.refusals, self.last_refusal) = (0, DisconnectReason::Unreachable);
-            self.queued.iter_mut().for_each(|queued| queued.handle_time(now_us, transport));
+            if let Some(queued) = &mut self.queued {
+                queued.handle_time(now_us, self.welcomed, transport);
+            }
         }
         Ok(())
     }

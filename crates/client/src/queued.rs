@@ -75,16 +75,15 @@ impl Queued {
         self.peeking.take_if(|(peeking, _)| *peeking == link);
     }
 
-    /// Starts a peek if one is due. The longer the queue, the less often each client in it peeks.
-    pub fn handle_time(&mut self, now_us: u64, transport: &mut dyn Transport) {
+    /// Starts a peek if one is due. The longer the queue, the less often each client in it peeks. One that is
+    /// `resuming` has a body in the world, which will not linger for long.
+    pub fn handle_time(&mut self, now_us: u64, resuming: bool, transport: &mut dyn Transport) {
         if self.peeking.is_some_and(|(_, dialled_us)| now_us - dialled_us > PEEK_TIMEOUT_US) {
             self.stop_peeking(transport);
         }
-        let pause_us = match self.peeks + 1 < transport.gateways() {
-            true => 500 * MS,
-            false => 30 * SECOND,
-        };
-        let pause_us = pause_us + u64::from(self.place) * 50 * MS;
+        let has_untried = self.peeks + 1 < transport.gateways();
+        let pause_us = if resuming || has_untried { 500 * MS } else { 30 * SECOND };
+        let pause_us = pause_us + u64::from(self.place) * if resuming { 5 * MS } else { 50 * MS };
         if self.peeking.is_none() && now_us - self.peeked_us >= pause_us * self.stretch / 1000 {
             self.peeking = Some((transport.dial(), now_us));
             (self.peeks, self.peeked_us) = (self.peeks + 1, now_us);

@@ -6,15 +6,44 @@
 
 use std::collections::VecDeque;
 
-use crate::SECOND;
+use crate::{MS, SECOND};
 
 const WINDOW_US: u64 = SECOND;
 /// The lag of a nearly empty process is mostly that of its timers, so it counts as this many players'.
+/// Up to this many are let in unless the lag is twice its limit, as it is hardly theirs.
 const MIN_PLAYERS: usize = 16;
 /// Logins a second, however little room is left.
 const MIN_RATE: f64 = 8.0;
 /// Unused allowance is saved up for this long.
 const BURST_SECONDS: f64 = 0.25;
+
+/// How late a good timer can be, and the worst that is common, which is that of Windows.
+const FINE_TIMER_US: u64 = 2 * MS;
+const COARSE_TIMER_US: u64 = 16 * MS;
+/// How many samples in a row show how late the timer is.
+const TIMER_SAMPLES: usize = 10;
+
+/// The part of a gateway's lag that comes of a coarse timer. Keeping players out would not lessen it.
+#[derive(Default)]
+pub struct TimerLag {
+    /// The latest samples that were taken with no players.
+    idle_us: Vec<u64>,
+    /// The least median of those so far.
+    least_us: Option<u64>,
+}
+
+impl TimerLag {
+    /// Takes a sample of the lag, and gives it back without that part.
+    pub fn discount(&mut self, lag_us: u64, players: usize) -> u64 {
+        self.idle_us.extend((players == 0).then_some(lag_us));
+        if self.idle_us.len() == TIMER_SAMPLES {
+            let median_us = *self.idle_us.select_nth_unstable(TIMER_SAMPLES / 2).1;
+            self.least_us = Some(self.least_us.unwrap_or(COARSE_TIMER_US).min(median_us));
+            self.idle_us.clear();
+        }
+        lag_us.saturating_sub(self.least_us.unwrap_or(0).saturating_sub(FINE_TIMER_US))
+    }
+}
 
 /// How far behind a gateway or a zone is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +114,8 @@ impl Throttle {
 
     /// How many may be admitted now. With no players to protect, one always may.
     pub fn allowance(&self, players: usize) -> usize {
-        (self.credit as usize).max(usize::from(players == 0))
+        let is_few = players < MIN_PLAYERS && self.is_behind() && self.lag.ratio() < 2.0;
+        (self.credit as usize).max(usize::from(players == 0 || is_few))
     }
 
     /// One was admitted.
@@ -97,7 +127,6 @@ impl Throttle {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::MS;
 
     const LIMIT_US: u64 = 12 * MS;
 
@@ -139,9 +168,26 @@ mod tests {
     }
 
     #[test]
-    fn a_process_that_is_behind_admits_only_its_first_player() {
-        let mut throttle = Throttle::new(LIMIT_US);
-        throttle.record(0, LIMIT_US, 0);
-        assert_eq!([0, 1].map(|players| throttle.allowance(players)), [1, 0]);
+    fn a_process_that_is_behind_admits_only_its_first_few_players_and_far_behind_only_one() {
+        for (lag_us, allowances) in [(LIMIT_US, [1, 1, 0]), (2 * LIMIT_US, [1, 0, 0])] {
+            let mut throttle = Throttle::new(LIMIT_US);
+            throttle.record(0, lag_us, 0);
+            assert_eq!([0, 15, 16].map(|players| throttle.allowance(players)), allowances);
+        }
+    }
+
+    #[test]
+    fn a_coarse_timer_is_not_counted_as_lag_but_a_busy_start_is() {
+        let after = |idle_us: &[u64]| {
+            let mut timer = TimerLag::default();
+            for lag_us in idle_us.iter().flat_map(|lag_us| [*lag_us; TIMER_SAMPLES]) {
+                timer.discount(lag_us, 0);
+            }
+            timer.discount(20 * MS, 100)
+        };
+        assert_eq!(
+            [after(&[15 * MS]), after(&[MS]), after(&[MS, 15 * MS])],
+            [7 * MS, 20 * MS, 20 * MS]
+        );
     }
 }

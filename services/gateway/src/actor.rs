@@ -288,7 +288,7 @@ impl GatewayActor {
         self.control.set_players(self.gateway.sessions());
         self.metrics.gauge(Level::Sessions, self.gateway.sessions() as f64);
         self.metrics.gauge(Level::LoginQueue, self.gateway.queued() as f64);
-        self.metrics.lag(Some(self.gateway.lag()));
+        self.metrics.lag("gateway", Some(self.gateway.lag()));
         let counts = self.gateway.take_counts();
         self.metrics.record(&counts);
         self.traces.record(&counts, now_us());

@@ -79,7 +79,11 @@ const GAUGES: &[(Level, &str, &str)] = &[
     (Level::Sessions, "sessions", "Connections at this gateway."),
     (Level::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
     (Level::Lag, "lag_seconds", "How far behind this gateway, or this node's slowest zone, is."),
-    (Level::LagRatio, "lag_ratio", "That lag as a share of the lag at which logins must wait."),
+    (
+        Level::LagRatio,
+        "lag_ratio",
+        "That lag as a share of the lag at which logins must wait, up to 1.",
+    ),
     (Level::Zones, "zones", "Zones and instances on this node."),
     (
         Level::ZonesUnowned,
@@ -189,10 +193,12 @@ impl Metrics {
         }
     }
 
-    /// Shows the lag that logins are admitted by. A node with no zones has none.
-    pub fn lag(&self, lag: Option<Lag>) {
-        self.gauge(Level::Lag, lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6));
-        self.gauge(Level::LagRatio, lag.map_or(0.0, Lag::ratio));
+    /// Shows the lag that logins are admitted by. A node with no zones has none. `dev` has both roles.
+    pub fn lag(&self, role: &'static str, lag: Option<Lag>) {
+        let role = [KeyValue::new("role", role)];
+        self.0.gauges[&Level::Lag].record(lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6), &role);
+        // Past 1, one overloaded zone would have an autoscaler add many nodes that cannot help it.
+        self.0.gauges[&Level::LagRatio].record(lag.map_or(0.0, Lag::ratio).min(1.0), &role);
     }
 
     /// Sets a gauge.

@@ -15,7 +15,7 @@ use crate::repair::home_zone;
 const STALE_CLOCK_US: u64 = 3 * SECOND / 2;
 /// A client gives up on a hello that is unanswered for this long, so one that took longer was queued.
 const WELCOME_US: u64 = 5 * SECOND;
-/// A draining gateway sends its queue away between these times before it must exit. Its players have
+/// A gateway that drains or is cut off sends its queue away between these times before its end. Its players have
 /// moved by then, so newcomers do not take their room at the next gateway.
 const DRAIN_QUEUE_FROM_US: u64 = 3 * SECOND;
 const DRAIN_QUEUE_BY_US: u64 = SECOND;
@@ -85,7 +85,7 @@ impl Gateway {
         };
         let outcome = match unchecked {
             _ if !self.sessions.contains_key(&id) => Ok(()),
-            _ if self.drain_by_us.is_some() || self.sends_clients_on() => Err(DisconnectReason::Moved),
+            _ if self.drain_by_us.or(self.empty_by_us).is_some() => Err(DisconnectReason::Moved),
             Unchecked::Hello { token, resume } => self.greet(now_us, id, token, resume),
             Unchecked::Peek { token, resuming } => self.answer_peek(now_us, id, &token, resuming),
         };
@@ -271,7 +271,7 @@ impl Gateway {
     /// Lets in those whose turn has come, and tells the rest their places.
     pub(super) fn serve_queue(&mut self, now_us: u64) {
         self.queue.sample_lag(now_us, self.players());
-        if let Some(deadline_us) = self.drain_by_us {
+        if let Some(deadline_us) = self.drain_by_us.or(self.empty_by_us) {
             self.send_queue_away(deadline_us.saturating_sub(now_us));
         } else if self.knows_time(now_us, true) {
             for id in self.queue.take_turns(now_us) {
@@ -287,9 +287,9 @@ impl Gateway {
     fn send_queue_away(&mut self, left_us: u64) {
         if left_us <= DRAIN_QUEUE_FROM_US {
             let calls_left = left_us.saturating_sub(DRAIN_QUEUE_BY_US) / TIMER_US + 1;
-            let line = self.queue.gateway_line();
+            let line = self.queue.in_order();
             let share = line.len().div_ceil(calls_left as usize);
-            for id in Vec::from_iter(line.take(share)) {
+            for id in line.into_iter().take(share) {
                 self.close(id, DisconnectReason::Moved);
             }
         }

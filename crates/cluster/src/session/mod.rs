@@ -142,6 +142,8 @@ pub struct Gateway {
     roster_failed: bool,
     relogins: Relogins,
     drain_by_us: Option<u64>,
+    /// While it sends its clients on for want of nodes: when they are all to have gone.
+    empty_by_us: Option<u64>,
     exited: bool,
     outputs: VecDeque<GatewayOutput>,
     counts: Counts,
@@ -165,6 +167,7 @@ impl Gateway {
             roster_failed: false,
             relogins: Relogins::default(),
             drain_by_us: None,
+            empty_by_us: None,
             exited: false,
             outputs: VecDeque::new(),
             counts: Counts::default(),
@@ -248,12 +251,15 @@ impl Gateway {
     pub fn drain(&mut self, now_us: u64) {
         if self.drain_by_us.is_none() {
             self.drain_by_us = Some(now_us + DRAIN_US);
-            let message = ServerMessage::Move.encode();
-            let sessions =
-                self.sessions.iter().filter(|(_, s)| !matches!(s.stage, Stage::Queued(_)));
-            self.outputs
-                .extend(sessions.map(|(id, _)| GatewayOutput::Message(*id, message.clone())));
+            self.tell_players_to_move();
         }
+    }
+
+    /// Those who wait are sent on later, so that they take no player's room at the next gateway.
+    fn tell_players_to_move(&mut self) {
+        let message = ServerMessage::Move.encode();
+        let players = self.sessions.keys().filter(|id| !self.queue.has(**id));
+        self.outputs.extend(players.map(|id| GatewayOutput::Message(*id, message.clone())));
     }
 
     /// Ends a session for a reason.

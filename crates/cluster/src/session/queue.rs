@@ -9,14 +9,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use zoneweave::ZoneId;
 
 use super::ConnectionId;
-use crate::throttle::{Lag, Throttle};
+use crate::throttle::{Lag, Throttle, TimerLag};
 use crate::{MS, SECOND, Tuning};
 
 /// The lag at which a gateway admits nobody new, as a share of a tick, and at least.
 const LAG_LIMIT_PERCENT: u64 = 30;
 const MIN_LAG_LIMIT_US: u64 = 8 * MS;
-/// Players who resume are let in until the lag is this many times its limit, and then this many at a time.
-const RESUME_LAG_FACTOR: f64 = 2.0;
+/// Players who resume are let in until the lag is this many times its limit, which is nearly a tick. So
+/// one full gateway can take in the players of another.
+const RESUME_LAG_FACTOR: f64 = 3.0;
 const MAX_RESUMES_AT_ONCE: usize = 16;
 /// How long a zone that has said no is left alone.
 const RETRY_US: u64 = 200 * MS;
@@ -55,6 +56,7 @@ pub struct LoginQueue {
     max_waiting: usize,
     throttle: Throttle,
     worst_lag_us: u64,
+    timer_lag: TimerLag,
     /// Those who take up room: they play, are logging in, or are asking their zone.
     admitted: BTreeSet<ConnectionId>,
     lines: BTreeMap<Wait, Line>,
@@ -69,6 +71,7 @@ impl LoginQueue {
             max_waiting: tuning.login_queue,
             throttle: Throttle::new(limit_us.max(MIN_LAG_LIMIT_US)),
             worst_lag_us: 0,
+            timer_lag: TimerLag::default(),
             admitted: BTreeSet::new(),
             lines: BTreeMap::new(),
             waiting: BTreeMap::new(),
@@ -81,7 +84,8 @@ impl LoginQueue {
 
     /// Takes the worst lag since the last call as one sample, caused by so many `players`.
     pub fn sample_lag(&mut self, now_us: u64, players: usize) {
-        self.throttle.record(now_us, std::mem::take(&mut self.worst_lag_us), players);
+        let lag_us = self.timer_lag.discount(std::mem::take(&mut self.worst_lag_us), players);
+        self.throttle.record(now_us, lag_us, players);
     }
 
     pub fn lag(&self) -> Lag {
@@ -219,10 +223,11 @@ impl LoginQueue {
         due
     }
 
-    /// The gateway's own line, from the front.
-    pub fn gateway_line(&self) -> impl ExactSizeIterator<Item = ConnectionId> {
-        let waiters = self.lines.get(&Wait::Gateway).map(|line| line.waiters.keys());
-        waiters.unwrap_or_default().map(|(_, id)| *id)
+    /// All who wait, in any line, from the one who is to go first.
+    pub fn in_order(&self) -> Vec<ConnectionId> {
+        let mut all = Vec::from_iter(self.waiting.iter().map(|(id, (_, rank))| (*rank, *id)));
+        all.sort_unstable();
+        all.into_iter().map(|(_, id)| id).collect()
     }
 
     fn allowance(&self, newcomer: bool) -> usize {

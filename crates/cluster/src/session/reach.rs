@@ -1,8 +1,6 @@
 //! What a gateway does about nodes that it cannot reach.
 
-use zoneweave_wire::ServerMessage;
-
-use super::{Gateway, GatewayOutput};
+use super::{DRAIN_US, Gateway, GatewayOutput};
 use crate::Health;
 
 impl Gateway {
@@ -26,7 +24,7 @@ impl Gateway {
     }
 
     /// Whether its clients would be better off at another gateway.
-    pub(super) fn sends_clients_on(&self) -> bool {
+    fn sends_clients_on(&self) -> bool {
         matches!(self.monitor.health(), Health::Unreachable(_)) && self.has_alternative()
     }
 
@@ -44,13 +42,13 @@ impl Gateway {
 
     /// Call it when the atlas has taken in a roster.
     pub(super) fn follow_verdict(&mut self, now_us: u64) {
-        let was_sending = self.sends_clients_on();
         self.monitor.handle_roster(now_us, &self.atlas);
         self.probe_nodes(now_us);
-        if self.sends_clients_on() && !was_sending {
-            let message = ServerMessage::Move.encode();
-            let tell = |id: &_| GatewayOutput::Message(*id, message.clone());
-            self.outputs.extend(self.sessions.keys().map(tell));
+        if !self.sends_clients_on() {
+            self.empty_by_us = None;
+        } else if self.empty_by_us.is_none() {
+            self.empty_by_us = Some(now_us + DRAIN_US);
+            self.tell_players_to_move();
         }
     }
 }

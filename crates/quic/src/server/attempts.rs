@@ -15,6 +15,8 @@ use super::socket::Route;
 
 /// For each of the two kinds, about 5 MiB. Past it a packet is dropped, and its client sends it again.
 const MAX_UNREAD: usize = 4096;
+/// One address may have this many of those that are under way, so that it cannot crowd out the rest.
+const MAX_UNREAD_EACH: usize = 64;
 /// After this many packets of handshakes that are under way, new clients get a turn.
 const MAX_LATER_IN_A_ROW: usize = 8;
 const LONG_HEADER: u8 = 0x80;
@@ -29,6 +31,8 @@ pub(super) struct Attempts {
     first: VecDeque<(Route, BytesMut)>,
     /// Every packet from an address that has one, so that they stay in order.
     later: VecDeque<(Route, BytesMut)>,
+    /// How many of those each address has.
+    later_counts: BTreeMap<SocketAddr, usize>,
     later_in_a_row: usize,
     /// Bounded by [`Limits::max_handshakes`](super::Limits), which counts them.
     allowed: VecDeque<Attempt>,
@@ -49,7 +53,11 @@ impl Attempts {
     pub fn push(&mut self, route: Route, packet: &[u8]) -> bool {
         let is_later = self.accepted.contains_key(&route.remote);
         let unread = if is_later { &mut self.later } else { &mut self.first };
-        let fits = unread.len() < MAX_UNREAD;
+        let held = self.later_counts.get(&route.remote).copied().unwrap_or(0);
+        let fits = unread.len() < MAX_UNREAD && held < MAX_UNREAD_EACH;
+        if fits && is_later {
+            self.later_counts.insert(route.remote, held + 1);
+        }
         unread.extend(fits.then(|| (route, packet.into())));
         fits
     }
@@ -58,7 +66,7 @@ impl Attempts {
     pub fn pop_later(&mut self) -> Option<(Route, BytesMut)> {
         let packet = self.later.pop_front_if(|_| self.later_in_a_row < MAX_LATER_IN_A_ROW);
         self.later_in_a_row = if packet.is_some() { self.later_in_a_row + 1 } else { 0 };
-        packet
+        packet.inspect(|(route, _)| count_down(&mut self.later_counts, route.remote))
     }
 
     pub fn pop_first(&mut self) -> Option<(Route, BytesMut)> {
@@ -93,8 +101,29 @@ impl Attempts {
     }
 
     pub fn handle_handshake_ended(&mut self, from: SocketAddr) {
-        if let Some(count @ 2..) = self.accepted.remove(&from) {
-            self.accepted.insert(from, count - 1);
-        }
+        count_down(&mut self.accepted, from);
+    }
+}
+
+fn count_down(counts: &mut BTreeMap<SocketAddr, usize>, address: SocketAddr) {
+    if let Some(count @ 2..) = counts.remove(&address) {
+        counts.insert(address, count - 1);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_address_cannot_fill_the_room_of_handshakes_under_way() {
+        let mut attempts = Attempts::default();
+        let [noisy, quiet] = [1, 2].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+        [noisy, quiet].into_iter().for_each(|address| attempts.handle_accepted(address));
+        let mut push = |remote| attempts.push(Route { remote, local: None }, &[0]);
+        assert_eq!((0..MAX_UNREAD).filter(|_| push(noisy)).count(), MAX_UNREAD_EACH);
+        assert!(push(quiet));
+        attempts.pop_later();
+        assert!(attempts.push(Route { remote: noisy, local: None }, &[0]));
     }
 }

@@ -196,7 +196,7 @@ fn a_zone_that_is_behind_holds_up_its_own_newcomers_and_nobody_elses() {
     settle(&mut cluster, 1, "100,100");
     let walker = settle(&mut cluster, 2, "262,100");
     let node = host(&cluster, WEST);
-    cluster.slow(node, ms(30));
+    cluster.slow(node, ms(60));
     cluster.run(secs(2));
     let waiting = line_up(&mut cluster, [3, 4, 5]);
     // Whichever zone the directory first sends them to.
@@ -296,4 +296,56 @@ fn a_queue_waits_out_the_store_and_a_gateway_that_is_behind_never_blames_it() {
     inside.iter().for_each(|client| cluster.client_mut(*client).leave());
     [early, late].into_iter().for_each(|client| gets_in(&mut cluster, client, secs(8)));
     assert_eq!(cluster.count(Count::Disconnect(DisconnectReason::Unavailable)), 0);
+}
+
+#[test]
+fn a_gateway_that_is_cut_off_sends_its_queue_on_and_logs_none_of_it_in() {
+    let (mut cluster, inside) = filled(Plan::new(), LIMITS[0]);
+    let (cut, waiting) = (cluster.gateways()[0], line_up(&mut cluster, [9, 8, 7]));
+    cluster.partition(cut, secs(600));
+    // The gateway that its clients can go to comes only after the cut has been noticed.
+    cluster.run(secs(2));
+    cluster.add_gateway();
+    wait(&mut cluster, secs(15), |cluster| cluster.sessions(cut) == 0);
+    cluster.run(secs(5));
+    assert_eq!((playing(&cluster, &inside), cluster.count(Count::Login)), (2, 2));
+    assert!(places(&cluster, waiting).iter().all(|place| *place > 0));
+}
+
+#[test]
+fn a_draining_gateway_sends_on_a_zones_queue_after_its_players() {
+    let (mut cluster, inside) = filled(Plan::new(), LIMITS[1]);
+    let (old, waiting) = (cluster.gateways()[0], line_up(&mut cluster, [9, 8, 7]));
+    cluster.add_gateway();
+    cluster.run(secs(1));
+    cluster.drain(old);
+    cluster.run(secs(1));
+    assert_eq!(cluster.count(Count::Resume), 2);
+    cluster.run(secs(8));
+    let mut places = places(&cluster, waiting);
+    places.sort_unstable();
+    assert_eq!((playing(&cluster, &inside), places), (2, [1, 2, 3]));
+}
+
+#[test]
+fn a_player_who_has_to_wait_to_resume_soon_finds_a_gateway_that_is_added() {
+    let (mut cluster, _) = filled(Plan::new(), LIMITS[0]);
+    let second = cluster.add_gateway();
+    let player = dial(&mut cluster, 3, "100,100");
+    gets_in(&mut cluster, player, secs(70));
+    cluster.kill(second);
+    wait(&mut cluster, secs(10), |cluster| cluster.client(player).queue_place().is_some());
+    cluster.run(secs(3));
+    cluster.add_gateway();
+    gets_in(&mut cluster, player, secs(4));
+}
+
+#[test]
+fn a_waiting_client_moves_to_another_gateway_with_the_token_that_it_was_last_given() {
+    let (mut cluster, _) = filled(Plan::new(), LIMITS[0]);
+    let [waiter] = line_up(&mut cluster, [9]);
+    cluster.client_mut(waiter).set_token("9\0renewed\x0050,50");
+    cluster.add_gateway();
+    gets_in(&mut cluster, waiter, secs(70));
+    assert_eq!(cluster.client(waiter).me().unwrap().body.pos, at(50, 50));
 }
