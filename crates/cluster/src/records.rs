@@ -162,7 +162,8 @@ pub fn entity_from_proto<G: Game>(
         |saved| open_entity(game, id_from_proto(traveller.id), traveller.save_version, saved);
     let founder = traveller.founder.is_some().then(|| id_from_proto(traveller.founder));
     let descendant = traveller.descendant;
-    let lineage = founder.map(|founder| Lineage { founder, descendant, maker: founder });
+    let maker = id_from_proto(traveller.maker.or(traveller.founder));
+    let lineage = founder.map(|founder| Lineage { founder, descendant, maker });
     let entity = open(&traveller.state)?.with_lineage(lineage);
     if traveller.avatar.is_empty() {
         Ok(entity)

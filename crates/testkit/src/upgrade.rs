@@ -49,6 +49,7 @@ impl<G: Game> Cluster<G> {
                 epoch: Epoch(0),
                 snapshot,
                 quarantine: Vec::new(),
+                makers: Vec::new(),
                 hang: None,
                 troubled: false,
             };

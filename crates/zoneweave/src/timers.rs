@@ -92,10 +92,10 @@ impl<G: Game> Entity<G> {
             .map_or(Tick(0), |timer| timer.due)
     }
 
-    pub(crate) fn take_due_timer(&mut self, tick: Tick) -> Option<G::Mail> {
+    pub(crate) fn take_due_timer(&mut self, tick: Tick) -> Option<(Clock, G::Mail)> {
         let due = !self.marks.despawn && self.fields.timers.first()?.due <= tick;
         self.marks.changed |= due;
-        due.then(|| self.fields.timers.remove(0).mail)
+        due.then(|| self.fields.timers.remove(0)).map(|timer| (timer.clock, timer.mail))
     }
 
     /// Adds another's timers to its own, even past the limit, as they may carry something of value.

@@ -1,6 +1,6 @@
 //! What a hook can do beyond its own entity.
 
-use crate::engine::{Audience, Effects, Emitted, Letter, Moment, Postage, Scene, Setting};
+use crate::engine::{Audience, Effects, Emitted, Holder, Letter, Moment, Postage, Scene, Setting};
 use crate::limits::{self, MAX_ENTITY_BYTES, MAX_VALUE_BYTES};
 use crate::{
     Entity, EntityId, Game, LimitError, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3,
@@ -59,6 +59,7 @@ pub struct Zone<'a, G: Game> {
     pub(crate) effects: &'a mut Effects<G>,
     pub(crate) tick: Tick,
     pub(crate) me: EntityId,
+    pub(crate) founder: EntityId,
     /// Where the hook's reach is measured from.
     pub(crate) origin: Vec3,
     /// What the player saw when they gave the input that is being applied.
@@ -153,7 +154,7 @@ impl<'a, G: Game> Zone<'a, G> {
         if !undo::is_shallow::<G>(&spawn.0) {
             return Err(LimitError::TooDeep);
         }
-        if !self.effects.spawn_log.attempt(has_room) {
+        if !self.effects.refusal_log.attempt(has_room) {
             self.effects.refused.spawns += 1;
             return Err(LimitError::TooManySpawns);
         }
@@ -195,15 +196,19 @@ impl<'a, G: Game> Zone<'a, G> {
 
     fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
         let bytes = self.weigh(&mail)?;
-        let quotas = &mut self.effects.quotas;
+        let (holder, Effects { quotas, refusal_log, .. }) = (self.holder(), &mut *self.effects);
         let calls = quotas.calls.as_mut().filter(|_| postage == Postage::Call);
-        if !calls.unwrap_or(&mut quotas.outbox).take(self.me, bytes) {
+        if !calls.unwrap_or(&mut quotas.outbox).take(holder, bytes, refusal_log) {
             self.effects.refused.sends += 1;
             return Err(SendError::OutboxFull);
         }
         self.binding = true;
         self.effects.letters.push(Letter { to, from: self.me, mail, postage });
         Ok(())
+    }
+
+    fn holder(&self) -> Holder {
+        Holder { id: self.me, founder: self.founder }
     }
 
     fn weigh(&mut self, mail: &G::Mail) -> Result<usize, SendError> {
@@ -213,8 +218,11 @@ impl<'a, G: Game> Zone<'a, G> {
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
     /// One that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
+        let holder = self.holder();
         match self.weigh(&mail) {
-            Ok(bytes) if self.effects.quotas.tells.take(self.me, bytes) => {
+            Ok(bytes)
+                if self.effects.quotas.tells.take(holder, bytes, &mut self.effects.refusal_log) =>
+            {
                 let letter = Letter { to, from: self.me, mail, postage: Postage::Told };
                 self.effects.letters.push(letter);
             }
@@ -246,11 +254,13 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     fn show(&mut self, audience: Audience, event: G::Event) {
-        let Effects { quotas, refused, events, scratch, .. } = &mut *self.effects;
+        let holder = self.holder();
+        let Effects { quotas, refusal_log, refused, events, scratch, .. } = &mut *self.effects;
         match limits::wire_bytes(&event, scratch) {
             Ok(bytes)
-                if (audience != Audience::World || quotas.broadcasts.take(self.me, bytes))
-                    && quotas.events.take(self.me, bytes) =>
+                if (audience != Audience::World
+                    || quotas.broadcasts.take(holder, bytes, refusal_log))
+                    && quotas.events.take(holder, bytes, refusal_log) =>
             {
                 events.push(Emitted { entity: self.me, audience, event });
             }

@@ -260,7 +260,7 @@ impl<G: Game> NodeActor<G> {
             depth = work.mailbox_depth.max(depth);
         }
         let lags = self.zones.values().filter_map(|child| child.tether.vitals().lag);
-        metrics.lag(lags.max_by_key(|lag| lag.lag_us));
+        metrics.lag("zone", lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);
         metrics.gauge(Level::Players, players as f64);
         metrics.gauge(Level::Zones, self.zones.len() as f64);
@@ -340,7 +340,8 @@ fn log_ending(zone: ZoneId, Epoch(epoch): Epoch, ending: &Ending, how: &ActorSto
         Ending::Forgotten => {
             tracing::warn!(%zone, epoch, "zone is behind: its lease is lost, or else its commits are");
         }
-        Ending::Panicked(culprit) => {
+        Ending::Panicked(call) => {
+            let culprit = call.map(|call| call.entity);
             tracing::error!(%zone, epoch, ?culprit, %how, "zone panicked; reloading its last commit");
         }
         Ending::Unreadable(why) => {

@@ -68,6 +68,8 @@ pub struct Start {
     pub snapshot: Snapshot,
     /// Entities to set aside, as they keep making the game panic or made it hang.
     pub quarantine: Vec<EntityId>,
+    /// Entities whose spawns keep making the game panic.
+    pub makers: Vec<EntityId>,
     /// The game code that did not return, if that is why it is being started.
     pub hang: Option<ActiveCall>,
     /// Whether the game has lately panicked in it on this node.

@@ -12,6 +12,8 @@ use crate::{Count, Ending, MS, SECOND};
 
 /// An entity that makes its zone panic twice within this time is set aside.
 const STRIKE_US: u64 = 60 * SECOND;
+/// So is one that has spawned this many different entities that did.
+const MAKER_STRIKES: usize = 3;
 /// How long a zone that cannot be read is left alone.
 const SHUN_US: u64 = 10 * SECOND;
 /// Balancing waits this long for a zone that is starting or changing nodes, and then goes on without it.
@@ -58,7 +60,7 @@ pub struct Tenure {
     pub load_us: u32,
     pub stay_until_us: u64,
     /// Recent panics, with the entity to blame if one is known.
-    panics: Vec<(u64, Option<EntityId>)>,
+    panics: Vec<(u64, Option<ActiveCall>)>,
     /// The game code that hung, until the zone is started again.
     hang: Option<ActiveCall>,
     /// Store requests that have failed since it last ran.
@@ -92,7 +94,9 @@ impl Tenure {
     }
 
     pub fn forgive(&mut self, entity: EntityId) {
-        self.panics.retain(|(_, culprit)| *culprit != Some(entity));
+        self.panics.retain(|(_, call)| {
+            call.is_none_or(|call| ![call.entity, call.maker].contains(&entity))
+        });
     }
 
     /// Whether it is being started yet again, or is slow to move, or runs and was slow to come.
@@ -105,9 +109,17 @@ impl Tenure {
     }
 
     fn repeat_offenders(&self) -> Vec<EntityId> {
-        let culprits = || self.panics.iter().filter_map(|(_, culprit)| *culprit);
+        let culprits = || self.panics.iter().filter_map(|(_, call)| call.map(|call| call.entity));
         let repeats = culprits().filter(|id| culprits().filter(|other| other == id).count() > 1);
         BTreeSet::from_iter(repeats).into_iter().collect()
+    }
+
+    fn repeat_makers(&self) -> Vec<EntityId> {
+        let calls = self.panics.iter().filter_map(|(_, call)| *call);
+        let spawns = BTreeSet::from_iter(calls.map(|call| (call.maker, call.entity)));
+        let spawns = Vec::from_iter(spawns.into_iter().filter(|(maker, entity)| maker != entity));
+        let by_maker = spawns.chunk_by(|one, other| one.0 == other.0);
+        by_maker.filter(|spawns| spawns.len() >= MAKER_STRIKES).map(|spawns| spawns[0].0).collect()
     }
 }
 
@@ -162,7 +174,7 @@ impl Node {
     ) -> bool {
         let is_current = |t: &&mut Tenure| t.phase.is_running() && t.phase.lease() == Some(epoch);
         let Some(tenure) = self.zones.get_mut(&zone).filter(is_current) else { return false };
-        tenure.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(call.entity)); 2]));
+        tenure.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(*call)); 2]));
         (tenure.phase, tenure.hang) = (Phase::Acquiring, hang);
         self.outputs.push_back(NodeOutput::Kill(zone));
         self.acquire(zone);
@@ -274,8 +286,8 @@ impl Node {
             (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !tenure.void => {
                 (tenure.phase, tenure.setbacks) = (Phase::Running(epoch), 0);
                 let (quarantine, troubled) = (tenure.repeat_offenders(), !tenure.panics.is_empty());
-                let hang = tenure.hang.take();
-                let start = Start { zone, epoch, snapshot, quarantine, hang, troubled };
+                let (makers, hang) = (tenure.repeat_makers(), tenure.hang.take());
+                let start = Start { zone, epoch, snapshot, quarantine, makers, hang, troubled };
                 let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
                 self.atlas.handle_claim(&claim);
                 self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);

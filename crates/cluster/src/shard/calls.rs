@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use zoneweave::engine::{Letter, Postage, mail_bytes};
-use zoneweave::{Call, EntityId, Epoch, Game};
+use zoneweave::{Call, Entity, EntityId, Epoch, Game};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, OutsideCall, mail};
 
@@ -20,10 +20,10 @@ pub const CALL_TIMEOUT_MS: u64 = 30_000;
 
 /// The most attempts that a zone has in flight.
 const MOST_IN_FLIGHT: usize = 64;
-/// Past this many, an attempt starts only if its caller has none in flight. So one entity's slow calls
-/// do not keep another's waiting.
+/// Past this many, an attempt starts only if its caller's family has none in flight. So one player's slow
+/// calls, or those of their spawns, do not keep another's waiting.
 const MAX_UNSHARED: usize = 48;
-/// A search for such a caller goes over every call, so one that found none is not repeated at once.
+/// A search for such a call goes over every call, so one that found none is not repeated at once.
 const SEARCH_US: u64 = 30 * MS;
 const FIRST_RETRY_US: u64 = 250 * MS;
 const LAST_RETRY_US: u64 = 30_000 * MS;
@@ -36,13 +36,9 @@ struct Pending {
     request: proto::Letter,
     /// The key that an instance gave it, or empty.
     key: String,
+    /// The founder of its caller's family. Callers that are not players and were not there to ask share one.
+    founder: EntityId,
     retry_us: u64,
-}
-
-impl Pending {
-    fn caller(&self) -> EntityId {
-        records::id_from_proto(self.request.from)
-    }
 }
 
 #[derive(Default)]
@@ -50,7 +46,7 @@ pub struct Calls {
     pending: BTreeMap<CallId, Pending>,
     /// Those not in flight or answered: when each may start, and the commit that must be stored.
     due: BTreeMap<(u64, CallId), u64>,
-    /// The caller of each attempt.
+    /// The founder for each attempt.
     in_flight: BTreeMap<CallId, EntityId>,
     search_us: u64,
     answers: Vec<(CallId, proto::Letter)>,
@@ -67,13 +63,22 @@ impl Calls {
     }
 
     pub fn restore(&mut self, call: OutsideCall) {
-        self.add(call, (0, 0));
+        self.add(call, |_| None, (0, 0));
     }
 
-    fn add(&mut self, call: OutsideCall, (now_us, commit): (u64, u64)) {
+    fn add(
+        &mut self,
+        call: OutsideCall,
+        founder_of: impl Fn(EntityId) -> Option<EntityId>,
+        (now_us, commit): (u64, u64),
+    ) {
         let (id, request) =
             (CallId(Epoch(call.epoch), call.index), call.request.unwrap_or_default());
-        self.pending.insert(id, Pending { request, key: call.key, retry_us: FIRST_RETRY_US });
+        let caller = records::id_from_proto(request.from);
+        let founder =
+            caller.player().map(EntityId::from).or(founder_of(caller)).unwrap_or_default();
+        self.pending
+            .insert(id, Pending { request, key: call.key, founder, retry_us: FIRST_RETRY_US });
         self.due.insert((now_us, id), commit);
     }
 
@@ -84,8 +89,8 @@ impl Calls {
             return None;
         }
         let is_idle = |id: &CallId| {
-            let caller = self.pending[id].caller();
-            !self.in_flight.values().any(|other| *other == caller)
+            let founder = self.pending[id].founder;
+            !self.in_flight.values().any(|other| *other == founder)
         };
         let due = self.due.iter();
         let mut ready =
@@ -95,7 +100,7 @@ impl Calls {
             return None;
         };
         self.due.remove(&(due_us, id));
-        self.in_flight.insert(id, self.pending[&id].caller());
+        self.in_flight.insert(id, self.pending[&id].founder);
         Some(id)
     }
 }
@@ -112,7 +117,8 @@ impl<G: Game> Shard<G> {
         self.calls.made = (self.calls.made + 1).max(self.world.tick().0 << 8);
         let record = OutsideCall { epoch: self.epoch.0, index: self.calls.made, ..call };
         self.journal.put(Key::Call(self.epoch, record.index), Kind::Call(record.clone()));
-        self.calls.add(record, (self.now_us, self.journal.hurry()));
+        let founder_of = |caller| self.world.entity(caller).map(Entity::founder);
+        self.calls.add(record, founder_of, (self.now_us, self.journal.hurry()));
     }
 
     /// In an instance that has ended: mails its calls to the grid, but for those that are in flight.
@@ -156,16 +162,19 @@ impl<G: Game> Shard<G> {
     /// Takes what came of a call: its answer, or `None` if it is to be tried again.
     pub fn handle_answer(&mut self, now_us: u64, id: CallId, answer: Option<G::Mail>) {
         self.now_us = self.now_us.max(now_us);
-        let Some(caller) = self.calls.in_flight.remove(&id) else { return };
+        let Some(pending) = self.calls.in_flight.remove(&id).and(self.calls.pending.get_mut(&id))
+        else {
+            return;
+        };
         let too_large = answer.as_ref().is_some_and(|mail| mail_bytes(mail).is_err());
         self.counts.add(Count::TooLarge, too_large.into());
         let Some(mail) = answer.filter(|_| !too_large) else {
             self.counts.bump(Count::CallError);
-            let pending = self.calls.pending.get_mut(&id).expect("a call in flight is pending");
             self.calls.due.insert((self.now_us + pending.retry_us, id), 0);
             pending.retry_us = (pending.retry_us * 2).min(LAST_RETRY_US);
             return;
         };
+        let caller = records::id_from_proto(pending.request.from);
         let letter = Letter { to: caller, from: caller, mail, postage: Postage::Sent };
         self.calls.answers.push((id, records::letter_to_proto::<G>(&letter)));
     }

@@ -57,6 +57,10 @@ impl<G: Game> Shard<G> {
             vacant: false,
             founder: entity.lineage().and_then(|lineage| records::id_to_proto(lineage.founder)),
             descendant: entity.lineage().is_some_and(|lineage| lineage.descendant),
+            maker: entity
+                .lineage()
+                .filter(|lineage| lineage.maker != lineage.founder)
+                .and_then(|lineage| records::id_to_proto(lineage.maker)),
         }
     }
 
@@ -177,12 +181,15 @@ impl<G: Game> Shard<G> {
         true
     }
 
-    /// Whether a zone is taking mail, and has room for this entity. A player is never kept back by how
-    /// much other entities send there, or by how many they have spawned.
+    /// Whether a zone is taking mail, and has room for this entity.
     pub(super) fn has_room_for(&self, id: EntityId, to: ZoneId) -> bool {
-        let most = id.player().map_or(self.tuning.outbox_letters, |_| usize::MAX);
-        let is_spawned = || self.world.entity(id).is_some_and(|entity| entity.lineage().is_some());
-        self.post.is_flowing(self.now_us, to, most) && !(self.peers.is_crowded(to) && is_spawned())
+        if id.player().is_some() {
+            return self.post.is_prompt(self.now_us, to);
+        }
+        let lineage = self.world.entity(id).and_then(Entity::lineage);
+        self.post.is_flowing(self.now_us, to, self.tuning.outbox_letters)
+            && !lineage
+                .is_some_and(|lineage| self.peers.full_families(to).contains(&lineage.founder))
     }
 
     fn hand_off(&mut self, id: EntityId, to: ZoneId) {
@@ -297,6 +304,11 @@ impl<G: Game> Shard<G> {
         let Some(entity) = entity.filter(|_| !barred) else {
             return self.quarantine(id, traveller);
         };
+        if self.is_barred_spawn(&entity) {
+            self.counts.bump(Count::Spawn);
+            self.passports.insert(id, Passport { trail: traveller.trail, ..Passport::default() });
+            return self.bury(id);
+        }
         if traveller.left_behind {
             return self.receive_leftover(entity, traveller);
         }

@@ -61,6 +61,18 @@ impl<G: Game> Shard<G> {
         }
     }
 
+    /// What players who have avatars here spawn goes to one zone, so that zone's limits are theirs.
+    pub(super) fn limit_spawns_outside(&mut self) {
+        if self.source.is_some() {
+            let zone = self.relay_zone();
+            self.world.bar_spawns_outside(self.peers.full_families(zone));
+            if !self.peers.full_families(zone).is_empty() {
+                // Only its next message says whether it has room again.
+                self.peers.to(zone).ping = true;
+            }
+        }
+    }
+
     /// Mails to the world an entity that was spawned there by a player who has an avatar here.
     pub(super) fn send_spawn_out(&mut self, entity: &Entity<G>) {
         let (id, zone) = (entity.id(), self.relay_zone());

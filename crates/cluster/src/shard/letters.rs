@@ -4,12 +4,15 @@
 //! by the stubs that it left behind. A ghost is only a short cut. A letter that finds nobody goes
 //! back, and if its sender is gone too it is kept as a dead letter.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
+use prost::Message;
 use zoneweave::engine::{Backlog, CEILING, Letter, Postage, RESERVE, World};
 use zoneweave::{EntityId, Game, PlayerId, Tick, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, DeadLetter, Tell, Waiting, mail};
+use zoneweave_wire::keep_fair_share;
 
 use super::journal::Journal;
 use super::{Shard, relay_of};
@@ -21,6 +24,8 @@ use crate::{Count, Counts};
 const MOST_WAITING: usize = 4096;
 /// Past this many tells from other zones, each sender may add only its reserve.
 const MOST_TELLS: usize = 1 << 16;
+/// The most that the tells in one message take. It is dropped whole if it is too large.
+const MAX_TELL_BYTES: usize = 2 << 20;
 /// A tell chases an entity that is changing zones for this many ticks.
 const MOST_HOPS: u32 = 8;
 
@@ -29,6 +34,8 @@ pub struct Letters {
     pub stubs: BTreeMap<EntityId, ZoneId>,
     /// Letters for players who are being searched for, and those that were loaded.
     waiting: Vec<proto::Letter>,
+    /// How many of those each entity wrote.
+    authors: BTreeMap<EntityId, usize>,
     /// Whether `waiting` differs from what was last staged.
     pub changed: bool,
     /// Whether the last staged record had any letters.
@@ -47,7 +54,30 @@ impl Letters {
     }
 
     pub fn restore_waiting(&mut self, record: Waiting) {
-        (self.waiting, self.staged_some) = (record.letters, true);
+        record.letters.into_iter().for_each(|letter| self.push(letter));
+        (self.changed, self.staged_some) = (false, true);
+    }
+
+    fn push(&mut self, letter: proto::Letter) {
+        *self.authors.entry(author(&letter)).or_default() += 1;
+        self.waiting.push(letter);
+        self.changed = true;
+    }
+
+    /// Takes out the waiting letters whose addressee is chosen.
+    fn take(&mut self, chosen: impl Fn(EntityId) -> bool) -> Vec<proto::Letter> {
+        let is_chosen = |letter: &mut proto::Letter| chosen(records::id_from_proto(letter.to));
+        let taken: Vec<_> = self.waiting.extract_if(.., is_chosen).collect();
+        for letter in &taken {
+            if let Entry::Occupied(mut count) = self.authors.entry(author(letter)) {
+                *count.get_mut() -= 1;
+                if *count.get() == 0 {
+                    count.remove();
+                }
+            }
+        }
+        self.changed |= !taken.is_empty();
+        taken
     }
 
     /// Stages the letters that wait here, with those that the world will deliver on its next tick.
@@ -70,17 +100,12 @@ impl Letters {
     }
 
     pub fn take_for(&mut self, player: PlayerId) -> Vec<proto::Letter> {
-        let is_theirs =
-            |letter: &mut proto::Letter| records::id_from_proto(letter.to) == player.into();
-        let taken: Vec<_> = self.waiting.extract_if(.., is_theirs).collect();
-        self.changed |= !taken.is_empty();
-        taken
+        self.take(|to| to == player.into())
     }
 
     /// Has letters that were kept with a quarantined player delivered to them.
     pub fn take_back(&mut self, letters: Vec<proto::Letter>) {
-        self.changed |= !letters.is_empty();
-        self.waiting.extend(letters);
+        letters.into_iter().for_each(|letter| self.push(letter));
     }
 
     pub fn queue_tells(&mut self, tells: Vec<Tell>, counts: &mut Counts) {
@@ -101,10 +126,17 @@ impl Letters {
 
     fn has_room_for(&self, letter: &proto::Letter) -> bool {
         let most = MOST_WAITING * (1 + usize::from(letter.returned));
-        let mut theirs = self.waiting.iter().rev().filter(|other| author(other) == author(letter));
+        let theirs = self.authors.get(&author(letter)).copied().unwrap_or(0);
         self.waiting.len() < most
-            || (self.waiting.len() < CEILING * MOST_WAITING && theirs.nth(RESERVE - 1).is_none())
+            || (self.waiting.len() < CEILING * MOST_WAITING && theirs < RESERVE)
     }
+}
+
+/// Cuts one message's tells down to their limit, from those who sent most, and says how many were dropped.
+pub fn trim_tells(tells: &mut Vec<Tell>) -> u64 {
+    let describe =
+        |tell: &Tell| (tell.letter.as_ref().map(author).unwrap_or_default(), tell.encoded_len());
+    keep_fair_share(tells, (MAX_TELL_BYTES, None), describe).len() as u64
 }
 
 /// The entity that wrote a letter, whichever way it is going.
@@ -155,12 +187,8 @@ impl<G: Game> Shard<G> {
     }
 
     pub(super) fn retry_waiting_letters(&mut self) {
-        let ready = |letter: &mut proto::Letter| {
-            let to = records::id_from_proto(letter.to);
-            to.player().is_none() || self.world.entity(to).is_some()
-        };
-        let ready: Vec<_> = self.letters.waiting.extract_if(.., ready).collect();
-        self.letters.changed |= !ready.is_empty();
+        let ready =
+            self.letters.take(|to| to.player().is_none() || self.world.entity(to).is_some());
         ready.into_iter().for_each(|letter| self.receive(letter));
     }
 
@@ -201,8 +229,7 @@ impl<G: Game> Shard<G> {
             self.counts.bump(Count::WaitingFull);
             return self.bounce(letter);
         }
-        self.letters.waiting.push(letter);
-        self.letters.changed = true;
+        self.letters.push(letter);
     }
 
     pub(super) fn forward(&mut self, zone: ZoneId, letter: proto::Letter) {

@@ -47,7 +47,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::BytesMut;
-use zoneweave::engine::{Moment, SaveRank, Setting, World, fingerprint};
+use zoneweave::engine::{ActiveCall, Moment, SaveRank, Setting, World, fingerprint};
 use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_proto::{Down, Outcome, Peer};
 use zoneweave_store::{Answer, Request, Response};
@@ -110,7 +110,7 @@ pub enum Ending {
     /// It was an instance, and the store has deleted it.
     Closed,
     /// Game code panicked, for this entity if that is known. The shell reports this one.
-    Panicked(Option<EntityId>),
+    Panicked(Option<ActiveCall>),
     /// Its records could not be loaded, for this reason. Nothing was changed.
     Unreadable(String),
 }
@@ -336,14 +336,10 @@ impl<G: Game> Shard<G> {
         ]
     }
 
-    /// After a panic in any of its methods, the entity to blame. One that was spawned since the last
-    /// commit is lost, and would be spawned again under another id, so its maker is blamed.
-    pub fn culprit(&self) -> Option<EntityId> {
-        let id = self.running().filter(|_| !self.obeying)?;
-        let (zone, epoch, _) = id.parts();
-        let is_lost = (zone, epoch) == (self.zone, self.epoch) && !self.stored.contains(&id);
-        let lineage = self.world.entity(id).and_then(|entity| entity.lineage());
-        Some(lineage.filter(|_| is_lost).map_or(id, |lineage| lineage.maker))
+    /// After a panic in any of its methods, the entity to blame, and who spawned it.
+    pub fn culprit(&self) -> Option<ActiveCall> {
+        let call = self.world.scene().probe().read().filter(|_| !self.obeying)?;
+        Some(ActiveCall { entity: self.world.answering_for(call.entity), ..call })
     }
 
     /// After a panic, the entity for which game code was running. With none, the bug is our own.

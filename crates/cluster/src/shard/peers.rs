@@ -4,12 +4,12 @@
 use std::collections::BTreeMap;
 
 use zoneweave::engine::SaveRank;
-use zoneweave::{Epoch, Game, ZoneId};
+use zoneweave::{EntityId, Epoch, Game, ZoneId};
 use zoneweave_proto::Peer;
 use zoneweave_proto::instance_head::Phase;
 
 use super::{Ending, Shard};
-use crate::{Count, MS};
+use crate::{Count, MS, records};
 
 /// A zone not heard from for this long is not handed anything.
 const UP_US: u64 = 150 * MS;
@@ -21,7 +21,7 @@ struct Known {
     heard_us: u64,
     rank: SaveRank,
     over: bool,
-    crowded: bool,
+    full_families: Vec<EntityId>,
 }
 
 #[derive(Default)]
@@ -57,9 +57,9 @@ impl Peers {
         }
     }
 
-    /// Whether a zone has too many spawned entities to take any more.
-    pub fn is_crowded(&self, zone: ZoneId) -> bool {
-        self.known.get(&zone).is_some_and(|known| known.crowded)
+    /// The founders of the families that a zone has no room for.
+    pub fn full_families(&self, zone: ZoneId) -> &[EntityId] {
+        self.known.get(&zone).map_or(&[], |known| &known.full_families)
     }
 
     /// Whether a zone runs a newer build, so that one is on its way to this zone too.
@@ -121,7 +121,6 @@ impl<G: Game> Shard<G> {
         }
         known.heard_us = self.now_us;
         known.over |= peer.over;
-        known.crowded = peer.crowded;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
         if let Some(frame) = peer.broadcast {
             self.queue_broadcast(frame);
@@ -132,6 +131,8 @@ impl<G: Game> Shard<G> {
         known.number = known.number.max(peer.number);
         self.post.handle(from, mail, peer.mail_ack, &mut self.journal);
         if in_order {
+            let founders = peer.full_families.into_iter().map(Some).map(records::id_from_proto);
+            known.full_families = founders.collect();
             self.letters.queue_tells(peer.tells, &mut self.counts);
             if let Some(frame) = peer.ghosts {
                 self.ghosts.queue(from, frame, self.build.0, &mut self.counts);

@@ -26,7 +26,11 @@ const REPEAT_US: u64 = 200 * MS;
 const STALLED_US: u64 = SECOND;
 
 /// The most unacknowledged mail on its way to one zone. An inbox holds as much.
-const WINDOW: usize = 1024;
+const WINDOW: usize = 8192;
+/// A player is in no zone until the mail ahead of theirs has gone. With more than this ahead that would
+/// be felt, so they play on where they are. One family cannot hold this many letters.
+const PROMPT_MAIL: usize = 3 * WINDOW;
+const PROMPT_LETTER_BYTES: usize = 4 << 20;
 /// About the most mail in one message.
 const BATCH_BYTES: usize = 256 << 10;
 
@@ -35,6 +39,8 @@ struct Pair {
     sent: u64,
     /// By number, each with the commit that holds it.
     outbox: BTreeMap<u64, (Mail, u64)>,
+    /// The size of the letters among those.
+    letter_bytes: usize,
     /// The number of the first in the outbox, and since when it has been the first.
     first: (u64, u64),
     transmitted: u64,
@@ -76,8 +82,10 @@ impl Post {
     }
 
     pub fn restore_outgoing(&mut self, Outgoing { zone, mail }: Outgoing) {
-        let outbox = &mut self.pairs.entry(ZoneId(zone)).or_default().outbox;
-        outbox.extend(mail.map(|mail| (mail.number, (mail, 0))));
+        let pair = self.pairs.entry(ZoneId(zone)).or_default();
+        if let Some(mail) = mail {
+            pair.queue(mail, 0);
+        }
     }
 
     pub fn restore_owed(&mut self, owed: Owed) {
@@ -123,6 +131,12 @@ impl Post {
         })
     }
 
+    /// Whether a player's handoff would get through to a zone without a long wait.
+    pub fn is_prompt(&self, now_us: u64, to: ZoneId) -> bool {
+        self.is_flowing(now_us, to, PROMPT_MAIL)
+            && self.pairs.get(&to).is_none_or(|pair| pair.letter_bytes < PROMPT_LETTER_BYTES)
+    }
+
     pub fn is_acknowledged(&self, by: ZoneId, number: u64) -> bool {
         self.pairs.get(&by).is_none_or(|pair| !pair.outbox.contains_key(&number))
     }
@@ -134,7 +148,7 @@ impl Post {
         let mail = Mail { number: pair.sent, kind: Some(kind), sent_us: self.now_us };
         let outgoing = Outgoing { zone: to.0, mail: Some(mail.clone()) };
         journal.put(Key::Outgoing(to, mail.number), Kind::Outgoing(outgoing));
-        pair.outbox.insert(mail.number, (mail, journal.hurry()));
+        pair.queue(mail, journal.hurry());
         pair.stage(to, journal);
         pair.sent
     }
@@ -154,7 +168,9 @@ impl Post {
         }
         let pair = self.pairs.entry(from).or_default();
         while let Some(entry) = pair.outbox.first_entry().filter(|entry| *entry.key() <= ack) {
-            journal.delete(Key::Outgoing(from, entry.remove_entry().0));
+            let (mail, _) = entry.remove();
+            pair.letter_bytes -= letter_bytes(&mail);
+            journal.delete(Key::Outgoing(from, mail.number));
         }
         for mail in mail {
             let place = mail.number.checked_sub(pair.received.saturating_add(1));
@@ -273,7 +289,16 @@ impl Post {
     }
 }
 
+fn letter_bytes(mail: &Mail) -> usize {
+    if let Some(mail::Kind::Letter(letter)) = &mail.kind { letter.mail.len() } else { 0 }
+}
+
 impl Pair {
+    fn queue(&mut self, mail: Mail, commit: u64) {
+        self.letter_bytes += letter_bytes(&mail);
+        self.outbox.insert(mail.number, (mail, commit));
+    }
+
     fn stage(&self, zone: ZoneId, journal: &mut Journal) {
         let Pair { sent, received, latest_us, .. } = *self;
         let record = proto::Pair { zone: zone.0, sent, received, latest_us };

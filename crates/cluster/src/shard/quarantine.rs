@@ -1,7 +1,8 @@
 //! Sets aside the entities that would harm their zone. Each is kept whole as a cold record, until an
 //! operator releases it.
 
-use zoneweave::{EntityId, Game};
+use zoneweave::engine::{ActiveCall, Lineage};
+use zoneweave::{Entity, EntityId, Game};
 use zoneweave_proto::Traveller;
 use zoneweave_proto::record::Kind;
 use zoneweave_wire::DisconnectReason;
@@ -13,15 +14,15 @@ use crate::{Count, Start};
 /// An entity whose save is larger would slow every commit of its zone, and in the end stop them.
 const MAX_SAVE_BYTES: usize = 32 << 20;
 
-/// The entities to keep out of a zone that is starting. An entity that hung before it was stored would
-/// only be spawned again, so its maker is kept out too.
-pub fn suspects(start: &Start) -> Vec<EntityId> {
-    let is_stored = |id| {
-        let key = Key::Entity(id).text();
-        start.snapshot.records.iter().any(|(other, _)| *other == key)
+/// The entities whose spawns have harmed a zone that is starting. One that is stored here is set aside.
+/// Of any other, the zone takes in no spawn that a crash could lose anyway.
+pub fn makers(start: &Start) -> Vec<EntityId> {
+    // A spawn that hung is lost if it was never stored, and would only be spawned again.
+    let is_lost = |call: &ActiveCall| {
+        let key = Key::Entity(call.entity).text();
+        call.maker != call.entity && !start.snapshot.records.iter().any(|(other, _)| *other == key)
     };
-    let makers = start.hang.filter(|call| call.maker != call.entity && !is_stored(call.entity));
-    start.quarantine.iter().copied().chain(makers.map(|call| call.maker)).collect()
+    start.makers.iter().copied().chain(start.hang.filter(is_lost).map(|call| call.maker)).collect()
 }
 
 impl<G: Game> Shard<G> {
@@ -30,6 +31,12 @@ impl<G: Game> Shard<G> {
         self.counts.bump(Count::Quarantined);
         let traveller = Traveller { owes_left: id.player().is_some(), ..traveller };
         self.journal.put(Key::Quarantined(id), Kind::Quarantined(traveller));
+    }
+
+    /// Whether an entity that arrives is to be dropped, for what its maker's other spawns did.
+    pub(super) fn is_barred_spawn(&self, entity: &Entity<G>) -> bool {
+        let is_barred = |lineage: Lineage| self.searches.makers.contains(&lineage.maker);
+        !entity.is_durable() && entity.lineage().is_some_and(is_barred)
     }
 
     /// Marks an entity that is being saved for [`evict_suspects`](Self::evict_suspects), if it is far

@@ -75,6 +75,7 @@ impl<G: Game> Shard<G> {
 
     fn reinstate(&mut self, id: EntityId, found: &[Option<Bytes>]) -> Result<(), Refusal> {
         let suspected = self.searches.suspects.extract_if(.., |other| *other == id).count() > 0;
+        self.searches.makers.retain(|maker| *maker != id);
         self.ghosts.bar(&self.searches.suspects);
         let [Some(record), resting @ ..] = found else {
             // One who made `create` panic is barred without having a record.

@@ -117,7 +117,7 @@ impl<G: Game> Shard<G> {
         self.peers.to(zone).ping = true;
         let zone_is_up = self.peers.can_take(self.now_us, zone, self.rank);
         let store_is_up = self.journal.probe_store(self.now_us);
-        zone_is_up && store_is_up && self.post.is_flowing(self.now_us, zone, usize::MAX)
+        zone_is_up && store_is_up && self.post.is_prompt(self.now_us, zone)
     }
 
     fn hand_off_resting(&mut self, player: PlayerId, to: ZoneId, traveller: Traveller) {

@@ -26,7 +26,7 @@ pub struct Restored<G: Game> {
 
 impl<G: Game> Shard<G> {
     pub(super) fn restore(&mut self, start: Start) -> Result<(), String> {
-        let (fresh, suspects) = (start.snapshot.number == 0, quarantine::suspects(&start));
+        let (fresh, makers) = (start.snapshot.number == 0, quarantine::makers(&start));
         let mut restored =
             Restored { tick: Tick(0), fresh, entities: Vec::new(), stranded: Vec::new() };
         // The head goes first, as it explains best why a newer build's records are refused.
@@ -63,7 +63,8 @@ impl<G: Game> Shard<G> {
                     Kind::Entity(traveller) => {
                         let id = records::id_from_proto(traveller.id);
                         let read = || records::entity_from_proto(&*self.game, &traveller);
-                        match (!suspects.contains(&id)).then(read) {
+                        let is_suspect = start.quarantine.contains(&id) || makers.contains(&id);
+                        match (!is_suspect).then(read) {
                             Some(Ok(_)) if !self.stored.insert(id) => {
                                 Err("its entity is stored twice")?
                             }
@@ -100,8 +101,8 @@ impl<G: Game> Shard<G> {
             outcome.map_err(|why| format!("zone {} cannot read {key:?}: {why}", self.zone))?;
         }
         // One that was not in the last commit is on its way in, and is set aside when it arrives.
-        self.ghosts.bar(&suspects);
-        self.searches.suspects = suspects;
+        self.ghosts.bar(&start.quarantine);
+        (self.searches.suspects, self.searches.makers) = (start.quarantine, makers);
         self.restored = Some(restored);
         // Before any hook runs, as the next entity may hang too and this zone never get to commit.
         if self.lodge.is_none() && self.journal.has_staged() {

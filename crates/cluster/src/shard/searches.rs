@@ -62,6 +62,8 @@ pub struct Searches {
     pub watches: Watches,
     /// Entities that are not let in: they keep making the game panic, made it hang, or are far too large.
     pub suspects: Vec<EntityId>,
+    /// Entities whose spawns did that.
+    pub makers: Vec<EntityId>,
 }
 
 fn keys(player: PlayerId) -> [Key; 3] {

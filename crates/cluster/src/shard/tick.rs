@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use zoneweave::engine::{Audience, Emitted, Postage};
 use zoneweave::{Game, State, Tick, codec};
-use zoneweave_proto::Peer;
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_wire::EventId;
 
+use super::letters::trim_tells;
 use super::saving::Stop;
 use super::{Call, Shard, ShardOutput};
 use crate::{Count, records};
@@ -84,6 +84,7 @@ impl<G: Game> Shard<G> {
     fn step(&mut self, tick: Tick) -> TickEvents {
         self.world.begin(tick, 0);
         self.share_outbox();
+        self.limit_spawns_outside();
         self.limit_reach();
         if self.source.is_none() {
             self.world.conceal_spawns();
@@ -190,8 +191,13 @@ impl<G: Game> Shard<G> {
         for ((from, number), request) in places {
             self.ask(Call::Place(from, number), request);
         }
-        let (over, crowded) = (self.phase() != Phase::Open, self.world.is_crowded());
+        let over = self.phase() != Phase::Open;
         let messages = self.peers.take_outgoing((self.zone, self.epoch), self.rank, over);
-        self.outputs.extend(messages.map(|peer| ShardOutput::Peer(Peer { crowded, ..peer })));
+        for mut peer in messages {
+            peer.full_families =
+                self.world.full_families().filter_map(records::id_to_proto).collect();
+            self.counts.add(Count::Tell, trim_tells(&mut peer.tells));
+            self.outputs.push_back(ShardOutput::Peer(peer));
+        }
     }
 }

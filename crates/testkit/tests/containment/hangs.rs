@@ -64,7 +64,33 @@ fn an_entity_whose_transient_spawns_hang_or_panic_is_set_aside() {
         };
         world.run(secs(20));
         assert_eq!((quarantined(&mut world), world.entity(maker).is_none()), (1, true));
-        assert!(world.count(Count::ZoneHung) + world.count(Count::ZonePanicked) <= 2);
+        assert!(world.count(Count::ZoneHung) + world.count(Count::ZonePanicked) <= 3);
         [actor, near].into_iter().for_each(|client| assert_plays(&mut world, client));
     }
+}
+
+#[test]
+fn a_zone_takes_in_no_more_projectiles_from_one_whose_last_ones_hung_or_panicked() {
+    for trouble in [Act::Hang, Act::Panic] {
+        let (mut world, [actor, _, far]) = three_players(plan().survive_panics());
+        let shot = Act::All(vec![Act::Warp(135), Act::After(500, trouble.into())]);
+        world.command(actor, &Act::Hatch(60, Act::Conjure(shot.into()).into()));
+        world.run(secs(30));
+        assert!(
+            (1..=3).contains(&(world.count(Count::ZoneHung) + world.count(Count::ZonePanicked)))
+        );
+        assert!(world.client(far).other(player(1)).is_some());
+        world.command(actor, &Act::Warp(135));
+        [actor, far].into_iter().for_each(|client| assert_plays(&mut world, client));
+    }
+}
+
+#[test]
+fn a_player_is_not_blamed_for_a_pet_that_hangs_as_it_arrives() {
+    let (mut world, [actor, ..]) = three_players(plan());
+    let habit = Act::All(vec![Act::Warp(200), Act::After(1, Act::Hang.into())]);
+    world.command(actor, &Act::All(vec![Act::Hatch(90, habit.into()), Act::Warp(220)]));
+    world.run(secs(15));
+    assert_eq!((world.count(Count::ZoneHung), quarantined(&mut world)), (1, 1));
+    assert_plays(&mut world, actor);
 }

@@ -6,7 +6,7 @@ mod quotas;
 mod spawns;
 mod values;
 
-use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave::{EntityId, Mode, PlayerId, ZoneId};
 use zoneweave_client::{ClientEvent, CommandFailure, Status};
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
@@ -36,6 +36,15 @@ fn three_players(plan: Plan) -> (World, [ClientId; 3]) {
     let clients = [(1, "120"), (2, "110"), (3, "140")].map(|(n, metres)| world.join(n, metres));
     world.run(ms(500));
     (world, clients)
+}
+
+fn enter(world: &mut World, client: ClientId, mode: Mode) {
+    world.command(client, &Act::Enter(mode));
+    assert!(world.run_until(secs(3), |world| world.client(client).visit().is_some()));
+}
+
+fn has_note(world: &World, number: u64, note: u32) -> bool {
+    world.entity(player(number)).is_some_and(|(_, me)| me.private().notes.contains(&note))
 }
 
 /// Gives a command, and runs until it is answered or has failed.

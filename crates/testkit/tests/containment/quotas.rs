@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use zoneweave::Mode;
 use zoneweave_cluster::Count;
 
 use super::game::Bag;
@@ -18,10 +17,6 @@ fn full() -> Reply {
 fn swarm(world: &mut World, client: ClientId, count: u32, habit: Act) {
     world.command(client, &Act::Repeat(count, Act::Hatch(1, habit.into()).into()));
     world.run(ms(200));
-}
-
-fn has_note(world: &World, number: u64, note: u32) -> bool {
-    world.entity(player(number)).is_some_and(|(_, me)| me.private().notes.contains(&note))
 }
 
 /// Checks that player 2's mail to each side of the border is taken, and arrives.
@@ -70,11 +65,13 @@ fn a_tell_an_event_and_a_broadcast_get_through_in_a_tick_that_another_has_filled
 fn a_player_sends_and_crosses_while_others_keep_the_outbox_full() {
     let (mut world, [actor, near, _]) = three_players(plan().tune(|t| t.outbox_letters = 128));
     swarm(&mut world, actor, 400, Act::Repeat(16, Act::Send(player(3), nothing()).into()));
-    assert!(world.run_until(secs(1), |world| world.holdings()["mail"] > 128 * 7));
+    assert!(world.run_until(secs(1), |world| world.holdings()["mail"] > 128));
     assert_mail_arrives(&mut world, near);
+    world.command(near, &Act::Hatch(0, Act::Send(player(2), Act::Note(8).into()).into()));
+    assert!(world.run_until(secs(1), |world| has_note(world, 2, 8)), "so does their pet");
     world.command(near, &Act::Warp(135));
     assert!(world.run_until(secs(1), |world| world.client(near).zone() != Some(WEST)));
-    assert!(world.holdings()["mail"] < 128 * 9);
+    assert!(world.holdings()["mail"] < 128 * 3);
 }
 
 #[test]
@@ -109,9 +106,14 @@ fn a_service_that_is_down_holds_up_only_calls() {
 fn one_players_slow_calls_keep_no_other_call_waiting() {
     let (mut world, [actor, near, _]) = three_players(plan());
     world.serve_with(|call, request| {
-        (if call.from == player(1) { secs(600) } else { ms(10) }, Some(request))
+        (if call.from == player(2) { ms(10) } else { secs(600) }, Some(request))
     });
     world.command(actor, &Act::Repeat(500, Act::Call(1).into()));
+    let parting = Act::All(vec![Act::Call(1), Act::Warp(200)]);
+    for habit in [Act::Call(1), parting] {
+        world.command(actor, &Act::Repeat(100, Act::Hatch(0, habit.into()).into()));
+    }
+    world.run(ms(200));
     world.command(near, &Act::Call(7));
     assert!(world.run_until(secs(1), |world| has_note(world, 2, 7)));
 }
@@ -125,8 +127,7 @@ fn an_instance_closes_while_its_calls_fail_and_they_are_answered_later_under_the
         seen.borrow_mut().insert(call.key);
         (ms(10), up.borrow().then_some(request))
     });
-    world.command(actor, &Act::Enter(Mode::State));
-    assert!(world.run_until(secs(3), |world| world.client(actor).visit().is_some()));
+    enter(&mut world, actor, Mode::State);
     world.command(actor, &Act::All(vec![Act::Call(1), Act::Call(2)]));
     assert!(world.run_until(secs(1), |_| keys.borrow().len() == 2));
     world.command(actor, &Act::Leave);
@@ -147,8 +148,7 @@ fn an_instance_closes_while_its_calls_fail_and_they_are_answered_later_under_the
 fn one_players_large_commands_do_not_swamp_the_others_in_lockstep() {
     let (mut world, [actor, near, _]) = three_players(plan());
     for client in [actor, near] {
-        world.command(client, &Act::Enter(Mode::Lockstep));
-        assert!(world.run_until(secs(3), |world| world.client(client).visit().is_some()));
+        enter(&mut world, client, Mode::Lockstep);
     }
     let before = world.client(near).stats().bytes_down;
     for round in 0..100 {
@@ -160,4 +160,15 @@ fn one_players_large_commands_do_not_swamp_the_others_in_lockstep() {
     let bytes = world.client(near).stats().bytes_down - before;
     assert!((5000..30_000).contains(&bytes), "{bytes}");
     assert_plays(&mut world, near);
+}
+
+#[test]
+fn a_player_who_crosses_behind_a_swarms_mail_hardly_waits() {
+    let (mut world, [actor, near, _]) = three_players(plan());
+    let letters = Act::Repeat(4, Act::Send(player(3), nothing()).into());
+    world.command(actor, &Act::Repeat(6000, Act::Hatch(10, letters.into()).into()));
+    assert!(world.run_until(secs(1), |world| world.holdings()["mail"] > 16_000));
+    world.client_mut(near).command(&Act::Warp(135)).unwrap();
+    assert!(world.run_until(secs(1), |world| world.entity(player(2)).is_none()));
+    assert!(world.run_until(ms(300), |world| world.entity(player(2)).is_some()));
 }

@@ -1,6 +1,5 @@
 //! Entities that spawn without end.
 
-use zoneweave::Mode;
 use zoneweave_cluster::Count;
 
 use super::*;
@@ -52,7 +51,7 @@ fn a_refused_spawn_destroys_nothing_and_try_spawn_undoes_nothing() {
 fn a_player_who_fills_the_zone_leaves_room_for_other_families() {
     let (mut world, [actor, near, _]) = three_players(small_limit());
     let hatch = || Act::Hatch(0, nothing());
-    world.command(actor, &Act::Repeat(2500, hatch().into()));
+    world.command(actor, &Act::Repeat(6000, hatch().into()));
     assert_eq!(attempt(&mut world, actor, hatch()), Err(CommandFailure::Undone));
     assert_eq!(
         world.command(actor, &Act::TrySplit),
@@ -60,7 +59,7 @@ fn a_player_who_fills_the_zone_leaves_room_for_other_families() {
     );
     world.command(near, &Act::Hatch(1, Act::Split.into()));
     world.run(secs(1));
-    assert_eq!(spawned(&world), 2510);
+    assert_eq!(spawned(&world), 6010);
     assert_coins_conserved(&mut world);
 }
 
@@ -71,7 +70,7 @@ fn a_zone_cannot_be_filled_without_end_from_next_door() {
     for _ in 0..80 {
         _ = attempt(&mut world, actor, emigrants.clone());
     }
-    assert!((200..330).contains(&spawned(&world)), "{}", spawned(&world));
+    assert!((100..230).contains(&spawned(&world)), "{}", spawned(&world));
     assert_coins_conserved(&mut world);
 }
 
@@ -80,8 +79,7 @@ fn the_clients_of_a_match_refuse_the_same_spawns_as_the_server() {
     for habit in [Act::Split, Act::TrySplit] {
         let (mut world, [actor, near, _]) = three_players(small_limit());
         for client in [actor, near] {
-            world.command(client, &Act::Enter(Mode::Lockstep));
-            assert!(world.run_until(secs(3), |world| world.client(client).visit().is_some()));
+            enter(&mut world, client, Mode::Lockstep);
         }
         world.command(actor, &Act::Hatch(3, habit.into()));
         world.run(secs(3));
@@ -89,4 +87,18 @@ fn the_clients_of_a_match_refuse_the_same_spawns_as_the_server() {
         assert_plays(&mut world, near);
         assert_eq!(world.client(near).others().count(), 102);
     }
+}
+
+#[test]
+fn a_player_in_a_match_cannot_fill_the_world_outside_it() {
+    let (mut world, [actor, near, _]) =
+        three_players(plan().tune(|tuning| tuning.zone_spawns = 100));
+    enter(&mut world, actor, Mode::Lockstep);
+    let brood = Act::Repeat(10, Act::Hatch(0, nothing()).into());
+    for _ in 0..80 {
+        world.command(near, &Act::Send(player(1), brood.clone().into()));
+    }
+    world.run(secs(1));
+    assert!((100..300).contains(&spawned(&world)), "{}", spawned(&world));
+    assert_coins_conserved(&mut world);
 }

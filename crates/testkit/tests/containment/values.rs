@@ -1,7 +1,7 @@
 //! Values that are deep, large or forged. What cannot be read is never written.
 
+use zoneweave::State;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::{Mode, State};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_client::{CommandError, DisconnectReason};
 use zoneweave_cluster::Count;
@@ -160,8 +160,7 @@ fn a_match_goes_on_with_state_at_the_limit_and_a_command_that_is_undone() {
     for mode in [Mode::Rollback, Mode::Lockstep] {
         let (mut world, [actor, near, _]) = three_players(plan());
         for client in [actor, near] {
-            world.command(client, &Act::Enter(mode));
-            assert!(world.run_until(secs(3), |world| world.client(client).visit().is_some()));
+            enter(&mut world, client, mode);
             world.command(actor, &Act::Deep(Use::Timer, 256));
         }
         world.command(actor, &Act::Wrap(Part::Hidden, 255));
@@ -232,4 +231,24 @@ fn a_command_with_a_forged_id_ends_its_sender_and_leaves_no_letter() {
     assert_eq!(world.holdings()["mail"], 0);
     assert_eq!(world.client(actor).status(), Status::Disconnected(DisconnectReason::Malformed));
     assert_plays(&mut world, near);
+}
+
+#[test]
+fn an_avatar_that_makes_a_match_too_large_to_send_is_the_one_that_is_sent_home() {
+    for mode in [Mode::Rollback, Mode::Lockstep] {
+        let (mut world, [actor, near, _]) = three_players(plan());
+        enter(&mut world, actor, mode);
+        world.client_mut(actor).command(&Act::Bulk(1_100_000)).unwrap();
+        if mode == Mode::Lockstep {
+            // Only a client that joins is sent the whole state.
+            world.run(ms(500));
+        }
+        enter(&mut world, near, mode);
+        world.run(secs(2));
+        assert_plays(&mut world, near);
+        assert_eq!(
+            [actor, near].map(|client| world.client(client).visit().is_some()),
+            [false, true]
+        );
+    }
 }

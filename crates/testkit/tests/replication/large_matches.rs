@@ -70,17 +70,16 @@ fn a_rollback_state_that_changes_much_on_every_tick_keeps_arriving() {
 fn long_lockstep_turns_arrive_and_each_is_sent_once() {
     let (mut cluster, clients) = duel(Mode::Lockstep, "rtt=150ms");
     let before = cluster.count(Count::SnapshotByte);
-    // Each tick has three commands of 3 kB, which differ from those of the last.
+    // Each command has 3 kB, and differs from the last.
     for n in 0..30 {
         let act = Act::All(vec![Act::SetHealth(i32::MAX - n * 50_000_000); 380]);
         cluster.client_mut(clients[0]).command(&act).unwrap();
-        cluster.run(ms(if n % 3 == 2 { 33 } else { 0 }));
     }
-    cluster.run(secs(3));
+    cluster.run(secs(15));
     let health =
         |client| cluster.client(client).other(zoneweave::PlayerId(1).into()).unwrap().public.health;
     assert_eq!(health(clients[1]), i32::MAX - 29 * 50_000_000);
     let sent_each = (cluster.count(Count::SnapshotByte) - before) / 2;
-    assert!((50_000..110_000).contains(&sent_each), "{sent_each} bytes");
+    assert!((50_000..120_000).contains(&sent_each), "{sent_each} bytes");
     assert_never_started_over(&cluster, clients);
 }

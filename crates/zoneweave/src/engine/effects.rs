@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use siphasher::sip::SipHasher24;
 
-use super::population::SpawnLog;
+use super::refusals::RefusalLog;
 use super::tape::Op;
 use super::{Quota, Setting, World};
 use crate::codec::BitWriter;
@@ -157,7 +157,7 @@ pub struct Effects<G: Game> {
     pub(crate) next_counter: u64,
     pub(super) drawn_ids: Option<DrawnIds<G>>,
     pub(crate) quotas: Quotas,
-    pub(crate) spawn_log: SpawnLog,
+    pub(crate) refusal_log: RefusalLog,
     pub(crate) scratch: BitWriter,
 }
 
@@ -206,7 +206,7 @@ impl<G: Game> Effects<G> {
             next_counter: 0,
             drawn_ids: None,
             quotas: Quotas::new(0),
-            spawn_log: SpawnLog::default(),
+            refusal_log: RefusalLog::default(),
             scratch: BitWriter::default(),
         }
     }

@@ -25,7 +25,7 @@ impl<G: Game> World<G> {
     /// Whether an entity's next hook may have to be undone. Most games' hooks never may, and so copy nothing.
     pub(super) fn may_undo(&self, key: usize) -> bool {
         self.recursive
-            || self.effects.spawn_log.has_dictated_refusals()
+            || self.effects.refusal_log.has_dictated_refusals()
             || self.population.room(&self.residents[key].entity) == 0
     }
 
@@ -71,6 +71,7 @@ impl<G: Game> World<G> {
                 effects,
                 tick,
                 me: id,
+                founder: entity.founder(),
                 origin,
                 seen,
                 rolls,
@@ -84,17 +85,18 @@ impl<G: Game> World<G> {
             (result, zone.budget.fatal)
         };
         let (mark, lineage) = (self.effects.mark(), entity.lineage_of_children());
-        let ((result, mut fatal), again) = scene.probe().watch_made(id, entity.maker(), || {
-            let again = self.twin.as_deref().map(|twin| {
-                let (mut restored, mut effects) =
-                    (entity.saved_and_restored(), self.effects.fork());
-                let (result, _) = call(twin, hook.clone(), &mut restored, &mut effects);
-                let asked = effects.since(Mark::default());
-                ((result, asked), (restored.fields, restored.marks.despawn))
+        let ((result, mut fatal), again) =
+            scene.probe().watch_made(id, entity.maker_if_lost(setting), || {
+                let again = self.twin.as_deref().map(|twin| {
+                    let (mut restored, mut effects) =
+                        (entity.saved_and_restored(), self.effects.fork());
+                    let (result, _) = call(twin, hook.clone(), &mut restored, &mut effects);
+                    let asked = effects.since(Mark::default());
+                    ((result, asked), (restored.fields, restored.marks.despawn))
+                });
+                entity.undo = may_undo.then(|| Undo::of(entity));
+                (self.stopwatch.time(|| call(&self.game, hook, entity, &mut self.effects)), again)
             });
-            entity.undo = may_undo.then(|| Undo::of(entity));
-            (self.stopwatch.time(|| call(&self.game, hook, entity, &mut self.effects)), again)
-        });
         if let Some(again) = again {
             let first = (
                 (result.clone(), self.effects.since(mark)),

@@ -100,6 +100,13 @@ impl<G: Game> World<G> {
         self.outside_with(id).filter(|_| !shared)
     }
 
+    /// Keeps these players from spawning outside, as the zone that would get their spawns has no room.
+    pub fn bar_spawns_outside(&mut self, founders: &[EntityId]) {
+        if let Some(outside) = &mut self.outside {
+            outside.population.bar(founders);
+        }
+    }
+
     /// Starts the outside's tick, if there is an outside.
     pub(super) fn begin_outside(&mut self, tick: Tick, room: usize) {
         let Some(outside) = &mut self.outside else { return };

@@ -3,8 +3,11 @@
 //! A *family* is all that descends from one founder: a player, or an entity that `populate` made. A
 //! spawn that runs away is its own descendant, so it stops long before the zone is full.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
+use super::Setting;
 use crate::{Entity, EntityId, Game};
 
 /// A family's descendants may be one part in this many of the zone's limit.
@@ -19,8 +22,7 @@ pub struct Lineage {
     pub founder: EntityId,
     /// Whether its parent was spawned too. Otherwise its parent is the founder.
     pub descendant: bool,
-    /// Its nearest durable ancestor, who would spawn it again after a restart. It is not saved: the
-    /// founder then stands in.
+    /// Its nearest durable ancestor, who would spawn it again after a restart.
     pub maker: EntityId,
 }
 
@@ -36,14 +38,25 @@ impl<G: Game> Entity<G> {
         Entity { lineage, ..self }
     }
 
-    pub(super) fn lineage_of_children(&self) -> Lineage {
-        let founder = self.lineage.map_or(self.id, |lineage| lineage.founder);
-        let maker = if self.is_durable() { self.id } else { self.maker() };
-        Lineage { founder, descendant: self.lineage.is_some(), maker }
+    /// The founder of its family, which may be the entity itself.
+    pub fn founder(&self) -> EntityId {
+        self.lineage.map_or(self.id, |lineage| lineage.founder)
     }
 
-    pub(super) fn maker(&self) -> EntityId {
+    pub(super) fn lineage_of_children(&self) -> Lineage {
+        let maker = if self.is_durable() { self.id } else { self.maker() };
+        Lineage { founder: self.founder(), descendant: self.lineage.is_some(), maker }
+    }
+
+    fn maker(&self) -> EntityId {
         self.lineage.map_or(self.id, |lineage| lineage.maker)
+    }
+
+    /// Its maker, if a restart of this zone could lose it. Otherwise it answers for itself.
+    pub(super) fn maker_if_lost(&self, setting: &Setting) -> EntityId {
+        let (zone, epoch, _) = self.id.parts();
+        let is_new = (zone, epoch) == (setting.zone, setting.epoch);
+        if is_new || !self.is_durable() { self.maker() } else { self.id }
     }
 }
 
@@ -59,91 +72,82 @@ pub(super) struct Population {
     /// A copy of a world has none. It is told which spawns the original refused.
     limit: Option<usize>,
     total: usize,
+    /// The same, counting no family for more than its reserve.
+    reserved: usize,
     families: FxHashMap<EntityId, Family>,
+    /// The founders of those that have used up their reserve.
+    large: BTreeSet<EntityId>,
+    /// The founders who have no room in the zone that this world's spawns are sent to.
+    barred: Vec<EntityId>,
 }
 
 impl Population {
+    /// Call it before any entity is added.
     pub fn set_limit(&mut self, limit: usize) {
         self.limit = Some(limit);
     }
 
+    pub fn bar(&mut self, founders: &[EntityId]) {
+        founders.clone_into(&mut self.barred);
+    }
+
+    fn reserve(&self) -> usize {
+        self.limit.map_or(usize::MAX, |limit| (limit / RESERVE_PARTS).max(1))
+    }
+
     pub fn add(&mut self, lineage: Lineage) {
+        let reserve = self.reserve();
         let family = self.families.entry(lineage.founder).or_default();
         family.members += 1;
         family.descendants += usize::from(lineage.descendant);
         self.total += 1;
+        self.reserved += usize::from(family.members <= reserve);
+        if family.members == reserve {
+            self.large.insert(lineage.founder);
+        }
     }
 
     pub fn remove(&mut self, lineage: Lineage) {
+        let reserve = self.reserve();
         let family = self.families.get_mut(&lineage.founder).expect("a family that was added");
+        if family.members == reserve {
+            self.large.remove(&lineage.founder);
+        }
+        self.reserved -= usize::from(family.members <= reserve);
+        self.total -= 1;
         family.members -= 1;
         family.descendants -= usize::from(lineage.descendant);
-        self.total -= 1;
         if family.members == 0 {
             self.families.remove(&lineage.founder);
         }
     }
 
-    /// Whether the zone is at its ceiling, where only players may spawn.
-    pub fn is_crowded(&self) -> bool {
-        self.limit.is_some_and(|limit| self.total / 2 >= limit)
+    /// The founders of the families that are at a limit here.
+    pub fn full_families(&self) -> impl Iterator<Item = EntityId> {
+        let limit = self.limit.unwrap_or(usize::MAX);
+        self.large.iter().copied().filter(move |founder| {
+            self.total >= limit || self.families[founder].descendants >= limit / DESCENDANT_PARTS
+        })
     }
 
     /// How many more entities this one may spawn.
     #[inline]
     pub fn room<G: Game>(&self, parent: &Entity<G>) -> usize {
-        let Some(limit) = self.limit else { return usize::MAX };
-        let Lineage { founder, descendant, .. } = parent.lineage_of_children();
-        let family = self.families.get(&founder).copied().unwrap_or_default();
-        let reserve = (limit / RESERVE_PARTS).saturating_sub(family.members);
-        let room = limit.saturating_sub(self.total).max(reserve);
+        let Some(limit) = self.limit else {
+            return if self.barred.contains(&parent.founder()) { 0 } else { usize::MAX };
+        };
+        let family = self.families.get(&parent.founder()).copied().unwrap_or_default();
+        let room =
+            limit.saturating_sub(self.total).max(self.reserve().saturating_sub(family.members));
         let descendants = (limit / DESCENDANT_PARTS).saturating_sub(family.descendants);
         if parent.id.player().is_some() {
             room
-        } else if descendants == 0 || self.is_crowded() {
+        } else if descendants == 0 || self.reserved / 2 >= limit {
             0
-        } else if descendant {
+        } else if parent.lineage.is_some() {
             room.min(descendants)
         } else {
             room
         }
-    }
-}
-
-/// Which of a tick's attempts to spawn were refused, by their numbers.
-#[derive(Default)]
-pub(crate) struct SpawnLog {
-    attempts: u32,
-    refused: Vec<u32>,
-    /// In a copy of a world: those that the original refused.
-    dictated: Vec<u32>,
-}
-
-impl SpawnLog {
-    pub(super) fn dictate(&mut self, refused: Vec<u32>) {
-        self.dictated = refused;
-    }
-
-    pub(super) fn has_dictated_refusals(&self) -> bool {
-        !self.dictated.is_empty()
-    }
-
-    pub(super) fn refused(&self) -> &[u32] {
-        &self.refused
-    }
-
-    /// One that gives the same answers from here on.
-    pub(super) fn fork(&self) -> SpawnLog {
-        SpawnLog { attempts: self.attempts, refused: Vec::new(), dictated: self.dictated.clone() }
-    }
-
-    /// Notes an attempt, and says whether it is allowed.
-    pub fn attempt(&mut self, has_room: bool) -> bool {
-        let allowed = has_room && self.dictated.binary_search(&self.attempts).is_err();
-        if !allowed {
-            self.refused.push(self.attempts);
-        }
-        self.attempts = self.attempts.saturating_add(1);
-        allowed
     }
 }

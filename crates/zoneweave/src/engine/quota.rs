@@ -1,14 +1,17 @@
 //! Zone-wide limits, shared so that one entity cannot use up another's part.
 //!
 //! Up to its capacity a quota is first come, first served. Past that, an entity that holds almost
-//! nothing still gets through, until the quota is at eight times its capacity.
+//! nothing still gets through, until its family holds twice the capacity or everyone together eight times.
 
 use rustc_hash::FxHashMap;
 
+use super::refusals::RefusalLog;
 use crate::{EntityId, State};
 
 /// What an entity may hold of a quota that is full. It is enough for the letters of one trade.
 pub const RESERVE: usize = 4;
+/// The most that one family may hold, as a multiple of the capacity.
+const FAMILY_CEILING: usize = 2;
 /// The hard limit of a quota, as a multiple of its capacity.
 pub const CEILING: usize = 8;
 
@@ -58,9 +61,16 @@ impl Backlog {
     }
 }
 
+/// An entity that asks for some of a quota.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Holder {
+    pub id: EntityId,
+    pub founder: EntityId,
+}
+
 /// One limit, and who holds how much of it.
 #[derive(Clone, Debug, Default)]
-pub struct Quota {
+pub(crate) struct Quota {
     capacity: usize,
     /// The most that one entity may hold while there is room. With `None`, it may hold all.
     share: Option<usize>,
@@ -71,6 +81,8 @@ pub struct Quota {
     used: usize,
     /// With no `share`, only what was taken past the capacity is noted, which spares most ticks the map.
     held: FxHashMap<EntityId, usize>,
+    /// The same by founder.
+    families: FxHashMap<EntityId, usize>,
 }
 
 impl Quota {
@@ -80,7 +92,7 @@ impl Quota {
     }
 
     /// For one tick's tells, or its events.
-    pub fn of_messages() -> Quota {
+    pub(super) fn of_messages() -> Quota {
         Quota { reserve: RESERVE, unit_bytes: MESSAGE_UNIT_BYTES, ..Quota::plain(MAX_MESSAGES) }
     }
 
@@ -88,7 +100,7 @@ impl Quota {
         Quota { reserve: 1, share: Some(MAX_BROADCASTS), ..Quota::plain(MAX_BROADCASTS) }
     }
 
-    pub(super) fn of_backlog(backlog: &Backlog) -> Quota {
+    pub(super) fn of_backlog(backlog: &Backlog, holder: impl Fn(EntityId) -> Holder) -> Quota {
         let size = |count| usize::try_from(count).unwrap_or(usize::MAX);
         let capacity = size(backlog.capacity);
         let mut quota = Quota {
@@ -99,7 +111,7 @@ impl Quota {
             used: size(backlog.unowned),
             ..Quota::plain(capacity)
         };
-        backlog.senders.iter().for_each(|sender| quota.charge(*sender, 0));
+        backlog.senders.iter().for_each(|sender| quota.charge(holder(*sender), 0));
         quota
     }
 
@@ -110,25 +122,29 @@ impl Quota {
     }
 
     /// Counts something of this size against an entity, if that may have it.
-    pub fn take(&mut self, id: EntityId, bytes: usize) -> bool {
-        let held = self.held.get(&id).copied().unwrap_or(0);
+    pub fn take(&mut self, holder: Holder, bytes: usize, log: &mut RefusalLog) -> bool {
+        let held = self.held.get(&holder.id).copied().unwrap_or(0);
         let allowed = if self.used < self.capacity {
             self.share.is_none_or(|share| held < share)
+        } else if self.favours_players && holder.id.player().is_some() {
+            held < self.reserve
         } else {
-            let favoured = self.favours_players && id.player().is_some();
-            held < self.reserve && (favoured || self.used / CEILING < self.capacity)
+            let family = self.families.get(&holder.founder).copied().unwrap_or(0);
+            let is_modest = holder.founder == holder.id || family / FAMILY_CEILING < self.capacity;
+            held < self.reserve && self.used / CEILING < self.capacity && log.attempt(is_modest)
         };
         if allowed {
-            self.charge(id, bytes);
+            self.charge(holder, bytes);
         }
         allowed
     }
 
     /// Counts something that was allowed earlier.
-    pub(super) fn charge(&mut self, id: EntityId, bytes: usize) {
+    pub(super) fn charge(&mut self, holder: Holder, bytes: usize) {
         let units = 1 + bytes / self.unit_bytes.max(1);
         if self.share.is_some() || self.used >= self.capacity {
-            *self.held.entry(id).or_default() += units;
+            *self.held.entry(holder.id).or_default() += units;
+            *self.families.entry(holder.founder).or_default() += units;
         }
         self.used = self.used.saturating_add(units);
     }
@@ -139,27 +155,42 @@ mod tests {
     use super::*;
     use crate::{Epoch, PlayerId, ZoneId};
 
-    fn monster(number: u64) -> EntityId {
-        EntityId::from_parts(ZoneId(0), Epoch(1), number)
+    fn founder(id: EntityId) -> Holder {
+        Holder { id, founder: id }
     }
 
-    fn takes(quota: &mut Quota, id: EntityId, bytes: usize) -> usize {
-        (0..1 << 20).take_while(|_| quota.take(id, bytes)).count()
+    fn monster(number: u64) -> Holder {
+        founder(EntityId::from_parts(ZoneId(0), Epoch(1), number))
+    }
+
+    fn outbox(capacity: usize) -> Quota {
+        Quota::of_backlog(&Backlog::new(capacity, 0), founder)
+    }
+
+    fn takes(quota: &mut Quota, holder: Holder, bytes: usize) -> usize {
+        (0..1 << 20).take_while(|_| quota.take(holder, bytes, &mut RefusalLog::default())).count()
     }
 
     #[test]
     fn a_full_outbox_keeps_a_reserve_for_each_sender_and_past_its_ceiling_for_players() {
-        let mut outbox = Quota::of_backlog(&Backlog::new(128, 0));
+        let mut outbox = outbox(128);
         let taken: Vec<_> = (0..300).map(|n| takes(&mut outbox, monster(n), 0)).collect();
         assert_eq!(taken[..9], [16, 16, 16, 16, 16, 16, 16, 16, RESERVE]);
         assert_eq!(taken.iter().sum::<usize>(), 128 * CEILING);
-        assert_eq!(takes(&mut outbox, PlayerId(1).into(), 0), RESERVE);
+        assert_eq!(takes(&mut outbox, founder(PlayerId(1).into()), 0), RESERVE);
+    }
+
+    #[test]
+    fn one_family_cannot_use_up_the_reserves() {
+        let mut outbox = outbox(128);
+        let kin = |n| Holder { founder: monster(0).id, ..monster(n) };
+        let taken: usize = (1..300).map(|n| takes(&mut outbox, kin(n), 0)).sum();
+        assert_eq!((taken, takes(&mut outbox, monster(300), 0)), (128 * FAMILY_CEILING, RESERVE));
     }
 
     #[test]
     fn large_letters_and_messages_count_for_more() {
-        let mut outbox = Quota::of_backlog(&Backlog::new(8192, 0));
-        assert_eq!(takes(&mut outbox, monster(0), 1 << 20), 16);
+        assert_eq!(takes(&mut outbox(8192), monster(0), 1 << 20), 16);
         let mut tells = Quota::of_messages();
         assert_eq!([0, 1].map(|n| takes(&mut tells, monster(n), 1 << 20)), [5, 1]);
     }

@@ -6,12 +6,10 @@ use super::effects::{Mark, Quotas};
 use super::tape::Op;
 use super::twin::insist;
 use super::world::Unsaved;
-use super::{Backlog, Letter, Moment, Postage, Quota, World};
+use super::{Backlog, Holder, Letter, Moment, Postage, Quota, World};
 use crate::codec::MAX_DEPTH;
 use crate::entity::Life;
-use crate::{
-    Body, Clock, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3,
-};
+use crate::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MOST_CAUGHT_UP: u64 = 8;
@@ -58,7 +56,7 @@ impl<G: Game> World<G> {
         }
         self.scene.begin(tick);
         self.effects.quotas = Quotas::new(room.saturating_sub(self.queue.len()));
-        self.effects.spawn_log = Default::default();
+        self.effects.refusal_log = Default::default();
         self.effects.letters.clear();
         self.effects.events.clear();
         self.effects.despawned.clear();
@@ -70,10 +68,11 @@ impl<G: Game> World<G> {
     /// zone's room for mail and for calls, given what is held outside the world.
     pub fn share_outbox(&mut self, mail: Backlog, calls: Backlog) {
         let (mail, calls) = self.share_outbox_outside(mail, calls);
-        let mut outbox = Quota::of_backlog(&mail);
-        self.queued_senders().for_each(|sender| outbox.charge(sender, 0));
-        self.effects.quotas.outbox = outbox;
-        self.effects.quotas.calls = Some(Quota::of_backlog(&calls));
+        let holder = |id| Holder { id, founder: self.founder_of(id) };
+        let (mut outbox, for_calls) =
+            (Quota::of_backlog(&mail, holder), Quota::of_backlog(&calls, holder));
+        self.queued_senders().for_each(|sender| outbox.charge(holder(sender), 0));
+        (self.effects.quotas.outbox, self.effects.quotas.calls) = (outbox, Some(for_calls));
         self.log(|| Op::Outbox { mail, calls });
     }
 
@@ -321,7 +320,7 @@ impl<G: Game> World<G> {
         }));
         (self.effects.letters, self.queue) = (letters, queue);
         self.scene.finish();
-        self.log_refused_spawns();
+        self.log_refusals();
     }
 
     fn run_timers(&mut self, tick: Tick) {
@@ -368,7 +367,7 @@ impl<G: Game> World<G> {
             }
         }
         while !self.suspends(key)
-            && let Some(mail) = self.residents[key].entity.take_due_timer(tick)
+            && let Some((clock, mail)) = self.residents[key].entity.take_due_timer(tick)
         {
             let spare = self.may_undo(key).then(|| mail.clone());
             let outcome = self.run((key, "mail"), (tick, None), |game, zone, me| {
@@ -376,7 +375,7 @@ impl<G: Game> World<G> {
             });
             if let (Err(_), Some(mail)) = (outcome, spare) {
                 let due = self.retry_tick(tick);
-                self.residents[key].entity.add_timer(due, Clock::Wall, mail);
+                self.residents[key].entity.add_timer(due, clock, mail);
                 self.queue_timer(key);
             }
         }

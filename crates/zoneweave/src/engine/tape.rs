@@ -67,7 +67,7 @@ pub(super) enum Op<F, P, I, C, M> {
         mail: Backlog,
         calls: Backlog,
     },
-    RefusedSpawns(Vec<u32>),
+    Refusals(Vec<u32>),
 }
 
 impl<F, P, I, C, M> Op<F, P, I, C, M> {
@@ -152,13 +152,13 @@ impl<G: Game> World<G> {
     }
 
     /// A copy does not know the entities' families, so it is told at the start of the tick which of
-    /// their spawns to refuse.
-    pub(super) fn log_refused_spawns(&mut self) {
-        let refused = self.effects.spawn_log.refused();
+    /// their spawns and messages to refuse.
+    pub(super) fn log_refusals(&mut self) {
+        let refused = self.effects.refusal_log.refused();
         if let Some(tape) = self.tape.as_mut().filter(|_| !refused.is_empty())
             && let Some(begin) = tape.iter().rposition(|op| matches!(op, Op::Begin { .. }))
         {
-            tape.insert(begin + 1, Op::RefusedSpawns(refused.to_vec()));
+            tape.insert(begin + 1, Op::Refusals(refused.to_vec()));
         }
     }
 
@@ -219,7 +219,7 @@ impl<G: Game> World<G> {
             Op::LeftBehind(id) => self.left_behind(id),
             Op::ConcealSpawns => self.conceal_spawns(),
             Op::Outbox { mail, calls } => self.share_outbox(mail, calls),
-            Op::RefusedSpawns(refused) => self.effects.spawn_log.dictate(refused),
+            Op::Refusals(refused) => self.effects.refusal_log.dictate(refused),
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ impl<G: Game> Effects<G> {
             next_counter: self.next_counter,
             drawn_ids: self.drawn_ids.as_ref().map(DrawnIds::fork),
             quotas: self.quotas.clone(),
-            spawn_log: self.spawn_log.fork(),
+            refusal_log: self.refusal_log.fork(),
             ..Effects::new()
         }
     }

@@ -161,9 +161,14 @@ impl<G: Game> World<G> {
         self.population.set_limit(limit);
     }
 
-    /// Whether it has twice that many, so that other zones should send it no more.
-    pub fn is_crowded(&self) -> bool {
-        self.population.is_crowded()
+    /// The founders of the families that are at a limit here, of which other zones should send no more.
+    pub fn full_families(&self) -> impl Iterator<Item = EntityId> {
+        self.population.full_families()
+    }
+
+    /// The founder of an entity's family. One that is not here stands for itself.
+    pub fn founder_of(&self, id: EntityId) -> EntityId {
+        self.entity(id).map_or(id, Entity::founder)
     }
 
     /// Who is to blame for an entity's state: itself, or in its first tick the one that spawned it.
@@ -258,7 +263,7 @@ impl<G: Game> World<G> {
         let show = || self.scene.show(id, true, fields.stepped, fields.body, &fields.public);
         let slot = visible.then(show);
         if let Some(slot) = slot {
-            self.scene.set_maker(slot, entity.maker());
+            self.scene.set_maker(slot, entity.maker_if_lost(&self.setting));
         }
         let unsaved = Unsaved::No;
         let resident =

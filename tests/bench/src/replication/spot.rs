@@ -74,6 +74,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<Shard<Walk>> {
         epoch,
         snapshot: Snapshot::default(),
         quarantine: Vec::new(),
+        makers: Vec::new(),
         hang: None,
         troubled: false,
     };

@@ -221,6 +221,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         epoch: Epoch(2),
         snapshot: snapshot.clone(),
         quarantine: vec![],
+        makers: Vec::new(),
         hang: None,
         troubled: false,
     };
