@@ -63,6 +63,8 @@ fn run_zone(input: &[u8]) {
         epoch: Epoch(3),
         snapshot,
         quarantine: Vec::new(),
+        makers: Vec::new(),
+        hang: None,
         troubled: false,
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();

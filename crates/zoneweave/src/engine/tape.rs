@@ -17,7 +17,7 @@ pub(super) enum Op<F, P, I, C, M> {
         gap: u64,
         room: u64,
     },
-    /// Only recordings of format 1 have this, in place of `Outbox`.
+    /// Only older recordings have this, in place of `Outbox`.
     Limit {
         quota: u64,
         senders: Vec<EntityId>,

@@ -31,8 +31,10 @@ enum Nest {
     Outcome(Box<Result<Nest, Nest>>),
 }
 
+type Wrap = fn(Nest) -> Nest;
+
 /// Each way, and how many levels it adds.
-const WRAPS: [(fn(Nest) -> Nest, u32); 9] = [
+const WRAPS: [(Wrap, u32); 9] = [
     (|nest| Nest::List(vec![Nest::End(0), nest]), 1),
     (|nest| Nest::Boxed(nest.into()), 1),
     (|nest| Nest::Maybe(Some(nest.into())), 2),
@@ -65,7 +67,7 @@ enum OneKind {
 struct Lists {
     units: Vec<()>,
     kinds: Vec<Vec<OneKind>>,
-    boxes: Vec<Box<((), [u8; 0])>>,
+    boxes: Vec<(Box<()>, [u8; 0])>,
     flags: Vec<bool>,
     map: BTreeMap<u32, ()>,
     text: String,
@@ -77,7 +79,7 @@ fn lists() -> impl Strategy<Value = Lists> {
         |(kinds, n)| Lists {
             units: vec![(); n[0]],
             kinds: kinds.into_iter().map(|n| vec![OneKind::Only; n]).collect(),
-            boxes: vec![Box::new(((), [])); n[1]],
+            boxes: vec![(Box::new(()), []); n[1]],
             flags: vec![true; n[2]],
             map: (0..n[3] as u32).map(|key| (key, ())).collect(),
             text: "é".repeat(n[4]),
@@ -93,7 +95,8 @@ struct Vocabulary {
     space: ((Vec3, Angle), Body),
     instances: ((Instance, Visit), (Mode, Return)),
     clock: Clock,
-    numbers: (((u8, i8), (u16, i16)), ((u32, i32), (u64, i64))),
+    narrow: ((u8, i8), (u16, i16)),
+    wide: ((u32, i32), (u64, i64)),
     rest: (Result<bool, String>, [(); 2]),
 }
 
