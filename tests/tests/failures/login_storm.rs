@@ -55,7 +55,9 @@ fn fifty_play_on_while_fifteen_hundred_arrive_and_wait_their_turn() {
     let (gateway, node) = (&cluster.gateways[0], &cluster.nodes[0]);
     for _ in 0..6 {
         thread::sleep(Duration::from_secs(3));
-        let lags = [gateway, node].map(|service| service.metrics()["zoneweave_lag_ratio"]);
+        let lags = [(gateway, "gateway"), (node, "zone")].map(|(service, role)| {
+            service.metrics()[&format!("zoneweave_lag_ratio{{role=\"{role}\"}}")]
+        });
         let crowds = [&leaving, &staying].map(Bots::playing_and_queued);
         println!("playing and queued: {crowds:?}, lag of the gateway and the node: {lags:.2?}");
     }
