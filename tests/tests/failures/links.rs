@@ -32,10 +32,10 @@ fn under_two_percent_of_inputs_are_missed_at_30_percent_loss() {
 fn the_own_state_stays_fresh_on_64_kbit_in_a_crowd() {
     // All see each other in so small a world, and these turn often enough to fill the link.
     let cluster = Cluster::start(RedisServer::start, 2, 1, "zones = '2x2'\nzone-size = 48");
-    let mut crowd = cluster.bots(300, "--pattern border --seed 1");
+    let mut crowd = cluster.bots(380, "--pattern border --seed 1");
     crowd.wait_until_playing();
     let throttled = cluster.bots(20, "--pattern crowd --seed 2 --seconds 20 --link rate=64kbit");
-    let (throttled, crowd) = (throttled.finish().unharmed(20), crowd.stop().unharmed(300));
+    let (throttled, crowd) = (throttled.finish().unharmed(20), crowd.stop().unharmed(380));
 
     assert!(crowd.bytes_down_per_s > 8000.0, "the crowd would have fitted the link");
     assert!(throttled.own_age_p99_ms < 300);

@@ -65,7 +65,8 @@ fn fifty_play_on_while_fifteen_hundred_arrive_and_wait_their_turn() {
     assert!(queued > 0 && gateway.metric("login_queue") > 0, "one core has carried them all");
     let left = leaving.stop();
     println!("{left:?}");
-    assert_eq!((left.connected + left.waiting + left.reconnecting, left.disconnects), (750, 0));
+    let never_waited = left.connected + left.reconnecting - left.queued_joined;
+    assert_eq!((left.queued + never_waited, left.disconnects), (750, 0), "each got in or was told");
     assert!(playing + left.connected >= 300, "{playing} and {} got in", left.connected);
 
     let wanted = playing + queued.min(left.connected / 2);
