@@ -25,6 +25,10 @@ fn basics(shape: &Shape) -> TokenStream {
         let (pattern, fields) = variant.bind("field");
         quote!(#pattern => true #(&& ::zoneweave::State::nests_within(#fields, levels))*,)
     });
+    let detaching = each(shape, |_, variant| {
+        let (pattern, fields) = variant.bind("field");
+        quote!(#pattern => { #(::zoneweave::State::detach(#fields, into);)* })
+    });
     let description = each(shape, |_, variant| {
         let name = &variant.saved_name;
         let names = variant.fields.iter().map(|field| &field.saved_name);
@@ -45,6 +49,8 @@ fn basics(shape: &Shape) -> TokenStream {
         }
 
         fn nests_within(&self, levels: u32) -> bool { match self { #nesting } }
+
+        fn detach(&mut self, into: &mut ::zoneweave::codec::Detached) { match self { #detaching } }
 
         fn describe(schema: &mut ::zoneweave::codec::Schema) {
             schema.compound::<Self>(|schema| { #description });

@@ -1,6 +1,6 @@
 //! Lets a hook be undone. A part of the entity is copied only when the hook first changes it.
 
-use crate::codec::MAX_DEPTH;
+use crate::codec::{self, MAX_DEPTH};
 use crate::entity::{FieldsOf, Marks};
 use crate::instance::Trip;
 use crate::timers::Timer;
@@ -58,9 +58,11 @@ impl<G: Game> Undo<G> {
     }
 
     pub fn apply(self, entity: &mut Entity<G>) {
-        fn restore<T>(part: &mut T, before: Option<T>) {
-            if let Some(before) = before {
-                *part = before;
+        fn restore<T: State>(part: &mut T, before: Option<T>) {
+            match before {
+                Some(before) if part.nests_within(MAX_DEPTH) => *part = before,
+                Some(before) => codec::discard(std::mem::replace(part, before)),
+                None => {}
             }
         }
         let fields = &mut entity.fields;

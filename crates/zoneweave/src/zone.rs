@@ -1,5 +1,6 @@
 //! What a hook can do beyond its own entity.
 
+use crate::codec;
 use crate::engine::{Audience, Effects, Emitted, Holder, Letter, Moment, Postage, Scene, Setting};
 use crate::limits::{self, MAX_ENTITY_BYTES, MAX_VALUE_BYTES};
 use crate::{
@@ -152,6 +153,7 @@ impl<'a, G: Game> Zone<'a, G> {
 
     fn spawn_if(&mut self, has_room: bool, spawn: Spawn<G>) -> Result<EntityId, LimitError> {
         if !undo::is_shallow::<G>(&spawn.0) {
+            codec::discard(spawn.0);
             return Err(LimitError::TooDeep);
         }
         if !self.effects.refusal_log.attempt(has_room) {
@@ -195,7 +197,7 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
-        let bytes = self.weigh(&mail)?;
+        let (mail, bytes) = self.weigh(mail)?;
         let (holder, Effects { quotas, refusal_log, .. }) = (self.holder(), &mut *self.effects);
         let calls = quotas.calls.as_mut().filter(|_| postage == Postage::Call);
         if !calls.unwrap_or(&mut quotas.outbox).take(holder, bytes, refusal_log) {
@@ -211,16 +213,24 @@ impl<'a, G: Game> Zone<'a, G> {
         Holder { id: self.me, founder: self.founder }
     }
 
-    fn weigh(&mut self, mail: &G::Mail) -> Result<usize, SendError> {
-        limits::mail_bytes(mail).inspect_err(|_| self.effects.refused.too_large += 1)
+    /// Gives mail back with its size, unless it is past a limit.
+    fn weigh(&mut self, mail: G::Mail) -> Result<(G::Mail, usize), SendError> {
+        match limits::mail_bytes(&mail) {
+            Ok(bytes) => Ok((mail, bytes)),
+            Err(why) => {
+                self.effects.refused.too_large += 1;
+                codec::discard(mail);
+                Err(why)
+            }
+        }
     }
 
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
     /// One that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
         let holder = self.holder();
-        match self.weigh(&mail) {
-            Ok(bytes)
+        match self.weigh(mail) {
+            Ok((mail, bytes))
                 if self.effects.quotas.tells.take(holder, bytes, &mut self.effects.refusal_log) =>
             {
                 let letter = Letter { to, from: self.me, mail, postage: Postage::Told };
@@ -269,6 +279,7 @@ impl<'a, G: Game> Zone<'a, G> {
                 self.budget.dropped = Some(LimitError::TooManyMessages);
             }
             Err(why) => {
+                codec::discard(event);
                 refused.oversized += 1;
                 self.budget.dropped = Some(why);
             }

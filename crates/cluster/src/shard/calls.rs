@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use zoneweave::engine::{Letter, Postage, mail_bytes};
-use zoneweave::{Call, Entity, EntityId, Epoch, Game};
+use zoneweave::{Call, Entity, EntityId, Epoch, Game, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, OutsideCall, mail};
 
@@ -160,15 +160,17 @@ impl<G: Game> Shard<G> {
     }
 
     /// Takes what came of a call: its answer, or `None` if it is to be tried again.
-    pub fn handle_answer(&mut self, now_us: u64, id: CallId, answer: Option<G::Mail>) {
+    pub fn handle_answer(&mut self, now_us: u64, id: CallId, mut answer: Option<G::Mail>) {
         self.now_us = self.now_us.max(now_us);
         let Some(pending) = self.calls.in_flight.remove(&id).and(self.calls.pending.get_mut(&id))
         else {
             return;
         };
-        let too_large = answer.as_ref().is_some_and(|mail| mail_bytes(mail).is_err());
-        self.counts.add(Count::TooLarge, too_large.into());
-        let Some(mail) = answer.filter(|_| !too_large) else {
+        if let Some(refused) = answer.take_if(|mail| mail_bytes(mail).is_err()) {
+            self.counts.bump(Count::TooLarge);
+            codec::discard(refused);
+        }
+        let Some(mail) = answer else {
             self.counts.bump(Count::CallError);
             self.calls.due.insert((self.now_us + pending.retry_us, id), 0);
             pending.retry_us = (pending.retry_us * 2).min(LAST_RETRY_US);

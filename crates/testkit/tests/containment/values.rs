@@ -252,3 +252,13 @@ fn an_avatar_that_makes_a_match_too_large_to_send_is_the_one_that_is_sent_home()
         );
     }
 }
+
+#[test]
+fn a_value_too_deep_for_the_stack_does_not_end_the_process() {
+    let (mut world, [actor, near, _]) = three_players(plan());
+    let uses = [Use::Send, Use::Tell, Use::Emit, Use::Timer, Use::Spawn, Use::Reply];
+    let acts = PARTS.map(|part| Act::Wrap(part, 200_000)).into_iter();
+    let acts = acts.chain(uses.map(|how| Act::Deep(how, 200_000)));
+    assert_eq!(attempt(&mut world, actor, Act::All(acts.collect())), Err(CommandFailure::Undone));
+    assert_plays(&mut world, near);
+}

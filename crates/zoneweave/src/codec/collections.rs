@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, MAX_FREE_ITEMS, SaveError, Saver,
-    Schema, State, decode_change, encode_change,
+    BitReader, BitWriter, DecodeError, Decoded, Detached, Loaded, Loader, MAX_FREE_ITEMS,
+    SaveError, Saver, Schema, State, decode_change, encode_change,
 };
 
 fn list_nests_within<T: State>(items: &[T], levels: u32) -> bool {
@@ -59,6 +59,10 @@ impl<T: State> State for Vec<T> {
 
     fn nests_within(&self, levels: u32) -> bool {
         list_nests_within(self, levels)
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        into.push(std::mem::take(self));
     }
 
     fn describe(schema: &mut Schema) {
@@ -131,6 +135,10 @@ impl<T: State, const N: usize> State for [T; N] {
         list_nests_within(self, levels)
     }
 
+    fn detach(&mut self, into: &mut Detached) {
+        self.iter_mut().for_each(|item| item.detach(into));
+    }
+
     fn describe(schema: &mut Schema) {
         schema.word(&format!("array{N}"));
         T::describe(schema);
@@ -182,6 +190,10 @@ impl<K: State + Ord, V: State> State for BTreeMap<K, V> {
             && self.iter().all(|(k, v)| k.nests_within(levels - 1) && v.nests_within(levels - 1))
     }
 
+    fn detach(&mut self, into: &mut Detached) {
+        into.push(std::mem::take(self));
+    }
+
     fn describe(schema: &mut Schema) {
         Vec::<(K, V)>::describe(schema);
     }
@@ -231,6 +243,11 @@ impl<A: State, B: State> State for (A, B) {
         self.0.nests_within(levels) && self.1.nests_within(levels)
     }
 
+    fn detach(&mut self, into: &mut Detached) {
+        self.0.detach(into);
+        self.1.detach(into);
+    }
+
     fn describe(schema: &mut Schema) {
         schema.word("pair");
         A::describe(schema);
@@ -277,6 +294,10 @@ impl<T: State> State for Option<T> {
 
     fn nests_within(&self, levels: u32) -> bool {
         list_nests_within(self.as_slice(), levels)
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        into.push(self.take());
     }
 
     fn describe(schema: &mut Schema) {
@@ -328,6 +349,10 @@ impl<T: State> State for Box<T> {
 
     fn nests_within(&self, levels: u32) -> bool {
         levels > 0 && T::nests_within(self, levels - 1)
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        into.push([std::mem::replace(&mut **self, T::zero())]);
     }
 
     fn describe(schema: &mut Schema) {

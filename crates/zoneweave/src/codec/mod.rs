@@ -5,12 +5,14 @@
 
 mod bits;
 mod collections;
+mod discard;
 mod result;
 mod save;
 mod scalars;
 mod schema;
 
 pub use bits::{BitReader, BitWriter, DecodeError, Decoded};
+pub use discard::{Detached, discard};
 pub use save::{Loaded, Loader, SaveError, Saver, TOO_DEEP};
 pub use schema::Schema;
 
@@ -72,6 +74,11 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
     fn nests_within(&self, _levels: u32) -> bool {
         true
     }
+
+    /// Takes out the contents of its lists, maps and boxes, so that dropping it does not recurse.
+    #[doc(hidden)]
+    #[inline]
+    fn detach(&mut self, _into: &mut Detached) {}
 
     #[doc(hidden)]
     fn describe(schema: &mut Schema);

@@ -1,6 +1,6 @@
 //! [`State`] for `Result`, so that a game can refuse a command with `?`.
 
-use super::{BitReader, BitWriter, Decoded, Loaded, Loader, Saver, Schema};
+use super::{BitReader, BitWriter, Decoded, Detached, Loaded, Loader, Saver, Schema};
 use crate::State;
 
 /// What a `Result` is sent and saved as. The variant names are part of the stored format.
@@ -33,6 +33,13 @@ impl<T: State, E: State> State for Result<T, E> {
         match self {
             Ok(value) => value.nests_within(levels),
             Err(error) => error.nests_within(levels),
+        }
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        match self {
+            Ok(value) => value.detach(into),
+            Err(error) => error.detach(into),
         }
     }
 

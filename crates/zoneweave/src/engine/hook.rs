@@ -5,7 +5,7 @@ use super::step::confine;
 use super::twin::insist;
 use super::world::Unsaved;
 use super::{Effects, Moment, World};
-use crate::codec::MAX_DEPTH;
+use crate::codec::{self, MAX_DEPTH};
 use crate::undo::Undo;
 use crate::zone::Budget;
 use crate::{Entity, EntityId, Game, LimitError, State, Tick, Vec3, Zone};
@@ -134,6 +134,8 @@ impl<G: Game> World<G> {
         }
         self.queue_timer(key);
         self.touch(key);
-        fatal.map_or(Ok(result), Err)
+        let Some(why) = fatal else { return Ok(result) };
+        codec::discard(result);
+        Err(why)
     }
 }

@@ -7,7 +7,7 @@ use super::tape::Op;
 use super::twin::insist;
 use super::world::Unsaved;
 use super::{Backlog, Holder, Letter, Moment, Postage, Quota, World};
-use crate::codec::MAX_DEPTH;
+use crate::codec::{self, MAX_DEPTH};
 use crate::entity::Life;
 use crate::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3};
 
@@ -263,7 +263,7 @@ impl<G: Game> World<G> {
             insist("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
         }
         if self.recursive && !fields.predicted.nests_within(MAX_DEPTH) {
-            fields.predicted.copy_from(&self.scratch);
+            codec::discard(std::mem::replace(&mut fields.predicted, self.scratch.clone()));
             self.effects.refused.undone += 1;
             self.effects.refused.last_undone = Some((id, LimitError::TooDeep));
         }

@@ -214,3 +214,10 @@ fn an_enum_whose_first_variant_boxes_itself_has_a_zero_and_loads() {
     let chain = Chain::Link(Chain::Again(Chain::End.into()).into());
     assert_eq!((Chain::zero(), from_save(&to_save(&chain))), (Chain::End, Ok(chain)));
 }
+
+#[test]
+fn a_value_too_deep_for_the_stack_is_measured_and_discarded() {
+    let value = nest(0, 300_000, &Vec::from_iter(0..WRAPS.len()));
+    assert!(!value.nests_within(MAX_DEPTH));
+    zoneweave::codec::discard(value);
+}

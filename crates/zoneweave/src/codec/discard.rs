@@ -1,0 +1,26 @@
+//! Drops a value of any depth. Rust's own drop recurses, so a value that was refused for its depth could
+//! overflow the stack, which ends the process.
+
+use super::State;
+
+type Step = Box<dyn FnOnce(&mut Detached)>;
+
+/// The parts that have been taken out of a value, and are still to be dropped.
+#[derive(Default)]
+pub struct Detached(Vec<Step>);
+
+impl Detached {
+    /// Keeps items until their own parts have been taken out.
+    pub(super) fn push<T: State>(&mut self, items: impl IntoIterator<Item = T> + 'static) {
+        self.0.push(Box::new(|rest| items.into_iter().for_each(|mut item| item.detach(rest))));
+    }
+}
+
+/// Drops a value one level at a time.
+pub fn discard<T: State>(value: T) {
+    let mut detached = Detached::default();
+    detached.push([value]);
+    while let Some(step) = detached.0.pop() {
+        step(&mut detached);
+    }
+}
