@@ -106,6 +106,8 @@ fn a_sale_waits_for_room_in_a_full_outbox() {
         (0..1000).for_each(|_| _ = cluster.client_mut(id).command(&whisper).unwrap());
     }
     cluster.run(10 * SECOND);
+    // The seller still has a reserve of four letters, until she uses it up.
+    (0..4).for_each(|_| assert_eq!(cluster.command(ada, &whisper), Ok(())));
     assert_eq!(cluster.command(ada, &whisper), Err(Refusal::Busy));
 
     assert_eq!(cluster.command(bo, &Order::Accept(sword_for_bread())), Ok(()));
