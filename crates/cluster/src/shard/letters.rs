@@ -112,8 +112,7 @@ impl Letters {
         let mut extra = BTreeMap::<EntityId, usize>::new();
         for tell in tells {
             if self.tells.len() >= MOST_TELLS {
-                let count =
-                    extra.entry(tell.letter.as_ref().map(author).unwrap_or_default()).or_default();
+                let count = extra.entry(tell_author(&tell)).or_default();
                 *count += 1;
                 if *count > RESERVE || self.tells.len() >= CEILING * MOST_TELLS {
                     counts.bump(Count::Tell);
@@ -134,9 +133,12 @@ impl Letters {
 
 /// Cuts one message's tells down to their limit, from those who sent most, and says how many were dropped.
 pub fn trim_tells(tells: &mut Vec<Tell>) -> u64 {
-    let describe =
-        |tell: &Tell| (tell.letter.as_ref().map(author).unwrap_or_default(), tell.encoded_len());
+    let describe = |tell: &Tell| (tell_author(tell), tell.encoded_len());
     keep_fair_share(tells, (MAX_TELL_BYTES, None), describe).len() as u64
+}
+
+fn tell_author(tell: &Tell) -> EntityId {
+    tell.letter.as_ref().map(author).unwrap_or_default()
 }
 
 /// The entity that wrote a letter, whichever way it is going.

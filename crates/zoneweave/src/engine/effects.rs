@@ -89,6 +89,11 @@ pub struct Refused {
 }
 
 impl Refused {
+    pub(super) fn note_undone(&mut self, id: EntityId, why: LimitError) {
+        self.undone += 1;
+        self.last_undone = Some((id, why));
+    }
+
     pub(super) fn absorb(&mut self, other: Refused) {
         self.positions += other.positions;
         self.sends += other.sends;

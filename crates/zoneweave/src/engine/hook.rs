@@ -111,8 +111,7 @@ impl<G: Game> World<G> {
             if let Some(why) = fatal {
                 undo.apply(entity);
                 self.effects.truncate(mark);
-                self.effects.refused.undone += 1;
-                self.effects.refused.last_undone = Some((id, why));
+                self.effects.refused.note_undone(id, why);
             }
         }
         for child in &mut self.effects.spawned[mark.spawned..] {

@@ -264,8 +264,7 @@ impl<G: Game> World<G> {
         }
         if self.recursive && !fields.predicted.nests_within(MAX_DEPTH) {
             codec::discard(std::mem::replace(&mut fields.predicted, self.scratch.clone()));
-            self.effects.refused.undone += 1;
-            self.effects.refused.last_undone = Some((id, LimitError::TooDeep));
+            self.effects.refused.note_undone(id, LimitError::TooDeep);
         }
         fields.stepped = tick;
         // `act` cannot wait for a handoff, so after a teleport it still sees what `predict` left behind.
