@@ -11,7 +11,7 @@ use crate::Request;
 pub const MAX_WRITERS: usize = 16_384;
 
 /// A stretch of a world's history in which no process has found a confirmed write missing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Era {
     /// A random number, so no two worlds or eras share it.
     pub id: u64,
@@ -20,7 +20,7 @@ pub struct Era {
 }
 
 /// One confirmed write, which stands for all that the store took before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp {
     /// Who made it.
     pub writer: u64,
@@ -29,7 +29,7 @@ pub struct Stamp {
 }
 
 /// Passes if the world is in this era and is not halted, and the store still has these writes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Guard {
     /// The era.
     pub era: Era,

@@ -9,7 +9,7 @@ use zoneweave::{Epoch, PlayerId, ZoneId};
 use crate::{Era, Guard, History};
 
 /// One question or write. Each variant names the [`Response`] that it gets.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
     /// Stores the world's shape unless one is stored. Answers [`Response::World`] with the winner.
     CreateWorld(Bytes),
@@ -221,7 +221,7 @@ impl Roster {
 }
 
 /// The two sets of records that a zone has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Shelf {
     /// Loaded whole when the zone starts.
     Live,
@@ -230,7 +230,7 @@ pub enum Shelf {
 }
 
 /// One atomic, fenced write to one zone.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Commit {
     /// The zone.
     pub zone: ZoneId,
@@ -264,7 +264,7 @@ pub struct Snapshot {
 }
 
 /// A directory entry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     /// The zone that has the player, or had them last.
     pub zone: ZoneId,

@@ -11,6 +11,7 @@ use crate::admin::Console;
 use crate::agenda::{Agenda, Event, Stimulus};
 use crate::clients::Seat;
 use crate::cuts::Cuts;
+use crate::digest::Digest;
 use crate::history::Member;
 use crate::link::Connection;
 use crate::nodes::NodeProcess;
@@ -87,6 +88,7 @@ pub struct Cluster<G: Game> {
     pub(crate) counts: Counts,
     pub(crate) console: Console,
     pub(crate) service: Option<Service<G>>,
+    pub(crate) digest: Option<Digest>,
 }
 
 impl<G: Game> Cluster<G> {
@@ -132,6 +134,7 @@ impl<G: Game> Cluster<G> {
             counts: Counts::default(),
             console: Console::default(),
             service: None,
+            digest: Digest::from_env(plan.seed),
             plan: plan.clone(),
             store,
             spec,
@@ -175,6 +178,9 @@ impl<G: Game> Cluster<G> {
     }
 
     fn handle(&mut self, event: Event) {
+        if let Some(digest) = &mut self.digest {
+            digest.add_event(self.agenda.now_us, &event);
+        }
         match event {
             Event::Process(id, stimulus) => self.stimulate(id, stimulus),
             Event::Wake(id) => self.wake(id),
@@ -231,6 +237,9 @@ impl<G: Game> Cluster<G> {
     }
 
     pub(crate) fn tally(&mut self, counts: &Counts) {
+        if let Some(digest) = &mut self.digest {
+            digest.add_counts(counts);
+        }
         if counts.get(Count::PastReach) > 0 && self.counts.get(Count::PastReach) == 0 {
             eprintln!("warning: {PAST_REACH}");
         }

@@ -17,6 +17,7 @@ mod agenda;
 mod clients;
 mod cluster;
 mod cuts;
+mod digest;
 mod faults;
 mod gateways;
 mod history;

@@ -275,6 +275,9 @@ impl<G: Game> Cluster<G> {
     }
 
     fn transmit(&mut self, client: ClientId, way: Way, id: ConnectionId, event: LinkEvent) {
+        if let Some(digest) = &mut self.digest {
+            digest.add_client_traffic(&event);
+        }
         let net = &mut self.seats[client.0].link;
         match (event, &mut net.tamper) {
             (LinkEvent::Datagram(bytes), Some(tamper)) => {

@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 
 mod bench;
 mod browser;
+mod digest;
 mod fuzz;
 mod installers;
 mod redis_server;
@@ -38,6 +39,8 @@ Usage: cargo xtask TASK
                   Linux and Node.js, and builds the others first unless it is run --alone.
   bench capacity [--json]
                   Measure a real cluster against a bare UDP server, on a quiet Linux machine.
+  digest FILE     Run the test kit's tests, and write a hash of each simulated cluster's run to FILE.
+                  A change that keeps behaviour leaves every hash as it was.
   lint            Check formatting, and run clippy, ESLint and tsc. It needs Node.js.";
 
 /// The second game, which is a workspace of its own.
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         ["test", "fuzz", seconds] => fuzz::run_all(seconds),
         ["bench", "replication", ref flags @ ..] => bench::replication(flags),
         ["bench", "capacity", ref flags @ ..] => bench::capacity(flags),
+        ["digest", file] => digest::write(Path::new(file)),
         ["lint"] => lint(),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

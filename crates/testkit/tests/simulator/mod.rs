@@ -41,7 +41,10 @@ fn passes_every_seed(usual: u64, run: impl Fn(u64) -> Result<(), Failure> + Sync
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let share = |core| seeds(usual).skip(core).step_by(cores).filter_map(|seed| run(seed).err());
     let failures: Vec<_> = thread::scope(|scope| {
-        let start = |core| scope.spawn(move || share(core).collect::<Vec<_>>());
+        // The threads take the test's name, so that a panic or a digest says whose it is.
+        let named = || thread::Builder::new().name(thread::current().name().unwrap().to_owned());
+        let start =
+            |core| named().spawn_scoped(scope, move || Vec::from_iter(share(core))).unwrap();
         let shares: Vec<_> = (0..cores).map(start).collect();
         shares.into_iter().flat_map(|share| share.join().expect("a seed panicked")).collect()
     });
