@@ -44,7 +44,7 @@ Usage: cargo xtask TASK
   lint            Check formatting, and run clippy, ESLint and tsc. It needs Node.js.";
 
 /// The second game, which is a workspace of its own.
-const QUEST: &str = "tests/quest";
+const QUEST: &str = "examples/quest";
 
 /// Every task selects the same packages, so that none compiles them again with other features.
 const BUILD_RELEASE: &str =

@@ -8,7 +8,7 @@ use crate::installers::{self, output};
 use crate::{Result, cargo, root, run, target_dir};
 
 /// The arena's client for browsers, which is a workspace of its own.
-pub const WORKSPACE: &str = "crates/arena-web";
+pub const WORKSPACE: &str = "examples/arena/web";
 const TARGET: &str = "wasm32-unknown-unknown";
 /// conda-forge's library for wasm fits only its own compiler, so both come from there.
 const CONDA_PACKAGES: &str = "rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0";
