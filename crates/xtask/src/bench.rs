@@ -5,8 +5,8 @@ use std::process::Command;
 use crate::{Result, cargo, npm, redis_server, root, run, server_binary};
 
 /// The servers that ours is compared with. They are a workspace of their own.
-const PEERS: &str = "tests/peers";
-const COLYSEUS: &str = "tests/peers/colyseus";
+const PEERS: &str = "tests/bench/peers";
+const COLYSEUS: &str = "tests/bench/peers/colyseus";
 
 pub fn replication(flags: &[&str]) -> Result {
     let peers = root().join(PEERS);

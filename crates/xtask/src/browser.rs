@@ -32,7 +32,7 @@ pub fn test() -> Result {
     let mut unit_tests = cargo("test --locked --package zoneweave-client --lib web::");
     run(unit_tests.args(["--no-default-features", "--features", "web"]))?;
     // This selects the same features as `test` does, so nothing is compiled twice.
-    run(&mut cargo("build --workspace --locked --bins --test processes"))?;
+    run(&mut cargo("build --workspace --locked --bins --test server"))?;
     let (page, rerun) = (web::build_page()?, web::build("rerun", "rerun")?);
     run(&mut web::native("build --locked --package rerun --bin record")?)?;
     run(&mut npm(TESTS, "ci --omit=dev --no-audit --no-fund"))?;

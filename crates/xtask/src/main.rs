@@ -140,7 +140,7 @@ fn test() -> Result {
 }
 
 fn soak() -> Result {
-    let tests = "test --profile soak --locked --package zoneweave-testkit --test main";
+    let tests = "test --profile soak --locked --package zoneweave-scenarios";
     run(cargo(tests).arg("every_storm").env("ZONEWEAVE_SEEDS", "10000"))?;
     run(cargo(tests).arg("storms_in_instances").env("ZONEWEAVE_SEEDS", "1000"))?;
     run(cargo(tests).arg("beside_a_hostile_player").env("ZONEWEAVE_SEEDS", "1000"))?;

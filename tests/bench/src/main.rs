@@ -27,7 +27,7 @@ enum Bench {
     /// Interest, encoding and acks, beside other servers.
     Replication {
         /// Where the other servers are built.
-        #[arg(long, env = "ZONEWEAVE_PEERS", default_value = "tests/peers")]
+        #[arg(long, env = "ZONEWEAVE_PEERS", default_value = "tests/bench/peers")]
         peers: PathBuf,
         /// Leave the other servers out.
         #[arg(long)]

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../tests/hooks/format/relic.rs"]
+#[path = "../../hooks/format/relic.rs"]
 mod relic;
 
 use std::sync::Arc;

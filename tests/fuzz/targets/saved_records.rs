@@ -79,7 +79,7 @@ fn run_zone(input: &[u8]) {
     shard.stop(NOW_US + 100_000);
 }
 
-/// Opens the saves of both games in `tests/tests/hooks/format`. It has no rules, so that
+/// Opens the saves of both games in `tests/hooks/format`. It has no rules, so that
 /// every panic is the framework's.
 struct Heir;
 

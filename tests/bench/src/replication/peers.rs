@@ -1,4 +1,4 @@
-//! Runs the other servers on the same walkers. tests/peers/README.md has what they are sent.
+//! Runs the other servers on the same walkers. tests/bench/peers/README.md has what they are sent.
 
 use std::io::{BufWriter, Write};
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! Every scenario in one program, so that the cluster is compiled once for each game.
 //!
 //! That is slow, so they all use the lab or the arena. A test that needs a game of its own goes in
-//! the workspace's `tests/tests/hooks`, which is not optimised.
+//! the workspace's `tests/hooks`, which is not optimised.
 
 mod borders;
 mod containment;

@@ -10,12 +10,12 @@ use zoneweave_tests::{Cluster, Process, RedisServer, Service, Workdir, alone, wa
 use crate::TWO_ZONES;
 use crate::collector::{Collector, Sender};
 
-const REFERENCE: &str = include_str!("../../../docs/observability.md");
-const DASHBOARD: &str = include_str!("../../../deploy/helm/zoneweave/files/dashboard.json");
-const ALERTS: &str = include_str!("../../../deploy/helm/zoneweave/files/alerts.yaml");
-const OPERATIONS: &str = include_str!("../../../docs/operations.md");
-const GUARANTEES: &str = include_str!("../../../docs/guarantees.md");
-const SECURITY: &str = include_str!("../../../docs/security.md");
+const REFERENCE: &str = include_str!("../../docs/observability.md");
+const DASHBOARD: &str = include_str!("../../deploy/helm/zoneweave/files/dashboard.json");
+const ALERTS: &str = include_str!("../../deploy/helm/zoneweave/files/alerts.yaml");
+const OPERATIONS: &str = include_str!("../../docs/operations.md");
+const GUARANTEES: &str = include_str!("../../docs/guarantees.md");
+const SECURITY: &str = include_str!("../../docs/security.md");
 
 fn reporting(url: &str, protocol: &str, sampled: &str) -> Cluster {
     let mut dir = Workdir::default();
