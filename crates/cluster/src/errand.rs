@@ -10,7 +10,7 @@ use zoneweave_proto::{Fulfilment, NodeReport, Order, Outcome, Refusal, outcome};
 use zoneweave_store::{Answer, Request, Response};
 
 use crate::records::{id_from_proto, id_to_proto};
-use crate::shard::relay_of;
+use crate::zone::relay_of;
 use crate::{Atlas, MS, WorldSpec};
 
 /// How long a node has to answer one attempt.

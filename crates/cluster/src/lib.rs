@@ -1,7 +1,7 @@
 //! Every decision that a Zoneweave server makes, as state machines with no socket, clock or task.
 //! Internal to Zoneweave, with no stable API.
 //!
-//! - [`Shard`] runs one zone.
+//! - [`ZoneMachine`] runs one zone.
 //! - [`Node`] decides which zones a process runs.
 //! - [`Gateway`] runs the sessions of a process's clients.
 //! - [`Errand`] takes one of the console's orders to the node that can carry it out.
@@ -23,27 +23,28 @@ pub mod recording;
 pub mod records;
 mod repair;
 mod session;
-mod shard;
 mod throttle;
 mod tuning;
 mod world_spec;
+mod zone;
 
 pub use counts::{Count, Counts, PAST_REACH};
 pub use errand::{ATTEMPT_MS, Errand, ErrandStep};
 pub use history::{Absence, Candidate, Citation, JoinStep, Witness};
 pub use journey::{Journey, Leg, Step};
 pub use placement::{
-    Atlas, Clock, Health, Node, NodeCall, NodeOutput, Probe, Registry, Silence, Start, Verdict,
+    Atlas, Clock, Health, Node, NodeOutput, NodeStoreCall, Probe, Registry, Silence, Start, Verdict,
 };
 pub use records::{quarantine_key, quarantined_entity, read_recipe, recipe_record};
 pub use repair::{Repair, RepairStep};
-pub use session::{ConnectionId, Doorman, Gateway, GatewayCall, GatewayOutput};
-pub use shard::{
-    CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, OrderId, Shard, ShardCall, ShardOutput,
-};
+pub use session::{ConnectionId, Doorman, Gateway, GatewayOutput, GatewayStoreCall};
 pub use throttle::Lag;
 pub use tuning::Tuning;
 pub use world_spec::WorldSpec;
+pub use zone::{
+    CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, OrderId, ZoneMachine, ZoneOutput,
+    ZoneStoreCall,
+};
 
 /// The version of the records that a zone stores.
 pub const RECORD_FORMAT: u32 = 2;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::{
-    CallId, Citation, ConnectionId, GatewayCall, NodeCall, OrderId, ShardCall,
+    CallId, Citation, ConnectionId, GatewayStoreCall, NodeStoreCall, OrderId, ZoneStoreCall,
 };
 use zoneweave_proto::{Claim, Down, Order, Outcome, Peer, Up};
 use zoneweave_store::{Answer, Era, Request, Stamp};
@@ -16,9 +16,9 @@ use crate::{BackendCall, ClientId, ProcessId, Way};
 /// Who asked the store.
 #[derive(Clone, Copy, Debug)]
 pub enum Asker {
-    Node(NodeCall),
-    Shard(ZoneId, Epoch, ShardCall),
-    Gateway(GatewayCall),
+    Node(NodeStoreCall),
+    Zone(ZoneId, Epoch, ZoneStoreCall),
+    Gateway(GatewayStoreCall),
 }
 
 /// One request to the store.
@@ -36,7 +36,7 @@ pub struct StoreCall {
 pub enum Stimulus {
     Timer,
     Drain,
-    ShardTimer(ZoneId, Epoch),
+    ZoneTimer(ZoneId, Epoch),
     /// Has the machines' outputs carried out, after their process has started over.
     StartedOver,
     /// A message from another process, before the witness has seen it.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use zoneweave::{Entity, EntityId, Game, Layout, Rng, Tick, Totals, WorldInfo, ZoneId};
 use zoneweave_cluster::audit::Report;
-use zoneweave_cluster::{Count, Counts, Gateway, PAST_REACH, Shard, WorldSpec};
+use zoneweave_cluster::{Count, Counts, Gateway, PAST_REACH, WorldSpec, ZoneMachine};
 
 use crate::admin::Console;
 use crate::agenda::{Agenda, Event, Stimulus};
@@ -289,19 +289,19 @@ impl<G: Game> Cluster<G> {
 
     /// The node that runs a zone. If two believe that they do, it is the one with the newer lease.
     pub fn node_of(&self, zone: ZoneId) -> Option<ProcessId> {
-        self.shard(zone).map(|(node, _)| node)
+        self.machine(zone).map(|(node, _)| node)
     }
 
     #[doc(hidden)]
-    pub fn shard(&self, zone: ZoneId) -> Option<(ProcessId, &Shard<G>)> {
+    pub fn machine(&self, zone: ZoneId) -> Option<(ProcessId, &ZoneMachine<G>)> {
         let running =
             self.processes.iter().enumerate().filter_map(|(n, process)| match &process.role {
-                Role::Node(node) => Some((ProcessId(n), node.shards.get(&zone)?)),
+                Role::Node(node) => Some((ProcessId(n), node.machines.get(&zone)?)),
                 _ => None,
             });
         running
             .max_by_key(|(_, running)| running.epoch)
-            .map(|(node, running)| (node, &running.shard))
+            .map(|(node, running)| (node, &running.machine))
     }
 
     /// An entity as the server has it, and its zone. It is in none while it is being handed off.
@@ -309,7 +309,7 @@ impl<G: Game> Cluster<G> {
     pub fn entity(&self, id: impl Into<EntityId>) -> Option<(ZoneId, &Entity<G>)> {
         let (id, mut zones) = (id.into(), self.zones());
         zones.find_map(|zone| {
-            let world = self.shard(zone)?.1.world();
+            let world = self.machine(zone)?.1.world();
             let watches = |me: &&Entity<G>| me.visit().is_some_and(|visit| visit.slot.is_none());
             Some((zone, world.entity_outside(id).filter(watches).or(world.entity(id))?))
         })
@@ -317,9 +317,9 @@ impl<G: Game> Cluster<G> {
 
     /// Every entity that is in a zone, in order of id.
     pub fn entities(&self) -> Vec<(ZoneId, &Entity<G>)> {
-        let shards = self.zones().filter_map(|zone| Some((zone, self.shard(zone)?.1)));
+        let machines = self.zones().filter_map(|zone| Some((zone, self.machine(zone)?.1)));
         let entities =
-            shards.flat_map(|(zone, shard)| shard.world().entities().map(move |e| (zone, e)));
+            machines.flat_map(|(zone, machine)| machine.world().entities().map(move |e| (zone, e)));
         let mut entities: Vec<_> = entities.collect();
         entities.sort_by_key(|(_, entity)| entity.id());
         entities
@@ -340,7 +340,7 @@ impl<G: Game> Cluster<G> {
     #[doc(hidden)]
     pub fn holdings(&self) -> std::collections::BTreeMap<&'static str, usize> {
         let held = self.processes.iter().flat_map(|process| match &process.role {
-            Role::Node(node) => node.shards.values().flat_map(|r| r.shard.holdings()).collect(),
+            Role::Node(node) => node.machines.values().flat_map(|r| r.machine.holdings()).collect(),
             Role::Gateway(gateway) => gateway.holdings(),
             Role::Gone => Vec::new(),
         });

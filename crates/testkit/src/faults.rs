@@ -89,7 +89,7 @@ impl<G: Game> Cluster<G> {
     pub fn hang(&mut self, zone: ZoneId) {
         if let Some(ProcessId(host)) = self.node_of(zone)
             && let Role::Node(node) = &mut self.processes[host].role
-            && let Some(running) = node.shards.remove(&zone)
+            && let Some(running) = node.machines.remove(&zone)
         {
             node.hung.insert((zone, running.epoch), Default::default());
         }

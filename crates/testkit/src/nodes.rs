@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use zoneweave::engine::{NOT_DETERMINISTIC, SaveRank};
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{
-    Count, EVERY_ZONE, Ending, Node, NodeOutput, Probe, Shard, ShardOutput, Silence, Start,
+    Count, EVERY_ZONE, Ending, Node, NodeOutput, Probe, Silence, Start, ZoneMachine, ZoneOutput,
 };
 
 use crate::agenda::{Asker, Event, Stimulus};
@@ -16,14 +16,14 @@ use crate::faults::Hang;
 use crate::{Cluster, MS, ProcessId};
 
 pub struct Running<G: Game> {
-    pub shard: Shard<G>,
+    pub machine: ZoneMachine<G>,
     pub epoch: Epoch,
 }
 
 pub struct NodeProcess<G: Game> {
     pub name: String,
     pub node: Node,
-    pub shards: BTreeMap<ZoneId, Running<G>>,
+    pub machines: BTreeMap<ZoneId, Running<G>>,
     /// The shards that are stuck.
     pub hung: BTreeMap<(ZoneId, Epoch), Silence>,
     /// How long a tick takes.
@@ -57,8 +57,8 @@ impl<G: Game> Cluster<G> {
         let (layout, rank) = (self.spec.info.layout(), SaveRank::of::<G>());
         let address = self.cuts.advertised(id).0.to_string();
         let node = Node::new(name.clone(), address, layout, rank, &self.plan.tuning);
-        let (shards, hung) = Default::default();
-        Box::new(NodeProcess { name, node, shards, hung, tick_us: 0, load_us: 0 })
+        let (machines, hung) = Default::default();
+        Box::new(NodeProcess { name, node, machines, hung, tick_us: 0, load_us: 0 })
     }
 
     /// Returns whether the node lives on.
@@ -70,19 +70,19 @@ impl<G: Game> Cluster<G> {
     ) -> bool {
         let local_us = here.1;
         let current =
-            |zone, epoch| process.shards.get(&zone).is_some_and(|running| running.epoch == epoch);
+            |zone, epoch| process.machines.get(&zone).is_some_and(|running| running.epoch == epoch);
         match stimulus {
             Stimulus::Timer => {
                 if local_us >= process.load_us {
                     process.load_us = local_us + 1000 * MS;
                     process
-                        .shards
+                        .machines
                         .values_mut()
-                        .for_each(|running| self.renew_twin(&mut running.shard));
-                    for (zone, Running { shard, .. }) in &process.shards {
+                        .for_each(|running| self.renew_twin(&mut running.machine));
+                    for (zone, Running { machine, .. }) in &process.machines {
                         // Virtual time has no CPU to measure, so load is by players.
-                        let load_us = process.tick_us as u32 + 20 * shard.players() as u32;
-                        process.node.handle_load(*zone, shard.players(), load_us);
+                        let load_us = process.tick_us as u32 + 20 * machine.players() as u32;
+                        process.node.handle_load(*zone, machine.players(), load_us);
                     }
                     process.node.handle_silences(local_us, process.hung.clone().into_iter());
                     for silence in process.hung.values_mut() {
@@ -101,9 +101,9 @@ impl<G: Game> Cluster<G> {
             Stimulus::ProbeAnswer(node) => process.node.handle_answer(local_us, node),
             Stimulus::Order(id, order) => match process.node.handle_order(local_us, &order) {
                 Some(outcome) => self.post_outcome(id, outcome),
-                None if process.shards.contains_key(&ZoneId(order.zone)) => {
-                    self.run_shard(here, process, ZoneId(order.zone), |shard, now_us| {
-                        shard.handle_order(now_us, id, order)
+                None if process.machines.contains_key(&ZoneId(order.zone)) => {
+                    self.run_zone(here, process, ZoneId(order.zone), |machine, now_us| {
+                        machine.handle_order(now_us, id, order)
                     })
                 }
                 None => self.post_outcome(id, Default::default()),
@@ -111,49 +111,49 @@ impl<G: Game> Cluster<G> {
             Stimulus::Answer(Asker::Node(call), answer) => {
                 process.node.handle_store(local_us, call, answer)
             }
-            Stimulus::Answer(Asker::Shard(zone, epoch, call), answer) if current(zone, epoch) => {
-                self.run_shard(here, process, zone, |shard, now_us| {
-                    shard.handle_store(now_us, call, answer)
+            Stimulus::Answer(Asker::Zone(zone, epoch, call), answer) if current(zone, epoch) => {
+                self.run_zone(here, process, zone, |machine, now_us| {
+                    machine.handle_store(now_us, call, answer)
                 });
             }
-            Stimulus::ShardTimer(zone, epoch) if current(zone, epoch) => {
+            Stimulus::ZoneTimer(zone, epoch) if current(zone, epoch) => {
                 let (mut wait_us, info, tick_us) = (0, self.spec.info, process.tick_us);
                 let registry = process.node.atlas().registry().clone();
                 let clock = process.node.atlas().clock();
-                self.run_shard(here, process, zone, |shard, now_us| {
-                    shard.handle_registry(&registry);
-                    shard.handle_clock(clock);
-                    if shard.handle_time(now_us) {
-                        shard.handle_tick_end(now_us + tick_us);
+                self.run_zone(here, process, zone, |machine, now_us| {
+                    machine.handle_registry(&registry);
+                    machine.handle_clock(clock);
+                    if machine.handle_time(now_us) {
+                        machine.handle_tick_end(now_us + tick_us);
                     }
                     // Meanwhile the node's clock may be adjusted, or a message may rouse the zone.
-                    let due_us = shard.next_due_us().min(info.due_us(info.tick_at(now_us) + 1));
+                    let due_us = machine.next_due_us().min(info.due_us(info.tick_at(now_us) + 1));
                     wait_us = due_us.saturating_sub(now_us).clamp(1, 100 * MS);
                 });
-                let timer = Event::Process(here.0, Stimulus::ShardTimer(zone, epoch));
+                let timer = Event::Process(here.0, Stimulus::ZoneTimer(zone, epoch));
                 self.agenda.after(wait_us.max(process.tick_us), timer);
             }
             Stimulus::Up(from, up) => {
-                self.run_shard(here, process, ZoneId(up.zone), |shard, now_us| {
-                    shard.handle_up(now_us, from.0 as u64, up);
+                self.run_zone(here, process, ZoneId(up.zone), |machine, now_us| {
+                    machine.handle_up(now_us, from.0 as u64, up);
                 })
             }
             Stimulus::Peer(peer) if ZoneId(peer.to) == EVERY_ZONE => {
-                for zone in process.shards.keys().copied().collect::<Vec<_>>() {
-                    self.run_shard(here, process, zone, |shard, now_us| {
-                        shard.handle_peer(now_us, peer.clone())
+                for zone in process.machines.keys().copied().collect::<Vec<_>>() {
+                    self.run_zone(here, process, zone, |machine, now_us| {
+                        machine.handle_peer(now_us, peer.clone())
                     });
                 }
             }
             Stimulus::Served(zone, epoch, call, answer) if current(zone, epoch) => {
                 let answer = answer.and_then(|saved| zoneweave::codec::from_save(&saved).ok());
-                self.run_shard(here, process, zone, |shard, now_us| {
-                    shard.handle_answer(now_us, call, answer)
+                self.run_zone(here, process, zone, |machine, now_us| {
+                    machine.handle_answer(now_us, call, answer)
                 });
             }
             Stimulus::Peer(peer) => {
-                self.run_shard(here, process, ZoneId(peer.to), |shard, now_us| {
-                    shard.handle_peer(now_us, peer)
+                self.run_zone(here, process, ZoneId(peer.to), |machine, now_us| {
+                    machine.handle_peer(now_us, peer)
                 });
             }
             _ => {}
@@ -166,9 +166,9 @@ impl<G: Game> Cluster<G> {
         while let Some(output) = process.node.poll_output() {
             match output {
                 NodeOutput::Store(call, request) => self.ask(here.0, Asker::Node(call), request),
-                NodeOutput::Start(start) => self.start_shard(here, process, start),
-                NodeOutput::Stop(zone) => self.run_shard(here, process, zone, Shard::stop),
-                NodeOutput::Kill(zone) => _ = process.shards.remove(&zone),
+                NodeOutput::Start(start) => self.start_zone(here, process, start),
+                NodeOutput::Stop(zone) => self.run_zone(here, process, zone, ZoneMachine::stop),
+                NodeOutput::Kill(zone) => _ = process.machines.remove(&zone),
                 NodeOutput::Announce(claim) => {
                     for other in [self.nodes(), self.gateways()].concat() {
                         self.post(here.0, other, Stimulus::Claim(claim.clone()));
@@ -192,80 +192,86 @@ impl<G: Game> Cluster<G> {
         }
     }
 
-    fn start_shard(&mut self, (id, local_us): Here, process: &mut NodeProcess<G>, start: Start) {
+    fn start_zone(&mut self, (id, local_us): Here, process: &mut NodeProcess<G>, start: Start) {
         let (zone, epoch, now_us) =
             (start.zone, start.epoch, process.node.atlas().clock().world_us(local_us));
-        match Shard::load(self.game.clone(), &self.spec, self.plan.tuning.clone(), start, now_us) {
-            Ok(mut shard) => {
-                self.renew_twin(&mut shard);
-                process.shards.insert(zone, Running { shard, epoch });
-                self.agenda.after(0, Event::Process(id, Stimulus::ShardTimer(zone, epoch)));
-                self.run_shard((id, local_us), process, zone, |_, _| {});
+        match ZoneMachine::load(
+            self.game.clone(),
+            &self.spec,
+            self.plan.tuning.clone(),
+            start,
+            now_us,
+        ) {
+            Ok(mut machine) => {
+                self.renew_twin(&mut machine);
+                process.machines.insert(zone, Running { machine, epoch });
+                self.agenda.after(0, Event::Process(id, Stimulus::ZoneTimer(zone, epoch)));
+                self.run_zone((id, local_us), process, zone, |_, _| {});
             }
             Err(ending) => process.node.handle_ending(local_us, zone, epoch, ending),
         }
     }
 
     /// A twin that is loaded afresh lacks whatever the game has since kept outside its entities.
-    fn renew_twin(&self, shard: &mut Shard<G>) {
+    fn renew_twin(&self, machine: &mut ZoneMachine<G>) {
         if self.plan.check_determinism {
-            let twin = G::load(&shard.world().setting().info);
-            twin.into_iter().for_each(|twin| shard.set_twin(twin.into()));
+            let twin = G::load(&machine.world().setting().info);
+            twin.into_iter().for_each(|twin| machine.set_twin(twin.into()));
         }
     }
 
-    fn run_shard(
+    fn run_zone(
         &mut self,
         (id, local_us): Here,
         process: &mut NodeProcess<G>,
         zone: ZoneId,
-        handle: impl FnOnce(&mut Shard<G>, u64),
+        handle: impl FnOnce(&mut ZoneMachine<G>, u64),
     ) {
-        let Some(Running { shard, epoch }) = process.shards.get_mut(&zone) else { return };
+        let Some(Running { machine, epoch }) = process.machines.get_mut(&zone) else { return };
         let (epoch, atlas) = (*epoch, process.node.atlas());
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| handle(shard, atlas.clock().world_us(local_us))));
+            catch_unwind(AssertUnwindSafe(|| handle(machine, atlas.clock().world_us(local_us))));
         if outcome.as_ref().is_err_and(|panic| panic.is::<Hang>()) {
             let mut silence = Silence::default();
-            silence.observe(shard.world().scene().probe().read());
+            silence.observe(machine.world().scene().probe().read());
             process.hung.insert((zone, epoch), silence);
-            process.shards.remove(&zone);
+            process.machines.remove(&zone);
             return;
         }
-        let mut ending = outcome.err().map(|panic| match shard.running() {
+        let mut ending = outcome.err().map(|panic| match machine.running() {
             Some(_) if self.plan.survive_panics && !is_verdict(&*panic) => {
-                Ending::Panicked(shard.culprit())
+                Ending::Panicked(machine.culprit())
             }
             _ => resume_unwind(panic),
         });
         if ending.is_some() {
-            shard.fatal_orders().for_each(|(order, outcome)| self.post_outcome(order, outcome));
+            machine.fatal_orders().for_each(|(order, outcome)| self.post_outcome(order, outcome));
         }
         while ending.is_none()
-            && let Some(output) = shard.poll_output()
+            && let Some(output) = machine.poll_output()
         {
             match output {
-                ShardOutput::Down(gateway, down) => {
+                ZoneOutput::Down(gateway, down) => {
                     self.post(id, ProcessId(gateway as usize), Stimulus::Down(down))
                 }
-                ShardOutput::Peer(peer) if ZoneId(peer.to) == EVERY_ZONE => {
+                ZoneOutput::Peer(peer) if ZoneId(peer.to) == EVERY_ZONE => {
                     for address in atlas.addresses() {
                         self.post(id, at(address), Stimulus::Peer(peer.clone()));
                     }
                 }
-                ShardOutput::Peer(peer) => match atlas.owner(ZoneId(peer.to)) {
+                ZoneOutput::Peer(peer) => match atlas.owner(ZoneId(peer.to)) {
                     Some(address) => self.post(id, at(address), Stimulus::Peer(peer)),
                     None => self.counts.bump(Count::NoRoute),
                 },
-                ShardOutput::Store(call, request) => {
-                    self.ask(id, Asker::Shard(zone, epoch, call), request)
+                ZoneOutput::Store(call, request) => {
+                    self.ask(id, Asker::Zone(zone, epoch, call), request)
                 }
-                ShardOutput::Outcome(order, outcome) => self.post_outcome(order, outcome),
-                ShardOutput::Ended(end) => ending = Some(end),
+                ZoneOutput::Outcome(order, outcome) => self.post_outcome(order, outcome),
+                ZoneOutput::Ended(end) => ending = Some(end),
             }
         }
         while ending.is_none()
-            && let Some((call_id, call, request)) = shard.poll_call()
+            && let Some((call_id, call, request)) = machine.poll_call()
         {
             let (delay_us, answer) = self.serve(call, request);
             self.agenda.after(
@@ -273,9 +279,9 @@ impl<G: Game> Cluster<G> {
                 Event::Process(id, Stimulus::Served(zone, epoch, call_id, answer)),
             );
         }
-        self.tally(&shard.take_counts());
+        self.tally(&machine.take_counts());
         if let Some(ending) = ending {
-            process.shards.remove(&zone);
+            process.machines.remove(&zone);
             process.node.handle_ending(local_us, zone, epoch, ending);
         }
     }

@@ -350,12 +350,12 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         let (mut zones, mut entities) = (BTreeSet::new(), BTreeSet::new());
         for process in &self.cluster.processes {
             let Role::Node(node) = &process.role else { continue };
-            for (zone, running) in &node.shards {
+            for (zone, running) in &node.machines {
                 if !zones.insert(*zone) {
                     return Err(format!("two nodes run zone {zone}"));
                 }
                 if let Some(entity) =
-                    running.shard.world().entities().find(|e| !entities.insert(e.id()))
+                    running.machine.world().entities().find(|e| !entities.insert(e.id()))
                 {
                     return Err(format!("two zones run {}", entity.id()));
                 }

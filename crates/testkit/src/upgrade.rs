@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zoneweave::{Epoch, Game};
-use zoneweave_cluster::{Ending, Shard, Start};
+use zoneweave_cluster::{Ending, Start, ZoneMachine};
 use zoneweave_store::{Request, Response};
 
 use crate::Cluster;
@@ -54,7 +54,7 @@ impl<G: Game> Cluster<G> {
                 troubled: false,
             };
             if let Err(Ending::Unreadable(why)) =
-                Shard::load(game.clone(), &self.spec, self.plan.tuning.clone(), start, 0)
+                ZoneMachine::load(game.clone(), &self.spec, self.plan.tuning.clone(), start, 0)
             {
                 return Err(Refusal(why));
             }

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use kameo::actor::{Actor, ActorRef, WeakActorRef};
 use kameo::mailbox::{MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
-use zoneweave_cluster::{Gateway, GatewayCall, GatewayOutput};
+use zoneweave_cluster::{Gateway, GatewayOutput, GatewayStoreCall};
 use zoneweave_proto::Up;
 use zoneweave_quic::{CloseReason, ConnectionId, Server, ServerCounters, ServerEvent};
 use zoneweave_shell::{
@@ -44,7 +44,7 @@ pub struct GatewayActor {
     nodes: Streams<Play>,
     /// Gathers one round of outputs by address. The lists are kept for their capacity.
     ups: BTreeMap<Arc<str>, Vec<Up>>,
-    store: StoreCalls<GatewayCall>,
+    store: StoreCalls<GatewayStoreCall>,
     control: Control,
     heartbeat: Heartbeat,
     renewals: Option<Receiver<Renewal>>,

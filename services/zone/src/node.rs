@@ -14,7 +14,7 @@ use kameo::mailbox::{self, MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
 use tokio::sync::oneshot;
 use zoneweave::{Epoch, Game, ZoneId};
-use zoneweave_cluster::{Ending, Node, NodeCall, NodeOutput, Start};
+use zoneweave_cluster::{Ending, Node, NodeOutput, NodeStoreCall, Start};
 use zoneweave_proto::{Claim, Order, Outcome, order};
 use zoneweave_shell::{
     Alarm, Heartbeat, Level, Offer, Parting, StoreCalls, Streams, Transport, now_us,
@@ -75,7 +75,7 @@ pub(crate) struct NodeActor<G: Game> {
     tethers: Vec<((ZoneId, Epoch), Weak<Tether>)>,
     threads: ZoneThreads,
     links: Streams<Link>,
-    store: StoreCalls<NodeCall>,
+    store: StoreCalls<NodeStoreCall>,
     alarm: Alarm,
     timer_us: u64,
     load_us: u64,

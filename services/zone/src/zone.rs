@@ -21,8 +21,8 @@ use tokio::task::block_in_place;
 use zoneweave::Game;
 use zoneweave::engine::Probe;
 use zoneweave_cluster::{
-    Clock, Count, Ending, GatewayId, Lag, OrderId, PAST_REACH, Shard, ShardCall, ShardOutput,
-    Silence, Start,
+    Clock, Count, Ending, GatewayId, Lag, OrderId, PAST_REACH, Silence, Start, ZoneMachine,
+    ZoneOutput, ZoneStoreCall,
 };
 use zoneweave_proto::{Down, Order, Outcome, Peer, Sighting, SurveyRequest, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
@@ -120,10 +120,10 @@ pub struct Work {
 }
 
 pub(crate) struct ZoneActor<G: Game> {
-    shard: Shard<G>,
+    machine: ZoneMachine<G>,
     shared: Arc<Shared<G>>,
     tether: Arc<Tether>,
-    store: StoreCalls<ShardCall>,
+    store: StoreCalls<ZoneStoreCall>,
     calls: Calls<G>,
     /// Copied at each tick, which spares every message a lock.
     clock: Clock,
@@ -148,11 +148,12 @@ impl<G: Game> Actor for ZoneActor<G> {
         let (shared, tether, start) = args;
         let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.switchboard.clock());
         let (game, tuning) = (shared.game.clone(), shared.tuning.clone());
-        let load = || Shard::load(game, &shared.spec, tuning, start, clock.world_us(now_us()));
-        let mut shard =
+        let load =
+            || ZoneMachine::load(game, &shared.spec, tuning, start, clock.world_us(now_us()));
+        let mut machine =
             block_in_place(load).map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
-        shard.set_stopwatch(now_ns);
-        tether.probe.get_or_init(|| shard.world().scene().probe().clone());
+        machine.set_stopwatch(now_ns);
+        tether.probe.get_or_init(|| machine.world().scene().probe().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
             None => tracing::info!(%zone, epoch, "zone started"),
@@ -160,7 +161,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
         let (downs, calls) = (BTreeMap::new(), Calls::new(shared.game.clone()));
         Ok(ZoneActor {
-            shard,
+            machine,
             shared,
             tether,
             store,
@@ -189,7 +190,7 @@ impl<G: Game> Actor for ZoneActor<G> {
                 return Ok(None);
             }
             let local_us = now_us();
-            let wait_us = self.shard.next_due_us().saturating_sub(self.clock.world_us(local_us));
+            let wait_us = self.machine.next_due_us().saturating_sub(self.clock.world_us(local_us));
             if wait_us == 0 || self.owed.is_some() {
                 if let Some(owed) = self.owed.unwrap_or_else(|| mailbox.len()).checked_sub(1) {
                     (self.owed, self.most_owed) = (Some(owed), self.most_owed.max(owed + 1));
@@ -206,12 +207,12 @@ impl<G: Game> Actor for ZoneActor<G> {
                 continue;
             }
             let longest_us =
-                if self.shard.is_dozing() { LONGEST_DOZE_US } else { LONGEST_SLEEP_US };
+                if self.machine.is_dozing() { LONGEST_DOZE_US } else { LONGEST_SLEEP_US };
             tokio::select! {
                 biased;
                 () = self.tether.stop.notified() => self.work(Self::stop),
                 Some((call, answer)) = self.store.answer() => {
-                    self.work(|zone| zone.shard.handle_store(zone.world_us(), call, answer));
+                    self.work(|zone| zone.machine.handle_store(zone.world_us(), call, answer));
                 }
                 signal = mailbox.recv() => return Ok(signal),
                 () = self.alarm.until(local_us + wait_us.min(longest_us)) => {
@@ -226,8 +227,8 @@ impl<G: Game> Actor for ZoneActor<G> {
         _: WeakActorRef<Self>,
         panic: PanicError,
     ) -> Result<ControlFlow<ActorStopReason>, Ending> {
-        self.tether.ending.get_or_init(|| Ending::Panicked(self.shard.culprit()));
-        let fatal: Vec<_> = self.shard.fatal_orders().collect();
+        self.tether.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
+        let fatal: Vec<_> = self.machine.fatal_orders().collect();
         fatal.into_iter().for_each(|(order, outcome)| self.answer(order, outcome));
         Ok(ControlFlow::Break(ActorStopReason::Panicked(panic)))
     }
@@ -242,20 +243,20 @@ impl<G: Game> Message<Traffic> for ZoneActor<G> {
     type Reply = ();
 
     async fn handle(&mut self, traffic: Traffic, _: &mut Context<Self, ()>) {
-        let (now_us, shard) = (self.world_us(), &mut self.shard);
+        let (now_us, machine) = (self.world_us(), &mut self.machine);
         match traffic {
             Traffic::Ups(from, ups) => {
-                ups.into_iter().for_each(|up| shard.handle_up(now_us, from, up))
+                ups.into_iter().for_each(|up| machine.handle_up(now_us, from, up))
             }
             Traffic::Peers(peers) => {
-                peers.into_iter().for_each(|peer| shard.handle_peer(now_us, peer))
+                peers.into_iter().for_each(|peer| machine.handle_peer(now_us, peer))
             }
             Traffic::Order(order, caller) => {
                 self.last_order += 1;
                 self.callers.insert(self.last_order, caller);
-                shard.handle_order(now_us, self.last_order, order);
+                machine.handle_order(now_us, self.last_order, order);
             }
-            Traffic::Survey(request, caller) => drop(caller.send(shard.survey(&request))),
+            Traffic::Survey(request, caller) => drop(caller.send(machine.survey(&request))),
         }
     }
 }
@@ -271,32 +272,32 @@ impl<G: Game> ZoneActor<G> {
     }
 
     fn stop(&mut self) {
-        self.shard.stop(self.world_us());
+        self.machine.stop(self.world_us());
     }
 
     fn tick(&mut self) {
         while let Some((call, answer)) = self.store.try_answer() {
-            self.shard.handle_store(self.world_us(), call, answer);
+            self.machine.handle_store(self.world_us(), call, answer);
             self.dispatch();
         }
         while let Some((id, answer)) = self.calls.try_answer() {
-            self.shard.handle_answer(self.world_us(), id, answer);
+            self.machine.handle_answer(self.world_us(), id, answer);
         }
-        self.shard.handle_registry(&self.shared.switchboard.registry());
-        self.shard.handle_clock(self.clock);
+        self.machine.handle_registry(&self.shared.switchboard.registry());
+        self.machine.handle_clock(self.clock);
         let began = Instant::now();
-        if self.shard.handle_time(self.world_us()) {
+        if self.machine.handle_time(self.world_us()) {
             let took = began.elapsed();
             self.shared.metrics.tick(took);
-            self.shard.handle_tick_end(self.world_us());
+            self.machine.handle_tick_end(self.world_us());
             let Vitals { started, entities, players, undelivered, commit_age_us, lag, work } =
                 &mut *self.tether.vitals();
-            *lag = Some(self.shard.lag());
-            *entities = self.shard.world().entities().len();
+            *lag = Some(self.machine.lag());
+            *entities = self.machine.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
-            (*players, *undelivered) = (self.shard.players(), self.shard.undelivered());
-            *commit_age_us = self.shard.commit_age_us();
-            let game = Duration::from_nanos(self.shard.take_game_ns());
+            (*players, *undelivered) = (self.machine.players(), self.machine.undelivered());
+            *commit_age_us = self.machine.commit_age_us();
+            let game = Duration::from_nanos(self.machine.take_game_ns());
             // The first tick takes in the whole zone. As load, it would have balancing move zones away.
             if std::mem::replace(started, true) {
                 work.ticks += 1;
@@ -317,7 +318,7 @@ impl<G: Game> ZoneActor<G> {
     }
 
     fn record_counts(&mut self) {
-        let counts = self.shard.take_counts();
+        let counts = self.machine.take_counts();
         self.shared.control.add_handoffs(counts.get(Count::Handoff));
         if counts.get(Count::PastReach) > 0 {
             static WARNING: Once = Once::new();
@@ -326,7 +327,7 @@ impl<G: Game> ZoneActor<G> {
         if let Some((entity, why)) = counts.last_undone().filter(|_| now_us() >= self.undone_log_us)
         {
             self.undone_log_us = now_us() + UNDONE_LOG_US;
-            let world = self.shard.world();
+            let world = self.machine.world();
             let lineage = world.entity(entity).and_then(|entity| entity.lineage());
             let founder = lineage.map(|lineage| tracing::field::display(lineage.founder));
             tracing::warn!(zone = %world.setting().zone, %entity, founder, "a hook was undone: {why}");
@@ -338,18 +339,18 @@ impl<G: Game> ZoneActor<G> {
     /// Carries out all that the shard wants done.
     fn dispatch(&mut self) {
         let mut peers = Vec::new();
-        while let Some(output) = self.shard.poll_output() {
+        while let Some(output) = self.machine.poll_output() {
             match output {
-                ShardOutput::Down(gateway, down) => {
+                ZoneOutput::Down(gateway, down) => {
                     self.downs.entry(gateway).or_default().push(down)
                 }
-                ShardOutput::Peer(peer) => peers.push(peer),
-                ShardOutput::Store(call, request) => self.store.ask(call, request),
-                ShardOutput::Outcome(order, outcome) => self.answer(order, outcome),
-                ShardOutput::Ended(ending) => drop(self.tether.ending.set(ending)),
+                ZoneOutput::Peer(peer) => peers.push(peer),
+                ZoneOutput::Store(call, request) => self.store.ask(call, request),
+                ZoneOutput::Outcome(order, outcome) => self.answer(order, outcome),
+                ZoneOutput::Ended(ending) => drop(self.tether.ending.set(ending)),
             }
         }
-        while let Some((id, call, request)) = self.shard.poll_call() {
+        while let Some((id, call, request)) = self.machine.poll_call() {
             self.calls.start(id, call, request);
         }
         while let Some((gateway, downs)) = self.downs.pop_first() {

@@ -12,7 +12,7 @@ use zoneweave::{
 };
 use zoneweave_arena::{Arena, Mail};
 use zoneweave_cluster::records::{self, Key};
-use zoneweave_cluster::{Shard, Start, Tuning, WorldSpec};
+use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine};
 use zoneweave_fuzz::{Tree, pieces};
 use zoneweave_store::Snapshot;
 
@@ -69,14 +69,16 @@ fn run_zone(input: &[u8]) {
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
     let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0 };
-    let Ok(mut shard) = Shard::load(Arc::new(Heir), &spec, Tuning::default(), start, NOW_US) else {
+    let Ok(mut machine) =
+        ZoneMachine::load(Arc::new(Heir), &spec, Tuning::default(), start, NOW_US)
+    else {
         return;
     };
     for tick in 0..3 {
-        shard.handle_time(NOW_US + tick * 34_000);
-        while shard.poll_call().is_some() {}
+        machine.handle_time(NOW_US + tick * 34_000);
+        while machine.poll_call().is_some() {}
     }
-    shard.stop(NOW_US + 100_000);
+    machine.stop(NOW_US + 100_000);
 }
 
 /// Opens the saves of both games in `tests/hooks/format`. It has no rules, so that

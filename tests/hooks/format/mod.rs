@@ -12,7 +12,7 @@ use prost::Message;
 use zoneweave::{EntityId, Epoch, Mode, PlayerId, Vec3, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::recording::replay;
-use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Shard, Start, Tuning, WorldSpec};
+use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
 use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Shelf};
@@ -226,7 +226,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         troubled: false,
     };
     let spec = WorldSpec::decode(&world).unwrap();
-    match Shard::load(Arc::new(Relic), &spec, Tuning::default(), start, now_us) {
+    match ZoneMachine::load(Arc::new(Relic), &spec, Tuning::default(), start, now_us) {
         Err(Ending::Unreadable(why)) => assert!(why.starts_with(reason), "{why}"),
         other => panic!("{:?}", other.err()),
     }

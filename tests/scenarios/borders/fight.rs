@@ -67,7 +67,7 @@ fn fund(cluster: &mut Cluster<Arena>, to: u64) {
 fn run_to(cluster: &mut Cluster<Arena>, time: u64) {
     let zone = cluster.world().layout().zone_at(Vec3::ZERO);
     assert!(
-        cluster.run_until(secs(30), |c| c.shard(zone).unwrap().1.world().tick() >= START + time)
+        cluster.run_until(secs(30), |c| c.machine(zone).unwrap().1.world().tick() >= START + time)
     );
 }
 

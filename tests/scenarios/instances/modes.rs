@@ -44,7 +44,7 @@ fn compare_hashes(cluster: &mut Cluster<Lab>, clients: &[ClientId], seconds: u64
         (BTreeMap::<Tick, u64>::new(), vec![BTreeSet::new(); clients.len()]);
     let zone = cluster.instances()[0];
     _ = cluster.run_until(secs(seconds), |cluster| {
-        let world = cluster.shard(zone).unwrap().1.world();
+        let world = cluster.machine(zone).unwrap().1.world();
         truth.entry(world.tick()).or_insert_with(|| world.hash());
         for (client, checked) in clients.iter().zip(&mut checked) {
             let (tick, hash) = cluster.client(*client).checked().unwrap();

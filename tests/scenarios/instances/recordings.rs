@@ -86,7 +86,7 @@ fn the_first_tick_that_differs_is_named() {
     cluster.join(1, "10,10");
     order(&mut cluster, ZoneId(0), true).unwrap();
     cluster.run(secs(1));
-    let last_right: Tick = cluster.shard(ZoneId(0)).unwrap().1.world().tick();
+    let last_right: Tick = cluster.machine(ZoneId(0)).unwrap().1.world().tick();
     cluster.game().skewed.store(true, std::sync::atomic::Ordering::Relaxed);
     cluster.run(secs(1));
     let file = order(&mut cluster, ZoneId(0), false).unwrap();

@@ -158,7 +158,7 @@ fn a_login_in_the_wrong_hour_does_not_lock_its_player_out() {
 fn a_gateway_keeps_the_time_while_no_node_runs() {
     for step_ms in [HOUR_MS, -HOUR_MS] {
         let mut cluster = Cluster::<Lab>::new(Plan::new());
-        let before = cluster.shard(WEST).unwrap().1.world().tick();
+        let before = cluster.machine(WEST).unwrap().1.world().tick();
         cluster.kill(cluster.nodes()[0]);
         cluster.run(secs(10));
         cluster.step_store_clock(step_ms);
@@ -167,7 +167,7 @@ fn a_gateway_keeps_the_time_while_no_node_runs() {
         cluster.run(secs(3));
         cluster.join(1, "100,100");
         cluster.run(secs(1));
-        let ticks = cluster.shard(WEST).unwrap().1.world().tick().since(before);
+        let ticks = cluster.machine(WEST).unwrap().1.world().tick().since(before);
         assert!((24 * 30..27 * 30).contains(&ticks), "{ticks} ticks");
     }
 }

@@ -132,7 +132,7 @@ fn a_store_that_is_restored_with_its_clock_ahead_does_not_age_the_world() {
     let client = settle(&mut cluster, 1, "100,100");
     let backup = cluster.back_up_store();
     cluster.run(secs(2));
-    let tick = |cluster: &Cluster<Lab>| cluster.shard(WEST).unwrap().1.world().tick().0;
+    let tick = |cluster: &Cluster<Lab>| cluster.machine(WEST).unwrap().1.world().tick().0;
     let before = tick(&cluster);
     // The gateway is the first to reach it.
     cluster.partition_from_store(cluster.nodes()[0], secs(1));

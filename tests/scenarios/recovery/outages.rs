@@ -69,7 +69,7 @@ fn the_newest_state_wins_after_the_store_refused_writes_and_an_old_one_came_late
         let again = dial(&mut cluster, 1, "0,0");
         cluster.run(ms(27_900));
         assert!(cluster.count(Count::StoreError) > 100);
-        assert!(cluster.shard(WEST).unwrap().1.commit_age_us() > 29_000_000);
+        assert!(cluster.machine(WEST).unwrap().1.commit_age_us() > 29_000_000);
         assert_eq!(saved(&mut cluster, 1).log, [0; 0]);
 
         println!("in after {:?}", wait(&mut cluster, secs(7), |c| is_playing(c, again)));

@@ -74,7 +74,7 @@ fn a_survey_samples_the_same_players_each_time_and_finds_one_by_number() {
     (1..=40).for_each(|player| _ = cluster.join(player, "100,100"));
     let survey = |cluster: &Cluster<Lab>, one_in, find: &str, most| {
         let request = SurveyRequest { one_in, find: find.into(), most };
-        let sightings = cluster.shard(ZoneId(0)).unwrap().1.survey(&request);
+        let sightings = cluster.machine(ZoneId(0)).unwrap().1.survey(&request);
         Vec::from_iter(sightings.iter().map(|sighting| sighting.player))
     };
     let (half, quarter) = (survey(&cluster, 2, "", 99), survey(&cluster, 4, "", 99));

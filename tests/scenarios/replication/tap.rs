@@ -29,7 +29,7 @@ pub fn encode(packet: &InputPacket) -> Bytes {
 }
 
 pub fn server_tick<G: Game>(cluster: &Cluster<G>) -> Tick {
-    cluster.shard(ZoneId(0)).unwrap().1.world().tick()
+    cluster.machine(ZoneId(0)).unwrap().1.world().tick()
 }
 
 /// Delays a client's own datagrams, and has `fate` decide on each snapshot by its index from now.

@@ -58,22 +58,22 @@ impl Node {
     pub fn handle_silences(
         &mut self,
         now_us: u64,
-        shards: impl Iterator<Item = ((ZoneId, Epoch), Silence)>,
+        machines: impl Iterator<Item = ((ZoneId, Epoch), Silence)>,
     ) -> Vec<(ZoneId, Option<ActiveCall>)> {
-        let shards: Vec<_> = shards.collect();
-        self.abandoned.retain(|old| shards.iter().any(|(shard, _)| shard == old));
+        let machines: Vec<_> = machines.collect();
+        self.abandoned.retain(|old| machines.iter().any(|(machine, _)| machine == old));
         // A zone that is silent beside a blamed one was waiting for its thread.
         let blamed =
-            !self.abandoned.is_empty() || shards.iter().any(|(_, s)| s.culprit().is_some());
+            !self.abandoned.is_empty() || machines.iter().any(|(_, s)| s.culprit().is_some());
         let (before, mut new) = (std::mem::take(&mut self.hung), Vec::new());
-        for (shard @ (zone, _), silence) in shards {
-            if self.abandoned.contains(&shard) {
+        for (machine @ (zone, _), silence) in machines {
+            if self.abandoned.contains(&machine) {
                 continue;
             }
             let culprit = silence.culprit();
             let waiting = blamed && silence.call.is_none() && silence.is_hang();
-            if (culprit.is_some() || waiting) && self.restart_stuck(now_us, shard, culprit) {
-                self.abandoned.insert(shard);
+            if (culprit.is_some() || waiting) && self.restart_stuck(now_us, machine, culprit) {
+                self.abandoned.insert(machine);
                 new.push((zone, culprit));
             } else if culprit.is_some() || silence.is_hang() {
                 self.hung.insert(zone);

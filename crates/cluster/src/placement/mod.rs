@@ -42,7 +42,7 @@ const MOST_STARTING: usize = 256;
 
 /// Says which of a node's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeCall(Call);
+pub struct NodeStoreCall(Call);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Call {
@@ -57,7 +57,7 @@ enum Call {
     Notice,
 }
 
-/// What a [`Shard`](crate::Shard) is started from.
+/// What a [`ZoneMachine`](crate::ZoneMachine) is started from.
 #[derive(Clone, Debug)]
 pub struct Start {
     /// The zone.
@@ -80,10 +80,10 @@ pub struct Start {
 #[derive(Debug)]
 pub enum NodeOutput {
     /// Ask the store.
-    Store(NodeCall, Request),
+    Store(NodeStoreCall, Request),
     /// Start a shard, and pass its ending to [`Node::handle_ending`].
     Start(Start),
-    /// Call [`Shard::stop`](crate::Shard::stop).
+    /// Call [`ZoneMachine::stop`](crate::ZoneMachine::stop).
     Stop(ZoneId),
     /// Drop a shard at once. Its lease is lost, or it is stuck and is to be started again.
     Kill(ZoneId),
@@ -228,7 +228,7 @@ impl Node {
     }
 
     /// Takes the store's answer.
-    pub fn handle_store(&mut self, now_us: u64, call: NodeCall, answer: Answer) {
+    pub fn handle_store(&mut self, now_us: u64, call: NodeStoreCall, answer: Answer) {
         self.counts.add(Count::StoreError, answer.is_err().into());
         let lease_us = u64::from(self.lease_ms) * MS;
         match (call.0, answer) {
@@ -320,7 +320,7 @@ impl Node {
     }
 
     fn ask(&mut self, call: Call, request: Request) {
-        self.outputs.push_back(NodeOutput::Store(NodeCall(call), request));
+        self.outputs.push_back(NodeOutput::Store(NodeStoreCall(call), request));
     }
 
     fn probe_nodes(&mut self, now_us: u64) {

@@ -56,7 +56,7 @@ pub trait Doorman: Send {
 
 /// Says which of a gateway's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GatewayCall(Call);
+pub struct GatewayStoreCall(Call);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Call {
@@ -85,7 +85,7 @@ pub enum GatewayOutput {
     /// Send a probe, and pass its answer to [`Gateway::handle_answer`].
     Probe(Probe),
     /// Ask the store.
-    Store(GatewayCall, Request),
+    Store(GatewayStoreCall, Request),
     /// The drain is over.
     Exit,
 }
@@ -397,6 +397,6 @@ impl Gateway {
     }
 
     fn ask(&mut self, call: Call, request: Request) {
-        self.outputs.push_back(GatewayOutput::Store(GatewayCall(call), request));
+        self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(call), request));
     }
 }

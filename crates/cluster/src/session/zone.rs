@@ -10,7 +10,7 @@ use zoneweave_wire::{CommandFailure, DisconnectReason, ServerMessage, Welcome};
 use super::pacer::Pacer;
 use super::play::{Gap, Play};
 use super::queue::Wait;
-use super::{Call, ConnectionId, Gateway, GatewayCall, GatewayOutput, REPEAT_US, Stage};
+use super::{Call, ConnectionId, Gateway, GatewayOutput, GatewayStoreCall, REPEAT_US, Stage};
 use crate::placement::ROSTER_US;
 use crate::{Count, Journey, Leg, MS, SECOND, Step};
 
@@ -107,7 +107,7 @@ impl Gateway {
     }
 
     /// Takes the store's answer.
-    pub fn handle_store(&mut self, now_us: u64, call: GatewayCall, answer: Answer) {
+    pub fn handle_store(&mut self, now_us: u64, call: GatewayStoreCall, answer: Answer) {
         self.counts.add(Count::StoreError, answer.is_err().into());
         match (call.0, answer) {
             (Call::Roster { asked_us }, answer) => {
@@ -198,7 +198,7 @@ impl Gateway {
         for play in due.take(MOST_REFRESHED) {
             play.ticket_us = wall_us;
             let request = Request::Resume(play.login.player, play.ticket);
-            self.outputs.push_back(GatewayOutput::Store(GatewayCall(Call::Refresh), request));
+            self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(Call::Refresh), request));
         }
     }
 

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use zoneweave::engine::fingerprint;
 use zoneweave::{Layout, Tick, WorldInfo, ZoneId, codec};
-use zoneweave_cluster::{Shard, ShardOutput, Start, Tuning, WorldSpec};
+use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneOutput};
 use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
 
@@ -64,7 +64,7 @@ impl Watch {
     }
 }
 
-fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<Shard<Walk>> {
+fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> {
     let (zone, lease_ms) = (ZoneId(0), u32::MAX);
     let lease = store.apply(0, Request::Acquire { zone, node: "bench".into(), lease_ms })?;
     let Response::Acquired(Some(epoch)) = lease else { bail!("no lease: {lease:?}") };
@@ -78,7 +78,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<Shard<Walk>> {
         hang: None,
         troubled: false,
     };
-    Shard::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
+    ZoneMachine::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
         .map_err(|end| anyhow!("{end:?}"))
 }
 
@@ -99,7 +99,7 @@ fn up(player: usize, tick: Tick, walker: &Walker, ack: Option<u16>) -> Up {
 pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
     let (info, mut store) =
         (WorldInfo::new(1, Layout::new(1, 1, 256)?, TICK_RATE_HZ)?, MemoryStore::default());
-    let (mut shard, mut walkers) =
+    let (mut machine, mut walkers) =
         (start(&mut store, info)?, Walkers::new(gait, PLAYERS, side_m * 1000));
     let exact_at = vec![Tick(0); PLAYERS];
     let watch =
@@ -116,17 +116,17 @@ pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
         let ups: Vec<_> = (0..PLAYERS).map(|n| up(n, tick, &walkers.all[n], acks[n])).collect();
         let now_us = info.due_us(tick);
         let outputs: Vec<_> = timed(&mut cpu, || {
-            ups.into_iter().for_each(|up| shard.handle_up(now_us - 1000, 0, up));
-            shard.handle_time(now_us);
-            std::iter::from_fn(|| shard.poll_output()).collect()
+            ups.into_iter().for_each(|up| machine.handle_up(now_us - 1000, 0, up));
+            machine.handle_time(now_us);
+            std::iter::from_fn(|| machine.poll_output()).collect()
         });
         for output in outputs {
             match output {
-                ShardOutput::Store(call, request) => {
+                ZoneOutput::Store(call, request) => {
                     let answer = store.apply(now_us, request);
-                    timed(&mut cpu, || shard.handle_store(now_us, call, answer));
+                    timed(&mut cpu, || machine.handle_store(now_us, call, answer));
                 }
-                ShardOutput::Down(_, Down { player, kind: Some(down::Kind::Frame(frame)), .. }) => {
+                ZoneOutput::Down(_, Down { player, kind: Some(down::Kind::Frame(frame)), .. }) => {
                     let (player, count) = (player as usize, frame.datagrams.len() as u32);
                     acks[player] = Some((frame.number + count - 1) as u16);
                     bytes += frame.datagrams.iter().map(|datagram| datagram.len()).sum::<usize>();
@@ -140,7 +140,7 @@ pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
         unacked.push_back(acks);
         watches.iter_mut().for_each(|watch| watch.look(tick, &walkers.all, step >= WARM_UP_TICKS));
     }
-    ensure!(shard.players() == PLAYERS, "only {} players are in the zone", shard.players());
+    ensure!(machine.players() == PLAYERS, "only {} players are in the zone", machine.players());
     let (ticks, rate) = (MEASURED_TICKS as f64, f64::from(TICK_RATE_HZ));
     let nearest_exact = watches.iter().map(|watch| watch.nearest_exact).min().unwrap_or(0);
     let stalest_ticks = watches.iter().map(|watch| watch.stalest_ticks).max().unwrap_or(0);

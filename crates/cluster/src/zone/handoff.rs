@@ -1,0 +1,325 @@
+//! Entities coming into a zone and going out of it. A handoff is mail that carries an entity, so
+//! this is also where all other mail is taken in, in order with it.
+
+use prost::Message;
+use zoneweave::engine::MAX_ENTITY_BYTES;
+use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
+use zoneweave_proto::record::Kind;
+use zoneweave_proto::{Moved, Owed, Stub, Trail, Traveller, down, mail};
+
+use super::players::Player;
+use super::timing::Until;
+use super::{ZoneMachine, receipts};
+use crate::records::{self, Key};
+use crate::{Count, Journey, SECOND, Step};
+
+/// How far behind an arriving player may be and still make up every tick.
+pub const CATCH_UP_MS: u64 = 500;
+
+/// What is known of an entity that has changed zones.
+#[derive(Clone, Default)]
+pub struct Passport {
+    pub moves: u64,
+    pub trail: Vec<u32>,
+    /// Whether the trail has a record of its own, as its entity has none.
+    pub apart: bool,
+    /// For a player in an instance: the zone that they came from.
+    pub home: u32,
+}
+
+impl<G: Game> ZoneMachine<G> {
+    /// An entity's record, without what only a seamless move needs.
+    pub(super) fn traveller(&self, entity: &Entity<G>) -> Traveller {
+        let Passport { moves, trail, home, .. } =
+            self.passports.get(&entity.id()).cloned().unwrap_or_default();
+        let player = entity.id().player().and_then(|player| self.players.get(&player));
+        let receipts = player.into_iter().flat_map(|player| &player.receipts);
+        let outside = self.world.entity_outside(entity.id());
+        Traveller {
+            id: records::id_to_proto(entity.id()),
+            state: outside.unwrap_or(entity).save().into(),
+            avatar: outside.map(|_| entity.save().into()).unwrap_or_default(),
+            left_behind: false,
+            save_version: G::SAVE_VERSION,
+            moves,
+            trail,
+            session: player.map_or(0, |player| player.session),
+            commands: player.map(|player| player.cursor.clone()),
+            continuity: None,
+            receipts: receipts.filter(|r| receipts::is_live(r, self.now_us)).cloned().collect(),
+            kicked: player.map_or(0, |player| player.kicked),
+            held: Vec::new(),
+            owes_left: false,
+            home: if self.lodge.is_some() { home } else { 0 },
+            turned_away: Default::default(),
+            standing: Default::default(),
+            resting: false,
+            vacant: false,
+            founder: entity.lineage().and_then(|lineage| records::id_to_proto(lineage.founder)),
+            descendant: entity.lineage().is_some_and(|lineage| lineage.descendant),
+            maker: entity
+                .lineage()
+                .filter(|lineage| lineage.maker != lineage.founder)
+                .and_then(|lineage| records::id_to_proto(lineage.maker)),
+        }
+    }
+
+    /// Takes an entity into the tick that is running.
+    pub(super) fn admit(&mut self, mut entity: Entity<G>, mut traveller: Traveller, visible: bool) {
+        let (id, owes_left) = (entity.id(), traveller.owes_left);
+        let left_behind = traveller.left_behind;
+        let back = match self.lodge {
+            Some(_) => None,
+            None => entity.come_out().or_else(|| codec::from_save(&traveller.turned_away).ok()),
+        };
+        self.letters.take_back(std::mem::take(&mut traveller.held));
+        if traveller.moves > 0 {
+            let (trail, apart) = (traveller.trail.clone(), !entity.is_durable());
+            if apart {
+                self.journal.put(
+                    Key::Trail(id),
+                    Kind::Trail(Trail { id: traveller.id, zones: trail.clone() }),
+                );
+            }
+            self.passports.insert(
+                id,
+                Passport { moves: traveller.moves, trail, apart, home: traveller.home },
+            );
+        }
+        let mut most_behind = self.info.ticks(CATCH_UP_MS);
+        if let Some(player) = id.player() {
+            let recent = self.world.tick().since(entity.stepped()) <= most_behind;
+            let context = (self.now_us, &self.tuning, self.build.0);
+            let state = Player::new(context, traveller, entity.stepped(), recent);
+            most_behind *= u64::from(state.is_catching_up());
+            self.players.insert(player, state);
+            self.searches.void(player);
+        }
+        self.ghosts.forget(id);
+        self.world.admit(entity, visible, most_behind);
+        if let Some(why) = back {
+            self.welcome_back(id, why);
+        }
+        if left_behind {
+            self.world.left_behind(id);
+        }
+        if owes_left {
+            self.world.left(id);
+        }
+    }
+
+    /// Deletes an entity's live record, if it has one.
+    pub(super) fn unstore(&mut self, id: EntityId) {
+        if self.stored.remove(&id) {
+            self.journal.delete(Key::Entity(id));
+        }
+    }
+
+    /// Takes an entity out of the zone, between ticks, and returns its record.
+    pub(super) fn release(&mut self, id: EntityId, haunts: bool) -> Option<Traveller> {
+        let traveller = self.traveller(self.world.entity(id)?);
+        self.world.release(id, haunts);
+        self.unstore(id);
+        self.take_passport(id);
+        id.player().and_then(|player| self.players.remove(&player));
+        Some(traveller)
+    }
+
+    fn take_passport(&mut self, id: EntityId) -> Passport {
+        let passport = self.passports.remove(&id).unwrap_or_default();
+        if passport.apart {
+            self.journal.delete(Key::Trail(id));
+        }
+        passport
+    }
+
+    /// Clears up after an entity that has despawned, or was lost in a crash.
+    pub(super) fn bury(&mut self, id: EntityId) {
+        self.unstore(id);
+        let trail = self.take_passport(id).trail;
+        for zone in trail.into_iter().map(ZoneId).filter(|zone| *zone != self.zone) {
+            let forget = mail::Kind::Forget(records::id_to_proto(id).unwrap_or_default());
+            self.post.send(zone, forget, &mut self.journal);
+        }
+    }
+
+    /// Hands off what is past the margin or on its way to or from an instance, and says whether there
+    /// was any. While the store or the other zone is down, or that is not taking mail, an entity stays
+    /// and goes on running here. So does one that is too large.
+    pub(super) fn hand_off_strays(&mut self) -> bool {
+        let now_us = self.now_us;
+        // A player comes back to the zone that they set out from, so that must be the one under them.
+        let trips = self.bound_for_instances().filter(|(id, _)| !self.world.is_suspended(*id));
+        let trips = trips.chain(self.homeward());
+        let mut strays: Vec<_> = trips.chain(self.world.strays()).collect();
+        self.bulky.retain(|_, again_us| now_us < *again_us);
+        strays.retain(|(id, to)| {
+            let behind =
+                id.player().and_then(|p| self.players.get(&p)).is_some_and(Player::is_catching_up);
+            !behind
+                && !self.bulky.contains_key(id)
+                && self.peers.can_take(now_us, *to, self.rank)
+                && self.has_room_for(*id, *to)
+        });
+        // An entity is in no zone until its handoff is committed, so the store must prove itself.
+        if strays.is_empty() || !self.journal.probe_store(self.now_us) {
+            // At a slow tick rate, word of these zones would be stale by the time the store answers.
+            strays.into_iter().for_each(|(_, to)| self.peers.to(to).ping = true);
+            return false;
+        }
+        for (id, to) in strays {
+            let entity = self.world.entity(id).filter(|_| self.has_room_for(id, to));
+            match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_ENTITY_BYTES) {
+                Some(true) => self.hand_off(id, to),
+                Some(false) => {
+                    self.counts.bump(Count::TooLarge);
+                    self.bulky.insert(id, now_us + SECOND);
+                }
+                None => {}
+            }
+        }
+        true
+    }
+
+    /// Whether a zone is taking mail, and has room for this entity.
+    pub(super) fn has_room_for(&self, id: EntityId, to: ZoneId) -> bool {
+        if id.player().is_some() {
+            return self.post.is_prompt(self.now_us, to);
+        }
+        let lineage = self.world.entity(id).and_then(Entity::lineage);
+        self.post.is_flowing(self.now_us, to, self.tuning.outbox_letters)
+            && !lineage
+                .is_some_and(|lineage| self.peers.full_families(to).contains(&lineage.founder))
+    }
+
+    fn hand_off(&mut self, id: EntityId, to: ZoneId) {
+        let seamless = self.lodge.is_none() && to.instance().is_none();
+        let mut continuity = id.player().and_then(|player| self.continuity(player));
+        continuity.iter_mut().for_each(|continuity| continuity.events_only |= !seamless);
+        let moves = self.passports.get(&id).map_or(0, |passport| passport.moves).saturating_add(1);
+        if let Some(player) = id.player() {
+            self.unseat(player, Some(down::Kind::Moved(Moved { zone: to.0, moves })));
+        }
+        let haunts = seamless
+            && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
+        let state = id.player().and_then(|player| self.players.get(&player)).filter(|_| seamless);
+        let standing = state.map(|state| state.standing.clone()).unwrap_or_default();
+        let Some(mut traveller) = self.release(id, haunts) else { return };
+        if haunts {
+            self.ghosts.expect(id, to, traveller.moves, self.now_us);
+        }
+        (traveller.moves, traveller.continuity, traveller.standing) = (moves, continuity, standing);
+        if id.player().is_none() {
+            if !traveller.trail.contains(&self.zone.0) {
+                traveller.trail.push(self.zone.0);
+            }
+            self.letters.stubs.insert(id, to);
+            self.journal.put(Key::Stub(id), Kind::Stub(Stub { id: traveller.id, zone: to.0 }));
+        }
+        self.ghost_feeds.handed.extend(seamless.then_some((id, to)));
+        self.post_handoff(to, traveller);
+    }
+
+    pub(super) fn post_handoff(&mut self, to: ZoneId, traveller: Traveller) {
+        let journey = Journey::Handoff(records::id_from_proto(traveller.id), traveller.moves);
+        let number = self.post.send(to, mail::Kind::Handoff(traveller), &mut self.journal);
+        let commit = self.journal.hurry();
+        self.time(journey, Step::Depart, Until::Stored(commit));
+        self.time(journey, Step::Handoff, Until::Acknowledged(to, number));
+    }
+
+    /// Applies the mail that other zones have sent. What only a newer build can read stays with
+    /// its sender, and holds up what is behind it. Waiting would not help other unreadable mail, so
+    /// an entity is quarantined and a letter goes back.
+    pub(super) fn take_in_mail(&mut self) {
+        for from in self.post.senders() {
+            while let Some(mail) = self.post.peek(from) {
+                let read = match &mail.kind {
+                    Some(mail::Kind::Handoff(traveller)) => {
+                        records::entity_from_proto(&*self.game, traveller).map(Some)
+                    }
+                    Some(mail::Kind::Letter(letter)) => {
+                        records::letter_from_proto(&*self.game, letter).map(|_| None)
+                    }
+                    Some(mail::Kind::Forget(_) | mail::Kind::Farewell(_) | mail::Kind::Call(_)) => {
+                        Ok(None)
+                    }
+                    None => Err(String::new()),
+                };
+                let unreadable = read.is_err();
+                self.counts.add(Count::Unreadable, unreadable.into());
+                if unreadable && (mail.kind.is_none() || self.peers.is_newer(from, self.rank)) {
+                    break;
+                }
+                let entity = read.ok().flatten();
+                // The sender may be a little ahead, and no tick is to be run twice.
+                let (now, near) = (self.world.tick(), self.info.ticks(CATCH_UP_MS));
+                if entity.as_ref().is_some_and(|e| (now..now + near).contains(&e.stepped())) {
+                    break;
+                }
+                let Some(mail) = self.post.accept(from, &mut self.journal) else { break };
+                match mail.kind {
+                    Some(mail::Kind::Handoff(traveller)) if self.lodge.is_some() => {
+                        self.receive_visitor((from, mail.number), entity, traveller);
+                    }
+                    Some(mail::Kind::Farewell(taken)) => {
+                        self.post.handle(from, Vec::new(), taken, &mut self.journal)
+                    }
+                    Some(mail::Kind::Handoff(traveller)) => {
+                        self.arrive((from, mail.number), entity, traveller);
+                    }
+                    Some(mail::Kind::Letter(letter)) if unreadable => self.bounce(letter),
+                    Some(mail::Kind::Letter(letter)) => self.receive(letter),
+                    Some(mail::Kind::Call(call)) => self.adopt_call(call),
+                    Some(mail::Kind::Forget(id)) => {
+                        self.drop_stub(records::id_from_proto(Some(id)))
+                    }
+                    None => {}
+                }
+            }
+        }
+    }
+
+    pub(super) fn arrive(
+        &mut self,
+        (from, number): (ZoneId, u64),
+        entity: Option<Entity<G>>,
+        traveller: Traveller,
+    ) {
+        let id = records::id_from_proto(traveller.id);
+        self.counts.bump(Count::Handoff);
+        let commit = self.journal.hurry();
+        self.time(Journey::Handoff(id, traveller.moves), Step::Arrive, Until::Stored(commit));
+        self.drop_stub(id);
+        if let Some(player) = id.player() {
+            let owed = Owed { from: from.0, number, player: player.0, moves: traveller.moves };
+            self.post.owe(owed, &mut self.journal);
+            self.searches.void(player);
+        }
+        if let Some(player) = id.player().filter(|_| traveller.resting) {
+            return self.receive_resting(player, traveller);
+        }
+        // It can only be here already if the store has lost writes. Neither copy is thrown away.
+        let barred = self.searches.suspects.contains(&id) || self.world.entity(id).is_some();
+        let Some(entity) = entity.filter(|_| !barred) else {
+            return self.quarantine(id, traveller);
+        };
+        if self.is_barred_spawn(&entity) {
+            self.counts.bump(Count::Spawn);
+            self.passports.insert(id, Passport { trail: traveller.trail, ..Passport::default() });
+            return self.bury(id);
+        }
+        if traveller.left_behind {
+            return self.receive_leftover(entity, traveller);
+        }
+        self.admit(entity, traveller, true);
+        self.world.mark_unsaved(id);
+        id.player().into_iter().for_each(|player| self.finish_kick(player));
+    }
+
+    fn drop_stub(&mut self, id: EntityId) {
+        if self.letters.stubs.remove(&id).is_some() {
+            self.journal.delete(Key::Stub(id));
+        }
+    }
+}
