@@ -3,7 +3,7 @@
 //! Times here are in ticks.
 
 use zoneweave::Tick;
-use zoneweave::engine::Moment;
+use zoneweave::engine::SubTick;
 
 use crate::smoothing::Average;
 
@@ -23,7 +23,7 @@ pub struct RenderClock {
     lateness: Average,
     pub loss: Average,
     offset: f64,
-    moment: Moment,
+    sub_tick: SubTick,
 }
 
 impl RenderClock {
@@ -36,7 +36,7 @@ impl RenderClock {
             lateness: Average::new(0.25, 4.0, 60.0),
             loss: Average::new(0.0, 10.0, 150.0),
             offset: behind - LEAST_DELAY - 0.5,
-            moment: Moment(0),
+            sub_tick: SubTick(0),
         }
     }
 
@@ -49,8 +49,8 @@ impl RenderClock {
         self.behind() - self.offset
     }
 
-    pub fn moment(&self) -> Moment {
-        self.moment
+    pub fn sub_tick(&self) -> SubTick {
+        self.sub_tick
     }
 
     pub fn handle_snapshot(&mut self, now: f64, tick: Tick) {
@@ -72,7 +72,7 @@ impl RenderClock {
         self.offset +=
             if error.abs() > 8.0 { error } else { error.clamp(-0.05 * elapsed, 0.05 * elapsed) };
         let limit = newest.0 as f64 + MOST_EXTRAPOLATED_MS * self.ticks_per_ms;
-        let moment = ((now + self.offset).min(limit) * Moment::TICK as f64) as u64;
-        self.moment = self.moment.max(Moment(moment));
+        let sub_tick = ((now + self.offset).min(limit) * SubTick::TICK as f64) as u64;
+        self.sub_tick = self.sub_tick.max(SubTick(sub_tick));
     }
 }

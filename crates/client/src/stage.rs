@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Moment, Scene, Track};
+use zoneweave::engine::{PublicWorld, StateHistory, SubTick};
 use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
 use zoneweave_wire::record::Record;
 use zoneweave_wire::{EventId, Mirror};
@@ -37,7 +37,7 @@ enum Backing {
 }
 
 struct Actor<P> {
-    track: Track<P>,
+    history: StateHistory<P>,
     backing: Backing,
     /// The hash of the state that the game was last told of, once the actor has entered.
     shown: Option<u64>,
@@ -51,7 +51,7 @@ struct Actor<P> {
 impl<P: State> Actor<P> {
     fn new(record: Record<P>, backing: Backing) -> Self {
         Actor {
-            track: record.into_track(),
+            history: record.into_history(),
             backing,
             shown: None,
             caught_up: false,
@@ -60,17 +60,21 @@ impl<P: State> Actor<P> {
         }
     }
 
-    fn sample(&self, moment: Moment) -> (Body, &P) {
-        let earliest = || (self.track.earliest().body, self.track.earliest().state);
-        self.track.sample(moment).unwrap_or_else(earliest)
+    fn sample(&self, sub_tick: SubTick) -> (Body, &P) {
+        let earliest = || (self.history.earliest().body, self.history.earliest().state);
+        self.history.sample(sub_tick).unwrap_or_else(earliest)
     }
 
     /// Changes its track without a jump in where it is drawn, unless it has teleported.
-    fn revise(&mut self, (now_us, moment): (u64, Moment), change: impl FnOnce(&mut Track<P>)) {
-        let was = self.sample(moment).0;
-        change(&mut self.track);
+    fn revise(
+        &mut self,
+        (now_us, sub_tick): (u64, SubTick),
+        change: impl FnOnce(&mut StateHistory<P>),
+    ) {
+        let was = self.sample(sub_tick).0;
+        change(&mut self.history);
         self.caught_up = false;
-        let is = self.sample(moment).0;
+        let is = self.sample(sub_tick).0;
         if was.warps != is.warps {
             self.fade = Fade::default();
         } else if was.pos != is.pos && self.shown.is_some() {
@@ -79,7 +83,7 @@ impl<P: State> Actor<P> {
     }
 
     fn state_hash(&self, tick: Tick) -> u64 {
-        self.track.at(tick).unwrap_or_else(|| self.track.earliest()).state_hash
+        self.history.at(tick).unwrap_or_else(|| self.history.earliest()).state_hash
     }
 }
 
@@ -113,7 +117,7 @@ pub struct Stage<G: Game> {
     /// Who has lately left while within the view radius, and when.
     lately_left: BTreeMap<EntityId, u64>,
     /// The local time and the moment that are being drawn.
-    drawn: (u64, Moment),
+    drawn: (u64, SubTick),
     played: Tick,
     /// Whether what it is told stays true. A guess that comes and goes is no flicker.
     steady: bool,
@@ -149,7 +153,7 @@ impl<G: Game> Stage<G> {
 
     pub fn position_at(&self, id: EntityId, tick: Tick) -> Option<Vec3> {
         let actor = self.actors.get(&id).filter(|actor| actor.shown.is_some())?;
-        Some(actor.sample(Moment::of(tick)).0.pos)
+        Some(actor.sample(SubTick::of(tick)).0.pos)
     }
 
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
@@ -167,8 +171,8 @@ impl<G: Game> Stage<G> {
         self.lately_left.clear();
     }
 
-    pub fn set_time(&mut self, now_us: u64, moment: Moment) {
-        self.drawn = (now_us, moment);
+    pub fn set_time(&mut self, now_us: u64, sub_tick: SubTick) {
+        self.drawn = (now_us, sub_tick);
     }
 
     /// The view has news of an entity, as of a tick.
@@ -177,9 +181,9 @@ impl<G: Game> Stage<G> {
             return drop(self.actors.insert(id, Actor::new(record, Backing::Place(place))));
         };
         actor.backing = Backing::Place(place);
-        let newer = record.since > actor.track.latest().since;
+        let newer = record.since > actor.history.latest().since;
         actor.doubt = (!newer).then_some(actor.doubt.unwrap_or(tick + self.world.ticks(DOUBT_MS)));
-        actor.revise(self.drawn, |track| _ = record.extend(track));
+        actor.revise(self.drawn, |history| _ = record.extend(history));
     }
 
     pub fn remove(&mut self, (place, id): (usize, EntityId), tick: Tick) {
@@ -197,17 +201,17 @@ impl<G: Game> Stage<G> {
     }
 
     /// Takes everyone but `me` from a world that the client steps. A tick may come again, revised.
-    pub fn follow(&mut self, scene: &Scene<G::Public>, me: EntityId) {
-        let (tick, scratch) = (scene.tick(), &mut BitWriter::default());
+    pub fn follow(&mut self, public_world: &PublicWorld<G::Public>, me: EntityId) {
+        let (tick, scratch) = (public_world.tick(), &mut BitWriter::default());
         for actor in self.actors.values_mut().filter(|a| !matches!(a.backing, Backing::Gone(_))) {
             actor.backing = Backing::Gone(tick);
         }
-        for (slot, figure) in scene.figures().filter(|(_, f)| !f.removed && f.id != me) {
-            let (latest, backing) = (figure.track.latest(), Backing::Place(slot));
+        for (slot, replica) in public_world.replicas().filter(|(_, f)| !f.removed && f.id != me) {
+            let (latest, backing) = (replica.history.latest(), Backing::Place(slot));
             let actor = self
                 .actors
-                .entry(figure.id)
-                .or_insert_with(|| Actor::new(figure.track.latest().into(), backing));
+                .entry(replica.id)
+                .or_insert_with(|| Actor::new(replica.history.latest().into(), backing));
             actor.backing = backing;
             let body = latest.body_at(tick);
             actor.revise(self.drawn, |t| {
@@ -234,7 +238,8 @@ impl<G: Game> Stage<G> {
                     actor.backing = Backing::Gone(tick);
                 }
                 Backing::Place(place) if actor.doubt.take_if(|due| *due <= tick).is_some() => {
-                    let Some(truth) = mirror.entity(place).map(|(_, track)| track.latest()) else {
+                    let Some(truth) = mirror.entity(place).map(|(_, history)| history.latest())
+                    else {
                         continue;
                     };
                     let (body, scratch) = (truth.body_at(tick), &mut BitWriter::default());
@@ -297,8 +302,8 @@ impl<G: Game> Stage<G> {
 
     /// Tells the game what has come due: entrances and updates, then events, then exits.
     pub fn play(&mut self, cue: &Cue, events: &mut Events<G>) {
-        let (now_us, moment) = self.drawn;
-        let tick = moment.tick();
+        let (now_us, sub_tick) = self.drawn;
+        let tick = sub_tick.tick();
         if std::mem::replace(&mut self.played, tick) == tick {
             return;
         }
@@ -308,17 +313,17 @@ impl<G: Game> Stage<G> {
         self.lately_left.retain(|_, left_us| now_us - *left_us < SECOND);
         for (&id, actor) in &mut self.actors {
             let near = |actor: &Actor<_>| {
-                actor.sample(moment).0.pos.within(self.view_radius_mm, cue.center)
+                actor.sample(sub_tick).0.pos.within(self.view_radius_mm, cue.center)
             };
             if actor.caught_up && !matches!(actor.backing, Backing::Gone(_)) {
                 continue;
             }
-            let begun = actor.track.earliest().since <= tick || emitters.contains(&id);
+            let begun = actor.history.earliest().since <= tick || emitters.contains(&id);
             if actor.shown.is_none() && !begun {
                 continue;
             }
-            actor.track.forget_before(tick);
-            actor.caught_up = actor.track.latest().since <= tick;
+            actor.history.forget_before(tick);
+            actor.caught_up = actor.history.latest().since <= tick;
             let hash = actor.state_hash(tick);
             match actor.shown.replace(hash) {
                 None => {

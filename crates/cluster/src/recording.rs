@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, Bytes};
 use xxhash_rust::xxh3::xxh3_64;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Picture, Setting, Turn, World, whole_fingerprint};
+use zoneweave::engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 use zoneweave::{Game, State, Tick, ZoneId};
 
 /// The version of the file's contents. Format 2 has more kinds of call in a turn, and reads as format 1 does.
@@ -24,26 +24,26 @@ const CHECKSUM_BYTES: usize = size_of::<u64>();
 /// A recording that is being made.
 pub(crate) struct Recording<G: Game> {
     bytes: Vec<u8>,
-    last: Turn<G>,
+    last: TickLog<G>,
 }
 
 impl<G: Game> Recording<G> {
     /// Begins with a world as it is, unless that alone is too large.
     pub fn start(world: &World<G>, map_hash: u64) -> Option<Self> {
         let bytes = [MAGIC, &RECORDING_FORMAT.to_le_bytes()].concat();
-        let mut recording = Recording { bytes, last: Turn::default() };
+        let mut recording = Recording { bytes, last: TickLog::default() };
         recording
             .frame(|out| (G::NAME.to_owned(), (whole_fingerprint::<G>(), map_hash)).encode(out));
         let fits = recording.frame(|out| {
             out.bits(world.hash(), 64);
             world.setting().write(out);
-            world.long_picture().write(None, out);
+            world.long_snapshot().write(None, out);
         });
         fits.then_some(recording)
     }
 
     /// Adds the turn that a world has just finished, if there is room for it.
-    pub fn push(&mut self, world: &World<G>, turn: &Turn<G>) -> bool {
+    pub fn push(&mut self, world: &World<G>, turn: &TickLog<G>) -> bool {
         let before = std::mem::replace(&mut self.last, turn.clone());
         self.frame(|out| {
             out.bits(world.hash(), 64);
@@ -145,8 +145,8 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
         Ok(_) => return foreign("from another build of the game, with another map".into()),
         Err(why) => return foreign(format!("of a map that this build cannot load: {why}")),
     };
-    let mut world = Picture::read(None, input)?.develop(game, setting)?;
-    let (first, mut turn, mut hashes) = (world.tick(), Turn::default(), 1);
+    let mut world = WorldSnapshot::read(None, input)?.to_world(game, setting)?;
+    let (first, mut turn, mut hashes) = (world.tick(), TickLog::default(), 1);
     // A fuzzer cannot make a hash right, and would never get past the first.
     while world.hash() == stated || cfg!(fuzzing) {
         if frames.is_empty() {
@@ -157,7 +157,7 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
             });
         }
         let input = &mut next_frame(frames)?;
-        (stated, turn, hashes) = (input.bits(64)?, Turn::read(&turn, input)?, hashes + 1);
+        (stated, turn, hashes) = (input.bits(64)?, TickLog::read(&turn, input)?, hashes + 1);
         let applied = catch_unwind(AssertUnwindSafe(|| world.apply(&turn)));
         applied.map_err(|_| ReplayError::Panicked(world.tick()))??;
     }

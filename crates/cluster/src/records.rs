@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::engine::{Letter, Lineage, Postage, open_entity, open_mail};
+use zoneweave::engine::{Delivery, Letter, Lineage, open_entity, open_mail};
 use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
@@ -178,7 +178,7 @@ pub(crate) fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Lette
         from: id_to_proto(letter.from),
         mail: codec::to_save(&letter.mail).into(),
         save_version: G::SAVE_VERSION,
-        returned: letter.postage == Postage::Returned,
+        returned: letter.delivery == Delivery::Returned,
         traced: false,
         queued: false,
     }
@@ -192,6 +192,6 @@ pub(crate) fn letter_from_proto<G: Game>(
         to: id_from_proto(letter.to),
         from: id_from_proto(letter.from),
         mail: open_mail(game, letter.save_version, &letter.mail)?,
-        postage: if letter.returned { Postage::Returned } else { Postage::Sent },
+        delivery: if letter.returned { Delivery::Returned } else { Delivery::Sent },
     })
 }

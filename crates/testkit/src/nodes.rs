@@ -78,7 +78,7 @@ impl<G: Game> Cluster<G> {
                     process
                         .machines
                         .values_mut()
-                        .for_each(|running| self.renew_twin(&mut running.machine));
+                        .for_each(|running| self.renew_sync_test(&mut running.machine));
                     for (zone, Running { machine, .. }) in &process.machines {
                         // Virtual time has no CPU to measure, so load is by players.
                         let load_us = process.tick_us as u32 + 20 * machine.players() as u32;
@@ -203,7 +203,7 @@ impl<G: Game> Cluster<G> {
             now_us,
         ) {
             Ok(mut machine) => {
-                self.renew_twin(&mut machine);
+                self.renew_sync_test(&mut machine);
                 process.machines.insert(zone, Running { machine, epoch });
                 self.agenda.after(0, Event::Process(id, Stimulus::ZoneTimer(zone, epoch)));
                 self.run_zone((id, local_us), process, zone, |_, _| {});
@@ -213,10 +213,10 @@ impl<G: Game> Cluster<G> {
     }
 
     /// A twin that is loaded afresh lacks whatever the game has since kept outside its entities.
-    fn renew_twin(&self, machine: &mut ZoneMachine<G>) {
+    fn renew_sync_test(&self, machine: &mut ZoneMachine<G>) {
         if self.plan.check_determinism {
-            let twin = G::load(&machine.world().setting().info);
-            twin.into_iter().for_each(|twin| machine.set_twin(twin.into()));
+            let sync_test = G::load(&machine.world().setting().info);
+            sync_test.into_iter().for_each(|sync_test| machine.set_sync_test(sync_test.into()));
         }
     }
 
@@ -233,7 +233,7 @@ impl<G: Game> Cluster<G> {
             catch_unwind(AssertUnwindSafe(|| handle(machine, atlas.clock().world_us(local_us))));
         if outcome.as_ref().is_err_and(|panic| panic.is::<Hang>()) {
             let mut silence = Silence::default();
-            silence.observe(machine.world().scene().probe().read());
+            silence.observe(machine.world().public_world().hook_monitor().read());
             process.hung.insert((zone, epoch), silence);
             process.machines.remove(&zone);
             return;

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::Track;
+use zoneweave::engine::StateHistory;
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
 
 use crate::record::{Record, read_id};
@@ -69,9 +69,9 @@ pub struct Mirror<G: Game> {
     tick: Tick,
     /// The highest datagram applied, and which before it were.
     applied: Option<(u16, u32)>,
-    places: Vec<Option<(EntityId, Track<G::Public>)>>,
-    motion: Option<Track<G::Predicted>>,
-    private: Option<Track<G::Private>>,
+    places: Vec<Option<(EntityId, StateHistory<G::Public>)>>,
+    motion: Option<StateHistory<G::Predicted>>,
+    private: Option<StateHistory<G::Private>>,
     /// For each state: the start of the last version that was too large, which outdates earlier ones.
     motion_too_large: Tick,
     private_too_large: Tick,
@@ -115,26 +115,27 @@ impl<G: Game> Mirror<G> {
     }
 
     /// The entity at a place, unless it has become too large to send.
-    pub fn entity(&self, place: usize) -> Option<(EntityId, &Track<G::Public>)> {
-        let (id, track) = self.places.get(place)?.as_ref()?;
-        let outdated = self.entities_too_large.get(id).is_some_and(|at| track.latest().since < *at);
-        (!outdated).then_some((*id, track))
+    pub fn entity(&self, place: usize) -> Option<(EntityId, &StateHistory<G::Public>)> {
+        let (id, history) = self.places.get(place)?.as_ref()?;
+        let outdated =
+            self.entities_too_large.get(id).is_some_and(|at| history.latest().since < *at);
+        (!outdated).then_some((*id, history))
     }
 
     /// Every entity in view with its place, the client's own included.
-    pub fn entities(&self) -> impl Iterator<Item = (usize, EntityId, &Track<G::Public>)> {
+    pub fn entities(&self) -> impl Iterator<Item = (usize, EntityId, &StateHistory<G::Public>)> {
         (0..self.places.len())
-            .filter_map(|place| self.entity(place).map(|(id, track)| (place, id, track)))
+            .filter_map(|place| self.entity(place).map(|(id, history)| (place, id, history)))
     }
 
     /// The client's own body and predicted state, unless that has become too large to send.
-    pub fn motion(&self) -> Option<&Track<G::Predicted>> {
-        self.motion.as_ref().filter(|track| track.latest().since >= self.motion_too_large)
+    pub fn motion(&self) -> Option<&StateHistory<G::Predicted>> {
+        self.motion.as_ref().filter(|history| history.latest().since >= self.motion_too_large)
     }
 
     /// The client's private state, unless that has become too large to send.
-    pub fn private(&self) -> Option<&Track<G::Private>> {
-        self.private.as_ref().filter(|track| track.latest().since >= self.private_too_large)
+    pub fn private(&self) -> Option<&StateHistory<G::Private>> {
+        self.private.as_ref().filter(|history| history.latest().since >= self.private_too_large)
     }
 
     /// Says which datagrams were applied. The caller fills in the rest.
@@ -221,8 +222,8 @@ impl<G: Game> Mirror<G> {
             }
             let staged = if !input.flag()? {
                 let held = self.places.get(place).and_then(Option::as_ref);
-                let (_, track) = held.ok_or(DecodeError::Invalid("place"))?;
-                let (record, base) = Record::read_delta(input, now, track, &mut self.scratch)?;
+                let (_, history) = held.ok_or(DecodeError::Invalid("place"))?;
+                let (record, base) = Record::read_delta(input, now, history, &mut self.scratch)?;
                 Staged::Delta(record, base)
             } else if !input.flag()? {
                 Staged::Whole(read_id(input)?, Record::read_whole(input, now, &mut self.scratch)?)
@@ -247,14 +248,16 @@ impl<G: Game> Mirror<G> {
             changes.extend(held.take().map(|(id, _)| Change::Removed(place, id)));
         };
         let news = match (staged, held) {
-            (Staged::Delta(record, base), Some((_, track))) => {
-                track.forget_before(base);
-                record.extend(track)
+            (Staged::Delta(record, base), Some((_, history))) => {
+                history.forget_before(base);
+                record.extend(history)
             }
-            (Staged::Whole(id, record), Some((held, track))) if *held == id => record.extend(track),
+            (Staged::Whole(id, record), Some((held, history))) if *held == id => {
+                record.extend(history)
+            }
             (Staged::Whole(id, record), held) => {
                 remove(held);
-                *held = Some((id, record.into_track()));
+                *held = Some((id, record.into_history()));
                 true
             }
             (Staged::Removal | Staged::Delta(..), held) => {
@@ -277,18 +280,18 @@ pub(crate) mod own_kind {
 fn read_own<P: State>(
     input: &mut BitReader<'_>,
     now: Tick,
-    track: Option<&Track<P>>,
+    history: Option<&StateHistory<P>>,
     scratch: &mut BitWriter,
 ) -> Decoded<Own<P>> {
     const MISSING: DecodeError = DecodeError::Invalid("baseline");
     // A parcel from a later tick may have overtaken the datagram.
-    let known = track.is_none_or(|track| track.latest().since <= now);
+    let known = history.is_none_or(|history| history.latest().since <= now);
     let news = match input.bits(2)? {
         own_kind::SAME => {
-            let version = track.and_then(|track| track.at(now)).ok_or(MISSING)?;
+            let version = history.and_then(|history| history.at(now)).ok_or(MISSING)?;
             return Ok(Own { known, news: None, hash: version.hash() });
         }
-        own_kind::DELTA => Record::read_delta(input, now, track.ok_or(MISSING)?, scratch)?,
+        own_kind::DELTA => Record::read_delta(input, now, history.ok_or(MISSING)?, scratch)?,
         own_kind::WHOLE => (Record::read_whole(input, now, scratch)?, Tick(0)),
         _ => return Ok(Own { known: false, news: None, hash: 0 }),
     };
@@ -296,12 +299,12 @@ fn read_own<P: State>(
 }
 
 /// A zone's baselines only move forward, so all before the one that it used can go.
-fn add_own<P: State>(track: &mut Option<Track<P>>, (record, base): (Record<P>, Tick)) {
-    match track {
-        Some(track) => {
-            track.forget_before(base);
-            record.extend(track);
+fn add_own<P: State>(history: &mut Option<StateHistory<P>>, (record, base): (Record<P>, Tick)) {
+    match history {
+        Some(history) => {
+            history.forget_before(base);
+            record.extend(history);
         }
-        None => *track = Some(record.into_track()),
+        None => *history = Some(record.into_history()),
     }
 }

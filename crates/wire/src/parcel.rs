@@ -53,7 +53,7 @@ impl EventId {
         let mut counts = FxHashMap::<_, u32>::default();
         let name = |&Emitted { entity, audience, .. }: &Emitted<E>| {
             let series = match audience {
-                Audience::Observers | Audience::Confidants => 0,
+                Audience::Observers | Audience::RevealedTo => 0,
                 Audience::Owner => 1,
                 Audience::World => BROADCAST_SERIES,
             };

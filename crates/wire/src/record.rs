@@ -4,7 +4,7 @@
 //! that the entity kept the baseline's velocity until the last tick, and then took the new one.
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Track, Version, version_hash};
+use zoneweave::engine::{StateHistory, Version, version_hash};
 use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
 
 use crate::MAX_PARCEL;
@@ -41,12 +41,12 @@ impl<P: State> Record<P> {
     pub fn read_delta(
         input: &mut BitReader<'_>,
         now: Tick,
-        track: &Track<P>,
+        history: &StateHistory<P>,
         scratch: &mut BitWriter,
     ) -> Decoded<(Self, Tick)> {
         let since = read_since(input, now)?;
         let began = since - 1 - input.number(3)?;
-        let base = track.at(began).filter(|base| base.since == began);
+        let base = history.at(began).filter(|base| base.since == began);
         let base = base.ok_or(DecodeError::Invalid("baseline"))?;
         let mut body = base.body_at(since - 1);
         body.vel = wrapping(body.vel, read_vector(input)?, i32::wrapping_add);
@@ -71,13 +71,13 @@ impl<P: State> Record<P> {
     }
 
     /// A track that starts with it.
-    pub fn into_track(self) -> Track<P> {
-        Track::new(self.since, self.body, self.state, self.state_hash)
+    pub fn into_history(self) -> StateHistory<P> {
+        StateHistory::new(self.since, self.body, self.state, self.state_hash)
     }
 
     /// Adds it to a track, and says whether it was news.
-    pub fn extend(self, track: &mut Track<P>) -> bool {
-        track.push(self.since, self.body, self.state, self.state_hash)
+    pub fn extend(self, history: &mut StateHistory<P>) -> bool {
+        history.push(self.since, self.body, self.state, self.state_hash)
     }
 }
 

@@ -148,7 +148,7 @@ pub enum EnterError {
 
 /// The instance that a player is to go to. The field names are part of the stored format.
 #[derive(State, Clone, Debug, PartialEq, Eq)]
-pub struct Wish {
+pub struct EnterRequest {
     /// Its name.
     pub name: String,
     /// What to make if there is none of that name.
@@ -159,10 +159,10 @@ pub struct Wish {
     pub since: Tick,
 }
 
-impl Wish {
+impl EnterRequest {
     /// For an instance that is open already.
-    pub fn new(name: String, spectator: bool) -> Wish {
-        Wish { name, recipe: None, spectator, since: Tick(0) }
+    pub fn new(name: String, spectator: bool) -> EnterRequest {
+        EnterRequest { name, recipe: None, spectator, since: Tick(0) }
     }
 }
 
@@ -179,7 +179,7 @@ pub(crate) struct Stay {
 
 #[derive(State, Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Trip {
-    Wanted(Wish),
+    Wanted(EnterRequest),
     Inside(Stay),
 }
 
@@ -188,15 +188,15 @@ impl<G: Game> Entity<G> {
     /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
     pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
         recipe.check().map_err(EnterError::Invalid)?;
-        let wish = Wish::new(recipe.name.clone(), false);
-        self.set_out(Wish { recipe: Some(recipe), ..wish })
+        let wish = EnterRequest::new(recipe.name.clone(), false);
+        self.set_out(EnterRequest { recipe: Some(recipe), ..wish })
     }
 
     /// Sends this player to watch an open instance of rollback or lockstep. They take nothing in,
     /// and no client there learns of them. Their commands and mail work. Their inputs do not, and their
     /// wakes and timers wait until they are back.
     pub fn spectate(&mut self, name: impl Into<String>) -> Result<(), EnterError> {
-        self.set_out(Wish::new(name.into(), true))
+        self.set_out(EnterRequest::new(name.into(), true))
     }
 
     /// Sends this player back to where they stood in the world, if they are in an instance.
@@ -209,18 +209,18 @@ impl<G: Game> Entity<G> {
         self.stay().map(|stay| stay.visit)
     }
 
-    pub(crate) fn set_out(&mut self, wish: Wish) -> Result<(), EnterError> {
+    pub(crate) fn set_out(&mut self, wish: EnterRequest) -> Result<(), EnterError> {
         self.may_set_out(&wish)?;
         self.begin_trip(wish);
         Ok(())
     }
 
-    pub(crate) fn begin_trip(&mut self, wish: Wish) {
-        let wish = Wish { since: self.fields.stepped, ..wish };
+    pub(crate) fn begin_trip(&mut self, wish: EnterRequest) {
+        let wish = EnterRequest { since: self.fields.stepped, ..wish };
         (self.fields.trip, self.marks.changed) = (Some(Box::new(Trip::Wanted(wish))), true);
     }
 
-    pub(crate) fn may_set_out(&self, wish: &Wish) -> Result<(), EnterError> {
+    pub(crate) fn may_set_out(&self, wish: &EnterRequest) -> Result<(), EnterError> {
         check_name(&wish.name).map_err(EnterError::Invalid)?;
         self.id.player().ok_or(EnterError::NotAPlayer)?;
         self.fields.trip.is_none().then_some(()).ok_or(EnterError::Busy)?;

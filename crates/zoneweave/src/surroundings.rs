@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::engine::{Moment, Scene, Slot};
+use crate::engine::{PublicWorld, Slot, SubTick};
 use crate::{EntityId, Game, Vec3};
 
 /// What can be seen of another entity.
@@ -36,8 +36,8 @@ impl<G: Game> Copy for Other<'_, G> {}
 
 /// The entities other than `me` at one moment, within [`Game::REACH_MM`] of it.
 pub struct Surroundings<'a, G: Game> {
-    pub(crate) scene: &'a Scene<G::Public>,
-    pub(crate) moment: Moment,
+    pub(crate) public_world: &'a PublicWorld<G::Public>,
+    pub(crate) sub_tick: SubTick,
     pub(crate) me: EntityId,
     /// Where the reach is measured from.
     pub(crate) origin: Vec3,
@@ -48,9 +48,9 @@ pub struct Surroundings<'a, G: Game> {
 impl<'a, G: Game> Surroundings<'a, G> {
     /// One entity, if it is within reach.
     pub fn get(&self, id: EntityId) -> Option<Other<'a, G>> {
-        self.scene.reach.note_search(self.origin);
-        let other = self.other(self.scene.slot_of(id)?)?;
-        let reach_mm = self.scene.reach.limit_mm();
+        self.public_world.reach.note_search(self.origin);
+        let other = self.other(self.public_world.slot_of(id)?)?;
+        let reach_mm = self.public_world.reach.limit_mm();
         reach_mm.is_none_or(|reach_mm| other.pos.within(reach_mm, self.origin)).then_some(other)
     }
 
@@ -60,11 +60,15 @@ impl<'a, G: Game> Surroundings<'a, G> {
         center: Vec3,
         radius_mm: i32,
     ) -> impl Iterator<Item = Other<'a, G>> + use<'a, G> {
-        let (reach, mut found) = (&self.scene.reach, SmallVec::<[Other<'a, G>; 16]>::new());
+        let (reach, mut found) = (&self.public_world.reach, SmallVec::<[Other<'a, G>; 16]>::new());
         reach.note_search(self.origin);
-        self.scene.grid().visit(center, radius_mm.saturating_add(self.slack_mm), |slot, _| {
-            found.extend(self.other(slot).filter(|other| other.pos.within(radius_mm, center)));
-        });
+        self.public_world.grid().visit(
+            center,
+            radius_mm.saturating_add(self.slack_mm),
+            |slot, _| {
+                found.extend(self.other(slot).filter(|other| other.pos.within(radius_mm, center)));
+            },
+        );
         if let Some(reach_mm) = reach.limit_mm()
             && !center.within(reach_mm.saturating_sub(radius_mm), self.origin)
         {
@@ -79,8 +83,8 @@ impl<'a, G: Game> Surroundings<'a, G> {
     }
 
     fn other(&self, slot: Slot) -> Option<Other<'a, G>> {
-        let figure = &self.scene[slot];
-        let (body, public) = figure.track.sample(self.moment)?;
-        (figure.id != self.me).then(|| Other::new(figure.id, body.pos, body.vel, public))
+        let replica = &self.public_world[slot];
+        let (body, public) = replica.history.sample(self.sub_tick)?;
+        (replica.id != self.me).then(|| Other::new(replica.id, body.pos, body.vel, public))
     }
 }

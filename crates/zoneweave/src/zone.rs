@@ -1,7 +1,9 @@
 //! What a hook can do beyond its own entity.
 
 use crate::codec;
-use crate::engine::{Audience, Effects, Emitted, Holder, Letter, Moment, Postage, Scene, Setting};
+use crate::engine::{
+    Audience, Delivery, Effects, Emitted, Holder, Letter, PublicWorld, Setting, SubTick,
+};
 use crate::limits::{self, MAX_ENTITY_BYTES, MAX_VALUE_BYTES};
 use crate::{
     Entity, EntityId, Game, LimitError, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3,
@@ -56,7 +58,7 @@ impl Budget {
 /// [`Game::REACH_MM`] of where `me` stood when the hook began, and in an instance it sees all.
 pub struct Zone<'a, G: Game> {
     pub(crate) setting: &'a Setting,
-    pub(crate) scene: &'a Scene<G::Public>,
+    pub(crate) public_world: &'a PublicWorld<G::Public>,
     pub(crate) effects: &'a mut Effects<G>,
     pub(crate) tick: Tick,
     pub(crate) me: EntityId,
@@ -64,7 +66,7 @@ pub struct Zone<'a, G: Game> {
     /// Where the hook's reach is measured from.
     pub(crate) origin: Vec3,
     /// What the player saw when they gave the input that is being applied.
-    pub(crate) seen: Option<Moment>,
+    pub(crate) seen: Option<SubTick>,
     pub(crate) rolls: u64,
     pub(crate) rng: Option<Rng>,
     /// Whether the hook did something that must be saved together with its entity.
@@ -123,14 +125,20 @@ impl<'a, G: Game> Zone<'a, G> {
         self.at(self.seen)
     }
 
-    fn at(&self, seen: Option<Moment>) -> Surroundings<'a, G> {
-        let latest = Moment::of(self.tick - 1);
-        let oldest = Moment::of(self.tick).before(self.setting.rewind);
-        let moment = seen.map_or(latest, |seen| seen.max(oldest).min(latest));
-        let age_ticks = (self.scene.tick() - 1).since(moment.tick());
+    fn at(&self, seen: Option<SubTick>) -> Surroundings<'a, G> {
+        let latest = SubTick::of(self.tick - 1);
+        let oldest = SubTick::of(self.tick).before(self.setting.rewind);
+        let sub_tick = seen.map_or(latest, |seen| seen.max(oldest).min(latest));
+        let age_ticks = (self.public_world.tick() - 1).since(sub_tick.tick());
         let age_ms = age_ticks * 1000 / u64::from(self.setting.info.tick_rate_hz());
         let slack_mm = (age_ms * FASTEST_MM_PER_MS).min(100_000) as i32;
-        Surroundings { scene: self.scene, moment, me: self.me, origin: self.origin, slack_mm }
+        Surroundings {
+            public_world: self.public_world,
+            sub_tick,
+            me: self.me,
+            origin: self.origin,
+            slack_mm,
+        }
     }
 
     /// Makes an entity, which others see from the next tick. A position outside the world is moved
@@ -186,26 +194,26 @@ impl<'a, G: Game> Zone<'a, G> {
     /// [`Game::undeliverable`]. Use it for anything of value, and give that up only if this
     /// succeeds: the change to `me` and the mail are stored together or not at all.
     pub fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError> {
-        self.post(to, mail, Postage::Sent)
+        self.post(to, mail, Delivery::Sent)
     }
 
     /// Has [`Game::serve`] take a request to an outside service, off the tick. It starts once the
     /// change to `me` is stored, and is repeated until it succeeds. Its answer comes to `me` as mail
     /// from `me`, exactly once, wherever `me` is by then.
     pub fn call(&mut self, request: G::Mail) -> Result<(), SendError> {
-        self.post(self.me, request, Postage::Call)
+        self.post(self.me, request, Delivery::Call)
     }
 
-    fn post(&mut self, to: EntityId, mail: G::Mail, postage: Postage) -> Result<(), SendError> {
+    fn post(&mut self, to: EntityId, mail: G::Mail, delivery: Delivery) -> Result<(), SendError> {
         let (mail, bytes) = self.weigh(mail)?;
         let (holder, Effects { quotas, refusal_log, .. }) = (self.holder(), &mut *self.effects);
-        let calls = quotas.calls.as_mut().filter(|_| postage == Postage::Call);
+        let calls = quotas.calls.as_mut().filter(|_| delivery == Delivery::Call);
         if !calls.unwrap_or(&mut quotas.outbox).take(holder, bytes, refusal_log) {
             self.effects.refused.sends += 1;
             return Err(SendError::OutboxFull);
         }
         self.binding = true;
-        self.effects.letters.push(Letter { to, from: self.me, mail, postage });
+        self.effects.letters.push(Letter { to, from: self.me, mail, delivery });
         Ok(())
     }
 
@@ -233,7 +241,7 @@ impl<'a, G: Game> Zone<'a, G> {
             Ok((mail, bytes))
                 if self.effects.quotas.tells.take(holder, bytes, &mut self.effects.refusal_log) =>
             {
-                let letter = Letter { to, from: self.me, mail, postage: Postage::Told };
+                let letter = Letter { to, from: self.me, mail, delivery: Delivery::Told };
                 self.effects.letters.push(letter);
             }
             Ok(_) => {

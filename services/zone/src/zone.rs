@@ -19,7 +19,7 @@ use kameo::message::{Context, Message};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::block_in_place;
 use zoneweave::Game;
-use zoneweave::engine::Probe;
+use zoneweave::engine::HookMonitor;
 use zoneweave_cluster::{
     Clock, Count, Ending, GatewayId, Lag, OrderId, PAST_REACH, Silence, Start, ZoneMachine,
     ZoneOutput, ZoneStoreCall,
@@ -70,7 +70,7 @@ pub struct Tether {
     /// The node counts it up, and the zone clears it whenever it is out of game code, ticking or not.
     silence: AtomicU32,
     /// The zone's, once it is loaded.
-    probe: OnceLock<Probe>,
+    hook_monitor: OnceLock<HookMonitor>,
     last_check: Mutex<Silence>,
 }
 
@@ -86,7 +86,7 @@ impl Tether {
         let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
         let checks = self.silence.fetch_add(1, Relaxed);
         *silence = Silence { checks, entities, starting: !started, ..*silence };
-        silence.observe(self.probe.get().and_then(Probe::read));
+        silence.observe(self.hook_monitor.get().and_then(HookMonitor::read));
         *silence
     }
 
@@ -153,7 +153,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         let mut machine =
             block_in_place(load).map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);
-        tether.probe.get_or_init(|| machine.world().scene().probe().clone());
+        tether.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
             None => tracing::info!(%zone, epoch, "zone started"),

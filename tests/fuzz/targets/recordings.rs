@@ -52,8 +52,8 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         world.admit(entity, true, 0);
         world.input(PlayerId(0).into(), world.tick(), &(), None);
         world.finish();
-        let turn = world.take_turn();
-        world.set_taping(true);
+        let turn = world.take_tick_log();
+        world.set_op_logging(true);
         source.push(&world, turn);
         let open = || Feed::open((0, player.into()), (&source, &world), &Missed::default());
         let feed = feed.get_or_insert_with(|| open().expect("a small world"));
@@ -63,7 +63,7 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         }
         let (follower, bytes) = (follower.as_mut()?, spoil(&fed.datagrams[0]));
         _ = Contents::<Replica>::of(bytes.get(1..)?);
-        _ = follower.handle_turn(bytes.get(1..)?);
+        _ = follower.handle_tick_log(bytes.get(1..)?);
         follower.handle_datagram(&bytes).ok()?;
         while follower.advance().ok()? {}
         if mode == Mode::Rollback {

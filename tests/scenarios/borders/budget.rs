@@ -21,7 +21,7 @@ struct Crowd {
 }
 
 #[derive(Debug)]
-struct Figures {
+struct Replicas {
     true_age_p99: Duration,
     own_age_p99: Duration,
     bytes_a_tick: u64,
@@ -52,7 +52,7 @@ impl Crowd {
     }
 
     /// The true age is how long ago the server put the player where the client last heard it had.
-    fn measure(&mut self, seconds: u64) -> Figures {
+    fn measure(&mut self, seconds: u64) -> Replicas {
         let Crowd { cluster, client, trail } = self;
         let (before, mut true_ages, mut own_ages) =
             (cluster.count(Count::SnapshotByte), vec![], vec![]);
@@ -72,15 +72,15 @@ impl Crowd {
             ages[ages.len() * 99 / 100]
         };
         let bytes_a_tick = (cluster.count(Count::SnapshotByte) - before) / (seconds * 30);
-        Figures { true_age_p99: p99(true_ages), own_age_p99: p99(own_ages), bytes_a_tick }
+        Replicas { true_age_p99: p99(true_ages), own_age_p99: p99(own_ages), bytes_a_tick }
     }
 
     fn assert_fresh_and_full(&mut self, seconds: u64, label: &str) {
-        let figures = self.measure(seconds);
-        println!("{label}: {figures:?}");
-        assert!(figures.true_age_p99 < ms(300) && figures.own_age_p99 < ms(300));
-        assert!(figures.true_age_p99.abs_diff(figures.own_age_p99) < ms(40));
-        assert!(figures.bytes_a_tick > SLOW_BYTES * 3 / 4);
+        let replicas = self.measure(seconds);
+        println!("{label}: {replicas:?}");
+        assert!(replicas.true_age_p99 < ms(300) && replicas.own_age_p99 < ms(300));
+        assert!(replicas.true_age_p99.abs_diff(replicas.own_age_p99) < ms(40));
+        assert!(replicas.bytes_a_tick > SLOW_BYTES * 3 / 4);
         assert_eq!(self.cluster.client(self.client).stats().hash_mismatches, 0);
     }
 }
@@ -102,9 +102,9 @@ fn random_loss_does_not_shrink_the_budget() {
     for link in ["rtt=20ms", "rtt=20ms,loss=30%", "rtt=150ms,jitter=30ms,loss=30%"] {
         let mut crowd = Crowd::new(1, link);
         crowd.measure(5);
-        let figures = crowd.measure(20);
-        println!("{link}: {figures:?}");
-        assert!(figures.bytes_a_tick > 1000, "about five times what the slow link carries");
+        let replicas = crowd.measure(20);
+        println!("{link}: {replicas:?}");
+        assert!(replicas.bytes_a_tick > 1000, "about five times what the slow link carries");
     }
 }
 

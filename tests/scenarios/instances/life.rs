@@ -171,7 +171,7 @@ fn a_player_who_rests_or_is_about_to_is_refused_at_once() {
     assert!(cluster.run_until(secs(5), |cluster| cluster.entity(PlayerId(1)).is_none()));
     for (key, act) in [("enter", enter), ("watch", Act::Spectate("cave".into()))] {
         cluster.run(secs(1));
-        cluster.audit_with(|entity| assert_eq!(entity.wish(), None));
+        cluster.audit_with(|entity| assert_eq!(entity.enter_request(), None));
         let call = cluster.backend_command(PlayerId(1), key, &act);
         assert!(cluster.run_until(secs(5), |cluster| cluster.backend_reply(call).is_some()));
         assert_eq!(cluster.backend_reply(call), Some(Ok(Reply::Refused)));

@@ -56,9 +56,9 @@ impl<G: Game> Play<G> {
                 self.bout = Some(Bout { follower, new: true });
                 (self.view.abandoned, self.spoilt) = (false, None);
             }
-            Contents::Turn => {
+            Contents::TickLog => {
                 if let Some(bout) = self.bout.as_mut().filter(|bout| bout.follower.view() == view) {
-                    bout.follower.handle_turn(body)?;
+                    bout.follower.handle_tick_log(body)?;
                 }
             }
             Contents::State => {
@@ -131,7 +131,7 @@ impl<G: Game> Play<G> {
         }
         if let Some(bout) = self.bout.as_mut().filter(|_| self.realms.here.mode() == Mode::Rollback)
         {
-            self.stage.follow(bout.follower.world().scene(), me);
+            self.stage.follow(bout.follower.world().public_world(), me);
         }
         Ok(())
     }
@@ -143,13 +143,13 @@ impl<G: Game> Play<G> {
         let Some(Bout { follower, new }) = &mut self.bout else { return Ok(None) };
         let mut fresh = std::mem::take(new);
         if fresh && lockstep {
-            self.stage.follow(follower.world().scene(), me);
+            self.stage.follow(follower.world().public_world(), me);
         }
         while follower.advance()? {
             fresh = true;
             if lockstep {
                 let (tick, world) = (follower.world().tick(), follower.world());
-                self.stage.follow(world.scene(), me);
+                self.stage.follow(world.public_world(), me);
                 let emitted = &mut world.effects().events;
                 let ids = EventId::of_all(tick, emitted, false);
                 for (id, emitted) in ids.into_iter().zip(emitted.drain(..)) {

@@ -33,8 +33,8 @@ impl<G: Game> Play<G> {
                 self.stage.clear(tick, events);
                 events.push(ClientEvent::Resynced);
                 let me = EntityId::from(self.welcome.player);
-                for (place, id, track) in mirror.entities().filter(|(_, id, _)| *id != me) {
-                    self.stage.show((place, id), track.latest().into(), mirror.tick());
+                for (place, id, history) in mirror.entities().filter(|(_, id, _)| *id != me) {
+                    self.stage.show((place, id), history.latest().into(), mirror.tick());
                 }
                 self.stage.enter_all(events);
             }
@@ -53,16 +53,16 @@ impl<G: Game> Play<G> {
                 }
                 Change::Removed(..) => {}
                 Change::Shown(place) => match mirror.entity(place) {
-                    Some((id, track)) if id == me => {
-                        self.own.public.set(Some(track.latest().state))
+                    Some((id, history)) if id == me => {
+                        self.own.public.set(Some(history.latest().state))
                     }
-                    Some((id, track)) if self.swap == Swap::No => {
-                        self.stage.show((place, id), track.latest().into(), mirror.tick());
+                    Some((id, history)) if self.swap == Swap::No => {
+                        self.stage.show((place, id), history.latest().into(), mirror.tick());
                     }
                     _ => {}
                 },
                 Change::Private => {
-                    self.own.private.set(mirror.private().map(|track| track.latest().state))
+                    self.own.private.set(mirror.private().map(|history| history.latest().state))
                 }
                 // A later, smaller version may have overtaken the notice.
                 Change::TooLarge(Subject::Entity(place, _)) if mirror.entity(place).is_some() => {}

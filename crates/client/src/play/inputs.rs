@@ -1,7 +1,7 @@
 //! Makes the input for each tick, predicts it, and sends it with the last few.
 
 use bytes::Bytes;
-use zoneweave::engine::Moment;
+use zoneweave::engine::SubTick;
 use zoneweave::{EntityId, Game, Other, Own, Sight, State, Tick, codec};
 use zoneweave_wire::{InputPacket, MAX_INPUT, WireInput};
 
@@ -45,13 +45,13 @@ impl<G: Game> Play<G> {
                     body = codec::to_wire(&input);
                 }
                 let lag =
-                    (Moment::of(tick).0 + 8).saturating_sub(live.render_clock.moment().0) / 16;
+                    (SubTick::of(tick).0 + 8).saturating_sub(live.render_clock.sub_tick().0) / 16;
                 let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
                 let sent = Sent { at: now, doubled: live.doubled };
                 let ground = &mut ground(here, &mut self.bout, id);
                 live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
                 if let Ground::World(follower, _) = ground {
-                    self.stage.follow(follower.world().scene(), id);
+                    self.stage.follow(follower.world().public_world(), id);
                 }
                 live.next_input = tick + 1;
             }

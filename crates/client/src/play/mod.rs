@@ -8,7 +8,7 @@ mod own;
 use std::time::Duration;
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::Moment;
+use zoneweave::engine::SubTick;
 use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
 use zoneweave_wire::{Ack, Change, DELTA_RESUME_MS, Header, MirrorError, Welcome};
 
@@ -218,7 +218,7 @@ impl<G: Game> Play<G> {
     fn follow_own_state(&mut self, now_us: u64, snapshot: &Snapshot, events: &mut Events<G>) {
         let (header, Some(mirror)) = (&snapshot.header, &self.view.mirror) else { return };
         let motion =
-            mirror.motion().filter(|_| snapshot.applied.own_known).map(|track| track.latest());
+            mirror.motion().filter(|_| snapshot.applied.own_known).map(|history| history.latest());
         let tick = header.tick;
         let truth = motion.map(|own| Outcome {
             tick,
@@ -320,11 +320,11 @@ impl<G: Game> Play<G> {
             .map(|bout| bout.follower.world().tick());
         live.render_clock.steer(now, elapsed, stepped.unwrap_or(self.view.tick()));
         // In rollback the others are drawn as late as the player is: between the last two inputs.
-        let present = Moment(((live.input_clock.at(now) - 1.0) * Moment::TICK as f64) as u64);
+        let present = SubTick(((live.input_clock.at(now) - 1.0) * SubTick::TICK as f64) as u64);
         if self.swap == Swap::No {
             self.stage.set_time(
                 now_us,
-                if mode == Mode::Rollback { present } else { live.render_clock.moment() },
+                if mode == Mode::Rollback { present } else { live.render_clock.sub_tick() },
             );
             self.stage.play(&Cue { barrier: self.view.barrier(), center: live.acked.pos }, events);
         }

@@ -275,7 +275,7 @@ impl Gateway {
             self.send_queue_away(deadline_us.saturating_sub(now_us));
         } else if self.knows_time(now_us, true) {
             for id in self.queue.take_turns(now_us) {
-                self.take_turn(now_us, id);
+                self.take_tick_log(now_us, id);
             }
         }
         for (id, place) in self.queue.places_due(now_us) {
@@ -295,7 +295,7 @@ impl Gateway {
         }
     }
 
-    fn take_turn(&mut self, now_us: u64, id: ConnectionId) {
+    fn take_tick_log(&mut self, now_us: u64, id: ConnectionId) {
         if let Some(Session { stage: Stage::Playing(play), heard_us, .. }) =
             self.sessions.get_mut(&id)
         {

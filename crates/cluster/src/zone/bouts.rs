@@ -15,8 +15,9 @@ const LEAST_VIEW_MS: u64 = 250;
 /// The player whose avatar is why a world is too large to send, if sending them home would help. The
 /// others then wait for that, rather than be sent home themselves.
 fn oversized_avatar<G: Game>(world: &World<G>) -> Option<PlayerId> {
-    let sizes =
-        world.trippers().filter_map(|avatar| Some((avatar.save().len(), avatar.id().player()?)));
+    let sizes = world
+        .instance_members()
+        .filter_map(|avatar| Some((avatar.save().len(), avatar.id().player()?)));
     let (bytes, player) = sizes.max()?;
     (MAX_PARCEL / 4..MAX_ENTITY_BYTES / 2).contains(&bytes).then_some(player)
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::{Letter, Postage, mail_bytes};
+use zoneweave::engine::{Delivery, Letter, mail_bytes};
 use zoneweave::{Call, Entity, EntityId, Epoch, Game, codec};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, OutsideCall, mail};
@@ -177,7 +177,7 @@ impl<G: Game> ZoneMachine<G> {
             return;
         };
         let caller = records::id_from_proto(pending.request.from);
-        let letter = Letter { to: caller, from: caller, mail, postage: Postage::Sent };
+        let letter = Letter { to: caller, from: caller, mail, delivery: Delivery::Sent };
         self.calls.answers.push((id, records::letter_to_proto::<G>(&letter)));
     }
 

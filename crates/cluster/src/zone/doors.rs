@@ -71,14 +71,16 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn tend_doors(&mut self) {
         let (now_us, mut old) = (self.now_us, std::mem::take(&mut self.doors.doors));
         let (mut asks, mut failed) = (Vec::new(), Vec::new());
-        for entity in self.world.trippers().filter(|entity| !self.world.is_suspended(entity.id())) {
-            let (id, Some(wish)) = (entity.id(), entity.wish()) else { continue };
+        for entity in
+            self.world.instance_members().filter(|entity| !self.world.is_suspended(entity.id()))
+        {
+            let (id, Some(wish)) = (entity.id(), entity.enter_request()) else { continue };
             let new = Door { opened_us: now_us, ask_us: Some(now_us), found: None };
             let mut door = old.remove(&id).unwrap_or(new);
             let waited = self.world.tick().0.abs_diff(wish.since.0);
             if door.found == Some(None) || waited > self.info.ticks(PATIENCE_MS) {
                 failed.push(id);
-            } else if self.world.scene().slot_of(id).is_some() {
+            } else if self.world.public_world().slot_of(id).is_some() {
                 if door.ask_us.take_if(|due_us| *due_us <= now_us).is_some() {
                     let recipe = wish.recipe.as_ref().map(records::recipe_record);
                     asks.push((

@@ -41,17 +41,18 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn open_views(&mut self) {
-        let scene = self.world.scene();
+        let public_world = self.world.public_world();
         for (player, seat) in self.seats.iter_mut().filter(|(_, seat)| seat.viewer.is_none()) {
             let id = EntityId::from(*player);
-            let (Some(state), Some(slot)) = (self.players.get(player), scene.slot_of(id)) else {
+            let (Some(state), Some(slot)) = (self.players.get(player), public_world.slot_of(id))
+            else {
                 continue;
             };
             let new = state.carried.is_none() && self.now_us - state.admitted_us < PASSING_US;
-            if (new && self.world.is_stray(id)) || seat.is_dark(self.now_us) {
+            if (new && self.world.is_out_of_bounds(id)) || seat.is_dark(self.now_us) {
                 continue;
             }
-            let viewer = self.replicator.open(scene, slot, seat.next_view, self.zone);
+            let viewer = self.replicator.open(public_world, slot, seat.next_view, self.zone);
             (seat.viewer, seat.next_view) = (Some(viewer), seat.next_view.wrapping_add(1));
         }
     }
@@ -64,13 +65,14 @@ impl<G: Game> ZoneMachine<G> {
                 && let Some(missed) = state.missed()
             {
                 state.carried = None;
-                self.replicator.catch_up(viewer, self.world.scene(), &missed);
+                self.replicator.catch_up(viewer, self.world.public_world(), &missed);
             }
         }
     }
 
     pub(super) fn write_frames(&mut self, thin: bool) {
-        let (scene, settled) = (self.world.scene(), self.now_us - self.started_us >= SETTLE_US);
+        let (public_world, settled) =
+            (self.world.public_world(), self.now_us - self.started_us >= SETTLE_US);
         let (mut unread, mut bytes, mut deferred) = (Vec::new(), 0, 0);
         let mut players = Beside::new(&self.players);
         for (player, seat) in &mut self.seats {
@@ -88,7 +90,7 @@ impl<G: Game> ZoneMachine<G> {
             let budget_bytes = seat.budget(self.now_us, &self.tuning);
             let frame = Frame { receipt, budget_bytes, thin, settled };
             let view = self.replicator.view(viewer).into();
-            let mut out = proto::Frame { tick: scene.tick().0, view, ..Default::default() };
+            let mut out = proto::Frame { tick: public_world.tick().0, view, ..Default::default() };
             let written = self.replicator.write(
                 viewer,
                 (&self.game, &self.world),

@@ -90,7 +90,7 @@ pub fn frame_events<'a>(
     let dropped = keep_fair_share(&mut events, (MAX_EVENT_BYTES, None), size);
     counts.add(Count::Event, dropped.len() as u64);
     let to_proto = |(id, audience, event): &Shown| {
-        let (entity, secret) = (id_to_proto(id.entity), *audience == Audience::Confidants);
+        let (entity, secret) = (id_to_proto(id.entity), *audience == Audience::RevealedTo);
         GhostEvent { entity, index: id.index, event: event.clone(), secret }
     };
     events.into_iter().map(to_proto).collect()
@@ -108,18 +108,26 @@ impl Travels for (&BTreeMap<EntityId, Passport>, &BTreeMap<EntityId, ZoneId>) {
 
 impl<G: Game> ZoneMachine<G> {
     pub(super) fn feed_ghosts(&mut self, events: &[Shown]) {
-        let (scene, GhostFeeds { feeds, handed, page }) =
-            (self.world.scene(), &mut self.ghost_feeds);
+        let (public_world, GhostFeeds { feeds, handed, page }) =
+            (self.world.public_world(), &mut self.ghost_feeds);
         let own = |id: EntityId| {
-            let figure = &scene[scene.slot_of(id)?];
-            (figure.local || handed.contains_key(&id)).then_some(figure.pos)
+            let replica = &public_world[public_world.slot_of(id)?];
+            (replica.local || handed.contains_key(&id)).then_some(replica.pos)
         };
         for (zone, feed) in feeds {
             let (starting, travels) = (feed.number == 0, (&self.passports, &*handed));
             let concerned = if starting {
-                feed.records.write((scene, scene.figures().map(|(slot, _)| slot)), &travels, page)
+                feed.records.write(
+                    (public_world, public_world.replicas().map(|(slot, _)| slot)),
+                    &travels,
+                    page,
+                )
             } else {
-                feed.records.write((scene, scene.touched().iter().copied()), &travels, page)
+                feed.records.write(
+                    (public_world, public_world.touched().iter().copied()),
+                    &travels,
+                    page,
+                )
             };
             let empty = !starting && !concerned;
             let drowsy = empty && self.drowsy;
@@ -129,13 +137,13 @@ impl<G: Game> ZoneMachine<G> {
                 continue;
             }
             let near = events.iter().filter(|(id, audience, _)| {
-                let seen = matches!(audience, Audience::Observers | Audience::Confidants)
-                    && id.tick == scene.tick();
+                let seen = matches!(audience, Audience::Observers | Audience::RevealedTo)
+                    && id.tick == public_world.tick();
                 seen && own(id.entity).is_some_and(|pos| feed.records.band.contains(pos))
             });
             let events = frame_events(near, &mut self.counts);
             self.peers.to(*zone).ghosts = Some(GhostFrame {
-                tick: scene.tick().0,
+                tick: public_world.tick().0,
                 number: feed.number,
                 fingerprint: self.build.0,
                 records: page.take(),

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Audience, Scene, Track};
+use zoneweave::engine::{Audience, PublicWorld, StateHistory};
 use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3, ZoneId};
 use zoneweave_proto::{GhostEvent, GhostFrame};
 use zoneweave_wire::EventId;
@@ -31,7 +31,7 @@ const LIMBO_US: u64 = 2 * SECOND;
 struct Mirrored<P> {
     id: EntityId,
     moves: u64,
-    track: Track<P>,
+    history: StateHistory<P>,
 }
 
 /// One neighbour's feed.
@@ -133,7 +133,7 @@ impl<P: State> Ghosts<P> {
 
 pub fn event_from_proto(tick: Tick, audience: Audience, event: GhostEvent) -> Shown {
     let entity = records::id_from_proto(event.entity);
-    let audience = if event.secret { Audience::Confidants } else { audience };
+    let audience = if event.secret { Audience::RevealedTo } else { audience };
     (EventId { tick, index: event.index, entity }, audience, event.event)
 }
 
@@ -153,28 +153,40 @@ impl Roll {
         self.ghosts.get(&mirrored.id).is_some_and(|g| g.owner == from && g.moves == mirrored.moves)
     }
 
-    fn show<P: State>(&mut self, from: ZoneId, mirrored: &Mirrored<P>, scene: &mut Scene<P>) {
-        let Mirrored { id, moves, track } = mirrored;
-        let own = scene.slot_of(*id).is_some_and(|slot| scene[slot].local && !scene[slot].removed);
+    fn show<P: State>(
+        &mut self,
+        from: ZoneId,
+        mirrored: &Mirrored<P>,
+        public_world: &mut PublicWorld<P>,
+    ) {
+        let Mirrored { id, moves, history } = mirrored;
+        let own = public_world
+            .slot_of(*id)
+            .is_some_and(|slot| public_world[slot].local && !public_world[slot].removed);
         if !own
             && !self.barred.contains(id)
             && self.ghosts.get(id).is_none_or(|ghost| ghost.moves <= *moves)
         {
             self.ghosts.insert(*id, Ghost { owner: from, moves: *moves });
             self.limbo.remove(id);
-            let latest = track.latest();
-            scene.show(*id, false, latest.since, latest.body, latest.state);
+            let latest = history.latest();
+            public_world.show(*id, false, latest.since, latest.body, latest.state);
         }
     }
 
-    fn remove<P: State>(&mut self, id: EntityId, scene: &mut Scene<P>) {
+    fn remove<P: State>(&mut self, id: EntityId, public_world: &mut PublicWorld<P>) {
         self.forget(id);
-        scene.slot_of(id).into_iter().for_each(|slot| scene.remove(slot));
+        public_world.slot_of(id).into_iter().for_each(|slot| public_world.remove(slot));
     }
 
-    fn drop_from<P: State>(&mut self, from: ZoneId, mirrored: &Mirrored<P>, scene: &mut Scene<P>) {
+    fn drop_from<P: State>(
+        &mut self,
+        from: ZoneId,
+        mirrored: &Mirrored<P>,
+        public_world: &mut PublicWorld<P>,
+    ) {
         if self.is_from(from, mirrored) {
-            self.remove(mirrored.id, scene);
+            self.remove(mirrored.id, public_world);
         }
     }
 }
@@ -186,18 +198,21 @@ impl<P: State> Source<P> {
         &mut self,
         (from, now_us): (ZoneId, u64),
         frame: &GhostFrame,
-        (roll, scene, scratch): (&mut Roll, &mut Scene<P>, &mut BitWriter),
+        (roll, public_world, scratch): (&mut Roll, &mut PublicWorld<P>, &mut BitWriter),
     ) -> Decoded<u64> {
         let (mut records, mut unreadable) = (&frame.records[..], 0);
         while !records.is_empty() {
             let input = &mut BitReader::new(split_record(&mut records).ok_or(DecodeError::Short)?);
             let record = (input.bits(kind::BITS)?, input.number(6)?, Tick(frame.tick));
-            if self.apply_record((from, now_us), record, input, (roll, scene, scratch)).is_err() {
+            if self
+                .apply_record((from, now_us), record, input, (roll, public_world, scratch))
+                .is_err()
+            {
                 unreadable += 1;
                 self.mirror
                     .remove(&record.1)
                     .iter()
-                    .for_each(|old| roll.drop_from(from, old, scene));
+                    .for_each(|old| roll.drop_from(from, old, public_world));
             }
         }
         Ok(unreadable)
@@ -208,26 +223,28 @@ impl<P: State> Source<P> {
         (from, now_us): (ZoneId, u64),
         (kind, slot, tick): (u64, u32, Tick),
         input: &mut BitReader<'_>,
-        (roll, scene, scratch): (&mut Roll, &mut Scene<P>, &mut BitWriter),
+        (roll, public_world, scratch): (&mut Roll, &mut PublicWorld<P>, &mut BitWriter),
     ) -> Decoded<()> {
         const UNKNOWN: DecodeError = DecodeError::Invalid("ghost");
         match kind {
             kind::ENTER => {
                 let (id, moves) = (read_id(input)?, input.number(2)?);
-                let track = Record::read_whole(input, tick, scratch)?.into_track();
-                let mirrored = Mirrored { id, moves, track };
-                roll.show(from, &mirrored, scene);
+                let history = Record::read_whole(input, tick, scratch)?.into_history();
+                let mirrored = Mirrored { id, moves, history };
+                roll.show(from, &mirrored, public_world);
                 let replaced = self.mirror.insert(slot, mirrored).filter(|old| old.id != id);
-                replaced.iter().for_each(|old| roll.drop_from(from, old, scene));
+                replaced.iter().for_each(|old| roll.drop_from(from, old, public_world));
             }
             kind::DELTA => {
                 let mirrored = self.mirror.get_mut(&slot).ok_or(UNKNOWN)?;
-                let (record, base) = Record::read_delta(input, tick, &mirrored.track, scratch)?;
-                mirrored.track.forget_before(base);
-                record.extend(&mut mirrored.track);
-                roll.show(from, mirrored, scene);
+                let (record, base) = Record::read_delta(input, tick, &mirrored.history, scratch)?;
+                mirrored.history.forget_before(base);
+                record.extend(&mut mirrored.history);
+                roll.show(from, mirrored, public_world);
             }
-            kind::REMOVE => roll.drop_from(from, &self.mirror.remove(&slot).ok_or(UNKNOWN)?, scene),
+            kind::REMOVE => {
+                roll.drop_from(from, &self.mirror.remove(&slot).ok_or(UNKNOWN)?, public_world)
+            }
             _ => {
                 let owner = ZoneId(input.number(12)?);
                 let mirrored = self.mirror.remove(&slot).ok_or(UNKNOWN)?;
@@ -240,18 +257,20 @@ impl<P: State> Source<P> {
     }
 
     /// Stops the ghosts of a silent zone. They then differ from the feed, which must start over.
-    fn freeze(&mut self, from: ZoneId, roll: &Roll, scene: &mut Scene<P>) {
+    fn freeze(&mut self, from: ZoneId, roll: &Roll, public_world: &mut PublicWorld<P>) {
         self.frozen = true;
         for mirrored in self.mirror.values().filter(|mirrored| roll.is_from(from, mirrored)) {
-            let Some(slot) = scene.slot_of(mirrored.id).filter(|slot| !scene[*slot].removed) else {
+            let Some(slot) =
+                public_world.slot_of(mirrored.id).filter(|slot| !public_world[*slot].removed)
+            else {
                 continue;
             };
-            let body = scene[slot].track.latest().body_at(scene.tick() - 1);
+            let body = public_world[slot].history.latest().body_at(public_world.tick() - 1);
             if body.vel != Vec3::ZERO {
                 let mut still = Body::new(body.pos, Vec3::ZERO);
                 still.warps = body.warps;
-                let public = scene[slot].track.latest().state.clone();
-                scene.show(mirrored.id, false, scene.tick() - 1, still, &public);
+                let public = public_world[slot].history.latest().state.clone();
+                public_world.show(mirrored.id, false, public_world.tick() - 1, still, &public);
                 self.next = None;
             }
         }
@@ -262,12 +281,12 @@ impl<G: Game> ZoneMachine<G> {
     /// Brings the ghosts up to the previous tick, and returns the events that they emitted.
     pub(super) fn apply_ghost_frames(&mut self) -> Vec<Shown> {
         let (now_us, now, mut events) = (self.now_us, self.world.tick(), Vec::new());
-        let (scene, Ghosts { sources, roll, scratch, .. }) =
-            (self.world.scene_mut(), &mut self.ghosts);
+        let (public_world, Ghosts { sources, roll, scratch, .. }) =
+            (self.world.public_world_mut(), &mut self.ghosts);
         for (&from, source) in sources {
             while let Some(frame) = source.queue.pop_front_if(|frame| Tick(frame.tick) < now) {
                 let old = (frame.number == 0).then(|| std::mem::take(&mut source.mirror));
-                match source.apply((from, now_us), &frame, (roll, scene, scratch)) {
+                match source.apply((from, now_us), &frame, (roll, public_world, scratch)) {
                     Ok(unreadable) => self.counts.add(Count::GhostFrame, unreadable),
                     Err(_) => {
                         self.counts.bump(Count::GhostFrame);
@@ -278,7 +297,7 @@ impl<G: Game> ZoneMachine<G> {
                 if let Some(old) = old {
                     let kept: BTreeSet<_> = source.mirror.values().map(|m| m.id).collect();
                     let gone = old.values().filter(|mirrored| !kept.contains(&mirrored.id));
-                    gone.for_each(|mirrored| roll.drop_from(from, mirrored, scene));
+                    gone.for_each(|mirrored| roll.drop_from(from, mirrored, public_world));
                 }
                 (source.applied_us, source.frozen) = (now_us, false);
                 source.drowsy_us = frame.drowsy.then_some(now_us);
@@ -286,7 +305,7 @@ impl<G: Game> ZoneMachine<G> {
                 events.extend(frame.events.into_iter().map(shown));
             }
             if !source.frozen && now_us - source.applied_us > FREEZE_US {
-                source.freeze(from, roll, scene);
+                source.freeze(from, roll, public_world);
             }
             source.drowsy_us.take_if(|at_us| now_us - *at_us > 2 * DROWSY_HEARTBEAT_US);
             if self.drowsy && source.drowsy_us.is_some() {
@@ -294,7 +313,7 @@ impl<G: Game> ZoneMachine<G> {
             }
             if now_us - source.applied_us > EXPIRE_US && !source.mirror.is_empty() {
                 let mirror = std::mem::take(&mut source.mirror);
-                mirror.values().for_each(|mirrored| roll.drop_from(from, mirrored, scene));
+                mirror.values().for_each(|mirrored| roll.drop_from(from, mirrored, public_world));
                 source.next = None;
             }
             if source.next.is_none() && now_us >= source.ask_us {
@@ -302,7 +321,7 @@ impl<G: Game> ZoneMachine<G> {
             }
         }
         let lost: Vec<_> = roll.limbo.extract_if(.., |_, until_us| *until_us <= now_us).collect();
-        lost.into_iter().for_each(|(id, _)| roll.remove(id, scene));
+        lost.into_iter().for_each(|(id, _)| roll.remove(id, public_world));
         events
     }
 }

@@ -116,9 +116,9 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     /// Takes an entity out of the zone, between ticks, and returns its record.
-    pub(super) fn release(&mut self, id: EntityId, haunts: bool) -> Option<Traveller> {
+    pub(super) fn release(&mut self, id: EntityId, keep_ghost: bool) -> Option<Traveller> {
         let traveller = self.traveller(self.world.entity(id)?);
-        self.world.release(id, haunts);
+        self.world.release(id, keep_ghost);
         self.unstore(id);
         self.take_passport(id);
         id.player().and_then(|player| self.players.remove(&player));
@@ -151,9 +151,9 @@ impl<G: Game> ZoneMachine<G> {
         // A player comes back to the zone that they set out from, so that must be the one under them.
         let trips = self.bound_for_instances().filter(|(id, _)| !self.world.is_suspended(*id));
         let trips = trips.chain(self.homeward());
-        let mut strays: Vec<_> = trips.chain(self.world.strays()).collect();
+        let mut out_of_bounds: Vec<_> = trips.chain(self.world.out_of_bounds()).collect();
         self.bulky.retain(|_, again_us| now_us < *again_us);
-        strays.retain(|(id, to)| {
+        out_of_bounds.retain(|(id, to)| {
             let behind =
                 id.player().and_then(|p| self.players.get(&p)).is_some_and(Player::is_catching_up);
             !behind
@@ -162,12 +162,12 @@ impl<G: Game> ZoneMachine<G> {
                 && self.has_room_for(*id, *to)
         });
         // An entity is in no zone until its handoff is committed, so the store must prove itself.
-        if strays.is_empty() || !self.journal.probe_store(self.now_us) {
+        if out_of_bounds.is_empty() || !self.journal.probe_store(self.now_us) {
             // At a slow tick rate, word of these zones would be stale by the time the store answers.
-            strays.into_iter().for_each(|(_, to)| self.peers.to(to).ping = true);
+            out_of_bounds.into_iter().for_each(|(_, to)| self.peers.to(to).ping = true);
             return false;
         }
-        for (id, to) in strays {
+        for (id, to) in out_of_bounds {
             let entity = self.world.entity(id).filter(|_| self.has_room_for(id, to));
             match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_ENTITY_BYTES) {
                 Some(true) => self.hand_off(id, to),
@@ -200,12 +200,12 @@ impl<G: Game> ZoneMachine<G> {
         if let Some(player) = id.player() {
             self.unseat(player, Some(down::Kind::Moved(Moved { zone: to.0, moves })));
         }
-        let haunts = seamless
+        let keep_ghost = seamless
             && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
         let state = id.player().and_then(|player| self.players.get(&player)).filter(|_| seamless);
         let standing = state.map(|state| state.standing.clone()).unwrap_or_default();
-        let Some(mut traveller) = self.release(id, haunts) else { return };
-        if haunts {
+        let Some(mut traveller) = self.release(id, keep_ghost) else { return };
+        if keep_ghost {
             self.ghosts.expect(id, to, traveller.moves, self.now_us);
         }
         (traveller.moves, traveller.continuity, traveller.standing) = (moves, continuity, standing);
@@ -313,7 +313,7 @@ impl<G: Game> ZoneMachine<G> {
             return self.receive_leftover(entity, traveller);
         }
         self.admit(entity, traveller, true);
-        self.world.mark_unsaved(id);
+        self.world.mark_dirty(id);
         id.player().into_iter().for_each(|player| self.finish_kick(player));
     }
 

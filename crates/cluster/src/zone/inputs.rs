@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use zoneweave::engine::Moment;
+use zoneweave::engine::SubTick;
 use zoneweave::{Game, State, Tick, codec};
 use zoneweave_proto::Continuity;
 
@@ -47,7 +47,7 @@ impl<G: Game> InputQueue<G> {
 pub struct Chosen<I> {
     pub input: I,
     /// What the player saw, if the input is their own.
-    pub seen: Option<Moment>,
+    pub seen: Option<SubTick>,
 }
 
 /// What a player's past inputs mean for the next.
@@ -113,7 +113,7 @@ impl<G: Game> InputState<G> {
         let mut chosen = match own {
             Some(Queued { input, lag, .. }) => {
                 self.applied |= 1;
-                let seen = Moment::of(tick).before(u64::from(lag) * Moment::TICK / 16);
+                let seen = SubTick::of(tick).before(u64::from(lag) * SubTick::TICK / 16);
                 Chosen { input, seen: Some(seen) }
             }
             None if self.held_for > 0 => {

@@ -144,7 +144,9 @@ impl<G: Game> ZoneMachine<G> {
         let Some(lodge) = &mut self.lodge else { return };
         let waited = self.now_us - self.started_us > lodge.recipe.timeout_ms * MS;
         match lodge.phase {
-            Phase::Open if (lodge.visited || waited) && !self.world.trippers().any(is_playing) => {
+            Phase::Open
+                if (lodge.visited || waited) && !self.world.instance_members().any(is_playing) =>
+            {
                 lodge.phase = Phase::Over;
                 self.journal.hurry();
             }

@@ -8,7 +8,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use prost::Message;
-use zoneweave::engine::{Backlog, CEILING, Letter, Postage, RESERVE, World};
+use zoneweave::engine::{Backlog, CEILING, Delivery, Letter, RESERVE, World};
 use zoneweave::{EntityId, Game, PlayerId, Tick, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, DeadLetter, Tell, Waiting, mail};
@@ -82,7 +82,7 @@ impl Letters {
 
     /// Stages the letters that wait here, with those that the world will deliver on its next tick.
     pub fn stage_waiting<G: Game>(&mut self, queue: &[Letter<G::Mail>], journal: &mut Journal) {
-        let queued = queue.iter().filter(|letter| letter.postage != Postage::Told);
+        let queued = queue.iter().filter(|letter| letter.delivery != Delivery::Told);
         let record = |l| proto::Letter { queued: true, ..records::letter_to_proto::<G>(l) };
         let mut letters: Vec<_> = queued.map(record).collect();
         letters.extend_from_slice(&self.waiting);
@@ -296,8 +296,8 @@ impl<G: Game> ZoneMachine<G> {
                 continue;
             };
             // A resting player who is here for a moment to get mail is not there to be hit.
-            let present = self.world.scene().slot_of(letter.to).is_some();
-            let (to, letter) = (letter.to, Letter { postage: Postage::Told, ..letter });
+            let present = self.world.public_world().slot_of(letter.to).is_some();
+            let (to, letter) = (letter.to, Letter { delivery: Delivery::Told, ..letter });
             if !present || self.world.deliver(letter).is_some() {
                 self.relay(to, tell.hops.saturating_add(1), tell.letter.unwrap_or_default());
             }

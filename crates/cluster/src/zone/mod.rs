@@ -24,6 +24,7 @@ mod leftovers;
 mod letters;
 mod lookups;
 mod orders;
+mod out_of_bounds;
 mod peers;
 mod players;
 mod post;
@@ -36,7 +37,6 @@ mod restoring;
 mod saving;
 mod searches;
 mod seats;
-mod strays;
 mod survey;
 mod tick;
 mod timing;
@@ -47,7 +47,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::BytesMut;
-use zoneweave::engine::{ActiveCall, Moment, SaveRank, Setting, World, fingerprint};
+use zoneweave::engine::{ActiveCall, SaveRank, Setting, SubTick, World, fingerprint};
 use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_proto::{Down, Outcome, Peer};
 use zoneweave_store::{Answer, Request, Response};
@@ -67,6 +67,7 @@ pub(crate) use self::instance::relay_of;
 use self::journal::Journal;
 use self::letters::Letters;
 pub use self::orders::OrderId;
+use self::out_of_bounds::OutOfBounds;
 use self::peers::Peers;
 use self::players::Player;
 use self::post::Post;
@@ -75,7 +76,6 @@ use self::restoring::Restored;
 use self::saving::Stop;
 use self::searches::Searches;
 use self::seats::Seat;
-use self::strays::Strays;
 use crate::{Count, Counts, Leg, Start, Tuning, WorldSpec};
 
 /// Names one gateway's stream to this node.
@@ -157,7 +157,7 @@ pub struct ZoneMachine<G: Game> {
     passports: BTreeMap<EntityId, Passport>,
     /// The entities that were too large to hand off, and when to weigh them again.
     bulky: BTreeMap<EntityId, u64>,
-    strays: Strays,
+    out_of_bounds: OutOfBounds,
     /// The entities that have a live record, committed or staged.
     stored: BTreeSet<EntityId>,
     journal: Journal,
@@ -203,7 +203,7 @@ impl<G: Game> ZoneMachine<G> {
     ) -> Result<Self, Ending> {
         let (info, zone, epoch) = (spec.info, start.zone, start.epoch);
         let mut setting = Setting::new(info, zone, epoch, spec.salt);
-        setting.rewind = tuning.rewind_ms * Moment::TICK * u64::from(info.tick_rate_hz()) / 1000;
+        setting.rewind = tuning.rewind_ms * SubTick::TICK * u64::from(info.tick_rate_hz()) / 1000;
         setting.made_unix_ms = spec.made_unix_ms;
         let (build, outside) =
             ((fingerprint::<G>(), game.map_hash()), (game.clone(), setting.clone()));
@@ -213,7 +213,7 @@ impl<G: Game> ZoneMachine<G> {
             .transpose()?;
         let mode = lodge.as_ref().map_or(Mode::State, |lodge| lodge.recipe.mode);
         tuning.linger_ms = lodge.as_ref().map_or(tuning.linger_ms, |lodge| lodge.recipe.timeout_ms);
-        let band_mm = strays::band_mm::<G>(&tuning);
+        let band_mm = out_of_bounds::band_mm::<G>(&tuning);
         let ghost_feeds = GhostFeeds::new(info.layout(), zone, band_mm);
         let mut world = World::new(game.clone(), setting, Tick(0));
         world.limit_spawns(tuning.zone_spawns);
@@ -230,7 +230,7 @@ impl<G: Game> ZoneMachine<G> {
             players: BTreeMap::new(),
             passports: BTreeMap::new(),
             bulky: BTreeMap::new(),
-            strays: Strays::default(),
+            out_of_bounds: OutOfBounds::default(),
             stored: BTreeSet::new(),
             journal: Journal::new(zone, epoch, start.snapshot.number),
             post: Post::default(),
@@ -283,9 +283,9 @@ impl<G: Game> ZoneMachine<G> {
         &self.world
     }
 
-    /// See [`World::set_twin`].
-    pub fn set_twin(&mut self, twin: Arc<G>) {
-        self.world.set_twin(twin);
+    /// See [`World::set_sync_test`].
+    pub fn set_sync_test(&mut self, sync_test: Arc<G>) {
+        self.world.set_sync_test(sync_test);
     }
 
     /// See [`World::set_stopwatch`].
@@ -320,7 +320,10 @@ impl<G: Game> ZoneMachine<G> {
             ("seats", self.seats.len()),
             ("players", self.players.len()),
             ("entities", self.world.entities().count()),
-            ("ghosts", self.world.scene().figures().filter(|(_, figure)| !figure.local).count()),
+            (
+                "ghosts",
+                self.world.public_world().replicas().filter(|(_, replica)| !replica.local).count(),
+            ),
             ("passports", self.passports.len()),
             ("stored", self.stored.len()),
             ("stubs", self.letters.stubs.len()),
@@ -338,13 +341,17 @@ impl<G: Game> ZoneMachine<G> {
 
     /// After a panic in any of its methods, the entity to blame, and who spawned it.
     pub fn culprit(&self) -> Option<ActiveCall> {
-        let call = self.world.scene().probe().read().filter(|_| !self.obeying)?;
-        Some(ActiveCall { entity: self.world.answering_for(call.entity), ..call })
+        let call = self.world.public_world().hook_monitor().read().filter(|_| !self.obeying)?;
+        Some(ActiveCall { entity: self.world.blamed_for(call.entity), ..call })
     }
 
     /// After a panic, the entity for which game code was running. With none, the bug is our own.
     pub fn running(&self) -> Option<EntityId> {
-        self.world.scene().probe().read().map(|call| self.world.answering_for(call.entity))
+        self.world
+            .public_world()
+            .hook_monitor()
+            .read()
+            .map(|call| self.world.blamed_for(call.entity))
     }
 
     /// Takes the store's answer.

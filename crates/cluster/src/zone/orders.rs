@@ -1,7 +1,7 @@
 //! Orders from the console. Each waits for its entity, runs inside a tick, and is answered only
 //! after the commit that follows. So even one that only reads proves that this zone is the owner.
 
-use zoneweave::engine::Wish;
+use zoneweave::engine::EnterRequest;
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
 use zoneweave_proto::order::Kind;
 use zoneweave_proto::refusal::Cause;
@@ -160,10 +160,10 @@ impl<G: Game> ZoneMachine<G> {
                 if self
                     .world
                     .entity(id)
-                    .and_then(|entity| entity.wish())
+                    .and_then(|entity| entity.enter_request())
                     .is_none_or(|wish| wish.name != name)
                 {
-                    let wish = Wish::new(name, spectator);
+                    let wish = EnterRequest::new(name, spectator);
                     self.world
                         .set_out(id, wish)
                         .map_err(|why| refusal(Cause::Unfit, why.to_string()))?;
@@ -192,7 +192,7 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     fn is_resting(&self, player: PlayerId) -> bool {
-        self.lodge.is_none() && self.world.scene().slot_of(player.into()).is_none()
+        self.lodge.is_none() && self.world.public_world().slot_of(player.into()).is_none()
     }
 
     pub(super) fn is_online(&self, player: PlayerId) -> bool {

@@ -96,7 +96,7 @@ impl<G: Game> ZoneMachine<G> {
         for (player, state) in &mut self.players {
             let (id, mut seat) = (EntityId::from(*player), seats.get(player));
             let waiting = state.await_seat_us.is_some_and(|until_us| self.now_us < until_us);
-            if self.world.scene().slot_of(id).is_none() {
+            if self.world.public_world().slot_of(id).is_none() {
                 state.await_seat_us = None;
                 continue;
             }
@@ -113,7 +113,7 @@ impl<G: Game> ZoneMachine<G> {
                 }
                 let queue = seat.as_mut().map(|seat| &mut seat.inputs);
                 let choose = || state.inputs.choose(&self.game, tick, queue);
-                let chosen = self.world.scene().probe().watch(id, choose);
+                let chosen = self.world.public_world().hook_monitor().watch(id, choose);
                 if seat.is_some() && state.inputs.is_active() {
                     (inputs, missed) = (inputs + 1, missed + u64::from(chosen.seen.is_none()));
                 }

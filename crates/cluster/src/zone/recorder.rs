@@ -58,7 +58,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Comes after each tick, before any frame is made of it.
     pub(super) fn seal_turn(&mut self) {
-        let (turn, mut running) = (self.world.take_turn(), false);
+        let (turn, mut running) = (self.world.take_tick_log(), false);
         self.recorder.take_if(|recorder| recorder.until_us <= self.now_us);
         if let Some(Recorder { reel, .. }) = &mut self.recorder {
             *reel = match std::mem::replace(reel, Reel::Wanted) {
@@ -72,7 +72,7 @@ impl<G: Game> ZoneMachine<G> {
             };
             running = matches!(reel, Reel::Running(_));
         }
-        self.world.set_taping(running || self.source.is_some());
+        self.world.set_op_logging(running || self.source.is_some());
         if let Some(source) = &mut self.source {
             source.push(&self.world, turn);
         }

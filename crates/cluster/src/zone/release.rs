@@ -101,7 +101,7 @@ impl<G: Game> ZoneMachine<G> {
             self.journal.put(Key::Resting(player), Kind::Resting(traveller));
         } else {
             self.admit(entity, traveller, true);
-            self.world.mark_unsaved(id);
+            self.world.mark_dirty(id);
         }
         Ok(())
     }

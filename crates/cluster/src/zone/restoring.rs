@@ -146,7 +146,7 @@ impl<G: Game> ZoneMachine<G> {
             if !durable {
                 self.unstore(id);
             } else if online {
-                self.world.mark_unsaved(id);
+                self.world.mark_dirty(id);
             }
         }
         let lost = self.passports.keys().filter(|id| self.world.entity(**id).is_none());

@@ -43,16 +43,15 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn commit_if_due(&mut self) {
         if self.journal.is_idle() && self.restored.is_none() {
             let thorough = self.now_us >= self.journal.thorough_us + self.tuning.commit_ms * MS;
-            let unsaved =
-                self.journal.has_staged() || self.world.has_unsaved() || self.letters.changed;
+            let dirty = self.journal.has_staged() || self.world.has_dirty() || self.letters.changed;
             let timing = self.game_time_due_us().is_some_and(|due_us| self.now_us >= due_us);
-            if !unsaved {
+            if !dirty {
                 self.clean_us = self.now_us;
             }
             if self.stop == Stop::Wanted {
                 self.stop = Stop::Frozen { until_us: u64::MAX };
                 self.cut_last();
-            } else if self.journal.urgent || (thorough && (unsaved || timing)) {
+            } else if self.journal.urgent || (thorough && (dirty || timing)) {
                 self.cut(thorough);
             }
         }
@@ -75,7 +74,7 @@ impl<G: Game> ZoneMachine<G> {
         if thorough {
             self.journal.thorough_us = self.now_us;
         }
-        for id in self.world.take_unsaved(thorough) {
+        for id in self.world.take_dirty(thorough) {
             let Some(entity) = self.world.entity(id) else { continue };
             let traveller = self.traveller(entity);
             self.check_save_size(id, &traveller);
@@ -104,7 +103,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Beside what is dirty, the last commit holds what no other does: transient entities, and what
     /// players need to go on seamlessly.
     fn cut_last(&mut self) {
-        let mut ids = BTreeSet::from_iter(self.world.take_unsaved(true));
+        let mut ids = BTreeSet::from_iter(self.world.take_dirty(true));
         let extra = self.world.entities().filter(|e| !e.is_durable() || e.id().player().is_some());
         ids.extend(extra.map(Entity::id));
         for id in ids {

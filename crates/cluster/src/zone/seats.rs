@@ -100,10 +100,10 @@ impl<G: Game> ZoneMachine<G> {
         }
         let Some(seat) = self.seats.get_mut(&player) else { return };
         (seat.gateway, seat.heard_us, seat.budget_bytes) = (gateway, self.now_us, up.budget_bytes);
-        let probe = self.world.scene().probe();
+        let hook_monitor = self.world.public_world().hook_monitor();
         for input in up.inputs {
             let tick = Tick(input.tick);
-            let is_valid = |input: &_| probe.watch(player.into(), || self.game.valid(input));
+            let is_valid = |input: &_| hook_monitor.watch(player.into(), || self.game.valid(input));
             match codec::from_client(&input.body).ok().filter(is_valid) {
                 Some(valid) => {
                     if seat.inputs.push(tick, valid, input.lag) && up.attach.is_none() {
@@ -219,7 +219,7 @@ impl<G: Game> ZoneMachine<G> {
                         state.standing.clear();
                     }
                 }
-                self.world.mark_unsaved((*player).into());
+                self.world.mark_dirty((*player).into());
             }
         }
         ended.into_iter().for_each(|(player, answer)| self.unseat(player, answer));

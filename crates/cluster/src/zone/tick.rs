@@ -1,7 +1,7 @@
 //! One tick of a zone, from top to bottom.
 
 use bytes::Bytes;
-use zoneweave::engine::{Audience, Emitted, Postage};
+use zoneweave::engine::{Audience, Delivery, Emitted};
 use zoneweave::{Game, State, Tick, codec};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_wire::EventId;
@@ -136,10 +136,10 @@ impl<G: Game> ZoneMachine<G> {
             self.keep_dead_letter(records::letter_to_proto::<G>(&letter));
         }
         for letter in letters {
-            match letter.postage {
-                Postage::Call => self.place_call(&letter),
-                Postage::Told => self.pass_tell(&letter),
-                Postage::Sent | Postage::Returned => self.pass_letter(&letter),
+            match letter.delivery {
+                Delivery::Call => self.place_call(&letter),
+                Delivery::Told => self.pass_tell(&letter),
+                Delivery::Sent | Delivery::Returned => self.pass_letter(&letter),
             }
         }
         TickEvents { foreign, own }
@@ -149,8 +149,8 @@ impl<G: Game> ZoneMachine<G> {
     fn publish(&mut self, TickEvents { foreign, own }: TickEvents, thin: bool) {
         let (first_own, mut events) = (foreign.len(), foreign);
         events.extend(own);
-        self.replicator.find_concealed(&self.game, self.world.scene());
-        self.replicator.track(self.world.scene());
+        self.replicator.find_concealed(&self.game, self.world.public_world());
+        self.replicator.track(self.world.public_world());
         match &mut self.source {
             Some(source) => {
                 for (index, (id, audience, event)) in events.iter().enumerate() {
@@ -162,18 +162,18 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.replicator.conceal(&self.game, &self.world);
         self.catch_up_views();
-        let scene = self.world.scene();
+        let public_world = self.world.public_world();
         for (id, audience, event) in &mut events {
-            let own = *audience == Audience::Observers && id.tick == scene.tick();
-            if own && self.replicator.is_concealed(scene, id.entity) {
-                *audience = Audience::Confidants;
+            let own = *audience == Audience::Observers && id.tick == public_world.tick();
+            if own && self.replicator.is_concealed(public_world, id.entity) {
+                *audience = Audience::RevealedTo;
             }
-            self.replicator.show(scene, *id, *audience, event.clone());
+            self.replicator.show(public_world, *id, *audience, event.clone());
         }
-        self.replicator.sweep(self.world.scene());
+        self.replicator.sweep(self.world.public_world());
         self.write_frames(thin);
         if self.hand_off_strays() {
-            self.replicator.sweep(self.world.scene());
+            self.replicator.sweep(self.world.public_world());
         }
         self.feed_ghosts(&events);
         self.start_searches();

@@ -14,13 +14,13 @@ const COUNTDOWN_MS: u64 = 1000;
 
 impl<G: Game> ZoneMachine<G> {
     fn visits(&self) -> impl Iterator<Item = (EntityId, Visit)> {
-        self.world.trippers().filter_map(|entity| Some((entity.id(), entity.visit()?)))
+        self.world.instance_members().filter_map(|entity| Some((entity.id(), entity.visit()?)))
     }
 
     /// A player's place here, or why they get none. With no reason, they are to try the name again.
     fn place_for(&self, entity: &Entity<G>) -> Result<Visit, Option<Return>> {
         let lodge = self.lodge.as_ref().filter(|lodge| lodge.phase == Phase::Open).ok_or(None)?;
-        let wish = entity.wish().filter(|_| self.world.entity(entity.id()).is_none());
+        let wish = entity.enter_request().filter(|_| self.world.entity(entity.id()).is_none());
         let (mode, start) = (lodge.recipe.mode, self.visits().find_map(|(_, visit)| visit.start));
         let holders = |slot| self.visits().filter(|(_, visit)| visit.slot == slot).count();
         if mode != Mode::State && (G::AVATAR.is_none() || lodge.has_secrets) {
@@ -64,13 +64,16 @@ impl<G: Game> ZoneMachine<G> {
         if visit.mode == Mode::State {
             entity.go_inside(visit, middle);
         } else {
-            self.world.scene().probe().watch(id, || entity.make_avatar(&self.game, visit, middle));
+            self.world
+                .public_world()
+                .hook_monitor()
+                .watch(id, || entity.make_avatar(&self.game, visit, middle));
         }
         self.admit(entity, traveller, visit.slot.is_some());
         if let Some(state) = id.player().and_then(|player| self.players.get_mut(&player)) {
             state.arrived = self.world.tick();
         }
-        self.world.mark_unsaved(id);
+        self.world.mark_dirty(id);
         if let Some(lodge) = self.lodge.as_mut().filter(|_| visit.slot.is_some()) {
             lodge.visited = true;
             self.world.entered(id);
@@ -96,7 +99,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         let Some(lodge) = &mut self.lodge else { return };
         let is_whole = |player: &Entity<G>| self.world.entity_outside(player.id()).is_none();
-        lodge.has_secrets |= self.source.is_some() && self.world.trippers().any(is_whole);
+        lodge.has_secrets |= self.source.is_some() && self.world.instance_members().any(is_whole);
         let Some(lodge) = &self.lodge else { return };
         let is_present = |(id, visit): &(EntityId, Visit)| {
             let state = id.player().and_then(|player| self.players.get(&player));
@@ -123,7 +126,7 @@ impl<G: Game> ZoneMachine<G> {
                 // Their client steers its clock by what becomes of its inputs.
                 let queue = self.seats.get_mut(&player).map(|seat| &mut seat.inputs);
                 let choose = || state.inputs.choose(&self.game, tick, queue);
-                self.world.scene().probe().watch(id, choose);
+                self.world.public_world().hook_monitor().watch(id, choose);
             }
             if over {
                 self.world.dismiss(id, Return::Left);
@@ -133,7 +136,8 @@ impl<G: Game> ZoneMachine<G> {
 
     /// The players who are to go back, each with the zone that they came from.
     pub(super) fn homeward(&self) -> impl Iterator<Item = (EntityId, ZoneId)> {
-        let leaving = self.world.trippers().filter(|entity| entity.is_leaving()).map(Entity::id);
+        let leaving =
+            self.world.instance_members().filter(|entity| entity.is_leaving()).map(Entity::id);
         leaving.map(|id| (id, ZoneId(self.passports.get(&id).map_or(0, |passport| passport.home))))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Turn, World};
+use zoneweave::engine::{TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
 use super::{Cut, KIND, MOST_PIECES, NO_GAP, REPEATED_TURNS, Source};
@@ -88,7 +88,7 @@ impl<G: Game> Feed<G> {
             (source.cut(world), BitWriter::default(), BitWriter::default());
         (kind::WORLD, source.count()).encode(&mut out);
         world.setting().write(&mut out);
-        source.last_turn().write(&Turn::default(), &mut out);
+        source.last_tick_log().write(&TickLog::default(), &mut out);
         cut.write(None, &mut state);
         out.extend(&state);
         if out.bytes().len() > MAX_PARCEL || !is_sendable(&state) {
@@ -174,12 +174,12 @@ impl<G: Game> Feed<G> {
         self.acknowledged = true;
         self.outbox.postbox.acknowledge(ack.parcels, |_| {});
         if let Some(base) = &mut self.base {
-            let is_acked = |cut: &&Arc<Cut<G>>| cut.picture.tick().0 as u32 == ack.earlier;
-            let newer = |cut: &&Arc<Cut<G>>| cut.picture.tick() > base.picture.tick();
+            let is_acked = |cut: &&Arc<Cut<G>>| cut.snapshot.tick().0 as u32 == ack.earlier;
+            let newer = |cut: &&Arc<Cut<G>>| cut.snapshot.tick() > base.snapshot.tick();
             if let Some(acked) = source.cuts().chain(&self.coming).find(is_acked).filter(newer) {
                 *base = acked.clone();
             }
-            self.coming.take_if(|coming| coming.picture.tick() <= base.picture.tick());
+            self.coming.take_if(|coming| coming.snapshot.tick() <= base.snapshot.tick());
             return !self.broken;
         }
         let behind = match ack.earlier {
@@ -293,9 +293,9 @@ impl<G: Game> Feed<G> {
         budget_bytes: usize,
     ) -> BitWriter {
         let (tick, mut out) = (world.tick(), BitWriter::default());
-        let age = tick.since(base.picture.tick());
+        let age = tick.since(base.snapshot.tick());
         let is_due = age > 0 && self.coming.is_none() && !self.broken;
-        let Some(cut) = source.cuts().next().filter(|cut| is_due && cut.picture.tick() == tick)
+        let Some(cut) = source.cuts().next().filter(|cut| is_due && cut.snapshot.tick() == tick)
         else {
             return out;
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, DecodeError};
-use zoneweave::engine::{Setting, Turn, World};
+use zoneweave::engine::{Setting, TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
 use super::{Cut, MOST_KEPT, MOST_PIECES, NO_GAP};
@@ -30,8 +30,8 @@ pub struct Heard {
 pub enum Contents<'a, G: Game> {
     /// The world, for [`Follower::open`].
     World,
-    /// A turn, for [`Follower::handle_turn`].
-    Turn,
+    /// A turn, for [`Follower::handle_tick_log`].
+    TickLog,
     /// A state of rollback, for [`Follower::handle_state`].
     State,
     /// An event or a notice of dropped ones, for [`Parcel::decode`](crate::Parcel::decode).
@@ -45,7 +45,7 @@ impl<'a, G: Game> Contents<'a, G> {
     pub fn of(body: &'a [u8]) -> Outcome<Self> {
         Ok(match body {
             [kind::WORLD, ..] => Contents::World,
-            [kind::TURN, ..] => Contents::Turn,
+            [kind::TURN, ..] => Contents::TickLog,
             [kind::STATE, ..] => Contents::State,
             [kind::EVENT | kind::MISSED, ..] => Contents::Event(body),
             [kind::SPECTATOR, state @ ..] => Contents::Spectator(codec::from_wire(state)?),
@@ -67,7 +67,7 @@ pub struct Follower<G: Game> {
     newest: Option<(u16, Tick)>,
     /// For lockstep: how many turns were applied, the last of those, and later ones that have come.
     count: u64,
-    last: Turn<G>,
+    last: TickLog<G>,
     turns: BTreeMap<u64, Bytes>,
     /// How many turns the server has said that there are.
     told: u64,
@@ -77,8 +77,8 @@ pub struct Follower<G: Game> {
     wrecked: bool,
 }
 
-fn develop<G: Game>(cut: &Cut<G>, game: &Arc<G>, setting: Setting) -> Outcome<(World<G>, u64)> {
-    let world = cut.picture.develop(game.clone(), setting)?;
+fn to_world<G: Game>(cut: &Cut<G>, game: &Arc<G>, setting: Setting) -> Outcome<(World<G>, u64)> {
+    let world = cut.snapshot.to_world(game.clone(), setting)?;
     let hash = world.hash();
     (hash == cut.hash || cfg!(fuzzing)).then_some((world, hash)).ok_or(MirrorError::Hash)
 }
@@ -91,9 +91,9 @@ impl<G: Game> Follower<G> {
         if count >> 40 != 0 {
             return Err(DecodeError::Invalid("turn").into());
         }
-        let (setting, last) = (Setting::read(input)?, Turn::read(&Turn::default(), input)?);
+        let (setting, last) = (Setting::read(input)?, TickLog::read(&TickLog::default(), input)?);
         let cut = Cut::read(None, input)?;
-        let (world, hash) = develop(&cut, &game, setting)?;
+        let (world, hash) = to_world(&cut, &game, setting)?;
         Ok(Follower {
             view,
             mode,
@@ -127,7 +127,7 @@ impl<G: Game> Follower<G> {
     }
 
     /// Takes a parcel that holds a turn.
-    pub fn handle_turn(&mut self, body: &[u8]) -> Outcome<()> {
+    pub fn handle_tick_log(&mut self, body: &[u8]) -> Outcome<()> {
         let input = &mut BitReader::new(body);
         let (_, number): (u8, u64) = State::decode(input)?;
         self.keep_turn(number, input.blob()?);
@@ -206,7 +206,7 @@ impl<G: Game> Follower<G> {
     fn apply_turn(&mut self, bytes: &[u8]) -> Outcome<()> {
         let input = &mut BitReader::new(bytes);
         let stated = input.flag()?.then(|| input.bits(64)).transpose()?;
-        (self.last, self.count) = (Turn::read(&self.last, input)?, self.count + 1);
+        (self.last, self.count) = (TickLog::read(&self.last, input)?, self.count + 1);
         input.finish()?;
         // The server ran this turn, so a panic shows that the worlds differ.
         catch_unwind(AssertUnwindSafe(|| self.world.apply(&self.last)))
@@ -222,10 +222,10 @@ impl<G: Game> Follower<G> {
     fn restore(&mut self, state: &[u8]) -> Outcome<()> {
         let input = &mut BitReader::new(state);
         let based_on = self.pieces.0 - u64::decode(input)?;
-        while self.cuts.pop_front_if(|cut| cut.picture.tick() < based_on).is_some() {}
-        let base = self.cuts.front().filter(|cut| cut.picture.tick() == based_on);
+        while self.cuts.pop_front_if(|cut| cut.snapshot.tick() < based_on).is_some() {}
+        let base = self.cuts.front().filter(|cut| cut.snapshot.tick() == based_on);
         let cut = Cut::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
-        let (world, hash) = develop(&cut, &self.game, self.world.setting().clone())?;
+        let (world, hash) = to_world(&cut, &self.game, self.world.setting().clone())?;
         (self.checked, self.world, self.wrecked) = ((world.tick(), hash), world, false);
         // The first is the one that the server builds on, and it never goes back to an old one.
         if self.cuts.len() == MOST_KEPT {

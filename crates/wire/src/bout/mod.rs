@@ -10,7 +10,7 @@ mod follower;
 mod source;
 
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
-use zoneweave::engine::{Picture, whole_fingerprint};
+use zoneweave::engine::{WorldSnapshot, whole_fingerprint};
 use zoneweave::{EntityId, Game};
 
 pub use self::feed::{Fed, Feed};
@@ -38,7 +38,7 @@ pub fn fingerprint<G: Game>() -> u64 {
 
 /// One authoritative state.
 struct Cut<G: Game> {
-    picture: Picture<G>,
+    snapshot: WorldSnapshot<G>,
     /// Each player's input for its tick.
     inputs: Vec<(EntityId, G::Input)>,
     hash: u64,
@@ -48,14 +48,14 @@ impl<G: Game> Cut<G> {
     fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
         out.bits(self.hash, 64);
         codec::encode_change(&self.inputs, base.map_or(&Vec::new(), |base| &base.inputs), out);
-        self.picture.write(base.map(|base| &base.picture), out);
+        self.snapshot.write(base.map(|base| &base.snapshot), out);
     }
 
     fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
         let hash = input.bits(64)?;
         let inputs = codec::decode_change(base.map_or(&Vec::new(), |base| &base.inputs), input)?;
-        let picture = Picture::read(base.map(|base| &base.picture), input)?;
+        let snapshot = WorldSnapshot::read(base.map(|base| &base.snapshot), input)?;
         input.finish()?;
-        Ok(Cut { picture, inputs, hash })
+        Ok(Cut { snapshot, inputs, hash })
     }
 }

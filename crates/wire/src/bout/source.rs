@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Audience, Turn, World};
+use zoneweave::engine::{Audience, TickLog, World};
 use zoneweave::{EntityId, Game, Mode};
 
 use super::{Cut, MOST_KEPT};
@@ -19,7 +19,7 @@ pub struct Source<G: Game> {
     mode: Mode,
     /// How many turns there have been, and the last.
     count: u64,
-    last: Turn<G>,
+    last: TickLog<G>,
     /// For lockstep: the recent turns, each as a change from the one before.
     turns: VecDeque<Bytes>,
     /// For rollback: the recent states.
@@ -57,7 +57,7 @@ impl<G: Game> Source<G> {
     }
 
     /// Takes the turn that a world has just finished.
-    pub fn push(&mut self, world: &World<G>, turn: Turn<G>) {
+    pub fn push(&mut self, world: &World<G>, turn: TickLog<G>) {
         self.count += 1;
         while self.events.pop_front_if(|e| e.count + (MOST_KEPT as u64) < self.count).is_some() {}
         let before = std::mem::replace(&mut self.last, turn);
@@ -99,7 +99,7 @@ impl<G: Game> Source<G> {
         self.count
     }
 
-    pub(super) fn last_turn(&self) -> &Turn<G> {
+    pub(super) fn last_tick_log(&self) -> &TickLog<G> {
         &self.last
     }
 
@@ -120,8 +120,8 @@ impl<G: Game> Source<G> {
 
     pub(super) fn cut(&self, world: &World<G>) -> Cut<G> {
         let lockstep = self.mode == Mode::Lockstep;
-        let picture = if lockstep { world.long_picture() } else { world.picture() };
-        Cut { picture, inputs: self.last.inputs(), hash: world.hash() }
+        let snapshot = if lockstep { world.long_snapshot() } else { world.snapshot() };
+        Cut { snapshot, inputs: self.last.inputs(), hash: world.hash() }
     }
 
     pub(super) fn turn(&self, number: u64) -> Option<&Bytes> {

@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Scene, Slot};
+use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{State, Tick};
 
 use super::large::{MAX_RECORD_BYTES, MEMORY_TICKS};
@@ -84,23 +84,36 @@ impl Cache {
 
     /// What to send a client that has `held` of a figure at a place.
     #[inline]
-    pub fn get<P: State>(&mut self, scene: &Scene<P>, slot: Slot, held: Stamp, place: u16) -> News {
+    pub fn get<P: State>(
+        &mut self,
+        public_world: &PublicWorld<P>,
+        slot: Slot,
+        held: Stamp,
+        place: u16,
+    ) -> News {
         let key = (slot as u64) << 32 | u64::from(held.0);
         let known = self.known.get(&key).copied();
-        let news = known.unwrap_or_else(|| self.encode(scene, slot, held, key));
+        let news = known.unwrap_or_else(|| self.encode(public_world, slot, held, key));
         News(news.0, news.1 | u64::from(place) << 48)
     }
 
     #[inline(never)]
-    fn encode<P: State>(&mut self, scene: &Scene<P>, slot: Slot, held: Stamp, key: u64) -> News {
+    fn encode<P: State>(
+        &mut self,
+        public_world: &PublicWorld<P>,
+        slot: Slot,
+        held: Stamp,
+        key: u64,
+    ) -> News {
         let out = &mut self.scratch;
         out.clear();
         let (mut stamp, mut hash) = (Stamp::LEAVING, 0);
         if held == Stamp::LEAVING {
             out.bits(0b11, 2);
         } else {
-            let (figure, latest) = (&scene[slot], scene[slot].track.latest());
-            let base = held.version(latest.number).and_then(|number| figure.track.numbered(number));
+            let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
+            let base =
+                held.version(latest.number).and_then(|number| replica.history.numbered(number));
             let hashes = (base.as_ref().map(|base| base.state_hash), latest.state_hash);
             if !self.large.is_empty() && self.large.contains(&hashes) {
                 return News::LARGE;
@@ -108,12 +121,12 @@ impl Cache {
             match base {
                 Some(base) => {
                     out.bits(0b0, 1);
-                    write_delta(&latest, &base, scene.tick(), out);
+                    write_delta(&latest, &base, public_world.tick(), out);
                 }
                 None => {
                     out.bits(0b01, 2);
-                    write_id(figure.id, out);
-                    write_whole(&latest, scene.tick(), out);
+                    write_id(replica.id, out);
+                    write_whole(&latest, public_world.tick(), out);
                 }
             }
             if out.len() > MAX_RECORD_BYTES * 8 {

@@ -1,7 +1,7 @@
 //! The parcels of one event, which all who are shown it share.
 
 use bytes::Bytes;
-use zoneweave::engine::{Scene, Slot};
+use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{Game, State};
 
 use super::Viewer;
@@ -9,7 +9,7 @@ use super::large::{LargeStates, MAX_RECORD_BYTES};
 use crate::{EventId, MAX_PARCEL, parcel};
 
 pub struct EventParcels<'a, P> {
-    scene: &'a Scene<P>,
+    public_world: &'a PublicWorld<P>,
     id: EventId,
     event: &'a [u8],
     slot: Option<Slot>,
@@ -20,9 +20,17 @@ pub struct EventParcels<'a, P> {
 }
 
 impl<'a, P: State> EventParcels<'a, P> {
-    pub fn new(scene: &'a Scene<P>, id: EventId, event: &'a [u8]) -> Self {
-        let slot = scene.slot_of(id.entity);
-        EventParcels { scene, id, event, slot, bare: None, with_source: None, source_bytes: None }
+    pub fn new(public_world: &'a PublicWorld<P>, id: EventId, event: &'a [u8]) -> Self {
+        let slot = public_world.slot_of(id.entity);
+        EventParcels {
+            public_world,
+            id,
+            event,
+            slot,
+            bare: None,
+            with_source: None,
+            source_bytes: None,
+        }
     }
 
     /// The slot of the event's entity.
@@ -41,12 +49,12 @@ impl<'a, P: State> EventParcels<'a, P> {
         (viewer, place): (&mut Viewer<G>, Option<(u16, Slot)>),
         large: &mut LargeStates,
     ) -> Bytes {
-        let (id, now) = (self.id, self.scene.tick());
+        let (id, now) = (self.id, self.public_world.tick());
         if let Some((place, slot)) = place
             && slot != viewer.slot
             && viewer.ledger.places[place].held.is_missing()
         {
-            let source = self.scene[slot].track.latest();
+            let source = self.public_world[slot].history.latest();
             let bytes = *self.source_bytes.get_or_insert_with(|| large.size(&source));
             let fits =
                 |bytes: &usize| bytes + self.event.len() + parcel::MAX_HEADER_BYTES <= MAX_PARCEL;

@@ -5,7 +5,7 @@
 //! and only removals on every tick. So the work follows the budget, however large the crowd.
 
 use prefetch_index::prefetch_index;
-use zoneweave::engine::{Scene, Slot};
+use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{State, Tick, Vec3};
 
 use super::foresight::fetch;
@@ -116,10 +116,10 @@ impl Focus {
     pub fn find<'a, P: State>(
         &mut self,
         (places, own): (&Places, Slot),
-        scene: &Scene<P>,
+        public_world: &PublicWorld<P>,
         scratch: &'a mut Scratch,
     ) -> &'a mut [u64] {
-        let latest = scene.latest_numbers();
+        let latest = public_world.latest_numbers();
         scratch.found.clear();
         if !self.is_narrow() {
             let add = |bits: u64, place: &Place| bits * 2 + u64::from(place.has_news(latest));
@@ -127,10 +127,12 @@ impl Focus {
             scratch.found.extend(places.all.chunks(64).map(word));
             return &mut scratch.found;
         }
-        if self.near.is_empty() || (scene.tick().0 as usize + own).is_multiple_of(CHOOSE_TICKS) {
-            self.choose_near((places, own), scene, scratch);
+        if self.near.is_empty()
+            || (public_world.tick().0 as usize + own).is_multiple_of(CHOOSE_TICKS)
+        {
+            self.choose_near((places, own), public_world, scratch);
         }
-        self.mark_due((places, own), scene.tick(), &mut scratch.due);
+        self.mark_due((places, own), public_world.tick(), &mut scratch.due);
         scratch.found.extend(scratch.due.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         let found = &mut scratch.found[..];
         for (word, places) in found.iter_mut().zip(places.all.chunks(64)) {
@@ -208,10 +210,10 @@ impl Focus {
     fn choose_near<P: State>(
         &mut self,
         (places, own): (&Places, Slot),
-        scene: &Scene<P>,
+        public_world: &PublicWorld<P>,
         Scratch { listed, candidates, ranks, .. }: &mut Scratch,
     ) {
-        listed.resize(scene.latest_numbers().len(), false);
+        listed.resize(public_world.latest_numbers().len(), false);
         candidates.clear();
         ranks.clear();
         let mut list = |near: Near, rank: u64| {
@@ -220,17 +222,18 @@ impl Focus {
                 candidates.push(near);
             }
         };
-        let (center, reach) = (scene[own].pos, (self.radius_mm as u64 >> 4).pow(2));
+        let (center, reach) = (public_world[own].pos, (self.radius_mm as u64 >> 4).pow(2));
         // Those that were promoted come last, and have the priority that counts.
         for near in self.near.drain(..).rev() {
             let place = places[near.place];
             let in_view = !place.is_vacant() && place.held != Stamp::LEAVING;
             if place.slot() == near.slot as Slot && in_view {
-                let rank = rank(center, scene[place.slot()].pos) / u64::from(near.priority).pow(2);
+                let rank =
+                    rank(center, public_world[place.slot()].pos) / u64::from(near.priority).pow(2);
                 list(near, rank + u64::from(place.slot() != own));
             }
         }
-        scene.grid().visit(center, self.radius_mm, |slot, pos| {
+        public_world.grid().visit(center, self.radius_mm, |slot, pos| {
             let rank = rank(center, pos);
             if rank <= reach {
                 let near = Near { slot: slot as u32, place: 0, priority: 0 };

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::State;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Scene, Slot, Version};
+use zoneweave::engine::{PublicWorld, Slot, Version};
 
 use crate::parcel;
 use crate::record::is_sendable;
@@ -25,9 +25,9 @@ pub struct LargeStates {
 }
 
 impl LargeStates {
-    pub fn begin_tick<P: State>(&mut self, scene: &Scene<P>) {
+    pub fn begin_tick<P: State>(&mut self, public_world: &PublicWorld<P>) {
         self.parcels.clear();
-        if scene.tick().0.is_multiple_of(MEMORY_TICKS) {
+        if public_world.tick().0.is_multiple_of(MEMORY_TICKS) {
             self.sizes.clear();
         }
     }
@@ -48,9 +48,9 @@ impl LargeStates {
     }
 
     /// A figure's parcel, but for its [prefix](parcel::entity_prefix).
-    pub fn parcel<P: State>(&mut self, scene: &Scene<P>, slot: Slot) -> Bytes {
-        let figure = &scene[slot];
-        let encode = || parcel::entity(figure.id, &figure.track.latest(), scene.tick());
+    pub fn parcel<P: State>(&mut self, public_world: &PublicWorld<P>, slot: Slot) -> Bytes {
+        let replica = &public_world[slot];
+        let encode = || parcel::entity(replica.id, &replica.history.latest(), public_world.tick());
         self.parcels.entry(slot).or_insert_with(encode).clone()
     }
 }

@@ -24,7 +24,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use slab::Slab;
-use zoneweave::engine::{Audience, Scene, Slot, World};
+use zoneweave::engine::{Audience, PublicWorld, Slot, World};
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 
 use self::event_parcels::EventParcels;
@@ -79,11 +79,11 @@ impl<G: Game> Viewer<G> {
 /// Whether an event is for all who now see its entity. A secret may be shown late, when the entity
 /// has left its concealment and everyone sees it.
 fn is_shared(audience: Audience, concealed: bool) -> bool {
-    audience == Audience::Observers || (audience == Audience::Confidants && concealed)
+    audience == Audience::Observers || (audience == Audience::RevealedTo && concealed)
 }
 
-fn is_player<P>(scene: &Scene<P>, slot: Slot) -> bool {
-    scene[slot].id.player().is_some()
+fn is_player<P>(public_world: &PublicWorld<P>, slot: Slot) -> bool {
+    public_world[slot].id.player().is_some()
 }
 
 /// Replicates one scene to its viewers.
@@ -120,9 +120,11 @@ impl<G: Game> Replicator<G> {
 
     /// Asks the game which figures are concealed. It comes before any is given a place in a view, as
     /// a place that was taken and given back would be a gap, which says that something is there.
-    pub fn find_concealed(&mut self, game: &G, scene: &Scene<G::Public>) {
-        for &slot in scene.touched() {
-            if scene.watch(slot, || game.concealed(scene[slot].track.latest().state)) {
+    pub fn find_concealed(&mut self, game: &G, public_world: &PublicWorld<G::Public>) {
+        for &slot in public_world.touched() {
+            if public_world
+                .watch(slot, || game.concealed(public_world[slot].history.latest().state))
+            {
                 self.concealed.insert(slot);
             } else if self.concealed.remove(&slot) {
                 self.unconcealed.push(slot);
@@ -131,29 +133,34 @@ impl<G: Game> Replicator<G> {
     }
 
     /// Brings every view up to date with the scene. Call it once after every tick.
-    pub fn track(&mut self, scene: &Scene<G::Public>) {
-        self.writer.begin_tick(scene);
-        for &slot in scene.touched() {
+    pub fn track(&mut self, public_world: &PublicWorld<G::Public>) {
+        self.writer.begin_tick(public_world);
+        for &slot in public_world.touched() {
             let first = self.changes.len();
-            self.interest.shift(slot, scene[slot].pos, |viewer, slot, sees| {
+            self.interest.shift(slot, public_world[slot].pos, |viewer, slot, sees| {
                 self.changes.push((viewer as u32, slot as u32, sees));
             });
             // Places are given in this order, and the grid's own depends on concealed figures.
             if self.changes.len() > first + 1 && self.interest.viewer_at(slot).is_some() {
-                self.changes[first..].sort_unstable_by_key(|(_, slot, _)| scene[*slot as Slot].id);
+                self.changes[first..]
+                    .sort_unstable_by_key(|(_, slot, _)| public_world[*slot as Slot].id);
             }
             if self.changes.len() >= CHANGES_AT_ONCE {
-                self.apply_changes(scene);
+                self.apply_changes(public_world);
             }
         }
-        self.apply_changes(scene);
-        while self.recent.front().is_some_and(|(id, ..)| id.tick + RECENT_TICKS < scene.tick()) {
+        self.apply_changes(public_world);
+        while self
+            .recent
+            .front()
+            .is_some_and(|(id, ..)| id.tick + RECENT_TICKS < public_world.tick())
+        {
             self.recent.pop_front();
         }
     }
 
     /// It goes over them twice, so that the waits for memory overlap.
-    fn apply_changes(&mut self, scene: &Scene<G::Public>) {
+    fn apply_changes(&mut self, public_world: &PublicWorld<G::Public>) {
         for &(viewer, slot, _) in &self.changes {
             self.viewers[viewer as ViewerId].ledger.places.foresee(slot as Slot);
         }
@@ -163,7 +170,7 @@ impl<G: Game> Replicator<G> {
             if !sees {
                 places.leave(slot);
             } else if !self.concealed.contains(&slot) {
-                places.enter(slot, || is_player(scene, slot));
+                places.enter(slot, || is_player(public_world, slot));
             }
         }
     }
@@ -171,65 +178,66 @@ impl<G: Game> Replicator<G> {
     /// Takes concealed figures out of the views that are not to have them, and puts back those that
     /// are. It comes after views are opened, and before anything is shown or written.
     pub fn conceal(&mut self, game: &G, world: &World<G>) {
-        let (scene, Replicator { interest, viewers, concealed, unconcealed, .. }) =
-            (world.scene(), self);
+        let (public_world, Replicator { interest, viewers, concealed, unconcealed, .. }) =
+            (world.public_world(), self);
         for slot in unconcealed.drain(..) {
-            let player = is_player(scene, slot);
+            let player = is_player(public_world, slot);
             interest.observers(slot, |id| viewers[id].ledger.places.set(slot, true, player));
         }
         // Which slot a figure has depends on figures that a viewer may not see.
         let mut by_id = Vec::from_iter(concealed.iter().copied());
-        by_id.sort_unstable_by_key(|slot| scene[*slot].id);
+        by_id.sort_unstable_by_key(|slot| public_world[*slot].id);
         for slot in by_id {
-            let (figure, latest) = (&scene[slot], scene[slot].track.latest());
-            let other = Other::new(figure.id, figure.pos, latest.body.vel, latest.state);
+            let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
+            let other = Other::new(replica.id, replica.pos, latest.body.vel, latest.state);
             interest.observers(slot, |viewer| {
                 let viewer = &mut viewers[viewer];
-                let reveals = |me| scene.watch(slot, || game.reveals(me, other));
+                let reveals = |me| public_world.watch(slot, || game.reveals(me, other));
                 let sees = viewer.slot == slot || world.entity_at(viewer.slot).is_some_and(reveals);
-                viewer.ledger.places.set(slot, sees, is_player(scene, slot));
+                viewer.ledger.places.set(slot, sees, is_player(public_world, slot));
             });
         }
     }
 
     /// Whether an entity was concealed at the last [`conceal`](Self::conceal).
-    pub fn is_concealed(&self, scene: &Scene<G::Public>, id: EntityId) -> bool {
-        scene.slot_of(id).is_some_and(|slot| self.concealed.contains(&slot))
+    pub fn is_concealed(&self, public_world: &PublicWorld<G::Public>, id: EntityId) -> bool {
+        public_world.slot_of(id).is_some_and(|slot| self.concealed.contains(&slot))
     }
 
     /// Takes the figures that left the scene out of the views. It comes after the tick's events,
     /// since an entity may emit one as it despawns. Call it again if more are removed.
-    pub fn sweep(&mut self, scene: &Scene<G::Public>) {
-        for &slot in scene.touched().iter().filter(|slot| scene[**slot].removed) {
+    pub fn sweep(&mut self, public_world: &PublicWorld<G::Public>) {
+        for &slot in public_world.touched().iter().filter(|slot| public_world[**slot].removed) {
             self.concealed.remove(&slot);
             self.interest.remove(slot, |viewer| self.viewers[viewer].ledger.places.leave(slot));
         }
     }
 
-    /// Starts a view from a figure that has none, after [`track`](Self::track). The viewer must be
+    /// Starts a view from a figure that has none, after [`track`](Self::history). The viewer must be
     /// closed before its figure leaves the scene.
     pub fn open(
         &mut self,
-        scene: &Scene<G::Public>,
+        public_world: &PublicWorld<G::Public>,
         slot: Slot,
         view: u8,
         zone: ZoneId,
     ) -> ViewerId {
         // Any start will do. This one has real runs meet the wrap of the number early and often.
-        let mut ledger = Ledger::new(scene.tick().0 as u16);
+        let mut ledger = Ledger::new(public_world.tick().0 as u16);
         let mut seen = Vec::new();
         self.interest.watch(slot, self.viewers.vacant_key(), |other| {
             seen.extend((other == slot || !self.concealed.contains(&other)).then_some(other));
         });
-        seen.sort_unstable_by_key(|other| (*other != slot, scene[*other].id));
-        seen.into_iter().for_each(|other| ledger.places.enter(other, || is_player(scene, other)));
+        seen.sort_unstable_by_key(|other| (*other != slot, public_world[*other].id));
+        seen.into_iter()
+            .for_each(|other| ledger.places.enter(other, || is_player(public_world, other)));
         self.acks.resize(self.acks.len().max(self.viewers.vacant_key() + 1), None);
         self.viewers.insert(Viewer {
             view,
             zone,
             slot,
             ledger,
-            outbox: Outbox::new(scene[slot].id),
+            outbox: Outbox::new(public_world[slot].id),
             focus: Focus::default(),
             own: None,
             debt: 0,
@@ -240,10 +248,15 @@ impl<G: Game> Replicator<G> {
 
     /// Gives a new viewer the events that it may have missed while it changed zones: those that
     /// its last view left unacknowledged, and those here since a tick.
-    pub fn catch_up(&mut self, id: ViewerId, scene: &Scene<G::Public>, missed: &Missed) {
+    pub fn catch_up(
+        &mut self,
+        id: ViewerId,
+        public_world: &PublicWorld<G::Public>,
+        missed: &Missed,
+    ) {
         let (viewer, mut recent) = (&mut self.viewers[id], Vec::new());
         for (id, audience, event) in self.recent.iter().filter(|e| missed.covers(e.0, e.1)) {
-            let mut parcels = EventParcels::new(scene, *id, event);
+            let mut parcels = EventParcels::new(public_world, *id, event);
             let place = parcels.place(viewer);
             let entitled = place.is_some_and(|(_, slot)| {
                 slot == viewer.slot || is_shared(*audience, self.concealed.contains(&slot))
@@ -253,7 +266,8 @@ impl<G: Game> Replicator<G> {
             }
         }
         let Viewer { ledger, outbox, .. } = viewer;
-        let place = |id| scene.slot_of(id).and_then(|slot| Some((ledger.places.of(slot)?, slot)));
+        let place =
+            |id| public_world.slot_of(id).and_then(|slot| Some((ledger.places.of(slot)?, slot)));
         outbox.catch_up((&missed.events, missed.arrived), recent.into_iter(), place);
     }
 
@@ -304,12 +318,12 @@ impl<G: Game> Replicator<G> {
     /// Posts an event, in its wire form, to the clients that are to see it.
     pub fn show(
         &mut self,
-        scene: &Scene<G::Public>,
+        public_world: &PublicWorld<G::Public>,
         id: EventId,
         audience: Audience,
         event: Bytes,
     ) {
-        let mut parcels = EventParcels::new(scene, id, &event);
+        let mut parcels = EventParcels::new(public_world, id, &event);
         let slot = parcels.slot();
         let mut post = |key: ViewerId, viewer: &mut Viewer<G>| {
             viewer.settle(&mut self.acks[key]);
@@ -379,6 +393,11 @@ impl<G: Game> Replicator<G> {
         self.settle(id);
         let viewer = &mut self.viewers[id];
         let Some(me) = world.entity_at(viewer.slot) else { return Written::default() };
-        self.writer.write(viewer, (game, world.scene(), me), (&world.setting().info, frame), send)
+        self.writer.write(
+            viewer,
+            (game, world.public_world(), me),
+            (&world.setting().info, frame),
+            send,
+        )
     }
 }

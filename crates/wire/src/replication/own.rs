@@ -1,7 +1,7 @@
 //! The two states that only the viewer's own client is sent. Every datagram of a tick has them.
 
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::engine::Track;
+use zoneweave::engine::StateHistory;
 use zoneweave::{Body, Entity, Game, State, Tick};
 
 use super::ledger::{Baseline, Ledger, Mark};
@@ -15,7 +15,7 @@ const MOST_BITS: usize = 250 * 8;
 
 /// One state's past, with the number and hash of its latest version at hand.
 struct Past<P> {
-    track: Track<P>,
+    history: StateHistory<P>,
     number: u32,
     hash: u16,
 }
@@ -25,14 +25,14 @@ type Wrote = (Option<u32>, u16);
 
 impl<P: State> Past<P> {
     fn new(now: Tick, body: Body, state: &P, scratch: &mut BitWriter) -> Self {
-        let track = Track::new(now, body, state.clone(), codec::hash(state, scratch));
-        Past { number: track.latest().number, hash: track.latest().hash() as u16, track }
+        let history = StateHistory::new(now, body, state.clone(), codec::hash(state, scratch));
+        Past { number: history.latest().number, hash: history.latest().hash() as u16, history }
     }
 
     #[inline]
     fn record(&mut self, now: Tick, body: Body, state: &P, scratch: &mut BitWriter) {
-        if self.track.record((now, now), body, Some(state), scratch) {
-            let latest = self.track.latest();
+        if self.history.record((now, now), body, Some(state), scratch) {
+            let latest = self.history.latest();
             (self.number, self.hash) = (latest.number, latest.hash() as u16);
         }
     }
@@ -49,13 +49,13 @@ impl<P: State> Past<P> {
             out.bits(own_kind::SAME, 2);
             return (None, self.hash);
         }
-        if let Some(base) = baseline.acked.and_then(|number| self.track.numbered(number)) {
-            self.track.forget_before(base.since);
+        if let Some(base) = baseline.acked.and_then(|number| self.history.numbered(number)) {
+            self.history.forget_before(base.since);
         }
         if !baseline.in_parcel {
             scratch.clear();
-            let latest = self.track.latest();
-            let base = baseline.acked.and_then(|number| self.track.numbered(number));
+            let latest = self.history.latest();
+            let base = baseline.acked.and_then(|number| self.history.numbered(number));
             match &base {
                 Some(base) => write_delta(&latest, base, now, scratch),
                 None => write_whole(&latest, now, scratch),

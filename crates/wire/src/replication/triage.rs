@@ -1,7 +1,7 @@
 //! Cuts a view's news down to the most urgent that fits its budget, without sorting it.
 
 use zoneweave::Game;
-use zoneweave::engine::{Figure, Scene, Slot};
+use zoneweave::engine::{PublicWorld, Replica, Slot};
 
 use super::cache::News;
 use super::focus::Focus;
@@ -45,7 +45,7 @@ impl Triage {
         &mut self,
         news: &mut Vec<News>,
         viewer: (&mut Places, &mut Focus, Slot),
-        world: (&G, &Scene<G::Public>),
+        world: (&G, &PublicWorld<G::Public>),
         room: usize,
     ) -> usize {
         let (mut bits, mut skips, mut next) = (0, 0, 0);
@@ -102,14 +102,14 @@ impl Triage {
         &mut self,
         news: &[News],
         (places, focus, own): (&mut Places, &mut Focus, Slot),
-        (game, scene): (&G, &Scene<G::Public>),
+        (game, public_world): (&G, &PublicWorld<G::Public>),
     ) {
         // A lane that is passed over has long to wait for its next turn, so it must not miss many.
         // Urgency triples, but by so little at most that the longest waits still differ.
         let (most_growth, removal) =
             if focus.is_narrow() { (1 << 18, 1 << 30) } else { (0, 1 << 12) };
-        let (center, round, mut most) = (scene[own].pos, self.round, 0);
-        self.sights.resize(scene.latest_numbers().len(), Sight::default());
+        let (center, round, mut most) = (public_world[own].pos, self.round, 0);
+        self.sights.resize(public_world.latest_numbers().len(), Sight::default());
         self.grades.resize(news.len(), 0);
         let (places, sights) = (&mut places.all[..], &mut self.sights[..]);
         for (index, (news, graded)) in news.iter().zip(&mut self.grades).enumerate() {
@@ -122,9 +122,9 @@ impl Triage {
             } else {
                 let sight = &mut sights[place.slot()];
                 if sight.round != round {
-                    let Figure { pos, track, .. } = &scene[place.slot()];
-                    let priority = || game.priority(track.latest().state).max(1);
-                    let priority = scene.watch(place.slot(), priority);
+                    let Replica { pos, history, .. } = &public_world[place.slot()];
+                    let priority = || game.priority(history.latest().state).max(1);
+                    let priority = public_world.watch(place.slot(), priority);
                     *sight = Sight { round, x: pos.x, y: pos.y, priority };
                 }
                 let away_mm = sight.x.abs_diff(center.x).max(sight.y.abs_diff(center.y));

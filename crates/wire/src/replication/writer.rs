@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::Scene;
+use zoneweave::engine::PublicWorld;
 use zoneweave::{Entity, Game, State, WorldInfo};
 
 use super::Viewer;
@@ -77,20 +77,20 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn begin_tick<P: State>(&mut self, scene: &Scene<P>) {
-        self.cache.begin_tick(scene.tick());
-        self.large_states.begin_tick(scene);
+    pub fn begin_tick<P: State>(&mut self, public_world: &PublicWorld<P>) {
+        self.cache.begin_tick(public_world.tick());
+        self.large_states.begin_tick(public_world);
         self.triage.begin_tick();
     }
 
     pub(super) fn write<G: Game>(
         &mut self,
         viewer: &mut Viewer<G>,
-        (game, scene, me): (&G, &Scene<G::Public>, &Entity<G>),
+        (game, public_world, me): (&G, &PublicWorld<G::Public>, &Entity<G>),
         (world, frame): (&WorldInfo, Frame),
         mut send: impl FnMut(u16, &[u8]),
     ) -> Written {
-        let (now, has_budget) = (scene.tick(), frame.budget_bytes > 0 && !frame.thin);
+        let (now, has_budget) = (public_world.tick(), frame.budget_bytes > 0 && !frame.thin);
         if now.0.is_multiple_of(RETRY_TICKS) {
             viewer.outbox.refused.drain(..).for_each(|mark| viewer.ledger.parcel_ended(mark));
         }
@@ -102,11 +102,11 @@ impl Writer {
             cancel_departed(viewer);
         }
         self.news.clear();
-        let mut withheld = has_budget && self.gather(viewer, scene, frame.budget_bytes);
+        let mut withheld = has_budget && self.gather(viewer, public_world, frame.budget_bytes);
         if !self.large.is_empty() {
             let allowance =
                 frame.budget_bytes.saturating_mul(world.ticks(STATE_BACKLOG_MS) as usize);
-            withheld |= self.queue_large(viewer, scene, allowance);
+            withheld |= self.queue_large(viewer, public_world, allowance);
         }
         let datagram_bytes = (!viewer.pressed).then_some(viewer.datagram_bytes);
         let pace = Pace { world, now, budget_bytes: frame.budget_bytes, datagram_bytes };
@@ -137,7 +137,7 @@ impl Writer {
         let (offered, unseen) =
             (self.news.len(), withheld || (has_budget && viewer.focus.is_narrow()));
         let view = (&mut viewer.ledger.places, &mut viewer.focus, viewer.slot);
-        let wanted = self.triage.cut(&mut self.news, view, (game, scene), room);
+        let wanted = self.triage.cut(&mut self.news, view, (game, public_world), room);
         if has_budget {
             viewer.focus.adapt(viewer.ledger.places.visible(), (offered, wanted), room);
         }
@@ -192,11 +192,11 @@ impl Writer {
     fn gather<G: Game>(
         &mut self,
         viewer: &mut Viewer<G>,
-        scene: &Scene<G::Public>,
+        public_world: &PublicWorld<G::Public>,
         budget_bytes: usize,
     ) -> bool {
         let (places, own) = (&mut viewer.ledger.places, viewer.slot);
-        let found = viewer.focus.find((places, own), scene, &mut self.focus);
+        let found = viewer.focus.find((places, own), public_world, &mut self.focus);
         // Removals that are side by side take half a byte each.
         let rationed = places.removals() > budget_bytes.max(MANY_REMOVALS);
         if rationed {
@@ -205,7 +205,7 @@ impl Writer {
         let places = &mut places.all[..];
         for index in ones(found) {
             let (place, index) = (&mut places[index], index as u16);
-            let news = self.cache.get(scene, place.slot(), place.held, index);
+            let news = self.cache.get(public_world, place.slot(), place.held, index);
             if news.is_large() {
                 place.urgency = place.urgency.saturating_add(1);
                 self.large.push(index);
@@ -221,7 +221,7 @@ impl Writer {
     fn queue_large<G: Game>(
         &mut self,
         viewer: &mut Viewer<G>,
-        scene: &Scene<G::Public>,
+        public_world: &PublicWorld<G::Public>,
         allowance_bytes: usize,
     ) -> bool {
         let Viewer { ledger, outbox, slot: own, .. } = viewer;
@@ -237,13 +237,14 @@ impl Writer {
         self.large.sort_unstable_by_key(|index| Reverse(ledger.places[*index].urgency));
         for index in self.large.drain(..) {
             let place = &mut ledger.places[index];
-            let (id, latest) = (scene[place.slot()].id, scene[place.slot()].track.latest());
+            let (id, latest) =
+                (public_world[place.slot()].id, public_world[place.slot()].history.latest());
             let mark = Mark::Entity(index, Stamp::of(latest.number));
             match self.large_states.size(&latest) {
                 Some(bytes)
                     if place.slot() == *own || waiting[size_class(bytes)] < allowance_bytes =>
                 {
-                    let body = self.large_states.parcel(scene, place.slot());
+                    let body = self.large_states.parcel(public_world, place.slot());
                     waiting[size_class(bytes)] += bytes;
                     let prefix = Some(parcel::entity_prefix(index));
                     outbox.push_state(id, Item { prefix, body, cargo: Cargo::State(Some(mark)) });

@@ -58,9 +58,9 @@ fn among_thousands_the_nearest_and_a_far_boss_stay_fresh_and_none_starves() {
         // By then the view has filled.
         if step > 150 {
             assert_eq!(client.mirror.entities().count(), 1 + ids.len());
-            for (_, id, track) in client.mirror.entities() {
+            for (_, id, history) in client.mirror.entities() {
                 let Ok(index) = ids.binary_search(&id) else { continue };
-                waits[index] = (step - track.latest().state.health.0).max(waits[index]);
+                waits[index] = (step - history.latest().state.health.0).max(waits[index]);
             }
         }
     }

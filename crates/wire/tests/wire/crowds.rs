@@ -53,14 +53,16 @@ fn a_crowd_of_ghosts_costs_linear_work() {
     let body = Body::new(at(101, 100), Vec3::ZERO);
     let slots: Vec<_> = assert_linear(&mut server, |server| {
         server.tick(|world| {
-            let (tick, scene) = (world.tick() - 1, world.scene_mut());
+            let (tick, public_world) = (world.tick() - 1, world.public_world_mut());
             let id = |n| EntityId::from_parts(ZoneId(1), Epoch(1), n);
-            (0..CROWD).map(|n| scene.show(id(n), false, tick, body, &Public::default())).collect()
+            (0..CROWD)
+                .map(|n| public_world.show(id(n), false, tick, body, &Public::default()))
+                .collect()
         })
     });
     assert_eq!(server.replicator.visible() as u64, 1 + CROWD);
     assert_linear(&mut server, |server| {
-        server.tick(|world| slots.iter().for_each(|slot| world.scene_mut().remove(*slot)));
+        server.tick(|world| slots.iter().for_each(|slot| world.public_world_mut().remove(*slot)));
     });
 }
 

@@ -61,10 +61,14 @@ fn a_flipped_bit_never_puts_a_wrong_state_in_the_mirror() {
             // The hash covers versions. The header, ids and places rest on QUIC's own integrity.
             Ok(_) => {
                 truth.check_motion(me, &client.mirror).unwrap();
-                for (_, id, track) in client.mirror.entities() {
-                    let scene = server.world.scene();
-                    let mut versions = scene.figures().flat_map(|(_, f)| f.track.versions());
-                    assert!(versions.any(|v| v.hash() == track.latest().hash()), "{id}, bit {bit}");
+                for (_, id, history) in client.mirror.entities() {
+                    let public_world = server.world.public_world();
+                    let mut versions =
+                        public_world.replicas().flat_map(|(_, f)| f.history.versions());
+                    assert!(
+                        versions.any(|v| v.hash() == history.latest().hash()),
+                        "{id}, bit {bit}"
+                    );
                 }
             }
             Err(error) => {

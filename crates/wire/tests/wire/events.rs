@@ -159,7 +159,7 @@ fn only_a_players_own_huge_event_goes_to_another_zone() {
     let (me, tick) = (server.players[0], server.world.tick());
     for (entity, bytes) in [(loud, 900_000), (me, 200_000)] {
         let (id, event) = (EventId { tick, index: 0, entity }, vec![0; bytes].into());
-        server.replicator.show(server.world.scene(), id, Audience::Observers, event);
+        server.replicator.show(server.world.public_world(), id, Audience::Observers, event);
     }
     let mut carried = server.replicator.close(0, tick);
     assert_eq!(trim_carried(&mut carried, me, tick), 1);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::{Track, World};
+use zoneweave::engine::{StateHistory, World};
 use zoneweave::{Body, EntityId, State, Tick};
 use zoneweave_wire::Mirror;
 
@@ -43,18 +43,23 @@ impl Truth {
         i64::from(offset.x).pow(2) + i64::from(offset.y).pow(2) <= i64::from(radius_mm).pow(2)
     }
 
-    fn agrees<P: State>(&self, name: &str, track: Option<&Track<P>>, want: (Body, &P)) -> Verdict {
-        let version = track.and_then(|track| track.at(self.tick));
+    fn agrees<P: State>(
+        &self,
+        name: &str,
+        history: Option<&StateHistory<P>>,
+        want: (Body, &P),
+    ) -> Verdict {
+        let version = history.and_then(|history| history.at(self.tick));
         let held = version.map(|version| (version.body_at(self.tick), version.state));
         ensure(held == Some(want), || format!("{name} at {}: {held:?}, not {want:?}", self.tick))
     }
 
     /// The entity at a place exists, may be seen, and is exact.
     pub fn check_place(&self, me: EntityId, mirror: &Mirror<Yard>, place: usize) -> Verdict {
-        let (id, track) = mirror.entity(place).unwrap();
+        let (id, history) = mirror.entity(place).unwrap();
         let fact = self.facts.get(&id).ok_or_else(|| format!("{id} does not exist"))?;
         ensure(self.within(me, fact, RADIUS_MM + 5000), || format!("{id} is too far"))?;
-        self.agrees(&id.to_string(), Some(track), (fact.body, &fact.public))
+        self.agrees(&id.to_string(), Some(history), (fact.body, &fact.public))
     }
 
     pub fn check_none_missing(&self, me: EntityId, mirror: &Mirror<Yard>) -> Verdict {

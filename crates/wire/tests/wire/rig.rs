@@ -48,8 +48,8 @@ impl Server {
             }
         });
         for player in (1..=viewers).map(|player| PlayerId(player).into()) {
-            let scene = server.world.scene();
-            server.replicator.open(scene, scene.slot_of(player).unwrap(), 0, ZONE);
+            let public_world = server.world.public_world();
+            server.replicator.open(public_world, public_world.slot_of(player).unwrap(), 0, ZONE);
             server.players.push(player);
         }
         server
@@ -61,12 +61,12 @@ impl Server {
         let result = change(&mut self.world);
         self.players.iter().for_each(|player| self.world.input(*player, tick, &(), None));
         self.world.finish();
-        self.replicator.track(self.world.scene());
+        self.replicator.track(self.world.public_world());
         for (index, (entity, event)) in (0..).zip(self.emitted.drain(..)) {
             let (id, event) = (EventId { tick, index, entity }, codec::to_wire(&event).into());
-            self.replicator.show(self.world.scene(), id, Audience::Observers, event);
+            self.replicator.show(self.world.public_world(), id, Audience::Observers, event);
         }
-        self.replicator.sweep(self.world.scene());
+        self.replicator.sweep(self.world.public_world());
         result
     }
 
@@ -158,7 +158,7 @@ impl Client {
     }
 
     pub fn public(&self, id: EntityId) -> Option<&Public> {
-        let (.., track) = self.mirror.entities().find(|(_, held, _)| *held == id)?;
-        Some(track.latest().state)
+        let (.., history) = self.mirror.entities().find(|(_, held, _)| *held == id)?;
+        Some(history.latest().state)
     }
 }

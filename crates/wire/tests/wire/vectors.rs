@@ -121,7 +121,12 @@ fn snapshots() -> Vectors {
         world.command(other, Act::Health(9));
     });
     let id = EventId { tick: Tick(101), index: 0, entity: other };
-    server.replicator.show(server.world.scene(), id, Audience::Observers, whole(77u32).into());
+    server.replicator.show(
+        server.world.public_world(),
+        id,
+        Audience::Observers,
+        whole(77u32).into(),
+    );
     let (deltas, event) = exchange(&mut server);
     server.act(other, Act::Despawn);
     let removal = exchange(&mut server).0;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use siphasher::sip::SipHasher24;
 
+use super::op_log::Op;
 use super::refusals::RefusalLog;
-use super::tape::Op;
 use super::{Quota, Setting, World};
 use crate::codec::BitWriter;
 use crate::{Entity, EntityId, Game, LimitError, Spawn, State, Tick, undo};
@@ -17,7 +17,7 @@ pub(super) const DRAWN_ID: u64 = 1 << 63;
 
 /// How a letter travels.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Postage {
+pub enum Delivery {
     /// Exactly once, or back.
     Sent,
     /// On its way back. `to` is the entity that sent it, and `from` the one that was not found.
@@ -38,7 +38,8 @@ pub struct Letter<M> {
     /// What it says.
     pub mail: M,
     /// How it travels.
-    pub postage: Postage,
+    #[state(name = "postage")]
+    pub delivery: Delivery,
 }
 
 /// Who is shown an event.
@@ -49,7 +50,7 @@ pub enum Audience {
     /// Every client that sees the entity.
     Observers,
     /// Those that see the entity in its concealment, in which it emitted the event.
-    Confidants,
+    RevealedTo,
     /// Every client.
     World,
 }

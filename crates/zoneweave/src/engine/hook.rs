@@ -2,9 +2,9 @@
 
 use super::effects::Mark;
 use super::step::confine;
-use super::twin::insist;
-use super::world::Unsaved;
-use super::{Effects, Moment, World};
+use super::sync_test::insist;
+use super::world::Dirty;
+use super::{Effects, SubTick, World};
 use crate::codec::{self, MAX_DEPTH};
 use crate::undo::Undo;
 use crate::zone::Budget;
@@ -36,14 +36,14 @@ impl<G: Game> World<G> {
         hook: impl Hook<G, T>,
     ) -> Option<Result<T, LimitError>> {
         let key = self.living(id)?;
-        self.note(key, Unsaved::Changed);
+        self.note(key, Dirty::Changed);
         Some(self.run((key, name), (self.tick(), None), hook))
     }
 
     pub(super) fn run<T: State>(
         &mut self,
         (key, name): (usize, &str),
-        when: (Tick, Option<Moment>),
+        when: (Tick, Option<SubTick>),
         hook: impl Hook<G, T>,
     ) -> Result<T, LimitError> {
         self.run_from(self.residents[key].entity.body().pos, (key, name), when, hook)
@@ -54,20 +54,20 @@ impl<G: Game> World<G> {
         &mut self,
         origin: Vec3,
         (key, name): (usize, &str),
-        (tick, seen): (Tick, Option<Moment>),
+        (tick, seen): (Tick, Option<SubTick>),
         hook: H,
     ) -> Result<T, LimitError> {
         let (resting, may_undo) = (self.residents[key].slot.is_none(), self.may_undo(key));
         let entity = &mut self.residents[key].entity;
         entity.marks.resting = resting;
         let (id, before, wake) = (entity.id, entity.fields.body, entity.fields.wake);
-        let (setting, scene) = (&self.setting, &self.scene);
+        let (setting, public_world) = (&self.setting, &self.public_world);
         let budget = Budget::new(self.population.room(entity));
         let call = |game: &G, hook: H, entity: &mut Entity<G>, effects: &mut Effects<G>| {
             let rolls = entity.fields.rolls;
             let mut zone = Zone {
                 setting,
-                scene,
+                public_world,
                 effects,
                 tick,
                 me: id,
@@ -86,11 +86,11 @@ impl<G: Game> World<G> {
         };
         let (mark, lineage) = (self.effects.mark(), entity.lineage_of_children());
         let ((result, mut fatal), again) =
-            scene.probe().watch_made(id, entity.maker_if_lost(setting), || {
-                let again = self.twin.as_deref().map(|twin| {
+            public_world.hook_monitor().watch_made(id, entity.maker_if_lost(setting), || {
+                let again = self.sync_test.as_deref().map(|sync_test| {
                     let (mut restored, mut effects) =
                         (entity.saved_and_restored(), self.effects.fork());
-                    let (result, _) = call(twin, hook.clone(), &mut restored, &mut effects);
+                    let (result, _) = call(sync_test, hook.clone(), &mut restored, &mut effects);
                     let asked = effects.since(Mark::default());
                     ((result, asked), (restored.fields, restored.marks.despawn))
                 });
@@ -120,7 +120,7 @@ impl<G: Game> World<G> {
         }
         let fields = &mut entity.fields;
         if fields.trip.is_some() {
-            self.trippers.insert(id);
+            self.instance_members.insert(id);
         }
         let inside = confine(self.setting.info.layout().bounds(), before, &mut fields.body);
         self.effects.refused.positions += u64::from(!inside);
@@ -129,7 +129,7 @@ impl<G: Game> World<G> {
             fields.wake = fields.wake.map(|due| due.max(tick + 1));
         }
         if std::mem::take(&mut entity.marks.changed) {
-            self.note(key, Unsaved::Changed);
+            self.note(key, Dirty::Changed);
         }
         self.queue_timer(key);
         self.touch(key);

@@ -44,9 +44,9 @@ struct Past<P> {
 type ImageOf<G> = Image<FieldsOf<G>, <G as Game>::Public, <G as Game>::Mail>;
 
 /// A whole world between two ticks, for the wire.
-pub struct Picture<G: Game>(ImageOf<G>);
+pub struct WorldSnapshot<G: Game>(ImageOf<G>);
 
-impl<G: Game> Picture<G> {
+impl<G: Game> WorldSnapshot<G> {
     /// The last tick that the world ran.
     pub fn tick(&self) -> Tick {
         self.0.tick
@@ -60,33 +60,33 @@ impl<G: Game> Picture<G> {
         }
     }
 
-    /// Reads what [`write`](Picture::write) wrote.
+    /// Reads what [`write`](WorldSnapshot::write) wrote.
     pub fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
         match base {
-            Some(base) => codec::decode_change(&base.0, input).map(Picture),
-            None => State::decode(input).map(Picture),
+            Some(base) => codec::decode_change(&base.0, input).map(WorldSnapshot),
+            None => State::decode(input).map(WorldSnapshot),
         }
     }
 
     /// A world that goes on exactly as the pictured one would have.
-    pub fn develop(&self, game: Arc<G>, setting: Setting) -> Decoded<World<G>> {
+    pub fn to_world(&self, game: Arc<G>, setting: Setting) -> Decoded<World<G>> {
         World::from_image(game, setting, self.0.clone()).map_err(|_| DecodeError::Invalid("world"))
     }
 }
 
 impl<G: Game> World<G> {
     /// With as much of the past as a hook of the next tick can look back on.
-    pub fn picture(&self) -> Picture<G> {
-        Picture(self.image())
+    pub fn snapshot(&self) -> WorldSnapshot<G> {
+        WorldSnapshot(self.image())
     }
 
     /// With all the past that it remembers, which a player who makes up ticks may look back on.
-    pub fn long_picture(&self) -> Picture<G> {
-        Picture(self.image_since(self.scene.horizon()))
+    pub fn long_snapshot(&self) -> WorldSnapshot<G> {
+        WorldSnapshot(self.image_since(self.public_world.horizon()))
     }
 
     fn image(&self) -> ImageOf<G> {
-        self.image_since(super::Moment::of(self.tick()).before(self.setting.rewind).tick())
+        self.image_since(super::SubTick::of(self.tick()).before(self.setting.rewind).tick())
     }
 
     fn image_since(&self, reach: Tick) -> ImageOf<G> {
@@ -98,13 +98,13 @@ impl<G: Game> World<G> {
         resting.retain(|id| !self.is_unshared(*id));
         resting.sort_unstable();
 
-        let figures = self.scene.figures().filter(|(_, figure)| !figure.removed);
-        let pasts = figures.map(|(_, figure)| {
-            let first = figure.track.at(reach).map_or(Tick(0), |version| version.since);
-            let versions = figure.track.versions().filter(|version| version.since >= first);
+        let replicas = self.public_world.replicas().filter(|(_, replica)| !replica.removed);
+        let pasts = replicas.map(|(_, replica)| {
+            let first = replica.history.at(reach).map_or(Tick(0), |version| version.since);
+            let versions = replica.history.versions().filter(|version| version.since >= first);
             let past =
                 versions.map(|v| Past { since: v.since, body: v.body, public: v.state.clone() });
-            (figure.id, past.collect())
+            (replica.id, past.collect())
         });
         let mut pasts: Vec<_> = pasts.collect();
         pasts.sort_unstable_by_key(|(id, _)| *id);
@@ -135,7 +135,7 @@ impl<G: Game> World<G> {
         world.effects.next_counter = image.next_counter;
         for (id, past) in image.pasts {
             for version in past {
-                world.scene.recall(id, version.since, version.body, version.public);
+                world.public_world.recall(id, version.since, version.body, version.public);
             }
         }
         for (id, fields) in image.entities {
@@ -150,7 +150,7 @@ impl<G: Game> World<G> {
             world.drifting.extend((id.player().is_none() && body.vel != Vec3::ZERO).then_some(id));
         }
         world.touched.clear();
-        world.scene.finish();
+        world.public_world.finish();
         world.queue = image.queue;
         Ok(world)
     }

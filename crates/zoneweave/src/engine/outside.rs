@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::tape::Op;
+use super::op_log::Op;
 use super::{Backlog, Emitted, Letter, Setting, World};
 use crate::entity::{Fields, Life};
 use crate::instance::{Stay, Trip};
@@ -64,7 +64,7 @@ impl<G: Game> World<G> {
     /// Makes this a shared world. The map and the setting are those of the open world.
     pub fn share(&mut self, game: Arc<G>, setting: Setting) {
         let mut outside = World::new(game, setting, self.tick());
-        outside.scene.probe = self.scene.probe.clone();
+        outside.public_world.hook_monitor = self.public_world.hook_monitor.clone();
         self.outside = Some(Box::new(outside));
     }
 
@@ -183,10 +183,11 @@ impl<G: Game> World<G> {
         let events = std::mem::take(&mut outside.effects.events);
         self.effects.refused.absorb(std::mem::take(&mut outside.effects.refused));
 
-        let leaving = outside.trippers().filter_map(|me| Some((me.id, me.stay()?.leaving?)));
+        let leaving =
+            outside.instance_members().filter_map(|me| Some((me.id, me.stay()?.leaving?)));
         let leaving: Vec<_> = leaving.collect();
         // A player is saved in their avatar's record.
-        outside.take_unsaved(true).into_iter().for_each(|id| self.mark_unsaved(id));
+        outside.take_dirty(true).into_iter().for_each(|id| self.mark_dirty(id));
         leaving.into_iter().for_each(|(id, why)| self.dismiss(id, why));
         Some(OutsideEffects { letters, dead_letters, events, spawned })
     }

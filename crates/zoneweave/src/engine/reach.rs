@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::World;
-use super::tape::Op;
+use super::op_log::Op;
 use crate::{EntityId, Game, Rect, Vec3};
 
 /// A fleeting entity is handed off this far inside the covered ground, so that it is gone in time.
@@ -83,8 +83,8 @@ impl<G: Game> World<G> {
         let strip_mm = band_mm.saturating_sub(reach_mm).saturating_sub(margin_mm).max(margin_mm);
         let keep_fleeting = rect.grown(strip_mm.saturating_sub(FLEETING_LEAD_MM).max(margin_mm));
         let limits = Limits { reach_mm, covered: rect.grown(strip_mm), keep_fleeting };
-        self.scene.reach.excused.clear();
-        if self.scene.reach.limits.replace(limits) != Some(limits) {
+        self.public_world.reach.excused.clear();
+        if self.public_world.reach.limits.replace(limits) != Some(limits) {
             for key in self.residents.iter().map(|(key, _)| key).collect::<Vec<_>>() {
                 self.note_stray(key);
             }
@@ -94,12 +94,12 @@ impl<G: Game> World<G> {
     /// Lets an entity's hooks run in this tick, wherever it stands.
     pub fn excuse(&mut self, id: EntityId) {
         self.log(|| Op::Excuse(id));
-        self.scene.reach.excused.insert(id);
+        self.public_world.reach.excused.insert(id);
     }
 
     /// Whether this zone has all that a hook could see from a position.
     pub fn covers(&self, pos: Vec3) -> bool {
-        self.scene.reach.covers(pos)
+        self.public_world.reach.covers(pos)
     }
 
     /// Whether an entity is here, and must be handed off before another hook runs for it. The world
@@ -112,12 +112,12 @@ impl<G: Game> World<G> {
     #[inline]
     pub(super) fn suspends(&self, key: usize) -> bool {
         let entity = &self.residents[key].entity;
-        !self.covers(entity.body().pos) && !self.scene.reach.excused.contains(&entity.id)
+        !self.covers(entity.body().pos) && !self.public_world.reach.excused.contains(&entity.id)
     }
 
     /// What was counted since the last call.
     pub fn take_cut_searches(&mut self) -> CutSearches {
-        let Reach { past_reach, past_ghosts, .. } = &mut self.scene.reach;
+        let Reach { past_reach, past_ghosts, .. } = &mut self.public_world.reach;
         CutSearches {
             past_reach: std::mem::take(past_reach.get_mut()),
             past_ghosts: std::mem::take(past_ghosts.get_mut()),

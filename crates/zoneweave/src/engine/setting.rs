@@ -1,6 +1,6 @@
 //! What never changes while a world runs.
 
-use super::Moment;
+use super::SubTick;
 use crate::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use crate::{Epoch, Layout, State, WorldInfo, ZoneId};
 
@@ -19,7 +19,7 @@ pub struct Setting {
     pub made_unix_ms: u64,
     /// When tick 0 was, if the clock has since been set so that this differs. It alone can change.
     pub(super) origin_unix_ms: Option<u64>,
-    /// The most that lag compensation goes back, in [`Moment`]s.
+    /// The most that lag compensation goes back, in [`SubTick`]s.
     pub rewind: u64,
     /// How far past the border an entity goes before it is handed off.
     pub margin_mm: i32,
@@ -30,7 +30,7 @@ pub struct Setting {
 impl Setting {
     /// With the usual limits.
     pub fn new(info: WorldInfo, zone: ZoneId, epoch: Epoch, salt: u64) -> Setting {
-        let rewind = 400 * Moment::TICK * u64::from(info.tick_rate_hz()) / 1000;
+        let rewind = 400 * SubTick::TICK * u64::from(info.tick_rate_hz()) / 1000;
         Setting {
             info,
             zone,

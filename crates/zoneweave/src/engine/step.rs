@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::effects::{Mark, Quotas};
-use super::tape::Op;
-use super::twin::insist;
-use super::world::Unsaved;
-use super::{Backlog, Holder, Letter, Moment, Postage, Quota, World};
+use super::op_log::Op;
+use super::sync_test::insist;
+use super::world::Dirty;
+use super::{Backlog, Delivery, Holder, Letter, Quota, SubTick, World};
 use crate::codec::{self, MAX_DEPTH};
 use crate::entity::Life;
 use crate::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3};
@@ -49,12 +49,12 @@ impl<G: Game> World<G> {
         if skipped > 0 && self.counts_game_time() {
             for key in self.residents.iter().map(|(key, _)| key).collect::<Vec<_>>() {
                 if self.residents[key].entity.delay_game_timers(skipped) {
-                    self.note(key, Unsaved::Changed);
+                    self.note(key, Dirty::Changed);
                     self.queue_timer(key);
                 }
             }
         }
-        self.scene.begin(tick);
+        self.public_world.begin(tick);
         self.effects.quotas = Quotas::new(room.saturating_sub(self.queue.len()));
         self.effects.refusal_log = Default::default();
         self.effects.letters.clear();
@@ -77,7 +77,10 @@ impl<G: Game> World<G> {
     }
 
     pub(super) fn queued_senders(&self) -> impl Iterator<Item = EntityId> {
-        self.queue.iter().filter(|letter| letter.postage == Postage::Sent).map(|letter| letter.from)
+        self.queue
+            .iter()
+            .filter(|letter| letter.delivery == Delivery::Sent)
+            .map(|letter| letter.from)
     }
 
     /// Delivers the letters that entities here sent each other in the last tick.
@@ -94,14 +97,14 @@ impl<G: Game> World<G> {
     /// Makes the zone's first entities.
     pub fn populate(&mut self) {
         self.log(|| Op::Populate);
-        let (setting, tick) = (&self.setting, self.scene.tick());
+        let (setting, tick) = (&self.setting, self.public_world.tick());
         let rng = Rng::of(&[setting.salt, setting.zone.0.into()]);
         let populate = |game: &G, effects: &mut _| {
             game.populate(&mut Site { setting, effects, tick, rng: rng.clone() });
         };
-        let again = self.twin.as_deref().map(|twin| {
+        let again = self.sync_test.as_deref().map(|sync_test| {
             let mut effects = self.effects.fork();
-            populate(twin, &mut effects);
+            populate(sync_test, &mut effects);
             effects.since(Mark::default())
         });
         let mark = self.effects.mark();
@@ -112,10 +115,10 @@ impl<G: Game> World<G> {
     /// Makes a player's entity, which is then to be admitted.
     pub fn create(&mut self, login: &Login) -> Entity<G> {
         let id = login.player.into();
-        let mut entity = self.scene.probe().watch(id, || {
+        let mut entity = self.public_world.hook_monitor().watch(id, || {
             let spawn = self.game.create(login);
-            if let Some(twin) = &self.twin {
-                insist("create", Some(id), &spawn.0, &twin.create(login).0);
+            if let Some(sync_test) = &self.sync_test {
+                insist("create", Some(id), &spawn.0, &sync_test.create(login).0);
             }
             self.effects.make(&self.setting, id, spawn)
         });
@@ -151,7 +154,7 @@ impl<G: Game> World<G> {
         }
         let key = self.insert(entity, visible);
         if delayed {
-            self.note(key, Unsaved::Changed);
+            self.note(key, Dirty::Changed);
         }
         if !player {
             for tick in (first.0..=last.0).map(Tick) {
@@ -224,17 +227,18 @@ impl<G: Game> World<G> {
         let Some(key) = self.living(letter.to).filter(|key| !self.suspends(*key)) else {
             return Some(letter);
         };
-        let spare = (letter.postage != Postage::Told && self.may_undo(key)).then(|| letter.clone());
-        let Letter { to, from, mail, postage } = letter;
-        let outcome = self.hook((to, "mail"), |game, zone, me| match postage {
-            Postage::Returned => game.undeliverable(zone, me, from, mail),
+        let spare =
+            (letter.delivery != Delivery::Told && self.may_undo(key)).then(|| letter.clone());
+        let Letter { to, from, mail, delivery } = letter;
+        let outcome = self.hook((to, "mail"), |game, zone, me| match delivery {
+            Delivery::Returned => game.undeliverable(zone, me, from, mail),
             _ => game.mail(zone, me, from, mail),
         });
         if let (Some(Err(_)), Some(letter)) = (outcome, spare) {
-            if postage == Postage::Returned {
+            if delivery == Delivery::Returned {
                 self.effects.dead_letters.push(letter);
             } else {
-                let back = Letter { to: from, from: to, postage: Postage::Returned, ..letter };
+                let back = Letter { to: from, from: to, delivery: Delivery::Returned, ..letter };
                 self.effects.letters.push(back);
             }
         }
@@ -242,11 +246,11 @@ impl<G: Game> World<G> {
     }
 
     /// Applies a player's input for this tick, or for one that they have yet to make up.
-    pub fn input(&mut self, id: EntityId, tick: Tick, input: &G::Input, seen: Option<Moment>) {
+    pub fn input(&mut self, id: EntityId, tick: Tick, input: &G::Input, seen: Option<SubTick>) {
         let Some(key) = self.living(id) else { return };
         let behind = self.tick().since(tick);
         self.log(|| {
-            let lag = seen.map(|seen| Moment::of(tick).0.saturating_sub(seen.0));
+            let lag = seen.map(|seen| SubTick::of(tick).0.saturating_sub(seen.0));
             Op::Input { id, behind, input: input.clone(), lag }
         });
         let fields = &mut self.residents[key].entity.fields;
@@ -255,11 +259,11 @@ impl<G: Game> World<G> {
         let map = (&*self.game, self.setting.info.layout().bounds());
         let own = (&mut fields.body, &mut fields.predicted);
         let predict = || self.stopwatch.time(|| advance(map, tick, own, input));
-        let inside = self.scene.probe().watch(id, predict);
+        let inside = self.public_world.hook_monitor().watch(id, predict);
         self.effects.refused.positions += u64::from(!inside);
-        if let Some(twin) = &self.twin {
+        if let Some(sync_test) = &self.sync_test {
             let mut again = (before, self.scratch.clone());
-            advance((&**twin, map.1), tick, (&mut again.0, &mut again.1), input);
+            advance((&**sync_test, map.1), tick, (&mut again.0, &mut again.1), input);
             insist("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
         }
         if self.recursive && !fields.predicted.nests_within(MAX_DEPTH) {
@@ -270,7 +274,7 @@ impl<G: Game> World<G> {
         // `act` cannot wait for a handoff, so after a teleport it still sees what `predict` left behind.
         let origin = if fields.body.warps == before.warps { fields.body.pos } else { before.pos };
         if fields.body != before || fields.predicted != self.scratch {
-            self.note(key, Unsaved::Moved);
+            self.note(key, Dirty::Moved);
         }
         _ = self.run_from(origin, (key, "act"), (tick, seen), |game, zone, me| {
             game.act(zone, me, input)
@@ -297,28 +301,28 @@ impl<G: Game> World<G> {
         for mut entity in spawned.drain(..) {
             entity.fields.stepped = tick;
             let key = self.insert(entity, true);
-            self.note(key, Unsaved::Changed);
+            self.note(key, Dirty::Changed);
         }
         self.effects.spawned = spawned;
         while let Some(key) = self.touched.pop() {
             self.settle(key, tick);
         }
         // One that sleeps while it waits for its handoff must not arrive as if it had been away.
-        for id in self.strays.iter().filter(|id| id.player().is_none()) {
+        for id in self.out_of_bounds.iter().filter(|id| id.player().is_none()) {
             self.residents[self.keys[id]].entity.ran_until(tick);
         }
         self.effects.despawned.sort_unstable();
         let mut letters = std::mem::take(&mut self.effects.letters);
         let mut queue = std::mem::take(&mut self.queue);
-        queue.extend(letters.extract_if(.., |letter| match letter.postage {
-            Postage::Call => false,
+        queue.extend(letters.extract_if(.., |letter| match letter.delivery {
+            Delivery::Call => false,
             _ if self.is_unshared(letter.to) => false,
             // A tell arrives on the next tick or never.
-            Postage::Told => self.keys.get(&letter.to).is_some_and(|key| !self.suspends(*key)),
-            Postage::Sent | Postage::Returned => self.keys.contains_key(&letter.to),
+            Delivery::Told => self.keys.get(&letter.to).is_some_and(|key| !self.suspends(*key)),
+            Delivery::Sent | Delivery::Returned => self.keys.contains_key(&letter.to),
         }));
         (self.effects.letters, self.queue) = (letters, queue);
-        self.scene.finish();
+        self.public_world.finish();
         self.log_refusals();
     }
 
@@ -357,7 +361,7 @@ impl<G: Game> World<G> {
         if !entity.marks.despawn && entity.fields.wake.is_some_and(|due| due <= tick) {
             entity.fields.wake = None;
             match self.run((key, "wake"), (tick, None), |game, zone, me| game.wake(zone, me)) {
-                Ok(()) => self.note(key, Unsaved::Changed),
+                Ok(()) => self.note(key, Dirty::Changed),
                 // The store still has the wake as due, so there is nothing to save.
                 Err(_) => {
                     self.residents[key].entity.fields.wake = Some(self.retry_tick(tick));
@@ -390,7 +394,7 @@ impl<G: Game> World<G> {
         (fields.body, fields.stepped) = (before.after(1), tick);
         confine(self.setting.info.layout().bounds(), before, &mut fields.body);
         if fields.body != before {
-            self.note(key, Unsaved::Moved);
+            self.note(key, Dirty::Moved);
         }
         self.touch(key);
     }
@@ -400,7 +404,7 @@ impl<G: Game> World<G> {
         let Entity { fields, marks, .. } = &mut resident.entity;
         let public = std::mem::take(&mut marks.public).then_some(&fields.public);
         if let Some(slot) = resident.slot {
-            self.scene.update(slot, fields.stepped, fields.body, public);
+            self.public_world.update(slot, fields.stepped, fields.body, public);
         }
     }
 
@@ -425,15 +429,15 @@ impl<G: Game> World<G> {
         let resident = &mut self.residents[key];
         let (id, fields) = (resident.entity.id, &resident.entity.fields);
         let kept = match fields.life {
-            Life::Fleeting => self.scene.reach.keeps_fleeting(fields.body.pos),
+            Life::Fleeting => self.public_world.reach.keeps_fleeting(fields.body.pos),
             Life::Durable | Life::Transient => self.keep.contains(fields.body.pos),
         };
-        let stray = !kept && resident.slot.is_some();
-        if std::mem::replace(&mut resident.stray, stray) != stray {
-            if stray {
-                self.strays.insert(id)
+        let out_of_bounds = !kept && resident.slot.is_some();
+        if std::mem::replace(&mut resident.out_of_bounds, out_of_bounds) != out_of_bounds {
+            if out_of_bounds {
+                self.out_of_bounds.insert(id)
             } else {
-                self.strays.remove(&id)
+                self.out_of_bounds.remove(&id)
             };
         }
     }

@@ -1,14 +1,14 @@
 //! What a zone or an instance does to the players who travel between them.
 
-use super::tape::Op;
-use super::{Wish, World};
+use super::op_log::Op;
+use super::{EnterRequest, World};
 use crate::instance::{Stay, Trip};
 use crate::{EnterError, Entity, EntityId, Game, Return, Tick, Vec3, Visit};
 
 #[doc(hidden)]
 impl<G: Game> Entity<G> {
     /// The instance that it is to go to.
-    pub fn wish(&self) -> Option<&Wish> {
+    pub fn enter_request(&self) -> Option<&EnterRequest> {
         match self.fields.trip.as_deref()? {
             Trip::Wanted(wish) => Some(wish),
             Trip::Inside(_) => None,
@@ -42,19 +42,19 @@ impl<G: Game> Entity<G> {
 
 impl<G: Game> World<G> {
     /// The players who are in this instance, or want to go to one, in order of id.
-    pub fn trippers(&self) -> impl Iterator<Item = &Entity<G>> {
-        self.trippers.iter().filter_map(|id| self.entity(*id))
+    pub fn instance_members(&self) -> impl Iterator<Item = &Entity<G>> {
+        self.instance_members.iter().filter_map(|id| self.entity(*id))
     }
 
     /// Sends a player to an instance at an operator's wish.
-    pub fn set_out(&mut self, id: EntityId, wish: Wish) -> Result<(), EnterError> {
+    pub fn set_out(&mut self, id: EntityId, wish: EnterRequest) -> Result<(), EnterError> {
         self.entity(id).ok_or(EnterError::NotAPlayer)?.may_set_out(&wish)?;
         self.begin_trip(id, wish);
         Ok(())
     }
 
     /// The same once it is allowed. A recording holds only what the build that made it allowed.
-    pub(super) fn begin_trip(&mut self, id: EntityId, wish: Wish) {
+    pub(super) fn begin_trip(&mut self, id: EntityId, wish: EnterRequest) {
         self.log(|| Op::SetOut(id, wish.clone()));
         self.hook((id, "enter"), |_, _, me| me.begin_trip(wish));
     }
@@ -71,7 +71,7 @@ impl<G: Game> World<G> {
         if let Some(outside) = &mut self.outside {
             outside.schedule(start);
         }
-        for id in self.trippers.clone() {
+        for id in self.instance_members.clone() {
             self.hook((id, "schedule"), |_, _, me| {
                 me.stay_mut().into_iter().for_each(|stay| stay.visit.start = Some(start));
             });
@@ -84,7 +84,7 @@ impl<G: Game> World<G> {
             let Visit { slot, start, .. } = stay.visit;
             !stay.begun && slot.is_some() && start.is_some_and(|start| start <= self.tick())
         };
-        let due = self.trippers().filter(|entity| entity.stay().is_some_and(is_due));
+        let due = self.instance_members().filter(|entity| entity.stay().is_some_and(is_due));
         let due: Vec<_> = due.map(Entity::id).collect();
         if !due.is_empty() {
             self.log(|| Op::Start);
@@ -115,7 +115,7 @@ impl<G: Game> World<G> {
     /// Ends a player's trip, and tells the game.
     pub fn returned(&mut self, id: EntityId, why: Return) {
         self.log(|| Op::Returned(id, why));
-        self.trippers.remove(&id);
+        self.instance_members.remove(&id);
         // Apart from the game's hook, which may be undone.
         self.hook((id, "return"), |_, _, me| me.fields.trip = None);
         self.hook((id, "returned"), |game, zone, me| game.returned(zone, me, why));

@@ -7,15 +7,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
+use super::op_log::{Op, OpOf};
 use super::population::Population;
 use super::stopwatch::Stopwatch;
-use super::tape::{Op, OpOf};
-use super::{Effects, Letter, Scene, Setting, Slot};
+use super::{Effects, Letter, PublicWorld, Setting, Slot};
 use crate::entity::Life;
 use crate::{Entity, EntityId, Game, Rect, State, Tick, ZoneId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Unsaved {
+pub(super) enum Dirty {
     No,
     /// By `predict` or drift alone, which may lag in the store.
     Moved,
@@ -27,11 +27,11 @@ pub(super) struct Resident<G: Game> {
     pub entity: Entity<G>,
     /// `None` for a resting player who is here only to get mail.
     pub slot: Option<Slot>,
-    pub unsaved: Unsaved,
+    pub dirty: Dirty,
     /// The tick for which it is in the queue of timers.
     pub queued: Option<Tick>,
     pub touched: bool,
-    pub stray: bool,
+    pub out_of_bounds: bool,
 }
 
 /// One zone's deterministic simulation.
@@ -47,7 +47,7 @@ pub struct World<G: Game> {
     pub(super) keys: FxHashMap<EntityId, usize>,
     /// The key of the resident that each slot of the scene last had.
     keys_by_slot: Vec<u32>,
-    pub(super) scene: Scene<G::Public>,
+    pub(super) public_world: PublicWorld<G::Public>,
     pub(super) effects: Effects<G>,
     /// Letters between entities here, which are delivered on the next tick.
     pub(super) queue: Vec<Letter<G::Mail>>,
@@ -55,20 +55,20 @@ pub struct World<G: Game> {
     pub(super) timers: BinaryHeap<Reverse<(Tick, EntityId)>>,
     pub(super) touched: Vec<usize>,
     pub(super) drifting: Vec<EntityId>,
-    pub(super) strays: BTreeSet<EntityId>,
+    pub(super) out_of_bounds: BTreeSet<EntityId>,
     /// The players who are in this instance, or want to go to one.
-    pub(super) trippers: BTreeSet<EntityId>,
-    pub(super) unsaved: Vec<EntityId>,
+    pub(super) instance_members: BTreeSet<EntityId>,
+    pub(super) dirty: Vec<EntityId>,
     pub(super) population: Population,
     /// Whether any of the game's types holds itself, so that a hook can nest it too deep.
     pub(super) recursive: bool,
     pub(super) scratch: G::Predicted,
     /// The last tick at which a timer in game time falls due.
     pub(super) game_time_until: Tick,
-    pub(super) twin: Option<Arc<G>>,
+    pub(super) sync_test: Option<Arc<G>>,
     pub(super) stopwatch: Stopwatch,
     /// The calls since the last turn was taken, while they are being kept.
-    pub(super) tape: Option<Vec<OpOf<G>>>,
+    pub(super) op_log: Option<Vec<OpOf<G>>>,
     /// On the server of rollback or lockstep: the players' own entities. See `outside.rs`.
     pub(super) outside: Option<Box<World<G>>>,
 }
@@ -79,7 +79,7 @@ impl<G: Game> World<G> {
         World {
             game,
             keep: setting.info.layout().rect(setting.zone).grown(setting.margin_mm),
-            scene: Scene::new(tick, setting.history_ticks),
+            public_world: PublicWorld::new(tick, setting.history_ticks),
             setting,
             residents: Slab::new(),
             keys: FxHashMap::default(),
@@ -89,23 +89,23 @@ impl<G: Game> World<G> {
             timers: BinaryHeap::new(),
             touched: Vec::new(),
             drifting: Vec::new(),
-            strays: BTreeSet::new(),
-            trippers: BTreeSet::new(),
-            unsaved: Vec::new(),
+            out_of_bounds: BTreeSet::new(),
+            instance_members: BTreeSet::new(),
+            dirty: Vec::new(),
             population: Population::default(),
             recursive: super::is_recursive::<G>(),
             scratch: State::zero(),
             game_time_until: Tick(0),
-            twin: None,
+            sync_test: None,
             stopwatch: Stopwatch::default(),
-            tape: None,
+            op_log: None,
             outside: None,
         }
     }
 
     /// The tick that is running or has just finished.
     pub fn tick(&self) -> Tick {
-        self.scene.tick()
+        self.public_world.tick()
     }
 
     /// What never changes.
@@ -120,13 +120,13 @@ impl<G: Game> World<G> {
     }
 
     /// What can be seen.
-    pub fn scene(&self) -> &Scene<G::Public> {
-        &self.scene
+    pub fn public_world(&self) -> &PublicWorld<G::Public> {
+        &self.public_world
     }
 
     /// For adding, updating and removing ghosts.
-    pub fn scene_mut(&mut self) -> &mut Scene<G::Public> {
-        &mut self.scene
+    pub fn public_world_mut(&mut self) -> &mut PublicWorld<G::Public> {
+        &mut self.public_world
     }
 
     /// The results of the tick.
@@ -173,34 +173,34 @@ impl<G: Game> World<G> {
 
     /// Who is to blame for an entity's state: itself, or in its first tick the one that spawned it.
     /// A panic then undoes the spawn, so the entity would never offend twice under one id.
-    pub fn answering_for(&self, id: EntityId) -> EntityId {
+    pub fn blamed_for(&self, id: EntityId) -> EntityId {
         let mut parents = self.effects.parents.iter();
         parents.find(|(child, _)| *child == id).map_or(id, |(_, parent)| *parent)
     }
 
     /// The entities that are past the margin, each with the zone under it.
-    pub fn strays(&self) -> impl Iterator<Item = (EntityId, ZoneId)> {
+    pub fn out_of_bounds(&self) -> impl Iterator<Item = (EntityId, ZoneId)> {
         let layout = self.setting.info.layout();
-        let entities = self.strays.iter().filter_map(|id| self.entity(*id));
+        let entities = self.out_of_bounds.iter().filter_map(|id| self.entity(*id));
         entities.map(move |entity| (entity.id, layout.zone_at(entity.body().pos)))
     }
 
     /// Whether an entity is past the margin.
-    pub fn is_stray(&self, id: EntityId) -> bool {
-        self.strays.contains(&id)
+    pub fn is_out_of_bounds(&self, id: EntityId) -> bool {
+        self.out_of_bounds.contains(&id)
     }
 
     /// Whether any durable entity may differ from what was last taken for saving.
-    pub fn has_unsaved(&self) -> bool {
-        !self.unsaved.is_empty()
+    pub fn has_dirty(&self) -> bool {
+        !self.dirty.is_empty()
     }
 
     /// Whether nothing moved or changed in the last tick, and nothing will but for a timer.
     pub fn is_at_rest(&self) -> bool {
-        self.scene.touched().is_empty()
+        self.public_world.touched().is_empty()
             && self.queue.is_empty()
-            && self.strays.is_empty()
-            && !self.has_unsaved()
+            && self.out_of_bounds.is_empty()
+            && !self.has_dirty()
     }
 
     /// No timer falls due before this tick.
@@ -210,7 +210,7 @@ impl<G: Game> World<G> {
 
     /// Stands for running every tick up to this one, in a world at rest with no timer due.
     pub fn idle_through(&mut self, tick: Tick) {
-        self.scene.begin(tick.max(self.tick()));
+        self.public_world.begin(tick.max(self.tick()));
     }
 
     /// Whether a timer in game time may be running, so that the store should know how far time got.
@@ -220,34 +220,34 @@ impl<G: Game> World<G> {
 
     /// Lists the durable entities to save, and counts them as saved. Without `moved_too`, those
     /// that have only moved wait for a later call.
-    pub fn take_unsaved(&mut self, moved_too: bool) -> Vec<EntityId> {
+    pub fn take_dirty(&mut self, moved_too: bool) -> Vec<EntityId> {
         let mut taken = Vec::new();
-        self.unsaved.retain(|id| {
+        self.dirty.retain(|id| {
             let Some(key) = self.keys.get(id) else { return false };
-            let unsaved = &mut self.residents[*key].unsaved;
-            if *unsaved == Unsaved::Changed || (*unsaved == Unsaved::Moved && moved_too) {
-                *unsaved = Unsaved::No;
+            let dirty = &mut self.residents[*key].dirty;
+            if *dirty == Dirty::Changed || (*dirty == Dirty::Moved && moved_too) {
+                *dirty = Dirty::No;
                 taken.push(*id);
             }
-            *unsaved != Unsaved::No
+            *dirty != Dirty::No
         });
         taken
     }
 
     /// Has an entity saved by the next commit.
-    pub fn mark_unsaved(&mut self, id: EntityId) {
+    pub fn mark_dirty(&mut self, id: EntityId) {
         if let Some(key) = self.keys.get(&id) {
-            self.note(*key, Unsaved::Changed);
+            self.note(*key, Dirty::Changed);
         }
     }
 
-    pub(super) fn note(&mut self, key: usize, level: Unsaved) {
+    pub(super) fn note(&mut self, key: usize, level: Dirty) {
         let resident = &mut self.residents[key];
-        if level > resident.unsaved && resident.entity.is_durable() {
-            if resident.unsaved == Unsaved::No {
-                self.unsaved.push(resident.entity.id);
+        if level > resident.dirty && resident.entity.is_durable() {
+            if resident.dirty == Dirty::No {
+                self.dirty.push(resident.entity.id);
             }
-            resident.unsaved = level;
+            resident.dirty = level;
         }
     }
 
@@ -259,15 +259,15 @@ impl<G: Game> World<G> {
 
     pub(super) fn insert(&mut self, entity: Entity<G>, visible: bool) -> usize {
         let (id, fields) = (entity.id, &entity.fields);
-        self.trippers.extend(fields.trip.is_some().then_some(id));
-        let show = || self.scene.show(id, true, fields.stepped, fields.body, &fields.public);
+        self.instance_members.extend(fields.trip.is_some().then_some(id));
+        let show = || self.public_world.show(id, true, fields.stepped, fields.body, &fields.public);
         let slot = visible.then(show);
         if let Some(slot) = slot {
-            self.scene.set_maker(slot, entity.maker_if_lost(&self.setting));
+            self.public_world.set_maker(slot, entity.maker_if_lost(&self.setting));
         }
-        let unsaved = Unsaved::No;
+        let dirty = Dirty::No;
         let resident =
-            Resident { entity, slot, unsaved, queued: None, touched: false, stray: false };
+            Resident { entity, slot, dirty, queued: None, touched: false, out_of_bounds: false };
         let key = self.residents.insert(resident);
         self.keys.insert(id, key);
         if let Some(slot) = slot {
@@ -289,16 +289,16 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Gives up an entity, between ticks. It stays in the scene as a ghost if `haunts`.
-    pub fn release(&mut self, id: EntityId, haunts: bool) -> Option<Entity<G>> {
-        self.log(|| Op::Release { id, haunts });
+    /// Gives up an entity, between ticks. It stays in the scene as a ghost if `keep_ghost`.
+    pub fn release(&mut self, id: EntityId, keep_ghost: bool) -> Option<Entity<G>> {
+        self.log(|| Op::Release { id, keep_ghost });
         if let Some(outside) = &mut self.outside {
             outside.remove(id, false);
         }
-        self.remove(id, haunts)
+        self.remove(id, keep_ghost)
     }
 
-    pub(super) fn remove(&mut self, id: EntityId, haunts: bool) -> Option<Entity<G>> {
+    pub(super) fn remove(&mut self, id: EntityId, keep_ghost: bool) -> Option<Entity<G>> {
         let key = self.keys.remove(&id)?;
         let Resident { entity, slot, touched, .. } = self.residents.remove(key);
         if touched {
@@ -307,11 +307,11 @@ impl<G: Game> World<G> {
         if let Some(lineage) = entity.lineage {
             self.population.remove(lineage);
         }
-        self.strays.remove(&id);
-        self.trippers.remove(&id);
+        self.out_of_bounds.remove(&id);
+        self.instance_members.remove(&id);
         match slot {
-            Some(slot) if haunts => self.scene.disown(slot),
-            Some(slot) => self.scene.remove(slot),
+            Some(slot) if keep_ghost => self.public_world.disown(slot),
+            Some(slot) => self.public_world.remove(slot),
             None => {}
         }
         Some(entity)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use zoneweave::engine::{Moment, World};
+use zoneweave::engine::{SubTick, World};
 use zoneweave::{Body, Rng, Tick, Vec3};
 
 use crate::sandbox::*;
@@ -17,20 +17,26 @@ fn random_tick(world: &mut World<Sandbox>, seed: u64) {
     let step = |rng: &mut Rng| at(rng.between(-1, 2), rng.between(-1, 2)) * 500;
     world.begin(now, 20);
     for ghost in (10..14).map(player) {
-        let scene = world.scene_mut();
-        let slot = scene.slot_of(ghost);
+        let public_world = world.public_world_mut();
+        let slot = public_world.slot_of(ghost);
         if rng.chance(1, 6) {
             let body = Body::new(HOME + step(rng) * 20, step(rng));
-            scene.show(ghost, false, now - 1 - rng.below(3).into(), body, &rng.below(2).into());
+            public_world.show(
+                ghost,
+                false,
+                now - 1 - rng.below(3).into(),
+                body,
+                &rng.below(2).into(),
+            );
         } else if let Some(slot) = slot.filter(|_| rng.chance(1, 30)) {
-            scene.remove(slot);
+            public_world.remove(slot);
         }
     }
     world.deliver_queue();
     world.deliver(letter(player(2), Order::Private(rng.bits())));
     for id in (0..2).map(player) {
         world.command(id, Order::Improvise);
-        let seen = Moment::of(now).before(rng.below(20 * 256).into());
+        let seen = SubTick::of(now).before(rng.below(20 * 256).into());
         world.input(id, now, &step(rng), Some(seen));
     }
     world.finish();
@@ -52,7 +58,7 @@ proptest! {
         let mut copy = restore(&original);
         prop_assert_eq!(copy.hash(), original.hash());
         for _ in 0..60 {
-            prop_assert!(copy.strays().eq(original.strays()));
+            prop_assert!(copy.out_of_bounds().eq(original.out_of_bounds()));
             random_tick(&mut original, seed);
             random_tick(&mut copy, seed);
             prop_assert_eq!(hooks(&mut copy), hooks(&mut original));
@@ -92,7 +98,7 @@ fn the_random_ticks_use_timers_drift_mail_ghosts_and_strays() {
         used[1] |= world.entities().any(|e| e.id().player().is_none() && e.body().vel.x != 0);
         used[2] |= !world.queue().is_empty();
         used[3] |= ran.iter().any(|(_, hook)| ghost_seen(hook));
-        used[4] |= world.strays().next().is_some();
+        used[4] |= world.out_of_bounds().next().is_some();
     }
     assert_eq!(used, [true; 5]);
 }
@@ -104,7 +110,13 @@ fn a_version_that_was_taken_back_within_its_tick_does_not_change_the_hash() {
         tick(&mut world, |world| {
             let now = world.tick();
             for pos in positions {
-                world.scene_mut().show(player(9), false, now, Body::new(pos, Vec3::ZERO), &0);
+                world.public_world_mut().show(
+                    player(9),
+                    false,
+                    now,
+                    Body::new(pos, Vec3::ZERO),
+                    &0,
+                );
             }
         });
     }
@@ -142,7 +154,9 @@ fn the_hash_changes_with_any_state() {
     let mut hashes = vec![world().hash()];
     hashes.extend(orders.iter().map(|o| after(&|world| _ = world.command(player(0), o.clone()))));
     hashes.extend([true, false].map(|visible| after(&|world| join(world, 2, visible))));
-    hashes.push(after(&|w| _ = w.scene_mut().show(player(9), false, Tick(9), Body::default(), &0)));
+    hashes.push(after(&|w| {
+        _ = w.public_world_mut().show(player(9), false, Tick(9), Body::default(), &0)
+    }));
     assert_eq!(BTreeSet::from_iter(&hashes).len(), hashes.len(), "{hashes:#x?}");
     assert_eq!(after(&|_| ()), hashes[1]);
 }

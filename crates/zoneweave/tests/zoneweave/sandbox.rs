@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use zoneweave::engine::{Letter, Postage, Setting, World};
+use zoneweave::engine::{Delivery, Letter, Setting, World};
 use zoneweave::{
     Body, Entity, EntityId, Epoch, Game, Layout, LoadError, Login, PlayerId, Spawn, State, Tick,
     Vec3, WorldInfo, Zone, ZoneId,
@@ -190,7 +190,7 @@ pub fn spawn(world: &mut World<Sandbox>, pos: Vec3) -> EntityId {
 }
 
 pub fn letter(to: EntityId, mail: Order) -> Letter<Order> {
-    Letter { to, from: player(0), mail, postage: Postage::Sent }
+    Letter { to, from: player(0), mail, delivery: Delivery::Sent }
 }
 
 /// The hooks that ran in the last tick.

@@ -50,7 +50,7 @@ impl Game for Cells {
 fn a_family_stops_at_its_limit_with_nothing_lost_and_a_copy_follows_it() {
     let [mut world, mut copy] = [(); 2].map(|()| World::new(Arc::new(Cells), setting(), Tick(100)));
     world.limit_spawns(2500);
-    world.set_taping(true);
+    world.set_op_logging(true);
     let mut counts = Vec::new();
     for tick in 101..200 {
         world.begin(Tick(tick), 0);
@@ -58,7 +58,7 @@ fn a_family_stops_at_its_limit_with_nothing_lost_and_a_copy_follows_it() {
             world.populate();
         }
         world.finish();
-        copy.apply(&world.take_turn()).unwrap();
+        copy.apply(&world.take_tick_log()).unwrap();
         assert_eq!(copy.hash(), world.hash(), "tick {tick}");
         assert_eq!(world.entities().map(Entity::hidden).sum::<u64>(), MASS);
         counts.push(world.entities().len());

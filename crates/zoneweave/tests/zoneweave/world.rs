@@ -2,7 +2,7 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use zoneweave::engine::Moment;
+use zoneweave::engine::SubTick;
 use zoneweave::{Body, Tick, Vec3, ZoneId};
 
 use crate::sandbox::*;
@@ -33,13 +33,13 @@ fn a_sleeping_entity_runs_no_hook_until_its_timer_and_then_one() {
     for due in [130, 150, 140] {
         order(&mut world, moved, Order::WakeAt(Tick(due)));
     }
-    assert!(world.take_unsaved(true).contains(&sleeper));
+    assert!(world.take_dirty(true).contains(&sleeper));
     while world.tick() < Tick(200) {
         tick(&mut world, |_| ());
         let due = world.tick() == Tick(140);
         assert_eq!(hooks(&mut world), Vec::from_iter(due.then_some((moved, Hook::Wake))));
-        assert_eq!(world.scene().touched().len(), usize::from(due));
-        assert_eq!(world.take_unsaved(true), Vec::from_iter(due.then_some(moved)));
+        assert_eq!(world.public_world().touched().len(), usize::from(due));
+        assert_eq!(world.take_dirty(true), Vec::from_iter(due.then_some(moved)));
     }
 }
 
@@ -80,9 +80,9 @@ fn a_full_outbox_refuses_mail() {
 fn an_entity_strays_only_past_the_margin() {
     let mut world = world();
     order(&mut world, player(0), Order::Place(at(65_999, 0)));
-    assert_eq!(world.strays().count(), 0);
+    assert_eq!(world.out_of_bounds().count(), 0);
     order(&mut world, player(0), Order::Place(at(66_000, 0)));
-    assert_eq!(Vec::from_iter(world.strays()), [(player(0), ZoneId::at(1, 0))]);
+    assert_eq!(Vec::from_iter(world.out_of_bounds()), [(player(0), ZoneId::at(1, 0))]);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn the_past_is_seen_between_ticks_but_no_further_back_than_the_cap() {
             tick(&mut world, |world| world.input(player(1), world.tick(), &at(256, 0), None));
         }
         tick(&mut world, |world| {
-            let seen = Moment::of(world.tick()).before(ago);
+            let seen = SubTick::of(world.tick()).before(ago);
             world.input(player(0), world.tick(), &Vec3::ZERO, Some(seen));
         });
         let seen = vec![(player(1), HOME + at(41 * 256 - behind_mm, 0))];
@@ -140,7 +140,7 @@ proptest! {
         for (number, (pos, speed, kind)) in (10..).zip(things) {
             let (body, now) = (Body::new(pos, at(speed, -speed / 2)), world.tick());
             if kind == 0 {
-                tick(&mut world, |w| w.scene_mut().show(player(number), false, now, body, &0));
+                tick(&mut world, |w| w.public_world_mut().show(player(number), false, now, body, &0));
                 ghosts.push((player(number), now, body));
             } else {
                 let id = spawn(&mut world, pos);

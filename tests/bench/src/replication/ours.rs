@@ -48,10 +48,15 @@ impl Server {
             world.input(id(index), world.tick(), walker, None);
         }
         world.finish();
-        let (scene, mut replicator) = (world.scene(), Replicator::new(VIEW_MM));
-        replicator.track(scene);
+        let (public_world, mut replicator) = (world.public_world(), Replicator::new(VIEW_MM));
+        replicator.track(public_world);
         for index in 0..walkers.len() {
-            replicator.open(scene, scene.slot_of(id(index)).context("no slot")?, 0, ZoneId(0));
+            replicator.open(
+                public_world,
+                public_world.slot_of(id(index)).context("no slot")?,
+                0,
+                ZoneId(0),
+            );
         }
         Ok(Server { world, replicator })
     }
@@ -68,10 +73,10 @@ impl Server {
             world.input(id(index), tick, walker, None);
         }
         world.finish();
-        replicator.find_concealed(&Walk, world.scene());
-        replicator.track(world.scene());
+        replicator.find_concealed(&Walk, world.public_world());
+        replicator.track(world.public_world());
         replicator.conceal(&Walk, world);
-        replicator.sweep(world.scene());
+        replicator.sweep(world.public_world());
         let timing = Some(Timing { early_ms: 40, recovered: 0 });
         let receipt = Receipt { applied: u32::MAX, received: tick + 1, timing };
         let frame = Frame { receipt, budget_bytes: usize::MAX, thin: false, settled: true };

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Scene, Slot};
+use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{EntityId, Rect, State, ZoneId};
 use zoneweave_wire::record::{is_sendable, write_delta, write_id, write_whole};
 
@@ -102,19 +102,19 @@ impl Records {
     /// Writes a tick's news of some slots, and says whether any concerns this neighbour.
     pub fn write<P: State>(
         &mut self,
-        (scene, slots): (&Scene<P>, impl Iterator<Item = Slot>),
+        (public_world, slots): (&PublicWorld<P>, impl Iterator<Item = Slot>),
         travels: &impl Travels,
         page: &mut Page,
     ) -> bool {
         self.large_credit = (self.large_credit + LARGE_BYTES_PER_FRAME).min(MAX_LARGE_CREDIT_BYTES);
         let mut concerned = self.is_behind();
-        slots.for_each(|slot| concerned |= self.write_slot((scene, slot), travels, page));
+        slots.for_each(|slot| concerned |= self.write_slot((public_world, slot), travels, page));
         while self.large_credit > 0
             && let Some(slot) = self.queue.pop_front()
         {
             let start = page.bytes.len();
-            if self.waiting.remove(&slot) && self.write_whole((scene, slot), travels, page) {
-                self.sent.insert(slot, scene[slot].track.latest().number);
+            if self.waiting.remove(&slot) && self.write_whole((public_world, slot), travels, page) {
+                self.sent.insert(slot, public_world[slot].history.latest().number);
                 self.large_credit -= (page.bytes.len() - start) as isize;
             }
         }
@@ -123,22 +123,22 @@ impl Records {
 
     fn write_slot<P: State>(
         &mut self,
-        (scene, slot): (&Scene<P>, Slot),
+        (public_world, slot): (&PublicWorld<P>, Slot),
         travels: &impl Travels,
         page: &mut Page,
     ) -> bool {
-        let (figure, inside) = (&scene[slot], self.band.contains(scene[slot].pos));
-        let concerned = (inside && figure.local) || self.sent.contains_key(&slot);
+        let (replica, inside) = (&public_world[slot], self.band.contains(public_world[slot].pos));
+        let concerned = (inside && replica.local) || self.sent.contains_key(&slot);
         if concerned && !self.waiting.contains(&slot) {
-            self.write_news((scene, slot), travels, page);
+            self.write_news((public_world, slot), travels, page);
         }
-        if inside && figure.local && !figure.removed {
+        if inside && replica.local && !replica.removed {
             return true;
         }
         self.waiting.remove(&slot);
         self.oversized.remove(&slot);
         if self.sent.remove(&slot).is_some() {
-            match travels.handed_to(figure.id).filter(|_| inside) {
+            match travels.handed_to(replica.id).filter(|_| inside) {
                 Some(zone) => page.start(kind::HANDED, slot).number(zone.0.into(), 12),
                 None => _ = page.start(kind::REMOVE, slot),
             }
@@ -150,21 +150,21 @@ impl Records {
     /// Writes every version that the neighbour lacks, or has the slot wait.
     fn write_news<P: State>(
         &mut self,
-        (scene, slot): (&Scene<P>, Slot),
+        (public_world, slot): (&PublicWorld<P>, Slot),
         travels: &impl Travels,
         page: &mut Page,
     ) {
-        let (track, start, mut sendable) = (&scene[slot].track, page.bytes.len(), true);
-        match self.sent.get(&slot).and_then(|number| track.numbered(*number)) {
+        let (history, start, mut sendable) = (&public_world[slot].history, page.bytes.len(), true);
+        match self.sent.get(&slot).and_then(|number| history.numbered(*number)) {
             Some(mut base) => {
-                while let Some(next) = track.numbered(base.number.wrapping_add(1)) {
-                    write_delta(&next, &base, scene.tick(), page.start(kind::DELTA, slot));
+                while let Some(next) = history.numbered(base.number.wrapping_add(1)) {
+                    write_delta(&next, &base, public_world.tick(), page.start(kind::DELTA, slot));
                     sendable &= is_sendable(&page.record);
                     page.finish();
                     base = next;
                 }
             }
-            None if self.write_whole((scene, slot), travels, page) => {}
+            None if self.write_whole((public_world, slot), travels, page) => {}
             None => return,
         }
         let bytes = page.bytes.len() - start;
@@ -177,24 +177,24 @@ impl Records {
             self.waiting.insert(slot);
             return self.queue.push_back(slot);
         }
-        self.sent.insert(slot, track.latest().number);
+        self.sent.insert(slot, history.latest().number);
     }
 
     /// Says whether it did. If the state is too large, it removes the ghost instead.
     fn write_whole<P: State>(
         &mut self,
-        (scene, slot): (&Scene<P>, Slot),
+        (public_world, slot): (&PublicWorld<P>, Slot),
         travels: &impl Travels,
         page: &mut Page,
     ) -> bool {
-        let (id, latest) = (scene[slot].id, scene[slot].track.latest());
+        let (id, latest) = (public_world[slot].id, public_world[slot].history.latest());
         if self.oversized.get(&slot) == Some(&latest.state_hash) {
             return false;
         }
         let record = page.start(kind::ENTER, slot);
         write_id(id, record);
         record.number(travels.moves(id), 2);
-        write_whole(&latest, scene.tick(), record);
+        write_whole(&latest, public_world.tick(), record);
         if is_sendable(record) {
             self.oversized.remove(&slot);
             page.finish();
@@ -233,15 +233,19 @@ mod tests {
     /// each frame's length and the slots in it.
     fn frames(sizes: &[usize], ticks: u64) -> Vec<(usize, Vec<Slot>)> {
         let mut records = Records::new(Layout::new(1, 1, 64).unwrap().bounds());
-        let (mut scene, mut page) = (Scene::new(Tick(0), 8), Page::default());
+        let (mut public_world, mut page) = (PublicWorld::new(Tick(0), 8), Page::default());
         let frame = |tick| {
-            scene.begin(Tick(tick));
+            public_world.begin(Tick(tick));
             let big = sizes.iter().filter(|_| tick == 1).map(|bytes| "x".repeat(*bytes));
             for (id, name) in (1..).zip(big).chain([(0, tick.to_string())]) {
-                scene.show(PlayerId(id).into(), true, Tick(tick), Body::default(), &name);
+                public_world.show(PlayerId(id).into(), true, Tick(tick), Body::default(), &name);
             }
-            scene.finish();
-            records.write((&scene, scene.touched().iter().copied()), &Homebodies, &mut page);
+            public_world.finish();
+            records.write(
+                (&public_world, public_world.touched().iter().copied()),
+                &Homebodies,
+                &mut page,
+            );
             let (bytes, mut slots) = (page.take(), Vec::new());
             let rest = &mut &bytes[..];
             while let Some(record) = split_record(rest) {

@@ -31,7 +31,7 @@ fn every_zone_mints_the_same_sum_in_a_few_piles_that_sleep() {
         assert!(spots.len() <= 6 * 20 && spots.iter().all(|pos| stage.game.maze.is_free(*pos)));
         assert!(spots.iter().copied().filter(by_a_side).count() * 2 >= spots.len());
         stage.wait_ms(100);
-        assert_eq!(stage.world.scene().touched(), []);
+        assert_eq!(stage.world.public_world().touched(), []);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use zoneweave::engine::{Letter, Moment, Postage, Setting, World};
+use zoneweave::engine::{Delivery, Letter, Setting, SubTick, World};
 use zoneweave::{
     Entity, EntityId, Epoch, Game, Layout, Login, PlayerId, Rect, Tick, Totals, Vec3, WorldInfo,
     ZoneId,
@@ -92,7 +92,7 @@ impl Stage {
         }
         for (id, input) in all {
             assert!(self.game.valid(&input));
-            self.world.input(id, tick, &input, Some(Moment::of(tick - self.lag_ticks)));
+            self.world.input(id, tick, &input, Some(SubTick::of(tick - self.lag_ticks)));
         }
         self.finish();
     }
@@ -111,18 +111,18 @@ impl Stage {
         let effects = self.world.effects();
         assert_eq!(effects.refused.positions, 0, "the game left the world");
         self.events.extend(effects.events.drain(..).map(|emitted| emitted.event));
-        let sent = effects.letters.drain(..).filter(|letter| letter.postage == Postage::Sent);
+        let sent = effects.letters.drain(..).filter(|letter| letter.delivery == Delivery::Sent);
         self.returning.extend(sent.map(|Letter { to, from, mail, .. }| Letter {
             to: from,
             from: to,
             mail,
-            postage: Postage::Returned,
+            delivery: Delivery::Returned,
         }));
     }
 
     /// Delivers mail from outside the world.
     pub fn post(&mut self, to: EntityId, from: EntityId, mail: Mail) {
-        let letter = Letter { to, from, mail, postage: Postage::Told };
+        let letter = Letter { to, from, mail, delivery: Delivery::Told };
         assert_eq!(self.during(|world| world.deliver(letter)), None);
     }
 
@@ -155,7 +155,7 @@ impl Stage {
         let mut totals = Totals::default();
         self.world.entities().for_each(|entity| self.game.tally(entity, &mut totals));
         let letters = self.world.queue().iter().chain(&self.returning);
-        for letter in letters.filter(|letter| letter.postage != Postage::Told) {
+        for letter in letters.filter(|letter| letter.delivery != Delivery::Told) {
             self.game.tally_mail(&letter.mail, &mut totals);
         }
         totals.get("coins")

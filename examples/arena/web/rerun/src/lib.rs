@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
-use zoneweave::engine::{Moment, Setting, World};
+use zoneweave::engine::{Setting, SubTick, World};
 use zoneweave::{Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_arena::{Arena, Input};
 
@@ -39,7 +39,7 @@ pub fn step(world: &mut World<Arena>, inputs: &[Input]) -> u64 {
     world.begin(tick, 1000);
     world.deliver_queue();
     for (player, input) in players().zip(inputs) {
-        world.input(player.into(), tick, input, Some(Moment::of(tick).before(700)));
+        world.input(player.into(), tick, input, Some(SubTick::of(tick).before(700)));
     }
     world.finish();
     world.hash()

@@ -58,8 +58,8 @@ impl<G: Game> Entity<G> {
 
 impl<G: Game> World<G> {
     /// From now on, has another copy of the game run every hook again, and panics if they differ.
-    pub fn set_twin(&mut self, twin: Arc<G>) {
-        self.twin = Some(twin);
+    pub fn set_sync_test(&mut self, sync_test: Arc<G>) {
+        self.sync_test = Some(sync_test);
     }
 }
 

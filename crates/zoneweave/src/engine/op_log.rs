@@ -3,8 +3,8 @@
 //! A recording, a lockstep client and a replay all rest on this, and so on the one real step.
 
 use super::effects::DRAWN_ID;
-use super::scene::Haunting;
-use super::{Backlog, Letter, Moment, Wish, World};
+use super::public_world::GhostOp;
+use super::{Backlog, EnterRequest, Letter, SubTick, World};
 use crate::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use crate::entity::FieldsOf;
 use crate::{Entity, EntityId, Game, Return, State, Tick, Vec3};
@@ -22,7 +22,7 @@ pub(super) enum Op<F, P, I, C, M> {
         quota: u64,
         senders: Vec<EntityId>,
     },
-    Ghost(Haunting<P>),
+    Ghost(GhostOp<P>),
     Populate,
     Queue,
     Admit {
@@ -46,9 +46,9 @@ pub(super) enum Op<F, P, I, C, M> {
     Finish,
     Release {
         id: EntityId,
-        haunts: bool,
+        keep_ghost: bool,
     },
-    SetOut(EntityId, Wish),
+    SetOut(EntityId, EnterRequest),
     Entered(EntityId),
     Schedule(Tick),
     Start,
@@ -92,29 +92,29 @@ pub(super) type OpOf<G> = Op<
 >;
 
 /// All the calls from the end of one tick to the end of the next.
-pub struct Turn<G: Game>(Vec<OpOf<G>>);
+pub struct TickLog<G: Game>(Vec<OpOf<G>>);
 
-impl<G: Game> Default for Turn<G> {
+impl<G: Game> Default for TickLog<G> {
     fn default() -> Self {
-        Turn(Vec::new())
+        TickLog(Vec::new())
     }
 }
 
-impl<G: Game> Clone for Turn<G> {
+impl<G: Game> Clone for TickLog<G> {
     fn clone(&self) -> Self {
-        Turn(self.0.clone())
+        TickLog(self.0.clone())
     }
 }
 
-impl<G: Game> Turn<G> {
+impl<G: Game> TickLog<G> {
     /// Appends it, as a change from another.
     pub fn write(&self, base: &Self, out: &mut BitWriter) {
         codec::encode_change(&self.0, &base.0, out);
     }
 
-    /// Reads what [`write`](Turn::write) wrote.
+    /// Reads what [`write`](TickLog::write) wrote.
     pub fn read(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
-        codec::decode_change(&base.0, input).map(Turn)
+        codec::decode_change(&base.0, input).map(TickLog)
     }
 
     /// The input that each player had for its tick.
@@ -129,25 +129,28 @@ impl<G: Game> Turn<G> {
 
 impl<G: Game> World<G> {
     /// Starts or stops keeping calls, between two ticks.
-    pub fn set_taping(&mut self, taping: bool) {
-        if taping != self.tape.is_some() {
-            (self.tape, self.scene.hauntings) = (taping.then(Vec::new), taping.then(Vec::new));
+    pub fn set_op_logging(&mut self, taping: bool) {
+        if taping != self.op_log.is_some() {
+            (self.op_log, self.public_world.hauntings) =
+                (taping.then(Vec::new), taping.then(Vec::new));
         }
     }
 
     /// The calls that were kept since the last time. Take them after [`finish`](World::finish).
-    pub fn take_turn(&mut self) -> Turn<G> {
-        Turn(self.tape.as_mut().map(std::mem::take).unwrap_or_default())
+    pub fn take_tick_log(&mut self) -> TickLog<G> {
+        TickLog(self.op_log.as_mut().map(std::mem::take).unwrap_or_default())
     }
 
     #[inline]
     pub(super) fn log(&mut self, op: impl FnOnce() -> OpOf<G>) {
-        if let Some(op) = self.tape.is_some().then(op)
+        if let Some(op) = self.op_log.is_some().then(op)
             && !op.member().is_some_and(|id| self.is_unshared(id))
-            && let Some(tape) = &mut self.tape
+            && let Some(op_log) = &mut self.op_log
         {
-            tape.extend(self.scene.hauntings.iter_mut().flat_map(std::mem::take).map(Op::Ghost));
-            tape.push(op);
+            op_log.extend(
+                self.public_world.hauntings.iter_mut().flat_map(std::mem::take).map(Op::Ghost),
+            );
+            op_log.push(op);
         }
     }
 
@@ -155,17 +158,17 @@ impl<G: Game> World<G> {
     /// their spawns and messages to refuse.
     pub(super) fn log_refusals(&mut self) {
         let refused = self.effects.refusal_log.refused();
-        if let Some(tape) = self.tape.as_mut().filter(|_| !refused.is_empty())
-            && let Some(begin) = tape.iter().rposition(|op| matches!(op, Op::Begin { .. }))
+        if let Some(op_log) = self.op_log.as_mut().filter(|_| !refused.is_empty())
+            && let Some(begin) = op_log.iter().rposition(|op| matches!(op, Op::Begin { .. }))
         {
-            tape.insert(begin + 1, Op::Refusals(refused.to_vec()));
+            op_log.insert(begin + 1, Op::Refusals(refused.to_vec()));
         }
     }
 
     /// Makes another world's calls, unless no world in this state could have been given them.
-    pub fn apply(&mut self, turn: &Turn<G>) -> Decoded<()> {
+    pub fn apply(&mut self, turn: &TickLog<G>) -> Decoded<()> {
         turn.0.iter().try_for_each(|op| self.apply_op(op.clone()))?;
-        self.take_unsaved(true);
+        self.take_dirty(true);
         Ok(())
     }
 
@@ -179,14 +182,14 @@ impl<G: Game> World<G> {
                 senders.extend(self.queued_senders());
                 self.effects.quotas.outbox.set_share(size(quota), senders.into_iter());
             }
-            Op::Ghost(Haunting::Show { id, .. } | Haunting::Remove(id)) if self.shows(id) => {
+            Op::Ghost(GhostOp::Show { id, .. } | GhostOp::Remove(id)) if self.shows(id) => {
                 return Err(IMPOSSIBLE);
             }
-            Op::Ghost(Haunting::Show { id, tick, body, public }) => {
-                self.scene.show(id, false, tick, body, &public);
+            Op::Ghost(GhostOp::Show { id, tick, body, public }) => {
+                self.public_world.show(id, false, tick, body, &public);
             }
-            Op::Ghost(Haunting::Remove(id)) => {
-                self.scene.remove(self.scene.slot_of(id).ok_or(IMPOSSIBLE)?)
+            Op::Ghost(GhostOp::Remove(id)) => {
+                self.public_world.remove(self.public_world.slot_of(id).ok_or(IMPOSSIBLE)?)
             }
             Op::Populate => self.populate(),
             Op::Queue => self.deliver_queue(),
@@ -202,10 +205,10 @@ impl<G: Game> World<G> {
             Op::Deliver(letter) => _ = self.deliver(letter),
             Op::Input { id, behind, input, lag } => {
                 let tick = self.tick() - behind;
-                self.input(id, tick, &input, lag.map(|lag| Moment::of(tick).before(lag)));
+                self.input(id, tick, &input, lag.map(|lag| SubTick::of(tick).before(lag)));
             }
             Op::Finish => self.finish(),
-            Op::Release { id, haunts } => _ = self.release(id, haunts),
+            Op::Release { id, keep_ghost } => _ = self.release(id, keep_ghost),
             Op::SetOut(id, wish) => self.begin_trip(id, wish),
             Op::Entered(id) => self.entered(id),
             Op::Schedule(start) => self.schedule(start),

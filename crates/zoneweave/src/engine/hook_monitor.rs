@@ -21,7 +21,7 @@ pub struct ActiveCall {
 ///
 /// A reading from another thread can be torn, so trust one only if it is the same a moment later.
 #[derive(Clone, Debug, Default)]
-pub struct Probe(Arc<Cells>);
+pub struct HookMonitor(Arc<Cells>);
 
 #[derive(Debug, Default)]
 struct Cells {
@@ -30,7 +30,7 @@ struct Cells {
     ids: [[AtomicU64; 2]; 2],
 }
 
-impl Probe {
+impl HookMonitor {
     /// Runs game code for an entity. Calls do not nest.
     #[inline]
     pub fn watch<T>(&self, entity: EntityId, code: impl FnOnce() -> T) -> T {

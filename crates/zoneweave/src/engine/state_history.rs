@@ -12,15 +12,15 @@ use crate::{Body, State, Tick};
 
 /// A time between ticks, in 256ths of one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(pub u64);
+pub struct SubTick(pub u64);
 
-impl Moment {
+impl SubTick {
     /// Moments in a tick.
     pub const TICK: u64 = 256;
 
     /// The moment of a tick.
-    pub fn of(tick: Tick) -> Moment {
-        Moment(tick.0.saturating_mul(Self::TICK))
+    pub fn of(tick: Tick) -> SubTick {
+        SubTick(tick.0.saturating_mul(Self::TICK))
     }
 
     /// The last tick at or before it.
@@ -29,8 +29,8 @@ impl Moment {
     }
 
     /// So many moments earlier.
-    pub fn before(self, moments: u64) -> Moment {
-        Moment(self.0.saturating_sub(moments))
+    pub fn before(self, moments: u64) -> SubTick {
+        SubTick(self.0.saturating_sub(moments))
     }
 }
 
@@ -83,7 +83,7 @@ struct Stretch {
 
 /// The versions of one entity, oldest first. It is never empty.
 #[derive(Clone, Debug)]
-pub struct Track<P> {
+pub struct StateHistory<P> {
     /// Apart from the rest, so that an entity in steady motion reads nothing else.
     last: Stretch,
     earlier: VecDeque<Stretch>,
@@ -95,13 +95,13 @@ pub struct Track<P> {
     spare: Option<P>,
 }
 
-impl<P: State> Track<P> {
+impl<P: State> StateHistory<P> {
     /// The most versions that a track holds, and so the most that a client needs to.
     pub const MOST_VERSIONS: usize = 256;
 
     /// With its first version.
     pub fn new(since: Tick, body: Body, state: P, state_hash: u64) -> Self {
-        Track {
+        StateHistory {
             last: Stretch { since, body, state: 0 },
             earlier: VecDeque::new(),
             first_number: 0,
@@ -156,14 +156,14 @@ impl<P: State> Track<P> {
     }
 
     /// The body and state at a moment, the position on a line between the ticks on either side.
-    pub fn sample(&self, moment: Moment) -> Option<(Body, &P)> {
-        let (tick, fraction) = (moment.tick(), (moment.0 % Moment::TICK) as i32);
+    pub fn sample(&self, sub_tick: SubTick) -> Option<(Body, &P)> {
+        let (tick, fraction) = (sub_tick.tick(), (sub_tick.0 % SubTick::TICK) as i32);
         let version = self.at(tick)?;
         let mut body = version.body_at(tick);
         if fraction > 0 {
             let next = self.at(tick + 1)?.body_at(tick + 1);
             if next.warps == body.warps {
-                body.pos += (next.pos - body.pos).scaled(fraction, Moment::TICK as i32);
+                body.pos += (next.pos - body.pos).scaled(fraction, SubTick::TICK as i32);
             }
         }
         Some((body, version.state))

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use super::reach::Reach;
-use super::{Grid, Probe, Track};
+use super::{Grid, HookMonitor, StateHistory};
 use crate::codec::{self, BitWriter};
 use crate::{Body, EntityId, State, Tick, Vec3};
 
@@ -18,11 +18,11 @@ pub type Slot = usize;
 
 /// What can be seen of one entity.
 #[derive(Debug)]
-pub struct Figure<P> {
+pub struct Replica<P> {
     /// Which entity it is.
     pub id: EntityId,
     /// Its recent past.
-    pub track: Track<P>,
+    pub history: StateHistory<P>,
     /// Where it is as of the last finished tick.
     pub pos: Vec3,
     /// Whether this zone owns it.
@@ -36,17 +36,17 @@ pub struct Figure<P> {
 
 /// A change to a ghost. Recordings hold these.
 #[derive(State, Clone, Debug, PartialEq)]
-pub(super) enum Haunting<P> {
+pub(super) enum GhostOp<P> {
     Show { id: EntityId, tick: Tick, body: Body, public: P },
     Remove(EntityId),
 }
 
 /// The figures of one zone.
 #[derive(Debug)]
-pub struct Scene<P> {
+pub struct PublicWorld<P> {
     tick: Tick,
     history_ticks: u64,
-    figures: Slab<Figure<P>>,
+    replicas: Slab<Replica<P>>,
     slots: FxHashMap<EntityId, Slot>,
     grid: Grid,
     /// The number of each slot's latest version, packed for the loop that every viewer runs.
@@ -54,27 +54,27 @@ pub struct Scene<P> {
     touched: Vec<Slot>,
     gliding: Vec<Slot>,
     scratch: BitWriter,
-    pub(super) probe: Probe,
+    pub(super) hook_monitor: HookMonitor,
     /// How much of it a hook sees.
     pub(crate) reach: Reach,
     /// What has been done to ghosts, while the world is on tape.
-    pub(super) hauntings: Option<Vec<Haunting<P>>>,
+    pub(super) hauntings: Option<Vec<GhostOp<P>>>,
 }
 
-impl<P: State> Scene<P> {
+impl<P: State> PublicWorld<P> {
     /// An empty scene that remembers so many ticks.
     pub fn new(tick: Tick, history_ticks: u64) -> Self {
-        Scene {
+        PublicWorld {
             tick,
             history_ticks,
-            figures: Slab::new(),
+            replicas: Slab::new(),
             slots: FxHashMap::default(),
             grid: Grid::new(16_000),
             latest: Vec::new(),
             touched: Vec::new(),
             gliding: Vec::new(),
             scratch: BitWriter::default(),
-            probe: Probe::default(),
+            hook_monitor: HookMonitor::default(),
             reach: Reach::default(),
             hauntings: None,
         }
@@ -92,18 +92,18 @@ impl<P: State> Scene<P> {
 
     /// All game code that runs for an entity or a ghost of this zone is to run under this.
     #[inline]
-    pub fn probe(&self) -> &Probe {
-        &self.probe
+    pub fn hook_monitor(&self) -> &HookMonitor {
+        &self.hook_monitor
     }
 
     /// Runs game code that is asked about a figure, under the probe.
     #[inline]
     pub fn watch<T>(&self, slot: Slot, code: impl FnOnce() -> T) -> T {
-        self.probe.watch_made(self.figures[slot].id, self.figures[slot].maker, code)
+        self.hook_monitor.watch_made(self.replicas[slot].id, self.replicas[slot].maker, code)
     }
 
     pub(super) fn set_maker(&mut self, slot: Slot, maker: EntityId) {
-        self.figures[slot].maker = maker;
+        self.replicas[slot].maker = maker;
     }
 
     /// The figures by position.
@@ -117,8 +117,8 @@ impl<P: State> Scene<P> {
     }
 
     /// Every figure.
-    pub fn figures(&self) -> impl Iterator<Item = (Slot, &Figure<P>)> {
-        self.figures.iter()
+    pub fn replicas(&self) -> impl Iterator<Item = (Slot, &Replica<P>)> {
+        self.replicas.iter()
     }
 
     /// The number of each slot's latest version.
@@ -136,15 +136,15 @@ impl<P: State> Scene<P> {
         self.tick = tick;
         self.gliding.clear();
         for slot in self.touched.drain(..) {
-            let figure = &mut self.figures[slot];
-            figure.touched = false;
-            if figure.removed {
+            let replica = &mut self.replicas[slot];
+            replica.touched = false;
+            if replica.removed {
                 // The entity may have come back, to another slot.
-                if self.slots.get(&figure.id) == Some(&slot) {
-                    self.slots.remove(&figure.id);
+                if self.slots.get(&replica.id) == Some(&slot) {
+                    self.slots.remove(&replica.id);
                 }
-                self.figures.remove(slot);
-            } else if figure.track.latest().body.vel != Vec3::ZERO {
+                self.replicas.remove(slot);
+            } else if replica.history.latest().body.vel != Vec3::ZERO {
                 self.gliding.push(slot);
             }
         }
@@ -153,27 +153,27 @@ impl<P: State> Scene<P> {
     /// Shows an entity as of a tick, adding it if it is new.
     pub fn show(&mut self, id: EntityId, local: bool, tick: Tick, body: Body, public: &P) -> Slot {
         if let Some(log) = self.hauntings.as_mut().filter(|_| !local) {
-            log.push(Haunting::Show { id, tick, body, public: public.clone() });
+            log.push(GhostOp::Show { id, tick, body, public: public.clone() });
         }
-        let known = self.slot_of(id).filter(|slot| !self.figures[*slot].removed);
+        let known = self.slot_of(id).filter(|slot| !self.replicas[*slot].removed);
         let slot = known.unwrap_or_else(|| {
             let hash = codec::hash(public, &mut self.scratch);
-            let track = Track::new(tick.min(self.tick), body, public.clone(), hash);
-            let figure = Figure {
+            let history = StateHistory::new(tick.min(self.tick), body, public.clone(), hash);
+            let replica = Replica {
                 id,
-                track,
+                history,
                 pos: body.pos,
                 local,
                 removed: false,
                 maker: id,
                 touched: false,
             };
-            let slot = self.figures.insert(figure);
+            let slot = self.replicas.insert(replica);
             self.slots.insert(id, slot);
             self.latest.resize(self.latest.len().max(slot + 1), 0);
             slot
         });
-        self.figures[slot].local = local;
+        self.replicas[slot].local = local;
         self.update(slot, tick, body, Some(public));
         // Hooks in this tick look for it where it was at the end of the last.
         self.locate(slot, self.tick - 1);
@@ -187,34 +187,34 @@ impl<P: State> Scene<P> {
             return;
         };
         let hash = codec::hash(&public, &mut self.scratch);
-        let track = &mut self.figures[slot].track;
-        track.push(since.min(self.tick), body, public, hash);
-        self.latest[slot] = track.latest().number;
+        let history = &mut self.replicas[slot].history;
+        history.push(since.min(self.tick), body, public, hash);
+        self.latest[slot] = history.latest().number;
     }
 
     /// Notes a figure as of a tick, with `None` for a public state known not to have changed.
     pub(super) fn update(&mut self, slot: Slot, tick: Tick, body: Body, public: Option<&P>) {
         let horizon = self.horizon();
-        let track = &mut self.figures[slot].track;
-        if track.record((tick, self.tick), body, public, &mut self.scratch) {
-            track.forget_before(horizon);
+        let history = &mut self.replicas[slot].history;
+        if history.record((tick, self.tick), body, public, &mut self.scratch) {
+            history.forget_before(horizon);
         }
-        self.latest[slot] = track.latest().number;
+        self.latest[slot] = history.latest().number;
         self.touch(slot);
     }
 
     /// Turns a figure into a ghost.
     pub fn disown(&mut self, slot: Slot) {
-        self.figures[slot].local = false;
+        self.replicas[slot].local = false;
         self.touch(slot);
     }
 
     /// Takes a figure out.
     pub fn remove(&mut self, slot: Slot) {
-        if let Some(log) = self.hauntings.as_mut().filter(|_| !self.figures[slot].local) {
-            log.push(Haunting::Remove(self.figures[slot].id));
+        if let Some(log) = self.hauntings.as_mut().filter(|_| !self.replicas[slot].local) {
+            log.push(GhostOp::Remove(self.replicas[slot].id));
         }
-        self.figures[slot].removed = true;
+        self.replicas[slot].removed = true;
         self.grid.remove(slot);
         self.touch(slot);
     }
@@ -230,24 +230,24 @@ impl<P: State> Scene<P> {
     }
 
     fn locate(&mut self, slot: Slot, tick: Tick) {
-        let figure = &mut self.figures[slot];
-        figure.pos = figure.track.latest().body_at(tick).pos;
-        if !figure.removed {
-            self.grid.place(slot, figure.pos);
+        let replica = &mut self.replicas[slot];
+        replica.pos = replica.history.latest().body_at(tick).pos;
+        if !replica.removed {
+            self.grid.place(slot, replica.pos);
         }
     }
 
     fn touch(&mut self, slot: Slot) {
-        if !std::mem::replace(&mut self.figures[slot].touched, true) {
+        if !std::mem::replace(&mut self.replicas[slot].touched, true) {
             self.touched.push(slot);
         }
     }
 }
 
-impl<P> Index<Slot> for Scene<P> {
-    type Output = Figure<P>;
+impl<P> Index<Slot> for PublicWorld<P> {
+    type Output = Replica<P>;
 
-    fn index(&self, slot: Slot) -> &Figure<P> {
-        &self.figures[slot]
+    fn index(&self, slot: Slot) -> &Replica<P> {
+        &self.replicas[slot]
     }
 }

@@ -33,7 +33,7 @@ struct Wait {
 }
 
 #[derive(Default)]
-pub struct Strays(BTreeMap<EntityId, Wait>);
+pub struct OutOfBounds(BTreeMap<EntityId, Wait>);
 
 impl<G: Game> ZoneMachine<G> {
     /// Sets the reach for the tick that has just begun, and excuses the strays that are to play on.
@@ -42,8 +42,8 @@ impl<G: Game> ZoneMachine<G> {
             return;
         }
         self.world.limit_reach(G::REACH_MM, band_mm::<G>(&self.tuning));
-        let mut waits = std::mem::take(&mut self.strays.0);
-        for (id, to) in self.world.strays().collect::<Vec<_>>() {
+        let mut waits = std::mem::take(&mut self.out_of_bounds.0);
+        for (id, to) in self.world.out_of_bounds().collect::<Vec<_>>() {
             let body = *self.world.entity(id).expect("a stray is in the world").body();
             let (warps, jumped) = (body.warps, !self.world.covers(body.pos));
             let new = Wait { since_us: self.now_us, warps, jumped, excused: false };
@@ -58,7 +58,7 @@ impl<G: Game> ZoneMachine<G> {
             if wait.excused {
                 self.world.excuse(id);
             }
-            self.strays.0.insert(id, wait);
+            self.out_of_bounds.0.insert(id, wait);
         }
     }
 
