@@ -6,7 +6,7 @@ use zoneweave::codec::{self, BitWriter};
 use zoneweave::engine::fingerprint;
 use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
 use zoneweave_wire::{
-    ClientMessage, DisconnectReason, HEARTBEAT, Resume, ServerMessage, Standing, Welcome,
+    ClientMessage, DisconnectReason, HEARTBEAT, InstanceStatus, Resume, ServerMessage, Welcome,
 };
 
 use crate::commands::Commands;
@@ -184,7 +184,7 @@ impl<G: Game> Client<G> {
     /// In rollback and lockstep, the last tick whose hash was checked, and the client's own hash of it.
     #[doc(hidden)]
     pub fn checked(&self) -> Option<(Tick, u64)> {
-        Some(self.play.as_ref()?.bout.as_ref()?.follower.checked())
+        Some(self.play.as_ref()?.full_sync.as_ref()?.follower.checked())
     }
 
     /// The player's own entity, once it has joined. In rollback and lockstep it is their avatar.
@@ -281,13 +281,13 @@ impl<G: Game> Client<G> {
             (ServerMessage::Move, _) if current => self.dialing.handle_move(self.now_us),
             (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
             (ServerMessage::Arrived(tick), Some(play)) if current => play.realms.arrived = tick,
-            (ServerMessage::Standing(bytes), Some(play)) if current => {
-                let standing =
-                    Standing::from_bytes(&bytes).map_err(|_| DisconnectReason::Malformed)?;
-                play.realms.handle_standing(standing, &mut self.events)?;
+            (ServerMessage::InstanceStatus(bytes), Some(play)) if current => {
+                let instance_status =
+                    InstanceStatus::from_bytes(&bytes).map_err(|_| DisconnectReason::Malformed)?;
+                play.realms.handle_instance_status(instance_status, &mut self.events)?;
             }
-            (ServerMessage::Parcels { view, first, bodies }, Some(play)) if current => {
-                play.handle_parcels((view, first), bodies, &mut self.events);
+            (ServerMessage::Reliables { view, first, bodies }, Some(play)) if current => {
+                play.handle_reliables((view, first), bodies, &mut self.events);
             }
             (ServerMessage::Reply { number, body }, _)
                 if current && self.commands.confirm(number) =>

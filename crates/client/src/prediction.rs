@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use zoneweave::engine::advance;
 use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3};
 use zoneweave_wire::WireInput;
-use zoneweave_wire::bout::Follower;
+use zoneweave_wire::full_sync::SyncReceiver;
 
 use crate::Stats;
 use crate::input_clock::Sent;
@@ -33,7 +33,7 @@ pub enum Ground<'a, G: Game> {
     /// The game's `predict`, within these bounds.
     Map(&'a G, Rect),
     /// The whole of a rollback instance, which has this player in it.
-    World(&'a mut Follower<G>, EntityId),
+    World(&'a mut SyncReceiver<G>, EntityId),
     /// Nothing, for a spectator.
     Still,
 }

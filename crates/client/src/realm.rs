@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use zoneweave::{Game, Mode, Return, Tick, Visit, WorldInfo, ZoneId};
-use zoneweave_wire::{DisconnectReason, Inside, Standing, bout};
+use zoneweave_wire::{DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
 
 use crate::ClientEvent;
 use crate::events::Events;
@@ -14,7 +14,7 @@ use crate::events::Events;
 pub struct Realm<G: Game> {
     pub game: Arc<G>,
     pub info: WorldInfo,
-    inside: Option<Inside>,
+    inside: Option<InstanceInfo>,
 }
 
 impl<G: Game> Realm<G> {
@@ -65,14 +65,14 @@ impl<G: Game> Realms<G> {
         self.next.as_ref().unwrap_or(&self.here)
     }
 
-    pub fn handle_standing(
+    pub fn handle_instance_status(
         &mut self,
-        standing: Standing,
+        instance_status: InstanceStatus,
         events: &mut Events<G>,
     ) -> Result<(), DisconnectReason> {
-        let inside = match standing {
-            Standing::Inside(inside) => Some(inside),
-            Standing::Back(tick, why) if tick != self.back.0 => {
+        let inside = match instance_status {
+            InstanceStatus::Inside(inside) => Some(inside),
+            InstanceStatus::Back(tick, why) if tick != self.back.0 => {
                 self.back = (tick, why, false);
                 None
             }
@@ -94,12 +94,13 @@ impl<G: Game> Realms<G> {
         Ok(())
     }
 
-    fn load(&self, inside: Option<Inside>) -> Result<Realm<G>, DisconnectReason> {
-        let Some(Inside { kind, size_m, visit, map_hash, whole_fingerprint: theirs, .. }) = inside
+    fn load(&self, inside: Option<InstanceInfo>) -> Result<Realm<G>, DisconnectReason> {
+        let Some(InstanceInfo { kind, size_m, visit, map_hash, whole_fingerprint: theirs, .. }) =
+            inside
         else {
             return Ok(Realm { game: self.map.0.clone(), info: self.map.1, inside });
         };
-        if visit.mode != Mode::State && theirs != bout::fingerprint::<G>() {
+        if visit.mode != Mode::State && theirs != full_sync::fingerprint::<G>() {
             return Err(DisconnectReason::UpdateRequired);
         }
         let info = self

@@ -30,7 +30,7 @@ pub struct View<G: Game> {
     /// When the highest datagram came.
     pub arrived_us: u64,
     /// The view that the reliable stream has reached, and how many of its parcels have come.
-    parcels: (u8, u64),
+    reliables: (u8, u64),
     assembler: Assembler,
     /// Ticks whose snapshots speak of parcels that have not come, each with how many there are.
     barriers: VecDeque<(Tick, u64)>,
@@ -45,7 +45,7 @@ impl<G: Game> View<G> {
             abandoned: false,
             floor: Tick(0),
             arrived_us: 0,
-            parcels: (0, 0),
+            reliables: (0, 0),
             assembler: Assembler::default(),
             barriers: VecDeque::new(),
             awaited: None,
@@ -64,12 +64,13 @@ impl<G: Game> View<G> {
 
     /// Whether a datagram opens a view whose first parcels have yet to come. They may hold events of
     /// the last map, which must play before its entities leave.
-    pub fn awaits_parcels(&mut self, datagram: &[u8]) -> bool {
+    pub fn awaits_reliables(&mut self, datagram: &[u8]) -> bool {
         let header = Header::decode(&mut BitReader::new(datagram), self.tick()).ok();
         let Some(header) = header.filter(|header| header.opening.is_some()) else { return false };
         self.awaited.take_if(|(view, _)| *view != header.view);
-        let (view, count) = *self.awaited.get_or_insert((header.view, header.parcels.unwrap_or(0)));
-        self.parcels_of(view) < count
+        let (view, count) =
+            *self.awaited.get_or_insert((header.view, header.reliables.unwrap_or(0)));
+        self.reliables_of(view) < count
     }
 
     /// Applies a snapshot datagram. One of another view replaces the mirror, if it is newer and is of
@@ -93,7 +94,7 @@ impl<G: Game> View<G> {
             if ahead > 0 {
                 self.arrived_us = now_us;
             }
-            self.note_parcels(&header);
+            self.note_reliables(&header);
             return Ok(Snapshot {
                 header,
                 applied,
@@ -111,17 +112,18 @@ impl<G: Game> View<G> {
         (self.mirror, self.abandoned, self.arrived_us) = (Some(mirror), false, now_us);
         self.awaited = None;
         self.barriers.clear();
-        self.note_parcels(&header);
+        self.note_reliables(&header);
         Ok(Snapshot { header, applied, opened: true, skipped: 0 })
     }
 
-    fn parcels_of(&self, view: u8) -> u64 {
-        if self.parcels.0 == view { self.parcels.1 } else { 0 }
+    fn reliables_of(&self, view: u8) -> u64 {
+        if self.reliables.0 == view { self.reliables.1 } else { 0 }
     }
 
-    fn note_parcels(&mut self, header: &Header) {
-        let known = self.barriers.back().map_or(self.parcels_of(header.view), |(_, count)| *count);
-        if let Some(count) = header.parcels.filter(|count| *count > known) {
+    fn note_reliables(&mut self, header: &Header) {
+        let known =
+            self.barriers.back().map_or(self.reliables_of(header.view), |(_, count)| *count);
+        if let Some(count) = header.reliables.filter(|count| *count > known) {
             let full = self.barriers.len() == MOST_BARRIERS;
             let tick = self.barriers.pop_back_if(|_| full).map_or(header.tick, |(tick, _)| tick);
             self.barriers.push_back((tick, count));
@@ -129,12 +131,12 @@ impl<G: Game> View<G> {
     }
 
     /// Counts parcels, and returns those that have not come before and are now whole.
-    pub fn handle_parcels(&mut self, view: u8, first: u64, bodies: Vec<Bytes>) -> Vec<Bytes> {
-        let (had, end) = (self.parcels_of(view), first.saturating_add(bodies.len() as u64));
-        if self.parcels.0 != view {
+    pub fn handle_reliables(&mut self, view: u8, first: u64, bodies: Vec<Bytes>) -> Vec<Bytes> {
+        let (had, end) = (self.reliables_of(view), first.saturating_add(bodies.len() as u64));
+        if self.reliables.0 != view {
             self.assembler = Assembler::default();
         }
-        self.parcels = (view, had.max(end));
+        self.reliables = (view, had.max(end));
         if self.mirror.as_ref().is_some_and(|mirror| mirror.view() == view) {
             while self.barriers.pop_front_if(|(_, count)| *count <= end).is_some() {}
         }
@@ -151,6 +153,6 @@ impl<G: Game> View<G> {
     pub fn ack(&self, now_us: u64, other: Option<Ack>) -> Option<Ack> {
         let ack = other.or_else(|| self.mirror.as_ref().map(Mirror::ack))?;
         let delay_ms = ((now_us - self.arrived_us) / MS).min(255) as u8;
-        Some(Ack { delay_ms, parcels: self.parcels_of(ack.view), reset: self.abandoned, ..ack })
+        Some(Ack { delay_ms, reliables: self.reliables_of(ack.view), reset: self.abandoned, ..ack })
     }
 }

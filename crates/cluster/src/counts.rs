@@ -171,7 +171,7 @@ counts! {
         /// Events that a client's budget could not carry, for each such client. It is told.
         EventBacklog "event_backlog",
         /// Views ended because their client stopped acknowledging parcels.
-        ParcelBacklog "parcel_backlog",
+        ReliableBacklog "parcel_backlog",
         /// Ticks in which a view had more entities than places.
         ViewFull "view_full",
         /// Ghost frames that could not be used.

@@ -17,7 +17,7 @@ pub struct Timing {
 
 /// What became of a client's inputs, up to the tick of the snapshot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Receipt {
+pub struct InputAck {
     /// Bit `n` is set if the tick `n` before the snapshot's ran with the client's own input.
     pub applied: u32,
     /// The newest input received.
@@ -38,9 +38,9 @@ pub struct Header {
     /// The zone, until the client has acknowledged the view. The tick is sent whole until then.
     pub opening: Option<ZoneId>,
     /// How many parcels the view has had, if some are not yet acknowledged.
-    pub parcels: Option<u64>,
+    pub reliables: Option<u64>,
     /// What became of the client's inputs.
-    pub receipt: Receipt,
+    pub input_ack: InputAck,
 }
 
 impl Header {
@@ -57,8 +57,8 @@ impl Header {
             }
             None => out.bits(self.tick.0, 16),
         }
-        out.number(self.parcels.unwrap_or(0), 0);
-        let Receipt { applied, received, timing } = self.receipt;
+        out.number(self.reliables.unwrap_or(0), 0);
+        let InputAck { applied, received, timing } = self.input_ack;
         write_history(applied, out);
         out.signed(received.0.wrapping_sub(self.tick.0).cast_signed(), 3);
         out.flag(timing.is_some());
@@ -82,13 +82,13 @@ impl Header {
         if tick.0 >> 40 != 0 {
             return Err(DecodeError::Invalid("tick"));
         }
-        let parcels = Some(input.number(0)?).filter(|count| *count > 0);
+        let reliables = Some(input.number(0)?).filter(|count| *count > 0);
         let applied = read_history(input)?;
         let received = Tick(tick.0.saturating_add_signed(input.signed(3)?));
         let timing = input
             .flag()?
             .then(|| Ok(Timing { early_ms: input.signed(7)?, recovered: input.bits(8)? as u8 }));
-        let receipt = Receipt { applied, received, timing: timing.transpose()? };
-        Ok(Header { view, number, tick, opening, parcels, receipt })
+        let input_ack = InputAck { applied, received, timing: timing.transpose()? };
+        Ok(Header { view, number, tick, opening, reliables, input_ack })
     }
 }

@@ -20,7 +20,7 @@ pub struct Ack {
     /// How long ago that datagram came, up to 255.
     pub delay_ms: u8,
     /// How many of the view's parcels it has.
-    pub parcels: u64,
+    pub reliables: u64,
     /// It has given this view up, and wants a new one.
     pub reset: bool,
 }
@@ -68,7 +68,7 @@ impl InputPacket {
             out.bits(ack.number.into(), 16);
             write_history(ack.earlier, out);
             out.bits(ack.delay_ms.into(), 8);
-            out.number(ack.parcels, 2);
+            out.number(ack.reliables, 2);
             out.flag(ack.reset);
         }
         out.bits(self.last_tick.into(), 16);
@@ -95,7 +95,7 @@ impl InputPacket {
                 number: input.bits(16)? as u16,
                 earlier: read_history(input)?,
                 delay_ms: input.bits(8)? as u8,
-                parcels: input.number(2)?,
+                reliables: input.number(2)?,
                 reset: input.flag()?,
             })
         });

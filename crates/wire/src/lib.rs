@@ -1,30 +1,30 @@
 //! What passes between a client and the cluster, each encoder beside its decoder.
 //! Internal to Zoneweave, with no stable API. `docs/protocol.md` specifies the bytes.
 
-pub mod bout;
 mod fair_share;
+pub mod full_sync;
 mod header;
 mod input;
+mod instance_status;
 mod losses;
 mod message;
 mod mirror;
-mod parcel;
 mod pieces;
 mod reason;
 pub mod record;
+mod reliable;
 pub mod replication;
-mod standing;
 
 pub use fair_share::keep_fair_share;
-pub use header::{Header, Receipt, Timing};
+pub use header::{Header, InputAck, Timing};
 pub use input::{Ack, InputPacket, WireInput};
+pub use instance_status::{InstanceInfo, InstanceStatus};
 pub use losses::trim_carried;
 pub use message::{ClientMessage, CommandFailure, Resume, ServerMessage, Welcome};
 pub use mirror::{Applied, Change, Mirror, MirrorError};
-pub use parcel::{EventId, Missed, Parcel, Subject};
 pub use pieces::Assembler;
 pub use reason::DisconnectReason;
-pub use standing::{Inside, Standing};
+pub use reliable::{EventId, Missed, ReliableMessage, Subject};
 
 use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
@@ -42,11 +42,11 @@ pub const MAX_COMMAND: usize = 4096;
 /// The most commands that a client may have sent and not had confirmed.
 pub const COMMAND_WINDOW: u64 = 32;
 /// The most bytes in a parcel, and so in an event or in one entity's state.
-pub const MAX_PARCEL: usize = 1 << 20;
+pub const MAX_RELIABLE_BYTES: usize = 1 << 20;
 /// About what a message of parcels takes on the link, beside them.
 pub const MESSAGE_OVERHEAD_BYTES: usize = 16;
 /// About what each parcel adds to that, beside its own length.
-pub const PARCEL_OVERHEAD_BYTES: usize = 2;
+pub const RELIABLE_OVERHEAD_BYTES: usize = 2;
 /// The most entities in one view.
 pub const MAX_VIEW: usize = 1 << 16;
 /// A client that has had no snapshot for longer than this starts over with a full one.

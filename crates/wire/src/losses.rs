@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Tick};
 
 use crate::keep_fair_share;
-use crate::parcel::{self, EventId};
+use crate::reliable::{self, EventId};
 
 /// One notice names this many entities, and gives one count for all the rest.
 const MAX_NAMED: usize = 32;
@@ -63,18 +63,18 @@ impl Losses {
         }
         self.noticed = now.max(self.noticed + 1);
         let (named, unnamed) = (std::mem::take(&mut self.named), std::mem::take(&mut self.unnamed));
-        Some(parcel::missed(&named, unnamed, self.noticed))
+        Some(reliable::missed(&named, unnamed, self.noticed))
     }
 }
 
 /// Cuts what a player's view has left unacknowledged down to what may go with them to another zone.
 /// Those who emitted most give way, and a notice says so. Returns how many events were dropped.
-pub fn trim_carried(parcels: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
+pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
     let (mut losses, mut notices, mut events) = (Losses::default(), Vec::new(), Vec::new());
-    for body in parcels.drain(..) {
-        if let Some(id) = EventId::of_parcel(&body) {
+    for body in reliables.drain(..) {
+        if let Some(id) = EventId::of_reliable(&body) {
             events.push((id.entity, body.len(), body));
-        } else if let Some(tick) = parcel::tick_of_missed(&body) {
+        } else if let Some(tick) = reliable::tick_of_missed(&body) {
             losses.follow(tick);
             notices.push(body);
         }
@@ -88,7 +88,7 @@ pub fn trim_carried(parcels: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
     let dropped = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
     dropped.iter().for_each(|(source, ..)| losses.add(*source, 1));
     notices.extend(losses.take_notice(now + 1));
-    parcels.extend(events.into_iter().map(|(.., body)| body));
-    parcels.extend(notices.drain(notices.len().saturating_sub(MAX_CARRIED_NOTICES)..));
+    reliables.extend(events.into_iter().map(|(.., body)| body));
+    reliables.extend(notices.drain(notices.len().saturating_sub(MAX_CARRIED_NOTICES)..));
     losses.take_count()
 }

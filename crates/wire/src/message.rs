@@ -140,12 +140,12 @@ pub enum ServerMessage {
     /// The login is accepted. Only `Queued` may come before it.
     Welcome(Welcome),
     /// Consecutive parcels of one view.
-    Parcels {
+    Reliables {
         /// The view.
         view: u8,
         /// How many of the view's parcels come before these.
         first: u64,
-        /// Each is a [`Parcel`](crate::Parcel).
+        /// Each is a [`ReliableMessage`](crate::ReliableMessage).
         bodies: Vec<Bytes>,
     },
     /// A command's effects are stored.
@@ -160,9 +160,9 @@ pub enum ServerMessage {
     Move,
     /// The player's zone is now run by the node with this [`node_tag`](crate::node_tag).
     Node(u16),
-    /// A new [`Standing`](crate::Standing). It comes before any parcel of a view that it bears on.
-    Standing(Bytes),
-    /// The tick at which the player came onto the map that the next `Standing` names.
+    /// A new [`InstanceStatus`](crate::InstanceStatus). It comes before any parcel of a view that it bears on.
+    InstanceStatus(Bytes),
+    /// The tick at which the player came onto the map that the next `InstanceStatus` names.
     Arrived(Tick),
     /// The client's place in the login queue, from 1: before the welcome in the gateway's, and after
     /// it in its zone's. As the answer to a peek, 0 means that there is no wait.
@@ -192,7 +192,7 @@ impl ServerMessage {
                 [layout.columns(), layout.rows(), size_m, world.tick_rate_hz()].encode(&mut out);
                 view_radius_mm.encode(&mut out);
             }
-            Self::Parcels { view, first, bodies } => {
+            Self::Reliables { view, first, bodies } => {
                 [1, *view].encode(&mut out);
                 first.encode(&mut out);
                 out.number(bodies.len() as u64, 1);
@@ -205,7 +205,7 @@ impl ServerMessage {
             }
             Self::Move => out.bits(3, 8),
             Self::Node(tag) => out.bits(4 | u64::from(*tag) << 8, 24),
-            Self::Standing(bytes) => {
+            Self::InstanceStatus(bytes) => {
                 out.bits(5, 8);
                 out.blob(bytes);
             }
@@ -231,7 +231,7 @@ impl ServerMessage {
                 let view_radius_mm = State::decode(input)?;
                 Self::Welcome(Welcome { player: PlayerId(player), ticket, world, view_radius_mm })
             }
-            1 => Self::Parcels {
+            1 => Self::Reliables {
                 view: State::decode(input)?,
                 first: State::decode(input)?,
                 bodies: (0..input.count()?).map(|_| input.blob()).collect::<Decoded<_>>()?,
@@ -239,7 +239,7 @@ impl ServerMessage {
             2 => Self::Reply { number: State::decode(input)?, body: input.blob()? },
             3 => Self::Move,
             4 => Self::Node(input.bits(16)? as u16),
-            5 => Self::Standing(input.blob()?),
+            5 => Self::InstanceStatus(input.blob()?),
             6 => Self::Arrived(State::decode(input)?),
             7 => Self::Queued(State::decode(input)?),
             8 => Self::Failed { number: State::decode(input)?, failure: State::decode(input)? },

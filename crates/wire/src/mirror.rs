@@ -10,7 +10,7 @@ use zoneweave::engine::StateHistory;
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
 
 use crate::record::{Record, read_id};
-use crate::{Ack, Header, MAX_VIEW, Parcel, Subject};
+use crate::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};
 
 /// Why a datagram was not applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -173,17 +173,17 @@ impl<G: Game> Mirror<G> {
     }
 
     /// Applies a parcel of state. Any other is not for the mirror, and is ignored.
-    pub fn apply_parcel(&mut self, parcel: Parcel<G>, changes: &mut Vec<Change>) {
-        match parcel {
-            Parcel::Entity(place, id, record) => {
+    pub fn apply_reliable(&mut self, reliable: ReliableMessage<G>, changes: &mut Vec<Change>) {
+        match reliable {
+            ReliableMessage::Entity(place, id, record) => {
                 self.put(place, Staged::Whole(id, record), changes)
             }
-            Parcel::Motion(record) => add_own(&mut self.motion, (record, Tick(0))),
-            Parcel::Private(record) => {
+            ReliableMessage::Motion(record) => add_own(&mut self.motion, (record, Tick(0))),
+            ReliableMessage::Private(record) => {
                 add_own(&mut self.private, (record, Tick(0)));
                 changes.push(Change::Private);
             }
-            Parcel::TooLarge(subject, since) => {
+            ReliableMessage::TooLarge(subject, since) => {
                 match subject {
                     Subject::Entity(_, id) => _ = self.entities_too_large.insert(id, since),
                     Subject::Motion => self.motion_too_large = since,
@@ -191,7 +191,7 @@ impl<G: Game> Mirror<G> {
                 }
                 changes.push(Change::TooLarge(subject));
             }
-            Parcel::Event { .. } | Parcel::Missed(_) => {}
+            ReliableMessage::Event { .. } | ReliableMessage::Missed(_) => {}
         }
     }
 
@@ -274,7 +274,7 @@ pub(crate) mod own_kind {
     pub const SAME: u64 = 0;
     pub const DELTA: u64 = 1;
     pub const WHOLE: u64 = 2;
-    pub const IN_PARCEL: u64 = 3;
+    pub const IN_RELIABLE: u64 = 3;
 }
 
 fn read_own<P: State>(

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use crate::MAX_PARCEL;
-use crate::parcel::kind;
+use crate::MAX_RELIABLE_BYTES;
+use crate::reliable::kind;
 
 /// The most that a client keeps of unfinished parcels. A zone holds less than this for one view.
 const MAX_UNFINISHED_BYTES: usize = 16 << 20;
@@ -45,18 +45,18 @@ impl Assembler {
         let transfer = u32::from_le_bytes(*transfer);
         let begun = self.unfinished.remove(&transfer);
         self.bytes -= begun.as_ref().map_or(0, |begun| begun.len() + ENTRY_BYTES);
-        let mut parcel = match part {
+        let mut reliable = match part {
             Part::First => Vec::new(),
             Part::Middle | Part::Last => begun?,
             Part::Cancel => return None,
         };
-        parcel.extend_from_slice(bytes);
+        reliable.extend_from_slice(bytes);
         if matches!(part, Part::Last) {
-            return Some(parcel.into());
+            return Some(reliable.into());
         }
-        if parcel.len() <= MAX_PARCEL && self.bytes < MAX_UNFINISHED_BYTES {
-            self.bytes += parcel.len() + ENTRY_BYTES;
-            self.unfinished.insert(transfer, parcel);
+        if reliable.len() <= MAX_RELIABLE_BYTES && self.bytes < MAX_UNFINISHED_BYTES {
+            self.bytes += reliable.len() + ENTRY_BYTES;
+            self.unfinished.insert(transfer, reliable);
         }
         None
     }

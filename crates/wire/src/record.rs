@@ -7,8 +7,8 @@ use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::engine::{StateHistory, Version, version_hash};
 use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
 
-use crate::MAX_PARCEL;
-use crate::parcel::MAX_HEADER_BYTES;
+use crate::MAX_RELIABLE_BYTES;
+use crate::reliable::MAX_HEADER_BYTES;
 
 /// A version as decoded.
 #[derive(Clone, Debug, PartialEq)]
@@ -119,7 +119,7 @@ pub fn write_delta<P: State>(
 
 /// Whether what was written of a state fits a parcel.
 pub fn is_sendable(written: &BitWriter) -> bool {
-    written.bytes().len() + MAX_HEADER_BYTES <= MAX_PARCEL
+    written.bytes().len() + MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES
 }
 
 /// Writes an entity's id.

@@ -15,14 +15,14 @@ use zoneweave::{
     WorldInfo, Zone, ZoneId,
 };
 use zoneweave_cluster::recording::replay;
-use zoneweave_wire::bout::{Contents, Feed, Follower, Source};
-use zoneweave_wire::{Missed, Receipt, Standing};
+use zoneweave_wire::full_sync::{Contents, SyncLog, SyncReceiver, SyncSender};
+use zoneweave_wire::{InputAck, InstanceStatus, Missed};
 
 use self::relic::{Diary, Look, Post, Purse, Relic};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match input.split_first() {
-        Some((2, standing)) => _ = Standing::from_bytes(standing),
+        Some((2, instance_status)) => _ = InstanceStatus::from_bytes(instance_status),
         Some((0, noise)) => _ = follow(Mode::Lockstep, noise),
         Some((1, noise)) => _ = follow(Mode::Rollback, noise),
         _ => {
@@ -45,7 +45,7 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
     let info = WorldInfo::new(1, Layout::new(1, 1, 64).unwrap(), 30).unwrap();
     let mut world =
         World::new(Arc::new(Replica), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
-    let (mut source, mut feed, mut follower) = (Source::new(mode), None, None);
+    let (mut source, mut feed, mut follower) = (SyncLog::new(mode), None, None);
     for player in (0..6).map(PlayerId) {
         world.begin(world.tick() + 1, 100);
         let entity = world.create(&Login::new(player, "Ada", ""));
@@ -55,11 +55,11 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         let turn = world.take_tick_log();
         world.set_op_logging(true);
         source.push(&world, turn);
-        let open = || Feed::open((0, player.into()), (&source, &world), &Missed::default());
+        let open = || SyncSender::open((0, player.into()), (&source, &world), &Missed::default());
         let feed = feed.get_or_insert_with(|| open().expect("a small world"));
-        let fed = feed.write(&source, &world, (Receipt::default(), 1100));
-        if let Some(opening) = fed.posted.bodies.first() {
-            follower = Follower::open(0, (Arc::new(Replica), mode), &spoil(opening)).ok();
+        let fed = feed.write(&source, &world, (InputAck::default(), 1100));
+        if let Some(opening) = fed.reliable_batch.bodies.first() {
+            follower = SyncReceiver::open(0, (Arc::new(Replica), mode), &spoil(opening)).ok();
         }
         let (follower, bytes) = (follower.as_mut()?, spoil(&fed.datagrams[0]));
         _ = Contents::<Replica>::of(bytes.get(1..)?);

@@ -8,7 +8,7 @@ use zoneweave::codec::BitReader;
 use zoneweave::{Body, Game, LoadError, Login, Spawn, State, Tick, WorldInfo, ZoneId};
 use zoneweave_arena::Arena;
 use zoneweave_fuzz::{Tree, pieces};
-use zoneweave_wire::{Change, Header, Mirror, Parcel, ServerMessage};
+use zoneweave_wire::{Change, Header, Mirror, ReliableMessage, ServerMessage};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((game, input)) = input.split_first() else { return };
@@ -27,8 +27,8 @@ fn receive<G: Game>(input: &[u8]) {
         match kind % 3 {
             0 => datagram(&mut mirror, bytes, &mut changes),
             1 => {
-                if let Ok((_, parcel)) = Parcel::decode(bytes) {
-                    mirror.apply_parcel(parcel, &mut changes);
+                if let Ok((_, reliable)) = ReliableMessage::decode(bytes) {
+                    mirror.apply_reliable(reliable, &mut changes);
                 }
             }
             _ => {

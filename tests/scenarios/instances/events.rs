@@ -103,7 +103,8 @@ fn next_view(cluster: &mut Cluster<Lab>, client: ClientId) -> u8 {
     let before = cluster.tape(client).len();
     cluster.run(ms(200));
     let mut new = cluster.tape(client)[before..].iter();
-    let datagram = new.rfind(|bytes| bytes[0] == zoneweave_wire::bout::KIND).expect("a datagram");
+    let datagram =
+        new.rfind(|bytes| bytes[0] == zoneweave_wire::full_sync::KIND).expect("a datagram");
     crate::replication::tap::header(&datagram[1..], zoneweave::Tick(0)).view
 }
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use zoneweave::{EntityId, Game, Mode};
-use zoneweave_wire::{Change, EventId, Parcel, Subject};
+use zoneweave_wire::{Change, EventId, ReliableMessage, Subject};
 
 use super::{Play, Swap};
 use crate::events::Events;
@@ -84,43 +84,43 @@ impl<G: Game> Play<G> {
         self.own.tell(me, events);
     }
 
-    pub fn handle_parcels(
+    pub fn handle_reliables(
         &mut self,
         (view, first): (u8, u64),
         bodies: Vec<Bytes>,
         events: &mut Events<G>,
     ) {
-        for body in self.view.handle_parcels(view, first, bodies) {
+        for body in self.view.handle_reliables(view, first, bodies) {
             if self.realms.announced().mode() == Mode::State {
-                self.handle_parcel(view, &body, events);
+                self.handle_reliable(view, &body, events);
             } else {
-                self.handle_bout_parcel(view, &body, events);
+                self.handle_full_sync_reliable(view, &body, events);
             }
         }
     }
 
-    pub(super) fn handle_parcel(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
+    pub(super) fn handle_reliable(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
         let mirror = self.view.mirror.as_mut().filter(|mirror| mirror.view() == view);
-        match (Parcel::<G>::decode(body), mirror) {
-            (Ok((sent, Parcel::Event { id, source, event })), _) => {
+        match (ReliableMessage::<G>::decode(body), mirror) {
+            (Ok((sent, ReliableMessage::Event { id, source, event })), _) => {
                 let other =
                     self.swap == Swap::No && id.entity.player() != Some(self.welcome.player);
                 let source = source.filter(|_| other).map(|source| (source, sent));
                 self.queue_event(Incoming { id, event, source });
             }
             // A notice that was not acknowledged in time comes again in the next view.
-            (Ok((tick, Parcel::Missed(counts))), _) if tick > self.last_notice => {
+            (Ok((tick, ReliableMessage::Missed(counts))), _) if tick > self.last_notice => {
                 self.last_notice = tick;
                 counts
                     .into_iter()
                     .for_each(|(entity, count)| self.tell_missed(entity, count, events));
             }
-            (Ok((_, parcel)), Some(mirror)) => mirror.apply_parcel(parcel, &mut self.changes),
+            (Ok((_, reliable)), Some(mirror)) => mirror.apply_reliable(reliable, &mut self.changes),
             (Ok(_), None) => {}
             (Err(_), mirror) => {
                 self.stats.hash_mismatches += 1;
                 // No state rests on an event, so the view goes on without one that cannot be read.
-                match EventId::of_parcel(body) {
+                match EventId::of_reliable(body) {
                     Some(id) => self.tell_missed(Some(id.entity), 1, events),
                     None => self.view.abandoned |= mirror.is_some(),
                 }

@@ -6,7 +6,7 @@ use zoneweave::{EntityId, Game, Other, Own, Sight, State, Tick, codec};
 use zoneweave_wire::{InputPacket, MAX_INPUT, WireInput};
 
 use super::Play;
-use super::bout::ground;
+use super::full_sync::ground;
 use crate::input_clock::Sent;
 use crate::prediction::{Ground, Outcome};
 
@@ -30,7 +30,7 @@ impl<G: Game> Play<G> {
                 if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
             live.doubled = live.doubled.wrapping_add(due.since(first) as u8);
             for tick in (first.0..=due.0).map(Tick) {
-                live.prediction.idle_until(&mut ground(here, &mut self.bout, id), tick);
+                live.prediction.idle_until(&mut ground(here, &mut self.full_sync, id), tick);
                 let Outcome { body, predicted, .. } = &live.prediction.latest;
                 let others =
                     || Box::new(self.stage.others()) as Box<dyn Iterator<Item = Other<'_, G>>>;
@@ -48,7 +48,7 @@ impl<G: Game> Play<G> {
                     (SubTick::of(tick).0 + 8).saturating_sub(live.render_clock.sub_tick().0) / 16;
                 let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
                 let sent = Sent { at: now, doubled: live.doubled };
-                let ground = &mut ground(here, &mut self.bout, id);
+                let ground = &mut ground(here, &mut self.full_sync, id);
                 live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
                 if let Ground::World(follower, _) = ground {
                     self.stage.follow(follower.world().public_world(), id);

@@ -1,7 +1,7 @@
 //! A logged-in client: takes snapshots in, and steers its clocks and its prediction by them.
 
-mod bout;
 mod changes;
+mod full_sync;
 mod inputs;
 mod own;
 
@@ -12,7 +12,7 @@ use zoneweave::engine::SubTick;
 use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
 use zoneweave_wire::{Ack, Change, DELTA_RESUME_MS, Header, MirrorError, Welcome};
 
-use self::bout::{Bout, ground};
+use self::full_sync::{FullSync, ground};
 use self::own::OwnState;
 use crate::events::Events;
 use crate::input_clock::InputClock;
@@ -62,7 +62,7 @@ pub struct Play<G: Game> {
     pub stats: Stats,
     live: Option<Live<G>>,
     /// In rollback and lockstep, it takes the place of the view's mirror.
-    pub bout: Option<Bout<G>>,
+    pub full_sync: Option<FullSync<G>>,
     /// Such a view that has been given up, perhaps before it could be opened.
     spoilt: Option<u8>,
     pub own: OwnState<G>,
@@ -88,7 +88,7 @@ impl<G: Game> Play<G> {
             stage: Stage::new(welcome.world, welcome.view_radius_mm),
             stats: Stats::default(),
             live: None,
-            bout: None,
+            full_sync: None,
             spoilt: None,
             own: OwnState::new(),
             early: Vec::new(),
@@ -109,7 +109,10 @@ impl<G: Game> Play<G> {
     /// What it has of its newest view.
     pub fn ack(&self, now_us: u64) -> Option<Ack> {
         let spoilt = self.spoilt.map(|view| Ack { view, ..Ack::default() });
-        self.view.ack(now_us, spoilt.or(self.bout.as_ref().map(|bout| bout.follower.ack())))
+        self.view.ack(
+            now_us,
+            spoilt.or(self.full_sync.as_ref().map(|full_sync| full_sync.follower.ack())),
+        )
     }
 
     pub fn me(&self) -> Option<Own<'_, G>> {
@@ -159,24 +162,24 @@ impl<G: Game> Play<G> {
 
     /// Comes first in a poll, so that datagrams which have lain in a buffer are not taken as news.
     pub fn begin_poll(&mut self, now_us: u64) {
-        let renewed = self.bout.as_ref().is_some_and(|bout| bout.new);
+        let renewed = self.full_sync.as_ref().is_some_and(|full_sync| full_sync.new);
         if self.acked().is_some_and(|acked| now_us - acked.arrived_us > DELTA_RESUME_MS * MS) {
             (self.view.abandoned, self.swap) = (self.view.abandoned || !renewed, Swap::Wanted);
         }
     }
 
     pub fn handle_datagram(&mut self, now_us: u64, bytes: &[u8], events: &mut Events<G>) {
-        if bytes.first() == Some(&zoneweave_wire::bout::KIND) {
-            return self.handle_bout_datagram(now_us, bytes, events);
+        if bytes.first() == Some(&zoneweave_wire::full_sync::KIND) {
+            return self.handle_full_sync_datagram(now_us, bytes, events);
         }
         let expected = self.realms.announced().instance();
-        if self.realms.is_moving() && self.view.awaits_parcels(bytes) {
+        if self.realms.is_moving() && self.view.awaits_reliables(bytes) {
             return;
         }
         match self.view.handle_datagram(now_us, (bytes, expected), &mut self.changes) {
             Ok(snapshot) => {
                 if snapshot.opened {
-                    (self.bout, self.spoilt) = (None, None);
+                    (self.full_sync, self.spoilt) = (None, None);
                     self.change_realm(events);
                 }
                 self.follow_own_state(now_us, &snapshot, events);
@@ -232,7 +235,7 @@ impl<G: Game> Play<G> {
             events,
         ) && let Some(truth) = truth
         {
-            self.reconcile(now_us, truth, header.receipt.applied);
+            self.reconcile(now_us, truth, header.input_ack.applied);
         }
     }
 
@@ -245,7 +248,8 @@ impl<G: Game> Play<G> {
         events: &mut Events<G>,
     ) -> bool {
         let (now, rate_hz) = (self.in_ticks(now_us), self.welcome.world.tick_rate_hz());
-        let (tick, receipt, guess) = (header.tick, header.receipt, self.in_ticks(self.welcome_us));
+        let (tick, input_ack, guess) =
+            (header.tick, header.input_ack, self.in_ticks(self.welcome_us));
         self.own.has_motion |= truth.is_some();
         if self.live.is_none()
             && let Some(truth) = truth
@@ -285,9 +289,10 @@ impl<G: Game> Play<G> {
         }
 
         live.render_clock.handle_snapshot(now, tick);
-        live.received = receipt.received;
-        if let Some((timing, sent)) = receipt.timing.zip(live.prediction.sent(receipt.received)) {
-            live.input_clock.handle_report(now, tick, (receipt.received, sent), timing);
+        live.received = input_ack.received;
+        if let Some((timing, sent)) = input_ack.timing.zip(live.prediction.sent(input_ack.received))
+        {
+            live.input_clock.handle_report(now, tick, (input_ack.received, sent), timing);
         }
         if live.input_clock.is_astray(live.render_clock.behind()) {
             live.input_clock = InputClock::new(rate_hz, live.render_clock.behind(), guess);
@@ -298,7 +303,8 @@ impl<G: Game> Play<G> {
     fn reconcile(&mut self, now_us: u64, truth: Outcome<G::Predicted>, applied: u32) {
         let now = self.in_ticks(now_us);
         let Some(live) = &mut self.live else { return };
-        let ground = &mut ground(&self.realms.here, &mut self.bout, self.welcome.player.into());
+        let ground =
+            &mut ground(&self.realms.here, &mut self.full_sync, self.welcome.player.into());
         live.acked.pos = truth.body.pos;
         let time = (now_us, live.input_clock.at(now));
         live.prediction.reconcile(ground, (truth, applied), time, &mut self.stats);
@@ -314,10 +320,10 @@ impl<G: Game> Play<G> {
         live.input_clock.steer(elapsed);
         let mode = self.realms.here.mode();
         let stepped = self
-            .bout
+            .full_sync
             .as_mut()
             .filter(|_| mode != Mode::State)
-            .map(|bout| bout.follower.world().tick());
+            .map(|full_sync| full_sync.follower.world().tick());
         live.render_clock.steer(now, elapsed, stepped.unwrap_or(self.view.tick()));
         // In rollback the others are drawn as late as the player is: between the last two inputs.
         let present = SubTick(((live.input_clock.at(now) - 1.0) * SubTick::TICK as f64) as u64);

@@ -9,7 +9,9 @@ use bytes::Bytes;
 use zoneweave::{Login, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Up};
 use zoneweave_store::{Admission, Place, Ticket};
-use zoneweave_wire::{Ack, MESSAGE_OVERHEAD_BYTES, PARCEL_OVERHEAD_BYTES, ServerMessage, node_tag};
+use zoneweave_wire::{
+    Ack, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES, ServerMessage, node_tag,
+};
 
 use super::pacer::Pacer;
 use super::sequencer::Sequencer;
@@ -39,7 +41,7 @@ pub struct Play {
     /// The zone and epoch of the last frame, and the node that the client was last told of.
     source: Option<((u32, u32), u16)>,
     /// What the client takes its standing to be, unless it has resumed and has yet to be told.
-    standing: Option<Bytes>,
+    instance_status: Option<Bytes>,
     pub frame_us: u64,
     /// Since when the client has been asking for frames in vain.
     pub starved_us: u64,
@@ -84,7 +86,7 @@ impl Play {
             next_view,
             relayed: None,
             source: None,
-            standing: (admission.login == admission.session).then(Bytes::new),
+            instance_status: (admission.login == admission.session).then(Bytes::new),
             frame_us: now_us,
             starved_us: now_us,
             attach_us: now_us,
@@ -114,7 +116,7 @@ impl Play {
             view: ack.view.into(),
             number: ack.number.into(),
             earlier: ack.earlier,
-            parcels: ack.parcels,
+            reliables: ack.reliables,
             reset: ack.reset,
         });
         Up {
@@ -157,11 +159,12 @@ impl Play {
     }
 
     /// Gives a message if a frame has another standing than the client.
-    pub fn follow_standing(&mut self, frame: &Frame) -> Option<ServerMessage> {
-        (self.standing.as_ref() != Some(&frame.standing)).then(|| {
+    pub fn follow_instance_status(&mut self, frame: &Frame) -> Option<ServerMessage> {
+        (self.instance_status.as_ref() != Some(&frame.instance_status)).then(|| {
             // A slice of the frame would keep its whole batch in memory.
-            let standing = self.standing.insert(Bytes::copy_from_slice(&frame.standing));
-            ServerMessage::Standing(standing.clone())
+            let instance_status =
+                self.instance_status.insert(Bytes::copy_from_slice(&frame.instance_status));
+            ServerMessage::InstanceStatus(instance_status.clone())
         })
     }
 
@@ -179,20 +182,20 @@ impl Play {
         }
         let relayed =
             self.relayed.filter(|(known, _)| *known == view).map_or(0, |(_, count)| count);
-        let first = relayed.max(frame.parcels_acked);
-        let repeated = first.checked_sub(frame.first_parcel).map(|count| count as usize);
+        let first = relayed.max(frame.reliables_acked);
+        let repeated = first.checked_sub(frame.first_reliable).map(|count| count as usize);
         let bodies =
-            frame.parcels.split_off(repeated.unwrap_or(usize::MAX).min(frame.parcels.len()));
+            frame.reliables.split_off(repeated.unwrap_or(usize::MAX).min(frame.reliables.len()));
         // Parcels fill the same link, so the pacer counts them with the tick's first datagram.
-        let sizes = bodies.iter().map(|body| body.len() + PARCEL_OVERHEAD_BYTES);
-        let mut parcel_bytes = sizes.reduce(|a, b| a + b).map(|sum| sum + MESSAGE_OVERHEAD_BYTES);
+        let sizes = bodies.iter().map(|body| body.len() + RELIABLE_OVERHEAD_BYTES);
+        let mut reliable_bytes = sizes.reduce(|a, b| a + b).map(|sum| sum + MESSAGE_OVERHEAD_BYTES);
         for (index, datagram) in frame.datagrams.iter().enumerate() {
             let number = (frame.number as u16).wrapping_add(index as u16);
-            let bytes = datagram.len() + parcel_bytes.take().unwrap_or(0);
+            let bytes = datagram.len() + reliable_bytes.take().unwrap_or(0);
             self.pacer.handle_sent(now_us, view, number, bytes);
         }
         repeated.ok_or(Gap)?;
         self.relayed = Some((view, first.saturating_add(bodies.len() as u64)));
-        Ok((!bodies.is_empty()).then_some(ServerMessage::Parcels { view, first, bodies }))
+        Ok((!bodies.is_empty()).then_some(ServerMessage::Reliables { view, first, bodies }))
     }
 }

@@ -61,16 +61,16 @@ impl Gateway {
                     self.counts.end(leg, now_us);
                 }
                 let node = play.follow_source((down.zone, down.epoch), &self.atlas);
-                let (standing, parcels) =
-                    (play.follow_standing(&frame), play.handle_frame(now_us, &mut frame));
-                if let Some(standing) = standing {
+                let (instance_status, reliables) =
+                    (play.follow_instance_status(&frame), play.handle_frame(now_us, &mut frame));
+                if let Some(instance_status) = instance_status {
                     if frame.arrived > 0 {
                         self.send(id, &ServerMessage::Arrived(Tick(frame.arrived)));
                     }
-                    self.send(id, &standing);
+                    self.send(id, &instance_status);
                 }
-                match parcels {
-                    Ok(Some(parcels)) => self.send(id, &parcels),
+                match reliables {
+                    Ok(Some(reliables)) => self.send(id, &reliables),
                     Err(Gap) if may_attach => self.attach(now_us, id),
                     _ => {}
                 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use zoneweave::{EntityId, Game, Return, ZoneId};
 use zoneweave_proto::mail;
 use zoneweave_store::{Answer, Request, Response};
-use zoneweave_wire::Standing;
+use zoneweave_wire::InstanceStatus;
 
 use super::{Call, ZoneMachine};
 use crate::{MS, Registry, records};
@@ -105,7 +105,7 @@ impl<G: Game> ZoneMachine<G> {
         let was_inside = self.world.entity(id).is_some_and(|entity| entity.visit().is_some());
         self.world.returned(id, why);
         if let Some(state) = id.player().and_then(|player| self.players.get_mut(&player)) {
-            state.standing = Standing::Back(self.world.tick(), why).to_bytes();
+            state.instance_status = InstanceStatus::Back(self.world.tick(), why).to_bytes();
             if was_inside {
                 state.arrived = self.world.tick();
             }

@@ -86,9 +86,9 @@ impl<G: Game> ZoneMachine<G> {
             if let Some(leg) = seat.seating.take() {
                 self.counts.end(leg, self.now_us);
             }
-            let receipt = seat.receipt(state);
+            let input_ack = seat.input_ack(state);
             let budget_bytes = seat.budget(self.now_us, &self.tuning);
-            let frame = Frame { receipt, budget_bytes, thin, settled };
+            let frame = Frame { input_ack, budget_bytes, thin, settled };
             let view = self.replicator.view(viewer).into();
             let mut out = proto::Frame { tick: public_world.tick().0, view, ..Default::default() };
             let written = self.replicator.write(
@@ -107,13 +107,15 @@ impl<G: Game> ZoneMachine<G> {
                     out.datagrams.push(self.datagrams.split().freeze());
                 },
             );
-            (out.parcels_acked, out.first_parcel) = (written.posted.acked, written.posted.first);
-            (out.parcels, out.standing) = (written.posted.bodies, state.standing.clone());
+            (out.reliables_acked, out.first_reliable) =
+                (written.reliable_batch.acked, written.reliable_batch.first);
+            (out.reliables, out.instance_status) =
+                (written.reliable_batch.bodies, state.instance_status.clone());
             out.arrived = state.arrived.0;
             bytes += out
                 .datagrams
                 .iter()
-                .chain(&out.parcels)
+                .chain(&out.reliables)
                 .map(|bytes| bytes.len() as u64)
                 .sum::<u64>();
             deferred += u64::from(written.deferred);

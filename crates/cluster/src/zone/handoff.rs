@@ -52,7 +52,7 @@ impl<G: Game> ZoneMachine<G> {
             owes_left: false,
             home: if self.lodge.is_some() { home } else { 0 },
             turned_away: Default::default(),
-            standing: Default::default(),
+            instance_status: Default::default(),
             resting: false,
             vacant: false,
             founder: entity.lineage().and_then(|lineage| records::id_to_proto(lineage.founder)),
@@ -203,12 +203,13 @@ impl<G: Game> ZoneMachine<G> {
         let keep_ghost = seamless
             && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
         let state = id.player().and_then(|player| self.players.get(&player)).filter(|_| seamless);
-        let standing = state.map(|state| state.standing.clone()).unwrap_or_default();
+        let instance_status = state.map(|state| state.instance_status.clone()).unwrap_or_default();
         let Some(mut traveller) = self.release(id, keep_ghost) else { return };
         if keep_ghost {
             self.ghosts.expect(id, to, traveller.moves, self.now_us);
         }
-        (traveller.moves, traveller.continuity, traveller.standing) = (moves, continuity, standing);
+        (traveller.moves, traveller.continuity, traveller.instance_status) =
+            (moves, continuity, instance_status);
         if id.player().is_none() {
             if !traveller.trail.contains(&self.zone.0) {
                 traveller.trail.push(self.zone.0);

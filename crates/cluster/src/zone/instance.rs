@@ -13,7 +13,7 @@ use zoneweave::{Entity, Game, Instance, Layout, Mode, PlayerId, Rng, ZoneId};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{InstanceHead, mail};
 use zoneweave_store::{Answer, RECIPE, Request};
-use zoneweave_wire::bout;
+use zoneweave_wire::full_sync;
 
 use super::saving::Stop;
 use super::{Call, Ending, ZoneMachine};
@@ -78,7 +78,7 @@ impl Lodge {
             *game = Arc::new(own);
             map_hash
         });
-        let (phase, build) = (Phase::Open, (map_hash, bout::fingerprint::<G>()));
+        let (phase, build) = (Phase::Open, (map_hash, full_sync::fingerprint::<G>()));
         Ok(Lodge {
             recipe,
             phase,

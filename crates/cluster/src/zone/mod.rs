@@ -5,7 +5,6 @@
 
 mod admission;
 mod beside;
-mod bouts;
 mod broadcasts;
 mod calls;
 mod commands;
@@ -14,6 +13,7 @@ mod dead_letters;
 mod doors;
 mod doze;
 mod frames;
+mod full_sync;
 mod ghost_feed;
 mod ghosts;
 mod handoff;
@@ -51,7 +51,7 @@ use zoneweave::engine::{ActiveCall, SaveRank, Setting, SubTick, World, fingerpri
 use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_proto::{Down, Outcome, Peer};
 use zoneweave_store::{Answer, Request, Response};
-use zoneweave_wire::bout::Source;
+use zoneweave_wire::full_sync::SyncLog;
 use zoneweave_wire::replication::Replicator;
 
 use self::admission::Admission;
@@ -173,7 +173,7 @@ pub struct ZoneMachine<G: Game> {
     /// Only an instance has one.
     lodge: Option<Lodge>,
     /// Only an instance of rollback or lockstep has one.
-    source: Option<Source<G>>,
+    source: Option<SyncLog<G>>,
     recorder: Option<Recorder<G>>,
     ghost_feeds: GhostFeeds,
     ghosts: Ghosts<G::Public>,
@@ -243,7 +243,7 @@ impl<G: Game> ZoneMachine<G> {
             peers: Peers::default(),
             doors: Doors::default(),
             lodge,
-            source: (mode != Mode::State).then(|| Source::new(mode)),
+            source: (mode != Mode::State).then(|| SyncLog::new(mode)),
             recorder: None,
             ghosts: Ghosts::new(ghost_feeds.neighbours(), info.layout().rect(zone).grown(band_mm)),
             ghost_feeds,

@@ -40,7 +40,7 @@ pub struct Player<G: Game> {
     /// The tick at which they came here from another map, or 0.
     pub arrived: Tick,
     /// Goes with each of their frames.
-    pub standing: Bytes,
+    pub instance_status: Bytes,
 }
 
 impl<G: Game> Player<G> {
@@ -65,7 +65,7 @@ impl<G: Game> Player<G> {
             suspended: false,
             carried: continuity.map(|continuity| (stepped, continuity.events)),
             arrived: Tick(0),
-            standing: traveller.standing,
+            instance_status: traveller.instance_status,
         };
         player.heard(now_us, tuning);
         player
@@ -148,7 +148,7 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn drop_as_too_slow(&mut self, player: PlayerId) {
-        self.counts.bump(Count::ParcelBacklog);
+        self.counts.bump(Count::ReliableBacklog);
         self.refuse(player, DisconnectReason::TooSlow);
     }
 

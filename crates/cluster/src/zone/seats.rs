@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 
 use zoneweave::{Game, PlayerId, Tick, codec};
 use zoneweave_proto::{Attach, Command, Down, Reply, Up, down};
-use zoneweave_wire::bout::Feed;
+use zoneweave_wire::full_sync::SyncSender;
 use zoneweave_wire::replication::ViewerId;
-use zoneweave_wire::{Ack, DELTA_RESUME_MS, DisconnectReason, Receipt, Timing};
+use zoneweave_wire::{Ack, DELTA_RESUME_MS, DisconnectReason, InputAck, Timing};
 
 use super::beside::Beside;
 use super::inputs::InputQueue;
@@ -37,7 +37,7 @@ pub struct Seat<G: Game> {
     pub replies: VecDeque<(u64, Reply)>,
     pub viewer: Option<ViewerId>,
     /// In place of a viewer, for rollback and lockstep.
-    pub feed: Option<Box<Feed<G>>>,
+    pub feed: Option<Box<SyncSender<G>>>,
     pub next_view: u8,
     /// Until a session that has had no frame gets one.
     pub seating: Option<Leg>,
@@ -46,10 +46,10 @@ pub struct Seat<G: Game> {
 impl<G: Game> Seat<G> {
     /// What the next frame says of the client's inputs.
     #[inline]
-    pub fn receipt(&mut self, state: &Player<G>) -> Receipt {
+    pub fn input_ack(&mut self, state: &Player<G>) -> InputAck {
         let received = self.inputs.newest().unwrap_or(state.inputs.taken());
         let timing = self.timing.take().filter(|(tick, _)| *tick >= received);
-        Receipt {
+        InputAck {
             applied: state.inputs.applied,
             received: timing.map_or(received, |(tick, _)| tick),
             timing: timing.map(|(_, timing)| timing),
@@ -117,11 +117,11 @@ impl<G: Game> ZoneMachine<G> {
             }
         }
         up.commands.into_iter().for_each(|command| seat.queue_command(command));
-        let Some(zoneweave_proto::Ack { view, number, earlier, parcels, reset }) = up.ack else {
+        let Some(zoneweave_proto::Ack { view, number, earlier, reliables, reset }) = up.ack else {
             return;
         };
         let ack =
-            Ack { view: view as u8, number: number as u16, earlier, parcels, reset, delay_ms: 0 };
+            Ack { view: view as u8, number: number as u16, earlier, reliables, reset, delay_ms: 0 };
         match seat.viewer {
             Some(viewer) if self.replicator.is_given_up(viewer, &ack) => {
                 self.counts.bump(Count::ViewReset);
@@ -188,8 +188,8 @@ impl<G: Game> ZoneMachine<G> {
         let unseen = seat.feed.as_ref().is_some_and(|feed| !feed.is_acknowledged());
         let renumber = seat.session != up.session && unseen;
         (seat.session, seat.attach) = (up.session, attach);
-        seat.viewer.into_iter().for_each(|viewer| self.replicator.repost(viewer));
-        seat.feed.iter_mut().for_each(|feed| feed.repost());
+        seat.viewer.into_iter().for_each(|viewer| self.replicator.resend_reliables(viewer));
+        seat.feed.iter_mut().for_each(|feed| feed.resend_reliables());
         if renumber {
             self.close_view(player);
         }
@@ -216,7 +216,7 @@ impl<G: Game> ZoneMachine<G> {
                     (state.cursor.login, state.carried) = (seat.attach.login, None);
                     // The news of a return was for the last login.
                     if self.lodge.is_none() {
-                        state.standing.clear();
+                        state.instance_status.clear();
                     }
                 }
                 self.world.mark_dirty((*player).into());

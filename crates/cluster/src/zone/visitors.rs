@@ -3,7 +3,7 @@
 use zoneweave::{Entity, EntityId, Game, Mode, Return, Visit, ZoneId, codec};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{Moved, Owed, Traveller, down, mail};
-use zoneweave_wire::{Inside, Standing};
+use zoneweave_wire::{InstanceInfo, InstanceStatus};
 
 use super::ZoneMachine;
 use crate::{Count, records};
@@ -120,8 +120,8 @@ impl<G: Game> ZoneMachine<G> {
         for (id, visit) in self.visits().collect::<Vec<_>>() {
             let Some(player) = id.player() else { continue };
             let Some(state) = self.players.get_mut(&player) else { continue };
-            let inside = Inside { zone, kind, size_m, map_hash, whole_fingerprint, visit };
-            state.standing = Standing::Inside(inside).to_bytes();
+            let inside = InstanceInfo { zone, kind, size_m, map_hash, whole_fingerprint, visit };
+            state.instance_status = InstanceStatus::Inside(inside).to_bytes();
             if visit.slot.is_none() {
                 // Their client steers its clock by what becomes of its inputs.
                 let queue = self.seats.get_mut(&player).map(|seat| &mut seat.inputs);

@@ -11,7 +11,7 @@ use zoneweave::engine::Slot;
 use zoneweave::{EntityId, Tick};
 
 use super::ledger::Mark;
-use super::postbox::Awaits;
+use super::reliable_queue::Awaits;
 use crate::fair_share::share_out;
 use crate::pieces::{self, Part};
 

@@ -7,8 +7,8 @@ use zoneweave::State;
 use zoneweave::codec::BitWriter;
 use zoneweave::engine::{PublicWorld, Slot, Version};
 
-use crate::parcel;
 use crate::record::is_sendable;
+use crate::reliable;
 
 /// Larger records go by parcel.
 pub const MAX_RECORD_BYTES: usize = 512;
@@ -20,13 +20,13 @@ pub struct LargeStates {
     /// By the state's hash.
     sizes: FxHashMap<u64, Option<usize>>,
     /// This tick's parcels.
-    parcels: FxHashMap<Slot, Bytes>,
+    reliables: FxHashMap<Slot, Bytes>,
     scratch: BitWriter,
 }
 
 impl LargeStates {
     pub fn begin_tick<P: State>(&mut self, public_world: &PublicWorld<P>) {
-        self.parcels.clear();
+        self.reliables.clear();
         if public_world.tick().0.is_multiple_of(MEMORY_TICKS) {
             self.sizes.clear();
         }
@@ -48,9 +48,10 @@ impl LargeStates {
     }
 
     /// A figure's parcel, but for its [prefix](parcel::entity_prefix).
-    pub fn parcel<P: State>(&mut self, public_world: &PublicWorld<P>, slot: Slot) -> Bytes {
+    pub fn reliable<P: State>(&mut self, public_world: &PublicWorld<P>, slot: Slot) -> Bytes {
         let replica = &public_world[slot];
-        let encode = || parcel::entity(replica.id, &replica.history.latest(), public_world.tick());
-        self.parcels.entry(slot).or_insert_with(encode).clone()
+        let encode =
+            || reliable::entity(replica.id, &replica.history.latest(), public_world.tick());
+        self.reliables.entry(slot).or_insert_with(encode).clone()
     }
 }

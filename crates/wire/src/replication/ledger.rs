@@ -19,7 +19,7 @@ pub struct Baseline {
     /// The newest version that it acknowledged.
     pub acked: Option<u32>,
     /// A parcel is bringing it a version, and nothing else is sent until that has arrived.
-    pub in_parcel: bool,
+    pub in_reliable: bool,
 }
 
 impl Baseline {
@@ -157,21 +157,21 @@ impl Ledger {
         }
     }
 
-    pub fn parcel_arrived(&mut self, mark: Mark) {
+    pub fn reliable_arrived(&mut self, mark: Mark) {
         match mark {
             Mark::Entity(place, stamp) => _ = self.places.advance(&[(place, stamp)]),
             Mark::Motion(version) => self.motion.advance(version),
             Mark::Private(version) => self.private.advance(version),
         }
-        self.parcel_ended(mark);
+        self.reliable_ended(mark);
     }
 
     /// Lets a track be sent again.
-    pub fn parcel_ended(&mut self, mark: Mark) {
+    pub fn reliable_ended(&mut self, mark: Mark) {
         match mark {
-            Mark::Entity(place, _) => self.places[place].set_in_parcel(false),
-            Mark::Motion(_) => self.motion.in_parcel = false,
-            Mark::Private(_) => self.private.in_parcel = false,
+            Mark::Entity(place, _) => self.places[place].set_in_reliable(false),
+            Mark::Motion(_) => self.motion.in_reliable = false,
+            Mark::Private(_) => self.private.in_reliable = false,
         }
     }
 }

@@ -5,7 +5,7 @@
 //! [`Replicator::write`] for each viewer. Acks may be handled at any time between.
 
 mod cache;
-mod event_parcels;
+mod event_reliables;
 mod fair_queue;
 mod focus;
 mod foresight;
@@ -16,7 +16,7 @@ mod outbox;
 mod own;
 mod packet;
 mod places;
-mod postbox;
+mod reliable_queue;
 mod triage;
 mod writer;
 
@@ -27,7 +27,7 @@ use slab::Slab;
 use zoneweave::engine::{Audience, PublicWorld, Slot, World};
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 
-use self::event_parcels::EventParcels;
+use self::event_reliables::EventReliables;
 pub(crate) use self::fair_queue::Hold;
 use self::focus::Focus;
 use self::foresight::Foresight;
@@ -35,11 +35,11 @@ use self::interest::Interest;
 use self::ledger::{Ledger, Mark};
 pub(crate) use self::outbox::{Outbox, Pace};
 use self::own::Own;
-pub(crate) use self::postbox::Awaits;
-pub use self::postbox::Posted;
+pub(crate) use self::reliable_queue::Awaits;
+pub use self::reliable_queue::ReliableBatch;
 use self::writer::Writer;
 pub use self::writer::{Frame, Written};
-use crate::{Ack, EventId, Missed, parcel};
+use crate::{Ack, EventId, Missed, reliable};
 
 /// For how many ticks an event is kept for players who were crossing a border when it happened.
 const RECENT_TICKS: u64 = 32;
@@ -72,7 +72,9 @@ impl<G: Game> Viewer<G> {
     fn settle(&mut self, ack: &mut Option<Ack>) {
         let Some(ack) = ack.take().filter(|ack| ack.view == self.view) else { return };
         self.ledger.acknowledge(ack.number, ack.earlier);
-        self.outbox.postbox.acknowledge(ack.parcels, |mark: Mark| self.ledger.parcel_arrived(mark));
+        self.outbox
+            .reliable_queue
+            .acknowledge(ack.reliables, |mark: Mark| self.ledger.reliable_arrived(mark));
     }
 }
 
@@ -256,13 +258,16 @@ impl<G: Game> Replicator<G> {
     ) {
         let (viewer, mut recent) = (&mut self.viewers[id], Vec::new());
         for (id, audience, event) in self.recent.iter().filter(|e| missed.covers(e.0, e.1)) {
-            let mut parcels = EventParcels::new(public_world, *id, event);
-            let place = parcels.place(viewer);
+            let mut reliables = EventReliables::new(public_world, *id, event);
+            let place = reliables.place(viewer);
             let entitled = place.is_some_and(|(_, slot)| {
                 slot == viewer.slot || is_shared(*audience, self.concealed.contains(&slot))
             });
             if entitled || *audience == Audience::World {
-                recent.push((*id, parcels.parcel((viewer, place), &mut self.writer.large_states)));
+                recent.push((
+                    *id,
+                    reliables.reliable((viewer, place), &mut self.writer.large_states),
+                ));
             }
         }
         let Viewer { ledger, outbox, .. } = viewer;
@@ -276,8 +281,9 @@ impl<G: Game> Replicator<G> {
         let wanted = self.recent.iter().filter(|(id, audience, _)| {
             missed.covers(*id, *audience) && (*audience == Audience::World || id.entity == me)
         });
-        let parcels = wanted.map(|(id, _, event)| parcel::event::<()>(*id, None, event, id.tick));
-        missed.events.iter().cloned().chain(parcels).collect()
+        let reliables =
+            wanted.map(|(id, _, event)| reliable::event::<()>(*id, None, event, id.tick));
+        missed.events.iter().cloned().chain(reliables).collect()
     }
 
     /// Ends a view, and returns the events that its client has not acknowledged, with any notices
@@ -323,13 +329,13 @@ impl<G: Game> Replicator<G> {
         audience: Audience,
         event: Bytes,
     ) {
-        let mut parcels = EventParcels::new(public_world, id, &event);
-        let slot = parcels.slot();
+        let mut reliables = EventReliables::new(public_world, id, &event);
+        let slot = reliables.slot();
         let mut post = |key: ViewerId, viewer: &mut Viewer<G>| {
             viewer.settle(&mut self.acks[key]);
-            let place = parcels.place(viewer);
+            let place = reliables.place(viewer);
             if place.is_some() || audience == Audience::World {
-                let body = parcels.parcel((viewer, place), &mut self.writer.large_states);
+                let body = reliables.reliable((viewer, place), &mut self.writer.large_states);
                 let hold = place.map_or(Hold::Nothing, |(place, slot)| Hold::Place(place, slot));
                 viewer.outbox.push_event(id, body, hold);
             }
@@ -376,9 +382,9 @@ impl<G: Game> Replicator<G> {
     }
 
     /// Has a viewer's unacknowledged parcels posted again, as the path to its client has changed.
-    pub fn repost(&mut self, id: ViewerId) {
+    pub fn resend_reliables(&mut self, id: ViewerId) {
         self.settle(id);
-        self.viewers[id].outbox.postbox.rewind();
+        self.viewers[id].outbox.reliable_queue.rewind();
     }
 
     /// Makes a viewer's datagrams for this tick and hands each to `send` with its number.

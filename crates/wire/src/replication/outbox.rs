@@ -15,11 +15,13 @@ use zoneweave::{EntityId, Tick, WorldInfo};
 
 use super::fair_queue::{Cargo, FairQueue, Hold, Item, Transfers};
 use super::ledger::Mark;
-use super::postbox::{Awaits, Postbox};
+use super::reliable_queue::{Awaits, ReliableQueue};
 use crate::fair_share::Class;
 use crate::losses::Losses;
 use crate::pieces::{self, Part};
-use crate::{EventId, MAX_PARCEL, MESSAGE_OVERHEAD_BYTES, PARCEL_OVERHEAD_BYTES, parcel};
+use crate::{
+    EventId, MAX_RELIABLE_BYTES, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES, reliable,
+};
 
 /// An event may wait this long, and a millisecond more for each so many bytes of it.
 const MAX_WAIT_MS: u64 = 5000;
@@ -61,12 +63,12 @@ pub struct Pace<'a> {
 
 impl Pace<'_> {
     fn budget_in(&self, millis: u64) -> usize {
-        self.budget_bytes.min(MAX_PARCEL) * self.world.ticks(millis) as usize
+        self.budget_bytes.min(MAX_RELIABLE_BYTES) * self.world.ticks(millis) as usize
     }
 
     /// Half of the budget, or nearly all that datagrams leave of it.
     fn share(&self) -> usize {
-        let budget = self.budget_bytes.min(MAX_PARCEL);
+        let budget = self.budget_bytes.min(MAX_RELIABLE_BYTES);
         let left =
             self.datagram_bytes.map_or(0, |bytes| (budget - budget / 8).saturating_sub(bytes));
         left.max(budget / 2)
@@ -98,7 +100,7 @@ struct Backlog {
 
 pub struct Outbox {
     me: EntityId,
-    pub postbox: Postbox,
+    pub reliable_queue: ReliableQueue,
     /// Apart, as every view is read on every tick and most have no parcels.
     backlog: Box<Backlog>,
     busy: bool,
@@ -110,8 +112,8 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn new(me: EntityId) -> Outbox {
-        let (postbox, backlog, refused) = Default::default();
-        Outbox { me, postbox, backlog, busy: false, oversized: 0, refused }
+        let (reliable_queue, backlog, refused) = Default::default();
+        Outbox { me, reliable_queue, backlog, busy: false, oversized: 0, refused }
     }
 
     /// Whether anything waits.
@@ -122,7 +124,7 @@ impl Outbox {
 
     pub fn push_event(&mut self, id: EventId, body: Bytes, hold: Hold) {
         self.busy = true;
-        if body.len() > MAX_PARCEL {
+        if body.len() > MAX_RELIABLE_BYTES {
             self.oversized += 1;
             return self.backlog.losses.add(id.entity, 1);
         }
@@ -143,11 +145,11 @@ impl Outbox {
     ) {
         let mut events = Vec::new();
         for body in carried {
-            if let Some(id) = EventId::of_parcel(body) {
+            if let Some(id) = EventId::of_reliable(body) {
                 events.push((id, body.clone()));
-            } else if let Some(tick) = parcel::tick_of_missed(body) {
+            } else if let Some(tick) = reliable::tick_of_missed(body) {
                 self.backlog.losses.follow(tick);
-                self.postbox.push(body.clone(), Awaits::Event);
+                self.reliable_queue.push(body.clone(), Awaits::Event);
             }
         }
         events.extend(recent);
@@ -196,7 +198,7 @@ impl Outbox {
     pub fn refuse(&mut self, notice: Bytes, mark: Mark) {
         self.oversized += 1;
         self.refused.push(mark);
-        self.postbox.push(notice, Awaits::Nothing);
+        self.reliable_queue.push(notice, Awaits::Nothing);
     }
 
     /// The sizes of the other entities' states that wait.
@@ -234,7 +236,7 @@ impl Outbox {
         if !self.busy {
             return (0, 0);
         }
-        let taken = self.backlog.send(self.me, &mut self.postbox, pace);
+        let taken = self.backlog.send(self.me, &mut self.reliable_queue, pace);
         self.busy = !self.backlog.is_empty();
         (taken, self.backlog.losses.take_count())
     }
@@ -244,7 +246,7 @@ impl Outbox {
         let Backlog { new_events, classes, mut losses, .. } = *self.backlog;
         let waiting = classes.into_iter().take(STATES).flat_map(FairQueue::into_bodies);
         let new = new_events.into_iter().map(|(_, item, _)| item.body);
-        self.postbox
+        self.reliable_queue
             .into_events()
             .chain(waiting)
             .chain(new)
@@ -273,7 +275,7 @@ impl Backlog {
     }
 
     #[inline(never)]
-    fn send(&mut self, me: EntityId, postbox: &mut Postbox, pace: &Pace<'_>) -> usize {
+    fn send(&mut self, me: EntityId, reliable_queue: &mut ReliableQueue, pace: &Pace<'_>) -> usize {
         let (share, window) = (pace.share(), pace.budget_in(WINDOW_MS).max(MIN_WINDOW_BYTES));
         let max_ticks = if pace.datagram_bytes.is_some() { BURST_TICKS } else { 1 };
         let max_credit = (share * max_ticks as usize) as isize;
@@ -287,18 +289,19 @@ impl Backlog {
         }
         let before = self.credit;
         self.expire(pace);
-        self.send_within_budget(me, postbox, window + window / 2, pace);
+        self.send_within_budget(me, reliable_queue, window + window / 2, pace);
         if let Some(arrived) = arrived {
             self.drop_last_map(arrived);
         }
         for transfer in self.transfers.cancelled.drain(..) {
-            postbox.push(pieces::header(Part::Cancel, transfer).to_vec().into(), Awaits::Nothing);
+            reliable_queue
+                .push(pieces::header(Part::Cancel, transfer).to_vec().into(), Awaits::Nothing);
         }
-        while postbox.bytes() < window
+        while reliable_queue.bytes() < window
             && let Some((body, awaits)) =
                 self.own_state.pop((window / 2).min(MAX_PIECE_BYTES), &mut self.transfers)
         {
-            postbox.push(body, awaits);
+            reliable_queue.push(body, awaits);
         }
         ((before - self.credit + owed) as usize).min(share)
     }
@@ -306,30 +309,30 @@ impl Backlog {
     fn send_within_budget(
         &mut self,
         me: EntityId,
-        postbox: &mut Postbox,
+        reliable_queue: &mut ReliableQueue,
         window: usize,
         pace: &Pace<'_>,
     ) {
-        if self.credit <= 0 || postbox.bytes() >= window {
+        if self.credit <= 0 || reliable_queue.bytes() >= window {
             return self.queue_new_events(me);
         }
         let (before, cost) =
-            (self.credit, |body: &Bytes| (body.len() + PARCEL_OVERHEAD_BYTES) as isize);
+            (self.credit, |body: &Bytes| (body.len() + RELIABLE_OVERHEAD_BYTES) as isize);
         if self.losses.noticed() + pace.world.ticks(NOTICE_MS) <= pace.now
             && let Some(notice) = self.losses.take_notice(pace.now)
         {
             self.credit -= cost(&notice);
-            postbox.push(notice, Awaits::Event);
+            reliable_queue.push(notice, Awaits::Event);
         }
         let new_bytes: isize = self.new_events.iter().map(|(_, item, _)| cost(&item.body)).sum();
         if new_bytes <= self.credit && self.classes.iter().all(FairQueue::is_empty) {
             self.credit -= new_bytes;
             self.new_events
                 .drain(..)
-                .for_each(|(_, item, _)| postbox.push(item.body, Awaits::Event));
+                .for_each(|(_, item, _)| reliable_queue.push(item.body, Awaits::Event));
         }
         self.queue_new_events(me);
-        while self.credit > 0 && postbox.bytes() < window {
+        while self.credit > 0 && reliable_queue.bytes() < window {
             let waiting = (0..=STATES).filter(|class| !self.classes[*class].is_empty());
             let served = |class: &usize| self.served[*class].max(self.served_floor);
             let Some(class) = waiting.min_by_key(served) else { break };
@@ -341,7 +344,7 @@ impl Backlog {
             };
             self.served[class] = self.served_floor + cost(&body) as u64;
             self.credit -= cost(&body);
-            postbox.push(body, awaits);
+            reliable_queue.push(body, awaits);
         }
         if self.credit < before {
             self.credit -= MESSAGE_OVERHEAD_BYTES as isize;

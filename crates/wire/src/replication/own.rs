@@ -7,8 +7,8 @@ use zoneweave::{Body, Entity, Game, State, Tick};
 use super::ledger::{Baseline, Ledger, Mark};
 use super::outbox::Outbox;
 use crate::mirror::own_kind;
-use crate::parcel::{self, Subject};
 use crate::record::{write_delta, write_whole};
+use crate::reliable::{self, Subject};
 
 /// Larger records go by parcel. With this, a header, both own states and any record fit together.
 const MOST_BITS: usize = 250 * 8;
@@ -52,7 +52,7 @@ impl<P: State> Past<P> {
         if let Some(base) = baseline.acked.and_then(|number| self.history.numbered(number)) {
             self.history.forget_before(base.since);
         }
-        if !baseline.in_parcel {
+        if !baseline.in_reliable {
             scratch.clear();
             let latest = self.history.latest();
             let base = baseline.acked.and_then(|number| self.history.numbered(number));
@@ -66,14 +66,14 @@ impl<P: State> Past<P> {
                 return (Some(self.number), self.hash);
             }
             if let Some(outbox) = outbox {
-                match parcel::state(subject, &latest, now) {
+                match reliable::state(subject, &latest, now) {
                     Some(body) => outbox.push_own_state(body, Some(mark)),
-                    None => outbox.refuse(parcel::too_large(subject, latest.since), mark),
+                    None => outbox.refuse(reliable::too_large(subject, latest.since), mark),
                 }
-                baseline.in_parcel = true;
+                baseline.in_reliable = true;
             }
         }
-        out.bits(own_kind::IN_PARCEL, 2);
+        out.bits(own_kind::IN_RELIABLE, 2);
         (None, 0)
     }
 }
@@ -107,11 +107,12 @@ impl<G: Game> Own<G> {
         }
         out.clear();
         let mut outbox = ledger.is_opened().then_some(outbox);
-        let parcel = (Subject::Motion, Mark::Motion(self.motion.number));
+        let reliable = (Subject::Motion, Mark::Motion(self.motion.number));
         let pen = (now, &mut *out, &mut *scratch);
-        let motion = self.motion.write(&mut ledger.motion, parcel, outbox.as_deref_mut(), pen);
-        let parcel = (Subject::Private, Mark::Private(self.private.number));
-        let private = self.private.write(&mut ledger.private, parcel, outbox, (now, out, scratch));
+        let motion = self.motion.write(&mut ledger.motion, reliable, outbox.as_deref_mut(), pen);
+        let reliable = (Subject::Private, Mark::Private(self.private.number));
+        let private =
+            self.private.write(&mut ledger.private, reliable, outbox, (now, out, scratch));
         ([motion.0, private.0], motion.1.wrapping_add(private.1))
     }
 }

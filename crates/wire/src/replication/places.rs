@@ -92,8 +92,8 @@ impl Place {
 
     /// While a parcel is on its way nothing else is sent. Not even a removal, which could overtake
     /// the parcel and leave the entity there for ever.
-    pub fn set_in_parcel(&mut self, in_parcel: bool) {
-        self.slot = self.slot & !MUTED | if in_parcel { MUTED } else { 0 };
+    pub fn set_in_reliable(&mut self, in_reliable: bool) {
+        self.slot = self.slot & !MUTED | if in_reliable { MUTED } else { 0 };
     }
 }
 

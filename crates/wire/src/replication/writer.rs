@@ -16,10 +16,10 @@ use super::outbox::Pace;
 use super::own::Own;
 use super::packet::{Packet, TRAILER_BITS};
 use super::places::Stamp;
-use super::postbox::Posted;
+use super::reliable_queue::ReliableBatch;
 use super::triage::Triage;
-use crate::parcel::{self, Subject};
-use crate::{Header, MAX_DATAGRAM, Receipt};
+use crate::reliable::{self, Subject};
+use crate::{Header, InputAck, MAX_DATAGRAM};
 
 /// Other entities' states of about one size may have this much of the budget waiting as parcels. Each
 /// power of two has its own allowance, so that a huge state holds up no smaller one.
@@ -34,7 +34,7 @@ const RETRY_TICKS: u64 = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
     /// What became of the client's inputs.
-    pub receipt: Receipt,
+    pub input_ack: InputAck,
     /// The most to send, on average, in datagrams and parcels together. The client's own state is sent
     /// whatever this is, and with 0 nothing else is.
     pub budget_bytes: usize,
@@ -48,11 +48,11 @@ pub struct Frame {
 #[derive(Debug, Default)]
 pub struct Written {
     /// The parcels to send.
-    pub posted: Posted,
+    pub reliable_batch: ReliableBatch,
     /// How many entities had news that did not fit, and is now more urgent. It is at least 1
     /// if some were not looked at.
     pub deferred: u32,
-    /// How many events and states were not sent because they pass [`MAX_PARCEL`](crate::MAX_PARCEL).
+    /// How many events and states were not sent because they pass [`MAX_RELIABLE_BYTES`](crate::MAX_RELIABLE_BYTES).
     pub oversized: u32,
     /// Whether the view has more entities than places.
     pub crowded_out: bool,
@@ -92,7 +92,7 @@ impl Writer {
     ) -> Written {
         let (now, has_budget) = (public_world.tick(), frame.budget_bytes > 0 && !frame.thin);
         if now.0.is_multiple_of(RETRY_TICKS) {
-            viewer.outbox.refused.drain(..).for_each(|mark| viewer.ledger.parcel_ended(mark));
+            viewer.outbox.refused.drain(..).for_each(|mark| viewer.ledger.reliable_ended(mark));
         }
         let own = viewer.own.get_or_insert_with(|| Own::new(me, now, &mut self.out));
         let pen = (now, &mut self.own, &mut self.out);
@@ -110,7 +110,7 @@ impl Writer {
         }
         let datagram_bytes = (!viewer.pressed).then_some(viewer.datagram_bytes);
         let pace = Pace { world, now, budget_bytes: frame.budget_bytes, datagram_bytes };
-        let (parcel_bytes, dropped_events) = viewer.outbox.send(&pace);
+        let (reliable_bytes, dropped_events) = viewer.outbox.send(&pace);
         let mut settled = frame.settled && has_budget;
         if viewer.outbox.is_busy() {
             withheld |= self.hold_removals(viewer) || viewer.outbox.has_waiting_state();
@@ -120,14 +120,14 @@ impl Writer {
             matches!(mark, Mark::Entity(place, _) if viewer.ledger.places[*place].held.is_missing())
         });
         let unsendable = unsendable.count();
-        let budget_bytes = if has_budget { frame.budget_bytes - parcel_bytes } else { 0 };
+        let budget_bytes = if has_budget { frame.budget_bytes - reliable_bytes } else { 0 };
         let mut header = Header {
             view: viewer.view,
             number: 0,
             tick: now,
             opening: (!viewer.ledger.is_opened()).then_some(viewer.zone),
-            parcels: viewer.outbox.postbox.outstanding(),
-            receipt: frame.receipt,
+            reliables: viewer.outbox.reliable_queue.outstanding(),
+            input_ack: frame.input_ack,
         };
         self.start(viewer, &mut header);
         let datagrams = budget_bytes.div_ceil(MAX_DATAGRAM).max(1);
@@ -172,12 +172,12 @@ impl Writer {
             viewer.datagram_bytes = spent / 8;
         }
         Written {
-            posted: viewer.outbox.postbox.hand_over(),
+            reliable_batch: viewer.outbox.reliable_queue.hand_over(),
             deferred: ((offered - done) as u32).max(unseen.into()),
             oversized: std::mem::take(&mut viewer.outbox.oversized),
             crowded_out,
             dropped_events,
-            unread: viewer.outbox.postbox.is_unread(world),
+            unread: viewer.outbox.reliable_queue.is_unread(world),
         }
     }
 
@@ -230,7 +230,7 @@ impl Writer {
         for bytes in outbox.state_sizes() {
             waiting[size_class(bytes)] += bytes;
             // A parcel is a little longer than its state, which may be of the class below.
-            let below = size_class(bytes.saturating_sub(parcel::MAX_HEADER_BYTES));
+            let below = size_class(bytes.saturating_sub(reliable::MAX_HEADER_BYTES));
             waiting[below] += if below < size_class(bytes) { bytes } else { 0 };
         }
         self.large.retain(|index| ledger.is_clear(*index));
@@ -244,19 +244,19 @@ impl Writer {
                 Some(bytes)
                     if place.slot() == *own || waiting[size_class(bytes)] < allowance_bytes =>
                 {
-                    let body = self.large_states.parcel(public_world, place.slot());
+                    let body = self.large_states.reliable(public_world, place.slot());
                     waiting[size_class(bytes)] += bytes;
-                    let prefix = Some(parcel::entity_prefix(index));
+                    let prefix = Some(reliable::entity_prefix(index));
                     outbox.push_state(id, Item { prefix, body, cargo: Cargo::State(Some(mark)) });
                 }
                 Some(_) => continue,
                 None => {
                     let subject = Subject::Entity(index.into(), id);
-                    outbox.refuse(parcel::too_large(subject, latest.since), mark);
+                    outbox.refuse(reliable::too_large(subject, latest.since), mark);
                 }
             }
             place.note_sent();
-            place.set_in_parcel(true);
+            place.set_in_reliable(true);
             left -= 1;
         }
         left > 0
@@ -280,7 +280,7 @@ fn cancel_departed<G: Game>(Viewer { ledger, outbox, .. }: &mut Viewer<G>) {
         let departed =
             matches!(mark, Mark::Entity(place, _) if ledger.places[place].held == Stamp::LEAVING);
         if departed {
-            ledger.parcel_ended(mark);
+            ledger.reliable_ended(mark);
         }
         departed
     });

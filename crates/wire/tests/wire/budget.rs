@@ -25,7 +25,7 @@ fn longest_waits(count: i32, list_bytes: u32, budget_bytes: usize) -> Vec<i32> {
         });
         let sent = server.exchange(&mut client, budget_bytes);
         bytes += sent.datagrams.iter().map(Vec::len).sum::<usize>();
-        assert!(sent.written.posted.bodies.is_empty());
+        assert!(sent.written.reliable_batch.bodies.is_empty());
         for (wait, id) in waits.iter_mut().zip(&ids) {
             *wait = (step - client.public(*id).map_or(0, |public| public.health.0)).max(*wait);
         }

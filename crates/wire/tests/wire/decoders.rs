@@ -2,8 +2,8 @@
 
 use zoneweave::{Rng, Vec3};
 use zoneweave_wire::{
-    Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, MirrorError, Parcel,
-    ServerMessage, WireInput,
+    Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, MirrorError,
+    ReliableMessage, ServerMessage, WireInput,
 };
 
 use crate::oracle::Truth;
@@ -91,13 +91,15 @@ fn noise_and_damaged_messages_never_panic_a_decoder() {
         let (len, pick) = (rng.below(40), rng.below(real.len() as u32) as usize);
         let bytes = if round % 4 == 0 { noise(rng, len) } else { mutate(rng, real[pick].clone()) };
         let mut client = client_after(&before);
-        let parcel = Parcel::<Yard>::decode(&bytes);
+        let reliable = ReliableMessage::<Yard>::decode(&bytes);
         let outcomes = [
             InputPacket::decode(&bytes).is_ok(),
             ClientMessage::decode(&bytes).is_ok(),
             ServerMessage::decode(&bytes).is_ok(),
             client.datagram(&bytes).is_ok(),
-            parcel.map(|(_, parcel)| client.mirror.apply_parcel(parcel, &mut vec![])).is_ok(),
+            reliable
+                .map(|(_, reliable)| client.mirror.apply_reliable(reliable, &mut vec![]))
+                .is_ok(),
         ];
         _ = client.datagram(&datagram);
         accepted.iter_mut().zip(outcomes).for_each(|(count, ok)| *count += u32::from(ok));
@@ -120,7 +122,7 @@ fn false_acks_harm_only_the_view_that_sends_them() {
         let mut ack = Ack { earlier: rng.bits() as u32, ..Ack::default() };
         server.write_to(1, 1100, |number, _| ack.number = number);
         ack.number = ack.number.wrapping_add(rng.between(-5, 3) as u16);
-        ack.parcels = rng.bits() >> rng.below(64);
+        ack.reliables = rng.bits() >> rng.below(64);
         server.replicator.handle_ack(1, &ack);
     }
     server.idle(&mut client, 5);

@@ -2,7 +2,7 @@
 
 use zoneweave::engine::Audience;
 use zoneweave::{EntityId, Tick};
-use zoneweave_wire::{Assembler, EventId, Parcel, keep_fair_share, trim_carried};
+use zoneweave_wire::{Assembler, EventId, ReliableMessage, keep_fair_share, trim_carried};
 
 use crate::rig::{Client, Server};
 use crate::yard::{Act, Yard, at};
@@ -39,7 +39,8 @@ fn a_loud_entity_loses_its_own_events_and_every_loss_is_counted_and_told() {
             server.tick(|_| {});
             let before = client.events.len();
             let sent = server.exchange(&mut client, BUDGET);
-            bytes += sent.datagrams.concat().len() + sent.written.posted.bodies.concat().len();
+            bytes +=
+                sent.datagrams.concat().len() + sent.written.reliable_batch.bodies.concat().len();
             dropped += sent.written.dropped_events;
             for (id, event) in &client.events[before..] {
                 let (emitted, max_wait) =
@@ -92,14 +93,15 @@ fn events_do_not_age_while_the_client_is_away() {
 }
 
 #[test]
-fn only_a_client_that_acknowledges_no_parcel_is_given_up() {
+fn only_a_client_that_acknowledges_no_reliable_is_given_up() {
     for reads in [true, false] {
         let (mut server, mut client, [loud, _]) = pair();
         let given_up = (0..1300).position(|step| {
             server.emitted = vec![(loud, step); 20];
             server.tick(|_| {});
             let sent = server.write(0, 64);
-            client.parcels += if reads { sent.written.posted.bodies.len() as u64 } else { 0 };
+            client.reliables +=
+                if reads { sent.written.reliable_batch.bodies.len() as u64 } else { 0 };
             client.datagram(&sent.datagrams[0]).unwrap();
             server.replicator.handle_ack(0, &client.ack());
             sent.written.unread
@@ -117,12 +119,12 @@ fn what_goes_to_another_zone_is_limited_at_the_cost_of_the_loudest() {
     let mut carried = server.replicator.close(0, server.world.tick());
     let dropped = trim_carried(&mut carried, server.players[0], server.world.tick());
     assert!((60_000..66_000).contains(&carried.concat().len()));
-    let sources = Vec::from_iter(carried.iter().filter_map(|body| EventId::of_parcel(body)));
+    let sources = Vec::from_iter(carried.iter().filter_map(|body| EventId::of_reliable(body)));
     assert!(sources.iter().any(|id| id.entity == quiet));
     assert_eq!(sources.len() as u64 + dropped, 20_001);
-    let notice = Parcel::<Yard>::decode(carried.last().unwrap()).unwrap();
+    let notice = ReliableMessage::<Yard>::decode(carried.last().unwrap()).unwrap();
     assert!(
-        matches!(notice, (tick, Parcel::Missed(counts)) if tick > Tick(100) && counts == [(Some(loud), dropped)])
+        matches!(notice, (tick, ReliableMessage::Missed(counts)) if tick > Tick(100) && counts == [(Some(loud), dropped)])
     );
 }
 
@@ -163,5 +165,5 @@ fn only_a_players_own_huge_event_goes_to_another_zone() {
     }
     let mut carried = server.replicator.close(0, tick);
     assert_eq!(trim_carried(&mut carried, me, tick), 1);
-    assert_eq!(EventId::of_parcel(&carried[0]).map(|id| id.entity), Some(me));
+    assert_eq!(EventId::of_reliable(&carried[0]).map(|id| id.entity), Some(me));
 }

@@ -7,7 +7,7 @@ mod decoders;
 mod events;
 mod numbering;
 mod oracle;
-mod parcels;
+mod reliables;
 mod rig;
 mod vectors;
 mod views;

@@ -8,7 +8,8 @@ use zoneweave::engine::{Audience, Setting, World};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_wire::replication::{Frame, Replicator, ViewerId, Written};
 use zoneweave_wire::{
-    Ack, Applied, Assembler, Change, EventId, Header, MAX_DATAGRAM, Mirror, MirrorError, Parcel,
+    Ack, Applied, Assembler, Change, EventId, Header, MAX_DATAGRAM, Mirror, MirrorError,
+    ReliableMessage,
 };
 
 use crate::yard::{Act, Public, Yard};
@@ -85,7 +86,8 @@ impl Server {
         budget_bytes: usize,
         send: impl FnMut(u16, &[u8]),
     ) -> Written {
-        let frame = Frame { receipt: Default::default(), budget_bytes, thin: false, settled: true };
+        let frame =
+            Frame { input_ack: Default::default(), budget_bytes, thin: false, settled: true };
         self.replicator.write(viewer, (&Yard, &self.world), frame, send)
     }
 
@@ -101,7 +103,7 @@ impl Server {
     /// Delivers all of this tick to the first viewer's client, and takes its ack.
     pub fn exchange(&mut self, client: &mut Client, budget_bytes: usize) -> Sent {
         let sent = self.write(0, budget_bytes);
-        sent.written.posted.bodies.iter().for_each(|body| _ = client.parcel(body));
+        sent.written.reliable_batch.bodies.iter().for_each(|body| _ = client.reliable(body));
         sent.datagrams.iter().for_each(|bytes| _ = client.datagram(bytes).unwrap());
         self.replicator.handle_ack(0, &client.ack());
         sent
@@ -120,7 +122,7 @@ pub struct Client {
     pub mirror: Mirror<Yard>,
     /// What the last datagram or parcel changed.
     pub changes: Vec<Change>,
-    pub parcels: u64,
+    pub reliables: u64,
     pub assembler: Assembler,
     /// Each event that has come, and each count of dropped ones.
     pub events: Vec<(EntityId, u32)>,
@@ -129,8 +131,8 @@ pub struct Client {
 
 impl Client {
     pub fn new() -> Client {
-        let (changes, parcels, assembler, events, missed) = Default::default();
-        Client { mirror: Mirror::new(0, ZONE), changes, parcels, assembler, events, missed }
+        let (changes, reliables, assembler, events, missed) = Default::default();
+        Client { mirror: Mirror::new(0, ZONE), changes, reliables, assembler, events, missed }
     }
 
     pub fn datagram(&mut self, bytes: &[u8]) -> Result<(Header, Applied), MirrorError> {
@@ -141,20 +143,21 @@ impl Client {
     }
 
     /// Returns the tick at which it was made, unless it is a piece that others must follow.
-    pub fn parcel(&mut self, body: &Bytes) -> Option<Tick> {
+    pub fn reliable(&mut self, body: &Bytes) -> Option<Tick> {
         self.changes.clear();
-        self.parcels += 1;
-        let (made, parcel) = Parcel::decode(&self.assembler.push(body.clone())?).unwrap();
-        match parcel {
-            Parcel::Event { id, event, .. } => self.events.push((id.entity, event)),
-            Parcel::Missed(counts) => self.missed.extend(counts),
-            state => self.mirror.apply_parcel(state, &mut self.changes),
+        self.reliables += 1;
+        let (made, reliable) =
+            ReliableMessage::decode(&self.assembler.push(body.clone())?).unwrap();
+        match reliable {
+            ReliableMessage::Event { id, event, .. } => self.events.push((id.entity, event)),
+            ReliableMessage::Missed(counts) => self.missed.extend(counts),
+            state => self.mirror.apply_reliable(state, &mut self.changes),
         }
         Some(made)
     }
 
     pub fn ack(&self) -> Ack {
-        Ack { parcels: self.parcels, ..self.mirror.ack() }
+        Ack { reliables: self.reliables, ..self.mirror.ack() }
     }
 
     pub fn public(&self, id: EntityId) -> Option<&Public> {

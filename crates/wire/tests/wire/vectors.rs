@@ -7,7 +7,7 @@ use zoneweave::codec::{self, BitReader, BitWriter};
 use zoneweave::engine::{Audience, fingerprint, version_hash};
 use zoneweave::{Body, Layout, PlayerId, State, Tick, Vec3, WorldInfo};
 use zoneweave_wire::{
-    self as wire, Ack, ClientMessage, DisconnectReason, EventId, Header, InputPacket, Receipt,
+    self as wire, Ack, ClientMessage, DisconnectReason, EventId, Header, InputAck, InputPacket,
     Resume, ServerMessage, Timing, Welcome, WireInput,
 };
 
@@ -70,21 +70,21 @@ fn messages() -> Vectors {
     let world = WorldInfo::new(42, Layout::new(2, 3, 256).unwrap(), 30).unwrap();
     let welcome = Welcome { player: PlayerId(7), ticket, world, view_radius_mm: 80_000 };
 
-    let ack = Ack { view: 1, number: 513, earlier: 5, delay_ms: 12, parcels: 3, reset: false };
+    let ack = Ack { view: 1, number: 513, earlier: 5, delay_ms: 12, reliables: 3, reset: false };
     let inputs = [(1, 70), (1, 70), (2, 68)];
     let inputs = inputs.map(|(body, lag)| WireInput { body: vec![body].into(), lag }).into();
     let packet = InputPacket { ack: Some(ack), last_tick: 4464, inputs };
     assert_eq!(InputPacket::decode(&bits(|out| packet.encode(out))).as_ref(), Ok(&packet));
 
     let timing = Some(Timing { early_ms: -20, recovered: 4 });
-    let receipt = Receipt { applied: u32::MAX, received: Tick(70_002), timing };
+    let input_ack = InputAck { applied: u32::MAX, received: Tick(70_002), timing };
     let header = Header {
         view: 1,
         number: 513,
         tick: Tick(70_000),
         opening: None,
-        parcels: Some(3),
-        receipt,
+        reliables: Some(3),
+        input_ack,
     };
     let header_bytes = bits(|out| header.encode(out));
     assert_eq!(Header::decode(&mut BitReader::new(&header_bytes), Tick(69_000)), Ok(header));
@@ -96,7 +96,7 @@ fn messages() -> Vectors {
         ("peek", up(ClientMessage::Peek { token: "a.b.c".into(), resuming: true })),
         ("queued", down(ServerMessage::Queued(300))),
         ("welcome", down(ServerMessage::Welcome(welcome))),
-        ("parcels", down(ServerMessage::Parcels { view: 1, first: 2, bodies: vec![body()] })),
+        ("parcels", down(ServerMessage::Reliables { view: 1, first: 2, bodies: vec![body()] })),
         ("reply", down(ServerMessage::Reply { number: 5, body: body() })),
         ("move", down(ServerMessage::Move)),
         ("node", down(ServerMessage::Node(0x3fa2))),
@@ -113,7 +113,7 @@ fn snapshots() -> Vectors {
     let mut exchange = |server: &mut Server| {
         let sent = server.exchange(&mut client, 1100);
         assert_eq!(Truth::of(&server.world).check_all(me, &client.mirror), Ok(()));
-        (sent.datagrams.concat(), sent.written.posted.bodies.concat())
+        (sent.datagrams.concat(), sent.written.reliable_batch.bodies.concat())
     };
     let opening = exchange(&mut server).0;
     server.tick(|world| {
@@ -177,7 +177,7 @@ fn disagreements(document: &str) -> Vec<String> {
         ("MAX_INPUTS", wire::MAX_INPUTS),
         ("MAX_COMMAND", wire::MAX_COMMAND),
         ("COMMAND_WINDOW", wire::COMMAND_WINDOW as usize),
-        ("MAX_PARCEL", wire::MAX_PARCEL),
+        ("MAX_PARCEL", wire::MAX_RELIABLE_BYTES),
         ("MAX_VIEW", wire::MAX_VIEW),
         ("DELTA_RESUME_MS", wire::DELTA_RESUME_MS as usize),
         ("MAX_DEPTH", codec::MAX_DEPTH as usize),

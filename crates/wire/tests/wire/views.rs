@@ -37,7 +37,7 @@ const ROUGH: Weather = Weather {
 struct Met {
     exact_views: u32,
     stale: u32,
-    parcels: u32,
+    reliables: u32,
     deferrals: u32,
     split_ticks: u32,
     removals: u32,
@@ -67,16 +67,16 @@ struct Watcher {
     down: Lane<Vec<u8>>,
     up: Lane<Ack>,
     stream: VecDeque<(Tick, Bytes)>,
-    newest_parcel: Tick,
+    newest_reliable: Tick,
     /// For each tick that deferred nothing, how many of its datagrams have yet to be applied.
     awaited: BTreeMap<Tick, usize>,
 }
 
 impl Watcher {
     fn new(me: EntityId) -> Watcher {
-        let (stream, newest_parcel, awaited) = Default::default();
+        let (stream, newest_reliable, awaited) = Default::default();
         let (client, down, up) = (Client::new(), Lane(vec![]), Lane(vec![]));
-        Watcher { me, client, down, up, stream, newest_parcel, awaited }
+        Watcher { me, client, down, up, stream, newest_reliable, awaited }
     }
 
     fn check_changes(&self, truth: &Truth, met: &mut Met) -> Verdict {
@@ -92,10 +92,10 @@ impl Watcher {
 
     fn receive(&mut self, now: Tick, past: &BTreeMap<Tick, Truth>, met: &mut Met) -> Verdict {
         while let Some((_, body)) = self.stream.pop_front_if(|(due, _)| *due <= now) {
-            let Some(made) = self.client.parcel(&body) else { continue };
-            self.newest_parcel = self.newest_parcel.max(made);
+            let Some(made) = self.client.reliable(&body) else { continue };
+            self.newest_reliable = self.newest_reliable.max(made);
             self.check_changes(&past[&made], met)?;
-            met.parcels += 1;
+            met.reliables += 1;
         }
         for bytes in self.down.arrivals(now) {
             let (header, applied) = match self.client.datagram(&bytes) {
@@ -116,8 +116,8 @@ impl Watcher {
             }
             let Some(awaited) = self.awaited.get_mut(&header.tick) else { continue };
             *awaited -= 1;
-            let no_parcel = header.parcels.is_none() && self.newest_parcel <= header.tick;
-            if *awaited == 0 && no_parcel && applied.complete && header.opening.is_none() {
+            let no_reliable = header.reliables.is_none() && self.newest_reliable <= header.tick;
+            if *awaited == 0 && no_reliable && applied.complete && header.opening.is_none() {
                 truth.check_all(self.me, mirror)?;
                 met.exact_views += 1;
             }
@@ -176,7 +176,7 @@ fn run(seed: u64, mut weather: Weather, met: &mut Met) -> Verdict {
             if sent.written.deferred == 0 {
                 watcher.awaited.insert(now, sent.datagrams.len());
             }
-            for body in sent.written.posted.bodies {
+            for body in sent.written.reliable_batch.bodies {
                 let delay_ticks = rng.below(weather.longest_delay_ticks + 1);
                 watcher.stream.push_back((now + delay_ticks.into(), body));
             }
@@ -218,7 +218,7 @@ fn views_are_exact_when_nearly_everything_is_lost_or_late() {
 
 #[test]
 fn views_are_exact_with_states_too_large_for_a_datagram() {
-    assert!(run_all(30..50, Weather { longest_list: 1500, ..ROUGH }).parcels > 1000);
+    assert!(run_all(30..50, Weather { longest_list: 1500, ..ROUGH }).reliables > 1000);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use zoneweave::engine::{Setting, World};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_wire::replication::{Frame, Replicator};
-use zoneweave_wire::{Ack, Receipt, Timing};
+use zoneweave_wire::{Ack, InputAck, Timing};
 
 use super::walkers::{TICK_RATE_HZ, VIEW_MM, Walk, Walker, Walkers};
 use super::witness::Witness;
@@ -78,8 +78,8 @@ impl Server {
         replicator.conceal(&Walk, world);
         replicator.sweep(world.public_world());
         let timing = Some(Timing { early_ms: 40, recovered: 0 });
-        let receipt = Receipt { applied: u32::MAX, received: tick + 1, timing };
-        let frame = Frame { receipt, budget_bytes: usize::MAX, thin: false, settled: true };
+        let input_ack = InputAck { applied: u32::MAX, received: tick + 1, timing };
+        let frame = Frame { input_ack, budget_bytes: usize::MAX, thin: false, settled: true };
         sent.bytes.clear();
         sent.datagrams.clear();
         sent.numbers.resize(walkers.len(), 0);

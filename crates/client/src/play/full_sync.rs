@@ -2,7 +2,7 @@
 
 use zoneweave::engine::Audience;
 use zoneweave::{Body, EntityId, Game, Mode, State, Vec3};
-use zoneweave_wire::bout::{Contents, Follower};
+use zoneweave_wire::full_sync::{Contents, SyncReceiver};
 use zoneweave_wire::{EventId, MirrorError};
 
 use super::{Play, Swap};
@@ -12,38 +12,43 @@ use crate::prediction::{Ground, Outcome};
 use crate::realm::Realm;
 use crate::stage::Incoming;
 
-pub struct Bout<G: Game> {
-    pub follower: Follower<G>,
+pub struct FullSync<G: Game> {
+    pub follower: SyncReceiver<G>,
     /// Whether the player's prediction has yet to start from its world.
     pub new: bool,
 }
 
 pub fn ground<'a, G: Game>(
     here: &'a Realm<G>,
-    bout: &'a mut Option<Bout<G>>,
+    full_sync: &'a mut Option<FullSync<G>>,
     me: EntityId,
 ) -> Ground<'a, G> {
-    match bout {
+    match full_sync {
         _ if here.visit().is_some_and(|visit| visit.slot.is_none())
             && here.mode() == Mode::Lockstep =>
         {
             Ground::Still
         }
-        Some(bout) if here.mode() == Mode::Rollback && !bout.new => {
-            Ground::World(&mut bout.follower, me)
+        Some(full_sync) if here.mode() == Mode::Rollback && !full_sync.new => {
+            Ground::World(&mut full_sync.follower, me)
         }
         _ => Ground::Map(&here.game, here.info.layout().bounds()),
     }
 }
 
 impl<G: Game> Play<G> {
-    pub(super) fn handle_bout_parcel(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
-        if self.follow_bout_parcel(view, body, events).is_err() {
-            self.give_up_bout(view);
+    pub(super) fn handle_full_sync_reliable(
+        &mut self,
+        view: u8,
+        body: &[u8],
+        events: &mut Events<G>,
+    ) {
+        if self.follow_full_sync_reliable(view, body, events).is_err() {
+            self.give_up_full_sync(view);
         }
     }
 
-    fn follow_bout_parcel(
+    fn follow_full_sync_reliable(
         &mut self,
         view: u8,
         body: &[u8],
@@ -52,21 +57,25 @@ impl<G: Game> Play<G> {
         match Contents::<G>::of(body)? {
             Contents::World => {
                 let realm = self.realms.announced();
-                let follower = Follower::open(view, (realm.game.clone(), realm.mode()), body)?;
-                self.bout = Some(Bout { follower, new: true });
+                let follower = SyncReceiver::open(view, (realm.game.clone(), realm.mode()), body)?;
+                self.full_sync = Some(FullSync { follower, new: true });
                 (self.view.abandoned, self.spoilt) = (false, None);
             }
             Contents::TickLog => {
-                if let Some(bout) = self.bout.as_mut().filter(|bout| bout.follower.view() == view) {
-                    bout.follower.handle_tick_log(body)?;
+                if let Some(full_sync) =
+                    self.full_sync.as_mut().filter(|full_sync| full_sync.follower.view() == view)
+                {
+                    full_sync.follower.handle_tick_log(body)?;
                 }
             }
             Contents::State => {
-                if let Some(bout) = self.bout.as_mut().filter(|bout| bout.follower.view() == view) {
-                    bout.follower.handle_state(body)?;
+                if let Some(full_sync) =
+                    self.full_sync.as_mut().filter(|full_sync| full_sync.follower.view() == view)
+                {
+                    full_sync.follower.handle_state(body)?;
                 }
             }
-            Contents::Event(event) => self.handle_parcel(view, event, events),
+            Contents::Event(event) => self.handle_reliable(view, event, events),
             Contents::Spectator(state) => {
                 self.own.public.set(state.as_ref().map(|(public, _)| public));
                 self.own.private.set(state.as_ref().map(|(_, private)| private));
@@ -78,42 +87,46 @@ impl<G: Game> Play<G> {
         Ok(())
     }
 
-    fn give_up_bout(&mut self, view: u8) {
+    fn give_up_full_sync(&mut self, view: u8) {
         self.stats.hash_mismatches += 1;
         (self.view.abandoned, self.spoilt) = (true, Some(view));
     }
 
-    pub(super) fn handle_bout_datagram(
+    pub(super) fn handle_full_sync_datagram(
         &mut self,
         now_us: u64,
         bytes: &[u8],
         events: &mut Events<G>,
     ) {
-        let Some(view) = self.bout.as_ref().map(|bout| bout.follower.view()) else { return };
+        let Some(view) = self.full_sync.as_ref().map(|full_sync| full_sync.follower.view()) else {
+            return;
+        };
         if !self.view.abandoned
-            && self.follow_bout(now_us, bytes, events).is_err_and(|why| why != MirrorError::Stale)
+            && self
+                .follow_full_sync(now_us, bytes, events)
+                .is_err_and(|why| why != MirrorError::Stale)
         {
-            self.give_up_bout(view);
+            self.give_up_full_sync(view);
         }
     }
 
-    fn follow_bout(
+    fn follow_full_sync(
         &mut self,
         now_us: u64,
         bytes: &[u8],
         events: &mut Events<G>,
     ) -> Result<(), MirrorError> {
         let me = EntityId::from(self.welcome.player);
-        let Some(bout) = &mut self.bout else { return Ok(()) };
-        let (heard, new) = (bout.follower.handle_datagram(bytes)?, bout.new);
-        let (header, zone) = (heard.header, bout.follower.world().setting().zone);
+        let Some(full_sync) = &mut self.full_sync else { return Ok(()) };
+        let (heard, new) = (full_sync.follower.handle_datagram(bytes)?, full_sync.new);
+        let (header, zone) = (heard.header, full_sync.follower.world().setting().zone);
         if Some(zone) != self.realms.announced().instance() {
             return Err(MirrorError::Stale);
         }
         self.view.close(header.tick);
         self.view.arrived_us = now_us;
         if new {
-            let tick = bout.follower.world().tick();
+            let tick = full_sync.follower.world().tick();
             self.change_realm(events);
             if self.swap != Swap::No {
                 self.stage.clear(tick, events);
@@ -127,11 +140,12 @@ impl<G: Game> Play<G> {
         }
         if let Some(truth) = truth {
             let age = header.tick.since(truth.tick).min(32) as u32;
-            self.reconcile(now_us, truth, !(!header.receipt.applied).unbounded_shr(age));
+            self.reconcile(now_us, truth, !(!header.input_ack.applied).unbounded_shr(age));
         }
-        if let Some(bout) = self.bout.as_mut().filter(|_| self.realms.here.mode() == Mode::Rollback)
+        if let Some(full_sync) =
+            self.full_sync.as_mut().filter(|_| self.realms.here.mode() == Mode::Rollback)
         {
-            self.stage.follow(bout.follower.world().public_world(), me);
+            self.stage.follow(full_sync.follower.world().public_world(), me);
         }
         Ok(())
     }
@@ -140,7 +154,7 @@ impl<G: Game> Play<G> {
     fn confirm(&mut self) -> Result<Option<Outcome<G::Predicted>>, MirrorError> {
         let (me, lockstep) =
             (self.welcome.player.into(), self.realms.here.mode() == Mode::Lockstep);
-        let Some(Bout { follower, new }) = &mut self.bout else { return Ok(None) };
+        let Some(FullSync { follower, new }) = &mut self.full_sync else { return Ok(None) };
         let mut fresh = std::mem::take(new);
         if fresh && lockstep {
             self.stage.follow(follower.world().public_world(), me);

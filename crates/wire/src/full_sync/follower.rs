@@ -9,8 +9,8 @@ use zoneweave::codec::{self, BitReader, DecodeError};
 use zoneweave::engine::{Setting, TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
-use super::{Cut, MOST_KEPT, MOST_PIECES, NO_GAP};
-use crate::parcel::kind;
+use super::{Checkpoint, MOST_KEPT, MOST_PIECES, NO_GAP};
+use crate::reliable::kind;
 use crate::{Ack, Header, MirrorError, expand_tick};
 
 /// How many letters a guessed tick may send. The server has the last word.
@@ -28,13 +28,13 @@ pub struct Heard {
 
 /// What a parcel holds.
 pub enum Contents<'a, G: Game> {
-    /// The world, for [`Follower::open`].
+    /// The world, for [`SyncReceiver::open`].
     World,
-    /// A turn, for [`Follower::handle_tick_log`].
+    /// A turn, for [`SyncReceiver::handle_tick_log`].
     TickLog,
-    /// A state of rollback, for [`Follower::handle_state`].
+    /// A state of rollback, for [`SyncReceiver::handle_state`].
     State,
-    /// An event or a notice of dropped ones, for [`Parcel::decode`](crate::Parcel::decode).
+    /// An event or a notice of dropped ones, for [`ReliableMessage::decode`](crate::ReliableMessage::decode).
     Event(&'a [u8]),
     /// A spectator's own state, which is not in the world, or `None` if it is too large to send.
     Spectator(Option<(G::Public, G::Private)>),
@@ -55,11 +55,11 @@ impl<'a, G: Game> Contents<'a, G> {
 }
 
 /// One view of a whole instance. After any error but [`MirrorError::Stale`], ask for another.
-pub struct Follower<G: Game> {
+pub struct SyncReceiver<G: Game> {
     view: u8,
     mode: Mode,
     game: Arc<G>,
-    /// In lockstep it is as confirmed. In rollback it is so only until [`guess`](Follower::guess).
+    /// In lockstep it is as confirmed. In rollback it is so only until [`guess`](SyncReceiver::guess).
     world: World<G>,
     /// The last tick whose hash was checked, and that hash as worked out here.
     checked: (Tick, u64),
@@ -72,18 +72,22 @@ pub struct Follower<G: Game> {
     /// How many turns the server has said that there are.
     told: u64,
     /// For rollback: the states that the next may build on, and the pieces of one on its way.
-    cuts: VecDeque<Cut<G>>,
+    cuts: VecDeque<Checkpoint<G>>,
     pieces: (Tick, Vec<Option<Bytes>>),
     wrecked: bool,
 }
 
-fn to_world<G: Game>(cut: &Cut<G>, game: &Arc<G>, setting: Setting) -> Outcome<(World<G>, u64)> {
+fn to_world<G: Game>(
+    cut: &Checkpoint<G>,
+    game: &Arc<G>,
+    setting: Setting,
+) -> Outcome<(World<G>, u64)> {
     let world = cut.snapshot.to_world(game.clone(), setting)?;
     let hash = world.hash();
     (hash == cut.hash || cfg!(fuzzing)).then_some((world, hash)).ok_or(MirrorError::Hash)
 }
 
-impl<G: Game> Follower<G> {
+impl<G: Game> SyncReceiver<G> {
     /// From the parcel that holds the world.
     pub fn open(view: u8, (game, mode): (Arc<G>, Mode), body: &[u8]) -> Outcome<Self> {
         let input = &mut BitReader::new(body);
@@ -92,9 +96,9 @@ impl<G: Game> Follower<G> {
             return Err(DecodeError::Invalid("turn").into());
         }
         let (setting, last) = (Setting::read(input)?, TickLog::read(&TickLog::default(), input)?);
-        let cut = Cut::read(None, input)?;
+        let cut = Checkpoint::read(None, input)?;
         let (world, hash) = to_world(&cut, &game, setting)?;
-        Ok(Follower {
+        Ok(SyncReceiver {
             view,
             mode,
             game,
@@ -134,14 +138,14 @@ impl<G: Game> Follower<G> {
         Ok(())
     }
 
-    /// Takes a parcel that holds a state, which the next [`advance`](Follower::advance) restores.
+    /// Takes a parcel that holds a state, which the next [`advance`](SyncReceiver::advance) restores.
     pub fn handle_state(&mut self, body: &[u8]) -> Outcome<()> {
         let input = &mut BitReader::new(body);
         let (_, tick): (u8, Tick) = State::decode(input)?;
         self.keep_piece(tick, (0, 1), input.blob()?)
     }
 
-    /// Takes a datagram of the [`KIND`](super::KIND). Then call [`advance`](Follower::advance).
+    /// Takes a datagram of the [`KIND`](super::KIND). Then call [`advance`](SyncReceiver::advance).
     pub fn handle_datagram(&mut self, bytes: &[u8]) -> Outcome<Heard> {
         let input = &mut BitReader::new(bytes.get(1..).unwrap_or_default());
         let (number, near) = self.newest.unwrap_or((u16::MAX, self.checked.0));
@@ -224,7 +228,7 @@ impl<G: Game> Follower<G> {
         let based_on = self.pieces.0 - u64::decode(input)?;
         while self.cuts.pop_front_if(|cut| cut.snapshot.tick() < based_on).is_some() {}
         let base = self.cuts.front().filter(|cut| cut.snapshot.tick() == based_on);
-        let cut = Cut::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
+        let cut = Checkpoint::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
         let (world, hash) = to_world(&cut, &self.game, self.world.setting().clone())?;
         (self.checked, self.world, self.wrecked) = ((world.tick(), hash), world, false);
         // The first is the one that the server builds on, and it never goes back to an old one.

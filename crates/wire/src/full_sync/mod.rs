@@ -13,9 +13,9 @@ use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
 use zoneweave::engine::{WorldSnapshot, whole_fingerprint};
 use zoneweave::{EntityId, Game};
 
-pub use self::feed::{Fed, Feed};
-pub use self::follower::{Contents, Follower, Heard};
-pub use self::source::Source;
+pub use self::feed::{SyncOutput, SyncSender};
+pub use self::follower::{Contents, Heard, SyncReceiver};
+pub use self::source::SyncLog;
 
 /// The first byte of such a view's datagrams.
 pub const KIND: u8 = 3;
@@ -37,14 +37,14 @@ pub fn fingerprint<G: Game>() -> u64 {
 }
 
 /// One authoritative state.
-struct Cut<G: Game> {
+struct Checkpoint<G: Game> {
     snapshot: WorldSnapshot<G>,
     /// Each player's input for its tick.
     inputs: Vec<(EntityId, G::Input)>,
     hash: u64,
 }
 
-impl<G: Game> Cut<G> {
+impl<G: Game> Checkpoint<G> {
     fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
         out.bits(self.hash, 64);
         codec::encode_change(&self.inputs, base.map_or(&Vec::new(), |base| &base.inputs), out);
@@ -56,6 +56,6 @@ impl<G: Game> Cut<G> {
         let inputs = codec::decode_change(base.map_or(&Vec::new(), |base| &base.inputs), input)?;
         let snapshot = WorldSnapshot::read(base.map(|base| &base.snapshot), input)?;
         input.finish()?;
-        Ok(Cut { snapshot, inputs, hash })
+        Ok(Checkpoint { snapshot, inputs, hash })
     }
 }

@@ -1,4 +1,4 @@
-//! An instance's recent turns, states and events, from which each [`Feed`](super::Feed) is written.
+//! An instance's recent turns, states and events, from which each [`SyncSender`](super::SyncSender) is written.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,14 +8,14 @@ use zoneweave::codec::BitWriter;
 use zoneweave::engine::{Audience, TickLog, World};
 use zoneweave::{EntityId, Game, Mode};
 
-use super::{Cut, MOST_KEPT};
+use super::{Checkpoint, MOST_KEPT};
 use crate::{EventId, Missed};
 
 const HASH_EVERY_TURNS: u64 = 8;
 const STATE_EVERY_TURNS: u64 = 2;
 
 /// What all the views of one instance are made from.
-pub struct Source<G: Game> {
+pub struct SyncLog<G: Game> {
     mode: Mode,
     /// How many turns there have been, and the last.
     count: u64,
@@ -23,7 +23,7 @@ pub struct Source<G: Game> {
     /// For lockstep: the recent turns, each as a change from the one before.
     turns: VecDeque<Bytes>,
     /// For rollback: the recent states.
-    cuts: VecDeque<Arc<Cut<G>>>,
+    cuts: VecDeque<Arc<Checkpoint<G>>>,
     /// The events of the recent turns, oldest first.
     events: VecDeque<KeptEvent>,
 }
@@ -35,7 +35,7 @@ pub(super) struct KeptEvent {
     audience: Audience,
     /// Whether a client that steps its turn makes it too.
     pub stepped: bool,
-    pub parcel: Bytes,
+    pub reliable: Bytes,
 }
 
 impl KeptEvent {
@@ -49,11 +49,11 @@ fn keep<T>(kept: &mut VecDeque<T>, item: T, most: usize) {
     kept.drain(..kept.len().saturating_sub(most));
 }
 
-impl<G: Game> Source<G> {
+impl<G: Game> SyncLog<G> {
     /// For rollback or lockstep.
     pub fn new(mode: Mode) -> Self {
         let (last, turns, cuts, events) = Default::default();
-        Source { mode, count: 0, last, turns, cuts, events }
+        SyncLog { mode, count: 0, last, turns, cuts, events }
     }
 
     /// Takes the turn that a world has just finished.
@@ -77,8 +77,8 @@ impl<G: Game> Source<G> {
     /// Takes an event of the last turn's tick, in its wire form. It is `shared` if it came of that turn.
     pub fn show(&mut self, id: EventId, audience: Audience, event: &[u8], shared: bool) {
         let stepped = shared && self.mode == Mode::Lockstep;
-        let parcel = crate::parcel::event::<()>(id, None, event, id.tick);
-        self.events.push_back(KeptEvent { count: self.count, id, audience, stepped, parcel });
+        let reliable = crate::reliable::event::<()>(id, None, event, id.tick);
+        self.events.push_back(KeptEvent { count: self.count, id, audience, stepped, reliable });
     }
 
     /// The event parcels that a player with no view is owed, up to the last turn.
@@ -87,7 +87,7 @@ impl<G: Game> Source<G> {
             event.is_for(me)
                 && (event.count == self.count || missed.covers(event.id, event.audience))
         });
-        missed.events.iter().cloned().chain(wanted.map(|event| event.parcel.clone())).collect()
+        missed.events.iter().cloned().chain(wanted.map(|event| event.reliable.clone())).collect()
     }
 
     pub(super) fn mode(&self) -> Mode {
@@ -104,7 +104,7 @@ impl<G: Game> Source<G> {
     }
 
     /// For rollback: the recent states, newest first.
-    pub(super) fn cuts(&self) -> impl Iterator<Item = &Arc<Cut<G>>> {
+    pub(super) fn cuts(&self) -> impl Iterator<Item = &Arc<Checkpoint<G>>> {
         self.cuts.iter().rev()
     }
 
@@ -118,10 +118,10 @@ impl<G: Game> Source<G> {
         self.events.range(first..).filter(move |event| event.is_for(me))
     }
 
-    pub(super) fn cut(&self, world: &World<G>) -> Cut<G> {
+    pub(super) fn cut(&self, world: &World<G>) -> Checkpoint<G> {
         let lockstep = self.mode == Mode::Lockstep;
         let snapshot = if lockstep { world.long_snapshot() } else { world.snapshot() };
-        Cut { snapshot, inputs: self.last.inputs(), hash: world.hash() }
+        Checkpoint { snapshot, inputs: self.last.inputs(), hash: world.hash() }
     }
 
     pub(super) fn turn(&self, number: u64) -> Option<&Bytes> {

@@ -6,9 +6,9 @@ use zoneweave::{Game, State};
 
 use super::Viewer;
 use super::large::{LargeStates, MAX_RECORD_BYTES};
-use crate::{EventId, MAX_PARCEL, parcel};
+use crate::{EventId, MAX_RELIABLE_BYTES, reliable};
 
-pub struct EventParcels<'a, P> {
+pub struct EventReliables<'a, P> {
     public_world: &'a PublicWorld<P>,
     id: EventId,
     event: &'a [u8],
@@ -19,10 +19,10 @@ pub struct EventParcels<'a, P> {
     source_bytes: Option<Option<usize>>,
 }
 
-impl<'a, P: State> EventParcels<'a, P> {
+impl<'a, P: State> EventReliables<'a, P> {
     pub fn new(public_world: &'a PublicWorld<P>, id: EventId, event: &'a [u8]) -> Self {
         let slot = public_world.slot_of(id.entity);
-        EventParcels {
+        EventReliables {
             public_world,
             id,
             event,
@@ -44,7 +44,7 @@ impl<'a, P: State> EventParcels<'a, P> {
     }
 
     /// The parcel for a view that has the entity at `place`.
-    pub(super) fn parcel<G: Game>(
+    pub(super) fn reliable<G: Game>(
         &mut self,
         (viewer, place): (&mut Viewer<G>, Option<(u16, Slot)>),
         large: &mut LargeStates,
@@ -56,15 +56,16 @@ impl<'a, P: State> EventParcels<'a, P> {
         {
             let source = self.public_world[slot].history.latest();
             let bytes = *self.source_bytes.get_or_insert_with(|| large.size(&source));
-            let fits =
-                |bytes: &usize| bytes + self.event.len() + parcel::MAX_HEADER_BYTES <= MAX_PARCEL;
+            let fits = |bytes: &usize| {
+                bytes + self.event.len() + reliable::MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES
+            };
             if let Some(bytes) = bytes.filter(fits)
                 && (bytes <= MAX_RECORD_BYTES || viewer.outbox.introduce(id.entity, now))
             {
-                let encode = || parcel::event(id, Some(&source), self.event, now);
+                let encode = || reliable::event(id, Some(&source), self.event, now);
                 return self.with_source.get_or_insert_with(encode).clone();
             }
         }
-        self.bare.get_or_insert_with(|| parcel::event::<()>(id, None, self.event, now)).clone()
+        self.bare.get_or_insert_with(|| reliable::event::<()>(id, None, self.event, now)).clone()
     }
 }

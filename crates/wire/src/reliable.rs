@@ -65,7 +65,7 @@ impl EventId {
     }
 
     /// The event that a parcel has, if it has one.
-    pub fn of_parcel(body: &[u8]) -> Option<EventId> {
+    pub fn of_reliable(body: &[u8]) -> Option<EventId> {
         let input = &mut BitReader::new(body.strip_prefix(&[kind::EVENT])?);
         let now = Tick(input.number(16).ok()?);
         EventId::read(input, now).ok()
@@ -99,7 +99,7 @@ impl Missed {
 }
 
 /// One parcel, as decoded.
-pub enum Parcel<G: Game> {
+pub enum ReliableMessage<G: Game> {
     /// An event.
     Event {
         /// Which.
@@ -225,40 +225,44 @@ fn start(kind: u8, now: Tick) -> BitWriter {
     out
 }
 
-impl<G: Game> Parcel<G> {
+impl<G: Game> ReliableMessage<G> {
     /// Reads one, and the tick at which it was made.
     pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
         let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
         let kind = u8::decode(input)?;
         let place = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };
         let now = Tick(input.number(16)?);
-        let parcel = match kind {
+        let reliable = match kind {
             kind::EVENT => {
                 let id = EventId::read(input, now)?;
                 let source = input.flag()?.then(|| Record::read_whole(input, now, scratch));
                 let source = source.transpose()?;
-                Parcel::Event { id, source, event: codec::from_wire(&input.blob::<Vec<u8>>()?)? }
+                ReliableMessage::Event {
+                    id,
+                    source,
+                    event: codec::from_wire(&input.blob::<Vec<u8>>()?)?,
+                }
             }
             kind::ENTITY => Self::read_state(Subject::Entity(place, read_id(input)?), input, now)?,
             kind::MOTION => Self::read_state(Subject::Motion, input, now)?,
             kind::PRIVATE => Self::read_state(Subject::Private, input, now)?,
-            kind::MISSED => Parcel::Missed(read_missed(input)?),
+            kind::MISSED => ReliableMessage::Missed(read_missed(input)?),
             _ => return Err(DecodeError::Invalid("kind")),
         };
         input.finish()?;
-        Ok((now, parcel))
+        Ok((now, reliable))
     }
 
     fn read_state(subject: Subject, input: &mut BitReader<'_>, now: Tick) -> Decoded<Self> {
         let scratch = &mut BitWriter::default();
         Ok(match subject {
             // A record has a set bit in its first number, so padding is never one.
-            _ if input.clone().finish().is_ok() => Parcel::TooLarge(subject, now),
+            _ if input.clone().finish().is_ok() => ReliableMessage::TooLarge(subject, now),
             Subject::Entity(place, id) => {
-                Parcel::Entity(place, id, Record::read_whole(input, now, scratch)?)
+                ReliableMessage::Entity(place, id, Record::read_whole(input, now, scratch)?)
             }
-            Subject::Motion => Parcel::Motion(Record::read_whole(input, now, scratch)?),
-            Subject::Private => Parcel::Private(Record::read_whole(input, now, scratch)?),
+            Subject::Motion => ReliableMessage::Motion(Record::read_whole(input, now, scratch)?),
+            Subject::Private => ReliableMessage::Private(Record::read_whole(input, now, scratch)?),
         })
     }
 }

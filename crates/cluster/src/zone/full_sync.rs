@@ -3,8 +3,8 @@
 use zoneweave::engine::{MAX_ENTITY_BYTES, World};
 use zoneweave::{Game, PlayerId};
 use zoneweave_proto::{self as proto, Down, down};
-use zoneweave_wire::bout::Feed;
-use zoneweave_wire::{Ack, MAX_PARCEL, Missed};
+use zoneweave_wire::full_sync::SyncSender;
+use zoneweave_wire::{Ack, MAX_RELIABLE_BYTES, Missed};
 
 use super::{ZoneMachine, ZoneOutput};
 use crate::Count;
@@ -19,7 +19,7 @@ fn oversized_avatar<G: Game>(world: &World<G>) -> Option<PlayerId> {
         .instance_members()
         .filter_map(|avatar| Some((avatar.save().len(), avatar.id().player()?)));
     let (bytes, player) = sizes.max()?;
-    (MAX_PARCEL / 4..MAX_ENTITY_BYTES / 2).contains(&bytes).then_some(player)
+    (MAX_RELIABLE_BYTES / 4..MAX_ENTITY_BYTES / 2).contains(&bytes).then_some(player)
 }
 
 impl<G: Game> ZoneMachine<G> {
@@ -54,7 +54,8 @@ impl<G: Game> ZoneMachine<G> {
                 let missed = state.missed().unwrap_or(Missed { since: tick, ..Missed::default() });
                 let view = (seat.next_view, (*player).into());
                 if !lodge.has_secrets {
-                    seat.feed = Feed::open(view, (source, &self.world), &missed).map(Box::new);
+                    seat.feed =
+                        SyncSender::open(view, (source, &self.world), &missed).map(Box::new);
                     self.counts.add(Count::Oversized, seat.feed.is_none().into());
                     is_too_large |= seat.feed.is_none();
                 }
@@ -63,15 +64,18 @@ impl<G: Game> ZoneMachine<G> {
                     None => unserved.push(*player),
                 }
             }
-            let (receipt, budget_bytes) =
-                (seat.receipt(state), seat.budget(self.now_us, &self.tuning));
+            let (input_ack, budget_bytes) =
+                (seat.input_ack(state), seat.budget(self.now_us, &self.tuning));
             let Some(feed) = &mut seat.feed else { continue };
             if let Some(leg) = seat.seating.take() {
                 self.counts.end(leg, self.now_us);
             }
-            let fed = feed.write(source, &self.world, (receipt, budget_bytes));
-            let bytes =
-                fed.datagrams.iter().chain(&fed.posted.bodies).map(|bytes| bytes.len() as u64);
+            let fed = feed.write(source, &self.world, (input_ack, budget_bytes));
+            let bytes = fed
+                .datagrams
+                .iter()
+                .chain(&fed.reliable_batch.bodies)
+                .map(|bytes| bytes.len() as u64);
             self.counts.add(Count::SnapshotByte, bytes.sum());
             self.counts.add(Count::Oversized, fed.oversized.into());
             is_too_large |= fed.oversized > 0;
@@ -82,10 +86,10 @@ impl<G: Game> ZoneMachine<G> {
                 view: feed.view().into(),
                 number: fed.number.into(),
                 datagrams: fed.datagrams,
-                parcels_acked: fed.posted.acked,
-                first_parcel: fed.posted.first,
-                parcels: fed.posted.bodies,
-                standing: state.standing.clone(),
+                reliables_acked: fed.reliable_batch.acked,
+                first_reliable: fed.reliable_batch.first,
+                reliables: fed.reliable_batch.bodies,
+                instance_status: state.instance_status.clone(),
                 arrived: state.arrived.0,
             };
             let (zone, epoch, kind) = (self.zone.0, self.epoch.0, Some(down::Kind::Frame(frame)));

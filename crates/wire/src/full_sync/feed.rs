@@ -1,4 +1,4 @@
-//! The zone's side. Give the [`Source`] each turn and its events, and then have each [`Feed`] write.
+//! The zone's side. Give the [`SyncLog`] each turn and its events, and then have each [`SyncSender`] write.
 //!
 //! Events are sent within the budget, as in state sync. The shared world is the client's own state here,
 //! so its turns and states go as fast as the client acknowledges them.
@@ -11,11 +11,11 @@ use zoneweave::codec::BitWriter;
 use zoneweave::engine::{TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
-use super::{Cut, KIND, MOST_PIECES, NO_GAP, REPEATED_TURNS, Source};
-use crate::parcel::{MAX_HEADER_BYTES, kind};
+use super::{Checkpoint, KIND, MOST_PIECES, NO_GAP, REPEATED_TURNS, SyncLog};
 use crate::record::is_sendable;
-use crate::replication::{Awaits, Hold, Outbox, Pace, Posted};
-use crate::{Ack, Header, MAX_PARCEL, Missed, Receipt};
+use crate::reliable::{MAX_HEADER_BYTES, kind};
+use crate::replication::{Awaits, Hold, Outbox, Pace, ReliableBatch};
+use crate::{Ack, Header, InputAck, MAX_RELIABLE_BYTES, Missed};
 
 /// A longer turn goes as a parcel, so that the newest always fit one datagram.
 const LONGEST_REPEATED: usize = 340;
@@ -32,13 +32,13 @@ fn bytes(out: &BitWriter) -> Bytes {
 }
 
 /// One tick of a view.
-pub struct Fed {
+pub struct SyncOutput {
     /// The number of the first datagram.
     pub number: u16,
     /// The datagrams.
     pub datagrams: Vec<Bytes>,
     /// The parcels.
-    pub posted: Posted,
+    pub reliable_batch: ReliableBatch,
     /// How many states or events were too large to send.
     pub oversized: u32,
     /// How many events were dropped because the budget could not carry them. The client is told.
@@ -48,7 +48,7 @@ pub struct Fed {
 }
 
 /// One client's view.
-pub struct Feed<G: Game> {
+pub struct SyncSender<G: Game> {
     view: u8,
     me: EntityId,
     number: u16,
@@ -72,16 +72,16 @@ pub struct Feed<G: Game> {
     /// For lockstep: the later turns that it gets by parcel, as they are long.
     long_turns: BTreeSet<u64>,
     /// For rollback: the newest state that the client has, or will have by parcel.
-    base: Option<Arc<Cut<G>>>,
+    base: Option<Arc<Checkpoint<G>>>,
     /// For rollback: the state that a parcel is bringing. No other is sent until it has arrived.
-    coming: Option<Arc<Cut<G>>>,
+    coming: Option<Arc<Checkpoint<G>>>,
 }
 
-impl<G: Game> Feed<G> {
+impl<G: Game> SyncSender<G> {
     /// Begins a player's view with the world as it is, unless that is too large to send.
     pub fn open(
         (view, me): (u8, EntityId),
-        (source, world): (&Source<G>, &World<G>),
+        (source, world): (&SyncLog<G>, &World<G>),
         missed: &Missed,
     ) -> Option<Self> {
         let (cut, mut state, mut out) =
@@ -91,7 +91,7 @@ impl<G: Game> Feed<G> {
         source.last_tick_log().write(&TickLog::default(), &mut out);
         cut.write(None, &mut state);
         out.extend(&state);
-        if out.bytes().len() > MAX_PARCEL || !is_sendable(&state) {
+        if out.bytes().len() > MAX_RELIABLE_BYTES || !is_sendable(&state) {
             return None;
         }
         let mut outbox = Outbox::new(me);
@@ -100,7 +100,7 @@ impl<G: Game> Feed<G> {
             std::iter::empty(),
             |_| None,
         );
-        Some(Feed {
+        Some(SyncSender {
             view,
             me,
             number: 0,
@@ -122,9 +122,13 @@ impl<G: Game> Feed<G> {
 
     /// Ends the view, and returns the event parcels that its client is not known to have, with any
     /// notices of dropped ones.
-    pub fn close(self, source: &Source<G>, now: Tick) -> Vec<Bytes> {
+    pub fn close(self, source: &SyncLog<G>, now: Tick) -> Vec<Bytes> {
         let unmade = source.events_after(self.stepped, self.me).filter(|event| event.stepped);
-        self.outbox.close(now).into_iter().chain(unmade.map(|event| event.parcel.clone())).collect()
+        self.outbox
+            .close(now)
+            .into_iter()
+            .chain(unmade.map(|event| event.reliable.clone()))
+            .collect()
     }
 
     /// Whether any ack of it has come.
@@ -143,12 +147,12 @@ impl<G: Game> Feed<G> {
     }
 
     /// Hands the unacknowledged parcels over again.
-    pub fn repost(&mut self) {
-        self.outbox.postbox.rewind();
+    pub fn resend_reliables(&mut self) {
+        self.outbox.reliable_queue.rewind();
     }
 
     /// A spectator's own state, if it has changed.
-    fn spectator_parcel(&mut self, world: &World<G>) -> Option<Bytes> {
+    fn spectator_reliable(&mut self, world: &World<G>) -> Option<Bytes> {
         let me = world.entity_outside(self.me)?;
         let is_sent = |(public, edits): &(G::Public, u64)| {
             public == me.public() && *edits == me.private_edits()
@@ -170,12 +174,12 @@ impl<G: Game> Feed<G> {
     }
 
     /// Takes an ack of this view, and says whether the client can go on from what it has.
-    pub fn handle_ack(&mut self, source: &Source<G>, ack: &Ack) -> bool {
+    pub fn handle_ack(&mut self, source: &SyncLog<G>, ack: &Ack) -> bool {
         self.acknowledged = true;
-        self.outbox.postbox.acknowledge(ack.parcels, |_| {});
+        self.outbox.reliable_queue.acknowledge(ack.reliables, |_| {});
         if let Some(base) = &mut self.base {
-            let is_acked = |cut: &&Arc<Cut<G>>| cut.snapshot.tick().0 as u32 == ack.earlier;
-            let newer = |cut: &&Arc<Cut<G>>| cut.snapshot.tick() > base.snapshot.tick();
+            let is_acked = |cut: &&Arc<Checkpoint<G>>| cut.snapshot.tick().0 as u32 == ack.earlier;
+            let newer = |cut: &&Arc<Checkpoint<G>>| cut.snapshot.tick() > base.snapshot.tick();
             if let Some(acked) = source.cuts().chain(&self.coming).find(is_acked).filter(newer) {
                 *base = acked.clone();
             }
@@ -206,9 +210,9 @@ impl<G: Game> Feed<G> {
     }
 
     /// A client that lacks more turns than a world may take is sent the world instead.
-    fn queue_turn(&mut self, source: &Source<G>, number: u64) {
+    fn queue_turn(&mut self, source: &SyncLog<G>, number: u64) {
         let waiting = self.outbox.own_state_bytes() + MAX_HEADER_BYTES;
-        match source.turn(number).filter(|turn| waiting + turn.len() <= MAX_PARCEL) {
+        match source.turn(number).filter(|turn| waiting + turn.len() <= MAX_RELIABLE_BYTES) {
             Some(turn) if !self.broken => {
                 let mut out = BitWriter::default();
                 (kind::TURN, number).encode(&mut out);
@@ -222,19 +226,22 @@ impl<G: Game> Feed<G> {
     /// Makes what the client is to get for the source's last turn, which the world has just run.
     pub fn write(
         &mut self,
-        source: &Source<G>,
+        source: &SyncLog<G>,
         world: &World<G>,
-        (receipt, budget_bytes): (Receipt, usize),
-    ) -> Fed {
+        (input_ack, budget_bytes): (InputAck, usize),
+    ) -> SyncOutput {
         let (tick, shown) = (world.tick(), std::mem::replace(&mut self.shown, source.count()));
         for event in source.events_after(shown, self.me).filter(|event| !event.stepped) {
-            self.outbox.push_event(event.id, event.parcel.clone(), Hold::Nothing);
+            self.outbox.push_event(event.id, event.reliable.clone(), Hold::Nothing);
         }
         let (info, opening) = (&world.setting().info, self.opening.take());
         // A newer state takes the place of one that could not yet be sent.
-        let spectator = (self.outbox.own_state_bytes() == 0).then(|| self.spectator_parcel(world));
+        let spectator =
+            (self.outbox.own_state_bytes() == 0).then(|| self.spectator_reliable(world));
         match spectator.flatten() {
-            Some(body) if opening.is_some() => self.outbox.postbox.push(body, Awaits::Nothing),
+            Some(body) if opening.is_some() => {
+                self.outbox.reliable_queue.push(body, Awaits::Nothing)
+            }
             Some(body) => self.outbox.push_own_state(body, None),
             None => {}
         }
@@ -247,29 +254,30 @@ impl<G: Game> Feed<G> {
         let (_, dropped_events) = self.outbox.send(&pace);
         // The world goes last, so that the client has all the rest when it changes maps. It goes all at
         // once, as the client acknowledges nothing of the view before it.
-        opening.into_iter().for_each(|body| self.outbox.postbox.push(body, Awaits::Nothing));
+        opening.into_iter().for_each(|body| self.outbox.reliable_queue.push(body, Awaits::Nothing));
         let (view, first) = (self.view, self.number);
         let datagram = |(body, index): (&BitWriter, u16)| {
             let (mut out, number) = (BitWriter::default(), first.wrapping_add(index));
             KIND.encode(&mut out);
-            Header { view, number, tick, opening: None, parcels: None, receipt }.encode(&mut out);
+            Header { view, number, tick, opening: None, reliables: None, input_ack }
+                .encode(&mut out);
             out.extend(body);
             bytes(&out)
         };
         self.number = first.wrapping_add(bodies.len() as u16);
         let datagrams: Vec<_> = bodies.iter().zip(0..).map(datagram).collect();
         self.datagram_bytes = datagrams.iter().map(Bytes::len).sum();
-        Fed {
+        SyncOutput {
             number: first,
             datagrams,
-            posted: self.outbox.postbox.hand_over(),
+            reliable_batch: self.outbox.reliable_queue.hand_over(),
             oversized: std::mem::take(&mut self.outbox.oversized),
             dropped_events,
-            unread: self.outbox.postbox.is_unread(info),
+            unread: self.outbox.reliable_queue.is_unread(info),
         }
     }
 
-    fn newest_turns(&mut self, source: &Source<G>) -> BitWriter {
+    fn newest_turns(&mut self, source: &SyncLog<G>) -> BitWriter {
         let (mut out, count) = (BitWriter::default(), REPEATED_TURNS.min(source.count()));
         out.bits(source.count(), 16);
         out.bits(count, 2);
@@ -287,8 +295,8 @@ impl<G: Game> Feed<G> {
     /// The state for this tick's datagrams. It is empty if there is none, or if it goes by parcel.
     fn state(
         &mut self,
-        source: &Source<G>,
-        base: &Cut<G>,
+        source: &SyncLog<G>,
+        base: &Checkpoint<G>,
         world: &World<G>,
         budget_bytes: usize,
     ) -> BitWriter {
@@ -311,10 +319,10 @@ impl<G: Game> Feed<G> {
             self.outbox.oversized += 1;
             self.broken = age > world.setting().info.ticks(OVERSIZED_TIMEOUT_MS);
         } else if budget_bytes > 0 {
-            let mut parcel = BitWriter::default();
-            (kind::STATE, tick).encode(&mut parcel);
-            parcel.blob(out.bytes());
-            self.outbox.push_own_state(bytes(&parcel), None);
+            let mut reliable = BitWriter::default();
+            (kind::STATE, tick).encode(&mut reliable);
+            reliable.blob(out.bytes());
+            self.outbox.push_own_state(bytes(&reliable), None);
             self.coming = Some(cut.clone());
         }
         BitWriter::default()

@@ -6,7 +6,7 @@ use zoneweave::{Return, State, Tick, Visit, ZoneId};
 
 /// What a client needs in order to play in an instance.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Inside {
+pub struct InstanceInfo {
     /// The instance.
     pub zone: ZoneId,
     /// Which map it has.
@@ -23,23 +23,23 @@ pub struct Inside {
 
 /// Where a player stands.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum InstanceStatus {
     /// In the open world. It takes no bytes.
     Outside,
     /// In an instance.
-    Inside(Inside),
+    Inside(InstanceInfo),
     /// In the open world, since this tick and for this reason.
     Back(Tick, Return),
 }
 
-impl Standing {
+impl InstanceStatus {
     /// Its bytes.
     pub fn to_bytes(&self) -> Bytes {
-        if *self == Standing::Outside { Bytes::new() } else { codec::to_wire(self).into() }
+        if *self == InstanceStatus::Outside { Bytes::new() } else { codec::to_wire(self).into() }
     }
 
     /// Reads one.
-    pub fn from_bytes(bytes: &[u8]) -> Decoded<Standing> {
-        if bytes.is_empty() { Ok(Standing::Outside) } else { codec::from_wire(bytes) }
+    pub fn from_bytes(bytes: &[u8]) -> Decoded<InstanceStatus> {
+        if bytes.is_empty() { Ok(InstanceStatus::Outside) } else { codec::from_wire(bytes) }
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::WorldInfo;
 
 use super::ledger::Mark;
-use crate::MAX_PARCEL;
+use crate::MAX_RELIABLE_BYTES;
 
 /// A client that acknowledges no parcel for this long is not reading. It has longer while much is on
 /// its way, as a link of half of 64 kbit/s would need.
@@ -15,7 +15,7 @@ const MIN_BYTES_PER_MS: u64 = 4;
 
 /// The parcels to hand to the gateway.
 #[derive(Debug, Default)]
-pub struct Posted {
+pub struct ReliableBatch {
     /// How many of the view's parcels the client has acknowledged.
     pub acked: u64,
     /// How many come before `bodies`.
@@ -36,8 +36,8 @@ pub enum Awaits {
 }
 
 #[derive(Default)]
-pub struct Postbox {
-    parcels: VecDeque<(Bytes, Awaits)>,
+pub struct ReliableQueue {
+    reliables: VecDeque<(Bytes, Awaits)>,
     acked: u64,
     handed_over: usize,
     bytes: usize,
@@ -45,10 +45,10 @@ pub struct Postbox {
     stalled_ticks: u64,
 }
 
-impl Postbox {
+impl ReliableQueue {
     pub fn push(&mut self, body: Bytes, awaits: Awaits) {
         self.bytes += body.len();
-        self.parcels.push_back((body, awaits));
+        self.reliables.push_back((body, awaits));
     }
 
     /// How much is not acknowledged.
@@ -59,7 +59,7 @@ impl Postbox {
     /// How many parcels there have been, if some are not acknowledged.
     #[inline]
     pub fn outstanding(&self) -> Option<u64> {
-        (!self.parcels.is_empty()).then(|| self.acked + self.parcels.len() as u64)
+        (!self.reliables.is_empty()).then(|| self.acked + self.reliables.len() as u64)
     }
 
     /// Whether the client has stopped acknowledging parcels.
@@ -72,7 +72,7 @@ impl Postbox {
     #[inline]
     pub fn acknowledge(&mut self, count: u64, mut arrived: impl FnMut(Mark)) {
         while self.acked < count
-            && let Some((body, awaits)) = self.parcels.pop_front()
+            && let Some((body, awaits)) = self.reliables.pop_front()
         {
             (self.acked, self.stalled_ticks) = (self.acked + 1, 0);
             self.bytes -= body.len();
@@ -89,25 +89,25 @@ impl Postbox {
 
     /// Takes the parcels that are due, but no more than fit one message. Call it once a tick.
     #[inline]
-    pub fn hand_over(&mut self) -> Posted {
+    pub fn hand_over(&mut self) -> ReliableBatch {
         let first = self.acked + self.handed_over as u64;
         self.stalled_ticks += u64::from(self.handed_over > 0);
-        if self.handed_over == self.parcels.len() {
-            return Posted { acked: self.acked, first, bodies: Vec::new() };
+        if self.handed_over == self.reliables.len() {
+            return ReliableBatch { acked: self.acked, first, bodies: Vec::new() };
         }
-        let mut room = MAX_PARCEL;
-        let due = self.parcels.range(self.handed_over..).map_while(|(body, _)| {
+        let mut room = MAX_RELIABLE_BYTES;
+        let due = self.reliables.range(self.handed_over..).map_while(|(body, _)| {
             room = room.checked_sub(body.len())?;
             Some(body.clone())
         });
         let bodies: Vec<_> = due.collect();
         self.handed_over += bodies.len();
-        Posted { acked: self.acked, first, bodies }
+        ReliableBatch { acked: self.acked, first, bodies }
     }
 
     /// The events and notices that are not acknowledged.
     pub fn into_events(self) -> impl Iterator<Item = Bytes> {
-        self.parcels.into_iter().filter_map(|(body, awaits)| match awaits {
+        self.reliables.into_iter().filter_map(|(body, awaits)| match awaits {
             Awaits::Event => Some(body),
             Awaits::LongEvent(event) => Some(event),
             Awaits::Nothing | Awaits::State(_) => None,

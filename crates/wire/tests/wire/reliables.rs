@@ -1,21 +1,21 @@
 //! Parcels and datagrams travel apart, so either may overtake the other.
 
 use zoneweave::Rng;
-use zoneweave_wire::MAX_PARCEL;
+use zoneweave_wire::MAX_RELIABLE_BYTES;
 
 use crate::oracle::Truth;
 use crate::rig::{Client, Server};
 use crate::yard::{Act, at, noise};
 
 #[test]
-fn a_parcel_of_own_state_may_overtake_a_datagram() {
+fn a_reliable_of_own_state_may_overtake_a_datagram() {
     for own in [Act::Private, Act::Predicted] {
         let (mut server, mut client) = (Server::new(1, 100), Client::new());
         server.idle(&mut client, 3);
         server.tick(|_| {});
         let slow = server.write(0, 1100).datagrams;
         server.act(server.players[0], own(vec![7; 2000]));
-        client.parcel(&server.write(0, 1100).written.posted.bodies[0]);
+        client.reliable(&server.write(0, 1100).written.reliable_batch.bodies[0]);
 
         let (header, applied) = client.datagram(&slow[0]).unwrap();
         let motion = client.mirror.motion().unwrap().latest();
@@ -35,7 +35,13 @@ fn a_late_removal_does_not_take_the_next_tenant_of_its_place() {
     server.replicator.handle_ack(0, &client.ack());
 
     let second = server.spawn(at(101, 100), vec![7; 2000]);
-    server.write(0, 1100).written.posted.bodies.iter().for_each(|body| _ = client.parcel(body));
+    server
+        .write(0, 1100)
+        .written
+        .reliable_batch
+        .bodies
+        .iter()
+        .for_each(|body| _ = client.reliable(body));
     client.datagram(&repeated_removal[0]).unwrap();
     server.idle(&mut client, 5);
     assert_eq!(client.public(second).map(|public| public.list.len()), Some(2000));
@@ -48,9 +54,9 @@ fn a_state_past_the_limit_is_counted_and_does_not_wedge_its_entity() {
     let [shrinks, leaves] = [0; 2].map(|_| server.spawn(at(101, 100), vec![]));
     server.idle(&mut client, 3);
     server.tick(|world| {
-        world.command(shrinks, Act::List(vec![7; MAX_PARCEL]));
-        world.command(leaves, Act::List(vec![7; MAX_PARCEL]));
-        world.command(me, Act::Private(vec![7; MAX_PARCEL]));
+        world.command(shrinks, Act::List(vec![7; MAX_RELIABLE_BYTES]));
+        world.command(leaves, Act::List(vec![7; MAX_RELIABLE_BYTES]));
+        world.command(me, Act::Private(vec![7; MAX_RELIABLE_BYTES]));
     });
     assert_eq!(server.exchange(&mut client, 1100).written.oversized, 3);
 
@@ -83,7 +89,7 @@ fn large_states_that_keep_changing_take_turns() {
 fn an_entity_that_is_too_large_does_not_keep_a_view_from_being_complete() {
     let (mut server, mut client) = (Server::new(1, 100), Client::new());
     server.idle(&mut client, 2);
-    server.spawn(at(101, 100), vec![7; MAX_PARCEL]);
+    server.spawn(at(101, 100), vec![7; MAX_RELIABLE_BYTES]);
     assert!(client.datagram(&server.write(0, 1100).datagrams[0]).unwrap().1.complete);
 }
 
@@ -98,7 +104,7 @@ fn a_large_entity_that_leaves_takes_no_more_of_the_budget() {
     server.idle(&mut client, 2);
     assert_eq!(client.public(giant), None);
     server.tick(|_| {});
-    assert_eq!(server.exchange(&mut client, 1100).written.posted.bodies.len(), 0);
+    assert_eq!(server.exchange(&mut client, 1100).written.reliable_batch.bodies.len(), 0);
 }
 
 #[test]
