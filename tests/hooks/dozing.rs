@@ -7,7 +7,7 @@ use zoneweave_testkit::{ClientId, Cluster};
 use super::puppet::*;
 
 fn dozes(stage: &Stage, zone: ZoneId) -> bool {
-    stage.machine(zone).is_some_and(|(_, machine)| machine.is_dozing())
+    stage.machine(zone).is_some_and(|(_, machine)| machine.is_dormant())
 }
 
 /// A player far to the west, and an entity that sleeps just over the border, in a zone that dozes.

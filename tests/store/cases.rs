@@ -22,7 +22,7 @@ pub const CASES: &[Case] = cases![
     the_first_shape_wins,
     the_clock_runs_from_the_making_of_the_world,
     a_report_moves_the_clock_only_forward,
-    the_roster_tells_the_time_of_day,
+    the_node_list_tells_the_time_of_day,
     reports_are_sorted_and_replaced_and_lapse,
     a_lease_is_exclusive_and_each_taking_raises_the_epoch,
     renewal_extends_only_the_highest_unreleased_epoch,
@@ -66,10 +66,10 @@ fn the_first_shape_wins(store: &mut dyn Subject) {
 fn the_clock_runs_from_the_making_of_the_world(store: &mut dyn Subject) {
     assert_eq!(store.report("a", b"", LONG_MS).clock_us, 0);
     store.pass(5);
-    assert_eq!(store.roster().clock_us, 0);
+    assert_eq!(store.node_list().clock_us, 0);
     store.create_world(b"shape");
     store.pass(20);
-    let first_us = store.roster().clock_us;
+    let first_us = store.node_list().clock_us;
     assert!((20_000..60_000_000).contains(&first_us), "{first_us}");
     store.create_world(b"shape");
     store.pass(20);
@@ -83,12 +83,12 @@ fn a_report_moves_the_clock_only_forward(store: &mut dyn Subject) {
     assert_eq!(store.report_clock(YEARS_US), YEARS_US);
     store.pass(20);
     assert!(store.report_clock(1) >= YEARS_US + 20_000);
-    assert!(store.roster().clock_us >= YEARS_US + 20_000);
+    assert!(store.node_list().clock_us >= YEARS_US + 20_000);
 }
 
-fn the_roster_tells_the_time_of_day(store: &mut dyn Subject) {
+fn the_node_list_tells_the_time_of_day(store: &mut dyn Subject) {
     const YEAR_2020_US: u64 = 1_577_836_800_000_000;
-    let first_us = store.roster().wall_us;
+    let first_us = store.node_list().wall_us;
     store.pass(20);
     let passed_us = store.report("a", b"", LONG_MS).wall_us - first_us;
     assert!(first_us > YEAR_2020_US && (20_000..60_000_000).contains(&passed_us), "{passed_us}");
@@ -100,12 +100,12 @@ fn reports_are_sorted_and_replaced_and_lapse(store: &mut dyn Subject) {
     store.report("a {x} é", BINARY, LONG_MS);
     store.report("c", b"", LONG_MS);
     store.pass(10);
-    assert_eq!(store.roster().nodes, named(&[("a {x} é", BINARY), ("c", b"")]));
+    assert_eq!(store.node_list().nodes, named(&[("a {x} é", BINARY), ("c", b"")]));
     assert_eq!(store.report("a {x} é", b"bye", 0).nodes, named(&[("c", b"")]));
-    assert_eq!(store.roster().nodes, named(&[("c", b"")]));
-    let roster = store.report("gateway/1", b"apart", LONG_MS);
-    assert_eq!(roster.nodes, named(&[("c", b"")]));
-    assert_eq!(roster.gateways, named(&[("gateway/1", b"apart")]));
+    assert_eq!(store.node_list().nodes, named(&[("c", b"")]));
+    let node_list = store.report("gateway/1", b"apart", LONG_MS);
+    assert_eq!(node_list.nodes, named(&[("c", b"")]));
+    assert_eq!(node_list.gateways, named(&[("gateway/1", b"apart")]));
 }
 
 fn a_lease_is_exclusive_and_each_taking_raises_the_epoch(store: &mut dyn Subject) {
@@ -322,7 +322,7 @@ fn only_the_expected_shape_is_replaced_and_that_sets_the_clock(store: &mut dyn S
     assert_eq!(store.call(replace(b"other", 1)), Ok(Response::World(Some(BINARY.into()))));
     for clock_us in [10 * YEAR_US, 1] {
         assert_eq!(store.call(replace(BINARY, clock_us)), Ok(Response::World(Some("new".into()))));
-        assert_eq!(store.roster().clock_us / YEAR_US, 10);
+        assert_eq!(store.node_list().clock_us / YEAR_US, 10);
     }
 }
 
@@ -353,9 +353,9 @@ fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
         (None, Ok(Response::Committed(Fenced)))
     );
     assert_eq!((store.load(first), store.scan_cold(first)), (snapshot(0, &[]), vec![]));
-    let roster = store.roster();
+    let node_list = store.node_list();
     assert_eq!(
-        (roster.instances, roster.last_instance, store.open(name, None)),
+        (node_list.instances, node_list.last_instance, store.open(name, None)),
         (vec![second], 2, Some(second))
     );
 }
@@ -373,7 +373,7 @@ fn instances_are_restored_and_limited(store: &mut dyn Subject) {
         store.done(restore(number, &number.to_string()));
     }
     assert_eq!(
-        (store.open("one more", Some(BINARY)), store.roster().instances.len()),
+        (store.open("one more", Some(BINARY)), store.node_list().instances.len()),
         (None, MAX_INSTANCES)
     );
 }
@@ -384,9 +384,9 @@ fn the_clock_goes_on_after_a_step_back(store: &mut dyn Subject) {
     let given_us = store.report("a", b"", LONG_MS).clock_us;
     assert!(given_us >= HOUR_MS as u64 * 1000);
     store.step_clock(-2 * HOUR_MS);
-    assert_eq!(store.roster().clock_us, given_us);
+    assert_eq!(store.node_list().clock_us, given_us);
     store.pass(20);
-    let gone_us = store.roster().clock_us - given_us;
+    let gone_us = store.node_list().clock_us - given_us;
     assert!((20_000..60_000_000).contains(&gone_us), "{gone_us}");
 }
 
@@ -395,7 +395,10 @@ fn a_step_forward_counts_only_if_no_report_disputes_it(store: &mut dyn Subject) 
     store.create_world(b"shape");
     assert_eq!(store.report_clock(5 * HOUR_US), 5 * HOUR_US);
     store.step_clock(HOUR_MS);
-    assert!(store.roster().clock_us >= 6 * HOUR_US, "a mere reading neither disputes nor keeps it");
+    assert!(
+        store.node_list().clock_us >= 6 * HOUR_US,
+        "a mere reading neither disputes nor keeps it"
+    );
     assert_eq!(store.report_clock(5 * HOUR_US + 7), 5 * HOUR_US + 7);
     store.step_clock(HOUR_MS);
     assert_eq!(store.report_clock(1), 5 * HOUR_US + 7, "a late report takes nothing back");
@@ -407,9 +410,9 @@ fn a_step_back_does_not_keep_a_dead_node_alive(store: &mut dyn Subject) {
     store.acquire(ZONE, "a", LONG_MS);
     store.report("a", b"", LONG_MS);
     store.step_clock(-HOUR_MS);
-    assert_eq!((store.acquire(ZONE, "b", LONG_MS), store.roster().nodes.len()), (None, 1));
+    assert_eq!((store.acquire(ZONE, "b", LONG_MS), store.node_list().nodes.len()), (None, 1));
     store.step_clock(LONG_MS.into());
-    assert_eq!((store.acquire(ZONE, "b", LONG_MS), store.roster().nodes.len()), (Some(2), 0));
+    assert_eq!((store.acquire(ZONE, "b", LONG_MS), store.node_list().nodes.len()), (Some(2), 0));
 }
 
 fn a_ticket_lives_a_day_from_its_last_use(store: &mut dyn Subject) {

@@ -32,7 +32,7 @@ fn a_crash_keeps_what_was_answered_and_frees_the_leases() {
     fs::copy(dir.path().join(FILE), crashed.path().join(FILE)).unwrap();
 
     let mut store = open(crashed.path());
-    assert_eq!(store.roster().nodes, []);
+    assert_eq!(store.node_list().nodes, []);
     assert_eq!(store.acquire(ZONE, "new", LONG_MS), Some(2));
     assert_eq!(store.load(ZONE), snapshot(1, &[("k", b"kept")]));
     assert_eq!(store.resume([1; 16]).unwrap().session, 2);

@@ -34,8 +34,8 @@ fn guarded(
 
 /// Has a writer read the roster, and gives the serial of that.
 fn serial(store: &mut dyn Subject, writer: u64, after: &[(u64, u64)]) -> Option<u64> {
-    match guarded(store, (FIRST, writer), after, Request::Roster) {
-        Response::Guarded(serial, answer) if matches!(*answer, Response::Roster(_)) => {
+    match guarded(store, (FIRST, writer), after, Request::NodeList) {
+        Response::Guarded(serial, answer) if matches!(*answer, Response::NodeList(_)) => {
             Some(serial.expect("the roster is kept with the history"))
         }
         Response::Diverged => None,

@@ -45,7 +45,7 @@ fn a_restart_loses_nothing() {
     let mut redis = RedisServer::start();
     let mut store = begin(&redis.url(), 0);
     redis.kill();
-    assert_unavailable(store.call(Request::Roster), "Redis");
+    assert_unavailable(store.call(Request::NodeList), "Redis");
     redis.restart();
     assert_goes_on(&mut store);
     assert_eq!(store.acquire(ZONE, "a", LONG_MS), Some(2));
@@ -112,7 +112,7 @@ fn foreign_data_is_unreadable_and_no_commit_is_half_applied() {
     let mut store = begin(&redis.url(), 0);
     redis.query::<()>(&["SET", &format!("zw:{{zone:{}}}:cold", ZONE.0), "not a hash"]);
     redis.query::<()>(&["HSET", "zw:{world}:reports", "a", "not a report"]);
-    for request in [commit(1, 2, &[live("k", b"no"), cold("k", b"no")]), Request::Roster] {
+    for request in [commit(1, 2, &[live("k", b"no"), cold("k", b"no")]), Request::NodeList] {
         let answer = store.call(request);
         assert!(matches!(answer, Err(StoreError::Unreadable(_))), "{answer:?}");
     }

@@ -188,7 +188,7 @@ fn a_store_that_only_reads_works_on_a_replica_and_cannot_write() {
             Real::new(connect(&server.url(), RedisOptions { read_only: true, ..plain() }).unwrap());
         assert_eq!(reader.load(ZONE), snapshot(1, &[("k", b"kept")]));
         assert_eq!(reader.read_cold(&["c"]), [Some("cold".into())]);
-        wait_until("the report lapses", || reader.roster().nodes.is_empty());
+        wait_until("the report lapses", || reader.node_list().nodes.is_empty());
         assert!(reader.call(commit(1, 2, &[live("k", b"no")])).is_err());
     }
     assert_eq!(master.query::<u64>(&["HLEN", "zw:{world}:reports"]), 1);

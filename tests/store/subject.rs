@@ -53,18 +53,19 @@ pub trait Subject {
         expect!(self, Request::OpenInstance(name.into(), recipe.map(Bytes::from)), Instance)
     }
 
-    fn roster(&mut self) -> Roster {
-        expect!(self, Request::Roster, Roster)
+    fn node_list(&mut self) -> NodeList {
+        expect!(self, Request::NodeList, NodeList)
     }
 
-    fn report(&mut self, node: &str, report: &'static [u8], ttl_ms: u32) -> Roster {
+    fn report(&mut self, node: &str, report: &'static [u8], ttl_ms: u32) -> NodeList {
         let (node, report) = (node.into(), report.into());
-        expect!(self, Request::Report { node, report, ttl_ms, clock_us: 0 }, Roster)
+        expect!(self, Request::Report { node, report, ttl_ms, clock_us: 0 }, NodeList)
     }
 
     fn report_clock(&mut self, clock_us: u64) -> u64 {
         let (node, report) = ("a".into(), Bytes::new());
-        expect!(self, Request::Report { node, report, ttl_ms: LONG_MS, clock_us }, Roster).clock_us
+        expect!(self, Request::Report { node, report, ttl_ms: LONG_MS, clock_us }, NodeList)
+            .clock_us
     }
 
     fn acquire(&mut self, zone: ZoneId, node: &str, lease_ms: u32) -> Option<u32> {

@@ -57,11 +57,11 @@ pub async fn commit(store: &dyn Store, commit: Commit) -> Result<()> {
 
 /// The clock of a world that no node runs.
 pub async fn stopped_clock(store: &dyn Store) -> Result<u64> {
-    let roster = ask!(store, Request::Roster => Roster);
+    let node_list = ask!(store, Request::NodeList => NodeList);
     ensure!(
-        roster.nodes.is_empty(),
+        node_list.nodes.is_empty(),
         "the world is running; stop its nodes first ({} still reporting)",
-        roster.nodes.len()
+        node_list.nodes.len()
     );
-    Ok(roster.clock_us)
+    Ok(node_list.clock_us)
 }

@@ -51,14 +51,14 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
     // The stored bytes are copied, since a newer build may have put more in them.
     let world = ask!(store, Request::ReadWorld => World).context("the store holds no world")?;
     let layout = WorldSpec::decode(&world).map_err(Error::msg)?.info.layout();
-    let roster = ask!(store, Request::Roster => Roster);
-    let all = || layout.zones().chain(roster.instances.iter().copied());
+    let node_list = ask!(store, Request::NodeList => NodeList);
+    let all = || layout.zones().chain(node_list.instances.iter().copied());
     let before = fences(store, all()).await?;
     let header = Header {
         world,
         clock_us: stopped_clock(store).await?,
         taken_unix_ms: unix_ms(),
-        last_instance: roster.last_instance,
+        last_instance: node_list.last_instance,
     };
     let (mut file, mut tally) = (Encoder::start(out, header)?, Tally::default());
     let mut put = |item| {
@@ -94,7 +94,7 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
 
     ensure!(
         fences(store, all()).await? == before
-            && ask!(store, Request::Roster => Roster).last_instance == roster.last_instance,
+            && ask!(store, Request::NodeList => NodeList).last_instance == node_list.last_instance,
         "the world changed while it was read; stop its nodes first"
     );
     if let Some(zone) = damaged {

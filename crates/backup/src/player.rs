@@ -52,7 +52,7 @@ pub async fn export_player(
     let body = Traveller { id, state, avatar, save_version, receipts, ..Traveller::default() };
     // The file may be given to its player, who must not learn to foretell random numbers.
     let world = WorldSpec { salt: 0, ..spec.clone() }.encode();
-    let clock_us = ask!(store, Request::Roster => Roster).clock_us;
+    let clock_us = ask!(store, Request::NodeList => NodeList).clock_us;
     let mut file = Encoder::start(
         out,
         Header { world, clock_us, taken_unix_ms: unix_ms(), last_instance: 0 },

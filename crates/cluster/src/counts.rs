@@ -6,7 +6,7 @@ use zoneweave::engine::Refused;
 use zoneweave::{EntityId, LimitError};
 use zoneweave_wire::DisconnectReason;
 
-use crate::Leg;
+use crate::Span;
 
 /// What a shell says when it first sees [`Count::PastReach`].
 pub const PAST_REACH: &str = "a hook searched past Game::REACH_MM, and found nothing beyond it; \
@@ -189,7 +189,7 @@ counts! {
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
     amounts: BTreeMap<Count, u64>,
-    legs: Vec<Leg>,
+    spans: Vec<Span>,
     last_undone: Option<(EntityId, LimitError)>,
 }
 
@@ -233,12 +233,12 @@ impl Counts {
         self.amounts.iter().map(|(count, amount)| (*count, *amount))
     }
 
-    pub(crate) fn end(&mut self, leg: Leg, now_us: u64) {
-        self.legs.push(Leg { ended_us: now_us, ..leg });
+    pub(crate) fn end(&mut self, span: Span, now_us: u64) {
+        self.spans.push(Span { ended_us: now_us, ..span });
     }
 
     /// The steps of journeys that have ended.
-    pub fn legs(&self) -> &[Leg] {
-        &self.legs
+    pub fn spans(&self) -> &[Span] {
+        &self.spans
     }
 }

@@ -11,7 +11,7 @@ use zoneweave_store::{Answer, Request, Response};
 
 use crate::records::{id_from_proto, id_to_proto};
 use crate::zone::relay_of;
-use crate::{Atlas, MS, WorldSpec};
+use crate::{ClusterView, MS, WorldSpec};
 
 /// How long a node has to answer one attempt.
 pub const ATTEMPT_MS: u64 = 3000;
@@ -71,7 +71,7 @@ impl Errand {
 
     /// Starts an attempt.
     pub fn begin(&self) -> ErrandStep {
-        ErrandStep::Store(self.player().map_or(Request::Roster, Request::Locate))
+        ErrandStep::Store(self.player().map_or(Request::NodeList, Request::Locate))
     }
 
     fn player(&self) -> Option<PlayerId> {
@@ -83,7 +83,7 @@ impl Errand {
         match answer {
             Ok(Response::Located(Some(place))) => {
                 (self.order.zone, self.unmoved) = (place.zone.0, place.moves == 0);
-                ErrandStep::Store(Request::Roster)
+                ErrandStep::Store(Request::NodeList)
             }
             // A store that was emptied knows no player either, and may yet be restored.
             Ok(Response::Located(None)) => ErrandStep::Store(Request::ReadWorld),
@@ -95,10 +95,10 @@ impl Errand {
                 }
                 (Err(_), _) => self.pause(),
             },
-            Ok(Response::Roster(roster)) => {
-                let mut atlas = Atlas::default();
-                atlas.handle_roster((0, 0), roster);
-                self.route(&atlas)
+            Ok(Response::NodeList(node_list)) => {
+                let mut cluster_view = ClusterView::default();
+                cluster_view.handle_node_list((0, 0), node_list);
+                self.route(&cluster_view)
             }
             _ => self.pause(),
         }
@@ -132,17 +132,21 @@ impl Errand {
         }
     }
 
-    fn route(&mut self, atlas: &Atlas) -> ErrandStep {
+    fn route(&mut self, cluster_view: &ClusterView) -> ErrandStep {
         let zone = ZoneId(self.order.zone);
-        if self.player().is_none() && zone.instance().is_some() && !atlas.registry().is_open(zone) {
+        if self.player().is_none()
+            && zone.instance().is_some()
+            && !cluster_view.open_instances().is_open(zone)
+        {
             // An entity that the instance made may have outlived it.
             if self.order.entity.is_some_and(|id| id.zone == zone.0) {
                 return ErrandStep::Store(Request::ReadWorld);
             }
             return refuse(Cause::NotFound, format!("there is no instance {zone}"));
         }
-        let node = |address: &str| atlas.nodes().values().find(|node| node.address == address);
-        let owner = atlas.owner(zone).and_then(|address| node(address));
+        let node =
+            |address: &str| cluster_view.nodes().values().find(|node| node.address == address);
+        let owner = cluster_view.owner(zone).and_then(|address| node(address));
         let Some(Kind::Drain(address) | Kind::MoveTo(address)) = &self.order.kind else {
             return match owner {
                 Some(owner) => self.send(&owner.address),

@@ -6,7 +6,7 @@
 //! - [`Gateway`] runs the sessions of a process's clients.
 //! - [`Errand`] takes one of the console's orders to the node that can carry it out.
 //! - [`Repair`] gives the orders that let a player whose body is lost start again.
-//! - [`Candidate`] and [`Witness`] stand between all of those and the store, and check its history.
+//! - [`Joiner`] and [`HistoryChecker`] stand between all of those and the store, and check its history.
 //!
 //! The first three take what arrived through `handle_*`, with the time as an argument, and must then
 //! be asked for `poll_output` until that gives nothing. The others return their next step. A
@@ -16,13 +16,13 @@ pub mod audit;
 mod counts;
 mod errand;
 mod history;
-mod journey;
 mod placement;
 pub mod recording;
 #[doc(hidden)]
 pub mod records;
 mod repair;
 mod session;
+mod spans;
 mod throttle;
 mod tuning;
 mod world_spec;
@@ -30,14 +30,15 @@ mod zone;
 
 pub use counts::{Count, Counts, PAST_REACH};
 pub use errand::{ATTEMPT_MS, Errand, ErrandStep};
-pub use history::{Absence, Candidate, Citation, JoinStep, Witness};
-pub use journey::{Journey, Leg, Step};
+pub use history::{Absence, GuardToken, HistoryChecker, JoinStep, Joiner};
 pub use placement::{
-    Atlas, Clock, Health, Node, NodeOutput, NodeStoreCall, Probe, Registry, Silence, Start, Verdict,
+    Clock, ClusterView, HangDetector, Health, Node, NodeOutput, NodeStoreCall, OpenInstances,
+    Probe, Start, Verdict,
 };
 pub use records::{quarantine_key, quarantined_entity, read_recipe, recipe_record};
 pub use repair::{Repair, RepairStep};
-pub use session::{ConnectionId, Doorman, Gateway, GatewayOutput, GatewayStoreCall};
+pub use session::{Authenticator, ConnectionId, Gateway, GatewayOutput, GatewayStoreCall};
+pub use spans::{Span, SpanKind, TraceKey};
 pub use throttle::Lag;
 pub use tuning::Tuning;
 pub use world_spec::WorldSpec;

@@ -74,7 +74,9 @@ impl Repair {
                 }
                 self.seek(self.watches.iter().copied(), 0)
             }
-            Response::Roster(roster) => self.seek(roster.instances.into_iter().map(|i| (i, 0)), 0),
+            Response::NodeList(node_list) => {
+                self.seek(node_list.instances.into_iter().map(|i| (i, 0)), 0)
+            }
             _ => {
                 let why = format!("player {} has never entered the world", self.player);
                 RepairStep::Over(Err(refusal(Cause::NotFound, why)))
@@ -97,7 +99,7 @@ impl Repair {
             Round::Grid => {
                 self.watches = self.layout.zones().zip(done.iter().map(|d| d.watch)).collect();
                 self.round = Round::Instances;
-                RepairStep::Store(Request::Roster)
+                RepairStep::Store(Request::NodeList)
             }
             Round::Instances => {
                 self.round = Round::GridAgain;

@@ -223,7 +223,7 @@ fn must_outlive_the_process(request: &Request) -> bool {
         Guarded(..) | BeginEra { .. } | SetHalt(_) => true,
         ReadHistory => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
-        ReadWorld | Roster | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
+        ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false
         }
     }

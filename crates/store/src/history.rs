@@ -57,7 +57,7 @@ impl Request {
         use Request::*;
         matches!(
             self,
-            Roster
+            NodeList
                 | Report { .. }
                 | Acquire { .. }
                 | Release(..)

@@ -15,9 +15,9 @@ pub enum Request {
     CreateWorld(Bytes),
     /// Answers [`Response::World`].
     ReadWorld,
-    /// Lists the live nodes and gateways, and reads the clocks. Answers [`Response::Roster`].
-    Roster,
-    /// Files a process's report, which lapses after `ttl_ms`. Answers as [`Request::Roster`] does.
+    /// Lists the live nodes and gateways, and reads the clocks. Answers [`Response::NodeList`].
+    NodeList,
+    /// Files a process's report, which lapses after `ttl_ms`. Answers as [`Request::NodeList`] does.
     Report {
         /// A name that is unique to one run of one process. A gateway's begins with [`GATEWAY_PREFIX`].
         node: String,
@@ -146,7 +146,7 @@ pub enum Response {
     /// The world's shape, if a world has been made.
     World(Option<Bytes>),
     /// The live nodes and the time.
-    Roster(Roster),
+    NodeList(NodeList),
     /// The new epoch, from 1, or `None` if the lease cannot be taken.
     Acquired(Option<Epoch>),
     /// The leases that are lost. The rest were extended.
@@ -196,7 +196,7 @@ pub type Answer = Result<Response, StoreError>;
 
 /// The live nodes and gateways, and the world's clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Roster {
+pub struct NodeList {
     /// Time since the world was made, or 0 before that. It is the value that the last report was
     /// given, which never goes back, and the time since then by the store's clock.
     pub clock_us: u64,
@@ -212,7 +212,7 @@ pub struct Roster {
     pub last_instance: u32,
 }
 
-impl Roster {
+impl NodeList {
     /// Adds a report. Call it in order of name.
     pub(crate) fn list(&mut self, name: String, report: Bytes) {
         let of_gateway = name.starts_with(GATEWAY_PREFIX);

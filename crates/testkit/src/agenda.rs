@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::{
-    CallId, Citation, ConnectionId, GatewayStoreCall, NodeStoreCall, OrderId, ZoneStoreCall,
+    CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall, OrderId, ZoneStoreCall,
 };
 use zoneweave_proto::{Claim, Down, Order, Outcome, Peer, Up};
 use zoneweave_store::{Answer, Era, Request, Stamp};
@@ -28,7 +28,7 @@ pub struct StoreCall {
     /// Which run of its process asked.
     pub run: u32,
     /// None for a process that had not joined.
-    pub citation: Option<Citation>,
+    pub guard_token: Option<GuardToken>,
 }
 
 /// Something for a node or a gateway to handle.

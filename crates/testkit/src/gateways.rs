@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zoneweave::{Game, Login, PlayerId, Rng};
 use zoneweave_client::transport::LinkEvent;
-use zoneweave_cluster::{Doorman, Gateway, GatewayOutput};
+use zoneweave_cluster::{Authenticator, Gateway, GatewayOutput};
 use zoneweave_store::Ticket;
 use zoneweave_wire::DisconnectReason;
 
@@ -22,7 +22,7 @@ struct Trusting {
     expired: bool,
 }
 
-impl Doorman for Trusting {
+impl Authenticator for Trusting {
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason> {
         if self.expired && !resuming {
             return Err(DisconnectReason::TokenExpired);
@@ -45,11 +45,11 @@ impl<G: Game> Cluster<G> {
         self.spawn(|_, cluster| {
             // A cluster that is reopened has the same seed, and must not give out the same tickets.
             let rng = Rng::of(&[cluster.rng.bits(), cluster.store.start_us]);
-            let doorman = Box::new(Trusting { rng, expired: false });
+            let authenticator = Box::new(Trusting { rng, expired: false });
             Role::Gateway(Box::new(Gateway::new(
                 cluster.spec.info,
                 cluster.plan.tuning.clone(),
-                doorman,
+                authenticator,
             )))
         })
     }
@@ -64,8 +64,10 @@ impl<G: Game> Cluster<G> {
     #[doc(hidden)]
     pub fn expire_tokens(&mut self, gateway: ProcessId) {
         if let Role::Gateway(gateway) = &mut self.processes[gateway.0].role {
-            gateway
-                .set_doorman(Box::new(Trusting { rng: Rng::new(self.rng.bits()), expired: true }));
+            gateway.set_authenticator(Box::new(Trusting {
+                rng: Rng::new(self.rng.bits()),
+                expired: true,
+            }));
         }
     }
 

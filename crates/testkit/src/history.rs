@@ -2,7 +2,7 @@
 //! what it had confirmed.
 
 use zoneweave::{Game, Rng};
-use zoneweave_cluster::{Candidate, Citation, Count, JoinStep, Witness};
+use zoneweave_cluster::{Count, GuardToken, HistoryChecker, JoinStep, Joiner};
 use zoneweave_store::{Era, MemoryStore, Request, Stamp};
 
 use crate::agenda::{Event, Stimulus};
@@ -16,7 +16,7 @@ pub struct Member {
     pub run: u32,
     /// The era in which its guard last failed.
     left: Option<Era>,
-    witness: Option<Witness>,
+    history_checker: Option<HistoryChecker>,
 }
 
 /// A copy of the store as it was at one moment, as a snapshot of Redis is.
@@ -40,11 +40,15 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Guards a request. It gives nothing if the process has not joined, and cannot now.
-    pub(crate) fn guard(&mut self, id: ProcessId, request: Request) -> Option<(Request, Citation)> {
-        if self.processes[id.0].member.witness.is_none() && self.reaches_store(id) {
+    pub(crate) fn guard(
+        &mut self,
+        id: ProcessId,
+        request: Request,
+    ) -> Option<(Request, GuardToken)> {
+        if self.processes[id.0].member.history_checker.is_none() && self.reaches_store(id) {
             self.join_world(id);
         }
-        Some(self.processes[id.0].member.witness.as_mut()?.guard(request))
+        Some(self.processes[id.0].member.history_checker.as_mut()?.guard(request))
     }
 
     fn join_world(&mut self, id: ProcessId) {
@@ -52,20 +56,24 @@ impl<G: Game> Cluster<G> {
         // A cluster that is reopened has the same seed, and must not have the same writers.
         let random =
             Rng::of(&[self.store.start_us + self.agenda.now_us, id.0 as u64, run.into()]).bits();
-        let mut candidate = Candidate::new(self.spec.clone(), false, random, left);
-        let mut step = candidate.begin();
+        let mut joiner = Joiner::new(self.spec.clone(), false, random, left);
+        let mut step = joiner.begin();
         while let JoinStep::Store(request) = step {
-            step = candidate.handle_store(self.ask_store(request));
+            step = joiner.handle_store(self.ask_store(request));
         }
-        if let JoinStep::Joined(witness) = step {
-            self.counts.add(Count::StoreRollback, candidate.is_returning().into());
-            self.processes[id.0].member.witness = Some(witness);
+        if let JoinStep::Joined(history_checker) = step {
+            self.counts.add(Count::StoreRollback, joiner.is_returning().into());
+            self.processes[id.0].member.history_checker = Some(history_checker);
         }
     }
 
     /// What goes with a process's messages. One that has not joined sends none.
     pub(crate) fn stamp(&self, id: ProcessId) -> Option<(Era, Stamp)> {
-        self.processes[id.0].member.witness.as_ref().map(|witness| (witness.era(), witness.stamp()))
+        self.processes[id.0]
+            .member
+            .history_checker
+            .as_ref()
+            .map(|history_checker| (history_checker.era(), history_checker.stamp()))
     }
 
     /// Takes off what is for the process's witness, and gives what is left for its machines.
@@ -73,14 +81,20 @@ impl<G: Game> Cluster<G> {
         let member = &mut self.processes[id.0].member;
         match stimulus {
             Stimulus::Stamped((era, stamp), message) => {
-                member.witness.as_mut().filter(|witness| witness.era() == era)?.hear(stamp);
+                member
+                    .history_checker
+                    .as_mut()
+                    .filter(|history_checker| history_checker.era() == era)?
+                    .hear(stamp);
                 Some(*message)
             }
             Stimulus::Stored(call, _) if call.run != member.run => None,
             Stimulus::Stored(call, mut answer) => {
-                if let (Some(witness), Some(citation)) = (&mut member.witness, call.citation) {
-                    answer = witness.handle_store(citation, answer);
-                    if witness.has_diverged() {
+                if let (Some(history_checker), Some(guard_token)) =
+                    (&mut member.history_checker, call.guard_token)
+                {
+                    answer = history_checker.handle_store(guard_token, answer);
+                    if history_checker.has_diverged() {
                         self.start_over(id);
                         return None;
                     }
@@ -93,8 +107,8 @@ impl<G: Game> Cluster<G> {
 
     fn start_over(&mut self, id: ProcessId) {
         let process = &mut self.processes[id.0];
-        let left = process.member.witness.as_ref().map(Witness::era);
-        process.member = Member { run: process.member.run + 1, left, witness: None };
+        let left = process.member.history_checker.as_ref().map(HistoryChecker::era);
+        process.member = Member { run: process.member.run + 1, left, history_checker: None };
         let local_us = self.agenda.now_us - process.born_us;
         let role = match std::mem::replace(&mut process.role, Role::Gone) {
             Role::Node(old) => {

@@ -7,7 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use zoneweave::engine::{NOT_DETERMINISTIC, SaveRank};
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{
-    Count, EVERY_ZONE, Ending, Node, NodeOutput, Probe, Silence, Start, ZoneMachine, ZoneOutput,
+    Count, EVERY_ZONE, Ending, HangDetector, Node, NodeOutput, Probe, Start, ZoneMachine,
+    ZoneOutput,
 };
 
 use crate::agenda::{Asker, Event, Stimulus};
@@ -25,7 +26,7 @@ pub struct NodeProcess<G: Game> {
     pub node: Node,
     pub machines: BTreeMap<ZoneId, Running<G>>,
     /// The shards that are stuck.
-    pub hung: BTreeMap<(ZoneId, Epoch), Silence>,
+    pub hung: BTreeMap<(ZoneId, Epoch), HangDetector>,
     /// How long a tick takes.
     pub tick_us: u64,
     load_us: u64,
@@ -84,7 +85,7 @@ impl<G: Game> Cluster<G> {
                         let load_us = process.tick_us as u32 + 20 * machine.players() as u32;
                         process.node.handle_load(*zone, machine.players(), load_us);
                     }
-                    process.node.handle_silences(local_us, process.hung.clone().into_iter());
+                    process.node.handle_hang_checks(local_us, process.hung.clone().into_iter());
                     for silence in process.hung.values_mut() {
                         silence.checks += 1;
                         silence.observe(silence.call.map(|(call, _)| call));
@@ -118,10 +119,10 @@ impl<G: Game> Cluster<G> {
             }
             Stimulus::ZoneTimer(zone, epoch) if current(zone, epoch) => {
                 let (mut wait_us, info, tick_us) = (0, self.spec.info, process.tick_us);
-                let registry = process.node.atlas().registry().clone();
-                let clock = process.node.atlas().clock();
+                let open_instances = process.node.cluster_view().open_instances().clone();
+                let clock = process.node.cluster_view().clock();
                 self.run_zone(here, process, zone, |machine, now_us| {
-                    machine.handle_registry(&registry);
+                    machine.handle_open_instances(&open_instances);
                     machine.handle_clock(clock);
                     if machine.handle_time(now_us) {
                         machine.handle_tick_end(now_us + tick_us);
@@ -194,7 +195,7 @@ impl<G: Game> Cluster<G> {
 
     fn start_zone(&mut self, (id, local_us): Here, process: &mut NodeProcess<G>, start: Start) {
         let (zone, epoch, now_us) =
-            (start.zone, start.epoch, process.node.atlas().clock().world_us(local_us));
+            (start.zone, start.epoch, process.node.cluster_view().clock().world_us(local_us));
         match ZoneMachine::load(
             self.game.clone(),
             &self.spec,
@@ -228,11 +229,12 @@ impl<G: Game> Cluster<G> {
         handle: impl FnOnce(&mut ZoneMachine<G>, u64),
     ) {
         let Some(Running { machine, epoch }) = process.machines.get_mut(&zone) else { return };
-        let (epoch, atlas) = (*epoch, process.node.atlas());
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| handle(machine, atlas.clock().world_us(local_us))));
+        let (epoch, cluster_view) = (*epoch, process.node.cluster_view());
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            handle(machine, cluster_view.clock().world_us(local_us))
+        }));
         if outcome.as_ref().is_err_and(|panic| panic.is::<Hang>()) {
-            let mut silence = Silence::default();
+            let mut silence = HangDetector::default();
             silence.observe(machine.world().public_world().hook_monitor().read());
             process.hung.insert((zone, epoch), silence);
             process.machines.remove(&zone);
@@ -255,11 +257,11 @@ impl<G: Game> Cluster<G> {
                     self.post(id, ProcessId(gateway as usize), Stimulus::Down(down))
                 }
                 ZoneOutput::Peer(peer) if ZoneId(peer.to) == EVERY_ZONE => {
-                    for address in atlas.addresses() {
+                    for address in cluster_view.addresses() {
                         self.post(id, at(address), Stimulus::Peer(peer.clone()));
                     }
                 }
-                ZoneOutput::Peer(peer) => match atlas.owner(ZoneId(peer.to)) {
+                ZoneOutput::Peer(peer) => match cluster_view.owner(ZoneId(peer.to)) {
                     Some(address) => self.post(id, at(address), Stimulus::Peer(peer)),
                     None => self.counts.bump(Count::NoRoute),
                 },

@@ -180,12 +180,13 @@ impl<G: Game> Cluster<G> {
     pub(crate) fn ask(&mut self, process: ProcessId, asker: Asker, request: Request) {
         let zone = if let Request::Commit(commit) = &request { Some(commit.zone) } else { None };
         self.store.commits_asked += u64::from(zone.is_some());
-        let call = StoreCall { asker, run: self.processes[process.0].member.run, citation: None };
+        let call =
+            StoreCall { asker, run: self.processes[process.0].member.run, guard_token: None };
         let lag_us = self.store.lag.as_mut().map_or(0, |lag| micros(lag(&request)));
-        let Some((request, citation)) = self.guard(process, request) else {
+        let Some((request, guard_token)) = self.guard(process, request) else {
             return self.fail_call(process, call, 100 * MS);
         };
-        let call = StoreCall { citation: Some(citation), ..call };
+        let call = StoreCall { guard_token: Some(guard_token), ..call };
         if self.reaches_store(process) && !self.rng.chance(self.faults.store_timeout, 1000) {
             let delay_us = self.hop_us() + lag_us;
             return self.agenda.after(delay_us, Event::Store(Some((process, call)), request));

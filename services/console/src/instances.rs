@@ -40,7 +40,8 @@ pub async fn list(store: &dyn Store) -> Result<Vec<InstanceSummary>, Status> {
     let Response::Instances(open) = ask(store, Request::ReadInstances).await? else {
         return Err(odd());
     };
-    let zones = lists::zones(open.iter().map(|(zone, _)| *zone), &lists::atlas(store).await?);
+    let zones =
+        lists::zones(open.iter().map(|(zone, _)| *zone), &lists::cluster_view(store).await?);
     let recipes = open.iter().map(|(_, record)| read_recipe(record).ok().map(to_api));
     Ok(recipes
         .zip(zones)

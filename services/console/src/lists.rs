@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tonic::Status;
 use zoneweave::{EntityId, Layout, ZoneId};
-use zoneweave_cluster::{Atlas, WorldSpec, quarantine_key, quarantined_entity, records};
+use zoneweave_cluster::{ClusterView, WorldSpec, quarantine_key, quarantined_entity, records};
 use zoneweave_proto::{Cell, NodeReport, NodeSummary, QuarantinedEntity, ZoneSummary};
 use zoneweave_store::{Request, Response, Store};
 
@@ -31,27 +31,29 @@ pub async fn layout(store: &dyn Store) -> Result<Layout, Status> {
     Ok(world(store).await?.info.layout())
 }
 
-pub async fn atlas(store: &dyn Store) -> Result<Atlas, Status> {
-    let Response::Roster(roster) = ask(store, Request::Roster).await? else { return Err(odd()) };
-    let mut atlas = Atlas::default();
-    atlas.handle_roster((0, 0), roster);
-    Ok(atlas)
+pub async fn cluster_view(store: &dyn Store) -> Result<ClusterView, Status> {
+    let Response::NodeList(node_list) = ask(store, Request::NodeList).await? else {
+        return Err(odd());
+    };
+    let mut cluster_view = ClusterView::default();
+    cluster_view.handle_node_list((0, 0), node_list);
+    Ok(cluster_view)
 }
 
-pub fn nodes(atlas: &Atlas) -> Vec<NodeSummary> {
+pub fn nodes(cluster_view: &ClusterView) -> Vec<NodeSummary> {
     let summary = |node: &NodeReport| NodeSummary {
         address: node.address.clone(),
         zones: node.zones.iter().filter(|zone| zone.epoch > 0).count() as u32,
         players: node.zones.iter().map(|zone| u64::from(zone.players)).sum(),
         draining: node.draining,
     };
-    atlas.nodes().values().map(summary).collect()
+    cluster_view.nodes().values().map(summary).collect()
 }
 
-pub fn zones(wanted: impl Iterator<Item = ZoneId>, atlas: &Atlas) -> Vec<ZoneSummary> {
+pub fn zones(wanted: impl Iterator<Item = ZoneId>, cluster_view: &ClusterView) -> Vec<ZoneSummary> {
     let unowned = |zone| (zone, ZoneSummary { zone: cell(zone), ..ZoneSummary::default() });
     let mut zones: BTreeMap<_, _> = wanted.map(unowned).collect();
-    for node in atlas.nodes().values() {
+    for node in cluster_view.nodes().values() {
         for report in &node.zones {
             if let Some(zone) = zones.get_mut(&ZoneId(report.zone))
                 && report.epoch > zone.epoch

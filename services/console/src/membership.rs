@@ -52,7 +52,7 @@ impl Membership {
 
     async fn check(&self, member: &Member, control: &Control) {
         // Only its guard matters.
-        let _ = member.call(Request::Roster).await;
+        let _ = member.call(Request::NodeList).await;
         *self.absence() = member.absence();
         control.set_ready(self.absence().is_none());
         tokio::time::sleep(CHECK_EVERY).await;

@@ -116,15 +116,15 @@ fn named_entity(text: &str) -> Result<EntityId, Status> {
 #[tonic::async_trait]
 impl admin_server::Admin for Service {
     async fn list_nodes(&self, _: Request<ListNodesRequest>) -> Answer<ListNodesResponse> {
-        let atlas = self.within(DEADLINE, lists::atlas(&*self.courier.store)).await?;
-        Ok(ListNodesResponse { nodes: lists::nodes(&atlas) }.into())
+        let cluster_view = self.within(DEADLINE, lists::cluster_view(&*self.courier.store)).await?;
+        Ok(ListNodesResponse { nodes: lists::nodes(&cluster_view) }.into())
     }
 
     async fn list_zones(&self, _: Request<ListZonesRequest>) -> Answer<ListZonesResponse> {
         let store = &*self.courier.store;
-        let both = futures::future::try_join(lists::layout(store), lists::atlas(store));
-        let (layout, atlas) = self.within(DEADLINE, both).await?;
-        Ok(ListZonesResponse { zones: lists::zones(layout.zones(), &atlas) }.into())
+        let both = futures::future::try_join(lists::layout(store), lists::cluster_view(store));
+        let (layout, cluster_view) = self.within(DEADLINE, both).await?;
+        Ok(ListZonesResponse { zones: lists::zones(layout.zones(), &cluster_view) }.into())
     }
 
     async fn locate_player(

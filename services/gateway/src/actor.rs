@@ -72,7 +72,7 @@ impl Actor for GatewayActor {
         let play = Play { gateway: me, member: member.clone(), metrics: metrics.clone() };
         metrics.declare_drops(ServerCounters::default().drops().map(|(reason, _)| reason));
         Ok(GatewayActor {
-            gateway: Gateway::new(config.spec.info, config.tuning, config.doorman),
+            gateway: Gateway::new(config.spec.info, config.tuning, config.authenticator),
             server: config.server,
             intake: Intake::default(),
             login_budget: LoginBudget::default(),
@@ -219,11 +219,13 @@ impl GatewayActor {
             for renewal in self.renewals.iter().flat_map(Receiver::try_iter) {
                 match renewal {
                     Renewal::Identity(identity) => self.server.set_identity(identity),
-                    Renewal::Doorman(doorman) => gateway.set_doorman(doorman),
+                    Renewal::Authenticator(authenticator) => {
+                        gateway.set_authenticator(authenticator)
+                    }
                 }
             }
             gateway.handle_time(now_us);
-            self.nodes.keep(&gateway.atlas().addresses());
+            self.nodes.keep(&gateway.cluster_view().addresses());
             self.ups.retain(|address, _| self.nodes.get(address).is_some());
             self.report();
         }
@@ -270,7 +272,7 @@ impl GatewayActor {
         }
         for (address, ups) in self.ups.iter_mut().filter(|(_, ups)| !ups.is_empty()) {
             if self.nodes.get(address).is_none() {
-                self.nodes.keep(&self.gateway.atlas().addresses());
+                self.nodes.keep(&self.gateway.cluster_view().addresses());
             }
             match self.nodes.get(address) {
                 Some(queue) => queue.push(ups.drain(..)),
@@ -301,8 +303,8 @@ impl GatewayActor {
         let ServerCounters { bytes_received, bytes_sent, .. } = self.reported;
         self.metrics
             .udp_bytes(bytes_received - before.bytes_received, bytes_sent - before.bytes_sent);
-        let has_roster = self.gateway.is_ready() || self.gateway.unreachable().is_some();
-        if self.survey_us <= now_us() && has_roster {
+        let has_node_list = self.gateway.is_ready() || self.gateway.unreachable().is_some();
+        if self.survey_us <= now_us() && has_node_list {
             self.survey_us = now_us() + SURVEY_US;
             let backlog: usize = self.nodes.iter().map(|(_, queue)| queue.bytes()).sum();
             self.metrics.gauge(Level::StreamBacklog, backlog as f64);

@@ -14,7 +14,7 @@ use std::sync::mpsc::Receiver;
 
 use kameo::actor::PreparedActor;
 use kameo::error::ActorStopReason;
-use zoneweave_cluster::{Doorman, Tuning, WorldSpec};
+use zoneweave_cluster::{Authenticator, Tuning, WorldSpec};
 use zoneweave_quic::{Identity, Server};
 use zoneweave_shell::{Control, MutualTls};
 use zoneweave_store::Store;
@@ -40,7 +40,7 @@ pub struct GatewayConfig {
     /// Where clients connect.
     pub server: Server,
     /// Checks login tokens.
-    pub doorman: Box<dyn Doorman>,
+    pub authenticator: Box<dyn Authenticator>,
     /// Brings new keys, if they can change.
     pub renewals: Option<Receiver<Renewal>>,
     /// For the streams to nodes. Without it they are in the clear.
@@ -54,7 +54,7 @@ pub enum Renewal {
     /// What clients are shown.
     Identity(Identity),
     /// What checks their tokens.
-    Doorman(Box<dyn Doorman>),
+    Authenticator(Box<dyn Authenticator>),
 }
 
 /// Why a gateway ended without draining.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use zoneweave::{Game, Layout, ZoneId};
 use zoneweave_backup::zone_faults;
 use zoneweave_cluster::audit::{Report, ZoneDump, audit};
-use zoneweave_store::{Request, Response, Roster, Snapshot, Store};
+use zoneweave_store::{NodeList, Request, Response, Snapshot, Store};
 
 use crate::settings::Inspect;
 use crate::{output, stores, world};
@@ -80,23 +80,23 @@ pub async fn halt(store: &dyn Store) -> Result<Option<String>> {
     Ok(history.halt)
 }
 
-async fn roster(store: &dyn Store) -> Result<Roster> {
-    let Response::Roster(roster) = store.call(Request::Roster).await? else {
+async fn node_list(store: &dyn Store) -> Result<NodeList> {
+    let Response::NodeList(node_list) = store.call(Request::NodeList).await? else {
         bail!("the store did not answer with a roster");
     };
-    Ok(roster)
+    Ok(node_list)
 }
 
 async fn read<G: Game>(game: &G, store: &dyn Store, layout: Layout) -> Result<Report> {
-    let zones = layout.zones().chain(roster(store).await?.instances);
+    let zones = layout.zones().chain(node_list(store).await?.instances);
     let zones = stream::iter(zones).map(|zone| dump(store, zone));
     let zones: Vec<_> = zones.buffered(ZONES_AT_ONCE).try_collect().await?;
     let Response::Directory(directory) = store.call(Request::ScanDirectory).await? else {
         bail!("the store did not answer with the directory");
     };
-    let (roster, mut dumps, mut faults) = (roster(store).await?, Vec::new(), Vec::new());
+    let (node_list, mut dumps, mut faults) = (node_list(store).await?, Vec::new(), Vec::new());
     for (live, mut dump) in zones {
-        faults.extend(zone_faults(dump.zone, &live, &roster));
+        faults.extend(zone_faults(dump.zone, &live, &node_list));
         dump.records.splice(..0, live.records);
         dumps.push(dump);
     }

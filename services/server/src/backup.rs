@@ -44,9 +44,9 @@ async fn write<G: Game>(settings: &Export) -> Result<String> {
 /// A fresh snapshot, like the store of nodes that were just killed, lists them for one more lease.
 async fn let_reports_lapse(store: &dyn Store) {
     let listed =
-        |answer| matches!(answer, Ok(Response::Roster(roster)) if !roster.nodes.is_empty());
+        |answer| matches!(answer, Ok(Response::NodeList(node_list)) if !node_list.nodes.is_empty());
     let lapse = async {
-        while listed(store.call(Request::Roster).await) {
+        while listed(store.call(Request::NodeList).await) {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };

@@ -33,7 +33,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     require_loopback("--console-listen", settings.console_listen)?;
     let ConsoleKeys { admin, .. } = ConsoleKeys::well_known()?;
     let parties = settings.tokens.parties();
-    let GatewayKeys { identity, doorman, .. } = GatewayKeys::well_known(parties.clone())?;
+    let GatewayKeys { identity, authenticator, .. } = GatewayKeys::well_known(parties.clone())?;
     let bot_keys = BotKeys::well_known(parties)?;
     let (tuning, [node, gateway, console, disk]) =
         (settings.tuning.tuning(), [(); 4].map(|()| Control::new()));
@@ -85,9 +85,17 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
         tls: None,
         control: console.clone(),
     });
-    let (doorman, control) = (Box::new(doorman), gateway.clone());
-    let config =
-        GatewayConfig { spec, tuning, store, server, doorman, renewals: None, tls: None, control };
+    let (authenticator, control) = (Box::new(authenticator), gateway.clone());
+    let config = GatewayConfig {
+        spec,
+        tuning,
+        store,
+        server,
+        authenticator,
+        renewals: None,
+        tls: None,
+        control,
+    };
     let mut services = JoinSet::<Result<()>>::new();
     services.spawn(async { Ok(node_run.await?) });
     services.spawn(async { Ok(console_run.await?) });

@@ -139,7 +139,7 @@ fn hide_from_git<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> io::Re
 mod tests {
     use clap::Parser;
     use zoneweave::PlayerId;
-    use zoneweave_cluster::Doorman;
+    use zoneweave_cluster::Authenticator;
 
     use super::*;
     use crate::keys::GatewayKeys;
@@ -168,10 +168,13 @@ mod tests {
     fn a_gateway_admits_the_tokens_of_its_own_keys_and_no_others() {
         let [ours, theirs] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         keygen(ours.path()).and_then(|()| keygen(theirs.path())).unwrap();
-        let mut doorman = gateway_keys(ours.path()).unwrap().doorman;
-        assert_eq!(doorman.verify(&token(ours.path(), false), false).unwrap().player, PlayerId(7));
-        assert!(doorman.verify(&token(theirs.path(), false), false).is_err());
-        assert!(doorman.verify(&token(ours.path(), true), false).is_err());
+        let mut authenticator = gateway_keys(ours.path()).unwrap().authenticator;
+        assert_eq!(
+            authenticator.verify(&token(ours.path(), false), false).unwrap().player,
+            PlayerId(7)
+        );
+        assert!(authenticator.verify(&token(theirs.path(), false), false).is_err());
+        assert!(authenticator.verify(&token(ours.path(), true), false).is_err());
     }
 
     #[test]
@@ -179,8 +182,8 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let files = generate(&["localhost".into()], None).unwrap();
         write_all(dir.path(), &files.map(|(name, pem)| (name, format!("\u{feff}{pem}")))).unwrap();
-        let mut doorman = gateway_keys(dir.path()).unwrap().doorman;
-        assert!(doorman.verify(&token(dir.path(), false), false).is_ok());
+        let mut authenticator = gateway_keys(dir.path()).unwrap().authenticator;
+        assert!(authenticator.verify(&token(dir.path(), false), false).is_ok());
         generate(&["localhost".into()], Some(dir.path())).unwrap();
     }
 

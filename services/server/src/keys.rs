@@ -55,7 +55,7 @@ pub struct AdminKeys {
 
 pub struct GatewayKeys {
     pub identity: Identity,
-    pub doorman: Jwt,
+    pub authenticator: Jwt,
     pub renewals: Option<Receiver<Renewal>>,
     pub tls: Option<MutualTls>,
 }
@@ -81,8 +81,13 @@ impl Signer {
 
 impl GatewayKeys {
     pub fn well_known(parties: Parties) -> Result<GatewayKeys> {
-        let doorman = Jwt::new(vec![VerifyingKey::from_secret(DEV_SECRET)?], parties);
-        Ok(GatewayKeys { identity: Identity::self_signed()?, doorman, renewals: None, tls: None })
+        let authenticator = Jwt::new(vec![VerifyingKey::from_secret(DEV_SECRET)?], parties);
+        Ok(GatewayKeys {
+            identity: Identity::self_signed()?,
+            authenticator,
+            renewals: None,
+            tls: None,
+        })
     }
 
     pub fn load(settings: &settings::Gateway) -> Result<GatewayKeys> {
@@ -102,7 +107,7 @@ impl GatewayKeys {
         let keys = GatewayKeys {
             renewals: Some(renewals),
             identity: Identity::from_pem_files(cert, key)?,
-            doorman: doorman(&token, &parties)?,
+            authenticator: authenticator(&token, &parties)?,
             tls: Some(internal(&settings.keys)?),
         };
         // Sending fails only once the gateway has drained, and then it needs no keys.
@@ -113,7 +118,7 @@ impl GatewayKeys {
             Ok(())
         });
         token_file.start(move |[token]| {
-            also_renew(Renewal::Doorman(Box::new(doorman(token, &parties)?)));
+            also_renew(Renewal::Authenticator(Box::new(authenticator(token, &parties)?)));
             Ok(())
         });
         Ok(keys)
@@ -214,7 +219,7 @@ pub fn token(settings: settings::Token, insecure_dev: bool) -> Result<String> {
     Ok(signer.sign(&Login::new(PlayerId(settings.player), name, data), settings.valid_for)?)
 }
 
-fn doorman(path: &Path, parties: &Parties) -> Result<Jwt> {
+fn authenticator(path: &Path, parties: &Parties) -> Result<Jwt> {
     read(path, |pem| Ok(Jwt::new(VerifyingKey::all_from_pem(&pem)?, parties.clone())))
 }
 

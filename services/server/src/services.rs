@@ -60,7 +60,7 @@ pub async fn gateway<G: Game>(
     metrics: Registry,
 ) -> Result<()> {
     let stop = signals::stop_wanted()?;
-    let GatewayKeys { identity, doorman, renewals, tls } = if insecure_dev {
+    let GatewayKeys { identity, authenticator, renewals, tls } = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--http", settings.http)?;
         GatewayKeys::well_known(settings.tokens.parties())?
@@ -79,13 +79,13 @@ pub async fn gateway<G: Game>(
     if insecure_dev {
         info!("browsers need its certificate's hash, {hash}");
     }
-    let doorman = Box::new(doorman);
+    let authenticator = Box::new(authenticator);
     let config = GatewayConfig {
         spec,
         tuning,
         store,
         server,
-        doorman,
+        authenticator,
         renewals,
         tls,
         control: control.clone(),

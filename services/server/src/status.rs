@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use zoneweave::ZoneId;
-use zoneweave_cluster::{Atlas, Health, WorldSpec};
+use zoneweave_cluster::{ClusterView, Health, WorldSpec};
 use zoneweave_store::{Request, Response, Store};
 
 use crate::settings::Inspect;
@@ -58,29 +58,33 @@ pub async fn run(settings: Inspect) -> Result<()> {
 }
 
 async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
-    let Response::Roster(roster) = store.call(Request::Roster).await? else {
+    let Response::NodeList(node_list) = store.call(Request::NodeList).await? else {
         bail!("the store did not answer with a roster");
     };
-    let mut atlas = Atlas::default();
-    atlas.handle_roster((0, 0), roster);
+    let mut cluster_view = ClusterView::default();
+    cluster_view.handle_node_list((0, 0), node_list);
 
     let mut unowned: BTreeSet<_> = spec.info.layout().zones().collect();
     let (mut nodes, mut zones) = (Vec::new(), Vec::new());
-    for (name, report) in atlas.nodes() {
+    for (name, report) in cluster_view.nodes() {
         let mut node = Node {
             address: report.address.clone(),
             zones: 0,
             players: 0,
             load: 0.0,
             draining: report.draining,
-            unreachable: atlas.verdict().health(name).and_then(Health::problem).map(String::from),
+            unreachable: cluster_view
+                .verdict()
+                .health(name)
+                .and_then(Health::problem)
+                .map(String::from),
             name: name.clone(),
         };
         for zone in &report.zones {
             let id = ZoneId(zone.zone);
             // A deposed node's report can outlast its lease.
-            let deposed = zone.epoch == 0 || zone.epoch != atlas.epoch(id).0;
-            if deposed || !(unowned.remove(&id) || atlas.registry().is_open(id)) {
+            let deposed = zone.epoch == 0 || zone.epoch != cluster_view.epoch(id).0;
+            if deposed || !(unowned.remove(&id) || cluster_view.open_instances().is_open(id)) {
                 continue;
             }
             node.players += u64::from(zone.players);
@@ -109,11 +113,11 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
         halted: audit::halt(store).await?,
         players,
         nodes,
-        gateways: atlas.verdict().gateways().count(),
-        gateways_unreachable: atlas.verdict().gateways().filter_map(Health::problem).count(),
+        gateways: cluster_view.verdict().gateways().count(),
+        gateways_unreachable: cluster_view.verdict().gateways().filter_map(Health::problem).count(),
         zones,
         zones_unowned: unowned.len(),
-        instances: atlas.registry().open().count(),
+        instances: cluster_view.open_instances().open().count(),
     })
 }
 

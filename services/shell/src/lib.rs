@@ -24,4 +24,4 @@ pub use metrics::{Level, Metrics};
 pub use queue::{Batches, Cargo, Offer, Queue};
 pub use store_calls::{StoreCalls, WatchedStore};
 pub use tls::{MutualTls, TlsFiles};
-pub use traces::{JourneyIds, Traces};
+pub use traces::{TraceIds, Traces};

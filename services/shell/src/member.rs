@@ -1,11 +1,11 @@
-//! Ferries between a service, its [`Candidate`] or [`Witness`], and the store.
+//! Ferries between a service, its [`Joiner`] or [`HistoryChecker`], and the store.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::SetOnce;
 use tonic::Status;
-use zoneweave_cluster::{Absence, Candidate, Count, JoinStep, Witness, WorldSpec};
+use zoneweave_cluster::{Absence, Count, HistoryChecker, JoinStep, Joiner, WorldSpec};
 use zoneweave_proto::Stamp;
 use zoneweave_store::{Answer, Era, Request, Store, StoreError};
 
@@ -30,9 +30,9 @@ pub struct Member {
     keyed: bool,
     metrics: Metrics,
     /// With the time and the error of its last attempt.
-    candidate: tokio::sync::Mutex<(Candidate, Option<(u64, StoreError)>)>,
+    joiner: tokio::sync::Mutex<(Joiner, Option<(u64, StoreError)>)>,
     absence: Mutex<Option<Absence>>,
-    witness: Mutex<Option<Witness>>,
+    history_checker: Mutex<Option<HistoryChecker>>,
     parting: SetOnce<Parting>,
 }
 
@@ -54,10 +54,10 @@ impl Member {
         left: Option<Era>,
     ) -> Arc<Member> {
         let random = getrandom::u64().expect("the system to have random numbers");
-        let candidate = (Candidate::new(spec.clone(), keyed, random, left), None).into();
-        let (absence, witness, parting) = Default::default();
+        let joiner = (Joiner::new(spec.clone(), keyed, random, left), None).into();
+        let (absence, history_checker, parting) = Default::default();
         let metrics = Metrics::global();
-        Arc::new(Member { store, spec, keyed, metrics, candidate, absence, witness, parting })
+        Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, parting })
     }
 
     /// Waits until the membership is over. It is cancel-safe.
@@ -72,15 +72,16 @@ impl Member {
 
     /// For a batch that is being sent to another process.
     pub fn stamp(&self) -> Option<Stamp> {
-        let stamp = lock(&self.witness).as_ref()?.stamp();
+        let stamp = lock(&self.history_checker).as_ref()?.stamp();
         Some(Stamp { writer: stamp.writer, serial: stamp.serial })
     }
 
     /// Takes the stamp of a batch, before anything else in it is used.
     pub fn hear(&self, stamp: Option<Stamp>) {
-        if let (Some(witness), Some(Stamp { writer, serial })) = (&mut *lock(&self.witness), stamp)
+        if let (Some(history_checker), Some(Stamp { writer, serial })) =
+            (&mut *lock(&self.history_checker), stamp)
         {
-            witness.hear(zoneweave_store::Stamp { writer, serial });
+            history_checker.hear(zoneweave_store::Stamp { writer, serial });
         }
     }
 
@@ -104,24 +105,26 @@ impl Member {
     }
 
     fn era(&self) -> Option<Era> {
-        lock(&self.witness).as_ref().map(Witness::era)
+        lock(&self.history_checker).as_ref().map(HistoryChecker::era)
     }
 
     async fn answer(&self, request: Request) -> Answer {
         if self.era().is_none() {
             self.join().await?;
         }
-        let guarded = match &mut *lock(&self.witness) {
-            Some(witness) if !witness.has_diverged() => Some(witness.guard(request)),
+        let guarded = match &mut *lock(&self.history_checker) {
+            Some(history_checker) if !history_checker.has_diverged() => {
+                Some(history_checker.guard(request))
+            }
             _ => None,
         };
         let parted = || StoreError::Unavailable("this process is starting over".into());
-        let (request, citation) = guarded.ok_or_else(parted)?;
+        let (request, guard_token) = guarded.ok_or_else(parted)?;
         let answer = self.store.call(request).await;
-        let mut witness = lock(&self.witness);
-        let witness = witness.as_mut().ok_or_else(parted)?;
-        let answer = witness.handle_store(citation, answer);
-        if witness.has_diverged() && self.parting.set(Parting::Diverged).is_ok() {
+        let mut history_checker = lock(&self.history_checker);
+        let history_checker = history_checker.as_mut().ok_or_else(parted)?;
+        let answer = history_checker.handle_store(guard_token, answer);
+        if history_checker.has_diverged() && self.parting.set(Parting::Diverged).is_ok() {
             tracing::error!(
                 "the store is not as this process last saw it; dropping all unsaved play"
             );
@@ -132,25 +135,25 @@ impl Member {
     /// Requests that wait for one attempt share its outcome.
     async fn join(&self) -> Result<(), StoreError> {
         let asked_us = now_us();
-        let (candidate, failure) = &mut *self.candidate.lock().await;
+        let (joiner, failure) = &mut *self.joiner.lock().await;
         if self.era().is_some() {
             return Ok(());
         }
         if let Some((_, error)) = failure.as_ref().filter(|(at_us, _)| *at_us >= asked_us) {
             return Err(error.clone());
         }
-        let mut step = candidate.begin();
+        let mut step = joiner.begin();
         let error = loop {
             step = match step {
-                JoinStep::Store(request) => candidate.handle_store(self.store.call(request).await),
+                JoinStep::Store(request) => joiner.handle_store(self.store.call(request).await),
                 JoinStep::Failed(error) => break error,
                 JoinStep::Absent(absence) => break self.note_absence(absence),
                 JoinStep::Refused(why) => {
                     let _ = self.parting.set(Parting::Refused(why));
                     break StoreError::Unavailable(why.into());
                 }
-                JoinStep::Joined(witness) => {
-                    self.note_joined(witness, candidate.is_returning());
+                JoinStep::Joined(history_checker) => {
+                    self.note_joined(history_checker, joiner.is_returning());
                     return Ok(());
                 }
             }
@@ -167,8 +170,8 @@ impl Member {
         StoreError::Unavailable(absence.to_string())
     }
 
-    fn note_joined(&self, witness: Witness, returning: bool) {
-        (*lock(&self.witness), *lock(&self.absence)) = (Some(witness), None);
+    fn note_joined(&self, history_checker: HistoryChecker, returning: bool) {
+        (*lock(&self.history_checker), *lock(&self.absence)) = (Some(history_checker), None);
         self.metrics.gauge(Level::WorldLost, 0.0);
         if returning {
             self.metrics.count(Count::StoreRollback, 1);

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::{Counter, Gauge, Histogram};
-use zoneweave_cluster::{Count, Counts, Journey, Lag};
+use zoneweave_cluster::{Count, Counts, Lag, TraceKey};
 
 const TICK_BUCKETS_S: [f64; 12] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.133, 0.5];
-const JOURNEY_BUCKETS_S: [f64; 11] =
+const TRACE_KEY_BUCKETS_S: [f64; 11] =
     [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
 const COUNTERS: &[(&str, &str)] = &[
@@ -139,9 +139,9 @@ impl Metrics {
             login: histogram(
                 "login_seconds",
                 "Steps of logins and reconnects.",
-                &JOURNEY_BUCKETS_S,
+                &TRACE_KEY_BUCKETS_S,
             ),
-            handoff: histogram("handoff_seconds", "Steps of handoffs.", &JOURNEY_BUCKETS_S),
+            handoff: histogram("handoff_seconds", "Steps of handoffs.", &TRACE_KEY_BUCKETS_S),
             counters: COUNTERS.iter().copied().map(counter).collect(),
             gauges: GAUGES.iter().copied().map(gauge).collect(),
         }));
@@ -158,13 +158,13 @@ impl Metrics {
     /// Adds what a machine has counted and timed.
     pub fn record(&self, counts: &Counts) {
         counts.iter().for_each(|(count, amount)| self.count(count, amount));
-        for leg in counts.legs().iter().filter(|leg| leg.failure.is_none()) {
-            let histogram = match leg.journey {
-                Journey::Session(..) => &self.0.login,
-                Journey::Handoff(..) => &self.0.handoff,
+        for span in counts.spans().iter().filter(|span| span.failure.is_none()) {
+            let histogram = match span.trace_key {
+                TraceKey::Session(..) => &self.0.login,
+                TraceKey::Handoff(..) => &self.0.handoff,
             };
-            let took = Duration::from_micros(leg.ended_us - leg.began_us);
-            histogram.record(took.as_secs_f64(), &[KeyValue::new("step", leg.step.name())]);
+            let took = Duration::from_micros(span.ended_us - span.began_us);
+            histogram.record(took.as_secs_f64(), &[KeyValue::new("step", span.step.name())]);
         }
     }
 

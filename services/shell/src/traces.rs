@@ -9,12 +9,13 @@ use std::time::{Duration, SystemTime};
 
 use opentelemetry::global::BoxedTracer;
 use opentelemetry::trace::{
-    Span, SpanContext, SpanId, Status, TraceContextExt, TraceFlags, TraceId, TraceState, Tracer,
+    Span as _, SpanContext, SpanId, Status, TraceContextExt, TraceFlags, TraceId, TraceState,
+    Tracer,
 };
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator};
 use zoneweave::EntityId;
-use zoneweave_cluster::{Counts, Journey, Leg, Step};
+use zoneweave_cluster::{Counts, Span, SpanKind, TraceKey};
 
 /// A handoff that takes longer is logged as a warning.
 const SLOW_HANDOFF: Duration = Duration::from_secs(1);
@@ -26,15 +27,15 @@ thread_local! {
 
 /// Gives a journey's root span its ids, and any other span random ones.
 #[derive(Debug, Default)]
-pub struct JourneyIds(RandomIdGenerator);
+pub struct TraceIds(RandomIdGenerator);
 
-impl IdGenerator for JourneyIds {
+impl IdGenerator for TraceIds {
     fn new_trace_id(&self) -> TraceId {
         ROOT.get().map_or_else(|| self.0.new_trace_id(), |(trace, _)| trace)
     }
 
     fn new_span_id(&self) -> SpanId {
-        ROOT.get().map_or_else(|| self.0.new_span_id(), |(_, span)| span)
+        ROOT.get().map_or_else(|| self.0.new_span_id(), |(_, otel_span)| otel_span)
     }
 }
 
@@ -46,7 +47,7 @@ pub struct Traces {
 }
 
 impl Traces {
-    /// Reports to the global tracer provider, which must be installed by now with [`JourneyIds`].
+    /// Reports to the global tracer provider, which must be installed by now with [`TraceIds`].
     /// `world` tells this world from others that report to the same place.
     pub fn global(world: u64) -> Traces {
         Traces { tracer: Arc::new(opentelemetry::global::tracer("zoneweave")), world }
@@ -54,49 +55,50 @@ impl Traces {
 
     /// Reports what a machine has timed, given the time by its clock. It never waits.
     pub fn record(&self, counts: &Counts, now_us: u64) {
-        for leg in counts.legs() {
-            let ago = Duration::from_micros(now_us.saturating_sub(leg.ended_us));
-            self.report(leg, SystemTime::now() - ago);
+        for span in counts.spans() {
+            let ago = Duration::from_micros(now_us.saturating_sub(span.ended_us));
+            self.report(span, SystemTime::now() - ago);
         }
     }
 
-    fn report(&self, leg: &Leg, ended: SystemTime) {
-        let (kind, entity, number) = match leg.journey {
-            Journey::Session(player, session) => (0, EntityId::from(player), session),
-            Journey::Handoff(entity, moves) => (1, entity, moves),
+    fn report(&self, span: &Span, ended: SystemTime) {
+        let (kind, entity, number) = match span.trace_key {
+            TraceKey::Session(player, session) => (0, EntityId::from(player), session),
+            TraceKey::Handoff(entity, moves) => (1, entity, moves),
         };
         let (zone, epoch, counter) = entity.parts();
         let name = [self.world, kind, zone.0.into(), epoch.0.into(), counter, number];
         let hash = xxhash_rust::xxh3::xxh3_128(name.map(u64::to_le_bytes).as_flattened());
         let (trace, root) = (TraceId::from(hash), SpanId::from((hash >> 64) as u64));
-        let (step, took) = (leg.step.name(), Duration::from_micros(leg.ended_us - leg.began_us));
+        let (step, took) = (span.step.name(), Duration::from_micros(span.ended_us - span.began_us));
 
         let attributes = [
             KeyValue::new("zoneweave.entity", entity.to_string()),
-            KeyValue::new("zoneweave.zone", leg.zone.to_string()),
+            KeyValue::new("zoneweave.zone", span.zone.to_string()),
         ];
-        let span = self.tracer.span_builder(step).with_start_time(ended - took);
+        let otel_span = self.tracer.span_builder(step).with_start_time(ended - took);
         let mut parent = Context::new();
-        if leg.step.is_root() {
+        if span.step.is_root() {
             ROOT.set(Some((trace, root)));
         } else {
             let root = SpanContext::new(trace, root, TraceFlags::SAMPLED, true, TraceState::NONE);
             parent = parent.with_remote_span_context(root);
         }
-        let mut span = span.with_attributes(attributes).start_with_context(&*self.tracer, &parent);
+        let mut otel_span =
+            otel_span.with_attributes(attributes).start_with_context(&*self.tracer, &parent);
         ROOT.set(None);
-        span.set_status(leg.failure.map_or(Status::Unset, Status::error));
-        span.end_with_timestamp(ended);
+        otel_span.set_status(span.failure.map_or(Status::Unset, Status::error));
+        otel_span.end_with_timestamp(ended);
 
-        let (trace_id, zone, took_ms) = (trace, leg.zone, took.as_millis() as u64);
+        let (trace_id, zone, took_ms) = (trace, span.zone, took.as_millis() as u64);
         macro_rules! log {
             ($level:ident) => {
-                tracing::$level!(%trace_id, %entity, %zone, took_ms, failure = leg.failure, "{step}")
+                tracing::$level!(%trace_id, %entity, %zone, took_ms, failure = span.failure, "{step}")
             };
         }
-        match leg.step {
-            Step::Login | Step::Reconnect => log!(info),
-            Step::Handoff if took > SLOW_HANDOFF => log!(warn),
+        match span.step {
+            SpanKind::Login | SpanKind::Reconnect => log!(info),
+            SpanKind::Handoff if took > SLOW_HANDOFF => log!(warn),
             _ => log!(debug),
         }
     }

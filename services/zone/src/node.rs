@@ -130,9 +130,9 @@ impl<G: Game> Actor for NodeActor<G> {
                 }
                 () = self.alarm.until(self.timer_us) => self.tend(),
                 Some((call, answer)) = self.store.answer() => {
-                    let is_roster = matches!(answer, Ok(Response::Roster(_)));
+                    let is_node_list = matches!(answer, Ok(Response::NodeList(_)));
                     self.node.handle_store(now_us(), call, answer);
-                    if is_roster {
+                    if is_node_list {
                         self.publish();
                     }
                 }
@@ -215,7 +215,7 @@ impl<G: Game> NodeActor<G> {
     fn check_zones(&mut self) {
         self.tethers.retain(|(_, tether)| tether.strong_count() > 0);
         let silences = self.tethers.iter().filter_map(|(z, t)| Some((*z, t.upgrade()?.check())));
-        let hangs = self.node.handle_silences(now_us(), silences);
+        let hangs = self.node.handle_hang_checks(now_us(), silences);
         for (zone, culprit) in &hangs {
             let entity = culprit.map(|call| tracing::field::display(call.entity));
             tracing::error!(%zone, entity, "zone is stuck in game code; only a restart frees its thread");
@@ -274,16 +274,16 @@ impl<G: Game> NodeActor<G> {
 
     /// Brings the links, and the zones' clock and routes, in line with the atlas.
     fn publish(&mut self) {
-        let (atlas, own) = (self.node.atlas(), self.shared.address.as_str());
-        let mut addresses = atlas.addresses();
+        let (cluster_view, own) = (self.node.cluster_view(), self.shared.address.as_str());
+        let mut addresses = cluster_view.addresses();
         // If two nodes give one address, probes show which of them listens there.
-        if atlas.nodes().values().filter(|node| node.address == own).count() < 2 {
+        if cluster_view.nodes().values().filter(|node| node.address == own).count() < 2 {
             addresses.remove(own);
         }
         self.links.keep(&addresses);
         let links = self.links.iter().filter(|(address, _)| *address != own);
         let links = links.map(|(address, queue)| (address.to_owned(), queue.clone()));
-        self.shared.switchboard.publish(atlas.clone(), links.collect());
+        self.shared.switchboard.publish(cluster_view.clone(), links.collect());
         self.shared.control.set_unreachable(self.node.unreachable(), &self.shared.metrics);
     }
 

@@ -10,7 +10,7 @@ use kameo::error::SendError;
 use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use zoneweave::{Game, ZoneId};
-use zoneweave_cluster::{Atlas, Clock, EVERY_ZONE, GatewayId, Registry};
+use zoneweave_cluster::{Clock, ClusterView, EVERY_ZONE, GatewayId, OpenInstances};
 use zoneweave_proto::{
     Claim, Down, DownBatch, Order, Outcome, Peer, PeerBatch, Sighting, SurveyRequest, Up,
 };
@@ -24,7 +24,7 @@ pub(crate) struct Switchboard<G: Game> {
 }
 
 struct Routes<G: Game> {
-    atlas: Atlas,
+    cluster_view: ClusterView,
     zones: FxHashMap<ZoneId, ActorRef<ZoneActor<G>>>,
     links: BTreeMap<String, Queue<PeerBatch>>,
     gateways: BTreeMap<GatewayId, Queue<DownBatch>>,
@@ -33,17 +33,17 @@ struct Routes<G: Game> {
 
 impl<G: Game> Switchboard<G> {
     pub fn new(metrics: Metrics) -> Self {
-        let (atlas, zones, links, gateways) = Default::default();
-        let routes = Routes { atlas, zones, links, gateways, last_gateway: 0 };
+        let (cluster_view, zones, links, gateways) = Default::default();
+        let routes = Routes { cluster_view, zones, links, gateways, last_gateway: 0 };
         Switchboard { routes: RwLock::new(routes), metrics }
     }
 
     pub fn clock(&self) -> Clock {
-        self.read().atlas.clock()
+        self.read().cluster_view.clock()
     }
 
-    pub fn registry(&self) -> Registry {
-        self.read().atlas.registry().clone()
+    pub fn open_instances(&self) -> OpenInstances {
+        self.read().cluster_view.open_instances().clone()
     }
 
     /// How much waits to go to gateways and other nodes.
@@ -58,9 +58,9 @@ impl<G: Game> Switchboard<G> {
     }
 
     /// Replaces what is known of other nodes.
-    pub fn publish(&self, atlas: Atlas, links: BTreeMap<String, Queue<PeerBatch>>) {
+    pub fn publish(&self, cluster_view: ClusterView, links: BTreeMap<String, Queue<PeerBatch>>) {
         let mut routes = self.write();
-        (routes.atlas, routes.links) = (atlas, links);
+        (routes.cluster_view, routes.links) = (cluster_view, links);
     }
 
     pub fn add_zone(&self, zone: ZoneId, actor: ActorRef<ZoneActor<G>>) {
@@ -130,7 +130,8 @@ impl<G: Game> Switchboard<G> {
             if zone == EVERY_ZONE {
                 routes.links.values().for_each(|link| link.push(peers.clone()));
             }
-            let link = routes.atlas.owner(zone).and_then(|address| routes.links.get(&**address));
+            let link =
+                routes.cluster_view.owner(zone).and_then(|address| routes.links.get(&**address));
             match link {
                 Some(link) if !routes.zones.contains_key(&zone) => link.push(peers),
                 _ => self.deliver_to_zones(&routes, zone, peers),

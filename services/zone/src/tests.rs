@@ -127,11 +127,11 @@ impl World {
 
     /// The address and epoch of each running zone.
     async fn owners(&self) -> BTreeMap<u32, (String, u32)> {
-        let Ok(Response::Roster(roster)) = self.store.call(Request::Roster).await else {
+        let Ok(Response::NodeList(node_list)) = self.store.call(Request::NodeList).await else {
             return BTreeMap::new();
         };
         let mut owners = BTreeMap::new();
-        for (_, report) in roster.nodes {
+        for (_, report) in node_list.nodes {
             let NodeReport { address, zones, .. } = NodeReport::decode(report).unwrap();
             let running = zones.iter().filter(|zone| zone.epoch > 0);
             owners.extend(running.map(|zone| (zone.zone, (address.clone(), zone.epoch))));

@@ -21,7 +21,7 @@ use tokio::task::block_in_place;
 use zoneweave::Game;
 use zoneweave::engine::HookMonitor;
 use zoneweave_cluster::{
-    Clock, Count, Ending, GatewayId, Lag, OrderId, PAST_REACH, Silence, Start, ZoneMachine,
+    Clock, Count, Ending, GatewayId, HangDetector, Lag, OrderId, PAST_REACH, Start, ZoneMachine,
     ZoneOutput, ZoneStoreCall,
 };
 use zoneweave_proto::{Down, Order, Outcome, Peer, Sighting, SurveyRequest, Up};
@@ -71,7 +71,7 @@ pub struct Tether {
     silence: AtomicU32,
     /// The zone's, once it is loaded.
     hook_monitor: OnceLock<HookMonitor>,
-    last_check: Mutex<Silence>,
+    last_check: Mutex<HangDetector>,
 }
 
 impl Tether {
@@ -81,11 +81,11 @@ impl Tether {
     }
 
     /// Counts a check, and gives the zone's silence before it.
-    pub fn check(&self) -> Silence {
+    pub fn check(&self) -> HangDetector {
         let Vitals { entities, started, .. } = *self.vitals();
         let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
         let checks = self.silence.fetch_add(1, Relaxed);
-        *silence = Silence { checks, entities, starting: !started, ..*silence };
+        *silence = HangDetector { checks, entities, starting: !started, ..*silence };
         silence.observe(self.hook_monitor.get().and_then(HookMonitor::read));
         *silence
     }
@@ -207,7 +207,7 @@ impl<G: Game> Actor for ZoneActor<G> {
                 continue;
             }
             let longest_us =
-                if self.machine.is_dozing() { LONGEST_DOZE_US } else { LONGEST_SLEEP_US };
+                if self.machine.is_dormant() { LONGEST_DOZE_US } else { LONGEST_SLEEP_US };
             tokio::select! {
                 biased;
                 () = self.tether.stop.notified() => self.work(Self::stop),
@@ -283,7 +283,7 @@ impl<G: Game> ZoneActor<G> {
         while let Some((id, answer)) = self.calls.try_answer() {
             self.machine.handle_answer(self.world_us(), id, answer);
         }
-        self.machine.handle_registry(&self.shared.switchboard.registry());
+        self.machine.handle_open_instances(&self.shared.switchboard.open_instances());
         self.machine.handle_clock(self.clock);
         let began = Instant::now();
         if self.machine.handle_time(self.world_us()) {

@@ -52,8 +52,8 @@ fn reports_do_not_push_the_clock_ahead() {
     let mut faults = zoneweave_testkit::Faults::default();
     (faults.delay, faults.longest_delay) = (500, ms(400));
     cluster.set_faults(faults);
-    let lead_us = |cluster: &mut Cluster<Lab>| match cluster.ask_store(Request::Roster) {
-        Ok(Response::Roster(roster)) => roster.clock_us - cluster.now().as_micros() as u64,
+    let lead_us = |cluster: &mut Cluster<Lab>| match cluster.ask_store(Request::NodeList) {
+        Ok(Response::NodeList(node_list)) => node_list.clock_us - cluster.now().as_micros() as u64,
         other => panic!("{other:?}"),
     };
     let before = lead_us(&mut cluster);

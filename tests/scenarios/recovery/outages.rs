@@ -49,7 +49,7 @@ fn the_newest_state_wins_after_the_store_refused_writes_and_an_old_one_came_late
             (cluster.copy_store().1 + 30_000_000, Rc::new(RefCell::new(None)));
         let first = refused.clone();
         cluster.hook_store(move |store, now_us, request| match request {
-            Request::Roster | Request::Locate(_) | Request::Load(_) | Request::ReadCold(..) => {
+            Request::NodeList | Request::Locate(_) | Request::Load(_) | Request::ReadCold(..) => {
                 store.apply(now_us, request)
             }
             _ if now_us >= until_us => store.apply(now_us, request),

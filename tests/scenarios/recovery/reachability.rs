@@ -284,7 +284,7 @@ fn a_healthy_gateways_report_is_empty_and_a_healthy_node_joins_within_a_second()
     let node = cluster.add_node();
     println!("{:?}", wait(&mut cluster, secs(1), |c| c.is_ready(node) && hosts(c).contains(&node)));
     cluster.run(secs(1));
-    let Ok(Response::Roster(roster)) = cluster.ask_store(Request::Roster) else { panic!() };
-    let sizes = roster.gateways.iter().map(|(_, report)| report.len());
+    let Ok(Response::NodeList(node_list)) = cluster.ask_store(Request::NodeList) else { panic!() };
+    let sizes = node_list.gateways.iter().map(|(_, report)| report.len());
     assert_eq!(Vec::from_iter(sizes), [2; 20]);
 }

@@ -86,16 +86,16 @@ pub fn mix(moments: &[Moment], rng: &mut Rng) -> Moment {
 
 /// A store with only the world's own keys, among which are its instances.
 pub fn world_of(from: &mut Moment, now_us: u64) -> Moment {
-    let (Response::World(Some(shape)), Response::Roster(roster), Response::Instances(open)) = (
+    let (Response::World(Some(shape)), Response::NodeList(node_list), Response::Instances(open)) = (
         ask(from, Request::ReadWorld),
-        ask(from, Request::Roster),
+        ask(from, Request::NodeList),
         ask(from, Request::ReadInstances),
     ) else {
         panic!("the store has no world");
     };
-    let mut to = (MemoryStore::default(), from.1 - roster.clock_us);
+    let mut to = (MemoryStore::default(), from.1 - node_list.clock_us);
     ask(&mut to, Request::CreateWorld(shape));
-    ask(&mut to, Request::RestoreInstance(ZoneId::of_instance(roster.last_instance), None));
+    ask(&mut to, Request::RestoreInstance(ZoneId::of_instance(node_list.last_instance), None));
     for (zone, recipe) in open {
         let name = read_recipe(&recipe).unwrap().name;
         ask(&mut to, Request::RestoreInstance(zone, Some((name, recipe))));

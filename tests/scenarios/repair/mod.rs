@@ -202,7 +202,7 @@ fn a_repair_that_stops_at_any_write_stays_halted_and_the_next_has_the_same_outco
                 use Request::*;
                 let reads = matches!(
                     request,
-                    ReadHistory | Roster | ReadFence(_) | Load(_) | ScanCold(_) | ScanDirectory
+                    ReadHistory | NodeList | ReadFence(_) | Load(_) | ScanCold(_) | ScanDirectory
                 );
                 left -= i32::from(!reads);
                 (left < 0).then(|| Err(StoreError::Unreadable("gone".into())))
@@ -222,7 +222,7 @@ fn a_repair_that_stops_at_any_write_stays_halted_and_the_next_has_the_same_outco
 #[test]
 fn a_sound_world_is_left_alone_and_loses_nothing_if_it_was_halted() {
     for mut moment in seeds(20).flat_map(history) {
-        ask(&mut moment, Request::Roster);
+        ask(&mut moment, Request::NodeList);
         let (rows, before) = (format!("{moment:?}"), inspect(&mut moment));
         assert_eq!(repair(&mut moment).halt, None);
         assert!(format!("{moment:?}") == rows, "it wrote to a sound world");

@@ -123,7 +123,7 @@ impl Target<'_> {
     }
 
     async fn zones(&self) -> Result<Vec<ZoneId>> {
-        let instances = ask!(self.store, Request::Roster => Roster).instances;
+        let instances = ask!(self.store, Request::NodeList => NodeList).instances;
         Ok(self.layout.zones().chain(instances).collect())
     }
 
@@ -158,7 +158,7 @@ impl Target<'_> {
         Ok(Reading {
             zones: zones.try_collect().await?,
             directory: ask!(store, Request::ScanDirectory => Directory),
-            roster: ask!(store, Request::Roster => Roster),
+            node_list: ask!(store, Request::NodeList => NodeList),
         })
     }
 }

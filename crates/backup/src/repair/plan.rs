@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use zoneweave::{Epoch, PlayerId, ZoneId};
-use zoneweave_store::{Place, Request, Roster, Snapshot};
+use zoneweave_store::{NodeList, Place, Request, Snapshot};
 
 use super::draft::{Draft, Write};
 use super::{RepairReport, copies, directory, mail, shape, stubs};
@@ -19,7 +19,7 @@ pub struct Reading {
     pub zones: Vec<StoredZone>,
     pub directory: Vec<(PlayerId, Place)>,
     /// Read after the zones, so it counts every instance that they know.
-    pub roster: Roster,
+    pub node_list: NodeList,
 }
 
 pub struct Plan {
@@ -34,7 +34,7 @@ pub struct Plan {
 
 pub fn plan(reading: Reading, build: Build) -> Plan {
     let mut draft = Draft::of(&reading.zones);
-    let highest_epoch = shape::highest_epoch(&draft, &reading.roster);
+    let highest_epoch = shape::highest_epoch(&draft, &reading.node_list);
     shape::restore_heads(&mut draft, &reading.zones, build);
     shape::count_instances(&mut draft, &reading);
 

@@ -6,15 +6,15 @@ use zoneweave_cluster::RECORD_FORMAT;
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{InstanceHead, NodeReport, ZoneHead};
-use zoneweave_store::{RECIPE, Request, Roster, Snapshot};
+use zoneweave_store::{NodeList, RECIPE, Request, Snapshot};
 
 use super::FindingKind;
 use super::draft::{Draft, traveller};
 use super::plan::{Reading, StoredZone};
 use crate::Build;
 
-/// What is wrong with a zone beyond its entities and mail. `roster` must be read after `live`.
-pub fn zone_faults(zone: ZoneId, live: &Snapshot, roster: &Roster) -> Vec<String> {
+/// What is wrong with a zone beyond its entities and mail. `node_list` must be read after `live`.
+pub fn zone_faults(zone: ZoneId, live: &Snapshot, node_list: &NodeList) -> Vec<String> {
     let (head, mut faults) = (Key::Head.text(), Vec::new());
     if live.number > 0 && live.records.iter().all(|(key, _)| *key != head) {
         faults.push(format!("zone {zone} has lost its \"head\" record"));
@@ -23,7 +23,9 @@ pub fn zone_faults(zone: ZoneId, live: &Snapshot, roster: &Roster) -> Vec<String
         faults.push(format!("zone {zone} has lost its commit number"));
     }
     let decoded = live.records.iter().filter_map(|(_, bytes)| records::decode(bytes).ok());
-    if decoded.map(|record| instances_made(&record, roster)).any(|made| made > roster.last_instance)
+    if decoded
+        .map(|record| instances_made(&record, node_list))
+        .any(|made| made > node_list.last_instance)
     {
         faults.push(format!("zone {zone} knows of instances that the store has forgotten"));
     }
@@ -31,21 +33,21 @@ pub fn zone_faults(zone: ZoneId, live: &Snapshot, roster: &Roster) -> Vec<String
 }
 
 /// How many instances a record shows to have been made, at the least.
-fn instances_made(record: &Kind, roster: &Roster) -> u32 {
+fn instances_made(record: &Kind, node_list: &NodeList) -> u32 {
     match record {
         Kind::Pair(pair) => ZoneId(pair.zone).instance().unwrap_or(0),
         // A zone ignores all instances while the store's list has fewer closed than it has seen.
-        Kind::Head(head) => head.instances_closed.saturating_add(roster.instances.len() as u32),
+        Kind::Head(head) => head.instances_closed.saturating_add(node_list.instances.len() as u32),
         _ => 0,
     }
 }
 
 /// Counts the instances that the store has forgotten as closed, so that zones take back their mail.
-pub fn count_instances(draft: &mut Draft, Reading { directory, roster, .. }: &Reading) {
+pub fn count_instances(draft: &mut Draft, Reading { directory, node_list, .. }: &Reading) {
     let known =
-        draft.records().map(|(_, record)| instances_made(record, roster)).max().unwrap_or(0);
+        draft.records().map(|(_, record)| instances_made(record, node_list)).max().unwrap_or(0);
     let listed = directory.iter().filter_map(|(_, place)| place.zone.instance());
-    let (stored, made) = (roster.last_instance, listed.fold(known, u32::max));
+    let (stored, made) = (node_list.last_instance, listed.fold(known, u32::max));
     if made > stored {
         let text = format!("instances i{} to i{made} were forgotten, and are closed", stored + 1);
         match known > stored {
@@ -88,13 +90,14 @@ pub fn restore_heads(draft: &mut Draft, zones: &[StoredZone], build: Build) {
     }
 }
 
-pub fn highest_epoch(draft: &Draft, roster: &Roster) -> Epoch {
+pub fn highest_epoch(draft: &Draft, node_list: &NodeList) -> Epoch {
     let named = draft.records().filter_map(|((_, key), record)| match key {
         Key::Stub(id) | Key::Trail(id) => Some(id.parts().1),
         Key::Call(epoch, _) | Key::DeadLetter(epoch, _) => Some(epoch),
         _ => Some(records::id_from_proto(traveller(record)?.id).parts().1),
     });
-    let reports = roster.nodes.iter().filter_map(|(_, bytes)| NodeReport::decode(&bytes[..]).ok());
+    let reports =
+        node_list.nodes.iter().filter_map(|(_, bytes)| NodeReport::decode(&bytes[..]).ok());
     let reported = reports.flat_map(|report| report.zones).map(|zone| Epoch(zone.epoch));
     named.chain(reported).max().unwrap_or_default()
 }

@@ -97,9 +97,9 @@ async fn a_new_player_gets_one_body_in_a_saved_zone_wherever_the_import_stops() 
                 store.import_player(&file, Existing::Refuse, column).await.unwrap();
             }
             let [Kind::Resting(stored)] = &store.bodies(4).await[..] else { panic!() };
-            let Response::Roster(roster) = store.ask(Request::Roster) else { panic!() };
+            let Response::NodeList(node_list) = store.ask(Request::NodeList) else { panic!() };
             assert_eq!((&stored.state[..], stored.moves), (&b"four"[..], 0));
-            assert_eq!(stored.receipts[0].made_us, roster.clock_us);
+            assert_eq!(stored.receipts[0].made_us, node_list.clock_us);
             let place = store.ask(Request::Locate(PlayerId(4)));
             assert_eq!(place, Response::Located(Some(Place { zone, moves: 0 })));
             let born = store.ask(Request::ReadCold(zone, vec!["born:4".into()]));

@@ -13,8 +13,8 @@ async fn an_import_restores_records_epochs_sessions_and_the_clock() {
     let header = decode(WORLD).unwrap().header;
     let age_us = || header.clock_us + unix_ms().saturating_sub(header.taken_unix_ms) * 1000;
     let (earliest_us, store) = (age_us(), Memory::with_world().await);
-    let Response::Roster(roster) = store.ask(Request::Roster) else { panic!() };
-    assert!((earliest_us..=age_us()).contains(&roster.clock_us));
+    let Response::NodeList(node_list) = store.ask(Request::NodeList) else { panic!() };
+    assert!((earliest_us..=age_us()).contains(&node_list.clock_us));
     assert_eq!(store.ask(Request::ReadWorld), Response::World(Some(header.world.clone())));
     assert!(items(&store.export().await.unwrap()) == items(WORLD));
     for (zone, epoch, commits) in [(0, 7, 1), (1, 3, 1), (2, 1, 0)] {

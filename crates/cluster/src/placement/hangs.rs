@@ -20,7 +20,7 @@ const ENTITIES_PER_CHECK: usize = 10_000;
 
 /// How long a shard has kept its thread, and what may excuse that.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Silence {
+pub struct HangDetector {
     /// How many checks in a row it has been silent at.
     pub checks: u32,
     /// How many entities it has, or records it is loading.
@@ -31,7 +31,7 @@ pub struct Silence {
     pub call: Option<(ActiveCall, u32)>,
 }
 
-impl Silence {
+impl HangDetector {
     /// Takes in what the shard's probe shows at a check.
     pub fn observe(&mut self, call: Option<ActiveCall>) {
         let same = self.call.filter(|(last, _)| Some(*last) == call);
@@ -55,10 +55,10 @@ impl Silence {
 impl Node {
     /// Takes each shard's silence, about once a second. That includes a killed one which still holds
     /// its thread. Returns the zones that have just hung, each with the game code to blame if any is.
-    pub fn handle_silences(
+    pub fn handle_hang_checks(
         &mut self,
         now_us: u64,
-        machines: impl Iterator<Item = ((ZoneId, Epoch), Silence)>,
+        machines: impl Iterator<Item = ((ZoneId, Epoch), HangDetector)>,
     ) -> Vec<(ZoneId, Option<ActiveCall>)> {
         let machines: Vec<_> = machines.collect();
         self.abandoned.retain(|old| machines.iter().any(|(machine, _)| machine == old));
@@ -102,7 +102,7 @@ mod tests {
     #[test]
     fn a_zone_that_starts_or_is_large_gets_longer_but_not_for_ever() {
         let hangs_at = |entities, starting| {
-            (0..).find(|&checks| Silence { checks, entities, starting, call: None }.is_hang())
+            (0..).find(|&checks| HangDetector { checks, entities, starting, call: None }.is_hang())
         };
         assert_eq!([hangs_at(100, false), hangs_at(200_000, false)], [Some(5), Some(25)]);
         assert_eq!([hangs_at(100, true), hangs_at(200_000, true)], [Some(120), Some(320)]);

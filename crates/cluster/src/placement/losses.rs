@@ -31,12 +31,12 @@ impl Node {
     pub fn succeed(&mut self, old: &Node, now_us: u64) {
         let Losses { epochs, last_instance, .. } = &old.losses;
         self.losses.epochs = epochs.clone();
-        for (zone, epoch) in old.atlas.epochs() {
+        for (zone, epoch) in old.cluster_view.epochs() {
             let spent = self.losses.epochs.entry(zone).or_default();
             *spent = epoch.max(*spent);
         }
-        self.losses.last_instance = old.atlas.registry().last().max(*last_instance);
-        self.atlas = old.atlas.clock_alone();
+        self.losses.last_instance = old.cluster_view.open_instances().last().max(*last_instance);
+        self.cluster_view = old.cluster_view.clock_alone();
         self.monitor = old.monitor.clone();
         if old.is_draining() {
             self.drain(now_us);
@@ -68,7 +68,7 @@ impl Node {
             let why = format!("the store has lost writes of zone {zone}, and kept those of others");
             self.ask(Call::Notice, Request::SetHalt(Some(why)));
         }
-        if self.atlas.registry().last() < self.losses.last_instance {
+        if self.cluster_view.open_instances().last() < self.losses.last_instance {
             let last = ZoneId::of_instance(self.losses.last_instance);
             self.ask(Call::Notice, Request::RestoreInstance(last, None));
         }

@@ -3,14 +3,14 @@
 //! Safety rests on the epoch alone, which is raised before a zone is loaded and which the store
 //! checks on every commit. So a node that cannot reach the store goes on playing.
 
-mod atlas;
 mod balance;
+mod cluster_view;
 mod drain;
 mod hangs;
 mod losses;
+mod open_instances;
 mod orders;
 mod reach;
-mod registry;
 mod tenure;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -21,18 +21,18 @@ use zoneweave::{EntityId, Epoch, Layout, ZoneId};
 use zoneweave_proto::{Claim, NodeReport, ZoneReport};
 use zoneweave_store::{Answer, Request, Response, Snapshot};
 
-pub use self::atlas::{Atlas, Clock};
+pub use self::cluster_view::{Clock, ClusterView};
 use self::drain::Drain;
-pub use self::hangs::Silence;
+pub use self::hangs::HangDetector;
 use self::losses::Losses;
+pub use self::open_instances::OpenInstances;
 pub(crate) use self::reach::Monitor;
 pub use self::reach::{Health, Probe, Verdict};
-pub use self::registry::Registry;
 use self::tenure::{Phase, Tenure};
 use crate::{Count, Counts, MS, SECOND, Tuning};
 
 /// How often a process reads the roster.
-pub(crate) const ROSTER_US: u64 = 250 * MS;
+pub(crate) const NODE_LIST_US: u64 = 250 * MS;
 /// How long a zone that was moved here stays, unless a node is empty or draining.
 const SETTLE_US: u64 = 30 * SECOND;
 /// A zone that the plan's node has left unowned for this long goes to any node that can run it.
@@ -106,7 +106,7 @@ pub struct Node {
     layout: Layout,
     rank: SaveRank,
     lease_ms: u32,
-    atlas: Atlas,
+    cluster_view: ClusterView,
     monitor: Monitor,
     /// How many reports it has filed.
     reports: u64,
@@ -152,7 +152,7 @@ impl Node {
             layout,
             rank,
             lease_ms: tuning.lease_ms,
-            atlas: Atlas::default(),
+            cluster_view: ClusterView::default(),
             zones: BTreeMap::new(),
             report_us: Some(0),
             renew_us: Some(0),
@@ -172,13 +172,13 @@ impl Node {
     }
 
     /// The clock for its shards, and where to send their messages.
-    pub fn atlas(&self) -> &Atlas {
-        &self.atlas
+    pub fn cluster_view(&self) -> &ClusterView {
+        &self.cluster_view
     }
 
     /// Whether the store has listed it, it can be reached, it is not draining, and no shard is stuck.
     pub fn is_ready(&self) -> bool {
-        let listed = self.atlas.nodes().contains_key(&self.name);
+        let listed = self.cluster_view.nodes().contains_key(&self.name);
         let serving = *self.monitor.health() == Health::Serving;
         listed && serving && !self.is_draining() && !self.is_stuck()
     }
@@ -233,22 +233,22 @@ impl Node {
         let lease_us = u64::from(self.lease_ms) * MS;
         match (call.0, answer) {
             (Call::Report { asked_us }, answer) => {
-                self.report_us = Some(asked_us + ROSTER_US.min(lease_us / 4));
+                self.report_us = Some(asked_us + NODE_LIST_US.min(lease_us / 4));
                 if answer.is_err() || now_us - asked_us > lease_us / 2 {
                     self.wary_until_us = now_us + lease_us;
                 }
-                if let Ok(Response::Roster(roster)) = answer {
-                    let expected_us = self.atlas.clock().wall_us(now_us);
+                if let Ok(Response::NodeList(node_list)) = answer {
+                    let expected_us = self.cluster_view.clock().wall_us(now_us);
                     // A step of the store's clock ends every lease and report at once.
                     if expected_us.is_some_and(|wall_us| {
-                        roster.wall_us.saturating_sub(wall_us) > lease_us / 2
+                        node_list.wall_us.saturating_sub(wall_us) > lease_us / 2
                     }) {
                         self.wary_until_us = now_us + lease_us;
                     }
-                    for zone in self.atlas.handle_roster((asked_us, now_us), roster) {
+                    for zone in self.cluster_view.handle_node_list((asked_us, now_us), node_list) {
                         self.yield_if_outranked(zone);
                     }
-                    self.monitor.handle_roster(now_us, &self.atlas);
+                    self.monitor.handle_node_list(now_us, &self.cluster_view);
                     self.probe_nodes(now_us);
                     self.follow_plan(now_us);
                 }
@@ -277,13 +277,13 @@ impl Node {
 
     /// Another node has answered a probe.
     pub fn handle_answer(&mut self, now_us: u64, node: u64) {
-        self.monitor.handle_answer(now_us, node, &self.atlas);
+        self.monitor.handle_answer(now_us, node, &self.cluster_view);
     }
 
     /// Another node has started a zone.
     pub fn handle_claim(&mut self, claim: &Claim) {
         let zone = ZoneId(claim.zone);
-        if self.atlas.handle_claim(claim) {
+        if self.cluster_view.handle_claim(claim) {
             self.yield_if_outranked(zone);
             // An heir that has only just joined has no streams from the gateways to tell them by.
             if self.zones.get(&zone).is_some_and(|tenure| matches!(tenure.phase, Phase::Offered(_)))
@@ -309,7 +309,8 @@ impl Node {
 
     /// Whether a zone is of the grid, or is an instance that is not known to be gone.
     fn may_exist(&self, zone: ZoneId) -> bool {
-        self.layout.has(zone) || (zone.instance().is_some() && !self.atlas.registry().is_gone(zone))
+        self.layout.has(zone)
+            || (zone.instance().is_some() && !self.cluster_view.open_instances().is_gone(zone))
     }
 
     /// The zones that it lists and renews.
@@ -358,20 +359,20 @@ impl Node {
         }
         .encode_to_vec()
         .into();
-        let clock_us = self.atlas.clock().proven_us(now_us);
+        let clock_us = self.cluster_view.clock().proven_us(now_us);
         self.ask(call, Request::Report { node: self.name.clone(), report, ttl_ms, clock_us });
     }
 
     fn yield_if_outranked(&mut self, zone: ZoneId) {
         let lease = self.zones.get(&zone).and_then(|tenure| tenure.phase.lease());
-        if let Some(epoch) = lease.filter(|epoch| *epoch < self.atlas.epoch(zone)) {
+        if let Some(epoch) = lease.filter(|epoch| *epoch < self.cluster_view.epoch(zone)) {
             self.lose(zone, epoch);
         }
     }
 
     fn follow_plan(&mut self, now_us: u64) {
-        let verdict = self.atlas.verdict().clone();
-        let nodes = verdict.for_plan(self.atlas.nodes());
+        let verdict = self.cluster_view.verdict().clone();
+        let nodes = verdict.for_plan(self.cluster_view.nodes());
         let takes_zones = !self.is_draining() && nodes.get(&self.name).is_some_and(|n| !n.draining);
         let evicted = matches!(self.monitor.health(), Health::Unreachable(_));
         let starting = self.zones.values().filter(|tenure| tenure.phase.is_starting()).count();
@@ -381,10 +382,13 @@ impl Node {
         let neglected = |zone| unowned_us.get(&zone).is_some_and(|at| now_us - at >= NEGLECT_US);
         let is_busy = |(_, node): &(_, &NodeReport)| node.zones.iter().any(balance::is_in_motion);
         let busy: BTreeSet<&str> = nodes.iter().filter(is_busy).map(|(n, _)| n.as_str()).collect();
-        let registry = self.atlas.registry().clone();
-        self.spurned.retain(|(node, zone)| nodes.contains_key(node) && !registry.is_gone(*zone));
+        let open_instances = self.cluster_view.open_instances().clone();
+        self.spurned
+            .retain(|(node, zone)| nodes.contains_key(node) && !open_instances.is_gone(*zone));
         let mut heirs = BTreeMap::new();
-        for step in balance::plan(self.layout.zones().chain(registry.open()), &nodes, neglected) {
+        for step in
+            balance::plan(self.layout.zones().chain(open_instances.open()), &nodes, neglected)
+        {
             if step.from.is_none() && !wary {
                 self.unowned_us.insert(step.zone, *unowned_us.get(&step.zone).unwrap_or(&now_us));
                 let mine = step.to == self.name;

@@ -61,7 +61,8 @@ impl Node {
     }
 
     fn has_reported(&self, zone: ZoneId, epoch: u32) -> bool {
-        let mut listed = self.atlas.nodes().get(&self.name).into_iter().flat_map(|own| &own.zones);
+        let mut listed =
+            self.cluster_view.nodes().get(&self.name).into_iter().flat_map(|own| &own.zones);
         listed.any(|report| (report.zone, report.epoch, report.pinned) == (zone.0, epoch, true))
     }
 }

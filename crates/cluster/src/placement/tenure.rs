@@ -187,7 +187,7 @@ impl Node {
         if busy || self.leaving || self.hung.contains(&zone) || !self.may_exist(zone) {
             return false;
         }
-        let reports = self.atlas.nodes().values().flat_map(|node| &node.zones);
+        let reports = self.cluster_view.nodes().values().flat_map(|node| &node.zones);
         let reports: Vec<_> = reports.filter(|z| z.zone == zone.0).collect();
         let load_us = reports.iter().map(|z| z.load_us).max().unwrap_or(0);
         let costly = reports.into_iter().any(balance::is_held_up);
@@ -221,7 +221,7 @@ impl Node {
 
     fn acquire(&mut self, zone: ZoneId) {
         if let Some(tenure) = self.zones.get_mut(&zone) {
-            tenure.known = self.atlas.epoch(zone);
+            tenure.known = self.cluster_view.epoch(zone);
         }
         let (node, lease_ms) = (self.name.clone(), self.lease_ms);
         self.ask(Call::Zone(zone), Request::Acquire { zone, node, lease_ms });
@@ -289,7 +289,7 @@ impl Node {
                 let (makers, hang) = (tenure.repeat_makers(), tenure.hang.take());
                 let start = Start { zone, epoch, snapshot, quarantine, makers, hang, troubled };
                 let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
-                self.atlas.handle_claim(&claim);
+                self.cluster_view.handle_claim(&claim);
                 self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);
             }
             (Phase::Releasing(Some(heir)), _) => {

@@ -55,7 +55,7 @@ impl Gateway {
             play.pacer.handle_ack(now_us, ack);
         }
         play.ack = packet.ack;
-        let tick = self.world.tick_at(self.atlas.clock().world_us(now_us));
+        let tick = self.world.tick_at(self.cluster_view.clock().world_us(now_us));
         let window = (tick, self.world.ticks(WINDOW_MS));
         let inputs = play.inputs.accept(window, packet.last_tick, packet.inputs);
         self.counts.add(Count::InputWindow, inputs.is_none().into());

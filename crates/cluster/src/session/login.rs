@@ -108,7 +108,7 @@ impl Gateway {
         resuming: bool,
     ) -> Result<(), DisconnectReason> {
         // The client is about to give up its place elsewhere, so its hello must not then fail.
-        self.doorman.verify(token, resuming)?;
+        self.authenticator.verify(token, resuming)?;
         if !self.knows_time(now_us, !resuming) {
             return Err(DisconnectReason::Moved);
         }
@@ -127,13 +127,13 @@ impl Gateway {
         let newcomer = resume.is_none();
         let knows_time = self.knows_time(now_us, newcomer);
         // A roster that is merely late may be this process's fault, so the login waits for it.
-        if !knows_time && self.roster_failed && !self.queue.is_behind() {
+        if !knows_time && self.node_list_failed && !self.queue.is_behind() {
             return Err(DisconnectReason::Unavailable);
         }
         let login = self.verify(&token, newcomer)?;
         let (ticket, view) = match resume {
             Some(Resume { ticket, view }) => (ticket, view.wrapping_add(VIEW_LEAP)),
-            None => (self.doorman.ticket(), 0),
+            None => (self.authenticator.ticket(), 0),
         };
         let hello = Box::new(Hello { login, ticket, view, newcomer, token });
         if let Some(&other) = self.arrivals.holders.get(&hello.holder()) {
@@ -156,9 +156,9 @@ impl Gateway {
 
     /// A token that has expired is still good for the place that it took.
     fn verify(&mut self, token: &str, newcomer: bool) -> Result<Login, DisconnectReason> {
-        match self.doorman.verify(token, !newcomer) {
+        match self.authenticator.verify(token, !newcomer) {
             Err(DisconnectReason::TokenExpired) => {
-                let login = self.doorman.verify(token, true)?;
+                let login = self.authenticator.verify(token, true)?;
                 let holder = self.arrivals.holders.get(&(login.player, true));
                 match holder.and_then(|id| self.sessions.get(id)).map(|session| &session.stage) {
                     Some(Stage::Queued(hello)) if hello.token == token => Ok(login),
@@ -230,7 +230,7 @@ impl Gateway {
         let request = match hello.newcomer {
             true => {
                 // Not the present, as the hello itself may be one that its client has given up on.
-                let issued_us = self.atlas.clock().world_us(session.opened_us);
+                let issued_us = self.cluster_view.clock().world_us(session.opened_us);
                 Request::Login {
                     player,
                     home: home_zone(player, self.world.layout()),

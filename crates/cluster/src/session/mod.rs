@@ -28,7 +28,7 @@ use self::play::Play;
 use self::queue::LoginQueue;
 use self::restart::Relogins;
 use crate::placement::{Monitor, Probe};
-use crate::{Atlas, Count, Counts, Lag, Leg, MS, SECOND, Tuning};
+use crate::{ClusterView, Count, Counts, Lag, MS, SECOND, Span, Tuning};
 
 /// A client that has sent nothing for this long is disconnected.
 const SILENT_US: u64 = 12 * SECOND;
@@ -46,7 +46,7 @@ const DRAIN_US: u64 = 4500 * MS;
 pub type ConnectionId = u64;
 
 /// The two things that a gateway needs from cryptography.
-pub trait Doorman: Send {
+pub trait Authenticator: Send {
     /// Checks a login token. When `resuming`, an expired one is good: the ticket is the proof.
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason>;
 
@@ -60,7 +60,7 @@ pub struct GatewayStoreCall(Call);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Call {
-    Roster {
+    NodeList {
         asked_us: u64,
     },
     /// With the reason to give if the store says no.
@@ -127,19 +127,19 @@ struct Session {
 pub struct Gateway {
     world: WorldInfo,
     tuning: Tuning,
-    doorman: Box<dyn Doorman>,
-    atlas: Atlas,
+    authenticator: Box<dyn Authenticator>,
+    cluster_view: ClusterView,
     monitor: Monitor,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
     arrivals: Arrivals,
     queue: LoginQueue,
     /// When the roster is next due, or `None` while it is being read.
-    roster_us: Option<u64>,
+    node_list_us: Option<u64>,
     /// When it was last read.
     rostered_us: Option<u64>,
     /// Whether the last attempt to read it failed.
-    roster_failed: bool,
+    node_list_failed: bool,
     relogins: Relogins,
     drain_by_us: Option<u64>,
     /// While it sends its clients on for want of nodes: when they are all to have gone.
@@ -151,20 +151,24 @@ pub struct Gateway {
 
 impl Gateway {
     /// With no sessions.
-    pub fn new(world: WorldInfo, tuning: Tuning, mut doorman: Box<dyn Doorman>) -> Gateway {
+    pub fn new(
+        world: WorldInfo,
+        tuning: Tuning,
+        mut authenticator: Box<dyn Authenticator>,
+    ) -> Gateway {
         Gateway {
-            monitor: Monitor::for_gateway(doorman.ticket()),
+            monitor: Monitor::for_gateway(authenticator.ticket()),
             world,
             arrivals: Arrivals::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
             tuning,
-            doorman,
-            atlas: Atlas::default(),
+            authenticator,
+            cluster_view: ClusterView::default(),
             sessions: BTreeMap::new(),
             players: FxHashMap::default(),
-            roster_us: Some(0),
+            node_list_us: Some(0),
             rostered_us: None,
-            roster_failed: false,
+            node_list_failed: false,
             relogins: Relogins::default(),
             drain_by_us: None,
             empty_by_us: None,
@@ -175,13 +179,13 @@ impl Gateway {
     }
 
     /// Checks tokens by other keys from now on. Sessions that have begun are untouched.
-    pub fn set_doorman(&mut self, doorman: Box<dyn Doorman>) {
-        self.doorman = doorman;
+    pub fn set_authenticator(&mut self, authenticator: Box<dyn Authenticator>) {
+        self.authenticator = authenticator;
     }
 
     /// How many zones no live node says that it runs.
     pub fn zones_unowned(&self) -> usize {
-        let reports = self.atlas.nodes().values().flat_map(|node| &node.zones);
+        let reports = self.cluster_view.nodes().values().flat_map(|node| &node.zones);
         let layout = self.world.layout();
         let running = reports.filter(|z| z.epoch > 0 && layout.has(ZoneId(z.zone)));
         let running: BTreeSet<_> = running.map(|z| z.zone).collect();
@@ -189,8 +193,8 @@ impl Gateway {
     }
 
     /// Which nodes to keep streams to.
-    pub fn atlas(&self) -> &Atlas {
-        &self.atlas
+    pub fn cluster_view(&self) -> &ClusterView {
+        &self.cluster_view
     }
 
     /// Whether it has heard from the store and the nodes. It stays ready while it drains, since a load
@@ -283,9 +287,9 @@ impl Gateway {
         }
         if let Stage::Playing(play) = session.stage {
             self.players.remove(&play.login.player);
-            for leg in play.opening.into_iter().chain(play.rerouting) {
+            for span in play.opening.into_iter().chain(play.rerouting) {
                 self.counts
-                    .end(Leg { failure: Some(why), ..leg }, session.heard_us.max(leg.began_us));
+                    .end(Span { failure: Some(why), ..span }, session.heard_us.max(span.began_us));
             }
             if for_good {
                 self.send_up(Up { detach: true, ..play.up() });
@@ -297,9 +301,9 @@ impl Gateway {
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
         self.probe_nodes(now_us);
-        if self.roster_us.take_if(|due| *due <= now_us).is_some() {
-            let request = self.monitor.gateway_request(now_us, &self.atlas);
-            self.ask(Call::Roster { asked_us: now_us }, request);
+        if self.node_list_us.take_if(|due| *due <= now_us).is_some() {
+            let request = self.monitor.gateway_request(now_us, &self.cluster_view);
+            self.ask(Call::NodeList { asked_us: now_us }, request);
         }
         self.serve_queue(now_us);
         let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
@@ -378,7 +382,7 @@ impl Gateway {
         {
             let mut up = play.attach(now_us, *ready);
             if let Some(attach) = &mut up.attach {
-                attach.since_us = self.atlas.clock().world_us(*since_us);
+                attach.since_us = self.cluster_view.clock().world_us(*since_us);
                 attach.behind_others = self.queue.would_jump(id, play.zone);
             }
             self.send_up(up);
@@ -386,7 +390,7 @@ impl Gateway {
     }
 
     fn send_up(&mut self, up: Up) {
-        match self.atlas.owner(ZoneId(up.zone)) {
+        match self.cluster_view.owner(ZoneId(up.zone)) {
             Some(address) => self.outputs.push_back(GatewayOutput::Up(address.clone(), up)),
             None => self.counts.bump(Count::NoRoute),
         }

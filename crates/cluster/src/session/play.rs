@@ -15,7 +15,7 @@ use zoneweave_wire::{
 
 use super::pacer::Pacer;
 use super::sequencer::Sequencer;
-use crate::{Atlas, Leg};
+use crate::{ClusterView, Span};
 
 pub struct Play {
     pub login: Login,
@@ -53,8 +53,8 @@ pub struct Play {
     /// Counts routes, so that a directory read from before a handoff is not followed.
     pub route: u32,
     /// The login or reconnect, and the last handoff, each until the next frame.
-    pub opening: Option<Leg>,
-    pub rerouting: Option<Leg>,
+    pub opening: Option<Span>,
+    pub rerouting: Option<Span>,
 }
 
 /// Some parcels were lost on the way from the zone.
@@ -149,11 +149,17 @@ impl Play {
     }
 
     /// Notes whose frame has come, and gives a message if that is another node's than before.
-    pub fn follow_source(&mut self, from: (u32, u32), atlas: &Atlas) -> Option<ServerMessage> {
-        if self.source.is_some_and(|(last, _)| last == from) || atlas.epoch(self.zone).0 != from.1 {
+    pub fn follow_source(
+        &mut self,
+        from: (u32, u32),
+        cluster_view: &ClusterView,
+    ) -> Option<ServerMessage> {
+        if self.source.is_some_and(|(last, _)| last == from)
+            || cluster_view.epoch(self.zone).0 != from.1
+        {
             return None;
         }
-        let tag = node_tag(atlas.owner(self.zone)?);
+        let tag = node_tag(cluster_view.owner(self.zone)?);
         let before = self.source.replace((from, tag));
         before.is_none_or(|(_, told)| told != tag).then_some(ServerMessage::Node(tag))
     }

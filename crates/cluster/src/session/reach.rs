@@ -6,7 +6,7 @@ use crate::Health;
 impl Gateway {
     /// A node has answered a probe.
     pub fn handle_answer(&mut self, now_us: u64, node: u64) {
-        self.monitor.handle_answer(now_us, node, &self.atlas);
+        self.monitor.handle_answer(now_us, node, &self.cluster_view);
     }
 
     /// Why it is out of service, if that is for want of answers from nodes.
@@ -29,20 +29,20 @@ impl Gateway {
     }
 
     fn has_alternative(&self) -> bool {
-        self.atlas.verdict().has_other_gateway(self.monitor.name())
+        self.cluster_view.verdict().has_other_gateway(self.monitor.name())
     }
 
     /// Sends the probes that are due, and has what they found reported without delay.
     pub(super) fn probe_nodes(&mut self, now_us: u64) {
         self.outputs.extend(self.monitor.poll_probes(now_us).into_iter().map(GatewayOutput::Probe));
         if self.monitor.has_news() {
-            self.roster_us = self.roster_us.map(|_| now_us);
+            self.node_list_us = self.node_list_us.map(|_| now_us);
         }
     }
 
     /// Call it when the atlas has taken in a roster.
     pub(super) fn follow_verdict(&mut self, now_us: u64) {
-        self.monitor.handle_roster(now_us, &self.atlas);
+        self.monitor.handle_node_list(now_us, &self.cluster_view);
         self.probe_nodes(now_us);
         if !self.sends_clients_on() {
             self.empty_by_us = None;

@@ -43,8 +43,8 @@ impl Gateway {
     /// Forgets all that it has heard from the store and the nodes, but for the time. Requests that are
     /// in flight must not be answered.
     pub fn restart(&mut self) {
-        self.atlas = self.atlas.clock_alone();
-        (self.roster_us, self.rostered_us) = (Some(0), None);
+        self.cluster_view = self.cluster_view.clock_alone();
+        (self.node_list_us, self.rostered_us) = (Some(0), None);
         let Relogins { waiting, in_flight, restarting, .. } = &mut self.relogins;
         waiting.append(in_flight);
         *restarting = true;
@@ -52,7 +52,7 @@ impl Gateway {
             let Stage::Playing(play) = &session.stage else { continue };
             let (player, ticket) = (play.login.player, play.ticket);
             let home = home_zone(player, self.world.layout());
-            let issued_us = self.atlas.clock().world_us(session.opened_us);
+            let issued_us = self.cluster_view.clock().world_us(session.opened_us);
             waiting.insert(player, Request::Login { player, home, ticket, issued_us });
         }
         // The store knows nothing of those who wait for room here, so they keep their places.

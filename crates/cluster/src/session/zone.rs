@@ -11,8 +11,8 @@ use super::pacer::Pacer;
 use super::play::{Gap, Play};
 use super::queue::Wait;
 use super::{Call, ConnectionId, Gateway, GatewayOutput, GatewayStoreCall, REPEAT_US, Stage};
-use crate::placement::ROSTER_US;
-use crate::{Count, Journey, Leg, MS, SECOND, Step};
+use crate::placement::NODE_LIST_US;
+use crate::{Count, MS, SECOND, Span, SpanKind, TraceKey};
 
 /// The least time between two attaches or directory reads that a zone's answers cause.
 const PROMPT_US: u64 = 30 * MS;
@@ -34,7 +34,7 @@ fn reply_message(reply: Reply) -> ServerMessage {
 impl Gateway {
     /// A node has started a zone.
     pub fn handle_claim(&mut self, now_us: u64, claim: &Claim) {
-        if self.atlas.handle_claim(claim) {
+        if self.cluster_view.handle_claim(claim) {
             self.reroute(now_us, &[ZoneId(claim.zone)]);
         }
     }
@@ -47,7 +47,7 @@ impl Gateway {
         if play.admission.session != down.session || play.zone.0 != down.zone {
             return;
         }
-        if Epoch(down.epoch) < self.atlas.epoch(play.zone) {
+        if Epoch(down.epoch) < self.cluster_view.epoch(play.zone) {
             return self.counts.bump(Count::StaleEpoch);
         }
         let may_attach = now_us - play.attach_us >= PROMPT_US;
@@ -57,10 +57,10 @@ impl Gateway {
                 if self.queue.handle_entered(id) {
                     session.heard_us = now_us;
                 }
-                for leg in play.opening.take().into_iter().chain(play.rerouting.take()) {
-                    self.counts.end(leg, now_us);
+                for span in play.opening.take().into_iter().chain(play.rerouting.take()) {
+                    self.counts.end(span, now_us);
                 }
-                let node = play.follow_source((down.zone, down.epoch), &self.atlas);
+                let node = play.follow_source((down.zone, down.epoch), &self.cluster_view);
                 let (instance_status, reliables) =
                     (play.follow_instance_status(&frame), play.handle_frame(now_us, &mut frame));
                 if let Some(instance_status) = instance_status {
@@ -85,8 +85,9 @@ impl Gateway {
                 }
             }
             Kind::Moved(Moved { zone, moves }) => {
-                let journey = Journey::Handoff(play.login.player.into(), moves);
-                play.rerouting = Some(Leg::begin(journey, Step::Reroute, ZoneId(zone), now_us));
+                let trace_key = TraceKey::Handoff(play.login.player.into(), moves);
+                play.rerouting =
+                    Some(Span::begin(trace_key, SpanKind::Reroute, ZoneId(zone), now_us));
                 play.follow_handoff(ZoneId(zone));
                 self.attach(now_us, id);
             }
@@ -94,8 +95,8 @@ impl Gateway {
                 play.lost = true;
                 self.seek(now_us, id);
             }
-            Kind::Unseated(_) if may_attach => self.attach(now_us, id),
-            Kind::Unseated(_) => {}
+            Kind::NotAttached(_) if may_attach => self.attach(now_us, id),
+            Kind::NotAttached(_) => {}
             Kind::NoRoom(resuming) => {
                 let wait = Wait::Zone(play.zone);
                 if let Err(reason) = self.join_line(now_us, id, wait, !resuming) {
@@ -110,12 +111,12 @@ impl Gateway {
     pub fn handle_store(&mut self, now_us: u64, call: GatewayStoreCall, answer: Answer) {
         self.counts.add(Count::StoreError, answer.is_err().into());
         match (call.0, answer) {
-            (Call::Roster { asked_us }, answer) => {
-                self.roster_us = Some(asked_us + ROSTER_US);
-                self.roster_failed = answer.is_err();
-                if let Ok(Response::Roster(roster)) = answer {
+            (Call::NodeList { asked_us }, answer) => {
+                self.node_list_us = Some(asked_us + NODE_LIST_US);
+                self.node_list_failed = answer.is_err();
+                if let Ok(Response::NodeList(node_list)) = answer {
                     self.rostered_us = Some(now_us);
-                    let changed = self.atlas.handle_roster((asked_us, now_us), roster);
+                    let changed = self.cluster_view.handle_node_list((asked_us, now_us), node_list);
                     self.follow_verdict(now_us);
                     self.reroute(now_us, &changed);
                     self.refresh_tickets(now_us);
@@ -154,15 +155,15 @@ impl Gateway {
         let Stage::Admitting(hello) = &session.stage else { return };
         let (login, player, ticket) = (hello.login.clone(), hello.login.player, hello.ticket);
         let pacer = Pacer::new(self.tuning.budget_bytes, self.world.tick_rate_hz());
-        let wall_us = self.atlas.clock().wall_us(now_us).unwrap_or(0);
+        let wall_us = self.cluster_view.clock().wall_us(now_us).unwrap_or(0);
         let mut play = Play::new(now_us, login, admission, (ticket, wall_us), hello.view, pacer);
         let (count, step) = match admission.login == admission.session {
-            true => (Count::Login, Step::Login),
-            false => (Count::Resume, Step::Reconnect),
+            true => (Count::Login, SpanKind::Login),
+            false => (Count::Resume, SpanKind::Reconnect),
         };
-        let journey = Journey::Session(player, admission.session);
-        let admitting = Leg::begin(journey, Step::Admit, play.zone, session.admitted_us);
-        play.opening = Some(Leg::begin(journey, step, play.zone, session.opened_us));
+        let trace_key = TraceKey::Session(player, admission.session);
+        let admitting = Span::begin(trace_key, SpanKind::Admit, play.zone, session.admitted_us);
+        play.opening = Some(Span::begin(trace_key, step, play.zone, session.opened_us));
         if let Some(&other) = self.players.get(&player)
             && let Some(theirs) = self.play(other).map(|play| play.admission)
         {
@@ -190,7 +191,7 @@ impl Gateway {
 
     /// The session number that each resume takes is never shown to a zone, so it fences nobody.
     fn refresh_tickets(&mut self, now_us: u64) {
-        let wall_us = self.atlas.clock().wall_us(now_us).unwrap_or(0);
+        let wall_us = self.cluster_view.clock().wall_us(now_us).unwrap_or(0);
         let due = self.sessions.values_mut().filter_map(|session| match &mut session.stage {
             Stage::Playing(play) if wall_us.abs_diff(play.ticket_us) >= REFRESH_US => Some(play),
             _ => None,

@@ -12,7 +12,7 @@ use zoneweave_store::{Answer, Request, Response};
 use zoneweave_wire::InstanceStatus;
 
 use super::{Call, ZoneMachine};
-use crate::{MS, Registry, records};
+use crate::{MS, OpenInstances, records};
 
 /// How long a player tries to get into an instance, however often they are sent back.
 const PATIENCE_MS: u64 = 10_000;
@@ -30,7 +30,7 @@ struct Door {
 #[derive(Default)]
 pub struct Doors {
     doors: BTreeMap<EntityId, Door>,
-    pub registry: Registry,
+    pub open_instances: OpenInstances,
     /// How many had closed when this zone last forgot any. An older list would not know of those.
     pub closed: u32,
     /// The same for when it last looked for some to forget.
@@ -46,8 +46,8 @@ impl Doors {
 
     /// Whether this is an instance whose messages count.
     pub fn heeds(&self, zone: ZoneId) -> bool {
-        let current = self.registry.closed() >= self.closed;
-        current && zone.instance().is_some() && !self.registry.is_gone(zone)
+        let current = self.open_instances.closed() >= self.closed;
+        current && zone.instance().is_some() && !self.open_instances.is_gone(zone)
     }
 
     pub fn answered(&mut self, now_us: u64, (id, opened_us): (EntityId, u64), answer: Answer) {
@@ -63,8 +63,8 @@ impl Doors {
 impl<G: Game> ZoneMachine<G> {
     /// Takes its node's latest list of instances. Call it before each
     /// [`handle_time`](ZoneMachine::handle_time).
-    pub fn handle_registry(&mut self, registry: &Registry) {
-        self.doors.registry = registry.clone();
+    pub fn handle_open_instances(&mut self, open_instances: &OpenInstances) {
+        self.doors.open_instances = open_instances.clone();
     }
 
     /// Inside a tick, looks up the instances that players want, and tells those who cannot go.
@@ -114,13 +114,15 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Inside a tick, takes back the mail for instances that are gone.
     pub(super) fn forget_closed_instances(&mut self) {
-        let registry = self.doors.registry.clone();
-        if self.doors.swept.replace(registry.closed()) == Some(registry.closed()) {
+        let open_instances = self.doors.open_instances.clone();
+        if self.doors.swept.replace(open_instances.closed()) == Some(open_instances.closed()) {
             return;
         }
-        self.peers.forget(|zone| registry.is_gone(zone));
-        for zone in self.post.zones().filter(|zone| registry.is_gone(*zone)).collect::<Vec<_>>() {
-            self.doors.closed = self.doors.closed.max(registry.closed());
+        self.peers.forget(|zone| open_instances.is_gone(zone));
+        for zone in
+            self.post.zones().filter(|zone| open_instances.is_gone(*zone)).collect::<Vec<_>>()
+        {
+            self.doors.closed = self.doors.closed.max(open_instances.closed());
             for mail in self.post.dissolve(zone, &mut self.journal) {
                 match mail.kind {
                     Some(mail::Kind::Handoff(traveller)) => {

@@ -13,7 +13,7 @@ const DOZE_MS: u64 = 2000;
 
 impl<G: Game> ZoneMachine<G> {
     /// Whether its next tick is being put off.
-    pub fn is_dozing(&self) -> bool {
+    pub fn is_dormant(&self) -> bool {
         self.doze_until.is_some()
     }
 
@@ -39,7 +39,7 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn rouse_if_needed(&mut self) {
-        if self.is_dozing() && !self.is_quiet() {
+        if self.is_dormant() && !self.is_quiet() {
             self.rouse();
         }
     }

@@ -83,8 +83,8 @@ impl<G: Game> ZoneMachine<G> {
             if state.is_suspended() {
                 continue;
             }
-            if let Some(leg) = seat.seating.take() {
-                self.counts.end(leg, self.now_us);
+            if let Some(span) = seat.seating.take() {
+                self.counts.end(span, self.now_us);
             }
             let input_ack = seat.input_ack(state);
             let budget_bytes = seat.budget(self.now_us, &self.tuning);

@@ -67,8 +67,8 @@ impl<G: Game> ZoneMachine<G> {
             let (input_ack, budget_bytes) =
                 (seat.input_ack(state), seat.budget(self.now_us, &self.tuning));
             let Some(feed) = &mut seat.feed else { continue };
-            if let Some(leg) = seat.seating.take() {
-                self.counts.end(leg, self.now_us);
+            if let Some(span) = seat.seating.take() {
+                self.counts.end(span, self.now_us);
             }
             let fed = feed.write(source, &self.world, (input_ack, budget_bytes));
             let bytes = fed

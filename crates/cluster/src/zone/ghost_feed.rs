@@ -36,7 +36,7 @@ struct Feed {
     number: u64,
     sent_us: u64,
     /// What the last frame said.
-    drowsy: bool,
+    dormant: bool,
 }
 
 pub struct GhostFeeds {
@@ -53,7 +53,7 @@ impl GhostFeeds {
             .filter(|other| *other != zone && zone.instance().is_none());
         let feed = |other| {
             let band = layout.rect(other).grown(band_mm);
-            (other, Feed { records: Records::new(band), number: 0, sent_us: 0, drowsy: false })
+            (other, Feed { records: Records::new(band), number: 0, sent_us: 0, dormant: false })
         };
         GhostFeeds {
             feeds: near.map(feed).collect(),
@@ -130,8 +130,8 @@ impl<G: Game> ZoneMachine<G> {
                 )
             };
             let empty = !starting && !concerned;
-            let drowsy = empty && self.drowsy;
-            let both_doze = drowsy && feed.drowsy && self.ghosts.is_drowsy(*zone);
+            let dormant = empty && self.dormant;
+            let both_doze = dormant && feed.dormant && self.ghosts.is_drowsy(*zone);
             let heartbeat_us = if both_doze { DROWSY_HEARTBEAT_US } else { HEARTBEAT_US };
             if empty && self.now_us - feed.sent_us < heartbeat_us {
                 continue;
@@ -148,9 +148,9 @@ impl<G: Game> ZoneMachine<G> {
                 fingerprint: self.build.0,
                 records: page.take(),
                 events,
-                drowsy,
+                dormant,
             });
-            (feed.number, feed.sent_us, feed.drowsy) = (feed.number + 1, self.now_us, drowsy);
+            (feed.number, feed.sent_us, feed.dormant) = (feed.number + 1, self.now_us, dormant);
         }
         handed.clear();
         self.counts.add(Count::Oversized, std::mem::take(&mut page.oversized));

@@ -300,7 +300,7 @@ impl<G: Game> ZoneMachine<G> {
                     gone.for_each(|mirrored| roll.drop_from(from, mirrored, public_world));
                 }
                 (source.applied_us, source.frozen) = (now_us, false);
-                source.drowsy_us = frame.drowsy.then_some(now_us);
+                source.drowsy_us = frame.dormant.then_some(now_us);
                 let shown = |event| event_from_proto(Tick(frame.tick), Audience::Observers, event);
                 events.extend(frame.events.into_iter().map(shown));
             }
@@ -308,7 +308,7 @@ impl<G: Game> ZoneMachine<G> {
                 source.freeze(from, roll, public_world);
             }
             source.drowsy_us.take_if(|at_us| now_us - *at_us > 2 * DROWSY_HEARTBEAT_US);
-            if self.drowsy && source.drowsy_us.is_some() {
+            if self.dormant && source.drowsy_us.is_some() {
                 source.applied_us = now_us;
             }
             if now_us - source.applied_us > EXPIRE_US && !source.mirror.is_empty() {

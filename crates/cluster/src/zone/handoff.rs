@@ -11,7 +11,7 @@ use super::players::Player;
 use super::timing::Until;
 use super::{ZoneMachine, receipts};
 use crate::records::{self, Key};
-use crate::{Count, Journey, SECOND, Step};
+use crate::{Count, SECOND, SpanKind, TraceKey};
 
 /// How far behind an arriving player may be and still make up every tick.
 pub const CATCH_UP_MS: u64 = 500;
@@ -222,11 +222,11 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn post_handoff(&mut self, to: ZoneId, traveller: Traveller) {
-        let journey = Journey::Handoff(records::id_from_proto(traveller.id), traveller.moves);
+        let trace_key = TraceKey::Handoff(records::id_from_proto(traveller.id), traveller.moves);
         let number = self.post.send(to, mail::Kind::Handoff(traveller), &mut self.journal);
         let commit = self.journal.hurry();
-        self.time(journey, Step::Depart, Until::Stored(commit));
-        self.time(journey, Step::Handoff, Until::Acknowledged(to, number));
+        self.time(trace_key, SpanKind::Depart, Until::Stored(commit));
+        self.time(trace_key, SpanKind::Handoff, Until::Acknowledged(to, number));
     }
 
     /// Applies the mail that other zones have sent. What only a newer build can read stays with
@@ -290,7 +290,7 @@ impl<G: Game> ZoneMachine<G> {
         let id = records::id_from_proto(traveller.id);
         self.counts.bump(Count::Handoff);
         let commit = self.journal.hurry();
-        self.time(Journey::Handoff(id, traveller.moves), Step::Arrive, Until::Stored(commit));
+        self.time(TraceKey::Handoff(id, traveller.moves), SpanKind::Arrive, Until::Stored(commit));
         self.drop_stub(id);
         if let Some(player) = id.player() {
             let owed = Owed { from: from.0, number, player: player.0, moves: traveller.moves };

@@ -131,7 +131,7 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn wind_down(&mut self) {
         let is_playing =
             |entity: &Entity<G>| entity.visit().is_some_and(|visit| visit.slot.is_some());
-        if self.doors.registry.is_gone(self.zone) {
+        if self.doors.open_instances.is_gone(self.zone) {
             // Its own request did that, or else another node that had taken it over.
             let own = self.lodge.as_ref().is_some_and(Lodge::is_being_deleted);
             self.counts.add(Count::InstanceClosed, own.into());

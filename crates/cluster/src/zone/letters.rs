@@ -221,9 +221,10 @@ impl<G: Game> ZoneMachine<G> {
 
     /// An id may come from a client, so it can name a zone that there will never be.
     fn is_known(&self, zone: ZoneId) -> bool {
-        let heard_of =
-            || self.doors.registry.is_open(zone) || self.post.zones().any(|other| other == zone);
-        self.info.layout().has(zone) || (heard_of() && !self.doors.registry.is_gone(zone))
+        let heard_of = || {
+            self.doors.open_instances.is_open(zone) || self.post.zones().any(|other| other == zone)
+        };
+        self.info.layout().has(zone) || (heard_of() && !self.doors.open_instances.is_gone(zone))
     }
 
     fn hold(&mut self, letter: proto::Letter) {

@@ -76,7 +76,7 @@ use self::restoring::Restored;
 use self::saving::Stop;
 use self::searches::Searches;
 use self::seats::Seat;
-use crate::{Count, Counts, Leg, Start, Tuning, WorldSpec};
+use crate::{Count, Counts, Span, Start, Tuning, WorldSpec};
 
 /// Names one gateway's stream to this node.
 pub type GatewayId = u64;
@@ -181,12 +181,12 @@ pub struct ZoneMachine<G: Game> {
     /// The next tick that it will run, while it leaves ticks out.
     doze_until: Option<Tick>,
     /// Whether this tick comes in the middle of a doze.
-    drowsy: bool,
+    dormant: bool,
     /// An order is running, so a panic is not its player's fault.
     obeying: bool,
     /// When nothing was last unsaved.
     clean_us: u64,
-    underway: Vec<(Leg, timing::Until)>,
+    underway: Vec<(Span, timing::Until)>,
     datagrams: BytesMut,
     outputs: VecDeque<ZoneOutput>,
     counts: Counts,
@@ -249,7 +249,7 @@ impl<G: Game> ZoneMachine<G> {
             ghost_feeds,
             stop: Stop::Running,
             doze_until: None,
-            drowsy: false,
+            dormant: false,
             obeying: false,
             clean_us: now_us,
             underway: Vec::new(),

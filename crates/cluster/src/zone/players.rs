@@ -141,7 +141,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Moves a player out of the world and into a cold record.
     pub(super) fn rest(&mut self, player: PlayerId) {
-        self.unseat(player, Some(down::Kind::Unseated(true)));
+        self.unseat(player, Some(down::Kind::NotAttached(true)));
         if let Some(traveller) = self.release(player.into(), false) {
             self.journal.put(Key::Resting(player), Kind::Resting(traveller));
         }

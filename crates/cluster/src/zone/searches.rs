@@ -266,7 +266,9 @@ impl<G: Game> ZoneMachine<G> {
         match place
             .filter(|place| self.info.layout().has(place.zone) || place.zone.instance().is_some())
         {
-            Some(place) if place.zone != self.zone && !self.doors.registry.is_gone(place.zone) => {
+            Some(place)
+                if place.zone != self.zone && !self.doors.open_instances.is_gone(place.zone) =>
+            {
                 for letter in self.letters.take_for(player) {
                     self.forward(place.zone, zoneweave_proto::Letter { traced: true, ..letter });
                 }

@@ -13,7 +13,7 @@ use super::beside::Beside;
 use super::inputs::InputQueue;
 use super::players::Player;
 use super::{GatewayId, ZoneMachine, ZoneOutput};
-use crate::{Count, Journey, Leg, MS, SECOND, Step, Tuning};
+use crate::{Count, MS, SECOND, Span, SpanKind, TraceKey, Tuning};
 
 /// A client that has been silent this long is sent only its own state, and gets no new view.
 const DARK_US: u64 = SECOND;
@@ -40,7 +40,7 @@ pub struct Seat<G: Game> {
     pub feed: Option<Box<SyncSender<G>>>,
     pub next_view: u8,
     /// Until a session that has had no frame gets one.
-    pub seating: Option<Leg>,
+    pub seating: Option<Span>,
 }
 
 impl<G: Game> Seat<G> {
@@ -142,7 +142,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         let Some(attach) = up.attach.clone() else {
             let seated = holder.is_some_and(|(_, session, _)| session == up.session);
-            return if seated { Ok(()) } else { Err(down::Kind::Unseated(true)) };
+            return if seated { Ok(()) } else { Err(down::Kind::NotAttached(true)) };
         };
         if attach.fingerprint != self.build.0 {
             return Err(down::Kind::Refused(DisconnectReason::UpdateRequired.code()));
@@ -173,8 +173,8 @@ impl<G: Game> ZoneMachine<G> {
             seating: None,
         });
         if attach.first && holder.is_none_or(|(_, session, _)| session != up.session) {
-            let journey = Journey::Session(player, up.session);
-            seat.seating = Some(Leg::begin(journey, Step::Seat, self.zone, self.now_us));
+            let trace_key = TraceKey::Session(player, up.session);
+            seat.seating = Some(Span::begin(trace_key, SpanKind::Attach, self.zone, self.now_us));
         }
         if (attach.view as u8).wrapping_sub(seat.next_view).cast_signed() > 0 {
             seat.next_view = attach.view as u8;

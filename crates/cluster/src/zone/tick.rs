@@ -51,7 +51,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.post.now_us = self.now_us;
         self.thaw();
-        self.drowsy = self.is_dozing();
+        self.dormant = self.is_dormant();
         self.rouse();
         let (due, mut tick) = (self.info.tick_at(self.now_us), self.last_tick() + 1);
         if self.restored.is_some() {
@@ -184,7 +184,7 @@ impl<G: Game> ZoneMachine<G> {
         if self.stop == Stop::Ended {
             return;
         }
-        self.end_legs();
+        self.end_spans();
         self.commit_if_due();
         let places =
             self.post.flush(self.now_us, (self.zone, self.journal.confirmed()), &mut self.peers);

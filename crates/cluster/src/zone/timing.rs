@@ -3,7 +3,7 @@
 use zoneweave::{Game, ZoneId};
 
 use super::ZoneMachine;
-use crate::{Journey, Leg, Step};
+use crate::{Span, SpanKind, TraceKey};
 
 /// What ends a step.
 #[derive(Clone, Copy)]
@@ -15,15 +15,15 @@ pub enum Until {
 }
 
 impl<G: Game> ZoneMachine<G> {
-    pub(super) fn time(&mut self, journey: Journey, step: Step, until: Until) {
-        self.underway.push((Leg::begin(journey, step, self.zone, self.now_us), until));
+    pub(super) fn time(&mut self, trace_key: TraceKey, step: SpanKind, until: Until) {
+        self.underway.push((Span::begin(trace_key, step, self.zone, self.now_us), until));
     }
 
-    pub(super) fn end_legs(&mut self) {
+    pub(super) fn end_spans(&mut self) {
         let ended = self.underway.extract_if(.., |(_, until)| match *until {
             Until::Stored(commit) => commit <= self.journal.confirmed(),
             Until::Acknowledged(zone, number) => self.post.is_acknowledged(zone, number),
         });
-        ended.for_each(|(leg, _)| self.counts.end(leg, self.now_us));
+        ended.for_each(|(span, _)| self.counts.end(span, self.now_us));
     }
 }

@@ -11,8 +11,8 @@ use super::keys;
 use super::scripts::{self, Call};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, MAX_INSTANCES, MOST_LEAD_US, Place, RECIPE, Request, Response,
-    Roster, STORE_FORMAT, Shelf, Snapshot, StoreError, TICKET_LIFE_MS, Verdict,
+    Admission, Answer, Commit, MAX_INSTANCES, MOST_LEAD_US, NodeList, Place, RECIPE, Request,
+    Response, STORE_FORMAT, Shelf, Snapshot, StoreError, TICKET_LIFE_MS, Verdict,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -29,10 +29,10 @@ pub(super) async fn answer(link: &Caller<'_>, request: Request) -> Answer {
         Request::ReadWorld => {
             Response::World(link.query(redis::cmd("HGET").arg(keys::WORLD[0]).arg("shape")).await?)
         }
-        Request::Roster => roster(link, scripts::ROSTER.call(&keys::WORLD)).await?,
+        Request::NodeList => node_list(link, scripts::NODE_LIST.call(&keys::WORLD)).await?,
         Request::Report { node, report, ttl_ms, clock_us } => {
-            let call = scripts::ROSTER.call(&keys::WORLD).arg(node).arg(micros(ttl_ms));
-            roster(link, call.arg(&report[..]).arg(clock_us).arg(MOST_LEAD_US)).await?
+            let call = scripts::NODE_LIST.call(&keys::WORLD).arg(node).arg(micros(ttl_ms));
+            node_list(link, call.arg(&report[..]).arg(clock_us).arg(MOST_LEAD_US)).await?
         }
         Request::Acquire { zone, node, lease_ms } => {
             let call = scripts::ACQUIRE.call(&keys::zone(zone, 1));
@@ -138,13 +138,14 @@ async fn close(
     Ok(Response::Done)
 }
 
-async fn roster(link: &Caller<'_>, call: Call) -> Answer {
+async fn node_list(link: &Caller<'_>, call: Call) -> Answer {
     let (clock_us, wall_us, reports, open, last_instance): (_, _, _, BTreeSet<u32>, _) =
         link.run(call).await?;
     let instances = open.into_iter().map(ZoneId).collect();
-    let mut roster = Roster { clock_us, wall_us, instances, last_instance, ..Roster::default() };
-    sorted(reports).into_iter().for_each(|(name, report)| roster.list(name, report));
-    Ok(Response::Roster(roster))
+    let mut node_list =
+        NodeList { clock_us, wall_us, instances, last_instance, ..NodeList::default() };
+    sorted(reports).into_iter().for_each(|(name, report)| node_list.list(name, report));
+    Ok(Response::NodeList(node_list))
 }
 
 async fn renew(

@@ -60,7 +60,7 @@ macro_rules! scripts {
 scripts! {
     CHECK: "check.lua", Master;
     CREATE_WORLD: "create_world.lua", ReplicasAndMemory;
-    ROSTER: "roster.lua", MasterToTidy;
+    NODE_LIST: "roster.lua", MasterToTidy;
     ACQUIRE: "acquire.lua", Replicas;
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;

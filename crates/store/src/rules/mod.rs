@@ -13,7 +13,7 @@ pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, MOST_LEAD_US, Place, RECIPE, Request, Response, Roster, Shelf,
+    Admission, Answer, Commit, MOST_LEAD_US, NodeList, Place, RECIPE, Request, Response, Shelf,
     Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Verdict,
 };
 
@@ -24,11 +24,11 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
     Ok(match request {
         Request::CreateWorld(shape) => Response::World(Some(rules.create_world(shape)?)),
         Request::ReadWorld => Response::World(rules.table.read(SHAPE)?),
-        Request::Roster => Response::Roster(rules.roster(None)?),
+        Request::NodeList => Response::NodeList(rules.node_list(None)?),
         Request::Report { node, report, ttl_ms, clock_us } => {
             let key = [REPORTS, node.as_bytes()].concat();
             rules.table.write_row(key, &[now_us, micros(ttl_ms)], &report)?;
-            Response::Roster(rules.roster(Some(clock_us))?)
+            Response::NodeList(rules.node_list(Some(clock_us))?)
         }
         Request::Acquire { zone, node, lease_ms } => {
             Response::Acquired(rules.acquire(zone, &node, lease_ms)?)
@@ -133,30 +133,30 @@ impl<T: Table> Rules<'_, T> {
         Ok(shape)
     }
 
-    fn roster(&mut self, reported_us: Option<u64>) -> Result<Roster> {
+    fn node_list(&mut self, reported_us: Option<u64>) -> Result<NodeList> {
         let instances = instances(self.table)?.into_iter().map(|(zone, _)| zone).collect();
         let (wall_us, last_instance) = (self.now_us, self.last_instance()?);
-        let mut roster = Roster { wall_us, instances, last_instance, ..Roster::default() };
+        let mut node_list = NodeList { wall_us, instances, last_instance, ..NodeList::default() };
         if let Some(([wall_us, clock_us], _)) = self.table.read_row(CLOCK)? {
             let own_us = clock_us.saturating_add(self.now_us.saturating_sub(wall_us));
             let known_us = clock_us.max(reported_us.unwrap_or(0));
             let vouched = reported_us.is_some_and(|reported_us| reported_us > 0);
             let stepped = vouched && own_us.saturating_sub(known_us) > MOST_LEAD_US;
-            roster.clock_us = if stepped { known_us } else { own_us.max(known_us) };
+            node_list.clock_us = if stepped { known_us } else { own_us.max(known_us) };
             if reported_us.is_some() || self.now_us < wall_us {
-                self.table.write_row(CLOCK.to_vec(), &[self.now_us, roster.clock_us], &[])?;
+                self.table.write_row(CLOCK.to_vec(), &[self.now_us, node_list.clock_us], &[])?;
             }
         }
         for (node, row) in self.table.scan(REPORTS)? {
             let key = [REPORTS, &node].concat();
             let row = decode_row(row)?;
             if self.stands(&key, &row)? {
-                roster.list(decode_name(node)?, row.1);
+                node_list.list(decode_name(node)?, row.1);
             } else {
                 self.table.write(key, None)?;
             }
         }
-        Ok(roster)
+        Ok(node_list)
     }
 
     /// Whether a report or a lease has yet to lapse.

@@ -88,7 +88,7 @@ impl Surveyor {
     pub async fn find(&self, text: &str) -> Result<Bytes, Status> {
         patiently(async {
             let _turn = self.searching.lock().await;
-            let nodes = lists::nodes(&lists::atlas(&*self.courier.store).await?);
+            let nodes = lists::nodes(&lists::cluster_view(&*self.courier.store).await?);
             let request = SurveyRequest { one_in: 1, find: text.into(), most: MOST_FOUND };
             let answers = self.ask(&nodes, request).await;
             let mut found: Vec<_> = answers.into_iter().flatten().flatten().collect();
@@ -101,8 +101,9 @@ impl Surveyor {
 
     async fn gather(&self) -> Result<Bytes, Status> {
         let store = &*self.courier.store;
-        let (world, atlas) = try_join(lists::world(store), lists::atlas(store)).await?;
-        let (layout, nodes) = (world.info.layout(), lists::nodes(&atlas));
+        let (world, cluster_view) =
+            try_join(lists::world(store), lists::cluster_view(store)).await?;
+        let (layout, nodes) = (world.info.layout(), lists::nodes(&cluster_view));
         let players: u64 = nodes.iter().map(|node| node.players).sum();
         // A power of two, so that a sample only gains or loses players as the world's count changes.
         let one_in = players.div_ceil(MOST_SHOWN).min(1 << 30).next_power_of_two() as u32;
@@ -126,7 +127,7 @@ impl Surveyor {
             tick_rate_hz: world.info.tick_rate_hz(),
             one_in,
             nodes: shown.collect(),
-            zones: lists::zones(layout.zones(), &atlas).into_iter().map(zone).collect(),
+            zones: lists::zones(layout.zones(), &cluster_view).into_iter().map(zone).collect(),
             players: answers.into_iter().flatten().flatten().map(Player::from).collect(),
         })
     }

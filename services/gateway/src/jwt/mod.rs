@@ -15,7 +15,7 @@ use jsonwebtoken::{DecodingKey, Header, Validation, get_current_timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use zoneweave::{Login, PlayerId};
-use zoneweave_cluster::Doorman;
+use zoneweave_cluster::Authenticator;
 use zoneweave_store::Ticket;
 use zoneweave_wire::DisconnectReason;
 
@@ -101,7 +101,7 @@ impl Jwt {
     }
 }
 
-impl Doorman for Jwt {
+impl Authenticator for Jwt {
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason> {
         self.judge(token, resuming).map_err(|refusal| {
             if let Some(unlogged) = self.log.admit(Instant::now(), &refusal) {

@@ -22,7 +22,7 @@ use prometheus::Registry;
 use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-use zoneweave_shell::JourneyIds;
+use zoneweave_shell::TraceIds;
 
 use self::variables::{Exporter, Variables};
 use crate::settings::LogFormat;
@@ -139,7 +139,7 @@ fn tracers(variables: &Variables, resource: Resource) -> Option<SdkTracerProvide
         return None;
     }
     let mut tracers = SdkTracerProvider::builder()
-        .with_id_generator(JourneyIds::default())
+        .with_id_generator(TraceIds::default())
         .with_sampler(variables.sampler())
         .with_resource(resource);
     for processor in processors {

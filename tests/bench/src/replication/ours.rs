@@ -11,7 +11,7 @@ use zoneweave_wire::replication::{Frame, Replicator};
 use zoneweave_wire::{Ack, InputAck, Timing};
 
 use super::walkers::{TICK_RATE_HZ, VIEW_MM, Walk, Walker, Walkers};
-use super::witness::Witness;
+use super::witness::HistoryChecker;
 use super::{ACK_DELAY_TICKS, Cost, MEASURED_TICKS, WARM_UP_TICKS};
 use crate::usage::timed;
 
@@ -94,7 +94,7 @@ impl Server {
 }
 
 impl Sent {
-    fn deliver(&self, witness: &mut Witness) -> Result<()> {
+    fn deliver(&self, witness: &mut HistoryChecker) -> Result<()> {
         let mut start = 0;
         for &(viewer, end) in &self.datagrams {
             if viewer == witness.me {
@@ -108,7 +108,7 @@ impl Sent {
 
 pub fn measure(mut walkers: Walkers) -> Result<Cost> {
     let (mut server, players) = (Server::new(&walkers.all)?, walkers.all.len());
-    let mut witnesses = Witness::sample(WITNESSES, players);
+    let mut witnesses = HistoryChecker::sample(WITNESSES, players);
     let (mut sent, mut unacked) = (Sent::default(), VecDeque::<Vec<u16>>::new());
     let (mut cpu, mut bits, mut visible) = (Duration::ZERO, 0, 0);
     for step in 0..WARM_UP_TICKS + MEASURED_TICKS {
@@ -145,7 +145,7 @@ mod tests {
     fn a_witness_accepts_a_true_view_and_notices_each_kind_of_wrong_one() {
         let walkers = Walkers::new(Gait::Plain, 40, 200_000).all;
         let (mut server, mut sent) = (Server::new(&walkers).unwrap(), Sent::default());
-        let mut witness = Witness::sample(1, 40).remove(0);
+        let mut witness = HistoryChecker::sample(1, 40).remove(0);
         server.tick(&[], &walkers, &mut sent);
         sent.deliver(&mut witness).unwrap();
         let tick = server.world.tick();

@@ -16,7 +16,7 @@ use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
 
 use super::walkers::{Gait, TICK_RATE_HZ, Walk, Walker, Walkers};
-use super::witness::Witness;
+use super::witness::HistoryChecker;
 use super::{ACK_DELAY_TICKS, MEASURED_TICKS};
 use crate::usage::timed;
 
@@ -41,7 +41,7 @@ pub struct Spot {
 
 /// A witness, and what it has found.
 struct Watch {
-    witness: Witness,
+    witness: HistoryChecker,
     /// The last tick at which it had each walker exactly.
     exact_at: Vec<Tick>,
     nearest_exact: usize,
@@ -104,7 +104,8 @@ pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
     let exact_at = vec![Tick(0); PLAYERS];
     let watch =
         |witness| Watch { witness, exact_at: exact_at.clone(), nearest_exact: 0, stalest_ticks: 0 };
-    let mut watches: Vec<_> = Witness::sample(WITNESSES, PLAYERS).into_iter().map(watch).collect();
+    let mut watches: Vec<_> =
+        HistoryChecker::sample(WITNESSES, PLAYERS).into_iter().map(watch).collect();
     let mut unacked = VecDeque::from(vec![vec![None; PLAYERS]; ACK_DELAY_TICKS]);
     let (mut cpu, mut bytes) = (Duration::ZERO, 0);
     for step in 0..WARM_UP_TICKS + MEASURED_TICKS {

@@ -9,16 +9,16 @@ use super::walkers::{VIEW_MM, Walk, Walker};
 
 const SLACK_MM: i32 = 5000;
 
-pub struct Witness {
+pub struct HistoryChecker {
     /// Which walker it is. A walker's index is its player's id.
     pub me: usize,
     mirror: Mirror<Walk>,
 }
 
-impl Witness {
+impl HistoryChecker {
     /// So many, spread evenly over the players.
-    pub fn sample(count: usize, players: usize) -> Vec<Witness> {
-        let witness = |me| Witness { me, mirror: Mirror::new(0, ZoneId(0)) };
+    pub fn sample(count: usize, players: usize) -> Vec<HistoryChecker> {
+        let witness = |me| HistoryChecker { me, mirror: Mirror::new(0, ZoneId(0)) };
         (0..players).step_by(players / count).map(witness).collect()
     }
 

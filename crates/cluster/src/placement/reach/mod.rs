@@ -18,13 +18,13 @@ use zoneweave_store::{GATEWAY_PREFIX, Request};
 pub use self::prober::Probe;
 use self::prober::Prober;
 pub use self::verdict::{Health, Verdict};
-use super::Atlas;
+use super::ClusterView;
 use crate::{MS, SECOND};
 
 /// A new process waits this long for one that neither answers nor reports, and is probably dead.
 const JOIN_TIMEOUT_US: u64 = 3 * SECOND;
 /// After this long between two rosters, the reports of live processes may have lapsed.
-const MAX_ROSTER_GAP_US: u64 = SECOND;
+const MAX_NODE_LIST_GAP_US: u64 = SECOND;
 /// How long those then get to report again, before a verdict counts.
 const HOLD_US: u64 = 1500 * MS;
 const GATEWAY_REPORT_TTL_MS: u32 = 2000;
@@ -97,30 +97,30 @@ impl Monitor {
     }
 
     /// A node has answered a probe.
-    pub fn handle_answer(&mut self, now_us: u64, node: u64, atlas: &Atlas) {
+    pub fn handle_answer(&mut self, now_us: u64, node: u64, cluster_view: &ClusterView) {
         self.prober.handle_answer(now_us, node);
         if self.health == Health::Joining {
-            self.follow_verdict(now_us, atlas);
+            self.follow_verdict(now_us, cluster_view);
         }
     }
 
     /// The atlas has taken in a roster.
-    pub fn handle_roster(&mut self, now_us: u64, atlas: &Atlas) {
-        let others = atlas.nodes().iter().filter(|(name, _)| **name != self.name);
-        self.prober.handle_roster(now_us, others);
+    pub fn handle_node_list(&mut self, now_us: u64, cluster_view: &ClusterView) {
+        let others = cluster_view.nodes().iter().filter(|(name, _)| **name != self.name);
+        self.prober.handle_node_list(now_us, others);
         self.started_us.get_or_insert(now_us);
-        let wall_us = atlas.clock().wall_us(now_us);
+        let wall_us = cluster_view.clock().wall_us(now_us);
         if let (Some(last_us), Some(wall_us)) = (self.wall_us, wall_us)
-            && wall_us.abs_diff(last_us) > MAX_ROSTER_GAP_US
+            && wall_us.abs_diff(last_us) > MAX_NODE_LIST_GAP_US
         {
             self.hold_until_us = now_us + HOLD_US;
         }
         self.wall_us = wall_us;
-        self.follow_verdict(now_us, atlas);
+        self.follow_verdict(now_us, cluster_view);
     }
 
-    fn follow_verdict(&mut self, now_us: u64, atlas: &Atlas) {
-        let (verdict, admitted) = (atlas.verdict(), self.admitted_us > 0);
+    fn follow_verdict(&mut self, now_us: u64, cluster_view: &ClusterView) {
+        let (verdict, admitted) = (cluster_view.verdict(), self.admitted_us > 0);
         let Some(health) = verdict.health(&self.name) else { return };
         if admitted && now_us < self.hold_until_us {
             return;
@@ -138,7 +138,7 @@ impl Monitor {
             health => health.clone(),
         };
         if self.health == Health::Serving && !admitted {
-            self.admitted_us = atlas.clock().world_us(now_us).max(1);
+            self.admitted_us = cluster_view.clock().world_us(now_us).max(1);
         }
     }
 
@@ -153,13 +153,13 @@ impl Monitor {
     }
 
     /// Files a gateway's report, and reads the roster.
-    pub fn gateway_request(&mut self, now_us: u64, atlas: &Atlas) -> Request {
+    pub fn gateway_request(&mut self, now_us: u64, cluster_view: &ClusterView) -> Request {
         let report = GatewayReport { reachability: Some(self.report()) };
         Request::Report {
             node: self.name.clone(),
             report: report.encode_to_vec().into(),
             ttl_ms: GATEWAY_REPORT_TTL_MS,
-            clock_us: atlas.clock().proven_us(now_us),
+            clock_us: cluster_view.clock().proven_us(now_us),
         }
     }
 

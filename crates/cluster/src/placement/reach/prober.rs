@@ -98,7 +98,7 @@ impl Target {
 pub struct Prober(BTreeMap<u64, Target>);
 
 impl Prober {
-    pub fn handle_roster<'a>(
+    pub fn handle_node_list<'a>(
         &mut self,
         now_us: u64,
         nodes: impl Iterator<Item = (&'a String, &'a NodeReport)>,

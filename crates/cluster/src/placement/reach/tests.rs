@@ -8,13 +8,13 @@ use super::{Health, Verdict, node_id};
 
 /// Nodes `n0`, `n1` and so on, the oldest first and with a zone each, and gateways `g0` and so on.
 #[derive(Clone)]
-struct Roster {
+struct NodeList {
     nodes: BTreeMap<String, NodeReport>,
     gateways: BTreeMap<String, GatewayReport>,
 }
 
-impl Roster {
-    fn new(nodes: u64, gateways: u64) -> Roster {
+impl NodeList {
+    fn new(nodes: u64, gateways: u64) -> NodeList {
         let node = |n| {
             let (address, zones) = (format!("host{n}:1"), vec![ZoneReport::default()]);
             (
@@ -22,7 +22,7 @@ impl Roster {
                 NodeReport { address, zones, admitted_us: n + 1, ..Default::default() },
             )
         };
-        Roster {
+        NodeList {
             nodes: (0..nodes).map(node).collect(),
             gateways: (0..gateways).map(|g| (format!("g{g}"), GatewayReport::default())).collect(),
         }
@@ -35,22 +35,22 @@ impl Roster {
         }
     }
 
-    fn silent(mut self, from: &str, to: &[&str]) -> Roster {
+    fn silent(mut self, from: &str, to: &[&str]) -> NodeList {
         self.findings(from).silent.extend(to.iter().map(|node| node_id(node)));
         self
     }
 
-    fn doubted(mut self, from: &str, to: &[&str]) -> Roster {
+    fn doubted(mut self, from: &str, to: &[&str]) -> NodeList {
         self.findings(from).doubted.extend(to.iter().map(|node| node_id(node)));
         self
     }
 
-    fn already_out(mut self, name: &str) -> Roster {
+    fn already_out(mut self, name: &str) -> NodeList {
         self.findings(name).out_of_service = true;
         self
     }
 
-    fn newer_build(mut self, name: &str) -> Roster {
+    fn newer_build(mut self, name: &str) -> NodeList {
         self.nodes.get_mut(name).unwrap().save_version = 1;
         self
     }
@@ -64,41 +64,41 @@ impl Roster {
 
 #[test]
 fn one_cut_path_costs_whichever_role_has_more_to_spare() {
-    assert_eq!(Roster::new(9, 2).silent("g1", &["n0"]).out(), ["n0"]);
-    assert_eq!(Roster::new(2, 9).silent("g1", &["n0"]).out(), ["g1"]);
-    assert_eq!(Roster::new(2, 2).silent("g1", &["n0"]).out(), ["n0"]);
-    assert_eq!(Roster::new(1, 2).silent("g1", &["n0"]).out(), ["g1"]);
+    assert_eq!(NodeList::new(9, 2).silent("g1", &["n0"]).out(), ["n0"]);
+    assert_eq!(NodeList::new(2, 9).silent("g1", &["n0"]).out(), ["g1"]);
+    assert_eq!(NodeList::new(2, 2).silent("g1", &["n0"]).out(), ["n0"]);
+    assert_eq!(NodeList::new(1, 2).silent("g1", &["n0"]).out(), ["g1"]);
 }
 
 #[test]
 fn a_gateway_that_misses_most_nodes_evicts_none() {
-    assert_eq!(Roster::new(4, 2).silent("g0", &["n0", "n1", "n2"]).out(), ["g0"]);
+    assert_eq!(NodeList::new(4, 2).silent("g0", &["n0", "n1", "n2"]).out(), ["g0"]);
 }
 
 #[test]
 fn a_new_gateway_evicts_no_node_that_the_others_reach() {
-    assert_eq!(Roster::new(9, 2).silent("g1", &["n0"]).already_out("g1").out(), ["g1"]);
-    let all_new = Roster::new(2, 2).already_out("g0").already_out("g1");
+    assert_eq!(NodeList::new(9, 2).silent("g1", &["n0"]).already_out("g1").out(), ["g1"]);
+    let all_new = NodeList::new(2, 2).already_out("g0").already_out("g1");
     assert_eq!(all_new.silent("g0", &["n1"]).silent("g1", &["n1"]).out(), ["n1"]);
 }
 
 #[test]
 fn nothing_changes_while_a_doubt_could_shift_the_blame() {
-    let half_noticed = Roster::new(2, 1).silent("g0", &["n0"]).doubted("g0", &["n1"]);
+    let half_noticed = NodeList::new(2, 1).silent("g0", &["n0"]).doubted("g0", &["n1"]);
     assert!(half_noticed.out().is_empty());
-    assert!(Roster::new(2, 1).silent("n1", &["n0"]).doubted("n0", &["n1"]).out().is_empty());
-    assert_eq!(Roster::new(2, 1).silent("n1", &["n0"]).out(), ["n0"]);
-    assert_eq!(Roster::new(2, 1).silent("n1", &["n0"]).silent("n0", &["n1"]).out(), ["n1"]);
+    assert!(NodeList::new(2, 1).silent("n1", &["n0"]).doubted("n0", &["n1"]).out().is_empty());
+    assert_eq!(NodeList::new(2, 1).silent("n1", &["n0"]).out(), ["n0"]);
+    assert_eq!(NodeList::new(2, 1).silent("n1", &["n0"]).silent("n0", &["n1"]).out(), ["n1"]);
 }
 
 #[test]
 fn a_node_that_is_cut_from_many_gives_way_however_old_it_is() {
-    assert_eq!(Roster::new(4, 1).silent("n0", &["n1", "n2", "n3"]).out(), ["n0"]);
+    assert_eq!(NodeList::new(4, 1).silent("n0", &["n1", "n2", "n3"]).out(), ["n0"]);
 }
 
 #[test]
 fn zones_that_only_a_newer_build_can_load_keep_their_node() {
-    let rollout = Roster::new(3, 2).newer_build("n2");
+    let rollout = NodeList::new(3, 2).newer_build("n2");
     assert_eq!(rollout.clone().silent("n0", &["n2"]).out(), ["n0"]);
     assert_eq!(rollout.clone().silent("g0", &["n2"]).out(), ["g0"]);
     assert_eq!(rollout.newer_build("n1").silent("n0", &["n2"]).silent("n1", &["n2"]).out(), ["n2"]);
@@ -113,14 +113,15 @@ fn whatever_is_cut_those_in_service_reach_each_other_and_stay_in_service() {
     for chosen in 0..1_u32 << paths.len() {
         let cuts = paths.iter().enumerate().filter(|(bit, _)| chosen >> bit & 1 == 1);
         let cuts = Vec::from_iter(cuts.map(|(_, path)| *path));
-        let roster = cuts.iter().fold(Roster::new(3, 2), |r, (from, to)| r.silent(from, &[to]));
-        let out = roster.out();
+        let node_list =
+            cuts.iter().fold(NodeList::new(3, 2), |r, (from, to)| r.silent(from, &[to]));
+        let out = node_list.out();
         let is_out = |name: &str| out.iter().any(|other| other == name);
         assert!(cuts.iter().all(|(from, to)| is_out(from) || is_out(to)), "{cuts:?}: {out:?}");
         let playable = cuts.iter().filter(|(from, _)| from.starts_with('g')).count() < 6;
         let serves = !nodes.into_iter().all(is_out) && !["g0", "g1"].into_iter().all(is_out);
         assert_eq!(serves, playable, "{cuts:?}: {out:?}");
-        let published = out.iter().fold(roster, |roster, name| roster.already_out(name));
+        let published = out.iter().fold(node_list, |node_list, name| node_list.already_out(name));
         assert_eq!(published.out(), out, "{cuts:?}");
     }
 }

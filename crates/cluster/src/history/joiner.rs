@@ -2,7 +2,7 @@
 
 use zoneweave_store::{Answer, Era, History, Request, Response, StoreError};
 
-use super::Witness;
+use super::HistoryChecker;
 use crate::WorldSpec;
 
 /// Why a process cannot run its world for now.
@@ -34,7 +34,7 @@ impl std::fmt::Display for Absence {
 /// What a candidate's shell is to do next.
 #[derive(Debug)]
 pub enum JoinStep {
-    /// Ask the store, and pass its answer to [`Candidate::handle_store`].
+    /// Ask the store, and pass its answer to [`Joiner::handle_store`].
     Store(Request),
     /// The store did not answer. Begin again later.
     Failed(StoreError),
@@ -43,12 +43,12 @@ pub enum JoinStep {
     /// The process may never join. Exit with this reason.
     Refused(&'static str),
     /// It has joined.
-    Joined(Witness),
+    Joined(HistoryChecker),
 }
 
 /// A process that has not joined, and so writes nothing but an era.
 #[derive(Clone, Debug)]
-pub struct Candidate {
+pub struct Joiner {
     spec: WorldSpec,
     /// The era that it would begin. Its id also names the process as a writer.
     own: Era,
@@ -58,10 +58,10 @@ pub struct Candidate {
     takeover: Option<Request>,
 }
 
-impl Candidate {
+impl Joiner {
     /// `random` must differ for every candidate. `left` is the era in which a guard has failed.
-    pub fn new(spec: WorldSpec, keyed: bool, random: u64, left: Option<Era>) -> Candidate {
-        Candidate { spec, own: Era { id: random, keyed }, left, takeover: None }
+    pub fn new(spec: WorldSpec, keyed: bool, random: u64, left: Option<Era>) -> Joiner {
+        Joiner { spec, own: Era { id: random, keyed }, left, takeover: None }
     }
 
     /// Whether the process has run before, so that joining means that it has gone back.
@@ -78,10 +78,10 @@ impl Candidate {
     pub fn handle_store(&mut self, answer: Answer) -> JoinStep {
         match (answer, self.takeover.take()) {
             (Ok(Response::History(history)), _) => self.judge(history),
-            (Ok(Response::Roster(roster)), Some(takeover)) if roster.nodes.is_empty() => {
+            (Ok(Response::NodeList(node_list)), Some(takeover)) if node_list.nodes.is_empty() => {
                 JoinStep::Store(takeover)
             }
-            (Ok(Response::Roster(_)), Some(_)) => JoinStep::Refused(
+            (Ok(Response::NodeList(_)), Some(_)) => JoinStep::Refused(
                 "this world's nodes run with --insecure-dev, and this process has real keys; stop \
                  them first",
             ),
@@ -106,10 +106,10 @@ impl Candidate {
             (_, Some(why)) => JoinStep::Absent(Absence::Halted(why)),
             (Some(era), None) if !era.keyed && self.own.keyed => {
                 self.takeover = Some(begin);
-                JoinStep::Store(Request::Roster)
+                JoinStep::Store(Request::NodeList)
             }
             (Some(era), None) if Some(era) != self.left => {
-                JoinStep::Joined(Witness::new(era, self.own.id))
+                JoinStep::Joined(HistoryChecker::new(era, self.own.id))
             }
             _ => JoinStep::Store(begin),
         }

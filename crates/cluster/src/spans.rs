@@ -6,7 +6,7 @@ use zoneweave::{EntityId, PlayerId, ZoneId};
 
 /// Something that passes through several processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Journey {
+pub enum TraceKey {
     /// A login or a reconnect, which began the session of this number.
     Session(PlayerId, u64),
     /// The handoff that gave an entity this count of moves.
@@ -15,7 +15,7 @@ pub enum Journey {
 
 /// One process's part in a journey.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum SpanKind {
     /// At a gateway, from a new connection with a token to its first snapshot.
     Login,
     /// The same with a ticket.
@@ -23,7 +23,7 @@ pub enum Step {
     /// At a gateway, the store's answer to a hello.
     Admit,
     /// At a zone, from a new session's request to its first snapshot.
-    Seat,
+    Attach,
     /// At the old zone, until the new one has acknowledged the entity.
     Handoff,
     /// At the old zone, until the store has the entity as mail.
@@ -34,34 +34,34 @@ pub enum Step {
     Reroute,
 }
 
-impl Step {
+impl SpanKind {
     /// Its name in traces and metrics.
     pub fn name(self) -> &'static str {
         match self {
-            Step::Login => "login",
-            Step::Reconnect => "reconnect",
-            Step::Admit => "admit",
-            Step::Seat => "seat",
-            Step::Handoff => "handoff",
-            Step::Depart => "depart",
-            Step::Arrive => "arrive",
-            Step::Reroute => "reroute",
+            SpanKind::Login => "login",
+            SpanKind::Reconnect => "reconnect",
+            SpanKind::Admit => "admit",
+            SpanKind::Attach => "seat",
+            SpanKind::Handoff => "handoff",
+            SpanKind::Depart => "depart",
+            SpanKind::Arrive => "arrive",
+            SpanKind::Reroute => "reroute",
         }
     }
 
     /// Whether it is the step that the others of its journey belong to.
     pub fn is_root(self) -> bool {
-        matches!(self, Step::Login | Step::Reconnect | Step::Handoff)
+        matches!(self, SpanKind::Login | SpanKind::Reconnect | SpanKind::Handoff)
     }
 }
 
 /// A step of a journey, with its times by the clock of the machine that took it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Leg {
+pub struct Span {
     /// What it is part of.
-    pub journey: Journey,
+    pub trace_key: TraceKey,
     /// Which part.
-    pub step: Step,
+    pub step: SpanKind,
     /// The zone that took it, or that a gateway was dealing with.
     pub zone: ZoneId,
     /// When it began.
@@ -72,8 +72,8 @@ pub struct Leg {
     pub failure: Option<&'static str>,
 }
 
-impl Leg {
-    pub(crate) fn begin(journey: Journey, step: Step, zone: ZoneId, now_us: u64) -> Leg {
-        Leg { journey, step, zone, began_us: now_us, ended_us: now_us, failure: None }
+impl Span {
+    pub(crate) fn begin(trace_key: TraceKey, step: SpanKind, zone: ZoneId, now_us: u64) -> Span {
+        Span { trace_key, step, zone, began_us: now_us, ended_us: now_us, failure: None }
     }
 }

@@ -4,19 +4,19 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use zoneweave::ZoneId;
-use zoneweave_store::Roster;
+use zoneweave_store::NodeList;
 
 /// The store's list of instances at one moment. It is cheap to copy.
 #[derive(Clone, Debug, Default)]
-pub struct Registry {
+pub struct OpenInstances {
     open: Arc<BTreeSet<ZoneId>>,
     last: u32,
 }
 
-impl Registry {
-    pub(super) fn of(roster: &Roster) -> Registry {
-        let open = Arc::new(roster.instances.iter().copied().collect());
-        Registry { open, last: roster.last_instance }
+impl OpenInstances {
+    pub(super) fn of(node_list: &NodeList) -> OpenInstances {
+        let open = Arc::new(node_list.instances.iter().copied().collect());
+        OpenInstances { open, last: node_list.last_instance }
     }
 
     /// The open instances, in order.

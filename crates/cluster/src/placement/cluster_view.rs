@@ -6,9 +6,9 @@ use std::sync::Arc;
 use prost::Message;
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_proto::{Claim, GatewayReport, NodeReport};
-use zoneweave_store::{MOST_LEAD_US, Roster};
+use zoneweave_store::{MOST_LEAD_US, NodeList};
 
-use super::{Registry, Verdict};
+use super::{OpenInstances, Verdict};
 use crate::MS;
 
 /// Follows the world's age, which the store keeps, on a process's own monotonic clock. The process
@@ -54,12 +54,12 @@ impl Clock {
     }
 
     /// The store read its clocks at some time between the asking and the answer.
-    fn observe(&mut self, (asked_us, answered_us): (u64, u64), roster: &Roster) {
+    fn observe(&mut self, (asked_us, answered_us): (u64, u64), node_list: &NodeList) {
         // The store takes a very late report for a step, and then gives an age that is out of date.
         if self.origin_us.is_none() || answered_us - asked_us < MOST_LEAD_US {
-            self.origin_us = Some(roster.wall_us.saturating_sub(roster.clock_us));
+            self.origin_us = Some(node_list.wall_us.saturating_sub(node_list.clock_us));
         }
-        let store_us = roster.clock_us.min(1 << 60) as i64;
+        let store_us = node_list.clock_us.min(1 << 60) as i64;
         let (least, most) = (store_us - answered_us as i64, store_us - asked_us as i64);
         self.least_us = self.least_us.max(Some(least));
         let middle = least.midpoint(most);
@@ -82,31 +82,31 @@ impl Clock {
 
 /// The cluster as last heard of.
 #[derive(Clone, Debug, Default)]
-pub struct Atlas {
+pub struct ClusterView {
     clock: Clock,
-    registry: Registry,
+    open_instances: OpenInstances,
     nodes: BTreeMap<String, NodeReport>,
     verdict: Verdict,
     /// Kept when a report lapses: while the store is down, the last owner is the best guess.
     owners: BTreeMap<ZoneId, (Epoch, Arc<str>)>,
 }
 
-impl Atlas {
+impl ClusterView {
     /// Takes in a roster that was asked for and answered at these local times. Returns the zones
     /// whose owner changed.
-    pub fn handle_roster(&mut self, times_us: (u64, u64), roster: Roster) -> Vec<ZoneId> {
-        self.clock.observe(times_us, &roster);
-        self.registry = Registry::of(&roster);
-        self.owners.retain(|zone, _| !self.registry.is_gone(*zone));
+    pub fn handle_node_list(&mut self, times_us: (u64, u64), node_list: NodeList) -> Vec<ZoneId> {
+        self.clock.observe(times_us, &node_list);
+        self.open_instances = OpenInstances::of(&node_list);
+        self.owners.retain(|zone, _| !self.open_instances.is_gone(*zone));
         let decode = |(name, bytes)| Some((name, NodeReport::decode(bytes).ok()?));
-        let nodes: BTreeMap<_, _> = roster.nodes.into_iter().filter_map(decode).collect();
+        let nodes: BTreeMap<_, _> = node_list.nodes.into_iter().filter_map(decode).collect();
         let mut changed = Vec::new();
         for node in nodes.values() {
             let zones = node.zones.iter().filter(|z| self.claim(z.zone, z.epoch, &node.address));
             changed.extend(zones.map(|report| ZoneId(report.zone)));
         }
         let decode = |(name, bytes)| Some((name, GatewayReport::decode(bytes).ok()?));
-        let gateways = roster.gateways.into_iter().filter_map(decode).collect();
+        let gateways = node_list.gateways.into_iter().filter_map(decode).collect();
         self.verdict = Verdict::of(&nodes, &gateways);
         self.nodes = nodes;
         changed
@@ -118,7 +118,8 @@ impl Atlas {
     }
 
     fn claim(&mut self, zone: u32, epoch: u32, address: &str) -> bool {
-        let newer = Epoch(epoch) > self.epoch(ZoneId(zone)) && !self.registry.is_gone(ZoneId(zone));
+        let newer =
+            Epoch(epoch) > self.epoch(ZoneId(zone)) && !self.open_instances.is_gone(ZoneId(zone));
         if newer {
             self.owners.insert(ZoneId(zone), (Epoch(epoch), address.into()));
         }
@@ -131,8 +132,8 @@ impl Atlas {
     }
 
     /// The instances.
-    pub fn registry(&self) -> &Registry {
-        &self.registry
+    pub fn open_instances(&self) -> &OpenInstances {
+        &self.open_instances
     }
 
     /// The live nodes by name. A zone with epoch 0 is one that a node is starting or handing on.
@@ -161,8 +162,8 @@ impl Atlas {
     }
 
     /// An atlas that knows only the time.
-    pub(crate) fn clock_alone(&self) -> Atlas {
-        Atlas { clock: self.clock, ..Atlas::default() }
+    pub(crate) fn clock_alone(&self) -> ClusterView {
+        ClusterView { clock: self.clock, ..ClusterView::default() }
     }
 
     /// Every address worth keeping a stream to.

@@ -6,14 +6,14 @@ use zoneweave_store::{Answer, Era, Guard, Request, Response, Stamp, StoreError};
 
 /// Says which guard an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Citation(u64);
+pub struct GuardToken(u64);
 
 /// Guards one process's requests for one era.
 ///
 /// A store loses only its latest writes. So the process's own last write stands for all that its
 /// guard named, and of the others only those heard of since need naming.
 #[derive(Clone, Debug)]
-pub struct Witness {
+pub struct HistoryChecker {
     era: Era,
     own: Stamp,
     /// By writer: the serial that it was last heard to have, and how many guards had been made then.
@@ -22,10 +22,10 @@ pub struct Witness {
     diverged: bool,
 }
 
-impl Witness {
-    pub(super) fn new(era: Era, writer: u64) -> Witness {
+impl HistoryChecker {
+    pub(super) fn new(era: Era, writer: u64) -> HistoryChecker {
         let own = Stamp { writer, serial: 0 };
-        Witness { era, own, heard: BTreeMap::new(), guards: 0, diverged: false }
+        HistoryChecker { era, own, heard: BTreeMap::new(), guards: 0, diverged: false }
     }
 
     /// Messages from a process in any other era must be dropped.
@@ -52,19 +52,19 @@ impl Witness {
     }
 
     /// Puts a guard on a request, if it needs one.
-    pub fn guard(&mut self, request: Request) -> (Request, Citation) {
+    pub fn guard(&mut self, request: Request) -> (Request, GuardToken) {
         if !request.needs_guard() {
-            return (request, Citation(0));
+            return (request, GuardToken(0));
         }
         self.guards += 1;
         let heard = self.heard.iter().map(|(&writer, &(serial, _))| Stamp { writer, serial });
         let after = heard.chain([self.own]).collect();
         let guard = Guard { era: self.era, writer: self.own.writer, after };
-        (Request::Guarded(guard, Box::new(request)), Citation(self.guards))
+        (Request::Guarded(guard, Box::new(request)), GuardToken(self.guards))
     }
 
     /// Takes the store's answer, and gives the one for whoever asked.
-    pub fn handle_store(&mut self, Citation(guard): Citation, answer: Answer) -> Answer {
+    pub fn handle_store(&mut self, GuardToken(guard): GuardToken, answer: Answer) -> Answer {
         self.diverged |= answer == Ok(Response::Diverged);
         match answer {
             _ if self.diverged => Err(StoreError::Unavailable("it is not as it was".into())),
