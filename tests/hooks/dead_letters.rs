@@ -2,9 +2,9 @@
 
 use zoneweave::{EntityId, Epoch};
 use zoneweave_cluster::records;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{DeadLetter, Disposal, record};
+use zoneweave_proto::{DeadLetter, DeadLetterAction, record};
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::ClientId;
 
@@ -30,7 +30,7 @@ fn dead(stage: &mut Stage) -> Vec<DeadLetter> {
 /// The order for the only dead letter.
 fn disposal(stage: &mut Stage, to: Option<EntityId>) -> Kind {
     let [DeadLetter { epoch, index, .. }] = dead(stage)[..] else { panic!("{:?}", dead(stage)) };
-    Kind::DeadLetter(Disposal { epoch, index, to: to.and_then(records::id_to_proto) })
+    Kind::DeadLetter(DeadLetterAction { epoch, index, to: to.and_then(records::id_to_proto) })
 }
 
 #[test]

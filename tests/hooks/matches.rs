@@ -3,8 +3,8 @@
 use zoneweave::{EnterError, Entity, Instance, Mode, Return};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::recipe_record;
-use zoneweave_proto::Invitation;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::EnterInstance;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_store::Request;
 
 use super::puppet::*;
@@ -34,7 +34,7 @@ fn one_that_another_build_opened_lets_nobody_in() {
     let ada = join(&mut stage, 1, 10);
     let record = recipe_record(&recipe(Mode::Lockstep));
     stage.ask_store(Request::OpenInstance("duel".into(), Some(record))).unwrap();
-    let invitation = Invitation { instance: "duel".into(), spectator: false };
+    let invitation = EnterInstance { instance: "duel".into(), spectator: false };
     stage.admin(WEST, Some(player(1)), Kind::Enter(invitation));
     stage.run(secs(3));
     let trips = stage.events(ada).into_iter().filter_map(|event| match event {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::Count;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{Cluster, ProcessId};
 

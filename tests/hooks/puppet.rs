@@ -7,8 +7,8 @@ use zoneweave::{
     Spawn, State, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
 use zoneweave_client::ClientEvent;
-use zoneweave_proto::order::Kind;
-use zoneweave_proto::{Fulfilment, Refusal};
+use zoneweave_proto::admin_request::Kind;
+use zoneweave_proto::{AdminResult, Refusal};
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 pub const WEST: ZoneId = ZoneId::at(0, 0);
@@ -311,7 +311,7 @@ pub fn operate(
     zone: ZoneId,
     entity: Option<EntityId>,
     kind: Kind,
-) -> Result<Fulfilment, Refusal> {
+) -> Result<AdminResult, Refusal> {
     let call = stage.admin(zone, entity, kind);
     assert!(stage.run_until(secs(10), |stage| stage.admin_result(call).is_some()));
     stage.admin_result(call).unwrap().clone()

@@ -5,7 +5,7 @@ use zoneweave::{Clock, EntityId, PlayerId, Rng, ZoneId};
 use zoneweave_client::Status;
 use zoneweave_cluster::Count;
 use zoneweave_proto::Position;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_testkit::ClientId;
 
 use super::puppet::*;
@@ -138,7 +138,7 @@ fn a_still_world_hands_off_promptly_at_the_slowest_tick_rate() {
 #[test]
 fn left_and_returned_wait_for_a_teleport_to_end() {
     let (mut stage, _) = with_a_far_entity();
-    let nowhere = zoneweave_proto::Invitation { instance: "nothing".into(), spectator: false };
+    let nowhere = zoneweave_proto::EnterInstance { instance: "nothing".into(), spectator: false };
     for kind in [teleport(FAR), Kind::Enter(nowhere)] {
         stage.admin(WEST, Some(player(1)), kind);
         stage.run(ms(5));

@@ -4,7 +4,7 @@
 //! - [`ZoneMachine`] runs one zone.
 //! - [`Node`] decides which zones a process runs.
 //! - [`Gateway`] runs the sessions of a process's clients.
-//! - [`Errand`] takes one of the console's orders to the node that can carry it out.
+//! - [`AdminRouter`] takes one of the console's orders to the node that can carry it out.
 //! - [`Repair`] gives the orders that let a player whose body is lost start again.
 //! - [`Joiner`] and [`HistoryChecker`] stand between all of those and the store, and check its history.
 //!
@@ -12,9 +12,9 @@
 //! be asked for `poll_output` until that gives nothing. The others return their next step. A
 //! store request must be answered exactly once, if only with an error. Any message may be lost.
 
+mod admin_router;
 pub mod audit;
 mod counts;
-mod errand;
 mod history;
 mod placement;
 pub mod recording;
@@ -28,8 +28,8 @@ mod tuning;
 mod world_spec;
 mod zone;
 
+pub use admin_router::{ATTEMPT_MS, AdminRouter, AdminStep};
 pub use counts::{Count, Counts, PAST_REACH};
-pub use errand::{ATTEMPT_MS, Errand, ErrandStep};
 pub use history::{Absence, GuardToken, HistoryChecker, JoinStep, Joiner};
 pub use placement::{
     Clock, ClusterView, HangDetector, Health, Node, NodeOutput, NodeStoreCall, OpenInstances,
@@ -43,8 +43,8 @@ pub use throttle::Lag;
 pub use tuning::Tuning;
 pub use world_spec::WorldSpec;
 pub use zone::{
-    CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, OrderId, ZoneMachine, ZoneOutput,
-    ZoneStoreCall,
+    AdminRequestId, CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, ZoneMachine,
+    ZoneOutput, ZoneStoreCall,
 };
 
 /// The version of the records that a zone stores.

@@ -12,12 +12,12 @@
 //! A zone answers only after a commit, which proves that the store agrees with it.
 
 use zoneweave::{Layout, PlayerId, Rng, ZoneId};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Refusal, Seek};
+use zoneweave_proto::{AdminResult, Refusal, Seek};
 use zoneweave_store::{Place, Request, Response};
 
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 
 /// The zone in which a player's first login makes their body, wherever that then stands.
 pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
@@ -30,7 +30,7 @@ pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
 pub enum RepairStep {
     /// Ask the store, for [`Repair::handle_store`].
     Store(Request),
-    /// Run an [`Errand`](crate::Errand) with no entity for each, for [`Repair::handle_results`].
+    /// Run an [`AdminRouter`](crate::AdminRouter) with no entity for each, for [`Repair::handle_results`].
     Orders(Vec<(ZoneId, Kind)>),
     /// Tell the caller.
     Over(Result<(), Refusal>),
@@ -85,7 +85,7 @@ impl Repair {
     }
 
     /// Takes what came of the orders, in their order.
-    pub fn handle_results(&mut self, mut results: Vec<Result<Fulfilment, Refusal>>) -> RepairStep {
+    pub fn handle_results(&mut self, mut results: Vec<Result<AdminResult, Refusal>>) -> RepairStep {
         if let Round::Instances = self.round {
             // An instance closes only when it is empty.
             results.retain(|result| !matches!(result, Err(r) if r.cause() == Cause::NotFound));

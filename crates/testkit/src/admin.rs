@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use zoneweave::{EntityId, Game, PlayerId, ZoneId, codec};
-use zoneweave_cluster::{ATTEMPT_MS, Errand, ErrandStep, OrderId};
-use zoneweave_proto::order::Kind;
+use zoneweave_cluster::{ATTEMPT_MS, AdminRequestId, AdminRouter, AdminStep};
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, KeyedCommand, Outcome, Refusal};
+use zoneweave_proto::{AdminResult, KeyedCommand, Outcome, Refusal};
 
 use crate::agenda::{Event, Stimulus};
 use crate::cluster::Role;
@@ -46,10 +46,10 @@ impl std::error::Error for BackendError {}
 
 #[derive(Default)]
 pub(crate) struct Console {
-    calls: Vec<(Errand, Option<Result<Fulfilment, Refusal>>)>,
+    calls: Vec<(AdminRouter, Option<Result<AdminResult, Refusal>>)>,
     /// The attempts that are still waited for.
-    attempts: BTreeMap<OrderId, BackendCall>,
-    last_attempt: OrderId,
+    attempts: BTreeMap<AdminRequestId, BackendCall>,
+    last_attempt: AdminRequestId,
 }
 
 impl<G: Game> Cluster<G> {
@@ -87,13 +87,13 @@ impl<G: Game> Cluster<G> {
     #[doc(hidden)]
     pub fn admin(&mut self, zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> BackendCall {
         let call = BackendCall(self.console.calls.len());
-        self.console.calls.push((Errand::new(zone, entity, kind), None));
+        self.console.calls.push((AdminRouter::new(zone, entity, kind), None));
         self.begin_errand(call);
         call
     }
 
     #[doc(hidden)]
-    pub fn admin_result(&self, call: BackendCall) -> Option<&Result<Fulfilment, Refusal>> {
+    pub fn admin_result(&self, call: BackendCall) -> Option<&Result<AdminResult, Refusal>> {
         self.console.calls[call.0].1.as_ref()
     }
 
@@ -102,28 +102,28 @@ impl<G: Game> Cluster<G> {
     }
 
     /// Sends a node's answer back to the console.
-    pub(crate) fn post_outcome(&mut self, attempt: OrderId, outcome: Outcome) {
+    pub(crate) fn post_outcome(&mut self, attempt: AdminRequestId, outcome: Outcome) {
         if !self.rng.chance(self.faults.loss, 1000) {
             let delay_us = self.hop_us();
             self.agenda.after(delay_us, Event::Outcome(attempt, Some(outcome)));
         }
     }
 
-    pub(crate) fn end_attempt(&mut self, attempt: OrderId, outcome: Option<Outcome>) {
+    pub(crate) fn end_attempt(&mut self, attempt: AdminRequestId, outcome: Option<Outcome>) {
         if let Some(call) = self.console.attempts.remove(&attempt) {
             let step = self.console.calls[call.0].0.handle_outcome(outcome);
             self.follow_errand(call, step);
         }
     }
 
-    fn follow_errand(&mut self, call: BackendCall, step: ErrandStep) {
+    fn follow_errand(&mut self, call: BackendCall, step: AdminStep) {
         match step {
-            ErrandStep::Store(request) => {
+            AdminStep::Store(request) => {
                 let answer = self.ask_store(request);
                 let step = self.console.calls[call.0].0.handle_store(answer);
                 self.follow_errand(call, step);
             }
-            ErrandStep::Send(address, order) => {
+            AdminStep::Send(address, order) => {
                 self.console.last_attempt += 1;
                 let (node, attempt) = (nodes::at(&address), self.console.last_attempt);
                 self.console.attempts.insert(attempt, call);
@@ -131,10 +131,10 @@ impl<G: Game> Cluster<G> {
                 let gone = matches!(self.processes[node.0].role, Role::Gone);
                 self.agenda
                     .after(if gone { MS } else { ATTEMPT_MS * MS }, Event::Outcome(attempt, None));
-                self.post(node, node, Stimulus::Order(attempt, order));
+                self.post(node, node, Stimulus::AdminRequest(attempt, order));
             }
-            ErrandStep::Pause(pause_us) => self.agenda.after(pause_us, Event::Errand(call)),
-            ErrandStep::Over(result) => self.console.calls[call.0].1 = Some(result),
+            AdminStep::Pause(pause_us) => self.agenda.after(pause_us, Event::AdminRouter(call)),
+            AdminStep::Over(result) => self.console.calls[call.0].1 = Some(result),
         }
     }
 }

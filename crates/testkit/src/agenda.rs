@@ -6,9 +6,10 @@ use bytes::Bytes;
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::{
-    CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall, OrderId, ZoneStoreCall,
+    AdminRequestId, CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall,
+    ZoneStoreCall,
 };
-use zoneweave_proto::{Claim, Down, Order, Outcome, Peer, Up};
+use zoneweave_proto::{AdminRequest, Claim, Down, Outcome, Peer, Up};
 use zoneweave_store::{Answer, Era, Request, Stamp};
 
 use crate::{BackendCall, ClientId, ProcessId, Way};
@@ -54,7 +55,7 @@ pub enum Stimulus {
     /// From a process, for the node with this id.
     Probe(ProcessId, u64),
     ProbeAnswer(u64),
-    Order(OrderId, Order),
+    AdminRequest(AdminRequestId, AdminRequest),
     Connection(ConnectionId, LinkEvent),
 }
 
@@ -66,9 +67,9 @@ pub enum Event {
     /// A paused process may be due to go on.
     Wake(ProcessId),
     /// The console tries again.
-    Errand(BackendCall),
+    AdminRouter(BackendCall),
     /// The console has a node's answer, or has waited long enough for it.
-    Outcome(OrderId, Option<Outcome>),
+    Outcome(AdminRequestId, Option<Outcome>),
     Frame(ClientId),
     /// Something that a client sent may have reached its gateway.
     Uplink(ClientId),

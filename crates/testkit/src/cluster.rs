@@ -185,7 +185,7 @@ impl<G: Game> Cluster<G> {
             Event::Process(id, stimulus) => self.stimulate(id, stimulus),
             Event::Wake(id) => self.wake(id),
             Event::Store(asker, request) => self.apply_request(asker, request),
-            Event::Errand(call) => self.begin_errand(call),
+            Event::AdminRouter(call) => self.begin_errand(call),
             Event::Outcome(attempt, outcome) => self.end_attempt(attempt, outcome),
             Event::Frame(client) => self.frame(client),
             Event::Uplink(client) => self.uplink(client),

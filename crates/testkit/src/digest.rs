@@ -63,7 +63,7 @@ impl Digest {
             Stimulus::Down(down) => self.add_message(down),
             Stimulus::Peer(peer) => self.add_message(peer),
             Stimulus::Claim(claim) => self.add_message(claim),
-            Stimulus::Order(_, order) => self.add_message(order),
+            Stimulus::AdminRequest(_, order) => self.add_message(order),
             Stimulus::Served(.., answer) => answer.hash(&mut self.hasher),
             _ => {}
         }

@@ -100,15 +100,17 @@ impl<G: Game> Cluster<G> {
                 self.post(here.0, from, Stimulus::ProbeAnswer(node))
             }
             Stimulus::ProbeAnswer(node) => process.node.handle_answer(local_us, node),
-            Stimulus::Order(id, order) => match process.node.handle_order(local_us, &order) {
-                Some(outcome) => self.post_outcome(id, outcome),
-                None if process.machines.contains_key(&ZoneId(order.zone)) => {
-                    self.run_zone(here, process, ZoneId(order.zone), |machine, now_us| {
-                        machine.handle_order(now_us, id, order)
-                    })
+            Stimulus::AdminRequest(id, order) => {
+                match process.node.handle_admin_request(local_us, &order) {
+                    Some(outcome) => self.post_outcome(id, outcome),
+                    None if process.machines.contains_key(&ZoneId(order.zone)) => {
+                        self.run_zone(here, process, ZoneId(order.zone), |machine, now_us| {
+                            machine.handle_admin_request(now_us, id, order)
+                        })
+                    }
+                    None => self.post_outcome(id, Default::default()),
                 }
-                None => self.post_outcome(id, Default::default()),
-            },
+            }
             Stimulus::Answer(Asker::Node(call), answer) => {
                 process.node.handle_store(local_us, call, answer)
             }
@@ -247,7 +249,9 @@ impl<G: Game> Cluster<G> {
             _ => resume_unwind(panic),
         });
         if ending.is_some() {
-            machine.fatal_orders().for_each(|(order, outcome)| self.post_outcome(order, outcome));
+            machine
+                .fatal_admin_requests()
+                .for_each(|(order, outcome)| self.post_outcome(order, outcome));
         }
         while ending.is_none()
             && let Some(output) = machine.poll_output()

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use tonic::transport::Channel;
 use tonic::{Code, Status};
-use zoneweave_cluster::{ATTEMPT_MS, Errand, ErrandStep};
+use zoneweave_cluster::{ATTEMPT_MS, AdminRouter, AdminStep};
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Order, Outcome, Refusal, Sighting, SurveyRequest};
+use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPosition, PlayerQuery, Refusal};
 use zoneweave_shell::{Transport, in_era};
 use zoneweave_store::{Request, Response, Store};
 
@@ -28,33 +28,33 @@ impl Courier {
     }
 
     /// Goes on until the order is carried out or refused.
-    pub async fn carry(&self, mut errand: Errand) -> Result<Fulfilment, Refusal> {
+    pub async fn carry(&self, mut errand: AdminRouter) -> Result<AdminResult, Refusal> {
         let mut step = errand.begin();
         loop {
             step = match step {
-                ErrandStep::Store(request) => errand.handle_store(self.store.call(request).await),
-                ErrandStep::Send(address, order) => {
+                AdminStep::Store(request) => errand.handle_store(self.store.call(request).await),
+                AdminStep::Send(address, order) => {
                     let patience = Duration::from_millis(ATTEMPT_MS);
                     let outcome = tokio::time::timeout(patience, self.send(&address, order)).await;
                     errand.handle_outcome(outcome.ok().flatten())
                 }
-                ErrandStep::Pause(pause_us) => {
+                AdminStep::Pause(pause_us) => {
                     tokio::time::sleep(Duration::from_micros(pause_us)).await;
                     errand.begin()
                 }
-                ErrandStep::Over(result) => return result,
+                AdminStep::Over(result) => return result,
             };
         }
     }
 
     /// Asks one node where its players are.
-    pub async fn survey(&self, address: &str, request: SurveyRequest) -> Option<Vec<Sighting>> {
+    pub async fn survey(&self, address: &str, request: PlayerQuery) -> Option<Vec<PlayerPosition>> {
         let answer = self.node(address).await?.survey(self.call(request).await?).await;
         let answer = answer.inspect_err(|why| tracing::debug!(address, %why, "no survey"));
         Some(answer.ok()?.into_inner().players)
     }
 
-    async fn send(&self, address: &str, order: Order) -> Option<Outcome> {
+    async fn send(&self, address: &str, order: AdminRequest) -> Option<Outcome> {
         let outcome = self.node(address).await?.obey(self.call(order).await?).await;
         let outcome = outcome.inspect_err(|why| tracing::debug!(address, %why, "no outcome"));
         Some(outcome.ok()?.into_inner())

@@ -7,7 +7,7 @@ use zoneweave::{EntityId, Epoch, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{
-    DeadLetter, DeadLetterSummary, Disposal, Letter, ListDeadLettersResponse, order,
+    DeadLetter, DeadLetterAction, DeadLetterSummary, Letter, ListDeadLettersResponse, admin_request,
 };
 use zoneweave_store::{Request, Response, Store};
 
@@ -43,9 +43,13 @@ impl LetterId {
     }
 
     /// The order that delivers it, or drops it if there is no recipient.
-    pub fn disposal(self, to: Option<EntityId>) -> order::Kind {
+    pub fn disposal(self, to: Option<EntityId>) -> admin_request::Kind {
         let to = to.and_then(records::id_to_proto);
-        order::Kind::DeadLetter(Disposal { epoch: self.epoch, index: self.index, to })
+        admin_request::Kind::DeadLetter(DeadLetterAction {
+            epoch: self.epoch,
+            index: self.index,
+            to,
+        })
     }
 }
 

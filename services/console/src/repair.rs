@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use tonic::Status;
 use zoneweave::PlayerId;
-use zoneweave_cluster::{Errand, Repair, RepairStep};
+use zoneweave_cluster::{AdminRouter, Repair, RepairStep};
 
 use crate::courier::{Courier, status};
 use crate::lists;
@@ -16,7 +16,8 @@ const ZONES_AT_ONCE: usize = 256;
 pub async fn run(courier: &Courier, player: PlayerId, patience: Duration) -> Result<(), Status> {
     let (mut repair, mut step) = Repair::begin(player, lists::layout(&*courier.store).await?);
     let order = |(zone, kind)| async move {
-        let result = tokio::time::timeout(patience, courier.carry(Errand::new(zone, None, kind)));
+        let result =
+            tokio::time::timeout(patience, courier.carry(AdminRouter::new(zone, None, kind)));
         result.await.map_err(|_| {
             Status::deadline_exceeded(format!(
                 "zone {zone} did not answer, and may hold player {player}; try again when it runs"

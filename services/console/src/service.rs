@@ -6,8 +6,8 @@ use futures::TryFutureExt;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 use zoneweave::{EntityId, Epoch, PlayerId, ZoneId};
-use zoneweave_cluster::{Errand, records};
-use zoneweave_proto::order::Kind;
+use zoneweave_cluster::{AdminRouter, records};
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::*;
 use zoneweave_shell::Metrics;
 
@@ -62,8 +62,8 @@ impl Service {
         zone: ZoneId,
         entity: Option<EntityId>,
         kind: Kind,
-    ) -> Result<Fulfilment, Status> {
-        let errand = Errand::new(zone, entity, kind);
+    ) -> Result<AdminResult, Status> {
+        let errand = AdminRouter::new(zone, entity, kind);
         self.within(DEADLINE, self.courier.carry(errand).map_err(status)).await
     }
 
@@ -78,7 +78,7 @@ impl Service {
         })
     }
 
-    async fn order_player(&self, player: u64, kind: Kind) -> Result<Fulfilment, Status> {
+    async fn order_player(&self, player: u64, kind: Kind) -> Result<AdminResult, Status> {
         self.order(ZoneId(0), Some(PlayerId(player).into()), kind).await
     }
 
@@ -166,7 +166,7 @@ impl admin_server::Admin for Service {
         let SendCommandRequest { player, key, command_json } = call.into_inner();
         let keyed =
             KeyedCommand { key: key.clone(), command: json::to_saved(&command_json)?.into() };
-        let Fulfilment { saved, repeated, .. } =
+        let AdminResult { saved, repeated, .. } =
             self.order_player(player, Kind::Command(keyed)).await?;
         tracing::info!(player, ?key, repeated, "command confirmed");
         Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated }.into())
@@ -280,7 +280,7 @@ impl admin_server::Admin for Service {
     ) -> Answer<EnterInstanceResponse> {
         let EnterInstanceRequest { player, name: instance, spectator } = call.into_inner();
         let zone = self.within(DEADLINE, instances::find(&*self.courier.store, &instance)).await?;
-        self.order_player(player, Kind::Enter(Invitation { instance, spectator })).await?;
+        self.order_player(player, Kind::Enter(EnterInstance { instance, spectator })).await?;
         tracing::info!(player, %zone, spectator, "sent to an instance");
         Ok(EnterInstanceResponse {}.into())
     }

@@ -15,7 +15,7 @@ use kameo::message::{Context, Message};
 use tokio::sync::oneshot;
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{Ending, Node, NodeOutput, NodeStoreCall, Start};
-use zoneweave_proto::{Claim, Order, Outcome, order};
+use zoneweave_proto::{AdminRequest, Claim, Outcome, admin_request};
 use zoneweave_shell::{
     Alarm, Heartbeat, Level, Offer, Parting, StoreCalls, Streams, Transport, now_us,
 };
@@ -41,7 +41,7 @@ pub struct News {
 pub struct Answered(pub u64);
 
 /// An order from the console, and where its outcome goes.
-pub struct Obey(pub Order, pub oneshot::Sender<Outcome>);
+pub struct Obey(pub AdminRequest, pub oneshot::Sender<Outcome>);
 
 /// Why the actor has stopped.
 #[derive(Clone, Copy)]
@@ -179,10 +179,10 @@ impl<G: Game> Message<Obey> for NodeActor<G> {
     type Reply = ();
 
     async fn handle(&mut self, Obey(order, caller): Obey, _: &mut Context<Self, ()>) {
-        if let Some(order::Kind::Drain(_)) = order.kind {
+        if let Some(admin_request::Kind::Drain(_)) = order.kind {
             tracing::info!("draining, by order of the console");
         }
-        match self.node.handle_order(now_us(), &order) {
+        match self.node.handle_admin_request(now_us(), &order) {
             Some(outcome) => drop(caller.send(outcome)),
             None => self.shared.switchboard.deliver_order(order, caller),
         }

@@ -12,8 +12,8 @@ use tonic::{Request, Response, Status, Streaming};
 use zoneweave::Game;
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::{
-    DownBatch, Order, Outcome, PeerBatch, ProbeAnswer, SurveyRequest, SurveyResponse, UpBatch,
-    node_server,
+    AdminRequest, DownBatch, Outcome, PeerBatch, PlayerPositions, PlayerQuery, ProbeAnswer,
+    UpBatch, node_server,
 };
 use zoneweave_shell::{Batches, Conversation, Member, Queue};
 
@@ -108,7 +108,7 @@ impl<G: Game> node_server::Node for Service<G> {
         Ok(Response::new(answers.boxed()))
     }
 
-    async fn obey(&self, request: Request<Order>) -> Result<Response<Outcome>, Status> {
+    async fn obey(&self, request: Request<AdminRequest>) -> Result<Response<Outcome>, Status> {
         self.shared.member.admit(&request)?;
         let (caller, outcome) = oneshot::channel();
         let told = self.node.tell(Obey(request.into_inner(), caller)).await;
@@ -118,14 +118,14 @@ impl<G: Game> node_server::Node for Service<G> {
 
     async fn survey(
         &self,
-        request: Request<SurveyRequest>,
-    ) -> Result<Response<SurveyResponse>, Status> {
+        request: Request<PlayerQuery>,
+    ) -> Result<Response<PlayerPositions>, Status> {
         self.shared.member.admit(&request)?;
         let answers =
             FuturesUnordered::from_iter(self.shared.switchboard.survey(request.into_inner()));
         let answers = answers.take_until(tokio::time::sleep(SURVEY_PATIENCE)).collect::<Vec<_>>();
         let players = answers.await.into_iter().flatten().flatten().collect();
-        Ok(Response::new(SurveyResponse { players }))
+        Ok(Response::new(PlayerPositions { players }))
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::{Clock, ClusterView, EVERY_ZONE, GatewayId, OpenInstances};
 use zoneweave_proto::{
-    Claim, Down, DownBatch, Order, Outcome, Peer, PeerBatch, Sighting, SurveyRequest, Up,
+    AdminRequest, Claim, Down, DownBatch, Outcome, Peer, PeerBatch, PlayerPosition, PlayerQuery, Up,
 };
 use zoneweave_shell::{Metrics, Queue};
 
@@ -108,12 +108,12 @@ impl<G: Game> Switchboard<G> {
     }
 
     /// Gives a zone an order from the console.
-    pub fn deliver_order(&self, order: Order, caller: oneshot::Sender<Outcome>) {
-        self.deliver(&self.read(), ZoneId(order.zone), Traffic::Order(order, caller));
+    pub fn deliver_order(&self, order: AdminRequest, caller: oneshot::Sender<Outcome>) {
+        self.deliver(&self.read(), ZoneId(order.zone), Traffic::AdminRequest(order, caller));
     }
 
     /// Asks every zone here, and gives where each one's answer will come.
-    pub fn survey(&self, request: SurveyRequest) -> Vec<oneshot::Receiver<Vec<Sighting>>> {
+    pub fn survey(&self, request: PlayerQuery) -> Vec<oneshot::Receiver<Vec<PlayerPosition>>> {
         let (routes, request) = (self.read(), Arc::new(request));
         let ask = |zone: &ZoneId| {
             let (caller, answer) = oneshot::channel();

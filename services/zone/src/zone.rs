@@ -21,10 +21,10 @@ use tokio::task::block_in_place;
 use zoneweave::Game;
 use zoneweave::engine::HookMonitor;
 use zoneweave_cluster::{
-    Clock, Count, Ending, GatewayId, HangDetector, Lag, OrderId, PAST_REACH, Start, ZoneMachine,
-    ZoneOutput, ZoneStoreCall,
+    AdminRequestId, Clock, Count, Ending, GatewayId, HangDetector, Lag, PAST_REACH, Start,
+    ZoneMachine, ZoneOutput, ZoneStoreCall,
 };
-use zoneweave_proto::{Down, Order, Outcome, Peer, Sighting, SurveyRequest, Up};
+use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 
 use crate::Shared;
@@ -46,8 +46,8 @@ pub enum Traffic {
     Ups(GatewayId, Vec<Up>),
     Peers(Vec<Peer>),
     /// Dropping the sender has the console try again.
-    Order(Order, oneshot::Sender<Outcome>),
-    Survey(Arc<SurveyRequest>, oneshot::Sender<Vec<Sighting>>),
+    AdminRequest(AdminRequest, oneshot::Sender<Outcome>),
+    Survey(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
 }
 
 impl Traffic {
@@ -55,7 +55,7 @@ impl Traffic {
         match self {
             Traffic::Ups(_, ups) => ups.len() as u64,
             Traffic::Peers(peers) => peers.len() as u64,
-            Traffic::Order(..) | Traffic::Survey(..) => 1,
+            Traffic::AdminRequest(..) | Traffic::Survey(..) => 1,
         }
     }
 }
@@ -135,8 +135,8 @@ pub(crate) struct ZoneActor<G: Game> {
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
     /// Who waits for each order that the shard holds.
-    callers: BTreeMap<OrderId, oneshot::Sender<Outcome>>,
-    last_order: OrderId,
+    callers: BTreeMap<AdminRequestId, oneshot::Sender<Outcome>>,
+    last_order: AdminRequestId,
     undone_log_us: u64,
 }
 
@@ -228,7 +228,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         panic: PanicError,
     ) -> Result<ControlFlow<ActorStopReason>, Ending> {
         self.tether.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
-        let fatal: Vec<_> = self.machine.fatal_orders().collect();
+        let fatal: Vec<_> = self.machine.fatal_admin_requests().collect();
         fatal.into_iter().for_each(|(order, outcome)| self.answer(order, outcome));
         Ok(ControlFlow::Break(ActorStopReason::Panicked(panic)))
     }
@@ -251,12 +251,12 @@ impl<G: Game> Message<Traffic> for ZoneActor<G> {
             Traffic::Peers(peers) => {
                 peers.into_iter().for_each(|peer| machine.handle_peer(now_us, peer))
             }
-            Traffic::Order(order, caller) => {
+            Traffic::AdminRequest(order, caller) => {
                 self.last_order += 1;
                 self.callers.insert(self.last_order, caller);
-                machine.handle_order(now_us, self.last_order, order);
+                machine.handle_admin_request(now_us, self.last_order, order);
             }
-            Traffic::Survey(request, caller) => drop(caller.send(machine.survey(&request))),
+            Traffic::Survey(request, caller) => drop(caller.send(machine.query_players(&request))),
         }
     }
 }
@@ -310,7 +310,7 @@ impl<G: Game> ZoneActor<G> {
         self.clock = self.shared.switchboard.clock();
     }
 
-    fn answer(&mut self, order: OrderId, outcome: Outcome) {
+    fn answer(&mut self, order: AdminRequestId, outcome: Outcome) {
         if let Some(caller) = self.callers.remove(&order) {
             // The console may have stopped waiting.
             let _ = caller.send(outcome);

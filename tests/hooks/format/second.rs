@@ -2,7 +2,7 @@
 
 use zoneweave::{EntityId, Mode, PlayerId};
 use zoneweave_cluster::recording::replay;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::relic::Relic;

@@ -3,8 +3,8 @@
 use zoneweave::{EntityId, Epoch, Instance, Mode, PlayerId, Return, ZoneId};
 use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::{Count, recipe_record};
-use zoneweave_proto::Invitation;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::EnterInstance;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_store::Request;
 use zoneweave_testkit::{Cluster, Plan};
 
@@ -228,7 +228,7 @@ fn the_backend_opens_one_and_sends_a_player_there_and_a_kick_sends_them_to_rest(
     cluster.admin(
         ZoneId(0),
         id,
-        Kind::Enter(Invitation { instance: "cave".into(), spectator: false }),
+        Kind::Enter(EnterInstance { instance: "cave".into(), spectator: false }),
     );
     assert!(
         cluster.run_until(secs(5), |cluster| cluster.client(ada).zone()

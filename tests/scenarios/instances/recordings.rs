@@ -7,7 +7,7 @@ use zoneweave::{Game, Mode, Rng, Tick, ZoneId};
 use zoneweave_arena::Arena;
 use zoneweave_cluster::Count;
 use zoneweave_cluster::recording::{MAX_RECORDING_BYTES, ReplayError, replay};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;

@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 use zoneweave::{Login, Mode, PlayerId, ZoneId};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;

@@ -2,9 +2,9 @@
 
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Position, Presence};
+use zoneweave_proto::{AdminResult, Position, Presence};
 use zoneweave_testkit::{BackendCall, BackendError, Cluster};
 
 use super::probes::*;
@@ -33,7 +33,7 @@ fn operate(
     zone: ZoneId,
     entity: Option<EntityId>,
     kind: Kind,
-) -> Result<Fulfilment, Cause> {
+) -> Result<AdminResult, Cause> {
     let call = cluster.admin(zone, entity, kind);
     wait(cluster, secs(10), |cluster| cluster.admin_result(call).is_some());
     cluster.admin_result(call).unwrap().clone().map_err(|refusal| refusal.cause())

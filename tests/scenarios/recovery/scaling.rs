@@ -2,7 +2,7 @@
 
 use zoneweave::ZoneId;
 use zoneweave_cluster::Count;
-use zoneweave_proto::SurveyRequest;
+use zoneweave_proto::PlayerQuery;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::node_tag;
 
@@ -73,8 +73,8 @@ fn a_survey_samples_the_same_players_each_time_and_finds_one_by_number() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().zones(1, 1));
     (1..=40).for_each(|player| _ = cluster.join(player, "100,100"));
     let survey = |cluster: &Cluster<Lab>, one_in, find: &str, most| {
-        let request = SurveyRequest { one_in, find: find.into(), most };
-        let sightings = cluster.machine(ZoneId(0)).unwrap().1.survey(&request);
+        let request = PlayerQuery { one_in, find: find.into(), most };
+        let sightings = cluster.machine(ZoneId(0)).unwrap().1.query_players(&request);
         Vec::from_iter(sightings.iter().map(|sighting| sighting.player))
     };
     let (half, quarter) = (survey(&cluster, 2, "", 99), survey(&cluster, 4, "", 99));

@@ -1,13 +1,13 @@
 //! What an operator asks of a node: to drain, to move a zone, or to forgive an entity.
 
 use zoneweave::ZoneId;
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Order, Outcome, outcome};
+use zoneweave_proto::{AdminRequest, AdminResult, Outcome, outcome};
 
 use super::Node;
 use super::tenure::Phase;
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::{SECOND, records};
 
 /// How long balancing leaves a zone that was moved by hand.
@@ -15,12 +15,12 @@ const PIN_US: u64 = 3600 * SECOND;
 
 impl Node {
     /// Sees every order first. With no outcome, the order is for its zone's shard.
-    pub fn handle_order(&mut self, now_us: u64, order: &Order) -> Option<Outcome> {
+    pub fn handle_admin_request(&mut self, now_us: u64, order: &AdminRequest) -> Option<Outcome> {
         let zone = ZoneId(order.zone);
         let kind = match order.kind.as_ref()? {
             Kind::Drain(_) => {
                 self.drain(now_us);
-                outcome::Kind::Done(Fulfilment::default())
+                outcome::Kind::Done(AdminResult::default())
             }
             Kind::MoveTo(_) if !self.may_exist(zone) => {
                 outcome::Kind::Refused(refusal(Cause::NotFound, format!("there is no zone {zone}")))
@@ -53,7 +53,7 @@ impl Node {
         match self.zones.get(&zone).map(|tenure| &tenure.phase) {
             // By the report, the caller finds it here too, and the shard has been able to load.
             Some(Phase::Running(epoch)) if self.has_reported(zone, epoch.0) => {
-                outcome::Kind::Done(Fulfilment::default())
+                outcome::Kind::Done(AdminResult::default())
             }
             Some(Phase::Shunned(_)) => unfit("the node cannot load the zone; its log says why"),
             _ => outcome::Kind::Later(true),

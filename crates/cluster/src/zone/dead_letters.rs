@@ -6,14 +6,14 @@
 use zoneweave::{EntityId, Epoch, Game};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{DeadLetter, Disposal, Fulfilment, Letter, Refusal};
+use zoneweave_proto::{AdminResult, DeadLetter, DeadLetterAction, Letter, Refusal};
 
 use super::ZoneMachine;
 use super::orders::Stage;
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::records::{self, Key};
 
-fn key(disposal: &Disposal) -> Key {
+fn key(disposal: &DeadLetterAction) -> Key {
     Key::DeadLetter(Epoch(disposal.epoch), disposal.index)
 }
 
@@ -37,8 +37,8 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn advance_disposal(
         &mut self,
         index: usize,
-        disposal: Disposal,
-    ) -> Option<Result<Fulfilment, Refusal>> {
+        disposal: DeadLetterAction,
+    ) -> Option<Result<AdminResult, Refusal>> {
         let found = self.look_up(index, &[key(&disposal)])?.pop().flatten();
         let Some(record) = found else {
             let why = "there is no such dead letter; it may have been delivered or dropped already";
@@ -64,7 +64,7 @@ impl<G: Game> ZoneMachine<G> {
             self.receive(letter);
             self.obeying = false;
         }
-        Some(Ok(Fulfilment::default()))
+        Some(Ok(AdminResult::default()))
     }
 
     fn reopen(

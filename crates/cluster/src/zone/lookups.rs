@@ -7,7 +7,7 @@ use bytes::Bytes;
 use zoneweave::Game;
 use zoneweave_store::{Answer, Request, Response};
 
-use super::orders::{OrderId, Stage};
+use super::orders::{AdminRequestId, Stage};
 use super::release::Lookup;
 use super::{Call, ZoneMachine};
 use crate::records::Key;
@@ -42,7 +42,7 @@ impl<G: Game> ZoneMachine<G> {
         None
     }
 
-    pub(super) fn lookup_read(&mut self, id: OrderId, answer: Answer) {
+    pub(super) fn lookup_read(&mut self, id: AdminRequestId, answer: Answer) {
         let Some(order) = self.orders.iter_mut().find(|order| order.id == id) else { return };
         if let Stage::Disposing(_, lookup) | Stage::Seeking(_, lookup) = &mut order.stage {
             *lookup = match (&lookup, answer) {

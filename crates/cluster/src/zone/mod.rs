@@ -66,7 +66,7 @@ use self::instance::Lodge;
 pub(crate) use self::instance::relay_of;
 use self::journal::Journal;
 use self::letters::Letters;
-pub use self::orders::OrderId;
+pub use self::orders::AdminRequestId;
 use self::out_of_bounds::OutOfBounds;
 use self::peers::Peers;
 use self::players::Player;
@@ -90,8 +90,8 @@ enum Call {
     Commit,
     Search(PlayerId),
     Place(ZoneId, u64),
-    Release(OrderId),
-    Lookup(OrderId),
+    Release(AdminRequestId),
+    Lookup(AdminRequestId),
     /// With the time at which the player set out.
     Door(EntityId, u64),
     FreeName,
@@ -125,7 +125,7 @@ pub enum ZoneOutput {
     /// Ask the store.
     Store(ZoneStoreCall, Request),
     /// Answer the console.
-    Outcome(OrderId, Outcome),
+    Outcome(AdminRequestId, Outcome),
     /// Drop the shard, and tell the [`Node`](crate::Node).
     Ended(Ending),
 }

@@ -3,17 +3,17 @@
 
 use zoneweave::engine::EnterRequest;
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{
-    Disposal, Fulfilment, Invitation, Location, Order, Outcome, Position, Presence, Refusal, Seek,
-    outcome,
+    AdminRequest, AdminResult, DeadLetterAction, EnterInstance, Location, Outcome, Position,
+    Presence, Refusal, Seek, outcome,
 };
 use zoneweave_wire::DisconnectReason;
 
 use super::release::Lookup;
 use super::{ZoneMachine, ZoneOutput};
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::{ATTEMPT_MS, Count, MS, records};
 
 /// Past this many unanswered orders, new ones are told to come back later.
@@ -22,10 +22,10 @@ const MOST_ORDERS: usize = 1024;
 const PER_TICK: usize = 64;
 
 /// The shell's name for an order.
-pub type OrderId = u64;
+pub type AdminRequestId = u64;
 
 pub struct Pending {
-    pub id: OrderId,
+    pub id: AdminRequestId,
     pub entity: EntityId,
     /// If it has not run by then, nobody is waiting for it.
     until_us: u64,
@@ -36,7 +36,7 @@ pub enum Stage {
     /// Waiting for its player.
     Waiting(Kind),
     Releasing(Lookup),
-    Disposing(Disposal, Lookup),
+    Disposing(DeadLetterAction, Lookup),
     Seeking(Seek, Lookup),
     /// Waiting for this commit.
     Run(u64, outcome::Kind),
@@ -55,7 +55,7 @@ impl Pending {
 
 impl<G: Game> ZoneMachine<G> {
     /// Takes an order, which is answered by [`ZoneOutput::Outcome`] unless the shard ends first.
-    pub fn handle_order(&mut self, now_us: u64, id: OrderId, order: Order) {
+    pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, order: AdminRequest) {
         self.now_us = self.now_us.max(now_us);
         self.rouse();
         if self.orders.len() >= MOST_ORDERS {
@@ -88,7 +88,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// After a panic, the answers to the culprit's orders. Sending those again would only have it
     /// quarantined. One whose commit has left may have taken effect, so its sender is to ask again.
-    pub fn fatal_orders(&self) -> impl Iterator<Item = (OrderId, Outcome)> {
+    pub fn fatal_admin_requests(&self) -> impl Iterator<Item = (AdminRequestId, Outcome)> {
         let fatal = self.orders.iter().filter(|order| Some(order.entity) == self.running());
         fatal.map(|order| {
             let why = format!("the game panicked for {}; see the node's log", order.entity);
@@ -136,8 +136,8 @@ impl<G: Game> ZoneMachine<G> {
         }
     }
 
-    fn obey(&mut self, player: PlayerId, kind: Kind) -> Result<Fulfilment, Refusal> {
-        let (id, mut done) = (EntityId::from(player), Fulfilment::default());
+    fn obey(&mut self, player: PlayerId, kind: Kind) -> Result<AdminResult, Refusal> {
+        let (id, mut done) = (EntityId::from(player), AdminResult::default());
         match kind {
             Kind::Locate(_) => done.location = self.location(player),
             Kind::Inspect(_) => {
@@ -155,7 +155,7 @@ impl<G: Game> ZoneMachine<G> {
             Kind::Enter(_) if !self.is_online(player) => {
                 return Err(refusal(Cause::Unfit, format!("player {player} is not online")));
             }
-            Kind::Enter(Invitation { instance: name, spectator }) => {
+            Kind::Enter(EnterInstance { instance: name, spectator }) => {
                 // An order may come twice.
                 if self
                     .world
@@ -185,7 +185,7 @@ impl<G: Game> ZoneMachine<G> {
     fn trace(&self, id: EntityId) -> outcome::Kind {
         match self.letters.stubs.get(&id) {
             _ if self.restored.is_some() => outcome::Kind::Later(true),
-            _ if self.world.entity(id).is_some() => outcome::Kind::Done(Fulfilment::default()),
+            _ if self.world.entity(id).is_some() => outcome::Kind::Done(AdminResult::default()),
             Some(zone) => outcome::Kind::Elsewhere(zone.0),
             None => outcome::Kind::Absent(false),
         }
@@ -262,7 +262,7 @@ impl<G: Game> ZoneMachine<G> {
         });
     }
 
-    fn answer_order(&mut self, id: OrderId, kind: outcome::Kind) {
+    fn answer_order(&mut self, id: AdminRequestId, kind: outcome::Kind) {
         self.outputs.push_back(ZoneOutput::Outcome(id, Outcome { kind: Some(kind) }));
     }
 }

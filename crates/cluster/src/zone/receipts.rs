@@ -6,11 +6,11 @@
 use zoneweave::codec::{self, Loaded, Saver};
 use zoneweave::{Game, PlayerId, State};
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, KeyedCommand, Receipt, Refusal};
+use zoneweave_proto::{AdminResult, KeyedCommand, Receipt, Refusal};
 
 use super::ZoneMachine;
 use crate::SECOND;
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 
 /// Payment providers repeat a webhook for days. This is a week, and a day to spare.
 const KEY_LIFE_DAYS: u64 = 8;
@@ -41,7 +41,7 @@ impl<G: Game> ZoneMachine<G> {
         &mut self,
         player: PlayerId,
         KeyedCommand { key, command }: KeyedCommand,
-    ) -> Result<Fulfilment, Refusal> {
+    ) -> Result<AdminResult, Refusal> {
         if !(1..=LONGEST_KEY_BYTES).contains(&key.len()) {
             return Err(refusal(
                 Cause::Invalid,
@@ -57,10 +57,10 @@ impl<G: Game> ZoneMachine<G> {
             if receipt.command_hash != command_hash {
                 return Err(refusal(Cause::KeyReused, "the key was used for another command"));
             }
-            return Ok(Fulfilment {
+            return Ok(AdminResult {
                 saved: receipt.reply.clone(),
                 repeated: true,
-                ..Fulfilment::default()
+                ..AdminResult::default()
             });
         }
         let reply_bytes: usize = receipts.iter().map(|receipt| receipt.reply.len()).sum();
@@ -80,6 +80,6 @@ impl<G: Game> ZoneMachine<G> {
             reply.map_err(|why| refusal(Cause::Unfit, format!("the command was undone: {why}")))?;
         let reply = bytes::Bytes::from(codec::to_save(&reply));
         receipts.push(Receipt { key, command_hash, reply: reply.clone(), made_us: self.now_us });
-        Ok(Fulfilment { saved: reply, ..Fulfilment::default() })
+        Ok(AdminResult { saved: reply, ..AdminResult::default() })
     }
 }

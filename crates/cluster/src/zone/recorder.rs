@@ -3,11 +3,11 @@
 use bytes::Bytes;
 use zoneweave::Game;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, outcome};
+use zoneweave_proto::{AdminResult, outcome};
 
 use super::ZoneMachine;
 use crate::SECOND;
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::recording::Recording;
 
 /// How long a recording that nobody asks for is kept.
@@ -34,7 +34,7 @@ impl<G: Game> ZoneMachine<G> {
         if !matches!(self.recorder, Some(Recorder { reel: Reel::Wanted | Reel::Running(_), .. })) {
             self.recorder = Some(Recorder { reel: Reel::Wanted, until_us: self.now_us + LIFE_US });
         }
-        outcome::Kind::Done(Fulfilment::default())
+        outcome::Kind::Done(AdminResult::default())
     }
 
     pub(super) fn stop_recording(&mut self) -> outcome::Kind {
@@ -53,7 +53,7 @@ impl<G: Game> ZoneMachine<G> {
         };
         let (reel, until_us) = (Reel::Given(saved.clone()), self.now_us + ENCORE_US);
         self.recorder = Some(Recorder { reel, until_us });
-        outcome::Kind::Done(Fulfilment { saved, ..Fulfilment::default() })
+        outcome::Kind::Done(AdminResult { saved, ..AdminResult::default() })
     }
 
     /// Comes after each tick, before any frame is made of it.

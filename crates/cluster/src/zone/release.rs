@@ -7,12 +7,12 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Game};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Refusal, Traveller};
+use zoneweave_proto::{AdminResult, Refusal, Traveller};
 use zoneweave_store::{Answer, Request, Response};
 
-use super::orders::{OrderId, Stage};
+use super::orders::{AdminRequestId, Stage};
 use super::{Call, ZoneMachine};
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::records::{self, Key};
 
 pub enum Lookup {
@@ -41,7 +41,7 @@ impl<G: Game> ZoneMachine<G> {
         }
     }
 
-    pub(super) fn release_read(&mut self, id: OrderId, answer: Answer) {
+    pub(super) fn release_read(&mut self, id: AdminRequestId, answer: Answer) {
         for order in self.orders.iter_mut().filter(|order| order.id == id) {
             let Stage::Releasing(lookup) = &mut order.stage else { continue };
             *lookup = match (&lookup, &answer) {
@@ -51,7 +51,7 @@ impl<G: Game> ZoneMachine<G> {
         }
     }
 
-    pub(super) fn advance_release(&mut self, index: usize) -> Option<Result<Fulfilment, Refusal>> {
+    pub(super) fn advance_release(&mut self, index: usize) -> Option<Result<AdminResult, Refusal>> {
         let order = &mut self.orders[index];
         let (call, id) = (Call::Release(order.id), order.entity);
         let Stage::Releasing(lookup) = &mut order.stage else { return None };
@@ -68,7 +68,7 @@ impl<G: Game> ZoneMachine<G> {
             Lookup::Reading | Lookup::Void => None,
             Lookup::Read(found) => {
                 let found = std::mem::take(found);
-                Some(self.reinstate(id, &found).map(|()| Fulfilment::default()))
+                Some(self.reinstate(id, &found).map(|()| AdminResult::default()))
             }
         }
     }

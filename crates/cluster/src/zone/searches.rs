@@ -18,7 +18,7 @@ use zoneweave_wire::DisconnectReason;
 use super::seats::Seat;
 use super::vacancies::Watches;
 use super::{Call, ZoneMachine};
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::records::{self, Key};
 use crate::{Count, MS};
 

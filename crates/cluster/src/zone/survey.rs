@@ -1,7 +1,7 @@
 //! Says where a zone's players are, for the live map. It only reads, and only when asked.
 
 use zoneweave::{Game, PlayerId, Rng};
-use zoneweave_proto::{Sighting, SurveyRequest};
+use zoneweave_proto::{PlayerPosition, PlayerQuery};
 
 use super::ZoneMachine;
 
@@ -9,7 +9,7 @@ const LONGEST_NAME_BYTES: usize = 64;
 
 impl<G: Game> ZoneMachine<G> {
     /// The players that the request picks, the closest matches first. An instance is not on the map.
-    pub fn survey(&self, request: &SurveyRequest) -> Vec<Sighting> {
+    pub fn query_players(&self, request: &PlayerQuery) -> Vec<PlayerPosition> {
         let (find, number) = (request.find.to_lowercase(), request.find.parse().ok());
         let sight = |&player: &PlayerId| {
             if !Rng::new(player.0).bits().is_multiple_of(request.one_in.max(1).into()) {
@@ -20,7 +20,7 @@ impl<G: Game> ZoneMachine<G> {
             let name = &name[..name.floor_char_boundary(LONGEST_NAME_BYTES)];
             let found =
                 find.is_empty() || number == Some(player.0) || name.to_lowercase().contains(&find);
-            found.then(|| Sighting {
+            found.then(|| PlayerPosition {
                 player: player.0,
                 zone: self.zone.0,
                 x_mm: entity.body().pos.x,

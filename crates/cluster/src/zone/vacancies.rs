@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use zoneweave::{Epoch, Game, PlayerId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, Owed, Refusal, Seek, Traveller, outcome};
+use zoneweave_proto::{AdminResult, Owed, Refusal, Seek, Traveller, outcome};
 use zoneweave_wire::DisconnectReason;
 
 use super::ZoneMachine;
 use super::orders::Stage;
 use crate::SECOND;
-use crate::errand::refusal;
+use crate::admin_router::refusal;
 use crate::records::{self, Key};
 
 /// Far longer than a repair may take.
@@ -52,7 +52,7 @@ impl<G: Game> ZoneMachine<G> {
         &mut self,
         index: usize,
         mut seek: Seek,
-    ) -> Option<Result<Fulfilment, Refusal>> {
+    ) -> Option<Result<AdminResult, Refusal>> {
         let (player, zone) = (PlayerId(seek.player), self.zone);
         let has_body = |place: &str| {
             Some(Err(refusal(
@@ -79,7 +79,7 @@ impl<G: Game> ZoneMachine<G> {
             [Some(record), None] => {
                 return match records::decode(record) {
                     Ok(Kind::Resting(traveller)) if traveller.vacant => {
-                        Some(Ok(Fulfilment { repeated: true, ..Fulfilment::default() }))
+                        Some(Ok(AdminResult { repeated: true, ..AdminResult::default() }))
                     }
                     _ => has_body("at rest in"),
                 };
@@ -93,7 +93,7 @@ impl<G: Game> ZoneMachine<G> {
         if seek.vacate_moves > 0 {
             self.vacate(player, seek.vacate_moves);
         }
-        Some(Ok(Fulfilment { watch: seek.watch, ..Fulfilment::default() }))
+        Some(Ok(AdminResult { watch: seek.watch, ..AdminResult::default() }))
     }
 
     /// Keeps a record with no state for a player, and has the directory lead to it.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use tonic::Status;
-use zoneweave_proto::{NodeSummary, Sighting, SurveyRequest, ZoneSummary};
+use zoneweave_proto::{NodeSummary, PlayerPosition, PlayerQuery, ZoneSummary};
 use zoneweave_wire::node_tag;
 
 use crate::courier::Courier;
@@ -58,8 +58,10 @@ struct Node<'a> {
 #[derive(Serialize)]
 struct Player(String, u32, i32, i32, String, bool);
 
-impl From<Sighting> for Player {
-    fn from(Sighting { player, zone, x_mm, y_mm, name, lingering }: Sighting) -> Player {
+impl From<PlayerPosition> for Player {
+    fn from(
+        PlayerPosition { player, zone, x_mm, y_mm, name, lingering }: PlayerPosition,
+    ) -> Player {
         Player(player.to_string(), zone, x_mm, y_mm, name, lingering)
     }
 }
@@ -89,7 +91,7 @@ impl Surveyor {
         patiently(async {
             let _turn = self.searching.lock().await;
             let nodes = lists::nodes(&lists::cluster_view(&*self.courier.store).await?);
-            let request = SurveyRequest { one_in: 1, find: text.into(), most: MOST_FOUND };
+            let request = PlayerQuery { one_in: 1, find: text.into(), most: MOST_FOUND };
             let answers = self.ask(&nodes, request).await;
             let mut found: Vec<_> = answers.into_iter().flatten().flatten().collect();
             found.sort_by_key(|one| (Ok(one.player) != text.parse(), one.name.len(), one.player));
@@ -107,7 +109,7 @@ impl Surveyor {
         let players: u64 = nodes.iter().map(|node| node.players).sum();
         // A power of two, so that a sample only gains or loses players as the world's count changes.
         let one_in = players.div_ceil(MOST_SHOWN).min(1 << 30).next_power_of_two() as u32;
-        let request = SurveyRequest { one_in, find: String::new(), most: MOST_SHOWN as u32 };
+        let request = PlayerQuery { one_in, find: String::new(), most: MOST_SHOWN as u32 };
         let answers = self.ask(&nodes, request).await;
 
         let places: BTreeMap<_, _> = nodes.iter().map(|node| &node.address).zip(0..).collect();
@@ -136,8 +138,8 @@ impl Surveyor {
     async fn ask(
         &self,
         nodes: &[NodeSummary],
-        request: SurveyRequest,
-    ) -> Vec<Option<Vec<Sighting>>> {
+        request: PlayerQuery,
+    ) -> Vec<Option<Vec<PlayerPosition>>> {
         let asks = nodes.iter().map(|node| self.courier.survey(&node.address, request.clone()));
         let answers = join_all(asks.map(|ask| timeout(NODE_PATIENCE, ask))).await;
         answers.into_iter().map(|answer| answer.ok().flatten()).collect()

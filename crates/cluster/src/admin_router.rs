@@ -4,9 +4,9 @@
 //! it. An errand never gives up by itself. Its shell drops it at the caller's deadline.
 
 use zoneweave::{EntityId, PlayerId, ZoneId};
-use zoneweave_proto::order::Kind;
+use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Fulfilment, NodeReport, Order, Outcome, Refusal, outcome};
+use zoneweave_proto::{AdminRequest, AdminResult, NodeReport, Outcome, Refusal, outcome};
 use zoneweave_store::{Answer, Request, Response};
 
 use crate::records::{id_from_proto, id_to_proto};
@@ -22,20 +22,20 @@ const TRACES: u32 = 5;
 
 /// What an errand's shell is to do next.
 #[derive(Debug)]
-pub enum ErrandStep {
-    /// Ask the store, for [`Errand::handle_store`].
+pub enum AdminStep {
+    /// Ask the store, for [`AdminRouter::handle_store`].
     Store(Request),
-    /// Send to the node at this address, for [`Errand::handle_outcome`].
-    Send(String, Order),
-    /// Wait so many microseconds, and [`Errand::begin`] again.
+    /// Send to the node at this address, for [`AdminRouter::handle_outcome`].
+    Send(String, AdminRequest),
+    /// Wait so many microseconds, and [`AdminRouter::begin`] again.
     Pause(u64),
     /// Tell the caller.
-    Over(Result<Fulfilment, Refusal>),
+    Over(Result<AdminResult, Refusal>),
 }
 
 /// One order, on its way to being carried out.
-pub struct Errand {
-    order: Order,
+pub struct AdminRouter {
+    order: AdminRequest,
     /// The directory has never seen the player leave the zone of their first login.
     unmoved: bool,
     /// The node that was last sent the order.
@@ -51,15 +51,16 @@ pub(crate) fn refusal(cause: Cause, why: impl Into<String>) -> Refusal {
     Refusal { cause: cause.into(), why: why.into() }
 }
 
-fn refuse(cause: Cause, why: String) -> ErrandStep {
-    ErrandStep::Over(Err(refusal(cause, why)))
+fn refuse(cause: Cause, why: String) -> AdminStep {
+    AdminStep::Over(Err(refusal(cause, why)))
 }
 
-impl Errand {
+impl AdminRouter {
     /// The directory says where a player is, so `zone` matters only for other entities and moves.
-    pub fn new(zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> Errand {
-        let order = Order { zone: zone.0, entity: entity.and_then(id_to_proto), kind: Some(kind) };
-        Errand {
+    pub fn new(zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> AdminRouter {
+        let order =
+            AdminRequest { zone: zone.0, entity: entity.and_then(id_to_proto), kind: Some(kind) };
+        AdminRouter {
             order,
             unmoved: false,
             asked: None,
@@ -70,8 +71,8 @@ impl Errand {
     }
 
     /// Starts an attempt.
-    pub fn begin(&self) -> ErrandStep {
-        ErrandStep::Store(self.player().map_or(Request::NodeList, Request::Locate))
+    pub fn begin(&self) -> AdminStep {
+        AdminStep::Store(self.player().map_or(Request::NodeList, Request::Locate))
     }
 
     fn player(&self) -> Option<PlayerId> {
@@ -79,14 +80,14 @@ impl Errand {
     }
 
     /// Takes the store's answer.
-    pub fn handle_store(&mut self, answer: Answer) -> ErrandStep {
+    pub fn handle_store(&mut self, answer: Answer) -> AdminStep {
         match answer {
             Ok(Response::Located(Some(place))) => {
                 (self.order.zone, self.unmoved) = (place.zone.0, place.moves == 0);
-                ErrandStep::Store(Request::NodeList)
+                AdminStep::Store(Request::NodeList)
             }
             // A store that was emptied knows no player either, and may yet be restored.
-            Ok(Response::Located(None)) => ErrandStep::Store(Request::ReadWorld),
+            Ok(Response::Located(None)) => AdminStep::Store(Request::ReadWorld),
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
                 (Ok(_), Some(_)) => self.unknown_player(),
                 (Ok(world), None) => {
@@ -105,15 +106,15 @@ impl Errand {
     }
 
     /// Takes the node's answer, or `None` if there was none within [`ATTEMPT_MS`].
-    pub fn handle_outcome(&mut self, outcome: Option<Outcome>) -> ErrandStep {
+    pub fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep {
         match (outcome.and_then(|outcome| outcome.kind), self.giver.take()) {
             (Some(outcome::Kind::Done(mut done)), _) => {
                 if let Some(location) = &mut done.location {
                     location.node = self.asked.take().unwrap_or_default();
                 }
-                ErrandStep::Over(Ok(done))
+                AdminStep::Over(Ok(done))
             }
-            (Some(outcome::Kind::Refused(refusal)), _) => ErrandStep::Over(Err(refusal)),
+            (Some(outcome::Kind::Refused(refusal)), _) => AdminStep::Over(Err(refusal)),
             (Some(outcome::Kind::Elsewhere(zone)), _) => {
                 self.order.zone = zone;
                 self.pause()
@@ -132,7 +133,7 @@ impl Errand {
         }
     }
 
-    fn route(&mut self, cluster_view: &ClusterView) -> ErrandStep {
+    fn route(&mut self, cluster_view: &ClusterView) -> AdminStep {
         let zone = ZoneId(self.order.zone);
         if self.player().is_none()
             && zone.instance().is_some()
@@ -140,7 +141,7 @@ impl Errand {
         {
             // An entity that the instance made may have outlived it.
             if self.order.entity.is_some_and(|id| id.zone == zone.0) {
-                return ErrandStep::Store(Request::ReadWorld);
+                return AdminStep::Store(Request::ReadWorld);
             }
             return refuse(Cause::NotFound, format!("there is no instance {zone}"));
         }
@@ -157,7 +158,7 @@ impl Errand {
         let rank = |node: &NodeReport| (node.save_version, node.save_size);
         match node(address) {
             // It left before it could answer.
-            None if draining && self.asked.is_some() => ErrandStep::Over(Ok(Fulfilment::default())),
+            None if draining && self.asked.is_some() => AdminStep::Over(Ok(AdminResult::default())),
             None => refuse(Cause::NotFound, format!("no live node has the address {address:?}")),
             Some(node) if draining => self.send(&node.address),
             Some(heir) if owner.is_some_and(|owner| rank(owner) > rank(heir)) => {
@@ -170,17 +171,17 @@ impl Errand {
         }
     }
 
-    fn send(&mut self, address: &str) -> ErrandStep {
+    fn send(&mut self, address: &str) -> AdminStep {
         self.asked = Some(address.into());
-        ErrandStep::Send(address.into(), self.order.clone())
+        AdminStep::Send(address.into(), self.order.clone())
     }
 
-    fn pause(&mut self) -> ErrandStep {
+    fn pause(&mut self) -> AdminStep {
         let longer_us = (self.pause_us * 2).min(LONGEST_PAUSE_US);
-        ErrandStep::Pause(std::mem::replace(&mut self.pause_us, longer_us))
+        AdminStep::Pause(std::mem::replace(&mut self.pause_us, longer_us))
     }
 
-    fn unknown_player(&self) -> ErrandStep {
+    fn unknown_player(&self) -> AdminStep {
         let (.., player) = id_from_proto(self.order.entity).parts();
         refuse(Cause::NotFound, format!("player {player} has never entered the world"))
     }
