@@ -42,8 +42,8 @@ fn footprints(cluster: &Cluster) -> Vec<Footprint> {
 
 /// Records that stand for mail or a handoff in progress.
 fn passing_records(redis: &RedisServer) -> usize {
-    let shelves: Vec<String> = redis.query(&["KEYS", "zw:{zone:*}:live"]);
-    let names = shelves.iter().flat_map(|shelf| redis.query::<Vec<String>>(&["HKEYS", shelf]));
+    let tiers: Vec<String> = redis.query(&["KEYS", "zw:{zone:*}:live"]);
+    let names = tiers.iter().flat_map(|tier| redis.query::<Vec<String>>(&["HKEYS", tier]));
     names
         .filter(|name| ["out:", "owed:", "stub:"].iter().any(|kind| name.starts_with(kind)))
         .count()

@@ -84,7 +84,7 @@ fn a_dropped_letter_is_gone() {
 }
 
 #[test]
-fn a_recipient_that_is_not_a_player_is_found_by_its_stubs() {
+fn a_recipient_that_is_not_a_player_is_found_by_its_forwarding_addresses() {
     let mut stage = Stage::new(two_zones());
     let client = join(&mut stage, 1, 100);
     let chest = stage.command(client, &Act::Spawn(400, Look::default())).unwrap();

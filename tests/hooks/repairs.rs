@@ -5,7 +5,7 @@ use zoneweave_cluster::records::Key;
 use zoneweave_cluster::{Repair, RepairStep};
 use zoneweave_proto::Refusal;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_store::{Commit, Request, Response, Shelf};
+use zoneweave_store::{Commit, Request, Response, Tier};
 
 use super::puppet::*;
 
@@ -41,7 +41,7 @@ fn bereft(metres: i32) -> Stage {
     let Ok(Response::Fence(epoch, number)) = store.apply(now_us, Request::ReadFence(zone)) else {
         panic!("the zone has no fence");
     };
-    let writes = vec![(Shelf::Cold, Key::Resting(PlayerId(1)).text(), None)];
+    let writes = vec![(Tier::Cold, Key::Resting(PlayerId(1)).text(), None)];
     store
         .apply(now_us, Request::Commit(Commit { zone, epoch, number: number + 1, writes }))
         .unwrap();

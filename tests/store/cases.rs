@@ -7,7 +7,7 @@ use bytes::Bytes;
 use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_store::Verdict::{Fenced, Gap, Stored};
 use zoneweave_store::{
-    Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, Shelf, TICKET_LIFE_MS,
+    Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, TICKET_LIFE_MS, Tier,
 };
 
 use crate::subject::*;
@@ -28,7 +28,7 @@ pub const CASES: &[Case] = cases![
     renewal_extends_only_the_highest_unreleased_epoch,
     only_the_highest_epoch_releases,
     a_thousand_leases_renew_together,
-    commits_put_and_delete_on_separate_shelves,
+    commits_put_and_delete_on_separate_tiers,
     a_stale_epoch_is_fenced_whatever_its_number,
     commits_apply_once_and_in_order_through_all_epochs,
     names_and_records_may_hold_anything,
@@ -153,7 +153,7 @@ fn a_thousand_leases_renew_together(store: &mut dyn Subject) {
     assert_eq!(store.renew(&leases, LONG_MS), lost);
 }
 
-fn commits_put_and_delete_on_separate_shelves(store: &mut dyn Subject) {
+fn commits_put_and_delete_on_separate_tiers(store: &mut dyn Subject) {
     assert_eq!(store.load(ZONE), snapshot(0, &[]));
     store.acquire(ZONE, "a", LONG_MS);
     let writes = [live("b", b"1"), live("a", b"2"), cold("z", b"3"), cold("a", b"4")];
@@ -165,9 +165,9 @@ fn commits_put_and_delete_on_separate_shelves(store: &mut dyn Subject) {
     assert_eq!(store.read_cold(&["b"]), [None]);
     assert!(store.read_cold(&[]).is_empty());
 
-    let gone = |shelf, name: &str| (shelf, name.to_owned(), None);
+    let gone = |tier, name: &str| (tier, name.to_owned(), None);
     let writes =
-        [gone(Shelf::Live, "a"), gone(Shelf::Cold, "z"), gone(Shelf::Cold, "q"), live("b", b"5")];
+        [gone(Tier::Live, "a"), gone(Tier::Cold, "z"), gone(Tier::Cold, "q"), live("b", b"5")];
     assert_eq!(store.commit(1, 2, &writes), Stored);
     assert_eq!(store.commit(1, 3, &[]), Stored);
     assert_eq!(store.load(ZONE), snapshot(3, &[("b", b"5")]));
@@ -217,9 +217,8 @@ fn a_large_commit_is_stored_whole(store: &mut dyn Subject) {
     let records: Vec<(String, Bytes)> =
         (0..9001).map(|n| (format!("{n:05}"), n.to_string().repeat(20).into())).collect();
     let writes = |keep: bool| -> Vec<Write> {
-        let on =
-            |shelf| records.iter().map(move |r| (shelf, r.0.clone(), keep.then(|| r.1.clone())));
-        on(Shelf::Live).chain(on(Shelf::Cold)).collect()
+        let on = |tier| records.iter().map(move |r| (tier, r.0.clone(), keep.then(|| r.1.clone())));
+        on(Tier::Live).chain(on(Tier::Cold)).collect()
     };
     store.acquire(ZONE, "a", LONG_MS);
     assert_eq!(store.commit(1, 1, &writes(true)), Stored);

@@ -99,7 +99,7 @@ fn full_memory_refuses_a_commit_whole_and_keeps_the_leases() {
     let redis = RedisServer::start();
     let mut store = begin(&redis.url(), 0);
     redis.query::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-    let writes = [(zoneweave_store::Shelf::Live, "k".to_owned(), None), cold("k", b"moved")];
+    let writes = [(zoneweave_store::Tier::Live, "k".to_owned(), None), cold("k", b"moved")];
     assert_unavailable(store.call(commit(1, 2, &writes)), "OOM");
     assert_eq!(store.renew(&[(ZONE, 1)], LONG_MS), []);
     redis.query::<()>(&["CONFIG", "SET", "maxmemory", "0"]);

@@ -86,14 +86,14 @@ fn a_world_is_missed_only_in_the_database_where_a_process_looks_for_it() {
 }
 
 #[test]
-fn a_commit_is_refused_once_either_of_its_zones_shelves_has_been_deleted() {
+fn a_commit_is_refused_once_either_of_its_zones_tiers_has_been_deleted() {
     let redis = RedisServer::start();
-    for shelf in ["live", "cold"] {
+    for tier in ["live", "cold"] {
         redis.query::<()>(&["FLUSHALL"]);
         let mut store = Real::redis(&redis.url(), 0);
         store.acquire(ZONE, "a", LONG_MS);
         assert_eq!(store.commit(1, 1, &[live("a", b"1"), cold("b", b"2")]), Verdict::Stored);
-        redis.query::<()>(&["DEL", &format!("zw:{{zone:{}}}:{shelf}", ZONE.0)]);
+        redis.query::<()>(&["DEL", &format!("zw:{{zone:{}}}:{tier}", ZONE.0)]);
         assert_eq!(store.commit(1, 2, &[live("a", b"3")]), Verdict::Gap);
         store.done(Request::RaiseEpoch(ZONE, zoneweave::Epoch(2)));
         assert_eq!(store.commit(2, 2, &[live("a", b"3")]), Verdict::Stored);
@@ -155,8 +155,7 @@ fn no_request_has_many_arguments_however_many_records_it_has() {
     let names: Vec<_> = (0..5000).map(|n| format!("record {n}")).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let puts: Vec<_> = names.iter().flat_map(|name| [live(name, b""), cold(name, b"\0")]).collect();
-    let deletes: Vec<_> =
-        puts.iter().map(|(shelf, name, _)| (*shelf, name.clone(), None)).collect();
+    let deletes: Vec<_> = puts.iter().map(|(tier, name, _)| (*tier, name.clone(), None)).collect();
     store.acquire(ZONE, "a", LONG_MS);
 
     store.commit(1, 1, &puts);

@@ -121,18 +121,18 @@ pub trait Subject {
     }
 }
 
-pub type Write = (Shelf, String, Option<Bytes>);
+pub type Write = (Tier, String, Option<Bytes>);
 
 pub fn commit(epoch: u32, number: u64, writes: &[Write]) -> Request {
     Request::Commit(Commit { zone: ZONE, epoch: Epoch(epoch), number, writes: writes.to_vec() })
 }
 
 pub fn live(name: &str, value: &'static [u8]) -> Write {
-    (Shelf::Live, name.into(), Some(value.into()))
+    (Tier::Live, name.into(), Some(value.into()))
 }
 
 pub fn cold(name: &str, value: &'static [u8]) -> Write {
-    (Shelf::Cold, name.into(), Some(value.into()))
+    (Tier::Cold, name.into(), Some(value.into()))
 }
 
 pub fn named(entries: &[(&str, &'static [u8])]) -> Vec<(String, Bytes)> {

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use bytes::Bytes;
 use prost::{Message, Oneof};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-use zoneweave_proto::Traveller;
+use zoneweave_proto::EntityRecord;
 
 /// The version of the file's layout.
 pub const FILE_FORMAT: u32 = 1;
@@ -101,7 +101,7 @@ pub struct Player {
     #[prost(bool, tag = "2")]
     pub resting: bool,
     #[prost(message, required, tag = "3")]
-    pub body: Traveller,
+    pub body: EntityRecord,
 }
 
 /// Each checksum seeds the next, so a frame that is dropped, repeated or moved is noticed too.

@@ -11,9 +11,9 @@ use bytes::Bytes;
 use futures::future::try_join_all;
 use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_cluster::{WorldSpec, records};
-use zoneweave_proto::Traveller;
+use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{Commit, Place, RECIPE, Request, Shelf, Store};
+use zoneweave_store::{Commit, Place, RECIPE, Request, Store, Tier};
 
 use crate::Checked;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
@@ -119,7 +119,7 @@ impl Loader<'_> {
                 }
                 self.directory.extend(session(&value));
                 self.bytes += key.len() + value.len();
-                next.writes.push((if cold { Shelf::Cold } else { Shelf::Live }, key, Some(value)));
+                next.writes.push((if cold { Tier::Cold } else { Tier::Live }, key, Some(value)));
                 if next.writes.len() >= COMMIT_RECORDS || self.bytes >= COMMIT_BYTES {
                     self.commit().await?;
                 }
@@ -155,7 +155,7 @@ impl Loader<'_> {
 
 /// A body turns away any session below the one that it has saved, so logins must go on from there.
 fn session(record: &Bytes) -> Option<Request> {
-    let Traveller { id, session, .. } = match records::decode(record).ok()? {
+    let EntityRecord { id, session, .. } = match records::decode(record).ok()? {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => body,
         Kind::Outgoing(_) => handoff(record)?.1,
         _ => return None,

@@ -10,7 +10,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use zoneweave::{Layout, PlayerId, Vec3, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
-use zoneweave_proto::Traveller;
+use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{Commit, Place, Request, Store};
 
@@ -38,18 +38,26 @@ pub async fn export_player(
             found = search(store, build, player).await?;
         }
     }
-    let (resting, Traveller { id, state, avatar, save_version, receipts, .. }) = match found {
-        Whereabouts::In(.., body) if body.vacant => {
-            bail!("player {player} has been repaired, and has no body until they log in")
-        }
-        Whereabouts::In(_, key, body) => {
-            (key != Key::Entity(player.into()) && !body.owes_left, body)
-        }
-        Whereabouts::Travelling(_, body) => (body.resting && !body.owes_left, body),
-        Whereabouts::Unborn(_) => bail!("this world has no player {player}"),
-        Whereabouts::Missing => bail!(missing(player)),
+    let (resting, EntityRecord { id, state, avatar, save_version, idempotency_records, .. }) =
+        match found {
+            Whereabouts::In(.., body) if body.vacant => {
+                bail!("player {player} has been repaired, and has no body until they log in")
+            }
+            Whereabouts::In(_, key, body) => {
+                (key != Key::Entity(player.into()) && !body.owes_left, body)
+            }
+            Whereabouts::Travelling(_, body) => (body.resting && !body.owes_left, body),
+            Whereabouts::Unborn(_) => bail!("this world has no player {player}"),
+            Whereabouts::Missing => bail!(missing(player)),
+        };
+    let body = EntityRecord {
+        id,
+        state,
+        avatar,
+        save_version,
+        idempotency_records,
+        ..EntityRecord::default()
     };
-    let body = Traveller { id, state, avatar, save_version, receipts, ..Traveller::default() };
     // The file may be given to its player, who must not learn to foretell random numbers.
     let world = WorldSpec { salt: 0, ..spec.clone() }.encode();
     let clock_us = ask!(store, Request::NodeList => NodeList).clock_us;
@@ -87,7 +95,7 @@ pub async fn import_player(
     store: &dyn Store,
     (build, spec): (Build, &WorldSpec),
     (checked, existing): (&Checked, Existing),
-    open: impl FnOnce(&Traveller) -> Result<Vec3, String>,
+    open: impl FnOnce(&EntityRecord) -> Result<Vec3, String>,
 ) -> Result<Arrival> {
     let Player { resting, body, .. } = checked.player.clone().context("the file holds a world")?;
     let player = records::id_from_proto(body.id).player().context("the file holds no player")?;
@@ -118,7 +126,7 @@ pub async fn import_player(
         ensure!(number > 0, "zone {zone} has never been saved; run the world once first");
         let replaced = old.as_ref().is_some_and(|(_, body)| !body.vacant);
         let writes = replace(player, old, (body, resting), clock_us);
-        let writes = writes.map(|(key, kind)| (key.shelf(), key.text(), kind.map(records::encode)));
+        let writes = writes.map(|(key, kind)| (key.tier(), key.text(), kind.map(records::encode)));
         let number = number.saturating_add(1);
         commit(store, Commit { zone, epoch, number, writes: writes.collect() }).await?;
         Ok(Arrival { player, zone, replaced })
@@ -129,7 +137,7 @@ pub async fn import_player(
     outcome
 }
 
-type Stored = (Key, Traveller);
+type Stored = (Key, EntityRecord);
 
 /// The zone that the body must go to, if the directory has chosen, and the body that is there.
 fn vacancy(
@@ -167,20 +175,31 @@ async fn first_zone(store: &dyn Store, layout: Layout, position: Vec3) -> Result
 fn replace(
     player: PlayerId,
     old: Option<Stored>,
-    (mut body, resting): (Traveller, bool),
+    (mut body, resting): (EntityRecord, bool),
     clock_us: u64,
 ) -> impl Iterator<Item = (Key, Option<Kind>)> {
-    let Traveller { id, state, avatar, save_version, .. } = body.clone();
+    let EntityRecord { id, state, avatar, save_version, .. } = body.clone();
     let (old_key, kept) = old.unzip();
     let born = kept.is_none().then_some((Key::Born(player), Some(Kind::Born(player.0))));
     // Their times were by another world's clock.
-    body.receipts.iter_mut().for_each(|receipt| receipt.made_us = clock_us);
+    body.idempotency_records.iter_mut().for_each(|receipt| receipt.made_us = clock_us);
     let kept = match kept {
         Some(kept) if !kept.vacant => kept,
-        none => Traveller { receipts: body.receipts, vacant: false, ..none.unwrap_or_default() },
+        none => EntityRecord {
+            idempotency_records: body.idempotency_records,
+            vacant: false,
+            ..none.unwrap_or_default()
+        },
     };
-    let body =
-        Traveller { id, state, avatar, save_version, continuity: None, owes_left: false, ..kept };
+    let body = EntityRecord {
+        id,
+        state,
+        avatar,
+        save_version,
+        continuity: None,
+        owes_left: false,
+        ..kept
+    };
     let (key, record) = if resting {
         (Key::Resting(player), Kind::Resting(body))
     } else {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Traveller, mail};
+use zoneweave_proto::{EntityRecord, mail};
 use zoneweave_store::{Request, Store};
 
 use crate::Build;
@@ -15,9 +15,9 @@ pub enum Whereabouts {
     /// They have never had a body here. A first login may have chosen their zone.
     Unborn(Option<ZoneId>),
     /// The record that holds their body.
-    In(ZoneId, Key, Traveller),
+    In(ZoneId, Key, EntityRecord),
     /// On their way to a zone.
-    Travelling(ZoneId, Traveller),
+    Travelling(ZoneId, EntityRecord),
     /// They have had a body, and it is not there. In a running world it may just have moved.
     Missing,
 }
@@ -75,7 +75,7 @@ async fn look(
 }
 
 /// The entity that a record of outgoing mail carries, and where to.
-pub fn handoff(record: &Bytes) -> Option<(ZoneId, Traveller)> {
+pub fn handoff(record: &Bytes) -> Option<(ZoneId, EntityRecord)> {
     let Kind::Outgoing(outgoing) = records::decode(record).ok()? else { return None };
     let mail::Kind::Handoff(body) = outgoing.mail?.kind? else { return None };
     Some((ZoneId(outgoing.zone), body))

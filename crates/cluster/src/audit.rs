@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use zoneweave::{Entity, EntityId, Game, PlayerId, Totals, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Letter, Traveller, mail};
+use zoneweave_proto::{EntityRecord, Letter, mail};
 use zoneweave_store::Place;
 
 use crate::records;
@@ -110,9 +110,11 @@ pub fn audit<G: Game>(
                     dead.letter.iter().for_each(|letter| audit.letter(letter));
                 }
                 Ok(Kind::Born(player)) => drop(born.insert(PlayerId(player))),
-                Ok(Kind::Owed(debt)) => drop(owed.insert((PlayerId(debt.player), debt.moves))),
+                Ok(Kind::DirectoryWrite(debt)) => {
+                    _ = owed.insert((PlayerId(debt.player), debt.moves))
+                }
                 Ok(Kind::Instance(_)) => drop(open.insert(*zone)),
-                Ok(Kind::Head(_) | Kind::Stub(_) | Kind::Trail(_)) => {}
+                Ok(Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_)) => {}
                 Err(why) => audit.unreadable(format_args!("{key:?} of zone {zone}"), &why),
             }
         }
@@ -150,16 +152,16 @@ impl<G: Game> Audit<'_, G> {
         self.report.violate(|report| &mut report.unreadable, format!("cannot read {what}: {why}"));
     }
 
-    fn entity(&mut self, zone: ZoneId, traveller: &Traveller, travelling: bool) {
+    fn entity(&mut self, zone: ZoneId, entity_record: &EntityRecord, travelling: bool) {
         let (id, place) =
-            (records::id_from_proto(traveller.id), Place { zone, moves: traveller.moves });
-        let vacant = traveller.vacant;
+            (records::id_from_proto(entity_record.id), Place { zone, moves: entity_record.moves });
+        let vacant = entity_record.vacant;
         self.found.entry(id).or_default().push(Found { place, travelling, vacant });
-        traveller.held.iter().for_each(|letter| self.letter(letter));
+        entity_record.held.iter().for_each(|letter| self.letter(letter));
         if vacant {
             return;
         }
-        match records::entity_from_proto(self.game, traveller) {
+        match records::entity_from_proto(self.game, entity_record) {
             Ok(entity) if entity.is_durable() => {
                 for entity in [&entity].into_iter().chain(entity.avatar()) {
                     self.game.tally(entity, &mut self.report.totals);

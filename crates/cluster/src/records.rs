@@ -6,7 +6,7 @@ use zoneweave::engine::{Delivery, Letter, Lineage, open_entity, open_mail};
 use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{RECIPE, Shelf};
+use zoneweave_store::{RECIPE, Tier};
 
 /// Names one record. The text is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,9 +17,9 @@ pub enum Key {
     Pair(ZoneId),
     Outgoing(ZoneId, u64),
     Waiting,
-    Stub(EntityId),
+    ForwardingAddress(EntityId),
     Trail(EntityId),
-    Owed(ZoneId, u64),
+    DirectoryWrite(ZoneId, u64),
     Call(Epoch, u64),
     Resting(PlayerId),
     Born(PlayerId),
@@ -34,27 +34,29 @@ impl Key {
         Some(match record {
             Kind::Head(head) => (head.format > 0).then_some(Key::Head)?,
             Kind::Instance(_) => Key::Recipe,
-            Kind::Entity(traveller) => Key::Entity(id(traveller.id)?),
+            Kind::Entity(entity_record) => Key::Entity(id(entity_record.id)?),
             Kind::Pair(pair) => Key::Pair(ZoneId(pair.zone)),
             Kind::Outgoing(out) => Key::Outgoing(ZoneId(out.zone), out.mail.as_ref()?.number),
             Kind::Waiting(_) => Key::Waiting,
-            Kind::Stub(stub) => Key::Stub(id(stub.id)?),
+            Kind::ForwardingAddress(forwarding_address) => {
+                Key::ForwardingAddress(id(forwarding_address.id)?)
+            }
             Kind::Trail(trail) => Key::Trail(id(trail.id)?),
-            Kind::Owed(owed) => Key::Owed(ZoneId(owed.from), owed.number),
+            Kind::DirectoryWrite(owed) => Key::DirectoryWrite(ZoneId(owed.from), owed.number),
             Kind::Call(call) => Key::Call(Epoch(call.epoch), call.index),
-            Kind::Resting(traveller) => Key::Resting(id(traveller.id)?.player()?),
+            Kind::Resting(entity_record) => Key::Resting(id(entity_record.id)?.player()?),
             Kind::Born(player) => Key::Born(PlayerId(*player)),
-            Kind::Quarantined(traveller) => Key::Quarantined(id(traveller.id)?),
+            Kind::Quarantined(entity_record) => Key::Quarantined(id(entity_record.id)?),
             Kind::DeadLetter(dead) => Key::DeadLetter(Epoch(dead.epoch), dead.index),
         })
     }
 
-    pub fn shelf(self) -> Shelf {
+    pub fn tier(self) -> Tier {
         match self {
             Key::Resting(_) | Key::Born(_) | Key::Quarantined(_) | Key::DeadLetter(..) => {
-                Shelf::Cold
+                Tier::Cold
             }
-            _ => Shelf::Live,
+            _ => Tier::Live,
         }
     }
 
@@ -70,9 +72,9 @@ impl Key {
             Key::Pair(zone) => format!("pair:{}", zone.0),
             Key::Outgoing(zone, number) => format!("out:{}:{number}", zone.0),
             Key::Waiting => "waiting".into(),
-            Key::Stub(entity) => format!("stub:{}", id(entity)),
+            Key::ForwardingAddress(entity) => format!("stub:{}", id(entity)),
             Key::Trail(entity) => format!("trail:{}", id(entity)),
-            Key::Owed(zone, number) => format!("owed:{}:{number}", zone.0),
+            Key::DirectoryWrite(zone, number) => format!("owed:{}:{number}", zone.0),
             Key::Call(epoch, index) => format!("call:{}:{index}", epoch.0),
             Key::Resting(player) => format!("rest:{}", player.0),
             Key::Born(player) => format!("born:{}", player.0),
@@ -123,7 +125,7 @@ pub fn quarantine_key(id: EntityId) -> String {
 /// The entity that a cold record holds in quarantine, if it is such a record.
 pub fn quarantined_entity(record: &Bytes) -> Option<EntityId> {
     match decode(record) {
-        Ok(Kind::Quarantined(traveller)) => Some(id_from_proto(traveller.id)),
+        Ok(Kind::Quarantined(entity_record)) => Some(id_from_proto(entity_record.id)),
         _ => None,
     }
 }
@@ -156,19 +158,20 @@ pub fn id_from_proto(id: Option<proto::Id>) -> EntityId {
 
 pub fn entity_from_proto<G: Game>(
     game: &G,
-    traveller: &proto::Traveller,
+    entity_record: &proto::EntityRecord,
 ) -> Result<Entity<G>, String> {
-    let open =
-        |saved| open_entity(game, id_from_proto(traveller.id), traveller.save_version, saved);
-    let founder = traveller.founder.is_some().then(|| id_from_proto(traveller.founder));
-    let descendant = traveller.descendant;
-    let maker = id_from_proto(traveller.maker.or(traveller.founder));
+    let open = |saved| {
+        open_entity(game, id_from_proto(entity_record.id), entity_record.save_version, saved)
+    };
+    let founder = entity_record.founder.is_some().then(|| id_from_proto(entity_record.founder));
+    let descendant = entity_record.descendant;
+    let maker = id_from_proto(entity_record.maker.or(entity_record.founder));
     let lineage = founder.map(|founder| Lineage { founder, descendant, maker });
-    let entity = open(&traveller.state)?.with_lineage(lineage);
-    if traveller.avatar.is_empty() {
+    let entity = open(&entity_record.state)?.with_lineage(lineage);
+    if entity_record.avatar.is_empty() {
         Ok(entity)
     } else {
-        entity.with_avatar(open(&traveller.avatar)?)
+        entity.with_avatar(open(&entity_record.avatar)?)
     }
 }
 

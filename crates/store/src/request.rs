@@ -50,14 +50,14 @@ pub enum Request {
     },
     /// Ends a lease, if its epoch is still the highest. Answers [`Response::Done`] either way.
     Release(ZoneId, Epoch),
-    /// Reads a zone's [`Shelf::Live`] records, atomically. An open instance's recipe is among them,
+    /// Reads a zone's [`Tier::Live`] records, atomically. An open instance's recipe is among them,
     /// as [`RECIPE`]. Answers [`Response::Loaded`].
     Load(ZoneId),
     /// Answers [`Response::Committed`].
     Commit(Commit),
-    /// Reads some of a zone's [`Shelf::Cold`] records, atomically. Answers [`Response::Records`].
+    /// Reads some of a zone's [`Tier::Cold`] records, atomically. Answers [`Response::Records`].
     ReadCold(ZoneId, Vec<String>),
-    /// Reads all of a zone's [`Shelf::Cold`] records, without blocking the store for long. It is
+    /// Reads all of a zone's [`Tier::Cold`] records, without blocking the store for long. It is
     /// not atomic: compare commit numbers before and after. Answers [`Response::Cold`].
     ScanCold(ZoneId),
     /// Starts a login: claims the player's directory entry for `home` with no moves if there is
@@ -222,7 +222,7 @@ impl NodeList {
 
 /// The two sets of records that a zone has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Shelf {
+pub enum Tier {
     /// Loaded whole when the zone starts.
     Live,
     /// Read one at a time when needed, as a resting player is.
@@ -239,7 +239,7 @@ pub struct Commit {
     /// Commits count from 1, through all epochs.
     pub number: u64,
     /// Records to put, or to delete where the value is `None`. No record is named twice.
-    pub writes: Vec<(Shelf, String, Option<Bytes>)>,
+    pub writes: Vec<(Tier, String, Option<Bytes>)>,
 }
 
 /// What became of a commit. The epoch is checked before the number.

@@ -6,7 +6,7 @@
 use bytes::{Buf, BufMut, Bytes};
 use zoneweave::{PlayerId, ZoneId};
 
-use crate::{Shelf, StoreError};
+use crate::{StoreError, Tier};
 
 /// An ordered map of bytes. The caller makes each request atomic.
 pub(crate) trait Table {
@@ -86,10 +86,10 @@ pub(crate) fn player_key(kind: &[u8], player: PlayerId) -> Vec<u8> {
     [kind, &player.0.to_be_bytes()].concat()
 }
 
-pub(crate) fn record_key(shelf: Shelf, zone: ZoneId, name: &str) -> Vec<u8> {
-    let kind: &[u8] = match shelf {
-        Shelf::Live => b"v",
-        Shelf::Cold => b"c",
+pub(crate) fn record_key(tier: Tier, zone: ZoneId, name: &str) -> Vec<u8> {
+    let kind: &[u8] = match tier {
+        Tier::Live => b"v",
+        Tier::Cold => b"c",
     };
     [kind, &zone.0.to_be_bytes(), name.as_bytes()].concat()
 }

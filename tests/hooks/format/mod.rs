@@ -15,7 +15,7 @@ use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
-use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Shelf};
+use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Tier};
 use zoneweave_testkit::{Cluster, Plan};
 
 use self::heirloom::Heirloom;
@@ -24,7 +24,7 @@ use super::puppet::{EAST, WEST, dial, secs};
 
 const FORMAT_1: &str = include_str!("format-1.txt");
 
-type Writes = Vec<(Shelf, String, Option<Bytes>)>;
+type Writes = Vec<(Tier, String, Option<Bytes>)>;
 
 fn unescape(text: &str) -> Bytes {
     let mut parts = text.split('%');
@@ -60,10 +60,10 @@ fn store_from(text: &str, edit: impl FnOnce(&mut Writes)) -> (MemoryStore, u64) 
                 let entry = Some((name.into(), unescape(bytes)));
                 ask(Request::RestoreInstance(ZoneId(zone.parse().unwrap()), entry));
             }
-            [shelf @ ("live" | "cold"), zone, key, bytes] => {
-                let shelf = if shelf == "live" { Shelf::Live } else { Shelf::Cold };
+            [tier @ ("live" | "cold"), zone, key, bytes] => {
+                let tier = if tier == "live" { Tier::Live } else { Tier::Cold };
                 let writes = zones.entry(ZoneId(zone.parse().unwrap())).or_default();
-                writes.push((shelf, key.into(), Some(unescape(bytes))));
+                writes.push((tier, key.into(), Some(unescape(bytes))));
             }
             _ => panic!("a bad line: {line}"),
         }
@@ -282,7 +282,7 @@ fn mail_that_no_build_will_read_is_set_aside_and_holds_nothing_up() {
     let damage = |kind: &mut Kind| {
         let Kind::Outgoing(out) = kind else { panic!("{kind:?}") };
         match out.mail.as_mut().unwrap().kind.as_mut().unwrap() {
-            mail::Kind::Handoff(traveller) => traveller.state.truncate(20),
+            mail::Kind::Handoff(entity_record) => entity_record.state.truncate(20),
             mail::Kind::Letter(letter) => letter.mail.truncate(3),
             other => panic!("{other:?}"),
         }

@@ -143,7 +143,7 @@ fn a_player_who_always_panics_is_told_so_and_keeps_their_items() {
 }
 
 #[test]
-fn a_transient_lost_in_a_crash_leaves_no_stub() {
+fn a_transient_lost_in_a_crash_leaves_no_forwarding_address() {
     let mut cluster = Cluster::<Lab>::new(two_zones());
     let client = settle(&mut cluster, 1, "100,100");
     let id = spawn(&mut cluster, client, at(400, 100), Life::Transient, vec![]);

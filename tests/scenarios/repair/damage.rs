@@ -2,7 +2,7 @@
 
 use zoneweave::{EntityId, Instance, PlayerId, Rng, ZoneId};
 use zoneweave_cluster::records::read_recipe;
-use zoneweave_store::{Commit, MemoryStore, RECIPE, Request, Response, Shelf};
+use zoneweave_store::{Commit, MemoryStore, RECIPE, Request, Response, Tier};
 use zoneweave_testkit::{Cluster, Plan};
 
 use crate::lab::{Act, Lab, Life, at, command, ms, spawn};
@@ -67,7 +67,7 @@ pub fn ask((store, now_us): &mut Moment, request: Request) -> Response {
 pub fn mix(moments: &[Moment], rng: &mut Rng) -> Moment {
     let mut choose = |may_lack| {
         let moment = if rng.chance(1, 2) { moments.last() } else { rng.pick(moments) };
-        let lost = [Shelf::Live, Shelf::Cold].get(rng.below(24) as usize).copied();
+        let lost = [Tier::Live, Tier::Cold].get(rng.below(24) as usize).copied();
         (moment.filter(|_| !(may_lack && rng.chance(1, 8))).cloned(), lost)
     };
     let mut mixed = world_of(&mut choose(false).0.unwrap(), moments.last().unwrap().1);
@@ -104,7 +104,7 @@ pub fn world_of(from: &mut Moment, now_us: u64) -> Moment {
     (to.0, now_us)
 }
 
-pub fn copy_zone(from: &mut Moment, to: &mut Moment, zone: ZoneId, lost: Option<Shelf>) {
+pub fn copy_zone(from: &mut Moment, to: &mut Moment, zone: ZoneId, lost: Option<Tier>) {
     let (Response::Fence(epoch, number), Response::Loaded(live), Response::Cold(cold)) = (
         ask(from, Request::ReadFence(zone)),
         ask(from, Request::Load(zone)),
@@ -112,9 +112,9 @@ pub fn copy_zone(from: &mut Moment, to: &mut Moment, zone: ZoneId, lost: Option<
     ) else {
         panic!("the store has no zone {zone}");
     };
-    let live = live.records.into_iter().map(|(key, value)| (Shelf::Live, key, Some(value)));
-    let cold = cold.into_iter().map(|(key, value)| (Shelf::Cold, key, Some(value)));
-    let writes = live.chain(cold).filter(|(shelf, key, _)| Some(*shelf) != lost && key != RECIPE);
+    let live = live.records.into_iter().map(|(key, value)| (Tier::Live, key, Some(value)));
+    let cold = cold.into_iter().map(|(key, value)| (Tier::Cold, key, Some(value)));
+    let writes = live.chain(cold).filter(|(tier, key, _)| Some(*tier) != lost && key != RECIPE);
     ask(to, Request::RaiseEpoch(zone, epoch));
     if number > 0 {
         ask(to, Request::Commit(Commit { zone, epoch, number: 1, writes: writes.collect() }));

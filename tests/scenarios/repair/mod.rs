@@ -15,7 +15,7 @@ use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, ZoneDump, audit};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{Answer, Commit, History, Request, Response, Shelf, Store, StoreError};
+use zoneweave_store::{Answer, Commit, History, Request, Response, Store, StoreError, Tier};
 use zoneweave_testkit::Cluster;
 
 use self::damage::*;
@@ -310,7 +310,7 @@ fn a_player_who_was_quarantined_for_meeting_their_own_copy_plays_again() {
     let Ok(Kind::Entity(body)) = records::decode(&record) else { panic!() };
     let record = records::encode(Kind::Quarantined(body));
     let writes =
-        vec![(Shelf::Live, name, None), (Shelf::Cold, Key::Quarantined(id).text(), Some(record))];
+        vec![(Tier::Live, name, None), (Tier::Cold, Key::Quarantined(id).text(), Some(record))];
     ask(&mut moment, Request::Commit(Commit { zone: EAST, epoch, number: number + 1, writes }));
 
     repair(&mut moment);
@@ -335,7 +335,7 @@ fn a_commit_that_comes_late_is_fenced_and_a_node_that_ignores_the_halt_stops_the
     let Response::Fence(epoch, number) = ask(&mut moment, Request::ReadFence(EAST)) else {
         panic!()
     };
-    let writes = vec![(Shelf::Live, Key::Entity(PlayerId(1).into()).text(), None)];
+    let writes = vec![(Tier::Live, Key::Entity(PlayerId(1).into()).text(), None)];
     let late = Request::Commit(Commit { zone: EAST, epoch, number: number + 1, writes });
     let lease = Request::Acquire { zone: EAST, node: "old".into(), lease_ms: 1 };
     let intrude = |request: Request| {

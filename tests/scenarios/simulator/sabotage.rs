@@ -136,7 +136,7 @@ fn a_zone_that_forgets_the_backends_keys_is_noticed() {
                 if let Ok(Record { kind: Some(Kind::Entity(mut one)) }) =
                     Record::decode(bytes.clone())
                 {
-                    one.receipts.clear();
+                    one.idempotency_records.clear();
                     *bytes = Record { kind: Some(Kind::Entity(one)) }.encode_to_vec().into();
                 }
             }

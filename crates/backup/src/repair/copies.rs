@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
-use zoneweave_proto::Traveller;
+use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::Request;
 
 use super::FindingKind;
-use super::draft::{Address, Draft, traveller};
+use super::draft::{Address, Draft, entity_record};
 
 /// One record of an entity.
 #[derive(Clone, Copy)]
@@ -94,7 +94,7 @@ fn release_player(draft: &mut Draft, id: EntityId, body: &mut Body) {
     if let (Some(player), Some(Kind::Quarantined(saved))) = (id.player(), draft.get(body.address))
         && body.holder().instance().is_none()
     {
-        let resting = Kind::Resting(Traveller { continuity: None, ..saved.clone() });
+        let resting = Kind::Resting(EntityRecord { continuity: None, ..saved.clone() });
         draft.set(body.address, None);
         body.address.1 = Key::Resting(player);
         draft.set(body.address, Some(resting));
@@ -109,7 +109,7 @@ fn find(
 ) -> BTreeMap<EntityId, Vec<Body>> {
     let mut found = BTreeMap::<_, Vec<Body>>::new();
     for (address, record) in draft.records() {
-        let Some(saved) = traveller(record) else { continue };
+        let Some(saved) = entity_record(record) else { continue };
         let (id, login) =
             (records::id_from_proto(saved.id), saved.commands.as_ref().map(|c| c.login));
         let copy = Body {
@@ -120,7 +120,8 @@ fn find(
             delivered: delivered.contains(&address),
         };
         // Any entity but a player may have despawned on arrival. A stub shows that it went on.
-        let went_on = |to| draft.get((to, Key::Stub(id))).is_some() && !despawned.contains(&id);
+        let went_on =
+            |to| draft.get((to, Key::ForwardingAddress(id))).is_some() && !despawned.contains(&id);
         if !copy.delivered || id.player().is_some() || copy.destination().is_some_and(went_on) {
             found.entry(id).or_default().push(copy);
         }

@@ -11,7 +11,7 @@ use zoneweave_store::{Place, Request};
 
 use super::FindingKind;
 use super::copies::Body;
-use super::draft::{Draft, traveller_mut};
+use super::draft::{Draft, entity_record_mut};
 
 pub fn lead_to_players(
     draft: &mut Draft,
@@ -51,7 +51,7 @@ pub fn lead_to_players(
 /// the copy that is kept.
 fn pay_debts(draft: &mut Draft, entries: &mut BTreeMap<PlayerId, Place>) {
     let debts = draft.records().filter_map(|(address, record)| match record {
-        Kind::Owed(owed) => Some((address, *owed)),
+        Kind::DirectoryWrite(owed) => Some((address, *owed)),
         _ => None,
     });
     for (address @ (zone, _), owed) in debts.collect::<Vec<_>>() {
@@ -77,7 +77,7 @@ fn lead_to(draft: &mut Draft, player: PlayerId, body: &Body, entry: Option<Place
     if let Some(ahead) = entry.filter(|entry| *entry != place && entry.moves >= place.moves) {
         place.moves = ahead.moves.saturating_add(1);
         let mut record = draft.get(body.address).cloned();
-        if let Some(saved) = record.as_mut().and_then(traveller_mut) {
+        if let Some(saved) = record.as_mut().and_then(entity_record_mut) {
             saved.moves = place.moves.saturating_add(in_mail);
         }
         draft.set(body.address, record);

@@ -6,13 +6,13 @@ use bytes::Bytes;
 use zoneweave::ZoneId;
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Outgoing, Traveller, mail};
-use zoneweave_store::{RECIPE, Request, Shelf};
+use zoneweave_proto::{EntityRecord, Outgoing, mail};
+use zoneweave_store::{RECIPE, Request, Tier};
 
 use super::plan::StoredZone;
 use super::{Dropped, Finding, FindingKind, RepairReport};
 
-pub type Write = (Shelf, String, Option<Bytes>);
+pub type Write = (Tier, String, Option<Bytes>);
 
 /// Names a record of the world.
 pub type Address = (ZoneId, Key);
@@ -23,7 +23,7 @@ struct Zone {
     records: BTreeMap<Key, Kind>,
     /// Each changed record, as it was stored.
     before: BTreeMap<Key, Option<Kind>>,
-    damaged: BTreeSet<(Shelf, String)>,
+    damaged: BTreeSet<(Tier, String)>,
     empty: bool,
 }
 
@@ -41,16 +41,16 @@ impl Draft {
         for StoredZone { zone: id, live, cold } in stored {
             let mut zone = Zone { number: live.number, empty: live.number == 0, ..Zone::default() };
             let live = live.records.iter().filter(|(key, _)| key != RECIPE);
-            let cold = cold.iter().map(|record| (Shelf::Cold, record));
-            for (shelf, (name, bytes)) in live.map(|record| (Shelf::Live, record)).chain(cold) {
+            let cold = cold.iter().map(|record| (Tier::Cold, record));
+            for (tier, (name, bytes)) in live.map(|record| (Tier::Live, record)).chain(cold) {
                 zone.empty = false;
-                match decode(shelf, name, bytes) {
+                match decode(tier, name, bytes) {
                     Ok((key, record)) => drop(zone.records.insert(key, record)),
                     Err(why) => {
                         let text = format!("dropped {name:?} of zone {id}, as {why}");
                         draft.violation(FindingKind::Damaged, text);
                         draft.report.dropped.push(Dropped::new(*id, name, bytes, "damaged"));
-                        zone.damaged.insert((shelf, name.clone()));
+                        zone.damaged.insert((tier, name.clone()));
                     }
                 }
             }
@@ -125,20 +125,20 @@ impl Draft {
             for (key, before) in &zone.before {
                 let record = zone.records.get(key);
                 if record != before.as_ref() {
-                    writes.insert((key.shelf(), key.text()), record.cloned().map(records::encode));
+                    writes.insert((key.tier(), key.text()), record.cloned().map(records::encode));
                 }
             }
             let writes: Vec<_> =
-                writes.into_iter().map(|((shelf, name), value)| (shelf, name, value)).collect();
+                writes.into_iter().map(|((tier, name), value)| (tier, name, value)).collect();
             (!writes.is_empty()).then(|| (*id, zone.number.saturating_add(1), writes))
         };
         self.zones.iter().filter_map(commit).collect()
     }
 }
 
-fn decode(shelf: Shelf, name: &str, bytes: &Bytes) -> Result<(Key, Kind), String> {
+fn decode(tier: Tier, name: &str, bytes: &Bytes) -> Result<(Key, Kind), String> {
     let record = records::decode_at(name, bytes)?;
-    let key = Key::of(&record).filter(|key| key.shelf() == shelf);
+    let key = Key::of(&record).filter(|key| key.tier() == tier);
     Ok((key.ok_or("it is on the wrong shelf")?, record))
 }
 
@@ -149,7 +149,7 @@ pub fn contents(record: &Kind) -> Option<&mail::Kind> {
 }
 
 /// The entity that a record holds, or carries in the mail.
-pub fn traveller(record: &Kind) -> Option<&Traveller> {
+pub fn entity_record(record: &Kind) -> Option<&EntityRecord> {
     match (record, contents(record)) {
         (Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body), _) => Some(body),
         (_, Some(mail::Kind::Handoff(body))) => Some(body),
@@ -157,7 +157,7 @@ pub fn traveller(record: &Kind) -> Option<&Traveller> {
     }
 }
 
-pub fn traveller_mut(record: &mut Kind) -> Option<&mut Traveller> {
+pub fn entity_record_mut(record: &mut Kind) -> Option<&mut EntityRecord> {
     match record {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => Some(body),
         Kind::Outgoing(outgoing) => match outgoing.mail.as_mut()?.kind.as_mut()? {

@@ -104,7 +104,7 @@ pub fn renumber(draft: &mut Draft, delivered: &BTreeSet<Address>) {
         for mut mail in pending {
             sent = sent.saturating_add(1);
             mail.number = sent;
-            if let Some(mail::Kind::Farewell(taken)) = &mut mail.kind
+            if let Some(mail::Kind::CloseNotice(taken)) = &mut mail.kind
                 && !draft.is_writable(to)
             {
                 *taken = 0;

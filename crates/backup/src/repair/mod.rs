@@ -7,11 +7,11 @@
 mod copies;
 mod directory;
 mod draft;
+mod forwarding_addresses;
 mod mail;
 mod plan;
 mod report;
 mod shape;
-mod stubs;
 
 use std::collections::BTreeSet;
 

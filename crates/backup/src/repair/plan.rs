@@ -5,7 +5,7 @@ use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_store::{NodeList, Place, Request, Snapshot};
 
 use super::draft::{Draft, Write};
-use super::{RepairReport, copies, directory, mail, shape, stubs};
+use super::{RepairReport, copies, directory, forwarding_addresses, mail, shape};
 use crate::Build;
 
 pub struct StoredZone {
@@ -39,10 +39,10 @@ pub fn plan(reading: Reading, build: Build) -> Plan {
     shape::count_instances(&mut draft, &reading);
 
     let mut delivered = mail::compare_counts(&mut draft);
-    let despawned = stubs::despawned(&draft);
+    let despawned = forwarding_addresses::despawned(&draft);
     let bodies = copies::keep_one_of_each(&mut draft, &mut delivered, &despawned);
     directory::lead_to_players(&mut draft, &bodies, reading.directory);
-    stubs::lead_to_entities(&mut draft, &bodies, &despawned);
+    forwarding_addresses::lead_to_entities(&mut draft, &bodies, &despawned);
     mail::renumber(&mut draft, &delivered);
 
     let commits = draft.commits();

@@ -9,7 +9,7 @@ use zoneweave_proto::{InstanceHead, NodeReport, ZoneHead};
 use zoneweave_store::{NodeList, RECIPE, Request, Snapshot};
 
 use super::FindingKind;
-use super::draft::{Draft, traveller};
+use super::draft::{Draft, entity_record};
 use super::plan::{Reading, StoredZone};
 use crate::Build;
 
@@ -92,9 +92,9 @@ pub fn restore_heads(draft: &mut Draft, zones: &[StoredZone], build: Build) {
 
 pub fn highest_epoch(draft: &Draft, node_list: &NodeList) -> Epoch {
     let named = draft.records().filter_map(|((_, key), record)| match key {
-        Key::Stub(id) | Key::Trail(id) => Some(id.parts().1),
+        Key::ForwardingAddress(id) | Key::Trail(id) => Some(id.parts().1),
         Key::Call(epoch, _) | Key::DeadLetter(epoch, _) => Some(epoch),
-        _ => Some(records::id_from_proto(traveller(record)?.id).parts().1),
+        _ => Some(records::id_from_proto(entity_record(record)?.id).parts().1),
     });
     let reports =
         node_list.nodes.iter().filter_map(|(_, bytes)| NodeReport::decode(&bytes[..]).ok());

@@ -84,7 +84,7 @@ impl Memory {
         let zone = ZoneId(zone);
         let Response::Fence(epoch, last) = self.ask(Request::ReadFence(zone)) else { panic!() };
         let write =
-            |(key, kind): (Key, Option<Kind>)| (key.shelf(), key.text(), kind.map(records::encode));
+            |(key, kind): (Key, Option<Kind>)| (key.tier(), key.text(), kind.map(records::encode));
         let writes = writes.into_iter().map(write).collect();
         self.ask(Request::Commit(Commit { zone, epoch, number: last + 1, writes }));
     }

@@ -2,7 +2,7 @@
 
 use zoneweave::{Epoch, Vec3};
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
-use zoneweave_proto::{Receipt, Traveller};
+use zoneweave_proto::{EntityRecord, IdempotencyRecord};
 use zoneweave_store::Place;
 
 use super::files::forged;
@@ -13,12 +13,12 @@ fn spec() -> WorldSpec {
     decode(WORLD).unwrap().spec
 }
 
-fn body(player: u64, state: &'static str) -> Traveller {
+fn body(player: u64, state: &'static str) -> EntityRecord {
     let id = records::id_to_proto(PlayerId(player).into());
-    Traveller { id, state: state.into(), save_version: 2, ..Traveller::default() }
+    EntityRecord { id, state: state.into(), save_version: 2, ..EntityRecord::default() }
 }
 
-fn file_of(body: Traveller, resting: bool) -> Vec<u8> {
+fn file_of(body: EntityRecord, resting: bool) -> Vec<u8> {
     forged(PLAYER, |items| {
         let Item::Player(player) = &mut items[0] else { panic!() };
         player.record_format = RECORD_FORMAT;
@@ -35,7 +35,7 @@ impl Memory {
 
     /// Imports a player who stands in the zone of this column.
     async fn import_player(&self, file: &[u8], existing: Existing, column: i32) -> Result<Arrival> {
-        let open = |body: &Traveller| match body.save_version {
+        let open = |body: &EntityRecord| match body.save_version {
             2 => Ok(Vec3::new(column * 64_000, 0, 0)),
             _ => Err("too new".to_owned()),
         };
@@ -57,7 +57,7 @@ impl Memory {
 
     /// The second zone takes in player 2, and the directory has yet to hear of it.
     fn deliver(&self) {
-        let arrived = Traveller { moves: 1, session: 9, ..body(2, "arrived") };
+        let arrived = EntityRecord { moves: 1, session: 9, ..body(2, "arrived") };
         self.write(1, vec![(Key::Entity(PlayerId(2).into()), Some(Kind::Entity(arrived)))]);
     }
 }
@@ -84,8 +84,10 @@ async fn a_player_is_exported_from_wherever_they_are_while_the_world_runs() {
 
 #[tokio::test]
 async fn a_new_player_gets_one_body_in_a_saved_zone_wherever_the_import_stops() {
-    let receipt = Receipt { key: "gift".into(), made_us: 1, ..Receipt::default() };
-    let file = file_of(Traveller { receipts: vec![receipt], ..body(4, "four") }, true);
+    let receipt =
+        IdempotencyRecord { key: "gift".into(), made_us: 1, ..IdempotencyRecord::default() };
+    let file =
+        file_of(EntityRecord { idempotency_records: vec![receipt], ..body(4, "four") }, true);
     for (column, zone) in [(1, ZoneId(1)), (2, ZoneId(0))] {
         for requests in 0.. {
             let store = Memory::with_world().await;
@@ -99,7 +101,7 @@ async fn a_new_player_gets_one_body_in_a_saved_zone_wherever_the_import_stops() 
             let [Kind::Resting(stored)] = &store.bodies(4).await[..] else { panic!() };
             let Response::NodeList(node_list) = store.ask(Request::NodeList) else { panic!() };
             assert_eq!((&stored.state[..], stored.moves), (&b"four"[..], 0));
-            assert_eq!(stored.receipts[0].made_us, node_list.clock_us);
+            assert_eq!(stored.idempotency_records[0].made_us, node_list.clock_us);
             let place = store.ask(Request::Locate(PlayerId(4)));
             assert_eq!(place, Response::Located(Some(Place { zone, moves: 0 })));
             let born = store.ask(Request::ReadCold(zone, vec!["born:4".into()]));
@@ -116,7 +118,7 @@ async fn a_new_player_gets_one_body_in_a_saved_zone_wherever_the_import_stops() 
 async fn a_replaced_player_has_one_body_and_keeps_their_moves_and_session() {
     let store = Memory::with_world().await;
     store.deliver();
-    let kept = Traveller { moves: 1, session: 9, ..body(2, "older") };
+    let kept = EntityRecord { moves: 1, session: 9, ..body(2, "older") };
     for (resting, record) in [(true, Kind::Resting(kept.clone())), (false, Kind::Entity(kept))] {
         let file = file_of(body(2, "older"), resting);
         let arrival = store.import_player(&file, Existing::Replace, 0).await.unwrap();
@@ -135,7 +137,7 @@ async fn a_player_who_cannot_be_imported_changes_nothing() {
         ("between two zones", body(2, ""), Existing::Replace, 0),
         ("not where the directory leads", body(3, ""), Existing::Replace, 0),
         ("outside this world", body(4, ""), Existing::Refuse, 3),
-        ("too new", Traveller { save_version: 3, ..body(4, "") }, Existing::Refuse, 0),
+        ("too new", EntityRecord { save_version: 3, ..body(4, "") }, Existing::Refuse, 0),
     ] {
         store.refuses(why, store.import_player(&file_of(body, true), existing, column)).await;
     }

@@ -125,10 +125,10 @@ impl<G: Game> ZoneMachine<G> {
             self.doors.closed = self.doors.closed.max(open_instances.closed());
             for mail in self.post.dissolve(zone, &mut self.journal) {
                 match mail.kind {
-                    Some(mail::Kind::Handoff(traveller)) => {
-                        let entity = records::entity_from_proto(&*self.game, &traveller).ok();
+                    Some(mail::Kind::Handoff(entity_record)) => {
+                        let entity = records::entity_from_proto(&*self.game, &entity_record).ok();
                         // No number of the instance's own mail is this high.
-                        self.arrive((zone, u64::MAX - mail.number), entity, traveller);
+                        self.arrive((zone, u64::MAX - mail.number), entity, entity_record);
                     }
                     Some(mail::Kind::Letter(letter)) => self.receive(letter),
                     _ => {}

@@ -5,11 +5,11 @@ use prost::Message;
 use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Moved, Owed, Stub, Trail, Traveller, down, mail};
+use zoneweave_proto::{DirectoryWrite, EntityRecord, ForwardingAddress, Moved, Trail, down, mail};
 
 use super::players::Player;
 use super::timing::Until;
-use super::{ZoneMachine, receipts};
+use super::{ZoneMachine, idempotency_records};
 use crate::records::{self, Key};
 use crate::{Count, SECOND, SpanKind, TraceKey};
 
@@ -29,13 +29,13 @@ pub struct Passport {
 
 impl<G: Game> ZoneMachine<G> {
     /// An entity's record, without what only a seamless move needs.
-    pub(super) fn traveller(&self, entity: &Entity<G>) -> Traveller {
+    pub(super) fn entity_record(&self, entity: &Entity<G>) -> EntityRecord {
         let Passport { moves, trail, home, .. } =
             self.passports.get(&entity.id()).cloned().unwrap_or_default();
         let player = entity.id().player().and_then(|player| self.players.get(&player));
-        let receipts = player.into_iter().flat_map(|player| &player.receipts);
+        let idempotency_records = player.into_iter().flat_map(|player| &player.idempotency_records);
         let outside = self.world.entity_outside(entity.id());
-        Traveller {
+        EntityRecord {
             id: records::id_to_proto(entity.id()),
             state: outside.unwrap_or(entity).save().into(),
             avatar: outside.map(|_| entity.save().into()).unwrap_or_default(),
@@ -46,7 +46,10 @@ impl<G: Game> ZoneMachine<G> {
             session: player.map_or(0, |player| player.session),
             commands: player.map(|player| player.cursor.clone()),
             continuity: None,
-            receipts: receipts.filter(|r| receipts::is_live(r, self.now_us)).cloned().collect(),
+            idempotency_records: idempotency_records
+                .filter(|r| idempotency_records::is_live(r, self.now_us))
+                .cloned()
+                .collect(),
             kicked: player.map_or(0, |player| player.kicked),
             held: Vec::new(),
             owes_left: false,
@@ -65,32 +68,37 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     /// Takes an entity into the tick that is running.
-    pub(super) fn admit(&mut self, mut entity: Entity<G>, mut traveller: Traveller, visible: bool) {
-        let (id, owes_left) = (entity.id(), traveller.owes_left);
-        let left_behind = traveller.left_behind;
+    pub(super) fn admit(
+        &mut self,
+        mut entity: Entity<G>,
+        mut entity_record: EntityRecord,
+        visible: bool,
+    ) {
+        let (id, owes_left) = (entity.id(), entity_record.owes_left);
+        let left_behind = entity_record.left_behind;
         let back = match self.lodge {
             Some(_) => None,
-            None => entity.come_out().or_else(|| codec::from_save(&traveller.turned_away).ok()),
+            None => entity.come_out().or_else(|| codec::from_save(&entity_record.turned_away).ok()),
         };
-        self.letters.take_back(std::mem::take(&mut traveller.held));
-        if traveller.moves > 0 {
-            let (trail, apart) = (traveller.trail.clone(), !entity.is_durable());
+        self.letters.take_back(std::mem::take(&mut entity_record.held));
+        if entity_record.moves > 0 {
+            let (trail, apart) = (entity_record.trail.clone(), !entity.is_durable());
             if apart {
                 self.journal.put(
                     Key::Trail(id),
-                    Kind::Trail(Trail { id: traveller.id, zones: trail.clone() }),
+                    Kind::Trail(Trail { id: entity_record.id, zones: trail.clone() }),
                 );
             }
             self.passports.insert(
                 id,
-                Passport { moves: traveller.moves, trail, apart, home: traveller.home },
+                Passport { moves: entity_record.moves, trail, apart, home: entity_record.home },
             );
         }
         let mut most_behind = self.info.ticks(CATCH_UP_MS);
         if let Some(player) = id.player() {
             let recent = self.world.tick().since(entity.stepped()) <= most_behind;
             let context = (self.now_us, &self.tuning, self.build.0);
-            let state = Player::new(context, traveller, entity.stepped(), recent);
+            let state = Player::new(context, entity_record, entity.stepped(), recent);
             most_behind *= u64::from(state.is_catching_up());
             self.players.insert(player, state);
             self.searches.void(player);
@@ -116,13 +124,13 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     /// Takes an entity out of the zone, between ticks, and returns its record.
-    pub(super) fn release(&mut self, id: EntityId, keep_ghost: bool) -> Option<Traveller> {
-        let traveller = self.traveller(self.world.entity(id)?);
+    pub(super) fn release(&mut self, id: EntityId, keep_ghost: bool) -> Option<EntityRecord> {
+        let entity_record = self.entity_record(self.world.entity(id)?);
         self.world.release(id, keep_ghost);
         self.unstore(id);
         self.take_passport(id);
         id.player().and_then(|player| self.players.remove(&player));
-        Some(traveller)
+        Some(entity_record)
     }
 
     fn take_passport(&mut self, id: EntityId) -> Passport {
@@ -169,7 +177,8 @@ impl<G: Game> ZoneMachine<G> {
         }
         for (id, to) in out_of_bounds {
             let entity = self.world.entity(id).filter(|_| self.has_room_for(id, to));
-            match entity.map(|entity| self.traveller(entity).encoded_len() <= MAX_ENTITY_BYTES) {
+            match entity.map(|entity| self.entity_record(entity).encoded_len() <= MAX_ENTITY_BYTES)
+            {
                 Some(true) => self.hand_off(id, to),
                 Some(false) => {
                     self.counts.bump(Count::TooLarge);
@@ -204,26 +213,30 @@ impl<G: Game> ZoneMachine<G> {
             && self.world.entity(id).is_some_and(|e| self.ghosts.band.contains(e.body().pos));
         let state = id.player().and_then(|player| self.players.get(&player)).filter(|_| seamless);
         let instance_status = state.map(|state| state.instance_status.clone()).unwrap_or_default();
-        let Some(mut traveller) = self.release(id, keep_ghost) else { return };
+        let Some(mut entity_record) = self.release(id, keep_ghost) else { return };
         if keep_ghost {
-            self.ghosts.expect(id, to, traveller.moves, self.now_us);
+            self.ghosts.expect(id, to, entity_record.moves, self.now_us);
         }
-        (traveller.moves, traveller.continuity, traveller.instance_status) =
+        (entity_record.moves, entity_record.continuity, entity_record.instance_status) =
             (moves, continuity, instance_status);
         if id.player().is_none() {
-            if !traveller.trail.contains(&self.zone.0) {
-                traveller.trail.push(self.zone.0);
+            if !entity_record.trail.contains(&self.zone.0) {
+                entity_record.trail.push(self.zone.0);
             }
-            self.letters.stubs.insert(id, to);
-            self.journal.put(Key::Stub(id), Kind::Stub(Stub { id: traveller.id, zone: to.0 }));
+            self.letters.forwarding_addresses.insert(id, to);
+            self.journal.put(
+                Key::ForwardingAddress(id),
+                Kind::ForwardingAddress(ForwardingAddress { id: entity_record.id, zone: to.0 }),
+            );
         }
         self.ghost_feeds.handed.extend(seamless.then_some((id, to)));
-        self.post_handoff(to, traveller);
+        self.post_handoff(to, entity_record);
     }
 
-    pub(super) fn post_handoff(&mut self, to: ZoneId, traveller: Traveller) {
-        let trace_key = TraceKey::Handoff(records::id_from_proto(traveller.id), traveller.moves);
-        let number = self.post.send(to, mail::Kind::Handoff(traveller), &mut self.journal);
+    pub(super) fn post_handoff(&mut self, to: ZoneId, entity_record: EntityRecord) {
+        let trace_key =
+            TraceKey::Handoff(records::id_from_proto(entity_record.id), entity_record.moves);
+        let number = self.post.send(to, mail::Kind::Handoff(entity_record), &mut self.journal);
         let commit = self.journal.hurry();
         self.time(trace_key, SpanKind::Depart, Until::Stored(commit));
         self.time(trace_key, SpanKind::Handoff, Until::Acknowledged(to, number));
@@ -236,15 +249,15 @@ impl<G: Game> ZoneMachine<G> {
         for from in self.post.senders() {
             while let Some(mail) = self.post.peek(from) {
                 let read = match &mail.kind {
-                    Some(mail::Kind::Handoff(traveller)) => {
-                        records::entity_from_proto(&*self.game, traveller).map(Some)
+                    Some(mail::Kind::Handoff(entity_record)) => {
+                        records::entity_from_proto(&*self.game, entity_record).map(Some)
                     }
                     Some(mail::Kind::Letter(letter)) => {
                         records::letter_from_proto(&*self.game, letter).map(|_| None)
                     }
-                    Some(mail::Kind::Forget(_) | mail::Kind::Farewell(_) | mail::Kind::Call(_)) => {
-                        Ok(None)
-                    }
+                    Some(
+                        mail::Kind::Forget(_) | mail::Kind::CloseNotice(_) | mail::Kind::Call(_),
+                    ) => Ok(None),
                     None => Err(String::new()),
                 };
                 let unreadable = read.is_err();
@@ -260,20 +273,20 @@ impl<G: Game> ZoneMachine<G> {
                 }
                 let Some(mail) = self.post.accept(from, &mut self.journal) else { break };
                 match mail.kind {
-                    Some(mail::Kind::Handoff(traveller)) if self.lodge.is_some() => {
-                        self.receive_visitor((from, mail.number), entity, traveller);
+                    Some(mail::Kind::Handoff(entity_record)) if self.lodge.is_some() => {
+                        self.receive_visitor((from, mail.number), entity, entity_record);
                     }
-                    Some(mail::Kind::Farewell(taken)) => {
+                    Some(mail::Kind::CloseNotice(taken)) => {
                         self.post.handle(from, Vec::new(), taken, &mut self.journal)
                     }
-                    Some(mail::Kind::Handoff(traveller)) => {
-                        self.arrive((from, mail.number), entity, traveller);
+                    Some(mail::Kind::Handoff(entity_record)) => {
+                        self.arrive((from, mail.number), entity, entity_record);
                     }
                     Some(mail::Kind::Letter(letter)) if unreadable => self.bounce(letter),
                     Some(mail::Kind::Letter(letter)) => self.receive(letter),
                     Some(mail::Kind::Call(call)) => self.adopt_call(call),
                     Some(mail::Kind::Forget(id)) => {
-                        self.drop_stub(records::id_from_proto(Some(id)))
+                        self.drop_forwarding_address(records::id_from_proto(Some(id)))
                     }
                     None => {}
                 }
@@ -285,42 +298,52 @@ impl<G: Game> ZoneMachine<G> {
         &mut self,
         (from, number): (ZoneId, u64),
         entity: Option<Entity<G>>,
-        traveller: Traveller,
+        entity_record: EntityRecord,
     ) {
-        let id = records::id_from_proto(traveller.id);
+        let id = records::id_from_proto(entity_record.id);
         self.counts.bump(Count::Handoff);
         let commit = self.journal.hurry();
-        self.time(TraceKey::Handoff(id, traveller.moves), SpanKind::Arrive, Until::Stored(commit));
-        self.drop_stub(id);
+        self.time(
+            TraceKey::Handoff(id, entity_record.moves),
+            SpanKind::Arrive,
+            Until::Stored(commit),
+        );
+        self.drop_forwarding_address(id);
         if let Some(player) = id.player() {
-            let owed = Owed { from: from.0, number, player: player.0, moves: traveller.moves };
+            let owed = DirectoryWrite {
+                from: from.0,
+                number,
+                player: player.0,
+                moves: entity_record.moves,
+            };
             self.post.owe(owed, &mut self.journal);
             self.searches.void(player);
         }
-        if let Some(player) = id.player().filter(|_| traveller.resting) {
-            return self.receive_resting(player, traveller);
+        if let Some(player) = id.player().filter(|_| entity_record.resting) {
+            return self.receive_resting(player, entity_record);
         }
         // It can only be here already if the store has lost writes. Neither copy is thrown away.
         let barred = self.searches.suspects.contains(&id) || self.world.entity(id).is_some();
         let Some(entity) = entity.filter(|_| !barred) else {
-            return self.quarantine(id, traveller);
+            return self.quarantine(id, entity_record);
         };
         if self.is_barred_spawn(&entity) {
             self.counts.bump(Count::Spawn);
-            self.passports.insert(id, Passport { trail: traveller.trail, ..Passport::default() });
+            self.passports
+                .insert(id, Passport { trail: entity_record.trail, ..Passport::default() });
             return self.bury(id);
         }
-        if traveller.left_behind {
-            return self.receive_leftover(entity, traveller);
+        if entity_record.left_behind {
+            return self.receive_leftover(entity, entity_record);
         }
-        self.admit(entity, traveller, true);
+        self.admit(entity, entity_record, true);
         self.world.mark_dirty(id);
         id.player().into_iter().for_each(|player| self.finish_kick(player));
     }
 
-    fn drop_stub(&mut self, id: EntityId) {
-        if self.letters.stubs.remove(&id).is_some() {
-            self.journal.delete(Key::Stub(id));
+    fn drop_forwarding_address(&mut self, id: EntityId) {
+        if self.letters.forwarding_addresses.remove(&id).is_some() {
+            self.journal.delete(Key::ForwardingAddress(id));
         }
     }
 }

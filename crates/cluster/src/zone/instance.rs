@@ -161,7 +161,7 @@ impl<G: Game> ZoneMachine<G> {
                 lodge.phase = Phase::Closing;
                 self.journal.hurry();
                 for (zone, received) in self.post.close_inboxes() {
-                    self.post.send(zone, mail::Kind::Farewell(received), &mut self.journal);
+                    self.post.send(zone, mail::Kind::CloseNotice(received), &mut self.journal);
                 }
             }
             Phase::Closing

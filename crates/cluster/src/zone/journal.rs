@@ -140,7 +140,7 @@ impl Journal {
         flight.send_us.take_if(|due| *due <= now_us)?;
         flight.sent_us = now_us;
         let writes =
-            flight.writes.iter().map(|(key, value)| (key.shelf(), key.text(), value.clone()));
+            flight.writes.iter().map(|(key, value)| (key.tier(), key.text(), value.clone()));
         let number = self.confirmed.saturating_add(1);
         Some(Commit { zone: self.zone, epoch: self.epoch, number, writes: writes.collect() })
     }

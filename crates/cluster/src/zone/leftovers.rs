@@ -8,7 +8,7 @@ use prost::Message;
 use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, Game};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Stub, Traveller, mail};
+use zoneweave_proto::{EntityRecord, ForwardingAddress, mail};
 
 use super::ZoneMachine;
 use crate::records::Key;
@@ -22,24 +22,25 @@ impl<G: Game> ZoneMachine<G> {
         let ids = self.world.entities().map(Entity::id).filter(|id| !self.bulky.contains_key(id));
         for id in ids.collect::<Vec<_>>() {
             let durable = self.world.entity(id).filter(|entity| entity.is_durable());
-            let bytes = durable.map(|entity| self.traveller(entity).encoded_len());
+            let bytes = durable.map(|entity| self.entity_record(entity).encoded_len());
             if bytes > Some(MAX_ENTITY_BYTES) {
                 self.counts.bump(Count::TooLarge);
                 self.bulky.insert(id, self.now_us + SECOND);
-            } else if let Some(traveller) = self.release(id, false).filter(|_| bytes.is_some()) {
-                self.leave_behind(traveller);
+            } else if let Some(entity_record) = self.release(id, false).filter(|_| bytes.is_some())
+            {
+                self.leave_behind(entity_record);
             }
         }
     }
 
     /// In an instance that is over: mails an entity that is no longer in its world to the grid.
-    pub(super) fn leave_behind(&mut self, traveller: Traveller) {
-        let handoff = mail::Kind::Handoff(Traveller { left_behind: true, ..traveller });
+    pub(super) fn leave_behind(&mut self, entity_record: EntityRecord) {
+        let handoff = mail::Kind::Handoff(EntityRecord { left_behind: true, ..entity_record });
         self.post.send(self.relay_zone(), handoff, &mut self.journal);
     }
 
     /// Inside a tick of a zone of the grid, takes in what an instance has left.
-    pub(super) fn receive_leftover(&mut self, mut entity: Entity<G>, traveller: Traveller) {
+    pub(super) fn receive_leftover(&mut self, mut entity: Entity<G>, entity_record: EntityRecord) {
         if !entity.is_durable() {
             return;
         }
@@ -47,16 +48,16 @@ impl<G: Game> ZoneMachine<G> {
         entity.body_mut().teleport(self.info.layout().rect(self.zone).center());
         // It is not to make up any ticks.
         entity.ran_until(self.world.tick() - 1);
-        self.admit(entity, traveller, false);
+        self.admit(entity, entity_record, false);
         self.doors.leftovers.push(id);
     }
 
     /// After that tick, sets aside those that the game did not despawn.
     pub(super) fn keep_leftovers(&mut self) {
         for id in std::mem::take(&mut self.doors.leftovers) {
-            let Some(traveller) = self.release(id, false) else { continue };
+            let Some(entity_record) = self.release(id, false) else { continue };
             self.counts.bump(Count::LeftBehind);
-            let kept = Kind::Quarantined(Traveller { left_behind: true, ..traveller });
+            let kept = Kind::Quarantined(EntityRecord { left_behind: true, ..entity_record });
             self.journal.put(Key::Quarantined(id), kept);
         }
     }
@@ -76,9 +77,12 @@ impl<G: Game> ZoneMachine<G> {
     /// Mails to the world an entity that was spawned there by a player who has an avatar here.
     pub(super) fn send_spawn_out(&mut self, entity: &Entity<G>) {
         let (id, zone) = (entity.id(), self.relay_zone());
-        let traveller = Traveller { moves: 1, ..self.traveller(entity) };
-        self.letters.stubs.insert(id, zone);
-        self.journal.put(Key::Stub(id), Kind::Stub(Stub { id: traveller.id, zone: zone.0 }));
-        self.post.send(zone, mail::Kind::Handoff(traveller), &mut self.journal);
+        let entity_record = EntityRecord { moves: 1, ..self.entity_record(entity) };
+        self.letters.forwarding_addresses.insert(id, zone);
+        self.journal.put(
+            Key::ForwardingAddress(id),
+            Kind::ForwardingAddress(ForwardingAddress { id: entity_record.id, zone: zone.0 }),
+        );
+        self.post.send(zone, mail::Kind::Handoff(entity_record), &mut self.journal);
     }
 }

@@ -31,7 +31,7 @@ const MOST_HOPS: u32 = 8;
 
 #[derive(Default)]
 pub struct Letters {
-    pub stubs: BTreeMap<EntityId, ZoneId>,
+    pub forwarding_addresses: BTreeMap<EntityId, ZoneId>,
     /// Letters for players who are being searched for, and those that were loaded.
     waiting: Vec<proto::Letter>,
     /// How many of those each entity wrote.
@@ -212,7 +212,7 @@ impl<G: Game> ZoneMachine<G> {
         let closed = home.instance().is_some() && home != self.zone && !self.is_known(home);
         let home = if closed { relay_of(home, self.info.layout()) } else { home };
         letter.traced |= home == self.zone;
-        match self.letters.stubs.get(&to) {
+        match self.letters.forwarding_addresses.get(&to) {
             Some(&zone) => self.forward(zone, letter),
             None if !letter.traced && self.is_known(home) => self.forward(home, letter),
             None => self.bounce(letter),

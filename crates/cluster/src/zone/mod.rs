@@ -17,6 +17,7 @@ mod full_sync;
 mod ghost_feed;
 mod ghosts;
 mod handoff;
+mod idempotency_records;
 mod inputs;
 mod instance;
 mod journal;
@@ -29,7 +30,6 @@ mod peers;
 mod players;
 mod post;
 mod quarantine;
-mod receipts;
 mod recorder;
 mod release;
 mod resting;
@@ -326,7 +326,7 @@ impl<G: Game> ZoneMachine<G> {
             ),
             ("passports", self.passports.len()),
             ("stored", self.stored.len()),
-            ("stubs", self.letters.stubs.len()),
+            ("stubs", self.letters.forwarding_addresses.len()),
             ("searches", self.searches.len()),
             ("orders", self.orders.len()),
             ("legs", self.underway.len()),

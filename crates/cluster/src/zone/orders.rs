@@ -183,7 +183,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// What this zone knows of an entity that is not a player.
     fn trace(&self, id: EntityId) -> outcome::Kind {
-        match self.letters.stubs.get(&id) {
+        match self.letters.forwarding_addresses.get(&id) {
             _ if self.restored.is_some() => outcome::Kind::Later(true),
             _ if self.world.entity(id).is_some() => outcome::Kind::Done(AdminResult::default()),
             Some(zone) => outcome::Kind::Elsewhere(zone.0),

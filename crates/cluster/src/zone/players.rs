@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{CommandCursor, Continuity, Receipt, Traveller, down};
+use zoneweave_proto::{CommandCursor, Continuity, EntityRecord, IdempotencyRecord, down};
 use zoneweave_wire::{DisconnectReason, trim_carried};
 
 use super::ZoneMachine;
@@ -25,7 +25,7 @@ pub struct Player<G: Game> {
     /// The highest session that has attached.
     pub session: u64,
     pub cursor: CommandCursor,
-    pub receipts: Vec<Receipt>,
+    pub idempotency_records: Vec<IdempotencyRecord>,
     /// The highest session when they were last kicked.
     pub kicked: u64,
     pub inputs: InputState<G>,
@@ -47,17 +47,17 @@ impl<G: Game> Player<G> {
     /// `recent` says that they were last moved, at `stepped`, only a moment ago.
     pub fn new(
         (now_us, tuning, fingerprint): (u64, &Tuning, u64),
-        traveller: Traveller,
+        entity_record: EntityRecord,
         stepped: Tick,
         recent: bool,
     ) -> Self {
-        let continuity = traveller.continuity.filter(|c| c.fingerprint == fingerprint);
+        let continuity = entity_record.continuity.filter(|c| c.fingerprint == fingerprint);
         let seamless = continuity.as_ref().filter(|c| recent && !c.events_only);
         let mut player = Player {
-            session: traveller.session,
-            cursor: traveller.commands.unwrap_or_default(),
-            receipts: traveller.receipts,
-            kicked: traveller.kicked,
+            session: entity_record.session,
+            cursor: entity_record.commands.unwrap_or_default(),
+            idempotency_records: entity_record.idempotency_records,
+            kicked: entity_record.kicked,
             inputs: InputState::new(stepped, seamless),
             rest_us: 0,
             admitted_us: now_us,
@@ -65,7 +65,7 @@ impl<G: Game> Player<G> {
             suspended: false,
             carried: continuity.map(|continuity| (stepped, continuity.events)),
             arrived: Tick(0),
-            instance_status: traveller.instance_status,
+            instance_status: entity_record.instance_status,
         };
         player.heard(now_us, tuning);
         player
@@ -142,8 +142,8 @@ impl<G: Game> ZoneMachine<G> {
     /// Moves a player out of the world and into a cold record.
     pub(super) fn rest(&mut self, player: PlayerId) {
         self.unseat(player, Some(down::Kind::NotAttached(true)));
-        if let Some(traveller) = self.release(player.into(), false) {
-            self.journal.put(Key::Resting(player), Kind::Resting(traveller));
+        if let Some(entity_record) = self.release(player.into(), false) {
+            self.journal.put(Key::Resting(player), Kind::Resting(entity_record));
         }
     }
 

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, VecDeque};
 use prost::Message;
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{self as proto, Mail, Outgoing, Owed, Peer, mail};
+use zoneweave_proto::{self as proto, DirectoryWrite, Mail, Outgoing, Peer, mail};
 use zoneweave_store::{Place, Request};
 
 use super::journal::Journal;
@@ -59,7 +59,7 @@ struct Pair {
 }
 
 struct Debt {
-    owed: Owed,
+    owed: DirectoryWrite,
     commit: u64,
     /// When to write it, or `None` while that is in flight.
     write_us: Option<u64>,
@@ -88,7 +88,7 @@ impl Post {
         }
     }
 
-    pub fn restore_owed(&mut self, owed: Owed) {
+    pub fn restore_owed(&mut self, owed: DirectoryWrite) {
         self.debts
             .insert((ZoneId(owed.from), owed.number), Debt { owed, commit: 0, write_us: Some(0) });
     }
@@ -119,7 +119,7 @@ impl Post {
     pub fn carries(&self, id: EntityId) -> bool {
         let mut unacknowledged = self.pairs.values().flat_map(|pair| pair.outbox.values());
         unacknowledged.any(|(mail, _)| match &mail.kind {
-            Some(mail::Kind::Handoff(traveller)) => traveller.id == id_to_proto(id),
+            Some(mail::Kind::Handoff(entity_record)) => entity_record.id == id_to_proto(id),
             _ => false,
         })
     }
@@ -233,9 +233,9 @@ impl Post {
         Some(mail)
     }
 
-    pub fn owe(&mut self, owed: Owed, journal: &mut Journal) {
+    pub fn owe(&mut self, owed: DirectoryWrite, journal: &mut Journal) {
         let from = ZoneId(owed.from);
-        journal.put(Key::Owed(from, owed.number), Kind::Owed(owed));
+        journal.put(Key::DirectoryWrite(from, owed.number), Kind::DirectoryWrite(owed));
         self.debts
             .insert((from, owed.number), Debt { owed, commit: journal.hurry(), write_us: Some(0) });
     }
@@ -243,7 +243,7 @@ impl Post {
     pub fn placed(&mut self, now_us: u64, debt: (ZoneId, u64), done: bool, journal: &mut Journal) {
         if done {
             self.debts.remove(&debt);
-            journal.delete(Key::Owed(debt.0, debt.1));
+            journal.delete(Key::DirectoryWrite(debt.0, debt.1));
         } else if let Some(debt) = self.debts.get_mut(&debt) {
             debt.write_us = Some(now_us + REPEAT_US);
         }

@@ -3,7 +3,7 @@
 
 use zoneweave::engine::{ActiveCall, Lineage};
 use zoneweave::{Entity, EntityId, Game};
-use zoneweave_proto::Traveller;
+use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
 use zoneweave_wire::DisconnectReason;
 
@@ -27,10 +27,10 @@ pub fn makers(start: &Start) -> Vec<EntityId> {
 
 impl<G: Game> ZoneMachine<G> {
     /// Sets aside an entity that was in the world.
-    pub(super) fn quarantine(&mut self, id: EntityId, traveller: Traveller) {
+    pub(super) fn quarantine(&mut self, id: EntityId, entity_record: EntityRecord) {
         self.counts.bump(Count::Quarantined);
-        let traveller = Traveller { owes_left: id.player().is_some(), ..traveller };
-        self.journal.put(Key::Quarantined(id), Kind::Quarantined(traveller));
+        let entity_record = EntityRecord { owes_left: id.player().is_some(), ..entity_record };
+        self.journal.put(Key::Quarantined(id), Kind::Quarantined(entity_record));
     }
 
     /// Whether an entity that arrives is to be dropped, for what its maker's other spawns did.
@@ -41,9 +41,11 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Marks an entity that is being saved for [`evict_suspects`](Self::evict_suspects), if it is far
     /// too large. An instance cannot keep a cold record, as it is deleted when it closes.
-    pub(super) fn check_save_size(&mut self, id: EntityId, traveller: &Traveller) {
+    pub(super) fn check_save_size(&mut self, id: EntityId, entity_record: &EntityRecord) {
         let suspects = &mut self.searches.suspects;
-        if traveller.state.len() > MAX_SAVE_BYTES && self.lodge.is_none() && !suspects.contains(&id)
+        if entity_record.state.len() > MAX_SAVE_BYTES
+            && self.lodge.is_none()
+            && !suspects.contains(&id)
         {
             suspects.push(id);
         }
@@ -53,12 +55,12 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn evict_suspects(&mut self) {
         for id in self.searches.suspects.clone() {
             if self.lodge.is_none()
-                && let Some(traveller) = self.release(id, false)
+                && let Some(entity_record) = self.release(id, false)
             {
                 if let Some(player) = id.player() {
                     self.refuse(player, DisconnectReason::Quarantined);
                 }
-                self.quarantine(id, traveller);
+                self.quarantine(id, entity_record);
                 self.journal.hurry();
             }
         }

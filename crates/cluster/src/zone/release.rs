@@ -7,7 +7,7 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Game};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, Refusal, Traveller};
+use zoneweave_proto::{AdminResult, EntityRecord, Refusal};
 use zoneweave_store::{Answer, Request, Response};
 
 use super::orders::{AdminRequestId, Stage};
@@ -82,25 +82,26 @@ impl<G: Game> ZoneMachine<G> {
             let why = format!("{id} is not quarantined");
             return if suspected { Ok(()) } else { Err(refusal(Cause::NotFound, why)) };
         };
-        let live = self.world.entity(id).is_some() || self.letters.stubs.contains_key(&id);
+        let live =
+            self.world.entity(id).is_some() || self.letters.forwarding_addresses.contains_key(&id);
         if live || resting.iter().any(Option::is_some) {
             return Err(refusal(Cause::Unfit, format!("another copy of {id} is in the world")));
         }
         let unreadable = |why| refusal(Cause::Unfit, format!("cannot read {id}: {why}"));
         let key = Key::Quarantined(id);
-        let Kind::Quarantined(traveller) =
+        let Kind::Quarantined(entity_record) =
             records::decode_at(&key.text(), record).map_err(unreadable)?
         else {
             return Err(unreadable("it is of another kind".into()));
         };
-        let entity = records::entity_from_proto(&*self.game, &traveller).map_err(unreadable)?;
-        let traveller = Traveller { continuity: None, ..traveller };
+        let entity = records::entity_from_proto(&*self.game, &entity_record).map_err(unreadable)?;
+        let entity_record = EntityRecord { continuity: None, ..entity_record };
         self.journal.delete(key);
         if let Some(player) = id.player() {
             self.searches.void(player);
-            self.journal.put(Key::Resting(player), Kind::Resting(traveller));
+            self.journal.put(Key::Resting(player), Kind::Resting(entity_record));
         } else {
-            self.admit(entity, traveller, true);
+            self.admit(entity, entity_record, true);
             self.world.mark_dirty(id);
         }
         Ok(())

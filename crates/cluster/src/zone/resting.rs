@@ -8,7 +8,7 @@ use prost::Message;
 use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, Login, PlayerId, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Birth, Moved, Traveller, down};
+use zoneweave_proto::{Birth, EntityRecord, Moved, down};
 use zoneweave_wire::DisconnectReason;
 
 use super::ZoneMachine;
@@ -24,9 +24,13 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     /// Acts on a resting player's record. Returns the player if they are here for this tick alone.
-    pub(super) fn wake(&mut self, player: PlayerId, traveller: Traveller) -> Option<PlayerId> {
+    pub(super) fn wake(
+        &mut self,
+        player: PlayerId,
+        entity_record: EntityRecord,
+    ) -> Option<PlayerId> {
         let id = EntityId::from(player);
-        let entity = match records::entity_from_proto(&*self.game, &traveller) {
+        let entity = match records::entity_from_proto(&*self.game, &entity_record) {
             Ok(entity) if entity.id() == id => entity,
             other => {
                 let why = other.err().unwrap_or_else(|| "the record is another's".into());
@@ -35,15 +39,15 @@ impl<G: Game> ZoneMachine<G> {
                 return None;
             }
         };
-        let kicked = 1..=traveller.kicked;
+        let kicked = 1..=entity_record.kicked;
         if self.seats.get(&player).is_some_and(|seat| kicked.contains(&seat.attach.login)) {
             self.refuse(player, DisconnectReason::Kicked);
         }
-        if self.seats.get(&player).is_some_and(|seat| seat.session < traveller.session) {
+        if self.seats.get(&player).is_some_and(|seat| seat.session < entity_record.session) {
             self.refuse(player, DisconnectReason::Moved);
         }
         let mut elsewhere = self.rightful_zone(&entity);
-        let too_large = || traveller.encoded_len() > MAX_ENTITY_BYTES;
+        let too_large = || entity_record.encoded_len() > MAX_ENTITY_BYTES;
         if elsewhere.take_if(|zone| self.runs_older_build(*zone) || too_large()).is_some() {
             self.world.excuse(id);
         }
@@ -55,27 +59,28 @@ impl<G: Game> ZoneMachine<G> {
             // An operator can look at them, or teleport them back, while the other zone is down.
             let operator_waits = orders().any(|order| !order.runs_a_hook());
             if hook_is_due && self.may_hand_off_to(zone) {
-                self.hand_off_resting(player, zone, traveller);
+                self.hand_off_resting(player, zone, entity_record);
                 return None;
             }
             if !operator_waits {
-                self.searches.keep_found(player, traveller);
+                self.searches.keep_found(player, entity_record);
                 return None;
             }
-        } else if self.turn_away(player, traveller.commands.as_ref().map(|cursor| cursor.login)) {
+        } else if self.turn_away(player, entity_record.commands.as_ref().map(|cursor| cursor.login))
+        {
             return None;
         }
         self.journal.delete(Key::Resting(player));
         if elsewhere.is_none() && self.seats.contains_key(&player) {
-            self.enter(entity, traveller);
+            self.enter(entity, entity_record);
             return None;
         }
-        self.admit(entity, traveller, false);
+        self.admit(entity, entity_record, false);
         Some(player)
     }
 
-    /// Makes the body of a player who has a seat here. `traveller` is all that is kept of them so far.
-    pub(super) fn create(&mut self, player: PlayerId, birth: Birth, traveller: Traveller) {
+    /// Makes the body of a player who has a seat here. `entity_record` is all that is kept of them so far.
+    pub(super) fn create(&mut self, player: PlayerId, birth: Birth, entity_record: EntityRecord) {
         let entity = self.world.create(&Login::new(player, birth.name, birth.data));
         let elsewhere = self.rightful_zone(&entity);
         if (elsewhere.is_none() && self.turn_away(player, None))
@@ -85,30 +90,30 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.journal.put(Key::Born(player), Kind::Born(player.0));
         let Some(zone) = elsewhere else {
-            if traveller.vacant {
+            if entity_record.vacant {
                 self.journal.delete(Key::Resting(player));
             }
-            return self.enter(entity, traveller);
+            return self.enter(entity, entity_record);
         };
-        let traveller = Traveller {
+        let entity_record = EntityRecord {
             id: records::id_to_proto(player.into()),
             state: entity.save().into(),
             save_version: G::SAVE_VERSION,
             vacant: false,
-            ..traveller
+            ..entity_record
         };
-        self.journal.put(Key::Resting(player), Kind::Resting(traveller.clone()));
+        self.journal.put(Key::Resting(player), Kind::Resting(entity_record.clone()));
         self.searches.void(player);
         if self.may_hand_off_to(zone) {
-            self.hand_off_resting(player, zone, traveller);
+            self.hand_off_resting(player, zone, entity_record);
         } else {
-            self.searches.keep_found(player, traveller);
+            self.searches.keep_found(player, entity_record);
         }
     }
 
-    fn enter(&mut self, entity: Entity<G>, traveller: Traveller) {
+    fn enter(&mut self, entity: Entity<G>, entity_record: EntityRecord) {
         let id = entity.id();
-        self.admit(entity, traveller, true);
+        self.admit(entity, entity_record, true);
         self.world.joined(id);
     }
 
@@ -120,23 +125,25 @@ impl<G: Game> ZoneMachine<G> {
         zone_is_up && store_is_up && self.post.is_prompt(self.now_us, zone)
     }
 
-    fn hand_off_resting(&mut self, player: PlayerId, to: ZoneId, traveller: Traveller) {
+    fn hand_off_resting(&mut self, player: PlayerId, to: ZoneId, entity_record: EntityRecord) {
         self.searches.void(player);
-        let moves = traveller.moves.saturating_add(1);
+        let moves = entity_record.moves.saturating_add(1);
         self.unseat(player, Some(down::Kind::Moved(Moved { zone: to.0, moves })));
         self.journal.delete(Key::Resting(player));
-        self.post_handoff(to, Traveller { moves, resting: true, ..traveller });
+        self.post_handoff(to, EntityRecord { moves, resting: true, ..entity_record });
     }
 
     /// Takes in a record that [`hand_off_resting`](Self::hand_off_resting) sent.
-    pub(super) fn receive_resting(&mut self, player: PlayerId, traveller: Traveller) {
-        let traveller = Traveller { resting: false, ..traveller };
+    pub(super) fn receive_resting(&mut self, player: PlayerId, entity_record: EntityRecord) {
+        let entity_record = EntityRecord { resting: false, ..entity_record };
         // They can only be here already if the store has lost writes. Neither copy is thrown away.
         if self.players.contains_key(&player) {
             self.counts.bump(Count::Quarantined);
-            return self.journal.put(Key::Quarantined(player.into()), Kind::Quarantined(traveller));
+            return self
+                .journal
+                .put(Key::Quarantined(player.into()), Kind::Quarantined(entity_record));
         }
-        self.journal.put(Key::Resting(player), Kind::Resting(traveller.clone()));
-        self.searches.keep_found(player, traveller);
+        self.journal.put(Key::Resting(player), Kind::Resting(entity_record.clone()));
+        self.searches.keep_found(player, entity_record);
     }
 }

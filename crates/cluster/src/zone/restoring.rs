@@ -7,7 +7,7 @@ use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game, Tick, ZoneId};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{InstanceHead, Traveller, ZoneHead};
+use zoneweave_proto::{EntityRecord, InstanceHead, ZoneHead};
 use zoneweave_store::RECIPE;
 
 use super::handoff::Passport;
@@ -19,9 +19,9 @@ pub struct Restored<G: Game> {
     pub tick: Tick,
     /// The zone has never been committed.
     fresh: bool,
-    entities: Vec<(Entity<G>, Traveller)>,
+    entities: Vec<(Entity<G>, EntityRecord)>,
     /// What an instance that is over held.
-    stranded: Vec<Traveller>,
+    stranded: Vec<EntityRecord>,
 }
 
 impl<G: Game> ZoneMachine<G> {
@@ -57,31 +57,31 @@ impl<G: Game> ZoneMachine<G> {
                             (Tick(head.tick), head.instances_closed);
                         self.restore_lodge(head.instance.unwrap_or_default());
                     }
-                    Kind::Entity(traveller) if self.phase() != Phase::Open => {
-                        restored.stranded.push(traveller)
+                    Kind::Entity(entity_record) if self.phase() != Phase::Open => {
+                        restored.stranded.push(entity_record)
                     }
-                    Kind::Entity(traveller) => {
-                        let id = records::id_from_proto(traveller.id);
-                        let read = || records::entity_from_proto(&*self.game, &traveller);
+                    Kind::Entity(entity_record) => {
+                        let id = records::id_from_proto(entity_record.id);
+                        let read = || records::entity_from_proto(&*self.game, &entity_record);
                         let is_suspect = start.quarantine.contains(&id) || makers.contains(&id);
                         match (!is_suspect).then(read) {
                             Some(Ok(_)) if !self.stored.insert(id) => {
                                 Err("its entity is stored twice")?
                             }
-                            Some(Ok(entity)) => restored.entities.push((entity, traveller)),
+                            Some(Ok(entity)) => restored.entities.push((entity, entity_record)),
                             // No build can read one that is too deep, so the zone does not wait for one.
                             Some(Err(why)) if !why.ends_with(TOO_DEEP) || self.lodge.is_some() => {
                                 Err(why)?
                             }
                             _ => {
                                 self.journal.delete(Key::Entity(id));
-                                self.quarantine(id, traveller);
+                                self.quarantine(id, entity_record);
                             }
                         }
                     }
                     Kind::Pair(pair) => self.post.restore_pair(pair),
                     Kind::Outgoing(outgoing) => self.post.restore_outgoing(outgoing),
-                    Kind::Owed(owed) => self.post.restore_owed(owed),
+                    Kind::DirectoryWrite(owed) => self.post.restore_owed(owed),
                     Kind::Trail(trail) => {
                         let passport =
                             Passport { moves: 0, trail: trail.zones, apart: true, home: 0 };
@@ -89,10 +89,11 @@ impl<G: Game> ZoneMachine<G> {
                     }
                     Kind::Call(call) => self.calls.restore(call),
                     Kind::Waiting(waiting) => self.letters.restore_waiting(waiting),
-                    Kind::Stub(stub) => {
-                        self.letters
-                            .stubs
-                            .insert(records::id_from_proto(stub.id), ZoneId(stub.zone));
+                    Kind::ForwardingAddress(forwarding_address) => {
+                        self.letters.forwarding_addresses.insert(
+                            records::id_from_proto(forwarding_address.id),
+                            ZoneId(forwarding_address.zone),
+                        );
                     }
                     _ => Err("it is on the wrong shelf")?,
                 }
@@ -122,27 +123,27 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn take_in_restored(&mut self) {
         let Some(mut restored) = self.restored.take() else { return };
         // One who is too large for a message would hold up all behind them.
-        restored.stranded.sort_by_key(Traveller::encoded_len);
-        for traveller in restored.stranded {
-            let id = records::id_from_proto(traveller.id);
+        restored.stranded.sort_by_key(EntityRecord::encoded_len);
+        for entity_record in restored.stranded {
+            let id = records::id_from_proto(entity_record.id);
             self.journal.delete(Key::Entity(id));
             if id.player().is_some() {
-                self.send_home(traveller, None);
+                self.send_home(entity_record, None);
             } else {
-                self.leave_behind(traveller);
+                self.leave_behind(entity_record);
             }
         }
         if restored.fresh && self.phase() == Phase::Open {
             self.world.populate();
             self.journal.hurry();
         }
-        for (mut entity, traveller) in restored.entities {
+        for (mut entity, entity_record) in restored.entities {
             entity.ran_until(restored.tick);
             let (id, durable) = (entity.id(), entity.is_durable());
-            let online = traveller.continuity.is_some();
+            let online = entity_record.continuity.is_some();
             let visible =
                 entity.visit().is_none_or(|visit| visit.slot.is_some() || self.lodge.is_none());
-            self.admit(entity, traveller, visible);
+            self.admit(entity, entity_record, visible);
             if !durable {
                 self.unstore(id);
             } else if online {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Traveller, ZoneHead};
+use zoneweave_proto::{EntityRecord, ZoneHead};
 use zoneweave_store::{Request, Response, Verdict};
 
 use super::{Call, Ending, ZoneMachine, ZoneOutput};
@@ -76,9 +76,9 @@ impl<G: Game> ZoneMachine<G> {
         }
         for id in self.world.take_dirty(thorough) {
             let Some(entity) = self.world.entity(id) else { continue };
-            let traveller = self.traveller(entity);
-            self.check_save_size(id, &traveller);
-            self.journal.put(Key::Entity(id), Kind::Entity(traveller));
+            let entity_record = self.entity_record(entity);
+            self.check_save_size(id, &entity_record);
+            self.journal.put(Key::Entity(id), Kind::Entity(entity_record));
             self.stored.insert(id);
         }
         self.letters.stage_waiting::<G>(self.world.queue(), &mut self.journal);
@@ -109,8 +109,8 @@ impl<G: Game> ZoneMachine<G> {
         for id in ids {
             let continuity = id.player().and_then(|player| self.continuity(player));
             let Some(entity) = self.world.entity(id) else { continue };
-            let traveller = Traveller { continuity, ..self.traveller(entity) };
-            self.journal.put(Key::Entity(id), Kind::Entity(traveller));
+            let entity_record = EntityRecord { continuity, ..self.entity_record(entity) };
+            self.journal.put(Key::Entity(id), Kind::Entity(entity_record));
             self.stored.insert(id);
         }
         self.cut(true);

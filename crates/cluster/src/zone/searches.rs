@@ -11,7 +11,7 @@ use std::ops::Bound;
 use zoneweave::{EntityId, Game, PlayerId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{Traveller, down, outcome};
+use zoneweave_proto::{EntityRecord, down, outcome};
 use zoneweave_store::{Answer, Place, Request, Response};
 use zoneweave_wire::DisconnectReason;
 
@@ -39,8 +39,8 @@ enum Search {
     Void,
     /// Not to be tried again before this time.
     Pausing(u64),
-    Found(Box<Traveller>),
-    Quarantined(Box<Traveller>),
+    Found(Box<EntityRecord>),
+    Quarantined(Box<EntityRecord>),
     Unreadable,
     Absent {
         born: bool,
@@ -55,7 +55,7 @@ enum Search {
 pub struct Searches {
     searches: BTreeMap<PlayerId, Search>,
     /// Resting players' records that are known without a read. Each is looked at in the next tick.
-    found: BTreeMap<PlayerId, Traveller>,
+    found: BTreeMap<PlayerId, EntityRecord>,
     /// The last player whose search began, for logins and orders and for letters. The next turn is
     /// the player after them, so that low numbers cannot keep high ones waiting.
     turns: [PlayerId; 2],
@@ -75,8 +75,8 @@ impl Searches {
         self.searches.len() + self.found.len()
     }
 
-    pub fn keep_found(&mut self, player: PlayerId, traveller: Traveller) {
-        self.found.insert(player, traveller);
+    pub fn keep_found(&mut self, player: PlayerId, entity_record: EntityRecord) {
+        self.found.insert(player, entity_record);
     }
 
     /// The player has turned up, so all that was found out about them is out of date.
@@ -94,12 +94,14 @@ impl Searches {
         let next = match (self.searches.remove(&player), answer) {
             (Some(Search::Reading), Ok(Response::Records(records))) => match records.as_slice() {
                 [Some(resting), ..] => match records::decode(resting) {
-                    Ok(Kind::Resting(traveller)) => Search::Found(Box::new(traveller)),
+                    Ok(Kind::Resting(entity_record)) => Search::Found(Box::new(entity_record)),
                     _ => Search::Unreadable,
                 },
                 [None, None, born] => Search::Absent { born: born.is_some() },
                 [None, Some(record), _] => match records::decode(record) {
-                    Ok(Kind::Quarantined(traveller)) => Search::Quarantined(Box::new(traveller)),
+                    Ok(Kind::Quarantined(entity_record)) => {
+                        Search::Quarantined(Box::new(entity_record))
+                    }
                     _ => Search::Unreadable,
                 },
                 _ => Search::Unreadable,
@@ -180,23 +182,23 @@ impl<G: Game> ZoneMachine<G> {
         for (player, search) in concluded {
             let suspect = self.searches.suspects.contains(&player.into());
             match search {
-                Search::Found(traveller) if traveller.vacant && suspect => {
+                Search::Found(entity_record) if entity_record.vacant && suspect => {
                     self.bar(player, "is quarantined");
                 }
-                Search::Found(traveller) if traveller.vacant => {
-                    self.fill_vacancy(player, *traveller)
+                Search::Found(entity_record) if entity_record.vacant => {
+                    self.fill_vacancy(player, *entity_record)
                 }
-                Search::Found(traveller) if suspect => {
+                Search::Found(entity_record) if suspect => {
                     self.counts.bump(Count::Quarantined);
                     self.journal.delete(Key::Resting(player));
                     self.journal
-                        .put(Key::Quarantined(player.into()), Kind::Quarantined(*traveller));
+                        .put(Key::Quarantined(player.into()), Kind::Quarantined(*entity_record));
                 }
-                Search::Found(traveller) => woken.extend(self.wake(player, *traveller)),
-                Search::Quarantined(traveller) => {
-                    if let Some(traveller) = self.keep_letters(player, *traveller) {
+                Search::Found(entity_record) => woken.extend(self.wake(player, *entity_record)),
+                Search::Quarantined(entity_record) => {
+                    if let Some(entity_record) = self.keep_letters(player, *entity_record) {
                         let key = Key::Quarantined(player.into());
-                        self.journal.put(key, Kind::Quarantined(traveller));
+                        self.journal.put(key, Kind::Quarantined(entity_record));
                     }
                     self.bar(player, "is quarantined");
                 }
@@ -219,17 +221,18 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn keep_letters(
         &mut self,
         player: PlayerId,
-        mut traveller: Traveller,
-    ) -> Option<Traveller> {
-        let before = traveller.held.len();
+        mut entity_record: EntityRecord,
+    ) -> Option<EntityRecord> {
+        let before = entity_record.held.len();
         for letter in self.letters.take_for(player) {
-            if (letter.returned || letter.from == letter.to) && traveller.held.len() < MOST_HELD {
-                traveller.held.push(letter);
+            if (letter.returned || letter.from == letter.to) && entity_record.held.len() < MOST_HELD
+            {
+                entity_record.held.push(letter);
             } else {
                 self.bounce(letter);
             }
         }
-        (traveller.held.len() > before).then_some(traveller)
+        (entity_record.held.len() > before).then_some(entity_record)
     }
 
     pub(super) fn bar(&mut self, player: PlayerId, why: &str) {
@@ -246,7 +249,7 @@ impl<G: Game> ZoneMachine<G> {
             .filter(|_| self.lodge.is_none())
             .and_then(|seat| seat.attach.birth.clone());
         if let Some(birth) = birth.filter(|_| !born) {
-            self.create(player, birth, Traveller::default());
+            self.create(player, birth, EntityRecord::default());
             // Only a full zone leaves them unborn, and that ends their seat.
             if self.journal.is_unconfirmed(Key::Born(player)) {
                 return;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use zoneweave::{Epoch, Game, PlayerId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, Owed, Refusal, Seek, Traveller, outcome};
+use zoneweave_proto::{AdminResult, DirectoryWrite, EntityRecord, Refusal, Seek, outcome};
 use zoneweave_wire::DisconnectReason;
 
 use super::ZoneMachine;
@@ -78,7 +78,7 @@ impl<G: Game> ZoneMachine<G> {
             [None, None] => {}
             [Some(record), None] => {
                 return match records::decode(record) {
-                    Ok(Kind::Resting(traveller)) if traveller.vacant => {
+                    Ok(Kind::Resting(entity_record)) if entity_record.vacant => {
                         Some(Ok(AdminResult { repeated: true, ..AdminResult::default() }))
                     }
                     _ => has_body("at rest in"),
@@ -98,23 +98,23 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Keeps a record with no state for a player, and has the directory lead to it.
     fn vacate(&mut self, player: PlayerId, moves: u64) {
-        let vacant = Traveller {
+        let vacant = EntityRecord {
             id: records::id_to_proto(player.into()),
             save_version: G::SAVE_VERSION,
             moves,
             vacant: true,
-            ..Traveller::default()
+            ..EntityRecord::default()
         };
         self.searches.void(player);
         self.journal.put(Key::Resting(player), Kind::Resting(vacant));
         self.journal.put(Key::Born(player), Kind::Born(player.0));
         // A zone sends itself no mail, so this holds up no acknowledgement.
-        let owed = Owed { from: self.zone.0, number: player.0, player: player.0, moves };
+        let owed = DirectoryWrite { from: self.zone.0, number: player.0, player: player.0, moves };
         self.post.owe(owed, &mut self.journal);
     }
 
     /// Acts on a vacant record. A login gets a new body, and for all else there is no such player.
-    pub(super) fn fill_vacancy(&mut self, player: PlayerId, vacant: Traveller) {
+    pub(super) fn fill_vacancy(&mut self, player: PlayerId, vacant: EntityRecord) {
         let attach = self.seats.get(&player).map(|seat| &seat.attach);
         if let Some(birth) = attach.and_then(|a| a.rebirth.as_ref().or(a.birth.as_ref())) {
             return self.create(player, birth.clone(), vacant);

@@ -2,7 +2,7 @@
 
 use zoneweave::{Entity, EntityId, Game, Mode, Return, Visit, ZoneId, codec};
 use zoneweave_proto::instance_head::Phase;
-use zoneweave_proto::{Moved, Owed, Traveller, down, mail};
+use zoneweave_proto::{DirectoryWrite, EntityRecord, Moved, down, mail};
 use zoneweave_wire::{InstanceInfo, InstanceStatus};
 
 use super::ZoneMachine;
@@ -47,18 +47,23 @@ impl<G: Game> ZoneMachine<G> {
         &mut self,
         (home, number): (ZoneId, u64),
         entity: Option<Entity<G>>,
-        traveller: Traveller,
+        entity_record: EntityRecord,
     ) {
-        let traveller = Traveller { home: home.0, ..traveller };
+        let entity_record = EntityRecord { home: home.0, ..entity_record };
         let Some(mut entity) = entity else {
-            return self.send_home(traveller, Some(Return::Unavailable));
+            return self.send_home(entity_record, Some(Return::Unavailable));
         };
         let (id, visit) = match self.place_for(&entity) {
             Ok(visit) => (entity.id(), visit),
-            Err(why) => return self.send_home(traveller, why),
+            Err(why) => return self.send_home(entity_record, why),
         };
         self.counts.bump(Count::Handoff);
-        let owed = Owed { from: home.0, number, player: id.parts().2, moves: traveller.moves };
+        let owed = DirectoryWrite {
+            from: home.0,
+            number,
+            player: id.parts().2,
+            moves: entity_record.moves,
+        };
         self.post.owe(owed, &mut self.journal);
         let middle = self.world.setting().info.layout().bounds().center();
         if visit.mode == Mode::State {
@@ -69,7 +74,7 @@ impl<G: Game> ZoneMachine<G> {
                 .hook_monitor()
                 .watch(id, || entity.make_avatar(&self.game, visit, middle));
         }
-        self.admit(entity, traveller, visit.slot.is_some());
+        self.admit(entity, entity_record, visit.slot.is_some());
         if let Some(state) = id.player().and_then(|player| self.players.get_mut(&player)) {
             state.arrived = self.world.tick();
         }
@@ -81,15 +86,15 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     /// Sends back a player who is not in the world here. It needs no game code, so it cannot fail.
-    pub(super) fn send_home(&mut self, mut traveller: Traveller, why: Option<Return>) {
-        let (home, moves) = (ZoneId(traveller.home), traveller.moves.saturating_add(1));
-        if let Some(player) = records::id_from_proto(traveller.id).player() {
+    pub(super) fn send_home(&mut self, mut entity_record: EntityRecord, why: Option<Return>) {
+        let (home, moves) = (ZoneId(entity_record.home), entity_record.moves.saturating_add(1));
+        if let Some(player) = records::id_from_proto(entity_record.id).player() {
             self.unseat(player, Some(down::Kind::Moved(Moved { zone: home.0, moves })));
         }
-        traveller.turned_away = why.as_ref().map(codec::to_save).unwrap_or_default().into();
-        traveller.moves = moves;
-        traveller.continuity.iter_mut().for_each(|continuity| continuity.events_only = true);
-        self.post.send(home, mail::Kind::Handoff(traveller), &mut self.journal);
+        entity_record.turned_away = why.as_ref().map(codec::to_save).unwrap_or_default().into();
+        entity_record.moves = moves;
+        entity_record.continuity.iter_mut().for_each(|continuity| continuity.events_only = true);
+        self.post.send(home, mail::Kind::Handoff(entity_record), &mut self.journal);
     }
 
     /// Inside a tick of an instance, before its players run.

@@ -12,7 +12,7 @@ use super::scripts::{self, Call};
 use crate::table::damaged;
 use crate::{
     Admission, Answer, Commit, MAX_INSTANCES, MOST_LEAD_US, NodeList, Place, RECIPE, Request,
-    Response, STORE_FORMAT, Shelf, Snapshot, StoreError, TICKET_LIFE_MS, Verdict,
+    Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier, Verdict,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -167,9 +167,9 @@ async fn commit(
 ) -> Result<Verdict> {
     let mut call = scripts::COMMIT.call(&keys::zone(zone, 3));
     call = call.arg(epoch.0).arg(number).arg(number.saturating_sub(1));
-    for shelf in [Shelf::Live, Shelf::Cold] {
+    for tier in [Tier::Live, Tier::Cold] {
         let (mut puts, mut deletes) = (Vec::<&[u8]>::new(), Vec::<&[u8]>::new());
-        for (_, name, value) in writes.iter().filter(|write| write.0 == shelf) {
+        for (_, name, value) in writes.iter().filter(|write| write.0 == tier) {
             match value {
                 Some(value) => puts.extend([name.as_bytes(), value]),
                 None => deletes.push(name.as_bytes()),

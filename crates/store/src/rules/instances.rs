@@ -5,7 +5,7 @@ use zoneweave::{Epoch, ZoneId};
 
 use super::{Result, Rules};
 use crate::table::*;
-use crate::{MAX_INSTANCES, Shelf};
+use crate::{MAX_INSTANCES, Tier};
 
 pub(crate) fn instances(table: &impl Table) -> Result<Vec<(ZoneId, Bytes)>> {
     let entry = |(id, recipe): (Vec<u8>, Bytes)| {
@@ -61,9 +61,9 @@ impl<T: Table> Rules<'_, T> {
             return Ok(());
         }
         let mut keys = Vec::from([INSTANCES, FENCES, LEASES].map(|kind| zone_key(kind, zone)));
-        for shelf in [Shelf::Live, Shelf::Cold] {
-            let records = self.records(shelf, zone)?;
-            keys.extend(records.iter().map(|(name, _)| record_key(shelf, zone, name)));
+        for tier in [Tier::Live, Tier::Cold] {
+            let records = self.records(tier, zone)?;
+            keys.extend(records.iter().map(|(name, _)| record_key(tier, zone, name)));
         }
         keys.into_iter().try_for_each(|key| self.table.write(key, None))
     }

@@ -13,8 +13,8 @@ pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, MOST_LEAD_US, NodeList, Place, RECIPE, Request, Response, Shelf,
-    Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Verdict,
+    Admission, Answer, Commit, MOST_LEAD_US, NodeList, Place, RECIPE, Request, Response, Snapshot,
+    StoreError, TICKET_LIFE_MS, Ticket, Tier, Verdict,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -41,17 +41,17 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             Response::Done
         }
         Request::Load(zone) => {
-            let mut records = rules.records(Shelf::Live, zone)?;
+            let mut records = rules.records(Tier::Live, zone)?;
             records.extend(rules.recipe(zone)?.map(|recipe| (RECIPE.into(), recipe)));
             records.sort();
             Response::Loaded(Snapshot { number: rules.fence(zone)?[1], records })
         }
         Request::Commit(commit) => Response::Committed(rules.commit(commit)?),
         Request::ReadCold(zone, names) => {
-            let read = |name: &String| rules.table.read(&record_key(Shelf::Cold, zone, name));
+            let read = |name: &String| rules.table.read(&record_key(Tier::Cold, zone, name));
             Response::Records(names.iter().map(read).collect::<Result<_>>()?)
         }
-        Request::ScanCold(zone) => Response::Cold(rules.records(Shelf::Cold, zone)?),
+        Request::ScanCold(zone) => Response::Cold(rules.records(Tier::Cold, zone)?),
         Request::Login { player, home, ticket, issued_us } => {
             Response::Admitted(rules.login(player, home, ticket, issued_us)?)
         }
@@ -220,15 +220,15 @@ impl<T: Table> Rules<'_, T> {
         if number - 1 != last {
             return Ok(Verdict::Gap);
         }
-        for (shelf, name, value) in writes {
-            self.table.write(record_key(shelf, zone, &name), value)?;
+        for (tier, name, value) in writes {
+            self.table.write(record_key(tier, zone, &name), value)?;
         }
         self.table.write_row(zone_key(FENCES, zone), &[highest, number], &[])?;
         Ok(Verdict::Stored)
     }
 
-    fn records(&self, shelf: Shelf, zone: ZoneId) -> Result<Vec<(String, Bytes)>> {
-        let records = self.table.scan(&record_key(shelf, zone, ""))?;
+    fn records(&self, tier: Tier, zone: ZoneId) -> Result<Vec<(String, Bytes)>> {
+        let records = self.table.scan(&record_key(tier, zone, ""))?;
         records.into_iter().map(|(name, value)| Ok((decode_name(name)?, value))).collect()
     }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{Stub, mail};
+use zoneweave_proto::{ForwardingAddress, mail};
 
 use super::FindingKind;
 use super::copies::Body;
@@ -45,45 +45,61 @@ pub fn lead_to_entities(
         draft.set(address, None);
     }
 
-    let mut stubs = BTreeMap::<_, BTreeMap<_, _>>::new();
+    let mut forwarding_addresses = BTreeMap::<_, BTreeMap<_, _>>::new();
     for ((zone, key), record) in draft.records() {
-        if let (Key::Stub(id), Kind::Stub(stub)) = (key, record) {
-            stubs.entry(id).or_default().insert(zone, ZoneId(stub.zone));
+        if let (Key::ForwardingAddress(id), Kind::ForwardingAddress(forwarding_address)) =
+            (key, record)
+        {
+            forwarding_addresses
+                .entry(id)
+                .or_default()
+                .insert(zone, ZoneId(forwarding_address.zone));
         }
     }
     for (id, body) in bodies.iter().filter(|(id, _)| id.player().is_none()) {
-        lead_to(draft, *id, body, stubs.remove(id).unwrap_or_default());
+        lead_to(draft, *id, body, forwarding_addresses.remove(id).unwrap_or_default());
     }
-    for (id, stubs) in stubs {
+    for (id, forwarding_addresses) in forwarding_addresses {
         // An instance's stubs stay until it closes.
-        if !despawned.contains(&id) && stubs.keys().any(|zone| zone.instance().is_none()) {
+        if !despawned.contains(&id)
+            && forwarding_addresses.keys().any(|zone| zone.instance().is_none())
+        {
             draft.remark(FindingKind::EntityLost, format!("{id} is in no zone"));
         }
-        for zone in stubs.into_keys() {
-            draft.set((zone, Key::Stub(id)), None);
+        for zone in forwarding_addresses.into_keys() {
+            draft.set((zone, Key::ForwardingAddress(id)), None);
         }
     }
 }
 
 fn lead_to(draft: &mut Draft, id: EntityId, body: &Body, old: BTreeMap<ZoneId, ZoneId>) {
-    let (holder, (maker, ..), mut stubs) = (body.holder(), id.parts(), old.clone());
+    let (holder, (maker, ..), mut forwarding_addresses) = (body.holder(), id.parts(), old.clone());
     match body.destination() {
-        Some(to) if holder.instance().is_none() => drop(stubs.insert(holder, to)),
+        Some(to) if holder.instance().is_none() => drop(forwarding_addresses.insert(holder, to)),
         Some(_) => {}
-        None => drop(stubs.remove(&holder)),
+        None => drop(forwarding_addresses.remove(&holder)),
     }
     let maker = Some(maker).filter(|zone| zone.instance().is_none() && draft.is_writable(*zone));
     for start in old.keys().copied().chain(maker) {
-        let path = std::iter::successors(Some(start), |zone| stubs.get(zone).copied());
-        if !path.take(stubs.len() + 1).any(|zone| zone == holder) {
-            stubs.insert(start, holder);
+        let path =
+            std::iter::successors(Some(start), |zone| forwarding_addresses.get(zone).copied());
+        if !path.take(forwarding_addresses.len() + 1).any(|zone| zone == holder) {
+            forwarding_addresses.insert(start, holder);
         }
     }
-    if stubs != old {
+    if forwarding_addresses != old {
         draft.remark(FindingKind::Route, format!("letters for {id} are led to zone {holder}"));
-        for zone in old.keys().chain(stubs.keys()) {
-            let stub = |to: &ZoneId| Kind::Stub(Stub { id: records::id_to_proto(id), zone: to.0 });
-            draft.set((*zone, Key::Stub(id)), stubs.get(zone).map(stub));
+        for zone in old.keys().chain(forwarding_addresses.keys()) {
+            let forwarding_address = |to: &ZoneId| {
+                Kind::ForwardingAddress(ForwardingAddress {
+                    id: records::id_to_proto(id),
+                    zone: to.0,
+                })
+            };
+            draft.set(
+                (*zone, Key::ForwardingAddress(id)),
+                forwarding_addresses.get(zone).map(forwarding_address),
+            );
         }
     }
 }

@@ -6,7 +6,7 @@
 use zoneweave::codec::{self, Loaded, Saver};
 use zoneweave::{Game, PlayerId, State};
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, KeyedCommand, Receipt, Refusal};
+use zoneweave_proto::{AdminResult, IdempotencyRecord, KeyedCommand, Refusal};
 
 use super::ZoneMachine;
 use crate::SECOND;
@@ -21,7 +21,7 @@ const MOST_KEYS: usize = 4096;
 /// Half of what a handoff may carry, so that replies alone never keep a player in their zone.
 const MOST_REPLY_BYTES: usize = 4 << 20;
 
-pub fn is_live(receipt: &Receipt, now_us: u64) -> bool {
+pub fn is_live(receipt: &IdempotencyRecord, now_us: u64) -> bool {
     now_us.saturating_sub(receipt.made_us) < KEY_LIFE_US
 }
 
@@ -49,11 +49,12 @@ impl<G: Game> ZoneMachine<G> {
             ));
         }
         let gone = || refusal(Cause::Unfit, "the player cannot take commands");
-        let receipts = &mut self.players.get_mut(&player).ok_or_else(gone)?.receipts;
-        receipts.retain(|receipt| is_live(receipt, self.now_us));
+        let idempotency_records =
+            &mut self.players.get_mut(&player).ok_or_else(gone)?.idempotency_records;
+        idempotency_records.retain(|receipt| is_live(receipt, self.now_us));
         // Of what was sent and not of what it reads as, which changes when a build adds a field.
         let command_hash = xxhash_rust::xxh3::xxh3_64(&command);
-        if let Some(receipt) = receipts.iter().find(|receipt| receipt.key == key) {
+        if let Some(receipt) = idempotency_records.iter().find(|receipt| receipt.key == key) {
             if receipt.command_hash != command_hash {
                 return Err(refusal(Cause::KeyReused, "the key was used for another command"));
             }
@@ -63,12 +64,13 @@ impl<G: Game> ZoneMachine<G> {
                 ..AdminResult::default()
             });
         }
-        let reply_bytes: usize = receipts.iter().map(|receipt| receipt.reply.len()).sum();
-        if receipts.len() >= MOST_KEYS || reply_bytes >= MOST_REPLY_BYTES {
+        let reply_bytes: usize =
+            idempotency_records.iter().map(|receipt| receipt.reply.len()).sum();
+        if idempotency_records.len() >= MOST_KEYS || reply_bytes >= MOST_REPLY_BYTES {
             let why = format!(
                 "player {player} has had {} keys with {reply_bytes} bytes of replies in the last \
                  {KEY_LIFE_DAYS} days; the limits are {MOST_KEYS} and {MOST_REPLY_BYTES}",
-                receipts.len()
+                idempotency_records.len()
             );
             return Err(refusal(Cause::TooManyKeys, why));
         }
@@ -79,7 +81,12 @@ impl<G: Game> ZoneMachine<G> {
         let reply =
             reply.map_err(|why| refusal(Cause::Unfit, format!("the command was undone: {why}")))?;
         let reply = bytes::Bytes::from(codec::to_save(&reply));
-        receipts.push(Receipt { key, command_hash, reply: reply.clone(), made_us: self.now_us });
+        idempotency_records.push(IdempotencyRecord {
+            key,
+            command_hash,
+            reply: reply.clone(),
+            made_us: self.now_us,
+        });
         Ok(AdminResult { saved: reply, ..AdminResult::default() })
     }
 }
