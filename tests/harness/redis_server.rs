@@ -14,7 +14,7 @@ use redis::{FromRedisValue, InfoDict, IntoConnectionInfo, RedisConnectionInfo, R
 use tempfile::TempDir;
 
 const DURABLE: &str = "appendonly yes\nappendfsync always\nsave \"\"\nrepl-diskless-sync-delay 0";
-const PATIENCE: Duration = Duration::from_secs(40);
+const TIMEOUT: Duration = Duration::from_secs(40);
 
 /// A redis-server with an append-only file that is synced on every write.
 ///
@@ -169,8 +169,8 @@ impl RedisServer {
         if let Some(password) = &self.password {
             info = info.set_redis_settings(RedisConnectionInfo::default().set_password(password));
         }
-        let mut connection = redis::Client::open(info)?.get_connection_with_timeout(PATIENCE)?;
-        connection.set_read_timeout(Some(PATIENCE))?;
+        let mut connection = redis::Client::open(info)?.get_connection_with_timeout(TIMEOUT)?;
+        connection.set_read_timeout(Some(TIMEOUT))?;
         redis::Cmd::new().arg(words).query(&mut connection)
     }
 
@@ -226,7 +226,7 @@ pub fn free_port() -> u16 {
 
 /// Polls until `done`, and panics if that takes 40 s.
 pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while !done() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(20));

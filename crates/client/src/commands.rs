@@ -7,7 +7,7 @@ use zoneweave::State;
 use zoneweave::codec::{self, MAX_CLIENT_DEPTH};
 use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, MAX_COMMAND};
 
-const MOST_UNANSWERED: usize = 1024;
+const MAX_UNANSWERED: usize = 1024;
 
 /// Matches a reply to its command. Commands count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +21,7 @@ pub enum CommandError {
     #[error("a command is at most {MAX_COMMAND} bytes, and nests {MAX_CLIENT_DEPTH} deep at most")]
     TooLarge,
     /// 1,024 commands are unanswered.
-    #[error("{MOST_UNANSWERED} commands are already waiting for an answer")]
+    #[error("{MAX_UNANSWERED} commands are already waiting for an answer")]
     Busy,
     /// The session is over.
     #[error("the client is disconnected")]
@@ -43,7 +43,7 @@ impl Commands {
         if body.len() > MAX_COMMAND || codec::from_client::<C>(&body).is_err() {
             return Err(CommandError::TooLarge);
         }
-        if self.unanswered.len() == MOST_UNANSWERED {
+        if self.unanswered.len() == MAX_UNANSWERED {
             return Err(CommandError::Busy);
         }
         self.unanswered.push_back(body.into());

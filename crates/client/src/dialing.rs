@@ -18,8 +18,8 @@ const SILENT_US: u64 = 900 * MS;
 const WELCOME_US: u64 = 5 * SECOND;
 /// How long to go on once every gateway has been dialled and none has answered, and then how long to
 /// go without a snapshot or a place in a queue.
-const FIRST_PATIENCE_US: u64 = 15 * SECOND;
-const PATIENCE_US: u64 = 60 * SECOND;
+const FIRST_TIMEOUT_US: u64 = 15 * SECOND;
+const TIMEOUT_US: u64 = 60 * SECOND;
 
 /// What the client is to send on a connection.
 pub enum Greeting {
@@ -62,7 +62,7 @@ impl Dialing {
             greeting: None,
             queued: None,
             superseded: None,
-            patience_us: FIRST_PATIENCE_US,
+            patience_us: FIRST_TIMEOUT_US,
             answered: false,
             refusals: 0,
             last_refusal: DisconnectReason::Unreachable,
@@ -92,7 +92,7 @@ impl Dialing {
 
     /// A gateway that answers is no use without snapshots, so heartbeats do not restore patience.
     pub fn handle_snapshot(&mut self) {
-        (self.patience_us, self.zone_place) = (PATIENCE_US, None);
+        (self.patience_us, self.zone_place) = (TIMEOUT_US, None);
     }
 
     /// The gateway is stopping, or gets nothing from the zone.
@@ -136,7 +136,7 @@ impl Dialing {
         } else {
             return None;
         }
-        (self.patience_us, self.answered) = (PATIENCE_US, true);
+        (self.patience_us, self.answered) = (TIMEOUT_US, true);
         None
     }
 
@@ -156,7 +156,7 @@ impl Dialing {
             transport.close(old, DisconnectReason::Moved);
         }
         if !self.welcomed {
-            self.patience_us = PATIENCE_US;
+            self.patience_us = TIMEOUT_US;
         }
         (self.heard_us, self.told_to_move, self.zone_place) = (now_us, false, None);
         (self.welcomed, self.answered) = (true, true);
@@ -255,7 +255,7 @@ impl Dialing {
     /// A gateway is there, and is only busy or waits for its store. So a login waits as a resume would.
     fn note_answer(&mut self) {
         if !std::mem::replace(&mut self.answered, true) {
-            self.patience_us = PATIENCE_US;
+            self.patience_us = TIMEOUT_US;
         }
     }
 

@@ -8,7 +8,7 @@ use zoneweave_wire::{CommandFailure, DisconnectReason};
 use crate::CommandId;
 
 /// Past this many unread events, the oldest is dropped and counted.
-const MOST_UNREAD: usize = 1 << 18;
+const MAX_UNREAD: usize = 1 << 18;
 
 /// Something that has happened. Those about other entities come when they are due to be drawn.
 #[derive(Debug)]
@@ -87,7 +87,7 @@ impl<G: Game> Events<G> {
         use ClientEvent::{Entered, Event, Joined, Left, TooLarge, Updated};
         let in_view = matches!(event, Entered(_) | Updated(_) | Left(_) | Event { .. });
         match &mut self.held {
-            Some(held) if in_view && held.len() < MOST_UNREAD => held.push(event),
+            Some(held) if in_view && held.len() < MAX_UNREAD => held.push(event),
             Some(_) if matches!(event, Joined | TooLarge) => {
                 self.enqueue(event);
                 self.held.take().into_iter().flatten().for_each(|event| self.enqueue(event));
@@ -97,7 +97,7 @@ impl<G: Game> Events<G> {
     }
 
     fn enqueue(&mut self, event: ClientEvent<G>) {
-        if self.queue.len() == MOST_UNREAD {
+        if self.queue.len() == MAX_UNREAD {
             self.queue.pop_front();
             self.dropped += 1;
         }

@@ -11,7 +11,7 @@ use crate::smoothing::Average;
 
 /// The share of inputs that may be lost together with all their repeats.
 const TOLERATED_LOSS: f64 = 0.003;
-const MOST_SPARE_TICKS: f64 = 8.0;
+const MAX_SPARE_TICKS: f64 = 8.0;
 
 /// When an input left, and how many inputs had by then shared a packet with a later one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,7 +54,7 @@ impl InputClock {
     fn target(&self) -> f64 {
         let repeats = TOLERATED_LOSS.ln() / self.loss.mean.clamp(1e-6, 0.9).ln() - 1.0;
         let margin = 10.0 * self.ticks_per_ms + self.frame.mean + 2.5 * self.needed.deviation;
-        self.needed.mean + margin + repeats.clamp(1.0, MOST_SPARE_TICKS)
+        self.needed.mean + margin + repeats.clamp(1.0, MAX_SPARE_TICKS)
     }
 
     /// The tick, with its fraction, up to which inputs are due.

@@ -14,11 +14,11 @@ use crate::input_clock::Sent;
 use crate::smoothing::Fade;
 
 /// Past this many pending inputs, the oldest is given up.
-const MOST_PENDING: usize = 64;
-const MOST_REMEMBERED: usize = 128;
+const MAX_PENDING: usize = 64;
+const MAX_REMEMBERED: usize = 128;
 /// Every packet repeats the unacknowledged inputs, but this many at least and at most.
-const LEAST_REPEATED: usize = 3;
-const MOST_REPEATED: usize = 15;
+const MIN_REPEATED: usize = 3;
+const MAX_REPEATED: usize = 15;
 
 /// The own state at the end of a tick.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,7 +74,7 @@ impl<G: Game> Prediction<G> {
 
     /// Runs the ticks before `tick` that have no input, as the server soon will.
     pub fn idle_until(&mut self, ground: &mut Ground<'_, G>, tick: Tick) {
-        let first = (self.latest.tick + 1).max(tick - MOST_PENDING as u64);
+        let first = (self.latest.tick + 1).max(tick - MAX_PENDING as u64);
         (first.0..tick.0).for_each(|tick| self.run(ground, Tick(tick), &State::zero()));
     }
 
@@ -104,12 +104,12 @@ impl<G: Game> Prediction<G> {
         stats: &mut Stats,
     ) {
         self.run(ground, tick, &input);
-        if self.pending.len() == MOST_PENDING {
+        if self.pending.len() == MAX_PENDING {
             self.pending.pop_front();
             stats.inputs_missed += 1;
         }
         self.pending.push_back(Pending { input, outcome: self.latest.clone() });
-        if self.history.len() == MOST_REMEMBERED {
+        if self.history.len() == MAX_REMEMBERED {
             self.history.pop_front();
         }
         self.history.push_back((tick, wire, sent));
@@ -120,7 +120,7 @@ impl<G: Game> Prediction<G> {
     /// the zone has.
     pub fn to_send(&self, received: Tick) -> (Tick, Vec<WireInput>) {
         let last = self.history.back().map_or(Tick(0), |(tick, ..)| *tick);
-        let wanted = (last.since(received) as usize).clamp(LEAST_REPEATED, MOST_REPEATED);
+        let wanted = (last.since(received) as usize).clamp(MIN_REPEATED, MAX_REPEATED);
         let newest_first = self.history.iter().rev().zip(0..).take(wanted);
         let count = newest_first.take_while(|((tick, ..), age)| *tick + *age == last).count();
         (

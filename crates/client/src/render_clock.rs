@@ -8,10 +8,10 @@ use zoneweave::engine::SubTick;
 use crate::smoothing::Average;
 
 /// One tick to interpolate towards, and one by which ghosts are late.
-const LEAST_DELAY: f64 = 2.0;
-const MOST_DELAY_MS: f64 = 300.0;
+const MIN_DELAY: f64 = 2.0;
+const MAX_DELAY_MS: f64 = 300.0;
 /// Without snapshots, the others go on for this long and then stand still.
-const MOST_EXTRAPOLATED_MS: f64 = 250.0;
+const MAX_EXTRAPOLATED_MS: f64 = 250.0;
 /// The quickest snapshot is remembered for one or two runs of this many.
 const WINDOW: u32 = 30;
 
@@ -35,7 +35,7 @@ impl RenderClock {
             samples: 0,
             lateness: Average::new(0.25, 4.0, 60.0),
             loss: Average::new(0.0, 10.0, 150.0),
-            offset: behind - LEAST_DELAY - 0.5,
+            offset: behind - MIN_DELAY - 0.5,
             sub_tick: SubTick(0),
         }
     }
@@ -67,11 +67,11 @@ impl RenderClock {
     pub fn steer(&mut self, now: f64, elapsed: f64, newest: Tick) {
         let spare =
             self.lateness.mean + 2.0 * self.lateness.deviation + (self.loss.mean * 6.0).min(2.0);
-        let delay = LEAST_DELAY + spare.min(MOST_DELAY_MS * self.ticks_per_ms);
+        let delay = MIN_DELAY + spare.min(MAX_DELAY_MS * self.ticks_per_ms);
         let error = self.behind() - delay - self.offset;
         self.offset +=
             if error.abs() > 8.0 { error } else { error.clamp(-0.05 * elapsed, 0.05 * elapsed) };
-        let limit = newest.0 as f64 + MOST_EXTRAPOLATED_MS * self.ticks_per_ms;
+        let limit = newest.0 as f64 + MAX_EXTRAPOLATED_MS * self.ticks_per_ms;
         let sub_tick = ((now + self.offset).min(limit) * SubTick::TICK as f64) as u64;
         self.sub_tick = self.sub_tick.max(SubTick(sub_tick));
     }

@@ -9,7 +9,7 @@ use zoneweave_wire::{Ack, Applied, Assembler, Change, Header, Mirror, MirrorErro
 
 use crate::MS;
 
-const MOST_BARRIERS: usize = 256;
+const MAX_BARRIERS: usize = 256;
 
 /// A datagram that was applied.
 pub struct Snapshot {
@@ -124,7 +124,7 @@ impl<G: Game> View<G> {
         let known =
             self.barriers.back().map_or(self.reliables_of(header.view), |(_, count)| *count);
         if let Some(count) = header.reliables.filter(|count| *count > known) {
-            let full = self.barriers.len() == MOST_BARRIERS;
+            let full = self.barriers.len() == MAX_BARRIERS;
             let tick = self.barriers.pop_back_if(|_| full).map_or(header.tick, |(tick, _)| tick);
             self.barriers.push_back((tick, count));
         }

@@ -16,7 +16,7 @@ use crate::{ClusterView, MS, WorldSpec};
 /// How long a node has to answer one attempt.
 pub const ATTEMPT_MS: u64 = 3000;
 const FIRST_PAUSE_US: u64 = 20 * MS;
-const LONGEST_PAUSE_US: u64 = 250 * MS;
+const MAX_PAUSE_US: u64 = 250 * MS;
 /// An entity is in no zone while it is handed off, so its stubs are followed this often.
 const TRACES: u32 = 5;
 
@@ -177,7 +177,7 @@ impl AdminRouter {
     }
 
     fn pause(&mut self) -> AdminStep {
-        let longer_us = (self.pause_us * 2).min(LONGEST_PAUSE_US);
+        let longer_us = (self.pause_us * 2).min(MAX_PAUSE_US);
         AdminStep::Pause(std::mem::replace(&mut self.pause_us, longer_us))
     }
 

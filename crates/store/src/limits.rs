@@ -9,7 +9,7 @@ use zoneweave::ZoneId;
 
 use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
 
-const LONGEST_LOAD: Duration = Duration::from_secs(240);
+const MAX_LOAD: Duration = Duration::from_secs(240);
 
 /// Bounds the calls in flight, in number and in time.
 pub(crate) struct Gate {
@@ -35,7 +35,7 @@ impl Gate {
         let longer = zone.and_then(|zone| slow_loads().remove(&zone));
         let patience = longer.unwrap_or_else(|| patience(&request));
         tokio::time::timeout(patience, answer(request)).await.unwrap_or_else(|_| {
-            slow_loads().extend(zone.map(|zone| (zone, LONGEST_LOAD.min(2 * patience))));
+            slow_loads().extend(zone.map(|zone| (zone, MAX_LOAD.min(2 * patience))));
             Err(StoreError::Unavailable(format!("no answer within {} ms", patience.as_millis())))
         })
     }

@@ -27,7 +27,7 @@ pub enum Request {
         ttl_ms: u32,
         /// The world's age by the sender's monotonic clock, at the least, or 0 if it has just started.
         /// The world's clock is moved up to it. If the store's own clock would put the world's over
-        /// [`MOST_LEAD_US`] past both this and the last report, it has stepped, and is not followed.
+        /// [`MAX_LEAD_US`] past both this and the last report, it has stepped, and is not followed.
         clock_us: u64,
     },
     /// Takes a zone's lease if it is free, has lapsed or is this node's own, and raises the epoch
@@ -295,7 +295,7 @@ pub const MAX_INSTANCES: usize = 4096;
 pub const RECIPE: &str = "instance";
 
 /// How far the store's clock may put the world's ahead of a report. A report takes no longer to arrive.
-pub const MOST_LEAD_US: u64 = 1_000_000;
+pub const MAX_LEAD_US: u64 = 1_000_000;
 
 /// How long an unused ticket stays good.
 pub const TICKET_LIFE_MS: u64 = 24 * 60 * 60 * 1000;

@@ -18,7 +18,7 @@ use crate::{Backup, ClientId, Cluster, Faults, Hostility, Plan};
 const BEAT: Duration = Duration::from_millis(50);
 const STORM_BEATS: u32 = 300;
 /// No fault lasts longer.
-const LONGEST_FAULT_MS: u32 = 6000;
+const MAX_FAULT_MS: u32 = 6000;
 /// All must be well this long after the storm, and must have been for a second.
 const CALM_BEATS: u32 = 600;
 const STEADY_BEATS: u32 = 20;
@@ -129,7 +129,7 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         let (mut steady, mut problem) = (0, String::new());
         for beat in 0..CALM_BEATS {
             self.beat()?;
-            if BEAT * beat < Duration::from_millis(LONGEST_FAULT_MS.into()) {
+            if BEAT * beat < Duration::from_millis(MAX_FAULT_MS.into()) {
                 continue;
             }
             match self.workload.settled(&mut self.cluster).and_then(|()| self.settled()) {
@@ -225,7 +225,7 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
         if kind == 3 {
             self.cluster.empty_store();
             self.note("empty the store".into());
-            let duration = Duration::from_millis(self.rng.below(LONGEST_FAULT_MS).into());
+            let duration = Duration::from_millis(self.rng.below(MAX_FAULT_MS).into());
             self.cluster.run(duration);
             if let rows @ 1.. = self.cluster.copy_store().0.rows() {
                 return Err(format!("{rows} rows were written to an emptied store"));
@@ -243,7 +243,7 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
 
     fn strike(&mut self) -> String {
         let Simulation { cluster, rng, .. } = self;
-        let duration = Duration::from_millis(rng.below(LONGEST_FAULT_MS).into());
+        let duration = Duration::from_millis(rng.below(MAX_FAULT_MS).into());
         let on_node = rng.chance(3, 4);
         let role = if on_node { "node" } else { "gateway" };
         let add = if on_node { Cluster::add_node } else { Cluster::add_gateway };

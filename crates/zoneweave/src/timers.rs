@@ -2,7 +2,7 @@
 
 use crate::{Entity, Game, State, Tick, Zone};
 
-const MOST_TIMERS: usize = 256;
+const MAX_TIMERS: usize = 256;
 
 /// Which time a timer counts.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Clock {
 
 /// The entity has 256 timers already, so this one was not set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("an entity has {MOST_TIMERS} timers at most")]
+#[error("an entity has {MAX_TIMERS} timers at most")]
 #[non_exhaustive]
 pub struct TooManyTimers;
 
@@ -41,7 +41,7 @@ impl<G: Game> Zone<'_, G> {
         millis: u64,
         mail: G::Mail,
     ) -> Result<(), TooManyTimers> {
-        if me.fields.timers.len() >= MOST_TIMERS {
+        if me.fields.timers.len() >= MAX_TIMERS {
             return Err(TooManyTimers);
         }
         me.add_timer(self.tick() + self.world().ticks(millis).max(1), clock, mail);

@@ -14,7 +14,7 @@ use zoneweave_shell::{Transport, in_era};
 use zoneweave_store::{Request, Response, Store};
 
 /// Nodes come and go, so past this many connections all are dropped, and made again as needed.
-const MOST_CONNECTIONS: usize = 1024;
+const MAX_CONNECTIONS: usize = 1024;
 
 pub struct Courier {
     pub store: Arc<dyn Store>,
@@ -75,7 +75,7 @@ impl Courier {
         let node = self.transport.connect(address).await;
         let node = node.inspect_err(|why| tracing::debug!(address, %why, "no node")).ok()?;
         let mut nodes = self.nodes();
-        if nodes.len() >= MOST_CONNECTIONS {
+        if nodes.len() >= MAX_CONNECTIONS {
             nodes.clear();
         }
         nodes.insert(address.into(), node.clone());

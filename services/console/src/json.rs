@@ -3,12 +3,12 @@
 use serde_json::Value;
 use tonic::Status;
 
-pub const LONGEST_COMMAND_BYTES: usize = 64 << 10;
+pub const MAX_COMMAND_BYTES: usize = 64 << 10;
 
 /// Fields come out sorted, so their order and the spacing do not make another command of it.
 pub fn to_saved(json: &str) -> Result<Vec<u8>, Status> {
-    if json.len() > LONGEST_COMMAND_BYTES {
-        let why = format!("a command has at most {LONGEST_COMMAND_BYTES} bytes");
+    if json.len() > MAX_COMMAND_BYTES {
+        let why = format!("a command has at most {MAX_COMMAND_BYTES} bytes");
         return Err(Status::invalid_argument(why));
     }
     let mut value: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))

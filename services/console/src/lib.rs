@@ -34,7 +34,7 @@ use self::membership::Membership;
 use self::service::Service;
 
 /// Room for the longest command, so that one which is a little too long is told why.
-const MOST_REQUEST_BYTES: usize = 2 * json::LONGEST_COMMAND_BYTES;
+const MAX_REQUEST_BYTES: usize = 2 * json::MAX_COMMAND_BYTES;
 /// How long calls get to finish in a drain. A reflection stream may never do so.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// A backend's connection stays open between its calls, for as long as it answers these pings.
@@ -92,7 +92,7 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .timeout(CALL_TIMEOUT)
         .layer(guard)
-        .add_service(admin.max_decoding_message_size(MOST_REQUEST_BYTES))
+        .add_service(admin.max_decoding_message_size(MAX_REQUEST_BYTES))
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .serve_with_incoming_shutdown(incoming, control.drain_wanted());

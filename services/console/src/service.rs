@@ -20,7 +20,7 @@ const DEADLINE: Duration = Duration::from_secs(15);
 /// For the calls that read every zone's records.
 const SCAN_DEADLINE: Duration = Duration::from_secs(120);
 /// Past this many calls at once, new ones are refused.
-const MOST_CALLS: usize = 1024;
+const MAX_CALLS: usize = 1024;
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -36,7 +36,7 @@ impl Service {
         Service {
             courier,
             has_avatars,
-            room: Semaphore::new(MOST_CALLS),
+            room: Semaphore::new(MAX_CALLS),
             metrics: Metrics::global(),
         }
     }
@@ -48,7 +48,7 @@ impl Service {
     ) -> Result<T, Status> {
         let Ok(_place) = self.room.try_acquire() else {
             self.metrics.dropped("admin_calls", 1);
-            return Err(Status::unavailable(format!("{MOST_CALLS} calls are under way")));
+            return Err(Status::unavailable(format!("{MAX_CALLS} calls are under way")));
         };
         tokio::time::timeout(deadline, work).await.map_err(|_| {
             Status::deadline_exceeded(format!(

@@ -11,7 +11,7 @@ use crate::settings::{Location, RedisAccess};
 use crate::world;
 
 /// How long a service goes on trying to connect, as its Redis may have been started along with it.
-const START_PATIENCE: Duration = Duration::from_secs(1);
+const START_TIMEOUT: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// What a command does with its store. One that only reads can use a Redis replica.
@@ -26,7 +26,7 @@ pub async fn for_service(url: &str, access: &RedisAccess) -> Result<Arc<dyn Stor
     let began = Instant::now();
     let store = loop {
         match connect(url, access, Use::Write).await {
-            Err(_) if began.elapsed() < START_PATIENCE => tokio::time::sleep(RETRY_PAUSE).await,
+            Err(_) if began.elapsed() < START_TIMEOUT => tokio::time::sleep(RETRY_PAUSE).await,
             outcome => break outcome?,
         }
     };

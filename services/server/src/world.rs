@@ -14,7 +14,7 @@ use crate::settings::{Grid, Shape};
 const ZONE_SIZE_M: u32 = 256;
 const TICK_RATE_HZ: u32 = 30;
 /// A process may start while Redis fails over, or while a dead replica still holds up its writes.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(250);
 
 /// The stored world, if there is one.
@@ -61,7 +61,7 @@ pub fn describe(spec: &WorldSpec) -> String {
 }
 
 async fn ask(store: &dyn Store, request: Request) -> Result<Option<WorldSpec>> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     let answer = loop {
         match store.call(request.clone()).await {
             Err(StoreError::Unavailable(_)) if Instant::now() < deadline => sleep(PAUSE).await,

@@ -12,7 +12,7 @@ use zoneweave_proto::node_client::NodeClient;
 use crate::{Batches, Cargo, Metrics, Queue, Transport, TransportError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
 /// A stream that lasts this long was a working one.
 const STEADY: Duration = Duration::from_secs(5);
 /// Nodes come and go, so only this many failures in a row, about 3 s of them, merit a warning.
@@ -129,6 +129,6 @@ async fn redial<C: Conversation>(
         } else {
             tracing::debug!(address, cause, "stream ended");
         }
-        tokio::time::sleep((FIRST_PAUSE * (1 << failures.min(8))).min(LONGEST_PAUSE)).await;
+        tokio::time::sleep((FIRST_PAUSE * (1 << failures.min(8))).min(MAX_PAUSE)).await;
     }
 }

@@ -21,7 +21,7 @@ use crate::Shared;
 use crate::node::{Answered, News, NodeActor, Obey};
 
 /// A zone that takes longer than this is left out of a survey.
-const SURVEY_PATIENCE: Duration = Duration::from_millis(400);
+const SURVEY_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
@@ -123,7 +123,7 @@ impl<G: Game> node_server::Node for Service<G> {
         self.shared.member.admit(&request)?;
         let answers =
             FuturesUnordered::from_iter(self.shared.switchboard.survey(request.into_inner()));
-        let answers = answers.take_until(tokio::time::sleep(SURVEY_PATIENCE)).collect::<Vec<_>>();
+        let answers = answers.take_until(tokio::time::sleep(SURVEY_TIMEOUT)).collect::<Vec<_>>();
         let players = answers.await.into_iter().flatten().flatten().collect();
         Ok(Response::new(PlayerPositions { players }))
     }

@@ -33,9 +33,9 @@ use crate::calls::Calls;
 /// Batches that may wait for a zone. Any more are dropped and counted.
 pub const MAILBOX_BATCHES: usize = 2048;
 /// The world's clock may jump, so a zone looks at it at least this often.
-const LONGEST_SLEEP_US: u64 = 200_000;
+const MAX_SLEEP_US: u64 = 200_000;
 /// The same for a zone that dozes. It is well short of the silence that is taken for a hang.
-const LONGEST_DOZE_US: u64 = 2_000_000;
+const MAX_DOZE_US: u64 = 2_000_000;
 /// A zone with this many entities may keep its thread for long, in a tick or in cutting a commit.
 const LARGE_ENTITIES: usize = 10_000;
 /// A zone logs at most one hook that was undone in this time.
@@ -206,8 +206,7 @@ impl<G: Game> Actor for ZoneActor<G> {
                 }
                 continue;
             }
-            let longest_us =
-                if self.machine.is_dormant() { LONGEST_DOZE_US } else { LONGEST_SLEEP_US };
+            let longest_us = if self.machine.is_dormant() { MAX_DOZE_US } else { MAX_SLEEP_US };
             tokio::select! {
                 biased;
                 () = self.tether.stop.notified() => self.work(Self::stop),

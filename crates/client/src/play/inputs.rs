@@ -11,7 +11,7 @@ use crate::input_clock::Sent;
 use crate::prediction::{Ground, Outcome};
 
 /// A client that was not polled makes up for this long, and skips the rest: it never fast-forwards.
-const MOST_MADE_UP_MS: u64 = 270;
+const MAX_MADE_UP_MS: u64 = 270;
 
 impl<G: Game> Play<G> {
     /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.
@@ -25,7 +25,7 @@ impl<G: Game> Play<G> {
         let mut packet = InputPacket { ack: self.ack(now_us), ..InputPacket::default() };
         if let Some(live) = &mut self.live {
             let due = Tick(live.input_clock.at(now) as u64);
-            let behind = due.since(live.next_input) > self.welcome.world.ticks(MOST_MADE_UP_MS);
+            let behind = due.since(live.next_input) > self.welcome.world.ticks(MAX_MADE_UP_MS);
             let first =
                 if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
             live.doubled = live.doubled.wrapping_add(due.since(first) as u8);

@@ -10,7 +10,7 @@ use zoneweave_proto::{NodeReport, ZoneReport};
 const BASE_LOAD_US: u64 = 100;
 
 /// Limits the work that one round puts on the store.
-const MOST_MOVES: usize = 32;
+const MAX_MOVES: usize = 32;
 
 /// One step of a plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,7 +97,7 @@ pub fn plan(
         moves.push(Move { zone, from, to: share.name, pressing: true });
     }
     if !in_motion {
-        moves.extend(std::iter::from_fn(|| even_out(&mut shares)).take(MOST_MOVES));
+        moves.extend(std::iter::from_fn(|| even_out(&mut shares)).take(MAX_MOVES));
     }
     moves
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use prost::Message;
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_proto::{Claim, GatewayReport, NodeReport};
-use zoneweave_store::{MOST_LEAD_US, NodeList};
+use zoneweave_store::{MAX_LEAD_US, NodeList};
 
 use super::{OpenInstances, Verdict};
 use crate::MS;
@@ -56,7 +56,7 @@ impl Clock {
     /// The store read its clocks at some time between the asking and the answer.
     fn observe(&mut self, (asked_us, answered_us): (u64, u64), node_list: &NodeList) {
         // The store takes a very late report for a step, and then gives an age that is out of date.
-        if self.origin_us.is_none() || answered_us - asked_us < MOST_LEAD_US {
+        if self.origin_us.is_none() || answered_us - asked_us < MAX_LEAD_US {
             self.origin_us = Some(node_list.wall_us.saturating_sub(node_list.clock_us));
         }
         let store_us = node_list.clock_us.min(1 << 60) as i64;

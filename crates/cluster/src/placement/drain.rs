@@ -11,7 +11,7 @@ use super::Node;
 use super::tenure::Phase;
 
 /// Limits the last commits that a draining node has in flight.
-const MOST_STOPPING: usize = 64;
+const MAX_STOPPING: usize = 64;
 
 #[derive(Default)]
 pub struct Drain {
@@ -49,7 +49,7 @@ impl Node {
             return;
         }
         let stopping = self.claimed().filter(|(_, t)| matches!(t.phase, Phase::Stopping(..)));
-        let mut room = MOST_STOPPING.saturating_sub(stopping.count());
+        let mut room = MAX_STOPPING.saturating_sub(stopping.count());
         while room > 0
             && let Some((zone, heir)) = self.drain.waiting.pop()
         {

@@ -38,7 +38,7 @@ const SETTLE_US: u64 = 30 * SECOND;
 /// A zone that the plan's node has left unowned for this long goes to any node that can run it.
 const NEGLECT_US: u64 = 1500 * MS;
 /// Limits the loads that a node has in flight.
-const MOST_STARTING: usize = 256;
+const MAX_STARTING: usize = 256;
 
 /// Says which of a node's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -376,7 +376,7 @@ impl Node {
         let takes_zones = !self.is_draining() && nodes.get(&self.name).is_some_and(|n| !n.draining);
         let evicted = matches!(self.monitor.health(), Health::Unreachable(_));
         let starting = self.zones.values().filter(|tenure| tenure.phase.is_starting()).count();
-        let mut room = MOST_STARTING.saturating_sub(starting);
+        let mut room = MAX_STARTING.saturating_sub(starting);
         let (wary, calm) = (now_us < self.wary_until_us, now_us >= self.balance_after_us);
         let unowned_us = std::mem::take(&mut self.unowned_us);
         let neglected = |zone| unowned_us.get(&zone).is_some_and(|at| now_us - at >= NEGLECT_US);

@@ -13,7 +13,7 @@ use zoneweave_wire::Ack;
 use crate::{MS, SECOND};
 
 /// Enough for the client's own state and an entity or two.
-const LEAST_BYTES: f64 = 64.0;
+const MIN_BYTES: f64 = 64.0;
 /// Enough for the own state alone, while a long queue empties.
 const DRAINING_BYTES: f64 = 32.0;
 /// About what 64 kbit/s leaves at 30 Hz.
@@ -27,7 +27,7 @@ const DRAIN_US: u64 = 500 * MS;
 const SAFE_SHARE: f64 = 0.9;
 /// The lowest round trip is forgotten after one or two of these, in case the path has changed.
 const FLOOR_LIFE_US: u64 = 10 * SECOND;
-const MOST_REMEMBERED: usize = 256;
+const MAX_REMEMBERED: usize = 256;
 /// A delay is a queue only if this many round trips in a row have it.
 const QUEUE_SAMPLES: usize = 4;
 
@@ -76,7 +76,7 @@ pub struct Pacer {
 impl Pacer {
     pub fn new(most_bytes: u32, tick_rate_hz: u32) -> Pacer {
         let most = f64::from(most_bytes);
-        let first = (FIRST_BYTES * 30.0 / f64::from(tick_rate_hz)).max(LEAST_BYTES).min(most);
+        let first = (FIRST_BYTES * 30.0 / f64::from(tick_rate_hz)).max(MIN_BYTES).min(most);
         Pacer {
             budget: first,
             first,
@@ -98,7 +98,7 @@ impl Pacer {
     }
 
     pub fn handle_sent(&mut self, now_us: u64, view: u8, number: u16, bytes: usize) {
-        if self.sent.len() == MOST_REMEMBERED {
+        if self.sent.len() == MAX_REMEMBERED {
             self.sent.pop_front();
         }
         let bytes = bytes as f64;
@@ -120,7 +120,7 @@ impl Pacer {
         let limit_us = QUEUE_LIMIT_US + 2 * self.jitter_us;
         if queue_us > limit_us {
             // Datagrams that could be no smaller say nothing of the link's capacity.
-            if self.jam.is_some() || sent.bytes > LEAST_BYTES {
+            if self.jam.is_some() || sent.bytes > MIN_BYTES {
                 self.drain(now_us, queue_us, acked.rtt_us);
             }
         } else if let Some((jam, capacity)) = self.jam.take().zip(self.capacity) {
@@ -132,7 +132,7 @@ impl Pacer {
         } else if queue_us < limit_us / 2 {
             self.grow(elapsed_us, acked.rtt_us);
         }
-        let least = if self.jam.is_some() { DRAINING_BYTES } else { LEAST_BYTES };
+        let least = if self.jam.is_some() { DRAINING_BYTES } else { MIN_BYTES };
         self.budget = self.budget.max(least).min(self.most);
     }
 
@@ -196,7 +196,7 @@ impl Pacer {
             self.jitter_us = (self.jitter_us * 15 + change_us) / 16;
         }
         self.acks.push_back(acked);
-        while self.acks.len() > MOST_REMEMBERED
+        while self.acks.len() > MAX_REMEMBERED
             || (self.acks.len() > QUEUE_SAMPLES && self.acks[0].at_us + DRAIN_US < acked.at_us)
         {
             self.acks.pop_front();

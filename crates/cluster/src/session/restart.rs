@@ -15,7 +15,7 @@ use crate::SECOND;
 use crate::repair::home_zone;
 
 /// Leaves the store room for the clients that come back.
-const MOST_IN_FLIGHT: usize = 256;
+const MAX_IN_FLIGHT: usize = 256;
 /// How long other gateways get to make their logins again, after this one has.
 const GRACE_US: u64 = 5 * SECOND;
 
@@ -67,7 +67,7 @@ impl Gateway {
         if self.relogins.is_busy() {
             (self.relogins.restarting, self.relogins.grace_until_us) = (false, now_us + GRACE_US);
         }
-        while self.relogins.in_flight.len() < MOST_IN_FLIGHT
+        while self.relogins.in_flight.len() < MAX_IN_FLIGHT
             && let Some((player, login)) = self.relogins.waiting.pop_first()
         {
             self.relogins.in_flight.insert(player, login.clone());

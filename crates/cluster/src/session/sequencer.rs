@@ -7,7 +7,7 @@ use zoneweave_proto::Input;
 use zoneweave_wire::{WireInput, expand_tick};
 
 /// Past this many the oldest is dropped: no zone would still run its tick.
-const MOST_KEPT: usize = 256;
+const MAX_KEPT: usize = 256;
 
 #[derive(Default)]
 pub struct Sequencer {
@@ -45,7 +45,7 @@ impl Sequencer {
             self.recovered = self.recovered.wrapping_add(fresh.len() as u32 - 1);
         }
         self.kept.extend(fresh.iter().cloned());
-        self.kept.drain(..self.kept.len().saturating_sub(MOST_KEPT));
+        self.kept.drain(..self.kept.len().saturating_sub(MAX_KEPT));
         Some(fresh)
     }
 

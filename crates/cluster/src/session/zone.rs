@@ -19,7 +19,7 @@ const PROMPT_US: u64 = 30 * MS;
 /// How often the ticket of a session that lasts is used, so that it does not expire.
 const REFRESH_US: u64 = 3600 * SECOND;
 /// The most tickets that are refreshed at one reading of the roster.
-const MOST_REFRESHED: usize = 64;
+const MAX_REFRESHED: usize = 64;
 
 fn reply_message(reply: Reply) -> ServerMessage {
     let number = reply.number;
@@ -196,7 +196,7 @@ impl Gateway {
             Stage::Playing(play) if wall_us.abs_diff(play.ticket_us) >= REFRESH_US => Some(play),
             _ => None,
         });
-        for play in due.take(MOST_REFRESHED) {
+        for play in due.take(MAX_REFRESHED) {
             play.ticket_us = wall_us;
             let request = Request::Resume(play.login.player, play.ticket);
             self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(Call::Refresh), request));

@@ -19,7 +19,7 @@ use crate::{Count, MS};
 pub const CALL_TIMEOUT_MS: u64 = 30_000;
 
 /// The most attempts that a zone has in flight.
-const MOST_IN_FLIGHT: usize = 64;
+const MAX_IN_FLIGHT: usize = 64;
 /// Past this many, an attempt starts only if its caller's family has none in flight. So one player's slow
 /// calls, or those of their spawns, do not keep another's waiting.
 const MAX_UNSHARED: usize = 48;
@@ -85,7 +85,7 @@ impl Calls {
     /// Takes the next call that may start, and counts it as in flight.
     fn start_next(&mut self, now_us: u64, confirmed: u64) -> Option<CallId> {
         let busy = self.in_flight.len() >= MAX_UNSHARED;
-        if self.in_flight.len() >= MOST_IN_FLIGHT || (busy && now_us < self.search_us) {
+        if self.in_flight.len() >= MAX_IN_FLIGHT || (busy && now_us < self.search_us) {
             return None;
         }
         let is_idle = |id: &CallId| {

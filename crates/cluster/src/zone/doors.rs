@@ -15,7 +15,7 @@ use super::{Call, ZoneMachine};
 use crate::{MS, OpenInstances, records};
 
 /// How long a player tries to get into an instance, however often they are sent back.
-const PATIENCE_MS: u64 = 10_000;
+const TIMEOUT_MS: u64 = 10_000;
 /// How often the name is looked up meanwhile, as its instance may close and another open.
 const ASK_US: u64 = 400 * MS;
 
@@ -78,7 +78,7 @@ impl<G: Game> ZoneMachine<G> {
             let new = Door { opened_us: now_us, ask_us: Some(now_us), found: None };
             let mut door = old.remove(&id).unwrap_or(new);
             let waited = self.world.tick().0.abs_diff(wish.since.0);
-            if door.found == Some(None) || waited > self.info.ticks(PATIENCE_MS) {
+            if door.found == Some(None) || waited > self.info.ticks(TIMEOUT_MS) {
                 failed.push(id);
             } else if self.world.public_world().slot_of(id).is_some() {
                 if door.ask_us.take_if(|due_us| *due_us <= now_us).is_some() {

@@ -10,7 +10,7 @@ use super::{ZoneMachine, ZoneOutput};
 use crate::Count;
 
 /// Each new view costs the whole world, so a client gets one no more often than this.
-const LEAST_VIEW_MS: u64 = 250;
+const MIN_VIEW_MS: u64 = 250;
 
 /// The player whose avatar is why a world is too large to send, if sending them home would help. The
 /// others then wait for that, rather than be sent home themselves.
@@ -28,7 +28,7 @@ impl<G: Game> ZoneMachine<G> {
             return;
         };
         let Some(feed) = &mut seat.feed else { return };
-        let ripe = self.world.tick().since(feed.opened()) >= self.info.ticks(LEAST_VIEW_MS);
+        let ripe = self.world.tick().since(feed.opened()) >= self.info.ticks(MIN_VIEW_MS);
         let given_up = match ack.view.wrapping_sub(feed.view()).cast_signed() {
             0 => !feed.handle_ack(source, ack) || (ack.reset && ripe),
             // The client has gone on to a deposed owner's view, and this one's world will not come again.

@@ -20,7 +20,7 @@ use super::tick::Shown;
 use crate::{Count, Counts, MS, SECOND, records};
 
 /// Past this many waiting frames, the feed is started over.
-const MOST_QUEUED: usize = 64;
+const MAX_QUEUED: usize = 64;
 const ASK_US: u64 = 200 * MS;
 /// The ghosts of a silent zone stop moving, and in the end they go.
 const FREEZE_US: u64 = 400 * MS;
@@ -93,7 +93,7 @@ impl<P: State> Ghosts<P> {
             frame.number > 0 && frame.events.is_empty() && frame.records.is_empty()
         };
         let settled = |Source { next, queue, .. }: &Source<P>| {
-            next.is_some() && queue.len() < MOST_QUEUED / 4 && queue.iter().all(is_empty)
+            next.is_some() && queue.len() < MAX_QUEUED / 4 && queue.iter().all(is_empty)
         };
         self.roll.limbo.is_empty() && self.sources.values().all(settled)
     }
@@ -122,7 +122,7 @@ impl<P: State> Ghosts<P> {
     ) {
         let Some(source) = self.sources.get_mut(&from) else { return };
         let follows = frame.number == 0 || source.next == Some(frame.number);
-        if follows && frame.fingerprint == fingerprint && source.queue.len() < MOST_QUEUED {
+        if follows && frame.fingerprint == fingerprint && source.queue.len() < MAX_QUEUED {
             source.next = Some(frame.number + 1);
             source.queue.push_back(frame);
         } else if source.next.take().is_some() || follows {

@@ -15,11 +15,11 @@ use crate::admin_router::refusal;
 /// Payment providers repeat a webhook for days. This is a week, and a day to spare.
 const KEY_LIFE_DAYS: u64 = 8;
 const KEY_LIFE_US: u64 = KEY_LIFE_DAYS * 24 * 3600 * SECOND;
-const LONGEST_KEY_BYTES: usize = 128;
+const MAX_KEY_BYTES: usize = 128;
 /// Every save of the player carries them all.
-const MOST_KEYS: usize = 4096;
+const MAX_KEYS: usize = 4096;
 /// Half of what a handoff may carry, so that replies alone never keep a player in their zone.
-const MOST_REPLY_BYTES: usize = 4 << 20;
+const MAX_REPLY_BYTES: usize = 4 << 20;
 
 pub fn is_live(receipt: &IdempotencyRecord, now_us: u64) -> bool {
     now_us.saturating_sub(receipt.made_us) < KEY_LIFE_US
@@ -42,11 +42,8 @@ impl<G: Game> ZoneMachine<G> {
         player: PlayerId,
         KeyedCommand { key, command }: KeyedCommand,
     ) -> Result<AdminResult, Refusal> {
-        if !(1..=LONGEST_KEY_BYTES).contains(&key.len()) {
-            return Err(refusal(
-                Cause::Invalid,
-                format!("a key has 1 to {LONGEST_KEY_BYTES} bytes"),
-            ));
+        if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+            return Err(refusal(Cause::Invalid, format!("a key has 1 to {MAX_KEY_BYTES} bytes")));
         }
         let gone = || refusal(Cause::Unfit, "the player cannot take commands");
         let idempotency_records =
@@ -66,10 +63,10 @@ impl<G: Game> ZoneMachine<G> {
         }
         let reply_bytes: usize =
             idempotency_records.iter().map(|receipt| receipt.reply.len()).sum();
-        if idempotency_records.len() >= MOST_KEYS || reply_bytes >= MOST_REPLY_BYTES {
+        if idempotency_records.len() >= MAX_KEYS || reply_bytes >= MAX_REPLY_BYTES {
             let why = format!(
                 "player {player} has had {} keys with {reply_bytes} bytes of replies in the last \
-                 {KEY_LIFE_DAYS} days; the limits are {MOST_KEYS} and {MOST_REPLY_BYTES}",
+                 {KEY_LIFE_DAYS} days; the limits are {MAX_KEYS} and {MAX_REPLY_BYTES}",
                 idempotency_records.len()
             );
             return Err(refusal(Cause::TooManyKeys, why));

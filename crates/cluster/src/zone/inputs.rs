@@ -12,7 +12,7 @@ const HOLD_TICKS: u32 = 6;
 /// An input later than this is forgotten, one-shot buttons and all.
 const CARRY_TICKS: u64 = 8;
 /// More than the gateway's window ever lets through. The newest are dropped.
-const MOST_QUEUED: usize = 512;
+const MAX_QUEUED: usize = 512;
 
 struct Queued<I> {
     tick: Tick,
@@ -34,7 +34,7 @@ impl<G: Game> InputQueue<G> {
             return false;
         };
         self.0.insert(index, Queued { tick, input, lag });
-        self.0.truncate(MOST_QUEUED);
+        self.0.truncate(MAX_QUEUED);
         index + 1 == self.0.len()
     }
 

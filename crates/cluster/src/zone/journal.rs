@@ -18,7 +18,7 @@ const RETRY_US: u64 = 100 * MS;
 const VOUCH_US: u64 = 110 * MS;
 
 /// A commit that keeps timing out for this long has stalled, however slow the one before was.
-const MOST_PATIENCE_US: u64 = 30_000 * MS;
+const MAX_TIMEOUT_US: u64 = 30_000 * MS;
 
 struct Flight {
     writes: BTreeMap<Key, Option<Bytes>>,
@@ -118,7 +118,7 @@ impl Journal {
     /// Whether the commit in flight has failed and is not worth standing still for: the store
     /// refused it at once, or it has taken over twice as long as the one before.
     pub fn is_stalled(&self, now_us: u64) -> bool {
-        let patience_us = (2 * self.took_us).min(MOST_PATIENCE_US);
+        let patience_us = (2 * self.took_us).min(MAX_TIMEOUT_US);
         self.flight.as_ref().is_some_and(|flight| {
             let overdue = now_us - flight.sealed_us >= patience_us;
             flight.failed && flight.send_us.is_some_and(|send_us| send_us > now_us || overdue)

@@ -21,13 +21,13 @@ use crate::{Count, Counts};
 
 /// Past this many waiting letters, a sender may have only its reserve, and the rest go back. Past twice
 /// as many, the same goes for those that are going back, and the rest become dead letters.
-const MOST_WAITING: usize = 4096;
+const MAX_WAITING: usize = 4096;
 /// Past this many tells from other zones, each sender may add only its reserve.
-const MOST_TELLS: usize = 1 << 16;
+const MAX_TELLS: usize = 1 << 16;
 /// The most that the tells in one message take. It is dropped whole if it is too large.
 const MAX_TELL_BYTES: usize = 2 << 20;
 /// A tell chases an entity that is changing zones for this many ticks.
-const MOST_HOPS: u32 = 8;
+const MAX_HOPS: u32 = 8;
 
 #[derive(Default)]
 pub struct Letters {
@@ -111,10 +111,10 @@ impl Letters {
     pub fn queue_tells(&mut self, tells: Vec<Tell>, counts: &mut Counts) {
         let mut extra = BTreeMap::<EntityId, usize>::new();
         for tell in tells {
-            if self.tells.len() >= MOST_TELLS {
+            if self.tells.len() >= MAX_TELLS {
                 let count = extra.entry(tell_author(&tell)).or_default();
                 *count += 1;
-                if *count > RESERVE || self.tells.len() >= CEILING * MOST_TELLS {
+                if *count > RESERVE || self.tells.len() >= CEILING * MAX_TELLS {
                     counts.bump(Count::Tell);
                     continue;
                 }
@@ -124,10 +124,10 @@ impl Letters {
     }
 
     fn has_room_for(&self, letter: &proto::Letter) -> bool {
-        let most = MOST_WAITING * (1 + usize::from(letter.returned));
+        let most = MAX_WAITING * (1 + usize::from(letter.returned));
         let theirs = self.authors.get(&author(letter)).copied().unwrap_or(0);
         self.waiting.len() < most
-            || (self.waiting.len() < CEILING * MOST_WAITING && theirs < RESERVE)
+            || (self.waiting.len() < CEILING * MAX_WAITING && theirs < RESERVE)
     }
 }
 
@@ -272,7 +272,7 @@ impl<G: Game> ZoneMachine<G> {
 
     fn relay(&mut self, to: EntityId, hops: u32, letter: proto::Letter) {
         let tell = Tell { tick: self.world.tick().0, hops, letter: Some(letter) };
-        match self.ghosts.owner(to).filter(|_| hops <= MOST_HOPS) {
+        match self.ghosts.owner(to).filter(|_| hops <= MAX_HOPS) {
             Some(zone) if zone == self.zone => {
                 self.letters.queue_tells(vec![tell], &mut self.counts)
             }

@@ -17,7 +17,7 @@ use crate::admin_router::refusal;
 use crate::{ATTEMPT_MS, Count, MS, records};
 
 /// Past this many unanswered orders, new ones are told to come back later.
-const MOST_ORDERS: usize = 1024;
+const MAX_ORDERS: usize = 1024;
 /// The most orders in one tick. The rest wait.
 const PER_TICK: usize = 64;
 
@@ -58,7 +58,7 @@ impl<G: Game> ZoneMachine<G> {
     pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, order: AdminRequest) {
         self.now_us = self.now_us.max(now_us);
         self.rouse();
-        if self.orders.len() >= MOST_ORDERS {
+        if self.orders.len() >= MAX_ORDERS {
             self.counts.bump(Count::OrdersFull);
             return self.answer_order(id, outcome::Kind::Later(true));
         }

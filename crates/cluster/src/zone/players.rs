@@ -17,9 +17,9 @@ use crate::{Count, MS, SECOND, Tuning};
 /// How long an arriving player stands still for their gateway to bring their inputs.
 const AWAIT_SEAT_US: u64 = 400 * MS;
 /// However short the linger time, a silent client has this long to be heard again.
-const LEAST_LINGER_US: u64 = 2 * SECOND;
+const MIN_LINGER_US: u64 = 2 * SECOND;
 /// The most ticks that a player makes up: those of the way here, and of the wait for a seat.
-const MOST_MADE_UP_MS: u64 = 2 * CATCH_UP_MS;
+const MAX_MADE_UP_MS: u64 = 2 * CATCH_UP_MS;
 
 pub struct Player<G: Game> {
     /// The highest session that has attached.
@@ -73,7 +73,7 @@ impl<G: Game> Player<G> {
 
     pub fn heard(&mut self, now_us: u64, tuning: &Tuning) {
         self.rest_us =
-            now_us.saturating_add(tuning.linger_ms.saturating_mul(MS).max(LEAST_LINGER_US));
+            now_us.saturating_add(tuning.linger_ms.saturating_mul(MS).max(MIN_LINGER_US));
     }
 
     pub fn is_catching_up(&self) -> bool {
@@ -91,7 +91,7 @@ impl<G: Game> ZoneMachine<G> {
         self.settle_seats();
         self.run_commands();
         let now = self.world.tick();
-        let earliest = now - self.info.ticks(MOST_MADE_UP_MS);
+        let earliest = now - self.info.ticks(MAX_MADE_UP_MS);
         let (mut inputs, mut missed, mut seats) = (0, 0, Beside::new(&mut self.seats));
         for (player, state) in &mut self.players {
             let (id, mut seat) = (EntityId::from(*player), seats.get(player));

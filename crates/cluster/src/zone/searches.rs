@@ -24,11 +24,11 @@ use crate::{Count, MS};
 
 const RETRY_US: u64 = 100 * MS;
 /// Limits the reads that a zone has in flight.
-const MOST_SEARCHES: usize = 512;
+const MAX_SEARCHES: usize = 512;
 /// Letters start no search past this many, so that logins and orders always have room.
 const MAX_LETTER_SEARCHES: usize = 384;
 /// The most letters kept with a quarantined player. Any more are dead letters.
-const MOST_HELD: usize = 1024;
+const MAX_HELD: usize = 1024;
 
 enum Search {
     Reading,
@@ -131,7 +131,7 @@ impl<G: Game> ZoneMachine<G> {
 
     pub(super) fn start_searches(&mut self) {
         let wanted = self.wanted_players(|seat| seat.wants_search(self.now_us));
-        for (kind, most) in [MOST_SEARCHES, MAX_LETTER_SEARCHES].into_iter().enumerate() {
+        for (kind, most) in [MAX_SEARCHES, MAX_LETTER_SEARCHES].into_iter().enumerate() {
             let last = self.searches.turns[kind];
             let later = wanted[kind].range((Bound::Excluded(last), Bound::Unbounded));
             for &player in later.chain(wanted[kind].range(..=last)) {
@@ -225,7 +225,7 @@ impl<G: Game> ZoneMachine<G> {
     ) -> Option<EntityRecord> {
         let before = entity_record.held.len();
         for letter in self.letters.take_for(player) {
-            if (letter.returned || letter.from == letter.to) && entity_record.held.len() < MOST_HELD
+            if (letter.returned || letter.from == letter.to) && entity_record.held.len() < MAX_HELD
             {
                 entity_record.held.push(letter);
             } else {

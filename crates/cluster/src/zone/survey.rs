@@ -5,7 +5,7 @@ use zoneweave_proto::{PlayerPosition, PlayerQuery};
 
 use super::ZoneMachine;
 
-const LONGEST_NAME_BYTES: usize = 64;
+const MAX_NAME_BYTES: usize = 64;
 
 impl<G: Game> ZoneMachine<G> {
     /// The players that the request picks, the closest matches first. An instance is not on the map.
@@ -17,7 +17,7 @@ impl<G: Game> ZoneMachine<G> {
             }
             let entity = self.world.entity(player.into())?;
             let name = self.game.player_name(entity).unwrap_or_default();
-            let name = &name[..name.floor_char_boundary(LONGEST_NAME_BYTES)];
+            let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
             let found =
                 find.is_empty() || number == Some(player.0) || name.to_lowercase().contains(&find);
             found.then(|| PlayerPosition {

@@ -12,7 +12,7 @@ use super::{Call, ZoneMachine, ZoneOutput};
 use crate::{Count, records};
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
-const MOST_LATE_MS: u64 = 270;
+const MAX_LATE_MS: u64 = 270;
 /// A snapshot carries 16 bits of its tick, so a view cannot follow a much longer skip.
 const MAX_VIEW_SKIP_TICKS: u64 = 30_000;
 
@@ -57,7 +57,7 @@ impl<G: Game> ZoneMachine<G> {
         if self.restored.is_some() {
             // Entities make up for a short gap one by one, as they do after a handoff.
             tick = due;
-        } else if due.since(tick) > self.info.ticks(MOST_LATE_MS) {
+        } else if due.since(tick) > self.info.ticks(MAX_LATE_MS) {
             self.counts.add(Count::TickSkipped, due.since(tick));
             if due.since(tick) > MAX_VIEW_SKIP_TICKS {
                 let seated = Vec::from_iter(self.seats.keys().copied());

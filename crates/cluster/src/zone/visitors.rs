@@ -8,7 +8,7 @@ use zoneweave_wire::{InstanceInfo, InstanceStatus};
 use super::ZoneMachine;
 use crate::{Count, records};
 
-const MOST_SPECTATORS: usize = 256;
+const MAX_SPECTATORS: usize = 256;
 /// Every client has this long to hear of the start.
 const COUNTDOWN_MS: u64 = 1000;
 
@@ -28,7 +28,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         let slot = match wish.ok_or(Return::Unavailable)?.spectator {
             true if mode == Mode::State => Err(Return::Unavailable)?,
-            true if holders(None) >= MOST_SPECTATORS => Err(Return::Full)?,
+            true if holders(None) >= MAX_SPECTATORS => Err(Return::Full)?,
             true => None,
             false => {
                 let mut taken: Vec<_> = self.visits().filter_map(|(_, visit)| visit.slot).collect();

@@ -42,7 +42,7 @@ mod url;
 const REDIAL_PAUSE: Duration = Duration::from_millis(100);
 const PROBE_PAUSE: Duration = Duration::from_secs(1);
 /// A master whose machine has gone closes no connection, so silence must count as a failure.
-const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a Redis URL does not say.
 #[derive(Clone, Debug, Default)]
@@ -163,7 +163,7 @@ async fn probe_until_broken(link: &Link) {
         tokio::time::sleep(PROBE_PAUSE).await;
         // A Cluster's client would send PING to every master.
         let probe = async { link.query(redis::cmd("GET").arg(keys::FORMAT)).await };
-        if tokio::time::timeout(PROBE_PATIENCE, probe).await != Ok(Ok(())) {
+        if tokio::time::timeout(PROBE_TIMEOUT, probe).await != Ok(Ok(())) {
             return;
         }
     }

@@ -11,7 +11,7 @@ use super::keys;
 use super::scripts::{self, Call};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, MAX_INSTANCES, MOST_LEAD_US, NodeList, Place, RECIPE, Request,
+    Admission, Answer, Commit, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place, RECIPE, Request,
     Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier, Verdict,
 };
 
@@ -32,7 +32,7 @@ pub(super) async fn answer(link: &Caller<'_>, request: Request) -> Answer {
         Request::NodeList => node_list(link, scripts::NODE_LIST.call(&keys::WORLD)).await?,
         Request::Report { node, report, ttl_ms, clock_us } => {
             let call = scripts::NODE_LIST.call(&keys::WORLD).arg(node).arg(micros(ttl_ms));
-            node_list(link, call.arg(&report[..]).arg(clock_us).arg(MOST_LEAD_US)).await?
+            node_list(link, call.arg(&report[..]).arg(clock_us).arg(MAX_LEAD_US)).await?
         }
         Request::Acquire { zone, node, lease_ms } => {
             let call = scripts::ACQUIRE.call(&keys::zone(zone, 1));

@@ -13,7 +13,7 @@ pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, MOST_LEAD_US, NodeList, Place, RECIPE, Request, Response, Snapshot,
+    Admission, Answer, Commit, MAX_LEAD_US, NodeList, Place, RECIPE, Request, Response, Snapshot,
     StoreError, TICKET_LIFE_MS, Ticket, Tier, Verdict,
 };
 
@@ -141,7 +141,7 @@ impl<T: Table> Rules<'_, T> {
             let own_us = clock_us.saturating_add(self.now_us.saturating_sub(wall_us));
             let known_us = clock_us.max(reported_us.unwrap_or(0));
             let vouched = reported_us.is_some_and(|reported_us| reported_us > 0);
-            let stepped = vouched && own_us.saturating_sub(known_us) > MOST_LEAD_US;
+            let stepped = vouched && own_us.saturating_sub(known_us) > MAX_LEAD_US;
             node_list.clock_us = if stepped { known_us } else { own_us.max(known_us) };
             if reported_us.is_some() || self.now_us < wall_us {
                 self.table.write_row(CLOCK.to_vec(), &[self.now_us, node_list.clock_us], &[])?;

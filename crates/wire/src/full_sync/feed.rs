@@ -11,14 +11,14 @@ use zoneweave::codec::BitWriter;
 use zoneweave::engine::{TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
-use super::{Checkpoint, KIND, MOST_PIECES, NO_GAP, REPEATED_TURNS, SyncLog};
+use super::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TURNS, SyncLog};
 use crate::record::is_sendable;
 use crate::reliable::{MAX_HEADER_BYTES, kind};
 use crate::replication::{Awaits, Hold, Outbox, Pace, ReliableBatch};
 use crate::{Ack, Header, InputAck, MAX_RELIABLE_BYTES, Missed};
 
 /// A longer turn goes as a parcel, so that the newest always fit one datagram.
-const LONGEST_REPEATED: usize = 340;
+const MAX_REPEATED: usize = 340;
 const PIECE_BYTES: usize = 1024;
 /// A state goes in datagrams only if it takes no more than so many ticks of the budget.
 const MAX_STATE_TICKS: usize = 4;
@@ -282,7 +282,7 @@ impl<G: Game> SyncSender<G> {
         out.bits(source.count(), 16);
         out.bits(count, 2);
         for number in source.count() - count..source.count() {
-            let short = source.turn(number).filter(|turn| turn.len() <= LONGEST_REPEATED);
+            let short = source.turn(number).filter(|turn| turn.len() <= MAX_REPEATED);
             out.blob(short.map_or(&[], |turn| turn));
             if short.is_none() && number + 1 == source.count() && number >= self.mended {
                 self.long_turns.insert(number);
@@ -311,7 +311,7 @@ impl<G: Game> SyncSender<G> {
         cut.write(Some(base), &mut change);
         age.encode(&mut out);
         out.extend(&change);
-        let max_bytes = budget_bytes.saturating_mul(MAX_STATE_TICKS).min(MOST_PIECES * PIECE_BYTES);
+        let max_bytes = budget_bytes.saturating_mul(MAX_STATE_TICKS).min(MAX_PIECES * PIECE_BYTES);
         if out.bytes().len() <= max_bytes && age <= world.setting().info.ticks(MAX_BASE_AGE_MS) {
             return out;
         }

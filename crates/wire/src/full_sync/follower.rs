@@ -9,7 +9,7 @@ use zoneweave::codec::{self, BitReader, DecodeError};
 use zoneweave::engine::{Setting, TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 
-use super::{Checkpoint, MOST_KEPT, MOST_PIECES, NO_GAP};
+use super::{Checkpoint, MAX_KEPT, MAX_PIECES, NO_GAP};
 use crate::reliable::kind;
 use crate::{Ack, Header, MirrorError, expand_tick};
 
@@ -171,7 +171,7 @@ impl<G: Game> SyncReceiver<G> {
     }
 
     fn keep_turn(&mut self, number: u64, turn: Bytes) {
-        if !turn.is_empty() && (self.count..self.count + 4 * MOST_KEPT as u64).contains(&number) {
+        if !turn.is_empty() && (self.count..self.count + 4 * MAX_KEPT as u64).contains(&number) {
             self.turns.insert(number, turn);
         }
     }
@@ -182,7 +182,7 @@ impl<G: Game> SyncReceiver<G> {
         (index, count): (usize, usize),
         piece: Bytes,
     ) -> Outcome<()> {
-        if index >= count || count > MOST_PIECES {
+        if index >= count || count > MAX_PIECES {
             return Err(DecodeError::Invalid("piece").into());
         }
         if tick > self.pieces.0.max(self.checked.0) {
@@ -232,7 +232,7 @@ impl<G: Game> SyncReceiver<G> {
         let (world, hash) = to_world(&cut, &self.game, self.world.setting().clone())?;
         (self.checked, self.world, self.wrecked) = ((world.tick(), hash), world, false);
         // The first is the one that the server builds on, and it never goes back to an old one.
-        if self.cuts.len() == MOST_KEPT {
+        if self.cuts.len() == MAX_KEPT {
             self.cuts.remove(1);
         }
         self.cuts.push_back(cut);

@@ -22,9 +22,9 @@ pub const KIND: u8 = 3;
 /// How many of the newest turns each datagram has. The count must fit two bits.
 const REPEATED_TURNS: u64 = 3;
 /// How many turns or states either end keeps for the other.
-const MOST_KEPT: usize = 256;
+const MAX_KEPT: usize = 256;
 /// The most datagrams that one state takes. All must arrive, and QUIC's buffer holds only five.
-const MOST_PIECES: usize = 4;
+const MAX_PIECES: usize = 4;
 /// What an ack's `earlier` is while a lockstep client lacks no turn.
 const NO_GAP: u32 = u32::MAX;
 

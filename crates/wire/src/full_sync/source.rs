@@ -8,7 +8,7 @@ use zoneweave::codec::BitWriter;
 use zoneweave::engine::{Audience, TickLog, World};
 use zoneweave::{EntityId, Game, Mode};
 
-use super::{Checkpoint, MOST_KEPT};
+use super::{Checkpoint, MAX_KEPT};
 use crate::{EventId, Missed};
 
 const HASH_EVERY_TURNS: u64 = 8;
@@ -59,7 +59,7 @@ impl<G: Game> SyncLog<G> {
     /// Takes the turn that a world has just finished.
     pub fn push(&mut self, world: &World<G>, turn: TickLog<G>) {
         self.count += 1;
-        while self.events.pop_front_if(|e| e.count + (MOST_KEPT as u64) < self.count).is_some() {}
+        while self.events.pop_front_if(|e| e.count + (MAX_KEPT as u64) < self.count).is_some() {}
         let before = std::mem::replace(&mut self.last, turn);
         if self.mode == Mode::Lockstep {
             let mut out = BitWriter::default();
@@ -67,10 +67,10 @@ impl<G: Game> SyncLog<G> {
                 out.bits(world.hash(), 64);
             }
             self.last.write(&before, &mut out);
-            keep(&mut self.turns, Bytes::copy_from_slice(out.bytes()), MOST_KEPT);
+            keep(&mut self.turns, Bytes::copy_from_slice(out.bytes()), MAX_KEPT);
         } else if self.count.is_multiple_of(STATE_EVERY_TURNS) {
             let cut = Arc::new(self.cut(world));
-            keep(&mut self.cuts, cut, MOST_KEPT / 8);
+            keep(&mut self.cuts, cut, MAX_KEPT / 8);
         }
     }
 

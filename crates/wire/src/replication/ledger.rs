@@ -11,7 +11,7 @@ use super::foresight::fetch;
 use super::places::{Places, Stamp};
 
 /// Acks for older datagrams than the last so many are ignored, as if those had been lost.
-const MOST_IN_FLIGHT: usize = 256;
+const MAX_IN_FLIGHT: usize = 256;
 
 /// What the client has of one of its own states.
 #[derive(Clone, Copy, Debug, Default)]
@@ -103,7 +103,7 @@ impl Ledger {
         records: impl ExactSizeIterator<Item = (u16, Stamp)>,
         [motion, private]: [Option<u32>; 2],
     ) {
-        if self.flights.len() == MOST_IN_FLIGHT {
+        if self.flights.len() == MAX_IN_FLIGHT {
             self.land(false);
         }
         self.flights.push_back(Flight { records: records.len() as u32, motion, private });

@@ -11,7 +11,7 @@ use crate::record::{write_delta, write_whole};
 use crate::reliable::{self, Subject};
 
 /// Larger records go by parcel. With this, a header, both own states and any record fit together.
-const MOST_BITS: usize = 250 * 8;
+const MAX_BITS: usize = 250 * 8;
 
 /// One state's past, with the number and hash of its latest version at hand.
 struct Past<P> {
@@ -60,7 +60,7 @@ impl<P: State> Past<P> {
                 Some(base) => write_delta(&latest, base, now, scratch),
                 None => write_whole(&latest, now, scratch),
             }
-            if scratch.len() <= MOST_BITS {
+            if scratch.len() <= MAX_BITS {
                 out.bits(if base.is_some() { own_kind::DELTA } else { own_kind::WHOLE }, 2);
                 out.extend(scratch);
                 return (Some(self.number), self.hash);

@@ -97,7 +97,7 @@ pub struct StateHistory<P> {
 
 impl<P: State> StateHistory<P> {
     /// The most versions that a track holds, and so the most that a client needs to.
-    pub const MOST_VERSIONS: usize = 256;
+    pub const MAX_VERSIONS: usize = 256;
 
     /// With its first version.
     pub fn new(since: Tick, body: Body, state: P, state_hash: u64) -> Self {
@@ -220,7 +220,7 @@ impl<P: State> StateHistory<P> {
     fn push_stretch(&mut self, since: Tick, body: Body) {
         let state = self.first_state.wrapping_add(self.states.len() as u32 - 1);
         if since != self.last.since {
-            if self.earlier.len() + 1 == Self::MOST_VERSIONS {
+            if self.earlier.len() + 1 == Self::MAX_VERSIONS {
                 self.forget_oldest();
             }
             self.earlier.push_back(self.last);

@@ -12,7 +12,7 @@ use crate::entity::Life;
 use crate::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
-const MOST_CAUGHT_UP: u64 = 8;
+const MAX_CAUGHT_UP: u64 = 8;
 /// How long a wake or a timer that was undone waits before it comes again.
 const RETRY_MS: u64 = 1000;
 
@@ -142,7 +142,7 @@ impl<G: Game> World<G> {
         });
         let last = self.tick() - 1;
         let player = entity.id.player().is_some();
-        let most_behind = if player { most_behind } else { most_behind.min(MOST_CAUGHT_UP) };
+        let most_behind = if player { most_behind } else { most_behind.min(MAX_CAUGHT_UP) };
         let mut delayed = false;
         if !(last - most_behind..=last).contains(&entity.fields.stepped) {
             delayed = entity.delay_game_timers(last.since(entity.fields.stepped));

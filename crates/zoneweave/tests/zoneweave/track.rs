@@ -79,7 +79,7 @@ fn a_track_keeps_the_newest_versions_and_ignores_stale_ones() {
         assert!(history.push(Tick(tick), Body::default(), tick as u8, hash(tick as u8)));
     }
     assert!(!history.push(Tick(1000), Body::default(), 0, hash(0)));
-    let first = 1001 - StateHistory::<u8>::MOST_VERSIONS as u64;
+    let first = 1001 - StateHistory::<u8>::MAX_VERSIONS as u64;
     assert_eq!(starts(&history), Vec::from_iter(first..=1000));
     assert!(history.versions().all(|version| *version.state == version.since.0 as u8));
     assert!(history.numbered(0).is_none() && history.at(Tick(first - 1)).is_none());

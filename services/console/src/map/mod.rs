@@ -34,7 +34,7 @@ const FILES: [(&str, &str, &str); 7] = [
 ];
 /// The page shows players' text, so it may run nothing but its own files.
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
-const LONGEST_SEARCH_BYTES: usize = 256;
+const MAX_SEARCH_BYTES: usize = 256;
 
 /// The map of one world. Clones are the same map.
 #[derive(Clone, Default)]
@@ -84,8 +84,8 @@ async fn state(State(map): State<LiveMap>) -> Response {
 }
 
 async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Search>) -> Response {
-    if !(1..=LONGEST_SEARCH_BYTES).contains(&find.trim().len()) {
-        let why = format!("a search has 1 to {LONGEST_SEARCH_BYTES} bytes\n");
+    if !(1..=MAX_SEARCH_BYTES).contains(&find.trim().len()) {
+        let why = format!("a search has 1 to {MAX_SEARCH_BYTES} bytes\n");
         return (StatusCode::BAD_REQUEST, why).into_response();
     }
     json(async { map.surveyor()?.find(find.trim()).await }.await)

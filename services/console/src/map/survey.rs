@@ -17,12 +17,12 @@ use crate::lists;
 
 /// However many look, the nodes are asked no more often than this.
 const FRESH: Duration = Duration::from_millis(400);
-const NODE_PATIENCE: Duration = Duration::from_secs(1);
+const NODE_TIMEOUT: Duration = Duration::from_secs(1);
 /// For a whole answer, with the wait for those before it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// In a world with more players, the map shows a sample. A search still finds anyone.
-const MOST_SHOWN: u64 = 20_000;
-const MOST_FOUND: u32 = 50;
+const MAX_SHOWN: u64 = 20_000;
+const MAX_FOUND: u32 = 50;
 
 pub struct Surveyor {
     courier: Courier,
@@ -91,11 +91,11 @@ impl Surveyor {
         patiently(async {
             let _turn = self.searching.lock().await;
             let nodes = lists::nodes(&lists::cluster_view(&*self.courier.store).await?);
-            let request = PlayerQuery { one_in: 1, find: text.into(), most: MOST_FOUND };
+            let request = PlayerQuery { one_in: 1, find: text.into(), most: MAX_FOUND };
             let answers = self.ask(&nodes, request).await;
             let mut found: Vec<_> = answers.into_iter().flatten().flatten().collect();
             found.sort_by_key(|one| (Ok(one.player) != text.parse(), one.name.len(), one.player));
-            found.truncate(MOST_FOUND as usize);
+            found.truncate(MAX_FOUND as usize);
             to_json(&Vec::from_iter(found.into_iter().map(Player::from)))
         })
         .await
@@ -108,8 +108,8 @@ impl Surveyor {
         let (layout, nodes) = (world.info.layout(), lists::nodes(&cluster_view));
         let players: u64 = nodes.iter().map(|node| node.players).sum();
         // A power of two, so that a sample only gains or loses players as the world's count changes.
-        let one_in = players.div_ceil(MOST_SHOWN).min(1 << 30).next_power_of_two() as u32;
-        let request = PlayerQuery { one_in, find: String::new(), most: MOST_SHOWN as u32 };
+        let one_in = players.div_ceil(MAX_SHOWN).min(1 << 30).next_power_of_two() as u32;
+        let request = PlayerQuery { one_in, find: String::new(), most: MAX_SHOWN as u32 };
         let answers = self.ask(&nodes, request).await;
 
         let places: BTreeMap<_, _> = nodes.iter().map(|node| &node.address).zip(0..).collect();
@@ -141,13 +141,13 @@ impl Surveyor {
         request: PlayerQuery,
     ) -> Vec<Option<Vec<PlayerPosition>>> {
         let asks = nodes.iter().map(|node| self.courier.survey(&node.address, request.clone()));
-        let answers = join_all(asks.map(|ask| timeout(NODE_PATIENCE, ask))).await;
+        let answers = join_all(asks.map(|ask| timeout(NODE_TIMEOUT, ask))).await;
         answers.into_iter().map(|answer| answer.ok().flatten()).collect()
     }
 }
 
 async fn patiently(work: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
-    timeout(PATIENCE, work).await.map_err(|_| Status::unavailable("the store did not answer"))?
+    timeout(TIMEOUT, work).await.map_err(|_| Status::unavailable("the store did not answer"))?
 }
 
 fn to_json(value: &impl Serialize) -> Result<Bytes, Status> {

@@ -10,20 +10,20 @@ use zoneweave_proto::admin_client::AdminClient;
 use zoneweave_shell::{INTERNAL_NAME, MAX_MESSAGE_BYTES};
 
 /// For connecting, and for each ping. The console puts a deadline on the call itself.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn connect(address: &str, ca_pem: Option<Vec<u8>>) -> Result<AdminClient<Channel>> {
     let scheme = if ca_pem.is_some() { "https" } else { "http" };
     let connecting = async {
         let mut endpoint = Endpoint::from_shared(format!("{scheme}://{address}"))?
-            .http2_keep_alive_interval(PATIENCE / 2)
-            .keep_alive_timeout(PATIENCE);
+            .http2_keep_alive_interval(TIMEOUT / 2)
+            .keep_alive_timeout(TIMEOUT);
         if let Some(pem) = ca_pem {
             let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem));
             endpoint = endpoint.tls_config(tls.domain_name(INTERNAL_NAME))?;
         }
-        let channel = tokio::time::timeout(PATIENCE, endpoint.connect()).await;
-        anyhow::Ok(channel.map_err(|_| anyhow!("no answer in {PATIENCE:?}"))??)
+        let channel = tokio::time::timeout(TIMEOUT, endpoint.connect()).await;
+        anyhow::Ok(channel.map_err(|_| anyhow!("no answer in {TIMEOUT:?}"))??)
     };
     let channel = connecting.await.map_err(|error| {
         let cause = error.root_cause().to_string();

@@ -9,7 +9,7 @@ use hdrhistogram::Histogram;
 use serde::Serialize;
 use zoneweave_client::{DisconnectReason, Stats, Status};
 
-const MOST_AGE_US: u64 = 600_000_000;
+const MAX_AGE_US: u64 = 600_000_000;
 
 /// How one bot's run ended.
 pub struct Outcome {
@@ -65,7 +65,7 @@ pub struct Summary {
 
 impl Tally {
     pub fn new() -> Tally {
-        let own_age_us = Histogram::new_with_max(MOST_AGE_US, 3).expect("the bounds are constant");
+        let own_age_us = Histogram::new_with_max(MAX_AGE_US, 3).expect("the bounds are constant");
         Tally { outcomes: Vec::new(), own_age_us }
     }
 

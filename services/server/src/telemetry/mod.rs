@@ -27,13 +27,13 @@ use zoneweave_shell::TraceIds;
 use self::variables::{Exporter, Variables};
 use crate::settings::LogFormat;
 
-const MOST_LINES_WAITING: usize = 16_384;
+const MAX_LINES_WAITING: usize = 16_384;
 /// How long an exit waits for the collector to take what is left.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Keeps a subscriber that the program has installed itself. Dropping the guard flushes the log.
 pub fn start_logs(filter: Targets, format: LogFormat) -> WorkerGuard {
-    let queue = NonBlockingBuilder::default().buffered_lines_limit(MOST_LINES_WAITING);
+    let queue = NonBlockingBuilder::default().buffered_lines_limit(MAX_LINES_WAITING);
     let (writer, guard) = queue.finish(stderr());
     let lines = tracing_subscriber::fmt::layer().with_writer(writer);
     let lines = match format {
