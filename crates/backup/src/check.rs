@@ -4,10 +4,10 @@ use std::io::Read;
 
 use anyhow::{Context, Error, Result, ensure};
 use bytes::Bytes;
-use zoneweave::engine::SaveRank;
 use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::record::Kind;
 
 use crate::Tally;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::engine::fingerprint;
 use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
+use zoneweave_engine::fingerprint;
 use zoneweave_wire::{
     ClientMessage, DisconnectReason, HEARTBEAT, InstanceStatus, Resume, ServerMessage, Welcome,
 };

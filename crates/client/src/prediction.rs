@@ -4,8 +4,8 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::engine::advance;
 use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3};
+use zoneweave_engine::advance;
 use zoneweave_wire::WireInput;
 use zoneweave_wire::full_sync::SyncReceiver;
 

@@ -3,7 +3,7 @@
 //! Times here are in ticks.
 
 use zoneweave::Tick;
-use zoneweave::engine::SubTick;
+use zoneweave_engine::SubTick;
 
 use crate::smoothing::Average;
 

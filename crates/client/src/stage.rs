@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{PublicWorld, StateHistory, SubTick};
 use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
+use zoneweave_engine::{PublicWorld, StateHistory, SubTick};
 use zoneweave_wire::record::Record;
 use zoneweave_wire::{EventId, Mirror};
 

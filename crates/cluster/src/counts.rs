@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::Refused;
 use zoneweave::{EntityId, LimitError};
+use zoneweave_engine::Refused;
 use zoneweave_wire::DisconnectReason;
 
 use crate::Span;

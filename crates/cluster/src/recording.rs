@@ -10,8 +10,8 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, Bytes};
 use xxhash_rust::xxh3::xxh3_64;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 use zoneweave::{Game, State, Tick, ZoneId};
+use zoneweave_engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 
 /// The version of the file's contents. Format 2 has more kinds of call in a turn, and reads as format 1 does.
 const RECORDING_FORMAT: u32 = 2;

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::engine::{Delivery, Letter, Lineage, open_entity, open_mail};
 use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
+use zoneweave_engine::{Delivery, Letter, Lineage, open_entity, open_mail};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{RECIPE, Tier};

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use zoneweave::engine::{NOT_DETERMINISTIC, SaveRank};
 use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{
     Count, EVERY_ZONE, Ending, HangDetector, Node, NodeOutput, Probe, Start, ZoneMachine,
     ZoneOutput,
 };
+use zoneweave_engine::{NOT_DETERMINISTIC, SaveRank};
 
 use crate::agenda::{Asker, Event, Stimulus};
 use crate::cluster::Role;

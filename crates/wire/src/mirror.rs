@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::StateHistory;
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
+use zoneweave_engine::StateHistory;
 
 use crate::record::{Record, read_id};
 use crate::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};

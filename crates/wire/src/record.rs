@@ -4,8 +4,8 @@
 //! that the entity kept the baseline's velocity until the last tick, and then took the new one.
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{StateHistory, Version, version_hash};
 use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
+use zoneweave_engine::{StateHistory, Version, version_hash};
 
 use crate::MAX_RELIABLE_BYTES;
 use crate::reliable::MAX_HEADER_BYTES;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Audience, Emitted, Version};
 use zoneweave::{EntityId, Game, State, Tick};
+use zoneweave_engine::{Audience, Emitted, Version};
 
 use crate::record::{Record, is_sendable, read_id, write_id, write_whole};
 

@@ -21,8 +21,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use zoneweave::Game;
-use zoneweave::engine::SaveRank;
 use zoneweave_cluster::{Node, Tuning, WorldSpec};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
 use zoneweave_shell::{
     Callers, Control, MAX_MESSAGE_BYTES, Member, Metrics, MutualTls, Parting, Traces, Transport,

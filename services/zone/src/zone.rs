@@ -19,11 +19,11 @@ use kameo::message::{Context, Message};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::block_in_place;
 use zoneweave::Game;
-use zoneweave::engine::HookMonitor;
 use zoneweave_cluster::{
     AdminRequestId, Clock, Count, Ending, GatewayId, HangDetector, Lag, PAST_REACH, Start,
     ZoneMachine, ZoneOutput, ZoneStoreCall,
 };
+use zoneweave_engine::HookMonitor;
 use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 

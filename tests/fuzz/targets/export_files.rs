@@ -3,8 +3,8 @@
 #![no_main]
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-use zoneweave::engine::SaveRank;
 use zoneweave_backup::{Build, FILE_FORMAT, check};
+use zoneweave_engine::SaveRank;
 
 /// The build that wrote the seeds.
 const BUILD: Build = Build { game: "relic", rank: SaveRank { version: 2, size: 10 } };

@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
-use zoneweave::engine::{Setting, World};
 use zoneweave::{
     Body, Entity, Epoch, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, Tick, Vec3,
     WorldInfo, Zone, ZoneId,
 };
 use zoneweave_cluster::recording::replay;
+use zoneweave_engine::{Setting, World};
 use zoneweave_wire::full_sync::{Contents, SyncLog, SyncReceiver, SyncSender};
 use zoneweave_wire::{InputAck, InstanceStatus, Missed};
 

@@ -2,7 +2,7 @@
 //! the same zone and on the same gateway notices nothing.
 
 use bytes::Bytes;
-use zoneweave::{Game, Login, PlayerId, codec, engine};
+use zoneweave::{Game, Login, PlayerId, codec};
 use zoneweave_client::Status;
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::Count;
@@ -207,7 +207,7 @@ fn another_schema_or_map_is_refused_before_a_body_is_made() {
             step_until(cluster, |cluster| cluster.count(Count::Login) == 2);
             // So that the client's own, honest message comes too late.
             cluster.freeze(client, ms(200));
-            let fingerprint = engine::fingerprint::<Lab>() ^ schema_change;
+            let fingerprint = zoneweave_engine::fingerprint::<Lab>() ^ schema_change;
             let map_hash = cluster.game().map_hash() ^ map_change;
             say(cluster, client, ClientMessage::Ready { fingerprint, map_hash });
             assert_refused(cluster, client, reason);

@@ -13,9 +13,9 @@ use std::pin::Pin;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use zoneweave::engine::SaveRank;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{Answer, Commit, MemoryStore, Request, Response, Store, StoreError};
 

@@ -1,7 +1,7 @@
 //! The part of a client that follows a rollback or lockstep instance.
 
-use zoneweave::engine::Audience;
 use zoneweave::{Body, EntityId, Game, Mode, State, Vec3};
+use zoneweave_engine::Audience;
 use zoneweave_wire::full_sync::{Contents, SyncReceiver};
 use zoneweave_wire::{EventId, MirrorError};
 

@@ -1,8 +1,8 @@
 //! Makes the input for each tick, predicts it, and sends it with the last few.
 
 use bytes::Bytes;
-use zoneweave::engine::SubTick;
 use zoneweave::{EntityId, Game, Other, Own, Sight, State, Tick, codec};
+use zoneweave_engine::SubTick;
 use zoneweave_wire::{InputPacket, MAX_INPUT, WireInput};
 
 use super::Play;

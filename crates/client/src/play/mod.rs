@@ -8,8 +8,8 @@ mod own;
 use std::time::Duration;
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::SubTick;
 use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
+use zoneweave_engine::SubTick;
 use zoneweave_wire::{Ack, Change, DELTA_RESUME_MS, Header, MirrorError, Welcome};
 
 use self::full_sync::{FullSync, ground};

@@ -4,8 +4,8 @@
 //! Otherwise it is left to another node. Checks are counted, not time, so that a pause of the whole
 //! process does not look like a hang.
 
-use zoneweave::engine::ActiveCall;
 use zoneweave::{Epoch, ZoneId};
+use zoneweave_engine::ActiveCall;
 
 use super::Node;
 use crate::Count;

@@ -16,8 +16,8 @@ mod tenure;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use prost::Message;
-use zoneweave::engine::{ActiveCall, SaveRank};
 use zoneweave::{EntityId, Epoch, Layout, ZoneId};
+use zoneweave_engine::{ActiveCall, SaveRank};
 use zoneweave_proto::{Claim, NodeReport, ZoneReport};
 use zoneweave_store::{Answer, Request, Response, Snapshot};
 

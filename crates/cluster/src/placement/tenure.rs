@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use zoneweave::engine::ActiveCall;
 use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave_engine::ActiveCall;
 use zoneweave_proto::Claim;
 use zoneweave_store::{Answer, Request, Response, StoreError};
 

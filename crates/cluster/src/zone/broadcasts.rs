@@ -1,9 +1,9 @@
 //! Events for every client in the world. They go once to each node, and are not repeated.
 
-use zoneweave::engine::Audience;
 use zoneweave::{Game, Tick, ZoneId};
+use zoneweave_engine::Audience;
 use zoneweave_proto::GhostFrame;
-use zoneweave_wire::keep_fair_share;
+use zoneweave_replication::keep_fair_share;
 
 use super::ZoneMachine;
 use super::ghost_feed::frame_events;

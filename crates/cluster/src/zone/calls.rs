@@ -6,8 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::{Delivery, Letter, mail_bytes};
 use zoneweave::{Call, Entity, EntityId, Epoch, Game, codec};
+use zoneweave_engine::{Delivery, Letter, mail_bytes};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, OutsideCall, mail};
 

@@ -3,8 +3,8 @@
 //! The cursor and the recent replies are saved with the entity. So whichever zone has the player
 //! can tell a repeat from a new command, and can answer it again.
 
-use zoneweave::engine::MAX_VALUE_BYTES;
 use zoneweave::{Game, Mode, PlayerId, Tick, codec};
+use zoneweave_engine::MAX_VALUE_BYTES;
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{Command, CommandCursor, FailedCommand, Reply, down};
 use zoneweave_wire::{COMMAND_WINDOW, DisconnectReason};

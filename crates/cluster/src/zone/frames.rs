@@ -2,8 +2,8 @@
 
 use zoneweave::{EntityId, Game, PlayerId};
 use zoneweave_proto::{self as proto, Down, down};
+use zoneweave_replication::Frame;
 use zoneweave_wire::Missed;
-use zoneweave_wire::replication::Frame;
 
 use super::beside::Beside;
 use super::players::Player;

@@ -1,9 +1,9 @@
 //! Gives each seated player of a rollback or lockstep instance a feed, and a frame of it on every tick.
 
-use zoneweave::engine::{MAX_ENTITY_BYTES, World};
 use zoneweave::{Game, PlayerId};
+use zoneweave_engine::{MAX_ENTITY_BYTES, World};
 use zoneweave_proto::{self as proto, Down, down};
-use zoneweave_wire::full_sync::SyncSender;
+use zoneweave_replication::SyncSender;
 use zoneweave_wire::{Ack, MAX_RELIABLE_BYTES, Missed};
 
 use super::{ZoneMachine, ZoneOutput};

@@ -7,10 +7,10 @@ pub mod records;
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::Audience;
 use zoneweave::{EntityId, Game, Layout, ZoneId};
+use zoneweave_engine::Audience;
 use zoneweave_proto::{GhostEvent, GhostFrame};
-use zoneweave_wire::keep_fair_share;
+use zoneweave_replication::keep_fair_share;
 
 use self::records::{Page, Records, Travels};
 use super::ZoneMachine;

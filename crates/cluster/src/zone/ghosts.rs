@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::engine::{Audience, PublicWorld, StateHistory};
 use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3, ZoneId};
+use zoneweave_engine::{Audience, PublicWorld, StateHistory};
 use zoneweave_proto::{GhostEvent, GhostFrame};
 use zoneweave_wire::EventId;
 use zoneweave_wire::record::{Record, read_id};

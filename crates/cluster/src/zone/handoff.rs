@@ -2,8 +2,8 @@
 //! this is also where all other mail is taken in, in order with it.
 
 use prost::Message;
-use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, ZoneId, codec};
+use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{DirectoryWrite, EntityRecord, ForwardingAddress, Moved, Trail, down, mail};
 

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
-use zoneweave::engine::SubTick;
 use zoneweave::{Game, State, Tick, codec};
+use zoneweave_engine::SubTick;
 use zoneweave_proto::Continuity;
 
 /// For how many ticks a missing input is replaced by the last one.

@@ -8,8 +8,8 @@
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
-use zoneweave::engine::Setting;
 use zoneweave::{Entity, Game, Instance, Layout, Mode, PlayerId, Rng, ZoneId};
+use zoneweave_engine::Setting;
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{InstanceHead, mail};
 use zoneweave_store::{Answer, RECIPE, Request};

@@ -5,8 +5,8 @@
 //! runs no game code for this, so one that was lost loses nothing either.
 
 use prost::Message;
-use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, Game};
+use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, ForwardingAddress, mail};
 

@@ -8,11 +8,11 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use prost::Message;
-use zoneweave::engine::{Backlog, CEILING, Delivery, Letter, RESERVE, World};
 use zoneweave::{EntityId, Game, PlayerId, Tick, ZoneId};
+use zoneweave_engine::{Backlog, CEILING, Delivery, Letter, RESERVE, World};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{self as proto, DeadLetter, Tell, Waiting, mail};
-use zoneweave_wire::keep_fair_share;
+use zoneweave_replication::keep_fair_share;
 
 use super::journal::Journal;
 use super::{ZoneMachine, relay_of};

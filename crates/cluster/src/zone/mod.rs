@@ -47,12 +47,12 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::BytesMut;
-use zoneweave::engine::{ActiveCall, SaveRank, Setting, SubTick, World, fingerprint};
 use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
+use zoneweave_engine::{ActiveCall, SaveRank, Setting, SubTick, World, fingerprint};
 use zoneweave_proto::{Down, Outcome, Peer};
+use zoneweave_replication::Replicator;
+use zoneweave_replication::SyncLog;
 use zoneweave_store::{Answer, Request, Response};
-use zoneweave_wire::full_sync::SyncLog;
-use zoneweave_wire::replication::Replicator;
 
 use self::admission::Admission;
 pub use self::broadcasts::EVERY_ZONE;

@@ -1,8 +1,8 @@
 //! Orders from the console. Each waits for its entity, runs inside a tick, and is answered only
 //! after the commit that follows. So even one that only reads proves that this zone is the owner.
 
-use zoneweave::engine::EnterRequest;
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
+use zoneweave_engine::EnterRequest;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{

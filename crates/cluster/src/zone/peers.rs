@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::SaveRank;
 use zoneweave::{EntityId, Epoch, Game, ZoneId};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::Peer;
 use zoneweave_proto::instance_head::Phase;
 

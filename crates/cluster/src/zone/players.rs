@@ -5,7 +5,8 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{CommandCursor, Continuity, EntityRecord, IdempotencyRecord, down};
-use zoneweave_wire::{DisconnectReason, trim_carried};
+use zoneweave_replication::trim_carried;
+use zoneweave_wire::DisconnectReason;
 
 use super::ZoneMachine;
 use super::beside::Beside;

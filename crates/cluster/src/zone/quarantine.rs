@@ -1,8 +1,8 @@
 //! Sets aside the entities that would harm their zone. Each is kept whole as a cold record, until an
 //! operator releases it.
 
-use zoneweave::engine::{ActiveCall, Lineage};
 use zoneweave::{Entity, EntityId, Game};
+use zoneweave_engine::{ActiveCall, Lineage};
 use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
 use zoneweave_wire::DisconnectReason;

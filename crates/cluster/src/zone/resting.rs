@@ -5,8 +5,8 @@
 //! every commit on the way, so `joined` runs once, in the zone that wakes them.
 
 use prost::Message;
-use zoneweave::engine::MAX_ENTITY_BYTES;
 use zoneweave::{Entity, EntityId, Game, Login, PlayerId, ZoneId};
+use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Birth, EntityRecord, Moved, down};
 use zoneweave_wire::DisconnectReason;

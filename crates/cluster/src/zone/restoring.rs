@@ -3,8 +3,8 @@
 
 use prost::Message;
 use zoneweave::codec::TOO_DEEP;
-use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game, Tick, ZoneId};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, InstanceHead, ZoneHead};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use zoneweave::engine::SaveRank;
 use zoneweave::{Entity, Game};
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, ZoneHead};
 use zoneweave_store::{Request, Response, Verdict};

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 
 use zoneweave::{Game, PlayerId, Tick, codec};
 use zoneweave_proto::{Attach, Command, Down, Reply, Up, down};
-use zoneweave_wire::full_sync::SyncSender;
-use zoneweave_wire::replication::ViewerId;
+use zoneweave_replication::SyncSender;
+use zoneweave_replication::ViewerId;
 use zoneweave_wire::{Ack, DELTA_RESUME_MS, DisconnectReason, InputAck, Timing};
 
 use super::beside::Beside;

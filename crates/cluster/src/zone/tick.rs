@@ -1,8 +1,8 @@
 //! One tick of a zone, from top to bottom.
 
 use bytes::Bytes;
-use zoneweave::engine::{Audience, Delivery, Emitted};
 use zoneweave::{Game, State, Tick, codec};
+use zoneweave_engine::{Audience, Delivery, Emitted};
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_wire::EventId;
 

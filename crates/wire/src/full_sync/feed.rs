@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
+use zoneweave_engine::{TickLog, World};
 
 use super::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TURNS, SyncLog};
 use crate::record::is_sendable;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, DecodeError};
-use zoneweave::engine::{Setting, TickLog, World};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
+use zoneweave_engine::{Setting, TickLog, World};
 
 use super::{Checkpoint, MAX_KEPT, MAX_PIECES, NO_GAP};
 use crate::reliable::kind;

@@ -10,8 +10,8 @@ mod follower;
 mod source;
 
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
-use zoneweave::engine::{WorldSnapshot, whole_fingerprint};
 use zoneweave::{EntityId, Game};
+use zoneweave_engine::{WorldSnapshot, whole_fingerprint};
 
 pub use self::feed::{SyncOutput, SyncSender};
 pub use self::follower::{Contents, Heard, SyncReceiver};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{Audience, TickLog, World};
 use zoneweave::{EntityId, Game, Mode};
+use zoneweave_engine::{Audience, TickLog, World};
 
 use super::{Checkpoint, MAX_KEPT};
 use crate::{EventId, Missed};

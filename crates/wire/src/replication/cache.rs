@@ -3,8 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{State, Tick};
+use zoneweave_engine::{PublicWorld, Slot};
 
 use super::large::{MAX_RECORD_BYTES, MEMORY_TICKS};
 use super::places::Stamp;

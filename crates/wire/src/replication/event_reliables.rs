@@ -1,8 +1,8 @@
 //! The parcels of one event, which all who are shown it share.
 
 use bytes::Bytes;
-use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{Game, State};
+use zoneweave_engine::{PublicWorld, Slot};
 
 use super::Viewer;
 use super::large::{LargeStates, MAX_RECORD_BYTES};

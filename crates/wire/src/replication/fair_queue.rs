@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use zoneweave::engine::Slot;
 use zoneweave::{EntityId, Tick};
+use zoneweave_engine::Slot;
 
 use super::ledger::Mark;
 use super::reliable_queue::Awaits;

@@ -5,8 +5,8 @@
 //! and only removals on every tick. So the work follows the budget, however large the crowd.
 
 use prefetch_index::prefetch_index;
-use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{State, Tick, Vec3};
+use zoneweave_engine::{PublicWorld, Slot};
 
 use super::foresight::fetch;
 use super::places::{BLOCK, LANES, Place, Places, Stamp};

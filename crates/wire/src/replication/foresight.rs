@@ -7,7 +7,7 @@
 use prefetch_index::prefetch_index;
 use slab::Slab;
 use zoneweave::Game;
-use zoneweave::engine::World;
+use zoneweave_engine::World;
 
 use super::{Viewer, ViewerId};
 

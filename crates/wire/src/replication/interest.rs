@@ -12,7 +12,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use zoneweave::Vec3;
-use zoneweave::engine::{Grid, Slot};
+use zoneweave_engine::{Grid, Slot};
 
 use super::ViewerId;
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::State;
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{PublicWorld, Slot, Version};
+use zoneweave_engine::{PublicWorld, Slot, Version};
 
 use crate::record::is_sendable;
 use crate::reliable;

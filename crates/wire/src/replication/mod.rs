@@ -24,8 +24,8 @@ use std::collections::{BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use slab::Slab;
-use zoneweave::engine::{Audience, PublicWorld, Slot, World};
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
+use zoneweave_engine::{Audience, PublicWorld, Slot, World};
 
 use self::event_reliables::EventReliables;
 pub(crate) use self::fair_queue::Hold;

@@ -10,8 +10,8 @@
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use zoneweave::engine::Slot;
 use zoneweave::{EntityId, Tick, WorldInfo};
+use zoneweave_engine::Slot;
 
 use super::fair_queue::{Cargo, FairQueue, Hold, Item, Transfers};
 use super::ledger::Mark;

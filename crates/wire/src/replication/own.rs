@@ -1,8 +1,8 @@
 //! The two states that only the viewer's own client is sent. Every datagram of a tick has them.
 
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::engine::StateHistory;
 use zoneweave::{Body, Entity, Game, State, Tick};
+use zoneweave_engine::StateHistory;
 
 use super::ledger::{Baseline, Ledger, Mark};
 use super::outbox::Outbox;

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 
 use prefetch_index::prefetch_index;
 use rustc_hash::FxHashMap;
-use zoneweave::engine::Slot;
+use zoneweave_engine::Slot;
 
 use crate::MAX_VIEW;
 

@@ -1,7 +1,7 @@
 //! Cuts a view's news down to the most urgent that fits its budget, without sorting it.
 
 use zoneweave::Game;
-use zoneweave::engine::{PublicWorld, Replica, Slot};
+use zoneweave_engine::{PublicWorld, Replica, Slot};
 
 use super::cache::News;
 use super::focus::Focus;

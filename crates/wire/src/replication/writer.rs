@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::PublicWorld;
 use zoneweave::{Entity, Game, State, WorldInfo};
+use zoneweave_engine::PublicWorld;
 
 use super::Viewer;
 use super::cache::{Cache, News};

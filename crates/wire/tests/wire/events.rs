@@ -1,7 +1,7 @@
 //! When the budget cannot carry all events, those who emit most give way, and the client is told.
 
-use zoneweave::engine::Audience;
 use zoneweave::{EntityId, Tick};
+use zoneweave_engine::Audience;
 use zoneweave_wire::{Assembler, EventId, ReliableMessage, keep_fair_share, trim_carried};
 
 use crate::rig::{Client, Server};

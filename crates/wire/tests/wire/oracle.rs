@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::engine::{StateHistory, World};
 use zoneweave::{Body, EntityId, State, Tick};
+use zoneweave_engine::{StateHistory, World};
 use zoneweave_wire::Mirror;
 
 use crate::rig::RADIUS_MM;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader};
-use zoneweave::engine::{Audience, Setting, World};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
+use zoneweave_engine::{Audience, Setting, World};
 use zoneweave_wire::replication::{Frame, Replicator, ViewerId, Written};
 use zoneweave_wire::{
     Ack, Applied, Assembler, Change, EventId, Header, MAX_DATAGRAM, Mirror, MirrorError,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, BitWriter};
-use zoneweave::engine::{Audience, fingerprint, version_hash};
 use zoneweave::{Body, Layout, PlayerId, State, Tick, Vec3, WorldInfo};
+use zoneweave_engine::{Audience, fingerprint, version_hash};
 use zoneweave_wire::{
     self as wire, Ack, ClientMessage, DisconnectReason, EventId, Header, InputAck, InputPacket,
     Resume, ServerMessage, Timing, Welcome, WireInput,

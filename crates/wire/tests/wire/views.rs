@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
-use zoneweave::engine::World;
 use zoneweave::{EntityId, Rng, Tick, Vec3};
+use zoneweave_engine::World;
 use zoneweave_wire::{Ack, Change, MirrorError};
 
 use crate::oracle::{Truth, Verdict};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use zoneweave::engine::{Setting, World};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId};
-use zoneweave_wire::replication::{Frame, Replicator};
+use zoneweave_engine::{Setting, World};
+use zoneweave_replication::{Frame, Replicator};
 use zoneweave_wire::{Ack, InputAck, Timing};
 
 use super::walkers::{TICK_RATE_HZ, VIEW_MM, Walk, Walker, Walkers};

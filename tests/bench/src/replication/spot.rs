@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
-use zoneweave::engine::fingerprint;
 use zoneweave::{Layout, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneOutput};
+use zoneweave_engine::fingerprint;
 use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
 

@@ -9,8 +9,8 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
-use zoneweave::engine::{PublicWorld, Slot};
 use zoneweave::{EntityId, Rect, State, ZoneId};
+use zoneweave_engine::{PublicWorld, Slot};
 use zoneweave_wire::record::{is_sendable, write_delta, write_id, write_whole};
 
 /// The two bits that start each record. The sender's slot follows them.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use zoneweave::engine::{Delivery, Letter, Setting, SubTick, World};
 use zoneweave::{
     Entity, EntityId, Epoch, Game, Layout, Login, PlayerId, Rect, Tick, Totals, Vec3, WorldInfo,
     ZoneId,
 };
 use zoneweave_arena::{Arena, Event, Input, Mail, Public};
+use zoneweave_engine::{Delivery, Letter, Setting, SubTick, World};
 
 pub fn arena(seed: u64, (columns, rows, size_m): (u32, u32, u32), rate_hz: u32) -> Arena {
     let layout = Layout::new(columns, rows, size_m).unwrap();

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
-use zoneweave::engine::{Setting, SubTick, World};
 use zoneweave::{Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_arena::{Arena, Input};
+use zoneweave_engine::{Setting, SubTick, World};
 
 pub const PLAYERS: u64 = 12;
 /// Past 32 bits, where a `usize` would give wasm away.
