@@ -73,7 +73,7 @@ pub enum Act {
     Hoard(u32),
     Keep(String),
     /// Sends so many bytes to keep, or notifies the player why not.
-    ReliableMessage(EntityId, u32),
+    Parcel(EntityId, u32),
     /// Tells so many bytes to keep.
     Toss(EntityId, u32),
     /// Counts the others within so many metres.
@@ -151,7 +151,7 @@ fn perform(zone: &mut Zone<'_, Puppet>, me: &mut Entity<Puppet>, act: Act) -> Op
         }
         Act::Enter(name) => me.enter_instance(Instance::new(name, 1)).unwrap(),
         Act::Despawn => me.despawn(),
-        Act::ReliableMessage(to, bytes) => {
+        Act::Parcel(to, bytes) => {
             if let Err(error) = zone.send(to, Act::Keep(filler(bytes))) {
                 zone.notify(error.to_string());
             }

@@ -11,12 +11,12 @@ const MIB: u32 = 1 << 20;
 fn mail_past_the_limit_is_refused_and_mail_within_it_arrives() {
     let mut stage = Cluster::new(two_zones());
     let (sender, _) = (join(&mut stage, 1, 100), join(&mut stage, 2, 400));
-    stage.command(sender, &Act::ReliableMessage(player(2), MIB));
+    stage.command(sender, &Act::Parcel(player(2), MIB));
     stage.run(secs(1));
     assert_eq!(heard(&mut stage, sender), ["mail is at most 1048576 bytes"]);
     assert_eq!((stored(&mut stage, player(2)).hoard.len(), stage.count(Count::TooLarge)), (0, 1));
 
-    stage.command(sender, &Act::ReliableMessage(player(2), MIB - 100));
+    stage.command(sender, &Act::Parcel(player(2), MIB - 100));
     stage.run(secs(1));
     assert_eq!(heard(&mut stage, sender), [""; 0]);
     assert_eq!(stored(&mut stage, player(2)).hoard.len(), MIB as usize - 100);
