@@ -13,8 +13,8 @@ ARG BIN=zoneweave
 ENV CARGO_HOME=/cache/cargo CARGO_TARGET_DIR=/cache/target
 WORKDIR /src
 COPY . .
-# The cache keeps dependencies compiled. Cargo judges the rest by file times, so without the touch
-# it could take another checkout's build for this one's.
+# The cache keeps dependencies compiled. Cargo detects changes to our own code by file times, so
+# touch every file: otherwise it could reuse what the cache has from another checkout.
 RUN --mount=type=cache,id=zoneweave,target=/cache,sharing=locked \
     find . -type f -exec touch {} + \
     && cargo build --release --locked --package "${PACKAGE}" --bin "${BIN}" \

@@ -4,8 +4,8 @@
 # proxy handles their packets. Only UDP 4433 listens beyond loopback.
 name: zoneweave
 
-# Each role mounts only the folders of its own keys. They are folders, because the mount of a single
-# file would not see a key that is replaced by a rename.
+# Each role mounts only the folders of its own keys. Folders are mounted rather than files, because
+# a mounted file would not show a key that is replaced by a rename.
 x-keys:
   - &internal-keys
     type: bind
@@ -24,7 +24,7 @@ x-server: &server
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
-  # A stopping node saves and moves its zones until it is killed, and exits as soon as it is done.
+  # A stopping node needs time to save and move its zones. It exits as soon as it is done.
   stop_grace_period: 5m
   logging: {driver: local}
   depends_on:

@@ -40,12 +40,13 @@ for place in $moved; do
   file=keys/${place#*/}
   [ ! -e "$file" ] || mv "$file" "keys/$place"
 done
-# A copy, because `bots` and `keygen --authority` look for it beside token.key and ca.key.
+# Copy ca.crt rather than move it, because `bots` and `keygen --authority` look for it beside
+# token.key and ca.key.
 [ -e keys/internal/ca.crt ] || cp keys/ca.crt keys/internal/
 [ -e keys/console/map.secret ] || random_word >keys/console/map.secret
 
 touch .env
 chmod 600 .env
-# The first newline ends a last line that has none.
+# Each addition starts with a newline, in case the file's last line has none.
 grep -q 'KEYS_OWNER *=' .env || printf '\nKEYS_OWNER=%s:%s\n' "$(id -u)" "$(id -g)" >>.env
 grep -q 'REDIS_PASSWORD *=' .env || printf '\nREDIS_PASSWORD=%s\n' "$(random_word)" >>.env

@@ -19,7 +19,7 @@ async function walk(key, what, arrived) {
   await seen("the server agrees where the player stands", ({ me }) => gap(me.predicted, me.server) === 0);
 }
 
-/** Shows that inputs reach the server, and comes back. */
+/** Walks a step and back, to show that inputs reach the server. */
 async function stepOutAndBack() {
   const [x] = (await frameOf(page)).me.server;
   await walk("d", "the player has stepped out", ({ me }) => me.server[0] > x + 0.5);

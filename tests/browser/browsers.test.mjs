@@ -5,7 +5,7 @@ import { after, afterEach, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Rig, frameOf, freeAddress, setting, until } from "./rig.mjs";
 
-/** Small, as there is no GPU to draw with. */
+/** The viewport is small, because there is no GPU to draw with. */
 const viewport = { width: 320, height: 500 };
 const OUTAGES_S = (process.env.ZONEWEAVE_OUTAGES ?? "45,20").split(",").map(Number);
 const MAX_RECOVERY_MS = 5000;
@@ -80,7 +80,8 @@ for (const [name, open] of Object.entries(BROWSERS)) {
       bot.kill();
     });
 
-    // They are all on one page, as Chromium holds the failed handshakes of one outage against the next.
+    // The outages share one page on purpose: Chromium's delay after the failed handshakes of one
+    // outage carries over to the next.
     for (const [index, seconds] of OUTAGES_S.entries()) {
       test(`it plays again within 5 s of an outage of ${seconds} s below QUIC`, async (context) => {
         relay.cut = true;

@@ -1,4 +1,5 @@
-// Real servers and real browsers, on loopback. `cargo xtask test browser` says where each is.
+// Starts real servers and real browsers, on loopback. `cargo xtask test browser` passes their paths
+// in environment variables.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -24,7 +25,7 @@ export function setting(name) {
   return process.env[name];
 }
 
-/** Waits for an outcome, and never judges how long it took. */
+/** Polls until `check` gives a truthy value, and returns it. The deadline only stops a hang. */
 export async function until(what, check) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(30)) {
     const found = await check();

@@ -26,7 +26,8 @@ pub fn capacity(flags: &[&str]) -> Result {
     run(bench.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("release")?))
 }
 
-/// It leaves clippy out, which would have to build two game engines.
+/// Lints the servers of the comparison. It skips clippy, which would have to build two game
+/// engines.
 pub fn lint_peers() -> Result {
     run(cargo("fmt --all --check").current_dir(root().join(PEERS)))?;
     run(&mut npm(COLYSEUS, "ci --no-audit --no-fund"))?;

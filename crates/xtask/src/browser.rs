@@ -11,9 +11,10 @@ const TESTS: &str = "tests/browser";
 /// A browser that the tests need.
 struct Browser {
     name: &'static str,
-    /// Gives its path, to this task and from it to the tests.
+    /// The environment variable with the browser's path. This task reads it, and passes it to the
+    /// tests.
     variable: &'static str,
-    /// What it may be called on PATH. The first is also Debian's package.
+    /// The program's possible names on PATH. The first is also the name of Debian's package.
     programs: &'static [&'static str],
 }
 
@@ -28,7 +29,8 @@ const FIREFOX: Browser =
 pub fn test() -> Result {
     let (chromium, firefox) = (CHROMIUM.find_or_install()?, FIREFOX.find_or_install()?);
     let redis = redis_server::find_or_install()?;
-    // No other task builds the browser's transport for this machine, where its unit tests run.
+    // Run the unit tests of the client's `web` transport here, because no other task builds it
+    // natively.
     let mut unit_tests = cargo("test --locked --package zoneweave-client --lib web::");
     run(unit_tests.args(["--no-default-features", "--features", "web"]))?;
     // This selects the same features as `test` does, so nothing is compiled twice.

@@ -26,7 +26,8 @@ pub fn run_all(seconds: &str) -> Result {
     }
     let workspace = root().join(WORKSPACE);
     for target in TARGETS {
-        // libFuzzer adds its finds to the first folder, so the seeds stay as they are committed.
+        // libFuzzer writes new inputs to the first folder, so `corpus` goes first and the committed
+        // seeds stay unchanged.
         let corpus = format!("corpus/{target}");
         fs::create_dir_all(workspace.join(&corpus))
             .map_err(|error| format!("cannot make {WORKSPACE}/{corpus}: {error}"))?;

@@ -8,7 +8,7 @@ use crate::{Result, run, show};
 /// One way to install something, as its commands.
 pub type Way = Vec<Command>;
 
-/// Tries each way in turn, until `find` finds something.
+/// Returns what `find` finds. If it finds nothing, tries each install method in turn until it does.
 pub fn find_or_install<T>(
     need: &str,
     find: impl Fn() -> Option<T>,
@@ -25,7 +25,7 @@ pub fn find_or_install<T>(
     find().or_else(|| ways.into_iter().find_map(attempt))
 }
 
-/// Installs a program that the tests run, unless it answers to `probe`.
+/// Installs a program that the tests need, unless running it with `version_args` succeeds.
 pub fn require(program: &str, probe: &str, [debian, homebrew]: [&str; 2]) -> Result {
     let need = format!("The tests need {program}");
     let brew = exists("brew").then(|| vec![command(&format!("brew install {homebrew}"))]);
@@ -41,7 +41,7 @@ pub fn apt(package: &str) -> Option<Way> {
     (exists("apt-get") && (root || exists("sudo"))).then(|| vec![apt("update"), apt(&install)])
 }
 
-/// The ways to make an environment of conda-forge's packages.
+/// The methods that install conda-forge packages into `prefix`, one for each tool that exists.
 pub fn conda(packages: &str, prefix: &Path) -> impl Iterator<Item = Way> {
     ["micromamba", "conda"].into_iter().filter(|tool| exists(tool)).map(move |tool| {
         let mut create = command(&format!(

@@ -46,7 +46,8 @@ Usage: cargo xtask TASK
 /// The second game, which is a workspace of its own.
 const QUEST: &str = "examples/quest";
 
-/// Every task selects the same packages, so that none compiles them again with other features.
+/// Every task that needs a release build selects the same packages. Another selection would change
+/// their features, and compile them again.
 const BUILD_RELEASE: &str =
     "build --release --locked --package zoneweave-arena-server --package zoneweave-bench";
 
@@ -112,7 +113,7 @@ fn is_given(flag: &str, args: &[&str], in_env: impl Fn(&str) -> bool) -> bool {
         || in_env(&format!("ZONEWEAVE_{}", flag.trim_start_matches('-').to_uppercase()))
 }
 
-/// Becomes the command, so that signals reach it.
+/// Replaces this process with the command, so that signals reach it directly.
 #[cfg(unix)]
 fn hand_over(mut command: Command) -> Result {
     let error = std::os::unix::process::CommandExt::exec(&mut command);
@@ -126,7 +127,7 @@ fn hand_over(mut command: Command) -> Result {
 
 fn test() -> Result {
     let redis = redis_server::find_or_install()?;
-    // The tests check keys and TLS against these, which are not ours.
+    // The tests check our keys and TLS against these independent implementations.
     installers::require("openssl", "version", ["openssl", "openssl"])?;
     installers::require("node", "--version", ["nodejs", "node"])?;
     installers::require("python3", "--version", ["python3", "python"])?;
@@ -135,7 +136,8 @@ fn test() -> Result {
     run(&mut cargo("build --workspace --locked --bins --tests"))?;
     let mut tests = cargo("test --workspace --locked");
     run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("debug")?))?;
-    // The server is not built, but selecting it gives more crates the features that they had above.
+    // `--workspace` does not build Quest's server here. Selecting it gives shared dependencies the
+    // same features as above, so fewer are compiled again.
     run(cargo("test --workspace --locked --test play").current_dir(root().join(QUEST)))
 }
 
@@ -147,7 +149,7 @@ fn soak() -> Result {
     run(cargo(tests).arg("a_store_that_forgets").env("ZONEWEAVE_SEEDS", "2000"))
 }
 
-/// The suite holds the server to figures, so it gets a release build and the machine to itself.
+/// The suite asserts on timings, so it uses a release build and runs one test at a time.
 fn failures(filters: &[&str]) -> Result {
     let redis = redis_server::find_or_install()?;
     run(&mut cargo(BUILD_RELEASE))?;
@@ -204,7 +206,7 @@ fn server_binary(profile: &str) -> Result<PathBuf> {
     Ok(target_dir()?.join(profile).join(format!("zoneweave{}", env::consts::EXE_SUFFIX)))
 }
 
-/// This program is in one profile's folder of the target directory, wherever that is.
+/// Finds the target directory from this program's own path, which is `TARGET/PROFILE/xtask`.
 fn target_dir() -> Result<PathBuf> {
     Ok(own_path()?.ancestors().nth(2).ok_or("cannot find the target directory")?.to_owned())
 }
@@ -221,8 +223,9 @@ fn cargo(args: &str) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(args.split_whitespace());
     cargo.current_dir(root());
-    // `cargo run` describes this package in variables that some build scripts watch. Passed on,
-    // they would rebuild those crates at each change between `cargo xtask` and plain `cargo`.
+    // `cargo run` sets variables that describe the xtask package, and some build scripts watch
+    // them. Remove them, or those crates would be rebuilt at each switch between `cargo xtask` and
+    // plain `cargo`.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();
         if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
@@ -232,7 +235,8 @@ fn cargo(args: &str) -> Command {
     cargo
 }
 
-/// It prints to standard error, which keeps standard output for a task's results.
+/// An npm command whose output goes to standard error, which keeps standard output for a task's
+/// results.
 fn npm(dir: &str, args: &str) -> Command {
     let mut npm = Command::new("npm");
     npm.args(args.split_whitespace()).stdout(std::io::stderr()).current_dir(root().join(dir));

@@ -10,7 +10,8 @@ use crate::{Result, cargo, root, run, target_dir};
 /// The arena's client for browsers, which is a workspace of its own.
 pub const WORKSPACE: &str = "examples/arena/web";
 const TARGET: &str = "wasm32-unknown-unknown";
-/// conda-forge's library for wasm fits only its own compiler, so both come from there.
+/// conda-forge's wasm standard library works only with conda-forge's own compiler, so both are
+/// installed.
 const CONDA_PACKAGES: &str = "rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0";
 
 /// Builds the page, and gives the directory to serve.
@@ -27,7 +28,7 @@ pub fn build_page() -> Result<PathBuf> {
     Ok(page)
 }
 
-/// Builds a package's library as a JavaScript module, and gives the directory that has that.
+/// Builds a package's library as a JavaScript module, and returns the module's directory.
 pub fn build(package: &str, library: &str) -> Result<PathBuf> {
     let (compiler, web) = (compiler()?, target_dir()?.join("web"));
     let mut build =
@@ -39,7 +40,7 @@ pub fn build(package: &str, library: &str) -> Result<PathBuf> {
     Ok(dir)
 }
 
-/// A cargo command in the page's workspace, for this machine.
+/// A cargo command that builds natively in the page's workspace.
 pub fn native(args: &str) -> Result<Command> {
     let mut cargo = cargo(args);
     cargo.env("CARGO_TARGET_DIR", target_dir()?).current_dir(root().join(WORKSPACE));

@@ -4,5 +4,5 @@ description: One seamless, persistent game world, with its zones, gateways, cons
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# The first release in which a pod can sleep before it stops without having a shell.
+# The first Kubernetes release with the `sleep` preStop action, which needs no shell in the image.
 kubeVersion: ">=1.30.0-0"

@@ -9,5 +9,5 @@ gateway:
       service.beta.kubernetes.io/azure-load-balancer-internal: "false"
       service.beta.kubernetes.io/azure-load-balancer-health-probe-interval: "5"
       service.beta.kubernetes.io/azure-load-balancer-health-probe-num-of-probe: "2"
-  # Two probes take 10 s. The rest is a margin.
+  # Two failed probes take 10 s, and the rest is a margin.
   drainDelaySeconds: 30

@@ -10,8 +10,8 @@ gateway:
     annotations:
       service.beta.kubernetes.io/aws-load-balancer-type: external
       service.beta.kubernetes.io/aws-load-balancer-scheme: internet-facing
-      # Machines and not pods, because a new target can take minutes to register, and a rollout would
-      # stop the old gateways before then.
+      # Target machines rather than pods. A new target can take minutes to register, and a rollout
+      # would stop the old gateways before then.
       service.beta.kubernetes.io/aws-load-balancer-nlb-target-type: instance
       # So that each of the balancer's addresses works, also in a zone that has no gateway.
       service.beta.kubernetes.io/aws-load-balancer-attributes: load_balancing.cross_zone.enabled=true
@@ -20,5 +20,5 @@ gateway:
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-interval: "10"
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-healthy-threshold: "2"
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-unhealthy-threshold: "2"
-  # Two checks take 20 s. The rest is for their result to reach the whole balancer.
+  # Two failed checks take 20 s. The rest is for their result to reach the whole balancer.
   drainDelaySeconds: 60

@@ -7,7 +7,8 @@ gateway:
     # Service's healthCheckNodePort, whether a ready gateway runs there. GKE sets up that check.
     externalTrafficPolicy: Local
     annotations:
-      # A backend service, in place of the older target pool. It counts only when the Service is created.
+      # Use a backend service rather than the older target pool. GKE reads this only when the
+      # Service is created.
       cloud.google.com/l4-rbs: enabled
   # Two checks take 6 s. The rest is for a new gateway's machine to be added to the balancer.
   drainDelaySeconds: 30

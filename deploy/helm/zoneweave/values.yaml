@@ -15,9 +15,9 @@ settings: {}
 # Variables for zones, gateways and consoles, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env:
   ZONEWEAVE_LOG_FORMAT: json
-# The same from Secrets or ConfigMaps, as in a container's `envFrom`.
+# More variables, from Secrets or ConfigMaps, as in a container's `envFrom`.
 envFrom: []
-# More for those pods, such as map data.
+# More volumes and mounts for zones, gateways and consoles, such as map data.
 volumes: []
 volumeMounts: []
 serviceAccountName: ""
@@ -43,12 +43,13 @@ zone:
     enabled: false
     minReplicas: 2
     maxReplicas: 16
-    # Of the CPU request.
+    # The target CPU use, as a percentage of the CPU request.
     cpuPercent: 60
-    # Of the lag at which logins must wait. It needs `zoneweave_lag_ratio` in the custom metrics API, as
-    # prometheus-adapter provides. Without that, pods are added by CPU and never removed, so set 0.
+    # The target lag, as a percentage of the lag at which logins must wait. It needs
+    # `zoneweave_lag_ratio` in the custom metrics API, which prometheus-adapter provides. If you
+    # lack that, set 0: otherwise pods are added by CPU and never removed.
     lagPercent: 70
-    # A HorizontalPodAutoscaler's `metrics`, in place of those two.
+    # A HorizontalPodAutoscaler's `metrics`, to replace `cpuPercent` and `lagPercent`.
     metrics: []
   # No CPU limit: a throttled process misses ticks.
   resources:
@@ -113,9 +114,9 @@ redis:
     urlSecret: ""
     # A Secret whose `ca.crt` is to be trusted for that Redis.
     caSecret: ""
-    # A kubernetes.io/tls Secret with the client certificate that it asks for.
+    # A kubernetes.io/tls Secret with a client certificate, if that Redis asks for one.
     certSecret: ""
-  # The rest is for the bundled one.
+  # The remaining values are for the bundled Redis.
   image: docker.io/library/redis:7.2
   pullPolicy: IfNotPresent
   # A Secret with a `password` that has no % in it. If empty, one is generated, as the keys are.
@@ -146,5 +147,5 @@ monitoring:
   prometheusRule: false
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard: false
-  # For all three, such as the `release` that your Prometheus selects.
+  # Labels for those three objects, such as the `release` that your Prometheus selects.
   labels: {}

@@ -16,7 +16,7 @@ export class Camera {
   following;
   #whole = true;
   #world = [1, 1];
-  /** @type {Map<number, PointerEvent>} Where each pointer that is down was last. */
+  /** @type {Map<number, PointerEvent>} The last event of each pointer that is down. */
   #held = new Map();
 
   /** @param {HTMLElement} surface */
@@ -59,7 +59,7 @@ export class Camera {
   /**
    * @param {number} x
    * @param {number} y
-   * @param {number} [spanM] How much is to fit in the view.
+   * @param {number} [spanM] How many metres must fit in the view.
    */
   look(x, y, spanM) {
     [this.x, this.y, this.#whole] = [x, y, false];

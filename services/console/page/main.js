@@ -1,4 +1,4 @@
-// Asks the console for the world while the page is in view, and keeps the map drawn.
+// Polls the console for the world's state while the page is visible, and keeps the map drawn.
 
 import { Camera } from "./camera.js";
 import { Model, toPlayer } from "./model.js";
@@ -93,7 +93,7 @@ element("farther").addEventListener("click", () => camera.zoom(1 / 1.6));
 element("whole").addEventListener("click", () => camera.showWhole());
 requestAnimationFrame(draw);
 for (;;) {
-  // A hidden tab gets no frames, and so asks for nothing.
+  // A hidden tab gets no animation frames, so this also stops the polling.
   await new Promise(requestAnimationFrame);
   await refresh().catch((error) => showNotice(`Not live: ${explain(error)}`));
   await sleep(ASK_EVERY_MS);

@@ -1,4 +1,4 @@
-// The world as the map knows it: the last two answers of the console, and what follows from them.
+// The world as the map knows it: the console's last two answers, and what is derived from them.
 
 /**
  * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} Sighting
@@ -22,7 +22,7 @@
 
 const COLOURS = ["#38bdf8", "#f472b6", "#a3e635", "#fbbf24", "#a78bfa", "#2dd4bf", "#fb923c", "#818cf8"];
 const MINUTE_MS = 60_000;
-/** After a longer gap, such as in a hidden tab, players are not taken to have walked or crossed. */
+/** After a longer gap between answers, as in a hidden tab, players are not animated and no handoffs are counted. */
 const LONGEST_GAP_MS = 3000;
 const MOST_HANDOFFS_KEPT = 300;
 
@@ -50,7 +50,7 @@ export class Model {
   zones = [];
   /** @type {Map<string, Player>} */
   players = new Map();
-  /** @type {Handoff[]} The newest last. */
+  /** @type {Handoff[]} Oldest first. */
   handoffs = [];
   /** @type {{atMs: number, count: number, spanMs: number}[]} */
   #counts = [];
@@ -72,7 +72,7 @@ export class Model {
     this.players = new Map();
     for (const player of state.players.map(toPlayer)) {
       const was = before.get(player.id);
-      // Two zones may each have seen them, a moment apart.
+      // A player in mid-handoff may be in two zones' answers. Prefer the new zone.
       if (this.players.has(player.id) && player.zone === was?.zone) continue;
       this.players.set(player.id, player);
       if (!was) continue;
@@ -80,7 +80,8 @@ export class Model {
       player.fromY = was.fromY + (was.y - was.fromY) * progress;
       if (was.zone !== player.zone) crossed.push({ player, from: was.zone, atMs: nowMs });
     }
-    // One who is between zones is in neither's answer, and must not be forgotten for that.
+    // A player in mid-handoff may also be in neither zone's answer, so keep a missing player who
+    // was moving for one more update.
     for (const [id, was] of before) {
       const moved = was.x !== was.fromX || was.y !== was.fromY;
       if (moved && !this.players.has(id)) this.players.set(id, { ...was, fromX: was.x, fromY: was.y });
@@ -92,7 +93,7 @@ export class Model {
   }
 
   /**
-   * How far players have got from where they were drawn to where they were last seen, from 0 to 1.
+   * The interpolation factor, from 0 to 1, between where players were drawn and their latest positions.
    * @param {number} nowMs
    * @returns {number}
    */
@@ -100,7 +101,7 @@ export class Model {
     return Math.max(0, Math.min(1, (nowMs - this.#heardMs) / this.#gapMs));
   }
 
-  /** @returns {number} Among players, over the last minute or as much of it as was watched. */
+  /** @returns {number} Players' handoffs, averaged over the part of the last minute that this page has watched. */
   handoffsAMinute() {
     const spanMs = this.#counts.reduce((sum, { spanMs }) => sum + spanMs, 0);
     return (this.#counts.reduce((sum, { count }) => sum + count, 0) * MINUTE_MS) / Math.max(spanMs, 1);

@@ -8,8 +8,9 @@ import { playerName } from "./model.js";
 const FONT = "Inter, system-ui, sans-serif";
 const UNOWNED = "#ef4444";
 const RIPPLE_MS = 1400;
-/** With more in view, players are plain specks, and with more than the second they lose their names. */
+/** With more players than this in view, they are drawn as squares, which is faster than circles. */
 const MOST_ROUND = 1500;
+/** With more players than this in view, their names are hidden. */
 const MOST_NAMED = 40;
 
 /** @type {(load: number) => string} A zone's load is its tick's share of the tick's period. */

@@ -1,4 +1,5 @@
-// The figures and lists beside the map. Players' text only ever becomes `textContent`.
+// The figures and lists beside the map. Text from players is only ever set as `textContent`, so it
+// cannot inject markup.
 
 import { playerName, zoneName } from "./model.js";
 import { counted, loadColour, millis, percent } from "./paint.js";
@@ -12,7 +13,7 @@ const ROWS = 5;
 export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /**
- * Elements are kept from one update to the next, so that a click or the focus is not lost to one.
+ * Fills a list. It reuses the elements that are there, so that an update does not swallow a click or drop the focus.
  * @param {string} id
  * @param {Row[]} rows
  */
@@ -74,7 +75,7 @@ export function showWorld(model, { follow, visit }) {
 
 /**
  * @param {Model} model
- * @param {Player[] | string} found Or what to say in their place.
+ * @param {Player[] | string} found The players, or a message to show instead.
  * @param {(player: Player) => void} follow
  */
 export function showFound(model, found, follow) {
@@ -89,7 +90,7 @@ export function showFound(model, found, follow) {
   fill("found", rows);
 }
 
-/** @param {string} text Empty for none. */
+/** @param {string} text An empty text hides the notice. */
 export function showNotice(text) {
   Object.assign(element("notice"), { textContent: text, hidden: !text });
 }

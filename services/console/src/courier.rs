@@ -1,4 +1,5 @@
-//! Ferries between the console, the store and the nodes.
+//! The console's client for the cluster: carries out an [`AdminRouter`]'s steps against the store
+//! and the nodes, and caches one gRPC connection for each node.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,7 +14,8 @@ use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPosition, Player
 use zoneweave_shell::{Transport, in_era};
 use zoneweave_store::{Request, Response, Store};
 
-/// Nodes come and go, so past this many connections all are dropped, and made again as needed.
+/// The limit on cached connections. Those to nodes that have gone are never removed singly, so at
+/// the limit all are dropped and then redialled as needed.
 const MAX_CONNECTIONS: usize = 1024;
 
 pub struct Courier {
@@ -27,7 +29,7 @@ impl Courier {
         Courier { store, transport, nodes: Mutex::default() }
     }
 
-    /// Goes on until the order is carried out or refused.
+    /// Retries until the admin request is carried out or refused. The caller sets the deadline.
     pub async fn carry(&self, mut errand: AdminRouter) -> Result<AdminResult, Refusal> {
         let mut step = errand.begin();
         loop {
@@ -50,7 +52,8 @@ impl Courier {
     /// Asks one node where its players are.
     pub async fn survey(&self, address: &str, request: PlayerQuery) -> Option<Vec<PlayerPosition>> {
         let answer = self.node(address).await?.survey(self.call(request).await?).await;
-        let answer = answer.inspect_err(|why| tracing::debug!(address, %why, "no survey"));
+        let answer =
+            answer.inspect_err(|why| tracing::debug!(address, %why, "no player positions"));
         Some(answer.ok()?.into_inner().players)
     }
 
@@ -60,7 +63,8 @@ impl Courier {
         Some(outcome.ok()?.into_inner())
     }
 
-    /// The era makes a node of another world refuse the call, should it have taken over an address.
+    /// Wraps a message in a request that carries the store's current era. If a node of another
+    /// world has taken over the address, it then refuses the call.
     async fn call<T>(&self, message: T) -> Option<tonic::Request<T>> {
         match self.store.call(Request::ReadHistory).await.ok()? {
             Response::History(history) => Some(in_era(history.era?, message)),

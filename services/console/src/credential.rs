@@ -1,4 +1,5 @@
-//! The secrets that callers show. They are never logged, and are compared in constant time.
+//! The secrets that callers of the console present. They are never logged, and are compared in
+//! constant time.
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
@@ -15,7 +16,7 @@ pub struct Credential {
     header: AsciiMetadataValue,
 }
 
-/// The credentials that are accepted now. Clones share them, so replacing them in one does in all.
+/// The credentials that are accepted now. Clones share one list, so a replacement applies to all.
 #[derive(Clone, Default)]
 pub struct Credentials(Arc<RwLock<Vec<Credential>>>);
 
@@ -30,7 +31,8 @@ impl Credential {
         Credential::parse_all(file).map(|mut all| all.remove(0))
     }
 
-    /// Reads the one or more credentials of a file, one to a line. Blank space does not count.
+    /// Reads a file of one or more credentials, one to a line. Blank lines and surrounding
+    /// whitespace are ignored.
     pub fn parse_all(file: &[u8]) -> Result<Vec<Credential>, BadCredential> {
         let file = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
         let lines = file.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
@@ -50,7 +52,7 @@ impl Credential {
         Ok(Credential { secret, header })
     }
 
-    /// A request that shows it.
+    /// Wraps a message in a request that presents this credential.
     pub fn request<T>(&self, message: T) -> Request<T> {
         let mut request = Request::new(message);
         request.metadata_mut().insert(HEADER, self.header.clone());
@@ -64,7 +66,7 @@ impl Credentials {
         Credentials(Arc::new(RwLock::new(accepted)))
     }
 
-    /// Applies from the next request on, on open connections too.
+    /// Replaces the list. It applies from the next request, on open connections too.
     pub fn replace(&self, accepted: Vec<Credential>) {
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = accepted;
     }
@@ -74,7 +76,7 @@ impl Credentials {
         self.accepted().is_empty()
     }
 
-    /// Whether some word is accepted by both.
+    /// Whether any credential is in both lists.
     pub fn overlaps(&self, other: &Credentials) -> bool {
         self.accepted().iter().any(|credential| other.accept(&credential.secret))
     }

@@ -14,11 +14,11 @@ use zoneweave_store::{Request, Response, Store};
 use crate::json;
 use crate::lists::{ask, layout, odd};
 
-/// A page ends after so many letters, or once it has so much mail.
+/// A page ends at this many letters, or once its mail reaches `PAGE_BYTES`.
 const PAGE_LETTERS: usize = 1000;
 const PAGE_BYTES: usize = 1 << 20;
 
-/// Names a dead letter. A list is in this order.
+/// Names a dead letter. Listings are sorted by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LetterId {
     pub zone: ZoneId,
@@ -42,7 +42,7 @@ impl LetterId {
         read().ok_or_else(|| Status::invalid_argument("a dead letter is named like d0.1.3"))
     }
 
-    /// The order that delivers it, or drops it if there is no recipient.
+    /// The admin request that delivers the letter to `to`, or drops it if `to` is `None`.
     pub fn disposal(self, to: Option<EntityId>) -> admin_request::Kind {
         let to = to.and_then(records::id_to_proto);
         admin_request::Kind::DeadLetter(DeadLetterAction {
@@ -53,7 +53,7 @@ impl LetterId {
     }
 }
 
-/// A letter's sender and addressee. One that was on its way back has them swapped.
+/// A letter's original sender and addressee. A returned letter stores the two swapped.
 pub fn ends(letter: &Letter) -> (EntityId, EntityId) {
     let (from, to) = (records::id_from_proto(letter.from), records::id_from_proto(letter.to));
     if letter.returned { (to, from) } else { (from, to) }
@@ -72,7 +72,7 @@ pub async fn read(store: &dyn Store, id: LetterId) -> Result<Letter, Status> {
     }
 }
 
-/// The page that begins with `first`, or with what comes after that if it is gone.
+/// One page of dead letters. It begins at `first`, or at the next letter if `first` is gone.
 pub async fn list(
     store: &dyn Store,
     first: Option<LetterId>,

@@ -1,4 +1,4 @@
-//! Lists and opens instances, which takes only the store.
+//! Lists and opens instances. Both need only the store, and no node.
 
 use tonic::Status;
 use zoneweave::{EnterError, Instance, Mode, ZoneId};
@@ -49,7 +49,7 @@ pub async fn list(store: &dyn Store) -> Result<Vec<InstanceSummary>, Status> {
         .collect())
 }
 
-/// The open instance of a name.
+/// Finds the open instance that has this name.
 pub async fn find(store: &dyn Store, name: &str) -> Result<ZoneId, Status> {
     match ask(store, Request::OpenInstance(name.into(), None)).await? {
         Response::Instance(Some(zone)) => Ok(zone),

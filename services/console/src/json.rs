@@ -5,7 +5,8 @@ use tonic::Status;
 
 pub const MAX_COMMAND_BYTES: usize = 64 << 10;
 
-/// Fields come out sorted, so their order and the spacing do not make another command of it.
+/// Converts a command from JSON to CBOR. Fields are sorted, so a retry with another field order or
+/// spacing gives the same bytes and counts as the same command.
 pub fn to_saved(json: &str) -> Result<Vec<u8>, Status> {
     if json.len() > MAX_COMMAND_BYTES {
         let why = format!("a command has at most {MAX_COMMAND_BYTES} bytes");

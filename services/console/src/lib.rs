@@ -1,8 +1,8 @@
 //! The console, which serves the admin API and the live map. Internal to Zoneweave, with no stable
 //! API.
 //!
-//! It knows no game and keeps no state, so any number may run. Lists come from the store, and all
-//! else is an order to a node.
+//! It knows no game and keeps no state, so any number may run. Listings are read from the store,
+//! and every other call becomes an admin request to a node.
 
 mod courier;
 mod credential;
@@ -33,19 +33,20 @@ pub use self::map::LiveMap;
 use self::membership::Membership;
 use self::service::Service;
 
-/// Room for the longest command, so that one which is a little too long is told why.
+/// Twice the longest command, so that a command which is a little too long gets our own error
+/// rather than tonic's.
 const MAX_REQUEST_BYTES: usize = 2 * json::MAX_COMMAND_BYTES;
-/// How long calls get to finish in a drain. A reflection stream may never do so.
+/// How long calls get to finish during a drain. A reflection stream may never end by itself.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// A backend's connection stays open between its calls, for as long as it answers these pings.
 const PING_INTERVAL: Duration = Duration::from_secs(20);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
-/// Ends a call whose request never finishes arriving. Every call's own deadline is shorter.
+/// Ends a call whose request never finishes arriving. It is longer than every call's own deadline.
 const CALL_TIMEOUT: Duration = Duration::from_secs(180);
 
-/// All that a console runs on.
+/// The configuration of a console.
 pub struct ConsoleConfig {
-    /// Where the directory and the roster are.
+    /// The store that has the directory and the node list.
     pub store: Arc<dyn Store>,
     /// Whether the game has a [`Game::AVATAR`](zoneweave::Game::AVATAR), which rollback and lockstep need.
     pub has_avatars: bool,
@@ -53,9 +54,10 @@ pub struct ConsoleConfig {
     pub listener: TcpListener,
     /// Every caller must show one of these.
     pub credentials: Credentials,
-    /// For nodes, and its certificate for callers too. Without it everything is in the clear.
+    /// For connections to nodes. Callers are shown the same certificate. Without it, everything is
+    /// in the clear.
     pub tls: Option<MutualTls>,
-    /// To watch and drain it by.
+    /// The handle for watching and draining the console.
     pub control: Control,
 }
 
@@ -85,7 +87,7 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(ADMIN_DESCRIPTORS)
     };
-    // Around the router, so that no service can be added without it.
+    // The credential check wraps the whole router, so that no service can be added without it.
     let guard = InterceptorLayer::new(move |request| credentials.check(request).map(trust_caller));
     let serving = Server::builder()
         .http2_keepalive_interval(Some(PING_INTERVAL))

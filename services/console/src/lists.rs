@@ -1,4 +1,4 @@
-//! What the store alone can tell: nodes, zones and quarantined entities.
+//! The listings that come from the store alone: nodes, zones and quarantined entities.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,5 @@
-//! Keeps a console to the first world that it finds in its store.
+//! Binds a console to the first world that it finds in its store, and checks that the store still
+//! has that world.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,8 +11,8 @@ use zoneweave_store::{Answer, Request, Response, Store, StoreError};
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
-/// A store that answers nothing while its world is gone or halted. An emptied one would otherwise
-/// tell a backend that its players do not exist.
+/// A store that fails every request while the world is gone or halted. Otherwise an emptied store
+/// would tell a backend that its players do not exist.
 pub struct Membership {
     store: Arc<dyn Store>,
     absence: Mutex<Option<Absence>>,
@@ -22,8 +23,8 @@ impl Membership {
         Arc::new(Membership { store, absence: Mutex::default() })
     }
 
-    /// Checks the store's history and sets the console's readiness. It returns only if the console
-    /// may not join the world, with the reason.
+    /// Keeps checking the store's history, and sets the console's readiness. It returns only if the
+    /// console may not join the world, with the reason.
     pub async fn keep(&self, keyed: bool, control: &Control) -> &'static str {
         control.set_ready(true);
         let mut member = Member::new(self.store.clone(), self.first_world().await, keyed);
@@ -51,7 +52,7 @@ impl Membership {
     }
 
     async fn check(&self, member: &Member, control: &Control) {
-        // Only its guard matters.
+        // The answer is not needed. The request is made so that its guard is checked.
         let _ = member.call(Request::NodeList).await;
         *self.absence() = member.absence();
         control.set_ready(self.absence().is_none());

@@ -12,7 +12,7 @@ use crate::lists;
 
 const ZONES_AT_ONCE: usize = 256;
 
-/// Each zone has `patience` to answer.
+/// `zone_timeout` is how long each zone has to answer.
 pub async fn run(courier: &Courier, player: PlayerId, patience: Duration) -> Result<(), Status> {
     let (mut repair, mut step) = Repair::begin(player, lists::layout(&*courier.store).await?);
     let order = |(zone, kind)| async move {

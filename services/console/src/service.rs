@@ -15,7 +15,7 @@ use crate::courier::{Courier, status};
 use crate::dead_letters::{self, LetterId};
 use crate::{instances, json, lists, repair};
 
-/// Long enough to outlast a node's crash. A caller's own deadline may be shorter.
+/// Long enough to outlast the recovery from a node's crash. A caller may set a shorter deadline.
 const DEADLINE: Duration = Duration::from_secs(15);
 /// For the calls that read every zone's records.
 const SCAN_DEADLINE: Duration = Duration::from_secs(120);
@@ -67,7 +67,8 @@ impl Service {
         self.within(DEADLINE, self.courier.carry(errand).map_err(status)).await
     }
 
-    /// The zone that a caller means. Whether an instance is open is for the errand to find out.
+    /// The zone that a caller names. An instance is not checked here: the admin router finds out
+    /// whether it is open.
     async fn zone(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
         let cell = cell.ok_or_else(|| Status::invalid_argument("give a zone"))?;
         let layout = self.within(DEADLINE, lists::layout(&*self.courier.store)).await?;
@@ -82,7 +83,7 @@ impl Service {
         self.order(ZoneId(0), Some(PlayerId(player).into()), kind).await
     }
 
-    /// Fails unless mail would reach an entity now.
+    /// Fails unless the entity exists, and mail would reach it now.
     async fn require_entity(&self, id: EntityId) -> Result<(), Status> {
         let (home, ..) = id.parts();
         let layout = self.within(DEADLINE, lists::layout(&*self.courier.store)).await?;

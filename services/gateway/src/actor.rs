@@ -1,8 +1,11 @@
-//! Ferries between the session machine and QUIC, the nodes and the store.
+//! The gateway actor: connects the session machine to QUIC, the nodes and the store.
 //!
-//! Client packets are read in passes, and one pass makes at most one batch for each node. A node's
-//! batch goes out to clients as soon as it comes. Passes and the mailbox take turns under load.
-//! Handshakes and token checks come last in a pass, and have a budget.
+//! Client packets are read in *passes*. A pass reads the socket, gives the events to the machine,
+//! and sends at most one batch to each node. Handshakes and token checks come last in a pass,
+//! within a time budget.
+//!
+//! A batch from a node is sent on to clients as soon as it is taken from the mailbox. Under load,
+//! passes and the mailbox take turns, so neither starves the other.
 //!
 //! The gateway's lag is the time from when a pass was due until what it read has been sent on.
 
@@ -31,7 +34,7 @@ use crate::{GatewayConfig, Renewal};
 
 const TIMER_US: u64 = 50_000;
 const SURVEY_US: u64 = 1_000_000;
-/// How long QUIC goes on after the drain, to repeat its close to clients that missed it.
+/// How long QUIC keeps running after the drain, to repeat its close to clients that missed it.
 const LINGER: Duration = Duration::from_millis(200);
 
 pub struct GatewayActor {
@@ -42,7 +45,8 @@ pub struct GatewayActor {
     play: Play,
     transport: Transport,
     nodes: Streams<Play>,
-    /// Gathers one round of outputs by address. The lists are kept for their capacity.
+    /// The messages for each node address, collected during one `dispatch`. Emptied lists are kept
+    /// to reuse their capacity.
     ups: BTreeMap<Arc<str>, Vec<Up>>,
     store: StoreCalls<GatewayStoreCall>,
     control: Control,
@@ -51,11 +55,11 @@ pub struct GatewayActor {
     metrics: Metrics,
     traces: Traces,
     survey_us: u64,
-    /// The most messages that were waiting after a pass, since the last survey.
+    /// The most messages that were waiting after any pass, since the gauge was last set.
     most_owed: usize,
     reported: ServerCounters,
     timer_us: u64,
-    /// How many messages were waiting after the last pass, and go before the next.
+    /// How many queued messages are still to be handled before the next pass.
     owed: usize,
     draining: bool,
     exited: bool,
@@ -111,7 +115,8 @@ impl Actor for GatewayActor {
                 self.pass();
                 self.owed = mailbox.len();
                 self.most_owed = self.most_owed.max(self.owed);
-                // The streams that the pass woke are queued on this thread.
+                // The stream tasks that the pass woke are queued on this thread. Yield so that they
+                // run, as the `select!` below will not wait.
                 if self.owed > 0 || self.intake.is_due() {
                     tokio::task::yield_now().await;
                 }
@@ -155,7 +160,7 @@ impl Message<Downs> for GatewayActor {
 }
 
 impl GatewayActor {
-    /// Gets the last closes and the last messages to nodes out.
+    /// Finishes closing the clients' connections, and flushes the streams to nodes.
     pub async fn finish(mut self) {
         self.report();
         let linger = async {
@@ -175,12 +180,13 @@ impl GatewayActor {
         tokio::join!(linger, self.nodes.flush());
     }
 
-    /// Why it may not join its world, if that is why it has stopped.
+    /// If the gateway stopped because it may not join the world, the reason.
     pub fn refusal(&self) -> Option<&'static str> {
         self.refusal
     }
 
-    /// Each era has streams and store requests of its own, so nothing of the last can reach it.
+    /// Exits, or starts over in a new era. The new era gets new streams and store requests, so that
+    /// no message of the previous era can reach it.
     fn part(&mut self, parting: Parting) {
         if let Parting::Refused(why) = parting {
             (self.refusal, self.exited) = (Some(why), true);
@@ -193,7 +199,7 @@ impl GatewayActor {
         self.dispatch();
     }
 
-    /// Takes in what clients have sent, and does what is due.
+    /// Reads what clients have sent, and runs the timers that are due.
     fn pass(&mut self) {
         let timer_due = self.timer_us <= now_us();
         if timer_due {
@@ -234,7 +240,8 @@ impl GatewayActor {
         self.take_logins();
     }
 
-    /// Tokens go before handshakes, so that those who have come furthest finish first.
+    /// Spends the login budget. Token checks go before new handshakes, so that the logins which are
+    /// furthest along finish first.
     fn take_logins(&mut self) {
         let GatewayActor { gateway, server, login_budget, .. } = self;
         if gateway.has_unchecked_tokens() || server.has_attempts() {
@@ -249,7 +256,7 @@ impl GatewayActor {
         }
     }
 
-    /// Carries out all that the machine wants done.
+    /// Carries out the machine's outputs.
     fn dispatch(&mut self) {
         while let Some(output) = self.gateway.poll_output() {
             match output {

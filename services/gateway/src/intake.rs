@@ -1,7 +1,8 @@
-//! When the UDP socket is read: at once if it has been idle, and every 2 ms while packets flow.
+//! Decides when to read the UDP socket: as soon as a packet arrives if the socket was idle, and
+//! every 2 ms while packets keep coming.
 //!
-//! While they flow the socket is not registered with the runtime at all. A registered one wakes a
-//! thread for every packet, whether or not a task is waiting on it.
+//! While packets keep coming, the socket is not registered with tokio at all. A registered socket
+//! wakes a thread for every packet, even when no task is waiting on it.
 
 use std::time::Instant;
 
@@ -14,10 +15,11 @@ const REST_US: u64 = 1500;
 
 /// Paces the reading of one server's socket.
 pub struct Intake {
-    /// Registered only while the socket is idle.
+    /// A clone of the socket, registered with tokio to signal readiness. It exists only while the
+    /// socket is idle.
     listener: Option<UdpSocket>,
     due_us: u64,
-    /// When the first read that left packets in the socket was due, until one empties it.
+    /// While reads fail to empty the socket, the time at which the first of them was due.
     behind_since_us: Option<u64>,
     alarm: Alarm,
 }
@@ -34,7 +36,7 @@ impl Intake {
         self.due_us <= now_us()
     }
 
-    /// Waits until it is. It is cancel-safe.
+    /// Waits until it is time to read. It is cancel-safe.
     pub async fn wait(&mut self) {
         let Some(listener) = &self.listener else { return self.alarm.until(self.due_us).await };
         tokio::select! {
@@ -43,15 +45,17 @@ impl Intake {
         }
     }
 
-    /// Reads the socket, and plans the next read for `latest_us` or sooner. Returns since when a read
-    /// has been due.
+    /// Reads the socket, and schedules the next read: at once if packets are left, after the poll
+    /// interval if any came, and otherwise at `latest_us` or the next packet. Returns the time
+    /// since which a read has been due, from which the gateway's lag is measured.
     pub fn read(&mut self, server: &mut Server, latest_us: u64) -> u64 {
         let (began_us, packets) = (now_us(), server.counters().packets_received);
         let emptied = server.receive(Instant::now());
         if server.counters().packets_received > packets {
             self.listener = None;
         } else if self.listener.is_none() {
-            // With no descriptor to spare, it goes on reading by the timer.
+            // Cloning fails if the process is out of file descriptors. The timer then drives the
+            // reads.
             self.listener = server.try_clone_socket().and_then(UdpSocket::from_std).ok();
         }
         let due_us = self.behind_since_us.unwrap_or(self.due_us);
@@ -64,12 +68,13 @@ impl Intake {
         due_us
     }
 
-    /// Has the next read come as soon as it would if packets were flowing.
+    /// Schedules the next read within one poll interval, even if the socket is idle.
     pub fn come_back_soon(&mut self) {
         self.due_us = self.due_us.min(now_us() + REST_US);
     }
 
-    /// Brings the next read forward for QUIC's timers, which every flush may change.
+    /// Brings the next read forward to QUIC's earliest timer. Call it after each flush, which may
+    /// change the timers.
     pub fn follow_timers(&mut self, server: &Server) {
         if self.listener.is_some()
             && let Some(timeout) = server.next_timeout()

@@ -1,4 +1,5 @@
-//! Keys for login tokens. Each is bound to one algorithm when it is read, so a token has no say.
+//! Keys for login tokens. Each is bound to one algorithm when it is read, so a token cannot choose
+//! its own.
 
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey};
 
@@ -11,10 +12,10 @@ pub enum KeyError {
     /// It is not PEM, or is a key of another kind.
     #[error("expected an Ed25519, P-256 or RSA private key in PKCS#8 PEM form")]
     NotPrivate,
-    /// The wrong half of the pair was given.
+    /// The private key was given where the public one is needed.
     #[error("this is a private key, and only the public one is needed to check tokens")]
     Private,
-    /// Anyone could sign with it.
+    /// The secret is empty, so anyone could sign with it.
     #[error("the secret is empty")]
     EmptySecret,
 }
@@ -45,7 +46,8 @@ impl VerifyingKey {
     }
 
     fn first_in(pem: &[u8]) -> Option<VerifyingKey> {
-        // The library reads any curve, and then panics on a short key or fails every token.
+        // Check the key's length. The library parses keys of any curve, and later panics on a short
+        // key or fails every token.
         let sized = |bytes| {
             move |key: &DecodingKey| key.try_get_as_bytes().is_ok_and(|key| key.len() == bytes)
         };

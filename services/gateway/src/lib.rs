@@ -23,37 +23,38 @@ use self::actor::GatewayActor;
 pub use self::jwt::{Jwt, Parties, SignError, sign};
 pub use self::keys::{KeyError, SigningKey, VerifyingKey};
 
-/// Batches from nodes that may wait for the actor. Any more are dropped and counted.
+/// The capacity of the actor's mailbox, in batches from nodes. Any more are dropped and counted.
 const MAILBOX_BATCHES: usize = 1024;
 
-// The two crates do not know each other, and QUIC would drop a datagram that zones made larger.
+// Neither crate depends on the other, so their limits are compared here. QUIC would drop a datagram
+// that is over its own limit.
 const _: () = assert!(zoneweave_wire::MAX_DATAGRAM == zoneweave_quic::MAX_DATAGRAM_BYTES);
 
-/// All that a gateway runs on.
+/// The configuration of a gateway.
 pub struct GatewayConfig {
     /// The world, as the store has it.
     pub spec: WorldSpec,
     /// Limits and timings.
     pub tuning: Tuning,
-    /// Where the roster and the directory are.
+    /// The store that has the node list and the directory.
     pub store: Arc<dyn Store>,
     /// Where clients connect.
     pub server: Server,
     /// Checks login tokens.
     pub authenticator: Box<dyn Authenticator>,
-    /// Brings new keys, if they can change.
+    /// Delivers reloaded keys. `None` if the keys never change.
     pub renewals: Option<Receiver<Renewal>>,
     /// For the streams to nodes. Without it they are in the clear.
     pub tls: Option<MutualTls>,
-    /// To watch and drain it by.
+    /// The handle for watching and draining the gateway.
     pub control: Control,
 }
 
-/// Keys that take the place of a running gateway's. Its sessions go on.
+/// New keys for a running gateway. Its sessions are not interrupted.
 pub enum Renewal {
-    /// What clients are shown.
+    /// The certificate that clients are shown.
     Identity(Identity),
-    /// What checks their tokens.
+    /// The checker of login tokens.
     Authenticator(Box<dyn Authenticator>),
 }
 

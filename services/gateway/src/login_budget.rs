@@ -1,26 +1,28 @@
 //! The share of a gateway's time that handshakes and token checks may take.
 //!
-//! They run after the players' packets, a millisecond's worth at a time. The budget is in elapsed time,
-//! so it shrinks by itself when other processes compete for the core.
+//! They run after the players' packets, for about a millisecond at a time. The budget counts
+//! elapsed time rather than CPU time, so it shrinks when other processes compete for the core.
 
 use zoneweave_cluster::Lag;
 
 /// The share when the gateway has no lag. It falls as the lag nears its limit.
 const MAX_SHARE: f64 = 0.5;
-/// Even a gateway that is behind takes handshakes, so that it can tell newcomers their place.
+/// The share when the gateway is overloaded. It must still take some handshakes, to tell new
+/// clients their place in the login queue.
 const MIN_SHARE: f64 = 0.15;
-/// The most that is spent between two reads of the socket, give or take one handshake.
+/// The most time spent between two reads of the socket. The last handshake may overrun it.
 const MAX_SLICE_US: f64 = 1000.0;
 
 #[derive(Default)]
 pub struct LoginBudget {
-    /// Negative after work that took longer than was left.
+    /// The time that may still be spent. It is negative after a step that overran.
     credit_us: f64,
     refilled_us: u64,
 }
 
 impl LoginBudget {
-    /// Does steps of `work` while there is time for them and it says that it did one. `clock` is in µs.
+    /// Calls `work` until the budget is spent, or until it returns false because there is nothing
+    /// to do. `clock` gives microseconds.
     pub fn run(&mut self, lag: Lag, clock: impl Fn() -> u64, mut work: impl FnMut() -> bool) {
         let (share, mut now_us) = ((MAX_SHARE * (1.0 - lag.ratio())).max(MIN_SHARE), clock());
         let elapsed_us = now_us - std::mem::replace(&mut self.refilled_us, now_us);
@@ -38,7 +40,8 @@ mod tests {
 
     use super::*;
 
-    /// The share of a second that endless steps get, and the longest that they hold up a read.
+    /// Offers endless steps of `step_us` for one second. Returns the share of the time that they
+    /// got, and the longest that they delayed a read.
     fn storm(lag_us: u64, step_us: u64) -> (f64, u64) {
         let (now_us, mut budget) = (Cell::new(0), LoginBudget::default());
         let (mut spent_us, mut longest_us) = (0, 0);

@@ -1,4 +1,4 @@
-//! The gateway's end of a `Play` stream.
+//! A gateway's stream to one node: the calling end of the gRPC call `Play`.
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ pub struct Play {
     pub metrics: Metrics,
 }
 
-/// A node's batch, and the membership whose stream it came by.
+/// A batch from a node, with the member whose stream delivered it. The actor ignores batches of an
+/// earlier era's member.
 pub struct Downs(pub Arc<Member>, pub DownBatch);
 
 impl Conversation for Play {

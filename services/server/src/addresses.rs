@@ -1,4 +1,5 @@
-//! Where services listen. With well-known keys, nothing but loopback is listened on or dialled.
+//! Chooses and binds the addresses that services listen on. With the well-known keys of
+//! development, only loopback may be listened on or dialled.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
@@ -30,7 +31,7 @@ pub async fn bind_tcp(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on TCP {address}"))
 }
 
-/// A node's listener, and the address that it tells others.
+/// Binds a node's listener, and returns it with the address to advertise.
 pub async fn bind_node(
     listen: Option<SocketAddr>,
     advertise: Option<Endpoint>,
@@ -54,7 +55,8 @@ pub async fn bind_node(
     Ok((listener, Endpoint { port, ..advertise }.with_port(bound.port())))
 }
 
-/// Listens where it is told to, or else on loopback: at the usual port if that is free.
+/// Listens on `listen` if it is given. Otherwise it listens on loopback, at `usual_port` or at any
+/// free port if that is taken.
 pub async fn bind_or_usual(listen: Option<SocketAddr>, usual_port: u16) -> Result<TcpListener> {
     if let Some(listen) = listen {
         return bind_tcp(listen).await;
@@ -74,10 +76,11 @@ pub fn bind_gateway(
     identity: Identity,
     tuning: &Tuning,
 ) -> Result<Server> {
-    // The room to spare is for those who are logging in, moving, or being told that it is full.
+    // Allow more connections than sessions, for clients that are logging in, moving between
+    // gateways, or being told that the gateway is full.
     let max_connections =
         tuning.gateway_sessions + tuning.login_queue + 2 * Limits::default().max_handshakes;
-    // In development every client comes from loopback.
+    // In development every client comes from loopback, so there is no limit for one address.
     let usual = if insecure_dev { max_connections } else { Limits::default().max_per_address };
     let max_per_address = max_per_address.map_or(usual, |most| most as usize);
     let limits = Limits { max_connections, max_per_address, ..Limits::default() };
@@ -90,7 +93,8 @@ pub fn bind_gateway(
         Ipv4Addr::UNSPECIFIED.into()
     };
     Ok(match bind(listen.unwrap_or((host, GATEWAY_PORT).into())) {
-        // With real keys, players and load balancers know only the usual port.
+        // Fall back to another port only in development. In production, players and load balancers
+        // know only the usual one.
         Err(error)
             if insecure_dev && listen.is_none() && error.cause.kind() == ErrorKind::AddrInUse =>
         {

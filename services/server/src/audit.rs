@@ -1,7 +1,7 @@
-//! The `audit` command: reads a whole store and has it checked.
+//! The `audit` command: reads a whole store, and checks that nothing in it is duplicated or lost.
 //!
-//! Zones are read one after another, so a busy world can seem to break a rule that it keeps. A
-//! violation is therefore reported only if several readings all show one.
+//! Zones are not all read at the same instant, so a busy world can appear to break a rule that it
+//! keeps. A violation is therefore reported only if several readings in a row all show one.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -22,7 +22,8 @@ const READINGS: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(300);
 const MAX_LINES: usize = 100;
 const TRIES_PER_ZONE: u32 = 20;
-/// Reading zones side by side shortens the time in which mail can pass between two of them.
+/// Zones are read concurrently, which shortens the window in which mail can move between a zone
+/// that has been read and one that has not.
 const ZONES_AT_ONCE: usize = 16;
 
 #[derive(Debug, Serialize)]
@@ -82,7 +83,7 @@ pub async fn halt(store: &dyn Store) -> Result<Option<String>> {
 
 async fn node_list(store: &dyn Store) -> Result<NodeList> {
     let Response::NodeList(node_list) = store.call(Request::NodeList).await? else {
-        bail!("the store did not answer with a roster");
+        bail!("the store did not answer with a node list");
     };
     Ok(node_list)
 }

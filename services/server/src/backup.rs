@@ -15,7 +15,7 @@ use crate::stores::Use;
 use crate::{output, signals, stores, world};
 
 pub async fn export<G: Game>(settings: Export) -> Result<()> {
-    // Dropping the work deletes its temporary file.
+    // On a signal, `select!` drops the export, which deletes its temporary file.
     let written = tokio::select! {
         written = write::<G>(&settings) => written,
         () = signals::stop_wanted()? => bail!("the export was stopped, and left no file"),
@@ -41,7 +41,8 @@ async fn write<G: Game>(settings: &Export) -> Result<String> {
     Ok(what)
 }
 
-/// A fresh snapshot, like the store of nodes that were just killed, lists them for one more lease.
+/// Waits for stale node reports to expire. A Redis restored from a snapshot, or one whose nodes
+/// were just killed, still lists those nodes for the length of a lease.
 async fn let_reports_lapse(store: &dyn Store) {
     let listed =
         |answer| matches!(answer, Ok(Response::NodeList(node_list)) if !node_list.nodes.is_empty());
@@ -50,7 +51,7 @@ async fn let_reports_lapse(store: &dyn Store) {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     };
-    // If any is still listed, the export says so.
+    // Ignore a timeout: the export itself fails with a clear error if a node is still listed.
     let _ = tokio::time::timeout(Duration::from_secs(3), lapse).await;
 }
 

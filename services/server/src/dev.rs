@@ -120,7 +120,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     outcome.inspect(|()| info!("the world is saved in {data}"))
 }
 
-/// Keeps the process from being ready while its store cannot save.
+/// Marks the process as not ready while the embedded store cannot write to its disk.
 async fn watch_disk(store: Weak<EmbeddedStore>, disk: Control) {
     while let Some(working) = store.upgrade().map(|store| store.is_working()) {
         disk.set_ready(working);
@@ -147,7 +147,8 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
     })
 }
 
-/// Starts the bots once the world is up, and says how it goes. It returns only if they fail.
+/// Waits until the world is ready, starts the bots, and logs a status line every few seconds. It
+/// returns only if the bots fail.
 async fn narrate<G: Game>(
     plan: Plan,
     invitation: String,

@@ -77,13 +77,14 @@ async fn log_in(
     })))
 }
 
-/// Any site can point a name of its own at loopback, and would then count as this page's origin.
+/// Refuses a `Host` that is not loopback, against DNS rebinding: any site can point its own name at
+/// loopback, and its scripts would then have this server's origin.
 async fn guard(request: Request, next: Next) -> Response {
     let host = request.headers().get(HOST).map(|host| host.to_str().ok()?.parse::<Endpoint>().ok());
     if host.is_some_and(|host| !host.is_some_and(|host| host.is_loopback())) {
         return (StatusCode::FORBIDDEN, "dev serves only localhost and its addresses\n")
             .into_response();
     }
-    // A client that has been built again must not come from the browser's cache.
+    // Forbid caching, so that the browser picks up a rebuilt client.
     ([(CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
 }

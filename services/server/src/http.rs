@@ -18,7 +18,7 @@ use zoneweave_shell::{Accepted, Caller, Control, Listener, Serves};
 
 use crate::addresses;
 
-/// Serves one service, if it was given an address.
+/// Serves HTTP for one service, if `address` is set.
 pub async fn start(
     address: Option<SocketAddr>,
     registry: Registry,
@@ -29,7 +29,8 @@ pub async fn start(
     serve(addresses::bind_tcp(address).await?, registry, vec![service.clone()], pages)
 }
 
-/// Serves until the process ends. It is healthy, and ready, while all of `services` are.
+/// Serves until the process ends. The process is healthy if none of `services` is hung, and ready
+/// if all are ready.
 pub fn serve(
     listener: TcpListener,
     registry: Registry,
@@ -90,13 +91,14 @@ impl Connected<IncomingStream<'_, HttpListener>> for Peer {
     }
 }
 
-/// Only a request's whole head and its answer count as progress, so a trickle of bytes times out.
+/// Restarts the connection's idle timeout when a request's head is complete, and again when it is
+/// answered. Single bytes do not restart it, so a client that trickles them times out.
 async fn note_progress(
     ConnectInfo(Peer { address, caller }): ConnectInfo<Peer>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    // The live map answers only peers on this machine.
+    // The live map needs the peer's address, because it answers only local peers.
     request.extensions_mut().insert(ConnectInfo(address));
     caller.note_progress();
     let response = next.run(request).await;

@@ -39,7 +39,8 @@ pub fn run(settings: &Keygen) -> Result<()> {
     ))
 }
 
-/// Each file's name and text. The authority is new, or the one in the directory `earlier`.
+/// Returns each key file's name and text. The certificate authority is read from the directory
+/// `earlier`, or is new if that is `None`.
 fn generate(hosts: &[String], earlier: Option<&Path>) -> Result<[(&'static str, String); 10]> {
     let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
     let mut authority = CertificateParams::default();
@@ -67,14 +68,16 @@ fn generate(hosts: &[String], earlier: Option<&Path>) -> Result<[(&'static str, 
         Ok((params.signed_by(&key, &authority)?.pem(), key.serialize_pem()))
     };
     let internal = issue("internal", vec![INTERNAL_NAME.into()], vec![ServerAuth, ClientAuth])?;
-    // It cannot be a client, so a gateway's public-facing key opens no stream to a node.
+    // The gateway's public-facing certificate is not valid for client authentication, so its key
+    // cannot open a stream to a node.
     let gateway = issue("gateway", hosts.to_vec(), vec![ServerAuth])?;
     let [ca_pem, cert_pem, key_pem] =
         [&authority_pem, &internal.0, &internal.1].map(|pem| pem.clone().into_bytes());
     MutualTls::new(&TlsFiles { ca_pem, cert_pem, key_pem })
         .and_then(|tls| tls.check_own_certificate())
         .context("--authority needs the ca.crt and ca.key of one run of keygen")?;
-    // rcgen would generate version 2, which OpenSSL 3.0, Node and Python cannot read.
+    // Build the key by hand. rcgen would write PKCS#8 version 2, which OpenSSL 3.0, Node and Python
+    // cannot read.
     let token = KeyPair::try_from([&ED25519_PKCS8_PREFIX[..], &random()?].concat())?;
     let word = || anyhow::Ok(random()?.map(|byte| format!("{byte:02x}")).concat() + "\n");
     Ok([
@@ -123,12 +126,12 @@ fn write_all(dir: &Path, files: &[(&str, String)]) -> Result<()> {
     written.with_context(|| format!("cannot write keys to {}", dir.display()))
 }
 
-/// A directory that is only for keys is ignored whole, which covers later copies too. In one that
-/// has other files, only the keys are.
+/// Writes a `.gitignore`. An empty directory is ignored whole, which also covers keys that are
+/// copied there later. In a directory with other files, only the keys are ignored.
 fn hide_from_git<'a>(dir: &Path, names: impl Iterator<Item = &'a str>) -> io::Result<()> {
     let rules = match fs::read_dir(dir)?.next() {
         None => "*\n".to_owned(),
-        // The line break comes first, as a file that exists may not end with one.
+        // Start with a line break, because an existing `.gitignore` may not end with one.
         Some(_) => names.map(|name| format!("\n/{name}")).collect::<String>() + "\n",
     };
     let mut file = OpenOptions::new().append(true).create(true).open(dir.join(".gitignore"))?;

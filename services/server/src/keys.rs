@@ -1,5 +1,5 @@
-//! Loads each role's keys: real ones from files, or the well-known ones of `--insecure-dev`.
-//! A role that lacks some is told of all of them at once. A service's files are then watched.
+//! Loads each role's keys: real ones from files, or the well-known ones of `--insecure-dev`. One
+//! error names every missing file. A service's files are watched, and reloaded when they change.
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
@@ -19,10 +19,11 @@ const DEV_SECRET: &[u8] = b"zoneweave-insecure-dev-secret-00";
 const DEV_CREDENTIAL: &[u8] = b"zoneweave-insecure-dev-admin-000";
 const DEV_MAP_PASSWORD: &[u8] = b"zoneweave-insecure-dev-map-00000";
 
-/// For the tokens of bots and of `dev`'s pages. One is needed only to log in: resuming goes by ticket.
+/// The lifetime of the tokens of bots and of `dev`'s pages. It can be short, because a token only
+/// has to be unexpired at login: a client resumes with its ticket.
 pub const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
-/// A file's name in a directory of keys, and the flag that names it elsewhere.
+/// A key file's name in the `--keys` directory, and the flag that gives it another path.
 #[derive(Clone, Copy)]
 pub struct KeyFile {
     pub name: &'static str,
@@ -41,7 +42,7 @@ pub const MAP_SECRET: KeyFile = KeyFile { name: "map.secret", flag: "--map-secre
 
 pub struct ConsoleKeys {
     pub admin: Credentials,
-    /// For the live map.
+    /// The passwords of the live map.
     pub watchers: Credentials,
     pub tls: Option<MutualTls>,
 }
@@ -49,7 +50,7 @@ pub struct ConsoleKeys {
 /// All that a caller of the console needs.
 pub struct AdminKeys {
     pub credential: Credential,
-    /// Whom to trust. With none, calls are in the clear.
+    /// The authority of the console's certificate. With `None`, calls are in the clear.
     pub ca_pem: Option<Vec<u8>>,
 }
 
@@ -69,7 +70,8 @@ pub struct Signer {
 
 pub struct BotKeys {
     pub signer: Signer,
-    /// Whom to trust. With none, anyone on loopback.
+    /// The authority of the gateways' certificates. With `None`, any certificate is accepted, from
+    /// loopback only.
     pub ca_pem: Option<Vec<u8>>,
 }
 
@@ -256,7 +258,7 @@ fn locate<const N: usize>(
         let path = given.clone().or_else(|| Some(dir.as_ref()?.join(file.name)));
         match &path {
             None => missing.push(format!("{} ({})", file.flag, file.name)),
-            // Any other trouble is better told by the attempt to read it.
+            // Other errors are left to the attempt to read the file, which explains them better.
             Some(path) if matches!(path.try_exists(), Ok(false)) => {
                 missing.push(format!("{} ({} does not exist)", file.flag, path.display()));
             }
@@ -274,7 +276,7 @@ fn locate<const N: usize>(
     Ok(paths)
 }
 
-/// Leaves out the byte order mark that some editors put first.
+/// Reads and parses a key file, without the byte order mark that some editors add.
 pub fn read<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
     let unmarked = |file: Vec<u8>| file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&file).to_vec();
     let bytes = std::fs::read(path).map(unmarked).map_err(anyhow::Error::from);

@@ -68,7 +68,8 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = match command {
         Command::Dev(_) | Command::Zone(_) => cores,
-        // One loop does most of its work, and further threads only carry its streams.
+        // The gateway actor does most of the work on one thread. More threads only run its gRPC
+        // streams.
         Command::Gateway(_) => (cores / 2).clamp(1, 4),
         _ => 1,
     };
@@ -107,7 +108,7 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             Command::Token(settings) => output::line(keys::token(settings, insecure_dev)?),
         }
     });
-    // A name lookup that hangs must not hold up the exit.
+    // Use a timeout, so that a hung DNS lookup cannot block the exit.
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));
     outcome
 }

@@ -13,7 +13,7 @@ pub fn report(result: &(impl Display + Serialize), json: bool) -> Result<()> {
 
 pub fn line(text: impl Display) -> Result<()> {
     match writeln!(stdout(), "{text}") {
-        // A reader such as `head` has seen all that it wants.
+        // The reader has closed the pipe, as `head` does. That is no error.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }

@@ -23,7 +23,7 @@ struct Outcome {
 }
 
 pub async fn run<G: Game>(settings: Repair) -> Result<()> {
-    // Dropping the work deletes its temporary file.
+    // On a signal, `select!` drops the repair, which deletes its temporary file.
     let outcome = tokio::select! {
         outcome = repair::<G>(&settings) => outcome?,
         () = signals::stop_wanted()? => {
@@ -39,7 +39,8 @@ async fn repair<G: Game>(settings: &Repair) -> Result<Outcome> {
     let name = format!("repair-{}.json", std::time::UNIX_EPOCH.elapsed()?.as_millis());
     let path = settings.report_dir.join(name);
     let unwritable = || format!("cannot write {}; give another --report-dir", path.display());
-    // It is made first, so that no world is halted for a repair that could not keep its report.
+    // Create the report's file first, so that a repair which cannot write its report fails before
+    // it halts the world.
     let file = StagedFile::create(&path).with_context(unwritable)?;
     let keep = |report: &RepairReport| {
         report.write(file.writer()).and_then(|()| file.keep()).with_context(unwritable)?;

@@ -23,7 +23,7 @@ pub struct Watch<const N: usize> {
 }
 
 impl<const N: usize> Watch<N> {
-    /// Call it before the first load, so that no change falls in between.
+    /// Call this before the first load, so that a change during that load is not missed.
     pub fn new(paths: [PathBuf; N]) -> Self {
         let seen = contents(&paths);
         Watch { paths, in_force: seen.clone(), last_seen: seen, reported: false }
@@ -42,10 +42,12 @@ impl<const N: usize> Watch<N> {
     fn look(&mut self, reload: impl FnOnce(&[PathBuf; N]) -> Result<()>) {
         let seen = contents(&self.paths);
         if seen != self.last_seen {
-            // Wait for a second look that agrees: half of a list of keys would be a valid list.
+            // Reload only once two checks in a row see the same contents. A half-written list of
+            // keys could parse as a valid, shorter list.
             (self.last_seen, self.reported) = (seen, false);
         } else if seen != self.in_force {
-            // A failure is tried again, as a certificate may only be a moment from its start.
+            // A failed reload is retried at each check, because a new certificate may become valid
+            // a moment later.
             match reload(&self.paths) {
                 Ok(()) => {
                     self.in_force = seen;

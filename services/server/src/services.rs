@@ -1,5 +1,5 @@
-//! The `zone`, `gateway` and `console` commands. All that can be wrong with a process is found
-//! before it touches the store, so a start that fails does not fix a world's shape.
+//! The `zone`, `gateway` and `console` commands. Each loads its keys and binds its ports before it
+//! touches the store, so that a failed start does not create a world and fix its shape for good.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ pub async fn console<G: Game>(
     } else {
         ConsoleKeys::load(&settings)?
     };
-    // With real keys, a usual port that is taken is an error.
+    // With real keys, ask for the usual port explicitly, so that it is an error if that is taken.
     let usual = (!insecure_dev).then_some((Ipv4Addr::LOCALHOST, CONSOLE_PORT).into());
     let listener = addresses::bind_or_usual(settings.listen.or(usual), CONSOLE_PORT).await?;
     let control = Control::new();

@@ -9,13 +9,14 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
-/// A signal this soon after the first is a copy of it. `timeout`, for one, signals both its child
-/// and the child's process group.
+/// A signal this soon after the first is treated as a duplicate of it. For example, `timeout`
+/// signals both its child and the child's process group.
 const ECHO: Duration = Duration::from_millis(100);
 
-/// Catches the signals from now on, even before the future is first polled.
+/// Returns a future that completes at the first signal. Signals are caught from this call on, even
+/// before the future is polled.
 ///
-/// They are read on a thread of their own, so that the second works even if every worker hangs.
+/// A dedicated thread reads them, so that a second signal exits even if every worker is hung.
 pub fn stop_wanted() -> io::Result<impl Future<Output = ()> + Unpin> {
     let ((report, caught), (tell, told)) = (mpsc::channel(), oneshot::channel());
     std::thread::Builder::new().name("signals".into()).spawn(move || match catch() {
@@ -39,7 +40,8 @@ async fn watch(mut signals: Signals, tell: oneshot::Sender<()>) {
     signals.next().await;
     _ = tell.send(());
     let first = Instant::now();
-    // A terminal that closes may send several hangups, and systemd can send one after SIGTERM.
+    // A hangup never counts as the second signal: a closing terminal may send several, and systemd
+    // can send one after SIGTERM.
     while signals.next().await == Request::Hangup || first.elapsed() < ECHO {}
     _ = writeln!(io::stderr(), "error: stopped by a second signal; what was not yet saved is lost");
     std::process::exit(1);
@@ -65,7 +67,7 @@ impl Signals {
         Ok(Signals {
             terminate: signal(SignalKind::terminate())?,
             interrupt: signal(SignalKind::interrupt())?,
-            // Catching it would undo `nohup`.
+            // Leave SIGHUP ignored if it already is, so that `nohup` works.
             hangup: (!is_ignored(hangup)).then(|| signal(hangup)).transpose()?,
         })
     }
@@ -79,7 +81,8 @@ impl Signals {
     }
 }
 
-/// Whether the process was started with a signal ignored. Only Linux says so without unsafe code.
+/// Whether the process was started with a signal ignored. It reads `/proc` to avoid unsafe code, so
+/// it is always false outside Linux.
 #[cfg(unix)]
 fn is_ignored(kind: SignalKind) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();

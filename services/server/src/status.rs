@@ -35,7 +35,8 @@ struct Node {
     draining: bool,
     /// Why it is out of service, if it is cut off.
     unreachable: Option<String>,
-    /// Its address may be another node's too, so zones are shown under this.
+    /// The node's unique name. Zones are grouped by it, because two nodes may advertise one
+    /// address.
     #[serde(skip)]
     name: String,
 }
@@ -59,7 +60,7 @@ pub async fn run(settings: Inspect) -> Result<()> {
 
 async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
     let Response::NodeList(node_list) = store.call(Request::NodeList).await? else {
-        bail!("the store did not answer with a roster");
+        bail!("the store did not answer with a node list");
     };
     let mut cluster_view = ClusterView::default();
     cluster_view.handle_node_list((0, 0), node_list);
@@ -82,7 +83,7 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
         };
         for zone in &report.zones {
             let id = ZoneId(zone.zone);
-            // A deposed node's report can outlast its lease.
+            // Skip a zone that the node has lost: its report can outlast its lease.
             let deposed = zone.epoch == 0 || zone.epoch != cluster_view.epoch(id).0;
             if deposed || !(unowned.remove(&id) || cluster_view.open_instances().is_open(id)) {
                 continue;

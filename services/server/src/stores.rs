@@ -10,7 +10,8 @@ use zoneweave_store::{EmbeddedStore, RedisOptions, RedisStore, Store};
 use crate::settings::{Location, RedisAccess};
 use crate::world;
 
-/// How long a service goes on trying to connect, as its Redis may have been started along with it.
+/// How long a service retries its first connection, because Redis may have been started at the same
+/// time.
 const START_TIMEOUT: Duration = Duration::from_secs(1);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -21,7 +22,8 @@ pub enum Use {
     Write,
 }
 
-/// Connects for a service, which refuses a Redis that could lose its writes unless told to run.
+/// Connects for a service. It refuses a Redis that could lose confirmed writes, unless
+/// `--redis-accept-loss` or `--insecure-dev` is set.
 pub async fn for_service(url: &str, access: &RedisAccess) -> Result<Arc<dyn Store>> {
     let began = Instant::now();
     let store = loop {
@@ -49,7 +51,7 @@ pub async fn for_inspection(location: &Location) -> Result<(Box<dyn Store>, Worl
 
 /// Opens a store that must hold a world already.
 pub async fn with_world(location: &Location, purpose: Use) -> Result<(Box<dyn Store>, WorldSpec)> {
-    // Opening would make a store, which a mistyped path must not leave behind.
+    // Check first, because opening creates a store, and a mistyped path must not leave one behind.
     if let Some(dir) = location.data.as_ref().filter(|dir| !dir.join("store.redb").exists()) {
         bail!("{} holds no world", dir.display());
     }
@@ -58,7 +60,7 @@ pub async fn with_world(location: &Location, purpose: Use) -> Result<(Box<dyn St
     Ok((store, spec.with_context(|| format!("{place} holds no world yet"))?))
 }
 
-/// Opens a store, making an embedded one if need be, and says where it is.
+/// Opens a store, creating an embedded one if needed. Also returns its location, for messages.
 pub async fn open(location: &Location, purpose: Use) -> Result<(Box<dyn Store>, String)> {
     match (&location.redis, &location.data) {
         (Some(url), _) => {

@@ -1,5 +1,5 @@
-//! Finds a world in its store, or makes it. The first process fixes the shape, and no later one
-//! runs with another.
+//! Finds a world in its store, or creates it. The first process fixes the world's shape, and a
+//! later one that asks for another shape is refused.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use crate::settings::{Grid, Shape};
 
 const ZONE_SIZE_M: u32 = 256;
 const TICK_RATE_HZ: u32 = 30;
-/// A process may start while Redis fails over, or while a dead replica still holds up its writes.
+/// How long to retry an unavailable store. A process may start during a Redis failover, or while a
+/// dead replica still delays writes.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(250);
 
@@ -32,7 +33,8 @@ pub async fn find_or_make<G: Game>(
         Some(spec) => (spec, false),
         None => {
             let proposal = propose(G::NAME, shape, default_zones)?;
-            // A shape that the game cannot load must not be stored, because it would stay.
+            // Try the game's `load` first. A stored shape is permanent, so one that the game cannot
+            // load must not be stored.
             load::<G>(&proposal)?;
             ensure!(
                 !store.is_missed().await?,
@@ -77,7 +79,7 @@ async fn ask(store: &dyn Store, request: Request) -> Result<Option<WorldSpec>> {
 fn propose(game: &str, shape: &Shape, default_zones: Grid) -> Result<WorldSpec> {
     let Grid(columns, rows) = shape.zones.unwrap_or(default_zones);
     let layout = Layout::new(columns, rows, shape.zone_size.unwrap_or(ZONE_SIZE_M))?;
-    // A seed of 32 bits survives being copied into TOML, YAML or JSON.
+    // A random seed has 32 bits, so that TOML, YAML and JSON tools do not round it.
     let seed = shape.seed.unwrap_or(getrandom::u32()?.into());
     let info = WorldInfo::new(seed, layout, shape.tick_rate.unwrap_or(TICK_RATE_HZ))?;
     let made_unix_ms = std::time::UNIX_EPOCH.elapsed()?.as_millis() as u64;

@@ -8,17 +8,18 @@ use tokio::time::Sleep;
 
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-/// The time since this process first asked.
+/// Microseconds since this process first read the clock.
 pub fn now_us() -> u64 {
     ORIGIN.elapsed().as_micros() as u64
 }
 
-/// The same in nanoseconds.
+/// [`now_us`] in nanoseconds.
 pub fn now_ns() -> u64 {
     ORIGIN.elapsed().as_nanos() as u64
 }
 
-/// A timer that stays registered from one wait to the next, as a busy actor's deadline seldom moves.
+/// A reusable timer. It stays registered with the runtime between waits, which is cheaper than a
+/// new timer for each: a busy actor waits for the same deadline many times.
 pub struct Alarm {
     at_us: u64,
     sleep: Pin<Box<Sleep>>,

@@ -1,5 +1,5 @@
-//! Makes and accepts the connections under gRPC. tonic's own TLS is not used, because it keeps the
-//! certificates that it started with.
+//! Dials and accepts the TCP and TLS connections that carry gRPC. tonic's own TLS is not used,
+//! because it cannot reload certificates.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -25,7 +25,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Who may connect to a listener that has TLS.
 #[derive(Clone, Copy)]
 pub enum Callers {
-    /// Those with a certificate from a trusted authority.
+    /// Only callers with a certificate from a trusted authority.
     Certified,
     /// Anyone. The service must check a credential itself.
     Anyone,
@@ -37,9 +37,10 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 /// A TCP connection, with or without TLS.
 pub struct Connection {
     io: Box<dyn Io>,
-    /// Only an accepted connection has one.
+    /// `None` on a connection that this process dialled.
     caller: Option<Caller>,
-    /// Checked at each read and write. It needs no waker, as a connection does nothing between them.
+    /// Set when a certificate authority is withdrawn. Every read and write checks it, so the
+    /// connection fails on its next use and no waker is needed.
     withdrawn: Arc<AtomicBool>,
 }
 
@@ -60,7 +61,8 @@ pub(crate) async fn dial(
     Ok(TokioIo::new(Connection { io, caller: None, withdrawn }))
 }
 
-/// The connections whose handshakes succeed. A slow handshake holds up no other.
+/// Yields each connection whose TLS handshake succeeds. Handshakes run concurrently, so a slow one
+/// does not delay the others.
 pub(crate) fn incoming(
     listener: Listener,
     tls: Option<MutualTls>,

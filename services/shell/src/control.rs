@@ -1,4 +1,4 @@
-//! The handle by which a running service is watched and told to drain.
+//! The handle through which a running service reports its health and is told to drain.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -8,7 +8,7 @@ use tokio::sync::SetOnce;
 
 use crate::{Level, Metrics, now_us};
 
-/// A service whose loop has missed its heartbeat for this long hangs.
+/// A service counts as hung when its loop has sent no heartbeat for this long.
 const HUNG_US: u64 = 5_000_000;
 
 /// Shared by one service and whoever started it. Clones refer to the same service.
@@ -22,7 +22,8 @@ struct Status {
     players: AtomicUsize,
     handoffs: AtomicU64,
     drain: SetOnce<()>,
-    /// When the service's loop last ran, for as long as it has one.
+    /// The time of the last heartbeat. It is weak, so that a service with no [`Heartbeat`] is never
+    /// reported as hung.
     beat_us: Mutex<Weak<AtomicU64>>,
 }
 
@@ -31,14 +32,14 @@ struct Status {
 pub struct Heartbeat(Arc<AtomicU64>);
 
 impl Heartbeat {
-    /// Call it at least once a second, whether or not the store answers.
+    /// Call this at least once a second, even while the store is down.
     pub fn beat(&self) {
         self.0.store(now_us(), Relaxed);
     }
 }
 
 impl Control {
-    /// For a service that has not started.
+    /// The handle of a service that has not started yet.
     pub fn new() -> Control {
         Control::default()
     }
@@ -48,13 +49,13 @@ impl Control {
         self.0.ready.load(Relaxed)
     }
 
-    /// Why it is not ready, if that is because it is cut off from other processes.
+    /// If the service is out of service because it is cut off from other processes, the reason.
     pub fn unreachable(&self) -> Option<String> {
         self.0.unreachable.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Whether the service hangs, so that only a restart helps. One that is starting, has ended,
-    /// drains or waits for the store does not.
+    /// Whether the service is hung and needs a restart. Starting, draining, waiting for the store
+    /// and having ended do not count as hung.
     pub fn is_hung(&self) -> bool {
         self.is_hung_at(now_us())
     }
@@ -64,17 +65,19 @@ impl Control {
         beat_us.is_some_and(|beat_us| now_us >= beat_us.load(Relaxed) + HUNG_US)
     }
 
-    /// Bodies on a node, or sessions on a gateway. It may be a second old.
+    /// The number of players' bodies on a node, or of sessions on a gateway. The figure may be a
+    /// second old.
     pub fn players(&self) -> usize {
         self.0.players.load(Relaxed)
     }
 
-    /// How many entities a node's zones have taken in from other zones. A gateway has none.
+    /// How many entities a node's zones have received by handoff. Always zero for a gateway.
     pub fn handoffs(&self) -> u64 {
         self.0.handoffs.load(Relaxed)
     }
 
-    /// Asks the service to hand its work on and return. It may be called early, and repeatedly.
+    /// Asks the service to hand over its work and return. It is safe to call this before the
+    /// service has started, and more than once.
     pub fn drain(&self) {
         let _ = self.0.drain.set(());
     }
@@ -84,7 +87,7 @@ impl Control {
         self.0.drain.wait().await;
     }
 
-    /// For the service: has [`is_hung`](Control::is_hung) watch its loop.
+    /// For the service: starts the watch on its loop that [`is_hung`](Control::is_hung) reports.
     pub fn heartbeat(&self) -> Heartbeat {
         let beat_us = Arc::new(AtomicU64::new(now_us()));
         *self.0.beat_us.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&beat_us);

@@ -1,4 +1,4 @@
-//! One outgoing stream to each node of interest, redialled for as long as it is wanted.
+//! Keeps one outgoing gRPC stream to each wanted node, and redials with backoff when it breaks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
@@ -13,18 +13,18 @@ use crate::{Batches, Cargo, Metrics, Queue, Transport, TransportError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
-/// A stream that lasts this long was a working one.
+/// A stream that stays up this long resets the backoff.
 const STEADY: Duration = Duration::from_secs(5);
-/// Nodes come and go, so only this many failures in a row, about 3 s of them, merit a warning.
+/// Nodes come and go, so a warning is logged only after this many failures in a row (about 3 s).
 const FAILURES_TO_WARN: u32 = 16;
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// One kind of streaming call.
+/// One kind of streaming gRPC call: a gateway's to a node, or a node's to another node.
 pub trait Conversation: Clone + Send + Sync + 'static {
-    /// What it sends.
+    /// The message that this end sends.
     type Batch: Clone + Default + Send + 'static;
 
-    /// Makes the call, and returns when it is over.
+    /// Makes the call, sends `batches` on it, and returns when the stream ends.
     fn hold(
         &self,
         client: NodeClient<Channel>,
@@ -32,7 +32,7 @@ pub trait Conversation: Clone + Send + Sync + 'static {
     ) -> impl Future<Output = Result<(), Status>> + Send;
 }
 
-/// Streams by address. Dropping it ends them all.
+/// One stream for each node address. Dropping the pool ends them all.
 pub struct Streams<C: Conversation> {
     conversation: C,
     transport: Transport,
@@ -42,12 +42,12 @@ pub struct Streams<C: Conversation> {
 }
 
 impl<C: Conversation> Streams<C> {
-    /// With none open.
+    /// A pool with no streams.
     pub fn new(conversation: C, transport: Transport, metrics: Metrics) -> Self {
         Streams { conversation, transport, metrics, open: BTreeMap::new(), tasks: JoinSet::new() }
     }
 
-    /// Dials those of these addresses that are new, and hangs up on all others.
+    /// Dials the addresses that have no stream yet, and closes the streams to all other addresses.
     pub fn keep(&mut self, addresses: &BTreeSet<&str>) {
         let unwanted = self.open.extract_if(.., |address, _| !addresses.contains(&**address));
         for (_, (queue, task)) in unwanted {
@@ -67,7 +67,7 @@ impl<C: Conversation> Streams<C> {
         }
     }
 
-    /// Sends a probe, and dials its address if that is new.
+    /// Sends a reachability probe, first dialling its address if there is no stream to it.
     pub fn probe(&mut self, probe: Probe)
     where
         Probe: Cargo<C::Batch>,
@@ -78,7 +78,7 @@ impl<C: Conversation> Streams<C> {
         }
     }
 
-    /// The queue to one address, if it is kept.
+    /// The send queue for an address, if the pool has a stream to it.
     pub fn get(&self, address: &str) -> Option<&Queue<C::Batch>> {
         self.open.get(address).map(|(queue, _)| queue)
     }
@@ -98,7 +98,8 @@ impl<C: Conversation> Streams<C> {
 
 impl<C: Conversation> Drop for Streams<C> {
     fn drop(&mut self) {
-        // A connection outlives its task for as long as its request has a body to send.
+        // Aborting a task is not enough: its connection stays open until the request body ends, and
+        // only closing the queue ends the body.
         self.iter().for_each(|(_, queue)| queue.close());
     }
 }

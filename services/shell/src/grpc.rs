@@ -17,12 +17,14 @@ use crate::{Caller, Callers, Connection, Listener, MutualTls, Serves};
 /// The largest gRPC message that either end takes.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
-/// The name in every node's and console's certificate. Addresses change too often to be certified.
+/// The DNS name in every node's and console's certificate. Addresses change too often to put in
+/// certificates.
 pub const INTERNAL_NAME: &str = "zoneweave";
 
 const WINDOW_BYTES: u32 = 8 << 20;
 const FRAME_BYTES: u32 = 256 << 10;
-/// Together these drop a dead or paused peer in about the time that its leases take to lapse.
+/// With `PING_TIMEOUT`, this detects a dead or paused peer in about the time that its leases take
+/// to expire.
 const PING_EVERY: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_millis(1500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,7 +35,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct TransportError(pub(crate) String);
 
 impl TransportError {
-    /// tonic's own text is only "transport error", and the cause is at the end of the chain.
+    /// Reports the root cause of `error`, because tonic's own message is only "transport error".
     pub(crate) fn of(error: &(dyn std::error::Error + 'static)) -> TransportError {
         let root = std::iter::successors(Some(error), |error| error.source()).last();
         TransportError(root.unwrap_or(error).to_string())
@@ -42,8 +44,8 @@ impl TransportError {
 
 type Interceptor = fn(Request<()>) -> Result<Request<()>, Status>;
 
-/// Keeps the connection of an authenticated request open. Any other is closed after a few seconds.
-/// The server must have keep-alive pings, to notice a caller that has died.
+/// Exempts the connection of an authenticated request from the listener's idle timeout. The server
+/// must have keep-alive pings, because nothing else will notice that the caller has died.
 pub fn trust_caller(request: Request<()>) -> Request<()> {
     if let Some(Some(caller)) = request.extensions().get::<Option<Caller>>() {
         caller.trust();
@@ -65,7 +67,8 @@ impl Transport {
 
     /// A server to add a node's services to. It must serve what [`incoming`](Self::incoming) gives.
     pub fn server(&self) -> Server<Stack<InterceptorLayer<Interceptor>, Identity>> {
-        // With TLS, only a caller with a certificate gets as far as a call.
+        // Every request can be trusted: with TLS, a caller with no valid certificate fails the
+        // handshake before it can make a call.
         let trust: Interceptor = |request| Ok(trust_caller(request));
         Server::builder()
             .layer(InterceptorLayer::new(trust))
@@ -91,7 +94,8 @@ impl Transport {
     }
 
     fn endpoint(&self, address: &str) -> Result<Endpoint, TransportError> {
-        // With `https`, tonic would add its own TLS to that of the connector.
+        // The scheme is `http` even with TLS. Our connector does the TLS, and with `https` tonic
+        // would add a second layer.
         let endpoint = Endpoint::from_shared(format!("http://{address}"))
             .ok()
             .filter(|endpoint| endpoint.uri().port_u16().is_some_and(|port| port != 0))
@@ -110,7 +114,8 @@ impl Transport {
     pub async fn connect(&self, address: &str) -> Result<NodeClient<Channel>, TransportError> {
         let (endpoint, tls) = (self.endpoint(address)?, self.tls.clone());
         let connector = tower::service_fn(move |uri| connection::dial(uri, tls.clone()));
-        // Around the whole of it, as a paused process accepts TCP and then answers nothing.
+        // The timeout covers the TLS and HTTP/2 handshakes too, because a paused process still
+        // accepts TCP connections and then answers nothing.
         let channel =
             tokio::time::timeout(CONNECT_TIMEOUT, endpoint.connect_with_connector(connector))
                 .await

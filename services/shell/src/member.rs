@@ -1,4 +1,5 @@
-//! Ferries between a service, its [`Joiner`] or [`HistoryChecker`], and the store.
+//! A service's membership in its world: joins an era with [`Joiner`], then passes every store
+//! request through [`HistoryChecker`], which detects a store that has lost writes.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,23 +14,26 @@ use crate::{Level, Metrics, now_us};
 
 const ERA_HEADER: &str = "zoneweave-era";
 
-/// Why a membership is over.
+/// Why a membership ended.
 #[derive(Clone, Copy, Debug)]
 pub enum Parting {
-    /// A guard has failed. Drop all that is in memory, and go on with [`Member::successor`].
+    /// A guard failed: the store is not as this process last saw it. Drop all state in memory, and
+    /// continue with [`Member::successor`].
     Diverged,
     /// The process may not join this world. Exit with this reason.
     Refused(&'static str),
 }
 
-/// One service's part in one era of its world. As a store, it joins at the first request, guards
-/// every write, and fails every request once it has parted.
+/// One service's membership in one era of its world.
+///
+/// It wraps the store. It joins on the first request, adds a guard to every write, and fails every
+/// request once the membership has ended.
 pub struct Member {
     store: Arc<dyn Store>,
     spec: WorldSpec,
     keyed: bool,
     metrics: Metrics,
-    /// With the time and the error of its last attempt.
+    /// The joiner, and the time and error of its last failed attempt.
     joiner: tokio::sync::Mutex<(Joiner, Option<(u64, StoreError)>)>,
     absence: Mutex<Option<Absence>>,
     history_checker: Mutex<Option<HistoryChecker>>,
@@ -42,7 +46,7 @@ impl Member {
         Member::after(store, spec, keyed, None)
     }
 
-    /// The member that takes this one's place after [`Parting::Diverged`].
+    /// A new member to replace this one after [`MembershipEnd::Diverged`].
     pub fn successor(&self) -> Arc<Member> {
         Member::after(self.store.clone(), self.spec.clone(), self.keyed, self.era())
     }
@@ -65,18 +69,20 @@ impl Member {
         *self.parting.wait().await
     }
 
-    /// Why it could not join at its last attempt, if the store said.
+    /// Why the last attempt to join failed, if the store gave a reason: the world is gone or
+    /// halted.
     pub fn absence(&self) -> Option<Absence> {
         lock(&self.absence).clone()
     }
 
-    /// For a batch that is being sent to another process.
+    /// The stamp to put on a batch for another process. `None` until this member has joined.
     pub fn stamp(&self) -> Option<Stamp> {
         let stamp = lock(&self.history_checker).as_ref()?.stamp();
         Some(Stamp { writer: stamp.writer, serial: stamp.serial })
     }
 
-    /// Takes the stamp of a batch, before anything else in it is used.
+    /// Records the stamp of a received batch. Call it before using anything else in the batch, so
+    /// that writes which depend on the batch are guarded by its stamp.
     pub fn hear(&self, stamp: Option<Stamp>) {
         if let (Some(history_checker), Some(Stamp { writer, serial })) =
             (&mut *lock(&self.history_checker), stamp)
@@ -85,7 +91,7 @@ impl Member {
         }
     }
 
-    /// Makes a call to a node in this member's era.
+    /// Wraps a message in a gRPC request that carries this member's era.
     pub fn call_node<T>(&self, message: T) -> Result<tonic::Request<T>, Status> {
         Ok(in_era(self.era().ok_or_else(not_joined)?, message))
     }
@@ -132,7 +138,8 @@ impl Member {
         answer
     }
 
-    /// Requests that wait for one attempt share its outcome.
+    /// Makes one attempt to join. Requests that were waiting during a failed attempt get its error,
+    /// rather than each trying again in turn.
     async fn join(&self) -> Result<(), StoreError> {
         let asked_us = now_us();
         let (joiner, failure) = &mut *self.joiner.lock().await;
@@ -188,7 +195,7 @@ impl Store for Member {
     }
 }
 
-/// Makes a call to a node in an era.
+/// Wraps a message in a gRPC request that carries `era`. A node refuses calls of any other era.
 pub fn in_era<T>(era: Era, message: T) -> tonic::Request<T> {
     let mut call = tonic::Request::new(message);
     call.metadata_mut().insert(ERA_HEADER, era.id.into());

@@ -1,5 +1,5 @@
-//! Turns counts into OpenTelemetry instruments. Names and labels are `'static`, so that nothing
-//! from a player or a peer can become a series.
+//! Reports the machines' counts and the services' gauges to OpenTelemetry. Names and labels are
+//! `'static`, so no text from a player or a peer can create a time series.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("instances_closed", "Instances that were removed."),
     ("instances_lost", "Instances that a crash or a panic ended."),
     ("commits", "Commits that the store confirmed."),
-    ("snapshot_bytes", "Bytes of datagrams and parcels made for clients."),
+    ("snapshot_bytes", "Bytes of datagrams and reliable messages made for clients."),
     ("udp_bytes", "UDP payload to and from clients."),
     ("updates_deferred", "Entity updates put off by a client's budget."),
     ("view_resets", "Views that a client gave up."),
@@ -42,7 +42,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("dropped", "Whatever was dropped or refused."),
 ];
 
-/// The reasons for which streams, mailboxes and the console drop things.
+/// The `reason` labels of `dropped` that the services count themselves, outside the machines.
 const SHELL_DROPS: [&str; 7] = [
     "admin_calls",
     "gateway_gone",
@@ -53,7 +53,7 @@ const SHELL_DROPS: [&str; 7] = [
     "zone_mailbox",
 ];
 
-/// What a gauge shows.
+/// Names a gauge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "`GAUGES` describes them")]
 pub enum Level {
@@ -150,7 +150,7 @@ impl Metrics {
         metrics
     }
 
-    /// Starts these reasons for [`dropped`](Metrics::dropped) at zero.
+    /// Starts the [`dropped`](Metrics::dropped) counter at zero for each of these reasons.
     pub fn declare_drops(&self, reasons: impl IntoIterator<Item = &'static str>) {
         reasons.into_iter().for_each(|reason| self.add("dropped", Some(("reason", reason)), 0));
     }
@@ -186,18 +186,21 @@ impl Metrics {
         self.0.tick.record(took.as_secs_f64(), &[]);
     }
 
-    /// Counts time that was spent in ticks, and the part of it that was in the game's hooks.
+    /// Counts time spent in ticks, split between the game's hooks (`game`) and the framework (the
+    /// rest of `all`).
     pub fn busy(&self, all: Duration, game: Duration) {
         for (code, time) in [("game", game), ("framework", all.saturating_sub(game))] {
             self.0.busy.add(time.as_secs_f64(), &[KeyValue::new("code", code)]);
         }
     }
 
-    /// Shows the lag that logins are admitted by. A node with no zones has none. `dev` has both roles.
+    /// Sets the gauges of the lag that login admission uses. `lag` is `None` for a node with no
+    /// zones. `role` is a label because `dev` is both a node and a gateway.
     pub fn lag(&self, role: &'static str, lag: Option<Lag>) {
         let role = [KeyValue::new("role", role)];
         self.0.gauges[&Level::Lag].record(lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6), &role);
-        // Past 1, one overloaded zone would have an autoscaler add many nodes that cannot help it.
+        // Capped at 1. Otherwise one overloaded zone would make an autoscaler add many nodes, none
+        // of which can help it.
         self.0.gauges[&Level::LagRatio].record(lag.map_or(0.0, Lag::ratio).min(1.0), &role);
     }
 

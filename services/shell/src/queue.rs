@@ -1,7 +1,8 @@
-//! What waits to go out on one gRPC stream, gathered into as few messages as possible.
+//! The send queue of one gRPC stream. It packs items into as few batches as possible.
 //!
-//! Pushing never waits. When the queue is full the oldest batch makes way, and a batch that has
-//! grown stale is not sent: the machines repeat whatever still matters. Each loss is counted.
+//! Pushing never blocks. A full queue drops its oldest batch, and a stale batch is dropped rather
+//! than sent. That is safe because the machines resend whatever still matters. Every dropped item
+//! is counted.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -18,17 +19,18 @@ use crate::{MAX_MESSAGE_BYTES, Metrics, now_us};
 /// A batch grows no larger than this, unless it is a single item.
 const BATCH_BYTES: usize = 1 << 20;
 const QUEUE_BYTES: usize = 32 << 20;
-/// The most that an item's tag and length take.
+/// An upper bound on the protobuf tag and length that precede an item.
 const FRAMING_BYTES: usize = 6;
-/// A batch takes no more items after this long, so that fresh ones do not go stale with old ones.
+/// A batch accepts items for this long. Later items start a new batch, so that they are not dropped
+/// as stale along with old ones.
 const OPEN_US: u64 = 100_000;
 const STALE_US: u64 = 500_000;
 
-/// Something that travels in batches of type `B`.
+/// An item that is sent in batches of type `B`.
 pub trait Cargo<B> {
     /// Its encoded size.
     fn bytes(&self) -> usize;
-    /// Appends it.
+    /// Appends the item to a batch.
     fn load(self, batch: &mut B);
 }
 
@@ -53,7 +55,7 @@ cargo! {
     Claim => PeerBatch, claims;
 }
 
-/// The number of a zone that is released for the receiver.
+/// The id of a zone that the sender has released for the receiver to take.
 pub struct Offer(pub u32);
 
 impl Cargo<PeerBatch> for Offer {
@@ -160,7 +162,7 @@ impl<B: Default> Backlog<B> {
 struct State<B> {
     backlog: Backlog<B>,
     closed: bool,
-    /// Numbers the one [`Batches`] that may read.
+    /// The generation of the one [`Batches`] that may read. Older readers end.
     reader: u64,
     waker: Option<Waker>,
 }
@@ -189,7 +191,7 @@ impl<B: Clone + Default> Queue<B> {
         self.change(|state| state.closed = true);
     }
 
-    /// How much waits to be sent.
+    /// How many bytes wait to be sent.
     pub fn bytes(&self) -> usize {
         self.lock().backlog.bytes
     }
@@ -199,7 +201,8 @@ impl<B: Clone + Default> Queue<B> {
         self.lock().closed
     }
 
-    /// Its reader. Any earlier one ends, so that a broken connection cannot go on taking batches.
+    /// Makes a new reader and ends the previous one, so that a broken connection cannot go on
+    /// taking batches.
     pub fn batches(&self) -> Batches<B> {
         let reader = self.change(|state| {
             state.reader += 1;

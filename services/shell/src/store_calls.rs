@@ -1,5 +1,5 @@
-//! Store requests in flight. Answers bypass mailboxes, so a full one cannot lose them: each request
-//! is answered exactly once, for as long as its actor lives.
+//! An actor's store requests that are in flight. Answers bypass the actor's mailbox, so a full
+//! mailbox cannot lose them: each request is answered exactly once, for as long as the actor lives.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,13 +11,15 @@ use zoneweave_store::{Answer, Request, Store, StoreError};
 
 use crate::now_us;
 
-/// Trouble is over after this long without a failure, so that a half-working store logs once.
+/// An outage is logged as over only after this long with no failure, so that a store which fails on
+/// and off logs one warning.
 const CALM_US: u64 = 3_000_000;
 
-/// A store that logs when trouble begins and when it ends.
+/// A store that logs when it starts to fail and when it has recovered.
 pub struct WatchedStore {
     store: Arc<dyn Store>,
-    /// Requests run here, whichever runtime asks, so that no game code can hold one up.
+    /// The service's own runtime. Requests run here even when a zone makes them, so that game code
+    /// on the zone threads cannot delay them.
     runtime: Handle,
     failed_us: Mutex<Option<u64>>,
 }
@@ -42,19 +44,21 @@ impl WatchedStore {
     }
 }
 
-/// One actor's requests, each with the `Call` that its machine knows it by.
+/// One actor's requests in flight. Each has a `Tag`, by which the actor's machine recognises the
+/// answer.
 pub struct StoreCalls<Call> {
     store: Arc<WatchedStore>,
     flying: FuturesUnordered<BoxFuture<'static, (Call, Answer)>>,
 }
 
 impl<Call: Send + 'static> StoreCalls<Call> {
-    /// With none in flight.
+    /// Starts with no request in flight.
     pub fn new(store: Arc<WatchedStore>) -> Self {
         StoreCalls { store, flying: FuturesUnordered::new() }
     }
 
-    /// Starts a request on a task of its own, so that a long tick does not use up its timeout.
+    /// Starts a request on a task of its own, so that it makes progress during a long tick and does
+    /// not time out.
     pub fn ask(&mut self, call: Call, request: Request) {
         let task = self.store.runtime.spawn(self.store.clone().call(request));
         self.flying.push(Box::pin(task.map(|outcome| {
@@ -67,7 +71,7 @@ impl<Call: Send + 'static> StoreCalls<Call> {
         self.flying.next().await
     }
 
-    /// An answer that has already come.
+    /// Takes an answer that has already arrived, without waiting.
     pub fn try_answer(&mut self) -> Option<(Call, Answer)> {
         self.flying.next().now_or_never().flatten()
     }

@@ -1,7 +1,7 @@
 //! The internal certificates, which can be replaced while a process runs.
 //!
-//! Each handshake uses the newest ones. Open connections go on, unless an authority is withdrawn:
-//! then all of them end, so that every peer has to prove itself again.
+//! Each handshake uses the newest certificates. Open connections are kept, unless the new files
+//! withdraw an authority. Then all connections are closed, so that every peer authenticates again.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -27,18 +27,18 @@ pub struct TlsFiles {
     pub key_pem: Vec<u8>,
 }
 
-/// Makes processes prove to each other that an authority signed their certificates. Clones share
-/// their certificates, so renewing one renews all.
+/// The mutual TLS configuration of a process. Clones share it, so renewing one renews all.
 #[derive(Clone)]
 pub struct MutualTls(Arc<RwLock<Arc<Configs>>>);
 
-/// What one set of files makes.
+/// The rustls configurations built from one set of files.
 pub(crate) struct Configs {
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
-    /// Asks a caller for no certificate.
+    /// A server configuration that asks callers for no certificate.
     pub open_server: Arc<ServerConfig>,
-    /// Set once an authority that these trust is no longer trusted.
+    /// Set when a renewal drops one of `authorities`. Connections that use these configurations
+    /// then fail.
     pub withdrawn: Arc<AtomicBool>,
     authorities: Arc<RootCertStore>,
     verifier: Arc<dyn ClientCertVerifier>,
@@ -56,11 +56,12 @@ impl MutualTls {
         self.current().check_own_certificate()
     }
 
-    /// Changes to other files. If that fails, the old ones stay in force.
+    /// Switches to new files. On an error, the old ones stay in force.
     pub fn renew(&self, files: &TlsFiles) -> Result<(), TransportError> {
         let mut new = Configs::new(files)?;
         let mut current = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        // Files that are replaced in the wrong order must not cut a working process off.
+        // Refuse a certificate that the new authorities do not vouch for. Otherwise, replacing the
+        // files in the wrong order would cut off a working process.
         if current.check_own_certificate().is_ok() {
             new.check_own_certificate()?;
         }
@@ -131,7 +132,7 @@ impl Configs {
     }
 }
 
-/// One or more, or else none.
+/// Every certificate in `pem`, or `None` if it is malformed or has none.
 fn certificates(pem: &[u8]) -> Option<Vec<CertificateDer<'static>>> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
     all.ok().filter(|all| !all.is_empty())

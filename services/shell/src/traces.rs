@@ -1,7 +1,7 @@
-//! Turns the legs of journeys into spans and log lines.
+//! Turns the spans that the machines time into OpenTelemetry spans and log lines.
 //!
-//! A trace's id, and that of its root span, are a hash of the world and the journey. So every
-//! process files its leg under the same root without being told of it.
+//! The trace id and the root span's id are a hash of the world and the [`TraceKey`]. Every process
+//! therefore puts its spans under the same root, and no trace context has to be sent between them.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -21,11 +21,12 @@ use zoneweave_cluster::{Counts, Span, SpanKind, TraceKey};
 const SLOW_HANDOFF: Duration = Duration::from_secs(1);
 
 thread_local! {
-    /// The ids of the root span that this thread is starting. The API has no other way to give them.
+    /// The ids for the root span that this thread is starting. OpenTelemetry takes ids only from
+    /// its `IdGenerator`, so they reach [`TraceIds`] through here.
     static ROOT: Cell<Option<(TraceId, SpanId)>> = const { Cell::new(None) };
 }
 
-/// Gives a journey's root span its ids, and any other span random ones.
+/// Gives a trace's root span the ids derived from its key, and every other span random ids.
 #[derive(Debug, Default)]
 pub struct TraceIds(RandomIdGenerator);
 
@@ -53,7 +54,8 @@ impl Traces {
         Traces { tracer: Arc::new(opentelemetry::global::tracer("zoneweave")), world }
     }
 
-    /// Reports what a machine has timed, given the time by its clock. It never waits.
+    /// Reports the spans in `counts`. `now_us` is the time on the clock of the machine that timed
+    /// them. It never blocks.
     pub fn record(&self, counts: &Counts, now_us: u64) {
         for span in counts.spans() {
             let ago = Duration::from_micros(now_us.saturating_sub(span.ended_us));

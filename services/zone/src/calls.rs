@@ -1,4 +1,5 @@
-//! Runs a zone's calls to outside services, each on a task of its own. They end with the zone.
+//! Runs a zone's calls to outside services, each on a task of its own. The tasks are aborted when
+//! the zone ends.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -41,7 +42,7 @@ impl<G: Game> Calls<G> {
         });
     }
 
-    /// An attempt that has ended.
+    /// Takes an attempt that has finished: its id, and the answer or `None` if it failed.
     pub fn try_answer(&mut self) -> Option<(CallId, Option<G::Mail>)> {
         self.tasks.try_join_next()?.ok()
     }

@@ -1,7 +1,7 @@
 //! The zone service. Internal to Zoneweave, with no stable API.
 //!
-//! One node actor decides which zones run here and supervises an actor for each. Their traffic does
-//! not pass through it: streams and zones reach each other by the switchboard.
+//! One node actor decides which zones run here, and supervises an actor for each. Zone traffic
+//! bypasses the node actor: streams and zones reach each other through the router.
 
 mod calls;
 mod node;
@@ -35,12 +35,13 @@ use self::service::Service;
 use self::switchboard::Switchboard;
 use self::threads::ZoneThreads;
 
-/// Claims and offers that may wait for the node actor. Past that, their stream waits.
+/// The capacity of the node actor's mailbox. When it is full, the stream that brings a message
+/// waits.
 const MAILBOX_MESSAGES: usize = 1024;
 /// How long gateways get to take the last messages, once the node has drained.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// All that a node runs on.
+/// The configuration of a node.
 pub struct NodeConfig<G> {
     /// The game, loaded for this world.
     pub game: Arc<G>,
@@ -56,7 +57,7 @@ pub struct NodeConfig<G> {
     pub advertise: String,
     /// For the streams in both directions. Without it they are in the clear, and open to anyone.
     pub tls: Option<MutualTls>,
-    /// To watch and drain it by.
+    /// The handle for watching and draining the node.
     pub control: Control,
 }
 
@@ -91,7 +92,8 @@ struct Shared<G: Game> {
     switchboard: Switchboard<G>,
 }
 
-/// Runs a node until it has drained. Dropping the future stops its zones unsaved, as a crash would.
+/// Runs a node until it has drained. Dropping the future stops its zones without saving, as a crash
+/// would.
 ///
 /// It needs a runtime with worker threads.
 pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
@@ -102,7 +104,8 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
     let run = getrandom::u64().map_err(|error| Error::Crashed(error.to_string()))?;
     let name = format!("{advertise}/{run:016x}");
     let (listener, mut last) = (listener.into_std()?, None);
-    // Each era has actors, routes and streams of its own, so nothing of the last can reach it.
+    // Each era gets new actors, routes and streams, so that no message of the previous era can
+    // reach it.
     loop {
         let metrics = Metrics::global();
         let shared = Arc::new(Shared {
@@ -138,7 +141,7 @@ async fn run_era<G: Game>(
 ) -> Result<(Node, End), Error> {
     let node = PreparedActor::<NodeActor<G>>::new(kameo::mailbox::bounded(MAILBOX_MESSAGES));
 
-    // Nothing is ever sent: dropping `open` is what ends the server and its streams.
+    // Nothing is sent on this channel. Dropping `open` ends the server and its streams.
     let (open, mut closing) = watch::channel(());
     let service =
         Service::new(shared.clone(), (node.actor_ref().clone(), machine.id()), closing.clone());

@@ -1,7 +1,7 @@
-//! The actor around the placement machine, and the supervisor of the zones.
+//! The node actor: drives the placement machine, and supervises the zone actors.
 //!
-//! Each zone is linked to it, and it hears of every ending through that link. It never restarts a
-//! zone from the old arguments: the machine takes a new lease and loads the last commit first.
+//! Each zone actor has a kameo link to this one, which reports when the zone ends. A zone is never
+//! restarted from its old arguments: the machine first takes a new lease and loads the last commit.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -28,10 +28,10 @@ use crate::zone::{MAILBOX_BATCHES, Tether, ZoneActor};
 
 const TIMER_US: u64 = 50_000;
 const LOAD_US: u64 = 1_000_000;
-/// How often a drain that goes on says so.
+/// How often a drain that is still going on logs a warning.
 const DRAIN_NEWS_US: u64 = 5_000_000;
 
-/// What another node says of zones.
+/// The zones that another node has claimed, and those that it offers to this one.
 pub struct News {
     pub claims: Vec<Claim>,
     pub offers: Vec<u32>,
@@ -40,7 +40,7 @@ pub struct News {
 /// The node with this id has answered a probe.
 pub struct Answered(pub u64);
 
-/// An order from the console, and where its outcome goes.
+/// An admin request from the console, and the channel for its outcome.
 pub struct Obey(pub AdminRequest, pub oneshot::Sender<Outcome>);
 
 /// Why the actor has stopped.
@@ -71,7 +71,8 @@ pub(crate) struct NodeActor<G: Game> {
     me: ActorRef<Self>,
     shared: Arc<Shared<G>>,
     zones: BTreeMap<ZoneId, Child<G>>,
-    /// Of every zone actor that still exists. One that is stuck in game code outlives its killing.
+    /// The handle of every zone actor that still exists. It can have more entries than `zones`: an
+    /// actor that is stuck in game code lives on after it is killed.
     tethers: Vec<((ZoneId, Epoch), Weak<Tether>)>,
     threads: ZoneThreads,
     links: Streams<Link>,
@@ -147,7 +148,7 @@ impl<G: Game> Actor for NodeActor<G> {
         id: ActorId,
         reason: ActorStopReason,
     ) -> Result<ControlFlow<ActorStopReason>, Infallible> {
-        // One that was killed has been forgotten already.
+        // An actor that this node killed is no longer in `zones`, and needs no handling.
         if let Some((_, child)) = self.zones.extract_if(.., |_, c| c.actor.id() == id).next() {
             let ending = child.tether.ending.get().cloned().unwrap_or(Ending::Panicked(None));
             log_ending(child.zone, child.epoch, &ending, &reason);
@@ -190,7 +191,7 @@ impl<G: Game> Message<Obey> for NodeActor<G> {
 }
 
 impl<G: Game> NodeActor<G> {
-    /// Ends any zones that are left, flushes the links, and gives back the machine.
+    /// Kills any zones that are left, flushes the peer streams, and returns the machine.
     pub async fn finish(mut self) -> (Node, End) {
         self.zones.clear();
         self.report_load();
@@ -219,7 +220,8 @@ impl<G: Game> NodeActor<G> {
         for (zone, culprit) in &hangs {
             let entity = culprit.map(|call| tracing::field::display(call.entity));
             tracing::error!(%zone, entity, "zone is stuck in game code; only a restart frees its thread");
-            // It has not lost its lease, so its end is not to be logged as if it had.
+            // Remove the hung zone now. Otherwise the machine's `Kill` would log it as fenced,
+            // although it has not lost its lease.
             self.zones.retain(|other, _| other != zone || culprit.is_none());
         }
         if hangs.iter().any(|(_, culprit)| culprit.is_some())
@@ -272,11 +274,12 @@ impl<G: Game> NodeActor<G> {
         metrics.gauge(Level::Tasks, (tasks + self.threads.tasks()) as f64);
     }
 
-    /// Brings the links, and the zones' clock and routes, in line with the atlas.
+    /// Updates the peer streams and the router from the machine's cluster view.
     fn publish(&mut self) {
         let (cluster_view, own) = (self.node.cluster_view(), self.shared.address.as_str());
         let mut addresses = cluster_view.addresses();
-        // If two nodes give one address, probes show which of them listens there.
+        // A node does not dial itself, unless another node advertises the same address. Probes then
+        // show which of the two really listens there.
         if cluster_view.nodes().values().filter(|node| node.address == own).count() < 2 {
             addresses.remove(own);
         }
@@ -287,7 +290,7 @@ impl<G: Game> NodeActor<G> {
         self.shared.control.set_unreachable(self.node.unreachable(), &self.shared.metrics);
     }
 
-    /// Carries out all that the machine wants done.
+    /// Carries out the machine's outputs.
     async fn dispatch(&mut self) {
         while let Some(output) = self.node.poll_output() {
             match output {
@@ -315,7 +318,8 @@ impl<G: Game> NodeActor<G> {
 
     async fn start(&mut self, start: Start) {
         let (zone, epoch, shared) = (start.zone, start.epoch, self.shared.clone());
-        // First, as dropping a child takes its zone off the switchboard.
+        // Drop the old actor before adding the new one, because dropping it removes the zone from
+        // the router.
         self.zones.remove(&zone);
         for entity in &start.quarantine {
             tracing::error!(%zone, ?entity, "setting aside an entity that keeps panicking, or hung");

@@ -1,4 +1,11 @@
-//! A node's gRPC calls: those that it serves, and its own end of a `Link`.
+//! A node's gRPC: the calls that it serves, and its outgoing stream to another node.
+//!
+//! | Call | From | Carries |
+//! |---|---|---|
+//! | `Play` | a gateway | Its sessions' traffic, both ways |
+//! | `Link` | another node | Messages between zones, claims and offers |
+//! | `Obey` | the console | One admin request |
+//! | `Survey` | the console | A query of players' positions, for the live map |
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,13 +27,13 @@ use zoneweave_shell::{Batches, Conversation, Member, Queue};
 use crate::Shared;
 use crate::node::{Answered, News, NodeActor, Obey};
 
-/// A zone that takes longer than this is left out of a survey.
+/// A zone that takes longer than this to answer a player query is left out of the result.
 const SURVEY_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
     node: ActorRef<NodeActor<G>>,
-    /// What probes call the node.
+    /// The id by which probes name this node.
     id: u64,
     /// Its sender is dropped when the node has ended.
     closing: watch::Receiver<()>,
@@ -41,7 +48,7 @@ impl<G: Game> Service<G> {
         Service { shared, node, id, closing }
     }
 
-    /// A request's batches, until it breaks or the node ends.
+    /// The batches of a streaming request, until the stream breaks or the node ends.
     fn batches<B: Send + 'static>(&self, request: Request<Streaming<B>>) -> BoxStream<'static, B> {
         let mut closing = self.closing.clone();
         let unbroken = futures::stream::unfold(request.into_inner(), async |mut stream| {
@@ -94,7 +101,8 @@ impl<G: Game> node_server::Node for Service<G> {
                 let PeerBatch { peers, claims, offers, stamp, probes } = batch;
                 shared.member.hear(stamp);
                 if probes.contains(&id) {
-                    // If the last answer has yet to go out, it will do for this probe too.
+                    // If the channel is full, the answer that is already queued covers this probe
+                    // too.
                     let _ = answer.try_send(Ok(ProbeAnswer { node: id }));
                 }
                 let has_news = !claims.is_empty() || !offers.is_empty();
@@ -129,7 +137,8 @@ impl<G: Game> node_server::Node for Service<G> {
     }
 }
 
-/// Sends another node all that this one has for it, and takes its answers to probes.
+/// The calling end of `Link`: sends another node this one's batches, and receives its answers to
+/// probes.
 #[derive(Clone)]
 pub struct Link {
     pub member: Arc<Member>,
@@ -148,7 +157,8 @@ impl Conversation for Link {
         let batches = batches.map(move |batch| PeerBatch { stamp: member.stamp(), ..batch });
         let mut answers = client.link(self.member.call_node(batches)?).await?.into_inner();
         while let Some(answer) = answers.message().await? {
-            // It fails only once the node has ended, and the stream must then still be flushed.
+            // Ignore a failure. It means that the node actor has ended, and the stream must stay
+            // open to be flushed.
             let _ = self.node.tell(Answered(answer.node)).await;
         }
         Ok(())

@@ -1,6 +1,6 @@
-//! Where a message goes: to a zone here, to another node, or to a gateway.
+//! Routes each message of a node: to a local zone, to another node, or to a gateway.
 //!
-//! Nothing waits. A message with nowhere to go, or for a full mailbox, is dropped and counted.
+//! Routing never blocks. A message with no route, or for a full mailbox, is dropped and counted.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -46,7 +46,7 @@ impl<G: Game> Switchboard<G> {
         self.read().cluster_view.open_instances().clone()
     }
 
-    /// How much waits to go to gateways and other nodes.
+    /// How many bytes wait to be sent to gateways and other nodes.
     pub fn backlog_bytes(&self) -> usize {
         let routes = self.read();
         routes
@@ -57,7 +57,7 @@ impl<G: Game> Switchboard<G> {
             .sum()
     }
 
-    /// Replaces what is known of other nodes.
+    /// Replaces the cluster view, and the queues to other nodes.
     pub fn publish(&self, cluster_view: ClusterView, links: BTreeMap<String, Queue<PeerBatch>>) {
         let mut routes = self.write();
         (routes.cluster_view, routes.links) = (cluster_view, links);
@@ -84,7 +84,7 @@ impl<G: Game> Switchboard<G> {
         self.write().gateways.remove(&gateway).inspect(|queue| queue.close());
     }
 
-    /// Tells every gateway and every other node.
+    /// Sends a claim to every gateway and every other node.
     pub fn announce(&self, claim: &Claim) {
         let routes = self.read();
         routes.gateways.values().for_each(|queue| queue.push([claim.clone()]));
@@ -99,7 +99,8 @@ impl<G: Game> Switchboard<G> {
         }
     }
 
-    /// The same for another node's batch. It is never passed on, so stale routes make no loop.
+    /// Gives each zone its part of another node's batch. Nothing is forwarded to a third node, so
+    /// stale routes cannot form a loop.
     pub fn deliver_peers(&self, peers: Vec<Peer>) {
         let routes = self.read();
         for (zone, peers) in group(peers, |peer| peer.to) {
@@ -107,12 +108,12 @@ impl<G: Game> Switchboard<G> {
         }
     }
 
-    /// Gives a zone an order from the console.
+    /// Gives an admin request to the zone that it names.
     pub fn deliver_order(&self, order: AdminRequest, caller: oneshot::Sender<Outcome>) {
         self.deliver(&self.read(), ZoneId(order.zone), Traffic::AdminRequest(order, caller));
     }
 
-    /// Asks every zone here, and gives where each one's answer will come.
+    /// Sends a player query to every local zone, and returns a receiver for each zone's answer.
     pub fn survey(&self, request: PlayerQuery) -> Vec<oneshot::Receiver<Vec<PlayerPosition>>> {
         let (routes, request) = (self.read(), Arc::new(request));
         let ask = |zone: &ZoneId| {
@@ -176,7 +177,7 @@ impl<G: Game> Switchboard<G> {
     }
 }
 
-/// Keeps the order within each group.
+/// Groups items by key, keeping their order within each group.
 fn group<T, K: Ord>(items: Vec<T>, key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<T>> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
     items.into_iter().for_each(|item| groups.entry(key(&item)).or_default().push(item));

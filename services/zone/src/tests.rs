@@ -110,7 +110,7 @@ impl World {
         NodeConfig {
             game: self.game.clone(),
             spec: self.spec.clone(),
-            // Long, so that a busy machine cannot move a zone by stalling.
+            // A long lease, so that a stall on a busy test machine cannot make a zone move.
             tuning: Tuning { lease_ms: 10_000, ..Tuning::default() },
             store: self.store.clone(),
             advertise: listener.local_addr().unwrap().to_string(),
@@ -213,7 +213,8 @@ async fn a_zone_that_is_slow_to_start_keeps_its_node_even_on_one_core() {
     world.game.slow_start.store(true, Relaxed);
     let (control, _, running) = world.start().await;
     let before = world.owners_once("both zones listed", |_, _| true).await;
-    // Past the lease, and far past the silence that is a hang in a zone that has started.
+    // Longer than the lease, and much longer than a zone that has started may be silent before it
+    // counts as hung.
     tokio::time::sleep(Duration::from_secs(11)).await;
     let during = (Vec::from_iter(world.owners().await.into_values()), control.is_ready());
     world.game.slow_start.store(false, Relaxed);

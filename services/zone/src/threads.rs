@@ -1,11 +1,12 @@
 //! The threads on which zones run.
 //!
-//! They are a runtime apart from the node's own. So game code that never returns cannot stop the leases,
-//! the streams or the store, and the node can start the zone again on new threads.
+//! They are a tokio runtime separate from the node's. Game code that never returns therefore cannot
+//! stop lease renewals, streams or store requests, and the node can restart the zone on new
+//! threads.
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// A runtime that is left to end by itself when dropped, as one of its threads may be stuck.
+/// A runtime that does not wait for its threads when it is dropped, because one may be stuck.
 struct Detached(Option<Runtime>);
 
 impl Drop for Detached {
@@ -17,19 +18,20 @@ impl Drop for Detached {
 }
 
 pub struct ZoneThreads {
-    /// New zones start on the last. Each of the others has lost a thread, and runs the zones that it had.
+    /// New zones start on the last runtime. Each earlier one has a thread stuck in game code, and
+    /// keeps running its other zones.
     runtimes: Vec<Detached>,
 }
 
 impl ZoneThreads {
-    /// With as many threads as the current runtime has.
+    /// Starts as many threads as the current runtime has.
     pub fn new() -> std::io::Result<ZoneThreads> {
         let mut threads = ZoneThreads { runtimes: Vec::new() };
         threads.renew()?;
         Ok(threads)
     }
 
-    /// Has zones start on new threads from now on.
+    /// Starts a new runtime, on which zones start from now on.
     pub fn renew(&mut self) -> std::io::Result<()> {
         let workers = Handle::current().metrics().num_workers();
         let mut builder = Builder::new_multi_thread();
@@ -47,8 +49,8 @@ impl ZoneThreads {
         self.handles().next_back().expect("`new` makes a runtime")
     }
 
-    /// Wakes an idle thread. A stuck one may have been serving the timers, and no other takes that
-    /// over while it sleeps.
+    /// Wakes an idle thread of each runtime. A stuck thread may have been driving tokio's timers,
+    /// and the others do not take that over while they sleep.
     pub fn wake(&self) {
         self.handles().for_each(|handle| drop(handle.spawn(async {})));
     }

@@ -1,8 +1,10 @@
-//! The actor around one shard.
+//! The zone actor: drives one zone machine.
 //!
-//! Only traffic goes through its mailbox, as only traffic may be lost. Ticks, store answers and the
-//! order to stop have ways of their own. A due tick waits for the messages that were queued when it
-//! was noticed and for no others, so neither starves the other.
+//! Only traffic goes through the mailbox, because only traffic may be dropped. Ticks, store answers
+//! and the request to stop each have a path of their own.
+//!
+//! When a tick falls due, the actor first handles the messages that are already in the mailbox, and
+//! no later ones. So ticks and messages cannot starve each other.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -30,22 +32,23 @@ use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 use crate::Shared;
 use crate::calls::Calls;
 
-/// Batches that may wait for a zone. Any more are dropped and counted.
+/// The capacity of a zone's mailbox, in batches. Any more are dropped and counted.
 pub const MAILBOX_BATCHES: usize = 2048;
-/// The world's clock may jump, so a zone looks at it at least this often.
+/// The longest that a zone sleeps before it reads the world's clock again, which may have jumped.
 const MAX_SLEEP_US: u64 = 200_000;
-/// The same for a zone that dozes. It is well short of the silence that is taken for a hang.
+/// The same for a dormant zone. It must stay well below the silence that counts as a hang.
 const MAX_DOZE_US: u64 = 2_000_000;
-/// A zone with this many entities may keep its thread for long, in a tick or in cutting a commit.
+/// A zone with this many entities may hold its thread for a long time, in a tick or while it builds
+/// a commit.
 const LARGE_ENTITIES: usize = 10_000;
-/// A zone logs at most one hook that was undone in this time.
+/// A zone logs at most one undone hook in this interval.
 const UNDONE_LOG_US: u64 = 60_000_000;
 
 /// One zone's part of a batch.
 pub enum Traffic {
     Ups(GatewayId, Vec<Up>),
     Peers(Vec<Peer>),
-    /// Dropping the sender has the console try again.
+    /// If the sender is dropped with no outcome, the console retries the request.
     AdminRequest(AdminRequest, oneshot::Sender<Outcome>),
     Survey(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
 }
@@ -60,16 +63,18 @@ impl Traffic {
     }
 }
 
-/// What a zone and its node share.
+/// The state that a zone actor shares with the node actor, outside their mailboxes.
 #[derive(Default)]
 pub struct Tether {
     pub stop: Notify,
-    /// Set before the actor ends, for the node to read when the link tells it so.
+    /// Why the zone ended. The zone actor sets it before it stops, and the node reads it in
+    /// `on_link_died`.
     pub ending: OnceLock<Ending>,
     vitals: Mutex<Vitals>,
-    /// The node counts it up, and the zone clears it whenever it is out of game code, ticking or not.
+    /// How many hang checks in a row the zone has been silent for. The node adds one at each check,
+    /// and the zone resets it on each turn of its loop, whether or not it ticks.
     silence: AtomicU32,
-    /// The zone's, once it is loaded.
+    /// Shows which hook is running. It is set once the zone has loaded.
     hook_monitor: OnceLock<HookMonitor>,
     last_check: Mutex<HangDetector>,
 }
@@ -80,7 +85,8 @@ impl Tether {
         Tether { vitals: Mutex::new(vitals), ..Tether::default() }
     }
 
-    /// Counts a check, and gives the zone's silence before it.
+    /// Runs one hang check, and returns the detector with the number of silent checks before this
+    /// one.
     pub fn check(&self) -> HangDetector {
         let Vitals { entities, started, .. } = *self.vitals();
         let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
@@ -95,10 +101,10 @@ impl Tether {
     }
 }
 
-/// How a zone is doing, as of its last tick.
+/// A zone's figures as of its last tick.
 #[derive(Default)]
 pub struct Vitals {
-    /// Whether it has had one.
+    /// Whether the zone has finished its first tick.
     started: bool,
     entities: usize,
     pub players: usize,
@@ -108,14 +114,14 @@ pub struct Vitals {
     pub work: Work,
 }
 
-/// What a zone has done since the node last took this.
+/// The work that a zone has done since the node's last load report.
 #[derive(Default)]
 pub struct Work {
     pub ticks: u32,
     pub busy: Duration,
     /// The part of `busy` that was in the game's hooks.
     pub game: Duration,
-    /// The most batches that a tick waited for.
+    /// The most batches that had to be handled before one tick.
     pub mailbox_depth: usize,
 }
 
@@ -125,16 +131,17 @@ pub(crate) struct ZoneActor<G: Game> {
     tether: Arc<Tether>,
     store: StoreCalls<ZoneStoreCall>,
     calls: Calls<G>,
-    /// Copied at each tick, which spares every message a lock.
+    /// A copy of the router's clock, refreshed at each tick, so that handling a message takes no
+    /// lock.
     clock: Clock,
     alarm: Alarm,
-    /// While a tick is due, how many messages still go before it.
+    /// While a tick is due, how many queued messages are still to be handled before it.
     owed: Option<usize>,
     most_owed: usize,
-    /// Whether it is starting, large or slow.
+    /// Whether the zone is starting or large, and so may hold its thread for a long time.
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
-    /// Who waits for each order that the shard holds.
+    /// Where to send the outcome of each admin request that the machine has not answered yet.
     callers: BTreeMap<AdminRequestId, oneshot::Sender<Outcome>>,
     last_order: AdminRequestId,
     undone_log_us: u64,
@@ -199,7 +206,8 @@ impl<G: Game> Actor for ZoneActor<G> {
                 self.owed = None;
                 self.work(Self::tick);
                 self.dispatch();
-                // A zone that is always late would otherwise keep its thread from the streams.
+                // Yield, or a zone that is always late would never let other tasks run on its
+                // thread.
                 tokio::task::yield_now().await;
                 if self.tether.stop.notified().now_or_never().is_some() {
                     self.work(Self::stop);
@@ -265,7 +273,8 @@ impl<G: Game> ZoneActor<G> {
         self.clock.world_us(now_us())
     }
 
-    /// A heavy zone first passes its thread's other zones to another thread.
+    /// Runs `work`. A heavy zone uses `block_in_place`, which first moves this thread's other tasks
+    /// to another thread.
     fn work(&mut self, work: impl FnOnce(&mut Self)) {
         if self.heavy { block_in_place(|| work(self)) } else { work(self) }
     }
@@ -297,7 +306,8 @@ impl<G: Game> ZoneActor<G> {
             (*players, *undelivered) = (self.machine.players(), self.machine.undelivered());
             *commit_age_us = self.machine.commit_age_us();
             let game = Duration::from_nanos(self.machine.take_game_ns());
-            // The first tick takes in the whole zone. As load, it would have balancing move zones away.
+            // Leave the first tick out of the load. It takes in the whole zone and is unusually
+            // slow, so counting it would make balancing move zones away.
             if std::mem::replace(started, true) {
                 work.ticks += 1;
                 work.busy += took;
@@ -335,7 +345,7 @@ impl<G: Game> ZoneActor<G> {
         self.shared.traces.record(&counts, self.world_us());
     }
 
-    /// Carries out all that the shard wants done.
+    /// Carries out the machine's outputs.
     fn dispatch(&mut self) {
         let mut peers = Vec::new();
         while let Some(output) = self.machine.poll_output() {

@@ -1,4 +1,4 @@
-//! What the connections of one client share: trust, and the network that they pretend to be on.
+//! What the connections of one client share: the certificates to trust, and the simulated network.
 
 use std::{
     fmt, io,
@@ -33,7 +33,7 @@ pub enum DialError {
     Socket(io::Error),
 }
 
-/// Settings for new connections. Clones are cheap, and are on the same network.
+/// Settings for new connections. Clones are cheap, and share one simulated network.
 #[derive(Clone)]
 pub struct Dialer {
     pub(super) config: ClientConfig,
@@ -43,11 +43,12 @@ pub struct Dialer {
 }
 
 impl Dialer {
-    /// A dialer on the real network.
+    /// A dialer with no impairment.
     pub fn new(trust: Trust) -> Result<Self, DialError> {
         let mut config = ClientConfig::new(Arc::new(trust.tls(ALPN)?));
         config.transport_config(tuning::transport(Side::Client));
-        // A socket has one connection, so packets to it need no id: 8 bytes less on each.
+        // Each socket has one connection, so incoming packets need no connection id. That saves 8
+        // bytes on each.
         let mut endpoint = EndpointConfig::default();
         endpoint.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(0)));
         Ok(Self {
@@ -58,8 +59,8 @@ impl Dialer {
         })
     }
 
-    /// A dialer with the same trust on a network of its own, which has its own outage too.
-    /// Each connection is impaired separately, from `seed` and the order of dialling.
+    /// A dialer with the same trust and a new simulated network, whose outages are its own. Each
+    /// connection's losses are drawn separately, from `seed` and the order of dialling.
     pub fn impaired(&self, impairment: Impairment, seed: u64) -> Self {
         let network = Network { impairment, seed, ..Network::default() };
         Self { network: Arc::new(network), ..self.clone() }
@@ -97,7 +98,8 @@ impl Network {
     /// One direction of one connection, or `None` if nothing is impaired.
     pub fn pipe<T>(&self) -> Option<Pipe<T>> {
         (self.impairment != Impairment::default()).then(|| {
-            // Rotated so that dialers with consecutive seeds share no pipe's losses.
+            // Rotate the counter into the high bits, so that dialers with consecutive seeds never
+            // give two pipes the same seed.
             let seed = self.seed ^ self.pipes_made.fetch_add(1, Relaxed).rotate_left(40);
             Pipe::new(self.impairment, seed)
         })

@@ -96,7 +96,8 @@ impl Connection {
 
     /// Reads what has arrived and runs the timers that are due.
     pub fn receive(&mut self, now: Instant) {
-        // The server has given up by now, and old packets in the socket must not say otherwise.
+        // After this long with no poll, the server has timed the connection out. Close it now,
+        // before old packets in the socket make it look alive.
         if now.saturating_duration_since(self.last_polled) >= IDLE_TIMEOUT {
             self.dirty = true;
             self.link.close(CloseReason::TimedOut);
@@ -127,7 +128,8 @@ impl Connection {
         }
     }
 
-    /// The next event. Messages that are not polled stay with the server, as its backlog.
+    /// The next event. Messages that are not polled back up to the server, where they count as its
+    /// backlog.
     pub fn poll_event(&mut self) -> Option<ClientEvent> {
         if self.reported_closed {
             return None;

@@ -1,5 +1,5 @@
-//! A connection's socket, with the pretended network in front of it. It never blocks, and a packet
-//! that the system will not take is a lost packet.
+//! A client connection's socket, with the simulated network in front of it. It never blocks: a
+//! packet that the system will not take counts as lost.
 
 use std::{
     io,
@@ -56,8 +56,8 @@ impl Path {
                     }
                 }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
-                // Windows reports an unreachable server here. Anyone can forge that, so it is
-                // left to the idle timeout.
+                // Windows reports an ICMP "unreachable" here. Anyone can forge one, so ignore it
+                // and let the idle timeout decide.
                 Ok(_) | Err(_) => {}
             }
         }
@@ -77,7 +77,7 @@ impl Path {
         }
     }
 
-    /// Sends the packets whose pretended delay is over.
+    /// Sends the packets whose simulated delay is over.
     pub fn release(&mut self, now: Instant) {
         let now_us = self.micros(now);
         while let Some(packet) = self.up.as_mut().and_then(|pipe| pipe.pop(now_us)) {

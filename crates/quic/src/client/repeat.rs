@@ -1,8 +1,10 @@
-//! Repeats the client's latest handshake packet at a steady pace, until the server has finished.
+//! Resends the client's latest handshake packet at a fixed interval, until the server confirms the
+//! handshake.
 //!
-//! QUIC doubles its wait after each loss and keeps doubling across the steps of a handshake, so at
-//! 30% loss one handshake in thirty outlasts the idle timeout. An exact copy is harmless to any
-//! server, and ours takes it as a request for its own first packets.
+//! QUIC doubles its timeout after each loss, and keeps doubling across the steps of a handshake. At
+//! 30% loss, one handshake in thirty would outlast the idle timeout. An exact copy is harmless to
+//! any server, and ours answers it by resending its own first packets
+//! (`server/handshake_cache.rs`).
 
 use std::time::{Duration, Instant};
 
@@ -19,7 +21,7 @@ pub(super) struct Repeater {
 }
 
 impl Repeater {
-    /// Sees a packet leave. `stats` already include it.
+    /// Call this for each packet sent. `stats` must already include the packet.
     pub fn handle_sent(&mut self, now: Instant, packet: &[u8], stats: &ConnectionStats) {
         if stats.frame_tx.crypto > self.crypto_frames {
             self.crypto_frames = stats.frame_tx.crypto;

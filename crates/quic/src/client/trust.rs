@@ -1,4 +1,4 @@
-//! Which servers a client believes.
+//! Which server certificates a client accepts.
 
 use std::sync::Arc;
 
@@ -16,11 +16,11 @@ use crate::link::tuning;
 /// Which certificates a client accepts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trust {
-    /// Those of the public authorities that browsers trust.
+    /// Certificates from the public authorities that browsers trust.
     PublicRoots,
-    /// Those issued by, or being, one of the certificates in this PEM text.
+    /// The certificates in this PEM text, and those that they issued.
     Pem(Vec<u8>),
-    /// Any, but only from a loopback address. For development.
+    /// Any certificate, but only from a loopback address. For development.
     InsecureLoopback,
 }
 

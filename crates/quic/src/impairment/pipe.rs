@@ -15,8 +15,8 @@ const MAX_PACKETS: usize = 65_536;
 
 /// Delays, reorders, loses and rate-limits packets. Time is microseconds from any origin.
 ///
-/// A new packet is dropped and counted when a second's worth is already waiting for the rate
-/// limit, or when 65,536 are inside.
+/// A new packet is dropped and counted if a second's worth is already waiting for the rate limit,
+/// or if the pipe holds 65,536 packets.
 #[derive(Clone, Debug)]
 pub struct Pipe<T> {
     impairment: Impairment,
@@ -43,7 +43,7 @@ impl<T> Pipe<T> {
         }
     }
 
-    /// Changes the network for later packets. Those inside keep their due times.
+    /// Changes the impairment for later packets. Packets already in the pipe keep their due times.
     pub fn set_impairment(&mut self, impairment: Impairment) {
         self.impairment = impairment;
     }

@@ -34,7 +34,7 @@ pub enum CloseReason {
 }
 
 impl CloseReason {
-    /// The code that tells the peer, when it is this end that closes.
+    /// The code to send to the peer when this end closes.
     pub(super) fn code(&self) -> u32 {
         match self {
             Self::Local(code) => *code,
@@ -45,7 +45,7 @@ impl CloseReason {
     }
 
     pub(super) fn from_quic(error: ConnectionError) -> Self {
-        // A peer chooses part of this text, and it ends up in logs.
+        // Replace control characters, because the peer chooses part of this text and it is logged.
         let text = || error.to_string().replace(char::is_control, " ");
         let transport = |code: TransportErrorCode| match u64::from(code) {
             0x100..0x200 => Self::Tls(text()),

@@ -1,8 +1,8 @@
 //! Cubic with a floor under its window.
 //!
-//! Cubic reads every loss as congestion, so on a radio link that loses packets at random its
-//! window falls to two packets and snapshots wait for seconds. The floor keeps room for a game's
-//! steady flow; a link that is really full is the application's to notice, by delay.
+//! Cubic treats every loss as congestion. On a radio link that loses packets at random, its window
+//! falls to two packets and snapshots wait for seconds. The floor keeps room for a game's steady
+//! flow. Real congestion is left to the application, which detects it by delay.
 
 use std::{
     any::Any,
@@ -31,7 +31,8 @@ impl ControllerFactory for Factory {
 
 /// Widens the window of `connection` by `bytes` until its next acknowledgement.
 pub(super) fn grant_headroom(connection: &Connection, bytes: u64) {
-    // quinn lends its controller only to be read or cloned, hence the shared cell.
+    // quinn gives no mutable access to its controller. A clone shares `headroom_bytes` with the
+    // original, so the value is set through a clone.
     let controller = connection.congestion_state().clone_box().into_any();
     if let Some(controller) = controller.downcast_ref::<FlooredCubic>() {
         controller.headroom_bytes.store(bytes, Relaxed);

@@ -9,7 +9,7 @@ use super::{Backlog, CloseReason};
 use crate::MAX_BACKLOG_BYTES;
 use crate::streams::{Chunk, End, MessageReader, PREFIX_BYTES};
 
-/// Messages that flow control has not yet let into QUIC. When full, it refuses the newest.
+/// Messages that wait for flow control to let them into QUIC. When it is full, it refuses new ones.
 #[derive(Default)]
 pub(super) struct Writer {
     chunks: VecDeque<Bytes>,
@@ -67,7 +67,7 @@ impl Reader {
 pub(crate) fn read_chunk(stream: &mut RecvStream<'_>, max_bytes: usize) -> Chunk {
     let mut chunks = stream.read(true).map_err(|_| End::StreamEnded)?;
     let chunk = chunks.next(max_bytes);
-    // Both ends transmit after reading in any case.
+    // Ignore the hint to transmit: both ends always transmit after reading.
     let _ = chunks.finalize();
     match chunk {
         Ok(Some(chunk)) => Ok(Some(chunk.bytes)),

@@ -1,7 +1,8 @@
-//! One QUIC connection as either end sees it: datagrams, messages and an end. It has no socket.
+//! One QUIC connection, as both the client and the server use it: datagrams, length-prefixed
+//! messages on one stream, and a close reason. It has no socket.
 //!
 //! After `handle_packet` or `handle_timeout`, call `pump`, then the `recv_*` methods, then
-//! `poll_transmit`. The first reason for ending is the one that is kept.
+//! `poll_transmit`. If a connection ends for several reasons, the first is kept.
 
 mod close;
 mod congestion;
@@ -27,10 +28,12 @@ use crate::{IDLE_TIMEOUT, MAX_CLIENT_MESSAGE_BYTES, MAX_DATAGRAM_BYTES, MAX_SERV
 
 /// A gap this long between packets is taken for an outage.
 const OUTAGE: Duration = Duration::from_millis(500);
-/// More than the probes of a whole idle timeout, which are sent on top of the window.
+/// The extra congestion window after an outage. It exceeds the loss probes of a whole idle timeout,
+/// which QUIC sends on top of the window.
 const OUTAGE_HEADROOM_BYTES: u64 = 32 << 10;
-/// A new connection pings this often for a while. Its first messages travel before any steady flow,
-/// and without later packets to reveal their loss they wait for a timer that the handshake backed off.
+/// A new connection pings at this interval, `SETTLING_PINGS` times. QUIC detects a loss when a
+/// later packet is acknowledged, and the first messages have no later packets behind them. Without
+/// the pings, a lost one would wait for a timer that the handshake has backed off.
 const SETTLING_PING: Duration = Duration::from_millis(200);
 const SETTLING_PINGS: u8 = 15;
 
@@ -43,7 +46,7 @@ pub struct Backlog;
 /// Why a datagram was dropped.
 pub(crate) enum Dropped {
     TooLarge,
-    /// Older datagrams made way for this one, which was queued.
+    /// The datagram was queued, but older ones were dropped to make room.
     Stale,
     NotOpen,
 }
@@ -62,7 +65,7 @@ pub(crate) struct Link {
     /// When the next settling ping is due, and how many are left.
     settling: Option<(Instant, u8)>,
     ended: Option<CloseReason>,
-    /// This end chose to close, and so takes nothing more from the peer.
+    /// This end closed the connection, and so reads nothing more from the peer.
     closed_here: bool,
 }
 
@@ -104,8 +107,9 @@ impl Link {
     }
 
     pub fn handle_packet(&mut self, now: Instant, packet: ConnectionEvent) {
-        // An outage fills the window with lost packets, and only an acknowledgement of a later one
-        // empties it. Left alone, that waits for a probe timer that has backed off to seconds.
+        // An outage fills the congestion window with lost packets, and only the acknowledgement of
+        // a later packet frees it. Widen the window so that one can be sent now, rather than when
+        // QUIC's probe timer fires, which has backed off to seconds.
         if now.saturating_duration_since(self.last_heard) >= OUTAGE && !self.closed_here {
             congestion::grant_headroom(&self.quic, OUTAGE_HEADROOM_BYTES);
         }
@@ -124,7 +128,8 @@ impl Link {
         if let Some((_, left)) = self.settling.take_if(|(due, _)| *due <= now)
             && self.ended.is_none()
         {
-            // With nothing unacknowledged only the idle timer is set, and there is no loss to reveal.
+            // Ping only if a loss timer is running. If only the idle timer is set, everything is
+            // acknowledged and there is no loss to detect.
             if self.quic.poll_timeout().is_none_or(|due| due < self.last_heard + IDLE_TIMEOUT / 2) {
                 self.quic.ping();
             }
@@ -132,7 +137,7 @@ impl Link {
         }
     }
 
-    /// Takes in what QUIC has to report. Once `quic` is drained, `endpoint` may reuse the handle.
+    /// Processes QUIC's pending events. Once `quic` is drained, `endpoint` may reuse the handle.
     pub fn pump(&mut self, endpoint: &mut Endpoint) {
         while let Some(event) = self.quic.poll_endpoint_events() {
             if let Some(reply) = endpoint.handle_event(self.handle, event) {
@@ -156,7 +161,8 @@ impl Link {
                 _ => {}
             }
         }
-        // First, as a tunnel's own word on why it ended is better than QUIC's.
+        // Read the streams before handling a close, because the first reason is kept and a tunnel's
+        // own close reason says more than QUIC's.
         if stirred && self.established {
             self.look_at_streams();
         }
@@ -190,7 +196,7 @@ impl Link {
         Some(if payload.len() > MAX_DATAGRAM_BYTES { Err(Dropped::TooLarge) } else { Ok(payload) })
     }
 
-    /// Whether `recv_message` has anything to look at.
+    /// Whether `recv_message` may have something to read.
     pub fn is_readable(&self) -> bool {
         self.readable && self.established && !self.closed_here
     }
@@ -235,7 +241,7 @@ impl Link {
         if self.ended.is_some() { Ok(()) } else { self.writer.push(message) }
     }
 
-    /// Ends the connection. What is queued gets one chance to leave, ahead of the close.
+    /// Ends the connection. Queued data is sent once ahead of the close, and is not resent.
     pub fn close(&mut self, reason: CloseReason) {
         if self.ended.is_none() {
             self.ended = Some(reason);
@@ -257,7 +263,8 @@ impl Link {
         }
         let code = self.ended.as_ref().filter(|_| !self.quic.is_closed())?.code();
         self.writer = framing::Writer::default();
-        // With data still queued, quinn holds the close back behind a full window, for ever.
+        // Open the congestion window wide. With data still queued and the window full, quinn would
+        // never send the close.
         congestion::grant_headroom(&self.quic, u32::MAX.into());
         let code = match &mut self.tunnel {
             Some(tunnel) => tunnel.close(now, &mut self.quic, code),

@@ -13,14 +13,16 @@ use crate::limits::{DATAGRAM_SEND_BUFFER_BYTES, SEND_WINDOW_BYTES};
 pub(crate) const PACKET_BUFFER_BYTES: usize = 1_500;
 
 pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
-    // Acknowledgements ride on the packets of the next tick instead of costing their own.
+    // Delay acknowledgements, so that they share the next tick's packets rather than need their
+    // own.
     let mut acks = AckFrequencyConfig::default();
     acks.ack_eliciting_threshold(VarInt::from_u32(10))
         .max_ack_delay(Some(Duration::from_millis(100)))
         .reordering_threshold(VarInt::from_u32(0));
 
-    // Small windows, so that what a peer does not read piles up in the backlog, where it is seen.
-    // A browser needs a stream for its request as well, and HTTP/3 three one-way ones and a spare.
+    // The receive windows are small, so that unread data piles up in the sender's backlog, where it
+    // is noticed. A browser needs a second stream for its WebTransport request, and HTTP/3 needs
+    // three one-way streams. A fourth is spare.
     let (peer_streams, one_way_streams, receive_window_bytes) = match side {
         Side::Server => (2, 4, 64 << 10),
         Side::Client => (0, 0, 256 << 10),
@@ -32,12 +34,13 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
         .max_concurrent_uni_streams(VarInt::from_u32(one_way_streams))
         .stream_receive_window(VarInt::from_u32(receive_window_bytes))
         .receive_window(VarInt::from_u32(receive_window_bytes))
-        // Holds even against a peer that advertises a huge window.
+        // This bounds our memory even if the peer advertises a huge window.
         .send_window(SEND_WINDOW_BYTES as u64)
-        // The largest datagram fits the 1,200 bytes that every QUIC path carries.
+        // No MTU discovery: the largest datagram fits in the 1,200 bytes that every QUIC path
+        // carries.
         .mtu_discovery_config(None)
         .datagram_send_buffer_size(DATAGRAM_SEND_BUFFER_BYTES)
-        // Emptied after every packet.
+        // A small buffer is enough, because it is emptied after every packet.
         .datagram_receive_buffer_size(Some(16 << 10))
         // The first resend comes after three times this, and the wait doubles. quinn's 333 ms
         // leaves a lossy handshake four tries before the idle timeout; this leaves seven.
@@ -47,7 +50,8 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
     Arc::new(config)
 }
 
-/// Named outright, because another crate in the build may enable a second provider.
+/// The TLS crypto provider. It is named explicitly, because another crate in the build may enable a
+/// second one.
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange; it is the workspace's provider"
@@ -55,8 +59,9 @@ pub(crate) fn transport(side: Side) -> Arc<TransportConfig> {
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
     use rustls::crypto::ring::{default_provider, kx_group};
 
-    // A rustls server picks P-384 whenever both ends have it, whatever their order. That takes several
-    // times the CPU, and one more round trip. Every TLS 1.3 client must have P-256.
+    // Leave out P-384. A rustls server picks it whenever both ends offer it, whatever the order,
+    // and it costs several times the CPU and one more round trip. Every TLS 1.3 client must support
+    // P-256.
     let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
     Arc::new(CryptoProvider { kx_groups, ..default_provider() })
 }

@@ -1,4 +1,5 @@
-//! A protocol between QUIC and a link's datagrams and messages. Only a server has one.
+//! A protocol layered between QUIC and a connection's datagrams and messages. The only one is the
+//! server's WebTransport.
 
 use std::time::Instant;
 
@@ -11,7 +12,7 @@ use super::CloseReason;
 pub(crate) type OpenTunnel = fn(&mut Connection) -> Option<Box<dyn Tunnel>>;
 
 pub(crate) trait Tunnel: Send {
-    /// Reads the tunnel's own streams. It gives the stream of messages once that has begun.
+    /// Reads the tunnel's own streams. Returns the message stream once the peer has opened it.
     fn advance(&mut self, quic: &mut Connection) -> Result<Option<StreamId>, CloseReason>;
 
     fn wrap(&self, payload: &[u8]) -> Bytes;
@@ -19,8 +20,8 @@ pub(crate) trait Tunnel: Send {
     /// `None` for a datagram that is not the tunnel's.
     fn unwrap(&self, datagram: Bytes) -> Option<Bytes>;
 
-    /// Tells the peer of a close. Gives the code to close QUIC with, once the peer has had its chance
-    /// to hear.
+    /// Sends the tunnel's own close to the peer. Returns `None` while that may still be on its way,
+    /// and then the code to close QUIC with.
     fn close(&mut self, now: Instant, quic: &mut Connection, code: u32) -> Option<u32>;
 
     /// When `close` stops waiting.

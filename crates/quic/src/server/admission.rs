@@ -1,6 +1,8 @@
-//! Who may start a handshake. Forged addresses can hold only the first `retry_after_handshakes`
-//! places; the rest go to peers that have shown they can be reached. An address is charged only for
-//! what it is proven to have done, so nobody can use up another's share.
+//! Decides which clients may start a handshake.
+//!
+//! Unverified addresses, which may be forged, can hold only the first `retry_after_handshakes`
+//! handshakes. The rest are for clients that have proved their address by a Retry. Only proven
+//! handshakes count against an address, so a forger cannot use up another address's share.
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -9,21 +11,23 @@ use quinn_proto::Incoming;
 
 use super::peers::MAX_SLOTS;
 
-/// One address may have one part in this many of the handshakes under way.
+/// One address may hold at most `max_handshakes` divided by this.
 const HANDSHAKE_PARTS: usize = 4;
 
-/// How much a server takes on.
+/// A server's limits on connections and handshakes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// The most connections, up to 2^20, counting those that are starting or have just closed.
     /// A further client is refused.
     pub max_connections: usize,
-    /// The same for one IPv4 address or IPv6 /64, not counting those that have closed.
+    /// The most connections from one IPv4 address or IPv6 /64, not counting those that have closed.
     pub max_per_address: usize,
-    /// The most handshakes under way or waiting to start. A further client is ignored, and tries again by itself.
+    /// The most handshakes under way or waiting to start. A further client is ignored, and tries
+    /// again by itself.
     pub max_handshakes: usize,
-    /// With this many handshakes under way, a client must first prove its address by a Retry,
-    /// which costs it one round trip, and shows it that the server is busy and not dead. Zero asks it of everyone.
+    /// With this many handshakes under way, a client must first prove its address by a Retry. That
+    /// costs the client one round trip, and shows it that the server is busy rather than dead. With
+    /// zero, every client gets a Retry.
     pub retry_after_handshakes: usize,
 }
 
@@ -47,11 +51,12 @@ pub(super) enum Admission {
     RefuseAddress,
 }
 
-/// What one customer of a provider can send from.
+/// An IPv4 address or an IPv6 /64: what one customer of an internet provider can send from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Source(IpAddr);
 
-/// Where a connection began, and whether that is known to be true. It keeps these if it moves.
+/// The source that a connection came from, and whether that address was proven. It does not change
+/// if the connection migrates.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Origin {
     source: Source,
@@ -91,7 +96,8 @@ impl Gate {
 
     pub fn admit(&self, connections: usize, Origin { source, proven }: Origin) -> Admission {
         let (limits, share) = (self.limits, self.shares.get(&source).copied().unwrap_or_default());
-        // Any of the handshakes under way may turn out to be this address's.
+        // Count every handshake under way, because the unproven ones may all turn out to be from
+        // this address.
         let near_limit = share.connections + self.handshakes >= limits.max_per_address;
         if connections >= limits.max_connections.min(MAX_SLOTS) {
             Admission::Refuse

@@ -1,8 +1,9 @@
-//! Handshakes that wait for the server to have time for them.
+//! Queues the packets of handshakes until the server has time for them.
 //!
-//! Reading a first packet costs a key derivation, and a ClientHello a key exchange and a signature. The
-//! hello may be completed by any later packet, so all packets of a handshake wait here. The socket is
-//! emptied without that work, and a storm cannot hold up or crowd out the packets of open connections.
+//! Reading a first packet costs a key derivation, and a ClientHello costs a key exchange and a
+//! signature. Any later packet may complete the ClientHello, so every packet of a handshake is
+//! queued here. Emptying the socket then takes none of that work, and a storm of handshakes cannot
+//! delay or crowd out the packets of open connections.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::SocketAddr;
@@ -13,11 +14,12 @@ use quinn_proto::Incoming;
 use super::flight::Fingerprint;
 use super::socket::Route;
 
-/// For each of the two kinds, about 5 MiB. Past it a packet is dropped, and its client sends it again.
+/// The most packets in each of `first` and `later`: about 5 MiB each. Past that a packet is
+/// dropped, and its client resends it.
 const MAX_UNREAD: usize = 4096;
-/// One address may have this many of those that are under way, so that it cannot crowd out the rest.
+/// The most packets in `later` from one address, so that it cannot crowd out the others.
 const MAX_UNREAD_EACH: usize = 64;
-/// After this many packets of handshakes that are under way, new clients get a turn.
+/// After this many packets from `later`, new clients get a turn.
 const MAX_LATER_IN_A_ROW: usize = 8;
 const LONG_HEADER: u8 = 0x80;
 const PACKET_TYPE: u8 = 0x30;
@@ -27,16 +29,18 @@ pub(super) type Attempt = (Incoming, Option<Fingerprint>);
 
 #[derive(Default)]
 pub(super) struct Attempts {
-    /// Initials from addresses with no accepted handshake.
+    /// Initial packets from addresses that have no accepted handshake.
     first: VecDeque<(Route, BytesMut)>,
-    /// Every packet from an address that has one, so that they stay in order.
+    /// Packets from addresses that have an accepted handshake. All their packets go here, so that
+    /// they stay in order.
     later: VecDeque<(Route, BytesMut)>,
-    /// How many of those each address has.
+    /// How many packets each address has in `later`.
     later_counts: BTreeMap<SocketAddr, usize>,
     later_in_a_row: usize,
-    /// Bounded by [`Limits::max_handshakes`](super::Limits), which counts them.
+    /// Attempts that passed admission and wait to be accepted. They count against
+    /// [`Limits::max_handshakes`](super::Limits), which bounds this queue.
     allowed: VecDeque<Attempt>,
-    /// Where those come from.
+    /// The addresses of the attempts in `allowed`.
     waiting: BTreeSet<SocketAddr>,
     /// How many accepted handshakes each address has under way.
     accepted: BTreeMap<SocketAddr, usize>,
@@ -49,7 +53,7 @@ impl Attempts {
             || self.accepted.contains_key(&from)
     }
 
-    /// Keeps such a packet, and says whether there was room for it.
+    /// Queues a handshake packet, and returns whether there was room for it.
     pub fn push(&mut self, route: Route, packet: &[u8]) -> bool {
         let is_later = self.accepted.contains_key(&route.remote);
         let unread = if is_later { &mut self.later } else { &mut self.first };

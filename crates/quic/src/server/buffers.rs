@@ -1,11 +1,12 @@
-//! The UDP socket's buffers in the kernel: how large they really are, and what did not fit.
+//! The UDP socket's kernel buffers: their real sizes, and how many packets overflowed them.
 
 use std::io;
 
 use socket2::SockRef;
 
-/// Every client's input arrives within the same few milliseconds. Linux silently caps this at
-/// `net.core.rmem_max` and `wmem_max`; macOS refuses much more than this.
+/// The buffer size to ask for. It is large because all clients' inputs arrive within the same few
+/// milliseconds. Linux silently caps it at `net.core.rmem_max` and `wmem_max`, and macOS refuses
+/// much more than this.
 pub const WANTED_BUFFER_BYTES: usize = 4 << 20;
 
 /// What the system granted, in the units of [`WANTED_BUFFER_BYTES`] and of `rmem_max`.
@@ -30,7 +31,7 @@ pub(super) fn resize(socket: SockRef<'_>, bytes: usize) -> io::Result<Buffers> {
 
 /// How many packets the kernel has dropped for this socket. The count wraps.
 ///
-/// `SO_RXQ_OVFL` has the same count, but tells of a drop only with a packet that came after it.
+/// `SO_RXQ_OVFL` has the same count, but reports a drop only when a later packet arrives.
 #[cfg(target_os = "linux")]
 pub(super) fn kernel_drops(socket: &std::net::UdpSocket) -> Option<u32> {
     use nix::{getsockopt_impl, libc, sockopt_impl};

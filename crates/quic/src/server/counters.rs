@@ -17,7 +17,8 @@ pub struct ServerCounters {
     pub packets_stray: u64,
     /// Packets that the system would not send.
     pub packets_unsent: u64,
-    /// Packets that the kernel dropped unread, mostly for want of room. Only Linux tells.
+    /// Packets that the kernel dropped unread, mostly because the buffer was full. Only Linux
+    /// reports them.
     pub packets_overflowed: u64,
     /// Failed reads of the socket.
     pub receive_errors: u64,

@@ -1,19 +1,21 @@
-//! The server's first packets of a handshake, kept to answer a client that repeats itself.
+//! Caches the server's first packets of a handshake, to resend them when the client repeats itself.
 //!
-//! An exact copy of a client's last full-size handshake packet means that it is still waiting.
-//! QUIC would ignore the copy and resend on a timer that has backed off. The copy is kept from
-//! QUIC, so its bytes pay for this answer alone and a forged one is amplified at most threefold,
-//! as QUIC requires.
+//! An exact copy of the client's last full-size handshake packet means that the client is still
+//! waiting (see `client/repeat.rs`). QUIC would ignore the copy, and resend only on a timer that
+//! has backed off, so the server answers from this cache instead.
+//!
+//! The copy is not passed to QUIC, so its bytes earn no amplification credit there. A forged copy
+//! is therefore amplified at most threefold, as QUIC requires.
 
 use ring::digest::{SHA256, digest};
 
 const LONG_HEADER: u8 = 0x80;
-/// The least that a client's Initial may be, and the most that the server puts in a packet.
+/// The smallest size of a client's Initial, which is also the largest packet that the server sends.
 const FULL_PACKET_BYTES: usize = 1_200;
 const MAX_PACKETS: usize = 3;
 
-/// A hash of a whole UDP payload. No part of one will do: it may hold several packets, and a client
-/// may fill it with the same padding each time.
+/// A hash of a whole UDP payload. A part would not identify it: a payload may hold several packets,
+/// and a client may fill each with the same padding.
 pub(super) type Fingerprint = [u8; 16];
 
 /// `None` unless this is a full-size handshake packet.
@@ -33,12 +35,13 @@ pub(super) struct Flight {
 }
 
 impl Flight {
-    /// `heard` is of the packet that began the handshake.
+    /// `heard` is the fingerprint of the packet that began the handshake.
     pub fn new(heard: Option<Fingerprint>) -> Self {
         Self { last_heard: heard, ..Self::default() }
     }
 
-    /// Sees a packet leave, with the number of CRYPTO frames sent up to and including it.
+    /// Call this for each packet sent, with the number of CRYPTO frames sent up to and including
+    /// it.
     pub fn handle_sent(&mut self, packet: &[u8], crypto_frames: u64) {
         if !self.complete && crypto_frames > self.crypto_frames && self.packets.len() < MAX_PACKETS
         {
@@ -47,12 +50,14 @@ impl Flight {
         }
     }
 
-    /// Whatever leaves in a later flush is a resend, or past the limit.
+    /// Seals the cache after the first flush that filled it. Packets of later flushes are resends,
+    /// or are past the amplification limit.
     pub fn handle_flushed(&mut self) {
         self.complete = !self.packets.is_empty();
     }
 
-    /// The packets to answer with, if this one is a copy and is to be kept from QUIC.
+    /// If the packet repeats the previous one, returns the cached packets to resend. The caller
+    /// must then not pass the packet to QUIC.
     pub fn handle_heard(&mut self, fingerprint: Option<Fingerprint>) -> Option<&[Vec<u8>]> {
         let fingerprint = fingerprint?;
         (self.last_heard.replace(fingerprint) == Some(fingerprint)).then_some(&self.packets)

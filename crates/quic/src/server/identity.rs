@@ -54,8 +54,8 @@ impl Identity {
         Self::new(chain, key)
     }
 
-    /// A new certificate for `localhost` that nobody trusts, for development. It lasts twelve days,
-    /// as a browser takes one by its hash only if its whole life is under two weeks.
+    /// A new self-signed certificate for `localhost`, for development. It lasts twelve days,
+    /// because a browser accepts a certificate by its hash only if it is valid for under two weeks.
     pub fn self_signed() -> Result<Self, IdentityError> {
         // The default is P-384, which costs many times as much for each handshake.
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(unusable)?;
@@ -82,7 +82,8 @@ impl Identity {
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
             .map_err(unusable)?;
         tls.alpn_protocols = vec![ALPN.to_vec(), web::ALPN.to_vec()];
-        // A client that comes back mostly reaches another process, where a ticket is worthless.
+        // Send no TLS session tickets. A returning client usually reaches another process, which
+        // could not use them.
         tls.send_tls13_tickets = 0;
         Ok(Self { tls: Arc::new(tls.try_into().map_err(unusable)?), sha256 })
     }

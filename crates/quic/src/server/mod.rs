@@ -1,7 +1,7 @@
 //! Every connection of one UDP socket, driven by one caller.
 //!
-//! A connection reports `Connected` first and `Closed` last, once each, whichever end closes it.
-//! One whose handshake fails reports nothing and is counted.
+//! A connection reports `Connected` first and `Closed` last, once each, whichever end closes it. A
+//! failed handshake reports nothing, and is only counted.
 
 mod admission;
 mod attempts;
@@ -42,9 +42,9 @@ use socket::{Inbox, Outbox, Route};
 const BATCHES_PER_RECEIVE: usize = 16;
 /// With this many events waiting, reading pauses and the socket's own buffer takes the overflow.
 const MAX_EVENTS: usize = 16_384;
-/// One `accept` reads this many first packets, which takes about as long as one handshake.
+/// One `accept` reads at most this many first packets, which takes about as long as one handshake.
 const FIRST_PACKETS_PER_ACCEPT: usize = 16;
-/// Kept for an attempt while it waits: enough for a ClientHello of several packets.
+/// How much quinn buffers for an attempt that waits: enough for a ClientHello of several packets.
 const ATTEMPT_BUFFER_BYTES: u64 = 6 << 10;
 
 /// What happened on a connection.
@@ -326,7 +326,7 @@ impl Server {
                 self.counters.packets_stray += 1;
                 self.outbox.commit(Route::of(&response), &self.socket, &mut self.counters);
             }
-            // A repeat from a client that is waiting to be accepted is no stray.
+            // Do not count a repeat from a client that waits to be accepted as a stray packet.
             None if self.attempts.is_waiting(from) => {}
             None => self.counters.packets_stray += 1,
         }
@@ -387,7 +387,8 @@ impl Server {
         }
     }
 
-    /// Turns what a connection has to say into events, and forgets it once QUIC has.
+    /// Turns a connection's new data and state into events, and removes the connection once QUIC
+    /// has drained it.
     fn report(&mut self, slot: usize) {
         let Some(peer) = self.peers.at(slot) else { return };
         let (id, link) = (peer.id, &mut peer.link);

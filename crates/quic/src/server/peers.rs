@@ -1,7 +1,8 @@
 //! The table of connections, and which of them need attention.
 //!
-//! Nothing here visits every connection: one is reached by its id, through the list of those with
-//! something to send, or by its timer. Each has at most one place in that list and one timer.
+//! No operation scans every connection. A connection is reached by its id, through the dirty list
+//! of those that may have something to send, or by its timer. Each has at most one entry in the
+//! dirty list, and one timer.
 
 use std::{collections::BTreeSet, net::SocketAddr, time::Instant};
 
@@ -23,16 +24,17 @@ impl ConnectionId {
     }
 }
 
-/// What the application has been told of a connection.
+/// How far a connection has got, as reported to the application.
 pub(super) enum Phase {
-    /// Nothing yet. The deadline stops a peer from holding a handshake open by chatter.
+    /// Nothing has been reported yet. The deadline stops a peer from holding a handshake open by
+    /// sending packets.
     Handshaking {
         deadline: Instant,
         flight: Flight,
         from: SocketAddr,
     },
     Connected,
-    /// All that it will be told. The connection lingers to repeat its close.
+    /// Nothing more will be reported. The connection stays in the table to repeat its close.
     Closed,
 }
 
@@ -89,7 +91,7 @@ impl Peers {
         self.slots.get_mut(slot)?.as_deref_mut()
     }
 
-    /// Like `at`, and has the next flush visit the connection.
+    /// Like `at`, but also marks the connection dirty, so that the next flush visits it.
     pub fn touch(&mut self, slot: usize) -> Option<&mut Peer> {
         let peer = self.slots.get_mut(slot)?.as_deref_mut()?;
         if !std::mem::replace(&mut peer.dirty, true) {
@@ -118,7 +120,8 @@ impl Peers {
                 _ => None,
             };
             let due = peer.link.next_timeout().into_iter().chain(deadline).min();
-            // Most packets push a timer later. Waking early once is cheaper than moving it each time.
+            // Move the timer only to an earlier time. Most packets push the deadline later, and
+            // waking early once is cheaper than moving the timer for each.
             if let Some(due) = due
                 && peer.timer.is_none_or(|timer| due < timer)
             {

@@ -1,8 +1,9 @@
 //! The server's UDP socket, read and written in batches. It never blocks: a packet that the system
 //! will not take is dropped and counted, and QUIC treats it as lost.
 //!
-//! On Linux, a socket on a wildcard address answers each client from the address that it dialled.
-//! Otherwise the routing table would choose, and clients and NATs drop what comes from another.
+//! On Linux, a socket on a wildcard address answers each client from the local address that the
+//! client dialled. Otherwise the routing table would choose the source address, and clients and
+//! NATs drop packets from an address that they did not dial.
 
 use std::{
     io,
@@ -16,12 +17,12 @@ use super::ServerCounters;
 use super::buffers::{self, Buffers, WANTED_BUFFER_BYTES};
 use crate::link::tuning::PACKET_BUFFER_BYTES;
 
-/// Packets to a system call.
+/// The most packets in one system call.
 const BATCH: usize = 64;
 
 type Buffer = [u8; PACKET_BUFFER_BYTES];
 
-/// The two ends of a packet's way.
+/// The remote and local addresses of a packet.
 #[derive(Clone, Copy)]
 pub(super) struct Route {
     pub remote: SocketAddr,
@@ -69,7 +70,8 @@ impl Inbox {
         match system::receive(socket, &mut self.buffers, &mut self.filled) {
             Ok(()) => self.filled.len() < BATCH,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => true,
-            // Windows reports here that an earlier packet was unwelcome, or that one was too long.
+            // Windows reports here that an earlier packet drew an ICMP error, or that a packet was
+            // too long.
             Err(error) => {
                 tracing::debug!(%error, "cannot read a UDP packet");
                 counters.receive_errors += 1;
@@ -126,7 +128,8 @@ impl Outbox {
                         packets[..sent].iter().map(Vec::len).sum::<usize>() as u64;
                     next += sent;
                 }
-                // An error is about the first packet alone, and must not cost other clients theirs.
+                // An error concerns only the first packet. Skip that one, so that other clients
+                // still get theirs.
                 _ => {
                     counters.packets_unsent += 1;
                     next += 1;
@@ -136,7 +139,8 @@ impl Outbox {
         self.routes.clear();
     }
 
-    /// Each local address takes a system call of its own. The order for any one client is kept.
+    /// Sorts the packets by local address, because each local address needs a system call of its
+    /// own. The sort is stable, so each client's packets stay in order.
     fn group_by_local_address(&mut self) {
         if self.routes.is_sorted_by_key(|route| route.local) {
             return;
@@ -215,7 +219,8 @@ mod system {
         Ok(sendmmsg(fd, &mut headers, &slices, &to, messages, MsgFlags::MSG_DONTWAIT)?.count())
     }
 
-    /// A dual-stack socket is told of IPv4 addresses in their mapped form, and takes them back so.
+    /// Turns on `PKTINFO`. A dual-stack socket reports IPv4 addresses in their IPv6-mapped form,
+    /// and accepts that form when sending.
     pub fn ask_for_local_addresses(socket: &UdpSocket, address: SocketAddr) -> io::Result<()> {
         Ok(match address {
             SocketAddr::V4(_) => setsockopt(socket, sockopt::Ipv4PacketInfo, &true),

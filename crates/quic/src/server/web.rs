@@ -12,7 +12,8 @@ use crate::link::tunnel::Tunnel;
 use crate::streams::{Chunk, Session, Streams};
 
 pub(super) const ALPN: &[u8] = b"h3";
-/// A page learns a close code only from the session's own close, so QUIC outlasts that by this much.
+/// How long QUIC stays open after the session's close is sent. A page learns the close code only
+/// from the session's close, so that must have time to arrive.
 const FAREWELL: Duration = Duration::from_secs(2);
 const H3_NO_ERROR: u32 = 0x100;
 
@@ -49,7 +50,8 @@ impl Tunnel for WebTunnel {
         let until = *self.farewell_until.get_or_insert(now + FAREWELL);
         let unsent = farewell.get(self.farewell_sent_bytes..).unwrap_or_default();
         if !unsent.is_empty() {
-            // If the peer makes no room for it in time, it learns only that the connection has gone.
+            // If flow control blocks this until the deadline, the peer learns only that the
+            // connection has gone.
             let mut stream = quic.send_stream(request);
             let _ = stream.set_priority(1);
             self.farewell_sent_bytes += stream.write(unsent).unwrap_or(0);
@@ -87,7 +89,8 @@ impl Streams for QuicStreams<'_> {
     }
 
     fn write(&mut self, stream: StreamId, bytes: &[u8]) -> usize {
-        // If the peer has stopped the stream, the link hears of that itself.
+        // Ignore an error. If the peer has stopped the stream, the connection gets a `Stopped`
+        // event.
         self.0.send_stream(stream).write(bytes).unwrap_or(0)
     }
 }

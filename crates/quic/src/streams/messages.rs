@@ -1,7 +1,8 @@
 //! Messages on a stream: a 32-bit little-endian length, then that many bytes.
 //!
-//! A length is judged before any of its body is read, and nothing past the current message is
-//! taken from QUIC, so a reader that stops also stops granting flow-control credit.
+//! The length is checked against the limit before any of the body is read. Nothing past the current
+//! message is taken from QUIC, so a reader that stops reading also stops granting flow-control
+//! credit.
 
 use bytes::{Buf, Bytes};
 
@@ -19,7 +20,8 @@ pub struct MessageReader {
 }
 
 impl MessageReader {
-    /// The next message, if all of it has come. `read` gives up to so many bytes of the stream.
+    /// The next message, if all of it has arrived. `read(n)` must give up to `n` bytes of the
+    /// stream.
     pub fn read(
         &mut self,
         limit_bytes: usize,

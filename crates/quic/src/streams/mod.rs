@@ -1,5 +1,5 @@
-//! What a peer says on a connection's streams. There is no QUIC in here, so that a fuzzer can play
-//! the peer.
+//! Parses what a peer sends on a connection's streams. It does not depend on QUIC, so a fuzzer can
+//! play the peer.
 
 mod messages;
 #[cfg(feature = "webtransport")]
@@ -14,13 +14,13 @@ pub use session::{Session, Streams};
 /// Why nothing more can be read from the peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
-    /// It closed its WebTransport session with this code.
+    /// The peer closed its WebTransport session with this code.
     Closed(u32),
-    /// It finished or reset a stream that must stay open.
+    /// The peer finished or reset a stream that must stay open.
     StreamEnded,
-    /// It began a message that is over the limit.
+    /// The peer began a message that is over the limit.
     MessageTooLarge,
-    /// It does not speak WebTransport, as this shows.
+    /// The peer does not speak WebTransport, for this reason.
     NotWebTransport(&'static str),
 }
 

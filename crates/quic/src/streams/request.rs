@@ -7,7 +7,7 @@ use web_transport_proto::{ConnectRequest, Frame, VarInt};
 
 use super::End;
 
-/// What the server's settings allow. A browser's request is about 200 bytes.
+/// The limit that the server's HTTP/3 settings announce. A browser's request is about 200 bytes.
 const MAX_HEADERS_BYTES: u64 = 16 << 10;
 const CLOSE_CAPSULE: VarInt = VarInt::from_u32(0x2843);
 const CODE_BYTES: usize = 4;
@@ -31,7 +31,7 @@ impl Header {
 /// As much of a frame's or a capsule's payload as has arrived.
 struct Piece<'a> {
     kind: VarInt,
-    /// Of the whole payload.
+    /// The length of the whole payload.
     length: VarInt,
     bytes: &'a [u8],
     is_last: bool,
@@ -46,7 +46,8 @@ struct Splitter {
 }
 
 impl Splitter {
-    /// Takes the next piece from `input`. One comes as soon as a header is whole, and may be empty.
+    /// Takes the next piece from `input`. A piece is returned as soon as its header is complete, so
+    /// it may be empty.
     fn next<'a>(&mut self, input: &mut &'a [u8]) -> Option<Piece<'a>> {
         if input.is_empty() {
             return None;

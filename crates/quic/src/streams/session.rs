@@ -1,8 +1,8 @@
 //! WebTransport, for browsers: as much HTTP/3 as it takes to carry one session on a connection.
 //!
-//! The client's first stream holds its request, at any path, and later the session's close. Its
-//! second holds the messages. Nothing is asked of its one-way streams, which hold its settings, so
-//! they are read and dropped.
+//! The client's first two-way stream carries its request, for any path, and later the session's
+//! close. The second carries the messages. Its one-way streams carry HTTP/3 settings, which the
+//! server does not need, so they are read and discarded.
 
 use bytes::Bytes;
 use web_transport_proto::{Capsule, ConnectResponse, Frame, Settings, VarInt};
@@ -10,7 +10,7 @@ use web_transport_proto::{Capsule, ConnectResponse, Frame, Settings, VarInt};
 use super::request::{Header, RequestReader};
 use super::{Chunk, End};
 
-/// The session is named after its request's stream, which is the first.
+/// A session's id is that of its request's stream, which is always the first.
 const SESSION: u8 = 0;
 
 /// The streams of one connection, at the server.
@@ -86,7 +86,7 @@ impl<Id: Copy> Session<Id> {
         if self.is_accepted() { self.read_preamble(streams) } else { Ok(None) }
     }
 
-    /// A datagram of this session with that payload.
+    /// Wraps a payload in a datagram of this session.
     pub fn wrap(&self, payload: &[u8]) -> Bytes {
         [&[SESSION], payload].concat().into()
     }
@@ -113,7 +113,8 @@ impl<Id: Copy> Session<Id> {
         self.unsent_response.is_empty()
     }
 
-    /// It goes byte by byte, so as to take nothing of a message.
+    /// Reads the header of the message stream. It reads byte by byte, so as not to consume any of
+    /// the first message.
     fn read_preamble(&mut self, streams: &mut impl Streams<Id = Id>) -> Result<Option<Id>, End> {
         self.messages = self.messages.or_else(|| streams.accept_two_way());
         let Some(stream) = self.messages else { return Ok(None) };
@@ -138,7 +139,7 @@ fn send<S: Streams>(streams: &mut S, stream: S::Id, unsent: &mut Vec<u8>) {
     }
 }
 
-/// Hands over all that has arrived. It fails if the stream has ended after that.
+/// Passes everything that has arrived to `take`. It then fails if the stream has ended.
 fn drain<S: Streams>(
     streams: &mut S,
     stream: S::Id,

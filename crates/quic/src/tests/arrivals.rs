@@ -1,4 +1,5 @@
-//! New clients: what they may cost those who are connected, and which address answers them.
+//! New clients: their handshakes must not delay connected clients, and must be answered from the
+//! address that they dialled.
 
 use super::*;
 
@@ -58,7 +59,8 @@ fn a_connection_that_has_nothing_to_say_sends_next_to_nothing() {
 fn a_wildcard_socket_answers_each_client_from_the_address_that_it_dialled() {
     let ipv4 = ["127.0.0.2", "127.0.0.1", "127.0.0.3", "127.0.0.2"];
     for (listen, more) in [("0.0.0.0:0", None), ("[::]:0", Some("::1"))] {
-        // Every client gets a Retry first, which takes another way out than a connection's packets.
+        // Force a Retry for every client, because a Retry is sent by other code than a connection's
+        // packets.
         let mut rig = Rig::with(listen, Limits { retry_after_handshakes: 0, ..Limits::default() });
         for host in ipv4.into_iter().chain(more) {
             let address =

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn every_packet_is_either_read_or_counted_as_dropped_by_the_kernel() {
     let mut rig = Rig::new();
-    // Twice what can fit, as Linux doubles the buffer.
+    // Send twice what can fit. Linux doubles the size that it reports here, hence the 4.
     let sent = 4 * rig.server.buffers().receive_bytes as u64 / 1000;
     let sender = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
     for _ in 0..sent {

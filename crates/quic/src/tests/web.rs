@@ -103,7 +103,7 @@ impl Browser {
         (browser, id)
     }
 
-    /// With a session, and its stream of messages opened but empty.
+    /// Connects, and opens a session and its message stream, on which nothing is sent yet.
     fn enter() -> (Browser, ConnectionId, StreamId) {
         let (mut browser, id) = Browser::dial();
         assert_eq!(browser.trickle(browser.request, &encoded(request())), []);
@@ -112,7 +112,7 @@ impl Browser {
         (browser, id, messages)
     }
 
-    /// Gives the server's events.
+    /// Runs both ends for `millis`, and returns the server's events.
     fn run(&mut self, millis: u64) -> Vec<ServerEvent> {
         let (end, server) =
             (self.rig.now + Duration::from_millis(millis), self.rig.server.local_addr());

@@ -8,7 +8,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The store has lost the world or holds a broken one. Processes halted: {{ $value }}."
-      # The second half is for a process that counted one before it was first scraped.
+      # The `or` clause catches a process that counted a rollback before it was first scraped, which
+      # `increase` would miss.
       - alert: ZoneweaveStoreRolledBack
         expr: >-
           count by (namespace) (
@@ -26,7 +27,8 @@ groups:
         annotations:
           summary: "{{ $value }} zones run on no node."
       - alert: ZoneweaveUnreachable
-        # Over a window, so that a path that keeps failing and healing fires it too.
+        # Take the maximum over a minute, so that a path which keeps failing and healing also fires
+        # the alert.
         expr: >-
           max_over_time(zoneweave_unreachable[1m]) > 0
         for: 90s

@@ -1,10 +1,10 @@
-{{/* What every object's name starts with. It leaves room for a StatefulSet's revision label. */}}
+{{/* The prefix of every object's name. It is limited to leave room for a StatefulSet's revision label. */}}
 {{- define "zoneweave.name" -}}
 {{- if gt (len .Release.Name) 40 }}{{ fail "the release's name may have at most 40 characters" }}{{ end -}}
 {{- .Release.Name -}}
 {{- end }}
 
-{{/* Takes (list $ ROLE). Pods get only these, so a new chart version alone restarts nothing. */}}
+{{/* Takes (list $ ROLE), and gives the selector labels. Pods get no others, so a new chart version alone restarts nothing. */}}
 {{- define "zoneweave.selector" -}}
 app.kubernetes.io/name: zoneweave
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}

@@ -3,7 +3,7 @@
 {{- $ := first . -}}
 {{- $own := get $.Values (index . 1) -}}
 automountServiceAccountToken: false
-{{- /* A Service's variables could be taken for ZONEWEAVE_* settings. */}}
+{{- /* The variables that Kubernetes makes for Services could be mistaken for ZONEWEAVE_* settings. */}}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true

@@ -1,13 +1,15 @@
 {{/*
-Takes (dict "root" $ "secret" NAME "value" VALUE "kind" KIND "role" ROLE), and gives as JSON the
-generated Secret NAME as the cluster has it. It is empty only if it is safe to generate one: the
-cluster can be asked, and has neither that Secret nor the workload (KIND, ROLE) that would use it.
-VALUE is the value that names a Secret of the operator's own.
+Takes (dict "root" $ "secret" NAME "value" VALUE "kind" KIND "role" ROLE), and gives the generated
+Secret NAME as JSON, as it exists in the cluster.
+
+The result is empty only if it is safe to generate a new Secret: the cluster can be queried, and has
+neither that Secret nor the workload (KIND, ROLE) that uses it. VALUE is for error messages: it is
+the chart value with which an operator names a Secret of their own.
 */}}
 {{- define "zoneweave.generatedSecret" -}}
 {{- $namespace := .root.Release.Namespace }}
 {{- $secret := lookup "v1" "Secret" $namespace .secret }}
-{{- /* A cluster answers even an empty list with its `kind`. With no cluster, there is no answer. */}}
+{{- /* Detects whether there is a cluster: `lookup` of a list always returns something from one, even if the list is empty. */}}
 {{- if not (or $secret (lookup "v1" "Secret" $namespace "")) }}
 {{- $values := list }}
 {{- with .root.Values }}

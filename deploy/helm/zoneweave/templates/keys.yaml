@@ -1,7 +1,9 @@
 {{- /*
-Generates the keys at the first install, and afterwards keeps those that the cluster has. Clients get
-an authority of their own, because Helm's certificates also serve as client certificates, and the
-public-facing one must not open a node.
+Generates the keys at the first install, and afterwards keeps those that the cluster has.
+
+The gateway's certificate comes from a separate authority. Every certificate that Helm generates is
+also valid for client authentication, so under the internal authority the gateway's public-facing
+key could connect to a node.
 */}}
 {{- if not .Values.keys.existingSecret }}
 {{- $name := include "zoneweave.keysSecret" . }}
@@ -51,7 +53,7 @@ kind: Secret
 metadata:
   {{- include "zoneweave.metadata" (list $ "keys") | nindent 2 }}
   annotations:
-    # Clients that have shipped trust this authority, so it outlives the release.
+    # Shipped clients trust the gateway authority in this Secret, so it must outlive the release.
     {{- include "zoneweave.kept" . | nindent 4 }}
 data:
   {{- toYaml $data | nindent 2 }}

@@ -1,4 +1,4 @@
-{{- /* Only what comes in is limited. A game's outside calls and telemetry may go anywhere. */}}
+{{- /* Only ingress is restricted. A game's outside calls and telemetry may go anywhere. */}}
 {{- if .Values.networkPolicy.enabled }}
 {{- range $role := list "zone" "gateway" "console" "redis" }}
 {{- if not (and (eq $role "redis") $.Values.redis.outside.urlSecret) }}

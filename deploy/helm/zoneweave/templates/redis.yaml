@@ -13,13 +13,14 @@ kind: Secret
 metadata:
   {{- include "zoneweave.metadata" $this | nindent 2 }}
   annotations:
-    # So that it can be named as `redis.passwordSecret` later.
+    # Keep the Secret, so that it can later be named as `redis.passwordSecret`.
     {{- include "zoneweave.kept" . | nindent 4 }}
 data:
   password: {{ quote $password }}
 {{- end }}
 ---
-# Not headless: its address stays the same through a restart, so no DNS cache delays the return.
+# The Service is not headless, so its address survives a restart of Redis, and no DNS cache delays
+# reconnecting.
 apiVersion: v1
 kind: Service
 metadata:
@@ -62,7 +63,8 @@ spec:
               valueFrom: {secretKeyRef: {name: {{ include "zoneweave.passwordSecret" . | quote }}, key: password}}
           ports:
             - {name: redis, containerPort: 6379, protocol: TCP}
-          # It fails while the world is being loaded. No liveness probe may cut that short.
+          # The ping fails while Redis loads the world. There is no liveness probe, because one
+          # could kill Redis during a long load.
           readinessProbe:
             exec: {command: [redis-cli, -e, ping]}
             periodSeconds: 2

@@ -44,7 +44,7 @@ spec:
     {{- end }}
   {{- end }}
   behavior:
-    # Each pod that goes moves its players, so they go one at a time.
+    # Remove one pod at a time, because each removal moves that pod's players.
     scaleDown:
       policies: [{type: Pods, value: 1, periodSeconds: 60}]
 {{- end }}

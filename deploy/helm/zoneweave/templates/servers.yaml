@@ -10,7 +10,7 @@ spec:
   {{- if not (kindIs "invalid" $own.replicas) }}
   replicas: {{ $own.replicas }}
   {{- end }}
-  # A build that fails soon after it starts stops the rollout, and the old pods play on.
+  # If a new build fails soon after it starts, the rollout stops and the old pods keep serving.
   minReadySeconds: 5
   strategy:
     type: RollingUpdate
@@ -89,11 +89,13 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 5
-          # It does not depend on Redis: play goes on through an outage, and a restart would end that.
+          # /healthz does not depend on Redis. Play continues through a Redis outage, and a restart
+          # would end that.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-            # A process that hangs may never finish its drain, so it does not get a node's long one.
+            # A hung process may never finish its drain, so it gets less time than a node's usual
+            # grace period.
             terminationGracePeriodSeconds: 30
           {{- with $own.drainDelaySeconds }}
           lifecycle:
@@ -105,7 +107,7 @@ spec:
           securityContext:
             {{- include "zoneweave.restricted" . | nindent 12 }}
           volumeMounts:
-            # Whole directories, since a subPath mount never sees a changed key.
+            # Mount whole directories, because a subPath mount never sees a changed key.
             - {name: keys, mountPath: /etc/zoneweave/keys, readOnly: true}
             - {name: settings, mountPath: /etc/zoneweave/settings, readOnly: true}
             {{- range $.Values.volumeMounts }}

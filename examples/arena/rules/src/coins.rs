@@ -6,7 +6,8 @@
 //! 2. The pile *sends* its coins as `Loot` to the first claimant, and stays behind, empty.
 //! 3. The player *sends* a `Receipt`, and only then does the pile despawn.
 //!
-//! So loot that comes back always finds its pile. Piles have no timer, and cost nothing at rest.
+//! Returned loot therefore always finds its pile. Piles have no timer, so they cost nothing at
+//! rest.
 
 use zoneweave::{Entity, EntityId, Site, Spawn, Vec3, Zone};
 
@@ -18,10 +19,11 @@ pub const COINS_PER_ZONE: u32 = 1000;
 /// A player picks up a pile from this near.
 const PICKUP_RADIUS_MM: i32 = 1500;
 
-/// A walker covers a metre in this time, so cannot step over a pile between two looks.
+/// How often a moving player looks for piles. A player walks a metre in this time, and so cannot
+/// step over a pile between two looks.
 const LOOK_EVERY_MS: u64 = 200;
 
-/// How long a claim is given before it is taken for lost and repeated.
+/// How long a player waits for loot before it treats the claim as lost and repeats it.
 const CLAIM_PATIENCE_MS: u64 = 1000;
 
 /// Puts a new zone's coins in piles, every other one near a side of the zone.
@@ -38,7 +40,8 @@ pub fn mint(arena: &Arena, site: &mut Site<'_, Arena>) {
     }
 }
 
-/// Claims a pile that a player stands on. Players take turns to look, to spread the searches.
+/// Claims a pile that a player stands on. Players look on different ticks, to spread the cost of
+/// the searches.
 pub fn look_for_piles(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
     let (tick, world) = (zone.tick(), zone.world());
     let standing = me.body().vel == Vec3::ZERO;
@@ -84,7 +87,7 @@ fn send_receipts(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) -> bool {
     true
 }
 
-/// A pile learns that its loot can no longer come back.
+/// Handles a receipt: the loot can no longer come back, so the empty pile despawns.
 pub fn take_receipt(me: &mut Entity<Arena>) {
     if *me.public() == (Public::Pile { coins: 0 }) {
         me.despawn();

@@ -11,7 +11,8 @@ const SIZE_M: u32 = 48;
 /// How long both stay after the end, to see it.
 const AFTERMATH_MS: u64 = 1500;
 
-/// No command is for the avatar: gifts come out of the purse outside, and `Leave` works from there.
+/// No command goes to the avatar. Gifts come from the purse, which stays with the player's own
+/// entity, and `Leave` works there too.
 pub const AVATAR: AvatarRules<Arena> =
     AvatarRules { take_in, is_for_avatar: |_| false, bring_back };
 
@@ -56,7 +57,7 @@ pub fn watch(me: &mut Entity<Arena>, room: u64) -> Reply {
     if me.predicted().dead || me.spectate(name(room)).is_err() { Reply::Busy } else { Reply::Going }
 }
 
-/// Puts a player in their corner, whole and alive, even one who was shot on the way here.
+/// Puts a player in their corner of the duel, at full health even if they were shot on the way.
 pub fn line_up(arena: &Arena, me: &mut Entity<Arena>, state: Duel) {
     let far = arena.world.layout().bounds().max;
     let quarters = if me.visit().is_some_and(|visit| visit.slot == Some(0)) { 1 } else { 3 };
@@ -89,7 +90,7 @@ pub fn lose(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>, winner: EntityId
     end(zone, me, Duel::Lost);
 }
 
-/// The news reaches the winner, wherever they are by now.
+/// Handles `Victory`, which reaches the winner even if they have already left the duel.
 pub fn win(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
     me.private_mut().wins += 1;
     end(zone, me, Duel::Won);

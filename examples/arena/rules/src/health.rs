@@ -10,7 +10,8 @@ pub const FULL_HEALTH: u8 = 100;
 /// How long a player stays dead.
 pub const RESPAWN_MS: u64 = 3000;
 
-/// How far from their death a player respawns, along each axis. Fights stay where they began.
+/// How far from the place of death a player respawns, along each axis. It is small, so that a fight
+/// stays in one area.
 const RESPAWN_SPREAD_MM: i32 = 20_000;
 
 /// Applies a hit that the attacker's zone has judged.
@@ -58,6 +59,6 @@ fn set_health(me: &mut Entity<Arena>, health: u8) {
     if let Some(player) = me.public_mut().player_mut() {
         player.health = health;
     }
-    // This overrules the client, which has gone on predicting a player who can walk and shoot.
+    // This corrects the client, which has gone on predicting a player who can walk and shoot.
     me.predicted_mut().dead = health == 0;
 }

@@ -48,7 +48,8 @@ impl Maze {
         Maze { seed, layout, cells_per_zone: layout.zone_size_mm() / LEAST_CELL_MM }
     }
 
-    /// Sums up the maze's inputs and a sample of its walls, which shows a changed generator.
+    /// Hashes the maze's parameters and a sample of its walls, so that a change to the generator
+    /// changes the hash too.
     pub fn hash(&self) -> u64 {
         let far = self.layout.bounds().max;
         let mut parts = vec![self.seed];

@@ -1,6 +1,7 @@
 //! Chooses spots for players, piles and bots. Every random spot is in the world and free of walls.
 //!
-//! Only this module and the bots know where borders are, and only to put load on them.
+//! Only this module and the bots know where zone borders are, and only so that tests and load tests
+//! can exercise them.
 
 use zoneweave::{Layout, Login, Rect, Rng, Vec3, ZoneId};
 
@@ -46,7 +47,7 @@ impl Border {
         pos.dot(self.across) as i32 - self.at_mm
     }
 
-    /// The position level with `pos` at another depth.
+    /// The position straight across the border from `pos`, at `depth_mm`.
     pub fn at_depth(self, pos: Vec3, depth_mm: i32) -> Vec3 {
         pos + self.across * (depth_mm - self.depth_mm(pos))
     }

@@ -115,9 +115,9 @@ pub struct Private {
 /// How a duel stands for one of its players.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duel {
-    /// It has not started, and no shot counts.
+    /// The duel has not started, and no shot counts.
     Waiting,
-    /// It has.
+    /// The duel is under way.
     Fighting,
     /// They killed their rival.
     Won,
@@ -150,7 +150,8 @@ pub struct Flight {
 pub struct Looting {
     /// The pile that was last claimed, and when.
     pub claimed: Option<(EntityId, Tick)>,
-    /// Piles whose receipts met a full outbox. No pile is claimed until these are sent.
+    /// Piles whose receipts could not be sent because the outbox was full. No pile is claimed until
+    /// these are sent.
     pub receipts_owed: Vec<EntityId>,
 }
 

@@ -80,7 +80,8 @@ pub fn fire(arena: &Arena, zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
 fn fire_rifle(arena: &Arena, zone: &mut Zone<'_, Arena>, me: &Entity<Arena>) {
     let (shooter, from, weapon) = (me.id(), me.body().pos, Weapon::Rifle);
     let mut to = arena.maze.trace(from, from + me.predicted().aim.offset(weapon.range_mm()));
-    // The others as the shooter saw them, so that nobody has to lead a target by their latency.
+    // Lag compensation: test against the others as the shooter saw them, so that nobody has to lead
+    // a target by their latency.
     let (center, radius_mm) = circle_around(from, to);
     if let Some((victim, at)) = first_hit(zone.as_seen().near(center, radius_mm), from, to) {
         zone.tell(victim, Mail::Hit { attacker: shooter, weapon });

@@ -1,5 +1,5 @@
-// What `src/` gives the page. `arena.js` itself is made by the build. Lengths are in metres, and
-// angles in turns from east towards north.
+// The types that `src/` exports to the page. The build generates `arena.js` itself. Lengths are in
+// metres, and angles are in turns from east towards north.
 
 export default function init(): Promise<unknown>;
 
@@ -24,7 +24,7 @@ export type Fighter = { id: string; at: Point; name: string; health: number; aim
 export type Me = Fighter & {
   predicted: Point;
   server: Point;
-  /** Null in a duel of rollback or lockstep, as the purse stays outside. */
+  /** Null in a rollback or lockstep duel, because the player enters as an avatar, which has no purse. */
   coins: number | null;
   /** The tick at which the blaster and the rifle were last fired. */
   fired: (number | null)[];

@@ -1,4 +1,4 @@
-// The duel button, which challenges, accepts or leaves, and what the banner says of a duel.
+// The duel button, which challenges, accepts or leaves, and the banner's text during a duel.
 
 import { element, input } from "./hud.js";
 

@@ -5,7 +5,7 @@ import { COLOURS, FONT, ahead, circle, glow, line } from "./pen.js";
 /** @import { Frame, Me, Point } from "./arena.js" */
 /** @import { Pen } from "./pen.js" */
 /** @typedef {{pen: Pen, pxPerM: number, screen: (at: Point) => Point}} Lens */
-/** @typedef {(lens: Lens, age: number) => void} Look Its age runs from 0 to 1. */
+/** @typedef {(lens: Lens, age: number) => void} Look Draws one effect. `age` runs from 0 to 1 over its life. */
 
 const MOST_EFFECTS = 200;
 
@@ -29,7 +29,7 @@ export class Effects {
       const victim = "victim" in event && fighters.find((fighter) => fighter?.id === event.victim);
       if (!victim) continue;
       add(event.kind === "died" ? 800 : 380, sparks(victim.at, event.kind === "died" ? 3.4 : 1.4));
-      // Hits that land together go different ways, so that each can be read.
+      // Send each damage number in another direction, so that simultaneous hits can all be read.
       if (event.damage > 0) add(800, label(victim.at, (this.#hits += 0.382), `−${event.damage}`, "#fecdd3"));
     }
     const was = this.#me;

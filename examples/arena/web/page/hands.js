@@ -1,4 +1,5 @@
-// Reads the keyboard, the mouse and fingers. Keys go by position, so any layout walks the same.
+// Reads the keyboard, the mouse and touches. Keys are matched by position, so WASD works on any
+// layout.
 
 /** @typedef {{east: number, north: number, aim: number, blaster: boolean, rifle: boolean}} Wish */
 
@@ -20,17 +21,18 @@ export class Hands {
   #fingers = new Set();
   #aim = 0;
 
-  /** @param {HTMLElement} stage The player is in its middle. */
+  /** @param {HTMLElement} stage The player is drawn at its centre. */
   constructor(stage) {
     addEventListener("keydown", (event) => {
-      // A control that has the focus keeps its own keys, but for the letters.
+      // Leave keys other than letters to a form control that has the focus.
       const theirs = event.target !== document.body && !event.code.startsWith("Key");
       if (theirs || event.ctrlKey || event.metaKey || event.altKey) return;
       this.#keys.add(event.code);
       if (event.code === "Space") this.#clicked |= RIGHT_BUTTON;
     });
     addEventListener("keyup", (event) => this.#keys.delete(event.code));
-    // A key that is let go in another window is never reported.
+    // Release everything on blur, because a key that is released in another window is never
+    // reported.
     addEventListener("blur", () => {
       [this.#keys, this.#fingers, this.#buttons] = [new Set(), new Set(), 0];
     });

@@ -1,4 +1,5 @@
-// The overlay and its controls. Players' text only ever becomes `textContent`.
+// The overlay and its controls. Text from players is only ever set as `textContent`, so it cannot
+// inject markup.
 
 /** @import { Frame, GameEvent, Me, Point, Session, Stats } from "./arena.js" */
 
@@ -18,7 +19,7 @@ const percent = (share) => `${Math.round(share * 100)}%`;
 export class Hud {
   #shownMs = 0;
   #cutUntilMs = 0;
-  /** @type {{atMs: number, stats: Stats}[]} The last second's. */
+  /** @type {{atMs: number, stats: Stats}[]} The samples of the last second. */
   #samples = [];
 
   /** @param {Session} session */
@@ -37,7 +38,7 @@ export class Hud {
         session.cut(seconds);
         this.#cutUntilMs = performance.now() + seconds * 1000;
       }
-      // After a click, Space and the arrows go back to the game.
+      // Drop the focus after a click, so that Space and the arrows go back to the game.
       if (event.detail > 0 && !control.closest("select")) setTimeout(() => /** @type {HTMLElement} */ (document.activeElement).blur());
     };
   }
@@ -45,7 +46,7 @@ export class Hud {
   /**
    * @param {Frame & {me: Me}} frame
    * @param {number} nowMs
-   * @param {string} [duel] What the banner is to say of a duel.
+   * @param {string} [duel] The banner's text, during a duel.
    */
   show(frame, nowMs, duel) {
     frame.events.forEach((event) => report(event, frame));

@@ -1,4 +1,5 @@
-// Logs in, and then on each frame gives the client the keys and draws what it says.
+// Logs in. Then, on each frame, passes the player's input to the client and draws the frame that it
+// returns.
 
 import init, { Session } from "./arena.js";
 import { Duels } from "./duel.js";
@@ -16,11 +17,12 @@ const [stage, radar] = /** @type {HTMLCanvasElement[]} */ (["stage", "radar"].ma
 const hands = new Hands(stage);
 /** @type {Session | undefined} */
 let session;
-/** @type {Frame | undefined} The last that was drawn. A script may import this module to read it. */
+/** @type {Frame | undefined} The last frame drawn. The browser tests import this module to read it. */
 export let frame;
 
 /**
- * The arena keeps the name of a player's first login. So in one tab, one name means one player.
+ * Picks a player number for a name, and remembers it in this tab. The arena keeps the name of a player's
+ * first login, so another name needs another player.
  * @param {string} name
  * @returns {number}
  */
@@ -48,7 +50,7 @@ async function logIn(name) {
 
 /**
  * @param {Session} session
- * @returns {Promise<string>} Why it ended.
+ * @returns {Promise<string>} Why the session ended.
  */
 async function play(session) {
   const [hud, effects, duels] = [new Hud(session), new Effects(), new Duels(session)];
@@ -75,7 +77,7 @@ async function play(session) {
 /** @param {number | null} place */
 function showQueue(place) {
   const textContent = place ? `The server is busy. You are number ${place.toLocaleString("en")} in the queue.` : "";
-  // A screen reader would announce it again at each write.
+  // Write only when the text changes, because a screen reader announces every write.
   if (element("queue").textContent !== textContent) Object.assign(element("queue"), { textContent, hidden: !place });
 }
 

@@ -1,4 +1,4 @@
-// What everything that draws shares: colours, and a few shapes.
+// The colours and canvas shapes that all drawing code shares.
 
 /** @import { Point } from "./arena.js" */
 /** @typedef {CanvasRenderingContext2D} Pen */
@@ -46,7 +46,7 @@ export function line(pen, from, to, colour, width) {
 export const ahead = ([x, y], aim, length) => [x + Math.cos(aim * TURN) * length, y - Math.sin(aim * TURN) * length];
 
 /**
- * A soft light. It is an image, as a canvas's own blur is too slow for every frame.
+ * Draws a soft light from a cached image, because a canvas's own blur is too slow for every frame.
  * @param {Pen} pen
  * @param {Point} at
  * @param {number} radius

@@ -1,4 +1,5 @@
-// Draws all that the client knows of, which is much more than the stage has room for.
+// Draws the radar: every entity that the client knows of, which reaches much further than the main
+// view.
 
 import { COLOURS, begin, circle } from "./pen.js";
 import { paintZones } from "./stage.js";

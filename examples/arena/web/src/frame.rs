@@ -5,7 +5,7 @@ use zoneweave::{Angle, Mode, Other, Vec3};
 use zoneweave_arena::{Arena, Event, Public, Weapon};
 use zoneweave_client::{Client, ClientEvent, Stats, Status};
 
-/// What the player has left switched on. It changes where things are drawn, and nothing else.
+/// The page's Prediction and Smoothing switches. They change only where things are drawn.
 #[derive(Clone, Copy)]
 pub struct Drawing {
     pub prediction: bool,

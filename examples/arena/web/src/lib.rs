@@ -18,7 +18,8 @@ use self::frame::Drawing;
 pub struct Session {
     client: Client<Arena>,
     network: Network,
-    /// Its triggers stay pulled until a tick has taken them, so that no click falls between two.
+    /// The input for the next tick. A trigger stays set until a tick has taken it, so that a click
+    /// between two ticks is not lost.
     wish: Input,
 }
 
@@ -58,7 +59,8 @@ impl Session {
         frame::describe(&mut self.client, Drawing { prediction, smoothing }).to_string()
     }
 
-    /// The west, south, east and north of each wall within so many metres of a point.
+    /// The walls within `reach` metres of a point, as four numbers each: west, south, east and
+    /// north.
     pub fn walls(&self, x: f64, y: f64, reach: f64) -> Vec<f64> {
         let center = Vec3::new((x * 1000.0) as i32, (y * 1000.0) as i32, 0);
         let area = Rect { min: center, max: center }.grown((reach * 1000.0) as i32);

@@ -25,7 +25,8 @@ const WRONG: &str = "give the word in map.secret as the password, with any user 
 #[derive(Clone)]
 pub struct Guard {
     pub watchers: Credentials,
-    /// Refused even if it has been put among the watchers' since the start.
+    /// The admin credentials. They are refused here, even if one was added to the map's own file
+    /// after the start.
     pub admin: Credentials,
 }
 
@@ -46,14 +47,16 @@ impl Guard {
         if self.watchers.is_empty() {
             return Some((StatusCode::FORBIDDEN, CLOSED).into_response());
         }
-        // A browser gives it as the password. A script may give it as a bearer.
+        // A browser sends the secret as a basic-auth password. A script may send it as a bearer
+        // token.
         let basic = request.headers().typed_get::<Authorization<Basic>>();
         let bearer = request.headers().typed_get::<Authorization<Bearer>>();
         let shown = basic.as_ref().map(|b| b.password()).or(bearer.as_ref().map(|b| b.token()));
         if shown.is_some_and(|shown| self.watchers.accept(shown) && !self.admin.accept(shown)) {
             return None;
         }
-        // Browsers keep passwords by realm, and must not offer an admin credential that they hold.
+        // Use a realm of the map's own. Browsers remember passwords by realm, and must not send an
+        // admin credential that they hold.
         let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"Zoneweave live map\"")];
         Some((StatusCode::UNAUTHORIZED, challenge, WRONG).into_response())
     }

@@ -32,7 +32,7 @@ const FILES: [(&str, &str, &str); 7] = [
     ("/map/paint.js", SCRIPT, include_str!("../../page/paint.js")),
     ("/map/panel.js", SCRIPT, include_str!("../../page/panel.js")),
 ];
-/// The page shows players' text, so it may run nothing but its own files.
+/// The page shows text from players, so the policy lets it run only its own scripts.
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
 const MAX_SEARCH_BYTES: usize = 256;
 
@@ -46,16 +46,16 @@ struct Search {
 }
 
 impl LiveMap {
-    /// Everything under `/map`, for peers on this machine who show one of `watchers`. The server
-    /// must give each request a `ConnectInfo<SocketAddr>`.
+    /// The routes under `/map`, for local peers that present one of `viewers`. The server must give
+    /// each request a `ConnectInfo<SocketAddr>`.
     pub fn guarded_routes(&self, watchers: Credentials, admin: Credentials) -> Router {
         self.open_routes().route_layer(from_fn_with_state(Guard { watchers, admin }, guard::check))
     }
 
-    /// Everything under `/map`, for anyone.
+    /// The routes under `/map`, with no access check.
     pub fn open_routes(&self) -> Router {
         let mut routes = Router::new()
-            // Relative, so that it holds behind a proxy that adds a prefix.
+            // A relative redirect also works behind a proxy that adds a path prefix.
             .route("/map", get(async || Redirect::temporary("map/")))
             .route("/map/state", get(state))
             .route("/map/players", get(players));
@@ -68,7 +68,8 @@ impl LiveMap {
         routes.route_layer(map_response(with_headers)).with_state(self.clone())
     }
 
-    /// Gives it its world. Until then it says that it is waiting for the store.
+    /// Connects the map to its world. Until then, requests for data are told that the console is
+    /// waiting for the store.
     pub fn open(&self, store: Arc<dyn Store>, tls: Option<MutualTls>) {
         let courier = Courier::new(store, Transport::new(tls));
         self.0.get_or_init(|| Surveyor::new(courier));

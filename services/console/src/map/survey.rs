@@ -1,4 +1,5 @@
-//! Gathers what the live map shows. Nodes are asked only while a page asks, and pages share answers.
+//! Gathers the data that the live map shows. Nodes are queried only when a page asks, and all pages
+//! share one cached answer.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,10 +16,10 @@ use zoneweave_wire::node_tag;
 use crate::courier::Courier;
 use crate::lists;
 
-/// However many look, the nodes are asked no more often than this.
+/// How long an answer is reused, so that more viewers do not mean more queries to nodes.
 const FRESH: Duration = Duration::from_millis(400);
 const NODE_TIMEOUT: Duration = Duration::from_secs(1);
-/// For a whole answer, with the wait for those before it.
+/// The limit for a whole request, including its wait for earlier requests.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// In a world with more players, the map shows a sample. A search still finds anyone.
 const MAX_SHOWN: u64 = 20_000;
@@ -27,7 +28,7 @@ const MAX_FOUND: u32 = 50;
 pub struct Surveyor {
     courier: Courier,
     last: Mutex<Option<(Instant, Bytes)>>,
-    /// Searches take turns.
+    /// Lets one search run at a time.
     searching: Mutex<()>,
 }
 
@@ -41,7 +42,8 @@ struct State<'a> {
     tick_rate_hz: u32,
     one_in: u32,
     nodes: Vec<Node<'a>>,
-    /// Row by row: the node's place in `nodes`, the players, and the tick's microseconds.
+    /// One entry for each zone, row by row: its node's index in `nodes`, its players, and its tick
+    /// time in microseconds.
     zones: Vec<(Option<usize>, u32, u32)>,
     players: Vec<Player>,
 }
@@ -54,7 +56,8 @@ struct Node<'a> {
     answered: bool,
 }
 
-/// The number, as text since JavaScript would round it; the zone; x and y; the name; lingering.
+/// A player's number, zone, x, y, name, and whether they linger. The number is text because
+/// JavaScript would round it.
 #[derive(Serialize)]
 struct Player(String, u32, i32, i32, String, bool);
 
@@ -86,7 +89,8 @@ impl Surveyor {
         .await
     }
 
-    /// The players in the world who have this number or this in their name, as JSON. Exact ones lead.
+    /// Finds the players in the world whose number is `text` or whose name contains it, as JSON. A
+    /// match by number comes first, and then the shortest names.
     pub async fn find(&self, text: &str) -> Result<Bytes, Status> {
         patiently(async {
             let _turn = self.searching.lock().await;
@@ -107,7 +111,8 @@ impl Surveyor {
             try_join(lists::world(store), lists::cluster_view(store)).await?;
         let (layout, nodes) = (world.info.layout(), lists::nodes(&cluster_view));
         let players: u64 = nodes.iter().map(|node| node.players).sum();
-        // A power of two, so that a sample only gains or loses players as the world's count changes.
+        // Sample by a power of two. Each sample is then a subset of the next larger one, so the map
+        // does not switch to other players when the population changes.
         let one_in = players.div_ceil(MAX_SHOWN).min(1 << 30).next_power_of_two() as u32;
         let request = PlayerQuery { one_in, find: String::new(), most: MAX_SHOWN as u32 };
         let answers = self.ask(&nodes, request).await;

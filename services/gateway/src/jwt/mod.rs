@@ -28,7 +28,7 @@ const MAX_TOKEN_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_DATA_BYTES: usize = 4 << 10;
 
-/// A claim that is absent is `Null`, so that a refusal can name it.
+/// An absent claim is read as `Null` rather than as a parse error, so that the refusal can name it.
 #[derive(Serialize, Deserialize)]
 struct Claims {
     #[serde(default)]
@@ -53,12 +53,12 @@ pub struct Jwt {
 }
 
 impl Jwt {
-    /// Give it the old key and the new one while keys are being changed.
+    /// Give it both the old key and the new one during a key rotation.
     pub fn new(keys: Vec<VerifyingKey>, parties: Parties) -> Jwt {
         let with_rules = |VerifyingKey { key, algorithm }| {
             let mut rules = Validation::new(algorithm);
-            // Expiry is judged in `judge`, as the library's leeway is wanted for `nbf` alone. So is
-            // the audience, as the library admits a token whose list of them is empty.
+            // `validate` checks `exp` and `aud` itself. The library's leeway is wanted for `nbf`
+            // but not for `exp`, and the library accepts an empty `aud` list.
             (rules.validate_exp, rules.validate_nbf, rules.validate_aud) = (false, true, false);
             (key, rules)
         };
@@ -76,7 +76,8 @@ impl Jwt {
         let claims = self.signed_claims(token.trim())?;
         self.parties.check(&claims.aud, &claims.iss)?;
         let player = match &claims.sub {
-            // "7" and "007" may be two accounts to their issuer, and must not share a player.
+            // Accept only the canonical spelling. The issuer may regard "7" and "007" as two
+            // accounts, and they must not share a player.
             Value::String(text) => text.parse().ok().filter(|n: &u64| n.to_string() == *text),
             other => other.as_u64(),
         };
@@ -124,7 +125,7 @@ impl Authenticator for Jwt {
 /// Why a token was not made.
 #[derive(Debug, thiserror::Error)]
 pub enum SignError {
-    /// A gateway would refuse it.
+    /// A claim, or the whole token, is longer than a gateway accepts.
     #[error("the {0} is over its limit of {1} bytes")]
     TooLong(&'static str, usize),
     /// The key does not work.

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::refusals::Refusal;
 
-/// A log line shows this much of a claim.
+/// A log line shows at most this many characters of a claim.
 const SHOWN_CHARS: usize = 200;
 
 /// The values that each claim may have. `None` stands for a token without the claim. New tokens
@@ -17,7 +17,8 @@ pub struct Parties {
     pub issuers: Vec<Option<String>>,
 }
 
-/// A token that names either party may be meant for another service that shares the key.
+/// By default a token may have neither claim: one that names an audience or an issuer may be meant
+/// for another service that shares the key.
 impl Default for Parties {
     fn default() -> Parties {
         Parties { audiences: vec![None], issuers: vec![None] }
@@ -54,7 +55,7 @@ fn has(allowed: &[Option<String>], claim: &Value) -> bool {
     })
 }
 
-/// As JSON, which escapes line breaks.
+/// A claim as JSON, which escapes line breaks so that it cannot forge a log line.
 fn show(claim: &Value) -> String {
     if claim.is_null() {
         "none".into()

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use jsonwebtoken::errors::ErrorKind;
 
-/// Each cause is logged at most this often. Causes are limited apart, so junk cannot hide the rest.
+/// Each cause is logged at most this often. Each has its own limit, so that a flood of junk tokens
+/// cannot hide other causes.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
-/// None holds the token, or any text whose signature has not been checked.
+/// Why a token was refused. These are logged, so no variant holds the token, or any text whose
+/// signature has not been checked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("it is over 8 KiB")]
@@ -55,7 +57,8 @@ impl From<jsonwebtoken::errors::Error> for Refusal {
 pub struct LogLimiter(HashMap<Discriminant<Refusal>, (Instant, u64)>);
 
 impl LogLimiter {
-    /// If this refusal is to be logged, how many of its kind were left out before it.
+    /// `None` if this refusal is not to be logged. Otherwise, how many with the same cause went
+    /// unlogged before it.
     pub fn admit(&mut self, now: Instant, refusal: &Refusal) -> Option<u64> {
         match self.0.get_mut(&discriminant(refusal)) {
             Some((logged, unlogged)) if now < *logged + LOG_EVERY => {

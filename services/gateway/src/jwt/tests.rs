@@ -1,4 +1,4 @@
-//! Which tokens get in.
+//! Which login tokens a gateway accepts.
 
 use DisconnectReason::{BadToken, TokenExpired};
 use rcgen::{KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_ECDSA_P384_SHA384, PKCS_ED25519};
@@ -120,12 +120,13 @@ fn oversized_claims_and_tokens_are_refused() {
     assert_eq!(error.to_string(), "the name is over its limit of 256 bytes");
 }
 
-/// How a gateway with these lists judges a good token once `more` is put into its claims.
+/// Why a gateway with these audiences and issuers refuses a valid token that also has the claims in
+/// `more`.
 fn refusal(audiences: &[Option<&str>], issuers: &[Option<&str>], more: Value) -> Option<Refusal> {
     let [audiences, issuers] =
         [audiences, issuers].map(|list| list.iter().map(|name| name.map(String::from)).collect());
     let (key, public) = pair(&PKCS_ED25519);
-    // The key that signs is not the first, so the cause is not simply that of the first key.
+    // Sign with the second key, to show that the cause is not just the first key's bad signature.
     let keys = VerifyingKey::all_from_pem((pair(&PKCS_ED25519).1 + &public).as_bytes()).unwrap();
     let jwt = Jwt::new(keys, Parties { audiences, issuers });
     let mut claims = json!({"sub": "7", "exp": FAR_S});

@@ -27,7 +27,8 @@ pub async fn connect(address: &str, ca_pem: Option<Vec<u8>>) -> Result<AdminClie
     };
     let channel = connecting.await.map_err(|error| {
         let cause = error.root_cause().to_string();
-        // The TLS library's errors come wrapped, with only their text to tell them by.
+        // The TLS library's errors arrive wrapped in other types, so only their text tells them
+        // apart.
         let hint = if cause.contains("certificate") {
             "; is ca.crt from the same keygen as its keys?"
         } else if cause.contains("corrupt message") {
@@ -43,7 +44,8 @@ pub async fn connect(address: &str, ca_pem: Option<Vec<u8>>) -> Result<AdminClie
 pub fn explain(error: Error, address: &str, insecure_dev: bool) -> Error {
     match error.downcast_ref::<Status>() {
         None => error,
-        // Only a status that was made at this end has a source.
+        // A status with no source came from the console. One with a source is a local transport
+        // error.
         Some(status) if status.source().is_none() => anyhow!("{}", status.message()),
         Some(_) => {
             let hint =

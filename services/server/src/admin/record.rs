@@ -15,7 +15,7 @@ use zoneweave_proto::{Cell, StartRecordingRequest, StopRecordingRequest};
 use super::views::{self, View};
 use crate::signals;
 
-/// A zone forgets a recording after ten minutes.
+/// Just under the ten minutes after which a zone discards a recording.
 const LONGEST: Duration = Duration::from_secs(590);
 
 pub async fn run(

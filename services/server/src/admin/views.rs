@@ -19,7 +19,7 @@ fn list(name: &str, if_empty: &str, items: impl IntoIterator<Item = View>) -> Vi
     View { text, json: json!({ name: objects }) }
 }
 
-/// As `move` and `record` take it.
+/// A zone's name, in the form that `move` and `record` take.
 pub fn name(Cell { column, row, instance }: Cell) -> String {
     if instance > 0 { format!("i{instance}") } else { format!("{column},{row}") }
 }
@@ -97,7 +97,7 @@ pub fn dead_letters(letters: Vec<DeadLetterSummary>) -> View {
     list("letters", "There are no dead letters.", letters.into_iter().map(view))
 }
 
-/// As `teleport` takes it.
+/// A position in metres, in the form that `teleport` takes.
 pub fn metres(Position { x_mm, y_mm, z_mm }: Position) -> String {
     [x_mm, y_mm, z_mm].map(|mm| (f64::from(mm) / 1000.0).to_string()).join(",")
 }

@@ -1,7 +1,8 @@
 //! Who the bots of a run are, and when and where each joins.
 //!
-//! A bot's player id has its top bit set, which keeps it from real players. The next bit marks the
-//! bots of `dev`, the next 42 come from the seed, and the last 20 number it within its run.
+//! A bot's player id has its top bit set, so that it cannot collide with a real player's. The next
+//! bit marks the bots of `dev`, the next 42 come from the seed, and the last 20 are the bot's index
+//! in its run.
 
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ pub const DEFAULT_PATTERN: &str = "roam";
 const JOIN_GAP: Duration = Duration::from_millis(5);
 const JOINS_WITHIN: Duration = Duration::from_secs(2);
 
-/// A set of players.
+/// The range of player ids that a run's bots use.
 #[derive(Clone, Copy, Debug)]
 pub enum Cast {
     Dev,
@@ -27,7 +28,7 @@ impl Cast {
     pub fn player(self, index: u32) -> PlayerId {
         let run = match self {
             Cast::Dev => 1 << 42,
-            // An odd modulus lets every bit of a large seed count.
+            // An odd modulus makes every bit of a large seed affect the result.
             Cast::Seeded(seed) => seed % ((1 << 42) - 1),
         };
         PlayerId((1 << 63) + run * u64::from(MAX_BOTS) + u64::from(index))
@@ -37,14 +38,14 @@ impl Cast {
 pub struct Plan {
     pub cast: Cast,
     pub count: u32,
-    /// Dealt out in turn.
+    /// Assigned to the bots in rotation.
     pub patterns: Vec<String>,
     pub mode: Mode,
     pub gateways: Vec<String>,
     pub keys: BotKeys,
     pub link: Option<String>,
     pub outage: Option<Duration>,
-    /// With none, they play until they are stopped.
+    /// How long the run lasts. With `None`, the bots play until they are stopped.
     pub length: Option<Duration>,
 }
 

@@ -16,23 +16,25 @@ const QUEUED_POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Player<G: Game> {
     client: Client<G>,
-    /// Until the map has loaded and the game can be asked for a script.
+    /// Held until the map has loaded. Only then can the game make the bot's script.
     brief: Option<BotBrief>,
     mind: Mind<G>,
-    /// When it got into the world, and what it had measured by then.
+    /// When the bot entered the world, and its stats at that time.
     joined: Option<(Duration, Stats)>,
     last_live: Duration,
     last_polled: Duration,
     /// When it was first told a place in the login queue.
     queued_at: Option<Duration>,
-    /// Whether it is in a match, in the first slot, so that each match is counted by one bot.
+    /// Whether the bot has the first slot of a match. Only that bot counts the match, so that each
+    /// is counted once.
     counting: bool,
     matches_finished: u64,
     visible_sum: u64,
     ticks: u64,
 }
 
-/// Stands idle unless it has a script, and counts the ticks that it is asked about.
+/// Wraps the game's script to count the ticks that it is asked for. With no script, the bot stands
+/// idle.
 struct Mind<G: Game> {
     script: Option<Box<dyn Bot<G>>>,
     ticks: u64,
@@ -133,7 +135,8 @@ impl<G: Game> Player<G> {
         }
     }
 
-    /// Logs out. Call it until it says that the goodbye has gone.
+    /// Logs out. Call it repeatedly until it returns true, which means that the connection has
+    /// finished closing.
     pub fn leave(&mut self, now: Duration) -> bool {
         self.client.leave();
         self.client.poll_bot(now, &mut self.mind);

@@ -15,11 +15,11 @@ const MAX_AGE_US: u64 = 600_000_000;
 pub struct Outcome {
     pub status: Status,
     pub stats: Stats,
-    /// Its time in the world, and its stats on entering, if it got in.
+    /// How long the bot was in the world, and its stats on entering. `None` if it never got in.
     pub stay: Option<(Duration, Stats)>,
-    /// Its time in the login queue before that, if it was told a place.
+    /// How long it waited in the login queue. `None` if it was never queued.
     pub wait: Option<Duration>,
-    /// Whether it held a place at the end.
+    /// Whether it was still in the login queue at the end.
     pub waiting: bool,
     pub visible_mean: f64,
     pub matches_finished: u64,

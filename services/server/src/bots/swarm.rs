@@ -16,7 +16,7 @@ use super::summary::Tally;
 
 /// About a frame at 150 Hz.
 const POLL_EVERY: Duration = Duration::from_micros(6500);
-/// The longest wait for the last goodbye to get through.
+/// The longest wait for the bots' logouts to reach the gateway.
 const LOGOUT: Duration = Duration::from_secs(2);
 const BOTS_PER_THREAD: u32 = 100;
 
@@ -68,7 +68,7 @@ impl Swarm {
         self.run.progress.iter().map(|share| share.ended.load(Relaxed)).sum()
     }
 
-    /// Whether `finish` has an error to give.
+    /// Whether a thread has failed, in which case `finish` returns its error.
     pub fn has_failed(&self) -> bool {
         self.run.stop.load(Relaxed)
     }
@@ -130,7 +130,7 @@ impl Run {
     }
 }
 
-/// A bot has one socket, and a few while it reconnects.
+/// Raises the limit on open files. A bot needs one socket, and a few while it reconnects.
 #[cfg(unix)]
 fn allow_sockets(bots: u32) -> Result<()> {
     use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit};

@@ -30,7 +30,8 @@ pub struct Console {
     pub map_secret: Option<PathBuf>,
 }
 
-// These flags are global because those from the lower layers are put after the verb.
+// These flags are global because values from the environment and the settings file are appended to
+// the command line, after the verb.
 #[derive(Debug, Args)]
 pub struct Admin {
     #[command(subcommand)]
@@ -41,13 +42,13 @@ pub struct Admin {
     /// Print one JSON object
     #[arg(long, global = true)]
     pub json: bool,
-    /// A directory as `keygen` writes it, for each file that is not named by its own flag
+    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
     #[arg(long, global = true, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The authority that issued the console's certificate
     #[arg(long, global = true, value_name = "FILE", help_heading = "Keys")]
     pub ca: Option<PathBuf>,
-    /// The credential to show
+    /// The admin credential to send to the console
     #[arg(long, global = true, value_name = "FILE", help_heading = "Keys")]
     pub admin_secret: Option<PathBuf>,
 }

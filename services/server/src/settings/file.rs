@@ -1,7 +1,7 @@
 //! Reads a settings file. One file serves every command: a key at the top is for each command
 //! that has that setting, and a table named after a command overrides the top for that command.
 //!
-//! Every key is checked, whichever command runs, so a slip shows on the first start.
+//! Every key is checked, whichever command runs, so that a typo shows at the first start.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +12,8 @@ use toml::{Table, Value};
 /// Settings as text, by the name of their flag.
 pub type Values = BTreeMap<String, String>;
 
-/// The table of the command that is `running`, and then the top of the file.
+/// Returns the settings in the table of the `running` command, and then those at the top of the
+/// file.
 pub fn read(path: &Path, root: &Command, running: &str) -> Result<[Values; 2], String> {
     let text = std::fs::read_to_string(path)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
@@ -20,7 +21,7 @@ pub fn read(path: &Path, root: &Command, running: &str) -> Result<[Values; 2], S
 }
 
 fn parse(text: &str, root: &Command, running: &str) -> Result<[Values; 2], String> {
-    // The parser's own message quotes the line, which may hold a password.
+    // Leave out the parser's full message: it quotes the line, which may hold a password.
     let table: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
         let line = 1 + before.filter(|byte| *byte == b'\n').count();

@@ -1,7 +1,7 @@
 //! Gives each setting its value: from its flag, else the environment, else the settings file.
 //!
-//! Values from the lower layers are added to the command line as flags, so that one parser
-//! checks them all. Each is first tried alone, so that an error can say where it came from.
+//! Values from the environment and the file are appended to the command line as flags, so that one
+//! parser checks them all. Each is first parsed alone, so that an error can say where it came from.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -14,7 +14,8 @@ use clap::{Arg, Command, CommandFactory, Parser};
 
 use super::{Settings, file};
 
-/// These change what a command does, so a value that was meant for another must not reach them.
+/// The (command, setting) pairs that only a flag can set. They change what the command does, so a
+/// value in the environment or the file that was meant for another command must not apply.
 const FLAG_ONLY: [(&str, &str); 2] = [("export", "player"), ("import", "replace")];
 
 /// Why there are no settings to run with.
@@ -70,7 +71,7 @@ pub fn read(
         }
     }
 
-    // After `--`, a flag would be taken for an operand.
+    // Set aside everything from `--` on. A flag appended after it would be read as an operand.
     let operands = args.split_off(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
     for (arg, value, origin) in offers {
         let rivals = command.get_arg_conflicts_with(arg);
@@ -88,7 +89,7 @@ pub fn read(
     Ok(Settings::try_parse_from(args.into_iter().chain(operands))?)
 }
 
-/// The checked flag that says the same as `value`, or none for a switch that is off.
+/// Converts `value` to a command-line flag, and checks it. Returns `None` for a switch that is off.
 fn as_flag(command: &Command, arg: &Arg, value: &OsStr) -> Result<Option<OsString>, clap::Error> {
     let mut flag = OsString::from(format!("--{}", arg.get_long().unwrap_or_default()));
     if !arg.get_action().takes_values() {

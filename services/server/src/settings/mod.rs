@@ -130,7 +130,8 @@ pub struct Zone {
     /// loopback unless another host is advertised]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub listen: Option<SocketAddr>,
-    /// Where they reach this node, as HOST or HOST:PORT [default: where it listens]
+    /// Where gateways and other nodes reach this node, as HOST or HOST:PORT [default: where it
+    /// listens]
     #[arg(long, value_name = "ADDR")]
     pub advertise: Option<Endpoint>,
     /// Where to serve /healthz, /readyz and /metrics
@@ -166,7 +167,7 @@ pub struct Gateway {
     /// The certificate chain that clients are shown
     #[arg(long, value_name = "FILE", help_heading = "Keys")]
     pub gateway_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key of --gateway-cert
     #[arg(long, value_name = "FILE", help_heading = "Keys")]
     pub gateway_key: Option<PathBuf>,
     /// The public keys that login tokens are checked against
@@ -180,12 +181,12 @@ pub struct Gateway {
     pub tuning: Tunables,
 }
 
-/// A bot's number within its run has 20 bits of its player id.
+/// The most bots in one run, because a bot's index takes 20 bits of its player id.
 pub const MAX_BOTS: u32 = 1 << 20;
 
 #[derive(Debug, Args)]
 pub struct Bots {
-    /// The gateways, as HOST:PORT, which bots take in turn
+    /// The gateways, as HOST:PORT. Bots are spread over them
     #[arg(long, value_name = "ADDR[,ADDR]", value_delimiter = ',')]
     #[arg(default_value = "127.0.0.1:4433")]
     pub gateway: Vec<Endpoint>,
@@ -196,19 +197,19 @@ pub struct Bots {
     /// How long the test lasts
     #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
     pub seconds: Duration,
-    /// Chooses the players and what they do
+    /// Chooses the bots' player numbers and their random decisions
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// How they behave, in the game's own words
+    /// How the bots behave. The game defines the patterns
     #[arg(long, value_name = "P", default_value = crate::bots::DEFAULT_PATTERN)]
     pub pattern: String,
-    /// How the bots' matches are kept in step: state, rollback or lockstep
+    /// The sync mode of the bots' matches: state, rollback or lockstep
     #[arg(long, value_name = "M", default_value = "state")]
     pub mode: zoneweave::Mode,
-    /// A bad network: any of rtt=150ms,jitter=30ms,loss=20%,rate=64kbit
+    /// Simulate a bad network, with any of rtt=150ms,jitter=30ms,loss=20%,rate=64kbit
     #[arg(long, value_name = "L", value_parser = values::link)]
     pub link: Option<String>,
-    /// Drop every packet for this many seconds, a third of the way in
+    /// Drop every packet for this many seconds, starting a third of the way through the test
     #[arg(long, value_name = "S", value_parser = values::seconds)]
     pub outage: Option<Duration>,
     /// Print one JSON object
@@ -286,14 +287,15 @@ pub struct Replay {
 
 #[derive(Debug, Args)]
 pub struct Keygen {
-    /// The directory to write them to
+    /// The directory to write the keys to
     #[arg(long, value_name = "DIR")]
     pub keys: PathBuf,
     /// The names and IP addresses by which clients reach the gateways
     #[arg(long, value_name = "HOST[,HOST]", value_delimiter = ',', value_parser = values::host)]
     #[arg(default_value = "localhost,127.0.0.1,::1")]
     pub hosts: Vec<String>,
-    /// An earlier output of `keygen`, whose authority is to issue the new certificates
+    /// A directory that `keygen` wrote earlier. Its certificate authority issues the new
+    /// certificates
     #[arg(long, value_name = "DIR")]
     pub authority: Option<PathBuf>,
 }
@@ -309,7 +311,7 @@ pub struct Token {
     /// What the game is told at the player's first login
     #[arg(long, value_name = "TEXT")]
     pub login_data: Option<String>,
-    /// For how many seconds it is good
+    /// How many seconds the token is valid for
     #[arg(long, value_name = "S", default_value = "3600", value_parser = values::seconds)]
     pub valid_for: Duration,
     #[command(flatten)]
@@ -320,7 +322,7 @@ pub struct Token {
 
 #[derive(Debug, Default, Args)]
 pub struct InternalKeys {
-    /// A directory as `keygen` writes it, for each file that is not named by its own flag
+    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
     #[arg(long, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The authority that issued the cluster's internal certificates
@@ -329,14 +331,14 @@ pub struct InternalKeys {
     /// This process's certificate, for the name `zoneweave`
     #[arg(long, value_name = "FILE", help_heading = "Keys")]
     pub internal_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key of --internal-cert
     #[arg(long, value_name = "FILE", help_heading = "Keys")]
     pub internal_key: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]
 pub struct SigningKey {
-    /// A directory as `keygen` writes it, for each file that is not named by its own flag
+    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
     #[arg(long, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The private key that signs login tokens

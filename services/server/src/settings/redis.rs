@@ -12,7 +12,7 @@ pub struct RedisAccess {
     /// A client certificate to show to Redis
     #[arg(long, value_name = "FILE")]
     pub redis_cert: Option<PathBuf>,
-    /// Its private key
+    /// The private key of --redis-cert
     #[arg(long, value_name = "FILE")]
     pub redis_key: Option<PathBuf>,
     /// The fewest replicas that must have a write; every live replica is waited for in any case

@@ -1,19 +1,20 @@
-//! The settings that those who make login tokens share with those who check them.
+//! The `aud` and `iss` settings, shared by the commands that sign login tokens and those that check
+//! them.
 
 use clap::Args;
 use zoneweave_gateway::Parties;
 
-/// Stands in a list for a token that lacks the claim.
+/// The list entry that accepts a token which lacks the claim.
 const ABSENT: &str = "none";
 
 #[derive(Debug, Args)]
 pub struct TokenParties {
-    /// What a login token's `aud` may be, where `none` is a token without one. New tokens get the
-    /// first
+    /// The accepted values of a login token's `aud`. `none` accepts a token without one. New tokens
+    /// get the first value
     #[arg(long, value_name = "NAME[,NAME]", value_delimiter = ',', help_heading = "Keys")]
     #[arg(default_value = ABSENT, value_parser = name)]
     token_audience: Vec<String>,
-    /// The same for `iss`
+    /// The accepted values of a login token's `iss`, in the same form as --token-audience
     #[arg(long, value_name = "NAME[,NAME]", value_delimiter = ',', help_heading = "Keys")]
     #[arg(default_value = ABSENT, value_parser = name)]
     token_issuer: Vec<String>,

@@ -48,7 +48,7 @@ impl Endpoint {
         found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("{} has no address", self.host))
     }
 
-    /// Whether it is this machine beyond doubt, with no lookup.
+    /// Whether the host is `localhost` or a loopback address. It does no DNS lookup.
     pub fn is_loopback(&self) -> bool {
         self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
     }
@@ -135,12 +135,13 @@ pub fn position(text: &str) -> Result<Position, &'static str> {
     }
 }
 
-/// A bad network, checked but kept as it was typed, which is how a client takes it.
+/// Checks a `--link` value, and returns it as text, which is the form that the client takes.
 pub fn link(text: &str) -> Result<String, ImpairmentError> {
     text.parse::<Impairment>().map(|_| text.to_owned())
 }
 
-/// A bare word must be a level: taken as a module's name, a slip would silence every log.
+/// Parses `--log`. A bare word must be a level. tracing would take a mistyped level for a module's
+/// name, and silence every log.
 pub fn log_filter(text: &str) -> Result<Targets, String> {
     for word in text.split(',').filter(|part| !part.contains('=')) {
         word.parse::<LevelFilter>()

@@ -52,18 +52,18 @@ pub enum Verb {
         /// The node's address, as `nodes` lists it
         node: String,
     },
-    /// List the entities that were set aside because the game panicked for them
+    /// List the entities in quarantine, such as those that made the game panic or hang
     Quarantined,
     /// Put a quarantined entity back
     Release {
-        /// Its name, as `quarantined` lists it
+        /// The entity's id, as `quarantined` lists it
         entity: String,
     },
     /// List the mail that neither its addressee nor its sender could take
     DeadLetters,
     /// Put a dead letter back in the mail
     Deliver {
-        /// Its name, as `dead-letters` lists it
+        /// The letter's id, as `dead-letters` lists it
         letter: String,
         /// Who gets it, such as p7 or e0.1.42 [default: its addressee]
         #[arg(long, value_name = "ENTITY", value_parser = NonEmptyStringValueParser::new())]
@@ -71,22 +71,23 @@ pub enum Verb {
     },
     /// Destroy a dead letter, and whatever it carries
     Drop {
-        /// Its name, as `dead-letters` lists it
+        /// The letter's id, as `dead-letters` lists it
         letter: String,
     },
-    /// Let a player whose body the store has lost log in as a new one, or be imported
+    /// Let a player whose body the store has lost start as a new player, or be imported
     Repair {
         /// The player's number
         player: u64,
     },
-    /// Run one of the game's commands for a player, once for each key
+    /// Run one of the game's commands for a player, at most once for each idempotency key
     Command {
         /// The player's number
         player: u64,
         /// The command, such as {"Rename":{"name":"Ada"}}
         #[arg(value_name = "JSON")]
         command: String,
-        /// The idempotency key: for 8 days, the same one gives the first reply and does nothing
+        /// The idempotency key. For 8 days, a repeat with this key runs nothing and returns the
+        /// first reply
         #[arg(long, value_name = "TEXT")]
         key: String,
     },
@@ -100,7 +101,7 @@ pub enum Verb {
         player: u64,
         /// The instance's name
         name: String,
-        /// They only watch
+        /// Enter as a spectator
         #[arg(long)]
         spectator: bool,
     },
@@ -109,9 +110,9 @@ pub enum Verb {
         /// The zone, or an instance such as i7
         #[arg(value_name = "COLUMN,ROW", value_parser = values::cell)]
         zone: Cell,
-        /// Where to write it
+        /// The file to write
         file: PathBuf,
-        /// For how long, up to 590. Ctrl-C ends it early, and keeps it
+        /// How many seconds to record, up to 590. Ctrl-C stops early and keeps the recording
         #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
         seconds: Duration,
     },
@@ -119,27 +120,27 @@ pub enum Verb {
 
 #[derive(Debug, Args)]
 pub struct Recipe {
-    /// Players who ask for this name go there
+    /// The instance's name, by which players enter it
     pub name: String,
-    /// How many slots it has
+    /// How many player slots the instance has
     #[arg(long, value_name = "N")]
     pub capacity: u32,
-    /// Which of the game's maps it has
+    /// Which of the game's maps the instance has
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub kind: u32,
-    /// The seed of that map [default: another for each instance]
+    /// The seed of that map [default: a different one for each instance]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
-    /// The length of its sides
+    /// The length of each side of the instance
     #[arg(long, value_name = "METRES", default_value_t = 256)]
     pub size: u32,
-    /// How it keeps its clients in step: state, rollback or lockstep
+    /// The sync mode: state, rollback or lockstep
     #[arg(long, value_name = "M", default_value = "state")]
     pub mode: Mode,
-    /// It starts once every slot is taken
+    /// Make it a match, which starts once every slot is taken
     #[arg(long = "match")]
     pub is_match: bool,
-    /// How long it waits for its first player, and for a silent one
+    /// How many seconds the instance waits for its first player, and for a player who falls silent
     #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
     pub timeout: Duration,
 }

@@ -18,7 +18,7 @@ pub struct Shape {
     /// Ticks a second [default: 30]
     #[arg(long, value_name = "HZ", value_parser = value_parser!(u32).range(10..=128))]
     pub tick_rate: Option<u32>,
-    /// What the map is generated from [default: random]
+    /// The seed that the map is generated from [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
 }
@@ -30,7 +30,7 @@ pub struct Tunables {
     #[arg(long, value_name = "SECONDS", default_value_t = Tuning::default().linger_ms / 1000)]
     #[arg(value_parser = value_parser!(u64).range(..=86_400))]
     linger: u64,
-    /// How long a silent node keeps its zones
+    /// The length of a zone lease: how long a node that stops answering keeps its zones
     #[arg(long, value_name = "MS", default_value_t = Tuning::default().lease_ms)]
     #[arg(value_parser = value_parser!(u32).range(1000..=60_000))]
     lease_ms: u32,
@@ -42,31 +42,32 @@ pub struct Tunables {
     #[arg(long, value_name = "METRES", default_value_t = Tuning::default().view_radius_mm / 1000)]
     #[arg(value_parser = value_parser!(i32).range(1..=1000))]
     view_radius: i32,
-    /// The most that one client is sent in one tick, in snapshots and events together
+    /// The most bytes that one client is sent in one tick, in snapshots and events together
     #[arg(long, value_name = "BYTES", default_value_t = Tuning::default().budget_bytes)]
     #[arg(value_parser = value_parser!(u32).range(200..=4400))]
     budget_bytes: u32,
-    /// The most that lag compensation goes back
+    /// The furthest that lag compensation rewinds
     #[arg(long, value_name = "MS", default_value_t = Tuning::default().rewind_ms)]
     #[arg(value_parser = value_parser!(u64).range(..=1000))]
     rewind_ms: u64,
-    /// A zone with this many players has logins wait
+    /// The number of players in a zone at which logins to it must wait
     #[arg(long, value_name = "N", default_value_t = Tuning::default().zone_players as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     zone_players: u32,
-    /// A gateway with this many sessions has logins wait
+    /// The number of sessions on a gateway at which logins must wait
     #[arg(long, value_name = "N", default_value_t = Tuning::default().gateway_sessions as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     gateway_sessions: u32,
-    /// A gateway at which this many logins wait refuses more
+    /// The most logins that may wait at one gateway. Any more are refused
     #[arg(long, value_name = "N", default_value_t = Tuning::default().login_queue as u32)]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
     login_queue: u32,
-    /// A zone with this much undelivered mail lets each entity have only four letters
+    /// The number of undelivered letters in a zone at which each entity is limited to four
     #[arg(long, value_name = "N", default_value_t = Tuning::default().outbox_letters as u32)]
     #[arg(value_parser = value_parser!(u32).range(16..=1_000_000))]
     outbox_letters: u32,
-    /// The most entities in a zone that hooks have spawned; a 25th may descend from any one entity
+    /// The most entities that hooks may have spawned in one zone. A 25th of them may descend from
+    /// any one entity
     #[arg(long, value_name = "N", default_value_t = Tuning::default().zone_spawns as u32)]
     #[arg(value_parser = value_parser!(u32).range(1000..=100_000_000))]
     zone_spawns: u32,

@@ -1,7 +1,7 @@
 //! Logs, and where metrics and traces go. The standard `OTEL_*` variables set up OTLP.
 //!
-//! Logs and exports are written by threads of their own, behind bounded queues that drop when they
-//! are full. So nothing that happens to their readers reaches a tick.
+//! Logs and exports are written by dedicated threads, behind bounded queues that drop when full. A
+//! slow or dead collector therefore cannot delay a tick.
 
 mod otlp;
 #[cfg(test)]
@@ -31,7 +31,8 @@ const MAX_LINES_WAITING: usize = 16_384;
 /// How long an exit waits for the collector to take what is left.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Keeps a subscriber that the program has installed itself. Dropping the guard flushes the log.
+/// Starts logging, unless the program has installed a subscriber of its own. Dropping the guard
+/// flushes the log.
 pub fn start_logs(filter: Targets, format: LogFormat) -> WorkerGuard {
     let queue = NonBlockingBuilder::default().buffered_lines_limit(MAX_LINES_WAITING);
     let (writer, guard) = queue.finish(stderr());
@@ -77,14 +78,16 @@ impl Telemetry {
         let Telemetry { meters, tracers, .. } = self;
         let (done, both) = std::sync::mpsc::channel::<()>();
         let also_done = done.clone();
-        // Plain threads, as the runtime would wait for its own at the exit.
+        // Use plain threads, because the runtime would wait for its own blocking threads at exit,
+        // and the collector may never answer.
         std::thread::spawn(move || drop((meters.shutdown(), done)));
         std::thread::spawn(move || drop((tracers.map(|tracers| tracers.shutdown()), also_done)));
         let _ = tokio::task::spawn_blocking(move || both.recv_timeout(FLUSH_TIMEOUT)).await;
     }
 }
 
-/// The variables override the role's name, and the id that keeps two processes' metrics apart.
+/// Describes the process: a service name from its role, and a random instance id that keeps
+/// processes' metrics apart. The `OTEL_*` variables can override both.
 fn resource(role: &str, variables: &Variables) -> Result<Resource> {
     Ok(Resource::builder_empty()
         .with_service_name(format!("zoneweave-{role}"))

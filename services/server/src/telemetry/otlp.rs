@@ -30,7 +30,7 @@ pub struct Target {
     gzip: bool,
 }
 
-/// Whom to trust, and the certificate and key to show.
+/// The authorities to trust, and the client certificate and key if there are any.
 struct Tls {
     roots: RootCertStore,
     identity_pem: Option<(Vec<u8>, Vec<u8>)>,
@@ -109,7 +109,8 @@ impl Target {
     }
 }
 
-/// With its scheme in lower case. An error does not show it, as it may hold a password.
+/// The endpoint of a signal, with its scheme in lower case. Errors leave the URL out, because it
+/// may hold a password.
 fn url(variables: &Variables, signal: &str, protocol: Protocol) -> Result<String> {
     let own = format!("EXPORTER_OTLP_{signal}_ENDPOINT");
     let is_own = variables.text(&own).is_some();
@@ -168,7 +169,8 @@ impl Tls {
                 "OTEL_EXPORTER_OTLP_CERTIFICATE has no certificate in PEM form"
             );
         } else {
-            // A small image has no certificates of its own, and a company's has private ones.
+            // Use both sets of roots: a minimal image has no system certificates, and a company's
+            // image may have private ones.
             roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }

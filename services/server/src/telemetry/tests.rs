@@ -1,4 +1,4 @@
-//! What the `OTEL_*` variables mean. The tests on real processes have the exports themselves.
+//! Tests how the `OTEL_*` variables are read. The exports themselves are tested on real processes.
 
 use opentelemetry_otlp::Protocol;
 

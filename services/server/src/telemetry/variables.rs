@@ -12,9 +12,9 @@ use opentelemetry::KeyValue;
 use opentelemetry_sdk::trace::{BatchConfig, BatchConfigBuilder, Sampler};
 use percent_encoding::percent_decode_str;
 
-/// The specification's bound on integers. As a time it stands for no limit.
+/// The specification's largest integer. As a timeout, it stands for no limit.
 pub const MAX_MS: u64 = i32::MAX as u64;
-/// The queue is allocated whole, at some hundreds of bytes a span.
+/// Bounded because the SDK allocates the whole queue up front, at some hundreds of bytes a span.
 const MAX_QUEUED_SPANS: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,10 +23,10 @@ pub enum Exporter {
     Console,
 }
 
-/// Names are given without their `OTEL_`.
+/// The `OTEL_*` variables. Methods take their names without that prefix.
 pub struct Variables {
     values: BTreeMap<String, String>,
-    /// A set, as both signals read the variables that they share.
+    /// A set, so that a variable which both traces and metrics read is warned of once.
     warnings: RefCell<BTreeSet<String>>,
 }
 
@@ -97,7 +97,8 @@ impl Variables {
         Some(pairs.collect())
     }
 
-    /// `signal` is `TRACES` or `METRICS`. By default it goes over OTLP if it has an endpoint.
+    /// The exporters of a signal, `TRACES` or `METRICS`. The default is OTLP if an endpoint is set,
+    /// and otherwise none.
     pub fn exporters(&self, signal: &str) -> BTreeSet<Exporter> {
         if self.boolean("SDK_DISABLED") == Some(true) {
             return BTreeSet::new();
@@ -135,8 +136,9 @@ impl Variables {
             .or_else(|| read(&format!("EXPORTER_OTLP_{option}")))
     }
 
-    /// No process is told what another chose for a parent, so every span is judged as its root is,
-    /// by the trace's id. That makes the parent-based samplers the same as the others.
+    /// The sampler. Processes do not send each other their sampling decisions, so each span is
+    /// sampled by its trace id alone, as its root is. The parent-based samplers therefore act like
+    /// the plain ones.
     pub fn sampler(&self) -> Sampler {
         let known = [
             ("always_on", Some(Sampler::AlwaysOn)),
@@ -169,7 +171,7 @@ impl Variables {
         Duration::from_millis(self.number("METRIC_EXPORT_INTERVAL", 1..=MAX_MS).unwrap_or(60_000))
     }
 
-    /// Of two with one key, the later wins.
+    /// If a key appears twice, the later value wins.
     pub fn resource_attributes(&self) -> Vec<KeyValue> {
         let pairs = self.pairs("RESOURCE_ATTRIBUTES").into_iter().flatten();
         let name = self.text("SERVICE_NAME").map(|name| ("service.name".into(), name.into()));

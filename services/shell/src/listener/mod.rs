@@ -1,9 +1,9 @@
 //! Accepts TCP connections for every server of a process, and bounds how many there are and how long
 //! they may idle.
 //!
-//! A process that runs out of files cannot reach Redis. So each listener keeps to a share of the
-//! limit on open files. When it is full it closes an idle connection rather than turn a new one away,
-//! since the new one may be a health probe or a peer.
+//! A process that runs out of file descriptors cannot reach Redis, so each listener may use only a
+//! share of the limit on open files. A full listener closes an idle connection rather than refuse a
+//! new one, which may be a health probe or a peer.
 
 mod stream;
 mod table;
@@ -21,20 +21,21 @@ pub use self::stream::Accepted;
 use self::table::{Id, Table};
 use crate::now_us;
 
-/// Files are not the only cost of a connection, so a higher limit than this counts as this.
+/// A higher limit on open files is treated as this one, because connections cost memory too.
 const MAX_FILES: usize = 65_536;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
-/// The wait after `accept` fails, which it does at once for as long as the cause lasts. Also the
-/// wait for an evicted connection to close, before another is tried.
+/// The pause after `accept` fails. Without it the loop would spin for as long as the cause lasts.
+/// It is also how long an evicted connection gets to close before another is evicted.
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 const WARNING_INTERVAL_US: u64 = 60_000_000;
 
 /// What a listener serves, which sets its share of the limit on open files.
 #[derive(Clone, Copy)]
 pub enum Serves {
-    /// An eighth.
+    /// Gets an eighth of the limit.
     Http,
-    /// A quarter. `dev` has two such listeners and one for HTTP, which leaves it three eighths.
+    /// Gets a quarter of the limit. `dev` has two gRPC listeners and one for HTTP, which leaves
+    /// three eighths for everything else.
     Grpc,
 }
 
@@ -45,7 +46,7 @@ pub struct Listener {
     next_warning_us: u64,
 }
 
-/// What a listener and its connections have in common.
+/// The state that a listener shares with its connections.
 struct Shared {
     serves: Serves,
     connections: Mutex<Connections>,
@@ -67,7 +68,7 @@ pub struct Caller {
 }
 
 impl Listener {
-    /// Takes over a bound socket. It needs a runtime.
+    /// Takes over a bound socket. Call it inside a tokio runtime.
     pub fn new(tcp: TcpListener, serves: Serves) -> Listener {
         static RAISE: Once = Once::new();
         RAISE.call_once(files::raise_limit);
@@ -82,10 +83,10 @@ impl Listener {
         self.tcp.local_addr()
     }
 
-    /// The next connection. It never fails, and loses nothing if it is cancelled.
+    /// Waits for the next connection. It retries on errors, and is cancel-safe.
     pub async fn accept(&mut self) -> (Accepted, SocketAddr) {
         loop {
-            // The last newcomer may have taken the listener one over its capacity.
+            // The connection that was accepted last may have taken the listener one over capacity.
             let capacity = self.shared.capacity();
             if self.shared.lock().table.open() > capacity {
                 self.warn(format_args!(
@@ -96,7 +97,7 @@ impl Listener {
             }
             match self.tcp.accept().await {
                 Ok((tcp, peer)) => return (self.admit(tcp, peer), peer),
-                // The caller gave up while it waited, which says nothing of the next.
+                // This caller gave up while in the backlog. The listener is fine, so do not pause.
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
                     self.warn(format_args!("cannot accept a connection: {error}"));
@@ -114,7 +115,7 @@ impl Listener {
         Accepted::new(tcp, must_close, Caller { shared: self.shared.clone(), id })
     }
 
-    /// Closes a connection, and gives its server a moment to drop it.
+    /// Tells one untrusted connection to close, and waits briefly for its server to drop it.
     async fn evict(&self) {
         let closed = self.shared.closed.notified();
         let evicted = self.shared.lock().table.evict();
@@ -132,13 +133,13 @@ impl Listener {
 }
 
 impl Caller {
-    /// Restarts the connection's timeout, as a request has arrived or has been answered.
+    /// Restarts the connection's idle timeout. Call it when a request arrives or is answered.
     pub fn note_progress(&self) {
         self.shared.lock().table.handle_progress(now_us(), self.id);
     }
 
-    /// Keeps the connection open, as its caller has proved to be a peer or a backend. The server
-    /// must then notice by itself if the caller dies.
+    /// Exempts the connection from the idle timeout and from eviction. Call it once the caller has
+    /// authenticated. The server must then detect a dead caller itself.
     pub fn trust(&self) {
         let capacity = self.shared.capacity();
         self.shared.lock().table.handle_proof(now_us(), self.id, capacity);
@@ -153,7 +154,7 @@ impl Caller {
 }
 
 impl Shared {
-    /// The limit is read each time, since an operator can change that of a running process.
+    /// Reads the limit on each call, because an operator can change it while the process runs.
     fn capacity(&self) -> usize {
         match self.serves {
             Serves::Http => files::limit().min(MAX_FILES) / 8,
@@ -166,7 +167,8 @@ impl Shared {
     }
 }
 
-/// Closes what has timed out, until the listener and all its connections have gone.
+/// Closes the connections that have timed out. It runs until the listener and all its connections
+/// have been dropped.
 async fn sweep(shared: Weak<Shared>) {
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;

@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 
 use super::Caller;
 
-/// A connection from a [`Listener`](super::Listener). Once that closes it, every read and write
-/// fails, and the server then drops it.
+/// A connection from a [`Listener`](super::Listener). When the listener closes it, every read and
+/// write fails, which makes the server drop it.
 pub struct Accepted {
     tcp: TcpStream,
     /// Completes when the listener closes the connection, and is `None` from then on.
@@ -27,12 +27,13 @@ impl Accepted {
         Accepted { tcp, must_close: Some(must_close), caller }
     }
 
-    /// For telling the listener what happens on it.
+    /// The handle through which the server reports this connection's activity to the listener.
     pub fn caller(&self) -> Caller {
         self.caller.clone()
     }
 
-    /// Also has the task woken when the listener closes the connection.
+    /// The socket, or an error if the listener has closed the connection. It also registers the
+    /// task to be woken by that close.
     fn open_tcp(&mut self, context: &mut Context<'_>) -> io::Result<Pin<&mut TcpStream>> {
         self.must_close.take_if(|must_close| must_close.poll_unpin(context).is_ready());
         match self.must_close {

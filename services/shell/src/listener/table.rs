@@ -1,13 +1,14 @@
-//! Which of a listener's connections to close. It has no clock and no socket.
+//! Decides which of a listener's connections to close. It has no clock and no socket.
 //!
-//! A connection is a *stranger* until its caller has proved to be a peer or a backend. Strangers time
-//! out, and make way for newcomers. Trusted connections do neither, and so may fill only part of the
-//! table.
+//! A connection is *untrusted* until its caller has authenticated as a peer or a backend. Untrusted
+//! connections time out, and are evicted to make room for new ones. Trusted connections are exempt
+//! from both, so they may fill only three quarters of the table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-/// A stranger has this long for its handshake and its first request, and then for each step after.
+/// An untrusted connection has this long for its handshake and first request, and as long again
+/// after each request or answer.
 pub const TIMEOUT_US: u64 = 10_000_000;
 
 pub type Id = u64;
@@ -19,21 +20,21 @@ enum State {
         deadline_us: u64,
     },
     Trusted,
-    /// It has been told to close, and still holds its file.
+    /// Told to close, but still holding its file descriptor.
     Closing,
 }
 
 #[derive(Default)]
 pub struct Table {
     states: BTreeMap<Id, State>,
-    /// The strangers of each address, by deadline.
+    /// The untrusted connections of each address, ordered by deadline.
     strangers: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
     trusted: usize,
     last_id: Id,
 }
 
 impl Table {
-    /// How many files the connections hold.
+    /// How many connections still hold a file descriptor.
     pub fn open(&self) -> usize {
         self.states.len()
     }
@@ -51,7 +52,8 @@ impl Table {
         }
     }
 
-    /// The caller has proved itself. With three quarters of `capacity` trusted, it stays a stranger.
+    /// The caller has authenticated. If three quarters of `capacity` is already trusted, the
+    /// connection stays untrusted and only its timeout restarts.
     pub fn handle_proof(&mut self, now_us: u64, id: Id, capacity: usize) {
         let is_stranger = matches!(self.states.get(&id), Some(State::Stranger { .. }));
         if is_stranger && self.trusted < capacity * 3 / 4 {
@@ -65,8 +67,8 @@ impl Table {
         self.set(id, None);
     }
 
-    /// Picks a stranger to close: the longest idle, of the address that has the most. So a flood
-    /// pushes out its own connections, and the newest of them last.
+    /// Picks an untrusted connection to close: the longest idle one of the address that has the
+    /// most. A flood from one address therefore evicts its own connections, oldest first.
     pub fn evict(&mut self) -> Option<Id> {
         let firsts = self.strangers.values().filter_map(|all| Some((all.len(), *all.first()?)));
         let (_, (_, id)) = firsts.min_by_key(|(count, first)| (usize::MAX - count, *first))?;
@@ -74,7 +76,7 @@ impl Table {
         Some(id)
     }
 
-    /// The strangers to close because their time is up.
+    /// Marks the untrusted connections that have timed out as closing, and returns them.
     pub fn expire(&mut self, now_us: u64) -> Vec<Id> {
         let overdue = self.strangers.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
         let overdue: Vec<_> = overdue.map(|(_, id)| *id).collect();
@@ -82,7 +84,8 @@ impl Table {
         overdue
     }
 
-    /// The only place that changes a state, so that the index and the count follow.
+    /// Every change of state goes through here, which keeps `untrusted` and `trusted` in step with
+    /// `states`.
     fn set(&mut self, id: Id, state: Option<State>) {
         match self.states.remove(&id) {
             Some(State::Stranger { address, deadline_us }) => {

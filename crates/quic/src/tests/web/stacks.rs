@@ -1,4 +1,4 @@
-//! What QUIC and HTTP/3 let a client do, and our own client never does.
+//! Behaviour that QUIC and HTTP/3 allow other client stacks, and that our own client never shows.
 
 use quinn_proto::{RandomConnectionIdGenerator, VarInt};
 

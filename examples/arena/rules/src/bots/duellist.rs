@@ -1,12 +1,13 @@
-//! The `match` bot, which duels the player next to it in number again and again, and the `spar` bot,
-//! which takes up challenges. Between duels both roam, and shoot nobody.
+//! The `match` bot, which keeps duelling the player whose number is paired with its own, and the
+//! `spar` bot, which accepts challenges. Between duels both roam, and shoot nobody.
 
 use zoneweave::{Bot, EntityId, Mode, Rng, Sight, Tick};
 
 use super::{Errand, Fighter, Route};
 use crate::{Arena, Command, Duel, Event, Input};
 
-/// Its rest between duels. A challenge stands as long, so that a person can take it up first.
+/// The rest between duels. A `spar` bot also waits this long before it accepts a challenge, so that
+/// a person can accept first.
 const PAUSE_MS: u64 = 2000;
 /// How long it waits for a rival.
 const PATIENCE_MS: u64 = 15_000;

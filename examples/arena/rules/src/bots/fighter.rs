@@ -9,7 +9,7 @@ use crate::{Arena, Command, Input, Weapon};
 const SURVEY_EVERY_MS: u64 = 400;
 const GIVE_EVERY_MS: u64 = 3000;
 
-/// How far from a border a fighter goes after a pile or an enemy.
+/// How far from a border a fighter will go to chase a pile or an enemy.
 const BEAT_MM: i32 = 30_000;
 
 /// How many of the nearest enemies are checked for a clear shot.
@@ -32,7 +32,7 @@ pub struct Fighter {
 struct Survey {
     /// The nearest enemy who can be shot.
     target: Option<EntityId>,
-    /// The nearest living player, in the clear or not.
+    /// The nearest living player, even if a wall is in the way.
     neighbour: Option<(PlayerId, Vec3)>,
     /// The nearest pile worth the walk.
     pile: Option<Vec3>,

@@ -1,7 +1,8 @@
 //! The arena's bots. Each chooses goals in its own way, and walks to them by a [`Route`].
 //!
-//! A bot assumes nothing of where it is: an earlier run may have left its player anywhere.
-//! Only those that fight look at other entities, so hundreds of bots can share a thread.
+//! A bot assumes nothing about where it starts, because an earlier run may have left its player
+//! anywhere. Only the bots that fight look at other entities, so hundreds of bots can share a
+//! thread.
 
 mod duellist;
 mod fighter;
@@ -64,7 +65,8 @@ impl Bot<Arena> for Walker {
 enum Errand {
     Roam,
     Crowd,
-    /// Keeps to one border, or else near a corner it would turn back before each handoff.
+    /// Crosses a border back and forth. It remembers which border, because near a corner the
+    /// nearest one keeps changing, and the bot would turn back before each handoff.
     Cross(Option<Border>),
 }
 

@@ -15,12 +15,13 @@ use crate::{Arena, Cell, Input, Maze};
 
 const MOST_CELLS_SEARCHED: usize = 200;
 
-/// Over half of the longest step, so that a bot cannot step to and fro across a waypoint.
+/// How near a waypoint counts as reaching it. It is over half of the longest step, so that a bot
+/// cannot step back and forth across a waypoint.
 const ARRIVED_MM: i32 = 300;
 
 #[derive(Default)]
 pub struct Route {
-    /// The next is the last.
+    /// In reverse order: the next waypoint is the last element.
     waypoints: Vec<Vec3>,
     /// When to give up on the next waypoint.
     deadline: Option<Tick>,

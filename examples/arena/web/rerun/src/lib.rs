@@ -9,7 +9,7 @@ use zoneweave_arena::{Arena, Input};
 use zoneweave_engine::{Setting, SubTick, World};
 
 pub const PLAYERS: u64 = 12;
-/// Past 32 bits, where a `usize` would give wasm away.
+/// A tick number over 32 bits, so that code which casts it to `usize` gives another result in wasm.
 const FIRST_TICK: Tick = Tick(5_000_000_000);
 const FIRST_PLAYER: u64 = 1 << 63;
 
@@ -45,7 +45,8 @@ pub fn step(world: &mut World<Arena>, inputs: &[Input]) -> u64 {
     world.hash()
 }
 
-/// The world's hash after each tick of a recording, in which the one numbered `idle` has no inputs.
+/// The world's hash after each tick of a recording. The tick with the index `idle` runs with no
+/// inputs.
 #[wasm_bindgen]
 pub fn rerun(recording: &[u8], idle: Option<usize>) -> Result<Vec<u64>, JsError> {
     let (mut ticks, (_, mut world)) = (codec::from_save::<Vec<Vec<Input>>>(recording)?, start());
