@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use zoneweave_cluster::{Absence, WorldSpec};
-use zoneweave_shell::{Control, Member, Parting};
+use zoneweave_shell::{Control, Member, MembershipEnd};
 use zoneweave_store::{Answer, Request, Response, Store, StoreError};
 
 const CHECK_EVERY: Duration = Duration::from_millis(250);
@@ -31,9 +31,9 @@ impl Membership {
         loop {
             tokio::select! {
                 biased;
-                parting = member.parted() => match parting {
-                    Parting::Diverged => member = member.successor(),
-                    Parting::Refused(why) => return why,
+                end = member.ended() => match end {
+                    MembershipEnd::Diverged => member = member.successor(),
+                    MembershipEnd::Refused(why) => return why,
                 },
                 () = self.check(&member, control) => {}
             }

@@ -22,8 +22,8 @@ use zoneweave_cluster::{Gateway, GatewayOutput, GatewayStoreCall};
 use zoneweave_proto::Up;
 use zoneweave_quic::{CloseReason, ConnectionId, Server, ServerCounters, ServerEvent};
 use zoneweave_shell::{
-    Control, Heartbeat, Level, Member, Metrics, Parting, StoreCalls, Streams, Traces, Transport,
-    WatchedStore, now_us,
+    Control, GaugeKind, Heartbeat, Member, MembershipEnd, Metrics, StoreCalls, StreamPool, Traces,
+    Transport, WatchedStore, now_us,
 };
 use zoneweave_wire::DisconnectReason;
 
@@ -44,7 +44,7 @@ pub struct GatewayActor {
     login_budget: LoginBudget,
     play: Play,
     transport: Transport,
-    nodes: Streams<Play>,
+    nodes: StreamPool<Play>,
     /// The messages for each node address, collected during one `dispatch`. Emptied lists are kept
     /// to reuse their capacity.
     ups: BTreeMap<Arc<str>, Vec<Up>>,
@@ -80,7 +80,7 @@ impl Actor for GatewayActor {
             server: config.server,
             intake: Intake::default(),
             login_budget: LoginBudget::default(),
-            nodes: Streams::new(play.clone(), transport.clone(), metrics.clone()),
+            nodes: StreamPool::new(play.clone(), transport.clone(), metrics.clone()),
             play,
             transport,
             ups: BTreeMap::new(),
@@ -123,7 +123,7 @@ impl Actor for GatewayActor {
             }
             tokio::select! {
                 biased;
-                parting = self.play.member.parted() => self.part(parting),
+                end = self.play.member.ended() => self.handle_membership_end(end),
                 () = self.control.drain_wanted(), if !self.draining => {
                     self.draining = true;
                     self.gateway.drain(now_us());
@@ -187,13 +187,14 @@ impl GatewayActor {
 
     /// Exits, or starts over in a new era. The new era gets new streams and store requests, so that
     /// no message of the previous era can reach it.
-    fn part(&mut self, parting: Parting) {
-        if let Parting::Refused(why) = parting {
+    fn handle_membership_end(&mut self, end: MembershipEnd) {
+        if let MembershipEnd::Refused(why) = end {
             (self.refusal, self.exited) = (Some(why), true);
             return;
         }
         self.play.member = self.play.member.successor();
-        self.nodes = Streams::new(self.play.clone(), self.transport.clone(), self.metrics.clone());
+        self.nodes =
+            StreamPool::new(self.play.clone(), self.transport.clone(), self.metrics.clone());
         self.store = StoreCalls::new(WatchedStore::new(self.play.member.clone()));
         self.gateway.restart();
         self.dispatch();
@@ -231,7 +232,7 @@ impl GatewayActor {
                 }
             }
             gateway.handle_time(now_us);
-            self.nodes.keep(&gateway.cluster_view().addresses());
+            self.nodes.set_addresses(&gateway.cluster_view().addresses());
             self.ups.retain(|address, _| self.nodes.get(address).is_some());
             self.report();
         }
@@ -279,7 +280,7 @@ impl GatewayActor {
         }
         for (address, ups) in self.ups.iter_mut().filter(|(_, ups)| !ups.is_empty()) {
             if self.nodes.get(address).is_none() {
-                self.nodes.keep(&self.gateway.cluster_view().addresses());
+                self.nodes.set_addresses(&self.gateway.cluster_view().addresses());
             }
             match self.nodes.get(address) {
                 Some(queue) => queue.push(ups.drain(..)),
@@ -295,13 +296,13 @@ impl GatewayActor {
         self.control.set_unreachable(self.gateway.unreachable(), &self.metrics);
         self.control.set_ready(self.gateway.is_ready() && !self.exited);
         self.control.set_players(self.gateway.sessions());
-        self.metrics.gauge(Level::Sessions, self.gateway.sessions() as f64);
-        self.metrics.gauge(Level::LoginQueue, self.gateway.queued() as f64);
+        self.metrics.gauge(GaugeKind::Sessions, self.gateway.sessions() as f64);
+        self.metrics.gauge(GaugeKind::LoginQueue, self.gateway.queued() as f64);
         self.metrics.lag("gateway", Some(self.gateway.lag()));
         let counts = self.gateway.take_counts();
         self.metrics.record(&counts);
         self.traces.record(&counts, now_us());
-        self.metrics.gauge(Level::UdpReceiveBuffer, self.server.buffers().receive_bytes as f64);
+        self.metrics.gauge(GaugeKind::UdpReceiveBuffer, self.server.buffers().receive_bytes as f64);
         self.server.count_kernel_drops();
         let before = std::mem::replace(&mut self.reported, self.server.counters());
         for ((reason, total), (_, reported)) in self.reported.drops().zip(before.drops()) {
@@ -314,9 +315,9 @@ impl GatewayActor {
         if self.survey_us <= now_us() && has_node_list {
             self.survey_us = now_us() + SURVEY_US;
             let backlog: usize = self.nodes.iter().map(|(_, queue)| queue.bytes()).sum();
-            self.metrics.gauge(Level::StreamBacklog, backlog as f64);
-            self.metrics.gauge(Level::MailboxDepth, std::mem::take(&mut self.most_owed) as f64);
-            self.metrics.gauge(Level::ZonesUnowned, self.gateway.zones_unowned() as f64);
+            self.metrics.gauge(GaugeKind::StreamBacklog, backlog as f64);
+            self.metrics.gauge(GaugeKind::MailboxDepth, std::mem::take(&mut self.most_owed) as f64);
+            self.metrics.gauge(GaugeKind::ZonesUnowned, self.gateway.zones_unowned() as f64);
         }
     }
 }

@@ -9,7 +9,7 @@ use tonic::Status;
 use tonic::transport::Channel;
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::{DownBatch, UpBatch};
-use zoneweave_shell::{Batches, Conversation, Member, Metrics};
+use zoneweave_shell::{Batches, Member, Metrics, StreamKind};
 
 use crate::actor::GatewayActor;
 
@@ -25,10 +25,10 @@ pub struct Play {
 /// earlier era's member.
 pub struct Downs(pub Arc<Member>, pub DownBatch);
 
-impl Conversation for Play {
+impl StreamKind for Play {
     type Batch = UpBatch;
 
-    async fn hold(
+    async fn run(
         &self,
         mut client: NodeClient<Channel>,
         batches: Batches<UpBatch>,
@@ -37,7 +37,7 @@ impl Conversation for Play {
         let batches = batches.map(move |batch| UpBatch { stamp: member.stamp(), ..batch });
         let mut downs = client.play(self.member.call_node(batches)?).await?.into_inner();
         while let Some(batch) = downs.message().await? {
-            self.member.hear(batch.stamp);
+            self.member.observe_stamp(batch.stamp);
             let told = self.gateway.tell(Downs(self.member.clone(), batch)).try_send();
             if let Err(SendError::MailboxFull(Downs(_, batch))) = told {
                 let lost = batch.downs.len() + batch.claims.len();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use tokio::sync::SetOnce;
 
-use crate::{Level, Metrics, now_us};
+use crate::{GaugeKind, Metrics, now_us};
 
 /// A service counts as hung when its loop has sent no heartbeat for this long.
 const HUNG_US: u64 = 5_000_000;
@@ -102,7 +102,7 @@ impl Control {
     /// For the service: sets what [`unreachable`](Control::unreachable) says and its gauge, and logs a
     /// change.
     pub fn set_unreachable(&self, why: Option<&str>, metrics: &Metrics) {
-        metrics.gauge(Level::Unreachable, why.is_some().into());
+        metrics.gauge(GaugeKind::Unreachable, why.is_some().into());
         let mut last = self.0.unreachable.lock().unwrap_or_else(PoisonError::into_inner);
         if last.as_deref() != why {
             match why {

@@ -9,23 +9,23 @@ use tonic::transport::Channel;
 use zoneweave_cluster::Probe;
 use zoneweave_proto::node_client::NodeClient;
 
-use crate::{Batches, Cargo, Metrics, Queue, Transport, TransportError};
+use crate::{BatchItem, Batches, Metrics, Queue, Transport, TransportError};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MAX_PAUSE: Duration = Duration::from_millis(250);
+const FIRST_BACKOFF: Duration = Duration::from_millis(20);
+const MAX_BACKOFF: Duration = Duration::from_millis(250);
 /// A stream that stays up this long resets the backoff.
-const STEADY: Duration = Duration::from_secs(5);
+const STABLE_AFTER: Duration = Duration::from_secs(5);
 /// Nodes come and go, so a warning is logged only after this many failures in a row (about 3 s).
 const FAILURES_TO_WARN: u32 = 16;
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// One kind of streaming gRPC call: a gateway's to a node, or a node's to another node.
-pub trait Conversation: Clone + Send + Sync + 'static {
+pub trait StreamKind: Clone + Send + Sync + 'static {
     /// The message that this end sends.
     type Batch: Clone + Default + Send + 'static;
 
     /// Makes the call, sends `batches` on it, and returns when the stream ends.
-    fn hold(
+    fn run(
         &self,
         client: NodeClient<Channel>,
         batches: Batches<Self::Batch>,
@@ -33,22 +33,22 @@ pub trait Conversation: Clone + Send + Sync + 'static {
 }
 
 /// One stream for each node address. Dropping the pool ends them all.
-pub struct Streams<C: Conversation> {
-    conversation: C,
+pub struct StreamPool<C: StreamKind> {
+    kind: C,
     transport: Transport,
     metrics: Metrics,
     open: BTreeMap<String, (Queue<C::Batch>, AbortHandle)>,
     tasks: JoinSet<()>,
 }
 
-impl<C: Conversation> Streams<C> {
+impl<C: StreamKind> StreamPool<C> {
     /// A pool with no streams.
-    pub fn new(conversation: C, transport: Transport, metrics: Metrics) -> Self {
-        Streams { conversation, transport, metrics, open: BTreeMap::new(), tasks: JoinSet::new() }
+    pub fn new(kind: C, transport: Transport, metrics: Metrics) -> Self {
+        StreamPool { kind, transport, metrics, open: BTreeMap::new(), tasks: JoinSet::new() }
     }
 
     /// Dials the addresses that have no stream yet, and closes the streams to all other addresses.
-    pub fn keep(&mut self, addresses: &BTreeSet<&str>) {
+    pub fn set_addresses(&mut self, addresses: &BTreeSet<&str>) {
         let unwanted = self.open.extract_if(.., |address, _| !addresses.contains(&**address));
         for (_, (queue, task)) in unwanted {
             queue.close();
@@ -61,8 +61,8 @@ impl<C: Conversation> Streams<C> {
     fn dial(&mut self, address: &str) {
         if !self.open.contains_key(address) {
             let queue = Queue::new(self.metrics.clone());
-            let (conversation, transport) = (self.conversation.clone(), self.transport.clone());
-            let task = redial(conversation, transport, address.to_owned(), queue.clone());
+            let (kind, transport) = (self.kind.clone(), self.transport.clone());
+            let task = redial(kind, transport, address.to_owned(), queue.clone());
             self.open.insert(address.to_owned(), (queue, self.tasks.spawn(task)));
         }
     }
@@ -70,7 +70,7 @@ impl<C: Conversation> Streams<C> {
     /// Sends a reachability probe, first dialling its address if there is no stream to it.
     pub fn probe(&mut self, probe: Probe)
     where
-        Probe: Cargo<C::Batch>,
+        Probe: BatchItem<C::Batch>,
     {
         self.dial(&probe.address);
         if let Some(queue) = self.get(&probe.address) {
@@ -96,7 +96,7 @@ impl<C: Conversation> Streams<C> {
     }
 }
 
-impl<C: Conversation> Drop for Streams<C> {
+impl<C: StreamKind> Drop for StreamPool<C> {
     fn drop(&mut self) {
         // Aborting a task is not enough: its connection stays open until the request body ends, and
         // only closing the queue ends the body.
@@ -104,8 +104,8 @@ impl<C: Conversation> Drop for Streams<C> {
     }
 }
 
-async fn redial<C: Conversation>(
-    conversation: C,
+async fn redial<C: StreamKind>(
+    kind: C,
     transport: Transport,
     address: String,
     queue: Queue<C::Batch>,
@@ -115,21 +115,21 @@ async fn redial<C: Conversation>(
         let began = Instant::now();
         let outcome = match transport.connect(&address).await {
             Ok(client) => {
-                let held = conversation.hold(client, queue.batches()).await;
-                held.map_err(|status| TransportError::of(&status))
+                let ended = kind.run(client, queue.batches()).await;
+                ended.map_err(|status| TransportError::of(&status))
             }
             Err(error) => Err(error),
         };
         if queue.is_closed() {
             return;
         }
-        failures = if began.elapsed() > STEADY { 0 } else { failures.saturating_add(1) };
+        failures = if began.elapsed() > STABLE_AFTER { 0 } else { failures.saturating_add(1) };
         let cause = outcome.map_or_else(|error| error.to_string(), |()| "it hung up".into());
         if failures == FAILURES_TO_WARN {
             tracing::warn!("cannot reach the node at {address}: {cause}; still trying");
         } else {
             tracing::debug!(address, cause, "stream ended");
         }
-        tokio::time::sleep((FIRST_PAUSE * (1 << failures.min(8))).min(MAX_PAUSE)).await;
+        tokio::time::sleep((FIRST_BACKOFF * (1 << failures.min(8))).min(MAX_BACKOFF)).await;
     }
 }

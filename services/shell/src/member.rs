@@ -10,13 +10,13 @@ use zoneweave_cluster::{Absence, Count, HistoryChecker, JoinStep, Joiner, WorldS
 use zoneweave_proto::Stamp;
 use zoneweave_store::{Answer, Era, Request, Store, StoreError};
 
-use crate::{Level, Metrics, now_us};
+use crate::{GaugeKind, Metrics, now_us};
 
 const ERA_HEADER: &str = "zoneweave-era";
 
 /// Why a membership ended.
 #[derive(Clone, Copy, Debug)]
-pub enum Parting {
+pub enum MembershipEnd {
     /// A guard failed: the store is not as this process last saw it. Drop all state in memory, and
     /// continue with [`Member::successor`].
     Diverged,
@@ -37,36 +37,36 @@ pub struct Member {
     joiner: tokio::sync::Mutex<(Joiner, Option<(u64, StoreError)>)>,
     absence: Mutex<Option<Absence>>,
     history_checker: Mutex<Option<HistoryChecker>>,
-    parting: SetOnce<Parting>,
+    end: SetOnce<MembershipEnd>,
 }
 
 impl Member {
     /// `keyed` says whether the service has real keys.
     pub fn new(store: Arc<dyn Store>, spec: WorldSpec, keyed: bool) -> Arc<Member> {
-        Member::after(store, spec, keyed, None)
+        Member::following(store, spec, keyed, None)
     }
 
     /// A new member to replace this one after [`MembershipEnd::Diverged`].
     pub fn successor(&self) -> Arc<Member> {
-        Member::after(self.store.clone(), self.spec.clone(), self.keyed, self.era())
+        Member::following(self.store.clone(), self.spec.clone(), self.keyed, self.era())
     }
 
-    fn after(
+    fn following(
         store: Arc<dyn Store>,
         spec: WorldSpec,
         keyed: bool,
-        left: Option<Era>,
+        previous_era: Option<Era>,
     ) -> Arc<Member> {
         let random = getrandom::u64().expect("the system to have random numbers");
-        let joiner = (Joiner::new(spec.clone(), keyed, random, left), None).into();
-        let (absence, history_checker, parting) = Default::default();
+        let joiner = (Joiner::new(spec.clone(), keyed, random, previous_era), None).into();
+        let (absence, history_checker, end) = Default::default();
         let metrics = Metrics::global();
-        Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, parting })
+        Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, end })
     }
 
     /// Waits until the membership is over. It is cancel-safe.
-    pub async fn parted(&self) -> Parting {
-        *self.parting.wait().await
+    pub async fn ended(&self) -> MembershipEnd {
+        *self.end.wait().await
     }
 
     /// Why the last attempt to join failed, if the store gave a reason: the world is gone or
@@ -83,7 +83,7 @@ impl Member {
 
     /// Records the stamp of a received batch. Call it before using anything else in the batch, so
     /// that writes which depend on the batch are guarded by its stamp.
-    pub fn hear(&self, stamp: Option<Stamp>) {
+    pub fn observe_stamp(&self, stamp: Option<Stamp>) {
         if let (Some(history_checker), Some(Stamp { writer, serial })) =
             (&mut *lock(&self.history_checker), stamp)
         {
@@ -124,13 +124,13 @@ impl Member {
             }
             _ => None,
         };
-        let parted = || StoreError::Unavailable("this process is starting over".into());
-        let (request, guard_token) = guarded.ok_or_else(parted)?;
+        let membership_ended = || StoreError::Unavailable("this process is starting over".into());
+        let (request, guard_token) = guarded.ok_or_else(membership_ended)?;
         let answer = self.store.call(request).await;
         let mut history_checker = lock(&self.history_checker);
-        let history_checker = history_checker.as_mut().ok_or_else(parted)?;
+        let history_checker = history_checker.as_mut().ok_or_else(membership_ended)?;
         let answer = history_checker.handle_store(guard_token, answer);
-        if history_checker.has_diverged() && self.parting.set(Parting::Diverged).is_ok() {
+        if history_checker.has_diverged() && self.end.set(MembershipEnd::Diverged).is_ok() {
             tracing::error!(
                 "the store is not as this process last saw it; dropping all unsaved play"
             );
@@ -156,7 +156,7 @@ impl Member {
                 JoinStep::Failed(error) => break error,
                 JoinStep::Absent(absence) => break self.note_absence(absence),
                 JoinStep::Refused(why) => {
-                    let _ = self.parting.set(Parting::Refused(why));
+                    let _ = self.end.set(MembershipEnd::Refused(why));
                     break StoreError::Unavailable(why.into());
                 }
                 JoinStep::Joined(history_checker) => {
@@ -170,7 +170,7 @@ impl Member {
     }
 
     fn note_absence(&self, absence: Absence) -> StoreError {
-        self.metrics.gauge(Level::WorldLost, 1.0);
+        self.metrics.gauge(GaugeKind::WorldLost, 1.0);
         if lock(&self.absence).replace(absence.clone()).as_ref() != Some(&absence) {
             tracing::error!("{absence}; until then this process writes nothing, and is not ready");
         }
@@ -179,7 +179,7 @@ impl Member {
 
     fn note_joined(&self, history_checker: HistoryChecker, returning: bool) {
         (*lock(&self.history_checker), *lock(&self.absence)) = (Some(history_checker), None);
-        self.metrics.gauge(Level::WorldLost, 0.0);
+        self.metrics.gauge(GaugeKind::WorldLost, 0.0);
         if returning {
             self.metrics.count(Count::StoreRollback, 1);
             tracing::error!(

@@ -11,8 +11,7 @@ use zoneweave_cluster::{Count, Counts, Lag, TraceKey};
 
 const TICK_BUCKETS_S: [f64; 12] =
     [0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.033, 0.066, 0.133, 0.5];
-const TRACE_KEY_BUCKETS_S: [f64; 11] =
-    [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
+const SPAN_BUCKETS_S: [f64; 11] = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0];
 
 const COUNTERS: &[(&str, &str)] = &[
     ("logins", "Sessions begun with a token."),
@@ -56,7 +55,7 @@ const SHELL_DROPS: [&str; 7] = [
 /// Names a gauge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "`GAUGES` describes them")]
-pub enum Level {
+pub enum GaugeKind {
     Players,
     Sessions,
     LoginQueue,
@@ -74,31 +73,51 @@ pub enum Level {
     UdpReceiveBuffer,
 }
 
-const GAUGES: &[(Level, &str, &str)] = &[
-    (Level::Players, "players", "Players' bodies on this node, online or lingering."),
-    (Level::Sessions, "sessions", "Connections at this gateway."),
-    (Level::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
-    (Level::Lag, "lag_seconds", "How far behind this gateway, or this node's slowest zone, is."),
+const GAUGES: &[(GaugeKind, &str, &str)] = &[
+    (GaugeKind::Players, "players", "Players' bodies on this node, online or lingering."),
+    (GaugeKind::Sessions, "sessions", "Connections at this gateway."),
+    (GaugeKind::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
     (
-        Level::LagRatio,
+        GaugeKind::Lag,
+        "lag_seconds",
+        "How far behind this gateway, or this node's slowest zone, is.",
+    ),
+    (
+        GaugeKind::LagRatio,
         "lag_ratio",
         "That lag as a share of the lag at which logins must wait, up to 1.",
     ),
-    (Level::Zones, "zones", "Zones and instances on this node."),
+    (GaugeKind::Zones, "zones", "Zones and instances on this node."),
     (
-        Level::ZonesUnowned,
+        GaugeKind::ZonesUnowned,
         "zones_unowned",
         "Zones that no live node runs, as this gateway sees it.",
     ),
-    (Level::WorldLost, "world_lost", "1 while the world is gone from the store, or is halted."),
-    (Level::Unreachable, "unreachable", "1 while this process is cut off, and so out of service."),
-    (Level::CommitAge, "commit_age_seconds", "The oldest last commit of a zone with work to save."),
-    (Level::MailUndelivered, "mail_undelivered", "Letters, handoffs and calls that are under way."),
-    (Level::MailboxDepth, "mailbox_depth", "The most batches that waited for one actor."),
-    (Level::StreamBacklog, "stream_backlog_bytes", "What waits to go out over gRPC."),
-    (Level::Tasks, "tasks", "A node's live async tasks, of which each zone and instance is one."),
+    (GaugeKind::WorldLost, "world_lost", "1 while the world is gone from the store, or is halted."),
     (
-        Level::UdpReceiveBuffer,
+        GaugeKind::Unreachable,
+        "unreachable",
+        "1 while this process is cut off, and so out of service.",
+    ),
+    (
+        GaugeKind::CommitAge,
+        "commit_age_seconds",
+        "The oldest last commit of a zone with work to save.",
+    ),
+    (
+        GaugeKind::MailUndelivered,
+        "mail_undelivered",
+        "Letters, handoffs and calls that are under way.",
+    ),
+    (GaugeKind::MailboxDepth, "mailbox_depth", "The most batches that waited for one actor."),
+    (GaugeKind::StreamBacklog, "stream_backlog_bytes", "What waits to go out over gRPC."),
+    (
+        GaugeKind::Tasks,
+        "tasks",
+        "A node's live async tasks, of which each zone and instance is one.",
+    ),
+    (
+        GaugeKind::UdpReceiveBuffer,
         "udp_receive_buffer_bytes",
         "What the system granted of the 4 MiB that a gateway asks for.",
     ),
@@ -114,7 +133,7 @@ struct Instruments {
     login: Histogram<f64>,
     handoff: Histogram<f64>,
     counters: BTreeMap<&'static str, Counter<u64>>,
-    gauges: BTreeMap<Level, Gauge<f64>>,
+    gauges: BTreeMap<GaugeKind, Gauge<f64>>,
 }
 
 impl Metrics {
@@ -129,19 +148,14 @@ impl Metrics {
         };
         let counter =
             |(name, help)| (name, meter.u64_counter(full(name)).with_description(help).build());
-        let gauge = |(level, name, help)| {
-            (level, meter.f64_gauge(full(name)).with_description(help).build())
-        };
+        let gauge =
+            |(kind, name, help)| (kind, meter.f64_gauge(full(name)).with_description(help).build());
         let busy = meter.f64_counter(full("busy_seconds"));
         let metrics = Metrics(Arc::new(Instruments {
             tick: histogram("tick_seconds", "One tick of one zone.", &TICK_BUCKETS_S),
             busy: busy.with_description("Time in ticks, by whose code ran.").build(),
-            login: histogram(
-                "login_seconds",
-                "Steps of logins and reconnects.",
-                &TRACE_KEY_BUCKETS_S,
-            ),
-            handoff: histogram("handoff_seconds", "Steps of handoffs.", &TRACE_KEY_BUCKETS_S),
+            login: histogram("login_seconds", "Steps of logins and reconnects.", &SPAN_BUCKETS_S),
+            handoff: histogram("handoff_seconds", "Steps of handoffs.", &SPAN_BUCKETS_S),
             counters: COUNTERS.iter().copied().map(counter).collect(),
             gauges: GAUGES.iter().copied().map(gauge).collect(),
         }));
@@ -198,15 +212,16 @@ impl Metrics {
     /// zones. `role` is a label because `dev` is both a node and a gateway.
     pub fn lag(&self, role: &'static str, lag: Option<Lag>) {
         let role = [KeyValue::new("role", role)];
-        self.0.gauges[&Level::Lag].record(lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6), &role);
+        self.0.gauges[&GaugeKind::Lag]
+            .record(lag.map_or(0.0, |lag| lag.lag_us as f64 / 1e6), &role);
         // Capped at 1. Otherwise one overloaded zone would make an autoscaler add many nodes, none
         // of which can help it.
-        self.0.gauges[&Level::LagRatio].record(lag.map_or(0.0, Lag::ratio).min(1.0), &role);
+        self.0.gauges[&GaugeKind::LagRatio].record(lag.map_or(0.0, Lag::ratio).min(1.0), &role);
     }
 
     /// Sets a gauge.
-    pub fn gauge(&self, level: Level, value: f64) {
-        self.0.gauges[&level].record(value, &[]);
+    pub fn gauge(&self, kind: GaugeKind, value: f64) {
+        self.0.gauges[&kind].record(value, &[]);
     }
 
     pub(crate) fn count(&self, count: Count, amount: u64) {

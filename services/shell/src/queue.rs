@@ -27,27 +27,27 @@ const OPEN_US: u64 = 100_000;
 const STALE_US: u64 = 500_000;
 
 /// An item that is sent in batches of type `B`.
-pub trait Cargo<B> {
+pub trait BatchItem<B> {
     /// Its encoded size.
     fn bytes(&self) -> usize;
     /// Appends the item to a batch.
-    fn load(self, batch: &mut B);
+    fn append_to(self, batch: &mut B);
 }
 
-macro_rules! cargo {
+macro_rules! batch_item {
     ($($item:ty => $batch:ty, $field:ident;)*) => {$(
-        impl Cargo<$batch> for $item {
+        impl BatchItem<$batch> for $item {
             fn bytes(&self) -> usize {
                 self.encoded_len()
             }
-            fn load(self, batch: &mut $batch) {
+            fn append_to(self, batch: &mut $batch) {
                 batch.$field.push(self);
             }
         }
     )*};
 }
 
-cargo! {
+batch_item! {
     Up => UpBatch, ups;
     Down => DownBatch, downs;
     Claim => DownBatch, claims;
@@ -58,44 +58,44 @@ cargo! {
 /// The id of a zone that the sender has released for the receiver to take.
 pub struct Offer(pub u32);
 
-impl Cargo<PeerBatch> for Offer {
+impl BatchItem<PeerBatch> for Offer {
     fn bytes(&self) -> usize {
         self.0.encoded_len()
     }
-    fn load(self, batch: &mut PeerBatch) {
+    fn append_to(self, batch: &mut PeerBatch) {
         batch.offers.push(self.0);
     }
 }
 
-impl Cargo<UpBatch> for Probe {
+impl BatchItem<UpBatch> for Probe {
     fn bytes(&self) -> usize {
         size_of_val(&self.node)
     }
-    fn load(self, batch: &mut UpBatch) {
+    fn append_to(self, batch: &mut UpBatch) {
         batch.probes.push(self.node);
     }
 }
 
-impl Cargo<PeerBatch> for Probe {
+impl BatchItem<PeerBatch> for Probe {
     fn bytes(&self) -> usize {
         size_of_val(&self.node)
     }
-    fn load(self, batch: &mut PeerBatch) {
+    fn append_to(self, batch: &mut PeerBatch) {
         batch.probes.push(self.node);
     }
 }
 
-impl Cargo<DownBatch> for ProbeAnswer {
+impl BatchItem<DownBatch> for ProbeAnswer {
     fn bytes(&self) -> usize {
         self.encoded_len()
     }
-    fn load(self, batch: &mut DownBatch) {
+    fn append_to(self, batch: &mut DownBatch) {
         batch.probe_answer = Some(self);
     }
 }
 
 #[derive(Default)]
-struct Waiting<B> {
+struct QueuedBatch<B> {
     batch: B,
     bytes: usize,
     items: u64,
@@ -112,13 +112,13 @@ struct Losses {
 
 #[derive(Default)]
 struct Backlog<B> {
-    waiting: VecDeque<Waiting<B>>,
+    waiting: VecDeque<QueuedBatch<B>>,
     bytes: usize,
     losses: Losses,
 }
 
 impl<B: Default> Backlog<B> {
-    fn push(&mut self, now_us: u64, item: impl Cargo<B>) {
+    fn push(&mut self, now_us: u64, item: impl BatchItem<B>) {
         let bytes = item.bytes() + FRAMING_BYTES;
         if bytes > MAX_MESSAGE_BYTES {
             self.losses.oversized += 1;
@@ -127,15 +127,15 @@ impl<B: Default> Backlog<B> {
         while self.bytes + bytes > QUEUE_BYTES {
             self.losses.full += self.pop_oldest().map_or(0, |oldest| oldest.items);
         }
-        let open = |last: &Waiting<B>| {
+        let open = |last: &QueuedBatch<B>| {
             last.bytes + bytes <= BATCH_BYTES && now_us < last.opened_us + OPEN_US
         };
         if !self.waiting.back().is_some_and(open) {
             self.expire(now_us);
-            self.waiting.push_back(Waiting { opened_us: now_us, ..Waiting::default() });
+            self.waiting.push_back(QueuedBatch { opened_us: now_us, ..QueuedBatch::default() });
         }
         if let Some(last) = self.waiting.back_mut() {
-            item.load(&mut last.batch);
+            item.append_to(&mut last.batch);
             last.items += 1;
             last.bytes += bytes;
             self.bytes += bytes;
@@ -153,7 +153,7 @@ impl<B: Default> Backlog<B> {
         }
     }
 
-    fn pop_oldest(&mut self) -> Option<Waiting<B>> {
+    fn pop_oldest(&mut self) -> Option<QueuedBatch<B>> {
         self.waiting.pop_front().inspect(|oldest| self.bytes -= oldest.bytes)
     }
 }
@@ -181,7 +181,7 @@ impl<B: Clone + Default> Queue<B> {
     }
 
     /// Queues items, and wakes the reader once for all of them.
-    pub fn push(&self, items: impl IntoIterator<Item = impl Cargo<B>>) {
+    pub fn push(&self, items: impl IntoIterator<Item = impl BatchItem<B>>) {
         let now_us = now_us();
         self.change(|state| items.into_iter().for_each(|item| state.backlog.push(now_us, item)));
     }

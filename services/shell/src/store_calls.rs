@@ -13,7 +13,7 @@ use crate::now_us;
 
 /// An outage is logged as over only after this long with no failure, so that a store which fails on
 /// and off logs one warning.
-const CALM_US: u64 = 3_000_000;
+const RECOVERED_AFTER_US: u64 = 3_000_000;
 
 /// A store that logs when it starts to fail and when it has recovered.
 pub struct WatchedStore {
@@ -37,7 +37,7 @@ impl WatchedStore {
             if failed_us.replace(now_us()).is_none() {
                 tracing::warn!("{error}; retrying");
             }
-        } else if failed_us.take_if(|at_us| now_us() - *at_us > CALM_US).is_some() {
+        } else if failed_us.take_if(|at_us| now_us() - *at_us > RECOVERED_AFTER_US).is_some() {
             tracing::info!("the store is answering again");
         }
         answer
@@ -46,33 +46,33 @@ impl WatchedStore {
 
 /// One actor's requests in flight. Each has a `Tag`, by which the actor's machine recognises the
 /// answer.
-pub struct StoreCalls<Call> {
+pub struct StoreCalls<Tag> {
     store: Arc<WatchedStore>,
-    flying: FuturesUnordered<BoxFuture<'static, (Call, Answer)>>,
+    in_flight: FuturesUnordered<BoxFuture<'static, (Tag, Answer)>>,
 }
 
-impl<Call: Send + 'static> StoreCalls<Call> {
+impl<Tag: Send + 'static> StoreCalls<Tag> {
     /// Starts with no request in flight.
     pub fn new(store: Arc<WatchedStore>) -> Self {
-        StoreCalls { store, flying: FuturesUnordered::new() }
+        StoreCalls { store, in_flight: FuturesUnordered::new() }
     }
 
     /// Starts a request on a task of its own, so that it makes progress during a long tick and does
     /// not time out.
-    pub fn ask(&mut self, call: Call, request: Request) {
+    pub fn ask(&mut self, tag: Tag, request: Request) {
         let task = self.store.runtime.spawn(self.store.clone().call(request));
-        self.flying.push(Box::pin(task.map(|outcome| {
-            (call, outcome.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string()))))
+        self.in_flight.push(Box::pin(task.map(|outcome| {
+            (tag, outcome.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string()))))
         })));
     }
 
     /// Waits for an answer, or gives `None` at once if nothing is in flight. It is cancel-safe.
-    pub async fn answer(&mut self) -> Option<(Call, Answer)> {
-        self.flying.next().await
+    pub async fn answer(&mut self) -> Option<(Tag, Answer)> {
+        self.in_flight.next().await
     }
 
     /// Takes an answer that has already arrived, without waiting.
-    pub fn try_answer(&mut self) -> Option<(Call, Answer)> {
-        self.flying.next().now_or_never().flatten()
+    pub fn try_answer(&mut self) -> Option<(Tag, Answer)> {
+        self.in_flight.next().now_or_never().flatten()
     }
 }

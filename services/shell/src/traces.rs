@@ -36,7 +36,7 @@ impl IdGenerator for TraceIds {
     }
 
     fn new_span_id(&self) -> SpanId {
-        ROOT.get().map_or_else(|| self.0.new_span_id(), |(_, otel_span)| otel_span)
+        ROOT.get().map_or_else(|| self.0.new_span_id(), |(_, span)| span)
     }
 }
 

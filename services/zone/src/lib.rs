@@ -25,8 +25,8 @@ use zoneweave_cluster::{Node, Tuning, WorldSpec};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
 use zoneweave_shell::{
-    Callers, Control, MAX_MESSAGE_BYTES, Member, Metrics, MutualTls, Parting, Traces, Transport,
-    TransportError, WatchedStore, now_us,
+    Callers, Control, MAX_MESSAGE_BYTES, Member, MembershipEnd, Metrics, MutualTls, Traces,
+    Transport, TransportError, WatchedStore, now_us,
 };
 use zoneweave_store::Store;
 
@@ -126,8 +126,10 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
         let listener = TcpListener::from_std(listener.try_clone()?)?;
         match run_era(shared, node, listener, transport.clone()).await? {
             (_, End::Drained) => return Ok(()),
-            (_, End::Parted(Parting::Refused(why))) => return Err(Error::Refused(why)),
-            (node, End::Parted(Parting::Diverged)) => last = Some(node),
+            (_, End::MembershipEnded(MembershipEnd::Refused(why))) => {
+                return Err(Error::Refused(why));
+            }
+            (node, End::MembershipEnded(MembershipEnd::Diverged)) => last = Some(node),
         }
         member = member.successor();
     }

@@ -17,7 +17,7 @@ use zoneweave::{Epoch, Game, ZoneId};
 use zoneweave_cluster::{Ending, Node, NodeOutput, NodeStoreCall, Start};
 use zoneweave_proto::{AdminRequest, Claim, Outcome, admin_request};
 use zoneweave_shell::{
-    Alarm, Heartbeat, Level, Offer, Parting, StoreCalls, Streams, Transport, now_us,
+    Alarm, GaugeKind, Heartbeat, MembershipEnd, Offer, StoreCalls, StreamPool, Transport, now_us,
 };
 use zoneweave_store::Response;
 
@@ -47,7 +47,7 @@ pub struct Obey(pub AdminRequest, pub oneshot::Sender<Outcome>);
 #[derive(Clone, Copy)]
 pub enum End {
     Drained,
-    Parted(Parting),
+    MembershipEnded(MembershipEnd),
 }
 
 /// A running zone. Dropping this kills it.
@@ -75,7 +75,7 @@ pub(crate) struct NodeActor<G: Game> {
     /// actor that is stuck in game code lives on after it is killed.
     tethers: Vec<((ZoneId, Epoch), Weak<Tether>)>,
     threads: ZoneThreads,
-    links: Streams<Link>,
+    links: StreamPool<Link>,
     store: StoreCalls<NodeStoreCall>,
     alarm: Alarm,
     timer_us: u64,
@@ -99,7 +99,7 @@ impl<G: Game> Actor for NodeActor<G> {
             zones: BTreeMap::new(),
             tethers: Vec::new(),
             threads,
-            links: Streams::new(link, transport, shared.metrics.clone()),
+            links: StreamPool::new(link, transport, shared.metrics.clone()),
             store: StoreCalls::new(shared.store.clone()),
             alarm: Alarm::default(),
             timer_us: 0,
@@ -124,7 +124,7 @@ impl<G: Game> Actor for NodeActor<G> {
             }
             tokio::select! {
                 biased;
-                parting = self.shared.member.parted() => self.end = Some(End::Parted(parting)),
+                end = self.shared.member.ended() => self.end = Some(End::MembershipEnded(end)),
                 () = self.shared.control.drain_wanted(), if !self.draining => {
                     self.draining = true;
                     self.node.drain(now_us());
@@ -264,14 +264,14 @@ impl<G: Game> NodeActor<G> {
         let lags = self.zones.values().filter_map(|child| child.tether.vitals().lag);
         metrics.lag("zone", lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);
-        metrics.gauge(Level::Players, players as f64);
-        metrics.gauge(Level::Zones, self.zones.len() as f64);
-        metrics.gauge(Level::MailUndelivered, undelivered as f64);
-        metrics.gauge(Level::CommitAge, commit_age_us as f64 / 1e6);
-        metrics.gauge(Level::MailboxDepth, depth as f64);
-        metrics.gauge(Level::StreamBacklog, switchboard.backlog_bytes() as f64);
+        metrics.gauge(GaugeKind::Players, players as f64);
+        metrics.gauge(GaugeKind::Zones, self.zones.len() as f64);
+        metrics.gauge(GaugeKind::MailUndelivered, undelivered as f64);
+        metrics.gauge(GaugeKind::CommitAge, commit_age_us as f64 / 1e6);
+        metrics.gauge(GaugeKind::MailboxDepth, depth as f64);
+        metrics.gauge(GaugeKind::StreamBacklog, switchboard.backlog_bytes() as f64);
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
-        metrics.gauge(Level::Tasks, (tasks + self.threads.tasks()) as f64);
+        metrics.gauge(GaugeKind::Tasks, (tasks + self.threads.tasks()) as f64);
     }
 
     /// Updates the peer streams and the router from the machine's cluster view.
@@ -283,7 +283,7 @@ impl<G: Game> NodeActor<G> {
         if cluster_view.nodes().values().filter(|node| node.address == own).count() < 2 {
             addresses.remove(own);
         }
-        self.links.keep(&addresses);
+        self.links.set_addresses(&addresses);
         let links = self.links.iter().filter(|(address, _)| *address != own);
         let links = links.map(|(address, queue)| (address.to_owned(), queue.clone()));
         self.shared.switchboard.publish(cluster_view.clone(), links.collect());

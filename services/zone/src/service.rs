@@ -22,7 +22,7 @@ use zoneweave_proto::{
     AdminRequest, DownBatch, Outcome, PeerBatch, PlayerPositions, PlayerQuery, ProbeAnswer,
     UpBatch, node_server,
 };
-use zoneweave_shell::{Batches, Conversation, Member, Queue};
+use zoneweave_shell::{Batches, Member, Queue, StreamKind};
 
 use crate::Shared;
 use crate::node::{Answered, News, NodeActor, Obey};
@@ -76,7 +76,7 @@ impl<G: Game> node_server::Node for Service<G> {
         let (gateway, id) = (shared.switchboard.add_gateway(queue.clone()), self.id);
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
-                shared.member.hear(batch.stamp);
+                shared.member.observe_stamp(batch.stamp);
                 if batch.probes.contains(&id) {
                     queue.push([ProbeAnswer { node: id }]);
                 }
@@ -99,7 +99,7 @@ impl<G: Game> node_server::Node for Service<G> {
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
                 let PeerBatch { peers, claims, offers, stamp, probes } = batch;
-                shared.member.hear(stamp);
+                shared.member.observe_stamp(stamp);
                 if probes.contains(&id) {
                     // If the channel is full, the answer that is already queued covers this probe
                     // too.
@@ -145,10 +145,10 @@ pub struct Link {
     pub node: Recipient<Answered>,
 }
 
-impl Conversation for Link {
+impl StreamKind for Link {
     type Batch = PeerBatch;
 
-    async fn hold(
+    async fn run(
         &self,
         mut client: NodeClient<Channel>,
         batches: Batches<PeerBatch>,

@@ -142,7 +142,7 @@ impl Caller {
     /// authenticated. The server must then detect a dead caller itself.
     pub fn trust(&self) {
         let capacity = self.shared.capacity();
-        self.shared.lock().table.handle_proof(now_us(), self.id, capacity);
+        self.shared.lock().table.handle_authenticated(now_us(), self.id, capacity);
     }
 
     fn handle_closed(&self) {

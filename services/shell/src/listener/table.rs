@@ -15,7 +15,7 @@ pub type Id = u64;
 
 #[derive(Clone, Copy)]
 enum State {
-    Stranger {
+    Untrusted {
         address: IpAddr,
         deadline_us: u64,
     },
@@ -28,7 +28,7 @@ enum State {
 pub struct Table {
     states: BTreeMap<Id, State>,
     /// The untrusted connections of each address, ordered by deadline.
-    strangers: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
+    untrusted: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
     trusted: usize,
     last_id: Id,
 }
@@ -41,22 +41,25 @@ impl Table {
 
     pub fn handle_accepted(&mut self, now_us: u64, address: IpAddr) -> Id {
         self.last_id += 1;
-        self.set(self.last_id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        self.set(
+            self.last_id,
+            Some(State::Untrusted { address, deadline_us: now_us + TIMEOUT_US }),
+        );
         self.last_id
     }
 
     /// A request has arrived, or has been answered.
     pub fn handle_progress(&mut self, now_us: u64, id: Id) {
-        if let Some(&State::Stranger { address, .. }) = self.states.get(&id) {
-            self.set(id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        if let Some(&State::Untrusted { address, .. }) = self.states.get(&id) {
+            self.set(id, Some(State::Untrusted { address, deadline_us: now_us + TIMEOUT_US }));
         }
     }
 
     /// The caller has authenticated. If three quarters of `capacity` is already trusted, the
     /// connection stays untrusted and only its timeout restarts.
-    pub fn handle_proof(&mut self, now_us: u64, id: Id, capacity: usize) {
-        let is_stranger = matches!(self.states.get(&id), Some(State::Stranger { .. }));
-        if is_stranger && self.trusted < capacity * 3 / 4 {
+    pub fn handle_authenticated(&mut self, now_us: u64, id: Id, capacity: usize) {
+        let is_untrusted = matches!(self.states.get(&id), Some(State::Untrusted { .. }));
+        if is_untrusted && self.trusted < capacity * 3 / 4 {
             self.set(id, Some(State::Trusted));
         } else {
             self.handle_progress(now_us, id);
@@ -70,7 +73,7 @@ impl Table {
     /// Picks an untrusted connection to close: the longest idle one of the address that has the
     /// most. A flood from one address therefore evicts its own connections, oldest first.
     pub fn evict(&mut self) -> Option<Id> {
-        let firsts = self.strangers.values().filter_map(|all| Some((all.len(), *all.first()?)));
+        let firsts = self.untrusted.values().filter_map(|all| Some((all.len(), *all.first()?)));
         let (_, (_, id)) = firsts.min_by_key(|(count, first)| (usize::MAX - count, *first))?;
         self.set(id, Some(State::Closing));
         Some(id)
@@ -78,7 +81,7 @@ impl Table {
 
     /// Marks the untrusted connections that have timed out as closing, and returns them.
     pub fn expire(&mut self, now_us: u64) -> Vec<Id> {
-        let overdue = self.strangers.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
+        let overdue = self.untrusted.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
         let overdue: Vec<_> = overdue.map(|(_, id)| *id).collect();
         overdue.iter().for_each(|id| self.set(*id, Some(State::Closing)));
         overdue
@@ -88,19 +91,19 @@ impl Table {
     /// `states`.
     fn set(&mut self, id: Id, state: Option<State>) {
         match self.states.remove(&id) {
-            Some(State::Stranger { address, deadline_us }) => {
-                let others = self.strangers.entry(address).or_default();
+            Some(State::Untrusted { address, deadline_us }) => {
+                let others = self.untrusted.entry(address).or_default();
                 others.remove(&(deadline_us, id));
                 if others.is_empty() {
-                    self.strangers.remove(&address);
+                    self.untrusted.remove(&address);
                 }
             }
             Some(State::Trusted) => self.trusted -= 1,
             Some(State::Closing) | None => {}
         }
         match state {
-            Some(State::Stranger { address, deadline_us }) => {
-                self.strangers.entry(address).or_default().insert((deadline_us, id));
+            Some(State::Untrusted { address, deadline_us }) => {
+                self.untrusted.entry(address).or_default().insert((deadline_us, id));
             }
             Some(State::Trusted) => self.trusted += 1,
             Some(State::Closing) | None => {}
@@ -118,11 +121,11 @@ mod tests {
     }
 
     #[test]
-    fn a_stranger_times_out_unless_it_makes_progress_and_a_trusted_caller_never_does() {
+    fn an_untrusted_caller_times_out_unless_it_makes_progress_and_a_trusted_one_never_does() {
         let mut table = Table::default();
         let [idle, active, trusted] = [(); 3].map(|()| table.handle_accepted(0, host(1)));
         table.handle_progress(5, active);
-        table.handle_proof(5, trusted, 4);
+        table.handle_authenticated(5, trusted, 4);
         assert!(table.expire(TIMEOUT_US - 1).is_empty());
         assert_eq!(table.expire(TIMEOUT_US), [idle]);
         assert_eq!(table.expire(u64::MAX), [active]);
@@ -142,12 +145,12 @@ mod tests {
     fn trusted_callers_leave_a_quarter_of_the_room_to_newcomers() {
         let mut table = Table::default();
         let ids = [(); 4].map(|()| table.handle_accepted(0, host(1)));
-        ids.iter().for_each(|id| table.handle_proof(0, *id, 4));
+        ids.iter().for_each(|id| table.handle_authenticated(0, *id, 4));
         assert_eq!([table.evict(), table.evict()], [Some(ids[3]), None]);
 
         table.handle_closed(ids[0]);
         let next = table.handle_accepted(0, host(1));
-        table.handle_proof(0, next, 4);
+        table.handle_authenticated(0, next, 4);
         assert_eq!(table.evict(), None);
     }
 
@@ -156,9 +159,9 @@ mod tests {
         let mut table = Table::default();
         let id = table.handle_accepted(0, host(1));
         assert_eq!(table.evict(), Some(id));
-        table.handle_proof(1, id, 4);
+        table.handle_authenticated(1, id, 4);
         assert_eq!((table.open(), table.trusted, table.evict()), (1, 0, None));
         table.handle_closed(id);
-        assert!(table.open() == 0 && table.strangers.is_empty());
+        assert!(table.open() == 0 && table.untrusted.is_empty());
     }
 }
