@@ -10,14 +10,14 @@ use tokio::task::JoinSet;
 use zoneweave::{Call, Game};
 use zoneweave_cluster::{CALL_TIMEOUT_MS, CallId};
 
-pub(crate) struct Calls<G: Game> {
+pub(crate) struct OutsideCalls<G: Game> {
     game: Arc<G>,
     tasks: JoinSet<(CallId, Option<G::Mail>)>,
 }
 
-impl<G: Game> Calls<G> {
+impl<G: Game> OutsideCalls<G> {
     pub fn new(game: Arc<G>) -> Self {
-        Calls { game, tasks: JoinSet::new() }
+        OutsideCalls { game, tasks: JoinSet::new() }
     }
 
     pub fn start(&mut self, id: CallId, call: Call, request: G::Mail) {

@@ -5,8 +5,8 @@
 
 mod calls;
 mod node;
+mod router;
 mod service;
-mod switchboard;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -31,8 +31,8 @@ use zoneweave_shell::{
 use zoneweave_store::Store;
 
 use self::node::{End, NodeActor};
+use self::router::Router;
 use self::service::Service;
-use self::switchboard::Switchboard;
 use self::threads::ZoneThreads;
 
 /// The capacity of the node actor's mailbox. When it is full, the stream that brings a message
@@ -89,7 +89,7 @@ struct Shared<G: Game> {
     control: Control,
     metrics: Metrics,
     traces: Traces,
-    switchboard: Switchboard<G>,
+    router: Router<G>,
 }
 
 /// Runs a node until it has drained. Dropping the future stops its zones without saving, as a crash
@@ -117,7 +117,7 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
             store: WatchedStore::new(member.clone()),
             member: member.clone(),
             control: control.clone(),
-            switchboard: Switchboard::new(metrics.clone()),
+            router: Router::new(metrics.clone()),
             metrics,
         });
         let (layout, rank) = (spec.info.layout(), SaveRank::of::<G>());

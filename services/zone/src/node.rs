@@ -22,26 +22,26 @@ use zoneweave_shell::{
 use zoneweave_store::Response;
 
 use crate::Shared;
-use crate::service::Link;
+use crate::service::PeerStream;
 use crate::threads::ZoneThreads;
-use crate::zone::{MAILBOX_BATCHES, Tether, ZoneActor};
+use crate::zone::{MAILBOX_BATCHES, ZoneActor, ZoneHandle};
 
 const TIMER_US: u64 = 50_000;
 const LOAD_US: u64 = 1_000_000;
 /// How often a drain that is still going on logs a warning.
-const DRAIN_NEWS_US: u64 = 5_000_000;
+const DRAIN_LOG_US: u64 = 5_000_000;
 
 /// The zones that another node has claimed, and those that it offers to this one.
-pub struct News {
+pub struct ClaimsAndOffers {
     pub claims: Vec<Claim>,
     pub offers: Vec<u32>,
 }
 
 /// The node with this id has answered a probe.
-pub struct Answered(pub u64);
+pub struct ProbeAnswered(pub u64);
 
 /// An admin request from the console, and the channel for its outcome.
-pub struct Obey(pub AdminRequest, pub oneshot::Sender<Outcome>);
+pub struct ExecuteAdmin(pub AdminRequest, pub oneshot::Sender<Outcome>);
 
 /// Why the actor has stopped.
 #[derive(Clone, Copy)]
@@ -51,17 +51,17 @@ pub enum End {
 }
 
 /// A running zone. Dropping this kills it.
-struct Child<G: Game> {
+struct RunningZone<G: Game> {
     zone: ZoneId,
     epoch: Epoch,
     actor: ActorRef<ZoneActor<G>>,
-    tether: Arc<Tether>,
+    handle: Arc<ZoneHandle>,
     shared: Arc<Shared<G>>,
 }
 
-impl<G: Game> Drop for Child<G> {
+impl<G: Game> Drop for RunningZone<G> {
     fn drop(&mut self) {
-        self.shared.switchboard.remove_zone(self.zone);
+        self.shared.router.remove_zone(self.zone);
         self.actor.kill();
     }
 }
@@ -70,18 +70,18 @@ pub(crate) struct NodeActor<G: Game> {
     node: Node,
     me: ActorRef<Self>,
     shared: Arc<Shared<G>>,
-    zones: BTreeMap<ZoneId, Child<G>>,
+    zones: BTreeMap<ZoneId, RunningZone<G>>,
     /// The handle of every zone actor that still exists. It can have more entries than `zones`: an
     /// actor that is stuck in game code lives on after it is killed.
-    tethers: Vec<((ZoneId, Epoch), Weak<Tether>)>,
+    handles: Vec<((ZoneId, Epoch), Weak<ZoneHandle>)>,
     threads: ZoneThreads,
-    links: StreamPool<Link>,
+    peer_streams: StreamPool<PeerStream>,
     store: StoreCalls<NodeStoreCall>,
     alarm: Alarm,
     timer_us: u64,
     load_us: u64,
     draining: bool,
-    drain_news_us: Option<u64>,
+    drain_log_us: Option<u64>,
     heartbeat: Heartbeat,
     end: Option<End>,
 }
@@ -92,20 +92,20 @@ impl<G: Game> Actor for NodeActor<G> {
 
     async fn on_start(args: Self::Args, me: ActorRef<Self>) -> Result<Self, Infallible> {
         let (shared, node, transport, threads) = args;
-        let link = Link { member: shared.member.clone(), node: me.clone().recipient() };
+        let stream = PeerStream { member: shared.member.clone(), node: me.clone().recipient() };
         Ok(NodeActor {
             node,
             me,
             zones: BTreeMap::new(),
-            tethers: Vec::new(),
+            handles: Vec::new(),
             threads,
-            links: StreamPool::new(link, transport, shared.metrics.clone()),
+            peer_streams: StreamPool::new(stream, transport, shared.metrics.clone()),
             store: StoreCalls::new(shared.store.clone()),
             alarm: Alarm::default(),
             timer_us: 0,
             load_us: 0,
             draining: false,
-            drain_news_us: None,
+            drain_log_us: None,
             heartbeat: shared.control.heartbeat(),
             end: None,
             shared,
@@ -129,7 +129,7 @@ impl<G: Game> Actor for NodeActor<G> {
                     self.draining = true;
                     self.node.drain(now_us());
                 }
-                () = self.alarm.until(self.timer_us) => self.tend(),
+                () = self.alarm.until(self.timer_us) => self.handle_timer(),
                 Some((call, answer)) = self.store.answer() => {
                     let is_node_list = matches!(answer, Ok(Response::NodeList(_)));
                     self.node.handle_store(now_us(), call, answer);
@@ -150,7 +150,7 @@ impl<G: Game> Actor for NodeActor<G> {
     ) -> Result<ControlFlow<ActorStopReason>, Infallible> {
         // An actor that this node killed is no longer in `zones`, and needs no handling.
         if let Some((_, child)) = self.zones.extract_if(.., |_, c| c.actor.id() == id).next() {
-            let ending = child.tether.ending.get().cloned().unwrap_or(Ending::Panicked(None));
+            let ending = child.handle.ending.get().cloned().unwrap_or(Ending::Panicked(None));
             log_ending(child.zone, child.epoch, &ending, &reason);
             self.node.handle_ending(now_us(), child.zone, child.epoch, ending);
         }
@@ -158,34 +158,38 @@ impl<G: Game> Actor for NodeActor<G> {
     }
 }
 
-impl<G: Game> Message<News> for NodeActor<G> {
+impl<G: Game> Message<ClaimsAndOffers> for NodeActor<G> {
     type Reply = ();
 
-    async fn handle(&mut self, news: News, _: &mut Context<Self, ()>) {
-        news.claims.iter().for_each(|claim| self.node.handle_claim(claim));
-        news.offers.into_iter().for_each(|zone| self.node.handle_offer(now_us(), ZoneId(zone)));
+    async fn handle(&mut self, message: ClaimsAndOffers, _: &mut Context<Self, ()>) {
+        message.claims.iter().for_each(|claim| self.node.handle_claim(claim));
+        message.offers.into_iter().for_each(|zone| self.node.handle_offer(now_us(), ZoneId(zone)));
         self.publish();
     }
 }
 
-impl<G: Game> Message<Answered> for NodeActor<G> {
+impl<G: Game> Message<ProbeAnswered> for NodeActor<G> {
     type Reply = ();
 
-    async fn handle(&mut self, Answered(node): Answered, _: &mut Context<Self, ()>) {
+    async fn handle(&mut self, ProbeAnswered(node): ProbeAnswered, _: &mut Context<Self, ()>) {
         self.node.handle_answer(now_us(), node);
     }
 }
 
-impl<G: Game> Message<Obey> for NodeActor<G> {
+impl<G: Game> Message<ExecuteAdmin> for NodeActor<G> {
     type Reply = ();
 
-    async fn handle(&mut self, Obey(order, caller): Obey, _: &mut Context<Self, ()>) {
-        if let Some(admin_request::Kind::Drain(_)) = order.kind {
+    async fn handle(
+        &mut self,
+        ExecuteAdmin(request, caller): ExecuteAdmin,
+        _: &mut Context<Self, ()>,
+    ) {
+        if let Some(admin_request::Kind::Drain(_)) = request.kind {
             tracing::info!("draining, by order of the console");
         }
-        match self.node.handle_admin_request(now_us(), &order) {
+        match self.node.handle_admin_request(now_us(), &request) {
             Some(outcome) => drop(caller.send(outcome)),
-            None => self.shared.switchboard.deliver_order(order, caller),
+            None => self.shared.router.deliver_admin_request(request, caller),
         }
     }
 }
@@ -196,11 +200,11 @@ impl<G: Game> NodeActor<G> {
         self.zones.clear();
         self.report_load();
         self.shared.metrics.record(&self.node.take_counts());
-        self.links.flush().await;
+        self.peer_streams.flush().await;
         (self.node, self.end.unwrap_or(End::Drained))
     }
 
-    fn tend(&mut self) {
+    fn handle_timer(&mut self) {
         let now_us = now_us();
         self.timer_us = now_us + TIMER_US;
         if now_us >= self.load_us {
@@ -214,9 +218,9 @@ impl<G: Game> NodeActor<G> {
     }
 
     fn check_zones(&mut self) {
-        self.tethers.retain(|(_, tether)| tether.strong_count() > 0);
-        let silences = self.tethers.iter().filter_map(|(z, t)| Some((*z, t.upgrade()?.check())));
-        let hangs = self.node.handle_hang_checks(now_us(), silences);
+        self.handles.retain(|(_, handle)| handle.strong_count() > 0);
+        let detectors = self.handles.iter().filter_map(|(z, t)| Some((*z, t.upgrade()?.check())));
+        let hangs = self.node.handle_hang_checks(now_us(), detectors);
         for (zone, culprit) in &hangs {
             let entity = culprit.map(|call| tracing::field::display(call.entity));
             tracing::error!(%zone, entity, "zone is stuck in game code; only a restart frees its thread");
@@ -237,31 +241,31 @@ impl<G: Game> NodeActor<G> {
 
     fn log_long_drain(&mut self, now_us: u64) {
         if self.node.is_draining()
-            && now_us >= *self.drain_news_us.get_or_insert(now_us + DRAIN_NEWS_US)
+            && now_us >= *self.drain_log_us.get_or_insert(now_us + DRAIN_LOG_US)
         {
-            self.drain_news_us = Some(now_us + DRAIN_NEWS_US);
+            self.drain_log_us = Some(now_us + DRAIN_LOG_US);
             let (zones, players) = (self.zones.len(), self.shared.control.players());
             tracing::warn!(zones, players, "still draining; a second signal stops without saving");
         }
     }
 
     fn report_load(&mut self) {
-        let Shared { control, metrics, switchboard, .. } = &*self.shared;
+        let Shared { control, metrics, router, .. } = &*self.shared;
         let (mut players, mut undelivered, mut commit_age_us, mut depth) = (0, 0, 0, 0);
         for (zone, child) in &self.zones {
-            let mut vitals = child.tether.vitals();
-            let work = std::mem::take(&mut vitals.work);
+            let mut stats = child.handle.stats();
+            let work = std::mem::take(&mut stats.work);
             metrics.busy(work.busy, work.game);
             if let Some(mean) = work.busy.checked_div(work.ticks) {
                 let tick_us = mean.as_micros().try_into().unwrap_or(u32::MAX);
-                self.node.handle_load(*zone, vitals.players, tick_us);
+                self.node.handle_load(*zone, stats.players, tick_us);
             }
-            players += vitals.players;
-            undelivered += vitals.undelivered;
-            commit_age_us = vitals.commit_age_us.max(commit_age_us);
+            players += stats.players;
+            undelivered += stats.undelivered;
+            commit_age_us = stats.commit_age_us.max(commit_age_us);
             depth = work.mailbox_depth.max(depth);
         }
-        let lags = self.zones.values().filter_map(|child| child.tether.vitals().lag);
+        let lags = self.zones.values().filter_map(|child| child.handle.stats().lag);
         metrics.lag("zone", lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);
         metrics.gauge(GaugeKind::Players, players as f64);
@@ -269,7 +273,7 @@ impl<G: Game> NodeActor<G> {
         metrics.gauge(GaugeKind::MailUndelivered, undelivered as f64);
         metrics.gauge(GaugeKind::CommitAge, commit_age_us as f64 / 1e6);
         metrics.gauge(GaugeKind::MailboxDepth, depth as f64);
-        metrics.gauge(GaugeKind::StreamBacklog, switchboard.backlog_bytes() as f64);
+        metrics.gauge(GaugeKind::StreamBacklog, router.backlog_bytes() as f64);
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         metrics.gauge(GaugeKind::Tasks, (tasks + self.threads.tasks()) as f64);
     }
@@ -283,10 +287,10 @@ impl<G: Game> NodeActor<G> {
         if cluster_view.nodes().values().filter(|node| node.address == own).count() < 2 {
             addresses.remove(own);
         }
-        self.links.set_addresses(&addresses);
-        let links = self.links.iter().filter(|(address, _)| *address != own);
-        let links = links.map(|(address, queue)| (address.to_owned(), queue.clone()));
-        self.shared.switchboard.publish(cluster_view.clone(), links.collect());
+        self.peer_streams.set_addresses(&addresses);
+        let peer_streams = self.peer_streams.iter().filter(|(address, _)| *address != own);
+        let peer_streams = peer_streams.map(|(address, queue)| (address.to_owned(), queue.clone()));
+        self.shared.router.publish(cluster_view.clone(), peer_streams.collect());
         self.shared.control.set_unreachable(self.node.unreachable(), &self.shared.metrics);
     }
 
@@ -297,19 +301,19 @@ impl<G: Game> NodeActor<G> {
                 NodeOutput::Store(call, request) => self.store.ask(call, request),
                 NodeOutput::Start(start) => self.start(start).await,
                 NodeOutput::Stop(zone) => {
-                    self.zones.get(&zone).inspect(|child| child.tether.stop.notify_one());
+                    self.zones.get(&zone).inspect(|child| child.handle.stop.notify_one());
                 }
                 NodeOutput::Kill(zone) => {
                     if let Some(child) = self.zones.remove(&zone) {
                         log_ending(zone, child.epoch, &Ending::Fenced, &ActorStopReason::Killed);
                     }
                 }
-                NodeOutput::Announce(claim) => self.shared.switchboard.announce(&claim),
-                NodeOutput::Offer(address, zone) => match self.links.get(&address) {
-                    Some(link) => link.push([Offer(zone.0)]),
+                NodeOutput::Announce(claim) => self.shared.router.announce(&claim),
+                NodeOutput::Offer(address, zone) => match self.peer_streams.get(&address) {
+                    Some(stream) => stream.push([Offer(zone.0)]),
                     None => self.shared.metrics.dropped("no_route", 1),
                 },
-                NodeOutput::Probe(probe) => self.links.probe(probe),
+                NodeOutput::Probe(probe) => self.peer_streams.probe(probe),
                 NodeOutput::Exit => self.end = Some(End::Drained),
             }
         }
@@ -324,15 +328,15 @@ impl<G: Game> NodeActor<G> {
         for entity in &start.quarantine {
             tracing::error!(%zone, ?entity, "setting aside an entity that keeps panicking, or hung");
         }
-        let tether = Arc::new(Tether::new(&start));
-        self.tethers.push(((zone, epoch), Arc::downgrade(&tether)));
+        let handle = Arc::new(ZoneHandle::new(&start));
+        self.handles.push(((zone, epoch), Arc::downgrade(&handle)));
         let prepared = PreparedActor::<ZoneActor<G>>::new(mailbox::bounded(MAILBOX_BATCHES));
         let actor = prepared.actor_ref().clone();
         actor.link(&self.me).await;
         let _on_zone_threads = self.threads.handle().enter();
-        prepared.spawn((shared.clone(), tether.clone(), start));
-        shared.switchboard.add_zone(zone, actor.clone());
-        self.zones.insert(zone, Child { zone, epoch, actor, tether, shared });
+        prepared.spawn((shared.clone(), handle.clone(), start));
+        shared.router.add_zone(zone, actor.clone());
+        self.zones.insert(zone, RunningZone { zone, epoch, actor, handle, shared });
     }
 }
 

@@ -25,10 +25,10 @@ use zoneweave_proto::{
 use zoneweave_shell::{Batches, Member, Queue, StreamKind};
 
 use crate::Shared;
-use crate::node::{Answered, News, NodeActor, Obey};
+use crate::node::{ClaimsAndOffers, ExecuteAdmin, NodeActor, ProbeAnswered};
 
 /// A zone that takes longer than this to answer a player query is left out of the result.
-const SURVEY_TIMEOUT: Duration = Duration::from_millis(400);
+const PLAYER_QUERY_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
@@ -73,16 +73,16 @@ impl<G: Game> node_server::Node for Service<G> {
         let (shared, mut batches) = (self.shared.clone(), self.batches(request));
         let queue = Queue::new(shared.metrics.clone());
         let downs = queue.batches();
-        let (gateway, id) = (shared.switchboard.add_gateway(queue.clone()), self.id);
+        let (gateway, id) = (shared.router.add_gateway(queue.clone()), self.id);
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
                 shared.member.observe_stamp(batch.stamp);
                 if batch.probes.contains(&id) {
                     queue.push([ProbeAnswer { node: id }]);
                 }
-                shared.switchboard.deliver_ups(gateway, batch.ups);
+                shared.router.deliver_ups(gateway, batch.ups);
             }
-            shared.switchboard.remove_gateway(gateway);
+            shared.router.remove_gateway(gateway);
         });
         let member = self.shared.member.clone();
         let downs = downs.map(move |batch| Ok(DownBatch { stamp: member.stamp(), ..batch }));
@@ -105,11 +105,13 @@ impl<G: Game> node_server::Node for Service<G> {
                     // too.
                     let _ = answer.try_send(Ok(ProbeAnswer { node: id }));
                 }
-                let has_news = !claims.is_empty() || !offers.is_empty();
-                if has_news && node.tell(News { claims, offers }).await.is_err() {
+                let has_claims_or_offers = !claims.is_empty() || !offers.is_empty();
+                if has_claims_or_offers
+                    && node.tell(ClaimsAndOffers { claims, offers }).await.is_err()
+                {
                     break;
                 }
-                shared.switchboard.deliver_peers(peers);
+                shared.router.deliver_peers(peers);
             }
         });
         let answers = futures::stream::poll_fn(move |context| answers.poll_recv(context));
@@ -119,7 +121,7 @@ impl<G: Game> node_server::Node for Service<G> {
     async fn obey(&self, request: Request<AdminRequest>) -> Result<Response<Outcome>, Status> {
         self.shared.member.admit(&request)?;
         let (caller, outcome) = oneshot::channel();
-        let told = self.node.tell(Obey(request.into_inner(), caller)).await;
+        let told = self.node.tell(ExecuteAdmin(request.into_inner(), caller)).await;
         told.map_err(|_| Status::unavailable("the node has ended"))?;
         outcome.await.map(Response::new).map_err(|_| Status::unavailable("the zone is not here"))
     }
@@ -130,22 +132,23 @@ impl<G: Game> node_server::Node for Service<G> {
     ) -> Result<Response<PlayerPositions>, Status> {
         self.shared.member.admit(&request)?;
         let answers =
-            FuturesUnordered::from_iter(self.shared.switchboard.survey(request.into_inner()));
-        let answers = answers.take_until(tokio::time::sleep(SURVEY_TIMEOUT)).collect::<Vec<_>>();
+            FuturesUnordered::from_iter(self.shared.router.query_players(request.into_inner()));
+        let answers =
+            answers.take_until(tokio::time::sleep(PLAYER_QUERY_TIMEOUT)).collect::<Vec<_>>();
         let players = answers.await.into_iter().flatten().flatten().collect();
         Ok(Response::new(PlayerPositions { players }))
     }
 }
 
-/// The calling end of `Link`: sends another node this one's batches, and receives its answers to
+/// The calling end of the gRPC call `Link`: sends another node this one's batches, and receives its answers to
 /// probes.
 #[derive(Clone)]
-pub struct Link {
+pub struct PeerStream {
     pub member: Arc<Member>,
-    pub node: Recipient<Answered>,
+    pub node: Recipient<ProbeAnswered>,
 }
 
-impl StreamKind for Link {
+impl StreamKind for PeerStream {
     type Batch = PeerBatch;
 
     async fn run(
@@ -159,7 +162,7 @@ impl StreamKind for Link {
         while let Some(answer) = answers.message().await? {
             // Ignore a failure. It means that the node actor has ended, and the stream must stay
             // open to be flushed.
-            let _ = self.node.tell(Answered(answer.node)).await;
+            let _ = self.node.tell(ProbeAnswered(answer.node)).await;
         }
         Ok(())
     }

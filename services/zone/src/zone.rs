@@ -30,14 +30,14 @@ use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQ
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 
 use crate::Shared;
-use crate::calls::Calls;
+use crate::calls::OutsideCalls;
 
 /// The capacity of a zone's mailbox, in batches. Any more are dropped and counted.
 pub const MAILBOX_BATCHES: usize = 2048;
 /// The longest that a zone sleeps before it reads the world's clock again, which may have jumped.
 const MAX_SLEEP_US: u64 = 200_000;
 /// The same for a dormant zone. It must stay well below the silence that counts as a hang.
-const MAX_DOZE_US: u64 = 2_000_000;
+const MAX_DORMANT_SLEEP_US: u64 = 2_000_000;
 /// A zone with this many entities may hold its thread for a long time, in a tick or while it builds
 /// a commit.
 const LARGE_ENTITIES: usize = 10_000;
@@ -50,7 +50,7 @@ pub enum Traffic {
     Peers(Vec<Peer>),
     /// If the sender is dropped with no outcome, the console retries the request.
     AdminRequest(AdminRequest, oneshot::Sender<Outcome>),
-    Survey(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
+    PlayerQuery(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
 }
 
 impl Traffic {
@@ -58,52 +58,52 @@ impl Traffic {
         match self {
             Traffic::Ups(_, ups) => ups.len() as u64,
             Traffic::Peers(peers) => peers.len() as u64,
-            Traffic::AdminRequest(..) | Traffic::Survey(..) => 1,
+            Traffic::AdminRequest(..) | Traffic::PlayerQuery(..) => 1,
         }
     }
 }
 
 /// The state that a zone actor shares with the node actor, outside their mailboxes.
 #[derive(Default)]
-pub struct Tether {
+pub struct ZoneHandle {
     pub stop: Notify,
     /// Why the zone ended. The zone actor sets it before it stops, and the node reads it in
     /// `on_link_died`.
     pub ending: OnceLock<Ending>,
-    vitals: Mutex<Vitals>,
+    stats: Mutex<ZoneStats>,
     /// How many hang checks in a row the zone has been silent for. The node adds one at each check,
     /// and the zone resets it on each turn of its loop, whether or not it ticks.
-    silence: AtomicU32,
+    silent_checks: AtomicU32,
     /// Shows which hook is running. It is set once the zone has loaded.
     hook_monitor: OnceLock<HookMonitor>,
-    last_check: Mutex<HangDetector>,
+    detector: Mutex<HangDetector>,
 }
 
-impl Tether {
-    pub fn new(start: &Start) -> Tether {
-        let vitals = Vitals { entities: start.snapshot.records.len(), ..Vitals::default() };
-        Tether { vitals: Mutex::new(vitals), ..Tether::default() }
+impl ZoneHandle {
+    pub fn new(start: &Start) -> ZoneHandle {
+        let stats = ZoneStats { entities: start.snapshot.records.len(), ..ZoneStats::default() };
+        ZoneHandle { stats: Mutex::new(stats), ..ZoneHandle::default() }
     }
 
     /// Runs one hang check, and returns the detector with the number of silent checks before this
     /// one.
     pub fn check(&self) -> HangDetector {
-        let Vitals { entities, started, .. } = *self.vitals();
-        let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
-        let checks = self.silence.fetch_add(1, Relaxed);
-        *silence = HangDetector { checks, entities, starting: !started, ..*silence };
-        silence.observe(self.hook_monitor.get().and_then(HookMonitor::read));
-        *silence
+        let ZoneStats { entities, started, .. } = *self.stats();
+        let mut detector = self.detector.lock().unwrap_or_else(PoisonError::into_inner);
+        let checks = self.silent_checks.fetch_add(1, Relaxed);
+        *detector = HangDetector { checks, entities, starting: !started, ..*detector };
+        detector.observe(self.hook_monitor.get().and_then(HookMonitor::read));
+        *detector
     }
 
-    pub fn vitals(&self) -> MutexGuard<'_, Vitals> {
-        self.vitals.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn stats(&self) -> MutexGuard<'_, ZoneStats> {
+        self.stats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// A zone's figures as of its last tick.
 #[derive(Default)]
-pub struct Vitals {
+pub struct ZoneStats {
     /// Whether the zone has finished its first tick.
     started: bool,
     entities: usize,
@@ -128,59 +128,59 @@ pub struct Work {
 pub(crate) struct ZoneActor<G: Game> {
     machine: ZoneMachine<G>,
     shared: Arc<Shared<G>>,
-    tether: Arc<Tether>,
+    handle: Arc<ZoneHandle>,
     store: StoreCalls<ZoneStoreCall>,
-    calls: Calls<G>,
+    calls: OutsideCalls<G>,
     /// A copy of the router's clock, refreshed at each tick, so that handling a message takes no
     /// lock.
     clock: Clock,
     alarm: Alarm,
     /// While a tick is due, how many queued messages are still to be handled before it.
-    owed: Option<usize>,
-    most_owed: usize,
+    messages_before_tick: Option<usize>,
+    max_mailbox_depth: usize,
     /// Whether the zone is starting or large, and so may hold its thread for a long time.
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
     /// Where to send the outcome of each admin request that the machine has not answered yet.
     callers: BTreeMap<AdminRequestId, oneshot::Sender<Outcome>>,
-    last_order: AdminRequestId,
+    last_admin_request: AdminRequestId,
     undone_log_us: u64,
 }
 
 impl<G: Game> Actor for ZoneActor<G> {
-    type Args = (Arc<Shared<G>>, Arc<Tether>, Start);
+    type Args = (Arc<Shared<G>>, Arc<ZoneHandle>, Start);
     type Error = Ending;
 
     async fn on_start(args: Self::Args, _: ActorRef<Self>) -> Result<Self, Ending> {
-        let (shared, tether, start) = args;
-        let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.switchboard.clock());
+        let (shared, handle, start) = args;
+        let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.router.clock());
         let (game, tuning) = (shared.game.clone(), shared.tuning.clone());
         let load =
             || ZoneMachine::load(game, &shared.spec, tuning, start, clock.world_us(now_us()));
         let mut machine =
-            block_in_place(load).map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
+            block_in_place(load).map_err(|ending| handle.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);
-        tether.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
+        handle.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
             None => tracing::info!(%zone, epoch, "zone started"),
         }
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
-        let (downs, calls) = (BTreeMap::new(), Calls::new(shared.game.clone()));
+        let (downs, calls) = (BTreeMap::new(), OutsideCalls::new(shared.game.clone()));
         Ok(ZoneActor {
             machine,
             shared,
-            tether,
+            handle,
             store,
             calls,
             clock,
             alarm,
-            owed: None,
-            most_owed: 0,
+            messages_before_tick: None,
+            max_mailbox_depth: 0,
             heavy: true,
             downs,
             callers: BTreeMap::new(),
-            last_order: 0,
+            last_admin_request: 0,
             undone_log_us: 0,
         })
     }
@@ -191,39 +191,43 @@ impl<G: Game> Actor for ZoneActor<G> {
         mailbox: &mut MailboxReceiver<Self>,
     ) -> Result<Option<Signal<Self>>, Ending> {
         loop {
-            self.tether.silence.store(0, Relaxed);
+            self.handle.silent_checks.store(0, Relaxed);
             self.dispatch();
-            if self.tether.ending.get().is_some() {
+            if self.handle.ending.get().is_some() {
                 return Ok(None);
             }
             let local_us = now_us();
             let wait_us = self.machine.next_due_us().saturating_sub(self.clock.world_us(local_us));
-            if wait_us == 0 || self.owed.is_some() {
-                if let Some(owed) = self.owed.unwrap_or_else(|| mailbox.len()).checked_sub(1) {
-                    (self.owed, self.most_owed) = (Some(owed), self.most_owed.max(owed + 1));
+            if wait_us == 0 || self.messages_before_tick.is_some() {
+                if let Some(remaining) =
+                    self.messages_before_tick.unwrap_or_else(|| mailbox.len()).checked_sub(1)
+                {
+                    (self.messages_before_tick, self.max_mailbox_depth) =
+                        (Some(remaining), self.max_mailbox_depth.max(remaining + 1));
                     return Ok(mailbox.recv().await);
                 }
-                self.owed = None;
+                self.messages_before_tick = None;
                 self.work(Self::tick);
                 self.dispatch();
                 // Yield, or a zone that is always late would never let other tasks run on its
                 // thread.
                 tokio::task::yield_now().await;
-                if self.tether.stop.notified().now_or_never().is_some() {
+                if self.handle.stop.notified().now_or_never().is_some() {
                     self.work(Self::stop);
                 }
                 continue;
             }
-            let longest_us = if self.machine.is_dormant() { MAX_DOZE_US } else { MAX_SLEEP_US };
+            let longest_us =
+                if self.machine.is_dormant() { MAX_DORMANT_SLEEP_US } else { MAX_SLEEP_US };
             tokio::select! {
                 biased;
-                () = self.tether.stop.notified() => self.work(Self::stop),
+                () = self.handle.stop.notified() => self.work(Self::stop),
                 Some((call, answer)) = self.store.answer() => {
                     self.work(|zone| zone.machine.handle_store(zone.world_us(), call, answer));
                 }
                 signal = mailbox.recv() => return Ok(signal),
                 () = self.alarm.until(local_us + wait_us.min(longest_us)) => {
-                    self.clock = self.shared.switchboard.clock();
+                    self.clock = self.shared.router.clock();
                 }
             }
         }
@@ -234,9 +238,9 @@ impl<G: Game> Actor for ZoneActor<G> {
         _: WeakActorRef<Self>,
         panic: PanicError,
     ) -> Result<ControlFlow<ActorStopReason>, Ending> {
-        self.tether.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
+        self.handle.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
         let fatal: Vec<_> = self.machine.fatal_admin_requests().collect();
-        fatal.into_iter().for_each(|(order, outcome)| self.answer(order, outcome));
+        fatal.into_iter().for_each(|(request, outcome)| self.answer(request, outcome));
         Ok(ControlFlow::Break(ActorStopReason::Panicked(panic)))
     }
 
@@ -258,12 +262,14 @@ impl<G: Game> Message<Traffic> for ZoneActor<G> {
             Traffic::Peers(peers) => {
                 peers.into_iter().for_each(|peer| machine.handle_peer(now_us, peer))
             }
-            Traffic::AdminRequest(order, caller) => {
-                self.last_order += 1;
-                self.callers.insert(self.last_order, caller);
-                machine.handle_admin_request(now_us, self.last_order, order);
+            Traffic::AdminRequest(request, caller) => {
+                self.last_admin_request += 1;
+                self.callers.insert(self.last_admin_request, caller);
+                machine.handle_admin_request(now_us, self.last_admin_request, request);
             }
-            Traffic::Survey(request, caller) => drop(caller.send(machine.query_players(&request))),
+            Traffic::PlayerQuery(request, caller) => {
+                drop(caller.send(machine.query_players(&request)))
+            }
         }
     }
 }
@@ -291,15 +297,15 @@ impl<G: Game> ZoneActor<G> {
         while let Some((id, answer)) = self.calls.try_answer() {
             self.machine.handle_answer(self.world_us(), id, answer);
         }
-        self.machine.handle_open_instances(&self.shared.switchboard.open_instances());
+        self.machine.handle_open_instances(&self.shared.router.open_instances());
         self.machine.handle_clock(self.clock);
         let began = Instant::now();
         if self.machine.handle_time(self.world_us()) {
             let took = began.elapsed();
             self.shared.metrics.tick(took);
             self.machine.handle_tick_end(self.world_us());
-            let Vitals { started, entities, players, undelivered, commit_age_us, lag, work } =
-                &mut *self.tether.vitals();
+            let ZoneStats { started, entities, players, undelivered, commit_age_us, lag, work } =
+                &mut *self.handle.stats();
             *lag = Some(self.machine.lag());
             *entities = self.machine.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
@@ -313,14 +319,15 @@ impl<G: Game> ZoneActor<G> {
                 work.busy += took;
                 work.game += game;
             }
-            work.mailbox_depth = work.mailbox_depth.max(std::mem::take(&mut self.most_owed));
+            work.mailbox_depth =
+                work.mailbox_depth.max(std::mem::take(&mut self.max_mailbox_depth));
         }
         self.record_counts();
-        self.clock = self.shared.switchboard.clock();
+        self.clock = self.shared.router.clock();
     }
 
-    fn answer(&mut self, order: AdminRequestId, outcome: Outcome) {
-        if let Some(caller) = self.callers.remove(&order) {
+    fn answer(&mut self, request: AdminRequestId, outcome: Outcome) {
+        if let Some(caller) = self.callers.remove(&request) {
             // The console may have stopped waiting.
             let _ = caller.send(outcome);
         }
@@ -355,18 +362,18 @@ impl<G: Game> ZoneActor<G> {
                 }
                 ZoneOutput::Peer(peer) => peers.push(peer),
                 ZoneOutput::Store(call, request) => self.store.ask(call, request),
-                ZoneOutput::Outcome(order, outcome) => self.answer(order, outcome),
-                ZoneOutput::Ended(ending) => drop(self.tether.ending.set(ending)),
+                ZoneOutput::Outcome(request, outcome) => self.answer(request, outcome),
+                ZoneOutput::Ended(ending) => drop(self.handle.ending.set(ending)),
             }
         }
         while let Some((id, call, request)) = self.machine.poll_call() {
             self.calls.start(id, call, request);
         }
         while let Some((gateway, downs)) = self.downs.pop_first() {
-            self.shared.switchboard.send_downs(gateway, downs);
+            self.shared.router.send_downs(gateway, downs);
         }
         if !peers.is_empty() {
-            self.shared.switchboard.send_peers(peers);
+            self.shared.router.send_peers(peers);
         }
     }
 }

@@ -18,7 +18,7 @@ use zoneweave_shell::{Metrics, Queue};
 
 use crate::zone::{Traffic, ZoneActor};
 
-pub(crate) struct Switchboard<G: Game> {
+pub(crate) struct Router<G: Game> {
     routes: RwLock<Routes<G>>,
     metrics: Metrics,
 }
@@ -26,16 +26,16 @@ pub(crate) struct Switchboard<G: Game> {
 struct Routes<G: Game> {
     cluster_view: ClusterView,
     zones: FxHashMap<ZoneId, ActorRef<ZoneActor<G>>>,
-    links: BTreeMap<String, Queue<PeerBatch>>,
+    peer_streams: BTreeMap<String, Queue<PeerBatch>>,
     gateways: BTreeMap<GatewayId, Queue<DownBatch>>,
     last_gateway: GatewayId,
 }
 
-impl<G: Game> Switchboard<G> {
+impl<G: Game> Router<G> {
     pub fn new(metrics: Metrics) -> Self {
-        let (cluster_view, zones, links, gateways) = Default::default();
-        let routes = Routes { cluster_view, zones, links, gateways, last_gateway: 0 };
-        Switchboard { routes: RwLock::new(routes), metrics }
+        let (cluster_view, zones, peer_streams, gateways) = Default::default();
+        let routes = Routes { cluster_view, zones, peer_streams, gateways, last_gateway: 0 };
+        Router { routes: RwLock::new(routes), metrics }
     }
 
     pub fn clock(&self) -> Clock {
@@ -50,7 +50,7 @@ impl<G: Game> Switchboard<G> {
     pub fn backlog_bytes(&self) -> usize {
         let routes = self.read();
         routes
-            .links
+            .peer_streams
             .values()
             .map(Queue::bytes)
             .chain(routes.gateways.values().map(Queue::bytes))
@@ -58,9 +58,13 @@ impl<G: Game> Switchboard<G> {
     }
 
     /// Replaces the cluster view, and the queues to other nodes.
-    pub fn publish(&self, cluster_view: ClusterView, links: BTreeMap<String, Queue<PeerBatch>>) {
+    pub fn publish(
+        &self,
+        cluster_view: ClusterView,
+        peer_streams: BTreeMap<String, Queue<PeerBatch>>,
+    ) {
         let mut routes = self.write();
-        (routes.cluster_view, routes.links) = (cluster_view, links);
+        (routes.cluster_view, routes.peer_streams) = (cluster_view, peer_streams);
     }
 
     pub fn add_zone(&self, zone: ZoneId, actor: ActorRef<ZoneActor<G>>) {
@@ -88,7 +92,7 @@ impl<G: Game> Switchboard<G> {
     pub fn announce(&self, claim: &Claim) {
         let routes = self.read();
         routes.gateways.values().for_each(|queue| queue.push([claim.clone()]));
-        routes.links.values().for_each(|queue| queue.push([claim.clone()]));
+        routes.peer_streams.values().for_each(|queue| queue.push([claim.clone()]));
     }
 
     /// Gives each zone its part of a gateway's batch, as one message.
@@ -109,16 +113,19 @@ impl<G: Game> Switchboard<G> {
     }
 
     /// Gives an admin request to the zone that it names.
-    pub fn deliver_order(&self, order: AdminRequest, caller: oneshot::Sender<Outcome>) {
-        self.deliver(&self.read(), ZoneId(order.zone), Traffic::AdminRequest(order, caller));
+    pub fn deliver_admin_request(&self, request: AdminRequest, caller: oneshot::Sender<Outcome>) {
+        self.deliver(&self.read(), ZoneId(request.zone), Traffic::AdminRequest(request, caller));
     }
 
     /// Sends a player query to every local zone, and returns a receiver for each zone's answer.
-    pub fn survey(&self, request: PlayerQuery) -> Vec<oneshot::Receiver<Vec<PlayerPosition>>> {
+    pub fn query_players(
+        &self,
+        request: PlayerQuery,
+    ) -> Vec<oneshot::Receiver<Vec<PlayerPosition>>> {
         let (routes, request) = (self.read(), Arc::new(request));
         let ask = |zone: &ZoneId| {
             let (caller, answer) = oneshot::channel();
-            self.deliver(&routes, *zone, Traffic::Survey(request.clone(), caller));
+            self.deliver(&routes, *zone, Traffic::PlayerQuery(request.clone(), caller));
             answer
         };
         routes.zones.keys().map(ask).collect()
@@ -129,12 +136,14 @@ impl<G: Game> Switchboard<G> {
         let routes = self.read();
         for (zone, peers) in group(peers, |peer| ZoneId(peer.to)) {
             if zone == EVERY_ZONE {
-                routes.links.values().for_each(|link| link.push(peers.clone()));
+                routes.peer_streams.values().for_each(|stream| stream.push(peers.clone()));
             }
-            let link =
-                routes.cluster_view.owner(zone).and_then(|address| routes.links.get(&**address));
-            match link {
-                Some(link) if !routes.zones.contains_key(&zone) => link.push(peers),
+            let stream = routes
+                .cluster_view
+                .owner(zone)
+                .and_then(|address| routes.peer_streams.get(&**address));
+            match stream {
+                Some(stream) if !routes.zones.contains_key(&zone) => stream.push(peers),
                 _ => self.deliver_to_zones(&routes, zone, peers),
             }
         }
