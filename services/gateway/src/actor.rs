@@ -27,24 +27,24 @@ use zoneweave_shell::{
 };
 use zoneweave_wire::DisconnectReason;
 
-use crate::intake::Intake;
 use crate::login_budget::LoginBudget;
-use crate::play::{Downs, Play};
+use crate::node_stream::{NodeBatch, NodeStream};
+use crate::socket_poller::SocketPoller;
 use crate::{GatewayConfig, Renewal};
 
 const TIMER_US: u64 = 50_000;
-const SURVEY_US: u64 = 1_000_000;
+const GAUGE_INTERVAL_US: u64 = 1_000_000;
 /// How long QUIC keeps running after the drain, to repeat its close to clients that missed it.
 const LINGER: Duration = Duration::from_millis(200);
 
 pub struct GatewayActor {
     gateway: Gateway,
     server: Server,
-    intake: Intake,
+    poller: SocketPoller,
     login_budget: LoginBudget,
-    play: Play,
+    node_stream: NodeStream,
     transport: Transport,
-    nodes: StreamPool<Play>,
+    nodes: StreamPool<NodeStream>,
     /// The messages for each node address, collected during one `dispatch`. Emptied lists are kept
     /// to reuse their capacity.
     ups: BTreeMap<Arc<str>, Vec<Up>>,
@@ -54,13 +54,13 @@ pub struct GatewayActor {
     renewals: Option<Receiver<Renewal>>,
     metrics: Metrics,
     traces: Traces,
-    survey_us: u64,
+    gauges_us: u64,
     /// The most messages that were waiting after any pass, since the gauge was last set.
-    most_owed: usize,
+    max_mailbox_depth: usize,
     reported: ServerCounters,
     timer_us: u64,
     /// How many queued messages are still to be handled before the next pass.
-    owed: usize,
+    messages_before_pass: usize,
     draining: bool,
     exited: bool,
     refusal: Option<&'static str>,
@@ -73,15 +73,16 @@ impl Actor for GatewayActor {
     async fn on_start(config: GatewayConfig, me: ActorRef<Self>) -> Result<Self, Infallible> {
         let member = Member::new(config.store, config.spec.clone(), config.tls.is_some());
         let (transport, metrics) = (Transport::new(config.tls), Metrics::global());
-        let play = Play { gateway: me, member: member.clone(), metrics: metrics.clone() };
+        let node_stream =
+            NodeStream { gateway: me, member: member.clone(), metrics: metrics.clone() };
         metrics.declare_drops(ServerCounters::default().drops().map(|(reason, _)| reason));
         Ok(GatewayActor {
             gateway: Gateway::new(config.spec.info, config.tuning, config.authenticator),
             server: config.server,
-            intake: Intake::default(),
+            poller: SocketPoller::default(),
             login_budget: LoginBudget::default(),
-            nodes: StreamPool::new(play.clone(), transport.clone(), metrics.clone()),
-            play,
+            nodes: StreamPool::new(node_stream.clone(), transport.clone(), metrics.clone()),
+            node_stream,
             transport,
             ups: BTreeMap::new(),
             store: StoreCalls::new(WatchedStore::new(member)),
@@ -90,11 +91,11 @@ impl Actor for GatewayActor {
             renewals: config.renewals,
             metrics,
             traces: Traces::global(config.spec.made_unix_ms),
-            survey_us: 0,
-            most_owed: 0,
+            gauges_us: 0,
+            max_mailbox_depth: 0,
             reported: ServerCounters::default(),
             timer_us: 0,
-            owed: 0,
+            messages_before_pass: 0,
             draining: false,
             exited: false,
             refusal: None,
@@ -107,23 +108,23 @@ impl Actor for GatewayActor {
         mailbox: &mut MailboxReceiver<Self>,
     ) -> Result<Option<Signal<Self>>, Infallible> {
         while !self.exited {
-            if self.owed > 0 {
-                self.owed -= 1;
+            if self.messages_before_pass > 0 {
+                self.messages_before_pass -= 1;
                 return Ok(mailbox.recv().await);
             }
-            if self.intake.is_due() {
+            if self.poller.is_due() {
                 self.pass();
-                self.owed = mailbox.len();
-                self.most_owed = self.most_owed.max(self.owed);
+                self.messages_before_pass = mailbox.len();
+                self.max_mailbox_depth = self.max_mailbox_depth.max(self.messages_before_pass);
                 // The stream tasks that the pass woke are queued on this thread. Yield so that they
                 // run, as the `select!` below will not wait.
-                if self.owed > 0 || self.intake.is_due() {
+                if self.messages_before_pass > 0 || self.poller.is_due() {
                     tokio::task::yield_now().await;
                 }
             }
             tokio::select! {
                 biased;
-                end = self.play.member.ended() => self.handle_membership_end(end),
+                end = self.node_stream.member.ended() => self.handle_membership_end(end),
                 () = self.control.drain_wanted(), if !self.draining => {
                     self.draining = true;
                     self.gateway.drain(now_us());
@@ -134,21 +135,21 @@ impl Actor for GatewayActor {
                     self.dispatch();
                 }
                 signal = mailbox.recv() => {
-                    self.owed = self.owed.saturating_sub(1);
+                    self.messages_before_pass = self.messages_before_pass.saturating_sub(1);
                     return Ok(signal);
                 }
-                () = self.intake.wait() => {}
+                () = self.poller.wait() => {}
             }
         }
         Ok(None)
     }
 }
 
-impl Message<Downs> for GatewayActor {
+impl Message<NodeBatch> for GatewayActor {
     type Reply = ();
 
-    async fn handle(&mut self, Downs(member, batch): Downs, _: &mut Context<Self, ()>) {
-        if !Arc::ptr_eq(&member, &self.play.member) {
+    async fn handle(&mut self, NodeBatch(member, batch): NodeBatch, _: &mut Context<Self, ()>) {
+        if !Arc::ptr_eq(&member, &self.node_stream.member) {
             return;
         }
         let now_us = now_us();
@@ -192,10 +193,10 @@ impl GatewayActor {
             (self.refusal, self.exited) = (Some(why), true);
             return;
         }
-        self.play.member = self.play.member.successor();
+        self.node_stream.member = self.node_stream.member.successor();
         self.nodes =
-            StreamPool::new(self.play.clone(), self.transport.clone(), self.metrics.clone());
-        self.store = StoreCalls::new(WatchedStore::new(self.play.member.clone()));
+            StreamPool::new(self.node_stream.clone(), self.transport.clone(), self.metrics.clone());
+        self.store = StoreCalls::new(WatchedStore::new(self.node_stream.member.clone()));
         self.gateway.restart();
         self.dispatch();
     }
@@ -206,7 +207,7 @@ impl GatewayActor {
         if timer_due {
             self.timer_us = now_us() + TIMER_US;
         }
-        let unread_since_us = self.intake.read(&mut self.server, self.timer_us);
+        let unread_since_us = self.poller.read(&mut self.server, self.timer_us);
         let (now_us, gateway) = (now_us(), &mut self.gateway);
         while let Some(event) = self.server.poll_event() {
             match event {
@@ -252,7 +253,7 @@ impl GatewayActor {
             });
             self.dispatch();
             if self.gateway.has_unchecked_tokens() || self.server.has_attempts() {
-                self.intake.come_back_soon();
+                self.poller.poll_soon();
             }
         }
     }
@@ -288,7 +289,7 @@ impl GatewayActor {
             }
         }
         self.server.flush(Instant::now());
-        self.intake.follow_timers(&self.server);
+        self.poller.follow_timers(&self.server);
     }
 
     fn report(&mut self) {
@@ -312,11 +313,12 @@ impl GatewayActor {
         self.metrics
             .udp_bytes(bytes_received - before.bytes_received, bytes_sent - before.bytes_sent);
         let has_node_list = self.gateway.is_ready() || self.gateway.unreachable().is_some();
-        if self.survey_us <= now_us() && has_node_list {
-            self.survey_us = now_us() + SURVEY_US;
+        if self.gauges_us <= now_us() && has_node_list {
+            self.gauges_us = now_us() + GAUGE_INTERVAL_US;
             let backlog: usize = self.nodes.iter().map(|(_, queue)| queue.bytes()).sum();
             self.metrics.gauge(GaugeKind::StreamBacklog, backlog as f64);
-            self.metrics.gauge(GaugeKind::MailboxDepth, std::mem::take(&mut self.most_owed) as f64);
+            self.metrics
+                .gauge(GaugeKind::MailboxDepth, std::mem::take(&mut self.max_mailbox_depth) as f64);
             self.metrics.gauge(GaugeKind::ZonesUnowned, self.gateway.zones_unowned() as f64);
         }
     }

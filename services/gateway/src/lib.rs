@@ -3,11 +3,11 @@
 //! One actor owns the session machine and the QUIC server, and has one gRPC stream to each node.
 
 mod actor;
-mod intake;
 mod jwt;
 mod keys;
 mod login_budget;
-mod play;
+mod node_stream;
+mod socket_poller;
 
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;

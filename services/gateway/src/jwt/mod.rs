@@ -69,7 +69,7 @@ impl Jwt {
         }
     }
 
-    fn judge(&self, token: &str, resuming: bool) -> Result<Login, Refusal> {
+    fn validate(&self, token: &str, resuming: bool) -> Result<Login, Refusal> {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(Refusal::TooLong);
         }
@@ -104,7 +104,7 @@ impl Jwt {
 
 impl Authenticator for Jwt {
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason> {
-        self.judge(token, resuming).map_err(|refusal| {
+        self.validate(token, resuming).map_err(|refusal| {
             if let Some(unlogged) = self.log.admit(Instant::now(), &refusal) {
                 tracing::warn!(unlogged, "refused a login token: {refusal}");
             }
@@ -161,6 +161,6 @@ fn check_sizes(login: &Login) -> Result<(), SignError> {
     check_size("data", &login.data, MAX_DATA_BYTES)
 }
 
-fn check_size(what: &'static str, text: &str, most_bytes: usize) -> Result<(), SignError> {
-    if text.len() > most_bytes { Err(SignError::TooLong(what, most_bytes)) } else { Ok(()) }
+fn check_size(what: &'static str, text: &str, max_bytes: usize) -> Result<(), SignError> {
+    if text.len() > max_bytes { Err(SignError::TooLong(what, max_bytes)) } else { Ok(()) }
 }

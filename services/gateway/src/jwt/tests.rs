@@ -27,7 +27,7 @@ fn ada() -> Login {
     Login::new(PlayerId(u64::MAX), "Ada", "{\"class\": 3}")
 }
 
-fn judge(claims: Value, resuming: bool) -> Result<u64, DisconnectReason> {
+fn validate(claims: Value, resuming: bool) -> Result<u64, DisconnectReason> {
     let (key, public) = pair(&PKCS_ED25519);
     let token = jsonwebtoken::encode(&Header::new(key.algorithm), &claims, &key.key).unwrap();
     trusting(&public).verify(&token, resuming).map(|login| login.player.0)
@@ -55,8 +55,8 @@ fn unusable_keys_are_refused_when_they_are_read() {
 #[test]
 fn an_expired_token_resumes_but_does_not_log_in() {
     let claims = json!({"sub": "7", "exp": get_current_timestamp() - 1});
-    assert_eq!(judge(claims.clone(), false), Err(TokenExpired));
-    assert_eq!(judge(claims, true), Ok(7));
+    assert_eq!(validate(claims.clone(), false), Err(TokenExpired));
+    assert_eq!(validate(claims, true), Ok(7));
 }
 
 #[test]
@@ -89,9 +89,9 @@ fn a_token_cannot_choose_its_algorithm() {
 
 #[test]
 fn claims_are_taken_as_backends_write_them() {
-    assert_eq!(judge(json!({"sub": 7, "exp": FAR_S}), false), Ok(7));
+    assert_eq!(validate(json!({"sub": 7, "exp": FAR_S}), false), Ok(7));
     assert_eq!(
-        judge(
+        validate(
             json!({"sub": "7", "exp": 1e12, "iat": 1, "jti": "x", "scope": ["play"], "name": null}),
             false
         ),
@@ -102,18 +102,18 @@ fn claims_are_taken_as_backends_write_them() {
 #[test]
 fn a_token_needs_a_number_an_expiry_and_to_have_begun() {
     for sub in [json!("ada"), json!("007"), json!("+7"), json!(-7), json!(7.5), json!(null)] {
-        assert_eq!(judge(json!({"sub": sub, "exp": FAR_S}), false), Err(BadToken), "{sub}");
+        assert_eq!(validate(json!({"sub": sub, "exp": FAR_S}), false), Err(BadToken), "{sub}");
     }
-    assert_eq!(judge(json!({"sub": "7"}), true), Err(BadToken));
-    assert_eq!(judge(json!({"sub": "7", "exp": FAR_S, "nbf": FAR_S}), false), Err(BadToken));
+    assert_eq!(validate(json!({"sub": "7"}), true), Err(BadToken));
+    assert_eq!(validate(json!({"sub": "7", "exp": FAR_S, "nbf": FAR_S}), false), Err(BadToken));
 }
 
 #[test]
 fn oversized_claims_and_tokens_are_refused() {
     let with = |claim: &str, bytes| json!({"sub": "7", "exp": FAR_S, claim: "x".repeat(bytes)});
     for (claim, fits, too_many) in [("name", 256, 257), ("data", 4096, 4097), ("pad", 5000, 6200)] {
-        assert_eq!(judge(with(claim, fits), false), Ok(7));
-        assert_eq!(judge(with(claim, too_many), false), Err(BadToken));
+        assert_eq!(validate(with(claim, fits), false), Ok(7));
+        assert_eq!(validate(with(claim, too_many), false), Err(BadToken));
     }
     let login = Login::new(PlayerId(7), "x".repeat(257), "");
     let error = sign(&pair(&PKCS_ED25519).0, &login, HOUR).unwrap_err();
@@ -132,7 +132,7 @@ fn refusal(audiences: &[Option<&str>], issuers: &[Option<&str>], more: Value) ->
     let mut claims = json!({"sub": "7", "exp": FAR_S});
     claims.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     let token = jsonwebtoken::encode(&Header::new(key.algorithm), &claims, &key.key).unwrap();
-    let [login, resume] = [false, true].map(|resuming| jwt.judge(&token, resuming).err());
+    let [login, resume] = [false, true].map(|resuming| jwt.validate(&token, resuming).err());
     assert_eq!(login, resume);
     login
 }
@@ -142,24 +142,24 @@ fn by_default_a_token_that_names_an_audience_or_an_issuer_is_refused() {
     for value in [json!("shop"), json!(["shop"]), json!([]), json!([null]), json!(""), json!(7)] {
         for claim in ["aud", "iss"] {
             let claims = json!({"sub": "7", "exp": FAR_S, claim: value});
-            assert_eq!(judge(claims, false), Err(BadToken), "{claim}: {value}");
+            assert_eq!(validate(claims, false), Err(BadToken), "{claim}: {value}");
         }
     }
 }
 
 #[test]
 fn a_token_must_name_one_of_the_audiences_and_issuers_that_are_set() {
-    let judge = |more| refusal(&[Some("game"), Some("beta")], &[Some("us")], more);
+    let validate = |more| refusal(&[Some("game"), Some("beta")], &[Some("us")], more);
     for aud in [json!("game"), json!("beta"), json!(["shop", "game"])] {
-        assert_eq!(judge(json!({"aud": aud, "iss": "us"})), None);
+        assert_eq!(validate(json!({"aud": aud, "iss": "us"})), None);
     }
     for aud in [json!("Game"), json!("game "), json!(["shop"]), json!([]), json!([["game"]])] {
-        let refused = judge(json!({"aud": aud, "iss": "us"}));
+        let refused = validate(json!({"aud": aud, "iss": "us"}));
         assert_eq!(refused, Some(Refusal::Audience(aud.to_string())));
     }
-    assert_eq!(judge(json!({"iss": "us"})), Some(Refusal::Audience("none".into())));
-    assert_eq!(judge(json!({"aud": "game"})), Some(Refusal::Issuer("none".into())));
-    let refused = judge(json!({"aud": "game", "iss": "th\nem"}));
+    assert_eq!(validate(json!({"iss": "us"})), Some(Refusal::Audience("none".into())));
+    assert_eq!(validate(json!({"aud": "game"})), Some(Refusal::Issuer("none".into())));
+    let refused = validate(json!({"aud": "game", "iss": "th\nem"}));
     assert_eq!(refused, Some(Refusal::Issuer(r#""th\nem""#.into())));
 }
 

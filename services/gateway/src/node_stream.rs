@@ -15,7 +15,7 @@ use crate::actor::GatewayActor;
 
 /// Sends a node its sessions' messages, and puts the node's batches in the actor's mailbox.
 #[derive(Clone)]
-pub struct Play {
+pub struct NodeStream {
     pub gateway: ActorRef<GatewayActor>,
     pub member: Arc<Member>,
     pub metrics: Metrics,
@@ -23,9 +23,9 @@ pub struct Play {
 
 /// A batch from a node, with the member whose stream delivered it. The actor ignores batches of an
 /// earlier era's member.
-pub struct Downs(pub Arc<Member>, pub DownBatch);
+pub struct NodeBatch(pub Arc<Member>, pub DownBatch);
 
-impl StreamKind for Play {
+impl StreamKind for NodeStream {
     type Batch = UpBatch;
 
     async fn run(
@@ -38,8 +38,8 @@ impl StreamKind for Play {
         let mut downs = client.play(self.member.call_node(batches)?).await?.into_inner();
         while let Some(batch) = downs.message().await? {
             self.member.observe_stamp(batch.stamp);
-            let told = self.gateway.tell(Downs(self.member.clone(), batch)).try_send();
-            if let Err(SendError::MailboxFull(Downs(_, batch))) = told {
+            let told = self.gateway.tell(NodeBatch(self.member.clone(), batch)).try_send();
+            if let Err(SendError::MailboxFull(NodeBatch(_, batch))) = told {
                 let lost = batch.downs.len() + batch.claims.len();
                 self.metrics.dropped("gateway_mailbox", lost as u64);
             }

@@ -11,10 +11,10 @@ use zoneweave_quic::Server;
 use zoneweave_shell::{Alarm, now_us};
 
 /// The runtime rounds a wait up to its next millisecond, which makes this 2 ms on average.
-const REST_US: u64 = 1500;
+const POLL_INTERVAL_US: u64 = 1500;
 
 /// Paces the reading of one server's socket.
-pub struct Intake {
+pub struct SocketPoller {
     /// A clone of the socket, registered with tokio to signal readiness. It exists only while the
     /// socket is idle.
     listener: Option<UdpSocket>,
@@ -24,13 +24,18 @@ pub struct Intake {
     alarm: Alarm,
 }
 
-impl Default for Intake {
-    fn default() -> Intake {
-        Intake { listener: None, due_us: now_us(), behind_since_us: None, alarm: Alarm::default() }
+impl Default for SocketPoller {
+    fn default() -> SocketPoller {
+        SocketPoller {
+            listener: None,
+            due_us: now_us(),
+            behind_since_us: None,
+            alarm: Alarm::default(),
+        }
     }
 }
 
-impl Intake {
+impl SocketPoller {
     /// Whether it is time to read.
     pub fn is_due(&self) -> bool {
         self.due_us <= now_us()
@@ -62,15 +67,15 @@ impl Intake {
         self.behind_since_us = (!emptied).then_some(due_us);
         self.due_us = match (emptied, &self.listener) {
             (false, _) => 0,
-            (true, None) => began_us + REST_US,
+            (true, None) => began_us + POLL_INTERVAL_US,
             (true, Some(_)) => latest_us,
         };
         due_us
     }
 
     /// Schedules the next read within one poll interval, even if the socket is idle.
-    pub fn come_back_soon(&mut self) {
-        self.due_us = self.due_us.min(now_us() + REST_US);
+    pub fn poll_soon(&mut self) {
+        self.due_us = self.due_us.min(now_us() + POLL_INTERVAL_US);
     }
 
     /// Brings the next read forward to QUIC's earliest timer. Call it after each flush, which may
