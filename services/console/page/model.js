@@ -3,7 +3,7 @@
 /**
  * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} Sighting
  *
- * @typedef {object} State As `src/map/survey.rs` writes it.
+ * @typedef {object} State As `src/map/source.rs` writes it.
  * @property {string} game
  * @property {number} columns
  * @property {number} rows

@@ -12,7 +12,7 @@ use zoneweave_proto::{
 use zoneweave_store::{Request, Response, Store};
 
 use crate::json;
-use crate::lists::{ask, layout, odd};
+use crate::lists::{ask, layout, unexpected_response};
 
 /// A page ends at this many letters, or once its mail reaches `PAGE_BYTES`.
 const PAGE_LETTERS: usize = 1000;
@@ -43,7 +43,7 @@ impl LetterId {
     }
 
     /// The admin request that delivers the letter to `to`, or drops it if `to` is `None`.
-    pub fn disposal(self, to: Option<EntityId>) -> admin_request::Kind {
+    pub fn action(self, to: Option<EntityId>) -> admin_request::Kind {
         let to = to.and_then(records::id_to_proto);
         admin_request::Kind::DeadLetter(DeadLetterAction {
             epoch: self.epoch,
@@ -54,7 +54,7 @@ impl LetterId {
 }
 
 /// A letter's original sender and addressee. A returned letter stores the two swapped.
-pub fn ends(letter: &Letter) -> (EntityId, EntityId) {
+pub fn sender_and_addressee(letter: &Letter) -> (EntityId, EntityId) {
     let (from, to) = (records::id_from_proto(letter.from), records::id_from_proto(letter.to));
     if letter.returned { (to, from) } else { (from, to) }
 }
@@ -62,7 +62,9 @@ pub fn ends(letter: &Letter) -> (EntityId, EntityId) {
 pub async fn read(store: &dyn Store, id: LetterId) -> Result<Letter, Status> {
     let request =
         Request::ReadCold(id.zone, vec![Key::DeadLetter(Epoch(id.epoch), id.index).text()]);
-    let Response::Records(mut found) = ask(store, request).await? else { return Err(odd()) };
+    let Response::Records(mut found) = ask(store, request).await? else {
+        return Err(unexpected_response());
+    };
     match found.pop().flatten().map(|record| records::decode(&record)) {
         Some(Ok(Kind::DeadLetter(dead))) => Ok(dead.letter.unwrap_or_default()),
         Some(_) => Ok(Letter::default()),
@@ -82,7 +84,7 @@ pub async fn list(
         if first.is_some_and(|first| zone < first.zone) {
             continue;
         }
-        for (id, letter) in held_by(store, zone).await? {
+        for (id, letter) in dead_letters_in(store, zone).await? {
             if first.is_some_and(|first| id < first) {
                 continue;
             }
@@ -90,7 +92,7 @@ pub async fn list(
                 return Ok(ListDeadLettersResponse { letters, next: id.to_string() });
             }
             let ((from, to), mail_json) =
-                (ends(&letter), json::from_saved(&letter.mail).unwrap_or_default());
+                (sender_and_addressee(&letter), json::from_saved(&letter.mail).unwrap_or_default());
             bytes += mail_json.len();
             let (id, from, to) = (id.to_string(), from.to_string(), to.to_string());
             letters.push(DeadLetterSummary { id, from, to, mail_json });
@@ -99,9 +101,12 @@ pub async fn list(
     Ok(ListDeadLettersResponse { letters, next: String::new() })
 }
 
-async fn held_by(store: &dyn Store, zone: ZoneId) -> Result<Vec<(LetterId, Letter)>, Status> {
+async fn dead_letters_in(
+    store: &dyn Store,
+    zone: ZoneId,
+) -> Result<Vec<(LetterId, Letter)>, Status> {
     let Response::Cold(cold) = ask(store, Request::ScanCold(zone)).await? else {
-        return Err(odd());
+        return Err(unexpected_response());
     };
     let dead = cold.iter().filter_map(|(_, record)| match records::decode(record) {
         Ok(Kind::DeadLetter(DeadLetter { epoch, index, letter })) => {

@@ -6,7 +6,7 @@ use zoneweave_cluster::{read_recipe, recipe_record};
 use zoneweave_proto::{InstanceRecipe, InstanceSummary, SyncMode};
 use zoneweave_store::{MAX_INSTANCES, Request, Response, Store};
 
-use crate::lists::{self, ask, odd};
+use crate::lists::{self, ask, unexpected_response};
 
 fn from_api(given: InstanceRecipe) -> Result<Instance, &'static str> {
     let mut recipe = Instance::new(given.name, given.capacity);
@@ -38,7 +38,7 @@ fn to_api(recipe: Instance) -> InstanceRecipe {
 
 pub async fn list(store: &dyn Store) -> Result<Vec<InstanceSummary>, Status> {
     let Response::Instances(open) = ask(store, Request::ReadInstances).await? else {
-        return Err(odd());
+        return Err(unexpected_response());
     };
     let zones =
         lists::zones(open.iter().map(|(zone, _)| *zone), &lists::cluster_view(store).await?);

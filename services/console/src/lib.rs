@@ -4,7 +4,7 @@
 //! It knows no game and keeps no state, so any number may run. Listings are read from the store,
 //! and every other call becomes an admin request to a node.
 
-mod courier;
+mod cluster_client;
 mod credential;
 mod dead_letters;
 mod instances;
@@ -26,7 +26,7 @@ use zoneweave_proto::admin_server::AdminServer;
 use zoneweave_shell::{Callers, Control, MutualTls, Transport, trust_caller};
 use zoneweave_store::Store;
 
-use self::courier::Courier;
+use self::cluster_client::ClusterClient;
 pub use self::credential::{BadCredential, Credential, Credentials};
 pub use self::instances::sync_mode;
 pub use self::map::LiveMap;
@@ -81,8 +81,10 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
     let (membership, keyed) = (Membership::new(store), tls.is_some());
     let transport = Transport::new(tls);
     let incoming = transport.incoming(listener, Callers::Anyone);
-    let admin =
-        AdminServer::new(Service::new(Courier::new(membership.clone(), transport), has_avatars));
+    let admin = AdminServer::new(Service::new(
+        ClusterClient::new(membership.clone(), transport),
+        has_avatars,
+    ));
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(ADMIN_DESCRIPTORS)
@@ -101,7 +103,7 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
     let overdue = async {
         tokio::select! {
             () = control.drain_wanted() => {}
-            why = membership.keep(keyed, &control) => return Err(Error::Refused(why)),
+            why = membership.watch(keyed, &control) => return Err(Error::Refused(why)),
         }
         control.set_ready(false);
         tokio::time::sleep(DRAIN_TIMEOUT).await;

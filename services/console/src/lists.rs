@@ -12,7 +12,7 @@ pub async fn ask(store: &dyn Store, request: Request) -> Result<Response, Status
     store.call(request).await.map_err(|error| Status::unavailable(error.to_string()))
 }
 
-pub fn odd() -> Status {
+pub fn unexpected_response() -> Status {
     Status::internal("the store answered another question")
 }
 
@@ -33,7 +33,7 @@ pub async fn layout(store: &dyn Store) -> Result<Layout, Status> {
 
 pub async fn cluster_view(store: &dyn Store) -> Result<ClusterView, Status> {
     let Response::NodeList(node_list) = ask(store, Request::NodeList).await? else {
-        return Err(odd());
+        return Err(unexpected_response());
     };
     let mut cluster_view = ClusterView::default();
     cluster_view.handle_node_list((0, 0), node_list);
@@ -71,7 +71,7 @@ pub async fn quarantined(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, St
     let mut entities = Vec::new();
     for zone in layout(store).await?.zones() {
         let Response::Cold(records) = ask(store, Request::ScanCold(zone)).await? else {
-            return Err(odd());
+            return Err(unexpected_response());
         };
         let ids = records.iter().filter_map(|(_, record)| quarantined_entity(record));
         entities
@@ -81,7 +81,7 @@ pub async fn quarantined(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, St
 }
 
 /// The zone that holds an entity in quarantine.
-pub async fn keeper(store: &dyn Store, id: EntityId) -> Result<ZoneId, Status> {
+pub async fn quarantine_zone(store: &dyn Store, id: EntityId) -> Result<ZoneId, Status> {
     for zone in layout(store).await?.zones() {
         let found = ask(store, Request::ReadCold(zone, vec![quarantine_key(id)])).await?;
         if matches!(found, Response::Records(records) if records.iter().any(Option::is_some)) {

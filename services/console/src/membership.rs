@@ -25,7 +25,7 @@ impl Membership {
 
     /// Keeps checking the store's history, and sets the console's readiness. It returns only if the
     /// console may not join the world, with the reason.
-    pub async fn keep(&self, keyed: bool, control: &Control) -> &'static str {
+    pub async fn watch(&self, keyed: bool, control: &Control) -> &'static str {
         control.set_ready(true);
         let mut member = Member::new(self.store.clone(), self.first_world().await, keyed);
         loop {

@@ -7,17 +7,21 @@ use tonic::Status;
 use zoneweave::PlayerId;
 use zoneweave_cluster::{AdminRouter, Repair, RepairStep};
 
-use crate::courier::{Courier, status};
+use crate::cluster_client::{ClusterClient, status};
 use crate::lists;
 
 const ZONES_AT_ONCE: usize = 256;
 
 /// `zone_timeout` is how long each zone has to answer.
-pub async fn run(courier: &Courier, player: PlayerId, patience: Duration) -> Result<(), Status> {
-    let (mut repair, mut step) = Repair::begin(player, lists::layout(&*courier.store).await?);
-    let order = |(zone, kind)| async move {
+pub async fn run(
+    cluster: &ClusterClient,
+    player: PlayerId,
+    zone_timeout: Duration,
+) -> Result<(), Status> {
+    let (mut repair, mut step) = Repair::begin(player, lists::layout(&*cluster.store).await?);
+    let execute = |(zone, kind)| async move {
         let result =
-            tokio::time::timeout(patience, courier.carry(AdminRouter::new(zone, None, kind)));
+            tokio::time::timeout(zone_timeout, cluster.execute(AdminRouter::new(zone, None, kind)));
         result.await.map_err(|_| {
             Status::deadline_exceeded(format!(
                 "zone {zone} did not answer, and may hold player {player}; try again when it runs"
@@ -27,10 +31,10 @@ pub async fn run(courier: &Courier, player: PlayerId, patience: Duration) -> Res
     loop {
         step = match step {
             RepairStep::Store(request) => {
-                repair.handle_store(lists::ask(&*courier.store, request).await?)
+                repair.handle_store(lists::ask(&*cluster.store, request).await?)
             }
-            RepairStep::Orders(orders) => {
-                let results = stream::iter(orders).map(order).buffered(ZONES_AT_ONCE);
+            RepairStep::Orders(requests) => {
+                let results = stream::iter(requests).map(execute).buffered(ZONES_AT_ONCE);
                 repair.handle_results(results.try_collect().await?)
             }
             RepairStep::Over(result) => return result.map_err(status),

@@ -11,7 +11,7 @@ use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::*;
 use zoneweave_shell::Metrics;
 
-use crate::courier::{Courier, status};
+use crate::cluster_client::{ClusterClient, status};
 use crate::dead_letters::{self, LetterId};
 use crate::{instances, json, lists, repair};
 
@@ -25,18 +25,18 @@ const MAX_CALLS: usize = 1024;
 type Answer<T> = Result<Response<T>, Status>;
 
 pub struct Service {
-    courier: Courier,
+    cluster: ClusterClient,
     has_avatars: bool,
-    room: Semaphore,
+    permits: Semaphore,
     metrics: Metrics,
 }
 
 impl Service {
-    pub fn new(courier: Courier, has_avatars: bool) -> Service {
+    pub fn new(cluster: ClusterClient, has_avatars: bool) -> Service {
         Service {
-            courier,
+            cluster,
             has_avatars,
-            room: Semaphore::new(MAX_CALLS),
+            permits: Semaphore::new(MAX_CALLS),
             metrics: Metrics::global(),
         }
     }
@@ -46,7 +46,7 @@ impl Service {
         deadline: Duration,
         work: impl Future<Output = Result<T, Status>>,
     ) -> Result<T, Status> {
-        let Ok(_place) = self.room.try_acquire() else {
+        let Ok(_permit) = self.permits.try_acquire() else {
             self.metrics.dropped("admin_calls", 1);
             return Err(Status::unavailable(format!("{MAX_CALLS} calls are under way")));
         };
@@ -57,21 +57,21 @@ impl Service {
         })?
     }
 
-    async fn order(
+    async fn execute(
         &self,
         zone: ZoneId,
         entity: Option<EntityId>,
         kind: Kind,
     ) -> Result<AdminResult, Status> {
-        let errand = AdminRouter::new(zone, entity, kind);
-        self.within(DEADLINE, self.courier.carry(errand).map_err(status)).await
+        let router = AdminRouter::new(zone, entity, kind);
+        self.within(DEADLINE, self.cluster.execute(router).map_err(status)).await
     }
 
     /// The zone that a caller names. An instance is not checked here: the admin router finds out
     /// whether it is open.
     async fn zone(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
         let cell = cell.ok_or_else(|| Status::invalid_argument("give a zone"))?;
-        let layout = self.within(DEADLINE, lists::layout(&*self.courier.store)).await?;
+        let layout = self.within(DEADLINE, lists::layout(&*self.cluster.store)).await?;
         let zone =
             records::zone_of(cell).filter(|zone| layout.has(*zone) || zone.instance().is_some());
         zone.ok_or_else(|| {
@@ -79,23 +79,23 @@ impl Service {
         })
     }
 
-    async fn order_player(&self, player: u64, kind: Kind) -> Result<AdminResult, Status> {
-        self.order(ZoneId(0), Some(PlayerId(player).into()), kind).await
+    async fn execute_for_player(&self, player: u64, kind: Kind) -> Result<AdminResult, Status> {
+        self.execute(ZoneId(0), Some(PlayerId(player).into()), kind).await
     }
 
     /// Fails unless the entity exists, and mail would reach it now.
     async fn require_entity(&self, id: EntityId) -> Result<(), Status> {
         let (home, ..) = id.parts();
-        let layout = self.within(DEADLINE, lists::layout(&*self.courier.store)).await?;
+        let layout = self.within(DEADLINE, lists::layout(&*self.cluster.store)).await?;
         if !layout.has(home) && home.instance().is_none() {
             return Err(Status::not_found(format!("{id} is not in the world")));
         }
-        self.order(home, Some(id), Kind::Locate(true)).await.map(drop)
+        self.execute(home, Some(id), Kind::Locate(true)).await.map(drop)
     }
 
     async fn dead_letter(&self, text: &str) -> Result<(LetterId, Letter), Status> {
         let id = LetterId::parse(text)?;
-        Ok((id, self.within(DEADLINE, dead_letters::read(&*self.courier.store, id)).await?))
+        Ok((id, self.within(DEADLINE, dead_letters::read(&*self.cluster.store, id)).await?))
     }
 }
 
@@ -117,12 +117,12 @@ fn named_entity(text: &str) -> Result<EntityId, Status> {
 #[tonic::async_trait]
 impl admin_server::Admin for Service {
     async fn list_nodes(&self, _: Request<ListNodesRequest>) -> Answer<ListNodesResponse> {
-        let cluster_view = self.within(DEADLINE, lists::cluster_view(&*self.courier.store)).await?;
+        let cluster_view = self.within(DEADLINE, lists::cluster_view(&*self.cluster.store)).await?;
         Ok(ListNodesResponse { nodes: lists::nodes(&cluster_view) }.into())
     }
 
     async fn list_zones(&self, _: Request<ListZonesRequest>) -> Answer<ListZonesResponse> {
-        let store = &*self.courier.store;
+        let store = &*self.cluster.store;
         let both = futures::future::try_join(lists::layout(store), lists::cluster_view(store));
         let (layout, cluster_view) = self.within(DEADLINE, both).await?;
         Ok(ListZonesResponse { zones: lists::zones(layout.zones(), &cluster_view) }.into())
@@ -132,7 +132,7 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<LocatePlayerRequest>,
     ) -> Answer<LocatePlayerResponse> {
-        let done = self.order_player(call.get_ref().player, Kind::Locate(true)).await?;
+        let done = self.execute_for_player(call.get_ref().player, Kind::Locate(true)).await?;
         Ok(LocatePlayerResponse { location: done.location }.into())
     }
 
@@ -140,14 +140,14 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<InspectPlayerRequest>,
     ) -> Answer<InspectPlayerResponse> {
-        let done = self.order_player(call.get_ref().player, Kind::Inspect(true)).await?;
+        let done = self.execute_for_player(call.get_ref().player, Kind::Inspect(true)).await?;
         let state_json = json::from_saved(&done.saved)?;
         Ok(InspectPlayerResponse { location: done.location, state_json }.into())
     }
 
     async fn kick_player(&self, call: Request<KickPlayerRequest>) -> Answer<KickPlayerResponse> {
         let KickPlayerRequest { player } = call.into_inner();
-        self.order_player(player, Kind::Kick(true)).await?;
+        self.execute_for_player(player, Kind::Kick(true)).await?;
         tracing::info!(player, "kicked");
         Ok(KickPlayerResponse {}.into())
     }
@@ -158,7 +158,7 @@ impl admin_server::Admin for Service {
     ) -> Answer<TeleportPlayerResponse> {
         let TeleportPlayerRequest { player, position } = call.into_inner();
         let position = position.ok_or_else(|| Status::invalid_argument("give a position"))?;
-        self.order_player(player, Kind::Teleport(position)).await?;
+        self.execute_for_player(player, Kind::Teleport(position)).await?;
         tracing::info!(player, ?position, "teleported");
         Ok(TeleportPlayerResponse {}.into())
     }
@@ -168,14 +168,14 @@ impl admin_server::Admin for Service {
         let keyed =
             KeyedCommand { key: key.clone(), command: json::to_saved(&command_json)?.into() };
         let AdminResult { saved, repeated, .. } =
-            self.order_player(player, Kind::Command(keyed)).await?;
+            self.execute_for_player(player, Kind::Command(keyed)).await?;
         tracing::info!(player, ?key, repeated, "command confirmed");
         Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated }.into())
     }
 
     async fn drain_node(&self, call: Request<DrainNodeRequest>) -> Answer<DrainNodeResponse> {
         let DrainNodeRequest { node } = call.into_inner();
-        self.order(ZoneId(0), None, Kind::Drain(node.clone())).await?;
+        self.execute(ZoneId(0), None, Kind::Drain(node.clone())).await?;
         tracing::info!(node, "drain begun");
         Ok(DrainNodeResponse {}.into())
     }
@@ -183,7 +183,7 @@ impl admin_server::Admin for Service {
     async fn move_zone(&self, call: Request<MoveZoneRequest>) -> Answer<MoveZoneResponse> {
         let MoveZoneRequest { zone, node } = call.into_inner();
         let zone = self.zone(zone).await?;
-        self.order(zone, None, Kind::MoveTo(node.clone())).await?;
+        self.execute(zone, None, Kind::MoveTo(node.clone())).await?;
         tracing::info!(%zone, node, "zone moved");
         Ok(MoveZoneResponse {}.into())
     }
@@ -192,7 +192,7 @@ impl admin_server::Admin for Service {
         &self,
         _: Request<ListQuarantinedRequest>,
     ) -> Answer<ListQuarantinedResponse> {
-        let entities = self.within(SCAN_DEADLINE, lists::quarantined(&*self.courier.store)).await?;
+        let entities = self.within(SCAN_DEADLINE, lists::quarantined(&*self.cluster.store)).await?;
         Ok(ListQuarantinedResponse { entities }.into())
     }
 
@@ -203,9 +203,11 @@ impl admin_server::Admin for Service {
         let id = named_entity(&call.get_ref().entity)?;
         let zone = match id.player() {
             Some(_) => ZoneId(0),
-            None => self.within(SCAN_DEADLINE, lists::keeper(&*self.courier.store, id)).await?,
+            None => {
+                self.within(SCAN_DEADLINE, lists::quarantine_zone(&*self.cluster.store, id)).await?
+            }
         };
-        self.order(zone, Some(id), Kind::Release(true)).await?;
+        self.execute(zone, Some(id), Kind::Release(true)).await?;
         tracing::info!(entity = %id, "released");
         Ok(ReleaseEntityResponse {}.into())
     }
@@ -217,7 +219,7 @@ impl admin_server::Admin for Service {
         let ListDeadLettersRequest { page } = call.into_inner();
         let first = (!page.is_empty()).then(|| LetterId::parse(&page)).transpose()?;
         Ok(self
-            .within(SCAN_DEADLINE, dead_letters::list(&*self.courier.store, first))
+            .within(SCAN_DEADLINE, dead_letters::list(&*self.cluster.store, first))
             .await?
             .into())
     }
@@ -228,9 +230,13 @@ impl admin_server::Admin for Service {
     ) -> Answer<DeliverDeadLetterResponse> {
         let DeliverDeadLetterRequest { id, to } = call.into_inner();
         let (id, letter) = self.dead_letter(&id).await?;
-        let to = if to.is_empty() { dead_letters::ends(&letter).1 } else { named_entity(&to)? };
+        let to = if to.is_empty() {
+            dead_letters::sender_and_addressee(&letter).1
+        } else {
+            named_entity(&to)?
+        };
         self.require_entity(to).await?;
-        self.order(id.zone, None, id.disposal(Some(to))).await?;
+        self.execute(id.zone, None, id.action(Some(to))).await?;
         tracing::info!(letter = %id, %to, "dead letter delivered");
         Ok(DeliverDeadLetterResponse { to: to.to_string() }.into())
     }
@@ -240,8 +246,8 @@ impl admin_server::Admin for Service {
         call: Request<DropDeadLetterRequest>,
     ) -> Answer<DropDeadLetterResponse> {
         let (id, letter) = self.dead_letter(&call.get_ref().id).await?;
-        self.order(id.zone, None, id.disposal(None)).await?;
-        let (from, to) = dead_letters::ends(&letter);
+        self.execute(id.zone, None, id.action(None)).await?;
+        let (from, to) = dead_letters::sender_and_addressee(&letter);
         tracing::info!(letter = %id, %from, %to, "dead letter dropped");
         Ok(DropDeadLetterResponse {}.into())
     }
@@ -251,7 +257,7 @@ impl admin_server::Admin for Service {
         call: Request<RepairPlayerRequest>,
     ) -> Answer<RepairPlayerResponse> {
         let RepairPlayerRequest { player } = call.into_inner();
-        self.within(SCAN_DEADLINE, repair::run(&self.courier, PlayerId(player), DEADLINE)).await?;
+        self.within(SCAN_DEADLINE, repair::run(&self.cluster, PlayerId(player), DEADLINE)).await?;
         tracing::info!(player, "repaired");
         Ok(RepairPlayerResponse {}.into())
     }
@@ -260,7 +266,7 @@ impl admin_server::Admin for Service {
         &self,
         _: Request<ListInstancesRequest>,
     ) -> Answer<ListInstancesResponse> {
-        let instances = self.within(DEADLINE, instances::list(&*self.courier.store)).await?;
+        let instances = self.within(DEADLINE, instances::list(&*self.cluster.store)).await?;
         Ok(ListInstancesResponse { instances }.into())
     }
 
@@ -269,7 +275,7 @@ impl admin_server::Admin for Service {
         call: Request<OpenInstanceRequest>,
     ) -> Answer<OpenInstanceResponse> {
         let recipe = call.into_inner().recipe.unwrap_or_default();
-        let open = instances::open(&*self.courier.store, recipe, self.has_avatars);
+        let open = instances::open(&*self.cluster.store, recipe, self.has_avatars);
         let zone = self.within(DEADLINE, open).await?;
         tracing::info!(%zone, "instance opened");
         Ok(OpenInstanceResponse { zone: Some(records::cell(zone)) }.into())
@@ -280,8 +286,8 @@ impl admin_server::Admin for Service {
         call: Request<EnterInstanceRequest>,
     ) -> Answer<EnterInstanceResponse> {
         let EnterInstanceRequest { player, name: instance, spectator } = call.into_inner();
-        let zone = self.within(DEADLINE, instances::find(&*self.courier.store, &instance)).await?;
-        self.order_player(player, Kind::Enter(EnterInstance { instance, spectator })).await?;
+        let zone = self.within(DEADLINE, instances::find(&*self.cluster.store, &instance)).await?;
+        self.execute_for_player(player, Kind::Enter(EnterInstance { instance, spectator })).await?;
         tracing::info!(player, %zone, spectator, "sent to an instance");
         Ok(EnterInstanceResponse {}.into())
     }
@@ -291,7 +297,7 @@ impl admin_server::Admin for Service {
         call: Request<StartRecordingRequest>,
     ) -> Answer<StartRecordingResponse> {
         let zone = self.zone(call.into_inner().zone).await?;
-        self.order(zone, None, Kind::Record(true)).await?;
+        self.execute(zone, None, Kind::Record(true)).await?;
         tracing::info!(%zone, "recording");
         Ok(StartRecordingResponse {}.into())
     }
@@ -301,7 +307,7 @@ impl admin_server::Admin for Service {
         call: Request<StopRecordingRequest>,
     ) -> Answer<StopRecordingResponse> {
         let zone = self.zone(call.into_inner().zone).await?;
-        let recording = self.order(zone, None, Kind::Record(false)).await?.saved;
+        let recording = self.execute(zone, None, Kind::Record(false)).await?.saved;
         tracing::info!(%zone, bytes = recording.len(), "recording handed over");
         Ok(StopRecordingResponse { recording }.into())
     }

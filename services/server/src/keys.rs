@@ -43,7 +43,7 @@ pub const MAP_SECRET: KeyFile = KeyFile { name: "map.secret", flag: "--map-secre
 pub struct ConsoleKeys {
     pub admin: Credentials,
     /// The passwords of the live map.
-    pub watchers: Credentials,
+    pub viewers: Credentials,
     pub tls: Option<MutualTls>,
 }
 
@@ -130,15 +130,15 @@ impl GatewayKeys {
 impl ConsoleKeys {
     pub fn well_known() -> Result<ConsoleKeys> {
         let admin = Credentials::new(Credential::parse_all(DEV_CREDENTIAL)?);
-        let watchers = Credentials::new(Credential::parse_all(DEV_MAP_PASSWORD)?);
-        Ok(ConsoleKeys { admin, watchers, tls: None })
+        let viewers = Credentials::new(Credential::parse_all(DEV_MAP_PASSWORD)?);
+        Ok(ConsoleKeys { admin, viewers, tls: None })
     }
 
     pub fn load(settings: &settings::Console) -> Result<ConsoleKeys> {
         let ([ca, cert, key], dir) = (internal_files(&settings.keys), &settings.keys.keys);
         let [.., secret] = locate(dir, [ca, cert, key, (ADMIN_SECRET, &settings.admin_secret)])?;
         let admin = watch_credentials(secret, credentials)?;
-        let watchers = match (&settings.map_secret, dir) {
+        let viewers = match (&settings.map_secret, dir) {
             (Some(path), _) => watch_credentials(path.clone(), credentials)?,
             (None, Some(dir)) => watch_credentials(dir.join(MAP_SECRET.name), |path| {
                 if path.try_exists()? { credentials(path) } else { Ok(Vec::new()) }
@@ -146,19 +146,19 @@ impl ConsoleKeys {
             (None, None) => Credentials::default(),
         };
         ensure!(
-            !watchers.overlaps(&admin),
+            !viewers.overlaps(&admin),
             "{} and {} hold the same word, so whoever watches could change the world",
             MAP_SECRET.name,
             ADMIN_SECRET.name
         );
-        if watchers.is_empty() && settings.http.is_some() {
+        if viewers.is_empty() && settings.http.is_some() {
             tracing::warn!(
                 "the live map is closed until it has a password in {} ({})",
                 MAP_SECRET.name,
                 MAP_SECRET.flag
             );
         }
-        Ok(ConsoleKeys { admin, watchers, tls: Some(internal(&settings.keys)?) })
+        Ok(ConsoleKeys { admin, viewers, tls: Some(internal(&settings.keys)?) })
     }
 }
 

@@ -99,7 +99,7 @@ pub async fn console<G: Game>(
     metrics: Registry,
 ) -> Result<()> {
     let stop = signals::stop_wanted()?;
-    let ConsoleKeys { admin, watchers, tls } = if insecure_dev {
+    let ConsoleKeys { admin, viewers, tls } = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--http", settings.http)?;
         ConsoleKeys::well_known()?
@@ -111,7 +111,7 @@ pub async fn console<G: Game>(
     let listener = addresses::bind_or_usual(settings.listen.or(usual), CONSOLE_PORT).await?;
     let control = Control::new();
     let map = LiveMap::default();
-    let pages = map.guarded_routes(watchers, admin.clone());
+    let pages = map.guarded_routes(viewers, admin.clone());
     let pages = pages.route("/", get(async || Redirect::temporary("map/")));
     http::start(settings.http, metrics, &control, pages).await?;
     let store = stores::for_service(&settings.redis, &settings.redis_access).await?;

@@ -24,7 +24,7 @@ const WRONG: &str = "give the word in map.secret as the password, with any user 
 
 #[derive(Clone)]
 pub struct Guard {
-    pub watchers: Credentials,
+    pub viewers: Credentials,
     /// The admin credentials. They are refused here, even if one was added to the map's own file
     /// after the start.
     pub admin: Credentials,
@@ -44,7 +44,7 @@ impl Guard {
         if !peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback()) {
             return Some((StatusCode::FORBIDDEN, REMOTE).into_response());
         }
-        if self.watchers.is_empty() {
+        if self.viewers.is_empty() {
             return Some((StatusCode::FORBIDDEN, CLOSED).into_response());
         }
         // A browser sends the secret as a basic-auth password. A script may send it as a bearer
@@ -52,7 +52,7 @@ impl Guard {
         let basic = request.headers().typed_get::<Authorization<Basic>>();
         let bearer = request.headers().typed_get::<Authorization<Bearer>>();
         let shown = basic.as_ref().map(|b| b.password()).or(bearer.as_ref().map(|b| b.token()));
-        if shown.is_some_and(|shown| self.watchers.accept(shown) && !self.admin.accept(shown)) {
+        if shown.is_some_and(|shown| self.viewers.accept(shown) && !self.admin.accept(shown)) {
             return None;
         }
         // Use a realm of the map's own. Browsers remember passwords by realm, and must not send an
@@ -74,7 +74,7 @@ mod tests {
         let accepting =
             |file: &str| Credentials::new(Credential::parse_all(file.as_bytes()).unwrap());
         let guard =
-            Guard { watchers: accepting(&format!("{WATCH}\n{ADMIN}")), admin: accepting(ADMIN) };
+            Guard { viewers: accepting(&format!("{WATCH}\n{ADMIN}")), admin: accepting(ADMIN) };
         let mut request = Request::default();
         request.headers_mut().typed_insert(Authorization::basic("anyone", shown));
         if let Some(peer) = peer {

@@ -1,7 +1,7 @@
 //! The live map's pages. The files in `page/` are served as they are written.
 
 mod guard;
-mod survey;
+mod source;
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,9 +18,9 @@ use zoneweave_shell::{MutualTls, Transport};
 use zoneweave_store::Store;
 
 use self::guard::Guard;
-use self::survey::Surveyor;
+use self::source::MapSource;
 use crate::Credentials;
-use crate::courier::Courier;
+use crate::cluster_client::ClusterClient;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 7] = [
@@ -38,7 +38,7 @@ const MAX_SEARCH_BYTES: usize = 256;
 
 /// The map of one world. Clones are the same map.
 #[derive(Clone, Default)]
-pub struct LiveMap(Arc<OnceLock<Surveyor>>);
+pub struct LiveMap(Arc<OnceLock<MapSource>>);
 
 #[derive(Deserialize)]
 struct Search {
@@ -48,8 +48,8 @@ struct Search {
 impl LiveMap {
     /// The routes under `/map`, for local peers that present one of `viewers`. The server must give
     /// each request a `ConnectInfo<SocketAddr>`.
-    pub fn guarded_routes(&self, watchers: Credentials, admin: Credentials) -> Router {
-        self.open_routes().route_layer(from_fn_with_state(Guard { watchers, admin }, guard::check))
+    pub fn guarded_routes(&self, viewers: Credentials, admin: Credentials) -> Router {
+        self.open_routes().route_layer(from_fn_with_state(Guard { viewers, admin }, guard::check))
     }
 
     /// The routes under `/map`, with no access check.
@@ -71,17 +71,17 @@ impl LiveMap {
     /// Connects the map to its world. Until then, requests for data are told that the console is
     /// waiting for the store.
     pub fn open(&self, store: Arc<dyn Store>, tls: Option<MutualTls>) {
-        let courier = Courier::new(store, Transport::new(tls));
-        self.0.get_or_init(|| Surveyor::new(courier));
+        let cluster = ClusterClient::new(store, Transport::new(tls));
+        self.0.get_or_init(|| MapSource::new(cluster));
     }
 
-    fn surveyor(&self) -> Result<&Surveyor, Status> {
+    fn source(&self) -> Result<&MapSource, Status> {
         self.0.get().ok_or_else(|| Status::unavailable("the console is waiting for the store"))
     }
 }
 
 async fn state(State(map): State<LiveMap>) -> Response {
-    json(async { map.surveyor()?.state().await }.await)
+    json(async { map.source()?.state().await }.await)
 }
 
 async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Search>) -> Response {
@@ -89,7 +89,7 @@ async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Searc
         let why = format!("a search has 1 to {MAX_SEARCH_BYTES} bytes\n");
         return (StatusCode::BAD_REQUEST, why).into_response();
     }
-    json(async { map.surveyor()?.find(find.trim()).await }.await)
+    json(async { map.source()?.find(find.trim()).await }.await)
 }
 
 fn json(answer: Result<impl IntoResponse, Status>) -> Response {

@@ -18,31 +18,31 @@ use zoneweave_store::{Request, Response, Store};
 /// the limit all are dropped and then redialled as needed.
 const MAX_CONNECTIONS: usize = 1024;
 
-pub struct Courier {
+pub struct ClusterClient {
     pub store: Arc<dyn Store>,
     transport: Transport,
     nodes: Mutex<BTreeMap<String, NodeClient<Channel>>>,
 }
 
-impl Courier {
-    pub fn new(store: Arc<dyn Store>, transport: Transport) -> Courier {
-        Courier { store, transport, nodes: Mutex::default() }
+impl ClusterClient {
+    pub fn new(store: Arc<dyn Store>, transport: Transport) -> ClusterClient {
+        ClusterClient { store, transport, nodes: Mutex::default() }
     }
 
     /// Retries until the admin request is carried out or refused. The caller sets the deadline.
-    pub async fn carry(&self, mut errand: AdminRouter) -> Result<AdminResult, Refusal> {
-        let mut step = errand.begin();
+    pub async fn execute(&self, mut router: AdminRouter) -> Result<AdminResult, Refusal> {
+        let mut step = router.begin();
         loop {
             step = match step {
-                AdminStep::Store(request) => errand.handle_store(self.store.call(request).await),
-                AdminStep::Send(address, order) => {
-                    let patience = Duration::from_millis(ATTEMPT_MS);
-                    let outcome = tokio::time::timeout(patience, self.send(&address, order)).await;
-                    errand.handle_outcome(outcome.ok().flatten())
+                AdminStep::Store(request) => router.handle_store(self.store.call(request).await),
+                AdminStep::Send(address, request) => {
+                    let timeout = Duration::from_millis(ATTEMPT_MS);
+                    let outcome = tokio::time::timeout(timeout, self.send(&address, request)).await;
+                    router.handle_outcome(outcome.ok().flatten())
                 }
                 AdminStep::Pause(pause_us) => {
                     tokio::time::sleep(Duration::from_micros(pause_us)).await;
-                    errand.begin()
+                    router.begin()
                 }
                 AdminStep::Over(result) => return result,
             };
@@ -50,22 +50,26 @@ impl Courier {
     }
 
     /// Asks one node where its players are.
-    pub async fn survey(&self, address: &str, request: PlayerQuery) -> Option<Vec<PlayerPosition>> {
-        let answer = self.node(address).await?.survey(self.call(request).await?).await;
+    pub async fn query_players(
+        &self,
+        address: &str,
+        request: PlayerQuery,
+    ) -> Option<Vec<PlayerPosition>> {
+        let answer = self.node(address).await?.survey(self.in_current_era(request).await?).await;
         let answer =
             answer.inspect_err(|why| tracing::debug!(address, %why, "no player positions"));
         Some(answer.ok()?.into_inner().players)
     }
 
-    async fn send(&self, address: &str, order: AdminRequest) -> Option<Outcome> {
-        let outcome = self.node(address).await?.obey(self.call(order).await?).await;
+    async fn send(&self, address: &str, request: AdminRequest) -> Option<Outcome> {
+        let outcome = self.node(address).await?.obey(self.in_current_era(request).await?).await;
         let outcome = outcome.inspect_err(|why| tracing::debug!(address, %why, "no outcome"));
         Some(outcome.ok()?.into_inner())
     }
 
     /// Wraps a message in a request that carries the store's current era. If a node of another
     /// world has taken over the address, it then refuses the call.
-    async fn call<T>(&self, message: T) -> Option<tonic::Request<T>> {
+    async fn in_current_era<T>(&self, message: T) -> Option<tonic::Request<T>> {
         match self.store.call(Request::ReadHistory).await.ok()? {
             Response::History(history) => Some(in_era(history.era?, message)),
             _ => None,

@@ -13,11 +13,11 @@ use tonic::Status;
 use zoneweave_proto::{NodeSummary, PlayerPosition, PlayerQuery, ZoneSummary};
 use zoneweave_wire::node_tag;
 
-use crate::courier::Courier;
+use crate::cluster_client::ClusterClient;
 use crate::lists;
 
 /// How long an answer is reused, so that more viewers do not mean more queries to nodes.
-const FRESH: Duration = Duration::from_millis(400);
+const CACHE_LIFETIME: Duration = Duration::from_millis(400);
 const NODE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The limit for a whole request, including its wait for earlier requests.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,8 +25,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_SHOWN: u64 = 20_000;
 const MAX_FOUND: u32 = 50;
 
-pub struct Surveyor {
-    courier: Courier,
+pub struct MapSource {
+    cluster: ClusterClient,
     last: Mutex<Option<(Instant, Bytes)>>,
     /// Lets one search run at a time.
     searching: Mutex<()>,
@@ -69,16 +69,16 @@ impl From<PlayerPosition> for Player {
     }
 }
 
-impl Surveyor {
-    pub fn new(courier: Courier) -> Surveyor {
-        Surveyor { courier, last: Mutex::default(), searching: Mutex::default() }
+impl MapSource {
+    pub fn new(cluster: ClusterClient) -> MapSource {
+        MapSource { cluster, last: Mutex::default(), searching: Mutex::default() }
     }
 
     /// The whole world, as JSON.
     pub async fn state(&self) -> Result<Bytes, Status> {
-        patiently(async {
+        with_timeout(async {
             let mut last = self.last.lock().await;
-            match last.take().filter(|(made, _)| made.elapsed() < FRESH) {
+            match last.take().filter(|(made, _)| made.elapsed() < CACHE_LIFETIME) {
                 Some(fresh) => Ok(last.insert(fresh).1.clone()),
                 None => {
                     let state = self.gather().await?;
@@ -92,9 +92,9 @@ impl Surveyor {
     /// Finds the players in the world whose number is `text` or whose name contains it, as JSON. A
     /// match by number comes first, and then the shortest names.
     pub async fn find(&self, text: &str) -> Result<Bytes, Status> {
-        patiently(async {
+        with_timeout(async {
             let _turn = self.searching.lock().await;
-            let nodes = lists::nodes(&lists::cluster_view(&*self.courier.store).await?);
+            let nodes = lists::nodes(&lists::cluster_view(&*self.cluster.store).await?);
             let request = PlayerQuery { one_in: 1, find: text.into(), most: MAX_FOUND };
             let answers = self.ask(&nodes, request).await;
             let mut found: Vec<_> = answers.into_iter().flatten().flatten().collect();
@@ -106,7 +106,7 @@ impl Surveyor {
     }
 
     async fn gather(&self) -> Result<Bytes, Status> {
-        let store = &*self.courier.store;
+        let store = &*self.cluster.store;
         let (world, cluster_view) =
             try_join(lists::world(store), lists::cluster_view(store)).await?;
         let (layout, nodes) = (world.info.layout(), lists::nodes(&cluster_view));
@@ -145,13 +145,14 @@ impl Surveyor {
         nodes: &[NodeSummary],
         request: PlayerQuery,
     ) -> Vec<Option<Vec<PlayerPosition>>> {
-        let asks = nodes.iter().map(|node| self.courier.survey(&node.address, request.clone()));
+        let asks =
+            nodes.iter().map(|node| self.cluster.query_players(&node.address, request.clone()));
         let answers = join_all(asks.map(|ask| timeout(NODE_TIMEOUT, ask))).await;
         answers.into_iter().map(|answer| answer.ok().flatten()).collect()
     }
 }
 
-async fn patiently(work: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
+async fn with_timeout(work: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
     timeout(TIMEOUT, work).await.map_err(|_| Status::unavailable("the store did not answer"))?
 }
 
