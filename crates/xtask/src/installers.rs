@@ -6,15 +6,15 @@ use std::process::Command;
 use crate::{Result, run, show};
 
 /// One way to install something, as its commands.
-pub type Way = Vec<Command>;
+pub type InstallMethod = Vec<Command>;
 
 /// Returns what `find` finds. If it finds nothing, tries each install method in turn until it does.
 pub fn find_or_install<T>(
     need: &str,
     find: impl Fn() -> Option<T>,
-    ways: impl IntoIterator<Item = Way>,
+    methods: impl IntoIterator<Item = InstallMethod>,
 ) -> Option<T> {
-    let attempt = |mut steps: Way| {
+    let attempt = |mut steps: InstallMethod| {
         let outcome = steps.iter_mut().try_for_each(|step| {
             eprintln!("{need}. Running `{}`", show(step));
             run(step)
@@ -22,18 +22,22 @@ pub fn find_or_install<T>(
         outcome.unwrap_or_else(|why| eprintln!("warning: {why}"));
         find()
     };
-    find().or_else(|| ways.into_iter().find_map(attempt))
+    find().or_else(|| methods.into_iter().find_map(attempt))
 }
 
 /// Installs a program that the tests need, unless running it with `version_args` succeeds.
-pub fn require(program: &str, probe: &str, [debian, homebrew]: [&str; 2]) -> Result {
+pub fn require(program: &str, version_args: &str, [debian, homebrew]: [&str; 2]) -> Result {
     let need = format!("The tests need {program}");
     let brew = exists("brew").then(|| vec![command(&format!("brew install {homebrew}"))]);
-    find_or_install(&need, || output(program, probe).map(drop), apt(debian).into_iter().chain(brew))
-        .ok_or(format!("the tests need {program}: install it, and put it on PATH"))
+    find_or_install(
+        &need,
+        || output(program, version_args).map(drop),
+        apt(debian).into_iter().chain(brew),
+    )
+    .ok_or(format!("the tests need {program}: install it, and put it on PATH"))
 }
 
-pub fn apt(package: &str) -> Option<Way> {
+pub fn apt(package: &str) -> Option<InstallMethod> {
     let root = output("id", "-u").is_some_and(|id| id.trim() == "0");
     let sudo = if root { "" } else { "sudo" };
     let apt = |args| command(&format!("{sudo} env DEBIAN_FRONTEND=noninteractive apt-get {args}"));
@@ -42,7 +46,7 @@ pub fn apt(package: &str) -> Option<Way> {
 }
 
 /// The methods that install conda-forge packages into `prefix`, one for each tool that exists.
-pub fn conda(packages: &str, prefix: &Path) -> impl Iterator<Item = Way> {
+pub fn conda(packages: &str, prefix: &Path) -> impl Iterator<Item = InstallMethod> {
     ["micromamba", "conda"].into_iter().filter(|tool| exists(tool)).map(move |tool| {
         let mut create = command(&format!(
             "{tool} create --yes --override-channels --channel conda-forge {packages} --prefix"

@@ -98,7 +98,7 @@ fn dev(args: &[&str]) -> Result {
             Err(why) => eprintln!("warning: going on without the browser client, because {why}"),
         }
     }
-    hand_over(server)
+    exec(server)
 }
 
 /// Adds each default that neither a flag nor the flag's environment variable overrides.
@@ -115,13 +115,13 @@ fn is_given(flag: &str, args: &[&str], in_env: impl Fn(&str) -> bool) -> bool {
 
 /// Replaces this process with the command, so that signals reach it directly.
 #[cfg(unix)]
-fn hand_over(mut command: Command) -> Result {
+fn exec(mut command: Command) -> Result {
     let error = std::os::unix::process::CommandExt::exec(&mut command);
     Err(format!("cannot run `{}`: {error}", show(&command)))
 }
 
 #[cfg(not(unix))]
-fn hand_over(mut command: Command) -> Result {
+fn exec(mut command: Command) -> Result {
     run(&mut command)
 }
 

@@ -24,9 +24,9 @@ pub fn find_or_install() -> Result<PathBuf> {
     let places = [PathBuf::from("redis-server"), prefix.join("bin/redis-server")];
     let find = || places.iter().find(|path| is_usable(path)).cloned();
     let brew = exists("brew").then(|| vec![command("brew install redis")]);
-    let ways = installers::apt("redis-server").into_iter().chain(brew);
-    let ways = ways.chain(installers::conda("redis-server", &prefix));
-    installers::find_or_install("The tests need redis-server", find, ways).ok_or(
+    let methods = installers::apt("redis-server").into_iter().chain(brew);
+    let methods = methods.chain(installers::conda("redis-server", &prefix));
+    installers::find_or_install("The tests need redis-server", find, methods).ok_or(
         "the tests need redis-server 7 or newer: install it (package redis-server, redis or \
          valkey), and put it on PATH or set REDIS_SERVER to it"
             .to_owned(),

@@ -54,8 +54,8 @@ fn compiler() -> Result<Option<PathBuf>> {
     let find = || choices.iter().find(|rustc| has_target(rustc.as_deref())).cloned();
     let rustup = installers::exists("rustup").then(|| format!("rustup target add {TARGET}"));
     let rustup = rustup.map(|line| vec![installers::command(&line)]);
-    let ways = rustup.into_iter().chain(installers::conda(CONDA_PACKAGES, &prefix));
-    installers::find_or_install("The browser client needs Rust's wasm target", find, ways)
+    let methods = rustup.into_iter().chain(installers::conda(CONDA_PACKAGES, &prefix));
+    installers::find_or_install("The browser client needs Rust's wasm target", find, methods)
         .ok_or(format!("Rust has no wasm target here: get it with `rustup target add {TARGET}`"))
 }
 

@@ -34,7 +34,7 @@ async fn write<G: Game>(settings: &Export) -> Result<String> {
         zoneweave_backup::export_player(&*store, source, player, file.writer()).await?;
         format!("player {player}")
     } else {
-        let_reports_lapse(&*store).await;
+        wait_for_reports_to_expire(&*store).await;
         format!("the world ({})", zoneweave_backup::export_world(&*store, file.writer()).await?)
     };
     file.keep()?;
@@ -43,7 +43,7 @@ async fn write<G: Game>(settings: &Export) -> Result<String> {
 
 /// Waits for stale node reports to expire. A Redis restored from a snapshot, or one whose nodes
 /// were just killed, still lists those nodes for the length of a lease.
-async fn let_reports_lapse(store: &dyn Store) {
+async fn wait_for_reports_to_expire(store: &dyn Store) {
     let listed =
         |answer| matches!(answer, Ok(Response::NodeList(node_list)) if !node_list.nodes.is_empty());
     let lapse = async {

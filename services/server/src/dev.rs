@@ -18,13 +18,13 @@ use zoneweave_store::EmbeddedStore;
 use zoneweave_zone::NodeConfig;
 
 use crate::addresses::{self, CONSOLE_PORT, DEV_PAGES_PORT, require_loopback};
-use crate::bots::{Cast, DEFAULT_PATTERN, Plan, Swarm};
+use crate::bots::{BotIdSpace, DEFAULT_PATTERN, Plan, Swarm};
 use crate::keys::{BotKeys, ConsoleKeys, GatewayKeys};
 use crate::settings::{Dev, Grid};
 use crate::{dev_pages, http, signals, world};
 
 const PATTERNS: [&str; 4] = [DEFAULT_PATTERN, "border", "fight", "spar"];
-const NEWS_EVERY: Duration = Duration::from_secs(5);
+const STATUS_EVERY: Duration = Duration::from_secs(5);
 
 pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let stop = signals::stop_wanted()?;
@@ -47,7 +47,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
         dev_pages::routes(&map, client, (server.local_addr(), &identity), bot_keys.signer.clone())?;
     let http_listener = addresses::bind_or_usual(settings.http, DEV_PAGES_PORT).await?;
     let what = if client.is_some() { "to play" } else { "for the live map" };
-    let invitation = format!("open http://{}/ {what}", http_listener.local_addr()?);
+    let url_hint = format!("open http://{}/ {what}", http_listener.local_addr()?);
     http::serve(
         http_listener,
         metrics,
@@ -105,7 +105,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let mut outcome = tokio::select! {
         () = stop => Ok(()),
         Some(ended) = services.join_next() => ended.unwrap_or_else(|panic| Err(panic.into())),
-        failed = narrate::<G>(plan, invitation, [address, console_address], [&node, &gateway], &mut swarm) => failed,
+        failed = run_bots_and_report::<G>(plan, url_hint, [address, console_address], [&node, &gateway], &mut swarm) => failed,
     };
     info!("stopping: logging out and saving");
     if let Some(swarm) = swarm {
@@ -135,13 +135,13 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
         patterns.push(DEFAULT_PATTERN.into());
     }
     Ok(Plan {
-        cast: Cast::Dev,
+        ids: BotIdSpace::Dev,
         count,
         patterns,
         mode: zoneweave::Mode::State,
         gateways: vec![gateway.to_string()],
         keys,
-        link: None,
+        impairment: None,
         outage: None,
         length: None,
     })
@@ -149,9 +149,9 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
 
 /// Waits until the world is ready, starts the bots, and logs a status line every few seconds. It
 /// returns only if the bots fail.
-async fn narrate<G: Game>(
+async fn run_bots_and_report<G: Game>(
     plan: Plan,
-    invitation: String,
+    url_hint: String,
     [address, console]: [SocketAddr; 2],
     [node, gateway]: [&Control; 2],
     swarm: &mut Option<Swarm>,
@@ -172,10 +172,10 @@ async fn narrate<G: Game>(
     if plan.count > 0 {
         info!("starting {} bots ({})", plan.count, plan.patterns.join(", "));
     }
-    info!("{invitation}");
+    info!("{url_hint}");
     let (swarm, mut ended) = (swarm.insert(Swarm::start::<G>(plan)?), 0);
     loop {
-        sleep(NEWS_EVERY).await;
+        sleep(STATUS_EVERY).await;
         let (sessions, bodies, handoffs) = (gateway.players(), node.players(), node.handoffs());
         info!("{sessions} players connected, {bodies} in the world, {handoffs} handoffs so far");
         if swarm.has_failed() {

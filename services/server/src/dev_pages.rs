@@ -31,7 +31,7 @@ struct Backend {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Asked {
+struct LoginRequest {
     player: u64,
     #[serde(default)]
     name: String,
@@ -63,7 +63,7 @@ pub fn routes(
 
 async fn log_in(
     State(backend): State<Arc<Backend>>,
-    Json(Asked { player, name, data }): Json<Asked>,
+    Json(LoginRequest { player, name, data }): Json<LoginRequest>,
 ) -> Result<Json<Value>, (StatusCode, String)> {
     let login = Login::new(PlayerId(player), name, data);
     let token = backend

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const CHECK_EVERY: Duration = Duration::from_millis(500);
 
 type Contents<const N: usize> = [Option<Vec<u8>>; N];
 
@@ -33,13 +33,13 @@ impl<const N: usize> Watch<N> {
     pub fn start(mut self, mut reload: impl FnMut(&[PathBuf; N]) -> Result<()> + Send + 'static) {
         std::thread::spawn(move || {
             loop {
-                std::thread::sleep(LOOK_EVERY);
-                self.look(&mut reload);
+                std::thread::sleep(CHECK_EVERY);
+                self.check(&mut reload);
             }
         });
     }
 
-    fn look(&mut self, reload: impl FnOnce(&[PathBuf; N]) -> Result<()>) {
+    fn check(&mut self, reload: impl FnOnce(&[PathBuf; N]) -> Result<()>) {
         let seen = contents(&self.paths);
         if seen != self.last_seen {
             // Reload only once two checks in a row see the same contents. A half-written list of
@@ -82,16 +82,17 @@ mod tests {
         let mut loads = |text: &str, usable: bool| {
             let mut loaded = false;
             fs::write(&path, text).unwrap();
-            watch.look(|_| {
+            watch.check(|_| {
                 loaded = true;
                 anyhow::ensure!(usable);
                 Ok(())
             });
             loaded
         };
-        let looks = [("ha", true), ("half", true), ("half", false), ("half", true), ("half", true)];
+        let checks =
+            [("ha", true), ("half", true), ("half", false), ("half", true), ("half", true)];
         assert_eq!(
-            looks.map(|(text, usable)| loads(text, usable)),
+            checks.map(|(text, usable)| loads(text, usable)),
             [false, false, true, true, false]
         );
     }

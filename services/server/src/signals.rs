@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 /// A signal this soon after the first is treated as a duplicate of it. For example, `timeout`
 /// signals both its child and the child's process group.
-const ECHO: Duration = Duration::from_millis(100);
+const DUPLICATE_WITHIN: Duration = Duration::from_millis(100);
 
 /// Returns a future that completes at the first signal. Signals are caught from this call on, even
 /// before the future is polled.
@@ -42,7 +42,7 @@ async fn watch(mut signals: Signals, tell: oneshot::Sender<()>) {
     let first = Instant::now();
     // A hangup never counts as the second signal: a closing terminal may send several, and systemd
     // can send one after SIGTERM.
-    while signals.next().await == Request::Hangup || first.elapsed() < ECHO {}
+    while signals.next().await == Request::Hangup || first.elapsed() < DUPLICATE_WITHIN {}
     _ = writeln!(io::stderr(), "error: stopped by a second signal; what was not yet saved is lost");
     std::process::exit(1);
 }

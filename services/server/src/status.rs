@@ -84,8 +84,8 @@ async fn read(store: &dyn Store, spec: &WorldSpec) -> Result<Status> {
         for zone in &report.zones {
             let id = ZoneId(zone.zone);
             // Skip a zone that the node has lost: its report can outlast its lease.
-            let deposed = zone.epoch == 0 || zone.epoch != cluster_view.epoch(id).0;
-            if deposed || !(unowned.remove(&id) || cluster_view.open_instances().is_open(id)) {
+            let lease_lost = zone.epoch == 0 || zone.epoch != cluster_view.epoch(id).0;
+            if lease_lost || !(unowned.remove(&id) || cluster_view.open_instances().is_open(id)) {
                 continue;
             }
             node.players += u64::from(zone.players);

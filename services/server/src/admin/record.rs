@@ -16,7 +16,7 @@ use super::views::{self, View};
 use crate::signals;
 
 /// Just under the ten minutes after which a zone discards a recording.
-const LONGEST: Duration = Duration::from_secs(590);
+const MAX_LENGTH: Duration = Duration::from_secs(590);
 
 pub async fn run(
     mut console: AdminClient<Channel>,
@@ -24,7 +24,7 @@ pub async fn run(
     cell: Cell,
     (path, length): (&Path, Duration),
 ) -> Result<View> {
-    ensure!(length <= LONGEST, "a recording lasts {} seconds at most", LONGEST.as_secs());
+    ensure!(length <= MAX_LENGTH, "a recording lasts {} seconds at most", MAX_LENGTH.as_secs());
     let (zone, cannot) = (Some(cell), || format!("cannot write {}", path.display()));
     let (file, stop) = (StagedFile::create(path).with_context(cannot)?, signals::stop_wanted()?);
     console.start_recording(credential.request(StartRecordingRequest { zone })).await?;

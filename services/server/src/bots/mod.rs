@@ -12,7 +12,7 @@ use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 use zoneweave::Game;
 
-pub use self::plan::{Cast, DEFAULT_PATTERN, Plan};
+pub use self::plan::{BotIdSpace, DEFAULT_PATTERN, Plan};
 pub use self::swarm::Swarm;
 use crate::addresses::{GATEWAY_PORT, require_loopback};
 use crate::keys::BotKeys;
@@ -32,13 +32,13 @@ pub async fn run<G: Game>(settings: Bots, insecure_dev: bool) -> Result<()> {
     };
     let gateways: Vec<_> = settings.gateway.iter().map(|g| g.with_port(GATEWAY_PORT)).collect();
     let swarm = Swarm::start::<G>(Plan {
-        cast: Cast::Seeded(settings.seed),
+        ids: BotIdSpace::Seeded(settings.seed),
         count: settings.count,
         patterns: vec![settings.pattern],
         mode: settings.mode,
         gateways: gateways.clone(),
         keys,
-        link: settings.link,
+        impairment: settings.link,
         outage: settings.outage,
         length: Some(settings.seconds),
     })?;
@@ -65,7 +65,7 @@ async fn show_progress(swarm: &Swarm, bar: &ProgressBar, count: u32, length: Dur
     let (start, mut next_line) = (Instant::now(), LINE_EVERY);
     while !swarm.is_over() {
         let (elapsed, playing, ended) = (start.elapsed(), swarm.playing(), swarm.ended());
-        let news = format!(
+        let progress = format!(
             "{} of {} s: {playing} of {count} bots in the world, {} queued, {ended} disconnected",
             elapsed.as_secs(),
             length.as_secs_f64(),
@@ -73,10 +73,10 @@ async fn show_progress(swarm: &Swarm, bar: &ProgressBar, count: u32, length: Dur
         );
         if stderr().is_terminal() {
             bar.set_position(elapsed.as_millis() as u64);
-            bar.set_message(news);
+            bar.set_message(progress);
         } else if elapsed >= next_line {
             next_line = elapsed + LINE_EVERY;
-            tracing::info!("{news}");
+            tracing::info!("{progress}");
         }
         tokio::time::sleep(REDRAW_EVERY).await;
     }

@@ -19,31 +19,31 @@ const JOINS_WITHIN: Duration = Duration::from_secs(2);
 
 /// The range of player ids that a run's bots use.
 #[derive(Clone, Copy, Debug)]
-pub enum Cast {
+pub enum BotIdSpace {
     Dev,
     Seeded(u64),
 }
 
-impl Cast {
+impl BotIdSpace {
     pub fn player(self, index: u32) -> PlayerId {
         let run = match self {
-            Cast::Dev => 1 << 42,
+            BotIdSpace::Dev => 1 << 42,
             // An odd modulus makes every bit of a large seed affect the result.
-            Cast::Seeded(seed) => seed % ((1 << 42) - 1),
+            BotIdSpace::Seeded(seed) => seed % ((1 << 42) - 1),
         };
         PlayerId((1 << 63) + run * u64::from(MAX_BOTS) + u64::from(index))
     }
 }
 
 pub struct Plan {
-    pub cast: Cast,
+    pub ids: BotIdSpace,
     pub count: u32,
     /// Assigned to the bots in rotation.
     pub patterns: Vec<String>,
     pub mode: Mode,
     pub gateways: Vec<String>,
     pub keys: BotKeys,
-    pub link: Option<String>,
+    pub impairment: Option<String>,
     pub outage: Option<Duration>,
     /// How long the run lasts. With `None`, the bots play until they are stopped.
     pub length: Option<Duration>,
@@ -52,7 +52,7 @@ pub struct Plan {
 impl Plan {
     pub fn brief(&self, index: u32) -> BotBrief {
         let pattern = &self.patterns[index as usize % self.patterns.len()];
-        let mut brief = BotBrief::new(pattern, Rng::new(self.cast.player(index).0).bits());
+        let mut brief = BotBrief::new(pattern, Rng::new(self.ids.player(index).0).bits());
         brief.mode = self.mode;
         brief
     }
@@ -68,8 +68,8 @@ impl Plan {
             Some(pem) => options.trust_pem(pem.clone()),
             None => options.insecure_dev(),
         };
-        if let Some(link) = &self.link {
-            options = options.impair(link, self.cast.player(index).0);
+        if let Some(impairment) = &self.impairment {
+            options = options.impair(impairment, self.ids.player(index).0);
         }
         if let (Some(outage), Some(length)) = (self.outage, self.length) {
             options = options.outage(start + length / 3..start + length / 3 + outage);
@@ -85,11 +85,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_two_casts_share_a_player() {
-        let seeded = [0, 1, 2, 1 << 50, u64::MAX].map(Cast::Seeded);
-        let casts = seeded.into_iter().chain([Cast::Dev]);
+    fn no_two_id_spaces_share_a_player() {
+        let seeded = [0, 1, 2, 1 << 50, u64::MAX].map(BotIdSpace::Seeded);
+        let id_spaces = seeded.into_iter().chain([BotIdSpace::Dev]);
         let players: BTreeSet<_> =
-            casts.flat_map(|cast| [0, 1, MAX_BOTS - 1].map(|index| cast.player(index))).collect();
+            id_spaces.flat_map(|ids| [0, 1, MAX_BOTS - 1].map(|index| ids.player(index))).collect();
         assert_eq!(players.len(), 18);
         assert!(players.iter().all(|player| player.0 >= 1 << 63));
     }

@@ -18,7 +18,7 @@ pub struct Player<G: Game> {
     client: Client<G>,
     /// Held until the map has loaded. Only then can the game make the bot's script.
     brief: Option<BotBrief>,
-    mind: Mind<G>,
+    driver: BotDriver<G>,
     /// When the bot entered the world, and its stats at that time.
     joined: Option<(Duration, Stats)>,
     last_live: Duration,
@@ -35,12 +35,12 @@ pub struct Player<G: Game> {
 
 /// Wraps the game's script to count the ticks that it is asked for. With no script, the bot stands
 /// idle.
-struct Mind<G: Game> {
+struct BotDriver<G: Game> {
     script: Option<Box<dyn Bot<G>>>,
     ticks: u64,
 }
 
-impl<G: Game> Bot<G> for Mind<G> {
+impl<G: Game> Bot<G> for BotDriver<G> {
     fn input(&mut self, sight: &Sight<'_, G>) -> G::Input {
         self.ticks += 1;
         self.script.as_mut().map_or_else(State::zero, |script| script.input(sight))
@@ -63,12 +63,12 @@ impl<G: Game> Player<G> {
     pub fn connect(plan: &Plan, index: u32, start: Instant) -> Result<Self> {
         let brief = plan.brief(index);
         let login =
-            Login::new(plan.cast.player(index), format!("bot {index}"), G::bot_login(&brief));
+            Login::new(plan.ids.player(index), format!("bot {index}"), G::bot_login(&brief));
         let token = plan.keys.signer.sign(&login, TOKEN_LIFE)?;
         Ok(Player {
             client: Client::connect(&plan.options(index, start), token)?,
             brief: Some(brief),
-            mind: Mind { script: None, ticks: 0 },
+            driver: BotDriver { script: None, ticks: 0 },
             joined: None,
             last_live: Duration::ZERO,
             last_polled: Duration::ZERO,
@@ -89,7 +89,7 @@ impl<G: Game> Player<G> {
             return Ok(self.client.status());
         }
         self.last_polled = now;
-        self.client.poll_bot(now, &mut self.mind);
+        self.client.poll_bot(now, &mut self.driver);
         while let Some(event) = self.client.next_event() {
             match event {
                 ClientEvent::Queued(_) if self.joined.is_none() => {
@@ -106,13 +106,13 @@ impl<G: Game> Player<G> {
         if let Some(game) = self.client.game()
             && let Some(brief) = self.brief.take()
         {
-            self.mind.script = script(game, &brief)?;
+            self.driver.script = script(game, &brief)?;
         }
         let status = self.client.status();
         if matches!(status, Status::Playing | Status::Reconnecting) {
             self.joined.get_or_insert_with(|| (now, self.client.stats()));
             self.last_live = now;
-            if let ticks @ 1.. = std::mem::take(&mut self.mind.ticks) {
+            if let ticks @ 1.. = std::mem::take(&mut self.driver.ticks) {
                 let stats = self.client.stats();
                 tally.sample_own_age(stats.own_age, ticks);
                 self.visible_sum += stats.visible as u64 * ticks;
@@ -130,7 +130,7 @@ impl<G: Game> Player<G> {
             status: self.client.status(),
             stats: self.client.stats(),
             matches_finished: self.matches_finished,
-            stay: self.joined.map(|(at, stats)| (self.last_live - at, stats)),
+            in_world: self.joined.map(|(at, stats)| (self.last_live - at, stats)),
             visible_mean: self.visible_sum as f64 / self.ticks.max(1) as f64,
         }
     }
@@ -139,7 +139,7 @@ impl<G: Game> Player<G> {
     /// finished closing.
     pub fn leave(&mut self, now: Duration) -> bool {
         self.client.leave();
-        self.client.poll_bot(now, &mut self.mind);
+        self.client.poll_bot(now, &mut self.driver);
         self.client.is_finished()
     }
 }

@@ -16,7 +16,7 @@ pub struct Outcome {
     pub status: Status,
     pub stats: Stats,
     /// How long the bot was in the world, and its stats on entering. `None` if it never got in.
-    pub stay: Option<(Duration, Stats)>,
+    pub in_world: Option<(Duration, Stats)>,
     /// How long it waited in the login queue. `None` if it was never queued.
     pub wait: Option<Duration>,
     /// Whether it was still in the login queue at the end.
@@ -86,10 +86,11 @@ impl Tally {
     pub fn summary(&self) -> Summary {
         let all = || self.outcomes.iter();
         let total = |count: fn(&Stats) -> u64| all().map(|bot| count(&bot.stats)).sum();
-        let stays = || all().filter_map(|bot| Some((bot, bot.stay.filter(|s| !s.0.is_zero())?)));
-        let mean = |sum: f64| (sum / stays().count().max(1) as f64 * 100.0).round() / 100.0 + 0.0;
+        let joined =
+            || all().filter_map(|bot| Some((bot, bot.in_world.filter(|s| !s.0.is_zero())?)));
+        let mean = |sum: f64| (sum / joined().count().max(1) as f64 * 100.0).round() / 100.0 + 0.0;
         let rate = |count: fn(&Stats) -> u64| {
-            let each = stays().map(|(bot, (time, first))| {
+            let each = joined().map(|(bot, (time, first))| {
                 count(&bot.stats).saturating_sub(count(&first)) as f64 / time.as_secs_f64()
             });
             mean(each.sum())
@@ -98,7 +99,7 @@ impl Tally {
         for bot in all() {
             if let Status::Disconnected(reason) = bot.status {
                 *reasons.entry(reason).or_default() += 1;
-                disconnects += usize::from(bot.stay.is_some());
+                disconnects += usize::from(bot.in_world.is_some());
             }
         }
         let longest_stall = all().map(|bot| bot.stats.longest_stall).max().unwrap_or_default();
@@ -107,9 +108,9 @@ impl Tally {
             connected: all().filter(|bot| bot.status == Status::Playing).count(),
             reconnecting: all().filter(|bot| bot.status == Status::Reconnecting).count(),
             disconnects,
-            never_joined: all().filter(|bot| bot.stay.is_none()).count(),
+            never_joined: all().filter(|bot| bot.in_world.is_none()).count(),
             queued: all().filter(|bot| bot.wait.is_some()).count(),
-            queued_joined: all().filter(|bot| bot.wait.is_some() && bot.stay.is_some()).count(),
+            queued_joined: all().filter(|bot| bot.wait.is_some() && bot.in_world.is_some()).count(),
             waiting: all().filter(|bot| bot.waiting).count(),
             longest_wait_ms: all().filter_map(|bot| bot.wait).max().unwrap_or_default().as_millis()
                 as u64,
@@ -129,7 +130,7 @@ impl Tally {
             commands_confirmed: total(|stats| stats.commands_confirmed),
             matches_finished: all().map(|bot| bot.matches_finished).sum(),
             acks_per_s: rate(|stats| stats.acks),
-            visible_mean: mean(stays().map(|(bot, _)| bot.visible_mean).sum()),
+            visible_mean: mean(joined().map(|(bot, _)| bot.visible_mean).sum()),
             bytes_down_per_s: rate(|stats| stats.bytes_down),
             bytes_up_per_s: rate(|stats| stats.bytes_up),
         }
@@ -189,15 +190,15 @@ impl fmt::Display for Summary {
 mod tests {
     use super::*;
 
-    fn bot(status: Status, stay_s: Option<u64>, acks: u64) -> Outcome {
+    fn bot(status: Status, in_world_s: Option<u64>, acks: u64) -> Outcome {
         let mut stats = Stats::default();
         stats.acks = acks;
-        let stay = stay_s.map(|seconds| (Duration::from_secs(seconds), Stats::default()));
+        let in_world = in_world_s.map(|seconds| (Duration::from_secs(seconds), Stats::default()));
         Outcome {
             matches_finished: 0,
             status,
             stats,
-            stay,
+            in_world,
             wait: None,
             waiting: false,
             visible_mean: 0.0,

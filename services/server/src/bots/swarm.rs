@@ -17,7 +17,7 @@ use super::summary::Tally;
 /// About a frame at 150 Hz.
 const POLL_EVERY: Duration = Duration::from_micros(6500);
 /// The longest wait for the bots' logouts to reach the gateway.
-const LOGOUT: Duration = Duration::from_secs(2);
+const LOGOUT_TIMEOUT: Duration = Duration::from_secs(2);
 const BOTS_PER_THREAD: u32 = 100;
 
 pub struct Swarm {
@@ -121,7 +121,7 @@ impl Run {
             thread::sleep((round + POLL_EVERY).saturating_sub(start.elapsed()));
         }
         players.iter().for_each(|player| tally.add(player.outcome()));
-        let deadline = start.elapsed() + LOGOUT;
+        let deadline = start.elapsed() + LOGOUT_TIMEOUT;
         while !players.is_empty() && start.elapsed() < deadline {
             players.retain_mut(|player| !player.leave(start.elapsed()));
             thread::sleep(POLL_EVERY);

@@ -56,27 +56,28 @@ pub fn read(
         |arg: &&Arg| given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
     let mut settled: BTreeSet<_> = flags().filter(on_line).map(Arg::get_id).collect();
 
-    let mut offers = Vec::new();
+    let mut candidates = Vec::new();
     for arg in flags() {
         let variable = format!("ZONEWEAVE_{}", arg.get_id().as_str().to_uppercase());
-        offers.extend(environment(&variable).map(|value| (arg, value, variable)));
+        candidates.extend(environment(&variable).map(|value| (arg, value, variable)));
     }
     let path = given.get_one::<PathBuf>("config").cloned();
     if let Some(path) = path.or_else(|| environment("ZONEWEAVE_CONFIG").map(PathBuf::from)) {
         for values in file::read(&path, &lenient, name).map_err(Refusal::Wrong)? {
             for arg in flags() {
                 let value = arg.get_long().and_then(|long| values.get(long));
-                offers.extend(value.map(|value| (arg, value.into(), path.display().to_string())));
+                candidates
+                    .extend(value.map(|value| (arg, value.into(), path.display().to_string())));
             }
         }
     }
 
     // Set aside everything from `--` on. A flag appended after it would be read as an operand.
     let operands = args.split_off(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
-    for (arg, value, origin) in offers {
-        let rivals = command.get_arg_conflicts_with(arg);
+    for (arg, value, origin) in candidates {
+        let conflicts = command.get_arg_conflicts_with(arg);
         if FLAG_ONLY.contains(&(name, arg.get_id().as_str()))
-            || rivals.iter().any(|rival| settled.contains(rival.get_id()))
+            || conflicts.iter().any(|conflict| settled.contains(conflict.get_id()))
             || !settled.insert(arg.get_id())
         {
             continue;

@@ -207,7 +207,7 @@ pub struct Bots {
     #[arg(long, value_name = "M", default_value = "state")]
     pub mode: zoneweave::Mode,
     /// Simulate a bad network, with any of rtt=150ms,jitter=30ms,loss=20%,rate=64kbit
-    #[arg(long, value_name = "L", value_parser = values::link)]
+    #[arg(long, value_name = "L", value_parser = values::impairment)]
     pub link: Option<String>,
     /// Drop every packet for this many seconds, starting a third of the way through the test
     #[arg(long, value_name = "S", value_parser = values::seconds)]

@@ -135,8 +135,8 @@ pub fn position(text: &str) -> Result<Position, &'static str> {
     }
 }
 
-/// Checks a `--link` value, and returns it as text, which is the form that the client takes.
-pub fn link(text: &str) -> Result<String, ImpairmentError> {
+/// Checks a `--impairment` value, and returns it as text, which is the form that the client takes.
+pub fn impairment(text: &str) -> Result<String, ImpairmentError> {
     text.parse::<Impairment>().map(|_| text.to_owned())
 }
 
