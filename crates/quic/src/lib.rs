@@ -14,22 +14,22 @@
 
 #[cfg(feature = "client")]
 mod client;
+#[cfg(any(feature = "client", feature = "server"))]
+mod framed;
 mod impairment;
 pub mod limits;
-#[cfg(any(feature = "client", feature = "server"))]
-mod link;
 #[cfg(feature = "server")]
 mod server;
-#[cfg(any(feature = "link", feature = "webtransport"))]
+#[cfg(any(feature = "framed", feature = "webtransport"))]
 pub mod streams;
 #[cfg(test)]
 mod tests;
 
 #[cfg(feature = "client")]
 pub use client::{ClientCounters, ClientEvent, Connection, DialError, Dialer, Trust};
-pub use impairment::{Impairment, ImpairmentError, Pipe};
 #[cfg(any(feature = "client", feature = "server"))]
-pub use link::{Backlog, CloseReason};
+pub use framed::{Backlog, CloseReason};
+pub use impairment::{Impairment, ImpairmentError, Pipe};
 #[cfg(feature = "server")]
 pub use server::{
     BindError, Buffers, ConnectionId, Identity, IdentityError, Limits, Server, ServerCounters,

@@ -14,7 +14,7 @@ use std::{
 use quinn_proto::{ClientConfig, EndpointConfig, RandomConnectionIdGenerator, Side};
 
 use super::Trust;
-use crate::{ALPN, Impairment, Pipe, link::tuning};
+use crate::{ALPN, Impairment, Pipe, framed::tuning};
 
 /// Why a connection could not be started.
 #[derive(Debug, thiserror::Error)]

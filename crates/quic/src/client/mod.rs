@@ -18,7 +18,7 @@ use quinn_proto::{DatagramEvent, Endpoint};
 
 use crate::{
     IDLE_TIMEOUT,
-    link::{Backlog, CloseReason, Link},
+    framed::{Backlog, CloseReason, FramedConnection},
 };
 use path::Path;
 use repeat::Repeater;
@@ -54,7 +54,7 @@ pub struct Connection {
     path: Path,
     server: SocketAddr,
     endpoint: Endpoint,
-    pub(crate) link: Link,
+    pub(crate) framed: FramedConnection,
     /// Present until the server confirms the handshake.
     repeater: Option<Repeater>,
     packet: Vec<u8>,
@@ -83,7 +83,7 @@ impl Connection {
             path: Path::open(now, server, dialer.network.clone()).map_err(DialError::Socket)?,
             server,
             endpoint,
-            link: Link::new(now, handle, quic, |_| None),
+            framed: FramedConnection::new(now, handle, quic, |_| None),
             repeater: Some(Repeater::default()),
             packet: Vec::new(),
             datagrams: VecDeque::new(),
@@ -100,7 +100,7 @@ impl Connection {
         // before old packets in the socket make it look alive.
         if now.saturating_duration_since(self.last_polled) >= IDLE_TIMEOUT {
             self.dirty = true;
-            self.link.close(CloseReason::TimedOut);
+            self.framed.close(CloseReason::TimedOut);
         }
         self.last_polled = now;
         self.path.receive(now, |packet| {
@@ -108,23 +108,23 @@ impl Connection {
             self.packet.clear();
             match self.endpoint.handle(now, self.server, None, None, packet, &mut self.packet) {
                 Some(DatagramEvent::ConnectionEvent(_, packet)) => {
-                    self.link.handle_packet(now, packet)
+                    self.framed.handle_packet(now, packet)
                 }
                 _ => return,
             }
             self.dirty = true;
-            self.link.pump(&mut self.endpoint);
-            while let Some(datagram) = self.link.recv_datagram() {
+            self.framed.pump(&mut self.endpoint);
+            while let Some(datagram) = self.framed.recv_datagram() {
                 self.datagrams.extend(datagram.ok());
                 if self.datagrams.len() > MAX_UNREAD_DATAGRAMS {
                     self.datagrams.pop_front();
                 }
             }
         });
-        if self.link.next_timeout().is_some_and(|due| due <= now) {
+        if self.framed.next_timeout().is_some_and(|due| due <= now) {
             self.dirty = true;
-            self.link.handle_timeout(now);
-            self.link.pump(&mut self.endpoint);
+            self.framed.handle_timeout(now);
+            self.framed.pump(&mut self.endpoint);
         }
     }
 
@@ -135,14 +135,14 @@ impl Connection {
             return None;
         }
         // Reading, even part of a message, frees flow-control credit that the server must hear of.
-        self.dirty |= self.link.is_readable();
-        if let Some(message) = self.link.recv_message() {
+        self.dirty |= self.framed.is_readable();
+        if let Some(message) = self.framed.recv_message() {
             return Some(ClientEvent::Message(message));
         }
         if let Some(payload) = self.datagrams.pop_front() {
             return Some(ClientEvent::Datagram(payload));
         }
-        let reason = self.link.ended()?.clone();
+        let reason = self.framed.ended()?.clone();
         self.reported_closed = true;
         Some(ClientEvent::Closed(reason))
     }
@@ -150,36 +150,37 @@ impl Connection {
     /// Queues a datagram. Before the handshake has completed it is dropped.
     pub fn send_datagram(&mut self, payload: Bytes) {
         self.dirty = true;
-        _ = self.link.send_datagram(payload);
+        _ = self.framed.send_datagram(payload);
     }
 
     /// Queues a message, even before the handshake has completed. One over
     /// [`MAX_CLIENT_MESSAGE_BYTES`](crate::MAX_CLIENT_MESSAGE_BYTES) closes the connection.
     pub fn send_message(&mut self, message: Bytes) -> Result<(), Backlog> {
         self.dirty = true;
-        self.link.send_message(message)
+        self.framed.send_message(message)
     }
 
     /// Closes the connection. One `flush` tells the server; to survive loss or an impairment's
     /// delay, go on polling until [`is_finished`](Self::is_finished).
     pub fn close(&mut self, code: u32) {
         self.dirty = true;
-        self.link.close(CloseReason::Local(code));
+        self.framed.close(CloseReason::Local(code));
     }
 
     /// Sends all that can be sent.
     pub fn flush(&mut self, now: Instant) {
         if std::mem::take(&mut self.dirty) {
-            while self.link.poll_transmit(now, &mut self.packet).is_some() {
+            while self.framed.poll_transmit(now, &mut self.packet).is_some() {
                 self.counters.bytes_up += self.packet.len() as u64;
                 self.path.send(now, &self.packet);
                 if let Some(repeater) = &mut self.repeater {
-                    repeater.handle_sent(now, &self.packet, &self.link.quic().stats());
+                    repeater.handle_sent(now, &self.packet, &self.framed.quic().stats());
                 }
             }
-            self.link.pump(&mut self.endpoint);
+            self.framed.pump(&mut self.endpoint);
             self.repeater.take_if(|_| {
-                self.link.ended().is_some() || self.link.quic().stats().frame_rx.handshake_done > 0
+                self.framed.ended().is_some()
+                    || self.framed.quic().stats().frame_rx.handshake_done > 0
             });
         }
         if let Some(packet) = self.repeater.as_mut().and_then(|repeater| repeater.poll(now)) {
@@ -198,12 +199,12 @@ impl Connection {
 
     /// Whether the handshake has completed and the connection has not ended.
     pub fn is_connected(&self) -> bool {
-        self.link.is_established() && self.link.ended().is_none()
+        self.framed.is_established() && self.framed.ended().is_none()
     }
 
     /// Whether the connection has ended and has nothing left to send.
     pub fn is_finished(&self) -> bool {
-        self.link.quic().is_drained() && !self.path.is_holding_packets()
+        self.framed.quic().is_drained() && !self.path.is_holding_packets()
     }
 
     /// The address of this end's socket.

@@ -11,7 +11,7 @@ use std::{
 use bytes::BytesMut;
 
 use super::dialer::Network;
-use crate::{Pipe, link::tuning::PACKET_BUFFER_BYTES};
+use crate::{Pipe, framed::tuning::PACKET_BUFFER_BYTES};
 
 /// One `receive` reads this many packets at most, so that a flood cannot hold up a frame.
 const PACKETS_PER_RECEIVE: usize = 1_024;

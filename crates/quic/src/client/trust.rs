@@ -11,7 +11,7 @@ use rustls::{
 };
 
 use super::DialError;
-use crate::link::tuning;
+use crate::framed::tuning;
 
 /// Which certificates a client accepts.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -83,15 +83,15 @@ struct Share {
     connections: usize,
 }
 
-pub(super) struct Gate {
+pub(super) struct AdmissionControl {
     limits: Limits,
     handshakes: usize,
     shares: BTreeMap<Source, Share>,
 }
 
-impl Gate {
-    pub fn new(limits: Limits) -> Gate {
-        Gate { limits, handshakes: 0, shares: BTreeMap::new() }
+impl AdmissionControl {
+    pub fn new(limits: Limits) -> AdmissionControl {
+        AdmissionControl { limits, handshakes: 0, shares: BTreeMap::new() }
     }
 
     pub fn admit(&self, connections: usize, Origin { source, proven }: Origin) -> Admission {
@@ -154,29 +154,31 @@ mod tests {
             ("192.0.2.1", "::ffff:192.0.2.1", "::ffff:192.0.2.2"),
             ("2001:db8::1", "2001:db8::ffff:1", "2001:db8:0:1::1"),
         ] {
-            let mut gate = Gate::new(Limits { max_per_address: 1, ..Limits::default() });
-            gate.handle_accepted(from(first, false));
-            gate.handle_handshake_ended(from(first, false), true);
-            assert_eq!(gate.admit(1, from(same, true)), Admission::RefuseAddress);
-            assert_eq!(gate.admit(1, from(other, false)), Admission::Accept);
-            gate.handle_closed(from(first, false));
-            assert!(gate.shares.is_empty());
+            let mut admission =
+                AdmissionControl::new(Limits { max_per_address: 1, ..Limits::default() });
+            admission.handle_accepted(from(first, false));
+            admission.handle_handshake_ended(from(first, false), true);
+            assert_eq!(admission.admit(1, from(same, true)), Admission::RefuseAddress);
+            assert_eq!(admission.admit(1, from(other, false)), Admission::Accept);
+            admission.handle_closed(from(first, false));
+            assert!(admission.shares.is_empty());
         }
     }
 
     #[test]
     fn forged_handshakes_do_not_use_up_an_address() {
-        let mut gate = Gate::new(Limits { max_per_address: 2, ..Limits::default() });
-        (0..2).for_each(|_| gate.handle_accepted(from("192.0.2.1", false)));
-        assert_eq!(gate.admit(2, from("192.0.2.1", false)), Admission::Retry);
-        assert_eq!(gate.admit(2, from("192.0.2.1", true)), Admission::Accept);
+        let mut admission =
+            AdmissionControl::new(Limits { max_per_address: 2, ..Limits::default() });
+        (0..2).for_each(|_| admission.handle_accepted(from("192.0.2.1", false)));
+        assert_eq!(admission.admit(2, from("192.0.2.1", false)), Admission::Retry);
+        assert_eq!(admission.admit(2, from("192.0.2.1", true)), Admission::Accept);
     }
 
     #[test]
     fn one_address_cannot_hold_every_handshake() {
-        let mut gate = Gate::new(Limits::default());
-        (0..256).for_each(|_| gate.handle_accepted(from("192.0.2.1", true)));
-        assert_eq!(gate.admit(256, from("192.0.2.1", true)), Admission::Defer);
-        assert_eq!(gate.admit(256, from("192.0.2.2", true)), Admission::Accept);
+        let mut admission = AdmissionControl::new(Limits::default());
+        (0..256).for_each(|_| admission.handle_accepted(from("192.0.2.1", true)));
+        assert_eq!(admission.admit(256, from("192.0.2.1", true)), Admission::Defer);
+        assert_eq!(admission.admit(256, from("192.0.2.2", true)), Admission::Accept);
     }
 }

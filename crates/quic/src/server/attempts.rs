@@ -11,7 +11,7 @@ use std::net::SocketAddr;
 use bytes::BytesMut;
 use quinn_proto::Incoming;
 
-use super::flight::Fingerprint;
+use super::handshake_cache::Fingerprint;
 use super::socket::Route;
 
 /// The most packets in each of `first` and `later`: about 5 MiB each. Past that a packet is

@@ -1,6 +1,6 @@
 //! What a server has carried, dropped and refused. Every figure only grows.
 
-use crate::link::Dropped;
+use crate::framed::Dropped;
 
 /// Totals since [`Server::bind`](super::Server::bind).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use quinn_proto::crypto::rustls::QuicServerConfig;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use super::web;
-use crate::{ALPN, link::tuning};
+use crate::{ALPN, framed::tuning};
 
 const DAY: Duration = Duration::from_secs(86_400);
 

@@ -7,11 +7,11 @@ mod admission;
 mod attempts;
 mod buffers;
 mod counters;
-mod flight;
+mod handshake_cache;
 mod identity;
 mod peers;
-mod probe;
 mod socket;
+mod stun;
 mod web;
 
 pub use admission::Limits;
@@ -31,10 +31,10 @@ use std::{
 use bytes::{Bytes, BytesMut};
 use quinn_proto::{DatagramEvent, Endpoint, Incoming, ServerConfig, Side};
 
-use crate::link::{Backlog, CloseReason, Link, tuning};
-use admission::{Admission, Gate, Origin};
+use crate::framed::{Backlog, CloseReason, FramedConnection, tuning};
+use admission::{Admission, AdmissionControl, Origin};
 use attempts::{Attempt, Attempts};
-use flight::Fingerprint;
+use handshake_cache::Fingerprint;
 use peers::{Peers, Phase};
 use socket::{Inbox, Outbox, Route};
 
@@ -84,7 +84,7 @@ pub struct Server {
     outbox: Outbox,
     config: ServerConfig,
     endpoint: Endpoint,
-    gate: Gate,
+    admission: AdmissionControl,
     attempts: Attempts,
     peers: Peers,
     events: VecDeque<ServerEvent>,
@@ -112,7 +112,7 @@ impl Server {
             outbox: Outbox::new(),
             endpoint: Endpoint::new(Arc::default(), Some(Arc::new(config.clone())), false, None),
             config,
-            gate: Gate::new(limits),
+            admission: AdmissionControl::new(limits),
             attempts: Attempts::default(),
             peers: Peers::default(),
             events: VecDeque::new(),
@@ -155,9 +155,9 @@ impl Server {
         let drained = self.read_socket(now);
         while let Some(slot) = self.peers.pop_due(now) {
             let Some(peer) = self.peers.touch(slot) else { continue };
-            peer.link.handle_timeout(now);
+            peer.framed.handle_timeout(now);
             if matches!(peer.phase, Phase::Handshaking { deadline, .. } if deadline <= now) {
-                peer.link.close(CloseReason::TimedOut);
+                peer.framed.close(CloseReason::TimedOut);
             }
             self.report(slot);
         }
@@ -193,7 +193,7 @@ impl Server {
 
     /// Queues a datagram. If five full ones are already waiting, the oldest is dropped.
     pub fn send_datagram(&mut self, id: ConnectionId, payload: Bytes) {
-        match self.peers.touch_open(id).map(|peer| peer.link.send_datagram(payload)) {
+        match self.peers.touch_open(id).map(|peer| peer.framed.send_datagram(payload)) {
             Some(Ok(())) => {}
             Some(Err(dropped)) => self.counters.count(dropped),
             None => self.counters.sends_after_close += 1,
@@ -207,9 +207,9 @@ impl Server {
             self.counters.sends_after_close += 1;
             return Ok(());
         };
-        let queued = peer.link.send_message(message);
+        let queued = peer.framed.send_message(message);
         self.counters.messages_backlogged += u64::from(queued.is_err());
-        if peer.link.ended().is_some() {
+        if peer.framed.ended().is_some() {
             self.report(id.slot());
         }
         queued
@@ -218,7 +218,7 @@ impl Server {
     /// Closes a connection. Queued messages are sent once at most, so put what matters in `code`.
     pub fn close(&mut self, id: ConnectionId, code: u32) {
         if let Some(peer) = self.peers.touch_open(id) {
-            peer.link.close(CloseReason::Local(code));
+            peer.framed.close(CloseReason::Local(code));
             self.report(id.slot());
         }
     }
@@ -229,20 +229,20 @@ impl Server {
         while let Some(slot) = self.peers.dirty(index) {
             index += 1;
             let Some(peer) = self.peers.at(slot) else { continue };
-            while let Some(to) = peer.link.poll_transmit(now, self.outbox.buffer()) {
-                if let Phase::Handshaking { flight, .. } = &mut peer.phase {
-                    flight.handle_sent(
+            while let Some(to) = peer.framed.poll_transmit(now, self.outbox.buffer()) {
+                if let Phase::Handshaking { cache, .. } = &mut peer.phase {
+                    cache.handle_sent(
                         self.outbox.written(),
-                        peer.link.quic().stats().frame_tx.crypto,
+                        peer.framed.quic().stats().frame_tx.crypto,
                     );
                 }
-                let route = Route { remote: to, local: peer.link.quic().local_ip() };
+                let route = Route { remote: to, local: peer.framed.quic().local_ip() };
                 self.outbox.commit(route, &self.socket, &mut self.counters);
             }
-            if let Phase::Handshaking { flight, .. } = &mut peer.phase {
-                flight.handle_flushed();
+            if let Phase::Handshaking { cache, .. } = &mut peer.phase {
+                cache.handle_flushed();
             }
-            if peer.link.quic().is_closed() {
+            if peer.framed.quic().is_closed() {
                 self.report(slot);
             }
         }
@@ -258,7 +258,7 @@ impl Server {
     /// Where an open connection's client is now.
     #[cfg(test)]
     pub(crate) fn remote_addr(&self, id: ConnectionId) -> Option<SocketAddr> {
-        self.peers.open(id).map(|peer| peer.link.quic().remote_address())
+        self.peers.open(id).map(|peer| peer.framed.quic().remote_address())
     }
 
     /// How many connections count against [`Limits::max_connections`].
@@ -300,24 +300,24 @@ impl Server {
     }
 
     fn handle_packet(&mut self, now: Instant, route: Route, packet: BytesMut) {
-        if let Some(answer) = probe::answer(&packet) {
+        if let Some(answer) = stun::answer(&packet) {
             self.outbox.buffer().extend(answer);
             return self.outbox.commit(route, &self.socket, &mut self.counters);
         }
-        let (from, heard) = (route.remote, flight::fingerprint(&packet));
+        let (from, heard) = (route.remote, handshake_cache::fingerprint(&packet));
         match self.endpoint.handle(now, from, route.local, None, packet, self.outbox.buffer()) {
             Some(DatagramEvent::ConnectionEvent(handle, packet)) => {
                 let Some(peer) = self.peers.touch(handle.0) else { return };
-                if let Phase::Handshaking { flight, .. } = &mut peer.phase
-                    && from == peer.link.quic().remote_address()
-                    && let Some(answer) = flight.handle_heard(heard)
+                if let Phase::Handshaking { cache, .. } = &mut peer.phase
+                    && from == peer.framed.quic().remote_address()
+                    && let Some(answer) = cache.handle_heard(heard)
                 {
                     for packet in answer {
                         self.outbox.buffer().extend_from_slice(packet);
                         self.outbox.commit(route, &self.socket, &mut self.counters);
                     }
                 } else {
-                    peer.link.handle_packet(now, packet);
+                    peer.framed.handle_packet(now, packet);
                     self.report(handle.0);
                 }
             }
@@ -334,7 +334,7 @@ impl Server {
 
     fn handle_attempt(&mut self, incoming: Incoming, heard: Option<Fingerprint>) {
         let origin = Origin::of(&incoming);
-        let admission = self.gate.admit(self.connections(), origin);
+        let admission = self.admission.admit(self.connections(), origin);
         let buffer = self.outbox.buffer();
         let response = match admission {
             Admission::Refuse => {
@@ -356,7 +356,7 @@ impl Server {
                 None
             }
             Admission::Accept => {
-                self.gate.handle_accepted(origin);
+                self.admission.handle_accepted(origin);
                 self.attempts.push_allowed((incoming, heard));
                 None
             }
@@ -371,14 +371,14 @@ impl Server {
         match self.endpoint.accept(incoming, now, self.outbox.buffer(), None) {
             Ok((handle, quic)) => {
                 self.attempts.handle_accepted(from);
-                let link = Link::new(now, handle, quic, web::open);
-                self.peers.insert(now, handle.0, link, (origin, heard));
+                let framed = FramedConnection::new(now, handle, quic, web::open);
+                self.peers.insert(now, handle.0, framed, (origin, heard));
                 self.peers.touch(handle.0);
                 self.report(handle.0);
             }
             Err(error) => {
                 tracing::debug!(cause = ?error.cause, "handshake failed");
-                self.gate.handle_handshake_ended(origin, false);
+                self.admission.handle_handshake_ended(origin, false);
                 self.counters.handshakes_failed += 1;
                 if let Some(response) = error.response {
                     self.outbox.commit(Route::of(&response), &self.socket, &mut self.counters);
@@ -391,41 +391,41 @@ impl Server {
     /// has drained it.
     fn report(&mut self, slot: usize) {
         let Some(peer) = self.peers.at(slot) else { return };
-        let (id, link) = (peer.id, &mut peer.link);
-        link.pump(&mut self.endpoint);
+        let (id, framed) = (peer.id, &mut peer.framed);
+        framed.pump(&mut self.endpoint);
         if let Phase::Handshaking { from, .. } = peer.phase {
-            if link.is_established() {
+            if framed.is_established() {
                 self.attempts.handle_handshake_ended(from);
-                self.gate.handle_handshake_ended(peer.origin, true);
+                self.admission.handle_handshake_ended(peer.origin, true);
                 peer.phase = Phase::Connected;
                 self.events.push_back(ServerEvent::Connected(id));
-            } else if let Some(reason) = link.ended() {
+            } else if let Some(reason) = framed.ended() {
                 tracing::debug!(%reason, "handshake failed");
                 self.attempts.handle_handshake_ended(from);
-                self.gate.handle_handshake_ended(peer.origin, false);
+                self.admission.handle_handshake_ended(peer.origin, false);
                 self.counters.handshakes_failed += 1;
                 peer.phase = Phase::Closed;
             }
         }
         if let Phase::Connected = peer.phase {
-            while let Some(message) = link.recv_message() {
+            while let Some(message) = framed.recv_message() {
                 self.events.push_back(ServerEvent::Message(id, message));
             }
-            while let Some(datagram) = link.recv_datagram() {
+            while let Some(datagram) = framed.recv_datagram() {
                 match datagram {
                     Ok(payload) => self.events.push_back(ServerEvent::Datagram(id, payload)),
                     Err(dropped) => self.counters.count(dropped),
                 }
             }
-            if let Some(reason) = link.ended() {
+            if let Some(reason) = framed.ended() {
                 self.counters.messages_too_large +=
                     u64::from(*reason == CloseReason::MessageTooLarge);
-                self.gate.handle_closed(peer.origin);
+                self.admission.handle_closed(peer.origin);
                 peer.phase = Phase::Closed;
                 self.events.push_back(ServerEvent::Closed(id, reason.clone()));
             }
         }
-        if link.quic().is_drained() {
+        if framed.quic().is_drained() {
             self.peers.remove(slot);
         }
     }

@@ -7,8 +7,8 @@
 use std::{collections::BTreeSet, net::SocketAddr, time::Instant};
 
 use super::admission::Origin;
-use super::flight::{Fingerprint, Flight};
-use crate::{IDLE_TIMEOUT, link::Link};
+use super::handshake_cache::{Fingerprint, HandshakeCache};
+use crate::{IDLE_TIMEOUT, framed::FramedConnection};
 
 /// The low bits of an id are the connection's slot, so finding it takes no hashing.
 const SLOT_BITS: u32 = 20;
@@ -30,7 +30,7 @@ pub(super) enum Phase {
     /// sending packets.
     Handshaking {
         deadline: Instant,
-        flight: Flight,
+        cache: HandshakeCache,
         from: SocketAddr,
     },
     Connected,
@@ -40,7 +40,7 @@ pub(super) enum Phase {
 
 pub(super) struct Peer {
     pub id: ConnectionId,
-    pub link: Link,
+    pub framed: FramedConnection,
     pub phase: Phase,
     pub origin: Origin,
     dirty: bool,
@@ -61,18 +61,18 @@ impl Peers {
         &mut self,
         now: Instant,
         slot: usize,
-        link: Link,
+        framed: FramedConnection,
         (origin, heard): (Origin, Option<Fingerprint>),
     ) {
         self.inserted += 1;
         let id = ConnectionId(self.inserted << SLOT_BITS | slot as u64);
-        let (flight, from) = (Flight::new(heard), link.quic().remote_address());
-        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, flight, from };
+        let (cache, from) = (HandshakeCache::new(heard), framed.quic().remote_address());
+        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, cache, from };
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, || None);
         }
         self.slots[slot] =
-            Some(Box::new(Peer { id, link, phase, origin, dirty: false, timer: None }));
+            Some(Box::new(Peer { id, framed, phase, origin, dirty: false, timer: None }));
     }
 
     pub fn remove(&mut self, slot: usize) {
@@ -119,7 +119,7 @@ impl Peers {
                 Phase::Handshaking { deadline, .. } => Some(deadline),
                 _ => None,
             };
-            let due = peer.link.next_timeout().into_iter().chain(deadline).min();
+            let due = peer.framed.next_timeout().into_iter().chain(deadline).min();
             // Move the timer only to an earlier time. Most packets push the deadline later, and
             // waking early once is cheaper than moving the timer for each.
             if let Some(due) = due

@@ -15,7 +15,7 @@ use socket2::{Domain, Type};
 
 use super::ServerCounters;
 use super::buffers::{self, Buffers, WANTED_BUFFER_BYTES};
-use crate::link::tuning::PACKET_BUFFER_BYTES;
+use crate::framed::tuning::PACKET_BUFFER_BYTES;
 
 /// The most packets in one system call.
 const BATCH: usize = 64;

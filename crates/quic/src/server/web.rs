@@ -6,22 +6,22 @@ use bytes::Bytes;
 use quinn_proto::crypto::rustls::HandshakeData;
 use quinn_proto::{Connection, Dir, StreamId};
 
-use crate::link::CloseReason;
-use crate::link::framing::read_chunk;
-use crate::link::tunnel::Tunnel;
+use crate::framed::CloseReason;
+use crate::framed::framing::read_chunk;
+use crate::framed::tunnel::Tunnel;
 use crate::streams::{Chunk, Session, Streams};
 
 pub(super) const ALPN: &[u8] = b"h3";
 /// How long QUIC stays open after the session's close is sent. A page learns the close code only
 /// from the session's close, so that must have time to arrive.
-const FAREWELL: Duration = Duration::from_secs(2);
+const CLOSE_GRACE: Duration = Duration::from_secs(2);
 const H3_NO_ERROR: u32 = 0x100;
 
 #[derive(Default)]
 struct WebTunnel {
     session: Session<StreamId>,
-    farewell_until: Option<Instant>,
-    farewell_sent_bytes: usize,
+    close_deadline: Option<Instant>,
+    close_sent_bytes: usize,
 }
 
 pub(super) fn open(quic: &mut Connection) -> Option<Box<dyn Tunnel>> {
@@ -44,18 +44,18 @@ impl Tunnel for WebTunnel {
     }
 
     fn close(&mut self, now: Instant, quic: &mut Connection, code: u32) -> Option<u32> {
-        let Some((request, farewell)) = self.session.farewell(code) else {
+        let Some((request, close_frame)) = self.session.close_frame(code) else {
             return Some(H3_NO_ERROR);
         };
-        let until = *self.farewell_until.get_or_insert(now + FAREWELL);
-        let unsent = farewell.get(self.farewell_sent_bytes..).unwrap_or_default();
+        let until = *self.close_deadline.get_or_insert(now + CLOSE_GRACE);
+        let unsent = close_frame.get(self.close_sent_bytes..).unwrap_or_default();
         if !unsent.is_empty() {
             // If flow control blocks this until the deadline, the peer learns only that the
             // connection has gone.
             let mut stream = quic.send_stream(request);
             let _ = stream.set_priority(1);
-            self.farewell_sent_bytes += stream.write(unsent).unwrap_or(0);
-            if self.farewell_sent_bytes == farewell.len() {
+            self.close_sent_bytes += stream.write(unsent).unwrap_or(0);
+            if self.close_sent_bytes == close_frame.len() {
                 let _ = stream.finish();
             }
         }
@@ -63,7 +63,7 @@ impl Tunnel for WebTunnel {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        self.farewell_until
+        self.close_deadline
     }
 }
 

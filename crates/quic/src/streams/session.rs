@@ -99,7 +99,7 @@ impl<Id: Copy> Session<Id> {
 
     /// The stream on which to tell the client of a close, and the last bytes to write on it. `None`
     /// if there is no session to close.
-    pub fn farewell(&self, code: u32) -> Option<(Id, Vec<u8>)> {
+    pub fn close_frame(&self, code: u32) -> Option<(Id, Vec<u8>)> {
         let request = self.request.filter(|_| self.is_accepted() && !self.ended)?;
         let (mut capsule, mut frame) = (Vec::new(), Vec::new());
         Capsule::CloseWebTransportSession { code, reason: String::new() }.encode(&mut capsule);

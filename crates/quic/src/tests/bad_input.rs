@@ -11,7 +11,7 @@ fn a_length_over_the_limit_closes_the_connection_before_any_body() {
     for length in [MAX_CLIENT_MESSAGE_BYTES as u32 + 1, u32::MAX] {
         let mut rig = Rig::new();
         let id = rig.connect();
-        let (quic, stream) = rig.client().link.quic_mut();
+        let (quic, stream) = rig.client().framed.quic_mut();
         quic.send_stream(stream).write(&length.to_le_bytes()).unwrap();
         assert_eq!(rig.client_close_reason(), CloseReason::MessageTooLarge);
         assert_eq!(rig.events, [ServerEvent::Closed(id, CloseReason::MessageTooLarge)]);
@@ -34,7 +34,7 @@ fn sending_a_message_over_the_limit_closes_the_connection() {
 fn a_peer_that_ends_the_stream_is_closed() {
     let mut rig = Rig::new();
     let id = rig.connect();
-    let (quic, stream) = rig.client().link.quic_mut();
+    let (quic, stream) = rig.client().framed.quic_mut();
     quic.send_stream(stream).finish().unwrap();
     assert_eq!(rig.client_close_reason(), CloseReason::StreamEnded);
     assert_eq!(rig.events, [ServerEvent::Closed(id, CloseReason::StreamEnded)]);
@@ -46,7 +46,7 @@ fn a_datagram_over_the_limit_is_dropped_and_counted() {
     let id = rig.connect();
     let payload = pattern(MAX_DATAGRAM_BYTES + 1);
     rig.server.send_datagram(id, payload.clone());
-    rig.client().link.quic_mut().0.datagrams().send(payload, true).unwrap();
+    rig.client().framed.quic_mut().0.datagrams().send(payload, true).unwrap();
     rig.assert_talks(id);
     rig.run(Duration::from_millis(100));
     assert_eq!(rig.server.counters().datagrams_too_large, 2);

@@ -53,7 +53,7 @@ fn trust(rig: &mut Rig, extra_hello_bytes: usize) -> QuicClientConfig {
 
     let mut roots = rustls::RootCertStore::empty();
     roots.add(made.cert.der().clone()).unwrap();
-    let builder = rustls::ClientConfig::builder_with_provider(link::tuning::crypto());
+    let builder = rustls::ClientConfig::builder_with_provider(framed::tuning::crypto());
     let builder = builder.with_protocol_versions(&[&rustls::version::TLS13]).unwrap();
     let mut tls = builder.with_root_certificates(roots).with_no_client_auth();
     tls.alpn_protocols = vec![vec![b'x'; 99]; extra_hello_bytes / 100];

@@ -43,15 +43,15 @@ fn assert_plays((mut browser, id): (Browser, ConnectionId), request: &[u8]) {
     assert_eq!(browser.read(messages), b"\x02\0\0\0ho");
 
     browser.rig.server.close(id, 17);
-    let mut farewell = Vec::new();
+    let mut close_frame = Vec::new();
     for _ in 0..5 {
         browser.run(20);
-        farewell.extend(browser.read(browser.request));
-        if farewell.len() >= CLOSE_17.len() {
+        close_frame.extend(browser.read(browser.request));
+        if close_frame.len() >= CLOSE_17.len() {
             break;
         }
     }
-    assert_eq!(farewell, CLOSE_17);
+    assert_eq!(close_frame, CLOSE_17);
 }
 
 /// With a Retry, and without.

@@ -27,14 +27,14 @@ pub(super) fn fingerprint(packet: &[u8]) -> Option<Fingerprint> {
 }
 
 #[derive(Default)]
-pub(super) struct Flight {
+pub(super) struct HandshakeCache {
     packets: Vec<Vec<u8>>,
     crypto_frames: u64,
     complete: bool,
     last_heard: Option<Fingerprint>,
 }
 
-impl Flight {
+impl HandshakeCache {
     /// `heard` is the fingerprint of the packet that began the handshake.
     pub fn new(heard: Option<Fingerprint>) -> Self {
         Self { last_heard: heard, ..Self::default() }

@@ -51,7 +51,7 @@ pub(crate) enum Dropped {
     NotOpen,
 }
 
-pub(crate) struct Link {
+pub(crate) struct FramedConnection {
     handle: ConnectionHandle,
     quic: Connection,
     established: bool,
@@ -69,7 +69,7 @@ pub(crate) struct Link {
     closed_here: bool,
 }
 
-impl Link {
+impl FramedConnection {
     pub fn new(
         now: Instant,
         handle: ConnectionHandle,
@@ -144,7 +144,7 @@ impl Link {
                 self.quic.handle_event(reply);
             }
         }
-        let (mut stirred, mut stopped, mut lost) = (false, false, None);
+        let (mut streams_changed, mut stopped, mut lost) = (false, false, None);
         while let Some(event) = self.quic.poll() {
             match event {
                 Event::Connected => {
@@ -153,18 +153,18 @@ impl Link {
                     if self.quic.side().is_client() {
                         self.stream = self.quic.streams().open(Dir::Bi);
                     }
-                    (self.tunnel, stirred) = ((self.open_tunnel)(&mut self.quic), true);
+                    (self.tunnel, streams_changed) = ((self.open_tunnel)(&mut self.quic), true);
                 }
                 Event::Stream(StreamEvent::Stopped { .. }) => stopped = true,
-                Event::Stream(_) => stirred = true,
+                Event::Stream(_) => streams_changed = true,
                 Event::ConnectionLost { reason } => lost = Some(reason),
                 _ => {}
             }
         }
         // Read the streams before handling a close, because the first reason is kept and a tunnel's
         // own close reason says more than QUIC's.
-        if stirred && self.established {
-            self.look_at_streams();
+        if streams_changed && self.established {
+            self.poll_streams();
         }
         if stopped {
             self.close(CloseReason::StreamEnded);
@@ -174,7 +174,7 @@ impl Link {
         }
     }
 
-    fn look_at_streams(&mut self) {
+    fn poll_streams(&mut self) {
         match self.tunnel.as_mut().map(|tunnel| tunnel.advance(&mut self.quic)) {
             None => self.stream = self.stream.or_else(|| self.quic.streams().accept(Dir::Bi)),
             Some(Ok(stream)) => self.stream = stream,
