@@ -34,7 +34,7 @@ before(async () => {
 });
 after(() => rig.close());
 afterEach(async () => {
-  assert.deepEqual(rig.troubles.splice(0), []);
+  assert.deepEqual(rig.errors.splice(0), []);
   assert.equal((await frameOf(page)).stats.hashMismatches, 0);
 });
 
@@ -154,7 +154,7 @@ test("a kick reaches the page with its reason, and the player can come back", as
   const { id } = (await frameOf(page)).me;
   await admin(`kick ${id.slice(1)}`);
   await page.getByText("an operator ended the login").waitFor();
-  await screenshot(page, "arena-door");
+  await screenshot(page, "arena-login");
   await page.getByRole("button", { name: "Enter the world" }).click();
   await seen("the same player is back", ({ status, me }) => status === "playing" && me.id === id);
 });
@@ -165,6 +165,6 @@ test("the rig notices a console error, an exception and markup that runs", async
     setTimeout(() => null.planted);
     document.body.insertAdjacentHTML("beforeend", name);
   }, HOSTILE_NAME);
-  await until("all three are noticed", () => [/^planted/, /TypeError/, /dialog: 1/].every((sign) => rig.troubles.some((one) => sign.test(one))));
-  rig.troubles.length = 0;
+  await until("all three are noticed", () => [/^planted/, /TypeError/, /dialog: 1/].every((sign) => rig.errors.some((one) => sign.test(one))));
+  rig.errors.length = 0;
 });

@@ -63,7 +63,7 @@ for (const [name, open] of Object.entries(BROWSERS)) {
     after(() => rig.close());
     afterEach(async () => {
       // Chromium logs each handshake that fails.
-      assert.deepEqual(rig.troubles.splice(0).filter((one) => !one.includes("net::ERR_QUIC")), []);
+      assert.deepEqual(rig.errors.splice(0).filter((one) => !one.includes("net::ERR_QUIC")), []);
       assert.equal((await frameOf(page))?.stats.hashMismatches, 0);
     });
 
@@ -136,7 +136,7 @@ for (const [name, open] of Object.entries(BROWSERS)) {
       await seen("the player is in", ({ status, me }) => status === "playing" && me?.id === "p5");
       assert.ok(!(await shown()));
       await page.evaluate(() => dispatchEvent(new Event("pagehide")));
-      await until("the door is back", trouble);
+      await until("the login form is back", trouble);
       full.kill();
     });
 

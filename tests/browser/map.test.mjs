@@ -19,7 +19,7 @@ before(async () => {
   [gateway, operator] = [await rig.serve(`gateway ${store}`), await rig.serve(`console ${store}`)];
 });
 after(() => rig.close());
-afterEach(() => assert.deepEqual(rig.troubles.splice(0), []));
+afterEach(() => assert.deepEqual(rig.errors.splice(0), []));
 
 test("a page that a studio hosts plays through a real gateway", async () => {
   const token = await rig.run("token --insecure-dev --player 42 --name", HOSTILE_NAME);
@@ -101,5 +101,5 @@ test("it says when the console has gone", async () => {
   operator.kill();
   await map.getByText("Not live").waitFor();
   await map.close();
-  rig.troubles = rig.troubles.filter((trouble) => !trouble.includes("net::ERR_"));
+  rig.errors = rig.errors.filter((error) => !error.includes("net::ERR_"));
 });

@@ -45,7 +45,7 @@ export async function freeAddress() {
 export class Rig {
   dir = mkdtempSync(join(tmpdir(), "zoneweave-"));
   /** Every console error, uncaught exception and dialog, on any page. */
-  troubles = [];
+  errors = [];
   #children = [];
   #listeners = [];
   #chromium;
@@ -111,9 +111,9 @@ export class Rig {
   }
 
   async #watch(page, url) {
-    page.on("console", (message) => message.type() === "error" && this.troubles.push(message.text()));
-    page.on("pageerror", (error) => this.troubles.push(error.stack));
-    page.on("dialog", (dialog) => this.troubles.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+    page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
+    page.on("pageerror", (error) => this.errors.push(error.stack));
+    page.on("dialog", (dialog) => this.errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
     await page.goto(url);
     return page;
   }

@@ -25,5 +25,5 @@ test("a recorded fight has the same hash on every tick, and one missing tick of 
     }, idle);
   assert.deepEqual(await inWasm(), native);
   assert.equal((await inWasm(900)).findIndex((hash, tick) => hash !== native[tick]), 900);
-  assert.deepEqual(rig.troubles, []);
+  assert.deepEqual(rig.errors, []);
 });

@@ -1,7 +1,7 @@
 // Which part of the world is shown, and the gestures that change it. North is up.
 
 const MARGIN_PX = 24;
-const MOST_PX_PER_M = 30;
+const MAX_PX_PER_M = 30;
 
 export class Camera {
   /** The middle of the view, in metres. */
@@ -74,7 +74,7 @@ export class Camera {
    */
   zoom(factor, atX = this.width / 2, atY = this.height / 2) {
     const was = this.pxPerM;
-    this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MOST_PX_PER_M, was * factor));
+    this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MAX_PX_PER_M, was * factor));
     const shift = 1 / was - 1 / this.pxPerM;
     this.look(this.x + (atX - this.width / 2) * shift, this.y - (atY - this.height / 2) * shift);
   }

@@ -5,11 +5,11 @@ import { Model, toPlayer } from "./model.js";
 import { paintCrowd, paintGround } from "./paint.js";
 import { element, showFound, showNotice, showWorld } from "./panel.js";
 
-/** @import { Player, Sighting, State, Zone } from "./model.js" */
+/** @import { Player, PlayerPosition, State, Zone } from "./model.js" */
 
-const ASK_EVERY_MS = 500;
+const POLL_EVERY_MS = 500;
 const TYPING_MS = 200;
-const PATIENCE_MS = 8000;
+const TIMEOUT_MS = 8000;
 const FOLLOW_SPAN_M = 160;
 
 const [ground, crowd] = /** @type {HTMLCanvasElement[]} */ (["ground", "crowd"].map(element));
@@ -29,7 +29,7 @@ const explain = (error) => (error instanceof Error ? error.message : String(erro
 async function ask(path) {
   // A relative URL would inherit a password from the address bar, which `fetch` refuses.
   const url = new URL(path, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
@@ -53,7 +53,7 @@ async function refresh() {
   const state = await ask("state");
   const { following } = camera;
   if (following && state.one_in > 1 && !state.players.some(([id]) => id === following)) {
-    /** @type {Sighting[]} */
+    /** @type {PlayerPosition[]} */
     const found = await ask(`players?find=${following}`);
     state.players.push(...found.filter(([id]) => id === following));
   }
@@ -69,9 +69,9 @@ async function find() {
   if (!text) return showFound(model, [], follow);
   await sleep(TYPING_MS);
   if (text !== search.value.trim()) return;
-  /** @type {Promise<Sighting[]>} */
-  const sightings = ask(`players?${new URLSearchParams({ find: text })}`);
-  const found = await sightings.then((all) => (all.length > 0 ? all.map(toPlayer) : "Nobody in the world now"), explain);
+  /** @type {Promise<PlayerPosition[]>} */
+  const positions = ask(`players?${new URLSearchParams({ find: text })}`);
+  const found = await positions.then((all) => (all.length > 0 ? all.map(toPlayer) : "Nobody in the world now"), explain);
   if (text === search.value.trim()) showFound(model, found, follow);
 }
 
@@ -96,5 +96,5 @@ for (;;) {
   // A hidden tab gets no animation frames, so this also stops the polling.
   await new Promise(requestAnimationFrame);
   await refresh().catch((error) => showNotice(`Not live: ${explain(error)}`));
-  await sleep(ASK_EVERY_MS);
+  await sleep(POLL_EVERY_MS);
 }

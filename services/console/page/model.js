@@ -1,7 +1,7 @@
 // The world as the map knows it: the console's last two answers, and what is derived from them.
 
 /**
- * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} Sighting
+ * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} PlayerPosition
  *
  * @typedef {object} State As `src/map/source.rs` writes it.
  * @property {string} game
@@ -12,7 +12,7 @@
  * @property {number} one_in
  * @property {{address: string, tag: number, draining: boolean, answered: boolean}[]} nodes
  * @property {[node: number | null, players: number, tickUs: number][]} zones
- * @property {Sighting[]} players
+ * @property {PlayerPosition[]} players
  *
  * @typedef {{column: number, row: number, node: Node | undefined, players: number, tickMs: number, load: number}} Zone
  * @typedef {State["nodes"][0] & {colour: string, zones: number, players: number, load: number}} Node
@@ -23,8 +23,8 @@
 const COLOURS = ["#38bdf8", "#f472b6", "#a3e635", "#fbbf24", "#a78bfa", "#2dd4bf", "#fb923c", "#818cf8"];
 const MINUTE_MS = 60_000;
 /** After a longer gap between answers, as in a hidden tab, players are not animated and no handoffs are counted. */
-const LONGEST_GAP_MS = 3000;
-const MOST_HANDOFFS_KEPT = 300;
+const MAX_GAP_MS = 3000;
+const MAX_HANDOFFS_KEPT = 300;
 
 /** @type {(zone: number) => string} */
 export const zoneName = (zone) => `${zone & 0xfff},${zone >> 12}`;
@@ -33,7 +33,7 @@ export const zoneName = (zone) => `${zone & 0xfff},${zone >> 12}`;
 export const playerName = (player) => player.name || `player ${player.id}`;
 
 /**
- * @param {Sighting} sighting
+ * @param {PlayerPosition} position
  * @returns {Player} In metres.
  */
 export function toPlayer([id, zone, xMm, yMm, name, lingering]) {
@@ -67,7 +67,7 @@ export class Model {
     this.state = state;
     this.#updateZones(state);
     const [progress, gapMs] = [this.progress(nowMs), nowMs - this.#heardMs];
-    const before = gapMs < LONGEST_GAP_MS ? this.players : new Map();
+    const before = gapMs < MAX_GAP_MS ? this.players : new Map();
     const crossed = [];
     this.players = new Map();
     for (const player of state.players.map(toPlayer)) {
@@ -86,10 +86,10 @@ export class Model {
       const moved = was.x !== was.fromX || was.y !== was.fromY;
       if (moved && !this.players.has(id)) this.players.set(id, { ...was, fromX: was.x, fromY: was.y });
     }
-    this.handoffs = this.handoffs.concat(crossed).slice(-MOST_HANDOFFS_KEPT);
+    this.handoffs = this.handoffs.concat(crossed).slice(-MAX_HANDOFFS_KEPT);
     this.#counts = this.#counts.filter(({ atMs }) => nowMs - atMs < MINUTE_MS);
     if (before.size > 0) this.#counts.push({ atMs: nowMs, count: crossed.length * state.one_in, spanMs: gapMs });
-    [this.#heardMs, this.#gapMs] = [nowMs, Math.min(gapMs, LONGEST_GAP_MS)];
+    [this.#heardMs, this.#gapMs] = [nowMs, Math.min(gapMs, MAX_GAP_MS)];
   }
 
   /**

@@ -1,16 +1,16 @@
 // Flashes, beams and sparks. They follow from events and never affect the game.
 
-import { COLOURS, FONT, ahead, circle, glow, line } from "./pen.js";
+import { COLOURS, FONT, ahead, circle, glow, line } from "./canvas.js";
 
 /** @import { Frame, Me, Point } from "./arena.js" */
-/** @import { Pen } from "./pen.js" */
-/** @typedef {{pen: Pen, pxPerM: number, screen: (at: Point) => Point}} Lens */
-/** @typedef {(lens: Lens, age: number) => void} Look Draws one effect. `age` runs from 0 to 1 over its life. */
+/** @import { Context } from "./canvas.js" */
+/** @typedef {{ctx: Context, pxPerM: number, screen: (at: Point) => Point}} View */
+/** @typedef {(view: View, age: number) => void} Painter Draws one effect. `age` runs from 0 to 1 over its life. */
 
-const MOST_EFFECTS = 200;
+const MAX_EFFECTS = 200;
 
 export class Effects {
-  /** @type {{bornMs: number, lifeMs: number, look: Look}[]} */
+  /** @type {{bornMs: number, lifeMs: number, painter: Painter}[]} */
   #living = [];
   /** @type {Me | null} */
   #me = null;
@@ -21,8 +21,8 @@ export class Effects {
    * @param {number} nowMs
    */
   follow({ me, others, events }, nowMs) {
-    /** @type {(lifeMs: number, look: Look) => void} */
-    const add = (lifeMs, look) => void this.#living.push({ bornMs: nowMs, lifeMs, look });
+    /** @type {(lifeMs: number, painter: Painter) => void} */
+    const add = (lifeMs, painter) => void this.#living.push({ bornMs: nowMs, lifeMs, painter });
     const fighters = [me, ...others.filter((other) => other.kind === "player")];
     for (const event of events) {
       if (event.kind === "beam") add(320, beam(event.from, event.to));
@@ -40,50 +40,50 @@ export class Effects {
       if (gain > 0) add(1100, label(me.at, 0.25, `+${gain}`, COLOURS.coin));
     }
     this.#me = me;
-    this.#living = this.#living.filter(({ bornMs, lifeMs }) => nowMs - bornMs < lifeMs).slice(-MOST_EFFECTS);
+    this.#living = this.#living.filter(({ bornMs, lifeMs }) => nowMs - bornMs < lifeMs).slice(-MAX_EFFECTS);
   }
 
   /**
-   * @param {Lens} lens
+   * @param {View} view
    * @param {number} nowMs
    */
-  paint(lens, nowMs) {
-    for (const { bornMs, lifeMs, look } of this.#living) {
+  paint(view, nowMs) {
+    for (const { bornMs, lifeMs, painter } of this.#living) {
       const age = (nowMs - bornMs) / lifeMs;
-      lens.pen.globalAlpha = 1 - age * age;
-      look(lens, age);
+      view.ctx.globalAlpha = 1 - age * age;
+      painter(view, age);
     }
-    lens.pen.globalAlpha = 1;
+    view.ctx.globalAlpha = 1;
   }
 }
 
-/** @type {(from: Point, to: Point) => Look} */
-const beam = (from, to) => ({ pen, pxPerM, screen }, age) => {
-  line(pen, screen(from), screen(to), "#c084fc44", pxPerM * 0.4 * (1 - age));
-  line(pen, screen(from), screen(to), "#f3e8ff", 1.5);
-  glow(pen, screen(to), pxPerM * 1.6, "#c084fc");
+/** @type {(from: Point, to: Point) => Painter} */
+const beam = (from, to) => ({ ctx, pxPerM, screen }, age) => {
+  line(ctx, screen(from), screen(to), "#c084fc44", pxPerM * 0.4 * (1 - age));
+  line(ctx, screen(from), screen(to), "#f3e8ff", 1.5);
+  glow(ctx, screen(to), pxPerM * 1.6, "#c084fc");
 };
 
-/** @type {(at: Point, reach: number) => Look} */
-const sparks = (at, reach) => ({ pen, pxPerM, screen }, age) => {
+/** @type {(at: Point, reach: number) => Painter} */
+const sparks = (at, reach) => ({ ctx, pxPerM, screen }, age) => {
   const [center, radius] = [screen(at), pxPerM * (0.5 + reach * Math.sqrt(age))];
-  glow(pen, center, radius * 1.6, "#fdba74");
+  glow(ctx, center, radius * 1.6, "#fdba74");
   for (let spark = 0; spark < 9; spark++) {
     const [aim, far] = [spark * 0.382 + at[0], radius * (0.7 + (spark % 3) * 0.2)];
-    line(pen, ahead(center, aim, far * 0.72), ahead(center, aim, far), "#ffedd5", 1.5);
+    line(ctx, ahead(center, aim, far * 0.72), ahead(center, aim, far), "#ffedd5", 1.5);
   }
 };
 
-/** @type {(at: Point, aim: number, text: string, colour: string) => Look} */
-const label = (at, aim, text, colour) => ({ pen, pxPerM, screen }, age) => {
-  [pen.font, pen.fillStyle, pen.textAlign] = [`700 14px ${FONT}`, colour, "center"];
-  pen.fillText(text, ...ahead(screen(at), aim, 18 + pxPerM * (0.6 + age)));
+/** @type {(at: Point, aim: number, text: string, colour: string) => Painter} */
+const label = (at, aim, text, colour) => ({ ctx, pxPerM, screen }, age) => {
+  [ctx.font, ctx.fillStyle, ctx.textAlign] = [`700 14px ${FONT}`, colour, "center"];
+  ctx.fillText(text, ...ahead(screen(at), aim, 18 + pxPerM * (0.6 + age)));
 };
 
-/** @type {(aim: number) => Look} */
-const flash = (aim) => ({ pen, pxPerM }, age) => {
+/** @type {(aim: number) => Painter} */
+const flash = (aim) => ({ ctx, pxPerM }, age) => {
   const muzzle = ahead([0, 0], aim, pxPerM * 1.1);
-  glow(pen, muzzle, pxPerM * 2, "#ffffff");
-  pen.fillStyle = "#ffffff";
-  circle(pen, muzzle, pxPerM * 0.22 * (1 - age)).fill();
+  glow(ctx, muzzle, pxPerM * 2, "#ffffff");
+  ctx.fillStyle = "#ffffff";
+  circle(ctx, muzzle, pxPerM * 0.22 * (1 - age)).fill();
 };

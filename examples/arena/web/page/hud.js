@@ -4,7 +4,7 @@
 /** @import { Frame, GameEvent, Me, Point, Session, Stats } from "./arena.js" */
 
 const SHOW_EVERY_MS = 100;
-const MOST_NEWS = 5;
+const MAX_FEED_LINES = 5;
 
 /** @type {(id: string) => HTMLElement} */
 export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -108,21 +108,21 @@ function report(event, { me, others, zone }) {
     });
     line.append(attacker, " took down ", victim);
   } else if (event.kind === "handoff" || event.kind === "resumed" || event.kind === "resynced") {
-    const news = {
+    const notice = {
       handoff: `Handed to zone ${zone}`,
       resumed: "Back: caught up by delta",
       resynced: "Back: one full snapshot",
     };
-    Object.assign(line, { className: "news", textContent: news[event.kind] });
+    Object.assign(line, { className: "notice", textContent: notice[event.kind] });
   } else if (event.kind === "challenge") {
-    Object.assign(line, { className: "news", textContent: `A duel is on offer, by ${event.mode}` });
+    Object.assign(line, { className: "notice", textContent: `A duel is on offer, by ${event.mode}` });
   } else if (event.kind === "returned" && event.why !== "left") {
-    Object.assign(line, { className: "news", textContent: `No duel: ${event.why}` });
+    Object.assign(line, { className: "notice", textContent: `No duel: ${event.why}` });
   } else {
     return;
   }
   const feed = element("feed");
   line.onanimationend = () => line.remove();
   feed.append(line);
-  if (feed.children.length > MOST_NEWS) feed.firstChild?.remove();
+  if (feed.children.length > MAX_FEED_LINES) feed.firstChild?.remove();
 }

@@ -4,17 +4,17 @@
 import init, { Session } from "./arena.js";
 import { Duels } from "./duel.js";
 import { Effects } from "./effects.js";
-import { Hands } from "./hands.js";
+import { InputReader } from "./input.js";
 import { Hud, element, input } from "./hud.js";
 import { paintRadar } from "./radar.js";
-import { paintStage } from "./stage.js";
+import { paintScene } from "./render.js";
 
 /** @import { Frame } from "./arena.js" */
 
-const LONGEST_NAME_BYTES = 32;
+const MAX_NAME_BYTES = 32;
 
-const [stage, radar] = /** @type {HTMLCanvasElement[]} */ (["stage", "radar"].map(element));
-const hands = new Hands(stage);
+const [canvas, radar] = /** @type {HTMLCanvasElement[]} */ (["scene", "radar"].map(element));
+const inputReader = new InputReader(canvas);
 /** @type {Session | undefined} */
 let session;
 /** @type {Frame | undefined} The last frame drawn. The browser tests import this module to read it. */
@@ -57,7 +57,7 @@ async function play(session) {
   for (;;) {
     /** @type {number} */
     const nowMs = await new Promise(requestAnimationFrame);
-    const { east, north, aim, blaster, rifle } = hands.take();
+    const { east, north, aim, blaster, rifle } = inputReader.take();
     session.steer(east, north, aim, blaster, rifle);
     const [prediction, smoothing] = [input("prediction").checked, input("smoothing").checked];
     frame = /** @type {Frame} */ (JSON.parse(session.frame(nowMs, prediction, smoothing)));
@@ -65,10 +65,10 @@ async function play(session) {
     showQueue(frame.queuePlace);
     const { me, world } = frame;
     if (!me || !world) continue;
-    if (!element("door").hidden) showDoor(false);
+    if (!element("login").hidden) showLogin(false);
     if (prediction) me.aim = aim;
     effects.follow(frame, nowMs);
-    paintStage(stage, { ...frame, me, world }, session, effects, nowMs);
+    paintScene(canvas, { ...frame, me, world }, session, effects, nowMs);
     paintRadar(radar, { ...frame, me, world });
     hud.show({ ...frame, me }, nowMs, duels.follow(frame, nowMs));
   }
@@ -85,28 +85,28 @@ function showQueue(place) {
  * @param {boolean} shown
  * @param {string} [trouble]
  */
-function showDoor(shown, trouble) {
-  [element("door").hidden, element("hud").hidden] = [!shown, shown];
+function showLogin(shown, trouble) {
+  [element("login").hidden, element("hud").hidden] = [!shown, shown];
   showQueue(null);
   Object.assign(element("trouble"), { textContent: trouble, hidden: !trouble });
   Object.assign(element("join"), { disabled: false, textContent: "Enter the world" });
 }
 
-element("door").addEventListener("submit", async (event) => {
+element("login").addEventListener("submit", async (event) => {
   event.preventDefault();
   Object.assign(element("join"), { disabled: true, textContent: "Connecting…" });
   element("trouble").hidden = true;
   try {
     session = await logIn(input("chosen-name").value.trim() || "Wanderer");
-    showDoor(true, `Disconnected: ${await play(session)}.`);
+    showLogin(true, `Disconnected: ${await play(session)}.`);
   } catch (error) {
-    showDoor(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
+    showLogin(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
   }
   session?.free();
   session = undefined;
 });
 input("chosen-name").addEventListener("input", () => {
-  const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= LONGEST_NAME_BYTES;
+  const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= MAX_NAME_BYTES;
   input("chosen-name").setCustomValidity(fits ? "" : "This name is too long.");
 });
 addEventListener("pagehide", () => session?.leave());

@@ -1,7 +1,7 @@
 // The colours and canvas shapes that all drawing code shares.
 
 /** @import { Point } from "./arena.js" */
-/** @typedef {CanvasRenderingContext2D} Pen */
+/** @typedef {CanvasRenderingContext2D} Context */
 
 export const TURN = 2 * Math.PI;
 export const FONT = "Inter, system-ui, sans-serif";
@@ -15,31 +15,31 @@ const glows = new Map();
 
 /**
  * @param {HTMLCanvasElement} canvas
- * @returns {Pen} Cleared, and in CSS pixels from the canvas's middle.
+ * @returns {Context} Cleared, and in CSS pixels from the canvas's middle.
  */
 export function begin(canvas) {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((px) => Math.round(px * devicePixelRatio));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  const pen = /** @type {Pen} */ (canvas.getContext("2d"));
-  pen.reset();
-  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, width / 2, height / 2);
-  return pen;
+  const ctx = /** @type {Context} */ (canvas.getContext("2d"));
+  ctx.reset();
+  ctx.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, width / 2, height / 2);
+  return ctx;
 }
 
-/** @type {(pen: Pen, at: Point, radius: number) => Pen} Starts a path. */
-export function circle(pen, [x, y], radius) {
-  pen.beginPath();
-  pen.arc(x, y, radius, 0, TURN);
-  return pen;
+/** @type {(ctx: Context, at: Point, radius: number) => Context} Starts a path. */
+export function circle(ctx, [x, y], radius) {
+  ctx.beginPath();
+  ctx.arc(x, y, radius, 0, TURN);
+  return ctx;
 }
 
-/** @type {(pen: Pen, from: Point, to: Point, colour: string, width: number) => void} */
-export function line(pen, from, to, colour, width) {
-  [pen.strokeStyle, pen.lineWidth] = [colour, width];
-  pen.beginPath();
-  pen.moveTo(...from);
-  pen.lineTo(...to);
-  pen.stroke();
+/** @type {(ctx: Context, from: Point, to: Point, colour: string, width: number) => void} */
+export function line(ctx, from, to, colour, width) {
+  [ctx.strokeStyle, ctx.lineWidth] = [colour, width];
+  ctx.beginPath();
+  ctx.moveTo(...from);
+  ctx.lineTo(...to);
+  ctx.stroke();
 }
 
 /** @type {(at: Point, aim: number, length: number) => Point} On the screen, where y runs down. */
@@ -47,21 +47,21 @@ export const ahead = ([x, y], aim, length) => [x + Math.cos(aim * TURN) * length
 
 /**
  * Draws a soft light from a cached image, because a canvas's own blur is too slow for every frame.
- * @param {Pen} pen
+ * @param {Context} ctx
  * @param {Point} at
  * @param {number} radius
  * @param {string} colour As #rrggbb.
  */
-export function glow(pen, [x, y], radius, colour) {
+export function glow(ctx, [x, y], radius, colour) {
   let image = glows.get(colour);
   if (!image) {
     image = Object.assign(document.createElement("canvas"), { width: 64, height: 64 });
-    const own = /** @type {Pen} */ (image.getContext("2d"));
+    const own = /** @type {Context} */ (image.getContext("2d"));
     const light = own.createRadialGradient(32, 32, 0, 32, 32, 32);
     ["88", "2c", "0a", "00"].forEach((alpha, stop) => light.addColorStop(stop / 3, colour + alpha));
     own.fillStyle = light;
     own.fillRect(0, 0, 64, 64);
     glows.set(colour, image);
   }
-  pen.drawImage(image, x - radius, y - radius, 2 * radius, 2 * radius);
+  ctx.drawImage(image, x - radius, y - radius, 2 * radius, 2 * radius);
 }

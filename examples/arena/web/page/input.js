@@ -1,9 +1,9 @@
 // Reads the keyboard, the mouse and touches. Keys are matched by position, so WASD works on any
 // layout.
 
-/** @typedef {{east: number, north: number, aim: number, blaster: boolean, rifle: boolean}} Wish */
+/** @typedef {{east: number, north: number, aim: number, blaster: boolean, rifle: boolean}} InputState */
 
-const WAYS = {
+const DIRECTION_KEYS = {
   east: ["KeyD", "ArrowRight"],
   west: ["KeyA", "ArrowLeft"],
   north: ["KeyW", "ArrowUp"],
@@ -11,7 +11,7 @@ const WAYS = {
 };
 const [LEFT_BUTTON, RIGHT_BUTTON] = [1, 2];
 
-export class Hands {
+export class InputReader {
   /** @type {Set<string>} */
   #keys = new Set();
   #buttons = 0;
@@ -21,12 +21,12 @@ export class Hands {
   #fingers = new Set();
   #aim = 0;
 
-  /** @param {HTMLElement} stage The player is drawn at its centre. */
-  constructor(stage) {
+  /** @param {HTMLElement} canvas The player is drawn at its centre. */
+  constructor(canvas) {
     addEventListener("keydown", (event) => {
       // Leave keys other than letters to a form control that has the focus.
-      const theirs = event.target !== document.body && !event.code.startsWith("Key");
-      if (theirs || event.ctrlKey || event.metaKey || event.altKey) return;
+      const forControl = event.target !== document.body && !event.code.startsWith("Key");
+      if (forControl || event.ctrlKey || event.metaKey || event.altKey) return;
       this.#keys.add(event.code);
       if (event.code === "Space") this.#clicked |= RIGHT_BUTTON;
     });
@@ -36,16 +36,16 @@ export class Hands {
     addEventListener("blur", () => {
       [this.#keys, this.#fingers, this.#buttons] = [new Set(), new Set(), 0];
     });
-    stage.addEventListener("contextmenu", (event) => event.preventDefault());
+    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
     for (const kind of /** @type {const} */ (["pointerdown", "pointermove", "pointerup", "pointercancel"])) {
-      stage.addEventListener(kind, (event) => this.#point(stage, event));
+      canvas.addEventListener(kind, (event) => this.#point(canvas, event));
     }
   }
 
-  /** @returns {Wish} */
+  /** @returns {InputState} */
   take() {
-    /** @type {(way: keyof typeof WAYS) => number} */
-    const held = (way) => Number(WAYS[way].some((key) => this.#keys.has(key)));
+    /** @type {(direction: keyof typeof DIRECTION_KEYS) => number} */
+    const held = (direction) => Number(DIRECTION_KEYS[direction].some((key) => this.#keys.has(key)));
     const towards = (this.#fingers.size > 0 ? [Math.cos, Math.sin] : []).map((part) => part(this.#aim * 2 * Math.PI));
     const [east, north] = towards.map((part) => Math.round(part * 1.3));
     const buttons = this.#buttons | this.#clicked;
@@ -60,11 +60,11 @@ export class Hands {
   }
 
   /**
-   * @param {HTMLElement} stage
+   * @param {HTMLElement} canvas
    * @param {PointerEvent} event
    */
-  #point(stage, event) {
-    if (event.type === "pointerdown") stage.setPointerCapture(event.pointerId);
+  #point(canvas, event) {
+    if (event.type === "pointerdown") canvas.setPointerCapture(event.pointerId);
     const [oldest = event.pointerId] = this.#fingers;
     if (event.pointerId === oldest) {
       this.#aim = Math.atan2(innerHeight / 2 - event.clientY, event.clientX - innerWidth / 2) / (2 * Math.PI);
