@@ -26,7 +26,7 @@ pub fn find_or_install<T>(
 }
 
 /// Installs a program that the tests need, unless running it with `version_args` succeeds.
-pub fn require(program: &str, version_args: &str, [debian, homebrew]: [&str; 2]) -> Result {
+pub fn require(program: &str, version_args: &str, debian: &str, homebrew: &str) -> Result {
     let need = format!("The tests need {program}");
     let brew = exists("brew").then(|| vec![command(&format!("brew install {homebrew}"))]);
     find_or_install(

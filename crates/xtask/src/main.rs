@@ -128,10 +128,10 @@ fn exec(mut command: Command) -> Result {
 fn test() -> Result {
     let redis = redis_server::find_or_install()?;
     // The tests check our keys and TLS against these independent implementations.
-    installers::require("openssl", "version", ["openssl", "openssl"])?;
-    installers::require("node", "--version", ["nodejs", "node"])?;
-    installers::require("python3", "--version", ["python3", "python"])?;
-    installers::require("git", "--version", ["git", "git"])?;
+    installers::require("openssl", "version", "openssl", "openssl")?;
+    installers::require("node", "--version", "nodejs", "node")?;
+    installers::require("python3", "--version", "python3", "python")?;
+    installers::require("git", "--version", "git", "git")?;
     // This selects the same features as testing the workspace does, so nothing is compiled twice.
     run(&mut cargo("build --workspace --locked --bins --tests"))?;
     let mut tests = cargo("test --workspace --locked");
@@ -164,8 +164,8 @@ fn network(filters: &[&str]) -> Result {
         return Err("the network suite needs root on Linux, to make network namespaces".into());
     }
     let redis = redis_server::find_or_install()?;
-    installers::require("ip", "-V", ["iproute2", "iproute2"])?;
-    installers::require("nft", "--version", ["nftables", "nftables"])?;
+    installers::require("ip", "-V", "iproute2", "iproute2")?;
+    installers::require("nft", "--version", "nftables", "nftables")?;
     run(&mut cargo("build --workspace --locked --bins --tests"))?;
     let mut tests = cargo("test --locked --workspace --features network --test network");
     tests.args(["--", "--test-threads=1", "--nocapture"]).args(filters);

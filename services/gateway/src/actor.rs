@@ -153,7 +153,9 @@ impl Message<NodeBatch> for GatewayActor {
             return;
         }
         let now_us = now_us();
-        batch.probe_answer.inspect(|answer| self.gateway.handle_answer(now_us, answer.node));
+        if let Some(answer) = batch.probe_answer {
+            self.gateway.handle_answer(now_us, answer.node);
+        }
         batch.claims.iter().for_each(|claim| self.gateway.handle_claim(now_us, claim));
         batch.downs.into_iter().for_each(|down| self.gateway.handle_down(now_us, down));
         self.dispatch();

@@ -71,7 +71,8 @@ pub async fn bind_or_usual(listen: Option<SocketAddr>, usual_port: u16) -> Resul
 }
 
 pub fn bind_gateway(
-    (listen, max_per_address): (Option<SocketAddr>, Option<u32>),
+    listen: Option<SocketAddr>,
+    max_per_address: Option<u32>,
     insecure_dev: bool,
     identity: Identity,
     tuning: &Tuning,

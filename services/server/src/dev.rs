@@ -37,14 +37,14 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let bot_keys = BotKeys::well_known(parties)?;
     let (tuning, [node, gateway, console, disk]) =
         (settings.tuning.tuning(), [(); 4].map(|()| Control::new()));
-    let door = (Some(settings.listen), None);
-    let server = addresses::bind_gateway(door, true, identity.clone(), &tuning)?;
+    let server =
+        addresses::bind_gateway(Some(settings.listen), None, true, identity.clone(), &tuning)?;
     let (listener, advertise) = addresses::bind_node(None, None).await?;
     let console_listener = addresses::bind_or_usual(settings.console_listen, CONSOLE_PORT).await?;
     let console_address = console_listener.local_addr()?;
     let (map, client) = (LiveMap::default(), settings.client.as_deref());
     let pages =
-        dev_pages::routes(&map, client, (server.local_addr(), &identity), bot_keys.signer.clone())?;
+        dev_pages::routes(&map, client, server.local_addr(), &identity, bot_keys.signer.clone())?;
     let http_listener = addresses::bind_or_usual(settings.http, DEV_PAGES_PORT).await?;
     let what = if client.is_some() { "to play" } else { "for the live map" };
     let url_hint = format!("open http://{}/ {what}", http_listener.local_addr()?);
@@ -105,7 +105,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let mut outcome = tokio::select! {
         () = stop => Ok(()),
         Some(ended) = services.join_next() => ended.unwrap_or_else(|panic| Err(panic.into())),
-        failed = run_bots_and_report::<G>(plan, url_hint, [address, console_address], [&node, &gateway], &mut swarm) => failed,
+        failed = run_bots_and_report::<G>(plan, url_hint, address, console_address, &node, &gateway, &mut swarm) => failed,
     };
     info!("stopping: logging out and saving");
     if let Some(swarm) = swarm {
@@ -152,8 +152,10 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
 async fn run_bots_and_report<G: Game>(
     plan: Plan,
     url_hint: String,
-    [address, console]: [SocketAddr; 2],
-    [node, gateway]: [&Control; 2],
+    gateway_address: SocketAddr,
+    console_address: SocketAddr,
+    node: &Control,
+    gateway: &Control,
     swarm: &mut Option<Swarm>,
 ) -> Result<()> {
     let start = Instant::now();
@@ -163,12 +165,12 @@ async fn run_bots_and_report<G: Game>(
     let program = std::env::args_os().next().unwrap_or_default();
     let program = program.display();
     info!("ready after {} ms; Ctrl-C saves and stops", start.elapsed().as_millis());
-    info!("to add bots: {program} bots --insecure-dev --gateway {address} --count 50");
+    info!("to add bots: {program} bots --insecure-dev --gateway {gateway_address} --count 50");
     info!(
-        "to play natively: connect a client to {address} with `Options::insecure_dev`, and a token from: \
+        "to play natively: connect a client to {gateway_address} with `Options::insecure_dev`, and a token from: \
          {program} token --insecure-dev --player 1"
     );
-    info!("to operate: {program} admin --insecure-dev --console {console} zones");
+    info!("to operate: {program} admin --insecure-dev --console {console_address} zones");
     if plan.count > 0 {
         info!("starting {} bots ({})", plan.count, plan.patterns.join(", "));
     }

@@ -42,7 +42,8 @@ struct LoginRequest {
 pub fn routes(
     map: &LiveMap,
     client: Option<&Path>,
-    (gateway, identity): (SocketAddr, &Identity),
+    gateway: SocketAddr,
+    identity: &Identity,
     signer: Signer,
 ) -> Result<Router> {
     let backend = Arc::new(Backend { gateway, certificate_hash: identity.sha256().into(), signer });

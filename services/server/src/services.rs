@@ -68,9 +68,9 @@ pub async fn gateway<G: Game>(
         GatewayKeys::load(&settings)?
     };
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
-    let door = (settings.listen, settings.max_per_address);
+    let (listen, max_per_address) = (settings.listen, settings.max_per_address);
     let hash = identity.sha256().to_owned();
-    let server = addresses::bind_gateway(door, insecure_dev, identity, &tuning)?;
+    let server = addresses::bind_gateway(listen, max_per_address, insecure_dev, identity, &tuning)?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
     let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
 

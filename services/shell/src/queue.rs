@@ -217,7 +217,9 @@ impl<B: Clone + Default> Queue<B> {
         self.count_losses(&mut state);
         let waker = state.waker.take();
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
         outcome
     }
 

@@ -122,7 +122,9 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
         });
         let (layout, rank) = (spec.info.layout(), SaveRank::of::<G>());
         let mut node = Node::new(name.clone(), advertise.clone(), layout, rank, &tuning);
-        last.iter().for_each(|last| node.succeed(last, now_us()));
+        if let Some(last) = &last {
+            node.succeed(last, now_us());
+        }
         let listener = TcpListener::from_std(listener.try_clone()?)?;
         match run_era(shared, node, listener, transport.clone()).await? {
             (_, End::Drained) => return Ok(()),
@@ -146,7 +148,7 @@ async fn run_era<G: Game>(
     // Nothing is sent on this channel. Dropping `open` ends the server and its streams.
     let (open, mut closing) = watch::channel(());
     let service =
-        Service::new(shared.clone(), (node.actor_ref().clone(), machine.id()), closing.clone());
+        Service::new(shared.clone(), node.actor_ref().clone(), machine.id(), closing.clone());
     let service = NodeServer::new(service).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let incoming = transport.incoming(listener, Callers::Certified);
     let closed = async move { drop(closing.changed().await) };

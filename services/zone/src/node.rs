@@ -301,7 +301,9 @@ impl<G: Game> NodeActor<G> {
                 NodeOutput::Store(call, request) => self.store.ask(call, request),
                 NodeOutput::Start(start) => self.start(start).await,
                 NodeOutput::Stop(zone) => {
-                    self.zones.get(&zone).inspect(|child| child.handle.stop.notify_one());
+                    if let Some(child) = self.zones.get(&zone) {
+                        child.handle.stop.notify_one();
+                    }
                 }
                 NodeOutput::Kill(zone) => {
                     if let Some(child) = self.zones.remove(&zone) {

@@ -85,7 +85,9 @@ impl<G: Game> Router<G> {
 
     /// Ends a gateway's stream, after what is queued for it.
     pub fn remove_gateway(&self, gateway: GatewayId) {
-        self.write().gateways.remove(&gateway).inspect(|queue| queue.close());
+        if let Some(queue) = self.write().gateways.remove(&gateway) {
+            queue.close();
+        }
     }
 
     /// Sends a claim to every gateway and every other node.

@@ -42,7 +42,8 @@ pub(crate) struct Service<G: Game> {
 impl<G: Game> Service<G> {
     pub fn new(
         shared: Arc<Shared<G>>,
-        (node, id): (ActorRef<NodeActor<G>>, u64),
+        node: ActorRef<NodeActor<G>>,
+        id: u64,
         closing: watch::Receiver<()>,
     ) -> Self {
         Service { shared, node, id, closing }
@@ -140,8 +141,8 @@ impl<G: Game> node_server::Node for Service<G> {
     }
 }
 
-/// The calling end of the gRPC call `Link`: sends another node this one's batches, and receives its answers to
-/// probes.
+/// The calling end of the gRPC call `Link`: sends this node's batches to another node, and receives
+/// that node's answers to probes.
 #[derive(Clone)]
 pub struct PeerStream {
     pub member: Arc<Member>,

@@ -20,11 +20,11 @@ use super::*;
 /// Each of two zones has one entity that wakes on every tick.
 #[derive(Default)]
 struct Pair {
-    /// Makes the western one panic, once.
+    /// Makes the western entity panic, once.
     trip: AtomicBool,
-    /// Makes the western one cross the border.
+    /// Makes the western entity cross the border.
     cross: AtomicBool,
-    /// Keeps the western one from returning.
+    /// Keeps the western entity's hook from returning.
     hang: AtomicBool,
     /// Keeps the western zone in its first tick.
     slow_start: AtomicBool,

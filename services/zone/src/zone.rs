@@ -240,7 +240,7 @@ impl<G: Game> Actor for ZoneActor<G> {
     ) -> Result<ControlFlow<ActorStopReason>, Ending> {
         self.handle.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
         let fatal: Vec<_> = self.machine.fatal_admin_requests().collect();
-        fatal.into_iter().for_each(|(request, outcome)| self.answer(request, outcome));
+        fatal.into_iter().for_each(|(id, outcome)| self.answer(id, outcome));
         Ok(ControlFlow::Break(ActorStopReason::Panicked(panic)))
     }
 
@@ -326,8 +326,8 @@ impl<G: Game> ZoneActor<G> {
         self.clock = self.shared.router.clock();
     }
 
-    fn answer(&mut self, request: AdminRequestId, outcome: Outcome) {
-        if let Some(caller) = self.callers.remove(&request) {
+    fn answer(&mut self, id: AdminRequestId, outcome: Outcome) {
+        if let Some(caller) = self.callers.remove(&id) {
             // The console may have stopped waiting.
             let _ = caller.send(outcome);
         }
@@ -362,7 +362,7 @@ impl<G: Game> ZoneActor<G> {
                 }
                 ZoneOutput::Peer(peer) => peers.push(peer),
                 ZoneOutput::Store(call, request) => self.store.ask(call, request),
-                ZoneOutput::Outcome(request, outcome) => self.answer(request, outcome),
+                ZoneOutput::Outcome(id, outcome) => self.answer(id, outcome),
                 ZoneOutput::Ended(ending) => drop(self.handle.ending.set(ending)),
             }
         }

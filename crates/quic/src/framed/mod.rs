@@ -270,7 +270,9 @@ impl FramedConnection {
             Some(tunnel) => tunnel.close(now, &mut self.quic, code),
             None => Some(code),
         };
-        code.inspect(|code| self.quic.close(now, VarInt::from_u32(*code), Bytes::new()));
+        if let Some(code) = code {
+            self.quic.close(now, VarInt::from_u32(code), Bytes::new());
+        }
         self.quic.poll_transmit(now, 1, packet).map(|transmit| transmit.destination)
     }
 

@@ -62,7 +62,9 @@ impl Attempts {
         if fits && is_later {
             self.later_counts.insert(route.remote, held + 1);
         }
-        unread.extend(fits.then(|| (route, packet.into())));
+        if fits {
+            unread.push_back((route, packet.into()));
+        }
         fits
     }
 

@@ -334,9 +334,9 @@ impl Server {
 
     fn handle_attempt(&mut self, incoming: Incoming, heard: Option<Fingerprint>) {
         let origin = Origin::of(&incoming);
-        let admission = self.admission.admit(self.connections(), origin);
+        let verdict = self.admission.admit(self.connections(), origin);
         let buffer = self.outbox.buffer();
-        let response = match admission {
+        let response = match verdict {
             Admission::Refuse => {
                 self.counters.handshakes_refused += 1;
                 Some(self.endpoint.refuse(incoming, buffer))
@@ -372,7 +372,7 @@ impl Server {
             Ok((handle, quic)) => {
                 self.attempts.handle_accepted(from);
                 let framed = FramedConnection::new(now, handle, quic, web::open);
-                self.peers.insert(now, handle.0, framed, (origin, heard));
+                self.peers.insert(now, handle.0, framed, origin, heard);
                 self.peers.touch(handle.0);
                 self.report(handle.0);
             }

@@ -62,7 +62,8 @@ impl Peers {
         now: Instant,
         slot: usize,
         framed: FramedConnection,
-        (origin, heard): (Origin, Option<Fingerprint>),
+        origin: Origin,
+        heard: Option<Fingerprint>,
     ) {
         self.inserted += 1;
         let id = ConnectionId(self.inserted << SLOT_BITS | slot as u64);

@@ -155,7 +155,7 @@ async fn call(
             done(text)
         }
         Verb::Record { zone, file, seconds } => {
-            record::run(console, credential, zone, (&file, seconds)).await?
+            record::run(console, credential, zone, &file, seconds).await?
         }
     })
 }

@@ -22,7 +22,8 @@ pub async fn run(
     mut console: AdminClient<Channel>,
     credential: &Credential,
     cell: Cell,
-    (path, length): (&Path, Duration),
+    path: &Path,
+    length: Duration,
 ) -> Result<View> {
     ensure!(length <= MAX_LENGTH, "a recording lasts {} seconds at most", MAX_LENGTH.as_secs());
     let (zone, cannot) = (Some(cell), || format!("cannot write {}", path.display()));

@@ -51,11 +51,15 @@ impl<G: Game> Bot<G> for BotDriver<G> {
     }
 
     fn event(&mut self, entity: EntityId, event: &G::Event) {
-        self.script.iter_mut().for_each(|script| script.event(entity, event));
+        if let Some(script) = &mut self.script {
+            script.event(entity, event);
+        }
     }
 
     fn reply(&mut self, reply: &G::Reply) {
-        self.script.iter_mut().for_each(|script| script.reply(reply));
+        if let Some(script) = &mut self.script {
+            script.reply(reply);
+        }
     }
 }
 

@@ -119,7 +119,9 @@ impl Listener {
     async fn evict(&self) {
         let closed = self.shared.closed.notified();
         let evicted = self.shared.lock().table.evict();
-        evicted.inspect(|id| drop(self.shared.lock().keep_open.remove(id)));
+        if let Some(id) = evicted {
+            self.shared.lock().keep_open.remove(&id);
+        }
         let _ = tokio::time::timeout(RETRY_PAUSE, closed).await;
     }
 

@@ -108,7 +108,9 @@ impl Table {
             Some(State::Trusted) => self.trusted += 1,
             Some(State::Closing) | None => {}
         }
-        self.states.extend(state.map(|state| (id, state)));
+        if let Some(state) = state {
+            self.states.insert(id, state);
+        }
     }
 }
 
