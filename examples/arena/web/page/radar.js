@@ -1,5 +1,4 @@
-// Draws the radar: every entity that the client knows of, which reaches much further than the main
-// view.
+// Draws the radar: every entity that the client knows of, including those far outside the main view.
 
 import { COLOURS, begin, circle } from "./canvas.js";
 import { paintZones } from "./render.js";

@@ -110,7 +110,7 @@ function paintBorders({ ctx, pxPerM, screen }, { size, zone }, center, reach, no
   }
 }
 
-/** @type {(view: View, walls: Float64Array) => void} Layer by layer, so that walls which meet painter like one. */
+/** @type {(view: View, walls: Float64Array) => void} Layer by layer, so that walls which meet look like one. */
 function paintWalls({ ctx, pxPerM, screen }, walls) {
   /** @type {[colour: string, drop: number, inset: number][]} */
   const layers = [["#05070ccc", 0.42, 0], ["#1b2438", 0.22, 0], ["#66789c", 0, 0], ["#3b4968", 0, 1.2]];

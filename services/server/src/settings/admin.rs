@@ -42,7 +42,7 @@ pub struct Admin {
     /// Print one JSON object
     #[arg(long, global = true)]
     pub json: bool,
-    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
+    /// A directory that `keygen` wrote, for every key file whose own flag is not given
     #[arg(long, global = true, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The authority that issued the console's certificate

@@ -322,7 +322,7 @@ pub struct Token {
 
 #[derive(Debug, Default, Args)]
 pub struct InternalKeys {
-    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
+    /// A directory that `keygen` wrote, for every key file whose own flag is not given
     #[arg(long, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The authority that issued the cluster's internal certificates
@@ -338,7 +338,7 @@ pub struct InternalKeys {
 
 #[derive(Debug, Args)]
 pub struct SigningKey {
-    /// A directory that `keygen` wrote. It supplies each key file that has no flag of its own set
+    /// A directory that `keygen` wrote, for every key file whose own flag is not given
     #[arg(long, value_name = "DIR", help_heading = "Keys")]
     pub keys: Option<PathBuf>,
     /// The private key that signs login tokens

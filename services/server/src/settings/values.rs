@@ -135,7 +135,7 @@ pub fn position(text: &str) -> Result<Position, &'static str> {
     }
 }
 
-/// Checks a `--impairment` value, and returns it as text, which is the form that the client takes.
+/// Checks a `--link` value, and returns it as text, which is the form that the client takes.
 pub fn impairment(text: &str) -> Result<String, ImpairmentError> {
     text.parse::<Impairment>().map(|_| text.to_owned())
 }
