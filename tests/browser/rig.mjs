@@ -1,4 +1,5 @@
-// Real servers and real browsers, on loopback. `cargo xtask test browser` says where each is.
+// Starts real servers and real browsers, on loopback. `cargo xtask test browser` passes their paths
+// in environment variables.
 
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
@@ -24,7 +25,7 @@ export function setting(name) {
   return process.env[name];
 }
 
-/** Waits for an outcome, and never judges how long it took. */
+/** Polls until `check` gives a truthy value, and returns it. The deadline only stops a hang. */
 export async function until(what, check) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(30)) {
     const found = await check();
@@ -44,7 +45,7 @@ export async function freeAddress() {
 export class Rig {
   dir = mkdtempSync(join(tmpdir(), "zoneweave-"));
   /** Every console error, uncaught exception and dialog, on any page. */
-  troubles = [];
+  errors = [];
   #children = [];
   #listeners = [];
   #chromium;
@@ -110,9 +111,9 @@ export class Rig {
   }
 
   async #watch(page, url) {
-    page.on("console", (message) => message.type() === "error" && this.troubles.push(message.text()));
-    page.on("pageerror", (error) => this.troubles.push(error.stack));
-    page.on("dialog", (dialog) => this.troubles.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+    page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
+    page.on("pageerror", (error) => this.errors.push(error.stack));
+    page.on("dialog", (dialog) => this.errors.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
     await page.goto(url);
     return page;
   }

@@ -1,7 +1,7 @@
 // Which part of the world is shown, and the gestures that change it. North is up.
 
 const MARGIN_PX = 24;
-const MOST_PX_PER_M = 30;
+const MAX_PX_PER_M = 30;
 
 export class Camera {
   /** The middle of the view, in metres. */
@@ -16,7 +16,7 @@ export class Camera {
   following;
   #whole = true;
   #world = [1, 1];
-  /** @type {Map<number, PointerEvent>} Where each pointer that is down was last. */
+  /** @type {Map<number, PointerEvent>} The last event of each pointer that is down. */
   #held = new Map();
 
   /** @param {HTMLElement} surface */
@@ -59,7 +59,7 @@ export class Camera {
   /**
    * @param {number} x
    * @param {number} y
-   * @param {number} [spanM] How much is to fit in the view.
+   * @param {number} [spanM] How many metres must fit in the view.
    */
   look(x, y, spanM) {
     [this.x, this.y, this.#whole] = [x, y, false];
@@ -74,7 +74,7 @@ export class Camera {
    */
   zoom(factor, atX = this.width / 2, atY = this.height / 2) {
     const was = this.pxPerM;
-    this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MOST_PX_PER_M, was * factor));
+    this.pxPerM = Math.max(this.#fitting() / 2, Math.min(MAX_PX_PER_M, was * factor));
     const shift = 1 / was - 1 / this.pxPerM;
     this.look(this.x + (atX - this.width / 2) * shift, this.y - (atY - this.height / 2) * shift);
   }

@@ -1,9 +1,9 @@
-// The world as the map knows it: the last two answers of the console, and what follows from them.
+// The world as the map knows it: the console's last two answers, and what is derived from them.
 
 /**
- * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} Sighting
+ * @typedef {[id: string, zone: number, xMm: number, yMm: number, name: string, lingering: boolean]} PlayerPosition
  *
- * @typedef {object} State As `src/map/survey.rs` writes it.
+ * @typedef {object} State As `src/map/source.rs` writes it.
  * @property {string} game
  * @property {number} columns
  * @property {number} rows
@@ -12,7 +12,7 @@
  * @property {number} one_in
  * @property {{address: string, tag: number, draining: boolean, answered: boolean}[]} nodes
  * @property {[node: number | null, players: number, tickUs: number][]} zones
- * @property {Sighting[]} players
+ * @property {PlayerPosition[]} players
  *
  * @typedef {{column: number, row: number, node: Node | undefined, players: number, tickMs: number, load: number}} Zone
  * @typedef {State["nodes"][0] & {colour: string, zones: number, players: number, load: number}} Node
@@ -22,9 +22,9 @@
 
 const COLOURS = ["#38bdf8", "#f472b6", "#a3e635", "#fbbf24", "#a78bfa", "#2dd4bf", "#fb923c", "#818cf8"];
 const MINUTE_MS = 60_000;
-/** After a longer gap, such as in a hidden tab, players are not taken to have walked or crossed. */
-const LONGEST_GAP_MS = 3000;
-const MOST_HANDOFFS_KEPT = 300;
+/** After a longer gap between answers, as in a hidden tab, players are not animated and no handoffs are counted. */
+const MAX_GAP_MS = 3000;
+const MAX_HANDOFFS_KEPT = 300;
 
 /** @type {(zone: number) => string} */
 export const zoneName = (zone) => `${zone & 0xfff},${zone >> 12}`;
@@ -33,7 +33,7 @@ export const zoneName = (zone) => `${zone & 0xfff},${zone >> 12}`;
 export const playerName = (player) => player.name || `player ${player.id}`;
 
 /**
- * @param {Sighting} sighting
+ * @param {PlayerPosition} position
  * @returns {Player} In metres.
  */
 export function toPlayer([id, zone, xMm, yMm, name, lingering]) {
@@ -50,7 +50,7 @@ export class Model {
   zones = [];
   /** @type {Map<string, Player>} */
   players = new Map();
-  /** @type {Handoff[]} The newest last. */
+  /** @type {Handoff[]} Oldest first. */
   handoffs = [];
   /** @type {{atMs: number, count: number, spanMs: number}[]} */
   #counts = [];
@@ -67,12 +67,12 @@ export class Model {
     this.state = state;
     this.#updateZones(state);
     const [progress, gapMs] = [this.progress(nowMs), nowMs - this.#heardMs];
-    const before = gapMs < LONGEST_GAP_MS ? this.players : new Map();
+    const before = gapMs < MAX_GAP_MS ? this.players : new Map();
     const crossed = [];
     this.players = new Map();
     for (const player of state.players.map(toPlayer)) {
       const was = before.get(player.id);
-      // Two zones may each have seen them, a moment apart.
+      // A player in mid-handoff may be in two zones' answers. Prefer the new zone.
       if (this.players.has(player.id) && player.zone === was?.zone) continue;
       this.players.set(player.id, player);
       if (!was) continue;
@@ -80,19 +80,20 @@ export class Model {
       player.fromY = was.fromY + (was.y - was.fromY) * progress;
       if (was.zone !== player.zone) crossed.push({ player, from: was.zone, atMs: nowMs });
     }
-    // One who is between zones is in neither's answer, and must not be forgotten for that.
+    // A player in mid-handoff may also be in neither zone's answer, so keep a missing player who
+    // was moving for one more update.
     for (const [id, was] of before) {
       const moved = was.x !== was.fromX || was.y !== was.fromY;
       if (moved && !this.players.has(id)) this.players.set(id, { ...was, fromX: was.x, fromY: was.y });
     }
-    this.handoffs = this.handoffs.concat(crossed).slice(-MOST_HANDOFFS_KEPT);
+    this.handoffs = this.handoffs.concat(crossed).slice(-MAX_HANDOFFS_KEPT);
     this.#counts = this.#counts.filter(({ atMs }) => nowMs - atMs < MINUTE_MS);
     if (before.size > 0) this.#counts.push({ atMs: nowMs, count: crossed.length * state.one_in, spanMs: gapMs });
-    [this.#heardMs, this.#gapMs] = [nowMs, Math.min(gapMs, LONGEST_GAP_MS)];
+    [this.#heardMs, this.#gapMs] = [nowMs, Math.min(gapMs, MAX_GAP_MS)];
   }
 
   /**
-   * How far players have got from where they were drawn to where they were last seen, from 0 to 1.
+   * The interpolation factor, from 0 to 1, between where players were drawn and their latest positions.
    * @param {number} nowMs
    * @returns {number}
    */
@@ -100,7 +101,7 @@ export class Model {
     return Math.max(0, Math.min(1, (nowMs - this.#heardMs) / this.#gapMs));
   }
 
-  /** @returns {number} Among players, over the last minute or as much of it as was watched. */
+  /** @returns {number} Players' handoffs, averaged over the part of the last minute that this page has watched. */
   handoffsAMinute() {
     const spanMs = this.#counts.reduce((sum, { spanMs }) => sum + spanMs, 0);
     return (this.#counts.reduce((sum, { count }) => sum + count, 0) * MINUTE_MS) / Math.max(spanMs, 1);

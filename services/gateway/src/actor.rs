@@ -1,8 +1,11 @@
-//! Ferries between the session machine and QUIC, the nodes and the store.
+//! The gateway actor: connects the session machine to QUIC, the nodes and the store.
 //!
-//! Client packets are read in passes, and one pass makes at most one batch for each node. A node's
-//! batch goes out to clients as soon as it comes. Passes and the mailbox take turns under load.
-//! Handshakes and token checks come last in a pass, and have a budget.
+//! Client packets are read in *passes*. A pass reads the socket, gives the events to the machine,
+//! and sends at most one batch to each node. Handshakes and token checks come last in a pass,
+//! within a time budget.
+//!
+//! A batch from a node is sent on to clients as soon as it is taken from the mailbox. Under load,
+//! passes and the mailbox take turns, so neither starves the other.
 //!
 //! The gateway's lag is the time from when a pass was due until what it read has been sent on.
 
@@ -19,30 +22,31 @@ use zoneweave_cluster::{Gateway, GatewayOutput, GatewayStoreCall};
 use zoneweave_proto::Up;
 use zoneweave_quic::{CloseReason, ConnectionId, Server, ServerCounters, ServerEvent};
 use zoneweave_shell::{
-    Control, Heartbeat, Level, Member, Metrics, Parting, StoreCalls, Streams, Traces, Transport,
-    WatchedStore, now_us,
+    Control, GaugeKind, Heartbeat, Member, MembershipEnd, Metrics, StoreCalls, StreamPool, Traces,
+    Transport, WatchedStore, now_us,
 };
 use zoneweave_wire::DisconnectReason;
 
-use crate::intake::Intake;
 use crate::login_budget::LoginBudget;
-use crate::play::{Downs, Play};
+use crate::node_stream::{NodeBatch, NodeStream};
+use crate::socket_poller::SocketPoller;
 use crate::{GatewayConfig, Renewal};
 
 const TIMER_US: u64 = 50_000;
-const SURVEY_US: u64 = 1_000_000;
-/// How long QUIC goes on after the drain, to repeat its close to clients that missed it.
+const GAUGE_INTERVAL_US: u64 = 1_000_000;
+/// How long QUIC keeps running after the drain, to repeat its close to clients that missed it.
 const LINGER: Duration = Duration::from_millis(200);
 
 pub struct GatewayActor {
     gateway: Gateway,
     server: Server,
-    intake: Intake,
+    poller: SocketPoller,
     login_budget: LoginBudget,
-    play: Play,
+    node_stream: NodeStream,
     transport: Transport,
-    nodes: Streams<Play>,
-    /// Gathers one round of outputs by address. The lists are kept for their capacity.
+    nodes: StreamPool<NodeStream>,
+    /// The messages for each node address, collected during one `dispatch`. Emptied lists are kept
+    /// to reuse their capacity.
     ups: BTreeMap<Arc<str>, Vec<Up>>,
     store: StoreCalls<GatewayStoreCall>,
     control: Control,
@@ -50,13 +54,13 @@ pub struct GatewayActor {
     renewals: Option<Receiver<Renewal>>,
     metrics: Metrics,
     traces: Traces,
-    survey_us: u64,
-    /// The most messages that were waiting after a pass, since the last survey.
-    most_owed: usize,
+    gauges_us: u64,
+    /// The most messages that were waiting after any pass, since the gauge was last set.
+    max_mailbox_depth: usize,
     reported: ServerCounters,
     timer_us: u64,
-    /// How many messages were waiting after the last pass, and go before the next.
-    owed: usize,
+    /// How many queued messages are still to be handled before the next pass.
+    messages_before_pass: usize,
     draining: bool,
     exited: bool,
     refusal: Option<&'static str>,
@@ -69,15 +73,16 @@ impl Actor for GatewayActor {
     async fn on_start(config: GatewayConfig, me: ActorRef<Self>) -> Result<Self, Infallible> {
         let member = Member::new(config.store, config.spec.clone(), config.tls.is_some());
         let (transport, metrics) = (Transport::new(config.tls), Metrics::global());
-        let play = Play { gateway: me, member: member.clone(), metrics: metrics.clone() };
+        let node_stream =
+            NodeStream { gateway: me, member: member.clone(), metrics: metrics.clone() };
         metrics.declare_drops(ServerCounters::default().drops().map(|(reason, _)| reason));
         Ok(GatewayActor {
             gateway: Gateway::new(config.spec.info, config.tuning, config.authenticator),
             server: config.server,
-            intake: Intake::default(),
+            poller: SocketPoller::default(),
             login_budget: LoginBudget::default(),
-            nodes: Streams::new(play.clone(), transport.clone(), metrics.clone()),
-            play,
+            nodes: StreamPool::new(node_stream.clone(), transport.clone(), metrics.clone()),
+            node_stream,
             transport,
             ups: BTreeMap::new(),
             store: StoreCalls::new(WatchedStore::new(member)),
@@ -86,11 +91,11 @@ impl Actor for GatewayActor {
             renewals: config.renewals,
             metrics,
             traces: Traces::global(config.spec.made_unix_ms),
-            survey_us: 0,
-            most_owed: 0,
+            gauges_us: 0,
+            max_mailbox_depth: 0,
             reported: ServerCounters::default(),
             timer_us: 0,
-            owed: 0,
+            messages_before_pass: 0,
             draining: false,
             exited: false,
             refusal: None,
@@ -103,22 +108,23 @@ impl Actor for GatewayActor {
         mailbox: &mut MailboxReceiver<Self>,
     ) -> Result<Option<Signal<Self>>, Infallible> {
         while !self.exited {
-            if self.owed > 0 {
-                self.owed -= 1;
+            if self.messages_before_pass > 0 {
+                self.messages_before_pass -= 1;
                 return Ok(mailbox.recv().await);
             }
-            if self.intake.is_due() {
+            if self.poller.is_due() {
                 self.pass();
-                self.owed = mailbox.len();
-                self.most_owed = self.most_owed.max(self.owed);
-                // The streams that the pass woke are queued on this thread.
-                if self.owed > 0 || self.intake.is_due() {
+                self.messages_before_pass = mailbox.len();
+                self.max_mailbox_depth = self.max_mailbox_depth.max(self.messages_before_pass);
+                // The stream tasks that the pass woke are queued on this thread. Yield so that they
+                // run, as the `select!` below will not wait.
+                if self.messages_before_pass > 0 || self.poller.is_due() {
                     tokio::task::yield_now().await;
                 }
             }
             tokio::select! {
                 biased;
-                parting = self.play.member.parted() => self.part(parting),
+                end = self.node_stream.member.ended() => self.handle_membership_end(end),
                 () = self.control.drain_wanted(), if !self.draining => {
                     self.draining = true;
                     self.gateway.drain(now_us());
@@ -129,25 +135,27 @@ impl Actor for GatewayActor {
                     self.dispatch();
                 }
                 signal = mailbox.recv() => {
-                    self.owed = self.owed.saturating_sub(1);
+                    self.messages_before_pass = self.messages_before_pass.saturating_sub(1);
                     return Ok(signal);
                 }
-                () = self.intake.wait() => {}
+                () = self.poller.wait() => {}
             }
         }
         Ok(None)
     }
 }
 
-impl Message<Downs> for GatewayActor {
+impl Message<NodeBatch> for GatewayActor {
     type Reply = ();
 
-    async fn handle(&mut self, Downs(member, batch): Downs, _: &mut Context<Self, ()>) {
-        if !Arc::ptr_eq(&member, &self.play.member) {
+    async fn handle(&mut self, NodeBatch(member, batch): NodeBatch, _: &mut Context<Self, ()>) {
+        if !Arc::ptr_eq(&member, &self.node_stream.member) {
             return;
         }
         let now_us = now_us();
-        batch.probe_answer.inspect(|answer| self.gateway.handle_answer(now_us, answer.node));
+        if let Some(answer) = batch.probe_answer {
+            self.gateway.handle_answer(now_us, answer.node);
+        }
         batch.claims.iter().for_each(|claim| self.gateway.handle_claim(now_us, claim));
         batch.downs.into_iter().for_each(|down| self.gateway.handle_down(now_us, down));
         self.dispatch();
@@ -155,7 +163,7 @@ impl Message<Downs> for GatewayActor {
 }
 
 impl GatewayActor {
-    /// Gets the last closes and the last messages to nodes out.
+    /// Finishes closing the clients' connections, and flushes the streams to nodes.
     pub async fn finish(mut self) {
         self.report();
         let linger = async {
@@ -175,31 +183,33 @@ impl GatewayActor {
         tokio::join!(linger, self.nodes.flush());
     }
 
-    /// Why it may not join its world, if that is why it has stopped.
+    /// If the gateway stopped because it may not join the world, the reason.
     pub fn refusal(&self) -> Option<&'static str> {
         self.refusal
     }
 
-    /// Each era has streams and store requests of its own, so nothing of the last can reach it.
-    fn part(&mut self, parting: Parting) {
-        if let Parting::Refused(why) = parting {
+    /// Exits, or starts over in a new era. The new era gets new streams and store requests, so that
+    /// no message of the previous era can reach it.
+    fn handle_membership_end(&mut self, end: MembershipEnd) {
+        if let MembershipEnd::Refused(why) = end {
             (self.refusal, self.exited) = (Some(why), true);
             return;
         }
-        self.play.member = self.play.member.successor();
-        self.nodes = Streams::new(self.play.clone(), self.transport.clone(), self.metrics.clone());
-        self.store = StoreCalls::new(WatchedStore::new(self.play.member.clone()));
+        self.node_stream.member = self.node_stream.member.successor();
+        self.nodes =
+            StreamPool::new(self.node_stream.clone(), self.transport.clone(), self.metrics.clone());
+        self.store = StoreCalls::new(WatchedStore::new(self.node_stream.member.clone()));
         self.gateway.restart();
         self.dispatch();
     }
 
-    /// Takes in what clients have sent, and does what is due.
+    /// Reads what clients have sent, and runs the timers that are due.
     fn pass(&mut self) {
         let timer_due = self.timer_us <= now_us();
         if timer_due {
             self.timer_us = now_us() + TIMER_US;
         }
-        let unread_since_us = self.intake.read(&mut self.server, self.timer_us);
+        let unread_since_us = self.poller.read(&mut self.server, self.timer_us);
         let (now_us, gateway) = (now_us(), &mut self.gateway);
         while let Some(event) = self.server.poll_event() {
             match event {
@@ -225,7 +235,7 @@ impl GatewayActor {
                 }
             }
             gateway.handle_time(now_us);
-            self.nodes.keep(&gateway.cluster_view().addresses());
+            self.nodes.set_addresses(&gateway.cluster_view().addresses());
             self.ups.retain(|address, _| self.nodes.get(address).is_some());
             self.report();
         }
@@ -234,7 +244,8 @@ impl GatewayActor {
         self.take_logins();
     }
 
-    /// Tokens go before handshakes, so that those who have come furthest finish first.
+    /// Spends the login budget. Token checks go before new handshakes, so that the logins which are
+    /// furthest along finish first.
     fn take_logins(&mut self) {
         let GatewayActor { gateway, server, login_budget, .. } = self;
         if gateway.has_unchecked_tokens() || server.has_attempts() {
@@ -244,12 +255,12 @@ impl GatewayActor {
             });
             self.dispatch();
             if self.gateway.has_unchecked_tokens() || self.server.has_attempts() {
-                self.intake.come_back_soon();
+                self.poller.poll_soon();
             }
         }
     }
 
-    /// Carries out all that the machine wants done.
+    /// Carries out the machine's outputs.
     fn dispatch(&mut self) {
         while let Some(output) = self.gateway.poll_output() {
             match output {
@@ -272,7 +283,7 @@ impl GatewayActor {
         }
         for (address, ups) in self.ups.iter_mut().filter(|(_, ups)| !ups.is_empty()) {
             if self.nodes.get(address).is_none() {
-                self.nodes.keep(&self.gateway.cluster_view().addresses());
+                self.nodes.set_addresses(&self.gateway.cluster_view().addresses());
             }
             match self.nodes.get(address) {
                 Some(queue) => queue.push(ups.drain(..)),
@@ -280,7 +291,7 @@ impl GatewayActor {
             }
         }
         self.server.flush(Instant::now());
-        self.intake.follow_timers(&self.server);
+        self.poller.follow_timers(&self.server);
     }
 
     fn report(&mut self) {
@@ -288,13 +299,13 @@ impl GatewayActor {
         self.control.set_unreachable(self.gateway.unreachable(), &self.metrics);
         self.control.set_ready(self.gateway.is_ready() && !self.exited);
         self.control.set_players(self.gateway.sessions());
-        self.metrics.gauge(Level::Sessions, self.gateway.sessions() as f64);
-        self.metrics.gauge(Level::LoginQueue, self.gateway.queued() as f64);
+        self.metrics.gauge(GaugeKind::Sessions, self.gateway.sessions() as f64);
+        self.metrics.gauge(GaugeKind::LoginQueue, self.gateway.queued() as f64);
         self.metrics.lag("gateway", Some(self.gateway.lag()));
         let counts = self.gateway.take_counts();
         self.metrics.record(&counts);
         self.traces.record(&counts, now_us());
-        self.metrics.gauge(Level::UdpReceiveBuffer, self.server.buffers().receive_bytes as f64);
+        self.metrics.gauge(GaugeKind::UdpReceiveBuffer, self.server.buffers().receive_bytes as f64);
         self.server.count_kernel_drops();
         let before = std::mem::replace(&mut self.reported, self.server.counters());
         for ((reason, total), (_, reported)) in self.reported.drops().zip(before.drops()) {
@@ -304,12 +315,13 @@ impl GatewayActor {
         self.metrics
             .udp_bytes(bytes_received - before.bytes_received, bytes_sent - before.bytes_sent);
         let has_node_list = self.gateway.is_ready() || self.gateway.unreachable().is_some();
-        if self.survey_us <= now_us() && has_node_list {
-            self.survey_us = now_us() + SURVEY_US;
+        if self.gauges_us <= now_us() && has_node_list {
+            self.gauges_us = now_us() + GAUGE_INTERVAL_US;
             let backlog: usize = self.nodes.iter().map(|(_, queue)| queue.bytes()).sum();
-            self.metrics.gauge(Level::StreamBacklog, backlog as f64);
-            self.metrics.gauge(Level::MailboxDepth, std::mem::take(&mut self.most_owed) as f64);
-            self.metrics.gauge(Level::ZonesUnowned, self.gateway.zones_unowned() as f64);
+            self.metrics.gauge(GaugeKind::StreamBacklog, backlog as f64);
+            self.metrics
+                .gauge(GaugeKind::MailboxDepth, std::mem::take(&mut self.max_mailbox_depth) as f64);
+            self.metrics.gauge(GaugeKind::ZonesUnowned, self.gateway.zones_unowned() as f64);
         }
     }
 }

@@ -18,13 +18,13 @@ use zoneweave_store::EmbeddedStore;
 use zoneweave_zone::NodeConfig;
 
 use crate::addresses::{self, CONSOLE_PORT, DEV_PAGES_PORT, require_loopback};
-use crate::bots::{Cast, DEFAULT_PATTERN, Plan, Swarm};
+use crate::bots::{BotIdSpace, DEFAULT_PATTERN, Plan, Swarm};
 use crate::keys::{BotKeys, ConsoleKeys, GatewayKeys};
 use crate::settings::{Dev, Grid};
 use crate::{dev_pages, http, signals, world};
 
 const PATTERNS: [&str; 4] = [DEFAULT_PATTERN, "border", "fight", "spar"];
-const NEWS_EVERY: Duration = Duration::from_secs(5);
+const STATUS_EVERY: Duration = Duration::from_secs(5);
 
 pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let stop = signals::stop_wanted()?;
@@ -37,17 +37,17 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let bot_keys = BotKeys::well_known(parties)?;
     let (tuning, [node, gateway, console, disk]) =
         (settings.tuning.tuning(), [(); 4].map(|()| Control::new()));
-    let door = (Some(settings.listen), None);
-    let server = addresses::bind_gateway(door, true, identity.clone(), &tuning)?;
+    let server =
+        addresses::bind_gateway(Some(settings.listen), None, true, identity.clone(), &tuning)?;
     let (listener, advertise) = addresses::bind_node(None, None).await?;
     let console_listener = addresses::bind_or_usual(settings.console_listen, CONSOLE_PORT).await?;
     let console_address = console_listener.local_addr()?;
     let (map, client) = (LiveMap::default(), settings.client.as_deref());
     let pages =
-        dev_pages::routes(&map, client, (server.local_addr(), &identity), bot_keys.signer.clone())?;
+        dev_pages::routes(&map, client, server.local_addr(), &identity, bot_keys.signer.clone())?;
     let http_listener = addresses::bind_or_usual(settings.http, DEV_PAGES_PORT).await?;
     let what = if client.is_some() { "to play" } else { "for the live map" };
-    let invitation = format!("open http://{}/ {what}", http_listener.local_addr()?);
+    let url_hint = format!("open http://{}/ {what}", http_listener.local_addr()?);
     http::serve(
         http_listener,
         metrics,
@@ -105,7 +105,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let mut outcome = tokio::select! {
         () = stop => Ok(()),
         Some(ended) = services.join_next() => ended.unwrap_or_else(|panic| Err(panic.into())),
-        failed = narrate::<G>(plan, invitation, [address, console_address], [&node, &gateway], &mut swarm) => failed,
+        failed = run_bots_and_report::<G>(plan, url_hint, address, console_address, &node, &gateway, &mut swarm) => failed,
     };
     info!("stopping: logging out and saving");
     if let Some(swarm) = swarm {
@@ -120,7 +120,7 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     outcome.inspect(|()| info!("the world is saved in {data}"))
 }
 
-/// Keeps the process from being ready while its store cannot save.
+/// Marks the process as not ready while the embedded store cannot write to its disk.
 async fn watch_disk(store: Weak<EmbeddedStore>, disk: Control) {
     while let Some(working) = store.upgrade().map(|store| store.is_working()) {
         disk.set_ready(working);
@@ -135,24 +135,27 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
         patterns.push(DEFAULT_PATTERN.into());
     }
     Ok(Plan {
-        cast: Cast::Dev,
+        ids: BotIdSpace::Dev,
         count,
         patterns,
         mode: zoneweave::Mode::State,
         gateways: vec![gateway.to_string()],
         keys,
-        link: None,
+        impairment: None,
         outage: None,
         length: None,
     })
 }
 
-/// Starts the bots once the world is up, and says how it goes. It returns only if they fail.
-async fn narrate<G: Game>(
+/// Waits until the world is ready, starts the bots, and logs a status line every few seconds. It
+/// returns only if the bots fail.
+async fn run_bots_and_report<G: Game>(
     plan: Plan,
-    invitation: String,
-    [address, console]: [SocketAddr; 2],
-    [node, gateway]: [&Control; 2],
+    url_hint: String,
+    gateway_address: SocketAddr,
+    console_address: SocketAddr,
+    node: &Control,
+    gateway: &Control,
     swarm: &mut Option<Swarm>,
 ) -> Result<()> {
     let start = Instant::now();
@@ -162,19 +165,19 @@ async fn narrate<G: Game>(
     let program = std::env::args_os().next().unwrap_or_default();
     let program = program.display();
     info!("ready after {} ms; Ctrl-C saves and stops", start.elapsed().as_millis());
-    info!("to add bots: {program} bots --insecure-dev --gateway {address} --count 50");
+    info!("to add bots: {program} bots --insecure-dev --gateway {gateway_address} --count 50");
     info!(
-        "to play natively: connect a client to {address} with `Options::insecure_dev`, and a token from: \
+        "to play natively: connect a client to {gateway_address} with `Options::insecure_dev`, and a token from: \
          {program} token --insecure-dev --player 1"
     );
-    info!("to operate: {program} admin --insecure-dev --console {console} zones");
+    info!("to operate: {program} admin --insecure-dev --console {console_address} zones");
     if plan.count > 0 {
         info!("starting {} bots ({})", plan.count, plan.patterns.join(", "));
     }
-    info!("{invitation}");
+    info!("{url_hint}");
     let (swarm, mut ended) = (swarm.insert(Swarm::start::<G>(plan)?), 0);
     loop {
-        sleep(NEWS_EVERY).await;
+        sleep(STATUS_EVERY).await;
         let (sessions, bodies, handoffs) = (gateway.players(), node.players(), node.handoffs());
         info!("{sessions} players connected, {bodies} in the world, {handoffs} handoffs so far");
         if swarm.has_failed() {

@@ -31,7 +31,7 @@ struct Backend {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Asked {
+struct LoginRequest {
     player: u64,
     #[serde(default)]
     name: String,
@@ -42,7 +42,8 @@ struct Asked {
 pub fn routes(
     map: &LiveMap,
     client: Option<&Path>,
-    (gateway, identity): (SocketAddr, &Identity),
+    gateway: SocketAddr,
+    identity: &Identity,
     signer: Signer,
 ) -> Result<Router> {
     let backend = Arc::new(Backend { gateway, certificate_hash: identity.sha256().into(), signer });
@@ -63,7 +64,7 @@ pub fn routes(
 
 async fn log_in(
     State(backend): State<Arc<Backend>>,
-    Json(Asked { player, name, data }): Json<Asked>,
+    Json(LoginRequest { player, name, data }): Json<LoginRequest>,
 ) -> Result<Json<Value>, (StatusCode, String)> {
     let login = Login::new(PlayerId(player), name, data);
     let token = backend
@@ -77,13 +78,14 @@ async fn log_in(
     })))
 }
 
-/// Any site can point a name of its own at loopback, and would then count as this page's origin.
+/// Refuses a `Host` that is not loopback, against DNS rebinding: any site can point its own name at
+/// loopback, and its scripts would then have this server's origin.
 async fn guard(request: Request, next: Next) -> Response {
     let host = request.headers().get(HOST).map(|host| host.to_str().ok()?.parse::<Endpoint>().ok());
     if host.is_some_and(|host| !host.is_some_and(|host| host.is_loopback())) {
         return (StatusCode::FORBIDDEN, "dev serves only localhost and its addresses\n")
             .into_response();
     }
-    // A client that has been built again must not come from the browser's cache.
+    // Forbid caching, so that the browser picks up a rebuilt client.
     ([(CACHE_CONTROL, "no-store")], next.run(request).await).into_response()
 }

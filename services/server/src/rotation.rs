@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const CHECK_EVERY: Duration = Duration::from_millis(500);
 
 type Contents<const N: usize> = [Option<Vec<u8>>; N];
 
@@ -23,7 +23,7 @@ pub struct Watch<const N: usize> {
 }
 
 impl<const N: usize> Watch<N> {
-    /// Call it before the first load, so that no change falls in between.
+    /// Call this before the first load, so that a change during that load is not missed.
     pub fn new(paths: [PathBuf; N]) -> Self {
         let seen = contents(&paths);
         Watch { paths, in_force: seen.clone(), last_seen: seen, reported: false }
@@ -33,19 +33,21 @@ impl<const N: usize> Watch<N> {
     pub fn start(mut self, mut reload: impl FnMut(&[PathBuf; N]) -> Result<()> + Send + 'static) {
         std::thread::spawn(move || {
             loop {
-                std::thread::sleep(LOOK_EVERY);
-                self.look(&mut reload);
+                std::thread::sleep(CHECK_EVERY);
+                self.check(&mut reload);
             }
         });
     }
 
-    fn look(&mut self, reload: impl FnOnce(&[PathBuf; N]) -> Result<()>) {
+    fn check(&mut self, reload: impl FnOnce(&[PathBuf; N]) -> Result<()>) {
         let seen = contents(&self.paths);
         if seen != self.last_seen {
-            // Wait for a second look that agrees: half of a list of keys would be a valid list.
+            // Reload only once two checks in a row see the same contents. A half-written list of
+            // keys could parse as a valid, shorter list.
             (self.last_seen, self.reported) = (seen, false);
         } else if seen != self.in_force {
-            // A failure is tried again, as a certificate may only be a moment from its start.
+            // A failed reload is retried at each check, because a new certificate may become valid
+            // a moment later.
             match reload(&self.paths) {
                 Ok(()) => {
                     self.in_force = seen;
@@ -80,16 +82,17 @@ mod tests {
         let mut loads = |text: &str, usable: bool| {
             let mut loaded = false;
             fs::write(&path, text).unwrap();
-            watch.look(|_| {
+            watch.check(|_| {
                 loaded = true;
                 anyhow::ensure!(usable);
                 Ok(())
             });
             loaded
         };
-        let looks = [("ha", true), ("half", true), ("half", false), ("half", true), ("half", true)];
+        let checks =
+            [("ha", true), ("half", true), ("half", false), ("half", true), ("half", true)];
         assert_eq!(
-            looks.map(|(text, usable)| loads(text, usable)),
+            checks.map(|(text, usable)| loads(text, usable)),
             [false, false, true, true, false]
         );
     }

@@ -1,5 +1,5 @@
-//! The `zone`, `gateway` and `console` commands. All that can be wrong with a process is found
-//! before it touches the store, so a start that fails does not fix a world's shape.
+//! The `zone`, `gateway` and `console` commands. Each loads its keys and binds its ports before it
+//! touches the store, so that a failed start does not create a world and fix its shape for good.
 
 use std::net::Ipv4Addr;
 use std::sync::Arc;
@@ -68,9 +68,9 @@ pub async fn gateway<G: Game>(
         GatewayKeys::load(&settings)?
     };
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
-    let door = (settings.listen, settings.max_per_address);
+    let (listen, max_per_address) = (settings.listen, settings.max_per_address);
     let hash = identity.sha256().to_owned();
-    let server = addresses::bind_gateway(door, insecure_dev, identity, &tuning)?;
+    let server = addresses::bind_gateway(listen, max_per_address, insecure_dev, identity, &tuning)?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
     let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
 
@@ -99,19 +99,19 @@ pub async fn console<G: Game>(
     metrics: Registry,
 ) -> Result<()> {
     let stop = signals::stop_wanted()?;
-    let ConsoleKeys { admin, watchers, tls } = if insecure_dev {
+    let ConsoleKeys { admin, viewers, tls } = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--http", settings.http)?;
         ConsoleKeys::well_known()?
     } else {
         ConsoleKeys::load(&settings)?
     };
-    // With real keys, a usual port that is taken is an error.
+    // With real keys, ask for the usual port explicitly, so that it is an error if that is taken.
     let usual = (!insecure_dev).then_some((Ipv4Addr::LOCALHOST, CONSOLE_PORT).into());
     let listener = addresses::bind_or_usual(settings.listen.or(usual), CONSOLE_PORT).await?;
     let control = Control::new();
     let map = LiveMap::default();
-    let pages = map.guarded_routes(watchers, admin.clone());
+    let pages = map.guarded_routes(viewers, admin.clone());
     let pages = pages.route("/", get(async || Redirect::temporary("map/")));
     http::start(settings.http, metrics, &control, pages).await?;
     let store = stores::for_service(&settings.redis, &settings.redis_access).await?;

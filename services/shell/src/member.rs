@@ -1,4 +1,5 @@
-//! Ferries between a service, its [`Joiner`] or [`HistoryChecker`], and the store.
+//! A service's membership in its world: joins an era with [`Joiner`], then passes every store
+//! request through [`HistoryChecker`], which detects a store that has lost writes.
 
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,75 +10,80 @@ use zoneweave_cluster::{Absence, Count, HistoryChecker, JoinStep, Joiner, WorldS
 use zoneweave_proto::Stamp;
 use zoneweave_store::{Answer, Era, Request, Store, StoreError};
 
-use crate::{Level, Metrics, now_us};
+use crate::{GaugeKind, Metrics, now_us};
 
 const ERA_HEADER: &str = "zoneweave-era";
 
-/// Why a membership is over.
+/// Why a membership ended.
 #[derive(Clone, Copy, Debug)]
-pub enum Parting {
-    /// A guard has failed. Drop all that is in memory, and go on with [`Member::successor`].
+pub enum MembershipEnd {
+    /// A guard failed: the store is not as this process last saw it. Drop all state in memory, and
+    /// continue with [`Member::successor`].
     Diverged,
     /// The process may not join this world. Exit with this reason.
     Refused(&'static str),
 }
 
-/// One service's part in one era of its world. As a store, it joins at the first request, guards
-/// every write, and fails every request once it has parted.
+/// One service's membership in one era of its world.
+///
+/// It wraps the store. It joins on the first request, adds a guard to every write, and fails every
+/// request once the membership has ended.
 pub struct Member {
     store: Arc<dyn Store>,
     spec: WorldSpec,
     keyed: bool,
     metrics: Metrics,
-    /// With the time and the error of its last attempt.
+    /// The joiner, and the time and error of its last failed attempt.
     joiner: tokio::sync::Mutex<(Joiner, Option<(u64, StoreError)>)>,
     absence: Mutex<Option<Absence>>,
     history_checker: Mutex<Option<HistoryChecker>>,
-    parting: SetOnce<Parting>,
+    end: SetOnce<MembershipEnd>,
 }
 
 impl Member {
     /// `keyed` says whether the service has real keys.
     pub fn new(store: Arc<dyn Store>, spec: WorldSpec, keyed: bool) -> Arc<Member> {
-        Member::after(store, spec, keyed, None)
+        Member::following(store, spec, keyed, None)
     }
 
-    /// The member that takes this one's place after [`Parting::Diverged`].
+    /// A new member to replace this one after [`MembershipEnd::Diverged`].
     pub fn successor(&self) -> Arc<Member> {
-        Member::after(self.store.clone(), self.spec.clone(), self.keyed, self.era())
+        Member::following(self.store.clone(), self.spec.clone(), self.keyed, self.era())
     }
 
-    fn after(
+    fn following(
         store: Arc<dyn Store>,
         spec: WorldSpec,
         keyed: bool,
-        left: Option<Era>,
+        previous_era: Option<Era>,
     ) -> Arc<Member> {
         let random = getrandom::u64().expect("the system to have random numbers");
-        let joiner = (Joiner::new(spec.clone(), keyed, random, left), None).into();
-        let (absence, history_checker, parting) = Default::default();
+        let joiner = (Joiner::new(spec.clone(), keyed, random, previous_era), None).into();
+        let (absence, history_checker, end) = Default::default();
         let metrics = Metrics::global();
-        Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, parting })
+        Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, end })
     }
 
     /// Waits until the membership is over. It is cancel-safe.
-    pub async fn parted(&self) -> Parting {
-        *self.parting.wait().await
+    pub async fn ended(&self) -> MembershipEnd {
+        *self.end.wait().await
     }
 
-    /// Why it could not join at its last attempt, if the store said.
+    /// Why the last attempt to join failed, if the store gave a reason: the world is gone or
+    /// halted.
     pub fn absence(&self) -> Option<Absence> {
         lock(&self.absence).clone()
     }
 
-    /// For a batch that is being sent to another process.
+    /// The stamp to put on a batch for another process. `None` until this member has joined.
     pub fn stamp(&self) -> Option<Stamp> {
         let stamp = lock(&self.history_checker).as_ref()?.stamp();
         Some(Stamp { writer: stamp.writer, serial: stamp.serial })
     }
 
-    /// Takes the stamp of a batch, before anything else in it is used.
-    pub fn hear(&self, stamp: Option<Stamp>) {
+    /// Records the stamp of a received batch. Call it before using anything else in the batch, so
+    /// that writes which depend on the batch are guarded by its stamp.
+    pub fn observe_stamp(&self, stamp: Option<Stamp>) {
         if let (Some(history_checker), Some(Stamp { writer, serial })) =
             (&mut *lock(&self.history_checker), stamp)
         {
@@ -85,7 +91,7 @@ impl Member {
         }
     }
 
-    /// Makes a call to a node in this member's era.
+    /// Wraps a message in a gRPC request that carries this member's era.
     pub fn call_node<T>(&self, message: T) -> Result<tonic::Request<T>, Status> {
         Ok(in_era(self.era().ok_or_else(not_joined)?, message))
     }
@@ -118,13 +124,13 @@ impl Member {
             }
             _ => None,
         };
-        let parted = || StoreError::Unavailable("this process is starting over".into());
-        let (request, guard_token) = guarded.ok_or_else(parted)?;
+        let membership_ended = || StoreError::Unavailable("this process is starting over".into());
+        let (request, guard_token) = guarded.ok_or_else(membership_ended)?;
         let answer = self.store.call(request).await;
         let mut history_checker = lock(&self.history_checker);
-        let history_checker = history_checker.as_mut().ok_or_else(parted)?;
+        let history_checker = history_checker.as_mut().ok_or_else(membership_ended)?;
         let answer = history_checker.handle_store(guard_token, answer);
-        if history_checker.has_diverged() && self.parting.set(Parting::Diverged).is_ok() {
+        if history_checker.has_diverged() && self.end.set(MembershipEnd::Diverged).is_ok() {
             tracing::error!(
                 "the store is not as this process last saw it; dropping all unsaved play"
             );
@@ -132,7 +138,8 @@ impl Member {
         answer
     }
 
-    /// Requests that wait for one attempt share its outcome.
+    /// Makes one attempt to join. Requests that were waiting during a failed attempt get its error,
+    /// rather than each trying again in turn.
     async fn join(&self) -> Result<(), StoreError> {
         let asked_us = now_us();
         let (joiner, failure) = &mut *self.joiner.lock().await;
@@ -149,7 +156,7 @@ impl Member {
                 JoinStep::Failed(error) => break error,
                 JoinStep::Absent(absence) => break self.note_absence(absence),
                 JoinStep::Refused(why) => {
-                    let _ = self.parting.set(Parting::Refused(why));
+                    let _ = self.end.set(MembershipEnd::Refused(why));
                     break StoreError::Unavailable(why.into());
                 }
                 JoinStep::Joined(history_checker) => {
@@ -163,7 +170,7 @@ impl Member {
     }
 
     fn note_absence(&self, absence: Absence) -> StoreError {
-        self.metrics.gauge(Level::WorldLost, 1.0);
+        self.metrics.gauge(GaugeKind::WorldLost, 1.0);
         if lock(&self.absence).replace(absence.clone()).as_ref() != Some(&absence) {
             tracing::error!("{absence}; until then this process writes nothing, and is not ready");
         }
@@ -172,7 +179,7 @@ impl Member {
 
     fn note_joined(&self, history_checker: HistoryChecker, returning: bool) {
         (*lock(&self.history_checker), *lock(&self.absence)) = (Some(history_checker), None);
-        self.metrics.gauge(Level::WorldLost, 0.0);
+        self.metrics.gauge(GaugeKind::WorldLost, 0.0);
         if returning {
             self.metrics.count(Count::StoreRollback, 1);
             tracing::error!(
@@ -188,7 +195,7 @@ impl Store for Member {
     }
 }
 
-/// Makes a call to a node in an era.
+/// Wraps a message in a gRPC request that carries `era`. A node refuses calls of any other era.
 pub fn in_era<T>(era: Era, message: T) -> tonic::Request<T> {
     let mut call = tonic::Request::new(message);
     call.metadata_mut().insert(ERA_HEADER, era.id.into());

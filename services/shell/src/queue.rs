@@ -1,7 +1,8 @@
-//! What waits to go out on one gRPC stream, gathered into as few messages as possible.
+//! The send queue of one gRPC stream. It packs items into as few batches as possible.
 //!
-//! Pushing never waits. When the queue is full the oldest batch makes way, and a batch that has
-//! grown stale is not sent: the machines repeat whatever still matters. Each loss is counted.
+//! Pushing never blocks. A full queue drops its oldest batch, and a stale batch is dropped rather
+//! than sent. That is safe because the machines resend whatever still matters. Every dropped item
+//! is counted.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -18,34 +19,35 @@ use crate::{MAX_MESSAGE_BYTES, Metrics, now_us};
 /// A batch grows no larger than this, unless it is a single item.
 const BATCH_BYTES: usize = 1 << 20;
 const QUEUE_BYTES: usize = 32 << 20;
-/// The most that an item's tag and length take.
+/// An upper bound on the protobuf tag and length that precede an item.
 const FRAMING_BYTES: usize = 6;
-/// A batch takes no more items after this long, so that fresh ones do not go stale with old ones.
+/// A batch accepts items for this long. Later items start a new batch, so that they are not dropped
+/// as stale along with old ones.
 const OPEN_US: u64 = 100_000;
 const STALE_US: u64 = 500_000;
 
-/// Something that travels in batches of type `B`.
-pub trait Cargo<B> {
+/// An item that is sent in batches of type `B`.
+pub trait BatchItem<B> {
     /// Its encoded size.
     fn bytes(&self) -> usize;
-    /// Appends it.
-    fn load(self, batch: &mut B);
+    /// Appends the item to a batch.
+    fn append_to(self, batch: &mut B);
 }
 
-macro_rules! cargo {
+macro_rules! batch_item {
     ($($item:ty => $batch:ty, $field:ident;)*) => {$(
-        impl Cargo<$batch> for $item {
+        impl BatchItem<$batch> for $item {
             fn bytes(&self) -> usize {
                 self.encoded_len()
             }
-            fn load(self, batch: &mut $batch) {
+            fn append_to(self, batch: &mut $batch) {
                 batch.$field.push(self);
             }
         }
     )*};
 }
 
-cargo! {
+batch_item! {
     Up => UpBatch, ups;
     Down => DownBatch, downs;
     Claim => DownBatch, claims;
@@ -53,47 +55,47 @@ cargo! {
     Claim => PeerBatch, claims;
 }
 
-/// The number of a zone that is released for the receiver.
+/// The id of a zone that the sender has released for the receiver to take.
 pub struct Offer(pub u32);
 
-impl Cargo<PeerBatch> for Offer {
+impl BatchItem<PeerBatch> for Offer {
     fn bytes(&self) -> usize {
         self.0.encoded_len()
     }
-    fn load(self, batch: &mut PeerBatch) {
+    fn append_to(self, batch: &mut PeerBatch) {
         batch.offers.push(self.0);
     }
 }
 
-impl Cargo<UpBatch> for Probe {
+impl BatchItem<UpBatch> for Probe {
     fn bytes(&self) -> usize {
         size_of_val(&self.node)
     }
-    fn load(self, batch: &mut UpBatch) {
+    fn append_to(self, batch: &mut UpBatch) {
         batch.probes.push(self.node);
     }
 }
 
-impl Cargo<PeerBatch> for Probe {
+impl BatchItem<PeerBatch> for Probe {
     fn bytes(&self) -> usize {
         size_of_val(&self.node)
     }
-    fn load(self, batch: &mut PeerBatch) {
+    fn append_to(self, batch: &mut PeerBatch) {
         batch.probes.push(self.node);
     }
 }
 
-impl Cargo<DownBatch> for ProbeAnswer {
+impl BatchItem<DownBatch> for ProbeAnswer {
     fn bytes(&self) -> usize {
         self.encoded_len()
     }
-    fn load(self, batch: &mut DownBatch) {
+    fn append_to(self, batch: &mut DownBatch) {
         batch.probe_answer = Some(self);
     }
 }
 
 #[derive(Default)]
-struct Waiting<B> {
+struct QueuedBatch<B> {
     batch: B,
     bytes: usize,
     items: u64,
@@ -110,13 +112,13 @@ struct Losses {
 
 #[derive(Default)]
 struct Backlog<B> {
-    waiting: VecDeque<Waiting<B>>,
+    waiting: VecDeque<QueuedBatch<B>>,
     bytes: usize,
     losses: Losses,
 }
 
 impl<B: Default> Backlog<B> {
-    fn push(&mut self, now_us: u64, item: impl Cargo<B>) {
+    fn push(&mut self, now_us: u64, item: impl BatchItem<B>) {
         let bytes = item.bytes() + FRAMING_BYTES;
         if bytes > MAX_MESSAGE_BYTES {
             self.losses.oversized += 1;
@@ -125,15 +127,15 @@ impl<B: Default> Backlog<B> {
         while self.bytes + bytes > QUEUE_BYTES {
             self.losses.full += self.pop_oldest().map_or(0, |oldest| oldest.items);
         }
-        let open = |last: &Waiting<B>| {
+        let open = |last: &QueuedBatch<B>| {
             last.bytes + bytes <= BATCH_BYTES && now_us < last.opened_us + OPEN_US
         };
         if !self.waiting.back().is_some_and(open) {
             self.expire(now_us);
-            self.waiting.push_back(Waiting { opened_us: now_us, ..Waiting::default() });
+            self.waiting.push_back(QueuedBatch { opened_us: now_us, ..QueuedBatch::default() });
         }
         if let Some(last) = self.waiting.back_mut() {
-            item.load(&mut last.batch);
+            item.append_to(&mut last.batch);
             last.items += 1;
             last.bytes += bytes;
             self.bytes += bytes;
@@ -151,7 +153,7 @@ impl<B: Default> Backlog<B> {
         }
     }
 
-    fn pop_oldest(&mut self) -> Option<Waiting<B>> {
+    fn pop_oldest(&mut self) -> Option<QueuedBatch<B>> {
         self.waiting.pop_front().inspect(|oldest| self.bytes -= oldest.bytes)
     }
 }
@@ -160,7 +162,7 @@ impl<B: Default> Backlog<B> {
 struct State<B> {
     backlog: Backlog<B>,
     closed: bool,
-    /// Numbers the one [`Batches`] that may read.
+    /// The generation of the one [`Batches`] that may read. Older readers end.
     reader: u64,
     waker: Option<Waker>,
 }
@@ -179,7 +181,7 @@ impl<B: Clone + Default> Queue<B> {
     }
 
     /// Queues items, and wakes the reader once for all of them.
-    pub fn push(&self, items: impl IntoIterator<Item = impl Cargo<B>>) {
+    pub fn push(&self, items: impl IntoIterator<Item = impl BatchItem<B>>) {
         let now_us = now_us();
         self.change(|state| items.into_iter().for_each(|item| state.backlog.push(now_us, item)));
     }
@@ -189,7 +191,7 @@ impl<B: Clone + Default> Queue<B> {
         self.change(|state| state.closed = true);
     }
 
-    /// How much waits to be sent.
+    /// How many bytes wait to be sent.
     pub fn bytes(&self) -> usize {
         self.lock().backlog.bytes
     }
@@ -199,7 +201,8 @@ impl<B: Clone + Default> Queue<B> {
         self.lock().closed
     }
 
-    /// Its reader. Any earlier one ends, so that a broken connection cannot go on taking batches.
+    /// Makes a new reader and ends the previous one, so that a broken connection cannot go on
+    /// taking batches.
     pub fn batches(&self) -> Batches<B> {
         let reader = self.change(|state| {
             state.reader += 1;
@@ -214,7 +217,9 @@ impl<B: Clone + Default> Queue<B> {
         self.count_losses(&mut state);
         let waker = state.waker.take();
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
         outcome
     }
 

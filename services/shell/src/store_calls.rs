@@ -1,5 +1,5 @@
-//! Store requests in flight. Answers bypass mailboxes, so a full one cannot lose them: each request
-//! is answered exactly once, for as long as its actor lives.
+//! An actor's store requests that are in flight. Answers bypass the actor's mailbox, so a full
+//! mailbox cannot lose them: each request is answered exactly once, for as long as the actor lives.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -11,13 +11,15 @@ use zoneweave_store::{Answer, Request, Store, StoreError};
 
 use crate::now_us;
 
-/// Trouble is over after this long without a failure, so that a half-working store logs once.
-const CALM_US: u64 = 3_000_000;
+/// An outage is logged as over only after this long with no failure, so that a store which fails on
+/// and off logs one warning.
+const RECOVERED_AFTER_US: u64 = 3_000_000;
 
-/// A store that logs when trouble begins and when it ends.
+/// A store that logs when it starts to fail and when it has recovered.
 pub struct WatchedStore {
     store: Arc<dyn Store>,
-    /// Requests run here, whichever runtime asks, so that no game code can hold one up.
+    /// The service's own runtime. Requests run here even when a zone makes them, so that game code
+    /// on the zone threads cannot delay them.
     runtime: Handle,
     failed_us: Mutex<Option<u64>>,
 }
@@ -35,40 +37,42 @@ impl WatchedStore {
             if failed_us.replace(now_us()).is_none() {
                 tracing::warn!("{error}; retrying");
             }
-        } else if failed_us.take_if(|at_us| now_us() - *at_us > CALM_US).is_some() {
+        } else if failed_us.take_if(|at_us| now_us() - *at_us > RECOVERED_AFTER_US).is_some() {
             tracing::info!("the store is answering again");
         }
         answer
     }
 }
 
-/// One actor's requests, each with the `Call` that its machine knows it by.
-pub struct StoreCalls<Call> {
+/// One actor's requests in flight. Each has a `Tag`, by which the actor's machine recognises the
+/// answer.
+pub struct StoreCalls<Tag> {
     store: Arc<WatchedStore>,
-    flying: FuturesUnordered<BoxFuture<'static, (Call, Answer)>>,
+    in_flight: FuturesUnordered<BoxFuture<'static, (Tag, Answer)>>,
 }
 
-impl<Call: Send + 'static> StoreCalls<Call> {
-    /// With none in flight.
+impl<Tag: Send + 'static> StoreCalls<Tag> {
+    /// Starts with no request in flight.
     pub fn new(store: Arc<WatchedStore>) -> Self {
-        StoreCalls { store, flying: FuturesUnordered::new() }
+        StoreCalls { store, in_flight: FuturesUnordered::new() }
     }
 
-    /// Starts a request on a task of its own, so that a long tick does not use up its timeout.
-    pub fn ask(&mut self, call: Call, request: Request) {
+    /// Starts a request on a task of its own, so that it makes progress during a long tick and does
+    /// not time out.
+    pub fn ask(&mut self, tag: Tag, request: Request) {
         let task = self.store.runtime.spawn(self.store.clone().call(request));
-        self.flying.push(Box::pin(task.map(|outcome| {
-            (call, outcome.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string()))))
+        self.in_flight.push(Box::pin(task.map(|outcome| {
+            (tag, outcome.unwrap_or_else(|error| Err(StoreError::Unavailable(error.to_string()))))
         })));
     }
 
     /// Waits for an answer, or gives `None` at once if nothing is in flight. It is cancel-safe.
-    pub async fn answer(&mut self) -> Option<(Call, Answer)> {
-        self.flying.next().await
+    pub async fn answer(&mut self) -> Option<(Tag, Answer)> {
+        self.in_flight.next().await
     }
 
-    /// An answer that has already come.
-    pub fn try_answer(&mut self) -> Option<(Call, Answer)> {
-        self.flying.next().now_or_never().flatten()
+    /// Takes an answer that has already arrived, without waiting.
+    pub fn try_answer(&mut self) -> Option<(Tag, Answer)> {
+        self.in_flight.next().now_or_never().flatten()
     }
 }

@@ -1,12 +1,12 @@
 //! The zone service. Internal to Zoneweave, with no stable API.
 //!
-//! One node actor decides which zones run here and supervises an actor for each. Their traffic does
-//! not pass through it: streams and zones reach each other by the switchboard.
+//! One node actor decides which zones run here, and supervises an actor for each. Zone traffic
+//! bypasses the node actor: streams and zones reach each other through the router.
 
 mod calls;
 mod node;
+mod router;
 mod service;
-mod switchboard;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -25,22 +25,23 @@ use zoneweave_cluster::{Node, Tuning, WorldSpec};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
 use zoneweave_shell::{
-    Callers, Control, MAX_MESSAGE_BYTES, Member, Metrics, MutualTls, Parting, Traces, Transport,
-    TransportError, WatchedStore, now_us,
+    Callers, Control, MAX_MESSAGE_BYTES, Member, MembershipEnd, Metrics, MutualTls, Traces,
+    Transport, TransportError, WatchedStore, now_us,
 };
 use zoneweave_store::Store;
 
 use self::node::{End, NodeActor};
+use self::router::Router;
 use self::service::Service;
-use self::switchboard::Switchboard;
 use self::threads::ZoneThreads;
 
-/// Claims and offers that may wait for the node actor. Past that, their stream waits.
+/// The capacity of the node actor's mailbox. When it is full, the stream that brings a message
+/// waits.
 const MAILBOX_MESSAGES: usize = 1024;
 /// How long gateways get to take the last messages, once the node has drained.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 
-/// All that a node runs on.
+/// The configuration of a node.
 pub struct NodeConfig<G> {
     /// The game, loaded for this world.
     pub game: Arc<G>,
@@ -56,7 +57,7 @@ pub struct NodeConfig<G> {
     pub advertise: String,
     /// For the streams in both directions. Without it they are in the clear, and open to anyone.
     pub tls: Option<MutualTls>,
-    /// To watch and drain it by.
+    /// The handle for watching and draining the node.
     pub control: Control,
 }
 
@@ -88,10 +89,11 @@ struct Shared<G: Game> {
     control: Control,
     metrics: Metrics,
     traces: Traces,
-    switchboard: Switchboard<G>,
+    router: Router<G>,
 }
 
-/// Runs a node until it has drained. Dropping the future stops its zones unsaved, as a crash would.
+/// Runs a node until it has drained. Dropping the future stops its zones without saving, as a crash
+/// would.
 ///
 /// It needs a runtime with worker threads.
 pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
@@ -102,7 +104,8 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
     let run = getrandom::u64().map_err(|error| Error::Crashed(error.to_string()))?;
     let name = format!("{advertise}/{run:016x}");
     let (listener, mut last) = (listener.into_std()?, None);
-    // Each era has actors, routes and streams of its own, so nothing of the last can reach it.
+    // Each era gets new actors, routes and streams, so that no message of the previous era can
+    // reach it.
     loop {
         let metrics = Metrics::global();
         let shared = Arc::new(Shared {
@@ -114,17 +117,21 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
             store: WatchedStore::new(member.clone()),
             member: member.clone(),
             control: control.clone(),
-            switchboard: Switchboard::new(metrics.clone()),
+            router: Router::new(metrics.clone()),
             metrics,
         });
         let (layout, rank) = (spec.info.layout(), SaveRank::of::<G>());
         let mut node = Node::new(name.clone(), advertise.clone(), layout, rank, &tuning);
-        last.iter().for_each(|last| node.succeed(last, now_us()));
+        if let Some(last) = &last {
+            node.succeed(last, now_us());
+        }
         let listener = TcpListener::from_std(listener.try_clone()?)?;
         match run_era(shared, node, listener, transport.clone()).await? {
             (_, End::Drained) => return Ok(()),
-            (_, End::Parted(Parting::Refused(why))) => return Err(Error::Refused(why)),
-            (node, End::Parted(Parting::Diverged)) => last = Some(node),
+            (_, End::MembershipEnded(MembershipEnd::Refused(why))) => {
+                return Err(Error::Refused(why));
+            }
+            (node, End::MembershipEnded(MembershipEnd::Diverged)) => last = Some(node),
         }
         member = member.successor();
     }
@@ -138,10 +145,10 @@ async fn run_era<G: Game>(
 ) -> Result<(Node, End), Error> {
     let node = PreparedActor::<NodeActor<G>>::new(kameo::mailbox::bounded(MAILBOX_MESSAGES));
 
-    // Nothing is ever sent: dropping `open` is what ends the server and its streams.
+    // Nothing is sent on this channel. Dropping `open` ends the server and its streams.
     let (open, mut closing) = watch::channel(());
     let service =
-        Service::new(shared.clone(), (node.actor_ref().clone(), machine.id()), closing.clone());
+        Service::new(shared.clone(), node.actor_ref().clone(), machine.id(), closing.clone());
     let service = NodeServer::new(service).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let incoming = transport.incoming(listener, Callers::Certified);
     let closed = async move { drop(closing.changed().await) };

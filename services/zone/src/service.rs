@@ -1,4 +1,11 @@
-//! A node's gRPC calls: those that it serves, and its own end of a `Link`.
+//! A node's gRPC: the calls that it serves, and its outgoing stream to another node.
+//!
+//! | Call | From | Carries |
+//! |---|---|---|
+//! | `Play` | a gateway | Its sessions' traffic, both ways |
+//! | `Link` | another node | Messages between zones, claims and offers |
+//! | `Obey` | the console | One admin request |
+//! | `Survey` | the console | A query of players' positions, for the live map |
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,18 +22,18 @@ use zoneweave_proto::{
     AdminRequest, DownBatch, Outcome, PeerBatch, PlayerPositions, PlayerQuery, ProbeAnswer,
     UpBatch, node_server,
 };
-use zoneweave_shell::{Batches, Conversation, Member, Queue};
+use zoneweave_shell::{Batches, Member, Queue, StreamKind};
 
 use crate::Shared;
-use crate::node::{Answered, News, NodeActor, Obey};
+use crate::node::{ClaimsAndOffers, ExecuteAdmin, NodeActor, ProbeAnswered};
 
-/// A zone that takes longer than this is left out of a survey.
-const SURVEY_TIMEOUT: Duration = Duration::from_millis(400);
+/// A zone that takes longer than this to answer a player query is left out of the result.
+const PLAYER_QUERY_TIMEOUT: Duration = Duration::from_millis(400);
 
 pub(crate) struct Service<G: Game> {
     shared: Arc<Shared<G>>,
     node: ActorRef<NodeActor<G>>,
-    /// What probes call the node.
+    /// The id by which probes name this node.
     id: u64,
     /// Its sender is dropped when the node has ended.
     closing: watch::Receiver<()>,
@@ -35,13 +42,14 @@ pub(crate) struct Service<G: Game> {
 impl<G: Game> Service<G> {
     pub fn new(
         shared: Arc<Shared<G>>,
-        (node, id): (ActorRef<NodeActor<G>>, u64),
+        node: ActorRef<NodeActor<G>>,
+        id: u64,
         closing: watch::Receiver<()>,
     ) -> Self {
         Service { shared, node, id, closing }
     }
 
-    /// A request's batches, until it breaks or the node ends.
+    /// The batches of a streaming request, until the stream breaks or the node ends.
     fn batches<B: Send + 'static>(&self, request: Request<Streaming<B>>) -> BoxStream<'static, B> {
         let mut closing = self.closing.clone();
         let unbroken = futures::stream::unfold(request.into_inner(), async |mut stream| {
@@ -66,16 +74,16 @@ impl<G: Game> node_server::Node for Service<G> {
         let (shared, mut batches) = (self.shared.clone(), self.batches(request));
         let queue = Queue::new(shared.metrics.clone());
         let downs = queue.batches();
-        let (gateway, id) = (shared.switchboard.add_gateway(queue.clone()), self.id);
+        let (gateway, id) = (shared.router.add_gateway(queue.clone()), self.id);
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
-                shared.member.hear(batch.stamp);
+                shared.member.observe_stamp(batch.stamp);
                 if batch.probes.contains(&id) {
                     queue.push([ProbeAnswer { node: id }]);
                 }
-                shared.switchboard.deliver_ups(gateway, batch.ups);
+                shared.router.deliver_ups(gateway, batch.ups);
             }
-            shared.switchboard.remove_gateway(gateway);
+            shared.router.remove_gateway(gateway);
         });
         let member = self.shared.member.clone();
         let downs = downs.map(move |batch| Ok(DownBatch { stamp: member.stamp(), ..batch }));
@@ -92,16 +100,19 @@ impl<G: Game> node_server::Node for Service<G> {
         tokio::spawn(async move {
             while let Some(batch) = batches.next().await {
                 let PeerBatch { peers, claims, offers, stamp, probes } = batch;
-                shared.member.hear(stamp);
+                shared.member.observe_stamp(stamp);
                 if probes.contains(&id) {
-                    // If the last answer has yet to go out, it will do for this probe too.
+                    // If the channel is full, the answer that is already queued covers this probe
+                    // too.
                     let _ = answer.try_send(Ok(ProbeAnswer { node: id }));
                 }
-                let has_news = !claims.is_empty() || !offers.is_empty();
-                if has_news && node.tell(News { claims, offers }).await.is_err() {
+                let has_claims_or_offers = !claims.is_empty() || !offers.is_empty();
+                if has_claims_or_offers
+                    && node.tell(ClaimsAndOffers { claims, offers }).await.is_err()
+                {
                     break;
                 }
-                shared.switchboard.deliver_peers(peers);
+                shared.router.deliver_peers(peers);
             }
         });
         let answers = futures::stream::poll_fn(move |context| answers.poll_recv(context));
@@ -111,7 +122,7 @@ impl<G: Game> node_server::Node for Service<G> {
     async fn obey(&self, request: Request<AdminRequest>) -> Result<Response<Outcome>, Status> {
         self.shared.member.admit(&request)?;
         let (caller, outcome) = oneshot::channel();
-        let told = self.node.tell(Obey(request.into_inner(), caller)).await;
+        let told = self.node.tell(ExecuteAdmin(request.into_inner(), caller)).await;
         told.map_err(|_| Status::unavailable("the node has ended"))?;
         outcome.await.map(Response::new).map_err(|_| Status::unavailable("the zone is not here"))
     }
@@ -122,24 +133,26 @@ impl<G: Game> node_server::Node for Service<G> {
     ) -> Result<Response<PlayerPositions>, Status> {
         self.shared.member.admit(&request)?;
         let answers =
-            FuturesUnordered::from_iter(self.shared.switchboard.survey(request.into_inner()));
-        let answers = answers.take_until(tokio::time::sleep(SURVEY_TIMEOUT)).collect::<Vec<_>>();
+            FuturesUnordered::from_iter(self.shared.router.query_players(request.into_inner()));
+        let answers =
+            answers.take_until(tokio::time::sleep(PLAYER_QUERY_TIMEOUT)).collect::<Vec<_>>();
         let players = answers.await.into_iter().flatten().flatten().collect();
         Ok(Response::new(PlayerPositions { players }))
     }
 }
 
-/// Sends another node all that this one has for it, and takes its answers to probes.
+/// The calling end of the gRPC call `Link`: sends this node's batches to another node, and receives
+/// that node's answers to probes.
 #[derive(Clone)]
-pub struct Link {
+pub struct PeerStream {
     pub member: Arc<Member>,
-    pub node: Recipient<Answered>,
+    pub node: Recipient<ProbeAnswered>,
 }
 
-impl Conversation for Link {
+impl StreamKind for PeerStream {
     type Batch = PeerBatch;
 
-    async fn hold(
+    async fn run(
         &self,
         mut client: NodeClient<Channel>,
         batches: Batches<PeerBatch>,
@@ -148,8 +161,9 @@ impl Conversation for Link {
         let batches = batches.map(move |batch| PeerBatch { stamp: member.stamp(), ..batch });
         let mut answers = client.link(self.member.call_node(batches)?).await?.into_inner();
         while let Some(answer) = answers.message().await? {
-            // It fails only once the node has ended, and the stream must then still be flushed.
-            let _ = self.node.tell(Answered(answer.node)).await;
+            // Ignore a failure. It means that the node actor has ended, and the stream must stay
+            // open to be flushed.
+            let _ = self.node.tell(ProbeAnswered(answer.node)).await;
         }
         Ok(())
     }

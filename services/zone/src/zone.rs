@@ -1,8 +1,10 @@
-//! The actor around one shard.
+//! The zone actor: drives one zone machine.
 //!
-//! Only traffic goes through its mailbox, as only traffic may be lost. Ticks, store answers and the
-//! order to stop have ways of their own. A due tick waits for the messages that were queued when it
-//! was noticed and for no others, so neither starves the other.
+//! Only traffic goes through the mailbox, because only traffic may be dropped. Ticks, store answers
+//! and the request to stop each have a path of their own.
+//!
+//! When a tick falls due, the actor first handles the messages that are already in the mailbox, and
+//! no later ones. So ticks and messages cannot starve each other.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -28,26 +30,27 @@ use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQ
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 
 use crate::Shared;
-use crate::calls::Calls;
+use crate::calls::OutsideCalls;
 
-/// Batches that may wait for a zone. Any more are dropped and counted.
+/// The capacity of a zone's mailbox, in batches. Any more are dropped and counted.
 pub const MAILBOX_BATCHES: usize = 2048;
-/// The world's clock may jump, so a zone looks at it at least this often.
+/// The longest that a zone sleeps before it reads the world's clock again, which may have jumped.
 const MAX_SLEEP_US: u64 = 200_000;
-/// The same for a zone that dozes. It is well short of the silence that is taken for a hang.
-const MAX_DOZE_US: u64 = 2_000_000;
-/// A zone with this many entities may keep its thread for long, in a tick or in cutting a commit.
+/// The same for a dormant zone. It must stay well below the silence that counts as a hang.
+const MAX_DORMANT_SLEEP_US: u64 = 2_000_000;
+/// A zone with this many entities may hold its thread for a long time, in a tick or while it builds
+/// a commit.
 const LARGE_ENTITIES: usize = 10_000;
-/// A zone logs at most one hook that was undone in this time.
+/// A zone logs at most one undone hook in this interval.
 const UNDONE_LOG_US: u64 = 60_000_000;
 
 /// One zone's part of a batch.
 pub enum Traffic {
     Ups(GatewayId, Vec<Up>),
     Peers(Vec<Peer>),
-    /// Dropping the sender has the console try again.
+    /// If the sender is dropped with no outcome, the console retries the request.
     AdminRequest(AdminRequest, oneshot::Sender<Outcome>),
-    Survey(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
+    PlayerQuery(Arc<PlayerQuery>, oneshot::Sender<Vec<PlayerPosition>>),
 }
 
 impl Traffic {
@@ -55,50 +58,53 @@ impl Traffic {
         match self {
             Traffic::Ups(_, ups) => ups.len() as u64,
             Traffic::Peers(peers) => peers.len() as u64,
-            Traffic::AdminRequest(..) | Traffic::Survey(..) => 1,
+            Traffic::AdminRequest(..) | Traffic::PlayerQuery(..) => 1,
         }
     }
 }
 
-/// What a zone and its node share.
+/// The state that a zone actor shares with the node actor, outside their mailboxes.
 #[derive(Default)]
-pub struct Tether {
+pub struct ZoneHandle {
     pub stop: Notify,
-    /// Set before the actor ends, for the node to read when the link tells it so.
+    /// Why the zone ended. The zone actor sets it before it stops, and the node reads it in
+    /// `on_link_died`.
     pub ending: OnceLock<Ending>,
-    vitals: Mutex<Vitals>,
-    /// The node counts it up, and the zone clears it whenever it is out of game code, ticking or not.
-    silence: AtomicU32,
-    /// The zone's, once it is loaded.
+    stats: Mutex<ZoneStats>,
+    /// How many hang checks in a row the zone has been silent for. The node adds one at each check,
+    /// and the zone resets it on each turn of its loop, whether or not it ticks.
+    silent_checks: AtomicU32,
+    /// Shows which hook is running. It is set once the zone has loaded.
     hook_monitor: OnceLock<HookMonitor>,
-    last_check: Mutex<HangDetector>,
+    detector: Mutex<HangDetector>,
 }
 
-impl Tether {
-    pub fn new(start: &Start) -> Tether {
-        let vitals = Vitals { entities: start.snapshot.records.len(), ..Vitals::default() };
-        Tether { vitals: Mutex::new(vitals), ..Tether::default() }
+impl ZoneHandle {
+    pub fn new(start: &Start) -> ZoneHandle {
+        let stats = ZoneStats { entities: start.snapshot.records.len(), ..ZoneStats::default() };
+        ZoneHandle { stats: Mutex::new(stats), ..ZoneHandle::default() }
     }
 
-    /// Counts a check, and gives the zone's silence before it.
+    /// Runs one hang check, and returns the detector with the number of silent checks before this
+    /// one.
     pub fn check(&self) -> HangDetector {
-        let Vitals { entities, started, .. } = *self.vitals();
-        let mut silence = self.last_check.lock().unwrap_or_else(PoisonError::into_inner);
-        let checks = self.silence.fetch_add(1, Relaxed);
-        *silence = HangDetector { checks, entities, starting: !started, ..*silence };
-        silence.observe(self.hook_monitor.get().and_then(HookMonitor::read));
-        *silence
+        let ZoneStats { entities, started, .. } = *self.stats();
+        let mut detector = self.detector.lock().unwrap_or_else(PoisonError::into_inner);
+        let checks = self.silent_checks.fetch_add(1, Relaxed);
+        *detector = HangDetector { checks, entities, starting: !started, ..*detector };
+        detector.observe(self.hook_monitor.get().and_then(HookMonitor::read));
+        *detector
     }
 
-    pub fn vitals(&self) -> MutexGuard<'_, Vitals> {
-        self.vitals.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn stats(&self) -> MutexGuard<'_, ZoneStats> {
+        self.stats.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// How a zone is doing, as of its last tick.
+/// A zone's figures as of its last tick.
 #[derive(Default)]
-pub struct Vitals {
-    /// Whether it has had one.
+pub struct ZoneStats {
+    /// Whether the zone has finished its first tick.
     started: bool,
     entities: usize,
     pub players: usize,
@@ -108,72 +114,73 @@ pub struct Vitals {
     pub work: Work,
 }
 
-/// What a zone has done since the node last took this.
+/// The work that a zone has done since the node's last load report.
 #[derive(Default)]
 pub struct Work {
     pub ticks: u32,
     pub busy: Duration,
     /// The part of `busy` that was in the game's hooks.
     pub game: Duration,
-    /// The most batches that a tick waited for.
+    /// The most batches that had to be handled before one tick.
     pub mailbox_depth: usize,
 }
 
 pub(crate) struct ZoneActor<G: Game> {
     machine: ZoneMachine<G>,
     shared: Arc<Shared<G>>,
-    tether: Arc<Tether>,
+    handle: Arc<ZoneHandle>,
     store: StoreCalls<ZoneStoreCall>,
-    calls: Calls<G>,
-    /// Copied at each tick, which spares every message a lock.
+    calls: OutsideCalls<G>,
+    /// A copy of the router's clock, refreshed at each tick, so that handling a message takes no
+    /// lock.
     clock: Clock,
     alarm: Alarm,
-    /// While a tick is due, how many messages still go before it.
-    owed: Option<usize>,
-    most_owed: usize,
-    /// Whether it is starting, large or slow.
+    /// While a tick is due, how many queued messages are still to be handled before it.
+    messages_before_tick: Option<usize>,
+    max_mailbox_depth: usize,
+    /// Whether the zone is starting or large, and so may hold its thread for a long time.
     heavy: bool,
     downs: BTreeMap<GatewayId, Vec<Down>>,
-    /// Who waits for each order that the shard holds.
+    /// Where to send the outcome of each admin request that the machine has not answered yet.
     callers: BTreeMap<AdminRequestId, oneshot::Sender<Outcome>>,
-    last_order: AdminRequestId,
+    last_admin_request: AdminRequestId,
     undone_log_us: u64,
 }
 
 impl<G: Game> Actor for ZoneActor<G> {
-    type Args = (Arc<Shared<G>>, Arc<Tether>, Start);
+    type Args = (Arc<Shared<G>>, Arc<ZoneHandle>, Start);
     type Error = Ending;
 
     async fn on_start(args: Self::Args, _: ActorRef<Self>) -> Result<Self, Ending> {
-        let (shared, tether, start) = args;
-        let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.switchboard.clock());
+        let (shared, handle, start) = args;
+        let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.router.clock());
         let (game, tuning) = (shared.game.clone(), shared.tuning.clone());
         let load =
             || ZoneMachine::load(game, &shared.spec, tuning, start, clock.world_us(now_us()));
         let mut machine =
-            block_in_place(load).map_err(|ending| tether.ending.get_or_init(|| ending).clone())?;
+            block_in_place(load).map_err(|ending| handle.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);
-        tether.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
+        handle.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
             None => tracing::info!(%zone, epoch, "zone started"),
         }
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
-        let (downs, calls) = (BTreeMap::new(), Calls::new(shared.game.clone()));
+        let (downs, calls) = (BTreeMap::new(), OutsideCalls::new(shared.game.clone()));
         Ok(ZoneActor {
             machine,
             shared,
-            tether,
+            handle,
             store,
             calls,
             clock,
             alarm,
-            owed: None,
-            most_owed: 0,
+            messages_before_tick: None,
+            max_mailbox_depth: 0,
             heavy: true,
             downs,
             callers: BTreeMap::new(),
-            last_order: 0,
+            last_admin_request: 0,
             undone_log_us: 0,
         })
     }
@@ -184,38 +191,43 @@ impl<G: Game> Actor for ZoneActor<G> {
         mailbox: &mut MailboxReceiver<Self>,
     ) -> Result<Option<Signal<Self>>, Ending> {
         loop {
-            self.tether.silence.store(0, Relaxed);
+            self.handle.silent_checks.store(0, Relaxed);
             self.dispatch();
-            if self.tether.ending.get().is_some() {
+            if self.handle.ending.get().is_some() {
                 return Ok(None);
             }
             let local_us = now_us();
             let wait_us = self.machine.next_due_us().saturating_sub(self.clock.world_us(local_us));
-            if wait_us == 0 || self.owed.is_some() {
-                if let Some(owed) = self.owed.unwrap_or_else(|| mailbox.len()).checked_sub(1) {
-                    (self.owed, self.most_owed) = (Some(owed), self.most_owed.max(owed + 1));
+            if wait_us == 0 || self.messages_before_tick.is_some() {
+                if let Some(remaining) =
+                    self.messages_before_tick.unwrap_or_else(|| mailbox.len()).checked_sub(1)
+                {
+                    (self.messages_before_tick, self.max_mailbox_depth) =
+                        (Some(remaining), self.max_mailbox_depth.max(remaining + 1));
                     return Ok(mailbox.recv().await);
                 }
-                self.owed = None;
+                self.messages_before_tick = None;
                 self.work(Self::tick);
                 self.dispatch();
-                // A zone that is always late would otherwise keep its thread from the streams.
+                // Yield, or a zone that is always late would never let other tasks run on its
+                // thread.
                 tokio::task::yield_now().await;
-                if self.tether.stop.notified().now_or_never().is_some() {
+                if self.handle.stop.notified().now_or_never().is_some() {
                     self.work(Self::stop);
                 }
                 continue;
             }
-            let longest_us = if self.machine.is_dormant() { MAX_DOZE_US } else { MAX_SLEEP_US };
+            let longest_us =
+                if self.machine.is_dormant() { MAX_DORMANT_SLEEP_US } else { MAX_SLEEP_US };
             tokio::select! {
                 biased;
-                () = self.tether.stop.notified() => self.work(Self::stop),
+                () = self.handle.stop.notified() => self.work(Self::stop),
                 Some((call, answer)) = self.store.answer() => {
                     self.work(|zone| zone.machine.handle_store(zone.world_us(), call, answer));
                 }
                 signal = mailbox.recv() => return Ok(signal),
                 () = self.alarm.until(local_us + wait_us.min(longest_us)) => {
-                    self.clock = self.shared.switchboard.clock();
+                    self.clock = self.shared.router.clock();
                 }
             }
         }
@@ -226,9 +238,9 @@ impl<G: Game> Actor for ZoneActor<G> {
         _: WeakActorRef<Self>,
         panic: PanicError,
     ) -> Result<ControlFlow<ActorStopReason>, Ending> {
-        self.tether.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
+        self.handle.ending.get_or_init(|| Ending::Panicked(self.machine.culprit()));
         let fatal: Vec<_> = self.machine.fatal_admin_requests().collect();
-        fatal.into_iter().for_each(|(order, outcome)| self.answer(order, outcome));
+        fatal.into_iter().for_each(|(id, outcome)| self.answer(id, outcome));
         Ok(ControlFlow::Break(ActorStopReason::Panicked(panic)))
     }
 
@@ -250,12 +262,14 @@ impl<G: Game> Message<Traffic> for ZoneActor<G> {
             Traffic::Peers(peers) => {
                 peers.into_iter().for_each(|peer| machine.handle_peer(now_us, peer))
             }
-            Traffic::AdminRequest(order, caller) => {
-                self.last_order += 1;
-                self.callers.insert(self.last_order, caller);
-                machine.handle_admin_request(now_us, self.last_order, order);
+            Traffic::AdminRequest(request, caller) => {
+                self.last_admin_request += 1;
+                self.callers.insert(self.last_admin_request, caller);
+                machine.handle_admin_request(now_us, self.last_admin_request, request);
             }
-            Traffic::Survey(request, caller) => drop(caller.send(machine.query_players(&request))),
+            Traffic::PlayerQuery(request, caller) => {
+                drop(caller.send(machine.query_players(&request)))
+            }
         }
     }
 }
@@ -265,7 +279,8 @@ impl<G: Game> ZoneActor<G> {
         self.clock.world_us(now_us())
     }
 
-    /// A heavy zone first passes its thread's other zones to another thread.
+    /// Runs `work`. A heavy zone uses `block_in_place`, which first moves this thread's other tasks
+    /// to another thread.
     fn work(&mut self, work: impl FnOnce(&mut Self)) {
         if self.heavy { block_in_place(|| work(self)) } else { work(self) }
     }
@@ -282,35 +297,37 @@ impl<G: Game> ZoneActor<G> {
         while let Some((id, answer)) = self.calls.try_answer() {
             self.machine.handle_answer(self.world_us(), id, answer);
         }
-        self.machine.handle_open_instances(&self.shared.switchboard.open_instances());
+        self.machine.handle_open_instances(&self.shared.router.open_instances());
         self.machine.handle_clock(self.clock);
         let began = Instant::now();
         if self.machine.handle_time(self.world_us()) {
             let took = began.elapsed();
             self.shared.metrics.tick(took);
             self.machine.handle_tick_end(self.world_us());
-            let Vitals { started, entities, players, undelivered, commit_age_us, lag, work } =
-                &mut *self.tether.vitals();
+            let ZoneStats { started, entities, players, undelivered, commit_age_us, lag, work } =
+                &mut *self.handle.stats();
             *lag = Some(self.machine.lag());
             *entities = self.machine.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
             (*players, *undelivered) = (self.machine.players(), self.machine.undelivered());
             *commit_age_us = self.machine.commit_age_us();
             let game = Duration::from_nanos(self.machine.take_game_ns());
-            // The first tick takes in the whole zone. As load, it would have balancing move zones away.
+            // Leave the first tick out of the load. It takes in the whole zone and is unusually
+            // slow, so counting it would make balancing move zones away.
             if std::mem::replace(started, true) {
                 work.ticks += 1;
                 work.busy += took;
                 work.game += game;
             }
-            work.mailbox_depth = work.mailbox_depth.max(std::mem::take(&mut self.most_owed));
+            work.mailbox_depth =
+                work.mailbox_depth.max(std::mem::take(&mut self.max_mailbox_depth));
         }
         self.record_counts();
-        self.clock = self.shared.switchboard.clock();
+        self.clock = self.shared.router.clock();
     }
 
-    fn answer(&mut self, order: AdminRequestId, outcome: Outcome) {
-        if let Some(caller) = self.callers.remove(&order) {
+    fn answer(&mut self, id: AdminRequestId, outcome: Outcome) {
+        if let Some(caller) = self.callers.remove(&id) {
             // The console may have stopped waiting.
             let _ = caller.send(outcome);
         }
@@ -335,7 +352,7 @@ impl<G: Game> ZoneActor<G> {
         self.shared.traces.record(&counts, self.world_us());
     }
 
-    /// Carries out all that the shard wants done.
+    /// Carries out the machine's outputs.
     fn dispatch(&mut self) {
         let mut peers = Vec::new();
         while let Some(output) = self.machine.poll_output() {
@@ -345,18 +362,18 @@ impl<G: Game> ZoneActor<G> {
                 }
                 ZoneOutput::Peer(peer) => peers.push(peer),
                 ZoneOutput::Store(call, request) => self.store.ask(call, request),
-                ZoneOutput::Outcome(order, outcome) => self.answer(order, outcome),
-                ZoneOutput::Ended(ending) => drop(self.tether.ending.set(ending)),
+                ZoneOutput::Outcome(id, outcome) => self.answer(id, outcome),
+                ZoneOutput::Ended(ending) => drop(self.handle.ending.set(ending)),
             }
         }
         while let Some((id, call, request)) = self.machine.poll_call() {
             self.calls.start(id, call, request);
         }
         while let Some((gateway, downs)) = self.downs.pop_first() {
-            self.shared.switchboard.send_downs(gateway, downs);
+            self.shared.router.send_downs(gateway, downs);
         }
         if !peers.is_empty() {
-            self.shared.switchboard.send_peers(peers);
+            self.shared.router.send_peers(peers);
         }
     }
 }

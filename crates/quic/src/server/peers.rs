@@ -1,13 +1,14 @@
 //! The table of connections, and which of them need attention.
 //!
-//! Nothing here visits every connection: one is reached by its id, through the list of those with
-//! something to send, or by its timer. Each has at most one place in that list and one timer.
+//! No operation scans every connection. A connection is reached by its id, through the dirty list
+//! of those that may have something to send, or by its timer. Each has at most one entry in the
+//! dirty list, and one timer.
 
 use std::{collections::BTreeSet, net::SocketAddr, time::Instant};
 
 use super::admission::Origin;
-use super::flight::{Fingerprint, Flight};
-use crate::{IDLE_TIMEOUT, link::Link};
+use super::handshake_cache::{Fingerprint, HandshakeCache};
+use crate::{IDLE_TIMEOUT, framed::FramedConnection};
 
 /// The low bits of an id are the connection's slot, so finding it takes no hashing.
 const SLOT_BITS: u32 = 20;
@@ -23,22 +24,23 @@ impl ConnectionId {
     }
 }
 
-/// What the application has been told of a connection.
+/// How far a connection has got, as reported to the application.
 pub(super) enum Phase {
-    /// Nothing yet. The deadline stops a peer from holding a handshake open by chatter.
+    /// Nothing has been reported yet. The deadline stops a peer from holding a handshake open by
+    /// sending packets.
     Handshaking {
         deadline: Instant,
-        flight: Flight,
+        cache: HandshakeCache,
         from: SocketAddr,
     },
     Connected,
-    /// All that it will be told. The connection lingers to repeat its close.
+    /// Nothing more will be reported. The connection stays in the table to repeat its close.
     Closed,
 }
 
 pub(super) struct Peer {
     pub id: ConnectionId,
-    pub link: Link,
+    pub framed: FramedConnection,
     pub phase: Phase,
     pub origin: Origin,
     dirty: bool,
@@ -59,18 +61,19 @@ impl Peers {
         &mut self,
         now: Instant,
         slot: usize,
-        link: Link,
-        (origin, heard): (Origin, Option<Fingerprint>),
+        framed: FramedConnection,
+        origin: Origin,
+        heard: Option<Fingerprint>,
     ) {
         self.inserted += 1;
         let id = ConnectionId(self.inserted << SLOT_BITS | slot as u64);
-        let (flight, from) = (Flight::new(heard), link.quic().remote_address());
-        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, flight, from };
+        let (cache, from) = (HandshakeCache::new(heard), framed.quic().remote_address());
+        let phase = Phase::Handshaking { deadline: now + IDLE_TIMEOUT, cache, from };
         if self.slots.len() <= slot {
             self.slots.resize_with(slot + 1, || None);
         }
         self.slots[slot] =
-            Some(Box::new(Peer { id, link, phase, origin, dirty: false, timer: None }));
+            Some(Box::new(Peer { id, framed, phase, origin, dirty: false, timer: None }));
     }
 
     pub fn remove(&mut self, slot: usize) {
@@ -89,7 +92,7 @@ impl Peers {
         self.slots.get_mut(slot)?.as_deref_mut()
     }
 
-    /// Like `at`, and has the next flush visit the connection.
+    /// Like `at`, but also marks the connection dirty, so that the next flush visits it.
     pub fn touch(&mut self, slot: usize) -> Option<&mut Peer> {
         let peer = self.slots.get_mut(slot)?.as_deref_mut()?;
         if !std::mem::replace(&mut peer.dirty, true) {
@@ -117,8 +120,9 @@ impl Peers {
                 Phase::Handshaking { deadline, .. } => Some(deadline),
                 _ => None,
             };
-            let due = peer.link.next_timeout().into_iter().chain(deadline).min();
-            // Most packets push a timer later. Waking early once is cheaper than moving it each time.
+            let due = peer.framed.next_timeout().into_iter().chain(deadline).min();
+            // Move the timer only to an earlier time. Most packets push the deadline later, and
+            // waking early once is cheaper than moving the timer for each.
             if let Some(due) = due
                 && peer.timer.is_none_or(|timer| due < timer)
             {

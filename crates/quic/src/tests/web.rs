@@ -53,7 +53,7 @@ fn trust(rig: &mut Rig, extra_hello_bytes: usize) -> QuicClientConfig {
 
     let mut roots = rustls::RootCertStore::empty();
     roots.add(made.cert.der().clone()).unwrap();
-    let builder = rustls::ClientConfig::builder_with_provider(link::tuning::crypto());
+    let builder = rustls::ClientConfig::builder_with_provider(framed::tuning::crypto());
     let builder = builder.with_protocol_versions(&[&rustls::version::TLS13]).unwrap();
     let mut tls = builder.with_root_certificates(roots).with_no_client_auth();
     tls.alpn_protocols = vec![vec![b'x'; 99]; extra_hello_bytes / 100];
@@ -103,7 +103,7 @@ impl Browser {
         (browser, id)
     }
 
-    /// With a session, and its stream of messages opened but empty.
+    /// Connects, and opens a session and its message stream, on which nothing is sent yet.
     fn enter() -> (Browser, ConnectionId, StreamId) {
         let (mut browser, id) = Browser::dial();
         assert_eq!(browser.trickle(browser.request, &encoded(request())), []);
@@ -112,7 +112,7 @@ impl Browser {
         (browser, id, messages)
     }
 
-    /// Gives the server's events.
+    /// Runs both ends for `millis`, and returns the server's events.
     fn run(&mut self, millis: u64) -> Vec<ServerEvent> {
         let (end, server) =
             (self.rig.now + Duration::from_millis(millis), self.rig.server.local_addr());

@@ -1,9 +1,10 @@
-// The overlay and its controls. Players' text only ever becomes `textContent`.
+// The overlay and its controls. Text from players is only ever set as `textContent`, so it cannot
+// inject markup.
 
 /** @import { Frame, GameEvent, Me, Point, Session, Stats } from "./arena.js" */
 
 const SHOW_EVERY_MS = 100;
-const MOST_NEWS = 5;
+const MAX_FEED_LINES = 5;
 
 /** @type {(id: string) => HTMLElement} */
 export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -18,7 +19,7 @@ const percent = (share) => `${Math.round(share * 100)}%`;
 export class Hud {
   #shownMs = 0;
   #cutUntilMs = 0;
-  /** @type {{atMs: number, stats: Stats}[]} The last second's. */
+  /** @type {{atMs: number, stats: Stats}[]} The samples of the last second. */
   #samples = [];
 
   /** @param {Session} session */
@@ -37,7 +38,7 @@ export class Hud {
         session.cut(seconds);
         this.#cutUntilMs = performance.now() + seconds * 1000;
       }
-      // After a click, Space and the arrows go back to the game.
+      // Drop the focus after a click, so that Space and the arrows go back to the game.
       if (event.detail > 0 && !control.closest("select")) setTimeout(() => /** @type {HTMLElement} */ (document.activeElement).blur());
     };
   }
@@ -45,7 +46,7 @@ export class Hud {
   /**
    * @param {Frame & {me: Me}} frame
    * @param {number} nowMs
-   * @param {string} [duel] What the banner is to say of a duel.
+   * @param {string} [duel] The banner's text, during a duel.
    */
   show(frame, nowMs, duel) {
     frame.events.forEach((event) => report(event, frame));
@@ -107,21 +108,21 @@ function report(event, { me, others, zone }) {
     });
     line.append(attacker, " took down ", victim);
   } else if (event.kind === "handoff" || event.kind === "resumed" || event.kind === "resynced") {
-    const news = {
+    const notice = {
       handoff: `Handed to zone ${zone}`,
       resumed: "Back: caught up by delta",
       resynced: "Back: one full snapshot",
     };
-    Object.assign(line, { className: "news", textContent: news[event.kind] });
+    Object.assign(line, { className: "notice", textContent: notice[event.kind] });
   } else if (event.kind === "challenge") {
-    Object.assign(line, { className: "news", textContent: `A duel is on offer, by ${event.mode}` });
+    Object.assign(line, { className: "notice", textContent: `A duel is on offer, by ${event.mode}` });
   } else if (event.kind === "returned" && event.why !== "left") {
-    Object.assign(line, { className: "news", textContent: `No duel: ${event.why}` });
+    Object.assign(line, { className: "notice", textContent: `No duel: ${event.why}` });
   } else {
     return;
   }
   const feed = element("feed");
   line.onanimationend = () => line.remove();
   feed.append(line);
-  if (feed.children.length > MOST_NEWS) feed.firstChild?.remove();
+  if (feed.children.length > MAX_FEED_LINES) feed.firstChild?.remove();
 }

@@ -1,26 +1,28 @@
-// Logs in, and then on each frame gives the client the keys and draws what it says.
+// Logs in. Then, on each frame, passes the player's input to the client and draws the frame that it
+// returns.
 
 import init, { Session } from "./arena.js";
 import { Duels } from "./duel.js";
 import { Effects } from "./effects.js";
-import { Hands } from "./hands.js";
+import { InputReader } from "./input.js";
 import { Hud, element, input } from "./hud.js";
 import { paintRadar } from "./radar.js";
-import { paintStage } from "./stage.js";
+import { paintScene } from "./render.js";
 
 /** @import { Frame } from "./arena.js" */
 
-const LONGEST_NAME_BYTES = 32;
+const MAX_NAME_BYTES = 32;
 
-const [stage, radar] = /** @type {HTMLCanvasElement[]} */ (["stage", "radar"].map(element));
-const hands = new Hands(stage);
+const [canvas, radar] = /** @type {HTMLCanvasElement[]} */ (["scene", "radar"].map(element));
+const inputReader = new InputReader(canvas);
 /** @type {Session | undefined} */
 let session;
-/** @type {Frame | undefined} The last that was drawn. A script may import this module to read it. */
+/** @type {Frame | undefined} The last frame drawn. The browser tests import this module to read it. */
 export let frame;
 
 /**
- * The arena keeps the name of a player's first login. So in one tab, one name means one player.
+ * Picks a player number for a name, and remembers it in this tab. The arena keeps the name of a player's
+ * first login, so another name needs another player.
  * @param {string} name
  * @returns {number}
  */
@@ -48,14 +50,14 @@ async function logIn(name) {
 
 /**
  * @param {Session} session
- * @returns {Promise<string>} Why it ended.
+ * @returns {Promise<string>} Why the session ended.
  */
 async function play(session) {
   const [hud, effects, duels] = [new Hud(session), new Effects(), new Duels(session)];
   for (;;) {
     /** @type {number} */
     const nowMs = await new Promise(requestAnimationFrame);
-    const { east, north, aim, blaster, rifle } = hands.take();
+    const { east, north, aim, blaster, rifle } = inputReader.take();
     session.steer(east, north, aim, blaster, rifle);
     const [prediction, smoothing] = [input("prediction").checked, input("smoothing").checked];
     frame = /** @type {Frame} */ (JSON.parse(session.frame(nowMs, prediction, smoothing)));
@@ -63,10 +65,10 @@ async function play(session) {
     showQueue(frame.queuePlace);
     const { me, world } = frame;
     if (!me || !world) continue;
-    if (!element("door").hidden) showDoor(false);
+    if (!element("login").hidden) showLogin(false);
     if (prediction) me.aim = aim;
     effects.follow(frame, nowMs);
-    paintStage(stage, { ...frame, me, world }, session, effects, nowMs);
+    paintScene(canvas, { ...frame, me, world }, session, effects, nowMs);
     paintRadar(radar, { ...frame, me, world });
     hud.show({ ...frame, me }, nowMs, duels.follow(frame, nowMs));
   }
@@ -75,7 +77,7 @@ async function play(session) {
 /** @param {number | null} place */
 function showQueue(place) {
   const textContent = place ? `The server is busy. You are number ${place.toLocaleString("en")} in the queue.` : "";
-  // A screen reader would announce it again at each write.
+  // Write only when the text changes, because a screen reader announces every write.
   if (element("queue").textContent !== textContent) Object.assign(element("queue"), { textContent, hidden: !place });
 }
 
@@ -83,28 +85,28 @@ function showQueue(place) {
  * @param {boolean} shown
  * @param {string} [trouble]
  */
-function showDoor(shown, trouble) {
-  [element("door").hidden, element("hud").hidden] = [!shown, shown];
+function showLogin(shown, trouble) {
+  [element("login").hidden, element("hud").hidden] = [!shown, shown];
   showQueue(null);
   Object.assign(element("trouble"), { textContent: trouble, hidden: !trouble });
   Object.assign(element("join"), { disabled: false, textContent: "Enter the world" });
 }
 
-element("door").addEventListener("submit", async (event) => {
+element("login").addEventListener("submit", async (event) => {
   event.preventDefault();
   Object.assign(element("join"), { disabled: true, textContent: "Connecting…" });
   element("trouble").hidden = true;
   try {
     session = await logIn(input("chosen-name").value.trim() || "Wanderer");
-    showDoor(true, `Disconnected: ${await play(session)}.`);
+    showLogin(true, `Disconnected: ${await play(session)}.`);
   } catch (error) {
-    showDoor(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
+    showLogin(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
   }
   session?.free();
   session = undefined;
 });
 input("chosen-name").addEventListener("input", () => {
-  const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= LONGEST_NAME_BYTES;
+  const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= MAX_NAME_BYTES;
   input("chosen-name").setCustomValidity(fits ? "" : "This name is too long.");
 });
 addEventListener("pagehide", () => session?.leave());

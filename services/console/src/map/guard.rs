@@ -24,8 +24,9 @@ const WRONG: &str = "give the word in map.secret as the password, with any user 
 
 #[derive(Clone)]
 pub struct Guard {
-    pub watchers: Credentials,
-    /// Refused even if it has been put among the watchers' since the start.
+    pub viewers: Credentials,
+    /// The admin credentials. They are refused here, even if one was added to the map's own file
+    /// after the start.
     pub admin: Credentials,
 }
 
@@ -43,17 +44,19 @@ impl Guard {
         if !peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback()) {
             return Some((StatusCode::FORBIDDEN, REMOTE).into_response());
         }
-        if self.watchers.is_empty() {
+        if self.viewers.is_empty() {
             return Some((StatusCode::FORBIDDEN, CLOSED).into_response());
         }
-        // A browser gives it as the password. A script may give it as a bearer.
+        // A browser sends the secret as a basic-auth password. A script may send it as a bearer
+        // token.
         let basic = request.headers().typed_get::<Authorization<Basic>>();
         let bearer = request.headers().typed_get::<Authorization<Bearer>>();
         let shown = basic.as_ref().map(|b| b.password()).or(bearer.as_ref().map(|b| b.token()));
-        if shown.is_some_and(|shown| self.watchers.accept(shown) && !self.admin.accept(shown)) {
+        if shown.is_some_and(|shown| self.viewers.accept(shown) && !self.admin.accept(shown)) {
             return None;
         }
-        // Browsers keep passwords by realm, and must not offer an admin credential that they hold.
+        // Use a realm of the map's own. Browsers remember passwords by realm, and must not send an
+        // admin credential that they hold.
         let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"Zoneweave live map\"")];
         Some((StatusCode::UNAUTHORIZED, challenge, WRONG).into_response())
     }
@@ -71,7 +74,7 @@ mod tests {
         let accepting =
             |file: &str| Credentials::new(Credential::parse_all(file.as_bytes()).unwrap());
         let guard =
-            Guard { watchers: accepting(&format!("{WATCH}\n{ADMIN}")), admin: accepting(ADMIN) };
+            Guard { viewers: accepting(&format!("{WATCH}\n{ADMIN}")), admin: accepting(ADMIN) };
         let mut request = Request::default();
         request.headers_mut().typed_insert(Authorization::basic("anyone", shown));
         if let Some(peer) = peer {

@@ -1,7 +1,7 @@
 //! The live map's pages. The files in `page/` are served as they are written.
 
 mod guard;
-mod survey;
+mod source;
 
 use std::sync::{Arc, OnceLock};
 
@@ -18,9 +18,9 @@ use zoneweave_shell::{MutualTls, Transport};
 use zoneweave_store::Store;
 
 use self::guard::Guard;
-use self::survey::Surveyor;
+use self::source::MapSource;
 use crate::Credentials;
-use crate::courier::Courier;
+use crate::cluster_client::ClusterClient;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const FILES: [(&str, &str, &str); 7] = [
@@ -32,13 +32,13 @@ const FILES: [(&str, &str, &str); 7] = [
     ("/map/paint.js", SCRIPT, include_str!("../../page/paint.js")),
     ("/map/panel.js", SCRIPT, include_str!("../../page/panel.js")),
 ];
-/// The page shows players' text, so it may run nothing but its own files.
+/// The page shows text from players, so the policy lets it run only its own scripts.
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
 const MAX_SEARCH_BYTES: usize = 256;
 
 /// The map of one world. Clones are the same map.
 #[derive(Clone, Default)]
-pub struct LiveMap(Arc<OnceLock<Surveyor>>);
+pub struct LiveMap(Arc<OnceLock<MapSource>>);
 
 #[derive(Deserialize)]
 struct Search {
@@ -46,16 +46,16 @@ struct Search {
 }
 
 impl LiveMap {
-    /// Everything under `/map`, for peers on this machine who show one of `watchers`. The server
-    /// must give each request a `ConnectInfo<SocketAddr>`.
-    pub fn guarded_routes(&self, watchers: Credentials, admin: Credentials) -> Router {
-        self.open_routes().route_layer(from_fn_with_state(Guard { watchers, admin }, guard::check))
+    /// The routes under `/map`, for local peers that present one of `viewers`. The server must give
+    /// each request a `ConnectInfo<SocketAddr>`.
+    pub fn guarded_routes(&self, viewers: Credentials, admin: Credentials) -> Router {
+        self.open_routes().route_layer(from_fn_with_state(Guard { viewers, admin }, guard::check))
     }
 
-    /// Everything under `/map`, for anyone.
+    /// The routes under `/map`, with no access check.
     pub fn open_routes(&self) -> Router {
         let mut routes = Router::new()
-            // Relative, so that it holds behind a proxy that adds a prefix.
+            // A relative redirect also works behind a proxy that adds a path prefix.
             .route("/map", get(async || Redirect::temporary("map/")))
             .route("/map/state", get(state))
             .route("/map/players", get(players));
@@ -68,19 +68,20 @@ impl LiveMap {
         routes.route_layer(map_response(with_headers)).with_state(self.clone())
     }
 
-    /// Gives it its world. Until then it says that it is waiting for the store.
+    /// Connects the map to its world. Until then, requests for data are told that the console is
+    /// waiting for the store.
     pub fn open(&self, store: Arc<dyn Store>, tls: Option<MutualTls>) {
-        let courier = Courier::new(store, Transport::new(tls));
-        self.0.get_or_init(|| Surveyor::new(courier));
+        let cluster = ClusterClient::new(store, Transport::new(tls));
+        self.0.get_or_init(|| MapSource::new(cluster));
     }
 
-    fn surveyor(&self) -> Result<&Surveyor, Status> {
+    fn source(&self) -> Result<&MapSource, Status> {
         self.0.get().ok_or_else(|| Status::unavailable("the console is waiting for the store"))
     }
 }
 
 async fn state(State(map): State<LiveMap>) -> Response {
-    json(async { map.surveyor()?.state().await }.await)
+    json(async { map.source()?.state().await }.await)
 }
 
 async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Search>) -> Response {
@@ -88,7 +89,7 @@ async fn players(State(map): State<LiveMap>, Query(Search { find }): Query<Searc
         let why = format!("a search has 1 to {MAX_SEARCH_BYTES} bytes\n");
         return (StatusCode::BAD_REQUEST, why).into_response();
     }
-    json(async { map.surveyor()?.find(find.trim()).await }.await)
+    json(async { map.source()?.find(find.trim()).await }.await)
 }
 
 fn json(answer: Result<impl IntoResponse, Status>) -> Response {

@@ -28,7 +28,7 @@ const MAX_TOKEN_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_DATA_BYTES: usize = 4 << 10;
 
-/// A claim that is absent is `Null`, so that a refusal can name it.
+/// An absent claim is read as `Null` rather than as a parse error, so that the refusal can name it.
 #[derive(Serialize, Deserialize)]
 struct Claims {
     #[serde(default)]
@@ -53,12 +53,12 @@ pub struct Jwt {
 }
 
 impl Jwt {
-    /// Give it the old key and the new one while keys are being changed.
+    /// Give it both the old key and the new one during a key rotation.
     pub fn new(keys: Vec<VerifyingKey>, parties: Parties) -> Jwt {
         let with_rules = |VerifyingKey { key, algorithm }| {
             let mut rules = Validation::new(algorithm);
-            // Expiry is judged in `judge`, as the library's leeway is wanted for `nbf` alone. So is
-            // the audience, as the library admits a token whose list of them is empty.
+            // `validate` checks `exp` and `aud` itself. The library's leeway is wanted for `nbf`
+            // but not for `exp`, and the library accepts an empty `aud` list.
             (rules.validate_exp, rules.validate_nbf, rules.validate_aud) = (false, true, false);
             (key, rules)
         };
@@ -69,14 +69,15 @@ impl Jwt {
         }
     }
 
-    fn judge(&self, token: &str, resuming: bool) -> Result<Login, Refusal> {
+    fn validate(&self, token: &str, resuming: bool) -> Result<Login, Refusal> {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(Refusal::TooLong);
         }
         let claims = self.signed_claims(token.trim())?;
         self.parties.check(&claims.aud, &claims.iss)?;
         let player = match &claims.sub {
-            // "7" and "007" may be two accounts to their issuer, and must not share a player.
+            // Accept only the canonical spelling. The issuer may regard "7" and "007" as two
+            // accounts, and they must not share a player.
             Value::String(text) => text.parse().ok().filter(|n: &u64| n.to_string() == *text),
             other => other.as_u64(),
         };
@@ -103,7 +104,7 @@ impl Jwt {
 
 impl Authenticator for Jwt {
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason> {
-        self.judge(token, resuming).map_err(|refusal| {
+        self.validate(token, resuming).map_err(|refusal| {
             if let Some(unlogged) = self.log.admit(Instant::now(), &refusal) {
                 tracing::warn!(unlogged, "refused a login token: {refusal}");
             }
@@ -124,7 +125,7 @@ impl Authenticator for Jwt {
 /// Why a token was not made.
 #[derive(Debug, thiserror::Error)]
 pub enum SignError {
-    /// A gateway would refuse it.
+    /// A claim, or the whole token, is longer than a gateway accepts.
     #[error("the {0} is over its limit of {1} bytes")]
     TooLong(&'static str, usize),
     /// The key does not work.
@@ -160,6 +161,6 @@ fn check_sizes(login: &Login) -> Result<(), SignError> {
     check_size("data", &login.data, MAX_DATA_BYTES)
 }
 
-fn check_size(what: &'static str, text: &str, most_bytes: usize) -> Result<(), SignError> {
-    if text.len() > most_bytes { Err(SignError::TooLong(what, most_bytes)) } else { Ok(()) }
+fn check_size(what: &'static str, text: &str, max_bytes: usize) -> Result<(), SignError> {
+    if text.len() > max_bytes { Err(SignError::TooLong(what, max_bytes)) } else { Ok(()) }
 }

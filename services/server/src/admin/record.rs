@@ -15,16 +15,17 @@ use zoneweave_proto::{Cell, StartRecordingRequest, StopRecordingRequest};
 use super::views::{self, View};
 use crate::signals;
 
-/// A zone forgets a recording after ten minutes.
-const LONGEST: Duration = Duration::from_secs(590);
+/// Just under the ten minutes after which a zone discards a recording.
+const MAX_LENGTH: Duration = Duration::from_secs(590);
 
 pub async fn run(
     mut console: AdminClient<Channel>,
     credential: &Credential,
     cell: Cell,
-    (path, length): (&Path, Duration),
+    path: &Path,
+    length: Duration,
 ) -> Result<View> {
-    ensure!(length <= LONGEST, "a recording lasts {} seconds at most", LONGEST.as_secs());
+    ensure!(length <= MAX_LENGTH, "a recording lasts {} seconds at most", MAX_LENGTH.as_secs());
     let (zone, cannot) = (Some(cell), || format!("cannot write {}", path.display()));
     let (file, stop) = (StagedFile::create(path).with_context(cannot)?, signals::stop_wanted()?);
     console.start_recording(credential.request(StartRecordingRequest { zone })).await?;

@@ -16,29 +16,31 @@ const QUEUED_POLL_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Player<G: Game> {
     client: Client<G>,
-    /// Until the map has loaded and the game can be asked for a script.
+    /// Held until the map has loaded. Only then can the game make the bot's script.
     brief: Option<BotBrief>,
-    mind: Mind<G>,
-    /// When it got into the world, and what it had measured by then.
+    driver: BotDriver<G>,
+    /// When the bot entered the world, and its stats at that time.
     joined: Option<(Duration, Stats)>,
     last_live: Duration,
     last_polled: Duration,
     /// When it was first told a place in the login queue.
     queued_at: Option<Duration>,
-    /// Whether it is in a match, in the first slot, so that each match is counted by one bot.
+    /// Whether the bot has the first slot of a match. Only that bot counts the match, so that each
+    /// is counted once.
     counting: bool,
     matches_finished: u64,
     visible_sum: u64,
     ticks: u64,
 }
 
-/// Stands idle unless it has a script, and counts the ticks that it is asked about.
-struct Mind<G: Game> {
+/// Wraps the game's script to count the ticks that it is asked for. With no script, the bot stands
+/// idle.
+struct BotDriver<G: Game> {
     script: Option<Box<dyn Bot<G>>>,
     ticks: u64,
 }
 
-impl<G: Game> Bot<G> for Mind<G> {
+impl<G: Game> Bot<G> for BotDriver<G> {
     fn input(&mut self, sight: &Sight<'_, G>) -> G::Input {
         self.ticks += 1;
         self.script.as_mut().map_or_else(State::zero, |script| script.input(sight))
@@ -49,11 +51,15 @@ impl<G: Game> Bot<G> for Mind<G> {
     }
 
     fn event(&mut self, entity: EntityId, event: &G::Event) {
-        self.script.iter_mut().for_each(|script| script.event(entity, event));
+        if let Some(script) = &mut self.script {
+            script.event(entity, event);
+        }
     }
 
     fn reply(&mut self, reply: &G::Reply) {
-        self.script.iter_mut().for_each(|script| script.reply(reply));
+        if let Some(script) = &mut self.script {
+            script.reply(reply);
+        }
     }
 }
 
@@ -61,12 +67,12 @@ impl<G: Game> Player<G> {
     pub fn connect(plan: &Plan, index: u32, start: Instant) -> Result<Self> {
         let brief = plan.brief(index);
         let login =
-            Login::new(plan.cast.player(index), format!("bot {index}"), G::bot_login(&brief));
+            Login::new(plan.ids.player(index), format!("bot {index}"), G::bot_login(&brief));
         let token = plan.keys.signer.sign(&login, TOKEN_LIFE)?;
         Ok(Player {
             client: Client::connect(&plan.options(index, start), token)?,
             brief: Some(brief),
-            mind: Mind { script: None, ticks: 0 },
+            driver: BotDriver { script: None, ticks: 0 },
             joined: None,
             last_live: Duration::ZERO,
             last_polled: Duration::ZERO,
@@ -87,7 +93,7 @@ impl<G: Game> Player<G> {
             return Ok(self.client.status());
         }
         self.last_polled = now;
-        self.client.poll_bot(now, &mut self.mind);
+        self.client.poll_bot(now, &mut self.driver);
         while let Some(event) = self.client.next_event() {
             match event {
                 ClientEvent::Queued(_) if self.joined.is_none() => {
@@ -104,13 +110,13 @@ impl<G: Game> Player<G> {
         if let Some(game) = self.client.game()
             && let Some(brief) = self.brief.take()
         {
-            self.mind.script = script(game, &brief)?;
+            self.driver.script = script(game, &brief)?;
         }
         let status = self.client.status();
         if matches!(status, Status::Playing | Status::Reconnecting) {
             self.joined.get_or_insert_with(|| (now, self.client.stats()));
             self.last_live = now;
-            if let ticks @ 1.. = std::mem::take(&mut self.mind.ticks) {
+            if let ticks @ 1.. = std::mem::take(&mut self.driver.ticks) {
                 let stats = self.client.stats();
                 tally.sample_own_age(stats.own_age, ticks);
                 self.visible_sum += stats.visible as u64 * ticks;
@@ -128,15 +134,16 @@ impl<G: Game> Player<G> {
             status: self.client.status(),
             stats: self.client.stats(),
             matches_finished: self.matches_finished,
-            stay: self.joined.map(|(at, stats)| (self.last_live - at, stats)),
+            in_world: self.joined.map(|(at, stats)| (self.last_live - at, stats)),
             visible_mean: self.visible_sum as f64 / self.ticks.max(1) as f64,
         }
     }
 
-    /// Logs out. Call it until it says that the goodbye has gone.
+    /// Logs out. Call it repeatedly until it returns true, which means that the connection has
+    /// finished closing.
     pub fn leave(&mut self, now: Duration) -> bool {
         self.client.leave();
-        self.client.poll_bot(now, &mut self.mind);
+        self.client.poll_bot(now, &mut self.driver);
         self.client.is_finished()
     }
 }

@@ -1,7 +1,7 @@
 //! Gives each setting its value: from its flag, else the environment, else the settings file.
 //!
-//! Values from the lower layers are added to the command line as flags, so that one parser
-//! checks them all. Each is first tried alone, so that an error can say where it came from.
+//! Values from the environment and the file are appended to the command line as flags, so that one
+//! parser checks them all. Each is first parsed alone, so that an error can say where it came from.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -14,7 +14,8 @@ use clap::{Arg, Command, CommandFactory, Parser};
 
 use super::{Settings, file};
 
-/// These change what a command does, so a value that was meant for another must not reach them.
+/// The (command, setting) pairs that only a flag can set. They change what the command does, so a
+/// value in the environment or the file that was meant for another command must not apply.
 const FLAG_ONLY: [(&str, &str); 2] = [("export", "player"), ("import", "replace")];
 
 /// Why there are no settings to run with.
@@ -55,27 +56,28 @@ pub fn read(
         |arg: &&Arg| given.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
     let mut settled: BTreeSet<_> = flags().filter(on_line).map(Arg::get_id).collect();
 
-    let mut offers = Vec::new();
+    let mut candidates = Vec::new();
     for arg in flags() {
         let variable = format!("ZONEWEAVE_{}", arg.get_id().as_str().to_uppercase());
-        offers.extend(environment(&variable).map(|value| (arg, value, variable)));
+        candidates.extend(environment(&variable).map(|value| (arg, value, variable)));
     }
     let path = given.get_one::<PathBuf>("config").cloned();
     if let Some(path) = path.or_else(|| environment("ZONEWEAVE_CONFIG").map(PathBuf::from)) {
         for values in file::read(&path, &lenient, name).map_err(Refusal::Wrong)? {
             for arg in flags() {
                 let value = arg.get_long().and_then(|long| values.get(long));
-                offers.extend(value.map(|value| (arg, value.into(), path.display().to_string())));
+                candidates
+                    .extend(value.map(|value| (arg, value.into(), path.display().to_string())));
             }
         }
     }
 
-    // After `--`, a flag would be taken for an operand.
+    // Set aside everything from `--` on. A flag appended after it would be read as an operand.
     let operands = args.split_off(args.iter().position(|arg| arg == "--").unwrap_or(args.len()));
-    for (arg, value, origin) in offers {
-        let rivals = command.get_arg_conflicts_with(arg);
+    for (arg, value, origin) in candidates {
+        let conflicts = command.get_arg_conflicts_with(arg);
         if FLAG_ONLY.contains(&(name, arg.get_id().as_str()))
-            || rivals.iter().any(|rival| settled.contains(rival.get_id()))
+            || conflicts.iter().any(|conflict| settled.contains(conflict.get_id()))
             || !settled.insert(arg.get_id())
         {
             continue;
@@ -88,7 +90,7 @@ pub fn read(
     Ok(Settings::try_parse_from(args.into_iter().chain(operands))?)
 }
 
-/// The checked flag that says the same as `value`, or none for a switch that is off.
+/// Converts `value` to a command-line flag, and checks it. Returns `None` for a switch that is off.
 fn as_flag(command: &Command, arg: &Arg, value: &OsStr) -> Result<Option<OsString>, clap::Error> {
     let mut flag = OsString::from(format!("--{}", arg.get_long().unwrap_or_default()));
     if !arg.get_action().takes_values() {

@@ -1,60 +1,65 @@
-//! Which of a listener's connections to close. It has no clock and no socket.
+//! Decides which of a listener's connections to close. It has no clock and no socket.
 //!
-//! A connection is a *stranger* until its caller has proved to be a peer or a backend. Strangers time
-//! out, and make way for newcomers. Trusted connections do neither, and so may fill only part of the
-//! table.
+//! A connection is *untrusted* until its caller has authenticated as a peer or a backend. Untrusted
+//! connections time out, and are evicted to make room for new ones. Trusted connections are exempt
+//! from both, so they may fill only three quarters of the table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-/// A stranger has this long for its handshake and its first request, and then for each step after.
+/// An untrusted connection has this long for its handshake and first request, and as long again
+/// after each request or answer.
 pub const TIMEOUT_US: u64 = 10_000_000;
 
 pub type Id = u64;
 
 #[derive(Clone, Copy)]
 enum State {
-    Stranger {
+    Untrusted {
         address: IpAddr,
         deadline_us: u64,
     },
     Trusted,
-    /// It has been told to close, and still holds its file.
+    /// Told to close, but still holding its file descriptor.
     Closing,
 }
 
 #[derive(Default)]
 pub struct Table {
     states: BTreeMap<Id, State>,
-    /// The strangers of each address, by deadline.
-    strangers: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
+    /// The untrusted connections of each address, ordered by deadline.
+    untrusted: BTreeMap<IpAddr, BTreeSet<(u64, Id)>>,
     trusted: usize,
     last_id: Id,
 }
 
 impl Table {
-    /// How many files the connections hold.
+    /// How many connections still hold a file descriptor.
     pub fn open(&self) -> usize {
         self.states.len()
     }
 
     pub fn handle_accepted(&mut self, now_us: u64, address: IpAddr) -> Id {
         self.last_id += 1;
-        self.set(self.last_id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        self.set(
+            self.last_id,
+            Some(State::Untrusted { address, deadline_us: now_us + TIMEOUT_US }),
+        );
         self.last_id
     }
 
     /// A request has arrived, or has been answered.
     pub fn handle_progress(&mut self, now_us: u64, id: Id) {
-        if let Some(&State::Stranger { address, .. }) = self.states.get(&id) {
-            self.set(id, Some(State::Stranger { address, deadline_us: now_us + TIMEOUT_US }));
+        if let Some(&State::Untrusted { address, .. }) = self.states.get(&id) {
+            self.set(id, Some(State::Untrusted { address, deadline_us: now_us + TIMEOUT_US }));
         }
     }
 
-    /// The caller has proved itself. With three quarters of `capacity` trusted, it stays a stranger.
-    pub fn handle_proof(&mut self, now_us: u64, id: Id, capacity: usize) {
-        let is_stranger = matches!(self.states.get(&id), Some(State::Stranger { .. }));
-        if is_stranger && self.trusted < capacity * 3 / 4 {
+    /// The caller has authenticated. If three quarters of `capacity` is already trusted, the
+    /// connection stays untrusted and only its timeout restarts.
+    pub fn handle_authenticated(&mut self, now_us: u64, id: Id, capacity: usize) {
+        let is_untrusted = matches!(self.states.get(&id), Some(State::Untrusted { .. }));
+        if is_untrusted && self.trusted < capacity * 3 / 4 {
             self.set(id, Some(State::Trusted));
         } else {
             self.handle_progress(now_us, id);
@@ -65,44 +70,47 @@ impl Table {
         self.set(id, None);
     }
 
-    /// Picks a stranger to close: the longest idle, of the address that has the most. So a flood
-    /// pushes out its own connections, and the newest of them last.
+    /// Picks an untrusted connection to close: the longest idle one of the address that has the
+    /// most. A flood from one address therefore evicts its own connections, oldest first.
     pub fn evict(&mut self) -> Option<Id> {
-        let firsts = self.strangers.values().filter_map(|all| Some((all.len(), *all.first()?)));
+        let firsts = self.untrusted.values().filter_map(|all| Some((all.len(), *all.first()?)));
         let (_, (_, id)) = firsts.min_by_key(|(count, first)| (usize::MAX - count, *first))?;
         self.set(id, Some(State::Closing));
         Some(id)
     }
 
-    /// The strangers to close because their time is up.
+    /// Marks the untrusted connections that have timed out as closing, and returns them.
     pub fn expire(&mut self, now_us: u64) -> Vec<Id> {
-        let overdue = self.strangers.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
+        let overdue = self.untrusted.values().flat_map(|all| all.range(..=(now_us, Id::MAX)));
         let overdue: Vec<_> = overdue.map(|(_, id)| *id).collect();
         overdue.iter().for_each(|id| self.set(*id, Some(State::Closing)));
         overdue
     }
 
-    /// The only place that changes a state, so that the index and the count follow.
+    /// Every change of state goes through here, which keeps `untrusted` and `trusted` in step with
+    /// `states`.
     fn set(&mut self, id: Id, state: Option<State>) {
         match self.states.remove(&id) {
-            Some(State::Stranger { address, deadline_us }) => {
-                let others = self.strangers.entry(address).or_default();
+            Some(State::Untrusted { address, deadline_us }) => {
+                let others = self.untrusted.entry(address).or_default();
                 others.remove(&(deadline_us, id));
                 if others.is_empty() {
-                    self.strangers.remove(&address);
+                    self.untrusted.remove(&address);
                 }
             }
             Some(State::Trusted) => self.trusted -= 1,
             Some(State::Closing) | None => {}
         }
         match state {
-            Some(State::Stranger { address, deadline_us }) => {
-                self.strangers.entry(address).or_default().insert((deadline_us, id));
+            Some(State::Untrusted { address, deadline_us }) => {
+                self.untrusted.entry(address).or_default().insert((deadline_us, id));
             }
             Some(State::Trusted) => self.trusted += 1,
             Some(State::Closing) | None => {}
         }
-        self.states.extend(state.map(|state| (id, state)));
+        if let Some(state) = state {
+            self.states.insert(id, state);
+        }
     }
 }
 
@@ -115,11 +123,11 @@ mod tests {
     }
 
     #[test]
-    fn a_stranger_times_out_unless_it_makes_progress_and_a_trusted_caller_never_does() {
+    fn an_untrusted_caller_times_out_unless_it_makes_progress_and_a_trusted_one_never_does() {
         let mut table = Table::default();
         let [idle, active, trusted] = [(); 3].map(|()| table.handle_accepted(0, host(1)));
         table.handle_progress(5, active);
-        table.handle_proof(5, trusted, 4);
+        table.handle_authenticated(5, trusted, 4);
         assert!(table.expire(TIMEOUT_US - 1).is_empty());
         assert_eq!(table.expire(TIMEOUT_US), [idle]);
         assert_eq!(table.expire(u64::MAX), [active]);
@@ -139,12 +147,12 @@ mod tests {
     fn trusted_callers_leave_a_quarter_of_the_room_to_newcomers() {
         let mut table = Table::default();
         let ids = [(); 4].map(|()| table.handle_accepted(0, host(1)));
-        ids.iter().for_each(|id| table.handle_proof(0, *id, 4));
+        ids.iter().for_each(|id| table.handle_authenticated(0, *id, 4));
         assert_eq!([table.evict(), table.evict()], [Some(ids[3]), None]);
 
         table.handle_closed(ids[0]);
         let next = table.handle_accepted(0, host(1));
-        table.handle_proof(0, next, 4);
+        table.handle_authenticated(0, next, 4);
         assert_eq!(table.evict(), None);
     }
 
@@ -153,9 +161,9 @@ mod tests {
         let mut table = Table::default();
         let id = table.handle_accepted(0, host(1));
         assert_eq!(table.evict(), Some(id));
-        table.handle_proof(1, id, 4);
+        table.handle_authenticated(1, id, 4);
         assert_eq!((table.open(), table.trusted, table.evict()), (1, 0, None));
         table.handle_closed(id);
-        assert!(table.open() == 0 && table.strangers.is_empty());
+        assert!(table.open() == 0 && table.untrusted.is_empty());
     }
 }

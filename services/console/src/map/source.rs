@@ -1,4 +1,5 @@
-//! Gathers what the live map shows. Nodes are asked only while a page asks, and pages share answers.
+//! Gathers the data that the live map shows. Nodes are queried only when a page asks, and all pages
+//! share one cached answer.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,22 +13,22 @@ use tonic::Status;
 use zoneweave_proto::{NodeSummary, PlayerPosition, PlayerQuery, ZoneSummary};
 use zoneweave_wire::node_tag;
 
-use crate::courier::Courier;
+use crate::cluster_client::ClusterClient;
 use crate::lists;
 
-/// However many look, the nodes are asked no more often than this.
-const FRESH: Duration = Duration::from_millis(400);
+/// How long an answer is reused, so that more viewers do not mean more queries to nodes.
+const CACHE_LIFETIME: Duration = Duration::from_millis(400);
 const NODE_TIMEOUT: Duration = Duration::from_secs(1);
-/// For a whole answer, with the wait for those before it.
+/// The limit for a whole request, including its wait for earlier requests.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// In a world with more players, the map shows a sample. A search still finds anyone.
 const MAX_SHOWN: u64 = 20_000;
 const MAX_FOUND: u32 = 50;
 
-pub struct Surveyor {
-    courier: Courier,
+pub struct MapSource {
+    cluster: ClusterClient,
     last: Mutex<Option<(Instant, Bytes)>>,
-    /// Searches take turns.
+    /// Lets one search run at a time.
     searching: Mutex<()>,
 }
 
@@ -41,7 +42,8 @@ struct State<'a> {
     tick_rate_hz: u32,
     one_in: u32,
     nodes: Vec<Node<'a>>,
-    /// Row by row: the node's place in `nodes`, the players, and the tick's microseconds.
+    /// One entry for each zone, row by row: its node's index in `nodes`, its players, and its tick
+    /// time in microseconds.
     zones: Vec<(Option<usize>, u32, u32)>,
     players: Vec<Player>,
 }
@@ -54,7 +56,8 @@ struct Node<'a> {
     answered: bool,
 }
 
-/// The number, as text since JavaScript would round it; the zone; x and y; the name; lingering.
+/// A player's number, zone, x, y, name, and whether they linger. The number is text because
+/// JavaScript would round it.
 #[derive(Serialize)]
 struct Player(String, u32, i32, i32, String, bool);
 
@@ -66,16 +69,16 @@ impl From<PlayerPosition> for Player {
     }
 }
 
-impl Surveyor {
-    pub fn new(courier: Courier) -> Surveyor {
-        Surveyor { courier, last: Mutex::default(), searching: Mutex::default() }
+impl MapSource {
+    pub fn new(cluster: ClusterClient) -> MapSource {
+        MapSource { cluster, last: Mutex::default(), searching: Mutex::default() }
     }
 
     /// The whole world, as JSON.
     pub async fn state(&self) -> Result<Bytes, Status> {
-        patiently(async {
+        with_timeout(async {
             let mut last = self.last.lock().await;
-            match last.take().filter(|(made, _)| made.elapsed() < FRESH) {
+            match last.take().filter(|(made, _)| made.elapsed() < CACHE_LIFETIME) {
                 Some(fresh) => Ok(last.insert(fresh).1.clone()),
                 None => {
                     let state = self.gather().await?;
@@ -86,11 +89,12 @@ impl Surveyor {
         .await
     }
 
-    /// The players in the world who have this number or this in their name, as JSON. Exact ones lead.
+    /// Finds the players in the world whose number is `text` or whose name contains it, as JSON. A
+    /// match by number comes first, and then the shortest names.
     pub async fn find(&self, text: &str) -> Result<Bytes, Status> {
-        patiently(async {
+        with_timeout(async {
             let _turn = self.searching.lock().await;
-            let nodes = lists::nodes(&lists::cluster_view(&*self.courier.store).await?);
+            let nodes = lists::nodes(&lists::cluster_view(&*self.cluster.store).await?);
             let request = PlayerQuery { one_in: 1, find: text.into(), most: MAX_FOUND };
             let answers = self.ask(&nodes, request).await;
             let mut found: Vec<_> = answers.into_iter().flatten().flatten().collect();
@@ -102,12 +106,13 @@ impl Surveyor {
     }
 
     async fn gather(&self) -> Result<Bytes, Status> {
-        let store = &*self.courier.store;
+        let store = &*self.cluster.store;
         let (world, cluster_view) =
             try_join(lists::world(store), lists::cluster_view(store)).await?;
         let (layout, nodes) = (world.info.layout(), lists::nodes(&cluster_view));
         let players: u64 = nodes.iter().map(|node| node.players).sum();
-        // A power of two, so that a sample only gains or loses players as the world's count changes.
+        // Sample by a power of two. Each sample is then a subset of the next larger one, so the map
+        // does not switch to other players when the population changes.
         let one_in = players.div_ceil(MAX_SHOWN).min(1 << 30).next_power_of_two() as u32;
         let request = PlayerQuery { one_in, find: String::new(), most: MAX_SHOWN as u32 };
         let answers = self.ask(&nodes, request).await;
@@ -140,13 +145,14 @@ impl Surveyor {
         nodes: &[NodeSummary],
         request: PlayerQuery,
     ) -> Vec<Option<Vec<PlayerPosition>>> {
-        let asks = nodes.iter().map(|node| self.courier.survey(&node.address, request.clone()));
+        let asks =
+            nodes.iter().map(|node| self.cluster.query_players(&node.address, request.clone()));
         let answers = join_all(asks.map(|ask| timeout(NODE_TIMEOUT, ask))).await;
         answers.into_iter().map(|answer| answer.ok().flatten()).collect()
     }
 }
 
-async fn patiently(work: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
+async fn with_timeout(work: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
     timeout(TIMEOUT, work).await.map_err(|_| Status::unavailable("the store did not answer"))?
 }
 
