@@ -14,8 +14,9 @@ const REFERENCE: &str = include_str!("../../docs/observability.md");
 const DASHBOARD: &str = include_str!("../../deploy/helm/zoneweave/files/dashboard.json");
 const ALERTS: &str = include_str!("../../deploy/helm/zoneweave/files/alerts.yaml");
 const OPERATIONS: &str = include_str!("../../docs/operations.md");
-const GUARANTEES: &str = include_str!("../../docs/guarantees.md");
-const SECURITY: &str = include_str!("../../docs/security.md");
+const RUNBOOK: &str = include_str!("../../docs/runbook.md");
+const HEALTH: &str = include_str!("../../docs/health.md");
+const SERVER_LIMITS: &str = include_str!("../../docs/server-limits.md");
 
 fn reporting(url: &str, protocol: &str, sampled: &str) -> Cluster {
     let mut dir = Workdir::default();
@@ -109,7 +110,7 @@ fn sampled_traces_are_whole_and_every_metric_that_is_named_is_exported() {
     let pages: String = services.map(|service| service.get("/metrics").unwrap().1).collect();
     let (exported, values) = (named(&pages), label_values(&pages));
     assert_eq!(named(REFERENCE), exported);
-    for text in [DASHBOARD, ALERTS, OPERATIONS, GUARANTEES, SECURITY] {
+    for text in [DASHBOARD, ALERTS, OPERATIONS, RUNBOOK, HEALTH, SERVER_LIMITS] {
         assert_eq!(named(text).difference(&exported).next(), None, "it is not exported");
         assert_eq!(label_values(text).difference(&values).next(), None, "no series has it");
     }
@@ -119,7 +120,7 @@ fn sampled_traces_are_whole_and_every_metric_that_is_named_is_exported() {
         assert!(REFERENCE.contains(&reason), "{reason} is not documented");
     }
     for alert in ALERTS.split("- alert: ").skip(1).map(|rest| rest.lines().next().unwrap()) {
-        assert!(OPERATIONS.contains(&format!("`{alert}`")), "{alert} is not documented");
+        assert!(RUNBOOK.contains(&format!("`{alert}`")), "{alert} is not documented");
     }
     let busy = |code| {
         cluster.nodes[0].metrics()[&format!("zoneweave_busy_seconds_total{{code=\"{code}\"}}")]
