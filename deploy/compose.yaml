@@ -1,4 +1,4 @@
-# One world on one Linux machine. Run ./prepare.sh first: docs/operations.md has the steps.
+# One world on one Linux machine. Run ./prepare.sh first: docs/compose.md has the steps.
 #
 # The containers share the machine's network, so the gateway sees players' own addresses and no
 # proxy handles their packets. Only UDP 4433 listens beyond loopback.

@@ -22,7 +22,7 @@ moved="internal/internal.crt internal/internal.key gateway/gateway.crt gateway/g
 for place in $moved internal/ca.crt; do
   file=keys/${place#*/}
   if [ ! -e "$file" ] && [ ! -e "keys/$place" ] && [ "$place" != console/map.secret ]; then
-    die "$PWD/$file is missing: make it with \`keygen\`, as docs/operations.md says"
+    die "$PWD/$file is missing: make it with \`keygen\`, as docs/compose.md says"
   fi
 done
 for place in $moved; do
