@@ -14,7 +14,8 @@ pub struct Console {
     pub redis: String,
     #[command(flatten)]
     pub redis_access: RedisAccess,
-    /// Where to serve the admin API [default: 127.0.0.1:4434, or any free port if that is taken]
+    /// Where to serve the admin API [default: 127.0.0.1:4434, or with --insecure-dev any free port
+    /// if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub listen: Option<SocketAddr>,
     /// Where to serve the live map, /healthz, /readyz and /metrics

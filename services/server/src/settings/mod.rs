@@ -152,7 +152,8 @@ pub struct Gateway {
     pub redis: String,
     #[command(flatten)]
     pub redis_access: RedisAccess,
-    /// Where clients connect [default: port 4433, or any free port if that is taken]
+    /// Where clients connect [default: port 4433, or with --insecure-dev any free port if that is
+    /// taken]
     #[arg(long, value_name = "UDP", value_parser = values::listen)]
     pub listen: Option<SocketAddr>,
     /// The most connections from one IPv4 address or IPv6 /64 [default: 2000, or any number with
