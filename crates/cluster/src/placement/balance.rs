@@ -20,10 +20,10 @@ pub struct Move<'a> {
     pub from: Option<&'a str>,
     pub to: &'a str,
     /// Whether it should happen even if the zone has only just moved.
-    pub pressing: bool,
+    pub urgent: bool,
 }
 
-struct Share<'a> {
+struct NodeLoad<'a> {
     name: &'a str,
     /// Those that may be moved, with their loads and whether they are slow to move.
     zones: Vec<((ZoneId, u64), bool)>,
@@ -54,7 +54,7 @@ pub fn plan(
     nodes: &BTreeMap<String, NodeReport>,
     neglected: impl Fn(ZoneId) -> bool,
 ) -> Vec<Move<'_>> {
-    let (mut shares, mut homeless, mut owned) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let (mut node_loads, mut unplaced, mut owned) = (Vec::new(), Vec::new(), BTreeSet::new());
     let rank = |node: &NodeReport| (node.save_version, node.save_size);
     let newest = nodes.values().filter(|node| !node.draining).map(rank).max();
     for (name, report) in nodes {
@@ -63,13 +63,13 @@ pub fn plan(
             zones.map(|z| (ZoneId(z.zone), BASE_LOAD_US + u64::from(z.load_us))).collect();
         owned.extend(zones.iter().map(|(zone, _)| *zone));
         if report.draining {
-            homeless
+            unplaced
                 .extend(zones.into_iter().map(|(zone, load)| (zone, load, Some(name.as_str()))));
         } else {
             let load = zones.iter().map(|(_, load)| load).sum();
             let stays = |listed: &ZoneReport| listed.pinned || is_held_up(listed);
             let free = zones.into_iter().zip(&report.zones).filter(|(_, listed)| !stays(listed));
-            shares.push(Share {
+            node_loads.push(NodeLoad {
                 name,
                 load,
                 zones: free.map(|(zone, listed)| (zone, listed.failing)).collect(),
@@ -79,45 +79,47 @@ pub fn plan(
         }
     }
     let unowned = all.filter(|zone| !owned.contains(zone));
-    homeless.extend(unowned.map(|zone| (zone, BASE_LOAD_US, None)));
-    homeless.sort_by_key(|(_, load, _)| std::cmp::Reverse(*load));
+    unplaced.extend(unowned.map(|zone| (zone, BASE_LOAD_US, None)));
+    unplaced.sort_by_key(|(_, load, _)| std::cmp::Reverse(*load));
 
     let mut moves = Vec::new();
     let mut in_motion = nodes.values().any(|node| node.zones.iter().any(is_in_motion));
     let reports = nodes.values().flat_map(|node| &node.zones);
     let slow: BTreeSet<_> = reports.filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
-    for (zone, load, from) in homeless {
-        let Some(share) = shares.iter_mut().min_by_key(|share| (!share.newest, share.load)) else {
+    for (zone, load, from) in unplaced {
+        let Some(node_load) =
+            node_loads.iter_mut().min_by_key(|node_load| (!node_load.newest, node_load.load))
+        else {
             break;
         };
         if !slow.contains(&zone) && (from.is_some() || !neglected(zone)) {
-            share.load += load;
+            node_load.load += load;
             in_motion |= zone.instance().is_none();
         }
-        moves.push(Move { zone, from, to: share.name, pressing: true });
+        moves.push(Move { zone, from, to: node_load.name, urgent: true });
     }
     if !in_motion {
-        moves.extend(std::iter::from_fn(|| even_out(&mut shares)).take(MAX_MOVES));
+        moves.extend(std::iter::from_fn(|| even_out(&mut node_loads)).take(MAX_MOVES));
     }
     moves
 }
 
 /// Moves one zone to the lightest node, if that is a clear gain. The margins keep noise in the
 /// measurements from moving zones back and forth.
-fn even_out<'a>(shares: &mut [Share<'a>]) -> Option<Move<'a>> {
-    shares.sort_by_key(|share| (share.load, share.name));
-    let first = shares.iter().position(|share| share.newest)?;
-    let (lightest, others) = shares[first..].split_first_mut()?;
-    let pressing = lightest.load == 0;
+fn even_out<'a>(node_loads: &mut [NodeLoad<'a>]) -> Option<Move<'a>> {
+    node_loads.sort_by_key(|node_load| (node_load.load, node_load.name));
+    let first = node_loads.iter().position(|node_load| node_load.newest)?;
+    let (lightest, others) = node_loads[first..].split_first_mut()?;
+    let urgent = lightest.load == 0;
     others.iter_mut().rev().filter(|donor| donor.zones.len() + donor.pinned > 1).find_map(|donor| {
         let gap = donor.load - lightest.load;
-        let gain = |load: u64| pressing || (gap > donor.load / 3 && load * 4 <= gap * 3);
+        let gain = |load: u64| urgent || (gap > donor.load / 3 && load * 4 <= gap * 3);
         let fitting = donor.zones.iter().enumerate().filter(|(_, ((_, load), _))| gain(*load));
         let (index, _) =
             fitting.min_by_key(|(_, ((_, load), slow))| (*slow, load.abs_diff(gap / 2)))?;
         let ((zone, load), _) = donor.zones.remove(index);
         (donor.load, lightest.load) = (donor.load - load, lightest.load + load);
-        Some(Move { zone, from: Some(donor.name), to: lightest.name, pressing })
+        Some(Move { zone, from: Some(donor.name), to: lightest.name, urgent })
     })
 }
 

@@ -21,7 +21,7 @@ use crate::MS;
 pub struct Clock {
     offset_us: Option<i64>,
     /// The least that the offset can be, going by all answers.
-    least_us: Option<i64>,
+    min_offset_us: Option<i64>,
     /// When the offset last jumped, and by how much.
     jump_us: (u64, i64),
     /// The store's own clock less the world's age.
@@ -49,8 +49,8 @@ impl Clock {
 
     /// An age that the world is known to have reached. Unlike the estimate, it can be given back to
     /// the store again and again without pushing the clock ahead.
-    pub(super) fn proven_us(self, local_us: u64) -> u64 {
-        self.least_us.map_or(0, |least| local_us.saturating_add_signed(least))
+    pub(super) fn min_world_us(self, local_us: u64) -> u64 {
+        self.min_offset_us.map_or(0, |min| local_us.saturating_add_signed(min))
     }
 
     /// The store read its clocks at some time between the asking and the answer.
@@ -60,16 +60,16 @@ impl Clock {
             self.origin_us = Some(node_list.wall_us.saturating_sub(node_list.clock_us));
         }
         let store_us = node_list.clock_us.min(1 << 60) as i64;
-        let (least, most) = (store_us - answered_us as i64, store_us - asked_us as i64);
-        self.least_us = self.least_us.max(Some(least));
-        let middle = least.midpoint(most);
+        let (min, max) = (store_us - answered_us as i64, store_us - asked_us as i64);
+        self.min_offset_us = self.min_offset_us.max(Some(min));
+        let middle = min.midpoint(max);
         let Some(offset) = self.offset_us else {
             self.offset_us = Some(middle);
             return;
         };
         const STEP_US: i64 = 10 * MS as i64;
         // A slow answer says little, so move only as far as it proves necessary.
-        let target = if most - least < STEP_US { middle } else { offset.clamp(least, most) };
+        let target = if max - min < STEP_US { middle } else { offset.clamp(min, max) };
         let error = target - offset;
         let jumps = error > 10 * STEP_US;
         if jumps {
@@ -162,7 +162,7 @@ impl ClusterView {
     }
 
     /// An atlas that knows only the time.
-    pub(crate) fn clock_alone(&self) -> ClusterView {
+    pub(crate) fn with_clock_only(&self) -> ClusterView {
         ClusterView { clock: self.clock, ..ClusterView::default() }
     }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use zoneweave::ZoneId;
 
 use super::Node;
-use super::tenure::Phase;
+use super::leases::Phase;
 
 /// Limits the last commits that a draining node has in flight.
 const MAX_STOPPING: usize = 64;
@@ -36,10 +36,10 @@ impl Node {
     }
 
     /// Takes where the latest plan sends each zone.
-    pub(super) fn plan_drain(&mut self, heirs: BTreeMap<ZoneId, Option<String>>) {
+    pub(super) fn plan_drain(&mut self, targets: BTreeMap<ZoneId, Option<String>>) {
         let drain = &mut self.drain;
-        drain.waiting = heirs.into_iter().collect();
-        drain.waiting.sort_by_key(|(zone, _)| self.zones.get(zone).map(|tenure| tenure.players));
+        drain.waiting = targets.into_iter().collect();
+        drain.waiting.sort_by_key(|(zone, _)| self.zones.get(zone).map(|lease| lease.players));
         self.continue_drain();
     }
 
@@ -51,9 +51,9 @@ impl Node {
         let stopping = self.claimed().filter(|(_, t)| matches!(t.phase, Phase::Stopping(..)));
         let mut room = MAX_STOPPING.saturating_sub(stopping.count());
         while room > 0
-            && let Some((zone, heir)) = self.drain.waiting.pop()
+            && let Some((zone, target)) = self.drain.waiting.pop()
         {
-            room -= usize::from(self.give(zone, heir));
+            room -= usize::from(self.give(zone, target));
         }
     }
 }

@@ -78,11 +78,11 @@ impl Node {
             } else if culprit.is_some() || silence.is_hang() {
                 self.hung.insert(zone);
                 new.extend((!before.contains(&zone)).then_some((zone, None)));
-            } else if let Some(tenure) = self.zones.get_mut(&zone)
+            } else if let Some(lease) = self.zones.get_mut(&zone)
                 && silence.starting
                 && silence.checks > 1
             {
-                tenure.note_slow_move(now_us);
+                lease.note_slow_move(now_us);
             }
         }
         self.counts.add(Count::ZoneHung, new.len() as u64);

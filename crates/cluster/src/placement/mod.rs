@@ -3,15 +3,15 @@
 //! Safety rests on the epoch alone, which is raised before a zone is loaded and which the store
 //! checks on every commit. So a node that cannot reach the store goes on playing.
 
+mod admin;
 mod balance;
 mod cluster_view;
 mod drain;
 mod hangs;
-mod losses;
+mod leases;
+mod lost_writes;
 mod open_instances;
-mod orders;
 mod reach;
-mod tenure;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -24,11 +24,11 @@ use zoneweave_store::{Answer, Request, Response, Snapshot};
 pub use self::cluster_view::{Clock, ClusterView};
 use self::drain::Drain;
 pub use self::hangs::HangDetector;
-use self::losses::Losses;
+use self::leases::{Phase, ZoneLease};
+use self::lost_writes::LostWrites;
 pub use self::open_instances::OpenInstances;
-pub(crate) use self::reach::Monitor;
+pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
-use self::tenure::{Phase, Tenure};
 use crate::{Count, Counts, MS, SECOND, Tuning};
 
 /// How often a process reads the roster.
@@ -42,10 +42,10 @@ const MAX_STARTING: usize = 256;
 
 /// Says which of a node's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeStoreCall(Call);
+pub struct NodeStoreCall(StoreCall);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Call {
+enum StoreCall {
     Report {
         asked_us: u64,
     },
@@ -107,21 +107,21 @@ pub struct Node {
     rank: SaveRank,
     lease_ms: u32,
     cluster_view: ClusterView,
-    monitor: Monitor,
+    monitor: ReachabilityMonitor,
     /// How many reports it has filed.
     reports: u64,
-    zones: BTreeMap<ZoneId, Tenure>,
+    zones: BTreeMap<ZoneId, ZoneLease>,
     /// When the next report and the next renewal are due, or `None` while one is in flight.
     report_us: Option<u64>,
     renew_us: Option<u64>,
     /// After the store was away or its clock stepped, others get time to renew before their zones are taken.
-    wary_until_us: u64,
+    grace_until_us: u64,
     /// Until then the reports may not show the last moves.
     balance_after_us: u64,
     /// Since when each zone has had no owner.
     unowned_us: BTreeMap<ZoneId, u64>,
     /// Nodes that would not run a zone, as an older build will not. It is not moved to them.
-    spurned: BTreeSet<(String, ZoneId)>,
+    rejected: BTreeSet<(String, ZoneId)>,
     /// Zones that were moved here by hand, and until when balancing leaves them.
     pins: BTreeMap<ZoneId, u64>,
     /// Zones whose shards are stuck. They are left to other nodes, but go on here if none takes them.
@@ -130,7 +130,7 @@ pub struct Node {
     abandoned: BTreeSet<(ZoneId, Epoch)>,
     drain: Drain,
     leaving: bool,
-    losses: Losses,
+    lost_writes: LostWrites,
     outputs: VecDeque<NodeOutput>,
     counts: Counts,
 }
@@ -145,7 +145,7 @@ impl Node {
         tuning: &Tuning,
     ) -> Node {
         Node {
-            monitor: Monitor::new(name.clone()),
+            monitor: ReachabilityMonitor::new(name.clone()),
             reports: 0,
             name,
             address,
@@ -156,16 +156,16 @@ impl Node {
             zones: BTreeMap::new(),
             report_us: Some(0),
             renew_us: Some(0),
-            wary_until_us: 0,
+            grace_until_us: 0,
             balance_after_us: 0,
             unowned_us: BTreeMap::new(),
-            spurned: BTreeSet::new(),
+            rejected: BTreeSet::new(),
             pins: BTreeMap::new(),
             hung: BTreeSet::new(),
             abandoned: BTreeSet::new(),
             drain: Drain::default(),
             leaving: false,
-            losses: Losses::default(),
+            lost_writes: LostWrites::default(),
             outputs: VecDeque::new(),
             counts: Counts::default(),
         }
@@ -212,18 +212,18 @@ impl Node {
         self.pins.retain(|_, until_us| now_us < *until_us);
         if self.is_draining() && self.zones.is_empty() && self.report_us.is_some() {
             self.leaving = true;
-            return self.report(now_us, Call::Withdraw, 0);
+            return self.report(now_us, StoreCall::Withdraw, 0);
         }
         self.probe_nodes(now_us);
         if self.report_us.take_if(|due| *due <= now_us).is_some() {
             self.tell_losses();
-            self.report(now_us, Call::Report { asked_us: now_us }, self.lease_ms);
+            self.report(now_us, StoreCall::Report { asked_us: now_us }, self.lease_ms);
         }
         let leases = || self.claimed().filter_map(|(zone, t)| Some((*zone, t.phase.lease()?)));
         if self.renew_us.is_some_and(|due| due <= now_us) && leases().next().is_some() {
             let request = Request::Renew { leases: leases().collect(), lease_ms: self.lease_ms };
             self.renew_us = None;
-            self.ask(Call::Renew, request);
+            self.ask(StoreCall::Renew, request);
         }
     }
 
@@ -232,10 +232,10 @@ impl Node {
         self.counts.add(Count::StoreError, answer.is_err().into());
         let lease_us = u64::from(self.lease_ms) * MS;
         match (call.0, answer) {
-            (Call::Report { asked_us }, answer) => {
+            (StoreCall::Report { asked_us }, answer) => {
                 self.report_us = Some(asked_us + NODE_LIST_US.min(lease_us / 4));
                 if answer.is_err() || now_us - asked_us > lease_us / 2 {
-                    self.wary_until_us = now_us + lease_us;
+                    self.grace_until_us = now_us + lease_us;
                 }
                 if let Ok(Response::NodeList(node_list)) = answer {
                     let expected_us = self.cluster_view.clock().wall_us(now_us);
@@ -243,7 +243,7 @@ impl Node {
                     if expected_us.is_some_and(|wall_us| {
                         node_list.wall_us.saturating_sub(wall_us) > lease_us / 2
                     }) {
-                        self.wary_until_us = now_us + lease_us;
+                        self.grace_until_us = now_us + lease_us;
                     }
                     for zone in self.cluster_view.handle_node_list((asked_us, now_us), node_list) {
                         self.yield_if_outranked(zone);
@@ -253,25 +253,25 @@ impl Node {
                     self.follow_plan(now_us);
                 }
             }
-            (Call::Renew, Ok(Response::Renewed(lost))) => {
+            (StoreCall::Renew, Ok(Response::Renewed(lost))) => {
                 self.renew_us = Some(now_us + lease_us / 4);
                 // An instance that has just closed has no lease either. One that was taken ends at
                 // the other node's claim, or when the list of instances lacks it.
                 let lost = lost.into_iter().filter(|(zone, _)| zone.instance().is_none());
                 lost.for_each(|(zone, epoch)| self.lose(zone, epoch));
             }
-            (Call::Renew, _) => self.renew_us = Some(now_us + 100 * MS),
-            (Call::Zone(zone), answer) => {
-                let phase = self.zones.get(&zone).map(|tenure| &tenure.phase);
+            (StoreCall::Renew, _) => self.renew_us = Some(now_us + 100 * MS),
+            (StoreCall::Zone(zone), answer) => {
+                let phase = self.zones.get(&zone).map(|lease| &lease.phase);
                 // With no offer, the next node learns only from a report that the zone is free.
                 if phase == Some(&Phase::Releasing(None)) {
                     self.report_soon(now_us);
                 }
                 self.advance(now_us, zone, answer);
             }
-            (Call::Loss(zone, epoch), answer) => self.loss_checked(zone, epoch, answer),
-            (Call::Notice, _) => {}
-            (Call::Withdraw, _) => self.outputs.push_back(NodeOutput::Exit),
+            (StoreCall::Loss(zone, epoch), answer) => self.loss_checked(zone, epoch, answer),
+            (StoreCall::Notice, _) => {}
+            (StoreCall::Withdraw, _) => self.outputs.push_back(NodeOutput::Exit),
         }
     }
 
@@ -286,8 +286,7 @@ impl Node {
         if self.cluster_view.handle_claim(claim) {
             self.yield_if_outranked(zone);
             // An heir that has only just joined has no streams from the gateways to tell them by.
-            if self.zones.get(&zone).is_some_and(|tenure| matches!(tenure.phase, Phase::Offered(_)))
-            {
+            if self.zones.get(&zone).is_some_and(|lease| matches!(lease.phase, Phase::Offered(_))) {
                 self.outputs.push_back(NodeOutput::Announce(claim.clone()));
             }
         }
@@ -301,9 +300,9 @@ impl Node {
 
     /// Notes a shard's players and the mean time of its ticks. Call it about once a second.
     pub fn handle_load(&mut self, zone: ZoneId, players: usize, tick_us: u32) {
-        if let Some(tenure) = self.zones.get_mut(&zone) {
-            tenure.players = players as u32;
-            tenure.load_us = ((u64::from(tenure.load_us) * 3 + u64::from(tick_us)) / 4) as u32;
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.players = players as u32;
+            lease.load_us = ((u64::from(lease.load_us) * 3 + u64::from(tick_us)) / 4) as u32;
         }
     }
 
@@ -314,13 +313,13 @@ impl Node {
     }
 
     /// The zones that it lists and renews.
-    fn claimed(&self) -> impl Iterator<Item = (&ZoneId, &Tenure)> {
-        self.zones.iter().filter(|(zone, tenure)| {
-            !matches!(tenure.phase, Phase::Shunned(_)) && !self.hung.contains(zone)
+    fn claimed(&self) -> impl Iterator<Item = (&ZoneId, &ZoneLease)> {
+        self.zones.iter().filter(|(zone, lease)| {
+            !matches!(lease.phase, Phase::Backoff(_)) && !self.hung.contains(zone)
         })
     }
 
-    fn ask(&mut self, call: Call, request: Request) {
+    fn ask(&mut self, call: StoreCall, request: Request) {
         self.outputs.push_back(NodeOutput::Store(NodeStoreCall(call), request));
     }
 
@@ -335,16 +334,16 @@ impl Node {
         self.report_us = self.report_us.map(|_| now_us);
     }
 
-    fn report(&mut self, now_us: u64, call: Call, ttl_ms: u32) {
+    fn report(&mut self, now_us: u64, call: StoreCall, ttl_ms: u32) {
         self.reports += 1;
         let reachability = Some(self.monitor.report());
-        let zones = self.claimed().map(|(zone, tenure)| ZoneReport {
+        let zones = self.claimed().map(|(zone, lease)| ZoneReport {
             zone: zone.0,
-            epoch: if let Phase::Running(epoch) = tenure.phase { epoch.0 } else { 0 },
-            players: if tenure.phase.is_running() { tenure.players } else { 0 },
-            load_us: tenure.load_us,
+            epoch: if let Phase::Running(epoch) = lease.phase { epoch.0 } else { 0 },
+            players: if lease.phase.is_running() { lease.players } else { 0 },
+            load_us: lease.load_us,
             pinned: self.pins.contains_key(zone),
-            failing: tenure.is_failing(),
+            failing: lease.is_failing(),
         });
         let (address, draining) = (self.address.clone(), self.is_draining());
         let report = NodeReport {
@@ -359,12 +358,12 @@ impl Node {
         }
         .encode_to_vec()
         .into();
-        let clock_us = self.cluster_view.clock().proven_us(now_us);
+        let clock_us = self.cluster_view.clock().min_world_us(now_us);
         self.ask(call, Request::Report { node: self.name.clone(), report, ttl_ms, clock_us });
     }
 
     fn yield_if_outranked(&mut self, zone: ZoneId) {
-        let lease = self.zones.get(&zone).and_then(|tenure| tenure.phase.lease());
+        let lease = self.zones.get(&zone).and_then(|lease| lease.phase.lease());
         if let Some(epoch) = lease.filter(|epoch| *epoch < self.cluster_view.epoch(zone)) {
             self.lose(zone, epoch);
         }
@@ -375,21 +374,21 @@ impl Node {
         let nodes = verdict.for_plan(self.cluster_view.nodes());
         let takes_zones = !self.is_draining() && nodes.get(&self.name).is_some_and(|n| !n.draining);
         let evicted = matches!(self.monitor.health(), Health::Unreachable(_));
-        let starting = self.zones.values().filter(|tenure| tenure.phase.is_starting()).count();
+        let starting = self.zones.values().filter(|lease| lease.phase.is_starting()).count();
         let mut room = MAX_STARTING.saturating_sub(starting);
-        let (wary, calm) = (now_us < self.wary_until_us, now_us >= self.balance_after_us);
+        let (in_grace, calm) = (now_us < self.grace_until_us, now_us >= self.balance_after_us);
         let unowned_us = std::mem::take(&mut self.unowned_us);
         let neglected = |zone| unowned_us.get(&zone).is_some_and(|at| now_us - at >= NEGLECT_US);
         let is_busy = |(_, node): &(_, &NodeReport)| node.zones.iter().any(balance::is_in_motion);
         let busy: BTreeSet<&str> = nodes.iter().filter(is_busy).map(|(n, _)| n.as_str()).collect();
         let open_instances = self.cluster_view.open_instances().clone();
-        self.spurned
+        self.rejected
             .retain(|(node, zone)| nodes.contains_key(node) && !open_instances.is_gone(*zone));
-        let mut heirs = BTreeMap::new();
+        let mut targets = BTreeMap::new();
         for step in
             balance::plan(self.layout.zones().chain(open_instances.open()), &nodes, neglected)
         {
-            if step.from.is_none() && !wary {
+            if step.from.is_none() && !in_grace {
                 self.unowned_us.insert(step.zone, *unowned_us.get(&step.zone).unwrap_or(&now_us));
                 let mine = step.to == self.name;
                 let spare = !mine && takes_zones;
@@ -397,30 +396,30 @@ impl Node {
                 let stay_us = step.zone.instance().map_or(0, |_| SETTLE_US);
                 if (mine || left) && room > 0 && self.take(step.zone, now_us + stay_us) {
                     room -= 1;
-                    self.spurned.extend(left.then(|| (step.to.into(), step.zone)));
+                    self.rejected.extend(left.then(|| (step.to.into(), step.zone)));
                 }
             } else if step.from == Some(&self.name) {
                 let settled = self.zones.get(&step.zone).is_some_and(|t| t.stay_until_us <= now_us);
-                let welcome = !self.spurned.contains(&(step.to.into(), step.zone));
-                let worthwhile = calm && !wary && welcome && (step.pressing || settled);
-                let heir = &nodes[step.to];
+                let welcome = !self.rejected.contains(&(step.to.into(), step.zone));
+                let worthwhile = calm && !in_grace && welcome && (step.urgent || settled);
+                let target = &nodes[step.to];
                 let can_load =
-                    SaveRank { version: heir.save_version, size: heir.save_size } >= self.rank;
-                let rescues = evicted && !wary && can_load && verdict.is_serving(step.to);
+                    SaveRank { version: target.save_version, size: target.save_size } >= self.rank;
+                let rescues = evicted && !in_grace && can_load && verdict.is_serving(step.to);
                 if self.is_draining() || (rescues && !takes_zones) {
                     // An heir that an offer would not reach takes the zone once it is unowned.
-                    let address = (!self.monitor.doubts(step.to)).then(|| heir.address.clone());
-                    heirs.insert(step.zone, address);
+                    let address = (!self.monitor.doubts(step.to)).then(|| target.address.clone());
+                    targets.insert(step.zone, address);
                 } else if worthwhile && verdict.is_serving(&self.name) {
-                    self.give(step.zone, Some(heir.address.clone()));
+                    self.give(step.zone, Some(target.address.clone()));
                     self.balance_after_us = now_us + SECOND;
                 }
             }
         }
-        let no_heir = nodes.values().all(|node| node.draining) && !verdict.has_joining_node();
-        if self.is_draining() && no_heir {
-            heirs.extend(self.zones.keys().map(|zone| (*zone, None)));
+        let no_target = nodes.values().all(|node| node.draining) && !verdict.has_joining_node();
+        if self.is_draining() && no_target {
+            targets.extend(self.zones.keys().map(|zone| (*zone, None)));
         }
-        self.plan_drain(heirs);
+        self.plan_drain(targets);
     }
 }

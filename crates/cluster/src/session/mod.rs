@@ -27,7 +27,7 @@ use self::login::{Arrivals, Hello};
 use self::play::Play;
 use self::queue::LoginQueue;
 use self::restart::Relogins;
-use crate::placement::{Monitor, Probe};
+use crate::placement::{Probe, ReachabilityMonitor};
 use crate::{ClusterView, Count, Counts, Lag, MS, SECOND, Span, Tuning};
 
 /// A client that has sent nothing for this long is disconnected.
@@ -129,7 +129,7 @@ pub struct Gateway {
     tuning: Tuning,
     authenticator: Box<dyn Authenticator>,
     cluster_view: ClusterView,
-    monitor: Monitor,
+    monitor: ReachabilityMonitor,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
     arrivals: Arrivals,
@@ -157,7 +157,7 @@ impl Gateway {
         mut authenticator: Box<dyn Authenticator>,
     ) -> Gateway {
         Gateway {
-            monitor: Monitor::for_gateway(authenticator.ticket()),
+            monitor: ReachabilityMonitor::for_gateway(authenticator.ticket()),
             world,
             arrivals: Arrivals::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),

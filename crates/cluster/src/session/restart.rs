@@ -43,7 +43,7 @@ impl Gateway {
     /// Forgets all that it has heard from the store and the nodes, but for the time. Requests that are
     /// in flight must not be answered.
     pub fn restart(&mut self) {
-        self.cluster_view = self.cluster_view.clock_alone();
+        self.cluster_view = self.cluster_view.with_clock_only();
         (self.node_list_us, self.rostered_us) = (Some(0), None);
         let Relogins { waiting, in_flight, restarting, .. } = &mut self.relogins;
         waiting.append(in_flight);

@@ -3,7 +3,7 @@
 //! Every process probes every node over the stream that carries its other traffic (`prober.rs`), and
 //! reports through the store which do not answer. From those reports all work out the same verdict
 //! (`verdict.rs`): whom to take out of service so that the rest can all reach each other (`cuts.rs`).
-//! A [`Monitor`] is one process's part in that.
+//! A [`ReachabilityMonitor`] is one process's part in that.
 
 mod cuts;
 mod prober;
@@ -36,7 +36,7 @@ pub fn node_id(name: &str) -> u64 {
 
 /// One process's probes, and its own health.
 #[derive(Clone)]
-pub struct Monitor {
+pub struct ReachabilityMonitor {
     name: String,
     prober: Prober,
     health: Health,
@@ -51,10 +51,10 @@ pub struct Monitor {
     reported: Option<(Reachability, bool)>,
 }
 
-impl Monitor {
+impl ReachabilityMonitor {
     /// For the node of this name.
-    pub fn new(name: String) -> Monitor {
-        Monitor {
+    pub fn new(name: String) -> ReachabilityMonitor {
+        ReachabilityMonitor {
             name,
             prober: Prober::default(),
             health: Health::Joining,
@@ -67,8 +67,11 @@ impl Monitor {
     }
 
     /// `random` must differ for every gateway.
-    pub fn for_gateway(random: [u8; 16]) -> Monitor {
-        Monitor::new(format!("{GATEWAY_PREFIX}{:016x}", u128::from_le_bytes(random) as u64))
+    pub fn for_gateway(random: [u8; 16]) -> ReachabilityMonitor {
+        ReachabilityMonitor::new(format!(
+            "{GATEWAY_PREFIX}{:016x}",
+            u128::from_le_bytes(random) as u64
+        ))
     }
 
     /// Its name in the roster.
@@ -159,7 +162,7 @@ impl Monitor {
             node: self.name.clone(),
             report: report.encode_to_vec().into(),
             ttl_ms: GATEWAY_REPORT_TTL_MS,
-            clock_us: cluster_view.clock().proven_us(now_us),
+            clock_us: cluster_view.clock().min_world_us(now_us),
         }
     }
 

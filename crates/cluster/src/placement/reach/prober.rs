@@ -42,7 +42,7 @@ enum State {
 }
 
 #[derive(Clone, Default)]
-struct Target {
+struct ProbedNode {
     address: String,
     joining: bool,
     /// The number of its latest report.
@@ -59,7 +59,7 @@ struct Target {
     on_probation: bool,
 }
 
-impl Target {
+impl ProbedNode {
     fn update(&mut self, now_us: u64) {
         let has_reached = |(min_us, min_rounds): (u64, u32)| {
             self.waiting.is_some_and(|(at_us, rounds)| {
@@ -95,7 +95,7 @@ impl Target {
 
 /// The nodes that one process probes, by id.
 #[derive(Clone, Default)]
-pub struct Prober(BTreeMap<u64, Target>);
+pub struct Prober(BTreeMap<u64, ProbedNode>);
 
 impl Prober {
     pub fn handle_node_list<'a>(

@@ -77,9 +77,9 @@ impl Verdict {
             let why = why.map(|cause| explain(*cause, node, &facts, findings.len()));
             let was_out = node.reachability.out_of_service;
             let health = Health::of(why, possible.nodes.contains_key(&index), was_out);
-            let untried =
-                node.report.admitted_us == 0 && !is_tried(node, (&facts, &findings), &possible);
-            if health == Health::Serving && untried { Health::Joining } else { health }
+            let unprobed = node.report.admitted_us == 0
+                && !has_probed_all_paths(node, (&facts, &findings), &possible);
+            if health == Health::Serving && unprobed { Health::Joining } else { health }
         };
         let gateway_health = |(index, gateway): (usize, &&Reachability)| {
             let why = certain
@@ -143,7 +143,7 @@ impl Verdict {
 
 /// Whether a new node has answered, and been answered by, all that are to stay in service. The only
 /// node is not kept waiting, as the world has nowhere else to run.
-fn is_tried(
+fn has_probed_all_paths(
     node: &NodeFacts,
     (nodes, gateways): (&[NodeFacts], &[&Reachability]),
     excluded: &Exclusions,

@@ -7,7 +7,7 @@ use zoneweave_engine::ActiveCall;
 use zoneweave_proto::Claim;
 use zoneweave_store::{Answer, Request, Response, StoreError};
 
-use super::{Call, Node, NodeOutput, SETTLE_US, Start, balance};
+use super::{Node, NodeOutput, SETTLE_US, Start, StoreCall, balance};
 use crate::{Count, Ending, MS, SECOND};
 
 /// An entity that makes its zone panic twice within this time is set aside.
@@ -15,7 +15,7 @@ const STRIKE_US: u64 = 60 * SECOND;
 /// So is one that has spawned this many different entities that did.
 const MAKER_STRIKES: usize = 3;
 /// How long a zone that cannot be read is left alone.
-const SHUN_US: u64 = 10 * SECOND;
+const BACKOFF_US: u64 = 10 * SECOND;
 /// Balancing waits this long for a zone that is starting or changing nodes, and then goes on without it.
 const SLOW_US: u64 = 3 * SECOND;
 
@@ -32,7 +32,7 @@ pub enum Phase {
     /// Released for another node, and listed until this time so that no third one takes it.
     Offered(u64),
     /// It could not be loaded, and is left alone until this time.
-    Shunned(u64),
+    Backoff(u64),
 }
 
 impl Phase {
@@ -54,7 +54,7 @@ impl Phase {
     }
 }
 
-pub struct Tenure {
+pub struct ZoneLease {
     pub phase: Phase,
     pub players: u32,
     pub load_us: u32,
@@ -77,7 +77,7 @@ pub struct Tenure {
     known: Epoch,
 }
 
-impl Tenure {
+impl ZoneLease {
     /// Has balancing leave it here for a while from now, and after that prefer any other.
     pub fn note_slow_move(&mut self, now_us: u64) {
         self.costly = true;
@@ -126,16 +126,17 @@ impl Tenure {
 impl Node {
     /// A shard has ended, or could not start.
     pub fn handle_ending(&mut self, now_us: u64, zone: ZoneId, epoch: Epoch, ending: Ending) {
-        let Some(tenure) = self.zones.get_mut(&zone) else { return };
-        if !tenure.phase.is_running() || tenure.phase.lease() != Some(epoch) {
+        let Some(lease) = self.zones.get_mut(&zone) else { return };
+        if !lease.phase.is_running() || lease.phase.lease() != Some(epoch) {
             return;
         }
         match ending {
             Ending::Stopped => {
                 self.counts.bump(Count::ZoneStopped);
-                let heir = if let Phase::Stopping(_, heir) = &tenure.phase { heir } else { &None };
-                tenure.phase = Phase::Releasing(heir.clone());
-                self.ask(Call::Zone(zone), Request::Release(zone, epoch));
+                let target =
+                    if let Phase::Stopping(_, target) = &lease.phase { target } else { &None };
+                lease.phase = Phase::Releasing(target.clone());
+                self.ask(StoreCall::Zone(zone), Request::Release(zone, epoch));
             }
             Ending::Fenced => {
                 self.counts.bump(Count::ZoneFenced);
@@ -143,21 +144,21 @@ impl Node {
             }
             Ending::Forgotten => {
                 self.counts.bump(Count::ZoneFenced);
-                tenure.phase = Phase::Shunned(now_us + SHUN_US);
+                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
                 self.check_loss(zone, epoch);
             }
             Ending::Closed => drop(self.zones.remove(&zone)),
             Ending::Panicked(culprit) => {
                 self.counts.bump(Count::ZonePanicked);
-                tenure.panics.retain(|(at_us, _)| now_us - at_us < STRIKE_US);
-                let pause_us = (tenure.panics.len() as u64 / 2 * 100 * MS).min(SECOND);
-                tenure.panics.push((now_us, culprit));
-                tenure.phase = Phase::Pausing(now_us + pause_us);
+                lease.panics.retain(|(at_us, _)| now_us - at_us < STRIKE_US);
+                let pause_us = (lease.panics.len() as u64 / 2 * 100 * MS).min(SECOND);
+                lease.panics.push((now_us, culprit));
+                lease.phase = Phase::Pausing(now_us + pause_us);
             }
             // The lease is left to lapse, in case another node has a build that can read it.
             Ending::Unreadable(_) => {
                 self.counts.bump(Count::ZoneUnreadable);
-                tenure.phase = Phase::Shunned(now_us + SHUN_US);
+                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
             }
         }
         self.tend_zones(now_us);
@@ -172,10 +173,11 @@ impl Node {
         (zone, epoch): (ZoneId, Epoch),
         hang: Option<ActiveCall>,
     ) -> bool {
-        let is_current = |t: &&mut Tenure| t.phase.is_running() && t.phase.lease() == Some(epoch);
-        let Some(tenure) = self.zones.get_mut(&zone).filter(is_current) else { return false };
-        tenure.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(*call)); 2]));
-        (tenure.phase, tenure.hang) = (Phase::Acquiring, hang);
+        let is_current =
+            |t: &&mut ZoneLease| t.phase.is_running() && t.phase.lease() == Some(epoch);
+        let Some(lease) = self.zones.get_mut(&zone).filter(is_current) else { return false };
+        lease.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(*call)); 2]));
+        (lease.phase, lease.hang) = (Phase::Acquiring, hang);
         self.outputs.push_back(NodeOutput::Kill(zone));
         self.acquire(zone);
         true
@@ -194,7 +196,7 @@ impl Node {
         let (phase, panics) = (Phase::Acquiring, Vec::new());
         self.zones.insert(
             zone,
-            Tenure {
+            ZoneLease {
                 phase,
                 players: 0,
                 load_us,
@@ -214,35 +216,35 @@ impl Node {
     }
 
     pub(super) fn forget_shunned(&mut self, zone: ZoneId) {
-        if self.zones.get(&zone).is_some_and(|tenure| matches!(tenure.phase, Phase::Shunned(_))) {
+        if self.zones.get(&zone).is_some_and(|lease| matches!(lease.phase, Phase::Backoff(_))) {
             self.zones.remove(&zone);
         }
     }
 
     fn acquire(&mut self, zone: ZoneId) {
-        if let Some(tenure) = self.zones.get_mut(&zone) {
-            tenure.known = self.cluster_view.epoch(zone);
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.known = self.cluster_view.epoch(zone);
         }
         let (node, lease_ms) = (self.name.clone(), self.lease_ms);
-        self.ask(Call::Zone(zone), Request::Acquire { zone, node, lease_ms });
+        self.ask(StoreCall::Zone(zone), Request::Acquire { zone, node, lease_ms });
     }
 
     /// Stops a zone that is running, and says whether it did.
-    pub(super) fn give(&mut self, zone: ZoneId, heir: Option<String>) -> bool {
-        let Some(tenure) = self.zones.get_mut(&zone) else { return false };
-        let Phase::Running(epoch) = tenure.phase else { return false };
-        tenure.phase = Phase::Stopping(epoch, heir);
+    pub(super) fn give(&mut self, zone: ZoneId, target: Option<String>) -> bool {
+        let Some(lease) = self.zones.get_mut(&zone) else { return false };
+        let Phase::Running(epoch) = lease.phase else { return false };
+        lease.phase = Phase::Stopping(epoch, target);
         self.outputs.push_back(NodeOutput::Stop(zone));
         true
     }
 
     pub(super) fn lose(&mut self, zone: ZoneId, epoch: Epoch) {
-        let Some(tenure) = self.zones.get_mut(&zone).filter(|t| t.phase.lease() == Some(epoch))
+        let Some(lease) = self.zones.get_mut(&zone).filter(|t| t.phase.lease() == Some(epoch))
         else {
             return;
         };
-        tenure.void = true;
-        if tenure.phase.is_running() {
+        lease.void = true;
+        if lease.phase.is_running() {
             self.counts.bump(Count::ZoneFenced);
             self.zones.remove(&zone);
             self.outputs.push_back(NodeOutput::Kill(zone));
@@ -251,12 +253,12 @@ impl Node {
 
     pub(super) fn tend_zones(&mut self, now_us: u64) {
         let (mut due, draining) = (Vec::new(), self.is_draining());
-        self.zones.values_mut().for_each(|tenure| tenure.time_move(now_us));
-        self.zones.retain(|zone, tenure| match tenure.phase {
+        self.zones.values_mut().for_each(|lease| lease.time_move(now_us));
+        self.zones.retain(|zone, lease| match lease.phase {
             Phase::Offered(until_us) => now_us < until_us,
-            Phase::Shunned(until_us) => now_us < until_us && !draining,
+            Phase::Backoff(until_us) => now_us < until_us && !draining,
             Phase::Pausing(until_us) if now_us >= until_us && !draining => {
-                tenure.phase = Phase::Acquiring;
+                lease.phase = Phase::Acquiring;
                 due.push(*zone);
                 true
             }
@@ -268,42 +270,42 @@ impl Node {
 
     /// A zone has one request in flight at most, so its phase says which this answers.
     pub(super) fn advance(&mut self, now_us: u64, zone: ZoneId, answer: Answer) {
-        let Some(tenure) = self.zones.get_mut(&zone) else { return };
-        match (tenure.phase.clone(), answer) {
-            (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) if epoch <= tenure.known => {
-                tenure.phase = Phase::Shunned(now_us + SHUN_US);
+        let Some(lease) = self.zones.get_mut(&zone) else { return };
+        match (lease.phase.clone(), answer) {
+            (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) if epoch <= lease.known => {
+                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
                 self.halt(zone);
             }
             (Phase::Acquiring, Ok(Response::Acquired(Some(epoch))))
-                if self.losses.is_spent(zone, epoch) =>
+                if self.lost_writes.is_spent(zone, epoch) =>
             {
                 self.acquire(zone);
             }
             (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) => {
-                tenure.phase = Phase::Loading(epoch);
-                self.ask(Call::Zone(zone), Request::Load(zone));
+                lease.phase = Phase::Loading(epoch);
+                self.ask(StoreCall::Zone(zone), Request::Load(zone));
             }
-            (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !tenure.void => {
-                (tenure.phase, tenure.setbacks) = (Phase::Running(epoch), 0);
-                let (quarantine, troubled) = (tenure.repeat_offenders(), !tenure.panics.is_empty());
-                let (makers, hang) = (tenure.repeat_makers(), tenure.hang.take());
+            (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !lease.void => {
+                (lease.phase, lease.setbacks) = (Phase::Running(epoch), 0);
+                let (quarantine, troubled) = (lease.repeat_offenders(), !lease.panics.is_empty());
+                let (makers, hang) = (lease.repeat_makers(), lease.hang.take());
                 let start = Start { zone, epoch, snapshot, quarantine, makers, hang, troubled };
                 let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
                 self.cluster_view.handle_claim(&claim);
                 self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);
             }
-            (Phase::Releasing(Some(heir)), _) => {
-                tenure.phase = Phase::Offered(now_us + 300 * MS);
-                self.outputs.push_back(NodeOutput::Offer(heir, zone));
+            (Phase::Releasing(Some(target)), _) => {
+                lease.phase = Phase::Offered(now_us + 300 * MS);
+                self.outputs.push_back(NodeOutput::Offer(target, zone));
             }
             (Phase::Acquiring | Phase::Loading(_), Err(StoreError::Unreadable(_))) => {
                 self.counts.bump(Count::ZoneUnreadable);
-                tenure.phase = Phase::Shunned(now_us + SHUN_US);
+                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
             }
             // It may hold the lease, in which case no other node can take the zone for a while.
-            (Phase::Acquiring | Phase::Loading(_), Err(_)) if !tenure.void => {
-                tenure.setbacks = tenure.setbacks.saturating_add(1);
-                tenure.phase = Phase::Pausing(now_us + 100 * MS);
+            (Phase::Acquiring | Phase::Loading(_), Err(_)) if !lease.void => {
+                lease.setbacks = lease.setbacks.saturating_add(1);
+                lease.phase = Phase::Pausing(now_us + 100 * MS);
             }
             _ => drop(self.zones.remove(&zone)),
         }

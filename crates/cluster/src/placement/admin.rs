@@ -6,7 +6,7 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, outcome};
 
 use super::Node;
-use super::tenure::Phase;
+use super::leases::Phase;
 use crate::admin_router::refusal;
 use crate::{SECOND, records};
 
@@ -15,9 +15,9 @@ const PIN_US: u64 = 3600 * SECOND;
 
 impl Node {
     /// Sees every order first. With no outcome, the order is for its zone's shard.
-    pub fn handle_admin_request(&mut self, now_us: u64, order: &AdminRequest) -> Option<Outcome> {
-        let zone = ZoneId(order.zone);
-        let kind = match order.kind.as_ref()? {
+    pub fn handle_admin_request(&mut self, now_us: u64, request: &AdminRequest) -> Option<Outcome> {
+        let zone = ZoneId(request.zone);
+        let kind = match request.kind.as_ref()? {
             Kind::Drain(_) => {
                 self.drain(now_us);
                 outcome::Kind::Done(AdminResult::default())
@@ -25,14 +25,14 @@ impl Node {
             Kind::MoveTo(_) if !self.may_exist(zone) => {
                 outcome::Kind::Refused(refusal(Cause::NotFound, format!("there is no zone {zone}")))
             }
-            Kind::MoveTo(heir) if *heir == self.address => self.pin(now_us, zone),
-            Kind::MoveTo(heir) => {
+            Kind::MoveTo(target) if *target == self.address => self.pin(now_us, zone),
+            Kind::MoveTo(target) => {
                 self.pins.remove(&zone);
-                self.give(zone, Some(heir.clone()));
+                self.give(zone, Some(target.clone()));
                 outcome::Kind::Later(true)
             }
             Kind::Release(_) => {
-                self.zones.get_mut(&zone)?.forgive(records::id_from_proto(order.entity));
+                self.zones.get_mut(&zone)?.forgive(records::id_from_proto(request.entity));
                 return None;
             }
             _ => return None,
@@ -50,12 +50,12 @@ impl Node {
             return unfit("the node is unreachable; `status` says why");
         }
         self.pins.insert(zone, now_us + PIN_US);
-        match self.zones.get(&zone).map(|tenure| &tenure.phase) {
+        match self.zones.get(&zone).map(|lease| &lease.phase) {
             // By the report, the caller finds it here too, and the shard has been able to load.
             Some(Phase::Running(epoch)) if self.has_reported(zone, epoch.0) => {
                 outcome::Kind::Done(AdminResult::default())
             }
-            Some(Phase::Shunned(_)) => unfit("the node cannot load the zone; its log says why"),
+            Some(Phase::Backoff(_)) => unfit("the node cannot load the zone; its log says why"),
             _ => outcome::Kind::Later(true),
         }
     }
