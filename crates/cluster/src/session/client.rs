@@ -4,7 +4,7 @@ use zoneweave_proto::{Command, Up};
 use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, DisconnectReason, InputPacket};
 
 use super::login::Unchecked;
-use super::{ConnectionId, Gateway, Session, Stage};
+use super::{ConnectionId, Gateway, Session, SessionState};
 use crate::{Count, SECOND};
 
 /// A client may send four packets a tick, and two seconds' worth at once. Past that packets are
@@ -20,7 +20,7 @@ impl Gateway {
     /// A client has connected.
     pub fn handle_connected(&mut self, now_us: u64, id: ConnectionId) {
         let session = Session {
-            stage: Stage::Greeting { peeked: false },
+            state: SessionState::AwaitingHello { peeked: false },
             opened_us: now_us,
             since_us: now_us,
             has_waited: false,
@@ -47,19 +47,21 @@ impl Gateway {
             return self.counts.bump(Count::MalformedPacket);
         };
         session.heard_us = now_us;
-        let (Stage::Playing(play), Some(_)) = (&mut session.stage, session.ready) else { return };
+        let (SessionState::Active(active), Some(_)) = (&mut session.state, session.ready) else {
+            return;
+        };
         if self.queue.is_idle(id) {
             return;
         }
         if let Some(ack) = &packet.ack {
-            play.pacer.handle_ack(now_us, ack);
+            active.bandwidth.handle_ack(now_us, ack);
         }
-        play.ack = packet.ack;
+        active.ack = packet.ack;
         let tick = self.world.tick_at(self.cluster_view.clock().world_us(now_us));
         let window = (tick, self.world.ticks(WINDOW_MS));
-        let inputs = play.inputs.accept(window, packet.last_tick, packet.inputs);
+        let inputs = active.inputs.accept(window, packet.last_tick, packet.inputs);
         self.counts.add(Count::InputWindow, inputs.is_none().into());
-        let up = Up { inputs: inputs.unwrap_or_default(), ..play.up() };
+        let up = Up { inputs: inputs.unwrap_or_default(), ..active.up() };
         self.send_up(up);
     }
 
@@ -67,44 +69,48 @@ impl Gateway {
     pub fn handle_message(&mut self, now_us: u64, id: ConnectionId, bytes: &[u8]) {
         let Some(session) = self.sessions.get_mut(&id) else { return };
         session.heard_us = now_us;
-        match (ClientMessage::decode(bytes), &mut session.stage, session.ready) {
-            (Ok(ClientMessage::Hello { token, resume }), Stage::Greeting { .. }, _) => {
-                session.stage = Stage::Checking;
-                self.arrivals.push(id, Unchecked::Hello { token, resume });
+        match (ClientMessage::decode(bytes), &mut session.state, session.ready) {
+            (Ok(ClientMessage::Hello { token, resume }), SessionState::AwaitingHello { .. }, _) => {
+                session.state = SessionState::Verifying;
+                self.pending.push(id, Unchecked::Hello { token, resume });
             }
-            (Ok(ClientMessage::Peek { token, resuming }), Stage::Greeting { peeked: false }, _) => {
-                session.stage = Stage::Checking;
-                self.arrivals.push(id, Unchecked::Peek { token, resuming });
+            (
+                Ok(ClientMessage::Peek { token, resuming }),
+                SessionState::AwaitingHello { peeked: false },
+                _,
+            ) => {
+                session.state = SessionState::Verifying;
+                self.pending.push(id, Unchecked::Peek { token, resuming });
             }
             (Ok(ClientMessage::OtherProtocol(_)), ..) => {
                 self.close(id, DisconnectReason::UpdateRequired);
             }
-            (Ok(ClientMessage::Ready { fingerprint, map_hash }), stage, None)
-                if !matches!(stage, Stage::Greeting { .. }) =>
+            (Ok(ClientMessage::Ready { fingerprint, map_hash }), state, None)
+                if !matches!(state, SessionState::AwaitingHello { .. }) =>
             {
                 session.ready = Some((fingerprint, map_hash));
                 self.handle_ready(now_us, id);
             }
             (
                 Ok(ClientMessage::Command { number, confirmed, body }),
-                Stage::Playing(play),
+                SessionState::Active(active),
                 Some(_),
             ) => {
-                let last = play.last_command.replace(number).unwrap_or(confirmed);
+                let last = active.last_command.replace(number).unwrap_or(confirmed);
                 if number <= confirmed || number - 1 != last {
                     return self.close(id, DisconnectReason::Malformed);
                 }
                 if number - confirmed > COMMAND_WINDOW
-                    || play.commands.len() >= COMMAND_WINDOW as usize
+                    || active.commands.len() >= COMMAND_WINDOW as usize
                 {
                     return self.close(id, DisconnectReason::Flood);
                 }
-                if play.commands.is_empty() {
-                    play.commands_us = now_us;
+                if active.commands.is_empty() {
+                    active.commands_us = now_us;
                 }
                 let command = Command { number, confirmed, body };
-                play.commands.push_back(command.clone());
-                let up = Up { commands: vec![command], ..play.up() };
+                active.commands.push_back(command.clone());
+                let up = Up { commands: vec![command], ..active.up() };
                 self.send_up(up);
             }
             _ => self.close(id, DisconnectReason::Malformed),

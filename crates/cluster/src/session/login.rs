@@ -6,8 +6,8 @@ use zoneweave::{Login, PlayerId};
 use zoneweave_store::{Request, Ticket};
 use zoneweave_wire::{DisconnectReason, Resume, ServerMessage};
 
-use super::queue::{Rank, Wait};
-use super::{Call, ConnectionId, Gateway, Session, Stage};
+use super::queue::{Rank, WaitFor};
+use super::{ConnectionId, Gateway, Session, SessionState, StoreCall};
 use crate::SECOND;
 use crate::repair::home_zone;
 
@@ -51,14 +51,14 @@ impl Hello {
 
 /// The connections that have spoken and are not yet logged in.
 #[derive(Default)]
-pub struct Arrivals {
+pub struct PendingLogins {
     /// Resumes, and then all else. A connection has one entry at most.
     unchecked: [VecDeque<(ConnectionId, Unchecked)>; 2],
     /// Each player's one connection in the gateway's line.
     holders: BTreeMap<(PlayerId, bool), ConnectionId>,
 }
 
-impl Arrivals {
+impl PendingLogins {
     pub fn push(&mut self, id: ConnectionId, unchecked: Unchecked) {
         let resumes = matches!(unchecked, Unchecked::Hello { resume: Some(_), .. });
         self.unchecked[usize::from(!resumes)].push_back((id, unchecked));
@@ -79,14 +79,14 @@ impl Gateway {
     /// Checks one token, and says whether there was one. That takes as long as dozens of packets, so
     /// the shell calls this in the time that the players leave it.
     pub fn check_token(&mut self, now_us: u64) -> bool {
-        let [resumes, others] = &mut self.arrivals.unchecked;
+        let [resumes, others] = &mut self.pending.unchecked;
         let Some((id, unchecked)) = resumes.pop_front().or_else(|| others.pop_front()) else {
             return false;
         };
         let outcome = match unchecked {
             _ if !self.sessions.contains_key(&id) => Ok(()),
             _ if self.drain_by_us.or(self.empty_by_us).is_some() => Err(DisconnectReason::Moved),
-            Unchecked::Hello { token, resume } => self.greet(now_us, id, token, resume),
+            Unchecked::Hello { token, resume } => self.handle_hello(now_us, id, token, resume),
             Unchecked::Peek { token, resuming } => self.answer_peek(now_us, id, &token, resuming),
         };
         if let Err(reason) = outcome {
@@ -97,7 +97,7 @@ impl Gateway {
 
     /// Whether [`check_token`](Gateway::check_token) has work.
     pub fn has_unchecked_tokens(&self) -> bool {
-        self.arrivals.unchecked.iter().any(|unchecked| !unchecked.is_empty())
+        self.pending.unchecked.iter().any(|unchecked| !unchecked.is_empty())
     }
 
     fn answer_peek(
@@ -112,12 +112,12 @@ impl Gateway {
         if !self.knows_time(now_us, !resuming) {
             return Err(DisconnectReason::Moved);
         }
-        self.set_stage(id, Stage::Greeting { peeked: true });
+        self.set_state(id, SessionState::AwaitingHello { peeked: true });
         self.send(id, &ServerMessage::Queued(self.queue.next_place(!resuming)));
         Ok(())
     }
 
-    fn greet(
+    fn handle_hello(
         &mut self,
         now_us: u64,
         id: ConnectionId,
@@ -136,7 +136,7 @@ impl Gateway {
             None => (self.authenticator.ticket(), 0),
         };
         let hello = Box::new(Hello { login, ticket, view, newcomer, token });
-        if let Some(&other) = self.arrivals.holders.get(&hello.holder()) {
+        if let Some(&other) = self.pending.holders.get(&hello.holder()) {
             self.inherit_rank(id, other);
             self.close(
                 other,
@@ -159,9 +159,9 @@ impl Gateway {
         match self.authenticator.verify(token, !newcomer) {
             Err(DisconnectReason::TokenExpired) => {
                 let login = self.authenticator.verify(token, true)?;
-                let holder = self.arrivals.holders.get(&(login.player, true));
-                match holder.and_then(|id| self.sessions.get(id)).map(|session| &session.stage) {
-                    Some(Stage::Queued(hello)) if hello.token == token => Ok(login),
+                let holder = self.pending.holders.get(&(login.player, true));
+                match holder.and_then(|id| self.sessions.get(id)).map(|session| &session.state) {
+                    Some(SessionState::Queued(hello)) if hello.token == token => Ok(login),
                     _ => Err(DisconnectReason::TokenExpired),
                 }
             }
@@ -171,7 +171,7 @@ impl Gateway {
 
     /// Logins are ordered by the world's clock, which may have been stepped since it was last read.
     fn knows_time(&self, now_us: u64, newcomer: bool) -> bool {
-        self.rostered_us.is_some_and(|at_us| !newcomer || now_us - at_us <= STALE_CLOCK_US)
+        self.node_list_read_us.is_some_and(|at_us| !newcomer || now_us - at_us <= STALE_CLOCK_US)
     }
 
     /// Has a connection count as having waited for as long as the one that it replaces.
@@ -189,9 +189,9 @@ impl Gateway {
         id: ConnectionId,
         hello: Box<Hello>,
     ) -> Result<(), DisconnectReason> {
-        self.join_line(now_us, id, Wait::Gateway, hello.newcomer)?;
-        self.arrivals.holders.insert(hello.holder(), id);
-        self.set_stage(id, Stage::Queued(hello));
+        self.join_line(now_us, id, WaitFor::Gateway, hello.newcomer)?;
+        self.pending.holders.insert(hello.holder(), id);
+        self.set_state(id, SessionState::Queued(hello));
         Ok(())
     }
 
@@ -199,7 +199,7 @@ impl Gateway {
         &mut self,
         now_us: u64,
         id: ConnectionId,
-        wait: Wait,
+        wait: WaitFor,
         newcomer: bool,
     ) -> Result<(), DisconnectReason> {
         let Some(session) = self.sessions.get_mut(&id) else { return Ok(()) };
@@ -215,11 +215,11 @@ impl Gateway {
     /// was given may have gone to others, and it waits for its turn again at the front of the line.
     pub(super) fn handle_ready(&mut self, now_us: u64, id: ConnectionId) {
         let Some(session) = self.sessions.get(&id) else { return };
-        let was_slow = matches!(session.stage, Stage::Playing(_))
+        let was_slow = matches!(session.state, SessionState::Active(_))
             && now_us - session.admitted_us > SLOW_LOAD_US;
         if !was_slow || self.queue.try_spend() {
             self.attach(now_us, id);
-        } else if let Err(reason) = self.join_line(now_us, id, Wait::Gateway, true) {
+        } else if let Err(reason) = self.join_line(now_us, id, WaitFor::Gateway, true) {
             self.close(id, reason);
         }
     }
@@ -244,9 +244,9 @@ impl Gateway {
         // latest. But one that has been in the queue meanwhile was overtaken by another device.
         let retries = hello.newcomer && now_us - session.opened_us < WELCOME_US;
         let refusal = if retries { DisconnectReason::Moved } else { DisconnectReason::Replaced };
-        (session.stage, session.admitted_us, session.heard_us) =
-            (Stage::Admitting(hello), now_us, now_us);
-        self.ask(Call::Admit(id, refusal), request);
+        (session.state, session.admitted_us, session.heard_us) =
+            (SessionState::Admitting(hello), now_us, now_us);
+        self.ask(StoreCall::Admit(id, refusal), request);
     }
 
     /// The store has not answered a login. One that has waited keeps its place, and a gateway that is
@@ -254,13 +254,13 @@ impl Gateway {
     pub(super) fn handle_login_failed(&mut self, now_us: u64, id: ConnectionId) {
         let Some(session) = self.sessions.get(&id) else { return };
         let waits = session.has_waited || self.queue.is_behind();
-        let outcome = match self.set_stage(id, Stage::Checking) {
-            Some(Stage::Admitting(hello))
-                if self.arrivals.holders.contains_key(&hello.holder()) =>
+        let outcome = match self.set_state(id, SessionState::Verifying) {
+            Some(SessionState::Admitting(hello))
+                if self.pending.holders.contains_key(&hello.holder()) =>
             {
                 Err(DisconnectReason::Moved)
             }
-            Some(Stage::Admitting(hello)) if waits => self.enqueue(now_us, id, hello),
+            Some(SessionState::Admitting(hello)) if waits => self.enqueue(now_us, id, hello),
             _ => Err(DisconnectReason::Unavailable),
         };
         if let Err(reason) = outcome {
@@ -274,8 +274,8 @@ impl Gateway {
         if let Some(deadline_us) = self.drain_by_us.or(self.empty_by_us) {
             self.send_queue_away(deadline_us.saturating_sub(now_us));
         } else if self.knows_time(now_us, true) {
-            for id in self.queue.take_turns(now_us) {
-                self.take_tick_log(now_us, id);
+            for id in self.queue.admit_next(now_us) {
+                self.leave_queue(now_us, id);
             }
         }
         for (id, place) in self.queue.places_due(now_us) {
@@ -295,19 +295,21 @@ impl Gateway {
         }
     }
 
-    fn take_tick_log(&mut self, now_us: u64, id: ConnectionId) {
-        if let Some(Session { stage: Stage::Playing(play), heard_us, .. }) =
+    fn leave_queue(&mut self, now_us: u64, id: ConnectionId) {
+        if let Some(Session { state: SessionState::Active(active), heard_us, .. }) =
             self.sessions.get_mut(&id)
         {
-            (play.frame_us, play.starved_us, *heard_us) = (now_us, now_us, now_us);
+            (active.frame_us, active.starved_us, *heard_us) = (now_us, now_us, now_us);
             self.attach(now_us, id);
-        } else if let Some(Stage::Queued(hello)) = self.set_stage(id, Stage::Checking) {
-            self.arrivals.forget(id, &hello);
+        } else if let Some(SessionState::Queued(hello)) =
+            self.set_state(id, SessionState::Verifying)
+        {
+            self.pending.forget(id, &hello);
             self.log_in(now_us, id, hello);
         }
     }
 
-    fn set_stage(&mut self, id: ConnectionId, stage: Stage) -> Option<Stage> {
-        Some(std::mem::replace(&mut self.sessions.get_mut(&id)?.stage, stage))
+    fn set_state(&mut self, id: ConnectionId, state: SessionState) -> Option<SessionState> {
+        Some(std::mem::replace(&mut self.sessions.get_mut(&id)?.state, state))
     }
 }

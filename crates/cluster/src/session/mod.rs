@@ -3,13 +3,13 @@
 //! `client.rs` handles what clients send, `login.rs` takes a hello as far as the store, and `zone.rs`
 //! handles what zones and the store answer.
 
+mod active;
+mod bandwidth;
 mod client;
 mod login;
-mod pacer;
-mod play;
 mod queue;
 mod reach;
-mod restart;
+mod relogins;
 mod sequencer;
 mod zone;
 
@@ -23,10 +23,10 @@ use zoneweave_proto::Up;
 use zoneweave_store::{Request, Ticket};
 use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
-use self::login::{Arrivals, Hello};
-use self::play::Play;
+use self::active::ActiveSession;
+use self::login::{Hello, PendingLogins};
 use self::queue::LoginQueue;
-use self::restart::Relogins;
+use self::relogins::Relogins;
 use crate::placement::{Probe, ReachabilityMonitor};
 use crate::{ClusterView, Count, Counts, Lag, MS, SECOND, Span, Tuning};
 
@@ -56,10 +56,10 @@ pub trait Authenticator: Send {
 
 /// Says which of a gateway's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GatewayStoreCall(Call);
+pub struct GatewayStoreCall(StoreCall);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Call {
+enum StoreCall {
     NodeList {
         asked_us: u64,
     },
@@ -90,21 +90,21 @@ pub enum GatewayOutput {
     Exit,
 }
 
-enum Stage {
+enum SessionState {
     /// It has not said hello. It may peek at the queue once before it does.
-    Greeting { peeked: bool },
+    AwaitingHello { peeked: bool },
     /// Its token is waiting to be checked.
-    Checking,
+    Verifying,
     /// Waiting for room at this gateway.
     Queued(Box<Hello>),
     /// Waiting for the store.
     Admitting(Box<Hello>),
     /// Logged in. It may still have to wait for room in its zone.
-    Playing(Box<Play>),
+    Active(Box<ActiveSession>),
 }
 
 struct Session {
-    stage: Stage,
+    state: SessionState,
     opened_us: u64,
     /// When it, or the connection that it replaced, began to wait.
     since_us: u64,
@@ -132,12 +132,12 @@ pub struct Gateway {
     monitor: ReachabilityMonitor,
     sessions: BTreeMap<ConnectionId, Session>,
     players: FxHashMap<PlayerId, ConnectionId>,
-    arrivals: Arrivals,
+    pending: PendingLogins,
     queue: LoginQueue,
     /// When the roster is next due, or `None` while it is being read.
     node_list_us: Option<u64>,
     /// When it was last read.
-    rostered_us: Option<u64>,
+    node_list_read_us: Option<u64>,
     /// Whether the last attempt to read it failed.
     node_list_failed: bool,
     relogins: Relogins,
@@ -159,7 +159,7 @@ impl Gateway {
         Gateway {
             monitor: ReachabilityMonitor::for_gateway(authenticator.ticket()),
             world,
-            arrivals: Arrivals::default(),
+            pending: PendingLogins::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
             tuning,
             authenticator,
@@ -167,7 +167,7 @@ impl Gateway {
             sessions: BTreeMap::new(),
             players: FxHashMap::default(),
             node_list_us: Some(0),
-            rostered_us: None,
+            node_list_read_us: None,
             node_list_failed: false,
             relogins: Relogins::default(),
             drain_by_us: None,
@@ -200,7 +200,7 @@ impl Gateway {
     /// Whether it has heard from the store and the nodes. It stays ready while it drains, since a load
     /// balancer may cut the flows to one that is not.
     pub fn is_ready(&self) -> bool {
-        self.rostered_us.is_some() && self.reaches_nodes()
+        self.node_list_read_us.is_some() && self.reaches_nodes()
     }
 
     /// How many connections it has.
@@ -210,8 +210,8 @@ impl Gateway {
 
     /// How many of them have had a snapshot.
     pub fn players(&self) -> usize {
-        let plays = |stage: &Stage| matches!(stage, Stage::Playing(play) if play.opening.is_none());
-        self.sessions.values().filter(|session| plays(&session.stage)).count()
+        let plays = |state: &SessionState| matches!(state, SessionState::Active(active) if active.opening.is_none());
+        self.sessions.values().filter(|session| plays(&session.state)).count()
     }
 
     /// How many of them wait for room, here or in a zone.
@@ -237,7 +237,7 @@ impl Gateway {
             ("sessions", self.sessions.len()),
             ("routes", self.players.len()),
             ("queued", self.queue.len()),
-            ("arrivals", self.arrivals.len()),
+            ("arrivals", self.pending.len()),
         ]
     }
 
@@ -282,17 +282,17 @@ impl Gateway {
     fn forget(&mut self, id: ConnectionId, for_good: bool, why: &'static str) -> bool {
         let Some(session) = self.sessions.remove(&id) else { return false };
         self.queue.remove(id);
-        if let Stage::Queued(hello) = &session.stage {
-            self.arrivals.forget(id, hello);
+        if let SessionState::Queued(hello) = &session.state {
+            self.pending.forget(id, hello);
         }
-        if let Stage::Playing(play) = session.stage {
-            self.players.remove(&play.login.player);
-            for span in play.opening.into_iter().chain(play.rerouting) {
+        if let SessionState::Active(active) = session.state {
+            self.players.remove(&active.login.player);
+            for span in active.opening.into_iter().chain(active.rerouting) {
                 self.counts
                     .end(Span { failure: Some(why), ..span }, session.heard_us.max(span.began_us));
             }
             if for_good {
-                self.send_up(Up { detach: true, ..play.up() });
+                self.send_up(Up { detach: true, ..active.up() });
             }
         }
         true
@@ -303,16 +303,16 @@ impl Gateway {
         self.probe_nodes(now_us);
         if self.node_list_us.take_if(|due| *due <= now_us).is_some() {
             let request = self.monitor.gateway_request(now_us, &self.cluster_view);
-            self.ask(Call::NodeList { asked_us: now_us }, request);
+            self.ask(StoreCall::NodeList { asked_us: now_us }, request);
         }
         self.serve_queue(now_us);
         let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
-        let due = |session: &Session| match &session.stage {
-            Stage::Playing(play) if !overdue => {
-                now_us - play.frame_us.min(session.heard_us) >= REPEAT_US
-                    || !play.commands.is_empty()
+        let due = |session: &Session| match &session.state {
+            SessionState::Active(active) if !overdue => {
+                now_us - active.frame_us.min(session.heard_us) >= REPEAT_US
+                    || !active.commands.is_empty()
             }
-            Stage::Queued(_) => overdue,
+            SessionState::Queued(_) => overdue,
             _ => true,
         };
         let ids: Vec<_> = self.sessions.iter().filter(|(_, s)| due(s)).map(|(id, _)| *id).collect();
@@ -329,7 +329,7 @@ impl Gateway {
         // A client in the queue sends nothing, and it is left to the transport to notice that it has gone.
         if self.queue.has(id) {
             if !self.queue.is_idle(id)
-                && self.play(id).is_some_and(|play| now_us - play.frame_us >= REPEAT_US)
+                && self.active(id).is_some_and(|active| now_us - active.frame_us >= REPEAT_US)
             {
                 self.seek(now_us, id);
             }
@@ -337,53 +337,57 @@ impl Gateway {
         }
         let Some(session) = self.sessions.get_mut(&id) else { return };
         let (age_us, silence_us) = (now_us - session.admitted_us, now_us - session.heard_us);
-        let expired = match (&session.stage, session.ready) {
-            (Stage::Greeting { .. } | Stage::Checking, _) => age_us > HELLO_US,
+        let expired = match (&session.state, session.ready) {
+            (SessionState::AwaitingHello { .. } | SessionState::Verifying, _) => age_us > HELLO_US,
             (_, None) => age_us > READY_US,
             _ => silence_us > SILENT_US,
         };
         if expired {
             return self.close(id, DisconnectReason::Silent);
         }
-        let Stage::Playing(play) = &mut session.stage else { return };
+        let SessionState::Active(active) = &mut session.state else { return };
         if now_us - session.sent_us >= REPEAT_US {
             session.sent_us = now_us;
             self.outputs.push_back(GatewayOutput::Datagram(id, Bytes::from_static(HEARTBEAT)));
         }
         // For a silent client nothing is repeated, so that its zone sees it as gone.
         if session.ready.is_none() || silence_us > SECOND {
-            play.starved_us = now_us;
+            active.starved_us = now_us;
             return;
         }
-        if now_us - play.starved_us >= STARVED_US {
-            play.starved_us = now_us;
+        if now_us - active.starved_us >= STARVED_US {
+            active.starved_us = now_us;
             self.outputs.push_back(GatewayOutput::Message(id, ServerMessage::Move.encode()));
         }
-        if now_us - play.frame_us >= REPEAT_US {
+        if now_us - active.frame_us >= REPEAT_US {
             self.seek(now_us, id);
-        } else if !play.commands.is_empty() && now_us - play.commands_us >= 2 * REPEAT_US {
-            play.commands_us = now_us;
-            let up = Up { commands: play.commands.iter().cloned().collect(), ..play.up() };
+        } else if !active.commands.is_empty() && now_us - active.commands_us >= 2 * REPEAT_US {
+            active.commands_us = now_us;
+            let up = Up { commands: active.commands.iter().cloned().collect(), ..active.up() };
             self.send_up(up);
         }
     }
 
-    fn play(&mut self, id: ConnectionId) -> Option<&mut Play> {
-        match &mut self.sessions.get_mut(&id)?.stage {
-            Stage::Playing(play) => Some(play),
+    fn active(&mut self, id: ConnectionId) -> Option<&mut ActiveSession> {
+        match &mut self.sessions.get_mut(&id)?.state {
+            SessionState::Active(active) => Some(active),
             _ => None,
         }
     }
 
     fn attach(&mut self, now_us: u64, id: ConnectionId) {
-        if let Some(Session { stage: Stage::Playing(play), ready: Some(ready), since_us, .. }) =
-            self.sessions.get_mut(&id)
+        if let Some(Session {
+            state: SessionState::Active(active),
+            ready: Some(ready),
+            since_us,
+            ..
+        }) = self.sessions.get_mut(&id)
             && !self.queue.is_idle(id)
         {
-            let mut up = play.attach(now_us, *ready);
+            let mut up = active.attach(now_us, *ready);
             if let Some(attach) = &mut up.attach {
                 attach.since_us = self.cluster_view.clock().world_us(*since_us);
-                attach.behind_others = self.queue.would_jump(id, play.zone);
+                attach.behind_others = self.queue.would_jump(id, active.zone);
             }
             self.send_up(up);
         }
@@ -400,7 +404,7 @@ impl Gateway {
         self.outputs.push_back(GatewayOutput::Message(id, message.encode()));
     }
 
-    fn ask(&mut self, call: Call, request: Request) {
+    fn ask(&mut self, call: StoreCall, request: Request) {
         self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(call), request));
     }
 }

@@ -37,7 +37,7 @@ pub struct Rank {
 
 /// What a line waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Wait {
+pub enum WaitFor {
     Gateway,
     Zone(ZoneId),
 }
@@ -59,8 +59,8 @@ pub struct LoginQueue {
     timer_lag: TimerLag,
     /// Those who take up room: they play, are logging in, or are asking their zone.
     admitted: BTreeSet<ConnectionId>,
-    lines: BTreeMap<Wait, Line>,
-    waiting: BTreeMap<ConnectionId, (Wait, Rank)>,
+    lines: BTreeMap<WaitFor, Line>,
+    waiting: BTreeMap<ConnectionId, (WaitFor, Rank)>,
 }
 
 impl LoginQueue {
@@ -113,13 +113,13 @@ impl LoginQueue {
 
     /// Whether a connection would get ahead of a zone's line by asking that zone.
     pub fn would_jump(&self, id: ConnectionId, zone: ZoneId) -> bool {
-        let wait = Wait::Zone(zone);
+        let wait = WaitFor::Zone(zone);
         self.lines.contains_key(&wait) && self.waiting.get(&id).is_none_or(|(own, _)| *own != wait)
     }
 
     /// The place in the gateway's line that one more would get, or 0 if it need not wait.
     pub fn next_place(&self, newcomer: bool) -> u32 {
-        let ahead = self.lines.get(&Wait::Gateway).map_or(0, |line| match newcomer {
+        let ahead = self.lines.get(&WaitFor::Gateway).map_or(0, |line| match newcomer {
             true => line.waiters.len(),
             false => line.waiters.keys().take_while(|(rank, _)| !rank.newcomer).count(),
         });
@@ -150,7 +150,7 @@ impl LoginQueue {
     }
 
     /// Puts a connection in a line, or leaves it there, and takes back its room.
-    pub fn wait(&mut self, now_us: u64, id: ConnectionId, (wait, rank): (Wait, Rank)) {
+    pub fn wait(&mut self, now_us: u64, id: ConnectionId, (wait, rank): (WaitFor, Rank)) {
         let was_asking = self.admitted.remove(&id) && self.has(id);
         if self.waiting.get(&id) != Some(&(wait, rank)) {
             self.leave_line(id);
@@ -182,13 +182,13 @@ impl LoginQueue {
 
     /// Gives room to the next who may have it. Those of zones' lines are to ask their zones, and go
     /// before the gateway's newcomers, as they have been through its line already.
-    pub fn take_turns(&mut self, now_us: u64) -> Vec<ConnectionId> {
-        let mut turns = self.admit_from_gateway_line(false, MAX_RESUMES_AT_ONCE);
-        let rested = self
+    pub fn admit_next(&mut self, now_us: u64) -> Vec<ConnectionId> {
+        let mut admitted = self.admit_from_gateway_line(false, MAX_RESUMES_AT_ONCE);
+        let retrying = self
             .lines
             .iter()
-            .filter(|(wait, line)| **wait != Wait::Gateway && line.retry_us <= now_us);
-        let asking = rested.flat_map(|(_, line)| line.waiters.keys().take(line.window + 1));
+            .filter(|(wait, line)| **wait != WaitFor::Gateway && line.retry_us <= now_us);
+        let asking = retrying.flat_map(|(_, line)| line.waiters.keys().take(line.window + 1));
         let mut asking =
             Vec::from_iter(asking.filter(|(_, id)| !self.admitted.contains(id)).copied());
         asking.sort_unstable();
@@ -199,10 +199,10 @@ impl LoginQueue {
             }
             newcomers -= usize::from(rank.newcomer);
             self.admitted.insert(id);
-            turns.push(id);
+            admitted.push(id);
         }
-        turns.extend(self.admit_from_gateway_line(true, usize::MAX));
-        turns
+        admitted.extend(self.admit_from_gateway_line(true, usize::MAX));
+        admitted
     }
 
     /// The places that are due to be told.
@@ -238,18 +238,18 @@ impl LoginQueue {
         }
     }
 
-    fn admit_from_gateway_line(&mut self, newcomers: bool, most: usize) -> Vec<ConnectionId> {
-        let mut turns = Vec::new();
-        while turns.len() < most
+    fn admit_from_gateway_line(&mut self, newcomers: bool, max: usize) -> Vec<ConnectionId> {
+        let mut admitted = Vec::new();
+        while admitted.len() < max
             && self.allowance(newcomers) > 0
-            && let Some(line) = self.lines.get(&Wait::Gateway)
+            && let Some(line) = self.lines.get(&WaitFor::Gateway)
             && let Some((&(rank, id), _)) = line.waiters.first_key_value()
             && rank.newcomer == newcomers
         {
             self.admit(id, newcomers);
-            turns.push(id);
+            admitted.push(id);
         }
-        turns
+        admitted
     }
 
     fn leave_line(&mut self, id: ConnectionId) {

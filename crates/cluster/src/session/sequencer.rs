@@ -10,14 +10,14 @@ use zoneweave_wire::{WireInput, expand_tick};
 const MAX_KEPT: usize = 256;
 
 #[derive(Default)]
-pub struct Sequencer {
+pub struct InputSequencer {
     kept: VecDeque<Input>,
     highest: Option<Tick>,
     /// Counts the inputs that came only as repeats, which tells the client its loss.
     pub recovered: u32,
 }
 
-impl Sequencer {
+impl InputSequencer {
     /// Returns the inputs that are new, or `None` if they are more than `window` ticks from `now`.
     ///
     /// A packet repeats all that is unacknowledged, so a later one never fills a gap that an earlier

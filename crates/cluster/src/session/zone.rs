@@ -7,10 +7,12 @@ use zoneweave_proto::{Claim, Down, Moved, Reply};
 use zoneweave_store::{Admission, Answer, Request, Response};
 use zoneweave_wire::{CommandFailure, DisconnectReason, ServerMessage, Welcome};
 
-use super::pacer::Pacer;
-use super::play::{Gap, Play};
-use super::queue::Wait;
-use super::{Call, ConnectionId, Gateway, GatewayOutput, GatewayStoreCall, REPEAT_US, Stage};
+use super::active::{ActiveSession, Gap};
+use super::bandwidth::BandwidthEstimator;
+use super::queue::WaitFor;
+use super::{
+    ConnectionId, Gateway, GatewayOutput, GatewayStoreCall, REPEAT_US, SessionState, StoreCall,
+};
 use crate::placement::NODE_LIST_US;
 use crate::{Count, MS, SECOND, Span, SpanKind, TraceKey};
 
@@ -43,26 +45,30 @@ impl Gateway {
     pub fn handle_down(&mut self, now_us: u64, down: Down) {
         let Some(&id) = self.players.get(&PlayerId(down.player)) else { return };
         let Some(session) = self.sessions.get_mut(&id) else { return };
-        let (Stage::Playing(play), Some(kind)) = (&mut session.stage, down.kind) else { return };
-        if play.admission.session != down.session || play.zone.0 != down.zone {
+        let (SessionState::Active(active), Some(kind)) = (&mut session.state, down.kind) else {
+            return;
+        };
+        if active.admission.session != down.session || active.zone.0 != down.zone {
             return;
         }
-        if Epoch(down.epoch) < self.cluster_view.epoch(play.zone) {
+        if Epoch(down.epoch) < self.cluster_view.epoch(active.zone) {
             return self.counts.bump(Count::StaleEpoch);
         }
-        let may_attach = now_us - play.attach_us >= PROMPT_US;
+        let may_attach = now_us - active.attach_us >= PROMPT_US;
         match kind {
             Kind::Frame(mut frame) => {
                 session.sent_us = now_us;
                 if self.queue.handle_entered(id) {
                     session.heard_us = now_us;
                 }
-                for span in play.opening.take().into_iter().chain(play.rerouting.take()) {
+                for span in active.opening.take().into_iter().chain(active.rerouting.take()) {
                     self.counts.end(span, now_us);
                 }
-                let node = play.follow_source((down.zone, down.epoch), &self.cluster_view);
-                let (instance_status, reliables) =
-                    (play.follow_instance_status(&frame), play.handle_frame(now_us, &mut frame));
+                let node = active.follow_source((down.zone, down.epoch), &self.cluster_view);
+                let (instance_status, reliables) = (
+                    active.follow_instance_status(&frame),
+                    active.handle_frame(now_us, &mut frame),
+                );
                 if let Some(instance_status) = instance_status {
                     if frame.arrived > 0 {
                         self.send(id, &ServerMessage::Arrived(Tick(frame.arrived)));
@@ -79,26 +85,27 @@ impl Gateway {
                 self.outputs.extend(datagrams.map(|bytes| GatewayOutput::Datagram(id, bytes)));
             }
             Kind::Reply(reply) => {
-                if play.commands.pop_front_if(|command| command.number == reply.number).is_some() {
-                    play.commands_us = now_us;
+                if active.commands.pop_front_if(|command| command.number == reply.number).is_some()
+                {
+                    active.commands_us = now_us;
                     self.send(id, &reply_message(reply));
                 }
             }
             Kind::Moved(Moved { zone, moves }) => {
-                let trace_key = TraceKey::Handoff(play.login.player.into(), moves);
-                play.rerouting =
+                let trace_key = TraceKey::Handoff(active.login.player.into(), moves);
+                active.rerouting =
                     Some(Span::begin(trace_key, SpanKind::Reroute, ZoneId(zone), now_us));
-                play.follow_handoff(ZoneId(zone));
+                active.follow_handoff(ZoneId(zone));
                 self.attach(now_us, id);
             }
             Kind::NotHere(_) => {
-                play.lost = true;
+                active.lost = true;
                 self.seek(now_us, id);
             }
             Kind::NotAttached(_) if may_attach => self.attach(now_us, id),
             Kind::NotAttached(_) => {}
             Kind::NoRoom(resuming) => {
-                let wait = Wait::Zone(play.zone);
+                let wait = WaitFor::Zone(active.zone);
                 if let Err(reason) = self.join_line(now_us, id, wait, !resuming) {
                     self.close(id, reason);
                 }
@@ -111,11 +118,11 @@ impl Gateway {
     pub fn handle_store(&mut self, now_us: u64, call: GatewayStoreCall, answer: Answer) {
         self.counts.add(Count::StoreError, answer.is_err().into());
         match (call.0, answer) {
-            (Call::NodeList { asked_us }, answer) => {
+            (StoreCall::NodeList { asked_us }, answer) => {
                 self.node_list_us = Some(asked_us + NODE_LIST_US);
                 self.node_list_failed = answer.is_err();
                 if let Ok(Response::NodeList(node_list)) = answer {
-                    self.rostered_us = Some(now_us);
+                    self.node_list_read_us = Some(now_us);
                     let changed = self.cluster_view.handle_node_list((asked_us, now_us), node_list);
                     self.follow_verdict(now_us);
                     self.reroute(now_us, &changed);
@@ -123,27 +130,27 @@ impl Gateway {
                     self.log_in_again(now_us);
                 }
             }
-            (Call::Admit(id, _), Ok(Response::Admitted(Some(admission)))) => {
+            (StoreCall::Admit(id, _), Ok(Response::Admitted(Some(admission)))) => {
                 self.admit(now_us, id, admission);
             }
-            (Call::Admit(id, refusal), Ok(_)) if !self.relogins.are_unsettled(now_us) => {
+            (StoreCall::Admit(id, refusal), Ok(_)) if !self.relogins.are_unsettled(now_us) => {
                 self.close(id, refusal);
             }
-            (Call::Admit(id, _), Ok(_)) => self.close(id, DisconnectReason::Unavailable),
-            (Call::Admit(id, _), Err(_)) => self.handle_login_failed(now_us, id),
-            (Call::Refresh, _) => {}
-            (Call::Relogin(player), answer) => {
+            (StoreCall::Admit(id, _), Ok(_)) => self.close(id, DisconnectReason::Unavailable),
+            (StoreCall::Admit(id, _), Err(_)) => self.handle_login_failed(now_us, id),
+            (StoreCall::Refresh, _) => {}
+            (StoreCall::Relogin(player), answer) => {
                 self.relogin_answered(now_us, player, answer.is_ok())
             }
-            (Call::Locate(id, route), answer) => {
-                let Some(play) = self.play(id) else { return };
-                play.located_us = Some(now_us);
-                let wanted = play.lost || now_us - play.frame_us >= REPEAT_US;
+            (StoreCall::Locate(id, route), answer) => {
+                let Some(active) = self.active(id) else { return };
+                active.located_us = Some(now_us);
+                let wanted = active.lost || now_us - active.frame_us >= REPEAT_US;
                 if let Ok(Response::Located(Some(place))) = answer
                     && wanted
-                    && play.route == route
+                    && active.route == route
                 {
-                    play.follow_directory(place);
+                    active.follow_directory(place);
                     self.attach(now_us, id);
                 }
             }
@@ -152,20 +159,22 @@ impl Gateway {
 
     fn admit(&mut self, now_us: u64, id: ConnectionId, admission: Admission) {
         let Some(session) = self.sessions.get(&id) else { return };
-        let Stage::Admitting(hello) = &session.stage else { return };
+        let SessionState::Admitting(hello) = &session.state else { return };
         let (login, player, ticket) = (hello.login.clone(), hello.login.player, hello.ticket);
-        let pacer = Pacer::new(self.tuning.budget_bytes, self.world.tick_rate_hz());
+        let bandwidth =
+            BandwidthEstimator::new(self.tuning.budget_bytes, self.world.tick_rate_hz());
         let wall_us = self.cluster_view.clock().wall_us(now_us).unwrap_or(0);
-        let mut play = Play::new(now_us, login, admission, (ticket, wall_us), hello.view, pacer);
+        let mut active =
+            ActiveSession::new(now_us, login, admission, (ticket, wall_us), hello.view, bandwidth);
         let (count, step) = match admission.login == admission.session {
             true => (Count::Login, SpanKind::Login),
             false => (Count::Resume, SpanKind::Reconnect),
         };
         let trace_key = TraceKey::Session(player, admission.session);
-        let admitting = Span::begin(trace_key, SpanKind::Admit, play.zone, session.admitted_us);
-        play.opening = Some(Span::begin(trace_key, step, play.zone, session.opened_us));
+        let admitting = Span::begin(trace_key, SpanKind::Admit, active.zone, session.admitted_us);
+        active.opening = Some(Span::begin(trace_key, step, active.zone, session.opened_us));
         if let Some(&other) = self.players.get(&player)
-            && let Some(theirs) = self.play(other).map(|play| play.admission)
+            && let Some(theirs) = self.active(other).map(|active| active.admission)
         {
             let same_login = theirs.login == admission.login;
             let reason =
@@ -179,7 +188,7 @@ impl Gateway {
             self.close(other, reason);
         }
         if let Some(session) = self.sessions.get_mut(&id) {
-            session.stage = Stage::Playing(Box::new(play));
+            session.state = SessionState::Active(Box::new(active));
         }
         self.players.insert(player, id);
         self.counts.bump(count);
@@ -192,26 +201,29 @@ impl Gateway {
     /// The session number that each resume takes is never shown to a zone, so it fences nobody.
     fn refresh_tickets(&mut self, now_us: u64) {
         let wall_us = self.cluster_view.clock().wall_us(now_us).unwrap_or(0);
-        let due = self.sessions.values_mut().filter_map(|session| match &mut session.stage {
-            Stage::Playing(play) if wall_us.abs_diff(play.ticket_us) >= REFRESH_US => Some(play),
+        let due = self.sessions.values_mut().filter_map(|session| match &mut session.state {
+            SessionState::Active(active) if wall_us.abs_diff(active.ticket_us) >= REFRESH_US => {
+                Some(active)
+            }
             _ => None,
         });
-        for play in due.take(MAX_REFRESHED) {
-            play.ticket_us = wall_us;
-            let request = Request::Resume(play.login.player, play.ticket);
-            self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(Call::Refresh), request));
+        for active in due.take(MAX_REFRESHED) {
+            active.ticket_us = wall_us;
+            let request = Request::Resume(active.login.player, active.ticket);
+            self.outputs
+                .push_back(GatewayOutput::Store(GatewayStoreCall(StoreCall::Refresh), request));
         }
     }
 
     /// Looks for the zone of a session that is getting no frames.
     pub(super) fn seek(&mut self, now_us: u64, id: ConnectionId) {
-        let Some(play) = self.play(id) else { return };
-        let patience_us = if play.lost { PROMPT_US } else { SECOND };
-        let overdue = play.lost || now_us - play.frame_us >= SECOND;
-        if play.located_us.take_if(|at_us| overdue && now_us - *at_us >= patience_us).is_some() {
-            let (call, player) = (Call::Locate(id, play.route), play.login.player);
+        let Some(active) = self.active(id) else { return };
+        let patience_us = if active.lost { PROMPT_US } else { SECOND };
+        let overdue = active.lost || now_us - active.frame_us >= SECOND;
+        if active.located_us.take_if(|at_us| overdue && now_us - *at_us >= patience_us).is_some() {
+            let (call, player) = (StoreCall::Locate(id, active.route), active.login.player);
             self.ask(call, Request::Locate(player));
-        } else if now_us - play.attach_us >= REPEAT_US {
+        } else if now_us - active.attach_us >= REPEAT_US {
             self.attach(now_us, id);
         }
     }
@@ -220,8 +232,8 @@ impl Gateway {
         if zones.is_empty() {
             return;
         }
-        let moved = self.sessions.iter().filter_map(|(id, session)| match &session.stage {
-            Stage::Playing(play) if zones.contains(&play.zone) => Some(*id),
+        let moved = self.sessions.iter().filter_map(|(id, session)| match &session.state {
+            SessionState::Active(active) if zones.contains(&active.zone) => Some(*id),
             _ => None,
         });
         moved.collect::<Vec<_>>().into_iter().for_each(|id| self.attach(now_us, id));

@@ -10,7 +10,7 @@ use zoneweave::PlayerId;
 use zoneweave_store::Request;
 use zoneweave_wire::DisconnectReason;
 
-use super::{Call, Gateway, Stage};
+use super::{Gateway, SessionState, StoreCall};
 use crate::SECOND;
 use crate::repair::home_zone;
 
@@ -44,19 +44,20 @@ impl Gateway {
     /// in flight must not be answered.
     pub fn restart(&mut self) {
         self.cluster_view = self.cluster_view.with_clock_only();
-        (self.node_list_us, self.rostered_us) = (Some(0), None);
+        (self.node_list_us, self.node_list_read_us) = (Some(0), None);
         let Relogins { waiting, in_flight, restarting, .. } = &mut self.relogins;
         waiting.append(in_flight);
         *restarting = true;
         for session in self.sessions.values() {
-            let Stage::Playing(play) = &session.stage else { continue };
-            let (player, ticket) = (play.login.player, play.ticket);
+            let SessionState::Active(active) = &session.state else { continue };
+            let (player, ticket) = (active.login.player, active.ticket);
             let home = home_zone(player, self.world.layout());
             let issued_us = self.cluster_view.clock().world_us(session.opened_us);
             waiting.insert(player, Request::Login { player, home, ticket, issued_us });
         }
         // The store knows nothing of those who wait for room here, so they keep their places.
-        let known = self.sessions.iter().filter(|(_, s)| !matches!(s.stage, Stage::Queued(_)));
+        let known =
+            self.sessions.iter().filter(|(_, s)| !matches!(s.state, SessionState::Queued(_)));
         for id in Vec::from_iter(known.map(|(id, _)| *id)) {
             self.close(id, DisconnectReason::Moved);
         }
@@ -71,7 +72,7 @@ impl Gateway {
             && let Some((player, login)) = self.relogins.waiting.pop_first()
         {
             self.relogins.in_flight.insert(player, login.clone());
-            self.ask(Call::Relogin(player), login);
+            self.ask(StoreCall::Relogin(player), login);
         }
     }
 

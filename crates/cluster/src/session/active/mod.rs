@@ -13,11 +13,11 @@ use zoneweave_wire::{
     Ack, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES, ServerMessage, node_tag,
 };
 
-use super::pacer::Pacer;
-use super::sequencer::Sequencer;
+use super::bandwidth::BandwidthEstimator;
+use super::sequencer::InputSequencer;
 use crate::{ClusterView, Span};
 
-pub struct Play {
+pub struct ActiveSession {
     pub login: Login,
     pub admission: Admission,
     pub ticket: Ticket,
@@ -28,8 +28,8 @@ pub struct Play {
     at_home: bool,
     /// A zone, not the directory, said that the player is in `zone`.
     expected: bool,
-    pub inputs: Sequencer,
-    pub pacer: Pacer,
+    pub inputs: InputSequencer,
+    pub bandwidth: BandwidthEstimator,
     /// Unconfirmed commands, and when they were last sent.
     pub commands: VecDeque<Command>,
     pub commands_us: u64,
@@ -60,16 +60,16 @@ pub struct Play {
 /// Some parcels were lost on the way from the zone.
 pub struct Gap;
 
-impl Play {
+impl ActiveSession {
     pub fn new(
         now_us: u64,
         login: Login,
         admission: Admission,
         (ticket, ticket_us): (Ticket, u64),
         next_view: u8,
-        pacer: Pacer,
-    ) -> Play {
-        Play {
+        bandwidth: BandwidthEstimator,
+    ) -> ActiveSession {
+        ActiveSession {
             login,
             admission,
             ticket,
@@ -77,8 +77,8 @@ impl Play {
             zone: admission.place.zone,
             at_home: admission.place.moves == 0,
             expected: false,
-            inputs: Sequencer::default(),
-            pacer,
+            inputs: InputSequencer::default(),
+            bandwidth,
             commands: VecDeque::new(),
             commands_us: now_us,
             last_command: None,
@@ -125,7 +125,7 @@ impl Play {
             session: self.admission.session,
             recovered: self.inputs.recovered & 0xff,
             ack,
-            budget_bytes: self.pacer.budget_bytes(),
+            budget_bytes: self.bandwidth.budget_bytes(),
             ..Up::default()
         }
     }
@@ -198,7 +198,7 @@ impl Play {
         for (index, datagram) in frame.datagrams.iter().enumerate() {
             let number = (frame.number as u16).wrapping_add(index as u16);
             let bytes = datagram.len() + reliable_bytes.take().unwrap_or(0);
-            self.pacer.handle_sent(now_us, view, number, bytes);
+            self.bandwidth.handle_sent(now_us, view, number, bytes);
         }
         repeated.ok_or(Gap)?;
         self.relayed = Some((view, first.saturating_add(bodies.len() as u64)));

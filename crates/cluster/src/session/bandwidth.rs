@@ -17,7 +17,7 @@ const MIN_BYTES: f64 = 64.0;
 /// Enough for the own state alone, while a long queue empties.
 const DRAINING_BYTES: f64 = 32.0;
 /// About what 64 kbit/s leaves at 30 Hz.
-const FIRST_BYTES: f64 = 160.0;
+const INITIAL_BYTES: f64 = 160.0;
 /// What IP, UDP and QUIC add to a datagram. On a slow link it is a quarter of all that is sent.
 const HEADER_BYTES: f64 = 58.0;
 const QUEUE_LIMIT_US: u64 = 45 * MS;
@@ -26,7 +26,7 @@ const DRAIN_US: u64 = 500 * MS;
 /// The share of a full link's capacity that is used once its queue has gone.
 const SAFE_SHARE: f64 = 0.9;
 /// The lowest round trip is forgotten after one or two of these, in case the path has changed.
-const FLOOR_LIFE_US: u64 = 10 * SECOND;
+const RTT_WINDOW_US: u64 = 10 * SECOND;
 const MAX_REMEMBERED: usize = 256;
 /// A delay is a queue only if this many round trips in a row have it.
 const QUEUE_SAMPLES: usize = 4;
@@ -48,7 +48,7 @@ struct Acked {
 }
 
 /// A spell in which a queue stands.
-struct Jam {
+struct Congestion {
     /// The budget and capacity from before, in case the delay is not of this client's making.
     before: (f64, Option<f64>),
     /// When a cut will have had time to show, and the shortest and longest queue until then.
@@ -57,39 +57,39 @@ struct Jam {
     longest_us: u64,
 }
 
-pub struct Pacer {
+pub struct BandwidthEstimator {
     budget: f64,
     first: f64,
-    most: f64,
+    max_budget: f64,
     tick_us: f64,
     sent: VecDeque<Sent>,
     total: f64,
     acks: VecDeque<Acked>,
-    floors_us: [u64; 2],
-    floor_until_us: u64,
+    min_rtts_us: [u64; 2],
+    rtt_window_ends_us: u64,
     jitter_us: u64,
     /// The bytes a tick, headers included, that got through when the link was last full.
     capacity: Option<f64>,
-    jam: Option<Jam>,
+    congestion: Option<Congestion>,
 }
 
-impl Pacer {
-    pub fn new(most_bytes: u32, tick_rate_hz: u32) -> Pacer {
-        let most = f64::from(most_bytes);
-        let first = (FIRST_BYTES * 30.0 / f64::from(tick_rate_hz)).max(MIN_BYTES).min(most);
-        Pacer {
+impl BandwidthEstimator {
+    pub fn new(max_bytes: u32, tick_rate_hz: u32) -> BandwidthEstimator {
+        let max_budget = f64::from(max_bytes);
+        let first = (INITIAL_BYTES * 30.0 / f64::from(tick_rate_hz)).max(MIN_BYTES).min(max_budget);
+        BandwidthEstimator {
             budget: first,
             first,
-            most,
+            max_budget,
             tick_us: 1e6 / f64::from(tick_rate_hz),
             sent: VecDeque::new(),
             total: 0.0,
             acks: VecDeque::new(),
-            floors_us: [u64::MAX; 2],
-            floor_until_us: 0,
+            min_rtts_us: [u64::MAX; 2],
+            rtt_window_ends_us: 0,
             jitter_us: 0,
             capacity: None,
-            jam: None,
+            congestion: None,
         }
     }
 
@@ -120,39 +120,45 @@ impl Pacer {
         let limit_us = QUEUE_LIMIT_US + 2 * self.jitter_us;
         if queue_us > limit_us {
             // Datagrams that could be no smaller say nothing of the link's capacity.
-            if self.jam.is_some() || sent.bytes > MIN_BYTES {
+            if self.congestion.is_some() || sent.bytes > MIN_BYTES {
                 self.drain(now_us, queue_us, acked.rtt_us);
             }
-        } else if let Some((jam, capacity)) = self.jam.take().zip(self.capacity) {
-            if jam.longest_us > DRAIN_US {
+        } else if let Some((congestion, capacity)) = self.congestion.take().zip(self.capacity) {
+            if congestion.longest_us > DRAIN_US {
                 // The link has narrowed, so even with no queue a datagram takes longer than it did.
-                self.floors_us = [acked.rtt_us; 2];
+                self.min_rtts_us = [acked.rtt_us; 2];
             }
             self.budget = capacity * SAFE_SHARE - HEADER_BYTES;
         } else if queue_us < limit_us / 2 {
             self.grow(elapsed_us, acked.rtt_us);
         }
-        let least = if self.jam.is_some() { DRAINING_BYTES } else { MIN_BYTES };
-        self.budget = self.budget.max(least).min(self.most);
+        let min_budget = if self.congestion.is_some() { DRAINING_BYTES } else { MIN_BYTES };
+        self.budget = self.budget.max(min_budget).min(self.max_budget);
     }
 
     fn drain(&mut self, now_us: u64, queue_us: u64, rtt_us: u64) {
         let (delivered, review_us) = (self.delivered(), now_us + rtt_us + DRAIN_US);
         let (before, range_us) = ((self.budget, self.capacity), (queue_us, queue_us));
-        let jam = self.jam.get_or_insert(Jam { before, review_us, range_us, longest_us: 0 });
-        jam.longest_us = jam.longest_us.max(queue_us);
-        jam.range_us = (jam.range_us.0.min(queue_us), jam.range_us.1.max(queue_us));
-        if now_us >= jam.review_us {
-            if jam.range_us.1 - jam.range_us.0 < QUEUE_LIMIT_US / 2 + self.jitter_us {
+        let congestion = self.congestion.get_or_insert(Congestion {
+            before,
+            review_us,
+            range_us,
+            longest_us: 0,
+        });
+        congestion.longest_us = congestion.longest_us.max(queue_us);
+        congestion.range_us =
+            (congestion.range_us.0.min(queue_us), congestion.range_us.1.max(queue_us));
+        if now_us >= congestion.review_us {
+            if congestion.range_us.1 - congestion.range_us.0 < QUEUE_LIMIT_US / 2 + self.jitter_us {
                 // Sending less changed nothing, so the path itself has become longer.
-                (self.budget, self.capacity) = jam.before;
-                let longer_us = jam.range_us.0;
-                (self.floors_us, self.jam) = ([self.floor_us() + longer_us; 2], None);
+                (self.budget, self.capacity) = congestion.before;
+                let longer_us = congestion.range_us.0;
+                (self.min_rtts_us, self.congestion) = ([self.min_rtt_us() + longer_us; 2], None);
                 return;
             }
-            (jam.review_us, jam.range_us) = (review_us, range_us);
+            (congestion.review_us, congestion.range_us) = (review_us, range_us);
         }
-        let capacity = delivered.min(jam.before.0 + HEADER_BYTES);
+        let capacity = delivered.min(congestion.before.0 + HEADER_BYTES);
         self.capacity = Some(capacity);
         self.budget = capacity * (SAFE_SHARE - queue_us as f64 / DRAIN_US as f64) - HEADER_BYTES;
     }
@@ -178,20 +184,20 @@ impl Pacer {
         (last.total - first.total) * self.tick_us / last.at_us.abs_diff(first.at_us).max(1) as f64
     }
 
-    fn floor_us(&self) -> u64 {
-        self.floors_us[0].min(self.floors_us[1])
+    fn min_rtt_us(&self) -> u64 {
+        self.min_rtts_us[0].min(self.min_rtts_us[1])
     }
 
     /// Takes a round trip, and returns the delay that even the quickest recent ones had.
     fn observe(&mut self, now_us: u64, acked: Acked) -> u64 {
         let rtt_us = acked.rtt_us;
-        if now_us >= self.floor_until_us {
-            (self.floors_us, self.floor_until_us) =
-                ([rtt_us, self.floors_us[0]], now_us + FLOOR_LIFE_US);
+        if now_us >= self.rtt_window_ends_us {
+            (self.min_rtts_us, self.rtt_window_ends_us) =
+                ([rtt_us, self.min_rtts_us[0]], now_us + RTT_WINDOW_US);
         }
-        self.floors_us[0] = self.floors_us[0].min(rtt_us);
+        self.min_rtts_us[0] = self.min_rtts_us[0].min(rtt_us);
         // A queue that fills or empties is not jitter.
-        if let (Some(last), None) = (self.acks.back(), &self.jam) {
+        if let (Some(last), None) = (self.acks.back(), &self.congestion) {
             let change_us = rtt_us.abs_diff(last.rtt_us).min(100 * MS);
             self.jitter_us = (self.jitter_us * 15 + change_us) / 16;
         }
@@ -202,6 +208,6 @@ impl Pacer {
             self.acks.pop_front();
         }
         let recent = self.acks.iter().rev().take(QUEUE_SAMPLES).map(|acked| acked.rtt_us);
-        recent.min().unwrap_or(rtt_us).saturating_sub(self.floor_us())
+        recent.min().unwrap_or(rtt_us).saturating_sub(self.min_rtt_us())
     }
 }
