@@ -18,7 +18,7 @@ pub const ATTEMPT_MS: u64 = 3000;
 const FIRST_PAUSE_US: u64 = 20 * MS;
 const MAX_PAUSE_US: u64 = 250 * MS;
 /// An entity is in no zone while it is handed off, so its stubs are followed this often.
-const TRACES: u32 = 5;
+const MAX_MISSES: u32 = 5;
 
 /// What an errand's shell is to do next.
 #[derive(Debug)]
@@ -35,13 +35,13 @@ pub enum AdminStep {
 
 /// One order, on its way to being carried out.
 pub struct AdminRouter {
-    order: AdminRequest,
+    request: AdminRequest,
     /// The directory has never seen the player leave the zone of their first login.
-    unmoved: bool,
+    never_moved: bool,
     /// The node that was last sent the order.
-    asked: Option<String>,
+    last_node: Option<String>,
     /// In a move, the node to ask for the zone once the other expects it.
-    giver: Option<String>,
+    move_source: Option<String>,
     /// How often the stubs of an entity that is not a player have led to nothing.
     misses: u32,
     pause_us: u64,
@@ -58,13 +58,13 @@ fn refuse(cause: Cause, why: String) -> AdminStep {
 impl AdminRouter {
     /// The directory says where a player is, so `zone` matters only for other entities and moves.
     pub fn new(zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> AdminRouter {
-        let order =
+        let request =
             AdminRequest { zone: zone.0, entity: entity.and_then(id_to_proto), kind: Some(kind) };
         AdminRouter {
-            order,
-            unmoved: false,
-            asked: None,
-            giver: None,
+            request,
+            never_moved: false,
+            last_node: None,
+            move_source: None,
             misses: 0,
             pause_us: FIRST_PAUSE_US,
         }
@@ -76,14 +76,14 @@ impl AdminRouter {
     }
 
     fn player(&self) -> Option<PlayerId> {
-        self.order.entity.and_then(|id| id_from_proto(Some(id)).player())
+        self.request.entity.and_then(|id| id_from_proto(Some(id)).player())
     }
 
     /// Takes the store's answer.
     pub fn handle_store(&mut self, answer: Answer) -> AdminStep {
         match answer {
             Ok(Response::Located(Some(place))) => {
-                (self.order.zone, self.unmoved) = (place.zone.0, place.moves == 0);
+                (self.request.zone, self.never_moved) = (place.zone.0, place.moves == 0);
                 AdminStep::Store(Request::NodeList)
             }
             // A store that was emptied knows no player either, and may yet be restored.
@@ -91,7 +91,7 @@ impl AdminRouter {
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
                 (Ok(_), Some(_)) => self.unknown_player(),
                 (Ok(world), None) => {
-                    self.order.zone = relay_of(ZoneId(self.order.zone), world.info.layout()).0;
+                    self.request.zone = relay_of(ZoneId(self.request.zone), world.info.layout()).0;
                     self.begin()
                 }
                 (Err(_), _) => self.pause(),
@@ -107,40 +107,40 @@ impl AdminRouter {
 
     /// Takes the node's answer, or `None` if there was none within [`ATTEMPT_MS`].
     pub fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep {
-        match (outcome.and_then(|outcome| outcome.kind), self.giver.take()) {
+        match (outcome.and_then(|outcome| outcome.kind), self.move_source.take()) {
             (Some(outcome::Kind::Done(mut done)), _) => {
                 if let Some(location) = &mut done.location {
-                    location.node = self.asked.take().unwrap_or_default();
+                    location.node = self.last_node.take().unwrap_or_default();
                 }
                 AdminStep::Over(Ok(done))
             }
             (Some(outcome::Kind::Refused(refusal)), _) => AdminStep::Over(Err(refusal)),
             (Some(outcome::Kind::Elsewhere(zone)), _) => {
-                self.order.zone = zone;
+                self.request.zone = zone;
                 self.pause()
             }
             (Some(outcome::Kind::Absent(_)), _) if self.player().is_none() => {
-                let id = id_from_proto(self.order.entity);
-                (self.order.zone, self.misses) = (id.parts().0.0, self.misses + 1);
+                let id = id_from_proto(self.request.entity);
+                (self.request.zone, self.misses) = (id.parts().0.0, self.misses + 1);
                 match self.misses {
-                    TRACES => refuse(Cause::NotFound, format!("{id} is not in the world")),
+                    MAX_MISSES => refuse(Cause::NotFound, format!("{id} is not in the world")),
                     _ => self.pause(),
                 }
             }
-            (Some(outcome::Kind::Absent(false)), _) if self.unmoved => self.unknown_player(),
-            (Some(outcome::Kind::Later(_)), Some(giver)) => self.send(&giver),
+            (Some(outcome::Kind::Absent(false)), _) if self.never_moved => self.unknown_player(),
+            (Some(outcome::Kind::Later(_)), Some(move_source)) => self.send(&move_source),
             _ => self.pause(),
         }
     }
 
     fn route(&mut self, cluster_view: &ClusterView) -> AdminStep {
-        let zone = ZoneId(self.order.zone);
+        let zone = ZoneId(self.request.zone);
         if self.player().is_none()
             && zone.instance().is_some()
             && !cluster_view.open_instances().is_open(zone)
         {
             // An entity that the instance made may have outlived it.
-            if self.order.entity.is_some_and(|id| id.zone == zone.0) {
+            if self.request.entity.is_some_and(|id| id.zone == zone.0) {
                 return AdminStep::Store(Request::ReadWorld);
             }
             return refuse(Cause::NotFound, format!("there is no instance {zone}"));
@@ -148,32 +148,35 @@ impl AdminRouter {
         let node =
             |address: &str| cluster_view.nodes().values().find(|node| node.address == address);
         let owner = cluster_view.owner(zone).and_then(|address| node(address));
-        let Some(Kind::Drain(address) | Kind::MoveTo(address)) = &self.order.kind else {
+        let Some(Kind::Drain(address) | Kind::MoveTo(address)) = &self.request.kind else {
             return match owner {
                 Some(owner) => self.send(&owner.address),
                 None => self.pause(),
             };
         };
-        let draining = matches!(self.order.kind, Some(Kind::Drain(_)));
+        let draining = matches!(self.request.kind, Some(Kind::Drain(_)));
         let rank = |node: &NodeReport| (node.save_version, node.save_size);
         match node(address) {
             // It left before it could answer.
-            None if draining && self.asked.is_some() => AdminStep::Over(Ok(AdminResult::default())),
+            None if draining && self.last_node.is_some() => {
+                AdminStep::Over(Ok(AdminResult::default()))
+            }
             None => refuse(Cause::NotFound, format!("no live node has the address {address:?}")),
             Some(node) if draining => self.send(&node.address),
-            Some(heir) if owner.is_some_and(|owner| rank(owner) > rank(heir)) => {
+            Some(target) if owner.is_some_and(|owner| rank(owner) > rank(target)) => {
                 refuse(Cause::Unfit, format!("{address} runs an older build than the zone's node"))
             }
-            Some(heir) => {
-                self.giver = owner.map(|owner| owner.address.clone()).filter(|at| at != address);
-                self.send(&heir.address)
+            Some(target) => {
+                self.move_source =
+                    owner.map(|owner| owner.address.clone()).filter(|at| at != address);
+                self.send(&target.address)
             }
         }
     }
 
     fn send(&mut self, address: &str) -> AdminStep {
-        self.asked = Some(address.into());
-        AdminStep::Send(address.into(), self.order.clone())
+        self.last_node = Some(address.into());
+        AdminStep::Send(address.into(), self.request.clone())
     }
 
     fn pause(&mut self) -> AdminStep {
@@ -182,7 +185,7 @@ impl AdminRouter {
     }
 
     fn unknown_player(&self) -> AdminStep {
-        let (.., player) = id_from_proto(self.order.entity).parts();
+        let (.., player) = id_from_proto(self.request.entity).parts();
         refuse(Cause::NotFound, format!("player {player} has never entered the world"))
     }
 }

@@ -107,16 +107,16 @@ impl Repair {
             }
             Round::GridAgain => {
                 self.round = Round::Vacate;
-                let keeper = self.watches.iter().filter(|(zone, _)| *zone == self.vacancy.zone);
-                self.seek(keeper.copied(), self.vacancy.moves)
+                let home = self.watches.iter().filter(|(zone, _)| *zone == self.vacancy.zone);
+                self.seek(home.copied(), self.vacancy.moves)
             }
             Round::Vacate => RepairStep::Over(Ok(())),
         }
     }
 
     fn seek(&self, watches: impl Iterator<Item = (ZoneId, u64)>, vacate_moves: u64) -> RepairStep {
-        let order =
+        let request =
             |(zone, watch)| (zone, Kind::Seek(Seek { player: self.player.0, watch, vacate_moves }));
-        RepairStep::Orders(watches.map(order).collect())
+        RepairStep::Orders(watches.map(request).collect())
     }
 }

@@ -29,7 +29,7 @@ pub struct TimerLag {
     /// The latest samples that were taken with no players.
     idle_us: Vec<u64>,
     /// The least median of those so far.
-    least_us: Option<u64>,
+    min_median_us: Option<u64>,
 }
 
 impl TimerLag {
@@ -38,10 +38,10 @@ impl TimerLag {
         self.idle_us.extend((players == 0).then_some(lag_us));
         if self.idle_us.len() == TIMER_SAMPLES {
             let median_us = *self.idle_us.select_nth_unstable(TIMER_SAMPLES / 2).1;
-            self.least_us = Some(self.least_us.unwrap_or(COARSE_TIMER_US).min(median_us));
+            self.min_median_us = Some(self.min_median_us.unwrap_or(COARSE_TIMER_US).min(median_us));
             self.idle_us.clear();
         }
-        lag_us.saturating_sub(self.least_us.unwrap_or(0).saturating_sub(FINE_TIMER_US))
+        lag_us.saturating_sub(self.min_median_us.unwrap_or(0).saturating_sub(FINE_TIMER_US))
     }
 }
 

@@ -53,20 +53,20 @@ pub struct Joiner {
     /// The era that it would begin. Its id also names the process as a writer.
     own: Era,
     /// The era in which the process's guard failed.
-    left: Option<Era>,
+    failed_era: Option<Era>,
     /// The request that takes a world over from `--insecure-dev`, while the roster is being read.
     takeover: Option<Request>,
 }
 
 impl Joiner {
-    /// `random` must differ for every candidate. `left` is the era in which a guard has failed.
-    pub fn new(spec: WorldSpec, keyed: bool, random: u64, left: Option<Era>) -> Joiner {
-        Joiner { spec, own: Era { id: random, keyed }, left, takeover: None }
+    /// `random` must differ for every candidate. `failed_era` is the era in which a guard has failed.
+    pub fn new(spec: WorldSpec, keyed: bool, random: u64, failed_era: Option<Era>) -> Joiner {
+        Joiner { spec, own: Era { id: random, keyed }, failed_era, takeover: None }
     }
 
     /// Whether the process has run before, so that joining means that it has gone back.
     pub fn is_returning(&self) -> bool {
-        self.left.is_some()
+        self.failed_era.is_some()
     }
 
     /// The first step of an attempt.
@@ -77,7 +77,7 @@ impl Joiner {
     /// Takes the store's answer.
     pub fn handle_store(&mut self, answer: Answer) -> JoinStep {
         match (answer, self.takeover.take()) {
-            (Ok(Response::History(history)), _) => self.judge(history),
+            (Ok(Response::History(history)), _) => self.handle_history(history),
             (Ok(Response::NodeList(node_list)), Some(takeover)) if node_list.nodes.is_empty() => {
                 JoinStep::Store(takeover)
             }
@@ -90,7 +90,7 @@ impl Joiner {
         }
     }
 
-    fn judge(&mut self, History { world, era, halt }: History) -> JoinStep {
+    fn handle_history(&mut self, History { world, era, halt }: History) -> JoinStep {
         let Some(world) = world.filter(|world| !world.starts_with(WorldSpec::IMPORTING)) else {
             return JoinStep::Absent(Absence::Gone);
         };
@@ -108,7 +108,7 @@ impl Joiner {
                 self.takeover = Some(begin);
                 JoinStep::Store(Request::NodeList)
             }
-            (Some(era), None) if Some(era) != self.left => {
+            (Some(era), None) if Some(era) != self.failed_era => {
                 JoinStep::Joined(HistoryChecker::new(era, self.own.id))
             }
             _ => JoinStep::Store(begin),

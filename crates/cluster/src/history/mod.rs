@@ -5,8 +5,8 @@
 //! memory and is a candidate again. If the era has not changed by then, the store has lost writes, and
 //! the candidate begins a new one. That fails every other process's guard, so all go back together.
 
-mod history_checker;
+mod checker;
 mod joiner;
 
-pub use self::history_checker::{GuardToken, HistoryChecker};
+pub use self::checker::{GuardToken, HistoryChecker};
 pub use self::joiner::{Absence, JoinStep, Joiner};
