@@ -18,7 +18,7 @@ use bytes::Bytes;
 use redb::{Database, Durability, ReadableDatabase, ReadableTable, TableDefinition};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::limits::{self, Gate};
+use crate::limits::{self, Limiter};
 use crate::table::{FORMAT, LEASES, REPORTS, Table};
 use crate::{Answer, MAX_CALLS, OpenError, Request, STORE_FORMAT, Store, StoreError, rules};
 
@@ -42,7 +42,7 @@ type Job = (Request, oneshot::Sender<Answer>);
 
 /// A store in a directory that this process alone uses. Dropping it waits for the file to close.
 pub struct EmbeddedStore {
-    gate: Gate,
+    limiter: Limiter,
     database: Shared,
     // Fields drop in order: closing the queue is what lets the writer end.
     jobs: mpsc::Sender<Job>,
@@ -76,7 +76,7 @@ impl EmbeddedStore {
                 drop(lock);
             })
             .map_err(|error| refuse(error.to_string()))?;
-        Ok(EmbeddedStore { gate: Gate::new(), database, jobs, _writer: Writer(Some(writer)) })
+        Ok(EmbeddedStore { limiter: Limiter::new(), database, jobs, _writer: Writer(Some(writer)) })
     }
 
     /// Whether it can save. It cannot from a failed write until the disk takes writes again.
@@ -104,7 +104,7 @@ impl EmbeddedStore {
 
 impl Store for EmbeddedStore {
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>> {
-        Box::pin(self.gate.run(request, |request| self.answer(request)))
+        Box::pin(self.limiter.run(request, |request| self.answer(request)))
     }
 }
 

@@ -9,18 +9,18 @@ use zoneweave::ZoneId;
 
 use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
 
-const MAX_LOAD: Duration = Duration::from_secs(240);
+const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
 
 /// Bounds the calls in flight, in number and in time.
-pub(crate) struct Gate {
-    room: Semaphore,
+pub(crate) struct Limiter {
+    permits: Semaphore,
     /// A load's size is not known beforehand, so one that ran out of time gets twice as long.
     slow_loads: Mutex<BTreeMap<ZoneId, Duration>>,
 }
 
-impl Gate {
-    pub(crate) fn new() -> Gate {
-        Gate { room: Semaphore::new(MAX_CALLS), slow_loads: Mutex::default() }
+impl Limiter {
+    pub(crate) fn new() -> Limiter {
+        Limiter { permits: Semaphore::new(MAX_CALLS), slow_loads: Mutex::default() }
     }
 
     /// Has a request answered, if there is room and it ends in time.
@@ -29,14 +29,14 @@ impl Gate {
         request: Request,
         answer: impl FnOnce(Request) -> F,
     ) -> Answer {
-        let _seat = self.room.try_acquire().map_err(|_| too_many())?;
+        let _permit = self.permits.try_acquire().map_err(|_| too_many())?;
         let slow_loads = || self.slow_loads.lock().unwrap_or_else(PoisonError::into_inner);
         let zone = loaded_zone(&request);
         let longer = zone.and_then(|zone| slow_loads().remove(&zone));
-        let patience = longer.unwrap_or_else(|| patience(&request));
-        tokio::time::timeout(patience, answer(request)).await.unwrap_or_else(|_| {
-            slow_loads().extend(zone.map(|zone| (zone, MAX_LOAD.min(2 * patience))));
-            Err(StoreError::Unavailable(format!("no answer within {} ms", patience.as_millis())))
+        let timeout = longer.unwrap_or_else(|| timeout_for(&request));
+        tokio::time::timeout(timeout, answer(request)).await.unwrap_or_else(|_| {
+            slow_loads().extend(zone.map(|zone| (zone, MAX_LOAD_TIMEOUT.min(2 * timeout))));
+            Err(StoreError::Unavailable(format!("no answer within {} ms", timeout.as_millis())))
         })
     }
 }
@@ -50,9 +50,9 @@ fn loaded_zone(request: &Request) -> Option<ZoneId> {
 }
 
 /// How long a request may take. It grows with size, or a large one would be retried for ever.
-fn patience(request: &Request) -> Duration {
+fn timeout_for(request: &Request) -> Duration {
     let (records, bytes) = match request {
-        Request::Guarded(_, request) => return patience(request),
+        Request::Guarded(_, request) => return timeout_for(request),
         Request::Load(_) => return Duration::from_secs(15),
         Request::ScanCold(_) | Request::ScanDirectory => return Duration::from_secs(120),
         Request::Commit(commit) => {
@@ -90,13 +90,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_load_that_ran_out_of_time_gets_longer() {
-        let gate = Gate::new();
+        let limiter = Limiter::new();
         let slow = async |_| {
             tokio::time::sleep(Duration::from_secs(40)).await;
             Ok(Response::Done)
         };
         for in_time in [false, false, true] {
-            assert_eq!(gate.run(Request::Load(ZoneId(1)), slow).await.is_ok(), in_time);
+            assert_eq!(limiter.run(Request::Load(ZoneId(1)), slow).await.is_ok(), in_time);
         }
     }
 }

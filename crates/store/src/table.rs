@@ -48,7 +48,7 @@ pub(crate) fn damaged(what: &str) -> StoreError {
 /// The store format, as a decimal number.
 pub(crate) const FORMAT: &[u8] = b"#format";
 /// The world's shape, as it was given.
-pub(crate) const SHAPE: &[u8] = b"w";
+pub(crate) const WORLD_RECORD: &[u8] = b"w";
 /// `[wall_us, clock_us]`: the two clocks, read together at the latest report.
 pub(crate) const CLOCK: &[u8] = b"t";
 /// By node name: `[since_us, ttl_us]` and the report.

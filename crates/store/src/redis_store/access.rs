@@ -14,7 +14,7 @@ use rustls::sign::CertifiedKey;
 
 use super::RedisOptions;
 use super::connection::{CONNECT_TIMEOUT, connect_node};
-use super::link::IS_REPLICA;
+use super::pool::IS_REPLICA;
 use super::url::{Host, Login, RedisUrl};
 
 pub(super) struct Access {
@@ -46,7 +46,7 @@ impl Access {
     }
 
     /// A connection for a few quick questions.
-    pub(super) async fn visit(
+    pub(super) async fn connect_briefly(
         &self,
         host: &Host,
         login: &Login,

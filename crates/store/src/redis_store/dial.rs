@@ -1,4 +1,4 @@
-//! From a URL to a [`Link`]: finds the master, checks that it can be used, and asks after its late
+//! From a URL to a [`ConnectionPool`]: finds the master, checks that it can be used, and asks after its late
 //! replicas. Nothing here writes to Redis.
 
 use std::collections::BTreeMap;
@@ -11,8 +11,8 @@ use zoneweave::ZoneId;
 
 use super::access::Access;
 use super::connection::{CONNECT_TIMEOUT, Connection, Source, connect_node, if_allowed, read};
-use super::link::{IS_REPLICA, Link, lock};
-use super::replicas::{Replicas, SILENCE, Sighting};
+use super::pool::{ConnectionPool, IS_REPLICA, lock};
+use super::replicas::{ReplicaStatus, Replicas, SILENCE_TIMEOUT};
 use super::replication::Replication;
 use super::url::{Host, RedisUrl, Topology, show};
 use super::{RedisOptions, keys, scripts, sentinel, settings};
@@ -29,13 +29,13 @@ pub(super) struct Dialler {
     options: RedisOptions,
     replicas: Arc<Mutex<Replicas>>,
     /// Decided by the first dial, so that no later one quietly stops waiting for replicas.
-    waiting: Option<Waiting>,
+    wait_support: Option<WaitSupport>,
     /// How long writes wait for a silent replica.
-    silence: Duration,
+    silence_timeout: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Waiting {
+enum WaitSupport {
     Possible,
     /// Redis does not allow this command.
     Lacks(&'static str),
@@ -43,7 +43,7 @@ enum Waiting {
 
 /// A link, and what was learnt in making it.
 pub(super) struct Dialled {
-    pub link: Arc<Link>,
+    pub pool: Arc<ConnectionPool>,
     /// The master's replication id. A Cluster has several.
     pub master_id: Option<String>,
     /// Whether no failover is known to be under way.
@@ -53,7 +53,13 @@ pub(super) struct Dialled {
 impl Dialler {
     pub(super) fn new(url: RedisUrl, options: RedisOptions) -> Result<Dialler, String> {
         let access = Arc::new(Access::new(url, &options)?);
-        Ok(Dialler { access, options, replicas: Arc::default(), waiting: None, silence: SILENCE })
+        Ok(Dialler {
+            access,
+            options,
+            replicas: Arc::default(),
+            wait_support: None,
+            silence_timeout: SILENCE_TIMEOUT,
+        })
     }
 
     pub(super) async fn dial(&mut self) -> Result<Dialled, String> {
@@ -83,8 +89,8 @@ impl Dialler {
             }
             replicas = Some(self.replicas.clone());
         }
-        let link = Arc::new(Link::new((source, shared), replicas, &self.options));
-        Ok(Dialled { link, master_id, settled })
+        let pool = Arc::new(ConnectionPool::new((source, shared), replicas, &self.options));
+        Ok(Dialled { pool, master_id, settled })
     }
 
     async fn source(&self, host: Option<Host>) -> Result<Source, String> {
@@ -142,24 +148,26 @@ impl Dialler {
         };
         let (master, wait) = ask.await.map_err(|error| self.access.explain(error))?;
         let found = match &master {
-            None => Waiting::Lacks("INFO"),
+            None => WaitSupport::Lacks("INFO"),
             Some(master) if !master.is_master => return Err(IS_REPLICA.into()),
-            Some(master) if wait.is_none() && !master.replicas.is_empty() => Waiting::Lacks("WAIT"),
-            Some(_) => Waiting::Possible,
+            Some(master) if wait.is_none() && !master.replicas.is_empty() => {
+                WaitSupport::Lacks("WAIT")
+            }
+            Some(_) => WaitSupport::Possible,
         };
-        match (*self.waiting.get_or_insert(found), found) {
-            (Waiting::Lacks(_), _) => Ok(None),
-            (Waiting::Possible, Waiting::Possible) => Ok(master),
-            (_, Waiting::Lacks(command)) => Err(format!("it no longer allows {command}")),
+        match (*self.wait_support.get_or_insert(found), found) {
+            (WaitSupport::Lacks(_), _) => Ok(None),
+            (WaitSupport::Possible, WaitSupport::Possible) => Ok(master),
+            (_, WaitSupport::Lacks(command)) => Err(format!("it no longer allows {command}")),
         }
     }
 
     /// Reads the settings of the masters and their replicas, and lists the ways to lose a write.
-    pub(super) async fn inspect(&mut self, link: &Link) -> Result<Vec<String>, String> {
+    pub(super) async fn inspect(&mut self, pool: &ConnectionPool) -> Result<Vec<String>, String> {
         if self.options.read_only {
             return Ok(vec![]);
         }
-        let found = settings::inspect(&self.access, link.shared());
+        let found = settings::inspect(&self.access, pool.shared());
         let found = in_time(async { found.await.map_err(|e| self.access.explain(e)) }).await?;
         found
             .masters
@@ -167,39 +175,43 @@ impl Dialler {
             .for_each(|master| lock(&self.replicas).observe(Instant::now(), master));
         if let Some(node_timeout) = found.cluster_node_timeout {
             // By then, a master that is cut off from the Cluster has stopped taking writes.
-            self.silence = SILENCE.max(node_timeout * 3 / 2);
+            self.silence_timeout = SILENCE_TIMEOUT.max(node_timeout * 3 / 2);
         }
         let mut risks = found.risks;
-        if let Some(Waiting::Lacks(command)) = self.waiting {
+        if let Some(WaitSupport::Lacks(command)) = self.wait_support {
             risks.push(format!("it does not allow {command}, so replicas cannot be waited for"));
         }
         Ok(risks)
     }
 
     /// Asks each late replica what it is doing, so that writes can go on without one that is gone.
-    pub(super) async fn review(&self, dialled: &Dialled) {
+    pub(super) async fn check_late_replicas(&self, dialled: &Dialled) {
         let late = lock(&self.replicas).late(dialled.master_id.as_deref());
-        let in_cluster = dialled.link.shared().is_cluster();
-        let review = async |late: &(String, Host)| {
-            let sighting = match self.sight(&late.1, in_cluster).await {
-                Ok(sighting) => sighting,
-                Err(error) if error.is_connection_refusal() => Sighting::Refused,
-                Err(_) => Sighting::Silent,
+        let in_cluster = dialled.pool.shared().is_cluster();
+        let check_late_replicas = async |late: &(String, Host)| {
+            let status = match self.query_replica(&late.1, in_cluster).await {
+                Ok(status) => status,
+                Err(error) if error.is_connection_refusal() => ReplicaStatus::Refused,
+                Err(_) => ReplicaStatus::Silent,
             };
             let (now, settled) = (Instant::now(), dialled.settled);
-            if lock(&self.replicas).judge(now, late, sighting, self.silence, settled) {
+            if lock(&self.replicas).handle_status(now, late, status, self.silence_timeout, settled)
+            {
                 tracing::warn!("writes are confirmed without Redis's replica {}", show(&late.1));
             }
         };
-        join_all(late.iter().map(review)).await;
+        join_all(late.iter().map(check_late_replicas)).await;
     }
 
-    async fn sight(&self, host: &Host, in_cluster: bool) -> RedisResult<Sighting> {
-        let mut replica = Connection::Node(self.access.visit(host, &self.access.url.login).await?);
+    async fn query_replica(&self, host: &Host, in_cluster: bool) -> RedisResult<ReplicaStatus> {
+        let mut replica =
+            Connection::Node(self.access.connect_briefly(host, &self.access.url.login).await?);
         if !in_cluster && settings::is_never_promoted(&mut replica).await? {
-            return Ok(Sighting::NeverPromoted);
+            return Ok(ReplicaStatus::NeverPromoted);
         }
-        Ok(Sighting::Answered(Replication::read(&replica.query(&Replication::command()).await?)))
+        Ok(ReplicaStatus::Answered(Replication::read(
+            &replica.query(&Replication::command()).await?,
+        )))
     }
 }
 

@@ -9,85 +9,91 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use redis::FromRedisValue;
 
-use super::link::Link;
-use super::scripts::{self, Call};
+use super::pool::ConnectionPool;
+use super::scripts::{self, ScriptCall};
 use super::{keys, requests};
 use crate::table::damaged;
 use crate::{Answer, Era, Guard, History, Request, Response, STORE_FORMAT, StoreError};
 
 /// A link as one request uses it: behind that request's guard, if it has one.
-pub(super) struct Caller<'a> {
-    link: &'a Link,
+pub(super) struct GuardedPool<'a> {
+    pool: &'a ConnectionPool,
     guard: Option<String>,
     /// Set once the guard has been tried.
-    verdict: OnceLock<Passage>,
+    outcome: OnceLock<GuardOutcome>,
 }
 
 #[derive(Clone, Copy)]
-enum Passage {
+enum GuardOutcome {
     Passed(Option<u64>),
     Refused,
 }
 
 /// Answers any request, guarded or not.
-pub(super) async fn answer(link: &Link, request: Request) -> Answer {
+pub(super) async fn answer(pool: &ConnectionPool, request: Request) -> Answer {
     let (guard, request) = match request {
         Request::Guarded(guard, request) => (Some(guard_text(&guard)), *request),
         request => (None, request),
     };
-    let caller = Caller { link, guard, verdict: OnceLock::new() };
-    let answer = requests::answer(&caller, request).await;
-    match caller.verdict.get() {
+    let guarded = GuardedPool { pool, guard, outcome: OnceLock::new() };
+    let answer = requests::answer(&guarded, request).await;
+    match guarded.outcome.get() {
         None => answer,
-        Some(Passage::Passed(serial)) => Ok(Response::Guarded(*serial, Box::new(answer?))),
-        Some(Passage::Refused) => Ok(Response::Diverged),
+        Some(GuardOutcome::Passed(serial)) => Ok(Response::Guarded(*serial, Box::new(answer?))),
+        Some(GuardOutcome::Refused) => Ok(Response::Diverged),
     }
 }
 
-impl Caller<'_> {
-    /// As [`Link::run`], behind the guard.
-    pub(super) async fn run<T: FromRedisValue>(&self, call: Call) -> Result<T, StoreError> {
-        let (link, world) = (self.link, keys::WORLD[0]);
-        let Some(guard) = &self.guard else { return link.run(call).await };
-        let passed = if link.shared().is_cluster() && !keys::is_of_world(call.first_key()) {
+impl GuardedPool<'_> {
+    /// As [`ConnectionPool::run`], behind the guard.
+    pub(super) async fn run<T: FromRedisValue>(&self, call: ScriptCall) -> Result<T, StoreError> {
+        let (pool, world) = (self.pool, keys::WORLD[0]);
+        let Some(guard) = &self.guard else { return pool.run(call).await };
+        let passed = if pool.shared().is_cluster() && !keys::is_of_world(call.first_key()) {
             let check = || scripts::CHECK_GUARD.call(&[world]).arg(guard);
             // A deposed master lacks the latest writes too, so a refusal must be confirmed.
-            match link.run(check()).await? || link.run(check().waiting()).await? {
-                true => Some((None, link.run(call).await?)),
+            match pool.run(check()).await? || pool.run(check().waiting()).await? {
+                true => Some((None, pool.run(call).await?)),
                 false => None,
             }
         } else {
-            link.run(call.guarded(world, guard)).await?
+            pool.run(call.guarded(world, guard)).await?
         };
-        let passage =
-            passed.as_ref().map_or(Passage::Refused, |(serial, _)| Passage::Passed(*serial));
-        self.verdict.get_or_init(|| passage);
+        let outcome = passed
+            .as_ref()
+            .map_or(GuardOutcome::Refused, |(serial, _)| GuardOutcome::Passed(*serial));
+        self.outcome.get_or_init(|| outcome);
         // The verdict takes the place of this error.
         passed.map(|(_, reply)| reply).ok_or_else(|| damaged("a guard did not pass"))
     }
 }
 
-impl Deref for Caller<'_> {
-    type Target = Link;
+impl Deref for GuardedPool<'_> {
+    type Target = ConnectionPool;
 
-    fn deref(&self) -> &Link {
-        self.link
+    fn deref(&self) -> &ConnectionPool {
+        self.pool
     }
 }
 
-pub(super) async fn read(link: &Link) -> Answer {
-    let channel = keys::missing_channel(link.database());
-    history(link, scripts::READ_HISTORY.call(&keys::WORLD[..1]).arg(channel)).await
+pub(super) async fn read(pool: &ConnectionPool) -> Answer {
+    let channel = keys::missing_channel(pool.database());
+    history(pool, scripts::READ_HISTORY.call(&keys::WORLD[..1]).arg(channel)).await
 }
 
-pub(super) async fn begin_era(link: &Link, world: Bytes, old: Option<Era>, new: Era) -> Answer {
+pub(super) async fn begin_era(
+    pool: &ConnectionPool,
+    world: Bytes,
+    old: Option<Era>,
+    new: Era,
+) -> Answer {
     let call = scripts::BEGIN_ERA.call(&[keys::WORLD[0], keys::FORMAT]).arg(&world[..]);
     let call = call.arg(old.map(era_text).unwrap_or_default()).arg(era_text(new));
-    history(link, call.arg(STORE_FORMAT)).await
+    history(pool, call.arg(STORE_FORMAT)).await
 }
 
-async fn history(link: &Link, call: Call) -> Answer {
-    let (world, era, halt): (_, Option<String>, _) = link.run(call).await?;
+async fn history(pool: &ConnectionPool, call: ScriptCall) -> Answer {
+    let (world, era, halt): (_, Option<String>, _) = pool.run(call).await?;
     let era = era.map(|text| decode_era(&text).ok_or_else(|| damaged("the era is damaged")));
     Ok(Response::History(History { world, era: era.transpose()?, halt }))
 }

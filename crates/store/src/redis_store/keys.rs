@@ -8,7 +8,7 @@ use zoneweave::{PlayerId, ZoneId};
 /// A string: the store format. It is written with the world, so that connecting writes nothing.
 pub(super) const FORMAT: &str = "zw:{world}:format";
 
-/// Four hashes: `shape`, `wall_us`, `clock_us`, `last_instance`, `era`, `halt`, `serial` and each
+/// Four hashes: `world`, `wall_us`, `clock_us`, `last_instance`, `era`, `halt`, `serial` and each
 /// `writer:ID`; each node's and gateway's name to `since_us ttl_us report`; each open instance's zone
 /// to its recipe; and its name to its zone.
 pub(super) const WORLD: [&str; 4] =

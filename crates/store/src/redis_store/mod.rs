@@ -1,6 +1,6 @@
 //! The store on Redis 7 or newer: one node, a Sentinel group or a Cluster.
 //!
-//! Every request goes over the current [`Link`]. A failure asks for a new one, which is dialled in
+//! Every request goes over the current [`ConnectionPool`]. A failure asks for a new one, which is dialled in
 //! the background while the old one goes on being tried, so that one lost Cluster master or a lost
 //! Sentinel does not stop the requests that could still be served. The link is also probed, so
 //! that a process which seldom asks anything has a new one before it needs it.
@@ -19,8 +19,8 @@ use tokio::task::JoinHandle;
 
 use self::access::Access;
 use self::dial::Dialler;
-use self::link::Link;
-use crate::limits::Gate;
+use self::pool::ConnectionPool;
+use crate::limits::Limiter;
 use crate::{Answer, OpenError, Request, Store, StoreError};
 
 mod access;
@@ -28,8 +28,8 @@ mod connection;
 mod dial;
 mod history;
 mod keys;
-mod link;
 mod missing;
+mod pool;
 mod replicas;
 mod replication;
 mod requests;
@@ -58,13 +58,13 @@ pub struct RedisOptions {
 }
 
 /// The link in use, and the replication id of its master, which a restart or a failover changes.
-type Current = (Arc<Link>, Option<String>);
+type Current = (Arc<ConnectionPool>, Option<String>);
 
 /// A store on Redis, which reconnects by itself.
 pub struct RedisStore {
-    gate: Gate,
+    limiter: Limiter,
     access: Arc<Access>,
-    link: watch::Receiver<Current>,
+    pool: watch::Receiver<Current>,
     redial: JoinHandle<()>,
     address: String,
     risks: Vec<String>,
@@ -86,12 +86,12 @@ impl RedisStore {
         let refuse = |why| OpenError(format!("cannot use Redis at {address}: {why}"));
         let mut dialler = Dialler::new(url, options).map_err(refuse)?;
         let dialled = dialler.dial().await.map_err(refuse)?;
-        let risks = dialler.inspect(&dialled.link).await.map_err(refuse)?;
-        dialler.review(&dialled).await;
-        let (current, link) = watch::channel((dialled.link, dialled.master_id));
+        let risks = dialler.inspect(&dialled.pool).await.map_err(refuse)?;
+        dialler.check_late_replicas(&dialled).await;
+        let (current, pool) = watch::channel((dialled.pool, dialled.master_id));
         let access = dialler.access.clone();
         let redial = tokio::spawn(redial(dialler, current));
-        Ok(RedisStore { gate: Gate::new(), access, link, redial, address, risks })
+        Ok(RedisStore { limiter: Limiter::new(), access, pool, redial, address, risks })
     }
 
     /// The ways, as found on connecting, in which Redis could lose what it has acknowledged.
@@ -108,14 +108,14 @@ impl RedisStore {
 impl Store for RedisStore {
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>> {
         Box::pin(async move {
-            let (link, master_id) = self.link.borrow().clone();
-            let answer = self.gate.run(request, |request| history::answer(&link, request)).await;
+            let (pool, master_id) = self.pool.borrow().clone();
+            let answer = self.limiter.run(request, |request| history::answer(&pool, request)).await;
             if matches!(answer, Err(StoreError::Unavailable(_))) {
-                link.suspect.notify_one();
+                pool.needs_redial.notify_one();
             }
             // A later write to the new master has raised this process's serial. If the old master's
             // write were believed after that, no guard would show that it was lost.
-            if answer.is_ok() && self.link.borrow().1 != master_id {
+            if answer.is_ok() && self.pool.borrow().1 != master_id {
                 return Err(StoreError::Unavailable("Redis has changed its master".into()));
             }
             answer
@@ -123,7 +123,7 @@ impl Store for RedisStore {
     }
 
     fn is_missed(&self) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
-        let database = self.link.borrow().0.database();
+        let database = self.pool.borrow().0.database();
         Box::pin(missing::listen(&self.access, database).map_err(StoreError::Unavailable))
     }
 }
@@ -136,33 +136,33 @@ impl Drop for RedisStore {
 
 async fn redial(mut dialler: Dialler, current: watch::Sender<Current>) {
     loop {
-        let (link, master_id) = current.borrow().clone();
-        select(pin!(link.suspect.notified()), pin!(probe_until_broken(&link))).await;
+        let (pool, master_id) = current.borrow().clone();
+        select(pin!(pool.needs_redial.notified()), pin!(probe_until_broken(&pool))).await;
         match dialler.dial().await {
             Ok(fresh) => {
-                current.send_replace((fresh.link.clone(), fresh.master_id.clone()));
-                dialler.review(&fresh).await;
+                current.send_replace((fresh.pool.clone(), fresh.master_id.clone()));
+                dialler.check_late_replicas(&fresh).await;
                 // Refusing a new master now would stop all saving, which loses more than it can.
                 if fresh.master_id != master_id {
-                    for risk in dialler.inspect(&fresh.link).await.unwrap_or_default() {
+                    for risk in dialler.inspect(&fresh.pool).await.unwrap_or_default() {
                         tracing::warn!("Redis could lose confirmed writes: {risk}");
                     }
                 }
             }
             Err(why) => {
-                link.note_failed_dial(why);
-                link.suspect.notify_one();
+                pool.note_failed_dial(why);
+                pool.needs_redial.notify_one();
             }
         }
         tokio::time::sleep(REDIAL_PAUSE).await;
     }
 }
 
-async fn probe_until_broken(link: &Link) {
+async fn probe_until_broken(pool: &ConnectionPool) {
     loop {
         tokio::time::sleep(PROBE_PAUSE).await;
         // A Cluster's client would send PING to every master.
-        let probe = async { link.query(redis::cmd("GET").arg(keys::FORMAT)).await };
+        let probe = async { pool.query(redis::cmd("GET").arg(keys::FORMAT)).await };
         if tokio::time::timeout(PROBE_TIMEOUT, probe).await != Ok(Ok(())) {
             return;
         }

@@ -36,15 +36,15 @@ enum Needs {
 
 pub(super) struct Script {
     needs: Needs,
-    writing: Form,
+    writing: ScriptVariant,
     /// For a store that only reads. A replica runs it, and Redis fails it if it writes.
-    reading: Form,
+    reading: ScriptVariant,
     body: String,
     /// The same behind a guard.
     guarded: OnceLock<Box<Script>>,
 }
 
-struct Form {
+struct ScriptVariant {
     text: String,
     hash: String,
 }
@@ -60,7 +60,7 @@ macro_rules! scripts {
 scripts! {
     CHECK: "check.lua", Master;
     CREATE_WORLD: "create_world.lua", ReplicasAndMemory;
-    NODE_LIST: "roster.lua", MasterToTidy;
+    NODE_LIST: "node_list.lua", MasterToTidy;
     ACQUIRE: "acquire.lua", Replicas;
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
@@ -123,11 +123,14 @@ impl Script {
         let flags = if needs == Needs::ReplicasAndMemory { "" } else { " flags=allow-oom" };
         let skip = if needs == Needs::MasterToTidy { SKIP_WRITES } else { "" };
         let code = [include_str!("lua/prelude.lua"), body].concat();
-        let form = |text: String| Form { hash: redis::Script::new(&text).get_hash().into(), text };
+        let variant = |text: String| ScriptVariant {
+            hash: redis::Script::new(&text).get_hash().into(),
+            text,
+        };
         Script {
             needs,
-            writing: form(format!("#!lua{flags}\n{code}")),
-            reading: form(format!("#!lua flags=no-writes\n{skip}\n{code}")),
+            writing: variant(format!("#!lua{flags}\n{code}")),
+            reading: variant(format!("#!lua flags=no-writes\n{skip}\n{code}")),
             body: body.to_owned(),
             guarded: OnceLock::new(),
         }
@@ -135,23 +138,24 @@ impl Script {
 
     /// It always waits for replicas: a serial that a failover could undo would look like a loss.
     fn behind_guard(&self) -> Script {
-        let note = include_str!("lua/note.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());
+        let record_write =
+            include_str!("lua/record_write.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());
         let guard = include_str!("lua/guard.lua");
-        let body = format!("{guard}\nlocal function request()\n{}\nend\n{note}", self.body);
+        let body = format!("{guard}\nlocal function request()\n{}\nend\n{record_write}", self.body);
         Script::new(&body, self.needs.max(Needs::Replicas))
     }
 
-    fn form(&self, read_only: bool) -> &Form {
+    fn variant(&self, read_only: bool) -> &ScriptVariant {
         if read_only { &self.reading } else { &self.writing }
     }
 
-    pub(super) fn call(&'static self, keys: &[impl ToString]) -> Call {
+    pub(super) fn call(&'static self, keys: &[impl ToString]) -> ScriptCall {
         let keys = keys.iter().map(ToString::to_string).collect();
-        Call { script: self, keys, args: vec![], waits: false, long_reply: false }
+        ScriptCall { script: self, keys, args: vec![], waits: false, long_reply: false }
     }
 }
 
-pub(super) struct Call {
+pub(super) struct ScriptCall {
     script: &'static Script,
     keys: Vec<String>,
     args: Vec<Vec<u8>>,
@@ -159,14 +163,14 @@ pub(super) struct Call {
     long_reply: bool,
 }
 
-impl Call {
-    pub(super) fn arg(mut self, arg: impl ToRedisArgs) -> Call {
+impl ScriptCall {
+    pub(super) fn arg(mut self, arg: impl ToRedisArgs) -> ScriptCall {
         arg.write_redis_args(&mut self.args);
         self
     }
 
     /// The same call behind a guard, as `guard.lua` takes it.
-    pub(super) fn guarded(mut self, world_key: &str, guard: &str) -> Call {
+    pub(super) fn guarded(mut self, world_key: &str, guard: &str) -> ScriptCall {
         let script = self.script;
         self.script = script.guarded.get_or_init(|| Box::new(script.behind_guard()));
         self.keys.push(world_key.to_owned());
@@ -174,13 +178,13 @@ impl Call {
     }
 
     /// The same call, waiting for replicas even if its script does not.
-    pub(super) fn waiting(self) -> Call {
-        Call { waits: true, ..self }
+    pub(super) fn waiting(self) -> ScriptCall {
+        ScriptCall { waits: true, ..self }
     }
 
     /// The same call, whose reply may be of any size.
-    pub(super) fn with_long_reply(self) -> Call {
-        Call { long_reply: true, ..self }
+    pub(super) fn with_long_reply(self) -> ScriptCall {
+        ScriptCall { long_reply: true, ..self }
     }
 
     pub(super) fn waits(&self) -> bool {
@@ -196,11 +200,11 @@ impl Call {
     }
 
     pub(super) fn by_hash(&self, read_only: bool) -> Cmd {
-        self.command("EVALSHA", &self.script.form(read_only).hash)
+        self.command("EVALSHA", &self.script.variant(read_only).hash)
     }
 
     pub(super) fn whole(&self, read_only: bool) -> Cmd {
-        self.command("EVAL", &self.script.form(read_only).text)
+        self.command("EVAL", &self.script.variant(read_only).text)
     }
 
     fn command(&self, name: &str, script: &str) -> Cmd {

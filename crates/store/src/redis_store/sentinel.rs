@@ -49,7 +49,7 @@ pub(super) async fn find(access: &Access, name: &str, login: &Login) -> Result<G
 
 /// One Sentinel's view, after the epoch that orders views.
 async fn ask(access: &Access, host: &Host, name: &str, login: &Login) -> RedisResult<(u64, Group)> {
-    let mut sentinel = access.visit(host, login).await?;
+    let mut sentinel = access.connect_briefly(host, login).await?;
     let question = |what| redis::cmd("SENTINEL").arg(what).arg(name).to_owned();
     let state: Fields = question("MASTER").query_async(&mut sentinel).await?;
     // In the middle of a failover this has the new address, while the state still has the old.

@@ -61,7 +61,7 @@ async fn replica_faults(
     host: &Host,
     in_cluster: bool,
 ) -> RedisResult<BTreeSet<String>> {
-    let mut replica = Connection::Node(access.visit(host, &access.url.login).await?);
+    let mut replica = Connection::Node(access.connect_briefly(host, &access.url.login).await?);
     if !in_cluster && is_never_promoted(&mut replica).await? {
         return Ok(BTreeSet::new());
     }

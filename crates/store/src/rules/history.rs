@@ -8,7 +8,7 @@ use crate::{Era, Guard, History, MAX_WRITERS, STORE_FORMAT};
 
 pub(super) fn read(table: &impl Table) -> Result<History> {
     let halt = table.read(HALT)?.map(|why| String::from_utf8_lossy(&why).into_owned());
-    Ok(History { world: table.read(SHAPE)?, era: era(table)?, halt })
+    Ok(History { world: table.read(WORLD_RECORD)?, era: era(table)?, halt })
 }
 
 fn era(table: &impl Table) -> Result<Option<Era>> {
@@ -21,7 +21,7 @@ pub(super) fn begin_era(
     old: Option<Era>,
     new: Era,
 ) -> Result<History> {
-    if table.read(SHAPE)? == Some(world) && era(table)? == old {
+    if table.read(WORLD_RECORD)? == Some(world) && era(table)? == old {
         table.write_row(ERA.to_vec(), &[new.id, new.keyed.into()], &[])?;
         table.write(FORMAT.to_vec(), Some(STORE_FORMAT.to_string().into()))?;
     }

@@ -22,8 +22,8 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> Answer {
     let mut rules = Rules { table, now_us };
     Ok(match request {
-        Request::CreateWorld(shape) => Response::World(Some(rules.create_world(shape)?)),
-        Request::ReadWorld => Response::World(rules.table.read(SHAPE)?),
+        Request::CreateWorld(world) => Response::World(Some(rules.create_world(world)?)),
+        Request::ReadWorld => Response::World(rules.table.read(WORLD_RECORD)?),
         Request::NodeList => Response::NodeList(rules.node_list(None)?),
         Request::Report { node, report, ttl_ms, clock_us } => {
             let key = [REPORTS, node.as_bytes()].concat();
@@ -83,11 +83,11 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             Response::Done
         }
         Request::ReplaceWorld { old, new, clock_us } => {
-            if rules.table.read(SHAPE)? == Some(old) {
+            if rules.table.read(WORLD_RECORD)? == Some(old) {
                 rules.table.write_row(CLOCK.to_vec(), &[now_us, clock_us], &[])?;
-                rules.table.write(SHAPE.to_vec(), Some(new))?;
+                rules.table.write(WORLD_RECORD.to_vec(), Some(new))?;
             }
-            Response::World(rules.table.read(SHAPE)?)
+            Response::World(rules.table.read(WORLD_RECORD)?)
         }
         Request::OpenInstance(name, recipe) => Response::Instance(rules.open(name, recipe)?),
         Request::CloseInstance(zone, epoch, name) => {
@@ -124,13 +124,13 @@ struct Rules<'a, T> {
 }
 
 impl<T: Table> Rules<'_, T> {
-    fn create_world(&mut self, shape: Bytes) -> Result<Bytes> {
-        if let Some(winner) = self.table.read(SHAPE)? {
+    fn create_world(&mut self, world: Bytes) -> Result<Bytes> {
+        if let Some(winner) = self.table.read(WORLD_RECORD)? {
             return Ok(winner);
         }
         self.table.write_row(CLOCK.to_vec(), &[self.now_us, 0], &[])?;
-        self.table.write(SHAPE.to_vec(), Some(shape.clone()))?;
-        Ok(shape)
+        self.table.write(WORLD_RECORD.to_vec(), Some(world.clone()))?;
+        Ok(world)
     }
 
     fn node_list(&mut self, reported_us: Option<u64>) -> Result<NodeList> {
@@ -140,8 +140,8 @@ impl<T: Table> Rules<'_, T> {
         if let Some(([wall_us, clock_us], _)) = self.table.read_row(CLOCK)? {
             let own_us = clock_us.saturating_add(self.now_us.saturating_sub(wall_us));
             let known_us = clock_us.max(reported_us.unwrap_or(0));
-            let vouched = reported_us.is_some_and(|reported_us| reported_us > 0);
-            let stepped = vouched && own_us.saturating_sub(known_us) > MAX_LEAD_US;
+            let has_reported_clock = reported_us.is_some_and(|reported_us| reported_us > 0);
+            let stepped = has_reported_clock && own_us.saturating_sub(known_us) > MAX_LEAD_US;
             node_list.clock_us = if stepped { known_us } else { own_us.max(known_us) };
             if reported_us.is_some() || self.now_us < wall_us {
                 self.table.write_row(CLOCK.to_vec(), &[self.now_us, node_list.clock_us], &[])?;
@@ -150,7 +150,7 @@ impl<T: Table> Rules<'_, T> {
         for (node, row) in self.table.scan(REPORTS)? {
             let key = [REPORTS, &node].concat();
             let row = decode_row(row)?;
-            if self.stands(&key, &row)? {
+            if self.is_unexpired(&key, &row)? {
                 node_list.list(decode_name(node)?, row.1);
             } else {
                 self.table.write(key, None)?;
@@ -160,7 +160,7 @@ impl<T: Table> Rules<'_, T> {
     }
 
     /// Whether a report or a lease has yet to lapse.
-    fn stands(&mut self, key: &[u8], ([since_us, life_us], tail): &Row<2>) -> Result<bool> {
+    fn is_unexpired(&mut self, key: &[u8], ([since_us, life_us], tail): &Row<2>) -> Result<bool> {
         if self.now_us < *since_us {
             self.table.write_row(key.to_vec(), &[self.now_us, *life_us], tail)?;
         }
@@ -179,7 +179,7 @@ impl<T: Table> Rules<'_, T> {
         let key = zone_key(LEASES, zone);
         if let Some(lease) = self.table.read_row(&key)?
             && lease.1 != node.as_bytes()
-            && self.stands(&key, &lease)?
+            && self.is_unexpired(&key, &lease)?
         {
             return Ok(None);
         }

@@ -8,24 +8,24 @@ if last ~= ARGV[3] then return 'gap' end
 
 -- A key of the wrong type must fail here, while nothing is written.
 local sizes = {redis.call('HLEN', KEYS[2]), redis.call('HLEN', KEYS[3])}
--- A shelf that had records after the last commit, and has none, was deleted or evicted.
-for shelf = 1, 2 do
-  if sizes[shelf] == 0 and (state[shelf + 2] or '0') ~= '0' then return 'gap' end
+-- A tier that had records after the last commit, and has none, was deleted or evicted.
+for tier = 1, 2 do
+  if sizes[tier] == 0 and (state[tier + 2] or '0') ~= '0' then return 'gap' end
 end
 
 -- unpack fails near 8,000 values. The step is even, to keep names with their values.
 local function apply(command, key, list, from)
   return redis.call(command, key, unpack(list, from, math.min(from + 999, #list)))
 end
-for shelf = 1, 2 do
-  local key, size = KEYS[shelf + 1], sizes[shelf]
-  local puts, deletes = unpacked(ARGV[2 * shelf + 2]), unpacked(ARGV[2 * shelf + 3])
+for tier = 1, 2 do
+  local key, size = KEYS[tier + 1], sizes[tier]
+  local puts, deletes = unpacked(ARGV[2 * tier + 2]), unpacked(ARGV[2 * tier + 3])
   for from = 1, #puts, 1000 do size = size + apply('HSET', key, puts, from) end
   for from = 1, #deletes, 1000 do
     -- While a Cluster moves the slot, touching a key that has just been emptied is an error.
     if size > 0 then size = size - apply('HDEL', key, deletes, from) end
   end
-  sizes[shelf] = size
+  sizes[tier] = size
 end
 redis.call('HSET', KEYS[1], 'number', ARGV[2], 'live', sizes[1], 'cold', sizes[2])
 return 'stored'

@@ -15,10 +15,10 @@ use super::url::{Host, show};
 mod tests;
 
 /// How long writes wait for a silent replica. Sentinel promotes none that is silent for longer.
-pub(super) const SILENCE: Duration = Duration::from_secs(5);
+pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long writes wait for a live replica to follow again, if no other is in step. A second
 /// failover would have to promote that one. Sentinel takes about 10 s to demote an old master.
-const REJOIN: Duration = Duration::from_secs(30);
+const REJOIN_TIMEOUT: Duration = Duration::from_secs(30);
 const FORGET_MASTER: Duration = Duration::from_secs(3600);
 const MAX_REPLICAS: usize = 256;
 
@@ -48,11 +48,11 @@ struct Replica {
     /// It is new or back, and has acknowledged nothing. It may still be loading its snapshot.
     joining: bool,
     promoted: bool,
-    excuse: Option<Excuse>,
+    exemption: Option<Exemption>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Excuse {
+enum Exemption {
     /// It counts again as soon as it reconnects or acknowledges something.
     Absent,
     /// It has `replica-priority 0`.
@@ -60,7 +60,7 @@ enum Excuse {
 }
 
 /// What came of dialling a late replica.
-pub(super) enum Sighting {
+pub(super) enum ReplicaStatus {
     /// Nothing listens at its address.
     Refused,
     Silent,
@@ -80,65 +80,65 @@ pub(super) enum Progress {
 
 impl Replicas {
     /// Takes in what a master has said of itself.
-    pub(super) fn observe(&mut self, now: Instant, said: &Replication) {
-        let master = self.master(now, said);
+    pub(super) fn observe(&mut self, now: Instant, info: &Replication) {
+        let master = self.master(now, info);
         // Replies on different connections can overtake each other.
-        if said.offset < master.offset {
+        if info.offset < master.offset {
             return;
         }
-        master.offset = said.offset;
-        for host in said.replicas.keys() {
+        master.offset = info.offset;
+        for host in info.replicas.keys() {
             let new = || Replica { joining: true, ..Replica::default() };
             master.replicas.entry(host.clone()).or_insert_with(new);
         }
         for (host, replica) in &mut master.replicas {
-            let Some(&acked) = said.replicas.get(host) else {
+            let Some(&acked) = info.replicas.get(host) else {
                 replica.acked = None;
-                replica.late.get_or_insert((now, said.offset));
+                replica.late.get_or_insert((now, info.offset));
                 continue;
             };
             let back = match replica.acked {
-                Some(before) => acked > before && replica.excuse == Some(Excuse::Absent),
+                Some(before) => acked > before && replica.exemption == Some(Exemption::Absent),
                 None => true,
             };
             if back {
-                replica.joining |= replica.excuse.is_some();
-                (replica.excuse, replica.late) = (None, None);
+                replica.joining |= replica.exemption.is_some();
+                (replica.exemption, replica.late) = (None, None);
             }
             replica.late.take_if(|(_, needed)| acked >= *needed);
             (replica.acked, replica.promoted) = (Some(acked), false);
             replica.joining &= acked == 0;
-            replica.followed.clone_from(&said.id);
+            replica.followed.clone_from(&info.id);
         }
         if master.replicas.len() > MAX_REPLICAS {
-            master.replicas.retain(|_, one| one.excuse.is_none() || one.acked.is_some());
+            master.replicas.retain(|_, one| one.exemption.is_none() || one.acked.is_some());
         }
     }
 
     /// Takes in a master that was dialled outside a Cluster, and the replicas that Sentinels name.
     ///
     /// A restarted master lists no replica at first, so it also gets those of the master before it.
-    pub(super) fn dialled(&mut self, now: Instant, said: &Replication, named: Vec<Host>) {
-        let before = std::mem::replace(&mut self.dialled, said.id.clone());
+    pub(super) fn dialled(&mut self, now: Instant, info: &Replication, named: Vec<Host>) {
+        let before = std::mem::replace(&mut self.dialled, info.id.clone());
         let inherited = self.masters.get(&before).into_iter().flat_map(Master::required);
         let inherited = inherited.map(|(host, replica)| (host.clone(), replica.followed.clone()));
-        let named = named.into_iter().map(|host| (host, said.id.clone()));
+        let named = named.into_iter().map(|host| (host, info.id.clone()));
         let expected: Vec<_> = inherited.chain(named).collect();
-        let master = self.master(now, said);
+        let master = self.master(now, info);
         for (host, followed) in expected {
             master.replicas.entry(host).or_insert(Replica { followed, ..Replica::default() });
         }
-        self.observe(now, said);
+        self.observe(now, info);
     }
 
-    fn master(&mut self, now: Instant, said: &Replication) -> &mut Master {
-        if !self.masters.contains_key(&said.id) {
+    fn master(&mut self, now: Instant, info: &Replication) -> &mut Master {
+        if !self.masters.contains_key(&info.id) {
             self.masters.retain(|id, old| *id == self.dialled || now - old.seen < FORGET_MASTER);
         }
-        let master = self.masters.entry(said.id.clone()).or_insert_with(|| Master {
+        let master = self.masters.entry(info.id.clone()).or_insert_with(|| Master {
             seen: now,
             offset: 0,
-            previous_id: said.previous_id.clone(),
+            previous_id: info.previous_id.clone(),
             replicas: BTreeMap::new(),
         });
         master.seen = now;
@@ -168,7 +168,8 @@ impl Replicas {
     /// Notes that a wait for `offset` ran out, and gives the replicas that did not reach it.
     pub(super) fn timed_out(&mut self, now: Instant, id: &str, offset: u64) -> Vec<Host> {
         let replicas = self.masters.get_mut(id).into_iter().flat_map(|one| &mut one.replicas);
-        let behind = replicas.filter(|(_, one)| one.excuse.is_none() && one.acked < Some(offset));
+        let behind =
+            replicas.filter(|(_, one)| one.exemption.is_none() && one.acked < Some(offset));
         let note = |(host, replica): (&Host, &mut Replica)| {
             replica.late.get_or_insert((now, offset));
             host.clone()
@@ -188,14 +189,14 @@ impl Replicas {
 
     /// Takes in what came of asking a late replica, and says whether writes now go on without it.
     ///
-    /// `silence` is how long to wait for one that does not answer. `settled` is false while
+    /// `silence_timeout` is how long to wait for one that does not answer. `settled` is false while
     /// Sentinels may be replacing the master, when an absent replica may be the next.
-    pub(super) fn judge(
+    pub(super) fn handle_status(
         &mut self,
         now: Instant,
         (id, host): &(String, Host),
-        sighting: Sighting,
-        silence: Duration,
+        status: ReplicaStatus,
+        silence_timeout: Duration,
         settled: bool,
     ) -> bool {
         let Some(master) = self.masters.get_mut(id) else { return false };
@@ -203,50 +204,52 @@ impl Replicas {
         let Some(replica) = master.replicas.get_mut(host) else { return false };
         let Some((since, _)) = &mut replica.late else { return false };
         let listed = replica.acked.is_some();
-        let patience = match sighting {
-            Sighting::NeverPromoted => {
-                replica.excuse = Some(Excuse::NeverPromoted);
+        let timeout = match status {
+            ReplicaStatus::NeverPromoted => {
+                replica.exemption = Some(Exemption::NeverPromoted);
                 return true;
             }
-            Sighting::Refused => Duration::ZERO,
-            Sighting::Silent => silence,
-            Sighting::Answered(other) if other.id == *id && (other.is_master || other.link_up) => {
+            ReplicaStatus::Refused => Duration::ZERO,
+            ReplicaStatus::Silent => silence_timeout,
+            ReplicaStatus::Answered(other)
+                if other.id == *id && (other.is_master || other.link_up) =>
+            {
                 if !listed {
                     // It is the master itself, or a replica that the master knows by another name.
-                    replica.excuse = Some(Excuse::Absent);
+                    replica.exemption = Some(Exemption::Absent);
                     return false;
                 } else if other.is_master {
                     // The address that the master gives leads elsewhere from here.
-                    silence
+                    silence_timeout
                 } else {
                     // It is only slow, and could be promoted.
                     *since = now;
                     return false;
                 }
             }
-            Sighting::Answered(other)
+            ReplicaStatus::Answered(other)
                 if other.is_master
                     && (replica.promoted || other.previous_id == replica.followed) =>
             {
                 (*since, replica.promoted) = (now, true);
                 return false;
             }
-            Sighting::Answered(other) if replica.joining && !other.is_master => Duration::ZERO,
-            Sighting::Answered(_) if !another_in_step => REJOIN.max(silence),
+            ReplicaStatus::Answered(other) if replica.joining && !other.is_master => Duration::ZERO,
+            ReplicaStatus::Answered(_) if !another_in_step => REJOIN_TIMEOUT.max(silence_timeout),
             // It is the old master, or has yet to be pointed away from it.
-            Sighting::Answered(other) if other.id == master.previous_id => Duration::ZERO,
-            Sighting::Answered(_) => silence,
+            ReplicaStatus::Answered(other) if other.id == master.previous_id => Duration::ZERO,
+            ReplicaStatus::Answered(_) => silence_timeout,
         };
-        let excused = settled && now - *since >= patience;
-        if excused {
-            (replica.excuse, replica.promoted) = (Some(Excuse::Absent), false);
+        let exempt = settled && now - *since >= timeout;
+        if exempt {
+            (replica.exemption, replica.promoted) = (Some(Exemption::Absent), false);
         }
-        excused
+        exempt
     }
 }
 
 impl Master {
     fn required(&self) -> impl Iterator<Item = (&Host, &Replica)> {
-        self.replicas.iter().filter(|(_, replica)| replica.excuse.is_none())
+        self.replicas.iter().filter(|(_, replica)| replica.exemption.is_none())
     }
 }

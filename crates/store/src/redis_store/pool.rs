@@ -15,17 +15,17 @@ use tokio::sync::{Notify, Semaphore};
 use super::connection::{Connection, Source, read};
 use super::replicas::{Progress, Replicas};
 use super::replication::Replication;
-use super::scripts::{self, Call};
+use super::scripts::{self, ScriptCall};
 use super::url::show;
 use super::{RedisOptions, keys};
 use crate::StoreError::{self, Unavailable};
 
 /// How many requests wait for one master's replicas at once. A wait covers those queued behind it.
-const LANES: usize = 2;
+const WAIT_CONNECTIONS: usize = 2;
 /// The same when a minimum of replicas is set, which each request must count for itself.
-const COUNTING_LANES: usize = 16;
+const COUNTING_CONNECTIONS: usize = 16;
 /// How many loads and large commits are under way at once.
-const BULK_LANES: usize = 8;
+const BULK_CONNECTIONS: usize = 8;
 /// Half of a small request's time, so that a shortfall is reported as that and not as a timeout.
 const WAIT_MS: u32 = 500;
 
@@ -34,9 +34,9 @@ pub(super) const IS_REPLICA: &str =
 
 type Result<T> = std::result::Result<T, StoreError>;
 
-pub(super) struct Link {
+pub(super) struct ConnectionPool {
     /// Rung when a request fails, to ask for a new link.
-    pub suspect: Notify,
+    pub needs_redial: Notify,
     source: Source,
     shared: Connection,
     /// `None` if the store only reads, or Redis does not let its replicas be waited for.
@@ -44,28 +44,28 @@ pub(super) struct Link {
     min_replicas: usize,
     read_only: bool,
     /// By master, so that a stalled replica in a Cluster holds up only its own slots.
-    lanes: Mutex<BTreeMap<String, Arc<Semaphore>>>,
-    bulk_lanes: Semaphore,
-    idle_lanes: Mutex<Vec<Connection>>,
+    wait_permits: Mutex<BTreeMap<String, Arc<Semaphore>>>,
+    bulk_permits: Semaphore,
+    idle_connections: Mutex<Vec<Connection>>,
     failed_dial: Mutex<Option<String>>,
 }
 
-impl Link {
+impl ConnectionPool {
     pub(super) fn new(
         (source, shared): (Source, Connection),
         replicas: Option<Arc<Mutex<Replicas>>>,
         options: &RedisOptions,
-    ) -> Link {
-        Link {
-            suspect: Notify::new(),
+    ) -> ConnectionPool {
+        ConnectionPool {
+            needs_redial: Notify::new(),
             source,
             shared,
             replicas,
             min_replicas: if options.read_only { 0 } else { options.wait_replicas as usize },
             read_only: options.read_only,
-            lanes: Mutex::default(),
-            bulk_lanes: Semaphore::new(BULK_LANES),
-            idle_lanes: Mutex::default(),
+            wait_permits: Mutex::default(),
+            bulk_permits: Semaphore::new(BULK_CONNECTIONS),
+            idle_connections: Mutex::default(),
             failed_dial: Mutex::default(),
         }
     }
@@ -101,12 +101,12 @@ impl Link {
     }
 
     /// Runs a script, and waits for the replicas if the script asks for that.
-    pub(super) async fn run<T: FromRedisValue>(&self, call: Call) -> Result<T> {
+    pub(super) async fn run<T: FromRedisValue>(&self, call: ScriptCall) -> Result<T> {
         let (reply, master) = if call.is_bulky() {
-            let _turn = self.bulk_lanes.acquire().await;
-            let mut lane = self.lane().await?;
-            let answer = self.evaluate(&mut lane, &call).await?;
-            lock(&self.idle_lanes).push(lane);
+            let _permit = self.bulk_permits.acquire().await;
+            let mut dedicated = self.dedicated().await?;
+            let answer = self.evaluate(&mut dedicated, &call).await?;
+            lock(&self.idle_connections).push(dedicated);
             answer
         } else {
             self.evaluate(&mut self.shared(), &call).await?
@@ -119,7 +119,7 @@ impl Link {
     }
 
     /// Runs scripts that wait for no replica and may be repeated, and gives their replies in order.
-    pub(super) async fn run_all<T: FromRedisValue, C: Iterator<Item = Call>>(
+    pub(super) async fn run_all<T: FromRedisValue, C: Iterator<Item = ScriptCall>>(
         &self,
         calls: impl Fn() -> C,
     ) -> Result<Vec<T>> {
@@ -137,12 +137,16 @@ impl Link {
         join_all(calls().map(|call| self.run(call))).await.into_iter().collect()
     }
 
-    async fn evaluate(&self, over: &mut Connection, call: &Call) -> Result<(Value, Replication)> {
+    async fn evaluate(
+        &self,
+        connection: &mut Connection,
+        call: &ScriptCall,
+    ) -> Result<(Value, Replication)> {
         let (key, ask_master) = (call.first_key().as_bytes(), call.waits());
-        match self.send(over, one(call.by_hash(self.read_only)), key, ask_master).await? {
+        match self.send(connection, one(call.by_hash(self.read_only)), key, ask_master).await? {
             // Unlike SCRIPT LOAD, this involves only the master that has the keys.
             (Value::ServerError(error), _) if error.code() == "NOSCRIPT" => {
-                self.send(over, one(call.whole(self.read_only)), key, ask_master).await
+                self.send(connection, one(call.whole(self.read_only)), key, ask_master).await
             }
             answer => Ok(answer),
         }
@@ -150,10 +154,10 @@ impl Link {
 
     /// An idle connection or a new one. One whose request failed or was abandoned may still be
     /// stalled, so it is not put back.
-    async fn lane(&self) -> Result<Connection> {
-        let idle = lock(&self.idle_lanes).pop();
+    async fn dedicated(&self) -> Result<Connection> {
+        let idle = lock(&self.idle_connections).pop();
         match idle {
-            Some(lane) => Ok(lane),
+            Some(dedicated) => Ok(dedicated),
             None => self.source.connect().await.map_err(|error| self.failed(error)),
         }
     }
@@ -163,16 +167,23 @@ impl Link {
     /// That covers a script that wrote nothing, such as a read, or the retry of a commit that only
     /// the master has.
     async fn replicate(&self, master: &Replication, key: &str) -> Result<()> {
-        let owed = || self.replicas_to_wait_for(&master.id, master.offset);
+        let pending = || self.replicas_to_wait_for(&master.id, master.offset);
         let mut at_least = self.min_replicas;
-        if owed()?.max(at_least) == 0 {
+        if pending()?.max(at_least) == 0 {
             return Ok(());
         }
-        let room = || Arc::new(Semaphore::new(if at_least == 0 { LANES } else { COUNTING_LANES }));
-        let lanes = lock(&self.lanes).entry(master.id.clone()).or_insert_with(room).clone();
-        let _turn = lanes.acquire().await;
+        let room = || {
+            Arc::new(Semaphore::new(if at_least == 0 {
+                WAIT_CONNECTIONS
+            } else {
+                COUNTING_CONNECTIONS
+            }))
+        };
+        let wait_permits =
+            lock(&self.wait_permits).entry(master.id.clone()).or_insert_with(room).clone();
+        let _permit = wait_permits.acquire().await;
         loop {
-            let wanted = owed()?.max(at_least);
+            let wanted = pending()?.max(at_least);
             if wanted == 0 {
                 return Ok(());
             }
@@ -206,11 +217,11 @@ impl Link {
 
     /// Has the master of `key` ask its replicas to acknowledge, and gives how many did.
     async fn wait(&self, wanted: usize, key: &str) -> Result<(usize, Replication)> {
-        let mut lane = self.lane().await?;
+        let mut dedicated = self.dedicated().await?;
         let mut pipeline = one(scripts::touch(&keys::scratch_beside(key)));
         pipeline.cmd("WAIT").arg(wanted).arg(WAIT_MS);
-        let (acked, master) = self.send(&mut lane, pipeline, key.as_bytes(), true).await?;
-        lock(&self.idle_lanes).push(lane);
+        let (acked, master) = self.send(&mut dedicated, pipeline, key.as_bytes(), true).await?;
+        lock(&self.idle_connections).push(dedicated);
         Ok((read(acked).map_err(|error| self.failed(error))?, master))
     }
 
