@@ -16,7 +16,7 @@ use zoneweave_store::{Commit, Place, Request, Store};
 
 use crate::ask::{ask, call, commit, fences, stopped_clock};
 use crate::format::{Encoder, Header, Item, Player, unix_ms};
-use crate::search::{Whereabouts, search};
+use crate::search::{BodyLocation, search};
 use crate::{Build, Checked};
 
 /// In a running world, a body can move between two reads.
@@ -33,22 +33,22 @@ pub async fn export_player(
 ) -> Result<()> {
     let mut found = search(store, build, player).await?;
     for _ in 1..SEARCHES {
-        if let Whereabouts::Missing = found {
+        if let BodyLocation::Missing = found {
             tokio::time::sleep(PAUSE).await;
             found = search(store, build, player).await?;
         }
     }
     let (resting, EntityRecord { id, state, avatar, save_version, idempotency_records, .. }) =
         match found {
-            Whereabouts::In(.., body) if body.vacant => {
+            BodyLocation::In(.., body) if body.vacant => {
                 bail!("player {player} has been repaired, and has no body until they log in")
             }
-            Whereabouts::In(_, key, body) => {
+            BodyLocation::In(_, key, body) => {
                 (key != Key::Entity(player.into()) && !body.owes_left, body)
             }
-            Whereabouts::Travelling(_, body) => (body.resting && !body.owes_left, body),
-            Whereabouts::Unborn(_) => bail!("this world has no player {player}"),
-            Whereabouts::Missing => bail!(missing(player)),
+            BodyLocation::InTransit(_, body) => (body.resting && !body.owes_left, body),
+            BodyLocation::NeverCreated(_) => bail!("this world has no player {player}"),
+            BodyLocation::Missing => bail!(missing(player)),
         };
     let body = EntityRecord {
         id,
@@ -104,8 +104,8 @@ pub async fn import_player(
     ensure!(layout.bounds().contains(position), "player {player} stands outside this world");
     let clock_us = stopped_clock(store).await?;
 
-    let vacancy = async || vacancy(search(store, build, player).await?, player, existing);
-    let zone = match vacancy().await? {
+    let destination = async || destination(search(store, build, player).await?, player, existing);
+    let zone = match destination().await? {
         (Some(zone), _) => zone,
         (None, _) => {
             let zone = first_zone(store, layout, position).await?;
@@ -120,7 +120,7 @@ pub async fn import_player(
 
     // Only what is read under the lease can be trusted.
     let write = async {
-        let (still, old) = vacancy().await?;
+        let (still, old) = destination().await?;
         ensure!(still == Some(zone), "player {player} moved during the import; stop the world");
         let number = ask!(store, Request::Load(zone) => Loaded).number;
         ensure!(number > 0, "zone {zone} has never been saved; run the world once first");
@@ -140,23 +140,23 @@ pub async fn import_player(
 type Stored = (Key, EntityRecord);
 
 /// The zone that the body must go to, if the directory has chosen, and the body that is there.
-fn vacancy(
-    found: Whereabouts,
+fn destination(
+    found: BodyLocation,
     player: PlayerId,
     existing: Existing,
 ) -> Result<(Option<ZoneId>, Option<Stored>)> {
     match found {
-        Whereabouts::Unborn(zone) => Ok((zone, None)),
-        Whereabouts::Missing => bail!(missing(player)),
-        Whereabouts::In(zone, key, body) if body.vacant => Ok((Some(zone), Some((key, body)))),
+        BodyLocation::NeverCreated(zone) => Ok((zone, None)),
+        BodyLocation::Missing => bail!(missing(player)),
+        BodyLocation::In(zone, key, body) if body.vacant => Ok((Some(zone), Some((key, body)))),
         _ if existing == Existing::Refuse => {
             bail!("this world has player {player} already; give --replace to overwrite them")
         }
-        Whereabouts::In(zone, ..) if zone.instance().is_some() => bail!(
+        BodyLocation::In(zone, ..) if zone.instance().is_some() => bail!(
             "player {player} is in an instance; run the world until they are back, and stop it"
         ),
-        Whereabouts::In(zone, key, body) => Ok((Some(zone), Some((key, body)))),
-        Whereabouts::Travelling(..) => bail!(
+        BodyLocation::In(zone, key, body) => Ok((Some(zone), Some((key, body)))),
+        BodyLocation::InTransit(..) => bail!(
             "player {player} is between two zones; run the world until they arrive, and stop it"
         ),
     }
@@ -182,7 +182,7 @@ fn replace(
     let (old_key, kept) = old.unzip();
     let born = kept.is_none().then_some((Key::Born(player), Some(Kind::Born(player.0))));
     // Their times were by another world's clock.
-    body.idempotency_records.iter_mut().for_each(|receipt| receipt.made_us = clock_us);
+    body.idempotency_records.iter_mut().for_each(|record| record.made_us = clock_us);
     let kept = match kept {
         Some(kept) if !kept.vacant => kept,
         none => EntityRecord {

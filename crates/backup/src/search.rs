@@ -11,26 +11,26 @@ use zoneweave_store::{Request, Store};
 use crate::Build;
 use crate::ask::ask;
 
-pub enum Whereabouts {
+pub enum BodyLocation {
     /// They have never had a body here. A first login may have chosen their zone.
-    Unborn(Option<ZoneId>),
+    NeverCreated(Option<ZoneId>),
     /// The record that holds their body.
     In(ZoneId, Key, EntityRecord),
     /// On their way to a zone.
-    Travelling(ZoneId, EntityRecord),
+    InTransit(ZoneId, EntityRecord),
     /// They have had a body, and it is not there. In a running world it may just have moved.
     Missing,
 }
 
-pub async fn search(store: &dyn Store, build: Build, player: PlayerId) -> Result<Whereabouts> {
+pub async fn search(store: &dyn Store, build: Build, player: PlayerId) -> Result<BodyLocation> {
     let Some(place) = ask!(store, Request::Locate(player) => Located) else {
-        return Ok(Whereabouts::Unborn(None));
+        return Ok(BodyLocation::NeverCreated(None));
     };
-    let mut found = look(store, build, player, (place.zone, place.moves)).await?;
+    let mut found = search_zone(store, build, player, (place.zone, place.moves)).await?;
     // A zone keeps mail until it is acknowledged, so the body may have arrived, and left again.
-    while let Whereabouts::Travelling(to, body) = &found {
-        match look(store, build, player, (*to, body.moves)).await? {
-            Whereabouts::Unborn(_) | Whereabouts::Missing => break,
+    while let BodyLocation::InTransit(to, body) = &found {
+        match search_zone(store, build, player, (*to, body.moves)).await? {
+            BodyLocation::NeverCreated(_) | BodyLocation::Missing => break,
             later => found = later,
         }
     }
@@ -38,12 +38,12 @@ pub async fn search(store: &dyn Store, build: Build, player: PlayerId) -> Result
 }
 
 /// Looks in one zone for the body that came there with this many moves.
-async fn look(
+async fn search_zone(
     store: &dyn Store,
     build: Build,
     player: PlayerId,
     (zone, moves): (ZoneId, u64),
-) -> Result<Whereabouts> {
+) -> Result<BodyLocation> {
     let live = ask!(store, Request::Load(zone) => Loaded).records;
     live.iter().try_for_each(|(key, value)| build.check_record(zone, key, value))?;
     let keys = [Key::Resting(player), Key::Quarantined(player.into()), Key::Born(player)];
@@ -59,7 +59,7 @@ async fn look(
             .map_err(|why| anyhow!("zone {zone} cannot read {:?}: {why}", key.text()))?;
         match record {
             Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => {
-                return Ok(Whereabouts::In(zone, key, body));
+                return Ok(BodyLocation::In(zone, key, body));
             }
             _ => born = true,
         }
@@ -68,9 +68,9 @@ async fn look(
     let id = records::id_to_proto(player.into());
     let left = left.filter(|(_, body)| body.id == id && body.moves > moves);
     Ok(match left.max_by_key(|(_, body)| body.moves) {
-        Some((to, body)) => Whereabouts::Travelling(to, body),
-        None if born => Whereabouts::Missing,
-        None => Whereabouts::Unborn(Some(zone)),
+        Some((to, body)) => BodyLocation::InTransit(to, body),
+        None if born => BodyLocation::Missing,
+        None => BodyLocation::NeverCreated(Some(zone)),
     })
 }
 

@@ -9,11 +9,11 @@ use zoneweave_proto::record::Kind;
 use zoneweave_store::Request;
 
 use super::FindingKind;
-use super::draft::{Address, Draft, entity_record};
+use super::working_copy::{Address, WorkingCopy, entity_of};
 
 /// One record of an entity.
 #[derive(Clone, Copy)]
-pub struct Body {
+pub struct EntityCopy {
     pub address: Address,
     pub moves: u64,
     vacant: bool,
@@ -23,7 +23,7 @@ pub struct Body {
     delivered: bool,
 }
 
-impl Body {
+impl EntityCopy {
     /// The zone that stores it, which for one in the mail is the sender.
     pub fn holder(&self) -> ZoneId {
         self.address.0
@@ -52,35 +52,35 @@ impl Body {
 /// Returns the copies that are kept. A handoff that arrived is taken out of `delivered`, to be sent
 /// again, if the store has lost every later copy of its entity.
 pub fn keep_one_of_each(
-    draft: &mut Draft,
+    world: &mut WorkingCopy,
     delivered: &mut BTreeSet<Address>,
     despawned: &BTreeSet<EntityId>,
-) -> BTreeMap<EntityId, Body> {
+) -> BTreeMap<EntityId, EntityCopy> {
     let mut kept = BTreeMap::new();
-    for (id, copies) in find(draft, delivered, despawned) {
-        let Some(mut best) = copies.iter().copied().max_by_key(Body::rank) else { continue };
+    for (id, copies) in find(world, delivered, despawned) {
+        let Some(mut best) = copies.iter().copied().max_by_key(EntityCopy::rank) else { continue };
         if best.delivered {
             delivered.remove(&best.address);
             let text = format!("{id} was lost, and is back from its copy {}", best.describe());
             match id.player() {
-                Some(_) => draft.violation(FindingKind::Recovered, text),
-                None => draft.remark(FindingKind::Recovered, text),
+                Some(_) => world.violation(FindingKind::Recovered, text),
+                None => world.note(FindingKind::Recovered, text),
             }
         }
-        let is_extra = |copy: &Body| !copy.delivered && copy.address != best.address;
+        let is_extra = |copy: &EntityCopy| !copy.delivered && copy.address != best.address;
         let extras: Vec<_> = copies.into_iter().filter(is_extra).collect();
         for other in &extras {
             let text =
                 format!("kept {id} {}, and dropped it {}", best.describe(), other.describe());
-            draft.violation(FindingKind::Duplicate, text);
-            draft.discard(other.address, "duplicate");
+            world.violation(FindingKind::Duplicate, text);
+            world.discard(other.address, "duplicate");
         }
         if !extras.is_empty() {
-            release_player(draft, id, &mut best);
+            release_player(world, id, &mut best);
         }
         // A body turns away any session below the one that it has saved.
         if let Some(player) = id.player().filter(|_| best.session > 0) {
-            draft.requests.push(Request::RaiseSession(player, best.session));
+            world.requests.push(Request::RaiseSession(player, best.session));
         }
         kept.insert(id, best);
     }
@@ -90,29 +90,29 @@ pub fn keep_one_of_each(
 /// A zone quarantines a player who arrives while it has them, so that is likely why this one is there.
 /// They are put to rest, which is safe whatever the reason. Any other entity would have to run, and
 /// one that its zone cannot read would stop that zone, so it is left for `admin release`.
-fn release_player(draft: &mut Draft, id: EntityId, body: &mut Body) {
-    if let (Some(player), Some(Kind::Quarantined(saved))) = (id.player(), draft.get(body.address))
+fn release_player(world: &mut WorkingCopy, id: EntityId, body: &mut EntityCopy) {
+    if let (Some(player), Some(Kind::Quarantined(saved))) = (id.player(), world.get(body.address))
         && body.holder().instance().is_none()
     {
         let resting = Kind::Resting(EntityRecord { continuity: None, ..saved.clone() });
-        draft.set(body.address, None);
+        world.set(body.address, None);
         body.address.1 = Key::Resting(player);
-        draft.set(body.address, Some(resting));
-        draft.remark(FindingKind::Duplicate, format!("took {id} out of quarantine"));
+        world.set(body.address, Some(resting));
+        world.note(FindingKind::Duplicate, format!("took {id} out of quarantine"));
     }
 }
 
 fn find(
-    draft: &Draft,
+    world: &WorkingCopy,
     delivered: &BTreeSet<Address>,
     despawned: &BTreeSet<EntityId>,
-) -> BTreeMap<EntityId, Vec<Body>> {
-    let mut found = BTreeMap::<_, Vec<Body>>::new();
-    for (address, record) in draft.records() {
-        let Some(saved) = entity_record(record) else { continue };
+) -> BTreeMap<EntityId, Vec<EntityCopy>> {
+    let mut found = BTreeMap::<_, Vec<EntityCopy>>::new();
+    for (address, record) in world.records() {
+        let Some(saved) = entity_of(record) else { continue };
         let (id, login) =
             (records::id_from_proto(saved.id), saved.commands.as_ref().map(|c| c.login));
-        let copy = Body {
+        let copy = EntityCopy {
             address,
             moves: saved.moves,
             vacant: saved.vacant,
@@ -121,7 +121,7 @@ fn find(
         };
         // Any entity but a player may have despawned on arrival. A stub shows that it went on.
         let went_on =
-            |to| draft.get((to, Key::ForwardingAddress(id))).is_some() && !despawned.contains(&id);
+            |to| world.get((to, Key::ForwardingAddress(id))).is_some() && !despawned.contains(&id);
         if !copy.delivered || id.player().is_some() || copy.destination().is_some_and(went_on) {
             found.entry(id).or_default().push(copy);
         }

@@ -10,19 +10,19 @@ use zoneweave_proto::record::Kind;
 use zoneweave_store::{Place, Request};
 
 use super::FindingKind;
-use super::copies::Body;
-use super::draft::{Draft, entity_record_mut};
+use super::copies::EntityCopy;
+use super::working_copy::{WorkingCopy, entity_of_mut};
 
-pub fn lead_to_players(
-    draft: &mut Draft,
-    bodies: &BTreeMap<EntityId, Body>,
+pub fn repair_directory(
+    world: &mut WorkingCopy,
+    bodies: &BTreeMap<EntityId, EntityCopy>,
     stored: Vec<(PlayerId, Place)>,
 ) {
     let stored = BTreeMap::from_iter(stored);
     let mut entries = stored.clone();
-    pay_debts(draft, &mut entries);
+    apply_directory_writes(world, &mut entries);
     for (player, body) in bodies.iter().filter_map(|(id, body)| Some((id.player()?, body))) {
-        let entry = lead_to(draft, player, body, entries.get(&player).copied());
+        let entry = repair_entry(world, player, body, entries.get(&player).copied());
         entries.insert(player, entry);
     }
 
@@ -31,41 +31,46 @@ pub fn lead_to_players(
         .filter(|(_, place)| place.moves > 0)
         .map(|(p, place)| (*p, *place))
         .collect();
-    for ((zone, key), _) in draft.records() {
+    for ((zone, key), _) in world.records() {
         if let Key::Born(player) = key {
             lost.entry(player).or_insert(Place { zone, moves: 0 });
         }
     }
     for (player, place) in lost {
         if !bodies.contains_key(&player.into()) {
-            draft.report.players_without_body.push(player.0);
+            world.report.players_without_body.push(player.0);
             // `admin repair` takes only a player whom the directory knows.
             entries.entry(player).or_insert(place);
         }
     }
     let changed = entries.into_iter().filter(|(player, place)| stored.get(player) != Some(place));
-    draft.requests.extend(changed.map(|(player, place)| Request::Place(player, place)));
+    world.requests.extend(changed.map(|(player, place)| Request::Place(player, place)));
 }
 
 /// Takes over the directory writes that zones owe. Left to its zone, one could later lead away from
 /// the copy that is kept.
-fn pay_debts(draft: &mut Draft, entries: &mut BTreeMap<PlayerId, Place>) {
-    let debts = draft.records().filter_map(|(address, record)| match record {
-        Kind::DirectoryWrite(owed) => Some((address, *owed)),
+fn apply_directory_writes(world: &mut WorkingCopy, entries: &mut BTreeMap<PlayerId, Place>) {
+    let writes = world.records().filter_map(|(address, record)| match record {
+        Kind::DirectoryWrite(write) => Some((address, *write)),
         _ => None,
     });
-    for (address @ (zone, _), owed) in debts.collect::<Vec<_>>() {
-        let place = Place { zone, moves: owed.moves };
-        let entry = entries.entry(PlayerId(owed.player)).or_insert(place);
+    for (address @ (zone, _), write) in writes.collect::<Vec<_>>() {
+        let place = Place { zone, moves: write.moves };
+        let entry = entries.entry(PlayerId(write.player)).or_insert(place);
         if entry.moves < place.moves {
             *entry = place;
         }
-        draft.set(address, None);
+        world.set(address, None);
     }
 }
 
 /// Returns the entry that the player is to have.
-fn lead_to(draft: &mut Draft, player: PlayerId, body: &Body, entry: Option<Place>) -> Place {
+fn repair_entry(
+    world: &mut WorkingCopy,
+    player: PlayerId,
+    body: &EntityCopy,
+    entry: Option<Place>,
+) -> Place {
     let arrived = body.destination().map(|zone| Place { zone, moves: body.moves });
     // An instance may close without taking the player, and the entry could not follow them back.
     if let Some(place) = arrived.filter(|to| entry == Some(*to) && to.zone.instance().is_none()) {
@@ -76,15 +81,15 @@ fn lead_to(draft: &mut Draft, player: PlayerId, body: &Body, entry: Option<Place
     let mut place = Place { zone: body.holder(), moves: body.moves.saturating_sub(in_mail) };
     if let Some(ahead) = entry.filter(|entry| *entry != place && entry.moves >= place.moves) {
         place.moves = ahead.moves.saturating_add(1);
-        let mut record = draft.get(body.address).cloned();
-        if let Some(saved) = record.as_mut().and_then(entity_record_mut) {
+        let mut record = world.get(body.address).cloned();
+        if let Some(saved) = record.as_mut().and_then(entity_of_mut) {
             saved.moves = place.moves.saturating_add(in_mail);
         }
-        draft.set(body.address, record);
+        world.set(body.address, record);
     }
     // With no moves and no marker, a login there would make a second body.
     if place.moves == 0 {
-        draft.set((place.zone, Key::Born(player)), Some(Kind::Born(player.0)));
+        world.set((place.zone, Key::Born(player)), Some(Kind::Born(player.0)));
     }
     let was = match entry {
         Some(entry) if entry == place || (arrived.is_some() && entry.moves < body.moves) => {
@@ -95,8 +100,8 @@ fn lead_to(draft: &mut Draft, player: PlayerId, body: &Body, entry: Option<Place
     };
     let text = format!("the entry of player {player} {was}, and leads to zone {}", place.zone);
     match entry.is_some() && entry == arrived {
-        true => draft.remark(FindingKind::Directory, text),
-        false => draft.violation(FindingKind::Directory, text),
+        true => world.note(FindingKind::Directory, text),
+        false => world.violation(FindingKind::Directory, text),
     }
     place
 }

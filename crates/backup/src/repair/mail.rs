@@ -12,12 +12,12 @@ use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Mail, Outgoing, Pair, mail};
 
 use super::FindingKind;
-use super::draft::{Address, Draft};
+use super::working_copy::{Address, WorkingCopy};
 
 /// A sender's outbox for one receiver, in order, for every direction that has had mail.
-fn channels(draft: &Draft) -> BTreeMap<(ZoneId, ZoneId), Vec<Mail>> {
+fn channels(world: &WorkingCopy) -> BTreeMap<(ZoneId, ZoneId), Vec<Mail>> {
     let mut channels = BTreeMap::<_, Vec<Mail>>::new();
-    for ((zone, key), record) in draft.records() {
+    for ((zone, key), record) in world.records() {
         match (key, record) {
             (Key::Pair(other), _) => {
                 channels.entry((zone, other)).or_default();
@@ -30,22 +30,22 @@ fn channels(draft: &Draft) -> BTreeMap<(ZoneId, ZoneId), Vec<Mail>> {
         }
     }
     // A zone takes back its mail for an instance that has closed, whatever the counts.
-    channels.retain(|(from, to), _| draft.exists(*from) && draft.exists(*to));
+    channels.retain(|(from, to), _| world.exists(*from) && world.exists(*to));
     channels
 }
 
-fn counts(draft: &Draft, zone: ZoneId, other: ZoneId) -> Pair {
-    match draft.get((zone, Key::Pair(other))) {
+fn counts(world: &WorkingCopy, zone: ZoneId, other: ZoneId) -> Pair {
+    match world.get((zone, Key::Pair(other))) {
         Some(Kind::Pair(pair)) => *pair,
         _ => Pair { zone: other.0, ..Pair::default() },
     }
 }
 
 /// Reports the counts that disagree, and returns the outgoing mail that its receiver has applied.
-pub fn compare_counts(draft: &mut Draft) -> BTreeSet<Address> {
+pub fn compare_counts(world: &mut WorkingCopy) -> BTreeSet<Address> {
     let mut delivered = BTreeSet::new();
-    for ((from, to), outbox) in channels(draft) {
-        let (sent, receiver) = (counts(draft, from, to).sent, counts(draft, to, from));
+    for ((from, to), outbox) in channels(world) {
+        let (sent, receiver) = (counts(world, from, to).sent, counts(world, to, from));
         let (mut pending, mut reused) = (0, 0);
         for Mail { number, sent_us, .. } in outbox {
             if number > receiver.received {
@@ -64,29 +64,29 @@ pub fn compare_counts(draft: &mut Draft) -> BTreeSet<Address> {
             let text = format!(
                 "{lost} pieces of mail {pair} are lost: {sent} were sent, and {received} received"
             );
-            draft.violation(FindingKind::MailLost, text);
+            world.violation(FindingKind::MailLost, text);
         } else if sent < found {
             let text = format!(
                 "the sender has forgotten {} of {found} pieces of mail {pair}, so what they \
                  carried may exist twice",
                 found - sent
             );
-            draft.violation(FindingKind::MailForgotten, text);
+            world.violation(FindingKind::MailForgotten, text);
         }
         if reused > 0 {
             let text = format!("{reused} pieces of mail {pair} had used numbers, and get new ones");
-            draft.remark(FindingKind::MailRenumbered, text);
+            world.note(FindingKind::MailRenumbered, text);
         }
     }
     delivered
 }
 
-pub fn renumber(draft: &mut Draft, delivered: &BTreeSet<Address>) {
-    for ((from, to), outbox) in channels(draft) {
-        if !draft.is_writable(from) {
-            let old = counts(draft, to, from);
+pub fn renumber(world: &mut WorkingCopy, delivered: &BTreeSet<Address>) {
+    for ((from, to), outbox) in channels(world) {
+        if !world.is_writable(from) {
+            let old = counts(world, to, from);
             if old.received > 0 {
-                set_counts(draft, to, Pair { received: 0, latest_us: 0, ..old });
+                set_counts(world, to, Pair { received: 0, latest_us: 0, ..old });
             }
             continue;
         }
@@ -94,31 +94,31 @@ pub fn renumber(draft: &mut Draft, delivered: &BTreeSet<Address>) {
         for mail in outbox {
             let address = (from, Key::Outgoing(to, mail.number));
             if delivered.contains(&address) {
-                draft.discard(address, "delivered");
+                world.discard(address, "delivered");
             } else {
-                draft.set(address, None);
+                world.set(address, None);
                 pending.push(mail);
             }
         }
-        let mut sent = counts(draft, to, from).received;
+        let mut sent = counts(world, to, from).received;
         for mut mail in pending {
             sent = sent.saturating_add(1);
             mail.number = sent;
             if let Some(mail::Kind::CloseNotice(taken)) = &mut mail.kind
-                && !draft.is_writable(to)
+                && !world.is_writable(to)
             {
                 *taken = 0;
             }
             let outgoing = Kind::Outgoing(Outgoing { zone: to.0, mail: Some(mail) });
-            draft.set((from, Key::Outgoing(to, sent)), Some(outgoing));
+            world.set((from, Key::Outgoing(to, sent)), Some(outgoing));
         }
-        let old = counts(draft, from, to);
+        let old = counts(world, from, to);
         if old.sent != sent {
-            set_counts(draft, from, Pair { sent, ..old });
+            set_counts(world, from, Pair { sent, ..old });
         }
     }
 }
 
-fn set_counts(draft: &mut Draft, zone: ZoneId, pair: Pair) {
-    draft.set((zone, Key::Pair(ZoneId(pair.zone))), Some(Kind::Pair(pair)));
+fn set_counts(world: &mut WorkingCopy, zone: ZoneId, pair: Pair) {
+    world.set((zone, Key::Pair(ZoneId(pair.zone))), Some(Kind::Pair(pair)));
 }

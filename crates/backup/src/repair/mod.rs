@@ -6,12 +6,12 @@
 
 mod copies;
 mod directory;
-mod draft;
 mod forwarding_addresses;
+mod heads;
 mod mail;
 mod plan;
 mod report;
-mod shape;
+mod working_copy;
 
 use std::collections::BTreeSet;
 
@@ -20,20 +20,20 @@ use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::{Epoch, Layout, ZoneId};
 use zoneweave_store::{Commit, Era, Request, Store};
 
-use self::plan::{Plan, Reading, StoredZone, plan};
+pub use self::heads::zone_faults;
+use self::plan::{Plan, StoredWorld, StoredZone, plan};
 pub use self::report::{Dropped, Finding, FindingKind, RepairReport};
-pub use self::shape::zone_faults;
 use crate::Build;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
 
 /// How often a world that may be running is read before it is left alone.
-const READINGS: u32 = 5;
+const MAX_READS: u32 = 5;
 const ZONES_AT_ONCE: usize = 16;
 /// Entity ids and the keys of outside calls are made of epochs that the store may have forgotten.
 /// Every zone goes on this far above the highest epoch that is left, so that none is used again.
 const EPOCH_LEAP: u32 = 1000;
 
-const DISTURBED: &str = "another process wrote to the world during the repair; stop any other \
+const CONCURRENT_WRITE: &str = "another process wrote to the world during the repair; stop any other \
     `repair`, and any node of a build that knows no halts";
 
 /// Repairs a world if it is halted or damaged, and lets it go on in the era `era_id`, which must be
@@ -46,12 +46,12 @@ pub async fn repair(
 ) -> Result<RepairReport> {
     let target = Target { store, build, layout };
     if ask!(store, Request::ReadHistory => History).halt.is_none() {
-        if let Some(report) = target.without_damage().await? {
+        if let Some(report) = target.report_if_undamaged().await? {
             return Ok(report);
         }
         call(store, Request::SetHalt(Some("a repair is under way".into()))).await?;
     }
-    let done = target.mend(era_id, keep).await;
+    let done = target.repair_halted(era_id, keep).await;
     done.context("the world stays halted, and `repair` can be run again")
 }
 
@@ -64,9 +64,9 @@ struct Target<'a> {
 impl Target<'_> {
     /// Only reads, and gives a report if the world is to be left alone. Zones are read one after
     /// another, so a running world can seem damaged, but not in the same way twice in a row.
-    async fn without_damage(&self) -> Result<Option<RepairReport>> {
+    async fn report_if_undamaged(&self) -> Result<Option<RepairReport>> {
         let mut last = plan(self.read().await?, self.build).report;
-        for _ in 1..READINGS {
+        for _ in 1..MAX_READS {
             if violations(&last).is_empty() && last.players_without_body.is_empty() {
                 break;
             }
@@ -81,7 +81,7 @@ impl Target<'_> {
         Ok(Some(RepairReport { findings: Vec::new(), dropped: Vec::new(), ..last }))
     }
 
-    async fn mend(
+    async fn repair_halted(
         &self,
         era_id: u64,
         keep: impl FnOnce(&RepairReport) -> Result<()>,
@@ -97,7 +97,7 @@ impl Target<'_> {
         let Plan { mut report, highest_epoch, requests, commits } =
             plan(self.read().await?, self.build);
         self.check_fenced(&zones, epoch).await?;
-        ensure!(history.halt.is_some(), DISTURBED);
+        ensure!(history.halt.is_some(), CONCURRENT_WRITE);
         report.halt = history.halt;
         keep(&report)?;
         if highest_epoch >= epoch {
@@ -111,12 +111,12 @@ impl Target<'_> {
 
         let again = plan(self.read().await?, self.build);
         self.check_fenced(&zones, epoch).await?;
-        ensure!(again.commits.is_empty() && again.report.findings.is_empty(), DISTURBED);
+        ensure!(again.commits.is_empty() && again.report.findings.is_empty(), CONCURRENT_WRITE);
         // A process whose guard has not failed yet must not go on with what it has in memory.
         if let (Some(world), Some(old)) = (history.world, history.era) {
             let new = Era { id: era_id, ..old };
             let now = ask!(store, Request::BeginEra { world, old: Some(old), new } => History);
-            ensure!(now.era == Some(new), DISTURBED);
+            ensure!(now.era == Some(new), CONCURRENT_WRITE);
         }
         call(store, Request::SetHalt(None)).await?;
         Ok(report)
@@ -136,7 +136,7 @@ impl Target<'_> {
 
     async fn check_fenced(&self, zones: &[ZoneId], epoch: Epoch) -> Result<()> {
         let stored = fences(self.store, zones.iter().copied()).await?;
-        ensure!(stored.iter().all(|(highest, _)| *highest == epoch), DISTURBED);
+        ensure!(stored.iter().all(|(highest, _)| *highest == epoch), CONCURRENT_WRITE);
         Ok(())
     }
 
@@ -145,7 +145,7 @@ impl Target<'_> {
         stream::iter(requests).map(each).buffer_unordered(AT_ONCE).try_collect().await
     }
 
-    async fn read(&self) -> Result<Reading> {
+    async fn read(&self) -> Result<StoredWorld> {
         let store = self.store;
         let read = async |zone| -> Result<StoredZone> {
             let live = ask!(store, Request::Load(zone) => Loaded);
@@ -155,7 +155,7 @@ impl Target<'_> {
             Ok(StoredZone { zone, live, cold: ask!(store, Request::ScanCold(zone) => Cold) })
         };
         let zones = stream::iter(self.zones().await?).map(read).buffered(ZONES_AT_ONCE);
-        Ok(Reading {
+        Ok(StoredWorld {
             zones: zones.try_collect().await?,
             directory: ask!(store, Request::ScanDirectory => Directory),
             node_list: ask!(store, Request::NodeList => NodeList),

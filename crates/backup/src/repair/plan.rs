@@ -4,8 +4,8 @@ use bytes::Bytes;
 use zoneweave::{Epoch, PlayerId, ZoneId};
 use zoneweave_store::{NodeList, Place, Request, Snapshot};
 
-use super::draft::{Draft, Write};
-use super::{RepairReport, copies, directory, forwarding_addresses, mail, shape};
+use super::working_copy::{WorkingCopy, Write};
+use super::{RepairReport, copies, directory, forwarding_addresses, heads, mail};
 use crate::Build;
 
 pub struct StoredZone {
@@ -14,7 +14,7 @@ pub struct StoredZone {
     pub cold: Vec<(String, Bytes)>,
 }
 
-pub struct Reading {
+pub struct StoredWorld {
     /// The zones of the grid, and the open instances.
     pub zones: Vec<StoredZone>,
     pub directory: Vec<(PlayerId, Place)>,
@@ -32,20 +32,20 @@ pub struct Plan {
     pub commits: Vec<(ZoneId, u64, Vec<Write>)>,
 }
 
-pub fn plan(reading: Reading, build: Build) -> Plan {
-    let mut draft = Draft::of(&reading.zones);
-    let highest_epoch = shape::highest_epoch(&draft, &reading.node_list);
-    shape::restore_heads(&mut draft, &reading.zones, build);
-    shape::count_instances(&mut draft, &reading);
+pub fn plan(stored: StoredWorld, build: Build) -> Plan {
+    let mut world = WorkingCopy::of(&stored.zones);
+    let highest_epoch = heads::highest_epoch(&world, &stored.node_list);
+    heads::restore_heads(&mut world, &stored.zones, build);
+    heads::count_instances(&mut world, &stored);
 
-    let mut delivered = mail::compare_counts(&mut draft);
-    let despawned = forwarding_addresses::despawned(&draft);
-    let bodies = copies::keep_one_of_each(&mut draft, &mut delivered, &despawned);
-    directory::lead_to_players(&mut draft, &bodies, reading.directory);
-    forwarding_addresses::lead_to_entities(&mut draft, &bodies, &despawned);
-    mail::renumber(&mut draft, &delivered);
+    let mut delivered = mail::compare_counts(&mut world);
+    let despawned = forwarding_addresses::despawned(&world);
+    let bodies = copies::keep_one_of_each(&mut world, &mut delivered, &despawned);
+    directory::repair_directory(&mut world, &bodies, stored.directory);
+    forwarding_addresses::repair_routes(&mut world, &bodies, &despawned);
+    mail::renumber(&mut world, &delivered);
 
-    let commits = draft.commits();
-    draft.report.findings.sort_by_key(|finding| finding.kind);
-    Plan { report: draft.report, highest_epoch, requests: draft.requests, commits }
+    let commits = world.commits();
+    world.report.findings.sort_by_key(|finding| finding.kind);
+    Plan { report: world.report, highest_epoch, requests: world.requests, commits }
 }

@@ -12,7 +12,7 @@ use zoneweave::ZoneId;
 use zoneweave_cluster::records;
 use zoneweave_proto::mail;
 
-use super::draft::{contents, entity_record};
+use super::working_copy::{contents, entity_of};
 
 /// JSON parsers refuse much deeper nesting, and would then refuse the whole file.
 const MAX_DEPTH: u32 = 64;
@@ -110,7 +110,7 @@ impl Dropped {
             let saved = match contents(&record) {
                 Some(mail::Kind::Letter(letter)) => &letter.mail,
                 Some(mail::Kind::Call(call)) => &call.request.as_ref()?.mail,
-                _ => &entity_record(&record)?.state,
+                _ => &entity_of(&record)?.state,
             };
             to_json(&mut Decoder::new(saved), MAX_DEPTH)
         });

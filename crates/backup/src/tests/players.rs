@@ -84,10 +84,9 @@ async fn a_player_is_exported_from_wherever_they_are_while_the_world_runs() {
 
 #[tokio::test]
 async fn a_new_player_gets_one_body_in_a_saved_zone_wherever_the_import_stops() {
-    let receipt =
+    let record =
         IdempotencyRecord { key: "gift".into(), made_us: 1, ..IdempotencyRecord::default() };
-    let file =
-        file_of(EntityRecord { idempotency_records: vec![receipt], ..body(4, "four") }, true);
+    let file = file_of(EntityRecord { idempotency_records: vec![record], ..body(4, "four") }, true);
     for (column, zone) in [(1, ZoneId(1)), (2, ZoneId(0))] {
         for requests in 0.. {
             let store = Memory::with_world().await;

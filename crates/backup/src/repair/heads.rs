@@ -9,8 +9,8 @@ use zoneweave_proto::{InstanceHead, NodeReport, ZoneHead};
 use zoneweave_store::{NodeList, RECIPE, Request, Snapshot};
 
 use super::FindingKind;
-use super::draft::{Draft, entity_record};
-use super::plan::{Reading, StoredZone};
+use super::plan::{StoredWorld, StoredZone};
+use super::working_copy::{WorkingCopy, entity_of};
 use crate::Build;
 
 /// What is wrong with a zone beyond its entities and mail. `node_list` must be read after `live`.
@@ -43,30 +43,33 @@ fn instances_made(record: &Kind, node_list: &NodeList) -> u32 {
 }
 
 /// Counts the instances that the store has forgotten as closed, so that zones take back their mail.
-pub fn count_instances(draft: &mut Draft, Reading { directory, node_list, .. }: &Reading) {
+pub fn count_instances(
+    world: &mut WorkingCopy,
+    StoredWorld { directory, node_list, .. }: &StoredWorld,
+) {
     let known =
-        draft.records().map(|(_, record)| instances_made(record, node_list)).max().unwrap_or(0);
+        world.records().map(|(_, record)| instances_made(record, node_list)).max().unwrap_or(0);
     let listed = directory.iter().filter_map(|(_, place)| place.zone.instance());
     let (stored, made) = (node_list.last_instance, listed.fold(known, u32::max));
     if made > stored {
         let text = format!("instances i{} to i{made} were forgotten, and are closed", stored + 1);
         match known > stored {
-            true => draft.violation(FindingKind::Instances, text),
-            false => draft.remark(FindingKind::Instances, text),
+            true => world.violation(FindingKind::Instances, text),
+            false => world.note(FindingKind::Instances, text),
         }
-        draft.requests.push(Request::RestoreInstance(ZoneId::of_instance(made), None));
+        world.requests.push(Request::RestoreInstance(ZoneId::of_instance(made), None));
     }
 }
 
 /// A zone that is not empty starts only with both a head and a commit number.
-pub fn restore_heads(draft: &mut Draft, zones: &[StoredZone], build: Build) {
+pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build) {
     let tick = |(_, record): (_, &Kind)| if let Kind::Head(head) = record { head.tick } else { 0 };
-    let tick = draft.records().map(tick).max().unwrap_or(0);
+    let tick = world.records().map(tick).max().unwrap_or(0);
     for &StoredZone { zone, ref live, .. } in zones {
-        if !draft.is_writable(zone) {
+        if !world.is_writable(zone) {
             continue;
         }
-        if draft.get((zone, Key::Head)).is_none() {
+        if world.get((zone, Key::Head)).is_none() {
             let head = ZoneHead {
                 format: RECORD_FORMAT,
                 save_version: build.rank.version,
@@ -76,25 +79,25 @@ pub fn restore_heads(draft: &mut Draft, zones: &[StoredZone], build: Build) {
                 instance: zone.instance().map(|_| InstanceHead { visited: true, ..<_>::default() }),
                 ..ZoneHead::default()
             };
-            draft.set((zone, Key::Head), Some(Kind::Head(head)));
+            world.set((zone, Key::Head), Some(Kind::Head(head)));
             let text = format!(
                 "zone {zone} had lost its \"head\" record; it goes on with the records that are \
                  left, and is not populated again"
             );
-            draft.violation(FindingKind::Zone, text);
+            world.violation(FindingKind::Zone, text);
         } else if live.number == 0 {
-            draft.touch(zone);
+            world.touch(zone);
             let text = format!("zone {zone} had lost its commit number, and counts from 1 again");
-            draft.violation(FindingKind::Zone, text);
+            world.violation(FindingKind::Zone, text);
         }
     }
 }
 
-pub fn highest_epoch(draft: &Draft, node_list: &NodeList) -> Epoch {
-    let named = draft.records().filter_map(|((_, key), record)| match key {
+pub fn highest_epoch(world: &WorkingCopy, node_list: &NodeList) -> Epoch {
+    let named = world.records().filter_map(|((_, key), record)| match key {
         Key::ForwardingAddress(id) | Key::Trail(id) => Some(id.parts().1),
         Key::Call(epoch, _) | Key::DeadLetter(epoch, _) => Some(epoch),
-        _ => Some(records::id_from_proto(entity_record(record)?.id).parts().1),
+        _ => Some(records::id_from_proto(entity_of(record)?.id).parts().1),
     });
     let reports =
         node_list.nodes.iter().filter_map(|(_, bytes)| NodeReport::decode(&bytes[..]).ok());

@@ -28,16 +28,16 @@ struct Zone {
 }
 
 #[derive(Default)]
-pub struct Draft {
+pub struct WorkingCopy {
     zones: BTreeMap<ZoneId, Zone>,
     pub requests: Vec<Request>,
     pub report: RepairReport,
 }
 
-impl Draft {
+impl WorkingCopy {
     /// Drops the records that cannot be decoded, since a zone does not start with one.
-    pub fn of(stored: &[StoredZone]) -> Draft {
-        let mut draft = Draft::default();
+    pub fn of(stored: &[StoredZone]) -> WorkingCopy {
+        let mut world = WorkingCopy::default();
         for StoredZone { zone: id, live, cold } in stored {
             let mut zone = Zone { number: live.number, empty: live.number == 0, ..Zone::default() };
             let live = live.records.iter().filter(|(key, _)| key != RECIPE);
@@ -48,18 +48,18 @@ impl Draft {
                     Ok((key, record)) => drop(zone.records.insert(key, record)),
                     Err(why) => {
                         let text = format!("dropped {name:?} of zone {id}, as {why}");
-                        draft.violation(FindingKind::Damaged, text);
-                        draft.report.dropped.push(Dropped::new(*id, name, bytes, "damaged"));
+                        world.violation(FindingKind::Damaged, text);
+                        world.report.dropped.push(Dropped::new(*id, name, bytes, "damaged"));
                         zone.damaged.insert((tier, name.clone()));
                     }
                 }
             }
             if zone.empty && id.instance().is_none() {
-                draft.report.empty_zones.push(id.to_string());
+                world.report.empty_zones.push(id.to_string());
             }
-            draft.zones.insert(*id, zone);
+            world.zones.insert(*id, zone);
         }
-        draft
+        world
     }
 
     /// Reports something that `audit` fails on.
@@ -68,7 +68,7 @@ impl Draft {
     }
 
     /// Reports something that is no reason to halt a world.
-    pub fn remark(&mut self, kind: FindingKind, text: String) {
+    pub fn note(&mut self, kind: FindingKind, text: String) {
         self.report.findings.push(Finding { kind, text, violation: false });
     }
 
@@ -149,7 +149,7 @@ pub fn contents(record: &Kind) -> Option<&mail::Kind> {
 }
 
 /// The entity that a record holds, or carries in the mail.
-pub fn entity_record(record: &Kind) -> Option<&EntityRecord> {
+pub fn entity_of(record: &Kind) -> Option<&EntityRecord> {
     match (record, contents(record)) {
         (Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body), _) => Some(body),
         (_, Some(mail::Kind::Handoff(body))) => Some(body),
@@ -157,7 +157,7 @@ pub fn entity_record(record: &Kind) -> Option<&EntityRecord> {
     }
 }
 
-pub fn entity_record_mut(record: &mut Kind) -> Option<&mut EntityRecord> {
+pub fn entity_of_mut(record: &mut Kind) -> Option<&mut EntityRecord> {
     match record {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => Some(body),
         Kind::Outgoing(outgoing) => match outgoing.mail.as_mut()?.kind.as_mut()? {
