@@ -6,9 +6,10 @@
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminRequest, AdminResult, NodeReport, Outcome, Refusal, outcome};
+use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
 use zoneweave_store::{Answer, Request, Response};
 
+use crate::placement::save_rank;
 use crate::records::{id_from_proto, id_to_proto};
 use crate::zone::relay_of;
 use crate::{ClusterView, MS, WorldSpec};
@@ -155,7 +156,6 @@ impl AdminRouter {
             };
         };
         let draining = matches!(self.request.kind, Some(Kind::Drain(_)));
-        let rank = |node: &NodeReport| (node.save_version, node.save_size);
         match node(address) {
             // It left before it could answer.
             None if draining && self.last_node.is_some() => {
@@ -163,7 +163,7 @@ impl AdminRouter {
             }
             None => refuse(Cause::NotFound, format!("no live node has the address {address:?}")),
             Some(node) if draining => self.send(&node.address),
-            Some(target) if owner.is_some_and(|owner| rank(owner) > rank(target)) => {
+            Some(target) if owner.is_some_and(|owner| save_rank(owner) > save_rank(target)) => {
                 refuse(Cause::Unfit, format!("{address} runs an older build than the zone's node"))
             }
             Some(target) => {

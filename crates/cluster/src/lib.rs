@@ -21,6 +21,7 @@ pub mod recording;
 #[doc(hidden)]
 pub mod records;
 mod repair;
+mod request_timer;
 mod session;
 mod spans;
 mod throttle;

@@ -1,20 +1,17 @@
-//! What an operator asks of a node: to drain, to move a zone, or to forgive an entity.
+//! The admin requests that concern a node: drain, move a zone, and release an entity from quarantine.
 
-use zoneweave::ZoneId;
+use zoneweave::{Epoch, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, outcome};
 
 use super::Node;
-use super::leases::Phase;
+use super::leases::ZoneLease;
 use crate::admin_router::refusal;
-use crate::{SECOND, records};
-
-/// How long balancing leaves a zone that was moved by hand.
-const PIN_US: u64 = 3600 * SECOND;
+use crate::records;
 
 impl Node {
-    /// Sees every order first. With no outcome, the order is for its zone's shard.
+    /// Takes every admin request first. If it returns `None`, pass the request to its zone's machine.
     pub fn handle_admin_request(&mut self, now_us: u64, request: &AdminRequest) -> Option<Outcome> {
         let zone = ZoneId(request.zone);
         let kind = match request.kind.as_ref()? {
@@ -27,12 +24,12 @@ impl Node {
             }
             Kind::MoveTo(target) if *target == self.address => self.pin(now_us, zone),
             Kind::MoveTo(target) => {
-                self.pins.remove(&zone);
-                self.give(zone, Some(target.clone()));
+                self.limits.unpin(zone);
+                self.leases.stop(zone, Some(target.clone()), &mut self.outbox);
                 outcome::Kind::Later(true)
             }
             Kind::Release(_) => {
-                self.zones.get_mut(&zone)?.forgive(records::id_from_proto(request.entity));
+                self.leases.forget_panics_of(zone, records::id_from_proto(request.entity));
                 return None;
             }
             _ => return None,
@@ -40,7 +37,8 @@ impl Node {
         Some(Outcome { kind: Some(kind) })
     }
 
-    /// The pin comes before the zone does, so that no plan ever sees the zone here without it.
+    /// Handles a move at its target. The zone is pinned before it arrives, so that no plan ever sees
+    /// it here unpinned and moves it away again.
     fn pin(&mut self, now_us: u64, zone: ZoneId) -> outcome::Kind {
         let unfit = |why| outcome::Kind::Refused(refusal(Cause::Unfit, why));
         if self.is_draining() {
@@ -49,20 +47,23 @@ impl Node {
         if self.unreachable().is_some() {
             return unfit("the node is unreachable; `status` says why");
         }
-        self.pins.insert(zone, now_us + PIN_US);
-        match self.zones.get(&zone).map(|lease| &lease.phase) {
-            // By the report, the caller finds it here too, and the shard has been able to load.
-            Some(Phase::Running(epoch)) if self.has_reported(zone, epoch.0) => {
-                outcome::Kind::Done(AdminResult::default())
-            }
-            Some(Phase::Backoff(_)) => unfit("the node cannot load the zone; its log says why"),
-            _ => outcome::Kind::Later(true),
+        self.limits.pin(now_us, zone);
+        let lease = self.leases.get(zone);
+        // The move is done only once the node list shows it. By then the caller's next query finds
+        // the zone here, and its machine has had time to fail if it cannot read the records.
+        if lease.and_then(ZoneLease::running_epoch).is_some_and(|e| self.is_listed_pinned(zone, e))
+        {
+            outcome::Kind::Done(AdminResult::default())
+        } else if lease.is_some_and(ZoneLease::is_in_backoff) {
+            unfit("the node cannot load the zone; its log says why")
+        } else {
+            outcome::Kind::Later(true)
         }
     }
 
-    fn has_reported(&self, zone: ZoneId, epoch: u32) -> bool {
-        let mut listed =
-            self.cluster_view.nodes().get(&self.name).into_iter().flat_map(|own| &own.zones);
-        listed.any(|report| (report.zone, report.epoch, report.pinned) == (zone.0, epoch, true))
+    fn is_listed_pinned(&self, zone: ZoneId, epoch: Epoch) -> bool {
+        self.cluster_view.nodes().get(&self.name).is_some_and(|own| {
+            own.zones.iter().any(|z| z.zone == zone.0 && z.epoch == epoch.0 && z.pinned)
+        })
     }
 }

@@ -1,12 +1,14 @@
-//! Who should run what. Every node works out the same plan from the same reports and carries out
-//! its own part, so no node leads. Where plans differ, leases settle it.
+//! Decides which node should run which zone. Every node works out the same plan from the same
+//! reports and carries out its own part, so there is no leader. If two nodes' plans differ, the
+//! lease decides.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::ZoneId;
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::{NodeReport, ZoneReport};
 
-/// What a zone weighs beside its measured load, so that an idle world is spread by count.
+/// Added to each zone's measured load, so that the zones of an idle world are spread by count.
 const BASE_LOAD_US: u64 = 100;
 
 /// Limits the work that one round puts on the store.
@@ -19,18 +21,58 @@ pub struct Move<'a> {
     /// `None` for a zone that nobody runs.
     pub from: Option<&'a str>,
     pub to: &'a str,
-    /// Whether it should happen even if the zone has only just moved.
+    /// Whether the move should happen even if the zone has only just moved.
     pub urgent: bool,
 }
 
+/// A node that can be given zones, as the plan so far leaves it.
 struct NodeLoad<'a> {
     name: &'a str,
-    /// Those that may be moved, with their loads and whether they are slow to move.
-    zones: Vec<((ZoneId, u64), bool)>,
+    movable: Vec<MovableZone>,
     pinned: usize,
-    load: u64,
-    /// Whether no other node's build has saves that this one's cannot read.
+    load_us: u64,
+    /// Whether the node's build can read the saves of every other node's.
     newest: bool,
+}
+
+struct MovableZone {
+    zone: ZoneId,
+    load_us: u64,
+    slow_to_move: bool,
+}
+
+/// A zone that has no owner, or whose owner is draining.
+struct UnplacedZone<'a> {
+    zone: ZoneId,
+    load_us: u64,
+    from: Option<&'a str>,
+}
+
+impl<'a> NodeLoad<'a> {
+    fn of(name: &'a str, report: &NodeReport, newest: bool) -> NodeLoad<'a> {
+        let movable = report.zones.iter().filter(|zone| !zone.pinned && !is_held_up(zone));
+        let movable = movable.map(|zone| MovableZone {
+            zone: ZoneId(zone.zone),
+            load_us: load_us(zone),
+            slow_to_move: zone.failing,
+        });
+        NodeLoad {
+            name,
+            movable: movable.collect(),
+            pinned: report.zones.iter().filter(|zone| zone.pinned).count(),
+            load_us: report.zones.iter().map(load_us).sum(),
+            newest,
+        }
+    }
+}
+
+fn load_us(zone: &ZoneReport) -> u64 {
+    BASE_LOAD_US + u64::from(zone.load_us)
+}
+
+/// The newest saves that a node's build can read.
+pub fn save_rank(node: &NodeReport) -> SaveRank {
+    SaveRank { version: node.save_version, size: node.save_size }
 }
 
 /// Whether a zone is starting or changing nodes, and can be expected to be done soon. Instances do
@@ -46,81 +88,84 @@ pub fn is_held_up(zone: &ZoneReport) -> bool {
 
 /// The moves that leave no zone unowned or on a draining node, and then even out the load.
 ///
-/// While builds differ, zones go only to the newest, since an older one could not load them.
-/// A `neglected` zone may be one that nobody can load, so it weighs nothing and holds nothing up.
-/// Nor does one that is slow to leave a draining node.
+/// While builds differ, zones go only to nodes of the newest, since an older one could not load
+/// them. Balancing waits while any zone is in motion. A `neglected` zone may be one that no node
+/// can load, so it adds no load and does not delay balancing. Nor does a zone that is slow to leave
+/// a draining node.
 pub fn plan(
     all: impl Iterator<Item = ZoneId>,
     nodes: &BTreeMap<String, NodeReport>,
     neglected: impl Fn(ZoneId) -> bool,
 ) -> Vec<Move<'_>> {
-    let (mut node_loads, mut unplaced, mut owned) = (Vec::new(), Vec::new(), BTreeSet::new());
-    let rank = |node: &NodeReport| (node.save_version, node.save_size);
-    let newest = nodes.values().filter(|node| !node.draining).map(rank).max();
-    for (name, report) in nodes {
-        let zones = report.zones.iter();
-        let zones: Vec<_> =
-            zones.map(|z| (ZoneId(z.zone), BASE_LOAD_US + u64::from(z.load_us))).collect();
-        owned.extend(zones.iter().map(|(zone, _)| *zone));
-        if report.draining {
-            unplaced
-                .extend(zones.into_iter().map(|(zone, load)| (zone, load, Some(name.as_str()))));
-        } else {
-            let load = zones.iter().map(|(_, load)| load).sum();
-            let stays = |listed: &ZoneReport| listed.pinned || is_held_up(listed);
-            let free = zones.into_iter().zip(&report.zones).filter(|(_, listed)| !stays(listed));
-            node_loads.push(NodeLoad {
-                name,
-                load,
-                zones: free.map(|(zone, listed)| (zone, listed.failing)).collect(),
-                pinned: report.zones.iter().filter(|listed| listed.pinned).count(),
-                newest: Some(rank(report)) == newest,
-            });
-        }
-    }
-    let unowned = all.filter(|zone| !owned.contains(zone));
-    unplaced.extend(unowned.map(|zone| (zone, BASE_LOAD_US, None)));
-    unplaced.sort_by_key(|(_, load, _)| std::cmp::Reverse(*load));
+    let staying = || nodes.iter().filter(|(_, report)| !report.draining);
+    let newest = staying().map(|(_, report)| save_rank(report)).max();
+    let mut loads: Vec<_> = staying()
+        .map(|(name, report)| NodeLoad::of(name, report, Some(save_rank(report)) == newest))
+        .collect();
+    let reports = || nodes.values().flat_map(|node| &node.zones);
+    let held_up: BTreeSet<_> =
+        reports().filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
 
-    let mut moves = Vec::new();
-    let mut in_motion = nodes.values().any(|node| node.zones.iter().any(is_in_motion));
-    let reports = nodes.values().flat_map(|node| &node.zones);
-    let slow: BTreeSet<_> = reports.filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
-    for (zone, load, from) in unplaced {
-        let Some(node_load) =
-            node_loads.iter_mut().min_by_key(|node_load| (!node_load.newest, node_load.load))
+    let (mut moves, mut in_motion) = (Vec::new(), reports().any(is_in_motion));
+    for UnplacedZone { zone, load_us, from } in unplaced_zones(all, nodes) {
+        let Some(lightest) = loads.iter_mut().min_by_key(|node| (!node.newest, node.load_us))
         else {
             break;
         };
-        if !slow.contains(&zone) && (from.is_some() || !neglected(zone)) {
-            node_load.load += load;
+        if !held_up.contains(&zone) && (from.is_some() || !neglected(zone)) {
+            lightest.load_us += load_us;
             in_motion |= zone.instance().is_none();
         }
-        moves.push(Move { zone, from, to: node_load.name, urgent: true });
+        moves.push(Move { zone, from, to: lightest.name, urgent: true });
     }
     if !in_motion {
-        moves.extend(std::iter::from_fn(|| even_out(&mut node_loads)).take(MAX_MOVES));
+        moves.extend(std::iter::from_fn(|| even_out(&mut loads)).take(MAX_MOVES));
     }
     moves
 }
 
+/// The zones that need a node, the heaviest first.
+fn unplaced_zones(
+    all: impl Iterator<Item = ZoneId>,
+    nodes: &BTreeMap<String, NodeReport>,
+) -> Vec<UnplacedZone<'_>> {
+    let (mut unplaced, mut owned) = (Vec::new(), BTreeSet::new());
+    for (name, node) in nodes {
+        for report in &node.zones {
+            let zone = ZoneId(report.zone);
+            owned.insert(zone);
+            if node.draining {
+                unplaced.push(UnplacedZone { zone, load_us: load_us(report), from: Some(name) });
+            }
+        }
+    }
+    let unowned = all.filter(|zone| !owned.contains(zone));
+    unplaced.extend(unowned.map(|zone| UnplacedZone { zone, load_us: BASE_LOAD_US, from: None }));
+    unplaced.sort_by_key(|zone| std::cmp::Reverse(zone.load_us));
+    unplaced
+}
+
 /// Moves one zone to the lightest node, if that is a clear gain. The margins keep noise in the
 /// measurements from moving zones back and forth.
-fn even_out<'a>(node_loads: &mut [NodeLoad<'a>]) -> Option<Move<'a>> {
-    node_loads.sort_by_key(|node_load| (node_load.load, node_load.name));
-    let first = node_loads.iter().position(|node_load| node_load.newest)?;
-    let (lightest, others) = node_loads[first..].split_first_mut()?;
-    let urgent = lightest.load == 0;
-    others.iter_mut().rev().filter(|donor| donor.zones.len() + donor.pinned > 1).find_map(|donor| {
-        let gap = donor.load - lightest.load;
-        let gain = |load: u64| urgent || (gap > donor.load / 3 && load * 4 <= gap * 3);
-        let fitting = donor.zones.iter().enumerate().filter(|(_, ((_, load), _))| gain(*load));
-        let (index, _) =
-            fitting.min_by_key(|(_, ((_, load), slow))| (*slow, load.abs_diff(gap / 2)))?;
-        let ((zone, load), _) = donor.zones.remove(index);
-        (donor.load, lightest.load) = (donor.load - load, lightest.load + load);
-        Some(Move { zone, from: Some(donor.name), to: lightest.name, urgent })
-    })
+fn even_out<'a>(loads: &mut [NodeLoad<'a>]) -> Option<Move<'a>> {
+    loads.sort_by_key(|node| (node.load_us, node.name));
+    let first = loads.iter().position(|node| node.newest)?;
+    let (lightest, others) = loads[first..].split_first_mut()?;
+    let urgent = lightest.load_us == 0;
+    for donor in others.iter_mut().rev().filter(|donor| donor.movable.len() + donor.pinned > 1) {
+        let gap_us = donor.load_us - lightest.load_us;
+        let is_gain = |load_us| urgent || (gap_us > donor.load_us / 3 && load_us * 4 <= gap_us * 3);
+        let fitting = donor.movable.iter().enumerate().filter(|(_, zone)| is_gain(zone.load_us));
+        // A zone with half of the gap would leave the two nodes level.
+        let best = fitting.min_by_key(|(_, z)| (z.slow_to_move, z.load_us.abs_diff(gap_us / 2)));
+        if let Some((index, _)) = best {
+            let MovableZone { zone, load_us, .. } = donor.movable.remove(index);
+            donor.load_us -= load_us;
+            lightest.load_us += load_us;
+            return Some(Move { zone, from: Some(donor.name), to: lightest.name, urgent });
+        }
+    }
+    None
 }
 
 #[cfg(test)]

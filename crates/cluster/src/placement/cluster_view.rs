@@ -11,16 +11,17 @@ use zoneweave_store::{MAX_LEAD_US, NodeList};
 use super::{OpenInstances, Verdict};
 use crate::MS;
 
-/// Follows the world's age, which the store keeps, on a process's own monotonic clock. The process
-/// gives the age back with each reading, by which the store tells a step of its own clock from time
-/// that has passed. Only the time of day follows such a step.
+/// Estimates the world's age, which the store keeps, from a process's own monotonic clock.
 ///
-/// It is nudged by a few milliseconds at a time, backwards too, so its users take the highest
-/// value seen.
+/// The process sends the age back with each report. That lets the store tell a step of its own wall
+/// clock from time that has passed, so such a step changes only the time of day.
+///
+/// The estimate is corrected by a few milliseconds at a time, backwards too. A caller that needs it
+/// never to go back keeps the highest value seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Clock {
     offset_us: Option<i64>,
-    /// The least that the offset can be, going by all answers.
+    /// The highest lower bound on the offset that any answer has given.
     min_offset_us: Option<i64>,
     /// When the offset last jumped, and by how much.
     jump_us: (u64, i64),
@@ -31,7 +32,8 @@ pub struct Clock {
 impl Clock {
     /// The world's age, or 0 until the store has been heard from.
     ///
-    /// A moment before a jump keeps the age that it had, or an old login would pass for a newer one.
+    /// A local time from before the last jump keeps the age that it had. Otherwise an old login
+    /// could be taken for a newer one.
     pub fn world_us(self, local_us: u64) -> u64 {
         let later_jump_us = if local_us < self.jump_us.0 { self.jump_us.1 } else { 0 };
         self.offset_us.map_or(0, |offset| local_us.saturating_add_signed(offset - later_jump_us))
@@ -47,15 +49,17 @@ impl Clock {
         self.origin_us.map(|origin_us| origin_us.saturating_add(self.world_us(local_us)))
     }
 
-    /// An age that the world is known to have reached. Unlike the estimate, it can be given back to
-    /// the store again and again without pushing the clock ahead.
+    /// A lower bound on the world's age. Unlike the estimate, it can be reported to the store
+    /// repeatedly without pushing the world's clock ahead.
     pub(super) fn min_world_us(self, local_us: u64) -> u64 {
         self.min_offset_us.map_or(0, |min| local_us.saturating_add_signed(min))
     }
 
-    /// The store read its clocks at some time between the asking and the answer.
-    fn observe(&mut self, (asked_us, answered_us): (u64, u64), node_list: &NodeList) {
-        // The store takes a very late report for a step, and then gives an age that is out of date.
+    /// Takes an answer. The store read its clocks at some time between `asked_us` and
+    /// `answered_us`.
+    fn observe(&mut self, asked_us: u64, answered_us: u64, node_list: &NodeList) {
+        // The store mistakes a very late report for a step of its clock, and then answers with a
+        // stale age. So a slow answer does not move the origin.
         if self.origin_us.is_none() || answered_us - asked_us < MAX_LEAD_US {
             self.origin_us = Some(node_list.wall_us.saturating_sub(node_list.clock_us));
         }
@@ -68,7 +72,7 @@ impl Clock {
             return;
         };
         const STEP_US: i64 = 10 * MS as i64;
-        // A slow answer says little, so move only as far as it proves necessary.
+        // A slow answer gives wide bounds, so only move the offset far enough to be within them.
         let target = if max - min < STEP_US { middle } else { offset.clamp(min, max) };
         let error = target - offset;
         let jumps = error > 10 * STEP_US;
@@ -80,7 +84,7 @@ impl Clock {
     }
 }
 
-/// The cluster as last heard of.
+/// The latest that a process has heard of the cluster.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterView {
     clock: Clock,
@@ -92,10 +96,14 @@ pub struct ClusterView {
 }
 
 impl ClusterView {
-    /// Takes in a roster that was asked for and answered at these local times. Returns the zones
+    /// Takes a node list that was asked for and answered at these local times. Returns the zones
     /// whose owner changed.
-    pub fn handle_node_list(&mut self, times_us: (u64, u64), node_list: NodeList) -> Vec<ZoneId> {
-        self.clock.observe(times_us, &node_list);
+    pub fn handle_node_list(
+        &mut self,
+        (asked_us, answered_us): (u64, u64),
+        node_list: NodeList,
+    ) -> Vec<ZoneId> {
+        self.clock.observe(asked_us, answered_us, &node_list);
         self.open_instances = OpenInstances::of(&node_list);
         self.owners.retain(|zone, _| !self.open_instances.is_gone(*zone));
         let decode = |(name, bytes)| Some((name, NodeReport::decode(bytes).ok()?));
@@ -112,7 +120,8 @@ impl ClusterView {
         changed
     }
 
-    /// Takes in a node's word that it runs a zone, and says whether that is news.
+    /// Takes a node's claim that it runs a zone. Returns whether its epoch is higher than any
+    /// known.
     pub fn handle_claim(&mut self, claim: &Claim) -> bool {
         self.claim(claim.zone, claim.epoch, &claim.address)
     }
@@ -131,7 +140,7 @@ impl ClusterView {
         self.clock
     }
 
-    /// The instances.
+    /// The instances that are open.
     pub fn open_instances(&self) -> &OpenInstances {
         &self.open_instances
     }
@@ -141,7 +150,7 @@ impl ClusterView {
         &self.nodes
     }
 
-    /// Which of those, and of the gateways, are in service.
+    /// Which nodes and gateways are in service.
     pub fn verdict(&self) -> &Verdict {
         &self.verdict
     }
@@ -161,7 +170,7 @@ impl ClusterView {
         self.owners.iter().map(|(zone, (epoch, _))| (*zone, *epoch))
     }
 
-    /// An atlas that knows only the time.
+    /// A view that has forgotten everything but the clock.
     pub(crate) fn with_clock_only(&self) -> ClusterView {
         ClusterView { clock: self.clock, ..ClusterView::default() }
     }

@@ -1,59 +1,85 @@
-//! The order in which a node that drains, or cannot be reached, stops its zones.
+//! The order in which a node stops its zones, when it drains or has become unreachable.
 //!
-//! The node may be killed at any moment, so zones with players go first. Only a few stop at a time,
-//! or their last commits would queue at the store behind those of empty zones.
+//! The node may be killed at any moment, so the zones with the most players go first. Only a few
+//! stop at a time, or their last commits would queue at the store behind those of empty zones.
 
 use std::collections::BTreeMap;
 
 use zoneweave::ZoneId;
 
-use super::Node;
-use super::leases::Phase;
-
 /// Limits the last commits that a draining node has in flight.
 const MAX_STOPPING: usize = 64;
+
+/// Zones to stop, each with the address of the node to offer it to, if there is one.
+pub type Targets = BTreeMap<ZoneId, Option<String>>;
 
 #[derive(Default)]
 pub struct Drain {
     /// The node is to exit once it has no zones.
-    ordered: bool,
-    /// The zones yet to be stopped, each with its heir's address if it has one. The last is next.
+    requested: bool,
+    /// The node has no zones left, and has asked the store to withdraw its report.
+    withdrawn: bool,
+    /// The zones that have yet to be stopped. The last is next.
     waiting: Vec<(ZoneId, Option<String>)>,
 }
 
-impl Node {
-    /// Moves every zone away, or saves it if there is nowhere to move it, and then exits. It has no
-    /// deadline: while the store is away its zones play on, and wait to be saved.
-    pub fn drain(&mut self, now_us: u64) {
-        self.drain.ordered = true;
-        self.report_soon(now_us);
-        self.handle_time(now_us);
+impl Drain {
+    pub fn request(&mut self) {
+        self.requested = true;
     }
 
-    /// Whether it has been told to drain.
-    pub fn is_draining(&self) -> bool {
-        self.drain.ordered
+    pub fn is_requested(&self) -> bool {
+        self.requested
     }
 
-    /// Takes where the latest plan sends each zone.
-    pub(super) fn plan_drain(&mut self, targets: BTreeMap<ZoneId, Option<String>>) {
-        let drain = &mut self.drain;
-        drain.waiting = targets.into_iter().collect();
-        drain.waiting.sort_by_key(|(zone, _)| self.zones.get(zone).map(|lease| lease.players));
-        self.continue_drain();
+    pub fn mark_withdrawn(&mut self) {
+        self.withdrawn = true;
     }
 
-    /// Stops as many more zones as there is room for.
-    pub(super) fn continue_drain(&mut self) {
-        if self.drain.waiting.is_empty() {
-            return;
-        }
-        let stopping = self.claimed().filter(|(_, t)| matches!(t.phase, Phase::Stopping(..)));
-        let mut room = MAX_STOPPING.saturating_sub(stopping.count());
+    pub fn has_withdrawn(&self) -> bool {
+        self.withdrawn
+    }
+
+    pub fn has_waiting_zones(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    /// Replaces the waiting zones with those of the latest plan.
+    pub fn set_targets(&mut self, targets: Targets, players: impl Fn(ZoneId) -> Option<u32>) {
+        self.waiting = targets.into_iter().collect();
+        self.waiting.sort_by_key(|(zone, _)| players(*zone));
+    }
+
+    /// Stops as many waiting zones as there is room for beside those already `stopping`. `stop`
+    /// returns whether the zone was running, and so takes up room.
+    pub fn stop_more(
+        &mut self,
+        stopping: usize,
+        mut stop: impl FnMut(ZoneId, Option<String>) -> bool,
+    ) {
+        let mut room = MAX_STOPPING.saturating_sub(stopping);
         while room > 0
-            && let Some((zone, target)) = self.drain.waiting.pop()
+            && let Some((zone, target)) = self.waiting.pop()
         {
-            room -= usize::from(self.give(zone, target));
+            room -= usize::from(stop(zone, target));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fullest_zones_stop_first_and_only_running_ones_take_up_room() {
+        let (mut drain, mut asked) = (Drain::default(), Vec::new());
+        let players = |zone: ZoneId| Some([5, 90, 0, 40][zone.0 as usize]);
+        drain.set_targets((0..4).map(|zone| (ZoneId(zone), None)).collect(), players);
+        drain.stop_more(MAX_STOPPING - 2, |zone, _| {
+            asked.push(zone.0);
+            zone.0 != 3
+        });
+        assert_eq!(asked, [1, 3, 0]);
+        assert!(drain.has_waiting_zones());
     }
 }

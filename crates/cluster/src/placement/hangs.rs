@@ -1,103 +1,131 @@
-//! Tells a zone that is stuck in game code from one that is only slow, and deals with it.
+//! Tells a zone machine that is stuck in game code from one that is only slow.
 //!
-//! If one call of game code is to blame, the zone starts again here without that call's entity.
-//! Otherwise it is left to another node. Checks are counted, not time, so that a pause of the whole
-//! process does not look like a hang.
+//! If one hook call is to blame, the zone is restarted on this node without that call's entity.
+//! Otherwise the zone is left for another node to take. Checks are counted rather than time, so that
+//! a pause of the whole process does not look like a hang.
+
+use std::collections::BTreeSet;
 
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_engine::ActiveCall;
 
-use super::Node;
-use crate::Count;
-
-/// A shard that has been silent at this many checks in a row is stuck.
+/// A machine that has not yielded its thread at this many checks in a row is stuck.
 const HUNG_CHECKS: usize = 5;
-/// The same until its first tick is over. Loading and populating a zone may well be slow, and would
-/// be as slow on the next node.
+/// The limit until the machine's first tick is over. Loading and populating a zone can be slow, and
+/// would be just as slow on another node.
 const HUNG_STARTING_CHECKS: usize = 120;
-/// A large zone gets one more check for so many entities, and ten times that while it starts.
+/// A large zone is allowed one more check for this many entities, or ten more while it starts.
 const ENTITIES_PER_CHECK: usize = 10_000;
 
-/// How long a shard has kept its thread, and what may excuse that.
+/// What the hang checks have seen of one zone machine.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HangDetector {
-    /// How many checks in a row it has been silent at.
+    /// At how many checks in a row the machine had not yielded its thread.
     pub checks: u32,
-    /// How many entities it has, or records it is loading.
+    /// How many entities the zone has, or how many records it is loading.
     pub entities: usize,
-    /// Whether it has yet to finish its first tick.
+    /// Whether the machine has yet to finish its first tick.
     pub starting: bool,
-    /// The game code that is running, and at how many checks before this one it was.
+    /// The hook call that is running, and at how many earlier checks it was running too.
     pub call: Option<(ActiveCall, u32)>,
 }
 
 impl HangDetector {
-    /// Takes in what the shard's probe shows at a check.
+    /// Takes what the machine's hook monitor shows at a check.
     pub fn observe(&mut self, call: Option<ActiveCall>) {
         let same = self.call.filter(|(last, _)| Some(*last) == call);
         self.call = call.map(|call| (call, same.map_or(0, |(_, checks)| checks + 1)));
     }
 
-    /// One call that does not return. No size of zone excuses that.
+    /// The hook call that does not return, if any. A single call gets no more time in a large zone.
     fn culprit(self) -> Option<ActiveCall> {
         self.call.filter(|(_, checks)| *checks as usize >= HUNG_CHECKS).map(|(call, _)| call)
     }
 
     fn is_hang(self) -> bool {
-        let (least, scale) =
+        let (limit, scale) =
             if self.starting { (HUNG_STARTING_CHECKS, 10) } else { (HUNG_CHECKS, 1) };
-        // One more check may show that a call which is running is to blame.
-        let least = least + usize::from(self.call.is_some());
-        self.checks as usize >= least + self.entities / (ENTITIES_PER_CHECK / scale)
+        // While a hook is running, wait one more check, which may show that it is the culprit.
+        let limit = limit + usize::from(self.call.is_some());
+        self.checks as usize >= limit + self.entities / (ENTITIES_PER_CHECK / scale)
     }
 }
 
-impl Node {
-    /// Takes each shard's silence, about once a second. That includes a killed one which still holds
-    /// its thread. Returns the zones that have just hung, each with the game code to blame if any is.
-    pub fn handle_hang_checks(
+/// What a round of checks has found out about one zone.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// Restart the zone here. With no culprit, it was waiting for the thread of a zone that has one.
+    Restart(Option<ActiveCall>),
+    /// The zone has just been found stuck, and is left to other nodes.
+    Hung,
+    /// The zone is not stuck, but is slow to start.
+    SlowStart,
+}
+
+/// The zone machines of this node that are stuck.
+#[derive(Default)]
+pub struct StuckZones {
+    /// Zones that the node no longer reports or renews. One that recovers before another node has
+    /// taken it goes on here.
+    hung: BTreeSet<ZoneId>,
+    /// Machines that have been replaced on this node, and still hold their threads.
+    abandoned: BTreeSet<(ZoneId, Epoch)>,
+}
+
+impl StuckZones {
+    pub fn is_empty(&self) -> bool {
+        self.hung.is_empty() && self.abandoned.is_empty()
+    }
+
+    pub fn is_hung(&self, zone: ZoneId) -> bool {
+        self.hung.contains(&zone)
+    }
+
+    /// Takes one check of every machine that holds a thread. `is_current` says whether a machine is
+    /// still the one that runs its zone.
+    pub fn check(
         &mut self,
-        now_us: u64,
-        machines: impl Iterator<Item = ((ZoneId, Epoch), HangDetector)>,
-    ) -> Vec<(ZoneId, Option<ActiveCall>)> {
-        let machines: Vec<_> = machines.collect();
+        machines: &[((ZoneId, Epoch), HangDetector)],
+        is_current: impl Fn(ZoneId, Epoch) -> bool,
+    ) -> Vec<(ZoneId, Finding)> {
         self.abandoned.retain(|old| machines.iter().any(|(machine, _)| machine == old));
-        // A zone that is silent beside a blamed one was waiting for its thread.
-        let blamed =
-            !self.abandoned.is_empty() || machines.iter().any(|(_, s)| s.culprit().is_some());
-        let (before, mut new) = (std::mem::take(&mut self.hung), Vec::new());
-        for (machine @ (zone, _), silence) in machines {
+        let has_culprit = !self.abandoned.is_empty()
+            || machines.iter().any(|(_, detector)| detector.culprit().is_some());
+        let (hung_before, mut findings) = (std::mem::take(&mut self.hung), Vec::new());
+        for &(machine @ (zone, epoch), detector) in machines {
             if self.abandoned.contains(&machine) {
                 continue;
             }
-            let culprit = silence.culprit();
-            let waiting = blamed && silence.call.is_none() && silence.is_hang();
-            if (culprit.is_some() || waiting) && self.restart_stuck(now_us, machine, culprit) {
+            let culprit = detector.culprit();
+            // A machine that is stuck outside game code is waiting for the culprit's thread.
+            let is_blocked = has_culprit && detector.call.is_none() && detector.is_hang();
+            if (culprit.is_some() || is_blocked) && is_current(zone, epoch) {
                 self.abandoned.insert(machine);
-                new.push((zone, culprit));
-            } else if culprit.is_some() || silence.is_hang() {
+                findings.push((zone, Finding::Restart(culprit)));
+            } else if culprit.is_some() || detector.is_hang() {
                 self.hung.insert(zone);
-                new.extend((!before.contains(&zone)).then_some((zone, None)));
-            } else if let Some(lease) = self.zones.get_mut(&zone)
-                && silence.starting
-                && silence.checks > 1
-            {
-                lease.note_slow_move(now_us);
+                if !hung_before.contains(&zone) {
+                    findings.push((zone, Finding::Hung));
+                }
+            } else if detector.starting && detector.checks > 1 {
+                findings.push((zone, Finding::SlowStart));
             }
         }
-        self.counts.add(Count::ZoneHung, new.len() as u64);
-        new
-    }
-
-    /// Whether a shard is stuck, so that only a restart frees its thread.
-    pub fn is_stuck(&self) -> bool {
-        !self.hung.is_empty() || !self.abandoned.is_empty()
+        findings
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use zoneweave::PlayerId;
+
     use super::*;
+
+    fn stalled(zone: u32, call: Option<ActiveCall>) -> ((ZoneId, Epoch), HangDetector) {
+        let checks = HUNG_CHECKS as u32;
+        let call = call.map(|call| (call, checks));
+        ((ZoneId(zone), Epoch(1)), HangDetector { checks, call, ..HangDetector::default() })
+    }
 
     #[test]
     fn a_zone_that_starts_or_is_large_gets_longer_but_not_for_ever() {
@@ -106,5 +134,28 @@ mod tests {
         };
         assert_eq!([hangs_at(100, false), hangs_at(200_000, false)], [Some(5), Some(25)]);
         assert_eq!([hangs_at(100, true), hangs_at(200_000, true)], [Some(120), Some(320)]);
+    }
+
+    #[test]
+    fn a_culprit_restarts_its_zone_and_those_behind_it_once() {
+        let entity = PlayerId(1).into();
+        let culprit = Some(ActiveCall { number: 1, entity, maker: entity });
+        let (mut stuck, machines) =
+            (StuckZones::default(), [stalled(0, culprit), stalled(1, None)]);
+        assert_eq!(
+            stuck.check(&machines, |_, _| true),
+            [(ZoneId(0), Finding::Restart(culprit)), (ZoneId(1), Finding::Restart(None))]
+        );
+        assert!(stuck.check(&machines, |_, _| false).is_empty() && !stuck.is_empty());
+        assert!(stuck.check(&[], |_, _| false).is_empty() && stuck.is_empty());
+    }
+
+    #[test]
+    fn a_hang_with_no_culprit_is_left_to_other_nodes_until_it_ends() {
+        let (mut stuck, machines) = (StuckZones::default(), [stalled(0, None)]);
+        assert_eq!(stuck.check(&machines, |_, _| true), [(ZoneId(0), Finding::Hung)]);
+        assert!(stuck.check(&machines, |_, _| true).is_empty() && stuck.is_hung(ZoneId(0)));
+        stuck.check(&[(machines[0].0, HangDetector::default())], |_, _| true);
+        assert!(stuck.is_empty());
     }
 }

@@ -1,77 +1,94 @@
-//! What a node does about a store that has lost writes.
+//! What a node remembers about writes that the store has lost.
 //!
-//! If all of the store went back, so does the node. If only part did, as one master of a Redis Cluster
-//! can, no state is left that all zones agree on, and the node halts the world.
+//! If the whole store rolled back, the node starts over from what the store has, but skips the epochs
+//! and instance numbers that it had seen. Entity ids and the keys of outside calls are made of those,
+//! and may be known outside the cluster.
+//!
+//! If only part of the store rolled back, as one master of a Redis Cluster can, no state is left that
+//! all zones agree on. The node then halts the world.
 
 use std::collections::BTreeMap;
 
 use zoneweave::{Epoch, ZoneId};
-use zoneweave_store::{Answer, Request, Response};
+use zoneweave_store::Request;
 
-use super::{Node, StoreCall};
+use super::ClusterView;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct LostWrites {
-    /// The epochs and instance numbers that were used before the store went back. Entities' ids and
-    /// the keys of calls are made of them and may be known outside, so they are not used again.
-    epochs: BTreeMap<ZoneId, Epoch>,
-    last_instance: u32,
-    /// A zone whose writes the store has lost while it kept others.
-    forgotten: Option<ZoneId>,
+    /// Each zone's highest epoch before a rollback.
+    used_epochs: BTreeMap<ZoneId, Epoch>,
+    /// The highest instance number before a rollback.
+    last_used_instance: u32,
+    /// A zone whose writes the store has lost while it kept those of others.
+    damaged_zone: Option<ZoneId>,
 }
 
 impl LostWrites {
-    pub fn is_spent(&self, zone: ZoneId, epoch: Epoch) -> bool {
-        self.epochs.get(&zone).is_some_and(|spent| epoch <= *spent)
+    /// The state for the node that replaces this one after a rollback. `view` is the old node's.
+    pub fn after_rollback(&self, view: &ClusterView) -> LostWrites {
+        let mut used_epochs = self.used_epochs.clone();
+        for (zone, epoch) in view.epochs() {
+            let used = used_epochs.entry(zone).or_default();
+            *used = epoch.max(*used);
+        }
+        let last_used_instance = view.open_instances().last().max(self.last_used_instance);
+        LostWrites { used_epochs, last_used_instance, damaged_zone: None }
+    }
+
+    /// The highest epoch that a zone had before a rollback, or 0.
+    pub fn used_epoch(&self, zone: ZoneId) -> Epoch {
+        self.used_epochs.get(&zone).copied().unwrap_or_default()
+    }
+
+    /// The store has lost writes of this zone alone, so the world must be halted.
+    pub fn mark_damaged(&mut self, zone: ZoneId) {
+        self.damaged_zone = Some(zone);
+    }
+
+    /// The writes that the store still needs: the halt, and its count of instances.
+    pub fn requests(&self, view: &ClusterView) -> Vec<Request> {
+        let mut requests = Vec::new();
+        if let Some(zone) = self.damaged_zone {
+            let why = format!("the store has lost writes of zone {zone}, and kept those of others");
+            requests.push(Request::SetHalt(Some(why)));
+        }
+        if view.open_instances().last() < self.last_used_instance {
+            let last = ZoneId::of_instance(self.last_used_instance);
+            requests.push(Request::RestoreInstance(last, None));
+        }
+        requests
     }
 }
 
-impl Node {
-    /// Has a new node take the place of one whose guard has failed, in the same process.
-    pub fn succeed(&mut self, old: &Node, now_us: u64) {
-        let LostWrites { epochs, last_instance, .. } = &old.lost_writes;
-        self.lost_writes.epochs = epochs.clone();
-        for (zone, epoch) in old.cluster_view.epochs() {
-            let spent = self.lost_writes.epochs.entry(zone).or_default();
-            *spent = epoch.max(*spent);
-        }
-        self.lost_writes.last_instance =
-            old.cluster_view.open_instances().last().max(*last_instance);
-        self.cluster_view = old.cluster_view.with_clock_only();
-        self.monitor = old.monitor.clone();
-        if old.is_draining() {
-            self.drain(now_us);
-        }
+#[cfg(test)]
+mod tests {
+    use zoneweave_proto::Claim;
+    use zoneweave_store::NodeList;
+
+    use super::*;
+
+    fn view(epoch: u32, last_instance: u32) -> ClusterView {
+        let mut view = ClusterView::default();
+        view.handle_node_list((0, 0), NodeList { last_instance, ..NodeList::default() });
+        view.handle_claim(&Claim { zone: 0, epoch, address: "node".into() });
+        view
     }
 
-    /// A shard has found itself behind. So does one that has lost its lease, as its successor's mail
-    /// goes on without it.
-    pub(super) fn check_loss(&mut self, zone: ZoneId, epoch: Epoch) {
-        self.ask(StoreCall::Loss(zone, epoch), Request::ReadFence(zone));
+    #[test]
+    fn the_highest_numbers_in_use_are_remembered_through_several_rollbacks() {
+        let lost = LostWrites::default().after_rollback(&view(9, 5)).after_rollback(&view(4, 2));
+        assert_eq!([0, 1].map(|zone| lost.used_epoch(ZoneId(zone))), [Epoch(9), Epoch(0)]);
+        let restore = Request::RestoreInstance(ZoneId::of_instance(5), None);
+        assert_eq!(lost.requests(&view(1, 2)), [restore]);
+        assert_eq!(lost.requests(&view(1, 5)), []);
     }
 
-    pub(super) fn loss_checked(&mut self, zone: ZoneId, epoch: Epoch, answer: Answer) {
-        match answer {
-            Ok(Response::Fence(highest, _)) if highest <= epoch => self.halt(zone),
-            // If the loss is real, the zone's next owner finds it again.
-            _ => self.forget_shunned(zone),
-        }
-    }
-
-    pub(super) fn halt(&mut self, forgotten: ZoneId) {
-        self.lost_writes.forgotten = Some(forgotten);
-        self.tell_losses();
-    }
-
-    /// Asks for what the store has yet to do. It is called with each report.
-    pub(super) fn tell_losses(&mut self) {
-        if let Some(zone) = self.lost_writes.forgotten {
-            let why = format!("the store has lost writes of zone {zone}, and kept those of others");
-            self.ask(StoreCall::Notice, Request::SetHalt(Some(why)));
-        }
-        if self.cluster_view.open_instances().last() < self.lost_writes.last_instance {
-            let last = ZoneId::of_instance(self.lost_writes.last_instance);
-            self.ask(StoreCall::Notice, Request::RestoreInstance(last, None));
-        }
+    #[test]
+    fn a_halt_is_asked_for_until_the_node_starts_over() {
+        let (mut lost, view) = (LostWrites::default(), view(1, 0));
+        lost.mark_damaged(ZoneId(0));
+        assert!(matches!(lost.requests(&view)[..], [Request::SetHalt(Some(_))]));
+        assert_eq!(lost.after_rollback(&view).requests(&view), []);
     }
 }

@@ -1,7 +1,21 @@
 //! Which zones a node runs: leases, loading, moves, recovery and draining.
 //!
 //! Safety rests on the epoch alone, which is raised before a zone is loaded and which the store
-//! checks on every commit. So a node that cannot reach the store goes on playing.
+//! checks on every commit. So a node that cannot reach the store keeps running its zones.
+//!
+//! [`Node`] connects these parts, each of which owns its state:
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `cluster_view` | The world's clock, the live nodes, and each zone's owner |
+//! | `reach` | Reachability probes, and whether this process is in service |
+//! | `leases` | This node's zones, from acquiring a lease to releasing it |
+//! | `move_limits` | Grace periods, cooldowns and pins |
+//! | `drain` | The order in which a draining node stops its zones |
+//! | `hangs` | The zone machines that are stuck in game code |
+//! | `lost_writes` | What a rollback of the store has lost |
+//!
+//! `balance` makes the plan, `moves` carries it out, and `admin` handles operators' requests.
 
 mod admin;
 mod balance;
@@ -10,92 +24,38 @@ mod drain;
 mod hangs;
 mod leases;
 mod lost_writes;
+mod move_limits;
+mod moves;
 mod open_instances;
+mod outbox;
 mod reach;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-
 use prost::Message;
-use zoneweave::{EntityId, Epoch, Layout, ZoneId};
+use zoneweave::{Epoch, Layout, ZoneId};
 use zoneweave_engine::{ActiveCall, SaveRank};
-use zoneweave_proto::{Claim, NodeReport, ZoneReport};
-use zoneweave_store::{Answer, Request, Response, Snapshot};
+use zoneweave_proto::{Claim, NodeReport};
+use zoneweave_store::{Answer, Request, Response};
 
+pub(crate) use self::balance::save_rank;
 pub use self::cluster_view::{Clock, ClusterView};
 use self::drain::Drain;
 pub use self::hangs::HangDetector;
-use self::leases::{Phase, ZoneLease};
+use self::hangs::{Finding, StuckZones};
+use self::leases::{LeaseEvent, Leases, SETTLE_US, ZoneLease};
 use self::lost_writes::LostWrites;
+use self::move_limits::MoveLimits;
 pub use self::open_instances::OpenInstances;
+pub use self::outbox::{NodeOutput, NodeStoreCall, Start};
+use self::outbox::{Outbox, Purpose};
 pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
-use crate::{Count, Counts, MS, SECOND, Tuning};
+use crate::request_timer::RequestTimer;
+use crate::{Count, Counts, Ending, MS, Tuning};
 
-/// How often a process reads the roster.
+/// How often a process files its report and reads the node list.
 pub(crate) const NODE_LIST_US: u64 = 250 * MS;
-/// How long a zone that was moved here stays, unless a node is empty or draining.
-const SETTLE_US: u64 = 30 * SECOND;
-/// A zone that the plan's node has left unowned for this long goes to any node that can run it.
-const NEGLECT_US: u64 = 1500 * MS;
-/// Limits the loads that a node has in flight.
-const MAX_STARTING: usize = 256;
-
-/// Says which of a node's store requests an answer is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct NodeStoreCall(StoreCall);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum StoreCall {
-    Report {
-        asked_us: u64,
-    },
-    Renew,
-    Zone(ZoneId),
-    Withdraw,
-    Loss(ZoneId, Epoch),
-    /// It is repeated until it shows, so its answer does not matter.
-    Notice,
-}
-
-/// What a [`ZoneMachine`](crate::ZoneMachine) is started from.
-#[derive(Clone, Debug)]
-pub struct Start {
-    /// The zone.
-    pub zone: ZoneId,
-    /// Its lease.
-    pub epoch: Epoch,
-    /// Its last commit.
-    pub snapshot: Snapshot,
-    /// Entities to set aside, as they keep making the game panic or made it hang.
-    pub quarantine: Vec<EntityId>,
-    /// Entities whose spawns keep making the game panic.
-    pub makers: Vec<EntityId>,
-    /// The game code that did not return, if that is why it is being started.
-    pub hang: Option<ActiveCall>,
-    /// Whether the game has lately panicked in it on this node.
-    pub troubled: bool,
-}
-
-/// What a node's shell is to do.
-#[derive(Debug)]
-pub enum NodeOutput {
-    /// Ask the store.
-    Store(NodeStoreCall, Request),
-    /// Start a shard, and pass its ending to [`Node::handle_ending`].
-    Start(Start),
-    /// Call [`ZoneMachine::stop`](crate::ZoneMachine::stop).
-    Stop(ZoneId),
-    /// Drop a shard at once. Its lease is lost, or it is stuck and is to be started again.
-    Kill(ZoneId),
-    /// Tell every gateway and every other node.
-    Announce(Claim),
-    /// Tell the node at this address that the zone is released for it.
-    Offer(String, ZoneId),
-    /// Send a probe, and pass its answer to [`Node::handle_answer`].
-    Probe(Probe),
-    /// The drain is over: each zone is saved, or another node has it.
-    Exit,
-}
+/// How soon a renewal that has failed is sent again.
+const RENEW_RETRY_US: u64 = 100 * MS;
 
 /// One process's share of the world. Its times are the process's own monotonic ones.
 ///
@@ -106,33 +66,17 @@ pub struct Node {
     layout: Layout,
     rank: SaveRank,
     lease_ms: u32,
+    reports_filed: u64,
+    report_timer: RequestTimer,
+    renew_timer: RequestTimer,
     cluster_view: ClusterView,
     monitor: ReachabilityMonitor,
-    /// How many reports it has filed.
-    reports: u64,
-    zones: BTreeMap<ZoneId, ZoneLease>,
-    /// When the next report and the next renewal are due, or `None` while one is in flight.
-    report_us: Option<u64>,
-    renew_us: Option<u64>,
-    /// After the store was away or its clock stepped, others get time to renew before their zones are taken.
-    grace_until_us: u64,
-    /// Until then the reports may not show the last moves.
-    balance_after_us: u64,
-    /// Since when each zone has had no owner.
-    unowned_us: BTreeMap<ZoneId, u64>,
-    /// Nodes that would not run a zone, as an older build will not. It is not moved to them.
-    rejected: BTreeSet<(String, ZoneId)>,
-    /// Zones that were moved here by hand, and until when balancing leaves them.
-    pins: BTreeMap<ZoneId, u64>,
-    /// Zones whose shards are stuck. They are left to other nodes, but go on here if none takes them.
-    hung: BTreeSet<ZoneId>,
-    /// Shards that were replaced here while they were stuck, and still are.
-    abandoned: BTreeSet<(ZoneId, Epoch)>,
+    leases: Leases,
+    limits: MoveLimits,
     drain: Drain,
-    leaving: bool,
+    stuck: StuckZones,
     lost_writes: LostWrites,
-    outputs: VecDeque<NodeOutput>,
-    counts: Counts,
+    outbox: Outbox,
 }
 
 impl Node {
@@ -146,132 +90,123 @@ impl Node {
     ) -> Node {
         Node {
             monitor: ReachabilityMonitor::new(name.clone()),
-            reports: 0,
+            leases: Leases::new(name.clone(), tuning.lease_ms),
             name,
             address,
             layout,
             rank,
             lease_ms: tuning.lease_ms,
+            reports_filed: 0,
+            report_timer: RequestTimer::default(),
+            renew_timer: RequestTimer::default(),
             cluster_view: ClusterView::default(),
-            zones: BTreeMap::new(),
-            report_us: Some(0),
-            renew_us: Some(0),
-            grace_until_us: 0,
-            balance_after_us: 0,
-            unowned_us: BTreeMap::new(),
-            rejected: BTreeSet::new(),
-            pins: BTreeMap::new(),
-            hung: BTreeSet::new(),
-            abandoned: BTreeSet::new(),
+            limits: MoveLimits::default(),
             drain: Drain::default(),
-            leaving: false,
+            stuck: StuckZones::default(),
             lost_writes: LostWrites::default(),
-            outputs: VecDeque::new(),
-            counts: Counts::default(),
+            outbox: Outbox::default(),
         }
     }
 
-    /// The clock for its shards, and where to send their messages.
+    /// Makes this new node the successor of `old`, whose guard has failed, in the same process.
+    pub fn succeed(&mut self, old: &Node, now_us: u64) {
+        self.lost_writes = old.lost_writes.after_rollback(&old.cluster_view);
+        self.cluster_view = old.cluster_view.with_clock_only();
+        self.monitor = old.monitor.clone();
+        if old.is_draining() {
+            self.drain(now_us);
+        }
+    }
+
+    /// The clock for its zone machines, and where to send their messages.
     pub fn cluster_view(&self) -> &ClusterView {
         &self.cluster_view
     }
 
-    /// Whether the store has listed it, it can be reached, it is not draining, and no shard is stuck.
+    /// Whether the node is in the node list, is reachable, is not draining and has no stuck zone.
     pub fn is_ready(&self) -> bool {
         let listed = self.cluster_view.nodes().contains_key(&self.name);
         let serving = *self.monitor.health() == Health::Serving;
         listed && serving && !self.is_draining() && !self.is_stuck()
     }
 
-    /// Why it is out of service, if that is for want of answers to probes.
+    /// Whether the node has been told to drain.
+    pub fn is_draining(&self) -> bool {
+        self.drain.is_requested()
+    }
+
+    /// Whether a zone machine is stuck, so that only a restart of the process frees its thread.
+    pub fn is_stuck(&self) -> bool {
+        !self.stuck.is_empty()
+    }
+
+    /// Why the node is out of service, if unanswered probes are the reason.
     pub fn unreachable(&self) -> Option<&str> {
         self.monitor.health().problem()
     }
 
-    /// Its shell answers the probes for this id, and no others.
+    /// The node's id in probes. Its shell answers the probes for this id, and no others.
     pub fn id(&self) -> u64 {
         reach::node_id(&self.name)
     }
 
     /// The next thing to do.
     pub fn poll_output(&mut self) -> Option<NodeOutput> {
-        self.outputs.pop_front()
+        self.outbox.pop()
     }
 
     /// What was counted since the last call.
     pub fn take_counts(&mut self) -> Counts {
-        std::mem::take(&mut self.counts)
+        std::mem::take(self.outbox.counts())
+    }
+
+    /// Moves every zone away, or saves it if no node can take it, and then exits. There is no
+    /// deadline: while the store is unavailable, the zones keep running and wait to be saved.
+    pub fn drain(&mut self, now_us: u64) {
+        self.drain.request();
+        self.report_timer.expedite(now_us);
+        self.handle_time(now_us);
     }
 
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
-        if self.leaving {
+        if self.drain.has_withdrawn() {
             return;
         }
-        self.tend_zones(now_us);
-        self.pins.retain(|_, until_us| now_us < *until_us);
-        if self.is_draining() && self.zones.is_empty() && self.report_us.is_some() {
-            self.leaving = true;
-            return self.report(now_us, StoreCall::Withdraw, 0);
+        self.update_leases(now_us);
+        self.limits.expire_pins(now_us);
+        // A report that is still in flight could overtake the withdrawal, and list the node again.
+        if self.is_draining() && self.leases.is_empty() && !self.report_timer.is_in_flight() {
+            self.drain.mark_withdrawn();
+            return self.file_report(now_us, Purpose::Withdraw, 0);
         }
         self.probe_nodes(now_us);
-        if self.report_us.take_if(|due| *due <= now_us).is_some() {
-            self.tell_losses();
-            self.report(now_us, StoreCall::Report { asked_us: now_us }, self.lease_ms);
+        if self.report_timer.is_due(now_us) {
+            self.report_timer.mark_sent();
+            self.report_lost_writes();
+            self.file_report(now_us, Purpose::Report { asked_us: now_us }, self.lease_ms);
         }
-        let leases = || self.claimed().filter_map(|(zone, t)| Some((*zone, t.phase.lease()?)));
-        if self.renew_us.is_some_and(|due| due <= now_us) && leases().next().is_some() {
-            let request = Request::Renew { leases: leases().collect(), lease_ms: self.lease_ms };
-            self.renew_us = None;
-            self.ask(StoreCall::Renew, request);
+        if self.renew_timer.is_due(now_us) {
+            self.renew_leases();
         }
     }
 
     /// Takes the store's answer.
     pub fn handle_store(&mut self, now_us: u64, call: NodeStoreCall, answer: Answer) {
-        self.counts.add(Count::StoreError, answer.is_err().into());
-        let lease_us = u64::from(self.lease_ms) * MS;
-        match (call.0, answer) {
-            (StoreCall::Report { asked_us }, answer) => {
-                self.report_us = Some(asked_us + NODE_LIST_US.min(lease_us / 4));
-                if answer.is_err() || now_us - asked_us > lease_us / 2 {
-                    self.grace_until_us = now_us + lease_us;
-                }
-                if let Ok(Response::NodeList(node_list)) = answer {
-                    let expected_us = self.cluster_view.clock().wall_us(now_us);
-                    // A step of the store's clock ends every lease and report at once.
-                    if expected_us.is_some_and(|wall_us| {
-                        node_list.wall_us.saturating_sub(wall_us) > lease_us / 2
-                    }) {
-                        self.grace_until_us = now_us + lease_us;
-                    }
-                    for zone in self.cluster_view.handle_node_list((asked_us, now_us), node_list) {
-                        self.yield_if_outranked(zone);
-                    }
-                    self.monitor.handle_node_list(now_us, &self.cluster_view);
-                    self.probe_nodes(now_us);
-                    self.follow_plan(now_us);
-                }
-            }
-            (StoreCall::Renew, Ok(Response::Renewed(lost))) => {
-                self.renew_us = Some(now_us + lease_us / 4);
-                // An instance that has just closed has no lease either. One that was taken ends at
-                // the other node's claim, or when the list of instances lacks it.
-                let lost = lost.into_iter().filter(|(zone, _)| zone.instance().is_none());
-                lost.for_each(|(zone, epoch)| self.lose(zone, epoch));
-            }
-            (StoreCall::Renew, _) => self.renew_us = Some(now_us + 100 * MS),
-            (StoreCall::Zone(zone), answer) => {
-                let phase = self.zones.get(&zone).map(|lease| &lease.phase);
-                // With no offer, the next node learns only from a report that the zone is free.
-                if phase == Some(&Phase::Releasing(None)) {
-                    self.report_soon(now_us);
-                }
-                self.advance(now_us, zone, answer);
-            }
-            (StoreCall::Loss(zone, epoch), answer) => self.loss_checked(zone, epoch, answer),
-            (StoreCall::Notice, _) => {}
-            (StoreCall::Withdraw, _) => self.outputs.push_back(NodeOutput::Exit),
+        self.outbox.counts().add(Count::StoreError, answer.is_err().into());
+        match call.0 {
+            Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
+            Purpose::Renew => self.handle_renew_answer(now_us, answer),
+            Purpose::Lease(zone) => self.handle_lease_answer(now_us, zone, answer),
+            // A machine that has lost its lease also seems to be missing writes, since its successor
+            // has gone on without it. So the loss is certain only if no higher epoch exists.
+            // Otherwise the zone's next owner finds the loss again, if it is real.
+            Purpose::CheckLostWrites(zone, epoch) => match answer {
+                Ok(Response::Fence(highest, _)) if highest <= epoch => self.halt_world(zone),
+                _ => self.leases.end_backoff(zone),
+            },
+            Purpose::Repeated => {}
+            Purpose::Withdraw => self.outbox.push(NodeOutput::Exit),
         }
     }
 
@@ -284,142 +219,198 @@ impl Node {
     pub fn handle_claim(&mut self, claim: &Claim) {
         let zone = ZoneId(claim.zone);
         if self.cluster_view.handle_claim(claim) {
-            self.yield_if_outranked(zone);
-            // An heir that has only just joined has no streams from the gateways to tell them by.
-            if self.zones.get(&zone).is_some_and(|lease| matches!(lease.phase, Phase::Offered(_))) {
-                self.outputs.push_back(NodeOutput::Announce(claim.clone()));
+            self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
+            // Repeat the claim for a zone that this node handed over. If the new owner has only just
+            // joined, the gateways have no streams to it yet, and would not hear its announcement.
+            if self.leases.get(zone).is_some_and(ZoneLease::is_offered) {
+                self.outbox.push(NodeOutput::Announce(claim.clone()));
             }
         }
     }
 
-    /// Another node has released a zone for this one. If this one has begun to drain meanwhile, it
-    /// still runs the zone until it can pass it on, since nobody else is expecting it.
+    /// Another node has released a zone for this one. Even if this node has begun to drain meanwhile,
+    /// it runs the zone until it can pass it on, since no other node expects the zone.
     pub fn handle_offer(&mut self, now_us: u64, zone: ZoneId) {
         self.take(zone, now_us + SETTLE_US);
     }
 
-    /// Notes a shard's players and the mean time of its ticks. Call it about once a second.
+    /// Takes a zone's number of players and mean tick time. Call it about once a second.
     pub fn handle_load(&mut self, zone: ZoneId, players: usize, tick_us: u32) {
-        if let Some(lease) = self.zones.get_mut(&zone) {
-            lease.players = players as u32;
-            lease.load_us = ((u64::from(lease.load_us) * 3 + u64::from(tick_us)) / 4) as u32;
+        self.leases.record_load(zone, players, tick_us);
+    }
+
+    /// A zone machine has ended, or could not start.
+    pub fn handle_ending(&mut self, now_us: u64, zone: ZoneId, epoch: Epoch, ending: Ending) {
+        let (view, outbox) = (&self.cluster_view, &mut self.outbox);
+        if self.leases.handle_ending(now_us, zone, epoch, ending, view, outbox) {
+            self.update_leases(now_us);
+            self.continue_drain();
         }
     }
 
-    /// Whether a zone is of the grid, or is an instance that is not known to be gone.
+    /// Takes a check of each zone machine, including killed ones that still hold their threads. Call
+    /// it about once a second. Returns the zones that have just hung, each with the hook call to blame
+    /// if there is one.
+    pub fn handle_hang_checks(
+        &mut self,
+        now_us: u64,
+        machines: impl Iterator<Item = ((ZoneId, Epoch), HangDetector)>,
+    ) -> Vec<(ZoneId, Option<ActiveCall>)> {
+        self.check_hangs(now_us, &Vec::from_iter(machines))
+    }
+
+    /// Not generic, so that it is not compiled again for each game's shell.
+    fn check_hangs(
+        &mut self,
+        now_us: u64,
+        machines: &[((ZoneId, Epoch), HangDetector)],
+    ) -> Vec<(ZoneId, Option<ActiveCall>)> {
+        let is_current = |zone, epoch| self.leases.has_machine_at(zone, epoch);
+        let mut hangs = Vec::new();
+        for (zone, finding) in self.stuck.check(machines, is_current) {
+            match finding {
+                Finding::Restart(culprit) => {
+                    self.leases.restart(
+                        now_us,
+                        zone,
+                        culprit,
+                        &self.cluster_view,
+                        &mut self.outbox,
+                    );
+                    hangs.push((zone, culprit));
+                }
+                Finding::Hung => hangs.push((zone, None)),
+                Finding::SlowStart => self.leases.record_slow_move(now_us, zone),
+            }
+        }
+        self.outbox.counts().add(Count::ZoneHung, hangs.len() as u64);
+        hangs
+    }
+
+    fn handle_report_answer(&mut self, now_us: u64, asked_us: u64, answer: Answer) {
+        let lease_us = self.lease_us();
+        self.report_timer.schedule(asked_us + NODE_LIST_US.min(lease_us / 4));
+        if answer.is_err() || now_us - asked_us > lease_us / 2 {
+            self.limits.begin_grace(now_us + lease_us);
+        }
+        let Ok(Response::NodeList(node_list)) = answer else { return };
+        // When the store's clock steps forward, every lease and report lapses at once.
+        if let Some(expected_us) = self.cluster_view.clock().wall_us(now_us)
+            && node_list.wall_us.saturating_sub(expected_us) > lease_us / 2
+        {
+            self.limits.begin_grace(now_us + lease_us);
+        }
+        for zone in self.cluster_view.handle_node_list((asked_us, now_us), node_list) {
+            self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
+        }
+        self.monitor.handle_node_list(now_us, &self.cluster_view);
+        self.probe_nodes(now_us);
+        self.follow_plan(now_us);
+    }
+
+    fn handle_renew_answer(&mut self, now_us: u64, answer: Answer) {
+        let Ok(Response::Renewed(lost)) = answer else {
+            return self.renew_timer.schedule(now_us + RENEW_RETRY_US);
+        };
+        self.renew_timer.schedule(now_us + self.lease_us() / 4);
+        for (zone, epoch) in lost {
+            // An instance that has just closed itself has no lease either, and must not count as
+            // fenced. One that another node took ends at that node's claim, or when it is unlisted.
+            if zone.instance().is_none() {
+                self.leases.lose(zone, epoch, &mut self.outbox);
+            }
+        }
+    }
+
+    fn handle_lease_answer(&mut self, now_us: u64, zone: ZoneId, answer: Answer) {
+        // With no offer, the next node learns only from a report that the zone is free.
+        if self.leases.get(zone).is_some_and(ZoneLease::is_releasing_without_target) {
+            self.report_timer.expedite(now_us);
+        }
+        let used_epoch = self.lost_writes.used_epoch(zone);
+        let (view, outbox) = (&self.cluster_view, &mut self.outbox);
+        match self.leases.handle_store(now_us, zone, answer, used_epoch, view, outbox) {
+            Some(LeaseEvent::Loaded(start)) => {
+                let address = self.address.clone();
+                let claim = Claim { zone: zone.0, epoch: start.epoch.0, address };
+                self.cluster_view.handle_claim(&claim);
+                self.outbox.push(NodeOutput::Start(start));
+                self.outbox.push(NodeOutput::Announce(claim));
+            }
+            Some(LeaseEvent::EpochReused) => self.halt_world(zone),
+            None => {}
+        }
+    }
+
+    fn lease_us(&self) -> u64 {
+        u64::from(self.lease_ms) * MS
+    }
+
+    /// Whether a zone is in the grid, or is an instance that is not known to have closed.
     fn may_exist(&self, zone: ZoneId) -> bool {
         self.layout.has(zone)
             || (zone.instance().is_some() && !self.cluster_view.open_instances().is_gone(zone))
     }
 
-    /// The zones that it lists and renews.
-    fn claimed(&self) -> impl Iterator<Item = (&ZoneId, &ZoneLease)> {
-        self.zones.iter().filter(|(zone, lease)| {
-            !matches!(lease.phase, Phase::Backoff(_)) && !self.hung.contains(zone)
-        })
+    /// The zones that the node reports and renews.
+    fn claimed(&self) -> impl Iterator<Item = (ZoneId, &ZoneLease)> {
+        self.leases
+            .iter()
+            .filter(|(zone, lease)| !lease.is_in_backoff() && !self.stuck.is_hung(*zone))
     }
 
-    fn ask(&mut self, call: StoreCall, request: Request) {
-        self.outputs.push_back(NodeOutput::Store(NodeStoreCall(call), request));
+    fn update_leases(&mut self, now_us: u64) {
+        let draining = self.is_draining();
+        self.leases.handle_time(now_us, draining, &self.cluster_view, &mut self.outbox);
     }
 
-    fn probe_nodes(&mut self, now_us: u64) {
-        self.outputs.extend(self.monitor.poll_probes(now_us).into_iter().map(NodeOutput::Probe));
-        if self.monitor.has_news() {
-            self.report_soon(now_us);
+    fn renew_leases(&mut self) {
+        let held = self.claimed().filter_map(|(zone, lease)| Some((zone, lease.epoch()?)));
+        let leases = Vec::from_iter(held);
+        if !leases.is_empty() {
+            self.renew_timer.mark_sent();
+            self.outbox.ask(Purpose::Renew, Request::Renew { leases, lease_ms: self.lease_ms });
         }
     }
 
-    fn report_soon(&mut self, now_us: u64) {
-        self.report_us = self.report_us.map(|_| now_us);
+    /// Sends the probes that are due. If their findings have changed, the next report goes at once.
+    fn probe_nodes(&mut self, now_us: u64) {
+        for probe in self.monitor.poll_probes(now_us) {
+            self.outbox.push(NodeOutput::Probe(probe));
+        }
+        if self.monitor.has_changed() {
+            self.report_timer.expedite(now_us);
+        }
     }
 
-    fn report(&mut self, now_us: u64, call: StoreCall, ttl_ms: u32) {
-        self.reports += 1;
+    fn halt_world(&mut self, damaged: ZoneId) {
+        self.lost_writes.mark_damaged(damaged);
+        self.report_lost_writes();
+    }
+
+    fn report_lost_writes(&mut self) {
+        for request in self.lost_writes.requests(&self.cluster_view) {
+            self.outbox.ask(Purpose::Repeated, request);
+        }
+    }
+
+    fn file_report(&mut self, now_us: u64, purpose: Purpose, ttl_ms: u32) {
+        self.reports_filed += 1;
         let reachability = Some(self.monitor.report());
-        let zones = self.claimed().map(|(zone, lease)| ZoneReport {
-            zone: zone.0,
-            epoch: if let Phase::Running(epoch) = lease.phase { epoch.0 } else { 0 },
-            players: if lease.phase.is_running() { lease.players } else { 0 },
-            load_us: lease.load_us,
-            pinned: self.pins.contains_key(zone),
-            failing: lease.is_failing(),
-        });
-        let (address, draining) = (self.address.clone(), self.is_draining());
+        let zones =
+            self.claimed().map(|(zone, lease)| lease.report(zone, self.limits.is_pinned(zone)));
         let report = NodeReport {
-            address,
-            draining,
+            address: self.address.clone(),
+            draining: self.is_draining(),
             zones: zones.collect(),
             save_version: self.rank.version,
             save_size: self.rank.size,
-            sequence: self.reports,
+            sequence: self.reports_filed,
             admitted_us: self.monitor.admitted_us(),
             reachability,
-        }
-        .encode_to_vec()
-        .into();
+        };
+        let (node, report) = (self.name.clone(), report.encode_to_vec().into());
         let clock_us = self.cluster_view.clock().min_world_us(now_us);
-        self.ask(call, Request::Report { node: self.name.clone(), report, ttl_ms, clock_us });
-    }
-
-    fn yield_if_outranked(&mut self, zone: ZoneId) {
-        let lease = self.zones.get(&zone).and_then(|lease| lease.phase.lease());
-        if let Some(epoch) = lease.filter(|epoch| *epoch < self.cluster_view.epoch(zone)) {
-            self.lose(zone, epoch);
-        }
-    }
-
-    fn follow_plan(&mut self, now_us: u64) {
-        let verdict = self.cluster_view.verdict().clone();
-        let nodes = verdict.for_plan(self.cluster_view.nodes());
-        let takes_zones = !self.is_draining() && nodes.get(&self.name).is_some_and(|n| !n.draining);
-        let evicted = matches!(self.monitor.health(), Health::Unreachable(_));
-        let starting = self.zones.values().filter(|lease| lease.phase.is_starting()).count();
-        let mut room = MAX_STARTING.saturating_sub(starting);
-        let (in_grace, calm) = (now_us < self.grace_until_us, now_us >= self.balance_after_us);
-        let unowned_us = std::mem::take(&mut self.unowned_us);
-        let neglected = |zone| unowned_us.get(&zone).is_some_and(|at| now_us - at >= NEGLECT_US);
-        let is_busy = |(_, node): &(_, &NodeReport)| node.zones.iter().any(balance::is_in_motion);
-        let busy: BTreeSet<&str> = nodes.iter().filter(is_busy).map(|(n, _)| n.as_str()).collect();
-        let open_instances = self.cluster_view.open_instances().clone();
-        self.rejected
-            .retain(|(node, zone)| nodes.contains_key(node) && !open_instances.is_gone(*zone));
-        let mut targets = BTreeMap::new();
-        for step in
-            balance::plan(self.layout.zones().chain(open_instances.open()), &nodes, neglected)
-        {
-            if step.from.is_none() && !in_grace {
-                self.unowned_us.insert(step.zone, *unowned_us.get(&step.zone).unwrap_or(&now_us));
-                let mine = step.to == self.name;
-                let spare = !mine && takes_zones;
-                let left = spare && neglected(step.zone) && !busy.contains(step.to);
-                let stay_us = step.zone.instance().map_or(0, |_| SETTLE_US);
-                if (mine || left) && room > 0 && self.take(step.zone, now_us + stay_us) {
-                    room -= 1;
-                    self.rejected.extend(left.then(|| (step.to.into(), step.zone)));
-                }
-            } else if step.from == Some(&self.name) {
-                let settled = self.zones.get(&step.zone).is_some_and(|t| t.stay_until_us <= now_us);
-                let welcome = !self.rejected.contains(&(step.to.into(), step.zone));
-                let worthwhile = calm && !in_grace && welcome && (step.urgent || settled);
-                let target = &nodes[step.to];
-                let can_load =
-                    SaveRank { version: target.save_version, size: target.save_size } >= self.rank;
-                let rescues = evicted && !in_grace && can_load && verdict.is_serving(step.to);
-                if self.is_draining() || (rescues && !takes_zones) {
-                    // An heir that an offer would not reach takes the zone once it is unowned.
-                    let address = (!self.monitor.doubts(step.to)).then(|| target.address.clone());
-                    targets.insert(step.zone, address);
-                } else if worthwhile && verdict.is_serving(&self.name) {
-                    self.give(step.zone, Some(target.address.clone()));
-                    self.balance_after_us = now_us + SECOND;
-                }
-            }
-        }
-        let no_target = nodes.values().all(|node| node.draining) && !verdict.has_joining_node();
-        if self.is_draining() && no_target {
-            targets.extend(self.zones.keys().map(|zone| (*zone, None)));
-        }
-        self.plan_drain(targets);
+        self.outbox.ask(purpose, Request::Report { node, report, ttl_ms, clock_us });
     }
 }

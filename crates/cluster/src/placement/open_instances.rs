@@ -29,17 +29,19 @@ impl OpenInstances {
         self.last
     }
 
-    /// Whether a zone is one of those.
+    /// Whether a zone is an open instance.
     pub fn is_open(&self, zone: ZoneId) -> bool {
         self.open.contains(&zone)
     }
 
-    /// Whether a zone is an instance that has closed, which is for good. A later one may be neither.
+    /// Whether a zone is an instance that has closed, which is permanent. An instance that was made
+    /// after this list was read is neither open nor gone.
     pub(crate) fn is_gone(&self, zone: ZoneId) -> bool {
         zone.instance().is_some_and(|number| number <= self.last) && !self.is_open(zone)
     }
 
-    /// How many have closed. Of two lists, the one with more knows of all that the other says are gone.
+    /// How many instances have closed. This orders lists: the one with the higher count includes
+    /// every closure that the other knows of.
     pub(crate) fn closed(&self) -> u32 {
         self.last.saturating_sub(self.open.len() as u32)
     }

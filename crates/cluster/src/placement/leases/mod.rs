@@ -1,313 +1,237 @@
-//! One zone's stay on a node: lease, load, run, last commit, release.
+//! The zones that this node runs, is starting or is handing over.
+//!
+//! [`Leases`] owns one [`ZoneLease`] for each, and turns their transitions into store requests and
+//! outputs. A zone machine is started only after its epoch has been raised and its records loaded.
 
-use std::collections::BTreeSet;
+mod lease;
+mod panics;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
 
 use zoneweave::{EntityId, Epoch, ZoneId};
 use zoneweave_engine::ActiveCall;
-use zoneweave_proto::Claim;
-use zoneweave_store::{Answer, Request, Response, StoreError};
+use zoneweave_store::{Answer, Request};
 
-use super::{Node, NodeOutput, SETTLE_US, Start, StoreCall, balance};
-use crate::{Count, Ending, MS, SECOND};
+use self::lease::Next;
+pub use self::lease::{SETTLE_US, ZoneLease};
+use super::outbox::{Outbox, Purpose};
+use super::{ClusterView, NodeOutput, Start, balance};
+use crate::{Count, Ending};
 
-/// An entity that makes its zone panic twice within this time is set aside.
-const STRIKE_US: u64 = 60 * SECOND;
-/// So is one that has spawned this many different entities that did.
-const MAKER_STRIKES: usize = 3;
-/// How long a zone that cannot be read is left alone.
-const BACKOFF_US: u64 = 10 * SECOND;
-/// Balancing waits this long for a zone that is starting or changing nodes, and then goes on without it.
-const SLOW_US: u64 = 3 * SECOND;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// To be leased again at this time, after a panic.
-    Pausing(u64),
-    Acquiring,
-    Loading(Epoch),
-    Running(Epoch),
-    /// Making its last commit, for the node at this address if there is one.
-    Stopping(Epoch, Option<String>),
-    Releasing(Option<String>),
-    /// Released for another node, and listed until this time so that no third one takes it.
-    Offered(u64),
-    /// It could not be loaded, and is left alone until this time.
-    Backoff(u64),
+/// An outcome of a store request that concerns more of the node than the zone's lease.
+#[derive(Debug)]
+pub enum LeaseEvent {
+    /// The zone has been loaded. Start it and announce it.
+    Loaded(Start),
+    /// The store has granted an epoch for the second time, so it has lost writes.
+    EpochReused,
 }
 
-impl Phase {
-    pub fn lease(&self) -> Option<Epoch> {
-        match self {
-            Phase::Loading(epoch) | Phase::Running(epoch) | Phase::Stopping(epoch, _) => {
-                Some(*epoch)
-            }
-            _ => None,
-        }
-    }
-
-    pub fn is_starting(&self) -> bool {
-        matches!(self, Phase::Acquiring | Phase::Loading(_))
-    }
-
-    pub fn is_running(&self) -> bool {
-        matches!(self, Phase::Running(_) | Phase::Stopping(..))
-    }
+pub struct Leases {
+    node_name: String,
+    lease_ms: u32,
+    zones: BTreeMap<ZoneId, ZoneLease>,
 }
 
-pub struct ZoneLease {
-    pub phase: Phase,
-    pub players: u32,
-    pub load_us: u32,
-    pub stay_until_us: u64,
-    /// Recent panics, with the entity to blame if one is known.
-    panics: Vec<(u64, Option<ActiveCall>)>,
-    /// The game code that hung, until the zone is started again.
-    hang: Option<ActiveCall>,
-    /// Store requests that have failed since it last ran.
-    setbacks: u32,
-    /// The lease was lost while it was being loaded.
-    void: bool,
-    /// Since when it has been starting or changing nodes.
-    moving_since_us: Option<u64>,
-    /// That has taken over [`SLOW_US`].
-    slow: bool,
-    /// It was slow to come here, so it would be slow to move again.
-    costly: bool,
-    /// The highest epoch that the zone was known to have had when the lease was asked for.
-    known: Epoch,
-}
-
-impl ZoneLease {
-    /// Has balancing leave it here for a while from now, and after that prefer any other.
-    pub fn note_slow_move(&mut self, now_us: u64) {
-        self.costly = true;
-        self.stay_until_us = self.stay_until_us.max(now_us + SETTLE_US);
+impl Leases {
+    pub fn new(node_name: String, lease_ms: u32) -> Leases {
+        Leases { node_name, lease_ms, zones: BTreeMap::new() }
     }
 
-    fn time_move(&mut self, now_us: u64) {
-        let moving = !matches!(self.phase, Phase::Running(_));
-        self.moving_since_us = moving.then(|| self.moving_since_us.unwrap_or(now_us));
-        self.slow = self.moving_since_us.is_some_and(|since_us| now_us - since_us >= SLOW_US);
-        if self.slow {
-            self.note_slow_move(now_us);
+    pub fn get(&self, zone: ZoneId) -> Option<&ZoneLease> {
+        self.zones.get(&zone)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ZoneId, &ZoneLease)> {
+        self.zones.iter().map(|(zone, lease)| (*zone, lease))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.zones.is_empty()
+    }
+
+    pub fn record_load(&mut self, zone: ZoneId, players: usize, tick_us: u32) {
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.record_load(players, tick_us);
         }
     }
 
-    pub fn forgive(&mut self, entity: EntityId) {
-        self.panics.retain(|(_, call)| {
-            call.is_none_or(|call| ![call.entity, call.maker].contains(&entity))
-        });
-    }
-
-    /// Whether it is being started yet again, or is slow to move, or runs and was slow to come.
-    pub fn is_failing(&self) -> bool {
-        if let Phase::Running(_) = self.phase {
-            return self.costly;
+    pub fn record_slow_move(&mut self, now_us: u64, zone: ZoneId) {
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.record_slow_move(now_us);
         }
-        let restarting = self.phase.is_starting() || matches!(self.phase, Phase::Pausing(_));
-        self.slow || (restarting && (self.setbacks > 1 || self.panics.len() > 2))
     }
 
-    fn repeat_offenders(&self) -> Vec<EntityId> {
-        let culprits = || self.panics.iter().filter_map(|(_, call)| call.map(|call| call.entity));
-        let repeats = culprits().filter(|id| culprits().filter(|other| other == id).count() > 1);
-        BTreeSet::from_iter(repeats).into_iter().collect()
-    }
-
-    fn repeat_makers(&self) -> Vec<EntityId> {
-        let calls = self.panics.iter().filter_map(|(_, call)| *call);
-        let spawns = BTreeSet::from_iter(calls.map(|call| (call.maker, call.entity)));
-        let spawns = Vec::from_iter(spawns.into_iter().filter(|(maker, entity)| maker != entity));
-        let by_maker = spawns.chunk_by(|one, other| one.0 == other.0);
-        by_maker.filter(|spawns| spawns.len() >= MAKER_STRIKES).map(|spawns| spawns[0].0).collect()
-    }
-}
-
-impl Node {
-    /// A shard has ended, or could not start.
-    pub fn handle_ending(&mut self, now_us: u64, zone: ZoneId, epoch: Epoch, ending: Ending) {
-        let Some(lease) = self.zones.get_mut(&zone) else { return };
-        if !lease.phase.is_running() || lease.phase.lease() != Some(epoch) {
-            return;
+    pub fn forget_panics_of(&mut self, zone: ZoneId, entity: EntityId) {
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.forget_panics_of(entity);
         }
-        match ending {
-            Ending::Stopped => {
-                self.counts.bump(Count::ZoneStopped);
-                let target =
-                    if let Phase::Stopping(_, target) = &lease.phase { target } else { &None };
-                lease.phase = Phase::Releasing(target.clone());
-                self.ask(StoreCall::Zone(zone), Request::Release(zone, epoch));
-            }
-            Ending::Fenced => {
-                self.counts.bump(Count::ZoneFenced);
-                self.zones.remove(&zone);
-            }
-            Ending::Forgotten => {
-                self.counts.bump(Count::ZoneFenced);
-                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
-                self.check_loss(zone, epoch);
-            }
-            Ending::Closed => drop(self.zones.remove(&zone)),
-            Ending::Panicked(culprit) => {
-                self.counts.bump(Count::ZonePanicked);
-                lease.panics.retain(|(at_us, _)| now_us - at_us < STRIKE_US);
-                let pause_us = (lease.panics.len() as u64 / 2 * 100 * MS).min(SECOND);
-                lease.panics.push((now_us, culprit));
-                lease.phase = Phase::Pausing(now_us + pause_us);
-            }
-            // The lease is left to lapse, in case another node has a build that can read it.
-            Ending::Unreadable(_) => {
-                self.counts.bump(Count::ZoneUnreadable);
-                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
-            }
-        }
-        self.tend_zones(now_us);
-        self.continue_drain();
     }
 
-    /// Starts a zone again in place of a shard that is stuck, and says whether that was still its shard.
-    /// One hang is enough to set an entity aside, since each costs a thread and a stall.
-    pub(super) fn restart_stuck(
+    /// Lets the node take a zone again without waiting out its backoff.
+    pub fn end_backoff(&mut self, zone: ZoneId) {
+        if self.get(zone).is_some_and(ZoneLease::is_in_backoff) {
+            self.zones.remove(&zone);
+        }
+    }
+
+    /// Asks for a zone's lease, unless the node has the zone already. Returns whether it did.
+    pub fn take(
         &mut self,
-        now_us: u64,
-        (zone, epoch): (ZoneId, Epoch),
-        hang: Option<ActiveCall>,
+        zone: ZoneId,
+        stay_until_us: u64,
+        view: &ClusterView,
+        outbox: &mut Outbox,
     ) -> bool {
-        let is_current =
-            |t: &&mut ZoneLease| t.phase.is_running() && t.phase.lease() == Some(epoch);
-        let Some(lease) = self.zones.get_mut(&zone).filter(is_current) else { return false };
-        lease.panics.extend(hang.iter().flat_map(|call| [(now_us, Some(*call)); 2]));
-        (lease.phase, lease.hang) = (Phase::Acquiring, hang);
-        self.outputs.push_back(NodeOutput::Kill(zone));
-        self.acquire(zone);
-        true
-    }
-
-    /// Starts on a zone that it does not have, and says whether it did.
-    pub(super) fn take(&mut self, zone: ZoneId, stay_until_us: u64) -> bool {
-        let busy = self.zones.get(&zone).is_some_and(|t| !matches!(t.phase, Phase::Offered(_)));
-        if busy || self.leaving || self.hung.contains(&zone) || !self.may_exist(zone) {
+        if self.get(zone).is_some_and(|lease| !lease.is_offered()) {
             return false;
         }
-        let reports = self.cluster_view.nodes().values().flat_map(|node| &node.zones);
-        let reports: Vec<_> = reports.filter(|z| z.zone == zone.0).collect();
-        let load_us = reports.iter().map(|z| z.load_us).max().unwrap_or(0);
-        let costly = reports.into_iter().any(balance::is_held_up);
-        let (phase, panics) = (Phase::Acquiring, Vec::new());
-        self.zones.insert(
-            zone,
-            ZoneLease {
-                phase,
-                players: 0,
-                load_us,
-                stay_until_us,
-                panics,
-                hang: None,
-                setbacks: 0,
-                void: false,
-                moving_since_us: None,
-                slow: false,
-                costly,
-                known: Epoch(0),
-            },
-        );
-        self.acquire(zone);
+        let reports =
+            || view.nodes().values().flat_map(|node| &node.zones).filter(|z| z.zone == zone.0);
+        let load_us = reports().map(|report| report.load_us).max().unwrap_or(0);
+        let was_slow_to_move = reports().any(balance::is_held_up);
+        self.zones.insert(zone, ZoneLease::new(stay_until_us, load_us, was_slow_to_move));
+        self.acquire(zone, view, outbox);
         true
     }
 
-    pub(super) fn forget_shunned(&mut self, zone: ZoneId) {
-        if self.zones.get(&zone).is_some_and(|lease| matches!(lease.phase, Phase::Backoff(_))) {
+    /// Stops a zone if it is running, and returns whether it was. After its last commit, the zone is
+    /// offered to the node at the address `target`.
+    pub fn stop(&mut self, zone: ZoneId, target: Option<String>, outbox: &mut Outbox) -> bool {
+        let stopped = self.zones.get_mut(&zone).is_some_and(|lease| lease.stop(target));
+        if stopped {
+            outbox.push(NodeOutput::Stop(zone));
+        }
+        stopped
+    }
+
+    /// The lease that this node held at `epoch` has gone to another node.
+    pub fn lose(&mut self, zone: ZoneId, epoch: Epoch, outbox: &mut Outbox) {
+        if let Some(lease) = self.zones.get_mut(&zone)
+            && lease.epoch() == Some(epoch)
+            && lease.lose()
+        {
             self.zones.remove(&zone);
+            outbox.counts().bump(Count::ZoneFenced);
+            outbox.push(NodeOutput::Kill(zone));
         }
     }
 
-    fn acquire(&mut self, zone: ZoneId) {
-        if let Some(lease) = self.zones.get_mut(&zone) {
-            lease.known = self.cluster_view.epoch(zone);
+    /// Gives up a zone if another node is known to have a higher epoch of it.
+    pub fn drop_if_superseded(&mut self, zone: ZoneId, view: &ClusterView, outbox: &mut Outbox) {
+        if let Some(epoch) = self.get(zone).and_then(ZoneLease::epoch)
+            && epoch < view.epoch(zone)
+        {
+            self.lose(zone, epoch, outbox);
         }
-        let (node, lease_ms) = (self.name.clone(), self.lease_ms);
-        self.ask(StoreCall::Zone(zone), Request::Acquire { zone, node, lease_ms });
     }
 
-    /// Stops a zone that is running, and says whether it did.
-    pub(super) fn give(&mut self, zone: ZoneId, target: Option<String>) -> bool {
-        let Some(lease) = self.zones.get_mut(&zone) else { return false };
-        let Phase::Running(epoch) = lease.phase else { return false };
-        lease.phase = Phase::Stopping(epoch, target);
-        self.outputs.push_back(NodeOutput::Stop(zone));
-        true
+    /// Whether a zone's current machine is the one that was started at `epoch`.
+    pub fn has_machine_at(&self, zone: ZoneId, epoch: Epoch) -> bool {
+        self.get(zone).is_some_and(|lease| lease.has_machine_at(epoch))
     }
 
-    pub(super) fn lose(&mut self, zone: ZoneId, epoch: Epoch) {
-        let Some(lease) = self.zones.get_mut(&zone).filter(|t| t.phase.lease() == Some(epoch))
+    /// Kills a zone's current machine, which is stuck, and loads the zone again at a new epoch.
+    pub fn restart(
+        &mut self,
+        now_us: u64,
+        zone: ZoneId,
+        culprit: Option<ActiveCall>,
+        view: &ClusterView,
+        outbox: &mut Outbox,
+    ) {
+        let lease = self.zones.get_mut(&zone).expect("a zone with a machine has a lease");
+        lease.record_hang(now_us, culprit);
+        outbox.push(NodeOutput::Kill(zone));
+        self.acquire(zone, view, outbox);
+    }
+
+    /// Retries the zones that are due, and forgets those whose offer or backoff has ended.
+    pub fn handle_time(
+        &mut self,
+        now_us: u64,
+        draining: bool,
+        view: &ClusterView,
+        outbox: &mut Outbox,
+    ) {
+        let steps =
+            self.zones.iter_mut().map(|(zone, lease)| (*zone, lease.handle_time(now_us, draining)));
+        let steps: Vec<_> = steps.filter(|(_, next)| !matches!(next, Next::Wait)).collect();
+        for (zone, next) in steps {
+            self.carry_out(zone, next, view, outbox);
+        }
+    }
+
+    /// Takes the ending of a zone machine. Returns `false`, and ignores the ending, if the machine
+    /// had already been replaced or killed.
+    pub fn handle_ending(
+        &mut self,
+        now_us: u64,
+        zone: ZoneId,
+        epoch: Epoch,
+        ending: Ending,
+        view: &ClusterView,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let Some(lease) = self.zones.get_mut(&zone).filter(|lease| lease.has_machine_at(epoch))
         else {
-            return;
+            return false;
         };
-        lease.void = true;
-        if lease.phase.is_running() {
-            self.counts.bump(Count::ZoneFenced);
-            self.zones.remove(&zone);
-            self.outputs.push_back(NodeOutput::Kill(zone));
+        match ending {
+            Ending::Stopped => outbox.counts().bump(Count::ZoneStopped),
+            Ending::Fenced | Ending::Forgotten => outbox.counts().bump(Count::ZoneFenced),
+            Ending::Panicked(_) => outbox.counts().bump(Count::ZonePanicked),
+            Ending::Unreadable(_) | Ending::Closed => {}
         }
+        let next = lease.handle_ending(now_us, epoch, ending);
+        self.carry_out(zone, next, view, outbox);
+        true
     }
 
-    pub(super) fn tend_zones(&mut self, now_us: u64) {
-        let (mut due, draining) = (Vec::new(), self.is_draining());
-        self.zones.values_mut().for_each(|lease| lease.time_move(now_us));
-        self.zones.retain(|zone, lease| match lease.phase {
-            Phase::Offered(until_us) => now_us < until_us,
-            Phase::Backoff(until_us) => now_us < until_us && !draining,
-            Phase::Pausing(until_us) if now_us >= until_us && !draining => {
-                lease.phase = Phase::Acquiring;
-                due.push(*zone);
-                true
-            }
-            Phase::Pausing(_) => !draining,
-            _ => true,
-        });
-        due.into_iter().for_each(|zone| self.acquire(zone));
+    /// Takes the answer to a zone's store request. Epochs up to `used_epoch` are skipped.
+    pub fn handle_store(
+        &mut self,
+        now_us: u64,
+        zone: ZoneId,
+        answer: Answer,
+        used_epoch: Epoch,
+        view: &ClusterView,
+        outbox: &mut Outbox,
+    ) -> Option<LeaseEvent> {
+        let next = self.zones.get_mut(&zone)?.handle_store(now_us, zone, answer, used_epoch);
+        self.carry_out(zone, next, view, outbox)
     }
 
-    /// A zone has one request in flight at most, so its phase says which this answers.
-    pub(super) fn advance(&mut self, now_us: u64, zone: ZoneId, answer: Answer) {
-        let Some(lease) = self.zones.get_mut(&zone) else { return };
-        match (lease.phase.clone(), answer) {
-            (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) if epoch <= lease.known => {
-                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
-                self.halt(zone);
+    fn carry_out(
+        &mut self,
+        zone: ZoneId,
+        next: Next,
+        view: &ClusterView,
+        outbox: &mut Outbox,
+    ) -> Option<LeaseEvent> {
+        match next {
+            Next::Wait => {}
+            Next::Acquire => self.acquire(zone, view, outbox),
+            Next::Load => outbox.ask(Purpose::Lease(zone), Request::Load(zone)),
+            Next::Start(start) => return Some(LeaseEvent::Loaded(start)),
+            Next::Release(epoch) => outbox.ask(Purpose::Lease(zone), Request::Release(zone, epoch)),
+            Next::Offer(target) => outbox.push(NodeOutput::Offer(target, zone)),
+            Next::CheckLostWrites(epoch) => {
+                outbox.ask(Purpose::CheckLostWrites(zone, epoch), Request::ReadFence(zone));
             }
-            (Phase::Acquiring, Ok(Response::Acquired(Some(epoch))))
-                if self.lost_writes.is_spent(zone, epoch) =>
-            {
-                self.acquire(zone);
-            }
-            (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) => {
-                lease.phase = Phase::Loading(epoch);
-                self.ask(StoreCall::Zone(zone), Request::Load(zone));
-            }
-            (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !lease.void => {
-                (lease.phase, lease.setbacks) = (Phase::Running(epoch), 0);
-                let (quarantine, troubled) = (lease.repeat_offenders(), !lease.panics.is_empty());
-                let (makers, hang) = (lease.repeat_makers(), lease.hang.take());
-                let start = Start { zone, epoch, snapshot, quarantine, makers, hang, troubled };
-                let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone() };
-                self.cluster_view.handle_claim(&claim);
-                self.outputs.extend([NodeOutput::Start(start), NodeOutput::Announce(claim)]);
-            }
-            (Phase::Releasing(Some(target)), _) => {
-                lease.phase = Phase::Offered(now_us + 300 * MS);
-                self.outputs.push_back(NodeOutput::Offer(target, zone));
-            }
-            (Phase::Acquiring | Phase::Loading(_), Err(StoreError::Unreadable(_))) => {
-                self.counts.bump(Count::ZoneUnreadable);
-                lease.phase = Phase::Backoff(now_us + BACKOFF_US);
-            }
-            // It may hold the lease, in which case no other node can take the zone for a while.
-            (Phase::Acquiring | Phase::Loading(_), Err(_)) if !lease.void => {
-                lease.setbacks = lease.setbacks.saturating_add(1);
-                lease.phase = Phase::Pausing(now_us + 100 * MS);
-            }
-            _ => drop(self.zones.remove(&zone)),
+            Next::Halt => return Some(LeaseEvent::EpochReused),
+            Next::Unreadable => outbox.counts().bump(Count::ZoneUnreadable),
+            Next::Remove => _ = self.zones.remove(&zone),
         }
+        None
+    }
+
+    fn acquire(&mut self, zone: ZoneId, view: &ClusterView, outbox: &mut Outbox) {
+        let lease = self.zones.get_mut(&zone).expect("a zone is listed before it is acquired");
+        lease.begin_acquire(view.epoch(zone));
+        let (node, lease_ms) = (self.node_name.clone(), self.lease_ms);
+        outbox.ask(Purpose::Lease(zone), Request::Acquire { zone, node, lease_ms });
     }
 }

@@ -1,10 +1,14 @@
-//! Given the paths that are cut, chooses whom to take out of service so that the rest can all reach
-//! each other. It gives up as little capacity as it easily can, and prefers those who are out already.
+//! Given the network paths that are cut, chooses which processes to take out of service so that the
+//! rest can all reach each other. The choice is greedy: it tries to give up little capacity, and
+//! prefers to exclude processes that are out of service already.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use zoneweave_engine::SaveRank;
 use zoneweave_proto::{NodeReport, Reachability};
+
+use crate::placement::save_rank;
 
 /// A node that is not draining.
 pub struct NodeFacts<'a> {
@@ -14,20 +18,20 @@ pub struct NodeFacts<'a> {
 }
 
 impl NodeFacts<'_> {
-    /// The build that its zones need. One with no zones needs none.
-    fn needed_build(&self) -> Option<(u32, u32)> {
-        (!self.report.zones.is_empty()).then(|| self.build())
+    /// The oldest build that can take over the node's zones, or `None` if it has no zones.
+    fn needed_rank(&self) -> Option<SaveRank> {
+        (!self.report.zones.is_empty()).then(|| self.rank())
     }
 
-    fn build(&self) -> (u32, u32) {
-        (self.report.save_version, self.report.save_size)
+    fn rank(&self) -> SaveRank {
+        save_rank(self.report)
     }
 }
 
 /// Why a node is out of service.
 #[derive(Clone, Copy, Debug)]
 pub enum Cause {
-    /// So many gateways get no answer from it.
+    /// This many gateways get no answer from it.
     Gateways(usize),
     /// The node with this index gets no answer from it.
     UnheardBy(usize),
@@ -38,7 +42,7 @@ pub enum Cause {
 /// Who is out of service, by index.
 pub struct Exclusions {
     pub nodes: BTreeMap<usize, Cause>,
-    /// Each with how many nodes do not answer it.
+    /// Each excluded gateway, with how many nodes do not answer it.
     pub gateways: BTreeMap<usize, usize>,
 }
 
@@ -54,7 +58,8 @@ pub struct Cuts<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Process {
     Gateway(usize),
-    /// It sorts last, and so is excluded in a tie: zones are surer to move than clients are.
+    /// Nodes sort last, so a tie excludes the node: moving zones is more reliable than moving
+    /// clients.
     Node(usize),
 }
 
@@ -108,7 +113,7 @@ impl<'a> Cuts<'a> {
                 Process::Node(node) => nodes.remove(&node),
             };
         }
-        // One that went early may have been cut only from others that went later.
+        // Take back any process that was cut only from others that were excluded after it.
         let (cut, _) = count(self.from_gateways.iter().filter(|(_, node)| nodes.contains(node)));
         let gateways: BTreeSet<_> =
             (0..self.gateways.len()).filter(|gateway| !cut.contains_key(gateway)).collect();
@@ -116,11 +121,12 @@ impl<'a> Cuts<'a> {
         (gateways, (0..self.nodes.len()).filter(|node| !cut.contains_key(node)).collect())
     }
 
-    /// The process that is cut from the largest share of the other role. It never gives the last that
-    /// has a working path.
+    /// The next process to exclude: the one that is cut from the largest share of the other role,
+    /// preferring those that can be replaced and those that are out already. It never picks one
+    /// whose exclusion would leave no working path.
     fn worst(&self, gateways: &BTreeSet<usize>, nodes: &BTreeSet<usize>) -> Option<Process> {
-        let left = |(g, n): &&(usize, usize)| gateways.contains(g) && nodes.contains(n);
-        let (by_gateway, by_node) = count(self.from_gateways.iter().filter(left));
+        let remaining = |(g, n): &&(usize, usize)| gateways.contains(g) && nodes.contains(n);
+        let (by_gateway, by_node) = count(self.from_gateways.iter().filter(remaining));
         let working = gateways.len() * nodes.len() - by_node.values().sum::<usize>();
         let worst_gateways = by_gateway.iter().filter(|(_, cuts)| working > nodes.len() - **cuts);
         let worst_gateways = worst_gateways.map(|(&gateway, cuts)| {
@@ -130,7 +136,7 @@ impl<'a> Cuts<'a> {
         let worst_nodes = by_node.iter().filter(|(_, cuts)| working > gateways.len() - **cuts);
         let worst_nodes = worst_nodes.map(|(&node, cuts)| {
             let facts = &self.nodes[node];
-            let can_load = |other: &usize| Some(self.nodes[*other].build()) >= facts.needed_build();
+            let can_load = |other: &usize| Some(self.nodes[*other].rank()) >= facts.needed_rank();
             let replaceable = nodes.iter().filter(|other| **other != node).any(can_load);
             (
                 replaceable,
@@ -142,27 +148,28 @@ impl<'a> Cuts<'a> {
         worst_gateways.chain(worst_nodes).max().map(|(.., process)| process)
     }
 
-    /// Keeps each node in turn, the best first, unless it is cut from one that is kept. Gives the rest.
+    /// Goes through the nodes from the best to the worst, and keeps each unless it is cut from one
+    /// that is kept already. Returns the excluded nodes.
     fn settle_node_cuts(&self, nodes: &BTreeSet<usize>) -> Vec<(usize, Cause)> {
-        let left =
+        let remaining =
             || self.from_nodes.iter().filter(|(a, b)| nodes.contains(a) && nodes.contains(b));
         let is_out = |node: usize| self.nodes[node].reachability.out_of_service;
         // A cut from a node that is already out is not held against one that is in service.
         let counts_against = |node: usize, other: usize| is_out(node) || !is_out(other);
-        let pairs: BTreeSet<_> = left().flat_map(|&(a, b)| [(a, b), (b, a)]).collect();
+        let pairs: BTreeSet<_> = remaining().flat_map(|&(a, b)| [(a, b), (b, a)]).collect();
         let (cuts, _) = count(pairs.iter().filter(|(node, other)| counts_against(*node, *other)));
-        let (_, unheard) = count(left().filter(|(other, node)| counts_against(*node, *other)));
-        let (_, unheard_by_any) = count(left());
-        let oldest_build = self.nodes.iter().map(NodeFacts::build).min();
+        let (_, unheard) = count(remaining().filter(|(other, node)| counts_against(*node, *other)));
+        let (_, unheard_by_any) = count(remaining());
+        let oldest_rank = self.nodes.iter().map(NodeFacts::rank).min();
         let mut order = Vec::from_iter(BTreeSet::from_iter(pairs.iter().map(|(node, _)| *node)));
-        // Nothing here changes while zones move, as players and load do. Otherwise two nodes that read
-        // the roster at different times could both give way.
+        // The sort key leaves out players and load, which change while zones move. Otherwise two
+        // nodes that read the node list at different times could each exclude itself.
         order.sort_by_cached_key(|node| {
             let facts = &self.nodes[*node];
             let reached_by_nobody =
                 self.gateways.is_empty() && unheard_by_any.get(node) == Some(&(nodes.len() - 1));
             (
-                Reverse(facts.needed_build().or(oldest_build)),
+                Reverse(facts.needed_rank().or(oldest_rank)),
                 reached_by_nobody,
                 is_out(*node),
                 cuts.get(node).copied(),

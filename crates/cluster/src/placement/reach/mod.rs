@@ -1,9 +1,9 @@
 //! Whether gateways and nodes can really reach each node.
 //!
-//! Every process probes every node over the stream that carries its other traffic (`prober.rs`), and
-//! reports through the store which do not answer. From those reports all work out the same verdict
-//! (`verdict.rs`): whom to take out of service so that the rest can all reach each other (`cuts.rs`).
-//! A [`ReachabilityMonitor`] is one process's part in that.
+//! Every process probes every node over the stream that carries its other traffic (`prober.rs`),
+//! and reports through the store which nodes do not answer. From those reports, all processes work
+//! out the same verdict (`verdict.rs`): whom to take out of service so that the rest can all reach
+//! each other (`cuts.rs`). A [`ReachabilityMonitor`] is one process's part in that.
 
 mod cuts;
 mod prober;
@@ -21,15 +21,16 @@ pub use self::verdict::{Health, Verdict};
 use super::ClusterView;
 use crate::{MS, SECOND};
 
-/// A new process waits this long for one that neither answers nor reports, and is probably dead.
+/// How long a new process waits for a node that neither answers nor reports, and so is probably
+/// dead.
 const JOIN_TIMEOUT_US: u64 = 3 * SECOND;
-/// After this long between two rosters, the reports of live processes may have lapsed.
+/// After this long between two node lists, the reports of live processes may have lapsed.
 const MAX_NODE_LIST_GAP_US: u64 = SECOND;
-/// How long those then get to report again, before a verdict counts.
+/// How long verdicts are ignored after such a gap, so that live processes can report again.
 const HOLD_US: u64 = 1500 * MS;
 const GATEWAY_REPORT_TTL_MS: u32 = 2000;
 
-/// What probes and reports call a node. Unlike its address, it belongs to one run of one process.
+/// A node's id in probes and reports. Unlike an address, it belongs to one run of one process.
 pub fn node_id(name: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes()).max(1)
 }
@@ -42,12 +43,12 @@ pub struct ReachabilityMonitor {
     health: Health,
     /// The world's age when it was first in service, or 0.
     admitted_us: u64,
-    /// When it first read the roster.
+    /// When the process first read the node list.
     started_us: Option<u64>,
-    /// The store's clock at the last roster.
+    /// The store's clock at the last node list.
     wall_us: Option<u64>,
     hold_until_us: u64,
-    /// Its last report, and whether it had been admitted by then.
+    /// The findings in the last report, and whether the process had been admitted by then.
     reported: Option<(Reachability, bool)>,
 }
 
@@ -74,12 +75,12 @@ impl ReachabilityMonitor {
         ))
     }
 
-    /// Its name in the roster.
+    /// The process's name in the node list.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Its own health.
+    /// The process's own health.
     pub fn health(&self) -> &Health {
         &self.health
     }
@@ -94,7 +95,7 @@ impl ReachabilityMonitor {
         self.prober.doubts(node_id(node))
     }
 
-    /// The probes that are due. Call it every 50 ms or so, and after each roster.
+    /// The probes that are due. Call it every 50 ms or so, and after each node list.
     pub fn poll_probes(&mut self, now_us: u64) -> Vec<Probe> {
         self.prober.poll_probes(now_us)
     }
@@ -107,7 +108,7 @@ impl ReachabilityMonitor {
         }
     }
 
-    /// The atlas has taken in a roster.
+    /// Call it after `cluster_view` has taken a new node list.
     pub fn handle_node_list(&mut self, now_us: u64, cluster_view: &ClusterView) {
         let others = cluster_view.nodes().iter().filter(|(name, _)| **name != self.name);
         self.prober.handle_node_list(now_us, others);
@@ -136,7 +137,8 @@ impl ReachabilityMonitor {
         self.health = match health {
             Health::Joining if overdue => Health::Serving,
             Health::Serving if unproven && !overdue => Health::Joining,
-            // It has nothing to recover from, and a verdict that gives a reason is about to follow.
+            // A process that was never in service is not recovering. It stays `Joining` until the
+            // verdict admits it or says why it is unreachable.
             Health::Recovering if self.health == Health::Joining && !overdue => Health::Joining,
             health => health.clone(),
         };
@@ -145,17 +147,17 @@ impl ReachabilityMonitor {
         }
     }
 
-    /// Whether its next report would differ from its last, and so should not wait for its turn.
-    pub fn has_news(&self) -> bool {
+    /// Whether the findings have changed since the last report, so that the next should go at once.
+    pub fn has_changed(&self) -> bool {
         self.reported.as_ref().is_some_and(|reported| *reported != self.findings())
     }
 
-    /// What goes in the report that is being filed.
+    /// The findings for the report that is being filed.
     pub fn report(&mut self) -> Reachability {
         self.reported.insert(self.findings()).0.clone()
     }
 
-    /// Files a gateway's report, and reads the roster.
+    /// The request that files a gateway's report and reads the node list.
     pub fn gateway_request(&mut self, now_us: u64, cluster_view: &ClusterView) -> Request {
         let report = GatewayReport { reachability: Some(self.report()) };
         Request::Report {

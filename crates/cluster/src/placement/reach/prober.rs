@@ -1,8 +1,8 @@
 //! Probes each node, and tells one that cannot be reached from one that is slow, paused or dead.
 //!
-//! Time alone never counts against a node. A round is missed only when this process reads the roster
-//! and finds a new report from the node. That shows that both are running and that the store is up,
-//! so what has failed is the path between them.
+//! Time alone never counts against a node. A round is missed only when this process reads the node
+//! list and finds a new report from the node. That shows that both processes are running and that
+//! the store is up, so what has failed is the path between them.
 
 use std::collections::BTreeMap;
 
@@ -14,22 +14,28 @@ use crate::{MS, SECOND};
 const PROBE_US: u64 = 250 * MS;
 /// An unanswered probe is repeated this soon, so that a few losses are not taken for a cut.
 const RETRY_US: u64 = 40 * MS;
-/// How long a probe has gone unanswered, and how many rounds were missed, when a node is doubted.
-const DOUBT: (u64, u32) = (400 * MS, 2);
-/// The same when it is silent.
-const SILENCE: (u64, u32) = (1200 * MS, 4);
+/// When a node becomes doubted.
+const DOUBT: Threshold = Threshold { unanswered_us: 400 * MS, missed_rounds: 2 };
+/// When a node becomes silent.
+const SILENCE: Threshold = Threshold { unanswered_us: 1200 * MS, missed_rounds: 4 };
 /// How long a node that was silent must answer before it is no longer doubted. Each relapse doubles it.
 const MIN_PROBATION_US: u64 = 3 * SECOND;
 const MAX_PROBATION_US: u64 = 30 * SECOND;
-/// How long relapses are remembered, and nodes that have left the roster.
+/// How long a relapse is remembered, and a doubted node that has left the node list.
 const MEMORY_US: u64 = 60 * SECOND;
 
-/// Asks whoever listens at an address to answer, if it is this node.
+/// A probe must have gone unanswered both for this long and for this many rounds.
+struct Threshold {
+    unanswered_us: u64,
+    missed_rounds: u32,
+}
+
+/// A reachability probe. The process at `address` answers it only if it is the node `node`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Probe {
     /// Where the node says that it listens.
     pub address: String,
-    /// Its id.
+    /// The node's id.
     pub node: u64,
 }
 
@@ -47,7 +53,7 @@ struct ProbedNode {
     joining: bool,
     /// The number of its latest report.
     sequence: u64,
-    /// Since when it has been missing from the roster.
+    /// Since when it has been missing from the node list.
     unlisted_us: Option<u64>,
     probed_us: Option<u64>,
     /// When the oldest unanswered probe was sent, and how many rounds have been missed since.
@@ -61,9 +67,9 @@ struct ProbedNode {
 
 impl ProbedNode {
     fn update(&mut self, now_us: u64) {
-        let has_reached = |(min_us, min_rounds): (u64, u32)| {
+        let has_reached = |Threshold { unanswered_us, missed_rounds }| {
             self.waiting.is_some_and(|(at_us, rounds)| {
-                now_us.saturating_sub(at_us) >= min_us && rounds >= min_rounds
+                now_us.saturating_sub(at_us) >= unanswered_us && rounds >= missed_rounds
             })
         };
         self.state = match (has_reached(SILENCE), has_reached(DOUBT)) {
@@ -103,7 +109,9 @@ impl Prober {
         now_us: u64,
         nodes: impl Iterator<Item = (&'a String, &'a NodeReport)>,
     ) {
-        self.0.values_mut().for_each(|target| _ = target.unlisted_us.get_or_insert(now_us));
+        for target in self.0.values_mut() {
+            target.unlisted_us.get_or_insert(now_us);
+        }
         for (name, report) in nodes {
             let target = self.0.entry(node_id(name)).or_default();
             if let Some((_, rounds)) = &mut target.waiting {

@@ -1,4 +1,4 @@
-//! The verdict on rosters that are too large, or too brief, to bring about in the test kit.
+//! Verdicts on node lists that are too large, or too short-lived, to bring about in the test kit.
 
 use std::collections::BTreeMap;
 

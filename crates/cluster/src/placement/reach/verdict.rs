@@ -1,8 +1,8 @@
-//! Each process's health, as a function of the roster alone.
+//! Each process's health, as a function of the node list alone.
 //!
-//! The processes at the ends of a cut notice it, and see it heal, at different times. So the cuts are
-//! settled twice: once counting only nodes that are silent, and once counting those in doubt too. A
-//! process changes its state only when the two agree.
+//! The processes at the ends of a cut notice it, and see it heal, at different times. So the
+//! exclusions are worked out twice: once counting only silent nodes, and once counting doubted ones
+//! too. A process changes its state only when the two results agree.
 
 use std::collections::BTreeMap;
 
@@ -18,9 +18,9 @@ pub enum Health {
     Joining,
     /// It is in service.
     Serving,
-    /// It is out of service, for this reason. A node hands over its zones, if another can take them.
+    /// It is out of service, for this reason. A node hands over its zones if another can take them.
     Unreachable(String),
-    /// It stays out of service until its paths have worked for a while. A node keeps what it has.
+    /// It stays out of service until its paths have worked for a while. A node keeps its zones.
     Recovering,
 }
 
@@ -34,7 +34,8 @@ impl Health {
         }
     }
 
-    /// `why` says why it is excluded by silent nodes alone, and `doubted` whether it is with doubts.
+    /// `why` is the reason for excluding the process if only silent nodes count. `doubted` says
+    /// whether it is excluded if doubted nodes count too.
     fn of(why: Option<String>, doubted: bool, was_out: bool) -> Health {
         match (why, doubted) {
             (Some(why), true) => Health::Unreachable(why),
@@ -49,7 +50,7 @@ impl Health {
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
     nodes: BTreeMap<String, Health>,
-    /// Each with whether it says itself that it is in service.
+    /// Each gateway's health, and whether its own report says that it is in service.
     gateways: BTreeMap<String, (Health, bool)>,
 }
 
@@ -69,7 +70,8 @@ impl Verdict {
         let [certain, possible] =
             [false, true].map(|doubted| Cuts::new(&facts, &findings, doubted).exclusions());
 
-        // A gateway that may be cut off from every node is not believed about the first that it misses.
+        // If every gateway may be about to lose every node, the fault is probably the gateways'. So
+        // do not yet exclude the first node that they miss.
         let all_gateways_out = |excluded: &Exclusions| excluded.gateways.len() == findings.len();
         let settled = all_gateways_out(&certain) == all_gateways_out(&possible);
         let node_health = |(index, node): (usize, &NodeFacts)| {
@@ -78,7 +80,7 @@ impl Verdict {
             let was_out = node.reachability.out_of_service;
             let health = Health::of(why, possible.nodes.contains_key(&index), was_out);
             let unprobed = node.report.admitted_us == 0
-                && !has_probed_all_paths(node, (&facts, &findings), &possible);
+                && !has_probed_all_paths(node, &facts, &findings, &possible);
             if health == Health::Serving && unprobed { Health::Joining } else { health }
         };
         let gateway_health = |(index, gateway): (usize, &&Reachability)| {
@@ -127,8 +129,9 @@ impl Verdict {
             .any(|(other, state)| other != name && *state == (Health::Serving, true))
     }
 
-    /// The reports to plan by, in which a node that is to be given no zone counts as draining. While
-    /// none is in service, zones stay with those that have been, as they are no better off elsewhere.
+    /// The reports to make the plan from, in which a node that must get no zones counts as
+    /// draining. While no node is in service, zones stay on nodes that have been, as they would be
+    /// no better off elsewhere.
     pub(crate) fn for_plan(
         &self,
         nodes: &BTreeMap<String, NodeReport>,
@@ -141,11 +144,12 @@ impl Verdict {
     }
 }
 
-/// Whether a new node has answered, and been answered by, all that are to stay in service. The only
-/// node is not kept waiting, as the world has nowhere else to run.
+/// Whether a new node has answered, and been answered by, every process that is to stay in service.
+/// A sole node need not wait, as the world has nowhere else to run.
 fn has_probed_all_paths(
     node: &NodeFacts,
-    (nodes, gateways): (&[NodeFacts], &[&Reachability]),
+    nodes: &[NodeFacts],
+    gateways: &[&Reachability],
     excluded: &Exclusions,
 ) -> bool {
     let gateway_agrees = |(index, gateway): (usize, &&Reachability)| {

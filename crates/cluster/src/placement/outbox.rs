@@ -1,0 +1,97 @@
+//! What a node has asked its shell to do, and what it has counted, until the shell takes them.
+
+use std::collections::VecDeque;
+
+use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave_engine::ActiveCall;
+use zoneweave_proto::Claim;
+use zoneweave_store::{Request, Snapshot};
+
+use super::reach::Probe;
+use crate::Counts;
+
+/// Says which of a node's store requests an answer is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NodeStoreCall(pub(super) Purpose);
+
+/// Why a store request was made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Report {
+        asked_us: u64,
+    },
+    Renew,
+    /// A step of a zone's lease: acquire, load or release.
+    Lease(ZoneId),
+    /// The last report of a node that has drained, which takes it off the node list.
+    Withdraw,
+    /// Reads a zone's highest epoch, after its machine at this epoch found writes missing.
+    CheckLostWrites(ZoneId, Epoch),
+    /// The request is sent again with each report until it takes effect, so its answer is ignored.
+    Repeated,
+}
+
+/// What a [`ZoneMachine`](crate::ZoneMachine) is started from.
+#[derive(Clone, Debug)]
+pub struct Start {
+    /// The zone.
+    pub zone: ZoneId,
+    /// The epoch of its lease.
+    pub epoch: Epoch,
+    /// Its live records, as of its last commit.
+    pub snapshot: Snapshot,
+    /// Entities to quarantine, because their hooks have hung or have panicked repeatedly.
+    pub quarantine: Vec<EntityId>,
+    /// Entities that have spawned several others whose hooks panicked.
+    pub makers: Vec<EntityId>,
+    /// The hook that did not return, if the zone is being restarted after a hang.
+    pub hang: Option<ActiveCall>,
+    /// Whether game code has recently panicked or hung in this zone on this node.
+    pub troubled: bool,
+}
+
+/// What a node's shell is to do.
+#[derive(Debug)]
+pub enum NodeOutput {
+    /// Ask the store, and pass its answer to [`Node::handle_store`](crate::Node::handle_store).
+    Store(NodeStoreCall, Request),
+    /// Start a zone machine, and pass its ending to
+    /// [`Node::handle_ending`](crate::Node::handle_ending).
+    Start(Start),
+    /// Call [`ZoneMachine::stop`](crate::ZoneMachine::stop).
+    Stop(ZoneId),
+    /// Drop a zone machine at once, because its lease is lost or it is stuck and will be restarted.
+    Kill(ZoneId),
+    /// Send the claim to every gateway and every other node.
+    Announce(Claim),
+    /// Tell the node at this address that the zone has been released for it to take.
+    Offer(String, ZoneId),
+    /// Send a probe, and pass its answer to [`Node::handle_answer`](crate::Node::handle_answer).
+    Probe(Probe),
+    /// Exit, as the drain is over: each zone has been saved or has moved to another node.
+    Exit,
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    outputs: VecDeque<NodeOutput>,
+    counts: Counts,
+}
+
+impl Outbox {
+    pub fn push(&mut self, output: NodeOutput) {
+        self.outputs.push_back(output);
+    }
+
+    pub fn ask(&mut self, purpose: Purpose, request: Request) {
+        self.push(NodeOutput::Store(NodeStoreCall(purpose), request));
+    }
+
+    pub fn pop(&mut self) -> Option<NodeOutput> {
+        self.outputs.pop_front()
+    }
+
+    pub fn counts(&mut self) -> &mut Counts {
+        &mut self.counts
+    }
+}
