@@ -1,93 +1,43 @@
-//! A session's way from its hello to the store: the check of its token, and its wait for room.
-
-use std::collections::{BTreeMap, VecDeque};
+//! How a gateway logs a client in.
+//!
+//! 1. [`Gateway::check_token`] verifies the token in the client's hello.
+//! 2. If the gateway has no room, the connection waits in the login queue.
+//! 3. The gateway asks the store for a session number and the player's zone.
+//! 4. The session becomes active, and the client is welcomed.
+//! 5. Once the client has loaded its map, the session attaches to its zone. If the zone has no room,
+//!    the session waits in that zone's line.
 
 use zoneweave::{Login, PlayerId};
-use zoneweave_store::{Request, Ticket};
-use zoneweave_wire::{DisconnectReason, Resume, ServerMessage};
+use zoneweave_store::{Admission, Answer, Request, Response, Ticket};
+use zoneweave_wire::{DisconnectReason, Resume, ServerMessage, Welcome};
 
-use super::queue::{Rank, WaitFor};
-use super::{ConnectionId, Gateway, Session, SessionState, StoreCall};
-use crate::SECOND;
+use super::active::{ActiveSession, BandwidthEstimator};
+use super::connection::{Session, SessionState};
+use super::pending::{Hello, Unchecked};
+use super::queue::WaitFor;
+use super::{ConnectionId, Gateway, Purpose};
 use crate::repair::home_zone;
+use crate::{Count, SECOND, Span, SpanKind, TraceKey};
 
-/// A gateway that has not read the clock for this long takes no login.
-const STALE_CLOCK_US: u64 = 3 * SECOND / 2;
-/// A client gives up on a hello that is unanswered for this long, so one that took longer was queued.
-const WELCOME_US: u64 = 5 * SECOND;
-/// A gateway that drains or is cut off sends its queue away between these times before its end. Its players have
-/// moved by then, so newcomers do not take their room at the next gateway.
-const DRAIN_QUEUE_FROM_US: u64 = 3 * SECOND;
-const DRAIN_QUEUE_BY_US: u64 = SECOND;
-/// A client that takes longer than this to load its map is paced again once it has.
+/// A client gives up on a hello that is unanswered for this long. So a login that has taken longer
+/// must have been in the queue.
+const WELCOME_TIMEOUT_US: u64 = 5 * SECOND;
+/// A client that takes longer than this to load its map is throttled again once it has.
 const SLOW_LOAD_US: u64 = SECOND;
-/// About how often `handle_time` is called.
-const TIMER_US: u64 = SECOND / 20;
-/// Leaves room for views that the old connection opened and the client never saw.
-const VIEW_LEAP: u8 = 16;
 
-/// A hello or a peek whose token has yet to be checked.
-pub enum Unchecked {
-    Hello { token: String, resume: Option<Resume> },
-    Peek { token: String, resuming: bool },
-}
-
-/// A hello whose token is good. It stays good however long the wait.
-pub struct Hello {
-    pub login: Login,
-    pub ticket: Ticket,
-    /// The number for its first view.
-    pub view: u8,
-    newcomer: bool,
-    token: String,
-}
-
-impl Hello {
-    /// A resume is kept apart from a login, as its ticket is not checked until its turn comes.
-    pub fn holder(&self) -> (PlayerId, bool) {
-        (self.login.player, self.newcomer)
-    }
-}
-
-/// The connections that have spoken and are not yet logged in.
-#[derive(Default)]
-pub struct PendingLogins {
-    /// Resumes, and then all else. A connection has one entry at most.
-    unchecked: [VecDeque<(ConnectionId, Unchecked)>; 2],
-    /// Each player's one connection in the gateway's line.
-    holders: BTreeMap<(PlayerId, bool), ConnectionId>,
-}
-
-impl PendingLogins {
-    pub fn push(&mut self, id: ConnectionId, unchecked: Unchecked) {
-        let resumes = matches!(unchecked, Unchecked::Hello { resume: Some(_), .. });
-        self.unchecked[usize::from(!resumes)].push_back((id, unchecked));
-    }
-
-    pub fn len(&self) -> usize {
-        self.unchecked.iter().map(VecDeque::len).sum::<usize>() + self.holders.len()
-    }
-
-    pub fn forget(&mut self, id: ConnectionId, hello: &Hello) {
-        if self.holders.get(&hello.holder()) == Some(&id) {
-            self.holders.remove(&hello.holder());
-        }
-    }
-}
+/// `Err` is the reason to close the connection.
+type Outcome = Result<(), DisconnectReason>;
 
 impl Gateway {
-    /// Checks one token, and says whether there was one. That takes as long as dozens of packets, so
-    /// the shell calls this in the time that the players leave it.
+    /// Checks one token, and returns whether there was one. A check takes as long as dozens of
+    /// packets, so the shell calls this only when it has no packets to handle.
     pub fn check_token(&mut self, now_us: u64) -> bool {
-        let [resumes, others] = &mut self.pending.unchecked;
-        let Some((id, unchecked)) = resumes.pop_front().or_else(|| others.pop_front()) else {
-            return false;
-        };
+        let Some((id, unchecked)) = self.pending.pop_unchecked() else { return false };
         let outcome = match unchecked {
-            _ if !self.sessions.contains_key(&id) => Ok(()),
-            _ if self.drain_by_us.or(self.empty_by_us).is_some() => Err(DisconnectReason::Moved),
+            _ if self.sessions.get(id).is_none() => Ok(()),
+            _ if self.drain.is_sending_away() => Err(DisconnectReason::Moved),
             Unchecked::Hello { token, resume } => self.handle_hello(now_us, id, token, resume),
-            Unchecked::Peek { token, resuming } => self.answer_peek(now_us, id, &token, resuming),
+            Unchecked::Peek { token, resuming } => self.handle_peek(now_us, id, &token, resuming),
         };
         if let Err(reason) = outcome {
             self.close(id, reason);
@@ -97,22 +47,99 @@ impl Gateway {
 
     /// Whether [`check_token`](Gateway::check_token) has work.
     pub fn has_unchecked_tokens(&self) -> bool {
-        self.pending.unchecked.iter().any(|unchecked| !unchecked.is_empty())
+        self.pending.has_unchecked()
     }
 
-    fn answer_peek(
+    /// Admits the connections at the front of the queue, and tells the rest their places.
+    pub(super) fn serve_queue(&mut self, now_us: u64) {
+        self.queue.sample_lag(now_us, self.players());
+        if self.drain.is_sending_away() {
+            for id in self.queue.front(self.drain.queue_share(now_us, self.queue.len())) {
+                self.close(id, DisconnectReason::Moved);
+            }
+        } else if self.discovery.knows_time(now_us, true) {
+            for id in self.queue.admit_next(now_us) {
+                self.leave_queue(now_us, id);
+            }
+        }
+        for (id, place) in self.queue.places_due(now_us) {
+            self.send(id, &ServerMessage::Queued(place));
+        }
+    }
+
+    /// Takes the store's answer to a login or a resume. `refusal` is the reason to give if it says no.
+    pub(super) fn handle_login_answer(
+        &mut self,
+        now_us: u64,
+        id: ConnectionId,
+        refusal: DisconnectReason,
+        answer: Answer,
+    ) {
+        let outcome = match answer {
+            Ok(Response::Admitted(Some(admission))) => self.activate(now_us, id, admission),
+            Ok(_) if self.relogins.are_unsettled(now_us) => Err(DisconnectReason::Unavailable),
+            Ok(_) => Err(refusal),
+            Err(_) => self.requeue(now_us, id),
+        };
+        if let Err(reason) = outcome {
+            self.close(id, reason);
+        }
+    }
+
+    /// A client has loaded its map. It caused no lag while it loaded, so if that took long, the
+    /// throttle may have admitted others in its place. It then waits again, at the front of the line.
+    pub(super) fn handle_ready(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
+        let session = self.session(id);
+        let was_slow = session.active().is_some() && now_us - session.admitted_us() > SLOW_LOAD_US;
+        if was_slow && !self.queue.try_spend() {
+            return self.join_line(now_us, id, WaitFor::Gateway, true);
+        }
+        self.attach(now_us, id);
+        Ok(())
+    }
+
+    /// A full queue refuses only newcomers who have not waited before.
+    pub(super) fn join_line(
+        &mut self,
+        now_us: u64,
+        id: ConnectionId,
+        line: WaitFor,
+        newcomer: bool,
+    ) -> Outcome {
+        if newcomer && !self.session(id).has_waited() && self.queue.is_full() {
+            return Err(DisconnectReason::Full);
+        }
+        let rank = self.session(id).begin_wait(newcomer);
+        self.queue.wait(now_us, id, line, rank);
+        Ok(())
+    }
+
+    /// Logins are ordered by when their connections opened, not by when they reach the store. A hello
+    /// that its client gave up on long ago then cannot replace that client's newer login.
+    pub(super) fn login_request(
+        &self,
+        player: PlayerId,
+        ticket: Ticket,
+        opened_us: u64,
+    ) -> Request {
+        let home = home_zone(player, self.world.layout());
+        Request::Login { player, home, ticket, issued_us: self.discovery.world_us(opened_us) }
+    }
+
+    /// Tells a client which place it would get in the queue. It may then give up its place at another
+    /// gateway, so this fails for any reason that would make its hello fail.
+    fn handle_peek(
         &mut self,
         now_us: u64,
         id: ConnectionId,
         token: &str,
         resuming: bool,
-    ) -> Result<(), DisconnectReason> {
-        // The client is about to give up its place elsewhere, so its hello must not then fail.
+    ) -> Outcome {
         self.authenticator.verify(token, resuming)?;
-        if !self.knows_time(now_us, !resuming) {
+        if !self.discovery.knows_time(now_us, !resuming) {
             return Err(DisconnectReason::Moved);
         }
-        self.set_state(id, SessionState::AwaitingHello { peeked: true });
+        self.session(id).set_state(SessionState::AwaitingHello { peeked: true });
         self.send(id, &ServerMessage::Queued(self.queue.next_place(!resuming)));
         Ok(())
     }
@@ -123,45 +150,46 @@ impl Gateway {
         id: ConnectionId,
         token: String,
         resume: Option<Resume>,
-    ) -> Result<(), DisconnectReason> {
+    ) -> Outcome {
         let newcomer = resume.is_none();
-        let knows_time = self.knows_time(now_us, newcomer);
-        // A roster that is merely late may be this process's fault, so the login waits for it.
-        if !knows_time && self.node_list_failed && !self.queue.is_behind() {
+        let knows_time = self.discovery.knows_time(now_us, newcomer);
+        // Refuse only if the store is to blame. A node list that is merely late, or that failed while
+        // this gateway was overloaded, may be this gateway's fault, so the login waits for the next.
+        if !knows_time && self.discovery.last_read_failed() && !self.queue.is_behind() {
             return Err(DisconnectReason::Unavailable);
         }
         let login = self.verify(&token, newcomer)?;
-        let (ticket, view) = match resume {
-            Some(Resume { ticket, view }) => (ticket, view.wrapping_add(VIEW_LEAP)),
-            None => (self.authenticator.ticket(), 0),
-        };
-        let hello = Box::new(Hello { login, ticket, view, newcomer, token });
-        if let Some(&other) = self.pending.holders.get(&hello.holder()) {
-            self.inherit_rank(id, other);
-            self.close(
-                other,
-                if newcomer { DisconnectReason::Replaced } else { DisconnectReason::Moved },
-            );
+        let player = login.player;
+        let hello = Box::new(match resume {
+            Some(resume) => Hello::resuming(login, token, resume),
+            None => Hello::new(login, token, self.authenticator.ticket()),
+        });
+        if let Some(older) = self.pending.queued(player, newcomer) {
+            self.inherit_wait(id, older);
+            let reason =
+                if newcomer { DisconnectReason::Replaced } else { DisconnectReason::Moved };
+            self.close(older, reason);
         }
-        // One who has a session here already takes its room.
+        // A player who has an active session here needs no more room, as the new one replaces it.
         let has_room =
-            self.players.contains_key(&hello.login.player) || self.queue.next_place(newcomer) == 0;
-        if has_room && knows_time {
-            self.queue.admit(id, newcomer);
-            self.log_in(now_us, id, hello);
-            return Ok(());
+            self.sessions.connection_of(player).is_some() || self.queue.next_place(newcomer) == 0;
+        if !has_room || !knows_time {
+            return self.enqueue(now_us, id, hello);
         }
-        self.enqueue(now_us, id, hello)
+        self.queue.admit(id, newcomer);
+        self.request_admission(now_us, id, hello);
+        Ok(())
     }
 
-    /// A token that has expired is still good for the place that it took.
+    /// An expired token is still accepted if a connection is waiting in the line with it, so that a
+    /// client that reconnects during a long wait keeps its place.
     fn verify(&mut self, token: &str, newcomer: bool) -> Result<Login, DisconnectReason> {
         match self.authenticator.verify(token, !newcomer) {
             Err(DisconnectReason::TokenExpired) => {
                 let login = self.authenticator.verify(token, true)?;
-                let holder = self.pending.holders.get(&(login.player, true));
-                match holder.and_then(|id| self.sessions.get(id)).map(|session| &session.state) {
-                    Some(SessionState::Queued(hello)) if hello.token == token => Ok(login),
+                let waiting = self.pending.queued(login.player, true);
+                match waiting.and_then(|id| self.sessions.get(id)).map(Session::state) {
+                    Some(SessionState::Queued(hello)) if hello.token() == token => Ok(login),
                     _ => Err(DisconnectReason::TokenExpired),
                 }
             }
@@ -169,147 +197,113 @@ impl Gateway {
         }
     }
 
-    /// Logins are ordered by the world's clock, which may have been stepped since it was last read.
-    fn knows_time(&self, now_us: u64, newcomer: bool) -> bool {
-        self.node_list_read_us.is_some_and(|at_us| !newcomer || now_us - at_us <= STALE_CLOCK_US)
+    /// Gives a connection the place in the queue of the one that it replaces.
+    fn inherit_wait(&mut self, id: ConnectionId, replaced: ConnectionId) {
+        let since_us = self.session(replaced).waiting_since_us();
+        self.session(id).inherit_wait(since_us);
     }
 
-    /// Has a connection count as having waited for as long as the one that it replaces.
-    pub(super) fn inherit_rank(&mut self, id: ConnectionId, other: ConnectionId) {
-        let since_us = self.sessions.get(&other).map(|other| other.since_us);
-        if let Some((session, since_us)) = self.sessions.get_mut(&id).zip(since_us) {
-            session.since_us = session.since_us.min(since_us);
-            session.has_waited = true;
-        }
-    }
-
-    fn enqueue(
-        &mut self,
-        now_us: u64,
-        id: ConnectionId,
-        hello: Box<Hello>,
-    ) -> Result<(), DisconnectReason> {
-        self.join_line(now_us, id, WaitFor::Gateway, hello.newcomer)?;
-        self.pending.holders.insert(hello.holder(), id);
-        self.set_state(id, SessionState::Queued(hello));
+    fn enqueue(&mut self, now_us: u64, id: ConnectionId, hello: Box<Hello>) -> Outcome {
+        self.join_line(now_us, id, WaitFor::Gateway, hello.is_newcomer())?;
+        self.pending.insert_queued(id, &hello);
+        self.session(id).set_state(SessionState::Queued(hello));
         Ok(())
     }
 
-    pub(super) fn join_line(
-        &mut self,
-        now_us: u64,
-        id: ConnectionId,
-        wait: WaitFor,
-        newcomer: bool,
-    ) -> Result<(), DisconnectReason> {
-        let Some(session) = self.sessions.get_mut(&id) else { return Ok(()) };
-        if newcomer && !session.has_waited && self.queue.is_full() {
-            return Err(DisconnectReason::Full);
-        }
-        session.has_waited = true;
-        self.queue.wait(now_us, id, (wait, Rank { newcomer, since_us: session.since_us }));
-        Ok(())
-    }
-
-    /// A client has loaded its map. It was no load while it did, so if that took long, the room that it
-    /// was given may have gone to others, and it waits for its turn again at the front of the line.
-    pub(super) fn handle_ready(&mut self, now_us: u64, id: ConnectionId) {
-        let Some(session) = self.sessions.get(&id) else { return };
-        let was_slow = matches!(session.state, SessionState::Active(_))
-            && now_us - session.admitted_us > SLOW_LOAD_US;
-        if !was_slow || self.queue.try_spend() {
+    /// The queue has given a connection room. An active session attaches, and any other logs in.
+    fn leave_queue(&mut self, now_us: u64, id: ConnectionId) {
+        let session = self.session(id);
+        if let Some(active) = session.active_mut() {
+            active.reset_silence(now_us);
+            session.record_heard(now_us);
             self.attach(now_us, id);
-        } else if let Err(reason) = self.join_line(now_us, id, WaitFor::Gateway, true) {
-            self.close(id, reason);
+        } else if let SessionState::Queued(hello) = session.set_state(SessionState::Verifying) {
+            self.pending.remove_queued(id, &hello);
+            self.request_admission(now_us, id, hello);
         }
     }
 
-    fn log_in(&mut self, now_us: u64, id: ConnectionId, hello: Box<Hello>) {
-        let Some(session) = self.sessions.get_mut(&id) else { return };
-        let (player, ticket) = (hello.login.player, hello.ticket);
-        let request = match hello.newcomer {
-            true => {
-                // Not the present, as the hello itself may be one that its client has given up on.
-                let issued_us = self.cluster_view.clock().world_us(session.opened_us);
-                Request::Login {
-                    player,
-                    home: home_zone(player, self.world.layout()),
-                    ticket,
-                    issued_us,
-                }
-            }
+    fn request_admission(&mut self, now_us: u64, id: ConnectionId, hello: Box<Hello>) {
+        let (player, ticket) = (hello.login().player, hello.ticket());
+        let opened_us = self.session(id).opened_us();
+        let request = match hello.is_newcomer() {
+            true => self.login_request(player, ticket, opened_us),
             false => Request::Resume(player, ticket),
         };
-        // If the store knows a later login, a client that is still waiting tries again, and is then the
-        // latest. But one that has been in the queue meanwhile was overtaken by another device.
-        let retries = hello.newcomer && now_us - session.opened_us < WELCOME_US;
-        let refusal = if retries { DisconnectReason::Moved } else { DisconnectReason::Replaced };
-        (session.state, session.admitted_us, session.heard_us) =
-            (SessionState::Admitting(hello), now_us, now_us);
-        self.ask(StoreCall::Admit(id, refusal), request);
+        // The store refuses a login if it knows a later one. A client that has only just connected
+        // should try again, which makes its login the latest. One that has been in the queue was
+        // overtaken by another device, and must not take the player back.
+        let may_retry = hello.is_newcomer() && now_us - opened_us < WELCOME_TIMEOUT_US;
+        let refusal = if may_retry { DisconnectReason::Moved } else { DisconnectReason::Replaced };
+        self.session(id).begin_admission(now_us, hello);
+        self.ask(Purpose::Admit(id, refusal), request);
     }
 
-    /// The store has not answered a login. One that has waited keeps its place, and a gateway that is
-    /// behind does not blame the store.
-    pub(super) fn handle_login_failed(&mut self, now_us: u64, id: ConnectionId) {
-        let Some(session) = self.sessions.get(&id) else { return };
-        let waits = session.has_waited || self.queue.is_behind();
-        let outcome = match self.set_state(id, SessionState::Verifying) {
-            Some(SessionState::Admitting(hello))
-                if self.pending.holders.contains_key(&hello.holder()) =>
-            {
-                Err(DisconnectReason::Moved)
-            }
-            Some(SessionState::Admitting(hello)) if waits => self.enqueue(now_us, id, hello),
-            _ => Err(DisconnectReason::Unavailable),
+    /// The store has not answered a login. The connection goes back into the queue if it has waited
+    /// there, or if this gateway's own lag may be the cause.
+    fn requeue(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
+        let Some(session) = self.sessions.get_mut(id) else { return Ok(()) };
+        let SessionState::Admitting(hello) = session.set_state(SessionState::Verifying) else {
+            return Err(DisconnectReason::Unavailable);
         };
-        if let Err(reason) = outcome {
-            self.close(id, reason);
+        if self.pending.queued(hello.login().player, hello.is_newcomer()).is_some() {
+            Err(DisconnectReason::Moved)
+        } else if session.has_waited() || self.queue.is_behind() {
+            self.enqueue(now_us, id, hello)
+        } else {
+            Err(DisconnectReason::Unavailable)
         }
     }
 
-    /// Lets in those whose turn has come, and tells the rest their places.
-    pub(super) fn serve_queue(&mut self, now_us: u64) {
-        self.queue.sample_lag(now_us, self.players());
-        if let Some(deadline_us) = self.drain_by_us.or(self.empty_by_us) {
-            self.send_queue_away(deadline_us.saturating_sub(now_us));
-        } else if self.knows_time(now_us, true) {
-            for id in self.queue.admit_next(now_us) {
-                self.leave_queue(now_us, id);
-            }
-        }
-        for (id, place) in self.queue.places_due(now_us) {
-            self.send(id, &ServerMessage::Queued(place));
-        }
+    /// The store has started a session.
+    fn activate(&mut self, now_us: u64, id: ConnectionId, admission: Admission) -> Outcome {
+        let Some(session) = self.sessions.get(id) else { return Ok(()) };
+        let SessionState::Admitting(hello) = session.state() else { return Ok(()) };
+        let (player, ticket) = (hello.login().player, hello.ticket());
+        let trace_key = TraceKey::Session(player, admission.session);
+        let span =
+            Span::begin(trace_key, SpanKind::Admit, admission.place.zone, session.admitted_us());
+        let bandwidth =
+            BandwidthEstimator::new(self.tuning.budget_bytes, self.world.tick_rate_hz());
+        let (wall_us, opened_us) = (self.discovery.wall_us(now_us), session.opened_us());
+        let active = ActiveSession::new(now_us, wall_us, opened_us, hello, admission, bandwidth);
+
+        self.replace_older_session(id, player, admission)?;
+        self.sessions.activate(id, active);
+        let is_login = admission.login == admission.session;
+        self.counts.bump(if is_login { Count::Login } else { Count::Resume });
+        self.counts.end(span, now_us);
+        let (world, view_radius_mm) = (self.world, self.tuning.view_radius_mm);
+        self.send(id, &ServerMessage::Welcome(Welcome { player, ticket, world, view_radius_mm }));
+        self.attach(now_us, id);
+        Ok(())
     }
 
-    /// From the front and a few at a time, so that they reach the next gateway in this order.
-    fn send_queue_away(&mut self, left_us: u64) {
-        if left_us <= DRAIN_QUEUE_FROM_US {
-            let calls_left = left_us.saturating_sub(DRAIN_QUEUE_BY_US) / TIMER_US + 1;
-            let line = self.queue.in_order();
-            let share = line.len().div_ceil(calls_left as usize);
-            for id in line.into_iter().take(share) {
-                self.close(id, DisconnectReason::Moved);
-            }
+    /// Closes the player's active session here, if they have one. The store's answers can come out
+    /// of order, so if that session has the higher number, the new one fails instead.
+    fn replace_older_session(
+        &mut self,
+        id: ConnectionId,
+        player: PlayerId,
+        admission: Admission,
+    ) -> Outcome {
+        let Some(other) = self.sessions.connection_of(player) else { return Ok(()) };
+        let theirs = self.session(other).active().expect("only active sessions are indexed");
+        let theirs = theirs.admission();
+        let same_login = theirs.login == admission.login;
+        let reason = if same_login { DisconnectReason::Moved } else { DisconnectReason::Replaced };
+        if theirs.session > admission.session {
+            return Err(reason);
         }
+        if self.queue.has(other) {
+            self.inherit_wait(id, other);
+        }
+        self.close(other, reason);
+        Ok(())
     }
 
-    fn leave_queue(&mut self, now_us: u64, id: ConnectionId) {
-        if let Some(Session { state: SessionState::Active(active), heard_us, .. }) =
-            self.sessions.get_mut(&id)
-        {
-            (active.frame_us, active.starved_us, *heard_us) = (now_us, now_us, now_us);
-            self.attach(now_us, id);
-        } else if let Some(SessionState::Queued(hello)) =
-            self.set_state(id, SessionState::Verifying)
-        {
-            self.pending.forget(id, &hello);
-            self.log_in(now_us, id, hello);
-        }
-    }
-
-    fn set_state(&mut self, id: ConnectionId, state: SessionState) -> Option<SessionState> {
-        Some(std::mem::replace(&mut self.sessions.get_mut(&id)?.state, state))
+    /// The session of a connection that is known to be open.
+    fn session(&mut self, id: ConnectionId) -> &mut Session {
+        self.sessions.get_mut(id).expect("a closed connection is in no queue or index")
     }
 }

@@ -1,53 +1,61 @@
 //! A gateway's sessions. It knows no game: inputs, commands and snapshots are bytes to it.
 //!
-//! `client.rs` handles what clients send, `login.rs` takes a hello as far as the store, and `zone.rs`
-//! handles what zones and the store answer.
+//! [`Gateway`] connects these parts, each of which owns its state:
+//!
+//! | Module | Owns |
+//! |---|---|
+//! | `table` | All sessions, by connection and by player |
+//! | `connection` | One session's login state, timeouts and rate limit |
+//! | `active` | One logged-in session's route, inputs, commands and bandwidth estimate |
+//! | `pending` | The tokens that have yet to be checked, and each player's queued connection |
+//! | `queue` | Who has room, and the order of those who wait |
+//! | `discovery` | The node list, and whether the nodes can be reached |
+//! | `drain` | The deadlines for sending clients to other gateways |
+//! | `relogins` | The logins to repeat after the store has rolled back |
+//!
+//! `client` handles what clients send, `login` takes a hello to an active session, and `zone` handles
+//! what zones send.
 
 mod active;
-mod bandwidth;
 mod client;
+mod connection;
+mod discovery;
+mod drain;
 mod login;
+mod pending;
 mod queue;
-mod reach;
 mod relogins;
-mod sequencer;
+mod table;
 mod zone;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rustc_hash::FxHashMap;
 use zoneweave::{Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_proto::Up;
-use zoneweave_store::{Request, Ticket};
+use zoneweave_store::{Answer, Request, Ticket};
 use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
 use self::active::ActiveSession;
-use self::login::{Hello, PendingLogins};
+use self::connection::SessionState;
+use self::discovery::Discovery;
+use self::drain::Drain;
+use self::pending::PendingLogins;
 use self::queue::LoginQueue;
 use self::relogins::Relogins;
-use crate::placement::{Probe, ReachabilityMonitor};
-use crate::{ClusterView, Count, Counts, Lag, MS, SECOND, Span, Tuning};
+use self::table::SessionTable;
+use crate::{ClusterView, Count, Counts, Lag, Probe, Span, Tuning};
 
-/// A client that has sent nothing for this long is disconnected.
-const SILENT_US: u64 = 12 * SECOND;
-/// A client has this long to say hello, and then this long to load its map.
-const HELLO_US: u64 = 10 * SECOND;
-const READY_US: u64 = 120 * SECOND;
-/// How often a session repeats itself to a silent zone, and tells its client that it is there.
-const REPEAT_US: u64 = 200 * MS;
-/// A client that gets no frames for this long is told to move, as the fault may be this gateway's.
-const STARVED_US: u64 = 5 * SECOND;
-/// A draining gateway exits after this long even if some clients have not moved.
-const DRAIN_US: u64 = 4500 * MS;
+/// The most tickets that are refreshed at one reading of the node list.
+const MAX_TICKET_REFRESHES: usize = 64;
 
 /// Names a client's connection. The shell never reuses one.
 pub type ConnectionId = u64;
 
 /// The two things that a gateway needs from cryptography.
 pub trait Authenticator: Send {
-    /// Checks a login token. When `resuming`, an expired one is good: the ticket is the proof.
+    /// Checks a login token. When `resuming`, an expired token is accepted: the ticket is the proof.
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason>;
 
     /// Random bytes that nobody can guess.
@@ -56,18 +64,22 @@ pub trait Authenticator: Send {
 
 /// Says which of a gateway's store requests an answer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GatewayStoreCall(StoreCall);
+pub struct GatewayStoreCall(Purpose);
 
+/// Why a store request was made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum StoreCall {
-    NodeList {
+enum Purpose {
+    Report {
         asked_us: u64,
     },
-    /// With the reason to give if the store says no.
+    /// A login or a resume, with the reason to give the client if the store refuses it.
     Admit(ConnectionId, DisconnectReason),
-    Refresh,
+    RefreshTicket,
     Relogin(PlayerId),
-    Locate(ConnectionId, u32),
+    Locate {
+        id: ConnectionId,
+        generation: u32,
+    },
 }
 
 /// What a gateway's shell is to do.
@@ -84,40 +96,10 @@ pub enum GatewayOutput {
     Up(Arc<str>, Up),
     /// Send a probe, and pass its answer to [`Gateway::handle_answer`].
     Probe(Probe),
-    /// Ask the store.
+    /// Ask the store, and pass its answer to [`Gateway::handle_store`].
     Store(GatewayStoreCall, Request),
-    /// The drain is over.
+    /// Exit, as the drain is over.
     Exit,
-}
-
-enum SessionState {
-    /// It has not said hello. It may peek at the queue once before it does.
-    AwaitingHello { peeked: bool },
-    /// Its token is waiting to be checked.
-    Verifying,
-    /// Waiting for room at this gateway.
-    Queued(Box<Hello>),
-    /// Waiting for the store.
-    Admitting(Box<Hello>),
-    /// Logged in. It may still have to wait for room in its zone.
-    Active(Box<ActiveSession>),
-}
-
-struct Session {
-    state: SessionState,
-    opened_us: u64,
-    /// When it, or the connection that it replaced, began to wait.
-    since_us: u64,
-    /// Whether it has been in the queue.
-    has_waited: bool,
-    /// When it was last given room, or else when it opened.
-    admitted_us: u64,
-    heard_us: u64,
-    sent_us: u64,
-    /// The fingerprint and map hash, once the client has loaded its map.
-    ready: Option<(u64, u64)>,
-    /// The time up to which the client has used its allowance of packets.
-    spent_until_us: u64,
 }
 
 /// All the sessions of one process. Its times are the process's own monotonic ones.
@@ -128,114 +110,101 @@ pub struct Gateway {
     world: WorldInfo,
     tuning: Tuning,
     authenticator: Box<dyn Authenticator>,
-    cluster_view: ClusterView,
-    monitor: ReachabilityMonitor,
-    sessions: BTreeMap<ConnectionId, Session>,
-    players: FxHashMap<PlayerId, ConnectionId>,
+    discovery: Discovery,
+    sessions: SessionTable,
     pending: PendingLogins,
     queue: LoginQueue,
-    /// When the roster is next due, or `None` while it is being read.
-    node_list_us: Option<u64>,
-    /// When it was last read.
-    node_list_read_us: Option<u64>,
-    /// Whether the last attempt to read it failed.
-    node_list_failed: bool,
     relogins: Relogins,
-    drain_by_us: Option<u64>,
-    /// While it sends its clients on for want of nodes: when they are all to have gone.
-    empty_by_us: Option<u64>,
-    exited: bool,
+    drain: Drain,
     outputs: VecDeque<GatewayOutput>,
     counts: Counts,
 }
 
 impl Gateway {
-    /// With no sessions.
+    /// A gateway with no sessions.
     pub fn new(
         world: WorldInfo,
         tuning: Tuning,
         mut authenticator: Box<dyn Authenticator>,
     ) -> Gateway {
         Gateway {
-            monitor: ReachabilityMonitor::for_gateway(authenticator.ticket()),
-            world,
+            discovery: Discovery::new(authenticator.ticket()),
+            sessions: SessionTable::default(),
             pending: PendingLogins::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
-            tuning,
-            authenticator,
-            cluster_view: ClusterView::default(),
-            sessions: BTreeMap::new(),
-            players: FxHashMap::default(),
-            node_list_us: Some(0),
-            node_list_read_us: None,
-            node_list_failed: false,
             relogins: Relogins::default(),
-            drain_by_us: None,
-            empty_by_us: None,
-            exited: false,
+            drain: Drain::default(),
             outputs: VecDeque::new(),
             counts: Counts::default(),
+            world,
+            tuning,
+            authenticator,
         }
     }
 
-    /// Checks tokens by other keys from now on. Sessions that have begun are untouched.
+    /// Checks tokens with other keys from now on. Sessions that have begun are untouched.
     pub fn set_authenticator(&mut self, authenticator: Box<dyn Authenticator>) {
         self.authenticator = authenticator;
     }
 
-    /// How many zones no live node says that it runs.
+    /// How many zones of the grid no live node reports as running.
     pub fn zones_unowned(&self) -> usize {
-        let reports = self.cluster_view.nodes().values().flat_map(|node| &node.zones);
+        let reports = self.cluster_view().nodes().values().flat_map(|node| &node.zones);
         let layout = self.world.layout();
         let running = reports.filter(|z| z.epoch > 0 && layout.has(ZoneId(z.zone)));
         let running: BTreeSet<_> = running.map(|z| z.zone).collect();
         ((layout.columns() * layout.rows()) as usize).saturating_sub(running.len())
     }
 
-    /// Which nodes to keep streams to.
+    /// Says which nodes to keep streams to.
     pub fn cluster_view(&self) -> &ClusterView {
-        &self.cluster_view
+        self.discovery.view()
     }
 
-    /// Whether it has heard from the store and the nodes. It stays ready while it drains, since a load
-    /// balancer may cut the flows to one that is not.
+    /// Whether the gateway has heard from the store and the nodes. It stays ready while it drains,
+    /// since a load balancer may cut existing connections to a gateway that is not ready.
     pub fn is_ready(&self) -> bool {
-        self.node_list_read_us.is_some() && self.reaches_nodes()
+        self.discovery.is_ready()
     }
 
-    /// How many connections it has.
+    /// Why the gateway is out of service, if unanswered probes are the reason.
+    pub fn unreachable(&self) -> Option<&str> {
+        self.discovery.unreachable()
+    }
+
+    /// How many connections the gateway has.
     pub fn sessions(&self) -> usize {
         self.sessions.len()
     }
 
-    /// How many of them have had a snapshot.
+    /// How many connections have had a snapshot.
     pub fn players(&self) -> usize {
-        let plays = |state: &SessionState| matches!(state, SessionState::Active(active) if active.opening.is_none());
-        self.sessions.values().filter(|session| plays(&session.state)).count()
+        let active = self.sessions.iter().filter_map(|(_, session)| session.active());
+        active.filter(|active| active.has_had_frame()).count()
     }
 
-    /// How many of them wait for room, here or in a zone.
+    /// How many connections wait for room, at this gateway or in a zone.
     pub fn queued(&self) -> usize {
         self.queue.len()
     }
 
-    /// Says for how long players' packets have had to wait. Report every delay: it takes the worst
-    /// between two calls of [`handle_time`](Gateway::handle_time) as one sample.
+    /// Takes how long players' packets have had to wait. Report every delay: the worst between two
+    /// calls of [`handle_time`](Gateway::handle_time) becomes one sample.
     pub fn handle_lag(&mut self, lag_us: u64) {
         self.queue.handle_lag(lag_us);
     }
 
-    /// The lag that it admits logins by.
+    /// The lag by which the gateway throttles logins.
     pub fn lag(&self) -> Lag {
         self.queue.lag()
     }
 
-    /// How many it holds of each thing that could leak.
+    /// How many entries it holds in each collection that could leak.
     #[doc(hidden)]
     pub fn holdings(&self) -> Vec<(&'static str, usize)> {
         vec![
             ("sessions", self.sessions.len()),
-            ("routes", self.players.len()),
+            ("routes", self.sessions.active_len()),
             ("queued", self.queue.len()),
             ("arrivals", self.pending.len()),
         ]
@@ -253,148 +222,178 @@ impl Gateway {
 
     /// Tells every client to move to another gateway, and exits once they have.
     pub fn drain(&mut self, now_us: u64) {
-        if self.drain_by_us.is_none() {
-            self.drain_by_us = Some(now_us + DRAIN_US);
+        if self.drain.begin(now_us) {
             self.tell_players_to_move();
         }
     }
 
-    /// Those who wait are sent on later, so that they take no player's room at the next gateway.
-    fn tell_players_to_move(&mut self) {
-        let message = ServerMessage::Move.encode();
-        let players = self.sessions.keys().filter(|id| !self.queue.has(**id));
-        self.outputs.extend(players.map(|id| GatewayOutput::Message(*id, message.clone())));
+    /// Starts over after the gateway's guard has failed. The store may have forgotten its routes and
+    /// its sessions' numbers, so every client connects again. Store requests that are in flight must
+    /// not be answered.
+    pub fn restart(&mut self) {
+        self.discovery.restart();
+        let logins = Vec::from_iter(self.sessions.iter().filter_map(|(_, session)| {
+            let active = session.active()?;
+            let login = self.login_request(active.player(), active.ticket(), session.opened_us());
+            Some((active.player(), login))
+        }));
+        self.relogins.restart(logins.into_iter());
+        // The store knows nothing of connections that wait for room here, so they keep their places.
+        for id in self.sessions.select(|s| !matches!(s.state(), SessionState::Queued(_))) {
+            self.close(id, DisconnectReason::Moved);
+        }
     }
 
     /// Ends a session for a reason.
     pub fn close(&mut self, id: ConnectionId, reason: DisconnectReason) {
-        if self.forget(id, !reason.is_passing(), reason.name()) {
+        if self.remove_session(id, !reason.is_passing(), reason.name()) {
             self.counts.bump(Count::Disconnect(reason));
             self.outputs.push_back(GatewayOutput::Close(id, reason));
         }
     }
 
-    /// A connection has ended. `left` says that its client logged out, so will not be back.
+    /// A connection has ended. `left` says that its client logged out, and so will not resume.
     pub fn handle_closed(&mut self, id: ConnectionId, left: bool) {
-        self.forget(id, left, "closed");
+        self.remove_session(id, left, "closed");
     }
 
-    fn forget(&mut self, id: ConnectionId, for_good: bool, why: &'static str) -> bool {
-        let Some(session) = self.sessions.remove(&id) else { return false };
-        self.queue.remove(id);
-        if let SessionState::Queued(hello) = &session.state {
-            self.pending.forget(id, hello);
+    /// A node has answered a probe.
+    pub fn handle_answer(&mut self, now_us: u64, node: u64) {
+        self.discovery.handle_probe_answer(now_us, node);
+    }
+
+    /// Does what is due.
+    pub fn handle_time(&mut self, now_us: u64) {
+        self.probe_nodes(now_us);
+        if let Some(request) = self.discovery.poll_report(now_us) {
+            self.ask(Purpose::Report { asked_us: now_us }, request);
         }
-        if let SessionState::Active(active) = session.state {
-            self.players.remove(&active.login.player);
-            for span in active.opening.into_iter().chain(active.rerouting) {
-                self.counts
-                    .end(Span { failure: Some(why), ..span }, session.heard_us.max(span.began_us));
+        self.serve_queue(now_us);
+        if self.drain.is_overdue(now_us) {
+            for id in self.sessions.select(|_| true) {
+                self.close(id, DisconnectReason::Moved);
             }
-            if for_good {
+        }
+        for id in self.sessions.select(|session| session.needs_timer(now_us)) {
+            self.handle_session_time(now_us, id);
+        }
+        if self.sessions.is_empty() && self.drain.poll_exit() {
+            self.outputs.push_back(GatewayOutput::Exit);
+        }
+    }
+
+    /// Takes the store's answer.
+    pub fn handle_store(&mut self, now_us: u64, call: GatewayStoreCall, answer: Answer) {
+        self.counts.add(Count::StoreError, answer.is_err().into());
+        match call.0 {
+            Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
+            Purpose::Admit(id, refusal) => self.handle_login_answer(now_us, id, refusal, answer),
+            Purpose::RefreshTicket => {}
+            Purpose::Relogin(player) => {
+                if self.relogins.handle_outcome(player, answer.is_ok()) {
+                    self.send_relogins(now_us);
+                }
+            }
+            Purpose::Locate { id, generation } => {
+                self.handle_locate_answer(now_us, id, generation, answer);
+            }
+        }
+    }
+
+    fn handle_report_answer(&mut self, now_us: u64, asked_us: u64, answer: Answer) {
+        let Some(changed) = self.discovery.handle_report_answer(now_us, asked_us, answer) else {
+            return;
+        };
+        self.probe_nodes(now_us);
+        if self.drain.set_evacuating(now_us, self.discovery.should_evacuate()) {
+            self.tell_players_to_move();
+        }
+        self.reattach(now_us, &changed);
+        self.refresh_tickets(now_us);
+        self.send_relogins(now_us);
+    }
+
+    fn handle_session_time(&mut self, now_us: u64, id: ConnectionId) {
+        let Some(session) = self.sessions.get_mut(id) else { return };
+        let zone_is_silent = session.active().is_some_and(|a| a.route().is_silent(now_us));
+        // A queued client sends nothing, so it has no timeout. The transport notices if it has gone.
+        if self.queue.has(id) {
+            if zone_is_silent && !self.queue.is_idle(id) {
+                self.search(now_us, id);
+            }
+            return;
+        }
+        if session.has_timed_out(now_us) {
+            return self.close(id, DisconnectReason::Silent);
+        }
+        if session.poll_heartbeat(now_us) {
+            self.outputs.push_back(GatewayOutput::Datagram(id, Bytes::from_static(HEARTBEAT)));
+        }
+        let wants_frames = session.wants_frames(now_us);
+        let Some(active) = session.active_mut() else { return };
+        if active.poll_starved(now_us, wants_frames) {
+            self.outputs.push_back(GatewayOutput::Message(id, ServerMessage::Move.encode()));
+        }
+        // Nothing is repeated for a client that is away, so that its zone sees it as gone.
+        if !wants_frames {
+            return;
+        }
+        if zone_is_silent {
+            self.search(now_us, id);
+        } else if let Some(up) = active.poll_resend(now_us) {
+            self.send_up(up);
+        }
+    }
+
+    /// Returns whether there was such a session. With `detach`, its zone is told that the player will
+    /// not resume. `why` goes into its unfinished spans.
+    fn remove_session(&mut self, id: ConnectionId, detach: bool, why: &'static str) -> bool {
+        let Some(mut session) = self.sessions.remove(id) else { return false };
+        self.queue.remove(id);
+        if let SessionState::Queued(hello) = session.state() {
+            self.pending.remove_queued(id, hello);
+        }
+        let heard_us = session.heard_us();
+        if let Some(active) = session.active_mut() {
+            for span in active.take_spans() {
+                self.counts.end(Span { failure: Some(why), ..span }, heard_us.max(span.began_us));
+            }
+            if detach {
                 self.send_up(Up { detach: true, ..active.up() });
             }
         }
         true
     }
 
-    /// Does what is due.
-    pub fn handle_time(&mut self, now_us: u64) {
-        self.probe_nodes(now_us);
-        if self.node_list_us.take_if(|due| *due <= now_us).is_some() {
-            let request = self.monitor.gateway_request(now_us, &self.cluster_view);
-            self.ask(StoreCall::NodeList { asked_us: now_us }, request);
-        }
-        self.serve_queue(now_us);
-        let overdue = self.drain_by_us.is_some_and(|deadline| now_us >= deadline);
-        let due = |session: &Session| match &session.state {
-            SessionState::Active(active) if !overdue => {
-                now_us - active.frame_us.min(session.heard_us) >= REPEAT_US
-                    || !active.commands.is_empty()
-            }
-            SessionState::Queued(_) => overdue,
-            _ => true,
-        };
-        let ids: Vec<_> = self.sessions.iter().filter(|(_, s)| due(s)).map(|(id, _)| *id).collect();
-        for id in ids {
-            if overdue { self.close(id, DisconnectReason::Moved) } else { self.tend(now_us, id) }
-        }
-        if self.drain_by_us.is_some() && self.sessions.is_empty() && !self.exited {
-            self.exited = true;
-            self.outputs.push_back(GatewayOutput::Exit);
+    /// Queued clients are left out, as they are sent away later.
+    fn tell_players_to_move(&mut self) {
+        let message = ServerMessage::Move.encode();
+        let players = self.sessions.iter().filter(|(id, _)| !self.queue.has(*id));
+        self.outputs.extend(players.map(|(id, _)| GatewayOutput::Message(id, message.clone())));
+    }
+
+    fn probe_nodes(&mut self, now_us: u64) {
+        self.outputs
+            .extend(self.discovery.poll_probes(now_us).into_iter().map(GatewayOutput::Probe));
+    }
+
+    fn refresh_tickets(&mut self, now_us: u64) {
+        let wall_us = self.discovery.wall_us(now_us);
+        let refresh = |active: &mut ActiveSession| active.poll_ticket_refresh(wall_us);
+        let due = self.sessions.iter_active_mut().filter_map(refresh).take(MAX_TICKET_REFRESHES);
+        for request in Vec::from_iter(due) {
+            self.ask(Purpose::RefreshTicket, request);
         }
     }
 
-    fn tend(&mut self, now_us: u64, id: ConnectionId) {
-        // A client in the queue sends nothing, and it is left to the transport to notice that it has gone.
-        if self.queue.has(id) {
-            if !self.queue.is_idle(id)
-                && self.active(id).is_some_and(|active| now_us - active.frame_us >= REPEAT_US)
-            {
-                self.seek(now_us, id);
-            }
-            return;
-        }
-        let Some(session) = self.sessions.get_mut(&id) else { return };
-        let (age_us, silence_us) = (now_us - session.admitted_us, now_us - session.heard_us);
-        let expired = match (&session.state, session.ready) {
-            (SessionState::AwaitingHello { .. } | SessionState::Verifying, _) => age_us > HELLO_US,
-            (_, None) => age_us > READY_US,
-            _ => silence_us > SILENT_US,
-        };
-        if expired {
-            return self.close(id, DisconnectReason::Silent);
-        }
-        let SessionState::Active(active) = &mut session.state else { return };
-        if now_us - session.sent_us >= REPEAT_US {
-            session.sent_us = now_us;
-            self.outputs.push_back(GatewayOutput::Datagram(id, Bytes::from_static(HEARTBEAT)));
-        }
-        // For a silent client nothing is repeated, so that its zone sees it as gone.
-        if session.ready.is_none() || silence_us > SECOND {
-            active.starved_us = now_us;
-            return;
-        }
-        if now_us - active.starved_us >= STARVED_US {
-            active.starved_us = now_us;
-            self.outputs.push_back(GatewayOutput::Message(id, ServerMessage::Move.encode()));
-        }
-        if now_us - active.frame_us >= REPEAT_US {
-            self.seek(now_us, id);
-        } else if !active.commands.is_empty() && now_us - active.commands_us >= 2 * REPEAT_US {
-            active.commands_us = now_us;
-            let up = Up { commands: active.commands.iter().cloned().collect(), ..active.up() };
-            self.send_up(up);
-        }
-    }
-
-    fn active(&mut self, id: ConnectionId) -> Option<&mut ActiveSession> {
-        match &mut self.sessions.get_mut(&id)?.state {
-            SessionState::Active(active) => Some(active),
-            _ => None,
-        }
-    }
-
-    fn attach(&mut self, now_us: u64, id: ConnectionId) {
-        if let Some(Session {
-            state: SessionState::Active(active),
-            ready: Some(ready),
-            since_us,
-            ..
-        }) = self.sessions.get_mut(&id)
-            && !self.queue.is_idle(id)
-        {
-            let mut up = active.attach(now_us, *ready);
-            if let Some(attach) = &mut up.attach {
-                attach.since_us = self.cluster_view.clock().world_us(*since_us);
-                attach.behind_others = self.queue.would_jump(id, active.zone);
-            }
-            self.send_up(up);
+    fn send_relogins(&mut self, now_us: u64) {
+        for (player, login) in self.relogins.poll(now_us) {
+            self.ask(Purpose::Relogin(player), login);
         }
     }
 
     fn send_up(&mut self, up: Up) {
-        match self.cluster_view.owner(ZoneId(up.zone)) {
+        match self.discovery.view().owner(ZoneId(up.zone)) {
             Some(address) => self.outputs.push_back(GatewayOutput::Up(address.clone(), up)),
             None => self.counts.bump(Count::NoRoute),
         }
@@ -404,7 +403,7 @@ impl Gateway {
         self.outputs.push_back(GatewayOutput::Message(id, message.encode()));
     }
 
-    fn ask(&mut self, call: StoreCall, request: Request) {
-        self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(call), request));
+    fn ask(&mut self, purpose: Purpose, request: Request) {
+        self.outputs.push_back(GatewayOutput::Store(GatewayStoreCall(purpose), request));
     }
 }

@@ -1,8 +1,9 @@
-//! Who has room at a gateway, and who waits for it in what order.
+//! The login queue: which connections have room at a gateway, and in what order the rest wait.
 //!
-//! There is one line for the gateway itself, and one for each zone that has turned a login away. So
-//! nobody waits behind somebody whose zone is overloaded. Only the zone knows when it has room, so the
-//! first few of its line ask it again and again. They keep their places until it lets them in.
+//! There is one line for the gateway itself, and one for each zone that has had no room for a
+//! login. So a player never waits behind another whose zone is overloaded. Only a zone knows when
+//! it has room, so the first few in its line keep asking it to attach them. They keep their places
+//! until it does.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,18 +13,18 @@ use super::ConnectionId;
 use crate::throttle::{Lag, Throttle, TimerLag};
 use crate::{MS, SECOND, Tuning};
 
-/// The lag at which a gateway admits nobody new, as a share of a tick, and at least.
+/// The lag at which a gateway admits no newcomers: this share of a tick, but at least the minimum.
 const LAG_LIMIT_PERCENT: u64 = 30;
 const MIN_LAG_LIMIT_US: u64 = 8 * MS;
-/// Players who resume are let in until the lag is this many times its limit, which is nearly a tick. So
-/// one full gateway can take in the players of another.
+/// Players who resume are admitted until the lag is this many times its limit, which is nearly a
+/// tick. That lets a full gateway take in the players of one that has failed.
 const RESUME_LAG_FACTOR: f64 = 3.0;
 const MAX_RESUMES_AT_ONCE: usize = 16;
-/// How long a zone that has said no is left alone.
+/// How long a line waits before it asks again, after its zone has had no room.
 const RETRY_US: u64 = 200 * MS;
-/// The most of one line who ask their zone at a time.
+/// The most connections of one line that ask their zone at a time.
 const MAX_ASKING: usize = 64;
-/// A place is repeated this often. Near the front, a change is told sooner.
+/// A waiting client is told its place this often. Near the front, it is told of a change sooner.
 const REPEAT_US: u64 = 5 * SECOND;
 const FRONT_UPDATE_US: u64 = SECOND;
 const FRONT_PLACES: u32 = 100;
@@ -44,9 +45,10 @@ pub enum WaitFor {
 
 #[derive(Default)]
 struct Line {
-    /// Each with the place that it was last told, and when.
+    /// Each waiting connection, with the place that it was last told and when.
     waiters: BTreeMap<(Rank, ConnectionId), Option<(u32, u64)>>,
-    /// How many beside the first may ask the zone. A yes raises it, and a no lowers it.
+    /// How many connections besides the first may ask the zone. It grows with each that the zone
+    /// takes, and shrinks with each that it turns away.
     window: usize,
     retry_us: u64,
 }
@@ -57,7 +59,7 @@ pub struct LoginQueue {
     throttle: Throttle,
     worst_lag_us: u64,
     timer_lag: TimerLag,
-    /// Those who take up room: they play, are logging in, or are asking their zone.
+    /// The connections that take up room: those that are playing, logging in or asking their zone.
     admitted: BTreeSet<ConnectionId>,
     lines: BTreeMap<WaitFor, Line>,
     waiting: BTreeMap<ConnectionId, (WaitFor, Rank)>,
@@ -82,7 +84,7 @@ impl LoginQueue {
         self.worst_lag_us = self.worst_lag_us.max(lag_us);
     }
 
-    /// Takes the worst lag since the last call as one sample, caused by so many `players`.
+    /// Takes the worst lag since the last call as one sample, at this number of `players`.
     pub fn sample_lag(&mut self, now_us: u64, players: usize) {
         let lag_us = self.timer_lag.discount(std::mem::take(&mut self.worst_lag_us), players);
         self.throttle.record(now_us, lag_us, players);
@@ -96,7 +98,7 @@ impl LoginQueue {
         self.throttle.is_behind()
     }
 
-    /// How many wait, in all lines.
+    /// How many connections wait, in all lines.
     pub fn len(&self) -> usize {
         self.waiting.len()
     }
@@ -117,7 +119,7 @@ impl LoginQueue {
         self.lines.contains_key(&wait) && self.waiting.get(&id).is_none_or(|(own, _)| *own != wait)
     }
 
-    /// The place in the gateway's line that one more would get, or 0 if it need not wait.
+    /// The place in the gateway's line that another connection would get, or 0 if it need not wait.
     pub fn next_place(&self, newcomer: bool) -> u32 {
         let ahead = self.lines.get(&WaitFor::Gateway).map_or(0, |line| match newcomer {
             true => line.waiters.len(),
@@ -140,7 +142,7 @@ impl LoginQueue {
         self.len() >= self.max_waiting
     }
 
-    /// Counts a player against the pace of logins, if that allows one more now.
+    /// Takes one login from the throttle's allowance, and returns whether there was one to take.
     pub fn try_spend(&mut self) -> bool {
         let allowed = self.throttle.allowance(self.admitted.len().saturating_sub(1)) > 0;
         if allowed {
@@ -150,7 +152,7 @@ impl LoginQueue {
     }
 
     /// Puts a connection in a line, or leaves it there, and takes back its room.
-    pub fn wait(&mut self, now_us: u64, id: ConnectionId, (wait, rank): (WaitFor, Rank)) {
+    pub fn wait(&mut self, now_us: u64, id: ConnectionId, wait: WaitFor, rank: Rank) {
         let was_asking = self.admitted.remove(&id) && self.has(id);
         if self.waiting.get(&id) != Some(&(wait, rank)) {
             self.leave_line(id);
@@ -164,7 +166,7 @@ impl LoginQueue {
         }
     }
 
-    /// A zone has let a connection in. Says whether it had been waiting.
+    /// A zone has attached a connection. Returns whether the connection had been waiting.
     pub fn handle_entered(&mut self, id: ConnectionId) -> bool {
         let Some((wait, _)) = self.waiting.get(&id) else { return false };
         if let Some(line) = self.lines.get_mut(wait) {
@@ -180,8 +182,9 @@ impl LoginQueue {
         self.admitted.remove(&id);
     }
 
-    /// Gives room to the next who may have it. Those of zones' lines are to ask their zones, and go
-    /// before the gateway's newcomers, as they have been through its line already.
+    /// Gives room to as many waiting connections as may have it, and returns them. Resumes go
+    /// first. Next are those in zones' lines, which are to ask their zones: they have been through
+    /// the gateway's line already. The gateway's newcomers go last.
     pub fn admit_next(&mut self, now_us: u64) -> Vec<ConnectionId> {
         let mut admitted = self.admit_from_gateway_line(false, MAX_RESUMES_AT_ONCE);
         let retrying = self
@@ -205,7 +208,7 @@ impl LoginQueue {
         admitted
     }
 
-    /// The places that are due to be told.
+    /// The connections that are due to be told their places, with those places.
     pub fn places_due(&mut self, now_us: u64) -> Vec<(ConnectionId, u32)> {
         let mut due = Vec::new();
         for line in self.lines.values_mut() {
@@ -223,11 +226,14 @@ impl LoginQueue {
         due
     }
 
-    /// All who wait, in any line, from the one who is to go first.
-    pub fn in_order(&self) -> Vec<ConnectionId> {
+    /// The `count` connections with the best ranks in all lines, the best first.
+    pub fn front(&self, count: usize) -> Vec<ConnectionId> {
+        if count == 0 {
+            return Vec::new();
+        }
         let mut all = Vec::from_iter(self.waiting.iter().map(|(id, (_, rank))| (*rank, *id)));
         all.sort_unstable();
-        all.into_iter().map(|(_, id)| id).collect()
+        all.into_iter().take(count).map(|(_, id)| id).collect()
     }
 
     fn allowance(&self, newcomer: bool) -> usize {
@@ -259,5 +265,44 @@ impl LoginQueue {
         if line.waiters.is_empty() {
             self.lines.remove(&wait);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ZONE: WaitFor = WaitFor::Zone(ZoneId(0));
+
+    fn queue(gateway_sessions: usize) -> LoginQueue {
+        LoginQueue::new(&Tuning { gateway_sessions, ..Tuning::default() }, 30)
+    }
+
+    fn newcomer(since_us: u64) -> Rank {
+        Rank { newcomer: true, since_us }
+    }
+
+    #[test]
+    fn resumes_go_first_and_then_those_who_have_waited_longest() {
+        let mut queue = queue(2);
+        queue.wait(0, 1, WaitFor::Gateway, newcomer(20));
+        queue.wait(0, 2, WaitFor::Gateway, newcomer(10));
+        queue.wait(0, 3, WaitFor::Gateway, Rank { newcomer: false, since_us: 30 });
+        assert_eq!(queue.admit_next(0), [3, 2]);
+        assert_eq!(queue.places_due(0), [(1, 1)]);
+        queue.remove(3);
+        assert_eq!(queue.admit_next(0), [1]);
+    }
+
+    #[test]
+    fn a_full_zone_holds_up_only_its_own_line_and_is_asked_by_more_once_it_has_room() {
+        let mut queue = queue(100);
+        for id in 1..=4 {
+            queue.wait(0, id, ZONE, newcomer(id));
+        }
+        assert_eq!((queue.next_place(true), queue.admit_next(0)), (0, vec![]));
+        assert_eq!(queue.admit_next(RETRY_US), [1]);
+        assert!(queue.handle_entered(1));
+        assert_eq!(queue.admit_next(RETRY_US), [2, 3]);
     }
 }

@@ -1,22 +1,19 @@
-//! What a gateway does when its guard has failed: its routes and its sessions' numbers may be ones
-//! that the store has forgotten, so every client connects again.
+//! The logins that a gateway makes again after the store has rolled back.
 //!
-//! The store may have forgotten logins too, and would then refuse their tickets. So the gateway makes
-//! each again, and meanwhile tells a client whose ticket is refused to try later.
+//! The store may have forgotten a login, and would then refuse its ticket. So the gateway repeats the
+//! login of each session that it had. Until that is done, a client whose ticket is refused is told to
+//! try again later, and not that it has been replaced.
 
 use std::collections::BTreeMap;
 
 use zoneweave::PlayerId;
 use zoneweave_store::Request;
-use zoneweave_wire::DisconnectReason;
 
-use super::{Gateway, SessionState, StoreCall};
 use crate::SECOND;
-use crate::repair::home_zone;
 
-/// Leaves the store room for the clients that come back.
+/// Leaves the store room for the requests of the clients that are reconnecting.
 const MAX_IN_FLIGHT: usize = 256;
-/// How long other gateways get to make their logins again, after this one has.
+/// How long other gateways get to repeat their logins, after this one has finished.
 const GRACE_US: u64 = 5 * SECOND;
 
 #[derive(Default)]
@@ -29,9 +26,41 @@ pub struct Relogins {
 }
 
 impl Relogins {
-    /// Whether a ticket that the store refuses may yet become good.
+    /// Whether a ticket that the store refuses may yet become valid.
     pub fn are_unsettled(&self, now_us: u64) -> bool {
         self.is_busy() || now_us < self.grace_until_us
+    }
+
+    /// Adds logins to repeat. Those in flight will not be answered, and so are sent again too.
+    pub fn restart(&mut self, logins: impl Iterator<Item = (PlayerId, Request)>) {
+        self.waiting.append(&mut self.in_flight);
+        self.waiting.extend(logins);
+        self.restarting = true;
+    }
+
+    /// The logins to send now. Call it whenever the store has shown that it answers.
+    pub fn poll(&mut self, now_us: u64) -> Vec<(PlayerId, Request)> {
+        if self.is_busy() {
+            (self.restarting, self.grace_until_us) = (false, now_us + GRACE_US);
+        }
+        let mut logins = Vec::new();
+        while self.in_flight.len() < MAX_IN_FLIGHT
+            && let Some((player, login)) = self.waiting.pop_first()
+        {
+            self.in_flight.insert(player, login.clone());
+            logins.push((player, login));
+        }
+        logins
+    }
+
+    /// Takes the outcome of a login, and returns whether to [`poll`](Self::poll) for more. One that
+    /// the store did not answer waits for a later poll.
+    pub fn handle_outcome(&mut self, player: PlayerId, answered: bool) -> bool {
+        let Some(login) = self.in_flight.remove(&player) else { return false };
+        if !answered {
+            self.waiting.insert(player, login);
+        }
+        answered
     }
 
     fn is_busy(&self) -> bool {
@@ -39,49 +68,30 @@ impl Relogins {
     }
 }
 
-impl Gateway {
-    /// Forgets all that it has heard from the store and the nodes, but for the time. Requests that are
-    /// in flight must not be answered.
-    pub fn restart(&mut self) {
-        self.cluster_view = self.cluster_view.with_clock_only();
-        (self.node_list_us, self.node_list_read_us) = (Some(0), None);
-        let Relogins { waiting, in_flight, restarting, .. } = &mut self.relogins;
-        waiting.append(in_flight);
-        *restarting = true;
-        for session in self.sessions.values() {
-            let SessionState::Active(active) = &session.state else { continue };
-            let (player, ticket) = (active.login.player, active.ticket);
-            let home = home_zone(player, self.world.layout());
-            let issued_us = self.cluster_view.clock().world_us(session.opened_us);
-            waiting.insert(player, Request::Login { player, home, ticket, issued_us });
-        }
-        // The store knows nothing of those who wait for room here, so they keep their places.
-        let known =
-            self.sessions.iter().filter(|(_, s)| !matches!(s.state, SessionState::Queued(_)));
-        for id in Vec::from_iter(known.map(|(id, _)| *id)) {
-            self.close(id, DisconnectReason::Moved);
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn restarted(players: usize) -> Relogins {
+        let mut relogins = Relogins::default();
+        let login = |player| (player, Request::Resume(player, [0; 16]));
+        relogins.restart((0..players as u64).map(PlayerId).map(login));
+        relogins
     }
 
-    /// Sends more of the logins. Call it whenever the store has shown that it answers.
-    pub(super) fn log_in_again(&mut self, now_us: u64) {
-        if self.relogins.is_busy() {
-            (self.relogins.restarting, self.relogins.grace_until_us) = (false, now_us + GRACE_US);
-        }
-        while self.relogins.in_flight.len() < MAX_IN_FLIGHT
-            && let Some((player, login)) = self.relogins.waiting.pop_first()
-        {
-            self.relogins.in_flight.insert(player, login.clone());
-            self.ask(StoreCall::Relogin(player), login);
-        }
+    #[test]
+    fn logins_go_a_few_at_a_time_and_an_unanswered_one_goes_again() {
+        let mut relogins = restarted(MAX_IN_FLIGHT + 1);
+        assert_eq!([0, 0].map(|now_us| relogins.poll(now_us).len()), [MAX_IN_FLIGHT, 0]);
+        assert!(!relogins.handle_outcome(PlayerId(5), false));
+        assert!(matches!(relogins.poll(0)[..], [(PlayerId(5), _)]));
     }
 
-    pub(super) fn relogin_answered(&mut self, now_us: u64, player: PlayerId, answered: bool) {
-        let Some(login) = self.relogins.in_flight.remove(&player) else { return };
-        if answered {
-            self.log_in_again(now_us);
-        } else {
-            self.relogins.waiting.insert(player, login);
-        }
+    #[test]
+    fn a_gateway_with_no_logins_to_repeat_still_gives_the_others_time() {
+        let mut relogins = restarted(0);
+        assert!(relogins.are_unsettled(10 * GRACE_US));
+        relogins.poll(SECOND);
+        assert!(relogins.are_unsettled(GRACE_US) && !relogins.are_unsettled(SECOND + GRACE_US));
     }
 }

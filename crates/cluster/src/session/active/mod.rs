@@ -1,116 +1,134 @@
-//! An admitted session: which zone it is routed to, and what that zone may still need from it.
+//! A session that has logged in: its route to a zone, and all that the zone may still need from it.
 //!
-//! Whenever the route changes or the zone falls silent, the session attaches again with all that is
-//! unconsumed. That one rule covers handoffs, moves, crashes and lost messages.
+//! Whenever the route changes or the zone falls silent, the session attaches again, with every input
+//! and command that is unconsumed. That one rule covers handoffs, moves, crashes and lost messages.
 
-use std::collections::VecDeque;
+mod bandwidth;
+mod commands;
+mod inputs;
+mod relay;
+mod route;
 
 use bytes::Bytes;
-use zoneweave::{Login, ZoneId};
-use zoneweave_proto::{Attach, Birth, Command, Frame, Up};
-use zoneweave_store::{Admission, Place, Ticket};
+use zoneweave::{Epoch, Login, PlayerId, Tick, ZoneId};
+use zoneweave_proto::{Attach, Birth, Command, Frame, Input, Moved, Up};
+use zoneweave_store::{Admission, Place, Request, Ticket};
 use zoneweave_wire::{
-    Ack, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES, ServerMessage, node_tag,
+    Ack, DisconnectReason, InputPacket, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES,
+    ServerMessage,
 };
 
-use super::bandwidth::BandwidthEstimator;
-use super::sequencer::InputSequencer;
-use crate::{ClusterView, Span};
+pub use self::bandwidth::BandwidthEstimator;
+use self::commands::PendingCommands;
+use self::inputs::InputSequencer;
+pub use self::relay::Gap;
+use self::relay::{NewReliables, Relay};
+use self::route::Route;
+pub use self::route::Search;
+use super::pending::Hello;
+use crate::{ClusterView, Counts, SECOND, Span, SpanKind, TraceKey};
 
-pub struct ActiveSession {
-    pub login: Login,
-    pub admission: Admission,
-    pub ticket: Ticket,
-    /// When the store last took the ticket, by its own clock.
-    pub ticket_us: u64,
-    pub zone: ZoneId,
-    /// The directory has the player in `zone` with no moves.
-    at_home: bool,
-    /// A zone, not the directory, said that the player is in `zone`.
-    expected: bool,
-    pub inputs: InputSequencer,
-    pub bandwidth: BandwidthEstimator,
-    /// Unconfirmed commands, and when they were last sent.
-    pub commands: VecDeque<Command>,
-    pub commands_us: u64,
-    pub last_command: Option<u64>,
-    pub ack: Option<Ack>,
-    next_view: u8,
-    /// The view whose parcels are being relayed, and how many have been.
-    relayed: Option<(u8, u64)>,
-    /// The zone and epoch of the last frame, and the node that the client was last told of.
-    source: Option<((u32, u32), u16)>,
-    /// What the client takes its standing to be, unless it has resumed and has yet to be told.
-    instance_status: Option<Bytes>,
-    pub frame_us: u64,
-    /// Since when the client has been asking for frames in vain.
-    pub starved_us: u64,
-    pub attach_us: u64,
-    /// When the directory was last read, or `None` while it is being read.
-    pub located_us: Option<u64>,
-    /// The zone has said that it does not have the player.
-    pub lost: bool,
-    /// Counts routes, so that a directory read from before a handoff is not followed.
-    pub route: u32,
-    /// The login or reconnect, and the last handoff, each until the next frame.
-    pub opening: Option<Span>,
-    pub rerouting: Option<Span>,
+/// A client that gets no frames for this long is told to move, as the fault may be this gateway's.
+const STARVED_US: u64 = 5 * SECOND;
+/// How often the ticket of a long session is used, so that it does not expire.
+const TICKET_REFRESH_US: u64 = 3600 * SECOND;
+
+/// What a client says of its build and its map, once it has loaded the map.
+#[derive(Clone, Copy)]
+pub struct Ready {
+    pub fingerprint: u64,
+    pub map_hash: u64,
 }
 
-/// Some parcels were lost on the way from the zone.
-pub struct Gap;
+/// What a frame holds for the client, in the order in which it is to be sent.
+pub struct RelayedFrame {
+    pub arrived: Option<Tick>,
+    pub instance_status: Option<ServerMessage>,
+    pub reliables: Result<Option<ServerMessage>, Gap>,
+    pub node: Option<ServerMessage>,
+    pub datagrams: Vec<Bytes>,
+}
+
+pub struct ActiveSession {
+    login: Login,
+    admission: Admission,
+    ticket: Ticket,
+    /// When the store last saw the ticket, by its own clock.
+    ticket_us: u64,
+    route: Route,
+    relay: Relay,
+    inputs: InputSequencer,
+    commands: PendingCommands,
+    bandwidth: BandwidthEstimator,
+    ack: Option<Ack>,
+    /// Since when the client has been sending packets and getting no frames.
+    starved_since_us: u64,
+    /// The span of the login or reconnect, until the first frame.
+    login_span: Option<Span>,
+    /// The span of the latest handoff, until the next frame.
+    reroute_span: Option<Span>,
+}
 
 impl ActiveSession {
+    /// `wall_us` is the store's clock, and `opened_us` is when the connection opened.
     pub fn new(
         now_us: u64,
-        login: Login,
+        wall_us: u64,
+        opened_us: u64,
+        hello: &Hello,
         admission: Admission,
-        (ticket, ticket_us): (Ticket, u64),
-        next_view: u8,
         bandwidth: BandwidthEstimator,
     ) -> ActiveSession {
+        let resumed = admission.login != admission.session;
+        let trace_key = TraceKey::Session(hello.login().player, admission.session);
+        let kind = if resumed { SpanKind::Reconnect } else { SpanKind::Login };
         ActiveSession {
-            login,
+            login: hello.login().clone(),
             admission,
-            ticket,
-            ticket_us,
-            zone: admission.place.zone,
-            at_home: admission.place.moves == 0,
-            expected: false,
+            ticket: hello.ticket(),
+            ticket_us: wall_us,
+            route: Route::new(now_us, admission.place),
+            relay: Relay::new(hello.first_view(), resumed),
             inputs: InputSequencer::default(),
+            commands: PendingCommands::default(),
             bandwidth,
-            commands: VecDeque::new(),
-            commands_us: now_us,
-            last_command: None,
             ack: None,
-            next_view,
-            relayed: None,
-            source: None,
-            instance_status: (admission.login == admission.session).then(Bytes::new),
-            frame_us: now_us,
-            starved_us: now_us,
-            attach_us: now_us,
-            located_us: Some(now_us),
-            lost: false,
-            route: 0,
-            opening: None,
-            rerouting: None,
+            starved_since_us: now_us,
+            login_span: Some(Span::begin(trace_key, kind, admission.place.zone, opened_us)),
+            reroute_span: None,
         }
     }
 
-    pub fn follow_handoff(&mut self, zone: ZoneId) {
-        // The last zone may have opened a view whose frames are still on their way.
-        self.next_view = self.next_view.wrapping_add((zone != self.zone).into());
-        (self.zone, self.at_home, self.expected, self.lost) = (zone, false, true, false);
-        self.route = self.route.wrapping_add(1);
+    pub fn player(&self) -> PlayerId {
+        self.login.player
     }
 
-    pub fn follow_directory(&mut self, place: Place) {
-        self.follow_handoff(place.zone);
-        (self.at_home, self.expected) = (place.moves == 0, false);
+    pub fn admission(&self) -> Admission {
+        self.admission
     }
 
-    /// A message to the zone, with the latest ack and budget.
+    pub fn ticket(&self) -> Ticket {
+        self.ticket
+    }
+
+    pub fn route(&self) -> &Route {
+        &self.route
+    }
+
+    pub fn has_had_frame(&self) -> bool {
+        self.login_span.is_none()
+    }
+
+    pub fn has_pending_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
+    /// Takes the spans that have not ended.
+    pub fn take_spans(&mut self) -> impl Iterator<Item = Span> + use<> {
+        self.login_span.take().into_iter().chain(self.reroute_span.take())
+    }
+
+    /// A message to the zone with only the latest ack and budget.
     pub fn up(&self) -> Up {
         let ack = self.ack.map(|ack| zoneweave_proto::Ack {
             view: ack.view.into(),
@@ -120,88 +138,172 @@ impl ActiveSession {
             reset: ack.reset,
         });
         Up {
-            zone: self.zone.0,
+            zone: self.route.zone().0,
             player: self.login.player.0,
             session: self.admission.session,
-            recovered: self.inputs.recovered & 0xff,
+            recovered: self.inputs.recovered() & 0xff,
             ack,
             budget_bytes: self.bandwidth.budget_bytes(),
             ..Up::default()
         }
     }
 
-    pub fn attach(&mut self, now_us: u64, (fingerprint, map_hash): (u64, u64)) -> Up {
-        (self.attach_us, self.commands_us) = (now_us, now_us);
+    /// The message that attaches the session to its zone. `since_us` and `behind_others` are its
+    /// place in the login queue, as [`Attach`] describes them.
+    pub fn attach(&mut self, now_us: u64, ready: Ready, since_us: u64, behind_others: bool) -> Up {
+        self.route.record_attach(now_us);
+        let (at_home, first) = (self.route.is_at_home(), !self.has_had_frame());
         let birth = || Birth { name: self.login.name.clone(), data: self.login.data.clone() };
         let attach = Attach {
             login: self.admission.login,
-            view: self.next_view.into(),
-            fingerprint,
-            map_hash,
-            birth: self.at_home.then(birth),
-            rebirth: (!self.at_home && self.opening.is_some()).then(birth),
-            expected: self.expected,
-            first: self.opening.is_some(),
-            ..Attach::default()
+            view: self.relay.next_view().into(),
+            fingerprint: ready.fingerprint,
+            map_hash: ready.map_hash,
+            birth: at_home.then(birth),
+            rebirth: (!at_home && first).then(birth),
+            expected: self.route.is_from_handoff(),
+            first,
+            since_us,
+            behind_others,
         };
-        let commands = self.commands.iter().cloned().collect();
+        let commands = self.commands.resend(now_us);
         Up { attach: Some(attach), inputs: self.inputs.unconsumed(), commands, ..self.up() }
     }
 
-    /// Notes whose frame has come, and gives a message if that is another node's than before.
-    pub fn follow_source(
+    /// Takes a client's packet. Returns its new inputs, or `None` if they are more than `window`
+    /// ticks from `tick`.
+    pub fn handle_packet(
         &mut self,
-        from: (u32, u32),
-        cluster_view: &ClusterView,
-    ) -> Option<ServerMessage> {
-        if self.source.is_some_and(|(last, _)| last == from)
-            || cluster_view.epoch(self.zone).0 != from.1
-        {
-            return None;
+        now_us: u64,
+        tick: Tick,
+        window: u64,
+        packet: InputPacket,
+    ) -> Option<Vec<Input>> {
+        if let Some(ack) = &packet.ack {
+            self.bandwidth.handle_ack(now_us, ack);
         }
-        let tag = node_tag(cluster_view.owner(self.zone)?);
-        let before = self.source.replace((from, tag));
-        before.is_none_or(|(_, told)| told != tag).then_some(ServerMessage::Node(tag))
+        self.ack = packet.ack;
+        self.inputs.accept(tick, window, packet.last_tick, packet.inputs)
     }
 
-    /// Gives a message if a frame has another standing than the client.
-    pub fn follow_instance_status(&mut self, frame: &Frame) -> Option<ServerMessage> {
-        (self.instance_status.as_ref() != Some(&frame.instance_status)).then(|| {
-            // A slice of the frame would keep its whole batch in memory.
-            let instance_status =
-                self.instance_status.insert(Bytes::copy_from_slice(&frame.instance_status));
-            ServerMessage::InstanceStatus(instance_status.clone())
-        })
+    /// Takes a client's command. Returns the message for the zone, or the reason to disconnect.
+    pub fn handle_command(
+        &mut self,
+        now_us: u64,
+        command: Command,
+    ) -> Result<Up, DisconnectReason> {
+        self.commands.push(now_us, command.clone())?;
+        Ok(Up { commands: vec![command], ..self.up() })
     }
 
-    /// Notes a frame, and takes from it the parcels that the client has not been sent.
+    /// Returns whether the client is to be sent the reply to this command.
+    pub fn handle_reply(&mut self, now_us: u64, number: u64) -> bool {
+        self.commands.handle_reply(now_us, number)
+    }
+
+    /// Takes a frame that the session's zone sent at `epoch`.
     pub fn handle_frame(
         &mut self,
         now_us: u64,
-        frame: &mut Frame,
-    ) -> Result<Option<ServerMessage>, Gap> {
-        let view = frame.view as u8;
-        (self.frame_us, self.starved_us, self.lost) = (now_us, now_us, false);
-        self.inputs.consume_through(frame.tick);
-        if view.wrapping_sub(self.next_view).cast_signed() >= 0 {
-            self.next_view = view.wrapping_add(1);
+        epoch: Epoch,
+        mut frame: Frame,
+        view: &ClusterView,
+        counts: &mut Counts,
+    ) -> RelayedFrame {
+        for span in self.take_spans() {
+            counts.end(span, now_us);
         }
-        let relayed =
-            self.relayed.filter(|(known, _)| *known == view).map_or(0, |(_, count)| count);
-        let first = relayed.max(frame.reliables_acked);
-        let repeated = first.checked_sub(frame.first_reliable).map(|count| count as usize);
-        let bodies =
-            frame.reliables.split_off(repeated.unwrap_or(usize::MAX).min(frame.reliables.len()));
-        // Parcels fill the same link, so the pacer counts them with the tick's first datagram.
-        let sizes = bodies.iter().map(|body| body.len() + RELIABLE_OVERHEAD_BYTES);
-        let mut reliable_bytes = sizes.reduce(|a, b| a + b).map(|sum| sum + MESSAGE_OVERHEAD_BYTES);
+        self.route.record_frame(now_us);
+        self.starved_since_us = now_us;
+        self.inputs.consume_through(frame.tick);
+        let node = self.relay.follow_source(self.route.zone(), epoch, view);
+        let instance_status = self.relay.follow_instance_status(&frame);
+        let reliables = self.relay.take_reliables(&mut frame);
+        self.record_sent(now_us, &frame, reliables.as_ref().map_or(&[], |new| &new.bodies));
+        let to_message = |NewReliables { first, bodies }| {
+            let view = frame.view as u8;
+            (!bodies.is_empty()).then_some(ServerMessage::Reliables { view, first, bodies })
+        };
+        RelayedFrame {
+            arrived: (instance_status.is_some() && frame.arrived > 0)
+                .then_some(Tick(frame.arrived)),
+            instance_status,
+            reliables: reliables.map(to_message),
+            node,
+            datagrams: frame.datagrams,
+        }
+    }
+
+    /// The session's zone has handed its player to another.
+    pub fn handle_moved(&mut self, now_us: u64, Moved { zone, moves }: Moved) {
+        let (from, to) = (self.route.zone(), ZoneId(zone));
+        let trace_key = TraceKey::Handoff(self.login.player.into(), moves);
+        self.reroute_span = Some(Span::begin(trace_key, SpanKind::Reroute, to, now_us));
+        self.route.follow_handoff(to);
+        if to != from {
+            self.relay.skip_view();
+        }
+    }
+
+    /// The session's zone has said that it does not have the player.
+    pub fn handle_not_here(&mut self) {
+        self.route.mark_lost();
+    }
+
+    /// Takes the result of a [`Search::Locate`], and returns whether the session is to attach again.
+    pub fn handle_located(&mut self, now_us: u64, generation: u32, place: Option<Place>) -> bool {
+        let from = self.route.zone();
+        let followed = self.route.handle_located(now_us, generation, place);
+        if self.route.zone() != from {
+            self.relay.skip_view();
+        }
+        followed
+    }
+
+    /// What is due for a session that gets no frames.
+    pub fn poll_search(&mut self, now_us: u64) -> Option<Search> {
+        self.route.poll_search(now_us)
+    }
+
+    /// A message that repeats the unanswered commands, if that is due.
+    pub fn poll_resend(&mut self, now_us: u64) -> Option<Up> {
+        let commands = self.commands.is_resend_due(now_us).then(|| self.commands.resend(now_us))?;
+        Some(Up { commands, ..self.up() })
+    }
+
+    /// Returns whether the client is now to be told to try another gateway. `wants_frames` says
+    /// whether it has loaded its map and is sending packets.
+    pub fn poll_starved(&mut self, now_us: u64, wants_frames: bool) -> bool {
+        let starved = wants_frames && now_us - self.starved_since_us >= STARVED_US;
+        if starved || !wants_frames {
+            self.starved_since_us = now_us;
+        }
+        starved
+    }
+
+    /// The request that keeps the ticket valid, if that is due. The session number that the request
+    /// takes is never shown to a zone, so it does not fence this session.
+    pub fn poll_ticket_refresh(&mut self, wall_us: u64) -> Option<Request> {
+        (wall_us.abs_diff(self.ticket_us) >= TICKET_REFRESH_US).then(|| {
+            self.ticket_us = wall_us;
+            Request::Resume(self.login.player, self.ticket)
+        })
+    }
+
+    /// The session has left the login queue, where it could expect no frames.
+    pub fn reset_silence(&mut self, now_us: u64) {
+        self.route.reset_silence(now_us);
+        self.starved_since_us = now_us;
+    }
+
+    /// Reliable messages share the client's link, so their bytes count with the first datagram.
+    fn record_sent(&mut self, now_us: u64, frame: &Frame, reliables: &[Bytes]) {
+        let sizes = reliables.iter().map(|body| body.len() + RELIABLE_OVERHEAD_BYTES);
+        let mut extra_bytes = sizes.reduce(|a, b| a + b).map(|sum| sum + MESSAGE_OVERHEAD_BYTES);
         for (index, datagram) in frame.datagrams.iter().enumerate() {
             let number = (frame.number as u16).wrapping_add(index as u16);
-            let bytes = datagram.len() + reliable_bytes.take().unwrap_or(0);
-            self.bandwidth.handle_sent(now_us, view, number, bytes);
+            let bytes = datagram.len() + extra_bytes.take().unwrap_or(0);
+            self.bandwidth.handle_sent(now_us, frame.view as u8, number, bytes);
         }
-        repeated.ok_or(Gap)?;
-        self.relayed = Some((view, first.saturating_add(bodies.len() as u64)));
-        Ok((!bodies.is_empty()).then_some(ServerMessage::Reliables { view, first, bodies }))
     }
 }

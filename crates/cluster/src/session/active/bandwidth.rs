@@ -1,10 +1,12 @@
-//! Finds how many bytes a tick a client's link can take.
+//! Estimates how many bytes a tick a client's link can carry.
 //!
-//! It goes by delay, never by loss: a full link queues, and a lossy one does not. So random loss
-//! cannot starve a client, and a slow link gets fresh, thin snapshots rather than stale, full ones.
+//! The estimate uses delay and ignores loss, because a full link queues packets and a lossy one
+//! does not. So random loss cannot starve a client, and a slow link gets fresh, thin snapshots
+//! rather than stale, full ones.
 //!
-//! While a queue stands, the link delivers all that it can, which gives its capacity. The budget is
-//! then as far below that as the queue is long. With no queue it grows, slowly near that capacity.
+//! While packets queue, the link delivers all that it can, so the delivery rate is its capacity.
+//! The budget is then set below that capacity, and the longer the queue, the further below. With no
+//! queue the budget grows, and more slowly near the last known capacity.
 
 use std::collections::VecDeque;
 
@@ -14,21 +16,22 @@ use crate::{MS, SECOND};
 
 /// Enough for the client's own state and an entity or two.
 const MIN_BYTES: f64 = 64.0;
-/// Enough for the own state alone, while a long queue empties.
+/// Enough for the client's own state alone, while a long queue empties.
 const DRAINING_BYTES: f64 = 32.0;
-/// About what 64 kbit/s leaves at 30 Hz.
+/// About what a link of 64 kbit/s carries in a tick at 30 Hz, after headers.
 const INITIAL_BYTES: f64 = 160.0;
 /// What IP, UDP and QUIC add to a datagram. On a slow link it is a quarter of all that is sent.
 const HEADER_BYTES: f64 = 58.0;
+/// A queueing delay above this, plus twice the jitter, means congestion.
 const QUEUE_LIMIT_US: u64 = 45 * MS;
-/// A queue is emptied in about this long, and the delivery rate is taken over as long.
+/// The budget aims to empty a queue in about this long. The delivery rate is averaged over as long.
 const DRAIN_US: u64 = 500 * MS;
 /// The share of a full link's capacity that is used once its queue has gone.
 const SAFE_SHARE: f64 = 0.9;
-/// The lowest round trip is forgotten after one or two of these, in case the path has changed.
+/// The lowest round trip is forgotten after one or two such windows, in case the path has changed.
 const RTT_WINDOW_US: u64 = 10 * SECOND;
 const MAX_REMEMBERED: usize = 256;
-/// A delay is a queue only if this many round trips in a row have it.
+/// A delay counts as queueing only if this many round trips in a row have it.
 const QUEUE_SAMPLES: usize = 4;
 
 struct Sent {
@@ -36,7 +39,7 @@ struct Sent {
     number: u16,
     at_us: u64,
     bytes: f64,
-    /// All bytes sent up to and with this datagram, headers included.
+    /// All bytes sent up to and including this datagram, with headers.
     total: f64,
 }
 
@@ -47,24 +50,29 @@ struct Acked {
     rtt_us: u64,
 }
 
-/// A spell in which a queue stands.
+/// A period in which packets queue on the link.
 struct Congestion {
-    /// The budget and capacity from before, in case the delay is not of this client's making.
-    before: (f64, Option<f64>),
-    /// When a cut will have had time to show, and the shortest and longest queue until then.
+    /// The budget and capacity to restore if sending less turns out not to shorten the delay.
+    budget_before: f64,
+    capacity_before: Option<f64>,
+    /// When the lower budget will have had time to show in the delay.
     review_us: u64,
+    /// The shortest and the longest queueing delay since the last review.
     range_us: (u64, u64),
+    /// The longest queueing delay of the whole period.
     longest_us: u64,
 }
 
 pub struct BandwidthEstimator {
+    /// The bytes a tick that the client may be sent, without headers.
     budget: f64,
-    first: f64,
+    initial_budget: f64,
     max_budget: f64,
     tick_us: f64,
     sent: VecDeque<Sent>,
     total: f64,
     acks: VecDeque<Acked>,
+    /// The lowest round trip of the current window, and of the one before.
     min_rtts_us: [u64; 2],
     rtt_window_ends_us: u64,
     jitter_us: u64,
@@ -76,10 +84,11 @@ pub struct BandwidthEstimator {
 impl BandwidthEstimator {
     pub fn new(max_bytes: u32, tick_rate_hz: u32) -> BandwidthEstimator {
         let max_budget = f64::from(max_bytes);
-        let first = (INITIAL_BYTES * 30.0 / f64::from(tick_rate_hz)).max(MIN_BYTES).min(max_budget);
+        let initial_budget =
+            (INITIAL_BYTES * 30.0 / f64::from(tick_rate_hz)).max(MIN_BYTES).min(max_budget);
         BandwidthEstimator {
-            budget: first,
-            first,
+            budget: initial_budget,
+            initial_budget,
             max_budget,
             tick_us: 1e6 / f64::from(tick_rate_hz),
             sent: VecDeque::new(),
@@ -119,7 +128,8 @@ impl BandwidthEstimator {
         let queue_us = self.observe(now_us, acked);
         let limit_us = QUEUE_LIMIT_US + 2 * self.jitter_us;
         if queue_us > limit_us {
-            // Datagrams that could be no smaller say nothing of the link's capacity.
+            // A datagram of the minimum size is unlikely to have caused the delay, so it does not
+            // begin a period of congestion.
             if self.congestion.is_some() || sent.bytes > MIN_BYTES {
                 self.drain(now_us, queue_us, acked.rtt_us);
             }
@@ -138,9 +148,10 @@ impl BandwidthEstimator {
 
     fn drain(&mut self, now_us: u64, queue_us: u64, rtt_us: u64) {
         let (delivered, review_us) = (self.delivered(), now_us + rtt_us + DRAIN_US);
-        let (before, range_us) = ((self.budget, self.capacity), (queue_us, queue_us));
+        let range_us = (queue_us, queue_us);
         let congestion = self.congestion.get_or_insert(Congestion {
-            before,
+            budget_before: self.budget,
+            capacity_before: self.capacity,
             review_us,
             range_us,
             longest_us: 0,
@@ -151,22 +162,26 @@ impl BandwidthEstimator {
         if now_us >= congestion.review_us {
             if congestion.range_us.1 - congestion.range_us.0 < QUEUE_LIMIT_US / 2 + self.jitter_us {
                 // Sending less changed nothing, so the path itself has become longer.
-                (self.budget, self.capacity) = congestion.before;
+                (self.budget, self.capacity) =
+                    (congestion.budget_before, congestion.capacity_before);
                 let longer_us = congestion.range_us.0;
                 (self.min_rtts_us, self.congestion) = ([self.min_rtt_us() + longer_us; 2], None);
                 return;
             }
             (congestion.review_us, congestion.range_us) = (review_us, range_us);
         }
-        let capacity = delivered.min(congestion.before.0 + HEADER_BYTES);
+        let capacity = delivered.min(congestion.budget_before + HEADER_BYTES);
         self.capacity = Some(capacity);
         self.budget = capacity * (SAFE_SHARE - queue_us as f64 / DRAIN_US as f64) - HEADER_BYTES;
     }
 
     fn grow(&mut self, elapsed_us: u64, rtt_us: u64) {
         let sending = self.budget + HEADER_BYTES;
-        // A link that has been full earns a larger budget only by carrying the one that it has.
-        if self.capacity.is_some() && self.budget >= self.first && self.delivered() < 0.7 * sending
+        // Once the link has been full, grow only while it really delivers most of the current
+        // budget.
+        if self.capacity.is_some()
+            && self.budget >= self.initial_budget
+            && self.delivered() < 0.7 * sending
         {
             return;
         }
@@ -188,7 +203,8 @@ impl BandwidthEstimator {
         self.min_rtts_us[0].min(self.min_rtts_us[1])
     }
 
-    /// Takes a round trip, and returns the delay that even the quickest recent ones had.
+    /// Takes a round trip. Returns the queueing delay: how far the quickest of the latest round
+    /// trips is above the lowest known.
     fn observe(&mut self, now_us: u64, acked: Acked) -> u64 {
         let rtt_us = acked.rtt_us;
         if now_us >= self.rtt_window_ends_us {
@@ -196,7 +212,7 @@ impl BandwidthEstimator {
                 ([rtt_us, self.min_rtts_us[0]], now_us + RTT_WINDOW_US);
         }
         self.min_rtts_us[0] = self.min_rtts_us[0].min(rtt_us);
-        // A queue that fills or empties is not jitter.
+        // During congestion the round trip changes because of the queue, which is not jitter.
         if let (Some(last), None) = (self.acks.back(), &self.congestion) {
             let change_us = rtt_us.abs_diff(last.rtt_us).min(100 * MS);
             self.jitter_us = (self.jitter_us * 15 + change_us) / 16;

@@ -6,25 +6,31 @@ use zoneweave::Tick;
 use zoneweave_proto::Input;
 use zoneweave_wire::{WireInput, expand_tick};
 
-/// Past this many the oldest is dropped: no zone would still run its tick.
+/// Past this many inputs the oldest is dropped, as no zone would still run its tick.
 const MAX_KEPT: usize = 256;
 
 #[derive(Default)]
 pub struct InputSequencer {
     kept: VecDeque<Input>,
     highest: Option<Tick>,
-    /// Counts the inputs that came only as repeats, which tells the client its loss.
-    pub recovered: u32,
+    /// Counts the inputs that arrived only as repeats in a later packet. The client estimates its
+    /// packet loss from this.
+    recovered: u32,
 }
 
 impl InputSequencer {
+    pub fn recovered(&self) -> u32 {
+        self.recovered
+    }
+
     /// Returns the inputs that are new, or `None` if they are more than `window` ticks from `now`.
     ///
-    /// A packet repeats all that is unacknowledged, so a later one never fills a gap that an earlier
-    /// one left, and nothing is gained by waiting.
+    /// Each packet repeats all unacknowledged inputs, so a later packet never fills a gap that an
+    /// earlier one left. There is therefore no reason to hold inputs back.
     pub fn accept(
         &mut self,
-        (now, window): (Tick, u64),
+        now: Tick,
+        window: u64,
         last_tick: u16,
         inputs: Vec<WireInput>,
     ) -> Option<Vec<Input>> {
@@ -55,5 +61,27 @@ impl InputSequencer {
 
     pub fn unconsumed(&self) -> Vec<Input> {
         self.kept.iter().cloned().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ticks that are new in a packet of `count` inputs, at tick 100 with a window of 60.
+    fn accept(inputs: &mut InputSequencer, last_tick: u16, count: usize) -> Option<Vec<u64>> {
+        let new = inputs.accept(Tick(100), 60, last_tick, vec![WireInput::default(); count])?;
+        Some(new.iter().map(|input| input.tick).collect())
+    }
+
+    #[test]
+    fn each_input_is_passed_on_once_and_kept_until_it_is_consumed() {
+        let mut inputs = InputSequencer::default();
+        assert_eq!(accept(&mut inputs, 101, 2), Some(vec![100, 101]));
+        assert_eq!(accept(&mut inputs, 103, 4), Some(vec![102, 103]));
+        assert_eq!(accept(&mut inputs, 102, 3), Some(vec![]));
+        assert_eq!(accept(&mut inputs, 161, 1), None);
+        inputs.consume_through(102);
+        assert_eq!((inputs.unconsumed().len(), inputs.recovered()), (1, 1));
     }
 }

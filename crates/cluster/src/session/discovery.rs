@@ -1,0 +1,159 @@
+//! What a gateway knows of the nodes: who runs each zone, and whether it can reach them.
+
+use zoneweave::ZoneId;
+use zoneweave_proto::Claim;
+use zoneweave_store::{Answer, Request, Response};
+
+use crate::placement::{NODE_LIST_US, ReachabilityMonitor};
+use crate::request_timer::RequestTimer;
+use crate::{ClusterView, Health, MS, Probe};
+
+/// A gateway that has not read the world's clock for this long takes no new login.
+const STALE_CLOCK_US: u64 = 1500 * MS;
+
+pub struct Discovery {
+    view: ClusterView,
+    monitor: ReachabilityMonitor,
+    report_timer: RequestTimer,
+    /// When the node list was last read.
+    read_us: Option<u64>,
+    last_read_failed: bool,
+}
+
+impl Discovery {
+    /// `random` must differ for every gateway.
+    pub fn new(random: [u8; 16]) -> Discovery {
+        Discovery {
+            view: ClusterView::default(),
+            monitor: ReachabilityMonitor::for_gateway(random),
+            report_timer: RequestTimer::default(),
+            read_us: None,
+            last_read_failed: false,
+        }
+    }
+
+    pub fn view(&self) -> &ClusterView {
+        &self.view
+    }
+
+    /// The world's age at a local time.
+    pub fn world_us(&self, local_us: u64) -> u64 {
+        self.view.clock().world_us(local_us)
+    }
+
+    /// The store's own clock at a local time, or 0 until the store has answered.
+    pub fn wall_us(&self, local_us: u64) -> u64 {
+        self.view.clock().wall_us(local_us).unwrap_or(0)
+    }
+
+    /// Whether the gateway's clock is good enough to admit a session. New logins are ordered by the
+    /// world's clock, which may have stepped since it was last read. A resume does not use it.
+    pub fn knows_time(&self, now_us: u64, newcomer: bool) -> bool {
+        self.read_us.is_some_and(|at_us| !newcomer || now_us - at_us <= STALE_CLOCK_US)
+    }
+
+    /// Whether the latest attempt to read the node list failed.
+    pub fn last_read_failed(&self) -> bool {
+        self.last_read_failed
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.read_us.is_some() && self.reaches_nodes()
+    }
+
+    /// Why the gateway is out of service, if unanswered probes are the reason.
+    pub fn unreachable(&self) -> Option<&str> {
+        self.monitor.health().problem().filter(|_| !self.reaches_nodes())
+    }
+
+    /// Whether the gateway's clients would be better off at another gateway.
+    pub fn should_evacuate(&self) -> bool {
+        matches!(self.monitor.health(), Health::Unreachable(_)) && self.has_other_gateway()
+    }
+
+    /// Forgets all but the time, and reads the node list again at once.
+    pub fn restart(&mut self) {
+        self.view = self.view.with_clock_only();
+        (self.report_timer, self.read_us) = (RequestTimer::default(), None);
+    }
+
+    /// The probes that are due. If their findings have changed, the next report goes at once.
+    pub fn poll_probes(&mut self, now_us: u64) -> Vec<Probe> {
+        let probes = self.monitor.poll_probes(now_us);
+        if self.monitor.has_changed() {
+            self.report_timer.expedite(now_us);
+        }
+        probes
+    }
+
+    /// The request that files the gateway's report and reads the node list, if that is due.
+    pub fn poll_report(&mut self, now_us: u64) -> Option<Request> {
+        self.report_timer.is_due(now_us).then(|| {
+            self.report_timer.mark_sent();
+            self.monitor.gateway_request(now_us, &self.view)
+        })
+    }
+
+    /// Takes the answer to that request. Returns the zones whose owner has changed, or `None` if
+    /// the node list could not be read.
+    pub fn handle_report_answer(
+        &mut self,
+        now_us: u64,
+        asked_us: u64,
+        answer: Answer,
+    ) -> Option<Vec<ZoneId>> {
+        self.report_timer.schedule(asked_us + NODE_LIST_US);
+        self.last_read_failed = answer.is_err();
+        let Ok(Response::NodeList(node_list)) = answer else { return None };
+        self.read_us = Some(now_us);
+        let changed = self.view.handle_node_list((asked_us, now_us), node_list);
+        self.monitor.handle_node_list(now_us, &self.view);
+        Some(changed)
+    }
+
+    pub fn handle_probe_answer(&mut self, now_us: u64, node: u64) {
+        self.monitor.handle_answer(now_us, node, &self.view);
+    }
+
+    /// Returns whether the claim changes its zone's route.
+    pub fn handle_claim(&mut self, claim: &Claim) -> bool {
+        self.view.handle_claim(claim)
+    }
+
+    fn reaches_nodes(&self) -> bool {
+        match self.monitor.health() {
+            Health::Serving => true,
+            // With no other gateway in service, waiting out the probation would help no client.
+            Health::Recovering => self.monitor.admitted_us() > 0 && !self.has_other_gateway(),
+            Health::Joining | Health::Unreachable(_) => false,
+        }
+    }
+
+    fn has_other_gateway(&self) -> bool {
+        self.view.verdict().has_other_gateway(self.monitor.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zoneweave_store::{MemoryStore, StoreError};
+
+    use super::*;
+
+    #[test]
+    fn a_stale_clock_stops_logins_but_not_resumes_and_a_restart_stops_both() {
+        let admits = |discovery: &Discovery, now_us| {
+            [true, false].map(|newcomer| discovery.knows_time(now_us, newcomer))
+        };
+        let mut discovery = Discovery::new([1; 16]);
+        let report = discovery.poll_report(0).unwrap();
+        assert!(discovery.poll_report(NODE_LIST_US).is_none() && !discovery.is_ready());
+        discovery.handle_report_answer(0, 0, MemoryStore::default().apply(0, report));
+        assert!(discovery.is_ready() && admits(&discovery, STALE_CLOCK_US) == [true, true]);
+
+        discovery.handle_report_answer(1, 1, Err(StoreError::Unavailable("down".into())));
+        assert_eq!(admits(&discovery, STALE_CLOCK_US + 1), [false, true]);
+        discovery.restart();
+        assert_eq!(admits(&discovery, 2), [false, false]);
+    }
+}
