@@ -1,18 +1,21 @@
-//! Checks what a store holds: one body for each player, none that cannot be found, and the game's
-//! totals over entities, resting players and mail.
+//! Checks what a store holds: that each player has one body, that the directory leads to it, and
+//! that no mail is lost. It also adds up the game's totals over entities, offline players and mail.
 //!
-//! Zones commit one by one, but mail is numbered and is kept until its receiver has committed it.
-//! So any set of commits that leaves no number unaccounted for is a consistent cut of the world.
+//! Zones commit separately, but mail is numbered and is kept until its receiver has committed it.
+//! So any set of commits that leaves no number unaccounted for is a consistent state of the world.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use zoneweave::{Entity, EntityId, Game, PlayerId, Totals, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{EntityRecord, Letter, mail};
+use zoneweave_proto::{EntityRecord, Letter, Mail, mail};
 use zoneweave_store::Place;
 
 use crate::records;
+
+/// How many violations a report describes.
+const MAX_VIOLATION_LINES: usize = 100;
 
 /// One zone's records, live and cold, as of one commit.
 #[derive(Clone, Debug)]
@@ -36,9 +39,10 @@ pub struct Report {
     pub lost_mail: u64,
     /// Records that this build cannot read.
     pub unreadable: u64,
-    /// Entities that were set aside. They are in the totals, and are no violation.
+    /// Entities in quarantine. They are in the totals, and are no violation.
     pub quarantined: u64,
-    /// Letters that neither end exists to take. They are in the totals, and are no violation.
+    /// Letters whose addressee and sender are both gone. They are in the totals, and are no
+    /// violation.
     pub dead_letters: u64,
     /// The game's sums.
     pub totals: Totals,
@@ -47,33 +51,18 @@ pub struct Report {
 }
 
 impl Report {
-    /// Whether it found no violation. In a world that is not quiet, a read that spans commits can
-    /// show false ones, so read again before believing them.
+    /// Whether the audit found no violation. In a running world, a read that spans commits can show
+    /// false violations, so read again before believing them.
     pub fn is_clean(&self) -> bool {
         self.violations.is_empty()
     }
 
     fn violate(&mut self, counter: fn(&mut Report) -> &mut u64, line: String) {
         *counter(self) += 1;
-        if self.violations.len() < 100 {
+        if self.violations.len() < MAX_VIOLATION_LINES {
             self.violations.push(line);
         }
     }
-}
-
-/// Where a copy of an entity is, and whether it is still in the mail.
-struct Found {
-    place: Place,
-    travelling: bool,
-    /// It only keeps the place of a repaired player, until their next login.
-    vacant: bool,
-}
-
-struct Audit<'a, G: Game> {
-    game: &'a G,
-    report: Report,
-    found: BTreeMap<EntityId, Vec<Found>>,
-    visit: &'a mut dyn FnMut(&Entity<G>),
 }
 
 /// Audits a world, and shows `visit` every durable entity in it, and each avatar after its player.
@@ -83,148 +72,219 @@ pub fn audit<G: Game>(
     directory: &[(PlayerId, Place)],
     visit: &mut dyn FnMut(&Entity<G>),
 ) -> Report {
-    let mut audit = Audit { game, report: Report::default(), found: BTreeMap::new(), visit };
-    let (mut sent, mut received, mut outgoing) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
-    let (mut born, mut owed, mut open) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    audit_records(&mut GameTally { game, visit }, zones, directory)
+}
+
+/// The part of an audit that needs the game's types. All the rest is compiled only once.
+trait Tally {
+    /// Adds an entity to the totals, or says why the game cannot read it.
+    fn add_entity(&mut self, record: &EntityRecord, totals: &mut Totals) -> Result<(), String>;
+
+    /// Adds a letter to the totals, or says why the game cannot read it.
+    fn add_letter(&mut self, record: &Letter, totals: &mut Totals) -> Result<(), String>;
+}
+
+struct GameTally<'a, G: Game> {
+    game: &'a G,
+    visit: &'a mut dyn FnMut(&Entity<G>),
+}
+
+impl<G: Game> GameTally<'_, G> {
+    fn add(&mut self, entity: &Entity<G>, totals: &mut Totals) {
+        self.game.tally(entity, totals);
+        for (_, mail) in entity.timers() {
+            self.game.tally_mail(mail, totals);
+        }
+        (self.visit)(entity);
+    }
+}
+
+impl<G: Game> Tally for GameTally<'_, G> {
+    fn add_entity(&mut self, record: &EntityRecord, totals: &mut Totals) -> Result<(), String> {
+        let entity = records::entity_from_proto(self.game, record)?;
+        if entity.is_durable() {
+            self.add(&entity, totals);
+            if let Some(avatar) = entity.avatar() {
+                self.add(avatar, totals);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_letter(&mut self, record: &Letter, totals: &mut Totals) -> Result<(), String> {
+        let letter = records::letter_from_proto(self.game, record)?;
+        self.game.tally_mail(&letter.mail, totals);
+        Ok(())
+    }
+}
+
+fn audit_records(
+    tally: &mut dyn Tally,
+    zones: &[ZoneDump],
+    directory: &[(PlayerId, Place)],
+) -> Report {
+    let mut audit = Audit { tally, report: Report::default(), found: Found::default() };
     for ZoneDump { zone, records } in zones {
         for (key, bytes) in records {
             match records::decode_at(key, bytes) {
-                Ok(Kind::Entity(entity) | Kind::Resting(entity)) => {
-                    audit.entity(*zone, &entity, false)
-                }
-                Ok(Kind::Quarantined(entity)) => {
-                    audit.report.quarantined += 1;
-                    audit.entity(*zone, &entity, false);
-                }
-                Ok(Kind::Pair(pair)) => {
-                    sent.insert((*zone, ZoneId(pair.zone)), pair.sent);
-                    received.insert((ZoneId(pair.zone), *zone), pair.received);
-                }
-                Ok(Kind::Outgoing(out)) => {
-                    outgoing.extend(out.mail.map(|m| (*zone, ZoneId(out.zone), m)))
-                }
-                Ok(Kind::Waiting(waiting)) => waiting.letters.iter().for_each(|l| audit.letter(l)),
-                Ok(Kind::Call(call)) => call.request.iter().for_each(|l| audit.letter(l)),
-                Ok(Kind::DeadLetter(dead)) => {
-                    audit.report.dead_letters += 1;
-                    dead.letter.iter().for_each(|letter| audit.letter(letter));
-                }
-                Ok(Kind::Born(player)) => drop(born.insert(PlayerId(player))),
-                Ok(Kind::DirectoryWrite(debt)) => {
-                    _ = owed.insert((PlayerId(debt.player), debt.moves))
-                }
-                Ok(Kind::Instance(_)) => drop(open.insert(*zone)),
-                Ok(Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_)) => {}
+                Ok(record) => audit.add_record(*zone, record),
                 Err(why) => audit.unreadable(format_args!("{key:?} of zone {zone}"), &why),
             }
         }
     }
-    let mut accounted = received.clone();
-    for (from, to, mail) in outgoing {
-        if mail.number > received.get(&(from, to)).copied().unwrap_or(0) {
-            let count = accounted.entry((from, to)).or_default();
-            *count = count.saturating_add(1);
-            match &mail.kind {
-                Some(mail::Kind::Handoff(entity)) => audit.entity(to, entity, true),
-                Some(mail::Kind::Letter(letter)) => audit.letter(letter),
-                Some(mail::Kind::Call(call)) => call.request.iter().for_each(|l| audit.letter(l)),
-                _ => {}
+    audit.check_mail();
+    audit.check_bodies(&directory.iter().copied().collect());
+    audit.report
+}
+
+/// The sender and the receiver of mail.
+type Channel = (ZoneId, ZoneId);
+
+/// One copy of an entity.
+struct EntityCopy {
+    /// For a copy in the mail, its zone is the receiver.
+    place: Place,
+    in_mail: bool,
+    /// The record only keeps the place of a repaired player, until their next login.
+    vacant: bool,
+}
+
+/// What the records say, for the checks that span zones.
+#[derive(Default)]
+struct Found {
+    copies: BTreeMap<EntityId, Vec<EntityCopy>>,
+    sent: BTreeMap<Channel, u64>,
+    received: BTreeMap<Channel, u64>,
+    outgoing: Vec<(Channel, Mail)>,
+    born: BTreeSet<PlayerId>,
+    /// The directory writes that zones have yet to make, each as a player and their moves.
+    directory_writes: BTreeSet<(PlayerId, u64)>,
+    open_instances: BTreeSet<ZoneId>,
+}
+
+struct Audit<'a> {
+    tally: &'a mut dyn Tally,
+    report: Report,
+    found: Found,
+}
+
+impl Audit<'_> {
+    fn add_record(&mut self, zone: ZoneId, record: Kind) {
+        match record {
+            Kind::Entity(entity) | Kind::Resting(entity) => self.add_entity(zone, &entity, false),
+            Kind::Quarantined(entity) => {
+                self.report.quarantined += 1;
+                self.add_entity(zone, &entity, false);
+            }
+            Kind::Pair(pair) => {
+                self.found.sent.insert((zone, ZoneId(pair.zone)), pair.sent);
+                self.found.received.insert((ZoneId(pair.zone), zone), pair.received);
+            }
+            Kind::Outgoing(outgoing) => {
+                if let Some(mail) = outgoing.mail {
+                    self.found.outgoing.push(((zone, ZoneId(outgoing.zone)), mail));
+                }
+            }
+            Kind::Waiting(waiting) => self.add_letters(&waiting.letters),
+            Kind::Call(call) => self.add_letters(call.request.as_slice()),
+            Kind::DeadLetter(dead) => {
+                self.report.dead_letters += 1;
+                self.add_letters(dead.letter.as_slice());
+            }
+            Kind::Born(player) => _ = self.found.born.insert(PlayerId(player)),
+            Kind::DirectoryWrite(write) => {
+                self.found.directory_writes.insert((PlayerId(write.player), write.moves));
+            }
+            Kind::Instance(_) => _ = self.found.open_instances.insert(zone),
+            Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_) => {}
+        }
+    }
+
+    fn add_entity(&mut self, zone: ZoneId, record: &EntityRecord, in_mail: bool) {
+        let (id, place) = (records::id_from_proto(record.id), Place { zone, moves: record.moves });
+        let copy = EntityCopy { place, in_mail, vacant: record.vacant };
+        self.found.copies.entry(id).or_default().push(copy);
+        self.add_letters(&record.held);
+        if !record.vacant
+            && let Err(why) = self.tally.add_entity(record, &mut self.report.totals)
+        {
+            self.unreadable(format_args!("{id} in zone {zone}"), &why);
+        }
+    }
+
+    fn add_letters(&mut self, letters: &[Letter]) {
+        for letter in letters {
+            if let Err(why) = self.tally.add_letter(letter, &mut self.report.totals) {
+                let to = records::id_from_proto(letter.to);
+                self.unreadable(format_args!("a letter to {to}"), &why);
             }
         }
     }
-    for pair @ (from, to) in sent.keys().chain(accounted.keys()).collect::<BTreeSet<_>>() {
-        let [sent, found] =
-            [&sent, &accounted].map(|counts| counts.get(pair).copied().unwrap_or(0));
-        // An instance that has closed took its counts with it.
-        let counted = |zone: &ZoneId| zone.instance().is_none() || open.contains(zone);
-        if sent != found && counted(from) && counted(to) {
-            let line = format!(
-                "zone {from} sent zone {to} {sent} pieces of mail, but {found} are accounted for"
-            );
-            audit.report.violate(|report| &mut report.lost_mail, line);
-        }
-    }
-    audit.conclude(directory, &born, &owed)
-}
 
-impl<G: Game> Audit<'_, G> {
     fn unreadable(&mut self, what: std::fmt::Arguments<'_>, why: &str) {
         self.report.violate(|report| &mut report.unreadable, format!("cannot read {what}: {why}"));
     }
 
-    fn entity(&mut self, zone: ZoneId, entity_record: &EntityRecord, travelling: bool) {
-        let (id, place) =
-            (records::id_from_proto(entity_record.id), Place { zone, moves: entity_record.moves });
-        let vacant = entity_record.vacant;
-        self.found.entry(id).or_default().push(Found { place, travelling, vacant });
-        entity_record.held.iter().for_each(|letter| self.letter(letter));
-        if vacant {
-            return;
-        }
-        match records::entity_from_proto(self.game, entity_record) {
-            Ok(entity) if entity.is_durable() => {
-                for entity in [&entity].into_iter().chain(entity.avatar()) {
-                    self.game.tally(entity, &mut self.report.totals);
-                    entity
-                        .timers()
-                        .for_each(|(_, mail)| self.game.tally_mail(mail, &mut self.report.totals));
-                    (self.visit)(entity);
-                }
+    /// Adds what is in undelivered mail, and checks that all mail is either that or was received.
+    fn check_mail(&mut self) {
+        let mut accounted = self.found.received.clone();
+        for (channel @ (_, to), mail) in std::mem::take(&mut self.found.outgoing) {
+            if mail.number <= self.found.received.get(&channel).copied().unwrap_or(0) {
+                continue;
             }
-            Ok(_) => {}
-            Err(why) => self.unreadable(format_args!("{id} in zone {zone}"), &why),
+            let count = accounted.entry(channel).or_default();
+            *count = count.saturating_add(1);
+            match mail.kind {
+                Some(mail::Kind::Handoff(entity)) => self.add_entity(to, &entity, true),
+                Some(mail::Kind::Letter(letter)) => self.add_letters(&[letter]),
+                Some(mail::Kind::Call(call)) => self.add_letters(call.request.as_slice()),
+                _ => {}
+            }
         }
-    }
-
-    fn letter(&mut self, record: &Letter) {
-        match records::letter_from_proto(self.game, record) {
-            Ok(letter) => self.game.tally_mail(&letter.mail, &mut self.report.totals),
-            Err(why) => self.unreadable(
-                format_args!("a letter to {}", records::id_from_proto(record.to)),
-                &why,
-            ),
-        }
-    }
-
-    fn conclude(
-        self,
-        directory: &[(PlayerId, Place)],
-        born: &BTreeSet<PlayerId>,
-        owed: &BTreeSet<(PlayerId, u64)>,
-    ) -> Report {
-        let (mut report, directory) = (self.report, BTreeMap::from_iter(directory.iter().copied()));
-        for (id, copies) in &self.found {
-            for copy in &copies[1..] {
-                let (first, other) = (copies[0].place.zone, copy.place.zone);
-                report.violate(
-                    |r| &mut r.duplicates,
-                    format!("{id} is in zone {first} and in zone {other}"),
+        let Found { sent, open_instances, .. } = &self.found;
+        // The counts of an instance that has closed were deleted with it.
+        let has_counts = |zone: &ZoneId| zone.instance().is_none() || open_instances.contains(zone);
+        for channel @ (from, to) in sent.keys().chain(accounted.keys()).collect::<BTreeSet<_>>() {
+            let [sent, found] =
+                [sent, &accounted].map(|counts| counts.get(channel).copied().unwrap_or(0));
+            if sent != found && has_counts(from) && has_counts(to) {
+                let line = format!(
+                    "zone {from} sent zone {to} {sent} pieces of mail, but {found} are accounted for"
                 );
+                self.report.violate(|report| &mut report.lost_mail, line);
+            }
+        }
+    }
+
+    /// Checks that each entity has one copy, and that the directory leads to each player's body.
+    fn check_bodies(&mut self, directory: &BTreeMap<PlayerId, Place>) {
+        let Audit { report, found, .. } = self;
+        for (id, copies) in &found.copies {
+            let first = copies[0].place.zone;
+            for copy in &copies[1..] {
+                let line = format!("{id} is in zone {first} and in zone {}", copy.place.zone);
+                report.violate(|report| &mut report.duplicates, line);
             }
             let Some(player) = id.player() else { continue };
             report.players += u64::from(copies.iter().any(|copy| !copy.vacant));
-            let leads_to = |Found { place, travelling, .. }: &Found| {
-                let pending = *travelling || owed.contains(&(player, place.moves));
-                directory
-                    .get(&player)
-                    .is_some_and(|e| e == place || (pending && e.moves < place.moves))
+            // An entry may lag behind a body whose arrival has yet to be written to the directory.
+            let is_led_to = |EntityCopy { place, in_mail, .. }: &EntityCopy| {
+                let pending = *in_mail || found.directory_writes.contains(&(player, place.moves));
+                let entry = directory.get(&player);
+                entry.is_some_and(|entry| entry == place || (pending && entry.moves < place.moves))
             };
-            if !copies.iter().any(leads_to) {
-                let line = format!(
-                    "the directory does not lead to {id}, in zone {}",
-                    copies[0].place.zone
-                );
+            if !copies.iter().any(is_led_to) {
+                let line = format!("the directory does not lead to {id}, in zone {first}");
                 report.violate(|report| &mut report.orphans, line);
             }
         }
-        // An entry with no moves and no marker is a first login that never got as far as a body.
+        // An entry with no moves and no birth marker is a first login that never made a body.
         let moved = directory.iter().filter(|(_, place)| place.moves > 0).map(|(player, _)| player);
-        for player in born.iter().chain(moved).collect::<BTreeSet<_>>() {
-            if !self.found.contains_key(&(*player).into()) {
+        for player in found.born.iter().chain(moved).collect::<BTreeSet<_>>() {
+            if !found.copies.contains_key(&(*player).into()) {
                 report
                     .violate(|report| &mut report.orphans, format!("player {player} has no body"));
             }
         }
-        report
     }
 }
