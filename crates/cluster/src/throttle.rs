@@ -1,41 +1,43 @@
-//! Turns a gateway's or a zone's measured lag into the pace at which it takes new players.
+//! Turns a gateway's or a zone's measured lag into the rate at which it admits new players.
 //!
-//! The lag is the median of the last second's samples, so one stall does not stop logins. Taking it to
-//! grow in step with the players gives the number that would bring it to its limit. Each second, half
-//! of that room is given out, so the load of those who were let in shows before the room is used up.
-
-use std::collections::VecDeque;
+//! The lag is the median of the last second's samples, so one stall does not stop logins. Assuming
+//! that lag is proportional to the number of players gives the number at which it would reach its
+//! limit. Each second, half of the remaining room is given out, so that the load of the new players
+//! shows before the room is used up.
 
 use crate::{MS, SECOND};
 
 const WINDOW_US: u64 = SECOND;
-/// The lag of a nearly empty process is mostly that of its timers, so it counts as this many players'.
-/// Up to this many are let in unless the lag is twice its limit, as it is hardly theirs.
+/// The lag of a nearly empty process comes mostly from its timers, not from its players. So the
+/// estimate assumes at least this many players, and up to this many are admitted unless the lag is
+/// twice its limit.
 const MIN_PLAYERS: usize = 16;
-/// Logins a second, however little room is left.
+/// The lowest rate of logins a second while the lag is under its limit.
 const MIN_RATE: f64 = 8.0;
 /// Unused allowance is saved up for this long.
 const BURST_SECONDS: f64 = 0.25;
 
-/// How late a good timer can be, and the worst that is common, which is that of Windows.
+/// How late a precise timer can fire, and how late the coarsest common one can, which is Windows'.
 const FINE_TIMER_US: u64 = 2 * MS;
 const COARSE_TIMER_US: u64 = 16 * MS;
 /// How many samples in a row show how late the timer is.
 const TIMER_SAMPLES: usize = 10;
 
-/// The part of a gateway's lag that comes of a coarse timer. Keeping players out would not lessen it.
+/// The part of a gateway's lag that a coarse timer causes. Keeping players out would not reduce it.
 #[derive(Default)]
 pub struct TimerLag {
     /// The latest samples that were taken with no players.
     idle_us: Vec<u64>,
-    /// The least median of those so far.
+    /// The lowest median of such samples so far.
     min_median_us: Option<u64>,
 }
 
 impl TimerLag {
-    /// Takes a sample of the lag, and gives it back without that part.
+    /// Takes a sample of the lag, and returns it without the timer's part.
     pub fn discount(&mut self, lag_us: u64, players: usize) -> u64 {
-        self.idle_us.extend((players == 0).then_some(lag_us));
+        if players == 0 {
+            self.idle_us.push(lag_us);
+        }
         if self.idle_us.len() == TIMER_SAMPLES {
             let median_us = *self.idle_us.select_nth_unstable(TIMER_SAMPLES / 2).1;
             self.min_median_us = Some(self.min_median_us.unwrap_or(COARSE_TIMER_US).min(median_us));
@@ -50,7 +52,7 @@ impl TimerLag {
 pub struct Lag {
     /// The median over the last second.
     pub lag_us: u64,
-    /// The lag at which it admits nobody new.
+    /// The lag at which it admits no new players.
     pub limit_us: u64,
 }
 
@@ -70,8 +72,11 @@ struct Sample {
 
 pub struct Throttle {
     lag: Lag,
-    samples: VecDeque<Sample>,
-    /// How many may be admitted now. It is negative after more were admitted than it allowed.
+    /// The samples of the last [`WINDOW_US`], sorted by lag and then by time.
+    samples: Vec<Sample>,
+    last_sample_us: Option<u64>,
+    /// How many players may be admitted now. It is negative after more were admitted than it
+    /// allowed.
     credit: f64,
 }
 
@@ -79,7 +84,8 @@ impl Throttle {
     pub fn new(limit_us: u64) -> Throttle {
         Throttle {
             lag: Lag { lag_us: 0, limit_us },
-            samples: VecDeque::new(),
+            samples: Vec::new(),
+            last_sample_us: None,
             credit: f64::INFINITY,
         }
     }
@@ -94,12 +100,12 @@ impl Throttle {
 
     /// Takes a sample of the lag, and how many players there were.
     pub fn record(&mut self, now_us: u64, lag_us: u64, players: usize) {
-        let elapsed_us = self.samples.back().map_or(0, |last| now_us.saturating_sub(last.at_us));
-        while self.samples.pop_front_if(|old| old.at_us + WINDOW_US <= now_us).is_some() {}
-        self.samples.push_back(Sample { at_us: now_us, lag_us, players });
-        let mut sorted = Vec::from(self.samples.clone());
-        let middle = (sorted.len() - 1) / 2;
-        let (_, median, _) = sorted.select_nth_unstable_by_key(middle, |s| (s.lag_us, s.at_us));
+        let last_us = self.last_sample_us.replace(now_us);
+        let elapsed_us = last_us.map_or(0, |last_us| now_us.saturating_sub(last_us));
+        self.samples.retain(|old| now_us < old.at_us + WINDOW_US);
+        let index = self.samples.partition_point(|old| (old.lag_us, old.at_us) <= (lag_us, now_us));
+        self.samples.insert(index, Sample { at_us: now_us, lag_us, players });
+        let median = self.samples[(self.samples.len() - 1) / 2];
         self.lag.lag_us = median.lag_us;
         if self.is_behind() {
             self.credit = 0.0;
@@ -112,13 +118,13 @@ impl Throttle {
             (self.credit + rate * elapsed_us as f64 / SECOND as f64).min(rate * BURST_SECONDS);
     }
 
-    /// How many may be admitted now. With no players to protect, one always may.
+    /// How many players may be admitted now. With no players to protect, one always may be.
     pub fn allowance(&self, players: usize) -> usize {
         let is_few = players < MIN_PLAYERS && self.is_behind() && self.lag.ratio() < 2.0;
         (self.credit as usize).max(usize::from(players == 0 || is_few))
     }
 
-    /// One was admitted.
+    /// A player was admitted.
     pub fn spend(&mut self) {
         self.credit -= 1.0;
     }
