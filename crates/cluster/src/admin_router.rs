@@ -1,7 +1,7 @@
-//! The console's decisions: where an order goes, and whether to send it again.
+//! The console's decisions: which node an admin request goes to, and whether to send it again.
 //!
-//! Each attempt starts afresh from the store, so a handoff, a move and a crash are all the same to
-//! it. An errand never gives up by itself. Its shell drops it at the caller's deadline.
+//! Each attempt starts afresh from the store, so a handoff, a move and a crash all need only a
+//! retry. The router never gives up by itself: its shell drops it at the caller's deadline.
 
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
@@ -18,32 +18,34 @@ use crate::{ClusterView, MS, WorldSpec};
 pub const ATTEMPT_MS: u64 = 3000;
 const FIRST_PAUSE_US: u64 = 20 * MS;
 const MAX_PAUSE_US: u64 = 250 * MS;
-/// An entity is in no zone while it is handed off, so its stubs are followed this often.
+/// How often an entity's forwarding addresses must lead nowhere before it counts as not found. One
+/// miss proves nothing, since an entity is in no zone while it is handed off.
 const MAX_MISSES: u32 = 5;
 
-/// What an errand's shell is to do next.
+/// What a router's shell is to do next.
 #[derive(Debug)]
 pub enum AdminStep {
-    /// Ask the store, for [`AdminRouter::handle_store`].
+    /// Ask the store, and pass its answer to [`AdminRouter::handle_store`].
     Store(Request),
-    /// Send to the node at this address, for [`AdminRouter::handle_outcome`].
+    /// Send to the node at this address, and pass its answer to [`AdminRouter::handle_outcome`].
     Send(String, AdminRequest),
-    /// Wait so many microseconds, and [`AdminRouter::begin`] again.
+    /// Wait this many microseconds, and call [`AdminRouter::begin`] again.
     Pause(u64),
-    /// Tell the caller.
+    /// Give the caller this result.
     Over(Result<AdminResult, Refusal>),
 }
 
-/// One order, on its way to being carried out.
+/// Routes one admin request until it is carried out or refused.
 pub struct AdminRouter {
     request: AdminRequest,
     /// The directory has never seen the player leave the zone of their first login.
     never_moved: bool,
-    /// The node that was last sent the order.
+    /// The address of the node that was last sent the request.
     last_node: Option<String>,
-    /// In a move, the node to ask for the zone once the other expects it.
+    /// In a move, the zone's current node. It is asked to release the zone once the target has
+    /// pinned it.
     move_source: Option<String>,
-    /// How often the stubs of an entity that is not a player have led to nothing.
+    /// How often the forwarding addresses of an entity that is not a player have led nowhere.
     misses: u32,
     pause_us: u64,
 }
@@ -87,7 +89,8 @@ impl AdminRouter {
                 (self.request.zone, self.never_moved) = (place.zone.0, place.moves == 0);
                 AdminStep::Store(Request::NodeList)
             }
-            // A store that was emptied knows no player either, and may yet be restored.
+            // Before reporting an unknown player, check that the world exists. A store that was
+            // emptied knows no player either, and may yet be restored.
             Ok(Response::Located(None)) => AdminStep::Store(Request::ReadWorld),
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
                 (Ok(_), Some(_)) => self.unknown_player(),
@@ -157,7 +160,7 @@ impl AdminRouter {
         };
         let draining = matches!(self.request.kind, Some(Kind::Drain(_)));
         match node(address) {
-            // It left before it could answer.
+            // The node finished its drain and exited before it could answer.
             None if draining && self.last_node.is_some() => {
                 AdminStep::Over(Ok(AdminResult::default()))
             }

@@ -8,7 +8,7 @@ use zoneweave_wire::DisconnectReason;
 
 use crate::Span;
 
-/// What a shell says when it first sees [`Count::PastReach`].
+/// What a shell logs when it first sees [`Count::PastReach`].
 pub const PAST_REACH: &str = "a hook searched past Game::REACH_MM, and found nothing beyond it; \
                               raise REACH_MM, or search less far";
 
@@ -23,7 +23,7 @@ macro_rules! counts {
         }
 
         impl Count {
-            /// Every one.
+            /// Every count.
             pub fn all() -> impl Iterator<Item = Count> {
                 let disconnects = DisconnectReason::ALL.iter().copied().map(Count::Disconnect);
                 disconnects.chain([$($(Count::$variant,)*)*])
@@ -74,7 +74,7 @@ counts! {
         Commit,
     }
     "snapshot_bytes" {
-        /// Bytes of datagrams and parcels made for clients.
+        /// Bytes of datagrams and reliable messages made for clients.
         SnapshotByte,
     }
     "updates_deferred" {
@@ -102,7 +102,7 @@ counts! {
         StoreError,
     }
     "store_rollbacks" {
-        /// Times that a process dropped all that it had in memory, to go back with the store.
+        /// Times that a process dropped all its state because the store had rolled back.
         StoreRollback,
     }
     "call_errors" {
@@ -122,7 +122,7 @@ counts! {
         ZoneUnreadable "unreadable",
     }
     "quarantined" {
-        /// Entities set aside for making the game panic or hang, or for their size.
+        /// Entities quarantined for making the game panic or hang, or for their size.
         Quarantined,
     }
     "hooks_undone" {
@@ -130,11 +130,12 @@ counts! {
         HookUndone,
     }
     "left_behind" {
-        /// Durable entities that were kept in quarantine, as their instance ended and the game did not despawn them.
+        /// Durable entities that were quarantined because their instance ended and the game did not
+        /// despawn them.
         LeftBehind,
     }
     "dead_letters" {
-        /// Letters kept in the store because neither end exists.
+        /// Letters kept in the store because their addressee and their sender are both gone.
         DeadLetter,
     }
     "dropped" {
@@ -150,7 +151,7 @@ counts! {
         Position "position_outside_world",
         /// Searches by game code that went past `Game::REACH_MM`, and were cut off there.
         PastReach "search_past_reach",
-        /// Searches for an entity that could not be handed off, and is past its zone's ghosts.
+        /// Searches by an entity that could not be handed off, and stands beyond its zone's ghosts.
         PastGhosts "search_past_ghosts",
         /// Mail refused to game code.
         OutboxFull "outbox_full",
@@ -160,7 +161,7 @@ counts! {
         TooLarge "too_large",
         /// Letters returned because too many were waiting.
         WaitingFull "waiting_full",
-        /// Orders from the console that were put off because too many were waiting.
+        /// Admin requests that were put off because too many were waiting.
         OrdersFull "orders_full",
         /// Tells that found nobody, came late or passed the limit.
         Tell "tell",
@@ -168,15 +169,16 @@ counts! {
         Event "event",
         /// Events and states past the size limit.
         Oversized "oversized",
-        /// Events that a client's budget could not carry, for each such client. It is told.
+        /// Events that a client's budget could not carry, counted for each such client. The client
+        /// is told.
         EventBacklog "event_backlog",
-        /// Views ended because their client stopped acknowledging parcels.
+        /// Views ended because their client stopped acknowledging reliable messages.
         ReliableBacklog "parcel_backlog",
-        /// Ticks in which a view had more entities than places.
+        /// Ticks in which a view had more entities than it has ids for.
         ViewFull "view_full",
         /// Ghost frames that could not be used.
         GhostFrame "ghost_frame",
-        /// Attempts to read a record or mail that is damaged or too new. It is kept.
+        /// Attempts to read a record or mail that is damaged or too new. The data is kept.
         Unreadable "unreadable",
         /// Messages from a zone whose lease has been taken.
         StaleEpoch "stale_epoch",
@@ -194,12 +196,12 @@ pub struct Counts {
 }
 
 impl Counts {
-    /// Counts one.
+    /// Adds one to a count.
     pub fn bump(&mut self, count: Count) {
         self.add(count, 1);
     }
 
-    /// Counts some.
+    /// Adds to a count.
     pub fn add(&mut self, count: Count, amount: u64) {
         if amount > 0 {
             *self.amounts.entry(count).or_default() += amount;
@@ -223,12 +225,12 @@ impl Counts {
         self.last_undone
     }
 
-    /// One count.
+    /// The value of one count.
     pub fn get(&self, count: Count) -> u64 {
         self.amounts.get(&count).copied().unwrap_or(0)
     }
 
-    /// All that are not zero.
+    /// The counts that are not zero.
     pub fn iter(&self) -> impl Iterator<Item = (Count, u64)> {
         self.amounts.iter().map(|(count, amount)| (*count, *amount))
     }
@@ -237,7 +239,7 @@ impl Counts {
         self.spans.push(Span { ended_us: now_us, ..span });
     }
 
-    /// The steps of journeys that have ended.
+    /// The spans that have ended.
     pub fn spans(&self) -> &[Span] {
         &self.spans
     }

@@ -4,13 +4,15 @@
 //! - [`ZoneMachine`] runs one zone.
 //! - [`Node`] decides which zones a process runs.
 //! - [`Gateway`] runs the sessions of a process's clients.
-//! - [`AdminRouter`] takes one of the console's orders to the node that can carry it out.
-//! - [`Repair`] gives the orders that let a player whose body is lost start again.
-//! - [`Joiner`] and [`HistoryChecker`] stand between all of those and the store, and check its history.
+//! - [`AdminRouter`] takes an admin request from the console to the node that can carry it out.
+//! - [`Repair`] makes the admin requests that let a player whose body is lost start again.
+//! - [`Joiner`] and [`HistoryChecker`] stand between all of those and the store, and detect lost
+//!   writes.
 //!
-//! The first three take what arrived through `handle_*`, with the time as an argument, and must then
-//! be asked for `poll_output` until that gives nothing. The others return their next step. A
-//! store request must be answered exactly once, if only with an error. Any message may be lost.
+//! The first three take what has arrived through `handle_*`, with the time as an argument. The
+//! caller must then call `poll_output` until it returns `None`. The others return their next step.
+//! Every store request must be answered exactly once, if only with an error. Any message between
+//! processes may be lost.
 
 mod admin_router;
 pub mod audit;

@@ -1,13 +1,15 @@
 //! Lets a player start again whose body the store has lost, and never gives one a second body.
 //!
-//! Zones cannot all be asked at one instant, and a body could move from one that is yet to be asked
-//! to one that has been. So a zone that has no body starts a watch, which that body's arrival ends:
+//! Zones cannot all be asked at one instant, and a body could move from a zone that has yet to be
+//! asked to one that has been. So a zone that does not have the body starts a *watch*, which ends
+//! if the body arrives. The steps are:
 //!
-//! 1. Every zone of the grid is asked.
-//! 2. The instances are listed, and asked. A later one gets a body only from a zone of the grid.
-//! 3. Every zone of the grid is asked whether its watch still stands.
-//! 4. One of them, if its watch still stands, keeps a vacant record for the player. Every repair
-//!    picks the same zone, and a first login does too, so only one of them can succeed.
+//! 1. Ask every zone of the grid for the body.
+//! 2. List the instances, and ask each. An instance that opens later can get the body only from a
+//!    zone of the grid.
+//! 3. Ask every zone of the grid whether its watch still stands.
+//! 4. Ask one zone to store a vacant record for the player, if its watch still stands. Every repair
+//!    picks the same zone, and so does a first login, so only one of them can succeed.
 //!
 //! A zone answers only after a commit, which proves that the store agrees with it.
 
@@ -28,11 +30,12 @@ pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
 /// What a repair's shell is to do next.
 #[derive(Debug)]
 pub enum RepairStep {
-    /// Ask the store, for [`Repair::handle_store`].
+    /// Ask the store, and pass its answer to [`Repair::handle_store`].
     Store(Request),
-    /// Run an [`AdminRouter`](crate::AdminRouter) with no entity for each, for [`Repair::handle_results`].
+    /// Run an [`AdminRouter`](crate::AdminRouter) with no entity for each request, and pass their
+    /// results to [`Repair::handle_results`].
     Orders(Vec<(ZoneId, Kind)>),
-    /// Tell the caller.
+    /// Give the caller this result.
     Over(Result<(), Refusal>),
 }
 
@@ -56,7 +59,7 @@ pub struct Repair {
 }
 
 impl Repair {
-    /// With its first step.
+    /// Begins a repair, and returns it with its first step.
     pub fn begin(player: PlayerId, layout: Layout) -> (Repair, RepairStep) {
         let vacancy = Place { zone: home_zone(player, layout), moves: 1 };
         let watches = layout.zones().map(|zone| (zone, 0)).collect();
@@ -84,10 +87,10 @@ impl Repair {
         }
     }
 
-    /// Takes what came of the orders, in their order.
+    /// Takes the results of the admin requests, in the same order.
     pub fn handle_results(&mut self, mut results: Vec<Result<AdminResult, Refusal>>) -> RepairStep {
         if let Round::Instances = self.round {
-            // An instance closes only when it is empty.
+            // An instance that is not found has closed, which it does only when it is empty.
             results.retain(|result| !matches!(result, Err(r) if r.cause() == Cause::NotFound));
         }
         let done = match results.into_iter().collect::<Result<Vec<_>, _>>() {

@@ -1,10 +1,11 @@
 //! The logins, reconnects and handoffs that the machines time. Their shells turn these into traces.
 //!
-//! Every process can name a journey from what it knows anyway, so no trace context is sent or stored.
+//! Every process can work out a span's trace key from what it knows anyway, so no trace context is
+//! sent or stored.
 
 use zoneweave::{EntityId, PlayerId, ZoneId};
 
-/// Something that passes through several processes.
+/// Identifies a trace: one operation that passes through several processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TraceKey {
     /// A login or a reconnect, which began the session of this number.
@@ -13,14 +14,14 @@ pub enum TraceKey {
     Handoff(EntityId, u64),
 }
 
-/// One process's part in a journey.
+/// One process's part in a trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SpanKind {
     /// At a gateway, from a new connection with a token to its first snapshot.
     Login,
-    /// The same with a ticket.
+    /// At a gateway, from a new connection with a ticket to its first snapshot.
     Reconnect,
-    /// At a gateway, the store's answer to a hello.
+    /// At a gateway, while the store starts the session.
     Admit,
     /// At a zone, from a new session's request to its first snapshot.
     Attach,
@@ -49,26 +50,26 @@ impl SpanKind {
         }
     }
 
-    /// Whether it is the step that the others of its journey belong to.
+    /// Whether it is the root span of its trace.
     pub fn is_root(self) -> bool {
         matches!(self, SpanKind::Login | SpanKind::Reconnect | SpanKind::Handoff)
     }
 }
 
-/// A step of a journey, with its times by the clock of the machine that took it.
+/// A timed step of a trace. Its times are by the clock of the state machine that measured it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
-    /// What it is part of.
+    /// The trace that it belongs to.
     pub trace_key: TraceKey,
-    /// Which part.
+    /// Which step it is.
     pub step: SpanKind,
-    /// The zone that took it, or that a gateway was dealing with.
+    /// The zone that measured it, or that a gateway was dealing with.
     pub zone: ZoneId,
     /// When it began.
     pub began_us: u64,
     /// When it ended.
     pub ended_us: u64,
-    /// Why it ended unfinished.
+    /// Why it ended unfinished, if it did.
     pub failure: Option<&'static str>,
 }
 

@@ -19,8 +19,8 @@ pub struct WorldSpec {
 }
 
 impl WorldSpec {
-    /// Begins what an import stores in place of the record, until all else is stored. No protobuf
-    /// message begins with a zero.
+    /// The prefix of the mark that an import stores in place of the record until it has finished.
+    /// No protobuf message begins with a zero byte, so the mark cannot be taken for a record.
     pub const IMPORTING: &[u8] = b"\0importing ";
 
     /// Its stored form.

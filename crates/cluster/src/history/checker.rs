@@ -1,4 +1,4 @@
-//! A process that has joined its world, and the confirmed writes that its memory rests on.
+//! A process that has joined its world, and the confirmed writes that its state depends on.
 
 use std::collections::BTreeMap;
 
@@ -10,13 +10,15 @@ pub struct GuardToken(u64);
 
 /// Guards one process's requests for one era.
 ///
-/// A store loses only its latest writes. So the process's own last write stands for all that its
-/// guard named, and of the others only those heard of since need naming.
+/// A store loses only its latest writes. So if it still has the process's own last write, it also
+/// has every write that the guard on that write named. A guard therefore names only the process's
+/// own last write, and the stamps of others that it has heard since.
 #[derive(Clone, Debug)]
 pub struct HistoryChecker {
     era: Era,
     own: Stamp,
-    /// By writer: the serial that it was last heard to have, and how many guards had been made then.
+    /// For each other writer: the latest serial heard from it, and the value of `guards` at that
+    /// time.
     heard: BTreeMap<u64, (u64, u64)>,
     guards: u64,
     diverged: bool,
@@ -28,17 +30,17 @@ impl HistoryChecker {
         HistoryChecker { era, own, heard: BTreeMap::new(), guards: 0, diverged: false }
     }
 
-    /// Messages from a process in any other era must be dropped.
+    /// The process's era. Messages from a process in any other era must be dropped.
     pub fn era(&self) -> Era {
         self.era
     }
 
-    /// Goes with every message to another process.
+    /// The stamp to send with every message to another process.
     pub fn stamp(&self) -> Stamp {
         self.own
     }
 
-    /// Takes the stamp of another process's message, before anything else does.
+    /// Takes the stamp of another process's message. Call it before the message is handled.
     pub fn hear(&mut self, Stamp { writer, serial }: Stamp) {
         let known = self.heard.get(&writer).map_or(0, |(serial, _)| *serial);
         if serial > known && writer != self.own.writer {
@@ -63,7 +65,8 @@ impl HistoryChecker {
         (Request::Guarded(guard, Box::new(request)), GuardToken(self.guards))
     }
 
-    /// Takes the store's answer, and gives the one for whoever asked.
+    /// Takes the store's answer to a request from [`guard`](Self::guard), and returns the answer to
+    /// the original request.
     pub fn handle_store(&mut self, GuardToken(guard): GuardToken, answer: Answer) -> Answer {
         self.diverged |= answer == Ok(Response::Diverged);
         match answer {

@@ -10,7 +10,7 @@ use crate::WorldSpec;
 pub enum Absence {
     /// The store holds no world, or is being imported into.
     Gone,
-    /// It holds another world.
+    /// The store holds another world.
     Replaced,
     /// The world is halted, for this reason.
     Halted(String),
@@ -31,40 +31,42 @@ impl std::fmt::Display for Absence {
     }
 }
 
-/// What a candidate's shell is to do next.
+/// What a joiner's shell is to do next.
 #[derive(Debug)]
 pub enum JoinStep {
     /// Ask the store, and pass its answer to [`Joiner::handle_store`].
     Store(Request),
     /// The store did not answer. Begin again later.
     Failed(StoreError),
-    /// Say so, and begin again later.
+    /// Report the reason, and begin again later.
     Absent(Absence),
     /// The process may never join. Exit with this reason.
     Refused(&'static str),
-    /// It has joined.
+    /// The process has joined.
     Joined(HistoryChecker),
 }
 
-/// A process that has not joined, and so writes nothing but an era.
+/// A process that has not joined its world. The only thing that it may write is a new era.
 #[derive(Clone, Debug)]
 pub struct Joiner {
     spec: WorldSpec,
-    /// The era that it would begin. Its id also names the process as a writer.
+    /// The era that the process would begin. Its id also names the process as a writer.
     own: Era,
     /// The era in which the process's guard failed.
     failed_era: Option<Era>,
-    /// The request that takes a world over from `--insecure-dev`, while the roster is being read.
+    /// The request that takes a world over from `--insecure-dev`. It is kept here while the node
+    /// list is read, to check that no such node is still running.
     takeover: Option<Request>,
 }
 
 impl Joiner {
-    /// `random` must differ for every candidate. `failed_era` is the era in which a guard has failed.
+    /// `random` must differ for every joiner. `failed_era` is the era in which a guard has failed,
+    /// if one has.
     pub fn new(spec: WorldSpec, keyed: bool, random: u64, failed_era: Option<Era>) -> Joiner {
         Joiner { spec, own: Era { id: random, keyed }, failed_era, takeover: None }
     }
 
-    /// Whether the process has run before, so that joining means that it has gone back.
+    /// Whether the process has run before, so that joining means that it has rolled back.
     pub fn is_returning(&self) -> bool {
         self.failed_era.is_some()
     }

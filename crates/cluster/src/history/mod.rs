@@ -1,9 +1,12 @@
-//! How a process checks the store, rather than trusts it.
+//! How a process detects that the store has lost writes.
 //!
-//! A [`Joiner`] finds the world's era and becomes a [`HistoryChecker`], which guards each write with the
-//! confirmed writes that it may rest on. When a guard fails, the process drops all that it has in
-//! memory and is a candidate again. If the era has not changed by then, the store has lost writes, and
-//! the candidate begins a new one. That fails every other process's guard, so all go back together.
+//! 1. A [`Joiner`] reads the world's era and becomes a [`HistoryChecker`].
+//! 2. The checker puts a *guard* on each write, which names the confirmed writes that it may depend
+//!    on.
+//! 3. If the store lacks one of them, the guard fails. The process drops all its state and joins
+//!    again.
+//! 4. If the era has not changed by then, the joiner begins a new one. That fails every other
+//!    process's guard, so they all roll back together.
 
 mod checker;
 mod joiner;
