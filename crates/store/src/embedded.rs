@@ -25,14 +25,15 @@ use crate::{Answer, MAX_CALLS, OpenError, Request, STORE_FORMAT, Store, StoreErr
 const FILE_NAME: &str = "store.redb";
 /// Locked while the store is in use, even while its file is closed.
 const LOCK_NAME: &str = "store.lock";
-/// A new store until it is whole, or a test for free space.
+/// Holds a new store until it is complete, and is also written to test for free space.
 const SCRATCH_NAME: &str = "store.partial";
 const ROWS: TableDefinition<Raw, Raw> = TableDefinition::new("rows");
-/// Keeps a burst from holding back its own first answers.
+/// Bounds a transaction, so that the first requests of a burst do not wait for all the rest.
 const MAX_BATCH: usize = 1024;
 const CACHE_BYTES: usize = 64 << 20;
 const REOPEN_PAUSE: Duration = Duration::from_millis(500);
-/// Without this much free space, small writes would pass while commits still failed.
+/// The free space that is needed to reopen. With less, small writes would pass while commits
+/// failed.
 const ROOM_BYTES: u64 = 4 << 20;
 
 type Raw = &'static [u8];
@@ -79,7 +80,8 @@ impl EmbeddedStore {
         Ok(EmbeddedStore { limiter: Limiter::new(), database, jobs, _writer: Writer(Some(writer)) })
     }
 
-    /// Whether it can save. It cannot from a failed write until the disk takes writes again.
+    /// Whether the store can save. After a failed write it cannot, until the disk takes writes
+    /// again.
     pub fn is_working(&self) -> bool {
         current(&self.database).is_ok()
     }
@@ -128,7 +130,8 @@ fn builder() -> redb::Builder {
     builder
 }
 
-/// A new file gets its name only when it is whole, so that a crash leaves a store or none.
+/// A new file is renamed into place only when it is complete, so a crash leaves a valid store or
+/// none.
 fn create_and_open(dir: &Path) -> Result<Database, StoreError> {
     let (path, scratch) = (dir.join(FILE_NAME), dir.join(SCRATCH_NAME));
     if !path.try_exists().map_err(failed)? {
@@ -143,11 +146,11 @@ fn create_and_open(dir: &Path) -> Result<Database, StoreError> {
     Ok(database)
 }
 
-/// The writer's hold on the file.
+/// The writer thread's handle on the file, which it reopens after an error.
 struct StoreFile {
     dir: PathBuf,
     database: Shared,
-    /// When it was last opened, or that was tried.
+    /// When the file was last opened or closed, or an attempt to open it failed.
     tried: Instant,
 }
 
@@ -175,7 +178,8 @@ impl StoreFile {
     }
 }
 
-/// Checks the format, and ends all leases and reports: the file's lock shows their holders are gone.
+/// Checks the format, and deletes all leases and reports. This process has the directory's lock, so
+/// their holders are gone.
 fn prepare(rows: &mut redb::Table<Raw, Raw>) -> Result<(), StoreError> {
     match rows.read(FORMAT)? {
         Some(mark) => limits::check_format(&mark).map_err(StoreError::Unreadable)?,

@@ -1,13 +1,14 @@
-//! What a store keeps so that a process can tell whether it has forgotten anything.
+//! What a store keeps so that a process can tell whether the store has lost writes.
 //!
-//! Guarded writes are numbered, and the store notes the last number of each writer. Only a writer
-//! raises its own entry, so after the store has gone back, the writes of others cannot hide the loss.
+//! Guarded writes are numbered, and the store records the last number of each writer. Only a writer
+//! raises its own entry. So after a rollback of the store, the writes of others cannot hide the
+//! loss.
 
 use bytes::Bytes;
 
 use crate::Request;
 
-/// How many writers a store remembers. Past that, the one that has been silent longest makes way.
+/// How many writers a store remembers. Past that, it forgets the one whose last write is oldest.
 pub const MAX_WRITERS: usize = 16_384;
 
 /// A stretch of a world's history in which no process has found a confirmed write missing.
@@ -19,10 +20,10 @@ pub struct Era {
     pub keyed: bool,
 }
 
-/// One confirmed write, which stands for all that the store took before it.
+/// Names one confirmed write. A store that still has it also has all earlier writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Stamp {
-    /// Who made it.
+    /// The process that made it.
     pub writer: u64,
     /// Its number, or 0 for a writer that has made none.
     pub serial: u64,
@@ -33,16 +34,16 @@ pub struct Stamp {
 pub struct Guard {
     /// The era.
     pub era: Era,
-    /// Who asks. It is random, and is used in one era only.
+    /// The id of the process that asks. It is random, and is used in one era only.
     pub writer: u64,
-    /// The writes that the request may rest on.
+    /// The writes that the request may depend on.
     pub after: Vec<Stamp>,
 }
 
 /// What a store says of its world.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct History {
-    /// The world's shape, if there is a world.
+    /// The world's record, if there is a world.
     pub world: Option<Bytes>,
     /// Its era, once a process has run it.
     pub era: Option<Era>,
@@ -51,8 +52,9 @@ pub struct History {
 }
 
 impl Request {
-    /// Whether a running process must guard it: it writes more than a lease's time, or what it reads
-    /// is believed for good, as the roster's epochs are, and that a zone has no record of a player.
+    /// Whether a running process must put a guard on this request. That holds for every write but a
+    /// lease's renewal. It also holds for reads whose answers the process never checks again: the
+    /// epochs in the node list, and that a zone has no record of a player.
     pub fn needs_guard(&self) -> bool {
         use Request::*;
         matches!(

@@ -1,7 +1,9 @@
-//! Where ownership is arbitrated and zones are saved. Internal to Zoneweave, with no stable API.
+//! The store, which decides who owns each zone and keeps the zones' records. Internal to Zoneweave,
+//! with no stable API.
 //!
-//! A [`Request`] is plain data. [`MemoryStore`] answers it at once, in the caller's time, and a
-//! [`Store`] answers it from a disk or a network. One conformance suite holds them to one meaning.
+//! A [`Request`] is plain data. [`MemoryStore`] answers it at once, in the caller's virtual time,
+//! and a [`Store`] answers it from a disk or a network. One conformance suite checks that they all
+//! agree.
 
 use std::pin::Pin;
 
@@ -30,7 +32,7 @@ pub use request::*;
 /// Format 2 adds the history to format 1, and a store is marked with it when its first era begins.
 pub const STORE_FORMAT: u32 = 2;
 
-/// How many calls a [`Store`] takes at once. Any more fail at once.
+/// How many calls a [`Store`] may have in flight. Further calls fail immediately.
 pub const MAX_CALLS: usize = 8192;
 
 /// A store that outlives the process.
@@ -39,8 +41,9 @@ pub trait Store: Send + Sync + 'static {
     /// commits). Calls that are in flight together may take effect in any order.
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>>;
 
-    /// Whether a running process has lost its world from this store, in which case no other may
-    /// be made there. It takes about a second. A store that one process uses alone says no.
+    /// Whether a running process reports that its world has gone from this store, in which case no
+    /// new world may be made there. The check takes about a second. A store that only one process
+    /// can use always answers `false`.
     fn is_missed(&self) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
         Box::pin(async { Ok(false) })
     }

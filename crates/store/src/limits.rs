@@ -14,7 +14,8 @@ const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
 /// Bounds the calls in flight, in number and in time.
 pub(crate) struct Limiter {
     permits: Semaphore,
-    /// A load's size is not known beforehand, so one that ran out of time gets twice as long.
+    /// The timeout for the next load of each zone whose last load timed out. A load's size is not
+    /// known beforehand, so its timeout doubles with each failure.
     slow_loads: Mutex<BTreeMap<ZoneId, Duration>>,
 }
 
@@ -23,7 +24,7 @@ impl Limiter {
         Limiter { permits: Semaphore::new(MAX_CALLS), slow_loads: Mutex::default() }
     }
 
-    /// Has a request answered, if there is room and it ends in time.
+    /// Runs `answer` on a request. It fails if too many calls are in flight, or if it times out.
     pub(crate) async fn run<F: Future<Output = Answer>>(
         &self,
         request: Request,
@@ -35,7 +36,9 @@ impl Limiter {
         let longer = zone.and_then(|zone| slow_loads().remove(&zone));
         let timeout = longer.unwrap_or_else(|| timeout_for(&request));
         tokio::time::timeout(timeout, answer(request)).await.unwrap_or_else(|_| {
-            slow_loads().extend(zone.map(|zone| (zone, MAX_LOAD_TIMEOUT.min(2 * timeout))));
+            if let Some(zone) = zone {
+                slow_loads().insert(zone, MAX_LOAD_TIMEOUT.min(2 * timeout));
+            }
             Err(StoreError::Unavailable(format!("no answer within {} ms", timeout.as_millis())))
         })
     }
@@ -49,7 +52,7 @@ fn loaded_zone(request: &Request) -> Option<ZoneId> {
     }
 }
 
-/// How long a request may take. It grows with size, or a large one would be retried for ever.
+/// The timeout grows with the request's size, or a large request would fail at every retry.
 fn timeout_for(request: &Request) -> Duration {
     let (records, bytes) = match request {
         Request::Guarded(_, request) => return timeout_for(request),

@@ -21,8 +21,8 @@ impl MemoryStore {
         rules::apply(&mut self.rows, now_us, request)
     }
 
-    /// Does the part of [`Request::Guarded`] that comes before its request: gives the write's serial
-    /// if the guard passes.
+    /// Checks a guard as [`Request::Guarded`] does, but carries out no request. Returns the write's
+    /// serial if the guard passes.
     pub fn pass(&mut self, guard: &Guard) -> Result<Option<u64>, StoreError> {
         rules::pass(&mut self.rows, guard)
     }

@@ -8,10 +8,11 @@ use zoneweave::{Epoch, PlayerId, ZoneId};
 
 use crate::{Era, Guard, History};
 
-/// One question or write. Each variant names the [`Response`] that it gets.
+/// One read or write. Each variant names the [`Response`] that it gets.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
-    /// Stores the world's shape unless one is stored. Answers [`Response::World`] with the winner.
+    /// Stores the world's record unless one is stored. Answers [`Response::World`] with the record
+    /// that is then stored.
     CreateWorld(Bytes),
     /// Answers [`Response::World`].
     ReadWorld,
@@ -21,13 +22,14 @@ pub enum Request {
     Report {
         /// A name that is unique to one run of one process. A gateway's begins with [`GATEWAY_PREFIX`].
         node: String,
-        /// What the process says of itself.
+        /// The process's encoded report.
         report: Bytes,
-        /// How long the report stands. Zero withdraws it.
+        /// How long the report is listed. Zero withdraws it.
         ttl_ms: u32,
-        /// The world's age by the sender's monotonic clock, at the least, or 0 if it has just started.
-        /// The world's clock is moved up to it. If the store's own clock would put the world's over
-        /// [`MAX_LEAD_US`] past both this and the last report, it has stepped, and is not followed.
+        /// A lower bound on the world's age by the sender's monotonic clock, or 0 if the sender has
+        /// just started. The world's clock is moved up to it. If the store's own clock would put
+        /// the world's clock more than [`MAX_LEAD_US`] past both this and the last report, the
+        /// store's clock has stepped, and is ignored.
         clock_us: u64,
     },
     /// Takes a zone's lease if it is free, has lapsed or is this node's own, and raises the epoch
@@ -35,7 +37,7 @@ pub enum Request {
     Acquire {
         /// The zone.
         zone: ZoneId,
-        /// Who asks.
+        /// The name of the node that asks.
         node: String,
         /// How long the lease lasts.
         lease_ms: u32,
@@ -60,14 +62,14 @@ pub enum Request {
     /// Reads all of a zone's [`Tier::Cold`] records, without blocking the store for long. It is
     /// not atomic: compare commit numbers before and after. Answers [`Response::Cold`].
     ScanCold(ZoneId),
-    /// Starts a login: claims the player's directory entry for `home` with no moves if there is
-    /// none, raises the session number, makes that the login number, and keeps the ticket.
-    /// A repeat of the latest login only raises the session number. Answers
-    /// [`Response::Admitted`], with `None` if the latest login was issued after this one.
+    /// Starts a login. If the player has no directory entry, it makes one for `home` with no moves.
+    /// It then raises the session number, makes that the login number, and keeps the ticket. A
+    /// repeat of the latest login only raises the session number. Answers [`Response::Admitted`],
+    /// with `None` if the latest login was issued after this one.
     Login {
         /// Who logs in.
         player: PlayerId,
-        /// Where they are born if this is their first login.
+        /// The zone that makes their body, if this is their first login.
         home: ZoneId,
         /// The secret that resumes this login.
         ticket: Ticket,
@@ -87,17 +89,18 @@ pub enum Request {
     ScanDirectory,
     /// Answers [`Response::Fence`].
     ReadFence(ZoneId),
-    /// Raises a zone's highest epoch to this, unless it is as high. Answers [`Response::Done`].
+    /// Raises a zone's highest epoch to this, unless it is that high already. Answers
+    /// [`Response::Done`].
     RaiseEpoch(ZoneId, Epoch),
-    /// Raises a player's session number to this and voids their ticket, unless it is as high.
-    /// Answers [`Response::Done`].
+    /// Raises a player's session number to this and voids their ticket, unless the number is that
+    /// high already. Answers [`Response::Done`].
     RaiseSession(PlayerId, u64),
-    /// Replaces the world's shape and sets its clock, if the stored shape is `old`.
-    /// Answers [`Response::World`] with what is then stored.
+    /// Replaces the world's record and sets its clock, if the stored record is `old`. Answers
+    /// [`Response::World`] with what is then stored.
     ReplaceWorld {
-        /// The shape that must be stored.
+        /// The record that must be stored.
         old: Bytes,
-        /// The shape to store.
+        /// The record to store.
         new: Bytes,
         /// What the world's clock reads from now.
         clock_us: u64,
@@ -105,28 +108,29 @@ pub enum Request {
     /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one under
     /// a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
     OpenInstance(String, Option<Bytes>),
-    /// Lets a name be given to another instance, if it is still this one's and the epoch is its
-    /// highest. Answers [`Response::Done`] either way.
+    /// Frees an instance's name for another instance, if the name is still this one's and the epoch
+    /// is its highest. Answers [`Response::Done`] either way.
     FreeName(ZoneId, Epoch, String),
-    /// Frees the name too, and deletes the instance with all its records, if the epoch is still its
-    /// highest. It can never be leased again. Answers [`Response::Done`] either way.
+    /// Frees an instance's name and deletes the instance with all its records, if the epoch is
+    /// still its highest. The instance can never be leased again. Answers [`Response::Done`] either
+    /// way.
     CloseInstance(ZoneId, Epoch, String),
     /// Answers [`Response::Instances`].
     ReadInstances,
-    /// Counts the instances up to this one as made. With a name and a recipe, it lists this one as
-    /// open, and gives it the name even if another has that. So the newest must be restored last.
-    /// Answers [`Response::Done`].
+    /// Marks all instance numbers up to this one as used. Given a name and a recipe, it also lists
+    /// this instance as open, and gives it the name even if another instance has it. So restore the
+    /// newest instance last. Answers [`Response::Done`].
     RestoreInstance(ZoneId, Option<(String, Bytes)>),
     /// Carries out a request for which [`Request::needs_guard`] holds, if the guard passes. Answers
     /// [`Response::Guarded`], or [`Response::Diverged`] with nothing written.
     Guarded(Guard, Box<Request>),
-    /// Answers [`Response::History`]. Ask it only of a store that is known to have had a world: if
-    /// there is none, Redis announces that one is missing.
+    /// Answers [`Response::History`]. Ask it only of a store that is known to have had a world,
+    /// because if there is none, Redis announces that the world is missing.
     ReadHistory,
-    /// Replaces the era, if the world's shape and the era are the ones given.
-    /// Answers [`Response::History`] with what is then stored.
+    /// Replaces the era, if the world's record and the era are the ones given. Answers
+    /// [`Response::History`] with what is then stored.
     BeginEra {
-        /// The shape that must be stored.
+        /// The record that must be stored.
         world: Bytes,
         /// The era that must be stored.
         old: Option<Era>,
@@ -143,7 +147,7 @@ pub enum Request {
 pub enum Response {
     /// The write is stored, or had nothing to do.
     Done,
-    /// The world's shape, if a world has been made.
+    /// The world's record, if a world has been made.
     World(Option<Bytes>),
     /// The live nodes and the time.
     NodeList(NodeList),
@@ -171,8 +175,9 @@ pub enum Response {
     Instance(Option<ZoneId>),
     /// The open instances with their recipes, in order.
     Instances(Vec<(ZoneId, Bytes)>),
-    /// The guard passed. The write's serial comes with the request's own answer, except where a
-    /// Redis Cluster keeps the request's keys apart from the history.
+    /// The guard passed. This holds the write's serial and the answer to the inner request. There
+    /// is no serial where a Redis Cluster keeps the request's keys in another slot than the
+    /// history.
     Guarded(Option<u64>, Box<Response>),
     /// The guard did not pass.
     Diverged,
@@ -197,8 +202,8 @@ pub type Answer = Result<Response, StoreError>;
 /// The live nodes and gateways, and the world's clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeList {
-    /// Time since the world was made, or 0 before that. It is the value that the last report was
-    /// given, which never goes back, and the time since then by the store's clock.
+    /// The world's age, or 0 if there is no world. It is the age at the last report, which never
+    /// goes back, plus the time since then by the store's clock.
     pub clock_us: u64,
     /// The store's own clock, since 1970. It may step either way.
     pub wall_us: u64,
@@ -214,7 +219,7 @@ pub struct NodeList {
 
 impl NodeList {
     /// Adds a report. Call it in order of name.
-    pub(crate) fn list(&mut self, name: String, report: Bytes) {
+    pub(crate) fn add_report(&mut self, name: String, report: Bytes) {
         let of_gateway = name.starts_with(GATEWAY_PREFIX);
         if of_gateway { &mut self.gateways } else { &mut self.nodes }.push((name, report));
     }
@@ -225,7 +230,7 @@ impl NodeList {
 pub enum Tier {
     /// Loaded whole when the zone starts.
     Live,
-    /// Read one at a time when needed, as a resting player is.
+    /// Read one at a time when needed, such as the records of offline players.
     Cold,
 }
 
@@ -249,7 +254,7 @@ pub enum Verdict {
     Stored,
     /// Its epoch is not the zone's highest. Nothing was written.
     Fenced,
-    /// Its number is beyond the last plus one, or one of the zone's shelves has been deleted. So the
+    /// Its number is beyond the last plus one, or one of the zone's tiers has been deleted. So the
     /// store has lost commits. Nothing was written.
     Gap,
 }
@@ -286,7 +291,7 @@ pub struct Admission {
 /// The secret with which a client resumes its login after its token has expired.
 pub type Ticket = [u8; 16];
 
-/// How the name of a gateway begins. That of a node begins with its host and port.
+/// The prefix of every gateway's name. A node's name begins with its host and port.
 pub const GATEWAY_PREFIX: &str = "gateway/";
 
 /// The most instances that are open at once.
@@ -294,7 +299,8 @@ pub const MAX_INSTANCES: usize = 4096;
 /// The key under which an instance's recipe is loaded.
 pub const RECIPE: &str = "instance";
 
-/// How far the store's clock may put the world's ahead of a report. A report takes no longer to arrive.
+/// How far the store's clock may put the world's clock ahead of a report before that counts as a
+/// step. Reports are assumed to arrive within this time.
 pub const MAX_LEAD_US: u64 = 1_000_000;
 
 /// How long an unused ticket stays good.

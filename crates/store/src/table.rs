@@ -22,7 +22,9 @@ pub(crate) trait Table {
 
     fn write_row(&mut self, key: Vec<u8>, numbers: &[u64], tail: &[u8]) -> Result<(), StoreError> {
         let mut row = Vec::with_capacity(size_of_val(numbers) + tail.len());
-        numbers.iter().for_each(|&number| row.put_u64(number));
+        for &number in numbers {
+            row.put_u64(number);
+        }
         row.put_slice(tail);
         self.write(key, Some(row.into()))
     }
@@ -47,7 +49,7 @@ pub(crate) fn damaged(what: &str) -> StoreError {
 
 /// The store format, as a decimal number.
 pub(crate) const FORMAT: &[u8] = b"#format";
-/// The world's shape, as it was given.
+/// The world's record, as it was given.
 pub(crate) const WORLD_RECORD: &[u8] = b"w";
 /// `[wall_us, clock_us]`: the two clocks, read together at the latest report.
 pub(crate) const CLOCK: &[u8] = b"t";

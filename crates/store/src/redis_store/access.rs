@@ -28,8 +28,8 @@ impl Access {
         if given && !url.tls {
             return Err("a certificate was given, but the URL does not start with rediss".into());
         }
-        // The redis crate takes the process's provider, and rustls panics if a game links two and
-        // chooses neither. This fails only if one is already chosen.
+        // The redis crate uses the process's default crypto provider, and rustls panics if a game
+        // links two and chooses neither. Installing one fails only if one is already chosen.
         #[allow(deprecated, reason = "ring is the provider that the whole workspace uses")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let root_cert = options.ca_file.as_deref().map(read_pem::<CertificateDer>).transpose()?;
@@ -45,7 +45,7 @@ impl Access {
         self.client(self.info(host, &self.url.login, self.url.database)?)
     }
 
-    /// A connection for a few quick questions.
+    /// A connection with a short response timeout, for a few queries.
     pub(super) async fn connect_briefly(
         &self,
         host: &Host,

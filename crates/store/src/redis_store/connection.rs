@@ -18,7 +18,7 @@ pub(super) enum Source {
     Cluster(Box<ClusterClient>),
 }
 
-/// It has no time limit of its own: each call brings one that suits its size.
+/// A connection has no response timeout of its own, as each call has one that suits its size.
 #[derive(Clone)]
 pub(super) enum Connection {
     Node(MultiplexedConnection),
@@ -56,7 +56,7 @@ impl Connection {
         match self {
             Connection::Node(node) => node.req_packed_commands(&pipeline, 0, count).await,
             Connection::Cluster(cluster) => {
-                // Left to itself the client would send WAIT and INFO to every master.
+                // Without an explicit route, the client would send WAIT and INFO to every master.
                 let master = Route::with_key(key, SlotAddr::Master);
                 let route = SingleNodeRoutingInfo::SpecificNode(master);
                 cluster.route_pipeline(pipeline, 0, count, route).await

@@ -1,5 +1,5 @@
-//! From a URL to a [`ConnectionPool`]: finds the master, checks that it can be used, and asks after its late
-//! replicas. Nothing here writes to Redis.
+//! Makes a [`ConnectionPool`] from a URL: finds the master, checks that it can be used, and queries
+//! its late replicas. Nothing here writes to Redis.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -21,14 +21,16 @@ use crate::limits;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(4);
 /// With short pauses between, this rides out a slot's move and still ends within a call's time.
 const CLUSTER_RETRIES: u32 = 6;
-/// The client waits this long for a silent node whenever it opens a lane, which must fit in a call.
+/// The client waits this long for a silent node whenever it opens a dedicated connection, so this
+/// must fit within a call's timeout.
 const CLUSTER_CONNECT_TIMEOUT: Duration = Duration::from_millis(350);
 
 pub(super) struct Dialler {
     pub access: Arc<Access>,
     options: RedisOptions,
     replicas: Arc<Mutex<Replicas>>,
-    /// Decided by the first dial, so that no later one quietly stops waiting for replicas.
+    /// Whether replicas can be waited for. The first dial decides it, so that no later one silently
+    /// stops waiting for them.
     wait_support: Option<WaitSupport>,
     /// How long writes wait for a silent replica.
     silence_timeout: Duration,
@@ -41,7 +43,7 @@ enum WaitSupport {
     Lacks(&'static str),
 }
 
-/// A link, and what was learnt in making it.
+/// A pool, and what was learnt while connecting it.
 pub(super) struct Dialled {
     pub pool: Arc<ConnectionPool>,
     /// The master's replication id. A Cluster has several.
@@ -89,7 +91,7 @@ impl Dialler {
             }
             replicas = Some(self.replicas.clone());
         }
-        let pool = Arc::new(ConnectionPool::new((source, shared), replicas, &self.options));
+        let pool = Arc::new(ConnectionPool::new(source, shared, replicas, &self.options));
         Ok(Dialled { pool, master_id, settled })
     }
 
@@ -169,10 +171,9 @@ impl Dialler {
         }
         let found = settings::inspect(&self.access, pool.shared());
         let found = in_time(async { found.await.map_err(|e| self.access.explain(e)) }).await?;
-        found
-            .masters
-            .iter()
-            .for_each(|master| lock(&self.replicas).observe(Instant::now(), master));
+        for master in &found.masters {
+            lock(&self.replicas).observe(Instant::now(), master);
+        }
         if let Some(node_timeout) = found.cluster_node_timeout {
             // By then, a master that is cut off from the Cluster has stopped taking writes.
             self.silence_timeout = SILENCE_TIMEOUT.max(node_timeout * 3 / 2);
@@ -188,7 +189,7 @@ impl Dialler {
     pub(super) async fn check_late_replicas(&self, dialled: &Dialled) {
         let late = lock(&self.replicas).late(dialled.master_id.as_deref());
         let in_cluster = dialled.pool.shared().is_cluster();
-        let check_late_replicas = async |late: &(String, Host)| {
+        let check = async |late: &(String, Host)| {
             let status = match self.query_replica(&late.1, in_cluster).await {
                 Ok(status) => status,
                 Err(error) if error.is_connection_refusal() => ReplicaStatus::Refused,
@@ -200,7 +201,7 @@ impl Dialler {
                 tracing::warn!("writes are confirmed without Redis's replica {}", show(&late.1));
             }
         };
-        join_all(late.iter().map(check_late_replicas)).await;
+        join_all(late.iter().map(check)).await;
     }
 
     async fn query_replica(&self, host: &Host, in_cluster: bool) -> RedisResult<ReplicaStatus> {
@@ -209,9 +210,8 @@ impl Dialler {
         if !in_cluster && settings::is_never_promoted(&mut replica).await? {
             return Ok(ReplicaStatus::NeverPromoted);
         }
-        Ok(ReplicaStatus::Answered(Replication::read(
-            &replica.query(&Replication::command()).await?,
-        )))
+        let info = replica.query(&Replication::command()).await?;
+        Ok(ReplicaStatus::Answered(Replication::read(&info)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Guards and eras on Redis.
 //!
-//! A guard and its request are one script. On a Cluster that holds only for the world's own keys, so
-//! for any others the guard is checked first, by a script of its own.
+//! A guard and its request run as one script. On a Cluster that works only for keys in the world's
+//! own slot. For other keys the guard is checked first, by a separate script.
 
 use std::ops::Deref;
 use std::sync::OnceLock;
@@ -15,7 +15,7 @@ use super::{keys, requests};
 use crate::table::damaged;
 use crate::{Answer, Era, Guard, History, Request, Response, STORE_FORMAT, StoreError};
 
-/// A link as one request uses it: behind that request's guard, if it has one.
+/// A pool as one request uses it: its scripts run behind the request's guard, if it has one.
 pub(super) struct GuardedPool<'a> {
     pool: &'a ConnectionPool,
     guard: Option<String>,
@@ -51,7 +51,8 @@ impl GuardedPool<'_> {
         let Some(guard) = &self.guard else { return pool.run(call).await };
         let passed = if pool.shared().is_cluster() && !keys::is_of_world(call.first_key()) {
             let check = || scripts::CHECK_GUARD.call(&[world]).arg(guard);
-            // A deposed master lacks the latest writes too, so a refusal must be confirmed.
+            // A master that has been replaced also lacks the latest writes. So check a refusal
+            // again while waiting for replicas, which fails on such a master.
             match pool.run(check()).await? || pool.run(check().waiting()).await? {
                 true => Some((None, pool.run(call).await?)),
                 false => None,
@@ -63,7 +64,7 @@ impl GuardedPool<'_> {
             .as_ref()
             .map_or(GuardOutcome::Refused, |(serial, _)| GuardOutcome::Passed(*serial));
         self.outcome.get_or_init(|| outcome);
-        // The verdict takes the place of this error.
+        // `answer` replaces this error with `Response::Diverged`.
         passed.map(|(_, reply)| reply).ok_or_else(|| damaged("a guard did not pass"))
     }
 }

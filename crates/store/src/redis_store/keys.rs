@@ -8,9 +8,13 @@ use zoneweave::{PlayerId, ZoneId};
 /// A string: the store format. It is written with the world, so that connecting writes nothing.
 pub(super) const FORMAT: &str = "zw:{world}:format";
 
-/// Four hashes: `world`, `wall_us`, `clock_us`, `last_instance`, `era`, `halt`, `serial` and each
-/// `writer:ID`; each node's and gateway's name to `since_us ttl_us report`; each open instance's zone
-/// to its recipe; and its name to its zone.
+/// Four hashes:
+///
+/// 1. The world's state: `shape` (its record), `wall_us`, `clock_us`, `last_instance`, `era`,
+///    `halt`, `serial`, and `writer:ID` for each writer.
+/// 2. From each node's and gateway's name to `since_us ttl_us report`.
+/// 3. From each open instance's zone to its recipe.
+/// 4. From each open instance's name to its zone.
 pub(super) const WORLD: [&str; 4] =
     ["zw:{world}:state", "zw:{world}:reports", "zw:{world}:instances", "zw:{world}:names"];
 
@@ -19,8 +23,8 @@ pub(super) fn is_of_world(key: &str) -> bool {
     key.starts_with("zw:{world}:")
 }
 
-/// Where processes say that their world is missing. Channels are shared by all of a server's
-/// databases.
+/// The channel on which processes announce that their world is missing. It has the database's
+/// number because all of a server's databases share their channels.
 pub(super) fn missing_channel(database: i64) -> String {
     format!("zw:missing:{database}")
 }
@@ -28,12 +32,17 @@ pub(super) fn missing_channel(database: i64) -> String {
 /// How many pieces the directory is in, to spread it over a Cluster's slots.
 pub(super) const BUCKETS: u64 = 256;
 
-/// Three hashes: `epoch`, `number`, `holder`, `since_us`, `lease_us` and the sizes `live` and `cold`;
-/// live records; cold ones.
+/// A zone's three hashes:
 ///
-/// A zone of the grid gets the first `count`. An instance's are beside the world's, so that it opens
-/// and closes atomically. It always gets six, by which scripts know it: those three, and then the
-/// world's state, instances and names.
+/// 1. Its state: `epoch`, `number`, `holder`, `since_us`, `lease_us`, and the sizes `live` and
+///    `cold`.
+/// 2. Its live records.
+/// 3. Its cold records.
+///
+/// For a zone of the grid, this returns the first `count`. An instance's keys are in the world's
+/// slot, so that it opens and closes atomically. For an instance this always returns six keys,
+/// which is how scripts recognise one: those three, and then the world's state, instances and
+/// names.
 pub(super) fn zone(zone: ZoneId, count: usize) -> Vec<String> {
     let parts = ["state", "live", "cold"].into_iter();
     if zone.instance().is_none() {

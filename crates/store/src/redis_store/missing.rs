@@ -1,4 +1,5 @@
-//! Listens for processes whose world has gone from Redis, which say so four times a second.
+//! Listens for running processes whose world has gone from Redis. They announce it four times a
+//! second.
 
 use std::time::Duration;
 

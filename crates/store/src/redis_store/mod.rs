@@ -1,11 +1,11 @@
 //! The store on Redis 7 or newer: one node, a Sentinel group or a Cluster.
 //!
-//! Every request goes over the current [`ConnectionPool`]. A failure asks for a new one, which is dialled in
-//! the background while the old one goes on being tried, so that one lost Cluster master or a lost
-//! Sentinel does not stop the requests that could still be served. The link is also probed, so
-//! that a process which seldom asks anything has a new one before it needs it.
+//! Every request uses the current [`ConnectionPool`]. After a failure a new pool is dialled in the
+//! background. The old one stays in use meanwhile, so that one lost Cluster master or Sentinel does
+//! not stop the requests that can still be served. The pool is also checked every second, so that a
+//! process that seldom makes a request has a working one when it does.
 //!
-//! A write that anything rests on is answered only once the [`replicas`] have it.
+//! A write that anything may depend on is answered only once the [`replicas`] have it.
 
 use std::path::PathBuf;
 use std::pin::{Pin, pin};
@@ -41,7 +41,7 @@ mod url;
 /// The least time between two attempts to dial.
 const REDIAL_PAUSE: Duration = Duration::from_millis(100);
 const PROBE_PAUSE: Duration = Duration::from_secs(1);
-/// A master whose machine has gone closes no connection, so silence must count as a failure.
+/// A master whose host has died closes no connection, so a check that times out counts as failed.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a Redis URL does not say.
@@ -57,7 +57,7 @@ pub struct RedisOptions {
     pub read_only: bool,
 }
 
-/// The link in use, and the replication id of its master, which a restart or a failover changes.
+/// The pool in use, and the replication id of its master, which a restart or a failover changes.
 type Current = (Arc<ConnectionPool>, Option<String>);
 
 /// A store on Redis, which reconnects by itself.
@@ -113,8 +113,9 @@ impl Store for RedisStore {
             if matches!(answer, Err(StoreError::Unavailable(_))) {
                 pool.needs_redial.notify_one();
             }
-            // A later write to the new master has raised this process's serial. If the old master's
-            // write were believed after that, no guard would show that it was lost.
+            // Do not trust an answer from a master that has since been replaced. A later write to
+            // the new master may have raised this process's serial already, and then no guard would
+            // show that this write was lost.
             if answer.is_ok() && self.pool.borrow().1 != master_id {
                 return Err(StoreError::Unavailable("Redis has changed its master".into()));
             }
@@ -142,7 +143,8 @@ async fn redial(mut dialler: Dialler, current: watch::Sender<Current>) {
             Ok(fresh) => {
                 current.send_replace((fresh.pool.clone(), fresh.master_id.clone()));
                 dialler.check_late_replicas(&fresh).await;
-                // Refusing a new master now would stop all saving, which loses more than it can.
+                // Only warn about a new master's settings. Refusing it would stop all saving, which
+                // would lose more than those settings can.
                 if fresh.master_id != master_id {
                     for risk in dialler.inspect(&fresh.pool).await.unwrap_or_default() {
                         tracing::warn!("Redis could lose confirmed writes: {risk}");

@@ -1,8 +1,8 @@
 //! Runs commands and scripts on one Redis master or Cluster, and waits for its replicas.
 //!
-//! All requests share one pipelined connection, where `INFO` follows each to tell which master ran
-//! it and at what offset. `WAIT` stalls the connection that it is sent on, so waiting is done in
-//! lanes of its own, as are bulky transfers. Lease renewals never queue behind either.
+//! Requests share one pipelined connection. `INFO` follows each, to tell which master ran it and at
+//! what replication offset. `WAIT` stalls the connection that it is sent on, so it uses a dedicated
+//! connection, as do bulky transfers. Lease renewals therefore never queue behind either.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -20,9 +20,10 @@ use super::url::show;
 use super::{RedisOptions, keys};
 use crate::StoreError::{self, Unavailable};
 
-/// How many requests wait for one master's replicas at once. A wait covers those queued behind it.
+/// How many requests wait for one master's replicas at once. One wait also covers the requests that
+/// are queued behind it.
 const WAIT_CONNECTIONS: usize = 2;
-/// The same when a minimum of replicas is set, which each request must count for itself.
+/// That limit when a minimum of replicas is set, since each request must then do its own `WAIT`.
 const COUNTING_CONNECTIONS: usize = 16;
 /// How many loads and large commits are under way at once.
 const BULK_CONNECTIONS: usize = 8;
@@ -35,7 +36,7 @@ pub(super) const IS_REPLICA: &str =
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub(super) struct ConnectionPool {
-    /// Rung when a request fails, to ask for a new link.
+    /// Notified when a request fails, to ask for a new pool.
     pub needs_redial: Notify,
     source: Source,
     shared: Connection,
@@ -52,7 +53,8 @@ pub(super) struct ConnectionPool {
 
 impl ConnectionPool {
     pub(super) fn new(
-        (source, shared): (Source, Connection),
+        source: Source,
+        shared: Connection,
         replicas: Option<Arc<Mutex<Replicas>>>,
         options: &RedisOptions,
     ) -> ConnectionPool {
@@ -82,12 +84,14 @@ impl ConnectionPool {
         }
     }
 
-    /// Keeps why this link could not be replaced, which says more than "broken pipe" does.
+    /// Records why this pool could not be replaced. Errors then give that reason, which says more
+    /// than "broken pipe" does.
     pub(super) fn note_failed_dial(&self, why: String) {
         *lock(&self.failed_dial) = Some(why);
     }
 
-    /// Runs a command that reads the key in its first argument, unless the master may be deposed.
+    /// Runs a command that reads the key in its first argument. It fails if the master may have
+    /// been replaced.
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
         let key = match command.args_iter().nth(1) {
             Some(Arg::Simple(key)) => key,
@@ -125,15 +129,18 @@ impl ConnectionPool {
     ) -> Result<Vec<T>> {
         if let Connection::Node(mut node) = self.shared() {
             let mut pipeline = redis::pipe();
-            calls().for_each(|call| _ = pipeline.add_command(call.by_hash(self.read_only)));
+            for call in calls() {
+                pipeline.add_command(call.by_hash(self.read_only));
+            }
             match pipeline.query_async(&mut node).await {
                 Err(error) if error.is_io_error() => return Err(self.failed(error)),
-                // One by one, a script that Redis lacks is sent whole, and any other error is told.
+                // Fall back to running them one by one, which sends the text of a script that Redis
+                // lacks and reports any other error.
                 Err(_) => {}
                 Ok(replies) => return Ok(replies),
             }
         }
-        // All run to their end, so that one lost Cluster master costs only its own keys.
+        // Let every script finish, so that one lost Cluster master fails only its own keys.
         join_all(calls().map(|call| self.run(call))).await.into_iter().collect()
     }
 
@@ -152,8 +159,8 @@ impl ConnectionPool {
         }
     }
 
-    /// An idle connection or a new one. One whose request failed or was abandoned may still be
-    /// stalled, so it is not put back.
+    /// An idle dedicated connection, or a new one. The caller puts it back only after a success,
+    /// since one whose request failed or was abandoned may still be stalled.
     async fn dedicated(&self) -> Result<Connection> {
         let idle = lock(&self.idle_connections).pop();
         match idle {
@@ -164,24 +171,18 @@ impl ConnectionPool {
 
     /// Waits until the replicas have all that `master` had written when it answered.
     ///
-    /// That covers a script that wrote nothing, such as a read, or the retry of a commit that only
-    /// the master has.
+    /// This matters even for a script that wrote nothing, such as a read or a retried commit, since
+    /// its answer may depend on writes that only the master has.
     async fn replicate(&self, master: &Replication, key: &str) -> Result<()> {
         let pending = || self.replicas_to_wait_for(&master.id, master.offset);
         let mut at_least = self.min_replicas;
         if pending()?.max(at_least) == 0 {
             return Ok(());
         }
-        let room = || {
-            Arc::new(Semaphore::new(if at_least == 0 {
-                WAIT_CONNECTIONS
-            } else {
-                COUNTING_CONNECTIONS
-            }))
-        };
-        let wait_permits =
-            lock(&self.wait_permits).entry(master.id.clone()).or_insert_with(room).clone();
-        let _permit = wait_permits.acquire().await;
+        let limit = if at_least == 0 { WAIT_CONNECTIONS } else { COUNTING_CONNECTIONS };
+        let new = || Arc::new(Semaphore::new(limit));
+        let permits = lock(&self.wait_permits).entry(master.id.clone()).or_insert_with(new).clone();
+        let _permit = permits.acquire().await;
         loop {
             let wanted = pending()?.max(at_least);
             if wanted == 0 {
@@ -202,7 +203,8 @@ impl ConnectionPool {
                 let why = format!("Redis's replica {host} did not confirm within {WAIT_MS} ms");
                 return Err(Unavailable(why));
             }
-            // WAIT also counts replicas that are excused, so another round may be needed.
+            // WAIT also counts exempt replicas, so it can return before the required ones have
+            // confirmed, and another round may be needed.
             at_least = 0;
         }
     }
@@ -215,7 +217,7 @@ impl ConnectionPool {
         }
     }
 
-    /// Has the master of `key` ask its replicas to acknowledge, and gives how many did.
+    /// Makes the master of `key` ask its replicas to acknowledge, and returns how many did.
     async fn wait(&self, wanted: usize, key: &str) -> Result<(usize, Replication)> {
         let mut dedicated = self.dedicated().await?;
         let mut pipeline = one(scripts::touch(&keys::scratch_beside(key)));
@@ -225,7 +227,7 @@ impl ConnectionPool {
         Ok((read(acked).map_err(|error| self.failed(error))?, master))
     }
 
-    /// Gives the first error or else the last reply, and if asked for, the state of the master.
+    /// Returns the first error or else the last reply, and with `ask_master` the master's state.
     async fn send(
         &self,
         connection: &mut Connection,

@@ -31,7 +31,7 @@ impl Replication {
         let mut replicas = BTreeMap::new();
         let lines = (0..).map_while(|index| info.get::<String>(&format!("slave{index}")));
         for (host, acked) in lines.filter_map(|line| online_replica(&line)) {
-            // Behind NAT, several replicas can show one address. The slowest stands for them all.
+            // Behind NAT, several replicas can show one address. Keep the lowest offset among them.
             let slowest = replicas.entry(host).or_insert(acked);
             *slowest = acked.min(*slowest);
         }

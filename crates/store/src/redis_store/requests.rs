@@ -104,8 +104,8 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             let call = call.arg(ZoneId::of_instance(0).0).arg(recipe.as_deref());
             Response::Instance(pool.run::<Option<u32>>(call).await?.map(ZoneId))
         }
-        Request::FreeName(zone, epoch, name) => close(pool, (zone, epoch, name), false).await?,
-        Request::CloseInstance(zone, epoch, name) => close(pool, (zone, epoch, name), true).await?,
+        Request::FreeName(zone, epoch, name) => close(pool, zone, epoch, name, false).await?,
+        Request::CloseInstance(zone, epoch, name) => close(pool, zone, epoch, name, true).await?,
         Request::ReadInstances => {
             let open: BTreeMap<u32, _> =
                 pool.query(redis::cmd("HGETALL").arg(keys::WORLD[2])).await?;
@@ -130,7 +130,9 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
 
 async fn close(
     pool: &GuardedPool<'_>,
-    (zone, epoch, name): (ZoneId, Epoch, String),
+    zone: ZoneId,
+    epoch: Epoch,
+    name: String,
     delete: bool,
 ) -> Answer {
     let call = scripts::CLOSE_INSTANCE.call(&keys::zone(zone, 3));
@@ -144,7 +146,9 @@ async fn node_list(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
     let instances = open.into_iter().map(ZoneId).collect();
     let mut node_list =
         NodeList { clock_us, wall_us, instances, last_instance, ..NodeList::default() };
-    sorted(reports).into_iter().for_each(|(name, report)| node_list.list(name, report));
+    for (name, report) in sorted(reports) {
+        node_list.add_report(name, report);
+    }
     Ok(Response::NodeList(node_list))
 }
 

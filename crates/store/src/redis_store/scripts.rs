@@ -1,8 +1,8 @@
 //! The Lua scripts, each of which is one atomic request, and how a call to one is put together.
 //!
-//! Redis does not undo a script that fails, so each reads and checks before it writes. Their
-//! `#!lua` line makes Redis refuse them whole, before they start, on a replica or when it is out of
-//! memory. Lua rounds numbers above 2^53, so ids, moves and commit numbers stay strings.
+//! Redis does not undo a script that fails, so each script reads and checks before it writes. Its
+//! `#!lua` line makes Redis refuse it before it starts, on a replica or when out of memory. Lua
+//! rounds numbers above 2^53, so ids, moves and commit numbers stay strings.
 
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, OnceLock};
@@ -11,10 +11,11 @@ use redis::{Cmd, ToRedisArgs};
 
 use crate::MAX_WRITERS;
 
-/// A call with more than this would hold up lease renewals on the shared connection.
+/// A call with more bytes than this would hold up lease renewals on the shared connection.
 const BULKY_BYTES: usize = 1 << 20;
 
-/// Put before a script that writes only to tidy up, so that it runs where nothing may be written.
+/// Put before a script whose writes only tidy up, so that a read-only store can run it without
+/// them.
 const SKIP_WRITES: &str = "local real = redis
 local redis = {call = function(name, ...)
 if name == 'HSET' or name == 'HDEL' then return 0 end
@@ -26,7 +27,7 @@ end}";
 enum Needs {
     /// Only a master. It runs when memory is full, so that zones keep their owners meanwhile.
     Master,
-    /// The same, but a store that only reads runs it too, and skips its writes.
+    /// As `Master`, but a read-only store runs the script too, and skips its writes.
     MasterToTidy,
     /// Replicas' confirmation. It runs when memory is full.
     Replicas,
@@ -37,10 +38,10 @@ enum Needs {
 pub(super) struct Script {
     needs: Needs,
     writing: ScriptVariant,
-    /// For a store that only reads. A replica runs it, and Redis fails it if it writes.
+    /// The variant for a read-only store. A replica accepts it, and Redis fails it if it writes.
     reading: ScriptVariant,
     body: String,
-    /// The same behind a guard.
+    /// This script wrapped in a guard, built when it is first needed.
     guarded: OnceLock<Box<Script>>,
 }
 
@@ -97,8 +98,9 @@ pub(super) fn commands(read_only: bool) -> BTreeSet<&'static str> {
     names.filter(|name| !(read_only && writes(name))).collect()
 }
 
-/// Sends replicas a write that leaves nothing behind. Without one on its own connection, `WAIT`
-/// passes at once. It skips the master's append-only file, and so costs no sync there.
+/// A write that goes to the replicas and leaves nothing behind. `WAIT` needs one on its own
+/// connection, or it returns at once. The write skips the master's append-only file, and so costs
+/// no sync there.
 pub(super) fn touch(scratch_key: &str) -> Cmd {
     const TOUCH: &str = "#!lua flags=allow-oom
 redis.set_repl(redis.REPL_REPLICA)
@@ -107,8 +109,8 @@ redis.call('DEL', KEYS[1])";
     redis::cmd("EVAL").arg(TOUCH).arg(1).arg(scratch_key).to_owned()
 }
 
-/// Joins strings into one argument, for `unpacked` in the prelude. Some hosted Redis takes only a
-/// few thousand arguments in a request.
+/// Joins strings into one argument, which `unpacked` in the prelude splits again. Some hosted Redis
+/// services take only a few thousand arguments in a request.
 pub(super) fn packed<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut list = Vec::new();
     for string in strings {
@@ -136,7 +138,8 @@ impl Script {
         }
     }
 
-    /// It always waits for replicas: a serial that a failover could undo would look like a loss.
+    /// A guarded script always waits for replicas. Otherwise a failover could undo its serial,
+    /// which would look like a lost write.
     fn behind_guard(&self) -> Script {
         let record_write =
             include_str!("lua/record_write.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());

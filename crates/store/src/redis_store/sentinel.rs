@@ -19,8 +19,8 @@ pub(super) struct Group {
     pub settled: bool,
 }
 
-/// Asks all Sentinels at once and believes the newest view among the first majority to answer,
-/// so that neither a silent one nor one that missed a failover gets in the way.
+/// Asks all Sentinels at once, and uses the newest view among the first majority to answer. So
+/// neither a silent Sentinel nor one that missed a failover gets in the way.
 pub(super) async fn find(access: &Access, name: &str, login: &Login) -> Result<Group, String> {
     let hosts = &access.url.hosts;
     let mut asked: FuturesUnordered<_> =
@@ -47,7 +47,7 @@ pub(super) async fn find(access: &Access, name: &str, login: &Login) -> Result<G
     Ok(Group { master, candidates, settled })
 }
 
-/// One Sentinel's view, after the epoch that orders views.
+/// One Sentinel's config epoch, which orders views, and its view.
 async fn ask(access: &Access, host: &Host, name: &str, login: &Login) -> RedisResult<(u64, Group)> {
     let mut sentinel = access.connect_briefly(host, login).await?;
     let question = |what| redis::cmd("SENTINEL").arg(what).arg(name).to_owned();

@@ -1,7 +1,7 @@
 //! Looks for settings under which Redis could lose a write that it has acknowledged.
 //!
-//! Hosted Redis often forbids `CONFIG`, so all that `INFO` tells is taken from there. A setting that
-//! cannot be read counts as unsafe, because Redis's default for it is.
+//! Hosted Redis often forbids `CONFIG`, so a setting is taken from `INFO` wherever that shows it. A
+//! setting that cannot be read counts as unsafe, because Redis's default for it is unsafe.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

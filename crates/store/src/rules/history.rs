@@ -36,7 +36,7 @@ pub(super) fn set_halt(table: &mut impl Table, why: Option<String>) -> Result<()
     Ok(())
 }
 
-/// If a guard passes, notes its write and gives that write's serial.
+/// If a guard passes, records its write and returns that write's serial.
 pub(crate) fn pass(table: &mut impl Table, guard: &Guard) -> Result<Option<u64>> {
     if era(table)? != Some(guard.era) || table.read(HALT)?.is_some() {
         return Ok(None);

@@ -44,7 +44,8 @@ impl<T: Table> Rules<'_, T> {
         self.table.write(zone_key(INSTANCES, zone), Some(recipe))
     }
 
-    /// Says whether the instance is open under this epoch.
+    /// Frees an instance's name, and returns whether the instance is open and `epoch` is its
+    /// highest.
     pub(super) fn free_name(&mut self, zone: ZoneId, epoch: Epoch, name: &str) -> Result<bool> {
         let (key, owned) =
             ([NAMES, name.as_bytes()].concat(), self.fence(zone)?[0] == u64::from(epoch.0));

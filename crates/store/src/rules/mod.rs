@@ -1,7 +1,8 @@
 //! What each request means, over any [`Table`]. The Redis scripts say the same in Lua.
 //!
 //! Safety rests on epochs and commit numbers alone. The wall clock only decides how soon a silent
-//! node is replaced, so when it steps back, whatever began in its future begins again now.
+//! node is replaced. When it steps back, a lease or report that now seems to begin in the future is
+//! restarted from the present, so that it still lapses.
 
 mod history;
 mod instances;
@@ -151,7 +152,7 @@ impl<T: Table> Rules<'_, T> {
             let key = [REPORTS, &node].concat();
             let row = decode_row(row)?;
             if self.is_unexpired(&key, &row)? {
-                node_list.list(decode_name(node)?, row.1);
+                node_list.add_report(decode_name(node)?, row.1);
             } else {
                 self.table.write(key, None)?;
             }

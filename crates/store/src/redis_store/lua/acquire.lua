@@ -1,11 +1,11 @@
 -- KEYS: zone. ARGV: node, lease_us, the zone. Returns the new epoch, or nil.
--- Only an instance has KEYS[5], which lists the open ones.
+-- KEYS[5] is given only for an instance, and lists the open instances.
 if KEYS[5] and redis.call('HEXISTS', KEYS[5], ARGV[3]) == 0 then return false end
 local now = wall_us()
 local holder, since, lease = unpack(redis.call('HMGET', KEYS[1], 'holder', 'since_us', 'lease_us'))
 if holder and holder ~= ARGV[1] then
   local age = now - since
-  -- After the clock steps back, a dead node would otherwise hold the zone until it catches up.
+  -- The clock has stepped back. Restart the lease, or a dead node would keep it for that long.
   if age < 0 then redis.call('HSET', KEYS[1], 'since_us', now) end
   if math.max(age, 0) < tonumber(lease) then return false end
 end

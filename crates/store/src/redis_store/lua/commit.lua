@@ -6,14 +6,15 @@ if epoch ~= ARGV[1] then return 'fenced' end
 if not below(last, ARGV[2]) then return 'stored' end
 if last ~= ARGV[3] then return 'gap' end
 
--- A key of the wrong type must fail here, while nothing is written.
+-- Touch both keys now, so that one of the wrong type fails the script before anything is written.
 local sizes = {redis.call('HLEN', KEYS[2]), redis.call('HLEN', KEYS[3])}
 -- A tier that had records after the last commit, and has none, was deleted or evicted.
 for tier = 1, 2 do
   if sizes[tier] == 0 and (state[tier + 2] or '0') ~= '0' then return 'gap' end
 end
 
--- unpack fails near 8,000 values. The step is even, to keep names with their values.
+-- unpack fails near 8,000 values, so lists are applied in steps. The step is even, to keep names
+-- with their values.
 local function apply(command, key, list, from)
   return redis.call(command, key, unpack(list, from, math.min(from + 999, #list)))
 end

@@ -1,4 +1,5 @@
--- KEYS: world, format. ARGV: shape, this build's format. Returns the shape that won.
+-- KEYS: world, format. ARGV: the world's record, this build's format.
+-- Returns the record that is then stored.
 local winner = redis.call('HGET', KEYS[1], 'shape')
 if winner then return winner end
 local now = wall_us()

@@ -1,5 +1,6 @@
--- KEYS: zone, live. ARGV: the zone, and the name for an instance's recipe. Returns the last commit's
--- number and the records. Only an instance has KEYS[5], which holds the recipes.
+-- KEYS: zone, live. ARGV: the zone, and the key to return an instance's recipe under.
+-- Returns the last commit's number and the records.
+-- KEYS[5] is given only for an instance, and holds the recipes.
 local records = redis.call('HGETALL', KEYS[2])
 local recipe = KEYS[5] and redis.call('HGET', KEYS[5], ARGV[1])
 if recipe then

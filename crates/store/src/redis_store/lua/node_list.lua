@@ -1,7 +1,8 @@
--- KEYS: world, reports, instances. ARGV: nothing, or node, ttl_us, report, clock_us and most_lead_us.
--- Returns the world's clock and Redis's, the reports, the open instances and the number of the last.
+-- KEYS: world, reports, instances. ARGV: nothing, or node, ttl_us, report, clock_us, max_lead_us.
+-- Returns the world's clock, Redis's clock, the reports, the open instances and the last instance's
+-- number.
 local now, reporting = wall_us(), #ARGV > 0
-local function file(node, ttl, report)
+local function store_report(node, ttl, report)
   redis.call('HSET', KEYS[2], node, string.format('%.0f %s ', now, ttl) .. report)
 end
 
@@ -12,21 +13,21 @@ if last[1] then
   local reported = tonumber(ARGV[4] or 0)
   local known = math.max(tonumber(last[2]), reported)
   clock = math.max(last[2] + math.max(passed, 0), known)
-  -- The sender's monotonic clock shows that this much time has not passed, so Redis's has stepped.
+  -- By the sender's monotonic clock less time has passed than this, so Redis's clock has stepped.
   if reported > 0 and clock - known > tonumber(ARGV[5]) then clock = known end
   if reporting or passed < 0 then
     redis.call('HSET', KEYS[1], 'wall_us', now, 'clock_us', clock)
   end
 end
 
-if reporting then file(ARGV[1], ARGV[2], ARGV[3]) end
+if reporting then store_report(ARGV[1], ARGV[2], ARGV[3]) end
 local nodes, rows = {}, redis.call('HGETALL', KEYS[2])
 for i = 1, #rows, 2 do
   local since, ttl, report = string.match(rows[i + 1], '^(%d+) (%d+) (.*)$')
   local age = now - since
   if math.max(age, 0) < tonumber(ttl) then
-    -- After the clock steps back, a dead node would otherwise be listed until it catches up.
-    if age < 0 then file(rows[i], ttl, report) end
+    -- The clock has stepped back. Restart the report, or a dead node would be listed for that long.
+    if age < 0 then store_report(rows[i], ttl, report) end
     nodes[#nodes + 1] = rows[i]
     nodes[#nodes + 1] = report
   else

@@ -1,5 +1,5 @@
--- KEYS: world, reports, instances, names. ARGV: name, the most that may be open, the zone before the
--- first instance, and perhaps a recipe. Returns the zone, or nil.
+-- KEYS: world, reports, instances, names. ARGV: name, the limit on open instances, the zone id just
+-- before the first instance's, and optionally a recipe. Returns the zone, or nil.
 local zone = redis.call('HGET', KEYS[4], ARGV[1])
 if zone then return zone end
 if not ARGV[4] or redis.call('HLEN', KEYS[3]) >= tonumber(ARGV[2]) then return false end

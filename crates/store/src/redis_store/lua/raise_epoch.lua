@@ -1,4 +1,6 @@
--- KEYS: zone. ARGV: epoch. A repair begins with this, so it also forgets the sizes of the shelves.
+-- KEYS: zone. ARGV: epoch.
+-- It also clears the recorded sizes of the tiers. A repair begins with this script, and its commit
+-- must not be refused because a tier has been lost.
 if below(redis.call('HGET', KEYS[1], 'epoch') or '0', ARGV[1]) then
   redis.call('HSET', KEYS[1], 'epoch', ARGV[1], 'live', 0, 'cold', 0)
 end

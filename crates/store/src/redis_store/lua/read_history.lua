@@ -1,5 +1,6 @@
--- KEYS: world. ARGV: a channel. Returns the shape, era and halt. If there is no world, it says so on
--- the channel, which stores nothing, so that a process that starts now does not make another.
+-- KEYS: world. ARGV: a channel. Returns the world's record, era and halt.
+-- If there is no world, it announces that on the channel, so that a process that is starting does
+-- not make a new one. Publishing stores nothing, so the store stays empty for a restore.
 local history = redis.call('HMGET', KEYS[1], 'shape', 'era', 'halt')
 if not history[1] then redis.call('PUBLISH', ARGV[1], '') end
 return history

@@ -1,5 +1,5 @@
--- Put after a guarded script, which has become the function `request`. Notes the write, and returns
--- its serial and the script's reply.
+-- Put after a guarded script, which has been wrapped in the function `request`. Runs it, records
+-- the write under the next serial, and returns that serial and the script's reply.
 local reply = request() or false
 local serial = redis.call('HINCRBY', world, 'serial', 1)
 if redis.call('HSET', world, 'writer:' .. writer, serial) == 1 then

@@ -1,4 +1,5 @@
--- KEYS: world. ARGV: old shape, new shape, clock_us. Returns the shape that is then stored, or nil.
+-- KEYS: world. ARGV: the world's old record, its new record, clock_us.
+-- Returns the record that is then stored, or nil.
 if redis.call('HGET', KEYS[1], 'shape') == ARGV[1] then
   redis.call('HSET', KEYS[1], 'shape', ARGV[2], 'wall_us', wall_us(), 'clock_us', ARGV[3])
 end

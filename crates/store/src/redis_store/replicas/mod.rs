@@ -1,9 +1,11 @@
 //! Decides which replicas must have a write before it is confirmed. It does no I/O.
 //!
-//! A failover keeps only what the promoted replica has, and any replica may be the one. So a write
-//! waits for every replica that its master has been seen with. A master cannot tell a replica that
-//! died from one that was promoted, so one that falls behind or leaves is *late*, and holds up
-//! writes until it has been asked itself. Only then can it be *excused*.
+//! A failover keeps only what the promoted replica has, and any replica may be promoted. So a write
+//! waits for every replica that its master has been seen with.
+//!
+//! A master cannot tell a replica that died from one that was promoted. So a replica that falls
+//! behind or leaves is *late*, and holds up writes until it has been queried directly. Only then
+//! can it become *exempt*, which lets writes go on without it.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -16,8 +18,9 @@ mod tests;
 
 /// How long writes wait for a silent replica. Sentinel promotes none that is silent for longer.
 pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long writes wait for a live replica to follow again, if no other is in step. A second
-/// failover would have to promote that one. Sentinel takes about 10 s to demote an old master.
+/// How long writes wait for a live replica to follow its master again, if no other replica is up to
+/// date. A second failover would have to promote that replica. Sentinel takes about 10 s to demote
+/// an old master.
 const REJOIN_TIMEOUT: Duration = Duration::from_secs(30);
 const FORGET_MASTER: Duration = Duration::from_secs(3600);
 const MAX_REPLICAS: usize = 256;
@@ -53,13 +56,13 @@ struct Replica {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Exemption {
-    /// It counts again as soon as it reconnects or acknowledges something.
+    /// The replica is required again as soon as it reconnects or acknowledges something.
     Absent,
     /// It has `replica-priority 0`.
     NeverPromoted,
 }
 
-/// What came of dialling a late replica.
+/// The result of querying a late replica directly.
 pub(super) enum ReplicaStatus {
     /// Nothing listens at its address.
     Refused,
@@ -79,7 +82,7 @@ pub(super) enum Progress {
 }
 
 impl Replicas {
-    /// Takes in what a master has said of itself.
+    /// Takes a master's `INFO replication`.
     pub(super) fn observe(&mut self, now: Instant, info: &Replication) {
         let master = self.master(now, info);
         // Replies on different connections can overtake each other.
@@ -115,9 +118,10 @@ impl Replicas {
         }
     }
 
-    /// Takes in a master that was dialled outside a Cluster, and the replicas that Sentinels name.
+    /// Takes a master that was dialled outside a Cluster, and the replicas that the Sentinels name.
     ///
-    /// A restarted master lists no replica at first, so it also gets those of the master before it.
+    /// A restarted master lists no replicas at first, so it also inherits those of the previous
+    /// master.
     pub(super) fn dialled(&mut self, now: Instant, info: &Replication, named: Vec<Host>) {
         let before = std::mem::replace(&mut self.dialled, info.id.clone());
         let inherited = self.masters.get(&before).into_iter().flat_map(Master::required);
@@ -165,7 +169,8 @@ impl Replicas {
         }
     }
 
-    /// Notes that a wait for `offset` ran out, and gives the replicas that did not reach it.
+    /// A wait for `offset` has timed out. Marks the replicas that did not reach it as late, and
+    /// returns them.
     pub(super) fn timed_out(&mut self, now: Instant, id: &str, offset: u64) -> Vec<Host> {
         let replicas = self.masters.get_mut(id).into_iter().flat_map(|one| &mut one.replicas);
         let behind =
@@ -177,7 +182,7 @@ impl Replicas {
         behind.map(note).collect()
     }
 
-    /// The replicas to ask, each after its master's id. With `only`, those of that master.
+    /// The late replicas, each with its master's id. With `only`, just those of that master.
     pub(super) fn late(&self, only: Option<&str>) -> Vec<(String, Host)> {
         let masters = self.masters.iter().filter(|(id, _)| only.is_none_or(|only| only == *id));
         let late = masters.flat_map(|(id, master)| {
@@ -187,10 +192,11 @@ impl Replicas {
         late.collect()
     }
 
-    /// Takes in what came of asking a late replica, and says whether writes now go on without it.
+    /// Takes the status of a late replica, and returns whether writes now go on without it.
     ///
-    /// `silence_timeout` is how long to wait for one that does not answer. `settled` is false while
-    /// Sentinels may be replacing the master, when an absent replica may be the next.
+    /// `silence_timeout` is how long to wait for a replica that does not answer. `settled` is false
+    /// while the Sentinels may be replacing the master. No absent replica is exempted then, as it
+    /// may be the next master.
     pub(super) fn handle_status(
         &mut self,
         now: Instant,
@@ -219,10 +225,11 @@ impl Replicas {
                     replica.exemption = Some(Exemption::Absent);
                     return false;
                 } else if other.is_master {
-                    // The address that the master gives leads elsewhere from here.
+                    // From this process, the replica's address leads to the master itself. The
+                    // replica cannot be queried, so treat it as silent.
                     silence_timeout
                 } else {
-                    // It is only slow, and could be promoted.
+                    // The replica is only slow. It could still be promoted, so keep waiting for it.
                     *since = now;
                     return false;
                 }
