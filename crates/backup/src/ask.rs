@@ -23,7 +23,8 @@ pub async fn call(store: &dyn Store, request: Request) -> Result<Response> {
     Ok(store.call(request).await?)
 }
 
-/// Gives the payload of the response that a request must get, or returns an error.
+/// Makes a request, and evaluates to the payload of the expected response. Any other outcome
+/// returns an error from the calling function.
 macro_rules! ask {
     ($store:expr, $request:expr => $variant:ident) => {
         match $crate::ask::call($store, $request).await? {
@@ -55,7 +56,7 @@ pub async fn commit(store: &dyn Store, commit: Commit) -> Result<()> {
     }
 }
 
-/// The clock of a world that no node runs.
+/// The world's age. It fails if any node is running.
 pub async fn stopped_clock(store: &dyn Store) -> Result<u64> {
     let node_list = ask!(store, Request::NodeList => NodeList);
     ensure!(

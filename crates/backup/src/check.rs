@@ -1,4 +1,4 @@
-//! Decides whether a file is whole and is one that this build can run, before a store is touched.
+//! Checks that a file is complete and that this build can run it, before any store is touched.
 
 use std::io::Read;
 
@@ -14,12 +14,12 @@ use crate::Tally;
 use crate::decode::decode;
 use crate::format::{Header, Item, Player};
 
-/// What a program can read.
+/// What a build of a game can read.
 #[derive(Clone, Copy, Debug)]
 pub struct Build {
     /// The name of its game.
     pub game: &'static str,
-    /// Its newest saves.
+    /// The newest saves that it can read.
     pub rank: SaveRank,
 }
 
@@ -29,7 +29,7 @@ impl Build {
         Build { game: G::NAME, rank: SaveRank::of::<G>() }
     }
 
-    /// Refuses a record that is the head of a zone which a newer build saved.
+    /// Fails if the record is a zone's head, and shows that a newer build saved the zone.
     pub(crate) fn check_record(self, zone: ZoneId, key: &str, value: &Bytes) -> Result<()> {
         if key == Key::Head.text()
             && let Ok(Kind::Head(head)) = records::decode(value)

@@ -1,4 +1,4 @@
-//! Reads a file one frame at a time, and holds it to the format. No input can make it panic.
+//! Reads a file one frame at a time, and checks it against the format. No input can make it panic.
 
 use std::io::Read;
 
@@ -24,7 +24,7 @@ pub struct Decoder<R> {
     last: Position,
 }
 
-/// Each frame's is greater than the one before, so nothing is in a file twice.
+/// Where a frame belongs in a file. Positions must increase, so nothing can be in a file twice.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Position {
     Header,
@@ -75,7 +75,7 @@ impl<R: Read> Decoder<R> {
         Ok(Some(item).filter(|_| self.last != Position::End))
     }
 
-    /// Stands for all that has been read.
+    /// The checksum of all that has been read.
     pub fn checksum(&self) -> u64 {
         self.frames.checksum
     }
@@ -116,7 +116,8 @@ impl<R: Read> Frames<R> {
         let damaged = |why| format!("the file is damaged: the frame at byte {at} {why}");
         let size = u32::from_le_bytes(self.array()?) as usize;
         ensure!(size <= MAX_FRAME_BYTES, damaged("is longer than the limit"));
-        // If this comes up short, so does the checksum after it.
+        // A truncated payload needs no check here, because reading the checksum after it then
+        // fails.
         let payload = self.up_to(size)?;
         self.checksum = checksum(&payload, self.checksum);
         let stated = u64::from_le_bytes(self.array()?);
@@ -132,7 +133,8 @@ impl<R: Read> Frames<R> {
         })
     }
 
-    /// Memory grows with what is there, and not with what a length claims.
+    /// Reads up to `size` bytes. It allocates only for bytes that exist, so a false length costs
+    /// nothing.
     fn up_to(&mut self, size: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.offset += self.input.by_ref().take(size as u64).read_to_end(&mut bytes)? as u64;

@@ -1,7 +1,7 @@
 //! Writes a stopped world, without writing to its store.
 //!
-//! That no node reports only makes for an early refusal. What proves the copy consistent is that
-//! no zone's epoch or commit number changed between before the first read and after the last.
+//! The check that no node is running only gives an early error. What proves the copy consistent is
+//! that no zone's epoch or commit number changed between the start of the export and its end.
 
 use std::fmt;
 use std::io::Write;
@@ -15,7 +15,7 @@ use zoneweave_store::{RECIPE, Request, Store};
 use crate::ask::{ask, fences, stopped_clock};
 use crate::format::{Encoder, Entry, Header, Item, Record, Zone, unix_ms};
 
-/// Each is in memory whole.
+/// How many zones are read at once. Each is held in memory whole.
 const ZONES_AT_ONCE: usize = 4;
 
 /// How much a world's file holds.
@@ -73,7 +73,8 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
     let mut zones = stream::iter(all().zip(before.clone())).map(read).buffered(ZONES_AT_ONCE);
     let mut damaged = None;
     while let Some((zone, epoch, live, cold)) = zones.try_next().await? {
-        // Imported, it would be populated a second time, or would give out its entity ids again.
+        // If a zone that has lost its records were imported, it would be populated a second time.
+        // One that has lost its epoch would give out its entity ids again.
         let empty = live.records.iter().all(|(key, _)| key == RECIPE) && cold.is_empty();
         if (empty && live.number > 0) || (!empty && epoch.0 == 0) {
             damaged = Some(zone);

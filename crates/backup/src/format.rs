@@ -14,7 +14,8 @@ pub const FILE_FORMAT: u32 = 1;
 /// The most that one frame holds, and so the size of the largest record that can be exported.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
 
-/// Its first byte and its line ending do not survive being copied as text.
+/// Begins every file. Copying a file as text changes this first byte or this line ending, and so is
+/// detected.
 pub const MAGIC: [u8; 8] = *b"\x89ZWBK\r\n\x1a";
 
 /// Redis counts in doubles, which hold a clock or a session number exactly up to this.

@@ -1,8 +1,8 @@
 //! Puts a world into an empty store.
 //!
-//! The first write stores a mark where the world's record belongs, and the last swaps the record
-//! in. No service starts on the mark. Every write between is the same each time that one file is
-//! imported, so an import that was interrupted is finished by running it again.
+//! The first write stores a mark in place of the world's record, and the last replaces the mark
+//! with the record. No service starts while the mark is there. The writes in between are the same
+//! each time that a file is imported, so an interrupted import is finished by running it again.
 
 use std::io::Read;
 
@@ -21,8 +21,9 @@ use crate::decode::{Decoder, decode};
 use crate::format::{Item, MAX_EXACT, Record, unix_ms};
 use crate::search::handoff;
 
-/// Where a zone's records are cut into commits. These are in the mark, because a build that cut
-/// elsewhere would skip records when it repeated a commit number.
+/// The limits at which a zone's records are split into commits. They are part of the mark: if a
+/// build with other limits finished the import, it would skip records when it repeated a commit
+/// number.
 const COMMIT_RECORDS: usize = 1000;
 const COMMIT_BYTES: usize = 1 << 20;
 
@@ -54,7 +55,7 @@ async fn fill(
     call(store, Request::RestoreInstance(ZoneId::of_instance(file.header.last_instance), None))
         .await?;
 
-    // The clock runs while a world is down, and so it has run while the world was in the file.
+    // The world's clock keeps running while the world is down, so add the time since the export.
     let away_us = unix_ms().saturating_sub(file.header.taken_unix_ms).saturating_mul(1000);
     let clock_us = file.header.clock_us.saturating_add(away_us).min(MAX_EXACT);
     let new = file.header.world;
@@ -64,7 +65,7 @@ async fn fill(
     Ok(())
 }
 
-/// Marks an empty store as this file's, unless it is so marked already.
+/// Stores this file's mark in an empty store, unless the mark is there already. Returns the mark.
 async fn claim(store: &dyn Store, checked: &Checked) -> Result<Bytes> {
     let name = format!("{:016x} {COMMIT_RECORDS} {COMMIT_BYTES}", checked.checksum);
     let mark = Bytes::from([WorldSpec::IMPORTING, name.as_bytes()].concat());
@@ -153,7 +154,8 @@ impl Loader<'_> {
     }
 }
 
-/// A body turns away any session below the one that it has saved, so logins must go on from there.
+/// The request that restores a player's session number from their record. A zone refuses any
+/// session below the one that is saved with the body, so logins must continue from that number.
 fn session(record: &Bytes) -> Option<Request> {
     let EntityRecord { id, session, .. } = match records::decode(record).ok()? {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => body,

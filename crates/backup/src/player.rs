@@ -1,7 +1,7 @@
 //! Takes one player out of a world, and puts one into a world.
 //!
-//! A body arrives in one fenced commit, to the zone that the directory already names, and that
-//! commit removes the body that it replaces. So at no moment does a player have two.
+//! An import is one fenced commit to the zone that the directory already names, and that commit
+//! also removes the body that it replaces. So a player never has two bodies.
 
 use std::io::Write;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::format::{Encoder, Header, Item, Player, unix_ms};
 use crate::search::{BodyLocation, search};
 use crate::{Build, Checked};
 
-/// In a running world, a body can move between two reads.
+/// How often to search before giving up. In a running world, a body can move between two reads.
 const SEARCHES: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(100);
 const LEASE_MS: u32 = 2000;
@@ -58,7 +58,8 @@ pub async fn export_player(
         idempotency_records,
         ..EntityRecord::default()
     };
-    // The file may be given to its player, who must not learn to foretell random numbers.
+    // Leave out the salt. The file may be given to its player, who could predict random numbers
+    // with it.
     let world = WorldSpec { salt: 0, ..spec.clone() }.encode();
     let clock_us = ask!(store, Request::NodeList => NodeList).clock_us;
     let mut file = Encoder::start(
@@ -69,7 +70,7 @@ pub async fn export_player(
     file.finish()
 }
 
-/// What to do if the world has the file's player.
+/// What to do if the world already has the file's player.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Existing {
     /// Change nothing.
@@ -81,7 +82,7 @@ pub enum Existing {
 /// What an import did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Arrival {
-    /// Who came.
+    /// The player.
     pub player: PlayerId,
     /// The zone that has them.
     pub zone: ZoneId,
@@ -104,12 +105,14 @@ pub async fn import_player(
     ensure!(layout.bounds().contains(position), "player {player} stands outside this world");
     let clock_us = stopped_clock(store).await?;
 
-    let destination = async || destination(search(store, build, player).await?, player, existing);
-    let zone = match destination().await? {
+    let find_destination =
+        async || destination(search(store, build, player).await?, player, existing);
+    let zone = match find_destination().await? {
         (Some(zone), _) => zone,
         (None, _) => {
             let zone = first_zone(store, layout, position).await?;
-            // On its own, this is only a first login that never got as far as a body.
+            // If the import stops here, the entry is harmless: it looks like a first login that
+            // never made a body.
             call(store, Request::Place(player, Place { zone, moves: 0 })).await?;
             zone
         }
@@ -120,19 +123,19 @@ pub async fn import_player(
 
     // Only what is read under the lease can be trusted.
     let write = async {
-        let (still, old) = destination().await?;
+        let (still, old) = find_destination().await?;
         ensure!(still == Some(zone), "player {player} moved during the import; stop the world");
         let number = ask!(store, Request::Load(zone) => Loaded).number;
         ensure!(number > 0, "zone {zone} has never been saved; run the world once first");
         let replaced = old.as_ref().is_some_and(|(_, body)| !body.vacant);
-        let writes = replace(player, old, (body, resting), clock_us);
+        let writes = replace(player, old, body, resting, clock_us);
         let writes = writes.map(|(key, kind)| (key.tier(), key.text(), kind.map(records::encode)));
         let number = number.saturating_add(1);
         commit(store, Commit { zone, epoch, number, writes: writes.collect() }).await?;
         Ok(Arrival { player, zone, replaced })
     };
     let outcome = write.await;
-    // A lease that is not released lapses.
+    // A failure does not matter, as the lease then lapses.
     let _ = store.call(Request::Release(zone, epoch)).await;
     outcome
 }
@@ -162,8 +165,8 @@ fn destination(
     }
 }
 
-/// The zone under a position, or else any that has been saved. A zone's first commit must be its
-/// own, or the game would never populate it.
+/// The zone under a position if it has been saved, or else any saved zone. An import must not make
+/// a zone's first commit, or the game would never populate the zone.
 async fn first_zone(store: &dyn Store, layout: Layout, position: Vec3) -> Result<ZoneId> {
     let zones = layout.zones().zip(fences(store, layout.zones()).await?);
     let saved = zones.filter(|(_, (_, number))| *number > 0).map(|(zone, _)| zone);
@@ -171,18 +174,22 @@ async fn first_zone(store: &dyn Store, layout: Layout, position: Vec3) -> Result
     nearest.context("no zone of this world has been saved; run it once first")
 }
 
-/// The records to put and to delete. A body that was awake stays so, for the game to see it leave.
+/// The records to put and to delete. A player who was online at the export is put into the world,
+/// not stored as offline, so that the game's `left` hook still runs for them.
 fn replace(
     player: PlayerId,
     old: Option<Stored>,
-    (mut body, resting): (EntityRecord, bool),
+    mut body: EntityRecord,
+    resting: bool,
     clock_us: u64,
 ) -> impl Iterator<Item = (Key, Option<Kind>)> {
     let EntityRecord { id, state, avatar, save_version, .. } = body.clone();
     let (old_key, kept) = old.unzip();
     let born = kept.is_none().then_some((Key::Born(player), Some(Kind::Born(player.0))));
-    // Their times were by another world's clock.
-    body.idempotency_records.iter_mut().for_each(|record| record.made_us = clock_us);
+    // The records' times are by another world's clock, so restart them.
+    for record in &mut body.idempotency_records {
+        record.made_us = clock_us;
+    }
     let kept = match kept {
         Some(kept) if !kept.vacant => kept,
         none => EntityRecord {

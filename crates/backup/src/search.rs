@@ -6,19 +6,19 @@ use zoneweave::{PlayerId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, mail};
-use zoneweave_store::{Request, Store};
+use zoneweave_store::{Place, Request, Store};
 
 use crate::Build;
 use crate::ask::ask;
 
 pub enum BodyLocation {
-    /// They have never had a body here. A first login may have chosen their zone.
+    /// The player has never had a body in this world. A first login may have chosen their zone.
     NeverCreated(Option<ZoneId>),
     /// The record that holds their body.
     In(ZoneId, Key, EntityRecord),
-    /// On their way to a zone.
+    /// The body is in the mail to this zone.
     InTransit(ZoneId, EntityRecord),
-    /// They have had a body, and it is not there. In a running world it may just have moved.
+    /// The player has had a body, and it was not found. In a running world it may just have moved.
     Missing,
 }
 
@@ -26,10 +26,10 @@ pub async fn search(store: &dyn Store, build: Build, player: PlayerId) -> Result
     let Some(place) = ask!(store, Request::Locate(player) => Located) else {
         return Ok(BodyLocation::NeverCreated(None));
     };
-    let mut found = search_zone(store, build, player, (place.zone, place.moves)).await?;
+    let mut found = search_zone(store, build, player, place).await?;
     // A zone keeps mail until it is acknowledged, so the body may have arrived, and left again.
     while let BodyLocation::InTransit(to, body) = &found {
-        match search_zone(store, build, player, (*to, body.moves)).await? {
+        match search_zone(store, build, player, Place { zone: *to, moves: body.moves }).await? {
             BodyLocation::NeverCreated(_) | BodyLocation::Missing => break,
             later => found = later,
         }
@@ -42,7 +42,7 @@ async fn search_zone(
     store: &dyn Store,
     build: Build,
     player: PlayerId,
-    (zone, moves): (ZoneId, u64),
+    Place { zone, moves }: Place,
 ) -> Result<BodyLocation> {
     let live = ask!(store, Request::Load(zone) => Loaded).records;
     live.iter().try_for_each(|(key, value)| build.check_record(zone, key, value))?;
@@ -74,7 +74,7 @@ async fn search_zone(
     })
 }
 
-/// The entity that a record of outgoing mail carries, and where to.
+/// The destination and the entity, if the record is an outgoing handoff.
 pub fn handoff(record: &Bytes) -> Option<(ZoneId, EntityRecord)> {
     let Kind::Outgoing(outgoing) = records::decode(record).ok()? else { return None };
     let mail::Kind::Handoff(body) = outgoing.mail?.kind? else { return None };

@@ -29,7 +29,7 @@ impl StagedFile {
         BufWriter::new(self.file.as_file())
     }
 
-    /// Gives it its name, unless another file has taken that meanwhile.
+    /// Moves the file to its destination, unless another file has appeared there meanwhile.
     pub fn keep(self) -> Result<()> {
         self.file.as_file().sync_all()?;
         self.file.persist_noclobber(&self.path).map_err(|failure| failure.error)?;

@@ -19,12 +19,12 @@ pub struct EntityCopy {
     vacant: bool,
     /// The highest session or login that it has saved.
     session: u64,
-    /// It is in mail that has arrived, and that only waits to be acknowledged.
+    /// The copy is in mail that its receiver has applied, and that only waits to be acknowledged.
     delivered: bool,
 }
 
 impl EntityCopy {
-    /// The zone that stores it, which for one in the mail is the sender.
+    /// The zone that stores the copy. For a copy in the mail, that is the sender.
     pub fn holder(&self) -> ZoneId {
         self.address.0
     }
@@ -78,7 +78,7 @@ pub fn keep_one_of_each(
         if !extras.is_empty() {
             release_player(world, id, &mut best);
         }
-        // A body turns away any session below the one that it has saved.
+        // A zone refuses any session below the one that is saved with the body.
         if let Some(player) = id.player().filter(|_| best.session > 0) {
             world.requests.push(Request::RaiseSession(player, best.session));
         }
@@ -87,9 +87,10 @@ pub fn keep_one_of_each(
     kept
 }
 
-/// A zone quarantines a player who arrives while it has them, so that is likely why this one is there.
-/// They are put to rest, which is safe whatever the reason. Any other entity would have to run, and
-/// one that its zone cannot read would stop that zone, so it is left for `admin release`.
+/// Takes a duplicated player out of quarantine. A zone quarantines a player who arrives while it
+/// already has them, so the duplicate is the likely reason. The player is stored as offline, which
+/// is safe whatever the reason was. Any other entity would be loaded with its zone, and would stop
+/// the zone if it were unreadable, so it is left for `admin release`.
 fn release_player(world: &mut WorkingCopy, id: EntityId, body: &mut EntityCopy) {
     if let (Some(player), Some(Kind::Quarantined(saved))) = (id.player(), world.get(body.address))
         && body.holder().instance().is_none()
@@ -119,7 +120,9 @@ fn find(
             session: saved.session.max(saved.kicked).max(login.unwrap_or(0)),
             delivered: delivered.contains(&address),
         };
-        // Any entity but a player may have despawned on arrival. A stub shows that it went on.
+        // A delivered handoff counts only if its entity should still exist. A player always should.
+        // Any other entity may have despawned after it arrived, unless a forwarding address shows
+        // that it moved on.
         let went_on =
             |to| world.get((to, Key::ForwardingAddress(id))).is_some() && !despawned.contains(&id);
         if !copy.delivered || id.player().is_some() || copy.destination().is_some_and(went_on) {

@@ -1,6 +1,7 @@
 //! Makes the directory lead to every player's body.
 //!
-//! An entry only moves forward. So where it is ahead of the body, the body is given more moves.
+//! The store accepts only an entry with more moves than the last. So where an entry is ahead of the
+//! body, the body's count of moves is raised.
 
 use std::collections::BTreeMap;
 
@@ -47,8 +48,8 @@ pub fn repair_directory(
     world.requests.extend(changed.map(|(player, place)| Request::Place(player, place)));
 }
 
-/// Takes over the directory writes that zones owe. Left to its zone, one could later lead away from
-/// the copy that is kept.
+/// Applies and deletes the zones' pending directory writes. If a zone made one later, it could
+/// point the directory away from the copy that is kept.
 fn apply_directory_writes(world: &mut WorkingCopy, entries: &mut BTreeMap<PlayerId, Place>) {
     let writes = world.records().filter_map(|(address, record)| match record {
         Kind::DirectoryWrite(write) => Some((address, *write)),
@@ -72,7 +73,8 @@ fn repair_entry(
     entry: Option<Place>,
 ) -> Place {
     let arrived = body.destination().map(|zone| Place { zone, moves: body.moves });
-    // An instance may close without taking the player, and the entry could not follow them back.
+    // An entry that already names the destination can stay, unless that is an instance. An instance
+    // may close without taking the player, and the entry could then not follow them back.
     if let Some(place) = arrived.filter(|to| entry == Some(*to) && to.zone.instance().is_none()) {
         return place;
     }
@@ -87,7 +89,7 @@ fn repair_entry(
         }
         world.set(body.address, record);
     }
-    // With no moves and no marker, a login there would make a second body.
+    // With no moves and no birth marker, a login there would make a second body.
     if place.moves == 0 {
         world.set((place.zone, Key::Born(player)), Some(Kind::Born(player.0)));
     }

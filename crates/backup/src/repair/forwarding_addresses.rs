@@ -1,7 +1,8 @@
-//! Makes the stubs of every entity that is not a player lead to it.
+//! Makes the forwarding addresses of every entity that is not a player lead to it.
 //!
-//! A letter follows stubs from the zone that made its addressee. Stubs from different moments can
-//! end short of the entity, or form a ring in which the letter would travel for ever.
+//! A letter follows forwarding addresses, starting from the zone that made its addressee. Addresses
+//! that were saved at different times can end short of the entity, or form a cycle in which the
+//! letter would travel for ever.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +15,8 @@ use super::FindingKind;
 use super::copies::EntityCopy;
 use super::working_copy::{Address, WorkingCopy, contents};
 
-/// The entity whose stubs a record is to have deleted: by mail, or when its zone next starts.
+/// The entity whose forwarding addresses this record will cause to be deleted, either by mail or
+/// when its zone next starts.
 fn ended_entity(key: Key, record: &Kind) -> Option<EntityId> {
     match (key, contents(record)) {
         (Key::Trail(id), _) => Some(id),
@@ -23,7 +25,8 @@ fn ended_entity(key: Key, record: &Kind) -> Option<EntityId> {
     }
 }
 
-/// The entities that have despawned or are transient, so that their stubs prove no loss.
+/// The entities that have despawned or are transient. A forwarding address of one does not mean
+/// that it was lost.
 pub fn despawned(world: &WorkingCopy) -> BTreeSet<EntityId> {
     world.records().filter_map(|((_, key), record)| ended_entity(key, record)).collect()
 }
@@ -33,7 +36,8 @@ pub fn repair_routes(
     bodies: &BTreeMap<EntityId, EntityCopy>,
     despawned: &BTreeSet<EntityId>,
 ) {
-    // The end of another copy must not take away the stubs of the one that is kept.
+    // If another copy of an entity has despawned, that must not delete the forwarding addresses of
+    // the copy that is kept.
     let is_stale = |(zone, key): Address, body: &EntityCopy| {
         !matches!(key, Key::Trail(_)) || zone != body.holder() || body.destination().is_some()
     };
@@ -55,7 +59,7 @@ pub fn repair_routes(
         repair_route(world, *id, body, next_zones.remove(id).unwrap_or_default());
     }
     for (id, next_zones) in next_zones {
-        // An instance's stubs stay until it closes.
+        // An instance keeps its forwarding addresses until it closes, so those alone show no loss.
         if !despawned.contains(&id) && next_zones.keys().any(|zone| zone.instance().is_none()) {
             world.note(FindingKind::EntityLost, format!("{id} is in no zone"));
         }

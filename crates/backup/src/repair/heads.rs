@@ -1,4 +1,5 @@
-//! What zones need in order to start and to use no name twice: heads, epochs and instance numbers.
+//! Repairs what zones need in order to start, and to give out no id twice: their head records,
+//! their epochs, and the count of instances.
 
 use prost::Message;
 use zoneweave::{Epoch, ZoneId};
@@ -32,11 +33,12 @@ pub fn zone_faults(zone: ZoneId, live: &Snapshot, node_list: &NodeList) -> Vec<S
     faults
 }
 
-/// How many instances a record shows to have been made, at the least.
+/// A lower bound on how many instances have been made, going by one record.
 fn instances_made(record: &Kind, node_list: &NodeList) -> u32 {
     match record {
         Kind::Pair(pair) => ZoneId(pair.zone).instance().unwrap_or(0),
-        // A zone ignores all instances while the store's list has fewer closed than it has seen.
+        // A zone ignores the store's list of instances until it shows as many closed as the zone
+        // has seen.
         Kind::Head(head) => head.instances_closed.saturating_add(node_list.instances.len() as u32),
         _ => 0,
     }

@@ -1,8 +1,8 @@
 //! Makes each sender's mail count agree with its receiver's.
 //!
-//! Only the sender changes: it drops what was delivered, and numbers the rest on from what the
-//! receiver has. So a pair is repaired in one commit. The exception is a sender that is empty and
-//! must get no commit. Its receiver counts from 0 again instead.
+//! Only the sender changes: it drops the mail that was delivered, and renumbers the rest to follow
+//! what the receiver has. So a pair of zones is repaired in one commit. The exception is an empty
+//! sender, which must get no commit. Its receiver's count is reset to 0 instead.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,7 +51,8 @@ pub fn compare_counts(world: &mut WorkingCopy) -> BTreeSet<Address> {
             if number > receiver.received {
                 pending += 1;
             } else if (1..sent_us).contains(&receiver.latest_us) {
-                // It is newer than all that was received, so its sender has used a number twice.
+                // This mail was sent after all that the receiver has, so the sender has used its
+                // number twice.
                 reused += 1;
             } else {
                 delivered.insert((from, Key::Outgoing(to, number)));

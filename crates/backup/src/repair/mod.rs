@@ -29,8 +29,9 @@ use crate::ask::{AT_ONCE, ask, call, commit, fences};
 /// How often a world that may be running is read before it is left alone.
 const MAX_READS: u32 = 5;
 const ZONES_AT_ONCE: usize = 16;
-/// Entity ids and the keys of outside calls are made of epochs that the store may have forgotten.
-/// Every zone goes on this far above the highest epoch that is left, so that none is used again.
+/// Every zone continues this far above the highest epoch that the store still has. Entity ids and
+/// the keys of outside calls are made of epochs, so one that the store has lost must not be used
+/// again.
 const EPOCH_LEAP: u32 = 1000;
 
 const CONCURRENT_WRITE: &str = "another process wrote to the world during the repair; stop any other \
@@ -62,7 +63,7 @@ struct Target<'a> {
 }
 
 impl Target<'_> {
-    /// Only reads, and gives a report if the world is to be left alone. Zones are read one after
+    /// Returns a report if the world needs no repair. It only reads. Zones are read one after
     /// another, so a running world can seem damaged, but not in the same way twice in a row.
     async fn report_if_undamaged(&self) -> Result<Option<RepairReport>> {
         let mut last = plan(self.read().await?, self.build).report;
@@ -103,7 +104,8 @@ impl Target<'_> {
         if highest_epoch >= epoch {
             epoch = self.fence(&zones, highest_epoch).await?;
         }
-        // The commits delete records from which these requests were worked out, so they come last.
+        // Make the commits last. They delete records from which these requests were worked out, and
+        // a repair that is interrupted must be able to work them out again.
         self.call_all(requests).await?;
         let write = |(zone, number, writes)| commit(store, Commit { zone, epoch, number, writes });
         let written = stream::iter(commits).map(write).buffer_unordered(ZONES_AT_ONCE);
@@ -112,7 +114,7 @@ impl Target<'_> {
         let again = plan(self.read().await?, self.build);
         self.check_fenced(&zones, epoch).await?;
         ensure!(again.commits.is_empty() && again.report.findings.is_empty(), CONCURRENT_WRITE);
-        // A process whose guard has not failed yet must not go on with what it has in memory.
+        // Begin a new era, so that a process whose guard has not failed yet also drops its state.
         if let (Some(world), Some(old)) = (history.world, history.era) {
             let new = Era { id: era_id, ..old };
             let now = ask!(store, Request::BeginEra { world, old: Some(old), new } => History);

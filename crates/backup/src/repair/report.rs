@@ -66,7 +66,7 @@ pub struct Finding {
 pub enum FindingKind {
     /// A record could not be decoded, and was dropped.
     Damaged,
-    /// A zone could not have started.
+    /// A zone had lost its head or its commit number, and could not have started.
     Zone,
     /// The list of instances was behind.
     Instances,
@@ -80,11 +80,11 @@ pub enum FindingKind {
     Duplicate,
     /// An entity is back from a handoff that its sender still had.
     Recovered,
-    /// Only the stubs of an entity were left.
+    /// Only the forwarding addresses of an entity were left.
     EntityLost,
     /// A directory entry did not lead to the body.
     Directory,
-    /// An entity's stubs did not lead to it.
+    /// An entity's forwarding addresses did not lead to it.
     Route,
 }
 
@@ -122,7 +122,7 @@ fn in_hex<S: serde::Serializer>(bytes: &Bytes, out: S) -> Result<S::Ok, S::Error
     out.serialize_str(&hex::encode(bytes))
 }
 
-/// Reads one value of the saved form. minicbor-serde would do, but has no limit on nesting.
+/// Converts one value of the saved form. minicbor-serde is not used, as it has no limit on nesting.
 fn to_json(saved: &mut Decoder<'_>, depth: u32) -> Option<Value> {
     let depth = depth.checked_sub(1)?;
     Some(match saved.datatype().ok()? {

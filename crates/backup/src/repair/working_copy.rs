@@ -1,4 +1,4 @@
-//! A world's records while a repair is planned, and which of them it has changed.
+//! A copy of a world's records that a repair is planned on. It tracks which records have changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -67,7 +67,7 @@ impl WorkingCopy {
         self.report.findings.push(Finding { kind, text, violation: true });
     }
 
-    /// Reports something that is no reason to halt a world.
+    /// Reports something that is not a reason to halt a world.
     pub fn note(&mut self, kind: FindingKind, text: String) {
         self.report.findings.push(Finding { kind, text, violation: false });
     }
@@ -77,7 +77,8 @@ impl WorkingCopy {
         self.zones.contains_key(&zone)
     }
 
-    /// An empty zone must get no commit, or the game would not populate it.
+    /// Whether a zone may be changed. An empty zone must get no commit, or the game would not
+    /// populate it.
     pub fn is_writable(&self, zone: ZoneId) -> bool {
         self.zones.get(&zone).is_some_and(|zone| !zone.empty)
     }
@@ -111,7 +112,7 @@ impl WorkingCopy {
         }
     }
 
-    /// Has a zone commit even if no record changes.
+    /// Makes a zone get a commit even if none of its records changes.
     pub fn touch(&mut self, zone: ZoneId) {
         if let Some(zone) = self.zones.get_mut(&zone) {
             zone.before.insert(Key::Head, None);
@@ -139,7 +140,7 @@ impl WorkingCopy {
 fn decode(tier: Tier, name: &str, bytes: &Bytes) -> Result<(Key, Kind), String> {
     let record = records::decode_at(name, bytes)?;
     let key = Key::of(&record).filter(|key| key.tier() == tier);
-    Ok((key.ok_or("it is on the wrong shelf")?, record))
+    Ok((key.ok_or("it is in the wrong tier")?, record))
 }
 
 /// What a record of outgoing mail carries.
