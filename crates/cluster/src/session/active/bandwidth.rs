@@ -193,7 +193,8 @@ impl BandwidthEstimator {
         self.budget *= 1.0 + if near { quick / 8.0 } else { quick };
     }
 
-    /// The bytes a tick, headers included, that have lately got past the narrowest part of the link.
+    /// The bytes a tick, headers included, that have lately got past the narrowest part of the
+    /// link.
     fn delivered(&self) -> f64 {
         let Some((first, last)) = self.acks.front().zip(self.acks.back()) else { return 0.0 };
         (last.total - first.total) * self.tick_us / last.at_us.abs_diff(first.at_us).max(1) as f64
@@ -225,5 +226,45 @@ impl BandwidthEstimator {
         }
         let recent = self.acks.iter().rev().take(QUEUE_SAMPLES).map(|acked| acked.rtt_us);
         recent.min().unwrap_or(rtt_us).saturating_sub(self.min_rtt_us())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TICK_US: u64 = 40 * MS;
+
+    /// The mean budget over the last 10 of 30 s, on a link that carries `capacity` bytes a tick and
+    /// loses the acks for which `is_lost` holds.
+    fn settled_budget(capacity: f64, is_lost: fn(u16) -> bool) -> u32 {
+        let mut estimator = BandwidthEstimator::new(1100, 25);
+        let (mut free_us, mut acks, mut sum) = (0, VecDeque::new(), 0);
+        for number in 0..750 {
+            let now_us = u64::from(number) * TICK_US;
+            while let Some((at_us, number)) = acks.pop_front_if(|(at_us, _)| *at_us <= now_us) {
+                estimator.handle_ack(at_us, &Ack { number, ..Ack::default() });
+            }
+            let bytes = estimator.budget_bytes();
+            estimator.handle_sent(now_us, 0, number, bytes as usize);
+            let sending_us = (f64::from(bytes) + HEADER_BYTES) / capacity * TICK_US as f64;
+            free_us = now_us.max(free_us) + sending_us as u64;
+            if !is_lost(number) {
+                acks.push_back((free_us + 50 * MS, number));
+            }
+            sum += if number >= 500 { bytes } else { 0 };
+        }
+        sum / 250
+    }
+
+    #[test]
+    fn loss_does_not_lower_the_budget() {
+        assert_eq!(settled_budget(1e6, |number| number % 3 == 0), 1100);
+    }
+
+    #[test]
+    fn a_narrow_link_is_nearly_filled_and_not_overfilled() {
+        let sent = settled_budget(500.0, |_| false) + HEADER_BYTES as u32;
+        assert!((400..=510).contains(&sent), "{sent}");
     }
 }
