@@ -3,8 +3,8 @@
 //! One thread applies the shared rules. It takes all the requests that are waiting as one
 //! transaction, and answers none of them until that is on disk. Scans read a snapshot beside it.
 //!
-//! After an I/O error redb refuses everything until its file is opened again. So the file is closed,
-//! calls fail, and it is reopened once the disk takes writes.
+//! After an I/O error redb refuses everything until its file is opened again. So the file is
+//! closed, calls fail, and it is reopened once the disk takes writes.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read};

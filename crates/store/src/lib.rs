@@ -27,7 +27,8 @@ pub use memory::MemoryStore;
 pub use redis_store::{RedisOptions, RedisStore};
 pub use request::*;
 
-/// The version of the layout of keys and rows. A store marked with a higher one is refused untouched.
+/// The version of the layout of keys and rows. A store marked with a higher one is refused
+/// untouched.
 ///
 /// Format 2 adds the history to format 1, and a store is marked with it when its first era begins.
 pub const STORE_FORMAT: u32 = 2;

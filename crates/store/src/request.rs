@@ -18,9 +18,11 @@ pub enum Request {
     ReadWorld,
     /// Lists the live nodes and gateways, and reads the clocks. Answers [`Response::NodeList`].
     NodeList,
-    /// Files a process's report, which lapses after `ttl_ms`. Answers as [`Request::NodeList`] does.
+    /// Files a process's report, which lapses after `ttl_ms`. Answers as [`Request::NodeList`]
+    /// does.
     Report {
-        /// A name that is unique to one run of one process. A gateway's begins with [`GATEWAY_PREFIX`].
+        /// A name that is unique to one run of one process. A gateway's begins with
+        /// [`GATEWAY_PREFIX`].
         node: String,
         /// The process's encoded report.
         report: Bytes,
@@ -105,8 +107,8 @@ pub enum Request {
         /// What the world's clock reads from now.
         clock_us: u64,
     },
-    /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one under
-    /// a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
+    /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one
+    /// under a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
     OpenInstance(String, Option<Bytes>),
     /// Frees an instance's name for another instance, if the name is still this one's and the epoch
     /// is its highest. Answers [`Response::Done`] either way.

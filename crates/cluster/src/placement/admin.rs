@@ -1,4 +1,5 @@
-//! The admin requests that concern a node: drain, move a zone, and release an entity from quarantine.
+//! The admin requests that concern a node: drain, move a zone, and release an entity from
+//! quarantine.
 
 use zoneweave::{Epoch, ZoneId};
 use zoneweave_proto::admin_request::Kind;
@@ -11,7 +12,8 @@ use crate::admin_router::refusal;
 use crate::records;
 
 impl Node {
-    /// Takes every admin request first. If it returns `None`, pass the request to its zone's machine.
+    /// Takes every admin request first. If it returns `None`, pass the request to its zone's
+    /// machine.
     pub fn handle_admin_request(&mut self, now_us: u64, request: &AdminRequest) -> Option<Outcome> {
         let zone = ZoneId(request.zone);
         let kind = match request.kind.as_ref()? {
@@ -37,8 +39,8 @@ impl Node {
         Some(Outcome { kind: Some(kind) })
     }
 
-    /// Handles a move at its target. The zone is pinned before it arrives, so that no plan ever sees
-    /// it here unpinned and moves it away again.
+    /// Handles a move at its target. The zone is pinned before it arrives, so that no plan ever
+    /// sees it here unpinned and moves it away again.
     fn pin(&mut self, now_us: u64, zone: ZoneId) -> outcome::Kind {
         let unfit = |why| outcome::Kind::Refused(refusal(Cause::Unfit, why));
         if self.is_draining() {

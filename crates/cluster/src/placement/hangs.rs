@@ -1,8 +1,8 @@
 //! Tells a zone machine that is stuck in game code from one that is only slow.
 //!
 //! If one hook call is to blame, the zone is restarted on this node without that call's entity.
-//! Otherwise the zone is left for another node to take. Checks are counted rather than time, so that
-//! a pause of the whole process does not look like a hang.
+//! Otherwise the zone is left for another node to take. Checks are counted rather than time, so
+//! that a pause of the whole process does not look like a hang.
 
 use std::collections::BTreeSet;
 
@@ -54,7 +54,8 @@ impl HangDetector {
 /// What a round of checks has found out about one zone.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Finding {
-    /// Restart the zone here. With no culprit, it was waiting for the thread of a zone that has one.
+    /// Restart the zone here. With no culprit, it was waiting for the thread of a zone that has
+    /// one.
     Restart(Option<ActiveCall>),
     /// The zone has just been found stuck, and is left to other nodes.
     Hung,

@@ -1,11 +1,11 @@
 //! What a node remembers about writes that the store has lost.
 //!
-//! If the whole store rolled back, the node starts over from what the store has, but skips the epochs
-//! and instance numbers that it had seen. Entity ids and the keys of outside calls are made of those,
-//! and may be known outside the cluster.
+//! If the whole store rolled back, the node starts over from what the store has, but skips the
+//! epochs and instance numbers that it had seen. Entity ids and the keys of outside calls are made
+//! of those, and may be known outside the cluster.
 //!
-//! If only part of the store rolled back, as one master of a Redis Cluster can, no state is left that
-//! all zones agree on. The node then halts the world.
+//! If only part of the store rolled back, as one master of a Redis Cluster can, no state is left
+//! that all zones agree on. The node then halts the world.
 
 use std::collections::BTreeMap;
 

@@ -198,9 +198,9 @@ impl Node {
             Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
             Purpose::Renew => self.handle_renew_answer(now_us, answer),
             Purpose::Lease(zone) => self.handle_lease_answer(now_us, zone, answer),
-            // A machine that has lost its lease also seems to be missing writes, since its successor
-            // has gone on without it. So the loss is certain only if no higher epoch exists.
-            // Otherwise the zone's next owner finds the loss again, if it is real.
+            // A machine that has lost its lease also seems to be missing writes, since its
+            // successor has gone on without it. So the loss is certain only if no higher epoch
+            // exists. Otherwise the zone's next owner finds the loss again, if it is real.
             Purpose::CheckLostWrites(zone, epoch) => match answer {
                 Ok(Response::Fence(highest, _)) if highest <= epoch => self.halt_world(zone),
                 _ => self.leases.end_backoff(zone),
@@ -220,16 +220,17 @@ impl Node {
         let zone = ZoneId(claim.zone);
         if self.cluster_view.handle_claim(claim) {
             self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
-            // Repeat the claim for a zone that this node handed over. If the new owner has only just
-            // joined, the gateways have no streams to it yet, and would not hear its announcement.
+            // Repeat the claim for a zone that this node handed over. If the new owner has only
+            // just joined, the gateways have no streams to it yet, and would not hear its
+            // announcement.
             if self.leases.get(zone).is_some_and(ZoneLease::is_offered) {
                 self.outbox.push(NodeOutput::Announce(claim.clone()));
             }
         }
     }
 
-    /// Another node has released a zone for this one. Even if this node has begun to drain meanwhile,
-    /// it runs the zone until it can pass it on, since no other node expects the zone.
+    /// Another node has released a zone for this one. Even if this node has begun to drain
+    /// meanwhile, it runs the zone until it can pass it on, since no other node expects the zone.
     pub fn handle_offer(&mut self, now_us: u64, zone: ZoneId) {
         self.take(zone, now_us + SETTLE_US);
     }
@@ -248,9 +249,9 @@ impl Node {
         }
     }
 
-    /// Takes a check of each zone machine, including killed ones that still hold their threads. Call
-    /// it about once a second. Returns the zones that have just hung, each with the hook call to blame
-    /// if there is one.
+    /// Takes a check of each zone machine, including killed ones that still hold their threads.
+    /// Call it about once a second. Returns the zones that have just hung, each with the hook call
+    /// to blame if there is one.
     pub fn handle_hang_checks(
         &mut self,
         now_us: u64,

@@ -1,7 +1,7 @@
 //! The timers and exceptions that decide when a node acts on a move that the plan proposes.
 //!
-//! The plan is a pure function of the latest reports, which can be stale or incomplete. These limits
-//! keep zones from being taken from live nodes, and from moving back and forth.
+//! The plan is a pure function of the latest reports, which can be stale or incomplete. These
+//! limits keep zones from being taken from live nodes, and from moving back and forth.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,8 +21,8 @@ pub struct MoveLimits {
     grace_until_us: u64,
     cooldown_until_us: u64,
     unowned_since_us: BTreeMap<ZoneId, u64>,
-    /// Nodes, by name, that did not start a zone that the plan gave them, as an older build will not.
-    /// Balancing does not move that zone to them.
+    /// Nodes, by name, that did not start a zone that the plan gave them, as an older build will
+    /// not. Balancing does not move that zone to them.
     rejected: BTreeSet<(String, ZoneId)>,
     /// Zones that an operator moved here, and until when balancing leaves them.
     pinned_until_us: BTreeMap<ZoneId, u64>,
@@ -48,7 +48,8 @@ impl MoveLimits {
         now_us >= self.cooldown_until_us && !self.is_in_grace(now_us)
     }
 
-    /// Takes all the zones that have no owner now. Time in a grace period does not count as neglect.
+    /// Takes all the zones that have no owner now. Time in a grace period does not count as
+    /// neglect.
     pub fn track_unowned(&mut self, now_us: u64, zones: impl Iterator<Item = ZoneId>) {
         let before = std::mem::take(&mut self.unowned_since_us);
         if !self.is_in_grace(now_us) {

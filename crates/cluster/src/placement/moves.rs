@@ -134,8 +134,8 @@ impl Node {
             || (unreachable && target_is_fit && !round.in_grace && !round.accepts_zones)
     }
 
-    /// `None` if an offer would probably not arrive. The target then takes the zone when the reports
-    /// show it as unowned.
+    /// `None` if an offer would probably not arrive. The target then takes the zone when the
+    /// reports show it as unowned.
     fn offer_address(&self, round: &Round, step: &Move) -> Option<String> {
         (!self.monitor.doubts(step.to)).then(|| round.nodes[step.to].address.clone())
     }

@@ -109,7 +109,8 @@ impl Session {
         self.ready
     }
 
-    /// Returns `false` if the client may not say so now: it has not said hello, or was ready already.
+    /// Returns `false` if the client may not say so now: it has not said hello, or was ready
+    /// already.
     pub fn set_ready(&mut self, ready: Ready) -> bool {
         let greeted = !matches!(self.state, SessionState::AwaitingHello { .. });
         let allowed = greeted && self.ready.is_none();

@@ -1,8 +1,8 @@
 //! The deadlines by which a gateway sends its clients to other gateways.
 //!
-//! It does so when it drains, after which it exits, and while it cannot reach the nodes. Players move
-//! first. The login queue follows later, so that newcomers do not take the players' room at the next
-//! gateway.
+//! It does so when it drains, after which it exits, and while it cannot reach the nodes. Players
+//! move first. The login queue follows later, so that newcomers do not take the players' room at
+//! the next gateway.
 
 use crate::{MS, SECOND};
 

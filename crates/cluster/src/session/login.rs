@@ -4,8 +4,8 @@
 //! 2. If the gateway has no room, the connection waits in the login queue.
 //! 3. The gateway asks the store for a session number and the player's zone.
 //! 4. The session becomes active, and the client is welcomed.
-//! 5. Once the client has loaded its map, the session attaches to its zone. If the zone has no room,
-//!    the session waits in that zone's line.
+//! 5. Once the client has loaded its map, the session attaches to its zone. If the zone has no
+//!    room, the session waits in that zone's line.
 
 use zoneweave::{Login, PlayerId};
 use zoneweave_store::{Admission, Answer, Request, Response, Ticket};
@@ -67,7 +67,8 @@ impl Gateway {
         }
     }
 
-    /// Takes the store's answer to a login or a resume. `refusal` is the reason to give if it says no.
+    /// Takes the store's answer to a login or a resume. `refusal` is the reason to give if it says
+    /// no.
     pub(super) fn handle_login_answer(
         &mut self,
         now_us: u64,
@@ -87,7 +88,8 @@ impl Gateway {
     }
 
     /// A client has loaded its map. It caused no lag while it loaded, so if that took long, the
-    /// throttle may have admitted others in its place. It then waits again, at the front of the line.
+    /// throttle may have admitted others in its place. It then waits again, at the front of the
+    /// line.
     pub(super) fn handle_ready(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
         let session = self.session(id);
         let was_slow = session.active().is_some() && now_us - session.admitted_us() > SLOW_LOAD_US;
@@ -114,8 +116,8 @@ impl Gateway {
         Ok(())
     }
 
-    /// Logins are ordered by when their connections opened, not by when they reach the store. A hello
-    /// that its client gave up on long ago then cannot replace that client's newer login.
+    /// Logins are ordered by when their connections opened, not by when they reach the store. A
+    /// hello that its client gave up on long ago then cannot replace that client's newer login.
     pub(super) fn login_request(
         &self,
         player: PlayerId,
@@ -126,8 +128,8 @@ impl Gateway {
         Request::Login { player, home, ticket, issued_us: self.discovery.world_us(opened_us) }
     }
 
-    /// Tells a client which place it would get in the queue. It may then give up its place at another
-    /// gateway, so this fails for any reason that would make its hello fail.
+    /// Tells a client which place it would get in the queue. It may then give up its place at
+    /// another gateway, so this fails for any reason that would make its hello fail.
     fn handle_peek(
         &mut self,
         now_us: u64,
@@ -153,8 +155,9 @@ impl Gateway {
     ) -> Outcome {
         let newcomer = resume.is_none();
         let knows_time = self.discovery.knows_time(now_us, newcomer);
-        // Refuse only if the store is to blame. A node list that is merely late, or that failed while
-        // this gateway was overloaded, may be this gateway's fault, so the login waits for the next.
+        // Refuse only if the store is to blame. A node list that is merely late, or that failed
+        // while this gateway was overloaded, may be this gateway's fault, so the login waits for
+        // the next.
         if !knows_time && self.discovery.last_read_failed() && !self.queue.is_behind() {
             return Err(DisconnectReason::Unavailable);
         }

@@ -13,8 +13,8 @@
 //! | `drain` | The deadlines for sending clients to other gateways |
 //! | `relogins` | The logins to repeat after the store has rolled back |
 //!
-//! `client` handles what clients send, `login` takes a hello to an active session, and `zone` handles
-//! what zones send.
+//! `client` handles what clients send, `login` takes a hello to an active session, and `zone`
+//! handles what zones send.
 
 mod active;
 mod client;
@@ -55,7 +55,8 @@ pub type ConnectionId = u64;
 
 /// The two things that a gateway needs from cryptography.
 pub trait Authenticator: Send {
-    /// Checks a login token. When `resuming`, an expired token is accepted: the ticket is the proof.
+    /// Checks a login token. When `resuming`, an expired token is accepted: the ticket is the
+    /// proof.
     fn verify(&mut self, token: &str, resuming: bool) -> Result<Login, DisconnectReason>;
 
     /// Random bytes that nobody can guess.
@@ -227,9 +228,9 @@ impl Gateway {
         }
     }
 
-    /// Starts over after the gateway's guard has failed. The store may have forgotten its routes and
-    /// its sessions' numbers, so every client connects again. Store requests that are in flight must
-    /// not be answered.
+    /// Starts over after the gateway's guard has failed. The store may have forgotten its routes
+    /// and its sessions' numbers, so every client connects again. Store requests that are in flight
+    /// must not be answered.
     pub fn restart(&mut self) {
         self.discovery.restart();
         let logins = Vec::from_iter(self.sessions.iter().filter_map(|(_, session)| {
@@ -238,7 +239,8 @@ impl Gateway {
             Some((active.player(), login))
         }));
         self.relogins.restart(logins.into_iter());
-        // The store knows nothing of connections that wait for room here, so they keep their places.
+        // The store knows nothing of connections that wait for room here, so they keep their
+        // places.
         for id in self.sessions.select(|s| !matches!(s.state(), SessionState::Queued(_))) {
             self.close(id, DisconnectReason::Moved);
         }
@@ -316,7 +318,8 @@ impl Gateway {
     fn handle_session_time(&mut self, now_us: u64, id: ConnectionId) {
         let Some(session) = self.sessions.get_mut(id) else { return };
         let zone_is_silent = session.active().is_some_and(|a| a.route().is_silent(now_us));
-        // A queued client sends nothing, so it has no timeout. The transport notices if it has gone.
+        // A queued client sends nothing, so it has no timeout. The transport notices if it has
+        // gone.
         if self.queue.has(id) {
             if zone_is_silent && !self.queue.is_idle(id) {
                 self.search(now_us, id);
@@ -345,8 +348,8 @@ impl Gateway {
         }
     }
 
-    /// Returns whether there was such a session. With `detach`, its zone is told that the player will
-    /// not resume. `why` goes into its unfinished spans.
+    /// Returns whether there was such a session. With `detach`, its zone is told that the player
+    /// will not resume. `why` goes into its unfinished spans.
     fn remove_session(&mut self, id: ConnectionId, detach: bool, why: &'static str) -> bool {
         let Some(mut session) = self.sessions.remove(id) else { return false };
         self.queue.remove(id);

@@ -137,7 +137,8 @@ impl LoginQueue {
         }
     }
 
-    /// Whether newcomers are to be refused. Those who have waited before, or resume, may still join.
+    /// Whether newcomers are to be refused. Those who have waited before, or resume, may still
+    /// join.
     pub fn is_full(&self) -> bool {
         self.len() >= self.max_waiting
     }

@@ -1,8 +1,8 @@
 //! The logins that a gateway makes again after the store has rolled back.
 //!
-//! The store may have forgotten a login, and would then refuse its ticket. So the gateway repeats the
-//! login of each session that it had. Until that is done, a client whose ticket is refused is told to
-//! try again later, and not that it has been replaced.
+//! The store may have forgotten a login, and would then refuse its ticket. So the gateway repeats
+//! the login of each session that it had. Until that is done, a client whose ticket is refused is
+//! told to try again later, and not that it has been replaced.
 
 use std::collections::BTreeMap;
 

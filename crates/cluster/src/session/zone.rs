@@ -67,7 +67,8 @@ impl Gateway {
         }
     }
 
-    /// Asks a session's zone to attach it, unless its client is not ready or it must wait in a line.
+    /// Asks a session's zone to attach it, unless its client is not ready or it must wait in a
+    /// line.
     pub(super) fn attach(&mut self, now_us: u64, id: ConnectionId) {
         let Some(session) = self.sessions.get_mut(id) else { return };
         let since_us = self.discovery.world_us(session.waiting_since_us());

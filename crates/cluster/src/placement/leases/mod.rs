@@ -97,8 +97,8 @@ impl Leases {
         true
     }
 
-    /// Stops a zone if it is running, and returns whether it was. After its last commit, the zone is
-    /// offered to the node at the address `target`.
+    /// Stops a zone if it is running, and returns whether it was. After its last commit, the zone
+    /// is offered to the node at the address `target`.
     pub fn stop(&mut self, zone: ZoneId, target: Option<String>, outbox: &mut Outbox) -> bool {
         let stopped = self.zones.get_mut(&zone).is_some_and(|lease| lease.stop(target));
         if stopped {

@@ -1,4 +1,5 @@
-//! A zone's recent panics and hangs on this node, which decide whom to quarantine at its next start.
+//! A zone's recent panics and hangs on this node, which decide whom to quarantine at its next
+//! start.
 
 use std::collections::BTreeSet;
 

@@ -18,7 +18,8 @@ const RETRY_US: u64 = 40 * MS;
 const DOUBT: Threshold = Threshold { unanswered_us: 400 * MS, missed_rounds: 2 };
 /// When a node becomes silent.
 const SILENCE: Threshold = Threshold { unanswered_us: 1200 * MS, missed_rounds: 4 };
-/// How long a node that was silent must answer before it is no longer doubted. Each relapse doubles it.
+/// How long a node that was silent must answer before it is no longer doubted. Each relapse doubles
+/// it.
 const MIN_PROBATION_US: u64 = 3 * SECOND;
 const MAX_PROBATION_US: u64 = 30 * SECOND;
 /// How long a relapse is remembered, and a doubted node that has left the node list.

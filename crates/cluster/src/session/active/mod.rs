@@ -1,7 +1,8 @@
 //! A session that has logged in: its route to a zone, and all that the zone may still need from it.
 //!
-//! Whenever the route changes or the zone falls silent, the session attaches again, with every input
-//! and command that is unconsumed. That one rule covers handoffs, moves, crashes and lost messages.
+//! Whenever the route changes or the zone falls silent, the session attaches again, with every
+//! input and command that is unconsumed. That one rule covers handoffs, moves, crashes and lost
+//! messages.
 
 mod bandwidth;
 mod commands;
@@ -250,7 +251,8 @@ impl ActiveSession {
         self.route.mark_lost();
     }
 
-    /// Takes the result of a [`Search::Locate`], and returns whether the session is to attach again.
+    /// Takes the result of a [`Search::Locate`], and returns whether the session is to attach
+    /// again.
     pub fn handle_located(&mut self, now_us: u64, generation: u32, place: Option<Place>) -> bool {
         let from = self.route.zone();
         let followed = self.route.handle_located(now_us, generation, place);

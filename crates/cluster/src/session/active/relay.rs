@@ -1,7 +1,7 @@
 //! What a session's client has been sent of its zone's frames, so that nothing reliable goes twice.
 //!
-//! A zone may repeat reliable messages that are unacknowledged, and puts the instance status in every
-//! frame. The stream to the client loses nothing, so the gateway relays only what is new.
+//! A zone may repeat reliable messages that are unacknowledged, and puts the instance status in
+//! every frame. The stream to the client loses nothing, so the gateway relays only what is new.
 
 use bytes::Bytes;
 use zoneweave::{Epoch, ZoneId};

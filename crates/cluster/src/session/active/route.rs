@@ -5,7 +5,8 @@ use zoneweave_store::Place;
 
 use crate::{MS, SECOND};
 
-/// A zone that has sent no frame for this long is silent, and the session attaches again this often.
+/// A zone that has sent no frame for this long is silent, and the session attaches again this
+/// often.
 pub const SILENT_US: u64 = 200 * MS;
 /// After this long with no frame, the session reads the directory, and then again this often.
 const LOCATE_US: u64 = SECOND;
@@ -58,7 +59,8 @@ impl Route {
         self.zone
     }
 
-    /// Whether the player has never left the zone of their first login, and so may have no body yet.
+    /// Whether the player has never left the zone of their first login, and so may have no body
+    /// yet.
     pub fn is_at_home(&self) -> bool {
         self.origin == Origin::Directory { moves: 0 }
     }
