@@ -3,8 +3,8 @@
 //! One thread applies the shared rules. It takes all the requests that are waiting as one
 //! transaction, and answers none of them until that is on disk. Scans read a snapshot beside it.
 //!
-//! After an I/O error redb refuses everything until its file is opened again. So the file is closed,
-//! calls fail, and it is reopened once the disk takes writes.
+//! After an I/O error redb refuses everything until its file is opened again. So the file is
+//! closed, calls fail, and it is reopened once the disk takes writes.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Read};
@@ -18,21 +18,22 @@ use bytes::Bytes;
 use redb::{Database, Durability, ReadableDatabase, ReadableTable, TableDefinition};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::limits::{self, Gate};
+use crate::limits::{self, Limiter};
 use crate::table::{FORMAT, LEASES, REPORTS, Table};
 use crate::{Answer, MAX_CALLS, OpenError, Request, STORE_FORMAT, Store, StoreError, rules};
 
 const FILE_NAME: &str = "store.redb";
 /// Locked while the store is in use, even while its file is closed.
 const LOCK_NAME: &str = "store.lock";
-/// A new store until it is whole, or a test for free space.
+/// Holds a new store until it is complete, and is also written to test for free space.
 const SCRATCH_NAME: &str = "store.partial";
 const ROWS: TableDefinition<Raw, Raw> = TableDefinition::new("rows");
-/// Keeps a burst from holding back its own first answers.
+/// Bounds a transaction, so that the first requests of a burst do not wait for all the rest.
 const MAX_BATCH: usize = 1024;
 const CACHE_BYTES: usize = 64 << 20;
 const REOPEN_PAUSE: Duration = Duration::from_millis(500);
-/// Without this much free space, small writes would pass while commits still failed.
+/// The free space that is needed to reopen. With less, small writes would pass while commits
+/// failed.
 const ROOM_BYTES: u64 = 4 << 20;
 
 type Raw = &'static [u8];
@@ -42,7 +43,7 @@ type Job = (Request, oneshot::Sender<Answer>);
 
 /// A store in a directory that this process alone uses. Dropping it waits for the file to close.
 pub struct EmbeddedStore {
-    gate: Gate,
+    limiter: Limiter,
     database: Shared,
     // Fields drop in order: closing the queue is what lets the writer end.
     jobs: mpsc::Sender<Job>,
@@ -76,10 +77,11 @@ impl EmbeddedStore {
                 drop(lock);
             })
             .map_err(|error| refuse(error.to_string()))?;
-        Ok(EmbeddedStore { gate: Gate::new(), database, jobs, _writer: Writer(Some(writer)) })
+        Ok(EmbeddedStore { limiter: Limiter::new(), database, jobs, _writer: Writer(Some(writer)) })
     }
 
-    /// Whether it can save. It cannot from a failed write until the disk takes writes again.
+    /// Whether the store can save. After a failed write it cannot, until the disk takes writes
+    /// again.
     pub fn is_working(&self) -> bool {
         current(&self.database).is_ok()
     }
@@ -104,7 +106,7 @@ impl EmbeddedStore {
 
 impl Store for EmbeddedStore {
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>> {
-        Box::pin(self.gate.run(request, |request| self.answer(request)))
+        Box::pin(self.limiter.run(request, |request| self.answer(request)))
     }
 }
 
@@ -128,7 +130,8 @@ fn builder() -> redb::Builder {
     builder
 }
 
-/// A new file gets its name only when it is whole, so that a crash leaves a store or none.
+/// A new file is renamed into place only when it is complete, so a crash leaves a valid store or
+/// none.
 fn create_and_open(dir: &Path) -> Result<Database, StoreError> {
     let (path, scratch) = (dir.join(FILE_NAME), dir.join(SCRATCH_NAME));
     if !path.try_exists().map_err(failed)? {
@@ -143,11 +146,11 @@ fn create_and_open(dir: &Path) -> Result<Database, StoreError> {
     Ok(database)
 }
 
-/// The writer's hold on the file.
+/// The writer thread's handle on the file, which it reopens after an error.
 struct StoreFile {
     dir: PathBuf,
     database: Shared,
-    /// When it was last opened, or that was tried.
+    /// When the file was last opened or closed, or an attempt to open it failed.
     tried: Instant,
 }
 
@@ -175,7 +178,8 @@ impl StoreFile {
     }
 }
 
-/// Checks the format, and ends all leases and reports: the file's lock shows their holders are gone.
+/// Checks the format, and deletes all leases and reports. This process has the directory's lock, so
+/// their holders are gone.
 fn prepare(rows: &mut redb::Table<Raw, Raw>) -> Result<(), StoreError> {
     match rows.read(FORMAT)? {
         Some(mark) => limits::check_format(&mark).map_err(StoreError::Unreadable)?,

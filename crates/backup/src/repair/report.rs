@@ -12,7 +12,7 @@ use zoneweave::ZoneId;
 use zoneweave_cluster::records;
 use zoneweave_proto::mail;
 
-use super::draft::{contents, entity_record};
+use super::working_copy::{contents, entity_of};
 
 /// JSON parsers refuse much deeper nesting, and would then refuse the whole file.
 const MAX_DEPTH: u32 = 64;
@@ -66,7 +66,7 @@ pub struct Finding {
 pub enum FindingKind {
     /// A record could not be decoded, and was dropped.
     Damaged,
-    /// A zone could not have started.
+    /// A zone had lost its head or its commit number, and could not have started.
     Zone,
     /// The list of instances was behind.
     Instances,
@@ -80,11 +80,11 @@ pub enum FindingKind {
     Duplicate,
     /// An entity is back from a handoff that its sender still had.
     Recovered,
-    /// Only the stubs of an entity were left.
+    /// Only the forwarding addresses of an entity were left.
     EntityLost,
     /// A directory entry did not lead to the body.
     Directory,
-    /// An entity's stubs did not lead to it.
+    /// An entity's forwarding addresses did not lead to it.
     Route,
 }
 
@@ -110,7 +110,7 @@ impl Dropped {
             let saved = match contents(&record) {
                 Some(mail::Kind::Letter(letter)) => &letter.mail,
                 Some(mail::Kind::Call(call)) => &call.request.as_ref()?.mail,
-                _ => &entity_record(&record)?.state,
+                _ => &entity_of(&record)?.state,
             };
             to_json(&mut Decoder::new(saved), MAX_DEPTH)
         });
@@ -122,7 +122,7 @@ fn in_hex<S: serde::Serializer>(bytes: &Bytes, out: S) -> Result<S::Ok, S::Error
     out.serialize_str(&hex::encode(bytes))
 }
 
-/// Reads one value of the saved form. minicbor-serde would do, but has no limit on nesting.
+/// Converts one value of the saved form. minicbor-serde is not used, as it has no limit on nesting.
 fn to_json(saved: &mut Decoder<'_>, depth: u32) -> Option<Value> {
     let depth = depth.checked_sub(1)?;
     Some(match saved.datatype().ok()? {

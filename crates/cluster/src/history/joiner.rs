@@ -10,7 +10,7 @@ use crate::WorldSpec;
 pub enum Absence {
     /// The store holds no world, or is being imported into.
     Gone,
-    /// It holds another world.
+    /// The store holds another world.
     Replaced,
     /// The world is halted, for this reason.
     Halted(String),
@@ -31,42 +31,44 @@ impl std::fmt::Display for Absence {
     }
 }
 
-/// What a candidate's shell is to do next.
+/// What a joiner's shell is to do next.
 #[derive(Debug)]
 pub enum JoinStep {
     /// Ask the store, and pass its answer to [`Joiner::handle_store`].
     Store(Request),
     /// The store did not answer. Begin again later.
     Failed(StoreError),
-    /// Say so, and begin again later.
+    /// Report the reason, and begin again later.
     Absent(Absence),
     /// The process may never join. Exit with this reason.
     Refused(&'static str),
-    /// It has joined.
+    /// The process has joined.
     Joined(HistoryChecker),
 }
 
-/// A process that has not joined, and so writes nothing but an era.
+/// A process that has not joined its world. The only thing that it may write is a new era.
 #[derive(Clone, Debug)]
 pub struct Joiner {
     spec: WorldSpec,
-    /// The era that it would begin. Its id also names the process as a writer.
+    /// The era that the process would begin. Its id also names the process as a writer.
     own: Era,
     /// The era in which the process's guard failed.
-    left: Option<Era>,
-    /// The request that takes a world over from `--insecure-dev`, while the roster is being read.
+    failed_era: Option<Era>,
+    /// The request that takes a world over from `--insecure-dev`. It is kept here while the node
+    /// list is read, to check that no such node is still running.
     takeover: Option<Request>,
 }
 
 impl Joiner {
-    /// `random` must differ for every candidate. `left` is the era in which a guard has failed.
-    pub fn new(spec: WorldSpec, keyed: bool, random: u64, left: Option<Era>) -> Joiner {
-        Joiner { spec, own: Era { id: random, keyed }, left, takeover: None }
+    /// `random` must differ for every joiner. `failed_era` is the era in which a guard has failed,
+    /// if one has.
+    pub fn new(spec: WorldSpec, keyed: bool, random: u64, failed_era: Option<Era>) -> Joiner {
+        Joiner { spec, own: Era { id: random, keyed }, failed_era, takeover: None }
     }
 
-    /// Whether the process has run before, so that joining means that it has gone back.
+    /// Whether the process has run before, so that joining means that it has rolled back.
     pub fn is_returning(&self) -> bool {
-        self.left.is_some()
+        self.failed_era.is_some()
     }
 
     /// The first step of an attempt.
@@ -77,7 +79,7 @@ impl Joiner {
     /// Takes the store's answer.
     pub fn handle_store(&mut self, answer: Answer) -> JoinStep {
         match (answer, self.takeover.take()) {
-            (Ok(Response::History(history)), _) => self.judge(history),
+            (Ok(Response::History(history)), _) => self.handle_history(history),
             (Ok(Response::NodeList(node_list)), Some(takeover)) if node_list.nodes.is_empty() => {
                 JoinStep::Store(takeover)
             }
@@ -90,7 +92,7 @@ impl Joiner {
         }
     }
 
-    fn judge(&mut self, History { world, era, halt }: History) -> JoinStep {
+    fn handle_history(&mut self, History { world, era, halt }: History) -> JoinStep {
         let Some(world) = world.filter(|world| !world.starts_with(WorldSpec::IMPORTING)) else {
             return JoinStep::Absent(Absence::Gone);
         };
@@ -108,7 +110,7 @@ impl Joiner {
                 self.takeover = Some(begin);
                 JoinStep::Store(Request::NodeList)
             }
-            (Some(era), None) if Some(era) != self.left => {
+            (Some(era), None) if Some(era) != self.failed_era => {
                 JoinStep::Joined(HistoryChecker::new(era, self.own.id))
             }
             _ => JoinStep::Store(begin),

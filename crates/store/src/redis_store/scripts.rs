@@ -1,8 +1,8 @@
 //! The Lua scripts, each of which is one atomic request, and how a call to one is put together.
 //!
-//! Redis does not undo a script that fails, so each reads and checks before it writes. Their
-//! `#!lua` line makes Redis refuse them whole, before they start, on a replica or when it is out of
-//! memory. Lua rounds numbers above 2^53, so ids, moves and commit numbers stay strings.
+//! Redis does not undo a script that fails, so each script reads and checks before it writes. Its
+//! `#!lua` line makes Redis refuse it before it starts, on a replica or when out of memory. Lua
+//! rounds numbers above 2^53, so ids, moves and commit numbers stay strings.
 
 use std::collections::BTreeSet;
 use std::sync::{LazyLock, OnceLock};
@@ -11,10 +11,11 @@ use redis::{Cmd, ToRedisArgs};
 
 use crate::MAX_WRITERS;
 
-/// A call with more than this would hold up lease renewals on the shared connection.
+/// A call with more bytes than this would hold up lease renewals on the shared connection.
 const BULKY_BYTES: usize = 1 << 20;
 
-/// Put before a script that writes only to tidy up, so that it runs where nothing may be written.
+/// Put before a script whose writes only tidy up, so that a read-only store can run it without
+/// them.
 const SKIP_WRITES: &str = "local real = redis
 local redis = {call = function(name, ...)
 if name == 'HSET' or name == 'HDEL' then return 0 end
@@ -26,7 +27,7 @@ end}";
 enum Needs {
     /// Only a master. It runs when memory is full, so that zones keep their owners meanwhile.
     Master,
-    /// The same, but a store that only reads runs it too, and skips its writes.
+    /// As `Master`, but a read-only store runs the script too, and skips its writes.
     MasterToTidy,
     /// Replicas' confirmation. It runs when memory is full.
     Replicas,
@@ -36,15 +37,15 @@ enum Needs {
 
 pub(super) struct Script {
     needs: Needs,
-    writing: Form,
-    /// For a store that only reads. A replica runs it, and Redis fails it if it writes.
-    reading: Form,
+    writing: ScriptVariant,
+    /// The variant for a read-only store. A replica accepts it, and Redis fails it if it writes.
+    reading: ScriptVariant,
     body: String,
-    /// The same behind a guard.
+    /// This script wrapped in a guard, built when it is first needed.
     guarded: OnceLock<Box<Script>>,
 }
 
-struct Form {
+struct ScriptVariant {
     text: String,
     hash: String,
 }
@@ -60,7 +61,7 @@ macro_rules! scripts {
 scripts! {
     CHECK: "check.lua", Master;
     CREATE_WORLD: "create_world.lua", ReplicasAndMemory;
-    NODE_LIST: "roster.lua", MasterToTidy;
+    NODE_LIST: "node_list.lua", MasterToTidy;
     ACQUIRE: "acquire.lua", Replicas;
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
@@ -97,8 +98,9 @@ pub(super) fn commands(read_only: bool) -> BTreeSet<&'static str> {
     names.filter(|name| !(read_only && writes(name))).collect()
 }
 
-/// Sends replicas a write that leaves nothing behind. Without one on its own connection, `WAIT`
-/// passes at once. It skips the master's append-only file, and so costs no sync there.
+/// A write that goes to the replicas and leaves nothing behind. `WAIT` needs one on its own
+/// connection, or it returns at once. The write skips the master's append-only file, and so costs
+/// no sync there.
 pub(super) fn touch(scratch_key: &str) -> Cmd {
     const TOUCH: &str = "#!lua flags=allow-oom
 redis.set_repl(redis.REPL_REPLICA)
@@ -107,8 +109,8 @@ redis.call('DEL', KEYS[1])";
     redis::cmd("EVAL").arg(TOUCH).arg(1).arg(scratch_key).to_owned()
 }
 
-/// Joins strings into one argument, for `unpacked` in the prelude. Some hosted Redis takes only a
-/// few thousand arguments in a request.
+/// Joins strings into one argument, which `unpacked` in the prelude splits again. Some hosted Redis
+/// services take only a few thousand arguments in a request.
 pub(super) fn packed<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut list = Vec::new();
     for string in strings {
@@ -123,35 +125,40 @@ impl Script {
         let flags = if needs == Needs::ReplicasAndMemory { "" } else { " flags=allow-oom" };
         let skip = if needs == Needs::MasterToTidy { SKIP_WRITES } else { "" };
         let code = [include_str!("lua/prelude.lua"), body].concat();
-        let form = |text: String| Form { hash: redis::Script::new(&text).get_hash().into(), text };
+        let variant = |text: String| ScriptVariant {
+            hash: redis::Script::new(&text).get_hash().into(),
+            text,
+        };
         Script {
             needs,
-            writing: form(format!("#!lua{flags}\n{code}")),
-            reading: form(format!("#!lua flags=no-writes\n{skip}\n{code}")),
+            writing: variant(format!("#!lua{flags}\n{code}")),
+            reading: variant(format!("#!lua flags=no-writes\n{skip}\n{code}")),
             body: body.to_owned(),
             guarded: OnceLock::new(),
         }
     }
 
-    /// It always waits for replicas: a serial that a failover could undo would look like a loss.
+    /// A guarded script always waits for replicas. Otherwise a failover could undo its serial,
+    /// which would look like a lost write.
     fn behind_guard(&self) -> Script {
-        let note = include_str!("lua/note.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());
+        let record_write =
+            include_str!("lua/record_write.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());
         let guard = include_str!("lua/guard.lua");
-        let body = format!("{guard}\nlocal function request()\n{}\nend\n{note}", self.body);
+        let body = format!("{guard}\nlocal function request()\n{}\nend\n{record_write}", self.body);
         Script::new(&body, self.needs.max(Needs::Replicas))
     }
 
-    fn form(&self, read_only: bool) -> &Form {
+    fn variant(&self, read_only: bool) -> &ScriptVariant {
         if read_only { &self.reading } else { &self.writing }
     }
 
-    pub(super) fn call(&'static self, keys: &[impl ToString]) -> Call {
+    pub(super) fn call(&'static self, keys: &[impl ToString]) -> ScriptCall {
         let keys = keys.iter().map(ToString::to_string).collect();
-        Call { script: self, keys, args: vec![], waits: false, long_reply: false }
+        ScriptCall { script: self, keys, args: vec![], waits: false, long_reply: false }
     }
 }
 
-pub(super) struct Call {
+pub(super) struct ScriptCall {
     script: &'static Script,
     keys: Vec<String>,
     args: Vec<Vec<u8>>,
@@ -159,14 +166,14 @@ pub(super) struct Call {
     long_reply: bool,
 }
 
-impl Call {
-    pub(super) fn arg(mut self, arg: impl ToRedisArgs) -> Call {
+impl ScriptCall {
+    pub(super) fn arg(mut self, arg: impl ToRedisArgs) -> ScriptCall {
         arg.write_redis_args(&mut self.args);
         self
     }
 
     /// The same call behind a guard, as `guard.lua` takes it.
-    pub(super) fn guarded(mut self, world_key: &str, guard: &str) -> Call {
+    pub(super) fn guarded(mut self, world_key: &str, guard: &str) -> ScriptCall {
         let script = self.script;
         self.script = script.guarded.get_or_init(|| Box::new(script.behind_guard()));
         self.keys.push(world_key.to_owned());
@@ -174,13 +181,13 @@ impl Call {
     }
 
     /// The same call, waiting for replicas even if its script does not.
-    pub(super) fn waiting(self) -> Call {
-        Call { waits: true, ..self }
+    pub(super) fn waiting(self) -> ScriptCall {
+        ScriptCall { waits: true, ..self }
     }
 
     /// The same call, whose reply may be of any size.
-    pub(super) fn with_long_reply(self) -> Call {
-        Call { long_reply: true, ..self }
+    pub(super) fn with_long_reply(self) -> ScriptCall {
+        ScriptCall { long_reply: true, ..self }
     }
 
     pub(super) fn waits(&self) -> bool {
@@ -196,11 +203,11 @@ impl Call {
     }
 
     pub(super) fn by_hash(&self, read_only: bool) -> Cmd {
-        self.command("EVALSHA", &self.script.form(read_only).hash)
+        self.command("EVALSHA", &self.script.variant(read_only).hash)
     }
 
     pub(super) fn whole(&self, read_only: bool) -> Cmd {
-        self.command("EVAL", &self.script.form(read_only).text)
+        self.command("EVAL", &self.script.variant(read_only).text)
     }
 
     fn command(&self, name: &str, script: &str) -> Cmd {

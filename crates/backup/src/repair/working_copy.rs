@@ -1,4 +1,4 @@
-//! A world's records while a repair is planned, and which of them it has changed.
+//! A copy of a world's records that a repair is planned on. It tracks which records have changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,16 +28,16 @@ struct Zone {
 }
 
 #[derive(Default)]
-pub struct Draft {
+pub struct WorkingCopy {
     zones: BTreeMap<ZoneId, Zone>,
     pub requests: Vec<Request>,
     pub report: RepairReport,
 }
 
-impl Draft {
+impl WorkingCopy {
     /// Drops the records that cannot be decoded, since a zone does not start with one.
-    pub fn of(stored: &[StoredZone]) -> Draft {
-        let mut draft = Draft::default();
+    pub fn of(stored: &[StoredZone]) -> WorkingCopy {
+        let mut world = WorkingCopy::default();
         for StoredZone { zone: id, live, cold } in stored {
             let mut zone = Zone { number: live.number, empty: live.number == 0, ..Zone::default() };
             let live = live.records.iter().filter(|(key, _)| key != RECIPE);
@@ -48,18 +48,18 @@ impl Draft {
                     Ok((key, record)) => drop(zone.records.insert(key, record)),
                     Err(why) => {
                         let text = format!("dropped {name:?} of zone {id}, as {why}");
-                        draft.violation(FindingKind::Damaged, text);
-                        draft.report.dropped.push(Dropped::new(*id, name, bytes, "damaged"));
+                        world.violation(FindingKind::Damaged, text);
+                        world.report.dropped.push(Dropped::new(*id, name, bytes, "damaged"));
                         zone.damaged.insert((tier, name.clone()));
                     }
                 }
             }
             if zone.empty && id.instance().is_none() {
-                draft.report.empty_zones.push(id.to_string());
+                world.report.empty_zones.push(id.to_string());
             }
-            draft.zones.insert(*id, zone);
+            world.zones.insert(*id, zone);
         }
-        draft
+        world
     }
 
     /// Reports something that `audit` fails on.
@@ -67,8 +67,8 @@ impl Draft {
         self.report.findings.push(Finding { kind, text, violation: true });
     }
 
-    /// Reports something that is no reason to halt a world.
-    pub fn remark(&mut self, kind: FindingKind, text: String) {
+    /// Reports something that is not a reason to halt a world.
+    pub fn note(&mut self, kind: FindingKind, text: String) {
         self.report.findings.push(Finding { kind, text, violation: false });
     }
 
@@ -77,7 +77,8 @@ impl Draft {
         self.zones.contains_key(&zone)
     }
 
-    /// An empty zone must get no commit, or the game would not populate it.
+    /// Whether a zone may be changed. An empty zone must get no commit, or the game would not
+    /// populate it.
     pub fn is_writable(&self, zone: ZoneId) -> bool {
         self.zones.get(&zone).is_some_and(|zone| !zone.empty)
     }
@@ -111,7 +112,7 @@ impl Draft {
         }
     }
 
-    /// Has a zone commit even if no record changes.
+    /// Makes a zone get a commit even if none of its records changes.
     pub fn touch(&mut self, zone: ZoneId) {
         if let Some(zone) = self.zones.get_mut(&zone) {
             zone.before.insert(Key::Head, None);
@@ -139,7 +140,7 @@ impl Draft {
 fn decode(tier: Tier, name: &str, bytes: &Bytes) -> Result<(Key, Kind), String> {
     let record = records::decode_at(name, bytes)?;
     let key = Key::of(&record).filter(|key| key.tier() == tier);
-    Ok((key.ok_or("it is on the wrong shelf")?, record))
+    Ok((key.ok_or("it is in the wrong tier")?, record))
 }
 
 /// What a record of outgoing mail carries.
@@ -149,7 +150,7 @@ pub fn contents(record: &Kind) -> Option<&mail::Kind> {
 }
 
 /// The entity that a record holds, or carries in the mail.
-pub fn entity_record(record: &Kind) -> Option<&EntityRecord> {
+pub fn entity_of(record: &Kind) -> Option<&EntityRecord> {
     match (record, contents(record)) {
         (Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body), _) => Some(body),
         (_, Some(mail::Kind::Handoff(body))) => Some(body),
@@ -157,7 +158,7 @@ pub fn entity_record(record: &Kind) -> Option<&EntityRecord> {
     }
 }
 
-pub fn entity_record_mut(record: &mut Kind) -> Option<&mut EntityRecord> {
+pub fn entity_of_mut(record: &mut Kind) -> Option<&mut EntityRecord> {
     match record {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => Some(body),
         Kind::Outgoing(outgoing) => match outgoing.mail.as_mut()?.kind.as_mut()? {

@@ -1,8 +1,8 @@
 //! Runs commands and scripts on one Redis master or Cluster, and waits for its replicas.
 //!
-//! All requests share one pipelined connection, where `INFO` follows each to tell which master ran
-//! it and at what offset. `WAIT` stalls the connection that it is sent on, so waiting is done in
-//! lanes of its own, as are bulky transfers. Lease renewals never queue behind either.
+//! Requests share one pipelined connection. `INFO` follows each, to tell which master ran it and at
+//! what replication offset. `WAIT` stalls the connection that it is sent on, so it uses a dedicated
+//! connection, as do bulky transfers. Lease renewals therefore never queue behind either.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,17 +15,18 @@ use tokio::sync::{Notify, Semaphore};
 use super::connection::{Connection, Source, read};
 use super::replicas::{Progress, Replicas};
 use super::replication::Replication;
-use super::scripts::{self, Call};
+use super::scripts::{self, ScriptCall};
 use super::url::show;
 use super::{RedisOptions, keys};
 use crate::StoreError::{self, Unavailable};
 
-/// How many requests wait for one master's replicas at once. A wait covers those queued behind it.
-const LANES: usize = 2;
-/// The same when a minimum of replicas is set, which each request must count for itself.
-const COUNTING_LANES: usize = 16;
+/// How many requests wait for one master's replicas at once. One wait also covers the requests that
+/// are queued behind it.
+const WAIT_CONNECTIONS: usize = 2;
+/// That limit when a minimum of replicas is set, since each request must then do its own `WAIT`.
+const COUNTING_CONNECTIONS: usize = 16;
 /// How many loads and large commits are under way at once.
-const BULK_LANES: usize = 8;
+const BULK_CONNECTIONS: usize = 8;
 /// Half of a small request's time, so that a shortfall is reported as that and not as a timeout.
 const WAIT_MS: u32 = 500;
 
@@ -34,9 +35,9 @@ pub(super) const IS_REPLICA: &str =
 
 type Result<T> = std::result::Result<T, StoreError>;
 
-pub(super) struct Link {
-    /// Rung when a request fails, to ask for a new link.
-    pub suspect: Notify,
+pub(super) struct ConnectionPool {
+    /// Notified when a request fails, to ask for a new pool.
+    pub needs_redial: Notify,
     source: Source,
     shared: Connection,
     /// `None` if the store only reads, or Redis does not let its replicas be waited for.
@@ -44,28 +45,29 @@ pub(super) struct Link {
     min_replicas: usize,
     read_only: bool,
     /// By master, so that a stalled replica in a Cluster holds up only its own slots.
-    lanes: Mutex<BTreeMap<String, Arc<Semaphore>>>,
-    bulk_lanes: Semaphore,
-    idle_lanes: Mutex<Vec<Connection>>,
+    wait_permits: Mutex<BTreeMap<String, Arc<Semaphore>>>,
+    bulk_permits: Semaphore,
+    idle_connections: Mutex<Vec<Connection>>,
     failed_dial: Mutex<Option<String>>,
 }
 
-impl Link {
+impl ConnectionPool {
     pub(super) fn new(
-        (source, shared): (Source, Connection),
+        source: Source,
+        shared: Connection,
         replicas: Option<Arc<Mutex<Replicas>>>,
         options: &RedisOptions,
-    ) -> Link {
-        Link {
-            suspect: Notify::new(),
+    ) -> ConnectionPool {
+        ConnectionPool {
+            needs_redial: Notify::new(),
             source,
             shared,
             replicas,
             min_replicas: if options.read_only { 0 } else { options.wait_replicas as usize },
             read_only: options.read_only,
-            lanes: Mutex::default(),
-            bulk_lanes: Semaphore::new(BULK_LANES),
-            idle_lanes: Mutex::default(),
+            wait_permits: Mutex::default(),
+            bulk_permits: Semaphore::new(BULK_CONNECTIONS),
+            idle_connections: Mutex::default(),
             failed_dial: Mutex::default(),
         }
     }
@@ -82,12 +84,14 @@ impl Link {
         }
     }
 
-    /// Keeps why this link could not be replaced, which says more than "broken pipe" does.
+    /// Records why this pool could not be replaced. Errors then give that reason, which says more
+    /// than "broken pipe" does.
     pub(super) fn note_failed_dial(&self, why: String) {
         *lock(&self.failed_dial) = Some(why);
     }
 
-    /// Runs a command that reads the key in its first argument, unless the master may be deposed.
+    /// Runs a command that reads the key in its first argument. It fails if the master may have
+    /// been replaced.
     pub(super) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
         let key = match command.args_iter().nth(1) {
             Some(Arg::Simple(key)) => key,
@@ -101,12 +105,12 @@ impl Link {
     }
 
     /// Runs a script, and waits for the replicas if the script asks for that.
-    pub(super) async fn run<T: FromRedisValue>(&self, call: Call) -> Result<T> {
+    pub(super) async fn run<T: FromRedisValue>(&self, call: ScriptCall) -> Result<T> {
         let (reply, master) = if call.is_bulky() {
-            let _turn = self.bulk_lanes.acquire().await;
-            let mut lane = self.lane().await?;
-            let answer = self.evaluate(&mut lane, &call).await?;
-            lock(&self.idle_lanes).push(lane);
+            let _permit = self.bulk_permits.acquire().await;
+            let mut dedicated = self.dedicated().await?;
+            let answer = self.evaluate(&mut dedicated, &call).await?;
+            lock(&self.idle_connections).push(dedicated);
             answer
         } else {
             self.evaluate(&mut self.shared(), &call).await?
@@ -119,60 +123,68 @@ impl Link {
     }
 
     /// Runs scripts that wait for no replica and may be repeated, and gives their replies in order.
-    pub(super) async fn run_all<T: FromRedisValue, C: Iterator<Item = Call>>(
+    pub(super) async fn run_all<T: FromRedisValue, C: Iterator<Item = ScriptCall>>(
         &self,
         calls: impl Fn() -> C,
     ) -> Result<Vec<T>> {
         if let Connection::Node(mut node) = self.shared() {
             let mut pipeline = redis::pipe();
-            calls().for_each(|call| _ = pipeline.add_command(call.by_hash(self.read_only)));
+            for call in calls() {
+                pipeline.add_command(call.by_hash(self.read_only));
+            }
             match pipeline.query_async(&mut node).await {
                 Err(error) if error.is_io_error() => return Err(self.failed(error)),
-                // One by one, a script that Redis lacks is sent whole, and any other error is told.
+                // Fall back to running them one by one, which sends the text of a script that Redis
+                // lacks and reports any other error.
                 Err(_) => {}
                 Ok(replies) => return Ok(replies),
             }
         }
-        // All run to their end, so that one lost Cluster master costs only its own keys.
+        // Let every script finish, so that one lost Cluster master fails only its own keys.
         join_all(calls().map(|call| self.run(call))).await.into_iter().collect()
     }
 
-    async fn evaluate(&self, over: &mut Connection, call: &Call) -> Result<(Value, Replication)> {
+    async fn evaluate(
+        &self,
+        connection: &mut Connection,
+        call: &ScriptCall,
+    ) -> Result<(Value, Replication)> {
         let (key, ask_master) = (call.first_key().as_bytes(), call.waits());
-        match self.send(over, one(call.by_hash(self.read_only)), key, ask_master).await? {
+        match self.send(connection, one(call.by_hash(self.read_only)), key, ask_master).await? {
             // Unlike SCRIPT LOAD, this involves only the master that has the keys.
             (Value::ServerError(error), _) if error.code() == "NOSCRIPT" => {
-                self.send(over, one(call.whole(self.read_only)), key, ask_master).await
+                self.send(connection, one(call.whole(self.read_only)), key, ask_master).await
             }
             answer => Ok(answer),
         }
     }
 
-    /// An idle connection or a new one. One whose request failed or was abandoned may still be
-    /// stalled, so it is not put back.
-    async fn lane(&self) -> Result<Connection> {
-        let idle = lock(&self.idle_lanes).pop();
+    /// An idle dedicated connection, or a new one. The caller puts it back only after a success,
+    /// since one whose request failed or was abandoned may still be stalled.
+    async fn dedicated(&self) -> Result<Connection> {
+        let idle = lock(&self.idle_connections).pop();
         match idle {
-            Some(lane) => Ok(lane),
+            Some(dedicated) => Ok(dedicated),
             None => self.source.connect().await.map_err(|error| self.failed(error)),
         }
     }
 
     /// Waits until the replicas have all that `master` had written when it answered.
     ///
-    /// That covers a script that wrote nothing, such as a read, or the retry of a commit that only
-    /// the master has.
+    /// This matters even for a script that wrote nothing, such as a read or a retried commit, since
+    /// its answer may depend on writes that only the master has.
     async fn replicate(&self, master: &Replication, key: &str) -> Result<()> {
-        let owed = || self.replicas_to_wait_for(&master.id, master.offset);
+        let pending = || self.replicas_to_wait_for(&master.id, master.offset);
         let mut at_least = self.min_replicas;
-        if owed()?.max(at_least) == 0 {
+        if pending()?.max(at_least) == 0 {
             return Ok(());
         }
-        let room = || Arc::new(Semaphore::new(if at_least == 0 { LANES } else { COUNTING_LANES }));
-        let lanes = lock(&self.lanes).entry(master.id.clone()).or_insert_with(room).clone();
-        let _turn = lanes.acquire().await;
+        let limit = if at_least == 0 { WAIT_CONNECTIONS } else { COUNTING_CONNECTIONS };
+        let new = || Arc::new(Semaphore::new(limit));
+        let permits = lock(&self.wait_permits).entry(master.id.clone()).or_insert_with(new).clone();
+        let _permit = permits.acquire().await;
         loop {
-            let wanted = owed()?.max(at_least);
+            let wanted = pending()?.max(at_least);
             if wanted == 0 {
                 return Ok(());
             }
@@ -191,7 +203,8 @@ impl Link {
                 let why = format!("Redis's replica {host} did not confirm within {WAIT_MS} ms");
                 return Err(Unavailable(why));
             }
-            // WAIT also counts replicas that are excused, so another round may be needed.
+            // WAIT also counts exempt replicas, so it can return before the required ones have
+            // confirmed, and another round may be needed.
             at_least = 0;
         }
     }
@@ -204,17 +217,17 @@ impl Link {
         }
     }
 
-    /// Has the master of `key` ask its replicas to acknowledge, and gives how many did.
+    /// Makes the master of `key` ask its replicas to acknowledge, and returns how many did.
     async fn wait(&self, wanted: usize, key: &str) -> Result<(usize, Replication)> {
-        let mut lane = self.lane().await?;
+        let mut dedicated = self.dedicated().await?;
         let mut pipeline = one(scripts::touch(&keys::scratch_beside(key)));
         pipeline.cmd("WAIT").arg(wanted).arg(WAIT_MS);
-        let (acked, master) = self.send(&mut lane, pipeline, key.as_bytes(), true).await?;
-        lock(&self.idle_lanes).push(lane);
+        let (acked, master) = self.send(&mut dedicated, pipeline, key.as_bytes(), true).await?;
+        lock(&self.idle_connections).push(dedicated);
         Ok((read(acked).map_err(|error| self.failed(error))?, master))
     }
 
-    /// Gives the first error or else the last reply, and if asked for, the state of the master.
+    /// Returns the first error or else the last reply, and with `ask_master` the master's state.
     async fn send(
         &self,
         connection: &mut Connection,
