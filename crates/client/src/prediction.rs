@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 
 use zoneweave::{Body, EntityId, Game, Rect, State, Tick, Vec3};
 use zoneweave_engine::advance;
+use zoneweave_mirror::SyncReceiver;
 use zoneweave_wire::WireInput;
-use zoneweave_wire::full_sync::SyncReceiver;
 
 use crate::Stats;
 use crate::input_clock::Sent;

@@ -9,8 +9,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use zoneweave::codec::BitWriter;
 use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
 use zoneweave_engine::{PublicWorld, StateHistory, SubTick};
+use zoneweave_mirror::Mirror;
+use zoneweave_wire::EventId;
 use zoneweave_wire::record::Record;
-use zoneweave_wire::{EventId, Mirror};
 
 use crate::events::Events;
 use crate::smoothing::Fade;

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use zoneweave::codec::BitReader;
 use zoneweave::{Game, Tick, ZoneId};
-use zoneweave_wire::{Ack, Applied, Assembler, Change, Header, Mirror, MirrorError};
+use zoneweave_mirror::{Applied, Change, Mirror, MirrorError};
+use zoneweave_wire::{Ack, Assembler, Header};
 
 use crate::MS;
 

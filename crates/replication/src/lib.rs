@@ -1,5 +1,12 @@
 //! The server's half of replication. Internal to Zoneweave, with no stable API.
 
-pub use zoneweave_wire::full_sync::{SyncLog, SyncOutput, SyncSender};
-pub use zoneweave_wire::replication::{Frame, ReliableBatch, Replicator, ViewerId, Written};
-pub use zoneweave_wire::{keep_fair_share, trim_carried};
+mod fair_share;
+mod full_sync;
+mod reliable;
+mod snapshots;
+
+pub use fair_share::keep_fair_share;
+pub use full_sync::{SyncLog, SyncOutput, SyncSender};
+pub use reliable::losses::trim_carried;
+pub use reliable::reliable_queue::ReliableBatch;
+pub use snapshots::{Frame, Replicator, ViewerId, Written};

@@ -47,13 +47,13 @@ pub struct InputPacket {
 
 /// Writes 32 bits of history as a single bit when all are set, as on a good link they are.
 #[inline]
-pub(crate) fn write_history(history: u32, out: &mut BitWriter) {
+pub fn write_history(history: u32, out: &mut BitWriter) {
     if out.flag(history != u32::MAX) {
         out.bits(history.into(), 32);
     }
 }
 
-pub(crate) fn read_history(input: &mut BitReader<'_>) -> Decoded<u32> {
+pub fn read_history(input: &mut BitReader<'_>) -> Decoded<u32> {
     Ok(if input.flag()? { input.bits(32)? as u32 } else { u32::MAX })
 }
 

@@ -1,27 +1,21 @@
 //! What passes between a client and the cluster, each encoder beside its decoder.
 //! Internal to Zoneweave, with no stable API. `docs/protocol.md` specifies the bytes.
 
-mod fair_share;
 pub mod full_sync;
 mod header;
 mod input;
 mod instance_status;
-mod losses;
 mod message;
-mod mirror;
-mod pieces;
+pub mod pieces;
 mod reason;
 pub mod record;
-mod reliable;
-pub mod replication;
+pub mod reliable;
+pub mod snapshot;
 
-pub use fair_share::keep_fair_share;
 pub use header::{Header, InputAck, Timing};
 pub use input::{Ack, InputPacket, WireInput};
 pub use instance_status::{InstanceInfo, InstanceStatus};
-pub use losses::trim_carried;
 pub use message::{ClientMessage, CommandFailure, Resume, ServerMessage, Welcome};
-pub use mirror::{Applied, Change, Mirror, MirrorError};
 pub use pieces::Assembler;
 pub use reason::DisconnectReason;
 pub use reliable::{EventId, Missed, ReliableMessage, Subject};

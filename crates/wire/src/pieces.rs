@@ -14,7 +14,7 @@ const ENTRY_BYTES: usize = 64;
 
 /// Which piece of its parcel one is.
 #[derive(Clone, Copy)]
-pub(crate) enum Part {
+pub enum Part {
     First,
     Middle,
     Last,
@@ -23,7 +23,7 @@ pub(crate) enum Part {
 }
 
 /// What comes before a piece's bytes. `transfer` tells its parcel from the view's others.
-pub(crate) fn header(part: Part, transfer: u32) -> [u8; 5] {
+pub fn header(part: Part, transfer: u32) -> [u8; 5] {
     let [a, b, c, d] = transfer.to_le_bytes();
     [kind::PIECE + part as u8, a, b, c, d]
 }

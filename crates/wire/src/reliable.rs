@@ -11,7 +11,7 @@ use zoneweave_engine::{Audience, Emitted, Version};
 use crate::record::{Record, is_sendable, read_id, write_id, write_whole};
 
 /// The first byte of a parcel.
-pub(crate) mod kind {
+pub mod kind {
     pub const EVENT: u8 = 0;
     pub const ENTITY: u8 = 1;
     pub const MOTION: u8 = 2;
@@ -27,7 +27,7 @@ pub(crate) mod kind {
 }
 
 /// More than all that a parcel has beside its state and its event.
-pub(crate) const MAX_HEADER_BYTES: usize = 192;
+pub const MAX_HEADER_BYTES: usize = 192;
 /// An entity's events are numbered in this many series: one for each audience, inside a shared world
 /// and outside it.
 const SERIES: u32 = 6;
@@ -76,7 +76,7 @@ impl EventId {
         Ok(EventId { tick, index: input.number(2)?, entity: read_id(input)? })
     }
 
-    pub(crate) fn is_broadcast(self) -> bool {
+    pub fn is_broadcast(self) -> bool {
         self.index % (SERIES / 2) == BROADCAST_SERIES
     }
 }
@@ -93,7 +93,7 @@ pub struct Missed {
 }
 
 impl Missed {
-    pub(crate) fn covers(&self, id: EventId, audience: Audience) -> bool {
+    pub fn covers(&self, id: EventId, audience: Audience) -> bool {
         id.tick >= self.since && (audience == Audience::World || id.tick >= self.arrived)
     }
 }
@@ -133,7 +133,7 @@ pub enum Subject {
 }
 
 /// `event` is the game's event in its wire form.
-pub(crate) fn event<P: State>(
+pub fn event<P: State>(
     id: EventId,
     source: Option<&Version<'_, P>>,
     event: &[u8],
@@ -150,7 +150,7 @@ pub(crate) fn event<P: State>(
 }
 
 /// The notice that events were dropped.
-pub(crate) fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -> Bytes {
+pub fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -> Bytes {
     let mut out = start(kind::MISSED, now);
     out.number(named.len() as u64, 1);
     for (id, count) in named {
@@ -162,7 +162,7 @@ pub(crate) fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -
 }
 
 /// The tick of such a notice, if the parcel is one.
-pub(crate) fn tick_of_missed(body: &[u8]) -> Option<Tick> {
+pub fn tick_of_missed(body: &[u8]) -> Option<Tick> {
     BitReader::new(body.strip_prefix(&[kind::MISSED])?).number(16).ok().map(Tick)
 }
 
@@ -174,13 +174,13 @@ fn read_missed(input: &mut BitReader<'_>) -> Decoded<Vec<(Option<EntityId>, u64)
 }
 
 /// The part of an entity's parcel that differs from view to view.
-pub(crate) fn entity_prefix(place: u16) -> [u8; 3] {
+pub fn entity_prefix(place: u16) -> [u8; 3] {
     let [low, high] = place.to_le_bytes();
     [kind::ENTITY, low, high]
 }
 
 /// The rest of it.
-pub(crate) fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> Bytes {
+pub fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> Bytes {
     let mut out = BitWriter::default();
     out.number(now.0, 16);
     write_id(id, &mut out);
@@ -189,18 +189,14 @@ pub(crate) fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick
 }
 
 /// A version's parcel, unless it is too large for one.
-pub(crate) fn state<P: State>(
-    subject: Subject,
-    version: &Version<'_, P>,
-    now: Tick,
-) -> Option<Bytes> {
+pub fn state<P: State>(subject: Subject, version: &Version<'_, P>, now: Tick) -> Option<Bytes> {
     let mut out = start_state(subject, now);
     write_whole(version, now, &mut out);
     is_sendable(&out).then(|| Bytes::copy_from_slice(out.bytes()))
 }
 
 /// The notice that the version which starts at a tick is too large.
-pub(crate) fn too_large(subject: Subject, since: Tick) -> Bytes {
+pub fn too_large(subject: Subject, since: Tick) -> Bytes {
     Bytes::copy_from_slice(start_state(subject, since).bytes())
 }
 

@@ -15,7 +15,8 @@ use zoneweave::{
 };
 use zoneweave_cluster::recording::replay;
 use zoneweave_engine::{Setting, World};
-use zoneweave_wire::full_sync::{Contents, SyncLog, SyncReceiver, SyncSender};
+use zoneweave_mirror::{Contents, SyncReceiver};
+use zoneweave_replication::{SyncLog, SyncSender};
 use zoneweave_wire::{InputAck, InstanceStatus, Missed};
 
 use self::relic::{Diary, Look, Post, Purse, Relic};

@@ -8,7 +8,8 @@ use zoneweave::codec::BitReader;
 use zoneweave::{Body, Game, LoadError, Login, Spawn, State, Tick, WorldInfo, ZoneId};
 use zoneweave_arena::Arena;
 use zoneweave_fuzz::{Tree, pieces};
-use zoneweave_wire::{Change, Header, Mirror, ReliableMessage, ServerMessage};
+use zoneweave_mirror::{Change, Mirror};
+use zoneweave_wire::{Header, ReliableMessage, ServerMessage};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((game, input)) = input.split_first() else { return };

@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 use zoneweave::{EntityId, Game, Mode};
-use zoneweave_wire::{Change, EventId, ReliableMessage, Subject};
+use zoneweave_mirror::Change;
+use zoneweave_wire::{EventId, ReliableMessage, Subject};
 
 use super::{Play, Swap};
 use crate::events::Events;

@@ -2,8 +2,8 @@
 
 use zoneweave::{Body, EntityId, Game, Mode, State, Vec3};
 use zoneweave_engine::Audience;
-use zoneweave_wire::full_sync::{Contents, SyncReceiver};
-use zoneweave_wire::{EventId, MirrorError};
+use zoneweave_mirror::{Contents, MirrorError, SyncReceiver};
+use zoneweave_wire::EventId;
 
 use super::{Play, Swap};
 use crate::ClientEvent;

@@ -10,7 +10,8 @@ use std::time::Duration;
 use zoneweave::codec::BitWriter;
 use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
 use zoneweave_engine::SubTick;
-use zoneweave_wire::{Ack, Change, DELTA_RESUME_MS, Header, MirrorError, Welcome};
+use zoneweave_mirror::{Change, MirrorError};
+use zoneweave_wire::{Ack, DELTA_RESUME_MS, Header, Welcome};
 
 use self::full_sync::{FullSync, ground};
 use self::own::OwnState;

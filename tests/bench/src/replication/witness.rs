@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 use zoneweave::codec::BitReader;
 use zoneweave::{Tick, ZoneId};
-use zoneweave_wire::{Header, Mirror};
+use zoneweave_mirror::Mirror;
+use zoneweave_wire::Header;
 
 use super::walkers::{VIEW_MM, Walk, Walker};
 

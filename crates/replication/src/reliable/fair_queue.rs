@@ -9,11 +9,11 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::{EntityId, Tick};
 use zoneweave_engine::Slot;
+use zoneweave_wire::pieces::{self, Part};
 
-use super::ledger::Mark;
 use super::reliable_queue::Awaits;
 use crate::fair_share::share_out;
-use crate::pieces::{self, Part};
+use crate::snapshots::Mark;
 
 /// What an entity earns in one turn: about one small event, so that a round is short in a crowd too.
 const QUANTUM_BYTES: isize = 32;

@@ -1,9 +1,10 @@
 //! No bytes make a decoder panic, and damage to a snapshot is caught.
 
 use zoneweave::{Rng, Vec3};
+use zoneweave_mirror::MirrorError;
 use zoneweave_wire::{
-    Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, MirrorError,
-    ReliableMessage, ServerMessage, WireInput,
+    Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, ReliableMessage,
+    ServerMessage, WireInput,
 };
 
 use crate::oracle::Truth;

@@ -6,7 +6,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use zoneweave::{EntityId, Rng, Tick, Vec3};
 use zoneweave_engine::World;
-use zoneweave_wire::{Ack, Change, MirrorError};
+use zoneweave_mirror::{Change, MirrorError};
+use zoneweave_wire::Ack;
 
 use crate::oracle::{Truth, Verdict};
 use crate::rig::{Client, Server};

@@ -5,10 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
 use zoneweave::{State, Tick};
 use zoneweave_engine::{PublicWorld, Slot};
+use zoneweave_wire::record::{write_delta, write_id, write_whole};
 
 use super::large::{MAX_RECORD_BYTES, MEMORY_TICKS};
 use super::places::Stamp;
-use crate::record::{write_delta, write_id, write_whole};
 
 /// Follows the last record, so that each can be read in whole words.
 const PADDING: [u8; 16] = [0; 16];

@@ -3,12 +3,12 @@
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::{Body, Entity, Game, State, Tick};
 use zoneweave_engine::StateHistory;
+use zoneweave_wire::record::{write_delta, write_whole};
+use zoneweave_wire::reliable::{self, Subject};
+use zoneweave_wire::snapshot::own_kind;
 
 use super::ledger::{Baseline, Ledger, Mark};
-use super::outbox::Outbox;
-use crate::mirror::own_kind;
-use crate::record::{write_delta, write_whole};
-use crate::reliable::{self, Subject};
+use crate::reliable::outbox::Outbox;
 
 /// Larger records go by parcel. With this, a header, both own states and any record fit together.
 const MAX_BITS: usize = 250 * 8;

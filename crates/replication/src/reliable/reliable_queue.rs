@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use zoneweave::WorldInfo;
+use zoneweave_wire::MAX_RELIABLE_BYTES;
 
-use super::ledger::Mark;
-use crate::MAX_RELIABLE_BYTES;
+use crate::snapshots::Mark;
 
 /// A client that acknowledges no parcel for this long is not reading. It has longer while much is on
 /// its way, as a link of half of 64 kbit/s would need.

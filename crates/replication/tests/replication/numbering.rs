@@ -1,6 +1,7 @@
 //! A client may hear from both a deposed zone and its successor, each with a view of its own.
 
-use zoneweave_wire::{Ack, MAX_DATAGRAM, Mirror};
+use zoneweave_mirror::Mirror;
+use zoneweave_wire::{Ack, MAX_DATAGRAM};
 
 use crate::rig::{Client, Server, ZONE};
 

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use zoneweave::{Game, State};
 use zoneweave_engine::{PublicWorld, Slot};
+use zoneweave_wire::{EventId, MAX_RELIABLE_BYTES, reliable};
 
 use super::Viewer;
 use super::large::{LargeStates, MAX_RECORD_BYTES};
-use crate::{EventId, MAX_RELIABLE_BYTES, reliable};
 
 pub struct EventReliables<'a, P> {
     public_world: &'a PublicWorld<P>,

@@ -6,17 +6,14 @@
 
 mod cache;
 mod event_reliables;
-mod fair_queue;
 mod focus;
 mod foresight;
 mod interest;
 mod large;
 mod ledger;
-mod outbox;
 mod own;
 mod packet;
 mod places;
-mod reliable_queue;
 mod triage;
 mod writer;
 
@@ -26,20 +23,19 @@ use bytes::Bytes;
 use slab::Slab;
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld, Slot, World};
+use zoneweave_wire::{Ack, EventId, Missed, reliable};
 
 use self::event_reliables::EventReliables;
-pub(crate) use self::fair_queue::Hold;
 use self::focus::Focus;
 use self::foresight::Foresight;
 use self::interest::Interest;
-use self::ledger::{Ledger, Mark};
-pub(crate) use self::outbox::{Outbox, Pace};
+use self::ledger::Ledger;
+pub(crate) use self::ledger::Mark;
 use self::own::Own;
-pub(crate) use self::reliable_queue::Awaits;
-pub use self::reliable_queue::ReliableBatch;
 use self::writer::Writer;
 pub use self::writer::{Frame, Written};
-use crate::{Ack, EventId, Missed, reliable};
+use crate::reliable::fair_queue::Hold;
+use crate::reliable::outbox::Outbox;
 
 /// For how many ticks an event is kept for players who were crossing a border when it happened.
 const RECENT_TICKS: u64 = 32;

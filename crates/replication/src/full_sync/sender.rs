@@ -10,12 +10,15 @@ use bytes::Bytes;
 use zoneweave::codec::BitWriter;
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 use zoneweave_engine::{TickLog, World};
+use zoneweave_wire::full_sync::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TURNS};
+use zoneweave_wire::record::is_sendable;
+use zoneweave_wire::reliable::{MAX_HEADER_BYTES, kind};
+use zoneweave_wire::{Ack, Header, InputAck, MAX_RELIABLE_BYTES, Missed};
 
-use super::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TURNS, SyncLog};
-use crate::record::is_sendable;
-use crate::reliable::{MAX_HEADER_BYTES, kind};
-use crate::replication::{Awaits, Hold, Outbox, Pace, ReliableBatch};
-use crate::{Ack, Header, InputAck, MAX_RELIABLE_BYTES, Missed};
+use super::SyncLog;
+use crate::reliable::fair_queue::Hold;
+use crate::reliable::outbox::{Outbox, Pace};
+use crate::reliable::reliable_queue::{Awaits, ReliableBatch};
 
 /// A longer turn goes as a parcel, so that the newest always fit one datagram.
 const MAX_REPEATED: usize = 340;

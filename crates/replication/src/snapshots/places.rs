@@ -9,8 +9,7 @@ use std::hint::select_unpredictable;
 use prefetch_index::prefetch_index;
 use rustc_hash::FxHashMap;
 use zoneweave_engine::Slot;
-
-use crate::MAX_VIEW;
+use zoneweave_wire::MAX_VIEW;
 
 /// Places come in blocks, each of which is in one lane. A view that has too much news looks at only
 /// some lanes on each tick. A figure is put in the lane of its slot where that can be done, so that

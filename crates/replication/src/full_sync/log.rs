@@ -7,9 +7,8 @@ use bytes::Bytes;
 use zoneweave::codec::BitWriter;
 use zoneweave::{EntityId, Game, Mode};
 use zoneweave_engine::{Audience, TickLog, World};
-
-use super::{Checkpoint, MAX_KEPT};
-use crate::{EventId, Missed};
+use zoneweave_wire::full_sync::{Checkpoint, MAX_KEPT};
+use zoneweave_wire::{EventId, Missed};
 
 const HASH_EVERY_TURNS: u64 = 8;
 const STATE_EVERY_TURNS: u64 = 2;
@@ -77,7 +76,7 @@ impl<G: Game> SyncLog<G> {
     /// Takes an event of the last turn's tick, in its wire form. It is `shared` if it came of that turn.
     pub fn show(&mut self, id: EventId, audience: Audience, event: &[u8], shared: bool) {
         let stepped = shared && self.mode == Mode::Lockstep;
-        let reliable = crate::reliable::event::<()>(id, None, event, id.tick);
+        let reliable = zoneweave_wire::reliable::event::<()>(id, None, event, id.tick);
         self.events.push_back(KeptEvent { count: self.count, id, audience, stepped, reliable });
     }
 

@@ -8,10 +8,11 @@ use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, DecodeError};
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 use zoneweave_engine::{Setting, TickLog, World};
+use zoneweave_wire::full_sync::{Checkpoint, MAX_KEPT, MAX_PIECES, NO_GAP};
+use zoneweave_wire::reliable::kind;
+use zoneweave_wire::{Ack, Header, expand_tick};
 
-use super::{Checkpoint, MAX_KEPT, MAX_PIECES, NO_GAP};
-use crate::reliable::kind;
-use crate::{Ack, Header, MirrorError, expand_tick};
+use crate::MirrorError;
 
 /// How many letters a guessed tick may send. The server has the last word.
 const GUESSED_ROOM: usize = 8192;
@@ -34,7 +35,7 @@ pub enum Contents<'a, G: Game> {
     TickLog,
     /// A state of rollback, for [`SyncReceiver::handle_state`].
     State,
-    /// An event or a notice of dropped ones, for [`ReliableMessage::decode`](crate::ReliableMessage::decode).
+    /// An event or a notice of dropped ones, for [`ReliableMessage::decode`](zoneweave_wire::ReliableMessage::decode).
     Event(&'a [u8]),
     /// A spectator's own state, which is not in the world, or `None` if it is too large to send.
     Spectator(Option<(G::Public, G::Private)>),

@@ -6,11 +6,9 @@ use bytes::Bytes;
 use zoneweave::codec::{self, BitReader};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_engine::{Audience, Setting, World};
-use zoneweave_wire::replication::{Frame, Replicator, ViewerId, Written};
-use zoneweave_wire::{
-    Ack, Applied, Assembler, Change, EventId, Header, MAX_DATAGRAM, Mirror, MirrorError,
-    ReliableMessage,
-};
+use zoneweave_mirror::{Applied, Change, Mirror, MirrorError};
+use zoneweave_replication::{Frame, Replicator, ViewerId, Written};
+use zoneweave_wire::{Ack, Assembler, EventId, Header, MAX_DATAGRAM, ReliableMessage};
 
 use crate::yard::{Act, Public, Yard};
 

@@ -1,9 +1,9 @@
 //! Packs records that are already encoded into a datagram. This is the innermost loop of a zone.
 
 use zoneweave::codec::BitWriter;
+use zoneweave_wire::MAX_DATAGRAM;
 
 use super::cache::News;
-use crate::MAX_DATAGRAM;
 
 /// The end of the records, the flag for a complete view, and the hash.
 pub const TRAILER_BITS: usize = 2 + 1 + 16;

@@ -12,16 +12,16 @@ use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::{EntityId, Tick, WorldInfo};
 use zoneweave_engine::Slot;
-
-use super::fair_queue::{Cargo, FairQueue, Hold, Item, Transfers};
-use super::ledger::Mark;
-use super::reliable_queue::{Awaits, ReliableQueue};
-use crate::fair_share::Class;
-use crate::losses::Losses;
-use crate::pieces::{self, Part};
-use crate::{
+use zoneweave_wire::pieces::{self, Part};
+use zoneweave_wire::{
     EventId, MAX_RELIABLE_BYTES, MESSAGE_OVERHEAD_BYTES, RELIABLE_OVERHEAD_BYTES, reliable,
 };
+
+use super::fair_queue::{Cargo, FairQueue, Hold, Item, Transfers};
+use super::losses::Losses;
+use super::reliable_queue::{Awaits, ReliableQueue};
+use crate::fair_share::Class;
+use crate::snapshots::Mark;
 
 /// An event may wait this long, and a millisecond more for each so many bytes of it.
 const MAX_WAIT_MS: u64 = 5000;

@@ -2,7 +2,8 @@
 
 use zoneweave::{EntityId, Tick};
 use zoneweave_engine::Audience;
-use zoneweave_wire::{Assembler, EventId, ReliableMessage, keep_fair_share, trim_carried};
+use zoneweave_replication::{keep_fair_share, trim_carried};
+use zoneweave_wire::{Assembler, EventId, ReliableMessage};
 
 use crate::rig::{Client, Server};
 use crate::yard::{Act, Yard, at};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use zoneweave::{Body, EntityId, State, Tick};
 use zoneweave_engine::{StateHistory, World};
-use zoneweave_wire::Mirror;
+use zoneweave_mirror::Mirror;
 
 use crate::rig::RADIUS_MM;
 use crate::yard::{Public, Yard};

@@ -6,9 +6,8 @@ use rustc_hash::FxHashMap;
 use zoneweave::State;
 use zoneweave::codec::BitWriter;
 use zoneweave_engine::{PublicWorld, Slot, Version};
-
-use crate::record::is_sendable;
-use crate::reliable;
+use zoneweave_wire::record::is_sendable;
+use zoneweave_wire::reliable;
 
 /// Larger records go by parcel.
 pub const MAX_RECORD_BYTES: usize = 512;

@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
 use zoneweave_engine::StateHistory;
-
-use crate::record::{Record, read_id};
-use crate::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};
+use zoneweave_wire::record::{Record, read_id};
+use zoneweave_wire::snapshot::own_kind;
+use zoneweave_wire::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};
 
 /// Why a datagram was not applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -267,14 +267,6 @@ impl<G: Game> Mirror<G> {
         };
         changes.extend(news.then_some(Change::Shown(place)));
     }
-}
-
-/// The two bits before each own state.
-pub(crate) mod own_kind {
-    pub const SAME: u64 = 0;
-    pub const DELTA: u64 = 1;
-    pub const WHOLE: u64 = 2;
-    pub const IN_RELIABLE: u64 = 3;
 }
 
 fn read_own<P: State>(

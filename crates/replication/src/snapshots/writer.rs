@@ -5,21 +5,21 @@ use std::cmp::Reverse;
 use zoneweave::codec::BitWriter;
 use zoneweave::{Entity, Game, State, WorldInfo};
 use zoneweave_engine::PublicWorld;
+use zoneweave_wire::reliable::{self, Subject};
+use zoneweave_wire::{Header, InputAck, MAX_DATAGRAM};
 
 use super::Viewer;
 use super::cache::{Cache, News};
-use super::fair_queue::{Cargo, Item};
 use super::focus::{Scratch, ones};
 use super::large::LargeStates;
 use super::ledger::Mark;
-use super::outbox::Pace;
 use super::own::Own;
 use super::packet::{Packet, TRAILER_BITS};
 use super::places::Stamp;
-use super::reliable_queue::ReliableBatch;
 use super::triage::Triage;
-use crate::reliable::{self, Subject};
-use crate::{Header, InputAck, MAX_DATAGRAM};
+use crate::reliable::fair_queue::{Cargo, Item};
+use crate::reliable::outbox::Pace;
+use crate::reliable::reliable_queue::ReliableBatch;
 
 /// Other entities' states of about one size may have this much of the budget waiting as parcels. Each
 /// power of two has its own allowance, so that a huge state holds up no smaller one.
@@ -52,7 +52,7 @@ pub struct Written {
     /// How many entities had news that did not fit, and is now more urgent. It is at least 1
     /// if some were not looked at.
     pub deferred: u32,
-    /// How many events and states were not sent because they pass [`MAX_RELIABLE_BYTES`](crate::MAX_RELIABLE_BYTES).
+    /// How many events and states were not sent because they pass [`MAX_RELIABLE_BYTES`](zoneweave_wire::MAX_RELIABLE_BYTES).
     pub oversized: u32,
     /// Whether the view has more entities than places.
     pub crowded_out: bool,

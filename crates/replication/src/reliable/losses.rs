@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::{EntityId, Tick};
+use zoneweave_wire::reliable::{self, EventId};
 
 use crate::keep_fair_share;
-use crate::reliable::{self, EventId};
 
 /// One notice names this many entities, and gives one count for all the rest.
 const MAX_NAMED: usize = 32;

@@ -5,28 +5,20 @@
 //! a parcel. In rollback they bring the world anew, as a change from the last that the client has
 //! acknowledged. A change that is too large for a few datagrams is a parcel too.
 
-mod feed;
-mod follower;
-mod source;
-
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
 use zoneweave::{EntityId, Game};
 use zoneweave_engine::{WorldSnapshot, whole_fingerprint};
 
-pub use self::feed::{SyncOutput, SyncSender};
-pub use self::follower::{Contents, Heard, SyncReceiver};
-pub use self::source::SyncLog;
-
 /// The first byte of such a view's datagrams.
 pub const KIND: u8 = 3;
 /// How many of the newest turns each datagram has. The count must fit two bits.
-const REPEATED_TURNS: u64 = 3;
+pub const REPEATED_TURNS: u64 = 3;
 /// How many turns or states either end keeps for the other.
-const MAX_KEPT: usize = 256;
+pub const MAX_KEPT: usize = 256;
 /// The most datagrams that one state takes. All must arrive, and QUIC's buffer holds only five.
-const MAX_PIECES: usize = 4;
+pub const MAX_PIECES: usize = 4;
 /// What an ack's `earlier` is while a lockstep client lacks no turn.
-const NO_GAP: u32 = u32::MAX;
+pub const NO_GAP: u32 = u32::MAX;
 
 /// Raise it when these views change in form, so that older clients are told to update.
 const REVISION: u64 = 2;
@@ -37,21 +29,21 @@ pub fn fingerprint<G: Game>() -> u64 {
 }
 
 /// One authoritative state.
-struct Checkpoint<G: Game> {
-    snapshot: WorldSnapshot<G>,
+pub struct Checkpoint<G: Game> {
+    pub snapshot: WorldSnapshot<G>,
     /// Each player's input for its tick.
-    inputs: Vec<(EntityId, G::Input)>,
-    hash: u64,
+    pub inputs: Vec<(EntityId, G::Input)>,
+    pub hash: u64,
 }
 
 impl<G: Game> Checkpoint<G> {
-    fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
+    pub fn write(&self, base: Option<&Self>, out: &mut BitWriter) {
         out.bits(self.hash, 64);
         codec::encode_change(&self.inputs, base.map_or(&Vec::new(), |base| &base.inputs), out);
         self.snapshot.write(base.map(|base| &base.snapshot), out);
     }
 
-    fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
+    pub fn read(base: Option<&Self>, input: &mut BitReader<'_>) -> Decoded<Self> {
         let hash = input.bits(64)?;
         let inputs = codec::decode_change(base.map_or(&Vec::new(), |base| &base.inputs), input)?;
         let snapshot = WorldSnapshot::read(base.map(|base| &base.snapshot), input)?;
