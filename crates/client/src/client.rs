@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
+use zoneweave_connection::{Dialing, Greeting};
+use zoneweave_connection::{LinkEvent, LinkId, Transport};
 use zoneweave_engine::fingerprint;
 use zoneweave_wire::{
     ClientMessage, DisconnectReason, HEARTBEAT, InstanceStatus, Resume, ServerMessage, Welcome,
 };
 
 use crate::commands::Commands;
-use crate::dialing::{Dialing, Greeting};
 use crate::events::Events;
 use crate::play::Play;
-use crate::transport::{LinkEvent, LinkId, Transport};
 use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats};
 
 /// Where a client stands.
@@ -29,6 +29,11 @@ pub enum Status {
     /// The session is over.
     Disconnected(DisconnectReason),
 }
+
+/// Why a client could not even start to connect.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConnectError(pub(crate) String);
 
 /// One player's connection to a world. Dropping it logs out.
 pub struct Client<G: Game> {

@@ -26,35 +26,31 @@
 
 mod client;
 mod commands;
-mod dialing;
 mod events;
 #[cfg(feature = "native")]
 mod gateways;
-mod handshakes;
 mod input_clock;
 #[cfg(feature = "native")]
 mod native;
 mod play;
 mod prediction;
-mod queued;
 mod realm;
 mod render_clock;
 mod smoothing;
 mod stage;
 mod stats;
-#[doc(hidden)]
-pub mod transport;
 mod view;
 #[cfg(feature = "web")]
 pub mod web;
 
-pub use client::{Client, Status};
+pub use client::{Client, ConnectError, Status};
 pub use commands::{CommandError, CommandId};
 pub use events::ClientEvent;
 #[cfg(feature = "native")]
 pub use native::Options;
 pub use stats::Stats;
-pub use transport::ConnectError;
+#[doc(hidden)]
+pub use zoneweave_connection as transport;
 pub use zoneweave_wire::{CommandFailure, DisconnectReason};
 
 const MS: u64 = 1000;

@@ -7,12 +7,12 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use zoneweave::Game;
+use zoneweave_connection::{LinkEvent, LinkId, Transport};
 use zoneweave_quic::{ClientEvent, CloseReason, Connection, Dialer, Impairment, Trust};
 use zoneweave_wire::DisconnectReason;
 
-use crate::Client;
 use crate::gateways::{Gateways, system_resolver};
-use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
+use crate::{Client, ConnectError};
 
 /// Where to connect, and whom to trust.
 #[derive(Clone)]

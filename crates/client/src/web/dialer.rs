@@ -7,8 +7,8 @@ use zoneweave_wire::DisconnectReason;
 
 use super::schedule::{Penalties, Schedule, Step};
 use super::socket::{Probe, Socket, objection, penalises_failed_handshakes};
+use crate::ConnectError;
 use crate::SECOND;
-use crate::transport::ConnectError;
 
 /// Chromium gives up by itself before this. Firefox would go on for 30 s, resending ever more seldom.
 const HANDSHAKE_TIMEOUT_US: u64 = 10 * SECOND;

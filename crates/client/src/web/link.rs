@@ -1,12 +1,12 @@
 //! One WebTransport session, as events. `socket.js` does the waiting, and this the framing.
 
 use bytes::{Buf, Bytes, BytesMut};
+use zoneweave_connection::LinkEvent;
 use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
 use zoneweave_wire::DisconnectReason;
 
 use super::network::{Lane, Weather};
 use super::socket::Socket;
-use crate::transport::LinkEvent;
 
 const PREFIX_BYTES: usize = 4;
 

@@ -13,13 +13,13 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::Game;
+use zoneweave_connection::{LinkEvent, LinkId, Transport};
 use zoneweave_wire::DisconnectReason;
 
 use self::dialer::Dialer;
 use self::link::Link;
 pub use self::network::Network;
-use crate::Client;
-use crate::transport::{ConnectError, LinkEvent, LinkId, Transport};
+use crate::{Client, ConnectError};
 
 /// Where to connect, and whom to trust.
 #[derive(Clone)]

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wasm_bindgen::prelude::wasm_bindgen;
+use zoneweave_connection::LinkEvent;
 use zoneweave_quic::{Impairment, Pipe};
 
-use crate::transport::{ConnectError, LinkEvent};
+use crate::ConnectError;
 
 #[wasm_bindgen]
 extern "C" {

@@ -3,11 +3,6 @@
 use bytes::Bytes;
 use zoneweave_wire::DisconnectReason;
 
-/// Why a client could not even start to connect.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ConnectError(pub(crate) String);
-
 /// Names one connection. A transport never reuses one.
 pub type LinkId = u64;
 
