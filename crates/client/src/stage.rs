@@ -177,18 +177,19 @@ impl<G: Game> Stage<G> {
     }
 
     /// The view has news of an entity, as of a tick.
-    pub fn show(&mut self, (place, id): (usize, EntityId), record: Record<G::Public>, tick: Tick) {
+    pub fn show(&mut self, (net_id, id): (usize, EntityId), record: Record<G::Public>, tick: Tick) {
         let Some(actor) = self.actors.get_mut(&id) else {
-            return drop(self.actors.insert(id, Actor::new(record, Backing::Place(place))));
+            return drop(self.actors.insert(id, Actor::new(record, Backing::Place(net_id))));
         };
-        actor.backing = Backing::Place(place);
+        actor.backing = Backing::Place(net_id);
         let newer = record.since > actor.history.latest().since;
         actor.doubt = (!newer).then_some(actor.doubt.unwrap_or(tick + self.world.ticks(DOUBT_MS)));
         actor.revise(self.drawn, |history| _ = record.extend(history));
     }
 
-    pub fn remove(&mut self, (place, id): (usize, EntityId), tick: Tick) {
-        if let Some(actor) = self.actors.get_mut(&id).filter(|a| a.backing == Backing::Place(place))
+    pub fn remove(&mut self, (net_id, id): (usize, EntityId), tick: Tick) {
+        if let Some(actor) =
+            self.actors.get_mut(&id).filter(|a| a.backing == Backing::Place(net_id))
         {
             actor.backing = Backing::Gone(tick);
         }
@@ -238,8 +239,8 @@ impl<G: Game> Stage<G> {
                 {
                     actor.backing = Backing::Gone(tick);
                 }
-                Backing::Place(place) if actor.doubt.take_if(|due| *due <= tick).is_some() => {
-                    let Some(truth) = mirror.entity(place).map(|(_, history)| history.latest())
+                Backing::Place(net_id) if actor.doubt.take_if(|due| *due <= tick).is_some() => {
+                    let Some(truth) = mirror.entity(net_id).map(|(_, history)| history.latest())
                     else {
                         continue;
                     };

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use zoneweave::codec::BitReader;
 use zoneweave::{Game, Tick, ZoneId};
-use zoneweave_mirror::{Applied, Change, Mirror, MirrorError};
+use zoneweave_mirror::{Applied, Change, Mirror, ReceiveError};
 use zoneweave_wire::{Ack, Assembler, Header};
 
 use crate::MS;
@@ -81,16 +81,16 @@ impl<G: Game> View<G> {
         now_us: u64,
         (bytes, instance): (&[u8], Option<ZoneId>),
         changes: &mut Vec<Change>,
-    ) -> Result<Snapshot, MirrorError> {
+    ) -> Result<Snapshot, ReceiveError> {
         let input = &mut BitReader::new(bytes);
         let (newest, header) = (self.tick(), Header::decode(input, self.tick())?);
         if let Some(mirror) = self.mirror.as_mut().filter(|mirror| mirror.view() == header.view) {
             if self.abandoned {
-                return Err(MirrorError::Stale);
+                return Err(ReceiveError::Stale);
             }
             let ahead = header.number.wrapping_sub(mirror.ack().number).cast_signed();
             let applied = mirror.apply(&header, input, changes);
-            self.abandoned = applied.is_err_and(|error| error != MirrorError::Stale);
+            self.abandoned = applied.is_err_and(|error| error != ReceiveError::Stale);
             let applied = applied?;
             if ahead > 0 {
                 self.arrived_us = now_us;
@@ -107,7 +107,7 @@ impl<G: Game> View<G> {
         let zone = header
             .opening
             .filter(|zone| header.tick > newest && expected(zone))
-            .ok_or(MirrorError::Stale)?;
+            .ok_or(ReceiveError::Stale)?;
         let mut mirror = Mirror::new(header.view, zone);
         let applied = mirror.apply(&header, input, changes)?;
         (self.mirror, self.abandoned, self.arrived_us) = (Some(mirror), false, now_us);

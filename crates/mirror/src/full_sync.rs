@@ -12,12 +12,12 @@ use zoneweave_wire::full_sync::{Checkpoint, MAX_KEPT, MAX_PIECES, NO_GAP};
 use zoneweave_wire::reliable::kind;
 use zoneweave_wire::{Ack, Header, expand_tick};
 
-use crate::MirrorError;
+use crate::ReceiveError;
 
 /// How many letters a guessed tick may send. The server has the last word.
 const GUESSED_ROOM: usize = 8192;
 
-type Outcome<T> = Result<T, MirrorError>;
+type Outcome<T> = Result<T, ReceiveError>;
 
 /// A datagram that was taken in.
 pub struct Heard {
@@ -46,8 +46,8 @@ impl<'a, G: Game> Contents<'a, G> {
     pub fn of(body: &'a [u8]) -> Outcome<Self> {
         Ok(match body {
             [kind::WORLD, ..] => Contents::World,
-            [kind::TURN, ..] => Contents::TickLog,
-            [kind::STATE, ..] => Contents::State,
+            [kind::TICK_LOG, ..] => Contents::TickLog,
+            [kind::CHECKPOINT, ..] => Contents::State,
             [kind::EVENT | kind::MISSED, ..] => Contents::Event(body),
             [kind::SPECTATOR, state @ ..] => Contents::Spectator(codec::from_wire(state)?),
             _ => return Err(DecodeError::Invalid("kind").into()),
@@ -55,7 +55,7 @@ impl<'a, G: Game> Contents<'a, G> {
     }
 }
 
-/// One view of a whole instance. After any error but [`MirrorError::Stale`], ask for another.
+/// One view of a whole instance. After any error but [`ReceiveError::Stale`], ask for another.
 pub struct SyncReceiver<G: Game> {
     view: u8,
     mode: Mode,
@@ -69,23 +69,23 @@ pub struct SyncReceiver<G: Game> {
     /// For lockstep: how many turns were applied, the last of those, and later ones that have come.
     count: u64,
     last: TickLog<G>,
-    turns: BTreeMap<u64, Bytes>,
+    tick_logs: BTreeMap<u64, Bytes>,
     /// How many turns the server has said that there are.
     told: u64,
     /// For rollback: the states that the next may build on, and the pieces of one on its way.
-    cuts: VecDeque<Checkpoint<G>>,
+    checkpoints: VecDeque<Checkpoint<G>>,
     pieces: (Tick, Vec<Option<Bytes>>),
     wrecked: bool,
 }
 
 fn to_world<G: Game>(
-    cut: &Checkpoint<G>,
+    checkpoint: &Checkpoint<G>,
     game: &Arc<G>,
     setting: Setting,
 ) -> Outcome<(World<G>, u64)> {
-    let world = cut.snapshot.to_world(game.clone(), setting)?;
+    let world = checkpoint.snapshot.to_world(game.clone(), setting)?;
     let hash = world.hash();
-    (hash == cut.hash || cfg!(fuzzing)).then_some((world, hash)).ok_or(MirrorError::Hash)
+    (hash == checkpoint.hash || cfg!(fuzzing)).then_some((world, hash)).ok_or(ReceiveError::Desync)
 }
 
 impl<G: Game> SyncReceiver<G> {
@@ -97,8 +97,8 @@ impl<G: Game> SyncReceiver<G> {
             return Err(DecodeError::Invalid("turn").into());
         }
         let (setting, last) = (Setting::read(input)?, TickLog::read(&TickLog::default(), input)?);
-        let cut = Checkpoint::read(None, input)?;
-        let (world, hash) = to_world(&cut, &game, setting)?;
+        let checkpoint = Checkpoint::read(None, input)?;
+        let (world, hash) = to_world(&checkpoint, &game, setting)?;
         Ok(SyncReceiver {
             view,
             mode,
@@ -108,9 +108,9 @@ impl<G: Game> SyncReceiver<G> {
             newest: None,
             count,
             last,
-            turns: BTreeMap::new(),
+            tick_logs: BTreeMap::new(),
             told: count,
-            cuts: VecDeque::from_iter((mode == Mode::Rollback).then_some(cut)),
+            checkpoints: VecDeque::from_iter((mode == Mode::Rollback).then_some(checkpoint)),
             pieces: Default::default(),
             wrecked: false,
         })
@@ -152,7 +152,7 @@ impl<G: Game> SyncReceiver<G> {
         let (number, near) = self.newest.unwrap_or((u16::MAX, self.checked.0));
         let header = Header::decode(input, near)?;
         if header.view != self.view {
-            return Err(MirrorError::Stale);
+            return Err(ReceiveError::Stale);
         }
         if self.mode == Mode::Lockstep {
             let end = expand_tick(input.bits(16)? as u16, Tick(self.told)).0;
@@ -171,9 +171,10 @@ impl<G: Game> SyncReceiver<G> {
         Ok(Heard { header, skipped: (ahead.max(1) - 1) as u16 })
     }
 
-    fn keep_turn(&mut self, number: u64, turn: Bytes) {
-        if !turn.is_empty() && (self.count..self.count + 4 * MAX_KEPT as u64).contains(&number) {
-            self.turns.insert(number, turn);
+    fn keep_turn(&mut self, number: u64, tick_log: Bytes) {
+        if !tick_log.is_empty() && (self.count..self.count + 4 * MAX_KEPT as u64).contains(&number)
+        {
+            self.tick_logs.insert(number, tick_log);
         }
     }
 
@@ -197,8 +198,8 @@ impl<G: Game> SyncReceiver<G> {
 
     /// Moves the world on to the next confirmed turn or state, and says whether there was one.
     pub fn advance(&mut self) -> Outcome<bool> {
-        if let Some(turn) = self.turns.remove(&self.count) {
-            self.apply_turn(&turn)?;
+        if let Some(tick_log) = self.tick_logs.remove(&self.count) {
+            self.apply_turn(&tick_log)?;
         } else if !self.pieces.1.is_empty() && self.pieces.1.iter().all(Option::is_some) {
             let state: Vec<u8> = self.pieces.1.drain(..).flatten().flatten().collect();
             self.restore(&state)?;
@@ -215,11 +216,12 @@ impl<G: Game> SyncReceiver<G> {
         input.finish()?;
         // The server ran this turn, so a panic shows that the worlds differ.
         catch_unwind(AssertUnwindSafe(|| self.world.apply(&self.last)))
-            .map_err(|_| MirrorError::Hash)??;
+            .map_err(|_| ReceiveError::Desync)??;
         if let Some(stated) = stated {
             let hash = self.world.hash();
-            self.checked =
-                (hash == stated).then_some((self.world.tick(), hash)).ok_or(MirrorError::Hash)?;
+            self.checked = (hash == stated)
+                .then_some((self.world.tick(), hash))
+                .ok_or(ReceiveError::Desync)?;
         }
         Ok(())
     }
@@ -227,16 +229,22 @@ impl<G: Game> SyncReceiver<G> {
     fn restore(&mut self, state: &[u8]) -> Outcome<()> {
         let input = &mut BitReader::new(state);
         let based_on = self.pieces.0 - u64::decode(input)?;
-        while self.cuts.pop_front_if(|cut| cut.snapshot.tick() < based_on).is_some() {}
-        let base = self.cuts.front().filter(|cut| cut.snapshot.tick() == based_on);
-        let cut = Checkpoint::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
-        let (world, hash) = to_world(&cut, &self.game, self.world.setting().clone())?;
+        while self
+            .checkpoints
+            .pop_front_if(|checkpoint| checkpoint.snapshot.tick() < based_on)
+            .is_some()
+        {}
+        let base =
+            self.checkpoints.front().filter(|checkpoint| checkpoint.snapshot.tick() == based_on);
+        let checkpoint =
+            Checkpoint::read(Some(base.ok_or(DecodeError::Invalid("baseline"))?), input)?;
+        let (world, hash) = to_world(&checkpoint, &self.game, self.world.setting().clone())?;
         (self.checked, self.world, self.wrecked) = ((world.tick(), hash), world, false);
         // The first is the one that the server builds on, and it never goes back to an old one.
-        if self.cuts.len() == MAX_KEPT {
-            self.cuts.remove(1);
+        if self.checkpoints.len() == MAX_KEPT {
+            self.checkpoints.remove(1);
         }
-        self.cuts.push_back(cut);
+        self.checkpoints.push_back(checkpoint);
         Ok(())
     }
 
@@ -252,7 +260,9 @@ impl<G: Game> SyncReceiver<G> {
         self.world.begin(tick, GUESSED_ROOM);
         self.world.deliver_queue();
         self.world.start_if_due();
-        for (id, last) in self.cuts.back().into_iter().flat_map(|cut| &cut.inputs) {
+        for (id, last) in
+            self.checkpoints.back().into_iter().flat_map(|checkpoint| &checkpoint.inputs)
+        {
             let input = if *id == me { own.clone() } else { self.game.held(last) };
             self.world.input(*id, tick, &input, None);
         }

@@ -4,4 +4,4 @@ mod full_sync;
 mod snapshots;
 
 pub use full_sync::{Contents, Heard, SyncReceiver};
-pub use snapshots::{Applied, Change, Mirror, MirrorError};
+pub use snapshots::{Applied, Change, Mirror, ReceiveError};

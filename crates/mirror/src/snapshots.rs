@@ -14,7 +14,7 @@ use zoneweave_wire::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};
 
 /// Why a datagram was not applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum MirrorError {
+pub enum ReceiveError {
     /// It repeats one that was applied, or a later one was.
     #[error("the datagram is stale")]
     Stale,
@@ -23,7 +23,7 @@ pub enum MirrorError {
     Decode(#[from] DecodeError),
     /// It decodes to something else than the zone encoded.
     #[error("the datagram fails its hash")]
-    Hash,
+    Desync,
 }
 
 /// One thing that a datagram or a parcel changed.
@@ -115,8 +115,8 @@ impl<G: Game> Mirror<G> {
     }
 
     /// The entity at a place, unless it has become too large to send.
-    pub fn entity(&self, place: usize) -> Option<(EntityId, &StateHistory<G::Public>)> {
-        let (id, history) = self.places.get(place)?.as_ref()?;
+    pub fn entity(&self, net_id: usize) -> Option<(EntityId, &StateHistory<G::Public>)> {
+        let (id, history) = self.places.get(net_id)?.as_ref()?;
         let outdated =
             self.entities_too_large.get(id).is_some_and(|at| history.latest().since < *at);
         (!outdated).then_some((*id, history))
@@ -125,7 +125,7 @@ impl<G: Game> Mirror<G> {
     /// Every entity in view with its place, the client's own included.
     pub fn entities(&self) -> impl Iterator<Item = (usize, EntityId, &StateHistory<G::Public>)> {
         (0..self.places.len())
-            .filter_map(|place| self.entity(place).map(|(id, history)| (place, id, history)))
+            .filter_map(|net_id| self.entity(net_id).map(|(id, history)| (net_id, id, history)))
     }
 
     /// The client's own body and predicted state, unless that has become too large to send.
@@ -150,9 +150,9 @@ impl<G: Game> Mirror<G> {
         header: &Header,
         input: &mut BitReader<'_>,
         changes: &mut Vec<Change>,
-    ) -> Result<Applied, MirrorError> {
+    ) -> Result<Applied, ReceiveError> {
         let applied = self.with(header.number).filter(|_| header.tick >= self.tick);
-        let (applied, now) = (applied.ok_or(MirrorError::Stale)?, header.tick);
+        let (applied, now) = (applied.ok_or(ReceiveError::Stale)?, header.tick);
         let motion = read_own(input, now, self.motion.as_ref(), &mut self.scratch)?;
         let private = read_own(input, now, self.private.as_ref(), &mut self.scratch)?;
         let hash = self.stage(input, now)?.wrapping_add(motion.hash).wrapping_add(private.hash);
@@ -160,14 +160,14 @@ impl<G: Game> Mirror<G> {
         input.finish()?;
         // A fuzzer cannot guess the hash, as a hostile server can, and must reach what follows.
         if stated != hash & 0xffff && !cfg!(fuzzing) {
-            return Err(MirrorError::Hash);
+            return Err(ReceiveError::Desync);
         }
         (self.applied, self.tick) = (Some(applied), now);
         motion.news.into_iter().for_each(|news| add_own(&mut self.motion, news));
         changes.extend(private.news.is_some().then_some(Change::Private));
         private.news.into_iter().for_each(|news| add_own(&mut self.private, news));
         let mut staged = std::mem::take(&mut self.staged);
-        staged.drain(..).for_each(|(place, staged)| self.put(place, staged, changes));
+        staged.drain(..).for_each(|(net_id, staged)| self.put(net_id, staged, changes));
         self.staged = staged;
         Ok(Applied { complete, own_known: motion.known })
     }
@@ -175,8 +175,8 @@ impl<G: Game> Mirror<G> {
     /// Applies a parcel of state. Any other is not for the mirror, and is ignored.
     pub fn apply_reliable(&mut self, reliable: ReliableMessage<G>, changes: &mut Vec<Change>) {
         match reliable {
-            ReliableMessage::Entity(place, id, record) => {
-                self.put(place, Staged::Whole(id, record), changes)
+            ReliableMessage::Entity(net_id, id, record) => {
+                self.put(net_id, Staged::Whole(id, record), changes)
             }
             ReliableMessage::Motion(record) => add_own(&mut self.motion, (record, Tick(0))),
             ReliableMessage::Private(record) => {
@@ -216,12 +216,12 @@ impl<G: Game> Mirror<G> {
         self.staged.clear();
         let (mut next, mut hash) = (0usize, 0u64);
         while let Some(skipped) = input.number::<u32>(1)?.checked_sub(1) {
-            let place = next.saturating_add(skipped as usize);
-            if place >= MAX_VIEW {
+            let net_id = next.saturating_add(skipped as usize);
+            if net_id >= MAX_VIEW {
                 return Err(DecodeError::TooLarge);
             }
             let staged = if !input.flag()? {
-                let held = self.places.get(place).and_then(Option::as_ref);
+                let held = self.places.get(net_id).and_then(Option::as_ref);
                 let (_, history) = held.ok_or(DecodeError::Invalid("place"))?;
                 let (record, base) = Record::read_delta(input, now, history, &mut self.scratch)?;
                 Staged::Delta(record, base)
@@ -233,19 +233,19 @@ impl<G: Game> Mirror<G> {
             if let Staged::Delta(record, _) | Staged::Whole(_, record) = &staged {
                 hash = hash.wrapping_add(record.hash());
             }
-            self.staged.push((place, staged));
-            next = place + 1;
+            self.staged.push((net_id, staged));
+            next = net_id + 1;
         }
         Ok(hash)
     }
 
-    fn put(&mut self, place: usize, staged: Staged<G::Public>, changes: &mut Vec<Change>) {
-        if self.places.len() <= place {
-            self.places.resize_with(place + 1, || None);
+    fn put(&mut self, net_id: usize, staged: Staged<G::Public>, changes: &mut Vec<Change>) {
+        if self.places.len() <= net_id {
+            self.places.resize_with(net_id + 1, || None);
         }
-        let held = &mut self.places[place];
+        let held = &mut self.places[net_id];
         let mut remove = |held: &mut Option<(EntityId, _)>| {
-            changes.extend(held.take().map(|(id, _)| Change::Removed(place, id)));
+            changes.extend(held.take().map(|(id, _)| Change::Removed(net_id, id)));
         };
         let news = match (staged, held) {
             (Staged::Delta(record, base), Some((_, history))) => {
@@ -265,7 +265,7 @@ impl<G: Game> Mirror<G> {
                 false
             }
         };
-        changes.extend(news.then_some(Change::Shown(place)));
+        changes.extend(news.then_some(Change::Shown(net_id)));
     }
 }
 

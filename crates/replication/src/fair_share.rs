@@ -7,18 +7,18 @@ use zoneweave::EntityId;
 
 /// Sources are first grouped by this, so that a crowd of one class cannot take another's share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Class {
+pub(crate) enum SourceClass {
     Own,
     Player,
     Other,
 }
 
-impl Class {
-    pub fn of(source: EntityId, me: Option<EntityId>) -> Class {
+impl SourceClass {
+    pub fn of(source: EntityId, me: Option<EntityId>) -> SourceClass {
         match source.player() {
-            _ if Some(source) == me => Class::Own,
-            Some(_) => Class::Player,
-            None => Class::Other,
+            _ if Some(source) == me => SourceClass::Own,
+            Some(_) => SourceClass::Player,
+            None => SourceClass::Other,
         }
     }
 }
@@ -48,9 +48,9 @@ pub fn keep_fair_share<T>(
     if items.iter().map(|item| describe(item).1).sum::<usize>() <= room {
         return Vec::new();
     }
-    let mut classes = BTreeMap::<Class, BTreeMap<EntityId, Vec<(usize, usize)>>>::new();
+    let mut classes = BTreeMap::<SourceClass, BTreeMap<EntityId, Vec<(usize, usize)>>>::new();
     for (index, (source, size)) in items.iter().map(describe).enumerate() {
-        let sources = classes.entry(Class::of(source, me)).or_default();
+        let sources = classes.entry(SourceClass::of(source, me)).or_default();
         sources.entry(source).or_default().push((index, size));
     }
     let want = |items: &Vec<(usize, usize)>| items.iter().map(|(_, size)| size).sum::<usize>();

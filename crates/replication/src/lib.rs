@@ -7,6 +7,6 @@ mod snapshots;
 
 pub use fair_share::keep_fair_share;
 pub use full_sync::{SyncLog, SyncOutput, SyncSender};
-pub use reliable::losses::trim_carried;
-pub use reliable::reliable_queue::ReliableBatch;
+pub use reliable::dropped_events::trim_carried;
+pub use reliable::unacked::ReliableBatch;
 pub use snapshots::{Frame, Replicator, ViewerId, Written};

@@ -12,7 +12,7 @@ use zoneweave_engine::{WorldSnapshot, whole_fingerprint};
 /// The first byte of such a view's datagrams.
 pub const KIND: u8 = 3;
 /// How many of the newest turns each datagram has. The count must fit two bits.
-pub const REPEATED_TURNS: u64 = 3;
+pub const REPEATED_TICK_LOGS: u64 = 3;
 /// How many turns or states either end keeps for the other.
 pub const MAX_KEPT: usize = 256;
 /// The most datagrams that one state takes. All must arrive, and QUIC's buffer holds only five.

@@ -21,8 +21,8 @@ pub mod kind {
     pub const PIECE: u8 = 8;
     // The rest are for rollback and lockstep.
     pub const WORLD: u8 = 16;
-    pub const TURN: u8 = 17;
-    pub const STATE: u8 = 18;
+    pub const TICK_LOG: u8 = 17;
+    pub const CHECKPOINT: u8 = 18;
     pub const SPECTATOR: u8 = 19;
 }
 
@@ -174,8 +174,8 @@ fn read_missed(input: &mut BitReader<'_>) -> Decoded<Vec<(Option<EntityId>, u64)
 }
 
 /// The part of an entity's parcel that differs from view to view.
-pub fn entity_prefix(place: u16) -> [u8; 3] {
-    let [low, high] = place.to_le_bytes();
+pub fn entity_prefix(net_id: u16) -> [u8; 3] {
+    let [low, high] = net_id.to_le_bytes();
     [kind::ENTITY, low, high]
 }
 
@@ -202,9 +202,9 @@ pub fn too_large(subject: Subject, since: Tick) -> Bytes {
 
 fn start_state(subject: Subject, now: Tick) -> BitWriter {
     match subject {
-        Subject::Entity(place, id) => {
+        Subject::Entity(net_id, id) => {
             let mut out = BitWriter::default();
-            entity_prefix(place as u16).encode(&mut out);
+            entity_prefix(net_id as u16).encode(&mut out);
             out.number(now.0, 16);
             write_id(id, &mut out);
             out
@@ -226,7 +226,7 @@ impl<G: Game> ReliableMessage<G> {
     pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
         let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
         let kind = u8::decode(input)?;
-        let place = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };
+        let net_id = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };
         let now = Tick(input.number(16)?);
         let reliable = match kind {
             kind::EVENT => {
@@ -239,7 +239,7 @@ impl<G: Game> ReliableMessage<G> {
                     event: codec::from_wire(&input.blob::<Vec<u8>>()?)?,
                 }
             }
-            kind::ENTITY => Self::read_state(Subject::Entity(place, read_id(input)?), input, now)?,
+            kind::ENTITY => Self::read_state(Subject::Entity(net_id, read_id(input)?), input, now)?,
             kind::MOTION => Self::read_state(Subject::Motion, input, now)?,
             kind::PRIVATE => Self::read_state(Subject::Private, input, now)?,
             kind::MISSED => ReliableMessage::Missed(read_missed(input)?),
@@ -254,8 +254,8 @@ impl<G: Game> ReliableMessage<G> {
         Ok(match subject {
             // A record has a set bit in its first number, so padding is never one.
             _ if input.clone().finish().is_ok() => ReliableMessage::TooLarge(subject, now),
-            Subject::Entity(place, id) => {
-                ReliableMessage::Entity(place, id, Record::read_whole(input, now, scratch)?)
+            Subject::Entity(net_id, id) => {
+                ReliableMessage::Entity(net_id, id, Record::read_whole(input, now, scratch)?)
             }
             Subject::Motion => ReliableMessage::Motion(Record::read_whole(input, now, scratch)?),
             Subject::Private => ReliableMessage::Private(Record::read_whole(input, now, scratch)?),

@@ -30,9 +30,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let mut sealed = input.to_vec();
             let Some((body, checksum)) = sealed.split_last_chunk_mut() else { return };
             *checksum = xxh3_64(body).to_le_bytes();
-            _ = replay::<Replica>(&sealed);
+            _ = replay::<RelicTypes>(&sealed);
             assert!(
-                sealed == input || replay::<Replica>(input).is_err(),
+                sealed == input || replay::<RelicTypes>(input).is_err(),
                 "a wrong checksum passed"
             );
         }
@@ -41,43 +41,43 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
     let mut noise = noise.iter();
-    let mut spoil =
+    let mut corrupt =
         |bytes: &Bytes| Vec::from_iter(bytes.iter().map(|byte| byte ^ noise.next().unwrap_or(&0)));
     let info = WorldInfo::new(1, Layout::new(1, 1, 64).unwrap(), 30).unwrap();
     let mut world =
-        World::new(Arc::new(Replica), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
-    let (mut source, mut feed, mut follower) = (SyncLog::new(mode), None, None);
+        World::new(Arc::new(RelicTypes), Setting::new(info, ZoneId(0), Epoch(1), 1), Tick(9));
+    let (mut log, mut sender, mut receiver) = (SyncLog::new(mode), None, None);
     for player in (0..6).map(PlayerId) {
         world.begin(world.tick() + 1, 100);
         let entity = world.create(&Login::new(player, "Ada", ""));
         world.admit(entity, true, 0);
         world.input(PlayerId(0).into(), world.tick(), &(), None);
         world.finish();
-        let turn = world.take_tick_log();
+        let tick_log = world.take_tick_log();
         world.set_op_logging(true);
-        source.push(&world, turn);
-        let open = || SyncSender::open((0, player.into()), (&source, &world), &Missed::default());
-        let feed = feed.get_or_insert_with(|| open().expect("a small world"));
-        let fed = feed.write(&source, &world, (InputAck::default(), 1100));
-        if let Some(opening) = fed.reliable_batch.bodies.first() {
-            follower = SyncReceiver::open(0, (Arc::new(Replica), mode), &spoil(opening)).ok();
+        log.push(&world, tick_log);
+        let open = || SyncSender::open((0, player.into()), (&log, &world), &Missed::default());
+        let sender = sender.get_or_insert_with(|| open().expect("a small world"));
+        let output = sender.write(&log, &world, (InputAck::default(), 1100));
+        if let Some(opening) = output.reliable_batch.bodies.first() {
+            receiver = SyncReceiver::open(0, (Arc::new(RelicTypes), mode), &corrupt(opening)).ok();
         }
-        let (follower, bytes) = (follower.as_mut()?, spoil(&fed.datagrams[0]));
-        _ = Contents::<Replica>::of(bytes.get(1..)?);
-        _ = follower.handle_tick_log(bytes.get(1..)?);
-        follower.handle_datagram(&bytes).ok()?;
-        while follower.advance().ok()? {}
+        let (receiver, bytes) = (receiver.as_mut()?, corrupt(&output.datagrams[0]));
+        _ = Contents::<RelicTypes>::of(bytes.get(1..)?);
+        _ = receiver.handle_tick_log(bytes.get(1..)?);
+        receiver.handle_datagram(&bytes).ok()?;
+        while receiver.advance().ok()? {}
         if mode == Mode::Rollback {
-            follower.guess(world.tick() + 1, player.into(), &());
+            receiver.guess(world.tick() + 1, player.into(), &());
         }
     }
     Some(())
 }
 
 /// [`Relic`] without its rules, which altered state can make panic.
-struct Replica;
+struct RelicTypes;
 
-impl Game for Replica {
+impl Game for RelicTypes {
     const NAME: &'static str = Relic::NAME;
     type Input = ();
     type Predicted = ();
@@ -89,17 +89,17 @@ impl Game for Replica {
     type Mail = Post;
     type Event = ();
 
-    fn load(_: &WorldInfo) -> Result<Replica, LoadError> {
-        Ok(Replica)
+    fn load(_: &WorldInfo) -> Result<RelicTypes, LoadError> {
+        Ok(RelicTypes)
     }
 
-    fn create(&self, login: &Login) -> Spawn<Replica> {
+    fn create(&self, login: &Login) -> Spawn<RelicTypes> {
         Spawn::new(Vec3::ZERO, Look { name: login.name.clone() })
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
 
-    fn act(&self, zone: &mut Zone<'_, Replica>, me: &mut Entity<Replica>, _: &()) {
+    fn act(&self, zone: &mut Zone<'_, RelicTypes>, me: &mut Entity<RelicTypes>, _: &()) {
         std::hint::black_box(zone.as_seen().near(me.body().pos, 10_000).count());
     }
 }

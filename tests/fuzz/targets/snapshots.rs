@@ -39,8 +39,8 @@ fn receive<G: Game>(input: &[u8]) {
             }
         }
         for change in changes {
-            if let Change::Shown(place) = change {
-                let (_, history) = mirror.entity(place).expect("what is shown is held");
+            if let Change::Shown(net_id) = change {
+                let (_, history) = mirror.entity(net_id).expect("what is shown is held");
                 history.latest().body_at(mirror.tick());
             }
         }

@@ -34,8 +34,8 @@ impl<G: Game> Play<G> {
                 self.stage.clear(tick, events);
                 events.push(ClientEvent::Resynced);
                 let me = EntityId::from(self.welcome.player);
-                for (place, id, history) in mirror.entities().filter(|(_, id, _)| *id != me) {
-                    self.stage.show((place, id), history.latest().into(), mirror.tick());
+                for (net_id, id, history) in mirror.entities().filter(|(_, id, _)| *id != me) {
+                    self.stage.show((net_id, id), history.latest().into(), mirror.tick());
                 }
                 self.stage.enter_all(events);
             }
@@ -49,16 +49,16 @@ impl<G: Game> Play<G> {
         let me = EntityId::from(self.welcome.player);
         for change in self.changes.drain(..) {
             match change {
-                Change::Removed(place, id) if self.swap == Swap::No => {
-                    self.stage.remove((place, id), mirror.tick())
+                Change::Removed(net_id, id) if self.swap == Swap::No => {
+                    self.stage.remove((net_id, id), mirror.tick())
                 }
                 Change::Removed(..) => {}
-                Change::Shown(place) => match mirror.entity(place) {
+                Change::Shown(net_id) => match mirror.entity(net_id) {
                     Some((id, history)) if id == me => {
                         self.own.public.set(Some(history.latest().state))
                     }
                     Some((id, history)) if self.swap == Swap::No => {
-                        self.stage.show((place, id), history.latest().into(), mirror.tick());
+                        self.stage.show((net_id, id), history.latest().into(), mirror.tick());
                     }
                     _ => {}
                 },
@@ -66,7 +66,8 @@ impl<G: Game> Play<G> {
                     self.own.private.set(mirror.private().map(|history| history.latest().state))
                 }
                 // A later, smaller version may have overtaken the notice.
-                Change::TooLarge(Subject::Entity(place, _)) if mirror.entity(place).is_some() => {}
+                Change::TooLarge(Subject::Entity(net_id, _)) if mirror.entity(net_id).is_some() => {
+                }
                 Change::TooLarge(Subject::Motion) if mirror.motion().is_some() => {}
                 Change::TooLarge(Subject::Private) if mirror.private().is_some() => {}
                 Change::TooLarge(Subject::Entity(_, id)) if id != me => {

@@ -2,7 +2,7 @@
 
 use zoneweave::{Body, EntityId, Game, Mode, State, Vec3};
 use zoneweave_engine::Audience;
-use zoneweave_mirror::{Contents, MirrorError, SyncReceiver};
+use zoneweave_mirror::{Contents, ReceiveError, SyncReceiver};
 use zoneweave_wire::EventId;
 
 use super::{Play, Swap};
@@ -53,7 +53,7 @@ impl<G: Game> Play<G> {
         view: u8,
         body: &[u8],
         events: &mut Events<G>,
-    ) -> Result<(), MirrorError> {
+    ) -> Result<(), ReceiveError> {
         match Contents::<G>::of(body)? {
             Contents::World => {
                 let realm = self.realms.announced();
@@ -104,7 +104,7 @@ impl<G: Game> Play<G> {
         if !self.view.abandoned
             && self
                 .follow_full_sync(now_us, bytes, events)
-                .is_err_and(|why| why != MirrorError::Stale)
+                .is_err_and(|why| why != ReceiveError::Stale)
         {
             self.give_up_full_sync(view);
         }
@@ -115,13 +115,13 @@ impl<G: Game> Play<G> {
         now_us: u64,
         bytes: &[u8],
         events: &mut Events<G>,
-    ) -> Result<(), MirrorError> {
+    ) -> Result<(), ReceiveError> {
         let me = EntityId::from(self.welcome.player);
         let Some(full_sync) = &mut self.full_sync else { return Ok(()) };
         let (heard, new) = (full_sync.follower.handle_datagram(bytes)?, full_sync.new);
         let (header, zone) = (heard.header, full_sync.follower.world().setting().zone);
         if Some(zone) != self.realms.announced().instance() {
-            return Err(MirrorError::Stale);
+            return Err(ReceiveError::Stale);
         }
         self.view.close(header.tick);
         self.view.arrived_us = now_us;
@@ -151,7 +151,7 @@ impl<G: Game> Play<G> {
     }
 
     /// Runs what has been confirmed, and gives the player's own state if there was any.
-    fn confirm(&mut self) -> Result<Option<Outcome<G::Predicted>>, MirrorError> {
+    fn confirm(&mut self) -> Result<Option<Outcome<G::Predicted>>, ReceiveError> {
         let (me, lockstep) =
             (self.welcome.player.into(), self.realms.here.mode() == Mode::Lockstep);
         let Some(FullSync { follower, new }) = &mut self.full_sync else { return Ok(None) };

@@ -10,7 +10,7 @@ use std::time::Duration;
 use zoneweave::codec::BitWriter;
 use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
 use zoneweave_engine::SubTick;
-use zoneweave_mirror::{Change, MirrorError};
+use zoneweave_mirror::{Change, ReceiveError};
 use zoneweave_wire::{Ack, DELTA_RESUME_MS, Header, Welcome};
 
 use self::full_sync::{FullSync, ground};
@@ -189,8 +189,8 @@ impl<G: Game> Play<G> {
                     self.stats.resume_bytes += bytes.len() as u64;
                 }
             }
-            Err(MirrorError::Stale) => {}
-            Err(MirrorError::Hash | MirrorError::Decode(_)) => self.stats.hash_mismatches += 1,
+            Err(ReceiveError::Stale) => {}
+            Err(ReceiveError::Desync | ReceiveError::Decode(_)) => self.stats.hash_mismatches += 1,
         }
     }
 

@@ -20,9 +20,9 @@ pub struct SyncLog<G: Game> {
     count: u64,
     last: TickLog<G>,
     /// For lockstep: the recent turns, each as a change from the one before.
-    turns: VecDeque<Bytes>,
+    tick_logs: VecDeque<Bytes>,
     /// For rollback: the recent states.
-    cuts: VecDeque<Arc<Checkpoint<G>>>,
+    checkpoints: VecDeque<Arc<Checkpoint<G>>>,
     /// The events of the recent turns, oldest first.
     events: VecDeque<KeptEvent>,
 }
@@ -51,25 +51,25 @@ fn keep<T>(kept: &mut VecDeque<T>, item: T, most: usize) {
 impl<G: Game> SyncLog<G> {
     /// For rollback or lockstep.
     pub fn new(mode: Mode) -> Self {
-        let (last, turns, cuts, events) = Default::default();
-        SyncLog { mode, count: 0, last, turns, cuts, events }
+        let (last, tick_logs, checkpoints, events) = Default::default();
+        SyncLog { mode, count: 0, last, tick_logs, checkpoints, events }
     }
 
     /// Takes the turn that a world has just finished.
-    pub fn push(&mut self, world: &World<G>, turn: TickLog<G>) {
+    pub fn push(&mut self, world: &World<G>, tick_log: TickLog<G>) {
         self.count += 1;
         while self.events.pop_front_if(|e| e.count + (MAX_KEPT as u64) < self.count).is_some() {}
-        let before = std::mem::replace(&mut self.last, turn);
+        let before = std::mem::replace(&mut self.last, tick_log);
         if self.mode == Mode::Lockstep {
             let mut out = BitWriter::default();
             if out.flag(self.count.is_multiple_of(HASH_EVERY_TURNS)) {
                 out.bits(world.hash(), 64);
             }
             self.last.write(&before, &mut out);
-            keep(&mut self.turns, Bytes::copy_from_slice(out.bytes()), MAX_KEPT);
+            keep(&mut self.tick_logs, Bytes::copy_from_slice(out.bytes()), MAX_KEPT);
         } else if self.count.is_multiple_of(STATE_EVERY_TURNS) {
-            let cut = Arc::new(self.cut(world));
-            keep(&mut self.cuts, cut, MAX_KEPT / 8);
+            let checkpoint = Arc::new(self.checkpoint(world));
+            keep(&mut self.checkpoints, checkpoint, MAX_KEPT / 8);
         }
     }
 
@@ -103,8 +103,8 @@ impl<G: Game> SyncLog<G> {
     }
 
     /// For rollback: the recent states, newest first.
-    pub(super) fn cuts(&self) -> impl Iterator<Item = &Arc<Checkpoint<G>>> {
-        self.cuts.iter().rev()
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = &Arc<Checkpoint<G>>> {
+        self.checkpoints.iter().rev()
     }
 
     /// A player's events from after so many turns.
@@ -117,13 +117,13 @@ impl<G: Game> SyncLog<G> {
         self.events.range(first..).filter(move |event| event.is_for(me))
     }
 
-    pub(super) fn cut(&self, world: &World<G>) -> Checkpoint<G> {
+    pub(super) fn checkpoint(&self, world: &World<G>) -> Checkpoint<G> {
         let lockstep = self.mode == Mode::Lockstep;
         let snapshot = if lockstep { world.long_snapshot() } else { world.snapshot() };
         Checkpoint { snapshot, inputs: self.last.inputs(), hash: world.hash() }
     }
 
-    pub(super) fn turn(&self, number: u64) -> Option<&Bytes> {
-        self.turns.iter().rev().nth(self.count.checked_sub(number + 1)?.try_into().ok()?)
+    pub(super) fn tick_log(&self, number: u64) -> Option<&Bytes> {
+        self.tick_logs.iter().rev().nth(self.count.checked_sub(number + 1)?.try_into().ok()?)
     }
 }

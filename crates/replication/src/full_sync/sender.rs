@@ -10,15 +10,15 @@ use bytes::Bytes;
 use zoneweave::codec::BitWriter;
 use zoneweave::{EntityId, Game, Mode, State, Tick};
 use zoneweave_engine::{TickLog, World};
-use zoneweave_wire::full_sync::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TURNS};
+use zoneweave_wire::full_sync::{Checkpoint, KIND, MAX_PIECES, NO_GAP, REPEATED_TICK_LOGS};
 use zoneweave_wire::record::is_sendable;
 use zoneweave_wire::reliable::{MAX_HEADER_BYTES, kind};
 use zoneweave_wire::{Ack, Header, InputAck, MAX_RELIABLE_BYTES, Missed};
 
 use super::SyncLog;
-use crate::reliable::fair_queue::Hold;
-use crate::reliable::outbox::{Outbox, Pace};
-use crate::reliable::reliable_queue::{Awaits, ReliableBatch};
+use crate::reliable::fair_queue::RemovalHold;
+use crate::reliable::outbox::{Outbox, SendBudget};
+use crate::reliable::unacked::{OnAck, ReliableBatch};
 
 /// A longer turn goes as a parcel, so that the newest always fit one datagram.
 const MAX_REPEATED: usize = 340;
@@ -84,25 +84,21 @@ impl<G: Game> SyncSender<G> {
     /// Begins a player's view with the world as it is, unless that is too large to send.
     pub fn open(
         (view, me): (u8, EntityId),
-        (source, world): (&SyncLog<G>, &World<G>),
+        (log, world): (&SyncLog<G>, &World<G>),
         missed: &Missed,
     ) -> Option<Self> {
-        let (cut, mut state, mut out) =
-            (source.cut(world), BitWriter::default(), BitWriter::default());
-        (kind::WORLD, source.count()).encode(&mut out);
+        let (checkpoint, mut state, mut out) =
+            (log.checkpoint(world), BitWriter::default(), BitWriter::default());
+        (kind::WORLD, log.count()).encode(&mut out);
         world.setting().write(&mut out);
-        source.last_tick_log().write(&TickLog::default(), &mut out);
-        cut.write(None, &mut state);
+        log.last_tick_log().write(&TickLog::default(), &mut out);
+        checkpoint.write(None, &mut state);
         out.extend(&state);
         if out.bytes().len() > MAX_RELIABLE_BYTES || !is_sendable(&state) {
             return None;
         }
         let mut outbox = Outbox::new(me);
-        outbox.catch_up(
-            (&source.missed_by(me, missed), missed.arrived),
-            std::iter::empty(),
-            |_| None,
-        );
+        outbox.catch_up((&log.missed_by(me, missed), missed.arrived), std::iter::empty(), |_| None);
         Some(SyncSender {
             view,
             me,
@@ -114,19 +110,19 @@ impl<G: Game> SyncSender<G> {
             datagram_bytes: 0,
             broken: false,
             spectator: None,
-            shown: source.count(),
-            stepped: source.count(),
-            mended: source.count(),
+            shown: log.count(),
+            stepped: log.count(),
+            mended: log.count(),
             long_turns: BTreeSet::new(),
-            base: (source.mode() == Mode::Rollback).then(|| Arc::new(cut)),
+            base: (log.mode() == Mode::Rollback).then(|| Arc::new(checkpoint)),
             coming: None,
         })
     }
 
     /// Ends the view, and returns the event parcels that its client is not known to have, with any
     /// notices of dropped ones.
-    pub fn close(self, source: &SyncLog<G>, now: Tick) -> Vec<Bytes> {
-        let unmade = source.events_after(self.stepped, self.me).filter(|event| event.stepped);
+    pub fn close(self, log: &SyncLog<G>, now: Tick) -> Vec<Bytes> {
+        let unmade = log.events_after(self.stepped, self.me).filter(|event| event.stepped);
         self.outbox
             .close(now)
             .into_iter()
@@ -177,13 +173,18 @@ impl<G: Game> SyncSender<G> {
     }
 
     /// Takes an ack of this view, and says whether the client can go on from what it has.
-    pub fn handle_ack(&mut self, source: &SyncLog<G>, ack: &Ack) -> bool {
+    pub fn handle_ack(&mut self, log: &SyncLog<G>, ack: &Ack) -> bool {
         self.acknowledged = true;
         self.outbox.reliable_queue.acknowledge(ack.reliables, |_| {});
         if let Some(base) = &mut self.base {
-            let is_acked = |cut: &&Arc<Checkpoint<G>>| cut.snapshot.tick().0 as u32 == ack.earlier;
-            let newer = |cut: &&Arc<Checkpoint<G>>| cut.snapshot.tick() > base.snapshot.tick();
-            if let Some(acked) = source.cuts().chain(&self.coming).find(is_acked).filter(newer) {
+            let is_acked = |checkpoint: &&Arc<Checkpoint<G>>| {
+                checkpoint.snapshot.tick().0 as u32 == ack.earlier
+            };
+            let newer = |checkpoint: &&Arc<Checkpoint<G>>| {
+                checkpoint.snapshot.tick() > base.snapshot.tick()
+            };
+            if let Some(acked) = log.checkpoints().chain(&self.coming).find(is_acked).filter(newer)
+            {
                 *base = acked.clone();
             }
             self.coming.take_if(|coming| coming.snapshot.tick() <= base.snapshot.tick());
@@ -192,18 +193,18 @@ impl<G: Game> SyncSender<G> {
         let behind = match ack.earlier {
             // In lockstep there is one datagram for each turn.
             NO_GAP => self.number.wrapping_sub(ack.number).wrapping_sub(1).into(),
-            first => (source.count() as u32).wrapping_sub(first),
+            first => (log.count() as u32).wrapping_sub(first),
         };
-        let first = source.count().saturating_sub(behind.into());
+        let first = log.count().saturating_sub(behind.into());
         self.stepped = self.stepped.max(first);
         while self.long_turns.first().is_some_and(|number| *number < first) {
             self.long_turns.pop_first();
         }
         if ack.earlier != NO_GAP && first >= self.mended {
-            self.mended = source.count();
+            self.mended = log.count();
             let sent = std::mem::take(&mut self.long_turns);
-            for number in (first..source.count()).filter(|number| !sent.contains(number)) {
-                self.queue_turn(source, number);
+            for number in (first..log.count()).filter(|number| !sent.contains(number)) {
+                self.queue_turn(log, number);
                 if self.broken {
                     break;
                 }
@@ -213,13 +214,14 @@ impl<G: Game> SyncSender<G> {
     }
 
     /// A client that lacks more turns than a world may take is sent the world instead.
-    fn queue_turn(&mut self, source: &SyncLog<G>, number: u64) {
+    fn queue_turn(&mut self, log: &SyncLog<G>, number: u64) {
         let waiting = self.outbox.own_state_bytes() + MAX_HEADER_BYTES;
-        match source.turn(number).filter(|turn| waiting + turn.len() <= MAX_RELIABLE_BYTES) {
-            Some(turn) if !self.broken => {
+        match log.tick_log(number).filter(|tick_log| waiting + tick_log.len() <= MAX_RELIABLE_BYTES)
+        {
+            Some(tick_log) if !self.broken => {
                 let mut out = BitWriter::default();
-                (kind::TURN, number).encode(&mut out);
-                out.blob(turn);
+                (kind::TICK_LOG, number).encode(&mut out);
+                out.blob(tick_log);
                 self.outbox.push_own_state(bytes(&out), None);
             }
             _ => self.broken = true,
@@ -229,13 +231,13 @@ impl<G: Game> SyncSender<G> {
     /// Makes what the client is to get for the source's last turn, which the world has just run.
     pub fn write(
         &mut self,
-        source: &SyncLog<G>,
+        log: &SyncLog<G>,
         world: &World<G>,
         (input_ack, budget_bytes): (InputAck, usize),
     ) -> SyncOutput {
-        let (tick, shown) = (world.tick(), std::mem::replace(&mut self.shown, source.count()));
-        for event in source.events_after(shown, self.me).filter(|event| !event.stepped) {
-            self.outbox.push_event(event.id, event.reliable.clone(), Hold::Nothing);
+        let (tick, shown) = (world.tick(), std::mem::replace(&mut self.shown, log.count()));
+        for event in log.events_after(shown, self.me).filter(|event| !event.stepped) {
+            self.outbox.push_event(event.id, event.reliable.clone(), RemovalHold::Nothing);
         }
         let (info, opening) = (&world.setting().info, self.opening.take());
         // A newer state takes the place of one that could not yet be sent.
@@ -243,21 +245,21 @@ impl<G: Game> SyncSender<G> {
             (self.outbox.own_state_bytes() == 0).then(|| self.spectator_reliable(world));
         match spectator.flatten() {
             Some(body) if opening.is_some() => {
-                self.outbox.reliable_queue.push(body, Awaits::Nothing)
+                self.outbox.reliable_queue.push(body, OnAck::Nothing)
             }
             Some(body) => self.outbox.push_own_state(body, None),
             None => {}
         }
         let bodies = match self.base.clone() {
-            Some(base) => pieces(self.state(source, &base, world, budget_bytes).bytes()),
-            None => vec![self.newest_turns(source)],
+            Some(base) => pieces(self.state(log, &base, world, budget_bytes).bytes()),
+            None => vec![self.newest_turns(log)],
         };
         let datagram_bytes = Some(self.datagram_bytes);
-        let pace = Pace { world: info, now: tick, budget_bytes, datagram_bytes };
-        let (_, dropped_events) = self.outbox.send(&pace);
+        let budget = SendBudget { world: info, now: tick, budget_bytes, datagram_bytes };
+        let (_, dropped_events) = self.outbox.send(&budget);
         // The world goes last, so that the client has all the rest when it changes maps. It goes all at
         // once, as the client acknowledges nothing of the view before it.
-        opening.into_iter().for_each(|body| self.outbox.reliable_queue.push(body, Awaits::Nothing));
+        opening.into_iter().for_each(|body| self.outbox.reliable_queue.push(body, OnAck::Nothing));
         let (view, first) = (self.view, self.number);
         let datagram = |(body, index): (&BitWriter, u16)| {
             let (mut out, number) = (BitWriter::default(), first.wrapping_add(index));
@@ -280,16 +282,16 @@ impl<G: Game> SyncSender<G> {
         }
     }
 
-    fn newest_turns(&mut self, source: &SyncLog<G>) -> BitWriter {
-        let (mut out, count) = (BitWriter::default(), REPEATED_TURNS.min(source.count()));
-        out.bits(source.count(), 16);
+    fn newest_turns(&mut self, log: &SyncLog<G>) -> BitWriter {
+        let (mut out, count) = (BitWriter::default(), REPEATED_TICK_LOGS.min(log.count()));
+        out.bits(log.count(), 16);
         out.bits(count, 2);
-        for number in source.count() - count..source.count() {
-            let short = source.turn(number).filter(|turn| turn.len() <= MAX_REPEATED);
-            out.blob(short.map_or(&[], |turn| turn));
-            if short.is_none() && number + 1 == source.count() && number >= self.mended {
+        for number in log.count() - count..log.count() {
+            let short = log.tick_log(number).filter(|tick_log| tick_log.len() <= MAX_REPEATED);
+            out.blob(short.map_or(&[], |tick_log| tick_log));
+            if short.is_none() && number + 1 == log.count() && number >= self.mended {
                 self.long_turns.insert(number);
-                self.queue_turn(source, number);
+                self.queue_turn(log, number);
             }
         }
         out
@@ -298,7 +300,7 @@ impl<G: Game> SyncSender<G> {
     /// The state for this tick's datagrams. It is empty if there is none, or if it goes by parcel.
     fn state(
         &mut self,
-        source: &SyncLog<G>,
+        log: &SyncLog<G>,
         base: &Checkpoint<G>,
         world: &World<G>,
         budget_bytes: usize,
@@ -306,12 +308,15 @@ impl<G: Game> SyncSender<G> {
         let (tick, mut out) = (world.tick(), BitWriter::default());
         let age = tick.since(base.snapshot.tick());
         let is_due = age > 0 && self.coming.is_none() && !self.broken;
-        let Some(cut) = source.cuts().next().filter(|cut| is_due && cut.snapshot.tick() == tick)
+        let Some(checkpoint) = log
+            .checkpoints()
+            .next()
+            .filter(|checkpoint| is_due && checkpoint.snapshot.tick() == tick)
         else {
             return out;
         };
         let mut change = BitWriter::default();
-        cut.write(Some(base), &mut change);
+        checkpoint.write(Some(base), &mut change);
         age.encode(&mut out);
         out.extend(&change);
         let max_bytes = budget_bytes.saturating_mul(MAX_STATE_TICKS).min(MAX_PIECES * PIECE_BYTES);
@@ -323,10 +328,10 @@ impl<G: Game> SyncSender<G> {
             self.broken = age > world.setting().info.ticks(OVERSIZED_TIMEOUT_MS);
         } else if budget_bytes > 0 {
             let mut reliable = BitWriter::default();
-            (kind::STATE, tick).encode(&mut reliable);
+            (kind::CHECKPOINT, tick).encode(&mut reliable);
             reliable.blob(out.bytes());
             self.outbox.push_own_state(bytes(&reliable), None);
-            self.coming = Some(cut.clone());
+            self.coming = Some(checkpoint.clone());
         }
         BitWriter::default()
     }

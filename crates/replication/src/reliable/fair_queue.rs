@@ -11,9 +11,9 @@ use zoneweave::{EntityId, Tick};
 use zoneweave_engine::Slot;
 use zoneweave_wire::pieces::{self, Part};
 
-use super::reliable_queue::Awaits;
+use super::unacked::OnAck;
 use crate::fair_share::share_out;
-use crate::snapshots::Mark;
+use crate::snapshots::StateVersion;
 
 /// What an entity earns in one turn: about one small event, so that a round is short in a crowd too.
 const QUANTUM_BYTES: isize = 32;
@@ -23,53 +23,53 @@ const QUEUE_BYTES: usize = 384;
 
 /// What a waiting parcel is.
 #[derive(Clone, Copy)]
-pub enum Cargo {
+pub enum Payload {
     /// An event of this tick.
     Event(Tick),
-    State(Option<Mark>),
+    State(Option<StateVersion>),
 }
 
-pub struct Item {
+pub struct Pending {
     /// Comes before `body`, which other views may share.
     pub prefix: Option<[u8; 3]>,
     pub body: Bytes,
-    pub cargo: Cargo,
+    pub payload: Payload,
 }
 
-impl Item {
+impl Pending {
     fn prefix(&self) -> &[u8] {
         self.prefix.as_ref().map_or(&[], |prefix| prefix)
     }
 
-    fn whole(self) -> (Bytes, Awaits) {
-        let awaits = match self.cargo {
-            Cargo::Event(_) => Awaits::Event,
-            Cargo::State(mark) => mark.map_or(Awaits::Nothing, Awaits::State),
+    fn whole(self) -> (Bytes, OnAck) {
+        let on_ack = match self.payload {
+            Payload::Event(_) => OnAck::Event,
+            Payload::State(version) => version.map_or(OnAck::Nothing, OnAck::State),
         };
         match self.prefix {
-            Some(prefix) => ([&prefix, &self.body[..]].concat().into(), awaits),
-            None => (self.body, awaits),
+            Some(prefix) => ([&prefix, &self.body[..]].concat().into(), on_ack),
+            None => (self.body, on_ack),
         }
     }
 }
 
 /// What keeps an entity on the client's screen until its events have come.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hold {
+pub enum RemovalHold {
     Nothing,
     /// Its removal from this place waits.
-    Place(u16, Slot),
+    Entity(u16, Slot),
     /// Only an earlier view had it, so this one is not called complete.
-    Orphan,
+    EarlierView,
 }
 
 /// One entity's parcels. It is never empty.
 struct Queue {
-    items: VecDeque<Item>,
+    items: VecDeque<Pending>,
     /// The transfer of the first item, and how much of its body has been sent.
     begun: Option<(u32, usize)>,
     deficit: isize,
-    hold: Hold,
+    hold: RemovalHold,
 }
 
 /// Numbers a view's parcels that go in pieces.
@@ -83,82 +83,86 @@ pub struct Transfers {
 #[derive(Default)]
 pub struct FairQueue {
     queues: FxHashMap<EntityId, Queue>,
-    turns: VecDeque<EntityId>,
+    round_robin: VecDeque<EntityId>,
     item_bytes: usize,
-    held_places: FxHashMap<(u16, Slot), EntityId>,
-    orphans: usize,
+    held_removals: FxHashMap<(u16, Slot), EntityId>,
+    earlier_view_holds: usize,
 }
 
-fn weight(item: &Item) -> usize {
+fn weight(item: &Pending) -> usize {
     ITEM_BYTES + item.body.len()
 }
 
 impl FairQueue {
     pub fn is_empty(&self) -> bool {
-        self.turns.is_empty()
+        self.round_robin.is_empty()
     }
 
     /// About how much memory it keeps in use.
     pub fn bytes(&self) -> usize {
-        self.item_bytes + self.turns.len() * QUEUE_BYTES
+        self.item_bytes + self.round_robin.len() * QUEUE_BYTES
     }
 
     /// Each entity's first parcel.
-    pub fn heads(&self) -> impl Iterator<Item = &Item> {
-        self.turns.iter().filter_map(|source| self.queues.get(source)?.items.front())
+    pub fn heads(&self) -> impl Iterator<Item = &Pending> {
+        self.round_robin.iter().filter_map(|source| self.queues.get(source)?.items.front())
     }
 
-    pub fn holds(&self, place: u16, slot: Slot) -> bool {
-        self.held_places.contains_key(&(place, slot))
+    pub fn holds(&self, net_id: u16, slot: Slot) -> bool {
+        self.held_removals.contains_key(&(net_id, slot))
     }
 
-    pub fn has_orphans(&self) -> bool {
-        self.orphans > 0
+    pub fn has_earlier_view_events(&self) -> bool {
+        self.earlier_view_holds > 0
     }
 
-    pub fn push(&mut self, source: EntityId, item: Item, hold: Hold) {
+    pub fn push(&mut self, source: EntityId, item: Pending, hold: RemovalHold) {
         let queue = self.queues.entry(source).or_insert_with(|| {
-            self.turns.push_back(source);
+            self.round_robin.push_back(source);
             Queue {
                 items: VecDeque::new(),
                 begun: None,
                 deficit: QUANTUM_BYTES,
-                hold: Hold::Nothing,
+                hold: RemovalHold::Nothing,
             }
         });
         self.item_bytes += weight(&item);
         queue.items.push_back(item);
-        if hold != Hold::Nothing && hold != queue.hold {
+        if hold != RemovalHold::Nothing && hold != queue.hold {
             let old = std::mem::replace(&mut queue.hold, hold);
             self.release(source, old);
             match hold {
-                Hold::Place(place, slot) => _ = self.held_places.insert((place, slot), source),
-                _ => self.orphans += 1,
+                RemovalHold::Entity(net_id, slot) => {
+                    _ = self.held_removals.insert((net_id, slot), source)
+                }
+                _ => self.earlier_view_holds += 1,
             }
         }
     }
 
-    fn release(&mut self, source: EntityId, hold: Hold) {
+    fn release(&mut self, source: EntityId, hold: RemovalHold) {
         match hold {
             // Another entity may have been given both the place and the slot.
-            Hold::Place(place, slot) if self.held_places.get(&(place, slot)) == Some(&source) => {
-                self.held_places.remove(&(place, slot));
+            RemovalHold::Entity(net_id, slot)
+                if self.held_removals.get(&(net_id, slot)) == Some(&source) =>
+            {
+                self.held_removals.remove(&(net_id, slot));
             }
-            Hold::Orphan => self.orphans -= 1,
+            RemovalHold::EarlierView => self.earlier_view_holds -= 1,
             _ => {}
         }
     }
 
     /// Takes the next parcel if it has up to `max_bytes`, and otherwise a piece of that length.
-    pub fn pop(&mut self, max_bytes: usize, transfers: &mut Transfers) -> Option<(Bytes, Awaits)> {
+    pub fn pop(&mut self, max_bytes: usize, transfers: &mut Transfers) -> Option<(Bytes, OnAck)> {
         let (source, queue) = loop {
-            let source = *self.turns.front()?;
+            let source = *self.round_robin.front()?;
             let queue = self.queues.get_mut(&source)?;
             if queue.deficit > 0 {
                 break (source, queue);
             }
             queue.deficit += QUANTUM_BYTES;
-            self.turns.rotate_left(1);
+            self.round_robin.rotate_left(1);
         };
         let (item, sent) = (queue.items.front()?, queue.begun.map_or(0, |(_, sent)| sent));
         let popped = if item.body.len() - sent > max_bytes {
@@ -168,7 +172,7 @@ impl FairQueue {
             };
             queue.begun = Some((transfer, sent + max_bytes));
             let bytes = &item.body[sent..sent + max_bytes];
-            ([&pieces::header(part, transfer), prefix, bytes].concat().into(), Awaits::Nothing)
+            ([&pieces::header(part, transfer), prefix, bytes].concat().into(), OnAck::Nothing)
         } else {
             let item = queue.items.pop_front()?;
             self.item_bytes -= weight(&item);
@@ -181,7 +185,7 @@ impl FairQueue {
         if queue.items.is_empty() {
             let hold = queue.hold;
             self.queues.remove(&source);
-            self.turns.pop_front();
+            self.round_robin.pop_front();
             self.release(source, hold);
         }
         Some(popped)
@@ -191,9 +195,9 @@ impl FairQueue {
     pub fn drop_oldest(
         &mut self,
         transfers: &mut Transfers,
-        mut count: impl FnMut(EntityId, &VecDeque<Item>, Hold) -> usize,
+        mut count: impl FnMut(EntityId, &VecDeque<Pending>, RemovalHold) -> usize,
     ) {
-        for source in &self.turns {
+        for source in &self.round_robin {
             let Some(queue) = self.queues.get_mut(source) else { continue };
             let count = count(*source, &queue.items, queue.hold);
             transfers.cancelled.extend(queue.begun.take_if(|_| count > 0).map(|begun| begun.0));
@@ -210,7 +214,8 @@ impl FairQueue {
         mut dropped: impl FnMut(EntityId, usize),
     ) {
         let want = |queue: &Queue| QUEUE_BYTES + queue.items.iter().map(weight).sum::<usize>();
-        let wants = self.turns.iter().filter_map(|id| Some((want(self.queues.get(id)?), *id)));
+        let wants =
+            self.round_robin.iter().filter_map(|id| Some((want(self.queues.get(id)?), *id)));
         share_out(wants.collect(), max_bytes, |source, room| {
             let Some(queue) = self.queues.get_mut(&source) else { return 0 };
             let (mut bytes, count) = (want(queue), queue.items.len());
@@ -230,8 +235,8 @@ impl FairQueue {
     }
 
     fn remove_empty(&mut self) {
-        let mut turns = std::mem::take(&mut self.turns);
-        turns.retain(|source| match self.queues.get(source) {
+        let mut round_robin = std::mem::take(&mut self.round_robin);
+        round_robin.retain(|source| match self.queues.get(source) {
             Some(&Queue { ref items, hold, .. }) if items.is_empty() => {
                 self.queues.remove(source);
                 self.release(*source, hold);
@@ -239,12 +244,13 @@ impl FairQueue {
             }
             _ => true,
         });
-        self.turns = turns;
+        self.round_robin = round_robin;
     }
 
     /// The bodies of all that waits.
     pub fn into_bodies(mut self) -> impl Iterator<Item = Bytes> {
-        let queues = self.turns.into_iter().filter_map(move |source| self.queues.remove(&source));
+        let queues =
+            self.round_robin.into_iter().filter_map(move |source| self.queues.remove(&source));
         queues.flat_map(|queue| queue.items).map(|item| item.body)
     }
 }
@@ -256,10 +262,10 @@ impl Transfers {
     }
 }
 
-fn last_piece(item: Item, transfer: u32, sent: usize) -> (Bytes, Awaits) {
+fn last_piece(item: Pending, transfer: u32, sent: usize) -> (Bytes, OnAck) {
     let piece = [&pieces::header(Part::Last, transfer), &item.body[sent..]].concat().into();
-    match item.cargo {
-        Cargo::Event(_) => (piece, Awaits::LongEvent(item.body)),
-        Cargo::State(mark) => (piece, mark.map_or(Awaits::Nothing, Awaits::State)),
+    match item.payload {
+        Payload::Event(_) => (piece, OnAck::LongEvent(item.body)),
+        Payload::State(version) => (piece, version.map_or(OnAck::Nothing, OnAck::State)),
     }
 }

@@ -1,6 +1,6 @@
 //! The reliable channel.
 
+pub mod dropped_events;
 pub mod fair_queue;
-pub mod losses;
 pub mod outbox;
-pub mod reliable_queue;
+pub mod unacked;

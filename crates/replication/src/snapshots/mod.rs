@@ -4,17 +4,17 @@
 //! [`Replicator::conceal`], then [`Replicator::show`] for each event, then [`Replicator::sweep`], then
 //! [`Replicator::write`] for each viewer. Acks may be handled at any time between.
 
-mod cache;
-mod event_reliables;
-mod focus;
-mod foresight;
-mod interest;
-mod large;
-mod ledger;
-mod own;
+mod aoi;
+mod baselines;
+mod event_messages;
+mod large_states;
+mod own_states;
 mod packet;
-mod places;
-mod triage;
+mod prefetch;
+mod priority;
+mod scheduler;
+mod update_cache;
+mod view_table;
 mod writer;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -25,16 +25,16 @@ use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld, Slot, World};
 use zoneweave_wire::{Ack, EventId, Missed, reliable};
 
-use self::event_reliables::EventReliables;
-use self::focus::Focus;
-use self::foresight::Foresight;
-use self::interest::Interest;
-use self::ledger::Ledger;
-pub(crate) use self::ledger::Mark;
-use self::own::Own;
+use self::aoi::Aoi;
+use self::baselines::Baselines;
+pub(crate) use self::baselines::StateVersion;
+use self::event_messages::EventMessages;
+use self::own_states::OwnStates;
+use self::prefetch::Prefetcher;
+use self::scheduler::UpdateScheduler;
 use self::writer::Writer;
 pub use self::writer::{Frame, Written};
-use crate::reliable::fair_queue::Hold;
+use crate::reliable::fair_queue::RemovalHold;
 use crate::reliable::outbox::Outbox;
 
 /// For how many ticks an event is kept for players who were crossing a border when it happened.
@@ -50,10 +50,10 @@ struct Viewer<G: Game> {
     view: u8,
     zone: ZoneId,
     slot: Slot,
-    ledger: Ledger,
+    baselines: Baselines,
     outbox: Outbox,
-    own: Option<Own<G>>,
-    focus: Focus,
+    own: Option<OwnStates<G>>,
+    scheduler: UpdateScheduler,
     /// Bits that it was sent beyond its budget, which the next ticks make up for.
     debt: usize,
     /// Whether its last tick had more news than room.
@@ -67,10 +67,10 @@ impl<G: Game> Viewer<G> {
     #[inline]
     fn settle(&mut self, ack: &mut Option<Ack>) {
         let Some(ack) = ack.take().filter(|ack| ack.view == self.view) else { return };
-        self.ledger.acknowledge(ack.number, ack.earlier);
-        self.outbox
-            .reliable_queue
-            .acknowledge(ack.reliables, |mark: Mark| self.ledger.reliable_arrived(mark));
+        self.baselines.acknowledge(ack.number, ack.earlier);
+        self.outbox.reliable_queue.acknowledge(ack.reliables, |version: StateVersion| {
+            self.baselines.reliable_arrived(version)
+        });
     }
 }
 
@@ -89,10 +89,10 @@ pub struct Replicator<G: Game> {
     viewers: Slab<Viewer<G>>,
     /// Each viewer's last ack, which waits until its view is next in the processor's cache.
     acks: Vec<Option<Ack>>,
-    interest: Interest,
+    aoi: Aoi,
     /// The viewers that gain or lose a slot in this tick.
     changes: Vec<(u32, u32, bool)>,
-    foresight: Foresight,
+    prefetcher: Prefetcher,
     writer: Writer,
     recent: VecDeque<(EventId, Audience, Bytes)>,
     concealed: BTreeSet<Slot>,
@@ -106,9 +106,9 @@ impl<G: Game> Replicator<G> {
         Replicator {
             viewers: Slab::new(),
             acks: Vec::new(),
-            interest: Interest::new(radius_mm),
+            aoi: Aoi::new(radius_mm),
             changes: Vec::new(),
-            foresight: Foresight::default(),
+            prefetcher: Prefetcher::default(),
             writer: Writer::default(),
             recent: VecDeque::new(),
             concealed: BTreeSet::new(),
@@ -135,11 +135,11 @@ impl<G: Game> Replicator<G> {
         self.writer.begin_tick(public_world);
         for &slot in public_world.touched() {
             let first = self.changes.len();
-            self.interest.shift(slot, public_world[slot].pos, |viewer, slot, sees| {
+            self.aoi.shift(slot, public_world[slot].pos, |viewer, slot, sees| {
                 self.changes.push((viewer as u32, slot as u32, sees));
             });
             // Places are given in this order, and the grid's own depends on concealed figures.
-            if self.changes.len() > first + 1 && self.interest.viewer_at(slot).is_some() {
+            if self.changes.len() > first + 1 && self.aoi.viewer_at(slot).is_some() {
                 self.changes[first..]
                     .sort_unstable_by_key(|(_, slot, _)| public_world[*slot as Slot].id);
             }
@@ -160,15 +160,15 @@ impl<G: Game> Replicator<G> {
     /// It goes over them twice, so that the waits for memory overlap.
     fn apply_changes(&mut self, public_world: &PublicWorld<G::Public>) {
         for &(viewer, slot, _) in &self.changes {
-            self.viewers[viewer as ViewerId].ledger.places.foresee(slot as Slot);
+            self.viewers[viewer as ViewerId].baselines.table.prefetch(slot as Slot);
         }
         for (viewer, slot, sees) in self.changes.drain(..) {
-            let (places, slot) =
-                (&mut self.viewers[viewer as ViewerId].ledger.places, slot as Slot);
+            let (table, slot) =
+                (&mut self.viewers[viewer as ViewerId].baselines.table, slot as Slot);
             if !sees {
-                places.leave(slot);
+                table.leave(slot);
             } else if !self.concealed.contains(&slot) {
-                places.enter(slot, || is_player(public_world, slot));
+                table.enter(slot, || is_player(public_world, slot));
             }
         }
     }
@@ -176,11 +176,11 @@ impl<G: Game> Replicator<G> {
     /// Takes concealed figures out of the views that are not to have them, and puts back those that
     /// are. It comes after views are opened, and before anything is shown or written.
     pub fn conceal(&mut self, game: &G, world: &World<G>) {
-        let (public_world, Replicator { interest, viewers, concealed, unconcealed, .. }) =
+        let (public_world, Replicator { aoi, viewers, concealed, unconcealed, .. }) =
             (world.public_world(), self);
         for slot in unconcealed.drain(..) {
             let player = is_player(public_world, slot);
-            interest.observers(slot, |id| viewers[id].ledger.places.set(slot, true, player));
+            aoi.observers(slot, |id| viewers[id].baselines.table.set(slot, true, player));
         }
         // Which slot a figure has depends on figures that a viewer may not see.
         let mut by_id = Vec::from_iter(concealed.iter().copied());
@@ -188,11 +188,11 @@ impl<G: Game> Replicator<G> {
         for slot in by_id {
             let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
             let other = Other::new(replica.id, replica.pos, latest.body.vel, latest.state);
-            interest.observers(slot, |viewer| {
+            aoi.observers(slot, |viewer| {
                 let viewer = &mut viewers[viewer];
                 let reveals = |me| public_world.watch(slot, || game.reveals(me, other));
                 let sees = viewer.slot == slot || world.entity_at(viewer.slot).is_some_and(reveals);
-                viewer.ledger.places.set(slot, sees, is_player(public_world, slot));
+                viewer.baselines.table.set(slot, sees, is_player(public_world, slot));
             });
         }
     }
@@ -207,7 +207,7 @@ impl<G: Game> Replicator<G> {
     pub fn sweep(&mut self, public_world: &PublicWorld<G::Public>) {
         for &slot in public_world.touched().iter().filter(|slot| public_world[**slot].removed) {
             self.concealed.remove(&slot);
-            self.interest.remove(slot, |viewer| self.viewers[viewer].ledger.places.leave(slot));
+            self.aoi.remove(slot, |viewer| self.viewers[viewer].baselines.table.leave(slot));
         }
     }
 
@@ -221,22 +221,22 @@ impl<G: Game> Replicator<G> {
         zone: ZoneId,
     ) -> ViewerId {
         // Any start will do. This one has real runs meet the wrap of the number early and often.
-        let mut ledger = Ledger::new(public_world.tick().0 as u16);
+        let mut baselines = Baselines::new(public_world.tick().0 as u16);
         let mut seen = Vec::new();
-        self.interest.watch(slot, self.viewers.vacant_key(), |other| {
+        self.aoi.watch(slot, self.viewers.vacant_key(), |other| {
             seen.extend((other == slot || !self.concealed.contains(&other)).then_some(other));
         });
         seen.sort_unstable_by_key(|other| (*other != slot, public_world[*other].id));
         seen.into_iter()
-            .for_each(|other| ledger.places.enter(other, || is_player(public_world, other)));
+            .for_each(|other| baselines.table.enter(other, || is_player(public_world, other)));
         self.acks.resize(self.acks.len().max(self.viewers.vacant_key() + 1), None);
         self.viewers.insert(Viewer {
             view,
             zone,
             slot,
-            ledger,
+            baselines,
             outbox: Outbox::new(public_world[slot].id),
-            focus: Focus::default(),
+            scheduler: UpdateScheduler::default(),
             own: None,
             debt: 0,
             pressed: false,
@@ -254,8 +254,8 @@ impl<G: Game> Replicator<G> {
     ) {
         let (viewer, mut recent) = (&mut self.viewers[id], Vec::new());
         for (id, audience, event) in self.recent.iter().filter(|e| missed.covers(e.0, e.1)) {
-            let mut reliables = EventReliables::new(public_world, *id, event);
-            let place = reliables.place(viewer);
+            let mut reliables = EventMessages::new(public_world, *id, event);
+            let place = reliables.net_id(viewer);
             let entitled = place.is_some_and(|(_, slot)| {
                 slot == viewer.slot || is_shared(*audience, self.concealed.contains(&slot))
             });
@@ -266,9 +266,9 @@ impl<G: Game> Replicator<G> {
                 ));
             }
         }
-        let Viewer { ledger, outbox, .. } = viewer;
+        let Viewer { baselines, outbox, .. } = viewer;
         let place =
-            |id| public_world.slot_of(id).and_then(|slot| Some((ledger.places.of(slot)?, slot)));
+            |id| public_world.slot_of(id).and_then(|slot| Some((baselines.table.of(slot)?, slot)));
         outbox.catch_up((&missed.events, missed.arrived), recent.into_iter(), place);
     }
 
@@ -287,18 +287,18 @@ impl<G: Game> Replicator<G> {
     pub fn close(&mut self, id: ViewerId, now: Tick) -> Vec<Bytes> {
         self.settle(id);
         let viewer = self.viewers.remove(id);
-        self.interest.unwatch(viewer.slot);
+        self.aoi.unwatch(viewer.slot);
         viewer.outbox.close(now)
     }
 
     /// How many figures are in view, over all viewers.
     pub fn visible(&self) -> usize {
-        self.viewers.iter().map(|(_, viewer)| viewer.ledger.places.visible()).sum()
+        self.viewers.iter().map(|(_, viewer)| viewer.baselines.table.visible()).sum()
     }
 
     /// How many figures it has looked at, in all, to find who sees whom.
     pub fn search_work(&self) -> u64 {
-        self.interest.work()
+        self.aoi.work()
     }
 
     /// A viewer's view number.
@@ -310,7 +310,7 @@ impl<G: Game> Replicator<G> {
     pub fn renumber(&mut self, id: ViewerId, view: u8) -> bool {
         self.settle(id);
         let viewer = &mut self.viewers[id];
-        let unseen = !viewer.ledger.is_opened();
+        let unseen = !viewer.baselines.is_opened();
         if unseen {
             viewer.view = view;
         }
@@ -325,25 +325,26 @@ impl<G: Game> Replicator<G> {
         audience: Audience,
         event: Bytes,
     ) {
-        let mut reliables = EventReliables::new(public_world, id, &event);
+        let mut reliables = EventMessages::new(public_world, id, &event);
         let slot = reliables.slot();
         let mut post = |key: ViewerId, viewer: &mut Viewer<G>| {
             viewer.settle(&mut self.acks[key]);
-            let place = reliables.place(viewer);
+            let place = reliables.net_id(viewer);
             if place.is_some() || audience == Audience::World {
                 let body = reliables.reliable((viewer, place), &mut self.writer.large_states);
-                let hold = place.map_or(Hold::Nothing, |(place, slot)| Hold::Place(place, slot));
+                let hold = place
+                    .map_or(RemovalHold::Nothing, |(place, slot)| RemovalHold::Entity(place, slot));
                 viewer.outbox.push_event(id, body, hold);
             }
         };
-        let (interest, viewers) = (&self.interest, &mut self.viewers);
+        let (aoi, viewers) = (&self.aoi, &mut self.viewers);
         match (audience, slot) {
             (Audience::World, _) => viewers.iter_mut().for_each(|(key, viewer)| post(key, viewer)),
             (_, Some(slot)) if is_shared(audience, self.concealed.contains(&slot)) => {
-                interest.observers(slot, |id| post(id, &mut viewers[id]))
+                aoi.observers(slot, |id| post(id, &mut viewers[id]))
             }
             (_, Some(slot)) => {
-                interest.viewer_at(slot).into_iter().for_each(|id| post(id, &mut viewers[id]))
+                aoi.viewer_at(slot).into_iter().for_each(|id| post(id, &mut viewers[id]))
             }
             (_, None) => return,
         }
@@ -358,7 +359,7 @@ impl<G: Game> Replicator<G> {
             0 => ack.reset,
             1.. => {
                 self.settle(id);
-                self.viewers[id].ledger.is_opened()
+                self.viewers[id].baselines.is_opened()
             }
             _ => false,
         }
@@ -391,7 +392,7 @@ impl<G: Game> Replicator<G> {
         frame: Frame,
         send: impl FnMut(u16, &[u8]),
     ) -> Written {
-        self.foresight.advance(id, &self.viewers, world);
+        self.prefetcher.advance(id, &self.viewers, world);
         self.settle(id);
         let viewer = &mut self.viewers[id];
         let Some(me) = world.entity_at(viewer.slot) else { return Written::default() };

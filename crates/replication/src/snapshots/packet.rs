@@ -3,7 +3,7 @@
 use zoneweave::codec::BitWriter;
 use zoneweave_wire::MAX_DATAGRAM;
 
-use super::cache::News;
+use super::update_cache::EncodedUpdate;
 
 /// The end of the records, the flag for a complete view, and the hash.
 pub const TRAILER_BITS: usize = 2 + 1 + 16;
@@ -39,14 +39,14 @@ impl Default for Packet {
 }
 
 /// A place in a packet. Unlike a [`BitWriter`], it stays in registers.
-struct Pen<'a> {
+struct BitCursor<'a> {
     bytes: &'a mut [u8; ROOM + 8],
     /// The bits of the unfinished byte.
     partial: u64,
     len: usize,
 }
 
-impl Pen<'_> {
+impl BitCursor<'_> {
     /// Writes the low `count` bits of a word, up to [`STEP`].
     #[inline(always)]
     fn put(&mut self, word: u64, count: usize) {
@@ -71,18 +71,19 @@ impl Packet {
     pub fn pack(
         &mut self,
         (head, mut hash): (&BitWriter, u16),
-        (news, records): (&[News], &[u8]),
+        (news, records): (&[EncodedUpdate], &[u8]),
         missing: Option<usize>,
     ) -> (&[u8], usize) {
         let (bytes, len) = (head.bytes(), head.len());
         self.0[..bytes.len()].copy_from_slice(bytes);
         let partial = bytes.get(len / 8).map_or(0, |byte| u64::from(*byte));
-        let (mut pen, mut next, mut count) = (Pen { bytes: &mut self.0, partial, len }, 0, 0);
+        let (mut cursor, mut next, mut count) =
+            (BitCursor { bytes: &mut self.0, partial, len }, 0, 0);
         let mut entered = 0;
         for news in news {
-            let (skip, bits) = (usize::from(news.place()) + 1 - next, news.bits() as usize);
+            let (skip, bits) = (usize::from(news.net_id()) + 1 - next, news.bits() as usize);
             let (code_bits, record) = (skip_bits(skip), &records[news.start()..]);
-            if pen.len + code_bits + bits + TRAILER_BITS > MAX_DATAGRAM * 8 {
+            if cursor.len + code_bits + bits + TRAILER_BITS > MAX_DATAGRAM * 8 {
                 break;
             }
             // The same as `number(skip, 1)`.
@@ -90,23 +91,23 @@ impl Packet {
             // Most records fit two steps, and taking both is quicker than guessing which need one.
             let (first, rest) = (word(record), word(&record[FIRST / 8..]));
             if code_bits + FIRST <= STEP {
-                pen.put(code | first << code_bits, code_bits + bits.min(FIRST));
+                cursor.put(code | first << code_bits, code_bits + bits.min(FIRST));
             } else {
-                pen.put(code, code_bits);
-                pen.put(first, bits.min(FIRST));
+                cursor.put(code, code_bits);
+                cursor.put(first, bits.min(FIRST));
             }
-            pen.put(rest, bits.saturating_sub(FIRST).min(STEP));
+            cursor.put(rest, bits.saturating_sub(FIRST).min(STEP));
             let mut done = FIRST + STEP;
             while done < bits {
-                pen.put(word(&record[done / 8..]), (bits - done).min(STEP));
+                cursor.put(word(&record[done / 8..]), (bits - done).min(STEP));
                 done += STEP;
             }
             (count, hash, next) = (count + 1, hash.wrapping_add(news.hash()), next + skip);
             entered += usize::from(news.is_missing());
         }
         let complete = missing == Some(entered);
-        pen.put(u64::from(hash) << 3 | u64::from(complete) << 2 | 0b01, TRAILER_BITS);
-        let len = pen.len.div_ceil(8);
+        cursor.put(u64::from(hash) << 3 | u64::from(complete) << 2 | 0b01, TRAILER_BITS);
+        let len = cursor.len.div_ceil(8);
         (&self.0[..len], count)
     }
 }

@@ -9,17 +9,17 @@ use zoneweave_wire::reliable::{self, Subject};
 use zoneweave_wire::{Header, InputAck, MAX_DATAGRAM};
 
 use super::Viewer;
-use super::cache::{Cache, News};
-use super::focus::{Scratch, ones};
-use super::large::LargeStates;
-use super::ledger::Mark;
-use super::own::Own;
+use super::baselines::StateVersion;
+use super::large_states::LargeStates;
+use super::own_states::OwnStates;
 use super::packet::{Packet, TRAILER_BITS};
-use super::places::Stamp;
-use super::triage::Triage;
-use crate::reliable::fair_queue::{Cargo, Item};
-use crate::reliable::outbox::Pace;
-use crate::reliable::reliable_queue::ReliableBatch;
+use super::priority::PriorityAccumulator;
+use super::scheduler::{Scratch, ones};
+use super::update_cache::{EncodedUpdate, UpdateCache};
+use super::view_table::VersionTag;
+use crate::reliable::fair_queue::{Payload, Pending};
+use crate::reliable::outbox::SendBudget;
+use crate::reliable::unacked::ReliableBatch;
 
 /// Other entities' states of about one size may have this much of the budget waiting as parcels. Each
 /// power of two has its own allowance, so that a huge state holds up no smaller one.
@@ -64,15 +64,15 @@ pub struct Written {
 
 #[derive(Default)]
 pub struct Writer {
-    cache: Cache,
-    focus: Scratch,
-    news: Vec<News>,
+    cache: UpdateCache,
+    scheduler: Scratch,
+    news: Vec<EncodedUpdate>,
     /// The places whose news must go by parcel.
     large: Vec<u16>,
     own: BitWriter,
     out: BitWriter,
     packet: Packet,
-    pub(super) triage: Triage,
+    pub(super) priorities: PriorityAccumulator,
     pub(super) large_states: LargeStates,
 }
 
@@ -80,7 +80,7 @@ impl Writer {
     pub fn begin_tick<P: State>(&mut self, public_world: &PublicWorld<P>) {
         self.cache.begin_tick(public_world.tick());
         self.large_states.begin_tick(public_world);
-        self.triage.begin_tick();
+        self.priorities.begin_tick();
     }
 
     pub(super) fn write<G: Game>(
@@ -92,12 +92,17 @@ impl Writer {
     ) -> Written {
         let (now, has_budget) = (public_world.tick(), frame.budget_bytes > 0 && !frame.thin);
         if now.0.is_multiple_of(RETRY_TICKS) {
-            viewer.outbox.refused.drain(..).for_each(|mark| viewer.ledger.reliable_ended(mark));
+            viewer
+                .outbox
+                .too_large
+                .drain(..)
+                .for_each(|version| viewer.baselines.reliable_ended(version));
         }
-        let own = viewer.own.get_or_insert_with(|| Own::new(me, now, &mut self.out));
+        let own = viewer.own.get_or_insert_with(|| OwnStates::new(me, now, &mut self.out));
         let pen = (now, &mut self.own, &mut self.out);
-        let (own_versions, own_hash) = own.write(me, (&mut viewer.ledger, &mut viewer.outbox), pen);
-        let crowded_out = viewer.ledger.places.fill_vacancies();
+        let (own_versions, own_hash) =
+            own.write(me, (&mut viewer.baselines, &mut viewer.outbox), pen);
+        let crowded_out = viewer.baselines.table.fill_vacancies();
         if viewer.outbox.is_busy() {
             cancel_departed(viewer);
         }
@@ -109,15 +114,15 @@ impl Writer {
             withheld |= self.queue_large(viewer, public_world, allowance);
         }
         let datagram_bytes = (!viewer.pressed).then_some(viewer.datagram_bytes);
-        let pace = Pace { world, now, budget_bytes: frame.budget_bytes, datagram_bytes };
-        let (reliable_bytes, dropped_events) = viewer.outbox.send(&pace);
+        let budget = SendBudget { world, now, budget_bytes: frame.budget_bytes, datagram_bytes };
+        let (reliable_bytes, dropped_events) = viewer.outbox.send(&budget);
         let mut settled = frame.settled && has_budget;
         if viewer.outbox.is_busy() {
             withheld |= self.hold_removals(viewer) || viewer.outbox.has_waiting_state();
-            settled &= !viewer.outbox.has_orphans();
+            settled &= !viewer.outbox.has_earlier_view_events();
         }
-        let unsendable = viewer.outbox.refused.iter().filter(|mark| {
-            matches!(mark, Mark::Entity(place, _) if viewer.ledger.places[*place].held.is_missing())
+        let unsendable = viewer.outbox.too_large.iter().filter(|version| {
+            matches!(version, StateVersion::Entity(place, _) if viewer.baselines.table[*place].baseline.is_missing())
         });
         let unsendable = unsendable.count();
         let budget_bytes = if has_budget { frame.budget_bytes - reliable_bytes } else { 0 };
@@ -125,7 +130,7 @@ impl Writer {
             view: viewer.view,
             number: 0,
             tick: now,
-            opening: (!viewer.ledger.is_opened()).then_some(viewer.zone),
+            opening: (!viewer.baselines.is_opened()).then_some(viewer.zone),
             reliables: viewer.outbox.reliable_queue.outstanding(),
             input_ack: frame.input_ack,
         };
@@ -135,11 +140,11 @@ impl Writer {
         let overhead = (self.out.len() + TRAILER_BITS).saturating_mul(datagrams);
         let room = budget.saturating_sub(overhead.saturating_add(viewer.debt));
         let (offered, unseen) =
-            (self.news.len(), withheld || (has_budget && viewer.focus.is_narrow()));
-        let view = (&mut viewer.ledger.places, &mut viewer.focus, viewer.slot);
-        let wanted = self.triage.cut(&mut self.news, view, (game, public_world), room);
+            (self.news.len(), withheld || (has_budget && viewer.scheduler.is_staggered()));
+        let view = (&mut viewer.baselines.table, &mut viewer.scheduler, viewer.slot);
+        let wanted = self.priorities.cut(&mut self.news, view, (game, public_world), room);
         if has_budget {
-            viewer.focus.adapt(viewer.ledger.places.visible(), (offered, wanted), room);
+            viewer.scheduler.adapt(viewer.baselines.table.visible(), (offered, wanted), room);
         }
 
         // Unless this tick or the last left something out, no place is urgent.
@@ -148,17 +153,17 @@ impl Writer {
         let (mut done, mut spent) = (0, 0);
         // Records that pack badly take a datagram more, as leaving out the last place would starve it.
         loop {
-            let places = &mut viewer.ledger.places;
-            let missing = settled.then(|| places.missing() - unsendable);
+            let table = &mut viewer.baselines.table;
+            let missing = settled.then(|| table.missing() - unsendable);
             let news = (&self.news[done..], self.cache.records());
             let (datagram, count) = self.packet.pack((&self.out, own_hash), news, missing);
-            let (sent, all) = (&self.news[done..done + count], &mut places.all[..]);
+            let (sent, all) = (&self.news[done..done + count], &mut table.all[..]);
             if urgent || missing != Some(0) {
-                sent.iter().for_each(|news| all[usize::from(news.place())].note_sent());
+                sent.iter().for_each(|news| all[usize::from(news.net_id())].note_sent());
             }
             send(header.number, datagram);
-            let records = sent.iter().map(|news| (news.place(), news.stamp()));
-            viewer.ledger.fly(records, own_versions);
+            let records = sent.iter().map(|news| (news.net_id(), news.tag()));
+            viewer.baselines.on_sent(records, own_versions);
             (done, spent) = (done + count, spent + datagram.len() * 8);
             if done == self.news.len() {
                 break;
@@ -182,7 +187,7 @@ impl Writer {
     }
 
     fn start<G: Game>(&mut self, viewer: &Viewer<G>, header: &mut Header) {
-        header.number = viewer.ledger.number();
+        header.number = viewer.baselines.number();
         self.out.clear();
         header.encode(&mut self.out);
         self.out.extend(&self.own);
@@ -195,19 +200,19 @@ impl Writer {
         public_world: &PublicWorld<G::Public>,
         budget_bytes: usize,
     ) -> bool {
-        let (places, own) = (&mut viewer.ledger.places, viewer.slot);
-        let found = viewer.focus.find((places, own), public_world, &mut self.focus);
+        let (table, own) = (&mut viewer.baselines.table, viewer.slot);
+        let found = viewer.scheduler.find((table, own), public_world, &mut self.scheduler);
         // Removals that are side by side take half a byte each.
-        let rationed = places.removals() > budget_bytes.max(MANY_REMOVALS);
+        let rationed = table.removals() > budget_bytes.max(MANY_REMOVALS);
         if rationed {
-            viewer.focus.ration_removals(found, places, budget_bytes);
+            viewer.scheduler.ration_removals(found, table, budget_bytes);
         }
-        let places = &mut places.all[..];
+        let table = &mut table.all[..];
         for index in ones(found) {
-            let (place, index) = (&mut places[index], index as u16);
-            let news = self.cache.get(public_world, place.slot(), place.held, index);
+            let (place, index) = (&mut table[index], index as u16);
+            let news = self.cache.get(public_world, place.slot(), place.baseline, index);
             if news.is_large() {
-                place.urgency = place.urgency.saturating_add(1);
+                place.priority_sum = place.priority_sum.saturating_add(1);
                 self.large.push(index);
             } else {
                 self.news.push(news);
@@ -224,7 +229,7 @@ impl Writer {
         public_world: &PublicWorld<G::Public>,
         allowance_bytes: usize,
     ) -> bool {
-        let Viewer { ledger, outbox, slot: own, .. } = viewer;
+        let Viewer { baselines, outbox, slot: own, .. } = viewer;
         let size_class = |bytes: usize| bytes.max(1).ilog2() as usize;
         let (mut waiting, mut left) = ([0; usize::BITS as usize], self.large.len());
         for bytes in outbox.state_sizes() {
@@ -233,13 +238,13 @@ impl Writer {
             let below = size_class(bytes.saturating_sub(reliable::MAX_HEADER_BYTES));
             waiting[below] += if below < size_class(bytes) { bytes } else { 0 };
         }
-        self.large.retain(|index| ledger.is_clear(*index));
-        self.large.sort_unstable_by_key(|index| Reverse(ledger.places[*index].urgency));
+        self.large.retain(|index| baselines.is_clear(*index));
+        self.large.sort_unstable_by_key(|index| Reverse(baselines.table[*index].priority_sum));
         for index in self.large.drain(..) {
-            let place = &mut ledger.places[index];
+            let place = &mut baselines.table[index];
             let (id, latest) =
                 (public_world[place.slot()].id, public_world[place.slot()].history.latest());
-            let mark = Mark::Entity(index, Stamp::of(latest.number));
+            let version = StateVersion::Entity(index, VersionTag::of(latest.number));
             match self.large_states.size(&latest) {
                 Some(bytes)
                     if place.slot() == *own || waiting[size_class(bytes)] < allowance_bytes =>
@@ -247,12 +252,15 @@ impl Writer {
                     let body = self.large_states.reliable(public_world, place.slot());
                     waiting[size_class(bytes)] += bytes;
                     let prefix = Some(reliable::entity_prefix(index));
-                    outbox.push_state(id, Item { prefix, body, cargo: Cargo::State(Some(mark)) });
+                    outbox.push_state(
+                        id,
+                        Pending { prefix, body, payload: Payload::State(Some(version)) },
+                    );
                 }
                 Some(_) => continue,
                 None => {
                     let subject = Subject::Entity(index.into(), id);
-                    outbox.refuse(reliable::too_large(subject, latest.since), mark);
+                    outbox.refuse(reliable::too_large(subject, latest.since), version);
                 }
             }
             place.note_sent();
@@ -264,23 +272,23 @@ impl Writer {
 
     /// Leaves out the removal of each entity whose events still wait, so that those play before it goes.
     /// Says whether there was any.
-    fn hold_removals<G: Game>(&mut self, Viewer { ledger, outbox, .. }: &Viewer<G>) -> bool {
+    fn hold_removals<G: Game>(&mut self, Viewer { baselines, outbox, .. }: &Viewer<G>) -> bool {
         let count = self.news.len();
         self.news.retain(|news| {
-            news.stamp() != Stamp::LEAVING
-                || !outbox.holds(news.place(), ledger.places[news.place()].slot())
+            news.tag() != VersionTag::LEAVING
+                || !outbox.holds(news.net_id(), baselines.table[news.net_id()].slot())
         });
         self.news.len() < count
     }
 }
 
 /// Gives up the waiting states of entities that have left the view, so that they can be removed.
-fn cancel_departed<G: Game>(Viewer { ledger, outbox, .. }: &mut Viewer<G>) {
-    outbox.cancel_states(|mark| {
+fn cancel_departed<G: Game>(Viewer { baselines, outbox, .. }: &mut Viewer<G>) {
+    outbox.cancel_states(|version| {
         let departed =
-            matches!(mark, Mark::Entity(place, _) if ledger.places[place].held == Stamp::LEAVING);
+            matches!(version, StateVersion::Entity(place, _) if baselines.table[place].baseline == VersionTag::LEAVING);
         if departed {
-            ledger.reliable_ended(mark);
+            baselines.reliable_ended(version);
         }
         departed
     });

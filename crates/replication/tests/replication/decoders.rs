@@ -1,7 +1,7 @@
 //! No bytes make a decoder panic, and damage to a snapshot is caught.
 
 use zoneweave::{Rng, Vec3};
-use zoneweave_mirror::MirrorError;
+use zoneweave_mirror::ReceiveError;
 use zoneweave_wire::{
     Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, ReliableMessage,
     ServerMessage, WireInput,
@@ -73,7 +73,7 @@ fn a_flipped_bit_never_puts_a_wrong_state_in_the_mirror() {
                 }
             }
             Err(error) => {
-                by_hash += usize::from(error == MirrorError::Hash);
+                by_hash += usize::from(error == ReceiveError::Desync);
                 client.datagram(&datagram).unwrap();
                 assert_eq!(truth.check_all(me, &client.mirror), Ok(()), "after bit {bit}");
             }

@@ -55,8 +55,8 @@ impl Truth {
     }
 
     /// The entity at a place exists, may be seen, and is exact.
-    pub fn check_place(&self, me: EntityId, mirror: &Mirror<Yard>, place: usize) -> Verdict {
-        let (id, history) = mirror.entity(place).unwrap();
+    pub fn check_entity(&self, me: EntityId, mirror: &Mirror<Yard>, net_id: usize) -> Verdict {
+        let (id, history) = mirror.entity(net_id).unwrap();
         let fact = self.facts.get(&id).ok_or_else(|| format!("{id} does not exist"))?;
         ensure(self.within(me, fact, RADIUS_MM + 5000), || format!("{id} is too far"))?;
         self.agrees(&id.to_string(), Some(history), (fact.body, &fact.public))
@@ -74,10 +74,10 @@ impl Truth {
     }
 
     pub fn check_all(&self, me: EntityId, mirror: &Mirror<Yard>) -> Verdict {
-        let mut places = BTreeMap::new();
-        for (place, id, _) in mirror.entities() {
-            ensure(places.insert(id, place).is_none(), || format!("{id} is held twice"))?;
-            self.check_place(me, mirror, place)?;
+        let mut net_ids = BTreeMap::new();
+        for (net_id, id, _) in mirror.entities() {
+            ensure(net_ids.insert(id, net_id).is_none(), || format!("{id} is held twice"))?;
+            self.check_entity(me, mirror, net_id)?;
         }
         self.check_none_missing(me, mirror)?;
         self.check_motion(me, mirror)?;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::codec::{self, BitReader};
 use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_engine::{Audience, Setting, World};
-use zoneweave_mirror::{Applied, Change, Mirror, MirrorError};
+use zoneweave_mirror::{Applied, Change, Mirror, ReceiveError};
 use zoneweave_replication::{Frame, Replicator, ViewerId, Written};
 use zoneweave_wire::{Ack, Assembler, EventId, Header, MAX_DATAGRAM, ReliableMessage};
 
@@ -133,7 +133,7 @@ impl Client {
         Client { mirror: Mirror::new(0, ZONE), changes, reliables, assembler, events, missed }
     }
 
-    pub fn datagram(&mut self, bytes: &[u8]) -> Result<(Header, Applied), MirrorError> {
+    pub fn datagram(&mut self, bytes: &[u8]) -> Result<(Header, Applied), ReceiveError> {
         self.changes.clear();
         let input = &mut BitReader::new(bytes);
         let header = Header::decode(input, self.mirror.tick())?;

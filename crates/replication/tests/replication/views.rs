@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use zoneweave::{EntityId, Rng, Tick, Vec3};
 use zoneweave_engine::World;
-use zoneweave_mirror::{Change, MirrorError};
+use zoneweave_mirror::{Change, ReceiveError};
 use zoneweave_wire::Ack;
 
 use crate::oracle::{Truth, Verdict};
@@ -17,7 +17,7 @@ const STORM_TICKS: u32 = 250;
 const HEALING_TICKS: u32 = 150;
 
 #[derive(Clone, Copy)]
-struct Weather {
+struct Conditions {
     loss_percent: u32,
     longest_delay_ticks: u32,
     budgets_bytes: &'static [usize],
@@ -25,7 +25,7 @@ struct Weather {
     longest_list: u32,
 }
 
-const ROUGH: Weather = Weather {
+const ROUGH: Conditions = Conditions {
     loss_percent: 30,
     longest_delay_ticks: 4,
     budgets_bytes: &[1100],
@@ -35,7 +35,7 @@ const ROUGH: Weather = Weather {
 
 /// How often a run met each thing that it is meant to test.
 #[derive(Debug, Default)]
-struct Met {
+struct Coverage {
     exact_views: u32,
     stale: u32,
     reliables: u32,
@@ -45,13 +45,13 @@ struct Met {
 }
 
 /// One direction of a link. It loses, duplicates and reorders.
-struct Lane<T>(Vec<(Tick, T)>);
+struct Pipe<T>(Vec<(Tick, T)>);
 
-impl<T: Clone> Lane<T> {
-    fn push(&mut self, rng: &mut Rng, weather: Weather, now: Tick, item: T) {
-        for _ in 0..1 + u32::from(rng.chance(weather.loss_percent / 2, 100)) {
-            if !rng.chance(weather.loss_percent, 100) {
-                let due = now + rng.below(weather.longest_delay_ticks + 1).into();
+impl<T: Clone> Pipe<T> {
+    fn push(&mut self, rng: &mut Rng, conditions: Conditions, now: Tick, item: T) {
+        for _ in 0..1 + u32::from(rng.chance(conditions.loss_percent / 2, 100)) {
+            if !rng.chance(conditions.loss_percent, 100) {
+                let due = now + rng.below(conditions.longest_delay_ticks + 1).into();
                 self.0.insert(rng.below(self.0.len() as u32 + 1) as usize, (due, item.clone()));
             }
         }
@@ -65,8 +65,8 @@ impl<T: Clone> Lane<T> {
 struct Watcher {
     me: EntityId,
     client: Client,
-    down: Lane<Vec<u8>>,
-    up: Lane<Ack>,
+    down: Pipe<Vec<u8>>,
+    up: Pipe<Ack>,
     stream: VecDeque<(Tick, Bytes)>,
     newest_reliable: Tick,
     /// For each tick that deferred nothing, how many of its datagrams have yet to be applied.
@@ -76,38 +76,45 @@ struct Watcher {
 impl Watcher {
     fn new(me: EntityId) -> Watcher {
         let (stream, newest_reliable, awaited) = Default::default();
-        let (client, down, up) = (Client::new(), Lane(vec![]), Lane(vec![]));
+        let (client, down, up) = (Client::new(), Pipe(vec![]), Pipe(vec![]));
         Watcher { me, client, down, up, stream, newest_reliable, awaited }
     }
 
-    fn check_changes(&self, truth: &Truth, met: &mut Met) -> Verdict {
+    fn check_changes(&self, truth: &Truth, coverage: &mut Coverage) -> Verdict {
         for change in &self.client.changes {
             match change {
-                Change::Shown(place) => truth.check_place(self.me, &self.client.mirror, *place)?,
-                Change::Removed(..) => met.removals += 1,
+                Change::Shown(net_id) => {
+                    truth.check_entity(self.me, &self.client.mirror, *net_id)?
+                }
+                Change::Removed(..) => coverage.removals += 1,
                 Change::Private | Change::TooLarge(_) => {}
             }
         }
         Ok(())
     }
 
-    fn receive(&mut self, now: Tick, past: &BTreeMap<Tick, Truth>, met: &mut Met) -> Verdict {
+    fn receive(
+        &mut self,
+        now: Tick,
+        past: &BTreeMap<Tick, Truth>,
+        coverage: &mut Coverage,
+    ) -> Verdict {
         while let Some((_, body)) = self.stream.pop_front_if(|(due, _)| *due <= now) {
             let Some(made) = self.client.reliable(&body) else { continue };
             self.newest_reliable = self.newest_reliable.max(made);
-            self.check_changes(&past[&made], met)?;
-            met.reliables += 1;
+            self.check_changes(&past[&made], coverage)?;
+            coverage.reliables += 1;
         }
         for bytes in self.down.arrivals(now) {
             let (header, applied) = match self.client.datagram(&bytes) {
-                Err(MirrorError::Stale) => {
-                    met.stale += 1;
+                Err(ReceiveError::Stale) => {
+                    coverage.stale += 1;
                     continue;
                 }
                 outcome => outcome.map_err(|error| format!("at {now}: {error}"))?,
             };
             let (truth, mirror) = (&past[&header.tick], &self.client.mirror);
-            self.check_changes(truth, met)?;
+            self.check_changes(truth, coverage)?;
             if applied.own_known {
                 assert!(mirror.motion().unwrap().latest().since <= header.tick);
                 truth.check_motion(self.me, mirror)?;
@@ -120,21 +127,21 @@ impl Watcher {
             let no_reliable = header.reliables.is_none() && self.newest_reliable <= header.tick;
             if *awaited == 0 && no_reliable && applied.complete && header.opening.is_none() {
                 truth.check_all(self.me, mirror)?;
-                met.exact_views += 1;
+                coverage.exact_views += 1;
             }
         }
         Ok(())
     }
 }
 
-fn stir(world: &mut World<Yard>, rng: &mut Rng, weather: Weather) {
+fn mutate_world(world: &mut World<Yard>, rng: &mut Rng, conditions: Conditions) {
     let ids: Vec<_> = world.entities().map(|entity| entity.id()).collect();
-    for _ in 0..weather.entities / 6 {
+    for _ in 0..conditions.entities / 6 {
         let id = ids[rng.below(ids.len() as u32) as usize];
         let pos = Vec3::new(rng.between(50_000, 150_000), rng.between(50_000, 150_000), 0);
-        let len = if rng.chance(1, 4) { rng.below(weather.longest_list) } else { rng.below(4) };
+        let len = if rng.chance(1, 4) { rng.below(conditions.longest_list) } else { rng.below(4) };
         let act = match rng.below(12) {
-            _ if ids.len() < weather.entities => Act::Spawn(pos, noise(rng, len)),
+            _ if ids.len() < conditions.entities => Act::Spawn(pos, noise(rng, len)),
             0 => Act::Despawn,
             1 => Act::Teleport(pos),
             2..5 => Act::Drift((pos - at(100, 100)).scaled(1, 60) + Vec3::new(0, 0, len as i32)),
@@ -153,40 +160,40 @@ fn stir(world: &mut World<Yard>, rng: &mut Rng, weather: Weather) {
 }
 
 /// A storm, then a healed link in a still world. The tick and the datagram number wrap on the way.
-fn run(seed: u64, mut weather: Weather, met: &mut Met) -> Verdict {
+fn run(seed: u64, mut conditions: Conditions, coverage: &mut Coverage) -> Verdict {
     let (rng, mut server) = (&mut Rng::new(seed), Server::new(3, 65_436));
     let mut watchers: Vec<_> = server.players.iter().copied().map(Watcher::new).collect();
     let mut past = BTreeMap::new();
     for step in 0..STORM_TICKS + HEALING_TICKS {
         server.tick(|world| {
             if step < STORM_TICKS {
-                stir(world, rng, weather);
+                mutate_world(world, rng, conditions);
             } else if step == STORM_TICKS {
                 let ids: Vec<_> = world.entities().map(|entity| entity.id()).collect();
                 ids.into_iter().for_each(|id| _ = world.command(id, Act::Drift(Vec3::ZERO)));
-                (weather.loss_percent, weather.longest_delay_ticks) = (0, 0);
+                (conditions.loss_percent, conditions.longest_delay_ticks) = (0, 0);
             }
         });
         let now = server.world.tick();
         past.insert(now, Truth::of(&server.world));
         for (viewer, watcher) in watchers.iter_mut().enumerate() {
-            let budgets = weather.budgets_bytes;
+            let budgets = conditions.budgets_bytes;
             let sent = server.write(viewer, budgets[rng.below(budgets.len() as u32) as usize]);
-            met.deferrals += sent.written.deferred;
-            met.split_ticks += u32::from(sent.datagrams.len() > 1);
+            coverage.deferrals += sent.written.deferred;
+            coverage.split_ticks += u32::from(sent.datagrams.len() > 1);
             if sent.written.deferred == 0 {
                 watcher.awaited.insert(now, sent.datagrams.len());
             }
             for body in sent.written.reliable_batch.bodies {
-                let delay_ticks = rng.below(weather.longest_delay_ticks + 1);
+                let delay_ticks = rng.below(conditions.longest_delay_ticks + 1);
                 watcher.stream.push_back((now + delay_ticks.into(), body));
             }
             for bytes in sent.datagrams {
-                watcher.down.push(rng, weather, now, bytes);
+                watcher.down.push(rng, conditions, now, bytes);
             }
-            watcher.receive(now, &past, met)?;
+            watcher.receive(now, &past, coverage)?;
             if watcher.client.mirror.tick() > Tick(0) {
-                watcher.up.push(rng, weather, now, watcher.client.ack());
+                watcher.up.push(rng, conditions, now, watcher.client.ack());
             }
             for ack in watcher.up.arrivals(now) {
                 server.replicator.handle_ack(viewer, &ack);
@@ -197,48 +204,52 @@ fn run(seed: u64, mut weather: Weather, met: &mut Met) -> Verdict {
     watchers.iter().try_for_each(|watcher| truth.check_all(watcher.me, &watcher.client.mirror))
 }
 
-fn run_all(seeds: Range<u64>, weather: Weather) -> Met {
-    let mut met = Met::default();
+fn run_all(seeds: Range<u64>, conditions: Conditions) -> Coverage {
+    let mut coverage = Coverage::default();
     for seed in seeds {
-        run(seed, weather, &mut met).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
+        run(seed, conditions, &mut coverage).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     }
-    assert!(met.stale > 100 && met.removals > 100 && met.exact_views > 100, "{met:?}");
-    met
+    assert!(
+        coverage.stale > 100 && coverage.removals > 100 && coverage.exact_views > 100,
+        "{coverage:?}"
+    );
+    coverage
 }
 
 #[test]
 fn views_are_exact_under_loss_duplication_and_reordering() {
-    let met = run_all(0..20, ROUGH);
-    assert!(met.exact_views > 20 * 3 * (HEALING_TICKS + STORM_TICKS / 4), "{met:?}");
+    let coverage = run_all(0..20, ROUGH);
+    assert!(coverage.exact_views > 20 * 3 * (HEALING_TICKS + STORM_TICKS / 4), "{coverage:?}");
 }
 
 #[test]
 fn views_are_exact_when_nearly_everything_is_lost_or_late() {
-    run_all(20..30, Weather { loss_percent: 90, longest_delay_ticks: 60, ..ROUGH });
+    run_all(20..30, Conditions { loss_percent: 90, longest_delay_ticks: 60, ..ROUGH });
 }
 
 #[test]
 fn views_are_exact_with_states_too_large_for_a_datagram() {
-    assert!(run_all(30..50, Weather { longest_list: 1500, ..ROUGH }).reliables > 1000);
+    assert!(run_all(30..50, Conditions { longest_list: 1500, ..ROUGH }).reliables > 1000);
 }
 
 #[test]
 fn views_are_true_and_converge_under_tight_budgets() {
-    let weather = Weather { budgets_bytes: &[0, 30, 60, 120, 300], longest_list: 700, ..ROUGH };
-    assert!(run_all(50..65, weather).deferrals > 10_000);
+    let conditions =
+        Conditions { budgets_bytes: &[0, 30, 60, 120, 300], longest_list: 700, ..ROUGH };
+    assert!(run_all(50..65, conditions).deferrals > 10_000);
 }
 
 #[test]
 fn views_are_exact_with_several_datagrams_a_tick() {
-    let weather =
-        Weather { budgets_bytes: &[2200, 9000], entities: 150, longest_list: 400, ..ROUGH };
-    assert!(run_all(65..71, weather).split_ticks > 1000);
+    let conditions =
+        Conditions { budgets_bytes: &[2200, 9000], entities: 150, longest_list: 400, ..ROUGH };
+    assert!(run_all(65..71, conditions).split_ticks > 1000);
 }
 
 #[test]
 fn views_are_true_and_converge_in_a_crowd_that_must_take_turns() {
-    let weather = Weather { budgets_bytes: &[0, 300, 1100, 1100], entities: 2000, ..ROUGH };
-    assert!(run_all(71..73, weather).deferrals > 10_000);
+    let conditions = Conditions { budgets_bytes: &[0, 300, 1100, 1100], entities: 2000, ..ROUGH };
+    assert!(run_all(71..73, conditions).deferrals > 10_000);
 }
 
 #[test]

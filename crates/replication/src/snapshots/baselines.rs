@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use prefetch_index::prefetch_index;
 
-use super::foresight::fetch;
-use super::places::{Places, Stamp};
+use super::prefetch::prefetch_slice;
+use super::view_table::{VersionTag, ViewTable};
 
 /// Acks for older datagrams than the last so many are ignored, as if those had been lost.
 const MAX_IN_FLIGHT: usize = 256;
@@ -33,29 +33,29 @@ impl Baseline {
 
 /// The state that a parcel carries.
 #[derive(Clone, Copy, Debug)]
-pub enum Mark {
-    Entity(u16, Stamp),
+pub enum StateVersion {
+    Entity(u16, VersionTag),
     Motion(u32),
     Private(u32),
 }
 
 /// An unacknowledged datagram.
-struct Flight {
+struct SentPacket {
     records: u32,
     motion: Option<u32>,
     private: Option<u32>,
 }
 
-pub struct Ledger {
-    pub places: Places,
+pub struct Baselines {
+    pub table: ViewTable,
     pub motion: Baseline,
     pub private: Baseline,
     /// The highest datagram that has been acknowledged.
     confirmed: Option<u64>,
     /// Oldest first.
-    flights: VecDeque<Flight>,
+    in_flight: VecDeque<SentPacket>,
     /// The places and stamps in those datagrams, in the same order.
-    records: VecDeque<(u16, Stamp)>,
+    records: VecDeque<(u16, VersionTag)>,
     next_number: u64,
 }
 
@@ -65,14 +65,14 @@ fn oldest<T>(queue: &VecDeque<T>, count: usize) -> [&[T]; 2] {
     [&front[..count.min(front.len())], &back[..count.saturating_sub(front.len())]]
 }
 
-impl Ledger {
-    pub fn new(first_number: u16) -> Ledger {
-        Ledger {
-            places: Places::default(),
+impl Baselines {
+    pub fn new(first_number: u16) -> Baselines {
+        Baselines {
+            table: ViewTable::default(),
             motion: Baseline::default(),
             private: Baseline::default(),
             confirmed: None,
-            flights: VecDeque::new(),
+            in_flight: VecDeque::new(),
             records: VecDeque::new(),
             next_number: first_number.into(),
         }
@@ -86,8 +86,8 @@ impl Ledger {
 
     /// Whether the client is past every datagram about a place's earlier tenants. Until then a
     /// parcel could overtake a repeated removal, and be undone by it.
-    pub fn is_clear(&self, place: u16) -> bool {
-        self.confirmed.is_some_and(|confirmed| confirmed >= self.places.clear_from(place))
+    pub fn is_clear(&self, net_id: u16) -> bool {
+        self.confirmed.is_some_and(|confirmed| confirmed >= self.table.clear_from(net_id))
     }
 
     /// The number of the datagram that is being written.
@@ -98,15 +98,15 @@ impl Ledger {
 
     /// Notes a finished datagram: its records, and the versions of the own states if it has them.
     #[inline]
-    pub fn fly(
+    pub fn on_sent(
         &mut self,
-        records: impl ExactSizeIterator<Item = (u16, Stamp)>,
+        records: impl ExactSizeIterator<Item = (u16, VersionTag)>,
         [motion, private]: [Option<u32>; 2],
     ) {
-        if self.flights.len() == MAX_IN_FLIGHT {
-            self.land(false);
+        if self.in_flight.len() == MAX_IN_FLIGHT {
+            self.resolve_oldest(false);
         }
-        self.flights.push_back(Flight { records: records.len() as u32, motion, private });
+        self.in_flight.push_back(SentPacket { records: records.len() as u32, motion, private });
         self.records.extend(records);
         self.next_number += 1;
     }
@@ -114,23 +114,26 @@ impl Ledger {
     /// Settles every datagram up to `number`: those not named are taken as lost.
     pub fn acknowledge(&mut self, number: u16, earlier: u32) {
         let newer = usize::from(self.number().wrapping_sub(number).wrapping_sub(1));
-        let Some(older) = self.flights.len().checked_sub(newer + 1) else { return };
+        let Some(older) = self.in_flight.len().checked_sub(newer + 1) else { return };
         let arrived = u64::from(earlier) << 1 | 1;
         for age in (0..=older as u32).rev() {
-            self.land(arrived.unbounded_shr(age) & 1 == 1);
+            self.resolve_oldest(arrived.unbounded_shr(age) & 1 == 1);
         }
         self.confirmed = Some(self.next_number - 1 - newer as u64);
     }
 
-    fn land(&mut self, arrived: bool) {
-        let number = self.next_number - self.flights.len() as u64;
-        let Some(Flight { records, motion, private }) = self.flights.pop_front() else { return };
+    fn resolve_oldest(&mut self, arrived: bool) {
+        let number = self.next_number - self.in_flight.len() as u64;
+        let Some(SentPacket { records, motion, private }) = self.in_flight.pop_front() else {
+            return;
+        };
         if arrived {
             // A version is never for an earlier tenant, as it lands before that one's removal.
             for records in oldest(&self.records, records as usize) {
-                if self.places.advance(records) {
-                    for (place, _) in records.iter().filter(|(_, stamp)| *stamp == Stamp::LEAVING) {
-                        self.places.removed(*place, number, self.next_number);
+                if self.table.advance(records) {
+                    for (net_id, _) in records.iter().filter(|(_, tag)| *tag == VersionTag::LEAVING)
+                    {
+                        self.table.removed(*net_id, number, self.next_number);
                     }
                 }
             }
@@ -142,36 +145,38 @@ impl Ledger {
 
     /// Starts fetching what the next ack will read, and the next datagram write.
     #[inline]
-    pub fn foresee(&self) {
+    pub fn prefetch(&self) {
         const MOST: usize = 128;
-        prefetch_index(self.flights.as_slices().0, 0);
-        oldest(&self.records, self.records.len().min(MOST)).into_iter().for_each(fetch);
+        prefetch_index(self.in_flight.as_slices().0, 0);
+        oldest(&self.records, self.records.len().min(MOST)).into_iter().for_each(prefetch_slice);
     }
 
     /// The same for the places that the next ack is likely to be about.
     #[inline]
-    pub fn foresee_places(&self) {
-        let count = self.flights.front().map_or(0, |flight| flight.records as usize);
+    pub fn prefetch_entries(&self) {
+        let count = self.in_flight.front().map_or(0, |packet| packet.records as usize);
         for records in oldest(&self.records, count) {
-            records.iter().for_each(|(place, _)| prefetch_index(&self.places.all, (*place).into()));
+            records
+                .iter()
+                .for_each(|(net_id, _)| prefetch_index(&self.table.all, (*net_id).into()));
         }
     }
 
-    pub fn reliable_arrived(&mut self, mark: Mark) {
-        match mark {
-            Mark::Entity(place, stamp) => _ = self.places.advance(&[(place, stamp)]),
-            Mark::Motion(version) => self.motion.advance(version),
-            Mark::Private(version) => self.private.advance(version),
+    pub fn reliable_arrived(&mut self, version: StateVersion) {
+        match version {
+            StateVersion::Entity(net_id, tag) => _ = self.table.advance(&[(net_id, tag)]),
+            StateVersion::Motion(version) => self.motion.advance(version),
+            StateVersion::Private(version) => self.private.advance(version),
         }
-        self.reliable_ended(mark);
+        self.reliable_ended(version);
     }
 
     /// Lets a track be sent again.
-    pub fn reliable_ended(&mut self, mark: Mark) {
-        match mark {
-            Mark::Entity(place, _) => self.places[place].set_in_reliable(false),
-            Mark::Motion(_) => self.motion.in_reliable = false,
-            Mark::Private(_) => self.private.in_reliable = false,
+    pub fn reliable_ended(&mut self, version: StateVersion) {
+        match version {
+            StateVersion::Entity(net_id, _) => self.table[net_id].set_in_reliable(false),
+            StateVersion::Motion(_) => self.motion.in_reliable = false,
+            StateVersion::Private(_) => self.private.in_reliable = false,
         }
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::WorldInfo;
 use zoneweave_wire::MAX_RELIABLE_BYTES;
 
-use crate::snapshots::Mark;
+use crate::snapshots::StateVersion;
 
 /// A client that acknowledges no parcel for this long is not reading. It has longer while much is on
 /// its way, as a link of half of 64 kbit/s would need.
@@ -25,10 +25,10 @@ pub struct ReliableBatch {
 }
 
 /// What depends on a parcel's arrival.
-pub enum Awaits {
+pub enum OnAck {
     Nothing,
     /// The client then has this state.
-    State(Mark),
+    State(StateVersion),
     /// It is an event or a notice, which the next view sends again unless it is acknowledged.
     Event,
     /// It is the last piece of this event.
@@ -37,7 +37,7 @@ pub enum Awaits {
 
 #[derive(Default)]
 pub struct ReliableQueue {
-    reliables: VecDeque<(Bytes, Awaits)>,
+    reliables: VecDeque<(Bytes, OnAck)>,
     acked: u64,
     handed_over: usize,
     bytes: usize,
@@ -46,9 +46,9 @@ pub struct ReliableQueue {
 }
 
 impl ReliableQueue {
-    pub fn push(&mut self, body: Bytes, awaits: Awaits) {
+    pub fn push(&mut self, body: Bytes, on_ack: OnAck) {
         self.bytes += body.len();
-        self.reliables.push_back((body, awaits));
+        self.reliables.push_back((body, on_ack));
     }
 
     /// How much is not acknowledged.
@@ -70,15 +70,15 @@ impl ReliableQueue {
     }
 
     #[inline]
-    pub fn acknowledge(&mut self, count: u64, mut arrived: impl FnMut(Mark)) {
+    pub fn acknowledge(&mut self, count: u64, mut arrived: impl FnMut(StateVersion)) {
         while self.acked < count
-            && let Some((body, awaits)) = self.reliables.pop_front()
+            && let Some((body, on_ack)) = self.reliables.pop_front()
         {
             (self.acked, self.stalled_ticks) = (self.acked + 1, 0);
             self.bytes -= body.len();
             self.handed_over = self.handed_over.saturating_sub(1);
-            if let Awaits::State(mark) = awaits {
-                arrived(mark);
+            if let OnAck::State(version) = on_ack {
+                arrived(version);
             }
         }
     }
@@ -107,10 +107,10 @@ impl ReliableQueue {
 
     /// The events and notices that are not acknowledged.
     pub fn into_events(self) -> impl Iterator<Item = Bytes> {
-        self.reliables.into_iter().filter_map(|(body, awaits)| match awaits {
-            Awaits::Event => Some(body),
-            Awaits::LongEvent(event) => Some(event),
-            Awaits::Nothing | Awaits::State(_) => None,
+        self.reliables.into_iter().filter_map(|(body, on_ack)| match on_ack {
+            OnAck::Event => Some(body),
+            OnAck::LongEvent(event) => Some(event),
+            OnAck::Nothing | OnAck::State(_) => None,
         })
     }
 }

@@ -18,7 +18,7 @@ use super::ViewerId;
 
 const SLACK_MM: i32 = 1250;
 
-pub struct Interest {
+pub struct Aoi {
     reach_mm: i32,
     viewer_grid: Grid,
     other_grid: Grid,
@@ -35,12 +35,12 @@ fn near(a: Vec3, b: Vec3, reach_mm: i32) -> bool {
     square(a.x, b.x) + square(a.y, b.y) <= (reach_mm as u64).pow(2)
 }
 
-impl Interest {
-    pub fn new(radius_mm: i32) -> Interest {
+impl Aoi {
+    pub fn new(radius_mm: i32) -> Aoi {
         let reach_mm = radius_mm + 2 * SLACK_MM;
         let [viewer_grid, other_grid] = [(); 2].map(|()| Grid::new(reach_mm as u32 / 2));
         let (anchors, viewers, work) = Default::default();
-        Interest { reach_mm, viewer_grid, other_grid, anchors, viewers, work }
+        Aoi { reach_mm, viewer_grid, other_grid, anchors, viewers, work }
     }
 
     pub fn work(&self) -> u64 {

@@ -14,58 +14,60 @@ use zoneweave_wire::MAX_VIEW;
 /// Places come in blocks, each of which is in one lane. A view that has too much news looks at only
 /// some lanes on each tick. A figure is put in the lane of its slot where that can be done, so that
 /// such views all send it on the same ticks, and share its encodings.
-pub const LANES: usize = 32;
+pub const BUCKETS: usize = 32;
 pub const BLOCK: usize = 8;
 /// The first places take any figure, so that a small view has no gaps.
-const MIXED: usize = LANES * BLOCK;
+const MIXED: usize = BUCKETS * BLOCK;
 
 /// The last places are for players alone, so that no flood of other entities can hide one.
-const SHARED_PLACES: usize = MAX_VIEW - 8192;
+const MAX_NON_PLAYERS: usize = MAX_VIEW - 8192;
 
 /// Set in the slot of a place that is vacant, or is waiting for a parcel.
 const MUTED: u32 = 1 << 31;
 
 /// What a client has at a place, or is sent for it. An odd one stands for a version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp(pub u32);
+pub struct VersionTag(pub u32);
 
-impl Stamp {
+impl VersionTag {
     /// In view, and never yet sent.
-    pub const UNSENT: Stamp = Stamp(0);
+    pub const UNSENT: VersionTag = VersionTag(0);
     /// Sent, and never yet acknowledged.
-    const UNHELD: Stamp = Stamp(2);
+    const UNACKED: VersionTag = VersionTag(2);
     /// Out of view, which the client is being told.
-    pub const LEAVING: Stamp = Stamp(4);
-    const VACANT: Stamp = Stamp(6);
+    pub const LEAVING: VersionTag = VersionTag(4);
+    const VACANT: VersionTag = VersionTag(6);
 
     #[inline]
-    pub fn of(version: u32) -> Stamp {
-        Stamp(version << 1 | 1)
+    pub fn of(version: u32) -> VersionTag {
+        VersionTag(version << 1 | 1)
     }
 
     /// The number of the version that it stands for, given that of a later one.
     #[inline]
     pub fn version(self, later: u32) -> Option<u32> {
-        (self.0 & 1 == 1).then(|| later.wrapping_sub(Stamp::of(later).0.wrapping_sub(self.0) >> 1))
+        (self.0 & 1 == 1)
+            .then(|| later.wrapping_sub(VersionTag::of(later).0.wrapping_sub(self.0) >> 1))
     }
 
     /// Whether the client may have nothing of a figure that is in view.
     #[inline]
     pub fn is_missing(self) -> bool {
-        self == Stamp::UNSENT || self == Stamp::UNHELD
+        self == VersionTag::UNSENT || self == VersionTag::UNACKED
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct ViewEntry {
     slot: u32,
-    pub held: Stamp,
+    pub baseline: VersionTag,
     /// Grows each time that its news is weighed, until it is sent.
-    pub urgency: u32,
+    pub priority_sum: u32,
 }
 
-impl Place {
-    const VACANT: Place = Place { slot: MUTED, held: Stamp::VACANT, urgency: 0 };
+impl ViewEntry {
+    const VACANT: ViewEntry =
+        ViewEntry { slot: MUTED, baseline: VersionTag::VACANT, priority_sum: 0 };
 
     #[inline]
     pub fn slot(self) -> Slot {
@@ -74,19 +76,23 @@ impl Place {
 
     #[inline]
     pub fn is_vacant(self) -> bool {
-        self.held == Stamp::VACANT
+        self.baseline == VersionTag::VACANT
     }
 
     /// `latest` has the number of each slot's latest version.
     #[inline]
-    pub fn has_news(self, latest: &[u32]) -> bool {
-        (Stamp::of(latest[self.slot()]) != self.held) & (self.slot & MUTED == 0)
+    pub fn has_update(self, latest: &[u32]) -> bool {
+        (VersionTag::of(latest[self.slot()]) != self.baseline) & (self.slot & MUTED == 0)
     }
 
     #[inline]
     pub fn note_sent(&mut self) {
-        self.held = select_unpredictable(self.held == Stamp::UNSENT, Stamp::UNHELD, self.held);
-        self.urgency = 0;
+        self.baseline = select_unpredictable(
+            self.baseline == VersionTag::UNSENT,
+            VersionTag::UNACKED,
+            self.baseline,
+        );
+        self.priority_sum = 0;
     }
 
     /// While a parcel is on its way nothing else is sent. Not even a removal, which could overtake
@@ -97,24 +103,24 @@ impl Place {
 }
 
 #[derive(Default)]
-pub struct Places {
-    pub all: Vec<Place>,
+pub struct ViewTable {
+    pub all: Vec<ViewEntry>,
     /// How many figures are in view of which the client may have nothing.
     missing: usize,
     by_slot: FxHashMap<u32, u16>,
     /// For each place, the first datagram that cannot be about an earlier tenant.
     clear_from: Vec<u64>,
-    lanes: Vec<u8>,
+    buckets: Vec<u8>,
     /// A bit for each place, set while it is leaving. It is empty until the view outgrows `MIXED`.
     leaving: Vec<u8>,
     vacant_mixed: Vec<u16>,
-    vacant_in_lane: Vec<Vec<u16>>,
+    vacant_in_bucket: Vec<Vec<u16>>,
     taken: usize,
     /// The figures that are in range and wait for a place.
-    unplaced: BTreeSet<u32>,
+    waiting: BTreeSet<u32>,
 }
 
-impl Places {
+impl ViewTable {
     #[inline]
     pub fn visible(&self) -> usize {
         self.by_slot.len()
@@ -127,8 +133,8 @@ impl Places {
 
     /// The lane of each block.
     #[inline]
-    pub fn lanes(&self) -> &[u8] {
-        &self.lanes
+    pub fn buckets(&self) -> &[u8] {
+        &self.buckets
     }
 
     #[inline]
@@ -158,18 +164,18 @@ impl Places {
     /// Gives the places that have become vacant to figures that wait. Says whether some still do.
     #[inline]
     pub fn fill_vacancies(&mut self) -> bool {
-        while !self.unplaced.is_empty() && self.taken < SHARED_PLACES {
-            self.unplaced
+        while !self.waiting.is_empty() && self.taken < MAX_NON_PLAYERS {
+            self.waiting
                 .pop_first()
                 .into_iter()
                 .for_each(|slot| self.enter(slot as Slot, || false));
         }
-        !self.unplaced.is_empty()
+        !self.waiting.is_empty()
     }
 
     /// Starts fetching what entering or leaving a slot will read.
     #[inline]
-    pub fn foresee(&self, slot: Slot) {
+    pub fn prefetch(&self, slot: Slot) {
         let index = self.of(slot).or_else(|| self.vacant_mixed.last().copied());
         prefetch_index(&self.all, index.unwrap_or(0).into());
     }
@@ -184,15 +190,16 @@ impl Places {
     }
 
     pub fn enter(&mut self, slot: Slot, is_player: impl FnOnce() -> bool) {
-        let has_room = self.taken < SHARED_PLACES || is_player();
-        let Some(index) = has_room.then(|| self.find_vacant(slot % LANES)).flatten() else {
-            self.unplaced.insert(slot as u32);
+        let has_room = self.taken < MAX_NON_PLAYERS || is_player();
+        let Some(index) = has_room.then(|| self.find_vacant(slot % BUCKETS)).flatten() else {
+            self.waiting.insert(slot as u32);
             return;
         };
-        if !self.unplaced.is_empty() {
-            self.unplaced.remove(&(slot as u32));
+        if !self.waiting.is_empty() {
+            self.waiting.remove(&(slot as u32));
         }
-        self[index] = Place { slot: slot as u32, held: Stamp::UNSENT, urgency: 0 };
+        self[index] =
+            ViewEntry { slot: slot as u32, baseline: VersionTag::UNSENT, priority_sum: 0 };
         self.by_slot.insert(slot as u32, index);
         self.missing += 1;
         self.taken += 1;
@@ -200,12 +207,12 @@ impl Places {
 
     pub fn leave(&mut self, slot: Slot) {
         let Some(index) = self.by_slot.remove(&(slot as u32)) else {
-            self.unplaced.remove(&(slot as u32));
+            self.waiting.remove(&(slot as u32));
             return;
         };
-        let held = std::mem::replace(&mut self[index].held, Stamp::LEAVING);
-        self.missing -= usize::from(held.is_missing());
-        if held == Stamp::UNSENT {
+        let baseline = std::mem::replace(&mut self[index].baseline, VersionTag::LEAVING);
+        self.missing -= usize::from(baseline.is_missing());
+        if baseline == VersionTag::UNSENT {
             self.vacate(index);
         } else if let Some(block) = self.leaving.get_mut(usize::from(index) / BLOCK) {
             *block |= 1 << (usize::from(index) % BLOCK);
@@ -214,13 +221,13 @@ impl Places {
 
     /// The client has the versions among these records. Says whether there are removals too.
     #[inline]
-    pub fn advance(&mut self, records: &[(u16, Stamp)]) -> bool {
+    pub fn advance(&mut self, records: &[(u16, VersionTag)]) -> bool {
         let (all, mut entered, mut removals) = (&mut self.all[..], 0, false);
-        for &(index, stamp) in records {
-            let held = &mut all[usize::from(index)].held;
-            let (is_version, missing) = (stamp != Stamp::LEAVING, held.is_missing());
-            let newer = (held.0 & 1 == 1) & (stamp.0.wrapping_sub(held.0).cast_signed() > 0);
-            *held = select_unpredictable(is_version & (missing | newer), stamp, *held);
+        for &(index, tag) in records {
+            let baseline = &mut all[usize::from(index)].baseline;
+            let (is_version, missing) = (tag != VersionTag::LEAVING, baseline.is_missing());
+            let newer = (baseline.0 & 1 == 1) & (tag.0.wrapping_sub(baseline.0).cast_signed() > 0);
+            *baseline = select_unpredictable(is_version & (missing | newer), tag, *baseline);
             entered += usize::from(is_version & missing);
             removals |= !is_version;
         }
@@ -236,58 +243,58 @@ impl Places {
         }
     }
 
-    fn find_vacant(&mut self, lane: usize) -> Option<u16> {
+    fn find_vacant(&mut self, bucket: usize) -> Option<u16> {
         if let Some(index) = self.vacant_mixed.pop() {
             return Some(index);
         }
         let first = self.all.len();
         if first < MIXED {
             self.grow(1);
-            self.lanes.extend(first.is_multiple_of(BLOCK).then_some((first / BLOCK) as u8));
+            self.buckets.extend(first.is_multiple_of(BLOCK).then_some((first / BLOCK) as u8));
             return Some(first as u16);
         }
-        self.vacant_in_lane.resize(LANES, Vec::new());
-        if self.vacant_in_lane[lane].is_empty() && first < MAX_VIEW {
+        self.vacant_in_bucket.resize(BUCKETS, Vec::new());
+        if self.vacant_in_bucket[bucket].is_empty() && first < MAX_VIEW {
             self.grow(BLOCK);
-            self.lanes.push(lane as u8);
-            self.leaving.resize(self.lanes.len(), 0);
-            self.vacant_in_lane[lane].extend((first..first + BLOCK).rev().map(|at| at as u16));
+            self.buckets.push(bucket as u8);
+            self.leaving.resize(self.buckets.len(), 0);
+            self.vacant_in_bucket[bucket].extend((first..first + BLOCK).rev().map(|at| at as u16));
         }
-        self.vacant_in_lane[lane]
+        self.vacant_in_bucket[bucket]
             .pop()
-            .or_else(|| self.vacant_in_lane.iter_mut().find_map(Vec::pop))
+            .or_else(|| self.vacant_in_bucket.iter_mut().find_map(Vec::pop))
     }
 
     fn grow(&mut self, count: usize) {
-        self.all.resize(self.all.len() + count, Place::VACANT);
+        self.all.resize(self.all.len() + count, ViewEntry::VACANT);
         self.clear_from.resize(self.all.len(), 0);
     }
 
     fn vacate(&mut self, index: u16) {
-        self[index] = Place::VACANT;
+        self[index] = ViewEntry::VACANT;
         self.taken -= 1;
         if let Some(block) = self.leaving.get_mut(usize::from(index) / BLOCK) {
             *block &= !(1 << (usize::from(index) % BLOCK));
         }
         match usize::from(index) {
             ..MIXED => self.vacant_mixed.push(index),
-            at => self.vacant_in_lane[usize::from(self.lanes[at / BLOCK])].push(index),
+            at => self.vacant_in_bucket[usize::from(self.buckets[at / BLOCK])].push(index),
         }
     }
 }
 
-impl std::ops::Index<u16> for Places {
-    type Output = Place;
+impl std::ops::Index<u16> for ViewTable {
+    type Output = ViewEntry;
 
     #[inline]
-    fn index(&self, index: u16) -> &Place {
+    fn index(&self, index: u16) -> &ViewEntry {
         &self.all[usize::from(index)]
     }
 }
 
-impl std::ops::IndexMut<u16> for Places {
+impl std::ops::IndexMut<u16> for ViewTable {
     #[inline]
-    fn index_mut(&mut self, index: u16) -> &mut Place {
+    fn index_mut(&mut self, index: u16) -> &mut ViewEntry {
         &mut self.all[usize::from(index)]
     }
 }

@@ -3,17 +3,17 @@
 use zoneweave::Game;
 use zoneweave_engine::{PublicWorld, Replica, Slot};
 
-use super::cache::News;
-use super::focus::Focus;
 use super::packet::skip_bits;
-use super::places::{Places, Stamp};
+use super::scheduler::UpdateScheduler;
+use super::update_cache::EncodedUpdate;
+use super::view_table::{VersionTag, ViewTable};
 
 /// Urgencies within about a tenth of each other share a grade. The last is for what must be sent.
 const GRADES: usize = 32 * 8 + 1;
 
 #[inline]
-fn grade(urgency: u32) -> u16 {
-    ((urgency as f32).to_bits() >> 20).saturating_sub(1f32.to_bits() >> 20) as u16
+fn grade(priority_sum: u32) -> u16 {
+    ((priority_sum as f32).to_bits() >> 20).saturating_sub(1f32.to_bits() >> 20) as u16
 }
 
 /// What weighs on a figure, as found by the first view to ask in a tick.
@@ -26,14 +26,14 @@ struct Sight {
 }
 
 #[derive(Default)]
-pub struct Triage {
+pub struct PriorityAccumulator {
     /// Counts ticks, and is never 0 during one.
     round: u32,
     sights: Vec<Sight>,
     grades: Vec<u16>,
 }
 
-impl Triage {
+impl PriorityAccumulator {
     pub fn begin_tick(&mut self) {
         self.round = self.round.wrapping_add(1).max(1);
     }
@@ -43,14 +43,14 @@ impl Triage {
     #[inline]
     pub fn cut<G: Game>(
         &mut self,
-        news: &mut Vec<News>,
-        viewer: (&mut Places, &mut Focus, Slot),
+        news: &mut Vec<EncodedUpdate>,
+        viewer: (&mut ViewTable, &mut UpdateScheduler, Slot),
         world: (&G, &PublicWorld<G::Public>),
         room: usize,
     ) -> usize {
         let (mut bits, mut skips, mut next) = (0, 0, 0);
         for news in news.iter() {
-            let after = usize::from(news.place()) + 1;
+            let after = usize::from(news.net_id()) + 1;
             (bits, skips, next) =
                 (bits + news.bits() as usize, skips + skip_bits(after - next), after);
         }
@@ -62,7 +62,12 @@ impl Triage {
     }
 
     /// `skips` is what they all take in skips, up to the place `next`.
-    fn keep_most_urgent(&self, news: &mut Vec<News>, (skips, next): (usize, usize), room: usize) {
+    fn keep_most_urgent(
+        &self,
+        news: &mut Vec<EncodedUpdate>,
+        (skips, next): (usize, usize),
+        room: usize,
+    ) {
         if room < 8 {
             return news.clear();
         }
@@ -100,21 +105,21 @@ impl Triage {
     #[inline(never)]
     fn weigh<G: Game>(
         &mut self,
-        news: &[News],
-        (places, focus, own): (&mut Places, &mut Focus, Slot),
+        news: &[EncodedUpdate],
+        (table, scheduler, own): (&mut ViewTable, &mut UpdateScheduler, Slot),
         (game, public_world): (&G, &PublicWorld<G::Public>),
     ) {
         // A lane that is passed over has long to wait for its next turn, so it must not miss many.
         // Urgency triples, but by so little at most that the longest waits still differ.
         let (most_growth, removal) =
-            if focus.is_narrow() { (1 << 18, 1 << 30) } else { (0, 1 << 12) };
+            if scheduler.is_staggered() { (1 << 18, 1 << 30) } else { (0, 1 << 12) };
         let (center, round, mut most) = (public_world[own].pos, self.round, 0);
         self.sights.resize(public_world.latest_numbers().len(), Sight::default());
         self.grades.resize(news.len(), 0);
-        let (places, sights) = (&mut places.all[..], &mut self.sights[..]);
+        let (table, sights) = (&mut table.all[..], &mut self.sights[..]);
         for (index, (news, graded)) in news.iter().zip(&mut self.grades).enumerate() {
-            let place = &mut places[usize::from(news.place())];
-            let weight = if place.held == Stamp::LEAVING {
+            let place = &mut table[usize::from(news.net_id())];
+            let weight = if place.baseline == VersionTag::LEAVING {
                 removal
             } else if place.slot() == own {
                 *graded = GRADES as u16 - 1;
@@ -129,15 +134,15 @@ impl Triage {
                 }
                 let away_mm = sight.x.abs_diff(center.x).max(sight.y.abs_diff(center.y));
                 if sight.priority > 1 {
-                    focus.promote(place.slot(), news.place(), sight.priority, away_mm);
+                    scheduler.promote(place.slot(), news.net_id(), sight.priority, away_mm);
                 }
-                let novelty = if place.held == Stamp::UNSENT { 4 } else { 1 };
+                let novelty = if place.baseline == VersionTag::UNSENT { 4 } else { 1 };
                 u32::from(sight.priority) * novelty * (16 + 4096 / (away_mm / 1024 + 2))
             };
-            let growth = place.urgency.saturating_mul(2).min(most_growth);
-            place.urgency = place.urgency.saturating_add(growth + weight);
-            most = most.max(u64::from(place.urgency) << 32 | index as u64);
-            *graded = grade(place.urgency).min(GRADES as u16 - 2);
+            let growth = place.priority_sum.saturating_mul(2).min(most_growth);
+            place.priority_sum = place.priority_sum.saturating_add(growth + weight);
+            most = most.max(u64::from(place.priority_sum) << 32 | index as u64);
+            *graded = grade(place.priority_sum).min(GRADES as u16 - 2);
         }
         if most > 0 {
             self.grades[most as u32 as usize] = GRADES as u16 - 1;

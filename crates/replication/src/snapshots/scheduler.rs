@@ -8,8 +8,8 @@ use prefetch_index::prefetch_index;
 use zoneweave::{State, Tick, Vec3};
 use zoneweave_engine::{PublicWorld, Slot};
 
-use super::foresight::fetch;
-use super::places::{BLOCK, LANES, Place, Places, Stamp};
+use super::prefetch::prefetch_slice;
+use super::view_table::{BLOCK, BUCKETS, VersionTag, ViewEntry, ViewTable};
 
 /// How many figures count as near, and how often they are chosen anew.
 const NEAR: usize = 64;
@@ -41,7 +41,7 @@ pub struct Scratch {
     ranks: Vec<u64>,
 }
 
-pub struct Focus {
+pub struct UpdateScheduler {
     /// A lane's turn comes once in so many ticks. It is a power of two.
     stride: usize,
     near: Vec<Near>,
@@ -51,9 +51,14 @@ pub struct Focus {
     next_removals: u16,
 }
 
-impl Default for Focus {
-    fn default() -> Focus {
-        Focus { stride: 1, near: Vec::new(), radius_mm: FIRST_RADIUS_MM, next_removals: 0 }
+impl Default for UpdateScheduler {
+    fn default() -> UpdateScheduler {
+        UpdateScheduler {
+            stride: 1,
+            near: Vec::new(),
+            radius_mm: FIRST_RADIUS_MM,
+            next_removals: 0,
+        }
     }
 }
 
@@ -66,7 +71,7 @@ fn rank(a: Vec3, b: Vec3) -> u64 {
 
 /// It slips now and then, so that no rhythm in the budget can keep missing a lane.
 #[inline]
-fn turn(now: Tick) -> u8 {
+fn phase(now: Tick) -> u8 {
     (now.0 - now.0 / 256) as u8
 }
 
@@ -84,9 +89,9 @@ pub fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Focus {
+impl UpdateScheduler {
     #[inline]
-    pub fn is_narrow(&self) -> bool {
+    pub fn is_staggered(&self) -> bool {
         self.stride > 1
     }
 
@@ -96,7 +101,7 @@ impl Focus {
         if visible <= SMALL_VIEW {
             self.stride = 1;
         } else if offered > PLENTY && bits > room {
-            self.stride = (self.stride * 2).min(LANES);
+            self.stride = (self.stride * 2).min(BUCKETS);
         } else if offered <= PLENTY / 3 || bits < room / 2 {
             self.stride = self.stride.div_ceil(2);
         }
@@ -106,7 +111,7 @@ impl Focus {
     #[inline]
     pub fn promote(&mut self, slot: Slot, place: u16, priority: u8, distance_mm: u32) {
         let close = distance_mm / u32::from(priority) < self.radius_mm as u32;
-        if self.is_narrow() && close && self.near.len() < 4 * NEAR {
+        if self.is_staggered() && close && self.near.len() < 4 * NEAR {
             self.near.push(Near { slot: slot as u32, place, priority });
         }
     }
@@ -115,28 +120,29 @@ impl Focus {
     #[inline]
     pub fn find<'a, P: State>(
         &mut self,
-        (places, own): (&Places, Slot),
+        (table, own): (&ViewTable, Slot),
         public_world: &PublicWorld<P>,
         scratch: &'a mut Scratch,
     ) -> &'a mut [u64] {
         let latest = public_world.latest_numbers();
         scratch.found.clear();
-        if !self.is_narrow() {
-            let add = |bits: u64, place: &Place| bits * 2 + u64::from(place.has_news(latest));
-            let word = |all: &[Place]| all.iter().fold(0, add).reverse_bits() >> (64 - all.len());
-            scratch.found.extend(places.all.chunks(64).map(word));
+        if !self.is_staggered() {
+            let add = |bits: u64, place: &ViewEntry| bits * 2 + u64::from(place.has_update(latest));
+            let word =
+                |all: &[ViewEntry]| all.iter().fold(0, add).reverse_bits() >> (64 - all.len());
+            scratch.found.extend(table.all.chunks(64).map(word));
             return &mut scratch.found;
         }
         if self.near.is_empty()
             || (public_world.tick().0 as usize + own).is_multiple_of(CHOOSE_TICKS)
         {
-            self.choose_near((places, own), public_world, scratch);
+            self.choose_near((table, own), public_world, scratch);
         }
-        self.mark_due((places, own), public_world.tick(), &mut scratch.due);
+        self.mark_due((table, own), public_world.tick(), &mut scratch.due);
         scratch.found.extend(scratch.due.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         let found = &mut scratch.found[..];
-        for (word, places) in found.iter_mut().zip(places.all.chunks(64)) {
-            let add = |bits, bit: usize| bits | u64::from(places[bit].has_news(latest)) << bit;
+        for (word, table) in found.iter_mut().zip(table.all.chunks(64)) {
+            let add = |bits, bit: usize| bits | u64::from(table[bit].has_update(latest)) << bit;
             *word = ones(&[*word]).fold(0, add);
         }
         found
@@ -145,10 +151,10 @@ impl Focus {
     /// Leaves only about `count` removals among what was found, so that a crowd which goes all at once
     /// does not take the whole budget. The rest have their turns in the next ticks.
     #[cold]
-    pub fn ration_removals(&mut self, found: &mut [u64], places: &Places, mut count: usize) {
+    pub fn ration_removals(&mut self, found: &mut [u64], table: &ViewTable, mut count: usize) {
         let start = usize::from(self.next_removals).min(found.len());
         for index in (start..found.len()).chain(0..start) {
-            let bytes = places.leaving().iter().skip(index * 8).take(8).rev();
+            let bytes = table.leaving().iter().skip(index * 8).take(8).rev();
             let leaving = bytes.fold(0, |word, byte| word << 8 | u64::from(*byte));
             if count == 0 {
                 found[index] &= !leaving;
@@ -161,55 +167,58 @@ impl Focus {
 
     /// Starts fetching what `find` will read first.
     #[inline]
-    pub fn foresee(&self, places: &Places) {
-        if self.is_narrow() {
-            fetch(&self.near);
-            fetch(places.lanes());
-            fetch(places.leaving());
+    pub fn prefetch(&self, table: &ViewTable) {
+        if self.is_staggered() {
+            prefetch_slice(&self.near);
+            prefetch_slice(table.buckets());
+            prefetch_slice(table.leaving());
         } else {
-            fetch(&places.all[..places.all.len().min(2048)]);
+            prefetch_slice(&table.all[..table.all.len().min(2048)]);
         }
     }
 
     /// The same for what it will read next.
     #[inline]
-    pub fn foresee_due(&self, places: &Places, now: Tick) {
-        if !self.is_narrow() {
+    pub fn prefetch_due(&self, table: &ViewTable, now: Tick) {
+        if !self.is_staggered() {
             return;
         }
-        let (turn, mask) = (turn(now), self.stride as u8 - 1);
-        for (block, lane) in places.all.chunks(BLOCK).zip(places.lanes()) {
-            if (lane ^ turn) & mask == 0 {
-                fetch(block);
+        let (phase, mask) = (phase(now), self.stride as u8 - 1);
+        for (block, bucket) in table.all.chunks(BLOCK).zip(table.buckets()) {
+            if (bucket ^ phase) & mask == 0 {
+                prefetch_slice(block);
             }
         }
         for near in &self.near {
-            let is_due = (near.slot as u8 ^ turn) & 1 == 0;
-            prefetch_index(&places.all, usize::from(near.place) * usize::from(is_due));
+            let is_due = (near.slot as u8 ^ phase) & 1 == 0;
+            prefetch_index(&table.all, usize::from(near.place) * usize::from(is_due));
         }
     }
 
-    fn mark_due(&self, (places, own): (&Places, Slot), now: Tick, due: &mut Vec<u8>) {
-        let (turn, mask, len) = (turn(now), self.stride as u8 - 1, places.all.len());
+    fn mark_due(&self, (table, own): (&ViewTable, Slot), now: Tick, due: &mut Vec<u8>) {
+        let (phase, mask, len) = (phase(now), self.stride as u8 - 1, table.all.len());
         due.clear();
         due.extend(
-            places.lanes().iter().map(|lane| if (lane ^ turn) & mask == 0 { 0xff } else { 0 }),
+            table
+                .buckets()
+                .iter()
+                .map(|bucket| if (bucket ^ phase) & mask == 0 { 0xff } else { 0 }),
         );
-        due.iter_mut().zip(places.leaving()).for_each(|(due, leaving)| *due |= leaving);
+        due.iter_mut().zip(table.leaving()).for_each(|(due, leaving)| *due |= leaving);
         if !len.is_multiple_of(BLOCK) {
             due[len / BLOCK] &= (1 << (len % BLOCK)) - 1;
         }
         due.resize(due.len().next_multiple_of(8), 0);
         let due = &mut due[..];
         for &Near { slot, place, .. } in &self.near {
-            let is_due = ((slot as u8 ^ turn) & 1 == 0) | (slot as Slot == own);
+            let is_due = ((slot as u8 ^ phase) & 1 == 0) | (slot as Slot == own);
             due[usize::from(place) / BLOCK] |= u8::from(is_due) << (usize::from(place) % BLOCK);
         }
     }
 
     fn choose_near<P: State>(
         &mut self,
-        (places, own): (&Places, Slot),
+        (table, own): (&ViewTable, Slot),
         public_world: &PublicWorld<P>,
         Scratch { listed, candidates, ranks, .. }: &mut Scratch,
     ) {
@@ -225,8 +234,8 @@ impl Focus {
         let (center, reach) = (public_world[own].pos, (self.radius_mm as u64 >> 4).pow(2));
         // Those that were promoted come last, and have the priority that counts.
         for near in self.near.drain(..).rev() {
-            let place = places[near.place];
-            let in_view = !place.is_vacant() && place.held != Stamp::LEAVING;
+            let place = table[near.place];
+            let in_view = !place.is_vacant() && place.baseline != VersionTag::LEAVING;
             if place.slot() == near.slot as Slot && in_view {
                 let rank =
                     rank(center, public_world[place.slot()].pos) / u64::from(near.priority).pow(2);
@@ -250,7 +259,7 @@ impl Focus {
         self.near.extend(ranks.iter().take(NEAR).filter_map(|rank| {
             let near = candidates[*rank as u32 as usize];
             match near.priority {
-                0 => Some(Near { place: places.of(near.slot as Slot)?, priority: 1, ..near }),
+                0 => Some(Near { place: table.of(near.slot as Slot)?, priority: 1, ..near }),
                 _ => Some(near),
             }
         }));

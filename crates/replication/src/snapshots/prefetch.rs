@@ -15,7 +15,7 @@ const LINE_BYTES: usize = 64;
 
 /// Starts fetching all of a slice.
 #[inline]
-pub fn fetch<T>(items: &[T]) {
+pub fn prefetch_slice<T>(items: &[T]) {
     // The library takes any index, in bounds or not, so an empty slice of bytes reaches any address.
     let (origin, start): (&[u8], _) = (&[], items.as_ptr().addr());
     let mut line = start - start % LINE_BYTES;
@@ -26,13 +26,13 @@ pub fn fetch<T>(items: &[T]) {
 }
 
 #[derive(Default)]
-pub struct Foresight {
+pub struct Prefetcher {
     /// Who was written after each viewer, the last time.
-    followers: Vec<u32>,
+    successors: Vec<u32>,
     last: ViewerId,
 }
 
-impl Foresight {
+impl Prefetcher {
     /// Comes before a viewer is written. Each step reads what the one before fetched.
     #[inline]
     pub(super) fn advance<G: Game>(
@@ -41,25 +41,30 @@ impl Foresight {
         viewers: &Slab<Viewer<G>>,
         world: &World<G>,
     ) {
-        if self.followers.len() <= id {
-            self.followers.resize(id + 1, 0);
+        if self.successors.len() <= id {
+            self.successors.resize(id + 1, 0);
         }
-        self.followers[std::mem::replace(&mut self.last, id)] = id as u32;
+        self.successors[std::mem::replace(&mut self.last, id)] = id as u32;
         let mut ahead = id;
         let mut follow = || {
-            ahead = self.followers[ahead] as ViewerId;
+            ahead = self.successors[ahead] as ViewerId;
             viewers.get(ahead)
         };
         let (next, second, third) = (follow(), follow(), follow());
-        third.into_iter().for_each(|viewer| fetch(std::slice::from_ref(viewer)));
-        if let Some(Viewer { ledger, focus, slot, .. }) = second {
-            world.entity_at(*slot).into_iter().for_each(|me| fetch(std::slice::from_ref(me)));
-            ledger.foresee();
-            focus.foresee(&ledger.places);
+        third.into_iter().for_each(|viewer| prefetch_slice(std::slice::from_ref(viewer)));
+        if let Some(Viewer { baselines, scheduler, slot, .. }) = second {
+            world
+                .entity_at(*slot)
+                .into_iter()
+                .for_each(|me| prefetch_slice(std::slice::from_ref(me)));
+            baselines.prefetch();
+            scheduler.prefetch(&baselines.table);
         }
-        if let Some(Viewer { ledger, focus, .. }) = next.filter(|next| next.focus.is_narrow()) {
-            ledger.foresee_places();
-            focus.foresee_due(&ledger.places, world.tick());
+        if let Some(Viewer { baselines, scheduler, .. }) =
+            next.filter(|next| next.scheduler.is_staggered())
+        {
+            baselines.prefetch_entries();
+            scheduler.prefetch_due(&baselines.table, world.tick());
         }
     }
 }

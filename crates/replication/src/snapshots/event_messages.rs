@@ -6,9 +6,9 @@ use zoneweave_engine::{PublicWorld, Slot};
 use zoneweave_wire::{EventId, MAX_RELIABLE_BYTES, reliable};
 
 use super::Viewer;
-use super::large::{LargeStates, MAX_RECORD_BYTES};
+use super::large_states::{LargeStates, MAX_RECORD_BYTES};
 
-pub struct EventReliables<'a, P> {
+pub struct EventMessages<'a, P> {
     public_world: &'a PublicWorld<P>,
     id: EventId,
     event: &'a [u8],
@@ -19,10 +19,10 @@ pub struct EventReliables<'a, P> {
     source_bytes: Option<Option<usize>>,
 }
 
-impl<'a, P: State> EventReliables<'a, P> {
+impl<'a, P: State> EventMessages<'a, P> {
     pub fn new(public_world: &'a PublicWorld<P>, id: EventId, event: &'a [u8]) -> Self {
         let slot = public_world.slot_of(id.entity);
-        EventReliables {
+        EventMessages {
             public_world,
             id,
             event,
@@ -39,20 +39,20 @@ impl<'a, P: State> EventReliables<'a, P> {
     }
 
     /// The entity's place in a view, and its slot.
-    pub(super) fn place<G: Game>(&self, viewer: &Viewer<G>) -> Option<(u16, Slot)> {
-        self.slot.and_then(|slot| Some((viewer.ledger.places.of(slot)?, slot)))
+    pub(super) fn net_id<G: Game>(&self, viewer: &Viewer<G>) -> Option<(u16, Slot)> {
+        self.slot.and_then(|slot| Some((viewer.baselines.table.of(slot)?, slot)))
     }
 
-    /// The parcel for a view that has the entity at `place`.
+    /// The parcel for a view that has the entity at `net_id`.
     pub(super) fn reliable<G: Game>(
         &mut self,
-        (viewer, place): (&mut Viewer<G>, Option<(u16, Slot)>),
+        (viewer, net_id): (&mut Viewer<G>, Option<(u16, Slot)>),
         large: &mut LargeStates,
     ) -> Bytes {
         let (id, now) = (self.id, self.public_world.tick());
-        if let Some((place, slot)) = place
+        if let Some((net_id, slot)) = net_id
             && slot != viewer.slot
-            && viewer.ledger.places[place].held.is_missing()
+            && viewer.baselines.table[net_id].baseline.is_missing()
         {
             let source = self.public_world[slot].history.latest();
             let bytes = *self.source_bytes.get_or_insert_with(|| large.size(&source));

@@ -18,7 +18,7 @@ const MAX_CARRIED_BYTES: usize = 64 << 10;
 const MAX_CARRIED_NOTICES: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Losses {
+pub(crate) struct DroppedEvents {
     named: BTreeMap<EntityId, u64>,
     unnamed: u64,
     /// How many there have been since they were last counted.
@@ -27,7 +27,7 @@ pub(crate) struct Losses {
     noticed: Tick,
 }
 
-impl Losses {
+impl DroppedEvents {
     pub fn add(&mut self, source: EntityId, count: usize) {
         if count == 0 {
             return;
@@ -70,12 +70,12 @@ impl Losses {
 /// Cuts what a player's view has left unacknowledged down to what may go with them to another zone.
 /// Those who emitted most give way, and a notice says so. Returns how many events were dropped.
 pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
-    let (mut losses, mut notices, mut events) = (Losses::default(), Vec::new(), Vec::new());
+    let (mut dropped, mut notices, mut events) = (DroppedEvents::default(), Vec::new(), Vec::new());
     for body in reliables.drain(..) {
         if let Some(id) = EventId::of_reliable(&body) {
             events.push((id.entity, body.len(), body));
         } else if let Some(tick) = reliable::tick_of_missed(&body) {
-            losses.follow(tick);
+            dropped.follow(tick);
             notices.push(body);
         }
     }
@@ -85,10 +85,10 @@ pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 
     }
     let largest = events.iter().map(|(_, weight, _)| *weight).max().unwrap_or(0);
     let room = (MAX_CARRIED_BYTES + largest.min(MAX_CARRIED_BYTES), Some(me));
-    let dropped = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
-    dropped.iter().for_each(|(source, ..)| losses.add(*source, 1));
-    notices.extend(losses.take_notice(now + 1));
+    let trimmed = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
+    trimmed.iter().for_each(|(source, ..)| dropped.add(*source, 1));
+    notices.extend(dropped.take_notice(now + 1));
     reliables.extend(events.into_iter().map(|(.., body)| body));
     reliables.extend(notices.drain(notices.len().saturating_sub(MAX_CARRIED_NOTICES)..));
-    losses.take_count()
+    dropped.take_count()
 }

@@ -7,14 +7,14 @@ use zoneweave_wire::record::{write_delta, write_whole};
 use zoneweave_wire::reliable::{self, Subject};
 use zoneweave_wire::snapshot::own_kind;
 
-use super::ledger::{Baseline, Ledger, Mark};
+use super::baselines::{Baseline, Baselines, StateVersion};
 use crate::reliable::outbox::Outbox;
 
 /// Larger records go by parcel. With this, a header, both own states and any record fit together.
 const MAX_BITS: usize = 250 * 8;
 
 /// One state's past, with the number and hash of its latest version at hand.
-struct Past<P> {
+struct OwnHistory<P> {
     history: StateHistory<P>,
     number: u32,
     hash: u16,
@@ -23,10 +23,14 @@ struct Past<P> {
 /// What was written of one state: its version if there is a record, and its part of the hash.
 type Wrote = (Option<u32>, u16);
 
-impl<P: State> Past<P> {
+impl<P: State> OwnHistory<P> {
     fn new(now: Tick, body: Body, state: &P, scratch: &mut BitWriter) -> Self {
         let history = StateHistory::new(now, body, state.clone(), codec::hash(state, scratch));
-        Past { number: history.latest().number, hash: history.latest().hash() as u16, history }
+        OwnHistory {
+            number: history.latest().number,
+            hash: history.latest().hash() as u16,
+            history,
+        }
     }
 
     #[inline]
@@ -41,7 +45,7 @@ impl<P: State> Past<P> {
     fn write(
         &mut self,
         baseline: &mut Baseline,
-        (subject, mark): (Subject, Mark),
+        (subject, version): (Subject, StateVersion),
         outbox: Option<&mut Outbox>,
         (now, out, scratch): (Tick, &mut BitWriter, &mut BitWriter),
     ) -> Wrote {
@@ -67,8 +71,8 @@ impl<P: State> Past<P> {
             }
             if let Some(outbox) = outbox {
                 match reliable::state(subject, &latest, now) {
-                    Some(body) => outbox.push_own_state(body, Some(mark)),
-                    None => outbox.refuse(reliable::too_large(subject, latest.since), mark),
+                    Some(body) => outbox.push_own_state(body, Some(version)),
+                    None => outbox.refuse(reliable::too_large(subject, latest.since), version),
                 }
                 baseline.in_reliable = true;
             }
@@ -78,17 +82,17 @@ impl<P: State> Past<P> {
     }
 }
 
-pub struct Own<G: Game> {
-    motion: Past<G::Predicted>,
-    private: Past<G::Private>,
+pub struct OwnStates<G: Game> {
+    motion: OwnHistory<G::Predicted>,
+    private: OwnHistory<G::Private>,
     private_edits: u64,
 }
 
-impl<G: Game> Own<G> {
+impl<G: Game> OwnStates<G> {
     pub fn new(me: &Entity<G>, now: Tick, scratch: &mut BitWriter) -> Self {
-        Own {
-            motion: Past::new(now, *me.body(), me.predicted(), scratch),
-            private: Past::new(now, Body::default(), me.private(), scratch),
+        OwnStates {
+            motion: OwnHistory::new(now, *me.body(), me.predicted(), scratch),
+            private: OwnHistory::new(now, Body::default(), me.private(), scratch),
             private_edits: me.private_edits(),
         }
     }
@@ -98,7 +102,7 @@ impl<G: Game> Own<G> {
     pub fn write(
         &mut self,
         me: &Entity<G>,
-        (ledger, outbox): (&mut Ledger, &mut Outbox),
+        (baselines, outbox): (&mut Baselines, &mut Outbox),
         (now, out, scratch): (Tick, &mut BitWriter, &mut BitWriter),
     ) -> ([Option<u32>; 2], u16) {
         self.motion.record(now, *me.body(), me.predicted(), scratch);
@@ -106,13 +110,13 @@ impl<G: Game> Own<G> {
             self.private.record(now, Body::default(), me.private(), scratch);
         }
         out.clear();
-        let mut outbox = ledger.is_opened().then_some(outbox);
-        let reliable = (Subject::Motion, Mark::Motion(self.motion.number));
+        let mut outbox = baselines.is_opened().then_some(outbox);
+        let reliable = (Subject::Motion, StateVersion::Motion(self.motion.number));
         let pen = (now, &mut *out, &mut *scratch);
-        let motion = self.motion.write(&mut ledger.motion, reliable, outbox.as_deref_mut(), pen);
-        let reliable = (Subject::Private, Mark::Private(self.private.number));
+        let motion = self.motion.write(&mut baselines.motion, reliable, outbox.as_deref_mut(), pen);
+        let reliable = (Subject::Private, StateVersion::Private(self.private.number));
         let private =
-            self.private.write(&mut ledger.private, reliable, outbox, (now, out, scratch));
+            self.private.write(&mut baselines.private, reliable, outbox, (now, out, scratch));
         ([motion.0, private.0], motion.1.wrapping_add(private.1))
     }
 }
