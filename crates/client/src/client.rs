@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
-use zoneweave_connection::{Dialing, Greeting};
+use zoneweave_connection::{Connector, Greeting};
 use zoneweave_connection::{LinkEvent, LinkId, Transport};
 use zoneweave_engine::fingerprint;
 use zoneweave_wire::{
@@ -13,7 +13,7 @@ use zoneweave_wire::{
 
 use crate::commands::Commands;
 use crate::events::Events;
-use crate::play::Play;
+use crate::in_game::InGame;
 use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats};
 
 /// Where a client stands.
@@ -39,8 +39,8 @@ pub struct ConnectError(pub(crate) String);
 pub struct Client<G: Game> {
     transport: Box<dyn Transport>,
     token: String,
-    dialing: Dialing,
-    play: Option<Play<G>>,
+    connector: Connector,
+    play: Option<InGame<G>>,
     commands: Commands,
     events: Events<G>,
     ended: Option<DisconnectReason>,
@@ -54,7 +54,7 @@ impl<G: Game> Client<G> {
     pub fn over(transport: Box<dyn Transport>, token: String) -> Self {
         Client {
             transport,
-            dialing: Dialing::new(codec::hash(&token, &mut BitWriter::default())),
+            connector: Connector::new(codec::hash(&token, &mut BitWriter::default())),
             token,
             play: None,
             commands: Commands::default(),
@@ -77,8 +77,10 @@ impl<G: Game> Client<G> {
         self.transport.receive(&mut arrivals);
         if self.ended.is_none() {
             self.play.iter_mut().for_each(|play| play.begin_poll(now_us));
-            let outcome = arrivals.drain(..).try_for_each(|(link, event)| self.handle(link, event));
-            match outcome.and_then(|()| self.dialing.handle_time(times, &mut *self.transport)) {
+            let outcome = arrivals
+                .drain(..)
+                .try_for_each(|(connection, event)| self.handle(connection, event));
+            match outcome.and_then(|()| self.connector.handle_time(times, &mut *self.transport)) {
                 Ok(()) => self.send(times, &mut choose),
                 Err(reason) => self.end(reason),
             }
@@ -158,7 +160,7 @@ impl<G: Game> Client<G> {
     /// Where it stands.
     pub fn status(&self) -> Status {
         let joined = self.play.as_ref().filter(|play| play.own.has_joined());
-        match (self.ended, joined.and_then(Play::acked)) {
+        match (self.ended, joined.and_then(InGame::acked)) {
             (Some(reason), _) => Status::Disconnected(reason),
             (None, None) => Status::Connecting,
             (None, Some(acked)) if self.now_us - acked.arrived_us > SECOND => Status::Reconnecting,
@@ -168,28 +170,28 @@ impl<G: Game> Client<G> {
 
     /// The player's place in the login queue, from 1, while the servers have no room for them.
     pub fn queue_place(&self) -> Option<u32> {
-        self.dialing.place()
+        self.connector.place()
     }
 
     /// The map, once the server has said which it is. In an instance it is that of the instance.
     pub fn game(&self) -> Option<&G> {
-        self.play.as_ref().map(|play| &*play.realms.here.game)
+        self.play.as_ref().map(|play| &*play.maps.here.game)
     }
 
     /// The shape of the world or the instance, once the server has said it.
     pub fn world(&self) -> Option<&WorldInfo> {
-        self.play.as_ref().map(|play| &play.realms.here.info)
+        self.play.as_ref().map(|play| &play.maps.here.info)
     }
 
     /// The player's place in the instance that they are in.
     pub fn visit(&self) -> Option<Visit> {
-        self.play.as_ref()?.realms.here.visit()
+        self.play.as_ref()?.maps.here.visit()
     }
 
     /// In rollback and lockstep, the last tick whose hash was checked, and the client's own hash of it.
     #[doc(hidden)]
     pub fn checked(&self) -> Option<(Tick, u64)> {
-        Some(self.play.as_ref()?.full_sync.as_ref()?.follower.checked())
+        Some(self.play.as_ref()?.full_sync.as_ref()?.receiver.checked())
     }
 
     /// The player's own entity, once it has joined. In rollback and lockstep it is their avatar.
@@ -222,18 +224,18 @@ impl<G: Game> Client<G> {
 
     /// Every other entity in view, where it is to be drawn, in order of id.
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
-        self.play.iter().flat_map(|play| play.stage.others())
+        self.play.iter().flat_map(|play| play.interpolator.others())
     }
 
     /// One other entity, if it is in view.
     pub fn other(&self, id: EntityId) -> Option<Other<'_, G>> {
-        self.play.as_ref()?.stage.get(id)
+        self.play.as_ref()?.interpolator.get(id)
     }
 
     /// Where the last snapshot had another entity, with no interpolation.
     pub fn server_position_of(&self, id: EntityId) -> Option<Vec3> {
         let play = self.play.as_ref()?;
-        play.stage.position_at(id, play.view.tick())
+        play.interpolator.position_at(id, play.view.tick())
     }
 
     /// What it has measured.
@@ -244,31 +246,32 @@ impl<G: Game> Client<G> {
         Stats { bytes_up, bytes_down, commands_confirmed, events_dropped, ..stats }
     }
 
-    fn handle(&mut self, link: LinkId, event: LinkEvent) -> Result<(), DisconnectReason> {
+    fn handle(&mut self, connection: LinkId, event: LinkEvent) -> Result<(), DisconnectReason> {
         let now_us = self.now_us;
         match event {
             LinkEvent::Opened => {
-                let greeting = self.dialing.handle_opened(now_us, link, &mut *self.transport);
-                self.greet(link, greeting);
+                let greeting =
+                    self.connector.handle_opened(now_us, connection, &mut *self.transport);
+                self.greet(connection, greeting);
             }
             LinkEvent::Closed(reason) => {
-                self.dialing.handle_closed(link, reason, &mut *self.transport)?;
+                self.connector.handle_closed(connection, reason, &mut *self.transport)?;
             }
             LinkEvent::Datagram(bytes) => {
-                if self.dialing.handle_heard(now_us, link)
+                if self.connector.handle_heard(now_us, connection)
                     && bytes != HEARTBEAT
                     && let Some(play) = &mut self.play
                 {
                     play.handle_datagram(now_us, &bytes, &mut self.events);
                     if play.acked().is_some_and(|acked| acked.arrived_us == now_us) {
-                        self.dialing.handle_snapshot();
+                        self.connector.handle_snapshot();
                     }
                 }
             }
             LinkEvent::Message(bytes) => {
                 let message =
                     ServerMessage::decode(&bytes).map_err(|_| DisconnectReason::Malformed)?;
-                self.handle_message(link, message)?;
+                self.handle_message(connection, message)?;
             }
         }
         Ok(())
@@ -276,20 +279,20 @@ impl<G: Game> Client<G> {
 
     fn handle_message(
         &mut self,
-        link: LinkId,
+        connection: LinkId,
         message: ServerMessage,
     ) -> Result<(), DisconnectReason> {
-        let current = self.dialing.handle_heard(self.now_us, link);
+        let current = self.connector.handle_heard(self.now_us, connection);
         match (message, &mut self.play) {
-            (ServerMessage::Welcome(welcome), _) => self.handle_welcome(link, welcome)?,
-            (ServerMessage::Queued(place), _) => self.handle_queued(link, place),
-            (ServerMessage::Move, _) if current => self.dialing.handle_move(self.now_us),
+            (ServerMessage::Welcome(welcome), _) => self.handle_welcome(connection, welcome)?,
+            (ServerMessage::Queued(place), _) => self.handle_queued(connection, place),
+            (ServerMessage::Move, _) if current => self.connector.handle_move(self.now_us),
             (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
-            (ServerMessage::Arrived(tick), Some(play)) if current => play.realms.arrived = tick,
+            (ServerMessage::Arrived(tick), Some(play)) if current => play.maps.arrived = tick,
             (ServerMessage::InstanceStatus(bytes), Some(play)) if current => {
                 let instance_status =
                     InstanceStatus::from_bytes(&bytes).map_err(|_| DisconnectReason::Malformed)?;
-                play.realms.handle_instance_status(instance_status, &mut self.events)?;
+                play.maps.handle_instance_status(instance_status, &mut self.events)?;
             }
             (ServerMessage::Reliables { view, first, bodies }, Some(play)) if current => {
                 play.handle_reliables((view, first), bodies, &mut self.events);
@@ -310,16 +313,17 @@ impl<G: Game> Client<G> {
         Ok(())
     }
 
-    fn handle_queued(&mut self, link: LinkId, place: u32) {
-        let before = self.dialing.place();
-        let greeting = self.dialing.handle_queued(self.now_us, (link, place), &mut *self.transport);
-        self.greet(link, greeting);
-        if let Some(place) = self.dialing.place().filter(|place| before != Some(*place)) {
+    fn handle_queued(&mut self, connection: LinkId, place: u32) {
+        let before = self.connector.place();
+        let greeting =
+            self.connector.handle_queued(self.now_us, (connection, place), &mut *self.transport);
+        self.greet(connection, greeting);
+        if let Some(place) = self.connector.place().filter(|place| before != Some(*place)) {
             self.events.push(ClientEvent::Queued(place));
         }
     }
 
-    fn greet(&mut self, link: LinkId, greeting: Option<Greeting>) {
+    fn greet(&mut self, connection: LinkId, greeting: Option<Greeting>) {
         let Some(greeting) = greeting else { return };
         let token = self.token.clone();
         let resume = self.play.as_ref().map(|play| {
@@ -328,39 +332,45 @@ impl<G: Game> Client<G> {
         });
         match greeting {
             Greeting::Hello => {
-                self.transport.send_message(link, ClientMessage::Hello { token, resume }.encode());
-                self.say_ready(link);
+                self.transport
+                    .send_message(connection, ClientMessage::Hello { token, resume }.encode());
+                self.say_ready(connection);
             }
             Greeting::Peek => {
                 let peek = ClientMessage::Peek { token, resuming: resume.is_some() };
-                self.transport.send_message(link, peek.encode());
+                self.transport.send_message(connection, peek.encode());
             }
         }
     }
 
-    fn say_ready(&mut self, link: LinkId) {
+    fn say_ready(&mut self, connection: LinkId) {
         if let Some(play) = &self.play {
             let ready = ClientMessage::Ready {
                 fingerprint: fingerprint::<G>(),
-                map_hash: play.realms.map.0.map_hash(),
+                map_hash: play.maps.map.0.map_hash(),
             };
-            self.transport.send_message(link, ready.encode());
+            self.transport.send_message(connection, ready.encode());
         }
     }
 
-    fn handle_welcome(&mut self, link: LinkId, welcome: Welcome) -> Result<(), DisconnectReason> {
-        let Some(took_us) = self.dialing.handle_welcome(self.now_us, link, &mut *self.transport)
+    fn handle_welcome(
+        &mut self,
+        connection: LinkId,
+        welcome: Welcome,
+    ) -> Result<(), DisconnectReason> {
+        let Some(took_us) =
+            self.connector.handle_welcome(self.now_us, connection, &mut *self.transport)
         else {
             return Ok(());
         };
         self.commands.rewind();
         match &mut self.play {
-            Some(play) if play.welcome.world == welcome.world => play.handle_new_link(),
+            Some(play) if play.welcome.world == welcome.world => play.handle_new_connection(),
             Some(_) => return Err(DisconnectReason::MapMismatch),
             None => {
                 let game = G::load(&welcome.world).map_err(|_| DisconnectReason::MapMismatch)?;
-                self.play = Some(Play::new(game, welcome, took_us));
-                self.say_ready(link);
+                self.play = Some(InGame::new(game, welcome, took_us));
+                self.say_ready(connection);
             }
         }
         Ok(())
@@ -370,10 +380,10 @@ impl<G: Game> Client<G> {
         let Some(play) = &mut self.play else { return };
         play.handle_time(times, &mut self.events);
         let packet = play.make_packet(self.now_us, choose);
-        if let Some(link) = self.dialing.current() {
-            packet.into_iter().for_each(|packet| self.transport.send_datagram(link, packet));
+        if let Some(connection) = self.connector.current() {
+            packet.into_iter().for_each(|packet| self.transport.send_datagram(connection, packet));
             while let Some(message) = self.commands.poll_message() {
-                self.transport.send_message(link, message.encode());
+                self.transport.send_message(connection, message.encode());
             }
         }
     }
@@ -381,7 +391,7 @@ impl<G: Game> Client<G> {
     fn end(&mut self, reason: DisconnectReason) {
         if self.ended.is_none() {
             self.ended = Some(reason);
-            self.dialing.close_all(reason, &mut *self.transport);
+            self.connector.close_all(reason, &mut *self.transport);
             self.events.push(ClientEvent::Disconnected(reason));
         }
     }

@@ -68,7 +68,7 @@ impl InputClock {
     }
 
     /// Whether it has lost touch with the snapshots, as after a step of either clock.
-    pub fn is_astray(&self, behind: f64) -> bool {
+    pub fn has_lost_sync(&self, behind: f64) -> bool {
         !(-1.0..1800.0 * self.ticks_per_ms).contains(&(self.offset - behind))
     }
 

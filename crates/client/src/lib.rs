@@ -29,15 +29,15 @@ mod commands;
 mod events;
 #[cfg(feature = "native")]
 mod gateways;
+mod in_game;
 mod input_clock;
+mod interpolation;
+mod maps;
 #[cfg(feature = "native")]
 mod native;
-mod play;
 mod prediction;
-mod realm;
 mod render_clock;
 mod smoothing;
-mod stage;
 mod stats;
 mod view;
 #[cfg(feature = "web")]

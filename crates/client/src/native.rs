@@ -22,7 +22,7 @@ pub struct Options {
     first: Option<usize>,
     server_name: Option<String>,
     trust: Trust,
-    link: Option<(String, u64)>,
+    impairment: Option<(String, u64)>,
     outage: Option<Range<Instant>>,
 }
 
@@ -36,7 +36,7 @@ impl Options {
             first: None,
             server_name: None,
             trust: Trust::PublicRoots,
-            link: None,
+            impairment: None,
             outage: None,
         }
     }
@@ -57,8 +57,8 @@ impl Options {
     }
 
     /// Makes the network worse, for testing: any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`.
-    pub fn impair(self, link: impl Into<String>, seed: u64) -> Options {
-        Options { link: Some((link.into(), seed)), ..self }
+    pub fn impair(self, impairment: impl Into<String>, seed: u64) -> Options {
+        Options { impairment: Some((impairment.into(), seed)), ..self }
     }
 
     /// Drops every packet for a while, for testing.
@@ -87,8 +87,8 @@ impl Options {
 
     fn dialer(&self) -> Result<Dialer, Box<dyn std::error::Error>> {
         let mut dialer = Dialer::new(self.trust.clone())?;
-        if let Some((link, seed)) = &self.link {
-            dialer = dialer.impaired(link.parse::<Impairment>()?, *seed);
+        if let Some((impairment, seed)) = &self.impairment {
+            dialer = dialer.impaired(impairment.parse::<Impairment>()?, *seed);
         }
         self.outage.iter().for_each(|window| dialer.set_outage(window.clone()));
         Ok(dialer)
@@ -103,7 +103,7 @@ impl<G: Game> Client<G> {
             gateways: options.resolve().map_err(ConnectError)?,
             server_name: options.server_name.clone(),
             dialer: options.dialer().map_err(|error| ConnectError(error.to_string()))?,
-            links: BTreeMap::new(),
+            connections: BTreeMap::new(),
             failed: Vec::new(),
             dialed: 0,
             past_bytes: (0, 0),
@@ -117,7 +117,7 @@ struct Native {
     server_name: Option<String>,
     dialer: Dialer,
     /// Each with whether its opening has been reported.
-    links: BTreeMap<LinkId, (Connection, bool)>,
+    connections: BTreeMap<LinkId, (Connection, bool)>,
     failed: Vec<LinkId>,
     dialed: LinkId,
     past_bytes: (u64, u64),
@@ -144,7 +144,7 @@ impl Transport for Native {
         });
         self.dialed += 1;
         match connection {
-            Some(connection) => drop(self.links.insert(self.dialed, (connection, false))),
+            Some(connection) => drop(self.connections.insert(self.dialed, (connection, false))),
             None => self.failed.push(self.dialed),
         }
         self.dialed
@@ -154,8 +154,10 @@ impl Transport for Native {
         self.gateways.count()
     }
 
-    fn is_answered(&self, link: LinkId) -> bool {
-        self.links.get(&link).is_some_and(|(connection, _)| connection.counters().bytes_down > 0)
+    fn is_answered(&self, handle: LinkId) -> bool {
+        self.connections
+            .get(&handle)
+            .is_some_and(|(connection, _)| connection.counters().bytes_down > 0)
     }
 
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
@@ -164,7 +166,7 @@ impl Transport for Native {
         events.extend(
             self.failed.drain(..).map(|id| (id, LinkEvent::Closed(DisconnectReason::Unreachable))),
         );
-        for (&id, (connection, opened)) in &mut self.links {
+        for (&id, (connection, opened)) in &mut self.connections {
             connection.receive(now);
             if connection.is_connected() && !std::mem::replace(opened, true) {
                 events.push((id, LinkEvent::Opened));
@@ -177,43 +179,49 @@ impl Transport for Native {
                 },
             ));
         }
-        for (_, (connection, _)) in self.links.extract_if(.., |_, link| link.0.is_finished()) {
+        for (_, (connection, _)) in
+            self.connections.extract_if(.., |_, handle| handle.0.is_finished())
+        {
             let counters = connection.counters();
             self.past_bytes.0 += counters.bytes_up;
             self.past_bytes.1 += counters.bytes_down;
         }
     }
 
-    fn send_datagram(&mut self, link: LinkId, bytes: Bytes) {
-        if let Some((connection, _)) = self.links.get_mut(&link) {
+    fn send_datagram(&mut self, handle: LinkId, bytes: Bytes) {
+        if let Some((connection, _)) = self.connections.get_mut(&handle) {
             connection.send_datagram(bytes);
         }
     }
 
-    fn send_message(&mut self, link: LinkId, bytes: Bytes) {
+    fn send_message(&mut self, handle: LinkId, bytes: Bytes) {
         // The window of commands keeps far below the backlog, so only a broken link gets here.
-        if self.links.get_mut(&link).is_some_and(|link| link.0.send_message(bytes).is_err()) {
-            self.close(link, DisconnectReason::Unreachable);
+        if self
+            .connections
+            .get_mut(&handle)
+            .is_some_and(|handle| handle.0.send_message(bytes).is_err())
+        {
+            self.close(handle, DisconnectReason::Unreachable);
         }
     }
 
-    fn close(&mut self, link: LinkId, reason: DisconnectReason) {
-        if let Some((connection, _)) = self.links.get_mut(&link) {
+    fn close(&mut self, handle: LinkId, reason: DisconnectReason) {
+        if let Some((connection, _)) = self.connections.get_mut(&handle) {
             connection.close(reason.code());
         }
     }
 
     fn flush(&mut self) {
         let now = Instant::now();
-        self.links.values_mut().for_each(|(connection, _)| connection.flush(now));
+        self.connections.values_mut().for_each(|(connection, _)| connection.flush(now));
     }
 
     fn is_finished(&self) -> bool {
-        self.links.is_empty()
+        self.connections.is_empty()
     }
 
     fn bytes(&self) -> (u64, u64) {
-        let counters = self.links.values().map(|(connection, _)| connection.counters());
+        let counters = self.connections.values().map(|(connection, _)| connection.counters());
         counters.fold(self.past_bytes, |(up, down), c| (up + c.bytes_up, down + c.bytes_down))
     }
 }

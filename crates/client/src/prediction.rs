@@ -11,7 +11,7 @@ use zoneweave_wire::WireInput;
 
 use crate::Stats;
 use crate::input_clock::Sent;
-use crate::smoothing::Fade;
+use crate::smoothing::ErrorSmoothing;
 
 /// Past this many pending inputs, the oldest is given up.
 const MAX_PENDING: usize = 64;
@@ -29,7 +29,7 @@ pub struct Outcome<P> {
 }
 
 /// What runs the own state on.
-pub enum Ground<'a, G: Game> {
+pub enum Predictor<'a, G: Game> {
     /// The game's `predict`, within these bounds.
     Map(&'a G, Rect),
     /// The whole of a rollback instance, which has this player in it.
@@ -50,7 +50,7 @@ pub struct Prediction<G: Game> {
     pub latest: Outcome<G::Predicted>,
     /// The body one tick before the latest.
     previous: Body,
-    fade: Fade,
+    smoothing: ErrorSmoothing,
 }
 
 impl<G: Game> Prediction<G> {
@@ -60,7 +60,7 @@ impl<G: Game> Prediction<G> {
             history: VecDeque::new(),
             previous: state.body,
             latest: state,
-            fade: Fade::default(),
+            smoothing: ErrorSmoothing::default(),
         }
     }
 
@@ -73,37 +73,37 @@ impl<G: Game> Prediction<G> {
     }
 
     /// Runs the ticks before `tick` that have no input, as the server soon will.
-    pub fn idle_until(&mut self, ground: &mut Ground<'_, G>, tick: Tick) {
+    pub fn idle_until(&mut self, predictor: &mut Predictor<'_, G>, tick: Tick) {
         let first = (self.latest.tick + 1).max(tick - MAX_PENDING as u64);
-        (first.0..tick.0).for_each(|tick| self.run(ground, Tick(tick), &State::zero()));
+        (first.0..tick.0).for_each(|tick| self.run(predictor, Tick(tick), &State::zero()));
     }
 
-    fn run(&mut self, ground: &mut Ground<'_, G>, tick: Tick, input: &G::Input) {
+    fn run(&mut self, predictor: &mut Predictor<'_, G>, tick: Tick, input: &G::Input) {
         (self.previous, self.latest.tick) = (self.latest.body, tick);
         let Outcome { body, predicted, .. } = &mut self.latest;
-        match ground {
-            Ground::Map(game, bounds) => {
+        match predictor {
+            Predictor::Map(game, bounds) => {
                 _ = advance((*game, *bounds), tick, (body, predicted), input)
             }
-            Ground::World(follower, me) => {
-                follower.guess(tick, *me, input);
-                if let Some(own) = follower.world().entity(*me) {
+            Predictor::World(receiver, me) => {
+                receiver.guess(tick, *me, input);
+                if let Some(own) = receiver.world().entity(*me) {
                     *body = *own.body();
                     predicted.copy_from(own.predicted());
                 }
             }
-            Ground::Still => {}
+            Predictor::Still => {}
         }
     }
 
     pub fn push(
         &mut self,
-        ground: &mut Ground<'_, G>,
+        predictor: &mut Predictor<'_, G>,
         (tick, input): (Tick, G::Input),
         (wire, sent): (WireInput, Sent),
         stats: &mut Stats,
     ) {
-        self.run(ground, tick, &input);
+        self.run(predictor, tick, &input);
         if self.pending.len() == MAX_PENDING {
             self.pending.pop_front();
             stats.inputs_missed += 1;
@@ -136,7 +136,7 @@ impl<G: Game> Prediction<G> {
     /// prediction differed, it starts over from that state and replays the pending inputs.
     pub fn reconcile(
         &mut self,
-        ground: &mut Ground<'_, G>,
+        predictor: &mut Predictor<'_, G>,
         (truth, applied): (Outcome<G::Predicted>, u32),
         (now_us, input_tick): (u64, f64),
         stats: &mut Stats,
@@ -149,7 +149,7 @@ impl<G: Game> Prediction<G> {
         }
         let right = predicted.as_ref() == Some(&truth);
         // A whole world has just been restored, so it is replayed even if the player was right.
-        if right && !matches!(ground, Ground::World(..)) {
+        if right && !matches!(predictor, Predictor::World(..)) {
             return;
         }
         stats.corrections += u64::from(predicted.is_some() && !right);
@@ -157,15 +157,15 @@ impl<G: Game> Prediction<G> {
         (self.previous, self.latest) = (truth.body, truth);
         let mut pending = std::mem::take(&mut self.pending);
         for Pending { input, outcome } in &mut pending {
-            self.idle_until(ground, outcome.tick);
-            self.run(ground, outcome.tick, input);
+            self.idle_until(predictor, outcome.tick);
+            self.run(predictor, outcome.tick, input);
             outcome.clone_from(&self.latest);
         }
         self.pending = pending;
         if warps == self.latest.body.warps {
-            self.fade.absorb(now_us, was, self.position(input_tick));
+            self.smoothing.absorb(now_us, was, self.position(input_tick));
         } else {
-            self.fade = Fade::default();
+            self.smoothing = ErrorSmoothing::default();
         }
     }
 
@@ -180,6 +180,6 @@ impl<G: Game> Prediction<G> {
     }
 
     pub fn drawn(&self, now_us: u64, input_tick: f64) -> Vec3 {
-        self.position(input_tick) + self.fade.at(now_us)
+        self.position(input_tick) + self.smoothing.at(now_us)
     }
 }

@@ -39,16 +39,16 @@ const SNAP_MM: i32 = 8000;
 
 /// The gap between where something is and where it is drawn.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Fade {
+pub struct ErrorSmoothing {
     error: Vec3,
     since_us: u64,
 }
 
-impl Fade {
+impl ErrorSmoothing {
     /// The true position has jumped from `was` to `is`, and the drawn one is not to.
     pub fn absorb(&mut self, now_us: u64, was: Vec3, is: Vec3) {
         let error = self.at(now_us) + (was - is);
-        *self = Fade {
+        *self = ErrorSmoothing {
             error: if error.length() > SNAP_MM { Vec3::ZERO } else { error },
             since_us: now_us,
         };
@@ -69,10 +69,10 @@ mod tests {
 
     #[test]
     fn an_error_fades_within_100_ms_without_a_jump() {
-        let mut fade = Fade::default();
-        fade.absorb(5 * MS, Vec3::new(1000, 0, 0), Vec3::ZERO);
-        assert_eq!(fade.at(5 * MS).x, 1000);
-        assert!((300..400).contains(&fade.at(25 * MS).x));
-        assert!(fade.at(105 * MS).x < 10);
+        let mut smoothing = ErrorSmoothing::default();
+        smoothing.absorb(5 * MS, Vec3::new(1000, 0, 0), Vec3::ZERO);
+        assert_eq!(smoothing.at(5 * MS).x, 1000);
+        assert!((300..400).contains(&smoothing.at(25 * MS).x));
+        assert!(smoothing.at(105 * MS).x < 10);
     }
 }

@@ -16,17 +16,19 @@ const MAX_RACING: usize = 3;
 
 /// How long handshakes that are under way hold up the next. Each wait is randomly up to doubled.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct DialDelays {
     other_gateway_us: u64,
     /// A load balancer may send a new socket to another process, so this too is worth a try.
     same_gateway_us: u64,
 }
 
-impl Pace {
+impl DialDelays {
     /// Logins come in storms, which they must not make worse.
-    pub const LOGIN: Pace = Pace { other_gateway_us: 500 * MS, same_gateway_us: 4 * SECOND };
+    pub const LOGIN: DialDelays =
+        DialDelays { other_gateway_us: 500 * MS, same_gateway_us: 4 * SECOND };
     /// A player who resumes is standing still meanwhile.
-    pub const RESUME: Pace = Pace { other_gateway_us: 250 * MS, same_gateway_us: SECOND };
+    pub const RESUME: DialDelays =
+        DialDelays { other_gateway_us: 250 * MS, same_gateway_us: SECOND };
 }
 
 pub struct Handshakes {
@@ -54,14 +56,14 @@ impl Handshakes {
     }
 
     /// Starts a handshake if one is due.
-    pub fn dial_if_due(&mut self, now_us: u64, pace: Pace, transport: &mut dyn Transport) {
+    pub fn dial_if_due(&mut self, now_us: u64, delays: DialDelays, transport: &mut dyn Transport) {
         let (racing, untried) =
             (transport.gateways().clamp(1, MAX_RACING), self.has_untried(transport));
         let wait_us = match self.pending.len() {
             0 => 0,
-            _ if self.is_answered(transport) => 2 * pace.same_gateway_us,
-            pending if untried || pending < racing => pace.other_gateway_us,
-            _ => pace.same_gateway_us,
+            _ if self.is_answered(transport) => 2 * delays.same_gateway_us,
+            pending if untried || pending < racing => delays.other_gateway_us,
+            _ => delays.same_gateway_us,
         };
         let wait_us = wait_us.max(self.backoff_us);
         let due_us = self.last.map_or(0, |(at_us, stretch)| at_us + wait_us * stretch / 1000);
@@ -87,17 +89,19 @@ impl Handshakes {
 
     /// Whether a gateway has answered one that is under way.
     pub fn is_answered(&self, transport: &dyn Transport) -> bool {
-        self.pending.iter().any(|link| transport.is_answered(*link))
+        self.pending.iter().any(|connection| transport.is_answered(*connection))
     }
 
     /// Forgets one that is done or has failed, and says whether it was under way.
-    pub fn take(&mut self, link: LinkId) -> bool {
-        self.pending.extract_if(.., |other| *other == link).count() > 0
+    pub fn take(&mut self, connection: LinkId) -> bool {
+        self.pending.extract_if(.., |other| *other == connection).count() > 0
     }
 
     /// Closes all that are under way.
     pub fn abandon(&mut self, transport: &mut dyn Transport) {
-        self.pending.drain(..).for_each(|link| transport.close(link, DisconnectReason::Moved));
+        self.pending
+            .drain(..)
+            .for_each(|connection| transport.close(connection, DisconnectReason::Moved));
     }
 
     /// No connection is needed, so the next search starts afresh.

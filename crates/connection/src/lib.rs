@@ -1,11 +1,11 @@
 //! Keeps a client connected to some gateway. Internal to Zoneweave, with no stable API.
 
-mod dialing;
+mod connector;
 mod handshakes;
-mod queued;
+mod login_queue;
 mod transport;
 
-pub use dialing::{Dialing, Greeting};
+pub use connector::{Connector, Greeting};
 pub use transport::{LinkEvent, LinkId, Transport};
 
 const MS: u64 = 1000;

@@ -32,11 +32,11 @@ pub trait Transport: Send {
     /// Appends all that has happened.
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>);
     /// Queues a datagram.
-    fn send_datagram(&mut self, link: LinkId, bytes: Bytes);
+    fn send_datagram(&mut self, connection: LinkId, bytes: Bytes);
     /// Queues a reliable message.
-    fn send_message(&mut self, link: LinkId, bytes: Bytes);
+    fn send_message(&mut self, connection: LinkId, bytes: Bytes);
     /// Ends a connection.
-    fn close(&mut self, link: LinkId, reason: DisconnectReason);
+    fn close(&mut self, connection: LinkId, reason: DisconnectReason);
     /// Sends what is queued.
     fn flush(&mut self);
     /// Once every connection is closed, whether all that they had to say has been sent.

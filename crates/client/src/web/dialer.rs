@@ -6,7 +6,7 @@ use wasm_bindgen::prelude::wasm_bindgen;
 use zoneweave_wire::DisconnectReason;
 
 use super::schedule::{Penalties, Schedule, Step};
-use super::socket::{Probe, Socket, objection, penalises_failed_handshakes};
+use super::socket::{Socket, StunCheck, penalises_failed_handshakes, why_undialable};
 use crate::ConnectError;
 use crate::SECOND;
 
@@ -39,7 +39,7 @@ pub struct Dialer {
     /// One that is no longer wanted runs on, as to abandon it counts as a failure.
     handshakes: Vec<Handshake>,
     /// With each one's gateway.
-    probes: Vec<(usize, Probe)>,
+    checks: Vec<(usize, StunCheck)>,
 }
 
 impl Dialer {
@@ -50,7 +50,7 @@ impl Dialer {
         let url = |gateway| {
             let url = format!("https://{gateway}/");
             let refusal = |why| Err(ConnectError(format!("gateway {gateway:?}: {why}")));
-            objection(&url).map_or(Ok(url), refusal)
+            why_undialable(&url).map_or(Ok(url), refusal)
         };
         let urls: Vec<_> = gateways.iter().map(url).collect::<Result<_, _>>()?;
         if urls.is_empty() {
@@ -63,7 +63,7 @@ impl Dialer {
             schedule: Schedule::new(urls.len(), (random() * urls.len() as f64) as usize),
             urls,
             handshakes: Vec::new(),
-            probes: Vec::new(),
+            checks: Vec::new(),
         })
     }
 
@@ -98,8 +98,8 @@ impl Dialer {
         for Handshake { socket, .. } in self.handshakes.extract_if(.., has_failed) {
             socket.close(DisconnectReason::Moved.code());
         }
-        for (gateway, probe) in self.probes.extract_if(.., |(_, probe)| probe.ended()) {
-            if let Some(penalties) = penalties.as_mut().filter(|_| probe.answered()) {
+        for (gateway, check) in self.checks.extract_if(.., |(_, check)| check.ended()) {
+            if let Some(penalties) = penalties.as_mut().filter(|_| check.answered()) {
                 self.schedule.handle_answer(gateway, penalties);
             }
         }
@@ -108,8 +108,8 @@ impl Dialer {
         }
         while let Some(step) = self.schedule.poll(now_us, penalties.as_mut()) {
             match step {
-                Step::Probe(gateway) => {
-                    self.probes.push((gateway, Probe::new(&self.urls[gateway])))
+                Step::StunCheck(gateway) => {
+                    self.checks.push((gateway, StunCheck::new(&self.urls[gateway])))
                 }
                 Step::Handshake(gateway) => {
                     let hash = self.certificate_hash.map(Vec::from);

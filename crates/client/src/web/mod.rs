@@ -3,8 +3,8 @@
 //! Build for `wasm32-unknown-unknown` and run wasm-bindgen, as `wasm-pack build --target web` does.
 //! Poll on each animation frame. A tab in the background gets none, and reconnects when it is back.
 
+mod connection;
 mod dialer;
-mod link;
 mod network;
 mod schedule;
 mod socket;
@@ -16,8 +16,8 @@ use zoneweave::Game;
 use zoneweave_connection::{LinkEvent, LinkId, Transport};
 use zoneweave_wire::DisconnectReason;
 
+use self::connection::WebConnection;
 use self::dialer::Dialer;
-use self::link::Link;
 pub use self::network::Network;
 use crate::{Client, ConnectError};
 
@@ -57,7 +57,7 @@ impl<G: Game> Client<G> {
     pub fn connect_web(options: &Options, token: impl Into<String>) -> Result<Self, ConnectError> {
         let dialer = Dialer::new(&options.gateways, options.certificate_hash.as_deref())?;
         let network = options.network.clone();
-        let web = Web { dialer, network, links: BTreeMap::new(), dialed: 0, bytes: (0, 0) };
+        let web = Web { dialer, network, connections: BTreeMap::new(), dialed: 0, bytes: (0, 0) };
         Ok(Client::over(Box::new(web), token.into()))
     }
 }
@@ -67,21 +67,21 @@ impl<G: Game> Client<G> {
 struct Web {
     dialer: Dialer,
     network: Network,
-    links: BTreeMap<LinkId, Link>,
+    connections: BTreeMap<LinkId, WebConnection>,
     dialed: LinkId,
     bytes: (u64, u64),
 }
 
 impl Web {
-    fn waiting_link(&mut self) -> Option<&mut Link> {
-        self.links.values_mut().next_back().filter(|link| link.is_waiting())
+    fn waiting_connection(&mut self) -> Option<&mut WebConnection> {
+        self.connections.values_mut().next_back().filter(|connection| connection.is_waiting())
     }
 }
 
 impl Transport for Web {
     fn dial(&mut self) -> LinkId {
         self.dialed += 1;
-        self.links.insert(self.dialed, Link::new(self.dialed));
+        self.connections.insert(self.dialed, WebConnection::new(self.dialed));
         self.dialed
     }
 
@@ -90,50 +90,51 @@ impl Transport for Web {
     }
 
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
-        let weather = self.network.weather();
-        let is_wanted = self.waiting_link().is_some();
-        if let Some((session, link)) = self.dialer.take_session(is_wanted).zip(self.waiting_link())
+        let conditions = self.network.conditions();
+        let is_wanted = self.waiting_connection().is_some();
+        if let Some((session, connection)) =
+            self.dialer.take_session(is_wanted).zip(self.waiting_connection())
         {
-            link.attach(session);
+            connection.attach(session);
         }
-        for (&id, link) in &mut self.links {
-            link.receive(weather, |event| {
+        for (&id, connection) in &mut self.connections {
+            connection.receive(conditions, |event| {
                 if let LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) = &event {
                     self.bytes.1 += bytes.len() as u64;
                 }
                 events.push((id, event));
             });
         }
-        self.links.retain(|_, link| !link.is_over());
+        self.connections.retain(|_, connection| !connection.is_over());
     }
 
-    fn send_datagram(&mut self, link: LinkId, bytes: Bytes) {
-        if let Some(link) = self.links.get_mut(&link) {
+    fn send_datagram(&mut self, connection: LinkId, bytes: Bytes) {
+        if let Some(connection) = self.connections.get_mut(&connection) {
             self.bytes.0 += bytes.len() as u64;
-            link.up.push_datagram(self.network.weather(), bytes);
+            connection.up.push_datagram(self.network.conditions(), bytes);
         }
     }
 
-    fn send_message(&mut self, link: LinkId, bytes: Bytes) {
-        if let Some(link) = self.links.get_mut(&link) {
+    fn send_message(&mut self, connection: LinkId, bytes: Bytes) {
+        if let Some(connection) = self.connections.get_mut(&connection) {
             self.bytes.0 += bytes.len() as u64;
-            link.up.push_reliable(self.network.weather(), LinkEvent::Message(bytes));
+            connection.up.push_reliable(self.network.conditions(), LinkEvent::Message(bytes));
         }
     }
 
-    fn close(&mut self, link: LinkId, reason: DisconnectReason) {
-        self.links.remove(&link).inspect(|link| link.close(reason));
+    fn close(&mut self, connection: LinkId, reason: DisconnectReason) {
+        self.connections.remove(&connection).inspect(|connection| connection.close(reason));
     }
 
     fn flush(&mut self) {
-        let weather = self.network.weather();
-        let is_wanted = !weather.cut && self.waiting_link().is_some();
-        self.dialer.handle_time(weather.now_us, is_wanted);
-        self.links.values_mut().for_each(|link| link.flush(weather));
+        let conditions = self.network.conditions();
+        let is_wanted = !conditions.cut && self.waiting_connection().is_some();
+        self.dialer.handle_time(conditions.now_us, is_wanted);
+        self.connections.values_mut().for_each(|connection| connection.flush(conditions));
     }
 
     fn is_finished(&self) -> bool {
-        self.links.is_empty()
+        self.connections.is_empty()
     }
 
     fn bytes(&self) -> (u64, u64) {

@@ -31,8 +31,9 @@ pub struct Network(Arc<Mutex<(Impairment, u64)>>);
 
 impl Network {
     /// Sets any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`, and clears the rest.
-    pub fn impair(&self, link: &str) -> Result<(), ConnectError> {
-        self.lock().0 = link.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
+    pub fn impair(&self, impairment: &str) -> Result<(), ConnectError> {
+        self.lock().0 =
+            impairment.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
         Ok(())
     }
 
@@ -41,9 +42,9 @@ impl Network {
         self.lock().1 = now_us().saturating_add(length.as_micros().try_into().unwrap_or(u64::MAX));
     }
 
-    pub(super) fn weather(&self) -> Weather {
+    pub(super) fn conditions(&self) -> Conditions {
         let ((impairment, cut_until_us), now_us) = (*self.lock(), now_us());
-        Weather { now_us, impairment, cut: now_us < cut_until_us }
+        Conditions { now_us, impairment, cut: now_us < cut_until_us }
     }
 
     fn lock(&self) -> MutexGuard<'_, (Impairment, u64)> {
@@ -53,38 +54,38 @@ impl Network {
 
 /// The network at one moment.
 #[derive(Clone, Copy)]
-pub struct Weather {
+pub struct Conditions {
     pub now_us: u64,
     impairment: Impairment,
     pub cut: bool,
 }
 
 /// One direction of one connection.
-pub struct Lane {
+pub struct Direction {
     datagrams: Pipe<Bytes>,
     /// With when each is due. The command window bounds it one way, and not reading in a cut the other.
     reliable: VecDeque<(u64, LinkEvent)>,
 }
 
-impl Lane {
-    pub fn new(seed: u64) -> Lane {
-        Lane { datagrams: Pipe::new(Impairment::default(), seed), reliable: VecDeque::new() }
+impl Direction {
+    pub fn new(seed: u64) -> Direction {
+        Direction { datagrams: Pipe::new(Impairment::default(), seed), reliable: VecDeque::new() }
     }
 
-    pub fn push_datagram(&mut self, weather: Weather, bytes: Bytes) {
-        if !weather.cut {
-            self.datagrams.set_impairment(weather.impairment);
-            self.datagrams.push(weather.now_us, bytes.len(), bytes);
+    pub fn push_datagram(&mut self, conditions: Conditions, bytes: Bytes) {
+        if !conditions.cut {
+            self.datagrams.set_impairment(conditions.impairment);
+            self.datagrams.push(conditions.now_us, bytes.len(), bytes);
         }
     }
 
-    pub fn push_reliable(&mut self, weather: Weather, event: LinkEvent) {
-        let delay_us = weather.impairment.rtt.as_micros() as u64 / 2;
-        self.reliable.push_back((weather.now_us + delay_us, event));
+    pub fn push_reliable(&mut self, conditions: Conditions, event: LinkEvent) {
+        let delay_us = conditions.impairment.rtt.as_micros() as u64 / 2;
+        self.reliable.push_back((conditions.now_us + delay_us, event));
     }
 
     /// The next thing that has got through.
-    pub fn pop(&mut self, Weather { now_us, cut, .. }: Weather) -> Option<LinkEvent> {
+    pub fn pop(&mut self, Conditions { now_us, cut, .. }: Conditions) -> Option<LinkEvent> {
         if cut {
             while self.datagrams.pop(now_us).is_some() {}
             return None;

@@ -23,11 +23,11 @@ const CHEAP_FAILURES: usize = 6;
 /// costs eight failures, or about 1.3 s.
 const PENALISED_RETRY_US: u64 = 6 * SECOND;
 /// Where probes have worked, a cheap handshake still goes out this often, as a new network may drop them.
-const UNPROBED_RETRY_US: u64 = 30 * SECOND;
+const UNCHECKED_RETRY_US: u64 = 30 * SECOND;
 
 /// Between probes of one gateway, and of any two. Each is resent for 1.75 s.
-const REPROBE_US: u64 = 2 * SECOND;
-const PROBE_STAGGER_US: u64 = 250 * MS;
+const RECHECK_US: u64 = 2 * SECOND;
+const CHECK_STAGGER_US: u64 = 250 * MS;
 /// A handshake that is younger than this needs no second one because its gateway has answered a probe.
 const YOUNG_US: u64 = SECOND;
 
@@ -35,7 +35,7 @@ const YOUNG_US: u64 = SECOND;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     Handshake(usize),
-    Probe(usize),
+    StunCheck(usize),
 }
 
 /// What Chromium holds against a page. It outlasts any one client.
@@ -44,13 +44,13 @@ pub struct Penalties {
     /// When each handshake that has not succeeded was started, oldest first.
     failures_us: VecDeque<u64>,
     /// False in a worker, and where WebRTC is turned off.
-    probes_work: bool,
+    checks_work: bool,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Gateway {
     dialed_us: Option<u64>,
-    probed_us: Option<u64>,
+    checked_us: Option<u64>,
     /// It has answered a probe since it was last dialed.
     answered: bool,
     /// When it was last dialed because it had answered. It may answer probes and refuse handshakes.
@@ -97,7 +97,7 @@ impl Schedule {
     }
 
     pub fn handle_answer(&mut self, gateway: usize, penalties: &mut Penalties) {
-        penalties.probes_work = true;
+        penalties.checks_work = true;
         if let Some(search) = &mut self.search {
             search.gateways[gateway].answered = true;
         }
@@ -112,12 +112,12 @@ impl Schedule {
         let in_turn = (self.next..count).chain(0..self.next);
         if let Some(penalties) = &mut penalties {
             penalties.failures_us.retain(|began_us| now_us < began_us + PENALTY_US);
-            if let Some(gateway) = search.take_probe(now_us, in_turn.clone()) {
-                return Some(Step::Probe(gateway));
+            if let Some(gateway) = search.take_check(now_us, in_turn.clone()) {
+                return Some(Step::StunCheck(gateway));
             }
         }
         let gateway = search.take_answered(now_us, in_turn).or_else(|| {
-            search.may_dial_unprobed(now_us, penalties.as_deref()).then_some(self.next)
+            search.may_dial_unchecked(now_us, penalties.as_deref()).then_some(self.next)
         })?;
         search.gateways[gateway].dialed_us = Some(now_us);
         search.gateways[gateway].answered = false;
@@ -130,14 +130,14 @@ impl Schedule {
 }
 
 impl Search {
-    fn take_probe(&mut self, now_us: u64, in_turn: impl Iterator<Item = usize>) -> Option<usize> {
-        let last_us = self.gateways.iter().filter_map(|gateway| gateway.probed_us).max();
-        let oldest = in_turn.min_by_key(|gateway| self.gateways[*gateway].probed_us)?;
-        let probed_us = &mut self.gateways[oldest].probed_us;
-        let is_due = has_passed(PROBE_STAGGER_US, last_us, now_us)
-            && has_passed(REPROBE_US, *probed_us, now_us);
+    fn take_check(&mut self, now_us: u64, in_turn: impl Iterator<Item = usize>) -> Option<usize> {
+        let last_us = self.gateways.iter().filter_map(|gateway| gateway.checked_us).max();
+        let oldest = in_turn.min_by_key(|gateway| self.gateways[*gateway].checked_us)?;
+        let checked_us = &mut self.gateways[oldest].checked_us;
+        let is_due = has_passed(CHECK_STAGGER_US, last_us, now_us)
+            && has_passed(RECHECK_US, *checked_us, now_us);
         is_due.then(|| {
-            *probed_us = Some(now_us);
+            *checked_us = Some(now_us);
             oldest
         })
     }
@@ -160,17 +160,17 @@ impl Search {
         Some(found)
     }
 
-    fn may_dial_unprobed(&self, now_us: u64, penalties: Option<&Penalties>) -> bool {
+    fn may_dial_unchecked(&self, now_us: u64, penalties: Option<&Penalties>) -> bool {
         let is_first_round = self.gateways.iter().any(|gateway| gateway.dialed_us.is_none());
         let pause_us = if is_first_round { STAGGER_US } else { RETRY_US };
         let is_due = has_passed(pause_us, self.last_dialed_us(), now_us);
-        let Some(Penalties { failures_us, probes_work }) = penalties else { return is_due };
+        let Some(Penalties { failures_us, checks_work }) = penalties else { return is_due };
         let last_failure_us = failures_us.back().copied();
         let is_affordable = if failures_us.len() < FREE_FAILURES {
             true
-        } else if *probes_work {
+        } else if *checks_work {
             let since_us = last_failure_us.max(Some(self.began_us));
-            failures_us.len() < CHEAP_FAILURES && has_passed(UNPROBED_RETRY_US, since_us, now_us)
+            failures_us.len() < CHEAP_FAILURES && has_passed(UNCHECKED_RETRY_US, since_us, now_us)
         } else {
             (is_first_round && failures_us.len() < CHEAP_FAILURES)
                 || has_passed(PENALISED_RETRY_US, last_failure_us, now_us)

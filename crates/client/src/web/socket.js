@@ -1,15 +1,15 @@
 // Turns WebTransport's promises into something that a game loop can poll. It knows no protocol.
 
 /** With this many datagrams unread, as in a tab that gets no frames, the oldest is dropped. */
-const MOST_UNREAD_DATAGRAMS = 512;
+const MAX_UNREAD_DATAGRAMS = 512;
 /** With this much of the stream unread, reading stops, and the rest waits at the gateway. */
-const MOST_UNREAD_BYTES = 1 << 20;
+const MAX_UNREAD_BYTES = 1 << 20;
 /** With this many datagrams unsent, a new one is dropped. Each repeats the inputs before it. */
-const MOST_UNSENT_DATAGRAMS = 8;
-/** A probe is resent for 1.75 s, and the rest is for the last answer to arrive. */
-const PROBE_TIMEOUT_MS = 3000;
-/** The gateway refuses a probe with 403, of which Chromium may report only the last two digits. */
-const PROBE_REFUSALS = [403, 3];
+const MAX_UNSENT_DATAGRAMS = 8;
+/** A STUN check is resent for 1.75 s, and the rest is for the last answer to arrive. */
+const CHECK_TIMEOUT_MS = 3000;
+/** The gateway refuses a STUN check with 403, of which Chromium may report only the last two digits. */
+const CHECK_REFUSALS = [403, 3];
 
 /** A stream fails only with its session, which is reported by itself. */
 const ignore = () => {};
@@ -19,7 +19,7 @@ const ignore = () => {};
  * @param {string} url
  * @returns {string | undefined}
  */
-export function objection(url) {
+export function whyUndialable(url) {
   if (typeof WebTransport === "undefined") {
     return "this browser has no WebTransport, or the page is on neither https nor localhost";
   }
@@ -39,7 +39,7 @@ export function penalisesFailedHandshakes() {
  * Asks whether UDP gets to a gateway and back, with no handshake. WebRTC is told that the gateway is a
  * relay, and sends it a STUN request, which it refuses. Nothing else is contacted, and no address is gathered.
  */
-export class Probe {
+export class StunCheck {
   answered = false;
   ended = false;
 
@@ -60,8 +60,8 @@ export class Probe {
     const peer = new RTCPeerConnection({ iceServers: [relay], iceTransportPolicy: "relay" });
     try {
       this.answered = await new Promise((resolve, reject) => {
-        setTimeout(resolve, PROBE_TIMEOUT_MS, false);
-        peer.onicecandidateerror = ({ errorCode }) => PROBE_REFUSALS.includes(errorCode) && resolve(true);
+        setTimeout(resolve, CHECK_TIMEOUT_MS, false);
+        peer.onicecandidateerror = ({ errorCode }) => CHECK_REFUSALS.includes(errorCode) && resolve(true);
         peer.createDataChannel("probe");
         peer.setLocalDescription().catch(reject);
       });
@@ -117,7 +117,7 @@ export class Socket {
 
   /** @param {Uint8Array} bytes */
   sendDatagram(bytes) {
-    if (this.#datagramWriter && this.#unsent < MOST_UNSENT_DATAGRAMS) {
+    if (this.#datagramWriter && this.#unsent < MAX_UNSENT_DATAGRAMS) {
       this.#unsent += 1;
       this.#datagramWriter.write(bytes).catch(ignore).finally(() => (this.#unsent -= 1));
     }
@@ -165,12 +165,12 @@ export class Socket {
     this.opened = true;
     await Promise.all([
       drain(datagrams.readable, (datagram) => {
-        if (this.#datagrams.push(datagram) > MOST_UNREAD_DATAGRAMS) this.#datagrams.shift();
+        if (this.#datagrams.push(datagram) > MAX_UNREAD_DATAGRAMS) this.#datagrams.shift();
       }),
       drain(stream.readable, async (chunk) => {
         this.#chunks.push(chunk);
         this.#unreadBytes += chunk.length;
-        if (this.#unreadBytes > MOST_UNREAD_BYTES) {
+        if (this.#unreadBytes > MAX_UNREAD_BYTES) {
           await new Promise((resume) => (this.#resumeReading = resume));
         }
       }),

@@ -4,7 +4,8 @@ use wasm_bindgen::prelude::wasm_bindgen;
 
 #[wasm_bindgen(module = "/src/web/socket.js")]
 extern "C" {
-    pub fn objection(url: &str) -> Option<String>;
+    #[wasm_bindgen(js_name = whyUndialable)]
+    pub fn why_undialable(url: &str) -> Option<String>;
     #[wasm_bindgen(js_name = penalisesFailedHandshakes)]
     pub fn penalises_failed_handshakes() -> bool;
 
@@ -28,11 +29,11 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn close(this: &Socket, code: u32);
 
-    pub type Probe;
+    pub type StunCheck;
     #[wasm_bindgen(constructor)]
-    pub fn new(url: &str) -> Probe;
+    pub fn new(url: &str) -> StunCheck;
     #[wasm_bindgen(method, getter)]
-    pub fn answered(this: &Probe) -> bool;
+    pub fn answered(this: &StunCheck) -> bool;
     #[wasm_bindgen(method, getter)]
-    pub fn ended(this: &Probe) -> bool;
+    pub fn ended(this: &StunCheck) -> bool;
 }

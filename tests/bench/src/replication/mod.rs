@@ -3,8 +3,8 @@
 mod ours;
 mod peers;
 mod spot;
+mod view_checker;
 mod walkers;
-mod witness;
 
 use std::fmt;
 use std::path::Path;

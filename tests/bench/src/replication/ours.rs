@@ -10,12 +10,12 @@ use zoneweave_engine::{Setting, World};
 use zoneweave_replication::{Frame, Replicator};
 use zoneweave_wire::{Ack, InputAck, Timing};
 
+use super::view_checker::ViewChecker;
 use super::walkers::{TICK_RATE_HZ, VIEW_MM, Walk, Walker, Walkers};
-use super::witness::HistoryChecker;
 use super::{ACK_DELAY_TICKS, Cost, MEASURED_TICKS, WARM_UP_TICKS};
 use crate::usage::timed;
 
-const WITNESSES: usize = 8;
+const CHECKED_VIEWS: usize = 8;
 
 /// What a tick sent.
 #[derive(Default)]
@@ -94,11 +94,11 @@ impl Server {
 }
 
 impl Sent {
-    fn deliver(&self, witness: &mut HistoryChecker) -> Result<()> {
+    fn deliver(&self, checker: &mut ViewChecker) -> Result<()> {
         let mut start = 0;
         for &(viewer, end) in &self.datagrams {
-            if viewer == witness.me {
-                witness.apply(&self.bytes[start..end])?;
+            if viewer == checker.me {
+                checker.apply(&self.bytes[start..end])?;
             }
             start = end;
         }
@@ -108,7 +108,7 @@ impl Sent {
 
 pub fn measure(mut walkers: Walkers) -> Result<Cost> {
     let (mut server, players) = (Server::new(&walkers.all)?, walkers.all.len());
-    let mut witnesses = HistoryChecker::sample(WITNESSES, players);
+    let mut checkers = ViewChecker::sample(CHECKED_VIEWS, players);
     let (mut sent, mut unacked) = (Sent::default(), VecDeque::<Vec<u16>>::new());
     let (mut cpu, mut bits, mut visible) = (Duration::ZERO, 0, 0);
     for step in 0..WARM_UP_TICKS + MEASURED_TICKS {
@@ -122,9 +122,9 @@ pub fn measure(mut walkers: Walkers) -> Result<Cost> {
         unacked.push_back(sent.numbers.clone());
         bits += sent.bytes.len() * 8;
         visible += server.replicator.visible() - players;
-        for witness in &mut witnesses {
-            sent.deliver(witness)?;
-            witness.check(server.world.tick(), &walkers.all).context("a view is wrong")?;
+        for checker in &mut checkers {
+            sent.deliver(checker)?;
+            checker.check(server.world.tick(), &walkers.all).context("a view is wrong")?;
         }
     }
     Ok(Cost {
@@ -142,21 +142,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_witness_accepts_a_true_view_and_notices_each_kind_of_wrong_one() {
+    fn a_view_checker_accepts_a_true_view_and_notices_each_kind_of_wrong_one() {
         let walkers = Walkers::new(Gait::Plain, 40, 200_000).all;
         let (mut server, mut sent) = (Server::new(&walkers).unwrap(), Sent::default());
-        let mut witness = HistoryChecker::sample(1, 40).remove(0);
+        let mut checker = ViewChecker::sample(1, 40).remove(0);
         server.tick(&[], &walkers, &mut sent);
-        sent.deliver(&mut witness).unwrap();
+        sent.deliver(&mut checker).unwrap();
         let tick = server.world.tick();
-        witness.check(tick, &walkers).unwrap();
+        checker.check(tick, &walkers).unwrap();
 
-        let seen: Vec<_> = witness.seen(tick).map(|(index, _)| index).collect();
+        let seen: Vec<_> = checker.seen(tick).map(|(index, _)| index).collect();
         let unseen = (0..40).find(|index| !seen.contains(index)).unwrap();
         let fault = |change: &dyn Fn(&mut [Walker])| {
             let mut truth = walkers.clone();
             change(&mut truth);
-            witness.check(tick, &truth).unwrap_err().to_string()
+            checker.check(tick, &truth).unwrap_err().to_string()
         };
         assert!(fault(&|truth| truth[seen[1]].look.hp = 0).contains("hp: 0"));
         assert!(fault(&|truth| truth[seen[1]].pos += Vec3::new(1, 0, 0)).contains("not Walker"));

@@ -15,14 +15,14 @@ use zoneweave_engine::fingerprint;
 use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
 
+use super::view_checker::ViewChecker;
 use super::walkers::{Gait, TICK_RATE_HZ, Walk, Walker, Walkers};
-use super::witness::HistoryChecker;
 use super::{ACK_DELAY_TICKS, MEASURED_TICKS};
 use crate::usage::timed;
 
 const PLAYERS: usize = 3000;
 const NEAREST: usize = 50;
-const WITNESSES: usize = 10;
+const CHECKED_VIEWS: usize = 10;
 /// Long enough for every view to fill.
 const WARM_UP_TICKS: usize = 120;
 
@@ -41,7 +41,7 @@ pub struct Spot {
 
 /// A witness, and what it has found.
 struct Watch {
-    witness: HistoryChecker,
+    checker: ViewChecker,
     /// The last tick at which it had each walker exactly.
     exact_at: Vec<Tick>,
     nearest_exact: usize,
@@ -50,13 +50,13 @@ struct Watch {
 
 impl Watch {
     fn look(&mut self, tick: Tick, truth: &[Walker], measuring: bool) {
-        let exact = self.witness.seen(tick).filter(|(index, walker)| *walker == truth[*index]);
+        let exact = self.checker.seen(tick).filter(|(index, walker)| *walker == truth[*index]);
         exact.for_each(|(index, _)| self.exact_at[index] = tick);
         if measuring {
             let oldest = self.exact_at.iter().min().copied().unwrap_or(tick);
             self.stalest_ticks = self.stalest_ticks.max(tick.since(oldest));
-            let mut others: Vec<_> = (0..truth.len()).filter(|n| *n != self.witness.me).collect();
-            let offset = |index: &usize| truth[*index].pos - truth[self.witness.me].pos;
+            let mut others: Vec<_> = (0..truth.len()).filter(|n| *n != self.checker.me).collect();
+            let offset = |index: &usize| truth[*index].pos - truth[self.checker.me].pos;
             others.select_nth_unstable_by_key(NEAREST, |index| offset(index).dot(offset(index)));
             self.nearest_exact +=
                 others[..NEAREST].iter().filter(|index| self.exact_at[**index] == tick).count();
@@ -103,9 +103,9 @@ pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
         (start(&mut store, info)?, Walkers::new(gait, PLAYERS, side_m * 1000));
     let exact_at = vec![Tick(0); PLAYERS];
     let watch =
-        |witness| Watch { witness, exact_at: exact_at.clone(), nearest_exact: 0, stalest_ticks: 0 };
+        |checker| Watch { checker, exact_at: exact_at.clone(), nearest_exact: 0, stalest_ticks: 0 };
     let mut watches: Vec<_> =
-        HistoryChecker::sample(WITNESSES, PLAYERS).into_iter().map(watch).collect();
+        ViewChecker::sample(CHECKED_VIEWS, PLAYERS).into_iter().map(watch).collect();
     let mut unacked = VecDeque::from(vec![vec![None; PLAYERS]; ACK_DELAY_TICKS]);
     let (mut cpu, mut bytes) = (Duration::ZERO, 0);
     for step in 0..WARM_UP_TICKS + MEASURED_TICKS {
@@ -131,8 +131,8 @@ pub fn measure(gait: Gait, side_m: i32) -> Result<Spot> {
                     let (player, count) = (player as usize, frame.datagrams.len() as u32);
                     acks[player] = Some((frame.number + count - 1) as u16);
                     bytes += frame.datagrams.iter().map(|datagram| datagram.len()).sum::<usize>();
-                    for watch in watches.iter_mut().filter(|watch| watch.witness.me == player) {
-                        frame.datagrams.iter().try_for_each(|bytes| watch.witness.apply(bytes))?;
+                    for watch in watches.iter_mut().filter(|watch| watch.checker.me == player) {
+                        frame.datagrams.iter().try_for_each(|bytes| watch.checker.apply(bytes))?;
                     }
                 }
                 other => bail!("the zone was not to give {other:?}"),

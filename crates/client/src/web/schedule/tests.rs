@@ -5,7 +5,7 @@ use super::*;
 const FRAME_US: u64 = 50 * MS;
 /// When Chromium 156 sends a handshake's first packet and a probe, counted from their start.
 const HANDSHAKE_SENDS_MS: [u64; 4] = [0, 300, 900, 2_100];
-const PROBE_SENDS_MS: [u64; 4] = [0, 250, 750, 1_750];
+const CHECK_SENDS_MS: [u64; 4] = [0, 250, 750, 1_750];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Browser {
@@ -49,8 +49,8 @@ impl Page {
                 self.schedule.poll(self.now_us, is_throttled.then_some(&mut self.penalties))
             {
                 let (gateway, start_us, sends_ms) = match step {
-                    Step::Probe(_) if self.browser != Browser::Chromium => continue,
-                    Step::Probe(gateway) => (gateway, self.now_us, PROBE_SENDS_MS),
+                    Step::StunCheck(_) if self.browser != Browser::Chromium => continue,
+                    Step::StunCheck(gateway) => (gateway, self.now_us, CHECK_SENDS_MS),
                     Step::Handshake(gateway) => {
                         let start_us = self.now_us + self.throttle_us();
                         self.failures_us.push(self.now_us);
@@ -65,7 +65,7 @@ impl Page {
             self.now_us += FRAME_US;
             assert!(self.now_us < end_us + 100 * SECOND, "it never connects");
             for (_, began_us, step) in running.extract_if(.., |(at_us, ..)| *at_us < self.now_us) {
-                if let Step::Probe(gateway) = step {
+                if let Step::StunCheck(gateway) = step {
                     self.schedule.handle_answer(gateway, &mut self.penalties);
                 } else {
                     self.failures_us.retain(|other_us| *other_us != began_us);
@@ -95,7 +95,7 @@ fn a_page_is_back_soon_after_each_of_many_outages_of_any_length() {
 }
 
 #[test]
-fn without_probes_chromium_is_back_soon_after_one_outage_and_late_after_a_second() {
+fn without_stun_checks_chromium_is_back_soon_after_one_outage_and_late_after_a_second() {
     for outage_s in 1..=45 {
         let mut page = Page::new(Browser::ChromiumWithoutWebRtc, 1, 0);
         let late_us = page.connect(outage_s * SECOND, |_| true);
@@ -126,18 +126,18 @@ fn healthy_gateways_get_one_handshake_each_in_turn() {
 }
 
 #[test]
-fn a_page_that_moves_to_a_network_that_drops_probes_still_connects() {
+fn a_page_that_moves_to_a_network_that_drops_stun_checks_still_connects() {
     let mut page = Page::new(Browser::Chromium, 1, 0);
     page.connect(20 * SECOND, |_| true);
     page.browser = Browser::ChromiumWithoutWebRtc;
-    assert!(page.connect(0, |_| true) < UNPROBED_RETRY_US + SECOND);
+    assert!(page.connect(0, |_| true) < UNCHECKED_RETRY_US + SECOND);
 }
 
 #[test]
-fn a_gateway_that_answers_probes_and_refuses_handshakes_is_dialed_seldom() {
+fn a_gateway_that_answers_stun_checks_and_refuses_handshakes_is_dialed_seldom() {
     let (mut schedule, mut penalties) = (Schedule::new(1, 0), Penalties::default());
     for now_us in (0..60 * SECOND).step_by(FRAME_US as usize) {
-        if schedule.poll(now_us, Some(&mut penalties)) == Some(Step::Probe(0)) {
+        if schedule.poll(now_us, Some(&mut penalties)) == Some(Step::StunCheck(0)) {
             schedule.handle_answer(0, &mut penalties);
         }
     }

@@ -13,14 +13,14 @@ use zoneweave_engine::SubTick;
 use zoneweave_mirror::{Change, ReceiveError};
 use zoneweave_wire::{Ack, DELTA_RESUME_MS, Header, Welcome};
 
-use self::full_sync::{FullSync, ground};
+use self::full_sync::{FullSync, predictor};
 use self::own::OwnState;
 use crate::events::Events;
 use crate::input_clock::InputClock;
+use crate::interpolation::{Incoming, Interpolator, PlaybackLimit};
+use crate::maps::Maps;
 use crate::prediction::{Outcome, Prediction};
-use crate::realm::Realms;
 use crate::render_clock::RenderClock;
-use crate::stage::{Cue, Incoming, Stage};
 use crate::view::{Snapshot, View};
 use crate::{ClientEvent, MS, SECOND, Stats};
 
@@ -47,7 +47,7 @@ struct Live<G: Game> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Swap {
+enum Resync {
     No,
     /// The view is too old to go on from.
     Wanted,
@@ -55,23 +55,23 @@ enum Swap {
     Filling(Tick, u64),
 }
 
-pub struct Play<G: Game> {
-    pub realms: Realms<G>,
+pub struct InGame<G: Game> {
+    pub maps: Maps<G>,
     pub welcome: Welcome,
     pub view: View<G>,
-    pub stage: Stage<G>,
+    pub interpolator: Interpolator<G>,
     pub stats: Stats,
     live: Option<Live<G>>,
     /// In rollback and lockstep, it takes the place of the view's mirror.
     pub full_sync: Option<FullSync<G>>,
     /// Such a view that has been given up, perhaps before it could be opened.
-    spoilt: Option<u8>,
+    desynced: Option<u8>,
     pub own: OwnState<G>,
     /// Events of the map that is announced, which wait until the player is on it.
     early: Vec<Incoming<G>>,
     /// The tick of the last notice of dropped events.
     last_notice: Tick,
-    swap: Swap,
+    resync: Resync,
     /// A first guess at the round trip.
     welcome_us: u64,
     resumed_us: Option<u64>,
@@ -80,21 +80,21 @@ pub struct Play<G: Game> {
     out: BitWriter,
 }
 
-impl<G: Game> Play<G> {
+impl<G: Game> InGame<G> {
     pub fn new(game: G, welcome: Welcome, welcome_us: u64) -> Self {
-        Play {
-            realms: Realms::new(game, welcome.world),
+        InGame {
+            maps: Maps::new(game, welcome.world),
             welcome,
             view: View::new(),
-            stage: Stage::new(welcome.world, welcome.view_radius_mm),
+            interpolator: Interpolator::new(welcome.world, welcome.view_radius_mm),
             stats: Stats::default(),
             live: None,
             full_sync: None,
-            spoilt: None,
+            desynced: None,
             own: OwnState::new(),
             early: Vec::new(),
             last_notice: Tick(0),
-            swap: Swap::No,
+            resync: Resync::No,
             welcome_us: welcome_us.min(400 * MS),
             resumed_us: None,
             sent_us: 0,
@@ -109,10 +109,10 @@ impl<G: Game> Play<G> {
 
     /// What it has of its newest view.
     pub fn ack(&self, now_us: u64) -> Option<Ack> {
-        let spoilt = self.spoilt.map(|view| Ack { view, ..Ack::default() });
+        let desynced = self.desynced.map(|view| Ack { view, ..Ack::default() });
         self.view.ack(
             now_us,
-            spoilt.or(self.full_sync.as_ref().map(|full_sync| full_sync.follower.ack())),
+            desynced.or(self.full_sync.as_ref().map(|full_sync| full_sync.receiver.ack())),
         )
     }
 
@@ -132,8 +132,11 @@ impl<G: Game> Play<G> {
     }
 
     pub fn stats(&self, now_us: u64) -> Stats {
-        let stats =
-            Stats { visible: self.stage.entered, flickers: self.stage.flickers, ..self.stats };
+        let stats = Stats {
+            visible: self.interpolator.entered,
+            flickers: self.interpolator.flickers,
+            ..self.stats
+        };
         let Some(Live { input_clock, render_clock, prediction, acked, .. }) = &self.live else {
             return stats;
         };
@@ -154,7 +157,7 @@ impl<G: Game> Play<G> {
         }
     }
 
-    pub fn handle_new_link(&mut self) {
+    pub fn handle_new_connection(&mut self) {
         if let Some(live) = &mut self.live {
             live.input_clock.forget_reports();
             live.received = Tick(0);
@@ -165,7 +168,7 @@ impl<G: Game> Play<G> {
     pub fn begin_poll(&mut self, now_us: u64) {
         let renewed = self.full_sync.as_ref().is_some_and(|full_sync| full_sync.new);
         if self.acked().is_some_and(|acked| now_us - acked.arrived_us > DELTA_RESUME_MS * MS) {
-            (self.view.abandoned, self.swap) = (self.view.abandoned || !renewed, Swap::Wanted);
+            (self.view.abandoned, self.resync) = (self.view.abandoned || !renewed, Resync::Wanted);
         }
     }
 
@@ -173,15 +176,15 @@ impl<G: Game> Play<G> {
         if bytes.first() == Some(&zoneweave_wire::full_sync::KIND) {
             return self.handle_full_sync_datagram(now_us, bytes, events);
         }
-        let expected = self.realms.announced().instance();
-        if self.realms.is_moving() && self.view.awaits_reliables(bytes) {
+        let expected = self.maps.announced().instance();
+        if self.maps.is_moving() && self.view.awaits_reliables(bytes) {
             return;
         }
         match self.view.handle_datagram(now_us, (bytes, expected), &mut self.changes) {
             Ok(snapshot) => {
                 if snapshot.opened {
-                    (self.full_sync, self.spoilt) = (None, None);
-                    self.change_realm(events);
+                    (self.full_sync, self.desynced) = (None, None);
+                    self.change_map(events);
                 }
                 self.follow_own_state(now_us, &snapshot, events);
                 self.follow_others(now_us, &snapshot, events);
@@ -195,27 +198,29 @@ impl<G: Game> Play<G> {
     }
 
     /// Makes the change of map that was announced, if there is one. The last map's events play first.
-    fn change_realm(&mut self, events: &mut Events<G>) {
-        if !self.realms.is_moving() {
+    fn change_map(&mut self, events: &mut Events<G>) {
+        if !self.maps.is_moving() {
             return;
         }
         // A player may have passed through a third map.
-        let since = self.realms.arrived;
-        self.early.extract_if(.., |event| event.id.tick < since).for_each(|e| self.stage.queue(e));
-        self.stage.play_out(events);
-        if self.realms.here.has_avatar() && self.realms.announced().mode() == Mode::State {
+        let since = self.maps.arrived;
+        self.early
+            .extract_if(.., |event| event.id.tick < since)
+            .for_each(|e| self.interpolator.queue(e));
+        self.interpolator.play_out(events);
+        if self.maps.here.has_avatar() && self.maps.announced().mode() == Mode::State {
             self.own.private.set(None);
         }
-        self.realms.arrive(events);
-        self.stage.set_steady(self.realms.here.mode() != Mode::Rollback);
-        self.early.drain(..).for_each(|event| self.stage.queue(event));
+        self.maps.arrive(events);
+        self.interpolator.set_steady(self.maps.here.mode() != Mode::Rollback);
+        self.early.drain(..).for_each(|event| self.interpolator.queue(event));
     }
 
     fn queue_event(&mut self, event: Incoming<G>) {
-        if self.realms.is_moving() && event.id.tick >= self.realms.arrived {
+        if self.maps.is_moving() && event.id.tick >= self.maps.arrived {
             self.early.push(event);
         } else {
-            self.stage.queue(event);
+            self.interpolator.queue(event);
         }
     }
 
@@ -273,8 +278,8 @@ impl<G: Game> Play<G> {
         self.stats.acks += 1;
         self.stats.longest_stall =
             self.stats.longest_stall.max(Duration::from_micros(now_us - acked_us));
-        if self.swap == Swap::Wanted {
-            (self.swap, self.resumed_us) = (Swap::Filling(tick, now_us), Some(now_us));
+        if self.resync == Resync::Wanted {
+            (self.resync, self.resumed_us) = (Resync::Filling(tick, now_us), Some(now_us));
             self.stats.resumes_full += 1;
             live.render_clock = RenderClock::new(rate_hz, now, tick);
         } else if now_us - acked_us > SECOND {
@@ -295,7 +300,7 @@ impl<G: Game> Play<G> {
         {
             live.input_clock.handle_report(now, tick, (input_ack.received, sent), timing);
         }
-        if live.input_clock.is_astray(live.render_clock.behind()) {
+        if live.input_clock.has_lost_sync(live.render_clock.behind()) {
             live.input_clock = InputClock::new(rate_hz, live.render_clock.behind(), guess);
         }
         true
@@ -304,36 +309,39 @@ impl<G: Game> Play<G> {
     fn reconcile(&mut self, now_us: u64, truth: Outcome<G::Predicted>, applied: u32) {
         let now = self.in_ticks(now_us);
         let Some(live) = &mut self.live else { return };
-        let ground =
-            &mut ground(&self.realms.here, &mut self.full_sync, self.welcome.player.into());
+        let predictor =
+            &mut predictor(&self.maps.here, &mut self.full_sync, self.welcome.player.into());
         live.acked.pos = truth.body.pos;
         let time = (now_us, live.input_clock.at(now));
-        live.prediction.reconcile(ground, (truth, applied), time, &mut self.stats);
+        live.prediction.reconcile(predictor, (truth, applied), time, &mut self.stats);
     }
 
     /// Moves both clocks on, and tells the game what has come due.
     pub fn handle_time(&mut self, (now_us, elapsed_us): (u64, u64), events: &mut Events<G>) {
         let (now, elapsed) = (self.in_ticks(now_us), self.in_ticks(elapsed_us));
-        if !self.realms.is_moving() {
-            self.early.drain(..).for_each(|event| self.stage.queue(event));
+        if !self.maps.is_moving() {
+            self.early.drain(..).for_each(|event| self.interpolator.queue(event));
         }
         let Some(live) = &mut self.live else { return };
         live.input_clock.steer(elapsed);
-        let mode = self.realms.here.mode();
+        let mode = self.maps.here.mode();
         let stepped = self
             .full_sync
             .as_mut()
             .filter(|_| mode != Mode::State)
-            .map(|full_sync| full_sync.follower.world().tick());
+            .map(|full_sync| full_sync.receiver.world().tick());
         live.render_clock.steer(now, elapsed, stepped.unwrap_or(self.view.tick()));
         // In rollback the others are drawn as late as the player is: between the last two inputs.
         let present = SubTick(((live.input_clock.at(now) - 1.0) * SubTick::TICK as f64) as u64);
-        if self.swap == Swap::No {
-            self.stage.set_time(
+        if self.resync == Resync::No {
+            self.interpolator.set_time(
                 now_us,
                 if mode == Mode::Rollback { present } else { live.render_clock.sub_tick() },
             );
-            self.stage.play(&Cue { barrier: self.view.barrier(), center: live.acked.pos }, events);
+            self.interpolator.play(
+                &PlaybackLimit { barrier: self.view.barrier(), center: live.acked.pos },
+                events,
+            );
         }
     }
 }

@@ -14,7 +14,7 @@ use zoneweave_wire::EventId;
 use zoneweave_wire::record::Record;
 
 use crate::events::Events;
-use crate::smoothing::Fade;
+use crate::smoothing::ErrorSmoothing;
 use crate::{ClientEvent, SECOND};
 
 /// An entity of the last view goes after this long, even if the new one is still not complete.
@@ -37,7 +37,7 @@ enum Backing {
     Gone(Tick),
 }
 
-struct Actor<P> {
+struct RemoteEntity<P> {
     history: StateHistory<P>,
     backing: Backing,
     /// The hash of the state that the game was last told of, once the actor has entered.
@@ -46,18 +46,18 @@ struct Actor<P> {
     caught_up: bool,
     /// When to check that it agrees with the view, which had nothing newer for it.
     doubt: Option<Tick>,
-    fade: Fade,
+    smoothing: ErrorSmoothing,
 }
 
-impl<P: State> Actor<P> {
+impl<P: State> RemoteEntity<P> {
     fn new(record: Record<P>, backing: Backing) -> Self {
-        Actor {
+        RemoteEntity {
             history: record.into_history(),
             backing,
             shown: None,
             caught_up: false,
             doubt: None,
-            fade: Fade::default(),
+            smoothing: ErrorSmoothing::default(),
         }
     }
 
@@ -77,9 +77,9 @@ impl<P: State> Actor<P> {
         self.caught_up = false;
         let is = self.sample(sub_tick).0;
         if was.warps != is.warps {
-            self.fade = Fade::default();
+            self.smoothing = ErrorSmoothing::default();
         } else if was.pos != is.pos && self.shown.is_some() {
-            self.fade.absorb(now_us, was.pos, is.pos);
+            self.smoothing.absorb(now_us, was.pos, is.pos);
         }
     }
 
@@ -96,18 +96,18 @@ pub struct Incoming<G: Game> {
     pub source: Option<(Record<G::Public>, Tick)>,
 }
 
-/// What [`Stage::play`] goes by.
-pub struct Cue {
+/// What [`Interpolator::play`] goes by.
+pub struct PlaybackLimit {
     /// The first tick for which an event may still be on its way.
     pub barrier: Option<Tick>,
     /// Where the server has the player.
     pub center: Vec3,
 }
 
-pub struct Stage<G: Game> {
+pub struct Interpolator<G: Game> {
     world: WorldInfo,
     view_radius_mm: i32,
-    actors: BTreeMap<EntityId, Actor<G::Public>>,
+    entities: BTreeMap<EntityId, RemoteEntity<G::Public>>,
     /// By tick, and then in the order in which they came.
     queued: BTreeMap<(Tick, u64), (EntityId, G::Event)>,
     arrivals: u64,
@@ -126,14 +126,14 @@ pub struct Stage<G: Game> {
     pub flickers: u64,
 }
 
-impl<G: Game> Stage<G> {
+impl<G: Game> Interpolator<G> {
     pub fn new(world: WorldInfo, view_radius_mm: i32) -> Self {
-        let (actors, queued, seen, lately_left) = Default::default();
+        let (entities, queued, seen, lately_left) = Default::default();
         let (drawn, played, seen_late, first_tick) = Default::default();
-        Stage {
+        Interpolator {
             world,
             view_radius_mm,
-            actors,
+            entities,
             queued,
             arrivals: 0,
             seen,
@@ -149,22 +149,22 @@ impl<G: Game> Stage<G> {
     }
 
     pub fn get(&self, id: EntityId) -> Option<Other<'_, G>> {
-        self.draw(id, self.actors.get(&id)?)
+        self.draw(id, self.entities.get(&id)?)
     }
 
     pub fn position_at(&self, id: EntityId, tick: Tick) -> Option<Vec3> {
-        let actor = self.actors.get(&id).filter(|actor| actor.shown.is_some())?;
-        Some(actor.sample(SubTick::of(tick)).0.pos)
+        let remote = self.entities.get(&id).filter(|remote| remote.shown.is_some())?;
+        Some(remote.sample(SubTick::of(tick)).0.pos)
     }
 
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
-        self.actors.iter().filter_map(|(id, actor)| self.draw(*id, actor))
+        self.entities.iter().filter_map(|(id, remote)| self.draw(*id, remote))
     }
 
-    fn draw<'a>(&self, id: EntityId, actor: &'a Actor<G::Public>) -> Option<Other<'a, G>> {
-        actor.shown?;
-        let (body, public) = actor.sample(self.drawn.1);
-        Some(Other::new(id, body.pos + actor.fade.at(self.drawn.0), body.vel, public))
+    fn draw<'a>(&self, id: EntityId, remote: &'a RemoteEntity<G::Public>) -> Option<Other<'a, G>> {
+        remote.shown?;
+        let (body, public) = remote.sample(self.drawn.1);
+        Some(Other::new(id, body.pos + remote.smoothing.at(self.drawn.0), body.vel, public))
     }
 
     pub fn set_steady(&mut self, steady: bool) {
@@ -178,45 +178,49 @@ impl<G: Game> Stage<G> {
 
     /// The view has news of an entity, as of a tick.
     pub fn show(&mut self, (net_id, id): (usize, EntityId), record: Record<G::Public>, tick: Tick) {
-        let Some(actor) = self.actors.get_mut(&id) else {
-            return drop(self.actors.insert(id, Actor::new(record, Backing::Place(net_id))));
+        let Some(remote) = self.entities.get_mut(&id) else {
+            return drop(
+                self.entities.insert(id, RemoteEntity::new(record, Backing::Place(net_id))),
+            );
         };
-        actor.backing = Backing::Place(net_id);
-        let newer = record.since > actor.history.latest().since;
-        actor.doubt = (!newer).then_some(actor.doubt.unwrap_or(tick + self.world.ticks(DOUBT_MS)));
-        actor.revise(self.drawn, |history| _ = record.extend(history));
+        remote.backing = Backing::Place(net_id);
+        let newer = record.since > remote.history.latest().since;
+        remote.doubt =
+            (!newer).then_some(remote.doubt.unwrap_or(tick + self.world.ticks(DOUBT_MS)));
+        remote.revise(self.drawn, |history| _ = record.extend(history));
     }
 
     pub fn remove(&mut self, (net_id, id): (usize, EntityId), tick: Tick) {
-        if let Some(actor) =
-            self.actors.get_mut(&id).filter(|a| a.backing == Backing::Place(net_id))
+        if let Some(remote) =
+            self.entities.get_mut(&id).filter(|a| a.backing == Backing::Place(net_id))
         {
-            actor.backing = Backing::Gone(tick);
+            remote.backing = Backing::Gone(tick);
         }
     }
 
     /// Has an entity leave whose state can no longer be known, wherever the view has it.
     pub fn withdraw(&mut self, id: EntityId, tick: Tick) {
-        if let Some(actor) = self.actors.get_mut(&id) {
-            actor.backing = Backing::Gone(tick);
+        if let Some(remote) = self.entities.get_mut(&id) {
+            remote.backing = Backing::Gone(tick);
         }
     }
 
     /// Takes everyone but `me` from a world that the client steps. A tick may come again, revised.
     pub fn follow(&mut self, public_world: &PublicWorld<G::Public>, me: EntityId) {
         let (tick, scratch) = (public_world.tick(), &mut BitWriter::default());
-        for actor in self.actors.values_mut().filter(|a| !matches!(a.backing, Backing::Gone(_))) {
-            actor.backing = Backing::Gone(tick);
+        for remote in self.entities.values_mut().filter(|a| !matches!(a.backing, Backing::Gone(_)))
+        {
+            remote.backing = Backing::Gone(tick);
         }
         for (slot, replica) in public_world.replicas().filter(|(_, f)| !f.removed && f.id != me) {
             let (latest, backing) = (replica.history.latest(), Backing::Place(slot));
-            let actor = self
-                .actors
+            let remote = self
+                .entities
                 .entry(replica.id)
-                .or_insert_with(|| Actor::new(replica.history.latest().into(), backing));
-            actor.backing = backing;
+                .or_insert_with(|| RemoteEntity::new(replica.history.latest().into(), backing));
+            remote.backing = backing;
             let body = latest.body_at(tick);
-            actor.revise(self.drawn, |t| {
+            remote.revise(self.drawn, |t| {
                 _ = t.record((tick, tick), body, Some(latest.state), scratch)
             });
         }
@@ -224,28 +228,29 @@ impl<G: Game> Stage<G> {
 
     /// A new view has begun. Everyone stays until it is complete.
     pub fn orphan_all(&mut self, tick: Tick) {
-        for actor in self.actors.values_mut().filter(|a| matches!(a.backing, Backing::Place(_))) {
-            actor.backing = Backing::Orphan(tick);
+        for remote in self.entities.values_mut().filter(|a| matches!(a.backing, Backing::Place(_)))
+        {
+            remote.backing = Backing::Orphan(tick);
         }
     }
 
     /// Settles what a snapshot has decided: who is not coming, and who was remembered wrongly.
     pub fn settle(&mut self, mirror: &Mirror<G>, complete: bool) {
         let (tick, patience) = (mirror.tick(), self.world.ticks(ORPHAN_MS));
-        for actor in self.actors.values_mut() {
-            match actor.backing {
+        for remote in self.entities.values_mut() {
+            match remote.backing {
                 Backing::Orphan(since)
                     if (complete && since <= tick) || since + patience < tick =>
                 {
-                    actor.backing = Backing::Gone(tick);
+                    remote.backing = Backing::Gone(tick);
                 }
-                Backing::Place(net_id) if actor.doubt.take_if(|due| *due <= tick).is_some() => {
+                Backing::Place(net_id) if remote.doubt.take_if(|due| *due <= tick).is_some() => {
                     let Some(truth) = mirror.entity(net_id).map(|(_, history)| history.latest())
                     else {
                         continue;
                     };
                     let (body, scratch) = (truth.body_at(tick), &mut BitWriter::default());
-                    actor.revise(self.drawn, |t| {
+                    remote.revise(self.drawn, |t| {
                         _ = t.record((tick, tick), body, Some(truth.state), scratch)
                     });
                 }
@@ -264,9 +269,9 @@ impl<G: Game> Stage<G> {
             self.arrivals += 1;
             self.queued.insert((id.tick, self.arrivals), (id.entity, event));
             if let Some((record, tick)) = source {
-                self.actors
+                self.entities
                     .entry(id.entity)
-                    .or_insert_with(|| Actor::new(record, Backing::Orphan(tick)));
+                    .or_insert_with(|| RemoteEntity::new(record, Backing::Orphan(tick)));
             }
         }
     }
@@ -274,9 +279,10 @@ impl<G: Game> Stage<G> {
     /// Plays every event now, rather than when its time comes, and then has everyone leave.
     pub fn play_out(&mut self, events: &mut Events<G>) {
         for ((tick, _), (entity, event)) in std::mem::take(&mut self.queued) {
-            if let Some(actor) = self.actors.get_mut(&entity).filter(|actor| actor.shown.is_none())
+            if let Some(remote) =
+                self.entities.get_mut(&entity).filter(|remote| remote.shown.is_none())
             {
-                actor.shown = Some(actor.state_hash(tick));
+                remote.shown = Some(remote.state_hash(tick));
                 events.push(ClientEvent::Entered(entity));
             }
             events.push(ClientEvent::Event { entity, tick, event });
@@ -287,7 +293,7 @@ impl<G: Game> Stage<G> {
     /// Has everyone leave at once, and forgets the events from before a tick.
     pub fn clear(&mut self, tick: Tick, events: &mut Events<G>) {
         let entered =
-            std::mem::take(&mut self.actors).into_iter().filter(|(_, a)| a.shown.is_some());
+            std::mem::take(&mut self.entities).into_iter().filter(|(_, a)| a.shown.is_some());
         entered.for_each(|(id, _)| events.push(ClientEvent::Left(id)));
         self.queued.retain(|(at, _), _| *at >= tick);
         (self.entered, self.first_tick) = (0, self.first_tick.max(tick));
@@ -295,15 +301,15 @@ impl<G: Game> Stage<G> {
 
     /// Has everyone enter now, rather than when their time comes.
     pub fn enter_all(&mut self, events: &mut Events<G>) {
-        for (id, actor) in &mut self.actors {
-            actor.shown = Some(actor.state_hash(self.drawn.1.tick()));
+        for (id, remote) in &mut self.entities {
+            remote.shown = Some(remote.state_hash(self.drawn.1.tick()));
             events.push(ClientEvent::Entered(*id));
         }
-        self.entered = self.actors.len();
+        self.entered = self.entities.len();
     }
 
     /// Tells the game what has come due: entrances and updates, then events, then exits.
-    pub fn play(&mut self, cue: &Cue, events: &mut Events<G>) {
+    pub fn play(&mut self, limit: &PlaybackLimit, events: &mut Events<G>) {
         let (now_us, sub_tick) = self.drawn;
         let tick = sub_tick.tick();
         if std::mem::replace(&mut self.played, tick) == tick {
@@ -313,42 +319,42 @@ impl<G: Game> Stage<G> {
         let emitters = BTreeSet::from_iter(due.iter().map(|(_, (entity, _))| *entity));
         let mut leaving = Vec::new();
         self.lately_left.retain(|_, left_us| now_us - *left_us < SECOND);
-        for (&id, actor) in &mut self.actors {
-            let near = |actor: &Actor<_>| {
-                actor.sample(sub_tick).0.pos.within(self.view_radius_mm, cue.center)
+        for (&id, remote) in &mut self.entities {
+            let near = |remote: &RemoteEntity<_>| {
+                remote.sample(sub_tick).0.pos.within(self.view_radius_mm, limit.center)
             };
-            if actor.caught_up && !matches!(actor.backing, Backing::Gone(_)) {
+            if remote.caught_up && !matches!(remote.backing, Backing::Gone(_)) {
                 continue;
             }
-            let begun = actor.history.earliest().since <= tick || emitters.contains(&id);
-            if actor.shown.is_none() && !begun {
+            let begun = remote.history.earliest().since <= tick || emitters.contains(&id);
+            if remote.shown.is_none() && !begun {
                 continue;
             }
-            actor.history.forget_before(tick);
-            actor.caught_up = actor.history.latest().since <= tick;
-            let hash = actor.state_hash(tick);
-            match actor.shown.replace(hash) {
+            remote.history.forget_before(tick);
+            remote.caught_up = remote.history.latest().since <= tick;
+            let hash = remote.state_hash(tick);
+            match remote.shown.replace(hash) {
                 None => {
-                    self.flickers += u64::from(self.lately_left.contains_key(&id) && near(actor));
+                    self.flickers += u64::from(self.lately_left.contains_key(&id) && near(remote));
                     self.entered += 1;
                     events.push(ClientEvent::Entered(id));
                 }
                 Some(shown) if shown != hash => events.push(ClientEvent::Updated(id)),
                 Some(_) => {}
             }
-            if let Backing::Gone(gone) = actor.backing
+            if let Backing::Gone(gone) = remote.backing
                 && gone <= tick
-                && cue.barrier.is_none_or(|barrier| gone < barrier)
+                && limit.barrier.is_none_or(|barrier| gone < barrier)
             {
                 leaving.push(id);
-                self.lately_left.extend((self.steady && near(actor)).then_some((id, now_us)));
+                self.lately_left.extend((self.steady && near(remote)).then_some((id, now_us)));
             }
         }
         for ((tick, _), (entity, event)) in due {
             events.push(ClientEvent::Event { entity, tick, event });
         }
         for id in leaving {
-            self.actors.remove(&id);
+            self.entities.remove(&id);
             self.entered -= 1;
             events.push(ClientEvent::Left(id));
         }

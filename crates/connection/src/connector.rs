@@ -7,8 +7,8 @@
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
 
-use crate::handshakes::{Handshakes, Pace};
-use crate::queued::{QUEUE_SILENT_US, Queued};
+use crate::handshakes::{DialDelays, Handshakes};
+use crate::login_queue::{QUEUE_SILENT_US, QueuePlace};
 use crate::transport::{LinkId, Transport};
 use crate::{MS, SECOND};
 
@@ -27,7 +27,7 @@ pub enum Greeting {
     Peek,
 }
 
-pub struct Dialing {
+pub struct Connector {
     current: Option<LinkId>,
     heard_us: u64,
     told_to_move: bool,
@@ -36,12 +36,12 @@ pub struct Dialing {
     handshakes: Handshakes,
     /// The connection whose hello is unanswered, and when that was sent.
     greeting: Option<(LinkId, u64)>,
-    queued: Option<Queued>,
+    queued: Option<QueuePlace>,
     /// A queued connection that has been given up. It is closed only once the next hello is answered,
     /// so that the same gateway can pass its place on.
     superseded: Option<LinkId>,
     /// How much longer to try. Only time in which the client is polled counts.
-    patience_us: u64,
+    time_left_us: u64,
     /// Whether any gateway has shown that it is there.
     answered: bool,
     /// How many gateways were full or untrusted, since a connection was last of use.
@@ -51,9 +51,9 @@ pub struct Dialing {
     rng: Rng,
 }
 
-impl Dialing {
-    pub fn new(seed: u64) -> Dialing {
-        Dialing {
+impl Connector {
+    pub fn new(seed: u64) -> Connector {
+        Connector {
             current: None,
             heard_us: 0,
             told_to_move: false,
@@ -62,7 +62,7 @@ impl Dialing {
             greeting: None,
             queued: None,
             superseded: None,
-            patience_us: FIRST_TIMEOUT_US,
+            time_left_us: FIRST_TIMEOUT_US,
             answered: false,
             refusals: 0,
             last_refusal: DisconnectReason::Unreachable,
@@ -78,12 +78,12 @@ impl Dialing {
 
     /// The place in a gateway's or a zone's login queue.
     pub fn place(&self) -> Option<u32> {
-        self.queued.as_ref().map(Queued::place).or(self.zone_place)
+        self.queued.as_ref().map(QueuePlace::place).or(self.zone_place)
     }
 
     /// Notes that a connection is alive, and says whether it is the one in use.
-    pub fn handle_heard(&mut self, now_us: u64, link: LinkId) -> bool {
-        let current = self.current == Some(link);
+    pub fn handle_heard(&mut self, now_us: u64, connection: LinkId) -> bool {
+        let current = self.current == Some(connection);
         if current {
             self.heard_us = now_us;
         }
@@ -92,7 +92,7 @@ impl Dialing {
 
     /// A gateway that answers is no use without snapshots, so heartbeats do not restore patience.
     pub fn handle_snapshot(&mut self) {
-        (self.patience_us, self.zone_place) = (TIMEOUT_US, None);
+        (self.time_left_us, self.zone_place) = (TIMEOUT_US, None);
     }
 
     /// The gateway is stopping, or gets nothing from the zone.
@@ -105,38 +105,41 @@ impl Dialing {
     pub fn handle_opened(
         &mut self,
         now_us: u64,
-        link: LinkId,
+        connection: LinkId,
         transport: &mut dyn Transport,
     ) -> Option<Greeting> {
-        if self.queued.as_ref().is_some_and(|queued| queued.is_peeking_on(link)) {
+        if self.queued.as_ref().is_some_and(|queued| queued.is_peeking_on(connection)) {
             return Some(Greeting::Peek);
         }
-        (self.needs_handshake(now_us) && self.handshakes.take(link))
-            .then(|| self.greet(now_us, link, transport))
+        (self.needs_handshake(now_us) && self.handshakes.take(connection))
+            .then(|| self.greet(now_us, connection, transport))
     }
 
     /// Takes a place in a queue, or the answer to a peek. Says what to send on that connection.
     pub fn handle_queued(
         &mut self,
         now_us: u64,
-        (link, place): (LinkId, u32),
+        (connection, place): (LinkId, u32),
         transport: &mut dyn Transport,
     ) -> Option<Greeting> {
-        if let Some(queued) = self.queued.as_mut().filter(|queued| queued.is_peeking_on(link)) {
+        if let Some(queued) = self.queued.as_mut().filter(|queued| queued.is_peeking_on(connection))
+        {
             let moves = queued.handle_offer(place, transport);
-            return moves.then(|| self.greet(now_us, link, transport));
+            return moves.then(|| self.greet(now_us, connection, transport));
         }
-        if let Some(greeting) = self.greeting.take_if(|(greeted, _)| *greeted == link) {
-            self.queued = Some(Queued::new(now_us, greeting, place, &mut self.rng));
+        if let Some(greeting) = self.greeting.take_if(|(greeted, _)| *greeted == connection) {
+            self.queued = Some(QueuePlace::new(now_us, greeting, place, &mut self.rng));
             self.close_superseded(transport);
-        } else if let Some(queued) = self.queued.as_mut().filter(|queued| queued.link == link) {
+        } else if let Some(queued) =
+            self.queued.as_mut().filter(|queued| queued.connection == connection)
+        {
             queued.handle_place(now_us, place);
-        } else if self.current == Some(link) {
+        } else if self.current == Some(connection) {
             self.zone_place = Some(place);
         } else {
             return None;
         }
-        (self.patience_us, self.answered) = (TIMEOUT_US, true);
+        (self.time_left_us, self.answered) = (TIMEOUT_US, true);
         None
     }
 
@@ -144,19 +147,19 @@ impl Dialing {
     pub fn handle_welcome(
         &mut self,
         now_us: u64,
-        link: LinkId,
+        connection: LinkId,
         transport: &mut dyn Transport,
     ) -> Option<u64> {
-        let took_us = match self.greeting.take_if(|(greeted, _)| *greeted == link) {
+        let took_us = match self.greeting.take_if(|(greeted, _)| *greeted == connection) {
             Some((_, asked_us)) => now_us - asked_us,
-            None => self.leave_queue(Some(link), transport)?.round_trip_us,
+            None => self.leave_queue(Some(connection), transport)?.round_trip_us,
         };
         self.close_superseded(transport);
-        if let Some(old) = self.current.replace(link) {
+        if let Some(old) = self.current.replace(connection) {
             transport.close(old, DisconnectReason::Moved);
         }
         if !self.welcomed {
-            self.patience_us = TIMEOUT_US;
+            self.time_left_us = TIMEOUT_US;
         }
         (self.heard_us, self.told_to_move, self.zone_place) = (now_us, false, None);
         (self.welcomed, self.answered) = (true, true);
@@ -166,15 +169,15 @@ impl Dialing {
     /// Fails if the reason ends the session.
     pub fn handle_closed(
         &mut self,
-        link: LinkId,
+        connection: LinkId,
         reason: DisconnectReason,
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
-        self.queued.iter_mut().for_each(|queued| queued.handle_closed(link));
-        let current = self.current.take_if(|current| *current == link).is_some();
-        let greeted = self.greeting.take_if(|(greeted, _)| *greeted == link).is_some();
-        let queued = self.leave_queue(Some(link), transport).is_some();
-        if !(current || greeted || queued || self.handshakes.take(link)) {
+        self.queued.iter_mut().for_each(|queued| queued.handle_closed(connection));
+        let current = self.current.take_if(|current| *current == connection).is_some();
+        let greeted = self.greeting.take_if(|(greeted, _)| *greeted == connection).is_some();
+        let queued = self.leave_queue(Some(connection), transport).is_some();
+        if !(current || greeted || queued || self.handshakes.take(connection)) {
             return Ok(());
         }
         self.zone_place.take_if(|_| current);
@@ -203,26 +206,26 @@ impl Dialing {
         (now_us, elapsed_us): (u64, u64),
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
-        if let Some((link, _)) =
+        if let Some((connection, _)) =
             self.greeting.take_if(|(_, asked_us)| now_us - *asked_us > WELCOME_US)
         {
-            transport.close(link, DisconnectReason::Moved);
+            transport.close(connection, DisconnectReason::Moved);
         }
         if self.handshakes.is_answered(transport) {
             self.note_answer();
         }
         if self.answered || !self.handshakes.has_untried(transport) {
-            self.patience_us =
-                self.patience_us.checked_sub(elapsed_us.min(250 * MS)).ok_or(self.last_refusal)?;
+            self.time_left_us =
+                self.time_left_us.checked_sub(elapsed_us.min(250 * MS)).ok_or(self.last_refusal)?;
         }
-        if !self.needs_link(now_us) {
+        if !self.needs_connection(now_us) {
             self.give_up_place(transport);
             self.close_superseded(transport);
         }
         if self.needs_handshake(now_us) {
-            let pace = if self.welcomed { Pace::RESUME } else { Pace::LOGIN };
-            self.handshakes.dial_if_due(now_us, pace, transport);
-        } else if self.queued.is_some() || !self.needs_link(now_us) {
+            let delays = if self.welcomed { DialDelays::RESUME } else { DialDelays::LOGIN };
+            self.handshakes.dial_if_due(now_us, delays, transport);
+        } else if self.queued.is_some() || !self.needs_connection(now_us) {
             self.handshakes.reset(transport);
             (self.refusals, self.last_refusal) = (0, DisconnectReason::Unreachable);
             if let Some(queued) = &mut self.queued {
@@ -235,19 +238,22 @@ impl Dialing {
     pub fn close_all(&mut self, reason: DisconnectReason, transport: &mut dyn Transport) {
         self.handshakes.abandon(transport);
         self.zone_place = None;
-        let queued = self.leave_queue(None, transport).map(|queued| queued.link);
-        let greeted = self.greeting.take().map(|(link, _)| link);
-        let links = [self.current.take(), greeted, queued, self.superseded.take()];
-        links.into_iter().flatten().for_each(|link| transport.close(link, reason));
+        let queued = self.leave_queue(None, transport).map(|queued| queued.connection);
+        let greeted = self.greeting.take().map(|(connection, _)| connection);
+        let connections = [self.current.take(), greeted, queued, self.superseded.take()];
+        connections
+            .into_iter()
+            .flatten()
+            .for_each(|connection| transport.close(connection, reason));
     }
 
-    fn needs_link(&self, now_us: u64) -> bool {
+    fn needs_connection(&self, now_us: u64) -> bool {
         let silent_us = if self.zone_place.is_some() { QUEUE_SILENT_US } else { SILENT_US };
         self.current.is_none() || self.told_to_move || now_us - self.heard_us > silent_us
     }
 
     fn needs_handshake(&self, now_us: u64) -> bool {
-        self.needs_link(now_us)
+        self.needs_connection(now_us)
             && self.greeting.is_none()
             && self.queued.as_ref().is_none_or(|queued| queued.is_silent(now_us))
     }
@@ -255,39 +261,45 @@ impl Dialing {
     /// A gateway is there, and is only busy or waits for its store. So a login waits as a resume would.
     fn note_answer(&mut self) {
         if !std::mem::replace(&mut self.answered, true) {
-            self.patience_us = TIMEOUT_US;
+            self.time_left_us = TIMEOUT_US;
         }
     }
 
-    fn greet(&mut self, now_us: u64, link: LinkId, transport: &mut dyn Transport) -> Greeting {
+    fn greet(
+        &mut self,
+        now_us: u64,
+        connection: LinkId,
+        transport: &mut dyn Transport,
+    ) -> Greeting {
         self.handshakes.abandon(transport);
         self.give_up_place(transport);
-        self.greeting = Some((link, now_us));
+        self.greeting = Some((connection, now_us));
         Greeting::Hello
     }
 
     fn give_up_place(&mut self, transport: &mut dyn Transport) {
         if let Some(queued) = self.leave_queue(None, transport) {
             self.close_superseded(transport);
-            self.superseded = Some(queued.link);
+            self.superseded = Some(queued.connection);
         }
     }
 
-    /// Forgets the place in a gateway's queue: any, or only one that is on `link`.
+    /// Forgets the place in a gateway's queue: any, or only one that is on `connection`.
     fn leave_queue(
         &mut self,
-        link: Option<LinkId>,
+        connection: Option<LinkId>,
         transport: &mut dyn Transport,
-    ) -> Option<Queued> {
-        let mut queued =
-            self.queued.take_if(|queued| link.is_none_or(|link| link == queued.link))?;
+    ) -> Option<QueuePlace> {
+        let mut queued = self.queued.take_if(|queued| {
+            connection.is_none_or(|connection| connection == queued.connection)
+        })?;
         queued.stop_peeking(transport);
         Some(queued)
     }
 
     fn close_superseded(&mut self, transport: &mut dyn Transport) {
-        if let Some(link) = self.superseded.take() {
-            transport.close(link, DisconnectReason::Moved);
+        if let Some(connection) = self.superseded.take() {
+            transport.close(connection, DisconnectReason::Moved);
         }
     }
 }
@@ -319,8 +331,8 @@ mod tests {
         fn is_answered(&self, _: LinkId) -> bool {
             self.answers
         }
-        fn close(&mut self, link: LinkId, _: DisconnectReason) {
-            self.open.retain(|other| *other != link);
+        fn close(&mut self, connection: LinkId, _: DisconnectReason) {
+            self.open.retain(|other| *other != connection);
         }
         fn receive(&mut self, _: &mut Vec<(LinkId, LinkEvent)>) {}
         fn send_datagram(&mut self, _: LinkId, _: Bytes) {}
@@ -337,9 +349,9 @@ mod tests {
     /// Tries to log in for so long, and says whether the client is still trying.
     fn log_in(gateways: usize, answers: bool, seconds: u64) -> (Stuck, bool) {
         let mut transport = Stuck { gateways, answers, dialled: 0, open: Vec::new() };
-        let mut dialing = Dialing::new(7);
+        let mut connector = Connector::new(7);
         let trying = (0..seconds * 100)
-            .all(|frame| dialing.handle_time((frame * 10 * MS, 10 * MS), &mut transport).is_ok());
+            .all(|frame| connector.handle_time((frame * 10 * MS, 10 * MS), &mut transport).is_ok());
         (transport, trying)
     }
 

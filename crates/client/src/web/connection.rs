@@ -5,12 +5,12 @@ use zoneweave_connection::LinkEvent;
 use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
 use zoneweave_wire::DisconnectReason;
 
-use super::network::{Lane, Weather};
+use super::network::{Conditions, Direction};
 use super::socket::Socket;
 
 const PREFIX_BYTES: usize = 4;
 
-pub struct Link {
+pub struct WebConnection {
     /// `None` until a handshake has succeeded.
     socket: Option<Socket>,
     opened: bool,
@@ -19,14 +19,14 @@ pub struct Link {
     /// And has been reported.
     over: bool,
     unframed: BytesMut,
-    pub up: Lane,
-    down: Lane,
+    pub up: Direction,
+    down: Direction,
 }
 
-impl Link {
-    pub fn new(seed: u64) -> Link {
-        let (up, down, unframed) = (Lane::new(seed), Lane::new(!seed), BytesMut::new());
-        Link { socket: None, opened: false, ended: false, over: false, unframed, up, down }
+impl WebConnection {
+    pub fn new(seed: u64) -> WebConnection {
+        let (up, down, unframed) = (Direction::new(seed), Direction::new(!seed), BytesMut::new());
+        WebConnection { socket: None, opened: false, ended: false, over: false, unframed, up, down }
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -41,19 +41,19 @@ impl Link {
         self.over
     }
 
-    pub fn receive(&mut self, weather: Weather, mut report: impl FnMut(LinkEvent)) {
+    pub fn receive(&mut self, conditions: Conditions, mut report: impl FnMut(LinkEvent)) {
         while let Some(bytes) = self.socket.as_ref().and_then(Socket::take_datagram) {
-            self.down.push_datagram(weather, bytes.into());
+            self.down.push_datagram(conditions, bytes.into());
         }
-        while !weather.cut
+        while !conditions.cut
             && !self.ended
             && let Some(event) = self.next_reliable()
         {
             self.ended = matches!(event, LinkEvent::Closed(_));
-            self.down.push_reliable(weather, event);
+            self.down.push_reliable(conditions, event);
         }
         while !self.over
-            && let Some(event) = self.down.pop(weather)
+            && let Some(event) = self.down.pop(conditions)
         {
             self.over = matches!(event, LinkEvent::Closed(_));
             report(event);
@@ -85,8 +85,8 @@ impl Link {
         }
     }
 
-    pub fn flush(&mut self, weather: Weather) {
-        while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(weather)) {
+    pub fn flush(&mut self, conditions: Conditions) {
+        while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(conditions)) {
             match event {
                 LinkEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),
                 LinkEvent::Message(bytes) => socket.send_chunk(framed(&bytes)),

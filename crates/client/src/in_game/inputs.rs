@@ -5,15 +5,15 @@ use zoneweave::{EntityId, Game, Other, Own, Sight, State, Tick, codec};
 use zoneweave_engine::SubTick;
 use zoneweave_wire::{InputPacket, MAX_INPUT, WireInput};
 
-use super::Play;
-use super::full_sync::ground;
+use super::InGame;
+use super::full_sync::predictor;
 use crate::input_clock::Sent;
-use crate::prediction::{Ground, Outcome};
+use crate::prediction::{Outcome, Predictor};
 
 /// A client that was not polled makes up for this long, and skips the rest: it never fast-forwards.
 const MAX_MADE_UP_MS: u64 = 270;
 
-impl<G: Game> Play<G> {
+impl<G: Game> InGame<G> {
     /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.
     pub fn make_packet(
         &mut self,
@@ -21,7 +21,7 @@ impl<G: Game> Play<G> {
         choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
     ) -> Option<Bytes> {
         let (now, sent_before) = (self.in_ticks(now_us), self.stats.inputs_sent);
-        let (here, id) = (&self.realms.here, EntityId::from(self.welcome.player));
+        let (here, id) = (&self.maps.here, EntityId::from(self.welcome.player));
         let mut packet = InputPacket { ack: self.ack(now_us), ..InputPacket::default() };
         if let Some(live) = &mut self.live {
             let due = Tick(live.input_clock.at(now) as u64);
@@ -30,10 +30,11 @@ impl<G: Game> Play<G> {
                 if behind { due } else { live.next_input }.max(live.prediction.latest.tick + 1);
             live.doubled = live.doubled.wrapping_add(due.since(first) as u8);
             for tick in (first.0..=due.0).map(Tick) {
-                live.prediction.idle_until(&mut ground(here, &mut self.full_sync, id), tick);
+                live.prediction.idle_until(&mut predictor(here, &mut self.full_sync, id), tick);
                 let Outcome { body, predicted, .. } = &live.prediction.latest;
-                let others =
-                    || Box::new(self.stage.others()) as Box<dyn Iterator<Item = Other<'_, G>>>;
+                let others = || {
+                    Box::new(self.interpolator.others()) as Box<dyn Iterator<Item = Other<'_, G>>>
+                };
                 let mut input = self.own.get().map_or_else(State::zero, |(public, private)| {
                     let me = Own::new(id, *body, predicted, public, private);
                     choose(&Sight::new(&*here.game, tick, me, &others))
@@ -48,10 +49,10 @@ impl<G: Game> Play<G> {
                     (SubTick::of(tick).0 + 8).saturating_sub(live.render_clock.sub_tick().0) / 16;
                 let wire = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
                 let sent = Sent { at: now, doubled: live.doubled };
-                let ground = &mut ground(here, &mut self.full_sync, id);
-                live.prediction.push(ground, (tick, input), (wire, sent), &mut self.stats);
-                if let Ground::World(follower, _) = ground {
-                    self.stage.follow(follower.world().public_world(), id);
+                let predictor = &mut predictor(here, &mut self.full_sync, id);
+                live.prediction.push(predictor, (tick, input), (wire, sent), &mut self.stats);
+                if let Predictor::World(receiver, _) = predictor {
+                    self.interpolator.follow(receiver.world().public_world(), id);
                 }
                 live.next_input = tick + 1;
             }

@@ -5,16 +5,16 @@ use zoneweave::{EntityId, Game, Mode};
 use zoneweave_mirror::Change;
 use zoneweave_wire::{EventId, ReliableMessage, Subject};
 
-use super::{Play, Swap};
+use super::{InGame, Resync};
 use crate::events::Events;
-use crate::stage::Incoming;
+use crate::interpolation::Incoming;
 use crate::view::Snapshot;
 use crate::{ClientEvent, SECOND};
 
 /// The old world is replaced after this long, even if the new one is still not complete.
-const SWAP_US: u64 = 3 * SECOND;
+const RESYNC_TIMEOUT_US: u64 = 3 * SECOND;
 
-impl<G: Game> Play<G> {
+impl<G: Game> InGame<G> {
     pub(super) fn follow_others(
         &mut self,
         now_us: u64,
@@ -22,24 +22,24 @@ impl<G: Game> Play<G> {
         events: &mut Events<G>,
     ) {
         if snapshot.opened {
-            self.stage.orphan_all(snapshot.header.tick);
+            self.interpolator.orphan_all(snapshot.header.tick);
         }
         self.apply_changes(events);
         let Some(mirror) = &self.view.mirror else { return };
-        match self.swap {
-            Swap::Filling(tick, since_us)
-                if snapshot.applied.complete || now_us - since_us > SWAP_US =>
+        match self.resync {
+            Resync::Filling(tick, since_us)
+                if snapshot.applied.complete || now_us - since_us > RESYNC_TIMEOUT_US =>
             {
-                self.swap = Swap::No;
-                self.stage.clear(tick, events);
+                self.resync = Resync::No;
+                self.interpolator.clear(tick, events);
                 events.push(ClientEvent::Resynced);
                 let me = EntityId::from(self.welcome.player);
                 for (net_id, id, history) in mirror.entities().filter(|(_, id, _)| *id != me) {
-                    self.stage.show((net_id, id), history.latest().into(), mirror.tick());
+                    self.interpolator.show((net_id, id), history.latest().into(), mirror.tick());
                 }
-                self.stage.enter_all(events);
+                self.interpolator.enter_all(events);
             }
-            Swap::No => self.stage.settle(mirror, snapshot.applied.complete),
+            Resync::No => self.interpolator.settle(mirror, snapshot.applied.complete),
             _ => {}
         }
     }
@@ -49,16 +49,20 @@ impl<G: Game> Play<G> {
         let me = EntityId::from(self.welcome.player);
         for change in self.changes.drain(..) {
             match change {
-                Change::Removed(net_id, id) if self.swap == Swap::No => {
-                    self.stage.remove((net_id, id), mirror.tick())
+                Change::Removed(net_id, id) if self.resync == Resync::No => {
+                    self.interpolator.remove((net_id, id), mirror.tick())
                 }
                 Change::Removed(..) => {}
                 Change::Shown(net_id) => match mirror.entity(net_id) {
                     Some((id, history)) if id == me => {
                         self.own.public.set(Some(history.latest().state))
                     }
-                    Some((id, history)) if self.swap == Swap::No => {
-                        self.stage.show((net_id, id), history.latest().into(), mirror.tick());
+                    Some((id, history)) if self.resync == Resync::No => {
+                        self.interpolator.show(
+                            (net_id, id),
+                            history.latest().into(),
+                            mirror.tick(),
+                        );
                     }
                     _ => {}
                 },
@@ -71,7 +75,7 @@ impl<G: Game> Play<G> {
                 Change::TooLarge(Subject::Motion) if mirror.motion().is_some() => {}
                 Change::TooLarge(Subject::Private) if mirror.private().is_some() => {}
                 Change::TooLarge(Subject::Entity(_, id)) if id != me => {
-                    self.stage.withdraw(id, mirror.tick())
+                    self.interpolator.withdraw(id, mirror.tick())
                 }
                 Change::TooLarge(subject) => {
                     match subject {
@@ -93,7 +97,7 @@ impl<G: Game> Play<G> {
         events: &mut Events<G>,
     ) {
         for body in self.view.handle_reliables(view, first, bodies) {
-            if self.realms.announced().mode() == Mode::State {
+            if self.maps.announced().mode() == Mode::State {
                 self.handle_reliable(view, &body, events);
             } else {
                 self.handle_full_sync_reliable(view, &body, events);
@@ -106,7 +110,7 @@ impl<G: Game> Play<G> {
         match (ReliableMessage::<G>::decode(body), mirror) {
             (Ok((sent, ReliableMessage::Event { id, source, event })), _) => {
                 let other =
-                    self.swap == Swap::No && id.entity.player() != Some(self.welcome.player);
+                    self.resync == Resync::No && id.entity.player() != Some(self.welcome.player);
                 let source = source.filter(|_| other).map(|source| (source, sent));
                 self.queue_event(Incoming { id, event, source });
             }

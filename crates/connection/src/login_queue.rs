@@ -14,8 +14,8 @@ pub const QUEUE_SILENT_US: u64 = 10 * SECOND;
 /// How long a peek may take, handshake included.
 const PEEK_TIMEOUT_US: u64 = 5 * SECOND;
 
-pub struct Queued {
-    pub link: LinkId,
+pub struct QueuePlace {
+    pub connection: LinkId,
     /// How long the hello took to be answered.
     pub round_trip_us: u64,
     place: u32,
@@ -29,10 +29,15 @@ pub struct Queued {
     stretch: u64,
 }
 
-impl Queued {
-    pub fn new(now_us: u64, (link, asked_us): (LinkId, u64), place: u32, rng: &mut Rng) -> Queued {
-        Queued {
-            link,
+impl QueuePlace {
+    pub fn new(
+        now_us: u64,
+        (connection, asked_us): (LinkId, u64),
+        place: u32,
+        rng: &mut Rng,
+    ) -> QueuePlace {
+        QueuePlace {
+            connection,
             round_trip_us: now_us - asked_us,
             place,
             heard_us: now_us,
@@ -55,8 +60,8 @@ impl Queued {
         now_us - self.heard_us > QUEUE_SILENT_US
     }
 
-    pub fn is_peeking_on(&self, link: LinkId) -> bool {
-        self.peeking.is_some_and(|(peeking, _)| peeking == link)
+    pub fn is_peeking_on(&self, connection: LinkId) -> bool {
+        self.peeking.is_some_and(|(peeking, _)| peeking == connection)
     }
 
     /// Takes the answer to a peek, and says whether to move to that gateway. If so its connection is
@@ -71,8 +76,8 @@ impl Queued {
         better
     }
 
-    pub fn handle_closed(&mut self, link: LinkId) {
-        self.peeking.take_if(|(peeking, _)| *peeking == link);
+    pub fn handle_closed(&mut self, connection: LinkId) {
+        self.peeking.take_if(|(peeking, _)| *peeking == connection);
     }
 
     /// Starts a peek if one is due. The longer the queue, the less often each client in it peeks. One that is
@@ -91,8 +96,8 @@ impl Queued {
     }
 
     pub fn stop_peeking(&mut self, transport: &mut dyn Transport) {
-        if let Some((link, _)) = self.peeking.take() {
-            transport.close(link, DisconnectReason::Moved);
+        if let Some((connection, _)) = self.peeking.take() {
+            transport.close(connection, DisconnectReason::Moved);
         }
     }
 }

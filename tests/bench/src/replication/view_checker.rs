@@ -10,17 +10,17 @@ use super::walkers::{VIEW_MM, Walk, Walker};
 
 const SLACK_MM: i32 = 5000;
 
-pub struct HistoryChecker {
+pub struct ViewChecker {
     /// Which walker it is. A walker's index is its player's id.
     pub me: usize,
     mirror: Mirror<Walk>,
 }
 
-impl HistoryChecker {
+impl ViewChecker {
     /// So many, spread evenly over the players.
-    pub fn sample(count: usize, players: usize) -> Vec<HistoryChecker> {
-        let witness = |me| HistoryChecker { me, mirror: Mirror::new(0, ZoneId(0)) };
-        (0..players).step_by(players / count).map(witness).collect()
+    pub fn sample(count: usize, players: usize) -> Vec<ViewChecker> {
+        let checker = |me| ViewChecker { me, mirror: Mirror::new(0, ZoneId(0)) };
+        (0..players).step_by(players / count).map(checker).collect()
     }
 
     pub fn apply(&mut self, datagram: &[u8]) -> Result<()> {
@@ -32,8 +32,8 @@ impl HistoryChecker {
 
     /// Each walker that it has, as it would draw them at a tick.
     pub fn seen(&self, tick: Tick) -> impl Iterator<Item = (usize, Walker)> {
-        self.mirror.entities().filter_map(move |(_, id, track)| {
-            let (latest, index) = (track.latest(), id.player()?.0 as usize);
+        self.mirror.entities().filter_map(move |(_, id, history)| {
+            let (latest, index) = (history.latest(), id.player()?.0 as usize);
             let body = latest.body_at(tick);
             Some((index, Walker { pos: body.pos, vel: body.vel, look: *latest.state }))
         })

@@ -11,13 +11,13 @@ use zoneweave_wire::{DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
 use crate::ClientEvent;
 use crate::events::Events;
 
-pub struct Realm<G: Game> {
+pub struct LoadedMap<G: Game> {
     pub game: Arc<G>,
     pub info: WorldInfo,
     inside: Option<InstanceInfo>,
 }
 
-impl<G: Game> Realm<G> {
+impl<G: Game> LoadedMap<G> {
     pub fn visit(&self) -> Option<Visit> {
         self.inside.map(|inside| inside.visit)
     }
@@ -35,23 +35,23 @@ impl<G: Game> Realm<G> {
     }
 }
 
-pub struct Realms<G: Game> {
+pub struct Maps<G: Game> {
     /// The open world's.
     pub map: (Arc<G>, WorldInfo),
-    pub here: Realm<G>,
+    pub here: LoadedMap<G>,
     /// One that is announced and not yet reached.
-    next: Option<Realm<G>>,
+    next: Option<LoadedMap<G>>,
     /// When the player last changed maps, as far as is known. Earlier events are of another map.
     pub arrived: Tick,
     /// The last return that was announced, and whether the game has been told.
     back: (Tick, Return, bool),
 }
 
-impl<G: Game> Realms<G> {
+impl<G: Game> Maps<G> {
     pub fn new(game: G, info: WorldInfo) -> Self {
         let game = Arc::new(game);
-        let here = Realm { game: game.clone(), info, inside: None };
-        Realms {
+        let here = LoadedMap { game: game.clone(), info, inside: None };
+        Maps {
             map: (game, info),
             here,
             next: None,
@@ -61,7 +61,7 @@ impl<G: Game> Realms<G> {
     }
 
     /// The one that new views are of.
-    pub fn announced(&self) -> &Realm<G> {
+    pub fn announced(&self) -> &LoadedMap<G> {
         self.next.as_ref().unwrap_or(&self.here)
     }
 
@@ -94,11 +94,11 @@ impl<G: Game> Realms<G> {
         Ok(())
     }
 
-    fn load(&self, inside: Option<InstanceInfo>) -> Result<Realm<G>, DisconnectReason> {
+    fn load(&self, inside: Option<InstanceInfo>) -> Result<LoadedMap<G>, DisconnectReason> {
         let Some(InstanceInfo { kind, size_m, visit, map_hash, whole_fingerprint: theirs, .. }) =
             inside
         else {
-            return Ok(Realm { game: self.map.0.clone(), info: self.map.1, inside });
+            return Ok(LoadedMap { game: self.map.0.clone(), info: self.map.1, inside });
         };
         if visit.mode != Mode::State && theirs != full_sync::fingerprint::<G>() {
             return Err(DisconnectReason::UpdateRequired);
@@ -109,7 +109,7 @@ impl<G: Game> Realms<G> {
             .of_instance(kind, visit.seed, size_m)
             .map_err(|_| DisconnectReason::Malformed)?;
         let game = G::load(&info).ok().filter(|game| game.map_hash() == map_hash);
-        Ok(Realm { game: Arc::new(game.ok_or(DisconnectReason::MapMismatch)?), info, inside })
+        Ok(LoadedMap { game: Arc::new(game.ok_or(DisconnectReason::MapMismatch)?), info, inside })
     }
 
     pub fn is_moving(&self) -> bool {
