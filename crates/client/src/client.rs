@@ -2,21 +2,18 @@
 
 use std::time::Duration;
 
-use zoneweave::codec::{self, BitWriter};
+use zoneweave::codec;
 use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
-use zoneweave_connection::{Connector, Greeting};
-use zoneweave_connection::{LinkEvent, LinkId, Transport};
+use zoneweave_connection::Transport;
 use zoneweave_engine::fingerprint;
-use zoneweave_wire::{
-    ClientMessage, DisconnectReason, HEARTBEAT, InstanceStatus, Resume, ServerMessage, Welcome,
-};
+use zoneweave_wire::DisconnectReason;
 
-use crate::commands::Commands;
 use crate::events::Events;
 use crate::in_game::InGame;
-use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats};
+use crate::session::{Session, SessionEvent};
+use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats, commands};
 
-/// Where a client stands.
+/// The state of a client's connection to the world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
@@ -37,33 +34,16 @@ pub struct ConnectError(pub(crate) String);
 
 /// One player's connection to a world. Dropping it logs out.
 pub struct Client<G: Game> {
-    transport: Box<dyn Transport>,
-    token: String,
-    connector: Connector,
-    play: Option<InGame<G>>,
-    commands: Commands,
+    session: Session,
+    /// From the first welcome on.
+    in_game: Option<InGame<G>>,
     events: Events<G>,
-    ended: Option<DisconnectReason>,
-    node: Option<u16>,
-    now_us: u64,
-    arrivals: Vec<(LinkId, LinkEvent)>,
 }
 
 impl<G: Game> Client<G> {
     #[doc(hidden)]
     pub fn over(transport: Box<dyn Transport>, token: String) -> Self {
-        Client {
-            transport,
-            connector: Connector::new(codec::hash(&token, &mut BitWriter::default())),
-            token,
-            play: None,
-            commands: Commands::default(),
-            events: Events::new(),
-            ended: None,
-            node: None,
-            now_us: 0,
-            arrivals: Vec::new(),
-        }
+        Client { session: Session::new(transport, token), in_game: None, events: Events::new() }
     }
 
     /// Receives, predicts and sends. Call it on every frame, with the time since any fixed start.
@@ -71,23 +51,7 @@ impl<G: Game> Client<G> {
     /// `choose` is called once for each tick that has come due, which may be never or several times
     /// in one poll. So keep a button press until it has been asked for.
     pub fn poll(&mut self, now: Duration, mut choose: impl FnMut(&Sight<'_, G>) -> G::Input) {
-        let now_us = self.now_us.max(now.as_micros() as u64);
-        let times = (now_us, now_us - std::mem::replace(&mut self.now_us, now_us));
-        let mut arrivals = std::mem::take(&mut self.arrivals);
-        self.transport.receive(&mut arrivals);
-        if self.ended.is_none() {
-            self.play.iter_mut().for_each(|play| play.begin_poll(now_us));
-            let outcome = arrivals
-                .drain(..)
-                .try_for_each(|(connection, event)| self.handle(connection, event));
-            match outcome.and_then(|()| self.connector.handle_time(times, &mut *self.transport)) {
-                Ok(()) => self.send(times, &mut choose),
-                Err(reason) => self.end(reason),
-            }
-        }
-        arrivals.clear();
-        self.arrivals = arrivals;
-        self.transport.flush();
+        self.poll_with(now, &mut choose);
     }
 
     /// As [`poll`](Client::poll), with a bot choosing the inputs and commands. It is shown the game's
@@ -106,8 +70,10 @@ impl<G: Game> Client<G> {
                 _ => {}
             }
         }
-        // A bot that gives more commands than are taken loses nothing of value by it.
-        commands.iter().for_each(|command| _ = self.command(command));
+        // A bot's command that is refused, as when too many are unanswered, is simply dropped.
+        for command in &commands {
+            _ = self.command(command);
+        }
     }
 
     /// The next thing that has happened. Read them all after each poll.
@@ -117,17 +83,18 @@ impl<G: Game> Client<G> {
 
     /// Sends a command. It is carried out exactly once and in order, whatever happens to the
     /// connection or the servers, and is answered by [`ClientEvent::Reply`] or [`ClientEvent::Failed`].
+    #[doc(alias("RPC"))]
     pub fn command(&mut self, command: &G::Command) -> Result<CommandId, CommandError> {
-        match self.ended {
-            Some(_) => Err(CommandError::Disconnected),
-            None => self.commands.push(command),
+        if self.session.ended().is_some() {
+            return Err(CommandError::Disconnected);
         }
+        self.session.push_command(commands::encode(command)?)
     }
 
     /// Replaces the login token with a newer one for the same player. A client in the login queue needs
     /// one that has not expired in order to move to another gateway.
     pub fn set_token(&mut self, token: impl Into<String>) {
-        self.token = token.into();
+        self.session.set_token(token.into());
     }
 
     /// Logs out. The player's body stays in the world for the server's linger time.
@@ -136,7 +103,7 @@ impl<G: Game> Client<G> {
     /// [`is_finished`](Client::is_finished), or call `leave_and_wait`, before the program exits.
     pub fn leave(&mut self) {
         self.end(DisconnectReason::Left);
-        self.transport.flush();
+        self.session.flush();
     }
 
     /// Logs out, and blocks until [`is_finished`](Client::is_finished), which takes a few round
@@ -154,244 +121,170 @@ impl<G: Game> Client<G> {
 
     /// Whether the session is over and nothing is left to send, so that the program may exit.
     pub fn is_finished(&self) -> bool {
-        self.ended.is_some() && self.transport.is_finished()
+        self.session.is_finished()
     }
 
-    /// Where it stands.
+    /// Whether the client is connecting, playing, reconnecting or disconnected.
     pub fn status(&self) -> Status {
-        let joined = self.play.as_ref().filter(|play| play.own.has_joined());
-        match (self.ended, joined.and_then(InGame::acked)) {
+        let joined = self.in_game.as_ref().filter(|in_game| in_game.has_joined());
+        match (self.session.ended(), joined.and_then(InGame::newest)) {
             (Some(reason), _) => Status::Disconnected(reason),
             (None, None) => Status::Connecting,
-            (None, Some(acked)) if self.now_us - acked.arrived_us > SECOND => Status::Reconnecting,
+            (None, Some(newest)) if self.session.now_us() - newest.arrived_us > SECOND => {
+                Status::Reconnecting
+            }
             (None, Some(_)) => Status::Playing,
         }
     }
 
     /// The player's place in the login queue, from 1, while the servers have no room for them.
     pub fn queue_place(&self) -> Option<u32> {
-        self.connector.place()
+        self.session.queue_place()
     }
 
     /// The map, once the server has said which it is. In an instance it is that of the instance.
     pub fn game(&self) -> Option<&G> {
-        self.play.as_ref().map(|play| &*play.maps.here.game)
+        Some(self.in_game.as_ref()?.map().game())
     }
 
     /// The shape of the world or the instance, once the server has said it.
     pub fn world(&self) -> Option<&WorldInfo> {
-        self.play.as_ref().map(|play| &play.maps.here.info)
+        Some(self.in_game.as_ref()?.map().info())
     }
 
-    /// The player's place in the instance that they are in.
+    /// The player's slot in the instance that they are in, and its mode and start.
     pub fn visit(&self) -> Option<Visit> {
-        self.play.as_ref()?.maps.here.visit()
+        self.in_game.as_ref()?.map().visit()
     }
 
     /// In rollback and lockstep, the last tick whose hash was checked, and the client's own hash of it.
     #[doc(hidden)]
     pub fn checked(&self) -> Option<(Tick, u64)> {
-        Some(self.play.as_ref()?.full_sync.as_ref()?.receiver.checked())
+        self.in_game.as_ref()?.checked()
     }
 
     /// The player's own entity, once it has joined. In rollback and lockstep it is their avatar.
     ///
     /// It is `None` while the client lacks any part of it: after [`ClientEvent::TooLarge`], and for a
     /// moment on the way out of those modes if the private state is over a few hundred bytes.
+    #[doc(alias("prediction"))]
     pub fn me(&self) -> Option<Own<'_, G>> {
-        self.play.as_ref()?.me()
+        self.in_game.as_ref()?.me()
     }
 
     /// Where to draw the player: between ticks, and with corrections smoothed over.
+    #[doc(alias("reconciliation", "smoothing"))]
     pub fn drawn_position(&self) -> Option<Vec3> {
-        self.play.as_ref()?.drawn_position(self.now_us)
+        self.in_game.as_ref()?.drawn_position(self.session.now_us())
     }
 
     /// Where the last snapshot had the player.
     pub fn server_position(&self) -> Option<Vec3> {
-        self.play.as_ref()?.acked().map(|acked| acked.pos)
+        Some(self.in_game.as_ref()?.newest()?.pos)
     }
 
     /// The zone that has the player. Within 2 m of a border it may be either, even for a new player.
     pub fn zone(&self) -> Option<ZoneId> {
-        self.play.as_ref()?.acked().map(|acked| acked.zone)
+        Some(self.in_game.as_ref()?.newest()?.zone)
     }
 
     /// A tag for the node that runs that zone. The live map shows it as four hexadecimal digits.
     pub fn node(&self) -> Option<u16> {
-        self.node
+        self.session.node()
     }
 
     /// Every other entity in view, where it is to be drawn, in order of id.
+    #[doc(alias("interpolation", "AOI"))]
     pub fn others(&self) -> impl Iterator<Item = Other<'_, G>> {
-        self.play.iter().flat_map(|play| play.interpolator.others())
+        self.in_game.iter().flat_map(|in_game| in_game.others().iter())
     }
 
     /// One other entity, if it is in view.
     pub fn other(&self, id: EntityId) -> Option<Other<'_, G>> {
-        self.play.as_ref()?.interpolator.get(id)
+        self.in_game.as_ref()?.others().get(id)
     }
 
     /// Where the last snapshot had another entity, with no interpolation.
     pub fn server_position_of(&self, id: EntityId) -> Option<Vec3> {
-        let play = self.play.as_ref()?;
-        play.interpolator.position_at(id, play.view.tick())
+        self.in_game.as_ref()?.server_position_of(id)
     }
 
-    /// What it has measured.
+    /// What the client has measured.
     pub fn stats(&self) -> Stats {
-        let stats = self.play.as_ref().map(|play| play.stats(self.now_us)).unwrap_or_default();
-        let (bytes_up, bytes_down) = self.transport.bytes();
-        let (commands_confirmed, events_dropped) = (self.commands.confirmed, self.events.dropped);
-        Stats { bytes_up, bytes_down, commands_confirmed, events_dropped, ..stats }
+        let mut stats = match &self.in_game {
+            Some(in_game) => in_game.stats(self.session.now_us()),
+            None => Stats::default(),
+        };
+        self.session.add_stats(&mut stats);
+        stats.events_dropped = self.events.dropped();
+        stats
     }
 
-    fn handle(&mut self, connection: LinkId, event: LinkEvent) -> Result<(), DisconnectReason> {
-        let now_us = self.now_us;
-        match event {
-            LinkEvent::Opened => {
-                let greeting =
-                    self.connector.handle_opened(now_us, connection, &mut *self.transport);
-                self.greet(connection, greeting);
+    /// `choose` is a trait object, so that this is compiled once for a game and not for each caller.
+    fn poll_with(&mut self, now: Duration, choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input) {
+        let elapsed_us = self.session.receive(now);
+        if self.session.ended().is_none() {
+            if let Err(reason) = self.receive(elapsed_us) {
+                self.end(reason);
+            } else if let Some(in_game) = &mut self.in_game {
+                let now_us = self.session.now_us();
+                in_game.handle_time(now_us, elapsed_us, &mut self.events);
+                self.session.send(in_game.make_packet(now_us, choose));
             }
-            LinkEvent::Closed(reason) => {
-                self.connector.handle_closed(connection, reason, &mut *self.transport)?;
+        }
+        self.session.flush();
+    }
+
+    fn receive(&mut self, elapsed_us: u64) -> Result<(), DisconnectReason> {
+        let now_us = self.session.now_us();
+        if let Some(in_game) = &mut self.in_game {
+            in_game.begin_poll(now_us);
+        }
+        while let Some(event) =
+            self.session.poll_event(self.in_game.as_ref().map(InGame::resume))?
+        {
+            self.handle(now_us, event)?;
+        }
+        self.session.handle_time(elapsed_us)
+    }
+
+    fn handle(&mut self, now_us: u64, event: SessionEvent) -> Result<(), DisconnectReason> {
+        let events = &mut self.events;
+        match (event, &mut self.in_game) {
+            (SessionEvent::Queued(place), _) => events.push(ClientEvent::Queued(place)),
+            (SessionEvent::Welcome { connection, welcome, round_trip_us }, None) => {
+                let game = G::load(&welcome.world).map_err(|_| DisconnectReason::MapMismatch)?;
+                self.session.send_ready(connection, fingerprint::<G>(), game.map_hash());
+                self.in_game = Some(InGame::new(game, welcome, round_trip_us));
             }
-            LinkEvent::Datagram(bytes) => {
-                if self.connector.handle_heard(now_us, connection)
-                    && bytes != HEARTBEAT
-                    && let Some(play) = &mut self.play
-                {
-                    play.handle_datagram(now_us, &bytes, &mut self.events);
-                    if play.acked().is_some_and(|acked| acked.arrived_us == now_us) {
-                        self.connector.handle_snapshot();
-                    }
+            (_, None) => unreachable!("no connection is in use before the first welcome"),
+            (SessionEvent::Welcome { welcome, .. }, Some(in_game)) => {
+                in_game.handle_new_connection(&welcome)?
+            }
+            (SessionEvent::Datagram(bytes), Some(in_game)) => {
+                in_game.handle_datagram(now_us, &bytes, events);
+                if in_game.newest().is_some_and(|newest| newest.arrived_us == now_us) {
+                    self.session.handle_snapshot();
                 }
             }
-            LinkEvent::Message(bytes) => {
-                let message =
-                    ServerMessage::decode(&bytes).map_err(|_| DisconnectReason::Malformed)?;
-                self.handle_message(connection, message)?;
+            (SessionEvent::Reliables { view, first, bodies }, Some(in_game)) => {
+                in_game.handle_reliables(view, first, bodies, events)
             }
-        }
-        Ok(())
-    }
-
-    fn handle_message(
-        &mut self,
-        connection: LinkId,
-        message: ServerMessage,
-    ) -> Result<(), DisconnectReason> {
-        let current = self.connector.handle_heard(self.now_us, connection);
-        match (message, &mut self.play) {
-            (ServerMessage::Welcome(welcome), _) => self.handle_welcome(connection, welcome)?,
-            (ServerMessage::Queued(place), _) => self.handle_queued(connection, place),
-            (ServerMessage::Move, _) if current => self.connector.handle_move(self.now_us),
-            (ServerMessage::Node(tag), _) if current => self.node = Some(tag),
-            (ServerMessage::Arrived(tick), Some(play)) if current => play.maps.arrived = tick,
-            (ServerMessage::InstanceStatus(bytes), Some(play)) if current => {
-                let instance_status =
-                    InstanceStatus::from_bytes(&bytes).map_err(|_| DisconnectReason::Malformed)?;
-                play.maps.handle_instance_status(instance_status, &mut self.events)?;
+            (SessionEvent::Arrived(tick), Some(in_game)) => in_game.handle_arrived(tick),
+            (SessionEvent::InstanceStatus(status), Some(in_game)) => {
+                in_game.handle_instance_status(status, events)?
             }
-            (ServerMessage::Reliables { view, first, bodies }, Some(play)) if current => {
-                play.handle_reliables((view, first), bodies, &mut self.events);
-            }
-            (ServerMessage::Reply { number, body }, _)
-                if current && self.commands.confirm(number) =>
-            {
+            (SessionEvent::Reply(id, body), _) => {
                 let reply = codec::from_wire(&body).map_err(|_| DisconnectReason::Malformed)?;
-                self.events.push(ClientEvent::Reply(CommandId(number), reply));
+                events.push(ClientEvent::Reply(id, reply));
             }
-            (ServerMessage::Failed { number, failure }, _)
-                if current && self.commands.confirm(number) =>
-            {
-                self.events.push(ClientEvent::Failed(CommandId(number), failure));
-            }
-            _ => {}
+            (SessionEvent::Failed(id, failure), _) => events.push(ClientEvent::Failed(id, failure)),
         }
         Ok(())
-    }
-
-    fn handle_queued(&mut self, connection: LinkId, place: u32) {
-        let before = self.connector.place();
-        let greeting =
-            self.connector.handle_queued(self.now_us, (connection, place), &mut *self.transport);
-        self.greet(connection, greeting);
-        if let Some(place) = self.connector.place().filter(|place| before != Some(*place)) {
-            self.events.push(ClientEvent::Queued(place));
-        }
-    }
-
-    fn greet(&mut self, connection: LinkId, greeting: Option<Greeting>) {
-        let Some(greeting) = greeting else { return };
-        let token = self.token.clone();
-        let resume = self.play.as_ref().map(|play| {
-            let view = play.ack(self.now_us).map_or(0, |ack| ack.view);
-            Resume { ticket: play.welcome.ticket, view }
-        });
-        match greeting {
-            Greeting::Hello => {
-                self.transport
-                    .send_message(connection, ClientMessage::Hello { token, resume }.encode());
-                self.say_ready(connection);
-            }
-            Greeting::Peek => {
-                let peek = ClientMessage::Peek { token, resuming: resume.is_some() };
-                self.transport.send_message(connection, peek.encode());
-            }
-        }
-    }
-
-    fn say_ready(&mut self, connection: LinkId) {
-        if let Some(play) = &self.play {
-            let ready = ClientMessage::Ready {
-                fingerprint: fingerprint::<G>(),
-                map_hash: play.maps.map.0.map_hash(),
-            };
-            self.transport.send_message(connection, ready.encode());
-        }
-    }
-
-    fn handle_welcome(
-        &mut self,
-        connection: LinkId,
-        welcome: Welcome,
-    ) -> Result<(), DisconnectReason> {
-        let Some(took_us) =
-            self.connector.handle_welcome(self.now_us, connection, &mut *self.transport)
-        else {
-            return Ok(());
-        };
-        self.commands.rewind();
-        match &mut self.play {
-            Some(play) if play.welcome.world == welcome.world => play.handle_new_connection(),
-            Some(_) => return Err(DisconnectReason::MapMismatch),
-            None => {
-                let game = G::load(&welcome.world).map_err(|_| DisconnectReason::MapMismatch)?;
-                self.play = Some(InGame::new(game, welcome, took_us));
-                self.say_ready(connection);
-            }
-        }
-        Ok(())
-    }
-
-    fn send(&mut self, times: (u64, u64), choose: &mut dyn FnMut(&Sight<'_, G>) -> G::Input) {
-        let Some(play) = &mut self.play else { return };
-        play.handle_time(times, &mut self.events);
-        let packet = play.make_packet(self.now_us, choose);
-        if let Some(connection) = self.connector.current() {
-            packet.into_iter().for_each(|packet| self.transport.send_datagram(connection, packet));
-            while let Some(message) = self.commands.poll_message() {
-                self.transport.send_message(connection, message.encode());
-            }
-        }
     }
 
     fn end(&mut self, reason: DisconnectReason) {
-        if self.ended.is_none() {
-            self.ended = Some(reason);
-            self.connector.close_all(reason, &mut *self.transport);
+        if self.session.end(reason) {
             self.events.push(ClientEvent::Disconnected(reason));
         }
     }

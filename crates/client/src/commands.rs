@@ -28,21 +28,30 @@ pub enum CommandError {
     Disconnected,
 }
 
+/// Encodes a command, unless the zone could not decode it: the zone would end the session for that.
+pub fn encode<C: State>(command: &C) -> Result<Vec<u8>, CommandError> {
+    let body = codec::to_wire(command);
+    if body.len() > MAX_COMMAND || codec::from_client::<C>(&body).is_err() {
+        return Err(CommandError::TooLarge);
+    }
+    Ok(body)
+}
+
 #[derive(Default)]
 pub struct Commands {
-    pub confirmed: u64,
+    /// How many commands have been answered.
+    confirmed: u64,
     unanswered: VecDeque<Bytes>,
-    /// How many of those the present connection has been sent.
+    /// How many of the unanswered ones have been sent on the present connection.
     sent: usize,
 }
 
 impl Commands {
-    pub fn push<C: State>(&mut self, command: &C) -> Result<CommandId, CommandError> {
-        let body = codec::to_wire(command);
-        // The zone would end the session for one that it cannot read.
-        if body.len() > MAX_COMMAND || codec::from_client::<C>(&body).is_err() {
-            return Err(CommandError::TooLarge);
-        }
+    pub fn confirmed(&self) -> u64 {
+        self.confirmed
+    }
+
+    pub fn push(&mut self, body: Vec<u8>) -> Result<CommandId, CommandError> {
         if self.unanswered.len() == MAX_UNANSWERED {
             return Err(CommandError::Busy);
         }
@@ -58,17 +67,18 @@ impl Commands {
         Some(ClientMessage::Command { number, confirmed, body: body.clone() })
     }
 
+    /// Has every unanswered command sent again, on a new connection.
     pub fn rewind(&mut self) {
         self.sent = 0;
     }
 
-    /// Says whether this is the reply that was due.
-    pub fn confirm(&mut self, number: u64) -> bool {
+    /// Takes an answer, and returns its command if that was the next to be answered.
+    pub fn confirm(&mut self, number: u64) -> Option<CommandId> {
         let due = self.sent > 0 && number == self.confirmed + 1;
         if due {
             self.unanswered.pop_front();
             (self.confirmed, self.sent) = (number, self.sent - 1);
         }
-        due
+        due.then_some(CommandId(number))
     }
 }

@@ -66,6 +66,7 @@ pub enum ClientEvent<G: Game> {
     Resumed,
     /// The world was replaced after more than five seconds without snapshots. Every entity has just
     /// left, and those in view now enter in this same poll. Events from the gap are lost.
+    #[doc(alias = "full resync")]
     Resynced,
     /// The session is over, and no reconnect will be tried.
     Disconnected(DisconnectReason),
@@ -73,14 +74,20 @@ pub enum ClientEvent<G: Game> {
 
 pub struct Events<G: Game> {
     queue: VecDeque<ClientEvent<G>>,
-    /// Until the player has joined, what is in view waits here, as a large own state comes after it.
+    /// Until the player has joined, events about the view wait here, so that the game gets `Joined`
+    /// first. A large own state can arrive later than the entities around it.
     held: Option<Vec<ClientEvent<G>>>,
-    pub dropped: u64,
+    dropped: u64,
 }
 
 impl<G: Game> Events<G> {
     pub fn new() -> Self {
         Events { queue: VecDeque::new(), held: Some(Vec::new()), dropped: 0 }
+    }
+
+    /// How many events were dropped because the game did not read them.
+    pub fn dropped(&self) -> u64 {
+        self.dropped
     }
 
     pub fn push(&mut self, event: ClientEvent<G>) {
@@ -90,7 +97,9 @@ impl<G: Game> Events<G> {
             Some(held) if in_view && held.len() < MAX_UNREAD => held.push(event),
             Some(_) if matches!(event, Joined | TooLarge) => {
                 self.enqueue(event);
-                self.held.take().into_iter().flatten().for_each(|event| self.enqueue(event));
+                for event in self.held.take().unwrap_or_default() {
+                    self.enqueue(event);
+                }
             }
             _ => self.enqueue(event),
         }
@@ -104,7 +113,7 @@ impl<G: Game> Events<G> {
         self.queue.push_back(event);
     }
 
-    /// A place in the stream of events, which holds until the next `pop`.
+    /// A position in the stream of events, for `since`. It is valid until the next `pop`.
     pub fn mark(&self) -> u64 {
         self.dropped + self.queue.len() as u64
     }

@@ -102,7 +102,8 @@ impl Gateways {
         })
     }
 
-    /// The address to dial now, and its host. What this call looks up serves the later ones.
+    /// The address to dial now, and its host. The lookups that this call starts serve only later
+    /// calls.
     pub fn next(&mut self, now: Instant) -> Option<(SocketAddr, &str)> {
         self.poll(now);
         self.start_lookups(now);

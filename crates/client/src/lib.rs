@@ -25,21 +25,22 @@
 //! ```
 
 mod client;
+mod clocks;
 mod commands;
 mod events;
 #[cfg(feature = "native")]
 mod gateways;
 mod in_game;
 mod input_clock;
+mod input_sender;
 mod interpolation;
-mod maps;
 #[cfg(feature = "native")]
 mod native;
 mod prediction;
 mod render_clock;
+mod session;
 mod smoothing;
 mod stats;
-mod view;
 #[cfg(feature = "web")]
 pub mod web;
 

@@ -90,7 +90,9 @@ impl Options {
         if let Some((impairment, seed)) = &self.impairment {
             dialer = dialer.impaired(impairment.parse::<Impairment>()?, *seed);
         }
-        self.outage.iter().for_each(|window| dialer.set_outage(window.clone()));
+        if let Some(window) = &self.outage {
+            dialer.set_outage(window.clone());
+        }
         Ok(dialer)
     }
 }
@@ -116,10 +118,12 @@ struct Native {
     gateways: Gateways,
     server_name: Option<String>,
     dialer: Dialer,
-    /// Each with whether its opening has been reported.
+    /// Each connection, with whether its opening has been reported.
     connections: BTreeMap<LinkId, (Connection, bool)>,
+    /// Dials that failed at once, until they are reported as closed.
     failed: Vec<LinkId>,
     dialed: LinkId,
+    /// The bytes sent and received on connections that have finished.
     past_bytes: (u64, u64),
 }
 
@@ -180,7 +184,7 @@ impl Transport for Native {
             ));
         }
         for (_, (connection, _)) in
-            self.connections.extract_if(.., |_, handle| handle.0.is_finished())
+            self.connections.extract_if(.., |_, (connection, _)| connection.is_finished())
         {
             let counters = connection.counters();
             self.past_bytes.0 += counters.bytes_up;
@@ -195,11 +199,12 @@ impl Transport for Native {
     }
 
     fn send_message(&mut self, handle: LinkId, bytes: Bytes) {
-        // The window of commands keeps far below the backlog, so only a broken link gets here.
+        // The command window keeps the send buffer far below its limit, so only a broken connection
+        // fails here.
         if self
             .connections
             .get_mut(&handle)
-            .is_some_and(|handle| handle.0.send_message(bytes).is_err())
+            .is_some_and(|(connection, _)| connection.send_message(bytes).is_err())
         {
             self.close(handle, DisconnectReason::Unreachable);
         }

@@ -1,4 +1,5 @@
-//! Decides which moment the others are drawn at: just late enough that it has nearly always arrived.
+//! The render clock: decides the interpolation delay, so that other entities are drawn just late
+//! enough for their snapshots nearly always to have arrived.
 //!
 //! Times here are in ticks.
 
@@ -10,18 +11,19 @@ use crate::smoothing::Average;
 /// One tick to interpolate towards, and one by which ghosts are late.
 const MIN_DELAY: f64 = 2.0;
 const MAX_DELAY_MS: f64 = 300.0;
-/// Without snapshots, the others go on for this long and then stand still.
+/// Without snapshots, other entities are extrapolated for this long and then stand still.
 const MAX_EXTRAPOLATED_MS: f64 = 250.0;
-/// The quickest snapshot is remembered for one or two runs of this many.
+/// The quickest snapshot is remembered for one or two windows of this many snapshots.
 const WINDOW: u32 = 30;
 
 pub struct RenderClock {
     ticks_per_ms: f64,
-    /// A snapshot's tick less the local time of its arrival: the highest in this run and the last.
+    /// A snapshot's tick minus the local time of its arrival: the highest in this window and in the
+    /// last.
     quickest: [f64; 2],
     samples: u32,
     lateness: Average,
-    pub loss: Average,
+    loss: Average,
     offset: f64,
     sub_tick: SubTick,
 }
@@ -51,6 +53,16 @@ impl RenderClock {
 
     pub fn sub_tick(&self) -> SubTick {
         self.sub_tick
+    }
+
+    /// The share of snapshot datagrams that are lost.
+    pub fn loss(&self) -> f64 {
+        self.loss.mean
+    }
+
+    /// Counts one datagram that arrived, after `skipped` that did not.
+    pub fn count_losses(&mut self, skipped: u32) {
+        self.loss.add_share(skipped, skipped + 1);
     }
 
     pub fn handle_snapshot(&mut self, now: f64, tick: Tick) {

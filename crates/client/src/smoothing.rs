@@ -1,4 +1,4 @@
-//! Averages of noisy samples, and visual errors that fade.
+//! Averages of noisy samples, and the smoothing that hides a correction.
 
 use zoneweave::Vec3;
 
@@ -34,7 +34,7 @@ impl Average {
 
 /// Under 1% of an error is left after 100 ms, whatever the frame rate.
 const FADE_US: f64 = (20 * MS) as f64;
-/// A larger error is not something to glide over.
+/// A larger error is shown as a jump, not smoothed.
 const SNAP_MM: i32 = 8000;
 
 /// The gap between where something is and where it is drawn.
@@ -45,7 +45,7 @@ pub struct ErrorSmoothing {
 }
 
 impl ErrorSmoothing {
-    /// The true position has jumped from `was` to `is`, and the drawn one is not to.
+    /// Keeps the drawn position where it is, although the true one has jumped from `was` to `is`.
     pub fn absorb(&mut self, now_us: u64, was: Vec3, is: Vec3) {
         let error = self.at(now_us) + (was - is);
         *self = ErrorSmoothing {

@@ -7,10 +7,11 @@ use std::time::Duration;
 #[non_exhaustive]
 pub struct Stats {
     /// The smoothed time from the client to its zone and back.
+    #[doc(alias("rtt", "ping"))]
     pub round_trip: Duration,
     /// The share of packets to the server that are lost or overtaken, from 0 to 1.
     pub loss_up: f64,
-    /// The same for snapshots.
+    /// The share of snapshots that are lost or overtaken, from 0 to 1.
     pub loss_down: f64,
     /// How long ago the server made the newest own state that the client has.
     pub own_age: Duration,
@@ -27,12 +28,14 @@ pub struct Stats {
     /// Inputs of over 64 bytes, which were replaced by the zero input.
     pub inputs_oversized: u64,
     /// Times that the predicted own state differed from the server's.
+    #[doc(alias("reconciliation", "misprediction"))]
     pub corrections: u64,
     /// Ticks for which a snapshot was applied.
     pub acks: u64,
-    /// The longest gap between two of those.
+    /// The longest gap between two applied snapshots.
     pub longest_stall: Duration,
-    /// Datagrams and parcels that did not decode to what the server encoded.
+    /// Desyncs: datagrams and reliable messages that did not decode to what the server encoded.
+    #[doc(alias("desync"))]
     pub hash_mismatches: u64,
     /// Times that an entity left and came back within a second, while within the view radius.
     /// One that the game conceals and reveals that quickly counts too.
@@ -41,7 +44,7 @@ pub struct Stats {
     pub handoffs: u64,
     /// Gaps of one to five seconds between snapshots.
     pub resumes_delta: u64,
-    /// Longer gaps.
+    /// Gaps of over five seconds between snapshots.
     pub resumes_full: u64,
     /// Snapshot bytes in the half second after each gap of either kind.
     pub resume_bytes: u64,
@@ -53,6 +56,6 @@ pub struct Stats {
     pub events_missed: u64,
     /// UDP payload bytes sent. In a browser, the game's own bytes, without QUIC's.
     pub bytes_up: u64,
-    /// The same for bytes received.
+    /// UDP payload bytes received. In a browser, the game's own bytes, without QUIC's.
     pub bytes_down: u64,
 }

@@ -1,8 +1,9 @@
-//! Keeps a client connected to some gateway.
+//! Decides when to dial, and which connection to use.
 //!
-//! A new connection is made while the old one is still in use, and replaces it only once it has been
-//! welcomed. Several handshakes may race, but only one connection at a time says hello, since each
-//! hello fences the one before. A hello may wait in the gateway's login queue for any length of time.
+//! A new connection is made while the old one is still in use, and replaces it only once it has
+//! been welcomed. Several handshakes may race, but only one connection at a time says hello, since
+//! each hello fences the one before. A hello may wait in the gateway's login queue for any length
+//! of time.
 
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
@@ -16,35 +17,39 @@ use crate::{MS, SECOND};
 const SILENT_US: u64 = 900 * MS;
 /// How long a hello may go unanswered.
 const WELCOME_US: u64 = 5 * SECOND;
-/// How long to go on once every gateway has been dialled and none has answered, and then how long to
-/// go without a snapshot or a place in a queue.
+/// How long a login goes on trying once every gateway has been dialled and none has answered.
 const FIRST_TIMEOUT_US: u64 = 15 * SECOND;
+/// How long to go on without a snapshot or a place in a queue, once a gateway has answered.
 const TIMEOUT_US: u64 = 60 * SECOND;
 
 /// What the client is to send on a connection.
 pub enum Greeting {
+    /// Log in, or resume the login.
     Hello,
+    /// Ask how long the login queue is, without joining it.
     Peek,
 }
 
+/// Decides which connection is in use, and when to make another.
 pub struct Connector {
     current: Option<LinkId>,
+    /// When the connection in use was last heard from.
     heard_us: u64,
     told_to_move: bool,
-    /// The place of the connection in use in the queue for its zone.
+    /// The place in the zone's login queue, if the connection in use is waiting there.
     zone_place: Option<u32>,
     handshakes: Handshakes,
     /// The connection whose hello is unanswered, and when that was sent.
     greeting: Option<(LinkId, u64)>,
     queued: Option<QueuePlace>,
-    /// A queued connection that has been given up. It is closed only once the next hello is answered,
-    /// so that the same gateway can pass its place on.
+    /// A connection whose place in a queue has been given up. It is closed only once the next hello
+    /// is answered, so that if both went to the same gateway, the new one inherits the place.
     superseded: Option<LinkId>,
     /// How much longer to try. Only time in which the client is polled counts.
     time_left_us: u64,
     /// Whether any gateway has shown that it is there.
     answered: bool,
-    /// How many gateways were full or untrusted, since a connection was last of use.
+    /// How many gateways were full or untrusted, since a connection last worked.
     refusals: usize,
     last_refusal: DisconnectReason,
     welcomed: bool,
@@ -52,6 +57,7 @@ pub struct Connector {
 }
 
 impl Connector {
+    /// `seed` spreads out the retries of different clients.
     pub fn new(seed: u64) -> Connector {
         Connector {
             current: None,
@@ -71,7 +77,8 @@ impl Connector {
         }
     }
 
-    /// The connection to play on. One that waits for its zone has nothing to send.
+    /// The connection to send inputs and commands on. There is none while the player waits in a
+    /// zone's queue.
     pub fn current(&self) -> Option<LinkId> {
         self.current.filter(|_| self.zone_place.is_none())
     }
@@ -90,12 +97,14 @@ impl Connector {
         current
     }
 
-    /// A gateway that answers is no use without snapshots, so heartbeats do not restore patience.
+    /// Restarts the timeout. Heartbeats do not, because a gateway that sends no snapshots is of no
+    /// use.
     pub fn handle_snapshot(&mut self) {
         (self.time_left_us, self.zone_place) = (TIMEOUT_US, None);
     }
 
-    /// The gateway is stopping, or gets nothing from the zone.
+    /// Starts looking for another gateway, because this one is stopping or gets nothing from the
+    /// zone.
     pub fn handle_move(&mut self, now_us: u64) {
         self.told_to_move = true;
         self.handshakes.restart_within(now_us, 500);
@@ -119,7 +128,8 @@ impl Connector {
     pub fn handle_queued(
         &mut self,
         now_us: u64,
-        (connection, place): (LinkId, u32),
+        connection: LinkId,
+        place: u32,
         transport: &mut dyn Transport,
     ) -> Option<Greeting> {
         if let Some(queued) = self.queued.as_mut().filter(|queued| queued.is_peeking_on(connection))
@@ -127,8 +137,8 @@ impl Connector {
             let moves = queued.handle_offer(place, transport);
             return moves.then(|| self.greet(now_us, connection, transport));
         }
-        if let Some(greeting) = self.greeting.take_if(|(greeted, _)| *greeted == connection) {
-            self.queued = Some(QueuePlace::new(now_us, greeting, place, &mut self.rng));
+        if let Some((_, asked_us)) = self.greeting.take_if(|(greeted, _)| *greeted == connection) {
+            self.queued = Some(QueuePlace::new(now_us, connection, asked_us, place, &mut self.rng));
             self.close_superseded(transport);
         } else if let Some(queued) =
             self.queued.as_mut().filter(|queued| queued.connection == connection)
@@ -166,14 +176,16 @@ impl Connector {
         Some(took_us)
     }
 
-    /// Fails if the reason ends the session.
+    /// Forgets a connection that has closed. Fails if the reason ends the session.
     pub fn handle_closed(
         &mut self,
         connection: LinkId,
         reason: DisconnectReason,
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
-        self.queued.iter_mut().for_each(|queued| queued.handle_closed(connection));
+        if let Some(queued) = &mut self.queued {
+            queued.handle_closed(connection);
+        }
         let current = self.current.take_if(|current| *current == connection).is_some();
         let greeted = self.greeting.take_if(|(greeted, _)| *greeted == connection).is_some();
         let queued = self.leave_queue(Some(connection), transport).is_some();
@@ -182,13 +194,14 @@ impl Connector {
         }
         self.zone_place.take_if(|_| current);
         match reason {
-            // These are one gateway's. A login tries the others, and a player keeps trying them all.
+            // These reasons apply only to one gateway. A first login tries each of the others, and
+            // a client that has been welcomed keeps trying them all.
             DisconnectReason::Full | DisconnectReason::Untrusted if !current => {
                 (self.refusals, self.last_refusal) = (self.refusals + 1, reason);
-                let hope = self.refusals < transport.gateways()
+                let may_succeed = self.refusals < transport.gateways()
                     || self.handshakes.is_answered(transport)
                     || self.greeting.is_some();
-                if hope || self.welcomed { Ok(()) } else { Err(reason) }
+                if may_succeed || self.welcomed { Ok(()) } else { Err(reason) }
             }
             DisconnectReason::Unavailable => {
                 self.last_refusal = reason;
@@ -200,10 +213,11 @@ impl Connector {
         }
     }
 
-    /// Dials if that is due, and fails once its patience is at an end.
+    /// Dials if that is due. Fails, with the last refusal, once the timeout has run out.
     pub fn handle_time(
         &mut self,
-        (now_us, elapsed_us): (u64, u64),
+        now_us: u64,
+        elapsed_us: u64,
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
         if let Some((connection, _)) =
@@ -235,16 +249,16 @@ impl Connector {
         Ok(())
     }
 
+    /// Closes every connection, as the session is over.
     pub fn close_all(&mut self, reason: DisconnectReason, transport: &mut dyn Transport) {
         self.handshakes.abandon(transport);
         self.zone_place = None;
         let queued = self.leave_queue(None, transport).map(|queued| queued.connection);
         let greeted = self.greeting.take().map(|(connection, _)| connection);
         let connections = [self.current.take(), greeted, queued, self.superseded.take()];
-        connections
-            .into_iter()
-            .flatten()
-            .for_each(|connection| transport.close(connection, reason));
+        for connection in connections.into_iter().flatten() {
+            transport.close(connection, reason);
+        }
     }
 
     fn needs_connection(&self, now_us: u64) -> bool {
@@ -258,7 +272,8 @@ impl Connector {
             && self.queued.as_ref().is_none_or(|queued| queued.is_silent(now_us))
     }
 
-    /// A gateway is there, and is only busy or waits for its store. So a login waits as a resume would.
+    /// A gateway exists, and is only busy or waiting for its store. So a first login gets the
+    /// longer timeout.
     fn note_answer(&mut self) {
         if !std::mem::replace(&mut self.answered, true) {
             self.time_left_us = TIMEOUT_US;
@@ -351,7 +366,7 @@ mod tests {
         let mut transport = Stuck { gateways, answers, dialled: 0, open: Vec::new() };
         let mut connector = Connector::new(7);
         let trying = (0..seconds * 100)
-            .all(|frame| connector.handle_time((frame * 10 * MS, 10 * MS), &mut transport).is_ok());
+            .all(|frame| connector.handle_time(frame * 10 * MS, 10 * MS, &mut transport).is_ok());
         (transport, trying)
     }
 

@@ -14,19 +14,21 @@ const MAX_BACKOFF_US: u64 = 3 * SECOND;
 /// The most gateways that are waited for at once.
 const MAX_RACING: usize = 3;
 
-/// How long handshakes that are under way hold up the next. Each wait is randomly up to doubled.
+/// How long to wait before dialling again while handshakes are under way. Each wait is stretched at
+/// random, up to double.
 #[derive(Clone, Copy)]
 pub struct DialDelays {
     other_gateway_us: u64,
-    /// A load balancer may send a new socket to another process, so this too is worth a try.
+    /// Dialling the same address again is worth a try, since a load balancer may pick another
+    /// process.
     same_gateway_us: u64,
 }
 
 impl DialDelays {
-    /// Logins come in storms, which they must not make worse.
+    /// Slow, so that retries do not make a login storm worse.
     pub const LOGIN: DialDelays =
         DialDelays { other_gateway_us: 500 * MS, same_gateway_us: 4 * SECOND };
-    /// A player who resumes is standing still meanwhile.
+    /// Quick, because the player is standing still until the client has reconnected.
     pub const RESUME: DialDelays =
         DialDelays { other_gateway_us: 250 * MS, same_gateway_us: SECOND };
 }
@@ -34,9 +36,10 @@ impl DialDelays {
 pub struct Handshakes {
     /// Oldest first.
     pending: Vec<LinkId>,
-    /// How many were started since a connection was last of use.
+    /// How many handshakes were started since a connection last worked.
     started: usize,
-    /// When the last was started, and the random stretch of the wait after it, in 1,000ths.
+    /// When the last handshake was started, and the random stretch of the wait after it, in
+    /// 1,000ths.
     last: Option<(u64, u64)>,
     not_before_us: u64,
     backoff_us: u64,
@@ -49,7 +52,8 @@ impl Handshakes {
         Handshakes { pending, started: 0, last: None, not_before_us: 0, backoff_us, rng }
     }
 
-    /// Has the next start at a random time within `spread_ms`, as many clients are told to move at once.
+    /// Has the next handshake start at a random time within `spread_ms`, since many clients are
+    /// told to move at once.
     pub fn restart_within(&mut self, now_us: u64, spread_ms: u32) {
         (self.last, self.not_before_us) =
             (None, now_us + u64::from(self.rng.below(spread_ms)) * MS);
@@ -70,7 +74,7 @@ impl Handshakes {
         if now_us < due_us.max(self.not_before_us) {
             return;
         }
-        // The oldest stays, since at a busy gateway it is the nearest to its turn.
+        // The oldest handshake is kept, since at a busy gateway it is the nearest to being served.
         if self.pending.len() > racing {
             transport.close(self.pending.remove(1), DisconnectReason::Moved);
         }
@@ -82,26 +86,26 @@ impl Handshakes {
         self.last = Some((now_us, 1000 + u64::from(self.rng.below(1000))));
     }
 
-    /// Whether some gateway has not been dialled since a connection was last of use.
+    /// Whether some gateway has not been dialled since a connection last worked.
     pub fn has_untried(&self, transport: &dyn Transport) -> bool {
         self.started < transport.gateways().max(1)
     }
 
-    /// Whether a gateway has answered one that is under way.
+    /// Whether a gateway has answered a handshake that is under way.
     pub fn is_answered(&self, transport: &dyn Transport) -> bool {
         self.pending.iter().any(|connection| transport.is_answered(*connection))
     }
 
-    /// Forgets one that is done or has failed, and says whether it was under way.
+    /// Forgets a handshake that is done or has failed, and says whether it was under way.
     pub fn take(&mut self, connection: LinkId) -> bool {
         self.pending.extract_if(.., |other| *other == connection).count() > 0
     }
 
-    /// Closes all that are under way.
+    /// Closes all handshakes that are under way.
     pub fn abandon(&mut self, transport: &mut dyn Transport) {
-        self.pending
-            .drain(..)
-            .for_each(|connection| transport.close(connection, DisconnectReason::Moved));
+        for connection in self.pending.drain(..) {
+            transport.close(connection, DisconnectReason::Moved);
+        }
     }
 
     /// No connection is needed, so the next search starts afresh.

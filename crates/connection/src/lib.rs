@@ -1,4 +1,8 @@
 //! Keeps a client connected to some gateway. Internal to Zoneweave, with no stable API.
+//!
+//! The [`Connector`] decides when to dial, greet and close, and has no clock or socket. A
+//! [`Transport`] carries the bytes: the client has a native one and a browser's, and the test kit
+//! has its own.
 
 mod connector;
 mod handshakes;

@@ -1,7 +1,8 @@
 //! A client's place in a gateway's login queue, and its search for a shorter queue.
 //!
-//! It keeps its place while it peeks at the other gateways, one at a time. After that it peeks only
-//! seldom, to find gateways that have been added since.
+//! The client keeps its place while it *peeks* at the other gateways, one at a time: it asks each
+//! how long its queue is. After that it peeks only seldom, to find gateways that have been added
+//! since.
 
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
@@ -23,7 +24,7 @@ pub struct QueuePlace {
     /// The connection that is peeking, and when it was dialled.
     peeking: Option<(LinkId, u64)>,
     peeks: usize,
-    /// When the last peek began, or else the wait.
+    /// When the last peek began. Before the first, when the client joined the queue.
     peeked_us: u64,
     /// Stretches each pause between peeks, in 1,000ths, so that a crowd's peeks are spread out.
     stretch: u64,
@@ -32,7 +33,8 @@ pub struct QueuePlace {
 impl QueuePlace {
     pub fn new(
         now_us: u64,
-        (connection, asked_us): (LinkId, u64),
+        connection: LinkId,
+        asked_us: u64,
         place: u32,
         rng: &mut Rng,
     ) -> QueuePlace {
@@ -80,8 +82,9 @@ impl QueuePlace {
         self.peeking.take_if(|(peeking, _)| *peeking == connection);
     }
 
-    /// Starts a peek if one is due. The longer the queue, the less often each client in it peeks. One that is
-    /// `resuming` has a body in the world, which will not linger for long.
+    /// Starts a peek if one is due. The longer the queue, the less often each client in it peeks. A
+    /// client that is `resuming` peeks more often, because its body will not linger in the world
+    /// for long.
     pub fn handle_time(&mut self, now_us: u64, resuming: bool, transport: &mut dyn Transport) {
         if self.peeking.is_some_and(|(_, dialled_us)| now_us - dialled_us > PEEK_TIMEOUT_US) {
             self.stop_peeking(transport);

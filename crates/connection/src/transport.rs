@@ -1,4 +1,4 @@
-//! What carries a client's bytes. The test kit has its own. It is not stable API.
+//! What carries a client's bytes.
 
 use bytes::Bytes;
 use zoneweave_wire::DisconnectReason;
@@ -29,7 +29,7 @@ pub trait Transport: Send {
     fn is_answered(&self, _link: LinkId) -> bool {
         false
     }
-    /// Appends all that has happened.
+    /// Appends the events of every connection since the last call.
     fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>);
     /// Queues a datagram.
     fn send_datagram(&mut self, connection: LinkId, bytes: Bytes);
@@ -39,7 +39,7 @@ pub trait Transport: Send {
     fn close(&mut self, connection: LinkId, reason: DisconnectReason);
     /// Sends what is queued.
     fn flush(&mut self);
-    /// Once every connection is closed, whether all that they had to say has been sent.
+    /// Whether every connection is closed and its last packets have been sent.
     fn is_finished(&self) -> bool;
     /// The bytes sent and received so far, over all connections.
     fn bytes(&self) -> (u64, u64);

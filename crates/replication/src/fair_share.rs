@@ -1,11 +1,11 @@
-//! Decides who gives way when several sources want more than there is room for. A source that wants
-//! no more than an equal share gets all of it.
+//! Max-min fairness: decides who loses out when several sources want more than there is room for. A
+//! source that wants no more than an equal share gets all that it wants.
 
 use std::collections::BTreeMap;
 
 use zoneweave::EntityId;
 
-/// Sources are first grouped by this, so that a crowd of one class cannot take another's share.
+/// Room is first shared between these classes, so that a crowd in one cannot take another's share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum SourceClass {
     Own,
@@ -23,8 +23,8 @@ impl SourceClass {
     }
 }
 
-/// Offers each source an equal part of the room that is left, starting with the one that wants least.
-/// `take` returns how much of the offer it used. So does this, for all of them.
+/// Offers each source an equal part of the room that is left, starting with the source that wants
+/// least. `take` returns how much of the offer it used. Returns the total used.
 pub(crate) fn share_out<T>(
     mut wants: Vec<(usize, T)>,
     room: usize,
@@ -45,26 +45,44 @@ pub fn keep_fair_share<T>(
     (room, me): (usize, Option<EntityId>),
     describe: impl Fn(&T) -> (EntityId, usize),
 ) -> Vec<T> {
-    if items.iter().map(|item| describe(item).1).sum::<usize>() <= room {
+    let mut total = 0;
+    for item in items.iter() {
+        total += describe(item).1;
+    }
+    if total <= room {
         return Vec::new();
     }
-    let mut classes = BTreeMap::<SourceClass, BTreeMap<EntityId, Vec<(usize, usize)>>>::new();
-    for (index, (source, size)) in items.iter().map(describe).enumerate() {
-        let sources = classes.entry(SourceClass::of(source, me)).or_default();
-        sources.entry(source).or_default().push((index, size));
+    let mut described = Vec::with_capacity(items.len());
+    for item in items.iter() {
+        described.push(describe(item));
     }
-    let want = |items: &Vec<(usize, usize)>| items.iter().map(|(_, size)| size).sum::<usize>();
+    let mut kept = choose_fairly(&described, room, me).into_iter();
+    items.extract_if(.., |_| kept.next() == Some(false)).collect()
+}
+
+/// For each item, given as its source and size, whether to keep it.
+fn choose_fairly(items: &[(EntityId, usize)], room: usize, me: Option<EntityId>) -> Vec<bool> {
+    let mut classes = BTreeMap::<SourceClass, BTreeMap<EntityId, Vec<usize>>>::new();
+    for (index, (source, _)) in items.iter().enumerate() {
+        let sources = classes.entry(SourceClass::of(*source, me)).or_default();
+        sources.entry(*source).or_default().push(index);
+    }
+    let want = |indexes: &Vec<usize>| indexes.iter().map(|index| items[*index].1).sum::<usize>();
     let classes = classes.into_values().map(|sources| (sources.values().map(want).sum(), sources));
     let mut kept = vec![false; items.len()];
     share_out(classes.collect(), room, |sources, room| {
-        let sources = sources.into_values().map(|items| (want(&items), items));
-        share_out(sources.collect(), room, |items, room| {
-            items.into_iter().fold(0, |used, (index, size)| {
-                kept[index] = used + size <= room;
-                if kept[index] { used + size } else { used }
-            })
+        let sources = sources.into_values().map(|indexes| (want(&indexes), indexes));
+        share_out(sources.collect(), room, |indexes, room| {
+            let mut used = 0;
+            for index in indexes {
+                let (_, size) = items[index];
+                if used + size <= room {
+                    kept[index] = true;
+                    used += size;
+                }
+            }
+            used
         })
     });
-    let mut kept = kept.into_iter();
-    items.extract_if(.., |_| kept.next() == Some(false)).collect()
+    kept
 }

@@ -1,15 +1,15 @@
-//! The start of a snapshot datagram: which it is, and what became of the client's inputs.
+//! The header of a datagram from the zone: its view, number and tick, and the input ack.
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Tick, ZoneId};
 
 use crate::expand_tick;
-use crate::input::{read_history, write_history};
+use crate::input::{read_ack_mask, write_ack_mask};
 
 /// How the newest input arrived. The client steers its clock by this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Timing {
-    /// How long before its tick was due it reached the zone. Negative if it was late.
+    /// How long before its tick was due the input reached the zone. Negative if it was late.
     pub early_ms: i16,
     /// Counts, with wrapping, the inputs that reached the gateway only as repeats.
     pub recovered: u8,
@@ -22,7 +22,7 @@ pub struct InputAck {
     pub applied: u32,
     /// The newest input received.
     pub received: Tick,
-    /// Present if that input came since the last snapshot.
+    /// The timing of that input, if it arrived since the last snapshot.
     pub timing: Option<Timing>,
 }
 
@@ -37,17 +37,17 @@ pub struct Header {
     pub tick: Tick,
     /// The zone, until the client has acknowledged the view. The tick is sent whole until then.
     pub opening: Option<ZoneId>,
-    /// How many parcels the view has had, if some are not yet acknowledged.
+    /// How many reliable messages the view has sent, if some are not yet acknowledged.
     pub reliables: Option<u64>,
     /// What became of the client's inputs.
     pub input_ack: InputAck,
 }
 
 impl Header {
-    /// Appends it.
+    /// Appends the header.
     #[inline]
     pub fn encode(&self, out: &mut BitWriter) {
-        // The kind, which is a clear flag, the view, the number and the flag for an opening.
+        // One write covers the kind (a clear bit), the view, the number and the `opening` flag.
         let (view, number) = (u64::from(self.view), u64::from(self.number));
         out.bits(view << 1 | number << 9 | u64::from(self.opening.is_some()) << 25, 26);
         match self.opening {
@@ -59,7 +59,7 @@ impl Header {
         }
         out.number(self.reliables.unwrap_or(0), 0);
         let InputAck { applied, received, timing } = self.input_ack;
-        write_history(applied, out);
+        write_ack_mask(applied, out);
         out.signed(received.0.wrapping_sub(self.tick.0).cast_signed(), 3);
         out.flag(timing.is_some());
         if let Some(timing) = timing {
@@ -68,7 +68,8 @@ impl Header {
         }
     }
 
-    /// Reads one, given a tick that is within 32,767 of its own unless it opens a view.
+    /// Reads a header. The tick is expanded from 16 bits, so `near` must be within 32,767 of it,
+    /// unless the header opens a view.
     pub fn decode(input: &mut BitReader<'_>, near: Tick) -> Decoded<Header> {
         if input.flag()? {
             return Err(DecodeError::Invalid("kind"));
@@ -78,12 +79,13 @@ impl Header {
             true => (Tick(input.number(16)?), Some(ZoneId(input.number(12)?))),
             false => (expand_tick(input.bits(16)? as u16, near), None),
         };
-        // Far beyond any real world's age, and low enough for all arithmetic on times.
+        // The limit is far beyond any real world's age, and keeps arithmetic on times from
+        // overflowing.
         if tick.0 >> 40 != 0 {
             return Err(DecodeError::Invalid("tick"));
         }
         let reliables = Some(input.number(0)?).filter(|count| *count > 0);
-        let applied = read_history(input)?;
+        let applied = read_ack_mask(input)?;
         let received = Tick(tick.0.saturating_add_signed(input.signed(3)?));
         let timing = input
             .flag()?

@@ -13,15 +13,16 @@ use crate::{MAX_INPUT, MAX_INPUTS};
 pub struct Ack {
     /// The view.
     pub view: u8,
-    /// The highest datagram number that it applied.
+    /// The highest datagram number that the client applied.
     pub number: u16,
-    /// Bit `n` is set if it applied datagram `number - 1 - n`.
+    /// Bit `n` is set if the client applied datagram `number - 1 - n`. Rollback and lockstep give
+    /// the field [another meaning](crate::full_sync::NO_GAP).
     pub earlier: u32,
     /// How long ago that datagram came, up to 255.
     pub delay_ms: u8,
-    /// How many of the view's parcels it has.
+    /// How many of the view's reliable messages the client has received.
     pub reliables: u64,
-    /// It has given this view up, and wants a new one.
+    /// The client has abandoned this view, after a desync or a long gap, and asks for a new one.
     pub reset: bool,
 }
 
@@ -30,7 +31,8 @@ pub struct Ack {
 pub struct WireInput {
     /// The game's input.
     pub body: Bytes,
-    /// How far before the input's tick the others were being drawn, in 16ths of a tick.
+    /// For lag compensation: how far behind the input's tick the client drew other entities, in
+    /// 16ths of a tick.
     pub lag: u16,
 }
 
@@ -45,20 +47,21 @@ pub struct InputPacket {
     pub inputs: Vec<WireInput>,
 }
 
-/// Writes 32 bits of history as a single bit when all are set, as on a good link they are.
+/// Writes a 32-bit ack mask. It takes a single bit when all bits are set, as they are on a good
+/// link.
 #[inline]
-pub fn write_history(history: u32, out: &mut BitWriter) {
-    if out.flag(history != u32::MAX) {
-        out.bits(history.into(), 32);
+pub fn write_ack_mask(mask: u32, out: &mut BitWriter) {
+    if out.flag(mask != u32::MAX) {
+        out.bits(mask.into(), 32);
     }
 }
 
-pub fn read_history(input: &mut BitReader<'_>) -> Decoded<u32> {
+pub fn read_ack_mask(input: &mut BitReader<'_>) -> Decoded<u32> {
     Ok(if input.flag()? { input.bits(32)? as u32 } else { u32::MAX })
 }
 
 impl InputPacket {
-    /// Replaces the contents of `out` with it.
+    /// Replaces the contents of `out` with the packet.
     pub fn encode(&self, out: &mut BitWriter) {
         out.clear();
         out.flag(false);
@@ -66,7 +69,7 @@ impl InputPacket {
         if let Some(ack) = &self.ack {
             out.bits(ack.view.into(), 8);
             out.bits(ack.number.into(), 16);
-            write_history(ack.earlier, out);
+            write_ack_mask(ack.earlier, out);
             out.bits(ack.delay_ms.into(), 8);
             out.number(ack.reliables, 2);
             out.flag(ack.reset);
@@ -83,7 +86,7 @@ impl InputPacket {
         }
     }
 
-    /// Reads one.
+    /// Reads a packet.
     pub fn decode(bytes: &[u8]) -> Decoded<Self> {
         let input = &mut BitReader::new(bytes);
         if input.flag()? {
@@ -93,7 +96,7 @@ impl InputPacket {
             Ok(Ack {
                 view: input.bits(8)? as u8,
                 number: input.bits(16)? as u16,
-                earlier: read_history(input)?,
+                earlier: read_ack_mask(input)?,
                 delay_ms: input.bits(8)? as u8,
                 reliables: input.number(2)?,
                 reset: input.flag()?,

@@ -13,15 +13,15 @@ pub struct InstanceInfo {
     pub kind: u32,
     /// The length of its sides.
     pub size_m: u32,
-    /// Of its map.
+    /// The hash of its map.
     pub map_hash: u64,
-    /// Of all the game's types, which a client that steps the world must share.
+    /// The fingerprint of all the game's types, which a client must match for rollback or lockstep.
     pub whole_fingerprint: u64,
-    /// The player's place in it.
+    /// The player's slot, and the instance's mode, seed and start.
     pub visit: Visit,
 }
 
-/// Where a player stands.
+/// Whether a player is in an instance.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstanceStatus {
     /// In the open world. It takes no bytes.
@@ -33,12 +33,12 @@ pub enum InstanceStatus {
 }
 
 impl InstanceStatus {
-    /// Its bytes.
+    /// Encodes the status.
     pub fn to_bytes(&self) -> Bytes {
         if *self == InstanceStatus::Outside { Bytes::new() } else { codec::to_wire(self).into() }
     }
 
-    /// Reads one.
+    /// Decodes a status.
     pub fn from_bytes(bytes: &[u8]) -> Decoded<InstanceStatus> {
         if bytes.is_empty() { Ok(InstanceStatus::Outside) } else { codec::from_wire(bytes) }
     }

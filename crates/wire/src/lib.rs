@@ -1,5 +1,8 @@
-//! What passes between a client and the cluster, each encoder beside its decoder.
-//! Internal to Zoneweave, with no stable API. `docs/protocol.md` specifies the bytes.
+//! The codecs of the client protocol, each encoder beside its decoder. Internal to Zoneweave, with
+//! no stable API. `docs/protocol.md` specifies the bytes.
+//!
+//! Nothing here decides what to send. The server's half of replication is in
+//! `zoneweave-replication`, and the client's in `zoneweave-mirror`.
 
 pub mod full_sync;
 mod header;
@@ -16,7 +19,6 @@ pub use header::{Header, InputAck, Timing};
 pub use input::{Ack, InputPacket, WireInput};
 pub use instance_status::{InstanceInfo, InstanceStatus};
 pub use message::{ClientMessage, CommandFailure, Resume, ServerMessage, Welcome};
-pub use pieces::Assembler;
 pub use reason::DisconnectReason;
 pub use reliable::{EventId, Missed, ReliableMessage, Subject};
 
@@ -35,11 +37,11 @@ pub const MAX_INPUTS: usize = 32;
 pub const MAX_COMMAND: usize = 4096;
 /// The most commands that a client may have sent and not had confirmed.
 pub const COMMAND_WINDOW: u64 = 32;
-/// The most bytes in a parcel, and so in an event or in one entity's state.
-pub const MAX_RELIABLE_BYTES: usize = 1 << 20;
-/// About what a message of parcels takes on the link, beside them.
+/// The most bytes in a reliable message, and so in an event or in one entity's state.
+pub const MAX_RELIABLE_BYTES: usize = zoneweave_engine::MAX_VALUE_BYTES;
+/// About how many bytes the framing of one batch of reliable messages takes on the link.
 pub const MESSAGE_OVERHEAD_BYTES: usize = 16;
-/// About what each parcel adds to that, beside its own length.
+/// About how many bytes of framing each reliable message adds to its batch.
 pub const RELIABLE_OVERHEAD_BYTES: usize = 2;
 /// The most entities in one view.
 pub const MAX_VIEW: usize = 1 << 16;
@@ -48,7 +50,8 @@ pub const DELTA_RESUME_MS: u64 = 5000;
 /// The datagram by which a gateway shows that it is there while no snapshots flow.
 pub const HEARTBEAT: &[u8] = &[1];
 
-/// What players may know a node by. The live map shows it beside the address.
+/// A short tag for a node, which players may be told in place of its address. The live map shows
+/// both.
 pub fn node_tag(address: &str) -> u16 {
     codec::hash(&address.to_owned(), &mut BitWriter::default()) as u16
 }

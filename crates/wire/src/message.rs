@@ -11,7 +11,7 @@ use crate::{MAX_COMMAND, PROTOCOL};
 pub struct Resume {
     /// From the [`Welcome`].
     pub ticket: [u8; 16],
-    /// The last view that it saw, so that new ones get other numbers.
+    /// The last view that the client saw, so that the zone gives new views other numbers.
     pub view: u8,
 }
 
@@ -29,9 +29,9 @@ pub enum ClientMessage {
     OtherProtocol(u8),
     /// The map is loaded.
     Ready {
-        /// Of the game's types.
+        /// The fingerprint of the game's types.
         fingerprint: u64,
-        /// Of the loaded map.
+        /// The hash of the loaded map.
         map_hash: u64,
     },
     /// A command.
@@ -53,7 +53,7 @@ pub enum ClientMessage {
 }
 
 impl ClientMessage {
-    /// Its bytes.
+    /// Encodes the message.
     pub fn encode(&self) -> Bytes {
         let mut out = BitWriter::default();
         match self {
@@ -82,7 +82,7 @@ impl ClientMessage {
         Bytes::copy_from_slice(out.bytes())
     }
 
-    /// Reads one.
+    /// Decodes a message.
     pub fn decode(bytes: &[u8]) -> Decoded<Self> {
         let input = &mut BitReader::new(bytes);
         let message = match input.bits(8)? {
@@ -139,11 +139,11 @@ pub enum CommandFailure {
 pub enum ServerMessage {
     /// The login is accepted. Only `Queued` may come before it.
     Welcome(Welcome),
-    /// Consecutive parcels of one view.
+    /// Consecutive reliable messages of one view.
     Reliables {
         /// The view.
         view: u8,
-        /// How many of the view's parcels come before these.
+        /// How many of the view's reliable messages come before these.
         first: u64,
         /// Each is a [`ReliableMessage`](crate::ReliableMessage).
         bodies: Vec<Bytes>,
@@ -160,14 +160,15 @@ pub enum ServerMessage {
     Move,
     /// The player's zone is now run by the node with this [`node_tag`](crate::node_tag).
     Node(u16),
-    /// A new [`InstanceStatus`](crate::InstanceStatus). It comes before any parcel of a view that it bears on.
+    /// A new [`InstanceStatus`](crate::InstanceStatus). It precedes the reliable messages of any
+    /// view that it applies to.
     InstanceStatus(Bytes),
     /// The tick at which the player came onto the map that the next `InstanceStatus` names.
     Arrived(Tick),
-    /// The client's place in the login queue, from 1: before the welcome in the gateway's, and after
-    /// it in its zone's. As the answer to a peek, 0 means that there is no wait.
+    /// The client's place in a login queue, from 1. Before the welcome that is the gateway's queue,
+    /// and after it the zone's. As the answer to a peek, 0 means that there is no wait.
     Queued(u32),
-    /// In place of a reply.
+    /// A command gets no reply.
     Failed {
         /// The command's number.
         number: u64,
@@ -179,7 +180,7 @@ pub enum ServerMessage {
 }
 
 impl ServerMessage {
-    /// Its bytes.
+    /// Encodes the message.
     pub fn encode(&self) -> Bytes {
         let mut out = BitWriter::default();
         match self {
@@ -217,7 +218,7 @@ impl ServerMessage {
         Bytes::copy_from_slice(out.bytes())
     }
 
-    /// Reads one.
+    /// Decodes a message.
     pub fn decode(bytes: &[u8]) -> Decoded<Self> {
         let input = &mut BitReader::new(bytes);
         let message = match u8::decode(input)? {

@@ -1,4 +1,5 @@
-//! A long parcel is sent in pieces, so that other parcels can go between them.
+//! Fragmentation: a long reliable message is sent in pieces, so that it does not hold up shorter
+//! ones.
 
 use std::collections::BTreeMap;
 
@@ -7,28 +8,32 @@ use bytes::Bytes;
 use crate::MAX_RELIABLE_BYTES;
 use crate::reliable::kind;
 
-/// The most that a client keeps of unfinished parcels. A zone holds less than this for one view.
+/// The most bytes that a client keeps of unfinished messages. A zone holds less than this for one
+/// view.
 const MAX_UNFINISHED_BYTES: usize = 16 << 20;
-/// What each of them counts for, beside its bytes.
+/// The overhead that each unfinished message is charged, beside its bytes.
 const ENTRY_BYTES: usize = 64;
 
-/// Which piece of its parcel one is.
+/// A piece's position in its message.
 #[derive(Clone, Copy)]
 pub enum Part {
+    /// Begins a message.
     First,
+    /// Continues it.
     Middle,
+    /// Completes it.
     Last,
-    /// It has no bytes, and the rest will not come.
+    /// An empty piece, which says that the rest of the message will not come.
     Cancel,
 }
 
-/// What comes before a piece's bytes. `transfer` tells its parcel from the view's others.
+/// The header of a piece. `transfer` identifies its message among the view's unfinished ones.
 pub fn header(part: Part, transfer: u32) -> [u8; 5] {
     let [a, b, c, d] = transfer.to_le_bytes();
     [kind::PIECE + part as u8, a, b, c, d]
 }
 
-/// Puts one view's pieces together again.
+/// Reassembles the pieces of one view.
 #[derive(Default)]
 pub struct Assembler {
     unfinished: BTreeMap<u32, Vec<u8>>,
@@ -36,7 +41,8 @@ pub struct Assembler {
 }
 
 impl Assembler {
-    /// Takes the view's next parcel or piece, and returns the parcel that is now whole, if any.
+    /// Takes the view's next message or piece, and returns the message that is now complete, if
+    /// any.
     pub fn push(&mut self, body: Bytes) -> Option<Bytes> {
         const PARTS: [Part; 4] = [Part::First, Part::Middle, Part::Last, Part::Cancel];
         let part = body.first().and_then(|kind| PARTS.get(kind.checked_sub(kind::PIECE)? as usize));

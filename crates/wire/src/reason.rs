@@ -55,7 +55,7 @@ reasons! {
 }
 
 impl DisconnectReason {
-    /// Whether a client connects again by itself when a gateway gives this reason.
+    /// Whether the reason is temporary, so that a client reconnects by itself.
     #[doc(hidden)]
     pub fn is_passing(self) -> bool {
         matches!(self, Self::Silent | Self::Unavailable | Self::Moved | Self::Unreachable)

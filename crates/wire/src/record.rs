@@ -1,7 +1,8 @@
-//! One version of one entity, whole or as a delta against an earlier version.
+//! One version of one entity, whole or as a delta against a baseline.
 //!
-//! A delta names its baseline by the tick at which that began, so no counter can wrap. It assumes
-//! that the entity kept the baseline's velocity until the last tick, and then took the new one.
+//! A delta names its baseline by the tick at which the baseline began, so no counter can wrap. It
+//! predicts the position by assuming that the entity kept the baseline's velocity until the last
+//! tick, and then took the new one.
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
@@ -31,8 +32,7 @@ impl<P: State> Record<P> {
         scratch: &mut BitWriter,
     ) -> Decoded<Self> {
         let since = read_since(input, now)?;
-        let mut body = Body::new(read_vector(input)?, read_vector(input)?);
-        body.warps = input.number(0)?;
+        let body = read_body(input)?;
         let state = P::decode(input)?;
         Ok(Record { since, body, state_hash: codec::hash(&state, scratch), state })
     }
@@ -48,13 +48,7 @@ impl<P: State> Record<P> {
         let began = since - 1 - input.number(3)?;
         let base = history.at(began).filter(|base| base.since == began);
         let base = base.ok_or(DecodeError::Invalid("baseline"))?;
-        let mut body = base.body_at(since - 1);
-        body.vel = wrapping(body.vel, read_vector(input)?, i32::wrapping_add);
-        body.pos += body.vel;
-        if input.flag()? {
-            body.pos = wrapping(body.pos, read_vector(input)?, i32::wrapping_add);
-            body.warps = body.warps.wrapping_add(input.number(0)?);
-        }
+        let body = read_body_delta(input, base.body_at(since - 1))?;
         let (state, state_hash) = if input.flag()? {
             let state = P::decode_delta(base.state, input)?;
             let hash = codec::hash(&state, scratch);
@@ -70,12 +64,12 @@ impl<P: State> Record<P> {
         version_hash(self.since, self.body, self.state_hash)
     }
 
-    /// A track that starts with it.
+    /// A state history that starts with this version.
     pub fn into_history(self) -> StateHistory<P> {
         StateHistory::new(self.since, self.body, self.state, self.state_hash)
     }
 
-    /// Adds it to a track, and says whether it was news.
+    /// Adds this version to a state history, and says whether the history changed.
     pub fn extend(self, history: &mut StateHistory<P>) -> bool {
         history.push(self.since, self.body, self.state, self.state_hash)
     }
@@ -89,10 +83,7 @@ impl<P: Clone> From<Version<'_, P>> for Record<P> {
 
 /// Writes a version that needs no baseline, for a message of tick `now`.
 pub fn write_whole<P: State>(version: &Version<'_, P>, now: Tick, out: &mut BitWriter) {
-    out.number(now.since(version.since), 1);
-    write_vector(version.body.pos, out);
-    write_vector(version.body.vel, out);
-    out.number(version.body.warps.into(), 0);
+    write_body(now.since(version.since), version.body, out);
     version.state.encode(out);
 }
 
@@ -103,21 +94,20 @@ pub fn write_delta<P: State>(
     now: Tick,
     out: &mut BitWriter,
 ) {
-    out.number(now.since(version.since), 1);
-    out.number(version.since.since(base.since + 1), 3);
-    let (body, before) = (version.body, base.body_at(version.since - 1));
-    write_vector(wrapping(body.vel, before.vel, i32::wrapping_sub), out);
-    let error = wrapping(body.pos, before.pos + body.vel, i32::wrapping_sub);
-    if out.flag(error != Vec3::ZERO || body.warps != before.warps) {
-        write_vector(error, out);
-        out.number(body.warps.wrapping_sub(before.warps).into(), 0);
-    }
+    let before = base.body_at(version.since - 1);
+    write_body_delta(
+        now.since(version.since),
+        version.since.since(base.since + 1),
+        version.body,
+        before,
+        out,
+    );
     if out.flag(!std::ptr::eq(version.state, base.state) && version.state != base.state) {
         version.state.encode_delta(base.state, out);
     }
 }
 
-/// Whether what was written of a state fits a parcel.
+/// Whether an encoded state fits a reliable message.
 pub fn is_sendable(written: &BitWriter) -> bool {
     written.bytes().len() + MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES
 }
@@ -141,6 +131,44 @@ pub fn read_id(input: &mut BitReader<'_>) -> Decoded<EntityId> {
 
 fn read_since(input: &mut BitReader<'_>, now: Tick) -> Decoded<Tick> {
     now.0.checked_sub(input.number(1)?).map(Tick).ok_or(DecodeError::Invalid("age"))
+}
+
+/// `age` counts the ticks from the version's start to the message.
+fn write_body(age: u64, body: Body, out: &mut BitWriter) {
+    out.number(age, 1);
+    write_vector(body.pos, out);
+    write_vector(body.vel, out);
+    out.number(body.warps.into(), 0);
+}
+
+fn read_body(input: &mut BitReader<'_>) -> Decoded<Body> {
+    let mut body = Body::new(read_vector(input)?, read_vector(input)?);
+    body.warps = input.number(0)?;
+    Ok(body)
+}
+
+/// `gap` counts the ticks between the starts of the baseline and the version. `before` is the
+/// baseline's body one tick before the version starts.
+fn write_body_delta(age: u64, gap: u64, body: Body, before: Body, out: &mut BitWriter) {
+    out.number(age, 1);
+    out.number(gap, 3);
+    write_vector(wrapping(body.vel, before.vel, i32::wrapping_sub), out);
+    let error = wrapping(body.pos, before.pos + body.vel, i32::wrapping_sub);
+    if out.flag(error != Vec3::ZERO || body.warps != before.warps) {
+        write_vector(error, out);
+        out.number(body.warps.wrapping_sub(before.warps).into(), 0);
+    }
+}
+
+fn read_body_delta(input: &mut BitReader<'_>, before: Body) -> Decoded<Body> {
+    let mut body = before;
+    body.vel = wrapping(body.vel, read_vector(input)?, i32::wrapping_add);
+    body.pos += body.vel;
+    if input.flag()? {
+        body.pos = wrapping(body.pos, read_vector(input)?, i32::wrapping_add);
+        body.warps = body.warps.wrapping_add(input.number(0)?);
+    }
+    Ok(body)
 }
 
 fn wrapping(a: Vec3, b: Vec3, combine: fn(i32, i32) -> i32) -> Vec3 {

@@ -1,4 +1,4 @@
-//! What a zone sends a client reliably: events, and states too large for a datagram.
+//! Reliable messages from a zone to a client: events, and states too large for a datagram.
 
 use std::collections::BTreeMap;
 
@@ -10,8 +10,8 @@ use zoneweave_engine::{Audience, Emitted, Version};
 
 use crate::record::{Record, is_sendable, read_id, write_id, write_whole};
 
-/// The first byte of a parcel.
-pub mod kind {
+/// The first byte of a reliable message.
+pub(crate) mod kind {
     pub const EVENT: u8 = 0;
     pub const ENTITY: u8 = 1;
     pub const MOTION: u8 = 2;
@@ -26,7 +26,7 @@ pub mod kind {
     pub const SPECTATOR: u8 = 19;
 }
 
-/// More than all that a parcel has beside its state and its event.
+/// An upper bound on what a reliable message takes beside its state and its event.
 pub const MAX_HEADER_BYTES: usize = 192;
 /// An entity's events are numbered in this many series: one for each audience, inside a shared world
 /// and outside it.
@@ -38,33 +38,24 @@ const BROADCAST_SERIES: u32 = 2;
 pub struct EventId {
     /// When it happened.
     pub tick: Tick,
-    /// Tells it from its entity's other events of that tick. It says nothing of their order.
+    /// Distinguishes it from its entity's other events of that tick. It does not give their order.
     pub index: u32,
     /// Who emitted it.
     pub entity: EntityId,
 }
 
 impl EventId {
-    /// Names the events of one tick, which are those of entities `outside` a shared world or not.
+    /// Gives ids to the events of one tick. `outside` is set for entities that the server keeps
+    /// outside the shared world of a rollback or lockstep instance.
     ///
-    /// Each entity's are counted apart for each audience, so that a client which gets one learns
-    /// nothing of those that it does not get.
+    /// Each entity's events are counted separately for each audience. Otherwise a gap in the
+    /// indexes would tell a client of events that are hidden from it.
     pub fn of_all<E>(tick: Tick, events: &[Emitted<E>], outside: bool) -> Vec<EventId> {
-        let mut counts = FxHashMap::<_, u32>::default();
-        let name = |&Emitted { entity, audience, .. }: &Emitted<E>| {
-            let series = match audience {
-                Audience::Observers | Audience::RevealedTo => 0,
-                Audience::Owner => 1,
-                Audience::World => BROADCAST_SERIES,
-            };
-            let count = counts.entry((entity, series)).or_default();
-            *count += 1;
-            EventId { tick, index: (*count - 1) * SERIES + series + 3 * u32::from(outside), entity }
-        };
-        events.iter().map(name).collect()
+        let mut numbering = EventNumbering::new(tick, outside);
+        events.iter().map(|event| numbering.next(event.entity, event.audience)).collect()
     }
 
-    /// The event that a parcel has, if it has one.
+    /// The id of the event in a reliable message, if the message is an event.
     pub fn of_reliable(body: &[u8]) -> Option<EventId> {
         let input = &mut BitReader::new(body.strip_prefix(&[kind::EVENT])?);
         let now = Tick(input.number(16).ok()?);
@@ -76,8 +67,35 @@ impl EventId {
         Ok(EventId { tick, index: input.number(2)?, entity: read_id(input)? })
     }
 
+    /// Whether the event was sent to the whole world.
     pub fn is_broadcast(self) -> bool {
         self.index % (SERIES / 2) == BROADCAST_SERIES
+    }
+}
+
+/// Counts one tick's events, by entity and series.
+struct EventNumbering {
+    tick: Tick,
+    first_series: u32,
+    counts: FxHashMap<(EntityId, u32), u32>,
+}
+
+impl EventNumbering {
+    fn new(tick: Tick, outside: bool) -> EventNumbering {
+        let first_series = if outside { SERIES / 2 } else { 0 };
+        EventNumbering { tick, first_series, counts: FxHashMap::default() }
+    }
+
+    fn next(&mut self, entity: EntityId, audience: Audience) -> EventId {
+        let series = match audience {
+            Audience::Observers | Audience::RevealedTo => 0,
+            Audience::Owner => 1,
+            Audience::World => BROADCAST_SERIES,
+        };
+        let count = self.counts.entry((entity, series)).or_default();
+        let index = *count * SERIES + self.first_series + series;
+        *count += 1;
+        EventId { tick: self.tick, index, entity }
     }
 }
 
@@ -86,30 +104,31 @@ impl EventId {
 pub struct Missed {
     /// The events, and the notices of dropped ones, that the last view left unacknowledged.
     pub events: Vec<Bytes>,
-    /// The first tick of whose events the last view may not have had all.
+    /// The last view may have missed events of this tick and later ones.
     pub since: Tick,
-    /// When the player came onto this map. Before that, only broadcasts were for them.
+    /// When the player came onto this map. Of earlier events, they are sent only broadcasts.
     pub arrived: Tick,
 }
 
 impl Missed {
+    /// Whether the client may have missed this event, and is to get it.
     pub fn covers(&self, id: EventId, audience: Audience) -> bool {
         id.tick >= self.since && (audience == Audience::World || id.tick >= self.arrived)
     }
 }
 
-/// One parcel, as decoded.
+/// A decoded reliable message.
 pub enum ReliableMessage<G: Game> {
     /// An event.
     Event {
-        /// Which.
+        /// The event's id.
         id: EventId,
-        /// Its entity, if the client may not have heard of it yet.
+        /// The state of the entity that emitted it, if the client may not have that entity yet.
         source: Option<Record<G::Public>>,
         /// What happened.
         event: G::Event,
     },
-    /// An entity and its place in the view.
+    /// An entity and its net id in the view.
     Entity(usize, EntityId, Record<G::Public>),
     /// The client's own body and predicted state.
     Motion(Record<G::Predicted>),
@@ -117,14 +136,15 @@ pub enum ReliableMessage<G: Game> {
     Private(Record<G::Private>),
     /// The version of a state that starts at this tick is too large to send.
     TooLarge(Subject, Tick),
-    /// How many events were dropped, and whose, if they are named.
+    /// How many events were dropped, for each entity. `None` stands for all entities that are not
+    /// named.
     Missed(Vec<(Option<EntityId>, u64)>),
 }
 
-/// What a parcel of state is for.
+/// Which state a reliable message carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject {
-    /// An entity and its place in the view.
+    /// An entity and its net id in the view.
     Entity(usize, EntityId),
     /// The client's own body and predicted state.
     Motion,
@@ -132,24 +152,38 @@ pub enum Subject {
     Private,
 }
 
-/// `event` is the game's event in its wire form.
-pub fn event<P: State>(
+/// Encodes an event, which is already in its wire form.
+pub fn event(id: EventId, event: &[u8], now: Tick) -> Bytes {
+    end_event(start_event(id, false, now), event)
+}
+
+/// Encodes an event with the state of its entity, for a client that may not have the entity.
+pub fn event_with_source<P: State>(
     id: EventId,
-    source: Option<&Version<'_, P>>,
+    source: &Version<'_, P>,
     event: &[u8],
     now: Tick,
 ) -> Bytes {
+    let mut out = start_event(id, true, now);
+    write_whole(source, now, &mut out);
+    end_event(out, event)
+}
+
+fn start_event(id: EventId, has_source: bool, now: Tick) -> BitWriter {
     let mut out = start(kind::EVENT, now);
     out.number(now.since(id.tick), 1);
     out.number(id.index.into(), 2);
     write_id(id.entity, &mut out);
-    out.flag(source.is_some());
-    source.iter().for_each(|source| write_whole(source, now, &mut out));
+    out.flag(has_source);
+    out
+}
+
+fn end_event(mut out: BitWriter, event: &[u8]) -> Bytes {
     out.blob(event);
     Bytes::copy_from_slice(out.bytes())
 }
 
-/// The notice that events were dropped.
+/// Encodes the notice that events were dropped: counts for `named` entities, and one for the rest.
 pub fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -> Bytes {
     let mut out = start(kind::MISSED, now);
     out.number(named.len() as u64, 1);
@@ -161,7 +195,7 @@ pub fn missed(named: &BTreeMap<EntityId, u64>, unnamed: u64, now: Tick) -> Bytes
     Bytes::copy_from_slice(out.bytes())
 }
 
-/// The tick of such a notice, if the parcel is one.
+/// The tick of a notice of dropped events, if the message is one.
 pub fn tick_of_missed(body: &[u8]) -> Option<Tick> {
     BitReader::new(body.strip_prefix(&[kind::MISSED])?).number(16).ok().map(Tick)
 }
@@ -173,13 +207,13 @@ fn read_missed(input: &mut BitReader<'_>) -> Decoded<Vec<(Option<EntityId>, u64)
     Ok(counts)
 }
 
-/// The part of an entity's parcel that differs from view to view.
+/// The start of an entity's message, which is the only part that differs from view to view.
 pub fn entity_prefix(net_id: u16) -> [u8; 3] {
     let [low, high] = net_id.to_le_bytes();
     [kind::ENTITY, low, high]
 }
 
-/// The rest of it.
+/// The rest of an entity's message, after its [`entity_prefix`]. All views share it.
 pub fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> Bytes {
     let mut out = BitWriter::default();
     out.number(now.0, 16);
@@ -188,14 +222,14 @@ pub fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> By
     Bytes::copy_from_slice(out.bytes())
 }
 
-/// A version's parcel, unless it is too large for one.
+/// Encodes a version, unless it is too large for a reliable message.
 pub fn state<P: State>(subject: Subject, version: &Version<'_, P>, now: Tick) -> Option<Bytes> {
     let mut out = start_state(subject, now);
     write_whole(version, now, &mut out);
     is_sendable(&out).then(|| Bytes::copy_from_slice(out.bytes()))
 }
 
-/// The notice that the version which starts at a tick is too large.
+/// Encodes the notice that the version which starts at `since` is too large to send.
 pub fn too_large(subject: Subject, since: Tick) -> Bytes {
     Bytes::copy_from_slice(start_state(subject, since).bytes())
 }
@@ -222,7 +256,7 @@ fn start(kind: u8, now: Tick) -> BitWriter {
 }
 
 impl<G: Game> ReliableMessage<G> {
-    /// Reads one, and the tick at which it was made.
+    /// Decodes a message, and returns it with the tick at which it was made.
     pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
         let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
         let kind = u8::decode(input)?;
@@ -252,7 +286,8 @@ impl<G: Game> ReliableMessage<G> {
     fn read_state(subject: Subject, input: &mut BitReader<'_>, now: Tick) -> Decoded<Self> {
         let scratch = &mut BitWriter::default();
         Ok(match subject {
-            // A record has a set bit in its first number, so padding is never one.
+            // A message with no record says "too large". Padding is all zeros and a record has a
+            // set bit in its first number, so the two cannot be confused.
             _ if input.clone().finish().is_ok() => ReliableMessage::TooLarge(subject, now),
             Subject::Entity(net_id, id) => {
                 ReliableMessage::Entity(net_id, id, Record::read_whole(input, now, scratch)?)

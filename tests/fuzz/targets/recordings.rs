@@ -15,8 +15,9 @@ use zoneweave::{
 };
 use zoneweave_cluster::recording::replay;
 use zoneweave_engine::{Setting, World};
-use zoneweave_mirror::{Contents, SyncReceiver};
+use zoneweave_mirror::SyncReceiver;
 use zoneweave_replication::{SyncLog, SyncSender};
+use zoneweave_wire::full_sync::SyncMessage;
 use zoneweave_wire::{InputAck, InstanceStatus, Missed};
 
 use self::relic::{Diary, Look, Post, Purse, Relic};
@@ -60,15 +61,15 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         let sender = sender.get_or_insert_with(|| open().expect("a small world"));
         let output = sender.write(&log, &world, (InputAck::default(), 1100));
         if let Some(opening) = output.reliable_batch.bodies.first() {
-            receiver = SyncReceiver::open(0, (Arc::new(RelicTypes), mode), &corrupt(opening)).ok();
+            receiver = SyncReceiver::open(0, Arc::new(RelicTypes), mode, &corrupt(opening)).ok();
         }
         let (receiver, bytes) = (receiver.as_mut()?, corrupt(&output.datagrams[0]));
-        _ = Contents::<RelicTypes>::of(bytes.get(1..)?);
+        _ = SyncMessage::<RelicTypes>::decode(bytes.get(1..)?);
         _ = receiver.handle_tick_log(bytes.get(1..)?);
         receiver.handle_datagram(&bytes).ok()?;
         while receiver.advance().ok()? {}
         if mode == Mode::Rollback {
-            receiver.guess(world.tick() + 1, player.into(), &());
+            receiver.predict(world.tick() + 1, player.into(), &());
         }
     }
     Some(())

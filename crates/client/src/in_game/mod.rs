@@ -1,347 +1,379 @@
-//! A logged-in client: takes snapshots in, and steers its clocks and its prediction by them.
+//! A client that has been welcomed. [`InGame`] owns the parts, and passes each arrival through them:
+//!
+//! 1. The `view` decodes it against its baselines, and detects a desync.
+//! 2. The `local_player` steers its clocks by it, and reconciles its prediction.
+//! 3. The `visible_world` queues what has changed for interpolation, and tells the game.
+//!
+//! The `maps` say which map and sync mode all that is for.
 
-mod changes;
-mod full_sync;
-mod inputs;
-mod own;
+mod local_player;
+mod maps;
+mod own_state;
+mod view;
+mod visible_world;
 
-use std::time::Duration;
-
-use zoneweave::codec::BitWriter;
-use zoneweave::{Game, Mode, Own, Tick, Vec3, ZoneId};
+use bytes::Bytes;
+use zoneweave::{EntityId, Game, Mode, Own, Sight, Tick, Vec3};
 use zoneweave_engine::SubTick;
-use zoneweave_mirror::{Change, ReceiveError};
-use zoneweave_wire::{Ack, DELTA_RESUME_MS, Header, Welcome};
+use zoneweave_mirror::ReceiveError;
+use zoneweave_wire::full_sync::{self, SyncMessage};
+use zoneweave_wire::{
+    DELTA_RESUME_MS, DisconnectReason, EventId, InstanceStatus, ReliableMessage, Resume, Welcome,
+};
 
-use self::full_sync::{FullSync, predictor};
-use self::own::OwnState;
+use self::local_player::{InputChooser, LocalPlayer};
+use self::maps::{LoadedMap, Maps};
+use self::view::{Snapshot, View};
+use self::visible_world::VisibleWorld;
+use crate::clocks::{Arrival, Clocks, Newest};
 use crate::events::Events;
-use crate::input_clock::InputClock;
-use crate::interpolation::{Incoming, Interpolator, PlaybackLimit};
-use crate::maps::Maps;
-use crate::prediction::{Outcome, Prediction};
-use crate::render_clock::RenderClock;
-use crate::view::{Snapshot, View};
-use crate::{ClientEvent, MS, SECOND, Stats};
-
-/// The newest snapshot.
-#[derive(Clone, Copy)]
-pub struct Acked {
-    tick: Tick,
-    pub zone: ZoneId,
-    pub arrived_us: u64,
-    /// The player's, as of the last snapshot that had it.
-    pub pos: Vec3,
-}
-
-/// What exists once the first snapshot has come.
-struct Live<G: Game> {
-    prediction: Prediction<G>,
-    input_clock: InputClock,
-    render_clock: RenderClock,
-    next_input: Tick,
-    acked: Acked,
-    /// The newest input that the zone has.
-    received: Tick,
-    doubled: u8,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Resync {
-    No,
-    /// The view is too old to go on from.
-    Wanted,
-    /// A new view, which began at this tick and time, is filling up behind the old world.
-    Filling(Tick, u64),
-}
+use crate::input_sender::InputSender;
+use crate::interpolation::{Incoming, Interpolator};
+use crate::prediction::{Motion, Predictor};
+use crate::{ClientEvent, MS, Stats};
 
 pub struct InGame<G: Game> {
-    pub maps: Maps<G>,
-    pub welcome: Welcome,
-    pub view: View<G>,
-    pub interpolator: Interpolator<G>,
-    pub stats: Stats,
-    live: Option<Live<G>>,
-    /// In rollback and lockstep, it takes the place of the view's mirror.
-    pub full_sync: Option<FullSync<G>>,
-    /// Such a view that has been given up, perhaps before it could be opened.
-    desynced: Option<u8>,
-    pub own: OwnState<G>,
-    /// Events of the map that is announced, which wait until the player is on it.
-    early: Vec<Incoming<G>>,
+    welcome: Welcome,
+    /// How long the first hello took to be answered, which is the first guess at the round trip.
+    welcome_us: u64,
+    maps: Maps<G>,
+    view: View<G>,
+    world: VisibleWorld<G>,
+    /// From the first snapshot that has the player's motion.
+    player: Option<LocalPlayer<G>>,
+    inputs: InputSender,
     /// The tick of the last notice of dropped events.
     last_notice: Tick,
-    resync: Resync,
-    /// A first guess at the round trip.
-    welcome_us: u64,
-    resumed_us: Option<u64>,
-    sent_us: u64,
-    changes: Vec<Change>,
-    out: BitWriter,
+    stats: Stats,
 }
 
 impl<G: Game> InGame<G> {
     pub fn new(game: G, welcome: Welcome, welcome_us: u64) -> Self {
         InGame {
-            maps: Maps::new(game, welcome.world),
             welcome,
+            welcome_us,
+            maps: Maps::new(game, welcome.world),
             view: View::new(),
-            interpolator: Interpolator::new(welcome.world, welcome.view_radius_mm),
-            stats: Stats::default(),
-            live: None,
-            full_sync: None,
-            desynced: None,
-            own: OwnState::new(),
-            early: Vec::new(),
+            world: VisibleWorld::new(&welcome),
+            player: None,
+            inputs: InputSender::new(welcome.world),
             last_notice: Tick(0),
-            resync: Resync::No,
-            welcome_us: welcome_us.min(400 * MS),
-            resumed_us: None,
-            sent_us: 0,
-            changes: Vec::new(),
-            out: BitWriter::default(),
+            stats: Stats::default(),
         }
     }
 
-    fn in_ticks(&self, time_us: u64) -> f64 {
-        time_us as f64 * f64::from(self.welcome.world.tick_rate_hz()) / 1e6
+    /// What a hello on another connection is to say.
+    pub fn resume(&self) -> Resume {
+        Resume { ticket: self.welcome.ticket, view: self.view.base_ack().map_or(0, |ack| ack.view) }
     }
 
-    /// What it has of its newest view.
-    pub fn ack(&self, now_us: u64) -> Option<Ack> {
-        let desynced = self.desynced.map(|view| Ack { view, ..Ack::default() });
-        self.view.ack(
-            now_us,
-            desynced.or(self.full_sync.as_ref().map(|full_sync| full_sync.receiver.ack())),
-        )
+    pub fn map(&self) -> &LoadedMap<G> {
+        self.maps.current()
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.world.own().has_joined()
     }
 
     pub fn me(&self) -> Option<Own<'_, G>> {
-        let Outcome { body, predicted, .. } = &self.live.as_ref()?.prediction.latest;
-        let (public, private) = self.own.get()?;
-        Some(Own::new(self.welcome.player.into(), *body, predicted, public, private))
+        self.player.as_ref()?.entity(&self.world)
     }
 
     pub fn drawn_position(&self, now_us: u64) -> Option<Vec3> {
-        let live = self.live.as_ref()?;
-        Some(live.prediction.drawn(now_us, live.input_clock.at(self.in_ticks(now_us))))
+        Some(self.player.as_ref()?.drawn_position(now_us))
     }
 
-    pub fn acked(&self) -> Option<Acked> {
-        self.live.as_ref().map(|live| live.acked)
+    pub fn others(&self) -> &Interpolator<G> {
+        self.world.others()
+    }
+
+    pub fn server_position_of(&self, id: EntityId) -> Option<Vec3> {
+        self.others().position_at(id, self.view.tick())
+    }
+
+    pub fn newest(&self) -> Option<Newest> {
+        Some(self.player.as_ref()?.clocks().newest())
+    }
+
+    pub fn checked(&self) -> Option<(Tick, u64)> {
+        Some(self.view.receiver()?.checked())
     }
 
     pub fn stats(&self, now_us: u64) -> Stats {
-        let stats = Stats {
-            visible: self.interpolator.entered,
-            flickers: self.interpolator.flickers,
-            ..self.stats
-        };
-        let Some(Live { input_clock, render_clock, prediction, acked, .. }) = &self.live else {
-            return stats;
-        };
-        let duration = |ticks: f64| {
-            Duration::try_from_secs_f64(ticks / self.in_ticks(SECOND)).unwrap_or_default()
-        };
-        Stats {
-            round_trip: duration(input_clock.round_trip.mean),
-            loss_up: input_clock.loss.mean,
-            loss_down: render_clock.loss.mean,
-            own_age: duration(input_clock.server_at(self.in_ticks(now_us)) - acked.tick.0 as f64),
-            interpolation_delay: duration(render_clock.delay()),
-            pending_inputs: prediction.pending(),
-            longest_stall: stats
-                .longest_stall
-                .max(Duration::from_micros(now_us - acked.arrived_us)),
-            ..stats
+        let mut stats = self.stats;
+        (stats.visible, stats.flickers) = (self.others().visible(), self.others().flickers());
+        if let Some(player) = &self.player {
+            stats.pending_inputs = player.pending_inputs();
+            player.clocks().add_stats(now_us, &mut stats);
         }
+        stats
     }
 
-    pub fn handle_new_connection(&mut self) {
-        if let Some(live) = &mut self.live {
-            live.input_clock.forget_reports();
-            live.received = Tick(0);
-        }
-    }
-
-    /// Comes first in a poll, so that datagrams which have lain in a buffer are not taken as news.
+    /// Call it first in a poll, so that datagrams which waited in a buffer through a long pause are not
+    /// taken as fresh.
     pub fn begin_poll(&mut self, now_us: u64) {
-        let renewed = self.full_sync.as_ref().is_some_and(|full_sync| full_sync.new);
-        if self.acked().is_some_and(|acked| now_us - acked.arrived_us > DELTA_RESUME_MS * MS) {
-            (self.view.abandoned, self.resync) = (self.view.abandoned || !renewed, Resync::Wanted);
+        if self.newest().is_some_and(|newest| now_us - newest.arrived_us > DELTA_RESUME_MS * MS) {
+            self.view.abandon_as_too_old();
+            self.world.request_resync();
         }
+    }
+
+    pub fn handle_new_connection(&mut self, welcome: &Welcome) -> Result<(), DisconnectReason> {
+        if welcome.world != self.welcome.world {
+            return Err(DisconnectReason::MapMismatch);
+        }
+        self.inputs.handle_new_connection();
+        if let Some(player) = &mut self.player {
+            player.clocks_mut().handle_new_connection();
+        }
+        Ok(())
+    }
+
+    pub fn handle_arrived(&mut self, tick: Tick) {
+        self.maps.set_arrived(tick);
+    }
+
+    pub fn handle_instance_status(
+        &mut self,
+        status: InstanceStatus,
+        events: &mut Events<G>,
+    ) -> Result<(), DisconnectReason> {
+        self.maps.handle_instance_status(status, events)
     }
 
     pub fn handle_datagram(&mut self, now_us: u64, bytes: &[u8], events: &mut Events<G>) {
-        if bytes.first() == Some(&zoneweave_wire::full_sync::KIND) {
-            return self.handle_full_sync_datagram(now_us, bytes, events);
-        }
-        let expected = self.maps.announced().instance();
-        if self.maps.is_moving() && self.view.awaits_reliables(bytes) {
-            return;
-        }
-        match self.view.handle_datagram(now_us, (bytes, expected), &mut self.changes) {
-            Ok(snapshot) => {
-                if snapshot.opened {
-                    (self.full_sync, self.desynced) = (None, None);
-                    self.change_map(events);
-                }
-                self.follow_own_state(now_us, &snapshot, events);
-                self.follow_others(now_us, &snapshot, events);
-                if self.resumed_us.is_some_and(|at_us| now_us - at_us < 500 * MS) {
-                    self.stats.resume_bytes += bytes.len() as u64;
-                }
+        let is_sync = bytes.first() == Some(&full_sync::KIND);
+        let outcome = match is_sync {
+            true => self.handle_sync_datagram(now_us, bytes, events),
+            false => self.handle_snapshot(now_us, bytes, events),
+        };
+        if outcome.is_err_and(|error| error != ReceiveError::Stale) {
+            self.stats.hash_mismatches += 1;
+            if is_sync && let Some(receiver) = self.view.receiver() {
+                self.view.abandon_as_desynced(receiver.view());
             }
-            Err(ReceiveError::Stale) => {}
-            Err(ReceiveError::Desync | ReceiveError::Decode(_)) => self.stats.hash_mismatches += 1,
         }
     }
 
-    /// Makes the change of map that was announced, if there is one. The last map's events play first.
-    fn change_map(&mut self, events: &mut Events<G>) {
-        if !self.maps.is_moving() {
-            return;
-        }
-        // A player may have passed through a third map.
-        let since = self.maps.arrived;
-        self.early
-            .extract_if(.., |event| event.id.tick < since)
-            .for_each(|e| self.interpolator.queue(e));
-        self.interpolator.play_out(events);
-        if self.maps.here.has_avatar() && self.maps.announced().mode() == Mode::State {
-            self.own.private.set(None);
-        }
-        self.maps.arrive(events);
-        self.interpolator.set_steady(self.maps.here.mode() != Mode::Rollback);
-        self.early.drain(..).for_each(|event| self.interpolator.queue(event));
-    }
-
-    fn queue_event(&mut self, event: Incoming<G>) {
-        if self.maps.is_moving() && event.id.tick >= self.maps.arrived {
-            self.early.push(event);
-        } else {
-            self.interpolator.queue(event);
+    pub fn handle_reliables(
+        &mut self,
+        view: u8,
+        first: u64,
+        bodies: Vec<Bytes>,
+        events: &mut Events<G>,
+    ) {
+        for body in &self.view.handle_reliables(view, first, bodies) {
+            if self.maps.announced().mode() == Mode::State {
+                self.handle_reliable(view, body, events);
+            } else if self.handle_sync_message(view, body, events).is_err() {
+                self.stats.hash_mismatches += 1;
+                self.view.abandon_as_desynced(view);
+            }
         }
     }
 
-    fn follow_own_state(&mut self, now_us: u64, snapshot: &Snapshot, events: &mut Events<G>) {
-        let (header, Some(mirror)) = (&snapshot.header, &self.view.mirror) else { return };
-        let motion =
-            mirror.motion().filter(|_| snapshot.applied.own_known).map(|history| history.latest());
-        let tick = header.tick;
-        let truth = motion.map(|own| Outcome {
-            tick,
-            body: own.body_at(tick),
-            predicted: own.state.clone(),
-        });
-        if self.follow_header(
-            now_us,
-            (header, mirror.zone(), snapshot.skipped),
-            truth.as_ref(),
-            events,
-        ) && let Some(truth) = truth
-        {
-            self.reconcile(now_us, truth, header.input_ack.applied);
+    /// Moves the clocks on, and tells the game what has come due.
+    pub fn handle_time(&mut self, now_us: u64, elapsed_us: u64, events: &mut Events<G>) {
+        if !self.maps.is_changing() {
+            self.world.release_early_events();
         }
+        let Some(player) = &mut self.player else { return };
+        let (mode, clocks) = (self.maps.current().mode(), player.clocks_mut());
+        let newest = match self.view.receiver() {
+            Some(receiver) if mode != Mode::State => receiver.world().tick(),
+            _ => self.view.tick(),
+        };
+        clocks.advance(now_us, elapsed_us, newest);
+        let drawn = match mode {
+            // The others are predicted too, so they are drawn as the player is: between the last two inputs.
+            Mode::Rollback => {
+                SubTick(((clocks.input_time(now_us) - 1.0) * SubTick::TICK as f64) as u64)
+            }
+            _ => clocks.render_time(),
+        };
+        self.world.play(now_us, drawn, self.view.barrier(), clocks.newest().pos, events);
     }
 
-    /// Steers the clocks by a datagram, and says whether it is of a new tick.
-    fn follow_header(
+    /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.
+    pub fn make_packet(
         &mut self,
         now_us: u64,
-        (header, zone, skipped): (&Header, ZoneId, u16),
-        truth: Option<&Outcome<G::Predicted>>,
+        callback: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
+    ) -> Option<Bytes> {
+        let InGame { maps, view, world, player, inputs, stats, .. } = self;
+        if let Some(player) = player {
+            let chooser = InputChooser { game: &**maps.current().game(), callback };
+            let predictor = &mut predictor(maps.current(), view, world.me());
+            player.make_inputs(now_us, chooser, predictor, world, inputs, stats);
+        }
+        inputs.poll_packet(now_us, view.ack(now_us))
+    }
+
+    fn handle_snapshot(
+        &mut self,
+        now_us: u64,
+        bytes: &[u8],
+        events: &mut Events<G>,
+    ) -> Result<(), ReceiveError> {
+        if self.maps.is_changing() && self.view.awaits_reliables(bytes) {
+            return Ok(());
+        }
+        let snapshot =
+            self.view.handle_snapshot(now_us, bytes, self.maps.announced().instance())?;
+        if snapshot.opened {
+            self.world.change_map(&mut self.maps, events);
+        }
+        let truth = self.motion_in(&snapshot);
+        let is_new_tick = self.handle_arrival(now_us, &snapshot.arrival, truth.as_ref(), events);
+        if is_new_tick && let Some(truth) = truth {
+            self.reconcile(now_us, truth, snapshot.arrival.header.input_ack.applied);
+        }
+        self.world.handle_snapshot(now_us, &snapshot, &mut self.view, events);
+        if self.player.as_ref().is_some_and(|player| player.clocks().has_just_resumed(now_us)) {
+            self.stats.resume_bytes += bytes.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// The player's motion at a snapshot's tick, if the mirror has it.
+    fn motion_in(&self, snapshot: &Snapshot) -> Option<Motion<G::Predicted>> {
+        let own = self.view.mirror()?.motion().filter(|_| snapshot.applied.own_known)?.latest();
+        let tick = snapshot.arrival.header.tick;
+        Some(Motion { tick, body: own.body_at(tick), predicted: own.state.clone() })
+    }
+
+    fn handle_sync_datagram(
+        &mut self,
+        now_us: u64,
+        bytes: &[u8],
+        events: &mut Events<G>,
+    ) -> Result<(), ReceiveError> {
+        let instance = self.maps.announced().instance();
+        let (arrival, opened) = self.view.handle_sync_datagram(now_us, bytes, instance)?;
+        let receiver = self.view.running_receiver().expect("it has taken a datagram");
+        if opened {
+            self.world.change_map(&mut self.maps, events);
+            self.world.begin_sync_view(receiver.world().tick(), events);
+        }
+        let truth = self.world.apply_confirmed(receiver, opened, self.maps.current())?;
+        self.handle_arrival(now_us, &arrival, truth.as_ref(), events);
+        self.world.end_sync_datagram(events);
+        if let Some(truth) = truth {
+            // The input ack counts back from the datagram's tick, and the confirmed tick may be earlier.
+            // Ticks that are shifted in from beyond the ack count as applied.
+            let age = arrival.header.tick.since(truth.tick).min(32) as u32;
+            self.reconcile(now_us, truth, !(!arrival.header.input_ack.applied).unbounded_shr(age));
+        }
+        if self.maps.current().mode() == Mode::Rollback
+            && let Some(receiver) = self.view.receiver()
+        {
+            self.world.follow(receiver);
+        }
+        Ok(())
+    }
+
+    /// Steers the clocks by a datagram of any mode, and says whether it is of a new tick.
+    fn handle_arrival(
+        &mut self,
+        now_us: u64,
+        arrival: &Arrival,
+        truth: Option<&Motion<G::Predicted>>,
         events: &mut Events<G>,
     ) -> bool {
-        let (now, rate_hz) = (self.in_ticks(now_us), self.welcome.world.tick_rate_hz());
-        let (tick, input_ack, guess) =
-            (header.tick, header.input_ack, self.in_ticks(self.welcome_us));
-        self.own.has_motion |= truth.is_some();
-        if self.live.is_none()
-            && let Some(truth) = truth
-        {
-            self.live = Some(Live {
-                prediction: Prediction::new(truth.clone()),
-                input_clock: InputClock::new(rate_hz, tick.0 as f64 - now, guess),
-                render_clock: RenderClock::new(rate_hz, now, tick),
-                next_input: Tick(0),
-                acked: Acked { tick: tick - 1, zone, arrived_us: now_us, pos: truth.body.pos },
-                received: Tick(0),
-                doubled: 0,
-            });
+        if let Some(truth) = truth {
+            self.world.handle_motion();
+            if self.player.is_none() {
+                let clocks = Clocks::new(
+                    self.welcome.world,
+                    now_us,
+                    arrival,
+                    truth.body.pos,
+                    self.welcome_us,
+                );
+                self.player = Some(LocalPlayer::new(clocks, truth.clone()));
+            }
         }
-        let Some(live) = self.live.as_mut().filter(|live| tick > live.acked.tick) else {
-            return false;
-        };
-        let Acked { zone: last_zone, arrived_us: acked_us, pos, .. } = live.acked;
-        live.acked = Acked { tick, zone, arrived_us: now_us, pos };
-        self.stats.acks += 1;
-        self.stats.longest_stall =
-            self.stats.longest_stall.max(Duration::from_micros(now_us - acked_us));
-        if self.resync == Resync::Wanted {
-            (self.resync, self.resumed_us) = (Resync::Filling(tick, now_us), Some(now_us));
-            self.stats.resumes_full += 1;
-            live.render_clock = RenderClock::new(rate_hz, now, tick);
-        } else if now_us - acked_us > SECOND {
-            self.resumed_us = Some(now_us);
-            self.stats.resumes_delta += 1;
+        let Some(player) = &mut self.player else { return false };
+        let (resync, clocks) = (self.world.wants_resync(), player.clocks_mut());
+        let new_tick =
+            clocks.handle_arrival(now_us, arrival, resync, &mut self.inputs, &mut self.stats);
+        let Some(new_tick) = new_tick else { return false };
+        if resync {
+            self.world.begin_resync(now_us, arrival.header.tick);
+        }
+        if new_tick.resumed {
             events.push(ClientEvent::Resumed);
-        } else if skipped < 16 {
-            live.render_clock.loss.add_share(skipped.into(), u32::from(skipped) + 1);
         }
-        if last_zone != zone {
-            self.stats.handoffs += 1;
-            events.push(ClientEvent::Handoff(zone));
-        }
-
-        live.render_clock.handle_snapshot(now, tick);
-        live.received = input_ack.received;
-        if let Some((timing, sent)) = input_ack.timing.zip(live.prediction.sent(input_ack.received))
-        {
-            live.input_clock.handle_report(now, tick, (input_ack.received, sent), timing);
-        }
-        if live.input_clock.has_lost_sync(live.render_clock.behind()) {
-            live.input_clock = InputClock::new(rate_hz, live.render_clock.behind(), guess);
+        if new_tick.handoff {
+            events.push(ClientEvent::Handoff(arrival.zone));
         }
         true
     }
 
-    fn reconcile(&mut self, now_us: u64, truth: Outcome<G::Predicted>, applied: u32) {
-        let now = self.in_ticks(now_us);
-        let Some(live) = &mut self.live else { return };
-        let predictor =
-            &mut predictor(&self.maps.here, &mut self.full_sync, self.welcome.player.into());
-        live.acked.pos = truth.body.pos;
-        let time = (now_us, live.input_clock.at(now));
-        live.prediction.reconcile(predictor, (truth, applied), time, &mut self.stats);
+    fn reconcile(&mut self, now_us: u64, truth: Motion<G::Predicted>, applied: u32) {
+        let player = self.player.as_mut().expect("the first motion creates the player");
+        let predictor = &mut predictor(self.maps.current(), &mut self.view, self.world.me());
+        player.reconcile(now_us, predictor, truth, applied, &mut self.stats);
     }
 
-    /// Moves both clocks on, and tells the game what has come due.
-    pub fn handle_time(&mut self, (now_us, elapsed_us): (u64, u64), events: &mut Events<G>) {
-        let (now, elapsed) = (self.in_ticks(now_us), self.in_ticks(elapsed_us));
-        if !self.maps.is_moving() {
-            self.early.drain(..).for_each(|event| self.interpolator.queue(event));
+    fn handle_reliable(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
+        match ReliableMessage::<G>::decode(body) {
+            Ok((sent, ReliableMessage::Event { id, source, event })) => {
+                let source = source.map(|source| (source, sent));
+                self.world.handle_event(Incoming { id, event, source }, &self.maps);
+            }
+            // A notice that was not acknowledged in time comes again in the next view.
+            Ok((tick, ReliableMessage::Missed(counts))) if tick > self.last_notice => {
+                self.last_notice = tick;
+                for &(entity, count) in &counts {
+                    self.report_missed(entity, count, events);
+                }
+            }
+            Ok((_, message)) => self.view.apply_reliable(view, message),
+            Err(_) => {
+                self.stats.hash_mismatches += 1;
+                // No baseline depends on an event, so the view can go on without one.
+                match EventId::of_reliable(body) {
+                    Some(id) => self.report_missed(Some(id.entity), 1, events),
+                    None => self.view.abandon_mirror_of(view),
+                }
+            }
         }
-        let Some(live) = &mut self.live else { return };
-        live.input_clock.steer(elapsed);
-        let mode = self.maps.here.mode();
-        let stepped = self
-            .full_sync
-            .as_mut()
-            .filter(|_| mode != Mode::State)
-            .map(|full_sync| full_sync.receiver.world().tick());
-        live.render_clock.steer(now, elapsed, stepped.unwrap_or(self.view.tick()));
-        // In rollback the others are drawn as late as the player is: between the last two inputs.
-        let present = SubTick(((live.input_clock.at(now) - 1.0) * SubTick::TICK as f64) as u64);
-        if self.resync == Resync::No {
-            self.interpolator.set_time(
-                now_us,
-                if mode == Mode::Rollback { present } else { live.render_clock.sub_tick() },
-            );
-            self.interpolator.play(
-                &PlaybackLimit { barrier: self.view.barrier(), center: live.acked.pos },
-                events,
-            );
+        self.world.apply_changes(&mut self.view, events);
+    }
+
+    fn report_missed(&mut self, entity: Option<EntityId>, count: u64, events: &mut Events<G>) {
+        self.stats.events_missed = self.stats.events_missed.saturating_add(count);
+        events.push(ClientEvent::EventsMissed { entity, count });
+    }
+
+    fn handle_sync_message(
+        &mut self,
+        view: u8,
+        body: &[u8],
+        events: &mut Events<G>,
+    ) -> Result<(), ReceiveError> {
+        match (SyncMessage::<G>::decode(body)?, self.view.receiver_of(view)) {
+            (SyncMessage::Opening, _) => self.view.open_sync(view, self.maps.announced(), body)?,
+            (SyncMessage::TickLog, Some(receiver)) => receiver.handle_tick_log(body)?,
+            (SyncMessage::Checkpoint, Some(receiver)) => receiver.handle_checkpoint(body)?,
+            (SyncMessage::TickLog | SyncMessage::Checkpoint, None) => {}
+            (SyncMessage::Event, _) => self.handle_reliable(view, body, events),
+            (SyncMessage::Spectator(state), _) => self.world.handle_spectator(state, events),
         }
+        Ok(())
+    }
+}
+
+/// What predicts the player's entity on a map.
+fn predictor<'a, G: Game>(
+    map: &'a LoadedMap<G>,
+    view: &'a mut View<G>,
+    me: EntityId,
+) -> Predictor<'a, G> {
+    match (map.mode(), view.running_receiver()) {
+        (Mode::Lockstep, _) if map.is_spectating() => Predictor::Still,
+        (Mode::Rollback, Some(receiver)) => Predictor::World(receiver, me),
+        _ => Predictor::Map(map.game(), map.info().layout().bounds()),
     }
 }

@@ -1,4 +1,5 @@
-//! One WebTransport session, as events. `socket.js` does the waiting, and this the framing.
+//! One WebTransport session, as transport events. `socket.js` awaits the promises, and this file
+//! frames the messages.
 
 use bytes::{Buf, Bytes, BytesMut};
 use zoneweave_connection::LinkEvent;
@@ -14,9 +15,9 @@ pub struct WebConnection {
     /// `None` until a handshake has succeeded.
     socket: Option<Socket>,
     opened: bool,
-    /// The socket's end is in `down`.
+    /// The socket has closed, and its `Closed` event is queued in `down`.
     ended: bool,
-    /// And has been reported.
+    /// That event has been reported.
     over: bool,
     unframed: BytesMut,
     pub up: Direction,

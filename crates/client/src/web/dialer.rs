@@ -1,4 +1,4 @@
-//! Runs the handshakes and probes that the [`Schedule`] asks for.
+//! Runs the handshakes and STUN checks that the [`Schedule`] asks for.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -10,7 +10,8 @@ use super::socket::{Socket, StunCheck, penalises_failed_handshakes, why_undialab
 use crate::ConnectError;
 use crate::SECOND;
 
-/// Chromium gives up by itself before this. Firefox would go on for 30 s, resending ever more seldom.
+/// Chromium gives up by itself before this. Firefox would go on for 30 s, with ever longer gaps
+/// between resends.
 const HANDSHAKE_TIMEOUT_US: u64 = 10 * SECOND;
 
 #[wasm_bindgen]
@@ -36,9 +37,10 @@ pub struct Dialer {
     urls: Vec<String>,
     certificate_hash: Option<[u8; 32]>,
     schedule: Schedule,
-    /// One that is no longer wanted runs on, as to abandon it counts as a failure.
+    /// A handshake that is no longer wanted is left to finish, because Chromium counts an abandoned
+    /// one as a failure.
     handshakes: Vec<Handshake>,
-    /// With each one's gateway.
+    /// Each with its gateway's index.
     checks: Vec<(usize, StunCheck)>,
 }
 
@@ -71,8 +73,8 @@ impl Dialer {
         self.urls.len()
     }
 
-    /// If one is wanted, a session that a gateway has opened, or has closed with a reason. Any others
-    /// are closed.
+    /// If `is_wanted`, returns a session that a gateway has opened, or has closed with a reason.
+    /// Closes any other such sessions.
     pub fn take_session(&mut self, is_wanted: bool) -> Option<Socket> {
         let is_answered =
             |Handshake { socket, .. }: &mut Handshake| socket.opened() || socket.code().is_some();

@@ -62,8 +62,8 @@ impl<G: Game> Client<G> {
     }
 }
 
-/// A link is not one handshake here. The dialer makes as many as the browser can afford, and the first
-/// that succeeds goes to the newest link.
+/// Here a dial is not one handshake. The dialer makes as many handshakes as the browser can afford,
+/// and the first that succeeds goes to the newest connection.
 struct Web {
     dialer: Dialer,
     network: Network,
@@ -108,22 +108,22 @@ impl Transport for Web {
         self.connections.retain(|_, connection| !connection.is_over());
     }
 
-    fn send_datagram(&mut self, connection: LinkId, bytes: Bytes) {
-        if let Some(connection) = self.connections.get_mut(&connection) {
+    fn send_datagram(&mut self, handle: LinkId, bytes: Bytes) {
+        if let Some(connection) = self.connections.get_mut(&handle) {
             self.bytes.0 += bytes.len() as u64;
             connection.up.push_datagram(self.network.conditions(), bytes);
         }
     }
 
-    fn send_message(&mut self, connection: LinkId, bytes: Bytes) {
-        if let Some(connection) = self.connections.get_mut(&connection) {
+    fn send_message(&mut self, handle: LinkId, bytes: Bytes) {
+        if let Some(connection) = self.connections.get_mut(&handle) {
             self.bytes.0 += bytes.len() as u64;
             connection.up.push_reliable(self.network.conditions(), LinkEvent::Message(bytes));
         }
     }
 
-    fn close(&mut self, connection: LinkId, reason: DisconnectReason) {
-        self.connections.remove(&connection).inspect(|connection| connection.close(reason));
+    fn close(&mut self, handle: LinkId, reason: DisconnectReason) {
+        self.connections.remove(&handle).inspect(|connection| connection.close(reason));
     }
 
     fn flush(&mut self) {

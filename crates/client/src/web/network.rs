@@ -1,7 +1,7 @@
-//! A pretended network in front of a browser's real one.
+//! A simulated network in front of a browser's real one.
 //!
-//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and what is
-//! reliable is only delayed.
+//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and
+//! reliable messages are only delayed.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -52,7 +52,7 @@ impl Network {
     }
 }
 
-/// The network at one moment.
+/// The network's settings at one time.
 #[derive(Clone, Copy)]
 pub struct Conditions {
     pub now_us: u64,
@@ -63,7 +63,8 @@ pub struct Conditions {
 /// One direction of one connection.
 pub struct Direction {
     datagrams: Pipe<Bytes>,
-    /// With when each is due. The command window bounds it one way, and not reading in a cut the other.
+    /// Each with the time at which it is due. Towards the server, the command window bounds this
+    /// queue. Towards the client, the socket is not read during a cut.
     reliable: VecDeque<(u64, LinkEvent)>,
 }
 

@@ -1,9 +1,10 @@
 //! When a browser starts a handshake, and with which gateway. It has no clock and no socket.
 //!
-//! Chromium counts a page's handshakes that are under way, or that failed or were abandoned in the last
-//! five minutes. It holds a new one back for 10 ms, doubled for each after the first, up to a minute.
-//! So a page that retries through an outage locks itself out. There, once two have failed, a handshake
-//! waits until a gateway has answered a *probe*, which costs nothing when it fails.
+//! Chromium counts a page's handshakes that are under way, or that failed or were abandoned in the
+//! last five minutes. It holds a new one back for 10 ms, doubled for each after the first, up to a
+//! minute. So a page that retries through an outage locks itself out. In Chromium, once two
+//! handshakes have failed, the next therefore waits until a gateway has answered a *STUN check*: a
+//! WebRTC request that shows that UDP gets through, and that costs nothing when it fails.
 
 use std::collections::VecDeque;
 
@@ -22,13 +23,16 @@ const CHEAP_FAILURES: usize = 6;
 /// Chromium resends a handshake for 2.1 s. At this pace no gap is over 4 s, and an outage of 45 s
 /// costs eight failures, or about 1.3 s.
 const PENALISED_RETRY_US: u64 = 6 * SECOND;
-/// Where probes have worked, a cheap handshake still goes out this often, as a new network may drop them.
+/// Where STUN checks have worked, a handshake without one is still tried this often while failures
+/// are cheap, since the page may have moved to a network that drops the checks.
 const UNCHECKED_RETRY_US: u64 = 30 * SECOND;
 
-/// Between probes of one gateway, and of any two. Each is resent for 1.75 s.
+/// The pause between STUN checks of one gateway, and between any two checks. Each is resent for
+/// 1.75 s.
 const RECHECK_US: u64 = 2 * SECOND;
 const CHECK_STAGGER_US: u64 = 250 * MS;
-/// A handshake that is younger than this needs no second one because its gateway has answered a probe.
+/// A gateway's answer to a STUN check starts no second handshake while its first is younger than
+/// this.
 const YOUNG_US: u64 = SECOND;
 
 /// What to start, with a gateway's place in the list.
@@ -38,12 +42,13 @@ pub enum Step {
     StunCheck(usize),
 }
 
-/// What Chromium holds against a page. It outlasts any one client.
+/// A page's record of failed handshakes, which mirrors Chromium's. It outlasts any one client.
 #[derive(Default)]
 pub struct Penalties {
     /// When each handshake that has not succeeded was started, oldest first.
     failures_us: VecDeque<u64>,
-    /// False in a worker, and where WebRTC is turned off.
+    /// Whether any STUN check has been answered. None is in a worker, or where WebRTC is turned
+    /// off.
     checks_work: bool,
 }
 
@@ -51,9 +56,10 @@ pub struct Penalties {
 struct Gateway {
     dialed_us: Option<u64>,
     checked_us: Option<u64>,
-    /// It has answered a probe since it was last dialed.
+    /// It has answered a STUN check since it was last dialled.
     answered: bool,
-    /// When it was last dialed because it had answered. It may answer probes and refuse handshakes.
+    /// When it was last dialled because it had answered. A gateway may answer checks and still
+    /// refuse handshakes, so such dials are spaced out.
     dialed_on_answer_us: Option<u64>,
 }
 
@@ -90,8 +96,8 @@ impl Schedule {
         }
     }
 
-    /// A gateway's session is the one in use. If it refuses the login, the turn is that of the
-    /// gateway after it, whichever others were raced.
+    /// Notes whose session is in use. If that gateway refuses the login, the next in the list is
+    /// dialled, even if it took part in the race.
     pub fn handle_chosen(&mut self, gateway: usize) {
         self.next = (gateway + 1) % self.gateways;
     }

@@ -11,7 +11,7 @@ const CHECK_TIMEOUT_MS = 3000;
 /** The gateway refuses a STUN check with 403, of which Chromium may report only the last two digits. */
 const CHECK_REFUSALS = [403, 3];
 
-/** A stream fails only with its session, which is reported by itself. */
+/** A stream fails only when its session does, and that failure is reported separately. */
 const ignore = () => {};
 
 /**
@@ -28,7 +28,7 @@ export function whyUndialable(url) {
 }
 
 /**
- * Whether this is Chromium, or built on it. Its throttle is nothing that a page can ask about.
+ * Whether this is Chromium, or built on it. A page has no way to test for the throttle itself.
  * @returns {boolean}
  */
 export function penalisesFailedHandshakes() {

@@ -1,4 +1,4 @@
-//! The events that were dropped for one client, until it is told of them.
+//! Counts the events that were dropped for one client, until the client is told of them.
 
 use std::collections::BTreeMap;
 
@@ -10,20 +10,22 @@ use crate::keep_fair_share;
 
 /// One notice names this many entities, and gives one count for all the rest.
 const MAX_NAMED: usize = 32;
-/// Unacknowledged events go into a commit when their player changes zones, so they are limited. The
-/// largest has up to as much again, as one may be on its way to any client. The largest of the player's
-/// own does not count at all.
+/// A player who changes zones carries their unacknowledged events, which go into a commit and so
+/// are limited to this. The limit grows by the size of the largest event, up to double, because one
+/// large event may be in flight to any client. The largest of the player's own events is not
+/// counted at all.
 const MAX_CARRIED_BYTES: usize = 64 << 10;
-/// The newest so many unacknowledged notices go with them.
+/// How many unacknowledged notices of dropped events the player carries. The newest are kept.
 const MAX_CARRIED_NOTICES: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct DroppedEvents {
     named: BTreeMap<EntityId, u64>,
     unnamed: u64,
-    /// How many there have been since they were last counted.
+    /// How many events were dropped since the last `take_count`.
     uncounted: u64,
-    /// The tick of the last notice. Each has a later one, by which a client knows a repeat.
+    /// The tick of the last notice. Each notice has a later tick, which lets a client detect a
+    /// repeat.
     noticed: Tick,
 }
 
@@ -48,7 +50,7 @@ impl DroppedEvents {
         self.noticed
     }
 
-    /// Takes note of a notice from an earlier view.
+    /// Makes later notices follow one that an earlier view sent.
     pub fn follow(&mut self, notice: Tick) {
         self.noticed = self.noticed.max(notice);
     }
@@ -67,8 +69,9 @@ impl DroppedEvents {
     }
 }
 
-/// Cuts what a player's view has left unacknowledged down to what may go with them to another zone.
-/// Those who emitted most give way, and a notice says so. Returns how many events were dropped.
+/// Trims a closed view's unacknowledged events to what its player may carry to another zone. The
+/// entities that emitted most lose theirs first, and a notice tells the client. Returns how many
+/// events were dropped.
 pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 {
     let (mut dropped, mut notices, mut events) = (DroppedEvents::default(), Vec::new(), Vec::new());
     for body in reliables.drain(..) {
@@ -86,7 +89,9 @@ pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 
     let largest = events.iter().map(|(_, weight, _)| *weight).max().unwrap_or(0);
     let room = (MAX_CARRIED_BYTES + largest.min(MAX_CARRIED_BYTES), Some(me));
     let trimmed = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
-    trimmed.iter().for_each(|(source, ..)| dropped.add(*source, 1));
+    for (source, ..) in trimmed {
+        dropped.add(source, 1);
+    }
     notices.extend(dropped.take_notice(now + 1));
     reliables.extend(events.into_iter().map(|(.., body)| body));
     reliables.extend(notices.drain(notices.len().saturating_sub(MAX_CARRIED_NOTICES)..));

@@ -1,7 +1,7 @@
-//! Parcels that wait to be sent, in one queue for each entity that caused them.
+//! Reliable messages that wait to be sent, in one queue for each entity that caused them.
 //!
-//! Entities take turns by deficit round robin, so each gets the same number of bytes while it has any
-//! to send. One entity's parcels keep their order.
+//! The queues are served by deficit round robin, so each entity gets the same number of bytes while
+//! it has any to send. One entity's messages keep their order.
 
 use std::collections::VecDeque;
 
@@ -13,15 +13,16 @@ use zoneweave_wire::pieces::{self, Part};
 
 use super::unacked::OnAck;
 use crate::fair_share::share_out;
-use crate::snapshots::StateVersion;
+use crate::version::StateVersion;
 
-/// What an entity earns in one turn: about one small event, so that a round is short in a crowd too.
+/// What a queue's deficit grows by in one round. It is about one small event, so that a round is
+/// short even in a crowd.
 const QUANTUM_BYTES: isize = 32;
-/// The memory that a parcel and an entity's queue take, beside the parcel's bytes.
+/// The memory that a message takes beside its bytes, and that an entity's queue takes.
 const ITEM_BYTES: usize = 64;
 const QUEUE_BYTES: usize = 384;
 
-/// What a waiting parcel is.
+/// What a waiting message carries.
 #[derive(Clone, Copy)]
 pub enum Payload {
     /// An event of this tick.
@@ -30,7 +31,7 @@ pub enum Payload {
 }
 
 pub struct Pending {
-    /// Comes before `body`, which other views may share.
+    /// Comes before `body`. It is kept apart so that views can share the body.
     pub prefix: Option<[u8; 3]>,
     pub body: Bytes,
     pub payload: Payload,
@@ -53,30 +54,32 @@ impl Pending {
     }
 }
 
-/// What keeps an entity on the client's screen until its events have come.
+/// How an entity is kept on the client's screen until its waiting events have been sent.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum RemovalHold {
     Nothing,
-    /// Its removal from this place waits.
+    /// The entity is in this view, with this net id and slot. Its removal is held back.
     Entity(u16, Slot),
-    /// Only an earlier view had it, so this one is not called complete.
+    /// Only the player's previous view had the entity. This view is not reported as complete,
+    /// because the client would then remove the entity.
     EarlierView,
 }
 
-/// One entity's parcels. It is never empty.
+/// One entity's messages. It is never empty.
 struct Queue {
     items: VecDeque<Pending>,
-    /// The transfer of the first item, and how much of its body has been sent.
+    /// If the first message is being sent in pieces: its transfer number, and how much of its body
+    /// has gone.
     begun: Option<(u32, usize)>,
     deficit: isize,
     hold: RemovalHold,
 }
 
-/// Numbers a view's parcels that go in pieces.
+/// Numbers those of a view's messages that are sent in pieces.
 #[derive(Default)]
 pub struct Transfers {
     count: u32,
-    /// Those that will not be finished, until the client is told.
+    /// The transfers that will not be finished, until the client is told.
     pub cancelled: Vec<u32>,
 }
 
@@ -103,7 +106,7 @@ impl FairQueue {
         self.item_bytes + self.round_robin.len() * QUEUE_BYTES
     }
 
-    /// Each entity's first parcel.
+    /// Each entity's first message.
     pub fn heads(&self) -> impl Iterator<Item = &Pending> {
         self.round_robin.iter().filter_map(|source| self.queues.get(source)?.items.front())
     }
@@ -142,7 +145,7 @@ impl FairQueue {
 
     fn release(&mut self, source: EntityId, hold: RemovalHold) {
         match hold {
-            // Another entity may have been given both the place and the slot.
+            // Another entity may since have been given both the net id and the slot.
             RemovalHold::Entity(net_id, slot)
                 if self.held_removals.get(&(net_id, slot)) == Some(&source) =>
             {
@@ -153,7 +156,7 @@ impl FairQueue {
         }
     }
 
-    /// Takes the next parcel if it has up to `max_bytes`, and otherwise a piece of that length.
+    /// Takes the next message if it has up to `max_bytes`, and otherwise a piece of that length.
     pub fn pop(&mut self, max_bytes: usize, transfers: &mut Transfers) -> Option<(Bytes, OnAck)> {
         let (source, queue) = loop {
             let source = *self.round_robin.front()?;
@@ -191,7 +194,7 @@ impl FairQueue {
         Some(popped)
     }
 
-    /// Drops as many of each entity's oldest parcels as `count` says.
+    /// Drops each entity's oldest messages. `count` says how many.
     pub fn drop_oldest(
         &mut self,
         transfers: &mut Transfers,
@@ -206,7 +209,8 @@ impl FairQueue {
         self.remove_empty();
     }
 
-    /// Drops the newest parcels of the entities that have most, until it takes no more than `max_bytes`.
+    /// Drops the newest messages of the entities that have most, until no more than `max_bytes` are
+    /// in use.
     pub fn shrink(
         &mut self,
         max_bytes: usize,

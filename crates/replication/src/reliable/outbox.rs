@@ -1,12 +1,12 @@
-//! All of one view's reliable traffic, and the rule for when its link cannot carry it.
+//! All of one view's reliable traffic, and the rules for when its link cannot carry it.
 //!
-//! Events and other entities' large states are sent within the budget. Four classes share that equally:
-//! the player's own events, other players', all other entities', and states. Within a class, entities
-//! share it equally. An event that waits too long is dropped, and the client is told. A state is never
-//! dropped, as a newer one takes its place. The player's own state is outside the budget, and goes as
-//! fast as the client acknowledges it.
+//! Events and other entities' large states are sent within the budget. Four classes share it
+//! equally: the player's own events, other players' events, all other events, and states. Within a
+//! class, entities share it equally. An event that waits too long is dropped, and the client is
+//! told. A state is never dropped, though a newer version may replace it. The player's own state is
+//! outside the budget, and is sent as fast as the client acknowledges it.
 //!
-//! Only what the client is entitled to is ever queued, so nothing here can depend on what is concealed.
+//! Only what the client may see is ever queued, so timing here cannot reveal a concealed entity.
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,41 +21,42 @@ use super::dropped_events::DroppedEvents;
 use super::fair_queue::{FairQueue, Payload, Pending, RemovalHold, Transfers};
 use super::unacked::{OnAck, ReliableQueue};
 use crate::fair_share::SourceClass;
-use crate::snapshots::StateVersion;
+use crate::version::{StateVersion, VersionTag};
 
-/// An event may wait this long, and a millisecond more for each so many bytes of it.
+/// An event may wait this long, plus a millisecond for each `WAIT_BYTES_PER_MS` of its size.
 const MAX_WAIT_MS: u64 = 5000;
 const WAIT_BYTES_PER_MS: u64 = 16;
-/// When one has waited longer, its entity's next events go with it unless they are fresher than this.
-/// Otherwise each would be begun with no time left to finish it.
+/// When an event expires, its entity's next events are dropped with it unless they are younger than
+/// this. Otherwise each in turn would start sending with no time left to finish.
 const FRESH_MS: u64 = 1000;
 /// The most memory for the waiting events of one class.
 const MAX_CLASS_BYTES: usize = 2 << 20;
-/// How often waiting events are checked for their age, and how often a client is told of losses.
+/// How often waiting events are checked for expiry, and how often a client is told of dropped ones.
 const EXPIRY_MS: u64 = 250;
 const NOTICE_MS: u64 = 500;
 
-/// The client's own state waits while this much of the budget is unacknowledged. All else waits at one
-/// and a half times that, so that it always has room.
+/// The send window. The client's own state waits while this much of the budget is unacknowledged.
+/// Other messages wait at one and a half times that, so that own state cannot shut them out.
 const WINDOW_MS: u64 = 2000;
 const MIN_WINDOW_BYTES: usize = 4 << 10;
 const MIN_PIECE_BYTES: usize = 128;
 const MAX_PIECE_BYTES: usize = 16 << 10;
 /// For how many ticks a budget that nothing has used may be saved up.
 const BURST_TICKS: u64 = 3;
-/// More events than this in one tick are sorted by entity at once, so that the limits apply.
+/// Past this many events in one tick, they go to their entities' queues at once, so that the memory
+/// limit applies.
 const MAX_NEW_EVENTS: usize = 512;
-/// A large state goes with one of its entity's events in this long, and not with each.
+/// An entity's large state is attached to at most one of its events in this many ticks.
 const INTRODUCTION_TICKS: u64 = 96;
 
-/// The index of the class that follows those of events.
+/// The index of the class of states. The classes of events come before it.
 const STATES: usize = 3;
 
 /// What a view may send in one tick.
 pub struct SendBudget<'a> {
     pub world: &'a WorldInfo,
     pub now: Tick,
-    /// With 0 the client is away, and events do not age.
+    /// With 0 the client is disconnected, and its events do not age.
     pub budget_bytes: usize,
     /// What the view's datagrams took in the last tick, or `None` if they wanted more than they got.
     pub datagram_bytes: Option<usize>,
@@ -66,7 +67,7 @@ impl SendBudget<'_> {
         self.budget_bytes.min(MAX_RELIABLE_BYTES) * self.world.ticks(millis) as usize
     }
 
-    /// Half of the budget, or nearly all that datagrams leave of it.
+    /// The reliable channel's share: half of the budget, or nearly all that datagrams leave unused.
     fn share(&self) -> usize {
         let budget = self.budget_bytes.min(MAX_RELIABLE_BYTES);
         let left =
@@ -78,22 +79,24 @@ impl SendBudget<'_> {
 /// What has not been sent.
 #[derive(Default)]
 struct Backlog {
-    /// This tick's events. If all fit and none waits, they go in this order.
+    /// This tick's events. If all fit and no older message waits, they are sent in this order.
     new_events: Vec<(EntityId, Pending, RemovalHold)>,
     classes: [FairQueue; STATES + 1],
-    /// How much each class has sent. One that was idle catches up to `served_floor` for nothing.
+    /// How many bytes each class has sent. A class that was idle counts as having sent
+    /// `served_floor`, so that it cannot save up.
     served: [u64; STATES + 1],
     served_floor: u64,
     own_state: FairQueue,
     transfers: Transfers,
     dropped: DroppedEvents,
-    /// How many bytes may be sent now, and when that was last raised.
+    /// A token bucket: how many bytes may be sent now, and the tick at which it was last refilled.
     credit: isize,
     credited: Tick,
     next_expiry: Tick,
-    /// The last tick at which the client was away.
-    away: Tick,
-    /// Until the first write: events from before this tick are of the player's last map.
+    /// The last tick at which the client was disconnected.
+    disconnected: Tick,
+    /// When the player came onto this map, if events of the previous map wait. The first send
+    /// clears it.
     arrived: Option<Tick>,
     introduced: FxHashMap<EntityId, Tick>,
 }
@@ -101,13 +104,14 @@ struct Backlog {
 pub struct Outbox {
     me: EntityId,
     pub reliable_queue: ReliableQueue,
-    /// Apart, as every view is read on every tick and most have no parcels.
+    /// Boxed, because every viewer is read on every tick and most have no reliable messages.
     backlog: Box<Backlog>,
     busy: bool,
-    /// Counts what was too large for a parcel, until it is taken.
-    pub oversized: u32,
-    /// The states among those, until they are tried again. There is at most one for each track.
-    pub too_large: Vec<StateVersion>,
+    /// How many events and states were too large for a reliable message, since the last
+    /// `take_oversized`.
+    oversized: u32,
+    /// The states among those, until they are tried again. There is at most one version of each.
+    too_large: Vec<StateVersion>,
 }
 
 impl Outbox {
@@ -135,13 +139,15 @@ impl Outbox {
         }
     }
 
-    /// Starts with what the client may have missed: the events and notices that its last view left, and
-    /// `recent` events. `net_id` finds an entity in this view.
+    /// Starts a view with what the client may have missed: the events and notices `carried` from
+    /// its last view, and this zone's `recent` events. `find` gives an entity's net id and slot in
+    /// this view.
     pub fn catch_up(
         &mut self,
-        (carried, arrived): (&[Bytes], Tick),
-        recent: impl Iterator<Item = (EventId, Bytes)>,
-        net_id: impl Fn(EntityId) -> Option<(u16, Slot)>,
+        carried: &[Bytes],
+        recent: Vec<(EventId, Bytes)>,
+        arrived: Tick,
+        find: impl Fn(EntityId) -> Option<(u16, Slot)>,
     ) {
         let mut events = Vec::new();
         for body in carried {
@@ -158,7 +164,7 @@ impl Outbox {
         events.sort_by_key(|(id, _)| id.tick);
         self.backlog.arrived = events.first().filter(|(id, _)| id.tick < arrived).map(|_| arrived);
         for (id, body) in events {
-            let hold = match net_id(id.entity).filter(|_| id.tick >= arrived) {
+            let hold = match find(id.entity).filter(|_| id.tick >= arrived) {
                 Some((net_id, slot)) => RemovalHold::Entity(net_id, slot),
                 None if id.entity == self.me || id.is_broadcast() => RemovalHold::Nothing,
                 None => RemovalHold::EarlierView,
@@ -167,7 +173,7 @@ impl Outbox {
         }
     }
 
-    /// Whether an entity's large state is to go with its next event, as it has not lately.
+    /// Whether to attach an entity's large state to its next event. It is true once in a while.
     pub fn introduce(&mut self, source: EntityId, now: Tick) -> bool {
         let until = self.backlog.introduced.entry(source).or_default();
         let due = *until <= now;
@@ -177,28 +183,62 @@ impl Outbox {
         due
     }
 
-    /// Queues the state of an entity. The player's own is sent in the order in which it was queued.
-    pub fn push_state(&mut self, source: EntityId, item: Pending) {
+    /// Queues the large state of the entity with a net id. The player's own is sent in the order in
+    /// which it was queued.
+    pub fn push_entity_state(&mut self, id: EntityId, net_id: u16, tag: VersionTag, body: Bytes) {
+        let prefix = Some(reliable::entity_prefix(net_id));
+        let payload = Payload::State(Some(StateVersion::Entity(net_id, tag)));
+        self.push_state(id, Pending { prefix, body, payload });
+    }
+
+    /// Queues a message that is outside the budget. In rollback and lockstep it has no `version`.
+    pub fn push_own_state(&mut self, body: Bytes, version: Option<StateVersion>) {
+        self.push_state(self.me, Pending { prefix: None, body, payload: Payload::State(version) });
+    }
+
+    fn push_state(&mut self, source: EntityId, item: Pending) {
         let Backlog { own_state, classes, .. } = &mut *self.backlog;
         let queue = if source == self.me { own_state } else { &mut classes[STATES] };
         queue.push(source, item, RemovalHold::Nothing);
         self.busy = true;
     }
 
-    pub fn push_own_state(&mut self, body: Bytes, version: Option<StateVersion>) {
-        self.push_state(self.me, Pending { prefix: None, body, payload: Payload::State(version) });
+    /// Sends a message at once, whatever the budget and the window.
+    pub fn push_now(&mut self, body: Bytes) {
+        self.reliable_queue.push(body, OnAck::Nothing);
     }
 
-    /// How much of the player's own state waits.
+    /// How many bytes of the player's own state wait.
     pub fn own_state_bytes(&self) -> usize {
         self.backlog.own_state.bytes()
     }
 
-    /// Sends the notice that stands in for a state that is too large.
+    /// Sends a notice in place of a state that is too large.
     pub fn refuse(&mut self, notice: Bytes, version: StateVersion) {
         self.oversized += 1;
         self.too_large.push(version);
-        self.reliable_queue.push(notice, OnAck::Nothing);
+        self.push_now(notice);
+    }
+
+    /// The states for which a notice was sent, and which are not yet to be tried again.
+    #[inline]
+    pub fn too_large(&self) -> &[StateVersion] {
+        &self.too_large
+    }
+
+    /// Takes those states, so that they can be tried again.
+    pub fn take_too_large(&mut self) -> impl Iterator<Item = StateVersion> {
+        self.too_large.drain(..)
+    }
+
+    /// Counts something that was too large to be queued.
+    pub fn count_oversized(&mut self) {
+        self.oversized += 1;
+    }
+
+    #[inline]
+    pub fn take_oversized(&mut self) -> u32 {
+        std::mem::take(&mut self.oversized)
     }
 
     /// The sizes of the other entities' states that wait.
@@ -219,7 +259,7 @@ impl Outbox {
         });
     }
 
-    /// Whether the entity at a place has events that wait.
+    /// Whether the entity with this net id and slot has events that wait.
     pub fn holds(&self, net_id: u16, slot: Slot) -> bool {
         self.backlog.classes[..STATES].iter().any(|class| class.holds(net_id, slot))
     }
@@ -229,8 +269,8 @@ impl Outbox {
         self.backlog.classes[..STATES].iter().any(FairQueue::has_earlier_view_events)
     }
 
-    /// Moves this tick's parcels to the postbox. Returns how much of the budget they take, and how many
-    /// events were dropped since the last time.
+    /// Moves this tick's messages to the reliable queue. Returns how much of the budget they take,
+    /// and how many events were dropped since the last call.
     #[inline]
     pub fn send(&mut self, budget: &SendBudget<'_>) -> (usize, u64) {
         if !self.busy {
@@ -267,7 +307,7 @@ impl Backlog {
             let class = &mut self.classes[SourceClass::of(source, Some(me)) as usize];
             class.push(source, item, hold);
             if class.bytes() > MAX_CLASS_BYTES {
-                // Well below the limit, so that this is not done for every event.
+                // Shrink to well below the limit, so that this is not repeated for every event.
                 let lose = |source, count| self.dropped.add(source, count);
                 class.shrink(MAX_CLASS_BYTES / 4 * 3, &mut self.transfers, lose);
             }
@@ -286,9 +326,10 @@ impl Backlog {
         let max_credit = (share * max_ticks as usize) as isize;
         let ticks =
             budget.now.since(std::mem::replace(&mut self.credited, budget.now)).min(max_ticks);
-        let owed = if ticks > 1 { 0 } else { -self.credit.min(0) };
+        let overdrawn = if ticks > 1 { 0 } else { -self.credit.min(0) };
         self.credit = (self.credit + (share * ticks as usize) as isize).min(max_credit);
-        // The client changes maps once this tick's parcels have come, so it is their last chance.
+        // The client changes maps once this tick's messages have come, so the previous map's events
+        // must be sent now or never.
         let arrived = self.arrived.take();
         if arrived.is_some() {
             self.credit += window as isize / 2;
@@ -297,7 +338,7 @@ impl Backlog {
         self.expire(budget);
         self.send_within_budget(me, reliable_queue, window + window / 2, budget);
         if let Some(arrived) = arrived {
-            self.drop_last_map(arrived);
+            self.drop_previous_map(arrived);
         }
         for transfer in self.transfers.cancelled.drain(..) {
             reliable_queue
@@ -309,7 +350,7 @@ impl Backlog {
         {
             reliable_queue.push(body, on_ack);
         }
-        ((before - self.credit + owed) as usize).min(share)
+        ((before - self.credit + overdrawn) as usize).min(share)
     }
 
     fn send_within_budget(
@@ -333,9 +374,9 @@ impl Backlog {
         let new_bytes: isize = self.new_events.iter().map(|(_, item, _)| cost(&item.body)).sum();
         if new_bytes <= self.credit && self.classes.iter().all(FairQueue::is_empty) {
             self.credit -= new_bytes;
-            self.new_events
-                .drain(..)
-                .for_each(|(_, item, _)| reliable_queue.push(item.body, OnAck::Event));
+            for (_, item, _) in self.new_events.drain(..) {
+                reliable_queue.push(item.body, OnAck::Event);
+            }
         }
         self.queue_new_events(me);
         while self.credit > 0 && reliable_queue.bytes() < window {
@@ -359,7 +400,7 @@ impl Backlog {
 
     fn expire(&mut self, &SendBudget { world, now, budget_bytes, .. }: &SendBudget<'_>) {
         if budget_bytes == 0 {
-            self.away = now;
+            self.disconnected = now;
         }
         if now < self.next_expiry {
             return;
@@ -368,7 +409,7 @@ impl Backlog {
         self.introduced.retain(|_, until| now < *until);
         let is_older = |item: &Pending, millis: u64| {
             let max_ticks = world.ticks(millis + item.body.len() as u64 / WAIT_BYTES_PER_MS);
-            matches!(item.payload, Payload::Event(tick) if now.since(tick.max(self.away)) > max_ticks)
+            matches!(item.payload, Payload::Event(tick) if now.since(tick.max(self.disconnected)) > max_ticks)
         };
         for class in &mut self.classes[..STATES] {
             class.drop_oldest(&mut self.transfers, |source, items, _| {
@@ -381,7 +422,7 @@ impl Backlog {
         }
     }
 
-    fn drop_last_map(&mut self, arrived: Tick) {
+    fn drop_previous_map(&mut self, arrived: Tick) {
         let is_earlier =
             |item: &&Pending| matches!(item.payload, Payload::Event(tick) if tick < arrived);
         for class in &mut self.classes[..STATES] {

@@ -1,4 +1,5 @@
-//! One view's numbered parcels, from when they are sent until the client acknowledges them.
+//! One view's numbered reliable messages, from when they are sent until the client acknowledges
+//! them.
 
 use std::collections::VecDeque;
 
@@ -6,32 +7,32 @@ use bytes::Bytes;
 use zoneweave::WorldInfo;
 use zoneweave_wire::MAX_RELIABLE_BYTES;
 
-use crate::snapshots::StateVersion;
+use crate::version::StateVersion;
 
-/// A client that acknowledges no parcel for this long is not reading. It has longer while much is on
-/// its way, as a link of half of 64 kbit/s would need.
+/// A client that acknowledges no message for this long is not reading. The timeout grows with the
+/// unacknowledged bytes, by the time that they would take on half of a 64 kbit/s link.
 const ACK_TIMEOUT_MS: u64 = 30_000;
 const MIN_BYTES_PER_MS: u64 = 4;
 
-/// The parcels to hand to the gateway.
+/// The reliable messages to hand to the gateway.
 #[derive(Debug, Default)]
 pub struct ReliableBatch {
-    /// How many of the view's parcels the client has acknowledged.
+    /// How many of the view's messages the client has acknowledged.
     pub acked: u64,
-    /// How many come before `bodies`.
+    /// How many of the view's messages come before `bodies`.
     pub first: u64,
-    /// Those not handed over before.
+    /// The messages that the gateway has not been given yet.
     pub bodies: Vec<Bytes>,
 }
 
-/// What depends on a parcel's arrival.
+/// What depends on a message's ack.
 pub enum OnAck {
     Nothing,
-    /// The client then has this state.
+    /// With the ack, this version becomes the client's baseline.
     State(StateVersion),
-    /// It is an event or a notice, which the next view sends again unless it is acknowledged.
+    /// An event or a notice of dropped ones. Without an ack, the player's next view sends it again.
     Event,
-    /// It is the last piece of this event.
+    /// The last piece of this event. Without an ack, the next view sends the whole event again.
     LongEvent(Bytes),
 }
 
@@ -41,7 +42,7 @@ pub struct ReliableQueue {
     acked: u64,
     handed_over: usize,
     bytes: usize,
-    /// For how many written ticks the oldest parcel has been the oldest.
+    /// For how many ticks messages have been with the gateway and none was acknowledged.
     stalled_ticks: u64,
 }
 
@@ -51,18 +52,18 @@ impl ReliableQueue {
         self.reliables.push_back((body, on_ack));
     }
 
-    /// How much is not acknowledged.
+    /// How many bytes are not acknowledged.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// How many parcels there have been, if some are not acknowledged.
+    /// How many messages there have been, if some are not acknowledged.
     #[inline]
     pub fn outstanding(&self) -> Option<u64> {
         (!self.reliables.is_empty()).then(|| self.acked + self.reliables.len() as u64)
     }
 
-    /// Whether the client has stopped acknowledging parcels.
+    /// Whether the client has stopped acknowledging messages.
     #[inline]
     pub fn is_unread(&self, world: &WorldInfo) -> bool {
         let timeout = || world.ticks(ACK_TIMEOUT_MS + self.bytes as u64 / MIN_BYTES_PER_MS);
@@ -83,11 +84,13 @@ impl ReliableQueue {
         }
     }
 
+    /// Has all unacknowledged messages handed over again.
     pub fn rewind(&mut self) {
         self.handed_over = 0;
     }
 
-    /// Takes the parcels that are due, but no more than fit one message. Call it once a tick.
+    /// Takes the messages that the gateway lacks, up to the size limit of one batch. Call it once a
+    /// tick.
     #[inline]
     pub fn hand_over(&mut self) -> ReliableBatch {
         let first = self.acked + self.handed_over as u64;

@@ -1,17 +1,18 @@
-//! Who sees whom, kept up to date in proportion to movement.
+//! Area of interest (AOI): which entities each viewer is near enough to see. The cost follows
+//! movement, not the number of entities.
 //!
-//! Each figure has an anchor, which jumps to it whenever it has gone [`SLACK_MM`] from there. Two
-//! figures see each other exactly when their anchors are within the radius plus twice the slack.
-//! So all within the radius is seen, nothing 5 m beyond it is, and a walker costs one search every
-//! few ticks.
+//! Each entity has an *anchor*, which jumps to the entity whenever that has gone [`SLACK_MM`] from
+//! it. Two entities are in each other's AOI exactly when their anchors are within the radius plus
+//! twice the slack. So all within the radius is seen, nothing 5 m beyond it is, and a walking
+//! entity costs one search every few ticks.
 //!
-//! Viewers and other figures are in separate grids, and only a viewer searches the second. So a figure
-//! costs as much as the viewers near it, however many other figures stand there.
+//! Viewers and other entities are in separate spatial grids, and only viewers search the second. So
+//! an entity costs as much as the viewers near it, however many other entities stand there.
 
 use std::cell::Cell;
 use std::ops::Range;
 
-use zoneweave::Vec3;
+use zoneweave::{EntityId, Vec3};
 use zoneweave_engine::{Grid, Slot};
 
 use super::ViewerId;
@@ -22,9 +23,11 @@ pub struct Aoi {
     reach_mm: i32,
     viewer_grid: Grid,
     other_grid: Grid,
+    /// These three are by slot.
     anchors: Vec<Option<Vec3>>,
+    ids: Vec<EntityId>,
     viewers: Vec<Option<ViewerId>>,
-    /// How many figures all searches have looked at.
+    /// How many entities all searches have looked at.
     work: Cell<u64>,
 }
 
@@ -39,8 +42,8 @@ impl Aoi {
     pub fn new(radius_mm: i32) -> Aoi {
         let reach_mm = radius_mm + 2 * SLACK_MM;
         let [viewer_grid, other_grid] = [(); 2].map(|()| Grid::new(reach_mm as u32 / 2));
-        let (anchors, viewers, work) = Default::default();
-        Aoi { reach_mm, viewer_grid, other_grid, anchors, viewers, work }
+        let (anchors, ids, viewers, work) = Default::default();
+        Aoi { reach_mm, viewer_grid, other_grid, anchors, ids, viewers, work }
     }
 
     pub fn work(&self) -> u64 {
@@ -51,7 +54,7 @@ impl Aoi {
         if self.viewers[slot].is_some() { &mut self.viewer_grid } else { &mut self.other_grid }
     }
 
-    /// Visits the viewers in a ring, and with `all` the other figures too.
+    /// Visits the viewers in a ring, and with `all` the other entities too.
     #[inline]
     fn search(&self, center: Vec3, ring: Range<i32>, all: bool, mut visit: impl FnMut(Slot, Vec3)) {
         for grid in &[&self.viewer_grid, &self.other_grid][..1 + usize::from(all)] {
@@ -66,20 +69,39 @@ impl Aoi {
         self.viewers.get(slot).copied().flatten()
     }
 
-    /// Notes where a figure is, and tells `change` of each viewer that gains or loses a slot.
+    /// The id of an entity that has an anchor.
     #[inline]
-    pub fn shift(&mut self, slot: Slot, pos: Vec3, change: impl FnMut(ViewerId, Slot, bool)) {
-        if self.anchors.len() <= slot {
-            self.anchors.resize(slot + 1, None);
-            self.viewers.resize(slot + 1, None);
-        }
-        if self.anchors[slot].is_none_or(|old| !near(old, pos, SLACK_MM)) {
-            self.reanchor(slot, pos, change);
-        }
+    pub fn id(&self, slot: Slot) -> EntityId {
+        self.ids[slot]
     }
 
-    #[inline(never)]
-    fn reanchor(&mut self, slot: Slot, pos: Vec3, mut change: impl FnMut(ViewerId, Slot, bool)) {
+    #[inline]
+    pub fn is_player(&self, slot: Slot) -> bool {
+        self.ids[slot].player().is_some()
+    }
+
+    /// Whether an entity at `pos` is within the slack of its anchor, so that no AOI changes.
+    #[inline]
+    pub fn is_anchored_near(&self, slot: Slot, pos: Vec3) -> bool {
+        matches!(self.anchors.get(slot), Some(Some(anchor)) if near(*anchor, pos, SLACK_MM))
+    }
+
+    /// Sets an entity's anchor. `change` is told of each viewer and slot that this brings together
+    /// (`true`) or parts (`false`).
+    #[inline]
+    pub fn move_anchor(
+        &mut self,
+        slot: Slot,
+        id: EntityId,
+        pos: Vec3,
+        mut change: impl FnMut(ViewerId, Slot, bool),
+    ) {
+        if self.anchors.len() <= slot {
+            self.anchors.resize(slot + 1, None);
+            self.ids.resize(slot + 1, id);
+            self.viewers.resize(slot + 1, None);
+        }
+        self.ids[slot] = id;
         let old = self.anchors[slot].replace(pos);
         self.grid_of(slot).place(slot, pos);
         if self.viewer_grid.is_empty() {
@@ -88,14 +110,19 @@ impl Aoi {
         let (reach, mine) = (self.reach_mm, self.viewers[slot]);
         let saw = |at| old.is_some_and(|old| near(old, at, reach));
         let mut flip = |other: Slot, sees: bool| {
-            if other != slot {
-                mine.into_iter().for_each(|viewer| change(viewer, other, sees));
-                self.viewers[other].into_iter().for_each(|viewer| change(viewer, slot, sees));
+            if other == slot {
+                return;
+            }
+            if let Some(viewer) = mine {
+                change(viewer, other, sees);
+            }
+            if let Some(viewer) = self.viewers[other] {
+                change(viewer, slot, sees);
             }
         };
         const STEP_MM: i32 = 4 * SLACK_MM;
         let jumped_from = old.filter(|old| !near(*old, pos, STEP_MM));
-        // After a short step, only what is about at the edge of the view can have changed sides.
+        // After a short step, only entities near the edge of the AOI can have entered or left it.
         let step_mm = old.filter(|_| jumped_from.is_none()).map(|old| (pos - old).flat().length());
         let ring = step_mm.map_or(0..reach, |step_mm| reach - step_mm - 1..reach + step_mm + 1);
         self.search(pos, ring, mine.is_some(), |other, at| {
@@ -113,15 +140,15 @@ impl Aoi {
         }
     }
 
-    /// Forgets a figure, and tells `lose` of each viewer that saw it.
+    /// Forgets an entity, and tells `lose` of each viewer whose AOI had it.
     pub fn remove(&mut self, slot: Slot, lose: impl FnMut(ViewerId)) {
         self.observers(slot, lose);
         self.grid_of(slot).remove(slot);
         self.anchors[slot] = None;
     }
 
-    /// Makes a figure a viewer, and tells `see` of each slot in its view, its own first.
-    pub fn watch(&mut self, slot: Slot, viewer: ViewerId, mut see: impl FnMut(Slot)) {
+    /// Makes an entity a viewer, and tells `see` of each slot in its AOI, its own first.
+    pub fn add_viewer(&mut self, slot: Slot, viewer: ViewerId, mut see: impl FnMut(Slot)) {
         self.set_viewer(slot, Some(viewer));
         see(slot);
         self.around(slot, true, |other| {
@@ -131,7 +158,7 @@ impl Aoi {
         });
     }
 
-    pub fn unwatch(&mut self, slot: Slot) {
+    pub fn remove_viewer(&mut self, slot: Slot) {
         self.set_viewer(slot, None);
     }
 
@@ -143,9 +170,13 @@ impl Aoi {
         }
     }
 
-    /// Visits the viewers that see a figure.
+    /// Visits the viewers whose AOI has an entity.
     pub fn observers(&self, slot: Slot, mut visit: impl FnMut(ViewerId)) {
-        self.around(slot, false, |other| self.viewers[other].into_iter().for_each(&mut visit));
+        self.around(slot, false, |other| {
+            if let Some(viewer) = self.viewers[other] {
+                visit(viewer);
+            }
+        });
     }
 
     fn around(&self, slot: Slot, all: bool, mut visit: impl FnMut(Slot)) {

@@ -1,24 +1,26 @@
-//! What one client is known to hold, and what is on its way there.
+//! One client's baselines: the versions that it has acknowledged, against which deltas are encoded,
+//! and the datagrams in flight that may advance them.
 //!
-//! An entity is left out of a datagram only when the client has acknowledged its latest version,
-//! so nothing different can be in flight.
+//! An entity is left out of a datagram only when the client has acknowledged its latest version, so
+//! no different version can still be in flight.
 
 use std::collections::VecDeque;
 
 use prefetch_index::prefetch_index;
 
 use super::prefetch::prefetch_slice;
-use super::view_table::{VersionTag, ViewTable};
+use super::view_table::ViewTable;
+use crate::version::{StateVersion, VersionTag};
 
-/// Acks for older datagrams than the last so many are ignored, as if those had been lost.
+/// A datagram counts as lost once this many later ones are unacknowledged too.
 const MAX_IN_FLIGHT: usize = 256;
 
-/// What the client has of one of its own states.
+/// The baseline of one of the client's own states.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Baseline {
-    /// The newest version that it acknowledged.
+    /// The newest version that the client has acknowledged.
     pub acked: Option<u32>,
-    /// A parcel is bringing it a version, and nothing else is sent until that has arrived.
+    /// A reliable message is carrying a version, and nothing else is sent until that has arrived.
     pub in_reliable: bool,
 }
 
@@ -29,14 +31,6 @@ impl Baseline {
             self.acked = Some(version);
         }
     }
-}
-
-/// The state that a parcel carries.
-#[derive(Clone, Copy, Debug)]
-pub enum StateVersion {
-    Entity(u16, VersionTag),
-    Motion(u32),
-    Private(u32),
 }
 
 /// An unacknowledged datagram.
@@ -54,7 +48,7 @@ pub struct Baselines {
     confirmed: Option<u64>,
     /// Oldest first.
     in_flight: VecDeque<SentPacket>,
-    /// The places and stamps in those datagrams, in the same order.
+    /// The net ids and versions in those datagrams, in the same order.
     records: VecDeque<(u16, VersionTag)>,
     next_number: u64,
 }
@@ -84,8 +78,9 @@ impl Baselines {
         self.confirmed.is_some()
     }
 
-    /// Whether the client is past every datagram about a place's earlier tenants. Until then a
-    /// parcel could overtake a repeated removal, and be undone by it.
+    /// Whether the client is past every datagram about the entities that had a net id before. Until
+    /// then, a reliable message for the new entity could overtake a repeated removal, and be undone
+    /// by it.
     pub fn is_clear(&self, net_id: u16) -> bool {
         self.confirmed.is_some_and(|confirmed| confirmed >= self.table.clear_from(net_id))
     }
@@ -96,12 +91,14 @@ impl Baselines {
         self.next_number as u16
     }
 
-    /// Notes a finished datagram: its records, and the versions of the own states if it has them.
+    /// Notes a datagram that was sent: its records, and the versions of the own states if it has
+    /// them.
     #[inline]
     pub fn on_sent(
         &mut self,
         records: impl ExactSizeIterator<Item = (u16, VersionTag)>,
-        [motion, private]: [Option<u32>; 2],
+        motion: Option<u32>,
+        private: Option<u32>,
     ) {
         if self.in_flight.len() == MAX_IN_FLIGHT {
             self.resolve_oldest(false);
@@ -111,7 +108,7 @@ impl Baselines {
         self.next_number += 1;
     }
 
-    /// Settles every datagram up to `number`: those not named are taken as lost.
+    /// Resolves every datagram up to `number`. Those that the ack does not name count as lost.
     pub fn acknowledge(&mut self, number: u16, earlier: u32) {
         let newer = usize::from(self.number().wrapping_sub(number).wrapping_sub(1));
         let Some(older) = self.in_flight.len().checked_sub(newer + 1) else { return };
@@ -128,7 +125,8 @@ impl Baselines {
             return;
         };
         if arrived {
-            // A version is never for an earlier tenant, as it lands before that one's removal.
+            // Datagrams are resolved in order, so a version is applied before its entity's removal
+            // frees the net id. It can never be credited to the id's next entity.
             for records in oldest(&self.records, records as usize) {
                 if self.table.advance(records) {
                     for (net_id, _) in records.iter().filter(|(_, tag)| *tag == VersionTag::LEAVING)
@@ -137,28 +135,34 @@ impl Baselines {
                     }
                 }
             }
-            motion.into_iter().for_each(|version| self.motion.advance(version));
-            private.into_iter().for_each(|version| self.private.advance(version));
+            if let Some(version) = motion {
+                self.motion.advance(version);
+            }
+            if let Some(version) = private {
+                self.private.advance(version);
+            }
         }
         self.records.drain(..records as usize);
     }
 
-    /// Starts fetching what the next ack will read, and the next datagram write.
+    /// Prefetches what the next ack will read.
     #[inline]
     pub fn prefetch(&self) {
-        const MOST: usize = 128;
+        const MAX_RECORDS: usize = 128;
         prefetch_index(self.in_flight.as_slices().0, 0);
-        oldest(&self.records, self.records.len().min(MOST)).into_iter().for_each(prefetch_slice);
+        oldest(&self.records, self.records.len().min(MAX_RECORDS))
+            .into_iter()
+            .for_each(prefetch_slice);
     }
 
-    /// The same for the places that the next ack is likely to be about.
+    /// Prefetches the table entries that the next ack is likely to be about.
     #[inline]
     pub fn prefetch_entries(&self) {
         let count = self.in_flight.front().map_or(0, |packet| packet.records as usize);
         for records in oldest(&self.records, count) {
-            records
-                .iter()
-                .for_each(|(net_id, _)| prefetch_index(&self.table.all, (*net_id).into()));
+            for (net_id, _) in records {
+                prefetch_index(&self.table.entries, (*net_id).into());
+            }
         }
     }
 
@@ -171,7 +175,7 @@ impl Baselines {
         self.reliable_ended(version);
     }
 
-    /// Lets a track be sent again.
+    /// Lets a state be sent again, now that no reliable message is carrying it.
     pub fn reliable_ended(&mut self, version: StateVersion) {
         match version {
             StateVersion::Entity(net_id, _) => self.table[net_id].set_in_reliable(false),

@@ -1,70 +1,81 @@
-//! Asks for memory before it is needed.
+//! CPU prefetching for the writer. Nothing here changes a result.
 //!
-//! A large zone's views do not fit the processor's caches, and waiting for each in turn would take
-//! longer than the work. Views are written in the same order on every tick, so while one is, the
-//! next few are fetched. Nothing here changes a result.
+//! A large zone's viewers do not fit the processor's caches, and waiting for each in turn would take
+//! longer than the work. Viewers are written in the same order on every tick, so the next few are
+//! prefetched while one is written.
 
 use prefetch_index::prefetch_index;
-use slab::Slab;
-use zoneweave::Game;
-use zoneweave_engine::World;
+use zoneweave::Tick;
+use zoneweave_engine::Slot;
 
-use super::{Viewer, ViewerId};
+use super::ViewerId;
+use super::viewer::Viewer;
+use super::views::Views;
 
 const LINE_BYTES: usize = 64;
 
-/// Starts fetching all of a slice.
 #[inline]
 pub fn prefetch_slice<T>(items: &[T]) {
+    prefetch_bytes(items.as_ptr().addr(), size_of_val(items));
+}
+
+#[inline]
+pub fn prefetch_value<T>(value: &T) {
+    prefetch_slice(std::slice::from_ref(value));
+}
+
+#[inline]
+fn prefetch_bytes(start: usize, len: usize) {
     // The library takes any index, in bounds or not, so an empty slice of bytes reaches any address.
-    let (origin, start): (&[u8], _) = (&[], items.as_ptr().addr());
+    let origin: &[u8] = &[];
     let mut line = start - start % LINE_BYTES;
-    while line < start + size_of_val(items) {
+    while line < start + len {
         prefetch_index(origin, line.wrapping_sub(origin.as_ptr().addr()));
         line += LINE_BYTES;
     }
 }
 
+/// What the caller should prefetch of the state that has the game's types.
+pub struct Upcoming {
+    /// Whose own states. The id may no longer be in use.
+    pub viewer: ViewerId,
+    /// Whose entity.
+    pub slot: Option<Slot>,
+}
+
 #[derive(Default)]
 pub struct Prefetcher {
-    /// Who was written after each viewer, the last time.
+    /// The viewer that was written after each viewer, the last time.
     successors: Vec<u32>,
     last: ViewerId,
 }
 
 impl Prefetcher {
-    /// Comes before a viewer is written. Each step reads what the one before fetched.
-    #[inline]
-    pub(super) fn advance<G: Game>(
-        &mut self,
-        id: ViewerId,
-        viewers: &Slab<Viewer<G>>,
-        world: &World<G>,
-    ) {
+    /// Call it before a viewer is written. The next three viewers are each at one stage of a pipeline,
+    /// and each stage reads only what the stage before it prefetched.
+    pub fn advance(&mut self, id: ViewerId, views: &Views, now: Tick) -> Upcoming {
         if self.successors.len() <= id {
             self.successors.resize(id + 1, 0);
         }
         self.successors[std::mem::replace(&mut self.last, id)] = id as u32;
-        let mut ahead = id;
-        let mut follow = || {
-            ahead = self.successors[ahead] as ViewerId;
-            viewers.get(ahead)
-        };
-        let (next, second, third) = (follow(), follow(), follow());
-        third.into_iter().for_each(|viewer| prefetch_slice(std::slice::from_ref(viewer)));
-        if let Some(Viewer { baselines, scheduler, slot, .. }) = second {
-            world
-                .entity_at(*slot)
-                .into_iter()
-                .for_each(|me| prefetch_slice(std::slice::from_ref(me)));
+        let next = self.successors[id] as ViewerId;
+        let second = self.successors[next] as ViewerId;
+        let third = self.successors[second] as ViewerId;
+        let mut upcoming = Upcoming { viewer: third, slot: None };
+        if let Some(viewer) = views.try_get(third) {
+            prefetch_value(viewer);
+        }
+        if let Some(Viewer { baselines, scheduler, slot, .. }) = views.try_get(second) {
+            upcoming.slot = Some(*slot);
             baselines.prefetch();
             scheduler.prefetch(&baselines.table);
         }
-        if let Some(Viewer { baselines, scheduler, .. }) =
-            next.filter(|next| next.scheduler.is_staggered())
+        if let Some(Viewer { baselines, scheduler, .. }) = views.try_get(next)
+            && scheduler.is_staggered()
         {
             baselines.prefetch_entries();
-            scheduler.prefetch_due(&baselines.table, world.tick());
+            scheduler.prefetch_due(&baselines.table, now);
         }
+        upcoming
     }
 }

@@ -1,35 +1,72 @@
-//! Cuts a view's news down to the most urgent that fits its budget, without sorting it.
+//! The priority accumulator: chooses which updates to send when they do not all fit the budget.
+//!
+//! On each such tick, every entity with an update gains priority, more if it is near or the game ranks
+//! it highly. The updates with the highest sums are sent, which resets those sums, so no entity
+//! starves. Sums are grouped into grades, so that the choice takes no sort.
 
 use zoneweave::Game;
-use zoneweave_engine::{PublicWorld, Replica, Slot};
+use zoneweave_engine::{PublicWorld, Replica};
+use zoneweave_wire::snapshot::skip_bits;
 
-use super::packet::skip_bits;
-use super::scheduler::UpdateScheduler;
 use super::update_cache::EncodedUpdate;
-use super::view_table::{VersionTag, ViewTable};
+use super::viewer::Viewer;
+use crate::version::VersionTag;
 
-/// Urgencies within about a tenth of each other share a grade. The last is for what must be sent.
+/// Sums within about a tenth of each other share a grade.
 const GRADES: usize = 32 * 8 + 1;
+/// The grade of updates that are sent whatever their size.
+const MUST_SEND: usize = GRADES - 1;
 
 #[inline]
 fn grade(priority_sum: u32) -> u16 {
     ((priority_sum as f32).to_bits() >> 20).saturating_sub(1f32.to_bits() >> 20) as u16
 }
 
-/// What weighs on a figure, as found by the first view to ask in a tick.
+/// The size of a list of updates when packed.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    record_bits: usize,
+    skip_bits: usize,
+    /// One more than the highest net id.
+    end: usize,
+}
+
+impl Demand {
+    #[inline]
+    pub fn of(updates: &[EncodedUpdate]) -> Demand {
+        let mut demand = Demand { record_bits: 0, skip_bits: 0, end: 0 };
+        for update in updates {
+            let end = usize::from(update.net_id()) + 1;
+            demand.record_bits += update.bits() as usize;
+            demand.skip_bits += skip_bits(end - demand.end);
+            demand.end = end;
+        }
+        demand
+    }
+
+    #[inline]
+    pub fn bits(self) -> usize {
+        self.record_bits + self.skip_bits
+    }
+}
+
+/// An entity's position and game priority, cached by the first view that needs them in a tick.
 #[derive(Clone, Copy, Default)]
-struct Sight {
+struct Cached {
     round: u32,
     x: i32,
     y: i32,
     priority: u8,
 }
 
+/// The sums themselves are in each view's table. This is the scratch space that all views share.
 #[derive(Default)]
 pub struct PriorityAccumulator {
-    /// Counts ticks, and is never 0 during one.
+    /// Counts ticks, and is never 0 during one, so that a default `Cached` is stale.
     round: u32,
-    sights: Vec<Sight>,
+    /// By slot.
+    cached: Vec<Cached>,
+    /// The grade of each update that was last accumulated.
     grades: Vec<u16>,
 }
 
@@ -38,114 +75,99 @@ impl PriorityAccumulator {
         self.round = self.round.wrapping_add(1).max(1);
     }
 
-    /// Keeps the order. If there is any room, the viewer's own entity and the most urgent other are
-    /// kept, so that a tight budget cannot shut a large record out. Returns the bits that it all needed.
-    #[inline]
-    pub fn cut<G: Game>(
-        &mut self,
-        news: &mut Vec<EncodedUpdate>,
-        viewer: (&mut ViewTable, &mut UpdateScheduler, Slot),
-        world: (&G, &PublicWorld<G::Public>),
-        room: usize,
-    ) -> usize {
-        let (mut bits, mut skips, mut next) = (0, 0, 0);
-        for news in news.iter() {
-            let after = usize::from(news.net_id()) + 1;
-            (bits, skips, next) =
-                (bits + news.bits() as usize, skips + skip_bits(after - next), after);
-        }
-        if bits + skips > room {
-            self.weigh(news, viewer, world);
-            self.keep_most_urgent(news, (skips, next), room);
-        }
-        bits + skips
+    fn prepare(&mut self, slots: usize, updates: usize) {
+        self.cached.resize(slots, Cached::default());
+        self.grades.resize(updates, 0);
     }
 
-    /// `skips` is what they all take in skips, up to the place `next`.
-    fn keep_most_urgent(
-        &self,
-        news: &mut Vec<EncodedUpdate>,
-        (skips, next): (usize, usize),
-        room: usize,
+    /// Adds to the priority of each entity that has an update, and grades the sums. The viewer's own
+    /// entity and the highest other must be sent, so that a tight budget cannot shut a large record out.
+    #[inline(never)]
+    pub fn accumulate<G: Game>(
+        &mut self,
+        updates: &[EncodedUpdate],
+        Viewer { baselines, scheduler, slot: own, .. }: &mut Viewer,
+        game: &G,
+        public_world: &PublicWorld<G::Public>,
     ) {
+        // In a staggered view, an entity that loses waits many ticks for its next chance, so it must not
+        // lose often. Its sum therefore triples. The growth is capped, so that the sums of the longest
+        // waits do not saturate and tie.
+        let (max_growth, removal_weight) =
+            if scheduler.is_staggered() { (1 << 18, 1 << 30) } else { (0, 1 << 12) };
+        let (own, round, mut highest) = (*own, self.round, 0);
+        let center = public_world[own].pos;
+        self.prepare(public_world.latest_numbers().len(), updates.len());
+        let (entries, cache) = (&mut baselines.table.entries[..], &mut self.cached[..]);
+        for (index, (update, graded)) in updates.iter().zip(&mut self.grades).enumerate() {
+            let entry = &mut entries[usize::from(update.net_id())];
+            let weight = if entry.baseline == VersionTag::LEAVING {
+                removal_weight
+            } else if entry.slot() == own {
+                *graded = MUST_SEND as u16;
+                continue;
+            } else {
+                let cached = &mut cache[entry.slot()];
+                if cached.round != round {
+                    let Replica { pos, history, .. } = &public_world[entry.slot()];
+                    let priority = || game.priority(history.latest().state).max(1);
+                    let priority = public_world.watch(entry.slot(), priority);
+                    *cached = Cached { round, x: pos.x, y: pos.y, priority };
+                }
+                let away_mm = cached.x.abs_diff(center.x).max(cached.y.abs_diff(center.y));
+                if cached.priority > 1 {
+                    scheduler.promote(entry.slot(), update.net_id(), cached.priority, away_mm);
+                }
+                let novelty = if entry.baseline == VersionTag::UNSENT { 4 } else { 1 };
+                u32::from(cached.priority) * novelty * (16 + 4096 / (away_mm / 1024 + 2))
+            };
+            let growth = entry.priority_sum.saturating_mul(2).min(max_growth);
+            entry.priority_sum = entry.priority_sum.saturating_add(growth + weight);
+            highest = highest.max(u64::from(entry.priority_sum) << 32 | index as u64);
+            *graded = grade(entry.priority_sum).min(MUST_SEND as u16 - 1);
+        }
+        if highest > 0 {
+            self.grades[highest as u32 as usize] = MUST_SEND as u16;
+        }
+    }
+
+    /// Keeps the updates of the highest grades that fit `room` bits, in their order. Call it after
+    /// [`accumulate`](Self::accumulate), with the same updates.
+    pub fn select(&self, updates: &mut Vec<EncodedUpdate>, demand: Demand, room: usize) {
         if room < 8 {
-            return news.clear();
+            return updates.clear();
         }
-        // Leaving records out never adds to the skips, and skips cost most when they are even.
-        let skips = |count: usize| skips.min(count * (skip_bits(next / count.max(1) + 1) + 2));
-        let mut sums = [(0u32, 0u32); GRADES];
-        let mut least = GRADES - 1;
-        for (news, grade) in news.iter().zip(&self.grades) {
-            let (count, bits) = &mut sums[usize::from(*grade)];
-            (*count, *bits, least) = (*count + 1, *bits + news.bits(), least.min((*grade).into()));
+        // An upper bound on the skips of `count` updates. Leaving records out never adds to the skips,
+        // and skips cost most when they are evenly spaced.
+        let skips = |count: usize| {
+            demand.skip_bits.min(count * (skip_bits(demand.end / count.max(1) + 1) + 2))
+        };
+        let (mut totals, mut lowest) = ([(0u32, 0u32); GRADES], MUST_SEND);
+        for (update, grade) in updates.iter().zip(&self.grades) {
+            let (count, bits) = &mut totals[usize::from(*grade)];
+            (*count, *bits) = (*count + 1, *bits + update.bits());
+            lowest = lowest.min((*grade).into());
         }
-        let (mut count, mut bits) = (sums[GRADES - 1].0 as usize, sums[GRADES - 1].1 as usize);
-        let mut grades = (least..GRADES - 1).rev().filter(|grade| sums[*grade].0 > 0);
-        let last = grades.find(|grade| {
-            let (more, more_bits) = (sums[*grade].0 as usize, sums[*grade].1 as usize);
+        let (mut count, mut bits) = (totals[MUST_SEND].0 as usize, totals[MUST_SEND].1 as usize);
+        let mut grades = (lowest..MUST_SEND).rev().filter(|grade| totals[*grade].0 > 0);
+        let cutoff = grades.find(|grade| {
+            let (more, more_bits) = (totals[*grade].0 as usize, totals[*grade].1 as usize);
             let over = bits + more_bits + skips(count + more) > room;
             (count, bits) = if over { (count, bits) } else { (count + more, bits + more_bits) };
             over
         });
-        let Some(last) = last else { return };
+        // All above the cutoff are kept, and those of the cutoff's grade while there is room.
+        let Some(cutoff) = cutoff else { return };
         let mut kept = 0;
         for (index, grade) in self.grades.iter().enumerate() {
-            let (one, mut keep) = (news[index], usize::from(*grade) > last);
-            if usize::from(*grade) == last && bits + one.bits() as usize + skips(count + 1) <= room
-            {
-                (count, bits, keep) = (count + 1, bits + one.bits() as usize, true);
+            let (update, grade) = (updates[index], usize::from(*grade));
+            let mut keep = grade > cutoff;
+            if grade == cutoff && bits + update.bits() as usize + skips(count + 1) <= room {
+                (count, bits, keep) = (count + 1, bits + update.bits() as usize, true);
             }
-            news[kept] = one;
+            updates[kept] = update;
             kept += usize::from(keep);
         }
-        news.truncate(kept);
-    }
-
-    /// Makes each place that has news more urgent, by its nearness and priority, and grades it.
-    #[inline(never)]
-    fn weigh<G: Game>(
-        &mut self,
-        news: &[EncodedUpdate],
-        (table, scheduler, own): (&mut ViewTable, &mut UpdateScheduler, Slot),
-        (game, public_world): (&G, &PublicWorld<G::Public>),
-    ) {
-        // A lane that is passed over has long to wait for its next turn, so it must not miss many.
-        // Urgency triples, but by so little at most that the longest waits still differ.
-        let (most_growth, removal) =
-            if scheduler.is_staggered() { (1 << 18, 1 << 30) } else { (0, 1 << 12) };
-        let (center, round, mut most) = (public_world[own].pos, self.round, 0);
-        self.sights.resize(public_world.latest_numbers().len(), Sight::default());
-        self.grades.resize(news.len(), 0);
-        let (table, sights) = (&mut table.all[..], &mut self.sights[..]);
-        for (index, (news, graded)) in news.iter().zip(&mut self.grades).enumerate() {
-            let place = &mut table[usize::from(news.net_id())];
-            let weight = if place.baseline == VersionTag::LEAVING {
-                removal
-            } else if place.slot() == own {
-                *graded = GRADES as u16 - 1;
-                continue;
-            } else {
-                let sight = &mut sights[place.slot()];
-                if sight.round != round {
-                    let Replica { pos, history, .. } = &public_world[place.slot()];
-                    let priority = || game.priority(history.latest().state).max(1);
-                    let priority = public_world.watch(place.slot(), priority);
-                    *sight = Sight { round, x: pos.x, y: pos.y, priority };
-                }
-                let away_mm = sight.x.abs_diff(center.x).max(sight.y.abs_diff(center.y));
-                if sight.priority > 1 {
-                    scheduler.promote(place.slot(), news.net_id(), sight.priority, away_mm);
-                }
-                let novelty = if place.baseline == VersionTag::UNSENT { 4 } else { 1 };
-                u32::from(sight.priority) * novelty * (16 + 4096 / (away_mm / 1024 + 2))
-            };
-            let growth = place.priority_sum.saturating_mul(2).min(most_growth);
-            place.priority_sum = place.priority_sum.saturating_add(growth + weight);
-            most = most.max(u64::from(place.priority_sum) << 32 | index as u64);
-            *graded = grade(place.priority_sum).min(GRADES as u16 - 2);
-        }
-        if most > 0 {
-            self.grades[most as u32 as usize] = GRADES as u16 - 1;
-        }
+        updates.truncate(kept);
     }
 }

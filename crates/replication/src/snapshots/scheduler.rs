@@ -1,53 +1,58 @@
-//! Which of a view's places are looked at on a tick.
+//! Update scheduling: which of a view's entities are checked for updates on a tick.
 //!
-//! Usually all are. When there is far more news than fits, reading it all would cost more than
-//! sending what does. Then lanes take turns, the nearest figures are looked at every other tick,
-//! and only removals on every tick. So the work follows the budget, however large the crowd.
+//! Usually all are. In a crowd with far more updates than fit the budget, checking them all would cost
+//! more than sending what fits. The view is then *staggered*: its buckets take turns, the nearest
+//! entities are checked on every other tick, and only removals on every tick. So the work follows the
+//! budget, however large the crowd.
 
 use prefetch_index::prefetch_index;
 use zoneweave::{State, Tick, Vec3};
-use zoneweave_engine::{PublicWorld, Slot};
+use zoneweave_engine::{Grid, PublicWorld, Slot};
 
 use super::prefetch::prefetch_slice;
-use super::view_table::{BLOCK, BUCKETS, VersionTag, ViewEntry, ViewTable};
+use super::view_table::{BLOCK, BUCKETS, ViewEntry, ViewTable};
+use crate::version::VersionTag;
 
-/// How many figures count as near, and how often they are chosen anew.
+/// How many entities count as near, and how often they are chosen again.
 const NEAR: usize = 64;
 const CHOOSE_TICKS: usize = 6;
-/// A view of up to so many figures is always looked at whole.
+/// A view of up to this many entities is never staggered.
 const SMALL_VIEW: usize = 512;
-/// Up to so much news is weighed on every tick, however little of it fits.
-const PLENTY: usize = 160;
+/// Staggering never increases while a tick has no more than this many updates, however few of them fit.
+const FEW_UPDATES: usize = 160;
 const FIRST_RADIUS_MM: i32 = 8000;
 
+/// One of the entities that are checked on every other tick.
 #[derive(Clone, Copy)]
 struct Near {
     slot: u32,
-    place: u16,
-    /// It is 0 only while choosing, for one whose place has yet to be looked up.
+    net_id: u16,
+    /// The game's priority. While choosing, 0 marks a candidate whose net id is not yet looked up.
     priority: u8,
 }
 
-/// Room that all views share.
+/// Scratch space that all views share.
 #[derive(Default)]
 pub struct Scratch {
-    /// Each has a bit for each place.
+    /// These two have a bit for each net id.
     due: Vec<u8>,
     found: Vec<u64>,
+    /// The position of each entity in a scheduler's `near`.
+    positions: Vec<Vec3>,
     /// Whether each slot is among the candidates.
     listed: Vec<bool>,
     candidates: Vec<Near>,
-    /// A candidate's rank, above its index.
+    /// A candidate's rank in the high half, and its index in the low half.
     ranks: Vec<u64>,
 }
 
 pub struct UpdateScheduler {
-    /// A lane's turn comes once in so many ticks. It is a power of two.
+    /// Each bucket is checked once in this many ticks. It is a power of two.
     stride: usize,
     near: Vec<Near>,
-    /// About how far away the last of those is.
+    /// About how far away the farthest of `near` is.
     radius_mm: i32,
-    /// The word of places at which the next turn of removals starts.
+    /// The word of net ids at which the next ration of removals starts.
     next_removals: u16,
 }
 
@@ -69,13 +74,14 @@ fn rank(a: Vec3, b: Vec3) -> u64 {
     part(a.x, b.x) + part(a.y, b.y)
 }
 
-/// It slips now and then, so that no rhythm in the budget can keep missing a lane.
+/// Selects the buckets that are due. It slips by one every 256 ticks, so that a budget which runs out
+/// in a fixed rhythm cannot always miss the same bucket.
 #[inline]
 fn phase(now: Tick) -> u8 {
     (now.0 - now.0 / 256) as u8
 }
 
-/// The numbers of the bits that are set.
+/// The indexes of the bits that are set.
 #[inline]
 pub fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
     let (mut words, mut word, mut end) = (words.iter(), 0u64, 0);
@@ -95,61 +101,56 @@ impl UpdateScheduler {
         self.stride > 1
     }
 
-    /// Fits the next tick's share of the lanes to the count and size of this one's news.
+    /// Staggers the next tick more or less, given how many `updates` this one found, the `bits` that
+    /// they needed and the `room` that there was.
     #[inline]
-    pub fn adapt(&mut self, visible: usize, (offered, bits): (usize, usize), room: usize) {
+    pub fn adapt(&mut self, visible: usize, updates: usize, bits: usize, room: usize) {
         if visible <= SMALL_VIEW {
             self.stride = 1;
-        } else if offered > PLENTY && bits > room {
+        } else if updates > FEW_UPDATES && bits > room {
             self.stride = (self.stride * 2).min(BUCKETS);
-        } else if offered <= PLENTY / 3 || bits < room / 2 {
+        } else if updates <= FEW_UPDATES / 3 || bits < room / 2 {
             self.stride = self.stride.div_ceil(2);
         }
     }
 
-    /// Lets a figure of high priority compete with the nearest, as if it were so many times nearer.
+    /// Lets an entity compete with the nearest, as if its distance were divided by its priority.
     #[inline]
-    pub fn promote(&mut self, slot: Slot, place: u16, priority: u8, distance_mm: u32) {
+    pub fn promote(&mut self, slot: Slot, net_id: u16, priority: u8, distance_mm: u32) {
         let close = distance_mm / u32::from(priority) < self.radius_mm as u32;
         if self.is_staggered() && close && self.near.len() < 4 * NEAR {
-            self.near.push(Near { slot: slot as u32, place, priority });
+            self.near.push(Near { slot: slot as u32, net_id, priority });
         }
     }
 
-    /// A bit for each place, which is set if it is due and has news.
+    /// A bit for each net id, which is set if the entity is due and has an update. `own` is the
+    /// viewer's slot.
     #[inline]
     pub fn find<'a, P: State>(
         &mut self,
-        (table, own): (&ViewTable, Slot),
+        table: &ViewTable,
+        own: Slot,
         public_world: &PublicWorld<P>,
         scratch: &'a mut Scratch,
     ) -> &'a mut [u64] {
-        let latest = public_world.latest_numbers();
-        scratch.found.clear();
+        let (latest, now) = (public_world.latest_numbers(), public_world.tick());
         if !self.is_staggered() {
-            let add = |bits: u64, place: &ViewEntry| bits * 2 + u64::from(place.has_update(latest));
-            let word =
-                |all: &[ViewEntry]| all.iter().fold(0, add).reverse_bits() >> (64 - all.len());
-            scratch.found.extend(table.all.chunks(64).map(word));
-            return &mut scratch.found;
+            return find_all(table, latest, &mut scratch.found);
         }
-        if self.near.is_empty()
-            || (public_world.tick().0 as usize + own).is_multiple_of(CHOOSE_TICKS)
-        {
-            self.choose_near((table, own), public_world, scratch);
+        if self.near.is_empty() || (now.0 as usize + own).is_multiple_of(CHOOSE_TICKS) {
+            self.forget_departed(table);
+            scratch.positions.clear();
+            for near in &self.near {
+                scratch.positions.push(public_world[near.slot as Slot].pos);
+            }
+            let (center, grid) = (public_world[own].pos, public_world.grid());
+            self.choose_near(table, own, center, grid, latest.len(), scratch);
         }
-        self.mark_due((table, own), public_world.tick(), &mut scratch.due);
-        scratch.found.extend(scratch.due.as_chunks().0.iter().copied().map(u64::from_le_bytes));
-        let found = &mut scratch.found[..];
-        for (word, table) in found.iter_mut().zip(table.all.chunks(64)) {
-            let add = |bits, bit: usize| bits | u64::from(table[bit].has_update(latest)) << bit;
-            *word = ones(&[*word]).fold(0, add);
-        }
-        found
+        self.find_due(table, own, latest, now, scratch)
     }
 
-    /// Leaves only about `count` removals among what was found, so that a crowd which goes all at once
-    /// does not take the whole budget. The rest have their turns in the next ticks.
+    /// Leaves only about `count` removals among what was found, so that a crowd which leaves all at once
+    /// does not take the whole budget. The rest are sent in the next ticks.
     #[cold]
     pub fn ration_removals(&mut self, found: &mut [u64], table: &ViewTable, mut count: usize) {
         let start = usize::from(self.next_removals).min(found.len());
@@ -165,7 +166,7 @@ impl UpdateScheduler {
         }
     }
 
-    /// Starts fetching what `find` will read first.
+    /// Prefetches what `find` will read first.
     #[inline]
     pub fn prefetch(&self, table: &ViewTable) {
         if self.is_staggered() {
@@ -173,83 +174,106 @@ impl UpdateScheduler {
             prefetch_slice(table.buckets());
             prefetch_slice(table.leaving());
         } else {
-            prefetch_slice(&table.all[..table.all.len().min(2048)]);
+            prefetch_slice(&table.entries[..table.entries.len().min(2048)]);
         }
     }
 
-    /// The same for what it will read next.
+    /// Prefetches the entries that a staggered `find` will read next.
     #[inline]
     pub fn prefetch_due(&self, table: &ViewTable, now: Tick) {
-        if !self.is_staggered() {
-            return;
-        }
         let (phase, mask) = (phase(now), self.stride as u8 - 1);
-        for (block, bucket) in table.all.chunks(BLOCK).zip(table.buckets()) {
+        for (block, bucket) in table.entries.chunks(BLOCK).zip(table.buckets()) {
             if (bucket ^ phase) & mask == 0 {
                 prefetch_slice(block);
             }
         }
         for near in &self.near {
             let is_due = (near.slot as u8 ^ phase) & 1 == 0;
-            prefetch_index(&table.all, usize::from(near.place) * usize::from(is_due));
+            prefetch_index(&table.entries, usize::from(near.net_id) * usize::from(is_due));
         }
     }
 
-    fn mark_due(&self, (table, own): (&ViewTable, Slot), now: Tick, due: &mut Vec<u8>) {
-        let (phase, mask, len) = (phase(now), self.stride as u8 - 1, table.all.len());
+    fn find_due<'a>(
+        &self,
+        table: &ViewTable,
+        own: Slot,
+        latest: &[u32],
+        now: Tick,
+        Scratch { due, found, .. }: &'a mut Scratch,
+    ) -> &'a mut [u64] {
+        self.mark_due(table, own, now, due);
+        found.clear();
+        found.extend(due.as_chunks().0.iter().copied().map(u64::from_le_bytes));
+        let found = &mut found[..];
+        for (word, entries) in found.iter_mut().zip(table.entries.chunks(64)) {
+            let add = |bits, bit: usize| bits | u64::from(entries[bit].has_update(latest)) << bit;
+            *word = ones(&[*word]).fold(0, add);
+        }
+        found
+    }
+
+    fn mark_due(&self, table: &ViewTable, own: Slot, now: Tick, due: &mut Vec<u8>) {
+        let (phase, mask, len) = (phase(now), self.stride as u8 - 1, table.entries.len());
+        let block_bits = |bucket: &u8| if (bucket ^ phase) & mask == 0 { 0xff } else { 0 };
         due.clear();
-        due.extend(
-            table
-                .buckets()
-                .iter()
-                .map(|bucket| if (bucket ^ phase) & mask == 0 { 0xff } else { 0 }),
-        );
-        due.iter_mut().zip(table.leaving()).for_each(|(due, leaving)| *due |= leaving);
+        due.extend(table.buckets().iter().map(block_bits));
+        for (due, leaving) in due.iter_mut().zip(table.leaving()) {
+            *due |= leaving;
+        }
         if !len.is_multiple_of(BLOCK) {
             due[len / BLOCK] &= (1 << (len % BLOCK)) - 1;
         }
         due.resize(due.len().next_multiple_of(8), 0);
         let due = &mut due[..];
-        for &Near { slot, place, .. } in &self.near {
+        for &Near { slot, net_id, .. } in &self.near {
             let is_due = ((slot as u8 ^ phase) & 1 == 0) | (slot as Slot == own);
-            due[usize::from(place) / BLOCK] |= u8::from(is_due) << (usize::from(place) % BLOCK);
+            due[usize::from(net_id) / BLOCK] |= u8::from(is_due) << (usize::from(net_id) % BLOCK);
         }
     }
 
-    fn choose_near<P: State>(
+    fn forget_departed(&mut self, table: &ViewTable) {
+        self.near.retain(|near| {
+            let entry = table[near.net_id];
+            let in_view = !entry.is_vacant() && entry.baseline != VersionTag::LEAVING;
+            in_view && entry.slot() == near.slot as Slot
+        });
+    }
+
+    /// Chooses `near` from those that were near or promoted, and from a spatial search around `center`.
+    fn choose_near(
         &mut self,
-        (table, own): (&ViewTable, Slot),
-        public_world: &PublicWorld<P>,
-        Scratch { listed, candidates, ranks, .. }: &mut Scratch,
+        table: &ViewTable,
+        own: Slot,
+        center: Vec3,
+        grid: &Grid,
+        slots: usize,
+        Scratch { positions, listed, candidates, ranks, .. }: &mut Scratch,
     ) {
-        listed.resize(public_world.latest_numbers().len(), false);
+        listed.resize(slots, false);
         candidates.clear();
         ranks.clear();
         let mut list = |near: Near, rank: u64| {
             if !std::mem::replace(&mut listed[near.slot as Slot], true) {
+                let rank = rank + u64::from(near.slot as Slot != own);
                 ranks.push(rank.min(u32::MAX.into()) << 32 | candidates.len() as u64);
                 candidates.push(near);
             }
         };
-        let (center, reach) = (public_world[own].pos, (self.radius_mm as u64 >> 4).pow(2));
-        // Those that were promoted come last, and have the priority that counts.
-        for near in self.near.drain(..).rev() {
-            let place = table[near.place];
-            let in_view = !place.is_vacant() && place.baseline != VersionTag::LEAVING;
-            if place.slot() == near.slot as Slot && in_view {
-                let rank =
-                    rank(center, public_world[place.slot()].pos) / u64::from(near.priority).pow(2);
-                list(near, rank + u64::from(place.slot() != own));
-            }
+        // An entity is listed only once. Promotions were pushed last and have its present priority, so
+        // they go first.
+        for (near, pos) in self.near.drain(..).zip(positions.iter()).rev() {
+            list(near, rank(center, *pos) / u64::from(near.priority).pow(2));
         }
-        public_world.grid().visit(center, self.radius_mm, |slot, pos| {
+        let reach = (self.radius_mm as u64 >> 4).pow(2);
+        grid.visit(center, self.radius_mm, |slot, pos| {
             let rank = rank(center, pos);
             if rank <= reach {
-                let near = Near { slot: slot as u32, place: 0, priority: 0 };
-                list(near, rank + u64::from(slot != own));
+                list(Near { slot: slot as u32, net_id: 0, priority: 0 }, rank);
             }
         });
-        candidates.iter().for_each(|near| listed[near.slot as Slot] = false);
+        for near in candidates.iter() {
+            listed[near.slot as Slot] = false;
+        }
         self.radius_mm = if ranks.len() >= NEAR {
             let last = *ranks.select_nth_unstable(NEAR - 1).1 >> 32;
             (last.isqrt() as i32 + 1) << 4
@@ -259,9 +283,17 @@ impl UpdateScheduler {
         self.near.extend(ranks.iter().take(NEAR).filter_map(|rank| {
             let near = candidates[*rank as u32 as usize];
             match near.priority {
-                0 => Some(Near { place: table.of(near.slot as Slot)?, priority: 1, ..near }),
+                0 => Some(Near { net_id: table.net_id(near.slot as Slot)?, priority: 1, ..near }),
                 _ => Some(near),
             }
         }));
     }
+}
+
+fn find_all<'a>(table: &ViewTable, latest: &[u32], found: &'a mut Vec<u64>) -> &'a mut [u64] {
+    let add = |bits: u64, entry: &ViewEntry| bits * 2 + u64::from(entry.has_update(latest));
+    let word = |chunk: &[ViewEntry]| chunk.iter().fold(0, add).reverse_bits() >> (64 - chunk.len());
+    found.clear();
+    found.extend(table.entries.chunks(64).map(word));
+    found
 }

@@ -1,19 +1,21 @@
-//! The entity records of one tick. Each is encoded once per baseline, and copied to every viewer
-//! that has that baseline.
+//! The entity records of one tick. Each is encoded once for each baseline, and copied to every
+//! viewer that has that baseline.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use zoneweave::codec::BitWriter;
 use zoneweave::{State, Tick};
 use zoneweave_engine::{PublicWorld, Slot};
 use zoneweave_wire::record::{write_delta, write_id, write_whole};
+use zoneweave_wire::snapshot::RecordKind;
 
 use super::large_states::{MAX_RECORD_BYTES, MEMORY_TICKS};
-use super::view_table::VersionTag;
+use crate::version::VersionTag;
 
 /// Follows the last record, so that each can be read in whole words.
 const PADDING: [u8; 16] = [0; 16];
 
-/// The record for one place of one view. It is two words, which the compiler keeps in registers.
+/// The record for one net id of one view. It is packed into two words, which the compiler keeps in
+/// registers: the record's start, `is_missing` and length; and its tag, hash and net id.
 #[derive(Clone, Copy, Debug)]
 pub struct EncodedUpdate(u64, u64);
 
@@ -43,7 +45,7 @@ impl EncodedUpdate {
         self.0 >> 32 & 1 == 1
     }
 
-    /// What the client has once it arrives.
+    /// The client's baseline once the record is acknowledged.
     #[inline]
     pub fn tag(self) -> VersionTag {
         VersionTag(self.1 as u32)
@@ -67,8 +69,8 @@ pub struct UpdateCache {
     scratch: BitWriter,
     /// By slot and baseline.
     known: FxHashMap<u64, EncodedUpdate>,
-    /// The hashes of the baseline's state and the new one, for records that were too large. Such a state
-    /// may wait many ticks for its parcel, and is not encoded on each.
+    /// The hashes of the baseline's state and the new one, for records that were too large. Such a
+    /// state may wait many ticks for its reliable message, and this avoids encoding it on each.
     large: FxHashSet<(Option<u64>, u64)>,
 }
 
@@ -82,7 +84,7 @@ impl UpdateCache {
         self.records.extend(PADDING);
     }
 
-    /// What to send a client that has `baseline` of a figure at a place.
+    /// The update for a client that has `baseline` of the entity in `slot`.
     #[inline]
     pub fn get<P: State>(
         &mut self,
@@ -92,9 +94,11 @@ impl UpdateCache {
         net_id: u16,
     ) -> EncodedUpdate {
         let key = (slot as u64) << 32 | u64::from(baseline.0);
-        let known = self.known.get(&key).copied();
-        let news = known.unwrap_or_else(|| self.encode(public_world, slot, baseline, key));
-        EncodedUpdate(news.0, news.1 | u64::from(net_id) << 48)
+        let shared = match self.known.get(&key) {
+            Some(shared) => *shared,
+            None => self.encode(public_world, slot, baseline, key),
+        };
+        EncodedUpdate(shared.0, shared.1 | u64::from(net_id) << 48)
     }
 
     #[inline(never)]
@@ -105,44 +109,60 @@ impl UpdateCache {
         baseline: VersionTag,
         key: u64,
     ) -> EncodedUpdate {
-        let out = &mut self.scratch;
-        out.clear();
-        let (mut tag, mut hash) = (VersionTag::LEAVING, 0);
+        self.scratch.clear();
         if baseline == VersionTag::LEAVING {
-            out.bits(0b11, 2);
-        } else {
-            let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
-            let base =
-                baseline.version(latest.number).and_then(|number| replica.history.numbered(number));
-            let hashes = (base.as_ref().map(|base| base.state_hash), latest.state_hash);
-            if !self.large.is_empty() && self.large.contains(&hashes) {
-                return EncodedUpdate::LARGE;
-            }
-            match base {
-                Some(base) => {
-                    out.bits(0b0, 1);
-                    write_delta(&latest, &base, public_world.tick(), out);
-                }
-                None => {
-                    out.bits(0b01, 2);
-                    write_id(replica.id, out);
-                    write_whole(&latest, public_world.tick(), out);
-                }
-            }
-            if out.len() > MAX_RECORD_BYTES * 8 {
-                self.large.insert(hashes);
-                return EncodedUpdate::LARGE;
-            }
-            (tag, hash) = (VersionTag::of(latest.number), latest.hash() as u16);
+            RecordKind::Removal.write(&mut self.scratch);
+            return self.store(key, baseline, VersionTag::LEAVING, 0);
         }
-        let start = self.records.len() - PADDING.len();
-        let span = start as u64 | u64::from(baseline.is_missing()) << 32 | (out.len() as u64) << 33;
-        let news = EncodedUpdate(span, u64::from(tag.0) | u64::from(hash) << 32);
+        let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
+        let base = baseline.version(latest.number).and_then(|n| replica.history.numbered(n));
+        let hashes = (base.as_ref().map(|base| base.state_hash), latest.state_hash);
+        if !self.large.is_empty() && self.is_known_large(hashes) {
+            return EncodedUpdate::LARGE;
+        }
+        let out = &mut self.scratch;
+        match base {
+            Some(base) => {
+                RecordKind::Delta.write(out);
+                write_delta(&latest, &base, public_world.tick(), out);
+            }
+            None => {
+                RecordKind::Whole.write(out);
+                write_id(replica.id, out);
+                write_whole(&latest, public_world.tick(), out);
+            }
+        }
+        if out.len() > MAX_RECORD_BYTES * 8 {
+            self.note_large(hashes);
+            return EncodedUpdate::LARGE;
+        }
+        self.store(key, baseline, VersionTag::of(latest.number), latest.hash() as u16)
+    }
+
+    fn is_known_large(&self, hashes: (Option<u64>, u64)) -> bool {
+        self.large.contains(&hashes)
+    }
+
+    fn note_large(&mut self, hashes: (Option<u64>, u64)) {
+        self.large.insert(hashes);
+    }
+
+    /// Adds the record that is in `scratch`.
+    fn store(
+        &mut self,
+        key: u64,
+        baseline: VersionTag,
+        tag: VersionTag,
+        hash: u16,
+    ) -> EncodedUpdate {
+        let (start, bits) = (self.records.len() - PADDING.len(), self.scratch.len() as u64);
+        let span = start as u64 | u64::from(baseline.is_missing()) << 32 | bits << 33;
+        let update = EncodedUpdate(span, u64::from(tag.0) | u64::from(hash) << 32);
         self.records.truncate(start);
-        self.records.extend_from_slice(out.bytes());
+        self.records.extend_from_slice(self.scratch.bytes());
         self.records.extend(PADDING);
-        self.known.insert(key, news);
-        news
+        self.known.insert(key, update);
+        update
     }
 
     #[inline]

@@ -1,7 +1,8 @@
-//! The places of one view: which figure each has, and what the client is known to hold of it.
+//! One view's table of net ids: which entity each stands for, and the client's baseline of that
+//! entity.
 //!
-//! Every viewer's places are read on every tick, so a place is twelve bytes and finding those with
-//! news takes no branch. A place is reused only once its removal is acknowledged.
+//! Every viewer's table is read on every tick, so an entry is twelve bytes and testing it for an
+//! update takes no branch. A net id is reused only once the client has acknowledged its removal.
 
 use std::collections::BTreeSet;
 use std::hint::select_unpredictable;
@@ -11,57 +12,31 @@ use rustc_hash::FxHashMap;
 use zoneweave_engine::Slot;
 use zoneweave_wire::MAX_VIEW;
 
-/// Places come in blocks, each of which is in one lane. A view that has too much news looks at only
-/// some lanes on each tick. A figure is put in the lane of its slot where that can be done, so that
-/// such views all send it on the same ticks, and share its encodings.
+use crate::version::VersionTag;
+
+/// Net ids come in blocks, and each block is in one bucket. In a crowd, the
+/// [scheduler](super::scheduler) looks at only some buckets on each tick. Where possible an entity
+/// is put in the bucket that its slot selects, so that all views send it on the same ticks and
+/// share its encodings.
 pub const BUCKETS: usize = 32;
 pub const BLOCK: usize = 8;
-/// The first places take any figure, so that a small view has no gaps.
+/// The first net ids take any entity, so that a small view has no gaps.
 const MIXED: usize = BUCKETS * BLOCK;
 
-/// The last places are for players alone, so that no flood of other entities can hide one.
+/// Past this many net ids in use, only players get one, so that no flood of other entities can hide
+/// a player.
 const MAX_NON_PLAYERS: usize = MAX_VIEW - 8192;
 
-/// Set in the slot of a place that is vacant, or is waiting for a parcel.
+/// Set in the slot of an entry that is to be sent nothing: it is vacant, or awaits a reliable
+/// message.
 const MUTED: u32 = 1 << 31;
 
-/// What a client has at a place, or is sent for it. An odd one stands for a version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct VersionTag(pub u32);
-
-impl VersionTag {
-    /// In view, and never yet sent.
-    pub const UNSENT: VersionTag = VersionTag(0);
-    /// Sent, and never yet acknowledged.
-    const UNACKED: VersionTag = VersionTag(2);
-    /// Out of view, which the client is being told.
-    pub const LEAVING: VersionTag = VersionTag(4);
-    const VACANT: VersionTag = VersionTag(6);
-
-    #[inline]
-    pub fn of(version: u32) -> VersionTag {
-        VersionTag(version << 1 | 1)
-    }
-
-    /// The number of the version that it stands for, given that of a later one.
-    #[inline]
-    pub fn version(self, later: u32) -> Option<u32> {
-        (self.0 & 1 == 1)
-            .then(|| later.wrapping_sub(VersionTag::of(later).0.wrapping_sub(self.0) >> 1))
-    }
-
-    /// Whether the client may have nothing of a figure that is in view.
-    #[inline]
-    pub fn is_missing(self) -> bool {
-        self == VersionTag::UNSENT || self == VersionTag::UNACKED
-    }
-}
-
+/// One net id of one view.
 #[derive(Clone, Copy, Debug)]
 pub struct ViewEntry {
     slot: u32,
     pub baseline: VersionTag,
-    /// Grows each time that its news is weighed, until it is sent.
+    /// The [accumulated priority](super::priority), which is reset when an update is sent.
     pub priority_sum: u32,
 }
 
@@ -95,8 +70,9 @@ impl ViewEntry {
         self.priority_sum = 0;
     }
 
-    /// While a parcel is on its way nothing else is sent. Not even a removal, which could overtake
-    /// the parcel and leave the entity there for ever.
+    /// While a reliable message for the entity is in flight, nothing else is sent for it. Even a
+    /// removal waits, since it could overtake the message and leave the entity on the client for
+    /// ever.
     pub fn set_in_reliable(&mut self, in_reliable: bool) {
         self.slot = self.slot & !MUTED | if in_reliable { MUTED } else { 0 };
     }
@@ -104,19 +80,22 @@ impl ViewEntry {
 
 #[derive(Default)]
 pub struct ViewTable {
-    pub all: Vec<ViewEntry>,
-    /// How many figures are in view of which the client may have nothing.
+    /// By net id.
+    pub entries: Vec<ViewEntry>,
+    /// How many entities are in view of which the client may have nothing.
     missing: usize,
     by_slot: FxHashMap<u32, u16>,
-    /// For each place, the first datagram that cannot be about an earlier tenant.
+    /// For each net id, the first datagram that cannot be about an entity that had the id before.
     clear_from: Vec<u64>,
     buckets: Vec<u8>,
-    /// A bit for each place, set while it is leaving. It is empty until the view outgrows `MIXED`.
+    /// A bit for each net id, set while its entity is leaving. It is empty until the view outgrows
+    /// `MIXED`.
     leaving: Vec<u8>,
     vacant_mixed: Vec<u16>,
     vacant_in_bucket: Vec<Vec<u16>>,
+    /// How many net ids are in use, counting those that are leaving.
     taken: usize,
-    /// The figures that are in range and wait for a place.
+    /// The slots of entities that are in range, and wait for a net id because the view is full.
     waiting: BTreeSet<u32>,
 }
 
@@ -131,7 +110,7 @@ impl ViewTable {
         self.missing
     }
 
-    /// The lane of each block.
+    /// The bucket of each block.
     #[inline]
     pub fn buckets(&self) -> &[u8] {
         &self.buckets
@@ -142,42 +121,42 @@ impl ViewTable {
         &self.leaving
     }
 
-    pub fn clear_from(&self, index: u16) -> u64 {
-        self.clear_from[usize::from(index)]
+    pub fn clear_from(&self, net_id: u16) -> u64 {
+        self.clear_from[usize::from(net_id)]
     }
 
     #[inline]
-    pub fn of(&self, slot: Slot) -> Option<u16> {
+    pub fn net_id(&self, slot: Slot) -> Option<u16> {
         self.by_slot.get(&(slot as u32)).copied()
     }
 
-    pub fn sees(&self, slot: Slot) -> bool {
-        self.of(slot).is_some()
+    fn sees(&self, slot: Slot) -> bool {
+        self.net_id(slot).is_some()
     }
 
-    /// How many places wait for the client to acknowledge their removal.
+    /// How many removals the client has yet to acknowledge.
     #[inline]
     pub fn removals(&self) -> usize {
         self.taken - self.by_slot.len()
     }
 
-    /// Gives the places that have become vacant to figures that wait. Says whether some still do.
+    /// Gives vacant net ids to entities that wait for one. Says whether some still wait.
     #[inline]
     pub fn fill_vacancies(&mut self) -> bool {
-        while !self.waiting.is_empty() && self.taken < MAX_NON_PLAYERS {
-            self.waiting
-                .pop_first()
-                .into_iter()
-                .for_each(|slot| self.enter(slot as Slot, || false));
+        while !self.waiting.is_empty()
+            && self.taken < MAX_NON_PLAYERS
+            && let Some(slot) = self.waiting.pop_first()
+        {
+            self.enter(slot as Slot, || false);
         }
         !self.waiting.is_empty()
     }
 
-    /// Starts fetching what entering or leaving a slot will read.
+    /// Prefetches what entering or leaving a slot will read.
     #[inline]
     pub fn prefetch(&self, slot: Slot) {
-        let index = self.of(slot).or_else(|| self.vacant_mixed.last().copied());
-        prefetch_index(&self.all, index.unwrap_or(0).into());
+        let net_id = self.net_id(slot).or_else(|| self.vacant_mixed.last().copied());
+        prefetch_index(&self.entries, net_id.unwrap_or(0).into());
     }
 
     /// Enters or leaves a slot, unless that is already so.
@@ -191,40 +170,41 @@ impl ViewTable {
 
     pub fn enter(&mut self, slot: Slot, is_player: impl FnOnce() -> bool) {
         let has_room = self.taken < MAX_NON_PLAYERS || is_player();
-        let Some(index) = has_room.then(|| self.find_vacant(slot % BUCKETS)).flatten() else {
+        let Some(net_id) = has_room.then(|| self.find_vacant(slot % BUCKETS)).flatten() else {
             self.waiting.insert(slot as u32);
             return;
         };
         if !self.waiting.is_empty() {
             self.waiting.remove(&(slot as u32));
         }
-        self[index] =
+        self[net_id] =
             ViewEntry { slot: slot as u32, baseline: VersionTag::UNSENT, priority_sum: 0 };
-        self.by_slot.insert(slot as u32, index);
+        self.by_slot.insert(slot as u32, net_id);
         self.missing += 1;
         self.taken += 1;
     }
 
     pub fn leave(&mut self, slot: Slot) {
-        let Some(index) = self.by_slot.remove(&(slot as u32)) else {
+        let Some(net_id) = self.by_slot.remove(&(slot as u32)) else {
             self.waiting.remove(&(slot as u32));
             return;
         };
-        let baseline = std::mem::replace(&mut self[index].baseline, VersionTag::LEAVING);
+        let baseline = std::mem::replace(&mut self[net_id].baseline, VersionTag::LEAVING);
         self.missing -= usize::from(baseline.is_missing());
         if baseline == VersionTag::UNSENT {
-            self.vacate(index);
-        } else if let Some(block) = self.leaving.get_mut(usize::from(index) / BLOCK) {
-            *block |= 1 << (usize::from(index) % BLOCK);
+            self.vacate(net_id);
+        } else if let Some(block) = self.leaving.get_mut(usize::from(net_id) / BLOCK) {
+            *block |= 1 << (usize::from(net_id) % BLOCK);
         }
     }
 
-    /// The client has the versions among these records. Says whether there are removals too.
+    /// Advances baselines to the versions among these acknowledged records. Says whether there are
+    /// removals among them too.
     #[inline]
     pub fn advance(&mut self, records: &[(u16, VersionTag)]) -> bool {
-        let (all, mut entered, mut removals) = (&mut self.all[..], 0, false);
-        for &(index, tag) in records {
-            let baseline = &mut all[usize::from(index)].baseline;
+        let (entries, mut entered, mut removals) = (&mut self.entries[..], 0, false);
+        for &(net_id, tag) in records {
+            let baseline = &mut entries[usize::from(net_id)].baseline;
             let (is_version, missing) = (tag != VersionTag::LEAVING, baseline.is_missing());
             let newer = (baseline.0 & 1 == 1) & (tag.0.wrapping_sub(baseline.0).cast_signed() > 0);
             *baseline = select_unpredictable(is_version & (missing | newer), tag, *baseline);
@@ -235,19 +215,20 @@ impl ViewTable {
         removals
     }
 
-    /// The client has datagram `number`, which emptied a place. `next` is the next to be written.
-    pub fn removed(&mut self, index: u16, number: u64, next: u64) {
-        if number >= self.clear_from(index) {
-            self.clear_from[usize::from(index)] = next;
-            self.vacate(index);
+    /// Frees a net id whose removal was in the acknowledged datagram `number`, unless an earlier
+    /// ack has done so. `next` is the number of the next datagram to be written.
+    pub fn removed(&mut self, net_id: u16, number: u64, next: u64) {
+        if number >= self.clear_from(net_id) {
+            self.clear_from[usize::from(net_id)] = next;
+            self.vacate(net_id);
         }
     }
 
     fn find_vacant(&mut self, bucket: usize) -> Option<u16> {
-        if let Some(index) = self.vacant_mixed.pop() {
-            return Some(index);
+        if let Some(net_id) = self.vacant_mixed.pop() {
+            return Some(net_id);
         }
-        let first = self.all.len();
+        let first = self.entries.len();
         if first < MIXED {
             self.grow(1);
             self.buckets.extend(first.is_multiple_of(BLOCK).then_some((first / BLOCK) as u8));
@@ -266,19 +247,19 @@ impl ViewTable {
     }
 
     fn grow(&mut self, count: usize) {
-        self.all.resize(self.all.len() + count, ViewEntry::VACANT);
-        self.clear_from.resize(self.all.len(), 0);
+        self.entries.resize(self.entries.len() + count, ViewEntry::VACANT);
+        self.clear_from.resize(self.entries.len(), 0);
     }
 
-    fn vacate(&mut self, index: u16) {
-        self[index] = ViewEntry::VACANT;
+    fn vacate(&mut self, net_id: u16) {
+        self[net_id] = ViewEntry::VACANT;
         self.taken -= 1;
-        if let Some(block) = self.leaving.get_mut(usize::from(index) / BLOCK) {
-            *block &= !(1 << (usize::from(index) % BLOCK));
+        if let Some(block) = self.leaving.get_mut(usize::from(net_id) / BLOCK) {
+            *block &= !(1 << (usize::from(net_id) % BLOCK));
         }
-        match usize::from(index) {
-            ..MIXED => self.vacant_mixed.push(index),
-            at => self.vacant_in_bucket[usize::from(self.buckets[at / BLOCK])].push(index),
+        match usize::from(net_id) {
+            ..MIXED => self.vacant_mixed.push(net_id),
+            at => self.vacant_in_bucket[usize::from(self.buckets[at / BLOCK])].push(net_id),
         }
     }
 }
@@ -287,14 +268,14 @@ impl std::ops::Index<u16> for ViewTable {
     type Output = ViewEntry;
 
     #[inline]
-    fn index(&self, index: u16) -> &ViewEntry {
-        &self.all[usize::from(index)]
+    fn index(&self, net_id: u16) -> &ViewEntry {
+        &self.entries[usize::from(net_id)]
     }
 }
 
 impl std::ops::IndexMut<u16> for ViewTable {
     #[inline]
-    fn index_mut(&mut self, index: u16) -> &mut ViewEntry {
-        &mut self.all[usize::from(index)]
+    fn index_mut(&mut self, net_id: u16) -> &mut ViewEntry {
+        &mut self.entries[usize::from(net_id)]
     }
 }

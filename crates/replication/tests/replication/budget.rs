@@ -97,7 +97,7 @@ fn a_record_larger_than_the_budget_is_not_shut_out() {
 }
 
 #[test]
-fn records_that_pack_badly_into_datagrams_do_not_starve_the_last_place() {
+fn records_that_pack_badly_into_datagrams_do_not_starve_the_last_net_id() {
     for (count, list_bytes) in [(5, 270), (5, 290), (9, 270), (7, 200)] {
         let waits = longest_waits(count, list_bytes, 2200);
         assert!(waits.iter().all(|wait| *wait < 30), "{waits:?}");

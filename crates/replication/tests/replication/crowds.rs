@@ -17,13 +17,13 @@ fn spawn_all(server: &mut Server, count: u64, pos: Vec3) -> Vec<EntityId> {
     })
 }
 
-/// Runs a step, and requires that it looks at no more than two figures for each entity and viewer.
+/// Runs a step, and requires that it looks at no more than two entities for each entity and viewer.
 #[track_caller]
 fn assert_linear<T>(server: &mut Server, step: impl FnOnce(&mut Server) -> T) -> T {
     let before = server.replicator.search_work();
     let outcome = step(server);
     let work = server.replicator.search_work() - before;
-    assert!(work <= 2 * CROWD * server.players.len() as u64, "it looked at {work} figures");
+    assert!(work <= 2 * CROWD * server.players.len() as u64, "it looked at {work} entities");
     outcome
 }
 
@@ -85,7 +85,7 @@ fn a_full_view_still_takes_a_player_and_fills_up_again_as_others_go() {
 }
 
 #[test]
-fn a_crowd_that_goes_all_at_once_leaves_room_for_other_news() {
+fn a_crowd_that_goes_all_at_once_leaves_room_for_other_updates() {
     let (mut server, mut client) = (Server::new(1, 100), Client::new());
     let (friend, crowd) =
         (server.spawn(at(101, 100), vec![]), spawn_all(&mut server, 4000, at(120, 100)));

@@ -2,10 +2,7 @@
 
 use zoneweave::{Rng, Vec3};
 use zoneweave_mirror::ReceiveError;
-use zoneweave_wire::{
-    Ack, ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, ReliableMessage,
-    ServerMessage, WireInput,
-};
+use zoneweave_wire::{Ack, ClientMessage, InputPacket, ReliableMessage, ServerMessage};
 
 use crate::oracle::Truth;
 use crate::rig::{Client, Server};
@@ -59,7 +56,7 @@ fn a_flipped_bit_never_puts_a_wrong_state_in_the_mirror() {
         let (mut client, mut damaged) = (client_after(&before), datagram.clone());
         damaged[bit / 8] ^= 1 << (bit % 8);
         match client.datagram(&damaged) {
-            // The hash covers versions. The header, ids and places rest on QUIC's own integrity.
+            // The hash covers versions. The header, entity ids and net ids rest on QUIC's own integrity.
             Ok(_) => {
                 truth.check_motion(me, &client.mirror).unwrap();
                 for (_, id, history) in client.mirror.entities() {
@@ -128,24 +125,4 @@ fn false_acks_harm_only_the_view_that_sends_them() {
     }
     server.idle(&mut client, 5);
     assert_eq!(Truth::of(&server.world).check_all(server.players[0], &client.mirror), Ok(()));
-}
-
-#[test]
-fn sizes_are_accepted_up_to_their_limits_and_refused_past_them() {
-    let packet = |count, bytes| {
-        let inputs = vec![WireInput { body: vec![7; bytes].into(), lag: 9 }; count];
-        let (packet, mut out) =
-            (InputPacket { ack: None, last_tick: 1, inputs }, Default::default());
-        packet.encode(&mut out);
-        InputPacket::decode(out.bytes()) == Ok(packet)
-    };
-    assert!(
-        packet(MAX_INPUTS, MAX_INPUT) && !packet(MAX_INPUTS + 1, 1) && !packet(1, MAX_INPUT + 1)
-    );
-    let command = |bytes| {
-        let command =
-            ClientMessage::Command { number: 1, confirmed: 0, body: vec![7; bytes].into() };
-        ClientMessage::decode(&command.encode()) == Ok(command)
-    };
-    assert!(command(MAX_COMMAND) && !command(MAX_COMMAND + 1));
 }

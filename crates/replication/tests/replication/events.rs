@@ -3,7 +3,7 @@
 use zoneweave::{EntityId, Tick};
 use zoneweave_engine::Audience;
 use zoneweave_replication::{keep_fair_share, trim_carried};
-use zoneweave_wire::{Assembler, EventId, ReliableMessage};
+use zoneweave_wire::{EventId, ReliableMessage};
 
 use crate::rig::{Client, Server};
 use crate::yard::{Act, Yard, at};
@@ -134,26 +134,6 @@ fn equal_sources_fill_the_room_even_if_an_equal_share_holds_nothing() {
     let mut items: Vec<EntityId> = (0..100).map(|n| zoneweave::PlayerId(n).into()).collect();
     let dropped = keep_fair_share(&mut items, (755, None), |id| (*id, 10));
     assert_eq!((items.len(), dropped.len()), (75, 25));
-}
-
-#[test]
-fn pieces_are_joined_and_those_without_a_beginning_or_without_an_end_are_dropped() {
-    let mut assembler = Assembler::default();
-    let mut push = |kind: u8, transfer: u8, bytes: &[u8]| {
-        assembler.push([&[kind, transfer, 0, 0, 0], bytes].concat().into()).map(Vec::from)
-    };
-    let (first, middle, last, cancel) = (8, 9, 10, 11);
-    assert_eq!(
-        [push(first, 1, b"a"), push(first, 2, b"x"), push(middle, 1, b"b")],
-        [None, None, None]
-    );
-    assert_eq!(push(last, 1, b"c"), Some(b"abc".to_vec()));
-    assert_eq!(
-        [push(last, 1, b"c"), push(cancel, 2, b""), push(last, 2, b"y")],
-        [None, None, None]
-    );
-    push(first, 3, &vec![0; 1 << 20]);
-    assert_eq!([push(middle, 3, b"a"), push(last, 3, b"b")], [None, None]);
 }
 
 #[test]

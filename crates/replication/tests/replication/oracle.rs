@@ -1,4 +1,4 @@
-//! What a view should be, by brute force over the world's own entities. It uses no scene or grid.
+//! What a view should be, by brute force over the world's own entities. It uses no public world or spatial grid.
 
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ impl Truth {
         ensure(held == Some(want), || format!("{name} at {}: {held:?}, not {want:?}", self.tick))
     }
 
-    /// The entity at a place exists, may be seen, and is exact.
+    /// The entity with a net id exists, may be seen, and is exact.
     pub fn check_entity(&self, me: EntityId, mirror: &Mirror<Yard>, net_id: usize) -> Verdict {
         let (id, history) = mirror.entity(net_id).unwrap();
         let fact = self.facts.get(&id).ok_or_else(|| format!("{id} does not exist"))?;

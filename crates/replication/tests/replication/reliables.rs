@@ -1,4 +1,4 @@
-//! Parcels and datagrams travel apart, so either may overtake the other.
+//! Reliable messages and datagrams travel apart, so either may overtake the other.
 
 use zoneweave::Rng;
 use zoneweave_wire::MAX_RELIABLE_BYTES;
@@ -8,7 +8,7 @@ use crate::rig::{Client, Server};
 use crate::yard::{Act, at, noise};
 
 #[test]
-fn a_reliable_of_own_state_may_overtake_a_datagram() {
+fn a_reliable_message_of_own_state_may_overtake_a_datagram() {
     for own in [Act::Private, Act::Predicted] {
         let (mut server, mut client) = (Server::new(1, 100), Client::new());
         server.idle(&mut client, 3);
@@ -24,7 +24,7 @@ fn a_reliable_of_own_state_may_overtake_a_datagram() {
 }
 
 #[test]
-fn a_late_removal_does_not_take_the_next_tenant_of_its_place() {
+fn a_late_removal_does_not_take_the_next_entity_with_its_net_id() {
     let (mut server, mut client) = (Server::new(1, 100), Client::new());
     let first = server.spawn(at(101, 100), vec![]);
     server.idle(&mut client, 3);

@@ -8,7 +8,8 @@ use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo,
 use zoneweave_engine::{Audience, Setting, World};
 use zoneweave_mirror::{Applied, Change, Mirror, ReceiveError};
 use zoneweave_replication::{Frame, Replicator, ViewerId, Written};
-use zoneweave_wire::{Ack, Assembler, EventId, Header, MAX_DATAGRAM, ReliableMessage};
+use zoneweave_wire::pieces::Assembler;
+use zoneweave_wire::{Ack, EventId, Header, MAX_DATAGRAM, ReliableMessage};
 
 use crate::yard::{Act, Public, Yard};
 
@@ -118,7 +119,7 @@ impl Server {
 
 pub struct Client {
     pub mirror: Mirror<Yard>,
-    /// What the last datagram or parcel changed.
+    /// What the last datagram or reliable message changed.
     pub changes: Vec<Change>,
     pub reliables: u64,
     pub assembler: Assembler,

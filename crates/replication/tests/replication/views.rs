@@ -247,7 +247,7 @@ fn views_are_exact_with_several_datagrams_a_tick() {
 }
 
 #[test]
-fn views_are_true_and_converge_in_a_crowd_that_must_take_turns() {
+fn views_are_true_and_converge_in_a_crowd_whose_views_are_staggered() {
     let conditions = Conditions { budgets_bytes: &[0, 300, 1100, 1100], entities: 2000, ..ROUGH };
     assert!(run_all(71..73, conditions).deferrals > 10_000);
 }

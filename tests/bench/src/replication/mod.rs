@@ -1,4 +1,4 @@
-//! The server's cost of interest, encoding and acks, for Zoneweave and for three others.
+//! The server's cost of AOI, encoding and acks, for Zoneweave and for three others.
 
 mod ours;
 mod peers;
@@ -20,9 +20,9 @@ use crate::targets::Targets;
 const OURS: &str = "zoneweave";
 const WARM_UP_TICKS: usize = 60;
 const MEASURED_TICKS: usize = 300;
-/// A tick's ack arrives just before the tick that is so many later.
+/// A tick's ack arrives just before the tick that is this many later.
 const ACK_DELAY_TICKS: usize = 3;
-/// The others run at this size alone.
+/// The other servers run only with this many players.
 const COMPARED: usize = 1000;
 const CROWD_SIDE_M: i32 = 56;
 const AREA_EACH_M2: f64 = 200.0;

@@ -33,13 +33,14 @@ pub struct Spot {
     /// Inputs and acks in, the step, every frame out, and the commits.
     pub tick_ms: f64,
     pub bytes_per_tick: f64,
-    /// On how many ticks a second the nearest are exact, for the witness that fares worst.
+    /// On how many ticks a second the nearest walkers are exact, in the checked view that fares
+    /// worst.
     pub nearest_hz: f64,
-    /// The longest that any witness had any entity out of date.
+    /// The longest that any checked view had any entity out of date.
     pub stalest_s: f64,
 }
 
-/// A witness, and what it has found.
+/// One checked view, and what has been found in it.
 struct Watch {
     checker: ViewChecker,
     /// The last tick at which it had each walker exactly.

@@ -1,4 +1,4 @@
-//! A real decoder of one player's view, which holds it against the walkers by brute force.
+//! Decodes one player's view with the real mirror, and compares it with the walkers by brute force.
 
 use anyhow::{Result, ensure};
 use zoneweave::codec::BitReader;
@@ -17,7 +17,7 @@ pub struct ViewChecker {
 }
 
 impl ViewChecker {
-    /// So many, spread evenly over the players.
+    /// `count` checkers, spread evenly over the players.
     pub fn sample(count: usize, players: usize) -> Vec<ViewChecker> {
         let checker = |me| ViewChecker { me, mirror: Mirror::new(0, ZoneId(0)) };
         (0..players).step_by(players / count).map(checker).collect()
@@ -30,7 +30,7 @@ impl ViewChecker {
         Ok(())
     }
 
-    /// Each walker that it has, as it would draw them at a tick.
+    /// Each walker in the view, as the client would draw it at a tick.
     pub fn seen(&self, tick: Tick) -> impl Iterator<Item = (usize, Walker)> {
         self.mirror.entities().filter_map(move |(_, id, history)| {
             let (latest, index) = (history.latest(), id.player()?.0 as usize);

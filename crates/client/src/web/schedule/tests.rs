@@ -3,7 +3,7 @@
 use super::*;
 
 const FRAME_US: u64 = 50 * MS;
-/// When Chromium 156 sends a handshake's first packet and a probe, counted from their start.
+/// When Chromium 156 sends a handshake's first packet and a STUN check, counted from their start.
 const HANDSHAKE_SENDS_MS: [u64; 4] = [0, 300, 900, 2_100];
 const CHECK_SENDS_MS: [u64; 4] = [0, 250, 750, 1_750];
 

@@ -1,5 +1,5 @@
-//! The parts of the player's own state that outlast a view. A part that has not come, or is known to be
-//! out of date, is absent, so that the game is never shown a wrong value.
+//! The player's own public and private state, which outlast a view. A part that has not come, or is
+//! known to be out of date, is absent, so that the game is never shown a wrong value.
 
 use zoneweave::{EntityId, Game, State};
 
@@ -7,13 +7,13 @@ use crate::ClientEvent;
 use crate::events::Events;
 
 /// One part, and whether it has changed since the game was last told.
-pub struct Part<P> {
+struct Part<P> {
     state: Option<P>,
     changed: bool,
 }
 
 impl<P: State> Part<P> {
-    pub fn set(&mut self, latest: Option<&P>) {
+    fn set(&mut self, latest: Option<&P>) {
         self.changed |= latest.is_some() && self.state.as_ref() != latest;
         match (&mut self.state, latest) {
             (Some(state), Some(latest)) => state.copy_from(latest),
@@ -23,10 +23,10 @@ impl<P: State> Part<P> {
 }
 
 pub struct OwnState<G: Game> {
-    pub public: Part<G::Public>,
-    pub private: Part<G::Private>,
-    /// Whether prediction rests on a body and a predicted state that the server still has.
-    pub has_motion: bool,
+    public: Part<G::Public>,
+    private: Part<G::Private>,
+    /// Whether prediction starts from a body and a predicted state that are up to date.
+    has_motion: bool,
     joined: bool,
     too_large: bool,
 }
@@ -47,11 +47,23 @@ impl<G: Game> OwnState<G> {
         self.public.state.as_ref().zip(self.private.state.as_ref()).filter(|_| self.has_motion)
     }
 
+    pub fn set_public(&mut self, public: Option<&G::Public>) {
+        self.public.set(public);
+    }
+
+    pub fn set_private(&mut self, private: Option<&G::Private>) {
+        self.private.set(private);
+    }
+
+    pub fn set_has_motion(&mut self, has_motion: bool) {
+        self.has_motion = has_motion;
+    }
+
     pub fn has_joined(&self) -> bool {
         self.joined
     }
 
-    /// The server cannot send a part. It says so again every second, and the game is told once.
+    /// The server cannot send a part. It repeats that every second, and the game is told only once.
     pub fn handle_too_large(&mut self, events: &mut Events<G>) {
         if !std::mem::replace(&mut self.too_large, true) {
             events.push(ClientEvent::TooLarge);
@@ -59,7 +71,7 @@ impl<G: Game> OwnState<G> {
     }
 
     /// Tells the game what has changed, once no part is absent.
-    pub fn tell(&mut self, me: EntityId, events: &mut Events<G>) {
+    pub fn report(&mut self, me: EntityId, events: &mut Events<G>) {
         if self.get().is_none() {
             return;
         }
