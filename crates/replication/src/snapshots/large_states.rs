@@ -20,20 +20,20 @@ pub const MEMORY_TICKS: u64 = 64;
 
 /// How many bytes of large states wait in one view's outbox, for each power of two of their size. Each
 /// size class has its own allowance, so that a huge state holds up no smaller one.
-struct Backlog([usize; usize::BITS as usize]);
+struct WaitingBytes([usize; usize::BITS as usize]);
 
-impl Backlog {
-    fn of(viewer: &Viewer) -> Backlog {
-        let mut backlog = Backlog([0; _]);
+impl WaitingBytes {
+    fn of(viewer: &Viewer) -> WaitingBytes {
+        let mut waiting = WaitingBytes([0; _]);
         for bytes in viewer.outbox.state_sizes() {
-            *backlog.class(bytes) += bytes;
+            *waiting.class(bytes) += bytes;
             // A message is a little longer than its state, so the state may be of the class below.
             let state_bytes = bytes.saturating_sub(reliable::MAX_HEADER_BYTES);
             if size_class(state_bytes) < size_class(bytes) {
-                *backlog.class(state_bytes) += bytes;
+                *waiting.class(state_bytes) += bytes;
             }
         }
-        backlog
+        waiting
     }
 
     fn class(&mut self, bytes: usize) -> &mut usize {
@@ -82,14 +82,14 @@ impl LargeStates {
         public_world: &PublicWorld<P>,
         allowance_bytes: usize,
     ) -> bool {
-        let (mut backlog, mut left) = (Backlog::of(viewer), net_ids.len());
+        let (mut waiting, mut left) = (WaitingBytes::of(viewer), net_ids.len());
         sort_sendable(net_ids, viewer);
         for &net_id in net_ids.iter() {
             let slot = viewer.baselines.table[net_id].slot();
             let (id, latest) = (public_world[slot].id, public_world[slot].history.latest());
             match self.size(&latest) {
-                Some(bytes) if slot == viewer.slot || *backlog.class(bytes) < allowance_bytes => {
-                    *backlog.class(bytes) += bytes;
+                Some(bytes) if slot == viewer.slot || *waiting.class(bytes) < allowance_bytes => {
+                    *waiting.class(bytes) += bytes;
                     let body = self.known_message(slot).unwrap_or_else(|| {
                         self.keep_message(slot, reliable::entity(id, &latest, public_world.tick()))
                     });
