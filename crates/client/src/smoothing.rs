@@ -1,4 +1,4 @@
-//! Averages of noisy samples, and visual errors that fade.
+//! Averages of noisy samples, and the smoothing that hides a correction.
 
 use zoneweave::Vec3;
 
@@ -34,21 +34,21 @@ impl Average {
 
 /// Under 1% of an error is left after 100 ms, whatever the frame rate.
 const FADE_US: f64 = (20 * MS) as f64;
-/// A larger error is not something to glide over.
+/// A larger error is shown as a jump, not smoothed.
 const SNAP_MM: i32 = 8000;
 
 /// The gap between where something is and where it is drawn.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Fade {
+pub struct ErrorSmoothing {
     error: Vec3,
     since_us: u64,
 }
 
-impl Fade {
-    /// The true position has jumped from `was` to `is`, and the drawn one is not to.
+impl ErrorSmoothing {
+    /// Keeps the drawn position where it is, although the true one has jumped from `was` to `is`.
     pub fn absorb(&mut self, now_us: u64, was: Vec3, is: Vec3) {
         let error = self.at(now_us) + (was - is);
-        *self = Fade {
+        *self = ErrorSmoothing {
             error: if error.length() > SNAP_MM { Vec3::ZERO } else { error },
             since_us: now_us,
         };
@@ -69,10 +69,10 @@ mod tests {
 
     #[test]
     fn an_error_fades_within_100_ms_without_a_jump() {
-        let mut fade = Fade::default();
-        fade.absorb(5 * MS, Vec3::new(1000, 0, 0), Vec3::ZERO);
-        assert_eq!(fade.at(5 * MS).x, 1000);
-        assert!((300..400).contains(&fade.at(25 * MS).x));
-        assert!(fade.at(105 * MS).x < 10);
+        let mut smoothing = ErrorSmoothing::default();
+        smoothing.absorb(5 * MS, Vec3::new(1000, 0, 0), Vec3::ZERO);
+        assert_eq!(smoothing.at(5 * MS).x, 1000);
+        assert!((300..400).contains(&smoothing.at(25 * MS).x));
+        assert!(smoothing.at(105 * MS).x < 10);
     }
 }

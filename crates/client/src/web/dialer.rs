@@ -1,4 +1,4 @@
-//! Runs the handshakes and probes that the [`Schedule`] asks for.
+//! Runs the handshakes and STUN checks that the [`Schedule`] asks for.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -6,11 +6,12 @@ use wasm_bindgen::prelude::wasm_bindgen;
 use zoneweave_wire::DisconnectReason;
 
 use super::schedule::{Penalties, Schedule, Step};
-use super::socket::{Probe, Socket, objection, penalises_failed_handshakes};
+use super::socket::{Socket, StunCheck, penalises_failed_handshakes, why_undialable};
+use crate::ConnectError;
 use crate::SECOND;
-use crate::transport::ConnectError;
 
-/// Chromium gives up by itself before this. Firefox would go on for 30 s, resending ever more seldom.
+/// Chromium gives up by itself before this. Firefox would go on for 30 s, with ever longer gaps
+/// between resends.
 const HANDSHAKE_TIMEOUT_US: u64 = 10 * SECOND;
 
 #[wasm_bindgen]
@@ -36,10 +37,11 @@ pub struct Dialer {
     urls: Vec<String>,
     certificate_hash: Option<[u8; 32]>,
     schedule: Schedule,
-    /// One that is no longer wanted runs on, as to abandon it counts as a failure.
+    /// A handshake that is no longer wanted is left to finish, because Chromium counts an abandoned
+    /// one as a failure.
     handshakes: Vec<Handshake>,
-    /// With each one's gateway.
-    probes: Vec<(usize, Probe)>,
+    /// Each with its gateway's index.
+    checks: Vec<(usize, StunCheck)>,
 }
 
 impl Dialer {
@@ -50,7 +52,7 @@ impl Dialer {
         let url = |gateway| {
             let url = format!("https://{gateway}/");
             let refusal = |why| Err(ConnectError(format!("gateway {gateway:?}: {why}")));
-            objection(&url).map_or(Ok(url), refusal)
+            why_undialable(&url).map_or(Ok(url), refusal)
         };
         let urls: Vec<_> = gateways.iter().map(url).collect::<Result<_, _>>()?;
         if urls.is_empty() {
@@ -63,7 +65,7 @@ impl Dialer {
             schedule: Schedule::new(urls.len(), (random() * urls.len() as f64) as usize),
             urls,
             handshakes: Vec::new(),
-            probes: Vec::new(),
+            checks: Vec::new(),
         })
     }
 
@@ -71,8 +73,8 @@ impl Dialer {
         self.urls.len()
     }
 
-    /// If one is wanted, a session that a gateway has opened, or has closed with a reason. Any others
-    /// are closed.
+    /// If `is_wanted`, returns a session that a gateway has opened, or has closed with a reason.
+    /// Closes any other such sessions.
     pub fn take_session(&mut self, is_wanted: bool) -> Option<Socket> {
         let is_answered =
             |Handshake { socket, .. }: &mut Handshake| socket.opened() || socket.code().is_some();
@@ -98,8 +100,8 @@ impl Dialer {
         for Handshake { socket, .. } in self.handshakes.extract_if(.., has_failed) {
             socket.close(DisconnectReason::Moved.code());
         }
-        for (gateway, probe) in self.probes.extract_if(.., |(_, probe)| probe.ended()) {
-            if let Some(penalties) = penalties.as_mut().filter(|_| probe.answered()) {
+        for (gateway, check) in self.checks.extract_if(.., |(_, check)| check.ended()) {
+            if let Some(penalties) = penalties.as_mut().filter(|_| check.answered()) {
                 self.schedule.handle_answer(gateway, penalties);
             }
         }
@@ -108,8 +110,8 @@ impl Dialer {
         }
         while let Some(step) = self.schedule.poll(now_us, penalties.as_mut()) {
             match step {
-                Step::Probe(gateway) => {
-                    self.probes.push((gateway, Probe::new(&self.urls[gateway])))
+                Step::StunCheck(gateway) => {
+                    self.checks.push((gateway, StunCheck::new(&self.urls[gateway])))
                 }
                 Step::Handshake(gateway) => {
                     let hash = self.certificate_hash.map(Vec::from);

@@ -1,7 +1,7 @@
-//! A pretended network in front of a browser's real one.
+//! A simulated network in front of a browser's real one.
 //!
-//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and what is
-//! reliable is only delayed.
+//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and
+//! reliable messages are only delayed.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wasm_bindgen::prelude::wasm_bindgen;
+use zoneweave_connection::LinkEvent;
 use zoneweave_quic::{Impairment, Pipe};
 
-use crate::transport::{ConnectError, LinkEvent};
+use crate::ConnectError;
 
 #[wasm_bindgen]
 extern "C" {
@@ -30,8 +31,9 @@ pub struct Network(Arc<Mutex<(Impairment, u64)>>);
 
 impl Network {
     /// Sets any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`, and clears the rest.
-    pub fn impair(&self, link: &str) -> Result<(), ConnectError> {
-        self.lock().0 = link.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
+    pub fn impair(&self, impairment: &str) -> Result<(), ConnectError> {
+        self.lock().0 =
+            impairment.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
         Ok(())
     }
 
@@ -40,9 +42,9 @@ impl Network {
         self.lock().1 = now_us().saturating_add(length.as_micros().try_into().unwrap_or(u64::MAX));
     }
 
-    pub(super) fn weather(&self) -> Weather {
+    pub(super) fn conditions(&self) -> Conditions {
         let ((impairment, cut_until_us), now_us) = (*self.lock(), now_us());
-        Weather { now_us, impairment, cut: now_us < cut_until_us }
+        Conditions { now_us, impairment, cut: now_us < cut_until_us }
     }
 
     fn lock(&self) -> MutexGuard<'_, (Impairment, u64)> {
@@ -50,40 +52,41 @@ impl Network {
     }
 }
 
-/// The network at one moment.
+/// The network's settings at one time.
 #[derive(Clone, Copy)]
-pub struct Weather {
+pub struct Conditions {
     pub now_us: u64,
     impairment: Impairment,
     pub cut: bool,
 }
 
 /// One direction of one connection.
-pub struct Lane {
+pub struct Direction {
     datagrams: Pipe<Bytes>,
-    /// With when each is due. The command window bounds it one way, and not reading in a cut the other.
+    /// Each with the time at which it is due. Towards the server, the command window bounds this
+    /// queue. Towards the client, the socket is not read during a cut.
     reliable: VecDeque<(u64, LinkEvent)>,
 }
 
-impl Lane {
-    pub fn new(seed: u64) -> Lane {
-        Lane { datagrams: Pipe::new(Impairment::default(), seed), reliable: VecDeque::new() }
+impl Direction {
+    pub fn new(seed: u64) -> Direction {
+        Direction { datagrams: Pipe::new(Impairment::default(), seed), reliable: VecDeque::new() }
     }
 
-    pub fn push_datagram(&mut self, weather: Weather, bytes: Bytes) {
-        if !weather.cut {
-            self.datagrams.set_impairment(weather.impairment);
-            self.datagrams.push(weather.now_us, bytes.len(), bytes);
+    pub fn push_datagram(&mut self, conditions: Conditions, bytes: Bytes) {
+        if !conditions.cut {
+            self.datagrams.set_impairment(conditions.impairment);
+            self.datagrams.push(conditions.now_us, bytes.len(), bytes);
         }
     }
 
-    pub fn push_reliable(&mut self, weather: Weather, event: LinkEvent) {
-        let delay_us = weather.impairment.rtt.as_micros() as u64 / 2;
-        self.reliable.push_back((weather.now_us + delay_us, event));
+    pub fn push_reliable(&mut self, conditions: Conditions, event: LinkEvent) {
+        let delay_us = conditions.impairment.rtt.as_micros() as u64 / 2;
+        self.reliable.push_back((conditions.now_us + delay_us, event));
     }
 
     /// The next thing that has got through.
-    pub fn pop(&mut self, Weather { now_us, cut, .. }: Weather) -> Option<LinkEvent> {
+    pub fn pop(&mut self, Conditions { now_us, cut, .. }: Conditions) -> Option<LinkEvent> {
         if cut {
             while self.datagrams.pop(now_us).is_some() {}
             return None;
