@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Faults};
 
 use super::puppet::*;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::Cluster;
 
 use super::puppet::*;
@@ -22,14 +23,14 @@ fn tape(secret: i32, true_sight: bool) -> Vec<Bytes> {
         stage.command(master, &send(spy, Act::Habit(habit)));
     }
     let viewer = dial(&mut stage, 2, "250");
-    stage.tape(viewer);
+    stage.capture(viewer);
     stage.run(secs(2));
     stage.command(viewer, &Act::TrueSight(true_sight));
     pace(&mut stage, viewer);
     stage.run(secs(4));
     assert!(stage.client(viewer).stats().handoffs > 4);
     assert_eq!(stage.client(viewer).others().count(), if true_sight { 2 } else { 0 });
-    stage.tape(viewer).to_vec()
+    stage.capture(viewer).to_vec()
 }
 
 #[test]
@@ -63,13 +64,13 @@ fn tape_in_a_crowd(secret: usize, true_sight: bool) -> Vec<Bytes> {
         stage.command(master, &send(roamer, Act::Habit(beat)));
     }
     let viewer = dial(&mut stage, 2, "250");
-    stage.tape(viewer);
+    stage.capture(viewer);
     stage.run(secs(1));
     stage.command(viewer, &Act::TrueSight(true_sight));
     pace(&mut stage, viewer);
     stage.run(secs(2));
     assert!(heard(&mut stage, viewer).len() > 100 && stage.client(viewer).others().count() > 10);
-    stage.tape(viewer).to_vec()
+    stage.capture(viewer).to_vec()
 }
 
 #[test]
@@ -154,10 +155,10 @@ fn what_a_client_loses_to_a_flood_does_not_depend_on_a_concealed_one() {
             stage.command(master, &send(id, Act::Habit(vec![Act::Chatter(bytes)])));
         }
         let viewer = dial(&mut stage, 2, "200");
-        stage.tape(viewer);
+        stage.capture(viewer);
         stage.run(secs(8));
         assert!(stage.client(viewer).stats().events_missed > 0);
-        stage.tape(viewer).to_vec()
+        stage.capture(viewer).to_vec()
     };
     assert!(tape(1) == tape(5000));
 }

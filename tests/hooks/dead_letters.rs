@@ -5,6 +5,7 @@ use zoneweave_cluster::records;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{DeadLetter, DeadLetterAction, record};
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::ClientId;
 

@@ -2,6 +2,7 @@
 
 use zoneweave::{Clock, EntityId, ZoneId};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use super::puppet::*;

@@ -3,6 +3,7 @@
 
 use zoneweave_client::{ClientEvent, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Faults};
 
 use super::puppet::*;

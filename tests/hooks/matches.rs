@@ -5,6 +5,7 @@ use zoneweave_client::ClientEvent;
 use zoneweave_cluster::recipe_record;
 use zoneweave_proto::EnterInstance;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 
 use super::puppet::*;

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::Count;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{Cluster, ProcessId};
 

@@ -9,6 +9,7 @@ use zoneweave::{
 };
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::Cluster;
 

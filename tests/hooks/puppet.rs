@@ -9,6 +9,7 @@ use zoneweave::{
 use zoneweave_client::ClientEvent;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, Refusal};
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 pub const WEST: ZoneId = ZoneId::at(0, 0);

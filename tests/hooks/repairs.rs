@@ -5,6 +5,7 @@ use zoneweave_cluster::records::Key;
 use zoneweave_cluster::{Repair, RepairStep};
 use zoneweave_proto::Refusal;
 use zoneweave_proto::refusal::Cause;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, Request, Response, Tier};
 
 use super::puppet::*;

@@ -6,6 +6,7 @@ use zoneweave_client::Status;
 use zoneweave_cluster::Count;
 use zoneweave_proto::Position;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::ClientId;
 
 use super::puppet::*;

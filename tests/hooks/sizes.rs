@@ -1,6 +1,7 @@
 //! What would not fit a message between zones is refused, and holds up nothing else.
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::Cluster;
 
 use super::puppet::*;

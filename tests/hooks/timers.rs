@@ -4,6 +4,7 @@ use zoneweave::{Clock, EntityId};
 use zoneweave_cluster::Count;
 use zoneweave_cluster::recording::replay;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use super::puppet::*;

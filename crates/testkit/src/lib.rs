@@ -12,38 +12,21 @@
 //! assert!(cluster.audit().is_clean());
 //! ```
 
-mod admin;
-mod agenda;
-mod clients;
+// This crate is the thin layer that knows the game's types. The simulation is in `zoneweave-sim`.
+
+mod adapters;
+mod backend;
 mod cluster;
-mod cuts;
-mod digest;
-mod faults;
-mod gateways;
-mod history;
 mod hostility;
-mod link;
-mod nodes;
 mod plan;
-mod services;
 mod simulator;
-mod store;
-mod upgrade;
 
-pub use admin::{BackendCall, BackendError};
-pub use clients::ClientId;
-pub use cluster::{Audit, Cluster, ProcessId};
-pub use faults::{Faults, hang};
-pub use history::Backup;
+pub use backend::BackendError;
+pub use cluster::{Cluster, Refusal};
 pub use hostility::Hostility;
-#[doc(hidden)]
-pub use link::Way;
 pub use plan::Plan;
-pub use simulator::{Failure, Workload, simulate};
-pub use upgrade::Refusal;
-
-const MS: u64 = 1000;
-
-fn micros(duration: std::time::Duration) -> u64 {
-    duration.as_micros() as u64
-}
+pub use simulator::{Workload, simulate};
+#[doc(inline)]
+pub use zoneweave_sim::storm::Failure;
+#[doc(inline)]
+pub use zoneweave_sim::{Audit, BackendCall, Backup, ClientId, Faults, ProcessId};

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use zoneweave::Mode;
+use zoneweave::{Layout, Mode, WorldInfo};
 use zoneweave_cluster::Tuning;
+use zoneweave_sim::Config;
+use zoneweave_sim::internals::PlanInternals;
 
 /// The shape of a test's world and cluster. It starts as one zone of 256 m at 30 Hz, on one node
 /// behind one gateway, with clients 20 ms away that draw 60 frames a second.
@@ -95,12 +97,6 @@ impl Plan {
         Plan { frame_rate_hz: hz, ..self }
     }
 
-    /// How old the world is when the test begins.
-    #[doc(hidden)]
-    pub fn first_tick(self, tick: u64) -> Plan {
-        Plan { first_tick: tick, ..self }
-    }
-
     /// How long a body stays in the world after its client has gone.
     pub fn linger(mut self, linger: Duration) -> Plan {
         self.tuning.linger_ms = linger.as_millis() as u64;
@@ -127,6 +123,7 @@ impl Plan {
     /// game with its entity saved and restored. If the hashes of the results differ, the test fails and
     /// names the hook. That finds fine clocks, hash order, outside randomness, and state kept anywhere
     /// but in an entity. A clock that reads the same both times is not found.
+    #[doc(alias = "sync_test")]
     pub fn check_determinism(self) -> Plan {
         Plan { check_determinism: true, ..self }
     }
@@ -138,8 +135,34 @@ impl Plan {
         Plan { forgetful_store: true, ..self }
     }
 
-    #[doc(hidden)]
-    pub fn tune(mut self, tune: impl FnOnce(&mut Tuning)) -> Plan {
+    /// The world's shape. It panics if the plan is not valid.
+    pub(crate) fn world_info(&self) -> WorldInfo {
+        let layout =
+            Layout::new(self.zones.0, self.zones.1, self.zone_size_m).expect("a valid plan");
+        WorldInfo::new(self.seed, layout, self.tick_rate_hz).expect("a valid plan")
+    }
+
+    pub(crate) fn sim_config(&self) -> Config {
+        Config {
+            seed: self.seed,
+            nodes: self.nodes,
+            gateways: self.gateways,
+            link: self.link.clone(),
+            frame_rate_hz: self.frame_rate_hz,
+            survive_panics: self.survive_panics,
+            check_determinism: self.check_determinism,
+            tuning: self.tuning.clone(),
+        }
+    }
+}
+
+#[doc(hidden)]
+impl PlanInternals for Plan {
+    fn first_tick(self, tick: u64) -> Plan {
+        Plan { first_tick: tick, ..self }
+    }
+
+    fn tune(mut self, tune: impl FnOnce(&mut Tuning)) -> Plan {
         tune(&mut self.tuning);
         self
     }

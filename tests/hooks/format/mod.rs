@@ -15,6 +15,7 @@ use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Tier};
 use zoneweave_testkit::{Cluster, Plan};
 

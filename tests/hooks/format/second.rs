@@ -3,6 +3,7 @@
 use zoneweave::{EntityId, Mode, PlayerId};
 use zoneweave_cluster::recording::replay;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::relic::Relic;

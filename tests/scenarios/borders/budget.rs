@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use zoneweave::{Login, PlayerId, Vec3};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use super::watching::{order_all, player};

@@ -3,6 +3,7 @@
 use zoneweave::Rng;
 use zoneweave_client::Status;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use super::watching::{blemishes, player};
@@ -61,10 +62,10 @@ fn a_slow_zone_builds_a_bounded_backlog_that_clears_within_two_seconds() {
     cluster.run(secs(5));
     let normal = most_pending(&mut cluster, client, 2);
 
-    cluster.slow(node, secs(1) / 21);
+    cluster.slow_node(node, secs(1) / 21);
     let slow = most_pending(&mut cluster, client, 20);
     assert!(cluster.count(Count::TickSkipped) > 150);
-    cluster.slow(node, ms(0));
+    cluster.slow_node(node, ms(0));
     cluster.run(secs(2));
     let (before, stats) = (blemishes(&cluster), cluster.client(client).stats());
     let after = most_pending(&mut cluster, client, 2);

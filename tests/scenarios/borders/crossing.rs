@@ -2,6 +2,7 @@
 
 use zoneweave::{Vec3, ZoneId};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use super::watching::{blemishes, drawn, film, player, strides_mm};

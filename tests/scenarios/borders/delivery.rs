@@ -7,7 +7,8 @@ use std::time::Duration;
 use zoneweave::{Login, PlayerId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::MAX_DATAGRAM;
 
 use super::watching::{order_all, player};

@@ -3,6 +3,7 @@
 use zoneweave::{Angle, EntityId, PlayerId, Tick, Vec3};
 use zoneweave_arena::{Arena, Command, Event, Input, Weapon};
 use zoneweave_client::ClientEvent;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use super::watching::player;

@@ -9,7 +9,8 @@ use zoneweave::codec::BitWriter;
 use zoneweave::{Angle, Rng, Tick, Vec3};
 use zoneweave_arena::{Arena, Event, Input, Weapon};
 use zoneweave_client::ClientEvent;
-use zoneweave_testkit::{ClientId, Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
 use super::watching::player;

@@ -236,7 +236,7 @@ fn perform(zone: &mut Zone<'_, Reckless>, me: &mut Entity<Reckless>, act: Act) -
             return outcome(me.enter_instance(recipe));
         }
         Act::Leave => me.leave_instance(),
-        Act::Hang => zoneweave_testkit::hang(),
+        Act::Hang => zoneweave_sim::internals::hang(),
         Act::Panic => panic!("the game was told to panic"),
     }
     Reply::Done

@@ -2,6 +2,7 @@
 
 use zoneweave_client::DisconnectReason;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 
 use super::*;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 
 use super::game::Bag;
 use super::*;

@@ -1,6 +1,7 @@
 //! Entities that spawn without end.
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 
 use super::*;
 

@@ -5,6 +5,7 @@ use zoneweave::codec::{self, BitWriter};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_client::{CommandError, DisconnectReason};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_wire::ClientMessage;
 
 use super::game::{Bag, Part, Use};

@@ -3,7 +3,8 @@
 use zoneweave::{EntityId, Mode, PlayerId};
 use zoneweave_client::Status;
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
 use super::*;
@@ -100,9 +101,9 @@ fn rewrite_acks(cluster: &mut Cluster<Lab>, client: ClientId, edit: fn(&mut Inpu
 
 /// The view of the next datagram of rollback or lockstep that a client gets.
 fn next_view(cluster: &mut Cluster<Lab>, client: ClientId) -> u8 {
-    let before = cluster.tape(client).len();
+    let before = cluster.capture(client).len();
     cluster.run(ms(200));
-    let mut new = cluster.tape(client)[before..].iter();
+    let mut new = cluster.capture(client)[before..].iter();
     let datagram =
         new.rfind(|bytes| bytes[0] == zoneweave_wire::full_sync::KIND).expect("a datagram");
     crate::replication::tap::header(&datagram[1..], zoneweave::Tick(0)).view

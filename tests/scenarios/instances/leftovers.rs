@@ -3,6 +3,7 @@
 use zoneweave::{EntityId, Mode, PlayerId, ZoneId};
 use zoneweave_cluster::Count;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;

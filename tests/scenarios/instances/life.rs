@@ -5,6 +5,7 @@ use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::{Count, recipe_record};
 use zoneweave_proto::EnterInstance;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -12,6 +12,7 @@ mod secrets;
 
 use zoneweave::{Instance, Mode, PlayerId, Return};
 use zoneweave_client::ClientEvent;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use crate::lab::{Act, Hidden, Lab, Reply, secs};

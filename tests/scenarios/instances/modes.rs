@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zoneweave::{Mode, PlayerId, Return, Rng, Tick};
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;
 use crate::lab::{Input, Life, at, game_events, ms, walk};

@@ -8,6 +8,7 @@ use zoneweave_arena::Arena;
 use zoneweave_cluster::Count;
 use zoneweave_cluster::recording::{MAX_RECORDING_BYTES, ReplayError, replay};
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;

@@ -6,6 +6,7 @@
 use bytes::Bytes;
 use zoneweave::{Login, Mode, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;
@@ -28,7 +29,7 @@ fn tapes(mode: Mode, secret: u32, careless: bool) -> [Vec<Bytes>; 3] {
     let [ada, friend, lurker] = [1, 2, 100 + u64::from(secret)].map(|n| cluster.join(n, &far));
     let [opponent, spectator] = [3, 4].map(|n| {
         let client = cluster.connect_as(&Login::new(PlayerId(n), "", "10,10"));
-        cluster.tape(client);
+        cluster.capture(client);
         client
     });
     cluster.run(secs(2));
@@ -72,7 +73,7 @@ fn tapes(mode: Mode, secret: u32, careless: bool) -> [Vec<Bytes>; 3] {
     let log = &cluster.client(ada).me().unwrap().private.log;
     assert_eq!(log, &[secret; 4], "it is all theirs again");
     let recording = cluster.admin_result(call).cloned().unwrap().unwrap().saved;
-    [cluster.tape(opponent).to_vec(), cluster.tape(spectator).to_vec(), vec![recording]]
+    [cluster.capture(opponent).to_vec(), cluster.capture(spectator).to_vec(), vec![recording]]
 }
 
 /// Whether the opponent's bytes, the spectator's and the recording's depend on the secret.

@@ -5,6 +5,7 @@ use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, Position, Presence};
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{BackendCall, BackendError, Cluster};
 
 use super::probes::*;

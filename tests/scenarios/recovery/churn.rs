@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use zoneweave::{Epoch, Vec3, ZoneId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use zoneweave::PlayerId;
 use zoneweave_client::Status;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::DisconnectReason;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use zoneweave::Vec3;
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response, Verdict};
 use zoneweave_testkit::Cluster;
 
@@ -203,7 +204,7 @@ fn a_zone_that_hangs_goes_to_another_node_and_its_own_is_not_ready() {
     let client = settle(&mut cluster, 1, "100,100");
     let (stuck, other) = (host(&cluster, WEST), host(&cluster, EAST));
     assert!(cluster.is_ready(stuck));
-    cluster.hang(WEST);
+    cluster.hang_zone(WEST);
     println!("back after {:?}", wait(&mut cluster, secs(10), |c| c.node_of(WEST) == Some(other)));
     cluster.run(secs(40));
     order(&mut cluster, client, Act::Log(1));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use zoneweave::ZoneId;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -1,6 +1,7 @@
 //! A fault between every two events of a handoff and of a gift, and handoffs that cannot go well.
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{ClientId, Cluster};
 

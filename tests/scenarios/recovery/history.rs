@@ -2,6 +2,7 @@
 
 use zoneweave::ZoneId;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{MemoryStore, Request, Response};
 use zoneweave_testkit::{ClientId, Cluster, ProcessId};
 

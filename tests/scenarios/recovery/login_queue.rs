@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::{Count, Tuning};
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
@@ -196,7 +197,7 @@ fn a_zone_that_is_behind_holds_up_its_own_newcomers_and_nobody_elses() {
     settle(&mut cluster, 1, "100,100");
     let walker = settle(&mut cluster, 2, "262,100");
     let node = host(&cluster, WEST);
-    cluster.slow(node, ms(60));
+    cluster.slow_node(node, ms(60));
     cluster.run(secs(2));
     let waiting = line_up(&mut cluster, [3, 4, 5]);
     // Whichever zone the directory first sends them to.
@@ -206,7 +207,7 @@ fn a_zone_that_is_behind_holds_up_its_own_newcomers_and_nobody_elses() {
     assert_eq!((playing(&cluster, &eastern), places(&cluster, waiting)), (8, [1, 2, 3]));
     assert_eq!(cluster.client(walker).zone(), Some(WEST));
 
-    cluster.slow(node, ms(0));
+    cluster.slow_node(node, ms(0));
     waiting.into_iter().for_each(|client| gets_in(&mut cluster, client, secs(2)));
     cluster.run(secs(1));
     assert_conserved(&mut cluster, 13);

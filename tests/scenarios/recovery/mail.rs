@@ -1,6 +1,7 @@
 //! Mail whose receiver is away, or is nobody.
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use super::probes::*;

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -1,6 +1,7 @@
 //! More players, or more work, than there is room for.
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::probes::*;
@@ -21,12 +22,12 @@ fn a_late_zone_thins_snapshots_before_it_skips_ticks() {
     let mut cluster = Cluster::<Lab>::new(Plan::new());
     let client = settle(&mut cluster, 1, "100,100");
     let node = cluster.nodes()[0];
-    cluster.slow(node, ms(40));
+    cluster.slow_node(node, ms(40));
     wait(&mut cluster, secs(1), |cluster| cluster.count(Count::TickThinned) > 5);
     assert_eq!(cluster.count(Count::TickSkipped), 0);
     wait(&mut cluster, secs(2), |cluster| cluster.count(Count::TickSkipped) > 0);
 
-    cluster.slow(node, ms(0));
+    cluster.slow_node(node, ms(0));
     cluster.run(ms(500));
     let late = |c: &Cluster<Lab>| c.count(Count::TickThinned) + c.count(Count::TickSkipped);
     let before = late(&cluster);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use zoneweave::{Entity, EntityId, Login, PlayerId, ZoneId};
 use zoneweave_client::{ClientEvent, Status};
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan, ProcessId};
 
 use crate::lab::*;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{ClientId, Cluster, Faults, Plan, ProcessId};
 

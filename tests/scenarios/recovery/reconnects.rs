@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use super::probes::*;

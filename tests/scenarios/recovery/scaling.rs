@@ -3,6 +3,7 @@
 use zoneweave::ZoneId;
 use zoneweave_cluster::Count;
 use zoneweave_proto::PlayerQuery;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::node_tag;
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -6,6 +6,7 @@ use prost::Message;
 use zoneweave_cluster::Count;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead};
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, Request, Response, StoreError};
 use zoneweave_testkit::{Cluster, Plan};
 

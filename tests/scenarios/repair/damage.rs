@@ -2,6 +2,7 @@
 
 use zoneweave::{EntityId, Instance, PlayerId, Rng, ZoneId};
 use zoneweave_cluster::records::read_recipe;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, MemoryStore, RECIPE, Request, Response, Tier};
 use zoneweave_testkit::{Cluster, Plan};
 

@@ -15,6 +15,7 @@ use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, ZoneDump, audit};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, Commit, History, Request, Response, Store, StoreError, Tier};
 use zoneweave_testkit::Cluster;
 

@@ -6,6 +6,7 @@ use zoneweave::{Game, Login, PlayerId, codec};
 use zoneweave_client::Status;
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket, MAX_COMMAND, WireInput};
 

@@ -2,7 +2,8 @@
 
 use zoneweave::Tick;
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::{InputPacket, expand_tick};
 
 use super::tap::{pass, server_tick, trace};

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use zoneweave::{Instance, Mode};
 use zoneweave_client::Status;
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use crate::lab::{Act, Lab, Life, at, ms, secs};

@@ -1,6 +1,7 @@
 //! A failure can be replayed from its seed.
 
 use zoneweave_arena::Arena;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::tap::{pass, tap};

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use zoneweave::{EntityId, PlayerId, Tick, Vec3};
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{ClientId, Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
 use super::tap::{Tape, encode, header, pass, server_tick, step_until, tap};

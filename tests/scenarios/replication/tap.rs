@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoneweave::codec::{BitReader, BitWriter};
 use zoneweave::{Body, Game, PlayerId, Tick, ZoneId};
-use zoneweave_testkit::{ClientId, Cluster, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{ClientId, Cluster};
 use zoneweave_wire::{HEARTBEAT, Header, InputPacket};
 
 /// Snapshots that a test has set aside.

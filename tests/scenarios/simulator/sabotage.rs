@@ -6,6 +6,7 @@ use prost::Message;
 use zoneweave::{Rng, ZoneId};
 use zoneweave_proto::Record;
 use zoneweave_proto::record::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, MemoryStore, Request, Response, Verdict};
 use zoneweave_testkit::{Cluster, Failure, Workload, simulate};
 

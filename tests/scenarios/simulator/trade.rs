@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::{EntityId, Instance, Login, Mode, PlayerId, Rng};
 use zoneweave_client::{ClientEvent, CommandId, Status};
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Workload};
 
 use super::grants::Grants;

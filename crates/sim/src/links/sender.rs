@@ -23,13 +23,13 @@ const FRAME_BYTES: usize = 8;
 /// How long the stream waits after the link's full queue has dropped one of its packets.
 const RETRY_US: u64 = 50 * MS;
 
-/// Something that has left the narrowest part of the link, and when it did.
+/// An event that has passed the link's bottleneck, and when it did.
 pub type Departure = (u64, ConnectionId, LinkEvent);
 
 struct Packet {
     id: ConnectionId,
     stream_bytes: usize,
-    /// Its datagram, and whatever ends within its part of the stream.
+    /// The packet's datagram, and the messages whose last byte is in this packet.
     events: Vec<LinkEvent>,
 }
 
@@ -42,7 +42,7 @@ struct Outgoing {
     offset: usize,
     unsent_bytes: usize,
     unacked_bytes: usize,
-    /// What waits for a client that does not read.
+    /// Held back by flow control, because the client has stopped reading.
     unread_bytes: usize,
 }
 
@@ -130,12 +130,12 @@ impl Sender {
         held_bytes + PREFIX_BYTES + bytes <= MAX_BACKLOG_BYTES + SEND_WINDOW_BYTES
     }
 
-    /// Takes a message that will never leave, as its client does not read.
+    /// Counts a message against the backlog for good, because its client has stopped reading.
     pub fn hold(&mut self, id: ConnectionId, bytes: usize) {
         self.connections.entry(id).or_default().unread_bytes += PREFIX_BYTES + bytes;
     }
 
-    /// Queues something. All that was due before now must have been taken by [`pop`](Sender::pop).
+    /// Queues an event. Call [`pop`](Sender::pop) first, for everything that was due before now.
     pub fn push(&mut self, now_us: u64, id: ConnectionId, event: LinkEvent) {
         let out = self.connections.entry(id).or_default();
         if let LinkEvent::Datagram(bytes) = event {

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use zoneweave::{Epoch, Game};
-use zoneweave_cluster::{Ending, Start, ZoneMachine};
-use zoneweave_store::{Request, Response};
+use zoneweave::Game;
+use zoneweave_sim::internals::ClusterInternals;
 
-use crate::Cluster;
+use super::Cluster;
+use crate::adapters::GameAdapter;
 
 /// Why a build will not run a saved world, in the words that a node would log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl<G: Game> Cluster<G> {
     /// Stops every node cleanly, and starts a cluster of another build, newer or older, on a copy of
     /// the store. It has the same plan, and so the same bots. Other players must join it anew.
     ///
-    /// It fails if the build refuses any zone. Resting players are read only when they are needed, so
+    /// It fails if the build refuses any zone. Offline players are read only when they are needed, so
     /// [`audit`](Cluster::audit) the new cluster to learn whether they all migrate. This cluster stays
     /// stopped, and can be upgraded again.
     ///
@@ -36,29 +36,13 @@ impl<G: Game> Cluster<G> {
         if New::NAME != G::NAME {
             return Err(Refusal(format!("the world is of {:?}, not {:?}", G::NAME, New::NAME)));
         }
-        self.nodes().into_iter().for_each(|node| self.drain(node));
+        for node in self.nodes() {
+            self.drain(node);
+        }
         let stopped = self.run_until(Duration::from_secs(60), |cluster| cluster.nodes().is_empty());
         assert!(stopped, "the nodes did not stop");
         let game = Arc::new(New::load(self.world()).expect("a game that loads"));
-        for zone in self.zones() {
-            let Ok(Response::Loaded(snapshot)) = self.ask_store(Request::Load(zone)) else {
-                panic!("the store has no zone {zone}");
-            };
-            let start = Start {
-                zone,
-                epoch: Epoch(0),
-                snapshot,
-                quarantine: Vec::new(),
-                makers: Vec::new(),
-                hang: None,
-                troubled: false,
-            };
-            if let Err(Ending::Unreadable(why)) =
-                ZoneMachine::load(game.clone(), &self.spec, self.plan.tuning.clone(), start, 0)
-            {
-                return Err(Refusal(why));
-            }
-        }
-        Ok(Cluster::reopen(self.plan.clone(), self.copy_store()))
+        self.sim.check_readable_by(&GameAdapter::new(game)).map_err(Refusal)?;
+        Ok(Cluster::reopen(self.plan.clone(), self.sim.copy_store()))
     }
 }

@@ -1,0 +1,81 @@
+//! One build of a game, and what stands in for the outside services that it calls.
+
+use std::any::Any;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use zoneweave::{Call, Game, codec};
+use zoneweave_client::Client;
+use zoneweave_client::transport::Transport;
+use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_engine::SaveRank;
+use zoneweave_sim::game::{AnyClient, AnyGame, AnyZone, CallAttempt};
+
+use super::{ClientAdapter, ONE_GAME, ZoneAdapter};
+
+/// How long the game's own `serve` is taken to last.
+const SERVE_TIME: Duration = Duration::from_millis(50);
+
+/// Says how long an attempt at a call takes, and gives its answer unless it fails.
+type Service<Mail> = Box<dyn FnMut(Call, Mail) -> (Duration, Option<Mail>)>;
+
+pub struct GameAdapter<G: Game> {
+    game: Arc<G>,
+    /// A test's stand-in for [`Game::serve`].
+    service: Option<Service<G::Mail>>,
+}
+
+impl<G: Game> GameAdapter<G> {
+    pub fn new(game: Arc<G>) -> Self {
+        GameAdapter { game, service: None }
+    }
+
+    pub fn of_mut(game: &mut dyn AnyGame) -> &mut Self {
+        (game as &mut dyn Any).downcast_mut().expect(ONE_GAME)
+    }
+
+    pub fn set_service(&mut self, service: Service<G::Mail>) {
+        self.service = Some(service);
+    }
+
+    fn serve(&mut self, call: Call, request: G::Mail) -> (Duration, Option<G::Mail>) {
+        if let Some(service) = &mut self.service {
+            return service(call, request);
+        }
+        match pin!(self.game.serve(call, request)).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(answer) => (SERVE_TIME, answer.ok()),
+            Poll::Pending => {
+                panic!("`serve` waits for something, so the test needs `Cluster::serve_with`")
+            }
+        }
+    }
+}
+
+impl<G: Game> AnyGame for GameAdapter<G> {
+    fn save_rank(&self) -> SaveRank {
+        SaveRank::of::<G>()
+    }
+
+    fn load_zone(
+        &self,
+        spec: &WorldSpec,
+        tuning: Tuning,
+        start: Start,
+        now_us: u64,
+    ) -> Result<Box<dyn AnyZone>, Ending> {
+        let machine = ZoneMachine::load(self.game.clone(), spec, tuning, start, now_us)?;
+        Ok(Box::new(ZoneAdapter(machine)))
+    }
+
+    fn new_client(&self, transport: Box<dyn Transport>, token: String) -> Box<dyn AnyClient> {
+        Box::new(ClientAdapter::new(Client::<G>::over(transport, token)))
+    }
+
+    fn serve_next_call(&mut self, zone: &mut dyn AnyZone) -> Option<CallAttempt> {
+        let (id, call, request) = ZoneAdapter::<G>::machine_mut(zone).poll_call()?;
+        let (duration, answer) = self.serve(call, request);
+        Some(CallAttempt { id, duration, answer: answer.as_ref().map(codec::to_save) })
+    }
+}

@@ -1,0 +1,42 @@
+//! Why a backend's command can be refused.
+
+use zoneweave_proto::Refusal;
+use zoneweave_proto::refusal::Cause;
+
+/// Why a backend command was refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BackendError {
+    /// The player has never entered the world.
+    UnknownPlayer,
+    /// The key was used for another command.
+    KeyReused,
+    /// The player has as many live keys as are allowed.
+    TooManyKeys,
+    /// Any other cause, in the words of the admin API.
+    Other(String),
+}
+
+impl BackendError {
+    pub(crate) fn of(refusal: &Refusal) -> BackendError {
+        match refusal.cause() {
+            Cause::NotFound => BackendError::UnknownPlayer,
+            Cause::KeyReused => BackendError::KeyReused,
+            Cause::TooManyKeys => BackendError::TooManyKeys,
+            _ => BackendError::Other(refusal.why.clone()),
+        }
+    }
+}
+
+impl std::fmt::Display for BackendError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            BackendError::UnknownPlayer => "the player has never entered the world",
+            BackendError::KeyReused => "the key was used for another command",
+            BackendError::TooManyKeys => "the player has too many live keys",
+            BackendError::Other(why) => why,
+        })
+    }
+}
+
+impl std::error::Error for BackendError {}
