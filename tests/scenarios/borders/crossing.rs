@@ -5,7 +5,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::watching::{blemishes, drawn, film, player, strides_mm};
+use crate::lab::watching::{blemishes, drawn, film, player, strides_mm};
 use crate::lab::{
     Act, Input, Lab, Life, STEP_MM, Told, at, command, ms, order, secs, spawn, story, walk,
 };

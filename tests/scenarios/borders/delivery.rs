@@ -11,7 +11,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::MAX_DATAGRAM;
 
-use super::watching::{order_all, player};
+use crate::lab::watching::{order_all, player};
 use crate::lab::{Act, Lab, Life, Told, at, ms, order, secs, spawn, story, walk};
 
 #[test]

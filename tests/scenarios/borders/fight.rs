@@ -6,7 +6,7 @@ use zoneweave_client::ClientEvent;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::watching::player;
+use crate::lab::watching::player;
 use crate::lab::{at, secs};
 
 const START: Tick = Tick(900);

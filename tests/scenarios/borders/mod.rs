@@ -1,12 +1,7 @@
-//! Borders that cannot be felt, on networks that are bad.
+//! Handoffs and ghosts: players cannot tell where the borders between zones are, even on a bad link.
 //!
-//! With `--nocapture`, the tests print the figures that `docs/netcode.md` quotes.
+//! With `--nocapture`, the tests print what they measure.
 
-mod budget;
-mod clocks;
 mod crossing;
 mod delivery;
 mod fight;
-mod rewind;
-mod smoothness;
-mod watching;

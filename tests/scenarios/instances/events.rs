@@ -8,8 +8,8 @@ use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
 use super::*;
+use crate::lab::tap::{encode, pass};
 use crate::lab::{Life, Told, at, ms, spawn};
-use crate::replication::tap::{encode, pass};
 
 const BAD_LINK: &str = "rtt=150ms,loss=20%";
 
@@ -106,7 +106,7 @@ fn next_view(cluster: &mut Cluster<Lab>, client: ClientId) -> u8 {
     let mut new = cluster.capture(client)[before..].iter();
     let datagram =
         new.rfind(|bytes| bytes[0] == zoneweave_wire::full_sync::KIND).expect("a datagram");
-    crate::replication::tap::header(&datagram[1..], zoneweave::Tick(0)).view
+    crate::lab::tap::header(&datagram[1..], zoneweave::Tick(0)).view
 }
 
 #[test]

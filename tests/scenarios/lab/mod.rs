@@ -1,5 +1,9 @@
 //! A game for testing the framework: its commands make any entity do exactly what a test needs.
 
+pub mod steps;
+pub mod tap;
+pub mod watching;
+
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;

@@ -10,7 +10,7 @@ use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::DisconnectReason;
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 const HOUR_MS: i64 = 3_600_000;

@@ -10,7 +10,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response, Verdict};
 use zoneweave_testkit::Cluster;
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 #[test]

@@ -5,7 +5,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{ClientId, Cluster};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 /// A player who is two ticks short of being handed from west to east.

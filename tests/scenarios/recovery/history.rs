@@ -6,7 +6,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{MemoryStore, Request, Response};
 use zoneweave_testkit::{ClientId, Cluster, ProcessId};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 fn processes(cluster: &Cluster<Lab>) -> Vec<ProcessId> {

@@ -10,7 +10,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket, MAX_COMMAND, WireInput};
 
-use super::tap::{encode, server_tick, step_until};
+use crate::lab::tap::{encode, server_tick, step_until};
 use crate::lab::{Act, Input, Lab, Reply, at, ms, order, secs, walk};
 
 /// Whether a walking bystander misses a snapshot or an input, or is corrected, during a scenario.

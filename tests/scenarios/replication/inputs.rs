@@ -6,7 +6,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::{InputPacket, expand_tick};
 
-use super::tap::{pass, server_tick, trace};
+use crate::lab::tap::{pass, server_tick, trace};
 use crate::lab::{Input, Lab, STEP_MM, ms, secs};
 
 /// A player walks east and presses the button on the returned tick. `delay_ms` is given how many ticks

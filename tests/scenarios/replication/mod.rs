@@ -1,11 +1,16 @@
-//! One zone and its clients: prediction, inputs, snapshots on a bad link, and bad input.
+//! Between a zone and its clients: inputs, prediction, snapshots, the bandwidth budget, interpolation,
+//! lag compensation and bad input.
+//!
+//! With `--nocapture`, the tests print what they measure.
 
 mod bad_input;
+mod budget;
 mod floods;
+mod input_clock;
 mod inputs;
+mod lag_compensation;
 mod large_matches;
 mod prediction;
-mod replay;
 mod sizes;
+mod smoothness;
 mod snapshots;
-pub mod tap;

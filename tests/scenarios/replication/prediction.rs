@@ -7,7 +7,7 @@ use zoneweave::{Angle, Rng, Vec3};
 use zoneweave_arena::{Arena, Input};
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::tap::trace;
+use crate::lab::tap::trace;
 use crate::lab::{Lab, ms, secs, walk};
 
 /// Of the ticks played, how many were mispredicted, and in how many a wall stopped a step.

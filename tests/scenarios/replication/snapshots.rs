@@ -11,7 +11,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
-use super::tap::{Tape, encode, header, pass, server_tick, step_until, tap};
+use crate::lab::tap::{Tape, encode, header, pass, server_tick, step_until, tap};
 use crate::lab::{Act, Lab, Life, Public, Told, at, ms, secs, spawn, story, walk};
 
 /// A watcher, and the player through whom the test gives orders.

@@ -5,6 +5,7 @@
 mod brawl;
 mod grants;
 mod hostile;
+mod replay;
 mod sabotage;
 mod trade;
 

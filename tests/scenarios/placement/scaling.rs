@@ -7,7 +7,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::node_tag;
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 fn every_node_has_a_zone(cluster: &mut Cluster<Lab>) -> bool {

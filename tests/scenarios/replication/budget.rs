@@ -7,7 +7,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::watching::{order_all, player};
+use crate::lab::watching::{order_all, player};
 use crate::lab::{Act, Input, Lab, Life, at, ms, secs};
 
 const SLOW_LINKS: [&str; 2] = ["rate=64kbit", "rate=64kbit,rtt=150ms,jitter=30ms"];

@@ -4,7 +4,7 @@ use zoneweave_arena::Arena;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
-use super::tap::{pass, tap};
+use crate::lab::tap::{pass, tap};
 use crate::lab::{ms, secs};
 
 /// Every snapshot of one client, and all that can be asked of the cluster at the end.

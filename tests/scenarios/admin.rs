@@ -8,7 +8,7 @@ use zoneweave_proto::{AdminResult, Position, Presence};
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{BackendCall, BackendError, Cluster};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 /// Starts a keyed command to player 1.

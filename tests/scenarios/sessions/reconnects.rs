@@ -7,7 +7,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 /// A player beside 60 still entities and one that counts aloud three times a second.

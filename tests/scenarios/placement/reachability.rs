@@ -7,7 +7,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, Response};
 use zoneweave_testkit::{ClientId, Cluster, Faults, Plan, ProcessId};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 const FOR_GOOD: Duration = Duration::from_secs(3600);

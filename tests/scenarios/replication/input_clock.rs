@@ -6,7 +6,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::watching::{blemishes, player};
+use crate::lab::watching::{blemishes, player};
 use crate::lab::{Input, Lab, STEP_MM, ms, secs, walk};
 
 /// Returns the percentage of inputs missed by ten players in a minute, and their mean lead in ticks.

@@ -6,7 +6,7 @@ use zoneweave::{Angle, Vec3};
 use zoneweave_arena::{Arena, Input};
 use zoneweave_testkit::{Cluster, Plan};
 
-use super::watching::{drawn, film, player, strides_mm};
+use crate::lab::watching::{drawn, film, player, strides_mm};
 use crate::lab::{Act, Lab, Life, STEP_MM, at, ms, secs, spawn, walk};
 
 #[test]

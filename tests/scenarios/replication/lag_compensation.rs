@@ -13,7 +13,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
-use super::watching::player;
+use crate::lab::watching::player;
 use crate::lab::{at, ms, secs};
 
 /// Two clearings. In the second, the target is in another zone and keeps changing it.

@@ -4,7 +4,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 #[test]

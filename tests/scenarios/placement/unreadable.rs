@@ -10,7 +10,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, Request, Response, StoreError};
 use zoneweave_testkit::{Cluster, Plan};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 #[test]

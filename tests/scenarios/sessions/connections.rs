@@ -9,7 +9,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::{Request, StoreError};
 use zoneweave_testkit::{Cluster, Plan};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 #[test]

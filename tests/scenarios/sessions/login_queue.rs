@@ -8,7 +8,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use super::probes::*;
+use crate::lab::steps::*;
 use crate::lab::*;
 
 /// Room for two, at the gateway and then in the zone.

@@ -1,0 +1,8 @@
+//! Which node runs which zone, as nodes and gateways are added, drained or cut off.
+//!
+//! With `--nocapture`, the tests print the stalls that they measure.
+
+mod draining;
+mod reachability;
+mod scaling;
+mod unreadable;
