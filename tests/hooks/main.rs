@@ -10,7 +10,6 @@ mod dead_letters;
 mod determinism;
 mod dozing;
 mod events;
-mod format;
 mod matches;
 mod moving;
 mod patches;

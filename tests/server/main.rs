@@ -9,7 +9,6 @@ mod collector;
 mod dev;
 mod disk;
 mod draining;
-mod formats;
 mod gateway_lists;
 mod history;
 mod instances;

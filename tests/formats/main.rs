@@ -1,15 +1,19 @@
 //! Stored worlds: each format opens in every later release, and what cannot be read is left alone.
+//!
+//! Earlier releases wrote the files in `fixtures/`. Never change one: add another for a new format.
 
 mod heirloom;
+mod redis_dumps;
 mod relic;
 mod second;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{EntityId, Epoch, Mode, PlayerId, Vec3, ZoneId};
+use zoneweave::{EntityId, Epoch, Game, Login, Mode, PlayerId, Vec3, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};
@@ -17,15 +21,25 @@ use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, MemoryStore, Place, Request, Response, Tier};
-use zoneweave_testkit::{Cluster, Plan};
+use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use self::heirloom::Heirloom;
 use self::relic::Relic;
-use super::puppet::{EAST, WEST, dial, secs};
 
-const FORMAT_1: &str = include_str!("format-1.txt");
+const WEST: ZoneId = ZoneId::at(0, 0);
+const EAST: ZoneId = ZoneId::at(1, 0);
+const FORMAT_1: &str = include_str!("fixtures/format-1.txt");
 
 type Writes = Vec<(Tier, String, Option<Bytes>)>;
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// Starts a login, without waiting for it.
+fn dial<G: Game>(cluster: &mut Cluster<G>, player: u64, data: &str) -> ClientId {
+    cluster.connect_as(&Login::new(PlayerId(player), "", data))
+}
 
 fn unescape(text: &str) -> Bytes {
     let mut parts = text.split('%');
@@ -109,7 +123,7 @@ fn head(format: u32, save_version: u32) -> Bytes {
 
 #[test]
 fn an_instance_in_the_first_format_goes_on_and_sends_its_players_home() {
-    let text = include_str!("format-1-instance.txt");
+    let text = include_str!("fixtures/format-1-instance.txt");
     let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store_from(text, |_| {}));
     let visit =
         |cluster: &Cluster<Relic>, player| cluster.entity(PlayerId(player)).unwrap().1.visit();
@@ -124,7 +138,7 @@ fn an_instance_in_the_first_format_goes_on_and_sends_its_players_home() {
 
 #[test]
 fn a_match_that_holds_whole_players_is_shown_to_nobody_and_they_keep_everything() {
-    let text = include_str!("format-1-instance.txt");
+    let text = include_str!("fixtures/format-1-instance.txt");
     let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store_from(text, |_| {}));
     let belongings = |cluster: &Cluster<Relic>, player| {
         let (_, me) = cluster.entity(PlayerId(player)).unwrap();
@@ -143,7 +157,7 @@ fn a_match_that_holds_whole_players_is_shown_to_nobody_and_they_keep_everything(
 
 #[test]
 fn a_recording_in_the_first_format_replays() {
-    let file = include_bytes!("format-1.zwr");
+    let file = include_bytes!("fixtures/format-1.zwr");
     assert!(replay::<Relic>(file).unwrap().hashes > 30);
 }
 
@@ -189,7 +203,7 @@ fn a_world_in_the_first_format_opens_with_everything_in_it() {
 
 #[test]
 fn timers_and_calls_in_the_first_format_each_happen_once() {
-    let store = store_from(include_str!("format-1-timers.txt"), |_| {});
+    let store = store_from(include_str!("fixtures/format-1-timers.txt"), |_| {});
     let mut cluster = Cluster::<Heirloom>::reopen(Plan::new().nodes(2), store);
     let (sender, keys) = std::sync::mpsc::channel();
     cluster.serve_with(move |call, request| {

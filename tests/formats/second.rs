@@ -7,12 +7,11 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::relic::Relic;
-use super::store_from;
-use crate::puppet::{WEST, secs};
+use super::{WEST, secs, store_from};
 
 #[test]
 fn a_world_in_the_second_format_opens_with_everything_in_it() {
-    let text = include_str!("format-2.txt");
+    let text = include_str!("fixtures/format-2.txt");
     let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store_from(text, |_| {}));
     let mut chests = Vec::<EntityId>::new();
     let audit = cluster.audit_with(|entity| {
@@ -39,5 +38,5 @@ fn a_world_in_the_second_format_opens_with_everything_in_it() {
 
 #[test]
 fn a_recording_in_the_second_format_replays() {
-    assert!(replay::<Relic>(include_bytes!("format-2.zwr")).unwrap().hashes > 30);
+    assert!(replay::<Relic>(include_bytes!("fixtures/format-2.zwr")).unwrap().hashes > 30);
 }

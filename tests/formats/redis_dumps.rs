@@ -4,7 +4,8 @@
 use serde_json::Value;
 use zoneweave_tests::{Cluster, RedisServer, RedisSnapshot};
 
-use crate::TWO_ZONES;
+/// The settings of the world in the dumps.
+const TWO_ZONES: &str = "zones = '2x1'\nzone-size = 128";
 
 fn restored(file: &[u8]) -> RedisServer {
     let mut redis = RedisServer::start();
@@ -15,8 +16,8 @@ fn restored(file: &[u8]) -> RedisServer {
 #[test]
 fn a_redis_of_each_store_format_opens_whole_and_its_players_play_on() {
     let fixtures: [fn() -> RedisServer; 2] = [
-        || restored(include_bytes!("formats/store-1.rdb")),
-        || restored(include_bytes!("formats/store-2.rdb")),
+        || restored(include_bytes!("fixtures/store-1.rdb")),
+        || restored(include_bytes!("fixtures/store-2.rdb")),
     ];
     for redis in fixtures {
         let cluster = Cluster::start(redis, 1, 1, TWO_ZONES);
