@@ -2,7 +2,7 @@
 
 #![no_main]
 
-#[path = "../../hooks/format/relic.rs"]
+#[path = "../../formats/relic.rs"]
 mod relic;
 
 use std::sync::Arc;

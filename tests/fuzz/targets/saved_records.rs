@@ -81,7 +81,7 @@ fn run_zone(input: &[u8]) {
     machine.stop(NOW_US + 100_000);
 }
 
-/// Opens the saves of both games in `tests/hooks/format`. It has no rules, so that
+/// Opens the saves of both games in `tests/formats`. It has no rules, so that
 /// every panic is the framework's.
 struct Heir;
 
