@@ -318,7 +318,7 @@ fn mail_that_no_build_will_read_is_set_aside_and_holds_nothing_up() {
 }
 
 #[test]
-fn a_damaged_resting_player_is_refused_alone_and_left_untouched() {
+fn a_damaged_offline_player_is_refused_alone_and_left_untouched() {
     let damaged = Bytes::from_static(b"\xff\xff");
     let store = fixture(|writes| *record(writes, "rest:2") = Some(damaged.clone()));
     let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store);

@@ -14,7 +14,7 @@ fn look(name: &str, cloaked: bool) -> Look {
 
 /// All that a client is sent as it logs in and paces over the border, past a cloaked spy on each side
 /// whose name, talk and whereabouts depend on a secret.
-fn tape(secret: i32, true_sight: bool) -> Vec<Bytes> {
+fn capture(secret: i32, true_sight: bool) -> Vec<Bytes> {
     let mut stage = Cluster::new(two_zones());
     let (master, text) = (join(&mut stage, 1, 10), "s".repeat(secret as usize));
     for metres in [240 - secret, 270 + secret] {
@@ -35,8 +35,8 @@ fn tape(secret: i32, true_sight: bool) -> Vec<Bytes> {
 
 #[test]
 fn no_byte_that_a_client_is_sent_depends_on_a_concealed_entity() {
-    assert!(tape(1, false) == tape(7, false));
-    assert!(tape(1, true) != tape(7, true));
+    assert!(capture(1, false) == capture(7, false));
+    assert!(capture(1, true) != capture(7, true));
 }
 
 /// All that a client is sent as it logs in and paces over the border, past a crowd that talks and grows.
@@ -74,7 +74,7 @@ fn tape_in_a_crowd(secret: usize, true_sight: bool) -> Vec<Bytes> {
 }
 
 #[test]
-fn event_numbers_entity_ids_and_places_do_not_depend_on_what_is_concealed() {
+fn event_numbers_entity_ids_and_net_ids_do_not_depend_on_what_is_concealed() {
     assert!(tape_in_a_crowd(1, false) == tape_in_a_crowd(3, false));
     assert!(tape_in_a_crowd(1, true) != tape_in_a_crowd(3, true));
 }
@@ -147,7 +147,7 @@ fn an_entity_of_higher_priority_is_updated_more_often_under_a_tight_budget() {
 
 #[test]
 fn what_a_client_loses_to_a_flood_does_not_depend_on_a_concealed_one() {
-    let tape = |secret: u32| {
+    let capture = |secret: u32| {
         let mut stage = Cluster::new(two_zones());
         let master = join(&mut stage, 1, 10);
         for (cloaked, bytes) in [(true, secret), (false, 8000), (false, 10)] {
@@ -160,5 +160,5 @@ fn what_a_client_loses_to_a_flood_does_not_depend_on_a_concealed_one() {
         assert!(stage.client(viewer).stats().events_missed > 0);
         stage.capture(viewer).to_vec()
     };
-    assert!(tape(1) == tape(5000));
+    assert!(capture(1) == capture(5000));
 }

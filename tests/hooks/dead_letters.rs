@@ -29,20 +29,20 @@ fn dead(stage: &mut Stage) -> Vec<DeadLetter> {
 }
 
 /// The order for the only dead letter.
-fn disposal(stage: &mut Stage, to: Option<EntityId>) -> Kind {
+fn dead_letter_request(stage: &mut Stage, to: Option<EntityId>) -> Kind {
     let [DeadLetter { epoch, index, .. }] = dead(stage)[..] else { panic!("{:?}", dead(stage)) };
     Kind::DeadLetter(DeadLetterAction { epoch, index, to: to.and_then(records::id_to_proto) })
 }
 
 #[test]
-fn the_answer_to_a_call_whose_caller_despawned_can_be_given_to_a_resting_player() {
+fn the_answer_to_a_call_whose_caller_despawned_can_be_given_to_an_offline_player() {
     let mut stage = Stage::new(two_zones());
     stage.serve_with(|_, request| (ms(300), Some(request)));
-    let (client, heir) = (join(&mut stage, 1, 100), join(&mut stage, 2, 400));
-    rest(&mut stage, heir);
+    let (client, target) = (join(&mut stage, 1, 100), join(&mut stage, 2, 400));
+    rest(&mut stage, target);
     last_words(&mut stage, client, Act::Call(7));
-    let order = disposal(&mut stage, Some(player(2)));
-    operate(&mut stage, WEST, None, order).unwrap();
+    let request = dead_letter_request(&mut stage, Some(player(2)));
+    operate(&mut stage, WEST, None, request).unwrap();
     stage.run(secs(1));
     assert_eq!((notes(&mut stage, player(2)), dead(&mut stage)), (vec![7], vec![]));
     assert_eq!(stored(&mut stage, player(2)).last_mail, Some((player(2), false)));
@@ -57,8 +57,8 @@ fn a_dead_letter_is_delivered_once_whatever_is_repeated_and_whenever_its_node_di
         let number = 10 + u64::from(round);
         let sender = last_words(&mut stage, client, send(player(number), Act::Note(round)));
         let addressee = join(&mut stage, number, if round % 2 == 0 { 100 } else { 400 });
-        let order = disposal(&mut stage, Some(player(number)));
-        let calls = [(); 3].map(|()| stage.admin(WEST, None, order.clone()));
+        let request = dead_letter_request(&mut stage, Some(player(number)));
+        let calls = [(); 3].map(|()| stage.admin(WEST, None, request.clone()));
         stage.run(ms((round * 15).into()));
         if round < 8 {
             crash(&mut stage, WEST);
@@ -78,7 +78,8 @@ fn a_dropped_letter_is_gone() {
     let mut stage = Stage::new(two_zones());
     let client = join(&mut stage, 1, 100);
     last_words(&mut stage, client, send(player(9), Act::Note(1)));
-    let (drop, deliver) = (disposal(&mut stage, None), disposal(&mut stage, Some(player(1))));
+    let (drop, deliver) =
+        (dead_letter_request(&mut stage, None), dead_letter_request(&mut stage, Some(player(1))));
     operate(&mut stage, WEST, None, drop).unwrap();
     assert_eq!(operate(&mut stage, WEST, None, deliver).unwrap_err().cause(), Cause::NotFound);
     assert_eq!((notes(&mut stage, player(1)), dead(&mut stage)), (vec![], vec![]));
@@ -95,8 +96,8 @@ fn a_recipient_that_is_not_a_player_is_found_by_its_forwarding_addresses() {
         operate(&mut stage, WEST, Some(id), Kind::Locate(true)).err().map(|why| why.cause())
     });
     assert_eq!(found, [None, Some(Cause::NotFound)]);
-    let order = disposal(&mut stage, Some(chest));
-    operate(&mut stage, WEST, None, order).unwrap();
+    let request = dead_letter_request(&mut stage, Some(chest));
+    operate(&mut stage, WEST, None, request).unwrap();
     stage.run(secs(1));
     assert_eq!(notes(&mut stage, chest), [1]);
 }

@@ -189,7 +189,7 @@ fn refusal<New: Game>(cluster: &mut Cluster<impl Game>) -> String {
 }
 
 #[test]
-fn migrate_reaches_live_entities_resting_players_timers_calls_and_mail_in_flight() {
+fn migrate_reaches_live_entities_offline_players_timers_calls_and_mail_in_flight() {
     let mut old = first([1, 2, 4]);
     let (live, resting) = (old.clients()[0], old.join(3, ""));
     old.command(resting, &Give::Later(8));
@@ -241,7 +241,7 @@ fn a_field_is_dropped_only_if_the_game_lists_it_as_removed() {
 }
 
 #[test]
-fn a_resting_player_with_a_field_that_would_be_lost_is_kept_and_the_field_is_named() {
+fn an_offline_player_with_a_field_that_would_be_lost_is_kept_and_the_field_is_named() {
     let mut old = Cluster::<Build<Counted, 1>>::new(two_zones());
     let client = old.join(1, "");
     old.command(client, &Give::To(player(1), 4));

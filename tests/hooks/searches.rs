@@ -48,7 +48,7 @@ fn joined_runs_where_create_put_the_player() {
 }
 
 #[test]
-fn the_hooks_of_a_player_who_was_moved_while_resting_run_at_the_new_place() {
+fn the_hooks_of_a_player_who_was_moved_while_offline_run_at_the_new_place() {
     for hook in ["joined", "mail", "backend_command"] {
         let (mut stage, client) = with_a_far_entity();
         let friend = join(&mut stage, 2, 200);

@@ -189,7 +189,7 @@ fn a_command_that_panics_is_refused_and_leaves_the_player_playing() {
         assert!(refused.to_string().contains("panicked"), "{refused}");
     }
     assert_eq!(grant(&mut cluster, "a", Act::Log(2)), Ok(Reply::Done));
-    assert_eq!(order(&mut cluster, client, Act::Log(3)), Reply::Done);
+    assert_eq!(run_command(&mut cluster, client, Act::Log(3)), Reply::Done);
     assert_eq!(saved(&mut cluster, 1).log, [2, 3]);
 }
 
@@ -243,7 +243,7 @@ fn a_released_player_can_be_repaired_and_play_again() {
     let mut cluster = Cluster::<Lab>::new(two_zones().survive_panics());
     let client = settle(&mut cluster, 1, "400,100");
     assert_eq!(handle(&mut cluster, Kind::Release(true)), Err(Cause::NotFound));
-    order(&mut cluster, client, Act::Every(10, vec![Act::Panic]));
+    run_command(&mut cluster, client, Act::Every(10, vec![Act::Panic]));
     cluster.run(secs(3));
     assert_eq!(cluster.audit().report().quarantined, 1);
     assert_eq!(handle(&mut cluster, Kind::Locate(true)), Err(Cause::Unfit));
@@ -264,11 +264,11 @@ fn a_released_player_gets_what_came_back_meanwhile_and_is_seen_across_a_border()
     let client = settle(&mut cluster, 1, "270,100");
     let watcher = settle(&mut cluster, 2, "280,100");
     let gone = spawn(&mut cluster, client, at(50, 100), Life::Durable, vec![]);
-    order(&mut cluster, client, Act::Send(gone, Box::new(Act::Despawn)));
+    run_command(&mut cluster, client, Act::Send(gone, Box::new(Act::Despawn)));
     cluster.run(secs(1));
     // The gift comes back only once its giver is in quarantine.
     cluster.pause(host(&cluster, WEST), ms(1500));
-    order(
+    run_command(
         &mut cluster,
         client,
         Act::All(vec![Act::Give(gone, 10), Act::Every(10, vec![Act::Panic])]),
@@ -282,7 +282,7 @@ fn a_released_player_gets_what_came_back_meanwhile_and_is_seen_across_a_border()
     assert_eq!(grant(&mut cluster, "repair", Act::Every(10, vec![])), Ok(Reply::Done));
     let again = settle(&mut cluster, 1, "270,100");
     assert!(body(&cluster, 1).private().items.contains(&10));
-    order(&mut cluster, again, Act::Teleport(at(240, 100)));
+    run_command(&mut cluster, again, Act::Teleport(at(240, 100)));
     cluster.run(secs(2));
     assert!(cluster.client(watcher).other(id(1)).is_some());
     assert_conserved(&mut cluster, 2);
@@ -294,9 +294,9 @@ fn a_released_entity_runs_again_unless_it_still_panics() {
     let client = settle(&mut cluster, 1, "100,100");
     let [bomb, victim] = [vec![Act::Every(30, vec![Act::Panic])], vec![]]
         .map(|first| spawn(&mut cluster, client, at(400, 90), Life::Durable, first));
-    order(&mut cluster, client, Act::All(vec![Act::Give(bomb, 10), Act::Give(victim, 11)]));
+    run_command(&mut cluster, client, Act::All(vec![Act::Give(bomb, 10), Act::Give(victim, 11)]));
     cluster.run(secs(5));
-    order(&mut cluster, client, Act::Send(victim, Box::new(Act::Panic)));
+    run_command(&mut cluster, client, Act::Send(victim, Box::new(Act::Panic)));
     cluster.run(secs(5));
     assert_eq!(cluster.audit().report().quarantined, 2);
 

@@ -15,7 +15,7 @@ fn mail_reaches_an_offline_player_without_bringing_them_into_the_world() {
         cluster.client_mut(b).leave();
         cluster.run(secs(1));
         assert!(cluster.entity(id(2)).is_none());
-        order(&mut cluster, a, Act::All(vec![Act::Give(id(2), 10), Act::Give(id(2), 11)]));
+        run_command(&mut cluster, a, Act::All(vec![Act::Give(id(2), 10), Act::Give(id(2), 11)]));
         wait(&mut cluster, secs(2), |cluster| saved(cluster, 2).items == [20, 21, 22, 10, 11]);
         assert!(cluster.entity(id(2)).is_none() && cluster.client(a).other(id(2)).is_none());
 
@@ -41,7 +41,7 @@ fn mail_to_nobody_comes_back() {
         zoneweave::EntityId::from_parts(zoneweave::ZoneId::at(9, 9), zoneweave::Epoch(1), 1);
     cluster.run(secs(2));
     let gifts = vec![Act::Give(id(77), 10), Act::Give(gone, 11), Act::Give(never, 12)];
-    assert_eq!(order(&mut cluster, client, Act::All(gifts)), Reply::Done);
+    assert_eq!(run_command(&mut cluster, client, Act::All(gifts)), Reply::Done);
     cluster.run(secs(2));
     assert_eq!((saved(&mut cluster, 1).items.len(), cluster.holdings()["mail"]), (3, 0));
     assert_conserved(&mut cluster, 1);
@@ -52,12 +52,12 @@ fn a_full_outbox_refuses_the_action_and_loses_nothing() {
     let mut cluster = Cluster::<Lab>::new(two_zones().tune(|tuning| tuning.outbox_letters = 2));
     let (a, _) = (settle(&mut cluster, 1, "240,100"), settle(&mut cluster, 2, "270,100"));
     cluster.isolate_zone(EAST, secs(2));
-    order(&mut cluster, a, Act::All(vec![Act::Send(id(2), Box::new(Act::Log(1))); 2]));
-    let answers = [10, 11, 12].map(|item| order(&mut cluster, a, Act::Give(id(2), item)));
+    run_command(&mut cluster, a, Act::All(vec![Act::Send(id(2), Box::new(Act::Log(1))); 2]));
+    let answers = [10, 11, 12].map(|item| run_command(&mut cluster, a, Act::Give(id(2), item)));
     assert_eq!(answers, [Reply::Done, Reply::Done, Reply::Refused]);
     assert_eq!((cluster.count(Count::OutboxFull), saved(&mut cluster, 1).items), (1, vec![12]));
     cluster.run(secs(3));
-    assert_eq!(order(&mut cluster, a, Act::Give(id(2), 12)), Reply::Done);
+    assert_eq!(run_command(&mut cluster, a, Act::Give(id(2), 12)), Reply::Done);
     cluster.run(secs(1));
     assert_eq!(saved(&mut cluster, 2).items, [20, 21, 22, 10, 11, 12]);
     assert_conserved(&mut cluster, 2);
@@ -72,7 +72,11 @@ fn flooded(outbox_letters: usize) -> (Cluster<Lab>, ClientId) {
     settle(&mut cluster, 3, "400,100");
     cluster.isolate_zone(EAST, secs(60));
     for _ in 0..3 {
-        order(&mut cluster, hog, Act::All(vec![Act::Send(id(3), Box::new(Act::Log(1))); 100]));
+        run_command(
+            &mut cluster,
+            hog,
+            Act::All(vec![Act::Send(id(3), Box::new(Act::Log(1))); 100]),
+        );
     }
     (cluster, other)
 }
@@ -81,7 +85,7 @@ fn flooded(outbox_letters: usize) -> (Cluster<Lab>, ClientId) {
 fn one_sender_fills_only_its_share_of_the_outbox() {
     let (mut cluster, other) = flooded(256);
     assert_eq!(cluster.count(Count::OutboxFull), 300 - 32);
-    assert_eq!(order(&mut cluster, other, Act::Give(id(1), 20)), Reply::Done);
+    assert_eq!(run_command(&mut cluster, other, Act::Give(id(1), 20)), Reply::Done);
 }
 
 #[test]

@@ -83,13 +83,13 @@ fn every_verb_works_for_a_caller_who_has_only_the_authority_and_the_credential()
     assert_eq!(Player::log_in(&options, &token).position().x, 192_500);
 
     let eastern = |node: &Service| json("zones")["zones"][1]["node"] == node.address;
-    let heir = cluster.nodes.remove(cluster.nodes.iter().position(eastern).unwrap());
-    refused(&format!("move 5,0 {}", heir.address), "no zone 5,0");
+    let target = cluster.nodes.remove(cluster.nodes.iter().position(eastern).unwrap());
+    refused(&format!("move 5,0 {}", target.address), "no zone 5,0");
     refused("drain nobody", "no live node");
-    text(&format!("move 0,0 {}", heir.address));
-    assert!(text("zones").starts_with(&format!("zone 0,0: on {}, pinned,", heir.address)));
-    text(&format!("drain {}", heir.address));
-    heir.process.wait().succeeded();
+    text(&format!("move 0,0 {}", target.address));
+    assert!(text("zones").starts_with(&format!("zone 0,0: on {}, pinned,", target.address)));
+    text(&format!("drain {}", target.address));
+    target.process.wait().succeeded();
     let left = format!("{}: 2 zones, ", cluster.nodes[0].address);
     wait_until("one node is left", || text("nodes").starts_with(&left));
 

@@ -7,7 +7,7 @@ use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use crate::lab::watching::{blemishes, drawn, film, player, strides_mm};
 use crate::lab::{
-    Act, Input, Lab, Life, STEP_MM, Told, at, command, ms, order, secs, spawn, story, walk,
+    Act, Input, Lab, Life, STEP_MM, Told, at, command, ms, run_command, secs, spawn, story, walk,
 };
 
 /// Has a client walk east and west, turning this far to either side of a line.
@@ -150,7 +150,7 @@ fn a_player_teleports_to_every_zone() {
     cluster.run(secs(1));
     for zone in (1..=16).map(|n| n * 7 % 16).map(|n| ZoneId::at(n % 4, n / 4)) {
         let pos = layout.rect(zone).center();
-        order(&mut cluster, client, Act::Teleport(pos));
+        run_command(&mut cluster, client, Act::Teleport(pos));
         cluster.run(ms(200));
         assert_eq!(cluster.client(client).zone(), Some(zone));
         assert_eq!(cluster.client(client).drawn_position(), Some(pos));

@@ -11,16 +11,16 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 use zoneweave_wire::MAX_DATAGRAM;
 
-use crate::lab::watching::{order_all, player};
-use crate::lab::{Act, Lab, Life, Told, at, ms, order, secs, spawn, story, walk};
+use crate::lab::watching::{player, run_commands};
+use crate::lab::{Act, Lab, Life, Told, at, ms, run_command, secs, spawn, story, walk};
 
 #[test]
 fn a_login_beside_three_thousand_gets_the_nearest_first_and_all_in_the_end() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().linger(Duration::ZERO));
     let [rich, bystander] = [1, 2].map(|id| cluster.join(id, "128,128"));
     let spot = |n| at(74 + n % 55 * 2, 74 + n / 55 * 2);
-    order_all(&mut cluster, rich, (0..3000).map(|n| Act::Spawn(spot(n), Life::Durable, vec![])));
-    order(&mut cluster, rich, Act::Bulk(20_000));
+    run_commands(&mut cluster, rich, (0..3000).map(|n| Act::Spawn(spot(n), Life::Durable, vec![])));
+    run_command(&mut cluster, rich, Act::Bulk(20_000));
     cluster.client_mut(rich).leave();
     assert!(cluster.run_until(secs(5), |cluster| cluster.entity(player(1)).is_none()));
 
@@ -108,12 +108,12 @@ fn public_state_larger_than_a_packet_is_seen_across_a_border_and_through_a_hando
         }
     };
     let pushes = (0..400).map(|n| Act::Push(u32::MAX - n * 7919));
-    order(&mut cluster, clients[0], Act::All(pushes.collect()));
+    run_command(&mut cluster, clients[0], Act::All(pushes.collect()));
     cluster.run(secs(2));
     agreed(&cluster, 400);
 
     walk(&mut cluster, clients[0], 1, 0);
-    order_all(&mut cluster, clients[0], (0..1000).map(|n| Act::Push(u32::MAX - n)));
+    run_commands(&mut cluster, clients[0], (0..1000).map(|n| Act::Push(u32::MAX - n)));
     cluster.run(secs(3));
     agreed(&cluster, 1400);
     assert_eq!(cluster.total(|stats| stats.handoffs), 1);
@@ -129,7 +129,7 @@ fn a_state_that_is_too_large_for_a_neighbour_stops_no_other_ghost() {
     let [walker, watcher] = [(1, "250,100"), (2, "270,100")].map(|(id, pos)| cluster.join(id, pos));
     spawn(&mut cluster, walker, at(160, 220), Life::Transient, vec![Act::Swell(1_100_000)]);
     cluster.run(ms(500));
-    order(&mut cluster, walker, Act::SetHealth(7));
+    run_command(&mut cluster, walker, Act::SetHealth(7));
     cluster.run(ms(500));
     assert_eq!(cluster.client(watcher).other(player(1)).unwrap().public.health, 7);
     assert_eq!((cluster.count(Count::GhostFrame), cluster.count(Count::Oversized)), (0, 1));

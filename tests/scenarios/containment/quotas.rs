@@ -76,7 +76,7 @@ fn a_player_sends_and_crosses_while_others_keep_the_outbox_full() {
 }
 
 #[test]
-fn logins_and_mail_for_a_resting_player_take_turns_with_letters_for_nobody() {
+fn logins_and_mail_for_an_offline_player_take_turns_with_letters_for_nobody() {
     let (mut world, [actor, near, _]) = three_players(plan().linger(secs(0)));
     let sleeper = world.join(9000, "100");
     world.client_mut(sleeper).leave();

@@ -14,7 +14,11 @@ use zoneweave_testkit::{Cluster, Plan};
 use super::*;
 use crate::lab::{ms, walk};
 
-fn order<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, start: bool) -> Result<Bytes, String> {
+fn set_recording<G: Game>(
+    cluster: &mut Cluster<G>,
+    zone: ZoneId,
+    start: bool,
+) -> Result<Bytes, String> {
     let call = cluster.admin(zone, None, Kind::Record(start));
     assert!(cluster.run_until(secs(5), |cluster| cluster.admin_result(call).is_some()));
     cluster
@@ -26,9 +30,9 @@ fn order<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, start: bool) -> Result
 }
 
 fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> Bytes {
-    order(cluster, zone, true).unwrap();
+    set_recording(cluster, zone, true).unwrap();
     cluster.run(length);
-    order(cluster, zone, false).unwrap()
+    set_recording(cluster, zone, false).unwrap()
 }
 
 /// Makes the checksum right again.
@@ -47,7 +51,7 @@ fn a_busy_border_zone_replays_to_the_same_hashes_even_while_a_neighbour_crashes(
     );
     cluster.run(secs(5));
     let (zone, handoffs) = (ZoneId(0), cluster.count(Count::Handoff));
-    order(&mut cluster, zone, true).unwrap();
+    set_recording(&mut cluster, zone, true).unwrap();
     cluster.clients().into_iter().take(5).for_each(|client| cluster.kill_client(client));
     (0..5).for_each(|_| _ = cluster.add_bot("fight"));
     cluster.run(secs(12));
@@ -55,13 +59,13 @@ fn a_busy_border_zone_replays_to_the_same_hashes_even_while_a_neighbour_crashes(
         cluster.nodes().into_iter().find(|node| Some(*node) != cluster.node_of(zone)).unwrap(),
     );
     cluster.run(secs(8));
-    let file = order(&mut cluster, zone, false).unwrap();
+    let file = set_recording(&mut cluster, zone, false).unwrap();
     let replayed = replay::<Arena>(&file).unwrap();
     println!("{replayed:?} in {} bytes", file.len());
     assert!(replayed.hashes >= 600 && cluster.count(Count::Handoff) > handoffs + 50);
-    assert_eq!(order(&mut cluster, zone, false), Ok(file));
+    assert_eq!(set_recording(&mut cluster, zone, false), Ok(file));
     cluster.run(secs(6));
-    assert!(order(&mut cluster, zone, false).unwrap_err().contains("has no recording"));
+    assert!(set_recording(&mut cluster, zone, false).unwrap_err().contains("has no recording"));
 }
 
 #[test]
@@ -78,19 +82,19 @@ fn an_instance_that_is_recorded_stays_until_it_has_handed_that_over() {
     assert_eq!(cluster.instances().len(), 2, "its name is free meanwhile");
     cluster.command(ada, &Act::Leave);
     assert_all_closed(&mut cluster);
-    assert!(order(&mut cluster, zone, true).unwrap_err().contains("no instance i1"));
+    assert!(set_recording(&mut cluster, zone, true).unwrap_err().contains("no instance i1"));
 }
 
 #[test]
 fn the_first_tick_that_differs_is_named() {
     let mut cluster = Cluster::<Lab>::new(Plan::new());
     cluster.join(1, "10,10");
-    order(&mut cluster, ZoneId(0), true).unwrap();
+    set_recording(&mut cluster, ZoneId(0), true).unwrap();
     cluster.run(secs(1));
     let last_right: Tick = cluster.machine(ZoneId(0)).unwrap().1.world().tick();
     cluster.game().skewed.store(true, std::sync::atomic::Ordering::Relaxed);
     cluster.run(secs(1));
-    let file = order(&mut cluster, ZoneId(0), false).unwrap();
+    let file = set_recording(&mut cluster, ZoneId(0), false).unwrap();
     assert_eq!(replay::<Lab>(&file), Err(ReplayError::Differs(last_right + 1)));
 }
 
@@ -129,12 +133,12 @@ fn a_recording_ends_at_its_limit_and_is_whole() {
     let ada = cluster.join(1, "255,10");
     cluster.command(ada, &Act::Bulk(700_000));
 
-    order(&mut cluster, ZoneId(0), true).unwrap();
+    set_recording(&mut cluster, ZoneId(0), true).unwrap();
     for x in [300, 200].repeat(20) {
         cluster.command(ada, &Act::Teleport(crate::lab::at(x, 10)));
         cluster.run(ms(200));
     }
-    let file = order(&mut cluster, ZoneId(0), false).unwrap();
+    let file = set_recording(&mut cluster, ZoneId(0), false).unwrap();
     assert!(
         (MAX_RECORDING_BYTES - 1_000_000..=MAX_RECORDING_BYTES).contains(&file.len()),
         "{}",

@@ -23,7 +23,7 @@ fn hoard(secret: u32) -> Act {
 
 /// All that an opponent and a spectator get, from login to return, and the instance's recording.
 /// With `careless`, the player takes the secret in.
-fn tapes(mode: Mode, secret: u32, careless: bool) -> [Vec<Bytes>; 3] {
+fn captures(mode: Mode, secret: u32, careless: bool) -> [Vec<Bytes>; 3] {
     let mut cluster = Cluster::<Lab>::new(Plan::new().link("rtt=60ms,loss=5%"));
     let far = format!("{},200", 200 + secret);
     let [ada, friend, lurker] = [1, 2, 100 + u64::from(secret)].map(|n| cluster.join(n, &far));
@@ -78,7 +78,7 @@ fn tapes(mode: Mode, secret: u32, careless: bool) -> [Vec<Bytes>; 3] {
 
 /// Whether the opponent's bytes, the spectator's and the recording's depend on the secret.
 fn leaks(mode: Mode, careless: bool) -> [bool; 3] {
-    let [one, other] = [1, 9].map(|secret| tapes(mode, secret, careless));
+    let [one, other] = [1, 9].map(|secret| captures(mode, secret, careless));
     assert!(one[0].len() > 200 && one[1].len() > 200);
     [0, 1, 2].map(|index| one[index] != other[index])
 }

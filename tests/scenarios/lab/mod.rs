@@ -382,7 +382,7 @@ pub fn walk(cluster: &mut Cluster<Lab>, client: ClientId, x: i8, y: i8) {
 }
 
 /// Gives a command and runs until it is answered. It uses up the client's events.
-pub fn order(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) -> Reply {
+pub fn run_command(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) -> Reply {
     let reply = cluster.command(client, &act);
     cluster.events(client);
     reply
@@ -396,7 +396,7 @@ pub fn spawn(
     life: Life,
     first: Vec<Act>,
 ) -> EntityId {
-    match order(cluster, client, Act::Spawn(pos, life, first)) {
+    match run_command(cluster, client, Act::Spawn(pos, life, first)) {
         Reply::Spawned(id) => id,
         other => panic!("the spawn was answered {other:?}"),
     }

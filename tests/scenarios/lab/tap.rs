@@ -13,7 +13,7 @@ use zoneweave_testkit::{ClientId, Cluster};
 use zoneweave_wire::{HEARTBEAT, Header, InputPacket};
 
 /// Snapshots that a test has set aside.
-pub type Tape = Rc<RefCell<Vec<Bytes>>>;
+pub type Capture = Rc<RefCell<Vec<Bytes>>>;
 
 pub fn pass(bytes: Bytes) -> Vec<(Duration, Bytes)> {
     vec![(Duration::ZERO, bytes)]
@@ -39,9 +39,9 @@ pub fn tap<G: Game>(
     (cluster, client): (&mut Cluster<G>, ClientId),
     ack_delay: Duration,
     mut fate: impl FnMut(usize, Bytes) -> Vec<(Duration, Bytes)> + 'static,
-) -> Tape {
-    let tape = Tape::default();
-    let recording = tape.clone();
+) -> Capture {
+    let capture = Capture::default();
+    let recording = capture.clone();
     cluster.tamper(client, move |way, bytes| match way {
         Way::Up => vec![(ack_delay, bytes)],
         Way::Down if bytes == HEARTBEAT => pass(bytes),
@@ -50,7 +50,7 @@ pub fn tap<G: Game>(
             fate(recording.borrow().len() - 1, bytes)
         }
     });
-    tape
+    capture
 }
 
 /// Stops right after the event that makes something true, before its snapshot has left.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use zoneweave::{EntityId, Game, PlayerId, Vec3};
 use zoneweave_testkit::{ClientId, Cluster};
 
-use crate::lab::{Act, Lab, order};
+use crate::lab::{Act, Lab, run_command};
 
 /// Every client is polled exactly once in this time, at the default frame rate.
 pub const FRAME: Duration = Duration::from_micros(1_000_000 / 60);
@@ -48,9 +48,9 @@ pub fn strides_mm(film: &[Vec3]) -> (i32, i32) {
 }
 
 /// Has a client's player do many things, in commands of a legal size.
-pub fn order_all(cluster: &mut Cluster<Lab>, client: ClientId, acts: impl Iterator<Item = Act>) {
+pub fn run_commands(cluster: &mut Cluster<Lab>, client: ClientId, acts: impl Iterator<Item = Act>) {
     for some in acts.collect::<Vec<_>>().chunks(100) {
-        order(cluster, client, Act::All(some.to_vec()));
+        run_command(cluster, client, Act::All(some.to_vec()));
     }
 }
 

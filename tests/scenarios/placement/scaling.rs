@@ -70,21 +70,21 @@ fn a_client_knows_its_node_by_a_tag_through_a_handoff_and_a_move() {
 }
 
 #[test]
-fn a_survey_samples_the_same_players_each_time_and_finds_one_by_number() {
+fn a_player_query_samples_the_same_players_each_time_and_finds_one_by_number() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().zones(1, 1));
     (1..=40).for_each(|player| _ = cluster.join(player, "100,100"));
-    let survey = |cluster: &Cluster<Lab>, one_in, find: &str, most| {
+    let query = |cluster: &Cluster<Lab>, one_in, find: &str, most| {
         let request = PlayerQuery { one_in, find: find.into(), most };
-        let sightings = cluster.machine(ZoneId(0)).unwrap().1.query_players(&request);
-        Vec::from_iter(sightings.iter().map(|sighting| sighting.player))
+        let positions = cluster.machine(ZoneId(0)).unwrap().1.query_players(&request);
+        Vec::from_iter(positions.iter().map(|position| position.player))
     };
-    let (half, quarter) = (survey(&cluster, 2, "", 99), survey(&cluster, 4, "", 99));
+    let (half, quarter) = (query(&cluster, 2, "", 99), query(&cluster, 4, "", 99));
     assert!((12..=28).contains(&half.len()) && (3..half.len()).contains(&quarter.len()));
     assert!(quarter.iter().all(|player| half.contains(player)));
     cluster.run(secs(1));
-    assert_eq!(survey(&cluster, 2, "", 99), half);
-    assert_eq!(survey(&cluster, 0, "", 3), [1, 2, 3]);
-    assert_eq!(survey(&cluster, 1, "4", 99), [4]);
+    assert_eq!(query(&cluster, 2, "", 99), half);
+    assert_eq!(query(&cluster, 0, "", 3), [1, 2, 3]);
+    assert_eq!(query(&cluster, 1, "4", 99), [4]);
 }
 
 #[test]

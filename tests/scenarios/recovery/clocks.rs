@@ -19,7 +19,7 @@ const HOUR_MS: i64 = 3_600_000;
 fn an_arriving_player_does_not_make_up_a_jump_of_the_clock() {
     let mut cluster = Cluster::<Lab>::new(two_zones());
     let client = settle(&mut cluster, 1, "240,100");
-    order(&mut cluster, client, Act::Every(10, vec![Act::Teleport(at(270, 100))]));
+    run_command(&mut cluster, client, Act::Every(10, vec![Act::Teleport(at(270, 100))]));
     // So that the new zone is still waiting for their inputs when it learns the time.
     cluster.pause(cluster.gateways()[0], secs(1));
     wait(&mut cluster, secs(1), |c| c.entity(id(1)).is_some_and(|(zone, _)| zone == EAST));
@@ -75,12 +75,12 @@ fn a_player_who_has_been_connected_for_over_a_day_can_still_resume() {
     }
     assert_eq!(cluster.count(Count::Resume), 0);
     cluster.break_connections(client);
-    order(&mut cluster, client, Act::Log(1));
+    run_command(&mut cluster, client, Act::Log(1));
     assert_eq!(cluster.count(Count::Resume), 1);
 }
 
 #[test]
-fn a_step_of_the_stores_clock_moves_no_zone_skips_no_tick_and_forgets_no_receipt() {
+fn a_step_of_the_stores_clock_moves_no_zone_skips_no_tick_and_forgets_no_idempotency_key() {
     for seed in 0..4 {
         let mut cluster = Cluster::<Lab>::new(two_zones().seed(seed));
         let clients = commuters(&mut cluster, 2, 256);

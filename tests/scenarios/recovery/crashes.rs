@@ -37,7 +37,7 @@ fn a_crash_loses_under_a_second_of_movement_and_nothing_confirmed() {
         let (walker, buyer) = (settle(&mut cluster, 1, "20,20"), settle(&mut cluster, 2, "20,200"));
         walk(&mut cluster, walker, 1, 0);
         cluster.run(ms(2000 + delay_ms));
-        order(&mut cluster, buyer, Act::Log(1));
+        run_command(&mut cluster, buyer, Act::Log(1));
         let reached = body(&cluster, 1).body().pos.x;
         cluster.kill(host(&cluster, WEST));
         [walker, buyer].into_iter().for_each(|client| cluster.kill_client(client));
@@ -101,8 +101,8 @@ fn a_position_outside_the_world_is_refused() {
     let client = settle(&mut cluster, 1, "100,100");
     let far = [Vec3::new(i32::MAX, i32::MIN, 0), at(-1, 100), at(100, 9000)];
     for pos in far {
-        order(&mut cluster, client, Act::SetPos(pos));
-        order(&mut cluster, client, Act::Teleport(pos));
+        run_command(&mut cluster, client, Act::SetPos(pos));
+        run_command(&mut cluster, client, Act::Teleport(pos));
     }
     assert_eq!((body(&cluster, 1).body().pos, cluster.count(Count::Position)), (at(100, 100), 6));
     assert_stall_under(&cluster, &[client], ms(100));
@@ -114,7 +114,7 @@ fn a_saved_entity_that_always_panics_is_quarantined_and_other_zones_play_on() {
     let (near, far) = (settle(&mut cluster, 1, "100,100"), settle(&mut cluster, 2, "400,100"));
     let fuse = vec![Act::Every(30, vec![Act::Panic])];
     let bomb = spawn(&mut cluster, near, at(90, 90), Life::Durable, fuse);
-    order(&mut cluster, near, Act::Give(bomb, 10));
+    run_command(&mut cluster, near, Act::Give(bomb, 10));
     cluster.run(secs(10));
 
     assert_eq!((cluster.count(Count::ZonePanicked), cluster.count(Count::Quarantined)), (2, 1));
@@ -130,10 +130,10 @@ fn a_saved_entity_that_always_panics_is_quarantined_and_other_zones_play_on() {
 fn a_player_who_always_panics_is_told_so_and_keeps_their_items() {
     let mut cluster = Cluster::<Lab>::new(two_zones().survive_panics());
     let (cursed, bystander) = (settle(&mut cluster, 1, "90,90"), settle(&mut cluster, 2, "99,99"));
-    order(&mut cluster, cursed, Act::Every(10, vec![Act::Panic]));
+    run_command(&mut cluster, cursed, Act::Every(10, vec![Act::Panic]));
     cluster.run(secs(3));
     let again = dial(&mut cluster, 1, "90,90");
-    order(&mut cluster, bystander, Act::Give(id(1), 20));
+    run_command(&mut cluster, bystander, Act::Give(id(1), 20));
     cluster.run(secs(2));
 
     let barred = Status::Disconnected(DisconnectReason::Quarantined);
@@ -164,7 +164,7 @@ fn an_entity_that_makes_a_hook_of_the_view_panic_is_quarantined() {
         let client = settle(&mut cluster, 1, "100,100");
         let restless =
             Act::Spawn(at(95, 95), Life::Durable, vec![Act::Every(1, vec![Act::Wander(9)])]);
-        order(&mut cluster, client, Act::All(vec![restless; 20]));
+        run_command(&mut cluster, client, Act::All(vec![restless; 20]));
         let fuse = vec![Act::Every(30, vec![Act::SetHealth(health)])];
         let bomb = spawn(&mut cluster, client, at(90, 90), Life::Durable, fuse);
         cluster.run(secs(10));
@@ -207,7 +207,7 @@ fn a_zone_that_hangs_goes_to_another_node_and_its_own_is_not_ready() {
     cluster.hang_zone(WEST);
     println!("back after {:?}", wait(&mut cluster, secs(10), |c| c.node_of(WEST) == Some(other)));
     cluster.run(secs(40));
-    order(&mut cluster, client, Act::Log(1));
+    run_command(&mut cluster, client, Act::Log(1));
     assert_eq!((host(&cluster, WEST), cluster.count(Count::ZoneHung)), (other, 1));
     assert_eq!([stuck, other].map(|node| cluster.is_ready(node)), [false, true]);
     assert_conserved(&mut cluster, 1);

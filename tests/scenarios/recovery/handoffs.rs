@@ -12,7 +12,7 @@ use crate::lab::*;
 fn about_to_cross() -> (Cluster<Lab>, ClientId) {
     let mut cluster = Cluster::<Lab>::new(two_zones());
     let client = settle(&mut cluster, 1, "253,100");
-    order(&mut cluster, client, Act::Log(1));
+    run_command(&mut cluster, client, Act::Log(1));
     walk(&mut cluster, client, 1, 0);
     wait(&mut cluster, secs(2), |c| body(c, 1).body().pos.x > 258_000 - 2 * STEP_MM);
     assert_ne!(host(&cluster, WEST), host(&cluster, EAST));
@@ -42,7 +42,7 @@ fn at_every_step_of_a_handoff(fault: fn(&mut Cluster<Lab>, ClientId)) {
         assert_conserved(&mut cluster, 1);
         cluster.run(pause);
         let again = settle(&mut cluster, 1, "0,0");
-        order(&mut cluster, again, Act::Log(2));
+        run_command(&mut cluster, again, Act::Log(2));
         cluster.run(secs(3));
 
         let me = cluster.client(again).me().unwrap();

@@ -19,7 +19,7 @@ fn none_is_ready(cluster: &mut Cluster<Lab>) -> bool {
 
 /// Requires that each can give a command, and have it confirmed.
 fn assert_all_play(cluster: &mut Cluster<Lab>, clients: &[ClientId]) {
-    clients.iter().for_each(|client| _ = order(cluster, *client, Act::Log(99)));
+    clients.iter().for_each(|client| _ = run_command(cluster, *client, Act::Log(99)));
 }
 
 fn halt(cluster: &mut Cluster<Lab>) -> Option<String> {
@@ -70,7 +70,7 @@ fn the_whole_cluster_goes_back_with_its_store_and_everyone_plays_on() {
 fn mail_from_a_lost_commit_is_not_stored_by_a_node_that_lost_nothing_itself() {
     let mut cluster = Cluster::<Lab>::new(two_zones());
     let (giver, taker) = (settle(&mut cluster, 1, "240,100"), settle(&mut cluster, 2, "270,100"));
-    order(&mut cluster, giver, Act::Give(id(2), 10));
+    run_command(&mut cluster, giver, Act::Give(id(2), 10));
     cluster.run(secs(1));
     let (west, east) = (host(&cluster, WEST), host(&cluster, EAST));
     // Only the west writes after the copy, and then it is gone. So its mail alone shows the loss.
@@ -99,12 +99,12 @@ fn ids_that_were_given_out_before_the_store_went_back_are_not_given_again() {
     cluster.kill(cluster.nodes()[0]);
     cluster.add_node();
     let spawn = Act::Spawn(at(100, 100), Life::Durable, Vec::new());
-    let lost = order(&mut cluster, client, spawn.clone());
+    let lost = run_command(&mut cluster, client, spawn.clone());
 
     cluster.restore_store(&backup);
     cluster.run(secs(4));
     assert!(matches!(lost, Reply::Spawned(_)));
-    assert_ne!(order(&mut cluster, client, spawn), lost);
+    assert_ne!(run_command(&mut cluster, client, spawn), lost);
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn the_newest_state_wins_after_the_store_refused_writes_and_an_old_one_came_late
         assert_eq!(saved(&mut cluster, 1).log, [0; 0]);
 
         println!("in after {:?}", wait(&mut cluster, secs(7), |c| is_playing(c, again)));
-        order(&mut cluster, again, Act::Log(3));
+        run_command(&mut cluster, again, Act::Log(3));
         cluster.ask_store(refused.take().expect("a refused commit")).unwrap();
         assert_eq!(saved(&mut cluster, 1).log, [1, 2, 3]);
         assert_stall_under(&cluster, &[other], ms(100));

@@ -20,7 +20,7 @@ use zoneweave_store::{Answer, Commit, History, Request, Response, Store, StoreEr
 use zoneweave_testkit::Cluster;
 
 use self::damage::*;
-use crate::lab::{Act, Lab, Life, at, ms, order, secs, spawn};
+use crate::lab::{Act, Lab, Life, at, ms, run_command, secs, spawn};
 
 type Hook = Box<dyn FnMut(&mut Moment, &Request) -> Option<Answer> + Send>;
 
@@ -126,10 +126,10 @@ fn assert_playable(mut moment: Moment, report: &RepairReport) {
     cluster.run(secs(1));
     for player in states.keys().filter_map(|id| id.player()) {
         let client = cluster.join(player.0, "63,63");
-        order(&mut cluster, client, Act::Leave);
+        run_command(&mut cluster, client, Act::Leave);
         assert!(cluster.run_until(secs(10), |c| c.client(client).visit().is_none()));
         for (x, y) in [(0, 0), (0, 1), (1, 1), (1, 0)] {
-            order(&mut cluster, client, Act::Teleport(at(32 + 64 * x, 32 + 64 * y)));
+            run_command(&mut cluster, client, Act::Teleport(at(32 + 64 * x, 32 + 64 * y)));
             let zone = ZoneId::at(x as u32, y as u32);
             let is_there = |c: &mut Cluster<Lab>| c.entity(player).is_some_and(|(z, _)| z == zone);
             assert!(cluster.run_until(secs(10), is_there), "player {player} is stuck");
@@ -138,7 +138,7 @@ fn assert_playable(mut moment: Moment, report: &RepairReport) {
         let is_traceable = |id: &&EntityId| !report.empty_zones.contains(&id.parts().0.to_string());
         for &mule in states.keys().filter(|id| id.player().is_none()).filter(is_traceable) {
             let mark = player.0 as u32;
-            order(&mut cluster, client, Act::Send(mule, Act::Push(mark).into()));
+            run_command(&mut cluster, client, Act::Send(mule, Act::Push(mark).into()));
             let got_it = |c: &mut Cluster<Lab>| match c.entity(mule) {
                 Some((_, mule)) => mule.public().list.contains(&mark),
                 None => is_gone(&mut c.copy_store(), mule),
@@ -274,9 +274,9 @@ fn with_a_duplicate() -> Moment {
     let client = cluster.join(1, "32,32");
     cluster.run(secs(1));
     let then = cluster.copy_store();
-    order(&mut cluster, client, Act::Teleport(at(96, 32)));
+    run_command(&mut cluster, client, Act::Teleport(at(96, 32)));
     cluster.run(secs(1));
-    order(&mut cluster, client, Act::Log(5));
+    run_command(&mut cluster, client, Act::Log(5));
     put_back(WEST, then, cluster.copy_store())
 }
 
@@ -363,7 +363,7 @@ fn sessions_and_epochs_go_on_from_above_those_that_the_store_has_forgotten() {
     let [.., client] = [1; 3].map(|player| cluster.join(player, "32,32"));
     cluster.run(secs(1));
     let mule = spawn(&mut cluster, client, at(96, 32), Life::Durable, vec![]);
-    order(&mut cluster, client, Act::Teleport(at(96, 32)));
+    run_command(&mut cluster, client, Act::Teleport(at(96, 32)));
     cluster.run(secs(1));
     // Only the east is left, and it has both.
     let mut now = cluster.copy_store();

@@ -11,7 +11,7 @@ use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket, MAX_COMMAND, WireInput};
 
 use crate::lab::tap::{encode, server_tick, step_until};
-use crate::lab::{Act, Input, Lab, Reply, at, ms, order, secs, walk};
+use crate::lab::{Act, Input, Lab, Reply, at, ms, run_command, secs, walk};
 
 /// Whether a walking bystander misses a snapshot or an input, or is corrected, during a scenario.
 fn is_noticed(scenario: impl FnOnce(&mut Cluster<Lab>)) -> bool {
@@ -48,7 +48,7 @@ fn assert_plays_on(cluster: &mut Cluster<Lab>, client: ClientId) {
     walk(cluster, client, 0, 1);
     cluster.run(secs(1));
     assert!(pos(cluster).y > 104_000);
-    assert_eq!(order(cluster, client, Act::Log(1)), Reply::Done);
+    assert_eq!(run_command(cluster, client, Act::Log(1)), Reply::Done);
 }
 
 fn connect(cluster: &mut Cluster<Lab>) -> ClientId {
@@ -148,7 +148,7 @@ fn a_gap_in_the_numbers_of_commands_is_refused() {
     for answered in [0, 1] {
         unnoticed(|cluster| {
             let (client, body) = (cluster.join(2, "105,100"), codec::to_wire(&Act::Log(1)).into());
-            (0..answered).for_each(|_| _ = order(cluster, client, Act::Log(1)));
+            (0..answered).for_each(|_| _ = run_command(cluster, client, Act::Log(1)));
             let (number, confirmed) = (answered + 2, answered);
             say(cluster, client, ClientMessage::Command { number, confirmed, body });
             assert_refused(cluster, client, DisconnectReason::Malformed);

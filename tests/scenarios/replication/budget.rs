@@ -7,7 +7,7 @@ use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use crate::lab::watching::{order_all, player};
+use crate::lab::watching::{player, run_commands};
 use crate::lab::{Act, Input, Lab, Life, at, ms, secs};
 
 const SLOW_LINKS: [&str; 2] = ["rate=64kbit", "rate=64kbit,rtt=150ms,jitter=30ms"];
@@ -22,7 +22,7 @@ struct Crowd {
 }
 
 #[derive(Debug)]
-struct Replicas {
+struct Measurements {
     true_age_p99: Duration,
     own_age_p99: Duration,
     bytes_a_tick: u64,
@@ -36,7 +36,7 @@ impl Crowd {
         let (maker, fidget) =
             (cluster.join(2, "500,500"), vec![Act::Every(1, vec![Act::Wander(100)])]);
         let spawn = |n| Act::Spawn(at(90 + n % 20, 90 + n / 20), Life::Transient, fidget.clone());
-        order_all(&mut cluster, maker, (0..300).map(spawn));
+        run_commands(&mut cluster, maker, (0..300).map(spawn));
         cluster.client_mut(maker).leave();
         let client = cluster.connect_as(&Login::new(PlayerId(1), "", "100,100"));
         cluster.set_link(client, link);
@@ -53,7 +53,7 @@ impl Crowd {
     }
 
     /// The true age is how long ago the server put the player where the client last heard it had.
-    fn measure(&mut self, seconds: u64) -> Replicas {
+    fn measure(&mut self, seconds: u64) -> Measurements {
         let Crowd { cluster, client, trail } = self;
         let (before, mut true_ages, mut own_ages) =
             (cluster.count(Count::SnapshotByte), vec![], vec![]);
@@ -73,15 +73,15 @@ impl Crowd {
             ages[ages.len() * 99 / 100]
         };
         let bytes_a_tick = (cluster.count(Count::SnapshotByte) - before) / (seconds * 30);
-        Replicas { true_age_p99: p99(true_ages), own_age_p99: p99(own_ages), bytes_a_tick }
+        Measurements { true_age_p99: p99(true_ages), own_age_p99: p99(own_ages), bytes_a_tick }
     }
 
     fn assert_fresh_and_full(&mut self, seconds: u64, label: &str) {
-        let replicas = self.measure(seconds);
-        println!("{label}: {replicas:?}");
-        assert!(replicas.true_age_p99 < ms(300) && replicas.own_age_p99 < ms(300));
-        assert!(replicas.true_age_p99.abs_diff(replicas.own_age_p99) < ms(40));
-        assert!(replicas.bytes_a_tick > SLOW_BYTES * 3 / 4);
+        let measured = self.measure(seconds);
+        println!("{label}: {measured:?}");
+        assert!(measured.true_age_p99 < ms(300) && measured.own_age_p99 < ms(300));
+        assert!(measured.true_age_p99.abs_diff(measured.own_age_p99) < ms(40));
+        assert!(measured.bytes_a_tick > SLOW_BYTES * 3 / 4);
         assert_eq!(self.cluster.client(self.client).stats().hash_mismatches, 0);
     }
 }
@@ -103,9 +103,9 @@ fn random_loss_does_not_shrink_the_budget() {
     for link in ["rtt=20ms", "rtt=20ms,loss=30%", "rtt=150ms,jitter=30ms,loss=30%"] {
         let mut crowd = Crowd::new(1, link);
         crowd.measure(5);
-        let replicas = crowd.measure(20);
-        println!("{link}: {replicas:?}");
-        assert!(replicas.bytes_a_tick > 1000, "about five times what the slow link carries");
+        let measured = crowd.measure(20);
+        println!("{link}: {measured:?}");
+        assert!(measured.bytes_a_tick > 1000, "about five times what the slow link carries");
     }
 }
 

@@ -68,7 +68,7 @@ fn a_rollback_state_that_changes_much_on_every_tick_keeps_arriving() {
 }
 
 #[test]
-fn long_lockstep_turns_arrive_and_each_is_sent_once() {
+fn long_lockstep_tick_logs_arrive_and_each_is_sent_once() {
     let (mut cluster, clients) = duel(Mode::Lockstep, "rtt=150ms");
     let before = cluster.count(Count::SnapshotByte);
     // Each command has 3 kB, and differs from the last.

@@ -11,7 +11,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::InputPacket;
 
-use crate::lab::tap::{Tape, encode, header, pass, server_tick, step_until, tap};
+use crate::lab::tap::{Capture, encode, header, pass, server_tick, step_until, tap};
 use crate::lab::{Act, Lab, Life, Public, Told, at, ms, secs, spawn, story, walk};
 
 /// A watcher, and the player through whom the test gives orders.
@@ -33,8 +33,8 @@ fn health(cluster: &Cluster<Lab>, id: EntityId) -> i32 {
     cluster.entity(id).unwrap().1.public().health
 }
 
-fn replay_all(tape: &Tape, delay: Duration) -> Vec<(Duration, bytes::Bytes)> {
-    tape.borrow().iter().map(|bytes| (delay, bytes.clone())).collect()
+fn replay_all(capture: &Capture, delay: Duration) -> Vec<(Duration, bytes::Bytes)> {
+    capture.borrow().iter().map(|bytes| (delay, bytes.clone())).collect()
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_change_after_70_000_still_ticks_and_two_wraps_is_seen_at_once() {
     let first = Tick((1 << 32) - 135);
     let mut cluster = Cluster::<Lab>::new(Plan::new().first_tick(first.0).link("rtt=150ms"));
     let watcher = cluster.join(1, "20,20");
-    let tape = tap((&mut cluster, watcher), ms(0), |_, bytes| pass(bytes));
+    let capture = tap((&mut cluster, watcher), ms(0), |_, bytes| pass(bytes));
     let id = spawn(&mut cluster, watcher, at(25, 20), Life::Durable, vec![]);
     cluster.run(secs(70_000 / 30 + 1));
 
@@ -52,7 +52,7 @@ fn a_change_after_70_000_still_ticks_and_two_wraps_is_seen_at_once() {
     step_until(&mut cluster, |cluster| seen(cluster, watcher, id).unwrap().health == 40);
     assert!(cluster.now() - changed <= ms(150 + 34), "{:?}", cluster.now() - changed);
 
-    let headers: Vec<_> = tape.borrow().iter().map(|bytes| header(bytes, first)).collect();
+    let headers: Vec<_> = capture.borrow().iter().map(|bytes| header(bytes, first)).collect();
     let wraps = headers.windows(2).filter(|pair| pair[1].number < pair[0].number).count();
     assert!(wraps == 2 && headers[0].number > u16::MAX - 110, "{wraps} from {:?}", headers[0]);
     assert!(headers[0].tick.0 < 1 << 32 && headers.iter().all(|header| header.view == 0));
@@ -128,7 +128,7 @@ fn a_lost_change_of_health_arrives_though_only_the_position_changes_after() {
     tell(&mut cluster, director, id, vec![Act::SetHealth(40), wander]);
     step_until(&mut cluster, |cluster| health(cluster, id) == 40);
     let changed = server_tick(&cluster);
-    let tape = tap((&mut cluster, watcher), ms(0), |index, bytes| match index {
+    let capture = tap((&mut cluster, watcher), ms(0), |index, bytes| match index {
         0 => vec![],
         1 => vec![(ms(60), bytes)],
         _ => pass(bytes),
@@ -137,7 +137,7 @@ fn a_lost_change_of_health_arrives_though_only_the_position_changes_after() {
     tell(&mut cluster, director, id, vec![Act::Every(0, vec![]), Act::SetVel(Vec3::ZERO)]);
     cluster.run(secs(1));
 
-    assert_eq!(header(&tape.borrow()[0], changed).tick, changed);
+    assert_eq!(header(&capture.borrow()[0], changed).tick, changed);
     let truth = *cluster.entity(id).unwrap().1.body();
     assert!(truth.pos != at(25, 20) && truth.vel == Vec3::ZERO);
     let drawn = cluster.client(watcher).other(id).unwrap();
@@ -155,7 +155,7 @@ fn a_player_who_logs_out_leaves_once_despite_lost_removals_and_old_snapshots() {
     cluster.client_mut(leaver).leave();
     step_until(&mut cluster, |cluster| cluster.entity(id).is_none());
     let removed = server_tick(&cluster);
-    let tape = tap((&mut cluster, watcher), ms(0), move |index, bytes| match index {
+    let capture = tap((&mut cluster, watcher), ms(0), move |index, bytes| match index {
         0 | 1 => vec![],
         2 => replay_all(&with_them, ms(0)),
         3 | 30 => [pass(bytes), replay_all(&with_them, ms(5))].concat(),
@@ -165,7 +165,7 @@ fn a_player_who_logs_out_leaves_once_despite_lost_removals_and_old_snapshots() {
     assert!(seen(&cluster, watcher, id).is_some(), "a removal got through");
     cluster.run(secs(10));
 
-    assert_eq!(header(&tape.borrow()[0], removed).tick, removed);
+    assert_eq!(header(&capture.borrow()[0], removed).tick, removed);
     assert_eq!(story(&mut cluster, watcher, id), [Told::Entered, Told::Left]);
     assert_eq!(seen(&cluster, watcher, id), None);
     assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);

@@ -58,7 +58,7 @@ fn a_new_session_outlasts_the_late_command_and_the_timeout_of_the_old() {
         wait(&mut cluster, secs(2), |c| c.client(client).stats().commands_confirmed == 1);
         let new = cluster.gateway_of(client).unwrap();
         assert_ne!(new, old);
-        order(&mut cluster, client, Act::Log(2));
+        run_command(&mut cluster, client, Act::Log(2));
         cluster.run(secs(30));
 
         assert_eq!((cluster.sessions(old), cluster.gateway_of(client)), (0, Some(new)));
@@ -74,14 +74,14 @@ fn a_second_device_replaces_the_first_for_good() {
     for (gateways, first_is_away) in [(1, false), (2, false), (1, true), (2, true)] {
         let mut cluster = Cluster::<Lab>::new(two_zones().gateways(gateways));
         let first = settle(&mut cluster, 1, "100,100");
-        order(&mut cluster, first, Act::Log(1));
+        run_command(&mut cluster, first, Act::Log(1));
         if first_is_away {
             cluster.break_connections(first);
             cluster.cut_link(first, secs(4));
             command(&mut cluster, first, Act::Log(99));
         }
         let second = cluster.join(1, "0,0");
-        order(&mut cluster, second, Act::Log(2));
+        run_command(&mut cluster, second, Act::Log(2));
         cluster.run(secs(20));
         let replaced = Status::Disconnected(DisconnectReason::Replaced);
         assert_eq!(cluster.client(first).status(), replaced);
@@ -130,7 +130,7 @@ fn a_login_that_reaches_the_store_late_or_twice_replaces_nobody() {
         store.apply(now_us, request)
     });
     let client = settle(&mut cluster, 1, "100,100");
-    order(&mut cluster, client, Act::Log(1));
+    run_command(&mut cluster, client, Act::Log(1));
     assert_eq!(logins.borrow().len(), 2);
     for login in logins.take() {
         // Its reply is lost, so the command would run again if this counted as another login.
@@ -153,7 +153,7 @@ fn a_hello_that_a_paused_gateway_reads_late_replaces_nobody() {
     cluster.run(secs(9));
     assert!(is_playing(&cluster, client) && cluster.gateway_of(client) != Some(slow));
     cluster.break_connections(client);
-    order(&mut cluster, client, Act::Log(1));
+    run_command(&mut cluster, client, Act::Log(1));
 }
 
 #[test]

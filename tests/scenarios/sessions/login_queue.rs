@@ -84,7 +84,7 @@ fn a_long_wait_outlasts_every_timeout_and_the_token_and_costs_next_to_nothing() 
 
         cluster.client_mut(inside[0]).leave();
         gets_in(&mut cluster, waiting, secs(2));
-        order(&mut cluster, waiting, Act::Log(1));
+        run_command(&mut cluster, waiting, Act::Log(1));
         assert_eq!((cluster.count(Count::Login), cluster.count(Count::Resume)), (3, 0));
     }
 }

@@ -15,7 +15,7 @@ fn busy_spot(plan: Plan) -> (Cluster<Lab>, ClientId) {
     let mut cluster = Cluster::<Lab>::new(plan);
     let client = settle(&mut cluster, 1, "100,100");
     let thing = |n| Act::Spawn(at(70 + n, 110), Life::Durable, vec![Act::SetHealth(n)]);
-    order(&mut cluster, client, Act::All((0..60).map(thing).collect()));
+    run_command(&mut cluster, client, Act::All((0..60).map(thing).collect()));
     spawn(&mut cluster, client, at(100, 90), Life::Durable, vec![Act::Every(10, vec![Act::Count])]);
     (cluster, client)
 }
@@ -69,7 +69,7 @@ fn a_long_outage_swaps_the_whole_world_in_one_poll() {
     let old = seen(&cluster);
     cluster.cut_link(client, secs(8));
     command(&mut cluster, client, Act::Log(1));
-    order(&mut cluster, other, Act::Send(doomed, Box::new(Act::Despawn)));
+    run_command(&mut cluster, other, Act::Send(doomed, Box::new(Act::Despawn)));
     let mut new = old.clone();
     new.insert(spawn(&mut cluster, other, at(95, 95), Life::Durable, vec![]));
     assert!(new.remove(&doomed));
@@ -94,7 +94,7 @@ fn a_long_outage_swaps_the_whole_world_in_one_poll() {
 fn past_the_linger_time_a_player_is_restored_though_every_process_is_new() {
     let mut cluster = Cluster::<Lab>::new(two_zones().gateways(2));
     let client = settle(&mut cluster, 1, "100,100");
-    order(&mut cluster, client, Act::All(vec![Act::Log(1), Act::Teleport(at(400, 50))]));
+    run_command(&mut cluster, client, Act::All(vec![Act::Log(1), Act::Teleport(at(400, 50))]));
     cluster.cut_link(client, secs(45));
     command(&mut cluster, client, Act::Log(2));
     cluster.run(secs(35));
@@ -151,7 +151,7 @@ fn a_client_that_is_not_polled_stops_and_then_resyncs_once_with_no_fast_forward(
     for frozen_s in [5, 60, 600] {
         let mut cluster = Cluster::<Lab>::new(Plan::new());
         let client = settle(&mut cluster, 1, "20,100");
-        order(&mut cluster, client, Act::Every(3, vec![Act::Count]));
+        run_command(&mut cluster, client, Act::Every(3, vec![Act::Count]));
         walk(&mut cluster, client, 1, 0);
         cluster.run(secs(1));
         let start = body(&cluster, 1).body().pos;

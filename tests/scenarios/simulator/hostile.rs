@@ -72,9 +72,9 @@ fn a_bystander_plays_on_beside_a_hostile_player_and_hostile_entities() {
 
 #[test]
 fn the_simulator_notices_a_bystander_whose_commands_or_snapshots_stop() {
-    fn harmed(probe: Act, harm: Act) -> Hostility<Reckless> {
-        let probe = Act::All(vec![Act::Send(player(1), Act::Note(1).into()), probe]);
-        Hostility::new("60", probe).player(Act::Send(player(BYSTANDER), harm.into()))
+    fn harmed(command: Act, harm: Act) -> Hostility<Reckless> {
+        let command = Act::All(vec![Act::Send(player(1), Act::Note(1).into()), command]);
+        Hostility::new("60", command).player(Act::Send(player(BYSTANDER), harm.into()))
     }
     let problem = |hostility| simulate(plan(1), &mut Siege(hostility)).unwrap_err().problem;
     let undone = problem(|| harmed(Act::Wrap(Part::Hidden, 1), Act::Wrap(Part::Hidden, 10)));

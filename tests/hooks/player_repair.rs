@@ -16,8 +16,8 @@ fn repair(stage: &mut Stage, mut before: impl FnMut(&mut Stage, ZoneId)) -> Resu
     loop {
         step = match step {
             RepairStep::Store(request) => repair.handle_store(stage.ask_store(request).unwrap()),
-            RepairStep::Orders(orders) => {
-                let results = orders.into_iter().map(|(zone, kind)| {
+            RepairStep::Orders(requests) => {
+                let results = requests.into_iter().map(|(zone, kind)| {
                     before(stage, zone);
                     operate(stage, zone, None, kind)
                 });

@@ -18,9 +18,9 @@ fn host(stage: &Stage, zone: ZoneId) -> ProcessId {
 }
 
 fn move_west_to_the_other_node(stage: &mut Stage) -> ProcessId {
-    let heir = host(stage, EAST);
-    stage.admin(WEST, None, Kind::MoveTo(heir.address()));
-    heir
+    let target = host(stage, EAST);
+    stage.admin(WEST, None, Kind::MoveTo(target.address()));
+    target
 }
 
 #[test]
@@ -43,10 +43,10 @@ fn a_move_writes_only_what_is_dirty_and_carries_everything() {
         }
         store.apply(now_us, request)
     });
-    let heir = move_west_to_the_other_node(&mut stage);
+    let target = move_west_to_the_other_node(&mut stage);
     stage.run(secs(2));
 
-    assert_eq!((host(&stage, WEST), before.len(), ids(&stage)), (heir, 302, before));
+    assert_eq!((host(&stage, WEST), before.len(), ids(&stage)), (target, 302, before));
     assert_eq!(written.borrow().len(), 3, "the head, the player and the busy one: {written:?}");
     let notes = stored(&mut stage, busy).notes;
     assert!(notes.windows(2).all(|pair| pair[1].1 - pair[0].1 <= 34), "a tick is lost: {notes:?}");
@@ -60,8 +60,8 @@ fn a_zone_moves_however_long_its_commits_take() {
         stage.command(client, &Act::Habit(vec![Act::Stir]));
         let is_commit = |request: &Request| matches!(request, Request::Commit(_));
         stage.slow_store(move |request| secs(if is_commit(request) { commit_s } else { 0 }));
-        let heir = move_west_to_the_other_node(&mut stage);
-        assert!(stage.run_until(secs(2 * commit_s + 1), |s| s.node_of(WEST) == Some(heir)));
+        let target = move_west_to_the_other_node(&mut stage);
+        assert!(stage.run_until(secs(2 * commit_s + 1), |s| s.node_of(WEST) == Some(target)));
         assert_eq!((stage.count(Count::ZoneFenced), stage.audit().is_clean()), (0, true));
     }
 }
@@ -77,8 +77,8 @@ fn a_zone_moves_although_each_commit_times_out_once() {
         let answer = store.apply(now_us, request);
         if first { Err(StoreError::Unavailable("timed out".into())) } else { answer }
     });
-    let heir = move_west_to_the_other_node(&mut stage);
-    assert!(stage.run_until(secs(10), |stage| stage.node_of(WEST) == Some(heir)));
+    let target = move_west_to_the_other_node(&mut stage);
+    assert!(stage.run_until(secs(10), |stage| stage.node_of(WEST) == Some(target)));
 }
 
 #[test]
@@ -93,11 +93,11 @@ fn a_zone_plays_on_while_the_store_fails_its_last_commit() {
             Request::Commit(_) if now_us < until_us => Err(StoreError::Unavailable("no".into())),
             _ => store.apply(now_us, request),
         });
-        let heir = move_west_to_the_other_node(&mut stage);
+        let target = move_west_to_the_other_node(&mut stage);
         stage.run(secs(19));
         let stall = stage.client(client).stats().longest_stall;
         assert!(host(&stage, WEST) == old && stall < ms(most_stall_ms), "{stall:?}");
-        assert!(stage.run_until(secs(5), |stage| stage.node_of(WEST) == Some(heir)));
+        assert!(stage.run_until(secs(5), |stage| stage.node_of(WEST) == Some(target)));
     }
 }
 
@@ -118,8 +118,8 @@ fn a_zone_that_is_slow_to_stop_or_to_load_moves_once_and_holds_up_no_other() {
         assert!(stage.run_until(secs(5), has_some));
 
         assert!(stage.run_until(secs(20), |s| s.node_of(WEST).is_some_and(|node| node != old)));
-        let heir = host(&stage, WEST);
-        assert!(!stage.run_until(secs(90), |stage| stage.node_of(WEST) != Some(heir)));
+        let target = host(&stage, WEST);
+        assert!(!stage.run_until(secs(90), |stage| stage.node_of(WEST) != Some(target)));
         assert_eq!(stage.count(Count::ZoneFenced), 0);
     }
 }

@@ -7,7 +7,7 @@ use zoneweave_testkit::{ClientId, Cluster};
 
 use super::puppet::*;
 
-fn dozes(stage: &Stage, zone: ZoneId) -> bool {
+fn is_dormant(stage: &Stage, zone: ZoneId) -> bool {
     stage.machine(zone).is_some_and(|(_, machine)| machine.is_dormant())
 }
 
@@ -17,18 +17,18 @@ fn stage() -> (Stage, ClientId, EntityId) {
     let client = join(&mut stage, 1, 10);
     let sleeper = stage.command(client, &Act::Spawn(260, Look::default())).unwrap();
     stage.run(secs(8));
-    assert!(dozes(&stage, EAST) && !dozes(&stage, WEST));
+    assert!(is_dormant(&stage, EAST) && !is_dormant(&stage, WEST));
     assert_eq!(stage.entity(sleeper).unwrap().0, EAST);
     (stage, client, sleeper)
 }
 
 #[test]
-fn mail_rouses_a_zone_at_once_and_its_timers_fire_on_time() {
+fn mail_wakes_a_dormant_zone_at_once_and_its_timers_fire_on_time() {
     let (mut stage, client, sleeper) = stage();
     let acts = [Act::Note(0), Act::Timer(Clock::Game, 7100, 1), Act::Timer(Clock::Wall, 9300, 2)];
     stage.command(client, &Act::All(vec![Act::Note(0), send(sleeper, Act::All(acts.into()))]));
     stage.run(secs(3));
-    assert!(stage.run_until(secs(1), |stage| dozes(stage, EAST)));
+    assert!(stage.run_until(secs(1), |stage| is_dormant(stage, EAST)));
     stage.run(secs(8));
     let (sent, notes) =
         (stored(&mut stage, player(1)).notes[0].1, stored(&mut stage, sleeper).notes);
@@ -38,7 +38,7 @@ fn mail_rouses_a_zone_at_once_and_its_timers_fire_on_time() {
 }
 
 #[test]
-fn the_entities_of_a_dozing_zone_stay_in_view_over_the_border() {
+fn the_entities_of_a_dormant_zone_stay_in_view_over_the_border() {
     let (mut stage, client, sleeper) = stage();
     stage.command(client, &Act::Warp(250));
     stage.run(ms(200));
@@ -49,12 +49,12 @@ fn the_entities_of_a_dozing_zone_stay_in_view_over_the_border() {
 }
 
 #[test]
-fn two_zones_that_doze_side_by_side_keep_each_others_ghosts() {
+fn two_dormant_neighbours_keep_each_others_ghosts() {
     let (mut stage, client, sleeper) = stage();
     let resets = stage.count(Count::GhostReset);
     stage.client_mut(client).leave();
     stage.run(secs(60));
-    assert!(dozes(&stage, WEST) && dozes(&stage, EAST));
+    assert!(is_dormant(&stage, WEST) && is_dormant(&stage, EAST));
     let client = join(&mut stage, 2, 250);
     stage.run(ms(200));
     for _ in 0..100 {
@@ -65,12 +65,12 @@ fn two_zones_that_doze_side_by_side_keep_each_others_ghosts() {
 }
 
 #[test]
-fn a_player_who_arrives_rouses_a_zone_and_one_who_leaves_lets_it_doze() {
+fn a_zone_wakes_when_a_player_arrives_and_goes_dormant_when_they_leave() {
     let (mut stage, client, _) = stage();
     stage.command(client, &Act::Warp(500));
     assert!(stage.run_until(ms(200), |stage| stage.client(client).zone() == Some(EAST)));
     stage.run(secs(8));
-    assert!(dozes(&stage, WEST) && !dozes(&stage, EAST));
+    assert!(is_dormant(&stage, WEST) && !is_dormant(&stage, EAST));
 }
 
 #[test]
@@ -78,5 +78,5 @@ fn an_entity_that_keeps_waking_keeps_its_zone_awake() {
     let (mut stage, client, sleeper) = stage();
     stage.command(client, &send(sleeper, Act::Habit(vec![Act::Stir])));
     stage.run(ms(200));
-    assert!(!stage.run_until(secs(5), |stage| dozes(stage, EAST)));
+    assert!(!stage.run_until(secs(5), |stage| is_dormant(stage, EAST)));
 }
