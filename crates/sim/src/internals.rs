@@ -12,7 +12,7 @@ use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{Count, Counts, Tuning};
 use zoneweave_proto::admin_request::Kind;
-use zoneweave_proto::{AdminResult, Refusal};
+use zoneweave_proto::{AdminResult, Down, Refusal};
 use zoneweave_store::{Answer, MemoryStore, Request};
 
 use crate::network::Cut;
@@ -105,6 +105,11 @@ pub trait ClusterInternals: Sized {
     /// the node dials in return still works.
     fn block(&mut self, dialer: ProcessId, node: ProcessId, duration: Duration) {
         self.sim_mut().cut_network(Cut::Stream { dialer, node }, duration);
+    }
+
+    /// Has each message from a zone take as much longer to reach its gateway as a function says.
+    fn slow_downstream(&mut self, lag: impl FnMut(&Down) -> Duration + 'static) {
+        self.sim_mut().env.network.set_down_lag(Box::new(lag));
     }
 
     /// Has every tick on a node take this long from now on.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use zoneweave::{Rng, ZoneId};
+use zoneweave_proto::Down;
 use zoneweave_store::{Era, Stamp};
 
 use crate::queue::{EventQueue, ProcessEvent, SimEvent};
@@ -54,15 +55,23 @@ pub struct Envelope {
     pub message: ProcessEvent,
 }
 
+/// Says how much longer a message from a zone takes to reach its gateway.
+pub type DownLag = Box<dyn FnMut(&Down) -> Duration>;
+
 #[derive(Default)]
 pub struct Network {
     faults: Faults,
+    down_lag: Option<DownLag>,
     cut_until_us: BTreeMap<Cut, u64>,
 }
 
 impl Network {
     pub fn set_faults(&mut self, faults: Faults) {
         self.faults = faults;
+    }
+
+    pub fn set_down_lag(&mut self, lag: DownLag) {
+        self.down_lag = Some(lag);
     }
 
     pub fn cut(&mut self, cut: Cut, until_us: u64) {
@@ -89,7 +98,7 @@ impl Network {
     }
 
     /// Schedules a message's arrival: once, twice or never.
-    pub fn send(&self, queue: &mut EventQueue, rng: &mut Rng, envelope: Envelope) {
+    pub fn send(&mut self, queue: &mut EventQueue, rng: &mut Rng, envelope: Envelope) {
         let now_us = queue.now_us();
         if self.is_partitioned(now_us, &envelope)
             || self.draw_loss(rng)
@@ -98,11 +107,15 @@ impl Network {
             return;
         }
         let Envelope { to, stamp: Some((era, stamp)), message, .. } = envelope else { return };
+        let lag_us = match (&message, &mut self.down_lag) {
+            (ProcessEvent::Down(down), Some(lag)) => micros(lag(down)),
+            _ => 0,
+        };
         let message = ProcessEvent::Stamped(era, stamp, Box::new(message));
         if rng.chance(self.faults.duplication, 1000) {
-            queue.after(self.draw_delay_us(rng), SimEvent::Process(to, message.clone()));
+            queue.after(self.draw_delay_us(rng) + lag_us, SimEvent::Process(to, message.clone()));
         }
-        queue.after(self.draw_delay_us(rng), SimEvent::Process(to, message));
+        queue.after(self.draw_delay_us(rng) + lag_us, SimEvent::Process(to, message));
     }
 
     fn is_cut(&self, now_us: u64, cut: Cut) -> bool {

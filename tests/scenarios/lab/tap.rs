@@ -36,7 +36,8 @@ pub fn server_tick<G: Game>(cluster: &Cluster<G>) -> Tick {
 /// Delays a client's own datagrams, and has `fate` decide on each snapshot by its index from now.
 /// Returns the tape of those snapshots.
 pub fn tap<G: Game>(
-    (cluster, client): (&mut Cluster<G>, ClientId),
+    cluster: &mut Cluster<G>,
+    client: ClientId,
     ack_delay: Duration,
     mut fate: impl FnMut(usize, Bytes) -> Vec<(Duration, Bytes)> + 'static,
 ) -> Capture {

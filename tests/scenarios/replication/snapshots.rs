@@ -42,7 +42,7 @@ fn a_change_after_70_000_still_ticks_and_two_wraps_is_seen_at_once() {
     let first = Tick((1 << 32) - 135);
     let mut cluster = Cluster::<Lab>::new(Plan::new().first_tick(first.0).link("rtt=150ms"));
     let watcher = cluster.join(1, "20,20");
-    let capture = tap((&mut cluster, watcher), ms(0), |_, bytes| pass(bytes));
+    let capture = tap(&mut cluster, watcher, ms(0), |_, bytes| pass(bytes));
     let id = spawn(&mut cluster, watcher, at(25, 20), Life::Durable, vec![]);
     cluster.run(secs(70_000 / 30 + 1));
 
@@ -94,7 +94,7 @@ fn a_list_that_grew_out_of_view_is_exact_despite_late_acks_and_replays() {
     // The shorter absence ends before the server has heard that the client knows of it.
     for absence in [ms(300), secs(2)] {
         let (mut cluster, watcher, director) = two_players(Plan::new());
-        let first_visit = tap((&mut cluster, watcher), ms(500), |_, bytes| pass(bytes));
+        let first_visit = tap(&mut cluster, watcher, ms(500), |_, bytes| pass(bytes));
         cluster.run(secs(2));
         let id = spawn(&mut cluster, director, at(25, 20), Life::Durable, vec![Act::Push(1)]);
         cluster.run(secs(1));
@@ -102,7 +102,7 @@ fn a_list_that_grew_out_of_view_is_exact_despite_late_acks_and_replays() {
 
         let mut old = first_visit.take().into_iter().rev().cycle();
         let replaying = move |_, bytes| vec![(ms(0), bytes), (ms(5), old.next().unwrap())];
-        tap((&mut cluster, watcher), ms(500), replaying);
+        tap(&mut cluster, watcher, ms(500), replaying);
         tell(&mut cluster, director, id, vec![Act::Teleport(at(200, 200))]);
         cluster.run(ms(50));
         tell(&mut cluster, director, id, vec![Act::Push(2), Act::Push(3)]);
@@ -128,7 +128,7 @@ fn a_lost_change_of_health_arrives_though_only_the_position_changes_after() {
     tell(&mut cluster, director, id, vec![Act::SetHealth(40), wander]);
     step_until(&mut cluster, |cluster| health(cluster, id) == 40);
     let changed = server_tick(&cluster);
-    let capture = tap((&mut cluster, watcher), ms(0), |index, bytes| match index {
+    let capture = tap(&mut cluster, watcher, ms(0), |index, bytes| match index {
         0 => vec![],
         1 => vec![(ms(60), bytes)],
         _ => pass(bytes),
@@ -149,13 +149,13 @@ fn a_lost_change_of_health_arrives_though_only_the_position_changes_after() {
 fn a_player_who_logs_out_leaves_once_despite_lost_removals_and_old_snapshots() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().linger(ms(300)));
     let watcher = cluster.join(1, "20,20");
-    let with_them = tap((&mut cluster, watcher), ms(0), |_, bytes| pass(bytes));
+    let with_them = tap(&mut cluster, watcher, ms(0), |_, bytes| pass(bytes));
     let (leaver, id) = (cluster.join(2, "25,20"), EntityId::from(PlayerId(2)));
     cluster.run(ms(300));
     cluster.client_mut(leaver).leave();
     step_until(&mut cluster, |cluster| cluster.entity(id).is_none());
     let removed = server_tick(&cluster);
-    let capture = tap((&mut cluster, watcher), ms(0), move |index, bytes| match index {
+    let capture = tap(&mut cluster, watcher, ms(0), move |index, bytes| match index {
         0 | 1 => vec![],
         2 => replay_all(&with_them, ms(0)),
         3 | 30 => [pass(bytes), replay_all(&with_them, ms(5))].concat(),
@@ -176,7 +176,7 @@ fn a_damaged_snapshot_is_counted_and_the_view_starts_over_without_a_flicker() {
     let (mut cluster, watcher, director) = two_players(Plan::new());
     let id = spawn(&mut cluster, director, at(25, 20), Life::Durable, vec![]);
     cluster.run(secs(1));
-    tap((&mut cluster, watcher), ms(0), |index, bytes| {
+    tap(&mut cluster, watcher, ms(0), |index, bytes| {
         let mut bytes = bytes.to_vec();
         let in_hash = bytes.len() - 2;
         bytes[in_hash] ^= u8::from(index == 0);

@@ -4,4 +4,5 @@
 
 mod connections;
 mod login_queue;
+mod races;
 mod reconnects;

@@ -90,23 +90,3 @@ fn items_in_instances_survive_a_store_that_forgets() {
         simulate(plan(seed).forgetful_store(), &mut trade::Trade::with_instances())
     });
 }
-
-/// In this one, a gateway misses a step of the store's clock, and a login reaches the store late.
-#[test]
-fn a_late_login_does_not_replace_one_from_a_gateway_whose_clock_is_behind() {
-    simulate(plan(172), &mut trade::Trade::with_instances()).unwrap_or_else(|why| panic!("{why}"));
-}
-
-/// In this one, a client resumes at a gateway that still routes to a zone's last owner.
-#[test]
-fn a_deposed_zone_does_not_continue_its_successors_view() {
-    simulate(plan(3514), &mut brawl::Brawl::default()).unwrap_or_else(|why| panic!("{why}"));
-}
-
-/// In these, a view's frames are overtaken by the player's handoff.
-#[test]
-fn a_view_that_is_heard_of_late_shares_its_number_with_no_other() {
-    for seed in [5808, 9249, 9351, 9775] {
-        simulate(plan(seed), &mut trade::Trade::default()).unwrap_or_else(|why| panic!("{why}"));
-    }
-}

@@ -12,7 +12,7 @@ fn run(seed: u64) -> (Vec<bytes::Bytes>, String) {
     let plan = Plan::new().seed(seed).zones(2, 2).nodes(2).gateways(2).bots(8, "border");
     let mut cluster = Cluster::<Arena>::new(plan.link("rtt=100ms,jitter=30ms,loss=10%"));
     let first = cluster.clients()[0];
-    let capture = tap((&mut cluster, first), ms(0), |_, bytes| pass(bytes));
+    let capture = tap(&mut cluster, first, ms(0), |_, bytes| pass(bytes));
     cluster.run(secs(8));
     cluster.kill(cluster.nodes()[0]);
     cluster.run(secs(8));
