@@ -76,9 +76,15 @@ fn the_simulator_notices_a_bystander_whose_commands_or_snapshots_stop() {
         let command = Act::All(vec![Act::Send(player(1), Act::Note(1).into()), command]);
         Hostility::new("60", command).player(Act::Send(player(BYSTANDER), harm.into()))
     }
-    let problem = |hostility| simulate(plan(1), &mut Siege(hostility)).unwrap_err().problem;
-    let undone = problem(|| harmed(Act::Wrap(Part::Hidden, 1), Act::Wrap(Part::Hidden, 10)));
-    assert!(undone.contains("for the bystander, the command passed a limit"), "{undone}");
-    let blind = problem(|| harmed(*nothing(), Act::Bulk(1 << 20)));
-    assert!(blind.contains("the bystander gets no snapshots"), "{blind}");
+    // Every run ends with the hostile player's only command, so any seed will do.
+    for seed in super::seeds(1) {
+        let problem = |hostility| simulate(plan(seed), &mut Siege(hostility)).unwrap_err().problem;
+        let undone = problem(|| harmed(Act::Wrap(Part::Hidden, 1), Act::Wrap(Part::Hidden, 10)));
+        assert!(
+            undone.contains("for the bystander, the command passed a limit"),
+            "seed {seed}: {undone}"
+        );
+        let blind = problem(|| harmed(*nothing(), Act::Bulk(1 << 20)));
+        assert!(blind.contains("the bystander gets no snapshots"), "seed {seed}: {blind}");
+    }
 }
