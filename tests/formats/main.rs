@@ -102,7 +102,7 @@ fn rewrite(writes: &mut Writes, key: &str, edit: impl FnOnce(&mut Kind)) {
     *bytes = decoded.encode_to_vec().into();
 }
 
-/// A zone's records on both shelves.
+/// A zone's records in both tiers.
 fn records(cluster: &mut Cluster<Relic>, zone: ZoneId) -> Vec<(String, Bytes)> {
     match (cluster.ask_store(Request::Load(zone)), cluster.ask_store(Request::ScanCold(zone))) {
         (Ok(Response::Loaded(live)), Ok(Response::Cold(cold))) => [live.records, cold].concat(),

@@ -38,7 +38,7 @@ impl Bots {
         self.process.terminate().json()
     }
 
-    /// Waits for their time to be up.
+    /// Waits until they have played for as long as their flags said.
     pub fn finish(self) -> Summary {
         self.process.wait().succeeded().json()
     }

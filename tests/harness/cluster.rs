@@ -56,7 +56,7 @@ impl<R: Redis> Cluster<R> {
         Cluster::launch(Workdir::default(), redis, nodes, gateways, &settings)
     }
 
-    /// The same with keys from `keygen`, which are in the folder `keys`.
+    /// As [`start`](Cluster::start), but with keys from `keygen`, which are in the folder `keys`.
     pub fn start_secure(redis: fn() -> R, nodes: usize, gateways: usize, settings: &str) -> Self {
         let dir = Workdir::default();
         dir.run("keygen --keys keys").succeeded();

@@ -1,4 +1,4 @@
-//! Internal to Zoneweave, with no stable API: tests on real processes.
+//! Internal to Zoneweave, with no stable API: the launchers that the tests on real processes share.
 //!
 //! The launchers here block until what they start is ready, panic if it never is, and kill it when
 //! they are dropped. Everything listens on loopback, or in a network namespace of the test's own.

@@ -39,12 +39,12 @@ impl Default for Workdir {
 }
 
 impl Workdir {
-    /// For another build of `zoneweave`.
+    /// As `new`, but its commands run another build of `zoneweave`.
     pub fn with_program(program: PathBuf) -> Workdir {
         Workdir { program: Some(program), ..Workdir::default() }
     }
 
-    /// Where it is.
+    /// The directory's path.
     pub fn path(&self) -> &Path {
         self.dir.path()
     }
@@ -153,9 +153,9 @@ impl Drop for Process {
 pub struct Finished {
     /// Its exit code, unless a signal ended it.
     pub code: Option<i32>,
-    /// Its results.
+    /// Its standard output.
     pub stdout: String,
-    /// Its log.
+    /// Its standard error, where it logs.
     pub stderr: String,
 }
 
@@ -167,7 +167,7 @@ impl Finished {
         self
     }
 
-    /// Its results, which must be one JSON value.
+    /// Its standard output, which must be one JSON value.
     #[track_caller]
     pub fn json<T: DeserializeOwned>(&self) -> T {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))

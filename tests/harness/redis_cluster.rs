@@ -77,7 +77,7 @@ impl RedisCluster {
     pub fn planned_failover(&self, how: &[&str]) {
         let replicas: Vec<_> = self.nodes.iter().filter(|node| !node.is_master()).collect();
         for replica in replicas {
-            // A failover that takes over 5 s is dropped, so it is ordered until it has happened.
+            // A failover that takes over 5 s is dropped, so it is requested again until it has happened.
             wait_until("a replica has taken over", || {
                 let ordered = Instant::now();
                 let _ = replica.try_query::<()>(&[&["CLUSTER", "FAILOVER"], how].concat());
@@ -86,7 +86,7 @@ impl RedisCluster {
                 });
                 replica.is_master()
             });
-            // It is listed as online before it has acknowledged anything, with offset 0.
+            // A replica is listed as online before it has acknowledged anything, with offset 0.
             wait_until("its old master follows it", || {
                 let info: String = replica.query(&["INFO", "replication"]);
                 info.contains("state=online") && !info.contains(",offset=0,")

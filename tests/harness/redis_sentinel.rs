@@ -6,7 +6,7 @@ use crate::{RedisServer, wait_until};
 
 const NAME: &str = "world";
 
-/// A Sentinel group. One replica is left after a failover, so a wait for one can still pass.
+/// A Sentinel group. It has two replicas, so that one is left to confirm writes after a failover.
 pub struct RedisSentinel {
     /// The master and its replicas, in no fixed roles.
     pub servers: [RedisServer; 3],

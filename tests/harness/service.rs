@@ -23,7 +23,7 @@ impl Service {
         Service::start_on("127.0.0.1", dir, line)
     }
 
-    /// The same on another loopback address.
+    /// Runs `line` on free ports of another loopback address, and waits for `/readyz`.
     pub fn start_on(host: &str, dir: &Workdir, line: &str) -> Service {
         let [address, http] = [(); 2].map(|()| format!("{host}:{}", free_port()));
         let mut service = Service::spawn(dir, line, address, http);
@@ -50,7 +50,7 @@ impl Service {
         self.ask(&format!("GET {path}"), &[], "")
     }
 
-    /// The same for any method and path, with headers and a body.
+    /// The status and the body of the answer to any HTTP request.
     pub fn ask(&self, what: &str, headers: &[&str], body: &str) -> io::Result<(u16, String)> {
         let headers: String = headers.iter().flat_map(|header| [header, "\r\n"]).collect();
         let request =

@@ -28,7 +28,7 @@ fn dead(stage: &mut Stage) -> Vec<DeadLetter> {
     cold.into_iter().filter_map(dead).collect()
 }
 
-/// The order for the only dead letter.
+/// The admin request that delivers or drops the only dead letter.
 fn dead_letter_request(stage: &mut Stage, to: Option<EntityId>) -> Kind {
     let [DeadLetter { epoch, index, .. }] = dead(stage)[..] else { panic!("{:?}", dead(stage)) };
     Kind::DeadLetter(DeadLetterAction { epoch, index, to: to.and_then(records::id_to_proto) })

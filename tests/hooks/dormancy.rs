@@ -1,4 +1,4 @@
-//! A zone with nothing to do leaves its ticks out, and no game can tell.
+//! A zone with nothing to do goes dormant and skips its ticks, and no game can tell.
 
 use zoneweave::{Clock, EntityId, ZoneId};
 use zoneweave_cluster::Count;
@@ -11,7 +11,7 @@ fn is_dormant(stage: &Stage, zone: ZoneId) -> bool {
     stage.machine(zone).is_some_and(|(_, machine)| machine.is_dormant())
 }
 
-/// A player far to the west, and an entity that sleeps just over the border, in a zone that dozes.
+/// A player far to the west, and an entity that sleeps just over the border, in a dormant zone.
 fn stage() -> (Stage, ClientId, EntityId) {
     let mut stage = Cluster::new(two_zones().check_determinism());
     let client = join(&mut stage, 1, 10);

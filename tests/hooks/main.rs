@@ -1,8 +1,9 @@
-//! What a game gets beyond movement and mail: timers, calls, events, concealment, patches, size
-//! limits, the stored format and the determinism check.
+//! The hooks and limits that a game meets beyond movement and mail: timers, calls, events, searches,
+//! concealment, patches, size limits and the determinism check. Dormancy, zone moves, dead letters and
+//! the repair of a player are here too, because their tests use this suite's game, Puppet.
 //!
-//! They run on the test kit, but in this unoptimised package: each of their many games compiles the
-//! whole cluster again.
+//! The tests run on the test kit. Each game compiles the zone and the client again, so a test that needs
+//! a game of its own belongs in this package, which is not optimised.
 
 mod calls;
 mod concealment;

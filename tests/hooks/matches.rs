@@ -1,4 +1,4 @@
-//! A game that has not said what a player takes in gets no rollback and no lockstep.
+//! A game that has no avatar rules cannot use rollback or lockstep.
 
 use zoneweave::{EnterError, Entity, Instance, Mode, Return};
 use zoneweave_client::ClientEvent;

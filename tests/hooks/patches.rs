@@ -87,7 +87,7 @@ struct Silver {
     silver: u32,
 }
 
-/// So much gold does not migrate.
+/// An entity with this much gold fails to migrate.
 const CURSED: u32 = 666;
 
 impl Bag for Silver {
@@ -168,7 +168,7 @@ fn bags<G: Game>(cluster: &mut Cluster<G>) -> Vec<G::Hidden> {
     bags.into_values().collect()
 }
 
-/// Players 1 and 2 are in the world, one in each zone, and 3 rests. Each has had one gift.
+/// Players 1 and 2 are in the world, one in each zone, and 3 is offline. Each has had one gift.
 fn played<G: Game<Command = Give>>(mut cluster: Cluster<G>, gifts: [u32; 3]) -> Cluster<G> {
     let clients = [1, 2, 3].map(|number| cluster.join(number, ""));
     cluster.run(secs(1));

@@ -32,7 +32,7 @@ fn refusal(stage: &mut Stage) -> String {
     repair(stage, |_, _| {}).unwrap_err().why
 }
 
-/// A world that has lost player 1, who rested so many metres east.
+/// A world that has lost player 1, who went offline this many metres east.
 fn bereft(metres: i32) -> Stage {
     let mut stage = Stage::new(two_zones());
     let client = join(&mut stage, 1, metres);
@@ -117,7 +117,7 @@ fn a_repair_that_another_has_overtaken_makes_no_second_body() {
     let (mut stage, mut asked) = (bereft(100), 0);
     let overtake = |stage: &mut Stage, keeper| {
         asked += 1;
-        // Two zones have been asked twice, so this is the order that would make the record.
+        // Two zones have been asked twice, so this is the request that would make the record.
         if asked == 5 {
             repair(stage, |_, _| {}).unwrap();
             let client = join(stage, 1, 100);

@@ -1,4 +1,4 @@
-//! `joined` and `left`.
+//! The `joined` and `left` hooks alternate for each player, even through crashes.
 
 use zoneweave::Rng;
 use zoneweave_testkit::Cluster;

@@ -1,4 +1,7 @@
-//! A game whose entities do as they are told, and the steps that its scenarios share.
+//! Puppet, the game of most tests in this suite: each command or letter is an `Act` that its entity
+//! carries out. The steps that those tests share are here too.
+//!
+//! Field and variant names are saved, so renaming one changes every test's digest.
 
 use std::time::Duration;
 
@@ -30,10 +33,10 @@ pub struct Look {
 pub struct Diary {
     /// Each `Note`, with the milliseconds of world time at which it came.
     pub notes: Vec<(u32, u64)>,
-    /// `true` for `joined`, and `false` for `left`.
+    /// Each call of `joined`, as `true`, and of `left`, as `false`.
     pub doors: Vec<bool>,
     pub true_sight: bool,
-    /// Done one on each tick, round and round.
+    /// The entity does one of these on each tick, in rotation.
     pub habit: Vec<Act>,
     pub hoard: String,
     /// How many others were within 5 m, each time that `joined`, `left` or `returned` ran.
@@ -42,7 +45,7 @@ pub struct Diary {
     pub found: Vec<u32>,
     /// Who the last mail was from, and whether it was coming back.
     pub last_mail: Option<(EntityId, bool)>,
-    /// Done right after each input.
+    /// The entity does these right after each input.
     pub reflex: Vec<Act>,
 }
 
@@ -63,23 +66,24 @@ pub enum Act {
     Chatter(u32),
     Wear(Look),
     TrueSight(bool),
-    /// To so many metres east.
+    /// Teleports to this many metres east.
     Warp(i32),
+    /// Changes the public state at random.
     Stir,
     Habit(Vec<Act>),
     All(Vec<Act>),
     Send(EntityId, Box<Act>),
     Spawn(i32, Look),
-    /// Keeps so many bytes.
+    /// Fills `hoard` with this many bytes.
     Hoard(u32),
     Keep(String),
-    /// Sends so many bytes to keep, or notifies the player why not.
+    /// Sends an entity a `Keep` of this many bytes. If that is refused, it tells the player why.
     Parcel(EntityId, u32),
-    /// Tells so many bytes to keep.
+    /// As `Parcel`, but by `tell`.
     Toss(EntityId, u32),
     /// Counts the others within so many metres.
     Search(i32),
-    /// Counts this one, if it can be seen.
+    /// Adds 1 to `found` if this entity can be seen, and otherwise 0.
     Spot(EntityId),
     Reflex(Vec<Act>),
     /// Makes an entity so many metres east, with a speed in millimetres a tick and a habit. With a
@@ -275,7 +279,7 @@ pub fn join(stage: &mut Stage, number: u64, metres: i32) -> ClientId {
     client
 }
 
-/// Logs a player out, and runs until they rest.
+/// Logs a player out, and runs until their body is stored as an offline player.
 pub fn rest<G: Game>(cluster: &mut Cluster<G>, client: ClientId) {
     let id = cluster.client(client).me().unwrap().id;
     cluster.client_mut(client).leave();
@@ -306,7 +310,7 @@ pub fn crash(stage: &mut Stage, zone: ZoneId) {
     stage.add_node();
 }
 
-/// Gives an order, and runs until it is carried out or refused.
+/// Makes an admin request, and runs until it is carried out or refused.
 pub fn operate(
     stage: &mut Stage,
     zone: ZoneId,

@@ -74,7 +74,7 @@ fn joined_runs_once_and_in_place_whenever_nodes_die_during_a_login() {
     let mut rng = Rng::new(1);
     let (mut stage, _) = with_a_far_entity();
     for number in 2..14 {
-        // The first login makes the player, and the second follows a move while resting.
+        // The first login makes the player, and the second follows a move while offline.
         for (login, metres) in [(1, FAR), (2, 104)] {
             let client = dial(&mut stage, number, &FAR.to_string());
             stage.run(ms((40 + rng.below(200)).into()));

@@ -17,7 +17,7 @@ fn both(millis: u64) -> Act {
     Act::All([Act::Note(0)].into_iter().chain(timers).collect())
 }
 
-/// How many milliseconds the timers of `both` took, each having fired once.
+/// Requires that each timer of `both` has fired once, and returns how many milliseconds each took.
 #[track_caller]
 fn took(stage: &mut Stage, id: EntityId) -> (u64, u64) {
     let mut notes = stored(stage, id).notes;

@@ -40,7 +40,7 @@ fn operate(
     cluster.admin_result(call).unwrap().clone().map_err(|refusal| refusal.cause())
 }
 
-/// Gives an order about player 1.
+/// Makes an admin request about player 1.
 #[track_caller]
 fn handle(cluster: &mut Cluster<Lab>, kind: Kind) -> Result<(), Cause> {
     operate(cluster, WEST, Some(id(1)), kind).map(drop)

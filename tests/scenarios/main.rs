@@ -1,7 +1,8 @@
-//! Every scenario in one program, so that the cluster is compiled once for each game.
+//! Tests of a whole cluster in virtual time, with one module for each subject.
 //!
-//! That is slow, so they all use the lab or the arena. A test that needs a game of its own goes in
-//! the workspace's `tests/hooks`, which is not optimised.
+//! This program is optimised, and each game in it compiles the zone and the client again. So the tests
+//! share three games: the lab, the arena and containment's. A test that needs a game of its own goes in
+//! `tests/hooks`, which is not optimised.
 
 mod admin;
 mod borders;

@@ -20,7 +20,7 @@ use crate::TWO_ZONES;
 use crate::player::Player;
 use crate::starting::assert_refused;
 
-/// The arena never panics, so this does to resting player 7 of the eastern zone what a panic would.
+/// The arena never panics, so this does to offline player 7 of the eastern zone what a panic would.
 fn quarantine(redis: &RedisServer) {
     const COLD: &str = "zw:{zone:1}:cold";
     let resting: Vec<u8> = redis.query(&["HGET", COLD, "rest:7"]);

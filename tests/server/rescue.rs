@@ -100,7 +100,7 @@ fn a_player_with_no_body_is_repaired_and_then_imported() {
     cluster.run("export seven --player 7").succeeded();
     assert_refused(cluster.dir.run(&line("repair 7")), 1, &["has a body at rest in zone 1,0"]);
 
-    // Without its noted size, the empty shelf does not halt the world.
+    // The zone's record of the key's size goes too, or the missing key would halt the world.
     cluster.redis.query::<()>(&["HDEL", "zw:{zone:1}:state", "cold"]);
     assert_eq!(cluster.redis.query::<u64>(&["HDEL", "zw:{zone:1}:cold", "rest:7"]), 1);
     assert!(cluster.run("audit").stdout.contains("player 7 has no body"));

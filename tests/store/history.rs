@@ -32,11 +32,11 @@ fn guarded(
     store.call(Request::Guarded(Guard { era, writer, after }, Box::new(request))).unwrap()
 }
 
-/// Has a writer read the roster, and gives the serial of that.
+/// Has a writer read the node list, and returns that write's serial number.
 fn serial(store: &mut dyn Subject, writer: u64, after: &[(u64, u64)]) -> Option<u64> {
     match guarded(store, (FIRST, writer), after, Request::NodeList) {
         Response::Guarded(serial, answer) if matches!(*answer, Response::NodeList(_)) => {
-            Some(serial.expect("the roster is kept with the history"))
+            Some(serial.expect("the node list is kept with the history"))
         }
         Response::Diverged => None,
         other => panic!("{other:?}"),

@@ -1,4 +1,4 @@
-//! Limits that a zone's entities share. One that holds nothing always gets through.
+//! Limits that a zone's entities share. An entity that has used none of a limit is never refused.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

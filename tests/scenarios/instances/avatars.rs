@@ -117,7 +117,7 @@ fn mail_from_anywhere_finds_what_a_player_outside_spawned_after_the_instance_has
     let Reply::Spawned(chest) = cluster.command(ada, &hatch) else { panic!("it spawns") };
     cluster.command(ada, &Act::Leave);
     assert_all_closed(&mut cluster);
-    // At most one of these two zones has a stub of the chest.
+    // At most one of these two zones has a forwarding address for the chest.
     for (player, place) in [(2, "1400,10"), (3, "1900,10")] {
         let giver = cluster.join(player, place);
         cluster.run(secs(1));

@@ -1,4 +1,4 @@
-//! What is durable outlasts its instance.
+//! Durable entities outlast the instance that they were left in.
 
 use zoneweave::{EntityId, Mode, PlayerId, ZoneId};
 use zoneweave_cluster::Count;

@@ -249,7 +249,7 @@ fn five_hundred_come_and_go_and_leave_nothing_behind() {
     let rows = |cluster: &mut Cluster<Lab>| {
         cluster.run(secs(2));
         let mut holdings = cluster.holdings();
-        // A player has one from their first handoff on.
+        // A player keeps their handoff data from their first handoff on, so that is no leak.
         holdings.remove("passports");
         (holdings, cluster.copy_store().0.rows())
     };
@@ -271,6 +271,6 @@ fn five_hundred_come_and_go_and_leave_nothing_behind() {
     }
     assert_all_closed(&mut cluster);
     assert_eq!(cluster.count(Count::InstanceClosed), 500);
-    // The one more row is the count of instances.
+    // The extra row is the count of instances.
     assert_eq!(rows(&mut cluster), (before.0, before.1 + 1));
 }

@@ -1,4 +1,4 @@
-//! Slots, refusals and the start.
+//! A match's slots, who is refused one, and when it starts.
 
 use zoneweave::{Instance, Mode, Return, Visit};
 use zoneweave_client::ClientEvent;

@@ -77,7 +77,7 @@ fn every_client_has_the_servers_hash_on_every_checked_tick() {
         );
         assert!(checked.iter().all(|count| *count >= least));
         assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
-        // The others are guessed wrongly all the time, and that is no correction.
+        // Rollback often guesses the other players' inputs wrongly, which does not count as a correction.
         assert!(corrections * 100 < inputs);
         assert_eq!(
             [clients[0], watcher].map(|client| cluster.client(client).others().count()),

@@ -1,4 +1,7 @@
-//! A game for testing the framework: its commands make any entity do exactly what a test needs.
+//! The lab, a game for testing the framework: its commands make any entity do exactly what a test needs.
+//! Its submodules hold the helpers that several folders share.
+//!
+//! Field and variant names are saved, so renaming one changes every test's digest.
 
 pub mod steps;
 pub mod tap;
@@ -26,13 +29,13 @@ pub const BREAKS_PRIORITY: i32 = i32::MIN + 3;
 /// The kind of instance whose map does not load.
 pub const BROKEN_KIND: u32 = 13;
 
-/// The kind in which `entered` panics.
+/// The kind of instance in which `entered` panics.
 pub const TRAPPED_KIND: u32 = 14;
 
 pub struct Lab {
     /// How often `predict` has run.
     pub predictions: AtomicU64,
-    /// While it is set, this copy of the game computes otherwise than the rest.
+    /// While it is set, this copy of the game predicts differently from the others, to cause a desync.
     pub skewed: AtomicBool,
 }
 
@@ -65,7 +68,7 @@ pub struct Private {
 
 #[derive(State, Clone, Debug, Default, PartialEq)]
 pub struct Hidden {
-    /// Done at each wake, and the ticks between wakes.
+    /// What the entity does at each wake, and the ticks between wakes. With 0 ticks it wakes once.
     pub routine: Option<(Vec<Act>, u64)>,
     /// The number of the next `Act::Count` event.
     pub counted: u32,
@@ -74,7 +77,7 @@ pub struct Hidden {
     pub entries: u32,
     pub starts: Vec<Tick>,
     pub returns: Vec<Return>,
-    /// Done in `left`, and in `left_behind`.
+    /// What the entity does in `left` and in `left_behind`.
     pub parting: Vec<Act>,
 }
 
@@ -128,7 +131,7 @@ pub enum Act {
     /// Does this after so many milliseconds of game time.
     After(u64, Box<Act>),
     Parting(Vec<Act>),
-    /// The one command that is not for an avatar.
+    /// Goes to the player's own entity, where any other command goes to their avatar.
     Outside(Box<Act>),
     /// Fills the public list with so many numbers.
     Swell(u32),
@@ -219,7 +222,7 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
     Reply::Done
 }
 
-/// A player takes in their health, items and bulk.
+/// An avatar gets its player's health, and takes their items and bulk.
 fn take_in(_: &Lab, me: &mut Entity<Lab>) -> Spawn<Lab> {
     let (items, bulk) = (take(&mut me.private_mut().items), take(&mut me.private_mut().bulk));
     Spawn::new(Vec3::ZERO, Public { health: me.public().health, list: Vec::new() })

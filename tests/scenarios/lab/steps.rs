@@ -1,4 +1,4 @@
-//! What the scenarios look at, and the set-ups that several share.
+//! Set-ups, waits and assertions for a cluster that runs the lab.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -12,7 +12,7 @@ use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 use zoneweave_wire::{HEARTBEAT, Header, InputPacket};
 
-/// Snapshots that a test has set aside.
+/// The snapshots that were sent to a client, whatever then became of them.
 pub type Capture = Rc<RefCell<Vec<Bytes>>>;
 
 pub fn pass(bytes: Bytes) -> Vec<(Duration, Bytes)> {
@@ -34,7 +34,7 @@ pub fn server_tick<G: Game>(cluster: &Cluster<G>) -> Tick {
 }
 
 /// Delays a client's own datagrams, and has `fate` decide on each snapshot by its index from now.
-/// Returns the tape of those snapshots.
+/// Returns the capture of those snapshots.
 pub fn tap<G: Game>(
     cluster: &mut Cluster<G>,
     client: ClientId,

@@ -31,7 +31,7 @@ fn round(cluster: &mut Cluster<Lab>, round: u64, made: &mut BTreeMap<(ZoneId, Ep
         let flight = vec![Act::SetVel(Vec3::new(500, 0, 0)), life(2)];
         let mut acts = vec![Act::Spawn(at(x, y), Life::Fleeting, flight); BOLTS_EACH];
         acts.push(Act::Teleport(at(far_x, y)));
-        // It is handed off too, so it has a passport and leaves a stub.
+        // It is handed off too, so it has handoff data and leaves a forwarding address.
         acts.push(Act::Spawn(at(far_x, y), Life::Transient, vec![life(8)]));
         command(cluster, client, Act::All(acts));
         (client, cluster.world().layout().zone_at(at(far_x, y)))

@@ -17,7 +17,7 @@ pub fn plan() -> Plan {
     Plan::new().zones(2, 2).zone_size(64).frame_rate(30).linger(ms(0))
 }
 
-/// The store at three moments of a world in which players travel, trade, rest and visit instances,
+/// The store at three moments of a world in which players travel, trade, log out and visit instances,
 /// and mules wander over the borders.
 pub fn history(seed: u64) -> Vec<Moment> {
     let (mut cluster, rng) = (Cluster::<Lab>::new(plan().seed(seed)), &mut Rng::new(seed));
@@ -49,7 +49,7 @@ pub fn history(seed: u64) -> Vec<Moment> {
             cluster.run(ms(20 + u64::from(rng.below(150))));
         }
         moments.push(cluster.copy_store());
-        // One player goes to rest, one has a new session, and one is born.
+        // One player goes offline, one has a new session, and one logs in for the first time.
         if moment == 0 {
             cluster.kill_client(clients.remove(0));
             cluster.kill_client(clients.remove(0));
@@ -64,7 +64,7 @@ pub fn ask((store, now_us): &mut Moment, request: Request) -> Response {
 }
 
 /// Takes the world's keys, each zone and each half of the directory from any moment. All but the
-/// first may be missing instead, and a zone may lack a shelf.
+/// first may be missing instead, and a zone may lack its live or its cold records.
 pub fn mix(moments: &[Moment], rng: &mut Rng) -> Moment {
     let mut choose = |may_lack| {
         let moment = if rng.chance(1, 2) { moments.last() } else { rng.pick(moments) };

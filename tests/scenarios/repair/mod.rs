@@ -134,7 +134,7 @@ fn assert_playable(mut moment: Moment, report: &RepairReport) {
             let is_there = |c: &mut Cluster<Lab>| c.entity(player).is_some_and(|(z, _)| z == zone);
             assert!(cluster.run_until(secs(10), is_there), "player {player} is stuck");
         }
-        // A zone that was emptied has no stubs, and must get no commit that would give it some.
+        // A zone that was emptied has no forwarding addresses, and must get no commit that would give it some.
         let is_traceable = |id: &&EntityId| !report.empty_zones.contains(&id.parts().0.to_string());
         for &mule in states.keys().filter(|id| id.player().is_none()).filter(is_traceable) {
             let mark = player.0 as u32;

@@ -92,7 +92,7 @@ fn the_own_state_stays_fresh_on_a_full_link() {
         let mut crowd = Crowd::new(seed, link);
         crowd.measure(1);
         crowd.assert_fresh_and_full(30, link);
-        // A queue that stands must not come to be taken for the length of the path.
+        // The delay of a standing queue must not be mistaken for the path's own round trip.
         crowd.assert_fresh_and_full(30, link);
         assert_eq!(crowd.cluster.client(crowd.client).stats().visible, 300);
     }

@@ -1,4 +1,4 @@
-//! Rollback and lockstep, when a tick has more news than QUIC's buffer of datagrams holds.
+//! Rollback and lockstep, when a tick's updates are more than QUIC's buffer of datagrams holds.
 
 use std::collections::BTreeSet;
 

@@ -14,7 +14,7 @@ use zoneweave_wire::InputPacket;
 use crate::lab::tap::{Capture, encode, header, pass, server_tick, step_until, tap};
 use crate::lab::{Act, Lab, Life, Public, Told, at, ms, secs, spawn, story, walk};
 
-/// A watcher, and the player through whom the test gives orders.
+/// A watcher, and the player through whom the test sends commands.
 fn two_players(plan: Plan) -> (Cluster<Lab>, ClientId, ClientId) {
     let mut cluster = Cluster::new(plan);
     let (watcher, director) = (cluster.join(1, "20,20"), cluster.join(2, "250,20"));

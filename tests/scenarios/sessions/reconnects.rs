@@ -1,4 +1,5 @@
-//! The two tiers of reconnect, and the restore from the store that lies behind them.
+//! A client resumes by delta after a short outage, and in full after a long one. Past the linger time
+//! its player is loaded from the store.
 
 use std::collections::BTreeSet;
 

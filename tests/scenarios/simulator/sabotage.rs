@@ -1,4 +1,6 @@
 //! Breaks one rule at a time, from the store's side, and requires that the simulator notices.
+//!
+//! No seed is pinned. Each test tries the seeds that CI runs until one fails, and prints that failure.
 
 use std::collections::{BTreeMap, VecDeque};
 
