@@ -13,12 +13,10 @@ use crate::{MS, ProcessId};
 /// How soon a store request fails if its process cannot join the world.
 const JOIN_FAILURE_US: u64 = 100 * MS;
 
-/// What the history checker made of an event.
-pub enum Checked {
-    /// The process's machines are to handle this.
-    Deliver(ProcessEvent),
+/// Why an event does not reach the machines.
+pub enum Rejection {
     /// The event is from another era, or for an earlier incarnation.
-    Drop,
+    Stale,
     /// The store has lost something that the process relied on, so the process must start over.
     Diverged,
 }
@@ -78,28 +76,28 @@ impl Membership {
     }
 
     /// Shows an event to the history checker, and unwraps it for the machines.
-    pub fn check(&mut self, event: ProcessEvent) -> Checked {
+    pub fn check(&mut self, event: ProcessEvent) -> Result<ProcessEvent, Rejection> {
         match event {
             ProcessEvent::Stamped(era, stamp, message) => match &mut self.checker {
                 Some(checker) if checker.era() == era => {
                     checker.hear(stamp);
-                    Checked::Deliver(*message)
+                    Ok(*message)
                 }
-                _ => Checked::Drop,
+                _ => Err(Rejection::Stale),
             },
             ProcessEvent::UncheckedAnswer(call, _) if call.incarnation != self.incarnation => {
-                Checked::Drop
+                Err(Rejection::Stale)
             }
             ProcessEvent::UncheckedAnswer(call, mut answer) => {
                 if let (Some(checker), Some(guard_token)) = (&mut self.checker, call.guard_token) {
                     answer = checker.handle_store(guard_token, answer);
                     if checker.has_diverged() {
-                        return Checked::Diverged;
+                        return Err(Rejection::Diverged);
                     }
                 }
-                Checked::Deliver(ProcessEvent::StoreAnswer(call.requester, answer))
+                Ok(ProcessEvent::StoreAnswer(call.requester, answer))
             }
-            event => Checked::Deliver(event),
+            event => Ok(event),
         }
     }
 

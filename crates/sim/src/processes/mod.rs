@@ -15,7 +15,7 @@ use zoneweave::ZoneId;
 
 use self::context::{Context, Life};
 pub use self::gateway::{GatewayProcess, token_for};
-use self::membership::{Checked, Membership};
+use self::membership::{Membership, Rejection};
 pub use self::node::{NodeProcess, hang};
 use crate::environment::Environment;
 use crate::game::AnyZone;
@@ -117,9 +117,9 @@ impl Processes {
             return pause.backlog.push(event);
         }
         match process.membership.check(event) {
-            Checked::Deliver(event) => self.run(env, id, event),
-            Checked::Drop => {}
-            Checked::Diverged => self.start_over(env, id),
+            Ok(event) => self.run(env, id, event),
+            Err(Rejection::Stale) => {}
+            Err(Rejection::Diverged) => self.start_over(env, id),
         }
     }
 
