@@ -302,7 +302,7 @@ fn mail_that_no_build_will_read_is_set_aside_and_holds_nothing_up() {
             other => panic!("{other:?}"),
         }
     };
-    // Cy is ahead of 256 coins for the cart.
+    // The west's outbox holds Cy's handoff, and behind it a letter with 256 coins for the cart.
     for (key, kept, coins) in
         [("out:1:3", (EAST, "quarantine:0.0.3"), 320), ("out:1:4", (WEST, "dead:2:1"), 64)]
     {

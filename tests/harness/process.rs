@@ -39,7 +39,7 @@ impl Default for Workdir {
 }
 
 impl Workdir {
-    /// As `new`, but its commands run another build of `zoneweave`.
+    /// A directory whose commands run another build of `zoneweave`.
     pub fn with_program(program: PathBuf) -> Workdir {
         Workdir { program: Some(program), ..Workdir::default() }
     }
