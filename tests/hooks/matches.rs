@@ -1,10 +1,11 @@
-//! A game that has not said what a player takes in gets no rollback and no lockstep.
+//! A game that has no avatar rules cannot use rollback or lockstep.
 
 use zoneweave::{EnterError, Entity, Instance, Mode, Return};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::recipe_record;
 use zoneweave_proto::EnterInstance;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 
 use super::puppet::*;

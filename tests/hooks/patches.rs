@@ -9,6 +9,7 @@ use zoneweave::{
 };
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 use zoneweave_store::Request;
 use zoneweave_testkit::Cluster;
 
@@ -86,7 +87,7 @@ struct Silver {
     silver: u32,
 }
 
-/// So much gold does not migrate.
+/// An entity with this much gold fails to migrate.
 const CURSED: u32 = 666;
 
 impl Bag for Silver {
@@ -167,7 +168,7 @@ fn bags<G: Game>(cluster: &mut Cluster<G>) -> Vec<G::Hidden> {
     bags.into_values().collect()
 }
 
-/// Players 1 and 2 are in the world, one in each zone, and 3 rests. Each has had one gift.
+/// Players 1 and 2 are in the world, one in each zone, and 3 is offline. Each has had one gift.
 fn played<G: Game<Command = Give>>(mut cluster: Cluster<G>, gifts: [u32; 3]) -> Cluster<G> {
     let clients = [1, 2, 3].map(|number| cluster.join(number, ""));
     cluster.run(secs(1));
@@ -188,7 +189,7 @@ fn refusal<New: Game>(cluster: &mut Cluster<impl Game>) -> String {
 }
 
 #[test]
-fn migrate_reaches_live_entities_resting_players_timers_calls_and_mail_in_flight() {
+fn migrate_reaches_live_entities_offline_players_timers_calls_and_mail_in_flight() {
     let mut old = first([1, 2, 4]);
     let (live, resting) = (old.clients()[0], old.join(3, ""));
     old.command(resting, &Give::Later(8));
@@ -240,7 +241,7 @@ fn a_field_is_dropped_only_if_the_game_lists_it_as_removed() {
 }
 
 #[test]
-fn a_resting_player_with_a_field_that_would_be_lost_is_kept_and_the_field_is_named() {
+fn an_offline_player_with_a_field_that_would_be_lost_is_kept_and_the_field_is_named() {
     let mut old = Cluster::<Build<Counted, 1>>::new(two_zones());
     let client = old.join(1, "");
     old.command(client, &Give::To(player(1), 4));

@@ -6,6 +6,7 @@ use zoneweave_client::Status;
 use zoneweave_cluster::Count;
 use zoneweave_proto::Position;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::ClientId;
 
 use super::puppet::*;
@@ -47,7 +48,7 @@ fn joined_runs_where_create_put_the_player() {
 }
 
 #[test]
-fn the_hooks_of_a_player_who_was_moved_while_resting_run_at_the_new_place() {
+fn the_hooks_of_a_player_who_was_moved_while_offline_run_at_the_new_place() {
     for hook in ["joined", "mail", "backend_command"] {
         let (mut stage, client) = with_a_far_entity();
         let friend = join(&mut stage, 2, 200);
@@ -73,7 +74,7 @@ fn joined_runs_once_and_in_place_whenever_nodes_die_during_a_login() {
     let mut rng = Rng::new(1);
     let (mut stage, _) = with_a_far_entity();
     for number in 2..14 {
-        // The first login makes the player, and the second follows a move while resting.
+        // The first login makes the player, and the second follows a move while offline.
         for (login, metres) in [(1, FAR), (2, 104)] {
             let client = dial(&mut stage, number, &FAR.to_string());
             stage.run(ms((40 + rng.below(200)).into()));

@@ -1,10 +1,11 @@
-//! Limits that a zone's entities share. One that holds nothing always gets through.
+//! Limits that a zone's entities share. An entity that has used none of a limit is never refused.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use zoneweave_cluster::Count;
+use zoneweave_sim::internals::*;
 
 use super::game::Bag;
 use super::*;
@@ -75,7 +76,7 @@ fn a_player_sends_and_crosses_while_others_keep_the_outbox_full() {
 }
 
 #[test]
-fn logins_and_mail_for_a_resting_player_take_turns_with_letters_for_nobody() {
+fn logins_and_mail_for_an_offline_player_take_turns_with_letters_for_nobody() {
     let (mut world, [actor, near, _]) = three_players(plan().linger(secs(0)));
     let sleeper = world.join(9000, "100");
     world.client_mut(sleeper).leave();

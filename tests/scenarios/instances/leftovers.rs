@@ -1,8 +1,9 @@
-//! What is durable outlasts its instance.
+//! Durable entities outlast the instance that they were left in.
 
 use zoneweave::{EntityId, Mode, PlayerId, ZoneId};
 use zoneweave_cluster::Count;
 use zoneweave_proto::admin_request::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;

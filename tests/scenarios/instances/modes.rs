@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zoneweave::{Mode, PlayerId, Return, Rng, Tick};
 use zoneweave_cluster::Count;
-use zoneweave_testkit::{Cluster, Plan, Way};
+use zoneweave_sim::internals::*;
+use zoneweave_testkit::{Cluster, Plan};
 
 use super::*;
 use crate::lab::{Input, Life, at, game_events, ms, walk};
@@ -76,7 +77,7 @@ fn every_client_has_the_servers_hash_on_every_checked_tick() {
         );
         assert!(checked.iter().all(|count| *count >= least));
         assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
-        // The others are guessed wrongly all the time, and that is no correction.
+        // Rollback often guesses the other players' inputs wrongly, which does not count as a correction.
         assert!(corrections * 100 < inputs);
         assert_eq!(
             [clients[0], watcher].map(|client| cluster.client(client).others().count()),

@@ -1,4 +1,11 @@
-//! A game for testing the framework: its commands make any entity do exactly what a test needs.
+//! The lab, a game for testing the framework: its commands make any entity do exactly what a test needs.
+//! Its submodules hold the helpers that several folders share.
+//!
+//! Field and variant names are saved, so renaming one changes every test's digest.
+
+pub mod steps;
+pub mod tap;
+pub mod watching;
 
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -22,13 +29,13 @@ pub const BREAKS_PRIORITY: i32 = i32::MIN + 3;
 /// The kind of instance whose map does not load.
 pub const BROKEN_KIND: u32 = 13;
 
-/// The kind in which `entered` panics.
+/// The kind of instance in which `entered` panics.
 pub const TRAPPED_KIND: u32 = 14;
 
 pub struct Lab {
     /// How often `predict` has run.
     pub predictions: AtomicU64,
-    /// While it is set, this copy of the game computes otherwise than the rest.
+    /// While it is set, this copy of the game predicts differently from the others, to cause a desync.
     pub skewed: AtomicBool,
 }
 
@@ -61,7 +68,7 @@ pub struct Private {
 
 #[derive(State, Clone, Debug, Default, PartialEq)]
 pub struct Hidden {
-    /// Done at each wake, and the ticks between wakes.
+    /// What the entity does at each wake, and the ticks between wakes. With 0 ticks it wakes once.
     pub routine: Option<(Vec<Act>, u64)>,
     /// The number of the next `Act::Count` event.
     pub counted: u32,
@@ -70,7 +77,7 @@ pub struct Hidden {
     pub entries: u32,
     pub starts: Vec<Tick>,
     pub returns: Vec<Return>,
-    /// Done in `left`, and in `left_behind`.
+    /// What the entity does in `left` and in `left_behind`.
     pub parting: Vec<Act>,
 }
 
@@ -124,7 +131,7 @@ pub enum Act {
     /// Does this after so many milliseconds of game time.
     After(u64, Box<Act>),
     Parting(Vec<Act>),
-    /// The one command that is not for an avatar.
+    /// Goes to the player's own entity, where any other command goes to their avatar.
     Outside(Box<Act>),
     /// Fills the public list with so many numbers.
     Swell(u32),
@@ -215,7 +222,7 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
     Reply::Done
 }
 
-/// A player takes in their health, items and bulk.
+/// An avatar gets its player's health, and takes their items and bulk.
 fn take_in(_: &Lab, me: &mut Entity<Lab>) -> Spawn<Lab> {
     let (items, bulk) = (take(&mut me.private_mut().items), take(&mut me.private_mut().bulk));
     Spawn::new(Vec3::ZERO, Public { health: me.public().health, list: Vec::new() })
@@ -378,7 +385,7 @@ pub fn walk(cluster: &mut Cluster<Lab>, client: ClientId, x: i8, y: i8) {
 }
 
 /// Gives a command and runs until it is answered. It uses up the client's events.
-pub fn order(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) -> Reply {
+pub fn run_command(cluster: &mut Cluster<Lab>, client: ClientId, act: Act) -> Reply {
     let reply = cluster.command(client, &act);
     cluster.events(client);
     reply
@@ -392,7 +399,7 @@ pub fn spawn(
     life: Life,
     first: Vec<Act>,
 ) -> EntityId {
-    match order(cluster, client, Act::Spawn(pos, life, first)) {
+    match run_command(cluster, client, Act::Spawn(pos, life, first)) {
         Reply::Spawned(id) => id,
         other => panic!("the spawn was answered {other:?}"),
     }

@@ -1,4 +1,6 @@
 //! Breaks one rule at a time, from the store's side, and requires that the simulator notices.
+//!
+//! No seed is pinned. Each test tries the seeds that CI runs until one fails, and prints that failure.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -6,6 +8,7 @@ use prost::Message;
 use zoneweave::{Rng, ZoneId};
 use zoneweave_proto::Record;
 use zoneweave_proto::record::Kind;
+use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, MemoryStore, Request, Response, Verdict};
 use zoneweave_testkit::{Cluster, Failure, Workload, simulate};
 
