@@ -28,25 +28,23 @@ pub enum Key {
 }
 
 impl Key {
-    /// Where a record belongs, going by its contents. One that lacks the part that says has no key.
+    /// Where a record belongs, going by its contents. It has no key if it lacks the field that names it.
     pub fn of(record: &Kind) -> Option<Key> {
         let id = |id: Option<proto::Id>| id.is_some().then(|| id_from_proto(id));
         Some(match record {
             Kind::Head(head) => (head.format > 0).then_some(Key::Head)?,
             Kind::Instance(_) => Key::Recipe,
-            Kind::Entity(entity_record) => Key::Entity(id(entity_record.id)?),
+            Kind::Entity(record) => Key::Entity(id(record.id)?),
             Kind::Pair(pair) => Key::Pair(ZoneId(pair.zone)),
             Kind::Outgoing(out) => Key::Outgoing(ZoneId(out.zone), out.mail.as_ref()?.number),
             Kind::Waiting(_) => Key::Waiting,
-            Kind::ForwardingAddress(forwarding_address) => {
-                Key::ForwardingAddress(id(forwarding_address.id)?)
-            }
+            Kind::ForwardingAddress(address) => Key::ForwardingAddress(id(address.id)?),
             Kind::Trail(trail) => Key::Trail(id(trail.id)?),
-            Kind::DirectoryWrite(owed) => Key::DirectoryWrite(ZoneId(owed.from), owed.number),
+            Kind::DirectoryWrite(write) => Key::DirectoryWrite(ZoneId(write.from), write.number),
             Kind::Call(call) => Key::Call(Epoch(call.epoch), call.index),
-            Kind::Resting(entity_record) => Key::Resting(id(entity_record.id)?.player()?),
+            Kind::Resting(record) => Key::Resting(id(record.id)?.player()?),
             Kind::Born(player) => Key::Born(PlayerId(*player)),
-            Kind::Quarantined(entity_record) => Key::Quarantined(id(entity_record.id)?),
+            Kind::Quarantined(record) => Key::Quarantined(id(record.id)?),
             Kind::DeadLetter(dead) => Key::DeadLetter(Epoch(dead.epoch), dead.index),
         })
     }
@@ -94,8 +92,8 @@ pub fn decode(bytes: &Bytes) -> Result<Kind, String> {
     record.kind.ok_or_else(|| "it is of a kind that this build does not know".into())
 }
 
-/// Decodes the record that is stored under `key`. Changing one that is under another's key would
-/// leave two copies of it.
+/// Decodes the record that is stored under `key`. A record under the wrong key is refused, because
+/// saving it again under its own key would leave two copies.
 pub fn decode_at(key: &str, bytes: &Bytes) -> Result<Kind, String> {
     let record = decode(bytes)?;
     if Key::of(&record).is_none_or(|own| own.text() != key) {
@@ -125,7 +123,7 @@ pub fn quarantine_key(id: EntityId) -> String {
 /// The entity that a cold record holds in quarantine, if it is such a record.
 pub fn quarantined_entity(record: &Bytes) -> Option<EntityId> {
     match decode(record) {
-        Ok(Kind::Quarantined(entity_record)) => Some(id_from_proto(entity_record.id)),
+        Ok(Kind::Quarantined(record)) => Some(id_from_proto(record.id)),
         _ => None,
     }
 }
@@ -137,7 +135,7 @@ pub fn cell(zone: ZoneId) -> proto::Cell {
     }
 }
 
-/// The zone that a cell names, unless no zone can be that.
+/// The zone that a cell names, unless the cell's numbers are out of range.
 pub fn zone_of(named: proto::Cell) -> Option<ZoneId> {
     let zone = match named.instance {
         0 => ZoneId::at(named.column, named.row),
@@ -158,21 +156,24 @@ pub fn id_from_proto(id: Option<proto::Id>) -> EntityId {
 
 pub fn entity_from_proto<G: Game>(
     game: &G,
-    entity_record: &proto::EntityRecord,
+    record: &proto::EntityRecord,
 ) -> Result<Entity<G>, String> {
-    let open = |saved| {
-        open_entity(game, id_from_proto(entity_record.id), entity_record.save_version, saved)
-    };
-    let founder = entity_record.founder.is_some().then(|| id_from_proto(entity_record.founder));
-    let descendant = entity_record.descendant;
-    let maker = id_from_proto(entity_record.maker.or(entity_record.founder));
+    let open = |saved| open_entity(game, id_from_proto(record.id), record.save_version, saved);
+    let founder = record.founder.is_some().then(|| id_from_proto(record.founder));
+    let descendant = record.descendant;
+    let maker = id_from_proto(record.maker.or(record.founder));
     let lineage = founder.map(|founder| Lineage { founder, descendant, maker });
-    let entity = open(&entity_record.state)?.with_lineage(lineage);
-    if entity_record.avatar.is_empty() {
-        Ok(entity)
-    } else {
-        entity.with_avatar(open(&entity_record.avatar)?)
-    }
+    let entity = open(&record.state)?.with_lineage(lineage);
+    if record.avatar.is_empty() { Ok(entity) } else { entity.with_avatar(open(&record.avatar)?) }
+}
+
+/// The entity that wrote a letter, whichever way the letter is going.
+pub(crate) fn author(letter: &proto::Letter) -> EntityId {
+    id_from_proto(if letter.returned { letter.to } else { letter.from })
+}
+
+pub(crate) fn tell_author(tell: &proto::Tell) -> EntityId {
+    tell.letter.as_ref().map(author).unwrap_or_default()
 }
 
 pub(crate) fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Letter {

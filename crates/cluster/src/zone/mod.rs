@@ -1,382 +1,428 @@
-//! One zone: its world, its clients, its neighbours and its commits.
+//! One zone: its world, its clients, its neighbours and its commits. Start reading at `tick.rs`.
 //!
-//! All that is saved changes inside a tick, so the state between two ticks is always a consistent
-//! cut. `tick.rs` is the place to start reading.
+//! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file and `tick.rs` see them
+//! all. A module may use only those above it in this list, which `tests/layering.rs` checks:
+//!
+//! - `output`, `context`, `index_pool`, `merge_join`, `events`: what all parts share
+//! - `world`: the game's world, and a view of it without the game's type
+//! - `persistence`: staged writes, commits, cold reads and the stop sequence
+//! - `peers`: what is known of other zones, and the next message for each
+//! - `ghosts`: the feeds to and from neighbours
+//! - `mail`: letters, tells, broadcasts, directory writes and outside calls
+//! - `sessions`: attachment, admission, the input buffer and commands
+//! - `residents`: the zone's entities, and their saves, handoffs and quarantine
+//! - `sync`: views and frames for snapshots, rollback and lockstep, and the recorder
+//! - `admin`: the console's requests
+//! - `login`: waking or making a player who is wanted here
+//! - `role`: the grid's dormancy, and an instance's lifecycle and slots
+//! - `recovery`: starting from the last commit
 
-mod admission;
-mod beside;
-mod broadcasts;
-mod calls;
-mod commands;
-mod daytime;
-mod dead_letters;
-mod doors;
-mod doze;
-mod frames;
-mod full_sync;
-mod ghost_feed;
+mod admin;
+mod context;
+mod events;
 mod ghosts;
-mod handoff;
-mod idempotency_records;
-mod inputs;
-mod instance;
-mod journal;
-mod leftovers;
-mod letters;
-mod lookups;
-mod orders;
-mod out_of_bounds;
+mod index_pool;
+mod login;
+mod mail;
+mod merge_join;
+mod output;
 mod peers;
-mod players;
-mod post;
-mod quarantine;
-mod recorder;
-mod release;
-mod resting;
-mod restoring;
-mod saving;
-mod searches;
-mod seats;
-mod survey;
+mod persistence;
+mod recovery;
+mod residents;
+mod role;
+mod sessions;
+mod sync;
+#[cfg(test)]
+mod tests;
 mod tick;
-mod timing;
-mod vacancies;
-mod visitors;
+mod world;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use bytes::BytesMut;
-use zoneweave::{EntityId, Epoch, Game, Mode, PlayerId, Tick, WorldInfo, ZoneId};
-use zoneweave_engine::{ActiveCall, SaveRank, Setting, SubTick, World, fingerprint};
-use zoneweave_proto::{Down, Outcome, Peer};
-use zoneweave_replication::Replicator;
-use zoneweave_replication::SyncLog;
-use zoneweave_store::{Answer, Request, Response};
+use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
+use zoneweave_engine::{ActiveCall, Setting, SubTick, World};
+use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
+use zoneweave_store::{Answer, Response, Verdict};
 
-use self::admission::Admission;
-pub use self::broadcasts::EVERY_ZONE;
-use self::calls::Calls;
-pub use self::calls::{CALL_TIMEOUT_MS, CallId};
-use self::doors::Doors;
-use self::ghost_feed::GhostFeeds;
-use self::ghosts::Ghosts;
-use self::handoff::Passport;
-use self::instance::Lodge;
-pub(crate) use self::instance::relay_of;
-use self::journal::Journal;
-use self::letters::Letters;
-pub use self::orders::AdminRequestId;
-use self::out_of_bounds::OutOfBounds;
-use self::peers::Peers;
-use self::players::Player;
-use self::post::Post;
-use self::recorder::Recorder;
-use self::restoring::Restored;
-use self::saving::Stop;
-use self::searches::Searches;
-use self::seats::Seat;
-use crate::{Count, Counts, Span, Start, Tuning, WorldSpec};
+use self::admin::{Admin, RecorderRequest};
+pub(crate) use self::context::relay_of;
+use self::context::{Build, Context};
+use self::mail::Mail;
+pub use self::mail::{CALL_TIMEOUT_MS, CallId};
+use self::output::StoreCall;
+pub use self::output::{AdminRequestId, EVERY_ZONE, Ending, GatewayId, ZoneOutput, ZoneStoreCall};
+use self::peers::{PeerEpoch, Peers};
+use self::persistence::Persistence;
+use self::residents::Residents;
+use self::role::{InstanceRecipe, InstanceState, Role};
+use self::sessions::{Attachment, InputBuffers, Sessions};
+use self::sync::ClientSync;
+use self::world::{AnyWorld, GameWorld};
+use crate::{Clock, Count, Counts, Lag, MS, OpenInstances, Start, Tuning, WorldSpec, records};
 
-/// Names one gateway's stream to this node.
-pub type GatewayId = u64;
+/// The time of day follows the store's clock in steps of this much. It is less than a tick, so time
+/// still goes forward.
+const CLOCK_DRIFT_MS: u64 = 5;
+/// A step of the store's clock that is this large is too much for clients to predict across.
+const CLOCK_STEP_MS: u64 = 1000;
 
-/// Says which of a shard's store requests an answer is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ZoneStoreCall(Call);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Call {
-    Commit,
-    Search(PlayerId),
-    Place(ZoneId, u64),
-    Release(AdminRequestId),
-    Lookup(AdminRequestId),
-    /// With the time at which the player set out.
-    Door(EntityId, u64),
-    FreeName,
-    Close,
-}
-
-/// Why a shard is over.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// It was asked to stop, and all of it is saved.
-    Stopped,
-    /// The store refused a commit, as another node has the zone.
-    Fenced,
-    /// The store has lost some of its commits, unless another node has the zone.
-    Forgotten,
-    /// It was an instance, and the store has deleted it.
-    Closed,
-    /// Game code panicked, for this entity if that is known. The shell reports this one.
-    Panicked(Option<ActiveCall>),
-    /// Its records could not be loaded, for this reason. Nothing was changed.
-    Unreadable(String),
-}
-
-/// What a shard's shell is to do.
-#[derive(Debug)]
-pub enum ZoneOutput {
-    /// Send to a gateway.
-    Down(GatewayId, Down),
-    /// Send to the zone named in it, here or on another node, or to all if that is [`EVERY_ZONE`].
-    Peer(Peer),
-    /// Ask the store.
-    Store(ZoneStoreCall, Request),
-    /// Answer the console.
-    Outcome(AdminRequestId, Outcome),
-    /// Drop the shard, and tell the [`Node`](crate::Node).
-    Ended(Ending),
-}
-
-/// One zone. Its times are the world's age, from the node's [`Clock`](crate::Clock).
+/// One zone. Its times are the world's age, from the node's [`Clock`].
 ///
-/// Call [`handle_time`](ZoneMachine::handle_time) at [`next_due_us`](ZoneMachine::next_due_us), which any message
-/// may bring forward. One call runs one tick at most, so that a late zone still reads its messages
-/// between ticks. Beside `poll_output`, ask [`poll_call`](ZoneMachine::poll_call) until it gives nothing.
+/// Call [`handle_time`](Self::handle_time) at [`next_due_us`](Self::next_due_us), which any message may
+/// bring forward. One call runs one tick at most, so that a late zone still reads its messages between
+/// ticks. Beside `poll_output`, ask [`poll_call`](Self::poll_call) until it gives nothing.
 pub struct ZoneMachine<G: Game> {
-    /// In an instance, this is its own map, but `info` is still that of the world.
-    game: Arc<G>,
-    info: WorldInfo,
-    tuning: Tuning,
-    zone: ZoneId,
-    epoch: Epoch,
-    /// Of the game's wire types and of its map.
-    build: (u64, u64),
-    rank: SaveRank,
-    now_us: u64,
-    started_us: u64,
-    world: World<G>,
-    /// What was loaded, until the first tick takes it in.
-    restored: Option<Restored<G>>,
-    replicator: Replicator<G>,
-    admission: Admission,
-    seats: BTreeMap<PlayerId, Seat<G>>,
-    players: BTreeMap<PlayerId, Player<G>>,
-    passports: BTreeMap<EntityId, Passport>,
-    /// The entities that were too large to hand off, and when to weigh them again.
-    bulky: BTreeMap<EntityId, u64>,
-    out_of_bounds: OutOfBounds,
-    /// The entities that have a live record, committed or staged.
-    stored: BTreeSet<EntityId>,
-    journal: Journal,
-    post: Post,
-    letters: Letters,
-    calls: Calls,
-    /// Other zones' events for every client, until the tick after their own.
-    broadcasts: Vec<tick::Shown>,
-    searches: Searches,
-    orders: Vec<orders::Pending>,
+    cx: Context,
+    world: GameWorld<G>,
+    persistence: Persistence,
     peers: Peers,
-    doors: Doors,
-    /// Only an instance has one.
-    lodge: Option<Lodge>,
-    /// Only an instance of rollback or lockstep has one.
-    source: Option<SyncLog<G>>,
-    recorder: Option<Recorder<G>>,
-    ghost_feeds: GhostFeeds,
-    ghosts: Ghosts<G::Public>,
-    stop: Stop,
-    /// The next tick that it will run, while it leaves ticks out.
-    doze_until: Option<Tick>,
-    /// Whether this tick comes in the middle of a doze.
-    dormant: bool,
-    /// An order is running, so a panic is not its player's fault.
-    obeying: bool,
-    /// When nothing was last unsaved.
-    clean_us: u64,
-    underway: Vec<(Span, timing::Until)>,
-    datagrams: BytesMut,
-    outputs: VecDeque<ZoneOutput>,
-    counts: Counts,
+    mail: Mail,
+    sessions: Sessions,
+    inputs: InputBuffers<G>,
+    residents: Residents,
+    sync: ClientSync<G>,
+    admin: Admin,
+    role: Role<G::Public>,
 }
 
 impl<G: Game> ZoneMachine<G> {
     /// Reads a zone's last commit. It runs no hook but `migrate`, and for an instance `load`.
     pub fn load(
-        mut game: Arc<G>,
+        game: Arc<G>,
         spec: &WorldSpec,
-        mut tuning: Tuning,
+        tuning: Tuning,
         start: Start,
         now_us: u64,
     ) -> Result<Self, Ending> {
-        let (info, zone, epoch) = (spec.info, start.zone, start.epoch);
-        let mut setting = Setting::new(info, zone, epoch, spec.salt);
-        setting.rewind = tuning.rewind_ms * SubTick::TICK * u64::from(info.tick_rate_hz()) / 1000;
-        setting.made_unix_ms = spec.made_unix_ms;
-        let (build, outside) =
-            ((fingerprint::<G>(), game.map_hash()), (game.clone(), setting.clone()));
-        let lodge = zone
-            .instance()
-            .map(|_| Lodge::load((&start, spec), &mut setting, &mut game))
-            .transpose()?;
-        let mode = lodge.as_ref().map_or(Mode::State, |lodge| lodge.recipe.mode);
-        tuning.linger_ms = lodge.as_ref().map_or(tuning.linger_ms, |lodge| lodge.recipe.timeout_ms);
-        let band_mm = out_of_bounds::band_mm::<G>(&tuning);
-        let ghost_feeds = GhostFeeds::new(info.layout(), zone, band_mm);
-        let mut world = World::new(game.clone(), setting, Tick(0));
-        world.limit_spawns(tuning.zone_spawns);
+        let mut cx = Context::new(spec, tuning, &start, Build::of(&*game), now_us);
+        let mut grid_setting = Setting::new(spec.info, start.zone, start.epoch, spec.salt);
+        grid_setting.rewind =
+            cx.tuning.rewind_ms * SubTick::TICK * u64::from(spec.info.tick_rate_hz()) / 1000;
+        grid_setting.made_unix_ms = spec.made_unix_ms;
+        let (mut own_game, mut setting) = (game.clone(), grid_setting.clone());
+        let (mut instance, mut mode) = (None, Mode::State);
+        if cx.is_instance() {
+            let loaded = InstanceRecipe::load(&start, spec, &mut setting, &mut own_game)?;
+            (mode, cx.tuning.linger_ms) = (loaded.recipe.mode, loaded.recipe.timeout_ms);
+            instance = Some(InstanceState::new(loaded, start.troubled));
+        }
+        let mut world = GameWorld::new(own_game, setting);
+        world.engine_mut().limit_spawns(cx.tuning.zone_spawns);
         if mode != Mode::State {
-            world.share(outside.0, outside.1);
+            world.engine_mut().share(game, grid_setting);
         }
         let mut machine = ZoneMachine {
-            build,
             world,
-            restored: None,
-            replicator: Replicator::new(tuning.view_radius_mm),
-            admission: Admission::new(&tuning, info.tick_rate_hz()),
-            seats: BTreeMap::new(),
-            players: BTreeMap::new(),
-            passports: BTreeMap::new(),
-            bulky: BTreeMap::new(),
-            out_of_bounds: OutOfBounds::default(),
-            stored: BTreeSet::new(),
-            journal: Journal::new(zone, epoch, start.snapshot.number),
-            post: Post::default(),
-            letters: Letters::default(),
-            calls: Calls::default(),
-            broadcasts: Vec::new(),
-            rank: SaveRank::of::<G>(),
-            searches: Searches::default(),
-            orders: Vec::new(),
+            persistence: Persistence::new(start.snapshot.number, &cx),
             peers: Peers::default(),
-            doors: Doors::default(),
-            lodge,
-            source: (mode != Mode::State).then(|| SyncLog::new(mode)),
-            recorder: None,
-            ghosts: Ghosts::new(ghost_feeds.neighbours(), info.layout().rect(zone).grown(band_mm)),
-            ghost_feeds,
-            stop: Stop::Running,
-            doze_until: None,
-            dormant: false,
-            obeying: false,
-            clean_us: now_us,
-            underway: Vec::new(),
-            datagrams: BytesMut::new(),
-            outputs: VecDeque::new(),
-            counts: Counts::default(),
-            game,
-            info,
-            tuning,
-            zone,
-            epoch,
-            now_us,
-            started_us: now_us,
+            mail: Mail::default(),
+            sessions: Sessions::new(&cx),
+            inputs: InputBuffers::new(),
+            residents: Residents::default(),
+            sync: ClientSync::new(mode, &cx),
+            admin: Admin::default(),
+            role: Role::new(instance, &cx),
+            cx,
         };
-        machine.restore(start).map_err(Ending::Unreadable)?;
+        let (instance, _, residents, mut deps) = machine.lend();
+        recovery::restore(&start, instance, residents, &mut deps).map_err(Ending::Unreadable)?;
+        machine.persistence.send_commit(&mut machine.cx);
         Ok(machine)
     }
 
-    /// The next thing to do.
-    pub fn poll_output(&mut self) -> Option<ZoneOutput> {
-        self.outputs.pop_front()
+    /// A session has sent something.
+    pub fn handle_up(&mut self, now_us: u64, gateway: GatewayId, up: Up) {
+        self.cx.advance_to(now_us);
+        self.wake();
+        let player = PlayerId(up.player);
+        let Some(attachment) = self.sessions.attach(gateway, &up, &mut self.cx) else { return };
+        if let Attachment::Repeated | Attachment::Resumed = attachment {
+            let (sync, mut deps) = self.lend_to_sync();
+            sync.on_reattach(player, attachment == Attachment::Resumed, &mut deps);
+        }
+        if up.detach {
+            if let Some(resident) = self.residents.table_mut().player_mut(player) {
+                resident.start_lingering(&self.cx);
+            }
+            return self.sessions.detach(player, None, &mut self.cx);
+        }
+        let session = self.sessions.get_mut(player).expect("the session has just attached");
+        if attachment == Attachment::New {
+            self.inputs.open_queue(session);
+        }
+        session.on_heard(gateway, up.budget_bytes, self.cx.now_us);
+        self.inputs.receive(&up, session, &self.world, &mut self.cx);
+        session.commands_mut().extend(up.commands);
+        if let Some(ack) = up.ack {
+            let (sync, mut deps) = self.lend_to_sync();
+            sync.handle_ack(player, ack, &mut deps);
+        }
     }
 
-    /// What was counted since the last call.
-    pub fn take_counts(&mut self) -> Counts {
-        std::mem::take(&mut self.counts)
-    }
-
-    /// The zone's entities and ghosts.
-    pub fn world(&self) -> &World<G> {
-        &self.world
-    }
-
-    /// See [`World::set_sync_test`].
-    pub fn set_sync_test(&mut self, sync_test: Arc<G>) {
-        self.world.set_sync_test(sync_test);
-    }
-
-    /// See [`World::set_stopwatch`].
-    pub fn set_stopwatch(&mut self, now_ns: fn() -> u64) {
-        self.world.set_stopwatch(now_ns);
-    }
-
-    /// See [`World::take_game_ns`].
-    pub fn take_game_ns(&mut self) -> u64 {
-        self.world.take_game_ns()
-    }
-
-    /// How many players' bodies are here, online or lingering.
-    pub fn players(&self) -> usize {
-        self.players.len()
-    }
-
-    /// How much mail it holds that is not yet delivered or acknowledged, unanswered calls included.
-    pub fn undelivered(&self) -> usize {
-        self.post.len() + self.letters.len() + self.calls.len()
-    }
-
-    /// The age of its last commit, leaving out any time in which it had nothing to save.
-    pub fn commit_age_us(&self) -> u64 {
-        self.now_us - self.clean_us.max(self.journal.stored_us())
-    }
-
-    /// How many it holds of each thing that could leak.
-    #[doc(hidden)]
-    pub fn holdings(&self) -> Vec<(&'static str, usize)> {
-        vec![
-            ("seats", self.seats.len()),
-            ("players", self.players.len()),
-            ("entities", self.world.entities().count()),
-            (
-                "ghosts",
-                self.world.public_world().replicas().filter(|(_, replica)| !replica.local).count(),
-            ),
-            ("passports", self.passports.len()),
-            ("stored", self.stored.len()),
-            ("stubs", self.letters.forwarding_addresses.len()),
-            ("searches", self.searches.len()),
-            ("orders", self.orders.len()),
-            ("legs", self.underway.len()),
-            ("doors", self.doors.len()),
-            (
-                "instances",
-                self.post.zones().chain([self.zone]).filter_map(ZoneId::instance).count(),
-            ),
-            ("mail", self.undelivered()),
-        ]
-    }
-
-    /// After a panic in any of its methods, the entity to blame, and who spawned it.
-    pub fn culprit(&self) -> Option<ActiveCall> {
-        let call = self.world.public_world().hook_monitor().read().filter(|_| !self.obeying)?;
-        Some(ActiveCall { entity: self.world.blamed_for(call.entity), ..call })
-    }
-
-    /// After a panic, the entity for which game code was running. With none, the bug is our own.
-    pub fn running(&self) -> Option<EntityId> {
-        self.world
-            .public_world()
-            .hook_monitor()
-            .read()
-            .map(|call| self.world.blamed_for(call.entity))
+    /// Another zone has sent something.
+    pub fn handle_peer(&mut self, now_us: u64, peer: Peer) {
+        let (cx, from) = (&mut self.cx, ZoneId(peer.from));
+        cx.advance_to(now_us);
+        if !self.peers.accepts(from, cx) {
+            return;
+        }
+        if self.mail.channels().shows_lost_commits(&peer) {
+            return self.persistence.end(Ending::Forgotten, cx);
+        }
+        match self.peers.handle_header(&peer, cx) {
+            PeerEpoch::Stale => return,
+            PeerEpoch::Newer => self.mail.channels_mut().rewind(from),
+            PeerEpoch::Same => {}
+        }
+        if let Some(frame) = peer.broadcast {
+            self.mail.broadcasts_mut().queue(frame, cx);
+            return self.wake_unless_idle();
+        }
+        let takes_mail = self.role.instance().is_none_or(InstanceState::takes_mail);
+        let mail = if takes_mail { peer.mail } else { Vec::new() };
+        self.mail.channels_mut().handle(from, mail, peer.mail_ack, self.persistence.journal_mut());
+        // Mail has numbers of its own. All else is dropped if it comes twice or out of order.
+        if self.peers.handle_sequence(from, peer.number, &peer.full_families) {
+            self.mail.queue_tells(peer.tells, cx);
+            if let Role::Grid(grid) = &mut self.role {
+                grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, cx);
+            }
+        }
+        self.wake_unless_idle();
+        if peer.ping {
+            self.peers.message_to(from);
+            self.flush();
+        }
     }
 
     /// Takes the store's answer.
     pub fn handle_store(&mut self, now_us: u64, call: ZoneStoreCall, answer: Answer) {
-        self.now_us = self.now_us.max(now_us);
-        self.counts.add(Count::StoreError, answer.is_err().into());
-        match (call.0, answer) {
-            (Call::Commit, Ok(Response::Committed(verdict))) => self.committed(verdict),
-            (Call::Commit, _) => self.journal.failed(self.now_us),
-            (Call::Search(player), answer) => self.searches.answered(self.now_us, player, answer),
-            (Call::Release(order), answer) => self.release_read(order, answer),
-            (Call::Lookup(order), answer) => self.lookup_read(order, answer),
-            (Call::Door(id, opened_us), answer) => {
-                self.doors.answered(self.now_us, (id, opened_us), answer)
+        let (cx, ok) = (&mut self.cx, answer.is_ok());
+        cx.advance_to(now_us);
+        cx.counts.add(Count::StoreError, (!ok).into());
+        match (call.0, &mut self.role) {
+            (StoreCall::Commit, _) => match answer {
+                Ok(Response::Committed(verdict)) => self.handle_verdict(verdict),
+                _ => self.persistence.journal_mut().on_failed(cx.now_us),
+            },
+            (StoreCall::DirectoryWrite { from, number }, _) => {
+                let journal = self.persistence.journal_mut();
+                self.mail.directory_mut().handle_answer(from, number, ok, cx, journal);
             }
-            (Call::FreeName, answer) => self.name_freed(answer),
-            (Call::Close, answer) => self.closed(answer),
-            (Call::Place(from, number), answer) => {
-                self.post.placed(self.now_us, (from, number), answer.is_ok(), &mut self.journal);
+            (StoreCall::LoadPlayer(player), _) => {
+                self.residents.loader_mut().handle_answer(player, answer, cx.now_us);
+            }
+            (StoreCall::OpenInstance { player, began_us }, _) => {
+                self.residents
+                    .instance_entry_mut()
+                    .handle_answer(player, began_us, &answer, cx.now_us);
+            }
+            (StoreCall::Unquarantine(id), _) => self.admin.handle_quarantine_read(id, &answer),
+            (StoreCall::AdminRead(id), _) => self.admin.handle_read(id, &answer),
+            (StoreCall::FreeName, Role::Instance(instance)) => instance.on_name_freed(ok, cx),
+            (StoreCall::CloseInstance, Role::Instance(instance)) => {
+                instance.on_deleted(ok, &mut self.persistence, cx);
+            }
+            (StoreCall::FreeName | StoreCall::CloseInstance, _) => {
+                unreachable!("only an instance closes")
             }
         }
         self.flush();
     }
 
-    fn ask(&mut self, call: Call, request: Request) {
-        self.outputs.push_back(ZoneOutput::Store(ZoneStoreCall(call), request));
+    fn handle_verdict(&mut self, verdict: Verdict) {
+        let (cx, persistence) = (&mut self.cx, &mut self.persistence);
+        if let Role::Instance(instance) = &mut self.role
+            && instance.is_being_deleted()
+            && verdict != Verdict::Stored
+        {
+            instance.on_deleted(true, persistence, cx);
+        } else if persistence.handle_verdict(verdict, cx) {
+            self.sessions.send_confirmed_replies(persistence.journal().confirmed(), cx);
+            self.admin.send_confirmed(persistence.journal().confirmed(), cx);
+            if persistence.is_frozen() {
+                persistence.end(Ending::Stopped, cx);
+            }
+        }
+    }
+
+    /// Takes an admin request, which is answered by [`ZoneOutput::Outcome`] unless the machine ends first.
+    pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, request: AdminRequest) {
+        self.cx.advance_to(now_us);
+        self.wake();
+        let (_, admin, residents, mut deps) = self.lend();
+        let outcome = match admin.handle_request(id, request, residents, &mut deps) {
+            Some(RecorderRequest::Start) => self.sync.recorder_mut().start(&self.cx),
+            Some(RecorderRequest::Stop) => self.sync.recorder_mut().stop(&self.cx),
+            None => return,
+        };
+        self.cx.answer_admin(id, outcome);
+    }
+
+    /// Takes what came of a call: its answer, or `None` if it is to be tried again.
+    pub fn handle_answer(&mut self, now_us: u64, id: CallId, answer: Option<G::Mail>) {
+        let (cx, calls) = (&mut self.cx, self.mail.calls_mut());
+        cx.advance_to(now_us);
+        let Some(caller) = calls.caller_in_flight(id) else { return };
+        let letter =
+            answer.and_then(|mail| GameWorld::<G>::answer_letter(caller, mail, &mut cx.counts));
+        calls.end_attempt(id, letter, cx);
+    }
+
+    /// Takes the node's latest list of instances. Call it before each [`handle_time`](Self::handle_time).
+    pub fn handle_open_instances(&mut self, open_instances: &OpenInstances) {
+        self.peers.instances_mut().set_list(open_instances);
+    }
+
+    /// Keeps the time of day at the store's clock. Call it before each tick.
+    pub fn handle_clock(&mut self, clock: Clock) {
+        let Some(origin_us) = clock.origin_us() else { return };
+        let error_ms = (origin_us / MS).abs_diff(self.world.setting().origin_unix_ms());
+        if error_ms >= CLOCK_DRIFT_MS {
+            self.world.engine_mut().set_origin(origin_us / MS);
+        }
+        if error_ms >= CLOCK_STEP_MS {
+            let (sync, mut deps) = self.lend_to_sync();
+            sync.on_clock_step(&mut deps);
+        }
+    }
+
+    /// Says when the tick that [`handle_time`](Self::handle_time) has just run was over.
+    pub fn handle_tick_end(&mut self, end_us: u64) {
+        let lag_us = end_us.saturating_sub(self.cx.info.due_us(self.world.tick()));
+        self.sessions.record_lag(lag_us, self.players(), self.cx.now_us);
+    }
+
+    /// Saves everything, transient entities too, and then ends with [`Ending::Stopped`].
+    pub fn stop(&mut self, now_us: u64) {
+        self.cx.advance_to(now_us);
+        self.wake();
+        if self.persistence.request_stop() {
+            self.flush();
+        }
+    }
+
+    /// The next thing to do.
+    pub fn poll_output(&mut self) -> Option<ZoneOutput> {
+        self.cx.poll_output()
+    }
+
+    /// The next request for [`Game::serve`]. Each must be answered, if only with `None`.
+    pub fn poll_call(&mut self) -> Option<(CallId, Call, G::Mail)> {
+        let (cx, calls) = (&mut self.cx, self.mail.calls_mut());
+        loop {
+            let (id, request) =
+                calls.start_next(self.persistence.journal().confirmed(), cx.now_us)?;
+            if let Ok(letter) = records::letter_from_proto(self.world.game(), request) {
+                return Some((id, Call::new(calls.key(id, cx), letter.from), letter.mail));
+            }
+            cx.counts.bump(Count::Unreadable);
+            calls.end_attempt(id, None, cx);
+        }
+    }
+
+    /// What was counted since the last call.
+    pub fn take_counts(&mut self) -> Counts {
+        std::mem::take(&mut self.cx.counts)
+    }
+
+    /// The zone's entities and ghosts.
+    pub fn world(&self) -> &World<G> {
+        self.world.engine()
+    }
+
+    /// See [`World::set_sync_test`].
+    pub fn set_sync_test(&mut self, sync_test: Arc<G>) {
+        self.world.engine_mut().set_sync_test(sync_test);
+    }
+
+    /// See [`World::set_stopwatch`].
+    pub fn set_stopwatch(&mut self, now_ns: fn() -> u64) {
+        self.world.engine_mut().set_stopwatch(now_ns);
+    }
+
+    /// See [`World::take_game_ns`].
+    pub fn take_game_ns(&mut self) -> u64 {
+        self.world.engine_mut().take_game_ns()
+    }
+
+    /// How many players are here, online or lingering.
+    pub fn players(&self) -> usize {
+        self.residents.table().player_count()
+    }
+
+    /// The players that the query picks, the closest matches first. An instance is not on the map.
+    pub fn query_players(&self, query: &PlayerQuery) -> Vec<PlayerPosition> {
+        admin::query_players(query, self.residents.table(), &self.sessions, &self.world, &self.cx)
+    }
+
+    /// How long after they were due its ticks end. It admits logins by this.
+    pub fn lag(&self) -> Lag {
+        self.sessions.lag()
+    }
+
+    /// How much mail it holds that is not yet delivered or acknowledged, unanswered calls included.
+    pub fn undelivered(&self) -> usize {
+        self.mail.undelivered()
+    }
+
+    /// The age of its last commit, leaving out any time in which it had nothing to save.
+    pub fn commit_age_us(&self) -> u64 {
+        self.persistence.commit_age_us(self.cx.now_us)
+    }
+
+    /// How many it holds of each thing that could leak.
+    #[doc(hidden)]
+    pub fn holdings(&self) -> Vec<(&'static str, usize)> {
+        let (table, replicas) = (self.residents.table(), self.world().public_world().replicas());
+        vec![
+            ("seats", self.sessions.len()),
+            ("players", table.player_count()),
+            ("entities", self.world.entity_count()),
+            ("ghosts", replicas.filter(|(_, replica)| !replica.local).count()),
+            ("passports", table.handoff_meta_count()),
+            ("stored", table.stored_count()),
+            ("stubs", self.mail.forwarding().len()),
+            ("searches", self.residents.loader().len()),
+            ("orders", self.admin.len()),
+            ("legs", self.mail.open_spans()),
+            ("doors", self.residents.instance_entry().len()),
+            (
+                "instances",
+                self.mail.channels().instance_count() + usize::from(self.cx.is_instance()),
+            ),
+            ("mail", self.undelivered()),
+        ]
+    }
+
+    /// Panics if an invariant of any part is broken. It is slow, and meant for tests.
+    pub fn check_invariants(&self) {
+        self.persistence.check_invariants();
+        self.peers.check_invariants(&self.cx);
+        self.mail.check_invariants();
+        self.sessions.check_invariants();
+        self.residents.check_invariants(&self.world);
+        self.sync.check_invariants(&self.sessions, self.residents.table());
+        self.admin.check_invariants(self.persistence.journal());
+        self.role.check_invariants();
+    }
+
+    /// After a panic in any of its methods, the entity to blame, and who spawned it.
+    pub fn culprit(&self) -> Option<ActiveCall> {
+        let call = self.world().public_world().hook_monitor().read()?;
+        let entity = self.world().blamed_for(call.entity);
+        (!self.admin.was_executing()).then_some(ActiveCall { entity, ..call })
+    }
+
+    /// After a panic, the entity for which game code was running. With none, the bug is Zoneweave's own.
+    pub fn running(&self) -> Option<EntityId> {
+        let call = self.world().public_world().hook_monitor().read()?;
+        Some(self.world().blamed_for(call.entity))
+    }
+
+    /// After a panic, the answers to the admin requests for the entity whose code was running.
+    pub fn fatal_admin_requests(&self) -> impl Iterator<Item = (AdminRequestId, Outcome)> {
+        self.admin.answers_after_panic(self.running(), self.persistence.journal()).into_iter()
     }
 }

@@ -1,203 +1,328 @@
-//! One tick of a zone, from top to bottom.
+//! One tick of a zone, from top to bottom, and then the commit and the messages that follow it.
 
-use bytes::Bytes;
-use zoneweave::{Game, State, Tick, codec};
-use zoneweave_engine::{Audience, Delivery, Emitted};
-use zoneweave_proto::instance_head::Phase;
-use zoneweave_wire::EventId;
+use zoneweave::{Game, PlayerId, Tick};
 
-use super::letters::trim_tells;
-use super::saving::Stop;
-use super::{Call, ZoneMachine, ZoneOutput};
-use crate::{Count, records};
+use super::admin::Admin;
+use super::events::EncodedEvent;
+use super::mail::send_broadcast;
+use super::output::Ending;
+use super::persistence::CommitScope;
+use super::residents::{self, ResidentDeps, Residents};
+use super::role::{Grid, InstanceState, Role};
+use super::sync::{ClientSync, SyncDeps, TickReport};
+use super::world::{AnyWorld, TickEffects};
+use super::{ZoneMachine, ghosts, login};
+use crate::Count;
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
 const MAX_LATE_MS: u64 = 270;
 /// A snapshot carries 16 bits of its tick, so a view cannot follow a much longer skip.
 const MAX_VIEW_SKIP_TICKS: u64 = 30_000;
 
-/// An event with its wire form.
-pub type Shown = (EventId, Audience, Bytes);
-
-/// A tick's events, by where they come from.
-struct TickEvents {
-    /// From other zones, and from players' entities outside a shared world.
-    foreign: Vec<Shown>,
-    own: Vec<Shown>,
-}
-
-fn shown<E: State>(tick: Tick, events: &[Emitted<E>], outside: bool) -> Vec<Shown> {
-    let named = EventId::of_all(tick, events, outside).into_iter().zip(events);
-    named.map(|(id, e)| (id, e.audience, codec::to_wire(&e.event).into())).collect()
-}
-
 impl<G: Game> ZoneMachine<G> {
-    /// When [`handle_time`](ZoneMachine::handle_time) next has work. It may be past.
+    /// When [`handle_time`](Self::handle_time) next has work. It may be past.
     pub fn next_due_us(&self) -> u64 {
-        match self.stop {
-            Stop::Frozen { until_us } => until_us,
-            Stop::Ended => u64::MAX,
-            Stop::Running | Stop::Wanted => {
-                self.info.due_us(self.doze_until.unwrap_or(self.last_tick() + 1))
-            }
-        }
+        let next_tick = self.role.dormant_until().unwrap_or(self.last_tick() + 1);
+        self.persistence.paused_until_us().unwrap_or(self.cx.info.due_us(next_tick))
     }
 
     /// Runs a tick if one is due, and says whether it did.
     pub fn handle_time(&mut self, now_us: u64) -> bool {
-        self.now_us = self.now_us.max(now_us);
-        if self.now_us < self.next_due_us() {
+        self.cx.advance_to(now_us);
+        if self.cx.now_us < self.next_due_us() {
             return false;
         }
-        self.post.now_us = self.now_us;
-        self.thaw();
-        self.dormant = self.is_dormant();
-        self.rouse();
-        let (due, mut tick) = (self.info.tick_at(self.now_us), self.last_tick() + 1);
-        if self.restored.is_some() {
-            // Entities make up for a short gap one by one, as they do after a handoff.
-            tick = due;
-        } else if due.since(tick) > self.info.ticks(MAX_LATE_MS) {
-            self.counts.add(Count::TickSkipped, due.since(tick));
-            if due.since(tick) > MAX_VIEW_SKIP_TICKS {
-                let seated = Vec::from_iter(self.seats.keys().copied());
-                seated.into_iter().for_each(|player| self.unseat(player, None));
-            }
-            tick = due;
+        self.persistence.thaw();
+        if let Role::Grid(grid) = &mut self.role {
+            grid.dormancy.on_tick();
         }
-        let thin = due.since(tick) >= 2 && tick.0 % 3 != 0;
-        self.counts.add(Count::TickThinned, thin.into());
-        let events = self.step(tick);
-        self.seal_turn();
-        self.publish(events, thin);
-        self.wind_down();
+        self.wake();
+        let (tick, thin) = self.choose_tick();
+
+        let mut events = self.begin_tick(tick);
+        let mut going_offline = self.take_in();
+        going_offline.extend(self.run_players());
+        let effects = self.world.finish_tick(&mut self.cx.counts);
+        let first_own = events.len() + effects.outside_events.len();
+        self.apply_effects(effects, &going_offline, &mut events);
+
+        self.send_frames(&mut events, first_own, thin);
+        // Entities leave after their last frames, and before the neighbours are told.
+        self.hand_off();
+        self.send_ghosts(&events);
+        self.end_tick();
         self.flush();
-        self.doze_if_quiet();
+        if self.is_idle()
+            && let Role::Grid(grid) = &mut self.role
+        {
+            grid.dormancy.begin(&self.world, &self.persistence, &self.cx);
+        }
         true
     }
 
     fn last_tick(&self) -> Tick {
-        self.restored.as_ref().map_or(self.world.tick(), |restored| restored.tick)
+        self.residents.restored_tick().unwrap_or(self.world.tick())
     }
 
-    /// Everything that can run game code or change an entity.
-    fn step(&mut self, tick: Tick) -> TickEvents {
-        self.world.begin(tick, 0);
-        self.share_outbox();
-        self.limit_spawns_outside();
-        self.limit_reach();
-        if self.source.is_none() {
-            self.world.conceal_spawns();
-        }
-        let mut foreign = self.apply_ghost_frames();
-        foreign.extend(self.due_broadcasts());
-        self.take_in_restored();
-        self.world.deliver_queue();
-        self.take_in_mail();
-        self.forget_closed_instances();
-        self.deliver_answers();
-        let woken = self.conclude_searches();
-        self.retry_waiting_letters();
-        self.deliver_tells();
-        self.tend_visitors();
-        self.run_players();
-        self.run_orders();
-        self.tend_doors();
-        let leaving = self.dismiss_lingerers();
-        let outside = self.world.finish_outside();
-        self.world.finish();
-
-        let effects = self.world.effects();
-        let own = shown(tick, &effects.events, false);
-        let refused = std::mem::take(&mut effects.refused);
-        let despawned = std::mem::take(&mut effects.despawned);
-        let mut letters = std::mem::take(&mut effects.letters);
-        let mut dead_letters = std::mem::take(&mut effects.dead_letters);
-        self.counts.add_refusals(&refused);
-        self.count_cut_searches();
-        let received = foreign.len();
-        if let Some(outside) = outside {
-            // Nobody observes an entity outside.
-            foreign.extend(shown(tick, &outside.events, true).into_iter().map(
-                |(id, to, event)| {
-                    (id, if to == Audience::World { to } else { Audience::Owner }, event)
-                },
-            ));
-            outside.spawned.iter().for_each(|entity| self.send_spawn_out(entity));
-            letters.extend(outside.letters);
-            dead_letters.extend(outside.dead_letters);
-        }
-        self.broadcast(foreign[received..].iter().chain(&own));
-        despawned.into_iter().for_each(|id| self.bury(id));
-        self.keep_leftovers();
-        woken.into_iter().chain(leaving).for_each(|player| self.rest(player));
-        self.evict_suspects();
-        for letter in dead_letters {
-            self.keep_dead_letter(records::letter_to_proto::<G>(&letter));
-        }
-        for letter in letters {
-            match letter.delivery {
-                Delivery::Call => self.place_call(&letter),
-                Delivery::Told => self.pass_tell(&letter),
-                Delivery::Sent | Delivery::Returned => self.pass_letter(&letter),
+    /// Gives the tick to run, and whether the zone is so late that its snapshots should be thin.
+    fn choose_tick(&mut self) -> (Tick, bool) {
+        let (due, mut tick) = (self.cx.info.tick_at(self.cx.now_us), self.last_tick() + 1);
+        if self.residents.is_restoring() {
+            // Entities make up for a short gap one by one, as they do after a handoff.
+            tick = due;
+        } else if due.since(tick) > self.cx.info.ticks(MAX_LATE_MS) {
+            self.cx.counts.add(Count::TickSkipped, due.since(tick));
+            if due.since(tick) > MAX_VIEW_SKIP_TICKS {
+                self.sessions.detach_all(&mut self.cx);
             }
+            tick = due;
         }
-        TickEvents { foreign, own }
+        let thin = due.since(tick) >= 2 && tick.0 % 3 != 0;
+        self.cx.counts.add(Count::TickThinned, thin.into());
+        (tick, thin)
     }
 
-    /// Tells clients and neighbours what happened. Strays leave after their last snapshot.
-    fn publish(&mut self, TickEvents { foreign, own }: TickEvents, thin: bool) {
-        let (first_own, mut events) = (foreign.len(), foreign);
-        events.extend(own);
-        self.replicator.find_concealed(&self.game, self.world.public_world());
-        self.replicator.track(self.world.public_world());
-        match &mut self.source {
-            Some(source) => {
-                for (index, (id, audience, event)) in events.iter().enumerate() {
-                    source.show(*id, *audience, event, index >= first_own);
+    /// Sets the tick's limits, and updates the ghosts. Returns the events from other zones.
+    fn begin_tick(&mut self, tick: Tick) -> Vec<EncodedEvent> {
+        self.world.engine_mut().begin(tick, 0);
+        self.mail.share_outbox(&mut self.world, &self.cx);
+        if let Role::Grid(_) = self.role {
+            self.world.engine_mut().limit_reach(G::REACH_MM, ghosts::band_mm(&self.cx));
+        }
+        match self.lend() {
+            (Some(instance), _, _, mut deps) => instance.limit_spawns_outside(&mut deps),
+            (None, _, residents, mut deps) => residents.excuse_out_of_bounds(&mut deps),
+        }
+        if !self.sync.is_full_sync() {
+            self.world.engine_mut().conceal_spawns();
+        }
+        let mut events = Vec::new();
+        if let Role::Grid(Grid { ghosts, mirrors, dormancy }) = &mut self.role {
+            let (world, dormant) =
+                (self.world.engine_mut().public_world_mut(), dormancy.is_dormant_tick());
+            events = ghosts.apply_frames(mirrors, world, dormant, &mut self.peers, &mut self.cx);
+        }
+        self.mail.broadcasts_mut().take_due(tick, &mut events);
+        events
+    }
+
+    /// Takes in the entities and the mail that have come. Returns the offline players who are in the world
+    /// for this tick alone.
+    fn take_in(&mut self) -> Vec<PlayerId> {
+        let open = self.role.is_open();
+        let (mut instance, admin, residents, mut deps) = self.lend();
+        if let Some(instance) = &mut instance {
+            instance.send_out_stranded(&mut deps);
+        }
+        residents.admit_restored(open, &mut deps);
+        deps.world.deliver_queue();
+        for from in deps.mail.channels().senders() {
+            while let (mail, mail_deps) = deps.mail_and_deps()
+                && let Some(arrival) = mail.next_arrival(from, mail_deps)
+            {
+                match &mut instance {
+                    Some(instance) => instance.receive(arrival, residents, &mut deps),
+                    None => residents.arrive(arrival, &mut deps),
                 }
-                self.write_feeds();
             }
-            None => self.open_views(),
         }
-        self.replicator.conceal(&self.game, &self.world);
-        self.catch_up_views();
-        let public_world = self.world.public_world();
-        for (id, audience, event) in &mut events {
-            let own = *audience == Audience::Observers && id.tick == public_world.tick();
-            if own && self.replicator.is_concealed(public_world, id.entity) {
-                *audience = Audience::RevealedTo;
-            }
-            self.replicator.show(public_world, *id, *audience, event.clone());
-        }
-        self.replicator.sweep(self.world.public_world());
-        self.write_frames(thin);
-        if self.hand_off_strays() {
-            self.replicator.sweep(self.world.public_world());
-        }
-        self.feed_ghosts(&events);
-        self.start_searches();
+        residents.reclaim_from_closed_instances(&mut deps);
+        deps.router().deliver_answers();
+        let here_for_one_tick = login::finish_loads(admin, residents, &mut deps);
+        deps.router().retry_waiting();
+        deps.router().deliver_tells();
+        here_for_one_tick
     }
 
-    /// Sends whatever has become ready.
+    /// Runs the players' commands and inputs, and the admin requests. Returns the players whose linger
+    /// time is over.
+    fn run_players(&mut self) -> Vec<PlayerId> {
+        let ZoneMachine { cx, world, persistence, sessions, inputs, .. } = self;
+        let table = self.residents.table_mut();
+        if let Role::Instance(instance) = &mut self.role {
+            let spectators = instance.update_members(table, world, cx);
+            residents::run_spectator_inputs(&spectators, table, sessions, inputs, world);
+        }
+        residents::settle_sessions(table, sessions, world, cx);
+        let lockstep = self.sync.is_lockstep();
+        residents::run_commands(table, sessions, lockstep, world, persistence.journal_mut(), cx);
+        residents::run_inputs(table, sessions, inputs, world, cx);
+
+        let (_, admin, residents, mut deps) = self.lend();
+        admin.run(residents, &mut deps);
+        residents.pursue_enter_requests(deps.world, deps.cx);
+        residents::dismiss_lingerers(residents.table(), deps.world, deps.cx)
+    }
+
+    /// Carries out what the hooks have asked for, and adds their events to `events`.
+    fn apply_effects(
+        &mut self,
+        effects: TickEffects,
+        going_offline: &[PlayerId],
+        events: &mut Vec<EncodedEvent>,
+    ) {
+        let (_, _, residents, mut deps) = self.lend();
+        let from_other_zones = events.len();
+        events.extend(effects.outside_events);
+        events.extend(effects.events);
+        send_broadcast(&events[from_other_zones..], deps.world.tick(), deps.peers, deps.cx);
+        for entity in effects.outside_spawns {
+            residents.send_spawn_to_relay(&*entity, &mut deps);
+        }
+        for id in effects.despawned {
+            residents.on_despawn(id, &mut deps);
+        }
+        residents.quarantine_leftovers(&mut deps);
+        for &player in going_offline {
+            residents.take_offline(player, &mut deps);
+        }
+        residents.quarantine_suspects(&mut deps);
+        deps.router().dispatch(effects.letters, effects.dead_letters);
+    }
+
+    fn send_frames(&mut self, events: &mut [EncodedEvent], first_own: usize, thin: bool) {
+        self.sync.take_tick_log(&mut self.world, self.cx.now_us);
+        let has_secrets = self.role.instance().is_some_and(InstanceState::has_secrets);
+        let (sync, mut deps) = self.lend_to_sync();
+        let unserved = sync.publish(TickReport { events, first_own, thin, has_secrets }, &mut deps);
+        if let Role::Instance(instance) = &mut self.role {
+            instance.note_unserved(unserved);
+        }
+    }
+
+    fn hand_off(&mut self) {
+        let (_, _, residents, mut deps) = self.lend();
+        let planned = residents.plan_handoffs(&mut deps);
+        for &(id, to) in &planned {
+            let (_, _, residents, mut deps) = self.lend();
+            if residents.may_leave(id, to, &mut deps) {
+                let (sync, mut deps) = self.lend_to_sync();
+                let continuity = sync.continuity(id, &mut deps);
+                let (_, _, residents, mut deps) = self.lend();
+                residents.hand_off(id, to, continuity, &mut deps);
+            }
+        }
+        if !planned.is_empty() {
+            let (sync, mut deps) = self.lend_to_sync();
+            sync.forget_departed(&mut deps);
+        }
+    }
+
+    fn send_ghosts(&mut self, events: &[EncodedEvent]) {
+        if let Role::Grid(Grid { ghosts, dormancy, .. }) = &mut self.role {
+            let (world, dormant) = (self.world.engine().public_world(), dormancy.is_dormant_tick());
+            let moves = |id| self.residents.table().moves(id);
+            ghosts.send_frames(world, events, moves, dormant, &mut self.peers, &mut self.cx);
+        }
+    }
+
+    /// Asks the store for the players who are wanted here, and has an instance wind down.
+    fn end_tick(&mut self) {
+        let recording = !self.sync.recorder().is_idle();
+        let (instance, admin, residents, mut deps) = self.lend();
+        login::start_loads(admin, residents, &mut deps);
+        if let Some(instance) = instance
+            && instance.wind_down(recording, residents, &mut deps)
+        {
+            self.persistence.end(Ending::Closed, &mut self.cx);
+        }
+    }
+
+    /// Commits if that is due, and sends whatever has become ready. It also runs between ticks.
     pub(super) fn flush(&mut self) {
-        if self.stop == Stop::Ended {
+        if self.persistence.has_ended() {
             return;
         }
-        self.end_spans();
-        self.commit_if_due();
-        let places =
-            self.post.flush(self.now_us, (self.zone, self.journal.confirmed()), &mut self.peers);
-        for ((from, number), request) in places {
-            self.ask(Call::Place(from, number), request);
+        self.mail.end_spans(self.persistence.journal(), &mut self.cx);
+        let dirty = self.world.has_dirty() || self.mail.waiting().is_dirty();
+        if !self.residents.is_restoring()
+            && let Some(scope) =
+                self.persistence.plan_commit(dirty, self.world.counts_game_time(), &self.cx)
+        {
+            self.build_commit(scope);
         }
-        let over = self.phase() != Phase::Open;
-        let messages = self.peers.take_outgoing((self.zone, self.epoch), self.rank, over);
-        for mut peer in messages {
-            peer.full_families =
-                self.world.full_families().filter_map(records::id_to_proto).collect();
-            self.counts.add(Count::Tell, trim_tells(&mut peer.tells));
-            self.outputs.push_back(ZoneOutput::Peer(peer));
+        self.persistence.send_commit(&mut self.cx);
+        self.mail.flush(self.persistence.journal(), &mut self.peers, &mut self.cx);
+        self.peers.flush(!self.role.is_open(), &self.world, &mut self.cx);
+    }
+
+    fn build_commit(&mut self, scope: CommitScope) {
+        if scope == CommitScope::Last {
+            for id in residents::in_last_commit(&mut self.world) {
+                let (sync, mut deps) = self.lend_to_sync();
+                let continuity = sync.continuity(id, &mut deps);
+                let (table, journal) = (self.residents.table_mut(), self.persistence.journal_mut());
+                residents::stage_for_last_commit(
+                    id,
+                    continuity,
+                    table,
+                    &self.world,
+                    journal,
+                    &self.cx,
+                );
+            }
         }
+        let journal = self.persistence.journal_mut();
+        self.residents.stage_dirty(
+            scope != CommitScope::Changes,
+            &mut self.world,
+            journal,
+            &self.cx,
+        );
+        self.mail.waiting_mut().stage(self.world.queued_letters(), journal);
+        self.admin.void_stale_reads(journal);
+        let instance =
+            self.role.instance().map(|instance| instance.head(scope == CommitScope::Last));
+        let instances_closed = self.peers.instances().forgotten_at();
+        self.persistence.seal(self.world.tick(), instances_closed, instance, &self.cx);
+    }
+
+    /// Whether a tick would do nothing, timers aside.
+    fn is_idle(&self) -> bool {
+        self.residents.is_idle()
+            && self.sessions.is_idle()
+            && self.world.engine().is_at_rest()
+            && self.persistence.is_idle()
+            && self.peers.is_idle()
+            && self.mail.is_idle()
+            && self.sync.is_idle()
+            && self.admin.is_idle()
+            && self.role.is_idle()
+    }
+
+    /// Whether its next tick is being put off.
+    pub fn is_dormant(&self) -> bool {
+        self.role.dormant_until().is_some()
+    }
+
+    pub(super) fn wake(&mut self) {
+        if let Role::Grid(grid) = &mut self.role {
+            grid.dormancy.wake(&mut self.world, &mut self.persistence, &self.cx);
+        }
+    }
+
+    pub(super) fn wake_unless_idle(&mut self) {
+        if self.is_dormant() && !self.is_idle() {
+            self.wake();
+        }
+    }
+
+    /// Borrows the parts that move entities, and apart from them the lower parts that they work with.
+    pub(super) fn lend(
+        &mut self,
+    ) -> (Option<&mut InstanceState>, &mut Admin, &mut Residents, ResidentDeps<'_>) {
+        let (instance, ghosts) = match &mut self.role {
+            Role::Grid(grid) => (None, Some(&mut grid.ghosts)),
+            Role::Instance(instance) => (Some(instance), None),
+        };
+        let ZoneMachine { cx, world, peers, mail, sessions, .. } = self;
+        let journal = self.persistence.journal_mut();
+        let deps = ResidentDeps { cx, world, journal, peers, ghosts, mail, sessions };
+        (instance, &mut self.admin, &mut self.residents, deps)
+    }
+
+    pub(super) fn lend_to_sync(&mut self) -> (&mut ClientSync<G>, SyncDeps<'_, G>) {
+        let ZoneMachine { cx, world, sessions, inputs, residents, sync, .. } = self;
+        (sync, SyncDeps { cx, world, sessions, inputs, table: residents.table_mut() })
     }
 }

@@ -1,0 +1,292 @@
+//! Requests from the console. Each waits for its entity, runs inside a tick, and is answered only after
+//! the commit that follows. So even a request that only reads proves that this zone is the owner.
+
+mod dead_letters;
+mod idempotency;
+mod player_actions;
+mod player_query;
+mod repair;
+mod request;
+#[cfg(test)]
+mod tests;
+mod unquarantine;
+
+use zoneweave::{EntityId, PlayerId};
+use zoneweave_proto::refusal::Cause;
+use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
+use zoneweave_store::Answer;
+
+pub use self::player_query::query_players;
+use self::request::{Parsed, Task};
+use super::context::Context;
+use super::output::AdminRequestId;
+use super::persistence::{CommitNumber, Journal};
+use super::residents::{ResidentDeps, Residents};
+use crate::admin_router::refusal;
+use crate::{ATTEMPT_MS, Count, MS};
+
+/// Past this many unanswered requests, new ones are told to come back later.
+const MAX_PENDING: usize = 1024;
+/// The most requests that run in one tick. The rest wait.
+const PER_TICK: usize = 64;
+
+/// `None` while a request waits for its player or for the store.
+type Progress = Option<Result<AdminResult, Refusal>>;
+
+/// A request for the zone's recorder, which this part does not own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecorderRequest {
+    Start,
+    Stop,
+}
+
+struct Pending {
+    id: AdminRequestId,
+    entity: EntityId,
+    /// If the request has not run by then, the console has given up on it.
+    until_us: u64,
+    stage: Stage,
+}
+
+enum Stage {
+    Waiting(Task),
+    /// It has run, and is answered once this commit is stored.
+    Committing(CommitNumber, outcome::Kind),
+}
+
+impl Pending {
+    /// The player that it waits for, and whether it will run game code for them.
+    fn awaited_player(&self) -> Option<(PlayerId, bool)> {
+        let Stage::Waiting(Task::Player(player, action)) = &self.stage else { return None };
+        Some((*player, action.runs_a_hook()))
+    }
+}
+
+#[derive(Default)]
+pub struct Admin {
+    pending: Vec<Pending>,
+    /// A request is running game code. It stays set if that code panics.
+    executing: bool,
+}
+
+impl Admin {
+    pub fn len(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// Queues or answers a request. One for the recorder is given back, for the caller to answer.
+    pub fn handle_request(
+        &mut self,
+        id: AdminRequestId,
+        request: AdminRequest,
+        residents: &Residents,
+        deps: &mut ResidentDeps<'_>,
+    ) -> Option<RecorderRequest> {
+        if self.pending.len() >= MAX_PENDING {
+            deps.cx.counts.bump(Count::OrdersFull);
+            deps.cx.answer_admin(id, outcome::Kind::Later(true));
+            return None;
+        }
+        match request::parse(request) {
+            Parsed::Task(entity, task) => {
+                let until_us = deps.cx.now_us + ATTEMPT_MS * MS;
+                self.pending.push(Pending { id, entity, until_us, stage: Stage::Waiting(task) });
+            }
+            Parsed::Trace(entity) => {
+                let outcome = trace(entity, residents, deps);
+                deps.cx.answer_admin(id, outcome);
+            }
+            Parsed::Recorder(request) => return Some(request),
+            Parsed::Unknown => deps.cx.answer_admin(id, outcome::Kind::Refused(not_understood())),
+        }
+        None
+    }
+
+    /// Inside a tick, runs the requests that can run.
+    pub fn run(&mut self, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
+        let now_us = deps.cx.now_us;
+        self.answer(deps.cx, |pending| {
+            let expired = pending.until_us <= now_us && matches!(pending.stage, Stage::Waiting(_));
+            expired.then_some(outcome::Kind::Later(true))
+        });
+        let mut room = PER_TICK;
+        for index in 0..self.pending.len() {
+            let Some(result) = self.advance(index, residents, deps) else { continue };
+            let outcome = result.map_or_else(outcome::Kind::Refused, outcome::Kind::Done);
+            self.pending[index].stage = Stage::Committing(deps.journal.request_commit(), outcome);
+            room -= 1;
+            if room == 0 {
+                break;
+            }
+        }
+    }
+
+    fn advance(
+        &mut self,
+        index: usize,
+        residents: &mut Residents,
+        deps: &mut ResidentDeps<'_>,
+    ) -> Progress {
+        let Pending { id, entity, stage: Stage::Waiting(task), .. } = &mut self.pending[index]
+        else {
+            return None;
+        };
+        match task {
+            Task::Player(player, action) => {
+                let suspended = action.runs_a_hook() && deps.world.is_suspended(*entity);
+                if suspended || !residents.table().has_player(*player) {
+                    return None;
+                }
+                self.executing = true;
+                let result = player_actions::execute(*player, action, residents, deps);
+                self.executing = false;
+                Some(result)
+            }
+            Task::Unquarantine(read) => unquarantine::advance(*id, *entity, read, residents, deps),
+            Task::Seek(seek, read) => {
+                repair::advance(*id, seek, read, residents.loader_mut(), deps)
+            }
+            Task::DeadLetter(action, read) => {
+                let key = action.key;
+                let letter = match dead_letters::take(*id, action, read, deps)? {
+                    Ok(letter) => letter,
+                    Err(refusal) => return Some(Err(refusal)),
+                };
+                // Any other request for the same letter must now find that it has gone.
+                for other in &mut self.pending {
+                    if let Stage::Waiting(Task::DeadLetter(action, read)) = &mut other.stage
+                        && action.key == key
+                    {
+                        read.void();
+                    }
+                }
+                if let Some(letter) = letter {
+                    self.executing = true;
+                    deps.router().receive(letter);
+                    self.executing = false;
+                }
+                Some(Ok(AdminResult::default()))
+            }
+        }
+    }
+
+    /// Takes the store's answer to a read of quarantine.
+    pub fn handle_quarantine_read(&mut self, id: AdminRequestId, answer: &Answer) {
+        for pending in self.pending.iter_mut().filter(|pending| pending.id == id) {
+            if let Stage::Waiting(Task::Unquarantine(read)) = &mut pending.stage {
+                read.handle_answer(answer);
+            }
+        }
+    }
+
+    /// Takes the store's answer to any other read.
+    pub fn handle_read(&mut self, id: AdminRequestId, answer: &Answer) {
+        if let Some(pending) = self.pending.iter_mut().find(|pending| pending.id == id)
+            && let Stage::Waiting(Task::DeadLetter(_, read) | Task::Seek(_, read)) =
+                &mut pending.stage
+        {
+            read.handle_answer(answer);
+        }
+    }
+
+    /// Before a commit is sealed, voids the reads of quarantine that it will make stale.
+    pub fn void_stale_reads(&mut self, journal: &Journal) {
+        for pending in &mut self.pending {
+            if let Stage::Waiting(Task::Unquarantine(read)) = &mut pending.stage
+                && unquarantine::has_unconfirmed_write(pending.entity, journal)
+            {
+                read.void();
+            }
+        }
+    }
+
+    /// Answers the requests whose commits are now stored.
+    pub fn send_confirmed(&mut self, confirmed: CommitNumber, cx: &mut Context) {
+        self.answer(cx, |pending| match &pending.stage {
+            Stage::Committing(commit, outcome) if *commit <= confirmed => Some(outcome.clone()),
+            _ => None,
+        });
+    }
+
+    pub fn awaited_players(&self) -> impl Iterator<Item = PlayerId> {
+        self.pending.iter().filter_map(|pending| Some(pending.awaited_player()?.0))
+    }
+
+    /// Whether a request waits for a player that does, or does not, run game code. One that does must
+    /// run in the zone where the player stands.
+    pub fn awaits(&self, player: PlayerId, runs_a_hook: bool) -> bool {
+        self.pending.iter().any(|pending| pending.awaited_player() == Some((player, runs_a_hook)))
+    }
+
+    /// Answers the requests that wait for a player who cannot be had here.
+    pub fn turn_away(&mut self, player: PlayerId, outcome: &outcome::Kind, cx: &mut Context) {
+        self.answer(cx, |pending| {
+            let (awaited, _) = pending.awaited_player()?;
+            (awaited == player).then(|| outcome.clone())
+        });
+    }
+
+    fn answer(
+        &mut self,
+        cx: &mut Context,
+        outcome_for: impl Fn(&Pending) -> Option<outcome::Kind>,
+    ) {
+        self.pending.retain(|pending| {
+            let Some(outcome) = outcome_for(pending) else { return true };
+            cx.answer_admin(pending.id, outcome);
+            false
+        });
+    }
+
+    /// After a panic: whether a request caused it, so that the entity is not to blame.
+    pub fn was_executing(&self) -> bool {
+        self.executing
+    }
+
+    /// After a panic, the answers to the requests for the entity whose code was running. Sending those
+    /// again would only have the entity quarantined. But a request whose commit has left may have taken
+    /// effect, so its sender is told to ask again.
+    pub fn answers_after_panic(
+        &self,
+        running: Option<EntityId>,
+        journal: &Journal,
+    ) -> Vec<(AdminRequestId, Outcome)> {
+        let answer = |pending: &Pending| {
+            let why = format!("the game panicked for {}; see the node's log", pending.entity);
+            let kind = match pending.stage {
+                Stage::Committing(commit, _) if commit <= journal.sealed() => {
+                    outcome::Kind::Later(true)
+                }
+                _ => outcome::Kind::Refused(refusal(Cause::Panicked, why)),
+            };
+            (pending.id, Outcome { kind: Some(kind) })
+        };
+        self.pending.iter().filter(|pending| Some(pending.entity) == running).map(answer).collect()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    pub fn check_invariants(&self, journal: &Journal) {
+        assert!(!self.executing, "a request runs only inside a tick");
+        for pending in &self.pending {
+            let overdue = matches!(pending.stage, Stage::Committing(commit, _) if commit <= journal.confirmed());
+            assert!(!overdue, "a request is answered as soon as its commit is stored");
+        }
+    }
+}
+
+/// What this zone knows of where an entity that is not a player is.
+fn trace(id: EntityId, residents: &Residents, deps: &ResidentDeps<'_>) -> outcome::Kind {
+    match deps.mail.forwarding().get(id) {
+        _ if residents.is_restoring() => outcome::Kind::Later(true),
+        _ if deps.world.contains(id) => outcome::Kind::Done(AdminResult::default()),
+        Some(zone) => outcome::Kind::Elsewhere(zone.0),
+        None => outcome::Kind::Absent(false),
+    }
+}
+
+fn not_understood() -> Refusal {
+    refusal(Cause::Unfit, "the zone's node does not know this order")
+}

@@ -1,0 +1,62 @@
+use zoneweave::codec;
+use zoneweave_proto::admin_request::Kind;
+use zoneweave_proto::refusal::Cause;
+use zoneweave_proto::{AdminRequest, KeyedCommand, outcome};
+
+use super::Admin;
+use crate::zone::output::ZoneOutput;
+use crate::zone::residents::Residents;
+use crate::zone::tests::{ANN, Bench, WEST};
+use crate::{ATTEMPT_MS, MS, records};
+
+fn grant(amount: u32) -> AdminRequest {
+    let command = KeyedCommand { key: "purchase".into(), command: codec::to_save(&amount).into() };
+    AdminRequest {
+        zone: WEST.0,
+        entity: records::id_to_proto(ANN.into()),
+        kind: Some(Kind::Command(command)),
+    }
+}
+
+fn answers(admin: &mut Admin, bench: &mut Bench) -> Vec<outcome::Kind> {
+    admin.send_confirmed(bench.persistence.journal().confirmed(), &mut bench.cx);
+    admin.check_invariants(bench.persistence.journal());
+    let outcome = |output| match output {
+        ZoneOutput::Outcome(_, outcome) => outcome.kind,
+        _ => None,
+    };
+    bench.outputs().into_iter().filter_map(outcome).collect()
+}
+
+#[test]
+fn a_key_runs_one_command_once_and_is_answered_after_the_commit() {
+    let (mut bench, mut residents, mut admin) =
+        (Bench::new(WEST), Residents::default(), Admin::default());
+    bench.add_player(ANN, &mut residents);
+    for (id, amount) in [(1, 5), (2, 5), (3, 6)] {
+        admin.handle_request(id, grant(amount), &residents, &mut bench.deps());
+    }
+    admin.run(&mut residents, &mut bench.deps());
+    assert_eq!((bench.total(ANN), answers(&mut admin, &mut bench)), (5, vec![]));
+
+    bench.commit();
+    use outcome::Kind::{Done, Refused};
+    let [Done(first), Done(repeat), Refused(reuse)] = &answers(&mut admin, &mut bench)[..] else {
+        panic!("the third request alone should be refused");
+    };
+    assert_eq!((first.repeated, repeat.repeated, reuse.cause()), (false, true, Cause::KeyReused));
+    assert!(first.saved == repeat.saved && admin.is_idle());
+}
+
+#[test]
+fn a_request_waits_for_its_player_until_the_console_has_given_up() {
+    let (mut bench, mut residents, mut admin) =
+        (Bench::new(WEST), Residents::default(), Admin::default());
+    admin.handle_request(1, grant(5), &residents, &mut bench.deps());
+    admin.run(&mut residents, &mut bench.deps());
+    assert!(admin.awaits(ANN, true) && !admin.awaits(ANN, false));
+
+    bench.cx.advance_to(bench.cx.now_us + ATTEMPT_MS * MS);
+    admin.run(&mut residents, &mut bench.deps());
+    assert_eq!(answers(&mut admin, &mut bench), [outcome::Kind::Later(true)]);
+}

@@ -1,0 +1,116 @@
+//! What every part is handed: the zone's constants, the time, the counters and the output queue.
+//! It makes no decisions, and holds no part's state.
+
+use std::collections::VecDeque;
+
+use zoneweave::{Epoch, Game, Layout, Rng, WorldInfo, ZoneId};
+use zoneweave_engine::{SaveRank, fingerprint};
+use zoneweave_proto::{Outcome, outcome};
+use zoneweave_store::Request;
+
+use super::output::{AdminRequestId, StoreCall, ZoneOutput, ZoneStoreCall};
+use crate::{Counts, Start, Tuning, WorldSpec};
+
+/// What is fixed by the build of the game.
+#[derive(Clone, Copy)]
+pub struct Build {
+    pub name: &'static str,
+    /// A hash of the game's wire types.
+    pub fingerprint: u64,
+    /// A hash of the world's map. An instance's own map has another.
+    pub map_hash: u64,
+    pub save_version: u32,
+    pub rank: SaveRank,
+    pub reach_mm: i32,
+    pub has_avatars: bool,
+}
+
+impl Build {
+    pub fn of<G: Game>(game: &G) -> Build {
+        const { assert!(G::REACH_MM >= 0 && G::REACH_MM <= 1_000_000, "REACH_MM is 0 to 1,000,000") };
+        Build {
+            name: G::NAME,
+            fingerprint: fingerprint::<G>(),
+            map_hash: game.map_hash(),
+            save_version: G::SAVE_VERSION,
+            rank: SaveRank::of::<G>(),
+            reach_mm: G::REACH_MM,
+            has_avatars: G::AVATAR.is_some(),
+        }
+    }
+}
+
+pub struct Context {
+    /// Describes the world, even in an instance.
+    pub info: WorldInfo,
+    pub made_unix_ms: u64,
+    pub tuning: Tuning,
+    pub zone: ZoneId,
+    pub epoch: Epoch,
+    pub build: Build,
+    pub started_us: u64,
+    /// The world's age. Only [`advance_to`](Self::advance_to) changes it.
+    pub now_us: u64,
+    pub counts: Counts,
+    outputs: VecDeque<ZoneOutput>,
+}
+
+impl Context {
+    pub fn new(spec: &WorldSpec, tuning: Tuning, start: &Start, build: Build, now_us: u64) -> Self {
+        Context {
+            info: spec.info,
+            made_unix_ms: spec.made_unix_ms,
+            tuning,
+            zone: start.zone,
+            epoch: start.epoch,
+            build,
+            started_us: now_us,
+            now_us,
+            counts: Counts::default(),
+            outputs: VecDeque::new(),
+        }
+    }
+
+    /// Time never goes back, so the parts may subtract any earlier time from `now_us`.
+    pub fn advance_to(&mut self, now_us: u64) {
+        self.now_us = self.now_us.max(now_us);
+    }
+
+    pub fn is_instance(&self) -> bool {
+        self.zone.instance().is_some()
+    }
+
+    /// In an instance: its [relay](relay_of).
+    pub fn relay(&self) -> ZoneId {
+        relay_of(self.zone, self.info.layout())
+    }
+
+    pub fn emit(&mut self, output: ZoneOutput) {
+        self.outputs.push_back(output);
+    }
+
+    pub fn ask_store(&mut self, call: StoreCall, request: Request) {
+        self.emit(ZoneOutput::Store(ZoneStoreCall(call), request));
+    }
+
+    pub fn answer_admin(&mut self, id: AdminRequestId, kind: outcome::Kind) {
+        self.emit(ZoneOutput::Outcome(id, Outcome { kind: Some(kind) }));
+    }
+
+    pub fn poll_output(&mut self) -> Option<ZoneOutput> {
+        self.outputs.pop_front()
+    }
+}
+
+/// The zone of the grid through which an instance deals with other zones, and which knows the way to
+/// the instance's entities once it has closed. Two instances never deal with each other, because each
+/// could be waiting for the other to acknowledge its close notice.
+pub fn relay_of(instance: ZoneId, grid: Layout) -> ZoneId {
+    zone_for_key(instance.0.into(), grid)
+}
+
+/// Spreads keys evenly over the grid. Stored worlds rely on a key always giving the same zone.
+pub fn zone_for_key(key: u64, grid: Layout) -> ZoneId {
+    let mut rng = Rng::new(key);
+    ZoneId::at(rng.below(grid.columns()), rng.below(grid.rows()))
+}

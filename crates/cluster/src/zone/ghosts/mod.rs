@@ -1,0 +1,181 @@
+//! Ghosts: the entities of neighbouring zones as they appear in this one, and the feeds that show this
+//! zone's entities to its neighbours. Only a zone of the grid has them.
+//!
+//! A feed sends every version of an entity, each as a delta against the one before, so a neighbour has
+//! the same state history as the owner. A frame is applied on the tick after its own, so hooks see
+//! ghosts exactly as late as they see local entities.
+
+mod encoder;
+mod mirror;
+mod owners;
+mod receiver;
+mod sender;
+#[cfg(test)]
+mod tests;
+
+use zoneweave::{EntityId, Rect, State, ZoneId};
+use zoneweave_engine::{Audience, PublicWorld};
+use zoneweave_proto::GhostFrame;
+
+use self::encoder::{FrameBuffer, Source};
+pub use self::mirror::GhostMirrors;
+use self::mirror::Target;
+use self::owners::GhostOwners;
+use self::receiver::FeedReceiver;
+use self::sender::FeedSender;
+use super::context::Context;
+use super::events::EncodedEvent;
+use super::peers::Peers;
+use crate::{Count, SECOND};
+
+/// How much farther ghosts reach than clients and hooks see. It covers the slack of an AOI, the handoff
+/// margin, and how far an entity overshoots that.
+const BAND_SLACK_MM: i32 = 20_000;
+/// How often a feed between two dormant zones sends an empty frame.
+const DORMANT_HEARTBEAT_US: u64 = 30 * SECOND;
+
+/// How far past its border a zone has ghosts.
+pub fn band_mm(cx: &Context) -> i32 {
+    cx.tuning.view_radius_mm.max(cx.build.reach_mm) + BAND_SLACK_MM
+}
+
+struct Neighbour {
+    zone: ZoneId,
+    sender: FeedSender,
+    receiver: FeedReceiver,
+}
+
+pub struct Ghosts {
+    /// The ground on which this zone has ghosts.
+    band: Rect,
+    /// In order of zone.
+    neighbours: Vec<Neighbour>,
+    owners: GhostOwners,
+    buffer: FrameBuffer,
+}
+
+impl Ghosts {
+    pub fn new(cx: &Context) -> Ghosts {
+        let (layout, band_mm) = (cx.info.layout(), band_mm(cx));
+        let band = layout.rect(cx.zone).grown(band_mm);
+        let mut zones: Vec<_> = layout.zones_in(band).filter(|zone| *zone != cx.zone).collect();
+        zones.sort_unstable();
+        let neighbour = |zone| Neighbour {
+            zone,
+            sender: FeedSender::new(layout.rect(zone).grown(band_mm)),
+            receiver: FeedReceiver::new(),
+        };
+        let neighbours = zones.into_iter().map(neighbour).collect();
+        Ghosts { band, neighbours, owners: GhostOwners::default(), buffer: FrameBuffer::default() }
+    }
+
+    pub fn band(&self) -> Rect {
+        self.band
+    }
+
+    pub fn owners(&self) -> &GhostOwners {
+        &self.owners
+    }
+
+    pub fn owners_mut(&mut self) -> &mut GhostOwners {
+        &mut self.owners
+    }
+
+    /// Takes a neighbour's frame, and its request to start this zone's feed over.
+    pub fn handle_peer(
+        &mut self,
+        from: ZoneId,
+        frame: Option<GhostFrame>,
+        restart: bool,
+        cx: &mut Context,
+    ) {
+        let Ok(index) = self.neighbours.binary_search_by_key(&from, |other| other.zone) else {
+            return;
+        };
+        let neighbour = &mut self.neighbours[index];
+        if let Some(frame) = frame {
+            neighbour.receiver.queue(frame, cx);
+        }
+        if restart {
+            cx.counts.add(Count::GhostReset, neighbour.sender.restart().into());
+        }
+    }
+
+    /// Brings the ghosts up to the previous tick, and returns the events that they emitted. `dormant`
+    /// says that this tick interrupts the zone's dormancy.
+    pub fn apply_frames<P: State>(
+        &mut self,
+        mirrors: &mut GhostMirrors<P>,
+        world: &mut PublicWorld<P>,
+        dormant: bool,
+        peers: &mut Peers,
+        cx: &mut Context,
+    ) -> Vec<EncodedEvent> {
+        let (now, now_us, mut events) = (world.tick(), cx.now_us, Vec::new());
+        for (index, Neighbour { zone, receiver, .. }) in self.neighbours.iter_mut().enumerate() {
+            let mirror = mirrors.of_neighbour(index);
+            let target = &mut Target { from: *zone, now_us, owners: &mut self.owners, world };
+            while let Some(frame) = receiver.next_frame(now) {
+                let unreadable = mirror.apply(&frame, target);
+                receiver.on_applied(frame, unreadable, &mut events, cx);
+            }
+            if receiver.has_just_gone_silent(now_us) && mirror.freeze(target) {
+                receiver.lose_step();
+            }
+            if receiver.has_expired(dormant, now_us) && mirror.clear(target) {
+                receiver.lose_step();
+            }
+            if receiver.should_ask_to_restart(now_us) {
+                peers.message_to(*zone).ghost_reset = true;
+            }
+        }
+        for id in self.owners.take_unclaimed(now_us) {
+            mirror::remove_replica(id, world);
+        }
+        events
+    }
+
+    /// Sends each neighbour this tick's frame. `moves` gives an entity's count of handoffs.
+    pub fn send_frames<P: State>(
+        &mut self,
+        world: &PublicWorld<P>,
+        events: &[EncodedEvent],
+        moves: impl Fn(EntityId) -> u64,
+        dormant: bool,
+        peers: &mut Peers,
+        cx: &mut Context,
+    ) {
+        let (tick, source) = (world.tick(), Source { world, owners: &self.owners, moves });
+        for Neighbour { zone, sender, receiver } in &mut self.neighbours {
+            let has_news = sender.encode(&source, &mut self.buffer);
+            let dormant = dormant && !has_news;
+            if !has_news && !sender.is_heartbeat_due(dormant && receiver.is_dormant(), cx.now_us) {
+                continue;
+            }
+            let mut near = Vec::new();
+            for event in events {
+                if matches!(event.audience, Audience::Observers | Audience::RevealedTo)
+                    && event.id.tick == tick
+                    && let Some(slot) = world.slot_of(event.id.entity)
+                    && (world[slot].local || self.owners.handed_to(event.id.entity).is_some())
+                    && sender.band().contains(world[slot].pos)
+                {
+                    near.push(event);
+                }
+            }
+            let frame = sender.finish_frame(tick, &mut self.buffer, near, dormant, cx);
+            peers.message_to(*zone).ghosts = Some(frame);
+        }
+        self.owners.end_tick();
+        cx.counts.add(Count::Oversized, self.buffer.take_oversized());
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let is_idle = |other: &Neighbour| other.sender.is_idle() && other.receiver.is_idle();
+        self.owners.is_idle() && self.neighbours.iter().all(is_idle)
+    }
+
+    pub fn check_invariants(&self) {
+        self.owners.check_invariants();
+    }
+}

@@ -1,0 +1,156 @@
+//! Wakes an offline player, or makes a new one, in the zone under them.
+//!
+//! An offline player may stand in another zone: `create` put them there, or they were teleported while
+//! offline. Their record is then handed off as it is, before any hook runs. They are offline in every
+//! commit on the way, so `joined` runs once, in the zone that wakes them.
+
+use prost::Message;
+use zoneweave::{EntityId, Login, PlayerId, ZoneId};
+use zoneweave_engine::MAX_ENTITY_BYTES;
+use zoneweave_proto::record::Kind;
+use zoneweave_proto::{Birth, EntityRecord};
+use zoneweave_wire::DisconnectReason;
+
+use crate::records::{self, Key};
+use crate::zone::admin::Admin;
+use crate::zone::residents::{ResidentDeps, Residents};
+use crate::zone::sessions::SessionNumber;
+use crate::zone::world::{AnyEntity, LooseEntity};
+
+/// Acts on an offline player's record, and says whether they are now in the world for this tick alone.
+/// It fails if the record cannot be read.
+pub fn wake(
+    player: PlayerId,
+    record: EntityRecord,
+    admin: &Admin,
+    residents: &mut Residents,
+    deps: &mut ResidentDeps<'_>,
+) -> Result<bool, String> {
+    let (id, entity) = (EntityId::from(player), deps.world.read_entity(&record)?);
+    if entity.id() != id {
+        return Err("the record is another's".into());
+    }
+    if let Some(session) = deps.sessions.get(player) {
+        if (1..=record.kicked).contains(&session.login().0) {
+            deps.sessions.refuse(player, DisconnectReason::Kicked, deps.cx);
+        } else if session.number() < SessionNumber(record.session) {
+            deps.sessions.refuse(player, DisconnectReason::Moved, deps.cx);
+        }
+    }
+    let mut elsewhere = other_zone_under(&*entity, deps);
+    let cannot_go = |zone: &mut ZoneId| {
+        deps.peers.runs_older_build(*zone, deps.cx) || record.encoded_len() > MAX_ENTITY_BYTES
+    };
+    if elsewhere.take_if(cannot_go).is_some() {
+        deps.world.excuse(id);
+    }
+    if let Some(zone) = elsewhere {
+        let hook_is_due = deps.sessions.contains(player)
+            || admin.awaits(player, true)
+            || deps.mail.waiting().awaits(player);
+        if hook_is_due && may_hand_off_to(zone, deps) {
+            hand_off_offline(player, zone, record, residents, deps);
+            return Ok(false);
+        }
+        // An operator can inspect the player, or teleport them back, while the other zone is down.
+        if !admin.awaits(player, false) {
+            residents.loader_mut().keep_record(player, record);
+            return Ok(false);
+        }
+    } else {
+        let last_login = record.commands.as_ref().map(|cursor| SessionNumber(cursor.login));
+        let players = residents.table().player_count();
+        if deps.sessions.turn_away_if_full(player, last_login, players, deps.cx) {
+            return Ok(false);
+        }
+    }
+    deps.journal.delete(Key::Resting(player));
+    let plays = elsewhere.is_none() && deps.sessions.contains(player);
+    if plays {
+        join(entity, record, residents, deps);
+    } else {
+        residents.admit(entity, record, false, deps);
+    }
+    Ok(!plays)
+}
+
+/// Makes the entity of a player who has a session here. `record` is all that is kept of them so far.
+pub fn create(
+    player: PlayerId,
+    birth: Birth,
+    record: EntityRecord,
+    residents: &mut Residents,
+    deps: &mut ResidentDeps<'_>,
+) {
+    let entity = deps.world.create(&Login::new(player, birth.name, birth.data));
+    let (elsewhere, players) = (other_zone_under(&*entity, deps), residents.table().player_count());
+    if elsewhere.is_none() && deps.sessions.turn_away_if_full(player, None, players, deps.cx) {
+        return;
+    }
+    deps.journal.put(Key::Born(player), Kind::Born(player.0));
+    let Some(zone) = elsewhere else {
+        if record.vacant {
+            deps.journal.delete(Key::Resting(player));
+        }
+        return join(entity, record, residents, deps);
+    };
+    let record = EntityRecord {
+        id: records::id_to_proto(player.into()),
+        state: entity.save().into(),
+        save_version: deps.cx.build.save_version,
+        vacant: false,
+        ..record
+    };
+    deps.journal.put(Key::Resting(player), Kind::Resting(record.clone()));
+    residents.loader_mut().void(player);
+    if may_hand_off_to(zone, deps) {
+        hand_off_offline(player, zone, record, residents, deps);
+    } else {
+        residents.loader_mut().keep_record(player, record);
+    }
+}
+
+/// The zone that must run an entity's hooks, unless this one can.
+fn other_zone_under(entity: &dyn AnyEntity, deps: &ResidentDeps<'_>) -> Option<ZoneId> {
+    // A player who was last in an instance has a position on its map, and not on the grid.
+    let pos = Some(entity.body().pos).filter(|_| entity.visit().is_none())?;
+    (!deps.world.covers(pos)).then(|| deps.cx.info.layout().zone_at(pos))
+}
+
+fn join(
+    entity: LooseEntity,
+    record: EntityRecord,
+    residents: &mut Residents,
+    deps: &mut ResidentDeps<'_>,
+) {
+    let id = entity.id();
+    residents.admit(entity, record, true, deps);
+    deps.world.joined(id);
+}
+
+fn may_hand_off_to(zone: ZoneId, deps: &mut ResidentDeps<'_>) -> bool {
+    // The zone and the store are both asked at once, so that both answers are fresh in the same tick.
+    deps.peers.ping(zone);
+    let zone_is_up = deps.peers.can_take_entities(zone, deps.cx);
+    let store_is_up = deps.journal.confirm_store_is_up(deps.cx.now_us);
+    zone_is_up && store_is_up && deps.mail.channels().is_prompt(zone, deps.cx.now_us)
+}
+
+fn hand_off_offline(
+    player: PlayerId,
+    to: ZoneId,
+    record: EntityRecord,
+    residents: &mut Residents,
+    deps: &mut ResidentDeps<'_>,
+) {
+    residents.loader_mut().void(player);
+    let moves = record.moves.saturating_add(1);
+    deps.sessions.redirect(player, to, moves, deps.cx);
+    deps.journal.delete(Key::Resting(player));
+    deps.mail.send_handoff(
+        to,
+        EntityRecord { moves, resting: true, ..record },
+        deps.cx,
+        deps.journal,
+    );
+}

@@ -1,0 +1,182 @@
+//! Finds the entity that a letter is for.
+//!
+//! A player is found through the directory. Any other entity is found from the zone that made it, by
+//! the forwarding addresses that it left behind. A ghost is only a short cut. A letter that finds nobody
+//! goes back, and if its sender is gone too it is kept as a dead letter.
+
+use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave_engine::Delivery;
+use zoneweave_proto::record::Kind;
+use zoneweave_proto::{DeadLetter, Letter, OutsideCall, mail};
+
+use super::{Mail, MailDeps};
+use crate::Count;
+use crate::records::{self, Key};
+use crate::zone::context::relay_of;
+use crate::zone::world::Offer;
+
+/// Routes letters during a tick.
+pub struct MailRouter<'a> {
+    pub(super) mail: &'a mut Mail,
+    pub(super) deps: MailDeps<'a>,
+}
+
+impl<'a> MailRouter<'a> {
+    pub fn new<'d: 'a>(mail: &'a mut Mail, deps: MailDeps<'d>) -> Self {
+        let MailDeps { cx, world, journal, peers, ghosts } = deps;
+        MailRouter { mail, deps: MailDeps { cx, world, journal, peers, ghosts } }
+    }
+
+    /// Sends on what this tick's hooks wrote for entities that are not here, and for outside services.
+    pub fn dispatch(&mut self, letters: Vec<(Delivery, Letter)>, dead_letters: Vec<Letter>) {
+        for letter in dead_letters {
+            self.keep_dead_letter(letter);
+        }
+        for (delivery, letter) in letters {
+            match delivery {
+                Delivery::Call => {
+                    let call = OutsideCall { request: Some(letter), ..OutsideCall::default() };
+                    self.mail.calls.adopt(call, &mut self.deps);
+                }
+                Delivery::Told => self.mail.tells.relay(letter, 0, &mut self.deps),
+                Delivery::Sent | Delivery::Returned => self.send(letter),
+            }
+        }
+    }
+
+    /// Delivers the answers to outside calls. Each call's record is deleted in the same commit.
+    pub fn deliver_answers(&mut self) {
+        for (id, letter) in self.mail.calls.take_answers() {
+            self.mail.calls.complete(id, self.deps.journal);
+            self.receive(letter);
+        }
+    }
+
+    pub fn deliver_tells(&mut self) {
+        self.mail.tells.deliver(&mut self.deps);
+    }
+
+    fn send(&mut self, letter: Letter) {
+        match self.ghost_owner(records::id_from_proto(letter.to)) {
+            Some(zone) => self.forward(zone, letter),
+            None => self.route(letter),
+        }
+    }
+
+    /// Delivers a letter in the tick that is running, or routes it if its entity is not here.
+    pub fn receive(&mut self, letter: Letter) {
+        if !self.deps.world.contains(records::id_from_proto(letter.to)) {
+            return self.route(letter);
+        }
+        match self.deps.world.deliver(&letter) {
+            Offer::Taken => {}
+            // The next tick tries again, and routes the letter if the entity has despawned.
+            Offer::Declined => self.hold(letter),
+            Offer::Unreadable => {
+                self.deps.cx.counts.bump(Count::Unreadable);
+                self.hold(letter);
+            }
+        }
+    }
+
+    /// Tries the waiting letters again, apart from those for players who are still being looked for.
+    pub fn retry_waiting(&mut self) {
+        let world = &*self.deps.world;
+        for letter in self.mail.waiting.take(|to| to.player().is_none() || world.contains(to)) {
+            self.receive(letter);
+        }
+    }
+
+    /// Sends a player's waiting letters to the zone that the directory names.
+    pub fn forward_waiting(&mut self, player: PlayerId, zone: ZoneId) {
+        for letter in self.mail.waiting.take_for(player) {
+            self.forward(zone, Letter { traced: true, ..letter });
+        }
+    }
+
+    /// Sends a player's waiting letters back.
+    pub fn bounce_waiting(&mut self, player: PlayerId) {
+        for letter in self.mail.waiting.take_for(player) {
+            self.bounce(letter);
+        }
+    }
+
+    /// Sends a letter back. One that was already going back becomes a dead letter.
+    pub fn bounce(&mut self, letter: Letter) {
+        if letter.returned {
+            return self.keep_dead_letter(letter);
+        }
+        let (to, from) = (letter.from, letter.to);
+        self.route(Letter { to, from, returned: true, traced: false, ..letter });
+    }
+
+    /// Stores a letter that is on its way back, and that its sender cannot take either.
+    fn keep_dead_letter(&mut self, letter: Letter) {
+        let cx = &mut *self.deps.cx;
+        if cx.is_instance() {
+            // An instance's records are deleted when it closes, so its relay keeps the letter.
+            let relay = cx.relay();
+            return self.forward(relay, Letter { traced: true, ..letter });
+        }
+        cx.counts.bump(Count::DeadLetter);
+        self.mail.dead_letters += 1;
+        let index = self.mail.dead_letters;
+        let record = DeadLetter { epoch: cx.epoch.0, index, letter: Some(letter) };
+        self.deps.journal.put(Key::DeadLetter(cx.epoch, index), Kind::DeadLetter(record));
+    }
+
+    fn route(&mut self, mut letter: Letter) {
+        let (to, here) = (records::id_from_proto(letter.to), self.deps.cx.zone);
+        if self.deps.world.contains(to) {
+            return self.hold(letter);
+        }
+        let (maker, ..) = to.parts();
+        if self.deps.cx.is_instance() && maker != here {
+            return self.forward(maker, letter);
+        }
+        if to.player().is_some() {
+            return match self.ghost_owner(to).filter(|_| !letter.traced) {
+                Some(zone) => self.forward(zone, Letter { traced: true, ..letter }),
+                None => self.hold(letter),
+            };
+        }
+        let closed = maker.instance().is_some() && maker != here && !self.exists(maker);
+        let trail_start = if closed { relay_of(maker, self.deps.cx.info.layout()) } else { maker };
+        letter.traced |= trail_start == here;
+        match self.mail.forwarding.get(to) {
+            Some(zone) => self.forward(zone, letter),
+            None if !letter.traced && self.exists(trail_start) => self.forward(trail_start, letter),
+            None => self.bounce(letter),
+        }
+    }
+
+    fn ghost_owner(&self, id: EntityId) -> Option<ZoneId> {
+        self.deps.ghosts?.owners().owner(id)
+    }
+
+    /// An id may come from a client, so it can name a zone that there will never be.
+    fn exists(&self, zone: ZoneId) -> bool {
+        let instances = self.deps.peers.instances();
+        let heard_of = || instances.is_open(zone) || self.mail.channels.has_dealt_with(zone);
+        self.deps.cx.info.layout().has(zone) || (heard_of() && !instances.is_gone(zone))
+    }
+
+    fn hold(&mut self, letter: Letter) {
+        if !self.mail.waiting.has_room_for(&letter) {
+            self.deps.cx.counts.bump(Count::WaitingFull);
+            return self.bounce(letter);
+        }
+        self.mail.waiting.push(letter);
+    }
+
+    fn forward(&mut self, zone: ZoneId, letter: Letter) {
+        let cx = &*self.deps.cx;
+        // A ghost's owner is this zone itself while the entity is on its way here.
+        if zone == cx.zone {
+            return self.hold(letter);
+        }
+        let zone = if cx.is_instance() { cx.relay() } else { zone };
+        let letter = Letter { queued: false, ..letter };
+        self.mail.send(zone, mail::Kind::Letter(letter), cx, self.deps.journal);
+    }
+}

@@ -1,0 +1,189 @@
+//! The other zones as this zone knows them: their epochs and builds, whether they are up, and the
+//! message that is being gathered for each. Every flush sends those messages.
+
+mod instances;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave_engine::SaveRank;
+use zoneweave_proto::{Id, Peer, Tell};
+use zoneweave_replication::keep_fair_share;
+
+pub use self::instances::KnownInstances;
+use super::context::Context;
+use super::output::ZoneOutput;
+use super::world::AnyWorld;
+use crate::{Count, MS, OpenInstances, records};
+
+/// A zone that has not been heard from for this long is not handed any entity.
+const UP_US: u64 = 150 * MS;
+/// The most that the tells in one message take. A message that is too large would be dropped whole.
+const MAX_TELL_BYTES: usize = 2 << 20;
+
+#[derive(Default)]
+struct KnownPeer {
+    epoch: Epoch,
+    /// The highest number of a message in this epoch.
+    number: u64,
+    heard_us: u64,
+    rank: SaveRank,
+    /// It is an instance that has ended.
+    over: bool,
+    full_families: Vec<EntityId>,
+}
+
+/// How the epoch of a message compares with the highest that its zone has shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PeerEpoch {
+    Stale,
+    Same,
+    /// The zone has started anew.
+    Newer,
+}
+
+#[derive(Default)]
+pub struct Peers {
+    known: BTreeMap<ZoneId, KnownPeer>,
+    outgoing: BTreeMap<ZoneId, Peer>,
+    flushes: u64,
+    instances: KnownInstances,
+}
+
+impl Peers {
+    pub fn instances(&self) -> &KnownInstances {
+        &self.instances
+    }
+
+    pub fn instances_mut(&mut self) -> &mut KnownInstances {
+        &mut self.instances
+    }
+
+    /// Whether messages from a zone count.
+    pub fn accepts(&self, from: ZoneId, cx: &Context) -> bool {
+        (cx.info.layout().has(from) || self.instances.accepts(from)) && from != cx.zone
+    }
+
+    /// Notes that a message's sender is up, unless the message is from a deposed owner.
+    pub fn handle_header(&mut self, peer: &Peer, cx: &mut Context) -> PeerEpoch {
+        let (known, epoch) = (self.known.entry(ZoneId(peer.from)).or_default(), Epoch(peer.epoch));
+        if epoch < known.epoch {
+            cx.counts.bump(Count::StaleEpoch);
+            return PeerEpoch::Stale;
+        }
+        let restarted = epoch > known.epoch;
+        if restarted {
+            *known = KnownPeer { epoch, ..KnownPeer::default() };
+        }
+        known.heard_us = cx.now_us;
+        known.over |= peer.over;
+        known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
+        if restarted { PeerEpoch::Newer } else { PeerEpoch::Same }
+    }
+
+    /// Says whether a message is its sender's latest. If so, its list of full families is kept.
+    pub fn handle_sequence(&mut self, from: ZoneId, number: u64, full_families: &[Id]) -> bool {
+        let known = self.known.entry(from).or_default();
+        let is_latest = number > known.number;
+        if is_latest {
+            known.number = number;
+            known.full_families =
+                full_families.iter().map(|id| records::id_from_proto(Some(*id))).collect();
+        }
+        is_latest
+    }
+
+    /// The next message for a zone. Asking for it is enough to have it sent.
+    pub fn message_to(&mut self, zone: ZoneId) -> &mut Peer {
+        self.outgoing.entry(zone).or_default()
+    }
+
+    /// The next message for a zone, if there is to be one.
+    pub fn pending_message(&mut self, zone: ZoneId) -> Option<&mut Peer> {
+        self.outgoing.get_mut(&zone)
+    }
+
+    /// Asks a zone to answer at once.
+    pub fn ping(&mut self, zone: ZoneId) {
+        self.message_to(zone).ping = true;
+    }
+
+    /// Whether a zone's present owner has sent a message to this zone in particular.
+    pub fn has_heard(&self, zone: ZoneId) -> bool {
+        self.known.get(&zone).is_some_and(|known| known.number > 0)
+    }
+
+    /// Whether a zone is up and can read this build's saves. If it may not be up, it is pinged.
+    pub fn can_take_entities(&mut self, zone: ZoneId, cx: &Context) -> bool {
+        match self.if_up(zone, cx) {
+            Some(known) => known.rank >= cx.build.rank && !known.over,
+            None => {
+                self.ping(zone);
+                false
+            }
+        }
+    }
+
+    /// The founders of the families that a zone has no room for.
+    pub fn full_families(&self, zone: ZoneId) -> &[EntityId] {
+        self.known.get(&zone).map_or(&[], |known| &known.full_families)
+    }
+
+    /// If so, a deploy is under way, and the newer build will reach this zone too.
+    pub fn runs_newer_build(&self, zone: ZoneId, cx: &Context) -> bool {
+        self.known.get(&zone).is_some_and(|known| known.rank > cx.build.rank)
+    }
+
+    /// If so, the zone takes no handoff from this one until the deploy reaches it.
+    pub fn runs_older_build(&self, zone: ZoneId, cx: &Context) -> bool {
+        self.if_up(zone, cx).is_some_and(|known| known.rank < cx.build.rank)
+    }
+
+    fn if_up(&self, zone: ZoneId, cx: &Context) -> Option<&KnownPeer> {
+        self.known.get(&zone).filter(|known| cx.now_us - known.heard_us < UP_US)
+    }
+
+    /// If more instances have closed since the last call, forgets them and returns the node's list.
+    pub fn forget_closed_instances(&mut self) -> Option<OpenInstances> {
+        let open = self.instances.take_if_more_closed()?;
+        self.known.retain(|zone, _| !open.is_gone(*zone));
+        Some(open)
+    }
+
+    /// Sends every gathered message. `over` says that this zone is an instance that has ended.
+    pub fn flush(&mut self, over: bool, world: &dyn AnyWorld, cx: &mut Context) {
+        self.flushes += 1;
+        if self.outgoing.is_empty() {
+            return;
+        }
+        let full_families: Vec<_> =
+            world.full_families().into_iter().filter_map(records::id_to_proto).collect();
+        for (to, mut peer) in std::mem::take(&mut self.outgoing) {
+            let describe =
+                |tell: &Tell| (records::tell_author(tell), prost::Message::encoded_len(tell));
+            let dropped = keep_fair_share(&mut peer.tells, (MAX_TELL_BYTES, None), describe);
+            cx.counts.add(Count::Tell, dropped.len() as u64);
+            cx.emit(ZoneOutput::Peer(Peer {
+                from: cx.zone.0,
+                epoch: cx.epoch.0,
+                to: to.0,
+                number: self.flushes,
+                save_version: cx.build.rank.version,
+                save_size: cx.build.rank.size,
+                over,
+                full_families: full_families.clone(),
+                ..peer
+            }));
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.outgoing.is_empty()
+    }
+
+    pub fn check_invariants(&self, cx: &Context) {
+        assert!(!self.known.contains_key(&cx.zone), "a zone is not its own peer");
+    }
+}

@@ -1,0 +1,81 @@
+//! Entities that leave the world other than by a handoff: they despawn, go offline, are kicked, or are
+//! quarantined.
+
+use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave_proto::record::Kind;
+use zoneweave_proto::{EntityRecord, down, mail};
+use zoneweave_wire::DisconnectReason;
+
+use super::quarantine::quarantine;
+use super::{ResidentDeps, Residents, entity_record};
+use crate::records::{self, Key};
+
+impl Residents {
+    /// Takes an entity out of the zone, after the world's tick, and returns its record.
+    pub fn release(
+        &mut self,
+        id: EntityId,
+        keep_ghost: bool,
+        deps: &mut ResidentDeps<'_>,
+    ) -> Option<EntityRecord> {
+        let record = entity_record(deps.world.entity(id)?, &self.table, deps.world, deps.cx);
+        deps.world.release(id, keep_ghost);
+        self.table.remove(id, deps.journal);
+        Some(record)
+    }
+
+    /// Deletes the records and forwarding addresses of an entity that has despawned or was lost in a crash.
+    pub fn on_despawn(&mut self, id: EntityId, deps: &mut ResidentDeps<'_>) {
+        for zone in self.table.remove(id, deps.journal).into_iter().map(ZoneId) {
+            if zone != deps.cx.zone {
+                let forget = mail::Kind::Forget(records::id_to_proto(id).unwrap_or_default());
+                deps.mail.send(zone, forget, deps.cx, deps.journal);
+            }
+        }
+    }
+
+    /// Moves a player out of the world and into a cold record.
+    pub fn take_offline(&mut self, player: PlayerId, deps: &mut ResidentDeps<'_>) {
+        deps.sessions.detach(player, Some(down::Kind::NotAttached(true)), deps.cx);
+        if let Some(record) = self.release(player.into(), false, deps) {
+            deps.journal.put(Key::Resting(player), Kind::Resting(record));
+        }
+    }
+
+    /// Disconnects a player, and bars their login. They go offline at the end of this tick, so only
+    /// waking them needs to look for the bar.
+    pub fn kick(&mut self, id: PlayerId, deps: &mut ResidentDeps<'_>) {
+        deps.sessions.refuse(id, DisconnectReason::Kicked, deps.cx);
+        let Some(player) = self.table.player_mut(id) else { return };
+        player.mark_kicked();
+        // An offline player who is here for this tick alone has left already, as far as the game knows.
+        if deps.cx.is_instance() || deps.world.is_visible(id.into()) {
+            player.stop_lingering(deps.cx.now_us);
+        }
+    }
+
+    /// A player who was kicked in an instance goes offline once home, unless they have logged in again.
+    pub(super) fn finish_kick(&mut self, id: PlayerId, deps: &mut ResidentDeps<'_>) {
+        let player = self.table.player(id).expect("the player has just been admitted");
+        let login = deps.sessions.get(id).map_or(player.login(), |session| session.login());
+        if player.is_kicked(login) {
+            self.kick(id, deps);
+        }
+    }
+
+    /// At the end of a tick, quarantines the suspects that are in the world. An instance cannot, because
+    /// its cold records are deleted when it closes.
+    pub fn quarantine_suspects(&mut self, deps: &mut ResidentDeps<'_>) {
+        if deps.cx.is_instance() {
+            return;
+        }
+        for id in self.suspects.entities().to_vec() {
+            let Some(record) = self.release(id, false, deps) else { continue };
+            if let Some(player) = id.player() {
+                deps.sessions.refuse(player, DisconnectReason::Quarantined, deps.cx);
+            }
+            quarantine(id, record, deps.cx, deps.journal);
+            deps.journal.request_commit();
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Hands entities to other zones. A handoff is mail that carries an entity's record.
+//!
+//! An entity is in no zone while it is in the mail. So it stays and goes on running here while the store
+//! or the other zone is down, while that zone is not taking mail, or while the entity is too large.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use zoneweave::{EntityId, ZoneId};
+use zoneweave_engine::MAX_ENTITY_BYTES;
+use zoneweave_proto::{Continuity, EntityRecord, mail};
+
+use super::{Player, ResidentDeps, Residents, entity_record};
+use crate::zone::world::AnyEntity;
+use crate::{Count, SECOND};
+
+/// How often an entity that is too large for a message is measured again.
+const REMEASURE_US: u64 = SECOND;
+
+/// The entities that were too large to hand off, and when to measure each again. Entries expire by
+/// themselves, whether or not their entities are still here.
+#[derive(Default)]
+pub struct Oversized(BTreeMap<EntityId, u64>);
+
+impl Oversized {
+    pub fn contains(&self, id: EntityId) -> bool {
+        self.0.contains_key(&id)
+    }
+
+    fn expire(&mut self, now_us: u64) {
+        self.0.retain(|_, again_us| now_us < *again_us);
+    }
+}
+
+impl Residents {
+    /// The entities to hand off in this tick: those past the margin, and those on their way to or from
+    /// an instance. Ask [`may_leave`](Self::may_leave) for each, just before its handoff.
+    pub fn plan_handoffs(&mut self, deps: &mut ResidentDeps<'_>) -> Vec<(EntityId, ZoneId)> {
+        let mut planned = self.instance_entry.destinations(deps.peers.instances());
+        // A player comes back to the zone that they set out from, so that must be the one under them.
+        planned.retain(|(id, _)| !deps.world.is_suspended(*id));
+        for member in deps.world.members().into_iter().filter(|member| member.is_leaving) {
+            let home = self.table.handoff_meta(member.id).map(|meta| meta.home);
+            planned.push((member.id, home.unwrap_or_default()));
+        }
+        planned.extend(deps.world.out_of_bounds());
+        self.oversized.expire(deps.cx.now_us);
+        planned.retain(|&(id, to)| {
+            let player = id.player().and_then(|player| self.table.player(player));
+            !player.is_some_and(Player::is_catching_up)
+                && !self.oversized.contains(id)
+                && deps.peers.can_take_entities(to, deps.cx)
+                && has_room(id, to, deps)
+        });
+        if !planned.is_empty() && !deps.journal.confirm_store_is_up(deps.cx.now_us) {
+            // At a slow tick rate, news of these zones would be stale by the time the store answers.
+            for (_, to) in planned.drain(..) {
+                deps.peers.ping(to);
+            }
+        }
+        planned
+    }
+
+    /// Whether a planned handoff can still go. Those before it may have filled the outbox.
+    pub fn may_leave(&mut self, id: EntityId, to: ZoneId, deps: &mut ResidentDeps<'_>) -> bool {
+        deps.world.contains(id) && has_room(id, to, deps) && self.fits_in_mail(id, deps)
+    }
+
+    /// Measures an entity that is in the world, and notes it if it is too large.
+    fn fits_in_mail(&mut self, id: EntityId, deps: &mut ResidentDeps<'_>) -> bool {
+        let entity = deps.world.entity(id).expect("the entity is in the world");
+        let bytes = entity_record(entity, &self.table, deps.world, deps.cx).encoded_len();
+        if bytes > MAX_ENTITY_BYTES {
+            deps.cx.counts.bump(Count::TooLarge);
+            self.oversized.0.insert(id, deps.cx.now_us + REMEASURE_US);
+        }
+        bytes <= MAX_ENTITY_BYTES
+    }
+
+    /// Hands off an entity that [may leave](Self::may_leave). A player who is or was online has `continuity`.
+    pub fn hand_off(
+        &mut self,
+        id: EntityId,
+        to: ZoneId,
+        mut continuity: Option<Continuity>,
+        deps: &mut ResidentDeps<'_>,
+    ) {
+        let same_map = !deps.cx.is_instance() && to.instance().is_none();
+        if let Some(continuity) = &mut continuity {
+            continuity.events_only |= !same_map;
+        }
+        let moves = self.table.moves(id).saturating_add(1);
+        let mut instance_status = Default::default();
+        if let Some(player) = id.player() {
+            deps.sessions.redirect(player, to, moves, deps.cx);
+            if same_map && let Some(player) = self.table.player(player) {
+                instance_status = player.instance_status().clone();
+            }
+        }
+        let pos = deps.world.entity(id).expect("the entity may leave").body().pos;
+        let keep_ghost = same_map && deps.ghosts.as_ref().is_some_and(|g| g.band().contains(pos));
+        let mut record = self.release(id, keep_ghost, deps).expect("the entity may leave");
+        if same_map && let Some(ghosts) = &mut deps.ghosts {
+            ghosts.owners_mut().announce_handoff(id, to);
+            if keep_ghost {
+                ghosts.owners_mut().expect(id, to, record.moves, deps.cx.now_us);
+            }
+        }
+        if id.player().is_none() {
+            if !record.trail.contains(&deps.cx.zone.0) {
+                record.trail.push(deps.cx.zone.0);
+            }
+            deps.mail.forwarding_mut().insert(id, to, deps.journal);
+        }
+        let record = EntityRecord { moves, continuity, instance_status, ..record };
+        deps.mail.send_handoff(to, record, deps.cx, deps.journal);
+    }
+
+    /// In full sync: mails to the relay an entity that a player's own entity has spawned. It belongs in
+    /// the world that the player came from, and not in the shared one.
+    pub fn send_spawn_to_relay(&self, entity: &dyn AnyEntity, deps: &mut ResidentDeps<'_>) {
+        let relay = deps.cx.relay();
+        let record =
+            EntityRecord { moves: 1, ..entity_record(entity, &self.table, deps.world, deps.cx) };
+        deps.mail.forwarding_mut().insert(entity.id(), relay, deps.journal);
+        deps.mail.send(relay, mail::Kind::Handoff(record), deps.cx, deps.journal);
+    }
+
+    /// Empties the world, and returns the records of its durable entities. One that is too large for a
+    /// message stays.
+    pub fn release_all(&mut self, deps: &mut ResidentDeps<'_>) -> Vec<EntityRecord> {
+        self.oversized.expire(deps.cx.now_us);
+        let mut durable_records = Vec::new();
+        for id in deps.world.entity_ids() {
+            let durable = deps.world.entity(id).is_some_and(|entity| entity.is_durable());
+            if !self.oversized.contains(id) && (!durable || self.fits_in_mail(id, deps)) {
+                durable_records.extend(self.release(id, false, deps).filter(|_| durable));
+            }
+        }
+        durable_records
+    }
+}
+
+/// Whether a zone is taking mail, and has room for this entity.
+fn has_room(id: EntityId, to: ZoneId, deps: &ResidentDeps<'_>) -> bool {
+    let (channels, now_us) = (deps.mail.channels(), deps.cx.now_us);
+    if id.player().is_some() {
+        return channels.is_prompt(to, now_us);
+    }
+    let lineage = deps.world.entity(id).and_then(|entity| entity.lineage());
+    channels.is_flowing(to, deps.cx.tuning.outbox_letters, now_us)
+        && !lineage.is_some_and(|lineage| deps.peers.full_families(to).contains(&lineage.founder))
+}

@@ -1,0 +1,235 @@
+//! What a zone keeps for a player whose entity is here, whether or not a session is attached.
+
+use bytes::Bytes;
+use zoneweave::Tick;
+use zoneweave_proto::{CommandCursor, EntityRecord, Frame, IdempotencyRecord};
+use zoneweave_wire::{InstanceStatus, Missed};
+
+use crate::zone::context::Context;
+use crate::zone::sessions::{InputState, Session, SessionNumber};
+use crate::{MS, SECOND};
+
+/// How long an arriving player stands still for their gateway to attach and bring their inputs.
+const AWAIT_SESSION_US: u64 = 400 * MS;
+/// However short the linger time, a silent client has this long to be heard again.
+const MIN_LINGER_US: u64 = 2 * SECOND;
+/// Ghosts' events reach a zone a little late, so a view may have missed some from its last ticks.
+const EVENT_LAG_TICKS: u64 = 8;
+/// How long an idempotency record is kept. Payment providers repeat a webhook for days, so it is a week
+/// and a day to spare.
+pub const KEY_LIFE_DAYS: u64 = 8;
+const KEY_LIFE_US: u64 = KEY_LIFE_DAYS * 24 * 3600 * SECOND;
+
+/// The events that a client had not acknowledged when its last view ended.
+struct Carried {
+    view_ended: Tick,
+    events: Vec<Bytes>,
+}
+
+pub struct Player {
+    /// The highest session that has attached.
+    session: SessionNumber,
+    /// No login that began with this session or an earlier one may go on.
+    kicked: SessionNumber,
+    cursor: CommandCursor,
+    idempotency_records: Vec<IdempotencyRecord>,
+    inputs: InputState,
+    admitted_us: u64,
+    /// When their linger time is over.
+    linger_until_us: u64,
+    /// Until then they wait for a session, so as to make up the ticks of their handoff with real inputs.
+    await_session_us: Option<u64>,
+    /// They are too far out of bounds to run, so their inputs are left for the zone that they stand in.
+    suspended: bool,
+    /// For their next view.
+    carried: Option<Carried>,
+    /// The tick at which they came here from another map, or 0.
+    map_changed: Tick,
+    /// Goes with each of their frames.
+    instance_status: Bytes,
+}
+
+impl Player {
+    /// `stepped` is the last tick that they ran, and `recent` says that it was only a moment ago.
+    pub(super) fn new(
+        record: EntityRecord,
+        input_index: usize,
+        stepped: Tick,
+        recent: bool,
+        cx: &Context,
+    ) -> Player {
+        let continuity = record.continuity.filter(|sent| sent.fingerprint == cx.build.fingerprint);
+        let seamless = continuity.as_ref().filter(|sent| recent && !sent.events_only);
+        let mut player = Player {
+            session: SessionNumber(record.session),
+            kicked: SessionNumber(record.kicked),
+            cursor: record.commands.unwrap_or_default(),
+            idempotency_records: record.idempotency_records,
+            inputs: InputState::new(input_index, stepped, seamless),
+            admitted_us: cx.now_us,
+            linger_until_us: 0,
+            await_session_us: seamless.map(|_| cx.now_us + AWAIT_SESSION_US),
+            suspended: false,
+            carried: continuity.map(|sent| Carried { view_ended: stepped, events: sent.events }),
+            map_changed: Tick(0),
+            instance_status: record.instance_status,
+        };
+        player.on_heard(cx.now_us, cx);
+        player
+    }
+
+    /// Adds what is saved with the player's entity.
+    pub(super) fn save_into(&self, record: &mut EntityRecord, now_us: u64) {
+        (record.session, record.kicked) = (self.session.0, self.kicked.0);
+        record.commands = Some(self.cursor.clone());
+        let live = self.idempotency_records.iter().filter(|record| is_live(record, now_us));
+        record.idempotency_records = live.cloned().collect();
+    }
+
+    pub(super) fn session(&self) -> SessionNumber {
+        self.session
+    }
+
+    /// The login that last played.
+    pub(super) fn login(&self) -> SessionNumber {
+        SessionNumber(self.cursor.login)
+    }
+
+    /// Takes a session that is higher than any before. A new login starts with a clean slate.
+    pub(super) fn adopt_session(&mut self, session: &Session, cx: &Context) {
+        self.session = session.number();
+        if self.login() != session.login() {
+            self.cursor = CommandCursor { login: session.login().0, ..CommandCursor::default() };
+            self.carried = None;
+            // On the grid the status is news of a return, which was for the last login.
+            if !cx.is_instance() {
+                self.instance_status.clear();
+            }
+        }
+    }
+
+    /// Bars every login so far.
+    pub(super) fn mark_kicked(&mut self) {
+        self.kicked = self.session;
+    }
+
+    pub(super) fn is_kicked(&self, login: SessionNumber) -> bool {
+        (SessionNumber(1)..=self.kicked).contains(&login)
+    }
+
+    pub(super) fn cursor_mut(&mut self) -> &mut CommandCursor {
+        &mut self.cursor
+    }
+
+    /// The idempotency records that have not expired.
+    pub fn idempotency_records(&mut self, now_us: u64) -> &mut Vec<IdempotencyRecord> {
+        self.idempotency_records.retain(|record| is_live(record, now_us));
+        &mut self.idempotency_records
+    }
+
+    #[inline]
+    pub fn inputs(&self) -> &InputState {
+        &self.inputs
+    }
+
+    #[inline]
+    pub fn inputs_mut(&mut self) -> &mut InputState {
+        &mut self.inputs
+    }
+
+    pub(super) fn on_heard(&mut self, heard_us: u64, cx: &Context) {
+        let linger_us = cx.tuning.linger_ms.saturating_mul(MS).max(MIN_LINGER_US);
+        self.linger_until_us = heard_us.max(self.admitted_us).saturating_add(linger_us);
+    }
+
+    /// Their client has said that it is leaving, so there is no minimum wait for it.
+    pub fn start_lingering(&mut self, cx: &Context) {
+        self.linger_until_us = cx.now_us.saturating_add(cx.tuning.linger_ms.saturating_mul(MS));
+    }
+
+    pub(super) fn stop_lingering(&mut self, now_us: u64) {
+        self.linger_until_us = now_us;
+    }
+
+    pub(super) fn has_lingered_out(&self, now_us: u64) -> bool {
+        self.linger_until_us <= now_us
+    }
+
+    pub fn admitted_us(&self) -> u64 {
+        self.admitted_us
+    }
+
+    /// They have come in a seamless handoff, and have yet to make up its ticks.
+    pub fn is_catching_up(&self) -> bool {
+        self.await_session_us.is_some()
+    }
+
+    #[inline]
+    pub(super) fn awaits_session(&self, now_us: u64) -> bool {
+        self.await_session_us.is_some_and(|until_us| now_us < until_us)
+    }
+
+    /// Ends any wait for a session, and says whether they have ticks to make up.
+    #[inline]
+    pub(super) fn stop_waiting(&mut self) -> bool {
+        self.await_session_us.take().is_some() || self.suspended
+    }
+
+    #[inline]
+    pub fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    #[inline]
+    pub(super) fn set_suspended(&mut self, suspended: bool) {
+        self.suspended = suspended;
+    }
+
+    #[inline]
+    pub fn carries_events(&self) -> bool {
+        self.carried.is_some()
+    }
+
+    /// What their next view is to make up for, if they have had a view before.
+    pub fn missed(&self) -> Option<Missed> {
+        let Carried { view_ended, events } = self.carried.as_ref()?;
+        let since = *view_ended - EVENT_LAG_TICKS;
+        Some(Missed { events: events.clone(), since, arrived: self.map_changed })
+    }
+
+    pub fn carry_events(&mut self, view_ended: Tick, events: Vec<Bytes>) {
+        self.carried = Some(Carried { view_ended, events });
+    }
+
+    pub fn take_carried_events(&mut self) -> Vec<Bytes> {
+        self.carried.take().map(|carried| carried.events).unwrap_or_default()
+    }
+
+    pub fn note_map_change(&mut self, tick: Tick) {
+        self.map_changed = tick;
+    }
+
+    pub(super) fn instance_status(&self) -> &Bytes {
+        &self.instance_status
+    }
+
+    pub fn set_instance_status(&mut self, status: InstanceStatus) {
+        self.instance_status = status.to_bytes();
+    }
+
+    /// A frame for them with no datagrams or reliable messages yet.
+    #[inline]
+    pub fn empty_frame(&self, tick: Tick, view_number: u8) -> Frame {
+        Frame {
+            tick: tick.0,
+            view: view_number.into(),
+            instance_status: self.instance_status.clone(),
+            arrived: self.map_changed.0,
+            ..Frame::default()
+        }
+    }
+}
+
+fn is_live(record: &IdempotencyRecord, now_us: u64) -> bool {
+    now_us.saturating_sub(record.made_us) < KEY_LIFE_US
+}

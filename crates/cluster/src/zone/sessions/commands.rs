@@ -1,0 +1,129 @@
+//! A client's commands. Each is carried out once, in order, and answered only when its effects are stored.
+//!
+//! The cursor and the recent replies are saved with the entity. So whichever zone has the player can
+//! tell a repeat from a new command, and can answer it again.
+
+use std::collections::VecDeque;
+
+use zoneweave::codec::Decoded;
+use zoneweave::{EntityId, Tick};
+use zoneweave_proto::failed_command::Failure;
+use zoneweave_proto::{Command, CommandCursor, FailedCommand, Reply};
+use zoneweave_wire::COMMAND_WINDOW;
+
+use crate::zone::persistence::{CommitNumber, Journal};
+use crate::zone::world::AnyWorld;
+use crate::{Count, Counts};
+
+/// The most commands of one player in one tick. The rest wait.
+const PER_TICK: usize = 8;
+/// In lockstep every client is sent every command, so one player's take about this much a tick.
+const LOCKSTEP_BYTES_PER_TICK: usize = 256;
+
+#[derive(Default)]
+pub struct CommandQueue {
+    /// In order of number, without repeats.
+    commands: VecDeque<Command>,
+    /// Each with the commit that must be stored first.
+    replies: VecDeque<(CommitNumber, Reply)>,
+}
+
+impl CommandQueue {
+    /// The gateway sends again whatever does not fit.
+    pub fn extend(&mut self, commands: Vec<Command>) {
+        for command in commands {
+            let found = self.commands.binary_search_by_key(&command.number, |queued| queued.number);
+            if let Err(index) = found {
+                self.commands.insert(index, command);
+                self.commands.truncate(COMMAND_WINDOW as usize);
+            }
+        }
+    }
+
+    pub fn has_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
+    /// Runs this tick's share of the commands. It fails if one of them cannot be decoded.
+    pub fn run(
+        &mut self,
+        player: EntityId,
+        cursor: &mut CommandCursor,
+        lockstep: bool,
+        world: &mut dyn AnyWorld,
+        journal: &mut Journal,
+        counts: &mut Counts,
+    ) -> Decoded<()> {
+        let (tick, mut spent_bytes) = (world.tick(), 0);
+        for _ in 0..PER_TICK {
+            if world.is_suspended(player) {
+                break;
+            }
+            let is_due = |command: &mut _| !lockstep || fits_lockstep(tick, spent_bytes, command);
+            let Some(Command { number, confirmed, body }) = self.commands.pop_front_if(is_due)
+            else {
+                break;
+            };
+            spent_bytes += body.len();
+            // The cursor is behind what the client has had confirmed only if the store has lost writes.
+            // Those commands are not run again.
+            if confirmed > cursor.done {
+                (cursor.done, cursor.replies) = (confirmed, Vec::new());
+            }
+            if number.checked_sub(1) == Some(cursor.done) {
+                let Some(reply) = world.command(player, &body)? else { break };
+                counts.add(Count::TooLarge, (reply == Err(Failure::ReplyTooLarge)).into());
+                save_reply(cursor, reply);
+                forget_confirmed(cursor, confirmed);
+            }
+            let answered = self.replies.iter().any(|(_, reply)| reply.number == number);
+            if !answered && let Some(reply) = saved_reply(cursor, number) {
+                self.replies.push_back((journal.request_commit(), reply));
+            }
+            // A client that keeps to its window never has more. It asks again for any that are dropped.
+            self.replies.truncate(2 * COMMAND_WINDOW as usize);
+        }
+        Ok(())
+    }
+
+    pub(super) fn pop_confirmed_reply(&mut self, confirmed: CommitNumber) -> Option<Reply> {
+        self.replies.pop_front_if(|(commit, _)| *commit <= confirmed).map(|(_, reply)| reply)
+    }
+
+    pub(super) fn check_invariants(&self) {
+        let numbers = self.commands.iter().map(|command| command.number);
+        assert!(numbers.is_sorted_by(|a, b| a < b), "commands are queued in order, and once");
+        let commits = self.replies.iter().map(|(commit, _)| commit);
+        assert!(commits.is_sorted(), "replies wait in order of commit");
+    }
+}
+
+/// Whether a command's turn has come in lockstep. One that is worth N ticks of bytes waits for a tick
+/// that is a multiple of N, and is the player's only command in that tick.
+fn fits_lockstep(tick: Tick, spent_bytes: usize, command: &Command) -> bool {
+    let ticks = command.body.len().div_ceil(LOCKSTEP_BYTES_PER_TICK).max(1) as u64;
+    spent_bytes + command.body.len() <= LOCKSTEP_BYTES_PER_TICK
+        || (spent_bytes == 0 && tick.0.is_multiple_of(ticks))
+}
+
+/// Counts the next command as done, and keeps its reply.
+fn save_reply(cursor: &mut CommandCursor, reply: Result<Vec<u8>, Failure>) {
+    cursor.done += 1;
+    if let Err(failure) = reply {
+        cursor.failed.push(FailedCommand { number: cursor.done, failure: failure.into() });
+    }
+    cursor.replies.push(reply.unwrap_or_default().into());
+}
+
+/// Keeps the replies to the commands after `confirmed`, and no more than a window of them.
+fn forget_confirmed(cursor: &mut CommandCursor, confirmed: u64) {
+    let kept = cursor.done.saturating_sub(confirmed).min(COMMAND_WINDOW);
+    cursor.replies.drain(..cursor.replies.len().saturating_sub(kept as usize));
+    cursor.failed.retain(|failed| failed.number > cursor.done - kept);
+}
+
+fn saved_reply(cursor: &CommandCursor, number: u64) -> Option<Reply> {
+    let body = cursor.replies.iter().rev().nth(cursor.done.checked_sub(number)? as usize)?.clone();
+    let failed = cursor.failed.iter().find(|failed| failed.number == number);
+    Some(Reply { number, body, failure: failed.map_or(0, |failed| failed.failure) })
+}

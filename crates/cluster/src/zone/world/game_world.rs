@@ -1,0 +1,335 @@
+//! The game and its stepped world. This is where letters, commands, events and entities change between
+//! the game's types and bytes.
+
+use std::any::Any;
+use std::mem::take;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use zoneweave::codec::{self, Decoded, Loaded, Saver};
+use zoneweave::{
+    EnterError, Entity, EntityId, Game, Login, Return, State, Tick, Vec3, Visit, ZoneId,
+};
+use zoneweave_engine::{
+    Audience, Backlog, Delivery, Emitted, EnterRequest, Letter, MAX_VALUE_BYTES, Setting, World,
+    mail_bytes,
+};
+use zoneweave_proto::failed_command::Failure;
+use zoneweave_proto::{self as proto, EntityRecord};
+use zoneweave_wire::EventId;
+
+use super::{AnyEntity, AnyWorld, CommandError, LooseEntity, Member, Offer, TickEffects};
+use crate::zone::events::EncodedEvent;
+use crate::{Count, Counts, records};
+
+const ONE_GAME: &str = "a zone's entities are all of its own game";
+
+pub struct GameWorld<G: Game> {
+    /// In an instance, this has the instance's own map.
+    game: Arc<G>,
+    world: World<G>,
+}
+
+impl<G: Game> GameWorld<G> {
+    pub fn new(game: Arc<G>, setting: Setting) -> Self {
+        GameWorld { world: World::new(game.clone(), setting, Tick(0)), game }
+    }
+
+    pub fn game(&self) -> &G {
+        &self.game
+    }
+
+    pub fn engine(&self) -> &World<G> {
+        &self.world
+    }
+
+    pub fn engine_mut(&mut self) -> &mut World<G> {
+        &mut self.world
+    }
+
+    /// Runs the rest of the tick's hooks, and takes what all of them have asked for.
+    pub fn finish_tick(&mut self, counts: &mut Counts) -> TickEffects {
+        let outside = self.world.finish_outside();
+        self.world.finish();
+        let (tick, raw) = (self.world.tick(), self.world.effects());
+        let mut effects = TickEffects {
+            events: encode_events(tick, &raw.events, false),
+            outside_events: Vec::new(),
+            outside_spawns: Vec::new(),
+            despawned: take(&mut raw.despawned),
+            letters: Vec::new(),
+            dead_letters: Vec::new(),
+        };
+        encode_letters::<G>(&take(&mut raw.letters), &take(&mut raw.dead_letters), &mut effects);
+        counts.add_refusals(&take(&mut raw.refused));
+        let cut = self.world.take_cut_searches();
+        counts.add(Count::PastReach, cut.past_reach);
+        counts.add(Count::PastGhosts, cut.past_ghosts);
+        if let Some(outside) = outside {
+            effects.outside_events = encode_events(tick, &outside.events, true);
+            for entity in outside.spawned {
+                effects.outside_spawns.push(Box::new(entity));
+            }
+            encode_letters::<G>(&outside.letters, &outside.dead_letters, &mut effects);
+        }
+        effects
+    }
+
+    /// The answer to an outside call as a letter from its caller to itself, unless it is too large.
+    pub fn answer_letter(
+        caller: EntityId,
+        mail: G::Mail,
+        counts: &mut Counts,
+    ) -> Option<proto::Letter> {
+        if mail_bytes(&mail).is_err() {
+            counts.bump(Count::TooLarge);
+            codec::discard(mail);
+            return None;
+        }
+        let letter = Letter { to: caller, from: caller, mail, delivery: Delivery::Sent };
+        Some(records::letter_to_proto::<G>(&letter))
+    }
+}
+
+fn encode_events<E: State>(tick: Tick, events: &[Emitted<E>], outside: bool) -> Vec<EncodedEvent> {
+    let mut encoded = Vec::with_capacity(events.len());
+    for (id, emitted) in EventId::of_all(tick, events, outside).into_iter().zip(events) {
+        // An entity outside the shared world has no observers.
+        let owner_only = outside && emitted.audience != Audience::World;
+        let audience = if owner_only { Audience::Owner } else { emitted.audience };
+        encoded.push(EncodedEvent { id, audience, body: codec::to_wire(&emitted.event).into() });
+    }
+    encoded
+}
+
+fn encode_letters<G: Game>(
+    letters: &[Letter<G::Mail>],
+    dead_letters: &[Letter<G::Mail>],
+    effects: &mut TickEffects,
+) {
+    effects.letters.reserve(letters.len());
+    for letter in letters {
+        effects.letters.push((letter.delivery, records::letter_to_proto::<G>(letter)));
+    }
+    for letter in dead_letters {
+        effects.dead_letters.push(records::letter_to_proto::<G>(letter));
+    }
+}
+
+/// A bare name stands for the variant of that name, with no fields given.
+fn read_backend_command<C: State>(saved: &[u8]) -> Loaded<C> {
+    codec::from_whole_save(saved).or_else(|error| {
+        let name: String = codec::from_whole_save(saved).map_err(|_| error)?;
+        let mut variant = Saver::default();
+        variant.variant(&name);
+        variant.fields(0);
+        codec::from_whole_save(&variant.into_bytes())
+    })
+}
+
+/// Implements methods by calling the `World` methods of the same names.
+macro_rules! forward {
+    (&self: $($name:ident($($arg:ident: $type:ty),*) -> $output:ty;)*) => {
+        $(fn $name(&self, $($arg: $type),*) -> $output { self.world.$name($($arg),*) })*
+    };
+    (&mut self: $($name:ident($($arg:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+        $(fn $name(&mut self, $($arg: $type),*) $(-> $output)? { self.world.$name($($arg),*) })*
+    };
+}
+
+impl<G: Game> AnyWorld for GameWorld<G> {
+    forward! { &self:
+        tick() -> Tick;
+        setting() -> &Setting;
+        covers(pos: Vec3) -> bool;
+        has_dirty() -> bool;
+        counts_game_time() -> bool;
+        next_timer() -> Option<Tick>;
+        is_suspended(id: EntityId) -> bool;
+    }
+
+    forward! { &mut self:
+        share_outbox(mail: Backlog, calls: Backlog);
+        bar_spawns_outside(founders: &[EntityId]);
+        populate();
+        deliver_queue();
+        take_dirty(moved_too: bool) -> Vec<EntityId>;
+        idle_through(tick: Tick);
+        mark_dirty(id: EntityId);
+        excuse(id: EntityId);
+        teleport(id: EntityId, pos: Vec3) -> bool;
+        joined(id: EntityId);
+        left(id: EntityId);
+        set_out(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
+        entered(id: EntityId);
+        schedule(start: Tick);
+        start_if_due();
+        dismiss(id: EntityId, why: Return);
+        returned(id: EntityId, why: Return);
+        left_behind(id: EntityId);
+    }
+
+    fn full_families(&self) -> Vec<EntityId> {
+        let mut founders = Vec::new();
+        for founder in self.world.full_families() {
+            founders.push(founder);
+        }
+        founders
+    }
+
+    fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)> {
+        let mut found = Vec::new();
+        for entry in self.world.out_of_bounds() {
+            found.push(entry);
+        }
+        found
+    }
+
+    fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity> {
+        Some(self.world.entity(id)?)
+    }
+
+    fn entity_outside(&self, id: EntityId) -> Option<&dyn AnyEntity> {
+        Some(self.world.entity_outside(id)?)
+    }
+
+    fn entity_count(&self) -> usize {
+        self.world.entities().len()
+    }
+
+    fn entity_ids(&self) -> Vec<EntityId> {
+        let mut ids = Vec::new();
+        for entity in self.world.entities() {
+            ids.push(entity.id());
+        }
+        ids
+    }
+
+    fn players_and_transients(&self) -> Vec<EntityId> {
+        let mut ids = Vec::new();
+        for entity in self.world.entities() {
+            if !entity.is_durable() || entity.id().player().is_some() {
+                ids.push(entity.id());
+            }
+        }
+        ids
+    }
+
+    fn contains(&self, id: EntityId) -> bool {
+        self.world.entity(id).is_some()
+    }
+
+    fn is_visible(&self, id: EntityId) -> bool {
+        self.world.public_world().slot_of(id).is_some()
+    }
+
+    fn player_name(&self, id: EntityId) -> Option<String> {
+        Some(self.game.player_name(self.world.entity(id)?)?.into())
+    }
+
+    fn read_entity(&self, record: &EntityRecord) -> Result<LooseEntity, String> {
+        Ok(Box::new(records::entity_from_proto(&*self.game, record)?))
+    }
+
+    fn create(&mut self, login: &Login) -> LooseEntity {
+        Box::new(self.world.create(login))
+    }
+
+    fn make_avatar(&self, entity: &mut dyn AnyEntity, visit: Visit, pos: Vec3) {
+        let entity: &mut Entity<G> = (entity as &mut dyn Any).downcast_mut().expect(ONE_GAME);
+        let monitor = self.world.public_world().hook_monitor();
+        monitor.watch(Entity::id(entity), || entity.make_avatar(&self.game, visit, pos));
+    }
+
+    fn admit(&mut self, entity: LooseEntity, visible: bool, most_behind: u64) {
+        let entity = (entity as Box<dyn Any>).downcast().expect(ONE_GAME);
+        self.world.admit(*entity, visible, most_behind);
+    }
+
+    fn release(&mut self, id: EntityId, keep_ghost: bool) {
+        self.world.release(id, keep_ghost);
+    }
+
+    fn check_letter(&self, letter: &proto::Letter) -> Result<(), String> {
+        records::letter_from_proto(&*self.game, letter).map(drop)
+    }
+
+    fn deliver(&mut self, record: &proto::Letter) -> Offer {
+        let Ok(letter) = records::letter_from_proto(&*self.game, record) else {
+            return Offer::Unreadable;
+        };
+        let deliver = if record.queued { World::deliver_queued } else { World::deliver };
+        if deliver(&mut self.world, letter).is_some() { Offer::Declined } else { Offer::Taken }
+    }
+
+    fn deliver_tell(&mut self, record: &proto::Letter) -> Offer {
+        let Ok(letter) = records::letter_from_proto(&*self.game, record) else {
+            return Offer::Unreadable;
+        };
+        // An offline player who is here for one tick, to get mail, must not be hit.
+        let taken = self.is_visible(letter.to)
+            && self.world.deliver(Letter { delivery: Delivery::Told, ..letter }).is_none();
+        if taken { Offer::Taken } else { Offer::Declined }
+    }
+
+    fn has_queued_mail(&self) -> bool {
+        !self.world.queue().is_empty()
+    }
+
+    fn queued_letters(&self) -> Vec<proto::Letter> {
+        let mut letters = Vec::new();
+        for letter in self.world.queue() {
+            if letter.delivery != Delivery::Told {
+                letters
+                    .push(proto::Letter { queued: true, ..records::letter_to_proto::<G>(letter) });
+            }
+        }
+        letters
+    }
+
+    fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>> {
+        let Some(reply) = self.world.command(id, codec::from_client(body)?) else {
+            return Ok(None);
+        };
+        Ok(Some(match reply.as_ref().map(codec::to_wire) {
+            Ok(body) if body.len() <= MAX_VALUE_BYTES => Ok(body),
+            Ok(_) => Err(Failure::ReplyTooLarge),
+            Err(_) => Err(Failure::Undone),
+        }))
+    }
+
+    fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError> {
+        let command =
+            read_backend_command(saved).map_err(|why| CommandError::Unreadable(why.to_string()))?;
+        match self.world.backend_command(id, command) {
+            Some(Ok(reply)) => Ok(codec::to_save(&reply).into()),
+            Some(Err(why)) => Err(CommandError::Undone(why.to_string())),
+            None => Err(CommandError::NoEntity),
+        }
+    }
+
+    fn members(&self) -> Vec<Member> {
+        let mut members = Vec::new();
+        for entity in self.world.instance_members() {
+            let (id, visit) = (entity.id(), entity.visit());
+            members.push(Member { id, visit, is_leaving: entity.is_leaving() });
+        }
+        members
+    }
+
+    fn has_member_without_avatar(&self) -> bool {
+        self.world.instance_members().any(|member| self.world.entity_outside(member.id()).is_none())
+    }
+
+    fn enter_requests(&self) -> Vec<(EntityId, &EnterRequest)> {
+        let mut requests = Vec::new();
+        for entity in self.world.instance_members() {
+            if let Some(request) = entity.enter_request()
+                && !self.world.is_suspended(entity.id())
+            {
+                requests.push((entity.id(), request));
+            }
+        }
+        requests
+    }
+}

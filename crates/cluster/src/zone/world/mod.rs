@@ -1,0 +1,129 @@
+//! The game's world, and a view of it that hides the game's type.
+//!
+//! Generic code is compiled again for every game. So the parts that deal in single events, such as a
+//! letter, a handoff or a login, see the world as a `dyn` [`AnyWorld`], and exchange bytes with it.
+//! The loops over every player and every replica use [`GameWorld`] itself, with no dynamic dispatch.
+
+mod any_entity;
+mod game_world;
+#[cfg(test)]
+mod tests;
+
+use bytes::Bytes;
+use zoneweave::codec::Decoded;
+use zoneweave::{EnterError, EntityId, Login, Return, Tick, Vec3, Visit, ZoneId};
+use zoneweave_engine::{Backlog, Delivery, EnterRequest, Setting};
+use zoneweave_proto::failed_command::Failure;
+use zoneweave_proto::{EntityRecord, Letter};
+
+pub use self::any_entity::AnyEntity;
+pub use self::game_world::GameWorld;
+use super::events::EncodedEvent;
+
+/// An entity that is in no world: it has just been read, made or spawned.
+pub type LooseEntity = Box<dyn AnyEntity>;
+
+/// What became of a letter that was offered to the world.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    Taken,
+    /// Its entity is absent, is suspended, or has despawned in this tick.
+    Declined,
+    Unreadable,
+}
+
+/// Why a backend's command has no reply.
+pub enum CommandError {
+    Unreadable(String),
+    NoEntity,
+    Undone(String),
+}
+
+/// A player who is in an instance, or has asked to enter one.
+#[derive(Clone, Copy)]
+pub struct Member {
+    pub id: EntityId,
+    pub visit: Option<Visit>,
+    pub is_leaving: bool,
+}
+
+/// What a tick's hooks have asked for.
+pub struct TickEffects {
+    pub events: Vec<EncodedEvent>,
+    /// In full sync: the events of players' own entities, which are outside the shared world.
+    pub outside_events: Vec<EncodedEvent>,
+    /// In full sync: what those entities have spawned.
+    pub outside_spawns: Vec<LooseEntity>,
+    pub despawned: Vec<EntityId>,
+    pub letters: Vec<(Delivery, Letter)>,
+    pub dead_letters: Vec<Letter>,
+}
+
+/// A world of any game. A method with no comment is the [`World`](zoneweave_engine::World) method of
+/// the same name.
+pub trait AnyWorld {
+    fn tick(&self) -> Tick;
+    fn setting(&self) -> &Setting;
+    fn covers(&self, pos: Vec3) -> bool;
+    fn share_outbox(&mut self, mail: Backlog, calls: Backlog);
+    fn bar_spawns_outside(&mut self, founders: &[EntityId]);
+    fn populate(&mut self);
+    fn has_dirty(&self) -> bool;
+    fn take_dirty(&mut self, moved_too: bool) -> Vec<EntityId>;
+    fn counts_game_time(&self) -> bool;
+    fn next_timer(&self) -> Option<Tick>;
+    fn idle_through(&mut self, tick: Tick);
+    fn full_families(&self) -> Vec<EntityId>;
+    fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)>;
+
+    fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity>;
+    fn entity_outside(&self, id: EntityId) -> Option<&dyn AnyEntity>;
+    fn entity_count(&self) -> usize;
+    fn entity_ids(&self) -> Vec<EntityId>;
+    fn players_and_transients(&self) -> Vec<EntityId>;
+    fn contains(&self, id: EntityId) -> bool;
+    /// Whether the entity has a replica. A spectator has none, nor has an offline player who is here
+    /// for one tick.
+    fn is_visible(&self, id: EntityId) -> bool;
+    fn is_suspended(&self, id: EntityId) -> bool;
+    fn player_name(&self, id: EntityId) -> Option<String>;
+
+    fn read_entity(&self, record: &EntityRecord) -> Result<LooseEntity, String>;
+    fn create(&mut self, login: &Login) -> LooseEntity;
+    fn make_avatar(&self, entity: &mut dyn AnyEntity, visit: Visit, pos: Vec3);
+    fn admit(&mut self, entity: LooseEntity, visible: bool, most_behind: u64);
+    fn release(&mut self, id: EntityId, keep_ghost: bool);
+    fn mark_dirty(&mut self, id: EntityId);
+    fn excuse(&mut self, id: EntityId);
+    fn teleport(&mut self, id: EntityId, pos: Vec3) -> bool;
+    fn joined(&mut self, id: EntityId);
+    fn left(&mut self, id: EntityId);
+
+    /// Fails if this build cannot read the letter.
+    fn check_letter(&self, letter: &Letter) -> Result<(), String>;
+    fn deliver_queue(&mut self);
+    fn deliver(&mut self, letter: &Letter) -> Offer;
+    fn deliver_tell(&mut self, letter: &Letter) -> Offer;
+    fn has_queued_mail(&self) -> bool;
+    /// The letters that the world will deliver on its next tick. Tells are left out.
+    fn queued_letters(&self) -> Vec<Letter>;
+
+    /// Runs a client's command, and gives the reply in wire form. Gives `None` if the entity cannot
+    /// take commands now.
+    fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>>;
+    /// Runs a backend's command. Both it and its reply are in the saved form.
+    fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError>;
+
+    fn members(&self) -> Vec<Member>;
+    /// Whether any member is in this world as themselves, and not as an avatar.
+    fn has_member_without_avatar(&self) -> bool;
+    /// The players who want to enter an instance, and are not suspended.
+    fn enter_requests(&self) -> Vec<(EntityId, &EnterRequest)>;
+    fn set_out(&mut self, id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
+    fn entered(&mut self, id: EntityId);
+    fn schedule(&mut self, start: Tick);
+    fn start_if_due(&mut self);
+    fn dismiss(&mut self, id: EntityId, why: Return);
+    fn returned(&mut self, id: EntityId, why: Return);
+    fn left_behind(&mut self, id: EntityId);
+}
