@@ -2,7 +2,7 @@
 //!
 //! The file is a magic number, the format, frames, and an XXH3-64 of all before it. Numbers are
 //! little-endian, and a frame is its length in four bytes and then bits in the wire form. The frames
-//! are the build, the world, and then each turn with the hash that it led to.
+//! are the build, the world, and then each tick's log with the hash that it led to.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -13,11 +13,12 @@ use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Game, State, Tick, ZoneId};
 use zoneweave_engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 
-/// The version of the file's contents. Format 2 has more kinds of call in a turn, and reads as format 1 does.
+/// The version of the file's contents. Format 2 has more kinds of call in a tick log.
+/// The same code reads both.
 const RECORDING_FORMAT: u32 = 2;
 /// A recording ends before it would be longer.
 pub const MAX_RECORDING_BYTES: usize = 12 << 20;
-/// Its first byte and its line ending do not survive being copied as text.
+/// Its first byte and its line ending are changed by a copy in text mode, which is thereby detected.
 const MAGIC: &[u8] = b"\x89ZWRC\r\n\x1a";
 const CHECKSUM_BYTES: usize = size_of::<u64>();
 
@@ -42,12 +43,12 @@ impl<G: Game> Recording<G> {
         fits.then_some(recording)
     }
 
-    /// Adds the turn that a world has just finished, if there is room for it.
-    pub fn push(&mut self, world: &World<G>, turn: &TickLog<G>) -> bool {
-        let before = std::mem::replace(&mut self.last, turn.clone());
+    /// Adds the log of the tick that a world has just finished, if there is room for it.
+    pub fn push(&mut self, world: &World<G>, log: &TickLog<G>) -> bool {
+        let before = std::mem::replace(&mut self.last, log.clone());
         self.frame(|out| {
             out.bits(world.hash(), 64);
-            turn.write(&before, out);
+            log.write(&before, out);
         })
     }
 
@@ -103,8 +104,8 @@ impl From<DecodeError> for ReplayError {
     }
 }
 
-/// The frames of a file that is whole.
-fn unwrap(file: &[u8]) -> Result<&[u8], ReplayError> {
+/// Checks a file's magic number, format and checksum, and returns its frames.
+fn verified_frames(file: &[u8]) -> Result<&[u8], ReplayError> {
     let damaged = |why: &str| ReplayError::Damaged(why.into());
     if file.len() > MAX_RECORDING_BYTES || !file.starts_with(MAGIC) {
         return Err(damaged(
@@ -129,7 +130,8 @@ fn next_frame<'a>(frames: &mut &'a [u8]) -> Decoded<BitReader<'a>> {
 
 /// Runs a recording again, and checks the hash of every tick.
 pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
-    let (frames, foreign) = (&mut unwrap(file)?, |why: String| Err(ReplayError::Foreign(why)));
+    let (frames, foreign) =
+        (&mut verified_frames(file)?, |why: String| Err(ReplayError::Foreign(why)));
     let (name, (fingerprint, map_hash)): (String, (u64, u64)) =
         State::decode(&mut next_frame(frames)?)?;
     if name != G::NAME {
@@ -146,7 +148,7 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
         Err(why) => return foreign(format!("of a map that this build cannot load: {why}")),
     };
     let mut world = WorldSnapshot::read(None, input)?.to_world(game, setting)?;
-    let (first, mut turn, mut hashes) = (world.tick(), TickLog::default(), 1);
+    let (first, mut log, mut hashes) = (world.tick(), TickLog::default(), 1);
     // A fuzzer cannot make a hash right, and would never get past the first.
     while world.hash() == stated || cfg!(fuzzing) {
         if frames.is_empty() {
@@ -157,8 +159,8 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
             });
         }
         let input = &mut next_frame(frames)?;
-        (stated, turn, hashes) = (input.bits(64)?, TickLog::read(&turn, input)?, hashes + 1);
-        let applied = catch_unwind(AssertUnwindSafe(|| world.apply(&turn)));
+        (stated, log, hashes) = (input.bits(64)?, TickLog::read(&log, input)?, hashes + 1);
+        let applied = catch_unwind(AssertUnwindSafe(|| world.apply(&log)));
         applied.map_err(|_| ReplayError::Panicked(world.tick()))??;
     }
     Err(ReplayError::Differs(world.tick()))
