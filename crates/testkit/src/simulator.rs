@@ -316,6 +316,9 @@ impl<G: Game, W: Workload<G>> Simulation<'_, G, W> {
     }
 
     fn check(&mut self) -> Result<(), String> {
+        for (_, machine) in self.cluster.zones().filter_map(|zone| self.cluster.machine(zone)) {
+            machine.check_invariants();
+        }
         let audit = self.cluster.audit();
         if !audit.is_clean() {
             return Err(format!("the audit failed: {}", audit.report().violations.join("; ")));
