@@ -126,7 +126,7 @@ impl Bench {
     }
 
     pub fn add_player(&mut self, player: PlayerId, residents: &mut Residents) {
-        let entity = self.world.create(&Login::new(player, String::new(), Default::default()));
+        let entity = self.world.create(&Login::new(player, "", ""));
         residents.admit(entity, EntityRecord::default(), true, &mut self.deps());
     }
 
@@ -206,7 +206,7 @@ fn the_machines_check_finds_a_player_who_left_the_world_and_not_the_table() {
             .unwrap();
     assert!(machine.handle_time(SECOND));
     let (_, _, residents, mut deps) = machine.lend();
-    let entity = deps.world.create(&Login::new(ANN, String::new(), Default::default()));
+    let entity = deps.world.create(&Login::new(ANN, "", ""));
     residents.admit(entity, EntityRecord::default(), true, &mut deps);
     assert!(
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| machine.check_invariants()))

@@ -129,44 +129,44 @@ fn read_backend_command<C: State>(saved: &[u8]) -> Loaded<C> {
 
 /// Implements methods by calling the `World` methods of the same names.
 macro_rules! forward {
-    (&self: $($name:ident($($arg:ident: $type:ty),*) -> $output:ty;)*) => {
+    (&self: $(fn $name:ident($($arg:ident: $type:ty),*) -> $output:ty;)*) => {
         $(fn $name(&self, $($arg: $type),*) -> $output { self.world.$name($($arg),*) })*
     };
-    (&mut self: $($name:ident($($arg:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
+    (&mut self: $(fn $name:ident($($arg:ident: $type:ty),*) $(-> $output:ty)?;)*) => {
         $(fn $name(&mut self, $($arg: $type),*) $(-> $output)? { self.world.$name($($arg),*) })*
     };
 }
 
 impl<G: Game> AnyWorld for GameWorld<G> {
     forward! { &self:
-        tick() -> Tick;
-        setting() -> &Setting;
-        covers(pos: Vec3) -> bool;
-        has_dirty() -> bool;
-        counts_game_time() -> bool;
-        next_timer() -> Option<Tick>;
-        is_suspended(id: EntityId) -> bool;
+        fn tick() -> Tick;
+        fn setting() -> &Setting;
+        fn covers(pos: Vec3) -> bool;
+        fn has_dirty() -> bool;
+        fn counts_game_time() -> bool;
+        fn next_timer() -> Option<Tick>;
+        fn is_suspended(id: EntityId) -> bool;
     }
 
     forward! { &mut self:
-        share_outbox(mail: Backlog, calls: Backlog);
-        bar_spawns_outside(founders: &[EntityId]);
-        populate();
-        deliver_queue();
-        take_dirty(moved_too: bool) -> Vec<EntityId>;
-        idle_through(tick: Tick);
-        mark_dirty(id: EntityId);
-        excuse(id: EntityId);
-        teleport(id: EntityId, pos: Vec3) -> bool;
-        joined(id: EntityId);
-        left(id: EntityId);
-        set_out(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
-        entered(id: EntityId);
-        schedule(start: Tick);
-        start_if_due();
-        dismiss(id: EntityId, why: Return);
-        returned(id: EntityId, why: Return);
-        left_behind(id: EntityId);
+        fn share_outbox(mail: Backlog, calls: Backlog);
+        fn bar_spawns_outside(founders: &[EntityId]);
+        fn populate();
+        fn deliver_queue();
+        fn take_dirty(moved_too: bool) -> Vec<EntityId>;
+        fn idle_through(tick: Tick);
+        fn mark_dirty(id: EntityId);
+        fn excuse(id: EntityId);
+        fn teleport(id: EntityId, pos: Vec3) -> bool;
+        fn joined(id: EntityId);
+        fn left(id: EntityId);
+        fn set_out(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
+        fn entered(id: EntityId);
+        fn schedule(start: Tick);
+        fn start_if_due();
+        fn dismiss(id: EntityId, why: Return);
+        fn returned(id: EntityId, why: Return);
+        fn left_behind(id: EntityId);
     }
 
     fn full_families(&self) -> Vec<EntityId> {
