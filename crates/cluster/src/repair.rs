@@ -11,7 +11,7 @@
 //!
 //! A zone answers only after a commit, which proves that the store agrees with it.
 
-use zoneweave::{Layout, PlayerId, Rng, ZoneId};
+use zoneweave::{Layout, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, Refusal, Seek};
@@ -21,8 +21,7 @@ use crate::admin_router::refusal;
 
 /// The zone in which a player's first login makes their body, wherever that then stands.
 pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
-    let mut rng = Rng::new(player.0);
-    ZoneId::at(rng.below(layout.columns()), rng.below(layout.rows()))
+    crate::zone::zone_for_key(player.0, layout)
 }
 
 /// What a repair's shell is to do next.

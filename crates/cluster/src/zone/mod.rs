@@ -46,8 +46,8 @@ use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, 
 use zoneweave_store::{Answer, Response, Verdict};
 
 use self::admin::{Admin, RecorderRequest};
-pub(crate) use self::context::relay_of;
 use self::context::{Build, Context};
+pub(crate) use self::context::{relay_of, zone_for_key};
 use self::mail::Mail;
 pub use self::mail::{CALL_TIMEOUT_MS, CallId};
 use self::output::StoreCall;
