@@ -107,5 +107,6 @@ impl<G: Game> AnyZone for ZoneAdapter<G> {
     fn check_invariants(&self) {
         // A real node would blame a later hang or panic on that hook's entity.
         assert!(self.active_call().is_none(), "a hook is marked as running between two events");
+        self.0.check_invariants();
     }
 }
