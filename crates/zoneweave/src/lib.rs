@@ -61,13 +61,12 @@ mod zone;
 
 // These two serve the derive and the other Zoneweave crates. They may change in any release.
 #[doc(hidden)]
-pub mod codec;
+pub use zoneweave_codec as codec;
 #[doc(hidden)]
 pub mod engine;
 
 pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};
-pub use codec::State;
 pub use entity::{Body, Entity, Spawn};
 pub use game::{Call, CallError, Game, LoadError, Login, Totals};
 #[doc(hidden)]
@@ -82,4 +81,6 @@ pub use rng::Rng;
 pub use surroundings::{Other, Surroundings};
 pub use timers::{Clock, TooManyTimers};
 pub use zone::{SendError, Site, Zone};
+#[doc(inline)]
+pub use zoneweave_codec::State;
 pub use zoneweave_derive::State;

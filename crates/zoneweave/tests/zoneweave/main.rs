@@ -1,10 +1,7 @@
-//! The codec and the stepped world, tested from outside the crate.
+//! The stepped world, tested from outside the crate.
 
-mod codec;
-mod limits;
 mod replay;
 mod sandbox;
-mod saves;
 mod schema;
 mod spawning;
 mod track;

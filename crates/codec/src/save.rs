@@ -11,7 +11,7 @@ pub const TOO_DEEP: &str = "it nests too deep";
 /// Why a save could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct SaveError(pub(crate) String);
+pub struct SaveError(pub String);
 
 impl SaveError {
     /// The save names a variant that the type lacks.
@@ -45,7 +45,8 @@ impl Saver {
         minicbor::encode(value, &mut self.0).expect(INFALLIBLE);
     }
 
-    pub(crate) fn raw(&mut self, value: &[u8]) {
+    /// Writes a value that is in its saved form already.
+    pub fn raw(&mut self, value: &[u8]) {
         self.0.extend_from_slice(value);
     }
 
@@ -129,7 +130,8 @@ impl<'a> Loader<'a> {
         Ok(self.decoder.skip()?)
     }
 
-    pub(crate) fn raw(&mut self) -> Loaded<&'a [u8]> {
+    /// Reads a value, and leaves it in its saved form.
+    pub fn raw(&mut self) -> Loaded<&'a [u8]> {
         let start = self.decoder.position();
         self.decoder.skip()?;
         Ok(self.decoder.input().get(start..self.decoder.position()).unwrap_or_default())

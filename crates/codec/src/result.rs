@@ -1,7 +1,8 @@
 //! [`State`] for `Result`, so that a game can refuse a command with `?`.
 
-use super::{BitReader, BitWriter, Decoded, Detached, Loaded, Loader, Saver, Schema};
-use crate::State;
+use zoneweave_derive::State;
+
+use super::{BitReader, BitWriter, Decoded, Detached, Loaded, Loader, Saver, Schema, State};
 
 /// What a `Result` is sent and saved as. The variant names are part of the stored format.
 #[derive(State, Clone, Debug, PartialEq)]
@@ -75,7 +76,7 @@ impl<T: State, E: State> State for Result<T, E> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::codec::{decode_change, encode_change, from_save, from_wire, to_save, to_wire};
+    use crate::{decode_change, encode_change, from_save, from_wire, to_save, to_wire};
 
     #[test]
     fn a_result_survives_the_wire_a_delta_and_a_save() {

@@ -32,12 +32,12 @@ impl Schema {
     }
 
     /// Whether any of the types holds itself, so that its values can nest to any depth.
-    pub(crate) fn is_recursive(&self) -> bool {
+    pub fn is_recursive(&self) -> bool {
         self.recursive
     }
 
     /// Grows with each name that is added, and with the width of each integer and array.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         let width = |word: &str| {
             let digits = word.strip_prefix("array").or(word.strip_prefix(['u', 'i']))?;
             digits.parse::<u16>().ok()

@@ -1,7 +1,12 @@
 //! The [`State`] trait and the two forms that it gives a value: bit-packed for the wire, and
-//! tagged for the store.
+//! tagged for the store. Internal to Zoneweave, with no stable API: use `zoneweave::State`.
 //!
 //! Decoding never panics, and it allocates no more than the limits here allow.
+
+// The derive writes paths that start with `::zoneweave` and `::zoneweave::codec`. These two lines make
+// them resolve in this crate too.
+extern crate self as zoneweave;
+use crate as codec;
 
 mod bits;
 mod collections;
@@ -51,11 +56,11 @@ pub const MAX_FREE_ITEMS: usize = 256;
 /// `#[state(default = ..)]` says otherwise. `#[state(name = "..")]` keeps the saved name of a field
 /// or variant that you rename. A save with a field that the type lacks is refused, unless its struct or
 /// variant lists it as `#[state(removed = "..")]`. For that and any other change, see
-/// [`Game::SAVE_VERSION`](crate::Game::SAVE_VERSION).
+/// [`Game::SAVE_VERSION`](../zoneweave/trait.Game.html#associatedconstant.SAVE_VERSION).
 ///
 /// Lists, arrays, maps, options and boxes may nest 32 deep in a command or an input, and 256 deep in
 /// any other value. Keep any one entity, event, reply or piece of mail under 1 MiB. See
-/// [`LimitError`](crate::LimitError) for what happens past those limits.
+/// [`LimitError`](../zoneweave/enum.LimitError.html) for what happens past those limits.
 ///
 /// The methods are for the derive alone, and may change in any release.
 pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
