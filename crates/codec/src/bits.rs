@@ -139,7 +139,7 @@ impl BitWriter {
         }
     }
 
-    /// Writes another string.
+    /// Appends the bits of another writer.
     #[inline]
     pub fn extend(&mut self, other: &BitWriter) {
         self.append(&other.buffer, other.len);

@@ -1,4 +1,7 @@
 //! [`State`] for types that hold other states.
+//!
+//! Every list type of every game compiles this code again, so it uses plain loops: a chain of
+//! iterator adaptors costs several times as much to compile.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +11,47 @@ use super::{
 };
 
 fn list_nests_within<T: State>(items: &[T], levels: u32) -> bool {
-    levels > 0 && items.iter().all(|item| item.nests_within(levels - 1))
+    for item in items {
+        if levels == 0 || !item.nests_within(levels - 1) {
+            return false;
+        }
+    }
+    levels > 0
 }
 
-/// Many items of a type that takes no bits, such as `()`, are written as one zero bit each.
 fn encode_items<T: State>(items: &[T], out: &mut BitWriter) {
     let before = out.len();
-    items.iter().for_each(|item| item.encode(out));
-    if items.len() > MAX_FREE_ITEMS && out.len() == before {
-        items.iter().for_each(|_| out.bits(0, 1));
+    for item in items {
+        item.encode(out);
     }
+    if items.len() > MAX_FREE_ITEMS && out.len() == before {
+        write_padding(items.len(), out);
+    }
+}
+
+/// A long list of a type that takes no bits, such as `()`, has one zero bit for each item.
+fn write_padding(count: usize, out: &mut BitWriter) {
+    for _ in 0..count {
+        out.bits(0, 1);
+    }
+}
+
+fn read_padding(count: usize, input: &mut BitReader<'_>) -> Decoded<()> {
+    for _ in 0..count {
+        if input.flag()? {
+            return Err(DecodeError::Invalid("padding"));
+        }
+    }
+    Ok(())
+}
+
+/// Reads how many items a list's delta keeps of its base: at the start, and at the end.
+fn read_kept(base_len: usize, input: &mut BitReader<'_>) -> Decoded<(usize, usize)> {
+    const INVALID: DecodeError = DecodeError::Invalid("list delta");
+    let head: usize = input.number(1)?;
+    let rest = base_len.checked_sub(head).ok_or(INVALID)?;
+    let tail: usize = input.number(1)?;
+    if tail > rest { Err(INVALID) } else { Ok((head, tail)) }
 }
 
 fn decode_items<T: State>(
@@ -30,18 +64,16 @@ fn decode_items<T: State>(
         items.push(T::decode(input)?);
     }
     if count > MAX_FREE_ITEMS && input.left() == before {
-        for _ in 0..count {
-            if input.flag()? {
-                return Err(DecodeError::Invalid("padding"));
-            }
-        }
+        return read_padding(count, input);
     }
     Ok(())
 }
 
 fn save_list<T: State>(items: &[T], out: &mut Saver) {
     out.list(items.len());
-    items.iter().for_each(|item| item.save(out));
+    for item in items {
+        item.save(out);
+    }
 }
 
 /// A delta keeps the common start and end, and sends the middle item by item against the old
@@ -53,7 +85,9 @@ impl<T: State> State for Vec<T> {
 
     fn copy_from(&mut self, other: &Self) {
         self.truncate(other.len());
-        self.iter_mut().zip(other).for_each(|(mine, theirs)| mine.copy_from(theirs));
+        for index in 0..self.len() {
+            self[index].copy_from(&other[index]);
+        }
         self.extend_from_slice(&other[self.len()..]);
     }
 
@@ -82,29 +116,33 @@ impl<T: State> State for Vec<T> {
     }
 
     fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
-        let same = |(new, old): &(&T, &T)| new == old;
-        let head = self.iter().zip(base).take_while(same).count();
-        let (new, old) = (&self[head..], &base[head..]);
-        let tail = new.iter().rev().zip(old.iter().rev()).take_while(same).count();
-        let (new, old) = (&new[..new.len() - tail], &old[..old.len() - tail]);
-        for count in [head, tail, new.len()] {
-            out.number(count as u64, 1);
+        let shorter = self.len().min(base.len());
+        let (mut head, mut tail) = (0, 0);
+        while head < shorter && self[head] == base[head] {
+            head += 1;
         }
-        new.iter().zip(old).for_each(|(new, old)| encode_change(new, old, out));
-        encode_items(new.get(old.len()..).unwrap_or_default(), out);
+        while head + tail < shorter && self[self.len() - 1 - tail] == base[base.len() - 1 - tail] {
+            tail += 1;
+        }
+        out.number(head as u64, 1);
+        out.number(tail as u64, 1);
+        out.number((self.len() - head - tail) as u64, 1);
+        for index in head..shorter - tail {
+            encode_change(&self[index], &base[index], out);
+        }
+        encode_items(&self[shorter - tail..self.len() - tail], out);
     }
 
     fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
-        const INVALID: DecodeError = DecodeError::Invalid("list delta");
-        let (head, rest) = base.split_at_checked(input.number(1)?).ok_or(INVALID)?;
-        let (old, tail) = rest.split_at(rest.len().checked_sub(input.number(1)?).ok_or(INVALID)?);
+        let (head, tail) = read_kept(base.len(), input)?;
         input.nested(|input| {
-            let (mut items, count) = (head.to_vec(), input.count()?);
-            for old in old.iter().take(count) {
+            let (mut items, count) = (base[..head].to_vec(), input.count()?);
+            let changed = count.min(base.len() - head - tail);
+            for old in &base[head..head + changed] {
                 items.push(decode_change(old, input)?);
             }
-            decode_items(count.saturating_sub(old.len()), &mut items, input)?;
-            items.extend_from_slice(tail);
+            decode_items(count - changed, &mut items, input)?;
+            items.extend_from_slice(&base[base.len() - tail..]);
             Ok(items)
         })
     }
@@ -136,7 +174,9 @@ impl<T: State, const N: usize> State for [T; N] {
     }
 
     fn detach(&mut self, into: &mut Detached) {
-        self.iter_mut().for_each(|item| item.detach(into));
+        for item in self {
+            item.detach(into);
+        }
     }
 
     fn describe(schema: &mut Schema) {
@@ -145,7 +185,9 @@ impl<T: State, const N: usize> State for [T; N] {
     }
 
     fn encode(&self, out: &mut BitWriter) {
-        self.iter().for_each(|item| item.encode(out));
+        for item in self {
+            item.encode(out);
+        }
     }
 
     fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
@@ -157,13 +199,15 @@ impl<T: State, const N: usize> State for [T; N] {
     }
 
     fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
-        self.iter().zip(base).for_each(|(new, old)| encode_change(new, old, out));
+        for index in 0..N {
+            encode_change(&self[index], &base[index], out);
+        }
     }
 
     fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
         let mut items = Self::zero();
-        for (item, old) in items.iter_mut().zip(base) {
-            *item = decode_change(old, input)?;
+        for index in 0..N {
+            items[index] = decode_change(&base[index], input)?;
         }
         Ok(items)
     }
@@ -307,11 +351,13 @@ impl<T: State> State for Option<T> {
 
     fn encode(&self, out: &mut BitWriter) {
         out.flag(self.is_some());
-        self.iter().for_each(|value| value.encode(out));
+        if let Some(value) = self {
+            value.encode(out);
+        }
     }
 
     fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
-        input.flag()?.then(|| input.nested(T::decode)).transpose()
+        if input.flag()? { Ok(Some(input.nested(T::decode)?)) } else { Ok(None) }
     }
 
     fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
@@ -326,7 +372,11 @@ impl<T: State> State for Option<T> {
 
     fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
         let Some(old) = base else { return Self::decode(input) };
-        input.flag()?.then(|| input.nested(|input| T::decode_delta(old, input))).transpose()
+        if input.flag()? {
+            Ok(Some(input.nested(|input| T::decode_delta(old, input))?))
+        } else {
+            Ok(None)
+        }
     }
 
     fn save(&self, out: &mut Saver) {

@@ -12,15 +12,23 @@ pub struct Detached(Vec<Step>);
 impl Detached {
     /// Keeps items until their own parts have been taken out.
     pub(super) fn push<T: State>(&mut self, items: impl IntoIterator<Item = T> + 'static) {
-        self.0.push(Box::new(|rest| items.into_iter().for_each(|mut item| item.detach(rest))));
+        self.0.push(Box::new(|rest| {
+            for mut item in items {
+                item.detach(rest);
+            }
+        }));
+    }
+
+    fn drop_all(mut self) {
+        while let Some(step) = self.0.pop() {
+            step(&mut self);
+        }
     }
 }
 
 /// Drops a value one level at a time.
-pub fn discard<T: State>(value: T) {
+pub fn discard<T: State>(mut value: T) {
     let mut detached = Detached::default();
-    detached.push([value]);
-    while let Some(step) = detached.0.pop() {
-        step(&mut detached);
-    }
+    value.detach(&mut detached);
+    detached.drop_all();
 }

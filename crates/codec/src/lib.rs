@@ -24,10 +24,11 @@ pub use schema::Schema;
 /// The deepest nesting of lists, arrays, maps, options and boxes in a value that game code makes.
 pub const MAX_DEPTH: u32 = 256;
 
-/// The same for a command or an input. It is far less, so that a game can store one inside its state.
+/// The deepest nesting in a command or an input. It is far below [`MAX_DEPTH`], so that a game can
+/// store a command inside its state.
 pub const MAX_CLIENT_DEPTH: u32 = 32;
 
-/// What readers accept. It leaves room for the lists in which Zoneweave keeps a game's values.
+/// The deepest nesting that readers accept. It leaves room for the lists in which Zoneweave keeps a game's values.
 pub const MAX_READ_DEPTH: u32 = MAX_DEPTH + 8;
 
 /// In a list with more items than this, each takes at least one bit. So a few bytes cannot ask a
@@ -63,6 +64,7 @@ pub const MAX_FREE_ITEMS: usize = 256;
 /// [`LimitError`](../zoneweave/enum.LimitError.html) for what happens past those limits.
 ///
 /// The methods are for the derive alone, and may change in any release.
+#[doc(alias("serialize", "Serialize", "replicated", "delta compression", "schema"))]
 pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn zero() -> Self;
@@ -136,7 +138,7 @@ pub fn from_wire<T: State>(bytes: &[u8]) -> Decoded<T> {
     read(BitReader::new(bytes))
 }
 
-/// The same for a command or an input, which have tighter limits.
+/// As [`from_wire`], with the tighter limits of a command or an input.
 pub fn from_client<T: State>(bytes: &[u8]) -> Decoded<T> {
     read(BitReader::of_client(bytes))
 }

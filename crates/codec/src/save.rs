@@ -82,7 +82,7 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    /// Starts at the first byte. One that is `strict` refuses fields that the type lacks.
+    /// Starts at the first byte. A `strict` loader refuses fields that the type lacks.
     pub fn new(bytes: &'a [u8], strict: bool) -> Self {
         Loader { decoder: Decoder::new(bytes), depth: 0, strict }
     }
@@ -102,6 +102,11 @@ impl<'a> Loader<'a> {
 
     /// Reads a struct, calling `field` to read or skip each value.
     pub fn fields(&mut self, mut field: impl FnMut(&str, &mut Self) -> Loaded<()>) -> Loaded<()> {
+        self.each_field(&mut field)
+    }
+
+    /// Not generic, so that it is not compiled again for each struct and variant.
+    fn each_field(&mut self, field: &mut dyn FnMut(&str, &mut Self) -> Loaded<()>) -> Loaded<()> {
         for _ in 0..self.entries()? {
             let name = self.decoder.str()?;
             field(name, self).map_err(|error| SaveError(format!("{name:?}: {error}")))?;
@@ -138,13 +143,18 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Loaded<T>) -> Loaded<T> {
+        self.descend()?;
+        let value = read(self);
+        self.depth -= 1;
+        value
+    }
+
+    fn descend(&mut self) -> Loaded<()> {
         if self.depth == MAX_READ_DEPTH {
             return Err(SaveError(TOO_DEEP.into()));
         }
         self.depth += 1;
-        let value = read(self);
-        self.depth -= 1;
-        value
+        Ok(())
     }
 
     /// Checks that nothing is left.

@@ -1,4 +1,4 @@
-//! Fingerprints the layout of types, so that two builds can tell whether they speak alike.
+//! Fingerprints the layout of types, so that two builds can tell whether they encode them alike.
 
 use std::any::TypeId;
 
@@ -17,9 +17,12 @@ impl Schema {
         self.text.push(' ');
     }
 
-    /// Adds a struct or an enum. One that holds itself is described once.
-    pub fn compound<T: 'static>(&mut self, describe: impl FnOnce(&mut Schema)) {
-        let id = TypeId::of::<T>();
+    /// Adds a struct or an enum. A recursive type is described once.
+    pub fn compound<T: 'static>(&mut self, describe: fn(&mut Schema)) {
+        self.compound_of(TypeId::of::<T>(), describe);
+    }
+
+    fn compound_of(&mut self, id: TypeId, describe: fn(&mut Schema)) {
         if let Some(level) = self.open.iter().position(|open| *open == id) {
             self.recursive = true;
             return self.word(&format!("^{level}"));
