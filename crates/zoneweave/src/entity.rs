@@ -1,7 +1,7 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
 use crate::engine::Lineage;
-use crate::instance::Trip;
+use crate::instance::InstanceLink;
 use crate::timers::Timer;
 use crate::undo::Undo;
 use crate::{EntityId, Game, State, Tick, Vec3};
@@ -62,7 +62,8 @@ pub(crate) struct Fields<Predicted, Public, Private, Hidden, Mail> {
     /// How many of its hooks have drawn random numbers.
     pub rolls: u64,
     /// Boxed, as few entities have one.
-    pub trip: Option<Box<Trip>>,
+    #[state(name = "trip")]
+    pub instance_link: Option<Box<InstanceLink>>,
     pub body: Body,
     pub predicted: Predicted,
     pub public: Public,

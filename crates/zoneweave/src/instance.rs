@@ -168,19 +168,23 @@ impl EnterRequest {
 
 /// A player's time in an instance. The field names are part of the stored format.
 #[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stay {
+pub(crate) struct Membership {
     pub visit: Visit,
     /// Where they stood in the world. An avatar has zero.
-    pub back: Vec3,
+    #[state(name = "back")]
+    pub return_pos: Vec3,
     /// Whether the game has been told of the start.
-    pub begun: bool,
+    #[state(name = "begun")]
+    pub started: bool,
     pub leaving: Option<Return>,
 }
 
 #[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Trip {
-    Wanted(EnterRequest),
-    Inside(Stay),
+pub(crate) enum InstanceLink {
+    #[state(name = "Wanted")]
+    Requested(EnterRequest),
+    #[state(name = "Inside")]
+    Member(Membership),
 }
 
 impl<G: Game> Entity<G> {
@@ -188,8 +192,8 @@ impl<G: Game> Entity<G> {
     /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
     pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
         recipe.check().map_err(EnterError::Invalid)?;
-        let wish = EnterRequest::new(recipe.name.clone(), false);
-        self.set_out(EnterRequest { recipe: Some(recipe), ..wish })
+        let request = EnterRequest::new(recipe.name.clone(), false);
+        self.set_out(EnterRequest { recipe: Some(recipe), ..request })
     }
 
     /// Sends this player to watch an open instance of rollback or lockstep. They take nothing in,
@@ -206,25 +210,27 @@ impl<G: Game> Entity<G> {
 
     /// Their place in the instance that they are in.
     pub fn visit(&self) -> Option<Visit> {
-        self.stay().map(|stay| stay.visit)
+        self.membership().map(|membership| membership.visit)
     }
 
-    pub(crate) fn set_out(&mut self, wish: EnterRequest) -> Result<(), EnterError> {
-        self.may_set_out(&wish)?;
-        self.begin_trip(wish);
+    pub(crate) fn set_out(&mut self, request: EnterRequest) -> Result<(), EnterError> {
+        self.check_request(&request)?;
+        self.request_entry(request);
         Ok(())
     }
 
-    pub(crate) fn begin_trip(&mut self, wish: EnterRequest) {
-        let wish = EnterRequest { since: self.fields.stepped, ..wish };
-        (self.fields.trip, self.marks.changed) = (Some(Box::new(Trip::Wanted(wish))), true);
+    pub(crate) fn request_entry(&mut self, request: EnterRequest) {
+        let request = EnterRequest { since: self.fields.stepped, ..request };
+        (self.fields.instance_link, self.marks.changed) =
+            (Some(Box::new(InstanceLink::Requested(request))), true);
     }
 
-    pub(crate) fn may_set_out(&self, wish: &EnterRequest) -> Result<(), EnterError> {
-        check_name(&wish.name).map_err(EnterError::Invalid)?;
+    pub(crate) fn check_request(&self, request: &EnterRequest) -> Result<(), EnterError> {
+        check_name(&request.name).map_err(EnterError::Invalid)?;
         self.id.player().ok_or(EnterError::NotAPlayer)?;
-        self.fields.trip.is_none().then_some(()).ok_or(EnterError::Busy)?;
-        let shows_all = wish.recipe.as_ref().map_or(wish.spectator, |r| r.mode != Mode::State);
+        self.fields.instance_link.is_none().then_some(()).ok_or(EnterError::Busy)?;
+        let shows_all =
+            request.recipe.as_ref().map_or(request.spectator, |r| r.mode != Mode::State);
         if shows_all && G::AVATAR.is_none() {
             return Err(EnterError::NoAvatar);
         }
@@ -232,21 +238,23 @@ impl<G: Game> Entity<G> {
     }
 
     pub(crate) fn dismiss(&mut self, why: Return) {
-        if let Some(stay) = self.stay_mut() {
-            stay.leaving.get_or_insert(why);
+        if let Some(membership) = self.membership_mut() {
+            membership.leaving.get_or_insert(why);
         }
     }
 
-    pub(crate) fn stay(&self) -> Option<&Stay> {
-        match self.fields.trip.as_deref()? {
-            Trip::Inside(stay) => Some(stay),
-            Trip::Wanted(_) => None,
+    pub(crate) fn membership(&self) -> Option<&Membership> {
+        match self.fields.instance_link.as_deref()? {
+            InstanceLink::Member(membership) => Some(membership),
+            InstanceLink::Requested(_) => None,
         }
     }
 
-    pub(crate) fn stay_mut(&mut self) -> Option<&mut Stay> {
-        let Trip::Inside(stay) = self.fields.trip.as_deref_mut()? else { return None };
+    pub(crate) fn membership_mut(&mut self) -> Option<&mut Membership> {
+        let InstanceLink::Member(membership) = self.fields.instance_link.as_deref_mut()? else {
+            return None;
+        };
         self.marks.changed = true;
-        Some(stay)
+        Some(membership)
     }
 }

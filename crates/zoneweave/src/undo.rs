@@ -2,7 +2,7 @@
 
 use crate::codec::{self, MAX_DEPTH};
 use crate::entity::{FieldsOf, Marks};
-use crate::instance::Trip;
+use crate::instance::InstanceLink;
 use crate::timers::Timer;
 use crate::{Body, Entity, Game, State, Tick};
 
@@ -11,7 +11,7 @@ use crate::{Body, Entity, Game, State, Tick};
 pub(crate) struct Undo<G: Game> {
     body: Body,
     wake: Option<Tick>,
-    trip: Option<Box<Trip>>,
+    instance_link: Option<Box<InstanceLink>>,
     marks: Marks,
     pub predicted: Option<G::Predicted>,
     pub public: Option<G::Public>,
@@ -38,7 +38,7 @@ impl<G: Game> Undo<G> {
         Box::new(Undo {
             body: entity.fields.body,
             wake: entity.fields.wake,
-            trip: entity.fields.trip.clone(),
+            instance_link: entity.fields.instance_link.clone(),
             marks: entity.marks,
             predicted: None,
             public: None,
@@ -66,7 +66,8 @@ impl<G: Game> Undo<G> {
             }
         }
         let fields = &mut entity.fields;
-        (fields.body, fields.wake, fields.trip) = (self.body, self.wake, self.trip);
+        (fields.body, fields.wake, fields.instance_link) =
+            (self.body, self.wake, self.instance_link);
         restore(&mut fields.predicted, self.predicted);
         restore(&mut fields.public, self.public);
         restore(&mut fields.private, self.private);

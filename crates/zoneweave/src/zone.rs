@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The fastest that an entity may move, in millimetres a millisecond, and still be found in the past.
-const FASTEST_MM_PER_MS: u64 = 50;
+const MAX_SPEED_MM_PER_MS: u64 = 50;
 
 /// A hook that spawns more than this is taken to be in an endless loop.
 const MAX_SPAWNS_PER_HOOK: usize = 1 << 20;
@@ -131,7 +131,7 @@ impl<'a, G: Game> Zone<'a, G> {
         let sub_tick = seen.map_or(latest, |seen| seen.max(oldest).min(latest));
         let age_ticks = (self.public_world.tick() - 1).since(sub_tick.tick());
         let age_ms = age_ticks * 1000 / u64::from(self.setting.info.tick_rate_hz());
-        let slack_mm = (age_ms * FASTEST_MM_PER_MS).min(100_000) as i32;
+        let slack_mm = (age_ms * MAX_SPEED_MM_PER_MS).min(100_000) as i32;
         Surroundings {
             public_world: self.public_world,
             sub_tick,

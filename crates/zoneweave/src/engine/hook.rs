@@ -2,7 +2,7 @@
 
 use super::effects::Mark;
 use super::step::confine;
-use super::sync_test::insist;
+use super::sync_test::assert_same;
 use super::world::Dirty;
 use super::{Effects, SubTick, World};
 use crate::codec::{self, MAX_DEPTH};
@@ -102,7 +102,7 @@ impl<G: Game> World<G> {
                 (result.clone(), self.effects.since(mark)),
                 (entity.fields.clone(), entity.marks.despawn),
             );
-            insist(name, Some(id), &first, &again);
+            assert_same(name, Some(id), &first, &again);
         }
         if let Some(undo) = entity.undo.take() {
             if !(undo.are_changes_shallow(&entity.fields) && result.nests_within(MAX_DEPTH)) {
@@ -119,7 +119,7 @@ impl<G: Game> World<G> {
             self.population.add(lineage);
         }
         let fields = &mut entity.fields;
-        if fields.trip.is_some() {
+        if fields.instance_link.is_some() {
             self.instance_members.insert(id);
         }
         let inside = confine(self.setting.info.layout().bounds(), before, &mut fields.body);

@@ -23,7 +23,7 @@ impl<G: Game> Entity<G> {
 
 /// All that decides a world's future, in order of id.
 #[derive(State, Clone, Debug, PartialEq)]
-struct Image<F, P, M> {
+struct SnapshotData<F, P, M> {
     tick: Tick,
     next_counter: u64,
     entities: Vec<(EntityId, F)>,
@@ -41,10 +41,10 @@ struct Past<P> {
     public: P,
 }
 
-type ImageOf<G> = Image<FieldsOf<G>, <G as Game>::Public, <G as Game>::Mail>;
+type SnapshotDataOf<G> = SnapshotData<FieldsOf<G>, <G as Game>::Public, <G as Game>::Mail>;
 
 /// A whole world between two ticks, for the wire.
-pub struct WorldSnapshot<G: Game>(ImageOf<G>);
+pub struct WorldSnapshot<G: Game>(SnapshotDataOf<G>);
 
 impl<G: Game> WorldSnapshot<G> {
     /// The last tick that the world ran.
@@ -85,11 +85,11 @@ impl<G: Game> World<G> {
         WorldSnapshot(self.image_since(self.public_world.horizon()))
     }
 
-    fn image(&self) -> ImageOf<G> {
+    fn image(&self) -> SnapshotDataOf<G> {
         self.image_since(super::SubTick::of(self.tick()).before(self.setting.rewind).tick())
     }
 
-    fn image_since(&self, reach: Tick) -> ImageOf<G> {
+    fn image_since(&self, reach: Tick) -> SnapshotDataOf<G> {
         let shared = self.entities().filter(|entity| !self.is_unshared(entity.id));
         let mut entities: Vec<_> = shared.map(|e| (e.id, e.fields.clone())).collect();
         entities.sort_unstable_by_key(|(id, _)| *id);
@@ -109,7 +109,7 @@ impl<G: Game> World<G> {
         let mut pasts: Vec<_> = pasts.collect();
         pasts.sort_unstable_by_key(|(id, _)| *id);
         let (tick, next_counter) = (self.tick(), self.effects.next_counter);
-        Image { tick, next_counter, entities, resting, queue: self.queue.clone(), pasts }
+        SnapshotData { tick, next_counter, entities, resting, queue: self.queue.clone(), pasts }
     }
 
     /// The whole world between two ticks, transient entities and ghosts included.
@@ -127,7 +127,7 @@ impl<G: Game> World<G> {
         World::from_image(game, setting, codec::from_save(saved)?)
     }
 
-    fn from_image(game: Arc<G>, setting: Setting, image: ImageOf<G>) -> Loaded<Self> {
+    fn from_image(game: Arc<G>, setting: Setting, image: SnapshotDataOf<G>) -> Loaded<Self> {
         if (image.tick.0 | image.next_counter) >> 40 != 0 {
             return Err(SaveError("it is older than any world".into()));
         }
@@ -135,7 +135,7 @@ impl<G: Game> World<G> {
         world.effects.next_counter = image.next_counter;
         for (id, past) in image.pasts {
             for version in past {
-                world.public_world.recall(id, version.since, version.body, version.public);
+                world.public_world.restore_version(id, version.since, version.body, version.public);
             }
         }
         for (id, fields) in image.entities {
@@ -145,7 +145,7 @@ impl<G: Game> World<G> {
             let Fields { body, .. } = fields;
             let visible = image.resting.binary_search(&id).is_err();
             let key = world.insert(Entity::new(id, fields), visible);
-            world.note_stray(key);
+            world.update_bounds(key);
             world.residents[key].touched = false;
             world.drifting.extend((id.player().is_none() && body.vel != Vec3::ZERO).then_some(id));
         }

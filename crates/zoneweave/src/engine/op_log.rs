@@ -29,7 +29,7 @@ pub(super) enum Op<F, P, I, C, M> {
         id: EntityId,
         fields: Box<F>,
         visible: bool,
-        most_behind: u64,
+        max_behind: u64,
     },
     Joined(EntityId),
     Left(EntityId),
@@ -48,7 +48,7 @@ pub(super) enum Op<F, P, I, C, M> {
         id: EntityId,
         keep_ghost: bool,
     },
-    SetOut(EntityId, EnterRequest),
+    RequestEntry(EntityId, EnterRequest),
     Entered(EntityId),
     Schedule(Tick),
     Start,
@@ -58,7 +58,7 @@ pub(super) enum Op<F, P, I, C, M> {
         reach_mm: i32,
         band_mm: i32,
     },
-    Excuse(EntityId),
+    Exempt(EntityId),
     Origin(u64),
     BringBack(EntityId, Box<F>),
     LeftBehind(EntityId),
@@ -129,10 +129,9 @@ impl<G: Game> TickLog<G> {
 
 impl<G: Game> World<G> {
     /// Starts or stops keeping calls, between two ticks.
-    pub fn set_op_logging(&mut self, taping: bool) {
-        if taping != self.op_log.is_some() {
-            (self.op_log, self.public_world.hauntings) =
-                (taping.then(Vec::new), taping.then(Vec::new));
+    pub fn set_op_logging(&mut self, on: bool) {
+        if on != self.op_log.is_some() {
+            (self.op_log, self.public_world.ghost_ops) = (on.then(Vec::new), on.then(Vec::new));
         }
     }
 
@@ -148,7 +147,7 @@ impl<G: Game> World<G> {
             && let Some(op_log) = &mut self.op_log
         {
             op_log.extend(
-                self.public_world.hauntings.iter_mut().flat_map(std::mem::take).map(Op::Ghost),
+                self.public_world.ghost_ops.iter_mut().flat_map(std::mem::take).map(Op::Ghost),
             );
             op_log.push(op);
         }
@@ -166,8 +165,8 @@ impl<G: Game> World<G> {
     }
 
     /// Makes another world's calls, unless no world in this state could have been given them.
-    pub fn apply(&mut self, turn: &TickLog<G>) -> Decoded<()> {
-        turn.0.iter().try_for_each(|op| self.apply_op(op.clone()))?;
+    pub fn apply(&mut self, tick_log: &TickLog<G>) -> Decoded<()> {
+        tick_log.0.iter().try_for_each(|op| self.apply_op(op.clone()))?;
         self.take_dirty(true);
         Ok(())
     }
@@ -194,8 +193,8 @@ impl<G: Game> World<G> {
             Op::Populate => self.populate(),
             Op::Queue => self.deliver_queue(),
             Op::Admit { id, .. } if !self.may_hold(id) => return Err(IMPOSSIBLE),
-            Op::Admit { id, fields, visible, most_behind } => {
-                self.admit(Entity::new(id, *fields), visible, most_behind)
+            Op::Admit { id, fields, visible, max_behind } => {
+                self.admit(Entity::new(id, *fields), visible, max_behind)
             }
             Op::Joined(id) => self.joined(id),
             Op::Left(id) => self.left(id),
@@ -209,14 +208,14 @@ impl<G: Game> World<G> {
             }
             Op::Finish => self.finish(),
             Op::Release { id, keep_ghost } => _ = self.release(id, keep_ghost),
-            Op::SetOut(id, wish) => self.begin_trip(id, wish),
+            Op::RequestEntry(id, request) => self.request_entry(id, request),
             Op::Entered(id) => self.entered(id),
             Op::Schedule(start) => self.schedule(start),
             Op::Start => self.start_if_due(),
             Op::Dismiss(id, why) => self.dismiss(id, why),
             Op::Returned(id, why) => self.returned(id, why),
             Op::Reach { reach_mm, band_mm } => self.limit_reach(reach_mm, band_mm),
-            Op::Excuse(id) => self.excuse(id),
+            Op::Exempt(id) => self.excuse(id),
             Op::Origin(unix_ms) => self.set_origin(unix_ms),
             Op::BringBack(id, fields) => self.bring_back(&Entity::new(id, *fields)),
             Op::LeftBehind(id) => self.left_behind(id),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::op_log::Op;
 use super::{Backlog, Emitted, Letter, Setting, World};
 use crate::entity::{Fields, Life};
-use crate::instance::{Stay, Trip};
+use crate::instance::{InstanceLink, Membership};
 use crate::zone::Budget;
 use crate::{Body, Entity, EntityId, Game, LimitError, State, Tick, Vec3, Visit, undo};
 
@@ -41,12 +41,14 @@ impl<G: Game> Entity<G> {
 
     /// Readies it to be admitted to a shared world, with an avatar at `pos`.
     pub fn make_avatar(&mut self, game: &G, visit: Visit, pos: Vec3) {
-        let stay = |back| Trip::Inside(Stay { visit, back, begun: false, leaving: None });
-        self.fields.trip = Some(Box::new(stay(self.fields.body.pos)));
+        let membership = |return_pos| {
+            InstanceLink::Member(Membership { visit, return_pos, started: false, leaving: None })
+        };
+        self.fields.instance_link = Some(Box::new(membership(self.fields.body.pos)));
         let rules = G::AVATAR.filter(|_| visit.slot.is_some());
         let fields = Fields {
             life: Life::Durable,
-            trip: Some(Box::new(stay(Vec3::ZERO))),
+            instance_link: Some(Box::new(membership(Vec3::ZERO))),
             body: Body::new(pos, Vec3::ZERO),
             ..rules.map_or_else(State::zero, |rules| (rules.take_in)(game, self).0)
         };
@@ -103,7 +105,7 @@ impl<G: Game> World<G> {
     /// Keeps these players from spawning outside, as the zone that would get their spawns has no room.
     pub fn bar_spawns_outside(&mut self, founders: &[EntityId]) {
         if let Some(outside) = &mut self.outside {
-            outside.population.bar(founders);
+            outside.population.block(founders);
         }
     }
 
@@ -124,7 +126,7 @@ impl<G: Game> World<G> {
         let Some(outside) = &mut self.outside else { return (mail, calls) };
         outside.share_outbox(mail.clone(), calls.clone());
         let is_hidden = |id| self.is_unshared(id);
-        (mail.blurred(is_hidden), calls.blurred(is_hidden))
+        (mail.coarsened(is_hidden), calls.coarsened(is_hidden))
     }
 
     /// A shared world takes the two in apart. Any other has the player back, and ends the avatar.
@@ -132,13 +134,13 @@ impl<G: Game> World<G> {
         &mut self,
         (player, avatar): (Entity<G>, Entity<G>),
         visible: bool,
-        most_behind: u64,
+        max_behind: u64,
     ) {
         if let Some(outside) = &mut self.outside {
             outside.admit(player, false, 0);
-            return self.admit(avatar, visible, most_behind);
+            return self.admit(avatar, visible, max_behind);
         }
-        self.admit(player, visible, most_behind);
+        self.admit(player, visible, max_behind);
         if !avatar.is_spectator() {
             self.bring_back(&avatar);
         }
@@ -184,7 +186,7 @@ impl<G: Game> World<G> {
         self.effects.refused.absorb(std::mem::take(&mut outside.effects.refused));
 
         let leaving =
-            outside.instance_members().filter_map(|me| Some((me.id, me.stay()?.leaving?)));
+            outside.instance_members().filter_map(|me| Some((me.id, me.membership()?.leaving?)));
         let leaving: Vec<_> = leaving.collect();
         // A player is saved in their avatar's record.
         outside.take_dirty(true).into_iter().for_each(|id| self.mark_dirty(id));

@@ -78,7 +78,7 @@ pub(super) struct Population {
     /// The founders of those that have used up their reserve.
     large: BTreeSet<EntityId>,
     /// The founders who have no room in the zone that this world's spawns are sent to.
-    barred: Vec<EntityId>,
+    blocked: Vec<EntityId>,
 }
 
 impl Population {
@@ -87,8 +87,8 @@ impl Population {
         self.limit = Some(limit);
     }
 
-    pub fn bar(&mut self, founders: &[EntityId]) {
-        founders.clone_into(&mut self.barred);
+    pub fn block(&mut self, founders: &[EntityId]) {
+        founders.clone_into(&mut self.blocked);
     }
 
     fn reserve(&self) -> usize {
@@ -134,7 +134,7 @@ impl Population {
     #[inline]
     pub fn room<G: Game>(&self, parent: &Entity<G>) -> usize {
         let Some(limit) = self.limit else {
-            return if self.barred.contains(&parent.founder()) { 0 } else { usize::MAX };
+            return if self.blocked.contains(&parent.founder()) { 0 } else { usize::MAX };
         };
         let family = self.families.get(&parent.founder()).copied().unwrap_or_default();
         let room =

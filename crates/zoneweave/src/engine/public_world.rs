@@ -52,13 +52,13 @@ pub struct PublicWorld<P> {
     /// The number of each slot's latest version, packed for the loop that every viewer runs.
     latest: Vec<u32>,
     touched: Vec<Slot>,
-    gliding: Vec<Slot>,
+    moving: Vec<Slot>,
     scratch: BitWriter,
     pub(super) hook_monitor: HookMonitor,
     /// How much of it a hook sees.
     pub(crate) reach: Reach,
     /// What has been done to ghosts, while the world is on tape.
-    pub(super) hauntings: Option<Vec<GhostOp<P>>>,
+    pub(super) ghost_ops: Option<Vec<GhostOp<P>>>,
 }
 
 impl<P: State> PublicWorld<P> {
@@ -72,11 +72,11 @@ impl<P: State> PublicWorld<P> {
             grid: Grid::new(16_000),
             latest: Vec::new(),
             touched: Vec::new(),
-            gliding: Vec::new(),
+            moving: Vec::new(),
             scratch: BitWriter::default(),
             hook_monitor: HookMonitor::default(),
             reach: Reach::default(),
-            hauntings: None,
+            ghost_ops: None,
         }
     }
 
@@ -134,7 +134,7 @@ impl<P: State> PublicWorld<P> {
     /// Starts a tick.
     pub fn begin(&mut self, tick: Tick) {
         self.tick = tick;
-        self.gliding.clear();
+        self.moving.clear();
         for slot in self.touched.drain(..) {
             let replica = &mut self.replicas[slot];
             replica.touched = false;
@@ -145,14 +145,14 @@ impl<P: State> PublicWorld<P> {
                 }
                 self.replicas.remove(slot);
             } else if replica.history.latest().body.vel != Vec3::ZERO {
-                self.gliding.push(slot);
+                self.moving.push(slot);
             }
         }
     }
 
     /// Shows an entity as of a tick, adding it if it is new.
     pub fn show(&mut self, id: EntityId, local: bool, tick: Tick, body: Body, public: &P) -> Slot {
-        if let Some(log) = self.hauntings.as_mut().filter(|_| !local) {
+        if let Some(log) = self.ghost_ops.as_mut().filter(|_| !local) {
             log.push(GhostOp::Show { id, tick, body, public: public.clone() });
         }
         let known = self.slot_of(id).filter(|slot| !self.replicas[*slot].removed);
@@ -181,7 +181,7 @@ impl<P: State> PublicWorld<P> {
     }
 
     /// Adds a saved version of a ghost exactly as it was, even one that repeats the last.
-    pub(super) fn recall(&mut self, id: EntityId, since: Tick, body: Body, public: P) {
+    pub(super) fn restore_version(&mut self, id: EntityId, since: Tick, body: Body, public: P) {
         let Some(slot) = self.slot_of(id) else {
             self.show(id, false, since, body, &public);
             return;
@@ -211,7 +211,7 @@ impl<P: State> PublicWorld<P> {
 
     /// Takes a figure out.
     pub fn remove(&mut self, slot: Slot) {
-        if let Some(log) = self.hauntings.as_mut().filter(|_| !self.replicas[slot].local) {
+        if let Some(log) = self.ghost_ops.as_mut().filter(|_| !self.replicas[slot].local) {
             log.push(GhostOp::Remove(self.replicas[slot].id));
         }
         self.replicas[slot].removed = true;
@@ -221,7 +221,7 @@ impl<P: State> PublicWorld<P> {
 
     /// Ends a tick: brings every position up to it, those of steadily moving ghosts too.
     pub fn finish(&mut self) {
-        while let Some(slot) = self.gliding.pop() {
+        while let Some(slot) = self.moving.pop() {
             self.touch(slot);
         }
         for index in 0..self.touched.len() {

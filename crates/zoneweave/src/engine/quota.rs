@@ -50,7 +50,7 @@ impl Backlog {
     }
 
     /// What clients may know of it. The exact figures would show them when a hidden entity sends mail.
-    pub(super) fn blurred(mut self, is_hidden: impl Fn(EntityId) -> bool) -> Backlog {
+    pub(super) fn coarsened(mut self, is_hidden: impl Fn(EntityId) -> bool) -> Backlog {
         const STEP: usize = 1024;
         self.senders.retain(|id| !is_hidden(*id));
         if self.senders.len() < STEP {

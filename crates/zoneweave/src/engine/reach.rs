@@ -29,7 +29,7 @@ struct Limits {
 pub(crate) struct Reach {
     limits: Option<Limits>,
     /// Those that run in this tick wherever they are.
-    excused: BTreeSet<EntityId>,
+    exempt: BTreeSet<EntityId>,
     past_reach: AtomicU64,
     past_ghosts: AtomicU64,
 }
@@ -83,18 +83,18 @@ impl<G: Game> World<G> {
         let strip_mm = band_mm.saturating_sub(reach_mm).saturating_sub(margin_mm).max(margin_mm);
         let keep_fleeting = rect.grown(strip_mm.saturating_sub(FLEETING_LEAD_MM).max(margin_mm));
         let limits = Limits { reach_mm, covered: rect.grown(strip_mm), keep_fleeting };
-        self.public_world.reach.excused.clear();
+        self.public_world.reach.exempt.clear();
         if self.public_world.reach.limits.replace(limits) != Some(limits) {
             for key in self.residents.iter().map(|(key, _)| key).collect::<Vec<_>>() {
-                self.note_stray(key);
+                self.update_bounds(key);
             }
         }
     }
 
     /// Lets an entity's hooks run in this tick, wherever it stands.
     pub fn excuse(&mut self, id: EntityId) {
-        self.log(|| Op::Excuse(id));
-        self.public_world.reach.excused.insert(id);
+        self.log(|| Op::Exempt(id));
+        self.public_world.reach.exempt.insert(id);
     }
 
     /// Whether this zone has all that a hook could see from a position.
@@ -112,7 +112,7 @@ impl<G: Game> World<G> {
     #[inline]
     pub(super) fn suspends(&self, key: usize) -> bool {
         let entity = &self.residents[key].entity;
-        !self.covers(entity.body().pos) && !self.public_world.reach.excused.contains(&entity.id)
+        !self.covers(entity.body().pos) && !self.public_world.reach.exempt.contains(&entity.id)
     }
 
     /// What was counted since the last call.

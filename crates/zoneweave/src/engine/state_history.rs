@@ -29,8 +29,8 @@ impl SubTick {
     }
 
     /// So many moments earlier.
-    pub fn before(self, moments: u64) -> SubTick {
-        SubTick(self.0.saturating_sub(moments))
+    pub fn before(self, sub_ticks: u64) -> SubTick {
+        SubTick(self.0.saturating_sub(sub_ticks))
     }
 }
 
@@ -75,7 +75,7 @@ pub fn version_hash(since: Tick, body: Body, state_hash: u64) -> u64 {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Stretch {
+struct Segment {
     since: Tick,
     body: Body,
     state: u32,
@@ -85,8 +85,8 @@ struct Stretch {
 #[derive(Clone, Debug)]
 pub struct StateHistory<P> {
     /// Apart from the rest, so that an entity in steady motion reads nothing else.
-    last: Stretch,
-    earlier: VecDeque<Stretch>,
+    last: Segment,
+    earlier: VecDeque<Segment>,
     first_number: u32,
     /// Apart from the stretches, so that moving does not copy the state.
     states: VecDeque<(P, u64)>,
@@ -102,7 +102,7 @@ impl<P: State> StateHistory<P> {
     /// With its first version.
     pub fn new(since: Tick, body: Body, state: P, state_hash: u64) -> Self {
         StateHistory {
-            last: Stretch { since, body, state: 0 },
+            last: Segment { since, body, state: 0 },
             earlier: VecDeque::new(),
             first_number: 0,
             states: VecDeque::from([(state, state_hash)]),
@@ -112,13 +112,13 @@ impl<P: State> StateHistory<P> {
     }
 
     #[inline]
-    fn stretch(&self, index: usize) -> &Stretch {
+    fn segment(&self, index: usize) -> &Segment {
         self.earlier.get(index).unwrap_or(&self.last)
     }
 
     #[inline]
     fn version(&self, index: usize) -> Version<'_, P> {
-        let Stretch { since, body, state } = *self.stretch(index);
+        let Segment { since, body, state } = *self.segment(index);
         let (state, state_hash) = &self.states[state.wrapping_sub(self.first_state) as usize];
         let number = self.first_number.wrapping_add(index as u32);
         Version { number, since, body, state, state_hash: *state_hash }
@@ -151,7 +151,7 @@ impl<P: State> StateHistory<P> {
     pub fn at(&self, tick: Tick) -> Option<Version<'_, P>> {
         // Nearly every caller asks about the last few ticks.
         let index =
-            (0..self.earlier.len() + 1).rfind(|index| self.stretch(*index).since <= tick)?;
+            (0..self.earlier.len() + 1).rfind(|index| self.segment(*index).since <= tick)?;
         Some(self.version(index))
     }
 
@@ -200,7 +200,7 @@ impl<P: State> StateHistory<P> {
             copy.copy_from(state);
             self.states.push_back((copy, codec::hash(state, scratch)));
         }
-        self.push_stretch(since, body);
+        self.push_segment(since, body);
     }
 
     /// Adds a version as it was sent. One that is not newer than the latest is ignored.
@@ -212,12 +212,12 @@ impl<P: State> StateHistory<P> {
         if *latest.state != state {
             self.states.push_back((state, state_hash));
         }
-        self.push_stretch(since, body);
+        self.push_segment(since, body);
         true
     }
 
     /// It replaces a stretch that starts at the same tick.
-    fn push_stretch(&mut self, since: Tick, body: Body) {
+    fn push_segment(&mut self, since: Tick, body: Body) {
         let state = self.first_state.wrapping_add(self.states.len() as u32 - 1);
         if since != self.last.since {
             if self.earlier.len() + 1 == Self::MAX_VERSIONS {
@@ -225,12 +225,12 @@ impl<P: State> StateHistory<P> {
             }
             self.earlier.push_back(self.last);
         }
-        self.last = Stretch { since, body, state };
+        self.last = Segment { since, body, state };
     }
 
     /// Forgets the versions that had ended by this tick.
     pub fn forget_before(&mut self, tick: Tick) {
-        while !self.earlier.is_empty() && self.stretch(1).since <= tick {
+        while !self.earlier.is_empty() && self.segment(1).since <= tick {
             self.forget_oldest();
         }
     }
@@ -238,7 +238,7 @@ impl<P: State> StateHistory<P> {
     fn forget_oldest(&mut self) {
         self.earlier.pop_front();
         self.first_number = self.first_number.wrapping_add(1);
-        while self.first_state != self.stretch(0).state {
+        while self.first_state != self.segment(0).state {
             self.spare = self.states.pop_front().map(|(state, _)| state);
             self.first_state = self.first_state.wrapping_add(1);
         }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::effects::{Mark, Quotas};
 use super::op_log::Op;
-use super::sync_test::insist;
+use super::sync_test::assert_same;
 use super::world::Dirty;
 use super::{Backlog, Delivery, Holder, Letter, Quota, SubTick, World};
 use crate::codec::{self, MAX_DEPTH};
@@ -12,7 +12,7 @@ use crate::entity::Life;
 use crate::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, Site, State, Tick, Vec3};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
-const MAX_CAUGHT_UP: u64 = 8;
+const MAX_CATCH_UP_TICKS: u64 = 8;
 /// How long a wake or a timer that was undone waits before it comes again.
 const RETRY_MS: u64 = 1000;
 
@@ -109,7 +109,9 @@ impl<G: Game> World<G> {
         });
         let mark = self.effects.mark();
         populate(&self.game, &mut self.effects);
-        again.iter().for_each(|again| insist("populate", None, &self.effects.since(mark), again));
+        again
+            .iter()
+            .for_each(|again| assert_same("populate", None, &self.effects.since(mark), again));
     }
 
     /// Makes a player's entity, which is then to be admitted.
@@ -118,7 +120,7 @@ impl<G: Game> World<G> {
         let mut entity = self.public_world.hook_monitor().watch(id, || {
             let spawn = self.game.create(login);
             if let Some(sync_test) = &self.sync_test {
-                insist("create", Some(id), &spawn.0, &sync_test.create(login).0);
+                assert_same("create", Some(id), &spawn.0, &sync_test.create(login).0);
             }
             self.effects.make(&self.setting, id, spawn)
         });
@@ -130,21 +132,21 @@ impl<G: Game> World<G> {
     ///
     /// If it is only a few ticks behind, it makes them up: a player by the inputs given next, and
     /// any other entity now.
-    pub fn admit(&mut self, mut entity: Entity<G>, visible: bool, most_behind: u64) {
+    pub fn admit(&mut self, mut entity: Entity<G>, visible: bool, max_behind: u64) {
         if let Some(avatar) = entity.avatar.take() {
-            return self.admit_with_avatar((entity, *avatar), visible, most_behind);
+            return self.admit_with_avatar((entity, *avatar), visible, max_behind);
         }
         self.log(|| Op::Admit {
             id: entity.id,
             fields: Box::new(entity.fields.clone()),
             visible,
-            most_behind,
+            max_behind,
         });
         let last = self.tick() - 1;
         let player = entity.id.player().is_some();
-        let most_behind = if player { most_behind } else { most_behind.min(MAX_CAUGHT_UP) };
+        let max_behind = if player { max_behind } else { max_behind.min(MAX_CATCH_UP_TICKS) };
         let mut delayed = false;
-        if !(last - most_behind..=last).contains(&entity.fields.stepped) {
+        if !(last - max_behind..=last).contains(&entity.fields.stepped) {
             delayed = entity.delay_game_timers(last.since(entity.fields.stepped));
             entity.fields.stepped = last;
         }
@@ -264,7 +266,7 @@ impl<G: Game> World<G> {
         if let Some(sync_test) = &self.sync_test {
             let mut again = (before, self.scratch.clone());
             advance((&**sync_test, map.1), tick, (&mut again.0, &mut again.1), input);
-            insist("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
+            assert_same("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
         }
         if self.recursive && !fields.predicted.nests_within(MAX_DEPTH) {
             codec::discard(std::mem::replace(&mut fields.predicted, self.scratch.clone()));
@@ -417,7 +419,7 @@ impl<G: Game> World<G> {
             fields.stepped = tick;
             self.drifting.extend((fields.body.vel != Vec3::ZERO).then_some(id));
         }
-        self.note_stray(key);
+        self.update_bounds(key);
         self.publish(key);
         if despawn {
             self.remove(id, false);
@@ -425,7 +427,7 @@ impl<G: Game> World<G> {
         }
     }
 
-    pub(super) fn note_stray(&mut self, key: usize) {
+    pub(super) fn update_bounds(&mut self, key: usize) {
         let resident = &mut self.residents[key];
         let (id, fields) = (resident.entity.id, &resident.entity.fields);
         let kept = match fields.life {

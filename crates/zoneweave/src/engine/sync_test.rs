@@ -66,7 +66,7 @@ impl<G: Game> World<G> {
 /// What the panic says when a hook and its twin differ.
 pub const NOT_DETERMINISTIC: &str = "is not deterministic, or rests on state that is not saved";
 
-pub(super) fn insist<T: State>(hook: &str, entity: Option<EntityId>, first: &T, again: &T) {
+pub(super) fn assert_same<T: State>(hook: &str, entity: Option<EntityId>, first: &T, again: &T) {
     let scratch = &mut BitWriter::default();
     let whom = entity.map(|id| format!(" for {id}")).unwrap_or_default();
     assert!(

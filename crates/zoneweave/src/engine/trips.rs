@@ -2,40 +2,41 @@
 
 use super::op_log::Op;
 use super::{EnterRequest, World};
-use crate::instance::{Stay, Trip};
+use crate::instance::{InstanceLink, Membership};
 use crate::{EnterError, Entity, EntityId, Game, Return, Tick, Vec3, Visit};
 
 #[doc(hidden)]
 impl<G: Game> Entity<G> {
     /// The instance that it is to go to.
     pub fn enter_request(&self) -> Option<&EnterRequest> {
-        match self.fields.trip.as_deref()? {
-            Trip::Wanted(wish) => Some(wish),
-            Trip::Inside(_) => None,
+        match self.fields.instance_link.as_deref()? {
+            InstanceLink::Requested(request) => Some(request),
+            InstanceLink::Member(_) => None,
         }
     }
 
     /// Whether it is to go back to the world.
     pub fn is_leaving(&self) -> bool {
-        self.stay().is_some_and(|stay| stay.leaving.is_some())
+        self.membership().is_some_and(|membership| membership.leaving.is_some())
     }
 
     /// Readies it to be admitted to an instance.
     pub fn go_inside(&mut self, visit: Visit, pos: Vec3) {
-        let stay = Stay { visit, back: self.fields.body.pos, begun: false, leaving: None };
-        self.fields.trip = Some(Box::new(Trip::Inside(stay)));
+        let membership =
+            Membership { visit, return_pos: self.fields.body.pos, started: false, leaving: None };
+        self.fields.instance_link = Some(Box::new(InstanceLink::Member(membership)));
         self.fields.body.teleport(pos);
     }
 
     /// Readies it to be admitted to the world, and says why it is back if it was in an instance.
     pub fn come_out(&mut self) -> Option<Return> {
-        let &Stay { back, leaving, .. } = self.stay()?;
+        let &Membership { return_pos, leaving, .. } = self.membership()?;
         // A player who had an avatar never left their place, unless a hook has moved them since.
-        let (back, leaving) = match self.avatar.as_deref().and_then(Entity::stay) {
-            Some(stay) => (self.fields.body.pos, stay.leaving),
-            None => (back, leaving),
+        let (return_pos, leaving) = match self.avatar.as_deref().and_then(Entity::membership) {
+            Some(membership) => (self.fields.body.pos, membership.leaving),
+            None => (return_pos, leaving),
         };
-        self.fields.body.teleport(back);
+        self.fields.body.teleport(return_pos);
         Some(leaving.unwrap_or(Return::Lost))
     }
 }
@@ -47,16 +48,16 @@ impl<G: Game> World<G> {
     }
 
     /// Sends a player to an instance at an operator's wish.
-    pub fn set_out(&mut self, id: EntityId, wish: EnterRequest) -> Result<(), EnterError> {
-        self.entity(id).ok_or(EnterError::NotAPlayer)?.may_set_out(&wish)?;
-        self.begin_trip(id, wish);
+    pub fn set_out(&mut self, id: EntityId, request: EnterRequest) -> Result<(), EnterError> {
+        self.entity(id).ok_or(EnterError::NotAPlayer)?.check_request(&request)?;
+        self.request_entry(id, request);
         Ok(())
     }
 
     /// The same once it is allowed. A recording holds only what the build that made it allowed.
-    pub(super) fn begin_trip(&mut self, id: EntityId, wish: EnterRequest) {
-        self.log(|| Op::SetOut(id, wish.clone()));
-        self.hook((id, "enter"), |_, _, me| me.begin_trip(wish));
+    pub(super) fn request_entry(&mut self, id: EntityId, request: EnterRequest) {
+        self.log(|| Op::RequestEntry(id, request.clone()));
+        self.hook((id, "enter"), |_, _, me| me.request_entry(request));
     }
 
     /// Tells the game that a player has taken a slot here.
@@ -73,18 +74,20 @@ impl<G: Game> World<G> {
         }
         for id in self.instance_members.clone() {
             self.hook((id, "schedule"), |_, _, me| {
-                me.stay_mut().into_iter().for_each(|stay| stay.visit.start = Some(start));
+                me.membership_mut()
+                    .into_iter()
+                    .for_each(|membership| membership.visit.start = Some(start));
             });
         }
     }
 
     /// Tells the game of the start, if its tick has come.
     pub fn start_if_due(&mut self) {
-        let is_due = |stay: &Stay| {
-            let Visit { slot, start, .. } = stay.visit;
-            !stay.begun && slot.is_some() && start.is_some_and(|start| start <= self.tick())
+        let is_due = |membership: &Membership| {
+            let Visit { slot, start, .. } = membership.visit;
+            !membership.started && slot.is_some() && start.is_some_and(|start| start <= self.tick())
         };
-        let due = self.instance_members().filter(|entity| entity.stay().is_some_and(is_due));
+        let due = self.instance_members().filter(|entity| entity.membership().is_some_and(is_due));
         let due: Vec<_> = due.map(Entity::id).collect();
         if !due.is_empty() {
             self.log(|| Op::Start);
@@ -92,7 +95,7 @@ impl<G: Game> World<G> {
         for id in due {
             // Apart from the game's hook, which may be undone.
             self.hook((id, "begin"), |_, _, me| {
-                me.stay_mut().into_iter().for_each(|stay| stay.begun = true);
+                me.membership_mut().into_iter().for_each(|membership| membership.started = true);
             });
             self.hook((id, "started"), |game, zone, me| game.started(zone, me));
         }
@@ -117,7 +120,7 @@ impl<G: Game> World<G> {
         self.log(|| Op::Returned(id, why));
         self.instance_members.remove(&id);
         // Apart from the game's hook, which may be undone.
-        self.hook((id, "return"), |_, _, me| me.fields.trip = None);
+        self.hook((id, "return"), |_, _, me| me.fields.instance_link = None);
         self.hook((id, "returned"), |game, zone, me| game.returned(zone, me, why));
     }
 }

@@ -259,7 +259,7 @@ impl<G: Game> World<G> {
 
     pub(super) fn insert(&mut self, entity: Entity<G>, visible: bool) -> usize {
         let (id, fields) = (entity.id, &entity.fields);
-        self.instance_members.extend(fields.trip.is_some().then_some(id));
+        self.instance_members.extend(fields.instance_link.is_some().then_some(id));
         let show = || self.public_world.show(id, true, fields.stepped, fields.body, &fields.public);
         let slot = visible.then(show);
         if let Some(slot) = slot {

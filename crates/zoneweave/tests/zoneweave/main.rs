@@ -4,7 +4,7 @@ mod replay;
 mod sandbox;
 mod schema;
 mod spawning;
-mod track;
+mod state_history;
 mod world;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -84,7 +84,7 @@ proptest! {
 }
 
 #[test]
-fn the_random_ticks_use_timers_drift_mail_ghosts_and_strays() {
+fn the_random_ticks_use_timers_drift_mail_ghosts_and_the_border() {
     let mut world = busy_world(1, 0);
     let mut used = [false; 5];
     for _ in 0..200 {

@@ -77,7 +77,7 @@ fn a_full_outbox_refuses_mail() {
 }
 
 #[test]
-fn an_entity_strays_only_past_the_margin() {
+fn an_entity_is_out_of_bounds_only_past_the_margin() {
     let mut world = world();
     order(&mut world, player(0), Order::Place(at(65_999, 0)));
     assert_eq!(world.out_of_bounds().count(), 0);

@@ -12,7 +12,7 @@ fn hash(state: u8) -> u64 {
 }
 
 /// Starts at tick 10, at the origin, with state 0.
-fn track(vel: Vec3) -> StateHistory<u8> {
+fn history_of(vel: Vec3) -> StateHistory<u8> {
     StateHistory::new(Tick(10), Body::new(Vec3::ZERO, vel), 0, hash(0))
 }
 
@@ -31,7 +31,7 @@ proptest! {
     fn every_remembered_tick_reads_back_and_only_changes_take_versions(
         steps in proptest::collection::vec((0..2, 0..2u8), 1..200), forget in 10..220u64,
     ) {
-        let mut history = track(Vec3::ZERO);
+        let mut history = history_of(Vec3::ZERO);
         let mut past = vec![(Body::default(), 0)];
         for (tick, (speed, state)) in (11..).zip(steps) {
             let (last, last_state) = past[past.len() - 1];
@@ -53,18 +53,18 @@ proptest! {
 
 #[test]
 fn a_sub_tick_between_ticks_is_interpolated_but_not_across_a_teleport() {
-    let mut history = track(at(100, 0));
+    let mut history = history_of(at(100, 0));
     let mut body = Body::default();
     body.teleport(at(9000, 0));
     record(&mut history, (12, 12), body, 0);
     let x = |sub_tick| history.sample(SubTick(sub_tick)).map(|(body, _)| body.pos.x);
-    let moments = [10 * 256 - 1, 10 * 256 + 64, 11 * 256 + 255, 12 * 256];
-    assert_eq!(moments.map(x), [None, Some(25), Some(100), Some(9000)]);
+    let sub_ticks = [10 * 256 - 1, 10 * 256 + 64, 11 * 256 + 255, 12 * 256];
+    assert_eq!(sub_ticks.map(x), [None, Some(25), Some(100), Some(9000)]);
 }
 
 #[test]
 fn late_news_follows_the_latest_version_and_replaces_only_one_of_this_tick() {
-    let mut history = track(Vec3::ZERO);
+    let mut history = history_of(Vec3::ZERO);
     record(&mut history, (8, 11), Body::new(Vec3::ZERO, at(5, 0)), 1);
     assert_eq!((starts(&history), history.latest().body.pos), (vec![10, 11], at(15, 0)));
     record(&mut history, (11, 11), Body::default(), 2);
@@ -73,8 +73,8 @@ fn late_news_follows_the_latest_version_and_replaces_only_one_of_this_tick() {
 }
 
 #[test]
-fn a_track_keeps_the_newest_versions_and_ignores_stale_ones() {
-    let mut history = track(Vec3::ZERO);
+fn a_history_keeps_the_newest_versions_and_ignores_stale_ones() {
+    let mut history = history_of(Vec3::ZERO);
     for tick in 11..=1000 {
         assert!(history.push(Tick(tick), Body::default(), tick as u8, hash(tick as u8)));
     }
