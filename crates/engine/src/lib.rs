@@ -1,3 +1,53 @@
-//! The stepped world. Internal to Zoneweave, with no stable API.
+//! The stepped world: one zone's deterministic simulation. Internal to Zoneweave, with no stable API.
+//!
+//! [`World`] is the entry point, and `world/step.rs` is its tick. Each other module owns one part of
+//! the world's state. A part is generic over the game only if it holds the game's values, because
+//! every game compiles generic code again.
 
-pub use zoneweave::engine::*;
+mod budget;
+mod dirty;
+mod effects;
+mod grid;
+mod hook;
+mod hook_monitor;
+mod id_map;
+mod id_source;
+mod limits;
+mod members;
+mod migration;
+mod op_log;
+mod out_of_bounds;
+mod population;
+mod public_world;
+mod quota;
+mod reach;
+mod refusal_log;
+mod residents;
+mod schema;
+mod setting;
+mod snapshot;
+mod spatial_query;
+mod state_history;
+mod stopwatch;
+mod sync_test;
+mod timers;
+mod undo;
+mod world;
+
+pub use budget::Refused;
+pub use effects::{Audience, Delivery, Effects, Emitted, Letter};
+pub use grid::Grid;
+pub use hook_monitor::{ActiveCall, HookMonitor};
+pub use limits::{MAX_ENTITY_BYTES, mail_bytes};
+pub use migration::{SaveRank, open_entity, open_mail};
+pub use op_log::TickLog;
+pub use public_world::{PublicWorld, Replica, Slot};
+pub use quota::{Backlog, CEILING, RESERVE};
+pub use reach::CutSearches;
+pub use schema::{fingerprint, whole_fingerprint};
+pub use setting::Setting;
+pub use snapshot::WorldSnapshot;
+pub use state_history::{StateHistory, SubTick, Version, version_hash};
+pub use sync_test::NOT_DETERMINISTIC;
+pub use world::{OutsideEffects, World, advance};
+pub use zoneweave::internal::{EnterRequest, Lineage, MAX_VALUE_BYTES};

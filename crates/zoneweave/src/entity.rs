@@ -1,9 +1,6 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
-use crate::engine::Lineage;
-use crate::instance::InstanceLink;
-use crate::timers::Timer;
-use crate::undo::Undo;
+use crate::internal::{EntityData, Fields, FieldsOf, Life};
 use crate::{EntityId, Game, State, Tick, Vec3};
 
 /// Where an entity is and how it moves.
@@ -42,149 +39,87 @@ impl Body {
     }
 }
 
-/// What becomes of an entity at a border and in a crash.
-#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Life {
-    Durable,
-    Transient,
-    Fleeting,
-}
-
-/// All that is saved of an entity. The field names are part of the stored format.
-#[derive(State, Clone, Debug, PartialEq)]
-pub(crate) struct Fields<Predicted, Public, Private, Hidden, Mail> {
-    pub life: Life,
-    /// The last tick that moved it.
-    pub stepped: Tick,
-    pub wake: Option<Tick>,
-    /// In the order in which they fall due.
-    pub timers: Vec<Timer<Mail>>,
-    /// How many of its hooks have drawn random numbers.
-    pub rolls: u64,
-    /// Boxed, as few entities have one.
-    #[state(name = "trip")]
-    pub instance_link: Option<Box<InstanceLink>>,
-    pub body: Body,
-    pub predicted: Predicted,
-    pub public: Public,
-    pub private: Private,
-    pub hidden: Hidden,
-}
-
-pub(crate) type FieldsOf<G> = Fields<
-    <G as Game>::Predicted,
-    <G as Game>::Public,
-    <G as Game>::Private,
-    <G as Game>::Hidden,
-    <G as Game>::Mail,
->;
-
-/// What hooks have done to an entity since the world last looked.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Marks {
-    pub changed: bool,
-    pub public: bool,
-    pub despawn: bool,
-    /// For the hook that is running: its player rests, or will after this tick.
-    pub resting: bool,
-}
-
 /// The entity that a hook runs for. It is the only one that the hook can change.
 ///
 /// The `_mut` methods mark it for saving and sending, so call them only to change something.
 #[derive(Debug)]
 pub struct Entity<G: Game> {
-    pub(crate) id: EntityId,
-    pub(crate) fields: FieldsOf<G>,
-    pub(crate) marks: Marks,
-    /// Counts calls of `private_mut`, so that a large inventory is not compared on every tick.
-    pub(crate) private_edits: u64,
-    /// The avatar of a player who is on their way into a world. Admitting them takes it.
-    pub(crate) avatar: Option<Box<Entity<G>>>,
-    /// Only an entity that a hook spawned has one.
-    pub(crate) lineage: Option<Lineage>,
-    /// Present while a hook runs that may have to be undone.
-    pub(crate) undo: Option<Box<Undo<G>>>,
+    pub(crate) data: EntityData<G>,
 }
 
 impl<G: Game> Entity<G> {
-    pub(crate) fn new(id: EntityId, fields: FieldsOf<G>) -> Self {
-        let marks = Marks::default();
-        Entity { id, fields, marks, private_edits: 0, avatar: None, lineage: None, undo: None }
-    }
-
     /// Its id.
     pub fn id(&self) -> EntityId {
-        self.id
+        self.data.id
     }
 
     /// Its position and velocity.
     pub fn body(&self) -> &Body {
-        &self.fields.body
+        &self.data.fields.body
     }
 
     /// Moves it. For a player this overrules their prediction.
     pub fn body_mut(&mut self) -> &mut Body {
-        self.marks.changed = true;
-        &mut self.fields.body
+        self.data.marks.changed = true;
+        &mut self.data.fields.body
     }
 
     /// What its player predicts beside the body.
     pub fn predicted(&self) -> &G::Predicted {
-        &self.fields.predicted
+        &self.data.fields.predicted
     }
 
     /// Overrules its player's prediction, which costs one correction. So let [`Game::predict`] count a
     /// buff down, rather than end it from here.
     pub fn predicted_mut(&mut self) -> &mut G::Predicted {
-        self.marks.changed = true;
-        if let Some(undo) = &mut self.undo {
-            undo.predicted.get_or_insert_with(|| self.fields.predicted.clone());
+        self.data.marks.changed = true;
+        if let Some(originals) = &mut self.data.originals {
+            originals.predicted.get_or_insert_with(|| self.data.fields.predicted.clone());
         }
-        &mut self.fields.predicted
+        &mut self.data.fields.predicted
     }
 
     /// What everyone in view sees.
     pub fn public(&self) -> &G::Public {
-        &self.fields.public
+        &self.data.fields.public
     }
 
     /// Changes what everyone in view sees.
     pub fn public_mut(&mut self) -> &mut G::Public {
-        (self.marks.changed, self.marks.public) = (true, true);
-        if let Some(undo) = &mut self.undo {
-            undo.public.get_or_insert_with(|| self.fields.public.clone());
+        (self.data.marks.changed, self.data.marks.public) = (true, true);
+        if let Some(originals) = &mut self.data.originals {
+            originals.public.get_or_insert_with(|| self.data.fields.public.clone());
         }
-        &mut self.fields.public
+        &mut self.data.fields.public
     }
 
     /// What only its player sees. Nobody sees that of a chest or a monster.
     pub fn private(&self) -> &G::Private {
-        &self.fields.private
+        &self.data.fields.private
     }
 
     /// Changes what only its player sees.
     pub fn private_mut(&mut self) -> &mut G::Private {
-        self.marks.changed = true;
-        self.private_edits += 1;
-        if let Some(undo) = &mut self.undo {
-            undo.private.get_or_insert_with(|| self.fields.private.clone());
+        self.data.marks.changed = true;
+        self.data.private_edits += 1;
+        if let Some(originals) = &mut self.data.originals {
+            originals.private.get_or_insert_with(|| self.data.fields.private.clone());
         }
-        &mut self.fields.private
+        &mut self.data.fields.private
     }
 
     /// What only the server sees.
     pub fn hidden(&self) -> &G::Hidden {
-        &self.fields.hidden
+        &self.data.fields.hidden
     }
 
     /// Changes what only the server sees.
     pub fn hidden_mut(&mut self) -> &mut G::Hidden {
-        self.marks.changed = true;
-        if let Some(undo) = &mut self.undo {
-            undo.hidden.get_or_insert_with(|| self.fields.hidden.clone());
+        self.data.marks.changed = true;
+        if let Some(originals) = &mut self.data.originals {
+            originals.hidden.get_or_insert_with(|| self.data.fields.hidden.clone());
         }
-        &mut self.fields.hidden
+        &mut self.data.fields.hidden
     }
 
     /// Has [`Game::wake`] called once, at this tick or as soon after it as the entity runs.
@@ -192,20 +127,20 @@ impl<G: Game> Entity<G> {
     /// on every tick or every few. For anything else, see [`Zone::set_timer`](crate::Zone::set_timer).
     /// A player who is offline does not wake, even when mail reaches them.
     pub fn wake_at(&mut self, tick: Tick) {
-        self.marks.changed = true;
-        self.fields.wake = Some(tick);
+        self.data.marks.changed = true;
+        self.data.fields.wake = Some(tick);
     }
 
     /// Cancels its wake.
     pub fn sleep(&mut self) {
-        self.marks.changed = true;
-        self.fields.wake = None;
+        self.data.marks.changed = true;
+        self.data.fields.wake = None;
     }
 
     /// Removes it for good, so that no more hooks run for it and mail to it is returned.
     /// A player cannot be despawned, and for one this does nothing.
     pub fn despawn(&mut self) {
-        self.marks.despawn = self.id.player().is_none();
+        self.data.marks.despawn = self.data.id.player().is_none();
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::{Entity, Game, State, Tick, Vec3};
+use crate::internal::EnterRequest;
+use crate::{Entity, Game, State, Tick};
 
 /// How an instance keeps its clients in step.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,7 +80,7 @@ impl Instance {
     }
 }
 
-fn check_name(name: &str) -> Result<(), &'static str> {
+pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
     (1..=128).contains(&name.len()).then_some(()).ok_or("an instance's name has 1 to 128 bytes")
 }
 
@@ -146,115 +147,35 @@ pub enum EnterError {
     NoAvatar,
 }
 
-/// The instance that a player is to go to. The field names are part of the stored format.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub struct EnterRequest {
-    /// Its name.
-    pub name: String,
-    /// What to make if there is none of that name.
-    pub recipe: Option<Instance>,
-    /// Whether they only watch.
-    pub spectator: bool,
-    /// When they set out.
-    pub since: Tick,
-}
-
-impl EnterRequest {
-    /// For an instance that is open already.
-    pub fn new(name: String, spectator: bool) -> EnterRequest {
-        EnterRequest { name, recipe: None, spectator, since: Tick(0) }
-    }
-}
-
-/// A player's time in an instance. The field names are part of the stored format.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Membership {
-    pub visit: Visit,
-    /// Where they stood in the world. An avatar has zero.
-    #[state(name = "back")]
-    pub return_pos: Vec3,
-    /// Whether the game has been told of the start.
-    #[state(name = "begun")]
-    pub started: bool,
-    pub leaving: Option<Return>,
-}
-
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) enum InstanceLink {
-    #[state(name = "Wanted")]
-    Requested(EnterRequest),
-    #[state(name = "Inside")]
-    Member(Membership),
-}
-
 impl<G: Game> Entity<G> {
     /// Sends this player to the instance of the recipe's name, which is made if there is none. They
     /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
     pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
         recipe.check().map_err(EnterError::Invalid)?;
         let request = EnterRequest::new(recipe.name.clone(), false);
-        self.set_out(EnterRequest { recipe: Some(recipe), ..request })
+        self.try_request_entry(EnterRequest { recipe: Some(recipe), ..request })
     }
 
     /// Sends this player to watch an open instance of rollback or lockstep. They take nothing in,
     /// and no client there learns of them. Their commands and mail work. Their inputs do not, and their
     /// wakes and timers wait until they are back.
     pub fn spectate(&mut self, name: impl Into<String>) -> Result<(), EnterError> {
-        self.set_out(EnterRequest::new(name.into(), true))
+        self.try_request_entry(EnterRequest::new(name.into(), true))
     }
 
     /// Sends this player back to where they stood in the world, if they are in an instance.
     pub fn leave_instance(&mut self) {
-        self.dismiss(Return::Left);
+        self.data.dismiss(Return::Left);
     }
 
     /// Their place in the instance that they are in.
     pub fn visit(&self) -> Option<Visit> {
-        self.membership().map(|membership| membership.visit)
+        self.data.membership().map(|membership| membership.visit)
     }
 
-    pub(crate) fn set_out(&mut self, request: EnterRequest) -> Result<(), EnterError> {
-        self.check_request(&request)?;
-        self.request_entry(request);
+    fn try_request_entry(&mut self, request: EnterRequest) -> Result<(), EnterError> {
+        self.data.check_request(&request)?;
+        self.data.request_entry(request);
         Ok(())
-    }
-
-    pub(crate) fn request_entry(&mut self, request: EnterRequest) {
-        let request = EnterRequest { since: self.fields.stepped, ..request };
-        (self.fields.instance_link, self.marks.changed) =
-            (Some(Box::new(InstanceLink::Requested(request))), true);
-    }
-
-    pub(crate) fn check_request(&self, request: &EnterRequest) -> Result<(), EnterError> {
-        check_name(&request.name).map_err(EnterError::Invalid)?;
-        self.id.player().ok_or(EnterError::NotAPlayer)?;
-        self.fields.instance_link.is_none().then_some(()).ok_or(EnterError::Busy)?;
-        let shows_all =
-            request.recipe.as_ref().map_or(request.spectator, |r| r.mode != Mode::State);
-        if shows_all && G::AVATAR.is_none() {
-            return Err(EnterError::NoAvatar);
-        }
-        if self.marks.resting { Err(EnterError::Resting) } else { Ok(()) }
-    }
-
-    pub(crate) fn dismiss(&mut self, why: Return) {
-        if let Some(membership) = self.membership_mut() {
-            membership.leaving.get_or_insert(why);
-        }
-    }
-
-    pub(crate) fn membership(&self) -> Option<&Membership> {
-        match self.fields.instance_link.as_deref()? {
-            InstanceLink::Member(membership) => Some(membership),
-            InstanceLink::Requested(_) => None,
-        }
-    }
-
-    pub(crate) fn membership_mut(&mut self) -> Option<&mut Membership> {
-        let InstanceLink::Member(membership) = self.fields.instance_link.as_deref_mut()? else {
-            return None;
-        };
-        self.marks.changed = true;
-        Some(membership)
     }
 }

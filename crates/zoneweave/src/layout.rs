@@ -28,6 +28,7 @@ pub struct Rect {
 
 impl Rect {
     /// Whether a position is over it.
+    #[inline]
     pub fn contains(self, pos: Vec3) -> bool {
         (self.min.x..self.max.x).contains(&pos.x) && (self.min.y..self.max.y).contains(&pos.y)
     }
@@ -87,6 +88,7 @@ impl Layout {
     }
 
     /// All the ground.
+    #[inline]
     pub fn bounds(self) -> Rect {
         Rect { min: Vec3::ZERO, max: self.corner(self.columns, self.rows) }
     }
@@ -125,6 +127,7 @@ impl Layout {
         })
     }
 
+    #[inline]
     fn corner(self, column: u32, row: u32) -> Vec3 {
         Vec3::new(column as i32, row as i32, 0) * self.zone_size_mm
     }
@@ -167,11 +170,13 @@ impl WorldInfo {
     }
 
     /// How the ground is divided.
+    #[inline]
     pub fn layout(&self) -> Layout {
         self.layout
     }
 
     /// Ticks a second.
+    #[inline]
     pub fn tick_rate_hz(&self) -> u32 {
         self.tick_rate_hz
     }

@@ -56,14 +56,13 @@ mod migration;
 mod rng;
 mod surroundings;
 mod timers;
-mod undo;
 mod zone;
 
 // These two serve the derive and the other Zoneweave crates. They may change in any release.
 #[doc(hidden)]
-pub use zoneweave_codec as codec;
+pub mod internal;
 #[doc(hidden)]
-pub mod engine;
+pub use zoneweave_codec as codec;
 
 pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};

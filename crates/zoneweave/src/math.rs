@@ -28,6 +28,7 @@ impl Vec3 {
     }
 
     /// The dot product.
+    #[inline]
     pub fn dot(self, other: Vec3) -> i64 {
         let product = |a: i32, b: i32| i64::from(a) * i64::from(b);
         product(self.x, other.x)
@@ -41,11 +42,13 @@ impl Vec3 {
     }
 
     /// The same over the ground, with no height.
+    #[inline]
     pub fn flat(self) -> Vec3 {
         Vec3 { z: 0, ..self }
     }
 
     /// Whether `other` is at most `radius_mm` away over the ground, whatever its height.
+    #[inline]
     pub fn within(self, radius_mm: i32, other: Vec3) -> bool {
         let offset = (self - other).flat();
         radius_mm >= 0 && offset.dot(offset) <= i64::from(radius_mm).pow(2)

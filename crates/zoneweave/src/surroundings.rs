@@ -1,8 +1,6 @@
-//! How a hook reads other entities: local ones and ghosts alike, at one moment in the past.
+//! How a hook reads other entities: local ones and ghosts alike, at one time in the past.
 
-use smallvec::SmallVec;
-
-use crate::engine::{PublicWorld, Slot, SubTick};
+use crate::internal::{Found, View, Viewpoint};
 use crate::{EntityId, Game, Vec3};
 
 /// What can be seen of another entity.
@@ -36,22 +34,14 @@ impl<G: Game> Copy for Other<'_, G> {}
 
 /// The entities other than `me` at one moment, within [`Game::REACH_MM`] of it.
 pub struct Surroundings<'a, G: Game> {
-    pub(crate) public_world: &'a PublicWorld<G::Public>,
-    pub(crate) sub_tick: SubTick,
-    pub(crate) me: EntityId,
-    /// Where the reach is measured from.
-    pub(crate) origin: Vec3,
-    /// How far an entity may have gone between that moment and its place in the grid.
-    pub(crate) slack_mm: i32,
+    pub(crate) view: &'a (dyn View<G> + 'static),
+    pub(crate) viewpoint: Viewpoint,
 }
 
 impl<'a, G: Game> Surroundings<'a, G> {
     /// One entity, if it is within reach.
     pub fn get(&self, id: EntityId) -> Option<Other<'a, G>> {
-        self.public_world.reach.note_search(self.origin);
-        let other = self.other(self.public_world.slot_of(id)?)?;
-        let reach_mm = self.public_world.reach.limit_mm();
-        reach_mm.is_none_or(|reach_mm| other.pos.within(reach_mm, self.origin)).then_some(other)
+        self.view.get(&self.viewpoint, id)
     }
 
     /// Those within a radius over the ground, nearest first. See [`Zone::near`](crate::Zone::near).
@@ -60,31 +50,8 @@ impl<'a, G: Game> Surroundings<'a, G> {
         center: Vec3,
         radius_mm: i32,
     ) -> impl Iterator<Item = Other<'a, G>> + use<'a, G> {
-        let (reach, mut found) = (&self.public_world.reach, SmallVec::<[Other<'a, G>; 16]>::new());
-        reach.note_search(self.origin);
-        self.public_world.grid().visit(
-            center,
-            radius_mm.saturating_add(self.slack_mm),
-            |slot, _| {
-                found.extend(self.other(slot).filter(|other| other.pos.within(radius_mm, center)));
-            },
-        );
-        if let Some(reach_mm) = reach.limit_mm()
-            && !center.within(reach_mm.saturating_sub(radius_mm), self.origin)
-        {
-            reach.note_cut();
-            found.retain(|other| other.pos.within(reach_mm, self.origin));
-        }
-        found.sort_unstable_by_key(|other| {
-            let offset = other.pos - center;
-            (offset.dot(offset), other.id)
-        });
+        let mut found = Found::new();
+        self.view.near(&self.viewpoint, center, radius_mm, &mut found);
         found.into_iter()
-    }
-
-    fn other(&self, slot: Slot) -> Option<Other<'a, G>> {
-        let replica = &self.public_world[slot];
-        let (body, public) = replica.history.sample(self.sub_tick)?;
-        (replica.id != self.me).then(|| Other::new(replica.id, body.pos, body.vel, public))
     }
 }

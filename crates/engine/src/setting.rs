@@ -1,0 +1,80 @@
+//! What never changes while a world runs.
+
+use crate::SubTick;
+
+use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::{Epoch, Layout, State, WorldInfo, ZoneId};
+
+/// What never changes while a world runs.
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// The shape of the whole world.
+    pub info: WorldInfo,
+    /// Which zone this is.
+    pub zone: ZoneId,
+    /// The lease under which it runs, which goes into the ids that it makes.
+    pub epoch: Epoch,
+    /// Seeds random numbers. Clients must never learn the open world's salt, so a full-sync instance has
+    /// its own.
+    pub salt: u64,
+    /// When the world was made.
+    pub made_unix_ms: u64,
+    /// The time of day at tick 0, if the store's clock has been set since the world was made. This is
+    /// the only field that changes while the world runs.
+    pub(crate) origin_unix_ms: Option<u64>,
+    /// The most that lag compensation goes back, in [`SubTick`]s.
+    pub rewind: u64,
+    /// How far past the border an entity goes before it is handed off.
+    pub margin_mm: i32,
+    /// How many ticks of state history the public world keeps.
+    pub history_ticks: u64,
+}
+
+impl Setting {
+    /// With the usual limits.
+    pub fn new(info: WorldInfo, zone: ZoneId, epoch: Epoch, salt: u64) -> Setting {
+        let rewind = 400 * SubTick::TICK * u64::from(info.tick_rate_hz()) / 1000;
+        Setting {
+            info,
+            zone,
+            epoch,
+            salt,
+            made_unix_ms: 0,
+            origin_unix_ms: None,
+            rewind,
+            margin_mm: 2000,
+            history_ticks: info.ticks(7000),
+        }
+    }
+
+    /// The time of day at tick 0.
+    #[inline]
+    pub fn origin_unix_ms(&self) -> u64 {
+        self.origin_unix_ms.unwrap_or(self.made_unix_ms)
+    }
+
+    /// Appends its wire form, which recordings hold.
+    pub fn write(&self, out: &mut BitWriter) {
+        let (info, layout) = (self.info, self.info.layout());
+        let size_m = layout.zone_size_mm() as u32 / 1000;
+        [layout.columns(), layout.rows(), size_m, info.tick_rate_hz()].encode(out);
+        [info.seed(), self.salt, self.origin_unix_ms(), self.rewind, self.history_ticks]
+            .encode(out);
+        ((self.zone, self.epoch), (info.instance_kind(), self.margin_mm)).encode(out);
+    }
+
+    /// Reads what [`write`](Setting::write) wrote.
+    pub fn read(input: &mut BitReader<'_>) -> Decoded<Setting> {
+        let [columns, rows, size_m, rate_hz] = State::decode(input)?;
+        let [seed, salt, made_unix_ms, rewind, history_ticks] = State::decode(input)?;
+        let ((zone, epoch), (kind, margin_mm)): ((ZoneId, Epoch), (Option<u32>, _)) =
+            State::decode(input)?;
+        let info = Layout::new(columns, rows, size_m)
+            .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
+            .and_then(|info| kind.map_or(Ok(info), |kind| info.of_instance(kind, seed, size_m)));
+        let fits = |info: &WorldInfo| epoch.0 > 0 && (kind.is_some() || info.layout().has(zone));
+        let info = info.ok().filter(fits).ok_or(DecodeError::Invalid("world"))?;
+        let usual = Setting::new(info, zone, epoch, salt);
+        Ok(Setting { made_unix_ms, rewind, margin_mm, history_ticks, ..usual })
+    }
+}

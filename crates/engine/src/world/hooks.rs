@@ -1,0 +1,183 @@
+//! Runs one hook for one resident, and then notes what it did in every part of the world, or undoes it.
+//!
+//! Undoing a hook never loses what it was given: a letter goes back, and a wake or a timer comes again.
+
+use zoneweave::codec::{self, MAX_DEPTH};
+use zoneweave::internal::{EntityAccess, Timer};
+use zoneweave::{Body, EntityId, Game, LimitError, State, Tick};
+
+use super::World;
+use super::step::confine;
+use crate::dirty::Dirty;
+use crate::hook::{Hook, HookCall, PlainHook, Scope};
+use crate::population::{lineage_of_children, maker_if_lost};
+use crate::residents::Key;
+use crate::sync_test::{assert_same, outcome};
+use crate::undo::Undo;
+use crate::{Delivery, Letter, timers};
+
+/// How long a wake or a timer that was undone waits before it comes again.
+const RETRY_MS: u64 = 1000;
+
+/// The reply, if the hook was a command, or why the hook was undone.
+pub(super) type HookResult<G> = Result<Option<<G as Game>::Reply>, LimitError>;
+
+impl<G: Game> World<G> {
+    /// Works out the limits of a resident's next hook. Run that hook before any other.
+    #[inline]
+    pub(super) fn prepare(&self, key: Key, tick: Tick) -> HookCall {
+        let entity = &self.residents[key];
+        let spawn_room = self.population.room(entity.id(), entity.lineage());
+        let may_undo = self.has_recursive_types
+            || self.effects.budget.refusal_log().has_dictated_refusals()
+            || spawn_room == 0;
+        HookCall { key, tick, origin: entity.body().pos, seen: None, spawn_room, may_undo }
+    }
+
+    /// Runs a hook that the zone has asked for, if the entity is here. The entity is saved even if the
+    /// hook changes nothing, because its record also says that the request was handled.
+    pub(super) fn run_for(&mut self, id: EntityId, hook: Hook<'_, G>) -> Option<HookResult<G>> {
+        let key = self.residents.living(id)?;
+        self.set_dirty(key, Dirty::Changed);
+        Some(self.run(&self.prepare(key, self.tick()), hook))
+    }
+
+    pub(super) fn run_plain(&mut self, id: EntityId, hook: PlainHook<'_>) {
+        self.run_for(id, Hook::Plain(hook));
+    }
+
+    /// Runs the hook for a letter, or gives the letter back if its entity cannot take it now.
+    pub(super) fn deliver_here(&mut self, letter: Letter<G::Mail>) -> Option<Letter<G::Mail>> {
+        let Some(key) = self.residents.living(letter.to).filter(|key| !self.suspends(*key)) else {
+            return Some(letter);
+        };
+        let call = self.prepare(key, self.tick());
+        let Letter { to, from, mail, delivery } = letter;
+        // If the hook is undone, the mail must not be lost with it. A tell may be.
+        let copy = (delivery != Delivery::Told && call.may_undo).then(|| mail.clone());
+        let hook = match delivery {
+            Delivery::Returned => Hook::Undeliverable { to: from, mail },
+            _ => Hook::Mail { from, mail },
+        };
+        self.set_dirty(key, Dirty::Changed);
+        if self.run(&call, hook).is_err()
+            && let Some(mail) = copy
+        {
+            if delivery == Delivery::Returned {
+                self.effects.dead_letters.push(Letter { to, from, mail, delivery });
+            } else {
+                let back = Letter { to: from, from: to, mail, delivery: Delivery::Returned };
+                self.effects.letters.push(back);
+            }
+        }
+        None
+    }
+
+    /// Runs a resident's wake and timers, as far as they are due.
+    pub(super) fn wake(&mut self, key: Key, tick: Tick) {
+        if self.suspends(key) {
+            return;
+        }
+        self.timers.start_running(key, tick);
+        let entity = self.residents[key].data_mut();
+        let id = entity.id;
+        if !entity.marks.despawn && entity.fields.wake.is_some_and(|due| due <= tick) {
+            entity.fields.wake = None;
+            if self.run(&self.prepare(key, tick), Hook::Plain(PlainHook::Wake)).is_ok() {
+                self.set_dirty(key, Dirty::Changed);
+            } else {
+                // The store still has the wake as due, so there is nothing to save.
+                self.residents[key].data_mut().fields.wake = Some(self.retry_tick(tick));
+                self.update_timers(key);
+            }
+        }
+        while !self.suspends(key)
+            && let Some(timer) = timers::take_due(self.residents[key].data_mut(), tick)
+        {
+            let call = self.prepare(key, tick);
+            let copy = call.may_undo.then(|| timer.mail.clone());
+            if self.run(&call, Hook::Mail { from: id, mail: timer.mail }).is_err()
+                && let Some(mail) = copy
+            {
+                let retry = Timer { due: self.retry_tick(tick), clock: timer.clock, mail };
+                self.residents[key].data_mut().add_timer(retry);
+                self.update_timers(key);
+            }
+        }
+    }
+
+    fn retry_tick(&self, now: Tick) -> Tick {
+        now + self.setting.info.ticks(RETRY_MS)
+    }
+
+    pub(super) fn run(&mut self, call: &HookCall, hook: Hook<'_, G>) -> HookResult<G> {
+        let is_offline = self.residents.slot(call.key).is_none();
+        let entity = &mut self.residents[call.key];
+        entity.data_mut().marks.offline = is_offline;
+        let (id, body_before, wake_before) =
+            (entity.id(), *entity.body(), entity.data().fields.wake);
+        let scope = Scope { setting: &self.setting, public_world: &self.public_world, call };
+        let (mark, monitor) = (self.effects.mark(), self.public_world.hook_monitor());
+
+        let call_number = monitor.enter(id, maker_if_lost(entity, &self.setting));
+        let expected = self.sync_test.as_ref().map(|sync_test| {
+            (hook.name(), sync_test.rehearse(&hook, &scope, entity, &self.effects))
+        });
+        let undo = call.may_undo.then(|| Undo::begin(entity.data_mut()));
+        let began_ns = self.stopwatch.now_ns();
+        let reply = hook.run(&self.game, &scope, entity, &mut self.effects);
+        self.stopwatch.add_since(began_ns);
+        monitor.leave(call_number);
+
+        if let Some((name, expected)) = expected {
+            let actual = outcome(reply.clone(), Some(entity), &self.effects, mark);
+            assert_same(name, Some(id), &actual, &*expected);
+        }
+        let mut undo_reason = self.effects.budget.undo_reason();
+        if let Some(undo) = undo {
+            let is_reply_shallow = reply.as_ref().is_none_or(|reply| reply.nests_within(MAX_DEPTH));
+            if !(undo.are_changes_shallow(entity.data()) && is_reply_shallow) {
+                undo_reason = Some(LimitError::TooDeep);
+            }
+            if let Some(why) = undo_reason {
+                undo.roll_back(entity.data_mut());
+                self.effects.truncate(mark);
+                self.effects.note_undone(id, why);
+            } else {
+                undo.commit(entity.data_mut());
+            }
+        }
+        for child in &mut self.effects.spawned[mark.spawned..] {
+            let lineage = lineage_of_children(entity);
+            child.data_mut().lineage = Some(lineage);
+            self.population.add(lineage);
+        }
+        self.note_changes(call, body_before, wake_before);
+        let Some(why) = undo_reason else { return Ok(reply) };
+        if let Some(reply) = reply {
+            codec::discard(reply);
+        }
+        Err(why)
+    }
+
+    /// Corrects what a hook may not do to its entity, and brings the indexes up to date.
+    #[inline]
+    fn note_changes(&mut self, call: &HookCall, body_before: Body, wake_before: Option<Tick>) {
+        let entity = self.residents[call.key].data_mut();
+        let fields = &mut entity.fields;
+        if fields.instance_link.is_some() {
+            self.members.insert(entity.id);
+        }
+        let inside = confine(self.setting.info.layout().bounds(), body_before, &mut fields.body);
+        self.effects.refused.positions += u64::from(!inside);
+        if fields.wake != wake_before {
+            // A wake set for now or earlier would otherwise let one entity hold up the tick.
+            fields.wake = fields.wake.map(|due| due.max(call.tick + 1));
+        }
+        if std::mem::take(&mut entity.marks.changed) {
+            self.set_dirty(call.key, Dirty::Changed);
+        }
+        self.update_timers(call.key);
+        self.touched.touch(call.key);
+    }
+}

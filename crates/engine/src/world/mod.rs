@@ -1,0 +1,330 @@
+//! [`World`] holds the parts of one zone's simulation, and keeps them in step.
+//!
+//! | File | What it does |
+//! |---|---|
+//! | `mod.rs` | Answers questions, and adds and removes residents in every part at once |
+//! | `step.rs` | One tick, from `begin` to `finish` |
+//! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
+//! | `instances.rs` | Instance membership, avatars and the server-only world |
+//! | `replay.rs` | The op log and world snapshots, from which a copy goes on as the original does |
+
+mod hooks;
+mod instances;
+mod replay;
+mod step;
+
+use std::sync::Arc;
+
+use zoneweave::internal::EntityAccess;
+use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
+
+pub use self::instances::OutsideEffects;
+pub use self::step::advance;
+use crate::dirty::{Dirty, DirtySet, TouchedSet};
+use crate::members::InstanceMembers;
+use crate::op_log::{Op, OpLog};
+use crate::out_of_bounds::OutOfBounds;
+use crate::population::{Population, maker_if_lost};
+use crate::residents::{Key, Residents};
+use crate::stopwatch::Stopwatch;
+use crate::sync_test::SyncTest;
+use crate::timers::TimerQueue;
+use crate::{CutSearches, Effects, Letter, PublicWorld, Setting, Slot, schema};
+
+/// One zone's deterministic simulation.
+///
+/// A tick is [`begin`](World::begin), then any arrivals, letters, commands and inputs, then
+/// [`finish`](World::finish). The same calls on the same state always give the same state.
+pub struct World<G: Game> {
+    game: Arc<G>,
+    setting: Setting,
+    /// Whether any of the game's types holds itself, so that a hook can nest it too deep.
+    has_recursive_types: bool,
+
+    residents: Residents<G>,
+    public_world: PublicWorld<G::Public>,
+    effects: Effects<G>,
+    /// Letters between residents, which are delivered on the next tick.
+    queue: Vec<Letter<G::Mail>>,
+
+    // Indexes of the residents.
+    timers: TimerQueue,
+    touched: TouchedSet,
+    dirty: DirtySet,
+    out_of_bounds: OutOfBounds,
+    members: InstanceMembers,
+    population: Population,
+    /// The residents, other than players, that the next tick moves by their velocity.
+    drifting: Vec<EntityId>,
+
+    /// A player's predicted state from before `predict`. It is kept here for its memory.
+    predicted_before: G::Predicted,
+    op_log: OpLog<G>,
+    sync_test: Option<SyncTest<G>>,
+    stopwatch: Stopwatch,
+    /// On the server of a full-sync instance: the players' own entities. See `instances.rs`.
+    server_only: Option<Box<World<G>>>,
+}
+
+impl<G: Game> World<G> {
+    /// An empty world whose last tick was `tick`.
+    pub fn new(game: Arc<G>, setting: Setting, tick: Tick) -> Self {
+        World {
+            game,
+            has_recursive_types: schema::is_recursive::<G>(),
+            residents: Residents::new(),
+            public_world: PublicWorld::new(tick, setting.history_ticks),
+            effects: Effects::new(&setting),
+            queue: Vec::new(),
+            timers: TimerQueue::new(),
+            touched: TouchedSet::new(),
+            dirty: DirtySet::new(),
+            out_of_bounds: OutOfBounds::new(&setting),
+            members: InstanceMembers::new(),
+            population: Population::default(),
+            drifting: Vec::new(),
+            predicted_before: State::zero(),
+            op_log: OpLog::new(false),
+            sync_test: None,
+            stopwatch: Stopwatch::default(),
+            server_only: None,
+            setting,
+        }
+    }
+
+    /// The tick that is running or has just finished.
+    pub fn tick(&self) -> Tick {
+        self.public_world.tick()
+    }
+
+    /// What never changes.
+    pub fn setting(&self) -> &Setting {
+        &self.setting
+    }
+
+    /// Sets the time of day, between ticks, by saying what it was at tick 0.
+    pub fn set_origin(&mut self, unix_ms: u64) {
+        self.log(Op::Origin(unix_ms));
+        self.setting.origin_unix_ms = Some(unix_ms);
+    }
+
+    /// From now on, has another copy of the game run every hook too, and panics if the two differ.
+    pub fn set_sync_test(&mut self, game: Arc<G>) {
+        self.sync_test = Some(SyncTest::new(game));
+    }
+
+    /// Has hooks timed by a monotonic clock.
+    pub fn set_stopwatch(&mut self, now_ns: fn() -> u64) {
+        self.stopwatch.set_clock(now_ns);
+    }
+
+    /// The time spent in `predict` and in the hooks of entities since the last call.
+    pub fn take_game_ns(&mut self) -> u64 {
+        self.stopwatch.take_total_ns()
+    }
+
+    /// What can be seen.
+    pub fn public_world(&self) -> &PublicWorld<G::Public> {
+        &self.public_world
+    }
+
+    /// For adding, updating and removing ghosts.
+    pub fn public_world_mut(&mut self) -> &mut PublicWorld<G::Public> {
+        &mut self.public_world
+    }
+
+    /// The results of the tick.
+    pub fn effects(&mut self) -> &mut Effects<G> {
+        &mut self.effects
+    }
+
+    /// An entity that this zone owns.
+    pub fn entity(&self, id: EntityId) -> Option<&Entity<G>> {
+        self.residents.get(id)
+    }
+
+    /// An entity that this zone owns, by its slot in the public world. This takes no search.
+    #[inline]
+    pub fn entity_at(&self, slot: Slot) -> Option<&Entity<G>> {
+        self.residents.at_slot(slot)
+    }
+
+    /// Every entity that this zone owns, in no particular order.
+    pub fn entities(&self) -> impl ExactSizeIterator<Item = &Entity<G>> {
+        self.residents.entities()
+    }
+
+    /// The letters that the next tick will deliver.
+    pub fn queue(&self) -> &[Letter<G::Mail>] {
+        &self.queue
+    }
+
+    /// Limits how many entities here may have been spawned by hooks.
+    pub fn limit_spawns(&mut self, limit: usize) {
+        self.population.set_limit(limit);
+    }
+
+    /// The founders of the families that are at a limit here. Other zones should hand off no more
+    /// members of those.
+    pub fn full_families(&self) -> impl Iterator<Item = EntityId> {
+        self.population.full_families().into_iter()
+    }
+
+    /// The founder of an entity's family. An entity that is not here counts as its own founder.
+    pub fn founder_of(&self, id: EntityId) -> EntityId {
+        self.entity(id).map_or(id, Entity::founder)
+    }
+
+    /// Who is to blame for a panic over an entity's state: the entity, or in its first tick its parent.
+    /// The restart after a panic undoes the spawn, so blaming the new entity would stop nothing.
+    pub fn blamed_for(&self, id: EntityId) -> EntityId {
+        self.effects.parent_of(id).unwrap_or(id)
+    }
+
+    /// The entities that are past the margin, each with the zone under it.
+    pub fn out_of_bounds(&self) -> impl Iterator<Item = (EntityId, ZoneId)> {
+        self.out_of_bounds.ids().map(|id| {
+            let entity = self.entity(id).expect("only residents are out of bounds");
+            (id, self.setting.info.layout().zone_at(entity.body().pos))
+        })
+    }
+
+    /// Whether an entity is past the margin.
+    pub fn is_out_of_bounds(&self, id: EntityId) -> bool {
+        self.out_of_bounds.contains(id)
+    }
+
+    /// Whether this zone has all that a hook could see from a position.
+    pub fn covers(&self, pos: Vec3) -> bool {
+        self.public_world.reach().covers(pos)
+    }
+
+    /// Whether an entity is here, and must be handed off before another hook runs for it. The world
+    /// postpones its mail and timers. The caller must postpone all its other hooks.
+    #[inline]
+    pub fn is_suspended(&self, id: EntityId) -> bool {
+        self.residents.key_of(id).is_some_and(|key| self.suspends(key))
+    }
+
+    #[inline]
+    fn suspends(&self, key: Key) -> bool {
+        let entity = &self.residents[key];
+        self.public_world.reach().suspends(entity.id(), entity.body().pos)
+    }
+
+    /// The searches that may have missed something, since the last call.
+    pub fn take_cut_searches(&mut self) -> CutSearches {
+        self.public_world.reach_mut().take_cut_searches()
+    }
+
+    /// Whether nothing moved or changed in the last tick, and nothing will but for a timer.
+    pub fn is_at_rest(&self) -> bool {
+        self.public_world.touched().is_empty()
+            && self.queue.is_empty()
+            && self.out_of_bounds.is_empty()
+            && !self.has_dirty()
+    }
+
+    /// No wake or timer falls due before this tick.
+    pub fn next_timer(&self) -> Option<Tick> {
+        self.timers.next_due()
+    }
+
+    /// Skips to a tick as if every tick before it had run. The world must be at rest, with no timer due.
+    pub fn idle_through(&mut self, tick: Tick) {
+        self.public_world.begin(tick.max(self.tick()));
+    }
+
+    /// Whether a timer in game time may be running, so that the store should know how far time got.
+    pub fn counts_game_time(&self) -> bool {
+        self.tick() < self.timers.game_time_until()
+    }
+
+    /// Whether any durable entity may differ from what was last taken for saving.
+    pub fn has_dirty(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
+    /// Lists the durable entities to save, and counts them as saved. Without `include_moved`, those
+    /// that have only moved wait for a later call.
+    pub fn take_dirty(&mut self, include_moved: bool) -> Vec<EntityId> {
+        let min_level = if include_moved { Dirty::Moved } else { Dirty::Changed };
+        self.dirty.take(min_level, self.residents.keys_by_id())
+    }
+
+    /// Has an entity saved by the next commit.
+    pub fn mark_dirty(&mut self, id: EntityId) {
+        if let Some(key) = self.residents.key_of(id) {
+            self.set_dirty(key, Dirty::Changed);
+        }
+    }
+
+    #[inline]
+    fn set_dirty(&mut self, key: Key, level: Dirty) {
+        let entity = &self.residents[key];
+        if entity.is_durable() {
+            self.dirty.mark(key, entity.id(), level);
+        }
+    }
+
+    #[inline]
+    fn update_timers(&mut self, key: Key) {
+        self.timers.update(key, self.residents[key].data(), self.residents.slot(key).is_some());
+    }
+
+    #[inline]
+    fn update_bounds(&mut self, key: Key) {
+        let entity = self.residents[key].data();
+        let (life, pos) = (entity.fields.life, entity.fields.body.pos);
+        let is_kept = self.out_of_bounds.keeps(life, pos, self.public_world.reach());
+        self.out_of_bounds.set(key, entity.id, !is_kept && self.residents.slot(key).is_some());
+    }
+
+    /// Makes an entity a resident. The caller counts it in the population, since a spawn is counted
+    /// when its parent's hook ends.
+    fn insert(&mut self, entity: Entity<G>, visible: bool) -> Key {
+        let (id, fields) = (entity.id(), &entity.data().fields);
+        if fields.instance_link.is_some() {
+            self.members.insert(id);
+        }
+        let slot = visible.then(|| {
+            let slot =
+                self.public_world.show(id, true, fields.stepped, fields.body, &fields.public);
+            self.public_world.set_maker(slot, maker_if_lost(&entity, &self.setting));
+            slot
+        });
+        let key = self.residents.insert(entity, slot);
+        self.dirty.add(key);
+        self.touched.add(key);
+        self.out_of_bounds.add(key);
+        self.timers.add(key);
+        self.update_timers(key);
+        key
+    }
+
+    /// Gives up an entity, between ticks. It stays in the public world as a ghost if `keep_ghost`.
+    pub fn release(&mut self, id: EntityId, keep_ghost: bool) -> Option<Entity<G>> {
+        self.log(Op::Release { id, keep_ghost });
+        if let Some(server_only) = &mut self.server_only {
+            server_only.remove(id, false);
+        }
+        self.remove(id, keep_ghost)
+    }
+
+    fn remove(&mut self, id: EntityId, keep_ghost: bool) -> Option<Entity<G>> {
+        let (key, slot, entity) = self.residents.remove(id)?;
+        self.touched.remove(key);
+        self.timers.remove(key);
+        self.out_of_bounds.set(key, id, false);
+        self.members.remove(id);
+        if let Some(lineage) = entity.lineage() {
+            self.population.remove(lineage);
+        }
+        match slot {
+            Some(slot) if keep_ghost => self.public_world.disown(slot),
+            Some(slot) => self.public_world.remove(slot),
+            None => {}
+        }
+        Some(entity)
+    }
+}

@@ -1,0 +1,23 @@
+//! The seam between this crate and the other Zoneweave crates. Nothing here is stable API.
+//!
+//! The engine uses it to build the [`Zone`](crate::Zone), [`Site`](crate::Site) and
+//! [`Entity`](crate::Entity) that a hook gets, and to read what the hook changed. No decision about
+//! ticks, limits or saving is made here.
+
+mod entity_data;
+mod entity_methods;
+mod host;
+mod instance_link;
+mod raw_save;
+
+pub use entity_data::{
+    EntityAccess, EntityData, Fields, FieldsOf, Life, Lineage, Marks, Originals, Timer,
+    spawn_fields,
+};
+pub use host::{Found, HookContext, Host, View, Viewpoint, drew_random, new_site, new_zone};
+pub use instance_link::{EnterRequest, InstanceLink, Membership};
+pub use raw_save::{Raw, old_save, read_whole};
+
+/// The most that one piece of mail takes when saved, or that one event, reply or part of an entity's
+/// state takes on the wire. So it is also the size of the largest reliable message.
+pub const MAX_VALUE_BYTES: usize = 1 << 20;
