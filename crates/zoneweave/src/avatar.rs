@@ -24,7 +24,7 @@ pub struct AvatarRules<G: Game> {
     pub take_in: fn(&G, player: &mut Entity<G>) -> Spawn<G>,
     /// Whether a client's command is for its avatar. In lockstep every client is sent those.
     pub is_for_avatar: fn(&G::Command) -> bool,
-    /// Gives the player what is to last of their avatar, which is then gone. It runs once for each
+    /// Copies to the player whatever they keep from their avatar, which is then gone. It runs once for each
     /// `take_in`, in the world and just before [`Game::returned`], even if the instance was lost.
     /// The avatar's pending timers have been added to the player's.
     pub bring_back: fn(&G, &mut Zone<'_, G>, player: &mut Entity<G>, avatar: &Entity<G>),

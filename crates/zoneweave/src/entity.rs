@@ -9,13 +9,14 @@ use crate::{EntityId, Game, State, Tick, Vec3};
 /// costs no bandwidth.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("transform", "dead reckoning"))]
 pub struct Body {
     /// In millimetres. A position outside the world is refused: the entity stops where it was, even
     /// in mid-air. To slide along the edge instead, use [`Rect::clamp`](crate::Rect::clamp).
     pub pos: Vec3,
     /// In millimetres a tick. [`Game::predict`] moves players. Other entities drift by this.
     pub vel: Vec3,
-    /// Counts teleports, so that nobody draws the way between.
+    /// Counts teleports, so that no client interpolates across one.
     #[doc(hidden)]
     pub warps: u8,
 }
@@ -27,6 +28,7 @@ impl Body {
     }
 
     /// Jumps to any place in the world, in any zone, and stops. No position between is drawn.
+    #[doc(alias = "warp")]
     pub fn teleport(&mut self, pos: Vec3) {
         *self = Body { pos, vel: Vec3::ZERO, warps: self.warps.wrapping_add(1) };
     }
@@ -41,8 +43,9 @@ impl Body {
 
 /// The entity that a hook runs for. It is the only one that the hook can change.
 ///
-/// The `_mut` methods mark it for saving and sending, so call them only to change something.
+/// The `_mut` methods mark it dirty, for saving and sending, so call them only to change something.
 #[derive(Debug)]
+#[doc(alias("actor", "dirty"))]
 pub struct Entity<G: Game> {
     pub(crate) data: EntityData<G>,
 }
@@ -126,12 +129,14 @@ impl<G: Game> Entity<G> {
     /// This replaces any earlier wake, and survives handoff and restart. It is the cheap way to think
     /// on every tick or every few. For anything else, see [`Zone::set_timer`](crate::Zone::set_timer).
     /// A player who is offline does not wake, even when mail reaches them.
+    #[doc(alias("think", "schedule"))]
     pub fn wake_at(&mut self, tick: Tick) {
         self.data.marks.changed = true;
         self.data.fields.wake = Some(tick);
     }
 
     /// Cancels its wake.
+    #[doc(alias = "dormant")]
     pub fn sleep(&mut self) {
         self.data.marks.changed = true;
         self.data.fields.wake = None;
@@ -139,6 +144,7 @@ impl<G: Game> Entity<G> {
 
     /// Removes it for good, so that no more hooks run for it and mail to it is returned.
     /// A player cannot be despawned, and for one this does nothing.
+    #[doc(alias = "destroy")]
     pub fn despawn(&mut self) {
         self.data.marks.despawn = self.data.id.player().is_none();
     }
@@ -147,6 +153,7 @@ impl<G: Game> Entity<G> {
 /// The recipe for an entity. It is durable unless told otherwise, and its other state is zero.
 #[derive(Debug)]
 #[must_use]
+#[doc(alias = "prefab")]
 pub struct Spawn<G: Game>(pub(crate) FieldsOf<G>);
 
 impl<G: Game> Spawn<G> {
@@ -186,6 +193,7 @@ impl<G: Game> Spawn<G> {
     }
 
     /// It crosses borders and survives deploys, but not a crash. Give it nothing of value.
+    #[doc(alias = "ephemeral")]
     pub fn transient(mut self) -> Self {
         self.0.life = Life::Transient;
         self
@@ -193,6 +201,7 @@ impl<G: Game> Spawn<G> {
 
     /// Transient, and handed off as late as possible, which suits a projectile: it stays with the zone
     /// that made it until that zone could no longer see all around it, 10 m or more past the border.
+    #[doc(alias = "projectile")]
     pub fn fleeting(mut self) -> Self {
         self.0.life = Life::Fleeting;
         self

@@ -33,33 +33,42 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// How far from `me` a hook can see other entities, in millimetres, up to 1,000,000. The answer
     /// is the same wherever the borders are. Each zone is sent the entities this far past its border,
     /// and 20 m more, so ask for no more than you need. In an instance, hooks see all of it.
+    #[doc(alias("AOI", "area of interest", "interest radius"))]
     const REACH_MM: i32 = 100_000;
 
     /// What a player takes into rollback and lockstep. With `None`, those modes are refused.
     ///
     /// Their clients run the hooks too, and so see all that is in the instance: private and hidden
     /// state, what is concealed, and its random numbers.
+    #[doc(alias = "full sync")]
     const AVATAR: Option<AvatarRules<Self>> = None;
 
     /// One tick of a player's intent, at most 64 bytes on the wire. Its zero value (zeros, `false`,
     /// `None`, first variants) must mean "do nothing".
+    #[doc(alias = "usercmd")]
     type Input: State;
     /// What a client predicts beside its body, such as aim and cooldowns. Keep it small.
     type Predicted: State;
     /// What everyone in view sees of an entity.
+    #[doc(alias = "replicated state")]
     type Public: State;
     /// What a player alone sees of their own entity.
+    #[doc(alias = "owner only")]
     type Private: State;
     /// What only the server sees.
+    #[doc(alias = "server only")]
     type Hidden: State;
     /// A reliable request from a client, at most 4 KiB on the wire.
+    #[doc(alias("RPC", "server RPC", "reliable message"))]
     type Command: State;
     /// The answer to a command. The client gets it once the command's effects are stored. It may be a
     /// `Result`, though an `Err` undoes nothing: check first, then change `me`.
     type Reply: State;
     /// A message from one entity to another, to its own future, or to and from an outside service.
+    #[doc(alias = "message")]
     type Mail: State;
     /// Something that clients are told happened, such as a shot or a line of chat.
+    #[doc(alias("client RPC", "multicast"))]
     type Event: State;
 
     /// Loads or generates the map, on the server and on each client. It is also called for each
@@ -67,6 +76,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     fn load(world: &WorldInfo) -> Result<Self, LoadError>;
 
     /// A hash of what `load` made. A client whose map differs from the server's is refused.
+    #[doc(alias = "checksum")]
     fn map_hash(&self) -> u64 {
         0
     }
@@ -77,13 +87,15 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Makes a player's entity at their first login, anywhere in the world. It is always durable.
     fn create(&self, login: &Login) -> Spawn<Self>;
 
-    /// Whether an honest client could send this input. One that fails is counted and dropped.
+    /// Whether an honest client could send this input. An input that fails is counted and dropped.
+    #[doc(alias("anti-cheat", "input validation"))]
     fn valid(&self, input: &Self::Input) -> bool {
         true
     }
 
     /// The input to repeat when the next is missing: `last` without its one-shot buttons.
     /// After six ticks of that, the zero input is used.
+    #[doc(alias = "input prediction")]
     fn held(&self, last: &Self::Input) -> Self::Input {
         last.clone()
     }
@@ -93,6 +105,7 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// Moves a player by one tick. The server and the client both run it, and the client runs it
     /// again after a correction, so it must depend on its arguments alone.
+    #[doc(alias("client-side prediction", "reconciliation", "movement"))]
     fn predict(
         &self,
         tick: Tick,
@@ -105,9 +118,11 @@ pub trait Game: Sized + Send + Sync + 'static {
     fn act(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, input: &Self::Input) {}
 
     /// An entity's wake has come due. See [`Entity::wake_at`].
+    #[doc(alias("think", "update"))]
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
     /// Carries out a player's command, once and in order. Check it: the client may send anything.
+    #[doc(alias = "RPC")]
     fn command(
         &self,
         zone: &mut Zone<'_, Self>,
@@ -141,6 +156,7 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// Mail that `me` sent has come back, because `to` does not exist or [could not take it](crate::LimitError).
     /// Take back what it carried.
+    #[doc(alias = "bounce")]
     fn undeliverable(
         &self,
         zone: &mut Zone<'_, Self>,
@@ -150,11 +166,11 @@ pub trait Game: Sized + Send + Sync + 'static {
     ) {
     }
 
-    /// A player's body has entered the world, at their first login or after resting.
+    /// A player's body has entered the world, at their first login or after being offline.
     fn joined(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
-    /// A player's body is about to leave the world and rest, its linger time being over. In what is
-    /// stored, this and `joined` strictly alternate, whatever crashes come between.
+    /// A player's body is about to leave the world, because its linger time is over. The player is then
+    /// offline. In what is stored, this and `joined` strictly alternate, even through crashes.
     fn left(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
     /// A player has taken a slot in an instance, and stands in its middle. See [`Entity::visit`].
@@ -163,13 +179,13 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// A match starts. It is called on one tick for each player who has a slot.
     fn started(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
-    /// A player who set out for an instance is back where they stood, whether they got in or not.
+    /// A player who asked to enter an instance is back where they stood, whether they got in or not.
     fn returned(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, why: Return) {}
 
     /// `me` is a durable entity whose instance has ended or was lost. It is in the middle of some zone
     /// of the world, unseen, for this one hook. Send on what it holds, and [`despawn`](Entity::despawn) it.
     ///
-    /// One that is not despawned is kept in quarantine, where `audit` still counts it. Releasing it
+    /// An entity that is not despawned is kept in quarantine, where `audit` still counts it. Releasing it
     /// calls this again, and if it is still not despawned it stays in the world.
     fn left_behind(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
@@ -188,9 +204,10 @@ pub trait Game: Sized + Send + Sync + 'static {
     }
 
     /// Brings a save of an older [`SAVE_VERSION`](Game::SAVE_VERSION) up to date, whenever one is
-    /// read: so also that of a player who comes back after a year. The save is refused, and kept as
+    /// read, even that of a player who comes back after a year. The save is refused, and kept as
     /// it is, on an error or a panic, or if it still has a field that your types neither have nor
     /// list as `#[state(removed = "..")]`.
+    #[doc(alias("schema migration", "upgrade"))]
     fn migrate(&self, save: &mut OldSave<'_>) -> Result<(), LoadError> {
         Ok(())
     }
@@ -198,18 +215,21 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Whether an entity is kept from clients, its events too, unless [`reveals`](Game::reveals) says
     /// otherwise. Its own client always sees it, and so do hooks, so a monster must skip it by itself.
     /// A [`Zone::broadcast`] still reaches everyone, with the entity's id.
+    #[doc(alias("visibility", "relevancy", "fog of war", "stealth"))]
     fn concealed(&self, public: &Self::Public) -> bool {
         false
     }
 
     /// Whether a player sees a concealed entity all the same. It is asked on every tick, for each
     /// concealed entity within their view radius. A panic here is blamed on the concealed entity.
+    #[doc(alias("visibility", "relevancy"))]
     fn reveals(&self, viewer: &Entity<Self>, concealed: Other<'_, Self>) -> bool {
         false
     }
 
     /// How much an entity's updates matter when a client's bandwidth is short, beside its distance.
     /// One of priority 2 is updated about twice as often as one of priority 1.
+    #[doc(alias("priority accumulator", "net priority"))]
     fn priority(&self, public: &Self::Public) -> u8 {
         1
     }
@@ -245,6 +265,7 @@ pub type CallError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Call {
     /// The same for every attempt at this call, and for no other. Give it to the service as an
     /// idempotency key.
+    #[doc(alias = "idempotency key")]
     pub key: String,
     /// Who made the call.
     pub from: EntityId,

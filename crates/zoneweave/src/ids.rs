@@ -1,4 +1,4 @@
-//! The names of things, and the world's tick number.
+//! The ids of players, zones and entities, and the world's tick number.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -8,6 +8,7 @@ use crate::codec::{BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, S
 
 /// A step of the world. Every zone counts the same ticks, from the moment the world was made.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "frame")]
 pub struct Tick(pub u64);
 
 impl Tick {
@@ -54,6 +55,7 @@ impl fmt::Display for PlayerId {
 
 /// A zone of the grid, whose column is in bits 0 to 11 and row in bits 12 to 23, or else an instance.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias("shard", "cell"))]
 pub struct ZoneId(pub u32);
 
 impl ZoneId {
@@ -100,6 +102,7 @@ pub struct Epoch(pub u32);
 ///
 /// A player's entity has the id `EntityId::from(player)`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "network id")]
 pub struct EntityId {
     /// Always 0 for a player, so that each entity has exactly one id.
     zone: u32,
@@ -162,7 +165,7 @@ impl State for EntityId {
     }
 
     /// A save must open, so a forged id is not refused. It gets an epoch that no zone reaches: it
-    /// then names nobody, and as a key it does not collide with the real player's id.
+    /// is then no entity's id, and as a key it does not collide with the real player's id.
     fn load(input: &mut Loader<'_>) -> Loaded<EntityId> {
         let id @ UncheckedId { zone, counter, .. } = UncheckedId::load(input)?;
         Ok(id.check().unwrap_or(EntityId { zone, counter, ..EntityId::NOBODY }))
@@ -170,7 +173,7 @@ impl State for EntityId {
 }
 
 impl EntityId {
-    /// No zone reaches this epoch.
+    /// The id of no entity, since no zone reaches this epoch.
     pub(crate) const NOBODY: EntityId = EntityId { zone: 0, epoch: u32::MAX, counter: 0 };
 
     /// The player that this entity is, if it is one.

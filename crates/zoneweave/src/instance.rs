@@ -8,15 +8,19 @@ use crate::{Entity, Game, State, Tick};
 /// How an instance keeps its clients in step.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "sync mode")]
 pub enum Mode {
     /// As in the open world: each client is sent what its player sees.
     #[default]
+    #[doc(alias("snapshot interpolation", "state sync"))]
     State,
     /// Each client predicts the whole instance, and is sent all of its state on every second tick.
     /// It needs [`Game::AVATAR`].
+    #[doc(alias("GGPO", "full sync"))]
     Rollback,
     /// Each client steps the whole instance, and is sent only the inputs and a hash now and then.
     /// It needs [`Game::AVATAR`].
+    #[doc(alias("deterministic lockstep", "full sync"))]
     Lockstep,
 }
 
@@ -36,6 +40,7 @@ impl FromStr for Mode {
 /// The recipe for an instance: a square of ground with its own map, apart from the world.
 #[derive(State, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("room", "match", "dungeon"))]
 pub struct Instance {
     /// Players who ask for one name meet in one instance. It has 1 to 128 bytes.
     pub name: String,
@@ -51,21 +56,21 @@ pub struct Instance {
     pub mode: Mode,
     /// Whether it starts once every slot is taken, and then lets in only spectators.
     pub is_match: bool,
-    /// How long it waits for its first player, and for one who has fallen silent: 2 s to an hour.
+    /// How long it waits for its first player, and for a player whose client is silent: 2 s to an hour.
     pub timeout_ms: u64,
 }
 
 impl Instance {
-    /// One of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
+    /// An instance of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
     pub fn new(name: impl Into<String>, capacity: u32) -> Instance {
         Instance { name: name.into(), capacity, size_m: 256, timeout_ms: 10_000, ..State::zero() }
     }
 
     #[doc(hidden)]
     pub fn check(&self) -> Result<(), &'static str> {
-        let most = if self.mode == Mode::State { 1024 } else { 64 };
+        let max_slots = if self.mode == Mode::State { 1024 } else { 64 };
         check_name(&self.name)?;
-        if !(1..=most).contains(&self.capacity) {
+        if !(1..=max_slots).contains(&self.capacity) {
             return Err(
                 "an instance has 1 to 1,024 slots, and 64 at most for rollback or lockstep",
             );
@@ -87,6 +92,7 @@ pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
 /// A player's place in an instance.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "membership")]
 pub struct Visit {
     /// Their slot, from 0, or `None` for a spectator.
     pub slot: Option<u32>,
@@ -123,7 +129,7 @@ pub enum Return {
     Unavailable,
 }
 
-/// Why an entity cannot set out for an instance.
+/// Why an entity cannot enter an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EnterError {
@@ -138,6 +144,7 @@ pub enum EnterError {
     Invalid(&'static str),
     /// The player is offline, and has no body in the world beyond this hook.
     #[error("the player is offline")]
+    #[doc(alias = "offline")]
     Resting,
     /// The mode is rollback or lockstep, and the game has no [`Game::AVATAR`].
     #[error(

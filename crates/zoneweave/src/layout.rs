@@ -19,6 +19,7 @@ pub enum ShapeError {
 
 /// A rectangle of ground. It holds `min` but not `max`, and heights do not matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "AABB")]
 pub struct Rect {
     /// The south-west corner.
     pub min: Vec3,
@@ -53,6 +54,7 @@ impl Rect {
 
 /// A grid of square zones, which starts at the origin and runs east and north.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias("sharding", "spatial partition"))]
 pub struct Layout {
     columns: u32,
     rows: u32,
@@ -152,7 +154,7 @@ impl WorldInfo {
         Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None })
     }
 
-    /// That of an instance in this world.
+    /// The shape of an instance in this world.
     #[doc(hidden)]
     pub fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
         let layout = Layout::new(1, 1, size_m)?;

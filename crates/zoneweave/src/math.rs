@@ -9,6 +9,7 @@ use crate::State;
 ///
 /// `x` and `y` span the ground, which zones divide. `z` is up.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[doc(alias = "fixed point")]
 pub struct Vec3 {
     /// East.
     pub x: i32,

@@ -6,6 +6,7 @@ use crate::{EntityId, Game, Vec3};
 /// What can be seen of another entity.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(alias("replica", "ghost", "proxy"))]
 pub struct Other<'a, G: Game> {
     /// Its id.
     pub id: EntityId,
@@ -32,7 +33,8 @@ impl<G: Game> Clone for Other<'_, G> {
 
 impl<G: Game> Copy for Other<'_, G> {}
 
-/// The entities other than `me` at one moment, within [`Game::REACH_MM`] of it.
+/// The entities other than `me` at one point in time, within [`Game::REACH_MM`] of it.
+#[doc(alias("lag compensation", "state history"))]
 pub struct Surroundings<'a, G: Game> {
     pub(crate) view: &'a (dyn View<G> + 'static),
     pub(crate) viewpoint: Viewpoint,
@@ -45,6 +47,7 @@ impl<'a, G: Game> Surroundings<'a, G> {
     }
 
     /// Those within a radius over the ground, nearest first. See [`Zone::near`](crate::Zone::near).
+    #[doc(alias = "spatial query")]
     pub fn near(
         &self,
         center: Vec3,

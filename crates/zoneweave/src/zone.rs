@@ -28,6 +28,7 @@ pub enum SendError {
 /// Other entities appear as they were at the end of the previous tick, so the order in which hooks
 /// run does not change what they see, and neither does a border. A hook sees those within
 /// [`Game::REACH_MM`] of where `me` stood when the hook began, and in an instance it sees all.
+#[doc(alias = "context")]
 pub struct Zone<'a, G: Game> {
     pub(crate) context: HookContext<'a>,
     pub(crate) view: &'a (dyn View<G> + 'static),
@@ -53,6 +54,7 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// Random numbers that clients cannot foresee, except in rollback and lockstep.
+    #[doc(alias = "random")]
     pub fn rng(&mut self) -> &mut Rng {
         self.rng.get_or_insert_with(|| {
             let HookContext { salt, tick, rolls, viewpoint, .. } = self.context;
@@ -70,6 +72,7 @@ impl<'a, G: Game> Zone<'a, G> {
     /// The other entities within a radius over the ground, nearest first.
     ///
     /// A circle that goes past [`Game::REACH_MM`] is cut off there, which is logged and counted.
+    #[doc(alias("spatial query", "AOI", "radius query", "neighbors", "overlap"))]
     pub fn near(
         &self,
         center: Vec3,
@@ -83,6 +86,7 @@ impl<'a, G: Game> Zone<'a, G> {
     /// rollback, it is the present.
     ///
     /// A search may miss an entity that has since moved faster than 50 m/s.
+    #[doc(alias("lag compensation", "rewind", "hit registration"))]
     pub fn as_seen(&self) -> Surroundings<'a, G> {
         let viewpoint =
             Viewpoint { sub_tick: self.context.seen_sub_tick, ..self.context.viewpoint };
@@ -93,7 +97,7 @@ impl<'a, G: Game> Zone<'a, G> {
     /// to the nearest one inside.
     ///
     /// If `me` was at a [limit of spawns](LimitError::TooManySpawns) when this hook began, or the
-    /// entity's state is too deep, the whole hook is [undone](LimitError) and the id names nobody.
+    /// entity's state is too deep, the whole hook is [undone](LimitError) and the id is no entity's.
     pub fn spawn(&mut self, spawn: Spawn<G>) -> EntityId {
         self.host.spawn(spawn).unwrap_or(EntityId::NOBODY)
     }
@@ -111,8 +115,9 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// Sends mail that arrives exactly once, wherever `to` is, or else comes back to
-    /// [`Game::undeliverable`]. Use it for anything of value, and give that up only if this
+    /// [`Game::undeliverable`]. Use it for anything of value, and take the goods from `me` only if this
     /// succeeds: the change to `me` and the mail are stored together or not at all.
+    #[doc(alias("reliable message", "exactly once"))]
     pub fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError> {
         self.host.send(to, mail)
     }
@@ -120,30 +125,34 @@ impl<'a, G: Game> Zone<'a, G> {
     /// Has [`Game::serve`] take a request to an outside service, off the tick. It starts once the
     /// change to `me` is stored, and is repeated until it succeeds. Its answer comes to `me` as mail
     /// from `me`, exactly once, wherever `me` is by then.
+    #[doc(alias("outbox", "webhook"))]
     pub fn call(&mut self, request: G::Mail) -> Result<(), SendError> {
         self.host.call(request)
     }
 
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
-    /// One that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
+    /// A tell that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
+    #[doc(alias("unreliable message", "at most once"))]
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
         self.host.tell(to, mail);
     }
 
-    /// Shows an event to every client that sees `me`, its own included. One that is past a limit is
-    /// dropped, which [`check_limits`](Zone::check_limits) reports.
+    /// Shows an event to every client that sees `me`, its own included. An event that is past a limit
+    /// is dropped, which [`check_limits`](Zone::check_limits) reports.
+    #[doc(alias = "multicast")]
     pub fn emit(&mut self, event: G::Event) {
         self.host.emit(event);
     }
 
     /// Shows an event to `me`'s own client alone, if it has one.
+    #[doc(alias("client RPC", "unicast"))]
     pub fn notify(&mut self, event: G::Event) {
         self.host.notify(event);
     }
 
     /// Shows an event to every client in the world. Clients of a zone that is down miss it. A zone may
-    /// broadcast 16 a tick, and after that one for each other entity, up to 128. To reach one player
-    /// anywhere, send them mail and have that `notify`.
+    /// broadcast 16 events a tick. Past that, each entity that has not broadcast in the tick may do so
+    /// once, up to 128 in all. To reach one player anywhere, send them mail and `notify` from its hook.
     pub fn broadcast(&mut self, event: G::Event) {
         self.host.broadcast(event);
     }
