@@ -4,7 +4,7 @@
 
 use zoneweave::codec::{self, MAX_DEPTH};
 use zoneweave::internal::{EntityAccess, Timer};
-use zoneweave::{Body, EntityId, Game, LimitError, State, Tick};
+use zoneweave::{Body, Entity, EntityId, Game, LimitError, State, Tick};
 
 use super::World;
 use super::step::confine;
@@ -158,6 +158,18 @@ impl<G: Game> World<G> {
             codec::discard(reply);
         }
         Err(why)
+    }
+
+    /// Changes an entity in the running tick, for a test, and says whether it is here. A wake or a timer
+    /// that this makes due runs in the same tick. It is not logged, so the op log must be off.
+    pub fn edit(&mut self, id: EntityId, edit: impl FnOnce(&mut Entity<G>)) -> bool {
+        assert!(!self.op_log.is_on(), "a copy of this world could not repeat the edit");
+        let Some(key) = self.residents.living(id) else { return false };
+        let body_before = *self.residents[key].body();
+        edit(&mut self.residents[key]);
+        let wake = self.residents[key].data().fields.wake;
+        self.note_changes(&self.prepare(key, self.tick()), body_before, wake);
+        true
     }
 
     /// Corrects what a hook may not do to its entity, and brings the indexes up to date.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use zoneweave::codec::{self, MAX_DEPTH};
 use zoneweave::internal::{EntityAccess, Life, new_site, spawn_fields};
-use zoneweave::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, State, Tick, Vec3};
+use zoneweave::{
+    Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, State, Tick, Vec3, ZoneId,
+};
 
 use super::World;
 use crate::dirty::Dirty;
@@ -15,7 +17,7 @@ use crate::op_log::Op;
 use crate::quota::{Holder, Quota};
 use crate::residents::Key;
 use crate::sync_test::{assert_same, outcome};
-use crate::{Backlog, Delivery, Letter, SubTick, timers};
+use crate::{Backlog, Delivery, Effects, Letter, SubTick, timers};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MAX_CATCH_UP_TICKS: u64 = 8;
@@ -109,10 +111,16 @@ impl<G: Game> World<G> {
     /// Makes the zone's first entities.
     pub fn populate(&mut self) {
         self.log(Op::Populate);
+        self.populate_ground_of(self.setting.zone);
+    }
+
+    /// Makes the first entities of any zone, for a world that stands in for them all. It is not logged,
+    /// so only a world with no op log may call it directly.
+    pub fn populate_ground_of(&mut self, zone: ZoneId) {
         let (setting, tick) = (&self.setting, self.public_world.tick());
-        let populate = |game: &G, effects: &mut crate::Effects<G>| {
-            let rng = Rng::of(&[setting.salt, setting.zone.0.into()]);
-            game.populate(&mut new_site(&setting.info, setting.zone, tick, rng, effects));
+        let populate = |game: &G, effects: &mut Effects<G>| {
+            let rng = Rng::of(&[setting.salt, zone.0.into()]);
+            game.populate(&mut new_site(&setting.info, zone, tick, rng, effects));
         };
         let expected = self.sync_test.as_ref().map(|sync_test| {
             let mut effects = self.effects.fork();

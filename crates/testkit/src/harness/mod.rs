@@ -1,0 +1,345 @@
+//! Tests a game's hooks on the real stepped world, with no node, gateway, store or client.
+
+mod lone_zone;
+mod outcome;
+
+use std::time::Duration;
+
+use zoneweave::internal::{EntityAccess, Host};
+use zoneweave::{
+    Entity, EntityId, Game, LimitError, Login, PlayerId, Spawn, Tick, WorldInfo, codec,
+};
+use zoneweave_engine::{Delivery, MAX_VALUE_BYTES};
+
+use self::lone_zone::LoneZone;
+pub use self::outcome::{Letter, Outcome};
+use crate::Plan;
+
+/// Runs a game's hooks one at a time, without a cluster.
+///
+/// It holds the same stepped world that a zone does, over the whole map and with no borders. So hooks
+/// meet the same reach and limits, and are undone for the same reasons.
+///
+/// **Each method that takes `&mut self` runs one tick**, or for [`run`](Harness::run) and
+/// [`run_ticks`](Harness::run_ticks) several. In every tick the mail of the tick before arrives, each
+/// player gets the zero input unless you give one, and the wakes and timers that are due fire.
+/// [`outcome`](Harness::outcome) then lists what all those hooks did. Mail for an entity that does not
+/// exist comes back to [`Game::undeliverable`] on the next tick.
+///
+/// ```
+/// use zoneweave::{
+///     Body, Entity, EntityId, Game, LoadError, Login, Spawn, Tick, Vec3, WorldInfo, Zone,
+/// };
+/// use zoneweave_testkit::{Harness, Letter, Plan};
+///
+/// /// Players give each other a coin.
+/// struct Tips;
+///
+/// impl Game for Tips {
+///     type Private = u32;
+///     type Command = EntityId;
+///     type Reply = bool;
+///     type Mail = u32;
+///     // ...
+/// #   const NAME: &'static str = "tips";
+/// #   type Input = ();
+/// #   type Predicted = ();
+/// #   type Public = ();
+/// #   type Hidden = ();
+/// #   type Event = ();
+/// #   fn load(_: &WorldInfo) -> Result<Tips, LoadError> { Ok(Tips) }
+/// #   fn create(&self, _: &Login) -> Spawn<Tips> { Spawn::new(Vec3::ZERO, ()) }
+/// #   fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
+///
+///     fn command(&self, zone: &mut Zone<'_, Tips>, me: &mut Entity<Tips>, to: EntityId) -> bool {
+///         let paid = *me.private() > 0 && zone.send(to, 1).is_ok();
+///         if paid {
+///             *me.private_mut() -= 1;
+///         }
+///         paid
+///     }
+///
+///     fn mail(&self, _: &mut Zone<'_, Tips>, me: &mut Entity<Tips>, _: EntityId, coins: u32) {
+///         *me.private_mut() += coins;
+///     }
+/// }
+///
+/// let mut harness = Harness::<Tips>::new(Plan::new());
+/// let (ada, bo) = (harness.join(1, ""), harness.join(2, ""));
+/// assert_eq!(harness.command(ada, bo), Ok(false));
+///
+/// harness.edit(ada, |me| *me.private_mut() = 1);
+/// assert_eq!(harness.command(ada, bo), Ok(true));
+/// assert_eq!(harness.outcome().sent, [Letter { from: ada, to: bo, mail: 1 }]);
+///
+/// harness.run_ticks(1);
+/// assert_eq!(*harness.entity(bo).private(), 1);
+/// ```
+///
+/// Use a [`Cluster`](crate::Cluster) for instances, borders, crashes, [`Game::serve`], prediction, lag
+/// compensation and what clients see. A panic in a hook fails the test. Ticks and the ids of
+/// spawned entities are not those of a cluster with the same plan, so neither are random numbers.
+#[doc(alias("unit test", "mock zone", "fixture"))]
+pub struct Harness<G: Game> {
+    zone: LoneZone<G>,
+    outcome: Outcome<G>,
+}
+
+impl<G: Game> Harness<G> {
+    /// Loads the game, and runs [`Game::populate`] for every zone. It uses the plan's `seed`, `zones`,
+    /// `zone_size`, `tick_rate` and `check_determinism`.
+    ///
+    /// # Panics
+    /// If the plan's shape is invalid, or the game does not load.
+    pub fn new(plan: Plan) -> Self {
+        let mut harness = Harness::empty(plan);
+        harness.tick_with(|zone| {
+            for ground in zone.world().setting().info.layout().zones() {
+                zone.world_mut().populate_ground_of(ground);
+            }
+        });
+        harness
+    }
+
+    /// As [`new`](Harness::new), but without [`Game::populate`], so the world has only what you add.
+    pub fn empty(plan: Plan) -> Self {
+        Harness { zone: LoneZone::new(&plan), outcome: Outcome::new() }
+    }
+
+    /// Logs in a player, named `player N`, with this [`Login::data`]. It runs [`Game::create`] if the
+    /// player is new, and then [`Game::joined`].
+    ///
+    /// # Panics
+    /// If the player is online already.
+    #[track_caller]
+    pub fn join(&mut self, player: u64, data: &str) -> EntityId {
+        self.join_as(&Login::new(PlayerId(player), format!("player {player}"), data))
+    }
+
+    /// As [`join`](Harness::join), with any login.
+    #[track_caller]
+    pub fn join_as(&mut self, login: &Login) -> EntityId {
+        let id = login.player.into();
+        assert!(!self.zone.is_online(id), "{id} is online already");
+        self.tick_with(|zone| {
+            zone.join(login);
+            zone.run_inputs(None);
+        });
+        id
+    }
+
+    /// Runs [`Game::left`]. The player is then offline: others do not see them, and only sent mail and
+    /// backend commands reach them, until they [`join`](Harness::join) again.
+    ///
+    /// # Panics
+    /// If this is not an online player.
+    #[track_caller]
+    pub fn leave(&mut self, player: EntityId) {
+        self.assert_online(player);
+        self.after_inputs(|zone| zone.leave(player));
+    }
+
+    /// Adds an entity, as [`Game::populate`] would.
+    pub fn spawn(&mut self, spawn: Spawn<G>) -> EntityId {
+        self.after_inputs(|zone| zone.world_mut().effects().place(spawn))
+    }
+
+    /// Sets up an entity's state, by anything that a hook could do to `me`.
+    ///
+    /// # Panics
+    /// If there is no such entity.
+    #[track_caller]
+    pub fn edit(&mut self, id: EntityId, edit: impl FnOnce(&mut Entity<G>)) {
+        let found = self.after_inputs(|zone| {
+            zone.load_if_offline(id);
+            zone.world_mut().edit(id, edit)
+        });
+        assert!(found, "there is no entity {id}");
+    }
+
+    /// Runs [`Game::command`], and gives the reply. An error is what the client would be told as a
+    /// failure: the hook was undone, or with [`LimitError::TooLarge`] it stands but its reply is over 1 MiB.
+    ///
+    /// # Panics
+    /// If this is not an online player.
+    #[track_caller]
+    pub fn command(
+        &mut self,
+        player: EntityId,
+        command: G::Command,
+    ) -> Result<G::Reply, LimitError> {
+        self.assert_online(player);
+        let reply = self.tick_with(|zone| {
+            let reply = zone.world_mut().command(player, command);
+            zone.run_inputs(None);
+            reply
+        });
+        sendable::<G>(reply)
+    }
+
+    /// As [`command`](Harness::command), for [`Game::backend_command`]. The player may be offline.
+    ///
+    /// # Panics
+    /// If this is not a player who has joined.
+    #[track_caller]
+    pub fn backend_command(
+        &mut self,
+        player: EntityId,
+        command: G::Command,
+    ) -> Result<G::Reply, LimitError> {
+        let has_joined = player.player().is_some() && self.get(player).is_some();
+        assert!(has_joined, "{player} is not a player who has joined");
+        sendable::<G>(self.after_inputs(|zone| {
+            zone.load_if_offline(player);
+            zone.world_mut().backend_command(player, command)
+        }))
+    }
+
+    /// Runs [`Game::predict`] and [`Game::act`] for one input. If [`Game::valid`] refuses the input, it
+    /// returns false and runs no tick.
+    ///
+    /// # Panics
+    /// If this is not an online player.
+    #[track_caller]
+    pub fn input(&mut self, player: EntityId, input: G::Input) -> bool {
+        self.assert_online(player);
+        let is_valid = self.game().valid(&input);
+        if is_valid {
+            self.tick_with(|zone| zone.run_inputs(Some((player, &input))));
+        } else {
+            self.outcome = Outcome::new();
+        }
+        is_valid
+    }
+
+    /// Runs [`Game::mail`] for a letter, as if it had been sent. Its sender need not exist. To answer a
+    /// call, deliver a letter from the caller to the caller.
+    pub fn deliver(&mut self, letter: Letter<G::Mail>) {
+        let Letter { from, to, mail } = letter;
+        self.tick_with(|zone| {
+            zone.deliver(zoneweave_engine::Letter { to, from, mail, delivery: Delivery::Sent });
+            zone.run_inputs(None);
+        });
+    }
+
+    /// Runs [`Game::wake`] now, in place of any wake that the entity has set.
+    ///
+    /// # Panics
+    /// If the entity is not in the world.
+    #[track_caller]
+    pub fn wake(&mut self, id: EntityId) {
+        self.assert_in_world(id);
+        let next = self.tick() + 1;
+        self.edit(id, |entity| entity.wake_at(next));
+    }
+
+    /// Fires an entity's soonest timer now, however long it had left. Its other timers are unchanged.
+    ///
+    /// # Panics
+    /// If the entity is not in the world, or has no timer.
+    #[track_caller]
+    pub fn fire_timer(&mut self, id: EntityId) {
+        self.assert_in_world(id);
+        let (next, mut has_timer) = (self.tick() + 1, false);
+        self.edit(id, |entity| {
+            if let Some(timer) = entity.data_mut().fields.timers.first_mut() {
+                (timer.due, has_timer) = (timer.due.min(next), true);
+            }
+        });
+        assert!(has_timer, "{id} has no timer");
+    }
+
+    /// Lets time pass, rounded up to whole ticks.
+    pub fn run(&mut self, duration: Duration) {
+        let rate_hz = u128::from(self.world().tick_rate_hz());
+        self.run_ticks((duration.as_nanos() * rate_hz).div_ceil(1_000_000_000) as u64);
+    }
+
+    /// Lets so many ticks pass.
+    pub fn run_ticks(&mut self, ticks: u64) {
+        self.outcome = Outcome::new();
+        for _ in 0..ticks {
+            self.zone.begin();
+            self.zone.run_inputs(None);
+            self.zone.finish(&mut self.outcome);
+        }
+    }
+
+    /// What hooks did during the last call of a method that takes `&mut self`.
+    pub fn outcome(&self) -> &Outcome<G> {
+        &self.outcome
+    }
+
+    /// An entity in the world, or an offline player.
+    ///
+    /// # Panics
+    /// If there is no such entity.
+    #[track_caller]
+    pub fn entity(&self, id: EntityId) -> &Entity<G> {
+        let Some(entity) = self.get(id) else { panic!("there is no entity {id}") };
+        entity
+    }
+
+    /// As [`entity`](Harness::entity), or `None` if it never existed or has despawned.
+    pub fn get(&self, id: EntityId) -> Option<&Entity<G>> {
+        self.zone.entity(id)
+    }
+
+    /// Every entity in the world, in order of id. Offline players are not in the world.
+    pub fn entities(&self) -> Vec<&Entity<G>> {
+        let mut entities: Vec<_> = self.zone.world().entities().collect();
+        entities.sort_unstable_by_key(|entity| entity.id());
+        entities
+    }
+
+    /// The last tick that was run.
+    pub fn tick(&self) -> Tick {
+        self.zone.world().tick()
+    }
+
+    /// The loaded game.
+    pub fn game(&self) -> &G {
+        self.zone.game()
+    }
+
+    /// The world's shape.
+    pub fn world(&self) -> &WorldInfo {
+        &self.zone.world().setting().info
+    }
+
+    /// Runs one tick. `during` runs after the mail has arrived, and must give the players their inputs.
+    fn tick_with<T>(&mut self, during: impl FnOnce(&mut LoneZone<G>) -> T) -> T {
+        self.outcome = Outcome::new();
+        self.zone.begin();
+        let result = during(&mut self.zone);
+        self.zone.finish(&mut self.outcome);
+        result
+    }
+
+    fn after_inputs<T>(&mut self, during: impl FnOnce(&mut LoneZone<G>) -> T) -> T {
+        self.tick_with(|zone| {
+            zone.run_inputs(None);
+            during(zone)
+        })
+    }
+
+    #[track_caller]
+    fn assert_online(&self, id: EntityId) {
+        assert!(self.zone.is_online(id), "{id} is not an online player");
+    }
+
+    #[track_caller]
+    fn assert_in_world(&self, id: EntityId) {
+        assert!(self.zone.world().entity(id).is_some(), "{id} is not in the world");
+    }
+}
+
+/// A command's reply, unless a zone could not send it.
+fn sendable<G: Game>(reply: Option<Result<G::Reply, LimitError>>) -> Result<G::Reply, LimitError> {
+    let reply = reply.expect("a player cannot despawn")?;
+    if codec::to_wire(&reply).len() > MAX_VALUE_BYTES {
+        Err(LimitError::TooLarge)
+    } else {
+        Ok(reply)
+    }
+}

@@ -1,0 +1,112 @@
+//! What a [`Harness`](super::Harness) reports of the hooks that it has run.
+
+use std::fmt;
+
+use zoneweave::{EntityId, Game, LimitError};
+use zoneweave_engine::{Audience, Delivery, Effects};
+
+/// Mail with its addresses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Letter<M> {
+    /// Who sent it.
+    pub from: EntityId,
+    /// Whom it is for.
+    pub to: EntityId,
+    /// What it says.
+    pub mail: M,
+}
+
+/// What all hooks did during one call of a [`Harness`](super::Harness). Each list is in order of time.
+///
+/// A hook that was undone is listed in [`undone`](Outcome::undone), and nothing that it asked for is
+/// listed.
+#[non_exhaustive]
+pub struct Outcome<G: Game> {
+    /// The mail that [`send`](zoneweave::Zone::send) accepted, whether or not its entity exists.
+    pub sent: Vec<Letter<G::Mail>>,
+    /// The mail that [`tell`](zoneweave::Zone::tell) accepted, whether or not its entity exists.
+    pub told: Vec<Letter<G::Mail>>,
+    /// Sent mail that neither its entity nor its sender could take. A cluster keeps it for an operator.
+    pub dead_letters: Vec<Letter<G::Mail>>,
+    /// Each request to [`call`](zoneweave::Zone::call), with its caller.
+    pub calls: Vec<(EntityId, G::Mail)>,
+    /// Each event of [`emit`](zoneweave::Zone::emit), with its entity.
+    pub emitted: Vec<(EntityId, G::Event)>,
+    /// Each event of [`notify`](zoneweave::Zone::notify), with its entity.
+    pub notified: Vec<(EntityId, G::Event)>,
+    /// Each event of [`broadcast`](zoneweave::Zone::broadcast), with its entity.
+    pub broadcast: Vec<(EntityId, G::Event)>,
+    /// The entities that [`Zone::spawn`](zoneweave::Zone::spawn) and `try_spawn` made.
+    pub spawned: Vec<EntityId>,
+    /// The entities that despawned. Those of one tick are in order of id.
+    pub despawned: Vec<EntityId>,
+    /// Each hook that was [undone](LimitError): its entity, and why.
+    pub undone: Vec<(EntityId, LimitError)>,
+}
+
+impl<G: Game> Outcome<G> {
+    pub(super) fn new() -> Self {
+        Outcome {
+            sent: Vec::new(),
+            told: Vec::new(),
+            dead_letters: Vec::new(),
+            calls: Vec::new(),
+            emitted: Vec::new(),
+            notified: Vec::new(),
+            broadcast: Vec::new(),
+            spawned: Vec::new(),
+            despawned: Vec::new(),
+            undone: Vec::new(),
+        }
+    }
+
+    /// Adds the effects of a finished tick. It leaves the letters in them, to be delivered.
+    pub(super) fn add(&mut self, effects: &mut Effects<G>) {
+        for letter in &effects.letters {
+            let (from, to, mail) = (letter.from, letter.to, letter.mail.clone());
+            match letter.delivery {
+                Delivery::Sent => self.sent.push(Letter { from, to, mail }),
+                Delivery::Told => self.told.push(Letter { from, to, mail }),
+                Delivery::Call => self.calls.push((from, mail)),
+                // It was listed when it was sent.
+                Delivery::Returned => {}
+            }
+        }
+        for returned in effects.dead_letters.drain(..) {
+            // On its way back, a letter has its addresses swapped.
+            self.dead_letters.push(Letter {
+                from: returned.to,
+                to: returned.from,
+                mail: returned.mail,
+            });
+        }
+        for emitted in effects.events.drain(..) {
+            let list = match emitted.audience {
+                Audience::Observers | Audience::RevealedTo => &mut self.emitted,
+                Audience::Owner => &mut self.notified,
+                Audience::World => &mut self.broadcast,
+            };
+            list.push((emitted.entity, emitted.event));
+        }
+        self.spawned.extend(effects.children());
+        self.despawned.append(&mut effects.despawned);
+        self.undone.append(&mut effects.undone);
+    }
+}
+
+impl<G: Game> fmt::Debug for Outcome<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outcome")
+            .field("sent", &self.sent)
+            .field("told", &self.told)
+            .field("dead_letters", &self.dead_letters)
+            .field("calls", &self.calls)
+            .field("emitted", &self.emitted)
+            .field("notified", &self.notified)
+            .field("broadcast", &self.broadcast)
+            .field("spawned", &self.spawned)
+            .field("despawned", &self.despawned)
+            .field("undone", &self.undone)
+            .finish()
+    }
+}
