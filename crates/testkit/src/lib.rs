@@ -20,6 +20,7 @@ mod cuts;
 mod digest;
 mod faults;
 mod gateways;
+mod harness;
 mod history;
 mod hostility;
 mod link;
@@ -34,6 +35,7 @@ pub use admin::{BackendCall, BackendError};
 pub use clients::ClientId;
 pub use cluster::{Audit, Cluster, ProcessId};
 pub use faults::{Faults, hang};
+pub use harness::{Harness, Letter, Outcome};
 pub use history::Backup;
 pub use hostility::Hostility;
 #[doc(hidden)]
