@@ -9,10 +9,10 @@ use zoneweave::codec::{self, BitWriter};
 use zoneweave::internal::{EntityAccess, FieldsOf, Host, spawn_fields};
 use zoneweave::{Entity, EntityId, Game, LimitError, Rect, SendError, Spawn, State, Tick};
 
-use crate::Setting;
 use crate::budget::{Budget, Refused};
 use crate::id_source::IdSource;
 use crate::limits::{MAX_ENTITY_BYTES, is_shallow, mail_bytes, wire_bytes};
+use crate::{EntityExt, Setting};
 
 /// How a letter travels.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]

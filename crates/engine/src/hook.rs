@@ -9,7 +9,7 @@ use zoneweave::{Entity, EntityId, Game, LimitError, Return, Tick, Vec3, Zone};
 use crate::limits::is_shallow;
 use crate::quota::Holder;
 use crate::residents::Key;
-use crate::{Effects, EnterRequest, PublicWorld, Setting, SubTick, timers};
+use crate::{Effects, EnterRequest, EntityExt, PublicWorld, Setting, SubTick, timers};
 
 /// A hook with its arguments. Only the sync test clones one.
 pub(crate) enum Hook<'a, G: Game> {

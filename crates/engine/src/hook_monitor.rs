@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{EntityId, ZoneId};
 
 /// One call of game code that has not returned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,8 @@ use std::hash::Hasher;
 
 use rustc_hash::FxHashMap;
 use siphasher::sip::SipHasher24;
-use zoneweave::{EntityId, Epoch, Tick, Vec3, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{EntityId, Tick, Vec3, ZoneId};
 
 use crate::Setting;
 

@@ -7,6 +7,7 @@
 mod budget;
 mod dirty;
 mod effects;
+mod entity_ext;
 mod grid;
 mod hook;
 mod hook_monitor;
@@ -36,6 +37,7 @@ mod world;
 
 pub use budget::Refused;
 pub use effects::{Audience, Delivery, Effects, Emitted, Letter};
+pub use entity_ext::EntityExt;
 pub use grid::Grid;
 pub use hook_monitor::{ActiveCall, HookMonitor};
 pub use limits::{MAX_ENTITY_BYTES, mail_bytes};

@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
+use zoneweave::internal::EntityIdExt;
 use zoneweave::{Entity, EntityId, Game};
 
-use crate::{Lineage, Setting};
+use crate::{EntityExt, Lineage, Setting};
 
 /// A family's descendants may be one part in this many of the zone's limit.
 const DESCENDANT_PARTS: usize = 25;

@@ -160,7 +160,8 @@ impl Quota {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use zoneweave::{Epoch, PlayerId, ZoneId};
+    use zoneweave::internal::{EntityIdExt, Epoch};
+    use zoneweave::{PlayerId, ZoneId};
 
     fn founder(id: EntityId) -> Holder {
         Holder { id, founder: id }

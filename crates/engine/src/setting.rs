@@ -3,7 +3,8 @@
 use crate::SubTick;
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::{Epoch, Layout, State, WorldInfo, ZoneId};
+use zoneweave::internal::{Epoch, LayoutExt, WorldInfoExt};
+use zoneweave::{Layout, State, WorldInfo, ZoneId};
 
 /// What never changes while a world runs.
 #[derive(Clone, Debug)]

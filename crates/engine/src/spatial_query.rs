@@ -1,7 +1,7 @@
 //! Answers a hook's spatial queries from the public world, at the end of the last tick or, for lag
 //! compensation, at a sub-tick before that. Local entities and ghosts look alike.
 
-use zoneweave::internal::{Found, View, Viewpoint};
+use zoneweave::internal::{Found, OtherExt, View, Viewpoint};
 use zoneweave::{EntityId, Game, Other, Tick, Vec3};
 
 use crate::{PublicWorld, Slot, SubTick};

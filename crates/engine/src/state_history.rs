@@ -8,6 +8,7 @@
 use std::collections::VecDeque;
 
 use zoneweave::codec::{self, BitWriter};
+use zoneweave::internal::BodyExt;
 use zoneweave::{Body, State, Tick};
 
 /// A time between ticks, in 256ths of one.

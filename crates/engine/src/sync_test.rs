@@ -13,7 +13,7 @@ use zoneweave::{Entity, EntityId, Game, State};
 
 use crate::effects::Mark;
 use crate::hook::{Hook, Scope};
-use crate::{Effects, Letter};
+use crate::{Effects, EntityExt, Letter};
 
 /// What the panic says when the two runs of a hook differ.
 pub const NOT_DETERMINISTIC: &str = "is not deterministic, or rests on state that is not saved";

@@ -59,21 +59,8 @@ pub struct Own<'a, G: Game> {
     pub private: &'a G::Private,
 }
 
-impl<'a, G: Game> Own<'a, G> {
-    #[doc(hidden)]
-    pub fn new(
-        id: EntityId,
-        body: Body,
-        predicted: &'a G::Predicted,
-        public: &'a G::Public,
-        private: &'a G::Private,
-    ) -> Self {
-        Own { id, body, predicted, public, private }
-    }
-}
-
 /// Lists the other entities in a client's view.
-type Others<'a, G> = &'a dyn Fn() -> Box<dyn Iterator<Item = Other<'a, G>> + 'a>;
+pub(crate) type Others<'a, G> = &'a dyn Fn() -> Box<dyn Iterator<Item = Other<'a, G>> + 'a>;
 
 /// What a client knows when it chooses an input.
 #[non_exhaustive]
@@ -84,15 +71,10 @@ pub struct Sight<'a, G: Game> {
     pub tick: Tick,
     /// The player's own entity, as predicted for the tick before.
     pub me: Own<'a, G>,
-    others: Others<'a, G>,
+    pub(crate) others: Others<'a, G>,
 }
 
 impl<'a, G: Game> Sight<'a, G> {
-    #[doc(hidden)]
-    pub fn new(game: &'a G, tick: Tick, me: Own<'a, G>, others: Others<'a, G>) -> Self {
-        Sight { game, tick, me, others }
-    }
-
     /// Every other entity in view, where it is being drawn, in order of id.
     pub fn others(&self) -> impl Iterator<Item = Other<'a, G>> + use<'a, G> {
         (self.others)()

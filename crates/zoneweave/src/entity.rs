@@ -32,13 +32,6 @@ impl Body {
     pub fn teleport(&mut self, pos: Vec3) {
         *self = Body { pos, vel: Vec3::ZERO, warps: self.warps.wrapping_add(1) };
     }
-
-    /// Where it will be after some ticks of steady motion.
-    #[doc(hidden)]
-    #[inline]
-    pub fn after(self, ticks: u64) -> Body {
-        Body { pos: self.pos + self.vel * ticks.min(i32::MAX as u64) as i32, ..self }
-    }
 }
 
 /// The entity that a hook runs for. It is the only one that the hook can change.

@@ -64,11 +64,6 @@ impl ZoneId {
         ZoneId((row & 0xfff) << 12 | (column & 0xfff))
     }
 
-    #[doc(hidden)]
-    pub const fn of_instance(number: u32) -> ZoneId {
-        ZoneId(number.saturating_add(0xff_ffff))
-    }
-
     /// Its number if it is an instance. Those count from 1, and none is used twice.
     pub const fn instance(self) -> Option<u32> {
         if self.0 >> 24 == 0 { None } else { Some(self.0 - 0xff_ffff) }
@@ -94,10 +89,6 @@ impl fmt::Display for ZoneId {
     }
 }
 
-/// How many times a zone has been leased. The store refuses writes from all but the highest.
-#[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Epoch(pub u32);
-
 /// An entity's id. It is never reused, and it stays the same across borders and restarts.
 ///
 /// A player's entity has the id `EntityId::from(player)`.
@@ -105,10 +96,10 @@ pub struct Epoch(pub u32);
 #[doc(alias = "network id")]
 pub struct EntityId {
     /// Always 0 for a player, so that each entity has exactly one id.
-    zone: u32,
+    pub(crate) zone: u32,
     /// Leases count from epoch 1, so 0 marks a player.
-    epoch: u32,
-    counter: u64,
+    pub(crate) epoch: u32,
+    pub(crate) counter: u64,
 }
 
 /// An id as it is sent and saved, before it is checked. The field names are part of the stored format.
@@ -180,18 +171,6 @@ impl EntityId {
     #[inline]
     pub fn player(self) -> Option<PlayerId> {
         (self.epoch == 0).then_some(PlayerId(self.counter))
-    }
-
-    #[doc(hidden)]
-    pub fn from_parts(zone: ZoneId, epoch: Epoch, counter: u64) -> EntityId {
-        let zone = if epoch.0 == 0 { 0 } else { zone.0 };
-        EntityId { zone, epoch: epoch.0, counter }
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn parts(self) -> (ZoneId, Epoch, u64) {
-        (ZoneId(self.zone), Epoch(self.epoch), self.counter)
     }
 }
 

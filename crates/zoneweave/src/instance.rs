@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::internal::EnterRequest;
+use crate::internal::{EnterRequest, InstanceExt};
 use crate::{Entity, Game, State, Tick};
 
 /// How an instance keeps its clients in step.
@@ -65,24 +65,6 @@ impl Instance {
     pub fn new(name: impl Into<String>, capacity: u32) -> Instance {
         Instance { name: name.into(), capacity, size_m: 256, timeout_ms: 10_000, ..State::zero() }
     }
-
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<(), &'static str> {
-        let max_slots = if self.mode == Mode::State { 1024 } else { 64 };
-        check_name(&self.name)?;
-        if !(1..=max_slots).contains(&self.capacity) {
-            return Err(
-                "an instance has 1 to 1,024 slots, and 64 at most for rollback or lockstep",
-            );
-        }
-        if !(32..=10_000).contains(&self.size_m) {
-            return Err("an instance is 32 to 10,000 m wide");
-        }
-        if !(2000..=3_600_000).contains(&self.timeout_ms) {
-            return Err("an instance's timeout is from 2 s to an hour");
-        }
-        Ok(())
-    }
 }
 
 pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
@@ -102,13 +84,6 @@ pub struct Visit {
     pub mode: Mode,
     /// For a match, the tick at which it starts. It is set a second ahead, once all are present.
     pub start: Option<Tick>,
-}
-
-impl Visit {
-    #[doc(hidden)]
-    pub fn new(slot: Option<u32>, seed: u64, mode: Mode, start: Option<Tick>) -> Visit {
-        Visit { slot, seed, mode, start }
-    }
 }
 
 /// Why a player is back in the world, or never left it.

@@ -1,6 +1,6 @@
 //! The world's shape: how the ground is cut into zones, and how fast it ticks.
 
-use crate::{Tick, Vec3, ZoneId};
+use crate::{Vec3, ZoneId};
 
 /// Why a world cannot have this shape.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -104,12 +104,6 @@ impl Layout {
         Rect { min: self.corner(column, row), max: self.corner(column + 1, row + 1) }
     }
 
-    /// Whether this is one of the grid's zones.
-    #[doc(hidden)]
-    pub fn has(self, zone: ZoneId) -> bool {
-        zone.0 >> 24 == 0 && zone.column() < self.columns && zone.row() < self.rows
-    }
-
     /// The zone under a position, or the nearest one if it is outside the world.
     pub fn zone_at(self, pos: Vec3) -> ZoneId {
         let cell = |at: i32, cells: u32| ((at.max(0) / self.zone_size_mm) as u32).min(cells - 1);
@@ -139,10 +133,10 @@ impl Layout {
 /// is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WorldInfo {
-    seed: u64,
-    layout: Layout,
-    tick_rate_hz: u32,
-    instance_kind: Option<u32>,
+    pub(crate) seed: u64,
+    pub(crate) layout: Layout,
+    pub(crate) tick_rate_hz: u32,
+    pub(crate) instance_kind: Option<u32>,
 }
 
 impl WorldInfo {
@@ -152,13 +146,6 @@ impl WorldInfo {
             return Err(ShapeError::TickRate);
         }
         Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None })
-    }
-
-    /// The shape of an instance in this world.
-    #[doc(hidden)]
-    pub fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
-        let layout = Layout::new(1, 1, size_m)?;
-        Ok(WorldInfo { seed, layout, instance_kind: Some(kind), ..*self })
     }
 
     /// In an instance, its [`kind`](crate::Instance::kind). The seed and the layout are then its own.
@@ -193,18 +180,5 @@ impl WorldInfo {
     pub fn per_tick(&self, per_second: i32) -> i32 {
         let (amount, rate_hz) = (i64::from(per_second), i64::from(self.tick_rate_hz));
         ((amount + amount.signum() * (rate_hz / 2)) / rate_hz) as i32
-    }
-
-    /// The last tick that is due when the world is this old.
-    #[doc(hidden)]
-    pub fn tick_at(&self, age_us: u64) -> Tick {
-        Tick((u128::from(age_us) * u128::from(self.tick_rate_hz) / 1_000_000) as u64)
-    }
-
-    /// The world's age when a tick falls due.
-    #[doc(hidden)]
-    pub fn due_us(&self, tick: Tick) -> u64 {
-        let due = (u128::from(tick.0) * 1_000_000).div_ceil(self.tick_rate_hz.into());
-        due.min(u128::from(u64::MAX >> 2)) as u64
     }
 }

@@ -68,8 +68,6 @@ pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};
 pub use entity::{Body, Entity, Spawn};
 pub use game::{Call, CallError, Game, LoadError, Login, Totals};
-#[doc(hidden)]
-pub use ids::Epoch;
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};
 pub use instance::{EnterError, Instance, Mode, Return, Visit};
 pub use layout::{Layout, Rect, ShapeError, WorldInfo};

@@ -18,13 +18,6 @@ pub struct Other<'a, G: Game> {
     pub public: &'a G::Public,
 }
 
-impl<'a, G: Game> Other<'a, G> {
-    #[doc(hidden)]
-    pub fn new(id: EntityId, pos: Vec3, vel: Vec3, public: &'a G::Public) -> Self {
-        Other { id, pos, vel, public }
-    }
-}
-
 impl<G: Game> Clone for Other<'_, G> {
     fn clone(&self) -> Self {
         *self

@@ -1,6 +1,8 @@
 //! What a hook can do beyond its own entity.
 
-use crate::internal::{HookContext, Host, MAX_VALUE_BYTES, View, Viewpoint};
+use crate::internal::{
+    EntityIdExt, HookContext, Host, MAX_VALUE_BYTES, View, Viewpoint, WorldInfoExt,
+};
 use crate::{
     Entity, EntityId, Game, LimitError, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3,
     WorldInfo, ZoneId,

@@ -14,7 +14,7 @@ use crate::population::{lineage_of_children, maker_if_lost};
 use crate::residents::Key;
 use crate::sync_test::{assert_same, outcome};
 use crate::undo::Undo;
-use crate::{Delivery, Letter, timers};
+use crate::{Delivery, EntityExt, Letter, timers};
 
 /// How long a wake or a timer that was undone waits before it comes again.
 const RETRY_MS: u64 = 1000;

@@ -14,7 +14,7 @@ use super::World;
 use crate::effects::ConcealedSpawns;
 use crate::hook::{Hook, PlainHook};
 use crate::op_log::Op;
-use crate::{Backlog, Emitted, EnterRequest, Letter, Setting};
+use crate::{Backlog, Emitted, EnterRequest, EntityExt, Letter, Setting};
 
 /// What the hooks of the server-only entities did in one tick.
 pub struct OutsideEffects<G: Game> {

@@ -29,7 +29,7 @@ use crate::residents::{Key, Residents};
 use crate::stopwatch::Stopwatch;
 use crate::sync_test::SyncTest;
 use crate::timers::TimerQueue;
-use crate::{CutSearches, Effects, Letter, PublicWorld, Setting, Slot, schema};
+use crate::{CutSearches, Effects, EntityExt, Letter, PublicWorld, Setting, Slot, schema};
 
 /// One zone's deterministic simulation.
 ///

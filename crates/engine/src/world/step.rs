@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use zoneweave::codec::{self, MAX_DEPTH};
-use zoneweave::internal::{EntityAccess, Life, new_site, spawn_fields};
+use zoneweave::internal::{BodyExt, EntityAccess, Life, new_site, spawn_fields};
 use zoneweave::{
     Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, State, Tick, Vec3, ZoneId,
 };
@@ -17,7 +17,7 @@ use crate::op_log::Op;
 use crate::quota::{Holder, Quota};
 use crate::residents::Key;
 use crate::sync_test::{assert_same, outcome};
-use crate::{Backlog, Delivery, Effects, Letter, SubTick, timers};
+use crate::{Backlog, Delivery, Effects, EntityExt, Letter, SubTick, timers};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MAX_CATCH_UP_TICKS: u64 = 8;

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use zoneweave::internal::Epoch;
 use zoneweave::{
-    Body, Entity, EntityId, Epoch, Game, Layout, LoadError, Login, PlayerId, Spawn, State, Tick,
-    Vec3, WorldInfo, Zone, ZoneId,
+    Body, Entity, EntityId, Game, Layout, LoadError, Login, PlayerId, Spawn, State, Tick, Vec3,
+    WorldInfo, Zone, ZoneId,
 };
 use zoneweave_engine::{Delivery, Letter, Setting, World};
 

@@ -2,6 +2,7 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use zoneweave::internal::BodyExt;
 use zoneweave::{Body, Tick, Vec3, ZoneId};
 use zoneweave_engine::SubTick;
 

@@ -5,9 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use zoneweave::{
-    Entity, EntityId, Epoch, Game, Layout, Login, Rng, State, Tick, WorldInfo, ZoneId,
-};
+use zoneweave::internal::Epoch;
+use zoneweave::{Entity, EntityId, Game, Layout, Login, Rng, State, Tick, WorldInfo, ZoneId};
 use zoneweave_engine::{Backlog, Delivery, Letter, Setting, World};
 
 use super::Outcome;

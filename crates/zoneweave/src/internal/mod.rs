@@ -5,7 +5,7 @@
 //! ticks, limits or saving is made here.
 
 mod entity_data;
-mod entity_methods;
+mod extensions;
 mod host;
 mod instance_link;
 mod raw_save;
@@ -13,6 +13,10 @@ mod raw_save;
 pub use entity_data::{
     EntityAccess, EntityData, Fields, FieldsOf, Life, Lineage, Marks, Originals, Timer,
     spawn_fields,
+};
+pub use extensions::{
+    BodyExt, EntityIdExt, Epoch, InstanceExt, LayoutExt, OtherExt, OwnExt, SightExt, VisitExt,
+    WorldInfoExt, ZoneIdExt,
 };
 pub use host::{Found, HookContext, Host, View, Viewpoint, drew_random, new_site, new_zone};
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
