@@ -13,7 +13,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{EntityId, Epoch, Game, Login, Mode, PlayerId, Vec3, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{EntityId, Game, Login, Mode, PlayerId, Vec3, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::recording::replay;
 use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};

@@ -1,6 +1,7 @@
 //! An operator delivers and drops dead letters.
 
-use zoneweave::{EntityId, Epoch};
+use zoneweave::EntityId;
+use zoneweave::internal::{EntityIdExt, Epoch};
 use zoneweave_cluster::records;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;

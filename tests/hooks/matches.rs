@@ -3,6 +3,7 @@
 use zoneweave::{EnterError, Entity, Instance, Mode, Return};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::recipe_record;
+use zoneweave_engine::EntityExt;
 use zoneweave_proto::EnterInstance;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::*;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{
     Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Other, PlayerId, Return,
     Spawn, State, Tick, Vec3, WorldInfo, Zone, ZoneId,

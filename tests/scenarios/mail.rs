@@ -1,5 +1,6 @@
 //! Mail whose receiver is away, or is nobody.
 
+use zoneweave::internal::EntityIdExt;
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
@@ -37,8 +38,11 @@ fn mail_to_nobody_comes_back() {
         Life::Durable,
         vec![Act::Every(9, vec![Act::Despawn])],
     );
-    let never =
-        zoneweave::EntityId::from_parts(zoneweave::ZoneId::at(9, 9), zoneweave::Epoch(1), 1);
+    let never = zoneweave::EntityId::from_parts(
+        zoneweave::ZoneId::at(9, 9),
+        zoneweave::internal::Epoch(1),
+        1,
+    );
     cluster.run(secs(2));
     let gifts = vec![Act::Give(id(77), 10), Act::Give(gone, 11), Act::Give(never, 12)];
     assert_eq!(run_command(&mut cluster, client, Act::All(gifts)), Reply::Done);

@@ -2,7 +2,8 @@
 
 use prost::Message;
 use serde_json::{Value, json};
-use zoneweave::{EntityId, Epoch, PlayerId, ZoneId, codec};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{EntityId, PlayerId, ZoneId, codec};
 use zoneweave_arena::Mail;
 use zoneweave_client::Options;
 use zoneweave_cluster::records::id_to_proto;

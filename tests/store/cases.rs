@@ -4,7 +4,8 @@
 //! stand is given long and what must lapse is given short.
 
 use bytes::Bytes;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_store::Verdict::{Fenced, Gap, Stored};
 use zoneweave_store::{
     Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, TICKET_LIFE_MS, Tier,

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use zoneweave::Epoch;
+use zoneweave::internal::Epoch;
 use zoneweave_store::{Answer, EmbeddedStore, Request, Response, Verdict};
 use zoneweave_tests::{RedisCluster, RedisServer};
 

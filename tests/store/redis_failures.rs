@@ -1,7 +1,8 @@
 //! Redis when it dies, stalls, fills up or fails over: one store value lives through each.
 
 use futures::future::join_all;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_store::{Answer, Place, RedisOptions, Request, Response, StoreError, Verdict};
 use zoneweave_tests::{RedisCluster, RedisSentinel, RedisServer, free_port, wait_until};
 

@@ -95,7 +95,7 @@ fn a_commit_is_refused_once_either_of_its_zones_tiers_has_been_deleted() {
         assert_eq!(store.commit(1, 1, &[live("a", b"1"), cold("b", b"2")]), Verdict::Stored);
         redis.query::<()>(&["DEL", &format!("zw:{{zone:{}}}:{tier}", ZONE.0)]);
         assert_eq!(store.commit(1, 2, &[live("a", b"3")]), Verdict::Gap);
-        store.done(Request::RaiseEpoch(ZONE, zoneweave::Epoch(2)));
+        store.done(Request::RaiseEpoch(ZONE, zoneweave::internal::Epoch(2)));
         assert_eq!(store.commit(2, 2, &[live("a", b"3")]), Verdict::Stored);
     }
 }

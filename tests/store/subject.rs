@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::runtime::Runtime;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_store::*;
 use zoneweave_tests::{RedisServer, wait_until};
 

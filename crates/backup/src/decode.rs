@@ -6,6 +6,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use bytes::Bytes;
 use prost::Message;
 use zoneweave::ZoneId;
+use zoneweave::internal::LayoutExt;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::records::id_from_proto;
 

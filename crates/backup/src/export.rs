@@ -8,7 +8,8 @@ use std::io::Write;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_store::{RECIPE, Request, Store};
 

@@ -3,6 +3,7 @@
 //! Each attempt starts afresh from the store, so a handoff, a move and a crash all need only a
 //! retry. The router never gives up by itself: its shell drops it at the caller's deadline.
 
+use zoneweave::internal::EntityIdExt;
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use zoneweave::{Entity, EntityId, Game, PlayerId, Totals, ZoneId};
+use zoneweave_engine::EntityExt;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, Letter, Mail, mail};
 use zoneweave_store::Place;

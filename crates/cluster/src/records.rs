@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{Entity, EntityId, Epoch, Game, Instance, PlayerId, ZoneId, codec};
-use zoneweave_engine::{Delivery, Letter, Lineage, open_entity, open_mail};
+use zoneweave::internal::{EntityIdExt, Epoch, InstanceExt, ZoneIdExt};
+use zoneweave::{Entity, EntityId, Game, Instance, PlayerId, ZoneId, codec};
+use zoneweave_engine::{Delivery, EntityExt, Letter, Lineage, open_entity, open_mail};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{RECIPE, Tier};

@@ -13,6 +13,7 @@
 //!
 //! A zone answers only after a commit, which proves that the store agrees with it.
 
+use zoneweave::internal::LayoutExt;
 use zoneweave::{Layout, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;

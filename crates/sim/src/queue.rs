@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::{
     AdminRequestId, CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall,

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Rng, Tick, WorldInfo, ZoneId};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::ZoneDump;

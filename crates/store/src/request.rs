@@ -4,7 +4,8 @@
 //! and it may be applied twice, so every one is safe to repeat.
 
 use bytes::Bytes;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 
 use crate::{Era, Guard, History};
 

@@ -17,12 +17,14 @@
 mod adapters;
 mod backend;
 mod cluster;
+mod harness;
 mod hostility;
 mod plan;
 mod simulator;
 
 pub use backend::BackendError;
 pub use cluster::{Cluster, Refusal};
+pub use harness::{Harness, Letter, Outcome};
 pub use hostility::Hostility;
 pub use plan::Plan;
 pub use simulator::{Workload, simulate};

@@ -5,7 +5,8 @@
 //! tick, and then took the new one.
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::{Body, EntityId, Epoch, State, Tick, Vec3, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{Body, EntityId, State, Tick, Vec3, ZoneId};
 use zoneweave_engine::{StateHistory, Version, version_hash};
 
 use crate::MAX_RELIABLE_BYTES;

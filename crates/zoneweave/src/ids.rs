@@ -1,4 +1,4 @@
-//! The names of things, and the world's tick number.
+//! The ids of players, zones and entities, and the world's tick number.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -8,6 +8,7 @@ use crate::codec::{BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, S
 
 /// A step of the world. Every zone counts the same ticks, from the moment the world was made.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "frame")]
 pub struct Tick(pub u64);
 
 impl Tick {
@@ -54,17 +55,13 @@ impl fmt::Display for PlayerId {
 
 /// A zone of the grid, whose column is in bits 0 to 11 and row in bits 12 to 23, or else an instance.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias("shard", "cell"))]
 pub struct ZoneId(pub u32);
 
 impl ZoneId {
     /// The zone in a column and row of the grid, each below 4,096.
     pub const fn at(column: u32, row: u32) -> ZoneId {
         ZoneId((row & 0xfff) << 12 | (column & 0xfff))
-    }
-
-    #[doc(hidden)]
-    pub const fn of_instance(number: u32) -> ZoneId {
-        ZoneId(number.saturating_add(0xff_ffff))
     }
 
     /// Its number if it is an instance. Those count from 1, and none is used twice.
@@ -92,20 +89,17 @@ impl fmt::Display for ZoneId {
     }
 }
 
-/// How many times a zone has been leased. The store refuses writes from all but the highest.
-#[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Epoch(pub u32);
-
 /// An entity's id. It is never reused, and it stays the same across borders and restarts.
 ///
 /// A player's entity has the id `EntityId::from(player)`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "network id")]
 pub struct EntityId {
     /// Always 0 for a player, so that each entity has exactly one id.
-    zone: u32,
+    pub(crate) zone: u32,
     /// Leases count from epoch 1, so 0 marks a player.
-    epoch: u32,
-    counter: u64,
+    pub(crate) epoch: u32,
+    pub(crate) counter: u64,
 }
 
 /// An id as it is sent and saved, before it is checked. The field names are part of the stored format.
@@ -162,7 +156,7 @@ impl State for EntityId {
     }
 
     /// A save must open, so a forged id is not refused. It gets an epoch that no zone reaches: it
-    /// then names nobody, and as a key it does not collide with the real player's id.
+    /// is then no entity's id, and as a key it does not collide with the real player's id.
     fn load(input: &mut Loader<'_>) -> Loaded<EntityId> {
         let id @ UncheckedId { zone, counter, .. } = UncheckedId::load(input)?;
         Ok(id.check().unwrap_or(EntityId { zone, counter, ..EntityId::NOBODY }))
@@ -170,25 +164,13 @@ impl State for EntityId {
 }
 
 impl EntityId {
-    /// No zone reaches this epoch.
+    /// The id of no entity, since no zone reaches this epoch.
     pub(crate) const NOBODY: EntityId = EntityId { zone: 0, epoch: u32::MAX, counter: 0 };
 
     /// The player that this entity is, if it is one.
     #[inline]
     pub fn player(self) -> Option<PlayerId> {
         (self.epoch == 0).then_some(PlayerId(self.counter))
-    }
-
-    #[doc(hidden)]
-    pub fn from_parts(zone: ZoneId, epoch: Epoch, counter: u64) -> EntityId {
-        let zone = if epoch.0 == 0 { 0 } else { zone.0 };
-        EntityId { zone, epoch: epoch.0, counter }
-    }
-
-    #[doc(hidden)]
-    #[inline]
-    pub fn parts(self) -> (ZoneId, Epoch, u64) {
-        (ZoneId(self.zone), Epoch(self.epoch), self.counter)
     }
 }
 

@@ -2,20 +2,25 @@
 
 use std::str::FromStr;
 
-use crate::{Entity, Game, State, Tick, Vec3};
+use crate::internal::{EnterRequest, InstanceExt};
+use crate::{Entity, Game, State, Tick};
 
 /// How an instance keeps its clients in step.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "sync mode")]
 pub enum Mode {
     /// As in the open world: each client is sent what its player sees.
     #[default]
+    #[doc(alias("snapshot interpolation", "state sync"))]
     State,
     /// Each client predicts the whole instance, and is sent all of its state on every second tick.
     /// It needs [`Game::AVATAR`].
+    #[doc(alias("GGPO", "full sync"))]
     Rollback,
     /// Each client steps the whole instance, and is sent only the inputs and a hash now and then.
     /// It needs [`Game::AVATAR`].
+    #[doc(alias("deterministic lockstep", "full sync"))]
     Lockstep,
 }
 
@@ -35,6 +40,7 @@ impl FromStr for Mode {
 /// The recipe for an instance: a square of ground with its own map, apart from the world.
 #[derive(State, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias("room", "match", "dungeon"))]
 pub struct Instance {
     /// Players who ask for one name meet in one instance. It has 1 to 128 bytes.
     pub name: String,
@@ -50,42 +56,25 @@ pub struct Instance {
     pub mode: Mode,
     /// Whether it starts once every slot is taken, and then lets in only spectators.
     pub is_match: bool,
-    /// How long it waits for its first player, and for one who has fallen silent: 2 s to an hour.
+    /// How long it waits for its first player, and for a player whose client is silent: 2 s to an hour.
     pub timeout_ms: u64,
 }
 
 impl Instance {
-    /// One of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
+    /// An instance of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
     pub fn new(name: impl Into<String>, capacity: u32) -> Instance {
         Instance { name: name.into(), capacity, size_m: 256, timeout_ms: 10_000, ..State::zero() }
     }
-
-    #[doc(hidden)]
-    pub fn check(&self) -> Result<(), &'static str> {
-        let most = if self.mode == Mode::State { 1024 } else { 64 };
-        check_name(&self.name)?;
-        if !(1..=most).contains(&self.capacity) {
-            return Err(
-                "an instance has 1 to 1,024 slots, and 64 at most for rollback or lockstep",
-            );
-        }
-        if !(32..=10_000).contains(&self.size_m) {
-            return Err("an instance is 32 to 10,000 m wide");
-        }
-        if !(2000..=3_600_000).contains(&self.timeout_ms) {
-            return Err("an instance's timeout is from 2 s to an hour");
-        }
-        Ok(())
-    }
 }
 
-fn check_name(name: &str) -> Result<(), &'static str> {
+pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
     (1..=128).contains(&name.len()).then_some(()).ok_or("an instance's name has 1 to 128 bytes")
 }
 
 /// A player's place in an instance.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(alias = "membership")]
 pub struct Visit {
     /// Their slot, from 0, or `None` for a spectator.
     pub slot: Option<u32>,
@@ -95,13 +84,6 @@ pub struct Visit {
     pub mode: Mode,
     /// For a match, the tick at which it starts. It is set a second ahead, once all are present.
     pub start: Option<Tick>,
-}
-
-impl Visit {
-    #[doc(hidden)]
-    pub fn new(slot: Option<u32>, seed: u64, mode: Mode, start: Option<Tick>) -> Visit {
-        Visit { slot, seed, mode, start }
-    }
 }
 
 /// Why a player is back in the world, or never left it.
@@ -122,7 +104,7 @@ pub enum Return {
     Unavailable,
 }
 
-/// Why an entity cannot set out for an instance.
+/// Why an entity cannot enter an instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EnterError {
@@ -137,6 +119,7 @@ pub enum EnterError {
     Invalid(&'static str),
     /// The player is offline, and has no body in the world beyond this hook.
     #[error("the player is offline")]
+    #[doc(alias = "offline")]
     Resting,
     /// The mode is rollback or lockstep, and the game has no [`Game::AVATAR`].
     #[error(
@@ -146,107 +129,35 @@ pub enum EnterError {
     NoAvatar,
 }
 
-/// The instance that a player is to go to. The field names are part of the stored format.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub struct EnterRequest {
-    /// Its name.
-    pub name: String,
-    /// What to make if there is none of that name.
-    pub recipe: Option<Instance>,
-    /// Whether they only watch.
-    pub spectator: bool,
-    /// When they set out.
-    pub since: Tick,
-}
-
-impl EnterRequest {
-    /// For an instance that is open already.
-    pub fn new(name: String, spectator: bool) -> EnterRequest {
-        EnterRequest { name, recipe: None, spectator, since: Tick(0) }
-    }
-}
-
-/// A player's time in an instance. The field names are part of the stored format.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stay {
-    pub visit: Visit,
-    /// Where they stood in the world. An avatar has zero.
-    pub back: Vec3,
-    /// Whether the game has been told of the start.
-    pub begun: bool,
-    pub leaving: Option<Return>,
-}
-
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Trip {
-    Wanted(EnterRequest),
-    Inside(Stay),
-}
-
 impl<G: Game> Entity<G> {
     /// Sends this player to the instance of the recipe's name, which is made if there is none. They
     /// play on here for about half a second. Then comes [`Game::entered`], or else [`Game::returned`].
     pub fn enter_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
         recipe.check().map_err(EnterError::Invalid)?;
-        let wish = EnterRequest::new(recipe.name.clone(), false);
-        self.set_out(EnterRequest { recipe: Some(recipe), ..wish })
+        let request = EnterRequest::new(recipe.name.clone(), false);
+        self.try_request_entry(EnterRequest { recipe: Some(recipe), ..request })
     }
 
     /// Sends this player to watch an open instance of rollback or lockstep. They take nothing in,
     /// and no client there learns of them. Their commands and mail work. Their inputs do not, and their
     /// wakes and timers wait until they are back.
     pub fn spectate(&mut self, name: impl Into<String>) -> Result<(), EnterError> {
-        self.set_out(EnterRequest::new(name.into(), true))
+        self.try_request_entry(EnterRequest::new(name.into(), true))
     }
 
     /// Sends this player back to where they stood in the world, if they are in an instance.
     pub fn leave_instance(&mut self) {
-        self.dismiss(Return::Left);
+        self.data.dismiss(Return::Left);
     }
 
     /// Their place in the instance that they are in.
     pub fn visit(&self) -> Option<Visit> {
-        self.stay().map(|stay| stay.visit)
+        self.data.membership().map(|membership| membership.visit)
     }
 
-    pub(crate) fn set_out(&mut self, wish: EnterRequest) -> Result<(), EnterError> {
-        self.may_set_out(&wish)?;
-        self.begin_trip(wish);
+    fn try_request_entry(&mut self, request: EnterRequest) -> Result<(), EnterError> {
+        self.data.check_request(&request)?;
+        self.data.request_entry(request);
         Ok(())
-    }
-
-    pub(crate) fn begin_trip(&mut self, wish: EnterRequest) {
-        let wish = EnterRequest { since: self.fields.stepped, ..wish };
-        (self.fields.trip, self.marks.changed) = (Some(Box::new(Trip::Wanted(wish))), true);
-    }
-
-    pub(crate) fn may_set_out(&self, wish: &EnterRequest) -> Result<(), EnterError> {
-        check_name(&wish.name).map_err(EnterError::Invalid)?;
-        self.id.player().ok_or(EnterError::NotAPlayer)?;
-        self.fields.trip.is_none().then_some(()).ok_or(EnterError::Busy)?;
-        let shows_all = wish.recipe.as_ref().map_or(wish.spectator, |r| r.mode != Mode::State);
-        if shows_all && G::AVATAR.is_none() {
-            return Err(EnterError::NoAvatar);
-        }
-        if self.marks.resting { Err(EnterError::Resting) } else { Ok(()) }
-    }
-
-    pub(crate) fn dismiss(&mut self, why: Return) {
-        if let Some(stay) = self.stay_mut() {
-            stay.leaving.get_or_insert(why);
-        }
-    }
-
-    pub(crate) fn stay(&self) -> Option<&Stay> {
-        match self.fields.trip.as_deref()? {
-            Trip::Inside(stay) => Some(stay),
-            Trip::Wanted(_) => None,
-        }
-    }
-
-    pub(crate) fn stay_mut(&mut self) -> Option<&mut Stay> {
-        let Trip::Inside(stay) = self.fields.trip.as_deref_mut()? else { return None };
-        self.marks.changed = true;
-        Some(stay)
     }
 }

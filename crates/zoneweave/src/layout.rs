@@ -1,6 +1,6 @@
 //! The world's shape: how the ground is cut into zones, and how fast it ticks.
 
-use crate::{Tick, Vec3, ZoneId};
+use crate::{Vec3, ZoneId};
 
 /// Why a world cannot have this shape.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +19,7 @@ pub enum ShapeError {
 
 /// A rectangle of ground. It holds `min` but not `max`, and heights do not matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias = "AABB")]
 pub struct Rect {
     /// The south-west corner.
     pub min: Vec3,
@@ -28,6 +29,7 @@ pub struct Rect {
 
 impl Rect {
     /// Whether a position is over it.
+    #[inline]
     pub fn contains(self, pos: Vec3) -> bool {
         (self.min.x..self.max.x).contains(&pos.x) && (self.min.y..self.max.y).contains(&pos.y)
     }
@@ -52,6 +54,7 @@ impl Rect {
 
 /// A grid of square zones, which starts at the origin and runs east and north.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(alias("sharding", "spatial partition"))]
 pub struct Layout {
     columns: u32,
     rows: u32,
@@ -87,6 +90,7 @@ impl Layout {
     }
 
     /// All the ground.
+    #[inline]
     pub fn bounds(self) -> Rect {
         Rect { min: Vec3::ZERO, max: self.corner(self.columns, self.rows) }
     }
@@ -98,12 +102,6 @@ impl Layout {
         }
         let (column, row) = (zone.column(), zone.row());
         Rect { min: self.corner(column, row), max: self.corner(column + 1, row + 1) }
-    }
-
-    /// Whether this is one of the grid's zones.
-    #[doc(hidden)]
-    pub fn has(self, zone: ZoneId) -> bool {
-        zone.0 >> 24 == 0 && zone.column() < self.columns && zone.row() < self.rows
     }
 
     /// The zone under a position, or the nearest one if it is outside the world.
@@ -125,6 +123,7 @@ impl Layout {
         })
     }
 
+    #[inline]
     fn corner(self, column: u32, row: u32) -> Vec3 {
         Vec3::new(column as i32, row as i32, 0) * self.zone_size_mm
     }
@@ -134,10 +133,10 @@ impl Layout {
 /// is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WorldInfo {
-    seed: u64,
-    layout: Layout,
-    tick_rate_hz: u32,
-    instance_kind: Option<u32>,
+    pub(crate) seed: u64,
+    pub(crate) layout: Layout,
+    pub(crate) tick_rate_hz: u32,
+    pub(crate) instance_kind: Option<u32>,
 }
 
 impl WorldInfo {
@@ -147,13 +146,6 @@ impl WorldInfo {
             return Err(ShapeError::TickRate);
         }
         Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None })
-    }
-
-    /// That of an instance in this world.
-    #[doc(hidden)]
-    pub fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
-        let layout = Layout::new(1, 1, size_m)?;
-        Ok(WorldInfo { seed, layout, instance_kind: Some(kind), ..*self })
     }
 
     /// In an instance, its [`kind`](crate::Instance::kind). The seed and the layout are then its own.
@@ -167,11 +159,13 @@ impl WorldInfo {
     }
 
     /// How the ground is divided.
+    #[inline]
     pub fn layout(&self) -> Layout {
         self.layout
     }
 
     /// Ticks a second.
+    #[inline]
     pub fn tick_rate_hz(&self) -> u32 {
         self.tick_rate_hz
     }
@@ -186,18 +180,5 @@ impl WorldInfo {
     pub fn per_tick(&self, per_second: i32) -> i32 {
         let (amount, rate_hz) = (i64::from(per_second), i64::from(self.tick_rate_hz));
         ((amount + amount.signum() * (rate_hz / 2)) / rate_hz) as i32
-    }
-
-    /// The last tick that is due when the world is this old.
-    #[doc(hidden)]
-    pub fn tick_at(&self, age_us: u64) -> Tick {
-        Tick((u128::from(age_us) * u128::from(self.tick_rate_hz) / 1_000_000) as u64)
-    }
-
-    /// The world's age when a tick falls due.
-    #[doc(hidden)]
-    pub fn due_us(&self, tick: Tick) -> u64 {
-        let due = (u128::from(tick.0) * 1_000_000).div_ceil(self.tick_rate_hz.into());
-        due.min(u128::from(u64::MAX >> 2)) as u64
     }
 }

@@ -56,22 +56,18 @@ mod migration;
 mod rng;
 mod surroundings;
 mod timers;
-mod undo;
 mod zone;
 
 // These two serve the derive and the other Zoneweave crates. They may change in any release.
 #[doc(hidden)]
-pub mod codec;
+pub mod internal;
 #[doc(hidden)]
-pub mod engine;
+pub use zoneweave_codec as codec;
 
 pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};
-pub use codec::State;
 pub use entity::{Body, Entity, Spawn};
 pub use game::{Call, CallError, Game, LoadError, Login, Totals};
-#[doc(hidden)]
-pub use ids::Epoch;
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};
 pub use instance::{EnterError, Instance, Mode, Return, Visit};
 pub use layout::{Layout, Rect, ShapeError, WorldInfo};
@@ -82,4 +78,6 @@ pub use rng::Rng;
 pub use surroundings::{Other, Surroundings};
 pub use timers::{Clock, TooManyTimers};
 pub use zone::{SendError, Site, Zone};
+#[doc(inline)]
+pub use zoneweave_codec::State;
 pub use zoneweave_derive::State;

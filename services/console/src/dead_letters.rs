@@ -3,7 +3,8 @@
 use std::fmt;
 
 use tonic::Status;
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{

@@ -1,6 +1,7 @@
 //! Lists and opens instances. Both need only the store, and no node.
 
 use tonic::Status;
+use zoneweave::internal::InstanceExt;
 use zoneweave::{EnterError, Instance, Mode, ZoneId};
 use zoneweave_cluster::{read_recipe, recipe_record};
 use zoneweave_proto::{InstanceRecipe, InstanceSummary, SyncMode};

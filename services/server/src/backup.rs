@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use zoneweave::{Game, PlayerId};
 use zoneweave_backup::{Arrival, Build, Checked, Existing, StagedFile};
 use zoneweave_cluster::records::entity_from_proto;
+use zoneweave_engine::EntityExt;
 use zoneweave_store::{Request, Response, Store};
 
 use crate::settings::{Export, Import};

@@ -15,6 +15,7 @@ use opentelemetry::trace::{
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::{IdGenerator, RandomIdGenerator};
 use zoneweave::EntityId;
+use zoneweave::internal::EntityIdExt;
 use zoneweave_cluster::{Counts, Span, SpanKind, TraceKey};
 
 /// A handoff that takes longer is logged as a warning.

@@ -13,7 +13,8 @@ use kameo::error::ActorStopReason;
 use kameo::mailbox::{self, MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
 use tokio::sync::oneshot;
-use zoneweave::{Epoch, Game, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::{Ending, Node, NodeOutput, NodeStoreCall, Start};
 use zoneweave_proto::{AdminRequest, Claim, Outcome, admin_request};
 use zoneweave_shell::{

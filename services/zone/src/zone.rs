@@ -25,7 +25,7 @@ use zoneweave_cluster::{
     AdminRequestId, Clock, Count, Ending, GatewayId, HangDetector, Lag, PAST_REACH, Start,
     ZoneMachine, ZoneOutput, ZoneStoreCall,
 };
-use zoneweave_engine::HookMonitor;
+use zoneweave_engine::{EntityExt, HookMonitor};
 use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
 use zoneweave_shell::{Alarm, StoreCalls, now_ns, now_us};
 

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
+use zoneweave::internal::Epoch;
 use zoneweave::{
-    Body, Entity, Epoch, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, Tick, Vec3,
-    WorldInfo, Zone, ZoneId,
+    Body, Entity, Game, Layout, LoadError, Login, Mode, PlayerId, Spawn, Tick, Vec3, WorldInfo,
+    Zone, ZoneId,
 };
 use zoneweave_cluster::recording::replay;
 use zoneweave_engine::{Setting, World};

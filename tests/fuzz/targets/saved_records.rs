@@ -6,13 +6,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use zoneweave::internal::Epoch;
 use zoneweave::{
-    Body, Entity, EntityId, Epoch, Game, Layout, LoadError, Login, OldSave, Part, PlayerId, Spawn,
-    State, Tick, Vec3, WorldInfo, ZoneId, codec,
+    Body, Entity, EntityId, Game, Layout, LoadError, Login, OldSave, Part, PlayerId, Spawn, State,
+    Tick, Vec3, WorldInfo, ZoneId, codec,
 };
 use zoneweave_arena::{Arena, Mail};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_engine::EntityExt;
 use zoneweave_fuzz::{Tree, pieces};
 use zoneweave_store::Snapshot;
 

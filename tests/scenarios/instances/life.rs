@@ -1,8 +1,10 @@
 //! An instance is made, moved, lost and removed, and its players keep what they own.
 
-use zoneweave::{EntityId, Epoch, Instance, Mode, PlayerId, Return, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch, ZoneIdExt};
+use zoneweave::{EntityId, Instance, Mode, PlayerId, Return, ZoneId};
 use zoneweave_client::{ClientEvent, DisconnectReason, Status};
 use zoneweave_cluster::{Count, recipe_record};
+use zoneweave_engine::EntityExt;
 use zoneweave_proto::EnterInstance;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::*;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{Epoch, Vec3, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{Vec3, ZoneId};
 use zoneweave_client::ClientEvent;
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;

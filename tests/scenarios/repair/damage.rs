@@ -1,5 +1,6 @@
 //! Plays a busy world, and puts stores together from the parts that it had at different moments.
 
+use zoneweave::internal::ZoneIdExt;
 use zoneweave::{EntityId, Instance, PlayerId, Rng, ZoneId};
 use zoneweave_cluster::records::read_recipe;
 use zoneweave_sim::internals::*;

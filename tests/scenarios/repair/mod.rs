@@ -9,11 +9,13 @@ use std::pin::Pin;
 use std::sync::Mutex;
 
 use futures::FutureExt;
+use zoneweave::internal::EntityIdExt;
 use zoneweave::{EntityId, Layout, PlayerId, Rng, ZoneId};
 use zoneweave_backup::{Build, FindingKind, RepairReport};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, ZoneDump, audit};
 use zoneweave_cluster::records::{self, Key};
+use zoneweave_engine::EntityExt;
 use zoneweave_proto::record::Kind;
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, Commit, History, Request, Response, Store, StoreError, Tier};

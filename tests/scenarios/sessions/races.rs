@@ -5,7 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
-use zoneweave::{Epoch, Tick, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{Tick, ZoneId};
 use zoneweave_client::DisconnectReason;
 use zoneweave_cluster::Count;
 use zoneweave_proto::down::Kind;

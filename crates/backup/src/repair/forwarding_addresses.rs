@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use zoneweave::internal::EntityIdExt;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;

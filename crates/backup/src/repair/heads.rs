@@ -2,7 +2,8 @@
 //! their epochs, and the count of instances.
 
 use prost::Message;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::{EntityIdExt, Epoch, ZoneIdExt};
 use zoneweave_cluster::RECORD_FORMAT;
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;

@@ -17,7 +17,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use zoneweave::{Epoch, Layout, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{Layout, ZoneId};
 use zoneweave_store::{Commit, Era, Request, Store};
 
 pub use self::heads::zone_faults;

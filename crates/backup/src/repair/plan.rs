@@ -1,7 +1,8 @@
 //! Works out a repair from what the store holds. It touches no store and runs no game code.
 
 use bytes::Bytes;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_store::{NodeList, Place, Request, Snapshot};
 
 use super::working_copy::{WorkingCopy, Write};

@@ -1,6 +1,7 @@
 //! One player at a time.
 
-use zoneweave::{Epoch, Vec3};
+use zoneweave::Vec3;
+use zoneweave::internal::Epoch;
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
 use zoneweave_proto::{EntityRecord, IdempotencyRecord};
 use zoneweave_store::Place;

@@ -1,6 +1,6 @@
 //! Whole worlds.
 
-use zoneweave::Epoch;
+use zoneweave::internal::Epoch;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_store::Place;
 

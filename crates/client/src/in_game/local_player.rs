@@ -1,5 +1,6 @@
 //! The player's own entity, from its first snapshot on: makes the input for each tick, and predicts it.
 
+use zoneweave::internal::{OwnExt, SightExt};
 use zoneweave::{Game, Other, Own, Sight, State, Tick, Vec3, codec};
 use zoneweave_wire::MAX_INPUT;
 

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Game, Mode, Return, Tick, Visit, WorldInfo, ZoneId};
 use zoneweave_wire::{DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
 

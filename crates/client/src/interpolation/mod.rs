@@ -12,6 +12,7 @@ use std::collections::VecDeque;
 
 use slab::Slab;
 use zoneweave::codec::BitWriter;
+use zoneweave::internal::OtherExt;
 use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
 use zoneweave_engine::{PublicWorld, StateHistory, SubTick, Version};
 use zoneweave_mirror::Mirror;

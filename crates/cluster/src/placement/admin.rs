@@ -1,7 +1,8 @@
 //! The admin requests that concern a node: drain, move a zone, and release an entity from
 //! quarantine.
 
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, outcome};

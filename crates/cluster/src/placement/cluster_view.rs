@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_proto::{Claim, GatewayReport, NodeReport};
 use zoneweave_store::{MAX_LEAD_US, NodeList};
 

@@ -6,7 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_engine::ActiveCall;
 
 /// A machine that has not yielded its thread at this many checks in a row is stuck.

@@ -9,7 +9,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave_store::Request;
 
 use super::ClusterView;

@@ -31,7 +31,8 @@ mod outbox;
 mod reach;
 
 use prost::Message;
-use zoneweave::{Epoch, Layout, ZoneId};
+use zoneweave::internal::{Epoch, LayoutExt};
+use zoneweave::{Layout, ZoneId};
 use zoneweave_engine::{ActiveCall, SaveRank};
 use zoneweave_proto::{Claim, NodeReport};
 use zoneweave_store::{Answer, Request, Response};

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_proto::Claim;
 use zoneweave_store::{Request, Snapshot};

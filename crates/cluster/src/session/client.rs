@@ -1,5 +1,6 @@
 //! What a gateway does with what clients send. None of it is trusted.
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave_proto::{Command, Up};
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket};
 

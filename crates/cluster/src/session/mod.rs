@@ -32,6 +32,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use zoneweave::internal::LayoutExt;
 use zoneweave::{Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_proto::Up;
 use zoneweave_store::{Answer, Request, Ticket};

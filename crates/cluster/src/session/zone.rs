@@ -1,6 +1,7 @@
 //! What a gateway does with what zones send, and how it keeps each session attached to its zone.
 
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::down::Kind;
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{Claim, Down, Reply};

@@ -3,7 +3,8 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::{Epoch, Game, Layout, Rng, WorldInfo, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{Game, Layout, Rng, WorldInfo, ZoneId};
 use zoneweave_engine::{SaveRank, fingerprint};
 use zoneweave_proto::{Outcome, outcome};
 use zoneweave_store::Request;

@@ -40,6 +40,7 @@ mod world;
 
 use std::sync::Arc;
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
 use zoneweave_engine::{ActiveCall, Setting, SubTick, World};
 use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up};

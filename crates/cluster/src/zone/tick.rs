@@ -1,5 +1,6 @@
 //! One tick of a zone, from top to bottom, and then the commit and the messages that follow it.
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Game, PlayerId, Tick};
 
 use super::admin::Admin;

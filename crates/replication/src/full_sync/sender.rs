@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
 use zoneweave::{EntityId, Game, Mode, Tick};
-use zoneweave_engine::World;
+use zoneweave_engine::{EntityExt, World};
 use zoneweave_wire::full_sync::{self, Checkpoint, MAX_PIECES, Opening, PIECE_BYTES};
 use zoneweave_wire::{Ack, InputAck, Missed};
 

@@ -27,6 +27,7 @@ mod views;
 mod writer;
 
 use bytes::Bytes;
+use zoneweave::internal::OtherExt;
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld, Slot, World};
 use zoneweave_wire::{Ack, EventId, Missed};

@@ -3,7 +3,7 @@
 
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::{Body, Entity, Game, State, Tick};
-use zoneweave_engine::StateHistory;
+use zoneweave_engine::{EntityExt, StateHistory};
 use zoneweave_wire::record::{write_delta, write_whole};
 use zoneweave_wire::reliable::{self, Subject};
 use zoneweave_wire::snapshot::OwnKind;

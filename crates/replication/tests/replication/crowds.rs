@@ -1,6 +1,7 @@
 //! A crowd in one spot costs in proportion to its size, and hides nobody.
 
-use zoneweave::{Body, EntityId, Epoch, Login, PlayerId, Vec3, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{Body, EntityId, Login, PlayerId, Vec3, ZoneId};
 use zoneweave_wire::MAX_VIEW;
 
 use crate::rig::{Client, Server};

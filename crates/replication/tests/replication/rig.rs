@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader};
-use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, Layout, Login, PlayerId, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_engine::{Audience, Setting, World};
 use zoneweave_mirror::{Applied, Change, Mirror, ReceiveError};
 use zoneweave_replication::{Frame, Replicator, ViewerId, Written};

@@ -5,7 +5,8 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, WorldInfoExt};
 use zoneweave_cluster::{
     AdminRequestId, CALL_TIMEOUT_MS, ClusterView, Count, EVERY_ZONE, Ending, HangDetector, Node,
     NodeOutput, Start, ZoneOutput,

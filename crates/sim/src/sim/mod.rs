@@ -6,7 +6,8 @@ mod faults;
 
 use std::time::Duration;
 
-use zoneweave::{BotBrief, EntityId, Epoch, Login, PlayerId, WorldInfo, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_client::transport::LinkEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{AdminRouter, Ending, Start};

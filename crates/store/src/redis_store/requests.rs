@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use redis::FromRedisValue;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave::{PlayerId, ZoneId};
 
 use super::history::{self, GuardedPool};
 use super::keys;

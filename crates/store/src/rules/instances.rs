@@ -1,7 +1,8 @@
 //! The list of open instances.
 
 use bytes::Bytes;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, ZoneIdExt};
 
 use super::{Result, Rules};
 use crate::table::*;

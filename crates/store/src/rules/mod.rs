@@ -8,7 +8,8 @@ mod history;
 mod instances;
 
 use bytes::Bytes;
-use zoneweave::{Epoch, PlayerId, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{PlayerId, ZoneId};
 
 pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use zoneweave::{EntityId, Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId};
 use zoneweave_engine::{Setting, World};
 use zoneweave_replication::{Frame, Replicator};
 use zoneweave_wire::{Ack, InputAck, Timing};

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Layout, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneOutput};
 use zoneweave_engine::fingerprint;

@@ -4,7 +4,8 @@
 //! failure leads to `Retrying` or `Backoff`. At most one store request is in flight for a zone, so
 //! its phase says which request an answer is for.
 
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_proto::ZoneReport;
 use zoneweave_store::{Answer, Response, Snapshot, StoreError};

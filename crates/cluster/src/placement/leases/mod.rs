@@ -10,7 +10,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_store::{Answer, Request};
 

@@ -11,7 +11,8 @@ mod relay;
 mod route;
 
 use bytes::Bytes;
-use zoneweave::{Epoch, Login, PlayerId, Tick, ZoneId};
+use zoneweave::internal::Epoch;
+use zoneweave::{Login, PlayerId, Tick, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Input, Moved, Up};
 use zoneweave_store::{Admission, Place, Request, Ticket};
 use zoneweave_wire::{

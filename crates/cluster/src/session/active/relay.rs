@@ -4,7 +4,8 @@
 //! every frame. The stream to the client loses nothing, so the gateway relays only what is new.
 
 use bytes::Bytes;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_proto::Frame;
 use zoneweave_wire::{ServerMessage, node_tag};
 

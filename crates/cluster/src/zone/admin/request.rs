@@ -1,6 +1,7 @@
 //! Turns the console's message into a checked request.
 
-use zoneweave::{EntityId, Epoch, PlayerId, Vec3};
+use zoneweave::internal::Epoch;
+use zoneweave::{EntityId, PlayerId, Vec3};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminRequest, EnterInstance, KeyedCommand, Position};
 

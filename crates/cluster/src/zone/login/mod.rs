@@ -9,6 +9,7 @@ mod tests;
 mod wake;
 
 use zoneweave::PlayerId;
+use zoneweave::internal::LayoutExt;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{EntityRecord, down, outcome};

@@ -1,6 +1,7 @@
 //! Events for every client in the world. They go once to each node, and are not repeated.
 
 use zoneweave::Tick;
+use zoneweave::internal::WorldInfoExt;
 use zoneweave_engine::Audience;
 use zoneweave_proto::GhostFrame;
 use zoneweave_replication::keep_fair_share;

@@ -6,7 +6,8 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Epoch};
+use zoneweave::EntityId;
+use zoneweave::internal::Epoch;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Letter, OutsideCall};
 

@@ -4,6 +4,7 @@
 //! the forwarding addresses that it left behind. A ghost is only a short cut. A letter that finds nobody
 //! goes back, and if its sender is gone too it is kept as a dead letter.
 
+use zoneweave::internal::{EntityIdExt, LayoutExt};
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_engine::Delivery;
 use zoneweave_proto::record::Kind;

@@ -1,4 +1,5 @@
-use zoneweave::{EntityId, Epoch, PlayerId, ZoneId};
+use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_engine::Delivery;
 use zoneweave_proto::{DirectoryWrite, Peer, mail};
 

@@ -7,7 +7,8 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Epoch, ZoneId};
+use zoneweave::internal::{Epoch, LayoutExt};
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::{Id, Peer, Tell};
 use zoneweave_replication::keep_fair_share;

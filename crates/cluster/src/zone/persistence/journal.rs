@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use zoneweave::{Epoch, ZoneId};
+use zoneweave::ZoneId;
+use zoneweave::internal::Epoch;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::Commit;
 

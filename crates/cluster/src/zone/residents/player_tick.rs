@@ -1,6 +1,7 @@
 //! The players' share of a tick: their sessions, their commands, their inputs, and their linger time.
 
 use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
+use zoneweave_engine::EntityExt;
 use zoneweave_wire::DisconnectReason;
 
 use super::ResidentTable;

@@ -4,6 +4,7 @@
 //! it. Anything that arrives for it to act on wakes it. The ticks that it left out count as game time.
 
 use zoneweave::Tick;
+use zoneweave::internal::WorldInfoExt;
 
 use crate::zone::context::Context;
 use crate::zone::persistence::Persistence;

@@ -3,6 +3,7 @@
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Game, Instance, Mode, Rng};
 use zoneweave_engine::Setting;
 use zoneweave_store::RECIPE;

@@ -2,6 +2,7 @@
 //!
 //! Each member's slot is in their entity's `Visit`, so the world is the only record of which are taken.
 
+use zoneweave::internal::{EntityIdExt, VisitExt};
 use zoneweave::{Instance, Mode, PlayerId, Return, Visit, ZoneId, codec};
 use zoneweave_proto::{DirectoryWrite, EntityRecord, mail};
 use zoneweave_wire::{InstanceInfo, InstanceStatus};

@@ -1,3 +1,4 @@
+use zoneweave::internal::ZoneIdExt;
 use zoneweave::{Instance, PlayerId, Return, ZoneId, codec};
 use zoneweave_engine::EnterRequest;
 use zoneweave_proto::{InstanceHead, mail};

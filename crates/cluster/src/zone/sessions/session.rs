@@ -1,5 +1,6 @@
 //! One attached session: where its messages go, when it was last heard, and which view it has.
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{PlayerId, Tick};
 use zoneweave_proto::{Attach, Birth, Down, Frame, down};
 use zoneweave_wire::{DELTA_RESUME_MS, InputAck, Timing};

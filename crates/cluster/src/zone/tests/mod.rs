@@ -4,9 +4,10 @@ mod layering;
 
 use std::sync::Arc;
 
+use zoneweave::internal::Epoch;
 use zoneweave::{
-    Body, Entity, EntityId, Epoch, Game, Layout, LoadError, Login, PlayerId, Spawn, Tick, Vec3,
-    WorldInfo, Zone, ZoneId, codec,
+    Body, Entity, EntityId, Game, Layout, LoadError, Login, PlayerId, Spawn, Tick, Vec3, WorldInfo,
+    Zone, ZoneId, codec,
 };
 use zoneweave_engine::Setting;
 use zoneweave_proto::{Attach, EntityRecord, Letter, Peer, Up, down};

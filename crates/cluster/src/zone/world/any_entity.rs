@@ -3,9 +3,9 @@
 use std::any::Any;
 
 use zoneweave::{Body, Entity, EntityId, Game, Return, Tick, Vec3, Visit};
-use zoneweave_engine::{EnterRequest, Lineage};
+use zoneweave_engine::{EnterRequest, EntityExt, Lineage};
 
-/// Each method is the [`Entity`] method of the same name.
+/// Each method is the one of the same name on [`Entity`] or [`EntityExt`].
 pub trait AnyEntity: Any + Send {
     fn id(&self) -> EntityId;
     fn body(&self) -> &Body;
@@ -36,27 +36,27 @@ impl<G: Game> AnyEntity for Entity<G> {
     }
 
     fn is_durable(&self) -> bool {
-        Entity::is_durable(self)
+        EntityExt::is_durable(self)
     }
 
     fn lineage(&self) -> Option<Lineage> {
-        Entity::lineage(self)
+        EntityExt::lineage(self)
     }
 
     fn founder(&self) -> EntityId {
-        Entity::founder(self)
+        EntityExt::founder(self)
     }
 
     fn stepped(&self) -> Tick {
-        Entity::stepped(self)
+        EntityExt::stepped(self)
     }
 
     fn ran_until(&mut self, tick: Tick) {
-        Entity::ran_until(self, tick);
+        EntityExt::ran_until(self, tick);
     }
 
     fn save(&self) -> Vec<u8> {
-        Entity::save(self)
+        EntityExt::save(self)
     }
 
     fn visit(&self) -> Option<Visit> {
@@ -64,14 +64,14 @@ impl<G: Game> AnyEntity for Entity<G> {
     }
 
     fn enter_request(&self) -> Option<&EnterRequest> {
-        Entity::enter_request(self)
+        EntityExt::enter_request(self)
     }
 
     fn go_inside(&mut self, visit: Visit, pos: Vec3) {
-        Entity::go_inside(self, visit, pos);
+        EntityExt::go_inside(self, visit, pos);
     }
 
     fn come_out(&mut self) -> Option<Return> {
-        Entity::come_out(self)
+        EntityExt::come_out(self)
     }
 }

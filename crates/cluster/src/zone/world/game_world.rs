@@ -11,8 +11,8 @@ use zoneweave::{
     EnterError, Entity, EntityId, Game, Login, Return, State, Tick, Vec3, Visit, ZoneId,
 };
 use zoneweave_engine::{
-    Audience, Backlog, Delivery, Emitted, EnterRequest, Letter, MAX_VALUE_BYTES, Setting, World,
-    mail_bytes,
+    Audience, Backlog, Delivery, Emitted, EnterRequest, EntityExt, Letter, MAX_VALUE_BYTES,
+    Setting, World, mail_bytes,
 };
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{self as proto, EntityRecord};
@@ -208,7 +208,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     fn players_and_transients(&self) -> Vec<EntityId> {
         let mut ids = Vec::new();
         for entity in self.world.entities() {
-            if !entity.is_durable() || entity.id().player().is_some() {
+            if !EntityExt::is_durable(entity) || entity.id().player().is_some() {
                 ids.push(entity.id());
             }
         }
@@ -324,7 +324,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     fn enter_requests(&self) -> Vec<(EntityId, &EnterRequest)> {
         let mut requests = Vec::new();
         for entity in self.world.instance_members() {
-            if let Some(request) = entity.enter_request()
+            if let Some(request) = EntityExt::enter_request(entity)
                 && !self.world.is_suspended(entity.id())
             {
                 requests.push((entity.id(), request));

@@ -1,5 +1,6 @@
 //! Each pattern, played for minutes.
 
+use zoneweave::internal::{OtherExt, OwnExt, SightExt};
 use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Other, Own, PlayerId, Rng, Sight, Vec3};
 use zoneweave_arena::{Arena, COINS_PER_ZONE, Event, Reply, Weapon};
 

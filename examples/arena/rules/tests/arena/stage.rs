@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use zoneweave::internal::Epoch;
 use zoneweave::{
-    Entity, EntityId, Epoch, Game, Layout, Login, PlayerId, Rect, Tick, Totals, Vec3, WorldInfo,
-    ZoneId,
+    Entity, EntityId, Game, Layout, Login, PlayerId, Rect, Tick, Totals, Vec3, WorldInfo, ZoneId,
 };
 use zoneweave_arena::{Arena, Event, Input, Mail, Public};
 use zoneweave_engine::{Delivery, Letter, Setting, SubTick, World};

@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
-use zoneweave::{Epoch, Layout, Login, PlayerId, Tick, WorldInfo, ZoneId, codec};
+use zoneweave::internal::Epoch;
+use zoneweave::{Layout, Login, PlayerId, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_arena::{Arena, Input};
 use zoneweave_engine::{Setting, SubTick, World};
 

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use zoneweave::internal::{OtherExt, OwnExt, SightExt};
 use zoneweave::{BotBrief, Entity, Game, Other, Own, Sight, codec};
 use zoneweave_arena::{Arena, Event};
 

@@ -1,0 +1,180 @@
+//! The [`State`] trait and the two forms that it gives a value: bit-packed for the wire, and
+//! tagged for the store. Internal to Zoneweave, with no stable API: use `zoneweave::State`.
+//!
+//! Decoding never panics, and it allocates no more than the limits here allow.
+
+// The derive writes paths that start with `::zoneweave` and `::zoneweave::codec`. These two lines make
+// them resolve in this crate too.
+extern crate self as zoneweave;
+use crate as codec;
+
+mod bits;
+mod collections;
+mod discard;
+mod result;
+mod save;
+mod scalars;
+mod schema;
+
+pub use bits::{BitReader, BitWriter, DecodeError, Decoded};
+pub use discard::{Detached, discard};
+pub use save::{Loaded, Loader, SaveError, Saver, TOO_DEEP};
+pub use schema::Schema;
+
+/// The deepest nesting of lists, arrays, maps, options and boxes in a value that game code makes.
+pub const MAX_DEPTH: u32 = 256;
+
+/// The deepest nesting in a command or an input. It is far below [`MAX_DEPTH`], so that a game can
+/// store a command inside its state.
+pub const MAX_CLIENT_DEPTH: u32 = 32;
+
+/// The deepest nesting that readers accept. It leaves room for the lists in which Zoneweave keeps a game's values.
+pub const MAX_READ_DEPTH: u32 = MAX_DEPTH + 8;
+
+/// In a list with more items than this, each takes at least one bit. So a few bytes cannot ask a
+/// reader for millions of steps.
+pub const MAX_FREE_ITEMS: usize = 256;
+
+/// A value that can be replicated, hashed and saved. Derive it.
+///
+/// It exists for `bool`, integers up to 64 bits, `String`, `Vec`, arrays, `BTreeMap`, `Option`,
+/// `Result`, `Box`, pairs and `()`. Floats are left out because they are not deterministic.
+///
+/// ```
+/// use zoneweave::State;
+///
+/// #[derive(State, Clone, Debug, PartialEq)]
+/// #[state(removed = "weight")]
+/// struct Bag {
+///     items: Vec<String>,
+///     #[state(name = "gold", default = 10)]
+///     coins: u32,
+/// }
+/// ```
+///
+/// Saves name their fields and variants, so both can be added and reordered, and integers can be
+/// widened. A field that a save lacks is zero, empty or the first variant, unless
+/// `#[state(default = ..)]` says otherwise. `#[state(name = "..")]` keeps the saved name of a field
+/// or variant that you rename. A save with a field that the type lacks is refused, unless its struct or
+/// variant lists it as `#[state(removed = "..")]`. For that and any other change, see
+/// [`Game::SAVE_VERSION`](../zoneweave/trait.Game.html#associatedconstant.SAVE_VERSION).
+///
+/// Lists, arrays, maps, options and boxes may nest 32 deep in a command or an input, and 256 deep in
+/// any other value. Keep any one entity, event, reply or piece of mail under 1 MiB. See
+/// [`LimitError`](../zoneweave/enum.LimitError.html) for what happens past those limits.
+///
+/// The methods are for the derive alone, and may change in any release.
+#[doc(alias("serialize", "Serialize", "replicated", "delta compression", "schema"))]
+pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
+    #[doc(hidden)]
+    fn zero() -> Self;
+
+    /// As `clone_from`, which `#[derive(Clone)]` does not pass on to fields.
+    #[doc(hidden)]
+    fn copy_from(&mut self, other: &Self) {
+        self.clone_from(other);
+    }
+
+    /// Whether its lists, arrays, maps, options and boxes nest at most this deep.
+    #[doc(hidden)]
+    #[inline]
+    fn nests_within(&self, _levels: u32) -> bool {
+        true
+    }
+
+    /// Takes out the contents of its lists, maps and boxes, so that dropping it does not recurse.
+    #[doc(hidden)]
+    #[inline]
+    fn detach(&mut self, _into: &mut Detached) {}
+
+    #[doc(hidden)]
+    fn describe(schema: &mut Schema);
+
+    #[doc(hidden)]
+    fn encode(&self, out: &mut BitWriter);
+
+    #[doc(hidden)]
+    fn decode(input: &mut BitReader<'_>) -> Decoded<Self>;
+
+    /// Only for a value that differs from `base`.
+    #[doc(hidden)]
+    fn encode_delta(&self, _base: &Self, out: &mut BitWriter) {
+        self.encode(out);
+    }
+
+    #[doc(hidden)]
+    fn decode_delta(_base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
+        Self::decode(input)
+    }
+
+    #[doc(hidden)]
+    fn save(&self, out: &mut Saver);
+
+    #[doc(hidden)]
+    fn load(input: &mut Loader<'_>) -> Loaded<Self>;
+}
+
+/// Writes one bit for whether `value` differs from `base`, then the delta if it does.
+pub fn encode_change<T: State>(value: &T, base: &T, out: &mut BitWriter) {
+    if out.flag(value != base) {
+        value.encode_delta(base, out);
+    }
+}
+
+/// Reads what [`encode_change`] wrote.
+pub fn decode_change<T: State>(base: &T, input: &mut BitReader<'_>) -> Decoded<T> {
+    if input.flag()? { T::decode_delta(base, input) } else { Ok(base.clone()) }
+}
+
+/// A value's wire form, padded to whole bytes.
+pub fn to_wire<T: State>(value: &T) -> Vec<u8> {
+    let mut out = BitWriter::default();
+    value.encode(&mut out);
+    out.bytes().to_vec()
+}
+
+/// Reads what [`to_wire`] wrote, and refuses anything after it.
+pub fn from_wire<T: State>(bytes: &[u8]) -> Decoded<T> {
+    read(BitReader::new(bytes))
+}
+
+/// As [`from_wire`], with the tighter limits of a command or an input.
+pub fn from_client<T: State>(bytes: &[u8]) -> Decoded<T> {
+    read(BitReader::of_client(bytes))
+}
+
+fn read<T: State>(mut input: BitReader<'_>) -> Decoded<T> {
+    let value = T::decode(&mut input)?;
+    input.finish()?;
+    Ok(value)
+}
+
+/// A value's saved form.
+pub fn to_save<T: State>(value: &T) -> Vec<u8> {
+    let mut out = Saver::default();
+    value.save(&mut out);
+    out.into_bytes()
+}
+
+/// Reads what [`to_save`] wrote, passing over any fields that the type no longer has.
+pub fn from_save<T: State>(bytes: &[u8]) -> Loaded<T> {
+    load(Loader::new(bytes, false))
+}
+
+/// Reads what [`to_save`] wrote, and refuses it if that would lose a field not listed as removed.
+pub fn from_whole_save<T: State>(bytes: &[u8]) -> Loaded<T> {
+    load(Loader::new(bytes, true))
+}
+
+fn load<T: State>(mut input: Loader<'_>) -> Loaded<T> {
+    let value = T::load(&mut input)?;
+    input.finish()?;
+    Ok(value)
+}
+
+/// The XXH3 hash of a value's wire form. `scratch` is only there to be reused.
+pub fn hash<T: State>(value: &T, scratch: &mut BitWriter) -> u64 {
+    scratch.clear();
+    value.encode(scratch);
+    scratch.hash()
+}
