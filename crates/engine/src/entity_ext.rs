@@ -46,10 +46,10 @@ pub trait EntityExt<G: Game> {
     fn is_spectator(&self) -> bool;
 
     /// Readies it to be admitted to an instance, at `pos`.
-    fn go_inside(&mut self, visit: Visit, pos: Vec3);
+    fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3);
 
     /// Readies it to be admitted to the world, and says why it is back if it was in an instance.
-    fn come_out(&mut self) -> Option<Return>;
+    fn prepare_to_return(&mut self) -> Option<Return>;
 
     /// Joins a player and the avatar that was saved with them, unless the game has no avatars.
     fn with_avatar(self, avatar: Entity<G>) -> Result<Entity<G>, String>;
@@ -116,13 +116,13 @@ impl<G: Game> EntityExt<G> for Entity<G> {
         self.visit().is_some_and(|visit| visit.slot.is_none())
     }
 
-    fn go_inside(&mut self, visit: Visit, pos: Vec3) {
+    fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3) {
         let fields = &mut self.data_mut().fields;
         fields.instance_link = Some(member_link(visit, fields.body.pos));
         fields.body.teleport(pos);
     }
 
-    fn come_out(&mut self) -> Option<Return> {
+    fn prepare_to_return(&mut self) -> Option<Return> {
         let data = self.data_mut();
         let own = data.membership()?;
         let (pos, leaving) = match data.avatar.as_ref().and_then(|a| a.data().membership()) {

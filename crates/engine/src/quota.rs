@@ -9,11 +9,11 @@ use zoneweave::{EntityId, State};
 use crate::refusal_log::RefusalLog;
 
 /// What an entity may hold of a quota that is full. It is enough for the letters of one trade.
-pub const RESERVE: usize = 4;
+pub const QUOTA_RESERVE: usize = 4;
 /// The most that one family may hold, as a multiple of the capacity.
 const FAMILY_CEILING: usize = 2;
 /// The hard limit of a quota, as a multiple of its capacity.
-pub const CEILING: usize = 8;
+pub const QUOTA_CEILING: usize = 8;
 
 /// One entity may hold one part in this many of an outbox, or `MIN_OUTBOX_SHARE` if that is more.
 const OUTBOX_PARTS: usize = 8;
@@ -95,7 +95,11 @@ impl Quota {
 
     /// For one tick's tells, or its events.
     pub fn of_messages() -> Quota {
-        Quota { reserve: RESERVE, unit_bytes: MESSAGE_UNIT_BYTES, ..Quota::plain(MAX_MESSAGES) }
+        Quota {
+            reserve: QUOTA_RESERVE,
+            unit_bytes: MESSAGE_UNIT_BYTES,
+            ..Quota::plain(MAX_MESSAGES)
+        }
     }
 
     pub fn of_broadcasts() -> Quota {
@@ -107,7 +111,7 @@ impl Quota {
         let capacity = size(backlog.capacity);
         let mut quota = Quota {
             share: Some((capacity / OUTBOX_PARTS).max(MIN_OUTBOX_SHARE)),
-            reserve: RESERVE,
+            reserve: QUOTA_RESERVE,
             favours_players: true,
             unit_bytes: LETTER_UNIT_BYTES,
             used: size(backlog.unowned),
@@ -138,7 +142,9 @@ impl Quota {
         } else {
             let family = self.families.get(&holder.founder).copied().unwrap_or(0);
             let is_modest = holder.founder == holder.id || family / FAMILY_CEILING < self.capacity;
-            held < self.reserve && self.used / CEILING < self.capacity && log.attempt(is_modest)
+            held < self.reserve
+                && self.used / QUOTA_CEILING < self.capacity
+                && log.attempt(is_modest)
         };
         if allowed {
             self.charge(holder, bytes);
@@ -183,9 +189,9 @@ mod tests {
     fn a_full_outbox_keeps_a_reserve_for_each_sender_and_past_its_ceiling_for_players() {
         let mut outbox = outbox(128);
         let taken: Vec<_> = (0..300).map(|n| takes(&mut outbox, monster(n), 0)).collect();
-        assert_eq!(taken[..9], [16, 16, 16, 16, 16, 16, 16, 16, RESERVE]);
-        assert_eq!(taken.iter().sum::<usize>(), 128 * CEILING);
-        assert_eq!(takes(&mut outbox, founder(PlayerId(1).into()), 0), RESERVE);
+        assert_eq!(taken[..9], [16, 16, 16, 16, 16, 16, 16, 16, QUOTA_RESERVE]);
+        assert_eq!(taken.iter().sum::<usize>(), 128 * QUOTA_CEILING);
+        assert_eq!(takes(&mut outbox, founder(PlayerId(1).into()), 0), QUOTA_RESERVE);
     }
 
     #[test]
@@ -193,7 +199,10 @@ mod tests {
         let mut outbox = outbox(128);
         let kin = |n| Holder { founder: monster(0).id, ..monster(n) };
         let taken: usize = (1..300).map(|n| takes(&mut outbox, kin(n), 0)).sum();
-        assert_eq!((taken, takes(&mut outbox, monster(300), 0)), (128 * FAMILY_CEILING, RESERVE));
+        assert_eq!(
+            (taken, takes(&mut outbox, monster(300), 0)),
+            (128 * FAMILY_CEILING, QUOTA_RESERVE)
+        );
     }
 
     #[test]

@@ -88,7 +88,7 @@ async fn import_player<G: Game>(settings: &Import, checked: &Checked) -> Result<
     let existing = if settings.replace { Existing::Replace } else { Existing::Refuse };
     let arrival = zoneweave_backup::import_player(&*store, target, (checked, existing), |body| {
         let mut entity = entity_from_proto(&game, body)?;
-        entity.come_out();
+        entity.prepare_to_return();
         Ok(entity.body().pos)
     });
     let Arrival { player, zone, replaced } = arrival.await?;

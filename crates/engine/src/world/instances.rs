@@ -17,7 +17,7 @@ use crate::op_log::Op;
 use crate::{Backlog, Emitted, EnterRequest, EntityExt, Letter, Setting};
 
 /// What the hooks of the server-only entities did in one tick.
-pub struct OutsideEffects<G: Game> {
+pub struct ServerOnlyEffects<G: Game> {
     /// Their letters, even those to each other.
     pub letters: Vec<Letter<G::Mail>>,
     /// The letters that came back to them and whose `undeliverable` hooks were undone.
@@ -36,7 +36,11 @@ impl<G: Game> World<G> {
     }
 
     /// Sends a player to an instance for an operator.
-    pub fn set_out(&mut self, id: EntityId, request: EnterRequest) -> Result<(), EnterError> {
+    pub fn try_request_entry(
+        &mut self,
+        id: EntityId,
+        request: EnterRequest,
+    ) -> Result<(), EnterError> {
         self.entity(id).ok_or(EnterError::NotAPlayer)?.data().check_request(&request)?;
         self.request_entry(id, &request);
         Ok(())
@@ -123,14 +127,14 @@ impl<G: Game> World<G> {
 
     /// A player's own entity, if this world has only their avatar.
     #[inline]
-    pub fn entity_outside(&self, id: EntityId) -> Option<&Entity<G>> {
+    pub fn server_only_entity(&self, id: EntityId) -> Option<&Entity<G>> {
         self.server_only.as_ref()?.entity(id)
     }
 
     /// Whether this is a spectator, of whom clients' copies of this world know nothing.
     #[inline]
     pub(super) fn is_spectator(&self, id: EntityId) -> bool {
-        self.entity_outside(id).is_some_and(Entity::is_spectator)
+        self.server_only_entity(id).is_some_and(Entity::is_spectator)
     }
 
     /// The server-only world, if it has this entity.
@@ -140,13 +144,13 @@ impl<G: Game> World<G> {
 
     /// Whether a client has an avatar here, and the game wants this command to go to it.
     pub(super) fn is_for_avatar(&self, id: EntityId, command: &G::Command) -> bool {
-        self.entity_outside(id).is_some_and(|player| !player.is_spectator())
+        self.server_only_entity(id).is_some_and(|player| !player.is_spectator())
             && G::AVATAR.is_some_and(|rules| (rules.is_for_avatar)(command))
     }
 
     /// Keeps these players' server-only entities from spawning, as the zone that would get their spawns
     /// has no room.
-    pub fn bar_spawns_outside(&mut self, founders: &[EntityId]) {
+    pub fn block_server_only_spawns(&mut self, founders: &[EntityId]) {
         if let Some(server_only) = &mut self.server_only {
             server_only.population.block(founders);
         }
@@ -213,7 +217,7 @@ impl<G: Game> World<G> {
 
     /// Ends the tick of the server-only world, if there is one. Call it just before
     /// [`finish`](World::finish).
-    pub fn finish_outside(&mut self) -> Option<OutsideEffects<G>> {
+    pub fn finish_server_only(&mut self) -> Option<ServerOnlyEffects<G>> {
         let (tick, server_only) = (self.tick(), self.server_only.as_deref_mut()?);
         server_only.finish();
         // The players are online, so their game time runs.
@@ -246,6 +250,6 @@ impl<G: Game> World<G> {
         for (id, why) in leaving {
             self.dismiss(id, why);
         }
-        Some(OutsideEffects { letters, dead_letters, events, spawned })
+        Some(ServerOnlyEffects { letters, dead_letters, events, spawned })
     }
 }

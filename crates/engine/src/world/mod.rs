@@ -18,7 +18,7 @@ use std::sync::Arc;
 use zoneweave::internal::EntityAccess;
 use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
 
-pub use self::instances::OutsideEffects;
+pub use self::instances::ServerOnlyEffects;
 pub use self::step::advance;
 use crate::dirty::{Dirty, DirtySet, TouchedSet};
 use crate::members::InstanceMembers;

@@ -116,7 +116,7 @@ impl<G: Game> World<G> {
             Op::Dismiss(id, why) => self.dismiss(id, why),
             Op::Returned(id, why) => self.returned(id, why),
             Op::Reach { reach_mm, band_mm } => self.limit_reach(reach_mm, band_mm),
-            Op::Exempt(id) => self.excuse(id),
+            Op::Exempt(id) => self.exempt_from_suspension(id),
             Op::Origin(unix_ms) => self.set_origin(unix_ms),
             Op::BringBack(id, fields) => self.bring_back(&Entity::from_fields(id, *fields)),
             Op::LeftBehind(id) => self.left_behind(id),

@@ -97,7 +97,7 @@ impl<G: Game> World<G> {
     }
 
     /// Lets an entity's hooks run in this tick, even where it would be suspended.
-    pub fn excuse(&mut self, id: EntityId) {
+    pub fn exempt_from_suspension(&mut self, id: EntityId) {
         self.log(Op::Exempt(id));
         self.public_world.reach_mut().exempt(id);
     }

@@ -109,7 +109,7 @@ impl<G: Game> SyncSender<G> {
 
     /// Queues a spectator's own state, if it has changed.
     fn update_spectator(&mut self, world: &World<G>) {
-        let Some(me) = world.entity_outside(self.stream.me()) else { return };
+        let Some(me) = world.server_only_entity(self.stream.me()) else { return };
         let plays = me.visit().is_some_and(|visit| visit.slot.is_some());
         let is_sent = |(public, edits): &(G::Public, u64)| {
             public == me.public() && *edits == me.private_edits()

@@ -123,7 +123,7 @@ impl<G: Game> Cluster<G> {
         let is_spectator = |me: &&Entity<G>| me.visit().is_some_and(|visit| visit.slot.is_none());
         self.sim.zones().into_iter().find_map(|zone| {
             let world = self.machine(zone)?.1.world();
-            Some((zone, world.entity_outside(id).filter(is_spectator).or(world.entity(id))?))
+            Some((zone, world.server_only_entity(id).filter(is_spectator).or(world.entity(id))?))
         })
     }
 

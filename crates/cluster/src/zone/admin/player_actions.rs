@@ -22,7 +22,7 @@ pub fn execute(
         PlayerAction::Locate => done.location = location(player, residents.table(), deps),
         PlayerAction::Inspect => {
             done.location = location(player, residents.table(), deps);
-            let entity = deps.world.entity_outside(id).or(deps.world.entity(id));
+            let entity = deps.world.server_only_entity(id).or(deps.world.entity(id));
             done.saved = entity.map(|entity| entity.save().into()).unwrap_or_default();
         }
         PlayerAction::Kick => residents.kick(player, deps),
@@ -49,7 +49,7 @@ pub fn execute(
             if under_way.is_none_or(|request| request.name != *instance) {
                 let request = EnterRequest::new(instance.clone(), *spectator);
                 deps.world
-                    .set_out(id, request)
+                    .try_request_entry(id, request)
                     .map_err(|why| refusal(Cause::Unfit, why.to_string()))?;
             }
         }

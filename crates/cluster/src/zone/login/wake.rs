@@ -42,7 +42,7 @@ pub fn wake(
         deps.peers.runs_older_build(*zone, deps.cx) || record.encoded_len() > MAX_ENTITY_BYTES
     };
     if elsewhere.take_if(cannot_go).is_some() {
-        deps.world.excuse(id);
+        deps.world.exempt_from_suspension(id);
     }
     if let Some(zone) = elsewhere {
         let hook_is_due = deps.sessions.contains(player)

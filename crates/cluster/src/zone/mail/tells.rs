@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use zoneweave::{EntityId, Tick};
-use zoneweave_engine::{CEILING, RESERVE};
+use zoneweave_engine::{QUOTA_CEILING, QUOTA_RESERVE};
 use zoneweave_proto::{Letter, Tell};
 
 use super::MailDeps;
@@ -28,7 +28,7 @@ impl Tells {
             if self.0.len() >= MAX_TELLS {
                 let count = over_limit.entry(records::tell_author(&tell)).or_default();
                 *count += 1;
-                if *count > RESERVE || self.0.len() >= CEILING * MAX_TELLS {
+                if *count > QUOTA_RESERVE || self.0.len() >= QUOTA_CEILING * MAX_TELLS {
                     counts.bump(Count::Tell);
                     continue;
                 }

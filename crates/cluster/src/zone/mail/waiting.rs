@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use zoneweave::{EntityId, PlayerId};
-use zoneweave_engine::{CEILING, RESERVE};
+use zoneweave_engine::{QUOTA_CEILING, QUOTA_RESERVE};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Letter, Waiting};
 
@@ -51,7 +51,8 @@ impl WaitingLetters {
     pub(super) fn has_room_for(&self, letter: &Letter) -> bool {
         let limit = MAX_WAITING * (1 + usize::from(letter.returned));
         let from_author = self.by_author.get(&author(letter)).copied().unwrap_or(0);
-        self.len() < limit || (self.len() < CEILING * MAX_WAITING && from_author < RESERVE)
+        self.len() < limit
+            || (self.len() < QUOTA_CEILING * MAX_WAITING && from_author < QUOTA_RESERVE)
     }
 
     pub(super) fn push(&mut self, letter: Letter) {

@@ -127,7 +127,9 @@ impl Residents {
         let (id, owes_left, left_behind) = (entity.id(), record.owes_left, record.left_behind);
         let back_from_instance = match deps.cx.is_instance() {
             true => None,
-            false => entity.come_out().or_else(|| codec::from_save(&record.turned_away).ok()),
+            false => {
+                entity.prepare_to_return().or_else(|| codec::from_save(&record.turned_away).ok())
+            }
         };
         deps.mail.waiting_mut().extend(std::mem::take(&mut record.held));
         if record.moves > 0 {

@@ -52,7 +52,7 @@ impl OutOfBoundsWaits {
             };
             wait.excused |= overdue || cannot_leave(id, to);
             if wait.excused {
-                world.excuse(id);
+                world.exempt_from_suspension(id);
             }
             self.0.insert(id, wait);
         }

@@ -22,7 +22,7 @@ pub fn entity_record(
         save_version: cx.build.save_version,
         ..EntityRecord::default()
     };
-    match world.entity_outside(id) {
+    match world.server_only_entity(id) {
         Some(own) => (record.state, record.avatar) = (own.save().into(), entity.save().into()),
         None => record.state = entity.save().into(),
     }

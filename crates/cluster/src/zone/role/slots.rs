@@ -85,7 +85,7 @@ impl Slots {
         deps.mail.write_directory(write, deps.journal);
         let middle = deps.world.setting().info.layout().bounds().center();
         if visit.mode == Mode::State {
-            entity.go_inside(visit, middle);
+            entity.prepare_to_enter(visit, middle);
         } else {
             deps.world.make_avatar(&mut *entity, visit, middle);
         }

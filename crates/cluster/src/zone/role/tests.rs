@@ -28,7 +28,9 @@ fn a_player_for_whom_there_is_no_slot_is_sent_home() {
     for player in [ANN, PlayerId(8)] {
         let (mut home, mut at_home) = (Bench::new(WEST), Residents::default());
         home.add_player(player, &mut at_home);
-        home.world.set_out(player.into(), EnterRequest::new("duel".into(), false)).unwrap();
+        home.world
+            .try_request_entry(player.into(), EnterRequest::new("duel".into(), false))
+            .unwrap();
         let record = at_home.release(player.into(), false, &mut home.deps()).unwrap();
         let entity = bench.world.read_entity(&record).ok();
         let arrival = Arrival { from: WEST, number: player.0, entity, record };

@@ -18,8 +18,8 @@ pub trait AnyEntity: Any + Send {
     fn save(&self) -> Vec<u8>;
     fn visit(&self) -> Option<Visit>;
     fn enter_request(&self) -> Option<&EnterRequest>;
-    fn go_inside(&mut self, visit: Visit, pos: Vec3);
-    fn come_out(&mut self) -> Option<Return>;
+    fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3);
+    fn prepare_to_return(&mut self) -> Option<Return>;
 }
 
 impl<G: Game> AnyEntity for Entity<G> {
@@ -67,11 +67,11 @@ impl<G: Game> AnyEntity for Entity<G> {
         EntityExt::enter_request(self)
     }
 
-    fn go_inside(&mut self, visit: Visit, pos: Vec3) {
-        EntityExt::go_inside(self, visit, pos);
+    fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3) {
+        EntityExt::prepare_to_enter(self, visit, pos);
     }
 
-    fn come_out(&mut self) -> Option<Return> {
-        EntityExt::come_out(self)
+    fn prepare_to_return(&mut self) -> Option<Return> {
+        EntityExt::prepare_to_return(self)
     }
 }

@@ -49,7 +49,7 @@ impl<G: Game> GameWorld<G> {
 
     /// Runs the rest of the tick's hooks, and takes what all of them have asked for.
     pub fn finish_tick(&mut self, counts: &mut Counts) -> TickEffects {
-        let outside = self.world.finish_outside();
+        let outside = self.world.finish_server_only();
         self.world.finish();
         let (tick, raw) = (self.world.tick(), self.world.effects());
         let mut effects = TickEffects {
@@ -150,17 +150,17 @@ impl<G: Game> AnyWorld for GameWorld<G> {
 
     forward! { &mut self:
         fn share_outbox(mail: Backlog, calls: Backlog);
-        fn bar_spawns_outside(founders: &[EntityId]);
+        fn block_server_only_spawns(founders: &[EntityId]);
         fn populate();
         fn deliver_queue();
         fn take_dirty(moved_too: bool) -> Vec<EntityId>;
         fn idle_through(tick: Tick);
         fn mark_dirty(id: EntityId);
-        fn excuse(id: EntityId);
+        fn exempt_from_suspension(id: EntityId);
         fn teleport(id: EntityId, pos: Vec3) -> bool;
         fn joined(id: EntityId);
         fn left(id: EntityId);
-        fn set_out(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
+        fn try_request_entry(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
         fn entered(id: EntityId);
         fn schedule(start: Tick);
         fn start_if_due();
@@ -189,8 +189,8 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         Some(self.world.entity(id)?)
     }
 
-    fn entity_outside(&self, id: EntityId) -> Option<&dyn AnyEntity> {
-        Some(self.world.entity_outside(id)?)
+    fn server_only_entity(&self, id: EntityId) -> Option<&dyn AnyEntity> {
+        Some(self.world.server_only_entity(id)?)
     }
 
     fn entity_count(&self) -> usize {
@@ -318,7 +318,9 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     }
 
     fn has_member_without_avatar(&self) -> bool {
-        self.world.instance_members().any(|member| self.world.entity_outside(member.id()).is_none())
+        self.world
+            .instance_members()
+            .any(|member| self.world.server_only_entity(member.id()).is_none())
     }
 
     fn enter_requests(&self) -> Vec<(EntityId, &EnterRequest)> {

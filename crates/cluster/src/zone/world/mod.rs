@@ -66,7 +66,7 @@ pub trait AnyWorld {
     fn setting(&self) -> &Setting;
     fn covers(&self, pos: Vec3) -> bool;
     fn share_outbox(&mut self, mail: Backlog, calls: Backlog);
-    fn bar_spawns_outside(&mut self, founders: &[EntityId]);
+    fn block_server_only_spawns(&mut self, founders: &[EntityId]);
     fn populate(&mut self);
     fn has_dirty(&self) -> bool;
     fn take_dirty(&mut self, moved_too: bool) -> Vec<EntityId>;
@@ -77,7 +77,7 @@ pub trait AnyWorld {
     fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)>;
 
     fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity>;
-    fn entity_outside(&self, id: EntityId) -> Option<&dyn AnyEntity>;
+    fn server_only_entity(&self, id: EntityId) -> Option<&dyn AnyEntity>;
     fn entity_count(&self) -> usize;
     fn entity_ids(&self) -> Vec<EntityId>;
     fn players_and_transients(&self) -> Vec<EntityId>;
@@ -94,7 +94,7 @@ pub trait AnyWorld {
     fn admit(&mut self, entity: LooseEntity, visible: bool, most_behind: u64);
     fn release(&mut self, id: EntityId, keep_ghost: bool);
     fn mark_dirty(&mut self, id: EntityId);
-    fn excuse(&mut self, id: EntityId);
+    fn exempt_from_suspension(&mut self, id: EntityId);
     fn teleport(&mut self, id: EntityId, pos: Vec3) -> bool;
     fn joined(&mut self, id: EntityId);
     fn left(&mut self, id: EntityId);
@@ -119,7 +119,7 @@ pub trait AnyWorld {
     fn has_member_without_avatar(&self) -> bool;
     /// The players who want to enter an instance, and are not suspended.
     fn enter_requests(&self) -> Vec<(EntityId, &EnterRequest)>;
-    fn set_out(&mut self, id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
+    fn try_request_entry(&mut self, id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
     fn entered(&mut self, id: EntityId);
     fn schedule(&mut self, start: Tick);
     fn start_if_due(&mut self);
