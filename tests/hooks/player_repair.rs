@@ -16,7 +16,7 @@ fn repair(stage: &mut Stage, mut before: impl FnMut(&mut Stage, ZoneId)) -> Resu
     loop {
         step = match step {
             RepairStep::Store(request) => repair.handle_store(stage.ask_store(request).unwrap()),
-            RepairStep::Orders(requests) => {
+            RepairStep::AdminRequests(requests) => {
                 let results = requests.into_iter().map(|(zone, kind)| {
                     before(stage, zone);
                     operate(stage, zone, None, kind)

@@ -80,8 +80,10 @@ fn a_world_is_missed_only_in_the_database_where_a_process_looks_for_it() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
     });
-    wait_until("the world is missed", || RUNTIME.block_on(ours.is_missed()).unwrap());
-    assert_eq!(RUNTIME.block_on(other.is_missed()), Ok(false));
+    wait_until("the world is missed", || {
+        RUNTIME.block_on(ours.is_world_reported_missing()).unwrap()
+    });
+    assert_eq!(RUNTIME.block_on(other.is_world_reported_missing()), Ok(false));
     looking.abort();
 }
 

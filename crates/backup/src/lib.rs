@@ -20,6 +20,6 @@ pub use check::{Build, Checked, check};
 pub use export::{Tally, export_world};
 pub use format::FILE_FORMAT;
 pub use import::import_world;
-pub use player::{Arrival, Existing, export_player, import_player};
+pub use player::{Existing, ImportedPlayer, export_player, import_player};
 pub use repair::{Dropped, Finding, FindingKind, RepairReport, repair, zone_faults};
 pub use staged::StagedFile;

@@ -44,9 +44,9 @@ pub async fn export_player(
                 bail!("player {player} has been repaired, and has no body until they log in")
             }
             BodyLocation::In(_, key, body) => {
-                (key != Key::Entity(player.into()) && !body.owes_left, body)
+                (key != Key::Entity(player.into()) && !body.left_hook_pending, body)
             }
-            BodyLocation::InTransit(_, body) => (body.resting && !body.owes_left, body),
+            BodyLocation::InTransit(_, body) => (body.resting && !body.left_hook_pending, body),
             BodyLocation::NeverCreated(_) => bail!("this world has no player {player}"),
             BodyLocation::Missing => bail!(missing(player)),
         };
@@ -81,7 +81,7 @@ pub enum Existing {
 
 /// What an import did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arrival {
+pub struct ImportedPlayer {
     /// The player.
     pub player: PlayerId,
     /// The zone that has them.
@@ -97,7 +97,7 @@ pub async fn import_player(
     (build, spec): (Build, &WorldSpec),
     (checked, existing): (&Checked, Existing),
     open: impl FnOnce(&EntityRecord) -> Result<Vec3, String>,
-) -> Result<Arrival> {
+) -> Result<ImportedPlayer> {
     let Player { resting, body, .. } = checked.player.clone().context("the file holds a world")?;
     let player = records::id_from_proto(body.id).player().context("the file holds no player")?;
     let position = open(&body).map_err(Error::msg).context("this build cannot read the player")?;
@@ -132,7 +132,7 @@ pub async fn import_player(
         let writes = writes.map(|(key, kind)| (key.tier(), key.text(), kind.map(records::encode)));
         let number = number.saturating_add(1);
         commit(store, Commit { zone, epoch, number, writes: writes.collect() }).await?;
-        Ok(Arrival { player, zone, replaced })
+        Ok(ImportedPlayer { player, zone, replaced })
     };
     let outcome = write.await;
     // A failure does not matter, as the lease then lapses.
@@ -204,7 +204,7 @@ fn replace(
         avatar,
         save_version,
         continuity: None,
-        owes_left: false,
+        left_hook_pending: false,
         ..kept
     };
     let (key, record) = if resting {

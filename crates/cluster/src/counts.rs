@@ -162,7 +162,7 @@ counts! {
         /// Letters returned because too many were waiting.
         WaitingFull "waiting_full",
         /// Admin requests that were put off because too many were waiting.
-        OrdersFull "orders_full",
+        AdminRequestsFull "orders_full",
         /// Tells that found nobody, came late or passed the limit.
         Tell "tell",
         /// Events past the limit for a tick.

@@ -17,7 +17,7 @@ use zoneweave::internal::LayoutExt;
 use zoneweave::{Layout, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, Refusal, Seek};
+use zoneweave_proto::{AdminResult, BodySearch, Refusal};
 use zoneweave_store::{Place, Request, Response};
 
 use crate::admin_router::refusal;
@@ -34,7 +34,7 @@ pub enum RepairStep {
     Store(Request),
     /// Run an [`AdminRouter`](crate::AdminRouter) with no entity for each request, and pass their
     /// results to [`Repair::handle_results`].
-    Orders(Vec<(ZoneId, Kind)>),
+    AdminRequests(Vec<(ZoneId, Kind)>),
     /// Give the caller this result.
     Over(Result<(), Refusal>),
 }
@@ -75,10 +75,10 @@ impl Repair {
                 if moves == 0 && self.layout.has(zone) {
                     self.vacancy.zone = zone;
                 }
-                self.seek(self.watches.iter().copied(), 0)
+                self.search_zones(self.watches.iter().copied(), 0)
             }
             Response::NodeList(node_list) => {
-                self.seek(node_list.instances.into_iter().map(|i| (i, 0)), 0)
+                self.search_zones(node_list.instances.into_iter().map(|i| (i, 0)), 0)
             }
             _ => {
                 let why = format!("player {} has never entered the world", self.player);
@@ -106,20 +106,25 @@ impl Repair {
             }
             Round::Instances => {
                 self.round = Round::GridAgain;
-                self.seek(self.watches.iter().copied(), 0)
+                self.search_zones(self.watches.iter().copied(), 0)
             }
             Round::GridAgain => {
                 self.round = Round::Vacate;
                 let home = self.watches.iter().filter(|(zone, _)| *zone == self.vacancy.zone);
-                self.seek(home.copied(), self.vacancy.moves)
+                self.search_zones(home.copied(), self.vacancy.moves)
             }
             Round::Vacate => RepairStep::Over(Ok(())),
         }
     }
 
-    fn seek(&self, watches: impl Iterator<Item = (ZoneId, u64)>, vacate_moves: u64) -> RepairStep {
-        let request =
-            |(zone, watch)| (zone, Kind::Seek(Seek { player: self.player.0, watch, vacate_moves }));
-        RepairStep::Orders(watches.map(request).collect())
+    fn search_zones(
+        &self,
+        watches: impl Iterator<Item = (ZoneId, u64)>,
+        vacate_moves: u64,
+    ) -> RepairStep {
+        let request = |(zone, watch)| {
+            (zone, Kind::BodySearch(BodySearch { player: self.player.0, watch, vacate_moves }))
+        };
+        RepairStep::AdminRequests(watches.map(request).collect())
     }
 }

@@ -62,7 +62,7 @@ pub struct Span {
     /// The trace that it belongs to.
     pub trace_key: TraceKey,
     /// Which step it is.
-    pub step: SpanKind,
+    pub kind: SpanKind,
     /// The zone that measured it, or that a gateway was dealing with.
     pub zone: ZoneId,
     /// When it began.
@@ -74,7 +74,7 @@ pub struct Span {
 }
 
 impl Span {
-    pub(crate) fn begin(trace_key: TraceKey, step: SpanKind, zone: ZoneId, now_us: u64) -> Span {
-        Span { trace_key, step, zone, began_us: now_us, ended_us: now_us, failure: None }
+    pub(crate) fn begin(trace_key: TraceKey, kind: SpanKind, zone: ZoneId, now_us: u64) -> Span {
+        Span { trace_key, kind, zone, began_us: now_us, ended_us: now_us, failure: None }
     }
 }

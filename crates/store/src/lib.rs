@@ -45,7 +45,9 @@ pub trait Store: Send + Sync + 'static {
     /// Whether a running process reports that its world has gone from this store, in which case no
     /// new world may be made there. The check takes about a second. A store that only one process
     /// can use always answers `false`.
-    fn is_missed(&self) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
+    fn is_world_reported_missing(
+        &self,
+    ) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
         Box::pin(async { Ok(false) })
     }
 }

@@ -33,7 +33,7 @@ pub async fn run(
             RepairStep::Store(request) => {
                 repair.handle_store(lists::ask(&*cluster.store, request).await?)
             }
-            RepairStep::Orders(requests) => {
+            RepairStep::AdminRequests(requests) => {
                 let results = stream::iter(requests).map(execute).buffered(ZONES_AT_ONCE);
                 repair.handle_results(results.try_collect().await?)
             }

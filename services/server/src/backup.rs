@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use zoneweave::{Game, PlayerId};
-use zoneweave_backup::{Arrival, Build, Checked, Existing, StagedFile};
+use zoneweave_backup::{Build, Checked, Existing, ImportedPlayer, StagedFile};
 use zoneweave_cluster::records::entity_from_proto;
 use zoneweave_engine::EntityExt;
 use zoneweave_store::{Request, Response, Store};
@@ -91,7 +91,7 @@ async fn import_player<G: Game>(settings: &Import, checked: &Checked) -> Result<
         entity.prepare_to_return();
         Ok(entity.body().pos)
     });
-    let Arrival { player, zone, replaced } = arrival.await?;
+    let ImportedPlayer { player, zone, replaced } = arrival.await?;
     let verb = if replaced { "Replaced" } else { "Added" };
     Ok(format!("{verb} player {player}, in zone {zone}."))
 }

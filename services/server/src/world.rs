@@ -37,7 +37,7 @@ pub async fn find_or_make<G: Game>(
             // load must not be stored.
             load::<G>(&proposal)?;
             ensure!(
-                !store.is_missed().await?,
+                !store.is_world_reported_missing().await?,
                 "processes that are still running have lost their world from this Redis; restore \
                  it, or stop them all to begin a new one"
             );

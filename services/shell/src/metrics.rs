@@ -178,7 +178,7 @@ impl Metrics {
                 TraceKey::Handoff(..) => &self.0.handoff,
             };
             let took = Duration::from_micros(span.ended_us - span.began_us);
-            histogram.record(took.as_secs_f64(), &[KeyValue::new("step", span.step.name())]);
+            histogram.record(took.as_secs_f64(), &[KeyValue::new("step", span.kind.name())]);
         }
     }
 

@@ -73,7 +73,7 @@ impl Traces {
         let name = [self.world, kind, zone.0.into(), epoch.0.into(), counter, number];
         let hash = xxhash_rust::xxh3::xxh3_128(name.map(u64::to_le_bytes).as_flattened());
         let (trace, root) = (TraceId::from(hash), SpanId::from((hash >> 64) as u64));
-        let (step, took) = (span.step.name(), Duration::from_micros(span.ended_us - span.began_us));
+        let (step, took) = (span.kind.name(), Duration::from_micros(span.ended_us - span.began_us));
 
         let attributes = [
             KeyValue::new("zoneweave.entity", entity.to_string()),
@@ -81,7 +81,7 @@ impl Traces {
         ];
         let otel_span = self.tracer.span_builder(step).with_start_time(ended - took);
         let mut parent = Context::new();
-        if span.step.is_root() {
+        if span.kind.is_root() {
             ROOT.set(Some((trace, root)));
         } else {
             let root = SpanContext::new(trace, root, TraceFlags::SAMPLED, true, TraceState::NONE);
@@ -99,7 +99,7 @@ impl Traces {
                 tracing::$level!(%trace_id, %entity, %zone, took_ms, failure = span.failure, "{step}")
             };
         }
-        match span.step {
+        match span.kind {
             SpanKind::Login | SpanKind::Reconnect => log!(info),
             SpanKind::Handoff if took > SLOW_HANDOFF => log!(warn),
             _ => log!(debug),

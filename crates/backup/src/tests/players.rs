@@ -8,7 +8,7 @@ use zoneweave_store::Place;
 
 use super::files::forged;
 use super::*;
-use crate::{Arrival, Existing, export_player, import_player};
+use crate::{Existing, ImportedPlayer, export_player, import_player};
 
 fn spec() -> WorldSpec {
     decode(WORLD).unwrap().spec
@@ -35,7 +35,12 @@ impl Memory {
     }
 
     /// Imports a player who stands in the zone of this column.
-    async fn import_player(&self, file: &[u8], existing: Existing, column: i32) -> Result<Arrival> {
+    async fn import_player(
+        &self,
+        file: &[u8],
+        existing: Existing,
+        column: i32,
+    ) -> Result<ImportedPlayer> {
         let open = |body: &EntityRecord| match body.save_version {
             2 => Ok(Vec3::new(column * 64_000, 0, 0)),
             _ => Err("too new".to_owned()),
@@ -122,7 +127,10 @@ async fn a_replaced_player_has_one_body_and_keeps_their_moves_and_session() {
     for (resting, record) in [(true, Kind::Resting(kept.clone())), (false, Kind::Entity(kept))] {
         let file = file_of(body(2, "older"), resting);
         let arrival = store.import_player(&file, Existing::Replace, 0).await.unwrap();
-        assert_eq!(arrival, Arrival { player: PlayerId(2), zone: ZoneId(1), replaced: true });
+        assert_eq!(
+            arrival,
+            ImportedPlayer { player: PlayerId(2), zone: ZoneId(1), replaced: true }
+        );
         assert_eq!(store.bodies(2).await, [record]);
     }
 }

@@ -48,7 +48,7 @@ pub struct Start {
     /// The hook that did not return, if the zone is being restarted after a hang.
     pub hang: Option<ActiveCall>,
     /// Whether game code has recently panicked or hung in this zone on this node.
-    pub troubled: bool,
+    pub recently_panicked: bool,
 }
 
 /// What a node's shell is to do.

@@ -106,7 +106,7 @@ impl<G: Game> ZoneMachine<G> {
         if cx.is_instance() {
             let loaded = InstanceRecipe::load(&start, spec, &mut setting, &mut own_game)?;
             (mode, cx.tuning.linger_ms) = (loaded.recipe.mode, loaded.recipe.timeout_ms);
-            instance = Some(InstanceState::new(loaded, start.troubled));
+            instance = Some(InstanceState::new(loaded, start.recently_panicked));
         }
         let mut world = GameWorld::new(own_game, setting);
         world.engine_mut().limit_spawns(cx.tuning.zone_spawns);

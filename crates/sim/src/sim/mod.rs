@@ -232,7 +232,7 @@ impl Sim {
                 quarantine: Vec::new(),
                 makers: Vec::new(),
                 hang: None,
-                troubled: false,
+                recently_panicked: false,
             };
             let loaded = build.load_zone(&self.env.spec, self.env.config.tuning.clone(), start, 0);
             if let Err(Ending::Unreadable(why)) = loaded {

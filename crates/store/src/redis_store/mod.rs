@@ -123,7 +123,9 @@ impl Store for RedisStore {
         })
     }
 
-    fn is_missed(&self) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
+    fn is_world_reported_missing(
+        &self,
+    ) -> Pin<Box<dyn Future<Output = Result<bool, StoreError>> + Send + '_>> {
         let database = self.pool.borrow().0.database();
         Box::pin(missing::listen(&self.access, database).map_err(StoreError::Unavailable))
     }

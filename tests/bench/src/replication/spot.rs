@@ -78,7 +78,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
         quarantine: Vec::new(),
         makers: Vec::new(),
         hang: None,
-        troubled: false,
+        recently_panicked: false,
     };
     ZoneMachine::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
         .map_err(|end| anyhow!("{end:?}"))

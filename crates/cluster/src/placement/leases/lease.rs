@@ -310,7 +310,7 @@ impl ZoneLease {
             quarantine: self.panics.repeat_offenders(),
             makers: self.panics.repeat_makers(),
             hang: self.hang.take(),
-            troubled: self.panics.count() > 0,
+            recently_panicked: self.panics.count() > 0,
         }
     }
 

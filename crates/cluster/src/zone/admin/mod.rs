@@ -83,7 +83,7 @@ impl Admin {
         deps: &mut ResidentDeps<'_>,
     ) -> Option<RecorderRequest> {
         if self.pending.len() >= MAX_PENDING {
-            deps.cx.counts.bump(Count::OrdersFull);
+            deps.cx.counts.bump(Count::AdminRequestsFull);
             deps.cx.answer_admin(id, outcome::Kind::Later(true));
             return None;
         }
@@ -143,7 +143,7 @@ impl Admin {
                 Some(result)
             }
             Task::Unquarantine(read) => unquarantine::advance(*id, *entity, read, residents, deps),
-            Task::Seek(seek, read) => {
+            Task::BodySearch(seek, read) => {
                 repair::advance(*id, seek, read, residents.loader_mut(), deps)
             }
             Task::DeadLetter(action, read) => {
@@ -182,7 +182,7 @@ impl Admin {
     /// Takes the store's answer to any other read.
     pub fn handle_read(&mut self, id: AdminRequestId, answer: &Answer) {
         if let Some(pending) = self.pending.iter_mut().find(|pending| pending.id == id)
-            && let Stage::Waiting(Task::DeadLetter(_, read) | Task::Seek(_, read)) =
+            && let Stage::Waiting(Task::DeadLetter(_, read) | Task::BodySearch(_, read)) =
                 &mut pending.stage
         {
             read.handle_answer(answer);

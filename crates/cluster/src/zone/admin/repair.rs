@@ -10,7 +10,7 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, DirectoryWrite, EntityRecord};
 
 use super::Progress;
-use super::request::Seek;
+use super::request::BodySearch;
 use crate::admin_router::refusal;
 use crate::records::{self, Key};
 use crate::zone::output::{AdminRequestId, StoreCall};
@@ -19,7 +19,7 @@ use crate::zone::residents::{PlayerLoader, ResidentDeps};
 
 pub fn advance(
     id: AdminRequestId,
-    seek: &mut Seek,
+    seek: &mut BodySearch,
     read: &mut ColdRead,
     loader: &mut PlayerLoader,
     deps: &mut ResidentDeps<'_>,

@@ -23,7 +23,7 @@ pub enum Task {
     Player(PlayerId, PlayerAction),
     Unquarantine(ColdRead),
     DeadLetter(DeadLetterAction, ColdRead),
-    Seek(Seek, ColdRead),
+    BodySearch(BodySearch, ColdRead),
 }
 
 pub enum PlayerAction {
@@ -50,7 +50,7 @@ pub struct DeadLetterAction {
 }
 
 /// Asks whether the zone has a player's entity, for `admin repair`.
-pub struct Seek {
+pub struct BodySearch {
     pub player: PlayerId,
     /// The watch that must still stand. With none, the zone begins one.
     pub watch: Option<u64>,
@@ -73,11 +73,14 @@ pub fn parse(request: AdminRequest) -> Parsed {
             let action = DeadLetterAction { key, recipient: action.to.map(|_| to) };
             return Parsed::Task(to, Task::DeadLetter(action, ColdRead::default()));
         }
-        Some(Kind::Seek(seek)) => {
+        Some(Kind::BodySearch(seek)) => {
             let (player, given) = (PlayerId(seek.player), |number| (number > 0).then_some(number));
-            let seek =
-                Seek { player, watch: given(seek.watch), vacate_moves: given(seek.vacate_moves) };
-            return Parsed::Task(player.into(), Task::Seek(seek, ColdRead::default()));
+            let seek = BodySearch {
+                player,
+                watch: given(seek.watch),
+                vacate_moves: given(seek.vacate_moves),
+            };
+            return Parsed::Task(player.into(), Task::BodySearch(seek, ColdRead::default()));
         }
         Some(Kind::Locate(_)) if entity.player().is_none() => return Parsed::Trace(entity),
         Some(Kind::Locate(_)) => PlayerAction::Locate,

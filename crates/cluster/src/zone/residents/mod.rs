@@ -124,11 +124,12 @@ impl Residents {
         visible: bool,
         deps: &mut ResidentDeps<'_>,
     ) {
-        let (id, owes_left, left_behind) = (entity.id(), record.owes_left, record.left_behind);
+        let (id, left_hook_pending, left_behind) =
+            (entity.id(), record.left_hook_pending, record.left_behind);
         let back_from_instance = match deps.cx.is_instance() {
             true => None,
             false => {
-                entity.prepare_to_return().or_else(|| codec::from_save(&record.turned_away).ok())
+                entity.prepare_to_return().or_else(|| codec::from_save(&record.entry_refusal).ok())
             }
         };
         deps.mail.waiting_mut().extend(std::mem::take(&mut record.held));
@@ -156,7 +157,7 @@ impl Residents {
         if left_behind {
             deps.world.left_behind(id);
         }
-        if owes_left {
+        if left_hook_pending {
             deps.world.left(id);
         }
     }

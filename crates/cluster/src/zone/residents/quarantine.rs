@@ -74,7 +74,7 @@ impl Suspects {
 /// Quarantines an entity that was in a world. A player's `left` hook runs when they are released.
 pub fn quarantine(id: EntityId, record: EntityRecord, cx: &mut Context, journal: &mut Journal) {
     cx.counts.bump(Count::Quarantined);
-    let record = EntityRecord { owes_left: id.player().is_some(), ..record };
+    let record = EntityRecord { left_hook_pending: id.player().is_some(), ..record };
     journal.put(Key::Quarantined(id), Kind::Quarantined(record));
 }
 

@@ -30,7 +30,7 @@ pub struct InstanceState {
     slots: Slots,
     phase: Phase,
     /// Its map did not load, or the game has lately panicked in it.
-    troubled: bool,
+    recently_panicked: bool,
     /// The entities that it had stored when it was lost, until the first tick sends them out.
     stranded: Vec<EntityRecord>,
     /// When to ask the store to free its name. It is `None` while that is being asked, and once it is done.
@@ -40,9 +40,9 @@ pub struct InstanceState {
 }
 
 impl InstanceState {
-    pub fn new(recipe: InstanceRecipe, troubled: bool) -> InstanceState {
+    pub fn new(recipe: InstanceRecipe, recently_panicked: bool) -> InstanceState {
         InstanceState {
-            troubled: troubled || recipe.map_hash.is_none(),
+            recently_panicked: recently_panicked || recipe.map_hash.is_none(),
             slots: Slots::new(recipe),
             phase: Phase::Open,
             stranded: Vec::new(),
@@ -79,7 +79,8 @@ impl InstanceState {
 
     /// Goes on from the last commit. If players have been in it and that commit is not whole, it is lost.
     pub fn restore(&mut self, head: InstanceHead, cx: &mut Context, journal: &mut Journal) {
-        let lost = head.phase() == Phase::Open && (self.troubled || (head.visited && !head.whole));
+        let lost = head.phase() == Phase::Open
+            && (self.recently_panicked || (head.visited && !head.whole));
         self.phase = if lost { Phase::Over } else { head.phase() };
         self.slots.restore(head.visited);
         cx.counts.add(Count::InstanceLost, lost.into());

@@ -197,7 +197,7 @@ pub fn send_home(mut record: EntityRecord, why: Option<Return>, deps: &mut Resid
     if let Some(player) = records::id_from_proto(record.id).player() {
         deps.sessions.redirect(player, home, record.moves, deps.cx);
     }
-    record.turned_away = why.as_ref().map(codec::to_save).unwrap_or_default().into();
+    record.entry_refusal = why.as_ref().map(codec::to_save).unwrap_or_default().into();
     if let Some(continuity) = &mut record.continuity {
         continuity.events_only = true;
     }

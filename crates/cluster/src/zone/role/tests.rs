@@ -41,7 +41,7 @@ fn a_player_for_whom_there_is_no_slot_is_sent_home() {
     let Some(mail::Kind::Handoff(returned)) = bench.messages().remove(0).mail.remove(0).kind else {
         panic!("the mail is not a handoff");
     };
-    assert_eq!(codec::from_save(&returned.turned_away).ok(), Some(Return::Full));
+    assert_eq!(codec::from_save(&returned.entry_refusal).ok(), Some(Return::Full));
 }
 
 #[test]

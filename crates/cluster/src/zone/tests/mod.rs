@@ -71,7 +71,15 @@ pub fn spec() -> WorldSpec {
 
 pub fn start(zone: ZoneId) -> Start {
     let (snapshot, quarantine, makers) = (Snapshot::default(), Vec::new(), Vec::new());
-    Start { zone, epoch: Epoch(1), snapshot, quarantine, makers, hang: None, troubled: false }
+    Start {
+        zone,
+        epoch: Epoch(1),
+        snapshot,
+        quarantine,
+        makers,
+        hang: None,
+        recently_panicked: false,
+    }
 }
 
 pub fn letter(to: EntityId, from: EntityId, amount: u32) -> Letter {
