@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use zoneweave::Game;
-use zoneweave_connection::{LinkEvent, LinkId, Transport};
+use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_quic::{ClientEvent, CloseReason, Connection, Dialer, Impairment, Trust};
 use zoneweave_wire::DisconnectReason;
 
@@ -119,10 +119,10 @@ struct Native {
     server_name: Option<String>,
     dialer: Dialer,
     /// Each connection, with whether its opening has been reported.
-    connections: BTreeMap<LinkId, (Connection, bool)>,
+    connections: BTreeMap<ConnectionHandle, (Connection, bool)>,
     /// Dials that failed at once, until they are reported as closed.
-    failed: Vec<LinkId>,
-    dialed: LinkId,
+    failed: Vec<ConnectionHandle>,
+    dialed: ConnectionHandle,
     /// The bytes sent and received on connections that have finished.
     past_bytes: (u64, u64),
 }
@@ -140,7 +140,7 @@ fn reason(close: &CloseReason) -> DisconnectReason {
 }
 
 impl Transport for Native {
-    fn dial(&mut self) -> LinkId {
+    fn dial(&mut self) -> ConnectionHandle {
         let now = Instant::now();
         let connection = self.gateways.next(now).and_then(|(address, host)| {
             let name = self.server_name.as_deref().unwrap_or(host);
@@ -158,28 +158,30 @@ impl Transport for Native {
         self.gateways.count()
     }
 
-    fn is_answered(&self, handle: LinkId) -> bool {
+    fn is_answered(&self, handle: ConnectionHandle) -> bool {
         self.connections
             .get(&handle)
             .is_some_and(|(connection, _)| connection.counters().bytes_down > 0)
     }
 
-    fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
+    fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>) {
         let now = Instant::now();
         self.gateways.poll(now);
         events.extend(
-            self.failed.drain(..).map(|id| (id, LinkEvent::Closed(DisconnectReason::Unreachable))),
+            self.failed
+                .drain(..)
+                .map(|id| (id, TransportEvent::Closed(DisconnectReason::Unreachable))),
         );
         for (&id, (connection, opened)) in &mut self.connections {
             connection.receive(now);
             if connection.is_connected() && !std::mem::replace(opened, true) {
-                events.push((id, LinkEvent::Opened));
+                events.push((id, TransportEvent::Opened));
             }
             events.extend(std::iter::from_fn(|| connection.poll_event()).map(
                 |event| match event {
-                    ClientEvent::Datagram(bytes) => (id, LinkEvent::Datagram(bytes)),
-                    ClientEvent::Message(bytes) => (id, LinkEvent::Message(bytes)),
-                    ClientEvent::Closed(close) => (id, LinkEvent::Closed(reason(&close))),
+                    ClientEvent::Datagram(bytes) => (id, TransportEvent::Datagram(bytes)),
+                    ClientEvent::Message(bytes) => (id, TransportEvent::Message(bytes)),
+                    ClientEvent::Closed(close) => (id, TransportEvent::Closed(reason(&close))),
                 },
             ));
         }
@@ -192,13 +194,13 @@ impl Transport for Native {
         }
     }
 
-    fn send_datagram(&mut self, handle: LinkId, bytes: Bytes) {
+    fn send_datagram(&mut self, handle: ConnectionHandle, bytes: Bytes) {
         if let Some((connection, _)) = self.connections.get_mut(&handle) {
             connection.send_datagram(bytes);
         }
     }
 
-    fn send_message(&mut self, handle: LinkId, bytes: Bytes) {
+    fn send_message(&mut self, handle: ConnectionHandle, bytes: Bytes) {
         // The command window keeps the send buffer far below its limit, so only a broken connection
         // fails here.
         if self
@@ -210,7 +212,7 @@ impl Transport for Native {
         }
     }
 
-    fn close(&mut self, handle: LinkId, reason: DisconnectReason) {
+    fn close(&mut self, handle: ConnectionHandle, reason: DisconnectReason) {
         if let Some((connection, _)) = self.connections.get_mut(&handle) {
             connection.close(reason.code());
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave_connection::{Connector, Greeting, LinkEvent, LinkId, Transport};
+use zoneweave_connection::{ConnectionHandle, Connector, Greeting, Transport, TransportEvent};
 use zoneweave_wire::{
     ClientMessage, CommandFailure, DisconnectReason, HEARTBEAT, InstanceStatus, Resume,
     ServerMessage, Welcome,
@@ -21,7 +21,7 @@ pub enum SessionEvent {
     Queued(u32),
     /// A connection has become the one in use. Its hello took `round_trip_us` to be answered.
     Welcome {
-        connection: LinkId,
+        connection: ConnectionHandle,
         welcome: Welcome,
         round_trip_us: u64,
     },
@@ -53,7 +53,7 @@ pub struct Session {
     node: Option<u16>,
     now_us: u64,
     /// What the transport has received in this poll and is not yet handled, newest first.
-    arrivals: Vec<(LinkId, LinkEvent)>,
+    arrivals: Vec<(ConnectionHandle, TransportEvent)>,
 }
 
 impl Session {
@@ -127,7 +127,7 @@ impl Session {
     }
 
     /// Tells the server that the map is loaded, on the connection that was welcomed first.
-    pub fn send_ready(&mut self, connection: LinkId, fingerprint: u64, map_hash: u64) {
+    pub fn send_ready(&mut self, connection: ConnectionHandle, fingerprint: u64, map_hash: u64) {
         let ready = self.ready.insert(ClientMessage::Ready { fingerprint, map_hash }.encode());
         self.transport.send_message(connection, ready.clone());
     }
@@ -167,25 +167,30 @@ impl Session {
         true
     }
 
-    fn handle(&mut self, connection: LinkId, event: LinkEvent, resume: Option<Resume>) -> Polled {
+    fn handle(
+        &mut self,
+        connection: ConnectionHandle,
+        event: TransportEvent,
+        resume: Option<Resume>,
+    ) -> Polled {
         let (now_us, transport) = (self.now_us, &mut *self.transport);
         match event {
-            LinkEvent::Opened => {
+            TransportEvent::Opened => {
                 if let Some(greeting) = self.connector.handle_opened(now_us, connection, transport)
                 {
                     self.greet(connection, greeting, resume);
                 }
                 Ok(None)
             }
-            LinkEvent::Closed(reason) => {
+            TransportEvent::Closed(reason) => {
                 self.connector.handle_closed(connection, reason, transport)?;
                 Ok(None)
             }
-            LinkEvent::Datagram(bytes) => {
+            TransportEvent::Datagram(bytes) => {
                 let is_current = self.connector.handle_heard(now_us, connection);
                 Ok((is_current && bytes != HEARTBEAT).then_some(SessionEvent::Datagram(bytes)))
             }
-            LinkEvent::Message(bytes) => {
+            TransportEvent::Message(bytes) => {
                 let message =
                     ServerMessage::decode(&bytes).map_err(|_| DisconnectReason::Malformed)?;
                 self.handle_message(connection, message, resume)
@@ -195,7 +200,7 @@ impl Session {
 
     fn handle_message(
         &mut self,
-        connection: LinkId,
+        connection: ConnectionHandle,
         message: ServerMessage,
         resume: Option<Resume>,
     ) -> Polled {
@@ -231,7 +236,11 @@ impl Session {
         })
     }
 
-    fn handle_welcome(&mut self, connection: LinkId, welcome: Welcome) -> Option<SessionEvent> {
+    fn handle_welcome(
+        &mut self,
+        connection: ConnectionHandle,
+        welcome: Welcome,
+    ) -> Option<SessionEvent> {
         let round_trip_us =
             self.connector.handle_welcome(self.now_us, connection, &mut *self.transport)?;
         self.commands.rewind();
@@ -240,7 +249,7 @@ impl Session {
 
     fn handle_queued(
         &mut self,
-        connection: LinkId,
+        connection: ConnectionHandle,
         place: u32,
         resume: Option<Resume>,
     ) -> Option<SessionEvent> {
@@ -253,7 +262,7 @@ impl Session {
         self.connector.place().filter(|place| before != Some(*place)).map(SessionEvent::Queued)
     }
 
-    fn greet(&mut self, connection: LinkId, greeting: Greeting, resume: Option<Resume>) {
+    fn greet(&mut self, connection: ConnectionHandle, greeting: Greeting, resume: Option<Resume>) {
         let token = self.token.clone();
         match greeting {
             Greeting::Hello => {

@@ -10,7 +10,7 @@ use zoneweave_wire::DisconnectReason;
 
 use crate::handshakes::{DialDelays, Handshakes};
 use crate::login_queue::{QUEUE_SILENT_US, QueuePlace};
-use crate::transport::{LinkId, Transport};
+use crate::transport::{ConnectionHandle, Transport};
 use crate::{MS, SECOND};
 
 /// A gateway is heard from five times a second, so one that is silent this long is suspect.
@@ -32,7 +32,7 @@ pub enum Greeting {
 
 /// Decides which connection is in use, and when to make another.
 pub struct Connector {
-    current: Option<LinkId>,
+    current: Option<ConnectionHandle>,
     /// When the connection in use was last heard from.
     heard_us: u64,
     told_to_move: bool,
@@ -40,11 +40,11 @@ pub struct Connector {
     zone_place: Option<u32>,
     handshakes: Handshakes,
     /// The connection whose hello is unanswered, and when that was sent.
-    greeting: Option<(LinkId, u64)>,
+    greeting: Option<(ConnectionHandle, u64)>,
     queued: Option<QueuePlace>,
     /// A connection whose place in a queue has been given up. It is closed only once the next hello
     /// is answered, so that if both went to the same gateway, the new one inherits the place.
-    superseded: Option<LinkId>,
+    superseded: Option<ConnectionHandle>,
     /// How much longer to try. Only time in which the client is polled counts.
     time_left_us: u64,
     /// Whether any gateway has shown that it is there.
@@ -79,7 +79,7 @@ impl Connector {
 
     /// The connection to send inputs and commands on. There is none while the player waits in a
     /// zone's queue.
-    pub fn current(&self) -> Option<LinkId> {
+    pub fn current(&self) -> Option<ConnectionHandle> {
         self.current.filter(|_| self.zone_place.is_none())
     }
 
@@ -89,7 +89,7 @@ impl Connector {
     }
 
     /// Notes that a connection is alive, and says whether it is the one in use.
-    pub fn handle_heard(&mut self, now_us: u64, connection: LinkId) -> bool {
+    pub fn handle_heard(&mut self, now_us: u64, connection: ConnectionHandle) -> bool {
         let current = self.current == Some(connection);
         if current {
             self.heard_us = now_us;
@@ -114,7 +114,7 @@ impl Connector {
     pub fn handle_opened(
         &mut self,
         now_us: u64,
-        connection: LinkId,
+        connection: ConnectionHandle,
         transport: &mut dyn Transport,
     ) -> Option<Greeting> {
         if self.queued.as_ref().is_some_and(|queued| queued.is_peeking_on(connection)) {
@@ -128,7 +128,7 @@ impl Connector {
     pub fn handle_queued(
         &mut self,
         now_us: u64,
-        connection: LinkId,
+        connection: ConnectionHandle,
         place: u32,
         transport: &mut dyn Transport,
     ) -> Option<Greeting> {
@@ -157,7 +157,7 @@ impl Connector {
     pub fn handle_welcome(
         &mut self,
         now_us: u64,
-        connection: LinkId,
+        connection: ConnectionHandle,
         transport: &mut dyn Transport,
     ) -> Option<u64> {
         let took_us = match self.greeting.take_if(|(greeted, _)| *greeted == connection) {
@@ -179,7 +179,7 @@ impl Connector {
     /// Forgets a connection that has closed. Fails if the reason ends the session.
     pub fn handle_closed(
         &mut self,
-        connection: LinkId,
+        connection: ConnectionHandle,
         reason: DisconnectReason,
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
@@ -283,7 +283,7 @@ impl Connector {
     fn greet(
         &mut self,
         now_us: u64,
-        connection: LinkId,
+        connection: ConnectionHandle,
         transport: &mut dyn Transport,
     ) -> Greeting {
         self.handshakes.abandon(transport);
@@ -302,7 +302,7 @@ impl Connector {
     /// Forgets the place in a gateway's queue: any, or only one that is on `connection`.
     fn leave_queue(
         &mut self,
-        connection: Option<LinkId>,
+        connection: Option<ConnectionHandle>,
         transport: &mut dyn Transport,
     ) -> Option<QueuePlace> {
         let mut queued = self.queued.take_if(|queued| {
@@ -324,18 +324,18 @@ mod tests {
     use bytes::Bytes;
 
     use super::*;
-    use crate::transport::LinkEvent;
+    use crate::transport::TransportEvent;
 
     /// Gateways at which no handshake ever completes.
     struct Stuck {
         gateways: usize,
         answers: bool,
-        dialled: LinkId,
-        open: Vec<LinkId>,
+        dialled: ConnectionHandle,
+        open: Vec<ConnectionHandle>,
     }
 
     impl Transport for Stuck {
-        fn dial(&mut self) -> LinkId {
+        fn dial(&mut self) -> ConnectionHandle {
             self.dialled += 1;
             self.open.push(self.dialled);
             self.dialled
@@ -343,15 +343,15 @@ mod tests {
         fn gateways(&self) -> usize {
             self.gateways
         }
-        fn is_answered(&self, _: LinkId) -> bool {
+        fn is_answered(&self, _: ConnectionHandle) -> bool {
             self.answers
         }
-        fn close(&mut self, connection: LinkId, _: DisconnectReason) {
+        fn close(&mut self, connection: ConnectionHandle, _: DisconnectReason) {
             self.open.retain(|other| *other != connection);
         }
-        fn receive(&mut self, _: &mut Vec<(LinkId, LinkEvent)>) {}
-        fn send_datagram(&mut self, _: LinkId, _: Bytes) {}
-        fn send_message(&mut self, _: LinkId, _: Bytes) {}
+        fn receive(&mut self, _: &mut Vec<(ConnectionHandle, TransportEvent)>) {}
+        fn send_datagram(&mut self, _: ConnectionHandle, _: Bytes) {}
+        fn send_message(&mut self, _: ConnectionHandle, _: Bytes) {}
         fn flush(&mut self) {}
         fn is_finished(&self) -> bool {
             self.open.is_empty()

@@ -6,7 +6,7 @@
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
 
-use crate::transport::{LinkId, Transport};
+use crate::transport::{ConnectionHandle, Transport};
 use crate::{MS, SECOND};
 
 const MIN_BACKOFF_US: u64 = 250 * MS;
@@ -35,7 +35,7 @@ impl DialDelays {
 
 pub struct Handshakes {
     /// Oldest first.
-    pending: Vec<LinkId>,
+    pending: Vec<ConnectionHandle>,
     /// How many handshakes were started since a connection last worked.
     started: usize,
     /// When the last handshake was started, and the random stretch of the wait after it, in
@@ -97,7 +97,7 @@ impl Handshakes {
     }
 
     /// Forgets a handshake that is done or has failed, and says whether it was under way.
-    pub fn take(&mut self, connection: LinkId) -> bool {
+    pub fn take(&mut self, connection: ConnectionHandle) -> bool {
         self.pending.extract_if(.., |other| *other == connection).count() > 0
     }
 

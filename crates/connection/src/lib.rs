@@ -10,7 +10,7 @@ mod login_queue;
 mod transport;
 
 pub use connector::{Connector, Greeting};
-pub use transport::{LinkEvent, LinkId, Transport};
+pub use transport::{ConnectionHandle, Transport, TransportEvent};
 
 const MS: u64 = 1000;
 const SECOND: u64 = 1000 * MS;

@@ -7,7 +7,7 @@
 use zoneweave::Rng;
 use zoneweave_wire::DisconnectReason;
 
-use crate::transport::{LinkId, Transport};
+use crate::transport::{ConnectionHandle, Transport};
 use crate::{MS, SECOND};
 
 /// A gateway repeats a place at least every 5 s, and keeps it for 15 s after the connection has died.
@@ -16,13 +16,13 @@ pub const QUEUE_SILENT_US: u64 = 10 * SECOND;
 const PEEK_TIMEOUT_US: u64 = 5 * SECOND;
 
 pub struct QueuePlace {
-    pub connection: LinkId,
+    pub connection: ConnectionHandle,
     /// How long the hello took to be answered.
     pub round_trip_us: u64,
     place: u32,
     heard_us: u64,
     /// The connection that is peeking, and when it was dialled.
-    peeking: Option<(LinkId, u64)>,
+    peeking: Option<(ConnectionHandle, u64)>,
     peeks: usize,
     /// When the last peek began. Before the first, when the client joined the queue.
     peeked_us: u64,
@@ -33,7 +33,7 @@ pub struct QueuePlace {
 impl QueuePlace {
     pub fn new(
         now_us: u64,
-        connection: LinkId,
+        connection: ConnectionHandle,
         asked_us: u64,
         place: u32,
         rng: &mut Rng,
@@ -62,7 +62,7 @@ impl QueuePlace {
         now_us - self.heard_us > QUEUE_SILENT_US
     }
 
-    pub fn is_peeking_on(&self, connection: LinkId) -> bool {
+    pub fn is_peeking_on(&self, connection: ConnectionHandle) -> bool {
         self.peeking.is_some_and(|(peeking, _)| peeking == connection)
     }
 
@@ -78,7 +78,7 @@ impl QueuePlace {
         better
     }
 
-    pub fn handle_closed(&mut self, connection: LinkId) {
+    pub fn handle_closed(&mut self, connection: ConnectionHandle) {
         self.peeking.take_if(|(peeking, _)| *peeking == connection);
     }
 

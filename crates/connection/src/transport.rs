@@ -4,11 +4,11 @@ use bytes::Bytes;
 use zoneweave_wire::DisconnectReason;
 
 /// Names one connection. A transport never reuses one.
-pub type LinkId = u64;
+pub type ConnectionHandle = u64;
 
 /// Something that happened on a connection.
 #[derive(Clone, Debug)]
-pub enum LinkEvent {
+pub enum TransportEvent {
     /// The handshake is done.
     Opened,
     /// A datagram arrived.
@@ -22,21 +22,21 @@ pub enum LinkEvent {
 /// Connections to gateways, several at a time while one replaces another.
 pub trait Transport: Send {
     /// Opens a connection, from a new socket, to the next gateway in turn.
-    fn dial(&mut self) -> LinkId;
+    fn dial(&mut self) -> ConnectionHandle;
     /// How many addresses `dial` takes in turn.
     fn gateways(&self) -> usize;
     /// Whether the gateway has answered a handshake that is not yet done, and so is busy, not dead.
-    fn is_answered(&self, _link: LinkId) -> bool {
+    fn is_answered(&self, _link: ConnectionHandle) -> bool {
         false
     }
     /// Appends the events of every connection since the last call.
-    fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>);
+    fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>);
     /// Queues a datagram.
-    fn send_datagram(&mut self, connection: LinkId, bytes: Bytes);
+    fn send_datagram(&mut self, connection: ConnectionHandle, bytes: Bytes);
     /// Queues a reliable message.
-    fn send_message(&mut self, connection: LinkId, bytes: Bytes);
+    fn send_message(&mut self, connection: ConnectionHandle, bytes: Bytes);
     /// Ends a connection.
-    fn close(&mut self, connection: LinkId, reason: DisconnectReason);
+    fn close(&mut self, connection: ConnectionHandle, reason: DisconnectReason);
     /// Sends what is queued.
     fn flush(&mut self);
     /// Whether every connection is closed and its last packets have been sent.

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use prost::Message;
 use xxhash_rust::xxh3::Xxh3;
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::Counts;
 
 use crate::queue::{ProcessEvent, SimEvent};
@@ -47,12 +47,12 @@ impl Digest {
         }
     }
 
-    pub fn add_client_traffic(&mut self, event: &LinkEvent) {
+    pub fn add_client_traffic(&mut self, event: &TransportEvent) {
         let Some(hasher) = self.hasher() else { return };
         match event {
-            LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) => bytes.hash(hasher),
-            LinkEvent::Closed(reason) => reason.name().hash(hasher),
-            LinkEvent::Opened => {}
+            TransportEvent::Datagram(bytes) | TransportEvent::Message(bytes) => bytes.hash(hasher),
+            TransportEvent::Closed(reason) => reason.name().hash(hasher),
+            TransportEvent::Opened => {}
         }
     }
 

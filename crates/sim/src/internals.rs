@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::{EntityId, ZoneId};
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{Count, Counts, Tuning};
 use zoneweave_proto::admin_request::Kind;
@@ -205,7 +205,7 @@ pub trait ClusterInternals: Sized {
     }
 
     /// Sends a datagram or a message on a client's newest connection, as if the client had.
-    fn inject(&mut self, client: ClientId, event: LinkEvent) {
+    fn inject(&mut self, client: ClientId, event: TransportEvent) {
         self.sim_mut().inject(client, event);
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::{
     AdminRequestId, CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall,
     ZoneStoreCall,
@@ -73,7 +73,7 @@ pub enum ProcessEvent {
     },
     ProbeAnswer(u64),
     AdminRequest(AdminRequestId, AdminRequest),
-    Connection(ConnectionId, LinkEvent),
+    Connection(ConnectionId, TransportEvent),
 }
 
 /// Something that happens at one instant of a simulation.

@@ -2,7 +2,7 @@
 
 use zoneweave::State;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_client::{CommandError, DisconnectReason};
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
@@ -227,7 +227,7 @@ fn a_command_with_a_forged_id_ends_its_sender_and_leaves_no_letter() {
     };
     assert_eq!(pay(0), codec::to_wire(&Act::Pay(player(9), nothing())));
     let forged = ClientMessage::Command { number: 1, confirmed: 0, body: pay(1).into() };
-    world.inject(actor, LinkEvent::Message(forged.encode()));
+    world.inject(actor, TransportEvent::Message(forged.encode()));
     world.run(secs(2));
     assert_eq!(world.holdings()["mail"], 0);
     assert_eq!(world.client(actor).status(), Status::Disconnected(DisconnectReason::Malformed));

@@ -4,7 +4,7 @@
 use bytes::Bytes;
 use zoneweave::{Game, Login, PlayerId, codec};
 use zoneweave_client::Status;
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
@@ -56,7 +56,7 @@ fn connect(cluster: &mut Cluster<Lab>) -> ClientId {
 }
 
 fn say(cluster: &mut Cluster<Lab>, client: ClientId, message: ClientMessage) {
-    cluster.inject(client, LinkEvent::Message(message.encode()));
+    cluster.inject(client, TransportEvent::Message(message.encode()));
 }
 
 #[test]
@@ -71,7 +71,8 @@ fn malformed_packets_are_dropped() {
         let good = encode(&InputPacket::default());
         let bad =
             [vec![], vec![0xff; 1100], vec![0; 40], good[..1].into(), [&good, &[0][..]].concat()];
-        bad.into_iter().for_each(|bytes| cluster.inject(client, LinkEvent::Datagram(bytes.into())));
+        bad.into_iter()
+            .for_each(|bytes| cluster.inject(client, TransportEvent::Datagram(bytes.into())));
         cluster.run(ms(100));
         assert_eq!(cluster.count(Count::MalformedPacket), 5);
         assert_plays_on(cluster, client);
@@ -103,7 +104,7 @@ fn inputs_for_far_ticks_are_dropped_and_do_not_block_later_ones() {
             let last_tick = (server_tick(cluster).0 + ahead) as u16;
             let inputs = vec![WireInput { body: body.clone(), lag: 0 }; 3];
             let packet = encode(&InputPacket { ack: None, last_tick, inputs });
-            cluster.inject(client, LinkEvent::Datagram(packet));
+            cluster.inject(client, TransportEvent::Datagram(packet));
         }
         cluster.run(secs(3));
         assert_eq!(cluster.count(Count::InputWindow), 4);
@@ -116,7 +117,8 @@ fn a_burst_is_thinned_and_a_flood_is_disconnected() {
     unnoticed(|cluster| {
         let (client, packet) = (cluster.join(2, "105,100"), encode(&InputPacket::default()));
         let flood = |cluster: &mut Cluster<Lab>, count| {
-            (0..count).for_each(|_| cluster.inject(client, LinkEvent::Datagram(packet.clone())));
+            (0..count)
+                .for_each(|_| cluster.inject(client, TransportEvent::Datagram(packet.clone())));
         };
         flood(cluster, 300);
         cluster.run(secs(2));
@@ -173,7 +175,7 @@ fn oversized_undecodable_and_misplaced_messages_are_refused() {
     for message in messages {
         unnoticed(|cluster| {
             let client = cluster.join(2, "105,100");
-            cluster.inject(client, LinkEvent::Message(message));
+            cluster.inject(client, TransportEvent::Message(message));
             assert_refused(cluster, client, DisconnectReason::Malformed);
             assert_eq!(cluster.entity(PlayerId(2)).unwrap().1.private().log, [0; 0]);
         });

@@ -2,7 +2,7 @@
 //! frames the messages.
 
 use bytes::{Buf, Bytes, BytesMut};
-use zoneweave_connection::LinkEvent;
+use zoneweave_connection::TransportEvent;
 use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
 use zoneweave_wire::DisconnectReason;
 
@@ -42,7 +42,7 @@ impl WebConnection {
         self.over
     }
 
-    pub fn receive(&mut self, conditions: Conditions, mut report: impl FnMut(LinkEvent)) {
+    pub fn receive(&mut self, conditions: Conditions, mut report: impl FnMut(TransportEvent)) {
         while let Some(bytes) = self.socket.as_ref().and_then(Socket::take_datagram) {
             self.down.push_datagram(conditions, bytes.into());
         }
@@ -50,36 +50,38 @@ impl WebConnection {
             && !self.ended
             && let Some(event) = self.next_reliable()
         {
-            self.ended = matches!(event, LinkEvent::Closed(_));
+            self.ended = matches!(event, TransportEvent::Closed(_));
             self.down.push_reliable(conditions, event);
         }
         while !self.over
             && let Some(event) = self.down.pop(conditions)
         {
-            self.over = matches!(event, LinkEvent::Closed(_));
+            self.over = matches!(event, TransportEvent::Closed(_));
             report(event);
         }
     }
 
-    fn next_reliable(&mut self) -> Option<LinkEvent> {
+    fn next_reliable(&mut self) -> Option<TransportEvent> {
         let socket = self.socket.as_ref()?;
         if socket.opened() && !std::mem::replace(&mut self.opened, true) {
-            return Some(LinkEvent::Opened);
+            return Some(TransportEvent::Opened);
         }
         loop {
             match self.unframed.first_chunk().map(|prefix| u32::from_le_bytes(*prefix) as usize) {
                 Some(length) if length > MAX_SERVER_MESSAGE_BYTES => {
                     socket.close(CODE_MESSAGE_TOO_LARGE);
-                    return Some(LinkEvent::Closed(DisconnectReason::Malformed));
+                    return Some(TransportEvent::Closed(DisconnectReason::Malformed));
                 }
                 Some(length) if self.unframed.len() >= PREFIX_BYTES + length => {
                     self.unframed.advance(PREFIX_BYTES);
-                    return Some(LinkEvent::Message(self.unframed.split_to(length).freeze()));
+                    return Some(TransportEvent::Message(self.unframed.split_to(length).freeze()));
                 }
                 _ => match socket.take_chunk() {
                     Some(chunk) => self.unframed.extend(chunk),
                     None => {
-                        return socket.ended().then(|| LinkEvent::Closed(reason(socket.code())));
+                        return socket
+                            .ended()
+                            .then(|| TransportEvent::Closed(reason(socket.code())));
                     }
                 },
             }
@@ -89,9 +91,9 @@ impl WebConnection {
     pub fn flush(&mut self, conditions: Conditions) {
         while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(conditions)) {
             match event {
-                LinkEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),
-                LinkEvent::Message(bytes) => socket.send_chunk(framed(&bytes)),
-                LinkEvent::Opened | LinkEvent::Closed(_) => {}
+                TransportEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),
+                TransportEvent::Message(bytes) => socket.send_chunk(framed(&bytes)),
+                TransportEvent::Opened | TransportEvent::Closed(_) => {}
             }
         }
     }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::Game;
-use zoneweave_connection::{LinkEvent, LinkId, Transport};
+use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_wire::DisconnectReason;
 
 use self::connection::WebConnection;
@@ -67,8 +67,8 @@ impl<G: Game> Client<G> {
 struct Web {
     dialer: Dialer,
     network: Network,
-    connections: BTreeMap<LinkId, WebConnection>,
-    dialed: LinkId,
+    connections: BTreeMap<ConnectionHandle, WebConnection>,
+    dialed: ConnectionHandle,
     bytes: (u64, u64),
 }
 
@@ -79,7 +79,7 @@ impl Web {
 }
 
 impl Transport for Web {
-    fn dial(&mut self) -> LinkId {
+    fn dial(&mut self) -> ConnectionHandle {
         self.dialed += 1;
         self.connections.insert(self.dialed, WebConnection::new(self.dialed));
         self.dialed
@@ -89,7 +89,7 @@ impl Transport for Web {
         self.dialer.gateways()
     }
 
-    fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
+    fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>) {
         let conditions = self.network.conditions();
         let is_wanted = self.waiting_connection().is_some();
         if let Some((session, connection)) =
@@ -99,7 +99,7 @@ impl Transport for Web {
         }
         for (&id, connection) in &mut self.connections {
             connection.receive(conditions, |event| {
-                if let LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) = &event {
+                if let TransportEvent::Datagram(bytes) | TransportEvent::Message(bytes) = &event {
                     self.bytes.1 += bytes.len() as u64;
                 }
                 events.push((id, event));
@@ -108,21 +108,21 @@ impl Transport for Web {
         self.connections.retain(|_, connection| !connection.is_over());
     }
 
-    fn send_datagram(&mut self, handle: LinkId, bytes: Bytes) {
+    fn send_datagram(&mut self, handle: ConnectionHandle, bytes: Bytes) {
         if let Some(connection) = self.connections.get_mut(&handle) {
             self.bytes.0 += bytes.len() as u64;
             connection.up.push_datagram(self.network.conditions(), bytes);
         }
     }
 
-    fn send_message(&mut self, handle: LinkId, bytes: Bytes) {
+    fn send_message(&mut self, handle: ConnectionHandle, bytes: Bytes) {
         if let Some(connection) = self.connections.get_mut(&handle) {
             self.bytes.0 += bytes.len() as u64;
-            connection.up.push_reliable(self.network.conditions(), LinkEvent::Message(bytes));
+            connection.up.push_reliable(self.network.conditions(), TransportEvent::Message(bytes));
         }
     }
 
-    fn close(&mut self, handle: LinkId, reason: DisconnectReason) {
+    fn close(&mut self, handle: ConnectionHandle, reason: DisconnectReason) {
         self.connections.remove(&handle).inspect(|connection| connection.close(reason));
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use wasm_bindgen::prelude::wasm_bindgen;
-use zoneweave_connection::LinkEvent;
+use zoneweave_connection::TransportEvent;
 use zoneweave_quic::{Impairment, Pipe};
 
 use crate::ConnectError;
@@ -65,7 +65,7 @@ pub struct Direction {
     datagrams: Pipe<Bytes>,
     /// Each with the time at which it is due. Towards the server, the command window bounds this
     /// queue. Towards the client, the socket is not read during a cut.
-    reliable: VecDeque<(u64, LinkEvent)>,
+    reliable: VecDeque<(u64, TransportEvent)>,
 }
 
 impl Direction {
@@ -80,20 +80,20 @@ impl Direction {
         }
     }
 
-    pub fn push_reliable(&mut self, conditions: Conditions, event: LinkEvent) {
+    pub fn push_reliable(&mut self, conditions: Conditions, event: TransportEvent) {
         let delay_us = conditions.impairment.rtt.as_micros() as u64 / 2;
         self.reliable.push_back((conditions.now_us + delay_us, event));
     }
 
     /// The next thing that has got through.
-    pub fn pop(&mut self, Conditions { now_us, cut, .. }: Conditions) -> Option<LinkEvent> {
+    pub fn pop(&mut self, Conditions { now_us, cut, .. }: Conditions) -> Option<TransportEvent> {
         if cut {
             while self.datagrams.pop(now_us).is_some() {}
             return None;
         }
         match self.reliable.pop_front_if(|(due_us, _)| *due_us <= now_us) {
             Some((_, event)) => Some(event),
-            None => self.datagrams.pop(now_us).map(LinkEvent::Datagram),
+            None => self.datagrams.pop(now_us).map(TransportEvent::Datagram),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The connections between clients and gateways, standing in for QUIC.
 //!
-//! A client names a connection by a `LinkId` of its own, and a gateway by a `ConnectionId`. This module
+//! A client names a connection by a `ConnectionHandle` of its own, and a gateway by a `ConnectionId`. This module
 //! maps one to the other, and applies what a test has done to a client's link.
 //!
 //! The way up is driven by [`SimEvent::Uplink`], so that a gateway gets each packet when it arrives. The
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::Rng;
-use zoneweave_client::transport::{LinkEvent, LinkId, Transport};
+use zoneweave_client::transport::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_cluster::ConnectionId;
 use zoneweave_quic::MAX_SERVER_MESSAGE_BYTES;
 use zoneweave_wire::MAX_DATAGRAM;
@@ -31,9 +31,9 @@ const OVERHEAD_BYTES: usize = 30;
 /// The most in one QUIC packet.
 const PACKET_BYTES: usize = 1200;
 
-fn wire_bytes(event: &LinkEvent) -> u64 {
+fn wire_bytes(event: &TransportEvent) -> u64 {
     match event {
-        LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes) => {
+        TransportEvent::Datagram(bytes) | TransportEvent::Message(bytes) => {
             (bytes.len() + OVERHEAD_BYTES) as u64
         }
         _ => 0,
@@ -45,7 +45,7 @@ pub type Tamper = Box<dyn FnMut(Way, Bytes) -> Vec<(Duration, Bytes)>>;
 
 struct Connection {
     client: ClientId,
-    link: LinkId,
+    link: ConnectionHandle,
     gateway: ProcessId,
 }
 
@@ -55,7 +55,7 @@ pub struct ClientLink {
     socket: Socket,
     path: Path,
     /// The client's connections that still carry packets.
-    routes: BTreeMap<LinkId, ConnectionId>,
+    routes: BTreeMap<ConnectionHandle, ConnectionId>,
     /// The time of the earliest [`SimEvent::Uplink`] that is scheduled.
     uplink_us: Option<u64>,
     tamper: Option<Tamper>,
@@ -91,22 +91,28 @@ impl ClientLink {
     }
 
     /// Puts an event in the socket as if the client had sent it on its newest connection.
-    pub fn inject(&mut self, event: LinkEvent) {
+    pub fn inject(&mut self, event: TransportEvent) {
         if let Some((link, _)) = self.routes.last_key_value() {
             self.socket.push_sent(*link, event);
         }
     }
 
-    fn transmit(&mut self, queue: &mut EventQueue, way: Way, id: ConnectionId, event: LinkEvent) {
+    fn transmit(
+        &mut self,
+        queue: &mut EventQueue,
+        way: Way,
+        id: ConnectionId,
+        event: TransportEvent,
+    ) {
         match (event, &mut self.tamper) {
-            (LinkEvent::Datagram(bytes), Some(tamper)) => {
+            (TransportEvent::Datagram(bytes), Some(tamper)) => {
                 for (delay, bytes) in tamper(way, bytes) {
                     let delayed = SimEvent::DelayedDatagram(self.client, way, id, bytes);
                     queue.after(micros(delay), delayed);
                 }
             }
-            (LinkEvent::Datagram(bytes), None) => self.send_datagram(queue, way, id, bytes),
-            (LinkEvent::Message(bytes), _) if way == Way::Down && !self.reads_messages => {
+            (TransportEvent::Datagram(bytes), None) => self.send_datagram(queue, way, id, bytes),
+            (TransportEvent::Message(bytes), _) if way == Way::Down && !self.reads_messages => {
                 self.path.hold(id, bytes.len());
             }
             (event, _) => {
@@ -126,7 +132,7 @@ impl ClientLink {
     ) {
         assert!(bytes.len() <= MAX_DATAGRAM, "a datagram of {} bytes", bytes.len());
         if !self.path.is_cut(queue.now_us()) {
-            self.path.send(queue.now_us(), way, id, LinkEvent::Datagram(bytes));
+            self.path.send(queue.now_us(), way, id, TransportEvent::Datagram(bytes));
             self.schedule_uplink(queue);
         }
     }
@@ -185,12 +191,12 @@ impl ClientLinks {
         live_gateways: impl Fn() -> Vec<ProcessId>,
     ) {
         for (link, event) in self.of(client).socket.take_sent() {
-            if matches!(event, LinkEvent::Opened) {
+            if matches!(event, TransportEvent::Opened) {
                 self.connect(client, link, &live_gateways());
             }
             let end = self.of(client);
             if let Some(&id) = end.routes.get(&link) {
-                if matches!(event, LinkEvent::Closed(_)) {
+                if matches!(event, TransportEvent::Closed(_)) {
                     end.routes.remove(&link);
                 }
                 digest.add_client_traffic(&event);
@@ -200,7 +206,7 @@ impl ClientLinks {
     }
 
     /// Clients are spread over the live gateways, and each dial of a client goes to the next one.
-    fn connect(&mut self, client: ClientId, link: LinkId, gateways: &[ProcessId]) {
+    fn connect(&mut self, client: ClientId, link: ConnectionHandle, gateways: &[ProcessId]) {
         if let Some(index) = (client.0 + link as usize - 1).checked_rem(gateways.len()) {
             self.last_connection += 1;
             let (id, gateway) = (self.last_connection, gateways[index]);
@@ -215,7 +221,7 @@ impl ClientLinks {
         queue: &mut EventQueue,
         digest: &mut Digest,
         id: ConnectionId,
-        event: LinkEvent,
+        event: TransportEvent,
     ) {
         if let Some(connection) = self.connections.get(&id) {
             digest.add_client_traffic(&event);
@@ -236,11 +242,11 @@ impl ClientLinks {
         &mut self,
         queue: &mut EventQueue,
         client: ClientId,
-    ) -> Option<(ProcessId, ConnectionId, LinkEvent)> {
+    ) -> Option<(ProcessId, ConnectionId, TransportEvent)> {
         let (end, now_us) = (&mut self.links[client.0], queue.now_us());
         while let Some((id, event)) = end.path.pop(now_us, Way::Up) {
             if let Some(&Connection { gateway, .. }) = self.connections.get(&id) {
-                if matches!(event, LinkEvent::Closed(_)) {
+                if matches!(event, TransportEvent::Closed(_)) {
                     self.connections.remove(&id);
                 }
                 return Some((gateway, id, event));
@@ -259,16 +265,19 @@ impl ClientLinks {
         let is_full = end.socket.is_full();
         while let Some((id, event)) = end.path.pop(now_us, Way::Down) {
             let Some(&Connection { link, .. }) = self.connections.get(&id) else { continue };
-            let overflows = is_full && matches!(event, LinkEvent::Datagram(_));
+            let overflows = is_full && matches!(event, TransportEvent::Datagram(_));
             if overflows || !end.routes.contains_key(&link) {
                 continue;
             }
             match (&event, &mut end.capture) {
-                (LinkEvent::Closed(_), _) => {
+                (TransportEvent::Closed(_), _) => {
                     end.routes.remove(&link);
                     self.connections.remove(&id);
                 }
-                (LinkEvent::Datagram(bytes) | LinkEvent::Message(bytes), Some(capture)) => {
+                (
+                    TransportEvent::Datagram(bytes) | TransportEvent::Message(bytes),
+                    Some(capture),
+                ) => {
                     capture.push(bytes.clone());
                 }
                 _ => {}

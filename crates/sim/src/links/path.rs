@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use zoneweave::Rng;
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::ConnectionId;
 use zoneweave_quic::{Impairment, Pipe};
 
@@ -20,15 +20,15 @@ use crate::{MS, micros};
 struct OneWay {
     datagrams: Pipe<(ConnectionId, Bytes)>,
     /// Each with the time at which it arrives.
-    reliable: VecDeque<(u64, ConnectionId, LinkEvent)>,
+    reliable: VecDeque<(u64, ConnectionId, TransportEvent)>,
 }
 
 impl OneWay {
-    fn pop(&mut self, now_us: u64) -> Option<(ConnectionId, LinkEvent)> {
+    fn pop(&mut self, now_us: u64) -> Option<(ConnectionId, TransportEvent)> {
         if let Some((_, id, event)) = self.reliable.pop_front_if(|(due_us, ..)| *due_us <= now_us) {
             return Some((id, event));
         }
-        self.datagrams.pop(now_us).map(|(id, bytes)| (id, LinkEvent::Datagram(bytes)))
+        self.datagrams.pop(now_us).map(|(id, bytes)| (id, TransportEvent::Datagram(bytes)))
     }
 
     fn next_due_us(&self) -> Option<u64> {
@@ -92,7 +92,7 @@ impl Path {
         self.sender.hold(id, bytes);
     }
 
-    pub fn send(&mut self, now_us: u64, way: Way, id: ConnectionId, event: LinkEvent) {
+    pub fn send(&mut self, now_us: u64, way: Way, id: ConnectionId, event: TransportEvent) {
         // Stop short of now, so that all that a gateway queues in this instant is sent together.
         self.run_sender(now_us.saturating_sub(1));
         match way {
@@ -109,7 +109,7 @@ impl Path {
     }
 
     /// Takes the next event that has arrived by now.
-    pub fn pop(&mut self, now_us: u64, way: Way) -> Option<(ConnectionId, LinkEvent)> {
+    pub fn pop(&mut self, now_us: u64, way: Way) -> Option<(ConnectionId, TransportEvent)> {
         self.ways[way as usize].pop(now_us)
     }
 
@@ -118,8 +118,8 @@ impl Path {
         self.ways[Way::Up as usize].next_due_us()
     }
 
-    fn push(&mut self, now_us: u64, way: Way, id: ConnectionId, event: LinkEvent) {
-        if let LinkEvent::Datagram(bytes) = event {
+    fn push(&mut self, now_us: u64, way: Way, id: ConnectionId, event: TransportEvent) {
+        if let TransportEvent::Datagram(bytes) = event {
             let size = bytes.len() + OVERHEAD_BYTES;
             self.ways[way as usize].datagrams.push(now_us, size, (id, bytes));
         } else {
@@ -129,7 +129,7 @@ impl Path {
     }
 
     /// A message waits for whichever of its packets is lost most often.
-    fn draw_reliable_delay_us(&mut self, event: &LinkEvent) -> u64 {
+    fn draw_reliable_delay_us(&mut self, event: &TransportEvent) -> u64 {
         let (rtt_us, loss) = (micros(self.impairment.rtt), (self.impairment.loss * 1000.0) as u32);
         let losses = |_| (0..20).take_while(|_| self.rng.chance(loss, 1000)).count() as u64;
         let losses = (0..=wire_bytes(event) / PACKET_BYTES as u64).map(losses).fold(0, u64::max);

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::ConnectionId;
 use zoneweave_quic::limits::{
     DATAGRAM_SEND_BUFFER_BYTES, MIN_CONGESTION_WINDOW_BYTES, SEND_WINDOW_BYTES,
@@ -24,20 +24,20 @@ const FRAME_BYTES: usize = 8;
 const RETRY_US: u64 = 50 * MS;
 
 /// An event that has passed the link's bottleneck, and when it did.
-pub type Departure = (u64, ConnectionId, LinkEvent);
+pub type Departure = (u64, ConnectionId, TransportEvent);
 
 struct Packet {
     id: ConnectionId,
     stream_bytes: usize,
     /// The packet's datagram, and the messages whose last byte is in this packet.
-    events: Vec<LinkEvent>,
+    events: Vec<TransportEvent>,
 }
 
 /// What one connection has yet to send.
 #[derive(Default)]
 struct Outgoing {
     datagrams: VecDeque<Bytes>,
-    stream: VecDeque<LinkEvent>,
+    stream: VecDeque<TransportEvent>,
     /// How much of the first message has been sent.
     offset: usize,
     unsent_bytes: usize,
@@ -46,9 +46,9 @@ struct Outgoing {
     unread_bytes: usize,
 }
 
-fn framed_bytes(event: &LinkEvent) -> usize {
+fn framed_bytes(event: &TransportEvent) -> usize {
     match event {
-        LinkEvent::Message(bytes) => PREFIX_BYTES + bytes.len(),
+        TransportEvent::Message(bytes) => PREFIX_BYTES + bytes.len(),
         _ => 0,
     }
 }
@@ -60,7 +60,7 @@ impl Outgoing {
             let datagram = self.datagrams.pop_front();
             let used = OVERHEAD_BYTES + datagram.as_ref().map_or(0, Bytes::len);
             let window = MIN_CONGESTION_WINDOW_BYTES - self.unacked_bytes;
-            if window == 0 && matches!(self.stream.back(), Some(LinkEvent::Closed(_))) {
+            if window == 0 && matches!(self.stream.back(), Some(TransportEvent::Closed(_))) {
                 // A close does not wait for what is queued before it.
                 self.stream.drain(..self.stream.len() - 1);
                 (self.offset, self.unsent_bytes) = (0, 0);
@@ -74,7 +74,7 @@ impl Outgoing {
             });
             let mut events = Vec::from_iter(ended);
             let count = events.len();
-            events.extend(datagram.map(LinkEvent::Datagram));
+            events.extend(datagram.map(TransportEvent::Datagram));
             if events.is_empty() && stream_bytes == 0 {
                 return true;
             }
@@ -136,9 +136,9 @@ impl Sender {
     }
 
     /// Queues an event. Call [`pop`](Sender::pop) first, for everything that was due before now.
-    pub fn push(&mut self, now_us: u64, id: ConnectionId, event: LinkEvent) {
+    pub fn push(&mut self, now_us: u64, id: ConnectionId, event: TransportEvent) {
         let out = self.connections.entry(id).or_default();
-        if let LinkEvent::Datagram(bytes) = event {
+        if let TransportEvent::Datagram(bytes) = event {
             out.datagrams.push_back(bytes);
             // quinn charges each datagram for its handle too.
             let charged = |bytes: &Bytes| bytes.len() + size_of::<Bytes>();

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use zoneweave_client::transport::{LinkEvent, LinkId, Transport};
+use zoneweave_client::transport::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_wire::DisconnectReason;
 
 use super::wire_bytes;
@@ -14,9 +14,9 @@ const BUFFER_DATAGRAMS: usize = 128;
 
 #[derive(Default)]
 struct Buffers {
-    received: Vec<(LinkId, LinkEvent)>,
-    sent: Vec<(LinkId, LinkEvent)>,
-    last_dialed: LinkId,
+    received: Vec<(ConnectionHandle, TransportEvent)>,
+    sent: Vec<(ConnectionHandle, TransportEvent)>,
+    last_dialed: ConnectionHandle,
     bytes_up: u64,
     bytes_down: u64,
 }
@@ -38,17 +38,17 @@ impl Socket {
         self.buffers.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    pub fn push_sent(&self, link: LinkId, event: LinkEvent) {
+    pub fn push_sent(&self, link: ConnectionHandle, event: TransportEvent) {
         self.lock().sent.push((link, event));
     }
 
-    pub fn take_sent(&self) -> Vec<(LinkId, LinkEvent)> {
+    pub fn take_sent(&self) -> Vec<(ConnectionHandle, TransportEvent)> {
         let buffers = &mut *self.lock();
         buffers.bytes_up += buffers.sent.iter().map(|(_, event)| wire_bytes(event)).sum::<u64>();
         std::mem::take(&mut buffers.sent)
     }
 
-    pub fn push_received(&self, link: LinkId, event: LinkEvent) {
+    pub fn push_received(&self, link: ConnectionHandle, event: TransportEvent) {
         let buffers = &mut *self.lock();
         buffers.bytes_down += wire_bytes(&event);
         buffers.received.push((link, event));
@@ -61,10 +61,10 @@ impl Socket {
 }
 
 impl Transport for Socket {
-    fn dial(&mut self) -> LinkId {
+    fn dial(&mut self) -> ConnectionHandle {
         let buffers = &mut *self.lock();
         buffers.last_dialed += 1;
-        buffers.sent.push((buffers.last_dialed, LinkEvent::Opened));
+        buffers.sent.push((buffers.last_dialed, TransportEvent::Opened));
         buffers.last_dialed
     }
 
@@ -72,20 +72,20 @@ impl Transport for Socket {
         self.gateways
     }
 
-    fn receive(&mut self, events: &mut Vec<(LinkId, LinkEvent)>) {
+    fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>) {
         events.append(&mut self.lock().received);
     }
 
-    fn send_datagram(&mut self, link: LinkId, bytes: Bytes) {
-        self.push_sent(link, LinkEvent::Datagram(bytes));
+    fn send_datagram(&mut self, link: ConnectionHandle, bytes: Bytes) {
+        self.push_sent(link, TransportEvent::Datagram(bytes));
     }
 
-    fn send_message(&mut self, link: LinkId, bytes: Bytes) {
-        self.push_sent(link, LinkEvent::Message(bytes));
+    fn send_message(&mut self, link: ConnectionHandle, bytes: Bytes) {
+        self.push_sent(link, TransportEvent::Message(bytes));
     }
 
-    fn close(&mut self, link: LinkId, reason: DisconnectReason) {
-        self.push_sent(link, LinkEvent::Closed(reason));
+    fn close(&mut self, link: ConnectionHandle, reason: DisconnectReason) {
+        self.push_sent(link, TransportEvent::Closed(reason));
     }
 
     fn flush(&mut self) {}

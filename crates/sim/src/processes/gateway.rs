@@ -1,7 +1,7 @@
 //! A simulated gateway: the real `Gateway` machine, with a shell that carries its inputs and outputs.
 
 use zoneweave::{Login, PlayerId, Rng};
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::{Authenticator, ConnectionId, Gateway, GatewayOutput};
 use zoneweave_store::Ticket;
 use zoneweave_wire::DisconnectReason;
@@ -85,17 +85,17 @@ impl GatewayProcess {
             ProcessEvent::StoreAnswer(Requester::Gateway(call), answer) => {
                 gateway.handle_store(now_us, call, answer)
             }
-            ProcessEvent::Connection(id, LinkEvent::Opened) => {
+            ProcessEvent::Connection(id, TransportEvent::Opened) => {
                 gateway.handle_connected(now_us, id);
-                send_down(cx.env, id, LinkEvent::Opened);
+                send_down(cx.env, id, TransportEvent::Opened);
             }
-            ProcessEvent::Connection(id, LinkEvent::Datagram(bytes)) => {
+            ProcessEvent::Connection(id, TransportEvent::Datagram(bytes)) => {
                 gateway.handle_datagram(now_us, id, &bytes)
             }
-            ProcessEvent::Connection(id, LinkEvent::Message(bytes)) => {
+            ProcessEvent::Connection(id, TransportEvent::Message(bytes)) => {
                 gateway.handle_message(now_us, id, &bytes)
             }
-            ProcessEvent::Connection(id, LinkEvent::Closed(reason)) => {
+            ProcessEvent::Connection(id, TransportEvent::Closed(reason)) => {
                 gateway.handle_closed(id, reason == DisconnectReason::Left)
             }
             _ => {}
@@ -109,14 +109,14 @@ impl GatewayProcess {
         while let Some(output) = self.gateway.poll_output() {
             match output {
                 GatewayOutput::Datagram(to, bytes) => {
-                    send_down(cx.env, to, LinkEvent::Datagram(bytes))
+                    send_down(cx.env, to, TransportEvent::Datagram(bytes))
                 }
                 GatewayOutput::Message(to, bytes) if cx.env.links.has_room(to, &bytes) => {
-                    send_down(cx.env, to, LinkEvent::Message(bytes))
+                    send_down(cx.env, to, TransportEvent::Message(bytes))
                 }
                 GatewayOutput::Message(to, _) => self.gateway.close(to, DisconnectReason::TooSlow),
                 GatewayOutput::Close(to, reason) => {
-                    send_down(cx.env, to, LinkEvent::Closed(reason))
+                    send_down(cx.env, to, TransportEvent::Closed(reason))
                 }
                 GatewayOutput::Up(address, up) => {
                     cx.send_to_address(&address, ProcessEvent::Up(cx.id, up))
@@ -133,6 +133,6 @@ impl GatewayProcess {
     }
 }
 
-fn send_down(env: &mut Environment, to: ConnectionId, event: LinkEvent) {
+fn send_down(env: &mut Environment, to: ConnectionId, event: TransportEvent) {
     env.links.send_down(&mut env.queue, &mut env.digest, to, event);
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use zoneweave::internal::Epoch;
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{AdminRouter, Ending, Start};
 use zoneweave_proto::admin_request::Kind;
@@ -104,7 +104,7 @@ impl Sim {
     }
 
     /// Sends a datagram or a message on a client's newest connection, as if the client had.
-    pub(crate) fn inject(&mut self, client: ClientId, event: LinkEvent) {
+    pub(crate) fn inject(&mut self, client: ClientId, event: TransportEvent) {
         self.env.links.of(client).inject(event);
         self.send_up(client);
     }

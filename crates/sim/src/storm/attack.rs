@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::{Login, PlayerId, Rng};
-use zoneweave_client::transport::LinkEvent;
+use zoneweave_client::transport::TransportEvent;
 use zoneweave_client::{DisconnectReason, Status};
 
 use crate::game::AnyCommand;
@@ -157,7 +157,8 @@ impl Attack {
 fn send_noise(sim: &mut Sim, rng: &mut Rng, client: ClientId) {
     for _ in 0..NOISE_PACKETS_PER_BEAT {
         let noise: Bytes = (0..rng.below(40)).map(|_| rng.bits() as u8).collect();
-        let kind = if rng.chance(1, 400) { LinkEvent::Message } else { LinkEvent::Datagram };
+        let kind =
+            if rng.chance(1, 400) { TransportEvent::Message } else { TransportEvent::Datagram };
         sim.inject(client, kind(noise));
     }
 }
