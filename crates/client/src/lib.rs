@@ -50,8 +50,6 @@ pub use events::ClientEvent;
 #[cfg(feature = "native")]
 pub use native::Options;
 pub use stats::Stats;
-#[doc(hidden)]
-pub use zoneweave_connection as transport;
 pub use zoneweave_wire::{CommandFailure, DisconnectReason};
 
 const MS: u64 = 1000;

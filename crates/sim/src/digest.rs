@@ -10,8 +10,8 @@ use std::path::PathBuf;
 
 use prost::Message;
 use xxhash_rust::xxh3::Xxh3;
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::Counts;
+use zoneweave_connection::TransportEvent;
 
 use crate::queue::{ProcessEvent, SimEvent};
 

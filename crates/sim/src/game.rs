@@ -6,12 +6,12 @@ use std::fmt::Debug;
 use std::time::Duration;
 
 use zoneweave::EntityId;
-use zoneweave_client::transport::Transport;
 use zoneweave_client::{Stats, Status};
 use zoneweave_cluster::{
     AdminRequestId, CallId, Clock, Counts, Ending, GatewayId, OpenInstances, Start, Tuning,
     WorldSpec, ZoneOutput, ZoneStoreCall,
 };
+use zoneweave_connection::Transport;
 use zoneweave_engine::{ActiveCall, SaveRank};
 use zoneweave_proto::{AdminRequest, Outcome, Peer, Up};
 use zoneweave_store::Answer;

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::{EntityId, ZoneId};
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{Count, Counts, Tuning};
+use zoneweave_connection::TransportEvent;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, Down, Refusal};
 use zoneweave_store::{Answer, MemoryStore, Request};

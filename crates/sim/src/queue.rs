@@ -7,11 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::{
     AdminRequestId, CallId, ConnectionId, GatewayStoreCall, GuardToken, NodeStoreCall,
     ZoneStoreCall,
 };
+use zoneweave_connection::TransportEvent;
 use zoneweave_proto::{AdminRequest, Claim, Down, Outcome, Peer, Up};
 use zoneweave_store::{Answer, Era, Request, Stamp};
 

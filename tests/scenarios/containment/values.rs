@@ -2,9 +2,9 @@
 
 use zoneweave::State;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_client::{CommandError, DisconnectReason};
 use zoneweave_cluster::Count;
+use zoneweave_connection::TransportEvent;
 use zoneweave_sim::internals::*;
 use zoneweave_wire::ClientMessage;
 

@@ -4,8 +4,8 @@
 use bytes::Bytes;
 use zoneweave::{Game, Login, PlayerId, codec};
 use zoneweave_client::Status;
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::Count;
+use zoneweave_connection::TransportEvent;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket, MAX_COMMAND, WireInput};

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::Rng;
-use zoneweave_client::transport::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_cluster::ConnectionId;
+use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_quic::MAX_SERVER_MESSAGE_BYTES;
 use zoneweave_wire::MAX_DATAGRAM;
 

@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use zoneweave::Rng;
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::ConnectionId;
+use zoneweave_connection::TransportEvent;
 use zoneweave_quic::{Impairment, Pipe};
 
 use super::sender::Sender;

@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::ConnectionId;
+use zoneweave_connection::TransportEvent;
 use zoneweave_quic::limits::{
     DATAGRAM_SEND_BUFFER_BYTES, MIN_CONGESTION_WINDOW_BYTES, SEND_WINDOW_BYTES,
 };

@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use zoneweave_client::transport::{ConnectionHandle, Transport, TransportEvent};
+use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
 use zoneweave_wire::DisconnectReason;
 
 use super::wire_bytes;

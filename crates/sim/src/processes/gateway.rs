@@ -1,8 +1,8 @@
 //! A simulated gateway: the real `Gateway` machine, with a shell that carries its inputs and outputs.
 
 use zoneweave::{Login, PlayerId, Rng};
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::{Authenticator, ConnectionId, Gateway, GatewayOutput};
+use zoneweave_connection::TransportEvent;
 use zoneweave_store::Ticket;
 use zoneweave_wire::DisconnectReason;
 

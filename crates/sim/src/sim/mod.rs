@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use zoneweave::internal::Epoch;
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::{AdminRouter, Ending, Start};
+use zoneweave_connection::TransportEvent;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, Refusal};
 use zoneweave_store::{MemoryStore, Request, Response};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use zoneweave::{Login, PlayerId, Rng};
-use zoneweave_client::transport::TransportEvent;
 use zoneweave_client::{DisconnectReason, Status};
+use zoneweave_connection::TransportEvent;
 
 use crate::game::AnyCommand;
 use crate::{ClientId, Sim};

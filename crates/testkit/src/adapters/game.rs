@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use zoneweave::{Call, Game, codec};
 use zoneweave_client::Client;
-use zoneweave_client::transport::Transport;
 use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_connection::Transport;
 use zoneweave_engine::SaveRank;
 use zoneweave_sim::game::{AnyClient, AnyGame, AnyZone, CallAttempt};
 
