@@ -42,7 +42,8 @@ pub(crate) fn share_out<T>(
 /// item's source and size. The items of `me` have a share of their own.
 pub fn keep_fair_share<T>(
     items: &mut Vec<T>,
-    (room, me): (usize, Option<EntityId>),
+    room: usize,
+    me: Option<EntityId>,
     describe: impl Fn(&T) -> (EntityId, usize),
 ) -> Vec<T> {
     let mut total = 0;

@@ -58,9 +58,9 @@ fn follow(mode: Mode, noise: &[u8]) -> Option<()> {
         let tick_log = world.take_tick_log();
         world.set_op_logging(true);
         log.push(&world, tick_log);
-        let open = || SyncSender::open((0, player.into()), (&log, &world), &Missed::default());
+        let open = || SyncSender::open(0, player.into(), &log, &world, &Missed::default());
         let sender = sender.get_or_insert_with(|| open().expect("a small world"));
-        let output = sender.write(&log, &world, (InputAck::default(), 1100));
+        let output = sender.write(&log, &world, InputAck::default(), 1100);
         if let Some(opening) = output.reliable_batch.bodies.first() {
             receiver = SyncReceiver::open(0, Arc::new(RelicTypes), mode, &corrupt(opening)).ok();
         }

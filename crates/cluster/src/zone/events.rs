@@ -45,7 +45,7 @@ impl EncodedEvent {
 /// Encodes events for one ghost frame. If they do not fit, the entities that emitted most lose some.
 pub fn pack_events(mut events: Vec<&EncodedEvent>, counts: &mut Counts) -> Vec<GhostEvent> {
     let size = |event: &&EncodedEvent| (event.id.entity, event.body.len() + EVENT_OVERHEAD_BYTES);
-    let dropped = keep_fair_share(&mut events, (MAX_FRAME_EVENT_BYTES, None), size);
+    let dropped = keep_fair_share(&mut events, MAX_FRAME_EVENT_BYTES, None, size);
     counts.add(Count::Event, dropped.len() as u64);
     events.into_iter().map(EncodedEvent::to_proto).collect()
 }

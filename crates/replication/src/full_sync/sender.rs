@@ -33,8 +33,10 @@ pub struct SyncSender<G: Game> {
 impl<G: Game> SyncSender<G> {
     /// Begins a player's view with the world as it is, unless that is too large to send.
     pub fn open(
-        (view, me): (u8, EntityId),
-        (log, world): (&SyncLog<G>, &World<G>),
+        view: u8,
+        me: EntityId,
+        log: &SyncLog<G>,
+        world: &World<G>,
         missed: &Missed,
     ) -> Option<Self> {
         let (checkpoint, recent) = (log.checkpoint(world), log.recent());
@@ -90,7 +92,8 @@ impl<G: Game> SyncSender<G> {
         &mut self,
         log: &SyncLog<G>,
         world: &World<G>,
-        (input_ack, budget_bytes): (InputAck, usize),
+        input_ack: InputAck,
+        budget_bytes: usize,
     ) -> SyncOutput {
         self.stream.queue_events(log.recent());
         // While one version waits no other is queued, so that a slow client skips to the newest.

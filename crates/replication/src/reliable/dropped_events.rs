@@ -87,8 +87,9 @@ pub fn trim_carried(reliables: &mut Vec<Bytes>, me: EntityId, now: Tick) -> u64 
         *weight = 0;
     }
     let largest = events.iter().map(|(_, weight, _)| *weight).max().unwrap_or(0);
-    let room = (MAX_CARRIED_BYTES + largest.min(MAX_CARRIED_BYTES), Some(me));
-    let trimmed = keep_fair_share(&mut events, room, |(source, weight, _)| (*source, *weight));
+    let room = MAX_CARRIED_BYTES + largest.min(MAX_CARRIED_BYTES);
+    let trimmed =
+        keep_fair_share(&mut events, room, Some(me), |(source, weight, _)| (*source, *weight));
     for (source, ..) in trimmed {
         dropped.add(source, 1);
     }

@@ -222,7 +222,8 @@ impl<G: Game> Replicator<G> {
     pub fn write(
         &mut self,
         id: ViewerId,
-        (game, world): (&G, &World<G>),
+        game: &G,
+        world: &World<G>,
         frame: Frame,
         send: impl FnMut(u16, &[u8]),
     ) -> Written {

@@ -132,7 +132,7 @@ fn what_goes_to_another_zone_is_limited_at_the_cost_of_the_loudest() {
 #[test]
 fn equal_sources_fill_the_room_even_if_an_equal_share_holds_nothing() {
     let mut items: Vec<EntityId> = (0..100).map(|n| zoneweave::PlayerId(n).into()).collect();
-    let dropped = keep_fair_share(&mut items, (755, None), |id| (*id, 10));
+    let dropped = keep_fair_share(&mut items, 755, None, |id| (*id, 10));
     assert_eq!((items.len(), dropped.len()), (75, 25));
 }
 

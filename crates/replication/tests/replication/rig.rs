@@ -88,7 +88,7 @@ impl Server {
     ) -> Written {
         let frame =
             Frame { input_ack: Default::default(), budget_bytes, thin: false, settled: true };
-        self.replicator.write(viewer, (&Yard, &self.world), frame, send)
+        self.replicator.write(viewer, &Yard, &self.world, frame, send)
     }
 
     pub fn write(&mut self, viewer: ViewerId, budget_bytes: usize) -> Sent {

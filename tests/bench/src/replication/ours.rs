@@ -85,7 +85,7 @@ impl Server {
         sent.datagrams.clear();
         sent.numbers.resize(walkers.len(), 0);
         for viewer in 0..walkers.len() {
-            replicator.write(viewer, (&Walk, world), frame, |number, bytes| {
+            replicator.write(viewer, &Walk, world, frame, |number, bytes| {
                 sent.bytes.extend_from_slice(bytes);
                 sent.datagrams.push((viewer, sent.bytes.len()));
                 sent.numbers[viewer] = number;

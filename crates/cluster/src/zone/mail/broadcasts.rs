@@ -33,7 +33,7 @@ impl Broadcasts {
         self.0.extend(frame.events.into_iter().map(decode));
         let size =
             |event: &EncodedEvent| (event.id.entity, event.body.len() + EVENT_OVERHEAD_BYTES);
-        let dropped = keep_fair_share(&mut self.0, (MAX_WAITING_BYTES, None), size);
+        let dropped = keep_fair_share(&mut self.0, MAX_WAITING_BYTES, None, size);
         cx.counts.add(Count::Event, dropped.len() as u64);
     }
 

@@ -164,7 +164,7 @@ impl Peers {
         for (to, mut peer) in std::mem::take(&mut self.outgoing) {
             let describe =
                 |tell: &Tell| (records::tell_author(tell), prost::Message::encoded_len(tell));
-            let dropped = keep_fair_share(&mut peer.tells, (MAX_TELL_BYTES, None), describe);
+            let dropped = keep_fair_share(&mut peer.tells, MAX_TELL_BYTES, None, describe);
             cx.counts.add(Count::Tell, dropped.len() as u64);
             cx.emit(ZoneOutput::Peer(Peer {
                 from: cx.zone.0,

@@ -108,10 +108,12 @@ impl<G: Game> FullSync<G> {
             let Some(player) = table.player_mut(id) else { continue };
             if session.view().is_none() && !session.is_silent(cx.now_us) {
                 let missed = player.missed().unwrap_or(Missed { since: tick, ..Missed::default() });
-                let view = (session.next_view_number(), id.into());
+                let view = session.next_view_number();
                 if report.has_secrets {
                     unserved.push(id);
-                } else if let Some(sender) = SyncSender::open(view, (&self.log, world), &missed) {
+                } else if let Some(sender) =
+                    SyncSender::open(view, id.into(), &self.log, world, &missed)
+                {
                     session.set_view(self.insert(sender));
                     player.take_carried_events();
                 } else {
@@ -124,7 +126,7 @@ impl<G: Game> FullSync<G> {
             let Some(view) = session.view() else { continue };
             session.end_attach_span(cx);
             let sender = self.senders[view.0].as_mut().expect(OPEN);
-            let written = sender.write(&self.log, world, (input_ack, session.budget_bytes(cx)));
+            let written = sender.write(&self.log, world, input_ack, session.budget_bytes(cx));
             let mut frame = player.empty_frame(tick, sender.view());
             (frame.number, frame.datagrams) = (written.number.into(), written.datagrams);
             add_reliables(&mut frame, written.reliable_batch);

@@ -79,7 +79,7 @@ impl Snapshots {
             let input_ack = inputs.take_ack(session, player.inputs());
             let terms = Frame { input_ack, budget_bytes: session.budget_bytes(cx), thin, settled };
             let mut frame = player.empty_frame(world.tick(), replicator.view(viewer));
-            let written = replicator.write(viewer, (game, world), terms, |number, datagram| {
+            let written = replicator.write(viewer, game, world, terms, |number, datagram| {
                 if frame.datagrams.is_empty() {
                     frame.number = number.into();
                 }
