@@ -311,7 +311,7 @@ fn mail_that_no_build_will_read_is_set_aside_and_holds_nothing_up() {
         let mut cluster = Cluster::<Relic>::reopen(Plan::new(), store);
         cluster.run(secs(2));
         let cart = cluster.entity(EntityId::from_parts(WEST, Epoch(1), 2)).unwrap().1;
-        assert_eq!((cart.private().coins, cluster.holdings()["mail"]), (coins, 0));
+        assert_eq!((cart.private().coins, cluster.collection_sizes()["mail"]), (coins, 0));
         assert!(records(&mut cluster, kept.0).iter().any(|(key, _)| key == kept.1), "{key}");
         let audit = cluster.audit();
         assert_eq!((audit.report().unreadable, audit.report().lost_mail), (1, 0));

@@ -72,7 +72,7 @@ fn a_call_is_repeated_under_one_key_after_failures_and_a_crash() {
     crash(&mut stage, WEST);
     stage.run(secs(5));
     assert_eq!((notes(&mut stage, player(1)), attempts.borrow().len()), (vec![1], 4));
-    assert_eq!((stage.count(Count::CallError), stage.holdings()["mail"]), (2, 0));
+    assert_eq!((stage.count(Count::CallError), stage.collection_sizes()["mail"]), (2, 0));
 }
 
 #[test]

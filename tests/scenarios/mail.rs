@@ -47,7 +47,7 @@ fn mail_to_nobody_comes_back() {
     let gifts = vec![Act::Give(id(77), 10), Act::Give(gone, 11), Act::Give(never, 12)];
     assert_eq!(run_command(&mut cluster, client, Act::All(gifts)), Reply::Done);
     cluster.run(secs(2));
-    assert_eq!((saved(&mut cluster, 1).items.len(), cluster.holdings()["mail"]), (3, 0));
+    assert_eq!((saved(&mut cluster, 1).items.len(), cluster.collection_sizes()["mail"]), (3, 0));
     assert_conserved(&mut cluster, 1);
 }
 
@@ -95,7 +95,7 @@ fn one_sender_fills_only_its_share_of_the_outbox() {
 #[test]
 fn an_outbox_full_of_mail_for_one_zone_stops_no_handoff_to_another() {
     let (mut cluster, other) = flooded(16);
-    assert_eq!(cluster.holdings()["mail"], 16);
+    assert_eq!(cluster.collection_sizes()["mail"], 16);
     command(&mut cluster, other, Act::Teleport(at(100, 400)));
     wait(&mut cluster, secs(1), |c| c.client(other).zone() == Some(zoneweave::ZoneId::at(0, 1)));
 }

@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave::{PlayerId, ZoneId};
-use zoneweave_store::Verdict::{Fenced, Gap, Stored};
+use zoneweave_store::CommitResult::{Fenced, Gap, Stored};
 use zoneweave_store::{
     Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, TICKET_LIFE_MS, Tier,
 };

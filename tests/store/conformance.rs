@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use zoneweave::internal::Epoch;
-use zoneweave_store::{Answer, EmbeddedStore, Request, Response, Verdict};
+use zoneweave_store::{Answer, CommitResult, EmbeddedStore, Request, Response};
 use zoneweave_tests::{RedisCluster, RedisServer};
 
 use crate::cases::{CASES, CLOCK_CASES, Case};
@@ -90,7 +90,7 @@ impl Subject for Broken {
 #[test]
 fn a_broken_store_fails_the_case_for_its_fault() {
     let ignores_epochs: Fault = |store, request| match (store.call(request.clone()), request) {
-        (Ok(Response::Committed(Verdict::Fenced)), Request::Commit(mut commit)) => {
+        (Ok(Response::Committed(CommitResult::Fenced)), Request::Commit(mut commit)) => {
             commit.epoch = Epoch(commit.epoch.0 + 1);
             store.call(Request::Commit(commit))
         }

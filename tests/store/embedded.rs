@@ -6,7 +6,7 @@ use std::path::Path;
 use futures::FutureExt;
 use futures::future::join_all;
 use zoneweave::{PlayerId, ZoneId};
-use zoneweave_store::{EmbeddedStore, MAX_CALLS, Place, Request, Response, Store, Verdict};
+use zoneweave_store::{CommitResult, EmbeddedStore, MAX_CALLS, Place, Request, Response, Store};
 
 use crate::subject::*;
 
@@ -86,7 +86,7 @@ fn a_damaged_file_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     let mut store = open(dir.path());
     store.acquire(ZONE, "a", LONG_MS);
-    assert_eq!(store.commit(1, 1, &[live("k", b"treasure")]), Verdict::Stored);
+    assert_eq!(store.commit(1, 1, &[live("k", b"treasure")]), CommitResult::Stored);
     drop(store);
     let whole = fs::read(dir.path().join(FILE)).unwrap();
     let mut flipped = whole.clone();

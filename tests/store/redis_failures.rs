@@ -3,12 +3,12 @@
 use futures::future::join_all;
 use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
-use zoneweave_store::{Answer, Place, RedisOptions, Request, Response, StoreError, Verdict};
+use zoneweave_store::{Answer, CommitResult, Place, RedisOptions, Request, Response, StoreError};
 use zoneweave_tests::{RedisCluster, RedisSentinel, RedisServer, free_port, wait_until};
 
 use crate::subject::*;
 
-pub const STORED: Response = Response::Committed(Verdict::Stored);
+pub const STORED: Response = Response::Committed(CommitResult::Stored);
 
 #[track_caller]
 pub fn assert_unavailable(answer: Answer, cause: &str) {

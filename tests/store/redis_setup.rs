@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::time::Duration;
 
-use zoneweave_store::{RedisOptions, Request, Response, Verdict};
+use zoneweave_store::{CommitResult, RedisOptions, Request, Response};
 use zoneweave_tests::{RedisServer, free_port, wait_until};
 
 use crate::subject::*;
@@ -94,11 +94,11 @@ fn a_commit_is_refused_once_either_of_its_zones_tiers_has_been_deleted() {
         redis.query::<()>(&["FLUSHALL"]);
         let mut store = Real::redis(&redis.url(), 0);
         store.acquire(ZONE, "a", LONG_MS);
-        assert_eq!(store.commit(1, 1, &[live("a", b"1"), cold("b", b"2")]), Verdict::Stored);
+        assert_eq!(store.commit(1, 1, &[live("a", b"1"), cold("b", b"2")]), CommitResult::Stored);
         redis.query::<()>(&["DEL", &format!("zw:{{zone:{}}}:{tier}", ZONE.0)]);
-        assert_eq!(store.commit(1, 2, &[live("a", b"3")]), Verdict::Gap);
+        assert_eq!(store.commit(1, 2, &[live("a", b"3")]), CommitResult::Gap);
         store.done(Request::RaiseEpoch(ZONE, zoneweave::internal::Epoch(2)));
-        assert_eq!(store.commit(2, 2, &[live("a", b"3")]), Verdict::Stored);
+        assert_eq!(store.commit(2, 2, &[live("a", b"3")]), CommitResult::Stored);
     }
 }
 

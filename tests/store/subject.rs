@@ -79,7 +79,7 @@ pub trait Subject {
         lost.into_iter().map(|(zone, epoch)| (zone, epoch.0)).collect()
     }
 
-    fn commit(&mut self, epoch: u32, number: u64, writes: &[Write]) -> Verdict {
+    fn commit(&mut self, epoch: u32, number: u64, writes: &[Write]) -> CommitResult {
         expect!(self, commit(epoch, number, writes), Committed)
     }
 

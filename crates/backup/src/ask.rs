@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave_store::{Commit, Request, Response, Store, StoreError, Verdict};
+use zoneweave_store::{Commit, CommitResult, Request, Response, Store, StoreError};
 
 const RETRIES: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(500);
@@ -51,9 +51,9 @@ pub async fn fences(
 pub async fn commit(store: &dyn Store, commit: Commit) -> Result<()> {
     let zone = commit.zone;
     match ask!(store, Request::Commit(commit) => Committed) {
-        Verdict::Stored => Ok(()),
-        Verdict::Fenced => bail!("another process has taken zone {zone}"),
-        Verdict::Gap => bail!("the store has lost writes to zone {zone}"),
+        CommitResult::Stored => Ok(()),
+        CommitResult::Fenced => bail!("another process has taken zone {zone}"),
+        CommitResult::Gap => bail!("the store has lost writes to zone {zone}"),
     }
 }
 

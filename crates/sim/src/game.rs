@@ -79,7 +79,7 @@ pub trait AnyZone: Any {
     fn players(&self) -> usize;
     /// The entities that it owns.
     fn entity_ids(&self) -> Vec<EntityId>;
-    fn holdings(&self) -> Vec<(&'static str, usize)>;
+    fn collection_sizes(&self) -> Vec<(&'static str, usize)>;
     /// Panics if its state is inconsistent. The fault simulator calls this on every beat.
     fn check_invariants(&self);
 }

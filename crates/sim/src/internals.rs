@@ -65,8 +65,8 @@ pub trait ClusterInternals: Sized {
     }
 
     /// How many the zones and gateways hold, together, of each thing that could leak.
-    fn holdings(&self) -> BTreeMap<&'static str, usize> {
-        holdings(self.sim())
+    fn collection_sizes(&self) -> BTreeMap<&'static str, usize> {
+        collection_sizes(self.sim())
     }
 
     /// Whether a process would pass its readiness check.
@@ -210,10 +210,10 @@ pub trait ClusterInternals: Sized {
     }
 }
 
-fn holdings(sim: &Sim) -> BTreeMap<&'static str, usize> {
+fn collection_sizes(sim: &Sim) -> BTreeMap<&'static str, usize> {
     let held = sim.processes.roles().flat_map(|(_, role)| match role {
-        Role::Node(node) => node.zones().flat_map(|(_, zone)| zone.holdings()).collect(),
-        Role::Gateway(gateway) => gateway.machine().holdings(),
+        Role::Node(node) => node.zones().flat_map(|(_, zone)| zone.collection_sizes()).collect(),
+        Role::Gateway(gateway) => gateway.machine().collection_sizes(),
         Role::Gone => Vec::new(),
     });
     let mut sums = BTreeMap::new();

@@ -161,7 +161,7 @@ pub enum Response {
     /// A zone as last committed.
     Loaded(Snapshot),
     /// What became of a commit.
-    Committed(Verdict),
+    Committed(CommitResult),
     /// One answer for each key asked, in order.
     Records(Vec<Option<Bytes>>),
     /// Cold records, sorted by key.
@@ -252,7 +252,7 @@ pub struct Commit {
 
 /// What became of a commit. The epoch is checked before the number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum CommitResult {
     /// It is stored, by this request or by an earlier one with the same number.
     Stored,
     /// Its epoch is not the zone's highest. Nothing was written.

@@ -66,13 +66,13 @@ fn a_tell_an_event_and_a_broadcast_get_through_in_a_tick_that_another_has_filled
 fn a_player_sends_and_crosses_while_others_keep_the_outbox_full() {
     let (mut world, [actor, near, _]) = three_players(plan().tune(|t| t.outbox_letters = 128));
     swarm(&mut world, actor, 400, Act::Repeat(16, Act::Send(player(3), nothing()).into()));
-    assert!(world.run_until(secs(1), |world| world.holdings()["mail"] > 128));
+    assert!(world.run_until(secs(1), |world| world.collection_sizes()["mail"] > 128));
     assert_mail_arrives(&mut world, near);
     world.command(near, &Act::Hatch(0, Act::Send(player(2), Act::Note(8).into()).into()));
     assert!(world.run_until(secs(1), |world| has_note(world, 2, 8)), "so does their pet");
     world.command(near, &Act::Warp(135));
     assert!(world.run_until(secs(1), |world| world.client(near).zone() != Some(WEST)));
-    assert!(world.holdings()["mail"] < 128 * 3);
+    assert!(world.collection_sizes()["mail"] < 128 * 3);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn an_instance_closes_while_its_calls_fail_and_they_are_answered_later_under_the
     let notes = BTreeSet::from_iter(&world.client(actor).me().unwrap().private.notes);
     assert_eq!((Vec::from_iter(notes), keys.borrow().len()), (vec![&1, &2], 2));
     assert_eq!(
-        (world.client(actor).me().unwrap().private.notes.len(), world.holdings()["mail"]),
+        (world.client(actor).me().unwrap().private.notes.len(), world.collection_sizes()["mail"]),
         (2, 0)
     );
 }
@@ -168,7 +168,7 @@ fn a_player_who_crosses_behind_a_swarms_mail_hardly_waits() {
     let (mut world, [actor, near, _]) = three_players(plan());
     let letters = Act::Repeat(4, Act::Send(player(3), nothing()).into());
     world.command(actor, &Act::Repeat(6000, Act::Hatch(10, letters.into()).into()));
-    assert!(world.run_until(secs(1), |world| world.holdings()["mail"] > 16_000));
+    assert!(world.run_until(secs(1), |world| world.collection_sizes()["mail"] > 16_000));
     world.client_mut(near).command(&Act::Warp(135)).unwrap();
     assert!(world.run_until(secs(1), |world| world.entity(player(2)).is_none()));
     assert!(world.run_until(ms(300), |world| world.entity(player(2)).is_some()));

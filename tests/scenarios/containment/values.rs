@@ -229,7 +229,7 @@ fn a_command_with_a_forged_id_ends_its_sender_and_leaves_no_letter() {
     let forged = ClientMessage::Command { number: 1, confirmed: 0, body: pay(1).into() };
     world.inject(actor, TransportEvent::Message(forged.encode()));
     world.run(secs(2));
-    assert_eq!(world.holdings()["mail"], 0);
+    assert_eq!(world.collection_sizes()["mail"], 0);
     assert_eq!(world.client(actor).status(), Status::Disconnected(DisconnectReason::Malformed));
     assert_plays(&mut world, near);
 }

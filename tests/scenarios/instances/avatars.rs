@@ -86,7 +86,7 @@ fn a_spectator_keeps_their_own_state_mail_and_events() {
 }
 
 #[test]
-fn what_a_player_outside_spawns_is_in_the_world_and_their_return_replays() {
+fn what_a_player_server_only_spawns_is_in_the_world_and_their_return_replays() {
     let mut cluster = Cluster::<Lab>::new(Plan::new().zones(2, 1).check_determinism());
     let ada = cluster.join(1, "10,10");
     cluster.admin(ZoneId(0), None, Kind::Record(true));

@@ -215,7 +215,7 @@ fn mail_for_an_instance_that_never_was_comes_back() {
     }
     cluster.run(secs(1));
     assert_eq!(
-        (&cluster.client(ada).me().unwrap().private.items[..], cluster.holdings()["mail"]),
+        (&cluster.client(ada).me().unwrap().private.items[..], cluster.collection_sizes()["mail"]),
         (&[12, 10, 11][..], 0)
     );
 }
@@ -250,10 +250,10 @@ fn five_hundred_come_and_go_and_leave_nothing_behind() {
     let clients: Vec<_> = (1..=25).map(|player| cluster.join(player, "10,10")).collect();
     let rows = |cluster: &mut Cluster<Lab>| {
         cluster.run(secs(2));
-        let mut holdings = cluster.holdings();
+        let mut collection_sizes = cluster.collection_sizes();
         // A player keeps their handoff data from their first handoff on, so that is no leak.
-        holdings.remove("passports");
-        (holdings, cluster.copy_store().0.rows())
+        collection_sizes.remove("handoff_meta");
+        (collection_sizes, cluster.copy_store().0.rows())
     };
     let before = rows(&mut cluster);
     for round in 0..20 {

@@ -55,7 +55,7 @@ fn hidden(cluster: &Cluster<Lab>, player: u64) -> Hidden {
 #[track_caller]
 fn assert_all_closed(cluster: &mut Cluster<Lab>) {
     let gone = |cluster: &mut Cluster<Lab>| {
-        cluster.instances().is_empty() && cluster.holdings()["instances"] == 0
+        cluster.instances().is_empty() && cluster.collection_sizes()["instances"] == 0
     };
     assert!(cluster.run_until(secs(30), gone), "{:?}", cluster.instances());
     let audit = cluster.audit();

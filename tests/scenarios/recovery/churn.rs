@@ -45,8 +45,10 @@ fn round(cluster: &mut Cluster<Lab>, round: u64, made: &mut BTreeMap<(ZoneId, Ep
         })
     });
     if round == 0 {
-        let held = cluster.holdings();
-        let counted = ["seats", "ghosts", "passports", "stubs", "sessions"].map(|name| held[name]);
+        let held = cluster.collection_sizes();
+        let counted =
+            ["attached_sessions", "ghosts", "handoff_meta", "forwarding_addresses", "sessions"]
+                .map(|name| held[name]);
         assert!(!counted.contains(&0), "{held:?}");
     }
     for (index, (client, _)) in clients.into_iter().enumerate() {
@@ -68,7 +70,7 @@ fn round(cluster: &mut Cluster<Lab>, round: u64, made: &mut BTreeMap<(ZoneId, Ep
 /// What the machines hold and the store's records by kind, once all have gone.
 fn at_rest(cluster: &mut Cluster<Lab>) -> BTreeMap<String, usize> {
     cluster.run(secs(15));
-    let held = cluster.holdings();
+    let held = cluster.collection_sizes();
     assert!(held.values().all(|count| *count == 0), "{held:?}");
     let mut kinds = BTreeMap::new();
     for zone in cluster.world().layout().zones() {

@@ -7,7 +7,7 @@ use zoneweave::Vec3;
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
-use zoneweave_store::{Request, Response, Verdict};
+use zoneweave_store::{CommitResult, Request, Response};
 use zoneweave_testkit::Cluster;
 
 use crate::lab::steps::*;
@@ -63,7 +63,7 @@ fn a_node_that_wakes_after_its_zone_was_taken_commits_nothing() {
             _ => None,
         };
         let answer = store.apply(now_us, request);
-        let stored = answer == Ok(Response::Committed(Verdict::Stored));
+        let stored = answer == Ok(Response::Committed(CommitResult::Stored));
         log.borrow_mut().extend(epoch.map(|epoch| (epoch, stored)));
         answer
     });
@@ -152,7 +152,7 @@ fn a_transient_lost_in_a_crash_leaves_no_forwarding_address() {
     cluster.kill(host(&cluster, EAST));
     cluster.run(secs(60));
     assert!(cluster.entity(id).is_none());
-    assert_eq!(cluster.holdings()["stubs"], 0);
+    assert_eq!(cluster.collection_sizes()["forwarding_addresses"], 0);
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn steps_until(cluster: &mut Cluster<Lab>, done: impl Fn(&Cluster<Lab>) -> bool)
 fn at_every_step_of_a_handoff(fault: fn(&mut Cluster<Lab>, ClientId)) {
     let (mut cluster, client) = about_to_cross();
     let steps = steps_until(&mut cluster, |c| {
-        c.client(client).zone() == Some(EAST) && c.holdings()["mail"] == 0
+        c.client(client).zone() == Some(EAST) && c.collection_sizes()["mail"] == 0
     });
     assert!(steps > 20, "{steps}");
     // A new login races with the recovery, or comes after it.
@@ -47,7 +47,11 @@ fn at_every_step_of_a_handoff(fault: fn(&mut Cluster<Lab>, ClientId)) {
 
         let me = cluster.client(again).me().unwrap();
         assert_eq!((&me.private.items, &me.private.log), (&vec![10, 11, 12], &vec![1, 2]));
-        assert_eq!((cluster.entities().len(), cluster.holdings()["mail"]), (1, 0), "step {step}");
+        assert_eq!(
+            (cluster.entities().len(), cluster.collection_sizes()["mail"]),
+            (1, 0),
+            "step {step}"
+        );
         assert!(is_playing(&cluster, again), "step {step}");
         assert_eq!(cluster.count(Count::Quarantined), 0, "step {step}");
         assert_conserved(&mut cluster, 1);
@@ -151,7 +155,7 @@ fn a_gift_exists_once_whenever_the_givers_node_is_killed() {
     for (receiver, crosses_to) in cases {
         let (mut cluster, a) = giving(receiver, crosses_to);
         let steps = steps_until(&mut cluster, |c| {
-            c.client(a).stats().commands_confirmed == 1 && c.holdings()["mail"] == 0
+            c.client(a).stats().commands_confirmed == 1 && c.collection_sizes()["mail"] == 0
         });
         let mut outcomes = Vec::new();
         for step in 0..=steps {

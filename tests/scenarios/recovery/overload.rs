@@ -13,7 +13,7 @@ fn a_full_gateway_takes_back_a_player_whose_dead_connection_it_still_holds() {
     let inside = [1, 2].map(|player| settle(&mut cluster, player, "100,100"));
     cluster.break_connections(inside[0]);
     cluster.run(secs(3));
-    assert_eq!((cluster.count(Count::Resume), cluster.holdings()["sessions"]), (1, 2));
+    assert_eq!((cluster.count(Count::Resume), cluster.collection_sizes()["sessions"]), (1, 2));
     assert_stall_under(&cluster, &inside, ms(1500));
 }
 

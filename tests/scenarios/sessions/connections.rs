@@ -40,7 +40,10 @@ fn only_the_clients_that_stop_reading_are_dropped() {
     }
     let silent = Count::Disconnect(DisconnectReason::Silent);
     assert_eq!((cluster.count(silent), cluster.count(too_slow)), (7, 8));
-    assert_eq!((cluster.holdings()["sessions"], cluster.holdings()["seats"]), (35, 35));
+    assert_eq!(
+        (cluster.collection_sizes()["sessions"], cluster.collection_sizes()["attached_sessions"]),
+        (35, 35)
+    );
     assert_stall_under(&cluster, well, ms(200));
 }
 
@@ -164,5 +167,5 @@ fn a_client_is_finished_only_once_its_goodbye_has_gone() {
     cluster.client_mut(client).leave();
     assert!(!cluster.client(client).is_finished());
     wait(&mut cluster, ms(50), |cluster| cluster.client(client).is_finished());
-    wait(&mut cluster, ms(20), |cluster| cluster.holdings()["sessions"] == 0);
+    wait(&mut cluster, ms(20), |cluster| cluster.collection_sizes()["sessions"] == 0);
 }

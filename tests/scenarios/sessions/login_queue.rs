@@ -67,7 +67,10 @@ fn logins_past_a_limit_are_told_their_place_and_get_in_in_order_as_others_leave(
             _ => None,
         });
         assert_eq!(Vec::from_iter(told), [4, 3, 2, 1]);
-        assert_eq!((cluster.holdings()["queued"], cluster.holdings()["arrivals"]), (0, 0));
+        assert_eq!(
+            (cluster.collection_sizes()["queued"], cluster.collection_sizes()["pending_logins"]),
+            (0, 0)
+        );
         assert_conserved(&mut cluster, 5);
     }
 }
@@ -97,7 +100,10 @@ fn a_client_whose_connection_breaks_keeps_its_place_though_its_token_has_expired
         cluster.expire_tokens(cluster.gateways()[0]);
         cluster.break_connections(waiting[1]);
         cluster.run(secs(12));
-        assert_eq!((places(&cluster, waiting), cluster.holdings()["queued"]), ([1, 2, 3], 3));
+        assert_eq!(
+            (places(&cluster, waiting), cluster.collection_sizes()["queued"]),
+            ([1, 2, 3], 3)
+        );
 
         let stranger = dial(&mut cluster, 6, "100,100");
         inside.iter().for_each(|client| cluster.client_mut(*client).leave());
@@ -114,7 +120,10 @@ fn a_player_holds_one_place_which_their_newest_device_takes_over() {
         let [old, other, new] = line_up(&mut cluster, [3, 4, 3]);
         cluster.run(secs(2));
         assert_eq!(cluster.client(old).status(), Status::Disconnected(DisconnectReason::Replaced));
-        assert_eq!((places(&cluster, [new, other]), cluster.holdings()["queued"]), ([1, 2], 2));
+        assert_eq!(
+            (places(&cluster, [new, other]), cluster.collection_sizes()["queued"]),
+            ([1, 2], 2)
+        );
     }
 }
 
@@ -256,7 +265,10 @@ fn a_login_at_a_full_gateway_finds_another_that_has_room() {
         gets_in(&mut cluster, newcomer, secs(3));
         assert_eq!((cluster.gateway_of(newcomer), cluster.count(Count::Login)), (free, 4));
         cluster.run(secs(1));
-        assert_eq!((cluster.holdings()["sessions"], cluster.holdings()["queued"]), (3, 0));
+        assert_eq!(
+            (cluster.collection_sizes()["sessions"], cluster.collection_sizes()["queued"]),
+            (3, 0)
+        );
     }
 }
 

@@ -164,7 +164,11 @@ fn a_client_that_is_not_polled_stops_and_then_resyncs_once_with_no_fast_forward(
         assert_eq!(body(&cluster, 1).body().pos, stop);
         cluster.run(secs(frozen_s) - ms(4500));
         if frozen_s > 30 {
-            assert!(cluster.holdings().values().all(|held| *held == 0), "{:?}", cluster.holdings());
+            assert!(
+                cluster.collection_sizes().values().all(|held| *held == 0),
+                "{:?}",
+                cluster.collection_sizes()
+            );
         }
 
         cluster.events(client);

@@ -9,7 +9,7 @@ use zoneweave::{Rng, ZoneId};
 use zoneweave_proto::Record;
 use zoneweave_proto::record::Kind;
 use zoneweave_sim::internals::*;
-use zoneweave_store::{Answer, MemoryStore, Request, Response, Verdict};
+use zoneweave_store::{Answer, CommitResult, MemoryStore, Request, Response};
 use zoneweave_testkit::{Cluster, Failure, Workload, simulate};
 
 use super::plan;
@@ -100,7 +100,7 @@ fn mail_that_leaves_before_its_commit_is_noticed() {
                     return store.apply(now_us, request);
                 }
                 held.push_back((now_us + 100_000, request));
-                Ok(Response::Committed(Verdict::Stored))
+                Ok(Response::Committed(CommitResult::Stored))
             }
             _ => store.apply(now_us, request),
         }

@@ -182,7 +182,9 @@ impl Workload<Lab> for Trade {
             return Err(format!("player {player} has unanswered commands"));
         }
         self.grants.settled(cluster)?;
-        if !cluster.instances().is_empty() || cluster.holdings().get("instances") != Some(&0) {
+        if !cluster.instances().is_empty()
+            || cluster.collection_sizes().get("instances") != Some(&0)
+        {
             return Err(format!("instances are left: {:?}", cluster.instances()));
         }
         // No item is left in the mail, and none has become a dead letter unless its sender despawned.

@@ -203,12 +203,12 @@ impl Gateway {
 
     /// How many entries it holds in each collection that could leak.
     #[doc(hidden)]
-    pub fn holdings(&self) -> Vec<(&'static str, usize)> {
+    pub fn collection_sizes(&self) -> Vec<(&'static str, usize)> {
         vec![
             ("sessions", self.sessions.len()),
             ("routes", self.sessions.active_len()),
             ("queued", self.queue.len()),
-            ("arrivals", self.pending.len()),
+            ("pending_logins", self.pending.len()),
         ]
     }
 

@@ -44,7 +44,7 @@ use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
 use zoneweave_engine::{ActiveCall, Setting, SubTick, World};
 use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
-use zoneweave_store::{Answer, Response, Verdict};
+use zoneweave_store::{Answer, CommitResult, Response};
 
 use self::admin::{Admin, RecorderRequest};
 use self::context::{Build, Context};
@@ -204,7 +204,7 @@ impl<G: Game> ZoneMachine<G> {
         cx.counts.add(Count::StoreError, (!ok).into());
         match (call.0, &mut self.role) {
             (StoreCall::Commit, _) => match answer {
-                Ok(Response::Committed(verdict)) => self.handle_verdict(verdict),
+                Ok(Response::Committed(result)) => self.handle_commit_result(result),
                 _ => self.persistence.journal_mut().on_failed(cx.now_us),
             },
             (StoreCall::DirectoryWrite { from, number }, _) => {
@@ -232,14 +232,14 @@ impl<G: Game> ZoneMachine<G> {
         self.flush();
     }
 
-    fn handle_verdict(&mut self, verdict: Verdict) {
+    fn handle_commit_result(&mut self, result: CommitResult) {
         let (cx, persistence) = (&mut self.cx, &mut self.persistence);
         if let Role::Instance(instance) = &mut self.role
             && instance.is_being_deleted()
-            && verdict != Verdict::Stored
+            && result != CommitResult::Stored
         {
             instance.on_deleted(true, persistence, cx);
-        } else if persistence.handle_verdict(verdict, cx) {
+        } else if persistence.handle_commit_result(result, cx) {
             self.sessions.send_confirmed_replies(persistence.journal().confirmed(), cx);
             self.admin.send_confirmed(persistence.journal().confirmed(), cx);
             if persistence.is_frozen() {
@@ -375,20 +375,20 @@ impl<G: Game> ZoneMachine<G> {
 
     /// How many it holds of each thing that could leak.
     #[doc(hidden)]
-    pub fn holdings(&self) -> Vec<(&'static str, usize)> {
+    pub fn collection_sizes(&self) -> Vec<(&'static str, usize)> {
         let (table, replicas) = (self.residents.table(), self.world().public_world().replicas());
         vec![
-            ("seats", self.sessions.len()),
+            ("attached_sessions", self.sessions.len()),
             ("players", table.player_count()),
             ("entities", self.world.entity_count()),
             ("ghosts", replicas.filter(|(_, replica)| !replica.local).count()),
-            ("passports", table.handoff_meta_count()),
+            ("handoff_meta", table.handoff_meta_count()),
             ("stored", table.stored_count()),
-            ("stubs", self.mail.forwarding().len()),
-            ("searches", self.residents.loader().len()),
-            ("orders", self.admin.len()),
-            ("legs", self.mail.open_spans()),
-            ("doors", self.residents.instance_entry().len()),
+            ("forwarding_addresses", self.mail.forwarding().len()),
+            ("player_loads", self.residents.loader().len()),
+            ("admin_requests", self.admin.len()),
+            ("spans", self.mail.open_spans()),
+            ("instance_entries", self.residents.instance_entry().len()),
             (
                 "instances",
                 self.mail.channels().instance_count() + usize::from(self.cx.is_instance()),

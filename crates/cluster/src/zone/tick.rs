@@ -44,7 +44,7 @@ impl<G: Game> ZoneMachine<G> {
         let mut going_offline = self.take_in();
         going_offline.extend(self.run_players());
         let effects = self.world.finish_tick(&mut self.cx.counts);
-        let first_own = events.len() + effects.outside_events.len();
+        let first_own = events.len() + effects.server_only_events.len();
         self.apply_effects(effects, &going_offline, &mut events);
 
         self.send_frames(&mut events, first_own, thin);
@@ -91,8 +91,8 @@ impl<G: Game> ZoneMachine<G> {
             self.world.engine_mut().limit_reach(G::REACH_MM, ghosts::band_mm(&self.cx));
         }
         match self.lend() {
-            (Some(instance), _, _, mut deps) => instance.limit_spawns_outside(&mut deps),
-            (None, _, residents, mut deps) => residents.excuse_out_of_bounds(&mut deps),
+            (Some(instance), _, _, mut deps) => instance.limit_server_only_spawns(&mut deps),
+            (None, _, residents, mut deps) => residents.exempt_out_of_bounds(&mut deps),
         }
         if !self.sync.is_full_sync() {
             self.world.engine_mut().conceal_spawns();
@@ -164,10 +164,10 @@ impl<G: Game> ZoneMachine<G> {
     ) {
         let (_, _, residents, mut deps) = self.lend();
         let from_other_zones = events.len();
-        events.extend(effects.outside_events);
+        events.extend(effects.server_only_events);
         events.extend(effects.events);
         send_broadcast(&events[from_other_zones..], deps.world.tick(), deps.peers, deps.cx);
-        for entity in effects.outside_spawns {
+        for entity in effects.server_only_spawns {
             residents.send_spawn_to_relay(&*entity, &mut deps);
         }
         for id in effects.despawned {

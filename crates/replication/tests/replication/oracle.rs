@@ -22,9 +22,9 @@ pub struct Truth {
     facts: BTreeMap<EntityId, Fact>,
 }
 
-pub type Verdict = Result<(), String>;
+pub type CommitResult = Result<(), String>;
 
-fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Verdict {
+fn ensure(holds: bool, fault: impl FnOnce() -> String) -> CommitResult {
     if holds { Ok(()) } else { Err(fault()) }
 }
 
@@ -48,32 +48,32 @@ impl Truth {
         name: &str,
         history: Option<&StateHistory<P>>,
         want: (Body, &P),
-    ) -> Verdict {
+    ) -> CommitResult {
         let version = history.and_then(|history| history.at(self.tick));
         let held = version.map(|version| (version.body_at(self.tick), version.state));
         ensure(held == Some(want), || format!("{name} at {}: {held:?}, not {want:?}", self.tick))
     }
 
     /// The entity with a net id exists, may be seen, and is exact.
-    pub fn check_entity(&self, me: EntityId, mirror: &Mirror<Yard>, net_id: usize) -> Verdict {
+    pub fn check_entity(&self, me: EntityId, mirror: &Mirror<Yard>, net_id: usize) -> CommitResult {
         let (id, history) = mirror.entity(net_id).unwrap();
         let fact = self.facts.get(&id).ok_or_else(|| format!("{id} does not exist"))?;
         ensure(self.within(me, fact, RADIUS_MM + 5000), || format!("{id} is too far"))?;
         self.agrees(&id.to_string(), Some(history), (fact.body, &fact.public))
     }
 
-    pub fn check_none_missing(&self, me: EntityId, mirror: &Mirror<Yard>) -> Verdict {
+    pub fn check_none_missing(&self, me: EntityId, mirror: &Mirror<Yard>) -> CommitResult {
         let mut near = self.facts.iter().filter(|(_, fact)| self.within(me, fact, RADIUS_MM));
         near.try_for_each(|(id, _)| {
             ensure(mirror.entities().any(|(_, held, _)| held == *id), || format!("{id} is missing"))
         })
     }
 
-    pub fn check_motion(&self, me: EntityId, mirror: &Mirror<Yard>) -> Verdict {
+    pub fn check_motion(&self, me: EntityId, mirror: &Mirror<Yard>) -> CommitResult {
         self.agrees("motion", mirror.motion(), (self.facts[&me].body, &self.facts[&me].predicted))
     }
 
-    pub fn check_all(&self, me: EntityId, mirror: &Mirror<Yard>) -> Verdict {
+    pub fn check_all(&self, me: EntityId, mirror: &Mirror<Yard>) -> CommitResult {
         let mut net_ids = BTreeMap::new();
         for (net_id, id, _) in mirror.entities() {
             ensure(net_ids.insert(id, net_id).is_none(), || format!("{id} is held twice"))?;

@@ -9,7 +9,7 @@ use zoneweave_engine::World;
 use zoneweave_mirror::{Change, ReceiveError};
 use zoneweave_wire::Ack;
 
-use crate::oracle::{Truth, Verdict};
+use crate::oracle::{CommitResult, Truth};
 use crate::rig::{Client, Server};
 use crate::yard::{Act, Yard, at, noise};
 
@@ -80,7 +80,7 @@ impl Watcher {
         Watcher { me, client, down, up, stream, newest_reliable, awaited }
     }
 
-    fn check_changes(&self, truth: &Truth, coverage: &mut Coverage) -> Verdict {
+    fn check_changes(&self, truth: &Truth, coverage: &mut Coverage) -> CommitResult {
         for change in &self.client.changes {
             match change {
                 Change::Shown(net_id) => {
@@ -98,7 +98,7 @@ impl Watcher {
         now: Tick,
         past: &BTreeMap<Tick, Truth>,
         coverage: &mut Coverage,
-    ) -> Verdict {
+    ) -> CommitResult {
         while let Some((_, body)) = self.stream.pop_front_if(|(due, _)| *due <= now) {
             let Some(made) = self.client.reliable(&body) else { continue };
             self.newest_reliable = self.newest_reliable.max(made);
@@ -160,7 +160,7 @@ fn mutate_world(world: &mut World<Yard>, rng: &mut Rng, conditions: Conditions) 
 }
 
 /// A storm, then a healed link in a still world. The tick and the datagram number wrap on the way.
-fn run(seed: u64, mut conditions: Conditions, coverage: &mut Coverage) -> Verdict {
+fn run(seed: u64, mut conditions: Conditions, coverage: &mut Coverage) -> CommitResult {
     let (rng, mut server) = (&mut Rng::new(seed), Server::new(3, 65_436));
     let mut watchers: Vec<_> = server.players.iter().copied().map(Watcher::new).collect();
     let mut past = BTreeMap::new();

@@ -12,8 +12,8 @@ use super::keys;
 use super::scripts::{self, ScriptCall};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place, RECIPE, Request,
-    Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier, Verdict,
+    Admission, Answer, Commit, CommitResult, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place, RECIPE,
+    Request, Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -169,7 +169,7 @@ async fn renew(
 async fn commit(
     pool: &GuardedPool<'_>,
     Commit { zone, epoch, number, writes }: Commit,
-) -> Result<Verdict> {
+) -> Result<CommitResult> {
     let mut call = scripts::COMMIT.call(&keys::zone(zone, 3));
     call = call.arg(epoch.0).arg(number).arg(number.saturating_sub(1));
     for tier in [Tier::Live, Tier::Cold] {
@@ -183,9 +183,9 @@ async fn commit(
         call = call.arg(scripts::packed(puts)).arg(scripts::packed(deletes));
     }
     match pool.run::<String>(call).await?.as_str() {
-        "stored" => Ok(Verdict::Stored),
-        "fenced" => Ok(Verdict::Fenced),
-        "gap" => Ok(Verdict::Gap),
+        "stored" => Ok(CommitResult::Stored),
+        "fenced" => Ok(CommitResult::Fenced),
+        "gap" => Ok(CommitResult::Gap),
         _ => Err(damaged("a commit got an unknown verdict")),
     }
 }

@@ -15,8 +15,8 @@ pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, MAX_LEAD_US, NodeList, Place, RECIPE, Request, Response, Snapshot,
-    StoreError, TICKET_LIFE_MS, Ticket, Tier, Verdict,
+    Admission, Answer, Commit, CommitResult, MAX_LEAD_US, NodeList, Place, RECIPE, Request,
+    Response, Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Tier,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -211,22 +211,22 @@ impl<T: Table> Rules<'_, T> {
         Ok(lost)
     }
 
-    fn commit(&mut self, Commit { zone, epoch, number, writes }: Commit) -> Result<Verdict> {
+    fn commit(&mut self, Commit { zone, epoch, number, writes }: Commit) -> Result<CommitResult> {
         let [highest, last] = self.fence(zone)?;
         if highest == 0 || highest != u64::from(epoch.0) {
-            return Ok(Verdict::Fenced);
+            return Ok(CommitResult::Fenced);
         }
         if number <= last {
-            return Ok(Verdict::Stored);
+            return Ok(CommitResult::Stored);
         }
         if number - 1 != last {
-            return Ok(Verdict::Gap);
+            return Ok(CommitResult::Gap);
         }
         for (tier, name, value) in writes {
             self.table.write(record_key(tier, zone, &name), value)?;
         }
         self.table.write_row(zone_key(FENCES, zone), &[highest, number], &[])?;
-        Ok(Verdict::Stored)
+        Ok(CommitResult::Stored)
     }
 
     fn records(&self, tier: Tier, zone: ZoneId) -> Result<Vec<(String, Bytes)>> {

@@ -100,8 +100,8 @@ impl<G: Game> AnyZone for ZoneAdapter<G> {
         self.0.world().entities().map(|entity| entity.id()).collect()
     }
 
-    fn holdings(&self) -> Vec<(&'static str, usize)> {
-        self.0.holdings()
+    fn collection_sizes(&self) -> Vec<(&'static str, usize)> {
+        self.0.collection_sizes()
     }
 
     fn check_invariants(&self) {

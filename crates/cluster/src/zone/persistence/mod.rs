@@ -11,7 +11,7 @@ mod tests;
 use zoneweave::Tick;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{InstanceHead, ZoneHead};
-use zoneweave_store::{Request, Verdict};
+use zoneweave_store::{CommitResult, Request};
 
 pub use self::cold_read::ColdRead;
 pub use self::journal::{CommitNumber, Journal};
@@ -132,16 +132,16 @@ impl Persistence {
     }
 
     /// Takes the store's verdict on the commit in flight, and says whether it was stored.
-    pub fn handle_verdict(&mut self, verdict: Verdict, cx: &mut Context) -> bool {
-        match verdict {
-            Verdict::Stored => {
+    pub fn handle_commit_result(&mut self, result: CommitResult, cx: &mut Context) -> bool {
+        match result {
+            CommitResult::Stored => {
                 cx.counts.bump(Count::Commit);
                 self.journal.on_stored(cx.now_us);
             }
-            Verdict::Fenced => self.end(Ending::Fenced, cx),
-            Verdict::Gap => self.end(Ending::Forgotten, cx),
+            CommitResult::Fenced => self.end(Ending::Fenced, cx),
+            CommitResult::Gap => self.end(Ending::Forgotten, cx),
         }
-        verdict == Verdict::Stored
+        result == CommitResult::Stored
     }
 
     /// When the store is next to be told how far game time has got, if a timer depends on that.

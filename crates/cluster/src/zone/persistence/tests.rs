@@ -1,6 +1,6 @@
 use zoneweave::Tick;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{Response, Verdict};
+use zoneweave_store::{CommitResult, Response};
 
 use super::{ColdRead, CommitScope};
 use crate::MS;
@@ -53,8 +53,8 @@ fn a_stopping_zone_stands_still_for_its_last_commit_unless_that_stalls() {
 #[test]
 fn only_the_first_ending_is_reported() {
     let mut bench = Bench::new(WEST);
-    for verdict in [Verdict::Fenced, Verdict::Gap] {
-        assert!(!bench.persistence.handle_verdict(verdict, &mut bench.cx));
+    for result in [CommitResult::Fenced, CommitResult::Gap] {
+        assert!(!bench.persistence.handle_commit_result(result, &mut bench.cx));
     }
     assert!(matches!(bench.outputs()[..], [ZoneOutput::Ended(Ending::Fenced)]));
 }

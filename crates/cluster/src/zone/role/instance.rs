@@ -107,7 +107,7 @@ impl InstanceState {
     }
 
     /// In full sync, what players' own entities spawn goes to the relay. So the relay's limits apply to it.
-    pub fn limit_spawns_outside(&self, deps: &mut ResidentDeps<'_>) {
+    pub fn limit_server_only_spawns(&self, deps: &mut ResidentDeps<'_>) {
         if self.recipe().mode == Mode::State {
             return;
         }

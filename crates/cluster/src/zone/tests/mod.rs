@@ -11,7 +11,7 @@ use zoneweave::{
 };
 use zoneweave_engine::Setting;
 use zoneweave_proto::{Attach, EntityRecord, Letter, Peer, Up, down};
-use zoneweave_store::{Commit, Request, Snapshot, Verdict};
+use zoneweave_store::{Commit, CommitResult, Request, Snapshot};
 
 use super::context::{Build, Context};
 use super::ghosts::Ghosts;
@@ -182,7 +182,7 @@ impl Bench {
         let Some(Request::Commit(commit)) = self.requests().pop() else {
             panic!("nothing was sent")
         };
-        self.persistence.handle_verdict(Verdict::Stored, &mut self.cx);
+        self.persistence.handle_commit_result(CommitResult::Stored, &mut self.cx);
         commit
     }
 

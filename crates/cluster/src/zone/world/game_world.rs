@@ -54,8 +54,8 @@ impl<G: Game> GameWorld<G> {
         let (tick, raw) = (self.world.tick(), self.world.effects());
         let mut effects = TickEffects {
             events: encode_events(tick, &raw.events, false),
-            outside_events: Vec::new(),
-            outside_spawns: Vec::new(),
+            server_only_events: Vec::new(),
+            server_only_spawns: Vec::new(),
             despawned: take(&mut raw.despawned),
             letters: Vec::new(),
             dead_letters: Vec::new(),
@@ -66,9 +66,9 @@ impl<G: Game> GameWorld<G> {
         counts.add(Count::PastReach, cut.past_reach);
         counts.add(Count::PastGhosts, cut.past_ghosts);
         if let Some(outside) = outside {
-            effects.outside_events = encode_events(tick, &outside.events, true);
+            effects.server_only_events = encode_events(tick, &outside.events, true);
             for entity in outside.spawned {
-                effects.outside_spawns.push(Box::new(entity));
+                effects.server_only_spawns.push(Box::new(entity));
             }
             encode_letters::<G>(&outside.letters, &outside.dead_letters, &mut effects);
         }

@@ -51,9 +51,9 @@ pub struct Member {
 pub struct TickEffects {
     pub events: Vec<EncodedEvent>,
     /// In full sync: the events of players' own entities, which are outside the shared world.
-    pub outside_events: Vec<EncodedEvent>,
+    pub server_only_events: Vec<EncodedEvent>,
     /// In full sync: what those entities have spawned.
-    pub outside_spawns: Vec<LooseEntity>,
+    pub server_only_spawns: Vec<LooseEntity>,
     pub despawned: Vec<EntityId>,
     pub letters: Vec<(Delivery, Letter)>,
     pub dead_letters: Vec<Letter>,
