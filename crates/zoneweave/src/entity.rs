@@ -135,6 +135,17 @@ impl<G: Game> Entity<G> {
         self.data.fields.wake = None;
     }
 
+    /// Its timers, soonest first, each with the tick at which it is now expected.
+    pub fn timers(&self) -> impl Iterator<Item = (Tick, &G::Mail)> {
+        self.data.fields.timers.iter().map(|timer| (timer.due, &timer.mail))
+    }
+
+    /// Cancels the timers whose mail is chosen.
+    pub fn cancel_timers(&mut self, mut chosen: impl FnMut(&G::Mail) -> bool) {
+        let cancelled = self.data.timers_mut().extract_if(.., |timer| chosen(&timer.mail)).count();
+        self.data.marks.changed |= cancelled > 0;
+    }
+
     /// Removes it for good, so that no more hooks run for it and mail to it is returned.
     /// A player cannot be despawned, and for one this does nothing.
     #[doc(alias = "destroy")]

@@ -42,16 +42,3 @@ impl<G: Game> Zone<'_, G> {
         Ok(())
     }
 }
-
-impl<G: Game> Entity<G> {
-    /// Its timers, soonest first, each with the tick at which it is now expected.
-    pub fn timers(&self) -> impl Iterator<Item = (Tick, &G::Mail)> {
-        self.data.fields.timers.iter().map(|timer| (timer.due, &timer.mail))
-    }
-
-    /// Cancels the timers whose mail is chosen.
-    pub fn cancel_timers(&mut self, mut chosen: impl FnMut(&G::Mail) -> bool) {
-        let cancelled = self.data.timers_mut().extract_if(.., |timer| chosen(&timer.mail)).count();
-        self.data.marks.changed |= cancelled > 0;
-    }
-}
