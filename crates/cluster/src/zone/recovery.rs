@@ -75,7 +75,7 @@ fn restore_record(
         Kind::Trail(trail) => residents.restore_trail(trail),
         other => {
             if !deps.mail.restore(other) {
-                return Err("it is on the wrong shelf".into());
+                return Err("it is in the wrong tier".into());
             }
         }
     }
