@@ -50,8 +50,7 @@ pub struct Context {
     pub epoch: Epoch,
     pub build: Build,
     pub started_us: u64,
-    /// The world's age. Only [`advance_to`](Self::advance_to) changes it.
-    pub now_us: u64,
+    now_us: u64,
     pub counts: Counts,
     outputs: VecDeque<ZoneOutput>,
 }
@@ -72,7 +71,12 @@ impl Context {
         }
     }
 
-    /// Time never goes back, so the parts may subtract any earlier time from `now_us`.
+    /// The world's age. It never goes back, so a part may subtract any earlier reading from it.
+    #[inline]
+    pub fn now_us(&self) -> u64 {
+        self.now_us
+    }
+
     pub fn advance_to(&mut self, now_us: u64) {
         self.now_us = self.now_us.max(now_us);
     }

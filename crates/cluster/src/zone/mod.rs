@@ -152,7 +152,7 @@ impl<G: Game> ZoneMachine<G> {
         if attachment == Attachment::New {
             self.inputs.open_queue(session);
         }
-        session.on_heard(gateway, up.budget_bytes, self.cx.now_us);
+        session.on_heard(gateway, up.budget_bytes, self.cx.now_us());
         self.inputs.receive(&up, session, &self.world, &mut self.cx);
         session.commands_mut().extend(up.commands);
         if let Some(ack) = up.ack {
@@ -205,19 +205,22 @@ impl<G: Game> ZoneMachine<G> {
         match (call.0, &mut self.role) {
             (StoreCall::Commit, _) => match answer {
                 Ok(Response::Committed(result)) => self.handle_commit_result(result),
-                _ => self.persistence.journal_mut().on_failed(cx.now_us),
+                _ => self.persistence.journal_mut().on_failed(cx.now_us()),
             },
             (StoreCall::DirectoryWrite { from, number }, _) => {
                 let journal = self.persistence.journal_mut();
                 self.mail.directory_mut().handle_answer(from, number, ok, cx, journal);
             }
             (StoreCall::LoadPlayer(player), _) => {
-                self.residents.loader_mut().handle_answer(player, answer, cx.now_us);
+                self.residents.loader_mut().handle_answer(player, answer, cx.now_us());
             }
             (StoreCall::OpenInstance { player, began_us }, _) => {
-                self.residents
-                    .instance_entry_mut()
-                    .handle_answer(player, began_us, &answer, cx.now_us);
+                self.residents.instance_entry_mut().handle_answer(
+                    player,
+                    began_us,
+                    &answer,
+                    cx.now_us(),
+                );
             }
             (StoreCall::Unquarantine(id), _) => self.admin.handle_quarantine_read(id, &answer),
             (StoreCall::AdminRead(id), _) => self.admin.handle_read(id, &answer),
@@ -292,7 +295,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Says when the tick that [`handle_time`](Self::handle_time) has just run was over.
     pub fn handle_tick_end(&mut self, end_us: u64) {
         let lag_us = end_us.saturating_sub(self.cx.info.due_us(self.world.tick()));
-        self.sessions.record_lag(lag_us, self.players(), self.cx.now_us);
+        self.sessions.record_lag(lag_us, self.players(), self.cx.now_us());
     }
 
     /// Saves everything, transient entities too, and then ends with [`Ending::Stopped`].
@@ -314,7 +317,7 @@ impl<G: Game> ZoneMachine<G> {
         let (cx, calls) = (&mut self.cx, self.mail.calls_mut());
         loop {
             let (id, request) =
-                calls.start_next(self.persistence.journal().confirmed(), cx.now_us)?;
+                calls.start_next(self.persistence.journal().confirmed(), cx.now_us())?;
             if let Ok(letter) = records::letter_from_proto(self.world.game(), request) {
                 return Some((id, Call::new(calls.key(id, cx), letter.from), letter.mail));
             }
@@ -370,7 +373,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// The age of its last commit, leaving out any time in which it had nothing to save.
     pub fn commit_age_us(&self) -> u64 {
-        self.persistence.commit_age_us(self.cx.now_us)
+        self.persistence.commit_age_us(self.cx.now_us())
     }
 
     /// How many it holds of each thing that could leak.

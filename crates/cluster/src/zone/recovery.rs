@@ -42,7 +42,7 @@ pub fn restore(
     }
     // Commit any quarantine before a hook runs. The next entity may hang too, before a tick has ended.
     if instance.is_none() && deps.journal.has_staged() {
-        deps.journal.seal(deps.cx.now_us);
+        deps.journal.seal(deps.cx.now_us());
     }
     Ok(())
 }

@@ -30,7 +30,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Runs a tick if one is due, and says whether it did.
     pub fn handle_time(&mut self, now_us: u64) -> bool {
         self.cx.advance_to(now_us);
-        if self.cx.now_us < self.next_due_us() {
+        if self.cx.now_us() < self.next_due_us() {
             return false;
         }
         self.persistence.thaw();
@@ -67,7 +67,7 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Gives the tick to run, and whether the zone is so late that its snapshots should be thin.
     fn choose_tick(&mut self) -> (Tick, bool) {
-        let (due, mut tick) = (self.cx.info.tick_at(self.cx.now_us), self.last_tick() + 1);
+        let (due, mut tick) = (self.cx.info.tick_at(self.cx.now_us()), self.last_tick() + 1);
         if self.residents.is_restoring() {
             // Entities make up for a short gap one by one, as they do after a handoff.
             tick = due;
@@ -182,7 +182,7 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     fn send_frames(&mut self, events: &mut [EncodedEvent], first_own: usize, thin: bool) {
-        self.sync.take_tick_log(&mut self.world, self.cx.now_us);
+        self.sync.take_tick_log(&mut self.world, self.cx.now_us());
         let has_secrets = self.role.instance().is_some_and(InstanceState::has_secrets);
         let (sync, mut deps) = self.lend_to_sync();
         let unserved = sync.publish(TickReport { events, first_own, thin, has_secrets }, &mut deps);

@@ -29,7 +29,7 @@ pub fn run_once(
         return Err(refusal(Cause::Invalid, format!("a key has 1 to {MAX_KEY_BYTES} bytes")));
     }
     let resident = table.player_mut(player).expect("a request waits for its player");
-    let records = resident.idempotency_records(cx.now_us);
+    let records = resident.idempotency_records(cx.now_us());
     // The hash is of the bytes as sent. What they decode to changes when a build adds a field.
     let command_hash = xxhash_rust::xxh3::xxh3_64(command);
     if let Some(record) = records.iter().find(|record| record.key == *key) {
@@ -60,7 +60,7 @@ pub fn run_once(
             refusal(Cause::Unfit, format!("the command was undone: {why}"))
         }
     })?;
-    let (key, made_us) = (key.clone(), cx.now_us);
+    let (key, made_us) = (key.clone(), cx.now_us());
     records.push(IdempotencyRecord { key, command_hash, reply: reply.clone(), made_us });
     Ok(AdminResult { saved: reply, ..AdminResult::default() })
 }

@@ -89,7 +89,7 @@ impl Admin {
         }
         match request::parse(request) {
             Parsed::Task(entity, task) => {
-                let until_us = deps.cx.now_us + ATTEMPT_MS * MS;
+                let until_us = deps.cx.now_us() + ATTEMPT_MS * MS;
                 self.pending.push(Pending { id, entity, until_us, stage: Stage::Waiting(task) });
             }
             Parsed::Trace(entity) => {
@@ -104,7 +104,7 @@ impl Admin {
 
     /// Inside a tick, runs the requests that can run.
     pub fn run(&mut self, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
-        let now_us = deps.cx.now_us;
+        let now_us = deps.cx.now_us();
         self.answer(deps.cx, |pending| {
             let expired = pending.until_us <= now_us && matches!(pending.stage, Stage::Waiting(_));
             expired.then_some(outcome::Kind::Later(true))

@@ -56,7 +56,7 @@ fn a_request_waits_for_its_player_until_the_console_has_given_up() {
     admin.run(&mut residents, &mut bench.deps());
     assert!(admin.awaits(ANN, true) && !admin.awaits(ANN, false));
 
-    bench.cx.advance_to(bench.cx.now_us + ATTEMPT_MS * MS);
+    bench.cx.advance_to(bench.cx.now_us() + ATTEMPT_MS * MS);
     admin.run(&mut residents, &mut bench.deps());
     assert_eq!(answers(&mut admin, &mut bench), [outcome::Kind::Later(true)]);
 }

@@ -111,7 +111,7 @@ impl Ghosts {
         peers: &mut Peers,
         cx: &mut Context,
     ) -> Vec<EncodedEvent> {
-        let (now, now_us, mut events) = (world.tick(), cx.now_us, Vec::new());
+        let (now, now_us, mut events) = (world.tick(), cx.now_us(), Vec::new());
         for (index, Neighbour { zone, receiver, .. }) in self.neighbours.iter_mut().enumerate() {
             let mirror = mirrors.of_neighbour(index);
             let target = &mut Target { from: *zone, now_us, owners: &mut self.owners, world };
@@ -149,7 +149,8 @@ impl Ghosts {
         for Neighbour { zone, sender, receiver } in &mut self.neighbours {
             let has_news = sender.encode(&source, &mut self.buffer);
             let dormant = dormant && !has_news;
-            if !has_news && !sender.is_heartbeat_due(dormant && receiver.is_dormant(), cx.now_us) {
+            if !has_news && !sender.is_heartbeat_due(dormant && receiver.is_dormant(), cx.now_us())
+            {
                 continue;
             }
             let mut near = Vec::new();

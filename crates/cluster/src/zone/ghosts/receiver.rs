@@ -67,8 +67,8 @@ impl FeedReceiver {
             self.lose_step();
         }
         cx.counts.add(Count::GhostFrame, unreadable.unwrap_or(1));
-        (self.applied_us, self.frozen) = (cx.now_us, false);
-        self.dormant_us = frame.dormant.then_some(cx.now_us);
+        (self.applied_us, self.frozen) = (cx.now_us(), false);
+        self.dormant_us = frame.dormant.then_some(cx.now_us());
         let decode = |event| EncodedEvent::from_proto(Tick(frame.tick), Audience::Observers, event);
         events.extend(frame.events.into_iter().map(decode));
     }

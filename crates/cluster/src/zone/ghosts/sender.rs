@@ -69,7 +69,7 @@ impl FeedSender {
         cx: &mut Context,
     ) -> GhostFrame {
         let number = self.next_number;
-        (self.next_number, self.sent_us, self.said_dormant) = (number + 1, cx.now_us, dormant);
+        (self.next_number, self.sent_us, self.said_dormant) = (number + 1, cx.now_us(), dormant);
         GhostFrame {
             tick: tick.0,
             number,

@@ -37,7 +37,7 @@ fn a_ghost_appears_on_the_tick_after_its_frame_and_goes_when_its_zone_falls_sile
     assert!(apply(&mut east, &mut mirrors));
     assert_eq!(east.ghosts.as_ref().unwrap().owners().owner(ANN.into()), Some(WEST));
 
-    east.cx.advance_to(east.cx.now_us + 7 * SECOND);
+    east.cx.advance_to(east.cx.now_us() + 7 * SECOND);
     assert!(!apply(&mut east, &mut mirrors));
 }
 

@@ -28,7 +28,7 @@ const MAX_HELD: usize = 1024;
 
 /// After a tick, starts to load the players who are wanted and are not here.
 pub fn start_loads(admin: &Admin, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
-    let wanted = wanted(|session| session.wants_load(deps.cx.now_us), admin, residents, deps);
+    let wanted = wanted(|session| session.wants_load(deps.cx.now_us()), admin, residents, deps);
     residents.loader_mut().start_loads(&wanted, deps.cx, deps.journal);
 }
 
@@ -56,7 +56,7 @@ pub fn finish_loads(
     residents: &mut Residents,
     deps: &mut ResidentDeps<'_>,
 ) -> Vec<PlayerId> {
-    let mut all_found = residents.loader_mut().take_found(deps.cx.now_us);
+    let mut all_found = residents.loader_mut().take_found(deps.cx.now_us());
     let kept = residents.loader_mut().take_kept_records();
     if !kept.is_empty() {
         let wanted = wanted(|_| true, admin, residents, deps);
@@ -166,7 +166,7 @@ fn on_absent(
             return;
         }
     }
-    if deps.sessions.get(player).is_some_and(|session| session.wants_load(deps.cx.now_us)) {
+    if deps.sessions.get(player).is_some_and(|session| session.wants_load(deps.cx.now_us())) {
         deps.sessions.detach(player, Some(down::Kind::NotHere(true)), deps.cx);
     }
     admin.turn_away(player, &outcome::Kind::Absent(born), deps.cx);
@@ -192,7 +192,7 @@ fn on_located(
         }
         // The player has left, and the zone that has them has yet to write the directory.
         Some(place) if born || place.moves > 0 => {
-            residents.loader_mut().pause(player, deps.cx.now_us)
+            residents.loader_mut().pause(player, deps.cx.now_us())
         }
         _ => deps.router().bounce_waiting(player),
     }

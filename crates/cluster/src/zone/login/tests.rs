@@ -16,7 +16,7 @@ fn load(bench: &mut Bench, residents: &mut Residents, offline: Option<Bytes>, bo
     start_loads(&Admin::default(), residents, &mut bench.deps());
     assert_eq!(bench.requests().len(), 1);
     let found = vec![offline, None, born.then(|| records::encode(Kind::Born(ANN.0)))];
-    residents.loader_mut().handle_answer(ANN, Ok(Response::Records(found)), bench.cx.now_us);
+    residents.loader_mut().handle_answer(ANN, Ok(Response::Records(found)), bench.cx.now_us());
     finish_loads(&mut Admin::default(), residents, &mut bench.deps()) == [ANN]
 }
 

@@ -132,8 +132,8 @@ fn may_hand_off_to(zone: ZoneId, deps: &mut ResidentDeps<'_>) -> bool {
     // The zone and the store are both asked at once, so that both answers are fresh in the same tick.
     deps.peers.ping(zone);
     let zone_is_up = deps.peers.can_take_entities(zone, deps.cx);
-    let store_is_up = deps.journal.confirm_store_is_up(deps.cx.now_us);
-    zone_is_up && store_is_up && deps.mail.channels().is_prompt(zone, deps.cx.now_us)
+    let store_is_up = deps.journal.confirm_store_is_up(deps.cx.now_us());
+    zone_is_up && store_is_up && deps.mail.channels().is_prompt(zone, deps.cx.now_us())
 }
 
 fn hand_off_offline(

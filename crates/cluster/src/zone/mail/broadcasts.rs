@@ -25,7 +25,7 @@ pub struct Broadcasts(Vec<EncodedEvent>);
 
 impl Broadcasts {
     pub fn queue(&mut self, frame: GhostFrame, cx: &mut Context) {
-        let current = frame.tick.abs_diff(cx.info.tick_at(cx.now_us).0) <= cx.info.ticks(LIFE_MS);
+        let current = frame.tick.abs_diff(cx.info.tick_at(cx.now_us()).0) <= cx.info.ticks(LIFE_MS);
         if !current || frame.fingerprint != cx.build.fingerprint {
             return cx.counts.add(Count::Event, frame.events.len() as u64);
         }

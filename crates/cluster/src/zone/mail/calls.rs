@@ -78,7 +78,7 @@ impl OutsideCalls {
         let record = OutsideCall { epoch: cx.epoch.0, index: self.last_index, ..call };
         journal.put(Key::Call(cx.epoch, record.index), Kind::Call(record.clone()));
         let founder_of = |caller| Some(world.entity(caller)?.founder());
-        self.add(record, founder_of, cx.now_us, journal.request_commit());
+        self.add(record, founder_of, cx.now_us(), journal.request_commit());
     }
 
     fn add(
@@ -151,7 +151,7 @@ impl OutsideCalls {
         }
         cx.counts.bump(Count::CallError);
         let pending = self.pending.get_mut(&id).expect("a call in flight is pending");
-        self.due.insert((cx.now_us + pending.retry_us, id), CommitNumber::default());
+        self.due.insert((cx.now_us() + pending.retry_us, id), CommitNumber::default());
         pending.retry_us = (pending.retry_us * 2).min(LAST_RETRY_US);
     }
 

@@ -251,9 +251,10 @@ impl MailChannels {
         for (&zone, channel) in &mut self.0 {
             let compares_cursors = both_of_grid(cx.zone, zone);
             if !compares_cursors || peers.has_heard(zone) {
-                channel
-                    .transmit(cx.now_us, confirmed, |mail| peers.message_to(zone).mail.push(mail));
-            } else if channel.is_due_to_ping(cx.now_us) {
+                channel.transmit(cx.now_us(), confirmed, |mail| {
+                    peers.message_to(zone).mail.push(mail)
+                });
+            } else if channel.is_due_to_ping(cx.now_us()) {
                 peers.ping(zone);
             }
             while let Some((_, received)) =

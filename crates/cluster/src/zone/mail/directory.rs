@@ -53,7 +53,7 @@ impl DirectoryWrites {
 
     pub(super) fn flush(&mut self, confirmed: CommitNumber, cx: &mut Context) {
         for (&(from, number), Pending { write, commit, due_us }) in &mut self.0 {
-            if *commit <= confirmed && due_us.take_if(|due_us| *due_us <= cx.now_us).is_some() {
+            if *commit <= confirmed && due_us.take_if(|due_us| *due_us <= cx.now_us()).is_some() {
                 let place = Place { zone: cx.zone, moves: write.moves };
                 let request = Request::Place(PlayerId(write.player), place);
                 cx.ask_store(StoreCall::DirectoryWrite { from, number }, request);
@@ -73,7 +73,7 @@ impl DirectoryWrites {
             self.0.remove(&(from, number));
             journal.delete(Key::DirectoryWrite(from, number));
         } else if let Some(pending) = self.0.get_mut(&(from, number)) {
-            pending.due_us = Some(cx.now_us + RETRY_US);
+            pending.due_us = Some(cx.now_us() + RETRY_US);
         }
     }
 

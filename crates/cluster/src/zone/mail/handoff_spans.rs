@@ -24,7 +24,7 @@ impl HandoffSpans {
     }
 
     pub fn begin(&mut self, trace_key: TraceKey, kind: SpanKind, until: Until, cx: &Context) {
-        self.0.push((Span::begin(trace_key, kind, cx.zone, cx.now_us), until));
+        self.0.push((Span::begin(trace_key, kind, cx.zone, cx.now_us()), until));
     }
 
     pub fn end_finished(&mut self, channels: &MailChannels, journal: &Journal, cx: &mut Context) {
@@ -33,7 +33,7 @@ impl HandoffSpans {
             Until::Acknowledged(zone, number) => channels.is_acknowledged(zone, number),
         });
         for (span, _) in finished {
-            cx.counts.end(span, cx.now_us);
+            cx.counts.end(span, cx.now_us());
         }
     }
 }

@@ -123,7 +123,7 @@ impl Mail {
         cx: &Context,
         journal: &mut Journal,
     ) -> u64 {
-        self.channels.send(to, kind, cx.now_us, journal)
+        self.channels.send(to, kind, cx.now_us(), journal)
     }
 
     /// Sends an entity to a zone, and times the handoff.

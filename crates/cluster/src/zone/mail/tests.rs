@@ -80,7 +80,7 @@ fn a_call_starts_after_its_commit_and_is_retried_after_a_pause() {
     let start = |bench: &mut Bench| {
         bench.mail.check_invariants();
         let confirmed = bench.persistence.journal().confirmed();
-        bench.mail.calls_mut().start_next(confirmed, bench.cx.now_us).map(|(id, _)| id)
+        bench.mail.calls_mut().start_next(confirmed, bench.cx.now_us()).map(|(id, _)| id)
     };
     bench
         .deps()
@@ -92,6 +92,6 @@ fn a_call_starts_after_its_commit_and_is_retried_after_a_pause() {
 
     bench.mail.calls_mut().end_attempt(id, None, &mut bench.cx);
     assert_eq!(start(&mut bench), None);
-    bench.cx.advance_to(bench.cx.now_us + 250 * MS);
+    bench.cx.advance_to(bench.cx.now_us() + 250 * MS);
     assert_eq!(start(&mut bench), Some(id));
 }

@@ -78,7 +78,7 @@ impl Peers {
         if restarted {
             *known = KnownPeer { epoch, ..KnownPeer::default() };
         }
-        known.heard_us = cx.now_us;
+        known.heard_us = cx.now_us();
         known.over |= peer.over;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
         if restarted { PeerEpoch::Newer } else { PeerEpoch::Same }
@@ -143,7 +143,7 @@ impl Peers {
     }
 
     fn if_up(&self, zone: ZoneId, cx: &Context) -> Option<&KnownPeer> {
-        self.known.get(&zone).filter(|known| cx.now_us - known.heard_us < UP_US)
+        self.known.get(&zone).filter(|known| cx.now_us() - known.heard_us < UP_US)
     }
 
     /// If more instances have closed since the last call, forgets them and returns the node's list.

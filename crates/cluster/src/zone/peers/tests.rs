@@ -21,7 +21,7 @@ fn an_entity_is_handed_only_to_a_build_that_can_read_it() {
 fn a_silent_zone_is_pinged_and_handed_nothing() {
     let mut bench = Bench::new(WEST);
     bench.hear_from(EAST);
-    bench.cx.advance_to(bench.cx.now_us + SECOND);
+    bench.cx.advance_to(bench.cx.now_us() + SECOND);
     assert!(!bench.peers.can_take_entities(EAST, &bench.cx));
     assert!(matches!(bench.messages()[..], [Peer { to: 1, ping: true, .. }]));
 }

@@ -59,7 +59,7 @@ pub struct Persistence {
 impl Persistence {
     pub fn new(confirmed: u64, cx: &Context) -> Persistence {
         let journal = Journal::new(cx.zone, cx.epoch, confirmed);
-        Persistence { journal, stop: Stop::Running, movement_saved_us: 0, clean_us: cx.now_us }
+        Persistence { journal, stop: Stop::Running, movement_saved_us: 0, clean_us: cx.now_us() }
     }
 
     pub fn journal(&self) -> &Journal {
@@ -82,10 +82,10 @@ impl Persistence {
             return None;
         }
         let dirty = dirty || self.journal.has_staged();
-        let movement_is_due = cx.now_us >= self.movement_saved_us + cx.tuning.commit_ms * MS;
-        let game_time_is_due = counts_game_time && cx.now_us >= self.game_time_due_us();
+        let movement_is_due = cx.now_us() >= self.movement_saved_us + cx.tuning.commit_ms * MS;
+        let game_time_is_due = counts_game_time && cx.now_us() >= self.game_time_due_us();
         if !dirty {
-            self.clean_us = cx.now_us;
+            self.clean_us = cx.now_us();
         }
         let scope = if self.stop == Stop::Wanted {
             self.stop = Stop::Frozen { until_us: u64::MAX };
@@ -95,7 +95,7 @@ impl Persistence {
         } else {
             return self.journal.is_requested().then_some(CommitScope::Changes);
         };
-        self.movement_saved_us = cx.now_us;
+        self.movement_saved_us = cx.now_us();
         Some(scope)
     }
 
@@ -116,17 +116,17 @@ impl Persistence {
             instance,
         };
         self.journal.put(Key::Head, Kind::Head(head));
-        self.journal.seal(cx.now_us);
+        self.journal.seal(cx.now_us());
     }
 
     /// Sends the sealed commit, or sends it again, if that is due.
     pub fn send_commit(&mut self, cx: &mut Context) {
         if let Stop::Frozen { until_us } = &mut self.stop
-            && self.journal.is_stalled(cx.now_us)
+            && self.journal.is_stalled(cx.now_us())
         {
-            *until_us = cx.now_us;
+            *until_us = cx.now_us();
         }
-        if let Some(commit) = self.journal.poll_commit(cx.now_us) {
+        if let Some(commit) = self.journal.poll_commit(cx.now_us()) {
             cx.ask_store(StoreCall::Commit, Request::Commit(commit));
         }
     }
@@ -136,7 +136,7 @@ impl Persistence {
         match result {
             CommitResult::Stored => {
                 cx.counts.bump(Count::Commit);
-                self.journal.on_stored(cx.now_us);
+                self.journal.on_stored(cx.now_us());
             }
             CommitResult::Fenced => self.end(Ending::Fenced, cx),
             CommitResult::Gap => self.end(Ending::Forgotten, cx),

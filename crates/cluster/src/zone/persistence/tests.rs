@@ -14,12 +14,12 @@ fn a_failed_commit_is_repeated_unchanged_after_a_pause() {
     bench.persistence.seal(Tick(30), 0, None, &bench.cx);
     bench.persistence.send_commit(&mut bench.cx);
     let first = bench.requests();
-    bench.persistence.journal_mut().on_failed(bench.cx.now_us);
+    bench.persistence.journal_mut().on_failed(bench.cx.now_us());
     bench.persistence.journal_mut().put(Key::Born(ANN), Kind::Born(ANN.0));
 
     bench.persistence.send_commit(&mut bench.cx);
     assert_eq!(bench.requests(), []);
-    bench.cx.advance_to(bench.cx.now_us + 100 * MS);
+    bench.cx.advance_to(bench.cx.now_us() + 100 * MS);
     bench.persistence.send_commit(&mut bench.cx);
     assert_eq!((first.len(), bench.requests()), (1, first));
 }
@@ -31,7 +31,7 @@ fn movement_waits_for_its_interval_and_a_requested_commit_does_not() {
     assert_eq!(persistence.plan_commit(true, false, &cx), None);
     persistence.journal_mut().request_commit();
     assert_eq!(persistence.plan_commit(true, false, &cx), Some(CommitScope::Changes));
-    cx.advance_to(cx.now_us + cx.tuning.commit_ms * MS);
+    cx.advance_to(cx.now_us() + cx.tuning.commit_ms * MS);
     assert_eq!(persistence.plan_commit(true, false, &cx), Some(CommitScope::WithMovement));
 }
 
@@ -45,9 +45,9 @@ fn a_stopping_zone_stands_still_for_its_last_commit_unless_that_stalls() {
     persistence.check_invariants();
     assert_eq!(persistence.paused_until_us(), Some(u64::MAX));
 
-    persistence.journal_mut().on_failed(cx.now_us);
+    persistence.journal_mut().on_failed(cx.now_us());
     persistence.send_commit(&mut cx);
-    assert_eq!(persistence.paused_until_us(), Some(cx.now_us));
+    assert_eq!(persistence.paused_until_us(), Some(cx.now_us()));
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl Residents {
         player.mark_kicked();
         // An offline player who is here for this tick alone has left already, as far as the game knows.
         if deps.cx.is_instance() || deps.world.is_visible(id.into()) {
-            player.stop_lingering(deps.cx.now_us);
+            player.stop_lingering(deps.cx.now_us());
         }
     }
 

@@ -44,7 +44,7 @@ impl Residents {
             planned.push((member.id, home.unwrap_or_default()));
         }
         planned.extend(deps.world.out_of_bounds());
-        self.oversized.expire(deps.cx.now_us);
+        self.oversized.expire(deps.cx.now_us());
         planned.retain(|&(id, to)| {
             let player = id.player().and_then(|player| self.table.player(player));
             !player.is_some_and(Player::is_catching_up)
@@ -52,7 +52,7 @@ impl Residents {
                 && deps.peers.can_take_entities(to, deps.cx)
                 && has_room(id, to, deps)
         });
-        if !planned.is_empty() && !deps.journal.confirm_store_is_up(deps.cx.now_us) {
+        if !planned.is_empty() && !deps.journal.confirm_store_is_up(deps.cx.now_us()) {
             // At a slow tick rate, news of these zones would be stale by the time the store answers.
             for (_, to) in planned.drain(..) {
                 deps.peers.ping(to);
@@ -72,7 +72,7 @@ impl Residents {
         let bytes = entity_record(entity, &self.table, deps.world, deps.cx).encoded_len();
         if bytes > MAX_ENTITY_BYTES {
             deps.cx.counts.bump(Count::TooLarge);
-            self.oversized.0.insert(id, deps.cx.now_us + REMEASURE_US);
+            self.oversized.0.insert(id, deps.cx.now_us() + REMEASURE_US);
         }
         bytes <= MAX_ENTITY_BYTES
     }
@@ -103,7 +103,7 @@ impl Residents {
         if same_map && let Some(ghosts) = &mut deps.ghosts {
             ghosts.owners_mut().announce_handoff(id, to);
             if keep_ghost {
-                ghosts.owners_mut().expect(id, to, record.moves, deps.cx.now_us);
+                ghosts.owners_mut().expect(id, to, record.moves, deps.cx.now_us());
             }
         }
         if id.player().is_none() {
@@ -129,7 +129,7 @@ impl Residents {
     /// Empties the world, and returns the records of its durable entities. One that is too large for a
     /// message stays.
     pub fn release_all(&mut self, deps: &mut ResidentDeps<'_>) -> Vec<EntityRecord> {
-        self.oversized.expire(deps.cx.now_us);
+        self.oversized.expire(deps.cx.now_us());
         let mut durable_records = Vec::new();
         for id in deps.world.entity_ids() {
             let durable = deps.world.entity(id).is_some_and(|entity| entity.is_durable());
@@ -143,7 +143,7 @@ impl Residents {
 
 /// Whether a zone is taking mail, and has room for this entity.
 fn has_room(id: EntityId, to: ZoneId, deps: &ResidentDeps<'_>) -> bool {
-    let (channels, now_us) = (deps.mail.channels(), deps.cx.now_us);
+    let (channels, now_us) = (deps.mail.channels(), deps.cx.now_us());
     if id.player().is_some() {
         return channels.is_prompt(to, now_us);
     }

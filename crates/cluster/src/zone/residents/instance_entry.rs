@@ -43,7 +43,8 @@ impl InstanceEntry {
 
     /// Asks the store what is due, and returns the players who cannot go.
     pub(super) fn update(&mut self, world: &dyn AnyWorld, cx: &mut Context) -> Vec<EntityId> {
-        let (now_us, mut before, mut failed) = (cx.now_us, std::mem::take(&mut self.0), Vec::new());
+        let (now_us, mut before, mut failed) =
+            (cx.now_us(), std::mem::take(&mut self.0), Vec::new());
         for (id, request) in world.enter_requests() {
             let new = Attempt {
                 began_us: now_us,

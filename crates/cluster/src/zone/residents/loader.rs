@@ -180,11 +180,11 @@ impl PlayerLoader {
 
     /// Begins or renews a watch for a player. No other watch of this zone has ever had its number.
     pub fn watch(&mut self, player: PlayerId, cx: &Context) -> u64 {
-        self.watches.retain(|_, watch| cx.now_us - watch.asked_us < WATCH_US);
+        self.watches.retain(|_, watch| cx.now_us() - watch.asked_us < WATCH_US);
         self.watches_begun = self.watches_begun.wrapping_add(1);
         let number = u64::from(cx.epoch.0) << 32 | u64::from(self.watches_begun);
-        let watch = self.watches.entry(player).or_insert(Watch { number, asked_us: cx.now_us });
-        watch.asked_us = cx.now_us;
+        let watch = self.watches.entry(player).or_insert(Watch { number, asked_us: cx.now_us() });
+        watch.asked_us = cx.now_us();
         watch.number
     }
 

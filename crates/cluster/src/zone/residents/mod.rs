@@ -185,7 +185,7 @@ impl Residents {
     pub fn exempt_out_of_bounds(&mut self, deps: &mut ResidentDeps<'_>) {
         let ResidentDeps { cx, world, peers, sessions, .. } = deps;
         let cannot_leave = |id, to| self.oversized.contains(id) || peers.runs_older_build(to, cx);
-        self.out_of_bounds.update(*world, sessions, cannot_leave, cx.now_us);
+        self.out_of_bounds.update(*world, sessions, cannot_leave, cx.now_us());
     }
 
     /// Stages the records of the entities that have changed.

@@ -66,15 +66,15 @@ impl Player {
             cursor: record.commands.unwrap_or_default(),
             idempotency_records: record.idempotency_records,
             inputs: InputState::new(input_index, stepped, seamless),
-            admitted_us: cx.now_us,
+            admitted_us: cx.now_us(),
             linger_until_us: 0,
-            await_session_us: seamless.map(|_| cx.now_us + AWAIT_SESSION_US),
+            await_session_us: seamless.map(|_| cx.now_us() + AWAIT_SESSION_US),
             suspended: false,
             carried: continuity.map(|sent| Carried { view_ended: stepped, events: sent.events }),
             map_changed: Tick(0),
             instance_status: record.instance_status,
         };
-        player.on_heard(cx.now_us, cx);
+        player.on_heard(cx.now_us(), cx);
         player
     }
 
@@ -144,7 +144,7 @@ impl Player {
 
     /// Their client has said that it is leaving, so there is no minimum wait for it.
     pub fn start_lingering(&mut self, cx: &Context) {
-        self.linger_until_us = cx.now_us.saturating_add(cx.tuning.linger_ms.saturating_mul(MS));
+        self.linger_until_us = cx.now_us().saturating_add(cx.tuning.linger_ms.saturating_mul(MS));
     }
 
     pub(super) fn stop_lingering(&mut self, now_us: u64) {

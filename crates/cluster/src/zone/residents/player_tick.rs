@@ -26,7 +26,7 @@ pub fn settle_sessions(
 ) {
     let (mut ended, mut players) = (Vec::new(), MergeJoin::new(table.players_mut()));
     for (&id, session) in sessions.iter() {
-        if session.has_timed_out(cx.now_us) {
+        if session.has_timed_out(cx.now_us()) {
             ended.push((id, None));
         }
         let Some(player) = players.get(&id) else { continue };
@@ -87,7 +87,7 @@ pub fn run_inputs<G: Game>(
             player.stop_waiting();
             continue;
         }
-        if session.is_none() && player.awaits_session(cx.now_us) {
+        if session.is_none() && player.awaits_session(cx.now_us()) {
             continue;
         }
         let behind = if player.stop_waiting() { world.engine().entity(id) } else { None };
@@ -131,7 +131,7 @@ pub fn dismiss_lingerers(
     world: &mut dyn AnyWorld,
     cx: &Context,
 ) -> Vec<PlayerId> {
-    let over = table.players().filter(|(_, player)| player.has_lingered_out(cx.now_us));
+    let over = table.players().filter(|(_, player)| player.has_lingered_out(cx.now_us()));
     let over: Vec<_> =
         over.map(|(id, _)| *id).filter(|&id| !world.is_suspended(id.into())).collect();
     for &id in &over {

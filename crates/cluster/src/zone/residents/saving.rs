@@ -33,7 +33,7 @@ pub fn entity_record(
         }
     }
     if let Some(player) = id.player().and_then(|player| table.player(player)) {
-        player.save_into(&mut record, cx.now_us);
+        player.save_into(&mut record, cx.now_us());
     }
     if let Some(lineage) = entity.lineage() {
         (record.founder, record.descendant) = (id_to_proto(lineage.founder), lineage.descendant);

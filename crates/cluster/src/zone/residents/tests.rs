@@ -76,9 +76,9 @@ fn a_load_and_a_watch_are_void_once_the_player_turns_up() {
         if turns_up {
             loader.void(ANN);
         }
-        loader.handle_answer(ANN, Ok(Response::Records(vec![None; 3])), bench.cx.now_us);
+        loader.handle_answer(ANN, Ok(Response::Records(vec![None; 3])), bench.cx.now_us());
         let absent = matches!(
-            loader.take_found(bench.cx.now_us)[..],
+            loader.take_found(bench.cx.now_us())[..],
             [(ANN, Found::Absent { born: false })]
         );
         assert_eq!((absent, loader.watch_stands(ANN, watch)), (!turns_up, !turns_up));

@@ -41,8 +41,8 @@ impl Dormancy {
     /// Goes on as if the zone had run every tick until now.
     pub fn wake(&mut self, world: &mut dyn AnyWorld, persistence: &mut Persistence, cx: &Context) {
         if let Some(until) = self.until.take() {
-            world.idle_through(cx.info.tick_at(cx.now_us).min(until - 1));
-            persistence.mark_clean(cx.now_us);
+            world.idle_through(cx.info.tick_at(cx.now_us()).min(until - 1));
+            persistence.mark_clean(cx.now_us());
         }
     }
 

@@ -153,7 +153,7 @@ impl InstanceState {
         residents: &mut Residents,
         deps: &mut ResidentDeps<'_>,
     ) -> bool {
-        let (zone, epoch, now_us) = (deps.cx.zone, deps.cx.epoch, deps.cx.now_us);
+        let (zone, epoch, now_us) = (deps.cx.zone, deps.cx.epoch, deps.cx.now_us());
         if deps.peers.instances().is_gone(zone) {
             // Unless this node asked for that, another node had taken the instance over, and counts it.
             deps.cx.counts.add(Count::InstanceClosed, self.is_being_deleted().into());
@@ -204,7 +204,7 @@ impl InstanceState {
     }
 
     pub fn on_name_freed(&mut self, freed: bool, cx: &Context) {
-        self.free_name_us = (!freed).then_some(cx.now_us + RETRY_US);
+        self.free_name_us = (!freed).then_some(cx.now_us() + RETRY_US);
     }
 
     pub fn on_deleted(&mut self, deleted: bool, persistence: &mut Persistence, cx: &mut Context) {
@@ -212,7 +212,7 @@ impl InstanceState {
             cx.counts.add(Count::InstanceClosed, (!persistence.has_ended()).into());
             persistence.end(Ending::Closed, cx);
         } else {
-            self.delete_us = Some(cx.now_us + RETRY_US);
+            self.delete_us = Some(cx.now_us() + RETRY_US);
         }
     }
 

@@ -66,7 +66,7 @@ fn an_instance_that_nobody_enters_frees_its_name_and_then_asks_to_be_deleted() {
         bench.requests()
     };
     assert_eq!(wind_down(&mut bench), []);
-    bench.cx.advance_to(bench.cx.now_us + Instance::new("duel", 1).timeout_ms * MS + 1);
+    bench.cx.advance_to(bench.cx.now_us() + Instance::new("duel", 1).timeout_ms * MS + 1);
     assert!(matches!(
         wind_down(&mut bench)[..],
         [Request::FreeName(..), Request::CloseInstance(..)]

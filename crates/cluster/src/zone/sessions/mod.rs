@@ -123,7 +123,7 @@ impl Sessions {
         let mut attachment = if is_attached { Attachment::Repeated } else { Attachment::Resumed };
         let session = self.attached.entry(sender.player).or_insert_with(|| {
             attachment = Attachment::New;
-            Session::new(sender, attach, self.input_queues.take(), cx.now_us)
+            Session::new(sender, attach, self.input_queues.take(), cx.now_us())
         });
         session.on_attach(sender.session, attach, !is_attached, cx);
         Ok(attachment)
@@ -184,7 +184,7 @@ impl Sessions {
         let Some(session) = self.attached.get(&player) else { return false };
         let resuming = last_login == Some(session.login());
         let admitted =
-            self.admission.admit(player, session.queue_place(), resuming, players, cx.now_us);
+            self.admission.admit(player, session.queue_place(), resuming, players, cx.now_us());
         if !admitted {
             self.detach(player, Some(down::Kind::NoRoom(resuming)), cx);
         }

@@ -94,7 +94,7 @@ impl Session {
     ) {
         if attach.first && is_new_number {
             let trace_key = TraceKey::Session(self.address.player, number.0);
-            self.attach_span = Some(Span::begin(trace_key, SpanKind::Attach, cx.zone, cx.now_us));
+            self.attach_span = Some(Span::begin(trace_key, SpanKind::Attach, cx.zone, cx.now_us()));
         }
         if (attach.view as u8).wrapping_sub(self.next_view_number).cast_signed() > 0 {
             self.next_view_number = attach.view as u8;
@@ -150,7 +150,7 @@ impl Session {
     #[inline]
     pub fn budget_bytes(&self, cx: &Context) -> usize {
         let budget_bytes = self.budget_bytes.min(cx.tuning.budget_bytes);
-        if self.is_silent(cx.now_us) { 0 } else { budget_bytes as usize }
+        if self.is_silent(cx.now_us()) { 0 } else { budget_bytes as usize }
     }
 
     pub fn commands(&self) -> &CommandQueue {
@@ -168,7 +168,7 @@ impl Session {
 
     /// Notes how early the input for a tick arrived, so that the client can steer its clock.
     pub(super) fn note_timing(&mut self, tick: Tick, recovered: u32, cx: &Context) {
-        let early_us = cx.info.due_us(tick) as i64 - cx.now_us as i64;
+        let early_us = cx.info.due_us(tick) as i64 - cx.now_us() as i64;
         let early_ms = (early_us / MS as i64).clamp(-30_000, 30_000) as i16;
         self.timing = Some((tick, Timing { early_ms, recovered: recovered as u8 }));
     }
@@ -212,7 +212,7 @@ impl Session {
     #[inline]
     pub fn end_attach_span(&mut self, cx: &mut Context) {
         if let Some(span) = self.attach_span.take() {
-            cx.counts.end(span, cx.now_us);
+            cx.counts.end(span, cx.now_us());
         }
     }
 

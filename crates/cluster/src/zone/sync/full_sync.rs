@@ -106,7 +106,7 @@ impl<G: Game> FullSync<G> {
         let (mut too_slow, mut unserved, mut too_large) = (Vec::new(), Vec::new(), false);
         for (&id, session) in sessions.iter_mut() {
             let Some(player) = table.player_mut(id) else { continue };
-            if session.view().is_none() && !session.is_silent(cx.now_us) {
+            if session.view().is_none() && !session.is_silent(cx.now_us()) {
                 let missed = player.missed().unwrap_or(Missed { since: tick, ..Missed::default() });
                 let view = session.next_view_number();
                 if report.has_secrets {

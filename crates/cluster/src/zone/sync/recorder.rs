@@ -38,7 +38,7 @@ impl<G: Game> Recorder<G> {
 
     pub fn start(&mut self, cx: &Context) -> outcome::Kind {
         if !matches!(self.state, RecorderState::Wanted | RecorderState::Running(_)) {
-            (self.state, self.until_us) = (RecorderState::Wanted, cx.now_us + LIFE_US);
+            (self.state, self.until_us) = (RecorderState::Wanted, cx.now_us() + LIFE_US);
         }
         outcome::Kind::Done(AdminResult::default())
     }
@@ -60,7 +60,7 @@ impl<G: Game> Recorder<G> {
             }
         };
         (self.state, self.until_us) =
-            (RecorderState::Finished(saved.clone()), cx.now_us + RESEND_US);
+            (RecorderState::Finished(saved.clone()), cx.now_us() + RESEND_US);
         outcome::Kind::Done(AdminResult { saved, ..AdminResult::default() })
     }
 

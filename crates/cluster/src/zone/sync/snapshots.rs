@@ -24,7 +24,7 @@ pub struct Snapshots {
 
 /// Opens a view for each session that has none, and whose player is visible here.
 pub fn open_views<G: Game>(replicator: &mut Replicator<G>, deps: &mut SyncDeps<'_, G>) {
-    let (world, now_us) = (deps.world.engine(), deps.cx.now_us);
+    let (world, now_us) = (deps.world.engine(), deps.cx.now_us());
     for (&id, session) in deps.sessions.iter_mut() {
         if session.view().is_none()
             && !session.is_silent(now_us)
@@ -64,7 +64,7 @@ impl Snapshots {
     ) {
         let SyncDeps { cx, world, sessions, inputs, table } = deps;
         let (game, world) = (world.game(), world.engine());
-        let settled = cx.now_us - cx.started_us >= SETTLE_US;
+        let settled = cx.now_us() - cx.started_us >= SETTLE_US;
         let (mut too_slow, mut bytes, mut deferred) = (Vec::new(), 0, 0);
         let mut players = MergeJoin::new(table.players());
         for (id, session) in sessions.iter_mut() {

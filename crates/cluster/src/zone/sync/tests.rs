@@ -35,7 +35,7 @@ impl OnePlayer {
     fn tick(&mut self, has_secrets: bool) -> (Vec<u64>, usize) {
         self.bench.finish_tick();
         let Bench { cx, world, sessions, .. } = &mut self.bench;
-        self.sync.take_tick_log(world, cx.now_us);
+        self.sync.take_tick_log(world, cx.now_us());
         let (inputs, table) = (&mut self.inputs, self.residents.table_mut());
         let report = TickReport { events: &mut [], first_own: 0, thin: false, has_secrets };
         let unserved =

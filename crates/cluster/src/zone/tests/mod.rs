@@ -177,7 +177,7 @@ impl Bench {
 
     /// Has the store take what is staged, and returns that commit.
     pub fn commit(&mut self) -> Commit {
-        self.persistence.journal_mut().seal(self.cx.now_us);
+        self.persistence.journal_mut().seal(self.cx.now_us());
         self.persistence.send_commit(&mut self.cx);
         let Some(Request::Commit(commit)) = self.requests().pop() else {
             panic!("nothing was sent")
