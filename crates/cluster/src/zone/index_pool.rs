@@ -1,4 +1,4 @@
-//! Hands out small indices, for a row that does not know the game's type to point into a `Vec` that does.
+//! Reusable indices, by which a struct that is not generic refers to game-typed data in a `Vec`.
 
 #[derive(Default)]
 pub struct IndexPool {

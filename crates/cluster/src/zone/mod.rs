@@ -1,7 +1,8 @@
 //! One zone: its world, its clients, its neighbours and its commits. Start reading at `tick.rs`.
 //!
 //! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file and `tick.rs` see them
-//! all. A module may use only those above it in this list, which `tests/layering.rs` checks:
+//! all. The list has the lowest layer first. A module may use only those before it, which
+//! `tests/layering.rs` checks.
 //!
 //! - `output`, `context`, `index_pool`, `merge_join`, `events`: what all parts share
 //! - `world`: the game's world, and a view of it without the game's type

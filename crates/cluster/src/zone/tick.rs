@@ -308,7 +308,8 @@ impl<G: Game> ZoneMachine<G> {
         }
     }
 
-    /// Borrows the parts that move entities, and apart from them the lower parts that they work with.
+    /// Splits the borrow of the machine: the instance, admin and residents, and the lower parts that
+    /// those three use.
     pub(super) fn lend(
         &mut self,
     ) -> (Option<&mut InstanceState>, &mut Admin, &mut Residents, ResidentDeps<'_>) {

@@ -30,7 +30,7 @@ pub struct GhostOwners {
 }
 
 impl GhostOwners {
-    /// It is this zone itself while the entity is on its way here.
+    /// A ghost's owner. That is this zone itself while the entity is being handed here.
     pub fn owner(&self, id: EntityId) -> Option<ZoneId> {
         self.claims.get(&id).map(|claim| claim.zone)
     }

@@ -132,12 +132,12 @@ impl Peers {
         self.known.get(&zone).map_or(&[], |known| &known.full_families)
     }
 
-    /// If so, a deploy is under way, and the newer build will reach this zone too.
+    /// Whether a zone runs a newer build. A deploy is then under way, and will reach this zone too.
     pub fn runs_newer_build(&self, zone: ZoneId, cx: &Context) -> bool {
         self.known.get(&zone).is_some_and(|known| known.rank > cx.build.rank)
     }
 
-    /// If so, the zone takes no handoff from this one until the deploy reaches it.
+    /// Whether a zone runs an older build. It then gets no handoff until the deploy reaches it.
     pub fn runs_older_build(&self, zone: ZoneId, cx: &Context) -> bool {
         self.if_up(zone, cx).is_some_and(|known| known.rank < cx.build.rank)
     }

@@ -168,7 +168,7 @@ impl Persistence {
         running
     }
 
-    /// While no tick may run: when one may.
+    /// If the zone is frozen or has ended, the earliest time for its next tick.
     pub fn paused_until_us(&self) -> Option<u64> {
         match self.stop {
             Stop::Frozen { until_us } => Some(until_us),

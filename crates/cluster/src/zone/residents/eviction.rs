@@ -48,7 +48,7 @@ impl Residents {
         deps.sessions.refuse(id, DisconnectReason::Kicked, deps.cx);
         let Some(player) = self.table.player_mut(id) else { return };
         player.mark_kicked();
-        // An offline player who is here for this tick alone has left already, as far as the game knows.
+        // Skip an offline player who was woken for one tick: ending their linger would run `left` again.
         if deps.cx.is_instance() || deps.world.is_visible(id.into()) {
             player.stop_lingering(deps.cx.now_us());
         }

@@ -20,7 +20,7 @@ struct Wait {
     since_us: u64,
     /// The body's count of teleports. Another teleport starts another wait.
     warps: u8,
-    /// The entity was beyond the ghosts' band from the start of the wait.
+    /// When the wait began, the entity was already too far out for its hooks to see around it.
     jumped: bool,
     excused: bool,
 }

@@ -63,7 +63,8 @@ impl InstanceState {
         self.phase != Phase::Closing
     }
 
-    /// If so, the deletion may overtake a commit, which is then refused.
+    /// Whether the store has been asked to delete the instance. The deletion may overtake a commit,
+    /// which is then refused.
     pub fn is_being_deleted(&self) -> bool {
         self.delete_us.is_none()
     }

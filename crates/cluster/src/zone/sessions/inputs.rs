@@ -93,7 +93,8 @@ impl InputState {
 }
 
 pub struct InputBuffers<G: Game> {
-    /// Each session's validated inputs, in order of tick.
+    /// Each session's validated inputs, in order of tick. A detached session's queue stays until
+    /// its index is reused, so there are never more queues than the zone has had sessions at once.
     queues: Vec<VecDeque<Queued<G::Input>>>,
     /// Each player's input to repeat.
     held: Vec<G::Input>,
@@ -109,7 +110,7 @@ impl<G: Game> InputBuffers<G> {
         while self.queues.len() <= session.input_queue() {
             self.queues.push(VecDeque::new());
         }
-        self.queues[session.input_queue()].clear();
+        self.queues[session.input_queue()] = VecDeque::new();
     }
 
     /// Decodes a message's inputs, and queues those that the game finds valid.

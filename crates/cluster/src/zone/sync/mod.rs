@@ -230,7 +230,8 @@ impl<G: Game> ClientSync<G> {
         player.carry_events(now, events);
     }
 
-    /// It must come before any view is opened or closed, so that views close in the order of their ends.
+    /// Closes the views of detached sessions. Call it before opening or closing any other view, so
+    /// that viewer ids are freed in the order in which their sessions ended.
     fn close_abandoned_views(&mut self, deps: &mut SyncDeps<'_, G>) {
         let now = deps.world.tick();
         for view in deps.sessions.take_abandoned_views() {
