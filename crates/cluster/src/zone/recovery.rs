@@ -81,3 +81,55 @@ fn restore_record(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use zoneweave_proto::EntityRecord;
+    use zoneweave_store::Snapshot;
+
+    use super::*;
+    use crate::zone::tests::{ANN, Bench, WEST, start};
+
+    fn head(format: u32, save_version: u32) -> (String, Bytes) {
+        let head = ZoneHead { format, save_version, tick: 90, ..ZoneHead::default() };
+        (Key::Head.text(), records::encode(Kind::Head(head)))
+    }
+
+    /// Gives the tick of the last commit.
+    fn recover(number: u64, records: Vec<(String, Bytes)>) -> Result<Option<Tick>, String> {
+        let start = Start { snapshot: Snapshot { number, records }, ..start(WEST) };
+        let (mut bench, mut residents) = (Bench::new(WEST), Residents::default());
+        let result = restore(&start, None, &mut residents, &mut bench.deps());
+        assert!(!bench.persistence.journal().has_staged());
+        result.map(|()| residents.restored_tick())
+    }
+
+    #[test]
+    fn a_zone_goes_on_from_the_tick_in_its_head() {
+        assert_eq!(recover(3, vec![head(RECORD_FORMAT, 0)]), Ok(Some(Tick(90))));
+    }
+
+    #[test]
+    fn damaged_or_newer_records_are_refused_with_the_reason() {
+        let good = || head(RECORD_FORMAT, 0);
+        let entity = EntityRecord {
+            id: records::id_to_proto(ANN.into()),
+            state: Bytes::from_static(b"\xff"),
+            ..EntityRecord::default()
+        };
+        let entity = (Key::Entity(ANN.into()).text(), records::encode(Kind::Entity(entity)));
+        let cold = (Key::Born(ANN).text(), records::encode(Kind::Born(ANN.0)));
+        for (number, records, reason) in [
+            (3, vec![], "lost its \"head\" record"),
+            (0, vec![good()], "lost its commit number"),
+            (3, vec![entity.clone(), head(RECORD_FORMAT + 1, 0)], "it has format"),
+            (3, vec![head(RECORD_FORMAT, 99)], "99"),
+            (3, vec![good(), cold], "wrong tier"),
+            (3, vec![good(), entity], "cannot read \"entity:"),
+        ] {
+            let error = recover(number, records).unwrap_err();
+            assert!(error.contains(reason), "{error:?} does not say {reason:?}");
+        }
+    }
+}
