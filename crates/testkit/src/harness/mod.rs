@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use zoneweave::internal::{EntityAccess, Host};
 use zoneweave::{
-    Entity, EntityId, Game, LimitError, Login, PlayerId, Spawn, Tick, WorldInfo, codec,
+    Entity, EntityId, Game, LimitError, Login, PlayerId, Spawn, State, Tick, WorldInfo, codec,
 };
 use zoneweave_engine::{Delivery, MAX_VALUE_BYTES};
+use zoneweave_wire::{MAX_COMMAND, MAX_INPUT};
 
 use self::lone_zone::LoneZone;
 pub use self::outcome::{Letter, Outcome};
@@ -77,8 +78,14 @@ use crate::Plan;
 /// ```
 ///
 /// Use a [`Cluster`](crate::Cluster) for instances, borders, crashes, [`Game::serve`], prediction, lag
-/// compensation and what clients see. A panic in a hook fails the test. Ticks and the ids of
-/// spawned entities are not those of a cluster with the same plan, so neither are random numbers.
+/// compensation and what clients see. A panic in a hook fails the test. The harness also differs
+/// from a cluster in these ways:
+///
+/// - A tell arrives at any distance. In a cluster, one to an entity that is out of reach may be dropped.
+/// - A call leaves the outbox at once. In a cluster it stays until it is answered, so the outbox can fill.
+/// - The whole map shares one zone's limits on spawns, tells and events.
+/// - Ticks and the ids of spawned entities are not those of a cluster with the same plan, so neither
+///   are random numbers.
 #[doc(alias("unit test", "mock zone", "fixture"))]
 pub struct Harness<G: Game> {
     zone: LoneZone<G>,
@@ -161,7 +168,7 @@ impl<G: Game> Harness<G> {
     /// failure: the hook was undone, or with [`LimitError::TooLarge`] it stands but its reply is over 1 MiB.
     ///
     /// # Panics
-    /// If this is not an online player.
+    /// If this is not an online player, or the command is larger or deeper than a client can send.
     #[track_caller]
     pub fn command(
         &mut self,
@@ -169,6 +176,7 @@ impl<G: Game> Harness<G> {
         command: G::Command,
     ) -> Result<G::Reply, LimitError> {
         self.assert_online(player);
+        assert_client_can_send("command", &command, MAX_COMMAND);
         let reply = self.tick_with(|zone| {
             let reply = zone.world_mut().command(player, command);
             zone.run_inputs(None);
@@ -199,10 +207,11 @@ impl<G: Game> Harness<G> {
     /// returns false and runs no tick.
     ///
     /// # Panics
-    /// If this is not an online player.
+    /// If this is not an online player, or the input is larger or deeper than a client can send.
     #[track_caller]
     pub fn input(&mut self, player: EntityId, input: G::Input) -> bool {
         self.assert_online(player);
+        assert_client_can_send("input", &input, MAX_INPUT);
         let is_valid = self.game().valid(&input);
         if is_valid {
             self.tick_with(|zone| zone.run_inputs(Some((player, &input))));
@@ -331,6 +340,16 @@ impl<G: Game> Harness<G> {
     #[track_caller]
     fn assert_in_world(&self, id: EntityId) {
         assert!(self.zone.world().entity(id).is_some(), "{id} is not in the world");
+    }
+}
+
+#[track_caller]
+fn assert_client_can_send<T: State>(what: &str, value: &T, max_bytes: usize) {
+    let bytes = codec::to_wire(value);
+    let size = bytes.len();
+    assert!(size <= max_bytes, "this {what} has {size} bytes, and a client can send {max_bytes}");
+    if let Err(why) = codec::from_client::<T>(&bytes) {
+        panic!("a client cannot send this {what}: {why}");
     }
 }
 

@@ -179,3 +179,17 @@ fn a_timer_that_was_not_set_cannot_be_fired() {
     let (mut harness, ada, _) = start();
     harness.fire_timer(ada);
 }
+
+#[test]
+#[should_panic(expected = "a client can send 4096")]
+fn a_command_that_is_too_large_for_a_client_is_refused() {
+    let (mut harness, ada, _) = start();
+    _ = harness.command(ada, Act::All(vec![Act::WakeIn(u64::MAX); 1000]));
+}
+
+#[test]
+#[should_panic(expected = "a client cannot send this command")]
+fn a_command_that_is_too_deep_for_a_client_is_refused() {
+    let (mut harness, ada, _) = start();
+    _ = harness.command(ada, (0..40).fold(Act::Nothing, |inner, _| Act::Call(inner.into())));
+}
