@@ -246,6 +246,10 @@ impl Gateway {
     /// there, or if this gateway's own lag may be the cause.
     fn requeue(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
         let Some(session) = self.sessions.get_mut(id) else { return Ok(()) };
+        // An active session must keep its state, by which the table finds its index entry.
+        if session.active().is_some() {
+            return Err(DisconnectReason::Unavailable);
+        }
         let SessionState::Admitting(hello) = session.set_state(SessionState::Verifying) else {
             return Err(DisconnectReason::Unavailable);
         };
