@@ -6,8 +6,8 @@
 
 mod bandwidth;
 mod commands;
+mod frame_filter;
 mod inputs;
-mod relay;
 mod route;
 
 use bytes::Bytes;
@@ -22,9 +22,9 @@ use zoneweave_wire::{
 
 pub use self::bandwidth::BandwidthEstimator;
 use self::commands::PendingCommands;
+pub use self::frame_filter::Gap;
+use self::frame_filter::{FrameFilter, NewReliables};
 use self::inputs::InputSequencer;
-pub use self::relay::Gap;
-use self::relay::{NewReliables, Relay};
 use self::route::Route;
 pub use self::route::Search;
 use super::pending::Hello;
@@ -58,7 +58,7 @@ pub struct ActiveSession {
     /// When the store last saw the ticket, by its own clock.
     ticket_us: u64,
     route: Route,
-    relay: Relay,
+    frame_filter: FrameFilter,
     inputs: InputSequencer,
     commands: PendingCommands,
     bandwidth: BandwidthEstimator,
@@ -90,7 +90,7 @@ impl ActiveSession {
             ticket: hello.ticket(),
             ticket_us: wall_us,
             route: Route::new(now_us, admission.place),
-            relay: Relay::new(hello.first_view(), resumed),
+            frame_filter: FrameFilter::new(hello.first_view(), resumed),
             inputs: InputSequencer::default(),
             commands: PendingCommands::default(),
             bandwidth,
@@ -158,7 +158,7 @@ impl ActiveSession {
         let birth = || Birth { name: self.login.name.clone(), data: self.login.data.clone() };
         let attach = Attach {
             login: self.admission.login,
-            view: self.relay.next_view().into(),
+            view: self.frame_filter.next_view().into(),
             fingerprint: ready.fingerprint,
             map_hash: ready.map_hash,
             birth: at_home.then(birth),
@@ -218,9 +218,9 @@ impl ActiveSession {
         self.route.record_frame(now_us);
         self.starved_since_us = now_us;
         self.inputs.consume_through(frame.tick);
-        let node = self.relay.follow_source(self.route.zone(), epoch, view);
-        let instance_status = self.relay.follow_instance_status(&frame);
-        let reliables = self.relay.take_reliables(&mut frame);
+        let node = self.frame_filter.follow_source(self.route.zone(), epoch, view);
+        let instance_status = self.frame_filter.follow_instance_status(&frame);
+        let reliables = self.frame_filter.take_reliables(&mut frame);
         self.record_sent(now_us, &frame, reliables.as_ref().map_or(&[], |new| &new.bodies));
         let to_message = |NewReliables { first, bodies }| {
             let view = frame.view as u8;
@@ -243,7 +243,7 @@ impl ActiveSession {
         self.reroute_span = Some(Span::begin(trace_key, SpanKind::Reroute, to, now_us));
         self.route.follow_handoff(to);
         if to != from {
-            self.relay.skip_view();
+            self.frame_filter.skip_view();
         }
     }
 
@@ -258,7 +258,7 @@ impl ActiveSession {
         let from = self.route.zone();
         let followed = self.route.handle_located(now_us, generation, place);
         if self.route.zone() != from {
-            self.relay.skip_view();
+            self.frame_filter.skip_view();
         }
         followed
     }

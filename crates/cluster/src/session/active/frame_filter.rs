@@ -23,7 +23,7 @@ pub struct NewReliables {
     pub bodies: Vec<Bytes>,
 }
 
-pub struct Relay {
+pub struct FrameFilter {
     /// A view number that the client has not seen, for a zone that must open a new view.
     next_view: u8,
     /// The view whose reliable messages are being relayed, and how many have been.
@@ -36,10 +36,10 @@ pub struct Relay {
     instance_status: Option<Bytes>,
 }
 
-impl Relay {
-    pub fn new(next_view: u8, resumed: bool) -> Relay {
+impl FrameFilter {
+    pub fn new(next_view: u8, resumed: bool) -> FrameFilter {
         let instance_status = (!resumed).then(Bytes::new);
-        Relay { next_view, relayed: None, source: None, node_tag: None, instance_status }
+        FrameFilter { next_view, relayed: None, source: None, node_tag: None, instance_status }
     }
 
     pub fn next_view(&self) -> u8 {
@@ -98,20 +98,20 @@ mod tests {
 
     /// Relays a frame with one message for each letter, and gives the first number and the letters.
     fn relay(
-        relay: &mut Relay,
+        filter: &mut FrameFilter,
         view: u32,
         first_reliable: u64,
         text: &str,
     ) -> Option<(u64, String)> {
         let reliables = text.bytes().map(|letter| Bytes::from(vec![letter])).collect();
         let mut frame = Frame { view, first_reliable, reliables, ..Frame::default() };
-        let new = relay.take_reliables(&mut frame).ok()?;
+        let new = filter.take_reliables(&mut frame).ok()?;
         Some((new.first, String::from_utf8(new.bodies.concat()).unwrap()))
     }
 
     #[test]
     fn each_reliable_message_is_relayed_once_and_never_past_a_gap() {
-        let mut state = Relay::new(0, false);
+        let mut state = FrameFilter::new(0, false);
         assert_eq!(relay(&mut state, 0, 0, "ab"), Some((0, "ab".into())));
         assert_eq!(relay(&mut state, 0, 1, "bc"), Some((2, "c".into())));
         assert_eq!(relay(&mut state, 0, 4, "e"), None);
@@ -123,8 +123,8 @@ mod tests {
     #[test]
     fn only_a_client_that_resumed_is_told_that_it_is_in_no_instance() {
         let told = |resumed| {
-            let mut relay = Relay::new(0, resumed);
-            [(); 2].map(|()| relay.follow_instance_status(&Frame::default()).is_some())
+            let mut filter = FrameFilter::new(0, resumed);
+            [(); 2].map(|()| filter.follow_instance_status(&Frame::default()).is_some())
         };
         assert_eq!([told(false), told(true)], [[false, false], [true, false]]);
     }
