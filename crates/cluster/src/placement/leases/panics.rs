@@ -8,7 +8,8 @@ use zoneweave_engine::ActiveCall;
 
 use crate::{MS, SECOND};
 
-/// An entity that makes its zone panic twice within this time is quarantined.
+/// An entity that makes its zone panic this many times within the window is quarantined.
+const PANICS_TO_QUARANTINE: usize = 2;
 const PANIC_WINDOW_US: u64 = 60 * SECOND;
 /// An entity is blamed once this many different entities that it spawned have panicked.
 const MAX_PANICKING_SPAWNS: usize = 3;
@@ -33,10 +34,10 @@ impl PanicHistory {
         delay_us
     }
 
-    /// A hang costs a thread and stalls the zone for seconds, so it counts as two panics. That is
-    /// enough to quarantine its entity.
+    /// A hang costs a thread and stalls the zone for seconds, so one is enough to quarantine its
+    /// entity.
     pub fn record_hang(&mut self, now_us: u64, culprit: ActiveCall) {
-        self.panics.extend([(now_us, Some(culprit)); 2]);
+        self.panics.extend([(now_us, Some(culprit)); PANICS_TO_QUARANTINE]);
     }
 
     /// Forgets the panics of an entity and of its spawns.
@@ -46,10 +47,11 @@ impl PanicHistory {
         });
     }
 
-    /// The entities that have panicked more than once, in order.
+    /// The entities that have panicked often enough to be quarantined, in order.
     pub fn repeat_offenders(&self) -> Vec<EntityId> {
         let culprits = || self.calls().map(|call| call.entity);
-        let repeats = culprits().filter(|id| culprits().filter(|other| other == id).count() > 1);
+        let repeats = culprits()
+            .filter(|id| culprits().filter(|other| other == id).count() >= PANICS_TO_QUARANTINE);
         BTreeSet::from_iter(repeats).into_iter().collect()
     }
 

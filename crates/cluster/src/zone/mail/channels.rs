@@ -23,7 +23,8 @@ use crate::zone::peers::Peers;
 use crate::zone::persistence::{CommitNumber, Journal};
 use crate::{MS, SECOND};
 
-const REPEAT_US: u64 = 200 * MS;
+/// Mail that has not been acknowledged is resent after this long.
+const RESEND_US: u64 = 200 * MS;
 /// A zone that leaves the next mail unacknowledged for this long is not taking any.
 const STALLED_US: u64 = SECOND;
 /// The most unacknowledged mail on its way to one zone. An inbox holds as much.
@@ -50,7 +51,7 @@ struct Channel {
     transmitted: u64,
     /// The last number that the other zone can have seen.
     released: u64,
-    repeat_us: u64,
+    resend_us: u64,
     inbox: VecDeque<Mail>,
     received: u64,
     /// When the latest of the received mail was sent.
@@ -321,17 +322,17 @@ impl Channel {
     }
 
     fn is_due_to_ping(&mut self, now_us: u64) -> bool {
-        let due = self.note_oldest(now_us).is_some() && now_us >= self.repeat_us;
+        let due = self.note_oldest(now_us).is_some() && now_us >= self.resend_us;
         if due {
-            self.repeat_us = now_us + REPEAT_US;
+            self.resend_us = now_us + RESEND_US;
         }
         due
     }
 
     fn transmit(&mut self, now_us: u64, confirmed: CommitNumber, mut send: impl FnMut(Mail)) {
         let Some(oldest) = self.note_oldest(now_us) else { return };
-        if self.transmitted < oldest || now_us >= self.repeat_us {
-            (self.transmitted, self.repeat_us) = (oldest.saturating_sub(1), now_us + REPEAT_US);
+        if self.transmitted < oldest || now_us >= self.resend_us {
+            (self.transmitted, self.resend_us) = (oldest.saturating_sub(1), now_us + RESEND_US);
         }
         let mut bytes = 0;
         for (number, (mail, commit)) in self.outbox.range(self.transmitted.saturating_add(1)..) {

@@ -10,7 +10,8 @@ use crate::zone::context::Context;
 use crate::zone::persistence::Persistence;
 use crate::zone::world::AnyWorld;
 
-/// A dormant zone runs a tick at least this often. Its ghosts at a neighbour last three times as long.
+/// A dormant zone runs a tick at least this often. Keep it well below `EXPIRE_US` in
+/// `ghosts/receiver.rs`, after which a neighbour removes this zone's ghosts.
 const PERIOD_MS: u64 = 2000;
 
 #[derive(Default)]
