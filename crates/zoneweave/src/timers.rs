@@ -1,7 +1,7 @@
 //! Mail that an entity sends to its own future. It is saved with the entity, so it goes where that goes.
 
 use crate::internal::Timer;
-use crate::{Entity, Game, State, Tick, Zone};
+use crate::{Entity, Game, State, Zone};
 
 const MAX_TIMERS: usize = 256;
 
