@@ -73,9 +73,10 @@ impl<'a> MailRouter<'a> {
             Offer::Taken => {}
             // The next tick tries again, and routes the letter if the entity has despawned.
             Offer::Declined => self.hold(letter),
+            // Waiting would not help: a zone never loads or accepts a newer build's letters.
             Offer::Unreadable => {
                 self.deps.cx.counts.bump(Count::Unreadable);
-                self.hold(letter);
+                self.bounce(letter);
             }
         }
     }

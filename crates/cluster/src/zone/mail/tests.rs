@@ -1,7 +1,7 @@
 use zoneweave::internal::{EntityIdExt, Epoch};
-use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave::{EntityId, PlayerId, ZoneId, codec};
 use zoneweave_engine::Delivery;
-use zoneweave_proto::{DirectoryWrite, Peer, mail};
+use zoneweave_proto::{DirectoryWrite, Letter, Peer, mail};
 
 use crate::zone::residents::Residents;
 use crate::zone::tests::{ANN, Bench, EAST, WEST, letter};
@@ -94,4 +94,18 @@ fn a_call_starts_after_its_commit_and_is_retried_after_a_pause() {
     assert_eq!(start(&mut bench), None);
     bench.cx.advance_to(bench.cx.now_us() + 250 * MS);
     assert_eq!(start(&mut bench), Some(id));
+}
+
+#[test]
+fn a_waiting_letter_that_this_build_cannot_read_becomes_a_dead_letter() {
+    let (mut bench, bob) = (Bench::new(WEST), PlayerId(8));
+    let mut residents = Residents::default();
+    bench.add_player(ANN, &mut residents);
+    bench.add_player(bob, &mut residents);
+    let of_another_type = codec::to_save(&"five".to_owned()).into();
+    let gift = Letter { mail: of_another_type, ..letter(ANN.into(), bob.into(), 0) };
+    bench.deps().router().receive(gift);
+    bench.deps().router().retry_waiting();
+    assert_eq!(bench.mail.waiting().letters(), []);
+    assert_eq!(bench.cx.counts.get(Count::DeadLetter), 1);
 }
