@@ -54,12 +54,25 @@ impl Aoi {
         if self.viewers[slot].is_some() { &mut self.viewer_grid } else { &mut self.other_grid }
     }
 
-    /// Visits the viewers in a ring, and with `all` the other entities too.
+    /// Visits the viewers in a ring whose anchors are `wanted`, and with `all` the other entities too.
+    /// Few are wanted, so the test is inlined into the grid's loop and the visit is kept out of it.
     #[inline]
-    fn search(&self, center: Vec3, ring: Range<i32>, all: bool, mut visit: impl FnMut(Slot, Vec3)) {
+    fn search(
+        &self,
+        center: Vec3,
+        ring: Range<i32>,
+        all: bool,
+        wanted: impl Fn(Vec3) -> bool + Copy,
+        visit: &mut dyn FnMut(Slot, Vec3),
+    ) {
         for grid in &[&self.viewer_grid, &self.other_grid][..1 + usize::from(all)] {
             if !grid.is_empty() {
-                let visited = grid.visit_ring(center, ring.clone(), &mut visit);
+                let visit = &mut *visit;
+                let visited = grid.visit_ring(center, ring.clone(), move |slot, at| {
+                    if wanted(at) {
+                        visit(slot, at);
+                    }
+                });
                 self.work.set(self.work.get() + visited as u64);
             }
         }
@@ -108,7 +121,6 @@ impl Aoi {
             return;
         }
         let (reach, mine) = (self.reach_mm, self.viewers[slot]);
-        let saw = |at| old.is_some_and(|old| near(old, at, reach));
         let mut flip = |other: Slot, sees: bool| {
             if other == slot {
                 return;
@@ -121,22 +133,22 @@ impl Aoi {
             }
         };
         const STEP_MM: i32 = 4 * SLACK_MM;
-        let jumped_from = old.filter(|old| !near(*old, pos, STEP_MM));
-        // After a short step, only entities near the edge of the AOI can have entered or left it.
-        let step_mm = old.filter(|_| jumped_from.is_none()).map(|old| (pos - old).flat().length());
-        let ring = step_mm.map_or(0..reach, |step_mm| reach - step_mm - 1..reach + step_mm + 1);
-        self.search(pos, ring, mine.is_some(), |other, at| {
-            let sees = near(pos, at, reach);
-            if sees != saw(at) && (sees || jumped_from.is_none()) {
-                flip(other, sees);
+        let (all, sees) = (mine.is_some(), move |at| near(pos, at, reach));
+        match old {
+            None => self.search(pos, 0..reach, all, sees, &mut |other, _| flip(other, true)),
+            // After a short step, only entities near the edge of the AOI can have entered or left it.
+            Some(old) if near(old, pos, STEP_MM) => {
+                let step_mm = (pos - old).flat().length();
+                let ring = reach - step_mm - 1..reach + step_mm + 1;
+                let changed = move |at| sees(at) != near(old, at, reach);
+                self.search(pos, ring, all, changed, &mut |other, at| flip(other, sees(at)));
             }
-        });
-        if let Some(old) = jumped_from {
-            self.search(old, 0..reach, mine.is_some(), |other, at| {
-                if saw(at) && !near(pos, at, reach) {
-                    flip(other, false);
-                }
-            });
+            Some(old) => {
+                let entered = move |at| sees(at) && !near(old, at, reach);
+                self.search(pos, 0..reach, all, entered, &mut |other, _| flip(other, true));
+                let left = move |at| !sees(at) && near(old, at, reach);
+                self.search(old, 0..reach, all, left, &mut |other, _| flip(other, false));
+            }
         }
     }
 
@@ -181,10 +193,8 @@ impl Aoi {
 
     fn around(&self, slot: Slot, all: bool, mut visit: impl FnMut(Slot)) {
         let Some(anchor) = self.anchors.get(slot).copied().flatten() else { return };
-        self.search(anchor, 0..self.reach_mm, all, |other, at| {
-            if near(anchor, at, self.reach_mm) {
-                visit(other);
-            }
-        });
+        let reach = self.reach_mm;
+        let in_reach = move |at| near(anchor, at, reach);
+        self.search(anchor, 0..reach, all, in_reach, &mut |other, _| visit(other));
     }
 }
