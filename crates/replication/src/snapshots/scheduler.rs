@@ -206,8 +206,13 @@ impl UpdateScheduler {
         found.extend(due.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         let found = &mut found[..];
         for (word, entries) in found.iter_mut().zip(table.entries.chunks(64)) {
-            let add = |bits, bit: usize| bits | u64::from(entries[bit].has_update(latest)) << bit;
-            *word = ones(&[*word]).fold(0, add);
+            let (mut due, mut changed) = (*word, 0);
+            while due != 0 {
+                let bit = due.trailing_zeros() as usize;
+                due &= due - 1;
+                changed |= u64::from(entries[bit].has_update(latest)) << bit;
+            }
+            *word = changed;
         }
         found
     }
@@ -280,13 +285,14 @@ impl UpdateScheduler {
         } else {
             (self.radius_mm + self.radius_mm / 2).min(1 << 20)
         };
-        self.near.extend(ranks.iter().take(NEAR).filter_map(|rank| {
+        for rank in ranks.iter().take(NEAR) {
             let near = candidates[*rank as u32 as usize];
-            match near.priority {
-                0 => Some(Near { net_id: table.net_id(near.slot as Slot)?, priority: 1, ..near }),
-                _ => Some(near),
+            if near.priority > 0 {
+                self.near.push(near);
+            } else if let Some(net_id) = table.net_id(near.slot as Slot) {
+                self.near.push(Near { net_id, priority: 1, ..near });
             }
-        }));
+        }
     }
 }
 
