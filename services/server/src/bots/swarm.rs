@@ -135,6 +135,9 @@ impl Run {
 fn allow_sockets(bots: u32) -> Result<()> {
     use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, rlim_t, setrlimit};
 
+    if bots == 0 {
+        return Ok(());
+    }
     let (soft, hard) = getrlimit(RLIMIT_NOFILE)?;
     let [needed, wanted] = [2, 6].map(|each| rlim_t::from(bots) * each + 64);
     if hard < needed {
