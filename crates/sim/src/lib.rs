@@ -43,7 +43,7 @@ pub use environment::Config;
 pub use ids::{BackendCall, ClientId, ProcessId};
 pub use network::Faults;
 pub use sim::Sim;
-pub use store::{Backup, SavedWorld};
+pub use store::{Backup, SavedWorld, new_world_spec};
 
 const MS: u64 = 1000;
 

@@ -29,6 +29,12 @@ pub type Lag = Box<dyn FnMut(&Request) -> Duration>;
 #[derive(Clone, Debug)]
 pub struct Backup(pub(crate) MemoryStore);
 
+/// The record of a test's new world. Its salt follows from the world's seed.
+pub fn new_world_spec(game: &str, info: WorldInfo) -> WorldSpec {
+    let salt = Rng::of(&[info.seed(), 1]).bits();
+    WorldSpec { game: game.into(), info, salt, made_unix_ms: MADE_UNIX_MS }
+}
+
 /// A store that holds a world, for a simulation to start on.
 pub struct SavedWorld {
     memory: MemoryStore,
@@ -38,9 +44,8 @@ pub struct SavedWorld {
 
 impl SavedWorld {
     /// A new world, whose clock has already reached `first_tick`.
-    pub fn create(game: &str, info: WorldInfo, seed: u64, first_tick: Tick) -> SavedWorld {
-        let salt = Rng::of(&[seed, 1]).bits();
-        let spec = WorldSpec { game: game.into(), info, salt, made_unix_ms: MADE_UNIX_MS };
+    pub fn create(game: &str, info: WorldInfo, first_tick: Tick) -> SavedWorld {
+        let spec = new_world_spec(game, info);
         let (mut memory, made_us) = (MemoryStore::default(), MADE_UNIX_MS * MS);
         memory.apply(made_us, Request::CreateWorld(spec.encode())).expect("an empty store");
         SavedWorld { memory, clock_us: made_us + info.due_us(first_tick), spec }

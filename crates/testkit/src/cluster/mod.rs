@@ -35,8 +35,7 @@ impl<G: Game> Cluster<G> {
     /// # Panics
     /// If the plan is not valid, or the game does not load.
     pub fn new(plan: Plan) -> Self {
-        let world =
-            SavedWorld::create(G::NAME, plan.world_info(), plan.seed, Tick(plan.first_tick));
+        let world = SavedWorld::create(G::NAME, plan.world_info(), Tick(plan.first_tick));
         Self::start(plan, world)
     }
 

@@ -6,14 +6,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use zoneweave::internal::Epoch;
-use zoneweave::{Entity, EntityId, Game, Layout, Login, Rng, State, Tick, WorldInfo, ZoneId};
+use zoneweave::{Entity, EntityId, Game, Login, State, Tick, ZoneId};
 use zoneweave_engine::{Backlog, Delivery, Letter, Setting, World};
+use zoneweave_sim::new_world_spec;
 
 use super::Outcome;
 use crate::Plan;
-
-/// The time of day at tick 0, as in a [`Cluster`](crate::Cluster).
-const MADE_UNIX_MS: u64 = 1_893_456_000_000;
 
 pub(super) struct LoneZone<G: Game> {
     game: Arc<G>,
@@ -28,12 +26,10 @@ pub(super) struct LoneZone<G: Game> {
     in_flight: Vec<Letter<G::Mail>>,
 }
 
-fn setting(plan: &Plan) -> Setting {
-    let layout = Layout::new(plan.zones.0, plan.zones.1, plan.zone_size_m).expect("a valid plan");
-    let info = WorldInfo::new(plan.seed, layout, plan.tick_rate_hz).expect("a valid plan");
-    let salt = Rng::of(&[plan.seed, 1]).bits();
-    let mut setting = Setting::new(info, ZoneId::at(0, 0), Epoch(1), salt);
-    setting.made_unix_ms = MADE_UNIX_MS;
+fn setting(game: &str, plan: &Plan) -> Setting {
+    let spec = new_world_spec(game, plan.world_info());
+    let mut setting = Setting::new(spec.info, ZoneId::at(0, 0), Epoch(1), spec.salt);
+    setting.made_unix_ms = spec.made_unix_ms;
     // With this margin the zone covers the whole map, so no entity is out of bounds or suspended.
     setting.margin_mm = i32::MAX;
     setting
@@ -41,7 +37,7 @@ fn setting(plan: &Plan) -> Setting {
 
 impl<G: Game> LoneZone<G> {
     pub fn new(plan: &Plan) -> Self {
-        let setting = setting(plan);
+        let setting = setting(G::NAME, plan);
         let info = setting.info;
         let load = || Arc::new(G::load(&info).unwrap_or_else(|why| panic!("`load` failed: {why}")));
         let game = load();
