@@ -170,19 +170,11 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     }
 
     fn full_families(&self) -> Vec<EntityId> {
-        let mut founders = Vec::new();
-        for founder in self.world.full_families() {
-            founders.push(founder);
-        }
-        founders
+        self.world.full_families().collect()
     }
 
     fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)> {
-        let mut found = Vec::new();
-        for entry in self.world.out_of_bounds() {
-            found.push(entry);
-        }
-        found
+        self.world.out_of_bounds().collect()
     }
 
     fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity> {
@@ -198,11 +190,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     }
 
     fn entity_ids(&self) -> Vec<EntityId> {
-        let mut ids = Vec::new();
-        for entity in self.world.entities() {
-            ids.push(entity.id());
-        }
-        ids
+        self.world.entities().map(Entity::id).collect()
     }
 
     fn players_and_transients(&self) -> Vec<EntityId> {
