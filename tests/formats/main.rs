@@ -87,7 +87,7 @@ fn store_from(text: &str, edit: impl FnOnce(&mut Writes)) -> (MemoryStore, u64) 
     edit(zones.get_mut(&WEST).unwrap());
     for (zone, writes) in zones {
         ask(Request::Acquire { zone, node: "gone".into(), lease_ms: 1 });
-        ask(Request::Commit(Commit { zone, epoch: Epoch(1), number: 1, writes }));
+        ask(Request::Commit(Commit::new(zone, Epoch(1), 1, writes)));
     }
     (store, 60_000_000)
 }

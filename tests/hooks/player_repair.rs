@@ -43,9 +43,7 @@ fn bereft(metres: i32) -> Stage {
         panic!("the zone has no fence");
     };
     let writes = vec![(Tier::Cold, Key::Resting(PlayerId(1)).text(), None)];
-    store
-        .apply(now_us, Request::Commit(Commit { zone, epoch, number: number + 1, writes }))
-        .unwrap();
+    store.apply(now_us, Request::Commit(Commit::new(zone, epoch, number + 1, writes))).unwrap();
     let mut stage = Stage::reopen(two_zones(), (store, now_us + 10_000_000));
     assert_eq!(stage.audit().report().violations, ["player 1 has no body"]);
     stage

@@ -18,6 +18,7 @@ pub type Case = (&'static str, fn(&mut dyn Subject));
 macro_rules! cases {
     ($($case:ident),* $(,)?) => { &[$((stringify!($case), $case)),*] };
 }
+pub(crate) use cases;
 
 pub const CASES: &[Case] = cases![
     the_first_shape_wins,
@@ -338,7 +339,7 @@ fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
     );
     assert_eq!([(); 2].map(|()| store.acquire(first, "a", LONG_MS)), [Some(1), Some(2)]);
     let writes = vec![live("z", b"1"), cold("c", b"2")];
-    let commit = Request::Commit(Commit { zone: first, epoch: Epoch(2), number: 1, writes });
+    let commit = Request::Commit(Commit::new(first, Epoch(2), 1, writes));
     assert_eq!(store.call(commit.clone()), Ok(Response::Committed(Stored)));
     store.done(Request::CloseInstance(first, Epoch(1), name.into()));
     assert_eq!(store.load(first), snapshot(1, &[(RECIPE, BINARY), ("z", b"1")]));

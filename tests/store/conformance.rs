@@ -7,11 +7,16 @@ use zoneweave_store::{Answer, CommitResult, EmbeddedStore, Request, Response};
 use zoneweave_tests::{RedisCluster, RedisServer};
 
 use crate::cases::{CASES, CLOCK_CASES, Case};
+use crate::due::DUE_CASES;
 use crate::history::HISTORY_CASES;
 use crate::subject::*;
 
 fn all() -> impl Iterator<Item = &'static Case> {
-    CASES.iter().chain(CLOCK_CASES).chain(HISTORY_CASES)
+    with_any_clock().chain(CLOCK_CASES)
+}
+
+fn with_any_clock() -> impl Iterator<Item = &'static Case> {
+    [CASES, HISTORY_CASES, DUE_CASES].into_iter().flatten()
 }
 
 /// The names of the cases that fail, each on a fresh store.
@@ -46,7 +51,7 @@ fn embedded_conforms() {
         count += 1;
         Real::new(EmbeddedStore::open(dir.path().join(count.to_string())).unwrap())
     };
-    assert_eq!(failures(CASES.iter().chain(HISTORY_CASES), fresh), NONE);
+    assert_eq!(failures(with_any_clock(), fresh), NONE);
 }
 
 #[test]

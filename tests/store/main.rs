@@ -2,6 +2,7 @@
 
 mod cases;
 mod conformance;
+mod due;
 mod embedded;
 mod history;
 mod redis_access;

@@ -26,7 +26,7 @@ fn commit_through(url: &str, fault: impl FnOnce()) {
         while !stop.load(Relaxed) {
             let number = confirmed.load(Relaxed) + 1;
             let writes = vec![live(&number.to_string(), b""), cold("last", b"")];
-            let commit = Request::Commit(Commit { zone, epoch, number, writes });
+            let commit = Request::Commit(Commit::new(zone, epoch, number, writes));
             assert_eq!(store.insist(commit), STORED, "commit {number} of zone {zone}");
             confirmed.store(number, Relaxed);
             std::thread::sleep(Duration::from_millis(10));

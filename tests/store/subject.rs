@@ -95,6 +95,10 @@ pub trait Subject {
         expect!(self, Request::ScanCold(zone), Cold)
     }
 
+    fn read_due(&mut self, zone: ZoneId, from: u64, limit: u32) -> Vec<(u64, String)> {
+        expect!(self, Request::ReadDue { zone, from, limit }, Due)
+    }
+
     fn login(&mut self, home: ZoneId, ticket: Ticket) -> Admission {
         self.login_at(home, ticket, 0).unwrap()
     }
@@ -125,7 +129,7 @@ pub trait Subject {
 pub type Write = (Tier, String, Option<Bytes>);
 
 pub fn commit(epoch: u32, number: u64, writes: &[Write]) -> Request {
-    Request::Commit(Commit { zone: ZONE, epoch: Epoch(epoch), number, writes: writes.to_vec() })
+    Request::Commit(Commit::new(ZONE, Epoch(epoch), number, writes.to_vec()))
 }
 
 pub fn live(name: &str, value: &'static [u8]) -> Write {

@@ -106,7 +106,7 @@ impl Loader<'_> {
                 self.commit().await?;
                 let (zone, epoch) = (ZoneId(zone.id), Epoch(zone.epoch));
                 call(self.store, Request::RaiseEpoch(zone, epoch)).await?;
-                self.next = Some(Commit { zone, epoch, number: 1, writes: Vec::new() });
+                self.next = Some(Commit::new(zone, epoch, 1, Vec::new()));
             }
             Item::Record(Record { cold, key, value }) => {
                 let Some(next) = &mut self.next else { bail!("a record has no zone") };
@@ -143,7 +143,8 @@ impl Loader<'_> {
         let Some(next) = self.next.as_mut().filter(|next| !next.writes.is_empty()) else {
             return Ok(());
         };
-        let full = Commit { writes: std::mem::take(&mut next.writes), ..*next };
+        let full =
+            Commit::new(next.zone, next.epoch, next.number, std::mem::take(&mut next.writes));
         (next.number, self.bytes) = (next.number + 1, 0);
         commit(self.store, full).await
     }

@@ -131,7 +131,7 @@ pub async fn import_player(
         let writes = replace(player, old, body, resting, clock_us);
         let writes = writes.map(|(key, kind)| (key.tier(), key.text(), kind.map(records::encode)));
         let number = number.saturating_add(1);
-        commit(store, Commit { zone, epoch, number, writes: writes.collect() }).await?;
+        commit(store, Commit::new(zone, epoch, number, writes.collect())).await?;
         Ok(ImportedPlayer { player, zone, replaced })
     };
     let outcome = write.await;

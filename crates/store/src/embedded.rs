@@ -19,7 +19,7 @@ use redb::{Database, Durability, ReadableDatabase, ReadableTable, TableDefinitio
 use tokio::sync::{mpsc, oneshot};
 
 use crate::limits::{self, Limiter};
-use crate::table::{FORMAT, LEASES, REPORTS, Table};
+use crate::table::{Entries, FORMAT, LEASES, REPORTS, Table};
 use crate::{Answer, MAX_CALLS, OpenError, Request, STORE_FORMAT, Store, StoreError, rules};
 
 const FILE_NAME: &str = "store.redb";
@@ -225,7 +225,7 @@ fn must_outlive_the_process(request: &Request) -> bool {
         RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } => true,
         OpenInstance(..) | FreeName(..) | CloseInstance(..) | RestoreInstance(..) => true,
         Guarded(..) | BeginEra { .. } | SetHalt(_) => true,
-        ReadHistory => false,
+        ReadHistory | ReadDue { .. } => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false
@@ -279,12 +279,14 @@ fn read(rows: &impl ReadableTable<Raw, Raw>, key: &[u8]) -> Result<Option<Bytes>
     Ok(rows.get(key).map_err(failed)?.map(|value| Bytes::copy_from_slice(value.value())))
 }
 
-fn scan(
+fn range(
     rows: &impl ReadableTable<Raw, Raw>,
     prefix: &[u8],
-) -> Result<Vec<(Vec<u8>, Bytes)>, StoreError> {
-    let mut found = Vec::new();
-    for entry in rows.range(prefix..).map_err(failed)? {
+    from: &[u8],
+    limit: usize,
+) -> Result<Entries, StoreError> {
+    let (mut found, start) = (Vec::new(), [prefix, from].concat());
+    for entry in rows.range(&start[..]..).map_err(failed)?.take(limit) {
         let (key, value) = entry.map_err(failed)?;
         let Some(name) = key.value().strip_prefix(prefix) else { break };
         found.push((name.to_vec(), Bytes::copy_from_slice(value.value())));
@@ -305,8 +307,8 @@ impl Table for redb::Table<'_, Raw, Raw> {
         Ok(())
     }
 
-    fn scan(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Bytes)>, StoreError> {
-        scan(self, prefix)
+    fn range(&self, prefix: &[u8], from: &[u8], limit: usize) -> Result<Entries, StoreError> {
+        range(self, prefix, from, limit)
     }
 }
 
@@ -319,7 +321,7 @@ impl Table for redb::ReadOnlyTable<Raw, Raw> {
         Err(StoreError::Unavailable("a scan tried to write".to_owned()))
     }
 
-    fn scan(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Bytes)>, StoreError> {
-        scan(self, prefix)
+    fn range(&self, prefix: &[u8], from: &[u8], limit: usize) -> Result<Entries, StoreError> {
+        range(self, prefix, from, limit)
     }
 }

@@ -10,6 +10,8 @@ use zoneweave::ZoneId;
 use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
 
 const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
+/// A read that asks for more entries than this gets no more time.
+const MAX_TIMED_ENTRIES: usize = 500_000;
 
 /// Bounds the calls in flight, in number and in time.
 pub(crate) struct Limiter {
@@ -60,9 +62,10 @@ fn timeout_for(request: &Request) -> Duration {
         Request::ScanCold(_) | Request::ScanDirectory => return Duration::from_secs(120),
         Request::Commit(commit) => {
             let values = commit.writes.iter().filter_map(|(_, _, value)| value.as_ref());
-            (commit.writes.len(), values.map(|value| value.len()).sum())
+            (commit.writes.len() + commit.due.len(), values.map(|value| value.len()).sum())
         }
         Request::ReadCold(_, names) => (names.len(), 0),
+        Request::ReadDue { limit, .. } => (MAX_TIMED_ENTRIES.min(*limit as usize), 0),
         Request::Renew { leases, .. } => (leases.len(), 0),
         _ => (0, 0),
     };

@@ -1,12 +1,11 @@
 //! A store in memory with no clock of its own, for tests that run in virtual time.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use bytes::Bytes;
 use zoneweave::ZoneId;
 
-use crate::table::Table;
+use crate::table::{Entries, Table};
 use crate::{Answer, Guard, Request, StoreError, rules};
 
 /// A store that answers at once and never fails. A clone is an independent copy.
@@ -51,10 +50,10 @@ impl Table for BTreeMap<Vec<u8>, Bytes> {
         Ok(())
     }
 
-    fn scan(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Bytes)>, StoreError> {
-        Ok(self
-            .range::<[u8], _>((Bound::Included(prefix), Bound::Unbounded))
+    fn range(&self, prefix: &[u8], from: &[u8], limit: usize) -> Result<Entries, StoreError> {
+        Ok(BTreeMap::range(self, [prefix, from].concat()..)
             .map_while(|(key, value)| Some((key.strip_prefix(prefix)?.to_vec(), value.clone())))
+            .take(limit)
             .collect())
     }
 }

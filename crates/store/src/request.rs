@@ -3,6 +3,8 @@
 //! Records are opaque bytes here. A request may time out and still take effect, even much later,
 //! and it may be applied twice, so every one is safe to repeat.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
@@ -65,6 +67,16 @@ pub enum Request {
     /// Reads all of a zone's [`Tier::Cold`] records, without blocking the store for long. It is
     /// not atomic: compare commit numbers before and after. Answers [`Response::Cold`].
     ScanCold(ZoneId),
+    /// Reads the earliest entries of a zone's due index, which [`Commit::due`] writes. Answers
+    /// [`Response::Due`].
+    ReadDue {
+        /// The zone.
+        zone: ZoneId,
+        /// Entries with an earlier tick are left out.
+        from: u64,
+        /// The most entries to return.
+        limit: u32,
+    },
     /// Starts a login. If the player has no directory entry, it makes one for `home` with no moves.
     /// It then raises the session number, makes that the login number, and keeps the ticket. A
     /// repeat of the latest login only raises the session number. Answers [`Response::Admitted`],
@@ -166,6 +178,8 @@ pub enum Response {
     Records(Vec<Option<Bytes>>),
     /// Cold records, sorted by key.
     Cold(Vec<(String, Bytes)>),
+    /// Ticks and the names of the cold records that are due at them, sorted by tick and then name.
+    Due(Vec<(u64, String)>),
     /// A new session, or `None` if the ticket is not good or the login is outdated.
     Admitted(Option<Admission>),
     /// Where a player is, or `None` if they have never logged in.
@@ -248,6 +262,26 @@ pub struct Commit {
     pub number: u64,
     /// Records to put, or to delete where the value is `None`. No record is named twice.
     pub writes: Vec<(Tier, String, Option<Bytes>)>,
+    /// Changes to the due index: a cold record's name, and its tick or `None` to remove its entry.
+    /// A tick over [`MAX_DUE`] is stored as that. No name appears twice. Deleting a record does not
+    /// remove its entry.
+    pub due: Vec<(String, Option<u64>)>,
+    /// What the writer believes some of the records in `writes` to hold now. If it is right, and a
+    /// record has at least [`LARGE_RECORD_BYTES`], the store may write only the difference. If it
+    /// is wrong, the record is written whole. Readers cannot tell which happened.
+    pub previous: BTreeMap<(Tier, String), Bytes>,
+}
+
+impl Commit {
+    /// A commit that only puts and deletes records.
+    pub fn new(
+        zone: ZoneId,
+        epoch: Epoch,
+        number: u64,
+        writes: Vec<(Tier, String, Option<Bytes>)>,
+    ) -> Commit {
+        Commit { zone, epoch, number, writes, due: Vec::new(), previous: BTreeMap::new() }
+    }
 }
 
 /// What became of a commit. The epoch is checked before the number.
@@ -257,8 +291,8 @@ pub enum CommitResult {
     Stored,
     /// Its epoch is not the zone's highest. Nothing was written.
     Fenced,
-    /// Its number is beyond the last plus one, or one of the zone's tiers has been deleted. So the
-    /// store has lost commits. Nothing was written.
+    /// Its number is beyond the last plus one, or one of the zone's tiers or its due index has been
+    /// deleted. So the store has lost commits. Nothing was written.
     Gap,
 }
 
@@ -296,6 +330,13 @@ pub type Ticket = [u8; 16];
 
 /// The prefix of every gateway's name. A node's name begins with its host and port.
 pub const GATEWAY_PREFIX: &str = "gateway/";
+
+/// The latest tick in a due index. Redis sorts by doubles, which are exact up to here. At 1,000
+/// ticks a second it is 285,000 years away.
+pub const MAX_DUE: u64 = (1 << 53) - 1;
+
+/// The size from which a record may be stored as a chain of diffs. See [`Commit::previous`].
+pub const LARGE_RECORD_BYTES: usize = 1024;
 
 /// The most instances that are open at once.
 pub const MAX_INSTANCES: usize = 4096;

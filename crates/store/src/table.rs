@@ -13,8 +13,14 @@ pub(crate) trait Table {
     fn read(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError>;
     /// Puts a value, or deletes the key for `None`.
     fn write(&mut self, key: Vec<u8>, value: Option<Bytes>) -> Result<(), StoreError>;
-    /// The entries under a prefix in key order, with the prefix taken off.
-    fn scan(&self, prefix: &[u8]) -> Result<Vec<(Vec<u8>, Bytes)>, StoreError>;
+    /// The first `limit` entries under a prefix in key order, with the prefix taken off. It starts
+    /// at the key that is the prefix followed by `from`.
+    fn range(&self, prefix: &[u8], from: &[u8], limit: usize) -> Result<Entries, StoreError>;
+
+    /// All the entries under a prefix.
+    fn scan(&self, prefix: &[u8]) -> Result<Entries, StoreError> {
+        self.range(prefix, &[], usize::MAX)
+    }
 
     fn read_row<const N: usize>(&self, key: &[u8]) -> Result<Option<Row<N>>, StoreError> {
         self.read(key)?.map(decode_row).transpose()
@@ -30,6 +36,7 @@ pub(crate) trait Table {
     }
 }
 
+pub(crate) type Entries = Vec<(Vec<u8>, Bytes)>;
 pub(crate) type Row<const N: usize> = ([u64; N], Bytes);
 
 pub(crate) fn decode_row<const N: usize>(mut row: Bytes) -> Result<Row<N>, StoreError> {
@@ -63,6 +70,11 @@ pub(crate) const FENCES: &[u8] = b"f";
 pub(crate) const PLACES: &[u8] = b"p";
 /// By player: `[session, login, used_us]`, the ticket, and the login's `issued_us` if it is known.
 pub(crate) const LOGINS: &[u8] = b"s";
+
+/// By zone, tick and a cold record's name: nothing. This is the due index.
+pub(crate) const DUE: &[u8] = b"d";
+/// By zone and a cold record's name: `[tick]` of its entry in the due index.
+pub(crate) const DUE_TICKS: &[u8] = b"k";
 
 /// By zone: the recipe of an open instance.
 pub(crate) const INSTANCES: &[u8] = b"i";

@@ -84,6 +84,7 @@ async fn connect(url: &str, access: &RedisAccess, purpose: Use) -> Result<RedisS
         client_files: access.redis_cert.clone().zip(access.redis_key.clone()),
         wait_replicas: access.redis_wait_replicas,
         read_only: purpose == Use::Read,
+        due_index: false,
     };
     Ok(RedisStore::connect(url, options).await?)
 }

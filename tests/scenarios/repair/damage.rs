@@ -119,7 +119,7 @@ pub fn copy_zone(from: &mut Moment, to: &mut Moment, zone: ZoneId, lost: Option<
     let writes = live.chain(cold).filter(|(tier, key, _)| Some(*tier) != lost && key != RECIPE);
     ask(to, Request::RaiseEpoch(zone, epoch));
     if number > 0 {
-        ask(to, Request::Commit(Commit { zone, epoch, number: 1, writes: writes.collect() }));
+        ask(to, Request::Commit(Commit::new(zone, epoch, 1, writes.collect())));
     }
 }
 

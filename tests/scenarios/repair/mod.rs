@@ -314,7 +314,7 @@ fn a_player_who_was_quarantined_for_meeting_their_own_copy_plays_again() {
     let record = records::encode(Kind::Quarantined(body));
     let writes =
         vec![(Tier::Live, name, None), (Tier::Cold, Key::Quarantined(id).text(), Some(record))];
-    ask(&mut moment, Request::Commit(Commit { zone: EAST, epoch, number: number + 1, writes }));
+    ask(&mut moment, Request::Commit(Commit::new(EAST, epoch, number + 1, writes)));
 
     repair(&mut moment);
     let mut cluster = Cluster::<Lab>::reopen(plan(), moment);
@@ -339,7 +339,7 @@ fn a_commit_that_comes_late_is_fenced_and_a_node_that_ignores_the_halt_stops_the
         panic!()
     };
     let writes = vec![(Tier::Live, Key::Entity(PlayerId(1).into()).text(), None)];
-    let late = Request::Commit(Commit { zone: EAST, epoch, number: number + 1, writes });
+    let late = Request::Commit(Commit::new(EAST, epoch, number + 1, writes));
     let lease = Request::Acquire { zone: EAST, node: "old".into(), lease_ms: 1 };
     let intrude = |request: Request| {
         let mut moment = moment.clone();

@@ -108,7 +108,8 @@ impl Target<'_> {
         // Make the commits last. They delete records from which these requests were worked out, and
         // a repair that is interrupted must be able to work them out again.
         self.call_all(requests).await?;
-        let write = |(zone, number, writes)| commit(store, Commit { zone, epoch, number, writes });
+        let write =
+            |(zone, number, writes)| commit(store, Commit::new(zone, epoch, number, writes));
         let written = stream::iter(commits).map(write).buffer_unordered(ZONES_AT_ONCE);
         written.try_collect::<()>().await?;
 

@@ -86,7 +86,7 @@ impl Memory {
         let write =
             |(key, kind): (Key, Option<Kind>)| (key.tier(), key.text(), kind.map(records::encode));
         let writes = writes.into_iter().map(write).collect();
-        self.ask(Request::Commit(Commit { zone, epoch, number: last + 1, writes }));
+        self.ask(Request::Commit(Commit::new(zone, epoch, last + 1, writes)));
     }
 
     fn next_session(&self, player: u64) -> u64 {

@@ -99,7 +99,7 @@ async fn a_world_that_runs_is_not_exported_even_if_its_node_is_silent() {
     let zone = ZoneId(1);
     for change in [
         Request::Acquire { zone, node: "late".into(), lease_ms: 1 },
-        Request::Commit(Commit { zone, epoch: Epoch(3), number: 2, writes: Vec::new() }),
+        Request::Commit(Commit::new(zone, Epoch(3), 2, Vec::new())),
     ] {
         let (store, mut file) = (Memory::with_world().await, Vec::new());
         store.hook(move |rows, request| {

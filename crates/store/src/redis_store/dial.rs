@@ -124,13 +124,15 @@ impl Dialler {
         let read_only = self.options.read_only;
         let call = scripts::CHECK.call(&[keys::FORMAT]);
         let call = call.arg(&keys::zone(ZoneId(0), 1)[0]).arg(&keys::bucket(0)[0]);
-        let call = call.arg(Vec::from_iter(scripts::commands(read_only)));
+        let call = call.arg(Vec::from_iter(scripts::commands(&self.options)));
         let call = call.arg(connection.is_cluster().then_some(&["ASKING", "PING"]));
         let reply = connection.query(&call.whole(read_only)).await;
         let (denied, mark): (Vec<String>, Option<Vec<u8>>) =
             reply.map_err(|error| self.access.explain(error))?;
         if !denied.is_empty() {
-            return Err(format!("its ACL lacks {}", denied.join(" ")));
+            let only_due = denied.iter().all(|rule| rule.starts_with("+z"));
+            let reason = if only_due { ", which a game with named entities needs" } else { "" };
+            return Err(format!("its ACL lacks {}{reason}", denied.join(" ")));
         }
         mark.as_deref().map_or(Ok(()), limits::check_format)
     }

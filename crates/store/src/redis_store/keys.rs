@@ -52,6 +52,11 @@ pub(super) fn zone(zone: ZoneId, count: usize) -> Vec<String> {
     own.chain([WORLD[0], WORLD[2], WORLD[3]].map(String::from)).collect()
 }
 
+/// A zone's due index: a sorted set of the names of cold records, scored by tick.
+pub(super) fn due(id: ZoneId) -> String {
+    format!("{}due", zone(id, 1)[0].trim_end_matches("state"))
+}
+
 /// Two hashes by player: `session login used_us ticket`, and `zone moves`.
 pub(super) fn bucket(bucket: u64) -> [String; 2] {
     ["logins", "places"].map(|part| format!("zw:{{dir:{bucket}}}:{part}"))

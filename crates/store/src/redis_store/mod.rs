@@ -55,6 +55,8 @@ pub struct RedisOptions {
     pub wait_replicas: u32,
     /// Whether nothing is to be written, so that a replica will do. A request that writes fails.
     pub read_only: bool,
+    /// Whether the game has named entities, whose due index needs more of the ACL.
+    pub due_index: bool,
 }
 
 /// The pool in use, and the replication id of its master, which a restart or a failover changes.

@@ -12,8 +12,8 @@ use super::keys;
 use super::scripts::{self, ScriptCall};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, CommitResult, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place, RECIPE,
-    Request, Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier,
+    Admission, Answer, Commit, CommitResult, MAX_DUE, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place,
+    RECIPE, Request, Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -61,6 +61,11 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         }
         Request::ScanCold(zone) => {
             Response::Cold(sorted(scan(pool, &keys::zone(zone, 3)[2]).await?))
+        }
+        Request::ReadDue { zone, from, limit } => {
+            let call = scripts::READ_DUE.call(&[keys::due(zone)]).arg(from).arg(limit);
+            let entries: Vec<(String, f64)> = pool.run(call).await?;
+            Response::Due(entries.into_iter().map(|(name, tick)| (tick as u64, name)).collect())
         }
         Request::Login { player, home, ticket, issued_us } => {
             let call = scripts::LOGIN.call(&keys::player(player)).arg(player.0);
@@ -168,9 +173,9 @@ async fn renew(
 
 async fn commit(
     pool: &GuardedPool<'_>,
-    Commit { zone, epoch, number, writes }: Commit,
+    Commit { zone, epoch, number, writes, due, .. }: Commit,
 ) -> Result<CommitResult> {
-    let mut call = scripts::COMMIT.call(&keys::zone(zone, 3));
+    let mut call = scripts::COMMIT.call(&[&keys::zone(zone, 3)[..3], &[keys::due(zone)]].concat());
     call = call.arg(epoch.0).arg(number).arg(number.saturating_sub(1));
     for tier in [Tier::Live, Tier::Cold] {
         let (mut puts, mut deletes) = (Vec::<&[u8]>::new(), Vec::<&[u8]>::new());
@@ -181,6 +186,16 @@ async fn commit(
             }
         }
         call = call.arg(scripts::packed(puts)).arg(scripts::packed(deletes));
+    }
+    let (mut puts, mut deletes) = (Vec::new(), Vec::new());
+    for (name, tick) in due {
+        match tick {
+            Some(tick) => puts.extend([tick.min(MAX_DUE).to_string(), name]),
+            None => deletes.push(name),
+        }
+    }
+    for list in [puts, deletes] {
+        call = call.arg(scripts::packed(list.iter().map(String::as_bytes)));
     }
     match pool.run::<String>(call).await?.as_str() {
         "stored" => Ok(CommitResult::Stored),

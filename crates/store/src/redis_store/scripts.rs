@@ -9,6 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use redis::{Cmd, ToRedisArgs};
 
+use super::RedisOptions;
 use crate::MAX_WRITERS;
 
 /// A call with more bytes than this would hold up lease renewals on the shared connection.
@@ -68,6 +69,7 @@ scripts! {
     LOAD: "load.lua", Replicas;
     COMMIT: "commit.lua", ReplicasAndMemory;
     READ_COLD: "read_cold.lua", Replicas;
+    READ_DUE: "read_due.lua", Replicas;
     LOGIN: "login.lua", ReplicasAndMemory;
     RESUME: "resume.lua", Replicas;
     PLACE: "place.lua", Replicas;
@@ -88,14 +90,20 @@ pub(super) static CHECK_GUARD: LazyLock<Script> = LazyLock::new(|| {
     Script::new(concat!(include_str!("lua/guard.lua"), "return 1"), Needs::Master)
 });
 
+/// The commands that only a due index needs.
+const DUE_COMMANDS: [&str; 4] = ["ZADD", "ZCARD", "ZRANGE", "ZREM"];
+
 /// The commands that requests and their scripts use, which an ACL must allow.
-pub(super) fn commands(read_only: bool) -> BTreeSet<&'static str> {
+pub(super) fn commands(options: &RedisOptions) -> BTreeSet<&'static str> {
     let calls = ALL.iter().flat_map(|script| script.writing.text.split("redis.call('").skip(1));
-    let others = ["EVALSHA", "HSCAN", "SUBSCRIBE"];
+    let others = ["EVALSHA", "HSCAN", "SUBSCRIBE"].into_iter().chain(DUE_COMMANDS);
     let names = calls.filter_map(|call| call.split('\'').next()).chain(others);
-    let verbs = ["SET", "DEL", "INCR", "PUBLISH", "SUBSCRIBE"];
+    let verbs = ["SET", "DEL", "INCR", "ZADD", "ZREM", "PUBLISH", "SUBSCRIBE"];
     let writes = |name: &str| verbs.iter().any(|verb| name.contains(verb));
-    names.filter(|name| !(read_only && writes(name))).collect()
+    names
+        .filter(|name| !(options.read_only && writes(name)))
+        .filter(|name| options.due_index || !DUE_COMMANDS.contains(name))
+        .collect()
 }
 
 /// A write that goes to the replicas and leaves nothing behind. `WAIT` needs one on its own

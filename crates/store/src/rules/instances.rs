@@ -63,9 +63,10 @@ impl<T: Table> Rules<'_, T> {
             return Ok(());
         }
         let mut keys = Vec::from([INSTANCES, FENCES, LEASES].map(|kind| zone_key(kind, zone)));
-        for tier in [Tier::Live, Tier::Cold] {
-            let records = self.records(tier, zone)?;
-            keys.extend(records.iter().map(|(name, _)| record_key(tier, zone, name)));
+        let tiers = [Tier::Live, Tier::Cold].map(|tier| record_key(tier, zone, ""));
+        for prefix in tiers.into_iter().chain([DUE, DUE_TICKS].map(|kind| zone_key(kind, zone))) {
+            let rows = self.table.scan(&prefix)?;
+            keys.extend(rows.iter().map(|(rest, _)| [&prefix[..], rest].concat()));
         }
         keys.into_iter().try_for_each(|key| self.table.write(key, None))
     }

@@ -4,6 +4,7 @@
 //! node is replaced. When it steps back, a lease or report that now seems to begin in the future is
 //! restarted from the present, so that it still lapses.
 
+mod due;
 mod history;
 mod instances;
 
@@ -54,6 +55,9 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             Response::Records(names.iter().map(read).collect::<Result<_>>()?)
         }
         Request::ScanCold(zone) => Response::Cold(rules.records(Tier::Cold, zone)?),
+        Request::ReadDue { zone, from, limit } => {
+            Response::Due(due::read(rules.table, zone, from, limit)?)
+        }
         Request::Login { player, home, ticket, issued_us } => {
             Response::Admitted(rules.login(player, home, ticket, issued_us)?)
         }
@@ -211,7 +215,8 @@ impl<T: Table> Rules<'_, T> {
         Ok(lost)
     }
 
-    fn commit(&mut self, Commit { zone, epoch, number, writes }: Commit) -> Result<CommitResult> {
+    fn commit(&mut self, commit: Commit) -> Result<CommitResult> {
+        let Commit { zone, epoch, number, writes, due, .. } = commit;
         let [highest, last] = self.fence(zone)?;
         if highest == 0 || highest != u64::from(epoch.0) {
             return Ok(CommitResult::Fenced);
@@ -224,6 +229,9 @@ impl<T: Table> Rules<'_, T> {
         }
         for (tier, name, value) in writes {
             self.table.write(record_key(tier, zone, &name), value)?;
+        }
+        for (name, tick) in due {
+            due::set(self.table, zone, &name, tick)?;
         }
         self.table.write_row(zone_key(FENCES, zone), &[highest, number], &[])?;
         Ok(CommitResult::Stored)

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
+use zoneweave::{Tick, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_store::Commit;
+use zoneweave_store::{Commit, LARGE_RECORD_BYTES, Tier};
 
 use crate::MS;
 use crate::records::{self, Key};
@@ -29,8 +29,28 @@ impl CommitNumber {
     }
 }
 
-struct InFlight {
+/// What one commit changes.
+#[derive(Default)]
+struct Changes {
     writes: BTreeMap<Key, Option<Bytes>>,
+    /// What some of the written records held before this commit.
+    previous: BTreeMap<Key, Bytes>,
+    due: BTreeMap<Key, Option<Tick>>,
+}
+
+impl Changes {
+    fn to_commit(&self, zone: ZoneId, epoch: Epoch, number: u64) -> Commit {
+        let writes = self.writes.iter().map(|(key, value)| (key.tier(), key.text(), value.clone()));
+        let due = self.due.iter().map(|(key, due)| (key.text(), due.map(|tick| tick.0)));
+        let previous =
+            self.previous.iter().map(|(key, value)| ((key.tier(), key.text()), value.clone()));
+        let (writes, due, previous) = (writes.collect(), due.collect(), previous.collect());
+        Commit { zone, epoch, number, writes, due, previous }
+    }
+}
+
+struct InFlight {
+    changes: Changes,
     /// When to send it, or `None` while an answer is awaited.
     send_us: Option<u64>,
     sealed_us: u64,
@@ -46,7 +66,10 @@ pub struct Journal {
     /// How long the last confirmed commit took, with its repeats.
     took_us: u64,
     in_flight: Option<InFlight>,
-    staged: BTreeMap<Key, Option<Bytes>>,
+    staged: Changes,
+    /// The latest bytes of each large record that is likely to be written again. The store is given
+    /// them with the next write, so that it can store only the difference.
+    large_records: BTreeMap<Key, Bytes>,
     /// Something waits on the next commit, so it should start at once.
     requested: bool,
 }
@@ -60,17 +83,47 @@ impl Journal {
             stored_us: 0,
             took_us: 0,
             in_flight: None,
-            staged: BTreeMap::new(),
+            staged: Changes::default(),
+            large_records: BTreeMap::new(),
             requested: false,
         }
     }
 
     pub fn put(&mut self, key: Key, record: Kind) {
-        self.staged.insert(key, Some(records::encode(record)));
+        let record = records::encode(record);
+        if let Some(previous) = self.large_records.remove(&key)
+            && !self.staged.writes.contains_key(&key)
+        {
+            self.staged.previous.insert(key, previous);
+        }
+        if is_rewritten_often(key) {
+            self.note_loaded(key, record.clone());
+        }
+        self.staged.writes.insert(key, Some(record));
     }
 
     pub fn delete(&mut self, key: Key) {
-        self.staged.insert(key, None);
+        self.forget(key);
+        self.staged.writes.insert(key, None);
+    }
+
+    /// Sets a cold record's tick in the due index, or removes its entry. Deleting the record does
+    /// not remove the entry.
+    pub fn set_due(&mut self, key: Key, due: Option<Tick>) {
+        debug_assert_eq!(key.tier(), Tier::Cold, "the due index holds cold records");
+        self.staged.due.insert(key, due);
+    }
+
+    /// Notes a record as it was read from the store, so that its next write costs only what changed.
+    pub fn note_loaded(&mut self, key: Key, record: Bytes) {
+        if record.len() >= LARGE_RECORD_BYTES {
+            self.large_records.insert(key, record);
+        }
+    }
+
+    /// Frees what is kept of a record whose entity has left memory. Call it after the last `put`.
+    pub fn forget(&mut self, key: Key) {
+        self.large_records.remove(&key);
     }
 
     /// Has the next commit start as soon as it can, and returns its number. That commit will hold
@@ -91,13 +144,14 @@ impl Journal {
     }
 
     pub fn has_staged(&self) -> bool {
-        !self.staged.is_empty()
+        !self.staged.writes.is_empty() || !self.staged.due.is_empty()
     }
 
     /// Whether the store's copy of a record may be out of date.
     pub fn is_unconfirmed(&self, key: Key) -> bool {
-        let in_flight = self.in_flight.as_ref().is_some_and(|sent| sent.writes.contains_key(&key));
-        in_flight || self.staged.contains_key(&key)
+        let touches =
+            |changes: &Changes| changes.writes.contains_key(&key) || changes.due.contains_key(&key);
+        touches(&self.staged) || self.in_flight.as_ref().is_some_and(|sent| touches(&sent.changes))
     }
 
     /// Whether the store has just taken a commit. If it has not, one is requested to find out.
@@ -112,7 +166,7 @@ impl Journal {
     pub fn seal(&mut self, now_us: u64) {
         assert!(!self.is_in_flight(), "one commit is in flight at a time");
         self.in_flight = Some(InFlight {
-            writes: std::mem::take(&mut self.staged),
+            changes: std::mem::take(&mut self.staged),
             send_us: Some(now_us),
             sealed_us: now_us,
             sent_us: now_us,
@@ -140,10 +194,7 @@ impl Journal {
         let commit = self.in_flight.as_mut()?;
         commit.send_us.take_if(|due| *due <= now_us)?;
         commit.sent_us = now_us;
-        let writes =
-            commit.writes.iter().map(|(key, value)| (key.tier(), key.text(), value.clone()));
-        let number = self.confirmed.next().0;
-        Some(Commit { zone: self.zone, epoch: self.epoch, number, writes: writes.collect() })
+        Some(commit.changes.to_commit(self.zone, self.epoch, self.confirmed.next().0))
     }
 
     /// Whether the commit in flight has failed and is not worth standing still for: the store
@@ -172,4 +223,10 @@ impl Journal {
     pub(super) fn is_idle(&self) -> bool {
         !self.is_in_flight() && !self.has_staged() && !self.requested
     }
+}
+
+/// Whether a record is written again whenever something in memory changes. Other records are written
+/// once, or belong to entities that have left memory.
+fn is_rewritten_often(key: Key) -> bool {
+    !matches!(key, Key::Resting(_) | Key::Quarantined(_) | Key::DeadLetter(..) | Key::Outgoing(..))
 }

@@ -3,4 +3,5 @@
 -- must not be refused because a tier has been lost.
 if below(redis.call('HGET', KEYS[1], 'epoch') or '0', ARGV[1]) then
   redis.call('HSET', KEYS[1], 'epoch', ARGV[1], 'live', 0, 'cold', 0)
+  redis.call('HDEL', KEYS[1], 'due')
 end
