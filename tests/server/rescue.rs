@@ -32,7 +32,7 @@ fn plant_dead_letters(redis: &RedisServer, count: u32) {
             save_version: 1,
             returned: true,
             traced: true,
-            queued: false,
+            ..Letter::default()
         };
         let dead = DeadLetter { epoch: 1, index: coins.into(), letter: Some(letter) };
         let record = Record { kind: Some(Kind::DeadLetter(dead)) }.encode_to_vec();

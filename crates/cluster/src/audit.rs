@@ -172,7 +172,9 @@ struct Audit<'a> {
 impl Audit<'_> {
     fn add_record(&mut self, zone: ZoneId, record: Kind) {
         match record {
-            Kind::Entity(entity) | Kind::Resting(entity) => self.add_entity(zone, &entity, false),
+            Kind::Entity(entity) | Kind::Resting(entity) | Kind::Named(entity) => {
+                self.add_entity(zone, &entity, false)
+            }
             Kind::Quarantined(entity) => {
                 self.report.quarantined += 1;
                 self.add_entity(zone, &entity, false);
@@ -187,6 +189,7 @@ impl Audit<'_> {
                 }
             }
             Kind::Waiting(waiting) => self.add_letters(&waiting.letters),
+            Kind::Queued(queued) => self.add_letters(queued.letter.as_slice()),
             Kind::Call(call) => self.add_letters(call.request.as_slice()),
             Kind::DeadLetter(dead) => {
                 self.report.dead_letters += 1;

@@ -61,6 +61,10 @@ counts! {
         /// Entities taken in from another zone.
         Handoff,
     }
+    "named_wakes" {
+        /// Named entities that were read from the store, or made.
+        NamedWake,
+    }
     "instances_closed" {
         /// Instances that were removed.
         InstanceClosed,
@@ -161,6 +165,10 @@ counts! {
         TooLarge "too_large",
         /// Letters returned because too many were waiting.
         WaitingFull "waiting_full",
+        /// Letters returned, and tells dropped, because too many were waiting for one named entity.
+        MailboxFull "mailbox_full",
+        /// Deferred replies that did not come in time.
+        Unanswered "unanswered",
         /// Admin requests that were put off because too many were waiting.
         AdminRequestsFull "orders_full",
         /// Tells that found nobody, came late or passed the limit.

@@ -44,14 +44,14 @@ pub use session::{Authenticator, ConnectionId, Gateway, GatewayOutput, GatewaySt
 pub use spans::{Span, SpanKind, TraceKey};
 pub use throttle::Lag;
 pub use tuning::Tuning;
-pub use world_spec::WorldSpec;
+pub use world_spec::{Partitions, WorldSpec};
 pub use zone::{
     AdminRequestId, CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, ZoneMachine,
     ZoneOutput, ZoneStoreCall,
 };
 
 /// The version of the records that a zone stores.
-pub const RECORD_FORMAT: u32 = 2;
+pub const RECORD_FORMAT: u32 = 3;
 
 const MS: u64 = 1000;
 const SECOND: u64 = 1000 * MS;

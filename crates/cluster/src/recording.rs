@@ -13,9 +13,9 @@ use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Game, State, Tick, ZoneId};
 use zoneweave_engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 
-/// The version of the file's contents. Format 2 has more kinds of call in a tick log.
-/// The same code reads both.
-const RECORDING_FORMAT: u32 = 2;
+/// The version of the file's contents. Each format has added kinds of call to a tick log, so the
+/// same code reads all.
+const RECORDING_FORMAT: u32 = 3;
 /// A recording ends before it would be longer.
 pub const MAX_RECORDING_BYTES: usize = 12 << 20;
 /// Its first byte and its line ending are changed by a copy in text mode, which is thereby detected.

@@ -3,11 +3,13 @@
 use bytes::Bytes;
 use prost::Message;
 use zoneweave::internal::{EntityIdExt, Epoch, InstanceExt, ZoneIdExt};
-use zoneweave::{Entity, EntityId, Game, Instance, PlayerId, ZoneId, codec};
+use zoneweave::{Entity, EntityId, Game, Instance, Name, PlayerId, ZoneId, codec};
 use zoneweave_engine::{Delivery, EntityExt, Letter, Lineage, open_entity, open_mail};
 use zoneweave_proto as proto;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{RECIPE, Tier};
+
+const NAMED_PREFIX: &str = "named:";
 
 /// Names one record. The text is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,6 +24,8 @@ pub enum Key {
     Trail(EntityId),
     DirectoryWrite(ZoneId, u64),
     Call(Epoch, u64),
+    Queued(u64),
+    Named(EntityId),
     Resting(PlayerId),
     Born(PlayerId),
     Quarantined(EntityId),
@@ -43,6 +47,11 @@ impl Key {
             Kind::Trail(trail) => Key::Trail(id(trail.id)?),
             Kind::DirectoryWrite(write) => Key::DirectoryWrite(ZoneId(write.from), write.number),
             Kind::Call(call) => Key::Call(Epoch(call.epoch), call.index),
+            Kind::Queued(queued) => queued.letter.as_ref().map(|_| Key::Queued(queued.number))?,
+            Kind::Named(record) => {
+                let named = name_from_proto(record.name.as_ref()?).id();
+                Key::Named(id(record.id).filter(|id| *id == named)?)
+            }
             Kind::Resting(record) => Key::Resting(id(record.id)?.player()?),
             Kind::Born(player) => Key::Born(PlayerId(*player)),
             Kind::Quarantined(record) => Key::Quarantined(id(record.id)?),
@@ -52,9 +61,11 @@ impl Key {
 
     pub fn tier(self) -> Tier {
         match self {
-            Key::Resting(_) | Key::Born(_) | Key::Quarantined(_) | Key::DeadLetter(..) => {
-                Tier::Cold
-            }
+            Key::Named(_)
+            | Key::Resting(_)
+            | Key::Born(_)
+            | Key::Quarantined(_)
+            | Key::DeadLetter(..) => Tier::Cold,
             _ => Tier::Live,
         }
     }
@@ -75,12 +86,22 @@ impl Key {
             Key::Trail(entity) => format!("trail:{}", id(entity)),
             Key::DirectoryWrite(zone, number) => format!("owed:{}:{number}", zone.0),
             Key::Call(epoch, index) => format!("call:{}:{index}", epoch.0),
+            Key::Queued(number) => format!("queued:{number}"),
+            Key::Named(entity) => format!("{NAMED_PREFIX}{}", id(entity)),
             Key::Resting(player) => format!("rest:{}", player.0),
             Key::Born(player) => format!("born:{}", player.0),
             Key::Quarantined(entity) => format!("quarantine:{}", id(entity)),
             Key::DeadLetter(epoch, index) => format!("dead:{}:{index}", epoch.0),
         }
     }
+}
+
+/// The named entity whose record has this key, if it is such a key.
+pub fn named_entity_at(key: &str) -> Option<EntityId> {
+    let (zone, rest) = key.strip_prefix(NAMED_PREFIX)?.split_once('.')?;
+    let (epoch, counter) = rest.split_once('.')?;
+    let (zone, epoch) = (ZoneId(zone.parse().ok()?), Epoch(epoch.parse().ok()?));
+    Some(EntityId::from_parts(zone, epoch, counter.parse().ok()?)).filter(|id| id.is_named())
 }
 
 pub fn encode(kind: Kind) -> Bytes {
@@ -155,6 +176,14 @@ pub fn id_from_proto(id: Option<proto::Id>) -> EntityId {
     EntityId::from_parts(ZoneId(id.zone), Epoch(id.epoch), id.counter)
 }
 
+pub fn name_to_proto(name: &Name) -> proto::Name {
+    proto::Name { kind: name.kind().into(), key: name.key().into() }
+}
+
+pub fn name_from_proto(name: &proto::Name) -> Name {
+    Name::new(&name.kind, &name.key)
+}
+
 pub fn entity_from_proto<G: Game>(
     game: &G,
     record: &proto::EntityRecord,
@@ -164,7 +193,8 @@ pub fn entity_from_proto<G: Game>(
     let descendant = record.descendant;
     let maker = id_from_proto(record.maker.or(record.founder));
     let lineage = founder.map(|founder| Lineage { founder, descendant, maker });
-    let entity = open(&record.state)?.with_lineage(lineage);
+    let name = record.name.as_ref().map(name_from_proto);
+    let entity = open(&record.state)?.with_lineage(lineage).with_name(name);
     if record.avatar.is_empty() { Ok(entity) } else { entity.with_avatar(open(&record.avatar)?) }
 }
 
@@ -184,8 +214,7 @@ pub(crate) fn letter_to_proto<G: Game>(letter: &Letter<G::Mail>) -> proto::Lette
         mail: codec::to_save(&letter.mail).into(),
         save_version: G::SAVE_VERSION,
         returned: letter.delivery == Delivery::Returned,
-        traced: false,
-        queued: false,
+        ..proto::Letter::default()
     }
 }
 

@@ -2,8 +2,51 @@
 
 use bytes::Bytes;
 use prost::Message;
-use zoneweave::{Layout, WorldInfo};
+use zoneweave::internal::{EntityIdExt, ZoneIdExt};
+use zoneweave::{EntityId, Layout, WorldInfo, ZoneId};
 use zoneweave_proto::WorldRecord;
+
+/// The partitions that a world's named entities are spread over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Partitions(u32);
+
+impl Default for Partitions {
+    /// A world's record that has no count stands for this, so it can never change.
+    fn default() -> Partitions {
+        Partitions(16)
+    }
+}
+
+impl Partitions {
+    /// So many of them, which is from 1 to 1,024.
+    pub fn new(count: u32) -> Result<Partitions, &'static str> {
+        (1..=1024)
+            .contains(&count)
+            .then_some(Partitions(count))
+            .ok_or("a world has 1 to 1,024 partitions")
+    }
+
+    /// How many there are.
+    pub fn count(self) -> u32 {
+        self.0
+    }
+
+    /// Each one's id, in order.
+    pub fn zones(self) -> impl Iterator<Item = ZoneId> {
+        (0..self.0).map(ZoneId::of_partition)
+    }
+
+    /// Whether this is one of them.
+    pub fn has(self, zone: ZoneId) -> bool {
+        zone.partition().is_some_and(|number| number < self.0)
+    }
+
+    /// The one that owns a named entity. Stored worlds rely on an id always giving the same.
+    pub fn of(self, id: EntityId) -> ZoneId {
+        let (_, _, hash) = id.parts();
+        ZoneId::of_partition((hash % u64::from(self.0)) as u32)
+    }
+}
 
 /// What is fixed when a world is made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +59,8 @@ pub struct WorldSpec {
     pub salt: u64,
     /// When its clock was at zero.
     pub made_unix_ms: u64,
+    /// They run only while the game has named entities.
+    pub partitions: Partitions,
 }
 
 impl WorldSpec {
@@ -35,6 +80,12 @@ impl WorldSpec {
             tick_rate_hz: self.info.tick_rate_hz(),
             salt: self.salt,
             made_unix_ms: self.made_unix_ms,
+            // Records are compared as bytes, so one that had no count must encode as it was.
+            partitions: if self.partitions == Partitions::default() {
+                0
+            } else {
+                self.partitions.0
+            },
         };
         record.encode_to_vec().into()
     }
@@ -54,7 +105,12 @@ impl WorldSpec {
         let info = Layout::new(record.columns, record.rows, record.zone_size_m)
             .and_then(|layout| WorldInfo::new(record.seed, layout, record.tick_rate_hz))
             .map_err(|error| damaged(&error))?;
+        let partitions = match record.partitions {
+            0 => Partitions::default(),
+            count => Partitions::new(count).map_err(|error| damaged(&error))?,
+        };
         Ok(WorldSpec {
+            partitions,
             game: record.game,
             info,
             salt: record.salt,

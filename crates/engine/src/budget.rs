@@ -8,8 +8,8 @@ use crate::quota::{Holder, Quota};
 use crate::refusal_log::RefusalLog;
 use crate::{Audience, Delivery};
 
-/// A hook that spawns more than this is taken to be in an endless loop.
-const MAX_SPAWNS_PER_HOOK: usize = 1 << 20;
+/// A hook that spawns or posts more than this is taken to be in an endless loop.
+const MAX_PER_HOOK: usize = 1 << 20;
 
 /// Counts what game code asked for and did not get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,6 +60,10 @@ struct RunningHook {
     /// How many entities it could spawn when it began.
     spawn_room: usize,
     spawned: usize,
+    /// Whether it could post when it began.
+    may_post: bool,
+    posted: usize,
+    defers_reply: bool,
     /// Whether it has spawned or sent something that must be saved together with its entity.
     must_save: bool,
     undo_reason: Option<LimitError>,
@@ -114,14 +118,42 @@ impl Budget {
 
     #[inline]
     pub fn begin_hook(&mut self, holder: Holder, spawn_room: usize) {
-        self.hook = RunningHook {
-            holder,
-            spawn_room,
-            spawned: 0,
-            must_save: false,
-            undo_reason: None,
-            drop_reason: None,
-        };
+        let may_post = self.has_room_to_post(holder.id);
+        self.hook = RunningHook { holder, spawn_room, may_post, ..RunningHook::default() };
+    }
+
+    /// Refuses none of this hook's spawns and posts.
+    pub fn lift_limits(&mut self) {
+        (self.hook.spawn_room, self.hook.may_post) = (usize::MAX, true);
+    }
+
+    #[inline]
+    pub fn has_room_to_post(&self, id: EntityId) -> bool {
+        self.outbox.has_room_to_post(id)
+    }
+
+    /// Charges for a post, and says whether it is allowed. If it is not, the hook is to be undone. A hook
+    /// that began with room kept no copy of `me`, so it may overshoot.
+    pub fn take_post(&mut self, bytes: usize, refused: &mut Refused) -> bool {
+        if !self.hook.may_post {
+            refused.sends += 1;
+            self.undo_hook(LimitError::TooMuchMail);
+            return false;
+        }
+        self.hook.posted += 1;
+        assert!(self.hook.posted <= MAX_PER_HOOK, "{} posts without end", self.me());
+        self.outbox.charge(self.hook.holder, bytes);
+        self.hook.must_save = true;
+        true
+    }
+
+    pub fn defer_reply(&mut self) {
+        self.hook.defers_reply = true;
+    }
+
+    /// Whether the last hook asked for its reply to wait.
+    pub fn defers_reply(&self) -> bool {
+        self.hook.defers_reply
     }
 
     /// The entity whose hook is running.
@@ -167,7 +199,7 @@ impl Budget {
             return Err(LimitError::TooManySpawns);
         }
         self.hook.spawned += 1;
-        assert!(self.hook.spawned <= MAX_SPAWNS_PER_HOOK, "{} spawns without end", self.me());
+        assert!(self.hook.spawned <= MAX_PER_HOOK, "{} spawns without end", self.me());
         self.hook.must_save = true;
         Ok(())
     }
@@ -197,6 +229,8 @@ impl Budget {
                 (&mut refused.tells, LimitError::TooManyMessages)
             }
             (SendError::OutboxFull, _) => (&mut refused.sends, LimitError::TooManyMessages),
+            (SendError::InvalidName, Delivery::Told) => (&mut refused.tells, LimitError::TooLarge),
+            (SendError::InvalidName, _) => return Err(why),
             (SendError::TooDeep, _) => (&mut refused.too_large, LimitError::TooDeep),
             _ => (&mut refused.too_large, LimitError::TooLarge),
         };

@@ -10,9 +10,16 @@ use crate::residents::{Key, make_room};
 pub(crate) enum Dirty {
     #[default]
     No,
-    /// By `predict` or drift alone, which may lag in the store.
+    /// By `predict`, drift or a tell to a named entity alone, which may lag in the store.
     Moved,
     Changed,
+}
+
+impl Dirty {
+    /// The lowest level that a commit saves.
+    pub fn least(include_moved: bool) -> Dirty {
+        if include_moved { Dirty::Moved } else { Dirty::Changed }
+    }
 }
 
 /// The durable residents that are to be saved, in the order in which they became dirty.
@@ -42,6 +49,10 @@ impl DirtySet {
             }
             self.levels[key] = level;
         }
+    }
+
+    pub fn level(&self, key: Key) -> Dirty {
+        self.levels[key]
     }
 
     pub fn is_empty(&self) -> bool {

@@ -5,9 +5,11 @@
 
 use std::sync::Arc;
 
-use zoneweave::codec::{self, BitWriter};
-use zoneweave::internal::{EntityAccess, FieldsOf, Host, spawn_fields};
-use zoneweave::{Entity, EntityId, Game, LimitError, Rect, SendError, Spawn, State, Tick};
+use zoneweave::codec::{self, BitWriter, MAX_DEPTH};
+use zoneweave::internal::{
+    EntityAccess, FieldsOf, Host, MAX_VALUE_BYTES, NameExt, Sending, spawn_fields,
+};
+use zoneweave::{Entity, EntityId, Game, LimitError, Name, Rect, SendError, Spawn, State, Tick};
 
 use crate::budget::{Budget, Refused};
 use crate::id_source::IdSource;
@@ -39,6 +41,30 @@ pub struct Letter<M> {
     /// How it travels.
     #[state(name = "postage")]
     pub delivery: Delivery,
+}
+
+/// What only the zone can deliver, even if its entity is in this world. Recordings hold [`Letter`]s in
+/// their wire form, which has no room for a name or a reply.
+#[derive(State, Clone, Debug, PartialEq)]
+pub enum Remote<M, R> {
+    /// Mail for a named entity, or a far tell.
+    Letter {
+        /// It is `Sent` or `Told`.
+        letter: Letter<M>,
+        /// The name that it was sent to. With one, its entity is made if need be.
+        name: Option<Name>,
+    },
+    /// The reply to a command that has waited for it.
+    Reply {
+        /// Whose command it was.
+        to: EntityId,
+        /// Who answers.
+        from: EntityId,
+        /// Which command it was.
+        ticket: u64,
+        /// `None` if it is too large to send.
+        reply: Option<R>,
+    },
 }
 
 /// Who is shown an event.
@@ -77,12 +103,16 @@ pub(crate) enum ConcealedSpawns<G> {
 pub struct Effects<G: Game> {
     /// Once the tick is finished, the letters for entities that are not here.
     pub letters: Vec<Letter<G::Mail>>,
+    /// Mail for named entities, far tells and replies, in order.
+    pub remote: Vec<Remote<G::Mail, G::Reply>>,
     /// The events, in order.
     pub events: Vec<Emitted<G::Event>>,
     /// The letters that came back and whose `undeliverable` hooks were undone.
     pub dead_letters: Vec<Letter<G::Mail>>,
     /// The entities that were despawned.
     pub despawned: Vec<EntityId>,
+    /// The named entities that hooks have changed. One may be listed twice.
+    pub named_changed: Vec<EntityId>,
     /// Each hook that was undone: its entity, and why.
     pub undone: Vec<(EntityId, LimitError)>,
     /// What was refused. It adds up over ticks, until it is taken.
@@ -102,6 +132,7 @@ pub struct Effects<G: Game> {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Mark {
     pub letters: usize,
+    pub remote: usize,
     pub events: usize,
     pub spawned: usize,
     parents: usize,
@@ -115,7 +146,9 @@ impl<G: Game> Effects<G> {
     fn empty(ids: IdSource, budget: Budget, world_bounds: Rect) -> Self {
         Effects {
             letters: Vec::new(),
+            remote: Vec::new(),
             events: Vec::new(),
+            named_changed: Vec::new(),
             dead_letters: Vec::new(),
             despawned: Vec::new(),
             undone: Vec::new(),
@@ -145,7 +178,9 @@ impl<G: Game> Effects<G> {
     pub(crate) fn begin(&mut self, letters: usize) {
         self.budget = Budget::new(letters);
         self.letters.clear();
+        self.remote.clear();
         self.events.clear();
+        self.named_changed.clear();
         self.dead_letters.clear();
         self.despawned.clear();
         self.undone.clear();
@@ -171,6 +206,7 @@ impl<G: Game> Effects<G> {
     pub(crate) fn mark(&self) -> Mark {
         Mark {
             letters: self.letters.len(),
+            remote: self.remote.len(),
             events: self.events.len(),
             spawned: self.spawned.len(),
             parents: self.parents.len(),
@@ -180,6 +216,7 @@ impl<G: Game> Effects<G> {
     /// Drops what was asked for since a mark. It still counts against this tick's quotas.
     pub(crate) fn truncate(&mut self, mark: Mark) {
         self.letters.truncate(mark.letters);
+        self.remote.truncate(mark.remote);
         self.events.truncate(mark.events);
         self.spawned.truncate(mark.spawned);
         self.parents.truncate(mark.parents);
@@ -193,7 +230,7 @@ impl<G: Game> Effects<G> {
     /// Makes an entity. A position outside the world is moved inside, because refusing the entity
     /// would destroy what it holds.
     pub(crate) fn make(&mut self, id: EntityId, mut fields: FieldsOf<G>) -> Entity<G> {
-        // Only `populate` and `create` get this far with such a value. They cannot be undone.
+        // Only `populate`, `create` and `create_named` get this far with such a value. They cannot be undone.
         assert!(is_shallow::<G>(&fields), "cannot make {id}: {}", LimitError::TooDeep);
         if !self.world_bounds.contains(fields.body.pos) {
             self.refused.positions += 1;
@@ -226,20 +263,31 @@ impl<G: Game> Effects<G> {
         Ok(id)
     }
 
-    fn add_letter(
+    /// Charges for a post, and says whether it can go. One that cannot is sent back, or undoes its hook.
+    fn admit_post(
         &mut self,
         to: EntityId,
         mail: G::Mail,
-        delivery: Delivery,
-    ) -> Result<(), SendError> {
-        let bytes = mail_bytes(&mail);
-        let allowed = self.budget.take_mail(delivery, bytes, &mut self.refused);
-        if allowed.is_ok() {
-            self.letters.push(Letter { to, from: self.budget.me(), mail, delivery });
-        } else if bytes.is_err() {
+        bytes: Result<usize, SendError>,
+    ) -> Option<G::Mail> {
+        if bytes == Err(SendError::TooDeep) {
             codec::discard(mail);
+            self.budget.undo_hook(LimitError::TooDeep);
+            return None;
         }
-        allowed
+        let size = bytes.unwrap_or_else(|_| codec::to_save(&mail).len());
+        // On its way back it may have to follow its sender to another zone. No message could carry more.
+        assert!(size <= MAX_ENTITY_BYTES, "{} posts {size} bytes at once", self.budget.me());
+        if !self.budget.take_post(size, &mut self.refused) {
+            return None;
+        }
+        if bytes.is_ok() {
+            return Some(mail);
+        }
+        self.refused.too_large += u64::from(bytes == Err(SendError::TooLarge));
+        let (to, from) = (self.budget.me(), to);
+        self.letters.push(Letter { to, from, mail, delivery: Delivery::Returned });
+        None
     }
 
     fn add_event(&mut self, audience: Audience, event: G::Event) {
@@ -281,16 +329,57 @@ impl<G: Game> Host<G> for Effects<G> {
         if me.save().len() > MAX_ENTITY_BYTES { Err(LimitError::TooLarge) } else { Ok(()) }
     }
 
-    fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError> {
-        self.add_letter(to, mail, Delivery::Sent)
+    fn send(
+        &mut self,
+        how: Sending,
+        to: EntityId,
+        name: Option<Name>,
+        mut mail: G::Mail,
+    ) -> Result<(), SendError> {
+        let from = self.budget.me();
+        let delivery = match how {
+            Sending::Send | Sending::Post => Delivery::Sent,
+            Sending::Tell | Sending::TellFar => Delivery::Told,
+            Sending::Call => Delivery::Call,
+        };
+        let mut bytes = mail_bytes(&mail);
+        if name.as_ref().is_some_and(|name| name.check(G::NAMED_KINDS).is_err()) {
+            bytes = bytes.and(Err(SendError::InvalidName));
+        }
+        if how == Sending::Post {
+            let Some(admitted) = self.admit_post(to, mail, bytes) else { return Ok(()) };
+            mail = admitted;
+        } else if let Err(why) = self.budget.take_mail(delivery, bytes, &mut self.refused) {
+            if why == SendError::TooDeep {
+                codec::discard(mail);
+            }
+            return Err(why);
+        }
+        // Nothing is near a named entity, so all its tells are far ones.
+        let is_far = how == Sending::TellFar || (how == Sending::Tell && from.is_named());
+        let letter = Letter { to, from, mail, delivery };
+        if (to.is_named() && how != Sending::Call) || (is_far && to.player().is_some()) {
+            self.remote.push(Remote::Letter { letter, name });
+        } else {
+            self.letters.push(letter);
+        }
+        Ok(())
     }
 
-    fn call(&mut self, request: G::Mail) -> Result<(), SendError> {
-        self.add_letter(self.budget.me(), request, Delivery::Call)
+    fn defer_reply(&mut self) {
+        self.budget.defer_reply();
     }
 
-    fn tell(&mut self, to: EntityId, mail: G::Mail) {
-        _ = self.add_letter(to, mail, Delivery::Told);
+    fn reply(&mut self, to: EntityId, ticket: u64, reply: G::Reply) {
+        if !reply.nests_within(MAX_DEPTH) {
+            codec::discard(reply);
+            return self.budget.undo_hook(LimitError::TooDeep);
+        }
+        let bytes = codec::to_save(&reply).len();
+        let reply = (bytes <= MAX_VALUE_BYTES).then_some(reply);
+        if self.budget.take_post(if reply.is_some() { bytes } else { 0 }, &mut self.refused) {
+            self.remote.push(Remote::Reply { to, from: self.budget.me(), ticket, reply });
+        }
     }
 
     fn emit(&mut self, event: G::Event) {

@@ -2,9 +2,10 @@
 
 use zoneweave::codec::{self, Loaded};
 use zoneweave::internal::{EntityAccess, Fields, InstanceLink, Life, Membership, spawn_fields};
-use zoneweave::{Body, Entity, EntityId, Game, LimitError, Return, State, Tick, Vec3, Visit};
+use zoneweave::{Body, Entity, EntityId, Game, LimitError, Name, Return, State, Tick, Vec3, Visit};
 
 use crate::limits::is_shallow;
+use crate::timers::next_due;
 use crate::{EnterRequest, Lineage};
 
 /// Saves an entity, reads its bookkeeping, and readies it to go into or out of an instance.
@@ -32,6 +33,12 @@ pub trait EntityExt<G: Game> {
 
     /// With the lineage that was saved beside it.
     fn with_lineage(self, lineage: Option<Lineage>) -> Entity<G>;
+
+    /// With the name that was saved beside it.
+    fn with_name(self, name: Option<Name>) -> Entity<G>;
+
+    /// When its wake or its first timer is due.
+    fn next_due(&self) -> Option<Tick>;
 
     /// The founder of its family, which may be the entity itself.
     fn founder(&self) -> EntityId;
@@ -94,6 +101,15 @@ impl<G: Game> EntityExt<G> for Entity<G> {
     fn with_lineage(mut self, lineage: Option<Lineage>) -> Entity<G> {
         self.data_mut().lineage = lineage;
         self
+    }
+
+    fn with_name(mut self, name: Option<Name>) -> Entity<G> {
+        self.data_mut().name = name.map(Box::new);
+        self
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        next_due(self.data())
     }
 
     #[inline]

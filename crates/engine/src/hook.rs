@@ -28,6 +28,8 @@ pub(crate) enum PlainHook<'a> {
     Wake,
     Joined,
     Left,
+    Connected,
+    Disconnected,
     Entered,
     Started,
     Returned(Return),
@@ -54,6 +56,17 @@ pub(crate) struct HookCall {
     pub spawn_room: usize,
     /// Whether the hook could pass a limit that undoes it. Most hooks cannot, and so copy nothing.
     pub may_undo: bool,
+    pub cause: Cause,
+}
+
+/// Why a hook runs, where that matters beyond the hook itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// A command, with the ticket by which a later reply finds it.
+    Command(u64),
+    Tell,
+    Timer,
+    Other,
 }
 
 /// What a hook reads of its world.
@@ -65,7 +78,7 @@ pub(crate) struct Scope<'a, G: Game> {
 
 impl HookCall {
     #[inline]
-    fn context<'a>(&self, setting: &'a Setting, me: EntityId, rolls: u64) -> HookContext<'a> {
+    pub fn context<'a>(&self, setting: &'a Setting, me: EntityId, rolls: u64) -> HookContext<'a> {
         let latest = SubTick::of(self.tick - 1);
         let oldest = SubTick::of(self.tick).before(setting.rewind);
         let tick_rate_hz = setting.info.tick_rate_hz();
@@ -77,6 +90,7 @@ impl HookCall {
             seen_sub_tick: self.seen.map_or(latest, |seen| seen.max(oldest).min(latest)).0,
             salt: setting.salt,
             rolls,
+            reply_ticket: if let Cause::Command(ticket) = self.cause { ticket } else { 0 },
         }
     }
 }
@@ -90,11 +104,14 @@ impl<G: Game> Hook<'_, G> {
         me: &mut Entity<G>,
         effects: &mut Effects<G>,
     ) -> Option<G::Reply> {
-        // Undoing `bring_back` would destroy what the avatar holds. So its spawns are never refused, and a
-        // value that is too deep is a panic, after which the store still has both player and avatar.
+        // Undoing `bring_back` would destroy what the avatar holds. So its spawns and posts are never
+        // refused, and a value that is too deep is a panic, after which the store still has both player and avatar.
         let must_succeed = matches!(self, Hook::BringBack { .. });
-        let spawn_room = if must_succeed { usize::MAX } else { scope.call.spawn_room };
-        effects.budget.begin_hook(Holder { id: me.id(), founder: me.founder() }, spawn_room);
+        let holder = Holder { id: me.id(), founder: me.founder() };
+        effects.budget.begin_hook(holder, scope.call.spawn_room);
+        if must_succeed {
+            effects.budget.lift_limits();
+        }
 
         let rolls = me.data().fields.rolls;
         let context = scope.call.context(scope.setting, me.id(), rolls);
@@ -161,6 +178,8 @@ impl PlainHook<'_> {
                 me.data_mut().marks.offline = true;
                 game.left(zone, me);
             }
+            PlainHook::Connected => game.connected(zone, me),
+            PlainHook::Disconnected => game.disconnected(zone, me),
             PlainHook::Entered => game.entered(zone, me),
             PlainHook::Started => game.started(zone, me),
             PlainHook::Returned(why) => game.returned(zone, me, why),
@@ -187,6 +206,8 @@ impl PlainHook<'_> {
             PlainHook::Wake => "wake",
             PlainHook::Joined => "joined",
             PlainHook::Left => "left",
+            PlainHook::Connected => "connected",
+            PlainHook::Disconnected => "disconnected",
             PlainHook::Entered => "entered",
             PlainHook::Started => "started",
             PlainHook::Returned(_) => "returned",

@@ -69,6 +69,8 @@ pub(crate) enum Op<F, P, I, C, M> {
         calls: Backlog,
     },
     Refusals(Vec<u32>),
+    /// True for `connected`, and false for `disconnected`.
+    Presence(EntityId, bool),
 }
 
 impl<F, P, I, C, M> Op<F, P, I, C, M> {

@@ -21,6 +21,9 @@ const MIN_OUTBOX_SHARE: usize = 16;
 /// A letter or a call counts as one more unit for each of this many bytes.
 const LETTER_UNIT_BYTES: usize = 16 << 10;
 
+/// However small an outbox is, it takes this many posts.
+const MIN_POSTS: usize = 1024;
+
 /// A tick has room for this many tells, and as many events.
 const MAX_MESSAGES: usize = 1 << 16;
 /// A tell or an event counts as one more unit for each of this many bytes, so that all those of one
@@ -152,6 +155,15 @@ impl Quota {
         allowed
     }
 
+    /// Whether an entity may post, which goes past its share. It may hold as much as the whole capacity,
+    /// or only its reserve once the quota is at its hard limit.
+    #[inline]
+    pub fn has_room_to_post(&self, id: EntityId) -> bool {
+        let capacity = self.capacity.max(MIN_POSTS);
+        let limit = if self.used / QUOTA_CEILING < capacity { capacity } else { QUOTA_RESERVE };
+        self.used < capacity || self.held.get(&id).is_none_or(|held| *held < limit)
+    }
+
     /// Counts something that was allowed earlier.
     pub fn charge(&mut self, holder: Holder, bytes: usize) {
         let units = 1 + bytes / self.unit_bytes.max(1);
@@ -192,6 +204,20 @@ mod tests {
         assert_eq!(taken[..9], [16, 16, 16, 16, 16, 16, 16, 16, QUOTA_RESERVE]);
         assert_eq!(taken.iter().sum::<usize>(), 128 * QUOTA_CEILING);
         assert_eq!(takes(&mut outbox, founder(PlayerId(1).into()), 0), QUOTA_RESERVE);
+    }
+
+    #[test]
+    fn posts_go_past_an_entitys_share_and_end_at_the_capacity_or_the_hard_limit() {
+        let mut outbox = outbox(2048);
+        let posted = (0..10).map(|n| {
+            let mut count = 0;
+            while outbox.has_room_to_post(monster(n).id) {
+                outbox.charge(monster(n), 0);
+                count += 1;
+            }
+            count
+        });
+        assert_eq!(Vec::from_iter(posted)[6..], [2048, 2048, QUOTA_RESERVE, QUOTA_RESERVE]);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! Adds up the time spent in the game's hooks. The clock is lent by a shell, and no decision reads it.
+//! Adds up the time spent in the game's hooks. The clock is lent by a shell, and only the throttle of
+//! named entities decides anything by it.
 
 #[derive(Default)]
 pub(crate) struct Stopwatch {
@@ -17,9 +18,12 @@ impl Stopwatch {
         self.now_ns.map_or(0, |now_ns| now_ns())
     }
 
+    /// Returns the time that it adds.
     #[inline]
-    pub fn add_since(&mut self, began_ns: u64) {
-        self.total_ns += self.now_ns() - began_ns;
+    pub fn add_since(&mut self, began_ns: u64) -> u64 {
+        let took_ns = self.now_ns() - began_ns;
+        self.total_ns += took_ns;
+        took_ns
     }
 
     pub fn take_total_ns(&mut self) -> u64 {

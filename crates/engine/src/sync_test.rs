@@ -13,7 +13,7 @@ use zoneweave::{Entity, EntityId, Game, State};
 
 use crate::effects::Mark;
 use crate::hook::{Hook, Scope};
-use crate::{Effects, EntityExt, Letter};
+use crate::{Effects, EntityExt, Letter, Remote};
 
 /// What the panic says when the two runs of a hook differ.
 pub const NOT_DETERMINISTIC: &str = "is not deterministic, or rests on state that is not saved";
@@ -26,6 +26,7 @@ pub(crate) struct Outcome<R, F, M, E> {
     entity: Option<F>,
     despawn: bool,
     letters: Vec<Letter<M>>,
+    remote: Vec<Remote<M, R>>,
     /// Each with its audience.
     events: Vec<(u8, E)>,
     spawned: Vec<F>,
@@ -53,6 +54,7 @@ pub(crate) fn outcome<G: Game>(
         entity: entity.map(|entity| entity.data().fields.clone()),
         despawn: entity.is_some_and(|entity| entity.data().marks.despawn),
         letters: effects.letters[since.letters..].to_vec(),
+        remote: effects.remote[since.remote..].to_vec(),
         events,
         spawned,
     }
@@ -82,6 +84,7 @@ impl<G: Game> SyncTest<G> {
         let id = entity.id();
         let mut restored = Entity::<G>::load(id, &entity.save())
             .unwrap_or_else(|why| panic!("{id} cannot be restored: {why}"));
+        restored.data_mut().name.clone_from(&entity.data().name);
         restored.data_mut().marks = entity.data().marks;
         let mut effects = effects.fork();
         let reply = hook.clone().run(self.game(), scope, &mut restored, &mut effects);

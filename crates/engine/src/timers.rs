@@ -42,13 +42,10 @@ impl TimerQueue {
     /// Follows a change to a resident's wake or timers. Those of an offline player do not fire.
     #[inline]
     pub fn update<G: Game>(&mut self, key: Key, entity: &EntityData<G>, is_online: bool) {
-        let mut due = entity.fields.wake;
-        if let Some(first) = entity.fields.timers.first() {
-            due = Some(due.map_or(first.due, |wake| wake.min(first.due)));
-            if let Some(last) = entity.fields.timers.iter().rfind(|t| t.clock == Clock::Game) {
-                self.game_time_until = self.game_time_until.max(last.due);
-            }
+        if let Some(last) = entity.fields.timers.iter().rfind(|t| t.clock == Clock::Game) {
+            self.game_time_until = self.game_time_until.max(last.due);
         }
+        let due = next_due(entity);
         if is_online && self.due(key) != due {
             self.set(key, entity.id, due);
         }
@@ -101,6 +98,13 @@ impl TimerQueue {
             self.heap = self.live.iter().flatten().copied().map(Reverse).collect();
         }
     }
+}
+
+/// When an entity's wake or its first timer is due.
+#[inline]
+pub(crate) fn next_due<G: Game>(entity: &EntityData<G>) -> Option<Tick> {
+    let Some(first) = entity.fields.timers.first() else { return entity.fields.wake };
+    Some(entity.fields.wake.map_or(first.due, |wake| wake.min(first.due)))
 }
 
 /// Takes an entity's first timer, if it is due and the entity has not despawned.

@@ -32,7 +32,13 @@ pub struct Backup(pub(crate) MemoryStore);
 /// The record of a test's new world. Its salt follows from the world's seed.
 pub fn new_world_spec(game: &str, info: WorldInfo) -> WorldSpec {
     let salt = Rng::of(&[info.seed(), 1]).bits();
-    WorldSpec { game: game.into(), info, salt, made_unix_ms: MADE_UNIX_MS }
+    WorldSpec {
+        game: game.into(),
+        info,
+        salt,
+        made_unix_ms: MADE_UNIX_MS,
+        partitions: Default::default(),
+    }
 }
 
 /// A store that holds a world, for a simulation to start on.

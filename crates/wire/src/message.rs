@@ -132,6 +132,10 @@ pub enum CommandFailure {
     /// It was carried out and its effects are stored, but its reply is over 1 MiB.
     #[error("the command was carried out, but its reply is too large to send")]
     ReplyTooLarge,
+    /// It was carried out and its reply was [deferred](zoneweave::Zone::defer_reply), but none came
+    /// within 30 s. The mail that it sent may still take effect.
+    #[error("the command was carried out, but its reply did not come in time")]
+    Unanswered,
 }
 
 /// From the gateway.

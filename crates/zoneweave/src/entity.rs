@@ -1,7 +1,7 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
 use crate::internal::{EntityData, Fields, FieldsOf, Life};
-use crate::{EntityId, Game, State, Tick, Vec3};
+use crate::{EntityId, Game, Name, State, Tick, Vec3};
 
 /// Where an entity is and how it moves.
 ///
@@ -49,6 +49,11 @@ impl<G: Game> Entity<G> {
         self.data.id
     }
 
+    /// Its name, if it is a named entity. Such an entity has no position, and its body means nothing.
+    pub fn name(&self) -> Option<&Name> {
+        self.data.name.as_deref()
+    }
+
     /// Its position and velocity.
     pub fn body(&self) -> &Body {
         &self.data.fields.body
@@ -75,7 +80,7 @@ impl<G: Game> Entity<G> {
         &mut self.data.fields.predicted
     }
 
-    /// What everyone in view sees.
+    /// What everyone in view sees, or for a named entity, its subscribers.
     pub fn public(&self) -> &G::Public {
         &self.data.fields.public
     }
@@ -166,6 +171,11 @@ impl<G: Game> Spawn<G> {
         Spawn(Fields { body: Body::new(pos, Vec3::ZERO), public, ..State::zero() })
     }
 
+    /// For [`Game::create_named`]: with no position.
+    pub fn named(public: G::Public) -> Self {
+        Spawn::new(Vec3::ZERO, public)
+    }
+
     /// Moving, in millimetres a tick.
     pub fn velocity(mut self, vel: Vec3) -> Self {
         self.0.body.vel = vel;
@@ -197,6 +207,7 @@ impl<G: Game> Spawn<G> {
     }
 
     /// It crosses borders and survives deploys, but not a crash. Give it nothing of value.
+    /// A transient named entity also ends when it has been idle for 10 s, with no wake or timer set.
     #[doc(alias = "ephemeral")]
     pub fn transient(mut self) -> Self {
         self.0.life = Life::Transient;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, OldSave, Other, PlayerId, Return, Site,
-    Spawn, State, Tick, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Name, OldSave, Other, PlayerId, Query,
+    Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change and are the same on the
@@ -43,13 +43,17 @@ pub trait Game: Sized + Send + Sync + 'static {
     #[doc(alias = "full sync")]
     const AVATAR: Option<AvatarRules<Self>> = None;
 
+    /// The kinds of entity that have a [`Name`] and no position, such as `"guild"`. Each has 1 to 32 of the
+    /// characters `a-z`, `0-9`, `_` and `-`. Never take a kind out while entities of it are stored.
+    const NAMED_KINDS: &'static [&'static str] = &[];
+
     /// One tick of a player's intent, at most 64 bytes on the wire. Its zero value (zeros, `false`,
     /// `None`, first variants) must mean "do nothing".
     #[doc(alias = "usercmd")]
     type Input: State;
     /// What a client predicts beside its body, such as aim and cooldowns. Keep it small.
     type Predicted: State;
-    /// What everyone in view sees of an entity.
+    /// What everyone in view sees of an entity, and what subscribers see of a named one.
     #[doc(alias = "replicated state")]
     type Public: State;
     /// What a player alone sees of their own entity.
@@ -86,6 +90,12 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// Makes a player's entity at their first login, anywhere in the world. It is always durable.
     fn create(&self, login: &Login) -> Spawn<Self>;
+
+    /// Makes a named entity for the first mail or backend command that is sent to its name. With `None`, the
+    /// mail goes back. An entity that turns its first mail down should [`despawn`](Entity::despawn).
+    fn create_named(&self, name: &Name) -> Option<Spawn<Self>> {
+        None
+    }
 
     /// Whether an honest client could send this input. An input that fails is counted and dropped.
     #[doc(alias("anti-cheat", "input validation"))]
@@ -133,7 +143,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     }
 
     /// Carries out a command from your backend, which came through the admin API, for a player who
-    /// may be offline. No client can reach this hook, so put here what only you may do.
+    /// may be offline, or for any other entity. No client can reach this hook, so put here what only you may do.
     fn backend_command(
         &self,
         zone: &mut Zone<'_, Self>,
@@ -141,6 +151,24 @@ pub trait Game: Sized + Send + Sync + 'static {
         command: Self::Command,
     ) -> Self::Reply {
         self.command(zone, me, command)
+    }
+
+    /// Answers a client's question to a named entity, and stores nothing. With `None`, the client is told
+    /// only that it was refused. Any client may ask any entity, so check [`Query::player`].
+    fn query(
+        &self,
+        query: &mut Query<'_, Self>,
+        me: &Entity<Self>,
+        command: Self::Command,
+    ) -> Option<Self::Reply> {
+        None
+    }
+
+    /// Whether a player's client may follow a named entity's public state and events. It is asked again
+    /// whenever the entity changes, so a member who is thrown out sees nothing more.
+    #[doc(alias("subscription", "pub/sub"))]
+    fn may_subscribe(&self, me: &Entity<Self>, player: PlayerId) -> bool {
+        false
     }
 
     /// Mail has come, by [`Zone::send`], [`Zone::tell`], [`Zone::set_timer`] or [`Zone::call`].
@@ -168,6 +196,16 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// A player's body has entered the world, at their first login or after being offline.
     fn joined(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// A player has a client, at each login and when a client comes back after [`disconnected`](Game::disconnected).
+    /// In what is stored, the two strictly alternate, between `joined` and `left`.
+    #[doc(alias = "presence")]
+    fn connected(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// A player's client has logged out, has been replaced, or has been silent for 6 s. The body lingers.
+    /// A handoff, a deploy or a shorter cut does not call this.
+    #[doc(alias = "presence")]
+    fn disconnected(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
     /// A player's body is about to leave the world, because its linger time is over. The player is then
     /// offline. In what is stored, this and `joined` strictly alternate, even through crashes.

@@ -53,7 +53,13 @@ impl fmt::Display for PlayerId {
     }
 }
 
-/// A zone of the grid, whose column is in bits 0 to 11 and row in bits 12 to 23, or else an instance.
+/// The id of partition 0. The ids of instances end here.
+pub(crate) const FIRST_PARTITION: u32 = 0xfe00_0000;
+/// From here up, the `zone` of an entity's id is part of the hash of its name.
+const FIRST_NAMED: u32 = 0xff00_0000;
+
+/// A zone of the grid, whose column is in bits 0 to 11 and row in bits 12 to 23, or else an instance, or
+/// a partition of the named entities.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[doc(alias("shard", "cell"))]
 pub struct ZoneId(pub u32);
@@ -66,7 +72,12 @@ impl ZoneId {
 
     /// Its number if it is an instance. Those count from 1, and none is used twice.
     pub const fn instance(self) -> Option<u32> {
-        if self.0 >> 24 == 0 { None } else { Some(self.0 - 0xff_ffff) }
+        if self.0 >> 24 == 0 || self.0 >= FIRST_PARTITION { None } else { Some(self.0 - 0xff_ffff) }
+    }
+
+    /// Its number if it is a partition. Those count from 0.
+    pub const fn partition(self) -> Option<u32> {
+        if self.0 >> 24 == FIRST_PARTITION >> 24 { Some(self.0 - FIRST_PARTITION) } else { None }
     }
 
     /// Its place along the x axis, from 0.
@@ -82,16 +93,18 @@ impl ZoneId {
 
 impl fmt::Display for ZoneId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.instance() {
-            Some(number) => write!(f, "i{number}"),
-            None => write!(f, "{},{}", self.column(), self.row()),
+        match (self.instance(), self.partition()) {
+            (Some(number), _) => write!(f, "i{number}"),
+            (_, Some(number)) => write!(f, "n{number}"),
+            _ => write!(f, "{},{}", self.column(), self.row()),
         }
     }
 }
 
 /// An entity's id. It is never reused, and it stays the same across borders and restarts.
 ///
-/// A player's entity has the id `EntityId::from(player)`.
+/// A player's entity has the id `EntityId::from(player)`. A named entity has [`Name::id`](crate::Name::id),
+/// which it has again if it is despawned and made anew.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[doc(alias = "network id")]
 pub struct EntityId {
@@ -166,6 +179,18 @@ impl State for EntityId {
 impl EntityId {
     /// The id of no entity, since no zone reaches this epoch.
     pub(crate) const NOBODY: EntityId = EntityId { zone: 0, epoch: u32::MAX, counter: 0 };
+
+    /// Keeps 119 bits of the hash. The epoch is made odd, because 0 would mark a player.
+    pub(crate) fn of_name_hash(hash: u128) -> EntityId {
+        let (zone, epoch) = (FIRST_NAMED | (hash >> 96) as u32, (hash >> 64) as u32 | 1);
+        EntityId { zone, epoch, counter: hash as u64 }
+    }
+
+    /// Whether it is the id of a [`Name`](crate::Name).
+    #[inline]
+    pub fn is_named(self) -> bool {
+        self.zone >= FIRST_NAMED
+    }
 
     /// The player that this entity is, if it is one.
     #[inline]

@@ -5,8 +5,8 @@ use crate::codec::MAX_DEPTH;
 /// A limit that a hook has passed. [`Zone::check_limits`](crate::Zone::check_limits) and
 /// [`Zone::try_spawn`](crate::Zone::try_spawn) give it while the hook can still act on it.
 ///
-/// A hook that returns with a value that is too deep, or whose [`spawn`](crate::Zone::spawn) was
-/// refused, is **undone**: `me` is as it was before, and nothing is sent, shown or spawned.
+/// A hook that returns with a value that is too deep, or whose [`spawn`](crate::Zone::spawn) or
+/// [`post`](crate::Zone::post) was refused, is **undone**: `me` is as it was before, and nothing is sent, shown or spawned.
 ///
 /// | The hook that was undone | What follows |
 /// |---|---|
@@ -30,4 +30,7 @@ pub enum LimitError {
     /// The zone has too many spawned entities of `me`'s family, or too many in all.
     #[error("too many spawned entities")]
     TooManySpawns,
+    /// So much of `me`'s mail is undelivered that not even [`post`](crate::Zone::post) takes more.
+    #[error("too much mail is undelivered")]
+    TooMuchMail,
 }

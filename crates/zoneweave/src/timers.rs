@@ -10,10 +10,11 @@ const MAX_TIMERS: usize = 256;
 #[non_exhaustive]
 pub enum Clock {
     /// Time in which the entity is in a running zone. It stops while its player is offline and while
-    /// the world is down. Use it for a buff that prediction need not follow.
+    /// the world is down. Use it for a buff that prediction need not follow. For a named entity it is
+    /// the same as `Wall`.
     Game,
     /// Real time. A timer that fell due while its entity was away fires when that is back. Use it for
-    /// a daily reward.
+    /// a daily reward. A named entity is never away: its timers fire while it rests.
     Wall,
 }
 
@@ -38,6 +39,7 @@ impl<G: Game> Zone<'_, G> {
             return Err(TooManyTimers);
         }
         let due = self.tick() + self.world().ticks(millis).max(1);
+        let clock = if me.id().is_named() { Clock::Wall } else { clock };
         me.data.add_timer(Timer { due, clock, mail });
         Ok(())
     }

@@ -1,20 +1,20 @@
 //! What a hook can do beyond its own entity.
 
 use crate::internal::{
-    EntityIdExt, HookContext, Host, MAX_VALUE_BYTES, View, Viewpoint, WorldInfoExt,
+    EntityIdExt, HookContext, Host, MAX_VALUE_BYTES, Sending, View, Viewpoint, WorldInfoExt,
 };
 use crate::{
-    Entity, EntityId, Game, LimitError, Other, Rect, Rng, Spawn, Surroundings, Tick, Vec3,
-    WorldInfo, ZoneId,
+    Address, Entity, EntityId, Game, LimitError, Name, Other, Rect, Rng, Spawn, State,
+    Surroundings, Tick, Vec3, WorldInfo, ZoneId,
 };
 
 /// Why mail was not sent. Refuse the action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SendError {
     /// Too much of this entity's mail is undelivered: 1,024 letters by default, or 4 while the zone holds
     /// 8,192. A letter counts once more for each 16 KiB. Calls are counted apart, with the same limits.
-    /// Goods that came by mail cannot be refused: keep them in `me`, and send them from a later hook.
+    /// Goods that came by mail cannot be refused: send those on with [`Zone::post`].
     #[error("the zone's outbox is full")]
     OutboxFull,
     /// It would take over 1 MiB when saved.
@@ -23,6 +23,9 @@ pub enum SendError {
     /// Its lists, arrays, maps, options and boxes nest over 256 deep.
     #[error("{}", LimitError::TooDeep)]
     TooDeep,
+    /// The name's kind is not one of [`Game::NAMED_KINDS`], or its key does not have 1 to 256 bytes.
+    #[error("the name's kind is not one of the game's, or its key does not have 1 to 256 bytes")]
+    InvalidName,
 }
 
 /// A hook's window on the world.
@@ -30,6 +33,7 @@ pub enum SendError {
 /// Other entities appear as they were at the end of the previous tick, so the order in which hooks
 /// run does not change what they see, and neither does a border. A hook sees those within
 /// [`Game::REACH_MM`] of where `me` stood when the hook began, and in an instance it sees all.
+/// A named entity's hook sees none.
 #[doc(alias = "context")]
 pub struct Zone<'a, G: Game> {
     pub(crate) context: HookContext<'a>,
@@ -96,7 +100,7 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// Makes an entity, which others see from the next tick. A position outside the world is moved
-    /// to the nearest one inside.
+    /// to the nearest one inside. What a named entity spawns goes to the open world.
     ///
     /// If `me` was at a [limit of spawns](LimitError::TooManySpawns) when this hook began, or the
     /// entity's state is too deep, the whole hook is [undone](LimitError) and the id is no entity's.
@@ -121,7 +125,23 @@ impl<'a, G: Game> Zone<'a, G> {
     /// succeeds: the change to `me` and the mail are stored together or not at all.
     #[doc(alias("reliable message", "exactly once"))]
     pub fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError> {
-        self.host.send(to, mail)
+        self.host.send(Sending::Send, to, None, mail)
+    }
+
+    /// As [`send`](Zone::send), to a named entity. If there is none, [`Game::create_named`] makes it.
+    pub fn send_named(&mut self, to: &Name, mail: G::Mail) -> Result<(), SendError> {
+        self.host.send(Sending::Send, to.id(), Some(to.clone()), mail)
+    }
+
+    /// As [`send`](Zone::send) or [`send_named`](Zone::send_named), but a full outbox queues the mail
+    /// rather than refuse it. Use it in a hook that cannot say no, such as `mail`. Mail that is too large,
+    /// or has an invalid name, comes back to [`Game::undeliverable`].
+    ///
+    /// If 8,192 of `me`'s letters were undelivered when this hook began, the hook is [undone](LimitError).
+    #[doc(alias = "outbox")]
+    pub fn post(&mut self, to: impl Into<Address>, mail: G::Mail) {
+        let Address { id, name } = to.into();
+        _ = self.host.send(Sending::Post, id, name, mail);
     }
 
     /// Has [`Game::serve`] take a request to an outside service, off the tick. It starts once the
@@ -129,19 +149,27 @@ impl<'a, G: Game> Zone<'a, G> {
     /// from `me`, exactly once, wherever `me` is by then.
     #[doc(alias("outbox", "webhook"))]
     pub fn call(&mut self, request: G::Mail) -> Result<(), SendError> {
-        self.host.call(request)
+        self.host.send(Sending::Call, self.context.viewpoint.me, None, request)
     }
 
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
     /// A tell that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
     #[doc(alias("unreliable message", "at most once"))]
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
-        self.host.tell(to, mail);
+        _ = self.host.send(Sending::Tell, to, None, mail);
     }
 
-    /// Shows an event to every client that sees `me`, its own included. An event that is past a limit
-    /// is dropped, which [`check_limits`](Zone::check_limits) reports.
-    #[doc(alias = "multicast")]
+    /// As [`tell`](Zone::tell), to a named entity or a player at any distance. It is never stored, and
+    /// arrives within 3 s or not at all. An offline player misses it. Use it for health or presence.
+    #[doc(alias = "fire and forget")]
+    pub fn tell_far(&mut self, to: impl Into<Address>, mail: G::Mail) {
+        let Address { id, name } = to.into();
+        _ = self.host.send(Sending::TellFar, id, name, mail);
+    }
+
+    /// Shows an event to every client that sees `me`, its own included. A named entity's goes to its
+    /// subscribers. An event that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
+    #[doc(alias("multicast", "publish"))]
     pub fn emit(&mut self, event: G::Event) {
         self.host.emit(event);
     }

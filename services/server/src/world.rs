@@ -83,7 +83,13 @@ fn propose(game: &str, shape: &Shape, default_zones: Grid) -> Result<WorldSpec> 
     let seed = shape.seed.unwrap_or(getrandom::u32()?.into());
     let info = WorldInfo::new(seed, layout, shape.tick_rate.unwrap_or(TICK_RATE_HZ))?;
     let made_unix_ms = std::time::UNIX_EPOCH.elapsed()?.as_millis() as u64;
-    Ok(WorldSpec { game: game.to_owned(), info, salt: getrandom::u64()?, made_unix_ms })
+    Ok(WorldSpec {
+        game: game.to_owned(),
+        info,
+        salt: getrandom::u64()?,
+        made_unix_ms,
+        partitions: Default::default(),
+    })
 }
 
 fn measures(spec: &WorldSpec) -> (Grid, u32) {

@@ -100,7 +100,13 @@ impl World {
         let dir = tempfile::tempdir().unwrap();
         let store = Arc::new(EmbeddedStore::open(dir.path()).unwrap());
         let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
-        let spec = WorldSpec { game: Pair::NAME.into(), info, salt: 1, made_unix_ms: 0 };
+        let spec = WorldSpec {
+            game: Pair::NAME.into(),
+            info,
+            salt: 1,
+            made_unix_ms: 0,
+            partitions: Default::default(),
+        };
         store.call(Request::CreateWorld(spec.encode())).await.unwrap();
         World { game: Arc::default(), spec, store, tls: credentials(), _dir: dir }
     }

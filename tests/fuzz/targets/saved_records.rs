@@ -70,7 +70,7 @@ fn run_zone(input: &[u8]) {
         recently_panicked: false,
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
-    let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0 };
+    let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0, partitions: Default::default() };
     let Ok(mut machine) =
         ZoneMachine::load(Arc::new(Heir), &spec, Tuning::default(), start, NOW_US)
     else {

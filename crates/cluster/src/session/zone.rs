@@ -150,6 +150,7 @@ fn reply_message(reply: Reply) -> ServerMessage {
         Failure::None => return ServerMessage::Reply { number, body: reply.body },
         Failure::Undone => CommandFailure::Undone,
         Failure::ReplyTooLarge => CommandFailure::ReplyTooLarge,
+        Failure::Unanswered => CommandFailure::Unanswered,
     };
     ServerMessage::Failed { number, failure }
 }

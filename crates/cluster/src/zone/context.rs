@@ -3,14 +3,14 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::internal::Epoch;
+use zoneweave::internal::{Epoch, LayoutExt, is_kind};
 use zoneweave::{Game, Layout, Rng, WorldInfo, ZoneId};
 use zoneweave_engine::{SaveRank, fingerprint};
 use zoneweave_proto::{Outcome, outcome};
 use zoneweave_store::Request;
 
 use super::output::{AdminRequestId, StoreCall, ZoneOutput, ZoneStoreCall};
-use crate::{Counts, Start, Tuning, WorldSpec};
+use crate::{Counts, Partitions, Start, Tuning, WorldSpec};
 
 /// What is fixed by the build of the game.
 #[derive(Clone, Copy)]
@@ -24,11 +24,19 @@ pub struct Build {
     pub rank: SaveRank,
     pub reach_mm: i32,
     pub has_avatars: bool,
+    pub named_kinds: &'static [&'static str],
 }
 
 impl Build {
     pub fn of<G: Game>(game: &G) -> Build {
         const { assert!(G::REACH_MM >= 0 && G::REACH_MM <= 1_000_000, "REACH_MM is 0 to 1,000,000") };
+        const {
+            let mut kinds = G::NAMED_KINDS;
+            while let [kind, rest @ ..] = kinds {
+                assert!(is_kind(kind), "each of NAMED_KINDS has 1 to 32 of a-z, 0-9, _ and -");
+                kinds = rest;
+            }
+        };
         Build {
             name: G::NAME,
             fingerprint: fingerprint::<G>(),
@@ -37,6 +45,7 @@ impl Build {
             rank: SaveRank::of::<G>(),
             reach_mm: G::REACH_MM,
             has_avatars: G::AVATAR.is_some(),
+            named_kinds: G::NAMED_KINDS,
         }
     }
 }
@@ -45,6 +54,7 @@ pub struct Context {
     /// Describes the world, even in an instance.
     pub info: WorldInfo,
     pub made_unix_ms: u64,
+    pub partitions: Partitions,
     pub tuning: Tuning,
     pub zone: ZoneId,
     pub epoch: Epoch,
@@ -60,6 +70,7 @@ impl Context {
         Context {
             info: spec.info,
             made_unix_ms: spec.made_unix_ms,
+            partitions: spec.partitions,
             tuning,
             zone: start.zone,
             epoch: start.epoch,
@@ -83,6 +94,20 @@ impl Context {
 
     pub fn is_instance(&self) -> bool {
         self.zone.instance().is_some()
+    }
+
+    pub fn is_partition(&self) -> bool {
+        self.zone.partition().is_some()
+    }
+
+    /// Whether this is a zone of the grid or a partition. Those last as long as the world.
+    pub fn is_permanent(&self, zone: ZoneId) -> bool {
+        self.info.layout().has(zone) || self.partitions.has(zone)
+    }
+
+    /// Whether partitions run. In a game with no named entities, nobody would take mail for one.
+    pub fn has_partitions(&self) -> bool {
+        !self.build.named_kinds.is_empty()
     }
 
     /// In an instance: its [relay](relay_of).

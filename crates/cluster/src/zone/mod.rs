@@ -12,10 +12,12 @@
 //! - `mail`: letters, tells, broadcasts, directory writes and outside calls
 //! - `sessions`: attachment, admission, the input buffer and commands
 //! - `residents`: the zone's entities, and their saves, handoffs and quarantine
+//! - `named`: in a partition, which named entities are awake, and the delivery of their mail
+//! - `subscriptions`: in a partition, clients' subscriptions and queries
 //! - `sync`: views and frames for snapshots, rollback and lockstep, and the recorder
 //! - `admin`: the console's requests
 //! - `login`: waking or making a player who is wanted here
-//! - `role`: the grid's dormancy, and an instance's lifecycle and slots
+//! - `role`: dormancy, and an instance's lifecycle and slots
 //! - `recovery`: starting from the last commit
 
 mod admin;
@@ -26,6 +28,7 @@ mod index_pool;
 mod login;
 mod mail;
 mod merge_join;
+mod named;
 mod output;
 mod peers;
 mod persistence;
@@ -33,6 +36,7 @@ mod recovery;
 mod residents;
 mod role;
 mod sessions;
+mod subscriptions;
 mod sync;
 #[cfg(test)]
 mod tests;
@@ -52,6 +56,7 @@ use self::context::{Build, Context};
 pub(crate) use self::context::{relay_of, zone_for_key};
 use self::mail::Mail;
 pub use self::mail::{CALL_TIMEOUT_MS, CallId};
+use self::named::NamedEntities;
 use self::output::StoreCall;
 pub use self::output::{AdminRequestId, EVERY_ZONE, Ending, GatewayId, ZoneOutput, ZoneStoreCall};
 use self::peers::{PeerEpoch, Peers};
@@ -59,6 +64,7 @@ use self::persistence::Persistence;
 use self::residents::Residents;
 use self::role::{InstanceRecipe, InstanceState, Role};
 use self::sessions::{Attachment, InputBuffers, Sessions};
+use self::subscriptions::Subscriptions;
 use self::sync::ClientSync;
 use self::world::{AnyWorld, GameWorld};
 use crate::{Clock, Count, Counts, Lag, MS, OpenInstances, Start, Tuning, WorldSpec, records};
@@ -83,6 +89,8 @@ pub struct ZoneMachine<G: Game> {
     sessions: Sessions,
     inputs: InputBuffers<G>,
     residents: Residents,
+    named: NamedEntities,
+    subscriptions: Subscriptions<G>,
     sync: ClientSync<G>,
     admin: Admin,
     role: Role<G::Public>,
@@ -110,7 +118,10 @@ impl<G: Game> ZoneMachine<G> {
             instance = Some(InstanceState::new(loaded, start.recently_panicked));
         }
         let mut world = GameWorld::new(own_game, setting);
-        world.engine_mut().limit_spawns(cx.tuning.zone_spawns);
+        // What a partition's entities spawn counts against the zone that it goes to.
+        if !cx.is_partition() {
+            world.engine_mut().limit_spawns(cx.tuning.zone_spawns);
+        }
         if mode != Mode::State {
             world.engine_mut().share(game, grid_setting);
         }
@@ -122,6 +133,8 @@ impl<G: Game> ZoneMachine<G> {
             sessions: Sessions::new(&cx),
             inputs: InputBuffers::new(),
             residents: Residents::default(),
+            named: NamedEntities::default(),
+            subscriptions: Subscriptions::new(),
             sync: ClientSync::new(mode, &cx),
             admin: Admin::default(),
             role: Role::new(instance, &cx),
@@ -136,6 +149,10 @@ impl<G: Game> ZoneMachine<G> {
     /// A session has sent something.
     pub fn handle_up(&mut self, now_us: u64, gateway: GatewayId, up: Up) {
         self.cx.advance_to(now_us);
+        if self.cx.is_partition() {
+            self.subscriptions.handle_up(gateway, up, &mut self.cx);
+            return self.wake_unless_idle();
+        }
         self.wake();
         let player = PlayerId(up.player);
         let Some(attachment) = self.sessions.attach(gateway, &up, &mut self.cx) else { return };
@@ -166,7 +183,7 @@ impl<G: Game> ZoneMachine<G> {
     pub fn handle_peer(&mut self, now_us: u64, peer: Peer) {
         let (cx, from) = (&mut self.cx, ZoneId(peer.from));
         cx.advance_to(now_us);
-        if !self.peers.accepts(from, cx) {
+        if !self.peers.accepts(from, cx) || (peer.broadcast.is_some() && cx.is_partition()) {
             return;
         }
         if self.mail.channels().shows_lost_commits(&peer) {
@@ -215,6 +232,11 @@ impl<G: Game> ZoneMachine<G> {
             (StoreCall::LoadPlayer(player), _) => {
                 self.residents.loader_mut().handle_answer(player, answer, cx.now_us());
             }
+            (StoreCall::LocatePlayer(player), _) => {
+                self.mail.places_mut().handle_answer(player, &answer, cx.now_us());
+            }
+            (StoreCall::LoadNamed(read), _) => self.named.handle_records(read, answer, cx.now_us()),
+            (StoreCall::ReadDue, _) => self.named.handle_due(answer, &self.world, cx.now_us()),
             (StoreCall::OpenInstance { player, began_us }, _) => {
                 self.residents.instance_entry_mut().handle_answer(
                     player,
@@ -390,6 +412,8 @@ impl<G: Game> ZoneMachine<G> {
             ("stored", table.stored_count()),
             ("forwarding_addresses", self.mail.forwarding().len()),
             ("player_loads", self.residents.loader().len()),
+            ("named_loads", self.named.loads()),
+            ("subscriptions", self.subscriptions.len()),
             ("admin_requests", self.admin.len()),
             ("spans", self.mail.open_spans()),
             ("instance_entries", self.residents.instance_entry().len()),
@@ -408,6 +432,7 @@ impl<G: Game> ZoneMachine<G> {
         self.mail.check_invariants();
         self.sessions.check_invariants();
         self.residents.check_invariants(&self.world);
+        self.subscriptions.check_invariants();
         self.sync.check_invariants(&self.sessions, self.residents.table());
         self.admin.check_invariants(self.persistence.journal());
         self.role.check_invariants();

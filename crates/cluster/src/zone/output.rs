@@ -23,6 +23,11 @@ pub enum StoreCall {
     Commit,
     /// Reads a player's cold records, or their directory entry.
     LoadPlayer(PlayerId),
+    /// Reads the directory for far tells.
+    LocatePlayer(PlayerId),
+    /// Reads the records of a batch of named entities.
+    LoadNamed(u64),
+    ReadDue,
     /// Points the directory here, for the player who came in this mail.
     DirectoryWrite {
         from: ZoneId,

@@ -1,15 +1,17 @@
 //! One tick of a zone, from top to bottom, and then the commit and the messages that follow it.
 
 use zoneweave::internal::WorldInfoExt;
-use zoneweave::{Game, PlayerId, Tick};
+use zoneweave::{EntityId, Game, PlayerId, Tick};
 
 use super::admin::Admin;
 use super::events::EncodedEvent;
 use super::mail::send_broadcast;
+use super::named::{self, NamedEntities};
 use super::output::Ending;
 use super::persistence::CommitScope;
 use super::residents::{self, ResidentDeps, Residents};
 use super::role::{Grid, InstanceState, Role};
+use super::subscriptions::{SubscriptionDeps, Subscriptions};
 use super::sync::{ClientSync, SyncDeps, TickReport};
 use super::world::{AnyWorld, TickEffects};
 use super::{ZoneMachine, ghosts, login};
@@ -34,29 +36,34 @@ impl<G: Game> ZoneMachine<G> {
             return false;
         }
         self.persistence.thaw();
-        if let Role::Grid(grid) = &mut self.role {
-            grid.dormancy.on_tick();
+        if let Some(dormancy) = self.role.dormancy_mut() {
+            dormancy.on_tick();
         }
         self.wake();
         let (tick, thin) = self.choose_tick();
 
         let mut events = self.begin_tick(tick);
         let mut going_offline = self.take_in();
-        going_offline.extend(self.run_players());
-        let effects = self.world.finish_tick(&mut self.cx.counts);
+        going_offline.extend(self.run_requests());
+        let mut effects = self.world.finish_tick(&mut self.cx.counts);
         let first_own = events.len() + effects.server_only_events.len();
+        let named_changed = std::mem::take(&mut effects.named_changed);
         self.apply_effects(effects, &going_offline, &mut events);
 
-        self.send_frames(&mut events, first_own, thin);
-        // Entities leave after their last frames, and before the neighbours are told.
-        self.hand_off();
-        self.send_ghosts(&events);
+        if self.cx.is_partition() {
+            self.end_partition_tick(&events, &named_changed);
+        } else {
+            self.send_frames(&mut events, first_own, thin);
+            // Entities leave after their last frames, and before the neighbours are told.
+            self.hand_off();
+            self.send_ghosts(&events);
+        }
         self.end_tick();
         self.flush();
         if self.is_idle()
-            && let Role::Grid(grid) = &mut self.role
+            && let Some(dormancy) = self.role.dormancy_mut()
         {
-            grid.dormancy.begin(&self.world, &self.persistence, &self.cx);
+            dormancy.begin(&self.world, &self.persistence, &self.cx);
         }
         true
     }
@@ -92,6 +99,9 @@ impl<G: Game> ZoneMachine<G> {
         }
         match self.lend() {
             (Some(instance), _, _, mut deps) => instance.limit_server_only_spawns(&mut deps),
+            (None, _, _, deps) if deps.cx.is_partition() => {
+                deps.world.block_spawns(&deps.peers.poll_full_families());
+            }
             (None, _, residents, mut deps) => residents.exempt_out_of_bounds(&mut deps),
         }
         if !self.sync.is_full_sync() {
@@ -132,12 +142,17 @@ impl<G: Game> ZoneMachine<G> {
         let here_for_one_tick = login::finish_loads(admin, residents, &mut deps);
         deps.router().retry_waiting();
         deps.router().deliver_tells();
+        if deps.cx.is_partition() {
+            let (_, named, residents, mut deps) = self.lend_with_named();
+            named.finish_loads(residents, &mut deps);
+            named::deliver_mail(named, residents, &mut deps);
+        }
         here_for_one_tick
     }
 
-    /// Runs the players' commands and inputs, and the admin requests. Returns the players whose linger
-    /// time is over.
-    fn run_players(&mut self) -> Vec<PlayerId> {
+    /// Runs the players' commands and inputs, the admin requests and clients' queries. Returns the players
+    /// whose linger time is over.
+    fn run_requests(&mut self) -> Vec<PlayerId> {
         let ZoneMachine { cx, world, persistence, sessions, inputs, .. } = self;
         let table = self.residents.table_mut();
         if let Role::Instance(instance) = &mut self.role {
@@ -145,14 +160,22 @@ impl<G: Game> ZoneMachine<G> {
             residents::run_spectator_inputs(&spectators, table, sessions, inputs, world);
         }
         residents::settle_sessions(table, sessions, world, cx);
+        residents::update_presence(table, sessions, world, cx);
         let lockstep = self.sync.is_lockstep();
         residents::run_commands(table, sessions, lockstep, world, persistence.journal_mut(), cx);
         residents::run_inputs(table, sessions, inputs, world, cx);
 
-        let (_, admin, residents, mut deps) = self.lend();
-        admin.run(residents, &mut deps);
-        residents.pursue_enter_requests(deps.world, deps.cx);
-        residents::dismiss_lingerers(residents.table(), deps.world, deps.cx)
+        let (admin, named, residents, mut deps) = self.lend_with_named();
+        residents::apply_replies(deps.mail.take_replies(), residents.table_mut(), &mut deps);
+        admin.run(named, residents, &mut deps);
+        if self.cx.is_partition() {
+            let (subscriptions, mut deps) = self.lend_to_subscriptions();
+            subscriptions.run(&mut deps);
+            deps.named.end_lookups(deps.world);
+        }
+        let ZoneMachine { cx, world, residents, .. } = self;
+        residents.pursue_enter_requests(world, cx);
+        residents::dismiss_lingerers(residents.table_mut(), world, cx)
     }
 
     /// Carries out what the hooks have asked for, and adds their events to `events`.
@@ -167,8 +190,11 @@ impl<G: Game> ZoneMachine<G> {
         events.extend(effects.server_only_events);
         events.extend(effects.events);
         send_broadcast(&events[from_other_zones..], deps.world.tick(), deps.peers, deps.cx);
-        for entity in effects.server_only_spawns {
-            residents.send_spawn_to_relay(&*entity, &mut deps);
+        let mut replies = deps.mail.take_replies();
+        replies.extend(effects.own_replies);
+        residents::apply_replies(replies, residents.table_mut(), &mut deps);
+        for entity in effects.remote_spawns {
+            residents.send_spawn(&*entity, &mut deps);
         }
         for id in effects.despawned {
             residents.on_despawn(id, &mut deps);
@@ -179,6 +205,14 @@ impl<G: Game> ZoneMachine<G> {
         }
         residents.quarantine_suspects(&mut deps);
         deps.router().dispatch(effects.letters, effects.dead_letters);
+        deps.router().send_far_tells(effects.far_tells);
+    }
+
+    fn end_partition_tick(&mut self, events: &[EncodedEvent], changed: &[EntityId]) {
+        let (subscriptions, mut deps) = self.lend_to_subscriptions();
+        subscriptions.publish(events, changed, &mut deps);
+        let (_, named, residents, mut deps) = self.lend_with_named();
+        named.end_tick(residents, &mut deps);
     }
 
     fn send_frames(&mut self, events: &mut [EncodedEvent], first_own: usize, thin: bool) {
@@ -244,6 +278,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.persistence.send_commit(&mut self.cx);
         self.mail.flush(self.persistence.journal(), &mut self.peers, &mut self.cx);
+        self.subscriptions.flush(self.persistence.journal().confirmed(), &mut self.cx);
         self.peers.flush(!self.role.is_open(), &self.world, &mut self.cx);
     }
 
@@ -286,6 +321,8 @@ impl<G: Game> ZoneMachine<G> {
             && self.persistence.is_idle()
             && self.peers.is_idle()
             && self.mail.is_idle()
+            && self.named.is_idle(&self.world, &self.cx)
+            && self.subscriptions.is_idle()
             && self.sync.is_idle()
             && self.admin.is_idle()
             && self.role.is_idle()
@@ -297,8 +334,8 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn wake(&mut self) {
-        if let Role::Grid(grid) = &mut self.role {
-            grid.dormancy.wake(&mut self.world, &mut self.persistence, &self.cx);
+        if let Some(dormancy) = self.role.dormancy_mut() {
+            dormancy.wake(&mut self.world, &mut self.persistence, &self.cx);
         }
     }
 
@@ -316,11 +353,27 @@ impl<G: Game> ZoneMachine<G> {
         let (instance, ghosts) = match &mut self.role {
             Role::Grid(grid) => (None, Some(&mut grid.ghosts)),
             Role::Instance(instance) => (Some(instance), None),
+            Role::Partition(_) => (None, None),
         };
         let ZoneMachine { cx, world, peers, mail, sessions, .. } = self;
         let journal = self.persistence.journal_mut();
         let deps = ResidentDeps { cx, world, journal, peers, ghosts, mail, sessions };
         (instance, &mut self.admin, &mut self.residents, deps)
+    }
+
+    /// As [`lend`](Self::lend), with the named entities in place of the instance.
+    fn lend_with_named(
+        &mut self,
+    ) -> (&mut Admin, &mut NamedEntities, &mut Residents, ResidentDeps<'_>) {
+        let ZoneMachine { cx, world, peers, mail, sessions, role, .. } = self;
+        let (journal, ghosts) = (self.persistence.journal_mut(), role.ghosts_mut());
+        let deps = ResidentDeps { cx, world, journal, peers, ghosts, mail, sessions };
+        (&mut self.admin, &mut self.named, &mut self.residents, deps)
+    }
+
+    fn lend_to_subscriptions(&mut self) -> (&mut Subscriptions<G>, SubscriptionDeps<'_, G>) {
+        let ZoneMachine { cx, world, persistence, named, subscriptions, .. } = self;
+        (subscriptions, SubscriptionDeps { cx, world, journal: persistence.journal_mut(), named })
     }
 
     pub(super) fn lend_to_sync(&mut self) -> (&mut ClientSync<G>, SyncDeps<'_, G>) {

@@ -9,12 +9,12 @@ use zoneweave::{Body, Entity, EntityId, Game, LimitError, State, Tick};
 use super::World;
 use super::step::confine;
 use crate::dirty::Dirty;
-use crate::hook::{Hook, HookCall, PlainHook, Scope};
+use crate::hook::{Cause, Hook, HookCall, PlainHook, Scope};
 use crate::population::{lineage_of_children, maker_if_lost};
 use crate::residents::Key;
 use crate::sync_test::{assert_same, outcome};
 use crate::undo::Undo;
-use crate::{Delivery, EntityExt, Letter, timers};
+use crate::{Delivery, EntityExt, Letter, Work, timers};
 
 /// How long a wake or a timer that was undone waits before it comes again.
 const RETRY_MS: u64 = 1000;
@@ -30,8 +30,26 @@ impl<G: Game> World<G> {
         let spawn_room = self.population.room(entity.id(), entity.lineage());
         let may_undo = self.has_recursive_types
             || self.effects.budget.refusal_log().has_dictated_refusals()
-            || spawn_room == 0;
-        HookCall { key, tick, origin: entity.body().pos, seen: None, spawn_room, may_undo }
+            || spawn_room == 0
+            || !self.effects.budget.has_room_to_post(entity.id());
+        let (origin, cause) = (entity.body().pos, Cause::Other);
+        HookCall { key, tick, origin, seen: None, spawn_room, may_undo, cause }
+    }
+
+    /// As [`run_for`](World::run_for), for a command. See [`World::take_deferred_reply`].
+    pub(super) fn run_command(
+        &mut self,
+        id: EntityId,
+        hook: Hook<'_, G>,
+    ) -> Option<Result<G::Reply, LimitError>> {
+        let (key, tick) = (self.residents.living(id)?, self.tick());
+        self.set_dirty(key, Dirty::Changed);
+        let ticket = self.tickets.next(tick);
+        let call = HookCall { cause: Cause::Command(ticket), ..self.prepare(key, tick) };
+        let result = self.run(&call, hook);
+        self.tickets
+            .set_deferred((result.is_ok() && self.effects.budget.defers_reply()).then_some(ticket));
+        result.transpose()
     }
 
     /// Runs a hook that the zone has asked for, if the entity is here. The entity is saved even if the
@@ -51,15 +69,18 @@ impl<G: Game> World<G> {
         let Some(key) = self.residents.living(letter.to).filter(|key| !self.suspends(*key)) else {
             return Some(letter);
         };
-        let call = self.prepare(key, self.tick());
         let Letter { to, from, mail, delivery } = letter;
+        let cause = if delivery == Delivery::Told { Cause::Tell } else { Cause::Other };
+        let call = HookCall { cause, ..self.prepare(key, self.tick()) };
         // If the hook is undone, the mail must not be lost with it. A tell may be.
         let copy = (delivery != Delivery::Told && call.may_undo).then(|| mail.clone());
         let hook = match delivery {
             Delivery::Returned => Hook::Undeliverable { to: from, mail },
             _ => Hook::Mail { from, mail },
         };
-        self.set_dirty(key, Dirty::Changed);
+        if !(cause == Cause::Tell && to.is_named()) {
+            self.set_dirty(key, Dirty::Changed);
+        }
         if self.run(&call, hook).is_err()
             && let Some(mail) = copy
         {
@@ -83,7 +104,8 @@ impl<G: Game> World<G> {
         let id = entity.id;
         if !entity.marks.despawn && entity.fields.wake.is_some_and(|due| due <= tick) {
             entity.fields.wake = None;
-            if self.run(&self.prepare(key, tick), Hook::Plain(PlainHook::Wake)).is_ok() {
+            let call = HookCall { cause: Cause::Timer, ..self.prepare(key, tick) };
+            if self.run(&call, Hook::Plain(PlainHook::Wake)).is_ok() {
                 self.set_dirty(key, Dirty::Changed);
             } else {
                 // The store still has the wake as due, so there is nothing to save.
@@ -94,7 +116,7 @@ impl<G: Game> World<G> {
         while !self.suspends(key)
             && let Some(timer) = timers::take_due(self.residents[key].data_mut(), tick)
         {
-            let call = self.prepare(key, tick);
+            let call = HookCall { cause: Cause::Timer, ..self.prepare(key, tick) };
             let copy = call.may_undo.then(|| timer.mail.clone());
             if self.run(&call, Hook::Mail { from: id, mail: timer.mail }).is_err()
                 && let Some(mail) = copy
@@ -126,8 +148,12 @@ impl<G: Game> World<G> {
         let undo = call.may_undo.then(|| Undo::begin(entity.data_mut()));
         let began_ns = self.stopwatch.now_ns();
         let reply = hook.run(&self.game, &scope, entity, &mut self.effects);
-        self.stopwatch.add_since(began_ns);
+        let took_ns = self.stopwatch.add_since(began_ns);
         monitor.leave(call_number);
+        if id.is_named() {
+            let work = if call.cause == Cause::Timer { Work::Timers } else { Work::Mail };
+            self.throttle.charge(id, work, took_ns);
+        }
 
         if let Some((name, expected)) = expected {
             let actual = outcome(reply.clone(), Some(entity), &self.effects, mark);
@@ -176,7 +202,10 @@ impl<G: Game> World<G> {
     #[inline]
     fn note_changes(&mut self, call: &HookCall, body_before: Body, wake_before: Option<Tick>) {
         let entity = self.residents[call.key].data_mut();
-        let fields = &mut entity.fields;
+        let (fields, is_named) = (&mut entity.fields, entity.id.is_named());
+        if is_named {
+            fields.body = body_before;
+        }
         if fields.instance_link.is_some() {
             self.members.insert(entity.id);
         }
@@ -187,7 +216,12 @@ impl<G: Game> World<G> {
             fields.wake = fields.wake.map(|due| due.max(call.tick + 1));
         }
         if std::mem::take(&mut entity.marks.changed) {
-            self.set_dirty(call.key, Dirty::Changed);
+            if is_named {
+                self.effects.named_changed.push(entity.id);
+            }
+            // A tell may be lost anyway, so what it does to a named entity can wait for a later commit.
+            let may_lag = is_named && call.cause == Cause::Tell && !self.effects.budget.must_save();
+            self.set_dirty(call.key, if may_lag { Dirty::Moved } else { Dirty::Changed });
         }
         self.update_timers(call.key);
         self.touched.touch(call.key);

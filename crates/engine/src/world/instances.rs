@@ -14,7 +14,8 @@ use super::World;
 use crate::effects::ConcealedSpawns;
 use crate::hook::{Hook, PlainHook};
 use crate::op_log::Op;
-use crate::{Backlog, Emitted, EnterRequest, EntityExt, Letter, Setting};
+use crate::tickets::Tickets;
+use crate::{Backlog, Emitted, EnterRequest, EntityExt, Letter, Remote, Setting};
 
 /// What the hooks of the server-only entities did in one tick.
 pub struct ServerOnlyEffects<G: Game> {
@@ -22,6 +23,8 @@ pub struct ServerOnlyEffects<G: Game> {
     pub letters: Vec<Letter<G::Mail>>,
     /// The letters that came back to them and whose `undeliverable` hooks were undone.
     pub dead_letters: Vec<Letter<G::Mail>>,
+    /// Their mail for named entities, far tells and replies.
+    pub remote: Vec<Remote<G::Mail, G::Reply>>,
     /// Their events.
     pub events: Vec<Emitted<G::Event>>,
     /// What they spawned, which belongs in the open world.
@@ -121,6 +124,7 @@ impl<G: Game> World<G> {
     /// open world.
     pub fn share(&mut self, game: Arc<G>, setting: Setting) {
         let mut server_only = World::new(game, setting, self.tick());
+        server_only.tickets = Tickets::of_server_only_world();
         server_only.public_world.set_hook_monitor(self.public_world.hook_monitor().clone());
         self.server_only = Some(Box::new(server_only));
     }
@@ -146,14 +150,6 @@ impl<G: Game> World<G> {
     pub(super) fn is_for_avatar(&self, id: EntityId, command: &G::Command) -> bool {
         self.server_only_entity(id).is_some_and(|player| !player.is_spectator())
             && G::AVATAR.is_some_and(|rules| (rules.is_for_avatar)(command))
-    }
-
-    /// Keeps these players' server-only entities from spawning, as the zone that would get their spawns
-    /// has no room.
-    pub fn block_server_only_spawns(&mut self, founders: &[EntityId]) {
-        if let Some(server_only) = &mut self.server_only {
-            server_only.population.block(founders);
-        }
     }
 
     pub(super) fn begin_server_only(&mut self, tick: Tick, room: usize) {
@@ -224,12 +220,8 @@ impl<G: Game> World<G> {
         for player in server_only.residents.entities_mut() {
             player.ran_until(tick);
         }
-        let mut spawned = Vec::new();
-        for id in server_only.effects.children().collect::<Vec<_>>() {
-            if let Some(child) = server_only.remove(id, false) {
-                spawned.push(child);
-            }
-        }
+        let spawned = server_only.take_spawns();
+        let remote = std::mem::take(&mut server_only.effects.remote);
         let mut letters = std::mem::take(&mut server_only.queue);
         letters.append(&mut server_only.effects.letters);
         let dead_letters = std::mem::take(&mut server_only.effects.dead_letters);
@@ -250,6 +242,6 @@ impl<G: Game> World<G> {
         for (id, why) in leaving {
             self.dismiss(id, why);
         }
-        Some(ServerOnlyEffects { letters, dead_letters, events, spawned })
+        Some(ServerOnlyEffects { letters, dead_letters, remote, events, spawned })
     }
 }

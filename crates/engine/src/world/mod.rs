@@ -6,10 +6,12 @@
 //! | `step.rs` | One tick, from `begin` to `finish` |
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
 //! | `instances.rs` | Instance membership, avatars and the server-only world |
+//! | `named.rs` | What only a partition asks for |
 //! | `replay.rs` | The op log and world snapshots, from which a copy goes on as the original does |
 
 mod hooks;
 mod instances;
+mod named;
 mod replay;
 mod step;
 
@@ -19,6 +21,7 @@ use zoneweave::internal::EntityAccess;
 use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
 
 pub use self::instances::ServerOnlyEffects;
+pub use self::named::Named;
 pub use self::step::advance;
 use crate::dirty::{Dirty, DirtySet, TouchedSet};
 use crate::members::InstanceMembers;
@@ -28,8 +31,10 @@ use crate::population::{Population, maker_if_lost};
 use crate::residents::{Key, Residents};
 use crate::stopwatch::Stopwatch;
 use crate::sync_test::SyncTest;
+use crate::throttle::Throttle;
+use crate::tickets::Tickets;
 use crate::timers::TimerQueue;
-use crate::{CutSearches, Effects, EntityExt, Letter, PublicWorld, Setting, Slot, schema};
+use crate::{CutSearches, Effects, EntityExt, Letter, PublicWorld, Setting, Slot, Work, schema};
 
 /// One zone's deterministic simulation.
 ///
@@ -62,6 +67,8 @@ pub struct World<G: Game> {
     op_log: OpLog<G>,
     sync_test: Option<SyncTest<G>>,
     stopwatch: Stopwatch,
+    throttle: Throttle,
+    tickets: Tickets,
     /// On the server of a full-sync instance: the players' own entities. See `instances.rs`.
     server_only: Option<Box<World<G>>>,
 }
@@ -87,6 +94,8 @@ impl<G: Game> World<G> {
             op_log: OpLog::new(false),
             sync_test: None,
             stopwatch: Stopwatch::default(),
+            throttle: Throttle::new(setting.info.tick_rate_hz()),
+            tickets: Tickets::default(),
             server_only: None,
             setting,
         }
@@ -136,6 +145,44 @@ impl<G: Game> World<G> {
     /// The results of the tick.
     pub fn effects(&mut self) -> &mut Effects<G> {
         &mut self.effects
+    }
+
+    /// After a command: its ticket, if its reply is to wait. The reply that it gave is then not to be sent.
+    pub fn take_deferred_reply(&mut self) -> Option<u64> {
+        let of_server_only =
+            self.server_only.as_mut().and_then(|world| world.take_deferred_reply());
+        self.tickets.take_deferred().or(of_server_only)
+    }
+
+    /// After [`finish`](World::finish), takes out the entities that this tick's hooks have spawned. It is for a
+    /// world whose spawns belong in another, and is not logged.
+    pub fn take_spawns(&mut self) -> Vec<Entity<G>> {
+        let mut spawns = Vec::new();
+        for id in self.effects.children().collect::<Vec<_>>() {
+            if let Some(child) = self.remove(id, false) {
+                spawns.push(child);
+            }
+        }
+        spawns
+    }
+
+    /// Keeps these founders from spawning, in a world whose spawns go to a zone that has no room for them.
+    pub fn block_spawns(&mut self, founders: &[EntityId]) {
+        match &mut self.server_only {
+            Some(server_only) => server_only.population.block(founders),
+            None => self.population.block(founders),
+        }
+    }
+
+    /// For what only a partition does.
+    pub fn named(&mut self) -> Named<'_, G> {
+        Named(self)
+    }
+
+    /// Whether a named entity has had its share of the time, so that this work must wait for a later tick.
+    #[inline]
+    pub fn is_throttled(&self, id: EntityId, work: Work) -> bool {
+        id.is_named() && self.throttle.holds(id, work)
     }
 
     /// An entity that this zone owns.
@@ -245,11 +292,16 @@ impl<G: Game> World<G> {
         !self.dirty.is_empty()
     }
 
+    /// Whether [`take_dirty`](World::take_dirty) would list an entity.
+    pub fn is_dirty(&self, id: EntityId, include_moved: bool) -> bool {
+        let key = self.residents.key_of(id);
+        key.is_some_and(|key| self.dirty.level(key) >= Dirty::least(include_moved))
+    }
+
     /// Lists the durable entities to save, and counts them as saved. Without `include_moved`, those
     /// that have only moved wait for a later call.
     pub fn take_dirty(&mut self, include_moved: bool) -> Vec<EntityId> {
-        let min_level = if include_moved { Dirty::Moved } else { Dirty::Changed };
-        self.dirty.take(min_level, self.residents.keys_by_id())
+        self.dirty.take(Dirty::least(include_moved), self.residents.keys_by_id())
     }
 
     /// Has an entity saved by the next commit.
@@ -269,7 +321,8 @@ impl<G: Game> World<G> {
 
     #[inline]
     fn update_timers(&mut self, key: Key) {
-        self.timers.update(key, self.residents[key].data(), self.residents.slot(key).is_some());
+        let entity = self.residents[key].data();
+        self.timers.update(key, entity, self.residents.slot(key).is_some() || entity.id.is_named());
     }
 
     #[inline]

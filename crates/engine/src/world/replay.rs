@@ -98,6 +98,7 @@ impl<G: Game> World<G> {
                 self.admit(Entity::from_fields(id, *fields), visible, max_behind);
             }
             Op::Joined(id) => self.joined(id),
+            Op::Presence(id, connected) => self.set_connected(id, connected),
             Op::Left(id) => self.left(id),
             Op::Command(id, command) => _ = self.command(id, command),
             Op::BackendCommand(id, command) => _ = self.backend_command(id, command),

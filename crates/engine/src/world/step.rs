@@ -17,7 +17,7 @@ use crate::op_log::Op;
 use crate::quota::{Holder, Quota};
 use crate::residents::Key;
 use crate::sync_test::{assert_same, outcome};
-use crate::{Backlog, Delivery, Effects, EntityExt, Letter, SubTick, timers};
+use crate::{Backlog, Delivery, Effects, EntityExt, Letter, SubTick, Work, timers};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MAX_CATCH_UP_TICKS: u64 = 8;
@@ -65,6 +65,7 @@ impl<G: Game> World<G> {
                 }
             }
         }
+        self.throttle.advance(skipped + 1);
         self.public_world.begin(tick);
         self.effects.begin(room.saturating_sub(self.queue.len()));
     }
@@ -196,6 +197,15 @@ impl<G: Game> World<G> {
         self.run_plain(id, PlainHook::Joined);
     }
 
+    /// Tells the game that a player has a client, or no longer has one.
+    pub fn set_connected(&mut self, id: EntityId, connected: bool) {
+        if let Some(server_only) = self.server_only_with(id) {
+            return server_only.set_connected(id, connected);
+        }
+        self.log(Op::Presence(id, connected));
+        self.run_plain(id, if connected { PlainHook::Connected } else { PlainHook::Disconnected });
+    }
+
     /// Delivers the letters that entities here sent each other in the last tick.
     pub fn deliver_queue(&mut self) {
         self.log(Op::Queue);
@@ -240,7 +250,7 @@ impl<G: Game> World<G> {
         if self.op_log.is_on() {
             self.log(Op::Command(id, command.clone()));
         }
-        self.run_for(id, Hook::Command(command))?.transpose()
+        self.run_command(id, Hook::Command(command))
     }
 
     /// Applies a player's input for this tick, or for one that they have yet to make up. `seen` is the
@@ -282,7 +292,7 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Carries out a command from the studio's backend, if the player is here.
+    /// Carries out a command from the studio's backend, if the entity is here.
     pub fn backend_command(
         &mut self,
         id: EntityId,
@@ -294,7 +304,7 @@ impl<G: Game> World<G> {
         if self.op_log.is_on() {
             self.log(Op::BackendCommand(id, command.clone()));
         }
-        self.run_for(id, Hook::BackendCommand(command))?.transpose()
+        self.run_command(id, Hook::BackendCommand(command))
     }
 
     /// Teleports an entity for an operator. Says whether the entity is here and the position is inside
@@ -362,7 +372,8 @@ impl<G: Game> World<G> {
 
     /// Whether a letter can wait in this world's queue, rather than go to the zone for routing.
     fn is_local(&self, letter: &Letter<G::Mail>) -> bool {
-        if letter.delivery == Delivery::Call || self.is_spectator(letter.to) {
+        if letter.delivery == Delivery::Call || letter.to.is_named() || self.is_spectator(letter.to)
+        {
             return false;
         }
         let Some(key) = self.residents.key_of(letter.to) else { return false };
@@ -376,7 +387,7 @@ impl<G: Game> World<G> {
             if let Some(key) = self.residents.living(id)
                 && self.timers.due(key) == Some(due)
             {
-                if self.suspends(key) {
+                if self.suspends(key) || self.is_throttled(id, Work::Timers) {
                     self.timers.postpone(due, id);
                 } else {
                     self.wake(key, tick);

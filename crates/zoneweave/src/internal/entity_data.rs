@@ -1,7 +1,7 @@
 //! What is inside an [`Entity`]: its saved fields, and the notes that its methods leave for the engine.
 
 use super::InstanceLink;
-use crate::{Body, Clock, Entity, EntityId, Game, Spawn, State, Tick};
+use crate::{Body, Clock, Entity, EntityId, Game, Name, Spawn, State, Tick};
 
 /// What becomes of an entity at a border and in a crash.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,6 +107,8 @@ pub struct Lineage {
 pub struct EntityData<G: Game> {
     /// Its id.
     pub id: EntityId,
+    /// Only a named entity has one. It is saved beside the fields.
+    pub name: Option<Box<Name>>,
     /// All that is saved of it.
     pub fields: FieldsOf<G>,
     /// What hooks have done to it.
@@ -140,7 +142,7 @@ impl<G: Game> EntityData<G> {
 
 /// Makes and opens an [`Entity`].
 pub trait EntityAccess<G: Game> {
-    /// An entity with no marks, avatar or lineage.
+    /// An entity with no name, marks, avatar or lineage.
     fn from_fields(id: EntityId, fields: FieldsOf<G>) -> Self;
 
     /// Its inside.
@@ -154,6 +156,7 @@ impl<G: Game> EntityAccess<G> for Entity<G> {
     fn from_fields(id: EntityId, fields: FieldsOf<G>) -> Self {
         let data = EntityData {
             id,
+            name: None,
             fields,
             marks: Marks::default(),
             private_edits: 0,

@@ -2,10 +2,11 @@
 //! that a game never sees the methods.
 
 use crate::bot::Others;
+use crate::ids::FIRST_PARTITION;
 use crate::instance::check_name;
 use crate::{
-    Body, EntityId, Game, Instance, Layout, Mode, Other, Own, ShapeError, Sight, State, Tick, Vec3,
-    Visit, WorldInfo, ZoneId,
+    Body, EntityId, Game, Instance, Layout, Mode, Name, Other, Own, ShapeError, Sight, State, Tick,
+    Vec3, Visit, WorldInfo, ZoneId,
 };
 
 /// How many times a zone has been leased. The store refuses writes from all but the highest.
@@ -34,16 +35,57 @@ impl EntityIdExt for EntityId {
     }
 }
 
-/// Makes the [`ZoneId`] of an instance.
+/// Makes the [`ZoneId`] of an instance or a partition.
 pub trait ZoneIdExt {
     /// The id of the instance with this number.
     fn of_instance(number: u32) -> ZoneId;
+
+    /// The id of the partition with this number.
+    fn of_partition(number: u32) -> ZoneId;
+
+    /// Whether it is neither an instance nor a partition.
+    fn is_of_grid(self) -> bool;
 }
 
 impl ZoneIdExt for ZoneId {
     fn of_instance(number: u32) -> ZoneId {
-        ZoneId(number.saturating_add(0xff_ffff))
+        ZoneId(number.saturating_add(0xff_ffff).min(FIRST_PARTITION - 1))
     }
+
+    fn of_partition(number: u32) -> ZoneId {
+        ZoneId(FIRST_PARTITION | number & 0xff_ffff)
+    }
+
+    fn is_of_grid(self) -> bool {
+        self.0 >> 24 == 0
+    }
+}
+
+/// Checks a [`Name`].
+pub trait NameExt {
+    /// Says why it names nobody in a game with these [`Game::NAMED_KINDS`].
+    fn check(&self, kinds: &[&str]) -> Result<(), &'static str>;
+}
+
+impl NameExt for Name {
+    fn check(&self, kinds: &[&str]) -> Result<(), &'static str> {
+        if !kinds.contains(&self.kind()) {
+            Err("the kind is not one of the game's NAMED_KINDS")
+        } else if !(1..=Name::MAX_KEY_BYTES).contains(&self.key().len()) {
+            Err("a key has 1 to 256 bytes")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Whether text may be one of [`Game::NAMED_KINDS`].
+pub const fn is_kind(kind: &str) -> bool {
+    let mut rest = kind.as_bytes();
+    while let [b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-', after @ ..] = rest {
+        rest = after;
+    }
+    rest.is_empty() && matches!(kind.len(), 1..=32)
 }
 
 /// Checks a zone id against a [`Layout`].
@@ -54,7 +96,7 @@ pub trait LayoutExt {
 
 impl LayoutExt for Layout {
     fn has(self, zone: ZoneId) -> bool {
-        zone.0 >> 24 == 0 && zone.column() < self.columns() && zone.row() < self.rows()
+        zone.is_of_grid() && zone.column() < self.columns() && zone.row() < self.rows()
     }
 }
 

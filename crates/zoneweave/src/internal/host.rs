@@ -4,8 +4,8 @@
 use smallvec::SmallVec;
 
 use crate::{
-    Entity, EntityId, Game, LimitError, Other, Rng, SendError, Site, Spawn, Tick, Vec3, WorldInfo,
-    Zone, ZoneId,
+    Entity, EntityId, Game, LimitError, Name, Other, PlayerId, Query, Rng, SendError, Site, Spawn,
+    Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
 
 /// Who looks at the other entities, from where, and at what time.
@@ -39,6 +39,21 @@ pub trait View<G: Game>: Sync {
     );
 }
 
+/// Which method a hook has sent mail with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sending {
+    /// [`Zone::send`] or [`Zone::send_named`].
+    Send,
+    /// [`Zone::post`].
+    Post,
+    /// [`Zone::call`].
+    Call,
+    /// [`Zone::tell`].
+    Tell,
+    /// [`Zone::tell_far`].
+    TellFar,
+}
+
 /// Takes what the running hook asks for, and applies the limits to it.
 pub trait Host<G: Game>: Send + Sync {
     /// See [`Site::spawn`].
@@ -49,12 +64,18 @@ pub trait Host<G: Game>: Send + Sync {
     fn try_spawn(&mut self, spawn: Spawn<G>) -> Result<EntityId, LimitError>;
     /// See [`Zone::check_limits`].
     fn check_limits(&mut self, me: &Entity<G>) -> Result<(), LimitError>;
-    /// See [`Zone::send`].
-    fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError>;
-    /// See [`Zone::call`].
-    fn call(&mut self, request: G::Mail) -> Result<(), SendError>;
-    /// See [`Zone::tell`].
-    fn tell(&mut self, to: EntityId, mail: G::Mail);
+    /// Sends mail. `name` is given if the hook has addressed `to` by its name.
+    fn send(
+        &mut self,
+        how: Sending,
+        to: EntityId,
+        name: Option<Name>,
+        mail: G::Mail,
+    ) -> Result<(), SendError>;
+    /// See [`Zone::defer_reply`].
+    fn defer_reply(&mut self);
+    /// See [`Zone::reply`].
+    fn reply(&mut self, to: EntityId, ticket: u64, reply: G::Reply);
     /// See [`Zone::emit`].
     fn emit(&mut self, event: G::Event);
     /// See [`Zone::notify`].
@@ -80,6 +101,8 @@ pub struct HookContext<'a> {
     pub salt: u64,
     /// The entity's [`rolls`](super::Fields::rolls), so that two hooks in one tick draw differently.
     pub rolls: u64,
+    /// What [`Zone::reply_to`] knows the hook's command by, or 0 if the hook is no command's.
+    pub reply_ticket: u64,
 }
 
 /// The [`Zone`] for one hook.
@@ -90,6 +113,11 @@ pub fn new_zone<'a, G: Game>(
     host: &'a mut (dyn Host<G> + 'static),
 ) -> Zone<'a, G> {
     Zone { context, view, host, rng: None }
+}
+
+/// The [`Query`] for one call of [`Game::query`].
+pub fn new_query<G: Game>(zone: Zone<'_, G>, player: PlayerId) -> Query<'_, G> {
+    Query { zone, player }
 }
 
 /// Whether a hook has called [`Zone::rng`].

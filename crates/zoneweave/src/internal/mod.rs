@@ -15,10 +15,12 @@ pub use entity_data::{
     spawn_fields,
 };
 pub use extensions::{
-    BodyExt, EntityIdExt, Epoch, InstanceExt, LayoutExt, OtherExt, OwnExt, SightExt, VisitExt,
-    WorldInfoExt, ZoneIdExt,
+    BodyExt, EntityIdExt, Epoch, InstanceExt, LayoutExt, NameExt, OtherExt, OwnExt, SightExt,
+    VisitExt, WorldInfoExt, ZoneIdExt, is_kind,
 };
-pub use host::{Found, HookContext, Host, View, Viewpoint, drew_random, new_site, new_zone};
+pub use host::{
+    Found, HookContext, Host, Sending, View, Viewpoint, drew_random, new_query, new_site, new_zone,
+};
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
 

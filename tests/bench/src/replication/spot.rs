@@ -70,7 +70,13 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
     let (zone, lease_ms) = (ZoneId(0), u32::MAX);
     let lease = store.apply(0, Request::Acquire { zone, node: "bench".into(), lease_ms })?;
     let Response::Acquired(Some(epoch)) = lease else { bail!("no lease: {lease:?}") };
-    let spec = WorldSpec { game: "walk".into(), info, salt: 1, made_unix_ms: 0 };
+    let spec = WorldSpec {
+        game: "walk".into(),
+        info,
+        salt: 1,
+        made_unix_ms: 0,
+        partitions: Default::default(),
+    };
     let start = Start {
         zone,
         epoch,

@@ -28,8 +28,7 @@ pub fn run_once(
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
         return Err(refusal(Cause::Invalid, format!("a key has 1 to {MAX_KEY_BYTES} bytes")));
     }
-    let resident = table.player_mut(player).expect("a request waits for its player");
-    let records = resident.idempotency_records(cx.now_us());
+    let records = table.idempotency_records(player.into(), cx.now_us());
     // The hash is of the bytes as sent. What they decode to changes when a build adds a field.
     let command_hash = xxhash_rust::xxh3::xxh3_64(command);
     if let Some(record) = records.iter().find(|record| record.key == *key) {
@@ -61,6 +60,13 @@ pub fn run_once(
         }
     })?;
     let (key, made_us) = (key.clone(), cx.now_us());
-    records.push(IdempotencyRecord { key, command_hash, reply: reply.clone(), made_us });
+    let reply_ticket = world.take_deferred_reply().unwrap_or(0);
+    records.push(IdempotencyRecord {
+        key,
+        command_hash,
+        reply: reply.clone(),
+        made_us,
+        reply_ticket,
+    });
     Ok(AdminResult { saved: reply, ..AdminResult::default() })
 }

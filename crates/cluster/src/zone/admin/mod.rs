@@ -19,6 +19,7 @@ use zoneweave_store::Answer;
 pub use self::player_query::query_players;
 use self::request::{Parsed, Task};
 use super::context::Context;
+use super::named::NamedEntities;
 use super::output::AdminRequestId;
 use super::persistence::{CommitNumber, Journal};
 use super::residents::{ResidentDeps, Residents};
@@ -103,7 +104,12 @@ impl Admin {
     }
 
     /// Inside a tick, runs the requests that can run.
-    pub fn run(&mut self, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
+    pub fn run(
+        &mut self,
+        _named: &mut NamedEntities,
+        residents: &mut Residents,
+        deps: &mut ResidentDeps<'_>,
+    ) {
         let now_us = deps.cx.now_us();
         self.answer(deps.cx, |pending| {
             let expired = pending.until_us <= now_us && matches!(pending.stage, Stage::Waiting(_));

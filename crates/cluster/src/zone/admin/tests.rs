@@ -36,7 +36,7 @@ fn a_key_runs_one_command_once_and_is_answered_after_the_commit() {
     for (id, amount) in [(1, 5), (2, 5), (3, 6)] {
         admin.handle_request(id, grant(amount), &residents, &mut bench.deps());
     }
-    admin.run(&mut residents, &mut bench.deps());
+    admin.run(&mut Default::default(), &mut residents, &mut bench.deps());
     assert_eq!((bench.total(ANN), answers(&mut admin, &mut bench)), (5, vec![]));
 
     bench.commit();
@@ -53,10 +53,10 @@ fn a_request_waits_for_its_player_until_the_console_has_given_up() {
     let (mut bench, mut residents, mut admin) =
         (Bench::new(WEST), Residents::default(), Admin::default());
     admin.handle_request(1, grant(5), &residents, &mut bench.deps());
-    admin.run(&mut residents, &mut bench.deps());
+    admin.run(&mut Default::default(), &mut residents, &mut bench.deps());
     assert!(admin.awaits(ANN, true) && !admin.awaits(ANN, false));
 
     bench.cx.advance_to(bench.cx.now_us() + ATTEMPT_MS * MS);
-    admin.run(&mut residents, &mut bench.deps());
+    admin.run(&mut Default::default(), &mut residents, &mut bench.deps());
     assert_eq!(answers(&mut admin, &mut bench), [outcome::Kind::Later(true)]);
 }

@@ -4,7 +4,7 @@
 //! repeated until acknowledged. The receiver applies it in order and once, commits, makes any directory
 //! write that it needs, and only then acknowledges.
 //!
-//! Zones of the grid may have their records on different Redis masters, and one master can lose commits
+//! Zones of the grid and partitions may have their records on different Redis masters, and one master can lose commits
 //! alone. So every message between them says how far the mail has got each way, and no mail is sent
 //! before the receiver has said so. A zone whose commits were lost finds that out before any new mail is
 //! mistaken for a repeat.
@@ -149,7 +149,7 @@ impl MailChannels {
         let channel = self.0.get(&ZoneId(peer.from));
         let (released, received) = channel.map_or((0, 0), |known| (known.released, known.received));
         let ahead = peer.mail_ack > released || peer.mail_acked > received;
-        ahead && both_of_grid(ZoneId(peer.from), ZoneId(peer.to))
+        ahead && both_permanent(ZoneId(peer.from), ZoneId(peer.to))
     }
 
     /// Takes mail and an acknowledgement from another zone.
@@ -250,7 +250,7 @@ impl MailChannels {
         cx: &Context,
     ) {
         for (&zone, channel) in &mut self.0 {
-            let compares_cursors = both_of_grid(cx.zone, zone);
+            let compares_cursors = both_permanent(cx.zone, zone);
             if !compares_cursors || peers.has_heard(zone) {
                 channel.transmit(cx.now_us(), confirmed, |mail| {
                     peers.message_to(zone).mail.push(mail)
@@ -350,6 +350,6 @@ fn as_letter(mail: &Mail) -> Option<&Letter> {
     if let Some(mail::Kind::Letter(letter)) = &mail.kind { Some(letter) } else { None }
 }
 
-fn both_of_grid(one: ZoneId, other: ZoneId) -> bool {
+fn both_permanent(one: ZoneId, other: ZoneId) -> bool {
     one.instance().is_none() && other.instance().is_none()
 }

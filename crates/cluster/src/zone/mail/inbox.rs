@@ -31,6 +31,9 @@ impl Mail {
     pub fn next_arrival(&mut self, from: ZoneId, deps: MailDeps<'_>) -> Option<Arrival> {
         let mut router = MailRouter::new(self, deps);
         loop {
+            if router.must_leave_with_sender(from) {
+                return None;
+            }
             let MailRouter { mail: Mail { channels, forwarding, calls, .. }, deps } = &mut router;
             let kind = &channels.peek(from)?.kind;
             let (entity, readable) = match kind {
@@ -59,7 +62,7 @@ impl Mail {
                 mail::Kind::Handoff(record) => {
                     return Some(Arrival { from, number: accepted.number, entity, record });
                 }
-                mail::Kind::Letter(letter) if readable => router.receive(letter),
+                mail::Kind::Letter(letter) if readable => router.receive_from(from, letter),
                 mail::Kind::Letter(letter) => router.bounce(letter),
                 mail::Kind::CloseNotice(taken) => {
                     channels.handle(from, Vec::new(), taken, deps.journal);

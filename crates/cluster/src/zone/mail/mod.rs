@@ -7,9 +7,12 @@ mod broadcasts;
 mod calls;
 mod channels;
 mod directory;
+mod far_tells;
 mod forwarding;
 mod handoff_spans;
 mod inbox;
+mod mailboxes;
+mod places;
 mod router;
 mod tells;
 #[cfg(test)]
@@ -19,7 +22,7 @@ mod waiting;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::Backlog;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{DirectoryWrite, EntityRecord, Tell, mail};
+use zoneweave_proto::{DirectoryWrite, EntityRecord, Letter, Tell, mail};
 
 use self::broadcasts::Broadcasts;
 pub use self::broadcasts::send_broadcast;
@@ -30,6 +33,8 @@ use self::directory::DirectoryWrites;
 use self::forwarding::ForwardingAddresses;
 use self::handoff_spans::{HandoffSpans, Until};
 pub use self::inbox::Arrival;
+use self::mailboxes::Mailboxes;
+use self::places::RecentPlaces;
 pub use self::router::MailRouter;
 use self::tells::Tells;
 use self::waiting::WaitingLetters;
@@ -56,7 +61,12 @@ pub struct Mail {
     directory: DirectoryWrites,
     forwarding: ForwardingAddresses,
     waiting: WaitingLetters,
+    mailboxes: Mailboxes,
+    /// The deferred replies that have come for entities here, in the tick that is running.
+    replies: Vec<Letter>,
     tells: Tells,
+    far_tells: Tells,
+    places: RecentPlaces,
     broadcasts: Broadcasts,
     calls: OutsideCalls,
     spans: HandoffSpans,
@@ -89,6 +99,23 @@ impl Mail {
         &mut self.waiting
     }
 
+    pub fn mailboxes(&self) -> &Mailboxes {
+        &self.mailboxes
+    }
+
+    pub fn mailboxes_mut(&mut self) -> &mut Mailboxes {
+        &mut self.mailboxes
+    }
+
+    pub fn places_mut(&mut self) -> &mut RecentPlaces {
+        &mut self.places
+    }
+
+    /// Call it in every tick, after the last letter is received and before any entity leaves.
+    pub fn take_replies(&mut self) -> Vec<Letter> {
+        std::mem::take(&mut self.replies)
+    }
+
     pub fn calls_mut(&mut self) -> &mut OutsideCalls {
         &mut self.calls
     }
@@ -109,6 +136,7 @@ impl Mail {
             Kind::DirectoryWrite(write) => self.directory.restore(write),
             Kind::Call(call) => self.calls.restore(call),
             Kind::Waiting(waiting) => self.waiting.restore(waiting),
+            Kind::Queued(queued) => self.mailboxes.restore(queued),
             Kind::ForwardingAddress(address) => self.forwarding.restore(address),
             _ => return false,
         }
@@ -152,7 +180,9 @@ impl Mail {
     }
 
     pub fn queue_tells(&mut self, tells: Vec<Tell>, cx: &mut Context) {
-        self.tells.queue(tells, &mut cx.counts);
+        let (far, near): (Vec<_>, Vec<_>) = tells.into_iter().partition(|tell| tell.far);
+        self.tells.queue(near, &mut cx.counts);
+        self.far_tells.queue(far, &mut cx.counts);
     }
 
     /// Tells the world who holds how much of the outbox, for the tick that has just begun.
@@ -160,7 +190,12 @@ impl Mail {
         let capacity = cx.tuning.outbox_letters;
         let mut letters =
             Backlog::new(capacity, self.channels.len() - self.channels.letter_count());
-        for letter in self.channels.letters().chain(self.waiting.letters()) {
+        let is_own = |letter: &&Letter| {
+            let author = records::author(letter);
+            author.is_named() && cx.partitions.of(author) == cx.zone
+        };
+        let in_mailboxes = self.mailboxes.letters().filter(is_own);
+        for letter in self.channels.letters().chain(self.waiting.letters()).chain(in_mailboxes) {
             letters.add(records::author(letter), letter.mail.len());
         }
         let mut calls = Backlog::new(capacity, 0);
@@ -190,7 +225,7 @@ impl Mail {
 
     /// How many letters wait here, and how many calls are unanswered.
     pub fn held(&self) -> usize {
-        self.waiting.len() + self.calls.len()
+        self.waiting.len() + self.mailboxes.letters().count() + self.calls.len()
     }
 
     /// How much mail is not yet delivered or acknowledged, unanswered calls included.
@@ -206,7 +241,9 @@ impl Mail {
         self.channels.is_idle()
             && self.directory.is_idle()
             && self.waiting.is_idle()
+            && self.mailboxes.is_idle()
             && self.tells.is_idle()
+            && self.far_tells.is_idle()
             && self.broadcasts.is_idle()
             && self.calls.len() == 0
             && self.spans.len() == 0
@@ -215,6 +252,8 @@ impl Mail {
     pub fn check_invariants(&self) {
         self.channels.check_invariants();
         self.waiting.check_invariants();
+        self.mailboxes.check_invariants();
+        assert!(self.replies.is_empty(), "a reply is applied in the tick in which it comes");
         self.calls.check_invariants();
     }
 }

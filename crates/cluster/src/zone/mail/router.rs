@@ -1,16 +1,17 @@
 //! Finds the entity that a letter is for.
 //!
 //! A player is found through the directory. Any other entity is found from the zone that made it, by
-//! the forwarding addresses that it left behind. A ghost is only a short cut. A letter that finds nobody
-//! goes back, and if its sender is gone too it is kept as a dead letter.
+//! the forwarding addresses that it left behind. A ghost is only a short cut. A named entity's id gives its
+//! partition. A letter that finds nobody goes back, and if its sender is gone too it is kept as a dead letter.
 
-use zoneweave::internal::{EntityIdExt, LayoutExt};
+use zoneweave::internal::{EntityIdExt, LayoutExt, ZoneIdExt};
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_engine::Delivery;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{DeadLetter, Letter, OutsideCall, mail};
 
-use super::{Mail, MailDeps};
+use super::places::Whereabouts;
+use super::{Mail, MailDeps, far_tells};
 use crate::Count;
 use crate::records::{self, Key};
 use crate::zone::context::relay_of;
@@ -45,6 +46,12 @@ impl<'a> MailRouter<'a> {
         }
     }
 
+    pub fn send_far_tells(&mut self, tells: Vec<Letter>) {
+        for letter in tells {
+            far_tells::send(letter, self.mail, &mut self.deps);
+        }
+    }
+
     /// Delivers the answers to outside calls. Each call's record is deleted in the same commit.
     pub fn deliver_answers(&mut self) {
         for (id, letter) in self.mail.calls.take_answers() {
@@ -55,6 +62,7 @@ impl<'a> MailRouter<'a> {
 
     pub fn deliver_tells(&mut self) {
         self.mail.tells.deliver(&mut self.deps);
+        far_tells::deliver(self.mail, &mut self.deps);
     }
 
     fn send(&mut self, letter: Letter) {
@@ -64,10 +72,44 @@ impl<'a> MailRouter<'a> {
         }
     }
 
+    /// Whether a zone's next letter must stay in its channel for now, for lack of room here. Only partitions
+    /// are made to wait or make others wait, because no player's handoff is ever behind such a letter.
+    pub(super) fn must_leave_with_sender(&self, from: ZoneId) -> bool {
+        let next = self.mail.channels.peek(from).and_then(|mail| mail.kind.as_ref());
+        let Some(mail::Kind::Letter(letter)) = next else { return false };
+        let to = records::id_from_proto(letter.to);
+        if to.is_named() {
+            return self.mail.mailboxes.is_full();
+        }
+        from.partition().is_some()
+            && !self.deps.world.contains(to)
+            && !self.mail.waiting.has_room_for(letter)
+    }
+
+    /// As [`receive`](Self::receive), for a letter out of a zone's channel.
+    pub(super) fn receive_from(&mut self, zone: ZoneId, letter: Letter) {
+        if self.deps.cx.is_partition()
+            && !letter.returned
+            && let Some(player) = records::id_from_proto(letter.from).player()
+        {
+            self.mail.places.note(player, zone, self.deps.cx.now_us());
+        }
+        self.receive(letter);
+    }
+
+    /// Takes a reply for an entity that is here.
+    pub fn receive_reply(&mut self, letter: Letter) {
+        self.mail.replies.push(letter);
+    }
+
     /// Delivers a letter in the tick that is running, or routes it if its entity is not here.
     pub fn receive(&mut self, letter: Letter) {
-        if !self.deps.world.contains(records::id_from_proto(letter.to)) {
+        let to = records::id_from_proto(letter.to);
+        if to.is_named() || !self.deps.world.contains(to) {
             return self.route(letter);
+        }
+        if letter.reply_ticket != 0 {
+            return self.receive_reply(letter);
         }
         match self.deps.world.deliver(&letter) {
             Offer::Taken => {}
@@ -103,13 +145,16 @@ impl<'a> MailRouter<'a> {
         }
     }
 
-    /// Sends a letter back. One that was already going back becomes a dead letter.
+    /// Sends a letter back. One that was already going back becomes a dead letter, and a reply is dropped.
     pub fn bounce(&mut self, letter: Letter) {
+        if letter.reply_ticket != 0 {
+            return;
+        }
         if letter.returned {
             return self.keep_dead_letter(letter);
         }
         let (to, from) = (letter.from, letter.to);
-        self.route(Letter { to, from, returned: true, traced: false, ..letter });
+        self.route(Letter { to, from, returned: true, traced: false, name: None, ..letter });
     }
 
     /// Stores a letter that is on its way back, and that its sender cannot take either.
@@ -129,6 +174,9 @@ impl<'a> MailRouter<'a> {
 
     fn route(&mut self, mut letter: Letter) {
         let (to, here) = (records::id_from_proto(letter.to), self.deps.cx.zone);
+        if to.is_named() {
+            return self.route_to_named(to, letter);
+        }
         if self.deps.world.contains(to) {
             return self.hold(letter);
         }
@@ -136,8 +184,9 @@ impl<'a> MailRouter<'a> {
         if self.deps.cx.is_instance() && maker != here {
             return self.forward(maker, letter);
         }
-        if to.player().is_some() {
-            return match self.ghost_owner(to).filter(|_| !letter.traced) {
+        if let Some(player) = to.player() {
+            let short_cut = self.ghost_owner(to).or_else(|| self.recent_place(player));
+            return match short_cut.filter(|_| !letter.traced) {
                 Some(zone) => self.forward(zone, Letter { traced: true, ..letter }),
                 None => self.hold(letter),
             };
@@ -152,6 +201,32 @@ impl<'a> MailRouter<'a> {
         }
     }
 
+    fn route_to_named(&mut self, to: EntityId, letter: Letter) {
+        let cx = &mut *self.deps.cx;
+        let partition = cx.partitions.of(to);
+        if partition != cx.zone {
+            return if cx.has_partitions() {
+                self.forward(partition, letter)
+            } else {
+                self.bounce(letter)
+            };
+        }
+        if !self.mail.mailboxes.has_room_for(&letter) {
+            cx.counts.bump(Count::MailboxFull);
+            return self.bounce(letter);
+        }
+        self.mail.mailboxes.push_letter(letter, self.deps.journal);
+    }
+
+    /// In a partition: the zone that a player has just written from. It is not used while earlier letters
+    /// wait for the directory, as it would let later ones overtake them.
+    fn recent_place(&self, player: PlayerId) -> Option<ZoneId> {
+        let Whereabouts::In(zone) = self.mail.places.get(player) else { return None };
+        let cx = &*self.deps.cx;
+        (cx.is_partition() && cx.info.layout().has(zone) && !self.mail.waiting.awaits(player))
+            .then_some(zone)
+    }
+
     fn ghost_owner(&self, id: EntityId) -> Option<ZoneId> {
         self.deps.ghosts?.owners().owner(id)
     }
@@ -160,11 +235,17 @@ impl<'a> MailRouter<'a> {
     fn exists(&self, zone: ZoneId) -> bool {
         let instances = self.deps.peers.instances();
         let heard_of = || instances.is_open(zone) || self.mail.channels.has_dealt_with(zone);
-        self.deps.cx.info.layout().has(zone) || (heard_of() && !instances.is_gone(zone))
+        let cx = &*self.deps.cx;
+        match zone.instance() {
+            Some(_) => heard_of() && !instances.is_gone(zone),
+            None => cx.is_permanent(zone) && (zone.is_of_grid() || cx.has_partitions()),
+        }
     }
 
     fn hold(&mut self, letter: Letter) {
-        if !self.mail.waiting.has_room_for(&letter) {
+        // What an entity here has sent is limited by its share of the outbox, which a post may pass.
+        let is_own = !letter.returned && self.deps.world.contains(records::author(&letter));
+        if !is_own && !self.mail.waiting.has_room_for(&letter) {
             self.deps.cx.counts.bump(Count::WaitingFull);
             return self.bounce(letter);
         }

@@ -22,7 +22,7 @@ const LIFE_MS: u64 = 1000;
 pub struct Tells(VecDeque<Tell>);
 
 impl Tells {
-    pub fn queue(&mut self, tells: Vec<Tell>, counts: &mut Counts) {
+    pub fn queue(&mut self, tells: impl IntoIterator<Item = Tell>, counts: &mut Counts) {
         let mut over_limit = BTreeMap::<EntityId, usize>::new();
         for tell in tells {
             if self.0.len() >= MAX_TELLS {
@@ -41,9 +41,9 @@ impl Tells {
     pub fn relay(&mut self, letter: Letter, hops: u32, deps: &mut MailDeps<'_>) {
         let to = records::id_from_proto(letter.to);
         let owner = deps.ghosts.and_then(|ghosts| ghosts.owners().owner(to));
-        let tell = Tell { tick: deps.world.tick().0, hops, letter: Some(letter) };
+        let tell = Tell { tick: deps.world.tick().0, hops, letter: Some(letter), far: false };
         match owner.filter(|_| hops <= MAX_HOPS) {
-            Some(zone) if zone == deps.cx.zone => self.queue(vec![tell], &mut deps.cx.counts),
+            Some(zone) if zone == deps.cx.zone => self.queue([tell], &mut deps.cx.counts),
             Some(zone) => deps.peers.message_to(zone).tells.push(tell),
             None => deps.cx.counts.bump(Count::Tell),
         }
@@ -64,6 +64,10 @@ impl Tells {
                 _ => deps.cx.counts.bump(Count::Tell),
             }
         }
+    }
+
+    pub fn take(&mut self) -> VecDeque<Tell> {
+        std::mem::take(&mut self.0)
     }
 
     pub fn is_idle(&self) -> bool {

@@ -7,7 +7,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use zoneweave::internal::{Epoch, LayoutExt};
+use zoneweave::internal::Epoch;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::{Id, Peer, Tell};
@@ -64,7 +64,7 @@ impl Peers {
 
     /// Whether messages from a zone count.
     pub fn accepts(&self, from: ZoneId, cx: &Context) -> bool {
-        (cx.info.layout().has(from) || self.instances.accepts(from)) && from != cx.zone
+        (cx.is_permanent(from) || self.instances.accepts(from)) && from != cx.zone
     }
 
     /// Notes that a message's sender is up, unless the message is from a deposed owner.
@@ -130,6 +130,18 @@ impl Peers {
     /// The founders of the families that a zone has no room for.
     pub fn full_families(&self, zone: ZoneId) -> &[EntityId] {
         self.known.get(&zone).map_or(&[], |known| &known.full_families)
+    }
+
+    /// The founders of the families that any zone has no room for. Those zones are pinged, because only
+    /// their next messages say whether they have room again.
+    pub fn poll_full_families(&mut self) -> Vec<EntityId> {
+        let mut founders = Vec::new();
+        for (zone, known) in self.known.iter().filter(|(_, known)| !known.full_families.is_empty())
+        {
+            founders.extend(&known.full_families);
+            self.outgoing.entry(*zone).or_default().ping = true;
+        }
+        founders
     }
 
     /// Whether a zone runs a newer build. A deploy is then under way, and will reach this zone too.

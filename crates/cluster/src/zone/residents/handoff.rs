@@ -116,14 +116,20 @@ impl Residents {
         deps.mail.send_handoff(to, record, deps.cx, deps.journal);
     }
 
-    /// In full sync: mails to the relay an entity that a player's own entity has spawned. It belongs in
-    /// the world that the player came from, and not in the shared one.
-    pub fn send_spawn_to_relay(&self, entity: &dyn AnyEntity, deps: &mut ResidentDeps<'_>) {
-        let relay = deps.cx.relay();
-        let record =
-            EntityRecord { moves: 1, ..entity_record(entity, &self.table, deps.world, deps.cx) };
-        deps.mail.forwarding_mut().insert(entity.id(), relay, deps.journal);
-        deps.mail.send(relay, mail::Kind::Handoff(record), deps.cx, deps.journal);
+    /// Mails to the open world what a named entity has spawned, or in full sync a player's own entity. An
+    /// instance can reach only its relay.
+    pub fn send_spawn(&self, entity: &dyn AnyEntity, deps: &mut ResidentDeps<'_>) {
+        let cx = &*deps.cx;
+        let mut record =
+            EntityRecord { moves: 1, ..entity_record(entity, &self.table, deps.world, cx) };
+        let to = if cx.is_instance() {
+            cx.relay()
+        } else {
+            record.trail.push(cx.zone.0);
+            cx.info.layout().zone_at(entity.body().pos)
+        };
+        deps.mail.forwarding_mut().insert(entity.id(), to, deps.journal);
+        deps.mail.send(to, mail::Kind::Handoff(record), cx, deps.journal);
     }
 
     /// Empties the world, and returns the records of its durable entities. One that is too large for a

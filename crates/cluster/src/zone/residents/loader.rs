@@ -107,6 +107,11 @@ impl PlayerLoader {
         if self.loads.contains_key(&player) || self.kept.contains_key(&player) {
             return false;
         }
+        if cx.is_partition() {
+            // No player has a record here.
+            self.locate(player, false, cx);
+            return true;
+        }
         let keys = [Key::Resting(player), Key::Quarantined(player.into()), Key::Born(player)];
         if keys
             .into_iter()

@@ -8,10 +8,13 @@ mod eviction;
 mod handoff;
 mod instance_entry;
 mod loader;
+mod named;
 mod out_of_bounds;
 mod player;
 mod player_tick;
+mod presence;
 mod quarantine;
+mod replies;
 mod restore;
 mod saving;
 mod table;
@@ -25,17 +28,20 @@ use zoneweave_wire::InstanceStatus;
 use self::handoff::Oversized;
 use self::instance_entry::InstanceEntry;
 pub use self::loader::{Found, PlayerLoader, Wanted};
+pub use self::named::{rest_named, wake_named};
 use self::out_of_bounds::OutOfBoundsWaits;
-pub use self::player::{KEY_LIFE_DAYS, Player};
+pub use self::player::Player;
 pub use self::player_tick::{
     dismiss_lingerers, run_commands, run_inputs, run_spectator_inputs, settle_sessions,
 };
+pub use self::presence::update_presence;
 pub use self::quarantine::{Suspects, quarantine_offline};
+pub use self::replies::apply_replies;
 use self::restore::Restored;
 use self::saving::entity_record;
 pub use self::saving::{in_last_commit, stage_for_last_commit};
 use self::table::HandoffMeta;
-pub use self::table::ResidentTable;
+pub use self::table::{KEY_LIFE_DAYS, ResidentTable};
 use super::context::Context;
 use super::ghosts::Ghosts;
 use super::mail::{Arrival, Mail, MailDeps, MailRouter};
@@ -116,7 +122,7 @@ impl Residents {
         &mut self.instance_entry
     }
 
-    /// Takes an entity into the tick that is running. One that is not `visible` gets no replica.
+    /// Takes an entity into the tick that is running. One that is not `visible`, or is named, gets no replica.
     pub fn admit(
         &mut self,
         mut entity: LooseEntity,
@@ -133,11 +139,16 @@ impl Residents {
             }
         };
         deps.mail.waiting_mut().extend(std::mem::take(&mut record.held));
+        if !record.idempotency_records.is_empty() {
+            *self.table.idempotency_records(id, 0) =
+                std::mem::take(&mut record.idempotency_records);
+        }
         if record.moves > 0 {
             let meta = HandoffMeta::of_arrival(id, &record, entity.is_durable(), deps.journal);
             self.table.set_handoff_meta(id, meta);
         }
-        let mut most_behind = deps.cx.info.ticks(Arrival::CATCH_UP_MS);
+        let mut most_behind =
+            if id.is_named() { 0 } else { deps.cx.info.ticks(Arrival::CATCH_UP_MS) };
         if let Some(player) = id.player() {
             let (stepped, cx) = (entity.stepped(), &*deps.cx);
             let recent = deps.world.tick().since(stepped) <= most_behind;
@@ -150,12 +161,19 @@ impl Residents {
         if let Some(ghosts) = &mut deps.ghosts {
             ghosts.owners_mut().forget(id);
         }
-        deps.world.admit(entity, visible, most_behind);
+        deps.world.admit(entity, visible && !id.is_named(), most_behind);
         if let Some(why) = back_from_instance {
             self.welcome_back(id, why, deps.world);
         }
         if left_behind {
             deps.world.left_behind(id);
+        }
+        // Quarantine and repair take a player offline without running any hook.
+        if let Some(player_id) = id.player()
+            && (left_hook_pending || !(visible || deps.cx.is_instance()))
+        {
+            let player = self.table.player_mut(player_id).expect("the player has just been added");
+            presence::disconnect(player_id, player, deps.world);
         }
         if left_hook_pending {
             deps.world.left(id);
@@ -199,6 +217,9 @@ impl Residents {
         for id in world.take_dirty(include_movement) {
             let entity = world.entity(id).expect("a dirty entity is in the world");
             let record = entity_record(entity, &self.table, world, cx);
+            if id.is_named() {
+                world.charge_for_save(id, record.state.len());
+            }
             self.suspects.check_save_size(id, &record, cx);
             self.table.store(id, record, journal);
         }

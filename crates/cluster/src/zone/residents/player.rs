@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use zoneweave::Tick;
-use zoneweave_proto::{CommandCursor, EntityRecord, Frame, IdempotencyRecord};
+use zoneweave_proto::{CommandCursor, EntityRecord, Frame};
 use zoneweave_wire::{InstanceStatus, Missed};
 
 use crate::zone::context::Context;
@@ -15,10 +15,10 @@ const AWAIT_SESSION_US: u64 = 400 * MS;
 const MIN_LINGER_US: u64 = 2 * SECOND;
 /// Ghosts' events reach a zone a little late, so a view may have missed some from its last ticks.
 const EVENT_LAG_TICKS: u64 = 8;
-/// How long an idempotency record is kept. Payment providers repeat a webhook for days, so it is a week
-/// and a day to spare.
-pub const KEY_LIFE_DAYS: u64 = 8;
-const KEY_LIFE_US: u64 = KEY_LIFE_DAYS * 24 * 3600 * SECOND;
+/// How long a player still counts as connected after their client was last heard, and after it has said
+/// that it is leaving. It says that too when it moves to another gateway.
+const RECONNECT_US: u64 = 6 * SECOND;
+const RECONNECT_AFTER_LEAVING_US: u64 = SECOND;
 
 /// The events that a client had not acknowledged when its last view ended.
 struct Carried {
@@ -32,7 +32,10 @@ pub struct Player {
     /// No login that began with this session or an earlier one may go on.
     kicked: SessionNumber,
     cursor: CommandCursor,
-    idempotency_records: Vec<IdempotencyRecord>,
+    /// The login for which `connected` has run, and `disconnected` has not.
+    connected: Option<SessionNumber>,
+    /// Until then a player with no session still counts as connected.
+    reconnect_until_us: u64,
     inputs: InputState,
     admitted_us: u64,
     /// When their linger time is over.
@@ -64,7 +67,8 @@ impl Player {
             session: SessionNumber(record.session),
             kicked: SessionNumber(record.kicked),
             cursor: record.commands.unwrap_or_default(),
-            idempotency_records: record.idempotency_records,
+            connected: (record.connected > 0).then_some(SessionNumber(record.connected)),
+            reconnect_until_us: 0,
             inputs: InputState::new(input_index, stepped, seamless),
             admitted_us: cx.now_us(),
             linger_until_us: 0,
@@ -79,11 +83,10 @@ impl Player {
     }
 
     /// Adds what is saved with the player's entity.
-    pub(super) fn save_into(&self, record: &mut EntityRecord, now_us: u64) {
+    pub(super) fn save_into(&self, record: &mut EntityRecord) {
         (record.session, record.kicked) = (self.session.0, self.kicked.0);
         record.commands = Some(self.cursor.clone());
-        let live = self.idempotency_records.iter().filter(|record| is_live(record, now_us));
-        record.idempotency_records = live.cloned().collect();
+        record.connected = self.connected.unwrap_or_default().0;
     }
 
     pub(super) fn session(&self) -> SessionNumber {
@@ -121,10 +124,17 @@ impl Player {
         &mut self.cursor
     }
 
-    /// The idempotency records that have not expired.
-    pub fn idempotency_records(&mut self, now_us: u64) -> &mut Vec<IdempotencyRecord> {
-        self.idempotency_records.retain(|record| is_live(record, now_us));
-        &mut self.idempotency_records
+    #[inline]
+    pub(super) fn connected(&self) -> Option<SessionNumber> {
+        self.connected
+    }
+
+    pub(super) fn set_connected(&mut self, login: Option<SessionNumber>) {
+        self.connected = login;
+    }
+
+    pub(super) fn may_reconnect(&self, now_us: u64) -> bool {
+        now_us < self.reconnect_until_us
     }
 
     #[inline]
@@ -139,12 +149,15 @@ impl Player {
 
     pub(super) fn on_heard(&mut self, heard_us: u64, cx: &Context) {
         let linger_us = cx.tuning.linger_ms.saturating_mul(MS).max(MIN_LINGER_US);
-        self.linger_until_us = heard_us.max(self.admitted_us).saturating_add(linger_us);
+        let heard_us = heard_us.max(self.admitted_us);
+        self.linger_until_us = heard_us.saturating_add(linger_us);
+        self.reconnect_until_us = heard_us + RECONNECT_US;
     }
 
     /// Their client has said that it is leaving, so there is no minimum wait for it.
     pub fn start_lingering(&mut self, cx: &Context) {
         self.linger_until_us = cx.now_us().saturating_add(cx.tuning.linger_ms.saturating_mul(MS));
+        self.reconnect_until_us = cx.now_us() + RECONNECT_AFTER_LEAVING_US;
     }
 
     pub(super) fn stop_lingering(&mut self, now_us: u64) {
@@ -228,8 +241,4 @@ impl Player {
             ..Frame::default()
         }
     }
-}
-
-fn is_live(record: &IdempotencyRecord, now_us: u64) -> bool {
-    now_us.saturating_sub(record.made_us) < KEY_LIFE_US
 }

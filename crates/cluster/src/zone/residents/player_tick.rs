@@ -5,6 +5,7 @@ use zoneweave_engine::EntityExt;
 use zoneweave_wire::DisconnectReason;
 
 use super::ResidentTable;
+use super::presence::disconnect;
 use crate::Count;
 use crate::zone::context::Context;
 use crate::zone::mail::Arrival;
@@ -60,7 +61,7 @@ pub fn run_commands(
             && let Some(player) = table.player_mut(id)
         {
             let (commands, cursor) = (session.commands_mut(), player.cursor_mut());
-            if commands.run(id.into(), cursor, lockstep, world, journal, &mut cx.counts).is_err() {
+            if commands.run(id.into(), cursor, lockstep, world, journal, cx).is_err() {
                 malformed.push(id);
             }
         }
@@ -127,7 +128,7 @@ pub fn run_spectator_inputs<G: Game>(
 /// Tells the game of the players whose linger time is over, and returns them: they are to go offline at
 /// the end of the tick. Nobody goes offline in an instance, which sends them home instead.
 pub fn dismiss_lingerers(
-    table: &ResidentTable,
+    table: &mut ResidentTable,
     world: &mut dyn AnyWorld,
     cx: &Context,
 ) -> Vec<PlayerId> {
@@ -138,6 +139,7 @@ pub fn dismiss_lingerers(
         if cx.is_instance() {
             world.dismiss(id.into(), Return::Silent)
         } else {
+            disconnect(id, table.player_mut(id).expect("the player is in the table"), world);
             world.left(id.into())
         }
     }

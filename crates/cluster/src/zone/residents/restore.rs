@@ -71,11 +71,11 @@ impl Residents {
         self.restored.as_ref().map(|restored| restored.tick)
     }
 
-    /// In the first tick, admits what was read. A new zone is populated, unless it is an instance that is
-    /// no longer `open`.
+    /// In the first tick, admits what was read. A new zone is populated, unless it is a partition, or an
+    /// instance that is no longer `open`.
     pub fn admit_restored(&mut self, open: bool, deps: &mut ResidentDeps<'_>) {
         let Some(restored) = self.restored.take() else { return };
-        if restored.fresh && open {
+        if restored.fresh && open && !deps.cx.is_partition() {
             deps.world.populate();
             deps.journal.request_commit();
         }

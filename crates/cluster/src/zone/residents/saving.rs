@@ -4,7 +4,7 @@ use zoneweave::EntityId;
 use zoneweave_proto::{Continuity, EntityRecord};
 
 use super::ResidentTable;
-use crate::records::id_to_proto;
+use crate::records::{id_to_proto, name_to_proto};
 use crate::zone::context::Context;
 use crate::zone::persistence::Journal;
 use crate::zone::world::{AnyEntity, AnyWorld};
@@ -20,6 +20,7 @@ pub fn entity_record(
     let mut record = EntityRecord {
         id: id_to_proto(id),
         save_version: cx.build.save_version,
+        idempotency_records: table.copy_idempotency_records(id, cx.now_us()),
         ..EntityRecord::default()
     };
     match world.server_only_entity(id) {
@@ -33,7 +34,12 @@ pub fn entity_record(
         }
     }
     if let Some(player) = id.player().and_then(|player| table.player(player)) {
-        player.save_into(&mut record, cx.now_us());
+        player.save_into(&mut record);
+    }
+    if let Some(name) = entity.name() {
+        // A transient one is saved only for a move. The next node must read it at once, to delete the record.
+        let due = if entity.is_durable() { entity.next_due() } else { Some(world.tick()) };
+        (record.name, record.due) = (Some(name_to_proto(name)), due.map_or(0, |due| due.0.max(1)));
     }
     if let Some(lineage) = entity.lineage() {
         (record.founder, record.descendant) = (id_to_proto(lineage.founder), lineage.descendant);

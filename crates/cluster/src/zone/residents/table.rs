@@ -5,16 +5,23 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, PlayerId, ZoneId};
+use bytes::Bytes;
+use zoneweave::{EntityId, PlayerId, Tick, ZoneId};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{EntityRecord, Trail};
+use zoneweave_proto::{EntityRecord, IdempotencyRecord, Trail};
 
 use super::player::Player;
+use crate::SECOND;
 use crate::records::Key;
 use crate::zone::index_pool::IndexPool;
 use crate::zone::persistence::Journal;
 use crate::zone::sessions::Sessions;
 use crate::zone::world::AnyWorld;
+
+/// How long an idempotency record is kept. Payment providers repeat a webhook for days, so it is a week
+/// and a day to spare.
+pub const KEY_LIFE_DAYS: u64 = 8;
+const KEY_LIFE_US: u64 = KEY_LIFE_DAYS * 24 * 3600 * SECOND;
 
 /// What is known of an entity that has changed zones.
 #[derive(Clone, Default)]
@@ -51,9 +58,17 @@ impl HandoffMeta {
 
 #[derive(Default)]
 struct Row {
-    /// The entity has a live record, committed or staged.
+    /// The entity has a record, committed or staged.
     stored: bool,
     handoff: Option<Box<HandoffMeta>>,
+    /// The backend's recent commands, once it has sent any.
+    idempotency_records: Option<Vec<IdempotencyRecord>>,
+}
+
+impl Row {
+    fn is_empty(&self) -> bool {
+        !self.stored && self.handoff.is_none() && self.idempotency_records.is_none()
+    }
 }
 
 #[derive(Default)]
@@ -135,15 +150,54 @@ impl ResidentTable {
 
     /// Removes an entity's row, and deletes its records. Returns its trail.
     pub(super) fn remove(&mut self, id: EntityId, journal: &mut Journal) -> Vec<u32> {
-        let Row { stored, handoff } = self.take_row(id);
+        let Row { stored, handoff, .. } = self.take_row(id);
         if stored {
-            journal.delete(Key::Entity(id));
+            delete_record(id, journal);
         }
         let Some(meta) = handoff else { return Vec::new() };
         if meta.trail_is_stored {
             journal.delete(Key::Trail(id));
         }
         meta.trail
+    }
+
+    /// Removes the row of a named entity that goes to rest. Its record stays.
+    pub(super) fn forget(&mut self, id: EntityId) {
+        self.take_row(id);
+    }
+
+    /// The idempotency records of an entity that is in the world, apart from those that have expired.
+    pub fn idempotency_records(
+        &mut self,
+        id: EntityId,
+        now_us: u64,
+    ) -> &mut Vec<IdempotencyRecord> {
+        let records = self.row_or_new(id).idempotency_records.get_or_insert_default();
+        records.retain(|record| is_live(record, now_us));
+        records
+    }
+
+    pub(super) fn copy_idempotency_records(
+        &self,
+        id: EntityId,
+        now_us: u64,
+    ) -> Vec<IdempotencyRecord> {
+        let records =
+            self.row(id).into_iter().flat_map(|row| row.idempotency_records.iter().flatten());
+        records.filter(|record| is_live(record, now_us)).cloned().collect()
+    }
+
+    /// Keeps the deferred reply to a backend's command, and says whether one waited under that ticket.
+    pub(super) fn give_backend_reply(&mut self, id: EntityId, ticket: u64, saved: Bytes) -> bool {
+        if self.row(id).is_none() {
+            return false;
+        }
+        let mut records = self.row_or_new(id).idempotency_records.iter_mut().flatten();
+        let Some(record) = records.find(|record| record.reply_ticket == ticket) else {
+            return false;
+        };
+        (record.reply, record.reply_ticket) = (saved, 0);
+        true
     }
 
     pub(super) fn handoff_meta(&self, id: EntityId) -> Option<&HandoffMeta> {
@@ -165,24 +219,30 @@ impl ResidentTable {
         moved.map(|(id, _)| *id).filter(|id| !world.contains(*id)).collect()
     }
 
-    /// Stages an entity's live record.
+    /// Stages an entity's record. A named entity's is cold even while it is awake, so that a partition
+    /// starts without reading any.
     pub(super) fn store(&mut self, id: EntityId, record: EntityRecord, journal: &mut Journal) {
-        journal.put(Key::Entity(id), Kind::Entity(record));
+        if id.is_named() {
+            journal.set_due(Key::Named(id), (record.due > 0).then_some(Tick(record.due)));
+            journal.put(Key::Named(id), Kind::Named(record));
+        } else {
+            journal.put(Key::Entity(id), Kind::Entity(record));
+        }
         self.note_stored(id);
     }
 
-    /// Notes that an entity has a live record, and says whether that is news.
+    /// Notes that an entity has a record, and says whether that is news.
     pub(super) fn note_stored(&mut self, id: EntityId) -> bool {
         !std::mem::replace(&mut self.row_or_new(id).stored, true)
     }
 
-    /// Deletes an entity's live record, if it has one.
+    /// Deletes an entity's record, if it has one.
     pub(super) fn unstore(&mut self, id: EntityId, journal: &mut Journal) {
         let row = self.row_or_new(id);
         if std::mem::take(&mut row.stored) {
-            journal.delete(Key::Entity(id));
+            delete_record(id, journal);
         }
-        if row.handoff.is_none() {
+        if row.is_empty() {
             self.others.remove(&id);
         }
     }
@@ -206,11 +266,24 @@ impl ResidentTable {
         }
         for (&id, row) in &self.others {
             assert!(world.contains(id), "{id} has a row but no entity");
-            assert!(row.stored || row.handoff.is_some(), "{id} has an empty row");
+            assert!(!row.is_empty(), "{id} has an empty row");
         }
         for id in world.players_and_transients() {
             let has_row = id.player().is_none_or(|player| self.has_player(player));
             assert!(has_row, "{id} is in the world but has no player's row");
         }
     }
+}
+
+pub(super) fn delete_record(id: EntityId, journal: &mut Journal) {
+    if id.is_named() {
+        journal.set_due(Key::Named(id), None);
+        journal.delete(Key::Named(id));
+    } else {
+        journal.delete(Key::Entity(id));
+    }
+}
+
+fn is_live(record: &IdempotencyRecord, now_us: u64) -> bool {
+    now_us.saturating_sub(record.made_us) < KEY_LIFE_US
 }

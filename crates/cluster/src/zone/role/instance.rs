@@ -113,7 +113,7 @@ impl InstanceState {
             return;
         }
         let relay = deps.cx.relay();
-        deps.world.block_server_only_spawns(deps.peers.full_families(relay));
+        deps.world.block_spawns(deps.peers.full_families(relay));
         if !deps.peers.full_families(relay).is_empty() {
             // Only the relay's next message says whether it has room again.
             deps.peers.ping(relay);

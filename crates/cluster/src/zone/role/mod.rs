@@ -21,6 +21,8 @@ pub enum Role<P> {
     Grid(Grid<P>),
     /// A map of its own, with slots for players. It closes once they have left.
     Instance(InstanceState),
+    /// It has named entities, and no ground or players. It lives as long as the world.
+    Partition(Dormancy),
 }
 
 pub struct Grid<P> {
@@ -33,6 +35,7 @@ impl<P: State> Role<P> {
     pub fn new(instance: Option<InstanceState>, cx: &Context) -> Self {
         match instance {
             Some(instance) => Role::Instance(instance),
+            None if cx.is_partition() => Role::Partition(Dormancy::default()),
             None => Role::Grid(Grid {
                 ghosts: Ghosts::new(cx),
                 mirrors: GhostMirrors::new(),
@@ -43,12 +46,12 @@ impl<P: State> Role<P> {
 
     pub fn instance(&self) -> Option<&InstanceState> {
         match self {
-            Role::Grid(_) => None,
+            Role::Grid(_) | Role::Partition(_) => None,
             Role::Instance(instance) => Some(instance),
         }
     }
 
-    /// A zone of the grid is always open.
+    /// Only an instance ever closes.
     pub fn is_open(&self) -> bool {
         self.instance().is_none_or(InstanceState::is_open)
     }
@@ -56,7 +59,18 @@ impl<P: State> Role<P> {
     /// While the zone is dormant: the next tick that it will run.
     pub fn dormant_until(&self) -> Option<Tick> {
         match self {
-            Role::Grid(grid) => grid.dormancy.until(),
+            Role::Grid(Grid { dormancy, .. }) | Role::Partition(dormancy) => dormancy.until(),
+            Role::Instance(_) => None,
+        }
+    }
+
+    pub fn ghosts_mut(&mut self) -> Option<&mut Ghosts> {
+        if let Role::Grid(grid) = self { Some(&mut grid.ghosts) } else { None }
+    }
+
+    pub fn dormancy_mut(&mut self) -> Option<&mut Dormancy> {
+        match self {
+            Role::Grid(Grid { dormancy, .. }) | Role::Partition(dormancy) => Some(dormancy),
             Role::Instance(_) => None,
         }
     }
@@ -66,6 +80,7 @@ impl<P: State> Role<P> {
         match self {
             Role::Grid(grid) => grid.ghosts.is_idle(),
             Role::Instance(_) => false,
+            Role::Partition(_) => true,
         }
     }
 
@@ -73,6 +88,7 @@ impl<P: State> Role<P> {
         match self {
             Role::Grid(grid) => grid.ghosts.check_invariants(),
             Role::Instance(instance) => instance.check_invariants(),
+            Role::Partition(_) => {}
         }
     }
 }

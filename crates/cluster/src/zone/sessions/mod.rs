@@ -16,6 +16,7 @@ use zoneweave_proto::{Attach, Moved, Up, down};
 use zoneweave_wire::DisconnectReason;
 
 use self::admission::Admission;
+pub use self::commands::give_deferred_reply;
 pub use self::inputs::{InputBuffers, InputState};
 use self::session::Address;
 pub use self::session::{Session, SessionNumber, ViewId};

@@ -82,9 +82,7 @@ fn a_repeated_command_runs_once_and_is_answered_after_its_commit() {
         let Bench { sessions, world, persistence, cx, .. } = &mut bench;
         let queue = sessions.get_mut(ANN).unwrap().commands_mut();
         queue.extend(vec![Command { number: 1, confirmed: 0, body: codec::to_wire(&4u32).into() }]);
-        queue
-            .run(ANN.into(), &mut cursor, false, world, persistence.journal_mut(), &mut cx.counts)
-            .unwrap();
+        queue.run(ANN.into(), &mut cursor, false, world, persistence.journal_mut(), cx).unwrap();
     }
     let replies = |bench: &mut Bench| {
         bench

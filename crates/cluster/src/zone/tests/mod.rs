@@ -66,7 +66,13 @@ impl Game for Tally {
 
 pub fn spec() -> WorldSpec {
     let info = WorldInfo::new(1, Layout::new(2, 1, 512).unwrap(), 30).unwrap();
-    WorldSpec { game: Tally::NAME.into(), info, salt: 1, made_unix_ms: 0 }
+    WorldSpec {
+        game: Tally::NAME.into(),
+        info,
+        salt: 1,
+        made_unix_ms: 0,
+        partitions: Default::default(),
+    }
 }
 
 pub fn start(zone: ZoneId) -> Start {

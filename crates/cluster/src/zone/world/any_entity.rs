@@ -2,12 +2,14 @@
 
 use std::any::Any;
 
-use zoneweave::{Body, Entity, EntityId, Game, Return, Tick, Vec3, Visit};
+use zoneweave::{Body, Entity, EntityId, Game, Name, Return, Tick, Vec3, Visit};
 use zoneweave_engine::{EnterRequest, EntityExt, Lineage};
 
 /// Each method is the one of the same name on [`Entity`] or [`EntityExt`].
 pub trait AnyEntity: Any + Send {
     fn id(&self) -> EntityId;
+    fn name(&self) -> Option<&Name>;
+    fn next_due(&self) -> Option<Tick>;
     fn body(&self) -> &Body;
     fn body_mut(&mut self) -> &mut Body;
     fn is_durable(&self) -> bool;
@@ -25,6 +27,14 @@ pub trait AnyEntity: Any + Send {
 impl<G: Game> AnyEntity for Entity<G> {
     fn id(&self) -> EntityId {
         Entity::id(self)
+    }
+
+    fn name(&self) -> Option<&Name> {
+        Entity::name(self)
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        EntityExt::next_due(self)
     }
 
     fn body(&self) -> &Body {

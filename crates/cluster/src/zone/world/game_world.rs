@@ -8,18 +8,16 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zoneweave::codec::{self, Decoded, Loaded, Saver};
 use zoneweave::{
-    EnterError, Entity, EntityId, Game, Login, Return, State, Tick, Vec3, Visit, ZoneId,
+    EnterError, Entity, EntityId, Game, Login, Name, Return, State, Tick, Vec3, Visit, ZoneId,
 };
 use zoneweave_engine::{
-    Audience, Backlog, Delivery, Emitted, EnterRequest, EntityExt, Letter, MAX_VALUE_BYTES,
-    Setting, World, mail_bytes,
+    Backlog, Delivery, EnterRequest, EntityExt, Letter, MAX_VALUE_BYTES, Setting, Work, World,
+    mail_bytes,
 };
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{self as proto, EntityRecord};
-use zoneweave_wire::EventId;
 
 use super::{AnyEntity, AnyWorld, CommandError, LooseEntity, Member, Offer, TickEffects};
-use crate::zone::events::EncodedEvent;
 use crate::{Count, Counts, records};
 
 const ONE_GAME: &str = "a zone's entities are all of its own game";
@@ -51,27 +49,16 @@ impl<G: Game> GameWorld<G> {
     pub fn finish_tick(&mut self, counts: &mut Counts) -> TickEffects {
         let outside = self.world.finish_server_only();
         self.world.finish();
-        let (tick, raw) = (self.world.tick(), self.world.effects());
-        let mut effects = TickEffects {
-            events: encode_events(tick, &raw.events, false),
-            server_only_events: Vec::new(),
-            server_only_spawns: Vec::new(),
-            despawned: take(&mut raw.despawned),
-            letters: Vec::new(),
-            dead_letters: Vec::new(),
-        };
-        encode_letters::<G>(&take(&mut raw.letters), &take(&mut raw.dead_letters), &mut effects);
-        counts.add_refusals(&take(&mut raw.refused));
+        let mut effects = TickEffects::take(self.world.tick(), self.world.effects(), outside);
+        if self.world.setting().zone.partition().is_some() {
+            for entity in self.world.take_spawns() {
+                effects.remote_spawns.push(Box::new(entity));
+            }
+        }
+        counts.add_refusals(&take(&mut self.world.effects().refused));
         let cut = self.world.take_cut_searches();
         counts.add(Count::PastReach, cut.past_reach);
         counts.add(Count::PastGhosts, cut.past_ghosts);
-        if let Some(outside) = outside {
-            effects.server_only_events = encode_events(tick, &outside.events, true);
-            for entity in outside.spawned {
-                effects.server_only_spawns.push(Box::new(entity));
-            }
-            encode_letters::<G>(&outside.letters, &outside.dead_letters, &mut effects);
-        }
         effects
     }
 
@@ -91,29 +78,9 @@ impl<G: Game> GameWorld<G> {
     }
 }
 
-fn encode_events<E: State>(tick: Tick, events: &[Emitted<E>], outside: bool) -> Vec<EncodedEvent> {
-    let mut encoded = Vec::with_capacity(events.len());
-    for (id, emitted) in EventId::of_all(tick, events, outside).into_iter().zip(events) {
-        // An entity outside the shared world has no observers.
-        let owner_only = outside && emitted.audience != Audience::World;
-        let audience = if owner_only { Audience::Owner } else { emitted.audience };
-        encoded.push(EncodedEvent { id, audience, body: codec::to_wire(&emitted.event).into() });
-    }
-    encoded
-}
-
-fn encode_letters<G: Game>(
-    letters: &[Letter<G::Mail>],
-    dead_letters: &[Letter<G::Mail>],
-    effects: &mut TickEffects,
-) {
-    effects.letters.reserve(letters.len());
-    for letter in letters {
-        effects.letters.push((letter.delivery, records::letter_to_proto::<G>(letter)));
-    }
-    for letter in dead_letters {
-        effects.dead_letters.push(records::letter_to_proto::<G>(letter));
-    }
+fn encode_reply<R: State>(reply: &R) -> Result<Vec<u8>, Failure> {
+    let body = codec::to_wire(reply);
+    if body.len() <= MAX_VALUE_BYTES { Ok(body) } else { Err(Failure::ReplyTooLarge) }
 }
 
 /// A bare name stands for the variant of that name, with no fields given.
@@ -146,11 +113,13 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn counts_game_time() -> bool;
         fn next_timer() -> Option<Tick>;
         fn is_suspended(id: EntityId) -> bool;
+        fn is_dirty(id: EntityId, moved_too: bool) -> bool;
+        fn is_throttled(id: EntityId, work: Work) -> bool;
     }
 
     forward! { &mut self:
         fn share_outbox(mail: Backlog, calls: Backlog);
-        fn block_server_only_spawns(founders: &[EntityId]);
+        fn block_spawns(founders: &[EntityId]);
         fn populate();
         fn deliver_queue();
         fn take_dirty(moved_too: bool) -> Vec<EntityId>;
@@ -160,6 +129,8 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn teleport(id: EntityId, pos: Vec3) -> bool;
         fn joined(id: EntityId);
         fn left(id: EntityId);
+        fn set_connected(id: EntityId, connected: bool);
+        fn take_deferred_reply() -> Option<u64>;
         fn try_request_entry(id: EntityId, request: EnterRequest) -> Result<(), EnterError>;
         fn entered(id: EntityId);
         fn schedule(start: Tick);
@@ -223,6 +194,14 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         Box::new(self.world.create(login))
     }
 
+    fn create_named(&mut self, name: &Name) -> Option<LooseEntity> {
+        Some(Box::new(self.world.named().create(name)?))
+    }
+
+    fn charge_for_save(&mut self, id: EntityId, bytes: usize) {
+        self.world.named().charge_for_save(id, bytes);
+    }
+
     fn make_avatar(&self, entity: &mut dyn AnyEntity, visit: Visit, pos: Vec3) {
         let entity: &mut Entity<G> = (entity as &mut dyn Any).downcast_mut().expect(ONE_GAME);
         let monitor = self.world.public_world().hook_monitor();
@@ -239,6 +218,9 @@ impl<G: Game> AnyWorld for GameWorld<G> {
     }
 
     fn check_letter(&self, letter: &proto::Letter) -> Result<(), String> {
+        if letter.reply_ticket != 0 {
+            return Ok(());
+        }
         records::letter_from_proto(&*self.game, letter).map(drop)
     }
 
@@ -255,7 +237,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
             return Offer::Unreadable;
         };
         // An offline player who is here for one tick, to get mail, must not be hit.
-        let taken = self.is_visible(letter.to)
+        let taken = (self.is_visible(letter.to) || letter.to.is_named())
             && self.world.deliver(Letter { delivery: Delivery::Told, ..letter }).is_none();
         if taken { Offer::Taken } else { Offer::Declined }
     }
@@ -279,11 +261,16 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         let Some(reply) = self.world.command(id, codec::from_client(body)?) else {
             return Ok(None);
         };
-        Ok(Some(match reply.as_ref().map(codec::to_wire) {
-            Ok(body) if body.len() <= MAX_VALUE_BYTES => Ok(body),
-            Ok(_) => Err(Failure::ReplyTooLarge),
-            Err(_) => Err(Failure::Undone),
-        }))
+        Ok(Some(reply.map_err(|_| Failure::Undone).and_then(|reply| encode_reply(&reply))))
+    }
+
+    fn reply_to_wire(&self, saved: &[u8]) -> Result<Vec<u8>, Failure> {
+        match codec::from_save::<G::Reply>(saved) {
+            Ok(reply) => encode_reply(&reply),
+            Err(_) if saved.is_empty() => Err(Failure::ReplyTooLarge),
+            // Another build of the game gave it.
+            Err(_) => Err(Failure::Unanswered),
+        }
     }
 
     fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError> {

@@ -5,20 +5,21 @@
 //! The loops over every player and every replica use [`GameWorld`] itself, with no dynamic dispatch.
 
 mod any_entity;
+mod effects;
 mod game_world;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
 use zoneweave::codec::Decoded;
-use zoneweave::{EnterError, EntityId, Login, Return, Tick, Vec3, Visit, ZoneId};
-use zoneweave_engine::{Backlog, Delivery, EnterRequest, Setting};
+use zoneweave::{EnterError, EntityId, Login, Name, Return, Tick, Vec3, Visit, ZoneId};
+use zoneweave_engine::{Backlog, EnterRequest, Setting, Work};
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{EntityRecord, Letter};
 
 pub use self::any_entity::AnyEntity;
+pub use self::effects::TickEffects;
 pub use self::game_world::GameWorld;
-use super::events::EncodedEvent;
 
 /// An entity that is in no world: it has just been read, made or spawned.
 pub type LooseEntity = Box<dyn AnyEntity>;
@@ -47,18 +48,6 @@ pub struct Member {
     pub is_leaving: bool,
 }
 
-/// What a tick's hooks have asked for.
-pub struct TickEffects {
-    pub events: Vec<EncodedEvent>,
-    /// In full sync: the events of players' own entities, which are outside the shared world.
-    pub server_only_events: Vec<EncodedEvent>,
-    /// In full sync: what those entities have spawned.
-    pub server_only_spawns: Vec<LooseEntity>,
-    pub despawned: Vec<EntityId>,
-    pub letters: Vec<(Delivery, Letter)>,
-    pub dead_letters: Vec<Letter>,
-}
-
 /// A world of any game. A method with no comment is the [`World`](zoneweave_engine::World) method of
 /// the same name.
 pub trait AnyWorld {
@@ -66,9 +55,10 @@ pub trait AnyWorld {
     fn setting(&self) -> &Setting;
     fn covers(&self, pos: Vec3) -> bool;
     fn share_outbox(&mut self, mail: Backlog, calls: Backlog);
-    fn block_server_only_spawns(&mut self, founders: &[EntityId]);
+    fn block_spawns(&mut self, founders: &[EntityId]);
     fn populate(&mut self);
     fn has_dirty(&self) -> bool;
+    fn is_dirty(&self, id: EntityId, moved_too: bool) -> bool;
     fn take_dirty(&mut self, moved_too: bool) -> Vec<EntityId>;
     fn counts_game_time(&self) -> bool;
     fn next_timer(&self) -> Option<Tick>;
@@ -98,6 +88,11 @@ pub trait AnyWorld {
     fn teleport(&mut self, id: EntityId, pos: Vec3) -> bool;
     fn joined(&mut self, id: EntityId);
     fn left(&mut self, id: EntityId);
+    fn set_connected(&mut self, id: EntityId, connected: bool);
+
+    fn create_named(&mut self, name: &Name) -> Option<LooseEntity>;
+    fn is_throttled(&self, id: EntityId, work: Work) -> bool;
+    fn charge_for_save(&mut self, id: EntityId, bytes: usize);
 
     /// Fails if this build cannot read the letter.
     fn check_letter(&self, letter: &Letter) -> Result<(), String>;
@@ -113,6 +108,9 @@ pub trait AnyWorld {
     fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>>;
     /// Runs a backend's command. Both it and its reply are in the saved form.
     fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError>;
+    fn take_deferred_reply(&mut self) -> Option<u64>;
+    /// Turns the mail of a letter that is a reply into wire form.
+    fn reply_to_wire(&self, saved: &[u8]) -> Result<Vec<u8>, Failure>;
 
     fn members(&self) -> Vec<Member>;
     /// Whether any member is in this world as themselves, and not as an avatar.

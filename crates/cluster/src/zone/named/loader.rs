@@ -1,0 +1,141 @@
+//! Reads the records of the named entities that are wanted, many in one request.
+//!
+//! A read starts only while its entity has no unconfirmed write, and is void if the entity turns up
+//! meanwhile. So what it finds is never stale.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use bytes::Bytes;
+use zoneweave::EntityId;
+use zoneweave_store::{Answer, Request, Response};
+
+use crate::MS;
+use crate::records::Key;
+use crate::zone::context::Context;
+use crate::zone::output::StoreCall;
+use crate::zone::persistence::Journal;
+
+const MAX_BATCH: usize = 256;
+const MAX_READS: usize = 4;
+const RETRY_US: u64 = 100 * MS;
+
+/// What the store has for a named entity.
+pub enum Stored {
+    Record(Bytes),
+    Quarantined,
+    Nothing,
+}
+
+enum Load {
+    Queued,
+    /// In the read with this number.
+    Reading(u64),
+    Done(Stored),
+}
+
+pub struct NamedLoader {
+    loads: BTreeMap<EntityId, Load>,
+    /// In the order in which they were first wanted. It may hold entities that are no longer queued.
+    queue: VecDeque<EntityId>,
+    reads: BTreeMap<u64, Vec<EntityId>>,
+    last_read: u64,
+    /// It is halved when a read fails, because a batch of large records might otherwise time out for ever.
+    batch: usize,
+    retry_us: u64,
+}
+
+impl Default for NamedLoader {
+    fn default() -> NamedLoader {
+        let (loads, queue, reads) = Default::default();
+        NamedLoader { loads, queue, reads, last_read: 0, batch: MAX_BATCH, retry_us: 0 }
+    }
+}
+
+impl NamedLoader {
+    pub fn len(&self) -> usize {
+        self.loads.len()
+    }
+
+    pub fn want(&mut self, id: EntityId) {
+        self.loads.entry(id).or_insert_with(|| {
+            self.queue.push_back(id);
+            Load::Queued
+        });
+    }
+
+    /// Gives up the loads of the entities that have turned up.
+    pub fn void(&mut self, is_here: impl Fn(EntityId) -> bool) {
+        self.loads.retain(|id, _| !is_here(*id));
+    }
+
+    pub fn start_reads(&mut self, cx: &mut Context, journal: &mut Journal) {
+        let mut unconfirmed = Vec::new();
+        while self.reads.len() < MAX_READS && cx.now_us() >= self.retry_us {
+            let (number, mut ids) = (self.last_read + 1, Vec::new());
+            while ids.len() < self.batch
+                && let Some(id) = self.queue.pop_front()
+            {
+                let Some(load @ Load::Queued) = self.loads.get_mut(&id) else { continue };
+                if keys(id).into_iter().any(|key| journal.is_unconfirmed(key)) {
+                    journal.request_commit();
+                    unconfirmed.push(id);
+                } else {
+                    *load = Load::Reading(number);
+                    ids.push(id);
+                }
+            }
+            if ids.is_empty() {
+                break;
+            }
+            let keys = ids.iter().flat_map(|id| keys(*id)).map(Key::text).collect();
+            cx.ask_store(StoreCall::LoadNamed(number), Request::ReadCold(cx.zone, keys));
+            self.reads.insert(number, ids);
+            self.last_read = number;
+        }
+        self.queue.extend(unconfirmed);
+    }
+
+    pub fn handle_answer(&mut self, number: u64, answer: Answer, now_us: u64) {
+        let ids = self.reads.remove(&number).unwrap_or_default();
+        let records = match answer {
+            Ok(Response::Records(records)) if records.len() == 2 * ids.len() => records,
+            _ => Vec::new(),
+        };
+        if records.is_empty() {
+            (self.batch, self.retry_us) = (self.batch.div_ceil(2), now_us + RETRY_US);
+        } else {
+            self.batch = MAX_BATCH.min(2 * self.batch);
+        }
+        let mut pairs = records.as_chunks().0.iter();
+        for id in ids {
+            let found = pairs.next();
+            let Some(load) = self.loads.get_mut(&id) else { continue };
+            if !matches!(load, Load::Reading(read) if *read == number) {
+                continue;
+            }
+            *load = match found {
+                Some([Some(record), _]) => Load::Done(Stored::Record(record.clone())),
+                Some([None, Some(_)]) => Load::Done(Stored::Quarantined),
+                Some([None, None]) => Load::Done(Stored::Nothing),
+                None => {
+                    self.queue.push_back(id);
+                    Load::Queued
+                }
+            };
+        }
+    }
+
+    /// Ends the loads that are done, and returns what they found.
+    pub fn take_found(&mut self) -> Vec<(EntityId, Stored)> {
+        let done = self.loads.extract_if(.., |_, load| matches!(load, Load::Done(_)));
+        let found = done.map(|(id, load)| match load {
+            Load::Done(stored) => (id, stored),
+            _ => unreachable!("only loads that are done were taken"),
+        });
+        found.collect()
+    }
+}
+
+fn keys(id: EntityId) -> [Key; 2] {
+    [Key::Named(id), Key::Quarantined(id)]
+}

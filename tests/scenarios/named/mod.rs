@@ -1,0 +1,1 @@
+//! Named entities: their mail, their rest and their timers, replies that wait, and presence.

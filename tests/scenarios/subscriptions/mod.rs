@@ -1,0 +1,1 @@
+//! Clients' subscriptions to named entities, and their queries.
