@@ -3,6 +3,8 @@
 //!
 //! Field and variant names are saved, so renaming one changes every test's digest.
 
+pub mod named;
+pub mod named_steps;
 pub mod steps;
 pub mod tap;
 pub mod watching;
