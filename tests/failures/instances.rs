@@ -8,6 +8,8 @@ use zoneweave_tests::{Cluster, RedisServer, wait_until};
 
 fn keys(redis: &RedisServer) -> Vec<(String, u64)> {
     let mut keys: Vec<String> = redis.query(&["KEYS", "zw:{*}:[^f]*"]);
+    // There are at most 256 counts of deleted instances, however many have closed.
+    keys.retain(|key| !key.ends_with(":deletions"));
     keys.sort();
     keys.into_iter().map(|key| (key.clone(), redis.query(&["HLEN", &key]))).collect()
 }
@@ -68,10 +70,10 @@ fn five_hundred_instances_leave_no_keys_or_tasks() {
     println!("tasks: {tasks} before, and {} as the last closed", sum("tasks"));
     // Each node keeps up to eight connections to Redis for loads, and each of those is a task.
     wait_until("their tasks have ended", || sum("tasks") <= tasks + 2 * 8);
-    // The world's state now has the count of instances.
+    // The world's state now has the count of instances, and the first that was spread.
     before
         .iter_mut()
         .filter(|(key, _)| key == "zw:{world}:state")
-        .for_each(|(_, fields)| *fields += 1);
+        .for_each(|(_, fields)| *fields += 2);
     assert_eq!(keys(&cluster.redis), before);
 }

@@ -28,6 +28,6 @@ fn a_redis_of_each_store_format_opens_whole_and_its_players_play_on() {
         bots.stop().unharmed(6);
         cluster.assert_sound(6);
         assert_eq!(cluster.status()["halted"], Value::Null);
-        assert_eq!(cluster.redis.query::<u32>(&["GET", "zw:{world}:format"]), 2);
+        assert_eq!(cluster.redis.query::<u32>(&["GET", "zw:{world}:format"]), 3);
     }
 }

@@ -59,7 +59,7 @@ fn an_instance_is_opened_entered_moved_exported_and_removed() {
     player.wait_until_inside(false);
     wait_until("it is removed", || json(&cluster, "instances") == json!({"instances": []}));
     assert_eq!(player.position().x, 64_000);
-    assert_eq!(cluster.redis.query::<Vec<String>>(&["KEYS", "zw:{world}:zone:*"]), [""; 0]);
+    assert_eq!(cluster.redis.query::<Vec<String>>(&["KEYS", "zw:{instances:*}:*:*"]), [""; 0]);
     cluster.assert_sound(1);
 }
 

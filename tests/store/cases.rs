@@ -4,12 +4,10 @@
 //! stand is given long and what must lapse is given short.
 
 use bytes::Bytes;
-use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_store::CommitResult::{Fenced, Gap, Stored};
-use zoneweave_store::{
-    Admission, Commit, MAX_INSTANCES, Place, RECIPE, Request, Response, TICKET_LIFE_MS, Tier,
-};
+use zoneweave_store::{Admission, Place, Request, Response, TICKET_LIFE_MS, Tier};
 
 use crate::subject::*;
 
@@ -43,8 +41,6 @@ pub const CASES: &[Case] = cases![
     an_epoch_is_raised_and_never_lowered,
     a_session_number_is_raised_and_never_lowered,
     only_the_expected_shape_is_replaced_and_that_sets_the_clock,
-    an_instance_is_found_by_name_and_closes_for_good,
-    instances_are_restored_and_limited,
 ];
 
 /// The cases that set the store's clock.
@@ -56,7 +52,7 @@ pub const CLOCK_CASES: &[Case] = cases![
 ];
 
 const HOUR_MS: i64 = 3_600_000;
-const BINARY: &[u8] = b"\0\xff 1 \r\n%s";
+pub const BINARY: &[u8] = b"\0\xff 1 \r\n%s";
 
 fn the_first_shape_wins(store: &mut dyn Subject) {
     assert_eq!(store.call(Request::ReadWorld), Ok(Response::World(None)));
@@ -325,58 +321,6 @@ fn only_the_expected_shape_is_replaced_and_that_sets_the_clock(store: &mut dyn S
         assert_eq!(store.call(replace(BINARY, clock_us)), Ok(Response::World(Some("new".into()))));
         assert_eq!(store.node_list().clock_us / YEAR_US, 10);
     }
-}
-
-fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
-    let ([first, second], name) = ([1, 2].map(ZoneId::of_instance), "{a} \n%s");
-    assert_eq!((store.open(name, None), store.acquire(first, "a", LONG_MS)), (None, None));
-    for recipe in [Some(BINARY), Some(b"other"), None] {
-        assert_eq!(store.open(name, recipe), Some(first));
-    }
-    assert_eq!(
-        store.call(Request::ReadInstances),
-        Ok(Response::Instances(vec![(first, BINARY.into())]))
-    );
-    assert_eq!([(); 2].map(|()| store.acquire(first, "a", LONG_MS)), [Some(1), Some(2)]);
-    let writes = vec![live("z", b"1"), cold("c", b"2")];
-    let commit = Request::Commit(Commit::new(first, Epoch(2), 1, writes));
-    assert_eq!(store.call(commit.clone()), Ok(Response::Committed(Stored)));
-    store.done(Request::CloseInstance(first, Epoch(1), name.into()));
-    assert_eq!(store.load(first), snapshot(1, &[(RECIPE, BINARY), ("z", b"1")]));
-
-    store.done(Request::FreeName(first, Epoch(1), name.into()));
-    assert_eq!(store.open(name, None), Some(first));
-    store.done(Request::FreeName(first, Epoch(2), name.into()));
-    assert_eq!((store.open(name, Some(b"new")), store.load(first).number), (Some(second), 1));
-    store.done(Request::CloseInstance(first, Epoch(2), name.into()));
-    assert_eq!(
-        (store.acquire(first, "a", LONG_MS), store.call(commit)),
-        (None, Ok(Response::Committed(Fenced)))
-    );
-    assert_eq!((store.load(first), store.scan_cold(first)), (snapshot(0, &[]), vec![]));
-    let node_list = store.node_list();
-    assert_eq!(
-        (node_list.instances, node_list.last_instance, store.open(name, None)),
-        (vec![second], 2, Some(second))
-    );
-}
-
-fn instances_are_restored_and_limited(store: &mut dyn Subject) {
-    let restore = |number, name: &str| {
-        Request::RestoreInstance(ZoneId::of_instance(number), Some((name.into(), BINARY.into())))
-    };
-    store.done(Request::RestoreInstance(ZoneId::of_instance(9), None));
-    store.done(restore(6, "old"));
-    store.done(restore(7, "old"));
-    assert_eq!(store.open("old", None), Some(ZoneId::of_instance(7)));
-    assert_eq!(store.open("new", Some(BINARY)), Some(ZoneId::of_instance(10)));
-    for number in (11..).take(MAX_INSTANCES - 3) {
-        store.done(restore(number, &number.to_string()));
-    }
-    assert_eq!(
-        (store.open("one more", Some(BINARY)), store.node_list().instances.len()),
-        (None, MAX_INSTANCES)
-    );
 }
 
 fn the_clock_goes_on_after_a_step_back(store: &mut dyn Subject) {

@@ -7,8 +7,10 @@ use zoneweave_store::{Answer, CommitResult, EmbeddedStore, Request, Response};
 use zoneweave_tests::{RedisCluster, RedisServer};
 
 use crate::cases::{CASES, CLOCK_CASES, Case};
+use crate::diffs::DIFF_CASES;
 use crate::due::DUE_CASES;
 use crate::history::HISTORY_CASES;
+use crate::instances::INSTANCE_CASES;
 use crate::subject::*;
 
 fn all() -> impl Iterator<Item = &'static Case> {
@@ -16,7 +18,7 @@ fn all() -> impl Iterator<Item = &'static Case> {
 }
 
 fn with_any_clock() -> impl Iterator<Item = &'static Case> {
-    [CASES, HISTORY_CASES, DUE_CASES].into_iter().flatten()
+    [CASES, HISTORY_CASES, DUE_CASES, DIFF_CASES, INSTANCE_CASES].into_iter().flatten()
 }
 
 /// The names of the cases that fail, each on a fresh store.

@@ -2,7 +2,7 @@
 
 use zoneweave::internal::Epoch;
 use zoneweave_store::CommitResult::{Fenced, Gap, Stored};
-use zoneweave_store::{Commit, CommitResult, MAX_DUE, RedisOptions, Request, Response};
+use zoneweave_store::{Commit, CommitResult, MAX_DUE, RedisOptions, Request};
 use zoneweave_tests::RedisServer;
 
 use crate::cases::{Case, cases};
@@ -24,10 +24,7 @@ fn set(
 ) -> CommitResult {
     let due = due.iter().map(|&(name, tick)| (name.into(), tick)).collect();
     let commit = Commit { due, ..Commit::new(ZONE, Epoch(epoch), number, vec![live("k", b"")]) };
-    match store.call(Request::Commit(commit)) {
-        Ok(Response::Committed(result)) => result,
-        other => panic!("{other:?}"),
-    }
+    store.store(commit)
 }
 
 fn entries(entries: &[(u64, &str)]) -> Vec<(u64, String)> {

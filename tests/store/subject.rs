@@ -83,6 +83,14 @@ pub trait Subject {
         expect!(self, commit(epoch, number, writes), Committed)
     }
 
+    fn store(&mut self, commit: Commit) -> CommitResult {
+        expect!(self, Request::Commit(commit), Committed)
+    }
+
+    fn wake(&mut self, home: ZoneId) -> Wake {
+        expect!(self, Request::WakeInstance(home), Woken)
+    }
+
     fn load(&mut self, zone: ZoneId) -> Snapshot {
         expect!(self, Request::Load(zone), Loaded)
     }
@@ -145,7 +153,7 @@ pub fn named(entries: &[(&str, &'static [u8])]) -> Vec<(String, Bytes)> {
 }
 
 pub fn snapshot(number: u64, records: &[(&str, &'static [u8])]) -> Snapshot {
-    Snapshot { number, records: named(records) }
+    Snapshot { number, records: named(records), home: None }
 }
 
 pub struct Memory {
@@ -156,6 +164,10 @@ pub struct Memory {
 impl Memory {
     pub fn new() -> Memory {
         Memory { store: MemoryStore::default(), now_us: 1_800_000_000_000_000 }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.store.rows()
     }
 }
 

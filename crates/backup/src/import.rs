@@ -46,7 +46,8 @@ async fn fill(
     checksum: u64,
     mark: Bytes,
 ) -> Result<()> {
-    let mut loader = Loader { store, next: None, bytes: 0, directory: Vec::new() };
+    let mut loader =
+        Loader { store, next: None, bytes: 0, is_listed: false, directory: Vec::new() };
     while let Some(item) = file.next_item()? {
         loader.take(item).await?;
     }
@@ -95,6 +96,8 @@ struct Loader<'a> {
     /// The commit that is being filled, and the size of its records.
     next: Option<Commit>,
     bytes: usize,
+    /// An instance cannot be written until its recipe has been read and restored.
+    is_listed: bool,
     /// Entries and session numbers that are yet to be written.
     directory: Vec<Request>,
 }
@@ -105,24 +108,27 @@ impl Loader<'_> {
             Item::Zone(zone) => {
                 self.commit().await?;
                 let (zone, epoch) = (ZoneId(zone.id), Epoch(zone.epoch));
-                call(self.store, Request::RaiseEpoch(zone, epoch)).await?;
+                self.is_listed = zone.instance().is_none();
+                if self.is_listed {
+                    call(self.store, Request::RaiseEpoch(zone, epoch)).await?;
+                }
                 self.next = Some(Commit::new(zone, epoch, 1, Vec::new()));
             }
             Item::Record(Record { cold, key, value }) => {
                 let Some(next) = &mut self.next else { bail!("a record has no zone") };
                 if key == RECIPE && next.zone.instance().is_some() {
                     let name = records::read_recipe(&value).map_err(anyhow::Error::msg)?.name;
-                    return call(
-                        self.store,
-                        Request::RestoreInstance(next.zone, Some((name, value))),
-                    )
-                    .await
-                    .map(drop);
+                    let restore = Request::RestoreInstance(next.zone, Some((name, value)));
+                    call(self.store, restore).await?;
+                    call(self.store, Request::RaiseEpoch(next.zone, next.epoch)).await?;
+                    self.is_listed = true;
+                    return Ok(());
                 }
                 self.directory.extend(session(&value));
                 self.bytes += key.len() + value.len();
                 next.writes.push((if cold { Tier::Cold } else { Tier::Live }, key, Some(value)));
-                if next.writes.len() >= COMMIT_RECORDS || self.bytes >= COMMIT_BYTES {
+                let is_full = next.writes.len() >= COMMIT_RECORDS || self.bytes >= COMMIT_BYTES;
+                if is_full && self.is_listed {
                     self.commit().await?;
                 }
             }

@@ -224,8 +224,9 @@ fn must_outlive_the_process(request: &Request) -> bool {
         CreateWorld(_) | Acquire { .. } | Commit(_) | Login { .. } | Resume(..) | Place(..) => true,
         RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } => true,
         OpenInstance(..) | FreeName(..) | CloseInstance(..) | RestoreInstance(..) => true,
+        RestInstance(..) | WakeInstance(_) | RestoreHome { .. } => true,
         Guarded(..) | BeginEra { .. } | SetHalt(_) => true,
-        ReadHistory | ReadDue { .. } => false,
+        ReadHistory | ReadDue { .. } | ScanResting { .. } | ReadHomes => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false

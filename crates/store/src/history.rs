@@ -73,7 +73,10 @@ impl Request {
                 | OpenInstance(..)
                 | FreeName(..)
                 | CloseInstance(..)
+                | RestInstance(..)
+                | WakeInstance(_)
                 | RestoreInstance(..)
+                | RestoreHome { .. }
                 | SetHalt(_)
         )
     }

@@ -7,6 +7,8 @@
 
 use std::pin::Pin;
 
+mod chain;
+mod diff;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod history;
@@ -30,8 +32,10 @@ pub use request::*;
 /// The version of the layout of keys and rows. A store marked with a higher one is refused
 /// untouched.
 ///
-/// Format 2 adds the history to format 1, and a store is marked with it when its first era begins.
-pub const STORE_FORMAT: u32 = 2;
+/// Format 2 adds the history to format 1. Format 3 adds due indexes, chains of diffs and resting
+/// instances, and spreads instances over a Redis Cluster. An older store is marked with it before
+/// this build first takes a zone or opens an instance.
+pub const STORE_FORMAT: u32 = 3;
 
 /// How many calls a [`Store`] may have in flight. Further calls fail immediately.
 pub const MAX_CALLS: usize = 8192;

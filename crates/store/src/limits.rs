@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use zoneweave::ZoneId;
 
-use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
+use crate::{Answer, MAX_CALLS, RESTING_PAGE, Request, STORE_FORMAT, StoreError};
 
 const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
 /// A read that asks for more entries than this gets no more time.
@@ -65,6 +65,7 @@ fn timeout_for(request: &Request) -> Duration {
             (commit.writes.len() + commit.due.len(), values.map(|value| value.len()).sum())
         }
         Request::ReadCold(_, names) => (names.len(), 0),
+        Request::ScanResting { .. } => (10 * RESTING_PAGE, 0),
         Request::ReadDue { limit, .. } => (MAX_TIMED_ENTRIES.min(*limit as usize), 0),
         Request::Renew { leases, .. } => (leases.len(), 0),
         _ => (0, 0),

@@ -11,7 +11,13 @@ use crate::{Answer, Guard, Request, StoreError, rules};
 /// A store that answers at once and never fails. A clone is an independent copy.
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
-    rows: BTreeMap<Vec<u8>, Bytes>,
+    rows: Rows,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Rows {
+    by_key: BTreeMap<Vec<u8>, Bytes>,
+    bytes_written: u64,
 }
 
 impl MemoryStore {
@@ -28,7 +34,13 @@ impl MemoryStore {
 
     /// How many rows it has.
     pub fn rows(&self) -> usize {
-        self.rows.len()
+        self.rows.by_key.len()
+    }
+
+    /// The bytes of all keys and values that have been put or deleted. Unlike the size of a commit,
+    /// this counts only the diff of a record that was stored as one.
+    pub fn bytes_written(&self) -> u64 {
+        self.rows.bytes_written
     }
 
     /// The open instances, in order.
@@ -37,21 +49,24 @@ impl MemoryStore {
     }
 }
 
-impl Table for BTreeMap<Vec<u8>, Bytes> {
+impl Table for Rows {
     fn read(&self, key: &[u8]) -> Result<Option<Bytes>, StoreError> {
-        Ok(self.get(key).cloned())
+        Ok(self.by_key.get(key).cloned())
     }
 
     fn write(&mut self, key: Vec<u8>, value: Option<Bytes>) -> Result<(), StoreError> {
+        self.bytes_written += (key.len() + value.as_ref().map_or(0, Bytes::len)) as u64;
         match value {
-            Some(value) => self.insert(key, value),
-            None => self.remove(&key),
+            Some(value) => self.by_key.insert(key, value),
+            None => self.by_key.remove(&key),
         };
         Ok(())
     }
 
     fn range(&self, prefix: &[u8], from: &[u8], limit: usize) -> Result<Entries, StoreError> {
-        Ok(BTreeMap::range(self, [prefix, from].concat()..)
+        Ok(self
+            .by_key
+            .range([prefix, from].concat()..)
             .map_while(|(key, value)| Some((key.strip_prefix(prefix)?.to_vec(), value.clone())))
             .take(limit)
             .collect())

@@ -12,6 +12,10 @@ use zoneweave::{PlayerId, ZoneId};
 use crate::{Era, Guard, History};
 
 /// One read or write. Each variant names the [`Response`] that it gets.
+///
+/// An instance may rest and be woken. Each time it is open is a run, with a zone id of its own, and
+/// the first run's id is its home. Its records, epoch and commit number are reached by the id of the
+/// open run, or by its home while it rests. Any other id finds no records and cannot write.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
     /// Stores the world's record unless one is stored. Answers [`Response::World`] with the record
@@ -57,8 +61,8 @@ pub enum Request {
     },
     /// Ends a lease, if its epoch is still the highest. Answers [`Response::Done`] either way.
     Release(ZoneId, Epoch),
-    /// Reads a zone's [`Tier::Live`] records, atomically. An open instance's recipe is among them,
-    /// as [`RECIPE`]. Answers [`Response::Loaded`].
+    /// Reads a zone's [`Tier::Live`] records, atomically. An instance's recipe is among them, as
+    /// [`RECIPE`]. Answers [`Response::Loaded`].
     Load(ZoneId),
     /// Answers [`Response::Committed`].
     Commit(Commit),
@@ -104,8 +108,8 @@ pub enum Request {
     ScanDirectory,
     /// Answers [`Response::Fence`].
     ReadFence(ZoneId),
-    /// Raises a zone's highest epoch to this, unless it is that high already. Answers
-    /// [`Response::Done`].
+    /// Raises a zone's highest epoch to this, unless it is that high already. An instance must be
+    /// open or resting. Answers [`Response::Done`].
     RaiseEpoch(ZoneId, Epoch),
     /// Raises a player's session number to this and voids their ticket, unless the number is that
     /// high already. Answers [`Response::Done`].
@@ -121,7 +125,8 @@ pub enum Request {
         clock_us: u64,
     },
     /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one
-    /// under a new number, unless [`MAX_INSTANCES`] are open. Answers [`Response::Instance`].
+    /// under a new number, unless [`MAX_INSTANCES`] are open. If the name is that of a resting
+    /// instance, that one is woken with its own recipe. Answers [`Response::Instance`].
     OpenInstance(String, Option<Bytes>),
     /// Frees an instance's name for another instance, if the name is still this one's and the epoch
     /// is its highest. Answers [`Response::Done`] either way.
@@ -130,12 +135,37 @@ pub enum Request {
     /// still its highest. The instance can never be leased again. Answers [`Response::Done`] either
     /// way.
     CloseInstance(ZoneId, Epoch, String),
+    /// Ends an instance's run, if the epoch is still its highest, and raises the epoch. The instance
+    /// keeps its name, recipe and records. Answers [`Response::Done`] either way.
+    RestInstance(ZoneId, Epoch),
+    /// Finds the open run of the instance with this home, or starts one under a new number if the
+    /// instance rests. Answers [`Response::Woken`].
+    WakeInstance(ZoneId),
+    /// Reads one page of the resting instances. Pages are in no order, and may repeat an instance.
+    /// Answers [`Response::Resting`].
+    ScanResting {
+        /// 0 for the first page, and then the last page's `next`.
+        cursor: u64,
+    },
+    /// Answers [`Response::Homes`].
+    ReadHomes,
     /// Answers [`Response::Instances`].
     ReadInstances,
     /// Marks all instance numbers up to this one as used. Given a name and a recipe, it also lists
     /// this instance as open, and gives it the name even if another instance has it. So restore the
     /// newest instance last. Answers [`Response::Done`].
     RestoreInstance(ZoneId, Option<(String, Bytes)>),
+    /// As [`Request::RestoreInstance`], for an instance that rests or is past its first run.
+    RestoreHome {
+        /// The id of its first run.
+        home: ZoneId,
+        /// The id of its open run, or `None` if it rests.
+        run: Option<ZoneId>,
+        /// Its name.
+        name: String,
+        /// Its recipe.
+        recipe: Bytes,
+    },
     /// Carries out a request for which [`Request::needs_guard`] holds, if the guard passes. Answers
     /// [`Response::Guarded`], or [`Response::Diverged`] with nothing written.
     Guarded(Guard, Box<Request>),
@@ -192,6 +222,17 @@ pub enum Response {
     Instance(Option<ZoneId>),
     /// The open instances with their recipes, in order.
     Instances(Vec<(ZoneId, Bytes)>),
+    /// What became of a request to wake an instance.
+    Woken(Wake),
+    /// A page of the resting instances.
+    Resting {
+        /// Each one's home and recipe. Any page may be empty.
+        instances: Vec<(ZoneId, Bytes)>,
+        /// The cursor of the next page, unless this is the last.
+        next: Option<u64>,
+    },
+    /// Each open run that is not its instance's first, with its home, in order.
+    Homes(Vec<(ZoneId, ZoneId)>),
     /// The guard passed. This holds the write's serial and the answer to the inner request. There
     /// is no serial where a Redis Cluster keeps the request's keys in another slot than the
     /// history.
@@ -200,6 +241,33 @@ pub enum Response {
     Diverged,
     /// Which world the store holds, and in which era.
     History(History),
+}
+
+/// What became of a [`Request::WakeInstance`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// The instance is open as this zone.
+    Open(ZoneId),
+    /// It still rests, because [`MAX_INSTANCES`] are open or every number is used.
+    Full,
+    /// No instance has that home, or it has closed.
+    Gone,
+}
+
+impl Request {
+    /// Whether the request may lead to writes that an older build would misread. Every commit
+    /// follows one of these.
+    pub(crate) fn needs_current_format(&self) -> bool {
+        use Request::*;
+        matches!(
+            self,
+            Acquire { .. }
+                | RaiseEpoch(..)
+                | OpenInstance(_, Some(_))
+                | RestoreInstance(..)
+                | RestoreHome { .. }
+        )
+    }
 }
 
 /// Why a request got no answer. It may have taken effect all the same.
@@ -303,6 +371,8 @@ pub struct Snapshot {
     pub number: u64,
     /// The records, sorted by key.
     pub records: Vec<(String, Bytes)>,
+    /// For an instance that is open or resting, the id of its first run.
+    pub home: Option<ZoneId>,
 }
 
 /// A directory entry.
@@ -340,6 +410,8 @@ pub const LARGE_RECORD_BYTES: usize = 1024;
 
 /// The most instances that are open at once.
 pub const MAX_INSTANCES: usize = 4096;
+/// About how many instances a [`Response::Resting`] holds.
+pub(crate) const RESTING_PAGE: usize = 500;
 /// The key under which an instance's recipe is loaded.
 pub const RECIPE: &str = "instance";
 

@@ -78,8 +78,14 @@ pub(crate) const DUE_TICKS: &[u8] = b"k";
 
 /// By zone: the recipe of an open instance.
 pub(crate) const INSTANCES: &[u8] = b"i";
-/// By name: `[zone]` of an open instance.
+/// By name: `[home]` of an open or resting instance.
 pub(crate) const NAMES: &[u8] = b"n";
+/// By zone: `[home]` of an open run that is not its instance's first.
+pub(crate) const HOMES: &[u8] = b"o";
+/// The reverse of [`HOMES`]. By home: `[zone]`.
+pub(crate) const RUNS: &[u8] = b"q";
+/// By home: the recipe of a resting instance.
+pub(crate) const RESTING: &[u8] = b"z";
 /// `[number]` of the last instance that was made.
 pub(crate) const LAST_INSTANCE: &[u8] = b"j";
 
@@ -100,10 +106,11 @@ pub(crate) fn player_key(kind: &[u8], player: PlayerId) -> Vec<u8> {
     [kind, &player.0.to_be_bytes()].concat()
 }
 
-pub(crate) fn record_key(tier: Tier, zone: ZoneId, name: &str) -> Vec<u8> {
+/// `field` is a record's name, or names a part of its chain of diffs.
+pub(crate) fn record_key(tier: Tier, zone: ZoneId, field: &[u8]) -> Vec<u8> {
     let kind: &[u8] = match tier {
         Tier::Live => b"v",
         Tier::Cold => b"c",
     };
-    [kind, &zone.0.to_be_bytes(), name.as_bytes()].concat()
+    [kind, &zone.0.to_be_bytes(), field].concat()
 }

@@ -59,7 +59,7 @@ fn run_zone(input: &[u8]) {
         let key = records::decode(&bytes).ok().as_ref().and_then(Key::of);
         stored.insert(key.map(Key::text).unwrap_or_default(), bytes);
     }
-    let snapshot = Snapshot { number: 1, records: stored.into_iter().collect() };
+    let snapshot = Snapshot { number: 1, records: stored.into_iter().collect(), home: None };
     let start = Start {
         zone: ZoneId(0),
         epoch: Epoch(3),

@@ -98,7 +98,7 @@ mod tests {
 
     /// Gives the tick of the last commit.
     fn recover(number: u64, records: Vec<(String, Bytes)>) -> Result<Option<Tick>, String> {
-        let start = Start { snapshot: Snapshot { number, records }, ..start(WEST) };
+        let start = Start { snapshot: Snapshot { number, records, home: None }, ..start(WEST) };
         let (mut bench, mut residents) = (Bench::new(WEST), Residents::default());
         let result = restore(&start, None, &mut residents, &mut bench.deps());
         assert!(!bench.persistence.journal().has_staged());

@@ -123,7 +123,7 @@ impl Dialler {
     async fn check(&self, connection: &mut Connection) -> Result<(), String> {
         let read_only = self.options.read_only;
         let call = scripts::CHECK.call(&[keys::FORMAT]);
-        let call = call.arg(&keys::zone(ZoneId(0), 1)[0]).arg(&keys::bucket(0)[0]);
+        let call = call.arg(keys::ZoneKeys::of(ZoneId(0)).state()).arg(&keys::bucket(0)[0]);
         let call = call.arg(Vec::from_iter(scripts::commands(&self.options)));
         let call = call.arg(connection.is_cluster().then_some(&["ASKING", "PING"]));
         let reply = connection.query(&call.whole(read_only)).await;

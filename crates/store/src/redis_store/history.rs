@@ -1,15 +1,18 @@
 //! Guards and eras on Redis.
 //!
 //! A guard and its request run as one script. On a Cluster that works only for keys in the world's
-//! own slot. For other keys the guard is checked first, by a separate script.
+//! own slot. For other keys the guard is checked first, by a separate script. A request that takes
+//! several scripts has the guard checked for each.
 
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use redis::FromRedisValue;
 
-use super::pool::ConnectionPool;
+use super::instances::KnownKeys;
+use super::pool::{ConnectionPool, lock};
 use super::scripts::{self, ScriptCall};
 use super::{keys, requests};
 use crate::table::damaged;
@@ -18,28 +21,35 @@ use crate::{Answer, Era, Guard, History, Request, Response, STORE_FORMAT, StoreE
 /// A pool as one request uses it: its scripts run behind the request's guard, if it has one.
 pub(super) struct GuardedPool<'a> {
     pool: &'a ConnectionPool,
+    known_keys: &'a KnownKeys,
     guard: Option<String>,
     /// Set once the guard has been tried.
-    outcome: OnceLock<GuardOutcome>,
+    outcome: Mutex<Option<GuardOutcome>>,
 }
 
-#[derive(Clone, Copy)]
+/// The greatest outcome of a request's scripts is the request's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum GuardOutcome {
     Passed(Option<u64>),
     Refused,
 }
 
 /// Answers any request, guarded or not.
-pub(super) async fn answer(pool: &ConnectionPool, request: Request) -> Answer {
+pub(super) async fn answer(
+    pool: &ConnectionPool,
+    known_keys: &KnownKeys,
+    request: Request,
+) -> Answer {
     let (guard, request) = match request {
         Request::Guarded(guard, request) => (Some(guard_text(&guard)), *request),
         request => (None, request),
     };
-    let guarded = GuardedPool { pool, guard, outcome: OnceLock::new() };
+    let guarded = GuardedPool { pool, known_keys, guard, outcome: Mutex::default() };
     let answer = requests::answer(&guarded, request).await;
-    match guarded.outcome.get() {
+    let outcome = *lock(&guarded.outcome);
+    match outcome {
         None => answer,
-        Some(GuardOutcome::Passed(serial)) => Ok(Response::Guarded(*serial, Box::new(answer?))),
+        Some(GuardOutcome::Passed(serial)) => Ok(Response::Guarded(serial, Box::new(answer?))),
         Some(GuardOutcome::Refused) => Ok(Response::Diverged),
     }
 }
@@ -63,9 +73,36 @@ impl GuardedPool<'_> {
         let outcome = passed
             .as_ref()
             .map_or(GuardOutcome::Refused, |(serial, _)| GuardOutcome::Passed(*serial));
-        self.outcome.get_or_init(|| outcome);
+        let mut so_far = lock(&self.outcome);
+        *so_far = Some(outcome).max(*so_far);
         // `answer` replaces this error with `Response::Diverged`.
         passed.map(|(_, reply)| reply).ok_or_else(|| damaged("a guard did not pass"))
+    }
+
+    /// Runs a script that only reads, and that a guarded one will follow.
+    pub(super) async fn run_unguarded<T: FromRedisValue>(
+        &self,
+        call: ScriptCall,
+    ) -> Result<T, StoreError> {
+        self.pool.run(call).await
+    }
+
+    pub(super) fn has_guard(&self) -> bool {
+        self.guard.is_some()
+    }
+
+    pub(super) fn known_keys(&self) -> &KnownKeys {
+        self.known_keys
+    }
+
+    /// Marks an older store with this build's format, once for each pool. A new pool may lead to a
+    /// store that has been restored.
+    pub(super) async fn raise_format(&self) -> Result<(), StoreError> {
+        if !self.pool.has_raised_format.load(Ordering::Relaxed) {
+            self.run::<()>(scripts::RAISE_FORMAT.call(&[keys::FORMAT]).arg(STORE_FORMAT)).await?;
+            self.pool.has_raised_format.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 }
 

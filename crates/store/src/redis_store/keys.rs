@@ -5,18 +5,31 @@
 
 use zoneweave::{PlayerId, ZoneId};
 
+use crate::Tier;
+
 /// A string: the store format. It is written with the world, so that connecting writes nothing.
 pub(super) const FORMAT: &str = "zw:{world}:format";
 
-/// Four hashes:
+/// Two hashes:
 ///
-/// 1. The world's state: `shape` (its record), `wall_us`, `clock_us`, `last_instance`, `era`,
-///    `halt`, `serial`, and `writer:ID` for each writer.
+/// 1. The world's state: `shape` (its record), `wall_us`, `clock_us`, `last_instance`,
+///    `first_spread`, `era`, `halt`, `serial`, and `writer:ID` for each writer.
 /// 2. From each node's and gateway's name to `since_us ttl_us report`.
-/// 3. From each open instance's zone to its recipe.
-/// 4. From each open instance's name to its zone.
-pub(super) const WORLD: [&str; 4] =
-    ["zw:{world}:state", "zw:{world}:reports", "zw:{world}:instances", "zw:{world}:names"];
+pub(super) const WORLD: [&str; 2] = ["zw:{world}:state", "zw:{world}:reports"];
+
+/// A hash from each open run of an instance to its recipe.
+pub(super) const OPEN: &str = "zw:{world}:instances";
+/// A hash from each resting instance's home to its recipe.
+pub(super) const RESTING: &str = "zw:{world}:resting";
+/// A hash from each open run to its home, where they differ.
+pub(super) const HOMES: &str = "zw:{world}:homes";
+/// A hash from each run that has closed, and whose keys may still exist, to its home.
+pub(super) const CLOSED: &str = "zw:{world}:closed";
+
+/// The keys that `instance_lists.lua` names. The hash `names` is from each instance's name to its
+/// home, and `runs` is the reverse of [`HOMES`].
+pub(super) const INSTANCE_LISTS: [&str; 7] =
+    [WORLD[0], OPEN, RESTING, "zw:{world}:names", HOMES, "zw:{world}:runs", CLOSED];
 
 /// Whether a key is in the same Cluster slot as [`WORLD`].
 pub(super) fn is_of_world(key: &str) -> bool {
@@ -32,29 +45,62 @@ pub(super) fn missing_channel(database: i64) -> String {
 /// How many pieces the directory is in, to spread it over a Cluster's slots.
 pub(super) const BUCKETS: u64 = 256;
 
-/// A zone's three hashes:
-///
-/// 1. Its state: `epoch`, `number`, `holder`, `since_us`, `lease_us`, and the sizes `live` and
-///    `cold`.
-/// 2. Its live records.
-/// 3. Its cold records.
-///
-/// For a zone of the grid, this returns the first `count`. An instance's keys are in the world's
-/// slot, so that it opens and closes atomically. For an instance this always returns six keys,
-/// which is how scripts recognise one: those three, and then the world's state, instances and
-/// names.
-pub(super) fn zone(zone: ZoneId, count: usize) -> Vec<String> {
-    let parts = ["state", "live", "cold"].into_iter();
-    if zone.instance().is_none() {
-        return parts.take(count).map(|part| format!("zw:{{zone:{}}}:{part}", zone.0)).collect();
-    }
-    let own = parts.map(|part| format!("zw:{{world}}:zone:{}:{part}", zone.0));
-    own.chain([WORLD[0], WORLD[2], WORLD[3]].map(String::from)).collect()
+/// How many slots of a Cluster the instances are spread over.
+const INSTANCE_GROUPS: u32 = 256;
+
+/// The keys of one zone.
+#[derive(Clone)]
+pub(super) struct ZoneKeys {
+    tag: String,
+    /// What tells the zone from others with the same hash tag.
+    id: String,
 }
 
-/// A zone's due index: a sorted set of the names of cold records, scored by tick.
-pub(super) fn due(id: ZoneId) -> String {
-    format!("{}due", zone(id, 1)[0].trim_end_matches("state"))
+impl ZoneKeys {
+    /// For a zone that is not an instance.
+    pub(super) fn of(zone: ZoneId) -> ZoneKeys {
+        ZoneKeys { tag: format!("zone:{}", zone.0), id: String::new() }
+    }
+
+    /// `first_spread` is the number of the first instance that was made in store format 3, if one
+    /// has been. Earlier ones keep their keys in the world's slot.
+    pub(super) fn of_instance(home: ZoneId, first_spread: Option<u32>) -> ZoneKeys {
+        if first_spread.is_some_and(|first| home.instance() >= Some(first)) {
+            let tag = format!("instances:{}", home.0 % INSTANCE_GROUPS);
+            ZoneKeys { tag, id: format!("{}:", home.0) }
+        } else {
+            ZoneKeys { tag: "world".into(), id: format!("zone:{}:", home.0) }
+        }
+    }
+
+    fn key(&self, part: &str) -> String {
+        format!("zw:{{{}}}:{}{part}", self.tag, self.id)
+    }
+
+    /// A hash of `epoch`, `number`, `holder`, `since_us`, `lease_us`, and the sizes `live`, `cold`
+    /// and `due`. An instance also has its latest `run`, and `ending` and `name` once that ends.
+    pub(super) fn state(&self) -> String {
+        self.key("state")
+    }
+
+    /// A hash of the records of one tier.
+    pub(super) fn records(&self, tier: Tier) -> String {
+        self.key(if tier == Tier::Live { "live" } else { "cold" })
+    }
+
+    /// The due index: a sorted set of the names of cold records, scored by tick.
+    pub(super) fn due(&self) -> String {
+        self.key("due")
+    }
+
+    pub(super) fn all(&self) -> Vec<String> {
+        vec![self.state(), self.records(Tier::Live), self.records(Tier::Cold), self.due()]
+    }
+
+    /// A hash whose `count` is how many instances with this hash tag have been deleted.
+    pub(super) fn deletions(&self) -> String {
+        format!("zw:{{{}}}:deletions", self.tag)
+    }
 }
 
 /// Two hashes by player: `session login used_us ticket`, and `zone moves`.

@@ -19,6 +19,7 @@ use tokio::task::JoinHandle;
 
 use self::access::Access;
 use self::dial::Dialler;
+use self::instances::KnownKeys;
 use self::pool::ConnectionPool;
 use crate::limits::Limiter;
 use crate::{Answer, OpenError, Request, Store, StoreError};
@@ -27,9 +28,11 @@ mod access;
 mod connection;
 mod dial;
 mod history;
+mod instances;
 mod keys;
 mod missing;
 mod pool;
+mod records;
 mod replicas;
 mod replication;
 mod requests;
@@ -67,6 +70,7 @@ pub struct RedisStore {
     limiter: Limiter,
     access: Arc<Access>,
     pool: watch::Receiver<Current>,
+    known_keys: KnownKeys,
     redial: JoinHandle<()>,
     address: String,
     risks: Vec<String>,
@@ -93,7 +97,8 @@ impl RedisStore {
         let (current, pool) = watch::channel((dialled.pool, dialled.master_id));
         let access = dialler.access.clone();
         let redial = tokio::spawn(redial(dialler, current));
-        Ok(RedisStore { limiter: Limiter::new(), access, pool, redial, address, risks })
+        let (limiter, known_keys) = (Limiter::new(), KnownKeys::default());
+        Ok(RedisStore { limiter, access, pool, known_keys, redial, address, risks })
     }
 
     /// The ways, as found on connecting, in which Redis could lose what it has acknowledged.
@@ -111,7 +116,8 @@ impl Store for RedisStore {
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>> {
         Box::pin(async move {
             let (pool, master_id) = self.pool.borrow().clone();
-            let answer = self.limiter.run(request, |request| history::answer(&pool, request)).await;
+            let answer = |request| history::answer(&pool, &self.known_keys, request);
+            let answer = self.limiter.run(request, answer).await;
             if matches!(answer, Err(StoreError::Unavailable(_))) {
                 pool.needs_redial.notify_one();
             }

@@ -5,6 +5,7 @@
 //! connection, as do bulky transfers. Lease renewals therefore never queue behind either.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -38,6 +39,8 @@ type Result<T> = std::result::Result<T, StoreError>;
 pub(super) struct ConnectionPool {
     /// Notified when a request fails, to ask for a new pool.
     pub needs_redial: Notify,
+    /// Whether the store has been marked with this build's format through this pool.
+    pub has_raised_format: AtomicBool,
     source: Source,
     shared: Connection,
     /// `None` if the store only reads, or Redis does not let its replicas be waited for.
@@ -60,6 +63,7 @@ impl ConnectionPool {
     ) -> ConnectionPool {
         ConnectionPool {
             needs_redial: Notify::new(),
+            has_raised_format: AtomicBool::new(false),
             source,
             shared,
             replicas,

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use redis::FromRedisValue;
-use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
 
 use super::history::{self, GuardedPool};
-use super::keys;
+use super::keys::{self, ZoneKeys};
 use super::scripts::{self, ScriptCall};
+use super::{instances, records};
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, Commit, CommitResult, MAX_DUE, MAX_INSTANCES, MAX_LEAD_US, NodeList, Place,
-    RECIPE, Request, Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Tier,
+    Admission, Answer, MAX_LEAD_US, NodeList, Place, Request, Response, STORE_FORMAT, StoreError,
+    TICKET_LIFE_MS,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
@@ -22,6 +23,9 @@ const SCAN_STEP: u32 = 500;
 const SCANS_AT_ONCE: usize = 8;
 
 pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
+    if request.needs_current_format() {
+        pool.raise_format().await?;
+    }
     Ok(match request {
         Request::CreateWorld(world) => {
             let call = scripts::CREATE_WORLD.call(&[keys::WORLD[0], keys::FORMAT]);
@@ -30,42 +34,37 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         Request::ReadWorld => {
             Response::World(pool.query(redis::cmd("HGET").arg(keys::WORLD[0]).arg("shape")).await?)
         }
-        Request::NodeList => node_list(pool, scripts::NODE_LIST.call(&keys::WORLD)).await?,
+        Request::NodeList => node_list(pool, node_list_call()).await?,
         Request::Report { node, report, ttl_ms, clock_us } => {
-            let call = scripts::NODE_LIST.call(&keys::WORLD).arg(node).arg(micros(ttl_ms));
+            let call = node_list_call().arg(node).arg(micros(ttl_ms));
             node_list(pool, call.arg(&report[..]).arg(clock_us).arg(MAX_LEAD_US)).await?
         }
         Request::Acquire { zone, node, lease_ms } => {
-            let call = scripts::ACQUIRE.call(&keys::zone(zone, 1));
-            let epoch: Option<u32> =
-                pool.run(call.arg(node).arg(micros(lease_ms)).arg(zone.0)).await?;
+            let epoch = if zone.instance().is_some() {
+                instances::acquire(pool, zone, &node, micros(lease_ms)).await?
+            } else {
+                let call = scripts::ACQUIRE.call(&[ZoneKeys::of(zone).state()]);
+                pool.run(call.arg(node).arg(micros(lease_ms))).await?
+            };
             Response::Acquired(epoch.map(Epoch))
         }
         Request::Renew { leases, lease_ms } => {
             Response::Renewed(renew(pool, leases, lease_ms).await?)
         }
         Request::Release(zone, epoch) => {
-            pool.run::<()>(scripts::RELEASE.call(&keys::zone(zone, 1)).arg(epoch.0)).await?;
+            if let Some(keys) = instances::keys_for_epoch(pool, &[zone]).await?.get(&zone) {
+                pool.run::<()>(scripts::RELEASE.call(&[keys.state()]).arg(epoch.0)).await?;
+            }
             Response::Done
         }
-        Request::Load(zone) => {
-            let call = scripts::LOAD.call(&keys::zone(zone, 2)).arg(zone.0).arg(RECIPE);
-            let (number, records) = pool.run(call.with_long_reply()).await?;
-            Response::Loaded(Snapshot { number, records: sorted(records) })
-        }
-        Request::Commit(writes) => Response::Committed(commit(pool, writes).await?),
+        Request::Load(zone) => Response::Loaded(records::load(pool, zone).await?),
+        Request::Commit(commit) => Response::Committed(records::commit(pool, commit).await?),
         Request::ReadCold(zone, names) => {
-            let names = scripts::packed(names.iter().map(String::as_bytes));
-            let call = scripts::READ_COLD.call(&keys::zone(zone, 3)).arg(names);
-            Response::Records(pool.run(call).await?)
+            Response::Records(records::read_cold(pool, zone, &names).await?)
         }
-        Request::ScanCold(zone) => {
-            Response::Cold(sorted(scan(pool, &keys::zone(zone, 3)[2]).await?))
-        }
+        Request::ScanCold(zone) => Response::Cold(records::scan_cold(pool, zone).await?),
         Request::ReadDue { zone, from, limit } => {
-            let call = scripts::READ_DUE.call(&[keys::due(zone)]).arg(from).arg(limit);
-            let entries: Vec<(String, f64)> = pool.run(call).await?;
-            Response::Due(entries.into_iter().map(|(name, tick)| (tick as u64, name)).collect())
+            Response::Due(records::read_due(pool, zone, from, limit).await?)
         }
         Request::Login { player, home, ticket, issued_us } => {
             let call = scripts::LOGIN.call(&keys::player(player)).arg(player.0);
@@ -88,12 +87,16 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         }
         Request::ScanDirectory => Response::Directory(directory(pool).await?),
         Request::ReadFence(zone) => {
-            let call = scripts::READ_FENCE.call(&keys::zone(zone, 1));
-            let (epoch, number): (Option<u32>, Option<u64>) = pool.run(call).await?;
+            let (epoch, number) = match instances::keys_of(pool, zone).await? {
+                Some(keys) => pool.run(scripts::READ_FENCE.call(&[keys.state()])).await?,
+                None => (None::<u32>, None::<u64>),
+            };
             Response::Fence(Epoch(epoch.unwrap_or(0)), number.unwrap_or(0))
         }
         Request::RaiseEpoch(zone, epoch) => {
-            pool.run::<()>(scripts::RAISE_EPOCH.call(&keys::zone(zone, 1)).arg(epoch.0)).await?;
+            if let Some(keys) = instances::keys_of(pool, zone).await? {
+                pool.run::<()>(scripts::RAISE_EPOCH.call(&[keys.state()]).arg(epoch.0)).await?;
+            }
             Response::Done
         }
         Request::RaiseSession(player, session) => {
@@ -102,27 +105,26 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             Response::Done
         }
         Request::ReplaceWorld { old, new, clock_us } => {
-            let call = scripts::REPLACE_WORLD.call(&keys::WORLD).arg(&old[..]).arg(&new[..]);
+            let call = scripts::REPLACE_WORLD.call(&keys::WORLD[..1]).arg(&old[..]).arg(&new[..]);
             Response::World(pool.run(call.arg(clock_us)).await?)
         }
-        Request::OpenInstance(name, recipe) => {
-            let call = scripts::OPEN_INSTANCE.call(&keys::WORLD).arg(name).arg(MAX_INSTANCES);
-            let call = call.arg(ZoneId::of_instance(0).0).arg(recipe.as_deref());
-            Response::Instance(pool.run::<Option<u32>>(call).await?.map(ZoneId))
+        Request::OpenInstance(name, recipe) => instances::open(pool, name, recipe).await?,
+        Request::FreeName(run, epoch, name) => {
+            instances::end(pool, run, epoch, "free", &name).await?
         }
-        Request::FreeName(zone, epoch, name) => close(pool, zone, epoch, name, false).await?,
-        Request::CloseInstance(zone, epoch, name) => close(pool, zone, epoch, name, true).await?,
-        Request::ReadInstances => {
-            let open: BTreeMap<u32, _> =
-                pool.query(redis::cmd("HGETALL").arg(keys::WORLD[2])).await?;
-            Response::Instances(open.into_iter().map(|(id, recipe)| (ZoneId(id), recipe)).collect())
+        Request::CloseInstance(run, epoch, name) => {
+            instances::end(pool, run, epoch, "close", &name).await?
         }
+        Request::RestInstance(run, epoch) => instances::end(pool, run, epoch, "rest", "").await?,
+        Request::WakeInstance(home) => instances::wake(pool, home).await?,
+        Request::ScanResting { cursor } => instances::scan_resting(pool, cursor).await?,
+        Request::ReadHomes => instances::read_homes(pool).await?,
+        Request::ReadInstances => instances::read_open(pool).await?,
         Request::RestoreInstance(zone, entry) => {
-            let call =
-                scripts::RESTORE_INSTANCE.call(&keys::WORLD).arg(zone.instance().unwrap_or(0));
-            let entry = entry.as_ref().map(|(name, recipe)| (zone.0, name, &recipe[..]));
-            pool.run::<()>(call.arg(entry)).await?;
-            Response::Done
+            instances::restore(pool, zone, Some(zone), entry).await?
+        }
+        Request::RestoreHome { home, run, name, recipe } => {
+            instances::restore(pool, home, run, Some((name, recipe))).await?
         }
         Request::Guarded(..) => Err(damaged("a request has two guards"))?,
         Request::ReadHistory => history::read(pool).await?,
@@ -134,16 +136,8 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
     })
 }
 
-async fn close(
-    pool: &GuardedPool<'_>,
-    zone: ZoneId,
-    epoch: Epoch,
-    name: String,
-    delete: bool,
-) -> Answer {
-    let call = scripts::CLOSE_INSTANCE.call(&keys::zone(zone, 3));
-    pool.run::<()>(call.arg(zone.0).arg(epoch.0).arg(name).arg(u8::from(delete))).await?;
-    Ok(Response::Done)
+fn node_list_call() -> ScriptCall {
+    scripts::NODE_LIST.call(&[keys::WORLD[0], keys::WORLD[1], keys::OPEN])
 }
 
 async fn node_list(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
@@ -163,46 +157,16 @@ async fn renew(
     leases: Vec<(ZoneId, Epoch)>,
     lease_ms: u32,
 ) -> Result<Vec<(ZoneId, Epoch)>> {
-    let renew = |&(zone, epoch): &(ZoneId, Epoch)| {
-        let call = scripts::RENEW.call(&keys::zone(zone, 1));
-        call.arg(epoch.0).arg(micros(lease_ms))
+    let zones: Vec<_> = leases.iter().map(|(zone, _)| *zone).collect();
+    let keys = instances::keys_for_epoch(pool, &zones).await?;
+    let renew = |(zone, epoch): &(ZoneId, Epoch)| {
+        Some(scripts::RENEW.call(&[keys.get(zone)?.state()]).arg(epoch.0).arg(micros(lease_ms)))
     };
-    let extended: Vec<bool> = pool.run_all(|| leases.iter().map(renew)).await?;
-    Ok(leases.into_iter().zip(extended).filter(|(_, kept)| !kept).map(|(lease, _)| lease).collect())
-}
-
-async fn commit(
-    pool: &GuardedPool<'_>,
-    Commit { zone, epoch, number, writes, due, .. }: Commit,
-) -> Result<CommitResult> {
-    let mut call = scripts::COMMIT.call(&[&keys::zone(zone, 3)[..3], &[keys::due(zone)]].concat());
-    call = call.arg(epoch.0).arg(number).arg(number.saturating_sub(1));
-    for tier in [Tier::Live, Tier::Cold] {
-        let (mut puts, mut deletes) = (Vec::<&[u8]>::new(), Vec::<&[u8]>::new());
-        for (_, name, value) in writes.iter().filter(|write| write.0 == tier) {
-            match value {
-                Some(value) => puts.extend([name.as_bytes(), value]),
-                None => deletes.push(name.as_bytes()),
-            }
-        }
-        call = call.arg(scripts::packed(puts)).arg(scripts::packed(deletes));
-    }
-    let (mut puts, mut deletes) = (Vec::new(), Vec::new());
-    for (name, tick) in due {
-        match tick {
-            Some(tick) => puts.extend([tick.min(MAX_DUE).to_string(), name]),
-            None => deletes.push(name),
-        }
-    }
-    for list in [puts, deletes] {
-        call = call.arg(scripts::packed(list.iter().map(String::as_bytes)));
-    }
-    match pool.run::<String>(call).await?.as_str() {
-        "stored" => Ok(CommitResult::Stored),
-        "fenced" => Ok(CommitResult::Fenced),
-        "gap" => Ok(CommitResult::Gap),
-        _ => Err(damaged("a commit got an unknown verdict")),
-    }
+    let extended: Vec<bool> = pool.run_all(|| leases.iter().filter_map(renew)).await?;
+    let mut extended = extended.into_iter();
+    let is_lost =
+        |(zone, _): &(ZoneId, Epoch)| !keys.contains_key(zone) || extended.next() != Some(true);
+    Ok(leases.into_iter().filter(is_lost).collect())
 }
 
 async fn admit(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
@@ -226,7 +190,7 @@ async fn directory(pool: &GuardedPool<'_>) -> Result<Vec<(PlayerId, Place)>> {
 }
 
 /// Reads a hash in steps. The map drops the repeats that `HSCAN` may give.
-async fn scan<K, V>(pool: &GuardedPool<'_>, key: &str) -> Result<BTreeMap<K, V>>
+pub(super) async fn scan<K, V>(pool: &GuardedPool<'_>, key: &str) -> Result<BTreeMap<K, V>>
 where
     K: FromRedisValue + Ord,
     V: FromRedisValue,

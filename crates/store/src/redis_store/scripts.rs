@@ -10,7 +10,15 @@ use std::sync::{LazyLock, OnceLock};
 use redis::{Cmd, ToRedisArgs};
 
 use super::RedisOptions;
-use crate::MAX_WRITERS;
+use crate::{MAX_INSTANCES, MAX_WRITERS, chain};
+
+/// The names that are replaced by numbers in each script's text.
+const CONSTANTS: [(&str, usize); 4] = [
+    ("MAX_WRITERS", MAX_WRITERS),
+    ("MAX_INSTANCES", MAX_INSTANCES),
+    ("MAX_DIFFS", chain::MAX_DIFFS),
+    ("MAX_RATIO", chain::MAX_RATIO),
+];
 
 /// A call with more bytes than this would hold up lease renewals on the shared connection.
 const BULKY_BYTES: usize = 1 << 20;
@@ -52,9 +60,10 @@ struct ScriptVariant {
 }
 
 macro_rules! scripts {
-    ($($name:ident: $file:literal, $needs:ident;)*) => {
-        $(pub(super) static $name: LazyLock<Script> =
-            LazyLock::new(|| Script::new(include_str!(concat!("lua/", $file)), Needs::$needs));)*
+    ($($name:ident: $($file:literal)+, $needs:ident;)*) => {
+        $(pub(super) static $name: LazyLock<Script> = LazyLock::new(|| {
+            Script::new(concat!($(include_str!(concat!("lua/", $file))),+), Needs::$needs)
+        });)*
         static ALL: &[&LazyLock<Script>] = &[$(&$name),*];
     };
 }
@@ -67,8 +76,8 @@ scripts! {
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
     LOAD: "load.lua", Replicas;
-    COMMIT: "commit.lua", ReplicasAndMemory;
-    READ_COLD: "read_cold.lua", Replicas;
+    COMMIT: "chain.lua" "commit.lua", ReplicasAndMemory;
+    READ_COLD: "chain.lua" "read_cold.lua", Replicas;
     READ_DUE: "read_due.lua", Replicas;
     LOGIN: "login.lua", ReplicasAndMemory;
     RESUME: "resume.lua", Replicas;
@@ -77,9 +86,16 @@ scripts! {
     RAISE_EPOCH: "raise_epoch.lua", ReplicasAndMemory;
     RAISE_SESSION: "raise_session.lua", ReplicasAndMemory;
     REPLACE_WORLD: "replace_world.lua", ReplicasAndMemory;
-    OPEN_INSTANCE: "open_instance.lua", ReplicasAndMemory;
-    CLOSE_INSTANCE: "close_instance.lua", Replicas;
-    RESTORE_INSTANCE: "restore_instance.lua", ReplicasAndMemory;
+    RAISE_FORMAT: "raise_format.lua", Replicas;
+    FIND_INSTANCES: "instance_lists.lua" "find_instances.lua", Replicas;
+    OPEN_INSTANCE: "instance_lists.lua" "open_instance.lua", ReplicasAndMemory;
+    WAKE_INSTANCE: "instance_lists.lua" "wake_instance.lua", ReplicasAndMemory;
+    RESTORE_INSTANCE: "instance_lists.lua" "restore_instance.lua", ReplicasAndMemory;
+    ACQUIRE_RUN: "start_run.lua" "acquire.lua", Replicas;
+    END_RUN: "end_run.lua", Replicas;
+    UNLIST_RUN: "instance_lists.lua" "unlist_run.lua", Replicas;
+    DELETE_INSTANCE: "delete_instance.lua", Replicas;
+    FORGET_CLOSED: "forget_closed.lua", Replicas;
     READ_HISTORY: "read_history.lua", Replicas;
     BEGIN_ERA: "begin_era.lua", Replicas;
     SET_HALT: "set_halt.lua", Replicas;
@@ -119,9 +135,10 @@ redis.call('DEL', KEYS[1])";
 
 /// Joins strings into one argument, which `unpacked` in the prelude splits again. Some hosted Redis
 /// services take only a few thousand arguments in a request.
-pub(super) fn packed<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+pub(super) fn packed(strings: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
     let mut list = Vec::new();
     for string in strings {
+        let string = string.as_ref();
         list.extend_from_slice(&(string.len() as u32).to_be_bytes());
         list.extend_from_slice(string);
     }
@@ -132,7 +149,10 @@ impl Script {
     fn new(body: &str, needs: Needs) -> Script {
         let flags = if needs == Needs::ReplicasAndMemory { "" } else { " flags=allow-oom" };
         let skip = if needs == Needs::MasterToTidy { SKIP_WRITES } else { "" };
-        let code = [include_str!("lua/prelude.lua"), body].concat();
+        let mut code = [include_str!("lua/prelude.lua"), body].concat();
+        for (name, value) in CONSTANTS {
+            code = code.replace(name, &value.to_string());
+        }
         let variant = |text: String| ScriptVariant {
             hash: redis::Script::new(&text).get_hash().into(),
             text,
@@ -149,8 +169,7 @@ impl Script {
     /// A guarded script always waits for replicas. Otherwise a failover could undo its serial,
     /// which would look like a lost write.
     fn behind_guard(&self) -> Script {
-        let record_write =
-            include_str!("lua/record_write.lua").replace("MAX_WRITERS", &MAX_WRITERS.to_string());
+        let record_write = include_str!("lua/record_write.lua");
         let guard = include_str!("lua/guard.lua");
         let body = format!("{guard}\nlocal function request()\n{}\nend\n{record_write}", self.body);
         Script::new(&body, self.needs.max(Needs::Replicas))

@@ -1,4 +1,4 @@
-//! The list of open instances.
+//! The lists of open and resting instances. An instance's own rows are kept under its home.
 
 use bytes::Bytes;
 use zoneweave::ZoneId;
@@ -6,68 +6,176 @@ use zoneweave::internal::{Epoch, ZoneIdExt};
 
 use super::{Result, Rules};
 use crate::table::*;
-use crate::{MAX_INSTANCES, Tier};
+use crate::{MAX_INSTANCES, RESTING_PAGE, Response, Tier, Wake};
 
 pub(crate) fn instances(table: &impl Table) -> Result<Vec<(ZoneId, Bytes)>> {
-    let entry = |(id, recipe): (Vec<u8>, Bytes)| {
+    by_zone(table.scan(INSTANCES)?)
+}
+
+pub(super) fn homes(table: &impl Table) -> Result<Vec<(ZoneId, ZoneId)>> {
+    let home = |(run, row)| Ok((run, decode_zone(row)?));
+    by_zone(table.scan(HOMES)?)?.into_iter().map(home).collect()
+}
+
+/// The cursor is the first home to list.
+pub(super) fn resting(table: &impl Table, cursor: u64) -> Result<Response> {
+    let from = u32::try_from(cursor).unwrap_or(u32::MAX).to_be_bytes();
+    let mut instances = by_zone(table.range(RESTING, &from, RESTING_PAGE + 1)?)?;
+    let next = instances.get(RESTING_PAGE).map(|(home, _)| home.0.into());
+    instances.truncate(RESTING_PAGE);
+    Ok(Response::Resting { instances, next })
+}
+
+fn by_zone(entries: Entries) -> Result<Vec<(ZoneId, Bytes)>> {
+    let entry = |(id, row): (Vec<u8>, Bytes)| {
         let id = id.try_into().map_err(|_| damaged("a zone id is not four bytes"))?;
-        Ok((ZoneId(u32::from_be_bytes(id)), recipe))
+        Ok((ZoneId(u32::from_be_bytes(id)), row))
     };
-    table.scan(INSTANCES)?.into_iter().map(entry).collect()
+    entries.into_iter().map(entry).collect()
+}
+
+fn decode_zone(row: Bytes) -> Result<ZoneId> {
+    decode_row(row).map(|([zone], _)| ZoneId(zone as u32))
+}
+
+fn name_key(name: &str) -> Vec<u8> {
+    [NAMES, name.as_bytes()].concat()
 }
 
 impl<T: Table> Rules<'_, T> {
+    fn read_zone(&self, key: &[u8]) -> Result<Option<ZoneId>> {
+        self.table.read(key)?.map(decode_zone).transpose()
+    }
+
+    /// The recipe of an open run, or of the resting instance with this home.
     pub(super) fn recipe(&self, zone: ZoneId) -> Result<Option<Bytes>> {
-        self.table.read(&zone_key(INSTANCES, zone))
+        match self.table.read(&zone_key(INSTANCES, zone))? {
+            None => self.table.read(&zone_key(RESTING, zone)),
+            open => Ok(open),
+        }
+    }
+
+    pub(super) fn is_open(&self, zone: ZoneId) -> Result<bool> {
+        Ok(self.table.read(&zone_key(INSTANCES, zone))?.is_some())
+    }
+
+    /// The id that a zone's rows are kept under, or `None` for a run that is over.
+    pub(super) fn home(&self, zone: ZoneId) -> Result<Option<ZoneId>> {
+        if zone.instance().is_none() {
+            return Ok(Some(zone));
+        }
+        let home = self.read_zone(&zone_key(HOMES, zone))?.unwrap_or(zone);
+        Ok(self.recipe(zone)?.map(|_| home))
     }
 
     pub(super) fn last_instance(&self) -> Result<u32> {
         Ok(self.table.read_row(LAST_INSTANCE)?.map_or(0, |([number], _)| number as u32))
     }
 
-    pub(super) fn open(&mut self, name: String, recipe: Option<Bytes>) -> Result<Option<ZoneId>> {
-        if let Some(([zone], _)) = self.table.read_row(&[NAMES, name.as_bytes()].concat())? {
-            return Ok(Some(ZoneId(zone as u32)));
-        }
+    fn open_run(&self, home: ZoneId) -> Result<Option<ZoneId>> {
+        let run = self.read_zone(&zone_key(RUNS, home))?.unwrap_or(home);
+        Ok((self.is_open(run)? && self.home(run)? == Some(home)).then_some(run))
+    }
+
+    /// The id for a new run, if there is room for one.
+    fn next_run(&self) -> Result<Option<ZoneId>> {
         let zone = ZoneId::of_instance(self.last_instance()?.saturating_add(1));
-        if recipe.is_none() || zone.0 == u32::MAX || instances(self.table)?.len() >= MAX_INSTANCES {
-            return Ok(None);
-        }
-        self.restore(zone, recipe.map(|recipe| (name, recipe)))?;
-        Ok(Some(zone))
+        Ok((zone < ZoneId::of_instance(u32::MAX) && instances(self.table)?.len() < MAX_INSTANCES)
+            .then_some(zone))
     }
 
-    pub(super) fn restore(&mut self, zone: ZoneId, entry: Option<(String, Bytes)>) -> Result<()> {
+    pub(super) fn open(&mut self, name: String, recipe: Option<Bytes>) -> Result<Option<ZoneId>> {
+        match (self.read_zone(&name_key(&name))?, recipe) {
+            (None, None) => Ok(None),
+            (Some(home), None) => self.open_run(home),
+            (Some(home), Some(_)) => self.wake(home).and_then(|_| self.open_run(home)),
+            (None, Some(recipe)) => {
+                let Some(zone) = self.next_run()? else { return Ok(None) };
+                self.restore(zone, Some(zone), &name, recipe)?;
+                Ok(Some(zone))
+            }
+        }
+    }
+
+    pub(super) fn wake(&mut self, home: ZoneId) -> Result<Wake> {
+        let Some(recipe) = self.table.read(&zone_key(RESTING, home))? else {
+            return Ok(self.open_run(home)?.map_or(Wake::Gone, Wake::Open));
+        };
+        let Some(run) = self.next_run()? else { return Ok(Wake::Full) };
+        self.table.write(zone_key(RESTING, home), None)?;
+        self.list(home, Some(run), recipe)?;
+        Ok(Wake::Open(run))
+    }
+
+    /// Marks all instance numbers up to this zone's as used.
+    pub(super) fn use_number(&mut self, zone: ZoneId) -> Result<()> {
         let last = self.last_instance()?.max(zone.instance().unwrap_or(0));
-        self.table.write_row(LAST_INSTANCE.to_vec(), &[last.into()], &[])?;
-        let Some((name, recipe)) = entry else { return Ok(()) };
-        self.table.write_row([NAMES, name.as_bytes()].concat(), &[zone.0.into()], &[])?;
-        self.table.write(zone_key(INSTANCES, zone), Some(recipe))
+        self.table.write_row(LAST_INSTANCE.to_vec(), &[last.into()], &[])
     }
 
-    /// Frees an instance's name, and returns whether the instance is open and `epoch` is its
-    /// highest.
-    pub(super) fn free_name(&mut self, zone: ZoneId, epoch: Epoch, name: &str) -> Result<bool> {
-        let (key, owned) =
-            ([NAMES, name.as_bytes()].concat(), self.fence(zone)?[0] == u64::from(epoch.0));
-        if owned
-            && self.table.read_row(&key)?.is_some_and(|([named], _)| named == u64::from(zone.0))
-        {
-            self.table.write(key, None)?;
+    pub(super) fn restore(
+        &mut self,
+        home: ZoneId,
+        run: Option<ZoneId>,
+        name: &str,
+        recipe: Bytes,
+    ) -> Result<()> {
+        self.table.write_row(name_key(name), &[home.0.into()], &[])?;
+        self.list(home, run, recipe)
+    }
+
+    /// Lists an instance as open, or as resting if it has no run.
+    fn list(&mut self, home: ZoneId, run: Option<ZoneId>, recipe: Bytes) -> Result<()> {
+        self.use_number(run.unwrap_or(home))?;
+        let Some(run) = run else { return self.table.write(zone_key(RESTING, home), Some(recipe)) };
+        if run != home {
+            self.table.write_row(zone_key(HOMES, run), &[home.0.into()], &[])?;
+            self.table.write_row(zone_key(RUNS, home), &[run.0.into()], &[])?;
         }
-        Ok(owned && self.recipe(zone)?.is_some())
+        self.table.write(zone_key(INSTANCES, run), Some(recipe))
     }
 
-    pub(super) fn close(&mut self, zone: ZoneId, epoch: Epoch, name: &str) -> Result<()> {
-        if !self.free_name(zone, epoch, name)? {
+    /// Takes a run off the list, with its lease.
+    fn unlist(&mut self, home: ZoneId, run: ZoneId) -> Result<()> {
+        let rows = [(INSTANCES, run), (HOMES, run), (RUNS, home), (LEASES, home)];
+        rows.into_iter().try_for_each(|(kind, zone)| self.table.write(zone_key(kind, zone), None))
+    }
+
+    /// The home of a run, if the run is open and `epoch` is its highest.
+    fn owned_home(&self, run: ZoneId, epoch: Epoch) -> Result<Option<ZoneId>> {
+        let owned = self.is_open(run)? && self.fence(run)?[0] == u64::from(epoch.0);
+        Ok(self.home(run)?.filter(|_| owned))
+    }
+
+    pub(super) fn free_name(&mut self, run: ZoneId, epoch: Epoch, name: &str) -> Result<()> {
+        let home = self.owned_home(run, epoch)?;
+        if home.is_some() && self.read_zone(&name_key(name))? == home {
+            self.table.write(name_key(name), None)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn rest(&mut self, run: ZoneId, epoch: Epoch) -> Result<()> {
+        let (Some(home), Some(recipe)) = (self.owned_home(run, epoch)?, self.recipe(run)?) else {
             return Ok(());
+        };
+        let [highest, number] = self.fence(run)?;
+        self.table.write_row(zone_key(FENCES, home), &[highest + 1, number], &[])?;
+        self.unlist(home, run)?;
+        self.list(home, None, recipe)
+    }
+
+    pub(super) fn close(&mut self, run: ZoneId, epoch: Epoch, name: &str) -> Result<()> {
+        let Some(home) = self.owned_home(run, epoch)? else { return Ok(()) };
+        self.free_name(run, epoch, name)?;
+        self.unlist(home, run)?;
+        let tiers = [Tier::Live, Tier::Cold].map(|tier| record_key(tier, home, &[]));
+        let others = [FENCES, DUE, DUE_TICKS].map(|kind| zone_key(kind, home));
+        for prefix in tiers.into_iter().chain(others) {
+            for (rest, _) in self.table.scan(&prefix)? {
+                self.table.write([&prefix[..], &rest].concat(), None)?;
+            }
         }
-        let mut keys = Vec::from([INSTANCES, FENCES, LEASES].map(|kind| zone_key(kind, zone)));
-        let tiers = [Tier::Live, Tier::Cold].map(|tier| record_key(tier, zone, ""));
-        for prefix in tiers.into_iter().chain([DUE, DUE_TICKS].map(|kind| zone_key(kind, zone))) {
-            let rows = self.table.scan(&prefix)?;
-            keys.extend(rows.iter().map(|(rest, _)| [&prefix[..], rest].concat()));
-        }
-        keys.into_iter().try_for_each(|key| self.table.write(key, None))
+        Ok(())
     }
 }

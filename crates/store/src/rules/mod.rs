@@ -7,6 +7,7 @@
 mod due;
 mod history;
 mod instances;
+mod records;
 
 use bytes::Bytes;
 use zoneweave::internal::Epoch;
@@ -14,16 +15,20 @@ use zoneweave::{PlayerId, ZoneId};
 
 pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
+use self::records::Records;
 use crate::table::*;
 use crate::{
     Admission, Answer, Commit, CommitResult, MAX_LEAD_US, NodeList, Place, RECIPE, Request,
-    Response, Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Tier,
+    Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Tier,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> Answer {
     let mut rules = Rules { table, now_us };
+    if request.needs_current_format() {
+        rules.raise_format()?;
+    }
     Ok(match request {
         Request::CreateWorld(world) => Response::World(Some(rules.create_world(world)?)),
         Request::ReadWorld => Response::World(rules.table.read(WORLD_RECORD)?),
@@ -38,26 +43,28 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
         }
         Request::Renew { leases, lease_ms } => Response::Renewed(rules.renew(leases, lease_ms)?),
         Request::Release(zone, epoch) => {
-            if rules.fence(zone)?[0] == u64::from(epoch.0) {
-                rules.table.write(zone_key(LEASES, zone), None)?;
+            if let Some(home) = rules.home(zone)?
+                && rules.fence(zone)?[0] == u64::from(epoch.0)
+            {
+                rules.table.write(zone_key(LEASES, home), None)?;
             }
             Response::Done
         }
-        Request::Load(zone) => {
-            let mut records = rules.records(Tier::Live, zone)?;
-            records.extend(rules.recipe(zone)?.map(|recipe| (RECIPE.into(), recipe)));
-            records.sort();
-            Response::Loaded(Snapshot { number: rules.fence(zone)?[1], records })
-        }
+        Request::Load(zone) => Response::Loaded(rules.load(zone)?),
         Request::Commit(commit) => Response::Committed(rules.commit(commit)?),
         Request::ReadCold(zone, names) => {
-            let read = |name: &String| rules.table.read(&record_key(Tier::Cold, zone, name));
+            let cold = rules.home(zone)?.map(|home| Records(Tier::Cold, home));
+            let read = |name: &String| cold.map_or(Ok(None), |cold| cold.read(rules.table, name));
             Response::Records(names.iter().map(read).collect::<Result<_>>()?)
         }
-        Request::ScanCold(zone) => Response::Cold(rules.records(Tier::Cold, zone)?),
-        Request::ReadDue { zone, from, limit } => {
-            Response::Due(due::read(rules.table, zone, from, limit)?)
-        }
+        Request::ScanCold(zone) => Response::Cold(match rules.home(zone)? {
+            Some(home) => Records(Tier::Cold, home).all(rules.table)?,
+            None => Vec::new(),
+        }),
+        Request::ReadDue { zone, from, limit } => Response::Due(match rules.home(zone)? {
+            Some(home) => due::read(rules.table, home, from, limit)?,
+            None => Vec::new(),
+        }),
         Request::Login { player, home, ticket, issued_us } => {
             Response::Admitted(rules.login(player, home, ticket, issued_us)?)
         }
@@ -76,9 +83,11 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             Response::Fence(Epoch(epoch), number)
         }
         Request::RaiseEpoch(zone, epoch) => {
-            let [highest, number] = rules.fence(zone)?;
-            let fence = [highest.max(epoch.0.into()), number];
-            rules.table.write_row(zone_key(FENCES, zone), &fence, &[])?;
+            if let Some(home) = rules.home(zone)? {
+                let [highest, number] = rules.fence(zone)?;
+                let fence = [highest.max(epoch.0.into()), number];
+                rules.table.write_row(zone_key(FENCES, home), &fence, &[])?;
+            }
             Response::Done
         }
         Request::RaiseSession(player, session) => {
@@ -105,8 +114,22 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             Response::Done
         }
         Request::ReadInstances => Response::Instances(instances(rules.table)?),
+        Request::RestInstance(zone, epoch) => {
+            rules.rest(zone, epoch)?;
+            Response::Done
+        }
+        Request::WakeInstance(home) => Response::Woken(rules.wake(home)?),
+        Request::ScanResting { cursor } => instances::resting(rules.table, cursor)?,
+        Request::ReadHomes => Response::Homes(instances::homes(rules.table)?),
         Request::RestoreInstance(zone, entry) => {
-            rules.restore(zone, entry)?;
+            match entry {
+                Some((name, recipe)) => rules.restore(zone, Some(zone), &name, recipe)?,
+                None => rules.use_number(zone)?,
+            }
+            Response::Done
+        }
+        Request::RestoreHome { home, run, name, recipe } => {
+            rules.restore(home, run, &name, recipe)?;
             Response::Done
         }
         Request::Guarded(guard, request) => match pass(rules.table, &guard)? {
@@ -130,6 +153,15 @@ struct Rules<'a, T> {
 }
 
 impl<T: Table> Rules<'_, T> {
+    /// A store with a higher mark was refused when it was opened, so any other mark is lower.
+    fn raise_format(&mut self) -> Result<()> {
+        let current = Bytes::from(STORE_FORMAT.to_string());
+        if self.table.read(FORMAT)?.is_some_and(|mark| mark != current) {
+            self.table.write(FORMAT.to_vec(), Some(current))?;
+        }
+        Ok(())
+    }
+
     fn create_world(&mut self, world: Bytes) -> Result<Bytes> {
         if let Some(winner) = self.table.read(WORLD_RECORD)? {
             return Ok(winner);
@@ -175,14 +207,14 @@ impl<T: Table> Rules<'_, T> {
 
     /// A zone's highest epoch and last commit number.
     fn fence(&self, zone: ZoneId) -> Result<[u64; 2]> {
-        Ok(self.table.read_row(&zone_key(FENCES, zone))?.map_or([0, 0], |(fence, _)| fence))
+        let Some(home) = self.home(zone)? else { return Ok([0, 0]) };
+        Ok(self.table.read_row(&zone_key(FENCES, home))?.map_or([0, 0], |(fence, _)| fence))
     }
 
     fn acquire(&mut self, zone: ZoneId, node: &str, lease_ms: u32) -> Result<Option<Epoch>> {
-        if zone.instance().is_some() && self.recipe(zone)?.is_none() {
-            return Ok(None);
-        }
-        let key = zone_key(LEASES, zone);
+        let may_run = zone.instance().is_none() || self.is_open(zone)?;
+        let Some(home) = self.home(zone)?.filter(|_| may_run) else { return Ok(None) };
+        let key = zone_key(LEASES, home);
         if let Some(lease) = self.table.read_row(&key)?
             && lease.1 != node.as_bytes()
             && self.is_unexpired(&key, &lease)?
@@ -192,7 +224,7 @@ impl<T: Table> Rules<'_, T> {
         let [highest, number] = self.fence(zone)?;
         let epoch = u32::try_from(highest.saturating_add(1))
             .map_err(|_| damaged("a zone has used every epoch"))?;
-        self.table.write_row(zone_key(FENCES, zone), &[epoch.into(), number], &[])?;
+        self.table.write_row(zone_key(FENCES, home), &[epoch.into(), number], &[])?;
         self.table.write_row(key, &[self.now_us, micros(lease_ms)], node.as_bytes())?;
         Ok(Some(Epoch(epoch)))
     }
@@ -204,9 +236,12 @@ impl<T: Table> Rules<'_, T> {
     ) -> Result<Vec<(ZoneId, Epoch)>> {
         let mut lost = Vec::new();
         for (zone, epoch) in leases {
-            let key = zone_key(LEASES, zone);
+            let home = self.home(zone)?;
+            let key = zone_key(LEASES, home.unwrap_or(zone));
             match self.table.read_row::<2>(&key)? {
-                Some((_, holder)) if self.fence(zone)?[0] == u64::from(epoch.0) => {
+                Some((_, holder))
+                    if home.is_some() && self.fence(zone)?[0] == u64::from(epoch.0) =>
+                {
                     self.table.write_row(key, &[self.now_us, micros(lease_ms)], &holder)?;
                 }
                 _ => lost.push((zone, epoch)),
@@ -215,8 +250,17 @@ impl<T: Table> Rules<'_, T> {
         Ok(lost)
     }
 
+    fn load(&self, zone: ZoneId) -> Result<Snapshot> {
+        let Some(home) = self.home(zone)? else { return Ok(Snapshot::default()) };
+        let mut records = Records(Tier::Live, home).all(self.table)?;
+        records.extend(self.recipe(zone)?.map(|recipe| (RECIPE.into(), recipe)));
+        records.sort();
+        Ok(Snapshot { number: self.fence(zone)?[1], records, home: zone.instance().map(|_| home) })
+    }
+
     fn commit(&mut self, commit: Commit) -> Result<CommitResult> {
-        let Commit { zone, epoch, number, writes, due, .. } = commit;
+        let Commit { zone, epoch, number, writes, due, previous } = commit;
+        let Some(home) = self.home(zone)? else { return Ok(CommitResult::Fenced) };
         let [highest, last] = self.fence(zone)?;
         if highest == 0 || highest != u64::from(epoch.0) {
             return Ok(CommitResult::Fenced);
@@ -228,18 +272,14 @@ impl<T: Table> Rules<'_, T> {
             return Ok(CommitResult::Gap);
         }
         for (tier, name, value) in writes {
-            self.table.write(record_key(tier, zone, &name), value)?;
+            let key = (tier, name);
+            Records(tier, home).write(self.table, &key.1, value, previous.get(&key))?;
         }
         for (name, tick) in due {
-            due::set(self.table, zone, &name, tick)?;
+            due::set(self.table, home, &name, tick)?;
         }
-        self.table.write_row(zone_key(FENCES, zone), &[highest, number], &[])?;
+        self.table.write_row(zone_key(FENCES, home), &[highest, number], &[])?;
         Ok(CommitResult::Stored)
-    }
-
-    fn records(&self, tier: Tier, zone: ZoneId) -> Result<Vec<(String, Bytes)>> {
-        let records = self.table.scan(&record_key(tier, zone, ""))?;
-        records.into_iter().map(|(name, value)| Ok((decode_name(name)?, value))).collect()
     }
 
     fn login(

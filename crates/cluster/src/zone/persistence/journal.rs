@@ -228,5 +228,5 @@ impl Journal {
 /// Whether a record is written again whenever something in memory changes. Other records are written
 /// once, or belong to entities that have left memory.
 fn is_rewritten_often(key: Key) -> bool {
-    !matches!(key, Key::Resting(_) | Key::Quarantined(_) | Key::DeadLetter(..) | Key::Outgoing(..))
+    matches!(key, Key::Entity(_) | Key::Named(_) | Key::Waiting)
 }

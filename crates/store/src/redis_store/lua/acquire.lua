@@ -1,6 +1,4 @@
--- KEYS: zone. ARGV: node, lease_us, the zone. Returns the new epoch, or nil.
--- KEYS[5] is given only for an instance, and lists the open instances.
-if KEYS[5] and redis.call('HEXISTS', KEYS[5], ARGV[3]) == 0 then return false end
+-- KEYS: zone. ARGV: node, lease_us. Returns the new epoch, or nil.
 local now = wall_us()
 local holder, since, lease = unpack(redis.call('HMGET', KEYS[1], 'holder', 'since_us', 'lease_us'))
 if holder and holder ~= ARGV[1] then

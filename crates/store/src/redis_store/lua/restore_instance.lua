@@ -1,8 +1,7 @@
--- KEYS: world, reports, instances, names. ARGV: number, and perhaps the zone, name and recipe.
-if below(redis.call('HGET', KEYS[1], 'last_instance') or '0', ARGV[1]) then
-  redis.call('HSET', KEYS[1], 'last_instance', ARGV[1])
-end
-if ARGV[2] then
-  redis.call('HSET', KEYS[3], ARGV[2], ARGV[4])
-  redis.call('HSET', KEYS[4], ARGV[3], ARGV[2])
+-- ARGV: a home, and perhaps a name, a recipe and then the open run.
+local home, name, recipe, run = unpack(ARGV)
+use_number(home)
+if name then
+  redis.call('HSET', names, name, home)
+  if run then list_run(home, run, recipe) else redis.call('HSET', resting, home, recipe) end
 end

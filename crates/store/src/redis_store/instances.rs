@@ -1,0 +1,247 @@
+//! Instances on Redis. The world's slot lists them, and each has its own keys in another slot, so no
+//! script can change both.
+//!
+//! An instance opens when it is listed, and its first lease makes its keys. A run ends in steps:
+//!
+//! 1. Its own state is marked with how it ends, and its epoch is raised. Nothing can lease or write
+//!    the run after that.
+//! 2. It is taken off the list. If it closes, it is noted as closed.
+//! 3. If it closes, its keys are deleted, and then the note.
+//!
+//! Each step can be repeated. After a crash between 1 and 2, the next request for the lease does the
+//! rest. After a crash between 2 and 3, the end of another run does. A listed instance always has
+//! all its records.
+//!
+//! A late request for a lease must not make the keys of a deleted instance again. So it reads how
+//! many instances have been deleted from the slot, then sees that the instance is listed, and makes
+//! the keys only if the count is still the same.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use redis::Value;
+use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, ZoneIdExt};
+
+use super::connection::read;
+use super::history::GuardedPool;
+use super::keys::{self, ZoneKeys};
+use super::pool::lock;
+use super::scripts::{self, Script, ScriptCall};
+use crate::table::damaged;
+use crate::{Answer, MAX_INSTANCES, RESTING_PAGE, Response, StoreError, Wake};
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+/// How often a first lease is tried, while other instances are being deleted from its slot.
+const LEASE_TRIES: usize = 5;
+
+/// An instance that is open or resting.
+pub(super) struct Listed {
+    pub home: ZoneId,
+    pub keys: ZoneKeys,
+    /// Given only if it was asked for.
+    pub recipe: Option<Bytes>,
+    is_open: bool,
+}
+
+/// The keys of the instances that were last looked up, so that commits and renewals need not read
+/// the world's slot. An entry for a run that is over is harmless, since that run's epoch is stale.
+#[derive(Default)]
+pub(super) struct KnownKeys(Mutex<BTreeMap<ZoneId, ZoneKeys>>);
+
+impl KnownKeys {
+    fn note(&self, zone: ZoneId, keys: Option<&ZoneKeys>) {
+        let mut known = lock(&self.0);
+        match keys {
+            Some(keys) => known.insert(zone, keys.clone()),
+            None => known.remove(&zone),
+        };
+        if known.len() > 4 * MAX_INSTANCES {
+            known.pop_first();
+        }
+    }
+}
+
+fn on_lists(script: &'static Script) -> ScriptCall {
+    script
+        .call(&keys::INSTANCE_LISTS)
+        .arg(ZoneId::of_instance(0).0)
+        .arg(ZoneId::of_instance(u32::MAX).0)
+}
+
+async fn find_all(
+    pool: &GuardedPool<'_>,
+    zones: &[ZoneId],
+    with_recipes: bool,
+) -> Result<Vec<Option<Listed>>> {
+    type Reply = (Option<u32>, Vec<Option<(u32, bool, Option<Bytes>)>>);
+    let ids = scripts::packed(zones.iter().map(|zone| zone.0.to_string()));
+    let call = || on_lists(&scripts::FIND_INSTANCES).arg(&ids).arg(u8::from(with_recipes));
+    let mut reply: Reply = pool.run_unguarded(call()).await?;
+    // No other script follows for a run that is not open, so the guard is checked here.
+    if pool.has_guard() && reply.1.iter().any(|found| !matches!(found, Some((_, true, _)))) {
+        reply = pool.run(call()).await?;
+    }
+    let (first_spread, found) = reply;
+    let list = |(zone, found): (&ZoneId, Option<_>)| {
+        let listed = found.map(|(home, is_open, recipe)| {
+            let home = ZoneId(home);
+            Listed { home, keys: ZoneKeys::of_instance(home, first_spread), recipe, is_open }
+        });
+        pool.known_keys().note(*zone, listed.as_ref().map(|listed| &listed.keys));
+        listed
+    };
+    Ok(zones.iter().zip(found).map(list).collect())
+}
+
+/// Looks up an open run, or a resting instance by its home.
+pub(super) async fn find(
+    pool: &GuardedPool<'_>,
+    zone: ZoneId,
+    with_recipe: bool,
+) -> Result<Option<Listed>> {
+    Ok(find_all(pool, &[zone], with_recipe).await?.pop().flatten())
+}
+
+async fn find_open(pool: &GuardedPool<'_>, run: ZoneId) -> Result<Option<ZoneKeys>> {
+    Ok(find(pool, run, false).await?.filter(|listed| listed.is_open).map(|listed| listed.keys))
+}
+
+/// The keys of any zone, or `None` for a run that is over.
+pub(super) async fn keys_of(pool: &GuardedPool<'_>, zone: ZoneId) -> Result<Option<ZoneKeys>> {
+    if zone.instance().is_none() {
+        return Ok(Some(ZoneKeys::of(zone)));
+    }
+    Ok(find(pool, zone, false).await?.map(|listed| listed.keys))
+}
+
+/// As [`keys_of`], but it may give the keys of a run that is over. So it is only for scripts that
+/// check an epoch.
+pub(super) async fn keys_for_epoch(
+    pool: &GuardedPool<'_>,
+    zones: &[ZoneId],
+) -> Result<BTreeMap<ZoneId, ZoneKeys>> {
+    let (mut all, mut unknown) = (BTreeMap::new(), Vec::new());
+    for &zone in zones {
+        let keys = match zone.instance() {
+            Some(_) => lock(&pool.known_keys().0).get(&zone).cloned(),
+            None => Some(ZoneKeys::of(zone)),
+        };
+        match keys {
+            Some(keys) => _ = all.insert(zone, keys),
+            None => unknown.push(zone),
+        }
+    }
+    if !unknown.is_empty() {
+        let found = unknown.iter().zip(find_all(pool, &unknown, false).await?);
+        all.extend(found.filter_map(|(zone, listed)| Some((*zone, listed?.keys))));
+    }
+    Ok(all)
+}
+
+pub(super) async fn acquire(
+    pool: &GuardedPool<'_>,
+    run: ZoneId,
+    node: &str,
+    lease_us: u64,
+) -> Result<Option<u32>> {
+    let unreadable = |_| damaged("a request for a lease got an unknown answer");
+    let mut deletions = String::new();
+    for _ in 0..LEASE_TRIES {
+        let Some(keys) = find_open(pool, run).await? else { return Ok(None) };
+        let call = scripts::ACQUIRE_RUN.call(&[keys.state(), keys.deletions()]);
+        let reply = pool.run(call.arg(node).arg(lease_us).arg(run.0).arg(&deletions)).await?;
+        if !matches!(reply, Value::Array(_)) {
+            return read(reply).map_err(unreadable);
+        }
+        match read::<(String, String)>(reply).map_err(unreadable)? {
+            (verdict, count) if verdict == "unmade" => deletions = count,
+            (ending, name) => return unlist(pool, run, &ending, &name).await.map(|()| None),
+        }
+    }
+    Err(StoreError::Unavailable("many instances are closing at once".into()))
+}
+
+/// Ends a run, or only frees its name. `ending` is as `end_run.lua` takes it.
+pub(super) async fn end(
+    pool: &GuardedPool<'_>,
+    run: ZoneId,
+    epoch: Epoch,
+    ending: &str,
+    name: &str,
+) -> Answer {
+    let todo: Option<(String, String)> = match find_open(pool, run).await? {
+        Some(keys) => {
+            let call = scripts::END_RUN.call(&[keys.state()]).arg(run.0).arg(epoch.0);
+            pool.run(call.arg(name).arg(ending)).await?
+        }
+        // A repeat finds the run unlisted, but may still have keys to delete.
+        None => Some((ending.into(), name.into())),
+    };
+    if let Some((ending, name)) = todo {
+        unlist(pool, run, &ending, &name).await?;
+    }
+    Ok(Response::Done)
+}
+
+async fn unlist(pool: &GuardedPool<'_>, run: ZoneId, ending: &str, name: &str) -> Result<()> {
+    let call = on_lists(&scripts::UNLIST_RUN).arg(run.0).arg(ending).arg(name);
+    let (first_spread, closed): (_, BTreeMap<u32, u32>) = pool.run(call).await?;
+    pool.known_keys().note(run, None);
+    for (run, home) in closed {
+        let keys = ZoneKeys::of_instance(ZoneId(home), first_spread);
+        let all = [keys.all(), vec![keys.deletions()]].concat();
+        pool.run::<()>(scripts::DELETE_INSTANCE.call(&all)).await?;
+        pool.run::<()>(scripts::FORGET_CLOSED.call(&[keys::CLOSED]).arg(run)).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn open(pool: &GuardedPool<'_>, name: String, recipe: Option<Bytes>) -> Answer {
+    let call = on_lists(&scripts::OPEN_INSTANCE).arg(name).arg(recipe.as_deref());
+    Ok(Response::Instance(pool.run::<Option<u32>>(call).await?.map(ZoneId)))
+}
+
+pub(super) async fn wake(pool: &GuardedPool<'_>, home: ZoneId) -> Answer {
+    let call = on_lists(&scripts::WAKE_INSTANCE).arg(home.0);
+    Ok(Response::Woken(match pool.run::<(Option<u32>, bool)>(call).await? {
+        (Some(run), _) => Wake::Open(ZoneId(run)),
+        (None, true) => Wake::Full,
+        (None, false) => Wake::Gone,
+    }))
+}
+
+/// `entry` is the instance's name and recipe.
+pub(super) async fn restore(
+    pool: &GuardedPool<'_>,
+    home: ZoneId,
+    run: Option<ZoneId>,
+    entry: Option<(String, Bytes)>,
+) -> Answer {
+    let mut call = on_lists(&scripts::RESTORE_INSTANCE).arg(home.0);
+    if let Some((name, recipe)) = entry {
+        call = call.arg(name).arg(&recipe[..]).arg(run.map(|run| run.0));
+    }
+    pool.run::<()>(call).await?;
+    Ok(Response::Done)
+}
+
+pub(super) async fn read_open(pool: &GuardedPool<'_>) -> Answer {
+    let open: BTreeMap<u32, _> = pool.query(redis::cmd("HGETALL").arg(keys::OPEN)).await?;
+    Ok(Response::Instances(open.into_iter().map(|(run, recipe)| (ZoneId(run), recipe)).collect()))
+}
+
+pub(super) async fn read_homes(pool: &GuardedPool<'_>) -> Answer {
+    let homes: BTreeMap<u32, u32> = pool.query(redis::cmd("HGETALL").arg(keys::HOMES)).await?;
+    Ok(Response::Homes(homes.into_iter().map(|(run, home)| (ZoneId(run), ZoneId(home))).collect()))
+}
+
+pub(super) async fn scan_resting(pool: &GuardedPool<'_>, cursor: u64) -> Answer {
+    let mut step = redis::cmd("HSCAN");
+    step.arg(keys::RESTING).arg(cursor).arg("COUNT").arg(RESTING_PAGE);
+    let (next, page): (u64, BTreeMap<u32, Bytes>) = pool.query(&step).await?;
+    let instances = page.into_iter().map(|(home, recipe)| (ZoneId(home), recipe)).collect();
+    Ok(Response::Resting { instances, next: (next != 0).then_some(next) })
+}
