@@ -6,7 +6,7 @@ use zoneweave_store::Place;
 
 /// Every zone's records and the directory, as of one instant.
 pub struct StoreDump {
-    /// The zones of the grid, and then the open instances.
+    /// The zones of the grid, then the open instances, and then the partitions.
     pub zones: Vec<ZoneDump>,
     /// Where each player is said to be.
     pub directory: Vec<(PlayerId, Place)>,

@@ -21,6 +21,9 @@ pub trait AnyGame: Any {
     /// Which saves this build can read.
     fn save_rank(&self) -> SaveRank;
 
+    /// The game's `NAMED_KINDS`.
+    fn named_kinds(&self) -> &'static [&'static str];
+
     /// Loads a zone from its last commit.
     fn load_zone(
         &self,

@@ -69,6 +69,17 @@ pub trait ClusterInternals: Sized {
         collection_sizes(self.sim())
     }
 
+    /// How many named entities are awake.
+    fn named_awake(&self) -> usize {
+        self.sim().processes.named_awake()
+    }
+
+    /// The bytes of keys and records in all commits that the zones have sent. A large record counts
+    /// whole, though the store may write only its difference.
+    fn commit_bytes(&self) -> u64 {
+        self.sim().env.store.commit_bytes()
+    }
+
     /// Whether a process would pass its readiness check.
     fn is_ready(&self, process: ProcessId) -> bool {
         match self.sim().processes.role(process) {
@@ -98,7 +109,14 @@ pub trait ClusterInternals: Sized {
     /// Starts a node that gives the address of another process, live or dead, as its own.
     fn add_node_advertising(&mut self, other: ProcessId) -> ProcessId {
         let sim = self.sim_mut();
-        sim.processes.add_node(&mut sim.env, Some(other))
+        let named_kinds = sim.env.game.named_kinds();
+        sim.processes.add_node(&mut sim.env, Some(other), named_kinds)
+    }
+
+    /// Starts a node that is placed as one whose build has no named kinds. Its zones run the same game.
+    fn add_node_without_kinds(&mut self) -> ProcessId {
+        let sim = self.sim_mut();
+        sim.processes.add_node(&mut sim.env, None, &[])
     }
 
     /// Keeps one process from having a stream to a node for a while, as a firewall does. A stream that

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Rng, Tick, WorldInfo, ZoneId};
-use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::ZoneDump;
-use zoneweave_store::{Answer, MemoryStore, Request, Response, StoreError};
+use zoneweave_cluster::{Partitions, WorldSpec};
+use zoneweave_store::{Answer, Commit, MemoryStore, Request, Response, StoreError};
 
 use crate::network::Network;
 use crate::queue::{EventQueue, ProcessEvent, SimEvent, StoreCall};
@@ -50,8 +50,13 @@ pub struct SavedWorld {
 
 impl SavedWorld {
     /// A new world, whose clock has already reached `first_tick`.
-    pub fn create(game: &str, info: WorldInfo, first_tick: Tick) -> SavedWorld {
-        let spec = new_world_spec(game, info);
+    pub fn create(
+        game: &str,
+        info: WorldInfo,
+        partitions: Partitions,
+        first_tick: Tick,
+    ) -> SavedWorld {
+        let spec = WorldSpec { partitions, ..new_world_spec(game, info) };
         let (mut memory, made_us) = (MemoryStore::default(), MADE_UNIX_MS * MS);
         memory.apply(made_us, Request::CreateWorld(spec.encode())).expect("an empty store");
         SavedWorld { memory, clock_us: made_us + info.due_us(first_tick), spec }
@@ -87,6 +92,14 @@ fn answer_call(queue: &mut EventQueue, call: StoreCall, delay_us: u64, answer: A
     queue.after(delay_us, SimEvent::Process(call.process, answer));
 }
 
+fn written_bytes(commit: &Commit) -> usize {
+    let records = commit
+        .writes
+        .iter()
+        .map(|(_, key, record)| key.len() + record.as_ref().map_or(0, |record| record.len()));
+    records.chain(commit.due.iter().map(|(key, _)| key.len() + size_of::<u64>())).sum()
+}
+
 /// What must be read from a request before its guard wraps it.
 pub struct RequestInfo {
     /// The zone, if the request is a commit.
@@ -103,6 +116,7 @@ pub struct SimulatedStore {
     hook: Option<Hook>,
     lag: Option<Lag>,
     commits_requested: u64,
+    commit_bytes: u64,
     /// Commits that timed out. Each arrives at the worst time: just after its zone is next loaded.
     late_commits: BTreeMap<ZoneId, Request>,
 }
@@ -117,6 +131,7 @@ impl SimulatedStore {
             hook: None,
             lag: None,
             commits_requested: 0,
+            commit_bytes: 0,
             late_commits: BTreeMap::new(),
         };
         (store, spec)
@@ -133,6 +148,10 @@ impl SimulatedStore {
 
     pub fn commits_requested(&self) -> u64 {
         self.commits_requested
+    }
+
+    pub fn commit_bytes(&self) -> u64 {
+        self.commit_bytes
     }
 
     pub fn step_clock(&mut self, step_us: i64) {
@@ -207,7 +226,10 @@ impl SimulatedStore {
     /// Notes a request that a process is about to guard and [`send`](SimulatedStore::send).
     pub fn note_request(&mut self, request: &Request) -> RequestInfo {
         let commit_of = match request {
-            Request::Commit(commit) => Some(commit.zone),
+            Request::Commit(commit) => {
+                self.commit_bytes += written_bytes(commit) as u64;
+                Some(commit.zone)
+            }
             _ => None,
         };
         self.commits_requested += u64::from(commit_of.is_some());

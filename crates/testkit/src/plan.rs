@@ -16,6 +16,7 @@ pub struct Plan {
     pub(crate) zones: (u32, u32),
     pub(crate) zone_size_m: u32,
     pub(crate) tick_rate_hz: u32,
+    pub(crate) partitions: u32,
     pub(crate) nodes: usize,
     pub(crate) gateways: usize,
     pub(crate) link: String,
@@ -36,6 +37,7 @@ impl Default for Plan {
             zones: (1, 1),
             zone_size_m: 256,
             tick_rate_hz: 30,
+            partitions: 4,
             nodes: 1,
             gateways: 1,
             link: "rtt=20ms".into(),
@@ -75,6 +77,12 @@ impl Plan {
     /// Ticks a second.
     pub fn tick_rate(self, hz: u32) -> Plan {
         Plan { tick_rate_hz: hz, ..self }
+    }
+
+    /// How many partitions the named entities are spread over, from 1 to 1,024. It is 4 unless set. They
+    /// run only if the game has [`NAMED_KINDS`](zoneweave::Game::NAMED_KINDS).
+    pub fn partitions(self, partitions: u32) -> Plan {
+        Plan { partitions, ..self }
     }
 
     /// How many nodes run the zones.

@@ -120,8 +120,8 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
             router: Router::new(metrics.clone()),
             metrics,
         });
-        let (layout, rank) = (spec.info.layout(), SaveRank::of::<G>());
-        let mut node = Node::new(name.clone(), advertise.clone(), layout, rank, &tuning);
+        let (rank, kinds) = (SaveRank::of::<G>(), G::NAMED_KINDS);
+        let mut node = Node::new(name.clone(), advertise.clone(), &spec, rank, kinds, &tuning);
         if let Some(last) = &last {
             node.succeed(last, now_us());
         }

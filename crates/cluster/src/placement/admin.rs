@@ -50,6 +50,9 @@ impl Node {
         if self.unreachable().is_some() {
             return unfit("the node is unreachable; `status` says why");
         }
+        if !self.can_run(zone) {
+            return unfit("the node's build has no NAMED_KINDS, so it runs no partition");
+        }
         self.limits.pin(now_us, zone);
         let lease = self.leases.get(zone);
         // The move is done only once the node list shows it. By then the caller's next query finds

@@ -2,6 +2,7 @@
 //! reports and carries out its own part, so there is no leader. If two nodes' plans differ, the
 //! lease decides.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::ZoneId;
@@ -29,10 +30,19 @@ pub struct Move<'a> {
 struct NodeLoad<'a> {
     name: &'a str,
     movable: Vec<MovableZone>,
+    /// How many other zones, and how many partitions, balancing has moved to it.
+    gained: [usize; 2],
     pinned: usize,
     load_us: u64,
-    /// Whether the node's build can read the saves of every other node's.
-    newest: bool,
+    build: BuildRank,
+}
+
+/// Orders builds from old to new. A release may add a kind and change no save, and an older build would
+/// return the letters for that kind.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct BuildRank {
+    saves: SaveRank,
+    named_kinds: u32,
 }
 
 struct MovableZone {
@@ -49,7 +59,7 @@ struct UnplacedZone<'a> {
 }
 
 impl<'a> NodeLoad<'a> {
-    fn of(name: &'a str, report: &NodeReport, newest: bool) -> NodeLoad<'a> {
+    fn of(name: &'a str, report: &NodeReport) -> NodeLoad<'a> {
         let movable = report.zones.iter().filter(|zone| !zone.pinned && !is_held_up(zone));
         let movable = movable.map(|zone| MovableZone {
             zone: ZoneId(zone.zone),
@@ -59,10 +69,17 @@ impl<'a> NodeLoad<'a> {
         NodeLoad {
             name,
             movable: movable.collect(),
+            gained: [0; 2],
             pinned: report.zones.iter().filter(|zone| zone.pinned).count(),
             load_us: report.zones.iter().map(load_us).sum(),
-            newest,
+            build: BuildRank { saves: save_rank(report), named_kinds: report.named_kinds },
         }
+    }
+
+    /// How many other zones, and how many partitions, it has. Those that cannot move are left out.
+    fn counts(&self) -> [usize; 2] {
+        let partitions = self.movable.iter().filter(|zone| zone.zone.partition().is_some()).count();
+        [self.movable.len() - partitions + self.gained[0], partitions + self.gained[1]]
     }
 }
 
@@ -73,6 +90,11 @@ fn load_us(zone: &ZoneReport) -> u64 {
 /// The newest saves that a node's build can read.
 pub fn save_rank(node: &NodeReport) -> SaveRank {
     SaveRank { version: node.save_version, size: node.save_size }
+}
+
+/// Whether a build with so many named kinds can run a zone.
+pub fn can_run(named_kinds: u32, zone: ZoneId) -> bool {
+    named_kinds > 0 || zone.partition().is_none()
 }
 
 /// Whether a zone is starting or changing nodes, and can be expected to be done soon. Instances do
@@ -91,26 +113,23 @@ pub fn is_held_up(zone: &ZoneReport) -> bool {
 /// While builds differ, zones go only to nodes of the newest, since an older one could not load
 /// them. Balancing waits while any zone is in motion. A `neglected` zone may be one that no node
 /// can load, so it adds no load and does not delay balancing. Nor does a zone that is slow to leave
-/// a draining node.
+/// a draining node. A partition that no node [can run](can_run) gets no move.
 pub fn plan(
     all: impl Iterator<Item = ZoneId>,
     nodes: &BTreeMap<String, NodeReport>,
     neglected: impl Fn(ZoneId) -> bool,
 ) -> Vec<Move<'_>> {
-    let staying = || nodes.iter().filter(|(_, report)| !report.draining);
-    let newest = staying().map(|(_, report)| save_rank(report)).max();
-    let mut loads: Vec<_> = staying()
-        .map(|(name, report)| NodeLoad::of(name, report, Some(save_rank(report)) == newest))
-        .collect();
+    let staying = nodes.iter().filter(|(_, report)| !report.draining);
+    let mut loads: Vec<_> = staying.map(|(name, report)| NodeLoad::of(name, report)).collect();
     let reports = || nodes.values().flat_map(|node| &node.zones);
     let held_up: BTreeSet<_> =
         reports().filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
 
     let (mut moves, mut in_motion) = (Vec::new(), reports().any(is_in_motion));
     for UnplacedZone { zone, load_us, from } in unplaced_zones(all, nodes) {
-        let Some(lightest) = loads.iter_mut().min_by_key(|node| (!node.newest, node.load_us))
-        else {
-            break;
+        let able = loads.iter_mut().filter(|node| can_run(node.build.named_kinds, zone));
+        let Some(lightest) = able.min_by_key(|node| (Reverse(node.build), node.load_us)) else {
+            continue;
         };
         if !held_up.contains(&zone) && (from.is_some() || !neglected(zone)) {
             lightest.load_us += load_us;
@@ -141,7 +160,7 @@ fn unplaced_zones(
     }
     let unowned = all.filter(|zone| !owned.contains(zone));
     unplaced.extend(unowned.map(|zone| UnplacedZone { zone, load_us: BASE_LOAD_US, from: None }));
-    unplaced.sort_by_key(|zone| std::cmp::Reverse(zone.load_us));
+    unplaced.sort_by_key(|zone| Reverse(zone.load_us));
     unplaced
 }
 
@@ -149,28 +168,44 @@ fn unplaced_zones(
 /// measurements from moving zones back and forth.
 fn even_out<'a>(loads: &mut [NodeLoad<'a>]) -> Option<Move<'a>> {
     loads.sort_by_key(|node| (node.load_us, node.name));
-    let first = loads.iter().position(|node| node.newest)?;
+    let newest = loads.iter().map(|node| node.build).max()?;
+    let first = loads.iter().position(|node| node.build == newest)?;
     let (lightest, others) = loads[first..].split_first_mut()?;
     let urgent = lightest.load_us == 0;
     for donor in others.iter_mut().rev().filter(|donor| donor.movable.len() + donor.pinned > 1) {
         let gap_us = donor.load_us - lightest.load_us;
         let is_gain = |load_us| urgent || (gap_us > donor.load_us / 3 && load_us * 4 <= gap_us * 3);
-        let fitting = donor.movable.iter().enumerate().filter(|(_, zone)| is_gain(zone.load_us));
+        let fitting = donor.movable.iter().enumerate().filter(|(_, zone)| {
+            is_gain(zone.load_us) && can_run(lightest.build.named_kinds, zone.zone)
+        });
+        let wants_partition = lacks_partitions(lightest, donor);
         // A zone with half of the gap would leave the two nodes level.
-        let best = fitting.min_by_key(|(_, z)| (z.slow_to_move, z.load_us.abs_diff(gap_us / 2)));
+        let best = fitting.min_by_key(|(_, zone)| {
+            let is_other_sort = zone.zone.partition().is_some() != wants_partition;
+            (zone.slow_to_move, is_other_sort, zone.load_us.abs_diff(gap_us / 2))
+        });
         if let Some((index, _)) = best {
             let MovableZone { zone, load_us, .. } = donor.movable.remove(index);
             donor.load_us -= load_us;
             lightest.load_us += load_us;
+            lightest.gained[usize::from(zone.partition().is_some())] += 1;
             return Some(Move { zone, from: Some(donor.name), to: lightest.name, urgent });
         }
     }
     None
 }
 
+/// Whether the taker has a smaller share of the two nodes' partitions than of their other zones. Balancing
+/// keeps those shares alike, or an idle world could have all its ground on one node when players come.
+fn lacks_partitions(taker: &NodeLoad, donor: &NodeLoad) -> bool {
+    let ([zones, partitions], [donor_zones, donor_partitions]) = (taker.counts(), donor.counts());
+    (partitions + 1) * donor_zones < (zones + 1) * donor_partitions
+}
+
 #[cfg(test)]
 mod tests {
     use zoneweave::Layout;
+    use zoneweave::internal::ZoneIdExt;
 
     use super::*;
 
@@ -232,6 +267,45 @@ mod tests {
     fn a_newer_node_that_drains_does_not_keep_older_ones_from_work() {
         let moves = ranked_moves(&[(1, 10, false, &[0, 1, 2]), (2, 10, true, &[])]);
         assert_eq!(moves, [(3, "0".into())]);
+    }
+
+    /// Each node has a save version, a number of kinds, and some of two zones and four partitions.
+    fn partition_moves(nodes: &[(u32, u32, &str)]) -> String {
+        let all = || (0..2).map(ZoneId).chain((0..4).map(ZoneId::of_partition));
+        let report = |&(save_version, named_kinds, owned): &(u32, u32, &str)| {
+            let zones = all().filter(|zone| owned.contains(&zone.to_string()));
+            let zones =
+                zones.map(|zone| ZoneReport { zone: zone.0, epoch: 1, ..Default::default() });
+            NodeReport { save_version, named_kinds, zones: zones.collect(), ..Default::default() }
+        };
+        let nodes =
+            nodes.iter().enumerate().map(|(n, node)| (n.to_string(), report(node))).collect();
+        let moves = plan(all(), &nodes, |_| false);
+        Vec::from_iter(moves.iter().map(|step| format!("{}>{}", step.zone, step.to))).join(" ")
+    }
+
+    #[test]
+    fn partitions_that_no_build_can_run_are_left_alone_and_do_not_delay_balancing() {
+        assert_eq!(partition_moves(&[(1, 0, "0,0 1,0"), (1, 0, "")]), "0,0>1");
+    }
+
+    #[test]
+    fn partitions_go_to_the_newest_build_that_has_kinds() {
+        let all_to_1 = "n0>1 n1>1 n2>1 n3>1";
+        assert_eq!(partition_moves(&[(1, 0, ""), (1, 1, "0,0 1,0")]), all_to_1);
+        assert_eq!(partition_moves(&[(1, 1, ""), (1, 2, "0,0 1,0")]), all_to_1);
+        assert_eq!(partition_moves(&[(2, 0, ""), (1, 1, "0,0 1,0")]), all_to_1);
+    }
+
+    #[test]
+    fn balancing_gives_no_partition_to_a_build_without_kinds() {
+        assert_eq!(partition_moves(&[(1, 1, "0,0 1,0 n0 n1 n2 n3"), (2, 0, "")]), "0,0>1 1,0>1");
+    }
+
+    #[test]
+    fn an_empty_node_gets_its_share_of_both_zones_and_partitions() {
+        let moves = partition_moves(&[(1, 1, "0,0 1,0 n0 n1 n2 n3"), (1, 1, "")]);
+        assert_eq!(moves, "n0>1 0,0>1 n1>1");
     }
 
     #[test]

@@ -3,6 +3,8 @@
 //! Safety rests on the epoch alone, which is raised before a zone is loaded and which the store
 //! checks on every commit. So a node that cannot reach the store keeps running its zones.
 //!
+//! A partition is placed like any zone, but only on a node whose build has named kinds.
+//!
 //! [`Node`] connects these parts, each of which owns its state:
 //!
 //! | Module | Owns |
@@ -51,7 +53,7 @@ use self::outbox::{Outbox, Purpose};
 pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
 use crate::request_timer::RequestTimer;
-use crate::{Count, Counts, Ending, MS, Tuning};
+use crate::{Count, Counts, Ending, MS, Partitions, Tuning, WorldSpec};
 
 /// How often a process files its report and reads the node list.
 pub(crate) const NODE_LIST_US: u64 = 250 * MS;
@@ -65,7 +67,9 @@ pub struct Node {
     name: String,
     address: String,
     layout: Layout,
+    partitions: Partitions,
     rank: SaveRank,
+    named_kinds: u32,
     lease_ms: u32,
     reports_filed: u64,
     report_timer: RequestTimer,
@@ -82,11 +86,13 @@ pub struct Node {
 
 impl Node {
     /// `name` must be unique to this run of this process. `address` is where others reach it.
+    /// `rank` and `named_kinds` are those of the game's build.
     pub fn new(
         name: String,
         address: String,
-        layout: Layout,
+        spec: &WorldSpec,
         rank: SaveRank,
+        named_kinds: &[&str],
         tuning: &Tuning,
     ) -> Node {
         Node {
@@ -94,8 +100,10 @@ impl Node {
             leases: Leases::new(name.clone(), tuning.lease_ms),
             name,
             address,
-            layout,
+            layout: spec.info.layout(),
+            partitions: spec.partitions,
             rank,
+            named_kinds: named_kinds.len() as u32,
             lease_ms: tuning.lease_ms,
             reports_filed: 0,
             report_timer: RequestTimer::default(),
@@ -348,10 +356,16 @@ impl Node {
         u64::from(self.lease_ms) * MS
     }
 
-    /// Whether a zone is in the grid, or is an instance that is not known to have closed.
+    /// Whether a zone is in the grid, is a partition, or is an instance that is not known to have closed.
     fn may_exist(&self, zone: ZoneId) -> bool {
         self.layout.has(zone)
+            || self.partitions.has(zone)
             || (zone.instance().is_some() && !self.cluster_view.open_instances().is_gone(zone))
+    }
+
+    /// Whether this node's build has what a zone needs.
+    fn can_run(&self, zone: ZoneId) -> bool {
+        balance::can_run(self.named_kinds, zone)
     }
 
     /// The zones that the node reports and renews.
@@ -410,6 +424,7 @@ impl Node {
             sequence: self.reports_filed,
             admitted_us: self.monitor.admitted_us(),
             reachability,
+            named_kinds: self.named_kinds,
         };
         let (node, report) = (self.name.clone(), report.encode_to_vec().into());
         let clock_us = self.cluster_view.clock().min_world_us(now_us);

@@ -48,12 +48,13 @@ impl Node {
                 _ => {}
             }
         }
-        // With no node to take its zones, and none about to join, a draining node only saves them.
-        if self.is_draining()
-            && nodes.values().all(|node| node.draining)
-            && !self.cluster_view.verdict().has_joining_node()
-        {
-            to_drain.extend(self.leases.iter().map(|(zone, _)| (zone, None)));
+        // A draining node only saves the zones that no node can take, unless one is about to join.
+        if self.is_draining() && !self.cluster_view.verdict().has_joining_node() {
+            let staying = nodes.values().filter(|node| !node.draining);
+            let most_kinds = staying.map(|node| node.named_kinds).max();
+            let has_taker = |zone| most_kinds.is_some_and(|kinds| balance::can_run(kinds, zone));
+            let stranded = self.leases.iter().filter(|(zone, _)| !has_taker(*zone));
+            to_drain.extend(stranded.map(|(zone, _)| (zone, None)));
         }
         self.drain.set_targets(to_drain, |zone| self.leases.get(zone).map(ZoneLease::players));
         self.continue_drain();
@@ -64,6 +65,7 @@ impl Node {
         !self.drain.has_withdrawn()
             && !self.stuck.is_hung(zone)
             && self.may_exist(zone)
+            && self.can_run(zone)
             && self.leases.take(zone, stay_until_us, &self.cluster_view, &mut self.outbox)
     }
 
@@ -84,7 +86,7 @@ impl Node {
         let instances = self.cluster_view.open_instances();
         self.limits
             .retain_rejections(|node, zone| nodes.contains_key(node) && !instances.is_gone(zone));
-        let zones = self.layout.zones().chain(instances.open());
+        let zones = self.layout.zones().chain(instances.open()).chain(self.partitions.zones());
         let moves = balance::plan(zones, nodes, |zone| self.limits.is_neglected(now_us, zone));
         let unowned = moves.iter().filter(|step| step.from.is_none());
         self.limits.track_unowned(now_us, unowned.map(|step| step.zone));

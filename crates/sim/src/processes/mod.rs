@@ -57,10 +57,16 @@ pub struct Processes {
 
 impl Processes {
     /// Starts a node. It gives its own address to the others, unless `advertised` names another's.
-    pub fn add_node(&mut self, env: &mut Environment, advertised: Option<ProcessId>) -> ProcessId {
+    /// `named_kinds` decides only how it is placed: all nodes run the same game.
+    pub fn add_node(
+        &mut self,
+        env: &mut Environment,
+        advertised: Option<ProcessId>,
+        named_kinds: &'static [&'static str],
+    ) -> ProcessId {
         let id = ProcessId(self.table.len());
         let name = format!("node-{}-{}", id.0, env.rng.bits());
-        let node = NodeProcess::new(env, name, advertised.unwrap_or(id).to_address());
+        let node = NodeProcess::new(env, name, advertised.unwrap_or(id).to_address(), named_kinds);
         self.add(env, Role::Node(Box::new(node)))
     }
 
@@ -202,6 +208,11 @@ impl Processes {
     /// Every zone on every live node. A zone comes twice while a deposed node still runs it.
     pub fn running_zones(&self) -> impl Iterator<Item = (ZoneId, &dyn AnyZone)> {
         self.live_nodes().flat_map(|(_, node)| node.zones())
+    }
+
+    pub fn named_awake(&self) -> usize {
+        let partitions = self.running_zones().filter(|(zone, _)| zone.partition().is_some());
+        partitions.map(|(_, machine)| machine.entity_ids().len()).sum()
     }
 
     /// The copy of a zone that has the highest epoch, and its node.

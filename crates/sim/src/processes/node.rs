@@ -47,6 +47,7 @@ struct HostedZone {
 pub struct NodeProcess {
     name: String,
     address: String,
+    named_kinds: &'static [&'static str],
     node: Node,
     zones: BTreeMap<ZoneId, HostedZone>,
     /// The zones that are stuck. Their machines are dropped, since they will never run again.
@@ -57,11 +58,16 @@ pub struct NodeProcess {
 }
 
 impl NodeProcess {
-    pub(super) fn new(env: &Environment, name: String, address: String) -> NodeProcess {
-        let (layout, rank) = (env.spec.info.layout(), env.game.save_rank());
-        let node = Node::new(name.clone(), address.clone(), layout, rank, &env.config.tuning);
-        let (zones, hung) = Default::default();
-        NodeProcess { name, address, node, zones, hung, tick_us: 0, next_measure_us: 0 }
+    pub(super) fn new(
+        env: &Environment,
+        name: String,
+        address: String,
+        named_kinds: &'static [&'static str],
+    ) -> NodeProcess {
+        let (rank, tuning) = (env.game.save_rank(), &env.config.tuning);
+        let node = Node::new(name.clone(), address.clone(), &env.spec, rank, named_kinds, tuning);
+        let (zones, hung, tick_us, next_measure_us) = Default::default();
+        NodeProcess { name, address, named_kinds, node, zones, hung, tick_us, next_measure_us }
     }
 
     pub fn machine(&self) -> &Node {
@@ -88,7 +94,8 @@ impl NodeProcess {
     }
 
     pub(super) fn start_over(&mut self, env: &Environment, local_us: u64) {
-        let mut successor = NodeProcess::new(env, self.name.clone(), self.address.clone());
+        let mut successor =
+            NodeProcess::new(env, self.name.clone(), self.address.clone(), self.named_kinds);
         successor.node.succeed(&self.node, local_us);
         *self = successor;
     }

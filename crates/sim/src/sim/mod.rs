@@ -9,10 +9,11 @@ use std::time::Duration;
 use zoneweave::internal::Epoch;
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_cluster::audit::Report;
+use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{AdminRouter, Ending, Start};
 use zoneweave_connection::TransportEvent;
 use zoneweave_proto::admin_request::Kind;
-use zoneweave_proto::{AdminResult, Refusal};
+use zoneweave_proto::{AdminResult, EntityRecord, Refusal, record};
 use zoneweave_store::{MemoryStore, Request, Response};
 
 use crate::clients::Clients;
@@ -126,7 +127,8 @@ impl Sim {
 
     /// Starts another node.
     pub fn add_node(&mut self) -> ProcessId {
-        self.processes.add_node(&mut self.env, None)
+        let named_kinds = self.env.game.named_kinds();
+        self.processes.add_node(&mut self.env, None, named_kinds)
     }
 
     /// Starts another gateway.
@@ -149,9 +151,35 @@ impl Sim {
         self.env.store.memory().instances()
     }
 
-    /// The zones of the grid, and then the open instances.
+    /// The partitions, in order. A game with no named kinds has none.
+    pub fn partitions(&self) -> Vec<ZoneId> {
+        let has_kinds = !self.env.game.named_kinds().is_empty();
+        self.env.spec.partitions.zones().filter(|_| has_kinds).collect()
+    }
+
+    /// The partition of a named entity.
+    pub fn partition_of(&self, id: EntityId) -> ZoneId {
+        self.env.spec.partitions.of(id)
+    }
+
+    /// The zones of the grid, then the open instances, and then the partitions.
     pub fn zones(&self) -> Vec<ZoneId> {
-        self.world().layout().zones().chain(self.instances()).collect()
+        self.world().layout().zones().chain(self.instances()).chain(self.partitions()).collect()
+    }
+
+    /// The stored record of a named entity, unless it has none or is quarantined.
+    pub fn named_record(&mut self, id: EntityId) -> Option<EntityRecord> {
+        let read = Request::ReadCold(self.partition_of(id), vec![Key::Named(id).text()]);
+        let Ok(Response::Records(mut found)) = self.env.ask_store(read) else { return None };
+        match records::decode(&found.pop()??) {
+            Ok(record::Kind::Named(record)) => Some(record),
+            _ => None,
+        }
+    }
+
+    /// How many commits the zones have sent to the store.
+    pub fn commits(&self) -> u64 {
+        self.env.store.commits_requested()
     }
 
     /// A running zone and its node. If two nodes run it, this is the one with the newer lease.
@@ -215,8 +243,13 @@ impl Sim {
 
     /// Reads the whole store at this instant, for a function that audits it with the game's types.
     pub fn audit(&mut self, audit: &mut dyn FnMut(&StoreDump) -> Report) -> Audit {
-        let zones = self.zones();
-        Audit(audit(&self.env.store.dump(self.env.queue.now_us(), zones)))
+        let (running, all) = (self.zones(), self.env.spec.partitions.zones());
+        // An earlier build may have left named entities that this one does not run.
+        let stopped = Vec::from_iter(all.filter(|zone| !running.contains(zone)));
+        let mut dump =
+            self.env.store.dump(self.env.queue.now_us(), [running, stopped.clone()].concat());
+        dump.zones.retain(|zone| !zone.records.is_empty() || !stopped.contains(&zone.zone));
+        Audit(audit(&dump))
     }
 
     /// Checks that another build of the game can read every stored zone, or says why it cannot.

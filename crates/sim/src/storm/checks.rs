@@ -59,7 +59,7 @@ pub fn clients_are_unharmed(
     Ok(())
 }
 
-/// Each zone of the grid runs on exactly one node, and no instance or entity runs twice.
+/// Each zone of the grid and each partition runs on exactly one node, and no instance or entity runs twice.
 pub fn everything_has_one_owner(sim: &Sim) -> Result<(), String> {
     let (mut zones, mut entities) = (BTreeSet::new(), BTreeSet::new());
     for (zone, machine) in sim.processes.running_zones() {
@@ -70,7 +70,7 @@ pub fn everything_has_one_owner(sim: &Sim) -> Result<(), String> {
             return Err(format!("two zones run {entity}"));
         }
     }
-    match sim.world().layout().zones().find(|zone| !zones.contains(zone)) {
+    match sim.world().layout().zones().chain(sim.partitions()).find(|zone| !zones.contains(zone)) {
         Some(zone) => Err(format!("no node runs zone {zone}")),
         None => Ok(()),
     }

@@ -58,6 +58,10 @@ impl<G: Game> AnyGame for GameAdapter<G> {
         SaveRank::of::<G>()
     }
 
+    fn named_kinds(&self) -> &'static [&'static str] {
+        G::NAMED_KINDS
+    }
+
     fn load_zone(
         &self,
         spec: &WorldSpec,

@@ -9,9 +9,10 @@ mod upgrade;
 use std::sync::Arc;
 use std::time::Duration;
 
-use zoneweave::{Call, Entity, EntityId, Game, PlayerId, Tick, WorldInfo, ZoneId, codec};
-use zoneweave_cluster::ZoneMachine;
+use zoneweave::{Call, Entity, EntityId, Game, Name, PlayerId, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_cluster::audit::audit;
+use zoneweave_cluster::{Partitions, ZoneMachine, records};
+use zoneweave_engine::EntityExt;
 use zoneweave_proto::KeyedCommand;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::ClusterInternals;
@@ -35,7 +36,9 @@ impl<G: Game> Cluster<G> {
     /// # Panics
     /// If the plan is not valid, or the game does not load.
     pub fn new(plan: Plan) -> Self {
-        let world = SavedWorld::create(G::NAME, plan.world_info(), Tick(plan.first_tick));
+        let partitions = Partitions::new(plan.partitions).expect("a valid plan");
+        let world =
+            SavedWorld::create(G::NAME, plan.world_info(), partitions, Tick(plan.first_tick));
         Self::start(plan, world)
     }
 
@@ -110,13 +113,25 @@ impl<G: Game> Cluster<G> {
         self.sim.instances()
     }
 
+    /// The partition that has, or would have, a named entity. Give it to [`node_of`](Cluster::node_of)
+    /// or [`isolate_zone`](Cluster::isolate_zone).
+    pub fn partition_of(&self, name: &Name) -> ZoneId {
+        self.sim.partition_of(name.id())
+    }
+
+    /// How many commits the zones, instances and partitions have sent to the store.
+    pub fn commits(&self) -> u64 {
+        self.sim.commits()
+    }
+
     /// The node that runs a zone. If two believe that they do, it is the one with the newer lease.
     pub fn node_of(&self, zone: ZoneId) -> Option<ProcessId> {
         self.sim.zone(zone).map(|(node, _)| node)
     }
 
     /// An entity as the server has it, and its zone. It is in none while it is being handed off.
-    /// For a player with a slot in rollback or lockstep, it is their avatar.
+    /// For a player with a slot in rollback or lockstep, it is their avatar. A named entity is found
+    /// only while it is awake: see [`named`](Cluster::named).
     pub fn entity(&self, id: impl Into<EntityId>) -> Option<(ZoneId, &Entity<G>)> {
         let id = id.into();
         let is_spectator = |me: &&Entity<G>| me.visit().is_some_and(|visit| visit.slot.is_none());
@@ -126,10 +141,25 @@ impl<G: Game> Cluster<G> {
         })
     }
 
-    /// Every entity that is in a zone, in order of id.
+    /// A copy of a named entity: as its partition has it while it is awake, and otherwise as it is stored.
+    /// This does not wake it. It is `None` if there is no such entity, or it is quarantined.
+    ///
+    /// # Panics
+    /// If this build cannot read the stored entity.
+    pub fn named(&mut self, name: &Name) -> Option<Entity<G>> {
+        let id = name.id();
+        if let Some((_, awake)) = self.entity(id) {
+            let copy = Entity::<G>::load(id, &awake.save()).expect("a readable entity");
+            return Some(copy.with_name(Some(name.clone())));
+        }
+        let record = self.sim.named_record(id)?;
+        Some(records::entity_from_proto(&*self.game, &record).expect("a readable entity"))
+    }
+
+    /// Every entity that is in a zone or an instance, in order of id. Named entities are in neither.
     pub fn entities(&self) -> Vec<(ZoneId, &Entity<G>)> {
         let mut entities = Vec::new();
-        for zone in self.sim.zones() {
+        for zone in self.sim.zones().into_iter().filter(|zone| zone.partition().is_none()) {
             if let Some((_, machine)) = self.machine(zone) {
                 entities.extend(machine.world().entities().map(|entity| (zone, entity)));
             }
@@ -143,7 +173,8 @@ impl<G: Game> Cluster<G> {
         self.audit_with(|_| {})
     }
 
-    /// As [`audit`](Cluster::audit), and shows `visit` every stored entity, offline players too.
+    /// As [`audit`](Cluster::audit), and shows `visit` every stored entity, offline players and named
+    /// entities too.
     pub fn audit_with(&mut self, mut visit: impl FnMut(&Entity<G>)) -> Audit {
         self.sim.audit(&mut |dump| audit(&*self.game, &dump.zones, &dump.directory, &mut visit))
     }
