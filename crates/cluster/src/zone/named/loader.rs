@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::Bytes;
 use zoneweave::EntityId;
-use zoneweave_store::{Answer, Request, Response};
+use zoneweave_store::{Answer, Request, Response, StoreError};
 
 use crate::MS;
 use crate::records::Key;
@@ -21,6 +21,7 @@ const RETRY_US: u64 = 100 * MS;
 
 /// What the store has for a named entity.
 pub enum Stored {
+    /// It is empty if the store cannot put the record together.
     Record(Bytes),
     Quarantined,
     Nothing,
@@ -37,6 +38,8 @@ pub struct NamedLoader {
     loads: BTreeMap<EntityId, Load>,
     /// In the order in which they were first wanted. It may hold entities that are no longer queued.
     queue: VecDeque<EntityId>,
+    /// The halves of batches that held a damaged record. Each is read by itself, until that record is alone.
+    halves: Vec<VecDeque<EntityId>>,
     reads: BTreeMap<u64, Vec<EntityId>>,
     last_read: u64,
     /// It is halved when a read fails, because a batch of large records might otherwise time out for ever.
@@ -46,8 +49,8 @@ pub struct NamedLoader {
 
 impl Default for NamedLoader {
     fn default() -> NamedLoader {
-        let (loads, queue, reads) = Default::default();
-        NamedLoader { loads, queue, reads, last_read: 0, batch: MAX_BATCH, retry_us: 0 }
+        let (loads, queue, halves, reads) = Default::default();
+        NamedLoader { loads, queue, halves, reads, last_read: 0, batch: MAX_BATCH, retry_us: 0 }
     }
 }
 
@@ -72,8 +75,11 @@ impl NamedLoader {
         let mut unconfirmed = Vec::new();
         while self.reads.len() < MAX_READS && cx.now_us() >= self.retry_us {
             let (number, mut ids) = (self.last_read + 1, Vec::new());
-            while ids.len() < self.batch
-                && let Some(id) = self.queue.pop_front()
+            let mut half = self.halves.pop();
+            let limit = half.as_ref().map_or(self.batch, VecDeque::len);
+            let source = half.as_mut().unwrap_or(&mut self.queue);
+            while ids.len() < limit
+                && let Some(id) = source.pop_front()
             {
                 let Some(load @ Load::Queued) = self.loads.get_mut(&id) else { continue };
                 if keys(id).into_iter().any(|key| journal.is_unconfirmed(key)) {
@@ -97,16 +103,15 @@ impl NamedLoader {
 
     pub fn handle_answer(&mut self, number: u64, answer: Answer, now_us: u64) {
         let ids = self.reads.remove(&number).unwrap_or_default();
-        let records = match answer {
-            Ok(Response::Records(records)) if records.len() == 2 * ids.len() => records,
-            _ => Vec::new(),
+        let (records, is_damaged) = match answer {
+            Ok(Response::Records(records)) if records.len() == 2 * ids.len() => (records, false),
+            Err(StoreError::Unreadable(_)) if ids.len() == 1 => {
+                (vec![Some(Bytes::new()), None], false)
+            }
+            Err(StoreError::Unreadable(_)) => (Vec::new(), true),
+            _ => (Vec::new(), false),
         };
-        if records.is_empty() {
-            (self.batch, self.retry_us) = (self.batch.div_ceil(2), now_us + RETRY_US);
-        } else {
-            self.batch = MAX_BATCH.min(2 * self.batch);
-        }
-        let mut pairs = records.as_chunks().0.iter();
+        let (mut pairs, mut again) = (records.as_chunks().0.iter(), VecDeque::new());
         for id in ids {
             let found = pairs.next();
             let Some(load) = self.loads.get_mut(&id) else { continue };
@@ -118,10 +123,18 @@ impl NamedLoader {
                 Some([None, Some(_)]) => Load::Done(Stored::Quarantined),
                 Some([None, None]) => Load::Done(Stored::Nothing),
                 None => {
-                    self.queue.push_back(id);
+                    again.push_back(id);
                     Load::Queued
                 }
             };
+        }
+        if is_damaged {
+            self.halves.extend([again.split_off(again.len() / 2), again]);
+        } else if records.is_empty() {
+            self.queue.extend(again);
+            (self.batch, self.retry_us) = (self.batch.div_ceil(2), now_us + RETRY_US);
+        } else {
+            self.batch = MAX_BATCH.min(2 * self.batch);
         }
     }
 
@@ -138,4 +151,39 @@ impl NamedLoader {
 
 fn keys(id: EntityId) -> [Key; 2] {
     [Key::Named(id), Key::Quarantined(id)]
+}
+
+#[cfg(test)]
+mod tests {
+    use zoneweave::internal::ZoneIdExt;
+    use zoneweave::{Name, ZoneId};
+
+    use super::*;
+    use crate::zone::tests::Bench;
+
+    #[test]
+    fn a_damaged_record_is_found_in_its_batch_and_holds_up_no_other() {
+        let (mut bench, mut loader) = (Bench::new(ZoneId::of_partition(0)), NamedLoader::default());
+        let ids = Vec::from_iter((0..100).map(|n| Name::new("guild", n.to_string()).id()));
+        ids.iter().for_each(|id| loader.want(*id));
+        let (damaged, mut reads) = (Key::Named(ids[37]).text(), 0);
+        for _ in 0..10 {
+            loader.start_reads(&mut bench.cx, bench.persistence.journal_mut());
+            for request in bench.requests() {
+                let Request::ReadCold(_, keys) = request else { panic!("{request:?}") };
+                let answer = match keys.contains(&damaged) {
+                    true => Err(StoreError::Unreadable("a diff is missing".into())),
+                    false => Ok(Response::Records(vec![None; keys.len()])),
+                };
+                reads += 1;
+                loader.handle_answer(reads, answer, bench.cx.now_us());
+            }
+        }
+        let (absent, rest): (Vec<_>, Vec<_>) = loader
+            .take_found()
+            .into_iter()
+            .partition(|(_, stored)| matches!(stored, Stored::Nothing));
+        assert_eq!((absent.len(), rest.len(), rest[0].0), (99, 1, ids[37]));
+        assert!(reads <= 15, "{reads} reads");
+    }
 }
