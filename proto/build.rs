@@ -9,5 +9,5 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     std::fs::write(out.join("admin.bin"), admin.encode_file_descriptor_set())?;
     let grpc = std::env::var_os("CARGO_FEATURE_GRPC").is_some();
     let builder = tonic_prost_build::configure().build_client(grpc).build_server(grpc);
-    Ok(builder.bytes(".").compile_fds(descriptors)?)
+    Ok(builder.bytes(".").boxed(".zoneweave.v1.Up.partition").compile_fds(descriptors)?)
 }

@@ -188,8 +188,11 @@ impl NamedEntities {
 /// The commit after which a crash can no longer undo what an entity now is, apart from what tells have
 /// done to it. That commit is requested if need be.
 pub fn commit_of(id: EntityId, world: &dyn AnyWorld, journal: &mut Journal) -> CommitNumber {
-    if world.is_dirty(id, false) || journal.is_unconfirmed(Key::Named(id)) {
+    let is_unconfirmed = journal.is_unconfirmed(Key::Named(id));
+    if world.is_dirty(id, false) || (is_unconfirmed && journal.has_staged()) {
         journal.request_commit()
+    } else if is_unconfirmed {
+        journal.sealed()
     } else {
         journal.confirmed()
     }
