@@ -10,9 +10,9 @@ pub fn guild(key: impl Into<String>) -> Name {
     Name::new("guild", key)
 }
 
-/// The partition of a name, in a world with the default number of them.
+/// The partition of a name, with the default plan's number of them.
 pub fn partition_of(name: &Name) -> ZoneId {
-    Partitions::default().of(name.id())
+    Partitions::new(4).unwrap().of(name.id())
 }
 
 /// Other guilds of the same partition.

@@ -1,16 +1,19 @@
 //! Tests a game's hooks on the real stepped world, with no node, gateway, store or client.
 
+mod commands;
+mod lone_partition;
 mod lone_zone;
 mod outcome;
+mod replies;
 
 use std::time::Duration;
 
 use zoneweave::internal::{EntityAccess, Host};
 use zoneweave::{
-    Entity, EntityId, Game, LimitError, Login, PlayerId, Spawn, State, Tick, WorldInfo, codec,
+    Entity, EntityId, Game, Login, Name, PlayerId, Spawn, State, Tick, WorldInfo, codec,
 };
-use zoneweave_engine::{Delivery, MAX_VALUE_BYTES};
-use zoneweave_wire::{MAX_COMMAND, MAX_INPUT};
+use zoneweave_engine::{Delivery, World};
+use zoneweave_wire::MAX_INPUT;
 
 use self::lone_zone::LoneZone;
 pub use self::outcome::{Letter, Outcome};
@@ -22,7 +25,8 @@ use crate::Plan;
 /// meet the same reach and limits, and are undone for the same reasons.
 ///
 /// **Each method that takes `&mut self` runs one tick**, or for [`run`](Harness::run) and
-/// [`run_ticks`](Harness::run_ticks) several. In every tick the mail of the tick before arrives, each
+/// [`run_ticks`](Harness::run_ticks) several, as does a command whose reply is deferred.
+/// In every tick the mail of the tick before arrives, each
 /// player gets the zero input unless you give one, and the wakes and timers that are due fire.
 /// [`outcome`](Harness::outcome) then lists what all those hooks did. Mail for an entity that does not
 /// exist comes back to [`Game::undeliverable`] on the next tick.
@@ -84,6 +88,8 @@ use crate::Plan;
 /// - A tell arrives at any distance. In a cluster, one to an entity that is out of reach may be dropped.
 /// - A call leaves the outbox at once. In a cluster it stays until it is answered, so the outbox can fill.
 /// - The whole map shares one zone's limits on spawns, tells and events.
+/// - A named entity takes all its mail on the next tick, however much there is. In a cluster that takes a few
+///   ticks, and the entity has a mailbox that can fill.
 /// - Ticks and the ids of spawned entities are not those of a cluster with the same plan, so neither
 ///   are random numbers.
 #[doc(alias("unit test", "mock zone", "fixture"))]
@@ -114,10 +120,10 @@ impl<G: Game> Harness<G> {
     }
 
     /// Logs in a player, named `player N`, with this [`Login::data`]. It runs [`Game::create`] if the
-    /// player is new, and then [`Game::joined`].
+    /// player is new, then [`Game::joined`] unless their body is in the world, and then [`Game::connected`].
     ///
     /// # Panics
-    /// If the player is online already.
+    /// If the player is connected already.
     #[track_caller]
     pub fn join(&mut self, player: u64, data: &str) -> EntityId {
         self.join_as(&Login::new(PlayerId(player), format!("player {player}"), data))
@@ -127,7 +133,7 @@ impl<G: Game> Harness<G> {
     #[track_caller]
     pub fn join_as(&mut self, login: &Login) -> EntityId {
         let id = login.player.into();
-        assert!(!self.zone.is_online(id), "{id} is online already");
+        assert!(!self.zone.is_connected(id), "{id} is online already");
         self.tick_with(|zone| {
             zone.join(login);
             zone.run_inputs(None);
@@ -135,8 +141,23 @@ impl<G: Game> Harness<G> {
         id
     }
 
-    /// Runs [`Game::left`]. The player is then offline: others do not see them, and only sent mail and
-    /// backend commands reach them, until they [`join`](Harness::join) again.
+    /// Runs [`Game::disconnected`]. The player's body stays in the world until they [`leave`](Harness::leave),
+    /// and they can [`join`](Harness::join) again.
+    ///
+    /// # Panics
+    /// If this is not a connected player.
+    #[track_caller]
+    pub fn disconnect(&mut self, player: EntityId) {
+        self.assert_connected(player);
+        self.tick_with(|zone| {
+            zone.disconnect(player);
+            zone.run_inputs(None);
+        });
+    }
+
+    /// Runs [`Game::disconnected`] if the player is connected, and then [`Game::left`]. The player is then
+    /// offline: others do not see them, and only sent mail and backend commands reach them, until they
+    /// [`join`](Harness::join) again.
     ///
     /// # Panics
     /// If this is not an online player.
@@ -151,66 +172,35 @@ impl<G: Game> Harness<G> {
         self.after_inputs(|zone| zone.world_mut().effects().place(spawn))
     }
 
+    /// Runs [`Game::create_named`], as a first letter would, unless the entity exists. Returns its id.
+    ///
+    /// # Panics
+    /// If the name is invalid, or the game makes no entity for it.
+    #[track_caller]
+    pub fn create_named(&mut self, name: &Name) -> EntityId {
+        let exists = self.after_inputs(|zone| zone.partition_mut().create(name));
+        assert!(exists, "the game makes no entity named {name}");
+        name.id()
+    }
+
     /// Sets up an entity's state, by anything that a hook could do to `me`.
     ///
     /// # Panics
     /// If there is no such entity.
     #[track_caller]
     pub fn edit(&mut self, id: EntityId, edit: impl FnOnce(&mut Entity<G>)) {
-        let found = self.after_inputs(|zone| {
-            zone.load_if_offline(id);
-            zone.world_mut().edit(id, edit)
-        });
+        let found = self.after_inputs(|zone| zone.load(id).edit(id, edit));
         assert!(found, "there is no entity {id}");
-    }
-
-    /// Runs [`Game::command`], and gives the reply. An error is what the client would be told as a
-    /// failure: the hook was undone, or with [`LimitError::TooLarge`] it stands but its reply is over 1 MiB.
-    ///
-    /// # Panics
-    /// If this is not an online player, or the command is larger or deeper than a client can send.
-    #[track_caller]
-    pub fn command(
-        &mut self,
-        player: EntityId,
-        command: G::Command,
-    ) -> Result<G::Reply, LimitError> {
-        self.assert_online(player);
-        assert_client_can_send("command", &command, MAX_COMMAND);
-        let reply = self.tick_with(|zone| {
-            let reply = zone.world_mut().command(player, command);
-            zone.run_inputs(None);
-            reply
-        });
-        sendable::<G>(reply)
-    }
-
-    /// As [`command`](Harness::command), for [`Game::backend_command`]. The player may be offline.
-    ///
-    /// # Panics
-    /// If this is not a player who has joined.
-    #[track_caller]
-    pub fn backend_command(
-        &mut self,
-        player: EntityId,
-        command: G::Command,
-    ) -> Result<G::Reply, LimitError> {
-        let has_joined = player.player().is_some() && self.get(player).is_some();
-        assert!(has_joined, "{player} is not a player who has joined");
-        sendable::<G>(self.after_inputs(|zone| {
-            zone.load_if_offline(player);
-            zone.world_mut().backend_command(player, command)
-        }))
     }
 
     /// Runs [`Game::predict`] and [`Game::act`] for one input. If [`Game::valid`] refuses the input, it
     /// returns false and runs no tick.
     ///
     /// # Panics
-    /// If this is not an online player, or the input is larger or deeper than a client can send.
+    /// If this is not a connected player, or the input is larger or deeper than a client can send.
     #[track_caller]
     pub fn input(&mut self, player: EntityId, input: G::Input) -> bool {
-        self.assert_online(player);
+        self.assert_connected(player);
         assert_client_can_send("input", &input, MAX_INPUT);
         let is_valid = self.game().valid(&input);
         if is_valid {
@@ -222,7 +212,7 @@ impl<G: Game> Harness<G> {
     }
 
     /// Runs [`Game::mail`] for a letter, as if it had been sent. Its sender need not exist. To answer a
-    /// call, deliver a letter from the caller to the caller.
+    /// call, deliver a letter from the caller to the caller. It goes by id, so it makes no named entity.
     pub fn deliver(&mut self, letter: Letter<G::Mail>) {
         let Letter { from, to, mail } = letter;
         self.tick_with(|zone| {
@@ -234,7 +224,7 @@ impl<G: Game> Harness<G> {
     /// Runs [`Game::wake`] now, in place of any wake that the entity has set.
     ///
     /// # Panics
-    /// If the entity is not in the world.
+    /// If there is no such entity, or it is an offline player.
     #[track_caller]
     pub fn wake(&mut self, id: EntityId) {
         self.assert_in_world(id);
@@ -245,7 +235,7 @@ impl<G: Game> Harness<G> {
     /// Fires an entity's soonest timer now, however long it had left. Its other timers are unchanged.
     ///
     /// # Panics
-    /// If the entity is not in the world, or has no timer.
+    /// If there is no such entity, it is an offline player, or it has no timer.
     #[track_caller]
     pub fn fire_timer(&mut self, id: EntityId) {
         self.assert_in_world(id);
@@ -268,9 +258,7 @@ impl<G: Game> Harness<G> {
     pub fn run_ticks(&mut self, ticks: u64) {
         self.outcome = Outcome::new();
         for _ in 0..ticks {
-            self.zone.begin();
-            self.zone.run_inputs(None);
-            self.zone.finish(&mut self.outcome);
+            self.run_idle_tick();
         }
     }
 
@@ -279,7 +267,7 @@ impl<G: Game> Harness<G> {
         &self.outcome
     }
 
-    /// An entity in the world, or an offline player.
+    /// An entity in the world, an offline player, or a named entity.
     ///
     /// # Panics
     /// If there is no such entity.
@@ -294,11 +282,14 @@ impl<G: Game> Harness<G> {
         self.zone.entity(id)
     }
 
-    /// Every entity in the world, in order of id. Offline players are not in the world.
+    /// Every entity in the world, in order of id. Offline players and named entities are not in the world.
     pub fn entities(&self) -> Vec<&Entity<G>> {
-        let mut entities: Vec<_> = self.zone.world().entities().collect();
-        entities.sort_unstable_by_key(|entity| entity.id());
-        entities
+        sorted_entities(self.zone.world())
+    }
+
+    /// Every named entity, in order of id.
+    pub fn named_entities(&self) -> Vec<&Entity<G>> {
+        sorted_entities(self.zone.partition().world())
     }
 
     /// The last tick that was run.
@@ -325,6 +316,13 @@ impl<G: Game> Harness<G> {
         result
     }
 
+    /// Runs a tick in which nothing is asked for, and adds to the outcome.
+    fn run_idle_tick(&mut self) {
+        self.zone.begin();
+        self.zone.run_inputs(None);
+        self.zone.finish(&mut self.outcome);
+    }
+
     fn after_inputs<T>(&mut self, during: impl FnOnce(&mut LoneZone<G>) -> T) -> T {
         self.tick_with(|zone| {
             zone.run_inputs(None);
@@ -338,9 +336,21 @@ impl<G: Game> Harness<G> {
     }
 
     #[track_caller]
-    fn assert_in_world(&self, id: EntityId) {
-        assert!(self.zone.world().entity(id).is_some(), "{id} is not in the world");
+    fn assert_connected(&self, id: EntityId) {
+        self.assert_online(id);
+        assert!(self.zone.is_connected(id), "{id} is disconnected");
     }
+
+    #[track_caller]
+    fn assert_in_world(&self, id: EntityId) {
+        assert!(self.zone.world_of(id).entity(id).is_some(), "{id} is not in the world");
+    }
+}
+
+fn sorted_entities<G: Game>(world: &World<G>) -> Vec<&Entity<G>> {
+    let mut entities: Vec<_> = world.entities().collect();
+    entities.sort_unstable_by_key(|entity| entity.id());
+    entities
 }
 
 #[track_caller]
@@ -350,15 +360,5 @@ fn assert_client_can_send<T: State>(what: &str, value: &T, max_bytes: usize) {
     assert!(size <= max_bytes, "this {what} has {size} bytes, and a client can send {max_bytes}");
     if let Err(why) = codec::from_client::<T>(&bytes) {
         panic!("a client cannot send this {what}: {why}");
-    }
-}
-
-/// A command's reply, unless a zone could not send it.
-fn sendable<G: Game>(reply: Option<Result<G::Reply, LimitError>>) -> Result<G::Reply, LimitError> {
-    let reply = reply.expect("a player cannot despawn")?;
-    if codec::to_wire(&reply).len() > MAX_VALUE_BYTES {
-        Err(LimitError::TooLarge)
-    } else {
-        Ok(reply)
     }
 }

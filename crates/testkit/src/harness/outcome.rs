@@ -3,7 +3,8 @@
 use std::fmt;
 
 use zoneweave::{EntityId, Game, LimitError};
-use zoneweave_engine::{Audience, Delivery, Effects};
+use zoneweave_engine::{Audience, Delivery, Effects, Remote};
+use zoneweave_wire::CommandFailure;
 
 /// Mail with its addresses.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,18 +17,22 @@ pub struct Letter<M> {
     pub mail: M,
 }
 
-/// What all hooks did during one call of a [`Harness`](super::Harness). Each list is in order of time.
+/// What all hooks did during one call of a [`Harness`](super::Harness). Each list is in order of time,
+/// except that within a tick, what is from or for a named entity and what is told far may come last.
 ///
 /// A hook that was undone is listed in [`undone`](Outcome::undone), and nothing that it asked for is
 /// listed.
 #[non_exhaustive]
 pub struct Outcome<G: Game> {
-    /// The mail that [`send`](zoneweave::Zone::send) accepted, whether or not its entity exists.
+    /// The mail that [`send`](zoneweave::Zone::send), `send_named` and `post` accepted, whether or not its entity
+    /// exists. Mail to a name has the name's id.
     pub sent: Vec<Letter<G::Mail>>,
-    /// The mail that [`tell`](zoneweave::Zone::tell) accepted, whether or not its entity exists.
+    /// The mail that [`tell`](zoneweave::Zone::tell) and `tell_far` accepted, whether or not its entity exists.
     pub told: Vec<Letter<G::Mail>>,
     /// Sent mail that neither its entity nor its sender could take. A cluster keeps it for an operator.
     pub dead_letters: Vec<Letter<G::Mail>>,
+    /// What each player's client was told of a command.
+    pub replies: Vec<(EntityId, Result<G::Reply, CommandFailure>)>,
     /// Each request to [`call`](zoneweave::Zone::call), with its caller.
     pub calls: Vec<(EntityId, G::Mail)>,
     /// Each event of [`emit`](zoneweave::Zone::emit), with its entity.
@@ -38,7 +43,8 @@ pub struct Outcome<G: Game> {
     pub broadcast: Vec<(EntityId, G::Event)>,
     /// The entities that [`Zone::spawn`](zoneweave::Zone::spawn) and `try_spawn` made.
     pub spawned: Vec<EntityId>,
-    /// The entities that despawned. Those of one tick are in order of id.
+    /// The entities that despawned, and the transient named ones that ended. Those that despawned in one tick
+    /// are in order of id.
     pub despawned: Vec<EntityId>,
     /// Each hook that was [undone](LimitError): its entity, and why.
     pub undone: Vec<(EntityId, LimitError)>,
@@ -50,6 +56,7 @@ impl<G: Game> Outcome<G> {
             sent: Vec::new(),
             told: Vec::new(),
             dead_letters: Vec::new(),
+            replies: Vec::new(),
             calls: Vec::new(),
             emitted: Vec::new(),
             notified: Vec::new(),
@@ -62,7 +69,11 @@ impl<G: Game> Outcome<G> {
 
     /// Adds the effects of a finished tick. It leaves the letters in them, to be delivered.
     pub(super) fn add(&mut self, effects: &mut Effects<G>) {
-        for letter in &effects.letters {
+        let remote = effects.remote.iter().filter_map(|remote| match remote {
+            Remote::Letter { letter, .. } => Some(letter),
+            Remote::Reply { .. } => None,
+        });
+        for letter in effects.letters.iter().chain(remote) {
             let (from, to, mail) = (letter.from, letter.to, letter.mail.clone());
             match letter.delivery {
                 Delivery::Sent => self.sent.push(Letter { from, to, mail }),
@@ -100,6 +111,7 @@ impl<G: Game> fmt::Debug for Outcome<G> {
             .field("sent", &self.sent)
             .field("told", &self.told)
             .field("dead_letters", &self.dead_letters)
+            .field("replies", &self.replies)
             .field("calls", &self.calls)
             .field("emitted", &self.emitted)
             .field("notified", &self.notified)

@@ -6,7 +6,7 @@ use zoneweave::{Entity, EntityId};
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{Cluster, Harness, Plan};
 
-use crate::game::{Act, Diary, Entry, player, send, tell};
+use crate::game::{Act, Diary, Entry, ask, club, player, post, send, tell};
 
 const SETTLE: Duration = Duration::from_secs(1);
 
@@ -27,10 +27,12 @@ fn hooks_do_the_same_in_a_harness_as_across_a_border_in_a_cluster() {
         (Harness::<Diary>::new(plan.clone()), Cluster::<Diary>::new(plan));
     // The second is over the border, and the third is out of reach.
     let logins = [(1, "90000"), (2, "110000"), (3, "170000")];
-    let [ada, bo, _] = logins.map(|(number, x)| harness.join(number, x));
+    let [ada, bo, cy] = logins.map(|(number, x)| harness.join(number, x));
     let [client, ..] = logins.map(|(number, x)| cluster.join(number, x));
     cluster.run(SETTLE);
 
+    let [chess, go, party] = ["chess", "go", "transient"].map(club);
+    let tell_far = |to, act: Act| Act::TellFar(to, act.into());
     let script = [
         Act::Near(100_000),
         Act::All(vec![Act::Emit(1), Act::Notify(2), Act::Broadcast(3)]),
@@ -45,6 +47,23 @@ fn hooks_do_the_same_in_a_harness_as_across_a_border_in_a_cluster() {
         send(bo, Act::NestTooDeep),
         Act::All(vec![Act::Emit(6), Act::ReplyTooMuch]),
         Act::TimeOfDay,
+        send(chess.id(), Act::Nothing),
+        post(&club("refused"), Act::Nothing),
+        post(&club(""), Act::Nothing),
+        ask(&chess, Act::All(vec![Act::Near(100_000), Act::Count])),
+        ask(&chess, Act::All(vec![send(ada, Act::Notify(7)), Act::TimeOfDay])),
+        ask(&chess, Act::ReplyTooMuch),
+        post(&chess, Act::All(vec![Act::Timer(300, Act::Spawn.into()), Act::WakeIn(3)])),
+        post(&chess, Act::All(vec![tell(cy, Act::Nothing), send(player(9), Act::Nothing)])),
+        post(&chess, post(&go, Act::NestTooDeep)),
+        Act::All(vec![
+            tell_far(cy, tell_far(ada, Act::Notify(8))),
+            tell_far(chess.id(), Act::Nothing),
+        ]),
+        Act::All(vec![post(&go, Act::Despawn), post(&go, Act::WakeIn(1))]),
+        Act::TellNamed(party.clone(), Act::Nothing.into()),
+        Act::AnswerIn(200),
+        post(&chess, Act::Despawn),
     ];
     let mut failures = 0;
     for act in script {
@@ -71,8 +90,12 @@ fn hooks_do_the_same_in_a_harness_as_across_a_border_in_a_cluster() {
         }
         assert_eq!(replies, [reply], "{act:?}");
         assert_eq!(heard, events, "{act:?}");
-        let in_cluster = cluster.entities().into_iter().map(|(_, entity)| entity).collect();
-        assert_eq!(states(in_cluster), states(harness.entities()), "{act:?}");
+        let named = [&chess, &go, &party].into_iter().filter_map(|name| cluster.named(name));
+        let named: Vec<_> = named.collect();
+        let in_cluster = cluster.entities().into_iter().map(|(_, entity)| entity);
+        let in_cluster = in_cluster.chain(&named).collect();
+        let in_harness = [harness.entities(), harness.named_entities()].concat();
+        assert_eq!(states(in_cluster), states(in_harness), "{act:?}");
     }
-    assert_eq!(failures, 2);
+    assert_eq!(failures, 3);
 }

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use zoneweave::{
-    Body, Clock, Entity, EntityId, Game, LoadError, Login, PlayerId, Site, Spawn, State, Tick,
-    Vec3, WorldInfo, Zone,
+    Body, Clock, Entity, EntityId, Game, LoadError, Login, Name, PlayerId, Query, ReplyTo, Site,
+    Spawn, State, Tick, Vec3, WorldInfo, Zone,
 };
 
 pub struct Diary;
@@ -33,11 +33,23 @@ pub enum Act {
     NestTooDeep,
     ReplyTooMuch,
     ReadOutsideState,
+    Post(Name, Box<Act>),
+    TellFar(EntityId, Box<Act>),
+    TellNamed(Name, Box<Act>),
+    /// Has a named entity do this and give the reply.
+    Ask(Name, Box<Act>),
+    Answer(ReplyTo, Box<Act>),
+    /// Defers the reply, and gives it after so many milliseconds.
+    AnswerIn(u64),
+    /// Replies with the length of the diary. It is also a query, which emits that length.
+    Count,
 }
 
 #[derive(State, Clone, Debug, PartialEq)]
 pub enum Entry {
     Joined,
+    Connected,
+    Disconnected,
     Left,
     Acted(i8),
     Woke,
@@ -62,9 +74,22 @@ pub fn tell(to: EntityId, act: Act) -> Act {
     Act::Tell(to, act.into())
 }
 
+pub fn club(key: &str) -> Name {
+    Name::new("club", key)
+}
+
+pub fn post(to: &Name, act: Act) -> Act {
+    Act::Post(to.clone(), act.into())
+}
+
+pub fn ask(to: &Name, act: Act) -> Act {
+    Act::Ask(to.clone(), act.into())
+}
+
 impl Game for Diary {
     const NAME: &'static str = "diary";
     const REACH_MM: i32 = 50_000;
+    const NAMED_KINDS: &'static [&'static str] = &["club"];
     type Input = i8;
     type Predicted = ();
     type Public = String;
@@ -88,6 +113,32 @@ impl Game for Diary {
         Spawn::new(at(login.data.parse().unwrap_or(1000)), login.name.clone())
     }
 
+    fn create_named(&self, name: &Name) -> Option<Spawn<Diary>> {
+        let spawn = Spawn::named(name.to_string());
+        match name.key() {
+            "refused" => None,
+            "transient" => Some(spawn.transient()),
+            _ => Some(spawn),
+        }
+    }
+
+    fn query(
+        &self,
+        query: &mut Query<'_, Diary>,
+        me: &Entity<Diary>,
+        act: Act,
+    ) -> Option<Vec<u64>> {
+        (act == Act::Count && self.may_subscribe(me, query.player())).then(|| {
+            query.emit(me.private().len() as u8);
+            vec![me.private().len() as u64]
+        })
+    }
+
+    /// Those who have written to it may.
+    fn may_subscribe(&self, me: &Entity<Diary>, player: PlayerId) -> bool {
+        me.private().contains(&Entry::Mail(player.into()))
+    }
+
     fn valid(&self, step: &i8) -> bool {
         *step >= 0
     }
@@ -109,6 +160,14 @@ impl Game for Diary {
 
     fn joined(&self, _: &mut Zone<'_, Diary>, me: &mut Entity<Diary>) {
         me.private_mut().push(Entry::Joined);
+    }
+
+    fn connected(&self, _: &mut Zone<'_, Diary>, me: &mut Entity<Diary>) {
+        me.private_mut().push(Entry::Connected);
+    }
+
+    fn disconnected(&self, _: &mut Zone<'_, Diary>, me: &mut Entity<Diary>) {
+        me.private_mut().push(Entry::Disconnected);
     }
 
     fn left(&self, _: &mut Zone<'_, Diary>, me: &mut Entity<Diary>) {
@@ -170,6 +229,23 @@ impl Game for Diary {
             }
             Act::ReplyTooMuch => return vec![u64::MAX; 100_000],
             Act::ReadOutsideState => return vec![OUTSIDE.fetch_add(1, Ordering::Relaxed)],
+            Act::Post(name, act) => zone.post(name, *act),
+            Act::TellFar(to, act) => zone.tell_far(to, *act),
+            Act::TellNamed(name, act) => zone.tell_far(name, *act),
+            Act::Ask(name, act) => {
+                zone.send_named(&name, Act::Answer(zone.reply_to(), act)).unwrap();
+                return zone.defer_reply();
+            }
+            Act::Answer(asker, act) => {
+                let reply = self.command(zone, me, *act);
+                zone.reply(asker, reply);
+            }
+            Act::AnswerIn(millis) => {
+                let answer = Act::Answer(zone.reply_to(), Act::Count.into());
+                zone.set_timer(me, Clock::Game, millis, answer).unwrap();
+                return zone.defer_reply();
+            }
+            Act::Count => return vec![me.private().len() as u64],
         }
         Vec::new()
     }

@@ -2,4 +2,5 @@
 
 mod agreement;
 mod game;
+mod named;
 mod parts;

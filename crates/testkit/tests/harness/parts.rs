@@ -8,13 +8,13 @@ use zoneweave_testkit::{Harness, Letter, Plan};
 use crate::game::{Act, Diary, Entry, at, player, send, tell};
 
 /// An empty world with one player and one rock.
-fn start() -> (Harness<Diary>, EntityId, EntityId) {
+pub fn start() -> (Harness<Diary>, EntityId, EntityId) {
     let mut harness = Harness::empty(Plan::new().check_determinism());
     let (ada, rock) = (harness.join(1, ""), harness.spawn(Spawn::new(at(2000), "rock".into())));
     (harness, ada, rock)
 }
 
-fn diary(harness: &Harness<Diary>, id: EntityId) -> &[Entry] {
+pub fn diary(harness: &Harness<Diary>, id: EntityId) -> &[Entry] {
     harness.entity(id).private()
 }
 
@@ -40,7 +40,7 @@ fn a_login_reaches_create_and_then_joined_runs() {
     let ada = harness.join_as(&Login::new(PlayerId(7), "Ada", "4000"));
     let entity = harness.entity(ada);
     assert_eq!((ada, entity.public().as_str(), entity.body().pos), (player(7), "Ada", at(4000)));
-    assert_eq!(diary(&harness, ada), [Entry::Joined]);
+    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Connected]);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn the_outcome_lists_all_that_a_hook_asked_for_until_the_next_call() {
     assert!(outcome.sent.is_empty() && outcome.emitted.is_empty() && outcome.spawned.is_empty());
     assert_eq!(outcome.despawned, [rock]);
     assert!(harness.get(rock).is_none());
-    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Returned(player(9))]);
+    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Connected, Entry::Returned(player(9))]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn an_input_lasts_one_tick_and_an_invalid_one_runs_none() {
     harness.run_ticks(1);
     assert_eq!(harness.entity(ada).body().vel.x, 0);
     assert_eq!([ada, bo].map(|id| harness.entity(id).body().pos), [at(1050), at(1000)]);
-    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Acted(50)]);
+    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Connected, Entry::Acted(50)]);
 }
 
 #[test]
@@ -118,9 +118,12 @@ fn a_wake_and_a_timer_fire_at_once_when_asked_and_otherwise_on_time() {
     harness.fire_timer(ada);
     assert_eq!(harness.outcome().emitted, [(ada, 1)]);
     harness.wake(ada);
-    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Mail(ada), Entry::Woke]);
+    assert_eq!(
+        diary(&harness, ada),
+        [Entry::Joined, Entry::Connected, Entry::Mail(ada), Entry::Woke]
+    );
     harness.run(Duration::from_millis(1900));
-    assert_eq!((harness.outcome().emitted.len(), diary(&harness, ada).len()), (0, 3));
+    assert_eq!((harness.outcome().emitted.len(), diary(&harness, ada).len()), (0, 4));
     harness.run_ticks(1);
     assert_eq!(harness.outcome().emitted, [(ada, 2)]);
 }
@@ -134,12 +137,12 @@ fn an_undone_hook_is_listed_and_leaves_nothing() {
     let outcome = harness.outcome();
     assert_eq!(outcome.undone, [(ada, LimitError::TooDeep)]);
     assert!(outcome.emitted.is_empty() && outcome.spawned.is_empty() && outcome.sent.is_empty());
-    assert_eq!(diary(&harness, ada), [Entry::Joined]);
+    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Connected]);
 
     harness.command(ada, send(rock, Act::NestTooDeep)).unwrap();
     harness.run_ticks(2);
     assert_eq!(harness.outcome().undone, [(rock, LimitError::TooDeep)]);
-    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Returned(rock)]);
+    assert_eq!(diary(&harness, ada), [Entry::Joined, Entry::Connected, Entry::Returned(rock)]);
 }
 
 #[test]
@@ -155,8 +158,16 @@ fn an_offline_player_is_unseen_and_gets_only_sent_mail_and_backend_commands() {
     harness.join(2, "9000");
     assert_eq!(harness.command(ada, Act::Near(600)), Ok(vec![1500]));
     let mail = Entry::Mail(ada);
-    let expected = [Entry::Joined, Entry::Left, mail.clone(), Entry::Backend, mail, Entry::Joined];
-    assert_eq!(diary(&harness, bo), expected);
+    let expected = [
+        Entry::Disconnected,
+        Entry::Left,
+        mail.clone(),
+        Entry::Backend,
+        mail,
+        Entry::Joined,
+        Entry::Connected,
+    ];
+    assert_eq!(diary(&harness, bo)[2..], expected);
 }
 
 #[test]
