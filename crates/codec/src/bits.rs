@@ -34,13 +34,14 @@ pub struct BitWriter {
     /// The bits of the unfinished byte.
     partial: u64,
     len: usize,
+    sparse_edits: usize,
 }
 
 impl BitWriter {
     /// Empties it and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
-        (self.len, self.partial) = (0, 0);
+        (self.len, self.partial, self.sparse_edits) = (0, 0, 0);
     }
 
     /// Its length in bits.
@@ -52,6 +53,17 @@ impl BitWriter {
     /// Whether nothing is written.
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// How many items it holds of long collections whose deltas leave most items alone. Such a delta
+    /// grows with the age of its base, which a delta of other values does not.
+    #[inline]
+    pub fn sparse_edits(&self) -> usize {
+        self.sparse_edits
+    }
+
+    pub(super) fn count_sparse_edits(&mut self, count: usize) {
+        self.sparse_edits += count;
     }
 
     /// Its bytes, the last padded with zeros.

@@ -9,12 +9,19 @@ extern crate self as zoneweave;
 use crate as codec;
 
 mod bits;
-mod collections;
 mod discard;
+mod items;
+mod lists;
+mod maps;
 mod result;
+mod runs;
 mod save;
 mod scalars;
 mod schema;
+mod stand_in;
+mod tuples;
+mod wide;
+mod wrappers;
 
 pub use bits::{BitReader, BitWriter, DecodeError, Decoded};
 pub use discard::{Detached, discard};
@@ -37,8 +44,9 @@ pub const MAX_FREE_ITEMS: usize = 256;
 
 /// A value that can be replicated, hashed and saved. Derive it.
 ///
-/// It exists for `bool`, integers up to 64 bits, `String`, `Vec`, arrays, `BTreeMap`, `Option`,
-/// `Result`, `Box`, pairs and `()`. Floats are left out because they are not deterministic.
+/// It exists for `bool`, `char`, integers of up to 128 bits, `String`, `Vec`, `VecDeque`, arrays,
+/// `BTreeMap`, `BTreeSet`, `Option`, `Result`, `Box`, tuples of up to 12, and Zoneweave's own values, such
+/// as `EntityId`, `Rect` and `Rng`. State holds no floats: use integers in a fixed unit.
 ///
 /// ```
 /// use zoneweave::State;
@@ -49,6 +57,8 @@ pub const MAX_FREE_ITEMS: usize = 256;
 ///     items: Vec<String>,
 ///     #[state(name = "gold", default = 10)]
 ///     coins: u32,
+///     #[state(skip)]
+///     cached_worth: Option<u32>,
 /// }
 /// ```
 ///
@@ -59,15 +69,42 @@ pub const MAX_FREE_ITEMS: usize = 256;
 /// variant lists it as `#[state(removed = "..")]`. For that and any other change, see
 /// [`Game::SAVE_VERSION`](../zoneweave/trait.Game.html#associatedconstant.SAVE_VERSION).
 ///
+/// `#[state(skip)]` is for a cache. The field is not sent, saved or hashed, and its type need not be
+/// `State`. It can be back at its `Default`, or its `default = ..`, in any hook, so a hook must do the
+/// same whether or not the cache is filled. In the key of a map or set, `Ord` must ignore it.
+///
 /// Lists, arrays, maps, options and boxes may nest 32 deep in a command or an input, and 256 deep in
 /// any other value. Keep any one entity, event, reply or piece of mail under 1 MiB. See
 /// [`LimitError`](../zoneweave/enum.LimitError.html) for what happens past those limits.
 ///
 /// The methods are for the derive alone, and may change in any release.
 #[doc(alias("serialize", "Serialize", "replicated", "delta compression", "schema"))]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be part of a game's state",
+    label = "this type does not implement `State`",
+    note = "for a type of your own, add `#[derive(State)]` to it",
+    note = "for `f32` or `f64`, use an integer in a fixed unit, such as millimetres or thousandths",
+    note = "for `HashMap` use `BTreeMap`, for `HashSet` use `BTreeSet`, and for `usize` or `isize` use a fixed width such as `u32`",
+    note = "for `&str` or `Box<str>` use `String`, for a slice use `Vec`, and for `Rc`, `Arc` or a cell use the value itself",
+    note = "for `Instant` or `SystemTime` use `Tick` or Unix milliseconds in a `u64`, and for `Duration` use milliseconds in a `u64`",
+    note = "for a cache that need not be sent or saved, mark the field `#[state(skip)]`"
+)]
 pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn zero() -> Self;
+
+    /// As `==`, but skipped fields do not count. Use it to tell whether a state has changed.
+    #[doc(hidden)]
+    #[inline]
+    fn state_eq(&self, other: &Self) -> bool {
+        self == other
+    }
+
+    /// As `state_eq`, for many. Integers replace it, to be compared as one block of memory.
+    #[doc(hidden)]
+    fn slice_state_eq(items: &[Self], others: &[Self]) -> bool {
+        lists::state_eq(items.iter(), others.iter())
+    }
 
     /// As `clone_from`, which `#[derive(Clone)]` does not pass on to fields.
     #[doc(hidden)]
@@ -107,6 +144,19 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
         Self::decode(input)
     }
 
+    /// Writes one bit for whether it differs from `base`, then the delta if it does.
+    #[doc(hidden)]
+    fn encode_change(&self, base: &Self, out: &mut BitWriter) {
+        if out.flag(!self.state_eq(base)) {
+            self.encode_delta(base, out);
+        }
+    }
+
+    #[doc(hidden)]
+    fn decode_change(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
+        if input.flag()? { Self::decode_delta(base, input) } else { Ok(base.clone()) }
+    }
+
     #[doc(hidden)]
     fn save(&self, out: &mut Saver);
 
@@ -116,14 +166,12 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
 
 /// Writes one bit for whether `value` differs from `base`, then the delta if it does.
 pub fn encode_change<T: State>(value: &T, base: &T, out: &mut BitWriter) {
-    if out.flag(value != base) {
-        value.encode_delta(base, out);
-    }
+    value.encode_change(base, out);
 }
 
 /// Reads what [`encode_change`] wrote.
 pub fn decode_change<T: State>(base: &T, input: &mut BitReader<'_>) -> Decoded<T> {
-    if input.flag()? { T::decode_delta(base, input) } else { Ok(base.clone()) }
+    T::decode_change(base, input)
 }
 
 /// A value's wire form, padded to whole bytes.

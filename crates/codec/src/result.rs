@@ -30,6 +30,14 @@ impl<T: State, E: State> State for Result<T, E> {
         Ok(T::zero())
     }
 
+    fn state_eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Ok(mine), Ok(theirs)) => mine.state_eq(theirs),
+            (Err(mine), Err(theirs)) => mine.state_eq(theirs),
+            _ => false,
+        }
+    }
+
     fn nests_within(&self, levels: u32) -> bool {
         match self {
             Ok(value) => value.nests_within(levels),

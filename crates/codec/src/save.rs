@@ -3,7 +3,7 @@
 
 use minicbor::{Decoder, Encode, Encoder};
 
-use super::{MAX_READ_DEPTH, State};
+use super::MAX_READ_DEPTH;
 
 /// How the error ends for a save that nests deeper than any hook may write.
 pub const TOO_DEEP: &str = "it nests too deep";
@@ -60,10 +60,9 @@ impl Saver {
         Encoder::new(&mut self.0).map(count as u64).expect(INFALLIBLE);
     }
 
-    /// Writes one field.
-    pub fn field(&mut self, name: &str, value: &impl State) {
+    /// Starts a field. Its value follows.
+    pub fn field(&mut self, name: &str) {
         self.scalar(name);
-        value.save(self);
     }
 
     /// Starts an enum. Its fields follow.

@@ -1,12 +1,19 @@
-//! [`State`] for integers, `bool`, `String` and `()`.
+//! [`State`] for integers up to 64 bits, `bool`, `char`, `String` and `()`.
 
-use super::{BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, Saver, Schema, State};
+use super::{
+    BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, SaveError, Saver, Schema, State,
+};
 
 /// The parts that are alike for every type that CBOR has itself.
 macro_rules! cbor_scalar {
     ($ty:ty) => {
         fn zero() -> Self {
             Self::default()
+        }
+
+        #[inline]
+        fn slice_state_eq(items: &[Self], others: &[Self]) -> bool {
+            items == others
         }
 
         fn describe(schema: &mut Schema) {
@@ -90,6 +97,33 @@ impl State for String {
 
     fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
         String::from_utf8(input.blob()?).map_err(|_| DecodeError::Invalid("text"))
+    }
+}
+
+/// Saved as text, so a game can grow it into a `String`.
+impl State for char {
+    fn zero() -> char {
+        '\0'
+    }
+
+    fn describe(schema: &mut Schema) {
+        schema.word("char");
+    }
+
+    fn encode(&self, out: &mut BitWriter) {
+        out.number((*self).into(), 7);
+    }
+
+    fn decode(input: &mut BitReader<'_>) -> Decoded<char> {
+        char::from_u32(input.number(7)?).ok_or(DecodeError::Invalid("character"))
+    }
+
+    fn save(&self, out: &mut Saver) {
+        out.scalar(&*self.encode_utf8(&mut [0; 4]));
+    }
+
+    fn load(input: &mut Loader<'_>) -> Loaded<char> {
+        input.scalar::<&str>()?.parse().map_err(|_| SaveError("expected one character".into()))
     }
 }
 

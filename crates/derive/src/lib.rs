@@ -4,6 +4,7 @@
 
 mod methods;
 mod shape;
+mod single_thread;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -19,6 +20,9 @@ pub fn derive_state(input: TokenStream) -> TokenStream {
     };
     for parameter in input.generics.type_params_mut() {
         parameter.bounds.push(parse_quote!(::zoneweave::State));
+    }
+    if let Some(refusal) = single_thread::refusal(&input) {
+        return refusal.into();
     }
     let name = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();

@@ -17,29 +17,44 @@ fn each(shape: &Shape, arm: impl Fn(u64, &Variant) -> TokenStream) -> TokenStrea
 fn basics(shape: &Shape) -> TokenStream {
     let first = shape.variants.iter().find(|v| !v.boxes_itself).unwrap_or(&shape.variants[0]);
     let zero = first.build(first.fields.iter().map(|field| field.default.clone()));
+    let comparisons = each(shape, |_, variant| {
+        let ((mine, left), (theirs, right)) = (variant.bind("left"), variant.bind("right"));
+        let states = variant.states();
+        quote!((#mine, #theirs) => true #(&& #states::state_eq(#left, #right))*,)
+    });
+    // A variant with a cache is cloned, so that the cache stays true to the other fields.
     let copies = each(shape, |_, variant| {
         let ((mine, to), (theirs, from)) = (variant.bind("to"), variant.bind("from"));
-        quote!((#mine, #theirs) => { #(::zoneweave::State::copy_from(#to, #from);)* })
+        let states = variant.states();
+        let arm = quote!((#mine, #theirs) => { #(#states::copy_from(#to, #from);)* });
+        if variant.skipped.is_empty() { arm } else { TokenStream::new() }
     });
     let nesting = each(shape, |_, variant| {
-        let (pattern, fields) = variant.bind("field");
-        quote!(#pattern => true #(&& ::zoneweave::State::nests_within(#fields, levels))*,)
+        let ((pattern, fields), states) = (variant.bind("field"), variant.states());
+        quote!(#pattern => true #(&& #states::nests_within(#fields, levels))*,)
     });
     let detaching = each(shape, |_, variant| {
-        let (pattern, fields) = variant.bind("field");
-        quote!(#pattern => { #(::zoneweave::State::detach(#fields, into);)* })
+        let ((pattern, fields), states) = (variant.bind("field"), variant.states());
+        quote!(#pattern => { #(#states::detach(#fields, into);)* })
     });
     let description = each(shape, |_, variant| {
-        let name = &variant.saved_name;
+        let (name, states) = (&variant.saved_name, variant.states());
         let names = variant.fields.iter().map(|field| &field.saved_name);
-        let types = variant.fields.iter().map(|field| &field.ty);
         quote! {
             schema.word(#name);
-            #(schema.word(#names); <#types as ::zoneweave::State>::describe(schema);)*
+            #(schema.word(#names); #states::describe(schema);)*
         }
     });
     quote! {
         fn zero() -> Self { #zero }
+
+        #[inline]
+        fn state_eq(&self, other: &Self) -> bool {
+            match (self, other) {
+                #comparisons
+                _ => false,
+            }
+        }
 
         fn copy_from(&mut self, other: &Self) {
             match (self, other) {
@@ -61,14 +76,14 @@ fn basics(shape: &Shape) -> TokenStream {
 fn whole(shape: &Shape) -> TokenStream {
     let tag_bits = (shape.variants.len() as u64).next_power_of_two().ilog2();
     let writes = each(shape, |index, variant| {
-        let (pattern, fields) = variant.bind("field");
+        let ((pattern, fields), states) = (variant.bind("field"), variant.states());
         quote!(#pattern => {
             out.bits(#index, #tag_bits);
-            #(::zoneweave::State::encode(#fields, out);)*
+            #(#states::encode(#fields, out);)*
         })
     });
     let reads = each(shape, |index, variant| {
-        let fields = variant.fields.iter().map(|_| quote!(::zoneweave::State::decode(input)?));
+        let fields = variant.states().into_iter().map(|state| quote!(#state::decode(input)?));
         let value = variant.build(fields);
         quote!(#index => ::core::result::Result::Ok(#value),)
     });
@@ -89,15 +104,17 @@ fn delta(shape: &Shape) -> TokenStream {
     let switch_bits = u32::from(shape.variants.len() > 1);
     let writes = each(shape, |_, variant| {
         let ((new, news), (old, olds)) = (variant.bind("new"), variant.bind("old"));
+        let states = variant.states();
         quote!((#new, #old) => {
             out.bits(0, #switch_bits);
-            #(::zoneweave::codec::encode_change(#news, #olds, out);)*
+            #(#states::encode_change(#news, #olds, out);)*
         })
     });
     let reads = each(shape, |_, variant| {
         let (old, olds) = variant.bind("old");
-        let fields = olds.iter().map(|old| quote!(::zoneweave::codec::decode_change(#old, input)?));
-        let value = variant.build(fields);
+        let fields = variant.states().into_iter().zip(olds);
+        let value =
+            variant.build(fields.map(|(state, old)| quote!(#state::decode_change(#old, input)?)));
         quote!(#old => ::core::result::Result::Ok(#value),)
     });
     quote! {
@@ -129,8 +146,12 @@ fn save(shape: &Shape) -> TokenStream {
         let name = &variant.saved_name;
         let tag = shape.is_enum.then(|| quote!(out.variant(#name);));
         let names = variant.fields.iter().map(|field| &field.saved_name);
-        let count = fields.len();
-        quote!(#pattern => { #tag out.fields(#count); #(out.field(#names, #fields);)* })
+        let (count, states) = (fields.len(), variant.states());
+        quote!(#pattern => {
+            #tag
+            out.fields(#count);
+            #(out.field(#names); #states::save(#fields, out);)*
+        })
     });
     quote!(fn save(&self, out: &mut ::zoneweave::codec::Saver) { match self { #arms } })
 }
@@ -143,12 +164,12 @@ fn load(shape: &Shape) -> TokenStream {
             let default = &field.default;
             quote!(match #name { ::core::option::Option::Some(value) => value, _ => #default })
         }));
-        let removed = &variant.removed;
+        let (removed, states) = (&variant.removed, variant.states());
         quote!({
             #(let mut #fields = ::core::option::Option::None;)*
             input.fields(|name, input| {
                 match name {
-                    #(#names => #fields = ::core::option::Option::Some(::zoneweave::State::load(input)?),)*
+                    #(#names => #fields = ::core::option::Option::Some(#states::load(input)?),)*
                     #(#removed => input.skip()?,)*
                     _ => input.unknown()?,
                 }

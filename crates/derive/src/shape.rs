@@ -18,6 +18,8 @@ pub struct Variant {
     pub path: TokenStream,
     pub saved_name: String,
     pub fields: Vec<Field>,
+    /// The fields that are not sent or saved, each with the value that it comes back as.
+    pub skipped: Vec<(Member, TokenStream)>,
     /// The saved names of the fields that it no longer has, and drops from a save.
     pub removed: Vec<String>,
     /// Whether a field is a `Box` of its own type. Making its zero value would then never end.
@@ -26,7 +28,9 @@ pub struct Variant {
 
 pub struct Field {
     pub member: Member,
-    pub ty: Type,
+    /// `<Type as State>`. Every use of the trait goes through it, so a type that lacks the trait gives the
+    /// same error each time, which the compiler then prints once.
+    pub state: TokenStream,
     pub saved_name: String,
     /// Its value where a save lacks it.
     pub default: TokenStream,
@@ -37,13 +41,17 @@ struct Options {
     name: Option<String>,
     default: Option<Expr>,
     removed: Vec<String>,
+    skip: bool,
 }
 
 impl Shape {
     pub fn of(input: &DeriveInput) -> Result<Shape> {
         let refuse = |why| Err(Error::new_spanned(&input.ident, why));
-        let Options { name: None, default: None, removed } = options(&input.attrs)? else {
-            return refuse("`name` and `default` go on fields and variants");
+        let Options { name: None, default: None, removed, skip: false } = options(&input.attrs)?
+        else {
+            return refuse(
+                "`name` goes on fields and variants, and `default` and `skip` on fields",
+            );
         };
         match &input.data {
             Data::Struct(data) => {
@@ -59,8 +67,13 @@ impl Shape {
             Data::Enum(data) => {
                 let variants = data.variants.iter().map(|variant| {
                     let ident = &variant.ident;
-                    let Options { name, default: None, removed } = options(&variant.attrs)? else {
-                        return Err(Error::new_spanned(ident, "only a field has a `default`"));
+                    let Options { name, default: None, removed, skip: false } =
+                        options(&variant.attrs)?
+                    else {
+                        return Err(Error::new_spanned(
+                            ident,
+                            "only a field has `default` or `skip`",
+                        ));
                     };
                     let name = name.unwrap_or_else(|| ident.unraw().to_string());
                     let boxes_itself =
@@ -85,43 +98,55 @@ impl Variant {
         source: &Fields,
         removed: Vec<String>,
     ) -> Result<Variant> {
-        let fields = source.iter().zip(source.members()).map(|(field, member)| {
-            let options = options(&field.attrs)?;
+        let (mut fields, mut skipped) = (Vec::new(), Vec::new());
+        for (field, member) in source.iter().zip(source.members()) {
+            let (options, ty) = (options(&field.attrs)?, &field.ty);
             if !options.removed.is_empty() {
                 let why = "`removed` goes on the struct or the variant that lost a field";
                 return Err(Error::new_spanned(field, why));
             }
-            let ty = field.ty.clone();
+            let default = options.default.map(|expression| quote!(#expression));
+            if options.skip {
+                if options.name.is_some() {
+                    return Err(Error::new_spanned(field, "a skipped field has no saved `name`"));
+                }
+                let usual = || quote!(<#ty as ::core::default::Default>::default());
+                skipped.push((member, default.unwrap_or_else(usual)));
+                continue;
+            }
             let saved_name = options.name.unwrap_or_else(|| match &member {
                 Member::Named(ident) => ident.unraw().to_string(),
                 Member::Unnamed(index) => index.index.to_string(),
             });
-            let default = match options.default {
-                Some(expression) => quote!(#expression),
-                None => quote!(<#ty as ::zoneweave::State>::zero()),
-            };
-            Ok(Field { member, ty, saved_name, default })
-        });
-        let fields = fields.collect::<Result<Vec<_>>>()?;
+            let state = quote!(<#ty as ::zoneweave::State>);
+            let default = default.unwrap_or_else(|| quote!(#state::zero()));
+            fields.push(Field { member, state, saved_name, default });
+        }
         distinct(source, fields.iter().map(|field| &field.saved_name))?;
         if let Some(kept) = fields.iter().find(|field| removed.contains(&field.saved_name)) {
             let why = format!("`{}` is both saved and removed", kept.saved_name);
             return Err(Error::new_spanned(source, why));
         }
-        Ok(Variant { path, saved_name, fields, removed, boxes_itself: false })
+        Ok(Variant { path, saved_name, fields, skipped, removed, boxes_itself: false })
     }
 
-    /// A pattern or constructor for the variant, and the names that it gives the fields.
+    /// A pattern for the variant, and the names that it gives the fields that are not skipped.
     pub fn bind(&self, prefix: &str) -> (TokenStream, Vec<Ident>) {
         let names: Vec<_> = (0..self.fields.len()).map(|n| format_ident!("{prefix}{n}")).collect();
-        (self.build(names.iter().map(|name| quote!(#name))), names)
+        let (path, members) = (&self.path, self.fields.iter().map(|field| &field.member));
+        (quote!(#path { #(#members: #names,)* .. }), names)
     }
 
-    /// A constructor for the variant from one expression per field.
+    /// A constructor for the variant, from one expression for each field that is not skipped.
     pub fn build(&self, values: impl Iterator<Item = TokenStream>) -> TokenStream {
-        let path = &self.path;
-        let members = self.fields.iter().map(|field| &field.member);
-        quote!(#path { #(#members: #values),* })
+        let (path, members) = (&self.path, self.fields.iter().map(|field| &field.member));
+        let skipped = self.skipped.iter().map(|(member, default)| quote!(#member: #default));
+        quote!(#path { #(#members: #values,)* #(#skipped,)* })
+    }
+
+    /// The [`Field::state`] of each field.
+    pub fn states(&self) -> Vec<&TokenStream> {
+        self.fields.iter().map(|field| &field.state).collect()
     }
 }
 
@@ -157,8 +182,10 @@ fn options(attributes: &[Attribute]) -> Result<Options> {
                 options.default = Some(meta.value()?.parse()?);
             } else if meta.path.is_ident("removed") {
                 options.removed.push(meta.value()?.parse::<LitStr>()?.value());
+            } else if meta.path.is_ident("skip") {
+                options.skip = true;
             } else {
-                let why = r#"expected `name = ".."`, `default = ..` or `removed = ".."`"#;
+                let why = r#"expected `name = ".."`, `default = ..`, `removed = ".."` or `skip`"#;
                 return Err(meta.error(why));
             }
             Ok(())
@@ -177,6 +204,10 @@ mod tests {
         assert_eq!(refusal(r#"enum A { #[state(name = "C")] B(#[state(default = 1)] u8) }"#), None);
         assert!(refusal(r#"#[state(name = "B")] struct A;"#).unwrap().contains("on fields"));
         assert!(refusal("enum A { #[state(default = 1)] B }").unwrap().contains("only a field"));
+        assert!(refusal("enum A { #[state(skip)] B }").unwrap().contains("only a field"));
+        assert!(
+            refusal(r#"struct A(#[state(skip, name = "b")] u8);"#).unwrap().contains("skipped")
+        );
         for misplaced in [
             r#"#[state(removed = "B")] enum A { C }"#,
             r#"struct A { #[state(removed = "b")] c: u8 }"#,

@@ -3,11 +3,26 @@
 use rand_core::Rng as _;
 use rand_pcg::Pcg32;
 
-use crate::{Rect, Vec3};
+use crate::{Rect, State, Vec3, codec};
 
 /// A seeded generator (PCG32). It is not for secrets.
-#[derive(Clone, Debug)]
+///
+/// Kept in an entity's state, it goes on where it was. Whoever is sent that state can foresee its numbers.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rng(Pcg32);
+
+/// What an [`Rng`] is sent and saved as. The field's name is part of the stored format.
+#[derive(State, Clone, Debug, PartialEq)]
+struct PlainRng {
+    pcg32: u64,
+}
+
+codec::state_by_stand_in! {
+    Rng as PlainRng, "generator",
+    zero: Rng::new(0),
+    to: |rng| PlainRng { pcg32: rng.0.state() },
+    from: |plain| Some(Rng(Pcg32::from_state(plain.pcg32, 0))),
+}
 
 impl Rng {
     /// The sequence of a seed.

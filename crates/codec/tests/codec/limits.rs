@@ -117,7 +117,7 @@ fn is_canonical(id: &EntityId) -> bool {
     id.player().is_none_or(|player| EntityId::from(player) == *id)
 }
 
-fn survives<T: State>(value: &T, base: &T) -> bool {
+pub fn survives<T: State>(value: &T, base: &T) -> bool {
     from_wire(&to_wire(value)).as_ref() == Ok(value)
         && from_save(&to_save(value)).as_ref() == Ok(value)
         && apply(base, &delta(value, base)).as_ref() == Ok(value)

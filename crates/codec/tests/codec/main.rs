@@ -1,8 +1,12 @@
 //! The codec, tested as a game uses it: through `zoneweave` and its derive.
 
 mod codec;
+mod collections;
+mod diagnostics;
 mod limits;
 mod saves;
+mod skip;
+mod types;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,0 +1,132 @@
+//! [`State`] for `Option` and `Box`.
+
+use super::{
+    BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State, lists,
+};
+
+/// Saved as a list of none or one, which keeps `Some(None)` apart from `None`.
+impl<T: State> State for Option<T> {
+    fn zero() -> Self {
+        None
+    }
+
+    #[inline]
+    fn state_eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Some(mine), Some(theirs)) => mine.state_eq(theirs),
+            _ => self.is_none() && other.is_none(),
+        }
+    }
+
+    fn copy_from(&mut self, other: &Self) {
+        match (self, other) {
+            (Some(mine), Some(theirs)) => mine.copy_from(theirs),
+            (mine, _) => *mine = other.clone(),
+        }
+    }
+
+    fn nests_within(&self, levels: u32) -> bool {
+        lists::nests_within(self.as_slice(), levels)
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        into.push(self.take());
+    }
+
+    fn describe(schema: &mut Schema) {
+        schema.word("option");
+        T::describe(schema);
+    }
+
+    fn encode(&self, out: &mut BitWriter) {
+        out.flag(self.is_some());
+        if let Some(value) = self {
+            value.encode(out);
+        }
+    }
+
+    fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
+        if input.flag()? { Ok(Some(input.nested(T::decode)?)) } else { Ok(None) }
+    }
+
+    fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
+        match (self, base) {
+            (Some(new), Some(old)) => {
+                out.flag(true);
+                new.encode_delta(old, out);
+            }
+            _ => self.encode(out),
+        }
+    }
+
+    fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
+        let Some(old) = base else { return Self::decode(input) };
+        if input.flag()? {
+            Ok(Some(input.nested(|input| T::decode_delta(old, input))?))
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn save(&self, out: &mut Saver) {
+        lists::save(self.as_slice().iter(), out);
+    }
+
+    fn load(input: &mut Loader<'_>) -> Loaded<Self> {
+        let mut items = Vec::<T>::load(input)?;
+        match items.len() {
+            0 | 1 => Ok(items.pop()),
+            _ => Err(SaveError("expected one item at most".into())),
+        }
+    }
+}
+
+impl<T: State> State for Box<T> {
+    fn zero() -> Self {
+        Box::new(T::zero())
+    }
+
+    fn state_eq(&self, other: &Self) -> bool {
+        T::state_eq(self, other)
+    }
+
+    fn copy_from(&mut self, other: &Self) {
+        T::copy_from(self, other);
+    }
+
+    fn nests_within(&self, levels: u32) -> bool {
+        levels > 0 && T::nests_within(self, levels - 1)
+    }
+
+    fn detach(&mut self, into: &mut Detached) {
+        into.push([std::mem::replace(&mut **self, T::zero())]);
+    }
+
+    fn describe(schema: &mut Schema) {
+        T::describe(schema);
+    }
+
+    fn encode(&self, out: &mut BitWriter) {
+        T::encode(self, out);
+    }
+
+    fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
+        input.nested(T::decode).map(Box::new)
+    }
+
+    fn encode_delta(&self, base: &Self, out: &mut BitWriter) {
+        T::encode_delta(self, base, out);
+    }
+
+    fn decode_delta(base: &Self, input: &mut BitReader<'_>) -> Decoded<Self> {
+        input.nested(|input| T::decode_delta(base, input)).map(Box::new)
+    }
+
+    fn save(&self, out: &mut Saver) {
+        T::save(self, out);
+    }
+
+    fn load(input: &mut Loader<'_>) -> Loaded<Self> {
+        input.nested(T::load).map(Box::new)
+    }
+}
