@@ -3,17 +3,21 @@
 //! A datagram is applied whole or not at all, and only in order of tick. One that arrives after a
 //! later one is treated as lost and is not acknowledged, so the server sends its updates again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
 use zoneweave_engine::StateHistory;
 use zoneweave_wire::record::{Record, read_id};
+use zoneweave_wire::reliable::{HeldState, StateDelta};
 use zoneweave_wire::snapshot::{OwnKind, RecordKind, Trailer, read_skip};
 use zoneweave_wire::{Ack, Header, MAX_VIEW, ReliableMessage, Subject};
 
 use crate::ReceiveError;
 use crate::ack_window::AckWindow;
+
+/// The most entries of [`Mirror::outdated`]. Losing one only keeps old versions for longer.
+const MAX_OUTDATED: usize = 1024;
 
 /// One thing that a datagram or a reliable message changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,6 +93,11 @@ pub struct Mirror<G: Game> {
     motion: Option<StateHistory<G::Predicted>>,
     private: Option<StateHistory<G::Private>>,
     too_large: TooLarge,
+    /// The tick, state and baseline of each recent delta that came as a reliable message. A datagram that it
+    /// overtook may need older versions, so those are forgotten only once a datagram of that tick has come.
+    outdated: VecDeque<(Tick, HeldState, Tick)>,
+    /// Such a delta could not be applied, so the zone's baselines are wrong.
+    desynced: bool,
     staged: Vec<(usize, Staged<G::Public>)>,
     scratch: BitWriter,
 }
@@ -105,6 +114,8 @@ impl<G: Game> Mirror<G> {
             motion: None,
             private: None,
             too_large: TooLarge::default(),
+            outdated: VecDeque::new(),
+            desynced: false,
             staged: Vec::new(),
             scratch: BitWriter::default(),
         }
@@ -160,6 +171,9 @@ impl<G: Game> Mirror<G> {
         input: &mut BitReader<'_>,
         changes: &mut Vec<Change>,
     ) -> Result<Applied, ReceiveError> {
+        if self.desynced {
+            return Err(ReceiveError::Desync);
+        }
         let now = header.tick;
         let applied = match self.applied.with(header.number) {
             Some(applied) if now >= self.tick => applied,
@@ -186,10 +200,12 @@ impl<G: Game> Mirror<G> {
             self.put(net_id, record, changes);
         }
         self.staged = staged;
+        self.forget_outdated();
         Ok(Applied { complete: trailer.complete, own_known: motion.known })
     }
 
-    /// Applies a reliable message that carries state. Events and notices of dropped ones are ignored.
+    /// Applies a reliable message that carries state. Events and notices of dropped ones are ignored. After a
+    /// delta that does not fit what the mirror holds, every datagram is refused as a desync.
     pub fn apply_reliable(&mut self, reliable: ReliableMessage<G>, changes: &mut Vec<Change>) {
         match reliable {
             ReliableMessage::Entity(net_id, id, record) => {
@@ -200,11 +216,49 @@ impl<G: Game> Mirror<G> {
                 add_own(&mut self.private, record, Tick(0));
                 changes.push(Change::Private);
             }
+            ReliableMessage::Delta(delta) => {
+                self.desynced |= self.apply_delta(&delta, changes).is_none()
+            }
             ReliableMessage::TooLarge(subject, since) => {
                 self.too_large.note(subject, since);
                 changes.push(Change::TooLarge(subject));
             }
             ReliableMessage::Event { .. } | ReliableMessage::Missed(_) => {}
+        }
+    }
+
+    fn apply_delta(&mut self, delta: &StateDelta, changes: &mut Vec<Change>) -> Option<()> {
+        let (baseline, change) = match delta.of {
+            HeldState::Entity(net_id) => {
+                let (_, history) = self.entities.get_mut(usize::from(net_id))?.as_mut()?;
+                (extend(history, delta, &mut self.scratch)?, Some(Change::Shown(net_id.into())))
+            }
+            HeldState::Motion => (extend(self.motion.as_mut()?, delta, &mut self.scratch)?, None),
+            HeldState::Private => {
+                (extend(self.private.as_mut()?, delta, &mut self.scratch)?, Some(Change::Private))
+            }
+        };
+        changes.extend(change);
+        if self.outdated.len() == MAX_OUTDATED {
+            self.outdated.pop_front();
+        }
+        self.outdated.push_back((delta.now, delta.of, baseline));
+        Some(())
+    }
+
+    fn forget_outdated(&mut self) {
+        while let Some((_, of, baseline)) = self.outdated.pop_front_if(|(at, ..)| *at <= self.tick)
+        {
+            match (of, &mut self.motion, &mut self.private) {
+                (HeldState::Motion, Some(history), _) => history.forget_before(baseline),
+                (HeldState::Private, _, Some(history)) => history.forget_before(baseline),
+                (HeldState::Entity(net_id), ..) => {
+                    if let Some(Some((_, history))) = self.entities.get_mut(usize::from(net_id)) {
+                        history.forget_before(baseline);
+                    }
+                }
+                _ => {}
+            }
         }
     }
 
@@ -256,6 +310,7 @@ impl<G: Game> Mirror<G> {
             (staged, entry) => {
                 if let Some((id, _)) = entry.take() {
                     changes.push(Change::Removed(net_id, id));
+                    self.outdated.retain(|(_, of, _)| *of != HeldState::Entity(net_id as u16));
                 }
                 if let Staged::Whole(id, record) = staged {
                     *entry = Some((id, record.into_history()));
@@ -267,6 +322,17 @@ impl<G: Game> Mirror<G> {
             changes.push(Change::Shown(net_id));
         }
     }
+}
+
+/// Adds the version that a reliable message brings, and returns the tick at which its baseline began.
+fn extend<P: State>(
+    history: &mut StateHistory<P>,
+    delta: &StateDelta,
+    scratch: &mut BitWriter,
+) -> Option<Tick> {
+    let (record, baseline) = delta.read(history, scratch).ok()?;
+    record.extend(history);
+    Some(baseline)
 }
 
 fn read_own<P: State>(

@@ -1,5 +1,7 @@
 //! Names for the versions of state that a client has, or is being sent.
 
+use zoneweave_wire::reliable::HeldState;
+
 /// What a client has of an entity, or is sent for it, in one word. An odd tag holds the low bits of a
 /// version's number. The even ones are the constants below.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,4 +46,22 @@ pub enum StateVersion {
     Motion(u32),
     /// The client's private state.
     Private(u32),
+}
+
+impl StateVersion {
+    pub fn state(self) -> HeldState {
+        match self {
+            StateVersion::Entity(net_id, _) => HeldState::Entity(net_id),
+            StateVersion::Motion(_) => HeldState::Motion,
+            StateVersion::Private(_) => HeldState::Private,
+        }
+    }
+
+    pub fn of(state: HeldState, number: u32) -> StateVersion {
+        match state {
+            HeldState::Entity(net_id) => StateVersion::Entity(net_id, VersionTag::of(number)),
+            HeldState::Motion => StateVersion::Motion(number),
+            HeldState::Private => StateVersion::Private(number),
+        }
+    }
 }

@@ -65,6 +65,12 @@ impl<P: State> Record<P> {
         version_hash(self.since, self.body, self.state_hash)
     }
 
+    /// The version that it was copied from, which had this number.
+    pub fn as_version(&self, number: u32) -> Version<'_, P> {
+        let Record { since, body, ref state, state_hash } = *self;
+        Version { number, since, body, state, state_hash }
+    }
+
     /// A state history that starts with this version.
     pub fn into_history(self) -> StateHistory<P> {
         StateHistory::new(self.since, self.body, self.state, self.state_hash)
@@ -103,7 +109,7 @@ pub fn write_delta<P: State>(
         before,
         out,
     );
-    if out.flag(!std::ptr::eq(version.state, base.state) && version.state != base.state) {
+    if out.flag(!std::ptr::eq(version.state, base.state) && !version.state.state_eq(base.state)) {
         version.state.encode_delta(base.state, out);
     }
 }

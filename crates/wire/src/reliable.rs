@@ -6,9 +6,9 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{EntityId, Game, State, Tick};
-use zoneweave_engine::{Audience, Emitted, Version};
+use zoneweave_engine::{Audience, Emitted, StateHistory, Version};
 
-use crate::record::{Record, is_sendable, read_id, write_id, write_whole};
+use crate::record::{Record, is_sendable, read_id, write_delta, write_id, write_whole};
 
 /// The first byte of a reliable message.
 pub(crate) mod kind {
@@ -17,6 +17,9 @@ pub(crate) mod kind {
     pub const MOTION: u8 = 2;
     pub const PRIVATE: u8 = 3;
     pub const MISSED: u8 = 4;
+    pub const ENTITY_DELTA: u8 = 5;
+    pub const MOTION_DELTA: u8 = 6;
+    pub const PRIVATE_DELTA: u8 = 7;
     /// This and the next three are [pieces](crate::pieces).
     pub const PIECE: u8 = 8;
     // The rest are for rollback and lockstep.
@@ -134,6 +137,8 @@ pub enum ReliableMessage<G: Game> {
     Motion(Record<G::Predicted>),
     /// The client's private state.
     Private(Record<G::Private>),
+    /// A version of a state, against one that the client has.
+    Delta(StateDelta),
     /// The version of a state that starts at this tick is too large to send.
     TooLarge(Subject, Tick),
     /// How many events were dropped, for each entity. `None` stands for all entities that are not
@@ -150,6 +155,72 @@ pub enum Subject {
     Motion,
     /// The client's private state.
     Private,
+}
+
+impl Subject {
+    /// `id` is the entity that has the state.
+    pub fn of(state: HeldState, id: EntityId) -> Subject {
+        match state {
+            HeldState::Entity(net_id) => Subject::Entity(net_id.into(), id),
+            HeldState::Motion => Subject::Motion,
+            HeldState::Private => Subject::Private,
+        }
+    }
+}
+
+/// One of the states that a client holds versions of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HeldState {
+    /// The public state of the entity with this net id.
+    Entity(u16),
+    /// The client's own body and predicted state.
+    Motion,
+    /// The client's private state.
+    Private,
+}
+
+/// A delta record that has come as a reliable message. Only the holder of its baseline can decode it.
+pub struct StateDelta {
+    /// Which state it is of.
+    pub of: HeldState,
+    /// The tick at which the message was made.
+    pub now: Tick,
+    /// The message from its tick on.
+    bytes: Vec<u8>,
+}
+
+impl StateDelta {
+    /// Decodes the record and checks its hash. Also returns the tick at which its baseline began.
+    pub fn read<P: State>(
+        &self,
+        history: &StateHistory<P>,
+        scratch: &mut BitWriter,
+    ) -> Decoded<(Record<P>, Tick)> {
+        let input = &mut BitReader::new(&self.bytes);
+        let now = Tick(input.number(16)?);
+        let (record, began) = Record::read_delta(input, now, history, scratch)?;
+        let hash = input.bits(16)? as u16;
+        input.finish()?;
+        // A fuzzer cannot compute the hash, and must reach the code that follows.
+        if hash != record.hash() as u16 && !cfg!(fuzzing) {
+            return Err(DecodeError::Invalid("hash"));
+        }
+        Ok((record, began))
+    }
+
+    /// The delta in a reliable message, if the message is one.
+    fn of_reliable(message: &[u8]) -> Decoded<Option<StateDelta>> {
+        let (of, bytes) = match message {
+            [kind::ENTITY_DELTA, low, high, rest @ ..] => {
+                (HeldState::Entity(u16::from_le_bytes([*low, *high])), rest)
+            }
+            [kind::MOTION_DELTA, rest @ ..] => (HeldState::Motion, rest),
+            [kind::PRIVATE_DELTA, rest @ ..] => (HeldState::Private, rest),
+            _ => return Ok(None),
+        };
+        let now = Tick(BitReader::new(bytes).number(16)?);
+        Ok(Some(StateDelta { of, now, bytes: bytes.to_vec() }))
+    }
 }
 
 /// Encodes an event, which is already in its wire form.
@@ -208,9 +279,9 @@ fn read_missed(input: &mut BitReader<'_>) -> Decoded<Vec<(Option<EntityId>, u64)
 }
 
 /// The start of an entity's message, which is the only part that differs from view to view.
-pub fn entity_prefix(net_id: u16) -> [u8; 3] {
+pub fn entity_prefix(net_id: u16, is_delta: bool) -> [u8; 3] {
     let [low, high] = net_id.to_le_bytes();
-    [kind::ENTITY, low, high]
+    [if is_delta { kind::ENTITY_DELTA } else { kind::ENTITY }, low, high]
 }
 
 /// The rest of an entity's message, after its [`entity_prefix`]. All views share it.
@@ -220,6 +291,26 @@ pub fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> By
     write_id(id, &mut out);
     write_whole(version, now, &mut out);
     Bytes::copy_from_slice(out.bytes())
+}
+
+/// Encodes a version against one that the client will have when the message arrives. For an entity it
+/// leaves out the [`entity_prefix`], so that views can share the rest.
+pub fn delta<P: State>(
+    of: HeldState,
+    version: &Version<'_, P>,
+    base: &Version<'_, P>,
+    now: Tick,
+) -> BitWriter {
+    let mut out = BitWriter::default();
+    match of {
+        HeldState::Entity(_) => {}
+        HeldState::Motion => kind::MOTION_DELTA.encode(&mut out),
+        HeldState::Private => kind::PRIVATE_DELTA.encode(&mut out),
+    }
+    out.number(now.0, 16);
+    write_delta(version, base, now, &mut out);
+    out.bits(version.hash(), 16);
+    out
 }
 
 /// Encodes a version, unless it is too large for a reliable message.
@@ -238,7 +329,7 @@ fn start_state(subject: Subject, now: Tick) -> BitWriter {
     match subject {
         Subject::Entity(net_id, id) => {
             let mut out = BitWriter::default();
-            entity_prefix(net_id as u16).encode(&mut out);
+            entity_prefix(net_id as u16, false).encode(&mut out);
             out.number(now.0, 16);
             write_id(id, &mut out);
             out
@@ -258,6 +349,9 @@ fn start(kind: u8, now: Tick) -> BitWriter {
 impl<G: Game> ReliableMessage<G> {
     /// Decodes a message, and returns it with the tick at which it was made.
     pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
+        if let Some(delta) = StateDelta::of_reliable(bytes)? {
+            return Ok((delta.now, ReliableMessage::Delta(delta)));
+        }
         let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
         let kind = u8::decode(input)?;
         let net_id = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };

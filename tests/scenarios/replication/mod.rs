@@ -5,6 +5,7 @@
 
 mod bad_input;
 mod budget;
+mod collections;
 mod floods;
 mod input_clock;
 mod inputs;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use zoneweave::codec::BitWriter;
-use zoneweave::{EntityId, Game, Mode, Tick};
+use zoneweave::{EntityId, Game, Mode, State, Tick};
 use zoneweave_engine::{EntityExt, World};
 use zoneweave_wire::full_sync::{self, Checkpoint, MAX_PIECES, Opening, PIECE_BYTES};
 use zoneweave_wire::{Ack, InputAck, Missed};
@@ -115,7 +115,7 @@ impl<G: Game> SyncSender<G> {
         let Some(me) = world.server_only_entity(self.stream.me()) else { return };
         let plays = me.visit().is_some_and(|visit| visit.slot.is_some());
         let is_sent = |(public, edits): &(G::Public, u64)| {
-            public == me.public() && *edits == me.private_edits()
+            public.state_eq(me.public()) && *edits == me.private_edits()
         };
         if plays || self.spectator.as_ref().is_some_and(is_sent) {
             return;

@@ -21,7 +21,7 @@ use super::dropped_events::DroppedEvents;
 use super::fair_queue::{FairQueue, Payload, Pending, RemovalHold, Transfers};
 use super::unacked::{OnAck, ReliableQueue};
 use crate::fair_share::SourceClass;
-use crate::version::{StateVersion, VersionTag};
+use crate::version::StateVersion;
 
 /// An event may wait this long, plus a millisecond for each `WAIT_BYTES_PER_MS` of its size.
 const MAX_WAIT_MS: u64 = 5000;
@@ -185,10 +185,15 @@ impl Outbox {
 
     /// Queues the large state of the entity with a net id. The player's own is sent in the order in
     /// which it was queued.
-    pub fn push_entity_state(&mut self, id: EntityId, net_id: u16, tag: VersionTag, body: Bytes) {
-        let prefix = Some(reliable::entity_prefix(net_id));
-        let payload = Payload::State(Some(StateVersion::Entity(net_id, tag)));
-        self.push_state(id, Pending { prefix, body, payload });
+    pub fn push_entity_state(
+        &mut self,
+        id: EntityId,
+        version: StateVersion,
+        prefix: [u8; 3],
+        body: Bytes,
+    ) {
+        let payload = Payload::State(Some(version));
+        self.push_state(id, Pending { prefix: Some(prefix), body, payload });
     }
 
     /// Queues a message that is outside the budget. In rollback and lockstep it has no `version`.
@@ -253,9 +258,12 @@ impl Outbox {
     /// Drops the waiting states of other entities for which `cancel` says so.
     pub fn cancel_states(&mut self, mut cancel: impl FnMut(StateVersion) -> bool) {
         let Backlog { classes, transfers, .. } = &mut *self.backlog;
-        classes[STATES].drop_oldest(transfers, |_, items, _| match items[0].payload {
-            Payload::State(Some(version)) => cancel(version).into(),
-            _ => 0,
+        let mut is_cancelled = |item: &&Pending| match item.payload {
+            Payload::State(Some(version)) => cancel(version),
+            _ => false,
+        };
+        classes[STATES].drop_oldest(transfers, |_, items, _| {
+            items.iter().take_while(&mut is_cancelled).count()
         });
     }
 

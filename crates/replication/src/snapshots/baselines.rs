@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 
 use prefetch_index::prefetch_index;
+use zoneweave_wire::reliable::HeldState;
 
 use super::prefetch::prefetch_slice;
 use super::view_table::ViewTable;
@@ -20,7 +21,7 @@ const MAX_IN_FLIGHT: usize = 256;
 pub struct Baseline {
     /// The newest version that the client has acknowledged.
     pub acked: Option<u32>,
-    /// A reliable message is carrying a version, and nothing else is sent until that has arrived.
+    /// The state has a [stream](super::streams), or was too large to send. Datagrams then leave it out.
     pub in_reliable: bool,
 }
 
@@ -172,15 +173,14 @@ impl Baselines {
             StateVersion::Motion(version) => self.motion.advance(version),
             StateVersion::Private(version) => self.private.advance(version),
         }
-        self.reliable_ended(version);
     }
 
-    /// Lets a state be sent again, now that no reliable message is carrying it.
-    pub fn reliable_ended(&mut self, version: StateVersion) {
-        match version {
-            StateVersion::Entity(net_id, _) => self.table[net_id].set_in_reliable(false),
-            StateVersion::Motion(_) => self.motion.in_reliable = false,
-            StateVersion::Private(_) => self.private.in_reliable = false,
+    /// Has datagrams leave a state out, or carry it again.
+    pub fn set_in_reliable(&mut self, state: HeldState, in_reliable: bool) {
+        match state {
+            HeldState::Entity(net_id) => self.table[net_id].set_in_reliable(in_reliable),
+            HeldState::Motion => self.motion.in_reliable = in_reliable,
+            HeldState::Private => self.private.in_reliable = in_reliable,
         }
     }
 }

@@ -1,17 +1,19 @@
-//! Public states that are too large for a datagram, and go as reliable messages. Each is measured once
-//! and encoded at most once a tick, however many views wait for it.
+//! Public states that go as reliable messages, on [streams](super::streams). Each is measured once, and
+//! encoded at most once a tick for each baseline, however many views wait for it.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use zoneweave::codec::BitWriter;
-use zoneweave::{State, Tick};
+use zoneweave::{State, Tick, WorldInfo};
 use zoneweave_engine::{PublicWorld, Slot, Version};
-use zoneweave_wire::record::is_sendable;
-use zoneweave_wire::reliable;
+use zoneweave_wire::record::{Record, is_sendable};
+use zoneweave_wire::reliable::{self, HeldState};
 
+use super::streams::{Pinned, StateMessage};
 use super::viewer::Viewer;
+use crate::version::VersionTag;
 
 /// Larger records go as reliable messages.
 pub const MAX_RECORD_BYTES: usize = 512;
@@ -49,16 +51,22 @@ fn size_class(bytes: usize) -> usize {
 pub struct LargeStates {
     /// By the state's hash.
     sizes: FxHashMap<u64, Option<usize>>,
-    /// This tick's messages, without the prefix that differs from view to view.
-    messages: FxHashMap<Slot, Bytes>,
+    /// The length of a state's message for a client that has a baseline, by the hashes of the two.
+    message_sizes: FxHashMap<(u64, u64), usize>,
+    /// This tick's messages by slot and baseline, without the prefix that differs from view to view.
+    messages: FxHashMap<(Slot, Option<u32>), StateMessage>,
+    /// The versions that streams have copied in this tick, by slot and number.
+    pinned: FxHashMap<(Slot, u32), Pinned>,
     scratch: BitWriter,
 }
 
 impl LargeStates {
     pub fn begin_tick(&mut self, now: Tick) {
         self.messages.clear();
+        self.pinned.clear();
         if now.0.is_multiple_of(MEMORY_TICKS) {
             self.sizes.clear();
+            self.message_sizes.clear();
         }
     }
 
@@ -72,36 +80,167 @@ impl LargeStates {
         self.measure_scratch(version.state_hash)
     }
 
-    /// Queues the entities with these net ids for a viewer, the longest waiting first, while their size
+    /// Starts streams for the entities with these net ids, the longest waiting first, while their size
     /// class has less than `allowance_bytes` waiting. Empties the list, and says whether some were left
     /// for a later tick.
     pub fn queue<P: State>(
         &mut self,
         net_ids: &mut Vec<u16>,
         viewer: &mut Viewer,
-        public_world: &PublicWorld<P>,
+        (public_world, world): (&PublicWorld<P>, &WorldInfo),
         allowance_bytes: usize,
     ) -> bool {
-        let (mut waiting, mut left) = (WaitingBytes::of(viewer), net_ids.len());
+        let (mut waiting, mut left) = (WaitingBytes::of(viewer), false);
+        let count = net_ids.len();
         sort_sendable(net_ids, viewer);
         for &net_id in net_ids.iter() {
-            let slot = viewer.baselines.table[net_id].slot();
-            let (id, latest) = (public_world[slot].id, public_world[slot].history.latest());
-            match self.size(&latest) {
-                Some(bytes) if slot == viewer.slot || *waiting.class(bytes) < allowance_bytes => {
-                    *waiting.class(bytes) += bytes;
-                    let body = self.known_message(slot).unwrap_or_else(|| {
-                        self.keep_message(slot, reliable::entity(id, &latest, public_world.tick()))
-                    });
-                    viewer.send_large(net_id, id, latest.number, body);
+            let entry = viewer.baselines.table[net_id];
+            let (slot, history) = (entry.slot(), &public_world[entry.slot()].history);
+            let base = entry.baseline.version(history.latest().number);
+            let base = base.and_then(|number| history.numbered(number));
+            if let Some(bytes) = self.message_size(slot, base.as_ref(), public_world) {
+                if slot != viewer.slot && *waiting.class(bytes) >= allowance_bytes {
+                    left = true;
+                    continue;
                 }
-                Some(_) => continue,
-                None => viewer.refuse_large(net_id, id, latest.number, latest.since),
+                *waiting.class(bytes) += bytes;
             }
-            left -= 1;
+            self.send(net_id, base.as_ref(), viewer, (public_world, world));
         }
+        left |= net_ids.len() < count;
         net_ids.clear();
-        left > 0
+        left
+    }
+
+    /// Sends the next message on each of a viewer's streams of entities that has one due, and ends those
+    /// that are over. Says whether it held a version back.
+    #[inline(never)]
+    pub fn advance_streams<P: State>(
+        &mut self,
+        viewer: &mut Viewer,
+        worlds: (&PublicWorld<P>, &WorldInfo),
+        has_budget: bool,
+    ) -> bool {
+        let (mut net_id, mut withheld) = (viewer.streams.next_entity(None), false);
+        while let Some(next) = net_id {
+            withheld |= self.advance_stream(next, viewer, worlds, has_budget);
+            net_id = viewer.streams.next_entity(net_id);
+        }
+        withheld
+    }
+
+    fn advance_stream<P: State>(
+        &mut self,
+        net_id: u16,
+        viewer: &mut Viewer,
+        (public_world, world): (&PublicWorld<P>, &WorldInfo),
+        has_budget: bool,
+    ) -> bool {
+        let (state, entry) = (HeldState::Entity(net_id), viewer.baselines.table[net_id]);
+        let (stream, now) = (viewer.streams.open(state), public_world.tick());
+        // The slot of an entity that is leaving may already be another's.
+        if entry.baseline == VersionTag::LEAVING {
+            if stream.is_acked() {
+                viewer.end_stream(state);
+            }
+            return false;
+        }
+        let history = &public_world[entry.slot()].history;
+        let (latest, number) = (history.latest(), stream.tip());
+        if latest.number == number {
+            if stream.is_over(now) {
+                viewer.end_stream(state);
+            }
+            return false;
+        }
+        if let Some(tip) = history.numbered(number).filter(|_| stream.needs_pin(now)) {
+            let copy = || Arc::new(Record::from(tip)) as Pinned;
+            stream.pin(self.pinned.entry((entry.slot(), number)).or_insert_with(copy).clone());
+        }
+        let pinned = stream.pinned().cloned();
+        let copy = pinned.as_deref().and_then(|pinned| pinned.downcast_ref::<Record<P>>());
+        let tip = history.numbered(number).or(copy.map(|copy| copy.as_version(number)));
+        let is_due = if stream.is_over(now) {
+            // Datagrams cannot take over from a baseline that the history may have forgotten, so one more
+            // delta catches up. A state that is mostly new waits its turn with the others instead.
+            let mut saves_much = || {
+                let bytes = self.message_size(entry.slot(), tip.as_ref(), public_world)?;
+                Some(bytes < self.size(&latest)? / 2)
+            };
+            if copy.is_none() || saves_much() != Some(true) {
+                viewer.end_stream(state);
+                return false;
+            }
+            true
+        } else {
+            // A client learns how its own entity moves from its own state.
+            let turned = |tip: &Version<'_, P>| tip.body_at(latest.since) != latest.body;
+            stream.is_due(now, entry.slot() != viewer.slot && tip.as_ref().is_some_and(turned))
+        };
+        !(is_due && has_budget && self.send(net_id, tip.as_ref(), viewer, (public_world, world)))
+    }
+
+    /// Sends an entity's latest version to a client that has `base`, or will have. Returns `false` if it
+    /// is too large.
+    fn send<P: State>(
+        &mut self,
+        net_id: u16,
+        base: Option<&Version<'_, P>>,
+        viewer: &mut Viewer,
+        (public_world, world): (&PublicWorld<P>, &WorldInfo),
+    ) -> bool {
+        let slot = viewer.baselines.table[net_id].slot();
+        let subject = (HeldState::Entity(net_id), public_world[slot].id);
+        let Some(message) = self.message(slot, base, public_world) else {
+            let latest = public_world[slot].history.latest();
+            viewer.refuse_large(subject, latest.number, latest.since);
+            return false;
+        };
+        viewer.send_on_stream(subject, message, world, public_world.tick());
+        true
+    }
+
+    /// About the length of [`message`](Self::message), which a state that has to wait need not encode again.
+    fn message_size<P: State>(
+        &mut self,
+        slot: Slot,
+        base: Option<&Version<'_, P>>,
+        public_world: &PublicWorld<P>,
+    ) -> Option<usize> {
+        let latest = public_world[slot].history.latest();
+        let Some(base_hash) = base.map(|base| base.state_hash) else { return self.size(&latest) };
+        if let Some(bytes) = self.message_sizes.get(&(base_hash, latest.state_hash)) {
+            return Some(*bytes);
+        }
+        let bytes = self.message(slot, base, public_world)?.body.len();
+        self.message_sizes.insert((base_hash, latest.state_hash), bytes);
+        Some(bytes)
+    }
+
+    /// An entity's latest version, as a delta if that is shorter. `None` if the state is too large to send.
+    fn message<P: State>(
+        &mut self,
+        slot: Slot,
+        base: Option<&Version<'_, P>>,
+        public_world: &PublicWorld<P>,
+    ) -> Option<StateMessage> {
+        let key = (slot, base.map(|base| base.number));
+        if let Some(message) = self.messages.get(&key) {
+            return Some(message.clone());
+        }
+        let (replica, now) = (&public_world[slot], public_world.tick());
+        let latest = replica.history.latest();
+        let state_bytes = self.size(&latest)?;
+        let message = match base {
+            Some(base) => {
+                let delta = reliable::delta(HeldState::Entity(0), &latest, base, now);
+                StateMessage::delta(latest.number, &delta, state_bytes)
+                    .or_else(|| self.message(slot, None, public_world))?
+            }
+            None => StateMessage::whole(latest.number, reliable::entity(replica.id, &latest, now)),
+        };
+        self.messages.insert(key, message.clone());
+        Some(message)
     }
 
     fn known_size(&self, state_hash: u64) -> Option<Option<usize>> {
@@ -115,15 +254,6 @@ impl LargeStates {
             self.sizes.insert(state_hash, size);
         }
         size
-    }
-
-    fn known_message(&self, slot: Slot) -> Option<Bytes> {
-        self.messages.get(&slot).cloned()
-    }
-
-    fn keep_message(&mut self, slot: Slot, message: Bytes) -> Bytes {
-        self.messages.insert(slot, message.clone());
-        message
     }
 }
 

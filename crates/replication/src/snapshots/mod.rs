@@ -7,7 +7,8 @@
 //! 3. [`Replicator::show`] queues each event (`events`), and [`Replicator::sweep`] removes what has gone.
 //! 4. [`Replicator::write`] makes each viewer's datagrams (`writer`). It finds the entities that differ
 //!    from the client's `baselines` (`scheduler`), encodes them (`update_cache`), keeps those that fit
-//!    the budget (`priority`) and packs them (`packet`).
+//!    the budget (`priority`) and packs them (`packet`). What is too large for that goes as reliable
+//!    messages (`large_states` and `streams`).
 //!
 //! Acks may be handled at any time between.
 
@@ -20,6 +21,7 @@ mod packet;
 mod prefetch;
 mod priority;
 mod scheduler;
+mod streams;
 mod update_cache;
 mod view_table;
 mod viewer;

@@ -2,20 +2,23 @@
 //! private state. Every datagram of a tick has both, so any one of them lets the client reconcile.
 
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::{Body, Entity, Game, State, Tick};
+use zoneweave::{Body, Entity, EntityId, Game, State, Tick, WorldInfo};
 use zoneweave_engine::{EntityExt, StateHistory};
+use zoneweave_wire::MAX_RELIABLE_BYTES;
 use zoneweave_wire::record::{write_delta, write_whole};
-use zoneweave_wire::reliable::{self, Subject};
+use zoneweave_wire::reliable::{self, HeldState, MAX_HEADER_BYTES, Subject};
 use zoneweave_wire::snapshot::OwnKind;
 
 use super::baselines::Baseline;
+use super::streams::{StateMessage, repeats_edits};
 use super::viewer::Viewer;
-use crate::reliable::Outbox;
-use crate::version::StateVersion;
 
 /// Larger records go as reliable messages. With this limit, a header, both own states and any one
 /// entity record fit a datagram together.
 const MAX_BITS: usize = 250 * 8;
+/// A private state goes on a stream when its unacknowledged versions take about this much memory, since a
+/// stream keeps only two.
+const MAX_HISTORY_BYTES: usize = 4 << 20;
 
 /// One viewer's own states, encoded for one tick.
 #[derive(Default)]
@@ -29,11 +32,12 @@ pub struct EncodedOwn {
     scratch: BitWriter,
 }
 
-/// One state's history, with the number and hash of its latest version at hand.
+/// One state's history, with the number, hash and encoded size of its latest version at hand.
 struct OwnHistory<P> {
     history: StateHistory<P>,
     number: u32,
     hash: u16,
+    state_bytes: u32,
 }
 
 impl<P: State> OwnHistory<P> {
@@ -42,67 +46,112 @@ impl<P: State> OwnHistory<P> {
         OwnHistory {
             number: history.latest().number,
             hash: history.latest().hash() as u16,
+            state_bytes: scratch.bytes().len() as u32,
             history,
         }
     }
 
     #[inline]
     fn record(&mut self, now: Tick, body: Body, state: &P, scratch: &mut BitWriter) {
+        scratch.clear();
         if self.history.record((now, now), body, Some(state), scratch) {
             let latest = self.history.latest();
             (self.number, self.hash) = (latest.number, latest.hash() as u16);
+            // A state that has changed was encoded there to be hashed.
+            if !scratch.is_empty() {
+                self.state_bytes = scratch.len().div_ceil(8) as u32;
+            }
         }
     }
 
-    /// Appends the state to `out`, and returns its version if that took a record. Without an `outbox`,
-    /// a state that is too large for a datagram waits.
+    /// Appends the state to `out`, unless it needs a reliable message.
     #[inline]
     fn write(
         &mut self,
-        baseline: &mut Baseline,
-        subject: Subject,
-        version: StateVersion,
-        outbox: Option<&mut Outbox>,
+        state: HeldState,
+        baseline: Baseline,
         now: Tick,
         out: &mut EncodedOwn,
-    ) -> Option<u32> {
-        if baseline.acked == Some(self.number) {
-            OwnKind::Same.write(&mut out.bits);
+    ) -> OwnKind {
+        let kind = if baseline.acked == Some(self.number) {
+            OwnKind::Same
+        } else if baseline.in_reliable {
+            OwnKind::InReliable
+        } else {
+            self.encode(state, baseline.acked, now, &mut out.scratch)
+        };
+        kind.write(&mut out.bits);
+        if kind != OwnKind::InReliable {
             out.hash = out.hash.wrapping_add(self.hash);
-            return None;
         }
-        if let Some(base) = baseline.acked.and_then(|number| self.history.numbered(number)) {
+        if matches!(kind, OwnKind::Delta | OwnKind::Whole) {
+            out.bits.extend(&out.scratch);
+        }
+        kind
+    }
+
+    /// Replaces `record` with the latest version, and says how that is to be sent.
+    #[inline]
+    fn encode(
+        &mut self,
+        state: HeldState,
+        acked: Option<u32>,
+        now: Tick,
+        record: &mut BitWriter,
+    ) -> OwnKind {
+        if let Some(base) = acked.and_then(|number| self.history.numbered(number)) {
             self.history.forget_before(base.since);
         }
-        if !baseline.in_reliable {
-            out.scratch.clear();
-            let latest = self.history.latest();
-            let kind = match baseline.acked.and_then(|number| self.history.numbered(number)) {
-                Some(base) => {
-                    write_delta(&latest, &base, now, &mut out.scratch);
-                    OwnKind::Delta
-                }
-                None => {
-                    write_whole(&latest, now, &mut out.scratch);
-                    OwnKind::Whole
-                }
-            };
-            if out.scratch.len() <= MAX_BITS {
-                kind.write(&mut out.bits);
-                out.bits.extend(&out.scratch);
-                out.hash = out.hash.wrapping_add(self.hash);
-                return Some(self.number);
+        record.clear();
+        let latest = self.history.latest();
+        let Some(base) = acked.and_then(|number| self.history.numbered(number)) else {
+            write_whole(&latest, now, record);
+            return if record.len() > MAX_BITS { OwnKind::InReliable } else { OwnKind::Whole };
+        };
+        write_delta(&latest, &base, now, record);
+        // The client cannot reconcile while its motion is on a stream, so that goes there only if it must.
+        let prefers_stream = state == HeldState::Private && {
+            let versions = self.number.wrapping_sub(base.number) as usize;
+            versions * self.state_bytes as usize > MAX_HISTORY_BYTES
+                || repeats_edits(record, &base, &self.history)
+        };
+        if record.len() > MAX_BITS || prefers_stream { OwnKind::InReliable } else { OwnKind::Delta }
+    }
+
+    /// Sends the latest version as a reliable message, if one is due.
+    #[cold]
+    fn stream(
+        &mut self,
+        (state, me): (HeldState, EntityId),
+        baseline: Baseline,
+        viewer: &mut Viewer,
+        world: &WorldInfo,
+        now: Tick,
+    ) {
+        let base = match viewer.streams.get_mut(state) {
+            Some(stream) if stream.tip() != self.number && stream.is_due(now, false) => {
+                Some(stream.tip())
             }
-            if let Some(outbox) = outbox {
-                match reliable::state(subject, &latest, now) {
-                    Some(body) => outbox.push_own_state(body, Some(version)),
-                    None => outbox.refuse(reliable::too_large(subject, latest.since), version),
-                }
-                baseline.in_reliable = true;
-            }
-        }
-        OwnKind::InReliable.write(&mut out.bits);
-        None
+            // Until the client has opened the view, it has no mirror to apply a reliable state to.
+            None if !baseline.in_reliable && viewer.baselines.is_opened() => baseline.acked,
+            _ => return,
+        };
+        let (latest, state_bytes) = (self.history.latest(), self.state_bytes as usize);
+        let is_sendable = state_bytes + MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES;
+        let base = base.and_then(|number| self.history.numbered(number)).filter(|_| is_sendable);
+        let delta = base.map(|base| reliable::delta(state, &latest, &base, now));
+        let delta = delta.and_then(|delta| StateMessage::delta(self.number, &delta, state_bytes));
+        let whole = || {
+            let body = reliable::state(Subject::of(state, me), &latest, now)?;
+            Some(StateMessage::whole(self.number, body))
+        };
+        let Some(mut message) = delta.or_else(whole) else {
+            return viewer.refuse_large((state, me), self.number, latest.since);
+        };
+        message.has_edits &= state == HeldState::Private;
+        viewer.send_on_stream((state, me), message, world, now);
+        // All that follows is against this version or a later one.
+        self.history.forget_before(now);
     }
 }
 
@@ -123,23 +172,57 @@ impl<G: Game> OwnStates<G> {
         }
     }
 
-    /// Replaces `out` with both states.
+    /// Replaces `out` with both states. Says whether it held back an edit of the private state.
     #[inline]
-    pub fn write(&mut self, me: &Entity<G>, viewer: &mut Viewer, now: Tick, out: &mut EncodedOwn) {
+    pub fn write(
+        &mut self,
+        me: &Entity<G>,
+        viewer: &mut Viewer,
+        world: &WorldInfo,
+        now: Tick,
+        out: &mut EncodedOwn,
+    ) -> bool {
+        let is_paused = !viewer.streams.is_empty() && end_streams(viewer, now);
+        let is_edited = self.private_edits != me.private_edits();
         self.motion.record(now, *me.body(), me.predicted(), &mut out.scratch);
-        if std::mem::replace(&mut self.private_edits, me.private_edits()) != me.private_edits() {
+        // A version that could not be sent is not worth copying and hashing.
+        if is_edited && !is_paused {
+            self.private_edits = me.private_edits();
             self.private.record(now, Body::default(), me.private(), &mut out.scratch);
         }
         out.bits.clear();
-        out.hash = 0;
-        // Until the client has opened the view, it has no mirror to apply a reliable state to.
-        let mut outbox = viewer.baselines.is_opened().then_some(&mut viewer.outbox);
-        let (baseline, version) =
-            (&mut viewer.baselines.motion, StateVersion::Motion(self.motion.number));
-        out.motion =
-            self.motion.write(baseline, Subject::Motion, version, outbox.as_deref_mut(), now, out);
-        let (baseline, version) =
-            (&mut viewer.baselines.private, StateVersion::Private(self.private.number));
-        out.private = self.private.write(baseline, Subject::Private, version, outbox, now, out);
+        (out.hash, out.motion, out.private) = (0, None, None);
+        let (motion, private) = (viewer.baselines.motion, viewer.baselines.private);
+        match self.motion.write(HeldState::Motion, motion, now, out) {
+            OwnKind::Same => {}
+            OwnKind::Delta | OwnKind::Whole => out.motion = Some(self.motion.number),
+            OwnKind::InReliable => {
+                self.motion.stream((HeldState::Motion, me.id()), motion, viewer, world, now)
+            }
+        }
+        if is_edited && is_paused {
+            OwnKind::InReliable.write(&mut out.bits);
+            return true;
+        }
+        match self.private.write(HeldState::Private, private, now, out) {
+            OwnKind::Same => {}
+            OwnKind::Delta | OwnKind::Whole => out.private = Some(self.private.number),
+            OwnKind::InReliable => {
+                self.private.stream((HeldState::Private, me.id()), private, viewer, world, now)
+            }
+        }
+        false
     }
+}
+
+/// Ends the streams of own states that are over. Says whether the private state still has one, and that has
+/// no message due.
+#[cold]
+fn end_streams(viewer: &mut Viewer, now: Tick) -> bool {
+    for state in [HeldState::Motion, HeldState::Private] {
+        if viewer.streams.get_mut(state).is_some_and(|stream| stream.is_over(now)) {
+            viewer.end_stream(state);
+        }
+    }
+    viewer.streams.get_mut(HeldState::Private).is_some_and(|stream| !stream.is_due(now, false))
 }

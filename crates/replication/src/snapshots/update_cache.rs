@@ -9,6 +9,7 @@ use zoneweave_wire::record::{write_delta, write_id, write_whole};
 use zoneweave_wire::snapshot::RecordKind;
 
 use super::large_states::{MAX_RECORD_BYTES, MEMORY_TICKS};
+use super::streams::repeats_edits;
 use crate::version::VersionTag;
 
 /// Follows the last record, so that each can be read in whole words.
@@ -20,7 +21,7 @@ const PADDING: [u8; 16] = [0; 16];
 pub struct EncodedUpdate(u64, u64);
 
 impl EncodedUpdate {
-    /// Stands in for a record that is too large for a datagram.
+    /// Stands in for a record that is too large for a datagram, or would repeat many edits.
     const LARGE: EncodedUpdate = EncodedUpdate(u64::MAX, 0);
 
     #[inline]
@@ -121,18 +122,20 @@ impl UpdateCache {
             return EncodedUpdate::LARGE;
         }
         let out = &mut self.scratch;
-        match base {
+        let repeats = match base {
             Some(base) => {
                 RecordKind::Delta.write(out);
                 write_delta(&latest, &base, public_world.tick(), out);
+                repeats_edits(out, &base, &replica.history)
             }
             None => {
                 RecordKind::Whole.write(out);
                 write_id(replica.id, out);
                 write_whole(&latest, public_world.tick(), out);
+                false
             }
-        }
-        if out.len() > MAX_RECORD_BYTES * 8 {
+        };
+        if repeats || out.len() > MAX_RECORD_BYTES * 8 {
             self.note_large(hashes);
             return EncodedUpdate::LARGE;
         }

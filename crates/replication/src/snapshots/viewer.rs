@@ -1,13 +1,13 @@
 //! One client's view: the parts that the writer brings together on each tick.
 
-use bytes::Bytes;
-use zoneweave::{EntityId, Tick, ZoneId};
+use zoneweave::{EntityId, Tick, WorldInfo, ZoneId};
 use zoneweave_engine::Slot;
 use zoneweave_wire::Ack;
-use zoneweave_wire::reliable::{self, Subject};
+use zoneweave_wire::reliable::{self, HeldState, Subject};
 
 use super::baselines::Baselines;
 use super::scheduler::UpdateScheduler;
+use super::streams::{StateMessage, Streams};
 use crate::reliable::Outbox;
 use crate::version::{StateVersion, VersionTag};
 
@@ -28,6 +28,7 @@ pub struct Viewer {
     /// The slot of the player's own entity.
     pub slot: Slot,
     pub baselines: Baselines,
+    pub streams: Streams,
     pub outbox: Outbox,
     pub scheduler: UpdateScheduler,
     pub budget_use: BudgetUse,
@@ -41,6 +42,7 @@ impl Viewer {
             slot,
             // Any first number will do. Taking the tick's makes real runs meet the wrap early and often.
             baselines: Baselines::new(now.0 as u16),
+            streams: Streams::default(),
             outbox: Outbox::new(me),
             scheduler: UpdateScheduler::default(),
             budget_use: BudgetUse::default(),
@@ -51,15 +53,17 @@ impl Viewer {
     pub fn apply_ack(&mut self, ack: &Ack) {
         if ack.view == self.view {
             self.baselines.acknowledge(ack.number, ack.earlier);
-            let arrived = |version| self.baselines.reliable_arrived(version);
-            self.outbox.reliable_queue.acknowledge(ack.reliables, arrived);
+            self.outbox.reliable_queue.acknowledge(ack.reliables, |version| {
+                self.baselines.reliable_arrived(version);
+                self.streams.resolve(version.state());
+            });
         }
     }
 
     /// Lets the states that were too large even for a reliable message be tried again.
     pub fn retry_too_large(&mut self) {
         for version in self.outbox.take_too_large() {
-            self.baselines.reliable_ended(version);
+            self.baselines.set_in_reliable(version.state(), false);
         }
     }
 
@@ -79,28 +83,52 @@ impl Viewer {
             let StateVersion::Entity(net_id, _) = version else { return false };
             let departed = self.baselines.table[net_id].baseline == VersionTag::LEAVING;
             if departed {
-                self.baselines.reliable_ended(version);
+                self.streams.resolve(version.state());
             }
             departed
         });
     }
 
-    /// Sends a version of an entity as a reliable message.
-    pub fn send_large(&mut self, net_id: u16, id: EntityId, version: u32, body: Bytes) {
-        self.outbox.push_entity_state(id, net_id, VersionTag::of(version), body);
-        self.await_reliable(net_id);
+    /// Sends a version on its state's stream. `id` is the entity that has the state.
+    pub fn send_on_stream(
+        &mut self,
+        (state, id): (HeldState, EntityId),
+        message: StateMessage,
+        world: &WorldInfo,
+        now: Tick,
+    ) {
+        self.streams.open(state).on_sent(&message, world, now);
+        let version = StateVersion::of(state, message.number);
+        if let HeldState::Entity(net_id) = state {
+            let prefix = reliable::entity_prefix(net_id, message.is_delta);
+            self.outbox.push_entity_state(id, version, prefix, message.body);
+        } else {
+            self.outbox.push_own_state(message.body, Some(version));
+        }
+        self.await_reliable(state);
     }
 
-    /// Tells the client that the version which starts at `since` is too large to send.
-    pub fn refuse_large(&mut self, net_id: u16, id: EntityId, version: u32, since: Tick) {
-        let notice = reliable::too_large(Subject::Entity(net_id.into(), id), since);
-        self.outbox.refuse(notice, StateVersion::Entity(net_id, VersionTag::of(version)));
-        self.await_reliable(net_id);
+    /// Lets datagrams carry a state again. Every message of its stream must be resolved.
+    pub fn end_stream(&mut self, state: HeldState) {
+        self.streams.remove(state);
+        self.baselines.set_in_reliable(state, false);
     }
 
-    fn await_reliable(&mut self, net_id: u16) {
-        let entry = &mut self.baselines.table[net_id];
-        entry.note_sent();
-        entry.set_in_reliable(true);
+    /// Tells the client that the version which starts at `since` is too large to send. If the state has a
+    /// stream, that is closed instead, and the version is found to be too large again once it has ended.
+    pub fn refuse_large(&mut self, (state, id): (HeldState, EntityId), version: u32, since: Tick) {
+        if let Some(stream) = self.streams.get_mut(state) {
+            return stream.close();
+        }
+        let notice = reliable::too_large(Subject::of(state, id), since);
+        self.outbox.refuse(notice, StateVersion::of(state, version));
+        self.await_reliable(state);
+    }
+
+    fn await_reliable(&mut self, state: HeldState) {
+        if let HeldState::Entity(net_id) = state {
+            self.baselines.table[net_id].note_sent();
+        }
+        self.baselines.set_in_reliable(state, true);
     }
 }

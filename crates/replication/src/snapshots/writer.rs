@@ -132,15 +132,18 @@ impl Writer {
             viewer.retry_too_large();
         }
         let own = own.get_or_insert_with(|| OwnStates::new(me, now, &mut self.head));
-        own.write(me, viewer, now, &mut self.own);
+        let mut withheld = own.write(me, viewer, info, now, &mut self.own);
 
         let crowded_out = self.begin(viewer);
-        let mut withheld =
-            frame.has_budget() && self.gather(viewer, public_world, frame.budget_bytes);
+        let worlds = (public_world, info);
+        if !viewer.streams.is_empty() {
+            withheld |= self.large_states.advance_streams(viewer, worlds, frame.has_budget());
+        }
+        withheld |= frame.has_budget() && self.gather(viewer, public_world, frame.budget_bytes);
         if !self.large.is_empty() {
             let allowance =
                 frame.budget_bytes.saturating_mul(info.ticks(STATE_BACKLOG_MS) as usize);
-            withheld |= self.large_states.queue(&mut self.large, viewer, public_world, allowance);
+            withheld |= self.large_states.queue(&mut self.large, viewer, worlds, allowance);
         }
         let mut plan = self.plan(viewer, info, now, &frame, withheld);
         if plan.demand.bits() > plan.room_bits {

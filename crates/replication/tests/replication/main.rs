@@ -9,6 +9,7 @@ mod numbering;
 mod oracle;
 mod reliables;
 mod rig;
+mod streams;
 mod vectors;
 mod views;
 mod yard;

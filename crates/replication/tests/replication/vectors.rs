@@ -48,6 +48,8 @@ fn values() -> Vectors {
         ("text", whole(Some("hé".to_owned()))),
         ("struct", whole(public(100, &[1, 2, 3]))),
         ("struct delta", delta(public(100, &[1, 2, 3]), public(90, &[1, 7, 8, 3]))),
+        ("runs", delta(Vec::from_iter(0..20u8), Vec::from_iter((1..20).chain([99])))),
+        ("wide", whole(((1u128 << 64) + 2, -2i128, 'é'))),
         ("enum", whole(Act::Health(-2))),
         ("enum delta", delta(Act::Health(-2), Act::Push(5))),
         ("state hash", state_hash.to_le_bytes().into()),
@@ -132,6 +134,8 @@ fn snapshots() -> Vectors {
     let removal = exchange(&mut server).0;
     server.act(me, Act::Private(vec![0; 300]));
     let (waiting, private) = exchange(&mut server);
+    server.act(me, Act::Private(vec![0; 600]));
+    let private_delta = exchange(&mut server).1;
     vec![
         ("opening", opening),
         ("deltas", deltas),
@@ -139,6 +143,7 @@ fn snapshots() -> Vectors {
         ("removal", removal),
         ("waiting", waiting),
         ("private", private),
+        ("private delta", private_delta),
     ]
 }
 
@@ -158,11 +163,13 @@ fn rows(document: &str, heading: &str) -> BTreeMap<String, String> {
     .collect()
 }
 
-/// A long run of zeros at the end is written as its count.
+/// A long run of zeros is written as its count.
 fn hex(bytes: &[u8]) -> String {
-    let zeros = bytes.iter().rev().take_while(|byte| **byte == 0).count();
-    if zeros > 16 {
-        return format!("{} then {zeros} zero bytes", hex(&bytes[..bytes.len() - zeros]));
+    if let Some(start) = bytes.windows(17).position(|window| window == [0; 17]) {
+        let zeros = bytes[start..].iter().take_while(|byte| **byte == 0).count();
+        let rest = &bytes[start + zeros..];
+        let rest = if rest.is_empty() { String::new() } else { format!(" then {}", hex(rest)) };
+        return format!("{} then {zeros} zero bytes{rest}", hex(&bytes[..start]));
     }
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Rng, Tick, Vec3};
 use zoneweave_engine::World;
 use zoneweave_mirror::{Change, ReceiveError};
-use zoneweave_wire::Ack;
+use zoneweave_wire::{Ack, ReliableMessage};
 
 use crate::oracle::{CommitResult, Truth};
 use crate::rig::{Client, Server};
@@ -23,6 +23,8 @@ struct Conditions {
     budgets_bytes: &'static [usize],
     entities: usize,
     longest_list: u32,
+    /// Whether long lists are also edited a few items at a time, on most ticks.
+    edits: bool,
 }
 
 const ROUGH: Conditions = Conditions {
@@ -31,6 +33,7 @@ const ROUGH: Conditions = Conditions {
     budgets_bytes: &[1100],
     entities: 50,
     longest_list: 8,
+    edits: false,
 };
 
 /// How often a run met each thing that it is meant to test.
@@ -39,6 +42,7 @@ struct Coverage {
     exact_views: u32,
     stale: u32,
     reliables: u32,
+    reliable_deltas: u32,
     deferrals: u32,
     split_ticks: u32,
     removals: u32,
@@ -104,6 +108,9 @@ impl Watcher {
             self.newest_reliable = self.newest_reliable.max(made);
             self.check_changes(&past[&made], coverage)?;
             coverage.reliables += 1;
+            let message = ReliableMessage::<Yard>::decode(&body);
+            coverage.reliable_deltas +=
+                u32::from(matches!(message, Ok((_, ReliableMessage::Delta(_)))));
         }
         for bytes in self.down.arrivals(now) {
             let (header, applied) = match self.client.datagram(&bytes) {
@@ -156,6 +163,23 @@ fn mutate_world(world: &mut World<Yard>, rng: &mut Rng, conditions: Conditions) 
             }
         };
         world.command(id, act);
+    }
+    // A pause lets the streams end, so that datagrams must take over from them.
+    if conditions.edits && world.tick().0 % 120 < 70 {
+        for id in ids.into_iter().take(7) {
+            let Some(entity) = world.entity(id) else { continue };
+            let mut edit = |list: &Vec<u8>| {
+                let mut list = if list.len() < 200 { noise(rng, 700) } else { list.clone() };
+                let at = rng.below(list.len() as u32 - 30) as usize;
+                let (dropped, count) = (rng.below(30) as usize, rng.below(30));
+                list.splice(at..at + dropped, noise(rng, count));
+                list
+            };
+            let public = Act::List(edit(&entity.public().list));
+            let own =
+                [Act::Private(edit(entity.private())), Act::Predicted(edit(entity.predicted()))];
+            own.into_iter().chain([public]).for_each(|act| _ = world.command(id, act));
+        }
     }
 }
 
@@ -230,6 +254,16 @@ fn views_are_exact_when_nearly_everything_is_lost_or_late() {
 #[test]
 fn views_are_exact_with_states_too_large_for_a_datagram() {
     assert!(run_all(30..50, Conditions { longest_list: 1500, ..ROUGH }).reliables > 1000);
+}
+
+#[test]
+fn views_are_exact_while_long_lists_are_edited() {
+    let conditions = Conditions { edits: true, entities: 20, ..ROUGH };
+    let tight = Conditions { budgets_bytes: &[0, 60, 300], longest_delay_ticks: 20, ..conditions };
+    for (seeds, conditions) in [(80..86, conditions), (86..92, tight)] {
+        let coverage = run_all(seeds, conditions);
+        assert!(coverage.reliable_deltas > 300, "{coverage:?}");
+    }
 }
 
 #[test]
