@@ -13,6 +13,9 @@ use crate::id_map::IdMap;
 use crate::reach::Reach;
 use crate::{Grid, HookMonitor, StateHistory};
 
+/// A history whose states take more than this when encoded is cut short.
+const MAX_HISTORY_BYTES: usize = 1 << 20;
+
 /// A replica's index in its public world.
 pub type Slot = usize;
 
@@ -46,6 +49,8 @@ pub(crate) enum GhostOp<P> {
 pub struct PublicWorld<P> {
     tick: Tick,
     history_ticks: u64,
+    /// How much is remembered of a large state that changes often.
+    short_history_ticks: u64,
     replicas: Slab<Replica<P>>,
     slots: IdMap,
     grid: Grid,
@@ -68,6 +73,7 @@ impl<P: State> PublicWorld<P> {
         PublicWorld {
             tick,
             history_ticks,
+            short_history_ticks: history_ticks,
             replicas: Slab::new(),
             slots: IdMap::new(),
             grid: Grid::new(16_000),
@@ -79,6 +85,12 @@ impl<P: State> PublicWorld<P> {
             reach: Reach::default(),
             ghost_ops: None,
         }
+    }
+
+    /// Remembers only so many ticks of a large state that changes often. They must cover all that a hook
+    /// can look back on.
+    pub fn with_short_history(self, ticks: u64) -> Self {
+        PublicWorld { short_history_ticks: ticks.min(self.history_ticks), ..self }
     }
 
     /// The tick that is running or has just finished.
@@ -222,10 +234,13 @@ impl<P: State> PublicWorld<P> {
 
     /// Notes a replica as of a tick, with `None` for a public state known not to have changed.
     pub(crate) fn update(&mut self, slot: Slot, tick: Tick, body: Body, public: Option<&P>) {
-        let horizon = self.horizon();
         let history = &mut self.replicas[slot].history;
+        self.scratch.clear();
         if history.record((tick, self.tick), body, public, &mut self.scratch) {
-            history.forget_before(horizon);
+            // A state that has changed was encoded in `scratch` to be hashed.
+            let is_large = self.scratch.len() / 8 * history.state_count() > MAX_HISTORY_BYTES;
+            let ticks = if is_large { self.short_history_ticks } else { self.history_ticks };
+            history.forget_before(self.tick - ticks);
         }
         self.latest[slot] = history.latest().number;
         self.touch(slot);

@@ -133,6 +133,12 @@ impl<P: State> StateHistory<P> {
         (0..=self.earlier.len()).map(|index| self.version(index))
     }
 
+    /// How many copies of the state it holds. Versions that differ only in motion share one.
+    #[inline]
+    pub fn state_count(&self) -> usize {
+        self.states.len()
+    }
+
     /// The oldest version.
     pub fn earliest(&self) -> Version<'_, P> {
         self.version(0)
@@ -189,7 +195,7 @@ impl<P: State> StateHistory<P> {
         scratch: &mut BitWriter,
     ) -> bool {
         let latest = self.latest();
-        let state = state.filter(|state| *state != latest.state);
+        let state = state.filter(|state| !P::state_eq(state, latest.state));
         let since = tick.max(latest.since + 1).min(now.max(latest.since));
         let body = body.after(since.since(tick));
         if state.is_none() && body == latest.body_at(since) {
@@ -215,7 +221,7 @@ impl<P: State> StateHistory<P> {
         if since <= latest.since {
             return false;
         }
-        if *latest.state != state {
+        if !latest.state.state_eq(&state) {
             self.states.push_back((state, state_hash));
         }
         self.push_segment(since, body);

@@ -13,8 +13,13 @@ use crate::{
 /// A hook changes only `me`. It reads other entities through its [`Zone`], whichever side of a
 /// border they are on, and reaches them by mail. So rules that work in one zone work across many.
 ///
-/// Hooks must be deterministic: no clock, no floats, no hash-order iteration, and random numbers
-/// only from [`Zone::rng`]. A hook that panics restarts its zone from the last commit, and one that
+/// Hooks must be deterministic: no clock, no hash-order iteration, and random numbers only from
+/// [`Zone::rng`]. State holds no floats, but a hook may compute with them: `+ - * /`, `sqrt`, rounding
+/// and casts are safe anywhere, while `sin`, `powf` and the like differ between platforms, and are
+/// safe only in hooks that no client runs. Clients run `load` and `predict`, and in rollback and
+/// lockstep all hooks of the instance.
+///
+/// A hook that panics restarts its zone from the last commit, and one that
 /// passes a limit is [undone](crate::LimitError).
 ///
 /// Use `()` for any type that you do not need, and enums for entities of different kinds.
@@ -298,7 +303,7 @@ pub trait Game: Sized + Send + Sync + 'static {
 pub type CallError = Box<dyn std::error::Error + Send + Sync>;
 
 /// One call to an outside service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Call {
     /// The same for every attempt at this call, and for no other. Give it to the service as an
@@ -320,7 +325,7 @@ impl Call {
 pub type LoadError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What a player's login token says of them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Login {
     /// The `sub` claim.
@@ -339,7 +344,7 @@ impl Login {
 }
 
 /// Named sums over the whole world, such as all its coins.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(State, Clone, Debug, Default, PartialEq, Eq)]
 pub struct Totals(BTreeMap<String, i64>);
 
 impl Totals {

@@ -105,7 +105,7 @@ pub enum Return {
 }
 
 /// Why an entity cannot enter an instance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum EnterError {
     /// It is not a player.
@@ -114,9 +114,9 @@ pub enum EnterError {
     /// It is in one, or on its way to one.
     #[error("the player is in an instance, or on their way to one")]
     Busy,
-    /// The recipe is past this limit.
+    /// The recipe is past this limit. In a value that is sent or saved, the text no longer says which.
     #[error("{0}")]
-    Invalid(&'static str),
+    Invalid(#[state(skip, default = "the instance's recipe is past a limit")] &'static str),
     /// The player is offline, and has no body in the world beyond this hook.
     #[error("the player is offline")]
     #[doc(alias = "offline")]

@@ -1,9 +1,9 @@
 //! The world's shape: how the ground is cut into zones, and how fast it ticks.
 
-use crate::{Vec3, ZoneId};
+use crate::{State, Vec3, ZoneId, codec};
 
 /// Why a world cannot have this shape.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(State, Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ShapeError {
     /// Too few or too many zones.
@@ -18,7 +18,7 @@ pub enum ShapeError {
 }
 
 /// A rectangle of ground. It holds `min` but not `max`, and heights do not matter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 #[doc(alias = "AABB")]
 pub struct Rect {
     /// The south-west corner.
@@ -59,6 +59,23 @@ pub struct Layout {
     columns: u32,
     rows: u32,
     zone_size_mm: i32,
+}
+
+/// What a [`Layout`] is sent and saved as. The fields' names are part of the stored format.
+#[derive(State, Clone, Debug, PartialEq)]
+struct PlainLayout {
+    columns: u32,
+    rows: u32,
+    zone_size_m: u32,
+}
+
+codec::state_by_stand_in! {
+    Layout as PlainLayout, "layout",
+    zero: Layout { columns: 1, rows: 1, zone_size_mm: 32_000 },
+    to: |&Layout { columns, rows, zone_size_mm }| {
+        PlainLayout { columns, rows, zone_size_m: zone_size_mm as u32 / 1000 }
+    },
+    from: |plain| Layout::new(plain.columns, plain.rows, plain.zone_size_m).ok(),
 }
 
 impl Layout {

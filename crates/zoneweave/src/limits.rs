@@ -14,7 +14,7 @@ use crate::codec::MAX_DEPTH;
 /// | Mail from `send` or `call` | It goes back to [`Game::undeliverable`](crate::Game::undeliverable). If that is undone too, it is kept as a dead letter. |
 /// | A wake or a timer | It comes again in a second. |
 /// | Any other | Nothing |
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(crate::State, Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum LimitError {
     /// Lists, arrays, maps, options and boxes nest over 256 deep.

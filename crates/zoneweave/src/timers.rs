@@ -19,7 +19,7 @@ pub enum Clock {
 }
 
 /// The entity has 256 timers already, so this one was not set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("an entity has {MAX_TIMERS} timers at most")]
 #[non_exhaustive]
 pub struct TooManyTimers;

@@ -72,3 +72,23 @@ fn a_stored_generator_goes_on_where_it_was() {
     assert_eq!(copies.map(|mut copy| copy.bits()), [rng.bits(); 2]);
     assert!(survives(&rng, &Rng::zero()));
 }
+
+#[test]
+fn zoneweaves_own_values_survive_and_an_invalid_layout_is_refused() {
+    use zoneweave::*;
+
+    let (layout, player) = (Layout::new(2, 3, 64).unwrap(), PlayerId(1));
+    let mut totals = Totals::default();
+    totals.add("coins", -3);
+    let values = (
+        layout,
+        layout.bounds(),
+        totals,
+        Login::new(player, "a", "b"),
+        Call::new("k", player.into()),
+    );
+    let errors = (SendError::TooDeep, LimitError::TooLarge, EnterError::Busy, ShapeError::Size);
+    assert!(survives(&(values, errors, TooManyTimers::zero()), &State::zero()));
+    assert!(matches!(reload(EnterError::Invalid("too wide")), Ok(EnterError::Invalid(_))));
+    assert!(from_wire::<Layout>(&to_wire(&(2u32, 3u32, 0u32))).is_err());
+}

@@ -80,7 +80,9 @@ impl<G: Game> World<G> {
             game,
             has_recursive_types: schema::is_recursive::<G>(),
             residents: Residents::new(),
-            public_world: PublicWorld::new(tick, setting.history_ticks),
+            public_world: PublicWorld::new(tick, setting.history_ticks)
+                // The longest rewind is 1 s, and a player may make up 500 ms of ticks.
+                .with_short_history(setting.info.ticks(2000)),
             effects: Effects::new(&setting),
             queue: Vec::new(),
             timers: TimerQueue::new(),

@@ -283,7 +283,7 @@ impl<G: Game> World<G> {
         fields.stepped = tick;
         // `act` cannot wait for a handoff, so after a teleport it looks around the old position.
         let origin = if fields.body.warps == before.warps { fields.body.pos } else { before.pos };
-        if fields.body != before || fields.predicted != self.predicted_before {
+        if fields.body != before || !fields.predicted.state_eq(&self.predicted_before) {
             self.set_dirty(key, Dirty::Moved);
         }
         _ = self.run(&HookCall { origin, seen, ..self.prepare(key, tick) }, Hook::Act(input));

@@ -84,3 +84,28 @@ fn a_history_keeps_the_newest_versions_and_ignores_stale_ones() {
     assert!(history.versions().all(|version| *version.state == version.since.0 as u8));
     assert!(history.numbered(0).is_none() && history.at(Tick(first - 1)).is_none());
 }
+
+#[test]
+fn less_is_remembered_of_a_large_state_that_changes_often() {
+    let remembered = |bytes: usize, period: u64| {
+        let mut world = zoneweave_engine::PublicWorld::new(Tick(0), 210).with_short_history(60);
+        let mut slot = 0;
+        for tick in 1..=300 {
+            world.begin(Tick(tick));
+            let state = ("x".repeat(bytes), tick / period);
+            slot = world.show(Default::default(), true, Tick(tick), Body::default(), &state);
+        }
+        300 - world[slot].history.earliest().since.0
+    };
+    assert_eq!([remembered(100, 1), remembered(30_000, 1), remembered(30_000, 30)], [210, 60, 210]);
+}
+
+#[test]
+fn a_change_to_a_skipped_field_is_no_version() {
+    #[derive(zoneweave::State, Clone, Debug, PartialEq)]
+    struct Cached(#[state(skip)] u8);
+
+    let (mut history, body) =
+        (StateHistory::new(Tick(1), Body::default(), Cached(0), 0), Body::default());
+    assert!(!history.record((Tick(2), Tick(2)), body, Some(&Cached(1)), &mut BitWriter::default()));
+}
