@@ -117,6 +117,8 @@ pub struct Effects<G: Game> {
     pub undone: Vec<(EntityId, LimitError)>,
     /// What was refused. It adds up over ticks, until it is taken.
     pub refused: Refused,
+    /// A hook has ended the instance. It stays set in later ticks.
+    pub(crate) ends_instance: bool,
     pub(crate) ids: IdSource,
     pub(crate) budget: Budget,
     /// The new entities, which join the world at the end of the tick.
@@ -136,6 +138,7 @@ pub(crate) struct Mark {
     pub events: usize,
     pub spawned: usize,
     parents: usize,
+    ends_instance: bool,
 }
 
 impl<G: Game> Effects<G> {
@@ -153,6 +156,7 @@ impl<G: Game> Effects<G> {
             despawned: Vec::new(),
             undone: Vec::new(),
             refused: Refused::default(),
+            ends_instance: false,
             ids,
             budget,
             spawned: Vec::new(),
@@ -210,6 +214,7 @@ impl<G: Game> Effects<G> {
             events: self.events.len(),
             spawned: self.spawned.len(),
             parents: self.parents.len(),
+            ends_instance: self.ends_instance,
         }
     }
 
@@ -220,6 +225,7 @@ impl<G: Game> Effects<G> {
         self.events.truncate(mark.events);
         self.spawned.truncate(mark.spawned);
         self.parents.truncate(mark.parents);
+        self.ends_instance = mark.ends_instance;
     }
 
     pub(crate) fn note_undone(&mut self, id: EntityId, why: LimitError) {
@@ -392,5 +398,9 @@ impl<G: Game> Host<G> for Effects<G> {
 
     fn broadcast(&mut self, event: G::Event) {
         self.add_event(Audience::World, event);
+    }
+
+    fn end_instance(&mut self) {
+        self.ends_instance = true;
     }
 }

@@ -43,7 +43,7 @@ pub trait EntityExt<G: Game> {
     /// The founder of its family, which may be the entity itself.
     fn founder(&self) -> EntityId;
 
-    /// The instance that it has asked to enter.
+    /// The instance that it has asked to enter, or to switch to.
     fn enter_request(&self) -> Option<&EnterRequest>;
 
     /// Whether it is in an instance, and marked to go back to the world.
@@ -120,12 +120,12 @@ impl<G: Game> EntityExt<G> for Entity<G> {
     fn enter_request(&self) -> Option<&EnterRequest> {
         match self.data().fields.instance_link.as_deref()? {
             InstanceLink::Requested(request) => Some(request),
-            InstanceLink::Member(_) => None,
+            InstanceLink::Member(membership) => membership.switch_request(),
         }
     }
 
     fn is_leaving(&self) -> bool {
-        self.data().membership().is_some_and(|membership| membership.leaving.is_some())
+        self.data().membership().is_some_and(|membership| membership.dismissal().is_some())
     }
 
     fn is_spectator(&self) -> bool {
@@ -133,8 +133,9 @@ impl<G: Game> EntityExt<G> for Entity<G> {
     }
 
     fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3) {
+        let return_pos = self.data().membership().map_or(self.body().pos, |last| last.return_pos);
         let fields = &mut self.data_mut().fields;
-        fields.instance_link = Some(member_link(visit, fields.body.pos));
+        fields.instance_link = Some(member_link(visit, return_pos));
         fields.body.teleport(pos);
     }
 
@@ -143,8 +144,8 @@ impl<G: Game> EntityExt<G> for Entity<G> {
         let own = data.membership()?;
         let (pos, leaving) = match data.avatar.as_ref().and_then(|a| a.data().membership()) {
             // Only the avatar went in, so the player is still where they belong.
-            Some(of_avatar) => (data.fields.body.pos, of_avatar.leaving),
-            None => (own.return_pos, own.leaving),
+            Some(of_avatar) => (data.fields.body.pos, of_avatar.dismissal()),
+            None => (own.return_pos, own.dismissal()),
         };
         data.fields.body.teleport(pos);
         Some(leaving.unwrap_or(Return::Lost))
@@ -161,6 +162,8 @@ impl<G: Game> EntityExt<G> for Entity<G> {
     }
 
     fn make_avatar(&mut self, game: &G, visit: Visit, pos: Vec3) {
+        // The player's own entity stands in the open world, even if they come from another instance.
+        self.prepare_to_return();
         self.data_mut().fields.instance_link = Some(member_link(visit, self.body().pos));
         let taken_in = match G::AVATAR {
             Some(rules) if visit.slot.is_some() => spawn_fields((rules.take_in)(game, self)),
@@ -179,5 +182,5 @@ impl<G: Game> EntityExt<G> for Entity<G> {
 }
 
 fn member_link(visit: Visit, return_pos: Vec3) -> Box<InstanceLink> {
-    Box::new(InstanceLink::Member(Membership { visit, return_pos, started: false, leaving: None }))
+    Box::new(InstanceLink::Member(Membership::new(visit, return_pos)))
 }

@@ -11,7 +11,7 @@ use zoneweave::{Layout, State, WorldInfo, ZoneId};
 pub struct Setting {
     /// The shape of the whole world.
     pub info: WorldInfo,
-    /// Which zone this is.
+    /// Which zone this is. A persistent instance keeps the id of its first run here.
     pub zone: ZoneId,
     /// The lease under which it runs, which goes into the ids that it makes.
     pub epoch: Epoch,
@@ -54,27 +54,34 @@ impl Setting {
         self.origin_unix_ms.unwrap_or(self.made_unix_ms)
     }
 
-    /// Appends its wire form, which recordings hold.
+    /// Appends its wire form, which recordings hold. An instance has one column, so a 0 in place of that
+    /// says that its data follows.
     pub fn write(&self, out: &mut BitWriter) {
-        let (info, layout) = (self.info, self.info.layout());
+        let (info, layout, data) = (&self.info, self.info.layout(), self.info.saved_data());
         let size_m = layout.zone_size_mm() as u32 / 1000;
-        [layout.columns(), layout.rows(), size_m, info.tick_rate_hz()].encode(out);
+        let columns = if data.is_empty() { layout.columns() } else { 0 };
+        [columns, layout.rows(), size_m, info.tick_rate_hz()].encode(out);
         [info.seed(), self.salt, self.origin_unix_ms(), self.rewind, self.history_ticks]
             .encode(out);
         ((self.zone, self.epoch), (info.instance_kind(), self.margin_mm)).encode(out);
+        if !data.is_empty() {
+            data.to_vec().encode(out);
+        }
     }
 
     /// Reads what [`write`](Setting::write) wrote.
     pub fn read(input: &mut BitReader<'_>) -> Decoded<Setting> {
-        let [columns, rows, size_m, rate_hz] = State::decode(input)?;
+        let [columns, rows, size_m, rate_hz]: [u32; 4] = State::decode(input)?;
         let [seed, salt, made_unix_ms, rewind, history_ticks] = State::decode(input)?;
         let ((zone, epoch), (kind, margin_mm)): ((ZoneId, Epoch), (Option<u32>, _)) =
             State::decode(input)?;
-        let info = Layout::new(columns, rows, size_m)
+        let data: Vec<u8> = if columns == 0 { State::decode(input)? } else { Vec::new() };
+        let info = Layout::new(columns.max(1), rows, size_m)
             .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
             .and_then(|info| kind.map_or(Ok(info), |kind| info.of_instance(kind, seed, size_m)));
         let fits = |info: &WorldInfo| epoch.0 > 0 && (kind.is_some() || info.layout().has(zone));
-        let info = info.ok().filter(fits).ok_or(DecodeError::Invalid("world"))?;
+        let info = info.ok().filter(fits).and_then(|info| info.with_saved_data(&data));
+        let info = info.ok_or(DecodeError::Invalid("world"))?;
         let usual = Setting::new(info, zone, epoch, salt);
         Ok(Setting { made_unix_ms, rewind, margin_mm, history_ticks, ..usual })
     }

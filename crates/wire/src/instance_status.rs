@@ -5,7 +5,7 @@ use zoneweave::codec::{self, Decoded};
 use zoneweave::{Return, State, Tick, Visit, ZoneId};
 
 /// What a client needs in order to play in an instance.
-#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Debug, PartialEq, Eq)]
 pub struct InstanceInfo {
     /// The instance.
     pub zone: ZoneId,
@@ -19,10 +19,12 @@ pub struct InstanceInfo {
     pub whole_fingerprint: u64,
     /// The player's slot, and the instance's mode, seed and start.
     pub visit: Visit,
+    /// Its recipe's data in the saved form, or nothing.
+    pub data: Vec<u8>,
 }
 
 /// Whether a player is in an instance.
-#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Debug, PartialEq, Eq)]
 pub enum InstanceStatus {
     /// In the open world. It takes no bytes.
     Outside,

@@ -1,6 +1,8 @@
 //! The world's shape: how the ground is cut into zones, and how fast it ticks.
 
-use crate::{State, Vec3, ZoneId, codec};
+use std::fmt;
+
+use crate::{Instance, LoadError, State, Vec3, ZoneId, codec};
 
 /// Why a world cannot have this shape.
 #[derive(State, Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -154,6 +156,35 @@ pub struct WorldInfo {
     pub(crate) layout: Layout,
     pub(crate) tick_rate_hz: u32,
     pub(crate) instance_kind: Option<u32>,
+    pub(crate) instance_data: InlineData,
+}
+
+/// A recipe's data, held in place so that [`WorldInfo`] is `Copy`. The unused bytes are zero.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct InlineData {
+    len: u16,
+    bytes: [u8; Instance::MAX_DATA_BYTES],
+}
+
+impl InlineData {
+    const EMPTY: InlineData = InlineData { len: 0, bytes: [0; Instance::MAX_DATA_BYTES] };
+
+    /// Gives `None` if the data is too long.
+    pub fn new(saved: &[u8]) -> Option<InlineData> {
+        let mut data = InlineData { len: saved.len().try_into().ok()?, ..InlineData::EMPTY };
+        data.bytes.get_mut(..saved.len())?.copy_from_slice(saved);
+        Some(data)
+    }
+
+    pub fn as_slice(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+}
+
+impl fmt::Debug for InlineData {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_slice().fmt(f)
+    }
 }
 
 impl WorldInfo {
@@ -162,12 +193,25 @@ impl WorldInfo {
         if !(10..=128).contains(&tick_rate_hz) {
             return Err(ShapeError::TickRate);
         }
-        Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None })
+        let instance_data = InlineData::EMPTY;
+        Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None, instance_data })
     }
 
     /// In an instance, its [`kind`](crate::Instance::kind). The seed and the layout are then its own.
     pub fn instance_kind(&self) -> Option<u32> {
         self.instance_kind
+    }
+
+    /// In an instance, the value that its recipe was given by [`Instance::set_data`]. It fails if there is
+    /// none, or if it is not a `T`. Fields that `T` lacks are passed over, and new ones get their defaults.
+    ///
+    /// Each call decodes the value, so read it in [`Game::load`](crate::Game::load) and keep it.
+    pub fn instance_data<T: State>(&self) -> Result<T, LoadError> {
+        match self.instance_data.as_slice() {
+            [] => Err("there is no instance's data here".into()),
+            saved => codec::from_save(saved)
+                .map_err(|why| format!("cannot read the instance's data: {why}").into()),
+        }
     }
 
     /// For generating the map. Clients are told it.

@@ -29,11 +29,11 @@ impl<G: Game> LoadedMap<G> {
     }
 
     pub fn visit(&self) -> Option<Visit> {
-        Some(self.instance?.visit)
+        Some(self.instance.as_ref()?.visit)
     }
 
     pub fn mode(&self) -> Mode {
-        self.instance.map_or(Mode::State, |instance| instance.visit.mode)
+        self.visit().map_or(Mode::State, |visit| visit.mode)
     }
 
     pub fn is_spectating(&self) -> bool {
@@ -46,7 +46,7 @@ impl<G: Game> LoadedMap<G> {
 
     /// The instance's zone.
     pub fn instance(&self) -> Option<ZoneId> {
-        Some(self.instance?.zone)
+        Some(self.instance.as_ref()?.zone)
     }
 }
 
@@ -112,7 +112,7 @@ impl<G: Game> Maps<G> {
             }
             _ => None,
         };
-        let zone = instance.map(|instance| instance.zone);
+        let zone = instance.as_ref().map(|instance| instance.zone);
         if zone == self.current.instance() {
             let was_starting = self.current.visit().is_some_and(|visit| visit.start.is_some());
             (self.current.instance, self.next) = (instance, None);
@@ -132,16 +132,18 @@ impl<G: Game> Maps<G> {
 
     fn load(&self, instance: Option<InstanceInfo>) -> Result<LoadedMap<G>, DisconnectReason> {
         let LoadedMap { game, info, .. } = &self.open_world;
-        let Some(InstanceInfo { kind, size_m, visit, map_hash, whole_fingerprint, .. }) = instance
+        let Some(InstanceInfo {
+            kind, size_m, visit, map_hash, whole_fingerprint, ref data, ..
+        }) = instance
         else {
             return Ok(LoadedMap { game: game.clone(), info: *info, instance });
         };
         if visit.mode != Mode::State && whole_fingerprint != full_sync::fingerprint::<G>() {
             return Err(DisconnectReason::UpdateRequired);
         }
-        let Ok(info) = info.of_instance(kind, visit.seed, size_m) else {
-            return Err(DisconnectReason::Malformed);
-        };
+        let info = info.of_instance(kind, visit.seed, size_m).ok();
+        let info = info.and_then(|info| info.with_saved_data(data));
+        let info = info.ok_or(DisconnectReason::Malformed)?;
         match G::load(&info) {
             Ok(game) if game.map_hash() == map_hash => {
                 Ok(LoadedMap { game: Arc::new(game), info, instance })
@@ -154,7 +156,8 @@ impl<G: Game> Maps<G> {
     pub fn arrive(&mut self, events: &mut Events<G>) {
         let Some(next) = self.next.take() else { return };
         let left = std::mem::replace(&mut self.current, next);
-        if left.instance.is_some() || self.unreported_return.is_some() {
+        let is_back = left.instance.is_some() && self.current.instance.is_none();
+        if is_back || self.unreported_return.is_some() {
             self.report_return(events);
         }
         if let Some(visit) = self.current.visit() {

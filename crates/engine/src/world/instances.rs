@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use zoneweave::internal::EntityAccess;
+use zoneweave::internal::{EntityAccess, Membership};
 use zoneweave::{EnterError, Entity, EntityId, Game, Return, Tick};
 
 use super::World;
@@ -100,6 +100,12 @@ impl<G: Game> World<G> {
             self.log(Op::Dismiss(id, why));
             self.run_plain(id, PlainHook::Dismiss(why));
         }
+    }
+
+    /// Whether a hook has ended this instance.
+    pub fn is_instance_ended(&self) -> bool {
+        self.effects.ends_instance
+            || self.server_only.as_ref().is_some_and(|world| world.is_instance_ended())
     }
 
     /// Gives the game an entity whose instance has ended.
@@ -230,8 +236,7 @@ impl<G: Game> World<G> {
 
         let mut leaving = Vec::new();
         for player in server_only.instance_members() {
-            if let Some(why) = player.data().membership().and_then(|membership| membership.leaving)
-            {
+            if let Some(why) = player.data().membership().and_then(Membership::dismissal) {
                 leaving.push((player.id(), why));
             }
         }

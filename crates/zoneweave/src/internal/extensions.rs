@@ -4,6 +4,7 @@
 use crate::bot::Others;
 use crate::ids::FIRST_PARTITION;
 use crate::instance::check_name;
+use crate::layout::InlineData;
 use crate::{
     Body, EntityId, Game, Instance, Layout, Mode, Name, Other, Own, ShapeError, Sight, State, Tick,
     Vec3, Visit, WorldInfo, ZoneId,
@@ -105,6 +106,12 @@ pub trait WorldInfoExt {
     /// The shape of an instance in this world.
     fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError>;
 
+    /// With a recipe's data, in the saved form, unless that is too long.
+    fn with_saved_data(&self, saved: &[u8]) -> Option<WorldInfo>;
+
+    /// What [`with_saved_data`](WorldInfoExt::with_saved_data) was given.
+    fn saved_data(&self) -> &[u8];
+
     /// The last tick that is due when the world is this old.
     fn tick_at(&self, age_us: u64) -> Tick;
 
@@ -116,6 +123,14 @@ impl WorldInfoExt for WorldInfo {
     fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
         let layout = Layout::new(1, 1, size_m)?;
         Ok(WorldInfo { seed, layout, instance_kind: Some(kind), ..*self })
+    }
+
+    fn with_saved_data(&self, saved: &[u8]) -> Option<WorldInfo> {
+        Some(WorldInfo { instance_data: InlineData::new(saved)?, ..*self })
+    }
+
+    fn saved_data(&self) -> &[u8] {
+        self.instance_data.as_slice()
     }
 
     fn tick_at(&self, age_us: u64) -> Tick {
@@ -141,10 +156,16 @@ impl BodyExt for Body {
     }
 }
 
-/// Checks an [`Instance`]'s recipe.
+/// Checks an [`Instance`]'s recipe, and handles its data without the game's type.
 pub trait InstanceExt {
     /// Says which limit it passes, if any.
     fn check(&self) -> Result<(), &'static str>;
+
+    /// Its data in the saved form, or nothing.
+    fn saved_data(&self) -> &[u8];
+
+    /// Replaces its data.
+    fn set_saved_data(&mut self, saved: Vec<u8>);
 }
 
 impl InstanceExt for Instance {
@@ -162,7 +183,21 @@ impl InstanceExt for Instance {
         if !(2000..=3_600_000).contains(&self.timeout_ms) {
             return Err("an instance's timeout is from 2 s to an hour");
         }
+        if self.is_persistent && self.mode != Mode::State {
+            return Err("a persistent instance syncs by state, and not by rollback or lockstep");
+        }
+        if self.data.len() > Instance::MAX_DATA_BYTES {
+            return Err("an instance's data takes 512 bytes at most when saved");
+        }
         Ok(())
+    }
+
+    fn saved_data(&self) -> &[u8] {
+        &self.data
+    }
+
+    fn set_saved_data(&mut self, saved: Vec<u8>) {
+        self.data = saved;
     }
 }
 

@@ -82,6 +82,8 @@ pub trait Host<G: Game>: Send + Sync {
     fn notify(&mut self, event: G::Event);
     /// See [`Zone::broadcast`].
     fn broadcast(&mut self, event: G::Event);
+    /// See [`Zone::end_instance`].
+    fn end_instance(&mut self);
 }
 
 /// What stays the same while one hook runs.

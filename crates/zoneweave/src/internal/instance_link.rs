@@ -36,8 +36,58 @@ pub struct Membership {
     /// Whether [`Game::started`] has been called for the player.
     #[state(name = "begun")]
     pub started: bool,
+    leaving: Option<Exit>,
+}
+
+/// How a member is to leave. The first six variants are those of [`Return`], in its order. Recordings hold
+/// this in its wire form, so there can be eight at most.
+#[derive(State, Clone, Debug, PartialEq, Eq)]
+enum Exit {
+    Left,
+    Full,
+    Started,
+    Silent,
+    Lost,
+    Unavailable,
+    /// Straight to another instance.
+    Switch(Box<EnterRequest>),
+}
+
+impl Membership {
+    /// For a player who has just come in.
+    pub fn new(visit: Visit, return_pos: Vec3) -> Membership {
+        Membership { visit, return_pos, started: false, leaving: None }
+    }
+
     /// Why the player is to be sent back to the world, if they are.
-    pub leaving: Option<Return>,
+    pub fn dismissal(&self) -> Option<Return> {
+        Some(match self.leaving.as_ref()? {
+            Exit::Left => Return::Left,
+            Exit::Full => Return::Full,
+            Exit::Started => Return::Started,
+            Exit::Silent => Return::Silent,
+            Exit::Lost => Return::Lost,
+            Exit::Unavailable => Return::Unavailable,
+            Exit::Switch(_) => return None,
+        })
+    }
+
+    /// The instance that the player has asked to switch to.
+    pub fn switch_request(&self) -> Option<&EnterRequest> {
+        if let Some(Exit::Switch(request)) = &self.leaving { Some(request) } else { None }
+    }
+
+    /// The first reason stands, and any reason cancels a switch.
+    fn dismiss(&mut self, why: Return) {
+        self.leaving = Some(match self.dismissal().unwrap_or(why) {
+            Return::Left => Exit::Left,
+            Return::Full => Exit::Full,
+            Return::Started => Exit::Started,
+            Return::Silent => Exit::Silent,
+            Return::Lost => Exit::Lost,
+            Return::Unavailable => Exit::Unavailable,
+        });
+    }
 }
 
 /// How a player is tied to an instance.
@@ -77,10 +127,27 @@ impl<G: Game> EntityData<G> {
         self.marks.changed = true;
     }
 
+    /// Stores a member's request to go on to the instance of a recipe that has been checked.
+    pub(crate) fn request_switch(&mut self, recipe: Instance) -> Result<(), EnterError> {
+        let membership = self.membership().expect("only a member switches");
+        if membership.visit.mode != Mode::State {
+            return Err(EnterError::InFullSync);
+        } else if membership.leaving.is_some() {
+            return Err(EnterError::Busy);
+        } else if recipe.mode != Mode::State && G::AVATAR.is_none() {
+            return Err(EnterError::NoAvatar);
+        }
+        let (name, since) = (recipe.name.clone(), self.fields.stepped);
+        let request = EnterRequest { name, recipe: Some(recipe), spectator: false, since };
+        self.membership_mut().expect("only a member switches").leaving =
+            Some(Exit::Switch(Box::new(request)));
+        Ok(())
+    }
+
     /// Marks a member to be sent back to the world. The first reason stands.
     pub fn dismiss(&mut self, why: Return) {
         if let Some(membership) = self.membership_mut() {
-            membership.leaving.get_or_insert(why);
+            membership.dismiss(why);
         }
     }
 

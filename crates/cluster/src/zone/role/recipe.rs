@@ -3,7 +3,7 @@
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
-use zoneweave::internal::WorldInfoExt;
+use zoneweave::internal::{InstanceExt, WorldInfoExt};
 use zoneweave::{Game, Instance, Mode, Rng};
 use zoneweave_engine::Setting;
 use zoneweave_store::RECIPE;
@@ -56,7 +56,8 @@ fn read_and_apply(
         .seed
         .unwrap_or_else(|| Rng::of(&[spec.info.seed(), spec.made_unix_ms, number]).bits());
     let info = spec.info.of_instance(recipe.kind, seed, recipe.size_m);
-    setting.info = info.map_err(|why| unreadable(why.to_string()))?;
+    let info = info.map_err(|why| unreadable(why.to_string()))?;
+    setting.info = info.with_saved_data(recipe.saved_data()).expect("the recipe has been checked");
     if recipe.mode != Mode::State {
         // Full sync's clients learn the salt, so it must tell them nothing of the world's.
         setting.salt = Rng::of(&[seed, number]).bits();

@@ -2,7 +2,7 @@
 //!
 //! Each member's slot is in their entity's `Visit`, so the world is the only record of which are taken.
 
-use zoneweave::internal::{EntityIdExt, VisitExt};
+use zoneweave::internal::{EntityIdExt, InstanceExt, VisitExt};
 use zoneweave::{Instance, Mode, PlayerId, Return, Visit, ZoneId, codec};
 use zoneweave_proto::{DirectoryWrite, EntityRecord, mail};
 use zoneweave_wire::{InstanceInfo, InstanceStatus};
@@ -162,6 +162,7 @@ impl Slots {
                 map_hash: self.loaded.map_hash.unwrap_or(0),
                 whole_fingerprint: self.loaded.whole_fingerprint,
                 visit,
+                data: self.recipe().saved_data().to_vec(),
             }));
             if visit.slot.is_none() {
                 spectators.push(player_id);

@@ -1,9 +1,11 @@
 //! Zones that are made on demand, and a player's way into and out of them.
 
+mod forms;
+
 use std::str::FromStr;
 
 use crate::internal::{EnterRequest, InstanceExt};
-use crate::{Entity, Game, State, Tick};
+use crate::{Entity, Game, State, Tick, Zone, codec};
 
 /// How an instance keeps its clients in step.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,9 +40,9 @@ impl FromStr for Mode {
 }
 
 /// The recipe for an instance: a square of ground with its own map, apart from the world.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[doc(alias("room", "match", "dungeon"))]
+#[doc(alias("room", "match", "dungeon", "house"))]
 pub struct Instance {
     /// Players who ask for one name meet in one instance. It has 1 to 128 bytes.
     pub name: String,
@@ -58,12 +60,27 @@ pub struct Instance {
     pub is_match: bool,
     /// How long it waits for its first player, and for a player whose client is silent: 2 s to an hour.
     pub timeout_ms: u64,
+    /// Whether it survives a crash, and keeps its durable entities while nobody is in it. It then lasts
+    /// until [`Zone::end_instance`], and keeps the recipe that made it. Its mode must be [`Mode::State`].
+    pub is_persistent: bool,
+    /// The game's own value in the saved form, or empty.
+    pub(crate) data: Vec<u8>,
 }
 
 impl Instance {
+    /// The most that a recipe's [data](Instance::set_data) takes when saved.
+    pub const MAX_DATA_BYTES: usize = 512;
+
     /// An instance of kind 0 that is 256 m wide, syncs by state, is no match, and waits 10 s.
     pub fn new(name: impl Into<String>, capacity: u32) -> Instance {
         Instance { name: name.into(), capacity, size_m: 256, timeout_ms: 10_000, ..State::zero() }
+    }
+
+    /// Gives it a value of the game's own, such as a house's owner or a dungeon's difficulty, for
+    /// [`WorldInfo::instance_data`](crate::WorldInfo::instance_data). Every client in the instance is sent
+    /// the value. A recipe with over [`MAX_DATA_BYTES`](Instance::MAX_DATA_BYTES) is refused when it is used.
+    pub fn set_data(&mut self, value: &impl State) {
+        self.data = codec::to_save(value);
     }
 }
 
@@ -90,7 +107,8 @@ pub struct Visit {
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Return {
-    /// The game called [`Entity::leave_instance`], or a spectator had nobody left to watch.
+    /// The game called [`Entity::leave_instance`] or [`Zone::end_instance`], or a spectator had nobody
+    /// left to watch.
     Left,
     /// Every slot was taken, or there were 256 spectators.
     Full,
@@ -98,7 +116,8 @@ pub enum Return {
     Started,
     /// Their client was silent for the instance's timeout, or they were kicked.
     Silent,
-    /// The instance's node crashed, or the game panicked in it.
+    /// The instance's node crashed, or the game panicked in it. A persistent instance gives this only to a
+    /// player who keeps making the game panic, or when it cannot run at all.
     Lost,
     /// It could not be found, made or reached within 10 s, is too large to send, or has no spectators.
     Unavailable,
@@ -127,6 +146,9 @@ pub enum EnterError {
          until the game says what a player takes in, by `Game::AVATAR`"
     )]
     NoAvatar,
+    /// The player is in a rollback or lockstep instance, and must come back to the world first.
+    #[error("a player cannot switch from rollback or lockstep, as `bring_back` runs in the world")]
+    InFullSync,
 }
 
 impl<G: Game> Entity<G> {
@@ -136,6 +158,18 @@ impl<G: Game> Entity<G> {
         recipe.check().map_err(EnterError::Invalid)?;
         let request = EnterRequest::new(recipe.name.clone(), false);
         self.try_request_entry(EnterRequest { recipe: Some(recipe), ..request })
+    }
+
+    /// As [`enter_instance`](Entity::enter_instance), but the player may also be in an instance of state
+    /// sync. They then go straight from that one to the other, and keep their place of return in the world.
+    /// If they cannot get in, they go back to that place, and [`Game::returned`] says why.
+    #[doc(alias("portal", "transfer"))]
+    pub fn switch_instance(&mut self, recipe: Instance) -> Result<(), EnterError> {
+        if self.visit().is_none() {
+            return self.enter_instance(recipe);
+        }
+        recipe.check().map_err(EnterError::Invalid)?;
+        self.data.request_switch(recipe)
     }
 
     /// Sends this player to watch an open instance of rollback or lockstep. They take nothing in,
@@ -159,5 +193,14 @@ impl<G: Game> Entity<G> {
         self.data.check_request(&request)?;
         self.data.request_entry(request);
         Ok(())
+    }
+}
+
+impl<G: Game> Zone<'_, G> {
+    /// Ends the instance in which this hook runs, even a persistent one. Its players return as
+    /// [`Return::Left`], its durable entities go to [`Game::left_behind`], and its name is free for a new
+    /// instance. Outside an instance it does nothing.
+    pub fn end_instance(&mut self) {
+        self.host.end_instance();
     }
 }
