@@ -1,9 +1,10 @@
 //! The console's decisions: which node an admin request goes to, and whether to send it again.
 //!
 //! Each attempt starts afresh from the store, so a handoff, a move and a crash all need only a
-//! retry. The router never gives up by itself: its shell drops it at the caller's deadline.
+//! retry. Its shell drops the router at the caller's deadline. The router gives up by itself only on a
+//! deferred reply, which it asks for by repeating the command under the same key.
 
-use zoneweave::internal::EntityIdExt;
+use zoneweave::internal::{EntityIdExt, LayoutExt};
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
@@ -11,17 +12,21 @@ use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
 use zoneweave_store::{Answer, Request, Response};
 
 use crate::placement::save_rank;
-use crate::records::{id_from_proto, id_to_proto};
+use crate::records::{id_from_proto, id_to_proto, name_to_proto};
 use crate::zone::relay_of;
-use crate::{ClusterView, MS, WorldSpec};
+use crate::{AdminTarget, ClusterView, MS, SECOND, WorldSpec};
 
 /// How long a node has to answer one attempt.
 pub const ATTEMPT_MS: u64 = 3000;
 const FIRST_PAUSE_US: u64 = 20 * MS;
 const MAX_PAUSE_US: u64 = 250 * MS;
-/// How often an entity's forwarding addresses must lead nowhere before it counts as not found. One
-/// miss proves nothing, since an entity is in no zone while it is handed off.
-const MAX_MISSES: u32 = 5;
+/// Each request for a deferred reply may read an offline player, so those come less often.
+const MAX_REPLY_PAUSE_US: u64 = SECOND;
+/// How long a deferred reply is waited for. It leaves time to say so before the console's deadline.
+const REPLY_WAIT_US: u64 = 10 * SECOND;
+/// How often an entity's forwarding addresses must lead nowhere before it counts as not found. A zone
+/// gives an address only once the handoff is acknowledged, so the second try is only a safeguard.
+const MAX_MISSES: u32 = 2;
 
 /// What a router's shell is to do next.
 #[derive(Debug)]
@@ -36,9 +41,19 @@ pub enum AdminStep {
     Over(Result<AdminResult, Refusal>),
 }
 
+/// The wait for the reply to a command that has run.
+struct Deferral {
+    /// The command had run before this router first sent it.
+    repeated: bool,
+    waited_us: u64,
+}
+
 /// Routes one admin request until it is carried out or refused.
 pub struct AdminRouter {
     request: AdminRequest,
+    /// It is read first for an entity that is not a player, since its id may name any zone.
+    world: Option<WorldSpec>,
+    deferral: Option<Deferral>,
     /// The directory has never seen the player leave the zone of their first login.
     never_moved: bool,
     /// The address of the node that was last sent the request.
@@ -60,12 +75,15 @@ fn refuse(cause: Cause, why: String) -> AdminStep {
 }
 
 impl AdminRouter {
-    /// The directory says where a player is, so `zone` matters only for other entities and moves.
+    /// An entity is found by its id. So `zone` matters only with no entity, and to release one that is
+    /// neither a player nor named.
     pub fn new(zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> AdminRouter {
-        let request =
-            AdminRequest { zone: zone.0, entity: entity.and_then(id_to_proto), kind: Some(kind) };
+        let maker = entity.filter(|_| !matches!(kind, Kind::Release(_))).map(|id| id.parts().0);
+        let (zone, entity) = (maker.unwrap_or(zone).0, entity.and_then(id_to_proto));
         AdminRouter {
-            request,
+            request: AdminRequest { zone, entity, name: None, kind: Some(kind) },
+            world: None,
+            deferral: None,
             never_moved: false,
             last_node: None,
             move_source: None,
@@ -74,9 +92,29 @@ impl AdminRouter {
         }
     }
 
+    /// For an entity as an operator has given it.
+    pub fn for_target(target: &AdminTarget, kind: Kind) -> AdminRouter {
+        let mut router = AdminRouter::new(ZoneId(0), Some(target.id()), kind);
+        if let AdminTarget::Name(name) = target {
+            router.request.name = Some(name_to_proto(name));
+        }
+        router
+    }
+
     /// Starts an attempt.
     pub fn begin(&self) -> AdminStep {
-        AdminStep::Store(self.player().map_or(Request::NodeList, Request::Locate))
+        AdminStep::Store(match self.player() {
+            Some(player) => Request::Locate(player),
+            None if self.request.entity.is_some() && self.world.is_none() => Request::ReadWorld,
+            None => Request::NodeList,
+        })
+    }
+
+    /// What to tell the caller at their deadline, if their command is known to have run.
+    pub fn unanswered(&self) -> Option<Refusal> {
+        let why = "the command ran, but its reply has not come yet; repeat it with the same key to \
+                   get the reply";
+        self.deferral.as_ref().map(|_| refusal(Cause::Unanswered, why))
     }
 
     fn player(&self) -> Option<PlayerId> {
@@ -95,10 +133,7 @@ impl AdminRouter {
             Ok(Response::Located(None)) => AdminStep::Store(Request::ReadWorld),
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
                 (Ok(_), Some(_)) => self.unknown_player(),
-                (Ok(world), None) => {
-                    self.request.zone = relay_of(ZoneId(self.request.zone), world.info.layout()).0;
-                    self.begin()
-                }
+                (Ok(world), None) => self.start_in(world),
                 (Err(_), _) => self.pause(),
             },
             Ok(Response::NodeList(node_list)) => {
@@ -110,25 +145,42 @@ impl AdminRouter {
         }
     }
 
+    /// Goes to the zone at which the search for an entity that is not a player starts.
+    fn start_in(&mut self, world: WorldSpec) -> AdminStep {
+        let id = id_from_proto(self.request.entity);
+        let zone = if id.is_named() { world.partitions.of(id) } else { ZoneId(self.request.zone) };
+        let may_exist = world.info.layout().has(zone)
+            || world.partitions.has(zone)
+            || zone.instance().is_some();
+        (self.request.zone, self.world) = (zone.0, Some(world));
+        if may_exist { self.begin() } else { self.not_in_the_world() }
+    }
+
     /// Takes the node's answer, or `None` if there was none within [`ATTEMPT_MS`].
     pub fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep {
         match (outcome.and_then(|outcome| outcome.kind), self.move_source.take()) {
+            (Some(outcome::Kind::Done(done)), _) if done.deferred => {
+                self.await_reply(done.repeated)
+            }
             (Some(outcome::Kind::Done(mut done)), _) => {
+                if let Some(deferral) = &self.deferral {
+                    done.repeated = deferral.repeated;
+                }
                 if let Some(location) = &mut done.location {
                     location.node = self.last_node.take().unwrap_or_default();
                 }
                 AdminStep::Over(Ok(done))
             }
-            (Some(outcome::Kind::Refused(refusal)), _) => AdminStep::Over(Err(refusal)),
+            (Some(outcome::Kind::Refused(refusal)), _) => self.fail(refusal),
             (Some(outcome::Kind::Elsewhere(zone)), _) => {
                 self.request.zone = zone;
-                self.pause()
+                self.begin()
             }
             (Some(outcome::Kind::Absent(_)), _) if self.player().is_none() => {
                 let id = id_from_proto(self.request.entity);
                 (self.request.zone, self.misses) = (id.parts().0.0, self.misses + 1);
                 match self.misses {
-                    MAX_MISSES => refuse(Cause::NotFound, format!("{id} is not in the world")),
+                    MAX_MISSES => self.not_in_the_world(),
                     _ => self.pause(),
                 }
             }
@@ -138,6 +190,42 @@ impl AdminRouter {
         }
     }
 
+    fn await_reply(&mut self, repeated: bool) -> AdminStep {
+        if self.deferral.is_none() {
+            self.pause_us = FIRST_PAUSE_US;
+        }
+        let deferral = self.deferral.get_or_insert(Deferral { repeated, waited_us: 0 });
+        let is_overdue = deferral.waited_us >= REPLY_WAIT_US;
+        deferral.waited_us += self.pause_us;
+        match self.unanswered().filter(|_| is_overdue) {
+            Some(refusal) => AdminStep::Over(Err(refusal)),
+            None => self.pause(),
+        }
+    }
+
+    /// Ends with a refusal. The caller must not take one for a sign that their command has not run.
+    fn fail(&self, refused: Refusal) -> AdminStep {
+        let cause = match refused.cause() {
+            _ if self.deferral.is_none() => return AdminStep::Over(Err(refused)),
+            Cause::ReplyLost => return AdminStep::Over(Err(refused)),
+            Cause::NotFound | Cause::NoEntity => Cause::ReplyLost,
+            _ => Cause::Unanswered,
+        };
+        refuse(cause, format!("the command ran, but its reply cannot be had: {}", refused.why))
+    }
+
+    fn not_in_the_world(&self) -> AdminStep {
+        let id = id_from_proto(self.request.entity);
+        let mut why = format!("{id} is not in the world");
+        if id.parts().0.instance().is_some() {
+            why += ", or its instance is not open";
+        }
+        if matches!(self.request.kind, Some(Kind::Command(_))) && self.deferral.is_none() {
+            why += "; an earlier attempt at this command may have run, and despawned it";
+        }
+        self.fail(refusal(Cause::NoEntity, why))
+    }
+
     fn route(&mut self, cluster_view: &ClusterView) -> AdminStep {
         let zone = ZoneId(self.request.zone);
         if self.player().is_none()
@@ -145,10 +233,21 @@ impl AdminRouter {
             && !cluster_view.open_instances().is_open(zone)
         {
             // An entity that the instance made may have outlived it.
-            if self.request.entity.is_some_and(|id| id.zone == zone.0) {
-                return AdminStep::Store(Request::ReadWorld);
+            if let Some(world) = &self.world
+                && self.request.entity.is_some_and(|id| id.zone == zone.0)
+            {
+                self.request.zone = relay_of(zone, world.info.layout()).0;
+                return self.route(cluster_view);
             }
-            return refuse(Cause::NotFound, format!("there is no instance {zone}"));
+            return self.fail(refusal(Cause::NotFound, format!("there is no instance {zone}")));
+        }
+        let most_kinds = cluster_view.nodes().values().map(|node| node.named_kinds).max();
+        if zone.partition().is_some() && most_kinds == Some(0) && self.deferral.is_none() {
+            let game = self.world.as_ref().map_or("the game", |world| &world.game);
+            return refuse(
+                Cause::Invalid,
+                format!("{game} has no named entities: its NAMED_KINDS is empty"),
+            );
         }
         let node =
             |address: &str| cluster_view.nodes().values().find(|node| node.address == address);
@@ -184,7 +283,8 @@ impl AdminRouter {
     }
 
     fn pause(&mut self) -> AdminStep {
-        let longer_us = (self.pause_us * 2).min(MAX_PAUSE_US);
+        let most_us = if self.deferral.is_some() { MAX_REPLY_PAUSE_US } else { MAX_PAUSE_US };
+        let longer_us = (self.pause_us * 2).min(most_us);
         AdminStep::Pause(std::mem::replace(&mut self.pause_us, longer_us))
     }
 

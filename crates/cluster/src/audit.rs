@@ -200,7 +200,7 @@ impl Audit<'_> {
                 self.found.directory_writes.insert((PlayerId(write.player), write.moves));
             }
             Kind::Instance(_) => _ = self.found.open_instances.insert(zone),
-            Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_) => {}
+            Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_) | Kind::NamedKey(_) => {}
         }
     }
 

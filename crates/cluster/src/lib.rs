@@ -15,6 +15,7 @@
 //! processes may be lost.
 
 mod admin_router;
+mod admin_target;
 pub mod audit;
 mod counts;
 mod history;
@@ -32,13 +33,14 @@ mod world_spec;
 mod zone;
 
 pub use admin_router::{ATTEMPT_MS, AdminRouter, AdminStep};
+pub use admin_target::AdminTarget;
 pub use counts::{Count, Counts, PAST_REACH};
 pub use history::{Absence, GuardToken, HistoryChecker, JoinStep, Joiner};
 pub use placement::{
     Clock, ClusterView, HangDetector, Health, Node, NodeOutput, NodeStoreCall, OpenInstances,
     Probe, Start, Verdict,
 };
-pub use records::{quarantine_key, quarantined_entity, read_recipe, recipe_record};
+pub use records::{read_recipe, recipe_record};
 pub use repair::{Repair, RepairStep};
 pub use session::{Authenticator, ConnectionId, Gateway, GatewayOutput, GatewayStoreCall};
 pub use spans::{Span, SpanKind, TraceKey};

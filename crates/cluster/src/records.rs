@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use prost::Message;
+use sha2::{Digest, Sha256};
 use zoneweave::internal::{EntityIdExt, Epoch, InstanceExt, ZoneIdExt};
 use zoneweave::{Entity, EntityId, Game, Instance, Name, PlayerId, ZoneId, codec};
 use zoneweave_engine::{Delivery, EntityExt, Letter, Lineage, open_entity, open_mail};
@@ -10,6 +11,7 @@ use zoneweave_proto::record::Kind;
 use zoneweave_store::{RECIPE, Tier};
 
 const NAMED_PREFIX: &str = "named:";
+const NAMED_KEY_PREFIX: &str = "key:";
 
 /// Names one record. The text is part of the stored format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +28,8 @@ pub enum Key {
     Call(Epoch, u64),
     Queued(u64),
     Named(EntityId),
+    /// See [`named_key`].
+    NamedKey([u8; 16]),
     Resting(PlayerId),
     Born(PlayerId),
     Quarantined(EntityId),
@@ -52,6 +56,7 @@ impl Key {
                 let named = name_from_proto(record.name.as_ref()?).id();
                 Key::Named(id(record.id).filter(|id| *id == named)?)
             }
+            Kind::NamedKey(stored) => named_key(id(stored.id)?, &stored.record.as_ref()?.key),
             Kind::Resting(record) => Key::Resting(id(record.id)?.player()?),
             Kind::Born(player) => Key::Born(PlayerId(*player)),
             Kind::Quarantined(record) => Key::Quarantined(id(record.id)?),
@@ -62,6 +67,7 @@ impl Key {
     pub fn tier(self) -> Tier {
         match self {
             Key::Named(_)
+            | Key::NamedKey(_)
             | Key::Resting(_)
             | Key::Born(_)
             | Key::Quarantined(_)
@@ -88,6 +94,7 @@ impl Key {
             Key::Call(epoch, index) => format!("call:{}:{index}", epoch.0),
             Key::Queued(number) => format!("queued:{number}"),
             Key::Named(entity) => format!("{NAMED_PREFIX}{}", id(entity)),
+            Key::NamedKey(hash) => format!("{NAMED_KEY_PREFIX}{:032x}", u128::from_be_bytes(hash)),
             Key::Resting(player) => format!("rest:{}", player.0),
             Key::Born(player) => format!("born:{}", player.0),
             Key::Quarantined(entity) => format!("quarantine:{}", id(entity)),
@@ -102,6 +109,28 @@ pub fn named_entity_at(key: &str) -> Option<EntityId> {
     let (epoch, counter) = rest.split_once('.')?;
     let (zone, epoch) = (ZoneId(zone.parse().ok()?), Epoch(epoch.parse().ok()?));
     Some(EntityId::from_parts(zone, epoch, counter.parse().ok()?)).filter(|id| id.is_named())
+}
+
+/// Where a named entity's idempotency key is kept. A backend may build its keys from players' text, so
+/// the hash must resist collisions.
+pub fn named_key(id: EntityId, idempotency_key: &str) -> Key {
+    let hash = Sha256::digest(format!("{id} {idempotency_key}"));
+    Key::NamedKey(*hash.first_chunk().expect("it has 32 bytes"))
+}
+
+/// Reads the text of a [`Key::NamedKey`].
+pub(crate) fn named_key_at(key: &str) -> Option<Key> {
+    let hash = u128::from_str_radix(key.strip_prefix(NAMED_KEY_PREFIX)?, 16).ok()?;
+    Some(Key::NamedKey(hash.to_be_bytes()))
+}
+
+/// The tick at which a record is listed in the due index, if it is.
+pub fn due_of(record: &Kind) -> Option<u64> {
+    match record {
+        Kind::Named(proto::EntityRecord { due, .. })
+        | Kind::NamedKey(proto::NamedKey { due, .. }) => Some(*due).filter(|due| *due > 0),
+        _ => None,
+    }
 }
 
 pub fn encode(kind: Kind) -> Bytes {
@@ -137,31 +166,21 @@ pub fn read_recipe(record: &Bytes) -> Result<Instance, String> {
     Ok(recipe)
 }
 
-/// The key of an entity's record while it is quarantined.
-pub fn quarantine_key(id: EntityId) -> String {
-    Key::Quarantined(id).text()
-}
-
-/// The entity that a cold record holds in quarantine, if it is such a record.
-pub fn quarantined_entity(record: &Bytes) -> Option<EntityId> {
-    match decode(record) {
-        Ok(Kind::Quarantined(record)) => Some(id_from_proto(record.id)),
-        _ => None,
-    }
-}
-
 pub fn cell(zone: ZoneId) -> proto::Cell {
-    match zone.instance() {
-        Some(instance) => proto::Cell { instance, ..proto::Cell::default() },
-        None => proto::Cell { column: zone.column(), row: zone.row(), instance: 0 },
+    let none = proto::Cell::default();
+    match (zone.instance(), zone.partition()) {
+        (Some(instance), _) => proto::Cell { instance, ..none },
+        (_, partition @ Some(_)) => proto::Cell { partition, ..none },
+        _ => proto::Cell { column: zone.column(), row: zone.row(), ..none },
     }
 }
 
 /// The zone that a cell names, unless the cell's numbers are out of range.
 pub fn zone_of(named: proto::Cell) -> Option<ZoneId> {
-    let zone = match named.instance {
-        0 => ZoneId::at(named.column, named.row),
-        number => ZoneId::of_instance(number),
+    let zone = match (named.instance, named.partition) {
+        (_, Some(number)) => ZoneId::of_partition(number),
+        (0, None) => ZoneId::at(named.column, named.row),
+        (number, None) => ZoneId::of_instance(number),
     };
     (cell(zone) == named).then_some(zone)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tonic::metadata::MetadataValue;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 use zoneweave_cluster::{ATTEMPT_MS, AdminRouter, AdminStep};
@@ -17,6 +18,8 @@ use zoneweave_store::{Request, Response, Store};
 /// The limit on cached connections. Those to nodes that have gone are never removed singly, so at
 /// the limit all are dropped and then redialled as needed.
 const MAX_CONNECTIONS: usize = 1024;
+/// The metadata of an error which says that the command has run all the same.
+pub const COMMAND_RAN: &str = "command-ran";
 
 pub struct ClusterClient {
     pub store: Arc<dyn Store>,
@@ -30,7 +33,7 @@ impl ClusterClient {
     }
 
     /// Retries until the admin request is carried out or refused. The caller sets the deadline.
-    pub async fn execute(&self, mut router: AdminRouter) -> Result<AdminResult, Refusal> {
+    pub async fn execute(&self, router: &mut AdminRouter) -> Result<AdminResult, Refusal> {
         let mut step = router.begin();
         loop {
             step = match step {
@@ -98,11 +101,19 @@ impl ClusterClient {
 pub fn status(refusal: Refusal) -> Status {
     let code = match refusal.cause() {
         Cause::Invalid => Code::InvalidArgument,
-        Cause::NotFound => Code::NotFound,
+        Cause::NotFound | Cause::NoEntity => Code::NotFound,
         Cause::KeyReused => Code::AlreadyExists,
         Cause::TooManyKeys => Code::ResourceExhausted,
         Cause::Unfit => Code::FailedPrecondition,
         Cause::Panicked => Code::Internal,
+        Cause::Unanswered => Code::DeadlineExceeded,
+        Cause::ReplyLost => Code::DataLoss,
     };
-    Status::new(code, refusal.why)
+    let has_run = matches!(refusal.cause(), Cause::Unanswered | Cause::ReplyLost);
+    let mut status = Status::new(code, refusal.why);
+    if has_run {
+        // The code alone would not tell a backend this from a call that never reached the entity.
+        status.metadata_mut().insert(COMMAND_RAN, MetadataValue::from_static("true"));
+    }
+    status
 }

@@ -1,5 +1,7 @@
 //! Names dead letters, and reads them from the store.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fmt;
 
 use tonic::Status;
@@ -12,8 +14,9 @@ use zoneweave_proto::{
 };
 use zoneweave_store::{Request, Response, Store};
 
+use crate::entities::{keepers, name_of, read_cold};
 use crate::json;
-use crate::lists::{ask, layout, unexpected_response};
+use crate::lists::{ask, unexpected_response, world};
 
 /// A page ends at this many letters, or once its mail reaches `PAGE_BYTES`.
 const PAGE_LETTERS: usize = 1000;
@@ -61,12 +64,8 @@ pub fn sender_and_addressee(letter: &Letter) -> (EntityId, EntityId) {
 }
 
 pub async fn read(store: &dyn Store, id: LetterId) -> Result<Letter, Status> {
-    let request =
-        Request::ReadCold(id.zone, vec![Key::DeadLetter(Epoch(id.epoch), id.index).text()]);
-    let Response::Records(mut found) = ask(store, request).await? else {
-        return Err(unexpected_response());
-    };
-    match found.pop().flatten().map(|record| records::decode(&record)) {
+    let stored = read_cold(store, id.zone, Key::DeadLetter(Epoch(id.epoch), id.index)).await?;
+    match stored.as_ref().map(records::decode) {
         Some(Ok(Kind::DeadLetter(dead))) => Ok(dead.letter.unwrap_or_default()),
         Some(_) => Ok(Letter::default()),
         None => Err(Status::not_found(format!(
@@ -80,8 +79,9 @@ pub async fn list(
     store: &dyn Store,
     first: Option<LetterId>,
 ) -> Result<ListDeadLettersResponse, Status> {
+    let (world, mut names) = (world(store).await?, BTreeMap::new());
     let (mut letters, mut bytes) = (Vec::new(), 0);
-    for zone in layout(store).await?.zones() {
+    for zone in keepers(&world) {
         if first.is_some_and(|first| zone < first.zone) {
             continue;
         }
@@ -95,8 +95,14 @@ pub async fn list(
             let ((from, to), mail_json) =
                 (sender_and_addressee(&letter), json::from_saved(&letter.mail).unwrap_or_default());
             bytes += mail_json.len();
+            for entity in [from, to] {
+                if let Entry::Vacant(unknown) = names.entry(entity) {
+                    unknown.insert(name_of(store, &world, entity).await?);
+                }
+            }
+            let (from_name, to_name) = (names[&from].clone(), names[&to].clone());
             let (id, from, to) = (id.to_string(), from.to_string(), to.to_string());
-            letters.push(DeadLetterSummary { id, from, to, mail_json });
+            letters.push(DeadLetterSummary { id, from, to, mail_json, from_name, to_name });
         }
     }
     Ok(ListDeadLettersResponse { letters, next: String::new() })

@@ -1,9 +1,14 @@
 //! Between JSON and the saved form, which is CBOR of the same shape.
 
-use serde_json::Value;
+use minicbor::Decoder;
+use minicbor::data::{IanaTag, Type};
+use minicbor::decode::Error;
+use serde_json::{Map, Value};
 use tonic::Status;
 
 pub const MAX_COMMAND_BYTES: usize = 64 << 10;
+/// Well above what a game can save. It keeps a damaged record from overflowing the stack.
+const MAX_LEVELS: u32 = 600;
 
 /// Converts a command from JSON to CBOR. Fields are sorted, so a retry with another field order or
 /// spacing gives the same bytes and counts as the same command.
@@ -19,9 +24,55 @@ pub fn to_saved(json: &str) -> Result<Vec<u8>, Status> {
 }
 
 pub fn from_saved(saved: &[u8]) -> Result<String, Status> {
-    let value: Value = minicbor_serde::from_slice(saved)
+    let value = read_value(&mut Decoder::new(saved), MAX_LEVELS)
         .map_err(|error| Status::internal(format!("cannot show the result as JSON: {error}")))?;
     Ok(value.to_string())
+}
+
+/// Serde cannot do this, as it has no form for the bignums in which `u128` and `i128` are saved.
+fn read_value(input: &mut Decoder<'_>, levels: u32) -> Result<Value, Error> {
+    let levels = levels.checked_sub(1).ok_or_else(|| Error::message("it nests too deep"))?;
+    let no_length = || Error::message("a list or a map has no length");
+    Ok(match input.datatype()? {
+        Type::Null => input.null().map(|()| Value::Null)?,
+        Type::Bool => input.bool()?.into(),
+        Type::F32 | Type::F64 => input.f64()?.into(),
+        Type::String => input.str()?.into(),
+        Type::Bytes => input.bytes()?.into(),
+        Type::Array => {
+            let mut items = Vec::new();
+            for _ in 0..input.array()?.ok_or_else(no_length)? {
+                items.push(read_value(input, levels)?);
+            }
+            items.into()
+        }
+        Type::Map => {
+            let mut fields = Map::new();
+            for _ in 0..input.map()?.ok_or_else(no_length)? {
+                fields.insert(input.str()?.into(), read_value(input, levels)?);
+            }
+            fields.into()
+        }
+        _ => read_integer(input)?,
+    })
+}
+
+/// An integer that does not fit 64 bits is given as text, because few JSON readers would keep it whole.
+fn read_integer(input: &mut Decoder<'_>) -> Result<Value, Error> {
+    if input.datatype()? != Type::Tag {
+        let number = i128::from(input.int()?);
+        let small =
+            u64::try_from(number).map(Value::from).or(i64::try_from(number).map(Value::from));
+        return Ok(small.unwrap_or_else(|_| number.to_string().into()));
+    }
+    let (tag, bytes) = (input.tag()?, input.bytes()?.try_into());
+    let magnitude =
+        u128::from_be_bytes(bytes.map_err(|_| Error::message("a bignum has 16 bytes"))?);
+    match i128::try_from(magnitude) {
+        _ if tag == IanaTag::PosBignum.tag() => Ok(magnitude.to_string().into()),
+        Ok(magnitude) if tag == IanaTag::NegBignum.tag() => Ok((-1 - magnitude).to_string().into()),
+        _ => Err(Error::tag_mismatch(tag)),
+    }
 }
 
 #[cfg(test)]
@@ -45,6 +96,22 @@ mod tests {
         };
         let json = from_saved(&codec::to_save(&grant)).unwrap();
         assert_eq!(codec::from_whole_save(&to_saved(&json).unwrap()), Ok(grant));
+    }
+
+    #[test]
+    fn an_integer_past_64_bits_is_shown_as_text() {
+        let bignum = |tag: u8, top: u8| [&[tag, 0x50, top][..], &[0xff; 15]].concat();
+        assert_eq!(from_saved(&bignum(0xc2, 0xff)).unwrap(), format!("\"{}\"", u128::MAX));
+        assert_eq!(from_saved(&bignum(0xc3, 0x7f)).unwrap(), format!("\"{}\"", i128::MIN));
+        let least_plain = [&[0x3b][..], &[0xff; 8]].concat();
+        assert_eq!(from_saved(&least_plain).unwrap(), format!("\"{}\"", -(1i128 << 64)));
+    }
+
+    #[test]
+    fn a_damaged_save_is_an_error() {
+        for saved in [vec![], vec![0x81; 100_000], vec![0x9b; 9], vec![0xc2, 0x41, 1], vec![0xff]] {
+            assert_eq!(from_saved(&saved).unwrap_err().code(), tonic::Code::Internal);
+        }
     }
 
     #[test]

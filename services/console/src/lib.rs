@@ -7,11 +7,13 @@
 mod cluster_client;
 mod credential;
 mod dead_letters;
+mod entities;
 mod instances;
 mod json;
 mod lists;
 mod map;
 mod membership;
+mod quarantine;
 mod repair;
 mod service;
 

@@ -1,11 +1,11 @@
-//! The listings that come from the store alone: nodes, zones and quarantined entities.
+//! The listings that come from the store alone: nodes and zones.
 
 use std::collections::BTreeMap;
 
 use tonic::Status;
-use zoneweave::{EntityId, Layout, ZoneId};
-use zoneweave_cluster::{ClusterView, WorldSpec, quarantine_key, quarantined_entity, records};
-use zoneweave_proto::{Cell, NodeReport, NodeSummary, QuarantinedEntity, ZoneSummary};
+use zoneweave::{Layout, ZoneId};
+use zoneweave_cluster::{ClusterView, WorldSpec, records};
+use zoneweave_proto::{Cell, NodeReport, NodeSummary, ZoneSummary};
 use zoneweave_store::{Request, Response, Store};
 
 pub async fn ask(store: &dyn Store, request: Request) -> Result<Response, Status> {
@@ -41,9 +41,14 @@ pub async fn cluster_view(store: &dyn Store) -> Result<ClusterView, Status> {
 }
 
 pub fn nodes(cluster_view: &ClusterView) -> Vec<NodeSummary> {
+    let running = |node: &NodeReport, partitions: bool| {
+        let zones = node.zones.iter().filter(|zone| zone.epoch > 0);
+        zones.filter(|zone| ZoneId(zone.zone).partition().is_some() == partitions).count() as u32
+    };
     let summary = |node: &NodeReport| NodeSummary {
         address: node.address.clone(),
-        zones: node.zones.iter().filter(|zone| zone.epoch > 0).count() as u32,
+        zones: running(node, false),
+        partitions: running(node, true),
         players: node.zones.iter().map(|zone| u64::from(zone.players)).sum(),
         draining: node.draining,
     };
@@ -65,28 +70,4 @@ pub fn zones(wanted: impl Iterator<Item = ZoneId>, cluster_view: &ClusterView) -
         }
     }
     zones.into_values().collect()
-}
-
-pub async fn quarantined(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, Status> {
-    let mut entities = Vec::new();
-    for zone in layout(store).await?.zones() {
-        let Response::Cold(records) = ask(store, Request::ScanCold(zone)).await? else {
-            return Err(unexpected_response());
-        };
-        let ids = records.iter().filter_map(|(_, record)| quarantined_entity(record));
-        entities
-            .extend(ids.map(|id| QuarantinedEntity { entity: id.to_string(), zone: cell(zone) }));
-    }
-    Ok(entities)
-}
-
-/// The zone that holds an entity in quarantine.
-pub async fn quarantine_zone(store: &dyn Store, id: EntityId) -> Result<ZoneId, Status> {
-    for zone in layout(store).await?.zones() {
-        let found = ask(store, Request::ReadCold(zone, vec![quarantine_key(id)])).await?;
-        if matches!(found, Response::Records(records) if records.iter().any(Option::is_some)) {
-            return Ok(zone);
-        }
-    }
-    Err(Status::not_found(format!("{id} is not quarantined")))
 }

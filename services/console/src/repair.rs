@@ -20,9 +20,8 @@ pub async fn run(
 ) -> Result<(), Status> {
     let (mut repair, mut step) = Repair::begin(player, lists::layout(&*cluster.store).await?);
     let execute = |(zone, kind)| async move {
-        let result =
-            tokio::time::timeout(zone_timeout, cluster.execute(AdminRouter::new(zone, None, kind)));
-        result.await.map_err(|_| {
+        let mut router = AdminRouter::new(zone, None, kind);
+        tokio::time::timeout(zone_timeout, cluster.execute(&mut router)).await.map_err(|_| {
             Status::deadline_exceeded(format!(
                 "zone {zone} did not answer, and may hold player {player}; try again when it runs"
             ))

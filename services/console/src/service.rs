@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use futures::TryFutureExt;
 use tokio::sync::Semaphore;
-use tonic::{Request, Response, Status};
-use zoneweave::internal::{EntityIdExt, Epoch, LayoutExt};
+use tonic::{Code, Request, Response, Status};
+use zoneweave::internal::LayoutExt;
 use zoneweave::{EntityId, PlayerId, ZoneId};
-use zoneweave_cluster::{AdminRouter, records};
+use zoneweave_cluster::{AdminRouter, AdminTarget, records};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::*;
 use zoneweave_shell::Metrics;
 
-use crate::cluster_client::{ClusterClient, status};
+use crate::cluster_client::{COMMAND_RAN, ClusterClient, status};
 use crate::dead_letters::{self, LetterId};
-use crate::{instances, json, lists, repair};
+use crate::{entities, instances, json, lists, quarantine, repair};
 
 /// Long enough to outlast the recovery from a node's crash. A caller may set a shorter deadline.
 const DEADLINE: Duration = Duration::from_secs(15);
@@ -64,55 +64,80 @@ impl Service {
         entity: Option<EntityId>,
         kind: Kind,
     ) -> Result<AdminResult, Status> {
-        let router = AdminRouter::new(zone, entity, kind);
-        self.within(DEADLINE, self.cluster.execute(router).map_err(status)).await
+        self.route(AdminRouter::new(zone, entity, kind)).await
+    }
+
+    async fn execute_for(&self, target: &AdminTarget, kind: Kind) -> Result<AdminResult, Status> {
+        self.route(AdminRouter::for_target(target, kind)).await
+    }
+
+    async fn execute_for_player(&self, player: u64, kind: Kind) -> Result<AdminResult, Status> {
+        self.execute_for(&AdminTarget::Id(PlayerId(player).into()), kind).await
+    }
+
+    async fn route(&self, mut router: AdminRouter) -> Result<AdminResult, Status> {
+        let result = self.within(DEADLINE, self.cluster.execute(&mut router).map_err(status)).await;
+        match (&result, router.unanswered()) {
+            (Err(error), Some(unanswered)) if error.code() == Code::DeadlineExceeded => {
+                Err(status(unanswered))
+            }
+            _ => result,
+        }
+    }
+
+    async fn command(
+        &self,
+        target: &AdminTarget,
+        key: String,
+        command_json: &str,
+    ) -> Answer<SendCommandResponse> {
+        let keyed =
+            KeyedCommand { key: key.clone(), command: json::to_saved(command_json)?.into() };
+        let player = target.id().player().map(|player| player.0);
+        let entity = player.is_none().then(|| tracing::field::display(target));
+        let result = self.execute_for(target, Kind::Command(keyed)).await;
+        if let Err(error) = &result
+            && error.metadata().contains_key(COMMAND_RAN)
+        {
+            tracing::info!(player, entity, ?key, "command confirmed with no reply");
+        }
+        let AdminResult { saved, repeated, .. } = result?;
+        tracing::info!(player, entity, ?key, repeated, "command confirmed");
+        Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated }.into())
     }
 
     /// The zone that a caller names. An instance is not checked here: the admin router finds out
     /// whether it is open.
     async fn zone(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
         let cell = cell.ok_or_else(|| Status::invalid_argument("give a zone"))?;
-        let layout = self.within(DEADLINE, lists::layout(&*self.cluster.store)).await?;
-        let zone =
-            records::zone_of(cell).filter(|zone| layout.has(*zone) || zone.instance().is_some());
-        zone.ok_or_else(|| {
-            Status::not_found(format!("there is no zone {},{}", cell.column, cell.row))
+        let world = self.within(DEADLINE, lists::world(&*self.cluster.store)).await?;
+        let may_exist = |zone: &ZoneId| {
+            world.info.layout().has(*zone)
+                || world.partitions.has(*zone)
+                || zone.instance().is_some()
+        };
+        records::zone_of(cell).filter(may_exist).ok_or_else(|| {
+            let last = world.partitions.count() - 1;
+            Status::not_found(match cell.partition {
+                Some(number) => format!("there is no partition n{number}; the last is n{last}"),
+                None => format!("there is no zone {},{}", cell.column, cell.row),
+            })
         })
     }
 
-    async fn execute_for_player(&self, player: u64, kind: Kind) -> Result<AdminResult, Status> {
-        self.execute(ZoneId(0), Some(PlayerId(player).into()), kind).await
-    }
-
-    /// Fails unless the entity exists, and mail would reach it now.
-    async fn require_entity(&self, id: EntityId) -> Result<(), Status> {
-        let (home, ..) = id.parts();
-        let layout = self.within(DEADLINE, lists::layout(&*self.cluster.store)).await?;
-        if !layout.has(home) && home.instance().is_none() {
-            return Err(Status::not_found(format!("{id} is not in the world")));
+    /// As [`zone`](Self::zone). A partition's ticks depend on real time, so they could not be replayed.
+    async fn zone_to_record(&self, cell: Option<Cell>) -> Result<ZoneId, Status> {
+        if let Some(number) = cell.and_then(|cell| cell.partition) {
+            let why = format!("n{number} is a partition; only zones and instances can be recorded");
+            return Err(Status::invalid_argument(why));
         }
-        self.execute(home, Some(id), Kind::Locate(true)).await.map(drop)
+        self.zone(cell).await
     }
 
     async fn dead_letter(&self, text: &str) -> Result<(LetterId, Letter), Status> {
         let id = LetterId::parse(text)?;
         Ok((id, self.within(DEADLINE, dead_letters::read(&*self.cluster.store, id)).await?))
     }
-}
-
-/// Reads an id as it is displayed, or a player's bare number.
-fn entity_id(text: &str) -> Option<EntityId> {
-    let text = text.trim().to_ascii_lowercase();
-    let Some(parts) = text.strip_prefix('e') else {
-        return Some(PlayerId(text.strip_prefix('p').unwrap_or(&text).parse().ok()?).into());
-    };
-    let [zone, epoch, counter] = parts.split('.').collect::<Vec<_>>()[..] else { return None };
-    let epoch = epoch.parse().ok().filter(|epoch| *epoch > 0)?;
-    Some(EntityId::from_parts(ZoneId(zone.parse().ok()?), Epoch(epoch), counter.parse().ok()?))
-}
-
-fn named_entity(text: &str) -> Result<EntityId, Status> {
-    entity_id(text).ok_or_else(|| Status::invalid_argument("an entity is named like p7 or e0.1.42"))
 }
 
 #[tonic::async_trait]
@@ -124,9 +149,14 @@ impl admin_server::Admin for Service {
 
     async fn list_zones(&self, _: Request<ListZonesRequest>) -> Answer<ListZonesResponse> {
         let store = &*self.cluster.store;
-        let both = futures::future::try_join(lists::layout(store), lists::cluster_view(store));
-        let (layout, cluster_view) = self.within(DEADLINE, both).await?;
-        Ok(ListZonesResponse { zones: lists::zones(layout.zones(), &cluster_view) }.into())
+        let both = futures::future::try_join(lists::world(store), lists::cluster_view(store));
+        let (world, cluster_view) = self.within(DEADLINE, both).await?;
+        let zones = lists::zones(world.info.layout().zones(), &cluster_view);
+        let mut partitions = lists::zones(world.partitions.zones(), &cluster_view);
+        if cluster_view.nodes().values().all(|node| node.named_kinds == 0) {
+            partitions.clear();
+        }
+        Ok(ListZonesResponse { zones, partitions }.into())
     }
 
     async fn locate_player(
@@ -166,12 +196,38 @@ impl admin_server::Admin for Service {
 
     async fn send_command(&self, call: Request<SendCommandRequest>) -> Answer<SendCommandResponse> {
         let SendCommandRequest { player, key, command_json } = call.into_inner();
-        let keyed =
-            KeyedCommand { key: key.clone(), command: json::to_saved(&command_json)?.into() };
-        let AdminResult { saved, repeated, .. } =
-            self.execute_for_player(player, Kind::Command(keyed)).await?;
-        tracing::info!(player, ?key, repeated, "command confirmed");
-        Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated }.into())
+        self.command(&AdminTarget::Id(PlayerId(player).into()), key, &command_json).await
+    }
+
+    async fn locate_entity(
+        &self,
+        call: Request<LocateEntityRequest>,
+    ) -> Answer<LocateEntityResponse> {
+        let target = entities::parse(&call.get_ref().entity)?;
+        let AdminResult { name, location, .. } =
+            self.execute_for(&target, Kind::Locate(true)).await?;
+        let (entity, name) = (target.id().to_string(), name.map(entities::api_name));
+        Ok(LocateEntityResponse { entity, name, location }.into())
+    }
+
+    async fn inspect_entity(
+        &self,
+        call: Request<InspectEntityRequest>,
+    ) -> Answer<InspectEntityResponse> {
+        let target = entities::parse(&call.get_ref().entity)?;
+        let AdminResult { name, location, saved, next_timer_ms, .. } =
+            self.execute_for(&target, Kind::Inspect(true)).await?;
+        let (entity, name) = (target.id().to_string(), name.map(entities::api_name));
+        let state_json = json::from_saved(&saved)?;
+        Ok(InspectEntityResponse { entity, name, location, state_json, next_timer_ms }.into())
+    }
+
+    async fn send_entity_command(
+        &self,
+        call: Request<SendEntityCommandRequest>,
+    ) -> Answer<SendCommandResponse> {
+        let SendEntityCommandRequest { entity, key, command_json } = call.into_inner();
+        self.command(&entities::parse(&entity)?, key, &command_json).await
     }
 
     async fn drain_node(&self, call: Request<DrainNodeRequest>) -> Answer<DrainNodeResponse> {
@@ -193,7 +249,7 @@ impl admin_server::Admin for Service {
         &self,
         _: Request<ListQuarantinedRequest>,
     ) -> Answer<ListQuarantinedResponse> {
-        let entities = self.within(SCAN_DEADLINE, lists::quarantined(&*self.cluster.store)).await?;
+        let entities = self.within(SCAN_DEADLINE, quarantine::list(&*self.cluster.store)).await?;
         Ok(ListQuarantinedResponse { entities }.into())
     }
 
@@ -201,15 +257,16 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<ReleaseEntityRequest>,
     ) -> Answer<ReleaseEntityResponse> {
-        let id = named_entity(&call.get_ref().entity)?;
-        let zone = match id.player() {
-            Some(_) => ZoneId(0),
-            None => {
-                self.within(SCAN_DEADLINE, lists::quarantine_zone(&*self.cluster.store, id)).await?
-            }
-        };
-        self.execute(zone, Some(id), Kind::Release(true)).await?;
-        tracing::info!(entity = %id, "released");
+        let target = entities::parse(&call.get_ref().entity)?;
+        let id = target.id();
+        if id.player().is_some() || id.is_named() {
+            self.execute_for(&target, Kind::Release(true)).await?;
+        } else {
+            let zone =
+                self.within(SCAN_DEADLINE, quarantine::zone_of(&*self.cluster.store, id)).await?;
+            self.execute(zone, Some(id), Kind::Release(true)).await?;
+        }
+        tracing::info!(entity = %target, "released");
         Ok(ReleaseEntityResponse {}.into())
     }
 
@@ -232,14 +289,15 @@ impl admin_server::Admin for Service {
         let DeliverDeadLetterRequest { id, to } = call.into_inner();
         let (id, letter) = self.dead_letter(&id).await?;
         let to = if to.is_empty() {
-            dead_letters::sender_and_addressee(&letter).1
+            AdminTarget::Id(dead_letters::sender_and_addressee(&letter).1)
         } else {
-            named_entity(&to)?
+            entities::parse(&to)?
         };
-        self.require_entity(to).await?;
-        self.execute(id.zone, None, id.action(Some(to))).await?;
+        // This fails unless the recipient exists, and mail would reach it now.
+        self.execute_for(&to, Kind::Locate(true)).await?;
+        self.execute(id.zone, None, id.action(Some(to.id()))).await?;
         tracing::info!(letter = %id, %to, "dead letter delivered");
-        Ok(DeliverDeadLetterResponse { to: to.to_string() }.into())
+        Ok(DeliverDeadLetterResponse { to: to.id().to_string() }.into())
     }
 
     async fn drop_dead_letter(
@@ -297,7 +355,7 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<StartRecordingRequest>,
     ) -> Answer<StartRecordingResponse> {
-        let zone = self.zone(call.into_inner().zone).await?;
+        let zone = self.zone_to_record(call.into_inner().zone).await?;
         self.execute(zone, None, Kind::Record(true)).await?;
         tracing::info!(%zone, "recording");
         Ok(StartRecordingResponse {}.into())
@@ -307,22 +365,9 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<StopRecordingRequest>,
     ) -> Answer<StopRecordingResponse> {
-        let zone = self.zone(call.into_inner().zone).await?;
+        let zone = self.zone_to_record(call.into_inner().zone).await?;
         let recording = self.execute(zone, None, Kind::Record(false)).await?.saved;
         tracing::info!(%zone, bytes = recording.len(), "recording handed over");
         Ok(StopRecordingResponse { recording }.into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_id_is_read_as_it_is_displayed() {
-        for id in [PlayerId(u64::MAX).into(), EntityId::from_parts(ZoneId(4097), Epoch(2), 3)] {
-            assert_eq!(entity_id(&id.to_string()), Some(id));
-        }
-        assert_eq!(["", "p", "e1.2", "e1.0.3", "e1.2.3.4"].map(entity_id), [None; 5]);
     }
 }

@@ -278,8 +278,7 @@ impl<G: Game> ZoneMachine<G> {
     pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, request: AdminRequest) {
         self.cx.advance_to(now_us);
         self.wake();
-        let (_, admin, residents, mut deps) = self.lend();
-        let outcome = match admin.handle_request(id, request, residents, &mut deps) {
+        let outcome = match self.admin.handle_request(id, request, &mut self.cx) {
             Some(RecorderRequest::Start) => self.sync.recorder_mut().start(&self.cx),
             Some(RecorderRequest::Stop) => self.sync.recorder_mut().stop(&self.cx),
             None => return,

@@ -10,7 +10,7 @@ use zoneweave::internal::Epoch;
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_cluster::audit::Report;
 use zoneweave_cluster::records::{self, Key};
-use zoneweave_cluster::{AdminRouter, Ending, Start};
+use zoneweave_cluster::{AdminRouter, AdminTarget, Ending, Start};
 use zoneweave_connection::TransportEvent;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, EntityRecord, Refusal, record};
@@ -229,6 +229,11 @@ impl Sim {
     /// Has the console start an admin request for a zone, or for an entity wherever it is.
     pub fn admin(&mut self, zone: ZoneId, entity: Option<EntityId>, kind: Kind) -> BackendCall {
         self.console.start(&mut self.env, &self.processes, AdminRouter::new(zone, entity, kind))
+    }
+
+    /// Starts an admin request for an entity as an operator gives it, which may be by name.
+    pub fn admin_for(&mut self, target: &AdminTarget, kind: Kind) -> BackendCall {
+        self.console.start(&mut self.env, &self.processes, AdminRouter::for_target(target, kind))
     }
 
     /// The answer to an admin request, once it has one.

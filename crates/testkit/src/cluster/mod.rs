@@ -9,9 +9,9 @@ mod upgrade;
 use std::sync::Arc;
 use std::time::Duration;
 
-use zoneweave::{Call, Entity, EntityId, Game, Name, PlayerId, Tick, WorldInfo, ZoneId, codec};
+use zoneweave::{Call, Entity, EntityId, Game, Name, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_cluster::audit::audit;
-use zoneweave_cluster::{Partitions, ZoneMachine, records};
+use zoneweave_cluster::{AdminTarget, Partitions, ZoneMachine, records};
 use zoneweave_engine::EntityExt;
 use zoneweave_proto::KeyedCommand;
 use zoneweave_proto::admin_request::Kind;
@@ -181,16 +181,37 @@ impl<G: Game> Cluster<G> {
 
     /// Sends a command to [`Game::backend_command`], as your backend does through the admin API.
     ///
-    /// It reaches a player who is online, offline or between zones, and is tried until it is
-    /// answered. The same `key` for the same player gives the first reply and no second effect.
+    /// It reaches a player who is online, offline or between zones, or any other entity that exists,
+    /// and is tried until it is answered. The same `key` for the same entity gives the first reply and
+    /// no second effect.
     pub fn backend_command(
         &mut self,
-        player: PlayerId,
+        to: impl Into<EntityId>,
+        key: &str,
+        command: &G::Command,
+    ) -> BackendCall {
+        self.send_backend_command(AdminTarget::Id(to.into()), key, command)
+    }
+
+    /// As [`backend_command`](Cluster::backend_command), and has [`Game::create_named`] make the entity
+    /// if there is none.
+    pub fn backend_command_named(
+        &mut self,
+        name: &Name,
+        key: &str,
+        command: &G::Command,
+    ) -> BackendCall {
+        self.send_backend_command(AdminTarget::Name(name.clone()), key, command)
+    }
+
+    fn send_backend_command(
+        &mut self,
+        to: AdminTarget,
         key: &str,
         command: &G::Command,
     ) -> BackendCall {
         let keyed = KeyedCommand { key: key.into(), command: codec::to_save(command).into() };
-        self.sim.admin(ZoneId(0), Some(player.into()), Kind::Command(keyed))
+        self.sim.admin_for(&to, Kind::Command(keyed))
     }
 
     /// The answer to a [`backend_command`](Cluster::backend_command), once enough time has been run.

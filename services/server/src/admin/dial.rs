@@ -9,6 +9,8 @@ use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint};
 use zoneweave_proto::admin_client::AdminClient;
 use zoneweave_shell::{INTERNAL_NAME, MAX_MESSAGE_BYTES};
 
+use super::terminal::inert;
+
 /// For connecting, and for each ping. The console puts a deadline on the call itself.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -46,7 +48,9 @@ pub fn explain(error: Error, address: &str, insecure_dev: bool) -> Error {
         None => error,
         // A status with no source came from the console. One with a source is a local transport
         // error.
-        Some(status) if status.source().is_none() => anyhow!("{}", status.message()),
+        Some(status) if status.source().is_none() => {
+            anyhow!(inert(status.message()).replace('\n', "\\n"))
+        }
         Some(_) => {
             let hint =
                 if insecure_dev { "; if the console has real keys, give --keys" } else { "" };

@@ -1,10 +1,12 @@
 //! The `admin` command: each verb is one call of the admin API.
 
 mod dial;
+mod entity;
 mod record;
+mod terminal;
 mod views;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use tonic::transport::Channel;
 use zoneweave_console::{Credential, sync_mode};
@@ -28,7 +30,7 @@ pub async fn run(settings: Admin, insecure_dev: bool) -> Result<()> {
     let console = dial::connect(&address, ca_pem).await?;
     let view = call(console, &credential, settings.verb).await;
     let View { text, json } = view.map_err(|error| dial::explain(error, &address, insecure_dev))?;
-    if settings.json { output::line(json) } else { output::line(text) }
+    output::line(terminal::inert(&if settings.json { json.to_string() } else { text }))
 }
 
 async fn call(
@@ -44,17 +46,10 @@ async fn call(
         }
         Verb::Zones => {
             let answer = console.list_zones(credential.request(ListZonesRequest {})).await?;
-            views::zones(answer.into_inner().zones)
+            views::zones(answer.into_inner())
         }
-        Verb::Locate { player } => {
-            let request = credential.request(LocatePlayerRequest { player });
-            views::location(player, console.locate_player(request).await?.into_inner().location)
-        }
-        Verb::Inspect { player } => {
-            let request = credential.request(InspectPlayerRequest { player });
-            let answer = console.inspect_player(request).await?.into_inner();
-            views::inspection(player, answer.location, parse(&answer.state_json)?)
-        }
+        Verb::Locate(given) => entity::locate(console, credential, given.entity).await?,
+        Verb::Inspect(given) => entity::inspect(console, credential, given.entity).await?,
         Verb::Kick { player } => {
             console.kick_player(credential.request(KickPlayerRequest { player })).await?;
             done(format!("Player {player} is kicked."))
@@ -71,14 +66,16 @@ async fn call(
         Verb::Move { zone, node } => {
             let request = MoveZoneRequest { zone: Some(zone), node: node.clone() };
             console.move_zone(credential.request(request)).await?;
-            done(format!("Zone {} runs on {node}.", views::name(zone)))
+            let what = if zone.partition.is_some() { "Partition" } else { "Zone" };
+            done(format!("{what} {} runs on {node}.", views::name(zone)))
         }
         Verb::Quarantined => {
             let request = credential.request(ListQuarantinedRequest {});
             views::quarantined(console.list_quarantined(request).await?.into_inner().entities)
         }
-        Verb::Release { entity } => {
-            let request = ReleaseEntityRequest { entity: entity.clone() };
+        Verb::Release(given) => {
+            let (entity, request) =
+                (entity::shown(&given.entity), ReleaseEntityRequest { entity: given.entity });
             console.release_entity(credential.request(request)).await?;
             done(format!("{entity} is released."))
         }
@@ -95,11 +92,13 @@ async fn call(
             }
         }
         Verb::Deliver { letter, to } => {
+            let name = to.as_deref().filter(|to| to.contains('/')).map(entity::shown);
             let request =
                 DeliverDeadLetterRequest { id: letter.clone(), to: to.unwrap_or_default() };
             let to =
                 console.deliver_dead_letter(credential.request(request)).await?.into_inner().to;
-            View { text: format!("{letter} is in the mail to {to}."), json: json!({"to": to}) }
+            let text = format!("{letter} is in the mail to {}.", name.as_ref().unwrap_or(&to));
+            View { text, json: json!({"to": to}) }
         }
         Verb::Drop { letter } => {
             let request = DropDeadLetterRequest { id: letter.clone() };
@@ -110,10 +109,8 @@ async fn call(
             console.repair_player(credential.request(RepairPlayerRequest { player })).await?;
             done(format!("Player {player} gets a new body at their next login, or from `import`."))
         }
-        Verb::Command { player, command, key } => {
-            let request = SendCommandRequest { player, key, command_json: command };
-            let answer = console.send_command(credential.request(request)).await?.into_inner();
-            views::reply(parse(&answer.reply_json)?, answer.repeated)
+        Verb::Command { to, command, key } => {
+            entity::command(console, credential, to.entity, key, command).await?
         }
         Verb::Instances => {
             let request = credential.request(ListInstancesRequest {});
@@ -158,8 +155,4 @@ async fn call(
             record::run(console, credential, zone, &file, seconds).await?
         }
     })
-}
-
-fn parse(json: &str) -> Result<serde_json::Value> {
-    serde_json::from_str(json).context("the call succeeded, but its answer cannot be shown")
 }

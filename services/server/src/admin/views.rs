@@ -1,9 +1,11 @@
 //! The console's answers, for people and as JSON.
 
 use serde_json::{Value, json};
+use zoneweave::Name;
+use zoneweave_cluster::AdminTarget;
 use zoneweave_proto::{
-    Cell, DeadLetterSummary, InstanceSummary, Location, NodeSummary, Position, Presence,
-    QuarantinedEntity, ZoneSummary,
+    Cell, DeadLetterSummary, EntityName, InspectEntityResponse, InstanceSummary, ListZonesResponse,
+    Location, NodeSummary, Position, Presence, QuarantinedEntity, ZoneSummary,
 };
 
 pub struct View {
@@ -20,8 +22,39 @@ fn list(name: &str, if_empty: &str, items: impl IntoIterator<Item = View>) -> Vi
 }
 
 /// A zone's name, in the form that `move` and `record` take.
-pub fn name(Cell { column, row, instance }: Cell) -> String {
-    if instance > 0 { format!("i{instance}") } else { format!("{column},{row}") }
+pub fn name(Cell { column, row, instance, partition }: Cell) -> String {
+    match partition {
+        Some(number) => format!("n{number}"),
+        None if instance > 0 => format!("i{instance}"),
+        None => format!("{column},{row}"),
+    }
+}
+
+/// As [`name`], after the word for what it is.
+fn place(cell: Cell) -> String {
+    format!("{} {}", if cell.partition.is_some() { "partition" } else { "zone" }, name(cell))
+}
+
+/// Adds a cell to an object. A partition has no column or row.
+fn with_cell(mut object: Value, Cell { column, row, partition, .. }: Cell) -> Value {
+    let of_grid = |number: u32| json!(partition.is_none().then_some(number));
+    (object["column"], object["row"]) = (of_grid(column), of_grid(row));
+    object["partition"] = json!(partition);
+    object
+}
+
+/// An entity's id, after its name if it has one.
+fn entity(id: &str, name: Option<&EntityName>) -> String {
+    match name {
+        Some(EntityName { kind, key }) => {
+            format!("{} ({id})", AdminTarget::Name(Name::new(kind, key)))
+        }
+        None => id.into(),
+    }
+}
+
+fn name_json(name: Option<&EntityName>) -> Value {
+    name.map(|EntityName { kind, key }| json!({"kind": kind, "key": key})).into()
 }
 
 pub fn instances(instances: Vec<InstanceSummary>) -> View {
@@ -48,50 +81,64 @@ pub fn instances(instances: Vec<InstanceSummary>) -> View {
 
 pub fn nodes(mut nodes: Vec<NodeSummary>) -> View {
     nodes.sort_by(|a, b| a.address.cmp(&b.address));
-    let view = |NodeSummary { address, zones, players, draining }| {
+    let view = |NodeSummary { address, zones, players, draining, partitions }| {
+        let also =
+            if partitions > 0 { format!("{partitions} partitions, ") } else { String::new() };
         let state = if draining { ", draining" } else { "" };
         View {
-            text: format!("{address}: {zones} zones, {players} players{state}"),
-            json: json!({"address": address, "zones": zones, "players": players, "draining": draining}),
+            text: format!("{address}: {zones} zones, {also}{players} players{state}"),
+            json: json!({
+                "address": address, "zones": zones, "partitions": partitions,
+                "players": players, "draining": draining,
+            }),
         }
     };
     list("nodes", "No node is running.", nodes.into_iter().map(view))
 }
 
-pub fn zones(zones: Vec<ZoneSummary>) -> View {
+pub fn zones(ListZonesResponse { zones, partitions }: ListZonesResponse) -> View {
     let view = |ZoneSummary { zone, node, epoch, players, tick_us, pinned }| {
-        let Cell { column, row, .. } = zone.unwrap_or_default();
+        let zone = zone.unwrap_or_default();
         let (node, pin) =
             ((!node.is_empty()).then_some(node), if pinned { ", pinned" } else { "" });
+        let crowd =
+            if zone.partition.is_some() { String::new() } else { format!("{players} players, ") };
         let state = node.as_ref().map_or("not running".into(), |node| {
-            format!("on {node}{pin}, {players} players, {tick_us} µs a tick, epoch {epoch}")
+            format!("on {node}{pin}, {crowd}{tick_us} µs a tick, epoch {epoch}")
         });
         let json = json!({
-            "column": column, "row": row, "node": node, "epoch": epoch,
-            "players": players, "tick_us": tick_us, "pinned": pinned,
+            "node": node, "epoch": epoch, "players": players, "tick_us": tick_us, "pinned": pinned,
         });
-        View { text: format!("zone {column},{row}: {state}"), json }
+        View { text: format!("{}: {state}", place(zone)), json: with_cell(json, zone) }
     };
-    list("zones", "The world has no zones.", zones.into_iter().map(view))
+    let mut all = list("zones", "The world has no zones.", zones.into_iter().map(view));
+    let mut more = list("partitions", "", partitions.into_iter().map(view));
+    all.json["partitions"] = more.json["partitions"].take();
+    View { text: format!("{}\n{}", all.text, more.text).trim_end().into(), json: all.json }
 }
 
 pub fn quarantined(entities: Vec<QuarantinedEntity>) -> View {
-    let view = |QuarantinedEntity { entity, zone }| {
-        let Cell { column, row, .. } = zone.unwrap_or_default();
+    let view = |QuarantinedEntity { entity: id, zone, name }| {
+        let (zone, name) = (zone.unwrap_or_default(), name.as_ref());
         View {
-            text: format!("{entity} in zone {column},{row}"),
-            json: json!({"entity": entity, "column": column, "row": row}),
+            text: format!("{} in {}", entity(&id, name), place(zone)),
+            json: with_cell(json!({"entity": id, "name": name_json(name)}), zone),
         }
     };
     list("entities", "Nothing is quarantined.", entities.into_iter().map(view))
 }
 
 pub fn dead_letters(letters: Vec<DeadLetterSummary>) -> View {
-    let view = |DeadLetterSummary { id, from, to, mail_json }| {
+    let view = |DeadLetterSummary { id, from, to, mail_json, from_name, to_name }| {
         let mail: Value = serde_json::from_str(&mail_json).unwrap_or_default();
+        let (from_name, to_name) = (from_name.as_ref(), to_name.as_ref());
+        let (sender, addressee) = (entity(&from, from_name), entity(&to, to_name));
         View {
-            text: format!("{id} from {from} to {to}: {mail}"),
-            json: json!({"id": id, "from": from, "to": to, "mail": mail}),
+            text: format!("{id} from {sender} to {addressee}: {mail}"),
+            json: json!({
+                "id": id, "from": from, "to": to, "mail": mail,
+                "from_name": name_json(from_name), "to_name": name_json(to_name),
+            }),
         }
     };
     list("letters", "There are no dead letters.", letters.into_iter().map(view))
@@ -102,35 +149,77 @@ pub fn metres(Position { x_mm, y_mm, z_mm }: Position) -> String {
     [x_mm, y_mm, z_mm].map(|mm| (f64::from(mm) / 1000.0).to_string()).join(",")
 }
 
-pub fn location(player: u64, location: Option<Location>) -> View {
+pub fn location(id: &str, name: Option<&EntityName>, location: Option<Location>) -> View {
     let location = location.unwrap_or_default();
     let presence = match location.presence() {
         Presence::Online => "online",
         Presence::Lingering => "lingering",
         Presence::Resting => "resting",
+        Presence::Active => "active",
         Presence::Unspecified => "unknown",
     };
-    let zone @ Cell { column, row, instance } = location.zone.unwrap_or_default();
-    let (node, position) = (location.node, location.position.unwrap_or_default());
-    let (place, zone, instance) =
-        (metres(position), name(zone), (instance > 0).then_some(instance));
+    let (zone, node, pos) = (location.zone.unwrap_or_default(), location.node, location.position);
+    let who = id.strip_prefix('p').map_or(entity(id, name), |player| format!("Player {player}"));
+    let at = pos.map(|pos| format!(" at {} m,", metres(pos))).unwrap_or_default();
+    let json = json!({
+        "presence": presence, "node": node,
+        "instance": (zone.instance > 0).then_some(zone.instance),
+        "x_mm": pos.map(|pos| pos.x_mm), "y_mm": pos.map(|pos| pos.y_mm), "z_mm": pos.map(|pos| pos.z_mm),
+    });
     View {
-        text: format!("Player {player} is {presence} at {place} m, in zone {zone} on {node}."),
-        json: json!({
-            "presence": presence, "column": column, "row": row, "node": node,
-            "instance": instance,
-            "x_mm": position.x_mm, "y_mm": position.y_mm, "z_mm": position.z_mm,
-        }),
+        text: format!("{who} is {presence}{at} in {} on {node}.", place(zone)),
+        json: with_cell(json, zone),
     }
 }
 
-pub fn inspection(player: u64, place: Option<Location>, state: Value) -> View {
-    let View { text, json } = location(player, place);
-    View { text: format!("{text}\n{state:#}"), json: json!({"location": json, "state": state}) }
+pub fn inspection(answer: InspectEntityResponse, state: Value) -> View {
+    let InspectEntityResponse { entity: id, name, location: place, next_timer_ms, .. } = answer;
+    let View { text, json } = location(&id, name.as_ref(), place);
+    let timer =
+        next_timer_ms.map(|ms| format!(" The next timer is due in {} s.", ms as f64 / 1000.0));
+    View {
+        text: format!("{text}{}\n{state:#}", timer.unwrap_or_default()),
+        json: json!({
+            "entity": id, "name": name_json(name.as_ref()), "location": json,
+            "next_timer_ms": next_timer_ms, "state": state,
+        }),
+    }
 }
 
 pub fn reply(reply: Value, repeated: bool) -> View {
     let note =
         if repeated { "\nThe key had been used, so this is the first reply again." } else { "" };
     View { text: format!("{reply}{note}"), json: json!({"reply": reply, "repeated": repeated}) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_entity_is_shown_with_its_partition_and_its_key_as_text() {
+        let name = Some(EntityName { kind: "guild".into(), key: "a\n\u{1b}[2J".into() });
+        let zone = Some(Cell { partition: Some(0), ..Cell::default() });
+        let listed = quarantined(vec![QuarantinedEntity {
+            entity: "e9.1.2".into(),
+            zone,
+            name: name.clone(),
+        }]);
+        assert_eq!(listed.text, r"guild/'a\n\u{1b}[2J' (e9.1.2) in partition n0");
+        let expected = json!({
+            "entity": "e9.1.2", "name": {"kind": "guild", "key": "a\n\u{1b}[2J"},
+            "column": null, "row": null, "partition": 0,
+        });
+        assert_eq!(listed.json["entities"][0], expected);
+
+        let place = Location {
+            zone,
+            node: "node:1".into(),
+            position: None,
+            presence: Presence::Resting.into(),
+        };
+        let located = location("e9.1.2", name.as_ref(), Some(place));
+        assert!(located.text.ends_with("(e9.1.2) is resting in partition n0 on node:1."));
+        assert_eq!((&located.json["x_mm"], &located.json["partition"]), (&Value::Null, &json!(0)));
+    }
 }

@@ -107,19 +107,24 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, like 30 or 0.5")
 }
 
-/// A zone, as `COLUMN,ROW`, or an instance, as `iNUMBER`.
+/// A zone, as `COLUMN,ROW`, an instance, as `iNUMBER`, or a partition, as `nNUMBER`.
 pub fn cell(text: &str) -> Result<Cell, &'static str> {
     if let Some(Ok(instance @ 1..)) = text.trim().strip_prefix(['i', 'I']).map(str::parse) {
         return Ok(Cell { instance, ..Cell::default() });
+    }
+    if let Some(Ok(number)) = text.trim().strip_prefix(['n', 'N']).map(str::parse) {
+        return Ok(Cell { partition: Some(number), ..Cell::default() });
     }
     let cell = text.split_once(',').and_then(|(column, row)| {
         Some(Cell {
             column: column.trim().parse().ok()?,
             row: row.trim().parse().ok()?,
-            instance: 0,
+            ..Cell::default()
         })
     });
-    cell.ok_or("expected a column and a row, like 1,0, or an instance, like i7")
+    cell.ok_or(
+        "expected a column and a row, like 1,0, or an instance, like i7, or a partition, like n3",
+    )
 }
 
 /// A place, as `X,Y` or `X,Y,Z` in metres.

@@ -14,18 +14,12 @@ use super::values;
 pub enum Verb {
     /// List the live nodes
     Nodes,
-    /// List every zone, and the node that runs it
+    /// List every zone and partition, and the node that runs it
     Zones,
-    /// Say where a player is, and whether they are online
-    Locate {
-        /// The player's number
-        player: u64,
-    },
-    /// Print all of a player's state
-    Inspect {
-        /// The player's number
-        player: u64,
-    },
+    /// Say where an entity is, and whether a player is online
+    Locate(Entity),
+    /// Print all of an entity's state
+    Inspect(Entity),
     /// End a player's login, and take their body out of the world
     Kick {
         /// The player's number
@@ -46,7 +40,7 @@ pub enum Verb {
     },
     /// Move a zone to a node, and keep it there for an hour
     Move {
-        /// The zone, or an instance such as i7
+        /// The zone, an instance such as i7, or a partition such as n3
         #[arg(value_name = "COLUMN,ROW", value_parser = values::cell)]
         zone: Cell,
         /// The node's address, as `nodes` lists it
@@ -55,17 +49,14 @@ pub enum Verb {
     /// List the entities in quarantine, such as those that made the game panic or hang
     Quarantined,
     /// Put a quarantined entity back
-    Release {
-        /// The entity's id, as `quarantined` lists it
-        entity: String,
-    },
+    Release(Entity),
     /// List the mail that neither its addressee nor its sender could take
     DeadLetters,
     /// Put a dead letter back in the mail
     Deliver {
         /// The letter's id, as `dead-letters` lists it
         letter: String,
-        /// Who gets it, such as p7 or e0.1.42 [default: its addressee]
+        /// Who gets it, such as p7, guild/Ann or e0.1.42 [default: its addressee]
         #[arg(long, value_name = "ENTITY", value_parser = NonEmptyStringValueParser::new())]
         to: Option<String>,
     },
@@ -79,10 +70,10 @@ pub enum Verb {
         /// The player's number
         player: u64,
     },
-    /// Run one of the game's commands for a player, at most once for each idempotency key
+    /// Run one of the game's commands for an entity, at most once for each idempotency key
     Command {
-        /// The player's number
-        player: u64,
+        #[command(flatten)]
+        to: Entity,
         /// The command, such as {"Rename":{"name":"Ada"}}
         #[arg(value_name = "JSON")]
         command: String,
@@ -116,6 +107,14 @@ pub enum Verb {
         #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
         seconds: Duration,
     },
+}
+
+// The console parses it. So its errors are the API's, and clap never prints a player's text.
+#[derive(Debug, Args)]
+pub struct Entity {
+    /// A player's number, KIND/KEY for a named entity, or an id such as p7 or e0.1.42
+    #[arg(allow_hyphen_values = true)]
+    pub entity: String,
 }
 
 #[derive(Debug, Args)]

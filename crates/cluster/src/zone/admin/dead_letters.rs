@@ -62,7 +62,7 @@ fn readdress(letter: Letter, recipient: EntityId) -> Letter {
     } else {
         (sender, false)
     };
-    Letter { to, from, returned, traced: false, ..letter }
+    Letter { to, from, returned, traced: false, name: None, ..letter }
 }
 
 #[cfg(test)]

@@ -2,7 +2,11 @@
 //! the commit that follows. So even a request that only reads proves that this zone is the owner.
 
 mod dead_letters;
+mod entity_actions;
 mod idempotency;
+mod inspection;
+mod named_actions;
+mod named_keys;
 mod player_actions;
 mod player_query;
 mod repair;
@@ -16,6 +20,7 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
 use zoneweave_store::Answer;
 
+use self::named_actions::NamedDeps;
 pub use self::player_query::query_players;
 use self::request::{Parsed, Task};
 use super::context::Context;
@@ -24,14 +29,20 @@ use super::output::AdminRequestId;
 use super::persistence::{CommitNumber, Journal};
 use super::residents::{ResidentDeps, Residents};
 use crate::admin_router::refusal;
+use crate::records::Key;
 use crate::{ATTEMPT_MS, Count, MS};
 
 /// Past this many unanswered requests, new ones are told to come back later.
 const MAX_PENDING: usize = 1024;
+/// The same for one named entity, so that a busy one leaves room for the others.
+const MAX_PENDING_FOR_A_NAME: usize = 256;
+/// A named entity that has had its share of the time takes no command. But mail could use up that share on
+/// every tick, so a partition makes an exception this often.
+const OVERRUN_US: u64 = 250 * MS;
 /// The most requests that run in one tick. The rest wait.
 const PER_TICK: usize = 64;
 
-/// `None` while a request waits for its player or for the store.
+/// `None` while a request waits for its entity or for the store.
 type Progress = Option<Result<AdminResult, Refusal>>;
 
 /// A request for the zone's recorder, which this part does not own.
@@ -68,6 +79,8 @@ pub struct Admin {
     pending: Vec<Pending>,
     /// A request is running game code. It stays set if that code panics.
     executing: bool,
+    /// See [`OVERRUN_US`].
+    next_overrun_us: u64,
 }
 
 impl Admin {
@@ -80,33 +93,32 @@ impl Admin {
         &mut self,
         id: AdminRequestId,
         request: AdminRequest,
-        residents: &Residents,
-        deps: &mut ResidentDeps<'_>,
+        cx: &mut Context,
     ) -> Option<RecorderRequest> {
-        if self.pending.len() >= MAX_PENDING {
-            deps.cx.counts.bump(Count::AdminRequestsFull);
-            deps.cx.answer_admin(id, outcome::Kind::Later(true));
-            return None;
-        }
-        match request::parse(request) {
-            Parsed::Task(entity, task) => {
-                let until_us = deps.cx.now_us() + ATTEMPT_MS * MS;
+        match request::parse(request, cx) {
+            Ok(Parsed::Task(entity, _)) if !self.has_room_for(entity) => {
+                cx.counts.bump(Count::AdminRequestsFull);
+                cx.answer_admin(id, outcome::Kind::Later(true));
+            }
+            Ok(Parsed::Task(entity, task)) => {
+                let until_us = cx.now_us() + ATTEMPT_MS * MS;
                 self.pending.push(Pending { id, entity, until_us, stage: Stage::Waiting(task) });
             }
-            Parsed::Trace(entity) => {
-                let outcome = trace(entity, residents, deps);
-                deps.cx.answer_admin(id, outcome);
-            }
-            Parsed::Recorder(request) => return Some(request),
-            Parsed::Unknown => deps.cx.answer_admin(id, outcome::Kind::Refused(not_understood())),
+            Ok(Parsed::Recorder(request)) => return Some(request),
+            Err(refusal) => cx.answer_admin(id, outcome::Kind::Refused(refusal)),
         }
         None
+    }
+
+    fn has_room_for(&self, entity: EntityId) -> bool {
+        let own = || self.pending.iter().filter(|pending| pending.entity == entity).count();
+        self.pending.len() < MAX_PENDING && !(entity.is_named() && own() >= MAX_PENDING_FOR_A_NAME)
     }
 
     /// Inside a tick, runs the requests that can run.
     pub fn run(
         &mut self,
-        _named: &mut NamedEntities,
+        named: &mut NamedEntities,
         residents: &mut Residents,
         deps: &mut ResidentDeps<'_>,
     ) {
@@ -117,8 +129,7 @@ impl Admin {
         });
         let mut room = PER_TICK;
         for index in 0..self.pending.len() {
-            let Some(result) = self.advance(index, residents, deps) else { continue };
-            let outcome = result.map_or_else(outcome::Kind::Refused, outcome::Kind::Done);
+            let Some(outcome) = self.advance(index, named, residents, deps) else { continue };
             self.pending[index].stage = Stage::Committing(deps.journal.request_commit(), outcome);
             room -= 1;
             if room == 0 {
@@ -130,14 +141,15 @@ impl Admin {
     fn advance(
         &mut self,
         index: usize,
+        named: &mut NamedEntities,
         residents: &mut Residents,
         deps: &mut ResidentDeps<'_>,
-    ) -> Progress {
+    ) -> Option<outcome::Kind> {
         let Pending { id, entity, stage: Stage::Waiting(task), .. } = &mut self.pending[index]
         else {
             return None;
         };
-        match task {
+        let progress = match task {
             Task::Player(player, action) => {
                 let suspended = action.runs_a_hook() && deps.world.is_suspended(*entity);
                 if suspended || !residents.table().has_player(*player) {
@@ -148,6 +160,26 @@ impl Admin {
                 self.executing = false;
                 Some(result)
             }
+            Task::Entity(action) => {
+                self.executing = true;
+                let outcome = entity_actions::advance(*entity, action, residents.table_mut(), deps);
+                self.executing = false;
+                return outcome;
+            }
+            Task::Named(task) => {
+                let now_us = deps.cx.now_us();
+                let may_overrun = now_us >= self.next_overrun_us;
+                let mut parts =
+                    NamedDeps { named, residents, deps, may_overrun, written: Vec::new() };
+                self.executing = true;
+                let progress = task.advance(*id, &mut parts);
+                self.executing = false;
+                if may_overrun && !parts.may_overrun {
+                    self.next_overrun_us = now_us + OVERRUN_US;
+                }
+                self.void_key_reads(&parts.written);
+                progress
+            }
             Task::Unquarantine(read) => unquarantine::advance(*id, *entity, read, residents, deps),
             Task::BodySearch(seek, read) => {
                 repair::advance(*id, seek, read, residents.loader_mut(), deps)
@@ -156,7 +188,7 @@ impl Admin {
                 let key = action.key;
                 let letter = match dead_letters::take(*id, action, read, deps)? {
                     Ok(letter) => letter,
-                    Err(refusal) => return Some(Err(refusal)),
+                    Err(refusal) => return Some(outcome::Kind::Refused(refusal)),
                 };
                 // Any other request for the same letter must now find that it has gone.
                 for other in &mut self.pending {
@@ -173,6 +205,21 @@ impl Admin {
                 }
                 Some(Ok(AdminResult::default()))
             }
+        };
+        progress.map(outcome_of)
+    }
+
+    /// Has the requests that share one of these idempotency keys find that it has been used.
+    fn void_key_reads(&mut self, written: &[Key]) {
+        if written.is_empty() {
+            return;
+        }
+        for pending in &mut self.pending {
+            if let Stage::Waiting(Task::Named(task)) = &mut pending.stage
+                && let Some(read) = task.key_read_mut()
+            {
+                read.void_if_among(written);
+            }
         }
     }
 
@@ -187,11 +234,19 @@ impl Admin {
 
     /// Takes the store's answer to any other read.
     pub fn handle_read(&mut self, id: AdminRequestId, answer: &Answer) {
-        if let Some(pending) = self.pending.iter_mut().find(|pending| pending.id == id)
-            && let Stage::Waiting(Task::DeadLetter(_, read) | Task::BodySearch(_, read)) =
-                &mut pending.stage
-        {
-            read.handle_answer(answer);
+        let Some(pending) = self.pending.iter_mut().find(|pending| pending.id == id) else {
+            return;
+        };
+        match &mut pending.stage {
+            Stage::Waiting(Task::DeadLetter(_, read) | Task::BodySearch(_, read)) => {
+                read.handle_answer(answer);
+            }
+            Stage::Waiting(Task::Named(task)) => {
+                if let Some(read) = task.key_read_mut() {
+                    read.handle_answer(answer);
+                }
+            }
+            _ => {}
         }
     }
 
@@ -283,14 +338,8 @@ impl Admin {
     }
 }
 
-/// What this zone knows of where an entity that is not a player is.
-fn trace(id: EntityId, residents: &Residents, deps: &ResidentDeps<'_>) -> outcome::Kind {
-    match deps.mail.forwarding().get(id) {
-        _ if residents.is_restoring() => outcome::Kind::Later(true),
-        _ if deps.world.contains(id) => outcome::Kind::Done(AdminResult::default()),
-        Some(zone) => outcome::Kind::Elsewhere(zone.0),
-        None => outcome::Kind::Absent(false),
-    }
+fn outcome_of(result: Result<AdminResult, Refusal>) -> outcome::Kind {
+    result.map_or_else(outcome::Kind::Refused, outcome::Kind::Done)
 }
 
 fn not_understood() -> Refusal {

@@ -3,12 +3,11 @@
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_engine::EnterRequest;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, EnterInstance, Location, Position, Presence, Refusal};
+use zoneweave_proto::{AdminResult, EnterInstance, Presence, Refusal};
 
 use super::request::PlayerAction;
-use super::{idempotency, not_understood};
+use super::{idempotency, inspection, not_understood};
 use crate::admin_router::refusal;
-use crate::records;
 use crate::zone::residents::{ResidentDeps, ResidentTable, Residents};
 
 pub fn execute(
@@ -17,13 +16,12 @@ pub fn execute(
     residents: &mut Residents,
     deps: &mut ResidentDeps<'_>,
 ) -> Result<AdminResult, Refusal> {
-    let (id, mut done) = (EntityId::from(player), AdminResult::default());
+    let id = EntityId::from(player);
     match action {
-        PlayerAction::Locate => done.location = location(player, residents.table(), deps),
-        PlayerAction::Inspect => {
-            done.location = location(player, residents.table(), deps);
-            let entity = deps.world.server_only_entity(id).or(deps.world.entity(id));
-            done.saved = entity.map(|entity| entity.save().into()).unwrap_or_default();
+        PlayerAction::Locate | PlayerAction::Inspect => {
+            let with_state = matches!(action, PlayerAction::Inspect);
+            let presence = presence(player, residents.table(), deps);
+            return inspection::describe(id, presence, with_state, deps);
         }
         PlayerAction::Kick => residents.kick(player, deps),
         PlayerAction::Teleport(pos) => {
@@ -32,13 +30,8 @@ pub fn execute(
             }
         }
         PlayerAction::Command(command) => {
-            return idempotency::run_once(
-                player,
-                command,
-                residents.table_mut(),
-                deps.world,
-                deps.cx,
-            );
+            return idempotency::run_once(id, command, residents.table_mut(), deps.world, deps.cx)
+                .unwrap_or_else(|| Err(refusal(Cause::Unfit, "the player cannot take commands")));
         }
         PlayerAction::Enter(_) if !residents.table().is_online(player, deps.sessions) => {
             return Err(refusal(Cause::Unfit, format!("player {player} is not online")));
@@ -55,22 +48,15 @@ pub fn execute(
         }
         PlayerAction::Unknown => return Err(not_understood()),
     }
-    Ok(done)
+    Ok(AdminResult::default())
 }
 
-fn location(player: PlayerId, table: &ResidentTable, deps: &ResidentDeps<'_>) -> Option<Location> {
-    let pos = deps.world.entity(player.into())?.body().pos;
-    let presence = if !deps.cx.is_instance() && !deps.world.is_visible(player.into()) {
+fn presence(player: PlayerId, table: &ResidentTable, deps: &ResidentDeps<'_>) -> Presence {
+    if !deps.cx.is_instance() && !deps.world.is_visible(player.into()) {
         Presence::Resting
     } else if table.is_online(player, deps.sessions) {
         Presence::Online
     } else {
         Presence::Lingering
-    };
-    Some(Location {
-        zone: Some(records::cell(deps.cx.zone)),
-        node: String::new(),
-        position: Some(Position { x_mm: pos.x, y_mm: pos.y, z_mm: pos.z }),
-        presence: presence.into(),
-    })
+    }
 }

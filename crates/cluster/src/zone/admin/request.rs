@@ -1,26 +1,31 @@
 //! Turns the console's message into a checked request.
 
 use zoneweave::internal::Epoch;
-use zoneweave::{EntityId, PlayerId, Vec3};
+use zoneweave::{EntityId, Name, PlayerId, Vec3};
 use zoneweave_proto::admin_request::Kind;
-use zoneweave_proto::{AdminRequest, EnterInstance, KeyedCommand, Position};
+use zoneweave_proto::refusal::Cause;
+use zoneweave_proto::{AdminRequest, EnterInstance, KeyedCommand, Position, Refusal};
 
-use super::RecorderRequest;
+use super::named_actions::NamedTask;
+use super::{RecorderRequest, idempotency, not_understood};
+use crate::admin_router::refusal;
+use crate::admin_target::quote;
 use crate::records::{self, Key};
+use crate::zone::context::Context;
 use crate::zone::persistence::ColdRead;
 
 pub enum Parsed {
     /// Work for a tick, with the entity that it concerns.
     Task(EntityId, Task),
-    /// Asks where an entity that is not a player is. It is answered at once.
-    Trace(EntityId),
     Recorder(RecorderRequest),
-    Unknown,
 }
 
 pub enum Task {
     /// It waits until the player is in the world, if only for one tick.
     Player(PlayerId, PlayerAction),
+    Named(Box<NamedTask>),
+    /// For an entity that is neither a player nor named.
+    Entity(EntityAction),
     Unquarantine(ColdRead),
     DeadLetter(DeadLetterAction, ColdRead),
     BodySearch(BodySearch, ColdRead),
@@ -43,6 +48,13 @@ impl PlayerAction {
     }
 }
 
+/// What can be asked of an entity that is not a player.
+pub enum EntityAction {
+    Locate,
+    Inspect,
+    Command(KeyedCommand),
+}
+
 pub struct DeadLetterAction {
     pub key: Key,
     /// With nobody to deliver it to, the letter is dropped.
@@ -58,43 +70,62 @@ pub struct BodySearch {
     pub vacate_moves: Option<u64>,
 }
 
-pub fn parse(request: AdminRequest) -> Parsed {
+pub fn parse(request: AdminRequest, cx: &Context) -> Result<Parsed, Refusal> {
     let entity = records::id_from_proto(request.entity);
-    let action = match request.kind {
-        None => return Parsed::Unknown,
-        Some(Kind::Record(true)) => return Parsed::Recorder(RecorderRequest::Start),
-        Some(Kind::Record(false)) => return Parsed::Recorder(RecorderRequest::Stop),
-        Some(Kind::Release(_)) => {
-            return Parsed::Task(entity, Task::Unquarantine(ColdRead::default()));
+    let name = request.name.as_ref().map(records::name_from_proto);
+    let (game, kinds) = (cx.build.name, cx.build.named_kinds);
+    if let Some(kind) = name.as_ref().map(Name::kind).filter(|kind| !kinds.contains(kind)) {
+        let why = format!("{game} has no kind {}; its kinds are {}", quote(kind), kinds.join(", "));
+        return Err(refusal(Cause::Invalid, why));
+    }
+    let action = match request.kind.ok_or_else(not_understood)? {
+        Kind::Record(_) if cx.is_partition() => {
+            return Err(refusal(Cause::Invalid, "a partition cannot be recorded"));
         }
-        Some(Kind::DeadLetter(action)) => {
+        Kind::Record(true) => return Ok(Parsed::Recorder(RecorderRequest::Start)),
+        Kind::Record(false) => return Ok(Parsed::Recorder(RecorderRequest::Stop)),
+        Kind::Release(_) => {
+            return Ok(Parsed::Task(entity, Task::Unquarantine(ColdRead::default())));
+        }
+        Kind::DeadLetter(action) => {
             let key = Key::DeadLetter(Epoch(action.epoch), action.index);
             let to = records::id_from_proto(action.to);
             let action = DeadLetterAction { key, recipient: action.to.map(|_| to) };
-            return Parsed::Task(to, Task::DeadLetter(action, ColdRead::default()));
+            return Ok(Parsed::Task(to, Task::DeadLetter(action, ColdRead::default())));
         }
-        Some(Kind::BodySearch(seek)) => {
+        Kind::BodySearch(seek) => {
             let (player, given) = (PlayerId(seek.player), |number| (number > 0).then_some(number));
             let seek = BodySearch {
                 player,
                 watch: given(seek.watch),
                 vacate_moves: given(seek.vacate_moves),
             };
-            return Parsed::Task(player.into(), Task::BodySearch(seek, ColdRead::default()));
+            return Ok(Parsed::Task(player.into(), Task::BodySearch(seek, ColdRead::default())));
         }
-        Some(Kind::Locate(_)) if entity.player().is_none() => return Parsed::Trace(entity),
-        Some(Kind::Locate(_)) => PlayerAction::Locate,
-        Some(Kind::Inspect(_)) => PlayerAction::Inspect,
-        Some(Kind::Kick(_)) => PlayerAction::Kick,
-        Some(Kind::Teleport(Position { x_mm, y_mm, z_mm })) => {
+        Kind::Locate(_) => PlayerAction::Locate,
+        Kind::Inspect(_) => PlayerAction::Inspect,
+        Kind::Kick(_) => PlayerAction::Kick,
+        Kind::Teleport(Position { x_mm, y_mm, z_mm }) => {
             PlayerAction::Teleport(Vec3::new(x_mm, y_mm, z_mm))
         }
-        Some(Kind::Command(command)) => PlayerAction::Command(command),
-        Some(Kind::Enter(enter)) => PlayerAction::Enter(enter),
-        Some(Kind::Drain(_) | Kind::MoveTo(_)) => PlayerAction::Unknown,
+        Kind::Command(command) => {
+            idempotency::check_key(&command)?;
+            PlayerAction::Command(command)
+        }
+        Kind::Enter(enter) => PlayerAction::Enter(enter),
+        Kind::Drain(_) | Kind::MoveTo(_) => PlayerAction::Unknown,
     };
-    match entity.player() {
-        Some(player) => Parsed::Task(entity, Task::Player(player, action)),
-        None => Parsed::Unknown,
+    let action = match (entity.player(), action) {
+        (Some(player), action) => return Ok(Parsed::Task(entity, Task::Player(player, action))),
+        (None, PlayerAction::Locate) => EntityAction::Locate,
+        (None, PlayerAction::Inspect) => EntityAction::Inspect,
+        (None, PlayerAction::Command(command)) => EntityAction::Command(command),
+        (None, _) => return Err(not_understood()),
+    };
+    if !entity.is_named() {
+        return Ok(Parsed::Task(entity, Task::Entity(action)));
     }
+    let task = NamedTask::new(entity, name, action);
+    task.check(cx)?;
+    Ok(Parsed::Task(entity, Task::Named(Box::new(task))))
 }

@@ -14,6 +14,7 @@ fn grant(amount: u32) -> AdminRequest {
     AdminRequest {
         zone: WEST.0,
         entity: records::id_to_proto(ANN.into()),
+        name: None,
         kind: Some(Kind::Command(command)),
     }
 }
@@ -34,7 +35,7 @@ fn a_key_runs_one_command_once_and_is_answered_after_the_commit() {
         (Bench::new(WEST), Residents::default(), Admin::default());
     bench.add_player(ANN, &mut residents);
     for (id, amount) in [(1, 5), (2, 5), (3, 6)] {
-        admin.handle_request(id, grant(amount), &residents, &mut bench.deps());
+        admin.handle_request(id, grant(amount), &mut bench.cx);
     }
     admin.run(&mut Default::default(), &mut residents, &mut bench.deps());
     assert_eq!((bench.total(ANN), answers(&mut admin, &mut bench)), (5, vec![]));
@@ -52,7 +53,7 @@ fn a_key_runs_one_command_once_and_is_answered_after_the_commit() {
 fn a_request_waits_for_its_player_until_the_console_has_given_up() {
     let (mut bench, mut residents, mut admin) =
         (Bench::new(WEST), Residents::default(), Admin::default());
-    admin.handle_request(1, grant(5), &residents, &mut bench.deps());
+    admin.handle_request(1, grant(5), &mut bench.cx);
     admin.run(&mut Default::default(), &mut residents, &mut bench.deps());
     assert!(admin.awaits(ANN, true) && !admin.awaits(ANN, false));
 

@@ -1,4 +1,5 @@
 //! Takes an entity out of quarantine. A player becomes an offline player, and any other entity runs again.
+//! A named entity is released awake, so its next save puts it back in the due index.
 //!
 //! The read of its records counts only if no commit since could have written one of them.
 
@@ -15,9 +16,10 @@ use crate::zone::output::{AdminRequestId, StoreCall};
 use crate::zone::persistence::{ColdRead, Journal};
 use crate::zone::residents::{ResidentDeps, Residents};
 
-/// The quarantined record, and for a player the offline one.
+/// The quarantined record, and for a player or a named entity the one that it has at rest.
 fn keys(id: EntityId) -> Vec<Key> {
-    [Key::Quarantined(id)].into_iter().chain(id.player().map(Key::Resting)).collect()
+    let at_rest = id.player().map(Key::Resting).or(id.is_named().then_some(Key::Named(id)));
+    [Key::Quarantined(id)].into_iter().chain(at_rest).collect()
 }
 
 pub fn has_unconfirmed_write(id: EntityId, journal: &Journal) -> bool {

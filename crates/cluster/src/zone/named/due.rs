@@ -1,14 +1,16 @@
-//! Finds the resting entities whose timers are about to fall due, in the store's due index.
+//! Finds the resting entities whose timers are about to fall due, in the store's due index. The index also
+//! says when each of the backend's idempotency keys expires.
 //!
 //! Only one tick is kept in memory: no resting entity is due before it. The index is read from there
 //! when that tick is near.
 
-use zoneweave::{EntityId, Tick};
+use zoneweave::Tick;
 use zoneweave_store::{Answer, Request, Response};
 
+use crate::MS;
+use crate::records::{self, Key};
 use crate::zone::context::Context;
 use crate::zone::output::StoreCall;
-use crate::{MS, records};
 
 /// An entity is woken this long before it is due. That is longer than a dormant partition leaves between
 /// its ticks, so the entity is awake in time.
@@ -57,8 +59,8 @@ impl DueIndex {
         }
     }
 
-    /// Returns the entities to wake. Some may be awake already.
-    pub fn handle_answer(&mut self, answer: Answer, now_us: u64) -> Vec<EntityId> {
+    /// Returns the records that are due: entities to wake, which may be awake already, and expired keys.
+    pub fn handle_answer(&mut self, answer: Answer, now_us: u64) -> Vec<Key> {
         let Read { from, until } = self.read.take().expect("the index is being read");
         let Ok(Response::Due(entries)) = answer else {
             self.retry_us = now_us + RETRY_US;
@@ -77,7 +79,13 @@ impl DueIndex {
         if is_stuck {
             self.retry_us = now_us + RETRY_US;
         }
-        near.iter().filter_map(|(_, key)| records::named_entity_at(key)).collect()
+        // The next read repeats the entries at `next`. A key is given only once, because the backend may
+        // use it anew as soon as it is deleted.
+        let record = |(due, key): &(u64, String)| {
+            let expired = || records::named_key_at(key).filter(|_| next != Some(Tick(*due)));
+            records::named_entity_at(key).map(Key::Named).or_else(expired)
+        };
+        near.iter().filter_map(record).collect()
     }
 
     /// Whether no entity is due soon, as far as is known.

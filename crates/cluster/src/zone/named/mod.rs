@@ -9,7 +9,7 @@ mod loader;
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Name};
+use zoneweave::{EntityId, Name, Tick};
 use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::Answer;
@@ -50,6 +50,8 @@ pub struct NamedEntities {
     missing: BTreeMap<EntityId, Lookup>,
     loader: NamedLoader,
     due: DueIndex,
+    /// The idempotency keys that the next tick is to delete.
+    expired_keys: Vec<Key>,
     sweep_us: u64,
 }
 
@@ -89,11 +91,19 @@ impl NamedEntities {
     }
 
     pub fn handle_due(&mut self, answer: Answer, world: &dyn AnyWorld, now_us: u64) {
-        for id in self.due.handle_answer(answer, now_us) {
-            if !world.contains(id) {
-                self.loader.want(id);
+        for key in self.due.handle_answer(answer, now_us) {
+            match key {
+                Key::Named(id) if world.contains(id) => {}
+                Key::Named(id) => self.loader.want(id),
+                expired => self.expired_keys.push(expired),
             }
         }
+    }
+
+    /// Has the record of an idempotency key deleted at a tick, or up to a few seconds before it.
+    pub fn expire_key_at(&mut self, key: Key, due: Tick, journal: &mut Journal) {
+        journal.set_due(key, Some(due));
+        self.due.note(due);
     }
 
     /// At the start of a tick, takes in the entities that have been read.
@@ -137,6 +147,10 @@ impl NamedEntities {
     /// After a tick, lets idle entities rest, and asks the store for those that are wanted.
     pub fn end_tick(&mut self, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
         self.missing.clear();
+        for key in std::mem::take(&mut self.expired_keys) {
+            deps.journal.set_due(key, None);
+            deps.journal.delete(key);
+        }
         if deps.cx.now_us() >= self.sweep_us {
             self.sweep_us = deps.cx.now_us() + SWEEP_US;
             self.rest_idle(residents, deps);
@@ -181,7 +195,8 @@ impl NamedEntities {
 
     /// Awake entities do not count: they rest during a dormant partition's few ticks.
     pub fn is_idle(&self, world: &dyn AnyWorld, cx: &Context) -> bool {
-        !cx.is_partition() || (self.loader.len() == 0 && self.due.is_idle(world.tick(), cx))
+        let has_work = self.loader.len() > 0 || !self.expired_keys.is_empty();
+        !cx.is_partition() || (!has_work && self.due.is_idle(world.tick(), cx))
     }
 }
 
