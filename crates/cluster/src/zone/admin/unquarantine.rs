@@ -66,6 +66,11 @@ fn reinstate(
     else {
         return Err(unreadable("it is of another kind".into()));
     };
+    // A named entity that failed before it was first stored has only this marker.
+    if record.vacant && id.is_named() {
+        deps.journal.delete(key);
+        return Ok(());
+    }
     let entity = deps.world.read_entity(&record).map_err(unreadable)?;
     let record = EntityRecord { continuity: None, ..record };
     deps.journal.delete(key);

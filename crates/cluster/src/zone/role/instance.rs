@@ -75,7 +75,12 @@ impl InstanceState {
 
     /// `whole` says that the commit holds all of the instance, for another node to go on from.
     pub fn head(&self, whole: bool) -> InstanceHead {
-        InstanceHead { phase: self.phase.into(), visited: self.slots.visited(), whole }
+        InstanceHead {
+            phase: self.phase.into(),
+            visited: self.slots.visited(),
+            whole,
+            ..InstanceHead::default()
+        }
     }
 
     /// Goes on from the last commit. If players have been in it and that commit is not whole, it is lost.
@@ -174,7 +179,7 @@ impl InstanceState {
                 }
             }
             Phase::Over => self.empty_out(residents, deps),
-            Phase::Closing => {
+            Phase::Closing | Phase::Resting => {
                 let is_done = deps.mail.channels().len() == 0 && !recording;
                 if is_done && self.delete_us.take_if(|due_us| *due_us <= now_us).is_some() {
                     let request = Request::CloseInstance(zone, epoch, self.recipe().name.clone());
