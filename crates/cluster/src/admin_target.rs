@@ -37,7 +37,7 @@ impl FromStr for AdminTarget {
     /// Only a node knows the game's kinds, so any kind is accepted here.
     fn from_str(text: &str) -> Result<AdminTarget, String> {
         let Some((kind, key)) = text.split_once('/') else {
-            let why = "an entity is given like 7 or p7 for a player, KIND/KEY, or e0.1.42";
+            let why = "an entity is named like p7, KIND/KEY or e0.1.42";
             return parse_id(text).map(AdminTarget::Id).ok_or_else(|| why.into());
         };
         let (bytes, limit) = (key.len(), Name::MAX_KEY_BYTES);
