@@ -96,7 +96,7 @@ fn a_recipient_that_is_not_a_player_is_found_by_its_forwarding_addresses() {
     let found = [chest, nobody].map(|id| {
         operate(&mut stage, WEST, Some(id), Kind::Locate(true)).err().map(|why| why.cause())
     });
-    assert_eq!(found, [None, Some(Cause::NotFound)]);
+    assert_eq!(found, [None, Some(Cause::NoEntity)]);
     let request = dead_letter_request(&mut stage, Some(chest));
     operate(&mut stage, WEST, None, request).unwrap();
     stage.run(secs(1));
