@@ -239,7 +239,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         quarantine: vec![],
         makers: Vec::new(),
         hang: None,
-        recently_panicked: false,
+        recent_panics: 0,
     };
     let spec = WorldSpec::decode(&world).unwrap();
     match ZoneMachine::load(Arc::new(Relic), &spec, Tuning::default(), start, now_us) {

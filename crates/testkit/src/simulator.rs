@@ -37,11 +37,12 @@ pub trait Workload<G: Game> {
 }
 
 /// Runs a workload through 15 s of random faults, chosen by the plan's seed: lost, doubled and
-/// reordered messages, partitions, pauses, clock steps, crashes and drains of every role, and store
-/// requests that time out or come late. Then it heals the cluster and requires that all settles.
+/// reordered messages, network cuts, pauses, clock steps, crashes and drains of every role, and store
+/// requests that time out or come late. The partitions of named entities are also moved and cut off.
+/// Then it heals the cluster and requires that all settles.
 ///
 /// Throughout, the store must pass its audit and no client may decode a wrong state or be thrown
-/// out. In the end each zone and entity has one owner, and every client plays.
+/// out. In the end each zone, partition and entity has one owner, and every client plays.
 pub fn simulate<G: Game>(plan: Plan, workload: &mut impl Workload<G>) -> Result<(), Failure> {
     let config = StormConfig { seed: plan.seed, forgetful_store: plan.forgetful_store };
     let workload: &mut dyn Workload<G> = workload;

@@ -22,7 +22,8 @@ Usage: cargo xtask TASK
   test            Run the tests, first installing the programs that they need.
   test browser    Play in Chromium and Firefox, first installing any that is missing. It needs Node.js.
   test soak       Run the fault simulator over 10,000 seeds, 1,000 with instances, 1,000 with a
-                  hostile player, and 2,000 on a store that forgets.
+                  hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
+                  auction house.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
   test network    Run each process in a network namespace of its own, and cut the paths between
@@ -146,7 +147,9 @@ fn soak() -> Result {
     run(cargo(tests).arg("every_storm").env("ZONEWEAVE_SEEDS", "10000"))?;
     run(cargo(tests).arg("storms_in_instances").env("ZONEWEAVE_SEEDS", "1000"))?;
     run(cargo(tests).arg("beside_a_hostile_player").env("ZONEWEAVE_SEEDS", "1000"))?;
-    run(cargo(tests).arg("a_store_that_forgets").env("ZONEWEAVE_SEEDS", "2000"))
+    run(cargo(tests).arg("a_store_that_forgets").env("ZONEWEAVE_SEEDS", "2000"))?;
+    let quest = "test --profile soak --locked --package quest --test play economy::no_fault";
+    run(cargo(quest).env("ZONEWEAVE_SEEDS", "5000").current_dir(root().join(QUEST)))
 }
 
 /// The suite asserts on timings, so it uses a release build and runs one test at a time.

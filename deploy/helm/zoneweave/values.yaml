@@ -8,8 +8,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Lines of the settings file, such as `zones: 8x8` or `max-per-address: 500`. See docs/settings.md.
-# Quote a seed, since Helm rounds large numbers.
+# Lines of the settings file, such as `zones: 8x8`, `partitions: 64` or `max-per-address: 500`.
+# See docs/settings.md. Quote a seed, since Helm rounds large numbers.
 settings: {}
 
 # Variables for zones, gateways and consoles, such as OTEL_EXPORTER_OTLP_ENDPOINT.

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use kameo::actor::{Actor, ActorRef, WeakActorRef};
 use kameo::mailbox::{MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
-use zoneweave_cluster::{Gateway, GatewayOutput, GatewayStoreCall};
+use zoneweave_cluster::{Gateway, GatewayOutput, GatewayStoreCall, Partitions};
 use zoneweave_proto::Up;
 use zoneweave_quic::{CloseReason, ConnectionId, Server, ServerCounters, ServerEvent};
 use zoneweave_shell::{
@@ -39,6 +39,7 @@ const LINGER: Duration = Duration::from_millis(200);
 
 pub struct GatewayActor {
     gateway: Gateway,
+    partitions: Partitions,
     server: Server,
     poller: SocketPoller,
     login_budget: LoginBudget,
@@ -78,6 +79,7 @@ impl Actor for GatewayActor {
         metrics.declare_drops(ServerCounters::default().drops().map(|(reason, _)| reason));
         Ok(GatewayActor {
             gateway: Gateway::new(config.spec.info, config.tuning, config.authenticator),
+            partitions: config.spec.partitions,
             server: config.server,
             poller: SocketPoller::default(),
             login_budget: LoginBudget::default(),
@@ -322,6 +324,8 @@ impl GatewayActor {
             self.metrics
                 .gauge(GaugeKind::MailboxDepth, std::mem::take(&mut self.max_mailbox_depth) as f64);
             self.metrics.gauge(GaugeKind::ZonesUnowned, self.gateway.zones_unowned() as f64);
+            let unowned = self.gateway.cluster_view().partitions_unowned(self.partitions);
+            self.metrics.gauge(GaugeKind::PartitionsUnowned, unowned as f64);
         }
     }
 }

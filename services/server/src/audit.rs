@@ -41,7 +41,7 @@ struct Findings {
 }
 
 pub async fn run<G: Game>(settings: Inspect) -> Result<()> {
-    let (store, spec) = stores::for_inspection(&settings.store).await?;
+    let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
     let (game, layout) = (world::load::<G>(&spec)?, spec.info.layout());
     let mut report = read(&game, &*store, layout).await?;
     for _ in 1..READINGS {

@@ -28,7 +28,7 @@ pub async fn export<G: Game>(settings: Export) -> Result<()> {
 
 async fn write<G: Game>(settings: &Export) -> Result<String> {
     let file = StagedFile::create(&settings.file)?;
-    let (store, spec) = stores::for_inspection(&settings.store).await?;
+    let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
     world::load::<G>(&spec)?;
     let what = if let Some(player) = settings.player.map(PlayerId) {
         let source = (Build::of::<G>(), &spec);
@@ -77,13 +77,13 @@ async fn import_world<G: Game>(
     ensure!(!settings.replace, "it holds a world, and --replace is only for one player");
     world::load::<G>(&checked.spec)?;
     file.rewind().context("it is read twice, so it cannot be a pipe")?;
-    let (store, place) = stores::open(&settings.store, Use::Write).await?;
+    let (store, place) = stores::open::<G>(&settings.store, Use::Write).await?;
     zoneweave_backup::import_world(&*store, checked, BufReader::new(file)).await?;
     Ok(format!("Imported the world ({}) into {place}.", checked.tally))
 }
 
 async fn import_player<G: Game>(settings: &Import, checked: &Checked) -> Result<String> {
-    let (store, spec) = stores::with_world(&settings.store, Use::Write).await?;
+    let (store, spec) = stores::with_world::<G>(&settings.store, Use::Write).await?;
     let (game, target) = (world::load::<G>(&spec)?, (Build::of::<G>(), &spec));
     let existing = if settings.replace { Existing::Replace } else { Existing::Refuse };
     let arrival = zoneweave_backup::import_player(&*store, target, (checked, existing), |body| {

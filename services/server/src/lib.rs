@@ -98,7 +98,7 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             }
             Command::Admin(settings) => admin::run(settings, insecure_dev).await,
             Command::Bots(settings) => bots::run::<G>(settings, insecure_dev).await,
-            Command::Status(settings) => status::run(settings).await,
+            Command::Status(settings) => status::run::<G>(settings).await,
             Command::Audit(settings) => audit::run::<G>(settings).await,
             Command::Repair(settings) => repair::run::<G>(settings).await,
             Command::Export(settings) => backup::export::<G>(settings).await,

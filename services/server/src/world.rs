@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::time::{Instant, sleep};
 use zoneweave::{Game, Layout, WorldInfo};
-use zoneweave_cluster::WorldSpec;
+use zoneweave_cluster::{Partitions, WorldSpec};
 use zoneweave_store::{Request, Response, Store, StoreError};
 
 use crate::settings::{Grid, Shape};
@@ -83,13 +83,9 @@ fn propose(game: &str, shape: &Shape, default_zones: Grid) -> Result<WorldSpec> 
     let seed = shape.seed.unwrap_or(getrandom::u32()?.into());
     let info = WorldInfo::new(seed, layout, shape.tick_rate.unwrap_or(TICK_RATE_HZ))?;
     let made_unix_ms = std::time::UNIX_EPOCH.elapsed()?.as_millis() as u64;
-    Ok(WorldSpec {
-        game: game.to_owned(),
-        info,
-        salt: getrandom::u64()?,
-        made_unix_ms,
-        partitions: Default::default(),
-    })
+    let partitions = shape.partitions.map(Partitions::new).transpose();
+    let partitions = partitions.map_err(anyhow::Error::msg)?.unwrap_or_default();
+    Ok(WorldSpec { game: game.to_owned(), info, salt: getrandom::u64()?, made_unix_ms, partitions })
 }
 
 fn measures(spec: &WorldSpec) -> (Grid, u32) {
@@ -113,6 +109,7 @@ fn agree(stored: &WorldSpec, game: &str, shape: &Shape) -> Result<()> {
         differ("--zones", zones, shape.zones),
         differ("--zone-size", size_m, shape.zone_size),
         differ("--tick-rate", stored.info.tick_rate_hz(), shape.tick_rate),
+        differ("--partitions", stored.partitions.count(), shape.partitions),
         differ("--seed", stored.info.seed(), shape.seed),
     ];
     let differences = Vec::from_iter(differences.into_iter().flatten()).join(", and ");
@@ -135,10 +132,14 @@ mod tests {
         let store = EmbeddedStore::open(dir.path()).unwrap();
         let open = async |shape| find_or_make::<Arena>(&store, &shape, Grid(4, 4)).await;
 
-        let (first, made) =
-            open(Shape { zones: Some(Grid(2, 1)), seed: Some(7), ..Shape::default() })
-                .await
-                .unwrap();
+        let (first, made) = open(Shape {
+            zones: Some(Grid(2, 1)),
+            partitions: Some(3),
+            seed: Some(7),
+            ..Shape::default()
+        })
+        .await
+        .unwrap();
         assert!(made);
         assert_eq!(describe(&first), "arena, 2x1 zones of 256 m, 30 Hz, seed 7");
         assert_eq!(open(Shape::default()).await.unwrap(), (first.clone(), false));
@@ -147,10 +148,13 @@ mod tests {
             zones: Some(Grid(4, 4)),
             zone_size: Some(256),
             tick_rate: Some(60),
+            partitions: Some(16),
             seed: None,
         };
         let said = open(other).await.unwrap_err().to_string();
-        assert!(said.contains("has --zones 2x1, not 4x4, and --tick-rate 30, not 60;"), "{said}");
+        let differences =
+            "has --zones 2x1, not 4x4, and --tick-rate 30, not 60, and --partitions 3, not 16;";
+        assert!(said.contains(differences), "{said}");
         assert_eq!(find(&store).await.unwrap(), Some(first));
     }
 

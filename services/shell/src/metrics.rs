@@ -64,6 +64,9 @@ pub enum GaugeKind {
     LagRatio,
     Zones,
     ZonesUnowned,
+    Partitions,
+    PartitionsUnowned,
+    NamedAwake,
     WorldLost,
     Unreachable,
     CommitAge,
@@ -94,6 +97,13 @@ const GAUGES: &[(GaugeKind, &str, &str)] = &[
         "zones_unowned",
         "Zones that no live node runs, as this gateway sees it.",
     ),
+    (GaugeKind::Partitions, "partitions", "Partitions on this node."),
+    (
+        GaugeKind::PartitionsUnowned,
+        "partitions_unowned",
+        "Partitions that no live node runs, as this gateway sees it.",
+    ),
+    (GaugeKind::NamedAwake, "named_awake", "Named entities in this node's memory."),
     (GaugeKind::WorldLost, "world_lost", "1 while the world is gone from the store, or is halted."),
     (
         GaugeKind::Unreachable,
@@ -115,7 +125,7 @@ const GAUGES: &[(GaugeKind, &str, &str)] = &[
     (
         GaugeKind::Tasks,
         "tasks",
-        "A node's live async tasks, of which each zone and instance is one.",
+        "A node's live async tasks, of which each zone, instance and partition is one.",
     ),
     (
         GaugeKind::UdpReceiveBuffer,

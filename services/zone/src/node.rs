@@ -253,6 +253,7 @@ impl<G: Game> NodeActor<G> {
     fn report_load(&mut self) {
         let Shared { control, metrics, router, .. } = &*self.shared;
         let (mut players, mut undelivered, mut commit_age_us, mut depth) = (0, 0, 0, 0);
+        let (mut partitions, mut named_awake) = (0, 0);
         for (zone, child) in &self.zones {
             let mut stats = child.handle.stats();
             let work = std::mem::take(&mut stats.work);
@@ -260,6 +261,10 @@ impl<G: Game> NodeActor<G> {
             if let Some(mean) = work.busy.checked_div(work.ticks) {
                 let tick_us = mean.as_micros().try_into().unwrap_or(u32::MAX);
                 self.node.handle_load(*zone, stats.players, tick_us);
+            }
+            if zone.partition().is_some() {
+                partitions += 1;
+                named_awake += if stats.started { stats.entities } else { 0 };
             }
             players += stats.players;
             undelivered += stats.undelivered;
@@ -270,7 +275,9 @@ impl<G: Game> NodeActor<G> {
         metrics.lag("zone", lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);
         metrics.gauge(GaugeKind::Players, players as f64);
-        metrics.gauge(GaugeKind::Zones, self.zones.len() as f64);
+        metrics.gauge(GaugeKind::Zones, (self.zones.len() - partitions) as f64);
+        metrics.gauge(GaugeKind::Partitions, partitions as f64);
+        metrics.gauge(GaugeKind::NamedAwake, named_awake as f64);
         metrics.gauge(GaugeKind::MailUndelivered, undelivered as f64);
         metrics.gauge(GaugeKind::CommitAge, commit_age_us as f64 / 1e6);
         metrics.gauge(GaugeKind::MailboxDepth, depth as f64);

@@ -105,8 +105,8 @@ impl ZoneHandle {
 #[derive(Default)]
 pub struct ZoneStats {
     /// Whether the zone has finished its first tick.
-    started: bool,
-    entities: usize,
+    pub started: bool,
+    pub entities: usize,
     pub players: usize,
     pub undelivered: usize,
     pub commit_age_us: u64,

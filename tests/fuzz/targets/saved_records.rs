@@ -67,7 +67,7 @@ fn run_zone(input: &[u8]) {
         quarantine: Vec::new(),
         makers: Vec::new(),
         hang: None,
-        recently_panicked: false,
+        recent_panics: 0,
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
     let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0, partitions: Default::default() };

@@ -10,7 +10,7 @@ use zoneweave_proto::{Claim, GatewayReport, NodeReport};
 use zoneweave_store::{MAX_LEAD_US, NodeList};
 
 use super::{OpenInstances, Verdict};
-use crate::MS;
+use crate::{MS, Partitions};
 
 /// Estimates the world's age, which the store keeps, from a process's own monotonic clock.
 ///
@@ -151,6 +151,20 @@ impl ClusterView {
         &self.nodes
     }
 
+    /// Whether some live node's build has named kinds, so that the partitions should be running.
+    pub fn runs_partitions(&self) -> bool {
+        self.nodes.values().any(|node| node.named_kinds > 0)
+    }
+
+    /// How many partitions should be running, and are not.
+    pub fn partitions_unowned(&self, partitions: Partitions) -> usize {
+        let reports = self.nodes.values().flat_map(|node| &node.zones);
+        let running: BTreeSet<_> =
+            reports.filter(|z| z.epoch > 0).map(|z| ZoneId(z.zone)).collect();
+        let unowned = partitions.zones().filter(|zone| !running.contains(zone));
+        if self.runs_partitions() { unowned.count() } else { 0 }
+    }
+
     /// Which nodes and gateways are in service.
     pub fn verdict(&self) -> &Verdict {
         &self.verdict
@@ -180,5 +194,31 @@ impl ClusterView {
     pub fn addresses(&self) -> BTreeSet<&str> {
         let live = self.nodes.values().map(|node| node.address.as_str());
         live.chain(self.owners.values().map(|(_, address)| &**address)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zoneweave::internal::ZoneIdExt;
+    use zoneweave_proto::ZoneReport;
+
+    use super::*;
+
+    #[test]
+    fn partitions_count_as_unowned_only_while_a_node_has_kinds() {
+        let unowned = |named_kinds| {
+            let zone = |(n, epoch)| ZoneReport {
+                zone: ZoneId::of_partition(n).0,
+                epoch,
+                ..Default::default()
+            };
+            let zones = [(0, 1), (1, 0)].map(zone).into();
+            let report = NodeReport { named_kinds, zones, ..Default::default() };
+            let nodes = [("node".to_owned(), report.encode_to_vec().into())].into_iter().collect();
+            let mut view = ClusterView::default();
+            view.handle_node_list((0, 0), NodeList { nodes, ..NodeList::default() });
+            view.partitions_unowned(Partitions::new(4).unwrap())
+        };
+        assert_eq!([unowned(0), unowned(1)], [0, 3]);
     }
 }

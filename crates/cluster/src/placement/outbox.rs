@@ -47,8 +47,8 @@ pub struct Start {
     pub makers: Vec<EntityId>,
     /// The hook that did not return, if the zone is being restarted after a hang.
     pub hang: Option<ActiveCall>,
-    /// Whether game code has recently panicked or hung in this zone on this node.
-    pub recently_panicked: bool,
+    /// How often game code has recently panicked in this zone on this node. A hang counts twice.
+    pub recent_panics: usize,
 }
 
 /// What a node's shell is to do.

@@ -115,7 +115,7 @@ impl<G: Game> ZoneMachine<G> {
         if cx.is_instance() {
             let loaded = InstanceRecipe::load(&start, spec, &mut setting, &mut own_game)?;
             (mode, cx.tuning.linger_ms) = (loaded.recipe.mode, loaded.recipe.timeout_ms);
-            instance = Some(InstanceState::new(loaded, start.recently_panicked));
+            instance = Some(InstanceState::new(loaded, start.recent_panics > 0));
         }
         let mut world = GameWorld::new(own_game, setting);
         // What a partition's entities spawn counts against the zone that it goes to.

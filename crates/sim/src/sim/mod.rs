@@ -270,7 +270,7 @@ impl Sim {
                 quarantine: Vec::new(),
                 makers: Vec::new(),
                 hang: None,
-                recently_panicked: false,
+                recent_panics: 0,
             };
             let loaded = build.load_zone(&self.env.spec, self.env.config.tuning.clone(), start, 0);
             if let Err(Ending::Unreadable(why)) = loaded {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use zoneweave::EntityId;
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::Count;
 use zoneweave_store::{History, Request, Response};
@@ -74,6 +75,19 @@ pub fn everything_has_one_owner(sim: &Sim) -> Result<(), String> {
         Some(zone) => Err(format!("no node runs zone {zone}")),
         None => Ok(()),
     }
+}
+
+/// A partition runs only the named entities that belong to it, and no other zone runs any.
+pub fn named_entities_are_in_their_partitions(sim: &Sim) -> Result<(), String> {
+    for (zone, machine) in sim.processes.running_zones() {
+        let is_stray = |id: &EntityId| {
+            if id.is_named() { sim.partition_of(*id) != zone } else { zone.partition().is_some() }
+        };
+        if let Some(entity) = machine.entity_ids().into_iter().find(is_stray) {
+            return Err(format!("zone {zone} runs {entity}, which does not belong there"));
+        }
+    }
+    Ok(())
 }
 
 /// No client is still trying to connect.

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use zoneweave::Rng;
+use zoneweave::{Rng, ZoneId};
+use zoneweave_proto::admin_request::Kind;
 
 use crate::{Faults, Sim};
 
@@ -32,7 +33,11 @@ pub fn approach_a_commit(sim: &mut Sim, rng: &mut Rng) {
 
 /// Injects one random fault, and describes it.
 pub fn inject_one(sim: &mut Sim, rng: &mut Rng) -> String {
-    let duration = draw_duration(rng);
+    let (duration, partitions) = (draw_duration(rng), sim.partitions());
+    if !partitions.is_empty() && rng.chance(1, 5) {
+        let partition = *rng.pick(&partitions).expect("a partition");
+        return strike_partition(sim, rng, partition, duration);
+    }
     let on_node = rng.chance(3, 4);
     let role = if on_node { "node" } else { "gateway" };
     let add = if on_node { Sim::add_node } else { Sim::add_gateway };
@@ -95,6 +100,20 @@ pub fn inject_one(sim: &mut Sim, rng: &mut Rng) -> String {
             };
             sim.set_faults(faults);
             format!("{faults:?}")
+        }
+    }
+}
+
+/// Moves a partition, or holds up its mail. Every other fault reaches it through its node.
+fn strike_partition(sim: &mut Sim, rng: &mut Rng, partition: ZoneId, duration: Duration) -> String {
+    match rng.pick(&sim.nodes()).filter(|_| rng.chance(2, 3)) {
+        Some(node) => {
+            sim.admin(partition, None, Kind::MoveTo(node.to_address()));
+            format!("move partition {partition} to {node:?}")
+        }
+        None => {
+            sim.isolate_zone(partition, duration);
+            format!("cut partition {partition} off the zones for {duration:?}")
         }
     }
 }

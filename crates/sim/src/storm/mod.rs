@@ -198,6 +198,7 @@ impl Storm<'_> {
         let (clients, sim) = (self.honest_clients(), self.scenario.sim());
         checks::history_is_sound(sim, self.store_went_back)?;
         checks::clients_are_unharmed(sim, &clients, self.store_went_back)?;
+        checks::named_entities_are_in_their_partitions(sim)?;
         for (_, zone) in sim.processes.running_zones() {
             zone.check_invariants();
         }

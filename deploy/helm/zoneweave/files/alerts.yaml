@@ -26,6 +26,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} zones run on no node."
+      - alert: ZoneweavePartitionsUnowned
+        expr: >-
+          min by (namespace) (zoneweave_partitions_unowned) > 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} partitions run on no node."
       - alert: ZoneweaveUnreachable
         # Take the maximum over a minute, so that a path which keeps failing and healing also fires
         # the alert.
@@ -79,11 +86,18 @@ groups:
           summary: "One border crossing in a hundred stalls its player for over 250 ms."
       - alert: ZoneweaveQueuesOverflowing
         expr: >-
-          rate(zoneweave_dropped_total{reason=~"zone_mailbox|gateway_mailbox|stream_full|stream_oversized|too_large|outbox_full|waiting_full|receive_paused"}[5m]) > 0
+          rate(zoneweave_dropped_total{reason=~"zone_mailbox|gateway_mailbox|stream_full|stream_oversized|too_large|outbox_full|waiting_full|mailbox_full|receive_paused"}[5m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is dropping work: {{ $labels.reason }}."
+      - alert: ZoneweaveRepliesUnanswered
+        expr: >-
+          sum by (namespace) (rate(zoneweave_dropped_total{reason="unanswered"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Commands keep failing because their replies do not come within 30 s."
       - alert: ZoneweavePacketsDropped
         expr: >-
           rate(zoneweave_dropped_total{reason="receive_buffer_full"}[5m]) > 1

@@ -18,6 +18,9 @@ pub struct Shape {
     /// Ticks a second [default: 30]
     #[arg(long, value_name = "HZ", value_parser = value_parser!(u32).range(10..=128))]
     pub tick_rate: Option<u32>,
+    /// How many partitions the game's named entities are spread over [default: 16]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    pub partitions: Option<u32>,
     /// The seed that the map is generated from [default: random]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,

@@ -84,7 +84,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
         quarantine: Vec::new(),
         makers: Vec::new(),
         hang: None,
-        recently_panicked: false,
+        recent_panics: 0,
     };
     ZoneMachine::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
         .map_err(|end| anyhow!("{end:?}"))

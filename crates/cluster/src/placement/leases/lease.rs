@@ -310,7 +310,7 @@ impl ZoneLease {
             quarantine: self.panics.repeat_offenders(),
             makers: self.panics.repeat_makers(),
             hang: self.hang.take(),
-            recently_panicked: self.panics.count() > 0,
+            recent_panics: self.panics.count(),
         }
     }
 

@@ -84,7 +84,7 @@ pub fn start(zone: ZoneId) -> Start {
         quarantine,
         makers,
         hang: None,
-        recently_panicked: false,
+        recent_panics: 0,
     }
 }
 
