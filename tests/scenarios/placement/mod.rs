@@ -3,6 +3,8 @@
 //! With `--nocapture`, the tests print the stalls that they measure.
 
 mod draining;
+mod partition_faults;
+mod partitions;
 mod reachability;
 mod scaling;
 mod unreadable;

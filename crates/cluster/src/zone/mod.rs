@@ -133,7 +133,7 @@ impl<G: Game> ZoneMachine<G> {
             sessions: Sessions::new(&cx),
             inputs: InputBuffers::new(),
             residents: Residents::default(),
-            named: NamedEntities::default(),
+            named: NamedEntities::new(&start.quarantine, &cx),
             subscriptions: Subscriptions::new(),
             sync: ClientSync::new(mode, &cx),
             admin: Admin::default(),

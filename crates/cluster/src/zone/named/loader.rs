@@ -9,6 +9,7 @@ use bytes::Bytes;
 use zoneweave::EntityId;
 use zoneweave_store::{Answer, Request, Response, StoreError};
 
+use super::suspects::PendingSuspects;
 use crate::MS;
 use crate::records::Key;
 use crate::zone::context::Context;
@@ -41,6 +42,7 @@ pub struct NamedLoader {
     /// The halves of batches that held a damaged record. Each is read by itself, until that record is alone.
     halves: Vec<VecDeque<EntityId>>,
     reads: BTreeMap<u64, Vec<EntityId>>,
+    suspects: PendingSuspects,
     last_read: u64,
     /// It is halved when a read fails, because a batch of large records might otherwise time out for ever.
     batch: usize,
@@ -49,8 +51,17 @@ pub struct NamedLoader {
 
 impl Default for NamedLoader {
     fn default() -> NamedLoader {
-        let (loads, queue, halves, reads) = Default::default();
-        NamedLoader { loads, queue, halves, reads, last_read: 0, batch: MAX_BATCH, retry_us: 0 }
+        let (loads, queue, halves, reads, suspects) = Default::default();
+        NamedLoader {
+            loads,
+            queue,
+            halves,
+            reads,
+            suspects,
+            last_read: 0,
+            batch: MAX_BATCH,
+            retry_us: 0,
+        }
     }
 }
 
@@ -66,13 +77,22 @@ impl NamedLoader {
         });
     }
 
+    /// Has a suspect read, and reads no other entity until its quarantine is stored.
+    pub fn want_suspect(&mut self, id: EntityId) {
+        self.suspects.add(id);
+        self.want(id);
+    }
+
     /// Gives up the loads of the entities that have turned up.
     pub fn void(&mut self, is_here: impl Fn(EntityId) -> bool) {
-        self.loads.retain(|id, _| !is_here(*id));
+        for (id, _) in self.loads.extract_if(.., |id, _| is_here(*id)) {
+            self.suspects.mark_read(id);
+        }
     }
 
     pub fn start_reads(&mut self, cx: &mut Context, journal: &mut Journal) {
-        let mut unconfirmed = Vec::new();
+        self.suspects.settle(journal);
+        let mut waiting = Vec::new();
         while self.reads.len() < MAX_READS && cx.now_us() >= self.retry_us {
             let (number, mut ids) = (self.last_read + 1, Vec::new());
             let mut half = self.halves.pop();
@@ -82,9 +102,11 @@ impl NamedLoader {
                 && let Some(id) = source.pop_front()
             {
                 let Some(load @ Load::Queued) = self.loads.get_mut(&id) else { continue };
-                if keys(id).into_iter().any(|key| journal.is_unconfirmed(key)) {
+                if self.suspects.holds_back(id) {
+                    waiting.push(id);
+                } else if keys(id).into_iter().any(|key| journal.is_unconfirmed(key)) {
                     journal.request_commit();
-                    unconfirmed.push(id);
+                    waiting.push(id);
                 } else {
                     *load = Load::Reading(number);
                     ids.push(id);
@@ -98,7 +120,7 @@ impl NamedLoader {
             self.reads.insert(number, ids);
             self.last_read = number;
         }
-        self.queue.extend(unconfirmed);
+        self.queue.extend(waiting);
     }
 
     pub fn handle_answer(&mut self, number: u64, answer: Answer, now_us: u64) {
@@ -141,6 +163,7 @@ impl NamedLoader {
     /// Ends the loads that are done, and returns what they found.
     pub fn take_found(&mut self) -> Vec<(EntityId, Stored)> {
         let done = self.loads.extract_if(.., |_, load| matches!(load, Load::Done(_)));
+        let done = done.inspect(|(id, _)| self.suspects.mark_read(*id));
         let found = done.map(|(id, load)| match load {
             Load::Done(stored) => (id, stored),
             _ => unreachable!("only loads that are done were taken"),

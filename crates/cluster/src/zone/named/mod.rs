@@ -6,6 +6,7 @@
 mod delivery;
 mod due;
 mod loader;
+mod suspects;
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,7 @@ use self::due::DueIndex;
 use self::loader::{NamedLoader, Stored};
 use super::context::Context;
 use super::persistence::{CommitNumber, Journal};
-use super::residents::{ResidentDeps, Residents, rest_named, wake_named};
+use super::residents::{ResidentDeps, Residents, quarantine_name, rest_named, wake_named};
 use super::world::AnyWorld;
 use crate::records::{self, Key};
 use crate::{Count, MS, SECOND};
@@ -56,6 +57,15 @@ pub struct NamedEntities {
 }
 
 impl NamedEntities {
+    /// `suspects` are the entities that the node wants quarantined.
+    pub fn new(suspects: &[EntityId], cx: &Context) -> NamedEntities {
+        let mut named = NamedEntities::default();
+        for &id in suspects.iter().filter(|id| id.is_named() && cx.is_partition()) {
+            named.loader.want_suspect(id);
+        }
+        named
+    }
+
     /// Inside a tick, keeps an entity awake, or has it read. The id must be of this partition.
     pub fn look_up(&mut self, id: EntityId, world: &dyn AnyWorld, cx: &Context) -> Lookup {
         if world.contains(id) {
@@ -130,8 +140,10 @@ impl NamedEntities {
                     Lookup::Barred(why)
                 }
                 Stored::Quarantined => quarantined(),
-                // A suspect with no record is one whose making, or whose first hook, panics.
-                Stored::Nothing if residents.suspects().contains(id) => quarantined(),
+                Stored::Nothing if residents.suspects().contains(id) => {
+                    quarantine_name(id, deps);
+                    quarantined()
+                }
                 Stored::Nothing => Lookup::Absent,
             };
             self.missing.insert(id, missing);

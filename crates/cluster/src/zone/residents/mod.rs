@@ -28,7 +28,7 @@ use zoneweave_wire::InstanceStatus;
 use self::handoff::Oversized;
 use self::instance_entry::InstanceEntry;
 pub use self::loader::{Found, PlayerLoader, Wanted};
-pub use self::named::{rest_named, wake_named};
+pub use self::named::{quarantine_name, rest_named, wake_named};
 use self::out_of_bounds::OutOfBoundsWaits;
 pub use self::player::Player;
 pub use self::player_tick::{

@@ -34,6 +34,21 @@ pub fn wake_named(
     Ok(())
 }
 
+/// Stores a vacant record in quarantine for a suspect that has no record: it is transient, or its making or
+/// its first hook failed. Without one, the next letter would make it again on the partition's next node.
+pub fn quarantine_name(id: EntityId, deps: &mut ResidentDeps<'_>) {
+    let waiting = deps.mail.mailboxes().front(id).and_then(|mail| mail.letter.name.clone());
+    let name = waiting.filter(|name| records::name_from_proto(name).id() == id);
+    let record = EntityRecord {
+        id: records::id_to_proto(id),
+        name,
+        vacant: true,
+        ..EntityRecord::default()
+    };
+    quarantine(id, record, deps.cx, deps.journal);
+    deps.journal.request_commit();
+}
+
 /// After a tick, takes a named entity out of memory. Its record must be up to date. A transient one ends.
 pub fn rest_named(id: EntityId, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
     if deps.world.entity(id).is_some_and(|entity| entity.is_durable()) {
