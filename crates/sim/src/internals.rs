@@ -74,8 +74,7 @@ pub trait ClusterInternals: Sized {
         self.sim().processes.named_awake()
     }
 
-    /// The bytes of keys and records in all commits that the zones have sent. A large record counts
-    /// whole, though the store may write only its difference.
+    /// The bytes of keys and values that commits have written. A record that is stored as a diff counts as that.
     fn commit_bytes(&self) -> u64 {
         self.sim().env.store.commit_bytes()
     }

@@ -10,7 +10,7 @@ use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Rng, Tick, WorldInfo, ZoneId};
 use zoneweave_cluster::audit::ZoneDump;
 use zoneweave_cluster::{Partitions, WorldSpec};
-use zoneweave_store::{Answer, Commit, MemoryStore, Request, Response, StoreError};
+use zoneweave_store::{Answer, MemoryStore, Request, Response, StoreError};
 
 use crate::network::Network;
 use crate::queue::{EventQueue, ProcessEvent, SimEvent, StoreCall};
@@ -92,12 +92,11 @@ fn answer_call(queue: &mut EventQueue, call: StoreCall, delay_us: u64, answer: A
     queue.after(delay_us, SimEvent::Process(call.process, answer));
 }
 
-fn written_bytes(commit: &Commit) -> usize {
-    let records = commit
-        .writes
-        .iter()
-        .map(|(_, key, record)| key.len() + record.as_ref().map_or(0, |record| record.len()));
-    records.chain(commit.due.iter().map(|(key, _)| key.len() + size_of::<u64>())).sum()
+fn is_commit(request: &Request) -> bool {
+    match request {
+        Request::Guarded(_, request) => is_commit(request),
+        _ => matches!(request, Request::Commit(_)),
+    }
 }
 
 /// What must be read from a request before its guard wraps it.
@@ -116,6 +115,7 @@ pub struct SimulatedStore {
     hook: Option<Hook>,
     lag: Option<Lag>,
     commits_requested: u64,
+    commits_by_zone: BTreeMap<ZoneId, u64>,
     commit_bytes: u64,
     /// Commits that timed out. Each arrives at the worst time: just after its zone is next loaded.
     late_commits: BTreeMap<ZoneId, Request>,
@@ -131,6 +131,7 @@ impl SimulatedStore {
             hook: None,
             lag: None,
             commits_requested: 0,
+            commits_by_zone: BTreeMap::new(),
             commit_bytes: 0,
             late_commits: BTreeMap::new(),
         };
@@ -148,6 +149,10 @@ impl SimulatedStore {
 
     pub fn commits_requested(&self) -> u64 {
         self.commits_requested
+    }
+
+    pub fn commits_of(&self, zone: ZoneId) -> u64 {
+        self.commits_by_zone.get(&zone).copied().unwrap_or(0)
     }
 
     pub fn commit_bytes(&self) -> u64 {
@@ -227,7 +232,7 @@ impl SimulatedStore {
     pub fn note_request(&mut self, request: &Request) -> RequestInfo {
         let commit_of = match request {
             Request::Commit(commit) => {
-                self.commit_bytes += written_bytes(commit) as u64;
+                *self.commits_by_zone.entry(commit.zone).or_default() += 1;
                 Some(commit.zone)
             }
             _ => None,
@@ -280,7 +285,11 @@ impl SimulatedStore {
         {
             queue.after(0, SimEvent::Store(None, commit));
         }
+        let bytes_before = is_commit(&request).then(|| self.memory.bytes_written());
         let answer = self.apply_through_hook(queue.now_us(), request);
+        if let Some(before) = bytes_before {
+            self.commit_bytes += self.memory.bytes_written().saturating_sub(before);
+        }
         if let Some(call) = call {
             answer_call(queue, call, network.draw_delay_us(rng), answer);
         }

@@ -182,6 +182,11 @@ impl Sim {
         self.env.store.commits_requested()
     }
 
+    /// How many of those are one zone's.
+    pub fn commits_of(&self, zone: ZoneId) -> u64 {
+        self.env.store.commits_of(zone)
+    }
+
     /// A running zone and its node. If two nodes run it, this is the one with the newer lease.
     pub fn zone(&self, zone: ZoneId) -> Option<(ProcessId, &dyn AnyZone)> {
         self.processes.zone(zone)

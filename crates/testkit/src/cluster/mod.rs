@@ -124,6 +124,11 @@ impl<G: Game> Cluster<G> {
         self.sim.commits()
     }
 
+    /// How many commits one zone, instance or partition has sent to the store.
+    pub fn commits_of(&self, zone: ZoneId) -> u64 {
+        self.sim.commits_of(zone)
+    }
+
     /// The node that runs a zone. If two believe that they do, it is the one with the newer lease.
     pub fn node_of(&self, zone: ZoneId) -> Option<ProcessId> {
         self.sim.zone(zone).map(|(node, _)| node)
