@@ -21,7 +21,7 @@ const MAX_IN_FLIGHT: usize = 256;
 pub struct Baseline {
     /// The newest version that the client has acknowledged.
     pub acked: Option<u32>,
-    /// The state has a [stream](super::streams), or was too large to send. Datagrams then leave it out.
+    /// The state has a [chain](super::chains), or was too large to send. Datagrams then leave it out.
     pub in_reliable: bool,
 }
 

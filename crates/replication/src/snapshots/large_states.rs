@@ -1,4 +1,4 @@
-//! Public states that go as reliable messages, on [streams](super::streams). Each is measured once, and
+//! Public states that go as reliable messages, on [chains](super::chains). Each is measured once, and
 //! encoded at most once a tick for each baseline, however many views wait for it.
 
 use std::cmp::Reverse;
@@ -11,7 +11,7 @@ use zoneweave_engine::{PublicWorld, Slot, Version};
 use zoneweave_wire::record::{Record, is_sendable};
 use zoneweave_wire::reliable::{self, HeldState};
 
-use super::streams::{Pinned, StateMessage};
+use super::chains::{Pinned, StateMessage};
 use super::viewer::Viewer;
 use crate::version::VersionTag;
 
@@ -55,7 +55,7 @@ pub struct LargeStates {
     message_sizes: FxHashMap<(u64, u64), usize>,
     /// This tick's messages by slot and baseline, without the prefix that differs from view to view.
     messages: FxHashMap<(Slot, Option<u32>), StateMessage>,
-    /// The versions that streams have copied in this tick, by slot and number.
+    /// The versions that chains have copied in this tick, by slot and number.
     pinned: FxHashMap<(Slot, u32), Pinned>,
     scratch: BitWriter,
 }
@@ -80,7 +80,7 @@ impl LargeStates {
         self.measure_scratch(version.state_hash)
     }
 
-    /// Starts streams for the entities with these net ids, the longest waiting first, while their size
+    /// Starts chains for the entities with these net ids, the longest waiting first, while their size
     /// class has less than `allowance_bytes` waiting. Empties the list, and says whether some were left
     /// for a later tick.
     pub fn queue<P: State>(
@@ -112,24 +112,24 @@ impl LargeStates {
         left
     }
 
-    /// Sends the next message on each of a viewer's streams of entities that has one due, and ends those
+    /// Sends the next message on each of a viewer's chains of entities that has one due, and ends those
     /// that are over. Says whether it held a version back.
     #[inline(never)]
-    pub fn advance_streams<P: State>(
+    pub fn advance_chains<P: State>(
         &mut self,
         viewer: &mut Viewer,
         worlds: (&PublicWorld<P>, &WorldInfo),
         has_budget: bool,
     ) -> bool {
-        let (mut net_id, mut withheld) = (viewer.streams.next_entity(None), false);
+        let (mut net_id, mut withheld) = (viewer.chains.next_entity(None), false);
         while let Some(next) = net_id {
-            withheld |= self.advance_stream(next, viewer, worlds, has_budget);
-            net_id = viewer.streams.next_entity(net_id);
+            withheld |= self.advance_chain(next, viewer, worlds, has_budget);
+            net_id = viewer.chains.next_entity(net_id);
         }
         withheld
     }
 
-    fn advance_stream<P: State>(
+    fn advance_chain<P: State>(
         &mut self,
         net_id: u16,
         viewer: &mut Viewer,
@@ -137,30 +137,30 @@ impl LargeStates {
         has_budget: bool,
     ) -> bool {
         let (state, entry) = (HeldState::Entity(net_id), viewer.baselines.table[net_id]);
-        let (stream, now) = (viewer.streams.open(state), public_world.tick());
+        let (chain, now) = (viewer.chains.open(state), public_world.tick());
         // The slot of an entity that is leaving may already be another's.
         if entry.baseline == VersionTag::LEAVING {
-            if stream.is_acked() {
-                viewer.end_stream(state);
+            if chain.is_acked() {
+                viewer.end_chain(state);
             }
             return false;
         }
         let history = &public_world[entry.slot()].history;
-        let (latest, number) = (history.latest(), stream.tip());
+        let (latest, number) = (history.latest(), chain.tip());
         if latest.number == number {
-            if stream.is_over(now) {
-                viewer.end_stream(state);
+            if chain.is_over(now) {
+                viewer.end_chain(state);
             }
             return false;
         }
-        if let Some(tip) = history.numbered(number).filter(|_| stream.needs_pin(now)) {
+        if let Some(tip) = history.numbered(number).filter(|_| chain.needs_pin(now)) {
             let copy = || Arc::new(Record::from(tip)) as Pinned;
-            stream.pin(self.pinned.entry((entry.slot(), number)).or_insert_with(copy).clone());
+            chain.pin(self.pinned.entry((entry.slot(), number)).or_insert_with(copy).clone());
         }
-        let pinned = stream.pinned().cloned();
+        let pinned = chain.pinned().cloned();
         let copy = pinned.as_deref().and_then(|pinned| pinned.downcast_ref::<Record<P>>());
         let tip = history.numbered(number).or(copy.map(|copy| copy.as_version(number)));
-        let is_due = if stream.is_over(now) {
+        let is_due = if chain.is_over(now) {
             // Datagrams cannot take over from a baseline that the history may have forgotten, so one more
             // delta catches up. A state that is mostly new waits its turn with the others instead.
             let mut saves_much = || {
@@ -168,14 +168,14 @@ impl LargeStates {
                 Some(bytes < self.size(&latest)? / 2)
             };
             if copy.is_none() || saves_much() != Some(true) {
-                viewer.end_stream(state);
+                viewer.end_chain(state);
                 return false;
             }
             true
         } else {
             // A client learns how its own entity moves from its own state.
             let turned = |tip: &Version<'_, P>| tip.body_at(latest.since) != latest.body;
-            stream.is_due(now, entry.slot() != viewer.slot && tip.as_ref().is_some_and(turned))
+            chain.is_due(now, entry.slot() != viewer.slot && tip.as_ref().is_some_and(turned))
         };
         !(is_due && has_budget && self.send(net_id, tip.as_ref(), viewer, (public_world, world)))
     }
@@ -196,7 +196,7 @@ impl LargeStates {
             viewer.refuse_large(subject, latest.number, latest.since);
             return false;
         };
-        viewer.send_on_stream(subject, message, world, public_world.tick());
+        viewer.send_on_chain(subject, message, world, public_world.tick());
         true
     }
 

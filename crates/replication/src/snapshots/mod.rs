@@ -8,12 +8,13 @@
 //! 4. [`Replicator::write`] makes each viewer's datagrams (`writer`). It finds the entities that differ
 //!    from the client's `baselines` (`scheduler`), encodes them (`update_cache`), keeps those that fit
 //!    the budget (`priority`) and packs them (`packet`). What is too large for that goes as reliable
-//!    messages (`large_states` and `streams`).
+//!    messages (`large_states` and `chains`).
 //!
 //! Acks may be handled at any time between.
 
 mod aoi;
 mod baselines;
+mod chains;
 mod events;
 mod large_states;
 mod own_states;
@@ -21,7 +22,6 @@ mod packet;
 mod prefetch;
 mod priority;
 mod scheduler;
-mod streams;
 mod update_cache;
 mod view_table;
 mod viewer;

@@ -10,14 +10,14 @@ use zoneweave_wire::reliable::{self, HeldState, MAX_HEADER_BYTES, Subject};
 use zoneweave_wire::snapshot::OwnKind;
 
 use super::baselines::Baseline;
-use super::streams::{StateMessage, repeats_edits};
+use super::chains::{StateMessage, repeats_edits};
 use super::viewer::Viewer;
 
 /// Larger records go as reliable messages. With this limit, a header, both own states and any one
 /// entity record fit a datagram together.
 const MAX_BITS: usize = 250 * 8;
-/// A private state goes on a stream when its unacknowledged versions take about this much memory, since a
-/// stream keeps only two.
+/// A private state goes on a chain when its unacknowledged versions take about this much memory, since a
+/// chain keeps only two.
 const MAX_HISTORY_BYTES: usize = 4 << 20;
 
 /// One viewer's own states, encoded for one tick.
@@ -109,18 +109,18 @@ impl<P: State> OwnHistory<P> {
             return if record.len() > MAX_BITS { OwnKind::InReliable } else { OwnKind::Whole };
         };
         write_delta(&latest, &base, now, record);
-        // The client cannot reconcile while its motion is on a stream, so that goes there only if it must.
-        let prefers_stream = state == HeldState::Private && {
+        // The client cannot reconcile while its motion is on a chain, so that goes there only if it must.
+        let prefers_chain = state == HeldState::Private && {
             let versions = self.number.wrapping_sub(base.number) as usize;
             versions * self.state_bytes as usize > MAX_HISTORY_BYTES
                 || repeats_edits(record, &base, &self.history)
         };
-        if record.len() > MAX_BITS || prefers_stream { OwnKind::InReliable } else { OwnKind::Delta }
+        if record.len() > MAX_BITS || prefers_chain { OwnKind::InReliable } else { OwnKind::Delta }
     }
 
     /// Sends the latest version as a reliable message, if one is due.
     #[cold]
-    fn stream(
+    fn chain(
         &mut self,
         (state, me): (HeldState, EntityId),
         baseline: Baseline,
@@ -128,9 +128,9 @@ impl<P: State> OwnHistory<P> {
         world: &WorldInfo,
         now: Tick,
     ) {
-        let base = match viewer.streams.get_mut(state) {
-            Some(stream) if stream.tip() != self.number && stream.is_due(now, false) => {
-                Some(stream.tip())
+        let base = match viewer.chains.get_mut(state) {
+            Some(chain) if chain.tip() != self.number && chain.is_due(now, false) => {
+                Some(chain.tip())
             }
             // Until the client has opened the view, it has no mirror to apply a reliable state to.
             None if !baseline.in_reliable && viewer.baselines.is_opened() => baseline.acked,
@@ -149,7 +149,7 @@ impl<P: State> OwnHistory<P> {
             return viewer.refuse_large((state, me), self.number, latest.since);
         };
         message.has_edits &= state == HeldState::Private;
-        viewer.send_on_stream((state, me), message, world, now);
+        viewer.send_on_chain((state, me), message, world, now);
         // All that follows is against this version or a later one.
         self.history.forget_before(now);
     }
@@ -182,7 +182,7 @@ impl<G: Game> OwnStates<G> {
         now: Tick,
         out: &mut EncodedOwn,
     ) -> bool {
-        let is_paused = !viewer.streams.is_empty() && end_streams(viewer, now);
+        let is_paused = !viewer.chains.is_empty() && end_chains(viewer, now);
         let is_edited = self.private_edits != me.private_edits();
         self.motion.record(now, *me.body(), me.predicted(), &mut out.scratch);
         // A version that could not be sent is not worth copying and hashing.
@@ -197,7 +197,7 @@ impl<G: Game> OwnStates<G> {
             OwnKind::Same => {}
             OwnKind::Delta | OwnKind::Whole => out.motion = Some(self.motion.number),
             OwnKind::InReliable => {
-                self.motion.stream((HeldState::Motion, me.id()), motion, viewer, world, now)
+                self.motion.chain((HeldState::Motion, me.id()), motion, viewer, world, now)
             }
         }
         if is_edited && is_paused {
@@ -208,21 +208,21 @@ impl<G: Game> OwnStates<G> {
             OwnKind::Same => {}
             OwnKind::Delta | OwnKind::Whole => out.private = Some(self.private.number),
             OwnKind::InReliable => {
-                self.private.stream((HeldState::Private, me.id()), private, viewer, world, now)
+                self.private.chain((HeldState::Private, me.id()), private, viewer, world, now)
             }
         }
         false
     }
 }
 
-/// Ends the streams of own states that are over. Says whether the private state still has one, and that has
+/// Ends the chains of own states that are over. Says whether the private state still has one, and that has
 /// no message due.
 #[cold]
-fn end_streams(viewer: &mut Viewer, now: Tick) -> bool {
+fn end_chains(viewer: &mut Viewer, now: Tick) -> bool {
     for state in [HeldState::Motion, HeldState::Private] {
-        if viewer.streams.get_mut(state).is_some_and(|stream| stream.is_over(now)) {
-            viewer.end_stream(state);
+        if viewer.chains.get_mut(state).is_some_and(|chain| chain.is_over(now)) {
+            viewer.end_chain(state);
         }
     }
-    viewer.streams.get_mut(HeldState::Private).is_some_and(|stream| !stream.is_due(now, false))
+    viewer.chains.get_mut(HeldState::Private).is_some_and(|chain| !chain.is_due(now, false))
 }

@@ -8,8 +8,8 @@ use zoneweave_engine::{PublicWorld, Slot};
 use zoneweave_wire::record::{write_delta, write_id, write_whole};
 use zoneweave_wire::snapshot::RecordKind;
 
+use super::chains::repeats_edits;
 use super::large_states::{MAX_RECORD_BYTES, MEMORY_TICKS};
-use super::streams::repeats_edits;
 use crate::version::VersionTag;
 
 /// Follows the last record, so that each can be read in whole words.

@@ -6,8 +6,8 @@ use zoneweave_wire::Ack;
 use zoneweave_wire::reliable::{self, HeldState, Subject};
 
 use super::baselines::Baselines;
+use super::chains::{Chains, StateMessage};
 use super::scheduler::UpdateScheduler;
-use super::streams::{StateMessage, Streams};
 use crate::reliable::Outbox;
 use crate::version::{StateVersion, VersionTag};
 
@@ -28,7 +28,7 @@ pub struct Viewer {
     /// The slot of the player's own entity.
     pub slot: Slot,
     pub baselines: Baselines,
-    pub streams: Streams,
+    pub chains: Chains,
     pub outbox: Outbox,
     pub scheduler: UpdateScheduler,
     pub budget_use: BudgetUse,
@@ -42,7 +42,7 @@ impl Viewer {
             slot,
             // Any first number will do. Taking the tick's makes real runs meet the wrap early and often.
             baselines: Baselines::new(now.0 as u16),
-            streams: Streams::default(),
+            chains: Chains::default(),
             outbox: Outbox::new(me),
             scheduler: UpdateScheduler::default(),
             budget_use: BudgetUse::default(),
@@ -55,7 +55,7 @@ impl Viewer {
             self.baselines.acknowledge(ack.number, ack.earlier);
             self.outbox.reliable_queue.acknowledge(ack.reliables, |version| {
                 self.baselines.reliable_arrived(version);
-                self.streams.resolve(version.state());
+                self.chains.resolve(version.state());
             });
         }
     }
@@ -83,21 +83,21 @@ impl Viewer {
             let StateVersion::Entity(net_id, _) = version else { return false };
             let departed = self.baselines.table[net_id].baseline == VersionTag::LEAVING;
             if departed {
-                self.streams.resolve(version.state());
+                self.chains.resolve(version.state());
             }
             departed
         });
     }
 
-    /// Sends a version on its state's stream. `id` is the entity that has the state.
-    pub fn send_on_stream(
+    /// Sends a version on its state's chain. `id` is the entity that has the state.
+    pub fn send_on_chain(
         &mut self,
         (state, id): (HeldState, EntityId),
         message: StateMessage,
         world: &WorldInfo,
         now: Tick,
     ) {
-        self.streams.open(state).on_sent(&message, world, now);
+        self.chains.open(state).on_sent(&message, world, now);
         let version = StateVersion::of(state, message.number);
         if let HeldState::Entity(net_id) = state {
             let prefix = reliable::entity_prefix(net_id, message.is_delta);
@@ -108,17 +108,17 @@ impl Viewer {
         self.await_reliable(state);
     }
 
-    /// Lets datagrams carry a state again. Every message of its stream must be resolved.
-    pub fn end_stream(&mut self, state: HeldState) {
-        self.streams.remove(state);
+    /// Lets datagrams carry a state again. Every message of its chain must be resolved.
+    pub fn end_chain(&mut self, state: HeldState) {
+        self.chains.remove(state);
         self.baselines.set_in_reliable(state, false);
     }
 
     /// Tells the client that the version which starts at `since` is too large to send. If the state has a
-    /// stream, that is closed instead, and the version is found to be too large again once it has ended.
+    /// chain, that is closed instead, and the version is found to be too large again once it has ended.
     pub fn refuse_large(&mut self, (state, id): (HeldState, EntityId), version: u32, since: Tick) {
-        if let Some(stream) = self.streams.get_mut(state) {
-            return stream.close();
+        if let Some(chain) = self.chains.get_mut(state) {
+            return chain.close();
         }
         let notice = reliable::too_large(Subject::of(state, id), since);
         self.outbox.refuse(notice, StateVersion::of(state, version));

@@ -136,8 +136,8 @@ impl Writer {
 
         let crowded_out = self.begin(viewer);
         let worlds = (public_world, info);
-        if !viewer.streams.is_empty() {
-            withheld |= self.large_states.advance_streams(viewer, worlds, frame.has_budget());
+        if !viewer.chains.is_empty() {
+            withheld |= self.large_states.advance_chains(viewer, worlds, frame.has_budget());
         }
         withheld |= frame.has_budget() && self.gather(viewer, public_world, frame.budget_bytes);
         if !self.large.is_empty() {

@@ -1,6 +1,7 @@
 //! A world, a replicator and mirrors, with nothing between them but a link that the test controls.
 
 mod budget;
+mod chains;
 mod cost;
 mod crowds;
 mod decoders;
@@ -9,7 +10,6 @@ mod numbering;
 mod oracle;
 mod reliables;
 mod rig;
-mod streams;
 mod vectors;
 mod views;
 mod yard;

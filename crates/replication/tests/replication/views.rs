@@ -164,7 +164,7 @@ fn mutate_world(world: &mut World<Yard>, rng: &mut Rng, conditions: Conditions) 
         };
         world.command(id, act);
     }
-    // A pause lets the streams end, so that datagrams must take over from them.
+    // A pause lets the chains end, so that datagrams must take over from them.
     if conditions.edits && world.tick().0 % 120 < 70 {
         for id in ids.into_iter().take(7) {
             let Some(entity) = world.entity(id) else { continue };

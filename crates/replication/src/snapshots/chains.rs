@@ -2,7 +2,7 @@
 //!
 //! A datagram's delta is against the acknowledged baseline, so it repeats each edit of a collection until
 //! the ack comes. Reliable messages arrive in order, so each can be a delta against the one before, and every
-//! edit is sent once. A state's *stream* is such a series of messages. While it lasts, datagrams say nothing
+//! edit is sent once. A state's *chain* is such a series of messages. While it lasts, datagrams say nothing
 //! of that state. It ends when all of it is acknowledged and no collection has been edited for a while.
 
 use std::any::Any;
@@ -15,19 +15,19 @@ use zoneweave::{State, Tick, WorldInfo};
 use zoneweave_engine::{StateHistory, Version};
 use zoneweave_wire::reliable::HeldState;
 
-/// A stream sends at most one message in this time, unless its entity turns. The framing of a message costs
+/// A chain sends at most one message in this time, unless its entity turns. The framing of a message costs
 /// more than most edits do.
 const INTERVAL_MS: u64 = 200;
-/// A stream stays open this long after an edit of a collection.
+/// A chain stays open this long after an edit of a collection.
 const LINGER_MS: u64 = 1000;
-/// A stream that has sent nothing for this long keeps a copy of the version that it sent last, which the
+/// A chain that has sent nothing for this long keeps a copy of the version that it sent last, which the
 /// entity's history may soon forget.
 const PIN_MS: u64 = 1000;
-/// After a longer message, or so many unacknowledged ones, a stream waits for all its acks. A slow link
+/// After a longer message, or so many unacknowledged ones, a chain waits for all its acks. A slow link
 /// then gets fewer versions, and no queue.
 const MAX_PIPELINED_BYTES: usize = 512;
 const MAX_UNACKED: u32 = 16;
-/// A record of up to this size costs less to repeat in datagrams than to stream.
+/// A record of up to this size costs less to repeat in datagrams than to send on a chain.
 const MAX_REPEATED_BYTES: usize = 40;
 
 /// Whether a delta `record` against `base` has new edits of a long collection, and repeats older ones.
@@ -47,7 +47,7 @@ pub fn repeats_edits<P: State>(
     })
 }
 
-/// One version of a state, encoded for a stream.
+/// One version of a state, encoded for a chain.
 #[derive(Clone)]
 pub struct StateMessage {
     pub number: u32,
@@ -77,7 +77,7 @@ impl StateMessage {
 pub type Pinned = Arc<dyn Any + Send + Sync>;
 
 #[derive(Default)]
-pub struct Stream {
+pub struct Chain {
     /// The number of the version that was sent last.
     tip: u32,
     pinned: Option<Pinned>,
@@ -88,7 +88,7 @@ pub struct Stream {
     open_until: Tick,
 }
 
-impl Stream {
+impl Chain {
     pub fn tip(&self) -> u32 {
         self.tip
     }
@@ -137,20 +137,20 @@ impl Stream {
 }
 
 #[derive(Default)]
-pub struct Streams(BTreeMap<HeldState, Stream>);
+pub struct Chains(BTreeMap<HeldState, Chain>);
 
-impl Streams {
+impl Chains {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn get_mut(&mut self, state: HeldState) -> Option<&mut Stream> {
+    pub fn get_mut(&mut self, state: HeldState) -> Option<&mut Chain> {
         self.0.get_mut(&state)
     }
 
-    /// A state's stream, which is started if it has none.
-    pub fn open(&mut self, state: HeldState) -> &mut Stream {
+    /// A state's chain, which is started if it has none.
+    pub fn open(&mut self, state: HeldState) -> &mut Chain {
         self.0.entry(state).or_default()
     }
 
@@ -158,7 +158,7 @@ impl Streams {
         self.0.remove(&state);
     }
 
-    /// The lowest net id that has a stream and is above `after`.
+    /// The lowest net id that has a chain and is above `after`.
     pub fn next_entity(&self, after: Option<u16>) -> Option<u16> {
         let first = after.map_or(Some(0), |net_id| net_id.checked_add(1))?;
         match self.0.range(HeldState::Entity(first)..).next()? {
@@ -169,6 +169,6 @@ impl Streams {
 
     /// A message has been acknowledged, or will not be sent after all.
     pub fn resolve(&mut self, state: HeldState) {
-        self.0.get_mut(&state).expect("a stream outlasts its messages").unacked -= 1;
+        self.0.get_mut(&state).expect("a chain outlasts its messages").unacked -= 1;
     }
 }

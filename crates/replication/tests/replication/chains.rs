@@ -18,8 +18,8 @@ fn is_exact(server: &Server, client: &Client) -> bool {
     Truth::of(&server.world).check_all(server.players[0], &client.mirror).is_ok()
 }
 
-/// A view with an entity whose stream has just been opened by a large edit.
-fn streaming(rng: &mut Rng) -> (Server, Client, EntityId) {
+/// A view with an entity whose chain has just been opened by a large edit.
+fn chained(rng: &mut Rng) -> (Server, Client, EntityId) {
     let (mut server, mut client) = (Server::new(1, 100), Client::new());
     let id = server.spawn(at(101, 100), noise(rng, 3000));
     server.idle(&mut client, 10);
@@ -46,20 +46,20 @@ fn a_state_that_takes_longer_to_send_than_history_lasts_is_sent_whole_only_once(
 
 #[test]
 fn a_turn_does_not_wait_for_the_interval_and_datagrams_take_over_after_the_edits() {
-    let (mut server, mut client, id) = streaming(&mut Rng::new(1));
-    let streamed = (1..=40).map(|speed| {
+    let (mut server, mut client, id) = chained(&mut Rng::new(1));
+    let chained = (1..=40).map(|speed| {
         server.act(id, Act::Drift(Vec3::new(speed, 0, 0)));
         let sent = server.exchange(&mut client, 1100);
         assert!(is_exact(&server, &client));
         sent.written.reliable_batch.bodies.len()
     });
-    assert_eq!(Vec::from_iter(streamed), [vec![1; 29], vec![0; 11]].concat());
+    assert_eq!(Vec::from_iter(chained), [vec![1; 29], vec![0; 11]].concat());
 }
 
 #[test]
-fn a_client_keeps_few_versions_of_a_streamed_state() {
+fn a_client_keeps_few_versions_of_a_chained_state() {
     let rng = &mut Rng::new(1);
-    let (mut server, mut client, id) = streaming(rng);
+    let (mut server, mut client, id) = chained(rng);
     for _ in 0..100 {
         roll(&mut server, id, rng, 10);
         server.exchange(&mut client, 1100);
@@ -71,7 +71,7 @@ fn a_client_keeps_few_versions_of_a_streamed_state() {
 #[test]
 fn a_removal_waits_for_the_deltas_that_are_on_their_way() {
     let rng = &mut Rng::new(1);
-    let (mut server, mut client, id) = streaming(rng);
+    let (mut server, mut client, id) = chained(rng);
     let mut late = Vec::new();
     for tick in 0..20 {
         match tick {
@@ -93,7 +93,7 @@ fn a_removal_waits_for_the_deltas_that_are_on_their_way() {
 #[test]
 fn a_reliable_delta_with_a_wrong_bit_gives_the_view_up() {
     let rng = &mut Rng::new(1);
-    let (mut server, mut client, id) = streaming(rng);
+    let (mut server, mut client, id) = chained(rng);
     server.idle(&mut client, 6);
     roll(&mut server, id, rng, 50);
     let (sent, before) = (server.write(0, 1100), client.public(id).cloned());
