@@ -161,33 +161,45 @@ fn are_up_to_date(cluster: &Cluster<Archive>, [keeper, _, watcher]: [ClientId; 3
         && shown.is_some_and(|other| other.public == entity(2).public())
 }
 
-fn costs_under_3_kb_a_second(name: &str, collection: Collection) {
-    let mut cluster = Cluster::<Archive>::new(Plan::new().zones(1, 1).frame_rate(30));
+fn fill(collection: Collection, link: &str) -> (Cluster<Archive>, [ClientId; 3]) {
+    let mut cluster = Cluster::<Archive>::new(Plan::new().zones(1, 1).frame_rate(30).link(link));
     let clients = [(1, "10"), (2, "150"), (3, "151")].map(|(player, x)| cluster.join(player, x));
-    let order = |cluster: &mut Cluster<Archive>, order: &dyn Fn(bool) -> Order| {
-        cluster.command(clients[0], &order(false));
-        cluster.command(clients[1], &order(true));
-    };
-    order(&mut cluster, &|public| Order::Fill { public, collection: collection.clone() });
-    assert!(cluster.run_until(secs(20), |cluster| are_up_to_date(cluster, clients)));
+    for (client, public) in [(clients[0], false), (clients[1], true)] {
+        cluster.command(client, &Order::Fill { public, collection: collection.clone() });
+    }
+    (cluster, clients)
+}
 
-    order(&mut cluster, &|_| Order::Edit(true));
+fn set_editing(cluster: &mut Cluster<Archive>, clients: [ClientId; 3], edits: bool) {
+    clients[..2].iter().for_each(|client| cluster.command(*client, &Order::Edit(edits)));
+}
+
+fn assert_under_3_kb_a_second(name: &str, cluster: &mut Cluster<Archive>, clients: [ClientId; 3]) {
+    let bytes = |cluster: &Cluster<Archive>| clients.map(|c| cluster.client(c).stats().bytes_down);
+    let before = bytes(cluster);
+    cluster.run(secs(MEASURED_SECONDS));
+    let after = bytes(cluster);
+    let rates = [0, 1, 2].map(|n| (after[n] - before[n]) / MEASURED_SECONDS);
+    println!("{name}: {rates:?} B/s for private, own public and another's public");
+    assert!(rates.iter().all(|rate| *rate < 3000), "{name}: {rates:?}");
+}
+
+fn assert_no_backlog(cluster: &mut Cluster<Archive>, clients: [ClientId; 3]) {
+    set_editing(cluster, clients, false);
+    assert!(cluster.run_until(ms(500), |cluster| are_up_to_date(cluster, clients)));
+    assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
+}
+
+fn costs_under_3_kb_a_second(name: &str, collection: Collection) {
+    let (mut cluster, clients) = fill(collection, LINKS[0]);
+    assert!(cluster.run_until(secs(20), |cluster| are_up_to_date(cluster, clients)));
+    set_editing(&mut cluster, clients, true);
     for link in LINKS {
         clients.iter().for_each(|client| cluster.set_link(*client, link));
         cluster.run(ms(500));
-        let bytes =
-            |cluster: &Cluster<Archive>| clients.map(|c| cluster.client(c).stats().bytes_down);
-        let before = bytes(&cluster);
-        cluster.run(secs(MEASURED_SECONDS));
-        let after = bytes(&cluster);
-        let rates = [0, 1, 2].map(|n| (after[n] - before[n]) / MEASURED_SECONDS);
-        println!("{name} at {link}: {rates:?} B/s for private, own public and another's public");
-        assert!(rates.iter().all(|rate| *rate < 3000), "{name} at {link}: {rates:?}");
+        assert_under_3_kb_a_second(&format!("{name} at {link}"), &mut cluster, clients);
     }
-    // No backlog has built up.
-    order(&mut cluster, &|_| Order::Edit(false));
-    assert!(cluster.run_until(ms(500), |cluster| are_up_to_date(cluster, clients)));
-    assert_eq!(cluster.total(|stats| stats.hash_mismatches), 0);
+    assert_no_backlog(&mut cluster, clients);
 }
 
 #[test]
@@ -207,4 +219,17 @@ fn edits_anywhere_in_a_map_or_a_set_cost_under_3_kb_a_second() {
 fn a_rolling_log_costs_under_3_kb_a_second() {
     costs_under_3_kb_a_second("a log in a list", Collection::ListLog(Vec::new()));
     costs_under_3_kb_a_second("a log in a deque", Collection::DequeLog(VecDeque::new()));
+}
+
+#[test]
+fn a_log_that_rolls_while_it_is_first_sent_and_through_a_cut_is_sent_whole_only_once() {
+    let (mut cluster, clients) = fill(Collection::DequeLog(VecDeque::new()), LINKS[2]);
+    set_editing(&mut cluster, clients, true);
+    cluster.run(secs(14));
+    assert_under_3_kb_a_second("after the first transfer", &mut cluster, clients);
+    clients.iter().for_each(|client| cluster.cut_link(*client, secs(3)));
+    cluster.run(secs(6));
+    assert_no_backlog(&mut cluster, clients);
+    let bytes = clients.map(|client| cluster.client(client).stats().bytes_down);
+    assert!(bytes.iter().all(|bytes| *bytes < 330_000), "{bytes:?} for a log of 206 kB");
 }
