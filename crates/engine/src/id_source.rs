@@ -42,7 +42,7 @@ impl IdSource {
         self.next_counter
     }
 
-    /// Goes on counting from where a world snapshot left off.
+    /// Sets the counter of the next id.
     pub fn resume_at(&mut self, next_counter: u64) {
         self.next_counter = next_counter;
     }

@@ -9,13 +9,14 @@ pub mod steps;
 pub mod tap;
 pub mod watching;
 
+use std::cell::Cell;
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use zoneweave::{
     AvatarRules, Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Other, Return,
-    Spawn, State, Tick, Totals, Vec3, WorldInfo, Zone,
+    Site, Spawn, State, Tick, Totals, Vec3, WorldInfo, Zone,
 };
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Cluster};
@@ -34,7 +35,17 @@ pub const BROKEN_KIND: u32 = 13;
 /// The kind of instance in which `entered` panics.
 pub const TRAPPED_KIND: u32 = 14;
 
+/// The kind of instance whose data is a health, and which is populated with one entity of that health.
+pub const HOUSE_KIND: u32 = 15;
+
+thread_local! {
+    /// While it is set, the map of a house does not load.
+    pub static HOUSES_ARE_BROKEN: Cell<bool> = const { Cell::new(false) };
+}
+
 pub struct Lab {
+    /// In a house: its data.
+    house: Option<i32>,
     /// How often `predict` has run.
     pub predictions: AtomicU64,
     /// While it is set, this copy of the game predicts differently from the others, to cause a desync.
@@ -137,6 +148,11 @@ pub enum Act {
     Outside(Box<Act>),
     /// Fills the public list with so many numbers.
     Swell(u32),
+    Switch(Instance),
+    EndInstance,
+    /// Does this after so many milliseconds of wall time.
+    AfterWall(u64, Box<Act>),
+    Call(Box<Act>),
 }
 
 #[derive(State, Clone, Copy, Debug, PartialEq)]
@@ -206,6 +222,12 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
         }
         Act::Spectate(name) => return me.spectate(name).map_or(Reply::Refused, |()| Reply::Done),
         Act::Leave => me.leave_instance(),
+        Act::Switch(recipe) => {
+            return me.switch_instance(recipe).map_or(Reply::Refused, |()| Reply::Done);
+        }
+        Act::EndInstance => zone.end_instance(),
+        Act::AfterWall(millis, act) => zone.set_timer(me, Clock::Wall, millis, *act).unwrap(),
+        Act::Call(act) => zone.call(*act).unwrap(),
         Act::Broadcast(event) => zone.broadcast(event),
         Act::CountAloud => {
             zone.broadcast(me.hidden().counted);
@@ -260,10 +282,18 @@ impl Game for Lab {
     type Event = u32;
 
     fn load(world: &WorldInfo) -> Result<Lab, LoadError> {
-        if world.instance_kind() == Some(BROKEN_KIND) {
+        let is_house = world.instance_kind() == Some(HOUSE_KIND);
+        if world.instance_kind() == Some(BROKEN_KIND) || (is_house && HOUSES_ARE_BROKEN.get()) {
             return Err("no such map".into());
         }
-        Ok(Lab { predictions: AtomicU64::new(0), skewed: AtomicBool::new(false) })
+        let house = is_house.then(|| world.instance_data()).transpose()?;
+        Ok(Lab { house, predictions: AtomicU64::new(0), skewed: AtomicBool::new(false) })
+    }
+
+    fn populate(&self, site: &mut Site<'_, Lab>) {
+        if let Some(health) = self.house {
+            site.spawn(Spawn::new(at(120, 120), Public { health, list: Vec::new() }));
+        }
     }
 
     /// The login's data is `X,Y` in metres.

@@ -134,6 +134,8 @@ pub enum Act {
     Despawn,
     Teleport(Vec3),
     Enter(Instance),
+    Switch(Instance),
+    EndInstance,
     Leave,
     /// Goes to the player's own entity, where any other command goes to their avatar.
     Outside(Box<Act>),
@@ -256,6 +258,10 @@ fn perform(
         Act::Enter(recipe) => {
             return Some(me.enter_instance(recipe).map_or(Reply::Refused, |()| Reply::Done));
         }
+        Act::Switch(recipe) => {
+            return Some(me.switch_instance(recipe).map_or(Reply::Refused, |()| Reply::Done));
+        }
+        Act::EndInstance => zone.end_instance(),
         Act::Leave => me.leave_instance(),
         Act::Outside(act) => return perform(zone, me, asker, *act),
         Act::Panic => panic!("the lab was told to panic"),

@@ -57,6 +57,9 @@ pub struct Context {
     pub partitions: Partitions,
     pub tuning: Tuning,
     pub zone: ZoneId,
+    /// The zone that its entities' ids name. It differs from `zone` in the later runs of a persistent
+    /// instance, where it is the id of the first.
+    pub home: ZoneId,
     pub epoch: Epoch,
     pub build: Build,
     pub started_us: u64,
@@ -73,6 +76,7 @@ impl Context {
             partitions: spec.partitions,
             tuning,
             zone: start.zone,
+            home: start.snapshot.home.unwrap_or(start.zone),
             epoch: start.epoch,
             build,
             started_us: now_us,
@@ -112,7 +116,7 @@ impl Context {
 
     /// In an instance: its [relay](relay_of).
     pub fn relay(&self) -> ZoneId {
-        relay_of(self.zone, self.info.layout())
+        relay_of(self.home, self.info.layout())
     }
 
     pub fn emit(&mut self, output: ZoneOutput) {
@@ -133,10 +137,10 @@ impl Context {
 }
 
 /// The zone of the grid through which an instance deals with other zones, and which knows the way to
-/// the instance's entities once it has closed. Two instances never deal with each other, because each
+/// the instance's entities once its first run is over. Two instances never deal with each other, because each
 /// could be waiting for the other to acknowledge its close notice.
-pub fn relay_of(instance: ZoneId, grid: Layout) -> ZoneId {
-    zone_for_key(instance.0.into(), grid)
+pub fn relay_of(home: ZoneId, grid: Layout) -> ZoneId {
+    zone_for_key(home.0.into(), grid)
 }
 
 /// Spreads keys evenly over the grid. Stored worlds rely on a key always giving the same zone.

@@ -17,7 +17,7 @@
 //! - `sync`: views and frames for snapshots, rollback and lockstep, and the recorder
 //! - `admin`: the console's requests
 //! - `login`: waking or making a player who is wanted here
-//! - `role`: dormancy, and an instance's lifecycle and slots
+//! - `role`: dormancy, and an instance's lifecycle, slots and rest
 //! - `recovery`: starting from the last commit
 
 mod admin;
@@ -48,7 +48,7 @@ use std::sync::Arc;
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
 use zoneweave_engine::{ActiveCall, Setting, SubTick, World};
-use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
+use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up, outcome};
 use zoneweave_store::{Answer, CommitResult, Response};
 
 use self::admin::{Admin, RecorderRequest};
@@ -106,7 +106,7 @@ impl<G: Game> ZoneMachine<G> {
         now_us: u64,
     ) -> Result<Self, Ending> {
         let mut cx = Context::new(spec, tuning, &start, Build::of(&*game), now_us);
-        let mut grid_setting = Setting::new(spec.info, start.zone, start.epoch, spec.salt);
+        let mut grid_setting = Setting::new(spec.info, cx.home, start.epoch, spec.salt);
         grid_setting.rewind =
             cx.tuning.rewind_ms * SubTick::TICK * u64::from(spec.info.tick_rate_hz()) / 1000;
         grid_setting.made_unix_ms = spec.made_unix_ms;
@@ -115,13 +115,14 @@ impl<G: Game> ZoneMachine<G> {
         if cx.is_instance() {
             let loaded = InstanceRecipe::load(&start, spec, &mut setting, &mut own_game)?;
             (mode, cx.tuning.linger_ms) = (loaded.recipe.mode, loaded.recipe.timeout_ms);
-            instance = Some(InstanceState::new(loaded, start.recent_panics > 0));
+            instance = Some(InstanceState::new(loaded, start.recent_panics));
         }
         let mut world = GameWorld::new(own_game, setting);
         // What a partition's entities spawn counts against the zone that it goes to.
         if !cx.is_partition() {
             world.engine_mut().limit_spawns(cx.tuning.zone_spawns);
         }
+        world.engine_mut().begin_run(cx.zone);
         if mode != Mode::State {
             world.engine_mut().share(game, grid_setting);
         }
@@ -142,8 +143,22 @@ impl<G: Game> ZoneMachine<G> {
         };
         let (instance, _, residents, mut deps) = machine.lend();
         recovery::restore(&start, instance, residents, &mut deps).map_err(Ending::Unreadable)?;
+        machine.send_out_blamed();
         machine.persistence.send_commit(&mut machine.cx);
         Ok(machine)
+    }
+
+    /// Has an open instance commit the removal of the entities that it blames, before any hook runs. The next
+    /// entity may hang too, before a tick has ended.
+    fn send_out_blamed(&mut self) {
+        if let (Some(instance), _, _, mut deps) = self.lend()
+            && instance.is_open()
+        {
+            instance.send_out_stranded(&mut deps);
+            if deps.journal.has_staged() {
+                self.seal(false);
+            }
+        }
     }
 
     /// A session has sent something.
@@ -245,6 +260,9 @@ impl<G: Game> ZoneMachine<G> {
                     cx.now_us(),
                 );
             }
+            (StoreCall::WakeInstance(home), _) => {
+                self.peers.handle_wake_answer(home, &answer, cx.now_us());
+            }
             (StoreCall::Unquarantine(id), _) => self.admin.handle_quarantine_read(id, &answer),
             (StoreCall::AdminRead(id), _) => self.admin.handle_read(id, &answer),
             (StoreCall::FreeName, Role::Instance(instance)) => instance.on_name_freed(ok, cx),
@@ -278,6 +296,9 @@ impl<G: Game> ZoneMachine<G> {
     pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, request: AdminRequest) {
         self.cx.advance_to(now_us);
         self.wake();
+        if self.role.instance().is_some_and(|instance| instance.rests_since().is_some()) {
+            return self.cx.answer_admin(id, outcome::Kind::Later(true));
+        }
         let outcome = match self.admin.handle_request(id, request, &mut self.cx) {
             Some(RecorderRequest::Start) => self.sync.recorder_mut().start(&self.cx),
             Some(RecorderRequest::Stop) => self.sync.recorder_mut().stop(&self.cx),
@@ -415,6 +436,7 @@ impl<G: Game> ZoneMachine<G> {
             ("subscriptions", self.subscriptions.len()),
             ("admin_requests", self.admin.len()),
             ("spans", self.mail.open_spans()),
+            ("instance_wakes", self.peers.wakes().len()),
             ("instance_entries", self.residents.instance_entry().len()),
             (
                 "instances",

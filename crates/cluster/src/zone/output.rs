@@ -42,7 +42,10 @@ pub enum StoreCall {
         player: EntityId,
         began_us: u64,
     },
+    /// Finds or starts the run of the instance with this home, for the letters that wait.
+    WakeInstance(ZoneId),
     FreeName,
+    /// Closes this instance, or has it rest.
     CloseInstance,
 }
 
@@ -55,7 +58,7 @@ pub enum Ending {
     Fenced,
     /// The store has lost some of its commits, unless another node has the zone.
     Forgotten,
-    /// It was an instance, and the store has deleted it.
+    /// It was an instance, and the store has deleted it or put it to rest.
     Closed,
     /// Game code panicked, for this entity if that is known. The shell reports this ending.
     Panicked(Option<ActiveCall>),

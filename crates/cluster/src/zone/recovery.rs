@@ -2,8 +2,8 @@
 
 use zoneweave::Tick;
 use zoneweave_engine::SaveRank;
+use zoneweave_proto::ZoneHead;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{InstanceHead, ZoneHead};
 use zoneweave_store::RECIPE;
 
 use super::residents::{ResidentDeps, Residents};
@@ -29,7 +29,7 @@ pub fn restore(
     }
     residents.begin_restore(start);
     if fresh && let Some(instance) = &mut instance {
-        instance.restore(InstanceHead::default(), deps.cx, deps.journal);
+        instance.begin(deps);
     }
     // The head goes first, because it explains best why a newer build's records are refused.
     for (key, bytes) in heads.into_iter().chain(rest) {
@@ -65,13 +65,19 @@ fn restore_record(
             residents.restore_tick(Tick(head.tick));
             deps.peers.instances_mut().note_forgotten(head.instances_closed);
             if let Some(instance) = instance {
-                instance.restore(head.instance.unwrap_or_default(), deps.cx, deps.journal);
+                instance.restore(head.instance.unwrap_or_default(), Tick(head.tick), deps);
             }
         }
-        Kind::Entity(record) => match instance {
-            Some(instance) if !instance.is_open() => instance.restore_stranded(record),
-            _ => residents.restore_entity(record, deps)?,
-        },
+        Kind::Entity(record) => {
+            let is_blamed = residents.is_blamed(records::id_from_proto(record.id));
+            match instance {
+                // An instance has no quarantine, because its cold records would be deleted with it.
+                Some(instance) if is_blamed || !instance.is_open() => {
+                    instance.restore_stranded(record);
+                }
+                _ => residents.restore_entity(record, deps)?,
+            }
+        }
         Kind::Trail(trail) => residents.restore_trail(trail),
         other => {
             if !deps.mail.restore(other) {

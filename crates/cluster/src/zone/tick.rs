@@ -127,7 +127,12 @@ impl<G: Game> ZoneMachine<G> {
         }
         residents.admit_restored(open, &mut deps);
         deps.world.deliver_queue();
+        // This comes first, so that the letters that an instance never took stay ahead of later ones.
+        residents.reclaim_from_closed_instances(&mut deps);
         for from in deps.mail.channels().senders() {
+            if let Some(instance) = &mut instance {
+                instance.note_activity(deps.cx);
+            }
             while let (mail, mail_deps) = deps.mail_and_deps()
                 && let Some(arrival) = mail.next_arrival(from, mail_deps)
             {
@@ -137,7 +142,6 @@ impl<G: Game> ZoneMachine<G> {
                 }
             }
         }
-        residents.reclaim_from_closed_instances(&mut deps);
         deps.router().deliver_answers();
         let here_for_one_tick = login::finish_loads(admin, residents, &mut deps);
         deps.router().retry_waiting();
@@ -256,9 +260,11 @@ impl<G: Game> ZoneMachine<G> {
         let recording = !self.sync.recorder().is_idle();
         let (instance, admin, residents, mut deps) = self.lend();
         login::start_loads(admin, residents, &mut deps);
-        if let Some(instance) = instance
-            && instance.wind_down(recording, residents, &mut deps)
-        {
+        let Some(instance) = instance else { return };
+        if recording || !admin.is_idle() {
+            instance.note_activity(deps.cx);
+        }
+        if instance.wind_down(recording, residents, &mut deps) {
             self.persistence.end(Ending::Closed, &mut self.cx);
         }
     }
@@ -307,10 +313,15 @@ impl<G: Game> ZoneMachine<G> {
         );
         self.mail.waiting_mut().stage(self.world.queued_letters(), journal);
         self.admin.void_stale_reads(journal);
-        let instance =
-            self.role.instance().map(|instance| instance.head(scope == CommitScope::Last));
-        let instances_closed = self.peers.instances().forgotten_at();
-        self.persistence.seal(self.world.tick(), instances_closed, instance, &self.cx);
+        self.seal(scope == CommitScope::Last);
+    }
+
+    /// Makes all that is staged the next commit. `whole` says that it is a last commit.
+    pub(super) fn seal(&mut self, whole: bool) {
+        let instance = self.role.instance();
+        let tick = instance.and_then(InstanceState::rests_since).unwrap_or(self.last_tick());
+        let head = instance.map(|instance| instance.head(whole, &self.cx));
+        self.persistence.seal(tick, self.peers.instances().forgotten_at(), head, &self.cx);
     }
 
     /// Whether a tick would do nothing, timers aside.

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use zoneweave::internal::{EntityAccess, Membership};
-use zoneweave::{EnterError, Entity, EntityId, Game, Return, Tick};
+use zoneweave::{EnterError, Entity, EntityId, Game, Return, Tick, ZoneId};
 
 use super::World;
 use crate::effects::ConcealedSpawns;
@@ -100,6 +100,13 @@ impl<G: Game> World<G> {
             self.log(Op::Dismiss(id, why));
             self.run_plain(id, PlainHook::Dismiss(why));
         }
+    }
+
+    /// Before the first tick of an instance, keeps the ids that this run makes apart from those of its
+    /// other runs. Their epochs do that too, unless the store has lost writes and repeats one.
+    pub fn begin_run(&mut self, run: ZoneId) {
+        let distance = run.0.saturating_sub(self.setting.zone.0);
+        self.effects.ids.resume_at(u64::from(distance) << 24);
     }
 
     /// Whether a hook has ended this instance.

@@ -15,8 +15,10 @@ use crate::public_world::GhostOp;
 use crate::snapshot::{SavedVersion, SnapshotData, SnapshotDataOf};
 use crate::{Delivery, Setting, SubTick, TickLog, WorldSnapshot};
 
-/// No real world reaches this tick, or spawns this many entities under one lease.
-const IMPOSSIBLE_COUNT: u64 = 1 << 40;
+/// No real world reaches this tick.
+const IMPOSSIBLE_TICK: u64 = 1 << 40;
+/// No real world counts its ids up to this.
+const IMPOSSIBLE_COUNTER: u64 = 1 << 60;
 
 /// The op log.
 impl<G: Game> World<G> {
@@ -56,7 +58,7 @@ impl<G: Game> World<G> {
         let is_visible_resident =
             |id| self.residents.key_of(id).is_some_and(|key| self.residents.slot(key).is_some());
         match *op {
-            Op::Begin { gap, .. } => (self.tick() + gap).0 < IMPOSSIBLE_COUNT,
+            Op::Begin { gap, .. } => (self.tick() + gap).0 < IMPOSSIBLE_TICK,
             Op::Ghost(GhostOp::Show { id, .. }) => !is_visible_resident(id),
             Op::Ghost(GhostOp::Remove(id)) => {
                 !is_visible_resident(id) && self.public_world.slot_of(id).is_some()
@@ -202,7 +204,7 @@ impl<G: Game> World<G> {
         setting: Setting,
         snapshot: SnapshotDataOf<G>,
     ) -> Loaded<Self> {
-        if snapshot.tick.0.max(snapshot.next_counter) >= IMPOSSIBLE_COUNT {
+        if snapshot.tick.0 >= IMPOSSIBLE_TICK || snapshot.next_counter >= IMPOSSIBLE_COUNTER {
             return Err(SaveError("it is older than any world".into()));
         }
         let mut world = World::new(game, setting, snapshot.tick);

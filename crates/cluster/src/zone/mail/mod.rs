@@ -72,6 +72,8 @@ pub struct Mail {
     spans: HandoffSpans,
     /// How many dead letters the zone has stored in this epoch.
     dead_letters: u64,
+    /// This is an instance whose entities rest, so the letters for them wait for its next run.
+    entities_rest: bool,
 }
 
 impl Mail {
@@ -205,11 +207,26 @@ impl Mail {
         world.share_outbox(letters, calls);
     }
 
-    /// In an instance that has ended: mails its calls to its relay, apart from those in flight.
+    /// In an instance that has ended or is to rest: mails its calls to its relay, apart from those in flight.
     pub fn pass_calls_to_relay(&mut self, cx: &Context, journal: &mut Journal) {
         for call in self.calls.take_unstarted(cx, journal) {
             self.send(cx.relay(), mail::Kind::Call(call), cx, journal);
         }
+    }
+
+    /// In an instance whose entities have gone to rest: keeps the letters for them from now on.
+    pub fn keep_letters_for_next_run(&mut self) {
+        self.entities_rest = true;
+    }
+
+    /// Whether a call is unanswered, or a letter waits for a player. Neither can wait while an instance rests.
+    pub fn has_business_outside(&self) -> bool {
+        self.calls.len() > 0 || self.waiting.awaited_players().next().is_some()
+    }
+
+    /// Whether all mail has been acknowledged, and all directory writes made.
+    pub fn is_settled(&self) -> bool {
+        self.channels.len() == 0 && self.directory.is_idle()
     }
 
     /// Ends the spans of the handoff steps that are done.

@@ -2,7 +2,8 @@
 //!
 //! A player is found through the directory. Any other entity is found from the zone that made it, by
 //! the forwarding addresses that it left behind. A ghost is only a short cut. A named entity's id gives its
-//! partition. A letter that finds nobody goes back, and if its sender is gone too it is kept as a dead letter.
+//! partition. Once an instance's first run is over, its relay asks the store where it runs. A letter that finds
+//! nobody goes back, and if its sender is gone too it is kept as a dead letter.
 
 use zoneweave::internal::{EntityIdExt, LayoutExt, ZoneIdExt};
 use zoneweave::{EntityId, PlayerId, ZoneId};
@@ -15,6 +16,7 @@ use super::{Mail, MailDeps, far_tells};
 use crate::Count;
 use crate::records::{self, Key};
 use crate::zone::context::relay_of;
+use crate::zone::peers::Run;
 use crate::zone::world::Offer;
 
 /// Routes letters during a tick.
@@ -125,10 +127,15 @@ impl<'a> MailRouter<'a> {
 
     /// Tries the waiting letters again, apart from those for players who are still being looked for.
     pub fn retry_waiting(&mut self) {
+        if self.mail.entities_rest {
+            return;
+        }
+        self.deps.peers.wakes_mut().use_answers(self.deps.cx.now_us());
         let world = &*self.deps.world;
         for letter in self.mail.waiting.take(|to| to.player().is_none() || world.contains(to)) {
             self.receive(letter);
         }
+        self.deps.peers.wakes_mut().forget_answers();
     }
 
     /// Sends a player's waiting letters to the zone that the directory names.
@@ -181,8 +188,8 @@ impl<'a> MailRouter<'a> {
             return self.hold(letter);
         }
         let (maker, ..) = to.parts();
-        if self.deps.cx.is_instance() && maker != here {
-            return self.forward(maker, letter);
+        if self.deps.cx.is_instance() {
+            return self.route_in_instance(to, letter);
         }
         if let Some(player) = to.player() {
             let short_cut = self.ghost_owner(to).or_else(|| self.recent_place(player));
@@ -191,13 +198,41 @@ impl<'a> MailRouter<'a> {
                 None => self.hold(letter),
             };
         }
-        let closed = maker.instance().is_some() && maker != here && !self.exists(maker);
+        let closed = maker.instance().is_some() && !self.exists(maker);
         let trail_start = if closed { relay_of(maker, self.deps.cx.info.layout()) } else { maker };
+        let address = self.mail.forwarding.get(to);
+        if closed && trail_start == here && address.is_none() && !letter.traced {
+            return self.route_to_run(maker, letter);
+        }
         letter.traced |= trail_start == here;
-        match self.mail.forwarding.get(to) {
+        match address {
             Some(zone) => self.forward(zone, letter),
             None if !letter.traced && self.exists(trail_start) => self.forward(trail_start, letter),
             None => self.bounce(letter),
+        }
+    }
+
+    fn route_in_instance(&mut self, to: EntityId, letter: Letter) {
+        let (maker, ..) = to.parts();
+        // No entity has the id of a later run, but the relay would send a letter for one back here.
+        if maker != self.deps.cx.home && maker != self.deps.cx.zone {
+            return self.forward(maker, letter);
+        }
+        match self.mail.forwarding.get(to) {
+            Some(zone) => self.forward(zone, Letter { traced: true, ..letter }),
+            None if self.mail.entities_rest => self.hold(letter),
+            None => self.bounce(letter),
+        }
+    }
+
+    /// In an instance's relay. If the run closes without taking the letter, the letter is routed again.
+    fn route_to_run(&mut self, home: ZoneId, letter: Letter) {
+        match self.deps.peers.wakes_mut().find(home, self.deps.cx) {
+            Some(Run::Open(run)) if self.deps.peers.instances().accepts(run) => {
+                self.forward(run, letter);
+            }
+            Some(Run::Gone) => self.bounce(letter),
+            _ => self.hold(letter),
         }
     }
 
@@ -245,7 +280,10 @@ impl<'a> MailRouter<'a> {
     fn hold(&mut self, letter: Letter) {
         // What an entity here has sent is limited by its share of the outbox, which a post may pass.
         let is_own = !letter.returned && self.deps.world.contains(records::author(&letter));
-        if !is_own && !self.mail.waiting.has_room_for(&letter) {
+        // An instance's resting entities can neither send more nor take any back.
+        let is_resting =
+            self.mail.entities_rest && records::author(&letter).parts().0 == self.deps.cx.home;
+        if !is_own && !is_resting && !self.mail.waiting.has_room_for(&letter) {
             self.deps.cx.counts.bump(Count::WaitingFull);
             return self.bounce(letter);
         }

@@ -4,6 +4,7 @@
 mod instances;
 #[cfg(test)]
 mod tests;
+mod wakes;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,10 @@ use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::{Id, Peer, Tell};
 use zoneweave_replication::keep_fair_share;
+use zoneweave_store::Answer;
 
 pub use self::instances::KnownInstances;
+pub use self::wakes::{InstanceWakes, Run};
 use super::context::Context;
 use super::output::ZoneOutput;
 use super::world::AnyWorld;
@@ -31,7 +34,7 @@ struct KnownPeer {
     number: u64,
     heard_us: u64,
     rank: SaveRank,
-    /// It is an instance that has ended.
+    /// It is an instance that has ended, or is going to rest.
     over: bool,
     full_families: Vec<EntityId>,
 }
@@ -51,6 +54,7 @@ pub struct Peers {
     outgoing: BTreeMap<ZoneId, Peer>,
     flushes: u64,
     instances: KnownInstances,
+    wakes: InstanceWakes,
 }
 
 impl Peers {
@@ -60,6 +64,18 @@ impl Peers {
 
     pub fn instances_mut(&mut self) -> &mut KnownInstances {
         &mut self.instances
+    }
+
+    pub fn wakes(&self) -> &InstanceWakes {
+        &self.wakes
+    }
+
+    pub fn wakes_mut(&mut self) -> &mut InstanceWakes {
+        &mut self.wakes
+    }
+
+    pub fn handle_wake_answer(&mut self, home: ZoneId, answer: &Answer, now_us: u64) {
+        self.wakes.handle_answer(home, answer, &self.instances, now_us);
     }
 
     /// Whether messages from a zone count.
@@ -165,7 +181,7 @@ impl Peers {
         Some(open)
     }
 
-    /// Sends every gathered message. `over` says that this zone is an instance that has ended.
+    /// Sends every gathered message. `over` says that this zone is an instance that is no longer open.
     pub fn flush(&mut self, over: bool, world: &dyn AnyWorld, cx: &mut Context) {
         self.flushes += 1;
         if self.outgoing.is_empty() {

@@ -1,7 +1,9 @@
 //! Entities that come to a zone of the grid in the mail: by a handoff, back from an instance that never
-//! took them, or left behind by an instance that has ended.
+//! took them, on their way from one instance to another, or left behind by an instance.
 
-use zoneweave::PlayerId;
+use std::mem::take;
+
+use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{DirectoryWrite, EntityRecord, mail};
 
@@ -15,7 +17,7 @@ use crate::zone::world::LooseEntity;
 
 impl Residents {
     pub fn arrive(&mut self, arrival: Arrival, deps: &mut ResidentDeps<'_>) {
-        let Arrival { from, number, entity, record } = arrival;
+        let Arrival { from, number, entity, mut record } = arrival;
         let id = records::id_from_proto(record.id);
         deps.cx.counts.bump(Count::Handoff);
         deps.mail.time_arrival(id, record.moves, deps.cx, deps.journal);
@@ -29,11 +31,16 @@ impl Residents {
                 return self.receive_offline(player, record, deps);
             }
         }
+        let (onward, is_suspect) = (ZoneId(take(&mut record.onward)), take(&mut record.suspect));
         // The entity can be here already only if the store has lost writes. Neither copy is thrown away.
-        let barred = self.suspects.contains(id) || deps.world.contains(id);
+        let barred = is_suspect || self.suspects.contains(id) || deps.world.contains(id);
         let Some(entity) = entity.filter(|_| !barred) else {
             return quarantine(id, record, deps.cx, deps.journal);
         };
+        if deps.peers.instances().accepts(onward) {
+            let record = EntityRecord { moves: record.moves.saturating_add(1), ..record };
+            return deps.mail.send_handoff(onward, record, deps.cx, deps.journal);
+        }
         if self.suspects.bars_spawn(&*entity) {
             deps.cx.counts.bump(Count::Spawn);
             let meta = HandoffMeta { trail: record.trail, ..HandoffMeta::default() };
@@ -86,7 +93,7 @@ impl Residents {
 
     /// At the end of a tick, quarantines the leftovers that the game did not despawn.
     pub fn quarantine_leftovers(&mut self, deps: &mut ResidentDeps<'_>) {
-        for id in std::mem::take(&mut self.leftovers) {
+        for id in take(&mut self.leftovers) {
             let Some(record) = self.release(id, false, deps) else { continue };
             deps.cx.counts.bump(Count::LeftBehind);
             let record = EntityRecord { left_behind: true, ..record };

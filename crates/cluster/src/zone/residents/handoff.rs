@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use zoneweave::{EntityId, ZoneId};
+use zoneweave::{EntityId, Return, ZoneId, codec};
 use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::{Continuity, EntityRecord, mail};
 
@@ -36,12 +36,19 @@ impl Residents {
     /// The entities to hand off in this tick: those past the margin, and those on their way to or from
     /// an instance. Ask [`may_leave`](Self::may_leave) for each, just before its handoff.
     pub fn plan_handoffs(&mut self, deps: &mut ResidentDeps<'_>) -> Vec<(EntityId, ZoneId)> {
-        let mut planned = self.instance_entry.destinations(deps.peers.instances());
+        let mut planned = self.instance_entry.destinations(deps.peers.instances(), deps.world);
         // A player comes back to the zone that they set out from, so that must be the one under them.
         planned.retain(|(id, _)| !deps.world.is_suspended(*id));
+        let home = |id| self.table.handoff_meta(id).map(|meta| meta.home).unwrap_or_default();
+        if deps.cx.is_instance() {
+            // A player who switches plays on here until the other instance is up.
+            planned.retain_mut(|(id, to)| {
+                let next = std::mem::replace(to, home(*id));
+                next == deps.cx.zone || deps.peers.can_take_entities(next, deps.cx)
+            });
+        }
         for member in deps.world.members().into_iter().filter(|member| member.is_leaving) {
-            let home = self.table.handoff_meta(member.id).map(|meta| meta.home);
-            planned.push((member.id, home.unwrap_or_default()));
+            planned.push((member.id, home(member.id)));
         }
         planned.extend(deps.world.out_of_bounds());
         self.oversized.expire(deps.cx.now_us());
@@ -91,8 +98,11 @@ impl Residents {
         }
         let moves = self.table.moves(id).saturating_add(1);
         let mut instance_status = Default::default();
+        let onward =
+            self.instance_entry.destination(id, deps.world).filter(|_| deps.cx.is_instance());
         if let Some(player) = id.player() {
-            deps.sessions.redirect(player, to, moves, deps.cx);
+            let last_move = moves.saturating_add(onward.is_some().into());
+            deps.sessions.redirect(player, onward.unwrap_or(to), last_move, deps.cx);
             if same_map && let Some(player) = self.table.player(player) {
                 instance_status = player.instance_status().clone();
             }
@@ -112,6 +122,10 @@ impl Residents {
             }
             deps.mail.forwarding_mut().insert(id, to, deps.journal);
         }
+        if let Some(next) = onward {
+            // That reason stands if the other instance closes before it has let them in or refused them.
+            (record.onward, record.entry_refusal) = (next.0, codec::to_save(&Return::Left).into());
+        }
         let record = EntityRecord { moves, continuity, instance_status, ..record };
         deps.mail.send_handoff(to, record, deps.cx, deps.journal);
     }
@@ -130,6 +144,19 @@ impl Residents {
         };
         deps.mail.forwarding_mut().insert(entity.id(), to, deps.journal);
         deps.mail.send(to, mail::Kind::Handoff(record), cx, deps.journal);
+    }
+
+    /// Empties the world of an instance that goes to rest. Its durable entities stay in the store.
+    pub fn put_to_rest(&mut self, deps: &mut ResidentDeps<'_>) {
+        self.stage_dirty(true, deps.world, deps.journal, deps.cx);
+        for id in deps.world.entity_ids() {
+            if deps.world.entity(id).is_some_and(|entity| entity.is_durable()) {
+                self.table.forget(id);
+            } else {
+                self.table.remove(id, deps.journal);
+            }
+            deps.world.release(id, false);
+        }
     }
 
     /// Empties the world, and returns the records of its durable entities. One that is too large for a

@@ -1,5 +1,8 @@
 //! Finds the instance that a player has asked to enter. The store maps its name to a zone, and opens
 //! it if need be. The player then goes there by an ordinary handoff.
+//!
+//! Two instances never exchange mail. So a player who switches is handed to the zone that they came from,
+//! which passes their record on without admitting them.
 
 use std::collections::BTreeMap;
 
@@ -79,12 +82,19 @@ impl InstanceEntry {
         }
     }
 
+    /// The instance that a player is going to, if that is known and a hook has not since dismissed them.
+    pub(super) fn destination(&self, id: EntityId, world: &dyn AnyWorld) -> Option<ZoneId> {
+        let Destination::Instance(zone) = self.0.get(&id)?.destination else { return None };
+        world.entity(id)?.enter_request().map(|_| zone)
+    }
+
     /// The players who know where they are going.
-    pub(super) fn destinations(&self, instances: &KnownInstances) -> Vec<(EntityId, ZoneId)> {
-        let known = self.0.iter().filter_map(|(id, attempt)| match attempt.destination {
-            Destination::Instance(zone) if instances.accepts(zone) => Some((*id, zone)),
-            _ => None,
-        });
-        known.collect()
+    pub(super) fn destinations(
+        &self,
+        instances: &KnownInstances,
+        world: &dyn AnyWorld,
+    ) -> Vec<(EntityId, ZoneId)> {
+        let known = self.0.keys().filter_map(|&id| Some((id, self.destination(id, world)?)));
+        known.filter(|(_, zone)| instances.accepts(*zone)).collect()
     }
 }

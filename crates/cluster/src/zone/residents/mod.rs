@@ -132,12 +132,14 @@ impl Residents {
     ) {
         let (id, left_hook_pending, left_behind) =
             (entity.id(), record.left_hook_pending, record.left_behind);
-        let back_from_instance = match deps.cx.is_instance() {
-            true => None,
-            false => {
-                entity.prepare_to_return().or_else(|| codec::from_save(&record.entry_refusal).ok())
-            }
-        };
+        let (mut back_from_instance, mut unfinished_switch) = (None, None);
+        if !deps.cx.is_instance() {
+            let refusal = codec::from_save(&record.entry_refusal).ok();
+            back_from_instance = refusal.or(entity.prepare_to_return());
+            // The instance that they were switching to has closed, so they ask for its name from here.
+            unfinished_switch =
+                entity.enter_request().filter(|_| refusal == Some(Return::Left)).cloned();
+        }
         deps.mail.waiting_mut().extend(std::mem::take(&mut record.held));
         if !record.idempotency_records.is_empty() {
             *self.table.idempotency_records(id, 0) =
@@ -164,6 +166,10 @@ impl Residents {
         deps.world.admit(entity, visible && !id.is_named(), most_behind);
         if let Some(why) = back_from_instance {
             self.welcome_back(id, why, deps.world);
+        }
+        if let Some(request) = unfinished_switch {
+            // It is refused if `returned` has sent the player elsewhere.
+            _ = deps.world.try_request_entry(id, request);
         }
         if left_behind {
             deps.world.left_behind(id);
@@ -195,7 +201,11 @@ impl Residents {
     /// Looks up the instances that players want to enter, and tells the players who cannot go.
     pub fn pursue_enter_requests(&mut self, world: &mut dyn AnyWorld, cx: &mut Context) {
         for id in self.instance_entry.update(world, cx) {
-            self.welcome_back(id, Return::Unavailable, world);
+            if cx.is_instance() {
+                world.dismiss(id, Return::Unavailable);
+            } else {
+                self.welcome_back(id, Return::Unavailable, world);
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! The entities of a zone that is starting. They are read at once, and enter the world in its first tick.
 
-use zoneweave::Tick;
 use zoneweave::codec::TOO_DEEP;
+use zoneweave::{EntityId, Tick};
 use zoneweave_proto::{EntityRecord, Trail};
 
 use super::quarantine::quarantine;
@@ -40,6 +40,11 @@ impl Residents {
         self.table.set_handoff_meta(records::id_from_proto(trail.id), meta);
     }
 
+    /// Whether an entity, or what it spawns, has made this zone panic or hang too often.
+    pub fn is_blamed(&self, id: EntityId) -> bool {
+        self.suspects.contains(id) || self.suspects.is_maker(id)
+    }
+
     /// Reads an entity for the first tick, or quarantines it. An error keeps the zone from starting,
     /// since another build may be able to read the record.
     pub fn restore_entity(
@@ -48,8 +53,7 @@ impl Residents {
         deps: &mut ResidentDeps<'_>,
     ) -> Result<(), String> {
         let id = records::id_from_proto(record.id);
-        let is_suspect = self.suspects.contains(id) || self.suspects.is_maker(id);
-        match (!is_suspect).then(|| deps.world.read_entity(&record)) {
+        match (!self.is_blamed(id)).then(|| deps.world.read_entity(&record)) {
             Some(Ok(_)) if !self.table.note_stored(id) => Err("its entity is stored twice")?,
             Some(Ok(entity)) => self.restored().entities.push((entity, record)),
             // No build can read a record that is too deep, so the zone does not wait for another build.

@@ -6,45 +6,64 @@
 //! 3. With nothing left in it, it is *closing*. It takes no more mail, and sends each zone that it has
 //!    dealt with a close notice, which says how much of that zone's mail it took.
 //! 4. When all have acknowledged their notices, the store deletes it.
+//!
+//! A persistent instance stays open through a crash, and is over only when the game ends it. Each time that
+//! it falls idle, it goes from open to closing with its entities left in the store. It then deletes its records
+//! of other zones and is *resting*. To those zones it has closed, and its next *run* is a new instance.
+//!
+//! One that cannot run is over, but keeps its name and its entities. It sends its players home, keeps the
+//! letters that come, and then rests too.
 
 use prost::Message;
-use zoneweave::{Instance, Mode, PlayerId, Return};
+use zoneweave::{Instance, Mode, PlayerId, Return, Tick};
+use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::{EntityRecord, InstanceHead, mail};
 use zoneweave_store::Request;
 
 use super::recipe::InstanceRecipe;
+use super::rest::Rest;
 use super::slots::{Slots, send_home};
 use crate::records::{self, Key};
 use crate::zone::context::Context;
 use crate::zone::mail::Arrival;
 use crate::zone::output::{Ending, StoreCall};
-use crate::zone::persistence::{Journal, Persistence};
+use crate::zone::persistence::{CommitNumber, Journal, Persistence};
 use crate::zone::residents::{ResidentDeps, ResidentTable, Residents};
 use crate::zone::world::AnyWorld;
 use crate::{Count, MS};
 
 const RETRY_US: u64 = 200 * MS;
+/// A persistent instance stops running after this many panics in a minute. Taking out the entities that are
+/// blamed has then not helped, or would soon leave nothing.
+const MAX_PANICS: usize = 8;
 
 pub struct InstanceState {
     slots: Slots,
     phase: Phase,
-    /// Its map did not load, or the game has lately panicked in it.
-    recently_panicked: bool,
-    /// The entities that it had stored when it was lost, until the first tick sends them out.
+    /// The commit that stores the phase.
+    phase_commit: CommitNumber,
+    /// Only a persistent instance has it, until the game ends the instance.
+    rest: Option<Rest>,
+    has_map: bool,
+    recent_panics: usize,
+    /// The stored entities that it does not run, until they are sent out.
     stranded: Vec<EntityRecord>,
     /// When to ask the store to free its name. It is `None` while that is being asked, and once it is done.
     free_name_us: Option<u64>,
-    /// When to ask the store to delete it, or `None` while that is being asked.
+    /// When to ask the store to delete it or put it to rest, or `None` while that is being asked.
     delete_us: Option<u64>,
 }
 
 impl InstanceState {
-    pub fn new(recipe: InstanceRecipe, recently_panicked: bool) -> InstanceState {
+    pub fn new(recipe: InstanceRecipe, recent_panics: usize) -> InstanceState {
         InstanceState {
-            recently_panicked: recently_panicked || recipe.map_hash.is_none(),
+            has_map: recipe.map_hash.is_some(),
             slots: Slots::new(recipe),
             phase: Phase::Open,
+            phase_commit: CommitNumber::default(),
+            rest: None,
+            recent_panics,
             stranded: Vec::new(),
             free_name_us: Some(0),
             delete_us: Some(0),
@@ -60,11 +79,23 @@ impl InstanceState {
     }
 
     pub fn takes_mail(&self) -> bool {
-        self.phase != Phase::Closing
+        matches!(self.phase, Phase::Open | Phase::Over)
     }
 
-    /// Whether the store has been asked to delete the instance. The deletion may overtake a commit,
-    /// which is then refused.
+    /// Once its entities rest: the last tick that they ran, which its commits are to state.
+    pub fn rests_since(&self) -> Option<Tick> {
+        self.rest.as_ref()?.last_tick()
+    }
+
+    /// Mail or an admin request has come, so a persistent instance is not idle.
+    pub fn note_activity(&mut self, cx: &Context) {
+        if let Some(rest) = &mut self.rest {
+            rest.note_activity(cx.now_us());
+        }
+    }
+
+    /// Whether the store has been asked to delete the instance or put it to rest. That may overtake a
+    /// commit, which is then refused.
     pub fn is_being_deleted(&self) -> bool {
         self.delete_us.is_none()
     }
@@ -74,41 +105,87 @@ impl InstanceState {
     }
 
     /// `whole` says that the commit holds all of the instance, for another node to go on from.
-    pub fn head(&self, whole: bool) -> InstanceHead {
+    pub fn head(&self, whole: bool, cx: &Context) -> InstanceHead {
         InstanceHead {
             phase: self.phase.into(),
             visited: self.slots.visited(),
             whole,
-            ..InstanceHead::default()
+            rests: self.rests_since().is_some(),
+            run: if self.recipe().is_persistent { cx.zone.0 } else { 0 },
         }
     }
 
-    /// Goes on from the last commit. If players have been in it and that commit is not whole, it is lost.
-    pub fn restore(&mut self, head: InstanceHead, cx: &mut Context, journal: &mut Journal) {
-        let lost = head.phase() == Phase::Open
-            && (self.recently_panicked || (head.visited && !head.whole));
-        self.phase = if lost { Phase::Over } else { head.phase() };
-        self.slots.restore(head.visited);
-        cx.counts.add(Count::InstanceLost, lost.into());
-        // Commit now to clear `whole`, so that a later crash is counted as a loss.
-        journal.request_commit();
+    /// Starts an instance that has never been committed.
+    pub fn begin(&mut self, deps: &mut ResidentDeps<'_>) {
+        self.restore_unless_lost(InstanceHead::default(), deps);
+        self.rest = (self.is_open() && self.recipe().is_persistent).then(|| self.new_rest(deps.cx));
     }
 
+    /// Goes on from the last commit, which was made at `tick`.
+    pub fn restore(&mut self, head: InstanceHead, tick: Tick, deps: &mut ResidentDeps<'_>) {
+        if !self.recipe().is_persistent {
+            return self.restore_unless_lost(head, deps);
+        }
+        let is_new_run = head.phase() == Phase::Resting && head.run != deps.cx.zone.0;
+        let head = if is_new_run { InstanceHead::default() } else { head };
+        let is_open = head.phase() == Phase::Open;
+        let fails = is_open && (!self.has_map || self.recent_panics >= MAX_PANICS);
+        deps.cx.counts.add(Count::InstanceLost, fails.into());
+        self.slots.restore(head.visited);
+        self.set_phase(if fails { Phase::Over } else { head.phase() }, deps.journal);
+        if is_open || head.rests {
+            let mut rest = self.new_rest(deps.cx);
+            if fails || head.rests {
+                rest.begin(tick, deps);
+            }
+            if fails || head.rests || head.visited {
+                rest.note_activity(deps.cx.now_us());
+            }
+            self.rest = Some(rest);
+        }
+    }
+
+    /// If players have been in it and the last commit is not whole, it is lost.
+    fn restore_unless_lost(&mut self, head: InstanceHead, deps: &mut ResidentDeps<'_>) {
+        let has_failed = !self.has_map || self.recent_panics > 0;
+        let lost = head.phase() == Phase::Open && (has_failed || (head.visited && !head.whole));
+        self.slots.restore(head.visited);
+        deps.cx.counts.add(Count::InstanceLost, lost.into());
+        // The commit also clears `whole`, so that a later crash is counted as a loss.
+        self.set_phase(if lost { Phase::Over } else { head.phase() }, deps.journal);
+    }
+
+    fn new_rest(&self, cx: &Context) -> Rest {
+        Rest::new(cx.started_us + self.recipe().timeout_ms * MS)
+    }
+
+    fn set_phase(&mut self, phase: Phase, journal: &mut Journal) {
+        (self.phase, self.phase_commit) = (phase, journal.request_commit());
+    }
+
+    /// Takes a stored entity that is not to run: it is blamed for panics, or the instance is not open.
     pub fn restore_stranded(&mut self, record: EntityRecord) {
         self.stranded.push(record);
     }
 
+    /// Sends players home, and other entities to the relay. Those of an instance that rests stay stored.
     pub fn send_out_stranded(&mut self, deps: &mut ResidentDeps<'_>) {
         // Send small handoffs first, so that an oversized one does not block the queue.
         self.stranded.sort_by_key(EntityRecord::encoded_len);
         for record in std::mem::take(&mut self.stranded) {
             let id = records::id_from_proto(record.id);
-            deps.journal.delete(Key::Entity(id));
             if id.player().is_some() {
-                send_home(record, None, deps)
+                send_home(record, None, deps);
+            } else if self.rests_since().is_some() {
+                continue;
+            } else if self.is_open() && record.encoded_len() > MAX_ENTITY_BYTES {
+                // It would block the mail of an instance that is still in use.
+                self.stranded.push(record);
+                continue;
             } else {
-                leave_behind(record, deps)
+                leave_behind(EntityRecord { suspect: self.is_open(), ..record }, deps);
             }
+            deps.journal.delete(Key::Entity(id));
         }
     }
 
@@ -152,7 +229,7 @@ impl InstanceState {
     }
 
     /// After each tick, takes the next step towards closing. A `recording` keeps the instance from being
-    /// deleted. Says whether the store has deleted it.
+    /// deleted. Says whether the store has deleted it, or put it to rest.
     pub fn wind_down(
         &mut self,
         recording: bool,
@@ -165,29 +242,61 @@ impl InstanceState {
             deps.cx.counts.add(Count::InstanceClosed, self.is_being_deleted().into());
             return true;
         }
+        if self.is_open() && deps.world.is_instance_ended() {
+            self.rest = None;
+            self.set_phase(Phase::Over, deps.journal);
+            return false;
+        }
+        // Until its phase is stored, a crash would have a persistent instance go on.
+        let is_final =
+            !self.recipe().is_persistent || self.phase_commit <= deps.journal.confirmed();
         // Closing takes long if a zone is down or an outside call is slow, so the name is freed first.
-        if !self.is_open() && self.free_name_us.take_if(|due_us| *due_us <= now_us).is_some() {
+        let has_ended = !self.is_open() && self.rest.is_none() && is_final;
+        if has_ended && self.free_name_us.take_if(|due_us| *due_us <= now_us).is_some() {
             let request = Request::FreeName(zone, epoch, self.recipe().name.clone());
             deps.cx.ask_store(StoreCall::FreeName, request);
         }
-        match self.phase {
-            Phase::Open => {
-                let waited = now_us - deps.cx.started_us > self.recipe().timeout_ms * MS;
-                if (self.slots.visited() || waited) && !Slots::any_taken(deps.world) {
-                    self.phase = Phase::Over;
-                    deps.journal.request_commit();
+        match (self.phase, &mut self.rest) {
+            (Phase::Open | Phase::Over, Some(rest)) => {
+                if rest.try_begin(residents, deps) {
+                    self.send_close_notices(deps);
                 }
             }
-            Phase::Over => self.empty_out(residents, deps),
-            Phase::Closing | Phase::Resting => {
-                let is_done = deps.mail.channels().len() == 0 && !recording;
-                if is_done && self.delete_us.take_if(|due_us| *due_us <= now_us).is_some() {
+            (Phase::Open, None) => {
+                let waited = now_us - deps.cx.started_us > self.recipe().timeout_ms * MS;
+                if (self.slots.visited() || waited) && !Slots::any_taken(deps.world) {
+                    self.set_phase(Phase::Over, deps.journal);
+                }
+            }
+            (Phase::Over, None) => self.empty_out(residents, deps),
+            (Phase::Closing, Some(_)) => {
+                if deps.mail.is_settled() {
+                    // The next run has another id, so its mail is numbered anew.
+                    for zone in deps.mail.channels().zones().collect::<Vec<_>>() {
+                        deps.mail.channels_mut().remove(zone, deps.journal);
+                    }
+                    self.set_phase(Phase::Resting, deps.journal);
+                }
+            }
+            (Phase::Closing, None) => {
+                if deps.mail.channels().len() == 0 && !recording && is_final {
                     let request = Request::CloseInstance(zone, epoch, self.recipe().name.clone());
-                    deps.cx.ask_store(StoreCall::CloseInstance, request);
+                    self.ask_to_unlist(request, deps.cx);
+                }
+            }
+            (Phase::Resting, _) => {
+                if is_final {
+                    self.ask_to_unlist(Request::RestInstance(zone, epoch), deps.cx);
                 }
             }
         }
         false
+    }
+
+    fn ask_to_unlist(&mut self, request: Request, cx: &mut Context) {
+        if self.delete_us.take_if(|due_us| *due_us <= cx.now_us()).is_some() {
+            cx.ask_store(StoreCall::CloseInstance, request);
+        }
     }
 
     /// An entity that is too large for a message keeps the instance from closing until it is smaller.
@@ -201,11 +310,14 @@ impl InstanceState {
                 leave_behind(record, deps);
             }
         } else if !deps.world.has_queued_mail() && deps.mail.held() == 0 {
-            self.phase = Phase::Closing;
-            deps.journal.request_commit();
-            for (zone, taken) in deps.mail.channels_mut().close_inboxes() {
-                deps.mail.send(zone, mail::Kind::CloseNotice(taken), deps.cx, deps.journal);
-            }
+            self.send_close_notices(deps);
+        }
+    }
+
+    fn send_close_notices(&mut self, deps: &mut ResidentDeps<'_>) {
+        self.set_phase(Phase::Closing, deps.journal);
+        for (zone, taken) in deps.mail.channels_mut().close_inboxes() {
+            deps.mail.send(zone, mail::Kind::CloseNotice(taken), deps.cx, deps.journal);
         }
     }
 
@@ -227,11 +339,11 @@ impl InstanceState {
             !self.is_being_deleted() || !self.takes_mail(),
             "only a closing instance is deleted"
         );
-        assert!(self.stranded.is_empty() || !self.is_open(), "an open instance runs its entities");
+        assert!(self.rests_since().is_none() || !self.is_open(), "an open instance does not rest");
     }
 }
 
-/// Mails an entity to the relay. That zone gives the game one tick to dispose of it.
+/// Mails an entity to the relay. That zone gives the game one tick to dispose of it, or quarantines a suspect.
 fn leave_behind(record: EntityRecord, deps: &mut ResidentDeps<'_>) {
     let handoff = mail::Kind::Handoff(EntityRecord { left_behind: true, ..record });
     deps.mail.send(deps.cx.relay(), handoff, deps.cx, deps.journal);

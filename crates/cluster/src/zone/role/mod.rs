@@ -3,6 +3,7 @@
 mod dormancy;
 mod instance;
 mod recipe;
+mod rest;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ use super::ghosts::{GhostMirrors, Ghosts};
 pub enum Role<P> {
     /// A square of the world's grid. It has neighbours, and lives as long as the world.
     Grid(Grid<P>),
-    /// A map of its own, with slots for players. It closes once they have left.
+    /// A map of its own, with slots for players. It closes or rests once they have left.
     Instance(InstanceState),
     /// It has named entities, and no ground or players. It lives as long as the world.
     Partition(Dormancy),

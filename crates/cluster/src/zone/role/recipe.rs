@@ -51,7 +51,7 @@ fn read_and_apply(
     let unreadable =
         |why| Ending::Unreadable(format!("instance {} cannot read its recipe: {why}", start.zone));
     let recipe = records::read_recipe(&found.ok_or(Ending::Closed)?.1).map_err(unreadable)?;
-    let number = start.zone.0.into();
+    let number = setting.zone.0.into();
     let seed = recipe
         .seed
         .unwrap_or_else(|| Rng::of(&[spec.info.seed(), spec.made_unix_ms, number]).bits());

@@ -27,11 +27,13 @@ pub struct Slots {
     has_secrets: bool,
     /// The players to whom the world cannot be sent.
     unserved: Vec<PlayerId>,
+    /// Some member's client has yet to be given its instance status, or that has changed.
+    has_news: bool,
 }
 
 impl Slots {
     pub fn new(loaded: InstanceRecipe) -> Slots {
-        Slots { loaded, visited: false, has_secrets: false, unserved: Vec::new() }
+        Slots { loaded, visited: false, has_secrets: false, unserved: Vec::new(), has_news: true }
     }
 
     pub fn restore(&mut self, visited: bool) {
@@ -75,6 +77,9 @@ impl Slots {
         if !open {
             return send_home(record, None, deps);
         }
+        if residents.is_blamed(entity.id()) {
+            return send_home(record, Some(Return::Unavailable), deps);
+        }
         let (id, visit) = match self.assign(&*entity, deps.world, deps.cx) {
             Ok(visit) => (entity.id(), visit),
             Err(why) => return send_home(record, Some(why), deps),
@@ -96,6 +101,7 @@ impl Slots {
             player.note_map_change(deps.world.tick());
         }
         deps.world.mark_dirty(id);
+        self.has_news = true;
         if visit.slot.is_some() {
             self.visited = true;
             deps.world.entered(id);
@@ -135,7 +141,7 @@ impl Slots {
     }
 
     /// Starts a match once it is full, and keeps each client's status up to date. With a `dismissal`,
-    /// every member is sent home. Returns the spectators.
+    /// every member is sent home, unless they are switching to another instance. Returns the spectators.
     pub fn update(
         &mut self,
         dismissal: Option<Return>,
@@ -149,29 +155,38 @@ impl Slots {
         self.has_secrets |= self.recipe().mode != Mode::State && world.has_member_without_avatar();
         if self.recipe().is_match && self.is_ready_to_start(&world.members(), table) {
             world.schedule(world.tick() + cx.info.ticks(COUNTDOWN_MS));
+            self.has_news = true;
         }
         world.start_if_due();
-        let mut spectators = Vec::new();
+        let (mut spectators, has_news) = (Vec::new(), std::mem::take(&mut self.has_news));
         for Member { id, visit, .. } in world.members() {
             let (Some(player_id), Some(visit)) = (id.player(), visit) else { continue };
             let Some(player) = table.player_mut(player_id) else { continue };
-            player.set_instance_status(InstanceStatus::Inside(InstanceInfo {
-                zone: cx.zone,
-                kind: self.recipe().kind,
-                size_m: self.recipe().size_m,
-                map_hash: self.loaded.map_hash.unwrap_or(0),
-                whole_fingerprint: self.loaded.whole_fingerprint,
-                visit,
-                data: self.recipe().saved_data().to_vec(),
-            }));
+            if has_news {
+                player.set_instance_status(self.status(visit, cx));
+            }
             if visit.slot.is_none() {
                 spectators.push(player_id);
             }
-            if let Some(why) = dismissal {
+            if let Some(why) = dismissal
+                && world.entity(id).is_some_and(|member| member.enter_request().is_none())
+            {
                 world.dismiss(id, why);
             }
         }
         spectators
+    }
+
+    fn status(&self, visit: Visit, cx: &Context) -> InstanceStatus {
+        InstanceStatus::Inside(InstanceInfo {
+            zone: cx.zone,
+            kind: self.recipe().kind,
+            size_m: self.recipe().size_m,
+            map_hash: self.loaded.map_hash.unwrap_or(0),
+            whole_fingerprint: self.loaded.whole_fingerprint,
+            visit,
+            data: self.recipe().saved_data().to_vec(),
+        })
     }
 
     /// Whether no start is set, and every slot has a player whose client is sending inputs.
@@ -198,7 +213,9 @@ pub fn send_home(mut record: EntityRecord, why: Option<Return>, deps: &mut Resid
     if let Some(player) = records::id_from_proto(record.id).player() {
         deps.sessions.redirect(player, home, record.moves, deps.cx);
     }
-    record.entry_refusal = why.as_ref().map(codec::to_save).unwrap_or_default().into();
+    if let Some(why) = why {
+        record.entry_refusal = codec::to_save(&why).into();
+    }
     if let Some(continuity) = &mut record.continuity {
         continuity.events_only = true;
     }

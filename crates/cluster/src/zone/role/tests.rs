@@ -1,5 +1,5 @@
 use zoneweave::internal::ZoneIdExt;
-use zoneweave::{Instance, PlayerId, Return, ZoneId, codec};
+use zoneweave::{Instance, PlayerId, Return, Tick, ZoneId, codec};
 use zoneweave_engine::EnterRequest;
 use zoneweave_proto::{InstanceHead, mail};
 use zoneweave_store::Request;
@@ -19,7 +19,7 @@ fn duel() -> (Bench, InstanceState) {
         map_hash: Some(0),
         whole_fingerprint: 0,
     };
-    (Bench::new(ZoneId::of_instance(1)), InstanceState::new(loaded, false))
+    (Bench::new(ZoneId::of_instance(1)), InstanceState::new(loaded, 0))
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_visited_instance_survives_a_restart_only_from_a_whole_commit() {
     for whole in [true, false] {
         let (mut bench, mut instance) = duel();
         let head = InstanceHead { visited: true, whole, ..InstanceHead::default() };
-        instance.restore(head, &mut bench.cx, bench.persistence.journal_mut());
+        instance.restore(head, Tick(1), &mut bench.deps());
         assert_eq!(instance.is_open(), whole);
         assert_eq!(bench.cx.counts.get(Count::InstanceLost), u64::from(!whole));
     }

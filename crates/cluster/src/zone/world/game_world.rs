@@ -110,6 +110,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn setting() -> &Setting;
         fn covers(pos: Vec3) -> bool;
         fn has_dirty() -> bool;
+        fn is_instance_ended() -> bool;
         fn counts_game_time() -> bool;
         fn next_timer() -> Option<Tick>;
         fn is_suspended(id: EntityId) -> bool;

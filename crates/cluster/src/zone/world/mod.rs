@@ -124,4 +124,5 @@ pub trait AnyWorld {
     fn dismiss(&mut self, id: EntityId, why: Return);
     fn returned(&mut self, id: EntityId, why: Return);
     fn left_behind(&mut self, id: EntityId);
+    fn is_instance_ended(&self) -> bool;
 }
