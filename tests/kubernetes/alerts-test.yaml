@@ -136,3 +136,23 @@ tests:
             exp_annotations: {summary: Game code on one has passed a limit on spawns or nesting.}
           - exp_labels: {severity: warning, instance: two, reason: spawn}
             exp_annotations: {summary: Game code on two has passed a limit on spawns or nesting.}
+
+  # A partition loses its owner at 3m. One node's replies keep timing out, and another world's did once.
+  - interval: 1m
+    input_series:
+      - {series: 'zoneweave_partitions_unowned{namespace="a", instance="gateway"}', values: 0 0 0 1x15}
+      - {series: 'zoneweave_dropped_total{namespace="a", reason="unanswered"}', values: 0+2x15}
+      - {series: 'zoneweave_dropped_total{namespace="b", reason="unanswered"}', values: 0 50x14}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: ZoneweavePartitionsUnowned}
+      - eval_time: 4m
+        alertname: ZoneweavePartitionsUnowned
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: a}
+            exp_annotations: {summary: 1 partitions run on no node.}
+      - {eval_time: 9m, alertname: ZoneweaveRepliesUnanswered}
+      - eval_time: 12m
+        alertname: ZoneweaveRepliesUnanswered
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: a}
+            exp_annotations: {summary: Commands keep failing because their replies do not come within 30 s.}
