@@ -135,6 +135,10 @@ fn a_damaged_or_missing_part_of_a_chain_is_an_error() {
             let named = matches!(&answer, Err(StoreError::Unreadable(why)) if why.contains(NAME));
             assert!(named, "{script}: {answer:?}");
         }
+        // The remedy in docs/repair.md.
+        let remedy = format!("redis.call('HDEL', KEYS[1], '\\2550:{NAME}', '\\2551:{NAME}')");
+        redis.query::<()>(&["EVAL", &remedy, "1", &cold_key()]);
+        assert!(store.scan_cold(ZONE).len() == 1 || part.is_empty());
     }
 }
 

@@ -168,11 +168,11 @@ fn a_resting_instance_is_written_by_its_home(store: &mut dyn Subject) {
     assert_eq!((store.wake(home), store.acquire(run, "a", LONG_MS)), (Wake::Open(run), Some(5)));
     assert_eq!(store.load(run).number, 1);
 
-    let [home, run] = [2, 9].map(ZoneId::of_instance);
+    let (home, run) = (restore_resting(store, 2), ZoneId::of_instance(9));
     let (name, recipe) = ("awake".into(), BINARY.into());
     store.done(Request::RestoreHome { home, run: Some(run), name, recipe });
     assert_eq!((store.open("awake", None), store.load(run).home), (Some(run), Some(home)));
-    assert_eq!(store.node_list().last_instance, 9);
+    assert_eq!((store.node_list().last_instance, resting(store).len()), (9, 0));
 }
 
 fn resting_instances_are_listed_in_pages(store: &mut dyn Subject) {

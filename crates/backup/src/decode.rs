@@ -1,5 +1,6 @@
 //! Reads a file one frame at a time, and checks it against the format. No input can make it panic.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use anyhow::{Context, Error, Result, bail, ensure};
@@ -11,7 +12,7 @@ use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::records::id_from_proto;
 
 use crate::format::{
-    FILE_FORMAT, Frame, Header, Item, MAGIC, MAX_EXACT, MAX_FRAME_BYTES, checksum,
+    FILE_FORMAT, Frame, Header, Item, MAGIC, MAX_EXACT, MAX_FRAME_BYTES, Zone, checksum,
 };
 
 /// A file whose header has been read. It is known to be whole only when
@@ -23,6 +24,8 @@ pub struct Decoder<R> {
     pub spec: WorldSpec,
     frames: Frames<R>,
     last: Position,
+    /// The homes of the instances so far. Two with one home would overwrite each other.
+    homes: BTreeSet<ZoneId>,
 }
 
 /// Where a frame belongs in a file. Positions must increase, so nothing can be in a file twice.
@@ -37,7 +40,7 @@ enum Position {
 
 /// Starts to read a file.
 pub fn decode<R: Read>(input: R) -> Result<Decoder<R>> {
-    let mut frames = Frames { input, offset: 0, checksum: FILE_FORMAT.into() };
+    let mut frames = Frames { input, offset: 0, checksum: 0 };
     let magic = frames.up_to(MAGIC.len())?;
     ensure!(!magic.is_empty(), "the file is empty");
     ensure!(
@@ -45,7 +48,7 @@ pub fn decode<R: Read>(input: R) -> Result<Decoder<R>> {
         "the file is not a Zoneweave export, or it was compressed or copied as text"
     );
     match u32::from_le_bytes(frames.array()?) {
-        FILE_FORMAT => {}
+        format @ 1..=FILE_FORMAT => frames.checksum = format.into(),
         0 => bail!("the file is damaged: it has no format number"),
         newer => bail!(
             "the file is in format {newer} and this build reads format {FILE_FORMAT}; use a newer \
@@ -55,7 +58,7 @@ pub fn decode<R: Read>(input: R) -> Result<Decoder<R>> {
     let Item::Header(header) = frames.item()? else { bail!("the file is damaged: no header") };
     ensure!(header.clock_us < MAX_EXACT, "the file is damaged: its clock is out of range");
     let spec = WorldSpec::decode(&header.world).map_err(Error::msg)?;
-    Ok(Decoder { header, spec, frames, last: Position::Header })
+    Ok(Decoder { header, spec, frames, last: Position::Header, homes: BTreeSet::new() })
 }
 
 impl<R: Read> Decoder<R> {
@@ -81,16 +84,25 @@ impl<R: Read> Decoder<R> {
         self.frames.checksum
     }
 
-    fn position(&self, item: &Item) -> Option<Position> {
-        let on_map = |zone| {
-            let made =
-                ZoneId(zone).instance().is_some_and(|number| number <= self.header.last_instance);
-            made || self.spec.info.layout().has(ZoneId(zone))
+    /// Whether the world can have this zone. It notes an instance's home.
+    fn admit(&mut self, zone: &Zone) -> bool {
+        let (id, home) = (ZoneId(zone.id), ZoneId(zone.home.unwrap_or(zone.id)));
+        let Some(number) = id.instance() else {
+            let exists = self.spec.info.layout().has(id) || self.spec.partitions.has(id);
+            return exists && zone.home.is_none() && !zone.rests;
         };
+        let is_later_run = home.instance().is_some() && home < id && !zone.rests;
+        number <= self.header.last_instance
+            && (zone.home.is_none() || is_later_run)
+            && self.homes.insert(home)
+    }
+
+    fn position(&mut self, item: &Item) -> Option<Position> {
+        if matches!(item, Item::Zone(zone) if !self.admit(zone)) {
+            return None;
+        }
         Some(match (item, &self.last) {
-            (Item::Zone(zone), _) if on_map(zone.id) && zone.epoch > 0 => {
-                Position::Zone(zone.id, None)
-            }
+            (Item::Zone(zone), _) if zone.epoch > 0 => Position::Zone(zone.id, None),
             (Item::Record(record), Position::Zone(zone, _)) => {
                 Position::Zone(*zone, Some((record.cold, record.key.clone())))
             }

@@ -8,13 +8,13 @@ use std::io::Write;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_store::{RECIPE, Request, Store};
 
 use crate::ask::{ask, fences, stopped_clock};
 use crate::format::{Encoder, Entry, Header, Item, Record, Zone, unix_ms};
+use crate::read::{Listed, list};
 
 /// How many zones are read at once. Each is held in memory whole.
 const ZONES_AT_ONCE: usize = 4;
@@ -22,7 +22,7 @@ const ZONES_AT_ONCE: usize = 4;
 /// How much a world's file holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
-    /// Zones that have ever been leased.
+    /// Zones, instances and partitions that have ever been leased.
     pub zones: u64,
     /// Their records.
     pub records: u64,
@@ -51,9 +51,10 @@ impl fmt::Display for Tally {
 pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
     // The stored bytes are copied, since a newer build may have put more in them.
     let world = ask!(store, Request::ReadWorld => World).context("the store holds no world")?;
-    let layout = WorldSpec::decode(&world).map_err(Error::msg)?.info.layout();
+    let spec = WorldSpec::decode(&world).map_err(Error::msg)?;
     let node_list = ask!(store, Request::NodeList => NodeList);
-    let all = || layout.zones().chain(node_list.instances.iter().copied());
+    let listed = list(store, &spec).await?;
+    let all = || listed.iter().map(|listed| listed.zone);
     let before = fences(store, all()).await?;
     let header = Header {
         world,
@@ -67,13 +68,14 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
         file.put(item)
     };
 
-    let read = async |(zone, (epoch, _)): (ZoneId, (Epoch, u64))| {
-        let live = ask!(store, Request::Load(zone) => Loaded);
-        Ok((zone, epoch, live, ask!(store, Request::ScanCold(zone) => Cold)))
+    let read = async |(listed, (epoch, _)): (&Listed, (Epoch, u64))| {
+        let live = ask!(store, Request::Load(listed.zone) => Loaded);
+        Ok((*listed, epoch, live, ask!(store, Request::ScanCold(listed.zone) => Cold)))
     };
-    let mut zones = stream::iter(all().zip(before.clone())).map(read).buffered(ZONES_AT_ONCE);
+    let zones = stream::iter(listed.iter().zip(before.clone()));
+    let mut zones = zones.map(read).buffered(ZONES_AT_ONCE);
     let mut damaged = None;
-    while let Some((zone, epoch, live, cold)) = zones.try_next().await? {
+    while let Some((Listed { zone, home, rests }, epoch, live, cold)) = zones.try_next().await? {
         // If a zone that has lost its records were imported, it would be populated a second time.
         // One that has lost its epoch would give out its entity ids again.
         let empty = live.records.iter().all(|(key, _)| key == RECIPE) && cold.is_empty();
@@ -83,7 +85,8 @@ pub async fn export_world(store: &dyn Store, out: impl Write) -> Result<Tally> {
         if epoch.0 == 0 {
             continue;
         }
-        put(Item::Zone(Zone { id: zone.0, epoch: epoch.0 }))?;
+        let home = (home != zone).then_some(home.0);
+        put(Item::Zone(Zone { id: zone.0, epoch: epoch.0, home, rests }))?;
         for (cold, records) in [(false, live.records), (true, cold)] {
             for (key, value) in records {
                 put(Item::Record(Record { cold, key, value }))?;

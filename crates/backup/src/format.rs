@@ -8,8 +8,8 @@ use prost::{Message, Oneof};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zoneweave_proto::EntityRecord;
 
-/// The version of the file's layout.
-pub const FILE_FORMAT: u32 = 1;
+/// The version of the file's layout. Format 2 adds partitions and persistent instances to format 1.
+pub const FILE_FORMAT: u32 = 2;
 
 /// The most that one frame holds, and so the size of the largest record that can be exported.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
@@ -73,6 +73,12 @@ pub struct Zone {
     pub id: u32,
     #[prost(uint32, tag = "2")]
     pub epoch: u32,
+    /// For an open instance that is past its first run, the id of that run.
+    #[prost(uint32, optional, tag = "3")]
+    pub home: Option<u32>,
+    /// It is a resting instance, and `id` is its home.
+    #[prost(bool, tag = "4")]
+    pub rests: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -19,7 +19,7 @@ use zoneweave_store::{Commit, Place, RECIPE, Request, Store, Tier};
 use crate::Checked;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
 use crate::decode::{Decoder, decode};
-use crate::format::{Item, MAX_EXACT, Record, unix_ms};
+use crate::format::{FILE_FORMAT, Item, MAX_EXACT, Record, Zone, unix_ms};
 use crate::search::handoff;
 
 /// The limits at which a zone's records are split into commits. They are part of the mark: if a
@@ -46,8 +46,7 @@ async fn fill(
     checksum: u64,
     mark: Bytes,
 ) -> Result<()> {
-    let mut loader =
-        Loader { store, next: None, bytes: 0, is_listed: false, directory: Vec::new() };
+    let mut loader = Loader { store, next: None, bytes: 0, unlisted: None, directory: Vec::new() };
     while let Some(item) = file.next_item()? {
         loader.take(item).await?;
     }
@@ -69,11 +68,12 @@ async fn fill(
 
 /// Stores this file's mark in an empty store, unless the mark is there already. Returns the mark.
 async fn claim(store: &dyn Store, checked: &Checked) -> Result<Bytes> {
-    let name = format!("{:016x} {COMMIT_RECORDS} {COMMIT_BYTES}", checked.checksum);
+    let name = format!("{:016x} {FILE_FORMAT} {COMMIT_RECORDS} {COMMIT_BYTES}", checked.checksum);
     let mark = Bytes::from([WorldSpec::IMPORTING, name.as_bytes()].concat());
     let mut stored = ask!(store, Request::ReadWorld => World);
     if stored.is_none() {
-        let zones = fences(store, checked.spec.info.layout().zones()).await?;
+        let WorldSpec { info, partitions, .. } = &checked.spec;
+        let zones = fences(store, info.layout().zones().chain(partitions.zones())).await?;
         ensure!(
             zones.iter().all(|fence| *fence == (Epoch(0), 0))
                 && ask!(store, Request::ScanDirectory => Directory).is_empty(),
@@ -96,8 +96,8 @@ struct Loader<'a> {
     /// The commit that is being filled, and the size of its records.
     next: Option<Commit>,
     bytes: usize,
-    /// An instance cannot be written until its recipe has been read and restored.
-    is_listed: bool,
+    /// An instance whose recipe has yet to be read. It cannot be written until it is listed with that.
+    unlisted: Option<Zone>,
     /// Entries and session numbers that are yet to be written.
     directory: Vec<Request>,
 }
@@ -105,30 +105,28 @@ struct Loader<'a> {
 impl Loader<'_> {
     async fn take(&mut self, item: Item) -> Result<()> {
         match item {
-            Item::Zone(zone) => {
+            Item::Zone(frame) => {
                 self.commit().await?;
-                let (zone, epoch) = (ZoneId(zone.id), Epoch(zone.epoch));
-                self.is_listed = zone.instance().is_none();
-                if self.is_listed {
+                let (zone, epoch) = (ZoneId(frame.id), Epoch(frame.epoch));
+                self.unlisted = zone.instance().map(|_| frame);
+                if self.unlisted.is_none() {
                     call(self.store, Request::RaiseEpoch(zone, epoch)).await?;
                 }
                 self.next = Some(Commit::new(zone, epoch, 1, Vec::new()));
             }
             Item::Record(Record { cold, key, value }) => {
                 let Some(next) = &mut self.next else { bail!("a record has no zone") };
-                if key == RECIPE && next.zone.instance().is_some() {
-                    let name = records::read_recipe(&value).map_err(anyhow::Error::msg)?.name;
-                    let restore = Request::RestoreInstance(next.zone, Some((name, value)));
-                    call(self.store, restore).await?;
-                    call(self.store, Request::RaiseEpoch(next.zone, next.epoch)).await?;
-                    self.is_listed = true;
-                    return Ok(());
+                if let Some(frame) = self.unlisted.take_if(|_| key == RECIPE) {
+                    return list_instance(self.store, frame, value).await;
+                }
+                if cold && let Ok(record) = records::decode_at(&key, &value) {
+                    next.due.extend(records::due_of(&record).map(|due| (key.clone(), Some(due))));
                 }
                 self.directory.extend(session(&value));
                 self.bytes += key.len() + value.len();
                 next.writes.push((if cold { Tier::Cold } else { Tier::Live }, key, Some(value)));
                 let is_full = next.writes.len() >= COMMIT_RECORDS || self.bytes >= COMMIT_BYTES;
-                if is_full && self.is_listed {
+                if is_full && self.unlisted.is_none() {
                     self.commit().await?;
                 }
             }
@@ -149,9 +147,10 @@ impl Loader<'_> {
         let Some(next) = self.next.as_mut().filter(|next| !next.writes.is_empty()) else {
             return Ok(());
         };
-        let full =
-            Commit::new(next.zone, next.epoch, next.number, std::mem::take(&mut next.writes));
-        (next.number, self.bytes) = (next.number + 1, 0);
+        ensure!(self.unlisted.is_none(), "instance {} has no recipe", next.zone);
+        let empty = Commit::new(next.zone, next.epoch, next.number + 1, Vec::new());
+        let full = std::mem::replace(next, empty);
+        self.bytes = 0;
         commit(self.store, full).await
     }
 
@@ -160,6 +159,14 @@ impl Loader<'_> {
         try_join_all(self.directory.drain(..).map(|request| call(store, request))).await?;
         Ok(())
     }
+}
+
+async fn list_instance(store: &dyn Store, frame: Zone, recipe: Bytes) -> Result<()> {
+    let name = records::read_recipe(&recipe).map_err(anyhow::Error::msg)?.name;
+    let (zone, home) = (ZoneId(frame.id), ZoneId(frame.home.unwrap_or(frame.id)));
+    let run = (!frame.rests).then_some(zone);
+    call(store, Request::RestoreHome { home, run, name, recipe }).await?;
+    call(store, Request::RaiseEpoch(zone, Epoch(frame.epoch))).await.map(drop)
 }
 
 /// The request that restores a player's session number from their record. A zone refuses any

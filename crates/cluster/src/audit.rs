@@ -1,5 +1,6 @@
 //! Checks what a store holds: that each player has one body, that the directory leads to it, and
-//! that no mail is lost. It also adds up the game's totals over entities, offline players and mail.
+//! that no mail is lost, and that each named entity is in its partition and its due index. It also adds
+//! up the game's totals over entities, offline players and mail.
 //!
 //! Zones commit separately, but mail is numbered and is kept until its receiver has committed it.
 //! So any set of commits that leaves no number unaccounted for is a consistent state of the world.
@@ -9,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use zoneweave::{Entity, EntityId, Game, PlayerId, Totals, ZoneId};
 use zoneweave_engine::EntityExt;
+use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{EntityRecord, Letter, Mail, mail};
-use zoneweave_store::Place;
+use zoneweave_proto::{EntityRecord, Letter, Mail, ZoneHead, mail};
+use zoneweave_store::{MAX_DUE, Place};
 
-use crate::records;
+use crate::{Partitions, records};
 
 /// How many violations a report describes.
 const MAX_VIOLATION_LINES: usize = 100;
@@ -25,6 +27,45 @@ pub struct ZoneDump {
     pub zone: ZoneId,
     /// Its records.
     pub records: Vec<(String, Bytes)>,
+    /// Its due index.
+    pub due: Vec<(u64, String)>,
+}
+
+/// All that an audit reads of a world.
+#[derive(Clone, Debug)]
+pub struct StoreDump {
+    /// The zones of the grid, the open and the resting instances, and the partitions.
+    pub zones: Vec<ZoneDump>,
+    /// Where each player is said to be.
+    pub directory: Vec<(PlayerId, Place)>,
+    /// How the named entities are spread.
+    pub partitions: Partitions,
+}
+
+/// Whether the last run of an instance ended in rest. It has then deleted its counts of mail.
+pub fn has_rested(head: &ZoneHead) -> bool {
+    head.instance.is_some_and(|instance| instance.phase() == Phase::Resting)
+}
+
+/// Compares a due index with the ticks that the records give. For each record on which they disagree,
+/// it returns the record's key, the tick that the index should have, and a line that describes it.
+pub fn due_faults(
+    zone: ZoneId,
+    index: &[(u64, String)],
+    wanted: &BTreeMap<String, u64>,
+) -> Vec<(String, Option<u64>, String)> {
+    let index = BTreeMap::from_iter(index.iter().map(|(tick, key)| (key, *tick)));
+    let show = |tick: Option<u64>| tick.map_or("no tick".into(), |tick| format!("tick {tick}"));
+    let fault = |key: &String| {
+        let (has, wants) = (index.get(key).copied(), wanted.get(key).map(|due| MAX_DUE.min(*due)));
+        (has != wants).then(|| {
+            let (has, wanted) = (show(has), show(wants));
+            let line = format!("{key:?} of zone {zone} has {wanted}, but {has} in the due index");
+            (key.clone(), wants, line)
+        })
+    };
+    let stray = index.keys().copied().filter(|key| !wanted.contains_key(*key));
+    wanted.keys().chain(stray).filter_map(fault).collect()
 }
 
 /// What an audit found.
@@ -32,12 +73,17 @@ pub struct ZoneDump {
 pub struct Report {
     /// Players who have a body.
     pub players: u64,
+    /// Named entities, apart from those in quarantine.
+    pub named: u64,
     /// Copies of an entity beyond its first.
     pub duplicates: u64,
-    /// Players with no body, and bodies that the directory does not lead to.
+    /// Players with no body, bodies that the directory does not lead to, and named entities in the wrong
+    /// partition.
     pub orphans: u64,
     /// Mail that was sent and is nowhere, or was received and never sent.
     pub lost_mail: u64,
+    /// Records on which a due index is wrong.
+    pub wrong_due: u64,
     /// Records that this build cannot read.
     pub unreadable: u64,
     /// Entities in quarantine. They are in the totals, and are no violation.
@@ -67,13 +113,8 @@ impl Report {
 }
 
 /// Audits a world, and shows `visit` every durable entity in it, and each avatar after its player.
-pub fn audit<G: Game>(
-    game: &G,
-    zones: &[ZoneDump],
-    directory: &[(PlayerId, Place)],
-    visit: &mut dyn FnMut(&Entity<G>),
-) -> Report {
-    audit_records(&mut GameTally { game, visit }, zones, directory)
+pub fn audit<G: Game>(game: &G, dump: &StoreDump, visit: &mut dyn FnMut(&Entity<G>)) -> Report {
+    audit_records(&mut GameTally { game, visit }, dump)
 }
 
 /// The part of an audit that needs the game's types. All the rest is compiled only once.
@@ -119,20 +160,15 @@ impl<G: Game> Tally for GameTally<'_, G> {
     }
 }
 
-fn audit_records(
-    tally: &mut dyn Tally,
-    zones: &[ZoneDump],
-    directory: &[(PlayerId, Place)],
-) -> Report {
-    let mut audit = Audit { tally, report: Report::default(), found: Found::default() };
-    for ZoneDump { zone, records } in zones {
-        for (key, bytes) in records {
-            match records::decode_at(key, bytes) {
-                Ok(record) => audit.add_record(*zone, record),
-                Err(why) => audit.unreadable(format_args!("{key:?} of zone {zone}"), &why),
-            }
-        }
-    }
+fn audit_records(tally: &mut dyn Tally, dump: &StoreDump) -> Report {
+    let StoreDump { zones, directory, partitions } = dump;
+    let mut audit = Audit {
+        tally,
+        partitions: *partitions,
+        report: Report::default(),
+        found: Found::default(),
+    };
+    zones.iter().for_each(|zone| audit.add_zone(zone));
     audit.check_mail();
     audit.check_bodies(&directory.iter().copied().collect());
     audit.report
@@ -160,20 +196,40 @@ struct Found {
     born: BTreeSet<PlayerId>,
     /// The directory writes that zones have yet to make, each as a player and their moves.
     directory_writes: BTreeSet<(PlayerId, u64)>,
-    open_instances: BTreeSet<ZoneId>,
+    instances: BTreeSet<ZoneId>,
+    rested: BTreeSet<ZoneId>,
 }
 
 struct Audit<'a> {
     tally: &'a mut dyn Tally,
+    partitions: Partitions,
     report: Report,
     found: Found,
 }
 
 impl Audit<'_> {
+    fn add_zone(&mut self, ZoneDump { zone, records, due }: &ZoneDump) {
+        let mut wanted = BTreeMap::new();
+        for (key, bytes) in records {
+            match records::decode_at(key, bytes) {
+                Ok(record) => {
+                    wanted.extend(records::due_of(&record).map(|tick| (key.clone(), tick)));
+                    self.add_record(*zone, record);
+                }
+                Err(why) => self.unreadable(format_args!("{key:?} of zone {zone}"), &why),
+            }
+        }
+        for (.., line) in due_faults(*zone, due, &wanted) {
+            self.report.violate(|report| &mut report.wrong_due, line);
+        }
+    }
+
     fn add_record(&mut self, zone: ZoneId, record: Kind) {
         match record {
-            Kind::Entity(entity) | Kind::Resting(entity) | Kind::Named(entity) => {
-                self.add_entity(zone, &entity, false)
+            Kind::Entity(entity) | Kind::Resting(entity) => self.add_entity(zone, &entity, false),
+            Kind::Named(entity) => {
+                self.report.named += 1;
+                self.add_entity(zone, &entity, false);
             }
             Kind::Quarantined(entity) => {
                 self.report.quarantined += 1;
@@ -199,7 +255,8 @@ impl Audit<'_> {
             Kind::DirectoryWrite(write) => {
                 self.found.directory_writes.insert((PlayerId(write.player), write.moves));
             }
-            Kind::Instance(_) => _ = self.found.open_instances.insert(zone),
+            Kind::Instance(_) => _ = self.found.instances.insert(zone),
+            Kind::Head(head) if has_rested(&head) => _ = self.found.rested.insert(zone),
             Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_) | Kind::NamedKey(_) => {}
         }
     }
@@ -208,6 +265,11 @@ impl Audit<'_> {
         let (id, place) = (records::id_from_proto(record.id), Place { zone, moves: record.moves });
         let copy = EntityCopy { place, in_mail, vacant: record.vacant };
         self.found.copies.entry(id).or_default().push(copy);
+        let own = self.partitions.of(id);
+        if id.is_named() && zone != own {
+            let line = format!("{id} is in zone {zone}, and belongs in {own}");
+            self.report.violate(|report| &mut report.orphans, line);
+        }
         self.add_letters(&record.held);
         if !record.vacant
             && let Err(why) = self.tally.add_entity(record, &mut self.report.totals)
@@ -217,7 +279,8 @@ impl Audit<'_> {
     }
 
     fn add_letters(&mut self, letters: &[Letter]) {
-        for letter in letters {
+        // A reply is not the game's mail, and carries nothing of value.
+        for letter in letters.iter().filter(|letter| letter.reply_ticket == 0) {
             if let Err(why) = self.tally.add_letter(letter, &mut self.report.totals) {
                 let to = records::id_from_proto(letter.to);
                 self.unreadable(format_args!("a letter to {to}"), &why);
@@ -245,9 +308,11 @@ impl Audit<'_> {
                 _ => {}
             }
         }
-        let Found { sent, open_instances, .. } = &self.found;
-        // The counts of an instance that has closed were deleted with it.
-        let has_counts = |zone: &ZoneId| zone.instance().is_none() || open_instances.contains(zone);
+        let Found { sent, instances, rested, .. } = &self.found;
+        // An instance's counts are deleted when it closes or rests.
+        let has_counts = |zone: &ZoneId| {
+            zone.instance().is_none() || (instances.contains(zone) && !rested.contains(zone))
+        };
         for channel @ (from, to) in sent.keys().chain(accounted.keys()).collect::<BTreeSet<_>>() {
             let [sent, found] =
                 [sent, &accounted].map(|counts| counts.get(channel).copied().unwrap_or(0));

@@ -1,15 +1,35 @@
 //! What an audit reads from the store, and what it finds. The audit itself needs the game.
 
-use zoneweave::{PlayerId, Totals};
-use zoneweave_cluster::audit::{Report, ZoneDump};
-use zoneweave_store::Place;
+use zoneweave::{Totals, ZoneId};
+use zoneweave_cluster::WorldSpec;
+use zoneweave_cluster::audit::{Report, StoreDump, ZoneDump};
+use zoneweave_store::{MemoryStore, Request, Response};
 
-/// Every zone's records and the directory, as of one instant.
-pub struct StoreDump {
-    /// The zones of the grid, then the open instances, and then the partitions.
-    pub zones: Vec<ZoneDump>,
-    /// Where each player is said to be.
-    pub directory: Vec<(PlayerId, Place)>,
+/// Reads all that an audit needs. It changes nothing, as none of these requests reads the clock.
+pub fn dump_store(store: &mut MemoryStore, spec: &WorldSpec) -> StoreDump {
+    let mut zones = Vec::from_iter(spec.info.layout().zones().chain(store.instances()));
+    let mut ask = |request| store.apply(0, request).expect("a readable store");
+    let mut page = Some(0);
+    while let Some(cursor) = page
+        && let Response::Resting { instances, next } = ask(Request::ScanResting { cursor })
+    {
+        zones.extend(instances.into_iter().map(|(home, _)| home));
+        page = next;
+    }
+    let dump = |zone: ZoneId| {
+        let due = Request::ReadDue { zone, from: 0, limit: u32::MAX };
+        match [Request::Load(zone), Request::ScanCold(zone), due].map(&mut ask) {
+            [Response::Loaded(live), Response::Cold(cold), Response::Due(due)] => {
+                ZoneDump { zone, records: [live.records, cold].concat(), due }
+            }
+            other => panic!("the store answered {other:?}"),
+        }
+    };
+    let zones = zones.into_iter().chain(spec.partitions.zones()).map(dump).collect();
+    let Response::Directory(directory) = ask(Request::ScanDirectory) else {
+        panic!("the store has no directory");
+    };
+    StoreDump { zones, directory, partitions: spec.partitions }
 }
 
 /// What an audit of the store found.

@@ -38,7 +38,7 @@ mod sim;
 mod store;
 pub mod storm;
 
-pub use audit::{Audit, StoreDump};
+pub use audit::{Audit, dump_store};
 pub use environment::Config;
 pub use ids::{BackendCall, ClientId, ProcessId};
 pub use network::Faults;

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Rng, Tick, WorldInfo, ZoneId};
-use zoneweave_cluster::audit::ZoneDump;
+use zoneweave_cluster::audit::StoreDump;
 use zoneweave_cluster::{Partitions, WorldSpec};
 use zoneweave_store::{Answer, MemoryStore, Request, Response, StoreError};
 
 use crate::network::Network;
 use crate::queue::{EventQueue, ProcessEvent, SimEvent, StoreCall};
-use crate::{MS, ProcessId, StoreDump, micros};
+use crate::{MS, ProcessId, dump_store, micros};
 
 /// A test's world is made at the start of 2030.
 const MADE_UNIX_MS: u64 = 1_893_456_000_000;
@@ -203,21 +203,8 @@ impl SimulatedStore {
         self.memory.apply(self.clock_us(now_us), request)
     }
 
-    pub fn dump(&mut self, now_us: u64, zones: Vec<ZoneId>) -> StoreDump {
-        let dump = |zone| {
-            let live = self.apply(now_us, Request::Load(zone));
-            match (live, self.apply(now_us, Request::ScanCold(zone))) {
-                (Ok(Response::Loaded(live)), Ok(Response::Cold(cold))) => {
-                    ZoneDump { zone, records: [live.records, cold].concat() }
-                }
-                other => panic!("the store answered {other:?}"),
-            }
-        };
-        let zones = zones.into_iter().map(dump).collect();
-        let Ok(Response::Directory(directory)) = self.apply(now_us, Request::ScanDirectory) else {
-            panic!("the store has no directory");
-        };
-        StoreDump { zones, directory }
+    pub fn dump(&mut self, spec: &WorldSpec) -> StoreDump {
+        dump_store(&mut self.memory, spec)
     }
 
     pub fn is_reachable(&self, now_us: u64, process: ProcessId) -> bool {

@@ -47,7 +47,7 @@ async fn repair<G: Game>(settings: &Repair) -> Result<Outcome> {
         tracing::info!("what this repair changes and drops is in {}", path.display());
         Ok(())
     };
-    let target = (Build::of::<G>(), spec.info.layout());
+    let target = (Build::of::<G>(), &spec);
     let report = zoneweave_backup::repair(&*store, target, getrandom::u64()?, keep).await?;
     let repaired = report.halt.is_some();
     let file = repaired.then(|| path.display().to_string());

@@ -17,6 +17,7 @@ use zoneweave_cluster::audit::{Report, ZoneDump, audit};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_engine::EntityExt;
 use zoneweave_proto::record::Kind;
+use zoneweave_sim::dump_store;
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, Commit, History, Request, Response, Store, StoreError, Tier};
 use zoneweave_testkit::Cluster;
@@ -64,7 +65,8 @@ fn try_repair(
     kept: &mut BTreeSet<(String, String)>,
     hook: Hook,
 ) -> Result<RepairReport, String> {
-    let target = (Build::of::<Lab>(), layout(moment));
+    let spec = spec(moment);
+    let target = (Build::of::<Lab>(), &spec);
     let store = Frozen(Mutex::new((moment.clone(), hook)));
     let work = zoneweave_backup::repair(&store, target, 7, |report| {
         kept.extend(report.dropped.iter().map(|record| (record.zone.clone(), record.key.clone())));
@@ -80,23 +82,15 @@ fn repair(moment: &mut Moment) -> RepairReport {
 }
 
 fn dumps(moment: &mut Moment) -> Vec<ZoneDump> {
-    let zones = layout(moment).zones().chain(moment.0.instances());
-    let dump = |zone| match (ask(moment, Request::Load(zone)), ask(moment, Request::ScanCold(zone)))
-    {
-        (Response::Loaded(live), Response::Cold(cold)) => {
-            ZoneDump { zone, records: [live.records, cold].concat() }
-        }
-        other => panic!("the store answered {other:?}"),
-    };
-    zones.map(dump).collect()
+    let spec = spec(moment);
+    dump_store(&mut moment.0, &spec).zones
 }
 
 /// The audit, and the saved state of each entity that it saw.
 fn inspect(moment: &mut Moment) -> (Report, BTreeMap<EntityId, Vec<u8>>) {
-    let game = <Lab as zoneweave::Game>::load(&spec(moment).info).unwrap();
-    let Response::Directory(directory) = ask(moment, Request::ScanDirectory) else { panic!() };
-    let mut states = BTreeMap::new();
-    let report = audit(&game, &dumps(moment), &directory, &mut |entity| {
+    let (spec, mut states) = (spec(moment), BTreeMap::new());
+    let game = <Lab as zoneweave::Game>::load(&spec.info).unwrap();
+    let report = audit(&game, &dump_store(&mut moment.0, &spec), &mut |entity| {
         states.insert(entity.id(), entity.save());
     });
     (report, states)
@@ -203,11 +197,12 @@ fn a_repair_that_stops_at_any_write_stays_halted_and_the_next_has_the_same_outco
             let (mut moment, mut kept, mut left) = (damaged.clone(), BTreeSet::new(), writes);
             let fail = move |_: &mut Moment, request: &Request| {
                 use Request::*;
-                let reads = matches!(
-                    request,
-                    ReadHistory | NodeList | ReadFence(_) | Load(_) | ScanCold(_) | ScanDirectory
-                );
-                left -= i32::from(!reads);
+                left -= i32::from(match request {
+                    RaiseEpoch(zone, _) => zone.partition().is_none(),
+                    ReadHistory | NodeList | ReadFence(_) | Load(_) | ScanCold(_) => false,
+                    ScanDirectory | ScanResting { .. } | ReadHomes => false,
+                    _ => true,
+                });
                 (left < 0).then(|| Err(StoreError::Unreadable("gone".into())))
             };
             if try_repair(&mut moment, &mut kept, Box::new(fail)).is_ok() {
@@ -325,7 +320,8 @@ fn a_player_who_was_quarantined_for_meeting_their_own_copy_plays_again() {
 #[test]
 fn nothing_is_dropped_if_the_report_cannot_be_kept() {
     let mut moment = with_a_duplicate();
-    let (target, before) = ((Build::of::<Lab>(), layout(&mut moment)), inspect(&mut moment));
+    let (spec, before) = (spec(&mut moment), inspect(&mut moment));
+    let target = (Build::of::<Lab>(), &spec);
     let store = Frozen(Mutex::new((moment, no_hook())));
     let work = zoneweave_backup::repair(&store, target, 7, |_| Err(std::fmt::Error.into()));
     assert!(work.now_or_never().unwrap().is_err());

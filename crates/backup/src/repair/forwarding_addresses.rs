@@ -1,4 +1,4 @@
-//! Makes the forwarding addresses of every entity that is not a player lead to it.
+//! Makes the forwarding addresses of every entity lead to it. Players and named entities have none.
 //!
 //! A letter follows forwarding addresses, starting from the zone that made its addressee. Addresses
 //! that were saved at different times can end short of the entity, or form a cycle in which the
@@ -56,7 +56,7 @@ pub fn repair_routes(
             next_zones.entry(id).or_default().insert(zone, ZoneId(stored.zone));
         }
     }
-    for (id, body) in bodies.iter().filter(|(id, _)| id.player().is_none()) {
+    for (id, body) in bodies.iter().filter(|(id, _)| id.player().is_none() && !id.is_named()) {
         repair_route(world, *id, body, next_zones.remove(id).unwrap_or_default());
     }
     for (id, next_zones) in next_zones {

@@ -6,17 +6,19 @@ use zoneweave::ZoneId;
 use zoneweave::internal::{EntityIdExt, Epoch, ZoneIdExt};
 use zoneweave_cluster::RECORD_FORMAT;
 use zoneweave_cluster::records::{self, Key};
+use zoneweave_proto::instance_head::Phase;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{InstanceHead, NodeReport, ZoneHead};
-use zoneweave_store::{NodeList, RECIPE, Request, Snapshot};
+use zoneweave_store::{NodeList, RECIPE, Request};
 
-use super::FindingKind;
-use super::plan::{StoredWorld, StoredZone};
 use super::working_copy::{WorkingCopy, entity_of};
+use super::{FindingKind, forgotten_runs};
 use crate::Build;
+use crate::read::{StoredWorld, StoredZone};
 
-/// What is wrong with a zone beyond its entities and mail. `node_list` must be read after `live`.
-pub fn zone_faults(zone: ZoneId, live: &Snapshot, node_list: &NodeList) -> Vec<String> {
+/// What is wrong with a zone beyond its entities and mail. `node_list` must be read after the zone.
+pub fn zone_faults(stored: &StoredZone, node_list: &NodeList) -> Vec<String> {
+    let StoredZone { zone, live, .. } = stored;
     let (head, mut faults) = (Key::Head.text(), Vec::new());
     if live.number > 0 && live.records.iter().all(|(key, _)| *key != head) {
         faults.push(format!("zone {zone} has lost its \"head\" record"));
@@ -31,7 +33,13 @@ pub fn zone_faults(zone: ZoneId, live: &Snapshot, node_list: &NodeList) -> Vec<S
     {
         faults.push(format!("zone {zone} knows of instances that the store has forgotten"));
     }
+    faults.extend(forgotten_run(stored));
     faults
+}
+
+fn forgotten_run(stored: &StoredZone) -> Option<String> {
+    let is_forgotten = stored.rests && forgotten_runs::unfinished_run(&stored.live).is_some();
+    is_forgotten.then(|| forgotten_runs::describe(stored.zone))
 }
 
 /// A lower bound on how many instances have been made, going by one record.
@@ -40,7 +48,11 @@ fn instances_made(record: &Kind, node_list: &NodeList) -> u32 {
         Kind::Pair(pair) => ZoneId(pair.zone).instance().unwrap_or(0),
         // A zone ignores the store's list of instances until it shows as many closed as the zone
         // has seen.
-        Kind::Head(head) => head.instances_closed.saturating_add(node_list.instances.len() as u32),
+        Kind::Head(head) => {
+            let run = head.instance.and_then(|instance| ZoneId(instance.run).instance());
+            let seen = head.instances_closed.saturating_add(node_list.instances.len() as u32);
+            seen.max(run.unwrap_or(0))
+        }
         _ => 0,
     }
 }
@@ -68,7 +80,11 @@ pub fn count_instances(
 pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build) {
     let tick = |(_, record): (_, &Kind)| if let Kind::Head(head) = record { head.tick } else { 0 };
     let tick = world.records().map(tick).max().unwrap_or(0);
-    for &StoredZone { zone, ref live, .. } in zones {
+    for stored @ &StoredZone { zone, rests, ref live, .. } in zones {
+        // This only tells a world that needs repair. The run is reopened before a repair is planned.
+        if let Some(text) = forgotten_run(stored) {
+            world.violation(FindingKind::Instances, text);
+        }
         if !world.is_writable(zone) {
             continue;
         }
@@ -78,8 +94,12 @@ pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build
                 save_version: build.rank.version,
                 save_size: build.rank.size,
                 tick,
-                // An instance with this head counts as lost, and sends its players home.
-                instance: zone.instance().map(|_| InstanceHead { visited: true, ..<_>::default() }),
+                // An open instance with this head counts as crashed, and sends its players home unless
+                // it is persistent.
+                instance: zone.instance().map(|_| {
+                    let phase = if rests { Phase::Resting } else { Phase::Open }.into();
+                    InstanceHead { phase, visited: true, rests, ..InstanceHead::default() }
+                }),
                 ..ZoneHead::default()
             };
             world.set((zone, Key::Head), Some(Kind::Head(head)));
@@ -100,7 +120,11 @@ pub fn highest_epoch(world: &WorkingCopy, node_list: &NodeList) -> Epoch {
     let named = world.records().filter_map(|((_, key), record)| match key {
         Key::ForwardingAddress(id) | Key::Trail(id) => Some(id.parts().1),
         Key::Call(epoch, _) | Key::DeadLetter(epoch, _) => Some(epoch),
-        _ => Some(records::id_from_proto(entity_of(record)?.id).parts().1),
+        _ => {
+            // A named entity's id is a hash, and has no epoch in it.
+            let id = records::id_from_proto(entity_of(record)?.id);
+            (!id.is_named()).then(|| id.parts().1)
+        }
     });
     let reports =
         node_list.nodes.iter().filter_map(|(_, bytes)| NodeReport::decode(&bytes[..]).ok());

@@ -29,8 +29,8 @@ fn channels(world: &WorkingCopy) -> BTreeMap<(ZoneId, ZoneId), Vec<Mail>> {
             _ => {}
         }
     }
-    // A zone takes back its mail for an instance that has closed, whatever the counts.
-    channels.retain(|(from, to), _| world.exists(*from) && world.exists(*to));
+    // A zone takes back its mail for an instance that has closed or rested, whatever the counts.
+    channels.retain(|(from, to), _| world.counts_mail(*from) && world.counts_mail(*to));
     channels
 }
 

@@ -6,6 +6,7 @@
 
 mod copies;
 mod directory;
+mod forgotten_runs;
 mod forwarding_addresses;
 mod heads;
 mod mail;
@@ -17,15 +18,17 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
+use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave::{Layout, ZoneId};
+use zoneweave_cluster::WorldSpec;
 use zoneweave_store::{Commit, Era, Request, Store};
 
 pub use self::heads::zone_faults;
-use self::plan::{Plan, StoredWorld, StoredZone, plan};
+use self::plan::{Plan, plan};
 pub use self::report::{Dropped, Finding, FindingKind, RepairReport};
 use crate::Build;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
+use crate::read::{list, read_world};
 
 /// How often a world that may be running is read before it is left alone.
 const MAX_READS: u32 = 5;
@@ -42,11 +45,11 @@ const CONCURRENT_WRITE: &str = "another process wrote to the world during the re
 /// random. `keep` is given the report, with the records to be dropped, before any record changes.
 pub async fn repair(
     store: &dyn Store,
-    (build, layout): (Build, Layout),
+    (build, spec): (Build, &WorldSpec),
     era_id: u64,
     keep: impl FnOnce(&RepairReport) -> Result<()>,
 ) -> Result<RepairReport> {
-    let target = Target { store, build, layout };
+    let target = Target { store, build, spec };
     if ask!(store, Request::ReadHistory => History).halt.is_none() {
         if let Some(report) = target.report_if_undamaged().await? {
             return Ok(report);
@@ -60,19 +63,19 @@ pub async fn repair(
 struct Target<'a> {
     store: &'a dyn Store,
     build: Build,
-    layout: Layout,
+    spec: &'a WorldSpec,
 }
 
 impl Target<'_> {
     /// Returns a report if the world needs no repair. It only reads. Zones are read one after
     /// another, so a running world can seem damaged, but not in the same way twice in a row.
     async fn report_if_undamaged(&self) -> Result<Option<RepairReport>> {
-        let mut last = plan(self.read().await?, self.build).report;
+        let mut last = self.plan().await?.report;
         for _ in 1..MAX_READS {
             if violations(&last).is_empty() && last.players_without_body.is_empty() {
                 break;
             }
-            let mut next = plan(self.read().await?, self.build).report;
+            let mut next = self.plan().await?.report;
             if !violations(&next).is_disjoint(&violations(&last)) {
                 return Ok(None);
             }
@@ -90,17 +93,19 @@ impl Target<'_> {
     ) -> Result<RepairReport> {
         let store = self.store;
         let history = ask!(store, Request::ReadHistory => History);
-        let zones = self.zones().await?;
+        let reopened = forgotten_runs::reopen(store, self.spec).await?;
+        let zones = Vec::from_iter(list(store, self.spec).await?.iter().map(|listed| listed.zone));
         let stored = fences(store, zones.iter().copied()).await?;
         let highest = stored.into_iter().map(|(epoch, _)| epoch).max().unwrap_or_default();
         // On a Redis Cluster, a commit that passed its guard before the halt can still arrive.
         let mut epoch = self.fence(&zones, highest).await?;
 
-        let Plan { mut report, highest_epoch, requests, commits } =
-            plan(self.read().await?, self.build);
+        let Plan { mut report, highest_epoch, requests, commits } = self.plan().await?;
         self.check_fenced(&zones, epoch).await?;
         ensure!(history.halt.is_some(), CONCURRENT_WRITE);
         report.halt = history.halt;
+        report.findings.extend(reopened);
+        report.findings.sort_by_key(|finding| finding.kind);
         keep(&report)?;
         if highest_epoch >= epoch {
             epoch = self.fence(&zones, highest_epoch).await?;
@@ -108,12 +113,11 @@ impl Target<'_> {
         // Make the commits last. They delete records from which these requests were worked out, and
         // a repair that is interrupted must be able to work them out again.
         self.call_all(requests).await?;
-        let write =
-            |(zone, number, writes)| commit(store, Commit::new(zone, epoch, number, writes));
+        let write = |planned| commit(store, Commit { epoch, ..planned });
         let written = stream::iter(commits).map(write).buffer_unordered(ZONES_AT_ONCE);
         written.try_collect::<()>().await?;
 
-        let again = plan(self.read().await?, self.build);
+        let again = self.plan().await?;
         self.check_fenced(&zones, epoch).await?;
         ensure!(again.commits.is_empty() && again.report.findings.is_empty(), CONCURRENT_WRITE);
         // Begin a new era, so that a process whose guard has not failed yet also drops its state.
@@ -124,11 +128,6 @@ impl Target<'_> {
         }
         call(store, Request::SetHalt(None)).await?;
         Ok(report)
-    }
-
-    async fn zones(&self) -> Result<Vec<ZoneId>> {
-        let instances = ask!(self.store, Request::NodeList => NodeList).instances;
-        Ok(self.layout.zones().chain(instances).collect())
     }
 
     /// Puts every zone in one new epoch, and returns that.
@@ -149,21 +148,14 @@ impl Target<'_> {
         stream::iter(requests).map(each).buffer_unordered(AT_ONCE).try_collect().await
     }
 
-    async fn read(&self) -> Result<StoredWorld> {
-        let store = self.store;
-        let read = async |zone| -> Result<StoredZone> {
-            let live = ask!(store, Request::Load(zone) => Loaded);
-            for (key, value) in &live.records {
-                self.build.check_record(zone, key, value)?;
+    async fn plan(&self) -> Result<Plan> {
+        let stored = read_world(self.store, self.spec, 1).await?;
+        for zone in &stored.zones {
+            for (key, value) in &zone.live.records {
+                self.build.check_record(zone.zone, key, value)?;
             }
-            Ok(StoredZone { zone, live, cold: ask!(store, Request::ScanCold(zone) => Cold) })
-        };
-        let zones = stream::iter(self.zones().await?).map(read).buffered(ZONES_AT_ONCE);
-        Ok(StoredWorld {
-            zones: zones.try_collect().await?,
-            directory: ask!(store, Request::ScanDirectory => Directory),
-            node_list: ask!(store, Request::NodeList => NodeList),
-        })
+        }
+        Ok(plan(stored, self.build, self.spec.partitions))
     }
 }
 

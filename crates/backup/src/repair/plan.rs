@@ -1,27 +1,13 @@
 //! Works out a repair from what the store holds. It touches no store and runs no game code.
 
-use bytes::Bytes;
 use zoneweave::internal::Epoch;
-use zoneweave::{PlayerId, ZoneId};
-use zoneweave_store::{NodeList, Place, Request, Snapshot};
+use zoneweave_cluster::Partitions;
+use zoneweave_store::{Commit, Request};
 
-use super::working_copy::{WorkingCopy, Write};
+use super::working_copy::WorkingCopy;
 use super::{RepairReport, copies, directory, forwarding_addresses, heads, mail};
 use crate::Build;
-
-pub struct StoredZone {
-    pub zone: ZoneId,
-    pub live: Snapshot,
-    pub cold: Vec<(String, Bytes)>,
-}
-
-pub struct StoredWorld {
-    /// The zones of the grid, and the open instances.
-    pub zones: Vec<StoredZone>,
-    pub directory: Vec<(PlayerId, Place)>,
-    /// Read after the zones, so it counts every instance that they know.
-    pub node_list: NodeList,
-}
+use crate::read::StoredWorld;
 
 pub struct Plan {
     pub report: RepairReport,
@@ -29,12 +15,12 @@ pub struct Plan {
     pub highest_epoch: Epoch,
     /// Writes to the directory and the list of instances, in any order.
     pub requests: Vec<Request>,
-    /// Each zone that changes, with the number of its next commit.
-    pub commits: Vec<(ZoneId, u64, Vec<Write>)>,
+    /// The next commit of each zone that changes. Their epochs are yet to be set.
+    pub commits: Vec<Commit>,
 }
 
-pub fn plan(stored: StoredWorld, build: Build) -> Plan {
-    let mut world = WorkingCopy::of(&stored.zones);
+pub fn plan(stored: StoredWorld, build: Build, partitions: Partitions) -> Plan {
+    let mut world = WorkingCopy::of(&stored.zones, partitions);
     let highest_epoch = heads::highest_epoch(&world, &stored.node_list);
     heads::restore_heads(&mut world, &stored.zones, build);
     heads::count_instances(&mut world, &stored);
@@ -46,7 +32,7 @@ pub fn plan(stored: StoredWorld, build: Build) -> Plan {
     forwarding_addresses::repair_routes(&mut world, &bodies, &despawned);
     mail::renumber(&mut world, &delivered);
 
-    let commits = world.commits();
+    let commits = world.commits(&stored.zones);
     world.report.findings.sort_by_key(|finding| finding.kind);
     Plan { report: world.report, highest_epoch, requests: world.requests, commits }
 }

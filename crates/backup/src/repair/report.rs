@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use bytes::Bytes;
 use minicbor::Decoder;
-use minicbor::data::Type;
+use minicbor::data::{IanaTag, Type};
 use serde::Serialize;
 use serde_json::Value;
 use zoneweave::ZoneId;
@@ -26,7 +26,7 @@ pub struct RepairReport {
     pub findings: Vec<Finding>,
     /// Players who have had a body, of which the store has no copy.
     pub players_without_body: Vec<u64>,
-    /// Zones with no commit, which the game populates when they next run.
+    /// Zones and resting instances with no commit, which the game populates when they next run.
     pub empty_zones: Vec<String>,
     /// The records that were deleted and may hold something of value.
     #[serde(skip)]
@@ -86,6 +86,8 @@ pub enum FindingKind {
     Directory,
     /// An entity's forwarding addresses did not lead to it.
     Route,
+    /// A partition's due index disagreed with a record.
+    DueIndex,
 }
 
 /// A record that a repair deleted.
@@ -131,6 +133,12 @@ fn to_json(saved: &mut Decoder<'_>, depth: u32) -> Option<Value> {
         Type::String => saved.str().ok()?.into(),
         Type::Bytes => hex::encode(saved.bytes().ok()?).into(),
         Type::U8 | Type::U16 | Type::U32 | Type::U64 => saved.u64().ok()?.into(),
+        // A 128-bit number is shown as text, since JSON's numbers cannot hold it.
+        Type::Tag => {
+            let is_negative = saved.tag().ok()? == IanaTag::NegBignum.tag();
+            let bits = u128::from_be_bytes(saved.bytes().ok()?.try_into().ok()?);
+            if is_negative { (!bits.cast_signed()).to_string() } else { bits.to_string() }.into()
+        }
         Type::Array => {
             let len = saved.array().ok()??;
             Value::Array((0..len).map(|_| to_json(saved, depth)).collect::<Option<_>>()?)
@@ -154,5 +162,12 @@ mod tests {
         assert_eq!(show(b"\xa1\x61a\x82\x20\xf6"), Some(serde_json::json!({"a": [-1, null]})));
         assert_eq!(show(b"\x9b\xff\xff\xff\xff\xff\xff\xff\xff\x01"), None);
         assert_eq!(show(&vec![0x81; 1 << 20]), None);
+    }
+
+    #[test]
+    fn wide_numbers_are_shown_as_text() {
+        let saved = zoneweave::codec::to_save(&(u128::MAX, i128::MIN));
+        let expected = serde_json::json!([u128::MAX.to_string(), i128::MIN.to_string()]);
+        assert_eq!(to_json(&mut Decoder::new(&saved), MAX_DEPTH), Some(expected));
     }
 }

@@ -4,27 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave_cluster::Partitions;
+use zoneweave_cluster::audit::{due_faults, has_rested};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, Outgoing, mail};
-use zoneweave_store::{RECIPE, Request, Tier};
+use zoneweave_store::{Commit, RECIPE, Request, Tier};
 
-use super::plan::StoredZone;
 use super::{Dropped, Finding, FindingKind, RepairReport};
-
-pub type Write = (Tier, String, Option<Bytes>);
+use crate::read::StoredZone;
 
 /// Names a record of the world.
 pub type Address = (ZoneId, Key);
 
 #[derive(Default)]
 struct Zone {
-    number: u64,
     records: BTreeMap<Key, Kind>,
     /// Each changed record, as it was stored.
     before: BTreeMap<Key, Option<Kind>>,
     damaged: BTreeSet<(Tier, String)>,
     empty: bool,
+    rests: bool,
 }
 
 #[derive(Default)]
@@ -36,15 +37,15 @@ pub struct WorkingCopy {
 
 impl WorkingCopy {
     /// Drops the records that cannot be decoded, since a zone does not start with one.
-    pub fn of(stored: &[StoredZone]) -> WorkingCopy {
+    pub fn of(stored: &[StoredZone], partitions: Partitions) -> WorkingCopy {
         let mut world = WorkingCopy::default();
-        for StoredZone { zone: id, live, cold } in stored {
-            let mut zone = Zone { number: live.number, empty: live.number == 0, ..Zone::default() };
+        for StoredZone { zone: id, rests, live, cold, .. } in stored {
+            let mut zone = Zone { rests: *rests, empty: live.number == 0, ..Zone::default() };
             let live = live.records.iter().filter(|(key, _)| key != RECIPE);
             let cold = cold.iter().map(|record| (Tier::Cold, record));
             for (tier, (name, bytes)) in live.map(|record| (Tier::Live, record)).chain(cold) {
                 zone.empty = false;
-                match decode(tier, name, bytes) {
+                match decode((*id, tier), name, bytes, partitions) {
                     Ok((key, record)) => drop(zone.records.insert(key, record)),
                     Err(why) => {
                         let text = format!("dropped {name:?} of zone {id}, as {why}");
@@ -54,7 +55,7 @@ impl WorkingCopy {
                     }
                 }
             }
-            if zone.empty && id.instance().is_none() {
+            if zone.empty && (id.is_of_grid() || *rests) {
                 world.report.empty_zones.push(id.to_string());
             }
             world.zones.insert(*id, zone);
@@ -72,9 +73,11 @@ impl WorkingCopy {
         self.report.findings.push(Finding { kind, text, violation: false });
     }
 
-    /// Whether it is a zone of the grid or an open instance.
-    pub fn exists(&self, zone: ZoneId) -> bool {
-        self.zones.contains_key(&zone)
+    /// Whether a zone counts its mail. An instance that has closed or rested does not.
+    pub fn counts_mail(&self, zone: ZoneId) -> bool {
+        let rested =
+            matches!(self.get((zone, Key::Head)), Some(Kind::Head(head)) if has_rested(head));
+        !rested && self.zones.get(&zone).is_some_and(|zone| !zone.rests)
     }
 
     /// Whether a zone may be changed. An empty zone must get no commit, or the game would not
@@ -119,28 +122,62 @@ impl WorkingCopy {
         }
     }
 
-    pub fn commits(&self) -> Vec<(ZoneId, u64, Vec<Write>)> {
-        let commit = |(id, zone): (&ZoneId, &Zone)| {
-            let mut writes: BTreeMap<_, _> =
-                zone.damaged.iter().map(|name| (name.clone(), None)).collect();
-            for (key, before) in &zone.before {
-                let record = zone.records.get(key);
-                if record != before.as_ref() {
-                    writes.insert((key.tier(), key.text()), record.cloned().map(records::encode));
+    /// The commits that turn the stored zones into this copy. They also make each due index agree
+    /// with the records, and that is reported here.
+    pub fn commits(&mut self, stored: &[StoredZone]) -> Vec<Commit> {
+        let mut commits = Vec::new();
+        for StoredZone { zone: id, live, due, is_of_one_commit, .. } in stored {
+            let zone = &self.zones[id];
+            let mut commit =
+                Commit::new(*id, Epoch(0), live.number.saturating_add(1), zone.writes());
+            // The index of a partition that was committing as it was read cannot be compared.
+            if *is_of_one_commit {
+                for (key, tick, line) in due_faults(*id, due, &zone.due_ticks()) {
+                    self.violation(FindingKind::DueIndex, line);
+                    commit.due.push((key, tick));
                 }
             }
-            let writes: Vec<_> =
-                writes.into_iter().map(|((tier, name), value)| (tier, name, value)).collect();
-            (!writes.is_empty()).then(|| (*id, zone.number.saturating_add(1), writes))
-        };
-        self.zones.iter().filter_map(commit).collect()
+            if !commit.writes.is_empty() || !commit.due.is_empty() {
+                commits.push(commit);
+            }
+        }
+        commits
     }
 }
 
-fn decode(tier: Tier, name: &str, bytes: &Bytes) -> Result<(Key, Kind), String> {
+impl Zone {
+    fn writes(&self) -> Vec<(Tier, String, Option<Bytes>)> {
+        let mut writes: BTreeMap<_, _> =
+            self.damaged.iter().map(|name| (name.clone(), None)).collect();
+        for (key, before) in &self.before {
+            let record = self.records.get(key);
+            if record != before.as_ref() {
+                writes.insert((key.tier(), key.text()), record.cloned().map(records::encode));
+            }
+        }
+        writes.into_iter().map(|((tier, name), value)| (tier, name, value)).collect()
+    }
+
+    fn due_ticks(&self) -> BTreeMap<String, u64> {
+        let due = |(key, record): (&Key, _)| records::due_of(record).map(|due| (key.text(), due));
+        self.records.iter().filter_map(due).collect()
+    }
+}
+
+fn decode(
+    (zone, tier): (ZoneId, Tier),
+    name: &str,
+    bytes: &Bytes,
+    partitions: Partitions,
+) -> Result<(Key, Kind), String> {
     let record = records::decode_at(name, bytes)?;
     let key = Key::of(&record).filter(|key| key.tier() == tier);
-    Ok((key.ok_or("it is in the wrong tier")?, record))
+    match key.ok_or("it is in the wrong tier")? {
+        Key::Named(id) | Key::Quarantined(id) if id.is_named() && partitions.of(id) != zone => {
+            Err(format!("it belongs in zone {}", partitions.of(id)))
+        }
+        key => Ok((key, record)),
+    }
 }
 
 /// What a record of outgoing mail carries.
@@ -153,6 +190,7 @@ pub fn contents(record: &Kind) -> Option<&mail::Kind> {
 pub fn entity_of(record: &Kind) -> Option<&EntityRecord> {
     match (record, contents(record)) {
         (Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body), _) => Some(body),
+        (Kind::Named(body), _) => Some(body),
         (_, Some(mail::Kind::Handoff(body))) => Some(body),
         _ => None,
     }

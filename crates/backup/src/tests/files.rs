@@ -3,6 +3,8 @@
 use std::fs;
 use std::io::Write;
 
+use zoneweave::internal::ZoneIdExt;
+
 use super::*;
 use crate::format::{Encoder, Header, MAX_FRAME_BYTES, Zone};
 use crate::{StagedFile, Tally};
@@ -18,12 +20,9 @@ pub fn forged(like: &[u8], edit: impl FnOnce(&mut Vec<Item>)) -> Vec<u8> {
 }
 
 #[test]
-fn files_of_format_1_are_read_and_are_written_the_same() {
+fn files_of_format_1_are_read() {
     assert_eq!(check(WORLD, BUILD).unwrap().tally, Tally { zones: 3, records: 9, players: 3 });
     assert!(check(PLAYER, BUILD).unwrap().is_player());
-    for file in [WORLD, PLAYER] {
-        assert_eq!(forged(file, |_| {}), file);
-    }
 }
 
 #[test]
@@ -53,12 +52,39 @@ fn frames_that_are_out_of_place_are_refused_though_their_checksums_are_good() {
         |items| items.insert(1, items[1].clone()),
         |items| items.swap(1, 2),
         |items| items.push(items[0].clone()),
-        |items| items[0] = Item::Zone(Zone { id: 0, epoch: 0 }),
-        |items| *items = vec![Item::Zone(Zone { id: 3, epoch: 1 })],
+        |items| items[0] = Item::Zone(Zone { id: 0, epoch: 0, ..Zone::default() }),
+        |items| *items = vec![Item::Zone(Zone { id: 3, epoch: 1, ..Zone::default() })],
         |all| all.extend(items(PLAYER)),
     ];
     for edit in edits {
         assert_fails(check(&forged(WORLD, edit)[..], BUILD), "misplaced");
+    }
+}
+
+#[test]
+fn an_instance_is_refused_unless_it_has_a_home_of_its_own() {
+    let check_zones = |zones: &[(ZoneId, Option<ZoneId>, bool)]| {
+        let (mut file, header) = (Vec::new(), decode(WORLD).unwrap().header);
+        let mut encoder = Encoder::start(&mut file, Header { last_instance: 3, ..header }).unwrap();
+        for &(ZoneId(id), home, rests) in zones {
+            let home = home.map(|home| home.0);
+            encoder.put(Item::Zone(Zone { id, epoch: 1, home, rests })).unwrap();
+        }
+        encoder.finish().unwrap();
+        check(&file[..], BUILD)
+    };
+    let [first, second, third] = [1, 2, 3].map(ZoneId::of_instance);
+    let partition = |number| (ZoneId::of_partition(number), None, false);
+    check_zones(&[(first, None, true), (third, Some(second), false), partition(15)]).unwrap();
+    for zones in [
+        &[(first, None, true), (third, Some(first), false)][..],
+        &[(second, Some(third), false)],
+        &[(second, Some(first), true)],
+        &[(second, Some(ZoneId(0)), false)],
+        &[(ZoneId(0), None, true)],
+        &[partition(16)],
+    ] {
+        assert_fails(check_zones(zones), "misplaced");
     }
 }
 
@@ -72,7 +98,7 @@ fn a_file_of_another_game_or_of_a_newer_build_is_refused() {
         let Item::Player(player) = &mut items[0] else { panic!() };
         player.record_format = zoneweave_cluster::RECORD_FORMAT + 1;
     });
-    assert_fails(check(&newer[..], BUILD), "record format 3");
+    assert_fails(check(&newer[..], BUILD), "record format 4");
 }
 
 #[test]

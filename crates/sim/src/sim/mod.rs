@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use zoneweave::internal::Epoch;
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
-use zoneweave_cluster::audit::Report;
+use zoneweave_cluster::audit::{Report, StoreDump};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{AdminRouter, AdminTarget, Ending, Start};
 use zoneweave_connection::TransportEvent;
@@ -22,7 +22,7 @@ use crate::environment::Environment;
 use crate::game::{AnyClient, AnyGame, AnyZone};
 use crate::processes::{Processes, token_for};
 use crate::queue::{ProcessEvent, SimEvent};
-use crate::{Audit, BackendCall, ClientId, Config, ProcessId, SavedWorld, StoreDump};
+use crate::{Audit, BackendCall, ClientId, Config, ProcessId, SavedWorld};
 
 const FIRST_BOT: u64 = 1_000_001;
 
@@ -253,13 +253,7 @@ impl Sim {
 
     /// Reads the whole store at this instant, for a function that audits it with the game's types.
     pub fn audit(&mut self, audit: &mut dyn FnMut(&StoreDump) -> Report) -> Audit {
-        let (running, all) = (self.zones(), self.env.spec.partitions.zones());
-        // An earlier build may have left named entities that this one does not run.
-        let stopped = Vec::from_iter(all.filter(|zone| !running.contains(zone)));
-        let mut dump =
-            self.env.store.dump(self.env.queue.now_us(), [running, stopped.clone()].concat());
-        dump.zones.retain(|zone| !zone.records.is_empty() || !stopped.contains(&zone.zone));
-        Audit(audit(&dump))
+        Audit(audit(&self.env.store.dump(&self.env.spec)))
     }
 
     /// Checks that another build of the game can read every stored zone, or says why it cannot.

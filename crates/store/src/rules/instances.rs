@@ -102,7 +102,6 @@ impl<T: Table> Rules<'_, T> {
             return Ok(self.open_run(home)?.map_or(Wake::Gone, Wake::Open));
         };
         let Some(run) = self.next_run()? else { return Ok(Wake::Full) };
-        self.table.write(zone_key(RESTING, home), None)?;
         self.list(home, Some(run), recipe)?;
         Ok(Wake::Open(run))
     }
@@ -128,6 +127,7 @@ impl<T: Table> Rules<'_, T> {
     fn list(&mut self, home: ZoneId, run: Option<ZoneId>, recipe: Bytes) -> Result<()> {
         self.use_number(run.unwrap_or(home))?;
         let Some(run) = run else { return self.table.write(zone_key(RESTING, home), Some(recipe)) };
+        self.table.write(zone_key(RESTING, home), None)?;
         if run != home {
             self.table.write_row(zone_key(HOMES, run), &[home.0.into()], &[])?;
             self.table.write_row(zone_key(RUNS, home), &[run.0.into()], &[])?;

@@ -181,7 +181,7 @@ impl<G: Game> Cluster<G> {
     /// As [`audit`](Cluster::audit), and shows `visit` every stored entity, offline players and named
     /// entities too.
     pub fn audit_with(&mut self, mut visit: impl FnMut(&Entity<G>)) -> Audit {
-        self.sim.audit(&mut |dump| audit(&*self.game, &dump.zones, &dump.directory, &mut visit))
+        self.sim.audit(&mut |dump| audit(&*self.game, dump, &mut visit))
     }
 
     /// Sends a command to [`Game::backend_command`], as your backend does through the admin API.

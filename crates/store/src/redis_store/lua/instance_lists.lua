@@ -26,6 +26,7 @@ end
 local function list_run(home, run, recipe)
   use_number(run)
   redis.call('HSET', open, run, recipe)
+  redis.call('HDEL', resting, home)
   if run ~= home then
     redis.call('HSET', homes, run, home)
     redis.call('HSET', runs, home, run)
@@ -47,9 +48,6 @@ end
 local function wake(home)
   local recipe = redis.call('HGET', resting, home)
   local run = recipe and next_run()
-  if run then
-    list_run(home, run, recipe)
-    redis.call('HDEL', resting, home)
-  end
+  if run then list_run(home, run, recipe) end
 end
 

@@ -1,0 +1,144 @@
+//! Lists and reads everything that has records: zones, instances and partitions.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail, ensure};
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use zoneweave::{PlayerId, ZoneId};
+use zoneweave_cluster::WorldSpec;
+use zoneweave_cluster::audit::{StoreDump, ZoneDump};
+use zoneweave_store::{NodeList, Place, Request, Response, Snapshot, Store};
+
+use crate::ask::{ask, call};
+use crate::repair::zone_faults;
+
+/// Zones are read concurrently, which shortens the window in which mail can move between a zone
+/// that has been read and one that has not.
+const ZONES_AT_ONCE: usize = 16;
+const TRIES_PER_ZONE: u32 = 20;
+
+/// A zone, an instance or a partition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Listed {
+    /// The id by which the store gives its records.
+    pub zone: ZoneId,
+    /// For an instance, the id of its first run. Otherwise the same as `zone`.
+    pub home: ZoneId,
+    pub rests: bool,
+}
+
+pub struct StoredZone {
+    pub zone: ZoneId,
+    pub rests: bool,
+    pub live: Snapshot,
+    pub cold: Vec<(String, Bytes)>,
+    pub due: Vec<(u64, String)>,
+    /// Whether all of it was read as of one commit.
+    pub is_of_one_commit: bool,
+}
+
+pub struct StoredWorld {
+    pub zones: Vec<StoredZone>,
+    pub directory: Vec<(PlayerId, Place)>,
+    /// Read after the zones, so it counts every instance that they know.
+    pub node_list: NodeList,
+}
+
+/// Lists a world in order of id.
+pub async fn list(store: &dyn Store, spec: &WorldSpec) -> Result<Vec<Listed>> {
+    // The open instances are read before and after, so one that wakes or rests meanwhile is not missed.
+    let mut instances = open_instances(store).await?;
+    let mut page = Some(0);
+    while let Some(cursor) = page {
+        let Response::Resting { instances: resting, next } =
+            call(store, Request::ScanResting { cursor }).await?
+        else {
+            bail!("the store did not answer with its resting instances");
+        };
+        for (home, _) in resting {
+            instances.insert(home, Listed { zone: home, home, rests: true });
+        }
+        page = next;
+    }
+    instances.extend(open_instances(store).await?);
+    let fixed = spec.info.layout().zones().chain(spec.partitions.zones());
+    let fixed = fixed.map(|zone| Listed { zone, home: zone, rests: false });
+    let mut all = Vec::from_iter(fixed.chain(instances.into_values()));
+    all.sort();
+    Ok(all)
+}
+
+/// By home.
+async fn open_instances(store: &dyn Store) -> Result<BTreeMap<ZoneId, Listed>> {
+    let open = ask!(store, Request::NodeList => NodeList).instances;
+    let homes = BTreeMap::from_iter(ask!(store, Request::ReadHomes => Homes));
+    let listed = |zone| {
+        let home = homes.get(&zone).copied().unwrap_or(zone);
+        (home, Listed { zone, home, rests: false })
+    };
+    Ok(open.into_iter().chain(homes.keys().copied()).map(listed).collect())
+}
+
+/// Reads a world. A zone that commits while it is read is read again, up to `tries` times in all.
+pub async fn read_world(store: &dyn Store, spec: &WorldSpec, tries: u32) -> Result<StoredWorld> {
+    let zones = stream::iter(list(store, spec).await?).map(|zone| read_zone(store, zone, tries));
+    Ok(StoredWorld {
+        zones: zones.buffered(ZONES_AT_ONCE).try_collect().await?,
+        directory: ask!(store, Request::ScanDirectory => Directory),
+        node_list: ask!(store, Request::NodeList => NodeList),
+    })
+}
+
+async fn read_zone(store: &dyn Store, mut listed: Listed, mut tries: u32) -> Result<StoredZone> {
+    loop {
+        let Listed { zone, home, rests } = listed;
+        let live = ask!(store, Request::Load(zone) => Loaded);
+        let cold = ask!(store, Request::ScanCold(zone) => Cold);
+        // Only a partition that has run is asked, because the ACL of a game with no named entities
+        // need not allow it.
+        let has_run = live.number > 0 || !live.records.is_empty() || !cold.is_empty();
+        let due = match zone.partition() {
+            Some(_) if has_run => {
+                ask!(store, Request::ReadDue { zone, from: 0, limit: u32::MAX } => Due)
+            }
+            _ => Vec::new(),
+        };
+        let Response::Fence(_, number) = call(store, Request::ReadFence(zone)).await? else {
+            bail!("the store did not answer with the commit number of zone {zone}");
+        };
+        let mut is_of_one_commit = number == live.number;
+        if zone.instance().is_some() && live.home.is_none() {
+            // It has woken, rested or closed since it was listed.
+            let run = open_instances(store).await?.remove(&home);
+            listed = run.unwrap_or(Listed { zone: home, home, rests: true });
+            is_of_one_commit = listed.zone == zone;
+        }
+        tries -= 1;
+        if is_of_one_commit || tries == 0 {
+            return Ok(StoredZone { zone, rests, live, cold, due, is_of_one_commit });
+        }
+    }
+}
+
+/// Reads a world for an audit, each zone as of one commit. Also returns a line for each fault that is
+/// not in entities or mail.
+pub async fn read_for_audit(
+    store: &dyn Store,
+    spec: &WorldSpec,
+) -> Result<(StoreDump, Vec<String>)> {
+    let StoredWorld { zones: stored, directory, node_list } =
+        read_world(store, spec, TRIES_PER_ZONE).await?;
+    let (mut zones, mut faults) = (Vec::new(), Vec::new());
+    for stored in stored {
+        faults.extend(zone_faults(&stored, &node_list));
+        let StoredZone { zone, live, mut cold, due, is_of_one_commit, .. } = stored;
+        ensure!(
+            is_of_one_commit,
+            "zone {zone} changed each time it was read; audit the world when it is quiet"
+        );
+        cold.splice(..0, live.records);
+        zones.push(ZoneDump { zone, records: cold, due });
+    }
+    Ok((StoreDump { zones, directory, partitions: spec.partitions }, faults))
+}
