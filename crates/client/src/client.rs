@@ -3,15 +3,21 @@
 use std::time::Duration;
 
 use zoneweave::codec;
-use zoneweave::{Bot, EntityId, Game, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId};
+use zoneweave::{
+    Bot, EntityId, Game, Name, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId,
+};
 use zoneweave_connection::Transport;
 use zoneweave_engine::fingerprint;
 use zoneweave_wire::DisconnectReason;
 
+use crate::bot_requests::BotRequests;
 use crate::events::Events;
 use crate::in_game::InGame;
+use crate::named::Named;
 use crate::session::{Session, SessionEvent};
-use crate::{ClientEvent, CommandError, CommandId, SECOND, Stats, commands};
+use crate::{
+    ClientEvent, CommandError, CommandId, QueryId, SECOND, Stats, SubscribeError, commands,
+};
 
 /// The state of a client's connection to the world.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,13 +43,21 @@ pub struct Client<G: Game> {
     session: Session,
     /// From the first welcome on.
     in_game: Option<InGame<G>>,
+    named: Named<G>,
+    bot_requests: BotRequests,
     events: Events<G>,
 }
 
 impl<G: Game> Client<G> {
     #[doc(hidden)]
     pub fn over(transport: Box<dyn Transport>, token: String) -> Self {
-        Client { session: Session::new(transport, token), in_game: None, events: Events::new() }
+        Client {
+            session: Session::new(transport, token),
+            in_game: None,
+            named: Named::new(),
+            bot_requests: BotRequests::default(),
+            events: Events::new(),
+        }
     }
 
     /// Receives, predicts and sends. Call it on every frame, with the time since any fixed start.
@@ -54,21 +68,25 @@ impl<G: Game> Client<G> {
         self.poll_with(now, &mut choose);
     }
 
-    /// As [`poll`](Client::poll), with a bot choosing the inputs and commands. It is shown the game's
-    /// events and replies, which are still to be read by [`next_event`](Client::next_event).
+    /// As [`poll`](Client::poll), with a bot choosing the inputs, commands, subscriptions and
+    /// queries. It is shown the game's events and replies, which are still to be read by [`next_event`](Client::next_event).
     pub fn poll_bot(&mut self, now: Duration, bot: &mut dyn Bot<G>) {
-        let (mut commands, mark) = (Vec::new(), self.events.mark());
+        let (mut commands, mut queries, mark) = (Vec::new(), Vec::new(), self.events.mark());
         self.poll(now, |sight| {
             let input = bot.input(sight);
             commands.extend(bot.command(sight));
+            queries.extend(bot.query(sight));
             input
         });
         for event in self.events.since(mark) {
             match event {
                 ClientEvent::Event { entity, event, .. } => bot.event(*entity, event),
                 ClientEvent::Reply(_, reply) => bot.reply(reply),
-                _ => {}
+                event => self.bot_requests.show(event, &self.named, bot),
             }
+        }
+        if self.session.ended().is_none() {
+            self.bot_requests.send(queries, &mut self.named, bot);
         }
         // A bot's command that is refused, as when too many are unanswered, is simply dropped.
         for command in &commands {
@@ -89,6 +107,35 @@ impl<G: Game> Client<G> {
             return Err(CommandError::Disconnected);
         }
         self.session.push_command(commands::encode(command)?)
+    }
+
+    /// Asks to follow a named entity's public state and events, if [`Game::may_subscribe`] allows it.
+    /// [`ClientEvent::Subscribed`] or [`ClientEvent::Unsubscribed`] answers. The subscription lasts through
+    /// handoffs, instances and reconnects. A second call for the same name does nothing.
+    pub fn subscribe(&mut self, name: &Name) -> Result<(), SubscribeError> {
+        if self.session.ended().is_some() {
+            return Err(SubscribeError::Disconnected);
+        }
+        self.named.subscribe(name)
+    }
+
+    /// Ends a subscription, if there is one. No event reports that, and no later poll brings any for it.
+    pub fn unsubscribe(&mut self, name: &Name) {
+        self.named.unsubscribe(name);
+    }
+
+    /// The newest public state of a named entity that the client is subscribed to.
+    pub fn named(&self, name: &Name) -> Option<&G::Public> {
+        self.named.state(name)
+    }
+
+    /// Has [`Game::query`] run for a named entity, once at most. Queries to one entity run in the order
+    /// of the calls. One [`ClientEvent::Answer`] comes within 15 s.
+    pub fn query(&mut self, name: &Name, command: &G::Command) -> Result<QueryId, CommandError> {
+        if self.session.ended().is_some() {
+            return Err(CommandError::Disconnected);
+        }
+        self.named.query(name, command)
     }
 
     /// Replaces the login token with a newer one for the same player. A client in the login queue needs
@@ -230,7 +277,11 @@ impl<G: Game> Client<G> {
                 let now_us = self.session.now_us();
                 in_game.handle_time(now_us, elapsed_us, &mut self.events);
                 self.session.send(in_game.make_packet(now_us, choose));
+                if let Some(newest) = in_game.newest() {
+                    self.session.send_named(&mut || self.named.poll_messages(newest.tick));
+                }
             }
+            self.named.handle_time(self.session.now_us(), &mut self.events);
         }
         self.session.flush();
     }
@@ -255,10 +306,11 @@ impl<G: Game> Client<G> {
             (SessionEvent::Welcome { connection, welcome, round_trip_us }, None) => {
                 let game = G::load(&welcome.world).map_err(|_| DisconnectReason::MapMismatch)?;
                 self.session.send_ready(connection, fingerprint::<G>(), game.map_hash());
-                self.in_game = Some(InGame::new(game, welcome, round_trip_us));
+                self.in_game = Some(InGame::new(game, *welcome, round_trip_us));
             }
             (_, None) => unreachable!("no connection is in use before the first welcome"),
             (SessionEvent::Welcome { welcome, .. }, Some(in_game)) => {
+                self.named.rewind();
                 in_game.handle_new_connection(&welcome)?
             }
             (SessionEvent::Datagram(bytes), Some(in_game)) => {
@@ -279,12 +331,16 @@ impl<G: Game> Client<G> {
                 events.push(ClientEvent::Reply(id, reply));
             }
             (SessionEvent::Failed(id, failure), _) => events.push(ClientEvent::Failed(id, failure)),
+            (SessionEvent::Parts(parts), _) => {
+                self.named.handle_parts(parts, events).map_err(|_| DisconnectReason::Malformed)?
+            }
         }
         Ok(())
     }
 
     fn end(&mut self, reason: DisconnectReason) {
         if self.session.end(reason) {
+            self.named.fail_queries(&mut self.events);
             self.events.push(ClientEvent::Disconnected(reason));
         }
     }

@@ -34,7 +34,7 @@ pub struct Arrival {
 /// The newest snapshot.
 #[derive(Clone, Copy)]
 pub struct Newest {
-    tick: Tick,
+    pub tick: Tick,
     pub zone: ZoneId,
     pub arrived_us: u64,
     /// The player's position, as of the last snapshot that had it.

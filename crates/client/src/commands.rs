@@ -13,16 +13,19 @@ const MAX_UNANSWERED: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommandId(pub u64);
 
-/// Why a command was not taken.
+/// Why a command or a query was not taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CommandError {
     /// It is over 4 KiB on the wire, or nests over 32 deep.
     #[error("a command is at most {MAX_COMMAND} bytes, and nests {MAX_CLIENT_DEPTH} deep at most")]
     TooLarge,
-    /// 1,024 commands are unanswered.
-    #[error("{MAX_UNANSWERED} commands are already waiting for an answer")]
+    /// 1,024 commands, or 256 queries, are unanswered.
+    #[error("too many commands or queries are already waiting for an answer")]
     Busy,
+    /// No entity can have the name that a query is for, for this reason.
+    #[error("the name is invalid: {0}")]
+    InvalidName(&'static str),
     /// The session is over.
     #[error("the client is disconnected")]
     Disconnected,

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 
-use zoneweave::{EntityId, Game, Return, Tick, Visit, ZoneId};
+use zoneweave::{EntityId, Game, Name, Return, Tick, Visit, ZoneId};
+use zoneweave_wire::named::QueryFailure;
 use zoneweave_wire::{CommandFailure, DisconnectReason};
 
-use crate::CommandId;
+use crate::{CommandId, QueryId};
 
 /// Past this many unread events, the oldest is dropped and counted.
 const MAX_UNREAD: usize = 1 << 18;
@@ -53,6 +54,28 @@ pub enum ClientEvent<G: Game> {
     Reply(CommandId, G::Reply),
     /// In place of a command's reply, when it passed a limit of the server.
     Failed(CommandId, CommandFailure),
+    /// A subscription has begun, and [`Client::named`](crate::Client::named) has the entity's state.
+    Subscribed(Name),
+    /// The public state of a named entity changed.
+    NamedUpdated(Name),
+    /// The public state of a named entity is over 1 MiB, so [`Client::named`](crate::Client::named) is
+    /// `None` until the next `NamedUpdated`. Its events still come.
+    NamedTooLarge(Name),
+    /// A named entity emitted an event. Each comes once, in the same order for every subscriber.
+    #[non_exhaustive]
+    Published {
+        /// Who emitted it.
+        name: Name,
+        /// What happened.
+        event: G::Event,
+    },
+    /// Events of a named entity may have been missed here, as after a crash or a long cut. The
+    /// subscription goes on, and its state is up to date.
+    PublishedMissed(Name),
+    /// A subscription was refused or revoked, or there is no such entity any more.
+    Unsubscribed(Name),
+    /// A query's one answer.
+    Answer(QueryId, Result<G::Reply, QueryFailure>),
     /// The player is now in this zone. A game has nothing to do about it.
     Handoff(ZoneId),
     /// The player is in an instance. Every entity has just left, and the client's `game` and `world`

@@ -24,6 +24,7 @@
 //! # }
 //! ```
 
+mod bot_requests;
 mod client;
 mod clocks;
 mod commands;
@@ -34,6 +35,7 @@ mod in_game;
 mod input_clock;
 mod input_sender;
 mod interpolation;
+mod named;
 #[cfg(feature = "native")]
 mod native;
 mod prediction;
@@ -47,9 +49,11 @@ pub mod web;
 pub use client::{Client, ConnectError, Status};
 pub use commands::{CommandError, CommandId};
 pub use events::ClientEvent;
+pub use named::{QueryId, SubscribeError};
 #[cfg(feature = "native")]
 pub use native::Options;
 pub use stats::Stats;
+pub use zoneweave_wire::named::QueryFailure;
 pub use zoneweave_wire::{CommandFailure, DisconnectReason};
 
 const MS: u64 = 1000;

@@ -201,8 +201,8 @@ impl Transport for Native {
     }
 
     fn send_message(&mut self, handle: ConnectionHandle, bytes: Bytes) {
-        // The command window keeps the send buffer far below its limit, so only a broken connection
-        // fails here.
+        // The windows of commands and queries keep the send buffer far below its limit, so only a
+        // broken connection fails here.
         if self
             .connections
             .get_mut(&handle)

@@ -124,7 +124,10 @@ impl<G: Game> Prediction<G> {
             stats.inputs_missed += u64::from(applied.unbounded_shr(age) & 1 == 0);
             predicted = (age == 0).then_some(pending.outcome);
         }
-        let right = predicted.as_ref() == Some(&truth);
+        let right = predicted.as_ref().is_some_and(|guess| {
+            (guess.tick, guess.body) == (truth.tick, truth.body)
+                && guess.predicted.state_eq(&truth.predicted)
+        });
         // In rollback the whole world has just been restored, so it must be replayed in any case.
         if right && !matches!(predictor, Predictor::World(..)) {
             return;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
 use zoneweave_connection::{ConnectionHandle, Connector, Greeting, Transport, TransportEvent};
+use zoneweave_wire::named::{NamedMessage, Part};
 use zoneweave_wire::{
     ClientMessage, CommandFailure, DisconnectReason, HEARTBEAT, InstanceStatus, Resume,
     ServerMessage, Welcome,
@@ -22,7 +23,7 @@ pub enum SessionEvent {
     /// A connection has become the one in use. Its hello took `round_trip_us` to be answered.
     Welcome {
         connection: ConnectionHandle,
-        welcome: Welcome,
+        welcome: Box<Welcome>,
         round_trip_us: u64,
     },
     Datagram(Bytes),
@@ -35,6 +36,7 @@ pub enum SessionEvent {
     InstanceStatus(InstanceStatus),
     Reply(CommandId, Bytes),
     Failed(CommandId, CommandFailure),
+    Parts(Vec<Part>),
 }
 
 /// An error ends the session.
@@ -153,6 +155,14 @@ impl Session {
         }
     }
 
+    /// Sends all that `poll` gives, if there is a connection to play on.
+    pub fn send_named(&mut self, poll: &mut dyn FnMut() -> Vec<NamedMessage>) {
+        let Some(connection) = self.connector.current() else { return };
+        for message in poll() {
+            self.transport.send_message(connection, ClientMessage::Named(message).encode());
+        }
+    }
+
     pub fn flush(&mut self) {
         self.transport.flush();
     }
@@ -232,6 +242,7 @@ impl Session {
             ServerMessage::Failed { number, failure } => {
                 self.commands.confirm(number).map(|id| SessionEvent::Failed(id, failure))
             }
+            ServerMessage::Parts(parts) => Some(SessionEvent::Parts(parts)),
             ServerMessage::Unknown(_) => None,
         })
     }
@@ -239,7 +250,7 @@ impl Session {
     fn handle_welcome(
         &mut self,
         connection: ConnectionHandle,
-        welcome: Welcome,
+        welcome: Box<Welcome>,
     ) -> Option<SessionEvent> {
         let round_trip_us =
             self.connector.handle_welcome(self.now_us, connection, &mut *self.transport)?;

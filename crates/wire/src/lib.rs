@@ -9,6 +9,7 @@ mod header;
 mod input;
 mod instance_status;
 mod message;
+pub mod named;
 pub mod pieces;
 mod reason;
 pub mod record;
@@ -26,7 +27,7 @@ use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
 
 /// The version of this protocol. It is the second byte of a hello in every version.
-pub const PROTOCOL: u8 = 2;
+pub const PROTOCOL: u8 = 3;
 /// The most bytes in a datagram.
 pub const MAX_DATAGRAM: usize = 1100;
 /// The most bytes in one input.

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Layout, PlayerId, State, Tick, WorldInfo};
 
+use crate::named::{NamedMessage, Part};
 use crate::{MAX_COMMAND, PROTOCOL};
 
 /// What a client keeps in order to go on with its login over a new connection.
@@ -50,6 +51,8 @@ pub enum ClientMessage {
         /// Whether that hello would resume.
         resuming: bool,
     },
+    /// About named entities.
+    Named(NamedMessage),
 }
 
 impl ClientMessage {
@@ -78,6 +81,7 @@ impl ClientMessage {
                 token.encode(&mut out);
                 resuming.encode(&mut out);
             }
+            Self::Named(message) => message.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
     }
@@ -102,7 +106,7 @@ impl ClientMessage {
                 Self::Command { number, confirmed, body }
             }
             3 => Self::Peek { token: State::decode(input)?, resuming: State::decode(input)? },
-            _ => return Err(DecodeError::Invalid("kind")),
+            kind => Self::Named(NamedMessage::decode(kind, input)?),
         };
         input.finish()?;
         Ok(message)
@@ -142,7 +146,7 @@ pub enum CommandFailure {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ServerMessage {
     /// The login is accepted. Only `Queued` may come before it.
-    Welcome(Welcome),
+    Welcome(Box<Welcome>),
     /// Consecutive reliable messages of one view.
     Reliables {
         /// The view.
@@ -179,6 +183,8 @@ pub enum ServerMessage {
         /// Why it has no reply.
         failure: CommandFailure,
     },
+    /// What subscriptions and queries have brought.
+    Parts(Vec<Part>),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -188,7 +194,8 @@ impl ServerMessage {
     pub fn encode(&self) -> Bytes {
         let mut out = BitWriter::default();
         match self {
-            Self::Welcome(Welcome { player, ticket, world, view_radius_mm }) => {
+            Self::Welcome(welcome) => {
+                let Welcome { player, ticket, world, view_radius_mm } = &**welcome;
                 let layout = world.layout();
                 let size_m = layout.zone_size_mm() as u32 / 1000;
                 out.bits(0, 8);
@@ -217,6 +224,11 @@ impl ServerMessage {
             Self::Arrived(tick) => (6u8, *tick).encode(&mut out),
             Self::Queued(place) => (7u8, *place).encode(&mut out),
             Self::Failed { number, failure } => (8u8, (*number, *failure)).encode(&mut out),
+            Self::Parts(parts) => {
+                out.bits(9, 8);
+                out.number(parts.len() as u64, 1);
+                parts.iter().for_each(|part| part.encode(&mut out));
+            }
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -234,7 +246,8 @@ impl ServerMessage {
                     .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
                     .map_err(|_| DecodeError::Invalid("world"))?;
                 let view_radius_mm = State::decode(input)?;
-                Self::Welcome(Welcome { player: PlayerId(player), ticket, world, view_radius_mm })
+                let player = PlayerId(player);
+                Self::Welcome(Box::new(Welcome { player, ticket, world, view_radius_mm }))
             }
             1 => Self::Reliables {
                 view: State::decode(input)?,
@@ -248,6 +261,9 @@ impl ServerMessage {
             6 => Self::Arrived(State::decode(input)?),
             7 => Self::Queued(State::decode(input)?),
             8 => Self::Failed { number: State::decode(input)?, failure: State::decode(input)? },
+            9 => Self::Parts(
+                (0..input.count()?).map(|_| Part::decode(input)).collect::<Decoded<_>>()?,
+            ),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

@@ -1,6 +1,6 @@
 //! Scripted players, for load tests and simulations. They play through the real client.
 
-use crate::{Body, EntityId, Game, Mode, Other, Tick};
+use crate::{Body, EntityId, Game, Mode, Name, Other, Tick};
 
 /// What kind of bot is wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +40,34 @@ pub trait Bot<G: Game>: Send {
     /// One of its commands was answered. Replies come in the order of the commands.
     fn reply(&mut self, reply: &G::Reply) {
         let _ = reply;
+    }
+
+    /// The named entities that it wants to follow now. To ask again for one that was refused or has
+    /// ended, leave its name out once.
+    fn subscriptions(&self) -> &[Name] {
+        &[]
+    }
+
+    /// The public state of an entity that it follows has arrived or changed. It is `None` if the
+    /// subscription was refused or has ended, or the state is too large to send.
+    fn named(&mut self, name: &Name, public: Option<&G::Public>) {
+        let _ = (name, public);
+    }
+
+    /// An entity that it follows has emitted an event.
+    fn published(&mut self, name: &Name, event: &G::Event) {
+        let _ = (name, event);
+    }
+
+    /// A query to send now, if any. It is asked after each input.
+    fn query(&mut self, sight: &Sight<'_, G>) -> Option<(Name, G::Command)> {
+        let _ = sight;
+        None
+    }
+
+    /// One of its queries was answered, with `None` if it failed.
+    fn answer(&mut self, name: &Name, reply: Option<&G::Reply>) {
+        let _ = (name, reply);
     }
 }
 

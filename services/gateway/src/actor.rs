@@ -78,7 +78,7 @@ impl Actor for GatewayActor {
             NodeStream { gateway: me, member: member.clone(), metrics: metrics.clone() };
         metrics.declare_drops(ServerCounters::default().drops().map(|(reason, _)| reason));
         Ok(GatewayActor {
-            gateway: Gateway::new(config.spec.info, config.tuning, config.authenticator),
+            gateway: Gateway::new(&config.spec, config.tuning, config.authenticator),
             partitions: config.spec.partitions,
             server: config.server,
             poller: SocketPoller::default(),

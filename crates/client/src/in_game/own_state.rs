@@ -14,7 +14,8 @@ struct Part<P> {
 
 impl<P: State> Part<P> {
     fn set(&mut self, latest: Option<&P>) {
-        self.changed |= latest.is_some() && self.state.as_ref() != latest;
+        let is_held = |latest: &P| self.state.as_ref().is_some_and(|state| state.state_eq(latest));
+        self.changed |= latest.is_some_and(|latest| !is_held(latest));
         match (&mut self.state, latest) {
             (Some(state), Some(latest)) => state.copy_from(latest),
             (state, _) => *state = latest.cloned(),

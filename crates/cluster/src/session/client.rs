@@ -2,10 +2,13 @@
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave_proto::{Command, Up};
+use zoneweave_store::Admission;
+use zoneweave_wire::named::NamedMessage;
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket};
 
 use super::active::Ready;
 use super::connection::{PacketRate, SessionState};
+use super::named::{Identity, Now};
 use super::pending::Unchecked;
 use super::{ConnectionId, Gateway};
 use crate::Count;
@@ -82,8 +85,26 @@ impl Gateway {
                 let up = active.handle_command(now_us, Command { number, confirmed, body })?;
                 self.send_up(up);
             }
+            (ClientMessage::Named(message), _) => self.handle_named(now_us, id, message)?,
             _ => return Err(DisconnectReason::Malformed),
         }
+        Ok(())
+    }
+
+    fn handle_named(
+        &mut self,
+        local_us: u64,
+        connection: ConnectionId,
+        message: NamedMessage,
+    ) -> Result<(), DisconnectReason> {
+        let playing = self.sessions.get(connection).and_then(|s| s.active().zip(s.ready()));
+        let (active, Ready { fingerprint, .. }) = playing.ok_or(DisconnectReason::Malformed)?;
+        let (player, Admission { login, session, .. }) = (active.player(), active.admission());
+        let world_us = self.discovery.world_us(local_us);
+        let now = Now { local_us, world_us, tick: self.world.tick_at(world_us) };
+        let identity = Identity { connection, player, login, session, fingerprint };
+        self.named.handle_message(now, identity, message)?;
+        self.flush_named(local_us);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@
 //! | `pending` | The tokens that have yet to be checked, and each player's queued connection |
 //! | `queue` | Who has room, and the order of those who wait |
 //! | `discovery` | The node list, and whether the nodes can be reached |
+//! | `named` | Subscriptions to named entities, and queries |
 //! | `drain` | The deadlines for sending clients to other gateways |
 //! | `relogins` | The logins to repeat after the store has rolled back |
 //!
@@ -17,11 +18,13 @@
 //! handles what zones send.
 
 mod active;
+mod channel;
 mod client;
 mod connection;
 mod discovery;
 mod drain;
 mod login;
+mod named;
 mod pending;
 mod queue;
 mod relogins;
@@ -39,14 +42,16 @@ use zoneweave_store::{Answer, Request, Ticket};
 use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
 use self::active::ActiveSession;
+pub(crate) use self::channel::{Channel, Segment};
 use self::connection::SessionState;
 use self::discovery::Discovery;
 use self::drain::Drain;
+use self::named::NamedRelay;
 use self::pending::PendingLogins;
 use self::queue::LoginQueue;
 use self::relogins::Relogins;
 use self::table::SessionTable;
-use crate::{ClusterView, Count, Counts, Lag, Probe, Span, Tuning};
+use crate::{ClusterView, Count, Counts, Lag, Probe, Span, Tuning, WorldSpec};
 
 /// The most tickets that are refreshed at one reading of the node list.
 const MAX_TICKET_REFRESHES: usize = 64;
@@ -117,6 +122,7 @@ pub struct Gateway {
     pending: PendingLogins,
     queue: LoginQueue,
     relogins: Relogins,
+    named: NamedRelay,
     drain: Drain,
     outputs: VecDeque<GatewayOutput>,
     counts: Counts,
@@ -125,12 +131,14 @@ pub struct Gateway {
 impl Gateway {
     /// A gateway with no sessions.
     pub fn new(
-        world: WorldInfo,
+        spec: &WorldSpec,
         tuning: Tuning,
         mut authenticator: Box<dyn Authenticator>,
     ) -> Gateway {
+        let (world, random) = (spec.info, authenticator.ticket());
         Gateway {
-            discovery: Discovery::new(authenticator.ticket()),
+            discovery: Discovery::new(random),
+            named: NamedRelay::new(spec.partitions, u128::from_le_bytes(random) as u64),
             sessions: SessionTable::default(),
             pending: PendingLogins::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
@@ -209,6 +217,7 @@ impl Gateway {
             ("routes", self.sessions.active_len()),
             ("queued", self.queue.len()),
             ("pending_logins", self.pending.len()),
+            ("named_relay", self.named.len()),
         ]
     }
 
@@ -280,6 +289,7 @@ impl Gateway {
         for id in self.sessions.select(|session| session.needs_timer(now_us)) {
             self.handle_session_time(now_us, id);
         }
+        self.follow_partitions(now_us);
         if self.sessions.is_empty() && self.drain.poll_exit() {
             self.outputs.push_back(GatewayOutput::Exit);
         }
@@ -354,6 +364,7 @@ impl Gateway {
     fn remove_session(&mut self, id: ConnectionId, detach: bool, why: &'static str) -> bool {
         let Some(mut session) = self.sessions.remove(id) else { return false };
         self.queue.remove(id);
+        self.named.remove(id, !detach);
         if let SessionState::Queued(hello) = session.state() {
             self.pending.remove_queued(id, hello);
         }

@@ -9,6 +9,7 @@ use zoneweave_store::{Answer, Request, Response};
 use zoneweave_wire::{CommandFailure, DisconnectReason, ServerMessage};
 
 use super::active::{Gap, RelayedFrame, Search};
+use super::named::Pace;
 use super::queue::WaitFor;
 use super::{ConnectionId, Gateway, GatewayOutput, Purpose};
 use crate::Count;
@@ -18,11 +19,18 @@ impl Gateway {
     pub fn handle_claim(&mut self, now_us: u64, claim: &Claim) {
         if self.discovery.handle_claim(claim) {
             self.reattach(now_us, &[ZoneId(claim.zone)]);
+            if ZoneId(claim.zone).partition().is_some() {
+                self.follow_partitions(now_us);
+            }
         }
     }
 
-    /// A zone has sent something to a session.
+    /// A zone has sent something to a session, or a partition to this gateway.
     pub fn handle_down(&mut self, now_us: u64, down: Down) {
+        if let Some(Kind::Partition(message)) = down.kind {
+            self.named.handle_down(now_us, (ZoneId(down.zone), Epoch(down.epoch)), message);
+            return self.flush_named(now_us);
+        }
         let Some(id) = self.sessions.connection_of(PlayerId(down.player)) else { return };
         let Some(session) = self.sessions.get_mut(id) else { return };
         let (Some(active), Some(kind)) = (session.active_mut(), down.kind) else { return };
@@ -58,13 +66,37 @@ impl Gateway {
                 self.search(now_us, id);
             }
             Kind::NotAttached(_) if may_attach => self.attach(now_us, id),
-            Kind::NotAttached(_) => {}
+            Kind::NotAttached(_) | Kind::Partition(_) => {}
             Kind::NoRoom(resuming) => {
                 if let Err(reason) = self.join_line(now_us, id, WaitFor::Zone(zone), !resuming) {
                     self.close(id, reason);
                 }
             }
             Kind::Refused(code) => self.close(id, DisconnectReason::from_code(code.into())),
+        }
+    }
+
+    /// Does what is due for subscriptions and queries.
+    pub(super) fn follow_partitions(&mut self, now_us: u64) {
+        self.named.handle_time(now_us, self.discovery.view());
+        self.flush_named(now_us);
+    }
+
+    /// Sends what subscriptions and queries have for clients and partitions. On a link that cannot carry
+    /// the full budget of snapshots, they get as many bytes as the snapshots do.
+    pub(super) fn flush_named(&mut self, now_us: u64) {
+        let pace_of = |id| match self.sessions.get(id).and_then(|session| session.active()) {
+            Some(active) if active.has_had_frame() => match active.budget_bytes() {
+                budget if budget >= self.tuning.budget_bytes => Pace::Unlimited,
+                budget => Pace::Limited(u64::from(budget) * u64::from(self.world.tick_rate_hz())),
+            },
+            _ => Pace::Held,
+        };
+        for (id, message) in self.named.poll_messages(now_us, &pace_of) {
+            self.outputs.push_back(GatewayOutput::Message(id, message));
+        }
+        for up in self.named.poll_ups(now_us, self.discovery.view()) {
+            self.send_up(up);
         }
     }
 

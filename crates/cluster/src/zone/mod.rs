@@ -90,7 +90,7 @@ pub struct ZoneMachine<G: Game> {
     inputs: InputBuffers<G>,
     residents: Residents,
     named: NamedEntities,
-    subscriptions: Subscriptions<G>,
+    subscriptions: Subscriptions,
     sync: ClientSync<G>,
     admin: Admin,
     role: Role<G::Public>,
@@ -135,7 +135,7 @@ impl<G: Game> ZoneMachine<G> {
             inputs: InputBuffers::new(),
             residents: Residents::default(),
             named: NamedEntities::new(&start.quarantine, &cx),
-            subscriptions: Subscriptions::new(),
+            subscriptions: Subscriptions::default(),
             sync: ClientSync::new(mode, &cx),
             admin: Admin::default(),
             role: Role::new(instance, &cx),
@@ -287,6 +287,7 @@ impl<G: Game> ZoneMachine<G> {
             self.sessions.send_confirmed_replies(persistence.journal().confirmed(), cx);
             self.admin.send_confirmed(persistence.journal().confirmed(), cx);
             if persistence.is_frozen() {
+                self.subscriptions.stop(cx);
                 persistence.end(Ending::Stopped, cx);
             }
         }

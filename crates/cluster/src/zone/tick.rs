@@ -382,7 +382,7 @@ impl<G: Game> ZoneMachine<G> {
         (&mut self.admin, &mut self.named, &mut self.residents, deps)
     }
 
-    fn lend_to_subscriptions(&mut self) -> (&mut Subscriptions<G>, SubscriptionDeps<'_, G>) {
+    fn lend_to_subscriptions(&mut self) -> (&mut Subscriptions, SubscriptionDeps<'_, G>) {
         let ZoneMachine { cx, world, persistence, named, subscriptions, .. } = self;
         (subscriptions, SubscriptionDeps { cx, world, journal: persistence.journal_mut(), named })
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, BitWriter};
-use zoneweave::{Body, Layout, PlayerId, State, Tick, Vec3, WorldInfo};
+use zoneweave::{Body, Layout, Name, PlayerId, State, Tick, Vec3, WorldInfo};
 use zoneweave_engine::{Audience, fingerprint, version_hash};
+use zoneweave_wire::named::{self, Cursor, Item, NamedMessage, Part, QueryFailure};
 use zoneweave_wire::{
     self as wire, Ack, ClientMessage, DisconnectReason, EventId, Header, InputAck, InputPacket,
     Resume, ServerMessage, Timing, Welcome, WireInput,
@@ -90,14 +91,34 @@ fn messages() -> Vectors {
     };
     let header_bytes = bits(|out| header.encode(out));
     assert_eq!(Header::decode(&mut BitReader::new(&header_bytes), Tick(69_000)), Ok(header));
+
+    let named = |message| up(ClientMessage::Named(message));
+    let (name, cursor) = (|| Name::new("g", "é"), Cursor { feed: 9, next: 4 });
+    let items = [
+        (1, None, body()),
+        (1, Some(Item::Start { cursor, missed: true, too_large: false }), body()),
+        (1, Some(Item::Event), body()),
+        (0, Some(Item::Reply(5)), body()),
+        (0, Some(Item::Failed(6, QueryFailure::Busy)), Bytes::new()),
+    ];
+    let parts = items.map(|(lane, item, bytes)| Part { lane, item, bytes }).into();
+    let sent_since = Some(Tick(70_000));
     vec![
+        (
+            "subscribe",
+            named(NamedMessage::Subscribe { lane: 1, name: name(), cursor: Some(cursor) }),
+        ),
+        ("unsubscribe", named(NamedMessage::Unsubscribe(1))),
+        ("query", named(NamedMessage::Query { number: 5, name: name(), sent_since, body: body() })),
+        ("received", named(NamedMessage::Received(300))),
+        ("parts", down(ServerMessage::Parts(parts))),
         ("hello", hello(None)),
         ("resume", hello(Some(Resume { ticket, view: 3 }))),
         ("ready", up(ClientMessage::Ready { fingerprint: 0x0102, map_hash: 3 })),
         ("command", up(ClientMessage::Command { number: 5, confirmed: 3, body: body() })),
         ("peek", up(ClientMessage::Peek { token: "a.b.c".into(), resuming: true })),
         ("queued", down(ServerMessage::Queued(300))),
-        ("welcome", down(ServerMessage::Welcome(welcome))),
+        ("welcome", down(ServerMessage::Welcome(Box::new(welcome)))),
         ("reliables", down(ServerMessage::Reliables { view: 1, first: 2, bodies: vec![body()] })),
         ("reply", down(ServerMessage::Reply { number: 5, body: body() })),
         ("move", down(ServerMessage::Move)),
@@ -184,6 +205,8 @@ fn disagreements(document: &str) -> Vec<String> {
         ("MAX_INPUTS", wire::MAX_INPUTS),
         ("MAX_COMMAND", wire::MAX_COMMAND),
         ("COMMAND_WINDOW", wire::COMMAND_WINDOW as usize),
+        ("MAX_SUBSCRIPTIONS", named::MAX_SUBSCRIPTIONS),
+        ("QUERY_WINDOW", named::QUERY_WINDOW),
         ("MAX_RELIABLE_BYTES", wire::MAX_RELIABLE_BYTES),
         ("MAX_VIEW", wire::MAX_VIEW),
         ("DELTA_RESUME_MS", wire::DELTA_RESUME_MS as usize),

@@ -49,7 +49,7 @@ impl GatewayProcess {
         // A reopened world has the same seed. The store's clock keeps its tickets from repeating.
         let ticket_rng = Rng::of(&[env.rng.bits(), env.store.clock_us(0)]);
         let authenticator = Box::new(FakeAuthenticator { ticket_rng, tokens_expired: false });
-        let gateway = Gateway::new(env.spec.info, env.config.tuning.clone(), authenticator);
+        let gateway = Gateway::new(&env.spec, env.config.tuning.clone(), authenticator);
         GatewayProcess { gateway, lag_per_player_us: 0 }
     }
 

@@ -121,6 +121,11 @@ impl ActiveSession {
         self.login_span.is_none()
     }
 
+    /// How many bytes the client's link can carry in a tick.
+    pub fn budget_bytes(&self) -> u32 {
+        self.bandwidth.budget_bytes()
+    }
+
     pub fn has_pending_commands(&self) -> bool {
         !self.commands.is_empty()
     }

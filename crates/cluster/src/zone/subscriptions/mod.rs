@@ -1,57 +1,245 @@
-//! In a partition: clients' subscriptions and queries.
+//! In a partition: clients' subscriptions and queries. Nothing here is stored.
+//!
+//! A request waits in the `inbox` until its entity is awake and has time left. A query then runs, unless
+//! `answers` knows that it has. A subscriber joins the entity's `feed`, whose `log` lets them resume. All
+//! that goes back waits in `gateways` until the store has whatever it shows.
 
-use std::marker::PhantomData;
+mod answers;
+mod entities;
+mod feed;
+mod feeds;
+mod gateways;
+mod inbox;
+mod log;
+#[cfg(test)]
+mod tests;
 
-use zoneweave::{EntityId, Game};
-use zoneweave_proto::Up;
+use std::collections::BTreeMap;
 
+use bytes::Bytes;
+use zoneweave::{EntityId, PlayerId};
+use zoneweave_engine::Audience;
+use zoneweave_proto::query_answer::Status;
+use zoneweave_proto::{NamedRequest, QueryAnswer, Up, named_notice, named_request};
+
+use self::answers::{Answers, QueryKey};
+use self::entities::Entities;
+pub use self::entities::SubscriptionDeps;
+use self::feed::Join;
+use self::feeds::{Feeds, News};
+use self::gateways::{ChannelId, Gateways, Origin};
+use self::inbox::{Ask, Inbox, Request};
 use super::context::Context;
 use super::events::EncodedEvent;
-use super::named::NamedEntities;
+use super::named::Lookup;
 use super::output::GatewayId;
-use super::persistence::{CommitNumber, Journal};
-use super::world::GameWorld;
+use super::persistence::CommitNumber;
+use crate::{SECOND, records};
 
-/// The lower parts that a subscription or a query involves.
-pub struct SubscriptionDeps<'a, G: Game> {
-    pub cx: &'a mut Context,
-    pub world: &'a mut GameWorld<G>,
-    pub journal: &'a mut Journal,
-    pub named: &'a mut NamedEntities,
+const SWEEP_US: u64 = SECOND;
+
+#[derive(Default)]
+pub struct Subscriptions {
+    gateways: Gateways,
+    inbox: Inbox,
+    answers: Answers,
+    feeds: Feeds,
+    /// What the tick that is running has for the feeds.
+    news: BTreeMap<EntityId, News>,
+    /// The answers of that tick. Only its end shows which commit they must wait for.
+    answered: Vec<(EntityId, Origin, named_notice::Kind)>,
+    sweep_us: u64,
 }
 
-pub struct Subscriptions<G>(PhantomData<G>);
-
-impl<G: Game> Subscriptions<G> {
-    pub fn new() -> Self {
-        Subscriptions(PhantomData)
+impl Subscriptions {
+    /// Takes whatever a gateway has sent to this partition.
+    pub fn handle_up(&mut self, gateway: GatewayId, up: Up, cx: &mut Context) {
+        let Some(up) = up.partition else { return };
+        let channel = up.channel;
+        for request in self.gateways.handle_up(gateway, *up, cx) {
+            self.handle_request(channel, request, cx);
+        }
     }
 
-    /// Takes whatever a gateway has sent to this partition.
-    pub fn handle_up(&mut self, _gateway: GatewayId, _up: Up, _cx: &mut Context) {}
-
     /// Inside a tick, after its mail and admin requests and before its timers.
-    pub fn run(&mut self, _deps: &mut SubscriptionDeps<'_, G>) {}
+    pub fn run(&mut self, entities: &mut dyn Entities) {
+        let now_us = entities.cx().now_us();
+        if now_us >= self.sweep_us {
+            self.sweep_us = now_us + SWEEP_US;
+            self.sweep(now_us, entities);
+        }
+        for entity in self.inbox.entities() {
+            let lookup = entities.look_up(entity);
+            while lookup != Lookup::Loading
+                && !entities.is_throttled(entity)
+                && let Some(request) = self.inbox.pop(entity)
+            {
+                self.serve(entity, request, entities);
+            }
+        }
+    }
 
     /// After a tick. Entities that have despawned or were quarantined in it have left the world.
     pub fn publish(
         &mut self,
-        _events: &[EncodedEvent],
-        _changed: &[EntityId],
-        _deps: &mut SubscriptionDeps<'_, G>,
+        events: &[EncodedEvent],
+        changed: &[EntityId],
+        entities: &mut dyn Entities,
     ) {
+        let mut news = std::mem::take(&mut self.news);
+        for entity in changed {
+            news.entry(*entity).or_default().has_changed = true;
+        }
+        for EncodedEvent { id, audience, body } in events {
+            if let Audience::Observers | Audience::RevealedTo = audience {
+                news.entry(id.entity).or_default().events.push(body.clone());
+            }
+        }
+        self.feeds.publish(news, entities, &mut self.gateways);
+        for (entity, origin, answer) in self.answered.drain(..) {
+            let commit = self.feeds.commit_of(entity, entities);
+            self.gateways.push(origin.channel, entity, commit, answer);
+        }
     }
 
     /// Sends what the confirmed commits allow. It also runs between ticks.
-    pub fn flush(&mut self, _confirmed: CommitNumber, _cx: &mut Context) {}
+    pub fn flush(&mut self, confirmed: CommitNumber, cx: &mut Context) {
+        self.gateways.flush(confirmed, cx);
+    }
 
+    /// The partition's last commit is confirmed, and it is about to end.
+    pub fn stop(&mut self, cx: &mut Context) {
+        self.gateways.stop(cx);
+    }
+
+    /// How many it holds of all that could leak.
     pub fn len(&self) -> usize {
-        0
+        self.gateways.len() + self.inbox.len() + self.answers.len() + self.feeds.len()
     }
 
+    /// Subscribers do not count: a dormant partition's few ticks keep their entities awake.
     pub fn is_idle(&self) -> bool {
-        true
+        self.inbox.len() == 0 && self.gateways.is_idle()
     }
 
-    pub fn check_invariants(&self) {}
+    pub fn check_invariants(&self) {
+        self.gateways.check_invariants();
+        self.feeds.check_invariants();
+    }
+
+    fn handle_request(&mut self, channel: ChannelId, request: NamedRequest, cx: &Context) {
+        let (entity, player) = (records::id_from_proto(request.entity), PlayerId(request.player));
+        let origin = Origin { channel, requester: request.requester.unwrap_or_default() };
+        let ask = match request.kind {
+            Some(named_request::Kind::Subscribe(subscribe)) => Ask::Subscribe(subscribe),
+            Some(named_request::Kind::Query(mut query)) => {
+                // The body would otherwise keep the whole batch that brought it in memory.
+                query.body = Bytes::copy_from_slice(&query.body);
+                Ask::Query(query)
+            }
+            Some(named_request::Kind::Unsubscribe(may_return)) => {
+                return self.unsubscribe(cx.now_us(), (entity, player), origin, may_return);
+            }
+            None => return,
+        };
+        let status = if request.fingerprint != cx.build.fingerprint {
+            Status::Incompatible
+        } else if !entity.is_named() || cx.partitions.of(entity) != cx.zone {
+            Status::Refused
+        } else if self.inbox.is_full(entity) {
+            Status::Busy
+        } else {
+            return self
+                .inbox
+                .push(entity, Request { origin, player, session: request.session, ask });
+        };
+        let refusal = match ask {
+            // Any other failure would say that it has not run.
+            Ask::Query(query) if query.sent_since.is_some() => {
+                answer(origin, (Status::Unavailable, Bytes::new()))
+            }
+            Ask::Query(_) => answer(origin, (status, Bytes::new())),
+            Ask::Subscribe(_) if status == Status::Busy => {
+                named_notice::Kind::Retry(origin.requester)
+            }
+            Ask::Subscribe(_) => named_notice::Kind::Ended(origin.requester),
+        };
+        self.gateways.refuse(channel, entity, refusal);
+    }
+
+    fn unsubscribe(
+        &mut self,
+        now_us: u64,
+        (entity, player): (EntityId, PlayerId),
+        origin: Origin,
+        may_return: bool,
+    ) {
+        self.inbox
+            .retain(entity, |held| held.origin != origin || matches!(held.ask, Ask::Query(_)));
+        if let Some(feed) = self.feeds.get_mut(entity) {
+            feed.leave(now_us, player, origin, may_return);
+        }
+    }
+
+    fn serve(&mut self, entity: EntityId, request: Request, entities: &mut dyn Entities) {
+        let Request { origin, player, session, ask } = request;
+        let (is_busy, cx) = (self.gateways.is_busy(origin.channel, entity), entities.cx());
+        let now_us = cx.now_us();
+        match ask {
+            Ask::Subscribe(_) if is_busy => {
+                let retry = named_notice::Kind::Retry(origin.requester);
+                self.gateways.refuse(origin.channel, entity, retry);
+            }
+            Ask::Subscribe(subscribe) => {
+                let earlier = subscribe.complete_epoch;
+                let was_complete = earlier != 0 && earlier.checked_add(1) == Some(cx.epoch.0);
+                let join = Join { origin, player, session, cursor: subscribe.cursor, was_complete };
+                self.news.entry(entity).or_default().joins.push(join);
+                entities.charge(entity, 0);
+            }
+            Ask::Query(query) => {
+                let key = QueryKey {
+                    player,
+                    entity,
+                    login: query.login,
+                    number: origin.requester.number,
+                };
+                let recalled = self.answers.recall(key, query.sent_since, cx);
+                if is_busy || now_us >= query.expires_us {
+                    // `Busy` says that the query has not run, which is sure only of one that is not recalled.
+                    let is_new = recalled.is_none() && now_us < query.expires_us;
+                    let status = if is_new { Status::Busy } else { Status::Unavailable };
+                    let refusal = answer(origin, (status, Bytes::new()));
+                    return self.gateways.refuse(origin.channel, entity, refusal);
+                }
+                if let Some((_, reply)) = &recalled {
+                    entities.charge(entity, reply.len());
+                }
+                let outcome = recalled.unwrap_or_else(|| {
+                    let outcome = entities.query(entity, player, &query.body);
+                    self.answers.insert(now_us, key, outcome.clone());
+                    outcome
+                });
+                self.answered.push((entity, origin, answer(origin, outcome)));
+            }
+        }
+    }
+
+    fn sweep(&mut self, now_us: u64, entities: &mut dyn Entities) {
+        self.gateways.expire(now_us);
+        self.answers.expire(now_us);
+        self.feeds.sweep(entities, &self.gateways);
+        // The gateway has failed a query that has expired, so that needs no answer.
+        for entity in self.inbox.entities() {
+            self.inbox.retain(entity, |request| {
+                self.gateways.contains(request.origin.channel)
+                    && !matches!(&request.ask, Ask::Query(query) if now_us >= query.expires_us + SWEEP_US)
+            });
+        }
+    }
+}
+
+fn answer(origin: Origin, (status, body): (Status, Bytes)) -> named_notice::Kind {
+    let requester = Some(origin.requester);
+    named_notice::Kind::Answer(QueryAnswer { requester, status: status.into(), body })
 }
