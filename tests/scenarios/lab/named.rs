@@ -92,6 +92,8 @@ pub enum Act {
     /// It is also a query, which only members may ask.
     Emit(u32),
     Notify(u32),
+    Broadcast(u32),
+    Call(Box<Act>),
 
     Send(To, Box<Act>),
     Post(To, Box<Act>),
@@ -189,6 +191,8 @@ fn perform(
         }
         Act::Emit(event) => zone.emit(event),
         Act::Notify(event) => zone.notify(event),
+        Act::Broadcast(event) => zone.broadcast(event),
+        Act::Call(act) => zone.call(*act).unwrap(),
 
         Act::Send(to, act) => return Some(send(zone, to, *act).unwrap_or(Reply::Done)),
         Act::Post(to, act) => post(zone, to, *act),

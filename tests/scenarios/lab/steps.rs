@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use zoneweave::{Entity, EntityId, Login, PlayerId, ZoneId};
+use zoneweave::{Entity, EntityId, Game, Login, PlayerId, ZoneId};
 use zoneweave_client::{ClientEvent, Status};
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan, ProcessId};
@@ -26,12 +26,12 @@ pub fn body(cluster: &Cluster<Lab>, player: u64) -> &Entity<Lab> {
     cluster.entity(id(player)).expect("a body in the world").1
 }
 
-pub fn host(cluster: &Cluster<Lab>, zone: ZoneId) -> ProcessId {
+pub fn host<G: Game>(cluster: &Cluster<G>, zone: ZoneId) -> ProcessId {
     cluster.node_of(zone).expect("a zone that is running")
 }
 
 /// Starts a login, without waiting for it.
-pub fn dial(cluster: &mut Cluster<Lab>, player: u64, data: &str) -> ClientId {
+pub fn dial<G: Game>(cluster: &mut Cluster<G>, player: u64, data: &str) -> ClientId {
     cluster.connect_as(&Login::new(PlayerId(player), "somebody", data))
 }
 
@@ -63,10 +63,10 @@ pub fn commuters(cluster: &mut Cluster<Lab>, count: u64, depth_m: u64) -> Vec<Cl
 
 /// Runs until something is true, and returns how long that took.
 #[track_caller]
-pub fn wait(
-    cluster: &mut Cluster<Lab>,
+pub fn wait<G: Game>(
+    cluster: &mut Cluster<G>,
     limit: Duration,
-    done: impl FnMut(&mut Cluster<Lab>) -> bool,
+    done: impl FnMut(&mut Cluster<G>) -> bool,
 ) -> Duration {
     let start = cluster.now();
     assert!(cluster.run_until(limit, done), "not within {limit:?}: {:?}", cluster.counts());

@@ -1,7 +1,8 @@
-//! The fault simulator, on three games, and the proof that it notices broken rules.
+//! The fault simulator, on four games, and the proof that it notices broken rules.
 //!
 //! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N of each test. `ZONEWEAVE_SEED=N` replays one.
 
+mod bank;
 mod brawl;
 mod grants;
 mod hostile;
@@ -88,5 +89,17 @@ fn coins_are_conserved_on_a_store_that_forgets() {
 fn items_in_instances_survive_a_store_that_forgets() {
     passes_every_seed(25, |seed| {
         simulate(plan(seed).forgetful_store(), &mut trade::Trade::with_instances())
+    });
+}
+
+#[test]
+fn named_banks_conserve_their_coins_and_answer_once_in_every_storm() {
+    passes_every_seed(20, |seed| simulate(plan(seed), &mut bank::Banking::default()));
+}
+
+#[test]
+fn named_banks_conserve_their_coins_on_a_store_that_forgets() {
+    passes_every_seed(8, |seed| {
+        simulate(plan(seed).forgetful_store(), &mut bank::Banking::default())
     });
 }

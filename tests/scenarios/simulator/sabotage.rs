@@ -5,47 +5,52 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use prost::Message;
-use zoneweave::{Rng, ZoneId};
+use zoneweave::{Game, Rng, ZoneId};
 use zoneweave_proto::Record;
 use zoneweave_proto::record::Kind;
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Answer, CommitResult, MemoryStore, Request, Response};
 use zoneweave_testkit::{Cluster, Failure, Workload, simulate};
 
+use super::bank::Banking;
 use super::plan;
 use super::trade::Trade;
-use crate::lab::Lab;
 
 trait Hook: FnMut(&mut MemoryStore, u64, Request) -> Answer + Clone + 'static {}
 impl<F: FnMut(&mut MemoryStore, u64, Request) -> Answer + Clone + 'static> Hook for F {}
 
-struct Sabotaged<H>(Trade, H);
+struct Sabotaged<W, H>(W, H);
 
-impl<H: Hook> Workload<Lab> for Sabotaged<H> {
-    fn start(&mut self, cluster: &mut Cluster<Lab>, rng: &mut Rng) {
+impl<G: Game, W: Workload<G>, H: Hook> Workload<G> for Sabotaged<W, H> {
+    fn start(&mut self, cluster: &mut Cluster<G>, rng: &mut Rng) {
         cluster.hook_store(self.1.clone());
         self.0.start(cluster, rng);
     }
 
-    fn act(&mut self, cluster: &mut Cluster<Lab>, rng: &mut Rng) {
+    fn act(&mut self, cluster: &mut Cluster<G>, rng: &mut Rng) {
         self.0.act(cluster, rng);
     }
 
-    fn check(&mut self, cluster: &mut Cluster<Lab>) -> Result<(), String> {
+    fn check(&mut self, cluster: &mut Cluster<G>) -> Result<(), String> {
         self.0.check(cluster)
     }
 
-    fn settled(&mut self, cluster: &mut Cluster<Lab>) -> Result<(), String> {
+    fn settled(&mut self, cluster: &mut Cluster<G>) -> Result<(), String> {
         self.0.settled(cluster)
     }
 }
 
 fn is_noticed(hook: impl Hook) {
-    let run = |seed| simulate(plan(seed), &mut Sabotaged(Trade::default(), hook.clone())).err();
-    let failure: Failure = (1..=200).find_map(run).expect("one of the seeds that CI runs to fail");
+    is_noticed_by(Trade::default, 200, hook);
+}
+
+fn is_noticed_by<G: Game, W: Workload<G>>(workload: fn() -> W, seeds: u64, hook: impl Hook) {
+    let run = |seed| simulate(plan(seed), &mut Sabotaged(workload(), hook.clone())).err();
+    let failure: Failure =
+        (1..=seeds).find_map(run).expect("one of the seeds that CI runs to fail");
     println!("{failure}");
     assert!(!failure.problem.contains("panicked"), "{failure}");
-    assert_eq!(simulate(plan(failure.seed), &mut Trade::default()), Ok(()), "with no sabotage");
+    assert_eq!(simulate(plan(failure.seed), &mut workload()), Ok(()), "with no sabotage");
     assert_eq!(run(failure.seed), Some(failure), "a failure replays from its seed");
 }
 
@@ -145,5 +150,23 @@ fn a_zone_that_forgets_the_backends_keys_is_noticed() {
             }
         }
         Ok(response)
+    });
+}
+
+#[test]
+fn a_named_entity_that_is_made_a_second_time_is_noticed() {
+    is_noticed_by(Banking::default, 20, |store: &mut MemoryStore, now_us, request| match request {
+        Request::ReadCold(zone, keys) if zone.partition().is_some() => {
+            Ok(Response::Records(vec![None; keys.len()]))
+        }
+        request => store.apply(now_us, request),
+    });
+}
+
+#[test]
+fn a_partition_that_forgets_its_timers_is_noticed() {
+    is_noticed_by(Banking::default, 20, |store: &mut MemoryStore, now_us, request| match request {
+        Request::ReadDue { .. } => Ok(Response::Due(Vec::new())),
+        request => store.apply(now_us, request),
     });
 }
