@@ -31,6 +31,13 @@ struct Routes<G: Game> {
     last_gateway: GatewayId,
 }
 
+impl<G: Game> Routes<G> {
+    /// The local zones and instances. A partition has no players, and takes no broadcasts.
+    fn zones_with_ground(&self) -> impl Iterator<Item = &ZoneId> {
+        self.zones.keys().filter(|zone| zone.partition().is_none())
+    }
+}
+
 impl<G: Game> Router<G> {
     pub fn new(metrics: Metrics) -> Self {
         let (cluster_view, zones, peer_streams, gateways) = Default::default();
@@ -130,7 +137,7 @@ impl<G: Game> Router<G> {
             self.deliver(&routes, *zone, Traffic::PlayerQuery(request.clone(), caller));
             answer
         };
-        routes.zones.keys().map(ask).collect()
+        routes.zones_with_ground().map(ask).collect()
     }
 
     /// Sends a local zone's messages to other zones, wherever they are.
@@ -162,8 +169,7 @@ impl<G: Game> Router<G> {
     fn deliver_to_zones(&self, routes: &Routes<G>, zone: ZoneId, peers: Vec<Peer>) {
         if zone == EVERY_ZONE {
             routes
-                .zones
-                .keys()
+                .zones_with_ground()
                 .for_each(|zone| self.deliver(routes, *zone, Traffic::Peers(peers.clone())));
         } else {
             self.deliver(routes, zone, Traffic::Peers(peers));

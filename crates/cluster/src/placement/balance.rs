@@ -40,9 +40,15 @@ struct NodeLoad<'a> {
 /// Orders builds from old to new. A release may add a kind and change no save, and an older build would
 /// return the letters for that kind.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct BuildRank {
+pub struct BuildRank {
     saves: SaveRank,
     named_kinds: u32,
+}
+
+impl BuildRank {
+    pub fn of(node: &NodeReport) -> BuildRank {
+        BuildRank { saves: save_rank(node), named_kinds: node.named_kinds }
+    }
 }
 
 struct MovableZone {
@@ -72,7 +78,7 @@ impl<'a> NodeLoad<'a> {
             gained: [0; 2],
             pinned: report.zones.iter().filter(|zone| zone.pinned).count(),
             load_us: report.zones.iter().map(load_us).sum(),
-            build: BuildRank { saves: save_rank(report), named_kinds: report.named_kinds },
+            build: BuildRank::of(report),
         }
     }
 

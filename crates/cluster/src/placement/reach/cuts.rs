@@ -5,10 +5,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use zoneweave_engine::SaveRank;
 use zoneweave_proto::{NodeReport, Reachability};
 
-use crate::placement::save_rank;
+use crate::placement::balance::BuildRank;
 
 /// A node that is not draining.
 pub struct NodeFacts<'a> {
@@ -19,12 +18,12 @@ pub struct NodeFacts<'a> {
 
 impl NodeFacts<'_> {
     /// The oldest build that can take over the node's zones, or `None` if it has no zones.
-    fn needed_rank(&self) -> Option<SaveRank> {
+    fn needed_rank(&self) -> Option<BuildRank> {
         (!self.report.zones.is_empty()).then(|| self.rank())
     }
 
-    fn rank(&self) -> SaveRank {
-        save_rank(self.report)
+    fn rank(&self) -> BuildRank {
+        BuildRank::of(self.report)
     }
 }
 

@@ -125,3 +125,11 @@ fn whatever_is_cut_those_in_service_reach_each_other_and_stay_in_service() {
         assert_eq!(published.out(), out, "{cuts:?}");
     }
 }
+
+#[test]
+fn the_only_node_that_can_run_the_partitions_stays_in_service() {
+    let mut cut = NodeList::new(2, 1).silent("n0", &["n1"]);
+    assert_eq!(cut.out(), ["n1"]);
+    cut.nodes.get_mut("n1").unwrap().named_kinds = 1;
+    assert_eq!(cut.out(), ["n0"]);
+}
