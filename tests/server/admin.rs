@@ -10,10 +10,16 @@ use tonic_reflection::pb::v1::ServerReflectionRequest;
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
+use zoneweave::Name;
 use zoneweave_client::{DisconnectReason, Options};
+use zoneweave_cluster::Partitions;
+use zoneweave_cluster::records::{self, Key};
 use zoneweave_proto::admin_client::AdminClient;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{ListNodesRequest, Record};
+use zoneweave_proto::{
+    EntityRecord, InspectPlayerRequest, ListNodesRequest, LocatePlayerRequest, Presence, Record,
+    SendCommandRequest, SendEntityCommandRequest,
+};
 use zoneweave_tests::{Cluster, RedisServer, Service, Workdir, alone, wait_until};
 
 use crate::TWO_ZONES;
@@ -97,6 +103,103 @@ fn every_verb_works_for_a_caller_who_has_only_the_authority_and_the_credential()
     let secret = fs::read_to_string(keys.join("admin.secret")).unwrap();
     let log = console.process.terminate().stderr;
     assert!(log.contains("kicked player=7") && !log.contains(secret.trim()), "{log}");
+}
+
+/// The arena has no named entities, so this stores one as an earlier build might have quarantined it.
+fn quarantine_a_name(redis: &RedisServer, name: &Name) -> u32 {
+    let (id, partition) = (name.id(), Partitions::default().of(name.id()));
+    let (name, key) = (Some(records::name_to_proto(name)), Key::Quarantined(id).text());
+    let entity = EntityRecord { id: records::id_to_proto(id), name, ..EntityRecord::default() };
+    let record = records::encode(Kind::Quarantined(entity)).to_vec();
+    let (cold, mut write) = (format!("zw:{{zone:{}}}:cold", partition.0), redis::pipe());
+    write.hset(cold, key, record).exec(&mut redis::Client::open(redis.url()).unwrap()).unwrap();
+    partition.partition().unwrap()
+}
+
+#[test]
+fn any_entity_is_inspected_and_commanded_and_a_wrong_one_is_explained() {
+    let cluster = Cluster::start(RedisServer::start, 1, 1, TWO_ZONES);
+    let console = cluster.service("console");
+    let run = |verb: &str| {
+        cluster.dir.run(&format!("admin --insecure-dev --console {} {verb}", console.address))
+    };
+    let json = |verb: &str| run(&format!("{verb} --json")).succeeded().json::<Value>();
+    let refused = |verb: &str, why: &str| assert_refused(run(verb), 1, &[why]);
+
+    let stored: Vec<String> = cluster.redis.query(&["HKEYS", "zw:{zone:1}:live"]);
+    let pile = stored.iter().find_map(|key| key.strip_prefix("entity:")).map(|id| format!("e{id}"));
+    let pile = pile.unwrap_or_else(|| panic!("{stored:?}"));
+    let seen = json(&format!("inspect {pile}"));
+    assert_eq!((&seen["entity"], &seen["location"]["column"]), (&json!(pile), &json!(1)));
+    assert!(seen["state"]["public"]["Pile"]["coins"].is_u64(), "{seen}");
+    assert!(
+        run(&format!("locate {pile}"))
+            .succeeded()
+            .stdout
+            .starts_with(&format!("{pile} is active at "))
+    );
+    for repeated in [false, true] {
+        let reply = json(&format!(r#"command {pile} "Rename" --key a"#));
+        assert_eq!(reply, json!({"reply": {"Renamed": {}}, "repeated": repeated}));
+    }
+
+    for (verb, why) in [
+        ("inspect e1.1.999999", "e1.1.999999 is not in the world"),
+        ("locate e77.1.1", "e77.1.1 is not in the world"),
+        ("inspect p7", "player 7 has never entered the world"),
+        ("inspect Ada", "KIND/KEY"),
+        ("inspect guild/Ann", "arena has no named entities"),
+        ("inspect -x/-y", "arena has no named entities"),
+        (r#"command guild/Ann "Rename" --key a"#, "arena has no named entities"),
+        ("inspect guild/", "1 to 256 bytes"),
+        (&format!("release guild/{}", "x".repeat(257)), "1 to 256 bytes, and this has 257"),
+        ("record n3 file", "n3 is a partition"),
+        (&format!("move n3 {}", cluster.nodes[0].address), "has no named entities"),
+        ("move n16 nobody", "the last is n15"),
+    ] {
+        refused(verb, why);
+    }
+    assert_eq!(json("zones")["partitions"], json!([]));
+
+    let name = Name::new("guild", "{a} \n\u{1b}[2J\u{9b}");
+    let partition = quarantine_a_name(&cluster.redis, &name);
+    let line =
+        format!(r"guild/'{{a}} \n\u{{1b}}[2J\u{{9b}}' ({}) in partition n{partition}", name.id());
+    assert_eq!(run("quarantined").succeeded().stdout.trim_end(), line);
+    let listed = run("quarantined --json").succeeded();
+    assert!(listed.stdout.is_ascii() && !listed.stdout.trim_end().contains(char::is_control));
+    assert_eq!(listed.json::<Value>()["entities"][0]["name"]["key"], name.key());
+}
+
+#[test]
+fn the_calls_for_a_player_by_number_answer_as_those_for_any_entity() {
+    let cluster = Cluster::start(RedisServer::start, 1, 1, TWO_ZONES);
+    let console = cluster.service("console");
+    let token = cluster.run("token --player 7 --login-data at=64000,64000").succeeded().stdout;
+    let _player =
+        Player::log_in(&Options::new([&cluster.gateways[0].address]).insecure_dev(), &token);
+
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut client = AdminClient::connect(format!("http://{}", console.address)).await.unwrap();
+        let (player, secret) = (7, Some("zoneweave-insecure-dev-admin-000"));
+        let (key, command_json) = (String::from("a"), String::from(r#"{"Rename":{"name":"Ada"}}"#));
+        let by_number =
+            SendCommandRequest { player, key: key.clone(), command_json: command_json.clone() };
+        let first = client.send_command(bearing(secret, by_number)).await.unwrap().into_inner();
+        let by_text = SendEntityCommandRequest { entity: "p7".into(), key, command_json };
+        let again =
+            client.send_entity_command(bearing(secret, by_text)).await.unwrap().into_inner();
+        assert_eq!(
+            (first.reply_json, first.repeated, again.repeated),
+            (again.reply_json, false, true)
+        );
+
+        let located = client.locate_player(bearing(secret, LocatePlayerRequest { player })).await;
+        assert_eq!(located.unwrap().into_inner().location.unwrap().presence(), Presence::Online);
+        let inspected =
+            client.inspect_player(bearing(secret, InspectPlayerRequest { player })).await;
+        assert!(inspected.unwrap().into_inner().state_json.contains(r#""name":"Ada""#));
+    });
 }
 
 fn bearing<T>(secret: Option<&str>, message: T) -> Request<T> {

@@ -9,7 +9,7 @@ use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
-use zoneweave_store::{Answer, Request, Response};
+use zoneweave_store::{Answer, MAX_INSTANCES, Request, Response, Wake};
 
 use crate::placement::save_rank;
 use crate::records::{id_from_proto, id_to_proto, name_to_proto};
@@ -121,6 +121,10 @@ impl AdminRouter {
         self.request.entity.and_then(|id| id_from_proto(Some(id)).player())
     }
 
+    fn maker(&self) -> Option<ZoneId> {
+        self.request.entity.map(|id| ZoneId(id.zone))
+    }
+
     /// Takes the store's answer.
     pub fn handle_store(&mut self, answer: Answer) -> AdminStep {
         match answer {
@@ -135,6 +139,22 @@ impl AdminRouter {
                 (Ok(_), Some(_)) => self.unknown_player(),
                 (Ok(world), None) => self.start_in(world),
                 (Err(_), _) => self.pause(),
+            },
+            Ok(Response::Woken(Wake::Open(run))) => {
+                self.request.zone = run.0;
+                self.pause()
+            }
+            Ok(Response::Woken(Wake::Full)) => {
+                let why = format!("its instance rests, and {MAX_INSTANCES} others are open");
+                self.fail(refusal(Cause::Unfit, why))
+            }
+            // An entity that the instance made may have outlived it.
+            Ok(Response::Woken(Wake::Gone)) => match (self.maker(), &self.world) {
+                (Some(home), Some(world)) => {
+                    self.request.zone = relay_of(home, world.info.layout()).0;
+                    self.begin()
+                }
+                _ => self.pause(),
             },
             Ok(Response::NodeList(node_list)) => {
                 let mut cluster_view = ClusterView::default();
@@ -217,9 +237,6 @@ impl AdminRouter {
     fn not_in_the_world(&self) -> AdminStep {
         let id = id_from_proto(self.request.entity);
         let mut why = format!("{id} is not in the world");
-        if id.parts().0.instance().is_some() {
-            why += ", or its instance is not open";
-        }
         if matches!(self.request.kind, Some(Kind::Command(_))) && self.deferral.is_none() {
             why += "; an earlier attempt at this command may have run, and despawned it";
         }
@@ -232,14 +249,11 @@ impl AdminRouter {
             && zone.instance().is_some()
             && !cluster_view.open_instances().is_open(zone)
         {
-            // An entity that the instance made may have outlived it.
-            if let Some(world) = &self.world
-                && self.request.entity.is_some_and(|id| id.zone == zone.0)
-            {
-                self.request.zone = relay_of(zone, world.info.layout()).0;
-                return self.route(cluster_view);
-            }
-            return self.fail(refusal(Cause::NotFound, format!("there is no instance {zone}")));
+            // The instance that made the entity may rest, or run under another number by now.
+            return match self.maker().filter(|maker| maker.instance().is_some()) {
+                Some(home) => AdminStep::Store(Request::WakeInstance(home)),
+                None => refuse(Cause::NotFound, format!("there is no instance {zone}")),
+            };
         }
         let most_kinds = cluster_view.nodes().values().map(|node| node.named_kinds).max();
         if zone.partition().is_some() && most_kinds == Some(0) && self.deferral.is_none() {

@@ -7,6 +7,7 @@ use zoneweave_cluster::{read_recipe, recipe_record};
 use zoneweave_proto::{InstanceRecipe, InstanceSummary, SyncMode};
 use zoneweave_store::{MAX_INSTANCES, Request, Response, Store};
 
+use crate::json;
 use crate::lists::{self, ask, unexpected_response};
 
 fn from_api(given: InstanceRecipe) -> Result<Instance, &'static str> {
@@ -19,6 +20,12 @@ fn from_api(given: InstanceRecipe) -> Result<Instance, &'static str> {
         SyncMode::Rollback => Mode::Rollback,
         SyncMode::Lockstep => Mode::Lockstep,
     };
+    recipe.is_persistent = given.is_persistent;
+    if !given.data_json.is_empty() {
+        let saved = json::to_saved(&given.data_json)
+            .map_err(|_| "the data is not JSON of 64 KiB at most")?;
+        recipe.set_saved_data(saved);
+    }
     recipe.check().map(|()| recipe)
 }
 
@@ -32,9 +39,33 @@ pub fn sync_mode(mode: Mode) -> SyncMode {
 }
 
 fn to_api(recipe: Instance) -> InstanceRecipe {
-    let Instance { name, capacity, kind, seed, size_m, mode, is_match, timeout_ms, .. } = recipe;
+    // No data is saved as no bytes, which are not a value.
+    let data_json = json::from_saved(recipe.saved_data()).unwrap_or_default();
+    let Instance {
+        name,
+        capacity,
+        kind,
+        seed,
+        size_m,
+        mode,
+        is_match,
+        timeout_ms,
+        is_persistent,
+        ..
+    } = recipe;
     let mode = sync_mode(mode).into();
-    InstanceRecipe { name, capacity, kind, seed, size_m, mode, is_match, timeout_ms }
+    InstanceRecipe {
+        name,
+        capacity,
+        kind,
+        seed,
+        size_m,
+        mode,
+        is_match,
+        timeout_ms,
+        is_persistent,
+        data_json,
+    }
 }
 
 pub async fn list(store: &dyn Store) -> Result<Vec<InstanceSummary>, Status> {
@@ -84,6 +115,19 @@ pub async fn open(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_recipe_keeps_its_persistence_and_data_through_the_api() {
+        let mut house = Instance::new("house", 2);
+        house.is_persistent = true;
+        house.set_data(&(7u64, String::from("oak")));
+        let listed = to_api(house.clone());
+        assert_eq!(listed.data_json, r#"[7,"oak"]"#);
+        assert_eq!(from_api(listed.clone()), Ok(house));
+        for data_json in ["oak".into(), format!("{:?}", "x".repeat(Instance::MAX_DATA_BYTES))] {
+            assert!(from_api(InstanceRecipe { data_json, ..listed.clone() }).is_err());
+        }
+    }
 
     #[test]
     fn a_game_with_no_avatars_cannot_open_rollback_or_lockstep() {

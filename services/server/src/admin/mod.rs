@@ -126,6 +126,8 @@ async fn call(
                 mode: sync_mode(given.mode).into(),
                 is_match: given.is_match,
                 timeout_ms: given.timeout.as_millis().max(1) as u64,
+                is_persistent: given.is_persistent,
+                data_json: given.instance_data.unwrap_or_default(),
             };
             let request = credential.request(OpenInstanceRequest { recipe: Some(recipe) });
             let instance = console

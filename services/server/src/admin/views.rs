@@ -39,7 +39,9 @@ fn place(cell: Cell) -> String {
 fn with_cell(mut object: Value, Cell { column, row, partition, .. }: Cell) -> Value {
     let of_grid = |number: u32| json!(partition.is_none().then_some(number));
     (object["column"], object["row"]) = (of_grid(column), of_grid(row));
-    object["partition"] = json!(partition);
+    if let Some(number) = partition {
+        object["partition"] = number.into();
+    }
     object
 }
 
@@ -53,8 +55,12 @@ fn entity(id: &str, name: Option<&EntityName>) -> String {
     }
 }
 
-fn name_json(name: Option<&EntityName>) -> Value {
-    name.map(|EntityName { kind, key }| json!({"kind": kind, "key": key})).into()
+/// Adds a name to an object, if there is one.
+fn with_name(mut object: Value, field: &str, name: Option<&EntityName>) -> Value {
+    if let Some(EntityName { kind, key }) = name {
+        object[field] = json!({"kind": kind, "key": key});
+    }
+    object
 }
 
 pub fn instances(instances: Vec<InstanceSummary>) -> View {
@@ -64,15 +70,18 @@ pub fn instances(instances: Vec<InstanceSummary>) -> View {
         let (instance, node) =
             (zone.unwrap_or_default().instance, Some(node).filter(|node| !node.is_empty()));
         let mode = recipe.mode().as_str_name().trim_start_matches("SYNC_MODE_").to_lowercase();
+        let lasting = if recipe.is_persistent { ", persistent" } else { "" };
+        let data: Value = serde_json::from_str(&recipe.data_json).unwrap_or_default();
         let (name, capacity, place) =
             (recipe.name, recipe.capacity, node.as_deref().unwrap_or("no node"));
         View {
             text: format!(
-                "i{instance} {name:?}: {mode}, {players} players, {capacity} slots, on {place}"
+                "i{instance} {name:?}: {mode}{lasting}, {players} players, {capacity} slots, on {place}"
             ),
             json: json!({
                 "instance": instance, "name": name, "mode": mode, "kind": recipe.kind,
                 "capacity": capacity, "players": players, "node": node,
+                "persistent": recipe.is_persistent, "data": data,
             }),
         }
     };
@@ -122,7 +131,7 @@ pub fn quarantined(entities: Vec<QuarantinedEntity>) -> View {
         let (zone, name) = (zone.unwrap_or_default(), name.as_ref());
         View {
             text: format!("{} in {}", entity(&id, name), place(zone)),
-            json: with_cell(json!({"entity": id, "name": name_json(name)}), zone),
+            json: with_cell(with_name(json!({"entity": id}), "name", name), zone),
         }
     };
     list("entities", "Nothing is quarantined.", entities.into_iter().map(view))
@@ -133,12 +142,10 @@ pub fn dead_letters(letters: Vec<DeadLetterSummary>) -> View {
         let mail: Value = serde_json::from_str(&mail_json).unwrap_or_default();
         let (from_name, to_name) = (from_name.as_ref(), to_name.as_ref());
         let (sender, addressee) = (entity(&from, from_name), entity(&to, to_name));
+        let json = json!({"id": id, "from": from, "to": to, "mail": mail});
         View {
             text: format!("{id} from {sender} to {addressee}: {mail}"),
-            json: json!({
-                "id": id, "from": from, "to": to, "mail": mail,
-                "from_name": name_json(from_name), "to_name": name_json(to_name),
-            }),
+            json: with_name(with_name(json, "from_name", from_name), "to_name", to_name),
         }
     };
     list("letters", "There are no dead letters.", letters.into_iter().map(view))
@@ -177,12 +184,11 @@ pub fn inspection(answer: InspectEntityResponse, state: Value) -> View {
     let View { text, json } = location(&id, name.as_ref(), place);
     let timer =
         next_timer_ms.map(|ms| format!(" The next timer is due in {} s.", ms as f64 / 1000.0));
+    let json =
+        json!({"entity": id, "location": json, "next_timer_ms": next_timer_ms, "state": state});
     View {
         text: format!("{text}{}\n{state:#}", timer.unwrap_or_default()),
-        json: json!({
-            "entity": id, "name": name_json(name.as_ref()), "location": json,
-            "next_timer_ms": next_timer_ms, "state": state,
-        }),
+        json: with_name(json, "name", name.as_ref()),
     }
 }
 

@@ -142,4 +142,10 @@ pub struct Recipe {
     /// How many seconds the instance waits for its first player, and for a player who falls silent
     #[arg(long, value_name = "S", default_value = "10", value_parser = values::seconds)]
     pub timeout: Duration,
+    /// Make it persistent: it survives a crash, and rests when nobody is in it
+    #[arg(long = "persistent")]
+    pub is_persistent: bool,
+    /// The game's own value for the instance, such as {"owner":{"0":7}}
+    #[arg(long = "instance-data", value_name = "JSON")]
+    pub instance_data: Option<String>,
 }

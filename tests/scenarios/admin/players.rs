@@ -1,4 +1,4 @@
-//! What a backend and an operator ask through the admin API.
+//! What a backend and an operator ask about players, zones and nodes.
 
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
