@@ -52,7 +52,7 @@ fn an_entity_in_the_mail_is_waited_for() {
     let mut world = World::new(plan().nodes(4));
     let id = spawn(&mut world, &by_name(&guild("a")), at(100, 100), vec![]);
     let call = world.backend_command(id, "go", &Act::Teleport(at(400, 100)));
-    world.run_until(secs(2), |world| world.entity(id).is_some());
+    assert!(world.run_until(secs(2), |world| world.entity(id).is_some()));
     assert!(world.run_until(secs(2), |world| world.entity(id).is_none()));
     let [west, east] = [WEST, EAST].map(|zone| world.node_of(zone).unwrap());
     assert_ne!(west, east);

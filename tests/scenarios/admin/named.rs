@@ -103,11 +103,9 @@ fn inspecting_makes_nothing_and_lets_a_resting_entity_rest_again() {
 fn a_refused_command_leaves_nothing_stored_and_its_key_unused() {
     let (mut world, target) = (World::new(plan().survive_panics()), by_name(&guild("a")));
     let unreadable = KeyedCommand { key: "a".into(), command: codec::to_save(&7u32).into() };
-    let deep = (0..codec::MAX_DEPTH).fold(Act::Read, |act, _| Act::Outside(act.into()));
     for (kind, cause) in [
         (Kind::Command(unreadable), Cause::Invalid),
         (keyed("", &Act::Read), Cause::Invalid),
-        (keyed("a", &Act::OnPresence(vec![deep], vec![])), Cause::Unfit),
         (keyed("a", &Act::Panic), Cause::Panicked),
     ] {
         assert_eq!(reply_of(request(&mut world, &target, kind)), Err(cause));
@@ -118,6 +116,21 @@ fn a_refused_command_leaves_nothing_stored_and_its_key_unused() {
     world.run(secs(3));
     assert_eq!((cold(&mut world), world.named_awake()), (vec![], 0));
     assert_eq!(order(&mut world, &target, "a", &Act::Add(1)), Ok((Reply::Value(1), false)));
+}
+
+#[test]
+fn a_command_that_is_undone_leaves_nothing_stored() {
+    let test = || {
+        let (mut world, target) = (World::new(plan()), by_name(&guild("a")));
+        let deep = (0..codec::MAX_DEPTH).fold(Act::Read, |act, _| Act::Outside(act.into()));
+        let keep = keyed("a", &Act::OnPresence(vec![deep], vec![]));
+        let why = request(&mut world, &target, keep).unwrap_err().why;
+        assert!(why.contains("undone"), "{why}");
+        world.run(secs(1));
+        assert_eq!((cold(&mut world), world.named_awake()), (vec![], 0));
+    };
+    // An unoptimised build takes megabytes of stack to read so deep an act.
+    std::thread::Builder::new().stack_size(64 << 20).spawn(test).unwrap().join().unwrap();
 }
 
 #[test]
@@ -165,7 +178,11 @@ fn a_command_to_a_new_name_applies_once_whenever_its_node_is_killed() {
         let partition = world.partition_of(&name);
         assert!(world.run_until(secs(10), |world| world.node_of(partition).is_some()));
         let calls = [(); 2].map(|()| world.backend_command_named(&name, "a", &Act::Add(1)));
-        (0..steps).for_each(|_| world.run(ms(4)));
+        // The first round's kill comes as soon as the store has the commit.
+        while steps == 0 && keys(&mut world) == 0 {
+            world.step();
+        }
+        (0..steps).for_each(|_| world.run(ms(10)));
         let answered = calls.iter().all(|call| world.backend_reply(*call).is_some());
         world.node_of(partition).into_iter().for_each(|node| world.kill(node));
         world.add_node();
