@@ -18,8 +18,7 @@ use crate::zone::world::{AnyWorld, CommandError};
 const MAX_KEY_BYTES: usize = 128;
 /// Every save of the entity carries all its keys.
 const MAX_KEYS: usize = 4096;
-/// Half of what a handoff may carry, so that replies alone never keep an entity in its zone.
-const MAX_REPLY_BYTES: usize = 4 << 20;
+const MAX_REPLY_BYTES: usize = ResidentTable::MAX_REPLY_BYTES;
 
 pub fn check_key(KeyedCommand { key, .. }: &KeyedCommand) -> Result<(), Refusal> {
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) {

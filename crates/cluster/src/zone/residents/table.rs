@@ -80,6 +80,10 @@ pub struct ResidentTable {
 }
 
 impl ResidentTable {
+    /// How much an entity keeps of its replies to the backend. It is half of what a handoff may carry, so
+    /// that replies alone never keep an entity in its zone.
+    pub const MAX_REPLY_BYTES: usize = 4 << 20;
+
     fn row(&self, id: EntityId) -> Option<&Row> {
         let player = id.player().and_then(|player| self.players.get(&player));
         player.map(|(row, _)| row).or_else(|| self.others.get(&id))
@@ -192,11 +196,14 @@ impl ResidentTable {
         if self.row(id).is_none() {
             return false;
         }
-        let mut records = self.row_or_new(id).idempotency_records.iter_mut().flatten();
-        let Some(record) = records.find(|record| record.reply_ticket == ticket) else {
+        let Some(records) = &mut self.row_or_new(id).idempotency_records else { return false };
+        let kept_bytes: usize = records.iter().map(|record| record.reply.len()).sum();
+        let Some(record) = records.iter_mut().find(|record| record.reply_ticket == ticket) else {
             return false;
         };
-        (record.reply, record.reply_ticket) = (saved, 0);
+        // Many commands may have been let in while there was room. An empty reply stands for one too large.
+        let reply = if kept_bytes < Self::MAX_REPLY_BYTES { saved } else { Bytes::new() };
+        (record.reply, record.reply_ticket) = (reply, 0);
         true
     }
 
@@ -286,4 +293,21 @@ pub(super) fn delete_record(id: EntityId, journal: &mut Journal) {
 
 fn is_live(record: &IdempotencyRecord, now_us: u64) -> bool {
     now_us.saturating_sub(record.made_us) < KEY_LIFE_US
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deferred_replies_are_kept_only_while_there_is_room() {
+        let (id, mut table) = (EntityId::from(PlayerId(7)), ResidentTable::default());
+        let waiting = |reply_ticket| IdempotencyRecord { reply_ticket, ..Default::default() };
+        table.idempotency_records(id, 0).extend((1..=5).map(waiting));
+        for ticket in 1..=6 {
+            assert_eq!(table.give_backend_reply(id, ticket, vec![0; 1 << 20].into()), ticket <= 5);
+        }
+        let kept = table.idempotency_records(id, 0).iter().map(|record| record.reply.len() >> 20);
+        assert_eq!(Vec::from_iter(kept), [1, 1, 1, 1, 0]);
+    }
 }
