@@ -122,9 +122,9 @@ impl Budget {
         self.hook = RunningHook { holder, spawn_room, may_post, ..RunningHook::default() };
     }
 
-    /// Refuses none of this hook's spawns and posts.
-    pub fn lift_limits(&mut self) {
-        (self.hook.spawn_room, self.hook.may_post) = (usize::MAX, true);
+    /// Refuses none of this hook's posts.
+    pub fn allow_posts(&mut self) {
+        self.hook.may_post = true;
     }
 
     #[inline]

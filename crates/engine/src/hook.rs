@@ -104,13 +104,18 @@ impl<G: Game> Hook<'_, G> {
         me: &mut Entity<G>,
         effects: &mut Effects<G>,
     ) -> Option<G::Reply> {
-        // Undoing `bring_back` would destroy what the avatar holds. So its spawns and posts are never
-        // refused, and a value that is too deep is a panic, after which the store still has both player and avatar.
+        // Undoing `bring_back` would destroy what the avatar holds, so a value that is too deep is a panic,
+        // after which the store still has both player and avatar.
         let must_succeed = matches!(self, Hook::BringBack { .. });
-        let holder = Holder { id: me.id(), founder: me.founder() };
-        effects.budget.begin_hook(holder, scope.call.spawn_room);
-        if must_succeed {
-            effects.budget.lift_limits();
+        // Undoing a presence hook would have the game see the other one twice.
+        let is_presence =
+            matches!(self, Hook::Plain(PlainHook::Connected | PlainHook::Disconnected));
+        let spawn_room =
+            if must_succeed || is_presence { usize::MAX } else { scope.call.spawn_room };
+        effects.budget.begin_hook(Holder { id: me.id(), founder: me.founder() }, spawn_room);
+        // These come once, and undoing one would neither send anything back nor have it come again.
+        if must_succeed || matches!(self, Hook::Plain(hook) if !matches!(hook, PlainHook::Wake)) {
+            effects.budget.allow_posts();
         }
 
         let rolls = me.data().fields.rolls;

@@ -137,7 +137,8 @@ impl<'a, G: Game> Zone<'a, G> {
     /// rather than refuse it. Use it in a hook that cannot say no, such as `mail`. Mail that is too large,
     /// or has an invalid name, comes back to [`Game::undeliverable`].
     ///
-    /// If 8,192 of `me`'s letters were undelivered when this hook began, the hook is [undone](LimitError).
+    /// If 8,192 of `me`'s letters were undelivered when a hook for an input, a command, mail or a wake began,
+    /// that hook is [undone](LimitError).
     #[doc(alias = "outbox")]
     pub fn post(&mut self, to: impl Into<Address>, mail: G::Mail) {
         let Address { id, name } = to.into();

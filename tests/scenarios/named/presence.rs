@@ -135,3 +135,21 @@ fn a_recording_with_presence_hooks_deferred_replies_and_named_mail_replays() {
         assert_eq!(world.total(|stats| stats.hash_mismatches), 0);
     }
 }
+
+#[test]
+fn a_body_that_keeps_changing_zones_with_a_dead_client_is_disconnected_all_the_same() {
+    let (mut world, ada) = start(plan());
+    world.run(secs(6));
+    world.cut_link(ada, secs(60));
+    world.run(secs(1));
+    // Until the gateway gives the client up, it attaches the session to each zone.
+    for x in [400, 9].repeat(16) {
+        world.backend_command(
+            PlayerId(1),
+            &format!("{x} at {:?}", world.now()),
+            &Act::Teleport(at(x, 9)),
+        );
+        world.run(ms(500));
+    }
+    assert_eq!(hooks(&mut world), [Joined, Connected, Disconnected]);
+}

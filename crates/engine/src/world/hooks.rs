@@ -66,6 +66,7 @@ impl<G: Game> World<G> {
 
     /// Runs the hook for a letter, or gives the letter back if its entity cannot take it now.
     pub(super) fn deliver_here(&mut self, letter: Letter<G::Mail>) -> Option<Letter<G::Mail>> {
+        self.run_overdue_timers(letter.to);
         let Some(key) = self.residents.living(letter.to).filter(|key| !self.suspends(*key)) else {
             return Some(letter);
         };
@@ -92,6 +93,18 @@ impl<G: Game> World<G> {
             }
         }
         None
+    }
+
+    /// Runs what fell due while a named entity's partition was down or late. Timers otherwise run last in a
+    /// tick, so a bid that came after an auction's end would be read before that end.
+    pub(super) fn run_overdue_timers(&mut self, id: EntityId) {
+        if id.is_named()
+            && let Some(key) = self.residents.living(id)
+            && self.timers.due(key).is_some_and(|due| due < self.tick())
+            && !self.is_throttled(id, Work::Timers)
+        {
+            self.wake(key, self.tick());
+        }
     }
 
     /// Runs a resident's wake and timers, as far as they are due.

@@ -181,6 +181,7 @@ impl<G: Game> World<G> {
         if delayed {
             self.set_dirty(key, Dirty::Changed);
         }
+        self.run_overdue_timers(id);
         if !is_player {
             for tick in first.0..=last.0 {
                 self.drift(key, Tick(tick));

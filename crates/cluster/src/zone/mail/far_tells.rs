@@ -1,7 +1,7 @@
 //! Tells that reach any distance: to a named entity's partition, or to the zone that the directory gives
 //! for a player. Like any tell, one is never stored or repeated.
 
-use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave::{EntityId, PlayerId, Tick, ZoneId};
 use zoneweave_proto::{Letter, Tell};
 
 use super::places::Whereabouts;
@@ -56,7 +56,8 @@ fn pass_on(tell: Tell, mail: &mut Mail, deps: &mut MailDeps<'_>) -> Option<Tell>
     match whereabouts {
         Whereabouts::Unknown => return Some(tell),
         Whereabouts::In(zone) if zone == deps.cx.zone && to.is_named() => {
-            let taken = mail.mailboxes.push_tell(tell.letter.unwrap_or_default());
+            let expires = Tick(tell.tick) + deps.cx.info.ticks(LIFE_MS);
+            let taken = mail.mailboxes.push_tell(tell.letter.unwrap_or_default(), expires);
             deps.cx.counts.add(Count::MailboxFull, (!taken).into());
         }
         Whereabouts::In(zone) if tell.hops < MAX_HOPS && deps.peers.accepts(zone, deps.cx) => {

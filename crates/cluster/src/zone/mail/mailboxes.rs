@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use zoneweave::EntityId;
+use zoneweave::{EntityId, Tick};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Letter, QueuedLetter};
 
@@ -28,11 +28,17 @@ pub struct Waiting {
     pub letter: Letter,
     /// The number of its record. A tell has none.
     number: Option<u64>,
+    /// The last tick in which a tell may be delivered.
+    expires: Option<Tick>,
 }
 
 impl Waiting {
     pub fn is_tell(&self) -> bool {
         self.number.is_none()
+    }
+
+    pub fn has_expired(&self, now: Tick) -> bool {
+        self.expires.is_some_and(|expires| expires < now)
     }
 }
 
@@ -53,7 +59,8 @@ impl Mailboxes {
     /// Takes a stored letter. They may come in any order.
     pub(super) fn restore(&mut self, QueuedLetter { number, letter }: QueuedLetter) {
         self.last_number = self.last_number.max(number);
-        let queue = self.add(Waiting { letter: letter.unwrap_or_default(), number: Some(number) });
+        let letter = letter.unwrap_or_default();
+        let queue = self.add(Waiting { letter, number: Some(number), expires: None });
         let waiting = queue.pop_back().expect("it has just been added");
         queue.insert(queue.partition_point(|other| other.number < waiting.number), waiting);
     }
@@ -86,14 +93,14 @@ impl Mailboxes {
         let number = self.last_number;
         let record = QueuedLetter { number, letter: Some(letter.clone()) };
         journal.put(Key::Queued(number), Kind::Queued(record));
-        self.add(Waiting { letter, number: Some(number) });
+        self.add(Waiting { letter, number: Some(number), expires: None });
     }
 
     /// Says whether there was room.
-    pub(super) fn push_tell(&mut self, letter: Letter) -> bool {
+    pub(super) fn push_tell(&mut self, letter: Letter, expires: Tick) -> bool {
         let has_room = self.units < CROWDED_UNITS && self.has_room(&letter, MAX_TELL_UNITS);
         if has_room {
-            self.add(Waiting { letter, number: None });
+            self.add(Waiting { letter, number: None, expires: Some(expires) });
         }
         has_room
     }

@@ -28,7 +28,11 @@ pub fn deliver_mail(
             && !deps.world.is_throttled(id, Work::Mail)
         {
             let (letter, is_tell) = (front.letter.clone(), front.is_tell());
-            let outcome = offer(id, &letter, is_tell, named, residents, deps);
+            let outcome = if front.has_expired(deps.world.tick()) {
+                Outcome::Refused
+            } else {
+                offer(id, &letter, is_tell, named, residents, deps)
+            };
             if let Outcome::Waits = outcome {
                 break;
             }

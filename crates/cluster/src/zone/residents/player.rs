@@ -79,6 +79,10 @@ impl Player {
             instance_status: record.instance_status,
         };
         player.on_heard(cx.now_us(), cx);
+        // A body that changes zones with no client keeps its deadline. After a restart the saved one is stale.
+        if player.await_session_us.is_none() {
+            player.reconnect_until_us = record.reconnect_until_us.max(cx.started_us + RECONNECT_US);
+        }
         player
     }
 
@@ -86,6 +90,7 @@ impl Player {
     pub(super) fn save_into(&self, record: &mut EntityRecord) {
         (record.session, record.kicked) = (self.session.0, self.kicked.0);
         record.commands = Some(self.cursor.clone());
+        record.reconnect_until_us = self.connected.map_or(0, |_| self.reconnect_until_us);
         record.connected = self.connected.unwrap_or_default().0;
     }
 
