@@ -61,6 +61,10 @@ counts! {
         /// Entities taken in from another zone.
         Handoff,
     }
+    "queries" {
+        /// Clients' queries that were put to a named entity.
+        Query,
+    }
     "named_wakes" {
         /// Named entities that were read from the store, or made.
         NamedWake,
@@ -167,6 +171,8 @@ counts! {
         WaitingFull "waiting_full",
         /// Letters returned, and tells dropped, because too many were waiting for one named entity.
         MailboxFull "mailbox_full",
+        /// Queries refused because too many were waiting for one named entity.
+        QueriesFull "queries_full",
         /// Deferred replies that did not come in time.
         Unanswered "unanswered",
         /// Admin requests that were put off because too many were waiting.

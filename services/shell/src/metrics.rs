@@ -20,6 +20,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("inputs", "Ticks that a connected player ran."),
     ("inputs_missed", "Ticks that a connected player ran without their input."),
     ("handoffs", "Entities taken in from another zone."),
+    ("queries", "Queries that clients put to named entities."),
     ("named_wakes", "Named entities that were read from the store, or made."),
     ("instances_closed", "Instances that were removed."),
     ("instances_lost", "Instances that a crash or a panic ended."),

@@ -85,12 +85,14 @@ impl Gateway {
     /// Sends what subscriptions and queries have for clients and partitions. On a link that cannot carry
     /// the full budget of snapshots, they get as many bytes as the snapshots do.
     pub(super) fn flush_named(&mut self, now_us: u64) {
-        let pace_of = |id| match self.sessions.get(id).and_then(|session| session.active()) {
-            Some(active) if active.has_had_frame() => match active.budget_bytes() {
-                budget if budget >= self.tuning.budget_bytes => Pace::Unlimited,
-                budget => Pace::Limited(u64::from(budget) * u64::from(self.world.tick_rate_hz())),
-            },
-            _ => Pace::Held,
+        let pace_of = |id| {
+            let active = self.sessions.get(id).and_then(|session| session.active());
+            active.map_or_else(Pace::default, |active| {
+                let budget = active.budget_bytes();
+                let rate = u64::from(budget) * u64::from(self.world.tick_rate_hz());
+                let rate = (budget < self.tuning.budget_bytes).then_some(rate);
+                Pace { last_frame: active.last_frame(), rate }
+            })
         };
         for (id, message) in self.named.poll_messages(now_us, &pace_of) {
             self.outputs.push_back(GatewayOutput::Message(id, message));

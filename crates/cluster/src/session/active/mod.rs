@@ -63,6 +63,7 @@ pub struct ActiveSession {
     commands: PendingCommands,
     bandwidth: BandwidthEstimator,
     ack: Option<Ack>,
+    last_frame: Option<Tick>,
     /// Since when the client has been sending packets and getting no frames.
     starved_since_us: u64,
     /// The span of the login or reconnect, until the first frame.
@@ -95,6 +96,7 @@ impl ActiveSession {
             commands: PendingCommands::default(),
             bandwidth,
             ack: None,
+            last_frame: None,
             starved_since_us: now_us,
             login_span: Some(Span::begin(trace_key, kind, admission.place.zone, opened_us)),
             reroute_span: None,
@@ -118,7 +120,12 @@ impl ActiveSession {
     }
 
     pub fn has_had_frame(&self) -> bool {
-        self.login_span.is_none()
+        self.last_frame.is_some()
+    }
+
+    /// The tick of the latest frame.
+    pub fn last_frame(&self) -> Option<Tick> {
+        self.last_frame
     }
 
     /// How many bytes the client's link can carry in a tick.
@@ -221,6 +228,7 @@ impl ActiveSession {
             counts.end(span, now_us);
         }
         self.route.record_frame(now_us);
+        self.last_frame = Some(Tick(frame.tick));
         self.starved_since_us = now_us;
         self.inputs.consume_through(frame.tick);
         let node = self.frame_filter.follow_source(self.route.zone(), epoch, view);

@@ -51,13 +51,12 @@ pub struct Now {
 }
 
 /// How fast a client is served.
-#[derive(Clone, Copy)]
-pub enum Pace {
-    /// Its requests wait, as its zone has yet to let it in.
-    Held,
-    /// Its link carries about so many bytes a second beside the snapshots.
-    Limited(u64),
-    Unlimited,
+#[derive(Clone, Copy, Default)]
+pub struct Pace {
+    /// The tick of its newest frame. Its requests wait until its zone has let it in.
+    pub last_frame: Option<Tick>,
+    /// About how many bytes a second its link carries beside the snapshots, unless that is plenty.
+    pub rate: Option<u64>,
 }
 
 /// Where one client's subscriptions and queries send things.
@@ -186,7 +185,7 @@ impl NamedRelay {
                 self.channels.require(now_us, *entity);
             }
         }
-        for partition in self.channels.finished(now_us, view) {
+        for partition in self.channels.handle_time(now_us, view) {
             self.end_channel(partition, None);
         }
         self.touched.append(&mut self.waiting);
@@ -202,13 +201,12 @@ impl NamedRelay {
         for id in std::mem::take(&mut self.touched) {
             let Some(client) = self.clients.get_mut(&id) else { continue };
             let (subscriptions, queries, mut outlets) = client.split(&mut self.channels);
-            let pace = pace_of(id);
+            let Pace { last_frame, rate } = pace_of(id);
             queries.expire(now_us, outlets.lanes);
-            if !matches!(pace, Pace::Held) {
+            if let Some(last_frame) = last_frame {
                 subscriptions.send(now_us, &mut outlets);
-                queries.send(now_us, &mut outlets);
+                queries.send(now_us, last_frame, &mut outlets);
             }
-            let rate = if let Pace::Limited(rate) = pace { Some(rate) } else { None };
             while let Some(parts) = outlets.lanes.poll_message(now_us, rate) {
                 messages.push((id, ServerMessage::Parts(parts).encode()));
             }

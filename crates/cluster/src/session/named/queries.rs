@@ -68,9 +68,16 @@ impl Queries {
     }
 
     /// Sends the queries that may go. If one may not, no later one for the same entity may either.
-    pub fn send(&mut self, now_us: u64, Outlets { requests, channels, .. }: &mut Outlets<'_>) {
+    ///
+    /// A session that has had no frame since the partition started may have been replaced before that. Its
+    /// client may then have had the same query run by the owner before, so its queries wait for a frame.
+    pub fn send(&mut self, now_us: u64, last_frame: Tick, outlets: &mut Outlets<'_>) {
+        let Outlets { requests, channels, .. } = outlets;
         for (&number, query) in &mut self.unanswered {
-            if !query.is_sent && requests.admit(now_us, query.entity, channels) {
+            if !query.is_sent
+                && channels.started_before(query.entity, last_frame)
+                && requests.admit(now_us, query.entity, channels)
+            {
                 query.is_sent = true;
                 let request = QueryRequest {
                     login: requests.login(),

@@ -5,6 +5,9 @@ use zoneweave_wire::named::{Item, MAX_SUBSCRIPTIONS, Part, QUERY_WINDOW, QueryFa
 
 use super::*;
 
+/// The partition has run since tick 20.
+const PLAYING: Pace = Pace { last_frame: Some(Tick(21)), rate: None };
+
 fn hall() -> Name {
     Name::new("guild", "hall")
 }
@@ -46,7 +49,7 @@ struct Rig {
 impl Rig {
     fn new() -> Rig {
         let (channel, asked, parts, messages) = Default::default();
-        let (relay, pace) = (NamedRelay::new(Partitions::default(), 0), Pace::Unlimited);
+        let (relay, pace) = (NamedRelay::new(Partitions::default(), 0), PLAYING);
         Rig { relay, now_us: SECOND, pace, channel, asked, parts, messages }
     }
 
@@ -69,7 +72,7 @@ impl Rig {
         self.relay.handle_down(
             self.now_us,
             from,
-            PartitionDown { channel, unknown: false, received, first, notices },
+            PartitionDown { channel, unknown: false, received, first, notices, started: 20 },
         );
         self.poll();
     }
@@ -140,7 +143,7 @@ fn a_grant_for_an_earlier_attempt_starts_no_later_one() {
 
 #[test]
 fn a_limited_link_is_sent_no_more_than_its_rate() {
-    let mut rig = Rig { pace: Pace::Limited(5000), ..Rig::new() };
+    let mut rig = Rig { pace: Pace { rate: Some(5000), ..PLAYING }, ..Rig::new() };
     rig.send(subscribe(1, hall())).unwrap();
     rig.notify(vec![start(1, 0, false), events(0..1, 100_000)]);
     rig.run(2000);
@@ -149,7 +152,7 @@ fn a_limited_link_is_sent_no_more_than_its_rate() {
 
 #[test]
 fn requests_wait_until_the_zone_has_let_the_client_in_and_then_keep_to_a_rate() {
-    let mut rig = Rig { pace: Pace::Held, ..Rig::new() };
+    let mut rig = Rig { pace: Pace::default(), ..Rig::new() };
     rig.send(query(1)).unwrap();
     rig.run(10_000);
     assert_eq!(
@@ -157,7 +160,7 @@ fn requests_wait_until_the_zone_has_let_the_client_in_and_then_keep_to_a_rate() 
         (0, vec![Item::Failed(1, QueryFailure::Unavailable)])
     );
 
-    rig.pace = Pace::Unlimited;
+    rig.pace = PLAYING;
     for lane in 1..=1000 {
         rig.send(subscribe(lane, hall())).unwrap();
         rig.send(NamedMessage::Unsubscribe(lane)).unwrap();
@@ -174,6 +177,17 @@ fn a_query_is_sent_again_as_a_possible_repeat_unless_the_partition_stopped_on_pu
     rig.run(50);
     let since = |ask: &Ask| if let Ask::Query(query) = ask { query.sent_since } else { panic!() };
     assert_eq!(Vec::from_iter(rig.asked.iter().map(since)), [None, None, Some(30)]);
+}
+
+#[test]
+fn a_session_that_may_have_been_replaced_before_the_partition_started_sends_it_no_query() {
+    let mut rig = Rig { pace: Pace { last_frame: Some(Tick(20)), rate: None }, ..Rig::new() };
+    rig.send(query(1)).unwrap();
+    rig.run(1000);
+    assert_eq!(rig.asked, []);
+    rig.pace = PLAYING;
+    rig.run(50);
+    assert_eq!(rig.asked.len(), 1);
 }
 
 #[test]

@@ -14,6 +14,14 @@ use crate::zone::world::{AnyWorld, GameWorld};
 
 /// About how long it takes to encode a byte and send it to the gateways.
 const NS_PER_BYTE: u64 = 10;
+/// About how long a gateway takes to pass one entry to one client. Counting this against the entity keeps
+/// one with many subscribers from taking the time that gateways need for snapshots.
+const NS_PER_DELIVERY: u64 = 250;
+
+/// About how long it takes to send so many bytes to gateways, and so many entries on to clients.
+pub fn cost_ns(bytes: usize, deliveries: usize) -> u64 {
+    bytes as u64 * NS_PER_BYTE + deliveries as u64 * NS_PER_DELIVERY
+}
 
 pub trait Entities {
     fn cx(&mut self) -> &mut Context;
@@ -22,8 +30,10 @@ pub trait Entities {
     fn contains(&self, id: EntityId) -> bool;
     /// Whether an entity has used up its time for clients.
     fn is_throttled(&self, id: EntityId) -> bool;
-    /// Counts one piece of work, which sends so many bytes, against that time.
-    fn charge(&mut self, id: EntityId, bytes: usize);
+    /// Counts time against one kind of an entity's work.
+    fn charge(&mut self, id: EntityId, work: Work, cost_ns: u64);
+    /// How many events have been emitted in the tick that is running.
+    fn emitted(&mut self) -> usize;
     fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes);
     /// Those of these players who may not subscribe.
     fn refused(&mut self, id: EntityId, players: &[PlayerId]) -> Vec<PlayerId>;
@@ -62,17 +72,22 @@ impl<G: Game> Entities for SubscriptionDeps<'_, G> {
         self.world.is_throttled(id, Work::Clients)
     }
 
-    fn charge(&mut self, id: EntityId, bytes: usize) {
-        self.world.engine_mut().named().charge(id, Work::Clients, bytes as u64 * NS_PER_BYTE);
+    fn charge(&mut self, id: EntityId, work: Work, cost_ns: u64) {
+        self.world.engine_mut().named().charge(id, work, cost_ns);
+    }
+
+    fn emitted(&mut self) -> usize {
+        self.world.engine_mut().effects().events.len()
     }
 
     fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes) {
+        self.cx.counts.bump(Count::Query);
         let ask = |command| self.world.engine_mut().named().query(id, player, command);
         let Some(reply) = codec::from_client(body).ok().and_then(ask) else {
             return (Status::Refused, Bytes::new());
         };
         let reply = codec::to_wire(&reply);
-        self.charge(id, reply.len());
+        self.charge(id, Work::Clients, cost_ns(reply.len(), 0));
         if reply.len() > MAX_VALUE_BYTES {
             self.cx.counts.bump(Count::TooLarge);
             return (Status::ReplyTooLarge, Bytes::new());

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use zoneweave::EntityId;
+use zoneweave_engine::Work;
 use zoneweave_proto::named_notice::Kind;
 
-use super::entities::Entities;
+use super::entities::{Entities, cost_ns};
 use super::feed::{Feed, Join};
 use super::gateways::Gateways;
 use crate::SECOND;
@@ -32,6 +33,8 @@ pub struct News {
     pub has_changed: bool,
     pub joins: Vec<Join>,
     pub events: Vec<Bytes>,
+    /// How many of the events came from queries.
+    pub said: usize,
 }
 
 #[derive(Default)]
@@ -49,6 +52,10 @@ impl Feeds {
     /// How many feeds and subscribers there are.
     pub fn len(&self) -> usize {
         self.feeds.values().map(|feed| 1 + feed.subscribers()).sum()
+    }
+
+    pub fn subscribers(&self, entity: EntityId) -> usize {
+        self.feeds.get(&entity).map_or(0, Feed::subscribers)
     }
 
     pub fn get_mut(&mut self, entity: EntityId) -> Option<&mut Feed> {
@@ -114,7 +121,7 @@ impl Feeds {
     fn publish_one(
         &mut self,
         entity: EntityId,
-        News { has_changed, mut joins, events }: News,
+        News { has_changed, mut joins, events, said }: News,
         entities: &mut dyn Entities,
         gateways: &mut Gateways,
     ) {
@@ -157,10 +164,18 @@ impl Feeds {
         }
         let Some(feed) = self.feeds.get_mut(&entity) else { return };
         feed.join(joins, gateways);
-        if !events.is_empty() {
-            entities.charge(entity, events.iter().map(Bytes::len).sum());
-            feed.emit(now_us, events, gateways);
+        // The cost slows whatever has caused it. Queries have paid for their deliveries as they ran.
+        let bytes = events.iter().map(Bytes::len).sum();
+        let by_hooks = events.len().saturating_sub(said) + usize::from(has_changed);
+        if said > 0 {
+            entities.charge(entity, Work::Clients, cost_ns(bytes, 0));
         }
+        if by_hooks > 0 {
+            let cost_ns = cost_ns(if said > 0 { 0 } else { bytes }, by_hooks * feed.subscribers());
+            entities.charge(entity, Work::Mail, cost_ns);
+            entities.charge(entity, Work::Timers, cost_ns);
+        }
+        feed.emit(now_us, events, gateways);
         feed.trim(MAX_LOG_BYTES, now_us);
     }
 

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use prost::Message;
 use zoneweave::EntityId;
+use zoneweave::internal::WorldInfoExt;
 use zoneweave_proto::named_notice::Kind;
 use zoneweave_proto::{
     Down, NamedNotice, NamedRequest, PartitionDown, PartitionUp, Requester, down,
@@ -202,11 +203,9 @@ impl Gateway {
 
     fn send(&mut self, channel: ChannelId, cx: &mut Context) {
         if let Some(Segment { received, first, items: notices }) = self.channel.poll(cx.now_us()) {
-            send(
-                self.stream,
-                PartitionDown { channel, unknown: false, received, first, notices },
-                cx,
-            );
+            let started = cx.info.tick_at(cx.started_us).0;
+            let down = PartitionDown { channel, unknown: false, received, first, notices, started };
+            send(self.stream, down, cx);
         }
     }
 }

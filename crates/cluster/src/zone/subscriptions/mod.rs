@@ -18,13 +18,13 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::{EntityId, PlayerId};
-use zoneweave_engine::Audience;
+use zoneweave_engine::{Audience, Work};
 use zoneweave_proto::query_answer::Status;
-use zoneweave_proto::{NamedRequest, QueryAnswer, Up, named_notice, named_request};
+use zoneweave_proto::{NamedRequest, QueryAnswer, QueryRequest, Up, named_notice, named_request};
 
 use self::answers::{Answers, QueryKey};
-use self::entities::Entities;
 pub use self::entities::SubscriptionDeps;
+use self::entities::{Entities, cost_ns};
 use self::feed::Join;
 use self::feeds::{Feeds, News};
 use self::gateways::{ChannelId, Gateways, Origin};
@@ -34,7 +34,7 @@ use super::events::EncodedEvent;
 use super::named::Lookup;
 use super::output::GatewayId;
 use super::persistence::CommitNumber;
-use crate::{SECOND, records};
+use crate::{Count, SECOND, records};
 
 const SWEEP_US: u64 = SECOND;
 
@@ -127,7 +127,7 @@ impl Subscriptions {
         self.feeds.check_invariants();
     }
 
-    fn handle_request(&mut self, channel: ChannelId, request: NamedRequest, cx: &Context) {
+    fn handle_request(&mut self, channel: ChannelId, request: NamedRequest, cx: &mut Context) {
         let (entity, player) = (records::id_from_proto(request.entity), PlayerId(request.player));
         let origin = Origin { channel, requester: request.requester.unwrap_or_default() };
         let ask = match request.kind {
@@ -153,18 +153,29 @@ impl Subscriptions {
                 .inbox
                 .push(entity, Request { origin, player, session: request.session, ask });
         };
+        self.refuse(entity, origin, &ask, status, cx);
+    }
+
+    /// Turns a request down at once, with no look at its entity.
+    fn refuse(
+        &mut self,
+        entity: EntityId,
+        origin: Origin,
+        ask: &Ask,
+        why: Status,
+        cx: &mut Context,
+    ) {
         let refusal = match ask {
-            // Any other failure would say that it has not run.
-            Ask::Query(query) if query.sent_since.is_some() => {
-                answer(origin, (Status::Unavailable, Bytes::new()))
+            Ask::Query(query) => {
+                cx.counts.add(Count::QueriesFull, (why == Status::Busy).into());
+                // Any other failure would say that a repeat has not run.
+                let why = if query.sent_since.is_some() { Status::Unavailable } else { why };
+                answer(origin, (why, Bytes::new()))
             }
-            Ask::Query(_) => answer(origin, (status, Bytes::new())),
-            Ask::Subscribe(_) if status == Status::Busy => {
-                named_notice::Kind::Retry(origin.requester)
-            }
+            Ask::Subscribe(_) if why == Status::Busy => named_notice::Kind::Retry(origin.requester),
             Ask::Subscribe(_) => named_notice::Kind::Ended(origin.requester),
         };
-        self.gateways.refuse(channel, entity, refusal);
+        self.gateways.refuse(origin.channel, entity, refusal);
     }
 
     fn unsubscribe(
@@ -183,57 +194,64 @@ impl Subscriptions {
 
     fn serve(&mut self, entity: EntityId, request: Request, entities: &mut dyn Entities) {
         let Request { origin, player, session, ask } = request;
-        let (is_busy, cx) = (self.gateways.is_busy(origin.channel, entity), entities.cx());
-        let now_us = cx.now_us();
+        let cx = entities.cx();
         match ask {
-            Ask::Subscribe(_) if is_busy => {
-                let retry = named_notice::Kind::Retry(origin.requester);
-                self.gateways.refuse(origin.channel, entity, retry);
+            Ask::Query(ref query) if cx.now_us() >= query.expires_us => {
+                self.refuse(entity, origin, &ask, Status::Unavailable, cx);
+            }
+            _ if self.gateways.is_busy(origin.channel, entity) => {
+                self.refuse(entity, origin, &ask, Status::Busy, cx);
             }
             Ask::Subscribe(subscribe) => {
                 let earlier = subscribe.complete_epoch;
                 let was_complete = earlier != 0 && earlier.checked_add(1) == Some(cx.epoch.0);
                 let join = Join { origin, player, session, cursor: subscribe.cursor, was_complete };
                 self.news.entry(entity).or_default().joins.push(join);
-                entities.charge(entity, 0);
+                entities.charge(entity, Work::Clients, 0);
             }
             Ask::Query(query) => {
-                let key = QueryKey {
-                    player,
-                    entity,
-                    login: query.login,
-                    number: origin.requester.number,
-                };
-                let recalled = self.answers.recall(key, query.sent_since, cx);
-                if is_busy || now_us >= query.expires_us {
-                    // `Busy` says that the query has not run, which is sure only of one that is not recalled.
-                    let is_new = recalled.is_none() && now_us < query.expires_us;
-                    let status = if is_new { Status::Busy } else { Status::Unavailable };
-                    let refusal = answer(origin, (status, Bytes::new()));
-                    return self.gateways.refuse(origin.channel, entity, refusal);
-                }
-                if let Some((_, reply)) = &recalled {
-                    entities.charge(entity, reply.len());
-                }
-                let outcome = recalled.unwrap_or_else(|| {
-                    let outcome = entities.query(entity, player, &query.body);
-                    self.answers.insert(now_us, key, outcome.clone());
-                    outcome
-                });
+                let (login, number) = (query.login, origin.requester.number);
+                let outcome =
+                    self.query(QueryKey { player, entity, login, number }, &query, entities);
                 self.answered.push((entity, origin, answer(origin, outcome)));
             }
         }
+    }
+
+    fn query(
+        &mut self,
+        key: QueryKey,
+        query: &QueryRequest,
+        entities: &mut dyn Entities,
+    ) -> (Status, Bytes) {
+        let QueryKey { player, entity, .. } = key;
+        if let Some(outcome) = self.answers.recall(key, query.sent_since, entities.cx()) {
+            entities.charge(entity, Work::Clients, cost_ns(outcome.1.len(), 0));
+            return outcome;
+        }
+        let before = entities.emitted();
+        let outcome = entities.query(entity, player, &query.body);
+        if let said @ 1.. = entities.emitted().saturating_sub(before) {
+            self.news.entry(entity).or_default().said += said;
+            entities.charge(
+                entity,
+                Work::Clients,
+                cost_ns(0, said * self.feeds.subscribers(entity)),
+            );
+        }
+        self.answers.insert(entities.cx().now_us(), key, outcome.clone());
+        outcome
     }
 
     fn sweep(&mut self, now_us: u64, entities: &mut dyn Entities) {
         self.gateways.expire(now_us);
         self.answers.expire(now_us);
         self.feeds.sweep(entities, &self.gateways);
-        // The gateway has failed a query that has expired, so that needs no answer.
+        // The gateway itself fails a query that expires, so that needs no answer.
         for entity in self.inbox.entities() {
-            self.inbox.retain(entity, |request| {
-                self.gateways.contains(request.origin.channel)
-                    && !matches!(&request.ask, Ask::Query(query) if now_us >= query.expires_us + SWEEP_US)
+            self.inbox.retain(entity, |request| match &request.ask {
+                Ask::Query(query) if now_us >= query.expires_us => false,
+                _ => self.gateways.contains(request.origin.channel),
             });
         }
     }

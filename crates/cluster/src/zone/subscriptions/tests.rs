@@ -13,12 +13,15 @@ use crate::zone::output::ZoneOutput;
 use crate::zone::tests::{Tally, spec, start};
 use crate::{MS, Partitions, Tuning};
 
-/// Every entity exists and has an empty state. A query's reply is how many have run.
+/// Every entity exists and has an empty state. A query's reply is how many have run, and each
+/// counts as having emitted an event.
 struct Fake {
     cx: Context,
     barred: BTreeSet<PlayerId>,
     throttled: Option<EntityId>,
     queries: u8,
+    /// All the time that was counted against the work for clients.
+    spent_ns: u64,
 }
 
 impl Entities for Fake {
@@ -34,7 +37,12 @@ impl Entities for Fake {
     fn is_throttled(&self, id: EntityId) -> bool {
         self.throttled == Some(id)
     }
-    fn charge(&mut self, _: EntityId, _: usize) {}
+    fn charge(&mut self, _: EntityId, work: Work, cost_ns: u64) {
+        self.spent_ns += if work == Work::Clients { cost_ns } else { 0 };
+    }
+    fn emitted(&mut self) -> usize {
+        self.queries.into()
+    }
     fn query(&mut self, _: EntityId, _: PlayerId, _: &[u8]) -> (Status, Bytes) {
         self.queries += 1;
         (Status::Replied, vec![self.queries].into())
@@ -84,7 +92,7 @@ impl Rig {
         let mut cx = Context::new(&spec(), Tuning::default(), &start, build, SECOND);
         cx.partitions = Partitions::new(1).unwrap();
         cx.advance_to(10 * SECOND);
-        let fake = Fake { cx, barred: BTreeSet::new(), throttled: None, queries: 0 };
+        let fake = Fake { cx, barred: BTreeSet::new(), throttled: None, queries: 0, spent_ns: 0 };
         Rig { subscriptions: Subscriptions::default(), fake, sent: 0, received: 0 }
     }
 
@@ -205,7 +213,8 @@ fn a_query_runs_only_if_it_surely_has_not_and_has_not_been_overtaken() {
     rig.fake.cx.advance_to(50 * SECOND);
     assert_eq!(rig.answer(4, Some(299)), unavailable, "it has been forgotten");
     rig.fake.cx.advance_to(100 * SECOND);
-    assert_eq!((rig.answer(5, None), rig.fake.queries), (unavailable, 2), "it has expired");
+    rig.ask(1, 5, query(None));
+    assert_eq!(rig.fake.queries, 2, "it has expired");
 }
 
 #[test]
@@ -218,6 +227,15 @@ fn an_entity_with_too_many_requests_refuses_more_and_holds_up_no_other() {
     let other = records::id_to_proto(entity(1));
     rig.exchange(NamedRequest { entity: other, ..rig.request(1, 4098, query(None)) });
     assert_eq!(rig.fake.queries, 1);
+}
+
+#[test]
+fn a_line_counts_against_its_entitys_time_for_each_subscriber() {
+    let mut rig = Rig::new();
+    rig.send((1..=1000).map(|player| rig.request(player, 1, subscribe(None))).collect());
+    rig.tick(&[], &Bytes::new());
+    rig.answer(1, None);
+    assert_eq!(rig.fake.spent_ns, 250_000);
 }
 
 #[test]
