@@ -26,6 +26,11 @@ pub fn capacity(flags: &[&str]) -> Result {
     run(bench.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("release")?))
 }
 
+pub fn names(flags: &[&str]) -> Result {
+    let redis = redis_server::find_or_install()?;
+    run(bench("names", flags)?.env("REDIS_SERVER", redis))
+}
+
 /// Lints the servers of the comparison. It skips clippy, which would have to build two game
 /// engines.
 pub fn lint_peers() -> Result {

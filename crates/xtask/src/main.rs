@@ -40,6 +40,9 @@ Usage: cargo xtask TASK
                   Linux and Node.js, and builds the others first unless it is run --alone.
   bench capacity [--json]
                   Measure a real cluster against a bare UDP server, on a quiet Linux machine.
+  bench names [--json] [--many N] [--only plain|timed]
+                  Measure a claim of a name, and a node's memory, among a million names and among a
+                  thousand.
   digest FILE     Run the test kit's tests, and write a hash of each simulated cluster's run to FILE.
                   A change that keeps behaviour leaves every hash as it was.
   lint            Check formatting, and run clippy, ESLint and tsc. It needs Node.js.";
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
         ["test", "fuzz", seconds] => fuzz::run_all(seconds),
         ["bench", "replication", ref flags @ ..] => bench::replication(flags),
         ["bench", "capacity", ref flags @ ..] => bench::capacity(flags),
+        ["bench", "names", ref flags @ ..] => bench::names(flags),
         ["digest", file] => digest::write(Path::new(file)),
         ["lint"] => lint(),
         [] | ["help" | "--help" | "-h"] => {

@@ -52,6 +52,31 @@ fn a_name_whose_making_or_first_letter_fails_stays_quarantined_on_the_next_node(
 }
 
 #[test]
+fn an_entity_whose_query_fails_is_quarantined_whole_and_the_others_go_on() {
+    for (act, expected) in [(Act::Panic, 2), (Act::Hang, 1)] {
+        let ((mut world, client), name) = (one_partition(), guild("a"));
+        world.command(client, &Act::Pay((&name).into(), 10));
+        have(&mut world, client, &name, Act::Read);
+        for _ in 0..4 {
+            assert!(world.query(client, &name, &act).is_err());
+        }
+        assert_eq!((quarantined(&mut world), failures(&world)), (1, expected));
+        have(&mut world, client, &guild("b"), Act::Set(1));
+        assert_eq!(world.query(client, &guild("b"), &Act::Read), Ok(Reply::Value(1)));
+        assert_coins(&mut world, COINS_EACH);
+    }
+}
+
+#[test]
+fn an_entity_whose_may_subscribe_panics_is_quarantined() {
+    let ((mut world, client), name) = (one_partition(), guild("a"));
+    have(&mut world, client, &name, Act::Set(BREAKS_MAY_SUBSCRIBE));
+    world.client_mut(client).subscribe(&name).unwrap();
+    world.run(secs(8));
+    assert_eq!((quarantined(&mut world), failures(&world)), (1, 2));
+}
+
+#[test]
 fn a_name_that_was_quarantined_before_it_had_an_entity_can_be_released() {
     let ((mut world, client), name) = (one_partition(), guild("a"));
     assert_eq!(have(&mut world, client, &name, Act::Panic), Reply::Refused);

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use zoneweave::{Bot, Game, Sight, State};
-use zoneweave_client::{Client, ClientEvent, CommandId, Stats, Status};
+use zoneweave_client::{Client, ClientEvent, CommandId, QueryId, Stats, Status};
 use zoneweave_sim::game::{AnyClient, AnyCommand};
 
 use super::ONE_GAME;
@@ -18,14 +18,21 @@ impl<G: Game, F: FnMut(&Sight<'_, G>) -> G::Input + Send> Bot<G> for Script<F> {
     }
 }
 
+/// What a test is running until it is answered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Awaited {
+    Command(CommandId),
+    Query(QueryId),
+}
+
 pub struct ClientAdapter<G: Game> {
     client: Client<G>,
     bot: Box<dyn Bot<G>>,
     /// Nobody reads the events of the game's own bots, so they are dropped at each frame.
     keeps_events: bool,
-    /// The reply to this command is kept even if other events are not.
-    awaited: Option<CommandId>,
-    /// The events that were read while looking for that reply.
+    /// Its answer is kept even if other events are not.
+    awaited: Option<Awaited>,
+    /// The events that were read while looking for that answer.
     skipped_events: Vec<ClientEvent<G>>,
 }
 
@@ -67,30 +74,26 @@ impl<G: Game> ClientAdapter<G> {
         events
     }
 
-    /// Has [`poll_reply`](Self::poll_reply) look for the answer to this command.
-    pub fn await_reply(&mut self, command: CommandId) {
-        self.awaited = Some(command);
-    }
-
-    /// Reads the client's events. Gives the awaited command's reply, or why it failed, once that has come.
-    pub fn poll_reply(&mut self) -> Option<Result<G::Reply, String>> {
-        let mut result = None;
+    /// Reads the client's events, until the one that answers a command or a query.
+    pub fn poll_answer(&mut self, awaited: Awaited) -> Option<ClientEvent<G>> {
+        self.awaited = Some(awaited);
         while let Some(event) = self.client.next_event() {
-            match event {
-                ClientEvent::Reply(to, reply) if Some(to) == self.awaited => {
-                    result = Some(Ok(reply))
+            let answered = match &event {
+                ClientEvent::Reply(to, _) | ClientEvent::Failed(to, _) => {
+                    Some(Awaited::Command(*to))
                 }
-                ClientEvent::Failed(to, why) if Some(to) == self.awaited => {
-                    result = Some(Err(why.to_string()));
-                }
-                event if self.keeps_events => self.skipped_events.push(event),
-                _ => {}
+                ClientEvent::Answer(to, _) => Some(Awaited::Query(*to)),
+                _ => None,
+            };
+            if answered == self.awaited {
+                self.awaited = None;
+                return Some(event);
+            }
+            if self.keeps_events {
+                self.skipped_events.push(event);
             }
         }
-        if result.is_some() {
-            self.awaited = None;
-        }
-        result
+        None
     }
 }
 

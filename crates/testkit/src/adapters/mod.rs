@@ -7,7 +7,7 @@ mod client;
 mod game;
 mod zone;
 
-pub use client::{ClientAdapter, Script};
+pub use client::{Awaited, ClientAdapter, Script};
 pub use game::GameAdapter;
 pub use zone::ZoneAdapter;
 

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use zoneweave::{Bot, Game, Login, PlayerId, Sight};
-use zoneweave_client::{Client, ClientEvent, Stats};
+use zoneweave::{Bot, Game, Login, Name, PlayerId, Sight};
+use zoneweave_client::{Client, ClientEvent, QueryFailure, Stats};
 
 use super::Cluster;
-use crate::adapters::{ClientAdapter, Script};
+use crate::adapters::{Awaited, ClientAdapter, Script};
 use crate::{ClientId, ProcessId};
 
-/// How long `join` and `command` wait.
+/// How long `join`, `command` and `query` wait.
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 impl<G: Game> Cluster<G> {
@@ -80,16 +80,29 @@ impl<G: Game> Cluster<G> {
     #[track_caller]
     pub fn command(&mut self, id: ClientId, command: &G::Command) -> G::Reply {
         let sent = self.client_mut(id).command(command).expect("a command that the client takes");
-        self.adapter(id).await_reply(sent);
-        let mut result = None;
-        _ = self.run_until(TIMEOUT, |cluster| {
-            result = cluster.adapter(id).poll_reply();
-            result.is_some()
-        });
-        match result {
-            Some(Ok(reply)) => reply,
-            Some(Err(why)) => panic!("{command:?}: {why}"),
-            None => panic!("{command:?} had no reply: {:?}", self.client(id).status()),
+        match self.run_until_answered(id, Awaited::Command(sent)) {
+            Some(ClientEvent::Reply(_, reply)) => reply,
+            Some(ClientEvent::Failed(_, why)) => panic!("{command:?}: {why}"),
+            _ => panic!("{command:?} had no reply: {:?}", self.client(id).status()),
+        }
+    }
+
+    /// Has a client query a named entity, and runs until the answer comes. The client's other events are
+    /// kept for [`events`](Cluster::events).
+    ///
+    /// # Panics
+    /// If the client does not take the query, or has no answer within 20 s.
+    #[track_caller]
+    pub fn query(
+        &mut self,
+        id: ClientId,
+        name: &Name,
+        command: &G::Command,
+    ) -> Result<G::Reply, QueryFailure> {
+        let sent = self.client_mut(id).query(name, command).expect("a query that the client takes");
+        match self.run_until_answered(id, Awaited::Query(sent)) {
+            Some(ClientEvent::Answer(_, answer)) => answer,
+            _ => panic!("{command:?} had no answer: {:?}", self.client(id).status()),
         }
     }
 
@@ -106,6 +119,15 @@ impl<G: Game> Cluster<G> {
     /// The gateway of a client's newest connection.
     pub fn gateway_of(&self, id: ClientId) -> Option<ProcessId> {
         self.sim.gateway_of(id)
+    }
+
+    fn run_until_answered(&mut self, id: ClientId, awaited: Awaited) -> Option<ClientEvent<G>> {
+        let mut answer = None;
+        _ = self.run_until(TIMEOUT, |cluster| {
+            answer = cluster.adapter(id).poll_answer(awaited);
+            answer.is_some()
+        });
+        answer
     }
 
     fn adapter(&mut self, id: ClientId) -> &mut ClientAdapter<G> {

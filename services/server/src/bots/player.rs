@@ -4,7 +4,7 @@ use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Return, Sight, State};
+use zoneweave::{Bot, BotBrief, EntityId, Game, Login, Name, Return, Sight, State};
 use zoneweave_client::{Client, ClientEvent, Stats, Status};
 
 use super::plan::{DEFAULT_PATTERN, Plan};
@@ -59,6 +59,32 @@ impl<G: Game> Bot<G> for BotDriver<G> {
     fn reply(&mut self, reply: &G::Reply) {
         if let Some(script) = &mut self.script {
             script.reply(reply);
+        }
+    }
+
+    fn subscriptions(&self) -> &[Name] {
+        self.script.as_ref().map_or(&[], |script| script.subscriptions())
+    }
+
+    fn named(&mut self, name: &Name, public: Option<&G::Public>) {
+        if let Some(script) = &mut self.script {
+            script.named(name, public);
+        }
+    }
+
+    fn published(&mut self, name: &Name, event: &G::Event) {
+        if let Some(script) = &mut self.script {
+            script.published(name, event);
+        }
+    }
+
+    fn query(&mut self, sight: &Sight<'_, G>) -> Option<(Name, G::Command)> {
+        self.script.as_mut()?.query(sight)
+    }
+
+    fn answer(&mut self, name: &Name, reply: Option<&G::Reply>) {
+        if let Some(script) = &mut self.script {
+            script.answer(name, reply);
         }
     }
 }
