@@ -77,6 +77,8 @@ fn reinstate(
     if let Some(player) = id.player() {
         residents.loader_mut().void(player);
         deps.journal.put(Key::Resting(player), Kind::Resting(record));
+    } else if record.suspect {
+        residents.return_to_instance(record, deps);
     } else {
         residents.admit(entity, record, true, deps);
         deps.world.mark_dirty(id);

@@ -130,12 +130,11 @@ impl<'a> MailRouter<'a> {
         if self.mail.entities_rest {
             return;
         }
-        self.deps.peers.wakes_mut().use_answers(self.deps.cx.now_us());
+        self.deps.peers.use_wake_answers(self.deps.cx.now_us());
         let world = &*self.deps.world;
         for letter in self.mail.waiting.take(|to| to.player().is_none() || world.contains(to)) {
             self.receive(letter);
         }
-        self.deps.peers.wakes_mut().forget_answers();
     }
 
     /// Sends a player's waiting letters to the zone that the directory names.

@@ -73,7 +73,7 @@ impl WaitingLetters {
     }
 
     /// Takes out the letters whose addressee is chosen.
-    pub(super) fn take(&mut self, chosen: impl Fn(EntityId) -> bool) -> Vec<Letter> {
+    pub fn take(&mut self, chosen: impl Fn(EntityId) -> bool) -> Vec<Letter> {
         let is_chosen = |letter: &mut Letter| chosen(records::id_from_proto(letter.to));
         let taken: Vec<_> = self.letters.extract_if(.., is_chosen).collect();
         for letter in &taken {

@@ -42,6 +42,11 @@ impl KnownInstances {
         self.forgotten_at = self.forgotten_at.max(closed);
     }
 
+    /// Has the zone look for closed instances on its next tick, even if no more have closed.
+    pub fn sweep_again(&mut self) {
+        self.swept_at = None;
+    }
+
     pub(super) fn take_if_more_closed(&mut self) -> Option<OpenInstances> {
         let closed = self.list.closed();
         (self.swept_at.replace(closed) != Some(closed)).then(|| self.list.clone())

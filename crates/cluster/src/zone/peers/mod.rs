@@ -78,6 +78,12 @@ impl Peers {
         self.wakes.handle_answer(home, answer, &self.instances, now_us);
     }
 
+    /// Replaces the store's answers that are being used. Call it just before the waiting letters are tried
+    /// again.
+    pub fn use_wake_answers(&mut self, now_us: u64) {
+        self.wakes.use_answers(&self.instances, now_us);
+    }
+
     /// Whether messages from a zone count.
     pub fn accepts(&self, from: ZoneId, cx: &Context) -> bool {
         (cx.is_permanent(from) || self.instances.accepts(from)) && from != cx.zone

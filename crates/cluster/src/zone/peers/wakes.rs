@@ -1,8 +1,8 @@
 //! Finds where an instance runs now, for the letters that wait at its relay.
 //!
 //! Each run of a persistent instance has a new id, and only the store knows it. Asking starts a run if the
-//! instance rests. An answer is used once, for all the letters that wait, so no letter overtakes another
-//! and nothing is kept of an instance that gets no mail.
+//! instance rests. An answer is used for one tick, starting with the letters that wait. So no letter overtakes
+//! another, and nothing is kept of an instance that gets no mail.
 
 use std::collections::BTreeMap;
 
@@ -79,13 +79,15 @@ impl InstanceWakes {
         };
     }
 
-    /// Call it before the waiting letters are tried again, and [`forget_answers`](Self::forget_answers)
-    /// after.
-    pub fn use_answers(&mut self, now_us: u64) {
+    /// A run is not used before the node's list has it. That list lacks the run before, so the letters
+    /// which that one never took have been taken back, and go first.
+    pub(super) fn use_answers(&mut self, instances: &KnownInstances, now_us: u64) {
+        self.ready.clear();
         self.started.retain(|_, found_us| now_us - *found_us < SECOND);
         self.lookups.retain(|home, lookup| match *lookup {
             Lookup::Asking => true,
             Lookup::Paused(until_us) => now_us < until_us,
+            Lookup::Answered(Run::Open(run)) if !instances.is_open(run) => !instances.is_gone(run),
             Lookup::Answered(run) => {
                 self.ready.insert(*home, run);
                 false
@@ -93,12 +95,8 @@ impl InstanceWakes {
         });
     }
 
-    pub fn forget_answers(&mut self) {
-        self.ready.clear();
-    }
-
     pub fn len(&self) -> usize {
-        self.lookups.len() + self.started.len()
+        self.lookups.len() + self.ready.len() + self.started.len()
     }
 }
 
@@ -112,17 +110,18 @@ mod tests {
     #[test]
     fn a_zone_wakes_only_so_many_instances_in_a_second() {
         let (mut bench, mut wakes) = (Bench::new(WEST), InstanceWakes::default());
+        let (instances, mut last) = (KnownInstances::default(), 0);
         let mut wake_all = |bench: &mut Bench| {
-            wakes.use_answers(bench.cx.now_us());
-            wakes.forget_answers();
-            for number in 1..100 {
-                assert_eq!(wakes.find(ZoneId::of_instance(number), &mut bench.cx), None);
+            wakes.use_answers(&instances, bench.cx.now_us());
+            for _ in 0..100 {
+                last += 1;
+                assert_eq!(wakes.find(ZoneId::of_instance(last), &mut bench.cx), None);
             }
             let requests = bench.requests();
             for request in &requests {
                 let Request::WakeInstance(home) = *request else { panic!("{request:?}") };
-                let answer = Ok(Response::Woken(Wake::Open(ZoneId(home.0 + 100))));
-                wakes.handle_answer(home, &answer, &KnownInstances::default(), bench.cx.now_us());
+                let answer = Ok(Response::Woken(Wake::Open(ZoneId(home.0 + 1000))));
+                wakes.handle_answer(home, &answer, &instances, bench.cx.now_us());
             }
             requests.len()
         };

@@ -3,6 +3,7 @@
 
 use std::mem::take;
 
+use zoneweave::internal::EntityIdExt;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{DirectoryWrite, EntityRecord, mail};
@@ -13,6 +14,7 @@ use super::{ResidentDeps, Residents};
 use crate::Count;
 use crate::records::{self, Key};
 use crate::zone::mail::Arrival;
+use crate::zone::peers::Run;
 use crate::zone::world::LooseEntity;
 
 impl Residents {
@@ -31,9 +33,9 @@ impl Residents {
                 return self.receive_offline(player, record, deps);
             }
         }
-        let (onward, is_suspect) = (ZoneId(take(&mut record.onward)), take(&mut record.suspect));
+        let onward = ZoneId(take(&mut record.onward));
         // The entity can be here already only if the store has lost writes. Neither copy is thrown away.
-        let barred = is_suspect || self.suspects.contains(id) || deps.world.contains(id);
+        let barred = record.suspect || self.suspects.contains(id) || deps.world.contains(id);
         let Some(entity) = entity.filter(|_| !barred) else {
             return quarantine(id, record, deps.cx, deps.journal);
         };
@@ -101,6 +103,32 @@ impl Residents {
         }
     }
 
+    /// Sends an entity out of quarantine, to the persistent instance that it came from. If that has ended,
+    /// the entity counts as left behind.
+    pub fn return_to_instance(&mut self, record: EntityRecord, deps: &mut ResidentDeps<'_>) {
+        let (home, ..) = records::id_from_proto(record.id).parts();
+        let run = match deps.peers.instances().is_gone(home) {
+            true => deps.peers.wakes_mut().find(home, deps.cx),
+            false => Some(Run::Open(home)),
+        };
+        let to = match run {
+            Some(Run::Gone) => {
+                let (entity, record) = (
+                    deps.world.read_entity(&record).ok(),
+                    EntityRecord { suspect: false, ..record },
+                );
+                return self.arrive(Arrival { from: home, number: 0, entity, record }, deps);
+            }
+            Some(Run::Open(run)) if deps.peers.instances().accepts(run) => run,
+            // Until the run is known, the entity is stored as mail that the first run never took.
+            _ => {
+                deps.peers.instances_mut().sweep_again();
+                home
+            }
+        };
+        deps.mail.send(to, mail::Kind::Handoff(record), deps.cx, deps.journal);
+    }
+
     /// Takes back the mail for the instances that have closed.
     ///
     /// An instance closes only after each zone has committed its close notice, which says how much of
@@ -109,10 +137,18 @@ impl Residents {
         let Some(list) = deps.peers.forget_closed_instances() else { return };
         let gone: Vec<_> =
             deps.mail.channels().zones().filter(|zone| list.is_gone(*zone)).collect();
+        if gone.is_empty() {
+            return;
+        }
+        // Letters that wait for an instance's next run were sent after those that its last run never took.
+        let later = deps.mail.waiting_mut().take(|to| to.parts().0.instance().is_some());
         for zone in gone {
             deps.peers.instances_mut().note_forgotten(list.closed());
             for untaken in deps.mail.channels_mut().remove(zone, deps.journal) {
                 match untaken.kind {
+                    Some(mail::Kind::Handoff(record)) if record.suspect => {
+                        self.return_to_instance(record, deps);
+                    }
                     Some(mail::Kind::Handoff(record)) => {
                         let entity = deps.world.read_entity(&record).ok();
                         // The number keys a directory write, so it must differ from those of the
@@ -125,5 +161,6 @@ impl Residents {
                 }
             }
         }
+        deps.mail.waiting_mut().extend(later);
     }
 }

@@ -202,14 +202,26 @@ impl InstanceState {
         }
     }
 
-    /// Takes in a player whom a zone has sent, or sends them back.
+    /// Takes in a player whom a zone has sent, or an entity that is back from quarantine, or sends them back.
     pub fn receive(
         &mut self,
         arrival: Arrival,
         residents: &mut Residents,
         deps: &mut ResidentDeps<'_>,
     ) {
-        self.slots.receive(arrival, self.phase == Phase::Open, residents, deps);
+        if !arrival.record.suspect {
+            return self.slots.receive(arrival, self.is_open(), residents, deps);
+        }
+        let id = records::id_from_proto(arrival.record.id);
+        let may_run = self.is_open() && !residents.is_blamed(id) && !deps.world.contains(id);
+        let Some(entity) = arrival.entity.filter(|_| may_run) else {
+            return leave_behind(
+                EntityRecord { suspect: self.rest.is_some(), ..arrival.record },
+                deps,
+            );
+        };
+        residents.admit(entity, EntityRecord { left_behind: false, ..arrival.record }, true, deps);
+        deps.world.mark_dirty(id);
     }
 
     /// Has players sent home on the next tick, because the world cannot be sent to them.
