@@ -14,10 +14,6 @@ use zoneweave_testkit::{Cluster, Plan};
 use super::*;
 use crate::lab::{BROKEN_KIND, Life, TRAPPED_KIND, at, ms, spawn, walk};
 
-fn world() -> Cluster<Lab> {
-    Cluster::new(Plan::new().zones(2, 1).nodes(2).survive_panics())
-}
-
 #[test]
 fn a_player_goes_in_on_its_own_map_and_comes_back_to_where_they_stood() {
     for mode in MODES {

@@ -3,19 +3,23 @@
 mod avatars;
 mod duels;
 mod events;
+mod house_faults;
+mod house_mail;
+mod houses;
 mod leftovers;
 mod life;
 mod matches;
 mod modes;
 mod recordings;
 mod secrets;
+mod switching;
 
-use zoneweave::{Instance, Mode, PlayerId, Return};
+use zoneweave::{EntityId, Instance, Mode, PlayerId, Return};
 use zoneweave_client::ClientEvent;
 use zoneweave_sim::internals::*;
-use zoneweave_testkit::{ClientId, Cluster};
+use zoneweave_testkit::{ClientId, Cluster, Plan};
 
-use crate::lab::{Act, Hidden, Lab, Reply, secs};
+use crate::lab::{Act, HOUSE_KIND, Hidden, Lab, Private, Reply, secs};
 
 const MODES: [Mode; 3] = [Mode::State, Mode::Rollback, Mode::Lockstep];
 
@@ -23,6 +27,54 @@ fn recipe(name: &str, capacity: u32, mode: Mode) -> Instance {
     let mut recipe = Instance::new(name, capacity);
     recipe.mode = mode;
     recipe
+}
+
+/// A persistent instance, which is populated with a boss of 500 health.
+fn house(name: &str) -> Instance {
+    let mut recipe = Instance::new(name, 4);
+    (recipe.kind, recipe.is_persistent) = (HOUSE_KIND, true);
+    recipe.set_data(&500);
+    recipe
+}
+
+fn world() -> Cluster<Lab> {
+    Cluster::new(Plan::new().zones(2, 1).nodes(2).survive_panics())
+}
+
+/// Takes a player into a house, and gives its boss.
+#[track_caller]
+fn visit(cluster: &mut Cluster<Lab>, client: ClientId, name: &str) -> EntityId {
+    go(cluster, client, Act::Enter(house(name)));
+    let boss = |cluster: &Cluster<Lab>| {
+        let mut others = cluster.client(client).others();
+        others.find(|other| other.pos == crate::lab::at(120, 120)).map(|other| other.id)
+    };
+    assert!(cluster.run_until(secs(2), |cluster| boss(cluster).is_some()));
+    boss(cluster).unwrap()
+}
+
+/// Takes the last player out of a house, and runs until it rests.
+#[track_caller]
+fn leave_to_rest(cluster: &mut Cluster<Lab>, client: ClientId) {
+    cluster.command(client, &Act::Leave);
+    assert_eq!(returned(cluster, client), Return::Left);
+    assert_all_closed(cluster);
+}
+
+/// An entity's private state as the store has it.
+#[track_caller]
+fn stored(cluster: &mut Cluster<Lab>, id: EntityId) -> Private {
+    let mut found = None;
+    cluster.audit_with(|entity| {
+        if entity.id() == id {
+            found = Some(entity.private().clone());
+        }
+    });
+    found.expect("the entity is stored")
+}
+
+fn send(to: EntityId, act: Act) -> Act {
+    Act::Send(to, Box::new(act))
 }
 
 /// Gives a command that takes a player to an instance, and runs until their client is there.

@@ -35,6 +35,22 @@ fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> 
     set_recording(cluster, zone, false).unwrap()
 }
 
+#[test]
+fn a_later_run_of_a_house_replays_with_its_data_its_spawns_and_a_switch() {
+    let mut cluster = world();
+    let ada = cluster.join(1, "10,10");
+    visit(&mut cluster, ada, "home");
+    leave_to_rest(&mut cluster, ada);
+    visit(&mut cluster, ada, "home");
+    let run = cluster.instances()[0];
+    set_recording(&mut cluster, run, true).unwrap();
+    cluster.run(ms(100));
+    cluster.command(ada, &Act::All(vec![Act::Hatch(1), Act::Switch(house("next"))]));
+    cluster.run(secs(4));
+    let file = set_recording(&mut cluster, run, false).unwrap();
+    assert!(replay::<Lab>(&file).unwrap().hashes > 100);
+}
+
 /// Makes the checksum right again.
 fn seal(mut file: Vec<u8>) -> Vec<u8> {
     let (body, checksum) = file.split_last_chunk_mut().unwrap();
@@ -113,7 +129,7 @@ fn a_damaged_or_foreign_file_gets_a_clear_error() {
     assert!((0..file.len()).all(|at| error(&file[..at]).starts_with("the file is")
         && error(&edited(at)).starts_with("the file is")));
     assert!(error(b"hello\r\n").contains("not a Zoneweave recording"));
-    assert!(error(&edited(9)).contains("in format 514"));
+    assert!(error(&edited(9)).contains("in format 515"));
     assert!(error(&seal(edited(30))).contains("another build"));
     assert!(replay::<Arena>(&file).unwrap_err().to_string().contains("of the game \"lab\""));
 

@@ -6,6 +6,7 @@ mod bank;
 mod brawl;
 mod grants;
 mod hostile;
+mod houses;
 mod replay;
 mod sabotage;
 mod trade;
