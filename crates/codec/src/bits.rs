@@ -62,6 +62,7 @@ impl BitWriter {
         self.sparse_edits
     }
 
+    #[inline]
     pub(super) fn count_sparse_edits(&mut self, count: usize) {
         self.sparse_edits += count;
     }

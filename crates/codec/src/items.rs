@@ -32,6 +32,7 @@ impl<T: State> Item for &T {
         T::clone(self)
     }
 
+    #[inline]
     fn write(self, out: &mut BitWriter) {
         T::encode(self, out);
     }
@@ -53,6 +54,7 @@ impl<K: State, V: State> Item for (&K, &V) {
         (self.0.clone(), self.1.clone())
     }
 
+    #[inline]
     fn write(self, out: &mut BitWriter) {
         self.0.encode(out);
         self.1.encode(out);
@@ -74,9 +76,14 @@ impl<K: State, V: State> Item for (&K, &V) {
 }
 
 /// Writes a count and the items.
-pub(super) fn encode(mut items: impl ExactSizeIterator<Item: Item>, out: &mut BitWriter) {
-    out.number(items.len() as u64, 1);
-    write_whole(items.len(), &mut items, out);
+pub(super) fn encode(items: impl ExactSizeIterator<Item: Item>, out: &mut BitWriter) {
+    let count = items.len();
+    out.number(count as u64, 1);
+    let before = out.len();
+    for item in items {
+        item.write(out);
+    }
+    pad(count, before, out);
 }
 
 /// Reads what [`encode`] wrote.
@@ -93,9 +100,7 @@ fn write_whole(count: usize, items: &mut impl Iterator<Item: Item>, out: &mut Bi
             item.write(out);
         }
     }
-    if count > MAX_FREE_ITEMS && out.len() == before {
-        write_padding(count, out);
-    }
+    pad(count, before, out);
 }
 
 fn read_whole<T: State>(
@@ -114,6 +119,14 @@ fn read_whole<T: State>(
 }
 
 /// A long list of a type that takes no bits, such as `()`, has one zero bit for each item.
+#[inline]
+fn pad(count: usize, len_before: usize, out: &mut BitWriter) {
+    if count > MAX_FREE_ITEMS && out.len() == len_before {
+        write_padding(count, out);
+    }
+}
+
+#[cold]
 fn write_padding(count: usize, out: &mut BitWriter) {
     for _ in 0..count {
         out.bits(0, 1);
@@ -192,6 +205,7 @@ fn copy<T: Item>(count: usize, from: &mut impl Iterator<Item = T>, to: &mut Vec<
     }
 }
 
+#[inline]
 fn write_start(runs: &Runs, base_len: usize, out: &mut BitWriter) {
     let (mut kept, mut sent) = (base_len, 0);
     for index in 0..runs.count() {
@@ -212,6 +226,7 @@ fn write_start(runs: &Runs, base_len: usize, out: &mut BitWriter) {
 }
 
 /// Returns how many runs follow. If the delta has the form for one, also its `kept` and `dropped`.
+#[inline]
 fn read_start(
     base_len: usize,
     input: &mut BitReader<'_>,
@@ -225,6 +240,7 @@ fn read_start(
     Ok((1, Some((head, dropped))))
 }
 
+#[inline]
 fn write_run(runs: &Runs, index: usize, out: &mut BitWriter) -> Run {
     let run = runs.get(index);
     if runs.count() > 1 {
@@ -235,6 +251,7 @@ fn write_run(runs: &Runs, index: usize, out: &mut BitWriter) -> Run {
     run
 }
 
+#[inline]
 fn read_run(
     only: Option<(usize, usize)>,
     base_left: usize,

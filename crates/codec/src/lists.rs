@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Index;
 
-use super::runs::{self, Place, Runs};
+use super::runs::{self, Place, Run, Runs};
 use super::{
     BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State, items,
 };
@@ -54,10 +54,7 @@ fn find_runs<L: Index<usize, Output: State>>(old: &L, new: &L, mut end: Place) -
     if end.old.min(end.new) - head >= MIN_SEARCHED_ITEMS {
         return runs::find(head, end, &|a, b| old[a].state_eq(&new[b]));
     }
-    let mut runs = Runs::default();
-    runs.keep(head);
-    runs.replace(end.old - head, end.new - head);
-    runs
+    Runs::one(Run { kept: head, dropped: end.old - head, count: end.new - head })
 }
 
 /// The two have the same forms, so a game can change one into the other. A delta sends only the items that

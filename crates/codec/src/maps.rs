@@ -51,16 +51,6 @@ impl<K: State + Ord, V: State> State for BTreeMap<K, V> {
             && self.iter().zip(other).all(|(a, b)| a.0.state_eq(b.0) && a.1.state_eq(b.1))
     }
 
-    /// A clone allocates every node and every value again, which is not needed while the keys stay.
-    fn copy_from(&mut self, other: &Self) {
-        if !lists::state_eq(self.keys(), other.keys()) {
-            return self.clone_from(other);
-        }
-        for (mine, theirs) in self.values_mut().zip(other.values()) {
-            mine.copy_from(theirs);
-        }
-    }
-
     fn nests_within(&self, levels: u32) -> bool {
         levels > 0
             && self.iter().all(|(k, v)| k.nests_within(levels - 1) && v.nests_within(levels - 1))

@@ -7,6 +7,9 @@
 const MAX_GAP: usize = 8;
 /// One search looks for the best alignment that has up to this many edits.
 const MAX_EDITS: usize = 16;
+/// A search is made only if a sample of the next so many items shows that the lists are alike. If they are
+/// not, so many count as rewritten.
+const WINDOW_ITEMS: usize = 2 * MAX_EDITS;
 /// So many equal items in a row show where two lists line up again after a long edit.
 const ANCHOR_ITEMS: usize = 16;
 /// A scan for an anchor that finds none has read both lists, so it is allowed only so often.
@@ -34,6 +37,11 @@ pub(super) struct Runs {
 }
 
 impl Runs {
+    #[inline]
+    pub fn one(run: Run) -> Runs {
+        Runs { last: run, ..Runs::default() }
+    }
+
     /// Keeps the next items.
     #[inline]
     pub fn keep(&mut self, count: usize) {
@@ -97,6 +105,7 @@ struct Step {
 }
 
 /// The best alignment that one search found.
+#[derive(Default)]
 struct Path {
     steps: [Step; MAX_EDITS],
     kept: usize,
@@ -125,7 +134,7 @@ pub(super) fn find(head: usize, end: Place, same: &dyn Fn(usize, usize) -> bool)
 
 impl Matcher<'_> {
     fn align(&mut self) {
-        let mut stride = MAX_EDITS;
+        let mut stride = WINDOW_ITEMS;
         loop {
             let kept = self.common(self.at, usize::MAX);
             self.take(Step { kept, ..Step::default() });
@@ -133,7 +142,7 @@ impl Matcher<'_> {
             if old == 0 || new == 0 || self.work_left == 0 {
                 return self.runs.replace(old, new);
             }
-            let path = self.search();
+            let path = if self.is_alike(new) { self.search() } else { Path::default() };
             // Lists of few distinct values match here and there by chance, so a poor path proves nothing.
             let is_good = path.is_complete || path.kept >= 4 * MAX_EDITS;
             if !is_good && let Some(step) = self.scan(old.max(new)) {
@@ -147,7 +156,7 @@ impl Matcher<'_> {
                 stride *= 2;
                 continue;
             }
-            stride = MAX_EDITS;
+            stride = WINDOW_ITEMS;
         }
     }
 
@@ -166,6 +175,21 @@ impl Matcher<'_> {
         }
         self.work_left -= limit.min(count + 1);
         count
+    }
+
+    /// Whether any of four of the next new items is in the old list, near enough for a search to find it.
+    fn is_alike(&mut self, new_left: usize) -> bool {
+        for quarter in 1..=4 {
+            let offset = (new_left.min(WINDOW_ITEMS) - 1) * quarter / 4;
+            let first = self.at.old + offset.saturating_sub(MAX_EDITS);
+            let near = first..self.end.old.min(self.at.old + offset + MAX_EDITS + 1);
+            let Some(work_left) = self.work_left.checked_sub(near.len()) else { break };
+            self.work_left = work_left;
+            if near.into_iter().any(|old| (self.same)(old, self.at.new + offset)) {
+                return true;
+            }
+        }
+        false
     }
 
     /// Ukkonen's search for the edit distance, cut off at [`MAX_EDITS`]. For each number of edits and each
@@ -202,7 +226,7 @@ impl Matcher<'_> {
             }
         }
         let is_complete = best_place == self.end;
-        let mut path = Path { steps: Default::default(), kept: 0, is_complete };
+        let mut path = Path { is_complete, ..Path::default() };
         let (mut edits, mut column) = best;
         while edits > 0
             && let Some((_, step)) = furthest[edits][column]
@@ -264,6 +288,15 @@ mod tests {
                     assert!(comparisons < 4 * 3000, "{comparisons} for a shift of {shift}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn a_rewritten_list_takes_few_comparisons() {
+        let (old, new) = (noise(1, u64::MAX), noise(2, u64::MAX));
+        for (len, most) in [(8, 32), (32, 150), (5000, 75_000)] {
+            let (sent, comparisons) = cost(&old[..len], &new[..len]);
+            assert!(sent == len && comparisons <= most + 1, "{comparisons} for {len} items");
         }
     }
 

@@ -46,6 +46,13 @@ impl Encode<()> for Saved {
 
 impl<'a> Decode<'a, ()> for Saved {
     fn decode(input: &mut Decoder<'a>, (): &mut ()) -> Result<Saved, Error> {
+        let invalid = || Error::message("expected an integer of up to 128 bits");
+        if input.datatype()? == Type::String {
+            // JSON has no exact numbers this large, so a backend's command gives them as text.
+            let text = input.str()?;
+            let positive = text.parse().map(|magnitude| Saved { is_negative: false, magnitude });
+            return positive.or_else(|_| text.parse().map(Saved::of)).map_err(|_| invalid());
+        }
         if input.datatype()? != Type::Tag {
             return Ok(Saved::of(input.int()?.into()));
         }
@@ -53,7 +60,7 @@ impl<'a> Decode<'a, ()> for Saved {
             (tag, Ok(bytes)) if tag == POSITIVE || tag == NEGATIVE => {
                 Ok(Saved { is_negative: tag == NEGATIVE, magnitude: u128::from_be_bytes(bytes) })
             }
-            _ => Err(Error::message("expected an integer of up to 128 bits")),
+            _ => Err(invalid()),
         }
     }
 }

@@ -44,6 +44,13 @@ fn wide_integers_survive_at_every_edge() {
 }
 
 #[test]
+fn a_wide_integer_can_be_given_as_digits() {
+    assert_eq!(reload(u128::MAX.to_string()), Ok(u128::MAX));
+    assert_eq!(reload(i128::MIN.to_string()), Ok(i128::MIN));
+    assert!(reload::<u128>("-1".to_owned()).is_err() && reload::<i128>("1e3".to_owned()).is_err());
+}
+
+#[test]
 fn what_does_not_fit_is_refused() {
     assert!(reload::<u128>(-1).is_err() && reload::<u128>(i128::MIN).is_err());
     assert!(reload::<i128>(u128::MAX).is_err() && reload::<u64>(1u128 << 64).is_err());
