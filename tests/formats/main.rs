@@ -6,6 +6,7 @@ mod heirloom;
 mod redis_dumps;
 mod relic;
 mod second;
+mod third;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

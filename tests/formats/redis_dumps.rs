@@ -7,7 +7,7 @@ use zoneweave_tests::{Cluster, RedisServer, RedisSnapshot};
 /// The settings of the world in the dumps.
 const TWO_ZONES: &str = "zones = '2x1'\nzone-size = 128";
 
-fn restored(file: &[u8]) -> RedisServer {
+pub fn restored(file: &[u8]) -> RedisServer {
     let mut redis = RedisServer::start();
     redis.restart_from(&RedisSnapshot(file.to_vec()));
     redis

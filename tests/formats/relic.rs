@@ -1,11 +1,15 @@
 //! The game that wrote the stored-format fixture. Its saved types must never change.
 
 use zoneweave::{
-    AvatarRules, Body, Entity, EntityId, Game, LoadError, Login, OldSave, Spawn, State, Tick,
+    AvatarRules, Body, Entity, EntityId, Game, LoadError, Login, Name, OldSave, Spawn, State, Tick,
     Totals, Vec3, WorldInfo, Zone,
 };
 
 pub struct Relic;
+
+pub fn bank() -> Name {
+    Name::new("bank", "Ærø {x}")
+}
 
 #[derive(State, Clone, Debug, Default, PartialEq)]
 pub struct Look {
@@ -29,6 +33,7 @@ pub enum Post {
 
 impl Game for Relic {
     const NAME: &'static str = "relic";
+    const NAMED_KINDS: &'static [&'static str] = &["bank"];
     /// An avatar starts with five coins, which its player keeps.
     const AVATAR: Option<AvatarRules<Relic>> = Some(AvatarRules {
         take_in: |_, me| Spawn::new(Vec3::ZERO, me.public().clone()).private(Purse { coins: 5 }),
@@ -51,6 +56,15 @@ impl Game for Relic {
 
     fn create(&self, login: &Login) -> Spawn<Relic> {
         Spawn::new(Vec3::ZERO, Look { name: login.name.clone() })
+    }
+
+    fn create_named(&self, _: &Name) -> Option<Spawn<Relic>> {
+        Some(Spawn::named(Look::default()))
+    }
+
+    /// Puts all of a player's coins in the bank.
+    fn command(&self, zone: &mut Zone<'_, Relic>, me: &mut Entity<Relic>, (): ()) {
+        zone.post(&bank(), Post::Coins(std::mem::take(&mut me.private_mut().coins)));
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
