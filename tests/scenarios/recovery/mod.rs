@@ -8,5 +8,6 @@ mod clocks;
 mod crashes;
 mod handoffs;
 mod history;
+mod large_records;
 mod outages;
 mod overload;

@@ -3,6 +3,7 @@
 //! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N of each seeded test.
 
 mod damage;
+mod named;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::pin::Pin;
