@@ -1,4 +1,7 @@
 //! Bots. `roam` walks the whole world. `adventure` fights, loots and trades around the town.
+//! `merchant` stays there too, and uses names, guild banks and the auction house.
+
+mod merchant;
 
 use zoneweave::{Bot, BotBrief, EntityId, Other, Rect, Rng, Sight, Vec3};
 
@@ -15,6 +18,7 @@ pub fn new(quest: &Quest, brief: &BotBrief) -> Option<Box<dyn Bot<Quest>>> {
         "adventure" => {
             Some(Box::new(Adventurer { walker: walker(quest.town), offered: None, waiting: false }))
         }
+        "merchant" => Some(Box::new(merchant::Merchant::new(walker(quest.town)))),
         _ => None,
     }
 }

@@ -3,7 +3,7 @@
 use zoneweave::{EntityId, Tick, Vec3, WorldInfo};
 
 use crate::state::*;
-use crate::{Entity, Quest, Zone, items, monsters, powers};
+use crate::{Entity, Quest, Zone, items, monsters, party_health, powers};
 
 pub const SWORD_REACH_MM: i32 = 3000;
 const SWORD_DAMAGE: u8 = 40;
@@ -28,7 +28,6 @@ pub fn strike(zone: &mut Zone, me: &mut Entity) {
     }
 }
 
-/// Whoever falls gives up an item to the victor.
 pub fn suffer(
     quest: &Quest,
     zone: &mut Zone,
@@ -42,17 +41,27 @@ pub fn suffer(
     if health == 0 {
         return;
     }
-    me.public_mut().health = health.saturating_sub(damage);
+    me.public_mut().health = health.saturating_sub(damage.saturating_sub(me.hidden().armour));
     me.body_mut().vel = push;
-    if damage < health {
-        return;
+    if me.public().health == 0 {
+        fall(quest, zone, me, by);
     }
+    party_health::report(zone, me);
+}
+
+/// Whoever falls gives up an item to the victor, except a hero in an instance, who is only sent out.
+fn fall(quest: &Quest, zone: &mut Zone, me: &mut Entity, by: EntityId) {
     zone.emit(Event::Felled);
-    items::give_up_one(zone, me, by);
     if me.public().kind == Kind::Monster {
-        monsters::die(zone, me);
+        items::give_up_one(zone, me, by);
+        zone.post(by, Post::Slain);
+        return monsters::die(zone, me);
+    }
+    me.public_mut().health = Look::FULL_HEALTH;
+    if me.visit().is_some() {
+        me.leave_instance();
     } else {
-        me.public_mut().health = Look::FULL_HEALTH;
+        items::give_up_one(zone, me, by);
         me.body_mut().teleport(quest.town.center());
     }
 }

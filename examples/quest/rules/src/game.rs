@@ -1,24 +1,34 @@
 //! Quest as a [`Game`], and its map.
 
 use zoneweave::{
-    Body, Bot, BotBrief, EntityId, Game, LoadError, Login, Other, Rect, Rng, Site, Spawn, Tick,
-    Totals, Vec3, WorldInfo, ZoneId,
+    Body, Bot, BotBrief, EntityId, Game, LoadError, Login, Name, OldSave, Other, PlayerId, Rect,
+    Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
 };
 
+use crate::named::{BOARD, GUILD, MARKET, NAME, PARTY, QUEUE};
 use crate::state::*;
-use crate::{Entity, Zone, bots, chat, combat, items, monsters, movement, powers, trade};
+use crate::{
+    Entity, Query, Zone, auctions, bank, bots, chat, combat, friends, groups, items, letters,
+    matchmaker, monsters, movement, named, names, party_health, places, powers, trade, upgrade,
+};
+
+const FIRST_COINS: u64 = 100;
 
 /// The map: flat ground, with a wolf and a chest near the north-east corner of each zone.
 ///
 /// A new hero starts in town, or at `X,Y` in millimetres if their login's `data` says so.
 pub struct Quest {
     pub world: WorldInfo,
+    /// `None` in a skirmish.
+    pub place: Option<Place>,
     /// Astride a border, so that bots do there all that they do.
     pub town: Rect,
 }
 
 impl Game for Quest {
     const NAME: &'static str = "quest";
+    const SAVE_VERSION: u32 = 2;
+    const NAMED_KINDS: &'static [&'static str] = &[NAME, GUILD, PARTY, QUEUE, MARKET, BOARD];
 
     type Input = Keys;
     type Predicted = Stance;
@@ -32,25 +42,42 @@ impl Game for Quest {
 
     fn load(world: &WorldInfo) -> Result<Quest, LoadError> {
         let square = world.layout().rect(ZoneId::at(0, 0)).max - Vec3::new(0, 24_000, 0);
-        Ok(Quest { world: *world, town: Rect { min: square, max: square }.grown(5000) })
+        let town = Rect { min: square, max: square }.grown(5000);
+        Ok(Quest { world: *world, place: places::of(world)?, town })
     }
 
     fn populate(&self, site: &mut Site<'_, Quest>) {
-        let corner = site.rect().max;
-        site.spawn(monsters::wolf(corner - Vec3::new(8000, 6000, 0), site.tick()));
-        site.spawn(items::chest(corner - Vec3::new(1000, 28_000, 0)));
+        places::populate(self.place, site);
     }
 
     fn create(&self, login: &Login) -> Spawn<Quest> {
         let spot = |(x, y): (&str, &str)| Some(Vec3::new(x.parse().ok()?, y.parse().ok()?, 0));
         let chosen = login.data.split_once(',').and_then(spot);
         let pos = chosen.unwrap_or_else(|| Rng::new(login.player.0).inside(self.town));
-        let kit = [Item::new("sword", &[]), Item::new("bread", &[])];
-        Spawn::new(pos, Look::new(Kind::Hero, &login.name)).private(Bag::of(kit))
+        let kit = Bag::of([Item::new("sword", &[]), Item::new("bread", &[])]);
+        Spawn::new(pos, Look::new(Kind::Hero, &login.name))
+            .private(Bag { coins: FIRST_COINS, ..kit })
+    }
+
+    fn create_named(&self, name: &Name) -> Option<Spawn<Quest>> {
+        named::create(name)
+    }
+
+    fn migrate(&self, save: &mut OldSave<'_>) -> Result<(), LoadError> {
+        upgrade::migrate(save)
     }
 
     fn joined(&self, zone: &mut Zone, _: &mut Entity) {
         zone.emit(Event::Arrived);
+    }
+
+    fn connected(&self, zone: &mut Zone, me: &mut Entity) {
+        friends::set_online(zone, me, true);
+    }
+
+    fn disconnected(&self, zone: &mut Zone, me: &mut Entity) {
+        friends::set_online(zone, me, false);
+        _ = matchmaker::leave(zone, me);
     }
 
     fn left(&self, _: &mut Zone, me: &mut Entity) {
@@ -77,13 +104,14 @@ impl Game for Quest {
 
     fn act(&self, zone: &mut Zone, me: &mut Entity, _: &Keys) {
         combat::strike(zone, me);
+        party_health::repeat(zone, me);
     }
 
     fn wake(&self, zone: &mut Zone, me: &mut Entity) {
         match me.public().kind {
-            Kind::Hero => trade::send_owed(zone, me),
+            Kind::Hero => upgrade::send_unsent(zone, me),
             Kind::Monster => monsters::think(zone, me),
-            Kind::Chest => {}
+            Kind::Chest | Kind::Named => {}
         }
     }
 
@@ -96,32 +124,69 @@ impl Game for Quest {
             Order::Hasten => powers::hasten(zone, me),
             Order::Sneak => powers::sneak(zone, me),
             Order::Chat(channel, text) => chat::say(zone, me, channel, text),
-            Order::Grant(_) => Err(Refusal::Forbidden),
+            Order::Rename(text) => names::rename(zone, me, &text),
+            Order::FoundGuild(title) => groups::found_guild(zone, me, &title),
+            Order::FormParty => groups::form_party(zone, me),
+            Order::Join(name) => groups::enter(zone, me, name, None),
+            Order::Leave(group) => groups::leave(zone, me, group),
+            Order::Invite(group, whom) => groups::ask(zone, me, group, Request::Invite(whom)),
+            Order::Expel(group, whom) => groups::ask(zone, me, group, Request::Expel(whom)),
+            Order::SetRank(group, whom, rank) => {
+                groups::ask(zone, me, group, Request::SetRank(whom, rank))
+            }
+            Order::Deposit(goods) => bank::deposit(zone, me, goods),
+            Order::Withdraw(goods) => bank::withdraw(zone, me, goods),
+            Order::Sell(item, terms) => auctions::sell(zone, me, item, terms),
+            Order::Bid(lot, coins) => auctions::bid(zone, me, lot, coins),
+            Order::Befriend(other) => friends::befriend(zone, me, other),
+            Order::Unfriend(other) => friends::unfriend(zone, me, other),
+            Order::JoinQueue => matchmaker::join(zone, me),
+            Order::LeaveQueue => matchmaker::leave(zone, me),
+            Order::Travel(place) => places::travel(me, place),
+            Order::Search(_) | Order::WhoIs | Order::Grant(_) | Order::Mint(_) => {
+                Err(Refusal::Forbidden)
+            }
         }
     }
 
     fn backend_command(&self, _: &mut Zone, me: &mut Entity, order: Order) -> Reply {
-        let Order::Grant(item) = order else { return Err(Refusal::Forbidden) };
-        me.private_mut().items.push(item);
-        Ok(())
+        named::despawn_if_unheld(me);
+        let goods = match order {
+            Order::Grant(item) => Goods::item(item),
+            Order::Mint(coins) => Goods::coins(coins.into()),
+            _ => return Err(Refusal::Forbidden),
+        };
+        let is_guild = named::kind(me) == Some(GUILD) && !named::is_unheld(me);
+        if me.public().kind != Kind::Hero && !is_guild {
+            return Err(Refusal::NotFound);
+        }
+        items::keep(me, goods);
+        DONE
+    }
+
+    fn query(&self, query: &mut Query, me: &Entity, order: Order) -> Option<Reply> {
+        Some(match (named::kind(me)?, order) {
+            (GUILD | PARTY, Order::Chat(Channel::Group, text)) => {
+                chat::say_to_group(query, me, text)
+            }
+            (MARKET, Order::Search(search)) => auctions::search(me, &search),
+            (NAME, Order::WhoIs) => Ok(Answer::Player(names::owner(me)?)),
+            _ => return None,
+        })
+    }
+
+    fn may_subscribe(&self, me: &Entity, player: PlayerId) -> bool {
+        named::may_subscribe(me, player)
     }
 
     fn mail(&self, zone: &mut Zone, me: &mut Entity, from: EntityId, post: Post) {
-        match post {
-            Post::Hit { damage, push } => combat::suffer(self, zone, me, from, damage, push),
-            Post::Knock => items::give_up_one(zone, me, from),
-            Post::Items(items) => me.private_mut().items.extend(items),
-            Post::Payment(deal) => trade::settle(zone, me, deal),
-            Post::Show(event) => zone.notify(event),
-            Post::Respawn => monsters::respawn(zone, me),
-            Post::Reappear => powers::reappear(me),
-            Post::CooledDown(_) => {}
-        }
+        letters::open(self, zone, me, from, post);
+        named::despawn_if_unheld(me);
     }
 
-    fn undeliverable(&self, zone: &mut Zone, me: &mut Entity, _: EntityId, post: Post) {
-        me.private_mut().items.extend_from_slice(items::carried_by(&post));
-        zone.notify(Event::NoSuchPlayer);
+    fn undeliverable(&self, zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
+        letters::take_back(zone, me, to, post);
+        named::despawn_if_unheld(me);
     }
 
     fn concealed(&self, look: &Look) -> bool {
@@ -136,14 +201,17 @@ impl Game for Quest {
         if look.kind == Kind::Chest { 1 } else { 4 }
     }
 
+    fn player_name<'a>(&self, hero: &'a Entity) -> Option<&'a str> {
+        Some(&hero.public().name)
+    }
+
     fn tally(&self, entity: &Entity, totals: &mut Totals) {
-        let Bag { items, owed, .. } = entity.private();
-        let owed = owed.iter().flat_map(|(_, items)| items);
-        items.iter().chain(owed).for_each(|item| totals.add(&item.name, 1));
+        items::tally(entity, totals);
     }
 
     fn tally_mail(&self, post: &Post, totals: &mut Totals) {
-        items::carried_by(post).iter().for_each(|item| totals.add(&item.name, 1));
+        let goods = items::carried_by(post);
+        items::count(goods.coins, &goods.items, totals);
     }
 
     fn bot(&self, brief: &BotBrief) -> Option<Box<dyn Bot<Quest>>> {

@@ -1,4 +1,4 @@
-//! Wolves. They chase heroes near their lair, bite, and come back after they are killed.
+//! Monsters. They chase heroes near their lair, bite, and come back after they are killed.
 
 use zoneweave::{Clock, Spawn, Tick, Vec3};
 
@@ -6,7 +6,7 @@ use crate::state::*;
 use crate::{Entity, Quest, Zone};
 
 const SIGHT_MM: i32 = 12_000;
-/// A wolf ignores heroes who are further than this from its lair.
+/// A monster ignores heroes who are further than this from its lair.
 const LEASH_MM: i32 = 25_000;
 const RUN_MM_PER_S: i32 = 4000;
 const THINK_MS: u64 = 200;
@@ -17,13 +17,21 @@ const KNOCKBACK_MM_PER_S: i32 = 5000;
 const RESPAWN_MS: u64 = 10_000;
 
 pub fn wolf(lair: Vec3, now: Tick) -> Spawn<Quest> {
-    Spawn::new(lair, Look::new(Kind::Monster, "wolf"))
-        .private(Bag::of([Item::new("fang", &["venom"])]))
-        .hidden(Secrets { lair })
+    monster("wolf", 0, lair, now)
+}
+
+/// The dungeon's boss. A sword takes 5 of its health.
+pub fn troll(lair: Vec3, now: Tick) -> Spawn<Quest> {
+    monster("troll", 35, lair, now)
+}
+
+fn monster(name: &str, armour: u8, lair: Vec3, now: Tick) -> Spawn<Quest> {
+    Spawn::new(lair, Look::new(Kind::Monster, name))
+        .hidden(Secrets { lair, armour, ..Secrets::default() })
         .wake_at(now + 1)
 }
 
-/// Between two thoughts a wolf drifts by its velocity, which runs no game code.
+/// Between two thoughts a monster drifts by its velocity, which runs no game code.
 pub fn think(zone: &mut Zone, me: &mut Entity) {
     let (world, pos, lair) = (zone.world(), me.body().pos, me.hidden().lair);
     let mut near = zone.near(pos, SIGHT_MM);

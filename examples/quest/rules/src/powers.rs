@@ -14,14 +14,15 @@ pub fn spend(zone: &Zone, me: &mut Entity, power: Power) -> Reply {
     if me.timers().any(|(_, post)| *post == Post::CooledDown(power)) {
         return Err(Refusal::TooSoon);
     }
-    Ok(zone.set_timer(me, Clock::Wall, COOLDOWN_MS, Post::CooledDown(power))?)
+    zone.set_timer(me, Clock::Wall, COOLDOWN_MS, Post::CooledDown(power))?;
+    DONE
 }
 
 /// `predict` counts haste down, so the client foresees its end. A timer's would be a correction.
 pub fn hasten(zone: &Zone, me: &mut Entity) -> Reply {
     spend(zone, me, Power::Haste)?;
     me.predicted_mut().haste_ticks = zone.world().ticks(HASTE_MS);
-    Ok(())
+    DONE
 }
 
 /// Stealth is in game time, so a hero keeps what is left of it while they rest.
@@ -30,7 +31,7 @@ pub fn sneak(zone: &Zone, me: &mut Entity) -> Reply {
     reappear(me);
     zone.set_timer(me, Clock::Game, STEALTH_MS, Post::Reappear)?;
     me.public_mut().stealthy = true;
-    Ok(())
+    DONE
 }
 
 pub fn reappear(me: &mut Entity) {

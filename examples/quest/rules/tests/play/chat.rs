@@ -9,7 +9,7 @@ use crate::*;
 fn audience(channel: Channel) -> [bool; 3] {
     let mut cluster = Cluster::new(plan());
     let players = [(1, 125), (2, 135), (3, 250)].map(|(n, x)| join(&mut cluster, n, (x, 10)));
-    assert_eq!(cluster.command(players[0], &Order::Chat(channel, "Olá".into())), Ok(()));
+    assert_eq!(cluster.command(players[0], &Order::Chat(channel, "Olá".into())), DONE);
     let line = [Event::Said { name: "player 1".into(), channel, text: "Olá".into() }];
     players.map(|id| {
         let heard = heard(&mut cluster, id);
@@ -31,8 +31,8 @@ fn a_speaker_learns_why_a_line_went_nowhere() {
     let ada = join(&mut cluster, 1, (50, 50));
     let mut say = |channel, length| cluster.command(ada, &Order::Chat(channel, "a".repeat(length)));
     assert_eq!(say(Channel::Nearby, 201), Err(Refusal::TooLong));
-    assert_eq!(say(Channel::World, 200), Ok(()));
+    assert_eq!(say(Channel::World, 200), DONE);
     assert_eq!(say(Channel::World, 1), Err(Refusal::TooSoon));
-    assert_eq!(say(Channel::Whisper(PlayerId(9)), 1), Ok(()));
+    assert_eq!(say(Channel::Whisper(PlayerId(9)), 1), DONE);
     assert!(matches!(heard(&mut cluster, ada)[..], [Event::Said { .. }, Event::NoSuchPlayer]));
 }

@@ -17,7 +17,7 @@ fn market(plan: Plan) -> (Cluster, ClientId, ClientId) {
     let mut cluster = Cluster::new(plan);
     let (ada, bo) = (join(&mut cluster, 1, (125, 100)), join(&mut cluster, 2, (130, 100)));
     assert_eq!([ada, bo].map(|id| cluster.client(id).zone()), [Some(WEST), Some(EAST)]);
-    assert_eq!(cluster.command(ada, &Order::Offer(sword_for_bread())), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Offer(sword_for_bread())), DONE);
     assert_eq!(heard(&mut cluster, bo), [Event::Offered(sword_for_bread())]);
     (cluster, ada, bo)
 }
@@ -37,8 +37,8 @@ fn of_two_who_loot_a_chest_at_once_one_gets_its_ring() {
 fn what_is_stashed_can_be_looted_from_over_the_border() {
     let (mut cluster, ada, bo) = market(plan());
     assert_eq!(cluster.command(ada, &Order::Stash(plain("crown"))), Err(Refusal::NotYours));
-    assert_eq!(cluster.command(ada, &Order::Stash(plain("sword"))), Ok(()));
-    assert_eq!(cluster.command(bo, &Order::Loot), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Stash(plain("sword"))), DONE);
+    assert_eq!(cluster.command(bo, &Order::Loot), DONE);
     cluster.run(SECOND);
     assert_eq!(bag(&cluster, ada), ["bread"]);
     assert_eq!(bag(&cluster, bo), ["sword", "bread", "sword"]);
@@ -64,7 +64,7 @@ fn a_trade_over_a_border_is_whole_whichever_side_crashes_and_when() {
 fn the_price_comes_back_unless_the_offer_stands() {
     let (mut cluster, ada, bo) = market(plan().linger(SECOND));
     let refunded = |cluster: &mut Cluster, deal| {
-        assert_eq!(cluster.command(bo, &Order::Accept(deal)), Ok(()));
+        assert_eq!(cluster.command(bo, &Order::Accept(deal)), DONE);
         cluster.run(2 * SECOND);
         assert_eq!(bag(cluster, bo), KIT);
     };
@@ -72,13 +72,13 @@ fn the_price_comes_back_unless_the_offer_stands() {
     refunded(&mut cluster, Deal { seller: PlayerId(9), ..sword_for_bread() });
 
     // The goods are gone.
-    assert_eq!(cluster.command(ada, &Order::Stash(plain("sword"))), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Stash(plain("sword"))), DONE);
     refunded(&mut cluster, sword_for_bread());
 
     // The seller has left.
     let deal =
         Deal { goods: vec![plain("bread")], price: KIT.map(plain).into(), ..sword_for_bread() };
-    assert_eq!(cluster.command(ada, &Order::Offer(deal.clone())), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Offer(deal.clone())), DONE);
     cluster.client_mut(ada).leave();
     cluster.run(3 * SECOND);
     refunded(&mut cluster, deal);
@@ -95,7 +95,7 @@ fn nobody_trades_in_anothers_name_or_from_afar() {
 }
 
 #[test]
-fn a_sale_waits_for_room_in_a_full_outbox() {
+fn a_sale_goes_through_though_the_outbox_is_full() {
     let (mut cluster, ada, bo) = market(plan().zones(3, 1).nodes(3));
     // Whispers to a zone that is cut off pile up in the west.
     join(&mut cluster, 3, (300, 10));
@@ -107,14 +107,13 @@ fn a_sale_waits_for_room_in_a_full_outbox() {
     }
     cluster.run(10 * SECOND);
     // The seller still has a reserve of four letters, until she uses it up.
-    (0..4).for_each(|_| assert_eq!(cluster.command(ada, &whisper), Ok(())));
+    (0..4).for_each(|_| assert_eq!(cluster.command(ada, &whisper), DONE));
     assert_eq!(cluster.command(ada, &whisper), Err(Refusal::Busy));
 
-    assert_eq!(cluster.command(bo, &Order::Accept(sword_for_bread())), Ok(()));
+    assert_eq!(cluster.command(bo, &Order::Accept(sword_for_bread())), DONE);
     cluster.run(2 * SECOND);
-    assert_eq!(bag(&cluster, bo), ["sword"]);
+    assert_eq!(bag(&cluster, bo), ["sword"; 2]);
     assert_eq!(cluster.audit().totals().get("sword"), 12);
-    assert!(cluster.run_until(40 * SECOND, |cluster| bag(cluster, bo) == ["sword"; 2]));
 }
 
 #[test]
@@ -124,6 +123,6 @@ fn only_the_backend_grants_items() {
     assert_eq!(cluster.command(ada, &grant), Err(Refusal::Forbidden));
     let call = cluster.backend_command(PlayerId(1), "order 1", &grant);
     cluster.run(SECOND);
-    assert_eq!(cluster.backend_reply(call), Some(Ok(Ok(()))));
+    assert_eq!(cluster.backend_reply(call), Some(Ok(DONE)));
     assert_eq!(bag(&cluster, ada), ["sword", "bread", "crown"]);
 }

@@ -1,16 +1,25 @@
 //! Quest, played through real clients on two zones, each on a node of its own.
 
+mod auctions;
 mod chat;
+mod economy;
 mod fighting;
+mod friends;
+mod groups;
+mod guild_chat;
+mod hooks;
 mod items;
 mod moving;
+mod names;
+mod places;
 mod stealth;
 mod storm;
+mod upgrade;
 
 use std::time::Duration;
 
-use quest::{Event, Item, Kind, Quest};
-use zoneweave::{EntityId, ZoneId};
+use quest::{Bag, DONE, Event, Group, Item, Kind, Order, Quest};
+use zoneweave::{EntityId, Name, PlayerId, ZoneId};
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Plan};
 
@@ -34,6 +43,46 @@ fn join(cluster: &mut Cluster, player: u64, (x, y): (i32, i32)) -> ClientId {
 
 fn bag(cluster: &Cluster, id: ClientId) -> Vec<&str> {
     cluster.client(id).me().unwrap().private.items.iter().map(|item| &*item.name).collect()
+}
+
+fn private(cluster: &Cluster, id: ClientId) -> &Bag {
+    cluster.client(id).me().unwrap().private
+}
+
+fn player(cluster: &Cluster, id: ClientId) -> PlayerId {
+    cluster.client(id).me().unwrap().id.player().unwrap()
+}
+
+/// Players 1 and up, far from the wolves, by turns in the west and the east.
+fn heroes<const N: usize>(cluster: &mut Cluster) -> [ClientId; N] {
+    std::array::from_fn(|n| join(cluster, n as u64 + 1, (20 + 200 * (n as i32 % 2), 20)))
+}
+
+/// Has the first found a group, and the others join it.
+fn gather(cluster: &mut Cluster, group: Group, ids: &[ClientId]) -> Name {
+    let found = match group {
+        Group::Guild => Order::FoundGuild("Oak".into()),
+        Group::Party => Order::FormParty,
+    };
+    assert_eq!(cluster.command(ids[0], &found), DONE);
+    cluster.run(SECOND / 4);
+    let claims = private(cluster, ids[0]).claims.clone();
+    let name = if group == Group::Guild { claims.guild } else { claims.party }.unwrap();
+    for &id in &ids[1..] {
+        assert_eq!(cluster.command(ids[0], &Order::Invite(group, player(cluster, id))), DONE);
+        assert_eq!(cluster.command(id, &Order::Join(name.clone())), DONE);
+    }
+    name
+}
+
+/// What a client has been sent by the named entities that it follows.
+fn published(cluster: &mut Cluster, id: ClientId) -> Vec<Event> {
+    let events = cluster.events(id).into_iter().filter_map(|event| match event {
+        ClientEvent::Published { event, .. } => Some(event),
+        ClientEvent::PublishedMissed(name) => panic!("{id:?} missed events of {name}"),
+        _ => None,
+    });
+    events.collect()
 }
 
 fn plain(name: &str) -> Item {

@@ -46,7 +46,7 @@ fn haste_costs_one_correction_and_none_at_a_border_or_at_its_end() {
     let speed = |cluster: &Cluster| cluster.client(ada).me().unwrap().body.vel.x;
     let (usual, before) = (speed(&cluster), cluster.client(ada).stats().corrections);
 
-    assert_eq!(cluster.command(ada, &Order::Hasten), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Hasten), DONE);
     cluster.run(3 * SECOND);
     assert_eq!((speed(&cluster), cluster.client(ada).zone()), (2 * usual, Some(EAST)));
     cluster.run(2 * SECOND);

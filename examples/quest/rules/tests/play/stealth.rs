@@ -13,7 +13,7 @@ fn a_sneak_is_seen_only_from_close_by_until_it_wears_off() {
     let seen = |cluster: &Cluster| {
         watchers.map(|id| cluster.client(id).other(PlayerId(1).into()).is_some())
     };
-    assert_eq!(cluster.command(ada, &Order::Sneak), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Sneak), DONE);
     cluster.run(7 * SECOND);
     assert_eq!(seen(&cluster), [true, false]);
     cluster.run(2 * SECOND);
@@ -25,7 +25,7 @@ fn a_wolf_ignores_a_sneak_until_they_strike() {
     let mut cluster = Cluster::new(plan());
     let ada = join(&mut cluster, 1, (135, 122));
     let health = |cluster: &Cluster| cluster.client(ada).me().unwrap().public.health;
-    assert_eq!(cluster.command(ada, &Order::Sneak), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Sneak), DONE);
     cluster.script(ada, |sight| Keys {
         east: -i8::from(sight.me.body.pos.x > 121_000),
         ..Keys::default()
@@ -41,11 +41,11 @@ fn a_wolf_ignores_a_sneak_until_they_strike() {
 fn resting_keeps_stealth_and_ends_a_cooldown() {
     let mut cluster = Cluster::new(plan().linger(SECOND));
     let ada = join(&mut cluster, 1, (50, 50));
-    assert_eq!(cluster.command(ada, &Order::Sneak), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Sneak), DONE);
     cluster.client_mut(ada).leave();
     cluster.run(25 * SECOND);
 
     let ada = join(&mut cluster, 1, (50, 50));
     assert!(cluster.client(ada).me().unwrap().public.stealthy);
-    assert_eq!(cluster.command(ada, &Order::Sneak), Ok(()));
+    assert_eq!(cluster.command(ada, &Order::Sneak), DONE);
 }

@@ -86,3 +86,28 @@ fn roamers_reach_every_zone() {
         unseen.is_empty()
     }));
 }
+
+#[test]
+fn merchants_claim_names_share_banks_and_buy_from_each_other() {
+    let mut cluster = Cluster::new(plan().bots(8, "merchant"));
+    let mut missing = vec!["name", "member", "deposit", "withdrawal", "bid"];
+    let mut banks = std::collections::BTreeMap::new();
+    for _ in 0..300 {
+        cluster.run(SECOND / 5);
+        cluster.audit_with(|entity| {
+            let coins = entity.public().bank().map_or(0, |bank| bank.coins);
+            let before = banks.insert(entity.id(), coins).unwrap_or(0);
+            missing.retain(|what| !match *what {
+                "name" => entity.private().claims.name.is_some(),
+                "member" => entity.hidden().holders.len() > 1,
+                "deposit" => coins > before,
+                "withdrawal" => coins < before,
+                _ => entity.hidden().lots.values().any(|lot| lot.best.is_some()),
+            });
+        });
+        if missing.is_empty() {
+            return;
+        }
+    }
+    panic!("there was no {missing:?}");
+}

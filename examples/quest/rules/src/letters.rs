@@ -1,0 +1,67 @@
+//! Hands each letter to the module that owns its rule, and takes back those that found nobody.
+
+use zoneweave::{EntityId, PlayerId};
+
+use crate::state::*;
+use crate::{
+    Entity, Quest, Zone, auctions, claims, combat, friends, groups, items, leaderboard, matchmaker,
+    monsters, party_health, powers, requests, trade,
+};
+
+pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, post: Post) {
+    match post {
+        Post::Hit { damage, push } => combat::suffer(quest, zone, me, from, damage, push),
+        Post::Slain => leaderboard::count_kill(zone, me),
+        Post::Knock => items::answer_knock(zone, me, from),
+        Post::Items(items) => items::receive(zone, me, from, items),
+        Post::Payment(deal) => trade::settle(zone, me, deal),
+        Post::Show(event) => zone.notify(event),
+        Post::Respawn => monsters::respawn(zone, me),
+        Post::Reappear => powers::reappear(me),
+        Post::CooledDown(_) => {}
+
+        Post::Request { reply_to, request, goods } => {
+            requests::serve(zone, me, hero(from), reply_to, request, goods);
+        }
+        Post::Response { reply_to, reply, goods } => {
+            requests::finish(zone, me, reply_to, reply, goods);
+        }
+        Post::Parcel(goods, cause) => {
+            items::keep(me, goods.clone());
+            zone.notify(Event::Received { goods, cause });
+        }
+        Post::LotEnded(number) => auctions::end(zone, me, number),
+
+        Post::Claim(claim) => claims::decide(zone, me, hero(from), claim),
+        Post::Granted(claim) => claims::granted(zone, me, claim),
+        Post::Release(serial) => claims::release(zone, me, hero(from), serial),
+        Post::Revoked { name, serial } => _ = claims::revoked(zone, me, name.kind(), serial),
+        Post::Matched { serial, instance } => matchmaker::matched(zone, me, serial, instance),
+
+        Post::Renamed { serial, name } => groups::rename_member(me, hero(from), serial, name),
+        Post::Health(health) => party_health::publish(zone, me, hero(from), health),
+        Post::Friend { serial, sender, wants_answer } => {
+            friends::hear(zone, me, hero(from), serial, sender, wants_answer);
+        }
+        Post::Score { serial, score } => leaderboard::rank(me, serial, score),
+    }
+}
+
+pub fn take_back(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
+    items::keep(me, items::carried_by(&post));
+    match post {
+        Post::Request { reply_to, .. } | Post::Claim(Claim { reply_to, .. }) => {
+            zone.reply(reply_to, Err(Refusal::NotFound));
+        }
+        Post::Granted(claim) => claims::release(zone, me, hero(to), claim.serial),
+        Post::Friend { .. } => friends::forget(me, hero(to)),
+        _ => {}
+    }
+    if to.player().is_some() && me.id().player().is_some() {
+        zone.notify(Event::NoSuchPlayer);
+    }
+}
+
+fn hero(id: EntityId) -> PlayerId {
+    id.player().expect("this letter is from a hero, or to one")
+}

@@ -1,0 +1,13 @@
+//! All that is sent or saved.
+
+mod entities;
+mod goods;
+mod mail;
+mod orders;
+mod social;
+
+pub use entities::*;
+pub use goods::*;
+pub use mail::*;
+pub use orders::*;
+pub use social::*;
