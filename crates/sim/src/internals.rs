@@ -74,6 +74,11 @@ pub trait ClusterInternals: Sized {
         self.sim().processes.named_awake()
     }
 
+    /// How many commits all zones together have sent to the store.
+    fn commits(&self) -> u64 {
+        self.sim().env.store.commits_requested()
+    }
+
     /// The bytes of keys and values that commits have written. A record that is stored as a diff counts as that.
     fn commit_bytes(&self) -> u64 {
         self.sim().env.store.commit_bytes()

@@ -177,12 +177,7 @@ impl Sim {
         }
     }
 
-    /// How many commits the zones have sent to the store.
-    pub fn commits(&self) -> u64 {
-        self.env.store.commits_requested()
-    }
-
-    /// How many of those are one zone's.
+    /// How many commits a zone has sent to the store.
     pub fn commits_of(&self, zone: ZoneId) -> u64 {
         self.env.store.commits_of(zone)
     }

@@ -119,11 +119,6 @@ impl<G: Game> Cluster<G> {
         self.sim.partition_of(name.id())
     }
 
-    /// How many commits the zones, instances and partitions have sent to the store.
-    pub fn commits(&self) -> u64 {
-        self.sim.commits()
-    }
-
     /// How many commits one zone, instance or partition has sent to the store.
     pub fn commits_of(&self, zone: ZoneId) -> u64 {
         self.sim.commits_of(zone)
