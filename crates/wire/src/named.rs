@@ -176,3 +176,20 @@ impl Part {
         Ok(Part { lane, item, bytes: input.blob()? })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ClientMessage;
+
+    #[test]
+    fn a_query_with_an_invalid_name_or_a_long_body_is_refused() {
+        let is_taken = |kind: &str, key_bytes, body_bytes| {
+            let (name, body) = (Name::new(kind, "k".repeat(key_bytes)), vec![0; body_bytes].into());
+            let query = NamedMessage::Query { number: 1, name, sent_since: None, body };
+            ClientMessage::decode(&ClientMessage::Named(query).encode()).is_ok()
+        };
+        assert!(is_taken("guild", 256, MAX_COMMAND) && !is_taken("guild", 1, MAX_COMMAND + 1));
+        assert!(!is_taken("guild", 257, 0) && !is_taken("guild", 0, 0) && !is_taken("Guild", 1, 0));
+    }
+}

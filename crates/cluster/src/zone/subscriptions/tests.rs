@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave::{Name, Tick, ZoneId};
 use zoneweave_proto::named_notice::Kind;
 use zoneweave_proto::{
@@ -64,7 +65,7 @@ impl Entities for Fake {
     }
 }
 
-/// A partition that started at 1 s, and one gateway.
+/// A partition that started its epoch 3 at 1 s, and one gateway.
 struct Rig {
     subscriptions: Subscriptions,
     fake: Fake,
@@ -87,11 +88,15 @@ fn query(sent_since: Option<u64>) -> named_request::Kind {
 
 impl Rig {
     fn new() -> Rig {
-        use zoneweave::internal::ZoneIdExt;
+        Rig::at(10 * SECOND)
+    }
+
+    fn at(now_us: u64) -> Rig {
         let (start, build) = (start(ZoneId::of_partition(0)), Build::of(&Tally));
         let mut cx = Context::new(&spec(), Tuning::default(), &start, build, SECOND);
         cx.partitions = Partitions::new(1).unwrap();
-        cx.advance_to(10 * SECOND);
+        cx.epoch = Epoch(3);
+        cx.advance_to(now_us);
         let fake = Fake { cx, barred: BTreeSet::new(), throttled: None, queries: 0, spent_ns: 0 };
         Rig { subscriptions: Subscriptions::default(), fake, sent: 0, received: 0 }
     }
@@ -111,7 +116,7 @@ impl Rig {
     fn send(&mut self, requests: Vec<NamedRequest>) {
         let (first, received) = (self.sent, self.received);
         self.sent += requests.len() as u64;
-        let up = PartitionUp { epoch: 1, first, received, requests, ..PartitionUp::default() };
+        let up = PartitionUp { epoch: 3, first, received, requests, ..PartitionUp::default() };
         let up = Up { partition: Some(up.into()), ..Up::default() };
         self.subscriptions.handle_up(0, up, &mut self.fake.cx);
     }
@@ -172,6 +177,24 @@ fn a_made_up_cursor_reaches_nothing_from_before_its_player_subscribed() {
     }
     let own = rig.ask(1, 2, subscribe(first.cursor));
     assert!(matches!(&own[..2], [Kind::Start(start), Kind::Entries(_)] if start.resumes));
+}
+
+#[test]
+fn events_from_just_after_a_move_are_kept_for_those_who_had_all_of_the_epoch_before() {
+    let is_seamless = |rig: &mut Rig, player, complete_epoch| {
+        let request = SubscribeRequest { cursor: None, complete_epoch };
+        match &rig.ask(player, 1, named_request::Kind::Subscribe(request))[..] {
+            [Kind::Start(start), Kind::Entries(past)] if start.seamless => past.entries.len() == 1,
+            [Kind::Start(start)] if !start.seamless => false,
+            other => panic!("{other:?}"),
+        }
+    };
+    let mut rig = Rig::at(SECOND);
+    assert_eq!(rig.emit(), []);
+    let seamless = [0, 1, 2].map(|epoch| is_seamless(&mut rig, epoch.into(), epoch));
+    assert_eq!(seamless, [false, false, true]);
+    rig.fake.cx.advance_to(7 * SECOND);
+    assert!(!is_seamless(&mut rig, 3, 2));
 }
 
 #[test]
