@@ -15,6 +15,7 @@ use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, Down, Refusal};
 use zoneweave_store::{Answer, MemoryStore, Request};
 
+pub use crate::hook_clock::{spend, spent_ns};
 use crate::network::Cut;
 use crate::processes::Role;
 pub use crate::processes::hang;

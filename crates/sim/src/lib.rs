@@ -28,6 +28,7 @@ mod counters;
 mod digest;
 mod environment;
 pub mod game;
+mod hook_clock;
 mod ids;
 pub mod internals;
 mod links;

@@ -2,11 +2,16 @@
 
 #[cfg(target_os = "linux")]
 mod capacity;
+#[cfg(target_os = "linux")]
+mod meter;
+#[cfg(target_os = "linux")]
+mod names;
 mod replication;
 mod targets;
 mod usage;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
@@ -39,10 +44,24 @@ enum Bench {
     /// A real cluster, beside a bare UDP server.
     #[cfg(target_os = "linux")]
     Capacity,
+    /// A claim of a name, and a node's memory, with a million named entities and with a thousand.
+    #[cfg(target_os = "linux")]
+    Names {
+        /// How many the larger world has.
+        #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1001..))]
+        many: u32,
+    },
 }
 
-fn main() -> anyhow::Result<()> {
-    let Args { bench, json, only } = Args::parse();
+fn main() -> anyhow::Result<ExitCode> {
+    #[cfg(target_os = "linux")]
+    if let Some(code) = names::serve_if_asked() {
+        return Ok(code);
+    }
+    run(Args::parse()).map(|()| ExitCode::SUCCESS)
+}
+
+fn run(Args { bench, json, only }: Args) -> anyhow::Result<()> {
     match bench {
         Bench::Replication { peers: dir, alone, peer } => {
             let mut peers = Vec::from(replication::PEERS);
@@ -51,6 +70,8 @@ fn main() -> anyhow::Result<()> {
         }
         #[cfg(target_os = "linux")]
         Bench::Capacity => print(capacity::run(&only)?, json),
+        #[cfg(target_os = "linux")]
+        Bench::Names { many } => print(names::run(many, &only)?, json),
     }
 }
 

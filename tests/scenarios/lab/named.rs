@@ -8,9 +8,9 @@ use zoneweave::{
     AvatarRules, Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Name, PlayerId,
     Query, ReplyTo, SendError, Spawn, State, Tick, Totals, Vec3, WorldInfo, Zone,
 };
-use zoneweave_sim::internals::hang;
+use zoneweave_sim::internals::{hang, spend};
 
-use super::{Input, Life, STEP_MM, at};
+use super::{Input, Life, STEP_MM, at, ms};
 
 /// What each player is born with.
 pub const COINS_EACH: i64 = 100;
@@ -145,6 +145,8 @@ pub enum Act {
     Panic,
     /// It is also a query.
     Hang,
+    /// Counts as so many milliseconds of work. It is also a query.
+    Work(u64),
     /// Gives the reply of the last. It is also a query.
     All(Vec<Act>),
     /// It is also a query.
@@ -270,6 +272,7 @@ fn perform(
         Act::Outside(act) => return perform(zone, me, asker, *act),
         Act::Panic => panic!("the lab was told to panic"),
         Act::Hang => hang(),
+        Act::Work(millis) => spend(ms(millis)),
         Act::All(acts) => {
             return acts
                 .into_iter()
@@ -377,6 +380,10 @@ impl Game for NamedLab {
             }
             Act::Panic => panic!("the lab was told to panic"),
             Act::Hang => hang(),
+            Act::Work(millis) => {
+                spend(ms(millis));
+                Some(Reply::Done)
+            }
             Act::All(acts) => {
                 acts.into_iter().try_fold(Reply::Done, |_, act| self.query(query, me, act))
             }

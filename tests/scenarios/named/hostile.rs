@@ -1,6 +1,6 @@
 //! One hot or hostile named entity does not stall its partition.
 //!
-//! Virtual time does not count a hook's work, so these tests bound the hooks that run in a tick as well.
+//! Virtual time does not count a hook's work, so these tests also bound the work that is done in a tick.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -106,6 +106,31 @@ fn a_flood_of_timers_holds_up_nobody() {
     let timers = on_every_tick(120, Act::After(1, Act::Add(1).into()));
     street.assert_undisturbed_by(post(&street.hot, timers), PROMPT);
     assert!((120..=HOOKS_PER_TICK).contains(&street.most_added_in_a_tick()));
+}
+
+#[test]
+fn slow_letters_tells_wakes_and_timers_each_get_a_fifth_of_the_time() {
+    let (hot, work) = (guild("hot"), Act::All(vec![Act::Work(10), Act::Add(1)]));
+    let sixty = |act: Act| Act::Repeat(60, act.into());
+    let troubles = [
+        sixty(post(&hot, work.clone())),
+        sixty(tell_far(&hot, work.clone())),
+        post(&hot, Act::Every(1, work.clone().into())),
+        post(&hot, sixty(Act::After(300, work.into()))),
+    ];
+    for trouble in troubles {
+        let Street { mut world, actor, .. } = Street::new(plan());
+        give(&mut world, actor, trouble.clone());
+        let spent_ms = |_| {
+            let before = spent_ns();
+            world.run(ms(33));
+            (spent_ns() - before) / 1_000_000
+        };
+        let by_tick: Vec<_> = (0..60).map(spent_ms).collect();
+        let (most, total) = (by_tick.iter().max(), by_tick.iter().sum::<u64>());
+        assert!(most == Some(&10) && (300..=410).contains(&total), "{trouble:?}: {by_tick:?}");
+        wait(&mut world, secs(2), |world| live(world, hot.id()).public.value >= 55);
+    }
 }
 
 #[test]

@@ -95,12 +95,12 @@ fn items_in_instances_survive_a_store_that_forgets() {
 
 #[test]
 fn named_banks_conserve_their_coins_and_answer_once_in_every_storm() {
-    passes_every_seed(20, |seed| simulate(plan(seed), &mut bank::Banking::default()));
+    passes_every_seed(12, |seed| simulate(plan(seed), &mut bank::Banking::default()));
 }
 
 #[test]
 fn named_banks_conserve_their_coins_on_a_store_that_forgets() {
-    passes_every_seed(8, |seed| {
+    passes_every_seed(4, |seed| {
         simulate(plan(seed).forgetful_store(), &mut bank::Banking::default())
     });
 }

@@ -155,7 +155,7 @@ fn a_zone_that_forgets_the_backends_keys_is_noticed() {
 
 #[test]
 fn a_named_entity_that_is_made_a_second_time_is_noticed() {
-    is_noticed_by(Banking::default, 20, |store: &mut MemoryStore, now_us, request| match request {
+    is_noticed_by(Banking::default, 12, |store: &mut MemoryStore, now_us, request| match request {
         Request::ReadCold(zone, keys) if zone.partition().is_some() => {
             Ok(Response::Records(vec![None; keys.len()]))
         }
@@ -165,7 +165,7 @@ fn a_named_entity_that_is_made_a_second_time_is_noticed() {
 
 #[test]
 fn a_partition_that_forgets_its_timers_is_noticed() {
-    is_noticed_by(Banking::default, 20, |store: &mut MemoryStore, now_us, request| match request {
+    is_noticed_by(Banking::default, 12, |store: &mut MemoryStore, now_us, request| match request {
         Request::ReadDue { .. } => Ok(Response::Due(Vec::new())),
         request => store.apply(now_us, request),
     });

@@ -69,7 +69,8 @@ impl<G: Game> AnyGame for GameAdapter<G> {
         start: Start,
         now_us: u64,
     ) -> Result<Box<dyn AnyZone>, Ending> {
-        let machine = ZoneMachine::load(self.game.clone(), spec, tuning, start, now_us)?;
+        let mut machine = ZoneMachine::load(self.game.clone(), spec, tuning, start, now_us)?;
+        machine.set_stopwatch(zoneweave_sim::internals::spent_ns);
         Ok(Box::new(ZoneAdapter(machine)))
     }
 

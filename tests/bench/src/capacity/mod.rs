@@ -1,7 +1,6 @@
 //! What real processes cost: for each client under load, and for a large world with nobody in it.
 
 mod floor;
-mod meter;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +12,7 @@ use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
 use serde::Serialize;
 use zoneweave_tests::{Cluster, RedisServer};
 
+use crate::meter;
 use crate::targets::Targets;
 
 const BOTS: u64 = 400;
