@@ -21,8 +21,8 @@ Usage: cargo xtask TASK
                   `zoneweave dev`.
   test            Run the tests, first installing the programs that they need.
   test browser    Play in Chromium and Firefox, first installing any that is missing. It needs Node.js.
-  test soak       Run the fault simulator over 10,000 seeds, 1,000 with instances, 1,000 with a
-                  hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
+  test soak       Run the fault simulator over 10,000 seeds, 1,000 each with instances, houses and
+                  a hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
                   auction house.
   test failures   Run the long suite that kills and pauses a release build, on a quiet Linux
                   machine. Further words pick tests by name.
@@ -140,16 +140,14 @@ fn test() -> Result {
     // This selects the same features as testing the workspace does, so nothing is compiled twice.
     run(&mut cargo("build --workspace --locked --bins --tests"))?;
     let mut tests = cargo("test --workspace --locked");
-    run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("debug")?))?;
-    // `--workspace` does not build Quest's server here. Selecting it gives shared dependencies the
-    // same features as above, so fewer are compiled again.
-    run(cargo("test --workspace --locked --test play").current_dir(root().join(QUEST)))
+    run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("debug")?))
 }
 
 fn soak() -> Result {
     let tests = "test --profile soak --locked --package zoneweave-scenarios";
     run(cargo(tests).arg("every_storm").env("ZONEWEAVE_SEEDS", "10000"))?;
     run(cargo(tests).arg("storms_in_instances").env("ZONEWEAVE_SEEDS", "1000"))?;
+    run(cargo(tests).arg("while_houses").env("ZONEWEAVE_SEEDS", "1000"))?;
     run(cargo(tests).arg("beside_a_hostile_player").env("ZONEWEAVE_SEEDS", "1000"))?;
     run(cargo(tests).arg("a_store_that_forgets").env("ZONEWEAVE_SEEDS", "2000"))?;
     let quest = "test --profile soak --locked --package quest --test play economy::no_fault";
@@ -201,10 +199,12 @@ fn deployment_tests() -> Result<Command> {
 
 fn lint() -> Result {
     let clippy = "clippy --workspace --all-targets --all-features --locked -- -D warnings";
-    for workspace in ["", QUEST, fuzz::WORKSPACE, web::WORKSPACE].map(|dir| root().join(dir)) {
+    for workspace in ["", fuzz::WORKSPACE, web::WORKSPACE].map(|dir| root().join(dir)) {
         run(cargo("fmt --all --check").current_dir(&workspace))?;
         run(cargo(clippy).current_dir(&workspace))?;
     }
+    // Quest's sources were linted above, through tests/quest. This checks its manifests and lock file.
+    run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
     browser::lint()?;
     bench::lint_peers()
 }
