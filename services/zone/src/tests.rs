@@ -10,7 +10,8 @@ use tokio::task::JoinHandle;
 use zoneweave::{
     Body, Entity, Layout, LoadError, Login, Site, Spawn, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
-use zoneweave_cluster::quarantined_entity;
+use zoneweave_cluster::records;
+use zoneweave_proto::record::Kind;
 use zoneweave_proto::{NodeReport, PeerBatch};
 use zoneweave_shell::{TlsFiles, in_era};
 use zoneweave_store::{EmbeddedStore, Request, Response};
@@ -204,7 +205,8 @@ async fn an_entity_that_hangs_the_only_thread_is_set_aside_and_every_zone_goes_o
     let Ok(Response::Cold(cold)) = world.store.call(Request::ScanCold(ZoneId(0))).await else {
         panic!("the store does not answer");
     };
-    assert_eq!(cold.iter().filter_map(|(_, record)| quarantined_entity(record)).count(), 1);
+    let records = cold.iter().map(|(_, record)| records::decode(record));
+    assert_eq!(records.filter(|record| matches!(record, Ok(Kind::Quarantined(_)))).count(), 1);
     world
         .owners_once("a failing health check", |_, _| control.is_hung() && !control.is_ready())
         .await;
