@@ -68,8 +68,8 @@ pub fn list(
         return Err(Refusal::Full);
     }
     let market = me.name().and_then(|name| name.key().parse().ok()).expect("a market");
-    let (id, millis) =
-        (LotId { market, number: serials::next(me) }, u64::from(terms.seconds) * 1000);
+    let id = LotId { market, number: serials::next(me) };
+    let millis = u64::from(terms.seconds) * 1000;
     zone.set_timer(me, Clock::Wall, millis, Post::LotEnded(id.number))?;
     let item = goods.items.pop().expect("`sell` sends one");
     let ends = zone.tick() + zone.world().ticks(millis);

@@ -38,7 +38,7 @@ pub fn granted(zone: &mut Zone, me: &mut Entity, claim: Claim) {
             _ => {}
         }
     } else {
-        zone.post(claim.on.id(), Post::Release(claim.serial));
+        send_release(zone, claim.on.clone(), claim.serial);
     }
     zone.reply(claim.reply_to, DONE);
 }
@@ -48,14 +48,20 @@ pub fn revoked(zone: &mut Zone, me: &mut Entity, kind: &str, serial: u64) -> boo
     let decided = decided(me, kind);
     if serial > decided {
         replace(zone, me, kind, serial, None);
+        return true;
     }
-    serial > decided || (serial == decided && place(me, kind).take().is_some())
+    serial == decided && place(me, kind).take().is_some()
 }
 
 pub fn give_up(zone: &mut Zone, me: &mut Entity, kind: &str) {
     if let Some(name) = place(me, kind).take() {
-        zone.post(name.id(), Post::Release(decided(me, kind)));
+        send_release(zone, name, decided(me, kind));
     }
+}
+
+/// It goes to the name and not the id, so it comes back only if it is worth sending again.
+pub fn send_release(zone: &mut Zone, name: Name, serial: u64) {
+    zone.post(name.clone(), Post::Release { name, serial });
 }
 
 fn replace(zone: &mut Zone, me: &mut Entity, kind: &str, serial: u64, new: Option<Name>) {

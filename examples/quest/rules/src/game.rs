@@ -8,8 +8,9 @@ use zoneweave::{
 use crate::named::{BOARD, GUILD, MARKET, NAME, PARTY, QUEUE};
 use crate::state::*;
 use crate::{
-    Entity, Query, Zone, auctions, bank, bots, chat, combat, friends, groups, items, letters,
-    matchmaker, monsters, movement, named, names, party_health, places, powers, trade, upgrade,
+    Entity, Query, Zone, auctions, bank, bots, chat, combat, flood, friends, groups, items,
+    letters, matchmaker, monsters, movement, named, names, party_health, places, powers, returns,
+    trade, upgrade,
 };
 
 const FIRST_COINS: u64 = 100;
@@ -67,7 +68,8 @@ impl Game for Quest {
         upgrade::migrate(save)
     }
 
-    fn joined(&self, zone: &mut Zone, _: &mut Entity) {
+    fn joined(&self, zone: &mut Zone, me: &mut Entity) {
+        names::mark_if_unclaimed(me);
         zone.emit(Event::Arrived);
     }
 
@@ -109,13 +111,13 @@ impl Game for Quest {
 
     fn wake(&self, zone: &mut Zone, me: &mut Entity) {
         match me.public().kind {
-            Kind::Hero => upgrade::send_unsent(zone, me),
             Kind::Monster => monsters::think(zone, me),
-            Kind::Chest | Kind::Named => {}
+            Kind::Hero | Kind::Chest | Kind::Named => returns::resend(zone, me),
         }
     }
 
     fn command(&self, zone: &mut Zone, me: &mut Entity, order: Order) -> Reply {
+        flood::check(zone, me, &order)?;
         match order {
             Order::Loot => items::loot(zone, me),
             Order::Stash(item) => items::stash(zone, me, item),
@@ -134,6 +136,9 @@ impl Game for Quest {
             Order::SetRank(group, whom, rank) => {
                 groups::ask(zone, me, group, Request::SetRank(whom, rank))
             }
+            Order::SetMuted(group, whom, is_muted) => {
+                groups::ask(zone, me, group, Request::SetMuted(whom, is_muted))
+            }
             Order::Deposit(goods) => bank::deposit(zone, me, goods),
             Order::Withdraw(goods) => bank::withdraw(zone, me, goods),
             Order::Sell(item, terms) => auctions::sell(zone, me, item, terms),
@@ -149,8 +154,8 @@ impl Game for Quest {
         }
     }
 
-    fn backend_command(&self, _: &mut Zone, me: &mut Entity, order: Order) -> Reply {
-        named::despawn_if_unheld(me);
+    fn backend_command(&self, zone: &mut Zone, me: &mut Entity, order: Order) -> Reply {
+        named::despawn_if_unheld(zone, me);
         let goods = match order {
             Order::Grant(item) => Goods::item(item),
             Order::Mint(coins) => Goods::coins(coins.into()),
@@ -181,12 +186,11 @@ impl Game for Quest {
 
     fn mail(&self, zone: &mut Zone, me: &mut Entity, from: EntityId, post: Post) {
         letters::open(self, zone, me, from, post);
-        named::despawn_if_unheld(me);
+        named::despawn_if_unheld(zone, me);
     }
 
     fn undeliverable(&self, zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
-        letters::take_back(zone, me, to, post);
-        named::despawn_if_unheld(me);
+        returns::handle(zone, me, to, post);
     }
 
     fn concealed(&self, look: &Look) -> bool {
@@ -210,8 +214,7 @@ impl Game for Quest {
     }
 
     fn tally_mail(&self, post: &Post, totals: &mut Totals) {
-        let goods = items::carried_by(post);
-        items::count(goods.coins, &goods.items, totals);
+        items::tally_mail(post, totals);
     }
 
     fn bot(&self, brief: &BotBrief) -> Option<Box<dyn Bot<Quest>>> {

@@ -58,8 +58,11 @@ pub fn announce_name(zone: &mut Zone, me: &mut Entity) {
 }
 
 pub fn mine(me: &Entity, group: Group) -> Result<Name, Refusal> {
-    let Claims { guild, party, .. } = &me.private().claims;
-    if group == Group::Guild { guild } else { party }.clone().ok_or(Refusal::NotAMember)
+    let name = match group {
+        Group::Guild => &me.private().claims.guild,
+        Group::Party => &me.private().claims.party,
+    };
+    name.clone().ok_or(Refusal::NotAMember)
 }
 
 // The group's side.
@@ -80,7 +83,7 @@ pub fn admit(me: &mut Entity, hero: PlayerId, claim: &Claim) -> Reply {
     }
     let roster = roster_mut(me);
     roster.invited.retain(|guest| *guest != hero);
-    roster.members.entry(hero).or_insert(Member { name: String::new(), rank });
+    roster.members.entry(hero).or_insert(Member { name: String::new(), rank, is_muted: false });
     rename_member(me, hero, claim.serial, claim.hero.clone());
     DONE
 }
@@ -116,18 +119,31 @@ pub fn invite(zone: &mut Zone, me: &mut Entity, host: PlayerId, guest: PlayerId)
 }
 
 pub fn expel(zone: &mut Zone, me: &mut Entity, by: PlayerId, whom: PlayerId) -> Reply {
-    if member(me, by, Rank::Officer)?.rank <= member(me, whom, Rank::Member)?.rank {
-        return Err(Refusal::Forbidden);
+    member(me, by, Rank::Officer)?;
+    if me.public().roster().is_some_and(|roster| roster.invited.contains(&whom)) {
+        roster_mut(me).invited.retain(|guest| *guest != whom);
+        return DONE;
     }
+    check_outranks(me, by, whom)?;
     claims::revoke(zone, me, whom);
     DONE
 }
 
+pub fn set_muted(me: &mut Entity, by: PlayerId, whom: PlayerId, is_muted: bool) -> Reply {
+    check_outranks(me, by, whom)?;
+    roster_mut(me).members.entry(whom).and_modify(|member| member.is_muted = is_muted);
+    DONE
+}
+
+fn check_outranks(me: &Entity, by: PlayerId, whom: PlayerId) -> Reply {
+    let outranks = member(me, by, Rank::Member)?.rank > member(me, whom, Rank::Member)?.rank;
+    if outranks { DONE } else { Err(Refusal::Forbidden) }
+}
+
 /// A leader who names another leader becomes an officer.
 pub fn set_rank(me: &mut Entity, by: PlayerId, whom: PlayerId, rank: Rank) -> Reply {
-    if member(me, by, Rank::Leader)?.rank == member(me, whom, Rank::Member)?.rank {
-        return Err(Refusal::Forbidden);
-    }
+    member(me, by, Rank::Leader)?;
+    check_outranks(me, by, whom)?;
     let members = &mut roster_mut(me).members;
     members.entry(whom).and_modify(|member| member.rank = rank);
     if rank == Rank::Leader {

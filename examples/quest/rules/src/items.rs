@@ -119,10 +119,15 @@ pub fn tally(entity: &Entity, totals: &mut Totals) {
     for lot in secrets.lots.values() {
         count(lot.best.map_or(0, |bid| bid.coins), [&lot.item], totals);
     }
-    count(0, secrets.unsent.iter().flat_map(|(_, items)| items), totals);
+    secrets.unsent.iter().for_each(|(_, post)| tally_mail(post, totals));
 }
 
-pub fn count<'a>(coins: u64, items: impl IntoIterator<Item = &'a Item>, totals: &mut Totals) {
+pub fn tally_mail(post: &Post, totals: &mut Totals) {
+    let goods = carried_by(post);
+    count(goods.coins, &goods.items, totals);
+}
+
+fn count<'a>(coins: u64, items: impl IntoIterator<Item = &'a Item>, totals: &mut Totals) {
     totals.add("coins", coins as i64);
     items.into_iter().for_each(|item| totals.add(&item.name, 1));
 }

@@ -1,4 +1,4 @@
-//! Hands each letter to the module that owns its rule, and takes back those that found nobody.
+//! Hands each letter to the module that owns its rule.
 
 use zoneweave::{EntityId, PlayerId};
 
@@ -34,7 +34,7 @@ pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, pos
 
         Post::Claim(claim) => claims::decide(zone, me, hero(from), claim),
         Post::Granted(claim) => claims::granted(zone, me, claim),
-        Post::Release(serial) => claims::release(zone, me, hero(from), serial),
+        Post::Release { serial, .. } => claims::release(zone, me, hero(from), serial),
         Post::Revoked { name, serial } => _ = claims::revoked(zone, me, name.kind(), serial),
         Post::Matched { serial, instance } => matchmaker::matched(zone, me, serial, instance),
 
@@ -47,21 +47,6 @@ pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, pos
     }
 }
 
-pub fn take_back(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
-    items::keep(me, items::carried_by(&post));
-    match post {
-        Post::Request { reply_to, .. } | Post::Claim(Claim { reply_to, .. }) => {
-            zone.reply(reply_to, Err(Refusal::NotFound));
-        }
-        Post::Granted(claim) => claims::release(zone, me, hero(to), claim.serial),
-        Post::Friend { .. } => friends::forget(me, hero(to)),
-        _ => {}
-    }
-    if to.player().is_some() && me.id().player().is_some() {
-        zone.notify(Event::NoSuchPlayer);
-    }
-}
-
 fn hero(id: EntityId) -> PlayerId {
-    id.player().expect("this letter is from a hero, or to one")
+    id.player().expect("this letter is from a hero")
 }

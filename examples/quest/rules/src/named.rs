@@ -3,7 +3,7 @@
 use zoneweave::{Name, PlayerId, Spawn, State};
 
 use crate::state::*;
-use crate::{Entity, Quest, auctions, leaderboard};
+use crate::{Entity, Quest, Zone, auctions, leaderboard, returns};
 
 pub const NAME: &str = "name";
 pub const GUILD: &str = "guild";
@@ -40,8 +40,10 @@ pub fn may_subscribe(me: &Entity, player: PlayerId) -> bool {
 
 /// Any letter to a name makes its entity. So one that nobody holds must end, or players could fill
 /// the store by asking for things that they are refused.
-pub fn despawn_if_unheld(me: &mut Entity) {
+pub fn despawn_if_unheld(zone: &mut Zone, me: &mut Entity) {
     if is_unheld(me) {
+        // What comes back after this is a dead letter, which an operator can deliver.
+        returns::resend(zone, me);
         me.despawn();
     }
 }

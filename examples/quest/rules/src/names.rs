@@ -6,7 +6,7 @@ use zoneweave::{Name, PlayerId};
 
 use crate::named::{GUILD, NAME};
 use crate::state::*;
-use crate::{Entity, Zone, claims, friends, groups, leaderboard};
+use crate::{Entity, Zone, claims, friends, groups, leaderboard, player};
 
 const LONGEST_CHARS: usize = 24;
 
@@ -41,6 +41,14 @@ pub fn tidy(text: &str) -> Result<String, Refusal> {
 fn fold(shown: &str) -> String {
     let upper: String = skeleton(&shown.to_uppercase()).collect();
     skeleton(&upper.to_lowercase()).filter(|c| *c != ' ' && !c.is_ascii_punctuation()).collect()
+}
+
+/// A login's name need not be unique. No claimed name has a '#', so neither can pass for the other.
+pub fn mark_if_unclaimed(me: &mut Entity) {
+    let mark = format!(" #{}", player(me));
+    if me.private().claims.name.is_none() && !me.public().name.ends_with(&mark) {
+        me.public_mut().name.push_str(&mark);
+    }
 }
 
 pub fn rename(zone: &mut Zone, me: &mut Entity, text: &str) -> Reply {

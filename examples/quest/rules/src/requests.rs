@@ -30,6 +30,7 @@ pub fn serve(
         Request::Invite(guest) => groups::invite(zone, me, hero, guest),
         Request::Expel(member) => groups::expel(zone, me, hero, member),
         Request::SetRank(member, rank) => groups::set_rank(me, hero, member, rank),
+        Request::SetMuted(member, is_muted) => groups::set_muted(me, hero, member, is_muted),
         Request::Deposit => bank::take_in(me, hero, &mut goods),
         Request::Withdraw(wanted) => bank::pay_out(me, hero, wanted, &mut goods),
         Request::Sell(terms) => auctions::list(zone, me, hero, terms, &mut goods),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{Name, PlayerId, State, Tick, Vec3};
+use zoneweave::{EntityId, Name, PlayerId, State, Tick, Vec3};
 
 use super::*;
 
@@ -28,7 +28,7 @@ pub struct Stance {
 #[derive(State, Clone, Debug, PartialEq)]
 pub struct Look {
     pub kind: Kind,
-    /// A hero goes by their login's name, which need not be unique, until they claim one.
+    /// Until a hero claims a name, they go by their login's name and their number: "Ada #7".
     pub name: String,
     pub health: u8,
     pub stealthy: bool,
@@ -130,6 +130,8 @@ pub struct Secrets {
     pub holders: BTreeMap<PlayerId, u64>,
     /// A market's lots, by number.
     pub lots: BTreeMap<u64, Lot>,
-    /// Letters that a save of version 1 had yet to send.
-    pub unsent: Vec<(PlayerId, Vec<Item>)>,
+    /// Letters that must arrive, which the next wake sends.
+    pub unsent: Vec<(EntityId, Post)>,
+    /// When a hero's flood limit will have forgotten all that they have said.
+    pub quiet_at: Tick,
 }

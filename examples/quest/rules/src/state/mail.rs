@@ -39,7 +39,10 @@ pub enum Post {
     Claim(Claim),
     Granted(Claim),
     /// Gives up the claim with this serial.
-    Release(u64),
+    Release {
+        name: Name,
+        serial: u64,
+    },
     Revoked {
         name: Name,
         serial: u64,
@@ -80,6 +83,7 @@ pub enum Request {
     Invite(PlayerId),
     Expel(PlayerId),
     SetRank(PlayerId, Rank),
+    SetMuted(PlayerId, bool),
     Deposit,
     Withdraw(Goods),
     Sell(Terms),

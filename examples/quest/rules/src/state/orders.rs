@@ -24,8 +24,10 @@ pub enum Order {
     Join(Name),
     Leave(Group),
     Invite(Group, PlayerId),
+    /// Throws out a member of a lower rank, or withdraws an invitation.
     Expel(Group, PlayerId),
     SetRank(Group, PlayerId, Rank),
+    SetMuted(Group, PlayerId, bool),
     Deposit(Goods),
     Withdraw(Goods),
     Sell(Item, Terms),
@@ -85,6 +87,7 @@ pub enum Refusal {
     /// The server is behind. Try again.
     Busy,
     BadName,
+    BadText,
     BadTerms,
     Taken,
     NotFound,
@@ -119,7 +122,7 @@ pub enum Event {
     Arrived,
     Felled,
     Offered(Deal),
-    Said { name: String, channel: Channel, text: String },
+    Said { speaker: PlayerId, name: String, channel: Channel, text: String },
     NoSuchPlayer,
     Invited { group: Name, title: String, by: String },
     Health { member: PlayerId, health: u8 },

@@ -21,13 +21,14 @@ pub struct Roster {
 pub struct Member {
     pub name: String,
     pub rank: Rank,
+    pub is_muted: bool,
 }
 
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     /// May talk and deposit.
     Member,
-    /// May also invite, withdraw, and expel members.
+    /// May also invite, withdraw, and mute or expel members.
     Officer,
     /// May also set ranks. A group has exactly one.
     Leader,

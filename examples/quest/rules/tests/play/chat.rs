@@ -10,7 +10,12 @@ fn audience(channel: Channel) -> [bool; 3] {
     let mut cluster = Cluster::new(plan());
     let players = [(1, 125), (2, 135), (3, 250)].map(|(n, x)| join(&mut cluster, n, (x, 10)));
     assert_eq!(cluster.command(players[0], &Order::Chat(channel, "Olá".into())), DONE);
-    let line = [Event::Said { name: "player 1".into(), channel, text: "Olá".into() }];
+    let line = [Event::Said {
+        speaker: PlayerId(1),
+        name: "player 1 #1".into(),
+        channel,
+        text: "Olá".into(),
+    }];
     players.map(|id| {
         let heard = heard(&mut cluster, id);
         assert!(heard.is_empty() || heard == line, "{heard:?}");

@@ -15,7 +15,7 @@ fn friends_see_each_other_come_and_go_once_both_have_agreed() {
     let [ada, bo] = heroes(&mut cluster);
     assert_eq!(cluster.command(ada, &Order::Befriend(PlayerId(2))), DONE);
     assert_eq!(presence(&mut cluster, ada, 2), Some(Presence::Unknown));
-    assert_eq!(private(&cluster, bo).friend_requests[&PlayerId(1)], "player 1");
+    assert_eq!(private(&cluster, bo).friend_requests[&PlayerId(1)], "player 1 #1");
     assert_eq!(cluster.command(bo, &Order::Befriend(PlayerId(1))), DONE);
     assert_eq!(presence(&mut cluster, ada, 2), Some(Presence::Online));
     assert_eq!(presence(&mut cluster, bo, 1), Some(Presence::Online));

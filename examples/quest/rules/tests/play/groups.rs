@@ -18,7 +18,7 @@ fn ranks_decide_who_may_do_what_and_a_guild_always_has_a_leader() {
     let [ada, bo, cy, di] = heroes(&mut cluster);
     let oak = gather(&mut cluster, GUILD, &[ada, bo, cy]);
     let invitation =
-        Event::Invited { group: oak.clone(), title: "Oak".into(), by: "player 1".into() };
+        Event::Invited { group: oak.clone(), title: "Oak".into(), by: "player 1 #1".into() };
     assert_eq!(heard(&mut cluster, bo), [invitation]);
     let steps = [
         (di, Order::FoundGuild("0AK".into()), Err(Refusal::Taken)),
@@ -29,6 +29,10 @@ fn ranks_decide_who_may_do_what_and_a_guild_always_has_a_leader() {
         (ada, Order::SetRank(GUILD, PlayerId(3), Rank::Officer), DONE),
         (cy, Order::SetRank(GUILD, PlayerId(2), Rank::Officer), Err(Refusal::Forbidden)),
         (cy, Order::Expel(GUILD, PlayerId(1)), Err(Refusal::Forbidden)),
+        (cy, Order::Invite(GUILD, PlayerId(4)), DONE),
+        (bo, Order::Expel(GUILD, PlayerId(4)), Err(Refusal::Forbidden)),
+        (ada, Order::Expel(GUILD, PlayerId(4)), DONE),
+        (di, Order::Join(oak.clone()), Err(Refusal::Forbidden)),
         (ada, Order::Leave(GUILD), DONE),
     ];
     for (id, order, reply) in steps {

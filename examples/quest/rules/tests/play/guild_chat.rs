@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use quest::{Channel, Keys};
+use quest::{Channel, Keys, Rank};
 use zoneweave::Login;
 
 use crate::*;
@@ -27,13 +27,22 @@ fn large_guild() -> (Cluster, Vec<ClientId>, Name) {
     all(&mut cluster, &ids, &|client| client.me().is_some());
 
     let oak = gather(&mut cluster, Group::Guild, &ids[..1]);
-    for guests in ids[1..].chunks(50) {
-        for &guest in guests {
-            let invite = Order::Invite(Group::Guild, player(&cluster, guest));
-            cluster.client_mut(ids[0]).command(&invite).unwrap();
+    // One hero may invite only so many at once, so the newest members are made officers, and invite more.
+    let mut joined = 1;
+    while joined < ids.len() {
+        let guests = &ids[joined..ids.len().min(joined + (joined * 5).min(50))];
+        for (&host, guests) in ids[..joined].iter().rev().zip(guests.chunks(5)) {
+            if host != ids[0] {
+                let promote = Order::SetRank(Group::Guild, player(&cluster, host), Rank::Officer);
+                assert_eq!(cluster.command(ids[0], &promote), DONE);
+            }
+            for &guest in guests {
+                let invite = Order::Invite(Group::Guild, player(&cluster, guest));
+                cluster.client_mut(host).command(&invite).unwrap();
+            }
         }
-        // Replies keep their order, so this one follows all those.
-        assert_eq!(cluster.command(ids[0], &Order::LeaveQueue), DONE);
+        cluster.run(SECOND);
+        joined += guests.len();
         for &guest in guests {
             cluster.client_mut(guest).command(&Order::Join(oak.clone())).unwrap();
         }
@@ -87,8 +96,8 @@ fn every_member_hears_every_line_in_one_order_and_nothing_is_stored() {
         speak_at_once(&mut cluster, &ids, &oak, round);
         cluster.run(SECOND / 4);
     }
+    assert_eq!(cluster.client(walker).zone(), Some(EAST), "it crossed while the others spoke");
     cluster.run(2 * SECOND);
-    assert_eq!(cluster.client(walker).zone(), Some(EAST));
     assert_eq!(lines_heard_by_each(&mut cluster, &ids), 16 * SPEAKERS);
     assert_eq!(cluster.commits_of(partition), commits);
 }

@@ -9,8 +9,6 @@ use zoneweave_testkit::Letter;
 
 use crate::*;
 
-type Harness = zoneweave_testkit::Harness<Quest>;
-
 #[test]
 fn a_release_that_is_overtaken_by_a_new_claim_frees_nothing() {
     let mut harness = Harness::empty(Plan::new());
@@ -20,7 +18,8 @@ fn a_release_that_is_overtaken_by_a_new_claim_frees_nothing() {
         harness.run_ticks(4);
     }
     // The first claim on "Ada" had serial 1. Its release and its grant both come late.
-    harness.deliver(Letter { from: ada, to: name.id(), mail: Post::Release(1) });
+    let mail = Post::Release { name: name.clone(), serial: 1 };
+    harness.deliver(Letter { from: ada, to: name.id(), mail });
     let (reply_to, hero) = (ReplyTo::default(), "ADA".into());
     let late = Claim { reply_to, on: name.clone(), serial: 1, hero, founds: None };
     harness.deliver(Letter { from: name.id(), to: ada, mail: Post::Granted(late) });

@@ -1,6 +1,6 @@
 //! Chests, trades and grants.
 
-use quest::{Channel, Deal, Order, Refusal};
+use quest::{Deal, Order, Refusal};
 use zoneweave::PlayerId;
 
 use crate::*;
@@ -97,18 +97,21 @@ fn nobody_trades_in_anothers_name_or_from_afar() {
 #[test]
 fn a_sale_goes_through_though_the_outbox_is_full() {
     let (mut cluster, ada, bo) = market(plan().zones(3, 1).nodes(3));
-    // Whispers to a zone that is cut off pile up in the west.
+    // Payments to a zone that is cut off pile up in the west.
     join(&mut cluster, 3, (300, 10));
-    let gossips: Vec<_> = (10..19).map(|player| cluster.join(player, "10000,10000")).collect();
+    let payers: Vec<_> = (10..19).map(|n| (n, cluster.join(n, "10000,10000"))).collect();
     cluster.isolate_zone(ZoneId::at(2, 0), 30 * SECOND);
-    let whisper = Order::Chat(Channel::Whisper(PlayerId(3)), String::new());
-    for id in gossips {
-        (0..1000).for_each(|_| _ = cluster.client_mut(id).command(&whisper).unwrap());
+    let pay_nothing = |buyer| {
+        let (seller, buyer) = (PlayerId(3), PlayerId(buyer));
+        Order::Accept(Deal { seller, buyer, goods: vec![], price: vec![] })
+    };
+    for (n, id) in payers {
+        (0..1000).for_each(|_| _ = cluster.client_mut(id).command(&pay_nothing(n)).unwrap());
     }
     cluster.run(10 * SECOND);
     // The seller still has a reserve of four letters, until she uses it up.
-    (0..4).for_each(|_| assert_eq!(cluster.command(ada, &whisper), DONE));
-    assert_eq!(cluster.command(ada, &whisper), Err(Refusal::Busy));
+    (0..4).for_each(|_| assert_eq!(cluster.command(ada, &pay_nothing(1)), DONE));
+    assert_eq!(cluster.command(ada, &pay_nothing(1)), Err(Refusal::Busy));
 
     assert_eq!(cluster.command(bo, &Order::Accept(sword_for_bread())), DONE);
     cluster.run(2 * SECOND);

@@ -1,5 +1,6 @@
 //! Quest, played through real clients on two zones, each on a node of its own.
 
+mod abuse;
 mod auctions;
 mod chat;
 mod economy;
@@ -12,6 +13,7 @@ mod items;
 mod moving;
 mod names;
 mod places;
+mod returns;
 mod stealth;
 mod storm;
 mod upgrade;
@@ -24,6 +26,7 @@ use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Plan};
 
 type Cluster = zoneweave_testkit::Cluster<Quest>;
+type Harness = zoneweave_testkit::Harness<Quest>;
 
 const SECOND: Duration = Duration::from_secs(1);
 const WEST: ZoneId = ZoneId::at(0, 0);

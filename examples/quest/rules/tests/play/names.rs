@@ -32,7 +32,9 @@ fn names_that_look_alike_are_one() {
 fn a_name_cannot_hide_anything() {
     let long = "a".repeat(25);
     let texts = ["", "  ", "...", "A\0", "A\nB", "A\u{200b}da", "\u{202e}adA", "Аda", "🦀", &long];
-    for text in texts.into_iter().chain(["{zw}:world", "guild/oak", "<b>", "*"]) {
+    for text in
+        texts.into_iter().chain(["{zw}:world", "guild/oak", "<b>", "*", "Ada #7", "Ada ＃7"])
+    {
         assert_eq!(hero_name(text), Err(Refusal::BadName), "{text:?}");
     }
 }

@@ -17,6 +17,8 @@ pub struct Census {
     pub granted: BTreeSet<(Name, PlayerId)>,
     leaderless: Vec<Name>,
     pub lots: Vec<Lot>,
+    /// Named entities with goods in their bag, which no hero can ever get.
+    pub stranded: Vec<Name>,
 }
 
 impl Census {
@@ -30,6 +32,9 @@ impl Census {
             let Some(name) = entity.name() else { return };
             census.granted.extend(entity.hidden().holders.keys().map(|hero| (name.clone(), *hero)));
             census.lots.extend(entity.hidden().lots.values().cloned());
+            if *entity.private() != Bag::default() {
+                census.stranded.push(name.clone());
+            }
             if let Some(roster) = entity.public().roster()
                 && roster.members.values().filter(|it| it.rank == Rank::Leader).count() != 1
             {
@@ -47,6 +52,9 @@ impl Census {
                 return Err(format!("there are {found} of {name}, not {due}"));
             }
         }
+        if let Some(name) = self.stranded.first() {
+            return Err(format!("goods are stranded in {name}"));
+        }
         for places in [&self.claimed, &self.granted] {
             let mut owned = BTreeSet::new();
             let mut names = places.iter().map(|(name, _)| name).filter(|it| it.kind() == "name");
@@ -59,6 +67,7 @@ impl Census {
 
     /// What holds once all mail has arrived, and the last auction's time is up.
     pub fn check_settled(&self) -> Result<(), String> {
+        self.check()?;
         if let Some((name, hero)) = self.claimed.symmetric_difference(&self.granted).next() {
             return Err(format!("{name} and player {hero} disagree"));
         }

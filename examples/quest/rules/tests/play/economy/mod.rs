@@ -50,6 +50,7 @@ fn each_check_can_fail() {
     let flaws = [
         (Flaw::MintedCoin, "there are 401 of coins, not 400"),
         (Flaw::ForgedItem, "there are 5 of sword, not 4"),
+        (Flaw::StrandedGoods, "stranded"),
         (Flaw::SharedName, "has two owners"),
         (Flaw::ForgottenHolder, "disagree"),
         (Flaw::RepeatedReply, "was not the next to be answered"),

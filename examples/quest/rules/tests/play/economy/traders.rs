@@ -35,6 +35,7 @@ pub const MUST_HAPPEN: [&str; 10] = [
 pub enum Flaw {
     MintedCoin,
     ForgedItem,
+    StrandedGoods,
     SharedName,
     ForgottenHolder,
     RepeatedReply,
@@ -141,6 +142,7 @@ impl Traders {
             Some(Flaw::SharedName) => {
                 _ = census.claimed.insert((hero_name("Ada").unwrap(), PlayerId(9)))
             }
+            Some(Flaw::StrandedGoods) => census.stranded.push(guild_name("Oak").unwrap()),
             Some(Flaw::ForgottenHolder) => _ = census.granted.pop_first(),
             _ => {}
         }
