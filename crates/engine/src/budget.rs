@@ -229,7 +229,9 @@ impl Budget {
                 (&mut refused.tells, LimitError::TooManyMessages)
             }
             (SendError::OutboxFull, _) => (&mut refused.sends, LimitError::TooManyMessages),
-            (SendError::InvalidName, Delivery::Told) => (&mut refused.tells, LimitError::TooLarge),
+            (SendError::InvalidName, Delivery::Told) => {
+                (&mut refused.tells, LimitError::InvalidName)
+            }
             (SendError::InvalidName, _) => return Err(why),
             (SendError::TooDeep, _) => (&mut refused.too_large, LimitError::TooDeep),
             _ => (&mut refused.too_large, LimitError::TooLarge),

@@ -84,6 +84,9 @@ pub(crate) struct Quota {
     favours_players: bool,
     unit_bytes: usize,
     used: usize,
+    /// What named entities have posted past their shares, up to the ceiling of each. It is kept out of
+    /// `used`, where one entity's posts would leave the others of its partition no room to send.
+    past_shares: usize,
     /// With no `share`, only what is taken past the capacity is noted, so most ticks never write this map.
     held: FxHashMap<EntityId, usize>,
     /// What each family holds, by its founder.
@@ -159,19 +162,32 @@ impl Quota {
     /// or only its reserve once the quota is at its hard limit.
     #[inline]
     pub fn has_room_to_post(&self, id: EntityId) -> bool {
-        let capacity = self.capacity.max(MIN_POSTS);
-        let limit = if self.used / QUOTA_CEILING < capacity { capacity } else { QUOTA_RESERVE };
-        self.used < capacity || self.held.get(&id).is_none_or(|held| *held < limit)
+        let (ceiling, used) = (self.post_ceiling(), self.used.saturating_add(self.past_shares));
+        let limit = if used / QUOTA_CEILING < ceiling { ceiling } else { QUOTA_RESERVE };
+        used < ceiling || self.held.get(&id).is_none_or(|held| *held < limit)
+    }
+
+    #[inline]
+    fn post_ceiling(&self) -> usize {
+        self.capacity.max(MIN_POSTS)
     }
 
     /// Counts something that was allowed earlier.
     pub fn charge(&mut self, holder: Holder, bytes: usize) {
         let units = 1 + bytes / self.unit_bytes.max(1);
+        let mut counted = units;
         if self.share.is_some() || self.used >= self.capacity {
-            *self.held.entry(holder.id).or_default() += units;
+            let ceiling = self.post_ceiling();
+            let held = self.held.entry(holder.id).or_default();
+            if let Some(share) = self.share.filter(|_| holder.id.is_named()) {
+                let part_under = |limit: usize| units.min(limit.saturating_sub(*held));
+                counted = part_under(share);
+                self.past_shares += part_under(ceiling).saturating_sub(counted);
+            }
+            *held += units;
             *self.families.entry(holder.founder).or_default() += units;
         }
-        self.used = self.used.saturating_add(units);
+        self.used = self.used.saturating_add(counted);
     }
 }
 
@@ -179,7 +195,7 @@ impl Quota {
 mod tests {
     use super::*;
     use zoneweave::internal::{EntityIdExt, Epoch};
-    use zoneweave::{PlayerId, ZoneId};
+    use zoneweave::{Name, PlayerId, ZoneId};
 
     fn founder(id: EntityId) -> Holder {
         Holder { id, founder: id }
@@ -218,6 +234,18 @@ mod tests {
             count
         });
         assert_eq!(Vec::from_iter(posted)[6..], [2048, 2048, QUOTA_RESERVE, QUOTA_RESERVE]);
+    }
+
+    #[test]
+    fn a_named_entitys_posts_take_no_room_from_others_until_many_are_at_their_ceilings() {
+        let (mut outbox, guild) =
+            (outbox(2048), |n: u8| founder(Name::new("g", n.to_string()).id()));
+        outbox.charge(guild(0), 100_000 * LETTER_UNIT_BYTES);
+        assert!(!outbox.has_room_to_post(guild(0).id));
+        assert_eq!(takes(&mut outbox, guild(9), 0), 2048 / OUTBOX_PARTS);
+        assert!(outbox.has_room_to_post(guild(9).id));
+        (1..8).for_each(|n| outbox.charge(guild(n), 2048 * LETTER_UNIT_BYTES));
+        assert!(!outbox.has_room_to_post(guild(9).id));
     }
 
     #[test]

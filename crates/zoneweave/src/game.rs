@@ -16,11 +16,11 @@ use crate::{
 /// Hooks must be deterministic: no clock, no hash-order iteration, and random numbers only from
 /// [`Zone::rng`]. State holds no floats, but a hook may compute with them: `+ - * /`, `sqrt`, rounding
 /// and casts are safe anywhere, while `sin`, `powf` and the like differ between platforms, and are
-/// safe only in hooks that no client runs. Clients run `load` and `predict`, and in rollback and
-/// lockstep all hooks of the instance.
+/// safe only in hooks that no client runs. Clients run `load`, `map_hash` and `predict`, and in
+/// rollback and lockstep all hooks of the instance.
 ///
-/// A hook that panics restarts its zone from the last commit, and one that
-/// passes a limit is [undone](crate::LimitError).
+/// A hook that panics restarts its zone from the last commit, and one that passes a limit is
+/// [undone](crate::LimitError).
 ///
 /// Use `()` for any type that you do not need, and enums for entities of different kinds.
 #[allow(unused_variables)]
@@ -96,8 +96,9 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Makes a player's entity at their first login, anywhere in the world. It is always durable.
     fn create(&self, login: &Login) -> Spawn<Self>;
 
-    /// Makes a named entity for the first mail or backend command that is sent to its name. With `None`, the
-    /// mail goes back. An entity that turns its first mail down should [`despawn`](Entity::despawn).
+    /// Makes a named entity for the first mail, far tell or backend command that is sent to its name. With
+    /// `None`, the mail goes back. That mail is read before the entity's first wake, and an entity that
+    /// turns it down should [`despawn`](Entity::despawn).
     fn create_named(&self, name: &Name) -> Option<Spawn<Self>> {
         None
     }
@@ -148,7 +149,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     }
 
     /// Carries out a command from your backend, which came through the admin API, for a player who
-    /// may be offline, or for any other entity. No client can reach this hook, so put here what only you may do.
+    /// may be offline, or for any other entity. No client can reach this hook, so put here what only
+    /// you may do.
     fn backend_command(
         &self,
         zone: &mut Zone<'_, Self>,
@@ -208,7 +210,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     fn connected(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
     /// A player's client has logged out, has been replaced, or has been silent for 6 s. The body lingers.
-    /// A handoff, a deploy or a shorter cut does not call this.
+    /// A handoff, a deploy or a shorter cut does not call this. If the body of a silent client keeps
+    /// changing zones, it takes up to 19 s.
     #[doc(alias = "presence")]
     fn disconnected(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 

@@ -5,8 +5,9 @@ use crate::codec::MAX_DEPTH;
 /// A limit that a hook has passed. [`Zone::check_limits`](crate::Zone::check_limits) and
 /// [`Zone::try_spawn`](crate::Zone::try_spawn) give it while the hook can still act on it.
 ///
-/// A hook that returns with a value that is too deep, or whose [`spawn`](crate::Zone::spawn) or
-/// [`post`](crate::Zone::post) was refused, is **undone**: `me` is as it was before, and nothing is sent, shown or spawned.
+/// A hook that returns with a value that is too deep, or whose [`spawn`](crate::Zone::spawn),
+/// [`post`](crate::Zone::post) or [`reply`](crate::Zone::reply) was refused, is **undone**: `me` is as it
+/// was before, and nothing is sent, shown or spawned.
 ///
 /// | The hook that was undone | What follows |
 /// |---|---|
@@ -33,4 +34,7 @@ pub enum LimitError {
     /// So much of `me`'s mail is undelivered that not even [`post`](crate::Zone::post) takes more.
     #[error("too much mail is undelivered")]
     TooMuchMail,
+    /// A far tell was dropped for its [name](crate::SendError::InvalidName).
+    #[error("{}", crate::SendError::InvalidName)]
+    InvalidName,
 }

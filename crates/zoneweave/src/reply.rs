@@ -39,6 +39,7 @@ impl<G: Game> Zone<'_, G> {
 
     /// Answers a command whose reply was [deferred](Zone::defer_reply), from the hook of any entity.
     /// The answer is given once this hook's effects are stored. Only the first answer counts.
+    /// It counts against the same limit as a [`post`](Zone::post).
     ///
     /// If the command changes its own entity too, send that entity mail and let its hook reply. The change
     /// is then stored before the client has the answer.

@@ -129,16 +129,20 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// As [`send`](Zone::send), to a named entity. If there is none, [`Game::create_named`] makes it.
+    /// The mail comes back to [`Game::undeliverable`] if the entity is quarantined or its mailbox is full.
     pub fn send_named(&mut self, to: &Name, mail: G::Mail) -> Result<(), SendError> {
         self.host.send(Sending::Send, to.id(), Some(to.clone()), mail)
     }
 
     /// As [`send`](Zone::send) or [`send_named`](Zone::send_named), but a full outbox queues the mail
-    /// rather than refuse it. Use it in a hook that cannot say no, such as `mail`. Mail that is too large,
-    /// or has an invalid name, comes back to [`Game::undeliverable`].
+    /// rather than refuse it. Use it in a hook that cannot say no, such as `mail`. Mail that is over 1 MiB,
+    /// has an invalid name, or cannot be delivered comes back to [`Game::undeliverable`].
     ///
     /// If 8,192 of `me`'s letters were undelivered when a hook for an input, a command, mail or a wake began,
-    /// that hook is [undone](LimitError).
+    /// that hook is [undone](LimitError). The limit is 4 while the zone holds 65,536.
+    ///
+    /// # Panics
+    /// If the mail is over 8 MiB, as it could not even come back.
     #[doc(alias = "outbox")]
     pub fn post(&mut self, to: impl Into<Address>, mail: G::Mail) {
         let Address { id, name } = to.into();
@@ -155,6 +159,7 @@ impl<'a, G: Game> Zone<'a, G> {
 
     /// Sends mail to a nearby entity that arrives on the next tick, or not at all. Use it for a hit.
     /// A tell that is past a limit is dropped, which [`check_limits`](Zone::check_limits) reports.
+    /// To or from a named entity it is the same as [`tell_far`](Zone::tell_far).
     #[doc(alias("unreliable message", "at most once"))]
     pub fn tell(&mut self, to: EntityId, mail: G::Mail) {
         _ = self.host.send(Sending::Tell, to, None, mail);

@@ -16,6 +16,8 @@ use super::{Input, Life, STEP_MM, at, ms};
 pub const COINS_EACH: i64 = 100;
 /// An entity with this value makes `may_subscribe` panic.
 pub const BREAKS_MAY_SUBSCRIBE: u32 = u32::MAX;
+/// The guild with this key is made with a wake that is due, in which it despawns.
+pub const SHORT_LIVED: &str = "short-lived";
 
 /// Its kinds: a `guild` is durable, a `party` is transient, `create_named` refuses a `void`, and panics
 /// for a `trap`.
@@ -347,6 +349,10 @@ impl Game for NamedLab {
 
     fn create_named(&self, name: &Name) -> Option<Spawn<NamedLab>> {
         match name.kind() {
+            "guild" if name.key() == SHORT_LIVED => {
+                let hidden = Hidden { routine: Some((vec![Act::Despawn], 0)), ..Hidden::default() };
+                Some(Spawn::named(Public::default()).hidden(hidden).wake_at(Tick(0)))
+            }
             "guild" => Some(Spawn::named(Public::default())),
             "party" => Some(Spawn::named(Public::default()).transient()),
             "void" => None,

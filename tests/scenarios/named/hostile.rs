@@ -79,13 +79,18 @@ fn a_flood_of_letters_fills_only_its_own_mailbox_and_loses_nothing() {
     let mut street = Street::new(plan());
     let pay = Act::All(vec![Act::Coins(1), Act::Pay((&street.hot).into(), 1)]);
     let flood = Act::Every(1, Act::All(vec![Act::Add(1), Act::Repeat(450, pay.into())]).into());
+    // The answer to this call comes while the mailbox is full.
+    street.world.serve_with(|_, request| (ms(2800), Some(request)));
+    have(&mut street.world, street.actor, &street.hot, Act::Call(Act::Log(7).into()));
     street.assert_undisturbed_by(flood, PROMPT);
-    let Street { world, actor, .. } = &mut street;
+    let Street { world, actor, hot, .. } = &mut street;
     assert!(world.count(Count::MailboxFull) > 0);
     let Reply::Value(ticks) = world.command(*actor, &Act::All(vec![Act::Cancel, Act::Read])) else {
         panic!()
     };
     assert_coins(world, 2 * COINS_EACH + 450 * i64::from(ticks));
+    await_mail(world);
+    assert_eq!(named(world, hot).private.log, [7]);
 }
 
 #[test]
@@ -203,6 +208,30 @@ fn an_entity_that_panics_hangs_or_is_far_too_large_is_quarantined_with_what_it_h
         deploy(world);
         assert_eq!(have(world, *actor, &hot, Act::Read), Reply::Refused);
     }
+}
+
+#[test]
+fn a_large_entity_in_quarantine_is_not_read_again_for_each_mail_and_can_be_released() {
+    let Street { mut world, actor, hot, .. } = Street::new(plan().survive_panics());
+    have(&mut world, actor, &hot, Act::All(vec![Act::Set(5), Act::Bulk(100_000)]));
+    assert_eq!(have(&mut world, actor, &hot, Act::Panic), Reply::Refused);
+    let (reads, key) = (Rc::new(Cell::new(0)), Key::Quarantined(hot.id()).text());
+    let counted = Rc::clone(&reads);
+    world.hook_store(move |store, now_us, request| {
+        if matches!(&request, Request::ReadCold(_, keys) if keys.contains(&key)) {
+            counted.update(|reads| reads + 1);
+        }
+        store.apply(now_us, request)
+    });
+    world.command(actor, &on_every_tick(1, tell_far(&hot, Act::Read)));
+    world.run(secs(1));
+    assert!(reads.get() <= 1, "{} reads", reads.get());
+
+    world.command(actor, &Act::Cancel);
+    let partition = world.partition_of(&hot);
+    operate(&mut world, partition, Some(hot.id()), Kind::Release(true));
+    world.run(REST);
+    assert_eq!(have(&mut world, actor, &hot, Act::Read), Reply::Value(5));
 }
 
 #[test]

@@ -27,6 +27,14 @@ fn mail_to_a_name_makes_its_entity_and_other_mail_comes_back() {
 }
 
 #[test]
+fn a_new_entity_reads_the_mail_that_made_it_before_its_first_wake() {
+    let ((mut world, ada), name) = (start(plan()), guild(SHORT_LIVED));
+    give(&mut world, ada, ask(&name, Act::Add(1)));
+    assert_eq!(await_outcomes(&mut world, ada, 1), [Ok(Reply::Value(1))]);
+    assert!(world.named(&name).is_none());
+}
+
+#[test]
 fn of_many_who_claim_a_new_name_at_once_one_gets_it_even_if_its_partition_crashes() {
     let mut world = World::new(plan().nodes(3));
     let clients = [1, 2, 3, 4].map(|n| (PlayerId(n), world.join(n, &format!("{},9", n * 100))));

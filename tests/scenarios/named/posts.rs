@@ -35,6 +35,9 @@ fn a_named_entity_at_its_ceiling_returns_letters_and_retries_timers() {
     let flood = Act::Repeat(1100, post(id(2), Act::Add(1)).into());
     have(&mut world, ada, &red, Act::All(vec![Act::Coins(7), pay_later, flood]));
     assert_eq!(have(&mut world, ada, &red, Act::Set(1)), Reply::Refused);
+    // Another entity of the partition still has its whole share of the outbox.
+    let (other, letter) = (neighbours(&red).next().unwrap(), send(id(2), Act::Read));
+    assert_eq!(have(&mut world, ada, &other, Act::Repeat(10, letter.into())), Reply::Done);
     world.run(secs(4));
     assert_eq!(world.command(bo, &Act::Read), Reply::Value(1100));
     assert_eq!(live(&world, id(2)).private.coins, COINS_EACH + 7);
@@ -60,14 +63,15 @@ fn a_post_that_is_too_large_comes_back_to_any_sender() {
 }
 
 #[test]
-fn one_hook_posts_to_five_thousand_offline_players_and_each_gets_it_once() {
+fn an_entitys_last_hook_posts_to_five_thousand_offline_players_and_each_gets_it_once() {
     let plan = Plan::new().partitions(1).linger(ms(0)).frame_rate(30);
     let (mut world, ada) = start(plan.clone());
     world.client_mut(ada).leave();
     world.run(secs(1));
     let mut world = with_offline_players(world, plan, PlayerId(100), 5000);
     let (ada, red) = (world.join(1, ""), guild("red"));
-    world.command(ada, &post(&red, Act::PostToPlayers(PlayerId(100), 5000, Act::Coins(1).into())));
+    let pay_out = Act::PostToPlayers(PlayerId(100), 5000, Act::Coins(1).into());
+    world.command(ada, &post(&red, Act::All(vec![pay_out, Act::Despawn])));
     let mut slowest = ms(0);
     while slowest == ms(0) || world.collection_sizes()["mail"] > 10 {
         let began = world.now();
@@ -78,7 +82,7 @@ fn one_hook_posts_to_five_thousand_offline_players_and_each_gets_it_once() {
     await_mail(&mut world);
     let mut paid = 0;
     world.audit_with(|entity| paid += u32::from(entity.private().coins == COINS_EACH + 1));
-    assert_eq!((paid, named(&mut world, &red).hidden.bounced), (5000, vec![]));
+    assert_eq!((paid, world.count(Count::DeadLetter)), (5000, 0));
     assert_coins(&mut world, 5001 * COINS_EACH + 5000);
     assert!(slowest < ms(500), "a bystander waited {slowest:?}");
 }

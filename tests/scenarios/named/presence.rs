@@ -142,8 +142,9 @@ fn a_body_that_keeps_changing_zones_with_a_dead_client_is_disconnected_all_the_s
     world.run(secs(6));
     world.cut_link(ada, secs(60));
     world.run(secs(1));
-    // Until the gateway gives the client up, it attaches the session to each zone.
-    for x in [400, 9].repeat(16) {
+    // The gateway attaches the session to each zone until it gives the client up, after 12 s. The 6 s
+    // count from then.
+    for x in [400, 9].repeat(19) {
         world.backend_command(
             PlayerId(1),
             &format!("{x} at {:?}", world.now()),

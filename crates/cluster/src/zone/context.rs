@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use zoneweave::internal::{Epoch, LayoutExt, is_kind};
-use zoneweave::{Game, Layout, Rng, WorldInfo, ZoneId};
+use zoneweave::{EntityId, Game, Layout, Rng, WorldInfo, ZoneId};
 use zoneweave_engine::{SaveRank, fingerprint};
 use zoneweave_proto::{Outcome, outcome};
 use zoneweave_store::Request;
@@ -107,6 +107,11 @@ impl Context {
     /// Whether this is a zone of the grid or a partition. Those last as long as the world.
     pub fn is_permanent(&self, zone: ZoneId) -> bool {
         self.info.layout().has(zone) || self.partitions.has(zone)
+    }
+
+    /// Whether an id is that of a named entity of this partition, which need not be awake or exist.
+    pub fn is_partition_of(&self, id: EntityId) -> bool {
+        id.is_named() && self.partitions.of(id) == self.zone
     }
 
     /// Whether partitions run. In a game with no named entities, nobody would take mail for one.

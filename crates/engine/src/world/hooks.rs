@@ -107,7 +107,7 @@ impl<G: Game> World<G> {
         }
     }
 
-    /// Runs a resident's wake and timers, as far as they are due.
+    /// Runs a resident's wake and timers, as far as they are due and a named entity has time left.
     pub(super) fn wake(&mut self, key: Key, tick: Tick) {
         if self.suspends(key) {
             return;
@@ -127,6 +127,7 @@ impl<G: Game> World<G> {
             }
         }
         while !self.suspends(key)
+            && !self.is_throttled(id, Work::Timers)
             && let Some(timer) = timers::take_due(self.residents[key].data_mut(), tick)
         {
             let call = HookCall { cause: Cause::Timer, ..self.prepare(key, tick) };

@@ -30,6 +30,9 @@ impl<G: Game> Named<'_, G> {
             }
             let mut fields = made?;
             fields.body = Body::default();
+            // An overdue wake would run before the first mail. If it despawned, that mail would make the
+            // entity again without end.
+            fields.wake = fields.wake.map(|due| due.max(public_world.tick()));
             Some(effects.make(id, fields).with_name(Some(name.clone())))
         })
     }

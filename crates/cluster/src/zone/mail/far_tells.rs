@@ -24,7 +24,7 @@ pub fn send(letter: Letter, mail: &mut Mail, deps: &mut MailDeps<'_>) {
 
 /// Inside a tick, delivers or passes on the tells that wait here.
 pub fn deliver(mail: &mut Mail, deps: &mut MailDeps<'_>) {
-    mail.places.expire(deps.cx.now_us());
+    mail.places.begin_tick(deps.cx.now_us());
     let (now, life) = (deps.world.tick(), deps.cx.info.ticks(LIFE_MS));
     for tell in mail.far_tells.take() {
         let (to, is_current) = (addressee(&tell), tell.tick.abs_diff(now.0) <= life);
@@ -47,7 +47,7 @@ pub fn deliver(mail: &mut Mail, deps: &mut MailDeps<'_>) {
 fn pass_on(tell: Tell, mail: &mut Mail, deps: &mut MailDeps<'_>) -> Option<Tell> {
     let to = addressee(&tell);
     let whereabouts = match to.player() {
-        Some(player) => find(player, mail, deps),
+        Some(player) => find(player, records::tell_author(&tell), mail, deps),
         None if to.is_named() && deps.cx.has_partitions() => {
             Whereabouts::In(deps.cx.partitions.of(to))
         }
@@ -68,7 +68,13 @@ fn pass_on(tell: Tell, mail: &mut Mail, deps: &mut MailDeps<'_>) -> Option<Tell>
     None
 }
 
-fn find(player: PlayerId, mail: &mut Mail, deps: &mut MailDeps<'_>) -> Whereabouts {
+/// Gives `Nowhere` too if the author has too many tells that wait.
+fn find(
+    player: PlayerId,
+    author: EntityId,
+    mail: &mut Mail,
+    deps: &mut MailDeps<'_>,
+) -> Whereabouts {
     let owner: Option<ZoneId> = deps.ghosts.and_then(|ghosts| ghosts.owners().owner(player.into()));
     let whereabouts = match owner {
         // The player is on their way here.
@@ -76,8 +82,8 @@ fn find(player: PlayerId, mail: &mut Mail, deps: &mut MailDeps<'_>) -> Whereabou
         Some(zone) => Whereabouts::In(zone),
         None => mail.places.get(player),
     };
-    if whereabouts == Whereabouts::Unknown {
-        mail.places.look_up(player, deps.cx);
+    if whereabouts == Whereabouts::Unknown && !mail.places.look_up(player, author, deps.cx) {
+        return Whereabouts::Nowhere;
     }
     whereabouts
 }

@@ -15,7 +15,7 @@ use crate::zone::persistence::Journal;
 /// Mail counts as one unit, and one more for each of this many bytes.
 const UNIT_BYTES: usize = 1 << 10;
 /// A mailbox with this many units takes no more tells, or letters. It takes twice as much of the letters
-/// that are coming back, because those have nowhere else to go.
+/// that are coming back and the answers to calls, because those have nowhere else to go.
 const MAX_TELL_UNITS: usize = 1024;
 const MAX_LETTER_UNITS: usize = 8192;
 /// While all mailboxes together hold this many units, each takes only its reserve.
@@ -74,14 +74,21 @@ impl Mailboxes {
     }
 
     fn has_room(&self, letter: &Letter, limit: usize) -> bool {
-        let limit =
-            if self.units < CROWDED_UNITS || letter.returned { limit } else { RESERVE_UNITS };
         let mailbox = self.by_entity.get(&records::id_from_proto(letter.to));
         mailbox.is_none_or(|mailbox| mailbox.units < limit)
     }
 
     pub(super) fn has_room_for(&self, letter: &Letter) -> bool {
-        self.has_room(letter, MAX_LETTER_UNITS * (1 + usize::from(letter.returned)))
+        if letter.returned {
+            return self.has_room_for_own(letter);
+        }
+        let limit = if self.units < CROWDED_UNITS { MAX_LETTER_UNITS } else { RESERVE_UNITS };
+        self.has_room(letter, limit)
+    }
+
+    /// For a letter that is coming back, or the answer to a call.
+    pub(super) fn has_room_for_own(&self, letter: &Letter) -> bool {
+        self.has_room(letter, 2 * MAX_LETTER_UNITS)
     }
 
     pub(super) fn is_full(&self) -> bool {

@@ -192,10 +192,7 @@ impl Mail {
         let capacity = cx.tuning.outbox_letters;
         let mut letters =
             Backlog::new(capacity, self.channels.len() - self.channels.letter_count());
-        let is_own = |letter: &&Letter| {
-            let author = records::author(letter);
-            author.is_named() && cx.partitions.of(author) == cx.zone
-        };
+        let is_own = |letter: &&Letter| cx.is_partition_of(records::author(letter));
         let in_mailboxes = self.mailboxes.letters().filter(is_own);
         for letter in self.channels.letters().chain(self.waiting.letters()).chain(in_mailboxes) {
             letters.add(records::author(letter), letter.mail.len());

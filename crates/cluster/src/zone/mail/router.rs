@@ -58,7 +58,12 @@ impl<'a> MailRouter<'a> {
     pub fn deliver_answers(&mut self) {
         for (id, letter) in self.mail.calls.take_answers() {
             self.mail.calls.complete(id, self.deps.journal);
-            self.receive(letter);
+            let is_named = self.deps.cx.is_partition_of(records::id_from_proto(letter.to));
+            if is_named && self.mail.mailboxes.has_room_for_own(&letter) {
+                self.mail.mailboxes.push_letter(letter, self.deps.journal);
+            } else {
+                self.receive(letter);
+            }
         }
     }
 
@@ -278,10 +283,12 @@ impl<'a> MailRouter<'a> {
 
     fn hold(&mut self, letter: Letter) {
         // What an entity here has sent is limited by its share of the outbox, which a post may pass.
-        let is_own = !letter.returned && self.deps.world.contains(records::author(&letter));
+        // That holds even for a named entity that has despawned, as one does that pays out and ends.
+        let author = records::author(&letter);
+        let is_own = !letter.returned
+            && (self.deps.world.contains(author) || self.deps.cx.is_partition_of(author));
         // An instance's resting entities can neither send more nor take any back.
-        let is_resting =
-            self.mail.entities_rest && records::author(&letter).parts().0 == self.deps.cx.home;
+        let is_resting = self.mail.entities_rest && author.parts().0 == self.deps.cx.home;
         if !is_own && !is_resting && !self.mail.waiting.has_room_for(&letter) {
             self.deps.cx.counts.bump(Count::WaitingFull);
             return self.bounce(letter);

@@ -24,8 +24,17 @@ const RETRY_US: u64 = 100 * MS;
 pub enum Stored {
     /// It is empty if the store cannot put the record together.
     Record(Bytes),
-    Quarantined,
+    Quarantined(Bytes),
     Nothing,
+}
+
+impl Stored {
+    pub fn size(&self) -> usize {
+        match self {
+            Stored::Record(record) | Stored::Quarantined(record) => record.len(),
+            Stored::Nothing => 0,
+        }
+    }
 }
 
 enum Load {
@@ -142,7 +151,7 @@ impl NamedLoader {
             }
             *load = match found {
                 Some([Some(record), _]) => Load::Done(Stored::Record(record.clone())),
-                Some([None, Some(_)]) => Load::Done(Stored::Quarantined),
+                Some([None, Some(record)]) => Load::Done(Stored::Quarantined(record.clone())),
                 Some([None, None]) => Load::Done(Stored::Nothing),
                 None => {
                     again.push_back(id);

@@ -31,6 +31,9 @@ const _: () = assert!(IDLE_MS > due::LEAD_MS, "or an entity would be woken as so
 const SWEEP_US: u64 = SECOND;
 /// The due index is not read while this many entities wait to be loaded.
 const MAX_LOADS_AHEAD: usize = 1024;
+/// A barred entity with a record this large is read only once. Otherwise its mail would have the record
+/// read on every few ticks, and the other entities of each batch would wait for it.
+const READ_ONCE_BYTES: usize = 16 << 10;
 
 /// Whether a named entity can be had in the tick that is running.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +52,8 @@ pub struct NamedEntities {
     used_us: BTreeMap<EntityId, u64>,
     /// The entities that were found absent or barred, for the tick that is running.
     missing: BTreeMap<EntityId, Lookup>,
+    /// The barred entities that are not read again. Each stays barred until a release has woken it.
+    barred: BTreeMap<EntityId, Lookup>,
     loader: NamedLoader,
     due: DueIndex,
     /// The idempotency keys that the next tick is to delete.
@@ -72,7 +77,7 @@ impl NamedEntities {
             self.used_us.insert(id, cx.now_us());
             return Lookup::Awake;
         }
-        self.missing.get(&id).cloned().unwrap_or_else(|| {
+        self.missing.get(&id).or(self.barred.get(&id)).cloned().unwrap_or_else(|| {
             self.loader.want(id);
             Lookup::Loading
         })
@@ -120,6 +125,7 @@ impl NamedEntities {
     pub fn finish_loads(&mut self, residents: &mut Residents, deps: &mut ResidentDeps<'_>) {
         for (id, stored) in self.loader.take_found() {
             let quarantined = || Lookup::Barred("is quarantined".into());
+            let is_large = stored.size() >= READ_ONCE_BYTES;
             let missing = match stored {
                 Stored::Record(bytes) => {
                     let woken = match records::decode_at(&Key::Named(id).text(), &bytes) {
@@ -139,14 +145,15 @@ impl NamedEntities {
                         .add(Count::Unreadable, (!residents.suspects().contains(id)).into());
                     Lookup::Barred(why)
                 }
-                Stored::Quarantined => quarantined(),
+                Stored::Quarantined(_) => quarantined(),
                 Stored::Nothing if residents.suspects().contains(id) => {
                     quarantine_name(id, deps);
                     quarantined()
                 }
                 Stored::Nothing => Lookup::Absent,
             };
-            self.missing.insert(id, missing);
+            let known = if is_large { &mut self.barred } else { &mut self.missing };
+            known.insert(id, missing);
         }
     }
 
@@ -154,6 +161,7 @@ impl NamedEntities {
     /// An admin request can wake one without a lookup, by releasing it from quarantine.
     pub fn end_lookups(&mut self, world: &dyn AnyWorld) {
         self.loader.void(|id| world.contains(id));
+        self.barred.retain(|id, _| !world.contains(*id));
     }
 
     /// After a tick, lets idle entities rest, and asks the store for those that are wanted.
