@@ -69,7 +69,8 @@ impl<G: Game> Client<G> {
     }
 
     /// As [`poll`](Client::poll), with a bot choosing the inputs, commands, subscriptions and
-    /// queries. It is shown the game's events and replies, which are still to be read by [`next_event`](Client::next_event).
+    /// queries. It is shown the game's events and replies, which are still to be read by
+    /// [`next_event`](Client::next_event).
     pub fn poll_bot(&mut self, now: Duration, bot: &mut dyn Bot<G>) {
         let (mut commands, mut queries, mark) = (Vec::new(), Vec::new(), self.events.mark());
         self.poll(now, |sight| {

@@ -69,8 +69,8 @@ pub enum ClientEvent<G: Game> {
         /// What happened.
         event: G::Event,
     },
-    /// Events of a named entity may have been missed here, as after a crash or a long cut. The
-    /// subscription goes on, and its state is up to date.
+    /// Events of a named entity may have been missed about here, as after a crash, a long cut or a tick
+    /// with too many events. The subscription goes on, and its state is up to date.
     PublishedMissed(Name),
     /// A subscription was refused or revoked, or there is no such entity any more.
     Unsubscribed(Name),

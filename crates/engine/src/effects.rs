@@ -113,6 +113,8 @@ pub struct Effects<G: Game> {
     pub despawned: Vec<EntityId>,
     /// The named entities that hooks have changed. One may be listed twice.
     pub named_changed: Vec<EntityId>,
+    /// The named entities that had an event for their subscribers dropped. One may be listed twice.
+    pub named_dropped: Vec<EntityId>,
     /// Each hook that was undone: its entity, and why.
     pub undone: Vec<(EntityId, LimitError)>,
     /// What was refused. It adds up over ticks, until it is taken.
@@ -152,6 +154,7 @@ impl<G: Game> Effects<G> {
             remote: Vec::new(),
             events: Vec::new(),
             named_changed: Vec::new(),
+            named_dropped: Vec::new(),
             dead_letters: Vec::new(),
             despawned: Vec::new(),
             undone: Vec::new(),
@@ -185,6 +188,7 @@ impl<G: Game> Effects<G> {
         self.remote.clear();
         self.events.clear();
         self.named_changed.clear();
+        self.named_dropped.clear();
         self.dead_letters.clear();
         self.despawned.clear();
         self.undone.clear();
@@ -297,10 +301,16 @@ impl<G: Game> Effects<G> {
     }
 
     fn add_event(&mut self, audience: Audience, event: G::Event) {
-        let bytes = wire_bytes(&event, &mut self.scratch);
+        let (entity, bytes) = (self.budget.me(), wire_bytes(&event, &mut self.scratch));
         if self.budget.take_event(audience, bytes, &mut self.refused) {
-            self.events.push(Emitted { entity: self.budget.me(), audience, event });
-        } else if bytes.is_err() {
+            return self.events.push(Emitted { entity, audience, event });
+        }
+        let is_for_subscribers =
+            entity.is_named() && matches!(audience, Audience::Observers | Audience::RevealedTo);
+        if is_for_subscribers && self.named_dropped.last() != Some(&entity) {
+            self.named_dropped.push(entity);
+        }
+        if bytes.is_err() {
             codec::discard(event);
         }
     }

@@ -135,7 +135,7 @@ pub enum Item {
     Whole,
     /// The public state has become too large to send.
     TooLarge,
-    /// An event was too large to send.
+    /// Events were dropped, as they were too large or too many for one tick.
     Missed,
     /// The public state, whole, as it is at a new cursor.
     Start {

@@ -67,6 +67,22 @@ fn only_what_shows_an_unstored_change_waits_for_the_store() {
     assert_eq!(stored(&mut hall.cluster, hall.guild.id()).unwrap().public.value, 5);
 }
 
+/// A crash before that commit runs the hook again, so an event that went sooner would come twice.
+#[test]
+fn an_event_from_a_hook_that_changes_nothing_waits_for_the_hooks_commit() {
+    let mut hall = Hall::new(Plan::new(), 1);
+    hall.run(secs(1));
+    hall.cluster.slow_store(|request| match request {
+        zoneweave_store::Request::Commit(_) => ms(600),
+        _ => ms(0),
+    });
+    hall.cluster.client_mut(hall.members[0]).command(&send(&hall.guild, Act::Emit(0))).unwrap();
+    // The sender's commit comes first, and then the partition's.
+    hall.run(ms(1100));
+    assert!(hall.heard[0].lines.is_empty());
+    hall.assert_all_hear(0..1);
+}
+
 #[test]
 fn a_query_fails_in_bounded_time_with_no_connection_or_when_the_client_leaves() {
     let mut hall = Hall::new(Plan::new().frame_rate(30), 1);

@@ -57,3 +57,15 @@ fn a_slow_client_of_a_busy_entity_stays_connected_and_is_told_what_it_missed() {
     }
     assert_playing_smoothly(&hall, 0);
 }
+
+#[test]
+fn subscribers_are_told_when_a_tick_has_no_room_for_their_entitys_events() {
+    let mut hall = Hall::new(Plan::new(), 1);
+    let busy = neighbours(&hall.guild).next().unwrap();
+    hall.order(Act::Every(1, Act::Repeat(10, Act::Emit(1).into()).into()));
+    have(&mut hall.cluster, hall.members[0], &busy, Act::Repeat(1 << 16, Act::Emit(0).into()));
+    hall.order(Act::Cancel);
+    hall.run(ms(200));
+    let Heard { lines, gaps, .. } = &hall.heard[0];
+    assert!(lines.len() % 10 != 0 && gaps.len() == 1, "{} lines, gaps at {gaps:?}", lines.len());
+}

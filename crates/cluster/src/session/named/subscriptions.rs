@@ -17,14 +17,17 @@ use zoneweave_wire::named::{Cursor, Item, MAX_SUBSCRIPTIONS};
 
 use super::Outlets;
 use super::lanes::Lanes;
-use crate::MS;
+use crate::{MS, SECOND};
 
 /// A subscription pauses when so much waits in its lane, or in all of its client's lanes.
 const MAX_LANE_BYTES: usize = 512 << 10;
 const MAX_CLIENT_BYTES: usize = 4 << 20;
 /// A lane that holds no more than this never pauses, so that a quiet entity does not suffer for a busy one.
 const QUIET_LANE_BYTES: usize = 8 << 10;
-const RETRY_US: u64 = 250 * MS;
+/// The wait before a subscription is asked for again doubles up to the longest. All of a client's retries
+/// then leave most of its rate to its queries.
+const FIRST_RETRY_US: u64 = 250 * MS;
+const MAX_RETRY_US: u64 = 4 * SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -42,6 +45,8 @@ struct Subscription {
     stage: Stage,
     /// The latest attempt on the present channel. Notices for any other are stale.
     attempt: Option<u64>,
+    /// How long it is to wait if the partition puts it off.
+    retry_us: u64,
 }
 
 #[derive(Default)]
@@ -76,9 +81,15 @@ impl Subscriptions {
             return Err(DisconnectReason::Flood);
         }
         self.last_lane = lane;
-        let (complete_epoch, stage, attempt) = (None, Stage::Wanted(0), None);
-        self.by_entity
-            .insert(entity, Subscription { lane, cursor, complete_epoch, stage, attempt });
+        let subscription = Subscription {
+            lane,
+            cursor,
+            complete_epoch: None,
+            stage: Stage::Wanted(0),
+            attempt: None,
+            retry_us: FIRST_RETRY_US,
+        };
+        self.by_entity.insert(entity, subscription);
         Ok(())
     }
 
@@ -135,7 +146,7 @@ impl Subscriptions {
             let item = Item::Start { cursor, missed, too_large: start.state.is_none() };
             outlets.lanes.push(held.lane, item, start.state.clone().unwrap_or_default());
         }
-        (held.stage, held.complete_epoch) = (Stage::Live, None);
+        (held.stage, held.complete_epoch, held.retry_us) = (Stage::Live, None, FIRST_RETRY_US);
     }
 
     pub fn handle_entries(
@@ -177,7 +188,8 @@ impl Subscriptions {
 
     pub fn handle_retry(&mut self, now_us: u64, entity: EntityId, attempt: u64) {
         if let Some(held) = self.current(entity, attempt) {
-            (held.stage, held.attempt) = (Stage::Wanted(now_us + RETRY_US), None);
+            (held.stage, held.attempt) = (Stage::Wanted(now_us + held.retry_us), None);
+            held.retry_us = MAX_RETRY_US.min(2 * held.retry_us);
         }
     }
 

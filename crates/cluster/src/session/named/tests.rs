@@ -142,6 +142,21 @@ fn a_grant_for_an_earlier_attempt_starts_no_later_one() {
 }
 
 #[test]
+fn a_subscription_that_is_put_off_is_asked_for_less_and_less_often() {
+    let mut rig = Rig::new();
+    rig.send(subscribe(1, hall())).unwrap();
+    let waits_ms = [1, 2, 3, 4, 5, 6].map(|number| {
+        let began_us = rig.now_us;
+        rig.notify(vec![Kind::Retry(Requester { connection: 1, number })]);
+        while rig.asked.len() as u64 == number {
+            rig.run(50);
+        }
+        (rig.now_us - began_us) / MS
+    });
+    assert_eq!((waits_ms, rig.items()), ([250, 500, 1000, 2000, 4000, 4000], Vec::new()));
+}
+
+#[test]
 fn a_limited_link_is_sent_no_more_than_its_rate() {
     let mut rig = Rig { pace: Pace { rate: Some(5000), ..PLAYING }, ..Rig::new() };
     rig.send(subscribe(1, hall())).unwrap();

@@ -212,7 +212,7 @@ impl Journal {
         self.stored_us
     }
 
-    pub(super) fn is_requested(&self) -> bool {
+    pub fn is_requested(&self) -> bool {
         self.requested
     }
 

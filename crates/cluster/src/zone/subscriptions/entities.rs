@@ -34,6 +34,8 @@ pub trait Entities {
     fn charge(&mut self, id: EntityId, work: Work, cost_ns: u64);
     /// How many events have been emitted in the tick that is running.
     fn emitted(&mut self) -> usize;
+    /// The entities that had an event dropped in that tick, for its size or for lack of room.
+    fn take_dropped(&mut self) -> Vec<EntityId>;
     fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes);
     /// Those of these players who may not subscribe.
     fn refused(&mut self, id: EntityId, players: &[PlayerId]) -> Vec<PlayerId>;
@@ -45,6 +47,9 @@ pub trait Entities {
     fn is_dirty(&self, id: EntityId) -> bool;
     /// See [`commit_of`].
     fn commit_of(&mut self, id: EntityId) -> CommitNumber;
+    /// The commit after which a crash no longer runs an entity's hooks of this tick again, if they need one.
+    /// A letter is used up by a commit even if its hook changes nothing.
+    fn commit_of_hooks(&mut self, id: EntityId) -> Option<CommitNumber>;
 }
 
 /// The lower parts that a subscription or a query involves.
@@ -78,6 +83,10 @@ impl<G: Game> Entities for SubscriptionDeps<'_, G> {
 
     fn emitted(&mut self) -> usize {
         self.world.engine_mut().effects().events.len()
+    }
+
+    fn take_dropped(&mut self) -> Vec<EntityId> {
+        std::mem::take(&mut self.world.engine_mut().effects().named_dropped)
     }
 
     fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes) {
@@ -121,5 +130,9 @@ impl<G: Game> Entities for SubscriptionDeps<'_, G> {
 
     fn commit_of(&mut self, id: EntityId) -> CommitNumber {
         commit_of(id, self.world, self.journal)
+    }
+
+    fn commit_of_hooks(&mut self, id: EntityId) -> Option<CommitNumber> {
+        (self.journal.is_requested() || self.is_dirty(id)).then(|| self.journal.request_commit())
     }
 }

@@ -136,14 +136,16 @@ impl Feed {
         self.append(entities.cx().now_us(), vec![entry], gateways);
     }
 
-    pub fn emit(&mut self, now_us: u64, events: Vec<Bytes>, gateways: &mut Gateways) {
+    /// Holds what follows until the entity's hooks of this tick are stored, so that no event comes twice.
+    pub fn wait_for_hooks(&mut self, entities: &mut dyn Entities) {
+        self.commit = entities.commit_of_hooks(self.entity).unwrap_or(self.commit);
+    }
+
+    pub fn emit(&mut self, now_us: u64, events: Vec<FeedEntry>, gateways: &mut Gateways) {
         let (mut entries, mut bytes) = (Vec::new(), 0);
         for event in events {
-            bytes += event.len();
-            entries.push(match event.len() {
-                ..=MAX_VALUE_BYTES => entry(EntryKind::Event, event),
-                _ => entry(EntryKind::Missed, Bytes::new()),
-            });
+            bytes += event.body.len();
+            entries.push(event);
             // One notice must fit in a message between processes.
             if bytes + 8 * entries.len() >= MAX_VALUE_BYTES {
                 self.append(now_us, std::mem::take(&mut entries), gateways);
@@ -154,8 +156,14 @@ impl Feed {
     }
 
     /// The entity has despawned or was quarantined. Sends its last events, and ends every subscription.
-    pub fn end(mut self, events: Vec<Bytes>, entities: &mut dyn Entities, gateways: &mut Gateways) {
+    pub fn end(
+        mut self,
+        events: Vec<FeedEntry>,
+        entities: &mut dyn Entities,
+        gateways: &mut Gateways,
+    ) {
         self.commit = entities.commit_of(self.entity);
+        self.wait_for_hooks(entities);
         self.emit(entities.cx().now_us(), events, gateways);
         for player in Vec::from_iter(self.subscribers.keys().copied()) {
             self.end_for(player, gateways);
@@ -310,6 +318,6 @@ impl Feed {
     }
 }
 
-fn entry(kind: EntryKind, body: Bytes) -> FeedEntry {
+pub fn entry(kind: EntryKind, body: Bytes) -> FeedEntry {
     FeedEntry { kind: kind.into(), body }
 }

@@ -6,9 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bytes::Bytes;
 use zoneweave::EntityId;
 use zoneweave_engine::Work;
+use zoneweave_proto::FeedEntry;
 use zoneweave_proto::named_notice::Kind;
 
 use super::entities::{Entities, cost_ns};
@@ -32,7 +32,8 @@ const FEED_BYTES: usize = 1024;
 pub struct News {
     pub has_changed: bool,
     pub joins: Vec<Join>,
-    pub events: Vec<Bytes>,
+    /// Its events, and then a notice if some were dropped.
+    pub events: Vec<FeedEntry>,
     /// How many of the events came from queries.
     pub said: usize,
 }
@@ -164,8 +165,11 @@ impl Feeds {
         }
         let Some(feed) = self.feeds.get_mut(&entity) else { return };
         feed.join(joins, gateways);
+        if events.len() > said {
+            feed.wait_for_hooks(entities);
+        }
         // The cost slows whatever has caused it. Queries have paid for their deliveries as they ran.
-        let bytes = events.iter().map(Bytes::len).sum();
+        let bytes = events.iter().map(|event| event.body.len()).sum();
         let by_hooks = events.len().saturating_sub(said) + usize::from(has_changed);
         if said > 0 {
             entities.charge(entity, Work::Clients, cost_ns(bytes, 0));

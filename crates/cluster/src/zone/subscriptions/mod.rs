@@ -14,18 +14,19 @@ mod log;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_engine::{Audience, Work};
+use zoneweave_proto::feed_entry::Kind as EntryKind;
 use zoneweave_proto::query_answer::Status;
 use zoneweave_proto::{NamedRequest, QueryAnswer, QueryRequest, Up, named_notice, named_request};
 
 use self::answers::{Answers, QueryKey};
 pub use self::entities::SubscriptionDeps;
 use self::entities::{Entities, cost_ns};
-use self::feed::Join;
+use self::feed::{Join, entry};
 use self::feeds::{Feeds, News};
 use self::gateways::{ChannelId, Gateways, Origin};
 use self::inbox::{Ask, Inbox, Request};
@@ -92,8 +93,12 @@ impl Subscriptions {
         }
         for EncodedEvent { id, audience, body } in events {
             if let Audience::Observers | Audience::RevealedTo = audience {
-                news.entry(id.entity).or_default().events.push(body.clone());
+                let event = entry(EntryKind::Event, body.clone());
+                news.entry(id.entity).or_default().events.push(event);
             }
+        }
+        for entity in BTreeSet::from_iter(entities.take_dropped()) {
+            news.entry(entity).or_default().events.push(entry(EntryKind::Missed, Bytes::new()));
         }
         self.feeds.publish(news, entities, &mut self.gateways);
         for (entity, origin, answer) in self.answered.drain(..) {
@@ -172,8 +177,11 @@ impl Subscriptions {
                 let why = if query.sent_since.is_some() { Status::Unavailable } else { why };
                 answer(origin, (why, Bytes::new()))
             }
-            Ask::Subscribe(_) if why == Status::Busy => named_notice::Kind::Retry(origin.requester),
-            Ask::Subscribe(_) => named_notice::Kind::Ended(origin.requester),
+            Ask::Subscribe(_) if why == Status::Refused => {
+                named_notice::Kind::Ended(origin.requester)
+            }
+            // During a deploy, a new client's zone may be upgraded before this partition is.
+            Ask::Subscribe(_) => named_notice::Kind::Retry(origin.requester),
         };
         self.gateways.refuse(origin.channel, entity, refusal);
     }

@@ -44,6 +44,9 @@ impl Entities for Fake {
     fn emitted(&mut self) -> usize {
         self.queries.into()
     }
+    fn take_dropped(&mut self) -> Vec<EntityId> {
+        Vec::new()
+    }
     fn query(&mut self, _: EntityId, _: PlayerId, _: &[u8]) -> (Status, Bytes) {
         self.queries += 1;
         (Status::Replied, vec![self.queries].into())
@@ -62,6 +65,9 @@ impl Entities for Fake {
     }
     fn commit_of(&mut self, _: EntityId) -> CommitNumber {
         CommitNumber::default()
+    }
+    fn commit_of_hooks(&mut self, _: EntityId) -> Option<CommitNumber> {
+        None
     }
 }
 
@@ -216,11 +222,11 @@ fn a_late_request_of_an_older_session_does_not_displace_the_newer_one() {
 }
 
 #[test]
-fn a_client_of_another_build_is_sent_no_state_and_no_reply() {
+fn a_client_of_another_build_is_sent_no_reply_and_its_subscription_waits() {
     let mut rig = Rig::new();
     let [subscribed, queried] = [subscribe(None), query(None)]
         .map(|kind| rig.exchange(NamedRequest { fingerprint: 0, ..rig.request(1, 1, kind) }));
-    assert!(matches!(subscribed[..], [Kind::Ended(_)]) && rig.fake.queries == 0);
+    assert!(matches!(subscribed[..], [Kind::Retry(_)]) && rig.fake.queries == 0);
     assert!(
         matches!(&queried[..], [Kind::Answer(answer)] if answer.status() == Status::Incompatible)
     );
