@@ -36,6 +36,9 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// How often a first lease is tried, while other instances are being deleted from its slot.
 const LEASE_TRIES: usize = 5;
+/// At this many entries, [`KnownKeys`] starts afresh. Dropping only the lowest ids would keep those of
+/// runs that are over, and have each commit and renewal of a long run read the world's slot.
+const MAX_KNOWN_KEYS: usize = 4 * MAX_INSTANCES;
 
 /// An instance that is open or resting.
 pub(super) struct Listed {
@@ -54,13 +57,13 @@ pub(super) struct KnownKeys(Mutex<BTreeMap<ZoneId, ZoneKeys>>);
 impl KnownKeys {
     fn note(&self, zone: ZoneId, keys: Option<&ZoneKeys>) {
         let mut known = lock(&self.0);
+        if known.len() >= MAX_KNOWN_KEYS {
+            known.clear();
+        }
         match keys {
             Some(keys) => known.insert(zone, keys.clone()),
             None => known.remove(&zone),
         };
-        if known.len() > 4 * MAX_INSTANCES {
-            known.pop_first();
-        }
     }
 }
 
@@ -244,4 +247,19 @@ pub(super) async fn scan_resting(pool: &GuardedPool<'_>, cursor: u64) -> Answer 
     let (next, page): (u64, BTreeMap<u32, Bytes>) = pool.query(&step).await?;
     let instances = page.into_iter().map(|(home, recipe)| (ZoneId(home), recipe)).collect();
     Ok(Response::Resting { instances, next: (next != 0).then_some(next) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_run_is_still_remembered_after_many_newer_ones() {
+        let (known, old) = (KnownKeys::default(), ZoneId::of_instance(1));
+        for run in (2..MAX_KNOWN_KEYS as u32 + 100).map(ZoneId::of_instance).chain([old]) {
+            known.note(run, Some(&ZoneKeys::of_instance(run, Some(1))));
+        }
+        let known = lock(&known.0);
+        assert!(known.contains_key(&old) && known.len() <= MAX_KNOWN_KEYS);
+    }
 }
