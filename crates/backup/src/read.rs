@@ -17,6 +17,8 @@ use crate::repair::zone_faults;
 /// that has been read and one that has not.
 const ZONES_AT_ONCE: usize = 16;
 const TRIES_PER_ZONE: u32 = 20;
+/// Redis does nothing else while it reads a page of a due index, and the world may be running.
+const DUE_PAGE: u32 = 2000;
 
 /// A zone, an instance or a partition.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +101,7 @@ async fn read_zone(store: &dyn Store, mut listed: Listed, mut tries: u32) -> Res
         // need not allow it.
         let has_run = live.number > 0 || !live.records.is_empty() || !cold.is_empty();
         let due = match zone.partition() {
-            Some(_) if has_run => {
-                ask!(store, Request::ReadDue { zone, from: 0, limit: u32::MAX } => Due)
-            }
+            Some(_) if has_run => read_due(store, zone).await?,
             _ => Vec::new(),
         };
         let Response::Fence(_, number) = call(store, Request::ReadFence(zone)).await? else {
@@ -117,6 +117,26 @@ async fn read_zone(store: &dyn Store, mut listed: Listed, mut tries: u32) -> Res
         tries -= 1;
         if is_of_one_commit || tries == 0 {
             return Ok(StoredZone { zone, rests, live, cold, due, is_of_one_commit });
+        }
+    }
+}
+
+/// Reads all of a due index. A page can begin only at a tick, so it is widened until it holds the whole
+/// of its first tick.
+async fn read_due(store: &dyn Store, zone: ZoneId) -> Result<Vec<(u64, String)>> {
+    let (mut all, mut from, mut limit) = (Vec::new(), 0, DUE_PAGE);
+    loop {
+        let page = ask!(store, Request::ReadDue { zone, from, limit } => Due);
+        match page.get(limit as usize - 1) {
+            Some(&(last, _)) if last > from => {
+                all.extend(page.into_iter().filter(|(tick, _)| *tick < last));
+                (from, limit) = (last, DUE_PAGE);
+            }
+            Some(_) => limit = limit.saturating_mul(2),
+            None => {
+                all.extend(page);
+                return Ok(all);
+            }
         }
     }
 }

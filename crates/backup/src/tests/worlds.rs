@@ -1,6 +1,6 @@
 //! Whole worlds.
 
-use zoneweave::internal::Epoch;
+use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_store::Place;
 
@@ -118,4 +118,21 @@ async fn a_zone_that_has_lost_its_records_is_not_passed_off_as_new() {
     let store = Memory::with_world().await;
     store.write(1, vec![(Key::Head, None)]);
     store.refuses("lost the records or the epoch of zone 1,0", store.export()).await;
+}
+
+#[tokio::test]
+async fn an_audit_reads_a_long_due_index_in_pages_though_many_entries_share_a_tick() {
+    let (store, zone) = (Memory::with_world().await, ZoneId::of_partition(0));
+    let ticks = (1..9000).chain([4000; 2500]);
+    let mut index = Vec::from_iter(ticks.enumerate().map(|(n, tick)| (tick, n.to_string())));
+    index.sort();
+    let due = index.iter().map(|(tick, key)| (key.clone(), Some(*tick))).collect();
+    store.ask(Request::RaiseEpoch(zone, Epoch(1)));
+    store.ask(Request::Commit(Commit { due, ..Commit::new(zone, Epoch(1), 1, Vec::new()) }));
+    store.hook(|_, request| {
+        assert!(!matches!(request, Request::ReadDue { limit: 5000.., .. }), "{request:?}");
+        None
+    });
+    let (dump, _) = crate::read_for_audit(&store, &decode(WORLD).unwrap().spec).await.unwrap();
+    assert!(dump.zones.iter().any(|dumped| dumped.zone == zone && dumped.due == index));
 }
