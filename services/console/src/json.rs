@@ -3,12 +3,10 @@
 use minicbor::Decoder;
 use minicbor::data::{IanaTag, Type};
 use minicbor::decode::Error;
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tonic::Status;
 
 pub const MAX_COMMAND_BYTES: usize = 64 << 10;
-/// Well above what a game can save. It keeps a damaged record from overflowing the stack.
-const MAX_LEVELS: u32 = 600;
 
 /// Converts a command from JSON to CBOR. Fields are sorted, so a retry with another field order or
 /// spacing gives the same bytes and counts as the same command.
@@ -24,35 +22,50 @@ pub fn to_saved(json: &str) -> Result<Vec<u8>, Status> {
 }
 
 pub fn from_saved(saved: &[u8]) -> Result<String, Status> {
-    let value = read_value(&mut Decoder::new(saved), MAX_LEVELS)
-        .map_err(|error| Status::internal(format!("cannot show the result as JSON: {error}")))?;
-    Ok(value.to_string())
+    read_json(&mut Decoder::new(saved))
+        .map_err(|error| Status::internal(format!("cannot show the result as JSON: {error}")))
 }
 
-/// Serde cannot do this, as it has no form for the bignums in which `u128` and `i128` are saved.
-fn read_value(input: &mut Decoder<'_>, levels: u32) -> Result<Value, Error> {
-    let levels = levels.checked_sub(1).ok_or_else(|| Error::message("it nests too deep"))?;
+/// Serde cannot do this, as it has no form for the bignums in which `u128` and `i128` are saved. It does
+/// not recurse, so no depth of nesting can overflow the stack.
+fn read_json(input: &mut Decoder<'_>) -> Result<String, Error> {
     let no_length = || Error::message("a list or a map has no length");
+    // The closing bracket of each list and map that has begun, and how many of its items are left.
+    let (mut json, mut open) = (String::new(), Vec::<(char, u64)>::new());
+    loop {
+        match input.datatype()? {
+            Type::Array => {
+                json.push('[');
+                open.push((']', input.array()?.ok_or_else(no_length)?));
+            }
+            Type::Map => {
+                json.push('{');
+                open.push(('}', input.map()?.ok_or_else(no_length)?));
+            }
+            _ => json += &read_scalar(input)?.to_string(),
+        }
+        while let Some((bracket, _)) = open.pop_if(|(_, left)| *left == 0) {
+            json.push(bracket);
+        }
+        let Some((bracket, left)) = open.last_mut() else { return Ok(json) };
+        *left -= 1;
+        if !json.ends_with(['[', '{']) {
+            json.push(',');
+        }
+        if *bracket == '}' {
+            json += &Value::from(input.str()?).to_string();
+            json.push(':');
+        }
+    }
+}
+
+fn read_scalar(input: &mut Decoder<'_>) -> Result<Value, Error> {
     Ok(match input.datatype()? {
         Type::Null => input.null().map(|()| Value::Null)?,
         Type::Bool => input.bool()?.into(),
         Type::F32 | Type::F64 => input.f64()?.into(),
         Type::String => input.str()?.into(),
         Type::Bytes => input.bytes()?.into(),
-        Type::Array => {
-            let mut items = Vec::new();
-            for _ in 0..input.array()?.ok_or_else(no_length)? {
-                items.push(read_value(input, levels)?);
-            }
-            items.into()
-        }
-        Type::Map => {
-            let mut fields = Map::new();
-            for _ in 0..input.map()?.ok_or_else(no_length)? {
-                fields.insert(input.str()?.into(), read_value(input, levels)?);
-            }
-            fields.into()
-        }
         _ => read_integer(input)?,
     })
 }
@@ -105,6 +118,14 @@ mod tests {
         assert_eq!(from_saved(&bignum(0xc3, 0x7f)).unwrap(), format!("\"{}\"", i128::MIN));
         let least_plain = [&[0x3b][..], &[0xff; 8]].concat();
         assert_eq!(from_saved(&least_plain).unwrap(), format!("\"{}\"", -(1i128 << 64)));
+    }
+
+    #[test]
+    fn lists_and_maps_are_shown_however_they_nest() {
+        let json = r#"{"a":[[],{},["[",{"\"":1.5}],-1],"b":{"c":true}}"#;
+        assert_eq!(from_saved(&to_saved(json).unwrap()).unwrap(), json);
+        let deep = [vec![0x81; 9999], vec![0x80]].concat();
+        assert!(from_saved(&deep).unwrap() == "[".repeat(10_000) + &"]".repeat(10_000));
     }
 
     #[test]

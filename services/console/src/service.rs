@@ -153,7 +153,7 @@ impl admin_server::Admin for Service {
         let (world, cluster_view) = self.within(DEADLINE, both).await?;
         let zones = lists::zones(world.info.layout().zones(), &cluster_view);
         let mut partitions = lists::zones(world.partitions.zones(), &cluster_view);
-        if cluster_view.nodes().values().all(|node| node.named_kinds == 0) {
+        if !cluster_view.runs_partitions() {
             partitions.clear();
         }
         Ok(ListZonesResponse { zones, partitions }.into())
