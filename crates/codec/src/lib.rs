@@ -1,5 +1,5 @@
-//! The [`State`] trait and the two forms that it gives a value: bit-packed for the wire, and
-//! tagged for the store. Internal to Zoneweave, with no stable API: use `zoneweave::State`.
+//! The [`State`] trait and the three forms that it gives a value: bit-packed for the wire, tagged for
+//! the store, and flat for engines. Internal to Zoneweave, with no stable API: use `zoneweave::State`.
 //!
 //! Decoding never panics, and it allocates no more than the limits here allow.
 
@@ -10,6 +10,7 @@ use crate as codec;
 
 mod bits;
 mod discard;
+mod flat;
 mod items;
 mod lists;
 mod maps;
@@ -18,6 +19,7 @@ mod runs;
 mod save;
 mod scalars;
 mod schema;
+mod shape;
 mod stand_in;
 mod tuples;
 mod wide;
@@ -25,8 +27,10 @@ mod wrappers;
 
 pub use bits::{BitReader, BitWriter, DecodeError, Decoded};
 pub use discard::{Detached, discard};
+pub use flat::{FlatReader, from_flat, to_flat};
 pub use save::{Loaded, Loader, SaveError, Saver, TOO_DEEP};
 pub use schema::Schema;
+pub use shape::{Declaration, Field, Shape, Sort, Types, Variant};
 
 /// The deepest nesting of lists, arrays, maps, options and boxes in a value that game code makes.
 pub const MAX_DEPTH: u32 = 256;
@@ -162,6 +166,15 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
 
     #[doc(hidden)]
     fn load(input: &mut Loader<'_>) -> Loaded<Self>;
+
+    #[doc(hidden)]
+    fn shape(types: &mut Types) -> Shape;
+
+    #[doc(hidden)]
+    fn flatten(&self, out: &mut Vec<u8>);
+
+    #[doc(hidden)]
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self>;
 }
 
 /// Writes one bit for whether `value` differs from `base`, then the delta if it does.

@@ -5,7 +5,8 @@ use std::ops::Index;
 
 use super::runs::{self, Place, Run, Runs};
 use super::{
-    BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State, items,
+    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
+    Shape, State, Types, flat, items,
 };
 
 /// Where fewer items than this lie between the first difference and the last, a search for several runs
@@ -120,6 +121,18 @@ macro_rules! list {
                     Ok(items.into())
                 })
             }
+
+            fn shape(types: &mut Types) -> Shape {
+                Shape::List(Box::new(T::shape(types)))
+            }
+
+            fn flatten(&self, out: &mut Vec<u8>) {
+                flat::write_items(self.iter(), out);
+            }
+
+            fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+                Ok(input.items::<T>()?.into())
+            }
         }
     };
 }
@@ -201,5 +214,23 @@ impl<T: State, const N: usize> State for [T; N] {
         let mut items = Vec::<T>::load(input)?;
         items.resize_with(N.max(items.len()), T::zero);
         items.try_into().map_err(|_| SaveError(format!("more than {N} items")))
+    }
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Array(Box::new(T::shape(types)), N)
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        for item in self {
+            item.flatten(out);
+        }
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        let mut items = Self::zero();
+        for item in &mut items {
+            *item = T::unflatten(input)?;
+        }
+        Ok(items)
     }
 }

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::runs::Runs;
 use super::{
-    BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State,
-    items, lists,
+    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
+    Shape, State, Types, flat, items, lists,
 };
 
 /// `compare` gives the order of an old entry and a new one, and is `None` for an entry that is unchanged.
@@ -102,6 +102,22 @@ impl<K: State + Ord, V: State> State for BTreeMap<K, V> {
         }
         Ok(map)
     }
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Map(Box::new(K::shape(types)), Box::new(V::shape(types)))
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        flat::write_count(self.len(), out);
+        for (key, value) in self {
+            key.flatten(out);
+            value.flatten(out);
+        }
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        input.keyed::<(K, V), _>(BTreeMap::len)
+    }
 }
 
 impl<T: State + Ord> State for BTreeSet<T> {
@@ -158,5 +174,17 @@ impl<T: State + Ord> State for BTreeSet<T> {
             }
         }
         Ok(set)
+    }
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Set(Box::new(T::shape(types)))
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        flat::write_items(self.iter(), out);
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        input.keyed::<T, _>(BTreeSet::len)
     }
 }

@@ -2,7 +2,10 @@
 
 use zoneweave_derive::State;
 
-use super::{BitReader, BitWriter, Decoded, Detached, Loaded, Loader, Saver, Schema, State};
+use super::{
+    BitReader, BitWriter, Declaration, Decoded, Detached, FlatReader, Loaded, Loader, Saver,
+    Schema, Shape, State, Types,
+};
 
 /// What a `Result` is sent and saved as. The variant names are part of the stored format.
 #[derive(State, Clone, Debug, PartialEq)]
@@ -78,6 +81,24 @@ impl<T: State, E: State> State for Result<T, E> {
 
     fn load(input: &mut Loader<'_>) -> Loaded<Self> {
         Plain::load(input).map(Plain::into_result)
+    }
+
+    fn shape(types: &mut Types) -> Shape {
+        types.declare(std::any::TypeId::of::<Self>(), |types| {
+            Declaration::result(T::shape(types), E::shape(types))
+        })
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        u32::from(self.is_err()).flatten(out);
+        match self {
+            Ok(value) => value.flatten(out),
+            Err(error) => error.flatten(out),
+        }
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        Plain::unflatten(input).map(Plain::into_result)
     }
 }
 

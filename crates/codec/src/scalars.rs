@@ -1,7 +1,8 @@
 //! [`State`] for integers up to 64 bits, `bool`, `char`, `String` and `()`.
 
 use super::{
-    BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, SaveError, Saver, Schema, State,
+    BitReader, BitWriter, DecodeError, Decoded, FlatReader, Loaded, Loader, SaveError, Saver,
+    Schema, Shape, State, Types, flat,
 };
 
 /// The parts that are alike for every type that CBOR has itself.
@@ -35,6 +36,7 @@ macro_rules! integer {
     ($($ty:ty, $signed:ty, $method:ident;)*) => {$(
         impl State for $ty {
             cbor_scalar!($ty);
+            flat::flat_integer!();
 
             #[inline]
             fn encode(&self, out: &mut BitWriter) {
@@ -86,6 +88,22 @@ impl State for bool {
     fn decode_delta(base: &Self, _: &mut BitReader<'_>) -> Decoded<Self> {
         Ok(!base)
     }
+
+    fn shape(_: &mut Types) -> Shape {
+        Shape::Bool
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        match input.array()? {
+            [0] => Ok(false),
+            [1] => Ok(true),
+            _ => Err(DecodeError::Invalid("boolean")),
+        }
+    }
 }
 
 impl State for String {
@@ -97,6 +115,21 @@ impl State for String {
 
     fn decode(input: &mut BitReader<'_>) -> Decoded<Self> {
         String::from_utf8(input.blob()?).map_err(|_| DecodeError::Invalid("text"))
+    }
+
+    fn shape(_: &mut Types) -> Shape {
+        Shape::Text
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        flat::write_count(self.len(), out);
+        out.extend_from_slice(self.as_bytes());
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        let len = u32::unflatten(input)? as usize;
+        String::from_utf8(input.bytes(len)?.to_vec())
+            .map_err(|_| DecodeError::Invalid("UTF-8 text"))
     }
 }
 
@@ -125,6 +158,18 @@ impl State for char {
     fn load(input: &mut Loader<'_>) -> Loaded<char> {
         input.scalar::<&str>()?.parse().map_err(|_| SaveError("expected one character".into()))
     }
+
+    fn shape(_: &mut Types) -> Shape {
+        Shape::Char
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        u32::from(*self).flatten(out);
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        char::from_u32(u32::unflatten(input)?).ok_or(DecodeError::Invalid("character"))
+    }
 }
 
 /// Saved as a struct with no fields, so a game can grow it into one.
@@ -147,5 +192,15 @@ impl State for () {
 
     fn load(input: &mut Loader<'_>) -> Loaded<()> {
         input.fields(|_, input| input.unknown())
+    }
+
+    fn shape(_: &mut Types) -> Shape {
+        Shape::Unit
+    }
+
+    fn flatten(&self, _: &mut Vec<u8>) {}
+
+    fn unflatten(_: &mut FlatReader<'_>) -> Decoded<Self> {
+        Ok(())
     }
 }

@@ -14,6 +14,12 @@ macro_rules! state_by_stand_in {
             const FROM: fn($plain) -> Option<$ty> = $from;
 
             impl State for $ty {
+                $crate::flat_by_stand_in! {
+                    $plain,
+                    to: TO,
+                    from: |plain| FROM(plain).ok_or(DecodeError::Invalid($name)),
+                }
+
                 fn zero() -> Self {
                     $zero
                 }

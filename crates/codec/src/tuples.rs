@@ -1,7 +1,8 @@
 //! [`State`] for tuples of 1 to 12 members. Each is saved as a list.
 
 use super::{
-    BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State,
+    BitReader, BitWriter, Declaration, Decoded, Detached, FlatReader, Loaded, Loader, SaveError,
+    Saver, Schema, Shape, State, Types,
 };
 
 macro_rules! tuple {
@@ -57,6 +58,19 @@ macro_rules! tuple {
             fn load(input: &mut Loader<'_>) -> Loaded<Self> {
                 read_len($len, input)?;
                 Ok(($($member::load(input)?,)+))
+            }
+
+            fn shape(types: &mut Types) -> Shape {
+                let id = std::any::TypeId::of::<Self>();
+                types.declare(id, |types| Declaration::tuple(vec![$($member::shape(types)),+]))
+            }
+
+            fn flatten(&self, out: &mut Vec<u8>) {
+                $(self.$index.flatten(out);)+
+            }
+
+            fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+                Ok(($($member::unflatten(input)?,)+))
             }
         }
     };

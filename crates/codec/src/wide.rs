@@ -7,7 +7,7 @@ use minicbor::data::{Int, Tag, Type};
 use minicbor::decode::Error;
 use minicbor::{Decode, Decoder, Encode, Encoder, encode};
 
-use super::{BitReader, BitWriter, Decoded, Loaded, Loader, SaveError, Saver, Schema, State};
+use super::{BitReader, BitWriter, Decoded, Loaded, Loader, SaveError, Saver, Schema, State, flat};
 
 const POSITIVE: Tag = Tag::new(2);
 const NEGATIVE: Tag = Tag::new(3);
@@ -84,6 +84,8 @@ fn read_signed(order: u32, input: &mut BitReader<'_>) -> Decoded<i128> {
 }
 
 impl State for u128 {
+    flat::flat_integer!();
+
     fn zero() -> u128 {
         0
     }
@@ -121,6 +123,8 @@ impl State for u128 {
 }
 
 impl State for i128 {
+    flat::flat_integer!();
+
     fn zero() -> i128 {
         0
     }

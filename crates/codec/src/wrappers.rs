@@ -1,7 +1,8 @@
 //! [`State`] for `Option` and `Box`.
 
 use super::{
-    BitReader, BitWriter, Decoded, Detached, Loaded, Loader, SaveError, Saver, Schema, State, lists,
+    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
+    Shape, State, Types, lists,
 };
 
 /// Saved as a list of none or one, which keeps `Some(None)` apart from `None`.
@@ -79,6 +80,21 @@ impl<T: State> State for Option<T> {
             _ => Err(SaveError("expected one item at most".into())),
         }
     }
+
+    fn shape(types: &mut Types) -> Shape {
+        Shape::Option(Box::new(T::shape(types)))
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        self.is_some().flatten(out);
+        if let Some(value) = self {
+            value.flatten(out);
+        }
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        if bool::unflatten(input)? { Ok(Some(input.nested(T::unflatten)?)) } else { Ok(None) }
+    }
 }
 
 impl<T: State> State for Box<T> {
@@ -128,5 +144,17 @@ impl<T: State> State for Box<T> {
 
     fn load(input: &mut Loader<'_>) -> Loaded<Self> {
         input.nested(T::load).map(Box::new)
+    }
+
+    fn shape(types: &mut Types) -> Shape {
+        T::shape(types)
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        T::flatten(self, out);
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        input.nested(T::unflatten).map(Box::new)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A struct is treated as an enum with one variant, so each method is written once.
 
+mod flat;
 mod methods;
 mod shape;
 mod single_thread;
@@ -26,11 +27,11 @@ pub fn derive_state(input: TokenStream) -> TokenStream {
     }
     let name = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();
-    let methods = methods::all(&shape);
+    let (methods, flat) = (methods::all(&shape), flat::methods(&input, &shape));
     quote! {
         #[automatically_derived]
         #[allow(unused_variables, unused_mut, unreachable_patterns)]
-        impl #generics ::zoneweave::State for #name #arguments #bounds { #methods }
+        impl #generics ::zoneweave::State for #name #arguments #bounds { #methods #flat }
     }
     .into()
 }

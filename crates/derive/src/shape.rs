@@ -8,6 +8,8 @@ use syn::{
     PathArguments, PathSegment, Result, Type,
 };
 
+use crate::flat;
+
 pub struct Shape {
     pub is_enum: bool,
     pub variants: Vec<Variant>,
@@ -16,6 +18,9 @@ pub struct Shape {
 pub struct Variant {
     /// `Self`, or `Self::Name`.
     pub path: TokenStream,
+    /// Its name in Rust and its doc comment, which are empty for a struct.
+    pub name: String,
+    pub docs: String,
     pub saved_name: String,
     pub fields: Vec<Field>,
     /// The fields that are not sent or saved, each with the value that it comes back as.
@@ -28,6 +33,7 @@ pub struct Variant {
 
 pub struct Field {
     pub member: Member,
+    pub docs: String,
     /// `<Type as State>`. Every use of the trait goes through it, so a type that lacks the trait gives the
     /// same error each time, which the compiler then prints once.
     pub state: TokenStream,
@@ -78,9 +84,10 @@ impl Shape {
                     let name = name.unwrap_or_else(|| ident.unraw().to_string());
                     let boxes_itself =
                         variant.fields.iter().any(|f| is_box_of(&f.ty, &input.ident));
+                    let docs = flat::docs(&variant.attrs);
                     let variant =
                         Variant::of(quote!(Self::#ident), name, &variant.fields, removed)?;
-                    Ok(Variant { boxes_itself, ..variant })
+                    Ok(Variant { name: ident.unraw().to_string(), docs, boxes_itself, ..variant })
                 });
                 let variants = variants.collect::<Result<Vec<_>>>()?;
                 distinct(&input.ident, variants.iter().map(|variant| &variant.saved_name))?;
@@ -120,14 +127,21 @@ impl Variant {
             });
             let state = quote!(<#ty as ::zoneweave::State>);
             let default = default.unwrap_or_else(|| quote!(#state::zero()));
-            fields.push(Field { member, state, saved_name, default });
+            fields.push(Field {
+                member,
+                docs: flat::docs(&field.attrs),
+                state,
+                saved_name,
+                default,
+            });
         }
         distinct(source, fields.iter().map(|field| &field.saved_name))?;
         if let Some(kept) = fields.iter().find(|field| removed.contains(&field.saved_name)) {
             let why = format!("`{}` is both saved and removed", kept.saved_name);
             return Err(Error::new_spanned(source, why));
         }
-        Ok(Variant { path, saved_name, fields, skipped, removed, boxes_itself: false })
+        let (name, docs) = Default::default();
+        Ok(Variant { path, name, docs, saved_name, fields, skipped, removed, boxes_itself: false })
     }
 
     /// A pattern for the variant, and the names that it gives the fields that are not skipped.

@@ -31,6 +31,9 @@ pub fn refusal(input: &DeriveInput) -> Option<TokenStream> {
             fn describe(_: &mut ::zoneweave::codec::Schema) {}
             fn encode(&self, _: &mut ::zoneweave::codec::BitWriter) {}
             fn decode(_: &mut ::zoneweave::codec::BitReader<'_>) -> ::zoneweave::codec::Decoded<Self> { loop {} }
+            fn shape(_: &mut ::zoneweave::codec::Types) -> ::zoneweave::codec::Shape { loop {} }
+            fn flatten(&self, _: &mut ::std::vec::Vec<u8>) {}
+            fn unflatten(_: &mut ::zoneweave::codec::FlatReader<'_>) -> ::zoneweave::codec::Decoded<Self> { loop {} }
             fn save(&self, _: &mut ::zoneweave::codec::Saver) {}
             fn load(_: &mut ::zoneweave::codec::Loader<'_>) -> ::zoneweave::codec::Loaded<Self> { loop {} }
         }

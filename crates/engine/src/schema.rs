@@ -3,10 +3,14 @@
 use zoneweave::codec::Schema;
 use zoneweave::{Game, State};
 
-/// Hashes the game's name and the layout of every type that a client sends or receives.
+/// Hashes the game's name, its client version and the layout of every type that a client sends or receives.
 pub fn fingerprint<G: Game>() -> u64 {
     let mut schema = Schema::default();
     schema.word(G::NAME);
+    // Recordings hold fingerprints, and those of version 1 do not include the number.
+    if G::CLIENT_VERSION != 1 {
+        schema.word(&G::CLIENT_VERSION.to_string());
+    }
     G::Input::describe(&mut schema);
     G::Predicted::describe(&mut schema);
     G::Public::describe(&mut schema);

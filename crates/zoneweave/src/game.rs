@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Name, OldSave, Other, PlayerId, Query,
-    Return, Site, Spawn, State, Tick, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Lookups, Name, OldSave, Other, PlayerId,
+    Query, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change and are the same on the
@@ -34,6 +34,10 @@ pub trait Game: Sized + Send + Sync + 'static {
     ///
     /// Either way, a build refuses what a newer one has saved, rather than lose any of it.
     const SAVE_VERSION: u32 = 1;
+
+    /// Numbers the game's client. A client of another version is refused, as one with other types is. So
+    /// raise it when `predict` changes and no type does.
+    const CLIENT_VERSION: u32 = 1;
 
     /// How far from `me` a hook can see other entities, in millimetres, up to 1,000,000. The answer
     /// is the same wherever the borders are. Each zone is sent the entities this far past its border,
@@ -89,6 +93,10 @@ pub trait Game: Sized + Send + Sync + 'static {
     fn map_hash(&self) -> u64 {
         0
     }
+
+    /// Lists the functions of the map that a client in another language may call, such as one that gives
+    /// the walls to draw. They run on the client, and reach no server.
+    fn lookups(lookups: &mut Lookups<Self>) {}
 
     /// Fills a zone or an instance with its first entities, once in its life.
     fn populate(&self, site: &mut Site<'_, Self>) {}

@@ -4,7 +4,10 @@ use std::fmt;
 use std::ops::{Add, Sub};
 
 use crate::State;
-use crate::codec::{BitReader, BitWriter, DecodeError, Decoded, Loaded, Loader, Saver, Schema};
+use crate::codec::{
+    BitReader, BitWriter, DecodeError, Decoded, FlatReader, Loaded, Loader, Saver, Schema, Shape,
+    Types,
+};
 
 /// A step of the world. Every zone counts the same ticks, from the moment the world was made.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -173,6 +176,19 @@ impl State for EntityId {
     fn load(input: &mut Loader<'_>) -> Loaded<EntityId> {
         let id @ UncheckedId { zone, counter, .. } = UncheckedId::load(input)?;
         Ok(id.check().unwrap_or(EntityId { zone, counter, ..EntityId::NOBODY }))
+    }
+
+    fn shape(_: &mut Types) -> Shape {
+        Shape::EntityId
+    }
+
+    fn flatten(&self, out: &mut Vec<u8>) {
+        (u64::from(self.zone) << 32 | u64::from(self.epoch), self.counter).flatten(out);
+    }
+
+    fn unflatten(input: &mut FlatReader<'_>) -> Decoded<Self> {
+        let (high, counter) = <(u64, u64)>::unflatten(input)?;
+        UncheckedId { zone: (high >> 32) as u32, epoch: high as u32, counter }.check()
     }
 }
 

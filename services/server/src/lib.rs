@@ -1,6 +1,6 @@
 //! Makes a game into a server program, with every Zoneweave command: `dev`, `zone`, `gateway`,
-//! `console`, `admin`, `bots`, `status`, `audit`, `repair`, `export`, `import`, `replay`, `keygen`
-//! and `token`.
+//! `console`, `admin`, `bots`, `status`, `audit`, `repair`, `export`, `import`, `replay`, `keygen`,
+//! `token`, `schema` and `bindings`.
 //!
 //! ```no_run
 //! # use zoneweave_arena::Arena as MyGame;
@@ -13,6 +13,7 @@ mod addresses;
 mod admin;
 mod audit;
 mod backup;
+mod bindings;
 mod bots;
 mod dev;
 mod dev_pages;
@@ -36,6 +37,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use prometheus::Registry;
 use zoneweave::Game;
+use zoneweave_schema::GameSchema;
 
 use crate::settings::{Command, Refusal, Settings};
 use crate::telemetry::Telemetry;
@@ -104,6 +106,8 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             Command::Export(settings) => backup::export::<G>(settings).await,
             Command::Import(settings) => backup::import::<G>(settings).await,
             Command::Replay(settings) => replay::run::<G>(&settings),
+            Command::Schema => bindings::schema::<G>(),
+            Command::Bindings(settings) => bindings::run(&GameSchema::of::<G>(), &settings),
             Command::Keygen(settings) => keygen::run(&settings),
             Command::Token(settings) => output::line(keys::token(settings, insecure_dev)?),
         }

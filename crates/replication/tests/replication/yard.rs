@@ -17,6 +17,8 @@ thread_local! {
 pub struct Health(pub i32);
 
 impl State for Health {
+    zoneweave::codec::flat_by_stand_in!(i32, to: |health| health.0, from: |value| Ok(Health(value)));
+
     fn zero() -> Self {
         Health(0)
     }

@@ -62,6 +62,8 @@ fn unpack(packed: Instance<ModeField>) -> Recipe {
 }
 
 impl State for Recipe {
+    crate::codec::flat_by_stand_in!(Instance<ModeField>, to: pack, from: |packed| Ok(unpack(packed)));
+
     fn zero() -> Recipe {
         unpack(State::zero())
     }

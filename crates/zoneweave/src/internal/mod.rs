@@ -24,6 +24,8 @@ pub use host::{
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
 
+pub use crate::lookups::{Lookup, lookups};
+
 /// The most that one piece of mail takes when saved, or that one event, reply or part of an entity's
 /// state takes on the wire. So it is also the size of the largest reliable message.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;

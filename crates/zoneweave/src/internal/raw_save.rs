@@ -10,6 +10,8 @@ use crate::{OldSave, Part, State};
 pub struct Raw(pub(crate) Vec<u8>);
 
 impl State for Raw {
+    codec::flat_by_stand_in!(Vec<u8>, to: |raw| raw.0.clone(), from: |saved| Ok(Raw(saved)));
+
     fn zero() -> Raw {
         Raw(codec::to_save(&()))
     }

@@ -16,7 +16,8 @@ use super::{Settings, file};
 
 /// The (command, setting) pairs that only a flag can set. They change what the command does, so a
 /// value in the environment or the file that was meant for another command must not apply.
-const FLAG_ONLY: [(&str, &str); 2] = [("export", "player"), ("import", "replace")];
+const FLAG_ONLY: [(&str, &str); 4] =
+    [("export", "player"), ("import", "replace"), ("bindings", "out"), ("bindings", "check")];
 
 /// Why there are no settings to run with.
 #[derive(Debug)]

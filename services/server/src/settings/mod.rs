@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 mod admin;
+mod engines;
 mod file;
 mod layers;
 mod redis;
@@ -19,6 +20,7 @@ mod verbs;
 mod world;
 
 pub use admin::{Admin, Console};
+pub use engines::{Bindings, Lang};
 pub use layers::{Refusal, read};
 pub use redis::RedisAccess;
 pub use tokens::TokenParties;
@@ -86,6 +88,10 @@ pub enum Command {
     Keygen(Keygen),
     /// Print a login token for a player
     Token(Token),
+    /// Print the game's types, client version and fingerprint as JSON
+    Schema,
+    /// Write the game's types and client for C, C#, GDScript or TypeScript
+    Bindings(Bindings),
 }
 
 #[derive(Debug, Args)]
