@@ -147,8 +147,8 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
     })
 }
 
-/// Waits until the world is ready, starts the bots, and logs a status line every few seconds. It
-/// returns only if the bots fail.
+/// Waits until the world is ready, starts the bots, and logs a status line every few seconds. Each
+/// ends with the URL, so that it stays the last thing on the screen. It returns only if the bots fail.
 async fn run_bots_and_report<G: Game>(
     plan: Plan,
     url_hint: String,
@@ -174,17 +174,24 @@ async fn run_bots_and_report<G: Game>(
     if plan.count > 0 {
         info!("starting {} bots ({})", plan.count, plan.patterns.join(", "));
     }
-    info!("{url_hint}");
+    let (bots, deadline) = (plan.count, Instant::now() + STATUS_EVERY);
     let (swarm, mut ended) = (swarm.insert(Swarm::start::<G>(plan)?), 0);
+    // Each bot's login is logged, which would scroll the URL away.
+    while swarm.playing() < bots && Instant::now() < deadline {
+        sleep(Duration::from_millis(20)).await;
+    }
+    info!("{url_hint}");
     loop {
         sleep(STATUS_EVERY).await;
-        let (sessions, bodies, handoffs) = (gateway.players(), node.players(), node.handoffs());
-        info!("{sessions} players connected, {bodies} in the world, {handoffs} handoffs so far");
         if swarm.has_failed() {
             return Ok(());
         }
         if std::mem::replace(&mut ended, swarm.ended()) < ended {
             warn!("{ended} bots have been disconnected");
         }
+        let (sessions, bodies, handoffs) = (gateway.players(), node.players(), node.handoffs());
+        info!(
+            "{sessions} players connected, {bodies} in the world, {handoffs} handoffs; {url_hint}"
+        );
     }
 }

@@ -37,7 +37,9 @@ fn a_spar_bot_takes_up_a_challenge_and_a_duel_ends_if_the_rival_leaves() {
     };
     let challenge = Command::Duel { room: 1, mode: Mode::Rollback, challenge: true };
     assert_eq!(cluster.command(ada, &challenge), Reply::Going);
-    assert!(cluster.run_until(secs(8), |cluster| duel(cluster, 1) == Some(Duel::Fighting)));
+    let fights = |cluster: &mut Cluster<Arena>| duel(cluster, 1) == Some(Duel::Fighting);
+    assert!(!cluster.run_until(secs(11), fights), "people have time to accept first");
+    assert!(cluster.run_until(secs(7), fights));
     assert_eq!(cluster.command(ada, &challenge), Reply::Busy);
     cluster.command(ada, &Command::Leave);
     let abandoned = |cluster: &mut Cluster<Arena>| {

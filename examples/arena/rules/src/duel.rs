@@ -3,9 +3,9 @@
 //! The rules are the same in every mode, and the weapons are those of the open world. In rollback
 //! and lockstep a player takes in only their name, and brings back only the result.
 
-use zoneweave::{Angle, AvatarRules, Entity, EntityId, Instance, Mode, Spawn, Vec3, Zone};
+use zoneweave::{AvatarRules, Entity, EntityId, Instance, Mode, Spawn, Vec3, Zone};
 
-use crate::{Arena, Duel, Event, FULL_HEALTH, Mail, Player, Public, Reply, health};
+use crate::{Arena, Duel, Event, Mail, Player, Public, Reply, health, shield};
 
 const SIZE_M: u32 = 48;
 /// How long both stay after the end, to see it.
@@ -17,9 +17,11 @@ pub const AVATAR: AvatarRules<Arena> =
     AvatarRules { take_in, is_for_avatar: |_| false, bring_back };
 
 fn take_in(_: &Arena, me: &mut Entity<Arena>) -> Spawn<Arena> {
-    let name = me.public().player().map(|player| player.name.clone()).unwrap_or_default();
-    let player = Player { name, health: FULL_HEALTH, aim: Angle::default() };
-    Spawn::new(Vec3::ZERO, Public::Player(player))
+    Spawn::new(Vec3::ZERO, Public::Player(Player::new(player_name(me))))
+}
+
+fn player_name(me: &Entity<Arena>) -> String {
+    me.public().player().map(|player| player.name.clone()).unwrap_or_default()
 }
 
 fn bring_back(_: &Arena, _: &mut Zone<'_, Arena>, me: &mut Entity<Arena>, avatar: &Entity<Arena>) {
@@ -47,9 +49,23 @@ pub fn ask(
         return Reply::Busy;
     }
     if challenge {
-        zone.broadcast(Event::Challenge { room, mode });
+        me.hidden_mut().challenge = Some(room);
+        zone.broadcast(Event::Challenge { room, mode, name: player_name(me) });
     }
     Reply::Going
+}
+
+/// Carries out `Accept`.
+pub fn accept(
+    zone: &mut Zone<'_, Arena>,
+    me: &mut Entity<Arena>,
+    (room, mode): (u64, Mode),
+) -> Reply {
+    let reply = ask(zone, me, (room, mode), false);
+    if reply == Reply::Going {
+        zone.broadcast(Event::ChallengeOver { room });
+    }
+    reply
 }
 
 /// Carries out `Watch`.
@@ -63,6 +79,7 @@ pub fn line_up(arena: &Arena, me: &mut Entity<Arena>, state: Duel) {
     let quarters = if me.visit().is_some_and(|visit| visit.slot == Some(0)) { 1 } else { 3 };
     me.body_mut().teleport(arena.maze.free_spot(far.scaled(quarters, 4)));
     health::restore(me);
+    shield::lower(me);
     me.private_mut().duel = Some(state);
 }
 
@@ -104,8 +121,12 @@ fn end(zone: &Zone<'_, Arena>, me: &mut Entity<Arena>, outcome: Duel) {
 }
 
 /// A player is back in the world.
-pub fn come_back(me: &mut Entity<Arena>) {
+pub fn come_back(zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>) {
     if me.private_mut().duel.take().is_some() {
         health::restore(me);
+        shield::raise(me);
+    }
+    if let Some(room) = me.hidden_mut().challenge.take() {
+        zone.broadcast(Event::ChallengeOver { room });
     }
 }

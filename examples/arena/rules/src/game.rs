@@ -1,17 +1,20 @@
 //! The arena as a [`Game`]. Each hook hands over to the module that owns its rule.
 
 use zoneweave::{
-    Angle, AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, Login, Return,
-    Site, Spawn, Tick, Totals, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, Login, Lookups, Rect,
+    Return, Site, Spawn, Tick, Totals, WorldInfo, Zone,
 };
 
 use crate::{
-    Command, Duel, Event, FULL_HEALTH, Hidden, Input, Mail, Maze, Player, Predicted, Private,
-    Public, Reply, bots, coins, duel, health, movement, places, weapons,
+    Command, Duel, Event, Hidden, Input, Mail, Maze, Player, Predicted, Private, Public, Reply,
+    Shield, bots, coins, duel, health, movement, places, shield, weapons,
 };
 
 /// The longest name. A longer one is cut.
 pub const MAX_NAME_BYTES: usize = 32;
+
+/// The widest area whose walls one lookup gives. A huge world has more than a client could hold.
+const WALLS_REACH_MM: i32 = 1_000_000;
 
 fn cut(name: &str) -> String {
     name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned()
@@ -27,6 +30,9 @@ fn cut(name: &str) -> String {
 /// | `crowd` | Near [`Arena::crowd_spot`]. |
 /// | `at=X,Y` | Exactly there, in millimetres. |
 /// | Anything else | Anywhere free. |
+///
+/// With `shielded ` in front, as in `shielded border`, the player also gets a [`Shield`] at each login
+/// and respawn. The page asks for that, and bots do not.
 #[derive(Clone, Debug)]
 pub struct Arena {
     /// The world's shape.
@@ -66,6 +72,15 @@ impl Game for Arena {
         self.maze.hash()
     }
 
+    fn lookups(lookups: &mut Lookups<Self>) {
+        lookups.add("walls_in", |arena, area: Rect| {
+            let (bounds, most) = (arena.world.layout().bounds(), WALLS_REACH_MM);
+            let [min, max] = [area.min, area.max].map(|corner| bounds.clamp(corner));
+            let max = Rect { min, max: min }.grown(most).clamp(max);
+            arena.maze.walls_in(Rect { min, max }).collect::<Vec<_>>()
+        });
+    }
+
     fn populate(&self, site: &mut Site<'_, Self>) {
         if self.world.instance_kind().is_none() {
             coins::mint(self, site);
@@ -73,8 +88,18 @@ impl Game for Arena {
     }
 
     fn create(&self, login: &Login) -> Spawn<Self> {
-        let player = Player { name: cut(&login.name), health: FULL_HEALTH, aim: Angle::default() };
-        Spawn::new(places::start(self, login), Public::Player(player))
+        let after_shield = login.data.strip_prefix("shielded ");
+        let start = places::start(self, login.player, after_shield.unwrap_or(&login.data));
+        let hidden = Hidden { shield: after_shield.map(|_| Shield::Down), ..Hidden::default() };
+        Spawn::new(start, Public::Player(Player::new(cut(&login.name)))).hidden(hidden)
+    }
+
+    fn connected(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        shield::raise(me);
+    }
+
+    fn disconnected(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        shield::hold(me);
     }
 
     fn valid(&self, input: &Input) -> bool {
@@ -99,6 +124,7 @@ impl Game for Arena {
 
     fn act(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: &Input) {
         if !me.predicted().dead && duel::is_fair_game(me) {
+            shield::wear(zone, me);
             weapons::fire(self, zone, me);
             coins::look_for_piles(zone, me);
             duel::look_for_rival(zone, me);
@@ -119,6 +145,7 @@ impl Game for Arena {
             Command::Give { to, coins } => coins::give(zone, me, to.into(), coins),
             Command::Rename { .. } => Reply::Forbidden,
             Command::Duel { room, mode, challenge } => duel::ask(zone, me, (room, mode), challenge),
+            Command::Accept { room, mode } => duel::accept(zone, me, (room, mode)),
             Command::Watch { room } => duel::watch(me, room),
             Command::Leave => {
                 me.leave_instance();
@@ -169,8 +196,8 @@ impl Game for Arena {
         duel::line_up(self, me, Duel::Fighting);
     }
 
-    fn returned(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: Return) {
-        duel::come_back(me);
+    fn returned(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: Return) {
+        duel::come_back(zone, me);
     }
 
     fn priority(&self, public: &Public) -> u8 {

@@ -2,7 +2,7 @@
 
 use zoneweave::{Entity, EntityId, Vec3, Zone};
 
-use crate::{Arena, Event, Weapon, coins, duel, places};
+use crate::{Arena, Event, Weapon, coins, duel, places, shield};
 
 /// The health of a new or respawned player.
 pub const FULL_HEALTH: u8 = 100;
@@ -22,11 +22,8 @@ pub fn take_hit(
     weapon: Weapon,
 ) {
     // Another shot may have killed them since this one was judged.
-    let Some(player) =
-        me.public().player().filter(|player| player.health > 0 && duel::is_fair_game(me))
-    else {
-        return;
-    };
+    let can_be_harmed = me.public().is_target() && duel::is_fair_game(me);
+    let Some(player) = me.public().player().filter(|_| can_be_harmed) else { return };
     let (victim, health) = (me.id(), player.health.saturating_sub(weapon.damage()));
     set_health(me, health);
     zone.emit(Event::Hit { attacker, victim, weapon });
@@ -47,6 +44,7 @@ pub fn respawn(arena: &Arena, zone: &mut Zone<'_, Arena>, me: &mut Entity<Arena>
     let spot = places::around(arena, zone.rng(), me.body().pos, RESPAWN_SPREAD_MM);
     me.body_mut().teleport(spot);
     set_health(me, FULL_HEALTH);
+    shield::raise(me);
 }
 
 /// Heals a player where they stand, and cancels any respawn.

@@ -4,7 +4,8 @@
 //! the documented API of `zoneweave`, and none of them asks which zone an entity is in.
 //!
 //! Read `state.rs` for the types, then `game.rs`, which hands each hook to the module that owns
-//! its rule: `movement.rs` (predicted), `weapons.rs`, `health.rs`, `coins.rs` and `duel.rs`.
+//! its rule: `movement.rs` (predicted), `weapons.rs`, `health.rs`, `shield.rs`, `coins.rs` and
+//! `duel.rs`.
 
 mod bots;
 mod coins;
@@ -14,6 +15,7 @@ mod health;
 mod maze;
 mod movement;
 mod places;
+mod shield;
 mod state;
 mod weapons;
 
@@ -21,7 +23,8 @@ pub use coins::COINS_PER_ZONE;
 pub use game::{Arena, MAX_NAME_BYTES};
 pub use health::{FULL_HEALTH, RESPAWN_MS};
 pub use maze::{CLEARING_MM, Cell, Maze, PLAYER_RADIUS_MM};
+pub use shield::SHIELD_MS;
 pub use state::{
     Command, Duel, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private, Public,
-    Reply, Weapon,
+    Reply, Shield, Weapon,
 };

@@ -3,7 +3,7 @@
 //! Only this module and the bots know where zone borders are, and only so that tests and load tests
 //! can exercise them.
 
-use zoneweave::{Layout, Login, Rect, Rng, Vec3, ZoneId};
+use zoneweave::{Layout, PlayerId, Rect, Rng, Vec3, ZoneId};
 
 use crate::Arena;
 use crate::maze::point;
@@ -54,11 +54,11 @@ impl Border {
 }
 
 /// Where a new player starts. See [`Arena`] for what `data` may say.
-pub fn start(arena: &Arena, login: &Login) -> Vec3 {
+pub fn start(arena: &Arena, player: PlayerId, data: &str) -> Vec3 {
     let layout = arena.world.layout();
-    let rng = &mut Rng::of(&[arena.world.seed(), login.player.0, layout.zone_size_mm() as u64]);
+    let rng = &mut Rng::of(&[arena.world.seed(), player.0, layout.zone_size_mm() as u64]);
     let anywhere = inside(arena, rng, layout.bounds());
-    match login.data.trim().to_ascii_lowercase().as_str() {
+    match data.trim().to_ascii_lowercase().as_str() {
         "border" => Border::nearest(layout, anywhere).map_or(anywhere, |border| {
             arena.maze.free_spot(border.at_depth(anywhere, rng.between(-6000, 6000)))
         }),

@@ -2,6 +2,8 @@
 
 use zoneweave::{Angle, EntityId, Mode, PlayerId, State, Tick, Vec3};
 
+use crate::FULL_HEALTH;
+
 /// One tick of a player's intent. The default does nothing.
 #[derive(State, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Input {
@@ -77,6 +79,11 @@ impl Public {
         self.player().is_some_and(|player| player.health > 0)
     }
 
+    /// Whether this is a player whom a shot would harm.
+    pub fn is_target(&self) -> bool {
+        self.player().is_some_and(|player| player.health > 0 && !player.shielded)
+    }
+
     /// The coins that can be picked up here.
     pub fn loot(&self) -> u32 {
         match self {
@@ -95,6 +102,14 @@ pub struct Player {
     pub health: u8,
     /// Where they aim.
     pub aim: Angle,
+    /// Whether shots do them no harm.
+    pub shielded: bool,
+}
+
+impl Player {
+    pub(crate) fn new(name: String) -> Player {
+        Player { name, health: FULL_HEALTH, aim: Angle::default(), shielded: false }
+    }
 }
 
 /// What a player alone sees of themselves.
@@ -134,6 +149,23 @@ pub struct Hidden {
     pub flight: Option<Flight>,
     /// For a player.
     pub looting: Looting,
+    /// For a player whose first login asked for a shield.
+    pub shield: Option<Shield>,
+    /// The room of a player's challenge, until they are back from it.
+    pub challenge: Option<u64>,
+}
+
+/// When a player's shield ends.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shield {
+    /// It has ended.
+    Down,
+    /// Not yet known, as the player has not walked.
+    Up,
+    /// At this tick.
+    Until(Tick),
+    /// Not while the player has no client, even if their last input walks on.
+    Away,
 }
 
 /// A bolt's course, fixed when it is fired.
@@ -186,6 +218,13 @@ pub enum Command {
     },
     /// Goes back to the world.
     Leave,
+    /// Takes up an [`Event::Challenge`], and tells the whole world that it is over.
+    Accept {
+        /// The challenge's room.
+        room: u64,
+        /// The challenge's mode.
+        mode: Mode,
+    },
 }
 
 /// The answer to a [`Command`]. Only `Sent`, `Renamed` and `Going` change anything.
@@ -236,7 +275,7 @@ pub enum Mail {
 }
 
 /// Something that clients in view are told happened.
-#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(State, Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// A player fired.
     Shot {
@@ -271,5 +310,12 @@ pub enum Event {
         room: u64,
         /// In which mode.
         mode: Mode,
+        /// The challenger's name. It is a player's text, so escape it where it is shown.
+        name: String,
+    },
+    /// A challenge was accepted or withdrawn. Everyone in the world is told, perhaps more than once.
+    ChallengeOver {
+        /// Its room.
+        room: u64,
     },
 }

@@ -113,7 +113,8 @@ fn event(event: ClientEvent<Arena>) -> Option<Value> {
                 blow("hit", [attacker, victim], weapon.damage())
             }
             Event::Died { attacker, victim } => blow("died", [attacker, victim], 0),
-            Event::Challenge { room, mode } => {
+            Event::ChallengeOver { .. } => return None,
+            Event::Challenge { room, mode, .. } => {
                 json!({ "kind": "challenge", "room": room, "mode": lower(mode) })
             }
         },

@@ -6,17 +6,28 @@ use zoneweave::{Bot, EntityId, Mode, Rng, Sight, Tick};
 use super::{Errand, Fighter, Route};
 use crate::{Arena, Command, Duel, Event, Input};
 
-/// The rest between duels. A `spar` bot also waits this long before it accepts a challenge, so that
-/// a person can accept first.
+/// The rest between duels.
 const PAUSE_MS: u64 = 2000;
+/// How long a `spar` bot leaves a challenge to people.
+const PEOPLE_FIRST_MS: u64 = 12_000;
+/// How many open challenges it keeps in mind.
+const MAX_CHALLENGES: usize = 16;
 /// How long it waits for a rival.
 const PATIENCE_MS: u64 = 15_000;
+
+struct Challenge {
+    room: u64,
+    mode: Mode,
+    /// When to accept it. An event comes with no tick, so this is set on the next one.
+    due: Option<Tick>,
+}
 
 pub struct Duellist {
     rng: Rng,
     /// The mode that it asks for, unless it only takes up challenges.
     mode: Option<Mode>,
-    challenge: Option<(u64, Mode)>,
+    /// The oldest is first.
+    challenges: Vec<Challenge>,
     route: Route,
     fighter: Option<Fighter>,
     /// What it was last doing, and when it is next to give a command.
@@ -29,12 +40,21 @@ impl Duellist {
         Duellist {
             rng,
             mode,
-            challenge: None,
+            challenges: Vec::new(),
             route: Route::default(),
             fighter: None,
             doing: None,
             due: None,
         }
+    }
+
+    fn accept(&mut self, sight: &Sight<'_, Arena>) -> Option<Command> {
+        for challenge in &mut self.challenges {
+            challenge.due.get_or_insert(sight.tick + sight.game.world.ticks(PEOPLE_FIRST_MS));
+        }
+        self.challenges.first()?.due.filter(|due| *due <= sight.tick)?;
+        let Challenge { room, mode, .. } = self.challenges.remove(0);
+        Some(Command::Accept { room, mode })
     }
 }
 
@@ -59,7 +79,7 @@ impl Bot<Arena> for Duellist {
         let own = self.mode.zip(sight.me.id.player()).map(|(mode, player)| (player.0 / 2, mode));
         let (wait_ms, command) = match self.doing {
             None => {
-                let (room, mode) = own.or(self.challenge)?;
+                let Some((room, mode)) = own else { return self.accept(sight) };
                 (PAUSE_MS, Command::Duel { room, mode, challenge: false })
             }
             Some(Duel::Waiting) => (PATIENCE_MS, Command::Leave),
@@ -67,13 +87,16 @@ impl Bot<Arena> for Duellist {
         };
         self.due.get_or_insert(sight.tick + sight.game.world.ticks(wait_ms));
         self.due.take_if(|due| *due <= sight.tick)?;
-        self.challenge = None;
         Some(command)
     }
 
     fn event(&mut self, _: EntityId, event: &Event) {
-        if let (&Event::Challenge { room, mode }, None) = (event, self.doing) {
-            self.challenge = Some((room, mode));
+        match *event {
+            Event::Challenge { room, mode, .. } if self.challenges.len() < MAX_CHALLENGES => {
+                self.challenges.push(Challenge { room, mode, due: None });
+            }
+            Event::ChallengeOver { room } => self.challenges.retain(|open| open.room != room),
+            _ => {}
         }
     }
 }

@@ -32,7 +32,7 @@ pub struct Fighter {
 struct Survey {
     /// The nearest enemy who can be shot.
     target: Option<EntityId>,
-    /// The nearest living player, even if a wall is in the way.
+    /// The nearest player who can be harmed, even if a wall is in the way.
     neighbour: Option<(PlayerId, Vec3)>,
     /// The nearest pile worth the walk.
     pile: Option<Vec3>,
@@ -44,7 +44,7 @@ impl Survey {
         let distance = |other: &Other<'_, Arena>| (other.pos - pos).dot(other.pos - pos);
         let (mut enemies, mut piles) = (Vec::new(), Vec::new());
         for other in sight.others() {
-            if other.public.is_alive() {
+            if other.public.is_target() {
                 enemies.push(other);
             } else if other.public.loot() > 0 && on_beat(arena, other.pos) {
                 piles.push(other);
@@ -104,7 +104,7 @@ impl Fighter {
         if sight.me.predicted.dead || !(blaster || rifle) {
             return;
         }
-        match sight.others().find(|other| other.id == target && other.public.is_alive()) {
+        match sight.others().find(|other| other.id == target && other.public.is_target()) {
             Some(enemy) => {
                 let wobble = self.rng.between(-WOBBLE, WOBBLE) as i16;
                 let aim = Angle::of(enemy.pos - sight.me.body.pos).0.wrapping_add_signed(wobble);

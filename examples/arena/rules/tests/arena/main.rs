@@ -6,4 +6,5 @@ mod combat;
 mod maze;
 mod movement;
 mod names;
+mod shield;
 mod stage;
