@@ -26,7 +26,7 @@ pub enum Language {
 /// One generated file.
 #[derive(Clone, Debug)]
 pub struct File {
-    /// Its name, with no directory.
+    /// Its path in the directory of the bindings.
     pub name: String,
     /// Its text, with LF line ends.
     pub text: String,

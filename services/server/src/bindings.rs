@@ -99,8 +99,9 @@ impl<'a> Changes<'a> {
     }
 
     fn apply(&self, dir: &Path) -> Result<()> {
-        fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
         for (path, text) in &self.writes {
+            let dir = path.parent().unwrap_or(dir);
+            fs::create_dir_all(dir).with_context(|| format!("cannot make {}", dir.display()))?;
             fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
         }
         for path in &self.removals {

@@ -1,0 +1,141 @@
+import type { Reader } from "./reader.js";
+import type { Writer } from "./writer.js";
+export type Phase = "connecting" | "playing" | "reconnecting" | "disconnected";
+export type Name = {
+    kind: string;
+    key: string;
+};
+export type Entity<Public> = {
+    /**
+     * For a player it is the player's id.
+     */
+    id: bigint;
+    /**
+     * Where to draw it, in millimetres.
+     */
+    x: number;
+    y: number;
+    /**
+     * Up.
+     */
+    z: number;
+    /**
+     * In millimetres a tick.
+     */
+    vx: number;
+    vy: number;
+    vz: number;
+    /**
+     * It is replaced when it changes.
+     */
+    public: Public;
+};
+export type GameTypes = {
+    input: unknown;
+    partialInput: unknown;
+    predicted: unknown;
+    public: unknown;
+    private: unknown;
+    command: unknown;
+    reply: unknown;
+    clientEvent: {
+        type: string;
+    };
+    world: unknown;
+    stats: unknown;
+    lookups: unknown;
+};
+export type Options = {
+    gateways: string[];
+    token: string;
+    trust: {
+        type: "PublicRoots";
+    } | {
+        type: "CertificateHash";
+        value: string;
+    };
+    serverName: null;
+    contentDir: null;
+    contentFiles: Map<string, Uint8Array>;
+    settings: Map<string, string>;
+};
+export type CallLookup = <T>(index: number, write: (w: Writer) => void, read: (r: Reader) => T) => T | undefined;
+export type Game<G extends GameTypes> = {
+    /**
+     * Whether the input is a struct with named fields, which may be left out.
+     */
+    inputHasFields: boolean;
+    readInput: (r: Reader) => G["input"];
+    readPredicted: (r: Reader) => G["predicted"];
+    readPublic: (r: Reader) => G["public"];
+    readPrivate: (r: Reader) => G["private"];
+    readClientEvent: (r: Reader) => G["clientEvent"];
+    readWorld: (r: Reader) => G["world"];
+    readStats: (r: Reader) => G["stats"];
+    writeInput: (w: Writer, value: G["input"]) => void;
+    writeCommand: (w: Writer, value: G["command"]) => void;
+    writeName: (w: Writer, value: Name) => void;
+    writeOptions: (w: Writer, value: Options) => void;
+    lookups: (call: CallLookup) => G["lookups"];
+};
+/** @import { Reader } from "./reader.js" */
+/** @import { Writer } from "./writer.js" */
+/** @typedef {"connecting" | "playing" | "reconnecting" | "disconnected"} Phase */
+/** @typedef {{kind: string, key: string}} Name */
+/**
+ * An entity in view. It is the same object until it leaves, and then keeps its last values.
+ * @template Public
+ * @typedef {object} Entity
+ * @property {bigint} id For a player it is the player's id.
+ * @property {number} x Where to draw it, in millimetres.
+ * @property {number} y
+ * @property {number} z Up.
+ * @property {number} vx In millimetres a tick.
+ * @property {number} vy
+ * @property {number} vz
+ * @property {Public} public It is replaced when it changes.
+ */
+/**
+ * @typedef {object} GameTypes
+ * @property {unknown} input
+ * @property {unknown} partialInput
+ * @property {unknown} predicted
+ * @property {unknown} public
+ * @property {unknown} private
+ * @property {unknown} command
+ * @property {unknown} reply
+ * @property {{type: string}} clientEvent
+ * @property {unknown} world
+ * @property {unknown} stats
+ * @property {unknown} lookups
+ */
+/**
+ * The part of Zoneweave's `Options` that a browser can use.
+ * @typedef {object} Options
+ * @property {string[]} gateways
+ * @property {string} token
+ * @property {{type: "PublicRoots"} | {type: "CertificateHash", value: string}} trust
+ * @property {null} serverName
+ * @property {null} contentDir
+ * @property {Map<string, Uint8Array>} contentFiles
+ * @property {Map<string, string>} settings
+ */
+/** @typedef {<T>(index: number, write: (w: Writer) => void, read: (r: Reader) => T) => T | undefined} CallLookup */
+/**
+ * @template {GameTypes} G
+ * @typedef {object} Game
+ * @property {boolean} inputHasFields Whether the input is a struct with named fields, which may be left out.
+ * @property {(r: Reader) => G["input"]} readInput
+ * @property {(r: Reader) => G["predicted"]} readPredicted
+ * @property {(r: Reader) => G["public"]} readPublic
+ * @property {(r: Reader) => G["private"]} readPrivate
+ * @property {(r: Reader) => G["clientEvent"]} readClientEvent
+ * @property {(r: Reader) => G["world"]} readWorld
+ * @property {(r: Reader) => G["stats"]} readStats
+ * @property {(w: Writer, value: G["input"]) => void} writeInput
+ * @property {(w: Writer, value: G["command"]) => void} writeCommand
+ * @property {(w: Writer, value: Name) => void} writeName
+ * @property {(w: Writer, value: Options) => void} writeOptions
+ * @property {(call: CallLookup) => G["lookups"]} lookups
+ */
+export {};
