@@ -1,0 +1,28 @@
+#nullable enable
+using System.Runtime.InteropServices;
+
+namespace Zoneweave
+{
+    /// <summary>An entity as it is to be drawn in one frame.</summary>
+    [StructLayout(LayoutKind.Sequential)]
+    public readonly struct Entity
+    {
+        /// <summary>Which entity it is.</summary>
+        public readonly EntityId Id;
+
+        /// <summary>Where to draw it, in millimetres with z up.</summary>
+        public readonly Vec3 Position;
+
+        /// <summary>In millimetres a tick.</summary>
+        public readonly Vec3 Velocity;
+
+        /// <summary>
+        /// A small index for arrays of your own. It stays the same while the entity is in view, and is reused
+        /// afterwards. It means nothing for <see cref="Client.Me"/>.
+        /// </summary>
+        public readonly int Slot;
+
+        /// <summary>Differs from before when the public state has changed, or the slot has a new entity.</summary>
+        public readonly uint Revision;
+    }
+}
