@@ -18,7 +18,9 @@ use zoneweave::internal::{EntityIdExt, Epoch};
 use zoneweave::{EntityId, Game, Login, Mode, PlayerId, Vec3, ZoneId};
 use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_cluster::recording::replay;
-use zoneweave_cluster::{Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_cluster::{
+    Count, Ending, RECORD_FORMAT, Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps,
+};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Record, ZoneHead, mail};
 use zoneweave_sim::internals::*;
@@ -160,7 +162,7 @@ fn a_match_that_holds_whole_players_is_shown_to_nobody_and_they_keep_everything(
 #[test]
 fn a_recording_in_the_first_format_replays() {
     let file = include_bytes!("fixtures/format-1.zwr");
-    assert!(replay::<Relic>(file).unwrap().hashes > 30);
+    assert!(replay::<Relic>(&Default::default(), file).unwrap().hashes > 30);
 }
 
 #[test]
@@ -243,7 +245,8 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         recent_panics: 0,
     };
     let spec = WorldSpec::decode(&world).unwrap();
-    match ZoneMachine::load(Arc::new(Relic), &spec, Tuning::default(), start, now_us) {
+    let maps = ZoneMaps::load(Arc::new(Relic), &Default::default(), &spec, &start);
+    match ZoneMachine::load(maps, &spec, Tuning::default(), start, now_us) {
         Err(Ending::Unreadable(why)) => assert!(why.starts_with(reason), "{why}"),
         other => panic!("{:?}", other.err()),
     }

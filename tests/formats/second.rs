@@ -38,5 +38,10 @@ fn a_world_in_the_second_format_opens_with_everything_in_it() {
 
 #[test]
 fn a_recording_in_the_second_format_replays() {
-    assert!(replay::<Relic>(include_bytes!("fixtures/format-2.zwr")).unwrap().hashes > 30);
+    assert!(
+        replay::<Relic>(&Default::default(), include_bytes!("fixtures/format-2.zwr"))
+            .unwrap()
+            .hashes
+            > 30
+    );
 }

@@ -102,5 +102,10 @@ fn a_world_in_an_earlier_format_can_use_named_entities() {
 /// It is of the second house, as player 2 enters.
 #[test]
 fn a_recording_in_the_third_format_replays() {
-    assert!(replay::<Relic>(include_bytes!("fixtures/format-3.zwr")).unwrap().hashes > 30);
+    assert!(
+        replay::<Relic>(&Default::default(), include_bytes!("fixtures/format-3.zwr"))
+            .unwrap()
+            .hashes
+            > 30
+    );
 }

@@ -192,7 +192,7 @@ fn a_world_that_starts_in_the_wrong_hour_follows_the_correction_and_still_replay
     let stop = stage.admin(WEST, None, Kind::Record(false));
     stage.run(secs(1));
     let recording = stage.admin_result(stop).cloned().unwrap().unwrap().saved;
-    assert!(replay::<Puppet>(&recording).unwrap().hashes > 100);
+    assert!(replay::<Puppet>(&Default::default(), &recording).unwrap().hashes > 100);
     crash(&mut stage, WEST);
     stage.run(secs(4));
     assert_time_of_day(&mut stage, client);

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use zoneweave::codec;
 use zoneweave::{
-    Bot, EntityId, Game, Name, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId,
+    Bot, Content, EntityId, Game, Name, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId,
 };
 use zoneweave_connection::Transport;
 use zoneweave_engine::fingerprint;
-use zoneweave_wire::DisconnectReason;
+use zoneweave_wire::{DisconnectReason, Resume, Welcome};
 
 use crate::bot_requests::BotRequests;
 use crate::events::Events;
 use crate::in_game::InGame;
+use crate::loader::{Load, LoadMode, Loader};
 use crate::named::Named;
 use crate::session::{Session, SessionEvent};
 use crate::{
@@ -41,11 +42,20 @@ pub struct ConnectError(pub(crate) String);
 /// One player's connection to a world. Dropping it logs out.
 pub struct Client<G: Game> {
     session: Session,
-    /// From the first welcome on.
+    loader: Loader,
+    /// From the first welcome until the world's map is loaded.
+    welcomed: Option<Welcomed<G>>,
+    /// From then on.
     in_game: Option<InGame<G>>,
     named: Named<G>,
     bot_requests: BotRequests,
     events: Events<G>,
+}
+
+struct Welcomed<G> {
+    welcome: Box<Welcome>,
+    round_trip_us: u64,
+    load: Load<G>,
 }
 
 impl<G: Game> Client<G> {
@@ -53,11 +63,32 @@ impl<G: Game> Client<G> {
     pub fn over(transport: Box<dyn Transport>, token: String) -> Self {
         Client {
             session: Session::new(transport, token),
+            loader: Loader::new(),
+            welcomed: None,
             in_game: None,
             named: Named::new(),
             bot_requests: BotRequests::default(),
             events: Events::new(),
         }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_load_mode(mut self, mode: LoadMode) -> Self {
+        self.loader.set_mode(mode);
+        self
+    }
+
+    #[cfg(feature = "native")]
+    pub(crate) fn loading_on_threads(self) -> Self {
+        self.with_load_mode(LoadMode::Thread)
+    }
+
+    /// Gives the game's `load` its files and settings. Call it before the first poll.
+    #[must_use]
+    pub fn with_content(mut self, content: Content) -> Self {
+        self.loader.set_content(content);
+        self
     }
 
     /// Receives, predicts and sends. Call it on every frame, with the time since any fixed start.
@@ -178,11 +209,25 @@ impl<G: Game> Client<G> {
         match (self.session.ended(), joined.and_then(InGame::newest)) {
             (Some(reason), _) => Status::Disconnected(reason),
             (None, None) => Status::Connecting,
+            (None, Some(_)) if self.is_loading() => Status::Playing,
             (None, Some(newest)) if self.session.now_us() - newest.arrived_us > SECOND => {
                 Status::Reconnecting
             }
             (None, Some(_)) => Status::Playing,
         }
+    }
+
+    /// Whether the game's `load` is running, for the world or an instance. No input is asked for meanwhile.
+    /// In a browser it runs inside a poll, so this is never true.
+    pub fn is_loading(&self) -> bool {
+        self.session.ended().is_none()
+            && (self.welcomed.is_some() || self.in_game.as_ref().is_some_and(InGame::is_loading))
+    }
+
+    /// The error or the panic of the game's `load`, if that ended the session. The reason is then
+    /// [`DisconnectReason::MapMismatch`].
+    pub fn load_error(&self) -> Option<&str> {
+        self.loader.error()
     }
 
     /// The player's place in the login queue, from 1, while the servers have no room for them.
@@ -292,24 +337,53 @@ impl<G: Game> Client<G> {
         if let Some(in_game) = &mut self.in_game {
             in_game.begin_poll(now_us);
         }
-        while let Some(event) =
-            self.session.poll_event(self.in_game.as_ref().map(InGame::resume))?
-        {
+        self.finish_load(now_us)?;
+        while let Some(event) = self.session.poll_event(self.resume())? {
             self.handle(now_us, event)?;
+            self.finish_load(now_us)?;
+        }
+        if self.is_loading() {
+            self.session.handle_loading();
         }
         self.session.handle_time(elapsed_us)
+    }
+
+    /// What a hello on another connection is to say, once there has been a welcome.
+    fn resume(&self) -> Option<Resume> {
+        let ticket = self.welcomed.as_ref().map(|welcomed| welcomed.welcome.ticket);
+        self.in_game
+            .as_ref()
+            .map(InGame::resume)
+            .or(ticket.map(|ticket| Resume { ticket, view: 0 }))
+    }
+
+    fn finish_load(&mut self, now_us: u64) -> Result<(), DisconnectReason> {
+        if let Some(in_game) = &mut self.in_game {
+            return in_game.finish_load(now_us, &mut self.loader, &mut self.events);
+        }
+        if let Some(Welcomed { welcome, round_trip_us, load }) =
+            self.welcomed.take_if(|welcomed| welcomed.load.is_done(now_us))
+        {
+            let (game, map_hash) = self.loader.finish(load)?;
+            self.session.send_ready(fingerprint::<G>(), map_hash);
+            self.in_game = Some(InGame::new(game, *welcome, round_trip_us));
+        }
+        Ok(())
     }
 
     fn handle(&mut self, now_us: u64, event: SessionEvent) -> Result<(), DisconnectReason> {
         let events = &mut self.events;
         match (event, &mut self.in_game) {
             (SessionEvent::Queued(place), _) => events.push(ClientEvent::Queued(place)),
-            (SessionEvent::Welcome { connection, welcome, round_trip_us }, None) => {
-                let game = G::load(&welcome.world).map_err(|_| DisconnectReason::MapMismatch)?;
-                self.session.send_ready(connection, fingerprint::<G>(), game.map_hash());
-                self.in_game = Some(InGame::new(game, *welcome, round_trip_us));
+            (SessionEvent::Welcome { welcome, round_trip_us }, None) => {
+                let load = match self.welcomed.take() {
+                    Some(earlier) if earlier.welcome.world == welcome.world => earlier.load,
+                    _ => self.loader.start(now_us, welcome.world),
+                };
+                self.welcomed = Some(Welcomed { welcome, round_trip_us, load });
             }
-            (_, None) => unreachable!("no connection is in use before the first welcome"),
+            // No zone knows of a client that has yet to say that it is ready.
+            (_, None) => {}
             (SessionEvent::Welcome { welcome, .. }, Some(in_game)) => {
                 self.named.rewind();
                 in_game.handle_new_connection(&welcome)?
@@ -321,11 +395,11 @@ impl<G: Game> Client<G> {
                 }
             }
             (SessionEvent::Reliables { view, first, bodies }, Some(in_game)) => {
-                in_game.handle_reliables(view, first, bodies, events)
+                in_game.handle_reliables(now_us, view, first, bodies, events)
             }
             (SessionEvent::Arrived(tick), Some(in_game)) => in_game.handle_arrived(tick),
             (SessionEvent::InstanceStatus(status), Some(in_game)) => {
-                in_game.handle_instance_status(status, events)?
+                in_game.handle_instance_status(now_us, status, &self.loader, events)?
             }
             (SessionEvent::Reply(id, body), _) => {
                 let reply = codec::from_wire(&body).map_err(|_| DisconnectReason::Malformed)?;

@@ -86,6 +86,11 @@ impl InputSender {
         self.received = Tick(0);
     }
 
+    /// Stops repeating the inputs that were made.
+    pub fn forget(&mut self) {
+        self.history.clear();
+    }
+
     /// A packet, if there are new inputs or an ack is due.
     pub fn poll_packet(&mut self, now_us: u64, ack: Option<Ack>) -> Option<Bytes> {
         let has_new = std::mem::take(&mut self.has_new);

@@ -1,5 +1,5 @@
-//! Connects a game to a Zoneweave world. It has no async, and uses a thread only to look up a host
-//! name: call [`Client::poll`] on every frame.
+//! Connects a game to a Zoneweave world. It has no async, and uses threads only to look up a host
+//! name and to run the game's `load`: call [`Client::poll`] on every frame.
 //!
 //! The client predicts the player's own entity, interpolates all others, and reconnects by itself.
 //! With the feature `web` it runs in a browser: see the module of that name.
@@ -35,6 +35,7 @@ mod in_game;
 mod input_clock;
 mod input_sender;
 mod interpolation;
+mod loader;
 mod named;
 #[cfg(feature = "native")]
 mod native;
@@ -49,6 +50,8 @@ pub mod web;
 pub use client::{Client, ConnectError, Status};
 pub use commands::{CommandError, CommandId};
 pub use events::ClientEvent;
+#[doc(hidden)]
+pub use loader::LoadMode;
 pub use named::{QueryId, SubscribeError};
 #[cfg(feature = "native")]
 pub use native::Options;

@@ -110,7 +110,7 @@ impl<G: Game> Client<G> {
             dialed: 0,
             past_bytes: (0, 0),
         };
-        Ok(Client::over(Box::new(native), token.into()))
+        Ok(Client::over(Box::new(native), token.into()).loading_on_threads())
     }
 }
 

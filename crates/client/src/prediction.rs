@@ -78,7 +78,10 @@ impl<G: Game> Prediction<G> {
                 _ = advance((*game, *bounds), tick, (body, predicted), input)
             }
             Predictor::World(receiver, me) => {
-                receiver.predict(tick, *me, input);
+                // This keeps the server's hooks out of the client of a game that has no rollback.
+                if const { G::AVATAR.is_some() } {
+                    receiver.predict(tick, *me, input);
+                }
                 if let Some(own) = receiver.world().entity(*me) {
                     *body = *own.body();
                     predicted.copy_from(own.predicted());

@@ -22,7 +22,6 @@ pub enum SessionEvent {
     Queued(u32),
     /// A connection has become the one in use. Its hello took `round_trip_us` to be answered.
     Welcome {
-        connection: ConnectionHandle,
         welcome: Box<Welcome>,
         round_trip_us: u64,
     },
@@ -50,6 +49,8 @@ pub struct Session {
     token: String,
     /// The message that says that the map is loaded, once it is. It follows every later hello.
     ready: Option<Bytes>,
+    /// The last connection that said hello before that.
+    unready: Option<ConnectionHandle>,
     commands: Commands,
     ended: Option<DisconnectReason>,
     node: Option<u16>,
@@ -65,6 +66,7 @@ impl Session {
             connector: Connector::new(codec::hash(&token, &mut BitWriter::default())),
             token,
             ready: None,
+            unready: None,
             commands: Commands::default(),
             ended: None,
             node: None,
@@ -128,10 +130,19 @@ impl Session {
         Ok(None)
     }
 
-    /// Tells the server that the map is loaded, on the connection that was welcomed first.
-    pub fn send_ready(&mut self, connection: ConnectionHandle, fingerprint: u64, map_hash: u64) {
+    /// Tells the server that the map is loaded: on the connection in use, and on one that may replace it.
+    pub fn send_ready(&mut self, fingerprint: u64, map_hash: u64) {
         let ready = self.ready.insert(ClientMessage::Ready { fingerprint, map_hash }.encode());
-        self.transport.send_message(connection, ready.clone());
+        let current = self.connector.current();
+        let other = self.unready.take().filter(|other| Some(*other) != current);
+        for connection in current.into_iter().chain(other) {
+            self.transport.send_message(connection, ready.clone());
+        }
+    }
+
+    /// The client is loading a map. It can use no snapshot meanwhile, so it does not time out for lack of one.
+    pub fn handle_loading(&mut self) {
+        self.connector.handle_snapshot();
     }
 
     /// A snapshot of a new tick has been applied, which shows that the connection is of use.
@@ -193,6 +204,7 @@ impl Session {
                 Ok(None)
             }
             TransportEvent::Closed(reason) => {
+                self.unready.take_if(|unready| *unready == connection);
                 self.connector.handle_closed(connection, reason, transport)?;
                 Ok(None)
             }
@@ -255,7 +267,7 @@ impl Session {
         let round_trip_us =
             self.connector.handle_welcome(self.now_us, connection, &mut *self.transport)?;
         self.commands.rewind();
-        Some(SessionEvent::Welcome { connection, welcome, round_trip_us })
+        Some(SessionEvent::Welcome { welcome, round_trip_us })
     }
 
     fn handle_queued(
@@ -279,8 +291,9 @@ impl Session {
             Greeting::Hello => {
                 self.transport
                     .send_message(connection, ClientMessage::Hello { token, resume }.encode());
-                if let Some(ready) = &self.ready {
-                    self.transport.send_message(connection, ready.clone());
+                match &self.ready {
+                    Some(ready) => self.transport.send_message(connection, ready.clone()),
+                    None => self.unready = Some(connection),
                 }
             }
             Greeting::Peek => {

@@ -48,7 +48,7 @@ pub use throttle::Lag;
 pub use tuning::Tuning;
 pub use world_spec::{Partitions, WorldSpec};
 pub use zone::{
-    AdminRequestId, CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, ZoneMachine,
+    AdminRequestId, CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, ZoneMachine, ZoneMaps,
     ZoneOutput, ZoneStoreCall,
 };
 

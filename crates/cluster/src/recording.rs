@@ -10,7 +10,8 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, Bytes};
 use xxhash_rust::xxh3::xxh3_64;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::{Game, State, Tick, ZoneId};
+use zoneweave::internal::load_map;
+use zoneweave::{Content, Game, Side, State, Tick, ZoneId};
 use zoneweave_engine::{Setting, TickLog, World, WorldSnapshot, whole_fingerprint};
 
 /// The version of the file's contents. Each format has added kinds of call to a tick log, so the
@@ -129,7 +130,7 @@ fn next_frame<'a>(frames: &mut &'a [u8]) -> Decoded<BitReader<'a>> {
 }
 
 /// Runs a recording again, and checks the hash of every tick.
-pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
+pub fn replay<G: Game>(content: &Content, file: &[u8]) -> Result<Replayed, ReplayError> {
     let (frames, foreign) =
         (&mut verified_frames(file)?, |why: String| Err(ReplayError::Foreign(why)));
     let (name, (fingerprint, map_hash)): (String, (u64, u64)) =
@@ -142,8 +143,8 @@ pub fn replay<G: Game>(file: &[u8]) -> Result<Replayed, ReplayError> {
     }
     let input = &mut next_frame(frames)?;
     let (mut stated, setting) = (input.bits(64)?, Setting::read(input)?);
-    let game = match G::load(&setting.info) {
-        Ok(game) if game.map_hash() == map_hash => Arc::new(game),
+    let game = match load_map::<G>(content, &setting.info, Side::Server) {
+        Ok((game, hash)) if hash == map_hash => Arc::new(game),
         Ok(_) => return foreign("from another build of the game, with another map".into()),
         Err(why) => return foreign(format!("of a map that this build cannot load: {why}")),
     };

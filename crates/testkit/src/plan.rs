@@ -1,8 +1,9 @@
 //! What a test's cluster starts with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use zoneweave::{Layout, Mode, WorldInfo};
+use zoneweave::{Content, Game, Layout, Mode, Side, WorldInfo};
 use zoneweave_cluster::Tuning;
 use zoneweave_sim::Config;
 use zoneweave_sim::internals::PlanInternals;
@@ -28,6 +29,9 @@ pub struct Plan {
     pub(crate) check_determinism: bool,
     pub(crate) forgetful_store: bool,
     pub(crate) tuning: Tuning,
+    pub(crate) content: Content,
+    pub(crate) client_content: Option<Content>,
+    pub(crate) client_load_time: Duration,
 }
 
 impl Default for Plan {
@@ -49,6 +53,9 @@ impl Default for Plan {
             check_determinism: false,
             forgetful_store: false,
             tuning: Tuning::default(),
+            content: Content::new(),
+            client_content: None,
+            client_load_time: Duration::ZERO,
         }
     }
 }
@@ -111,6 +118,22 @@ impl Plan {
         self
     }
 
+    /// The files and settings for the game's `load`, on the server and on the clients.
+    pub fn content(self, content: Content) -> Plan {
+        Plan { content, ..self }
+    }
+
+    /// Gives the clients other files and settings than the server's.
+    pub fn client_content(self, content: Content) -> Plan {
+        Plan { client_content: Some(content), ..self }
+    }
+
+    /// How long each `load` takes on a client, in virtual time. The client is polled meanwhile, as a
+    /// native one is.
+    pub fn client_load_time(self, time: Duration) -> Plan {
+        Plan { client_load_time: time, ..self }
+    }
+
     /// Adds bots of the game's own. They are players 1,000,001 and up.
     pub fn bots(mut self, count: usize, pattern: impl Into<String>) -> Plan {
         self.bots.push((count, pattern.into()));
@@ -148,6 +171,12 @@ impl Plan {
         let layout =
             Layout::new(self.zones.0, self.zones.1, self.zone_size_m).expect("a valid plan");
         WorldInfo::new(self.seed, layout, self.tick_rate_hz).expect("a valid plan")
+    }
+
+    /// Loads the game as the server does. It panics if that fails.
+    pub(crate) fn load<G: Game>(&self, world: &WorldInfo) -> Arc<G> {
+        let loaded = self.content.load(world, Side::Server);
+        Arc::new(loaded.unwrap_or_else(|why| panic!("`load` failed: {why}")))
     }
 
     pub(crate) fn sim_config(&self) -> Config {

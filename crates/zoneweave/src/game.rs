@@ -7,8 +7,8 @@ use crate::{
     Query, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
-/// A game's rules. `Self` is its map and content, which never change and are the same on the
-/// server and on every client.
+/// A game's rules. `Self` is its map and content, which never change. What a client's
+/// hooks read of them must be the same as on the server.
 ///
 /// A hook changes only `me`. It reads other entities through its [`Zone`], whichever side of a
 /// border they are on, and reaches them by mail. So rules that work in one zone work across many.
@@ -48,7 +48,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// What a player takes into rollback and lockstep. With `None`, those modes are refused.
     ///
     /// Their clients run the hooks too, and so see all that is in the instance: private and hidden
-    /// state, what is concealed, and its random numbers.
+    /// state, what is concealed, and its random numbers. With `None`, no client contains the server's hooks.
     #[doc(alias = "full sync")]
     const AVATAR: Option<AvatarRules<Self>> = None;
 
@@ -86,6 +86,9 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// Loads or generates the map, on the server and on each client. It is also called for each
     /// instance, for which [`WorldInfo::instance_kind`] says which map is wanted.
+    ///
+    /// [`WorldInfo::content`] has the game's files and settings, and [`WorldInfo::side`] says where this
+    /// is running. It may be slow. An instance's [`timeout_ms`](crate::Instance::timeout_ms) must allow for that.
     fn load(world: &WorldInfo) -> Result<Self, LoadError>;
 
     /// A hash of what `load` made. A client whose map differs from the server's is refused.

@@ -45,6 +45,7 @@ extern crate self as zoneweave;
 
 mod avatar;
 mod bot;
+mod content;
 mod entity;
 mod game;
 mod ids;
@@ -70,6 +71,7 @@ pub use zoneweave_codec as codec;
 
 pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};
+pub use content::{Content, Side};
 pub use entity::{Body, Entity, Spawn};
 pub use game::{Call, CallError, Game, LoadError, Login, Totals};
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use zoneweave::Game;
+use zoneweave::{Content, Game};
 use zoneweave_backup::read_for_audit;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, audit};
@@ -38,9 +38,9 @@ struct Findings {
     violations: Vec<String>,
 }
 
-pub async fn run<G: Game>(settings: Inspect) -> Result<()> {
+pub async fn run<G: Game>(settings: Inspect, content: &Content) -> Result<()> {
     let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
-    let game = world::load::<G>(&spec)?;
+    let game = world::load::<G>(&spec, content)?;
     let mut report = read(&game, &*store, &spec).await?;
     for _ in 1..READINGS {
         if report.is_clean() {

@@ -5,7 +5,7 @@ use std::io::{BufReader, Seek};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use zoneweave::{Game, PlayerId};
+use zoneweave::{Content, Game, PlayerId};
 use zoneweave_backup::{Build, Checked, Existing, ImportedPlayer, StagedFile};
 use zoneweave_cluster::records::entity_from_proto;
 use zoneweave_engine::EntityExt;
@@ -15,10 +15,10 @@ use crate::settings::{Export, Import};
 use crate::stores::Use;
 use crate::{output, signals, stores, world};
 
-pub async fn export<G: Game>(settings: Export) -> Result<()> {
+pub async fn export<G: Game>(settings: Export, content: &Content) -> Result<()> {
     // On a signal, `select!` drops the export, which deletes its temporary file.
     let written = tokio::select! {
-        written = write::<G>(&settings) => written,
+        written = write::<G>(&settings, content) => written,
         () = signals::stop_wanted()? => bail!("the export was stopped, and left no file"),
     };
     let file = settings.file.display();
@@ -26,10 +26,10 @@ pub async fn export<G: Game>(settings: Export) -> Result<()> {
     output::line(format_args!("Exported {what} to {file}."))
 }
 
-async fn write<G: Game>(settings: &Export) -> Result<String> {
+async fn write<G: Game>(settings: &Export, content: &Content) -> Result<String> {
     let file = StagedFile::create(&settings.file)?;
     let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
-    world::load::<G>(&spec)?;
+    world::load::<G>(&spec, content)?;
     let what = if let Some(player) = settings.player.map(PlayerId) {
         let source = (Build::of::<G>(), &spec);
         zoneweave_backup::export_player(&*store, source, player, file.writer()).await?;
@@ -56,14 +56,14 @@ async fn wait_for_reports_to_expire(store: &dyn Store) {
     let _ = tokio::time::timeout(Duration::from_secs(3), lapse).await;
 }
 
-pub async fn import<G: Game>(settings: Import) -> Result<()> {
+pub async fn import<G: Game>(settings: Import, content: &Content) -> Result<()> {
     let read = async {
         let file = File::open(&settings.file)?;
         let checked = zoneweave_backup::check(BufReader::new(&file), Build::of::<G>())?;
         if checked.is_player() {
-            import_player::<G>(&settings, &checked).await
+            import_player::<G>(&settings, content, &checked).await
         } else {
-            import_world::<G>(&settings, &checked, file).await
+            import_world::<G>(&settings, content, &checked, file).await
         }
     };
     output::line(read.await.with_context(|| format!("cannot import {}", settings.file.display()))?)
@@ -71,20 +71,25 @@ pub async fn import<G: Game>(settings: Import) -> Result<()> {
 
 async fn import_world<G: Game>(
     settings: &Import,
+    content: &Content,
     checked: &Checked,
     mut file: File,
 ) -> Result<String> {
     ensure!(!settings.replace, "it holds a world, and --replace is only for one player");
-    world::load::<G>(&checked.spec)?;
+    world::load::<G>(&checked.spec, content)?;
     file.rewind().context("it is read twice, so it cannot be a pipe")?;
     let (store, place) = stores::open::<G>(&settings.store, Use::Write).await?;
     zoneweave_backup::import_world(&*store, checked, BufReader::new(file)).await?;
     Ok(format!("Imported the world ({}) into {place}.", checked.tally))
 }
 
-async fn import_player<G: Game>(settings: &Import, checked: &Checked) -> Result<String> {
+async fn import_player<G: Game>(
+    settings: &Import,
+    content: &Content,
+    checked: &Checked,
+) -> Result<String> {
     let (store, spec) = stores::with_world::<G>(&settings.store, Use::Write).await?;
-    let (game, target) = (world::load::<G>(&spec)?, (Build::of::<G>(), &spec));
+    let (game, target) = (world::load::<G>(&spec, content)?, (Build::of::<G>(), &spec));
     let existing = if settings.replace { Existing::Replace } else { Existing::Refuse };
     let arrival = zoneweave_backup::import_player(&*store, target, (checked, existing), |body| {
         let mut entity = entity_from_proto(&game, body)?;

@@ -10,7 +10,7 @@ use prometheus::Registry;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
-use zoneweave::{BotBrief, Game};
+use zoneweave::{BotBrief, Content, Game};
 use zoneweave_console::{ConsoleConfig, LiveMap};
 use zoneweave_gateway::GatewayConfig;
 use zoneweave_shell::Control;
@@ -26,7 +26,7 @@ use crate::{dev_pages, http, signals, world};
 const PATTERNS: [&str; 4] = [DEFAULT_PATTERN, "border", "fight", "spar"];
 const STATUS_EVERY: Duration = Duration::from_secs(5);
 
-pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
+pub async fn run<G: Game>(settings: Dev, content: &Content, metrics: Registry) -> Result<()> {
     let stop = signals::stop_wanted()?;
     require_loopback("--listen", [settings.listen])?;
     require_loopback("--http", settings.http)?;
@@ -58,17 +58,19 @@ pub async fn run<G: Game>(settings: Dev, metrics: Registry) -> Result<()> {
     let store = Arc::new(EmbeddedStore::open(&settings.data)?);
     tokio::spawn(watch_disk(Arc::downgrade(&store), disk));
     map.open(store.clone(), None);
-    let (spec, made) = world::find_or_make::<G>(&*store, &settings.shape, Grid(2, 2)).await?;
-    let game = Arc::new(world::load::<G>(&spec)?);
+    let (spec, made) =
+        world::find_or_make::<G>(&*store, &settings.shape, Grid(2, 2), content).await?;
+    let verb = if made.is_some() { "made a new" } else { "reopened the" };
+    let game = Arc::new(made.map_or_else(|| world::load::<G>(&spec, content), Ok)?);
     let (address, data) = (server.local_addr(), settings.data.display());
-    let verb = if made { "made a new" } else { "reopened the" };
     info!("{verb} world in {data}: {}", world::describe(&spec));
     info!("the gateway listens on UDP {address}, and the node on TCP {advertise}");
     info!("the console listens on TCP {console_address}");
-    let plan = plan(&*game, settings.bots, address, bot_keys)?;
+    let plan = plan(&*game, content, settings.bots, address, bot_keys)?;
 
     let node_run = zoneweave_zone::run(NodeConfig {
         game,
+        content: content.clone(),
         spec: spec.clone(),
         tuning: tuning.clone(),
         store: store.clone(),
@@ -128,7 +130,13 @@ async fn watch_disk(store: Weak<EmbeddedStore>, disk: Control) {
     }
 }
 
-fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Result<Plan> {
+fn plan<G: Game>(
+    game: &G,
+    content: &Content,
+    count: u32,
+    gateway: SocketAddr,
+    keys: BotKeys,
+) -> Result<Plan> {
     let played = |pattern: &&str| game.bot(&BotBrief::new(*pattern, 0)).is_some();
     let mut patterns: Vec<_> = PATTERNS.into_iter().filter(played).map(String::from).collect();
     if patterns.is_empty() {
@@ -141,6 +149,7 @@ fn plan<G: Game>(game: &G, count: u32, gateway: SocketAddr, keys: BotKeys) -> Re
         mode: zoneweave::Mode::State,
         gateways: vec![gateway.to_string()],
         keys,
+        content: content.clone(),
         impairment: None,
         outage: None,
         length: None,

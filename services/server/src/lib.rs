@@ -61,6 +61,7 @@ pub fn main<G: Game>() -> ExitCode {
 }
 
 fn run<G: Game>(settings: Settings) -> Result<()> {
+    let content = &settings.game_content();
     let Settings { command, insecure_dev, log, log_format, .. } = settings;
     let _flush = telemetry::start_logs(log, log_format);
 
@@ -80,15 +81,17 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
     let outcome = runtime.block_on(async {
         match command {
             Command::Dev(settings) => {
-                observe("dev", |metrics| dev::run::<G>(settings, metrics)).await
+                observe("dev", |metrics| dev::run::<G>(settings, content, metrics)).await
             }
             Command::Zone(settings) => {
-                observe("zone", |metrics| services::zone::<G>(settings, insecure_dev, metrics))
-                    .await
+                observe("zone", |metrics| {
+                    services::zone::<G>(settings, content, insecure_dev, metrics)
+                })
+                .await
             }
             Command::Gateway(settings) => {
                 observe("gateway", |metrics| {
-                    services::gateway::<G>(settings, insecure_dev, metrics)
+                    services::gateway::<G>(settings, content, insecure_dev, metrics)
                 })
                 .await
             }
@@ -99,13 +102,13 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
                 .await
             }
             Command::Admin(settings) => admin::run(settings, insecure_dev).await,
-            Command::Bots(settings) => bots::run::<G>(settings, insecure_dev).await,
+            Command::Bots(settings) => bots::run::<G>(settings, content, insecure_dev).await,
             Command::Status(settings) => status::run::<G>(settings).await,
-            Command::Audit(settings) => audit::run::<G>(settings).await,
-            Command::Repair(settings) => repair::run::<G>(settings).await,
-            Command::Export(settings) => backup::export::<G>(settings).await,
-            Command::Import(settings) => backup::import::<G>(settings).await,
-            Command::Replay(settings) => replay::run::<G>(&settings),
+            Command::Audit(settings) => audit::run::<G>(settings, content).await,
+            Command::Repair(settings) => repair::run::<G>(settings, content).await,
+            Command::Export(settings) => backup::export::<G>(settings, content).await,
+            Command::Import(settings) => backup::import::<G>(settings, content).await,
+            Command::Replay(settings) => replay::run::<G>(&settings, content),
             Command::Schema => bindings::schema::<G>(),
             Command::Bindings(settings) => bindings::run(&GameSchema::of::<G>(), &settings),
             Command::Keygen(settings) => keygen::run(&settings),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
-use zoneweave::Game;
+use zoneweave::{Content, Game};
 use zoneweave_backup::{Build, RepairReport, StagedFile};
 
 use crate::settings::Repair;
@@ -22,10 +22,10 @@ struct Outcome {
     file: Option<String>,
 }
 
-pub async fn run<G: Game>(settings: Repair) -> Result<()> {
+pub async fn run<G: Game>(settings: Repair, content: &Content) -> Result<()> {
     // On a signal, `select!` drops the repair, which deletes its temporary file.
     let outcome = tokio::select! {
-        outcome = repair::<G>(&settings) => outcome?,
+        outcome = repair::<G>(&settings, content) => outcome?,
         () = signals::stop_wanted()? => {
             bail!("the repair was stopped, and the world may be halted; run `repair` again")
         }
@@ -33,9 +33,9 @@ pub async fn run<G: Game>(settings: Repair) -> Result<()> {
     output::report(&outcome, settings.json)
 }
 
-async fn repair<G: Game>(settings: &Repair) -> Result<Outcome> {
+async fn repair<G: Game>(settings: &Repair, content: &Content) -> Result<Outcome> {
     let (store, spec) = stores::with_world::<G>(&settings.store, stores::Use::Write).await?;
-    world::load::<G>(&spec)?;
+    world::load::<G>(&spec, content)?;
     let name = format!("repair-{}.json", std::time::UNIX_EPOCH.elapsed()?.as_millis());
     let path = settings.report_dir.join(name);
     let unwritable = || format!("cannot write {}; give another --report-dir", path.display());

@@ -10,7 +10,7 @@ use axum::response::Redirect;
 use axum::routing::get;
 use prometheus::Registry;
 use tracing::{info, warn};
-use zoneweave::Game;
+use zoneweave::{Content, Game};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_console::{ConsoleConfig, LiveMap};
 use zoneweave_gateway::GatewayConfig;
@@ -24,7 +24,12 @@ use crate::keys::{self, ConsoleKeys, GatewayKeys};
 use crate::settings::{Console, Gateway, Grid, RedisAccess, Shape, Zone};
 use crate::{http, signals, stores, world};
 
-pub async fn zone<G: Game>(settings: Zone, insecure_dev: bool, metrics: Registry) -> Result<()> {
+pub async fn zone<G: Game>(
+    settings: Zone,
+    content: &Content,
+    insecure_dev: bool,
+    metrics: Registry,
+) -> Result<()> {
     let stop = signals::stop_wanted()?;
     let tls = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
@@ -37,12 +42,14 @@ pub async fn zone<G: Game>(settings: Zone, insecure_dev: bool, metrics: Registry
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let (listener, advertise) = addresses::bind_node(settings.listen, settings.advertise).await?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
-    let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
-    let game = Arc::new(world::load::<G>(&spec)?);
+    let (store, spec, made) =
+        join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
+    let game = Arc::new(made.map_or_else(|| world::load::<G>(&spec, content), Ok)?);
 
     info!("the node listens on TCP {}, and is reached at {advertise}", listener.local_addr()?);
     let config = NodeConfig {
         game,
+        content: content.clone(),
         spec,
         tuning,
         store,
@@ -56,6 +63,7 @@ pub async fn zone<G: Game>(settings: Zone, insecure_dev: bool, metrics: Registry
 
 pub async fn gateway<G: Game>(
     settings: Gateway,
+    content: &Content,
     insecure_dev: bool,
     metrics: Registry,
 ) -> Result<()> {
@@ -72,7 +80,8 @@ pub async fn gateway<G: Game>(
     let hash = identity.sha256().to_owned();
     let server = addresses::bind_gateway(listen, max_per_address, insecure_dev, identity, &tuning)?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
-    let (store, spec) = join::<G>(&settings.redis, &settings.redis_access, &settings.shape).await?;
+    let (store, spec, _) =
+        join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
 
     info!("the gateway listens on UDP {}", server.local_addr());
     report_buffers(server.buffers());
@@ -147,11 +156,13 @@ async fn join<G: Game>(
     url: &str,
     access: &RedisAccess,
     shape: &Shape,
-) -> Result<(Arc<dyn Store>, WorldSpec)> {
+    content: &Content,
+) -> Result<(Arc<dyn Store>, WorldSpec, Option<G>)> {
     let store = stores::for_service::<G>(url, access).await?;
-    let (spec, made) = world::find_or_make::<G>(&*store, shape, Grid(4, 4)).await?;
-    info!("{} world: {}", if made { "made a new" } else { "joined the" }, world::describe(&spec));
-    Ok((store, spec))
+    let (spec, made) = world::find_or_make::<G>(&*store, shape, Grid(4, 4), content).await?;
+    let verb = if made.is_some() { "made a new" } else { "joined the" };
+    info!("{verb} world: {}", world::describe(&spec));
+    Ok((store, spec, made))
 }
 
 /// Runs a service on the worker threads until it fails, or until it has drained after `stop`.

@@ -213,7 +213,10 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store = EmbeddedStore::open(dir.path()).unwrap();
         let shape = Shape { partitions: Some(3), ..Shape::default() };
-        let (spec, _) = world::find_or_make::<Arena>(&store, &shape, Grid(2, 1)).await.unwrap();
+        let (spec, _) =
+            world::find_or_make::<Arena>(&store, &shape, Grid(2, 1), &Default::default())
+                .await
+                .unwrap();
         let without = read(&store, &spec, false).await.unwrap().to_string();
         assert!(!without.contains("artition"), "{without}");
         assert_eq!(read(&store, &spec, true).await.unwrap().partitions_unowned, 3);

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::time::{Instant, sleep};
-use zoneweave::{Game, Layout, WorldInfo};
+use zoneweave::internal::load_map;
+use zoneweave::{Content, Game, Layout, Side, WorldInfo};
 use zoneweave_cluster::{Partitions, WorldSpec};
 use zoneweave_store::{Request, Response, Store, StoreError};
 
@@ -23,19 +24,20 @@ pub async fn find(store: &dyn Store) -> Result<Option<WorldSpec>> {
     ask(store, Request::ReadWorld).await
 }
 
-/// The stored world, or else a new one, and whether this call made it.
+/// The stored world, or else a new one. If this call made it, the game that it loaded comes with it.
 pub async fn find_or_make<G: Game>(
     store: &dyn Store,
     shape: &Shape,
     default_zones: Grid,
-) -> Result<(WorldSpec, bool)> {
+    content: &Content,
+) -> Result<(WorldSpec, Option<G>)> {
     let (spec, made) = match find(store).await? {
-        Some(spec) => (spec, false),
+        Some(spec) => (spec, None),
         None => {
             let proposal = propose(G::NAME, shape, default_zones)?;
             // Try the game's `load` first. A stored shape is permanent, so one that the game cannot
             // load must not be stored.
-            load::<G>(&proposal)?;
+            let game = load::<G>(&proposal, content)?;
             ensure!(
                 !store.is_world_reported_missing().await?,
                 "processes that are still running have lost their world from this Redis; restore \
@@ -43,7 +45,7 @@ pub async fn find_or_make<G: Game>(
             );
             let winner = ask(store, Request::CreateWorld(proposal.encode())).await?;
             let winner = winner.context("the store did not keep the world")?;
-            let made = winner == proposal;
+            let made = (winner == proposal).then_some(game);
             (winner, made)
         }
     };
@@ -51,9 +53,10 @@ pub async fn find_or_make<G: Game>(
     Ok((spec, made))
 }
 
-pub fn load<G: Game>(spec: &WorldSpec) -> Result<G> {
+pub fn load<G: Game>(spec: &WorldSpec, content: &Content) -> Result<G> {
     agree(spec, G::NAME, &Shape::default())?;
-    G::load(&spec.info).map_err(|error| anyhow!("{} cannot load its map: {error}", G::NAME))
+    let loaded = load_map(content, &spec.info, Side::Server);
+    Ok(loaded.map_err(|why| anyhow!("{} cannot load its map: {why}", G::NAME))?.0)
 }
 
 pub fn describe(spec: &WorldSpec) -> String {
@@ -130,7 +133,10 @@ mod tests {
     async fn the_first_process_fixes_the_shape_and_one_that_disagrees_is_told_how() {
         let dir = tempfile::tempdir().unwrap();
         let store = EmbeddedStore::open(dir.path()).unwrap();
-        let open = async |shape| find_or_make::<Arena>(&store, &shape, Grid(4, 4)).await;
+        let open = async |shape| {
+            let found = find_or_make::<Arena>(&store, &shape, Grid(4, 4), &Content::new()).await;
+            found.map(|(spec, game)| (spec, game.is_some()))
+        };
 
         let (first, made) = open(Shape {
             zones: Some(Grid(2, 1)),
@@ -161,7 +167,7 @@ mod tests {
     #[test]
     fn a_world_of_another_game_is_refused() {
         let chess = propose("chess", &Shape::default(), Grid(1, 1)).unwrap();
-        let said = load::<Arena>(&chess).err().unwrap().to_string();
+        let said = load::<Arena>(&chess, &Content::new()).err().unwrap().to_string();
         assert!(said.contains("\"chess\", not \"arena\""), "{said}");
     }
 }

@@ -20,7 +20,7 @@ use kameo::error::ActorStopReason;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use zoneweave::Game;
+use zoneweave::{Content, Game};
 use zoneweave_cluster::{Node, Tuning, WorldSpec};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
@@ -45,6 +45,8 @@ const FLUSH_TIMEOUT: Duration = Duration::from_millis(200);
 pub struct NodeConfig<G> {
     /// The game, loaded for this world.
     pub game: Arc<G>,
+    /// What instances' maps are loaded from.
+    pub content: Content,
     /// The world, as the store has it.
     pub spec: WorldSpec,
     /// Limits and timings.
@@ -81,6 +83,7 @@ pub enum Error {
 /// What all of a node's actors and streams share.
 struct Shared<G: Game> {
     game: Arc<G>,
+    content: Content,
     spec: WorldSpec,
     tuning: Tuning,
     address: String,
@@ -97,7 +100,8 @@ struct Shared<G: Game> {
 ///
 /// It needs a runtime with worker threads.
 pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
-    let NodeConfig { game, spec, tuning, store, listener, advertise, tls, control } = config;
+    let NodeConfig { game, content, spec, tuning, store, listener, advertise, tls, control } =
+        config;
     let mut member = Member::new(store, spec.clone(), tls.is_some());
     let transport = Transport::new(tls);
     transport.check_address(&advertise)?;
@@ -110,6 +114,7 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
         let metrics = Metrics::global();
         let shared = Arc::new(Shared {
             game: game.clone(),
+            content: content.clone(),
             traces: Traces::global(spec.made_unix_ms),
             spec: spec.clone(),
             tuning: tuning.clone(),

@@ -116,6 +116,7 @@ impl World {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         NodeConfig {
             game: self.game.clone(),
+            content: Content::new(),
             spec: self.spec.clone(),
             // A long lease, so that a stall on a busy test machine cannot make a zone move.
             tuning: Tuning { lease_ms: 10_000, ..Tuning::default() },

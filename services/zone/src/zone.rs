@@ -8,8 +8,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -23,7 +23,7 @@ use tokio::task::block_in_place;
 use zoneweave::Game;
 use zoneweave_cluster::{
     AdminRequestId, Clock, Count, Ending, GatewayId, HangDetector, Lag, PAST_REACH, Start,
-    ZoneMachine, ZoneOutput, ZoneStoreCall,
+    ZoneMachine, ZoneMaps, ZoneOutput, ZoneStoreCall,
 };
 use zoneweave_engine::{EntityExt, HookMonitor};
 use zoneweave_proto::{AdminRequest, Down, Outcome, Peer, PlayerPosition, PlayerQuery, Up};
@@ -74,6 +74,8 @@ pub struct ZoneHandle {
     /// How many hang checks in a row the zone has been silent for. The node adds one at each check,
     /// and the zone resets it on each turn of its loop, whether or not it ticks.
     silent_checks: AtomicU32,
+    /// Whether the game's `load` is running for an instance.
+    loading: AtomicBool,
     /// Shows which hook is running. It is set once the zone has loaded.
     hook_monitor: OnceLock<HookMonitor>,
     detector: Mutex<HangDetector>,
@@ -90,10 +92,19 @@ impl ZoneHandle {
     pub fn check(&self) -> HangDetector {
         let ZoneStats { entities, started, .. } = *self.stats();
         let mut detector = self.detector.lock().unwrap_or_else(PoisonError::into_inner);
-        let checks = self.silent_checks.fetch_add(1, Relaxed);
-        *detector = HangDetector { checks, entities, starting: !started, ..*detector };
+        let (checks, loading) =
+            (self.silent_checks.fetch_add(1, Relaxed), self.loading.load(Relaxed));
+        *detector = HangDetector { checks, entities, starting: !started, loading, ..*detector };
         detector.observe(self.hook_monitor.get().and_then(HookMonitor::read));
         *detector
+    }
+
+    /// Starts the count of silent checks anew. The lock keeps a check from pairing the old count with the
+    /// new limit.
+    fn set_loading(&self, loading: bool) {
+        let _no_check = self.detector.lock().unwrap_or_else(PoisonError::into_inner);
+        self.loading.store(loading, Relaxed);
+        self.silent_checks.store(0, Relaxed);
     }
 
     pub fn stats(&self) -> MutexGuard<'_, ZoneStats> {
@@ -153,10 +164,17 @@ impl<G: Game> Actor for ZoneActor<G> {
 
     async fn on_start(args: Self::Args, _: ActorRef<Self>) -> Result<Self, Ending> {
         let (shared, handle, start) = args;
-        let (zone, epoch, clock) = (start.zone, start.epoch.0, shared.router.clock());
+        let (zone, epoch) = (start.zone, start.epoch.0);
         let (game, tuning) = (shared.game.clone(), shared.tuning.clone());
+        handle.set_loading(true);
+        let maps = block_in_place(|| ZoneMaps::load(game, &shared.content, &shared.spec, &start));
+        handle.set_loading(false);
+        if let Some(why) = maps.error() {
+            tracing::error!(%zone, "instance cannot load its map: {why}");
+        }
+        let clock = shared.router.clock();
         let load =
-            || ZoneMachine::load(game, &shared.spec, tuning, start, clock.world_us(now_us()));
+            || ZoneMachine::load(maps, &shared.spec, tuning, start, clock.world_us(now_us()));
         let mut machine =
             block_in_place(load).map_err(|ending| handle.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);

@@ -32,9 +32,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             let mut sealed = input.to_vec();
             let Some((body, checksum)) = sealed.split_last_chunk_mut() else { return };
             *checksum = xxh3_64(body).to_le_bytes();
-            _ = replay::<RelicTypes>(&sealed);
+            _ = replay::<RelicTypes>(&Default::default(), &sealed);
             assert!(
-                sealed == input || replay::<RelicTypes>(input).is_err(),
+                sealed == input || replay::<RelicTypes>(&Default::default(), input).is_err(),
                 "a wrong checksum passed"
             );
         }

@@ -13,7 +13,7 @@ use zoneweave::{
 };
 use zoneweave_arena::{Arena, Mail};
 use zoneweave_cluster::records::{self, Key};
-use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps};
 use zoneweave_engine::EntityExt;
 use zoneweave_fuzz::{Tree, pieces};
 use zoneweave_store::Snapshot;
@@ -71,8 +71,9 @@ fn run_zone(input: &[u8]) {
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
     let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0, partitions: Default::default() };
+    let maps = ZoneMaps::load(Arc::new(Heir), &Default::default(), &spec, &start);
     let Ok(mut machine) =
-        ZoneMachine::load(Arc::new(Heir), &spec, Tuning::default(), start, NOW_US)
+        ZoneMachine::load(maps, &spec, Tuning::default(), start, NOW_US)
     else {
         return;
     };

@@ -105,7 +105,7 @@ fn what_a_player_server_only_spawns_is_in_the_world_and_their_return_replays() {
     let call = cluster.admin(ZoneId(0), None, Kind::Record(false));
     cluster.run(secs(1));
     let file = cluster.admin_result(call).cloned().unwrap().unwrap().saved;
-    assert!(replay::<Lab>(&file).unwrap().hashes > 30);
+    assert!(replay::<Lab>(&Default::default(), &file).unwrap().hashes > 30);
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn a_later_run_of_a_house_replays_with_its_data_its_spawns_and_a_switch() {
     cluster.command(ada, &Act::All(vec![Act::Hatch(1), Act::Switch(house("next"))]));
     cluster.run(secs(4));
     let file = set_recording(&mut cluster, run, false).unwrap();
-    assert!(replay::<Lab>(&file).unwrap().hashes > 100);
+    assert!(replay::<Lab>(&Default::default(), &file).unwrap().hashes > 100);
 }
 
 /// Makes the checksum right again.
@@ -76,7 +76,7 @@ fn a_busy_border_zone_replays_to_the_same_hashes_even_while_a_neighbour_crashes(
     );
     cluster.run(secs(8));
     let file = set_recording(&mut cluster, zone, false).unwrap();
-    let replayed = replay::<Arena>(&file).unwrap();
+    let replayed = replay::<Arena>(&Default::default(), &file).unwrap();
     println!("{replayed:?} in {} bytes", file.len());
     assert!(replayed.hashes >= 600 && cluster.count(Count::Handoff) > handoffs + 50);
     assert_eq!(set_recording(&mut cluster, zone, false), Ok(file));
@@ -93,7 +93,7 @@ fn an_instance_that_is_recorded_stays_until_it_has_handed_that_over() {
     cluster.client_mut(ada).command(&Act::Every(30, vec![Act::Leave])).unwrap();
     let file = record(&mut cluster, zone, secs(4));
     assert_eq!(returned(&mut cluster, ada), zoneweave::Return::Left);
-    assert_eq!(replay::<Lab>(&file).unwrap().zone, zone);
+    assert_eq!(replay::<Lab>(&Default::default(), &file).unwrap().zone, zone);
     go(&mut cluster, ada, Act::Enter(recipe("cave", 1, Mode::State)));
     assert_eq!(cluster.instances().len(), 2, "its name is free meanwhile");
     cluster.command(ada, &Act::Leave);
@@ -111,7 +111,10 @@ fn the_first_tick_that_differs_is_named() {
     cluster.game().skewed.store(true, std::sync::atomic::Ordering::Relaxed);
     cluster.run(secs(1));
     let file = set_recording(&mut cluster, ZoneId(0), false).unwrap();
-    assert_eq!(replay::<Lab>(&file), Err(ReplayError::Differs(last_right + 1)));
+    assert_eq!(
+        replay::<Lab>(&Default::default(), &file),
+        Err(ReplayError::Differs(last_right + 1))
+    );
 }
 
 #[test]
@@ -120,7 +123,7 @@ fn a_damaged_or_foreign_file_gets_a_clear_error() {
     let ada = cluster.join(1, "10,10");
     walk(&mut cluster, ada, 1, 1);
     let file = record(&mut cluster, ZoneId(0), ms(500)).to_vec();
-    let error = |file: &[u8]| replay::<Lab>(file).unwrap_err().to_string();
+    let error = |file: &[u8]| replay::<Lab>(&Default::default(), file).unwrap_err().to_string();
     let edited = |at: usize| {
         let mut file = file.clone();
         file[at] ^= 2;
@@ -131,13 +134,22 @@ fn a_damaged_or_foreign_file_gets_a_clear_error() {
     assert!(error(b"hello\r\n").contains("not a Zoneweave recording"));
     assert!(error(&edited(9)).contains("in format 515"));
     assert!(error(&seal(edited(30))).contains("another build"));
-    assert!(replay::<Arena>(&file).unwrap_err().to_string().contains("of the game \"lab\""));
+    assert!(
+        replay::<Arena>(&Default::default(), &file)
+            .unwrap_err()
+            .to_string()
+            .contains("of the game \"lab\"")
+    );
 
     let mut rng = Rng::new(1);
     let mut failed = 0;
     for _ in 0..500 {
         failed += usize::from(
-            replay::<Lab>(&seal(edited(rng.below(file.len() as u32) as usize))).is_err(),
+            replay::<Lab>(
+                &Default::default(),
+                &seal(edited(rng.below(file.len() as u32) as usize)),
+            )
+            .is_err(),
         );
     }
     assert!(failed > 400, "{failed}");
@@ -160,5 +172,5 @@ fn a_recording_ends_at_its_limit_and_is_whole() {
         "{}",
         file.len()
     );
-    assert!(replay::<Lab>(&file).is_ok());
+    assert!(replay::<Lab>(&Default::default(), &file).is_ok());
 }

@@ -130,7 +130,7 @@ fn a_recording_with_presence_hooks_deferred_replies_and_named_mail_replays() {
         world.command(bo, &Act::Release(1));
         world.run(secs(1));
         let file = operate(&mut world, zone, None, Kind::Record(false)).saved;
-        assert!(replay::<NamedLab>(&file).unwrap().hashes > 30);
+        assert!(replay::<NamedLab>(&Default::default(), &file).unwrap().hashes > 30);
         assert_eq!(hooks(&mut world), [Joined, Connected, Disconnected, Connected]);
         assert_eq!(world.total(|stats| stats.hash_mismatches), 0);
     }

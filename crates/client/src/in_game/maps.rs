@@ -11,6 +11,7 @@ use zoneweave_wire::{DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
 
 use crate::ClientEvent;
 use crate::events::Events;
+use crate::loader::{Load, Loader};
 
 pub struct LoadedMap<G: Game> {
     game: Arc<G>,
@@ -50,12 +51,20 @@ impl<G: Game> LoadedMap<G> {
     }
 }
 
+struct LoadingMap<G> {
+    info: WorldInfo,
+    instance: InstanceInfo,
+    load: Load<G>,
+}
+
 pub struct Maps<G: Game> {
     /// The open world's map, which stays loaded.
     open_world: LoadedMap<G>,
     current: LoadedMap<G>,
     /// A map that is announced and not yet reached.
     next: Option<LoadedMap<G>>,
+    /// A map that is to become the next one.
+    loading: Option<LoadingMap<G>>,
     /// When the player last changed maps, as far as is known. Earlier events are of another map.
     arrived: Tick,
     /// The tick of the last return to the open world that was announced, by which a repeat is known.
@@ -71,6 +80,7 @@ impl<G: Game> Maps<G> {
             open_world: LoadedMap { game: game.clone(), info, instance: None },
             current: LoadedMap { game, info, instance: None },
             next: None,
+            loading: None,
             arrived: Tick(0),
             returned: Tick(0),
             unreported_return: None,
@@ -88,7 +98,12 @@ impl<G: Game> Maps<G> {
 
     /// Whether a change of map is announced and not yet made.
     pub fn is_changing(&self) -> bool {
-        self.next.is_some()
+        self.next.is_some() || self.loading.is_some()
+    }
+
+    /// The instance whose map is loading.
+    pub fn loading(&self) -> Option<ZoneId> {
+        Some(self.loading.as_ref()?.instance.zone)
     }
 
     pub fn arrived(&self) -> Tick {
@@ -101,7 +116,9 @@ impl<G: Game> Maps<G> {
 
     pub fn handle_instance_status(
         &mut self,
+        now_us: u64,
         status: InstanceStatus,
+        loader: &Loader,
         events: &mut Events<G>,
     ) -> Result<(), DisconnectReason> {
         let instance = match status {
@@ -113,6 +130,7 @@ impl<G: Game> Maps<G> {
             _ => None,
         };
         let zone = instance.as_ref().map(|instance| instance.zone);
+        let loading = self.loading.take().filter(|loading| Some(loading.instance.zone) == zone);
         if zone == self.current.instance() {
             let was_starting = self.current.visit().is_some_and(|visit| visit.start.is_some());
             (self.current.instance, self.next) = (instance, None);
@@ -124,32 +142,46 @@ impl<G: Game> Maps<G> {
             }
         } else if let Some(next) = self.next.as_mut().filter(|next| next.instance() == zone) {
             next.instance = instance;
+        } else if let Some(instance) = instance {
+            let info = self.shape_of(&instance)?;
+            let load = loading.map_or_else(|| loader.start(now_us, info), |loading| loading.load);
+            self.loading = Some(LoadingMap { info, instance, load });
         } else {
-            self.next = Some(self.load(instance)?);
+            let LoadedMap { game, info, .. } = &self.open_world;
+            self.next = Some(LoadedMap { game: game.clone(), info: *info, instance: None });
         }
         Ok(())
     }
 
-    fn load(&self, instance: Option<InstanceInfo>) -> Result<LoadedMap<G>, DisconnectReason> {
-        let LoadedMap { game, info, .. } = &self.open_world;
-        let Some(InstanceInfo {
-            kind, size_m, visit, map_hash, whole_fingerprint, ref data, ..
-        }) = instance
-        else {
-            return Ok(LoadedMap { game: game.clone(), info: *info, instance });
+    /// Fails if this client cannot play in the instance.
+    fn shape_of(&self, instance: &InstanceInfo) -> Result<WorldInfo, DisconnectReason> {
+        let InstanceInfo { kind, size_m, visit, whole_fingerprint, data, .. } = instance;
+        let has_same_rules = || {
+            (const { G::AVATAR.is_some() }) && *whole_fingerprint == full_sync::fingerprint::<G>()
         };
-        if visit.mode != Mode::State && whole_fingerprint != full_sync::fingerprint::<G>() {
+        if visit.mode != Mode::State && !has_same_rules() {
             return Err(DisconnectReason::UpdateRequired);
         }
-        let info = info.of_instance(kind, visit.seed, size_m).ok();
-        let info = info.and_then(|info| info.with_saved_data(data));
-        let info = info.ok_or(DisconnectReason::Malformed)?;
-        match G::load(&info) {
-            Ok(game) if game.map_hash() == map_hash => {
-                Ok(LoadedMap { game: Arc::new(game), info, instance })
+        let info = self.open_world.info.of_instance(*kind, visit.seed, *size_m).ok();
+        info.and_then(|info| info.with_saved_data(data)).ok_or(DisconnectReason::Malformed)
+    }
+
+    /// Makes a map that has loaded the announced one.
+    pub fn finish_load(
+        &mut self,
+        now_us: u64,
+        loader: &mut Loader,
+    ) -> Result<(), DisconnectReason> {
+        if let Some(LoadingMap { info, instance, load }) =
+            self.loading.take_if(|loading| loading.load.is_done(now_us))
+        {
+            let (game, map_hash) = loader.finish(load)?;
+            if map_hash != instance.map_hash {
+                return Err(DisconnectReason::MapMismatch);
             }
-            _ => Err(DisconnectReason::MapMismatch),
+            self.next = Some(LoadedMap { game: Arc::new(game), info, instance: Some(instance) });
         }
+        Ok(())
     }
 
     /// Makes the announced map the current one.

@@ -5,7 +5,11 @@
 //! 3. The `visible_world` queues what has changed for interpolation, and tells the game.
 //!
 //! The `maps` say which map and sync mode all that is for.
+//!
+//! Only a game with an [`AVATAR`](Game::AVATAR) can be in rollback or lockstep. Every way into that code tests it
+//! in a `const` block, so the client of any other game is compiled without the server's hooks.
 
+mod held;
 mod local_player;
 mod maps;
 mod own_state;
@@ -21,6 +25,7 @@ use zoneweave_wire::{
     DELTA_RESUME_MS, DisconnectReason, EventId, InstanceStatus, ReliableMessage, Resume, Welcome,
 };
 
+use self::held::HeldReliables;
 use self::local_player::{InputChooser, LocalPlayer};
 use self::maps::{LoadedMap, Maps};
 use self::view::{Snapshot, View};
@@ -29,6 +34,7 @@ use crate::clocks::{Arrival, Clocks, Newest};
 use crate::events::Events;
 use crate::input_sender::InputSender;
 use crate::interpolation::{Incoming, Interpolator};
+use crate::loader::Loader;
 use crate::prediction::{Motion, Predictor};
 use crate::{ClientEvent, MS, Stats};
 
@@ -37,6 +43,8 @@ pub struct InGame<G: Game> {
     /// How long the first hello took to be answered, which is the first guess at the round trip.
     welcome_us: u64,
     maps: Maps<G>,
+    /// While an instance's map is loading.
+    held: Option<HeldReliables>,
     view: View<G>,
     world: VisibleWorld<G>,
     /// From the first snapshot that has the player's motion.
@@ -53,6 +61,7 @@ impl<G: Game> InGame<G> {
             welcome,
             welcome_us,
             maps: Maps::new(game, welcome.world),
+            held: None,
             view: View::new(),
             world: VisibleWorld::new(&welcome),
             player: None,
@@ -69,6 +78,10 @@ impl<G: Game> InGame<G> {
 
     pub fn map(&self) -> &LoadedMap<G> {
         self.maps.current()
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.maps.loading().is_some()
     }
 
     pub fn has_joined(&self) -> bool {
@@ -135,17 +148,46 @@ impl<G: Game> InGame<G> {
 
     pub fn handle_instance_status(
         &mut self,
+        now_us: u64,
         status: InstanceStatus,
+        loader: &Loader,
         events: &mut Events<G>,
     ) -> Result<(), DisconnectReason> {
-        self.maps.handle_instance_status(status, events)
+        let before = self.maps.loading();
+        self.maps.handle_instance_status(now_us, status, loader, events)?;
+        if self.maps.loading() != before {
+            self.held = None;
+        }
+        Ok(())
+    }
+
+    /// Takes an instance's map if it has loaded, and then what has waited for it.
+    pub fn finish_load(
+        &mut self,
+        now_us: u64,
+        loader: &mut Loader,
+        events: &mut Events<G>,
+    ) -> Result<(), DisconnectReason> {
+        self.maps.finish_load(now_us, loader)?;
+        if let Some(held) = self.held.take_if(|_| self.maps.loading().is_none()) {
+            for (view, first, bodies) in held.into_batches() {
+                self.handle_reliables(now_us, view, first, bodies, events);
+            }
+        }
+        Ok(())
     }
 
     pub fn handle_datagram(&mut self, now_us: u64, bytes: &[u8], events: &mut Events<G>) {
+        if self.is_loading() {
+            return;
+        }
         let is_sync = bytes.first() == Some(&full_sync::KIND);
-        let outcome = match is_sync {
-            true => self.handle_sync_datagram(now_us, bytes, events),
-            false => self.handle_snapshot(now_us, bytes, events),
+        let outcome = if !is_sync {
+            self.handle_snapshot(now_us, bytes, events)
+        } else if const { G::AVATAR.is_some() } {
+            self.handle_sync_datagram(now_us, bytes, events)
+        } else {
+            Err(ReceiveError::Stale)
         };
         if outcome.is_err_and(|error| error != ReceiveError::Stale) {
             self.stats.hash_mismatches += 1;
@@ -157,15 +199,21 @@ impl<G: Game> InGame<G> {
 
     pub fn handle_reliables(
         &mut self,
+        now_us: u64,
         view: u8,
         first: u64,
         bodies: Vec<Bytes>,
         events: &mut Events<G>,
     ) {
+        if self.is_loading() {
+            return HeldReliables::push(&mut self.held, now_us, view, first, bodies);
+        }
         for body in &self.view.handle_reliables(view, first, bodies) {
             if self.maps.announced().mode() == Mode::State {
                 self.handle_reliable(view, body, events);
-            } else if self.handle_sync_message(view, body, events).is_err() {
+            } else if const { G::AVATAR.is_some() }
+                && self.handle_sync_message(view, body, events).is_err()
+            {
                 self.stats.hash_mismatches += 1;
                 self.view.abandon_as_desynced(view);
             }
@@ -200,6 +248,12 @@ impl<G: Game> InGame<G> {
         now_us: u64,
         callback: &mut dyn FnMut(&Sight<'_, G>) -> G::Input,
     ) -> Option<Bytes> {
+        if self.is_loading() {
+            // Inputs would move the player on a map that they cannot see, and would start a match.
+            self.inputs.forget();
+            let reset = self.held.as_ref().and_then(|held| held.reset(now_us));
+            return self.inputs.poll_packet(now_us, reset.or(self.view.ack(now_us)));
+        }
         let InGame { maps, view, world, player, inputs, stats, .. } = self;
         if let Some(player) = player {
             let chooser = InputChooser { game: &**maps.current().game(), callback };

@@ -15,6 +15,8 @@ const HUNG_CHECKS: usize = 5;
 /// The limit until the machine's first tick is over. Loading and populating a zone can be slow, and
 /// would be just as slow on another node.
 const HUNG_STARTING_CHECKS: usize = 120;
+/// The limit while an instance's `load` runs. No player waits longer for one.
+const HUNG_LOADING_CHECKS: usize = 3600;
 /// A large zone is allowed one more check for this many entities, or ten more while it starts.
 const ENTITIES_PER_CHECK: usize = 10_000;
 
@@ -27,6 +29,8 @@ pub struct HangDetector {
     pub entities: usize,
     /// Whether the machine has yet to finish its first tick.
     pub starting: bool,
+    /// Whether it has yet to get its maps.
+    pub loading: bool,
     /// The hook call that is running, and at how many earlier checks it was running too.
     pub call: Option<(ActiveCall, u32)>,
 }
@@ -44,8 +48,11 @@ impl HangDetector {
     }
 
     fn is_hang(self) -> bool {
-        let (limit, scale) =
-            if self.starting { (HUNG_STARTING_CHECKS, 10) } else { (HUNG_CHECKS, 1) };
+        let (limit, scale) = match self {
+            HangDetector { loading: true, .. } => (HUNG_LOADING_CHECKS, 10),
+            HangDetector { starting: true, .. } => (HUNG_STARTING_CHECKS, 10),
+            _ => (HUNG_CHECKS, 1),
+        };
         // While a hook is running, wait one more check, which may show that it is the culprit.
         let limit = limit + usize::from(self.call.is_some());
         self.checks as usize >= limit + self.entities / (ENTITIES_PER_CHECK / scale)
@@ -132,10 +139,14 @@ mod tests {
     #[test]
     fn a_zone_that_starts_or_is_large_gets_longer_but_not_for_ever() {
         let hangs_at = |entities, starting| {
-            (0..).find(|&checks| HangDetector { checks, entities, starting, call: None }.is_hang())
+            (0..).find(|&checks| {
+                HangDetector { checks, entities, starting, ..Default::default() }.is_hang()
+            })
         };
         assert_eq!([hangs_at(100, false), hangs_at(200_000, false)], [Some(5), Some(25)]);
         assert_eq!([hangs_at(100, true), hangs_at(200_000, true)], [Some(120), Some(320)]);
+        let loading = |checks| HangDetector { checks, loading: true, ..Default::default() };
+        assert!(!loading(3599).is_hang() && loading(3600).is_hang());
     }
 
     #[test]

@@ -62,6 +62,7 @@ pub use self::output::{AdminRequestId, EVERY_ZONE, Ending, GatewayId, ZoneOutput
 use self::peers::{PeerEpoch, Peers};
 use self::persistence::Persistence;
 use self::residents::Residents;
+pub use self::role::ZoneMaps;
 use self::role::{InstanceRecipe, InstanceState, Role};
 use self::sessions::{Attachment, InputBuffers, Sessions};
 use self::subscriptions::Subscriptions;
@@ -97,14 +98,15 @@ pub struct ZoneMachine<G: Game> {
 }
 
 impl<G: Game> ZoneMachine<G> {
-    /// Reads a zone's last commit. It runs no hook but `migrate`, and for an instance `load`.
+    /// Reads a zone's last commit. It runs no hook but `migrate`.
     pub fn load(
-        game: Arc<G>,
+        maps: ZoneMaps<G>,
         spec: &WorldSpec,
         tuning: Tuning,
         start: Start,
         now_us: u64,
     ) -> Result<Self, Ending> {
+        let game = maps.world();
         let mut cx = Context::new(spec, tuning, &start, Build::of(&*game), now_us);
         let mut grid_setting = Setting::new(spec.info, cx.home, start.epoch, spec.salt);
         grid_setting.rewind =
@@ -113,7 +115,7 @@ impl<G: Game> ZoneMachine<G> {
         let (mut own_game, mut setting) = (game.clone(), grid_setting.clone());
         let (mut instance, mut mode) = (None, Mode::State);
         if cx.is_instance() {
-            let loaded = InstanceRecipe::load(&start, spec, &mut setting, &mut own_game)?;
+            let loaded = InstanceRecipe::load(&start, spec, maps, &mut setting, &mut own_game)?;
             (mode, cx.tuning.linger_ms) = (loaded.recipe.mode, loaded.recipe.timeout_ms);
             instance = Some(InstanceState::new(loaded, start.recent_panics));
         }

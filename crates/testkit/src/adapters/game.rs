@@ -7,13 +7,14 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use zoneweave::{Call, Game, codec};
-use zoneweave_client::Client;
-use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine};
+use zoneweave_client::{Client, LoadMode};
+use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps};
 use zoneweave_connection::Transport;
 use zoneweave_engine::SaveRank;
 use zoneweave_sim::game::{AnyClient, AnyGame, AnyZone, CallAttempt};
 
 use super::{ClientAdapter, ONE_GAME, ZoneAdapter};
+use crate::Plan;
 
 /// How long the game's own `serve` is taken to last.
 const SERVE_TIME: Duration = Duration::from_millis(50);
@@ -23,13 +24,14 @@ type Service<Mail> = Box<dyn FnMut(Call, Mail) -> (Duration, Option<Mail>)>;
 
 pub struct GameAdapter<G: Game> {
     game: Arc<G>,
+    plan: Plan,
     /// A test's stand-in for [`Game::serve`].
     service: Option<Service<G::Mail>>,
 }
 
 impl<G: Game> GameAdapter<G> {
-    pub fn new(game: Arc<G>) -> Self {
-        GameAdapter { game, service: None }
+    pub fn new(game: Arc<G>, plan: Plan) -> Self {
+        GameAdapter { game, plan, service: None }
     }
 
     pub fn of_mut(game: &mut dyn AnyGame) -> &mut Self {
@@ -69,13 +71,18 @@ impl<G: Game> AnyGame for GameAdapter<G> {
         start: Start,
         now_us: u64,
     ) -> Result<Box<dyn AnyZone>, Ending> {
-        let mut machine = ZoneMachine::load(self.game.clone(), spec, tuning, start, now_us)?;
+        let maps = ZoneMaps::load(self.game.clone(), &self.plan.content, spec, &start);
+        let mut machine = ZoneMachine::load(maps, spec, tuning, start, now_us)?;
         machine.set_stopwatch(zoneweave_sim::internals::spent_ns);
-        Ok(Box::new(ZoneAdapter(machine)))
+        Ok(Box::new(ZoneAdapter(machine, self.plan.content.clone())))
     }
 
     fn new_client(&self, transport: Box<dyn Transport>, token: String) -> Box<dyn AnyClient> {
-        Box::new(ClientAdapter::new(Client::<G>::over(transport, token)))
+        let Plan { content, client_content, client_load_time, .. } = &self.plan;
+        let client = Client::<G>::over(transport, token)
+            .with_content(client_content.as_ref().unwrap_or(content).clone())
+            .with_load_mode(LoadMode::InPoll(*client_load_time));
+        Box::new(ClientAdapter::new(client))
     }
 
     fn serve_next_call(&mut self, zone: &mut dyn AnyZone) -> Option<CallAttempt> {

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use zoneweave::{EntityId, Game, codec};
+use zoneweave::{Content, EntityId, Game, Side, codec};
 use zoneweave_cluster::{
     AdminRequestId, CallId, Clock, Counts, GatewayId, OpenInstances, ZoneMachine, ZoneOutput,
     ZoneStoreCall,
@@ -14,7 +14,7 @@ use zoneweave_store::Answer;
 
 use super::ONE_GAME;
 
-pub struct ZoneAdapter<G: Game>(pub(super) ZoneMachine<G>);
+pub struct ZoneAdapter<G: Game>(pub(super) ZoneMachine<G>, pub(super) Content);
 
 impl<G: Game> ZoneAdapter<G> {
     pub fn machine(zone: &dyn AnyZone) -> &ZoneMachine<G> {
@@ -75,7 +75,7 @@ impl<G: Game> AnyZone for ZoneAdapter<G> {
     }
 
     fn renew_sync_test(&mut self) {
-        if let Ok(game) = G::load(&self.0.world().setting().info) {
+        if let Ok(game) = self.1.load::<G>(&self.0.world().setting().info, Side::Server) {
             self.0.set_sync_test(game.into());
         }
     }

@@ -43,8 +43,9 @@ impl<G: Game> Cluster<G> {
     }
 
     fn start(plan: Plan, world: SavedWorld) -> Self {
-        let game = Arc::new(G::load(world.info()).expect("a game that loads"));
-        let sim = Sim::start(plan.sim_config(), world, Box::new(GameAdapter::new(game.clone())));
+        let game = plan.load::<G>(world.info());
+        let adapter = Box::new(GameAdapter::new(game.clone(), plan.clone()));
+        let sim = Sim::start(plan.sim_config(), world, adapter);
         let mut cluster = Cluster { plan: plan.clone(), game, sim };
         for (count, pattern) in &plan.bots {
             for _ in 0..*count {

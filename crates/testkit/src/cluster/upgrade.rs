@@ -1,7 +1,6 @@
 //! Starts another build of a game on the world that a cluster saved.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use zoneweave::Game;
@@ -41,8 +40,8 @@ impl<G: Game> Cluster<G> {
         }
         let stopped = self.run_until(Duration::from_secs(60), |cluster| cluster.nodes().is_empty());
         assert!(stopped, "the nodes did not stop");
-        let game = Arc::new(New::load(self.world()).expect("a game that loads"));
-        self.sim.check_readable_by(&GameAdapter::new(game)).map_err(Refusal)?;
+        let game = self.plan.load::<New>(self.world());
+        self.sim.check_readable_by(&GameAdapter::new(game, self.plan.clone())).map_err(Refusal)?;
         Ok(Cluster::reopen(self.plan.clone(), self.sim.copy_store()))
     }
 }

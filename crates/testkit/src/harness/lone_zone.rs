@@ -48,7 +48,7 @@ fn setting(game: &str, plan: &Plan, zone: ZoneId) -> Setting {
 impl<G: Game> LoneZone<G> {
     pub fn new(plan: &Plan) -> Self {
         let info = plan.world_info();
-        let load = || Arc::new(G::load(&info).unwrap_or_else(|why| panic!("`load` failed: {why}")));
+        let load = || plan.load::<G>(&info);
         let game = load();
         let sync_test = plan.check_determinism.then(load);
         let new_world = |zone| {

@@ -59,6 +59,7 @@ pub struct Instance {
     /// Whether it starts once every slot is taken, and then lets in only spectators.
     pub is_match: bool,
     /// How long it waits for its first player, and for a player whose client is silent: 2 s to an hour.
+    /// A player waits as long for it to load, and at least 10 s.
     pub timeout_ms: u64,
     /// Whether it survives a crash, and keeps its durable entities while nobody is in it. It then lasts
     /// until [`Zone::end_instance`], and keeps the recipe that made it. Its mode must be [`Mode::State`].

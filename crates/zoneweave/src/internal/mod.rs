@@ -24,6 +24,7 @@ pub use host::{
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
 
+pub use crate::content::{Loaded, load_map};
 pub use crate::lookups::{Lookup, lookups};
 
 /// The most that one piece of mail takes when saved, or that one event, reply or part of an entity's

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use zoneweave::Game;
+use zoneweave::{Content, Game};
 
 pub use self::plan::{BotIdSpace, DEFAULT_PATTERN, Plan};
 pub use self::swarm::Swarm;
@@ -22,7 +22,7 @@ use crate::{output, signals};
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 const LINE_EVERY: Duration = Duration::from_secs(3);
 
-pub async fn run<G: Game>(settings: Bots, insecure_dev: bool) -> Result<()> {
+pub async fn run<G: Game>(settings: Bots, content: &Content, insecure_dev: bool) -> Result<()> {
     let stop = signals::stop_wanted()?;
     let keys = if insecure_dev {
         require_loopback("--gateway", settings.gateway.clone())?;
@@ -38,6 +38,7 @@ pub async fn run<G: Game>(settings: Bots, insecure_dev: bool) -> Result<()> {
         mode: settings.mode,
         gateways: gateways.clone(),
         keys,
+        content: content.clone(),
         impairment: settings.link,
         outage: settings.outage,
         length: Some(settings.seconds),

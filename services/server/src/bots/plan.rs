@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use zoneweave::{BotBrief, Mode, PlayerId, Rng};
+use zoneweave::{BotBrief, Content, Mode, PlayerId, Rng};
 use zoneweave_client::Options;
 
 use crate::keys::BotKeys;
@@ -43,6 +43,7 @@ pub struct Plan {
     pub mode: Mode,
     pub gateways: Vec<String>,
     pub keys: BotKeys,
+    pub content: Content,
     pub impairment: Option<String>,
     pub outage: Option<Duration>,
     /// How long the run lasts. With `None`, the bots play until they are stopped.

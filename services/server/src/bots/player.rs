@@ -96,7 +96,8 @@ impl<G: Game> Player<G> {
             Login::new(plan.ids.player(index), format!("bot {index}"), G::bot_login(&brief));
         let token = plan.keys.signer.sign(&login, TOKEN_LIFE)?;
         Ok(Player {
-            client: Client::connect(&plan.options(index, start), token)?,
+            client: Client::connect(&plan.options(index, start), token)?
+                .with_content(plan.content.clone()),
             brief: Some(brief),
             driver: BotDriver { script: None, ticks: 0 },
             joined: None,
@@ -132,6 +133,9 @@ impl<G: Game> Player<G> {
                 }
                 _ => {}
             }
+        }
+        if let Some(why) = self.client.load_error() {
+            bail!("a bot cannot load the map of {}: {why}", G::NAME);
         }
         if let Some(game) = self.client.game()
             && let Some(brief) = self.brief.take()

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use zoneweave::Content;
 
 mod admin;
 mod engines;
@@ -42,6 +43,13 @@ pub struct Settings {
     /// Use well-known keys, and only loopback addresses
     #[arg(long, global = true, help_heading = "Any command")]
     pub insecure_dev: bool,
+    /// The directory of the files that the game's `load` reads
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Any command")]
+    pub content: Option<PathBuf>,
+    /// Settings for the game's `load`
+    #[arg(long, global = true, value_name = "KEY=VALUE[,KEY=VALUE]", help_heading = "Any command")]
+    #[arg(value_delimiter = ',', value_parser = values::game_setting)]
+    pub game_setting: Vec<(String, String)>,
     /// What to log: a level, or a list such as info,zoneweave_gateway=debug
     #[arg(long, global = true, value_name = "FILTER", help_heading = "Any command")]
     #[arg(default_value = "info,opentelemetry=warn", value_parser = values::log_filter)]
@@ -50,6 +58,14 @@ pub struct Settings {
     #[arg(long, global = true, value_name = "FORMAT", help_heading = "Any command")]
     #[arg(default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
+}
+
+impl Settings {
+    /// What the game's `load` is given.
+    pub fn game_content(&self) -> Content {
+        let content = self.content.iter().fold(Content::new(), Content::with_dir);
+        self.game_setting.iter().fold(content, |all, (key, value)| all.with_setting(key, value))
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

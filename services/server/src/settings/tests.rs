@@ -94,6 +94,22 @@ fn a_switch_works_from_every_layer_and_the_environment_can_turn_it_off() {
 }
 
 #[test]
+fn the_games_content_and_settings_come_from_every_layer() {
+    let file = "content = 'maps'\ngame-setting = ['a=1', 'b=x=y']";
+    for (line, variable) in [
+        ("dev --content maps --game-setting a=1 --game-setting b=x=y", ""),
+        ("replay f --content maps", "a=1,b=x=y"),
+        ("bots --config FILE", ""),
+    ] {
+        let settings = try_read(line, &[("ZONEWEAVE_GAME_SETTING", variable)], file);
+        let content = settings.unwrap().game_content();
+        assert_eq!(content.dir(), Some("maps".as_ref()));
+        assert_eq!(["a", "b"].map(|key| content.setting(key)), [Some("1"), Some("x=y")]);
+    }
+    assert!(try_read("dev --game-setting hard", &[], "").unwrap_err().contains("KEY=VALUE"));
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
     let file = "\u{feff}Redis = 'r'\r\n\r\n[Zone]\r\nZONES = '3X2'\r\nlinger = 5.0\r\n";
     let zone = zone("zone --config FILE", &[], file);

@@ -33,6 +33,13 @@ impl fmt::Display for Grid {
     }
 }
 
+pub fn game_setting(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().into(), value.into())),
+        _ => Err("expected KEY=VALUE, like difficulty=hard".into()),
+    }
+}
+
 /// A host's name or address, and perhaps a port.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use serde::Serialize;
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Layout, Tick, WorldInfo, ZoneId, codec};
-use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneOutput};
+use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps, ZoneOutput};
 use zoneweave_engine::fingerprint;
 use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
@@ -86,8 +86,8 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
         hang: None,
         recent_panics: 0,
     };
-    ZoneMachine::load(Arc::new(Walk), &spec, Tuning::default(), start, 0)
-        .map_err(|end| anyhow!("{end:?}"))
+    let maps = ZoneMaps::load(Arc::new(Walk), &zoneweave::Content::new(), &spec, &start);
+    ZoneMachine::load(maps, &spec, Tuning::default(), start, 0).map_err(|end| anyhow!("{end:?}"))
 }
 
 fn up(player: usize, tick: Tick, walker: &Walker, ack: Option<u16>) -> Up {

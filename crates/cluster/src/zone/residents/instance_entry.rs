@@ -15,7 +15,8 @@ use crate::zone::peers::KnownInstances;
 use crate::zone::world::AnyWorld;
 use crate::{MS, records};
 
-/// How long a player tries to get into an instance, however often they are sent back.
+/// How long a player tries to get into an instance, however often they are sent back. A recipe's longer
+/// timeout replaces it, since the instance's map may be slow to load.
 const TIMEOUT_MS: u64 = 10_000;
 /// How often the name is looked up meanwhile, since its instance may close and another open.
 const ASK_AGAIN_US: u64 = 400 * MS;
@@ -55,7 +56,9 @@ impl InstanceEntry {
                 destination: Destination::Unknown,
             };
             let mut attempt = before.remove(&id).unwrap_or(new);
-            let timed_out = world.tick().0.abs_diff(request.since.0) > cx.info.ticks(TIMEOUT_MS);
+            let timeout_ms = request.recipe.as_ref().map_or(0, |recipe| recipe.timeout_ms);
+            let timeout = cx.info.ticks(timeout_ms.max(TIMEOUT_MS));
+            let timed_out = world.tick().0.abs_diff(request.since.0) > timeout;
             if attempt.destination == Destination::Unavailable || timed_out {
                 failed.push(id);
             } else if world.is_visible(id) {

@@ -48,6 +48,8 @@ pub struct Player {
     carried: Option<Carried>,
     /// The tick at which they came here from another map, or 0.
     map_changed: Tick,
+    /// Their client has acknowledged a view of this zone, so it has loaded the map.
+    has_map: bool,
     /// Goes with each of their frames.
     instance_status: Bytes,
 }
@@ -76,6 +78,7 @@ impl Player {
             suspended: false,
             carried: continuity.map(|sent| Carried { view_ended: stepped, events: sent.events }),
             map_changed: Tick(0),
+            has_map: false,
             instance_status: record.instance_status,
         };
         player.on_heard(cx.now_us(), cx);
@@ -229,6 +232,14 @@ impl Player {
 
     pub(super) fn instance_status(&self) -> &Bytes {
         &self.instance_status
+    }
+
+    pub fn has_map(&self) -> bool {
+        self.has_map
+    }
+
+    pub fn note_view_acknowledged(&mut self) {
+        self.has_map = true;
     }
 
     pub fn set_instance_status(&mut self, status: InstanceStatus) {

@@ -12,7 +12,7 @@ use zoneweave::{State, Tick};
 
 use self::dormancy::Dormancy;
 pub use self::instance::InstanceState;
-pub use self::recipe::InstanceRecipe;
+pub use self::recipe::{InstanceRecipe, ZoneMaps};
 use super::context::Context;
 use super::ghosts::{GhostMirrors, Ghosts};
 

@@ -189,13 +189,14 @@ impl Slots {
         })
     }
 
-    /// Whether no start is set, and every slot has a player whose client is sending inputs.
+    /// Whether no start is set, and every slot has a player whose client has the map and is sending
+    /// inputs. Those that it sent from the last map come with the player, so inputs alone show nothing.
     fn is_ready_to_start(&self, members: &[Member], table: &ResidentTable) -> bool {
         let is_playing = |member: &&Member| {
             let player = member.id.player().and_then(|player| table.player(player));
             has_slot(member)
                 && !member.is_leaving
-                && player.is_some_and(|player| player.inputs().is_active())
+                && player.is_some_and(|player| player.has_map() && player.inputs().is_active())
         };
         members.iter().filter_map(|member| member.visit).all(|visit| visit.start.is_none())
             && members.iter().filter(is_playing).count() == self.recipe().capacity as usize

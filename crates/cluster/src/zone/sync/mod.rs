@@ -161,6 +161,13 @@ impl<G: Game> ClientSync<G> {
         let proto::Ack { earlier, reliables, reset, .. } = ack;
         let (view_number, number) = (ack.view as u8, ack.number as u16);
         let ack = Ack { view: view_number, number, earlier, reliables, reset, delay_ms: 0 };
+        if deps.cx.is_instance()
+            && !reset
+            && view_number.wrapping_add(1) == session.next_view_number()
+            && let Some(player) = deps.table.player_mut(player)
+        {
+            player.note_view_acknowledged();
+        }
         let given_up = match &mut self.mode {
             SyncMode::Snapshots(_) if self.replicator.is_given_up(view.0, &ack) => true,
             SyncMode::Snapshots(_) => return self.replicator.handle_ack(view.0, &ack),

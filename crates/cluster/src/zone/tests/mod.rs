@@ -21,7 +21,7 @@ use super::persistence::Persistence;
 use super::residents::{ResidentDeps, Residents};
 use super::sessions::{Attachment, Sessions};
 use super::world::{AnyWorld, GameWorld};
-use super::{ZoneMachine, ZoneOutput};
+use super::{ZoneMachine, ZoneMaps, ZoneOutput};
 use crate::{SECOND, Start, Tuning, WorldSpec, records};
 
 /// The world has two zones of 512 m, side by side.
@@ -208,9 +208,9 @@ impl Bench {
 #[test]
 #[should_panic(expected = "has a row but no entity")]
 fn the_machines_check_finds_a_player_who_left_the_world_and_not_the_table() {
+    let maps = ZoneMaps::load(Arc::new(Tally), &Default::default(), &spec(), &start(WEST));
     let mut machine =
-        ZoneMachine::load(Arc::new(Tally), &spec(), Tuning::default(), start(WEST), SECOND)
-            .unwrap();
+        ZoneMachine::load(maps, &spec(), Tuning::default(), start(WEST), SECOND).unwrap();
     assert!(machine.handle_time(SECOND));
     let (_, _, residents, mut deps) = machine.lend();
     let entity = deps.world.create(&Login::new(ANN, "", ""));

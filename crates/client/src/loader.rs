@@ -1,0 +1,90 @@
+//! Runs the game's `load` for a client: on a thread where there are threads, so that polls go on meanwhile.
+
+use std::thread::{self, JoinHandle};
+
+use zoneweave::internal::{Loaded, load_map};
+use zoneweave::{Content, Game, Side, WorldInfo};
+use zoneweave_wire::DisconnectReason;
+
+/// As much as a program's main thread has on Linux, where a game's `load` is likely to have been tried.
+const STACK_BYTES: usize = 8 << 20;
+
+/// How a client runs `load`.
+#[derive(Clone, Copy, Debug)]
+pub enum LoadMode {
+    /// On a thread of its own.
+    Thread,
+    /// Inside the poll. The map is then held back for this long, by which the test kit stands in for a thread.
+    InPoll(std::time::Duration),
+}
+
+pub struct Loader {
+    content: Content,
+    mode: LoadMode,
+    error: Option<String>,
+}
+
+/// One `load`. If it is dropped, its thread runs to the end unheeded.
+pub enum Load<G> {
+    Running(JoinHandle<Loaded<G>>),
+    Done { due_us: u64, loaded: Loaded<G> },
+}
+
+impl<G> Load<G> {
+    pub fn is_done(&self, now_us: u64) -> bool {
+        match self {
+            Load::Running(thread) => thread.is_finished(),
+            Load::Done { due_us, .. } => *due_us <= now_us,
+        }
+    }
+}
+
+impl Loader {
+    pub fn new() -> Loader {
+        let mode = LoadMode::InPoll(std::time::Duration::ZERO);
+        Loader { content: Content::new(), mode, error: None }
+    }
+
+    pub fn set_content(&mut self, content: Content) {
+        self.content = content;
+    }
+
+    pub fn set_mode(&mut self, mode: LoadMode) {
+        self.mode = mode;
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+
+    pub fn start<G: Game>(&self, now_us: u64, world: WorldInfo) -> Load<G> {
+        let content = self.content.clone();
+        let load = move || load_map::<G>(&content, &world, Side::Client);
+        match self.mode {
+            LoadMode::InPoll(delay) => {
+                Load::Done { due_us: now_us + delay.as_micros() as u64, loaded: load() }
+            }
+            LoadMode::Thread => {
+                let builder = thread::Builder::new().name("load".into()).stack_size(STACK_BYTES);
+                match builder.spawn(load.clone()) {
+                    Ok(thread) => Load::Running(thread),
+                    Err(_) => Load::Done { due_us: now_us, loaded: load() },
+                }
+            }
+        }
+    }
+
+    /// The map and its hash, from a load that [is done](Load::is_done).
+    pub fn finish<G>(&mut self, load: Load<G>) -> Result<(G, u64), DisconnectReason> {
+        let loaded = match load {
+            Load::Running(thread) => {
+                thread.join().unwrap_or_else(|_| Err("`load` panicked".into()))
+            }
+            Load::Done { loaded, .. } => loaded,
+        };
+        loaded.map_err(|why| {
+            self.error = Some(why);
+            DisconnectReason::MapMismatch
+        })
+    }
+}
