@@ -1,5 +1,7 @@
 //! The public face of the client, and its poll loop.
 
+mod embedding;
+
 use std::time::Duration;
 
 use zoneweave::codec;

@@ -37,6 +37,7 @@ pub struct Iter<'a>(btree_map::Iter<'a, EntityId, usize>);
 impl Iterator for Iter<'_> {
     type Item = (EntityId, usize);
 
+    #[inline]
     fn next(&mut self) -> Option<(EntityId, usize)> {
         self.0.next().map(|(id, key)| (*id, *key))
     }

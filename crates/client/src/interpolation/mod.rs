@@ -6,6 +6,7 @@
 
 mod flickers;
 mod index;
+mod revision;
 mod seen_events;
 
 use std::collections::VecDeque;
@@ -21,6 +22,7 @@ use zoneweave_wire::record::Record;
 
 use self::flickers::Flickers;
 use self::index::EntityIndex;
+use self::revision::Revision;
 use self::seen_events::SeenEvents;
 use crate::ClientEvent;
 use crate::events::Events;
@@ -62,6 +64,7 @@ struct RemoteEntity<P> {
     /// that is no newer than the history, which may be only because the new zone's ghost lags.
     recheck: Option<Tick>,
     smoothing: ErrorSmoothing,
+    revision: Revision,
 }
 
 impl<P: State> RemoteEntity<P> {
@@ -96,6 +99,7 @@ impl<P: State> RemoteEntity<P> {
     /// Hides the jump that a change of history causes in the drawn position, unless it is a teleport.
     fn smooth_from(&mut self, was: Body, drawn: RenderTime) {
         self.caught_up = false;
+        self.revision.handle_drawn(self.state_hash(drawn.sub_tick.tick()));
         let is = self.sample(drawn.sub_tick).0;
         if was.warps != is.warps {
             self.smoothing = ErrorSmoothing::default();
@@ -120,6 +124,8 @@ pub struct Interpolator<G: Game> {
     index: EntityIndex,
     /// How many of the entities the game has been told of.
     entered: usize,
+    /// Past the revision of every entity that has been removed, so that a reused key has a new one.
+    first_revision: u64,
     /// The events that are not yet due, by tick and then in the order in which they came.
     queued: VecDeque<(Tick, EntityId, G::Event)>,
     seen: SeenEvents,
@@ -138,6 +144,7 @@ impl<G: Game> Interpolator<G> {
             entities: Slab::new(),
             index: EntityIndex::default(),
             entered: 0,
+            first_revision: 0,
             queued: VecDeque::new(),
             seen: SeenEvents::new(world),
             flickers: Flickers::default(),
@@ -169,6 +176,13 @@ impl<G: Game> Interpolator<G> {
         self.index.iter().filter_map(|(id, key)| self.draw(id, key))
     }
 
+    /// As `iter`, with each entity's key in the slab, and its revision.
+    pub fn iter_slots(&self) -> impl Iterator<Item = (Other<'_, G>, usize, u64)> {
+        self.index.iter().filter_map(|(id, key)| {
+            Some((self.draw(id, key)?, key, self.entities[key].revision.count()))
+        })
+    }
+
     pub fn position_at(&self, id: EntityId, tick: Tick) -> Option<Vec3> {
         let entity = &self.entities[self.index.get(id)?];
         entity.shown?;
@@ -183,8 +197,10 @@ impl<G: Game> Interpolator<G> {
     }
 
     fn insert(&mut self, id: EntityId, record: Record<G::Public>, presence: Presence) -> usize {
+        let history = record.into_history();
         let key = self.entities.insert(RemoteEntity {
-            history: record.into_history(),
+            revision: Revision::new(self.first_revision, history.earliest().state_hash),
+            history,
             presence,
             shown: None,
             caught_up: false,
@@ -318,6 +334,7 @@ impl<G: Game> Interpolator<G> {
             if self.entities[key].shown.is_some() {
                 events.push(ClientEvent::Left(id));
             }
+            self.first_revision = self.first_revision.max(self.entities[key].revision.count() + 1);
         }
         self.index.clear();
         self.entities.clear();
@@ -379,6 +396,7 @@ impl<G: Game> Interpolator<G> {
             entity.caught_up = entity.history.latest().since <= tick;
             let hash = entity.state_hash(tick);
             let shown = entity.shown.replace(hash);
+            entity.revision.handle_drawn(hash);
             let is_near = || entity.sample(sub_tick).0.pos.within(self.view_radius_mm, center);
             if shown.is_none() {
                 if is_near() {
@@ -404,7 +422,8 @@ impl<G: Game> Interpolator<G> {
         }
         for &(id, key) in &leaving {
             self.index.remove(id);
-            self.entities.remove(key);
+            let revision = self.entities.remove(key).revision;
+            self.first_revision = self.first_revision.max(revision.count() + 1);
             self.entered -= 1;
             events.push(ClientEvent::Left(id));
         }
