@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 mod bench;
 mod browser;
 mod digest;
+mod engines;
 mod fuzz;
 mod installers;
 mod redis_server;
@@ -21,6 +22,9 @@ Usage: cargo xtask TASK
                   `zoneweave dev`.
   test            Run the tests, first installing the programs that they need.
   test browser    Play in Chromium and Firefox, first installing any that is missing. It needs Node.js.
+  test engines [LANGUAGE]...
+                  Play one script against a real world from c, csharp, godot and typescript, first
+                  installing what is missing.
   test soak       Run the fault simulator over 10,000 seeds, 1,000 each with instances, houses and
                   a hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
                   auction house.
@@ -43,6 +47,8 @@ Usage: cargo xtask TASK
   bench names [--json] [--many N] [--only plain|timed]
                   Measure a claim of a name, and a node's memory, among a million names and among a
                   thousand.
+  bench engines [LANGUAGE]...
+                  Compare a frame with 1,000 entities in view, through C and C#, with the Rust client's.
   digest FILE     Run the test kit's tests, and write a hash of each simulated cluster's run to FILE.
                   A change that keeps behaviour leaves every hash as it was.
   lint            Check formatting, and run clippy, ESLint and tsc. It needs Node.js.";
@@ -65,6 +71,7 @@ fn main() -> ExitCode {
         ["dev", ref rest @ ..] => dev(rest),
         ["test"] => test(),
         ["test", "browser"] => browser::test(),
+        ["test", "engines", ref args @ ..] => engines::test(args),
         ["test", "soak"] => soak(),
         ["test", "failures", ref filters @ ..] => failures(filters),
         ["test", "network", ref filters @ ..] => network(filters),
@@ -75,6 +82,7 @@ fn main() -> ExitCode {
         ["bench", "replication", ref flags @ ..] => bench::replication(flags),
         ["bench", "capacity", ref flags @ ..] => bench::capacity(flags),
         ["bench", "names", ref flags @ ..] => bench::names(flags),
+        ["bench", "engines", ref args @ ..] => engines::bench(args),
         ["digest", file] => digest::write(Path::new(file)),
         ["lint"] => lint(),
         [] | ["help" | "--help" | "-h"] => {
