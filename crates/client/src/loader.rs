@@ -88,3 +88,57 @@ impl Loader {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use zoneweave::{Body, Layout, LoadError, Login, Spawn, Tick, Vec3};
+
+    use super::*;
+
+    static RELEASE: Barrier = Barrier::new(2);
+
+    /// Its `load` waits for the test, and then fails with what it was given.
+    struct Slow;
+
+    impl Game for Slow {
+        const NAME: &'static str = "slow";
+        type Input = ();
+        type Predicted = ();
+        type Public = ();
+        type Private = ();
+        type Hidden = ();
+        type Command = ();
+        type Reply = ();
+        type Mail = ();
+        type Event = ();
+
+        fn load(world: &WorldInfo) -> Result<Slow, LoadError> {
+            RELEASE.wait();
+            Err(format!("{:?} {}", world.side()?, world.content()?.read_to_string("map")?).into())
+        }
+
+        fn create(&self, _: &Login) -> Spawn<Slow> {
+            Spawn::new(Vec3::ZERO, ())
+        }
+
+        fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
+    }
+
+    #[test]
+    fn a_load_on_a_thread_holds_up_no_poll_and_has_the_content() {
+        let mut loader = Loader::new();
+        loader.set_mode(LoadMode::Thread);
+        loader.set_content(Content::new().with_file("map", "hills"));
+        let world = WorldInfo::new(1, Layout::new(1, 1, 64).unwrap(), 30).unwrap();
+        let load = loader.start::<Slow>(0, world);
+        assert!(!load.is_done(u64::MAX));
+        RELEASE.wait();
+        while !load.is_done(0) {
+            thread::yield_now();
+        }
+        assert!(loader.finish(load).is_err());
+        assert_eq!(loader.error(), Some("Client hills"));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod c;
 mod frames;
+mod hooks;
 mod probe;
 mod world;
 
@@ -32,6 +33,7 @@ pub fn test(args: &[&str]) -> Result {
         return Probe::built("debug")?.play(program, Command::new(program).args(args));
     }
     let (probe, languages) = prepare(args, Probe::build_debug)?;
+    hooks::check(&probe)?;
     languages.iter().try_for_each(|language| (language.test)(&probe))
 }
 

@@ -5,6 +5,8 @@
 pub mod awkward;
 pub mod shapes;
 
+use std::hint::black_box;
+
 use zoneweave::{
     Body, Entity, EntityId, Game, LoadError, Login, Lookups, Name, PlayerId, Query, Rect, Site,
     Spawn, State, Tick, Vec3, WorldInfo, Zone,
@@ -87,6 +89,7 @@ impl Probe {
     }
 }
 
+// Each `black_box` puts a marker in the programs that contain its hook, for the harness to find.
 impl Game for Probe {
     const NAME: &'static str = "probe";
     const NAMED_KINDS: &'static [&'static str] = &["board"];
@@ -102,6 +105,7 @@ impl Game for Probe {
     type Event = Event;
 
     fn load(world: &WorldInfo) -> Result<Self, LoadError> {
+        black_box("<probe hook load>");
         let (side, has_crowd) = (world.layout().zone_size_mm(), world.seed() == u64::from(CROWD));
         let x = if has_crowd { side / 2 } else { side - 3000 };
         Ok(Probe { start: Vec3::new(x, side / 2, 0), has_crowd })
@@ -122,6 +126,7 @@ impl Game for Probe {
     }
 
     fn populate(&self, site: &mut Site<'_, Self>) {
+        black_box("<probe hook populate>");
         if !(self.has_crowd && site.rect().contains(self.start)) {
             return;
         }
@@ -133,10 +138,12 @@ impl Game for Probe {
     }
 
     fn create(&self, login: &Login) -> Spawn<Self> {
+        black_box("<probe hook create>");
         Spawn::new(self.start, Public { name: login.name.clone(), said: 0 })
     }
 
     fn create_named(&self, name: &Name) -> Option<Spawn<Self>> {
+        black_box("<probe hook create_named>");
         Some(Spawn::named(Public { name: name.key().into(), said: 0 }))
     }
 
@@ -149,6 +156,7 @@ impl Game for Probe {
     }
 
     fn predict(&self, _: Tick, body: &mut Body, predicted: &mut Predicted, input: &Input) {
+        black_box("<probe hook predict>");
         body.vel = Vec3::new(input.east.signum().into(), input.north.signum().into(), 0) * STEP_MM;
         body.pos += body.vel;
         predicted.jumps += u32::from(input.jump);
@@ -156,12 +164,14 @@ impl Game for Probe {
 
     /// A walker of the crowd turns.
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        black_box("<probe hook wake>");
         let goal = zone.rng().inside(self.crowd_area());
         me.body_mut().vel = (goal - me.body().pos).flat().with_length(STEP_MM / 4);
         me.wake_at(zone.tick() + u64::from(60 + zone.rng().below(120)));
     }
 
     fn command(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, command: Command) -> Reply {
+        black_box("<probe hook command>");
         match command {
             Command::Read => Reply::Count(me.public().said),
             Command::Say(text) => {
@@ -179,15 +189,18 @@ impl Game for Probe {
     }
 
     fn mail(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, by: EntityId, text: String) {
+        black_box("<probe hook mail>");
         me.public_mut().said += 1;
         zone.emit(Event::Posted { by, text });
     }
 
     fn query(&self, _: &mut Query<'_, Self>, me: &Entity<Self>, command: Command) -> Option<Reply> {
+        black_box("<probe hook query>");
         (command == Command::Read).then(|| Reply::Count(me.public().said))
     }
 
     fn may_subscribe(&self, _: &Entity<Self>, _: PlayerId) -> bool {
+        black_box("<probe hook may_subscribe>");
         true
     }
 }
