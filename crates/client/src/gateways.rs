@@ -24,6 +24,13 @@ pub fn system_resolver() -> Resolver {
     Arc::new(|gateway| Ok(gateway.to_socket_addrs()?.collect()))
 }
 
+/// Each protocol takes the addresses in its own turn, so that each reaches them all.
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Quic,
+    WebSocket,
+}
+
 struct Gateway {
     /// As it was given: `host:port`.
     name: String,
@@ -41,7 +48,7 @@ pub struct Gateways {
     last_error: Option<String>,
     /// Chooses the first gateway, and the first of a name's addresses.
     offset: usize,
-    dialled: usize,
+    dialled: [usize; 2],
 }
 
 impl Gateways {
@@ -65,7 +72,7 @@ impl Gateways {
             lookups: channel(),
             lookups_under_way: 0,
             last_error: None,
-            dialled: 0,
+            dialled: [0; 2],
         };
         gateways.start_lookups(start);
         while gateways.lookups_under_way > 0 {
@@ -104,11 +111,11 @@ impl Gateways {
 
     /// The address to dial now, and its host. The lookups that this call starts serve only later
     /// calls.
-    pub fn next(&mut self, now: Instant) -> Option<(SocketAddr, &str)> {
+    pub fn next(&mut self, now: Instant, protocol: Protocol) -> Option<(SocketAddr, &str)> {
         self.poll(now);
         self.start_lookups(now);
-        let turn = self.dialled.checked_rem(self.count())?;
-        self.dialled = turn + 1;
+        let turn = self.dialled[protocol as usize].checked_rem(self.count())?;
+        self.dialled[protocol as usize] = turn + 1;
         self.addresses().nth(turn)
     }
 
@@ -182,7 +189,7 @@ mod tests {
     }
 
     fn next(gateways: &mut Gateways, now: Instant) -> String {
-        gateways.next(now).unwrap().0.to_string()
+        gateways.next(now, Protocol::Quic).unwrap().0.to_string()
     }
 
     #[test]

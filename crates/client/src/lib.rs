@@ -39,12 +39,14 @@ mod loader;
 mod named;
 #[cfg(feature = "native")]
 mod native;
+#[cfg(any(feature = "native", feature = "web-host"))]
+mod network;
 mod prediction;
 mod render_clock;
 mod session;
 mod smoothing;
 mod stats;
-#[cfg(feature = "web")]
+#[cfg(feature = "web-host")]
 pub mod web;
 
 pub use client::{Client, ConnectError, Status};
@@ -55,6 +57,8 @@ pub use loader::LoadMode;
 pub use named::{QueryId, SubscribeError};
 #[cfg(feature = "native")]
 pub use native::Options;
+#[cfg(any(feature = "native", feature = "web-host"))]
+pub use network::Network;
 pub use stats::Stats;
 pub use zoneweave_wire::named::QueryFailure;
 pub use zoneweave_wire::{CommandFailure, DisconnectReason};

@@ -1,18 +1,24 @@
-//! The transport of a native client: QUIC, on a non-blocking UDP socket for each connection.
+//! The transport of a native client: QUIC, or else WebSocket, on non-blocking sockets.
 
-use std::collections::BTreeMap;
+mod quic;
+mod websocket;
+
 use std::hash::{BuildHasher, RandomState};
+use std::net::SocketAddr;
 use std::ops::Range;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use bytes::Bytes;
 use zoneweave::Game;
-use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
-use zoneweave_quic::{ClientEvent, CloseReason, Connection, Dialer, Impairment, Trust};
+use zoneweave_connection::{Fallback, TransportEvent};
+use zoneweave_quic::{ClientEvent, CloseReason, DialError, Dialer, Impairment, Trust};
 use zoneweave_wire::DisconnectReason;
 
-use crate::gateways::{Gateways, system_resolver};
-use crate::{Client, ConnectError};
+use self::quic::Quic;
+use self::websocket::WebSockets;
+use crate::gateways::{Gateways, Protocol, system_resolver};
+use crate::network::Conditions;
+use crate::{Client, ConnectError, Network};
 
 /// Where to connect, and whom to trust.
 #[derive(Clone)]
@@ -24,6 +30,7 @@ pub struct Options {
     trust: Trust,
     impairment: Option<(String, u64)>,
     outage: Option<Range<Instant>>,
+    network: Network,
 }
 
 impl Options {
@@ -38,6 +45,7 @@ impl Options {
             trust: Trust::PublicRoots,
             impairment: None,
             outage: None,
+            network: Network::default(),
         }
     }
 
@@ -59,6 +67,11 @@ impl Options {
     /// Makes the network worse, for testing: any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`.
     pub fn impair(self, impairment: impl Into<String>, seed: u64) -> Options {
         Options { impairment: Some((impairment.into(), seed)), ..self }
+    }
+
+    /// Plays through a network that can be made worse at any time, for testing.
+    pub fn network(self, network: &Network) -> Options {
+        Options { network: network.clone(), ..self }
     }
 
     /// Drops every packet for a while, for testing.
@@ -85,15 +98,19 @@ impl Options {
         }
     }
 
-    fn dialer(&self) -> Result<Dialer, Box<dyn std::error::Error>> {
-        let mut dialer = Dialer::new(self.trust.clone())?;
-        if let Some((impairment, seed)) = &self.impairment {
-            dialer = dialer.impaired(impairment.parse::<Impairment>()?, *seed);
-        }
-        if let Some(window) = &self.outage {
-            dialer.set_outage(window.clone());
-        }
-        Ok(dialer)
+    fn route(&self) -> Result<Route, Box<dyn std::error::Error>> {
+        let gateways = Mutex::new(self.resolve()?);
+        let (impairment, seed) = self.impairment.clone().unwrap_or_default();
+        let impairment = impairment.parse::<Impairment>()?;
+        Ok(Route {
+            gateways,
+            server_name: self.server_name.clone(),
+            dialer: Dialer::new(self.trust.clone())?.impaired(impairment, seed),
+            network: self.network.clone(),
+            impairment,
+            outage: self.outage.clone(),
+            seed,
+        })
     }
 }
 
@@ -101,30 +118,62 @@ impl<G: Game> Client<G> {
     /// Starts to log in with a token from your backend. It blocks only until it has an address for some
     /// gateway, and fails if no name resolves. The outcome comes as an event: `Joined` or `Disconnected`.
     pub fn connect(options: &Options, token: impl Into<String>) -> Result<Self, ConnectError> {
-        let native = Native {
-            gateways: options.resolve().map_err(ConnectError)?,
-            server_name: options.server_name.clone(),
-            dialer: options.dialer().map_err(|error| ConnectError(error.to_string()))?,
-            connections: BTreeMap::new(),
-            failed: Vec::new(),
-            dialed: 0,
-            past_bytes: (0, 0),
-        };
+        let route = Arc::new(options.route().map_err(|error| ConnectError(error.to_string()))?);
+        let native = Fallback::new(Quic::new(route.clone()), WebSockets::new(route), now_us);
         Ok(Client::over(Box::new(native), token.into()).loading_on_threads())
     }
 }
 
-struct Native {
-    gateways: Gateways,
+/// What both protocols dial, and the simulated network that they go through.
+struct Route {
+    gateways: Mutex<Gateways>,
     server_name: Option<String>,
     dialer: Dialer,
-    /// Each connection, with whether its opening has been reported.
-    connections: BTreeMap<ConnectionHandle, (Connection, bool)>,
-    /// Dials that failed at once, until they are reported as closed.
-    failed: Vec<ConnectionHandle>,
-    dialed: ConnectionHandle,
-    /// The bytes sent and received on connections that have finished.
-    past_bytes: (u64, u64),
+    network: Network,
+    /// It applies whenever `network` has no impairment.
+    impairment: Impairment,
+    outage: Option<Range<Instant>>,
+    seed: u64,
+}
+
+impl Route {
+    fn gateways(&self) -> MutexGuard<'_, Gateways> {
+        self.gateways.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn dial<C>(
+        &self,
+        protocol: Protocol,
+        dial: impl FnOnce(Instant, SocketAddr, &str, &Dialer) -> Result<C, DialError>,
+    ) -> Option<C> {
+        let (now, mut gateways) = (Instant::now(), self.gateways());
+        let (address, host) = gateways.next(now, protocol)?;
+        dial(now, address, self.server_name.as_deref().unwrap_or(host), &self.dialer).ok()
+    }
+
+    fn conditions(&self) -> Conditions {
+        let mut conditions = self.network.conditions(now_us());
+        if conditions.impairment == Impairment::default() {
+            conditions.impairment = self.impairment;
+        }
+        conditions.cut |=
+            self.outage.as_ref().is_some_and(|window| window.contains(&Instant::now()));
+        conditions
+    }
+}
+
+/// One origin for the process, because clients may share a [`Network`].
+fn now_us() -> u64 {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed().as_micros() as u64
+}
+
+fn event(event: ClientEvent) -> TransportEvent {
+    match event {
+        ClientEvent::Datagram(bytes) => TransportEvent::Datagram(bytes),
+        ClientEvent::Message(bytes) => TransportEvent::Message(bytes),
+        ClientEvent::Closed(close) => TransportEvent::Closed(reason(&close)),
+    }
 }
 
 fn reason(close: &CloseReason) -> DisconnectReason {
@@ -136,99 +185,5 @@ fn reason(close: &CloseReason) -> DisconnectReason {
         CloseReason::MessageTooLarge => DisconnectReason::Malformed,
         CloseReason::Refused => DisconnectReason::Full,
         _ => DisconnectReason::Unreachable,
-    }
-}
-
-impl Transport for Native {
-    fn dial(&mut self) -> ConnectionHandle {
-        let now = Instant::now();
-        let connection = self.gateways.next(now).and_then(|(address, host)| {
-            let name = self.server_name.as_deref().unwrap_or(host);
-            Connection::dial(now, address, name, &self.dialer).ok()
-        });
-        self.dialed += 1;
-        match connection {
-            Some(connection) => drop(self.connections.insert(self.dialed, (connection, false))),
-            None => self.failed.push(self.dialed),
-        }
-        self.dialed
-    }
-
-    fn gateways(&self) -> usize {
-        self.gateways.count()
-    }
-
-    fn is_answered(&self, handle: ConnectionHandle) -> bool {
-        self.connections
-            .get(&handle)
-            .is_some_and(|(connection, _)| connection.counters().bytes_down > 0)
-    }
-
-    fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>) {
-        let now = Instant::now();
-        self.gateways.poll(now);
-        events.extend(
-            self.failed
-                .drain(..)
-                .map(|id| (id, TransportEvent::Closed(DisconnectReason::Unreachable))),
-        );
-        for (&id, (connection, opened)) in &mut self.connections {
-            connection.receive(now);
-            if connection.is_connected() && !std::mem::replace(opened, true) {
-                events.push((id, TransportEvent::Opened));
-            }
-            events.extend(std::iter::from_fn(|| connection.poll_event()).map(
-                |event| match event {
-                    ClientEvent::Datagram(bytes) => (id, TransportEvent::Datagram(bytes)),
-                    ClientEvent::Message(bytes) => (id, TransportEvent::Message(bytes)),
-                    ClientEvent::Closed(close) => (id, TransportEvent::Closed(reason(&close))),
-                },
-            ));
-        }
-        for (_, (connection, _)) in
-            self.connections.extract_if(.., |_, (connection, _)| connection.is_finished())
-        {
-            let counters = connection.counters();
-            self.past_bytes.0 += counters.bytes_up;
-            self.past_bytes.1 += counters.bytes_down;
-        }
-    }
-
-    fn send_datagram(&mut self, handle: ConnectionHandle, bytes: Bytes) {
-        if let Some((connection, _)) = self.connections.get_mut(&handle) {
-            connection.send_datagram(bytes);
-        }
-    }
-
-    fn send_message(&mut self, handle: ConnectionHandle, bytes: Bytes) {
-        // The windows of commands and queries keep the send buffer far below its limit, so only a
-        // broken connection fails here.
-        if self
-            .connections
-            .get_mut(&handle)
-            .is_some_and(|(connection, _)| connection.send_message(bytes).is_err())
-        {
-            self.close(handle, DisconnectReason::Unreachable);
-        }
-    }
-
-    fn close(&mut self, handle: ConnectionHandle, reason: DisconnectReason) {
-        if let Some((connection, _)) = self.connections.get_mut(&handle) {
-            connection.close(reason.code());
-        }
-    }
-
-    fn flush(&mut self) {
-        let now = Instant::now();
-        self.connections.values_mut().for_each(|(connection, _)| connection.flush(now));
-    }
-
-    fn is_finished(&self) -> bool {
-        self.connections.is_empty()
-    }
-
-    fn bytes(&self) -> (u64, u64) {
-        let counters = self.connections.values().map(|(connection, _)| connection.counters());
-        counters.fold(self.past_bytes, |(up, down), c| (up + c.bytes_up, down + c.bytes_down))
     }
 }

@@ -102,6 +102,8 @@ impl Session {
 
     pub fn add_stats(&self, stats: &mut Stats) {
         (stats.bytes_up, stats.bytes_down) = self.transport.bytes();
+        stats.is_websocket =
+            self.connector.current().is_some_and(|current| self.transport.is_websocket(current));
         stats.commands_confirmed = self.commands.confirmed();
     }
 

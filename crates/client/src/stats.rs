@@ -54,8 +54,10 @@ pub struct Stats {
     pub events_dropped: u64,
     /// Events that the server dropped because the link could not carry them.
     pub events_missed: u64,
-    /// UDP payload bytes sent. In a browser, the game's own bytes, without QUIC's.
+    /// Whether the client has fallen back to WebSocket, on which one lost packet delays all behind it.
+    pub is_websocket: bool,
+    /// UDP and TCP payload bytes sent. In a browser, the game's own bytes, without QUIC's.
     pub bytes_up: u64,
-    /// UDP payload bytes received. In a browser, the game's own bytes, without QUIC's.
+    /// UDP and TCP payload bytes received. In a browser, the game's own bytes, without QUIC's.
     pub bytes_down: u64,
 }

@@ -45,6 +45,9 @@ pub struct Connector {
     /// A connection whose place in a queue has been given up. It is closed only once the next hello
     /// is answered, so that if both went to the same gateway, the new one inherits the place.
     superseded: Option<ConnectionHandle>,
+    /// A connection that the transport prefers to the working one in use. It is only given up if it
+    /// is refused or queued, so a player never loses anything by it.
+    better: Option<ConnectionHandle>,
     /// How much longer to try. Only time in which the client is polled counts.
     time_left_us: u64,
     /// Whether any gateway has shown that it is there.
@@ -68,6 +71,7 @@ impl Connector {
             greeting: None,
             queued: None,
             superseded: None,
+            better: None,
             time_left_us: FIRST_TIMEOUT_US,
             answered: false,
             refusals: 0,
@@ -120,7 +124,8 @@ impl Connector {
         if self.queued.as_ref().is_some_and(|queued| queued.is_peeking_on(connection)) {
             return Some(Greeting::Peek);
         }
-        (self.needs_handshake(now_us) && self.handshakes.take(connection))
+        let is_better = self.better == Some(connection);
+        (is_better || self.needs_handshake(now_us) && self.handshakes.take(connection))
             .then(|| self.greet(now_us, connection, transport))
     }
 
@@ -136,6 +141,10 @@ impl Connector {
         {
             let moves = queued.handle_offer(place, transport);
             return moves.then(|| self.greet(now_us, connection, transport));
+        }
+        if self.forget_better(connection) {
+            transport.close(connection, DisconnectReason::Moved);
+            return None;
         }
         if let Some((_, asked_us)) = self.greeting.take_if(|(greeted, _)| *greeted == connection) {
             self.queued = Some(QueuePlace::new(now_us, connection, asked_us, place, &mut self.rng));
@@ -172,7 +181,7 @@ impl Connector {
             self.time_left_us = TIMEOUT_US;
         }
         (self.heard_us, self.told_to_move, self.zone_place) = (now_us, false, None);
-        (self.welcomed, self.answered) = (true, true);
+        (self.welcomed, self.answered, self.better) = (true, true, None);
         Some(took_us)
     }
 
@@ -183,6 +192,9 @@ impl Connector {
         reason: DisconnectReason,
         transport: &mut dyn Transport,
     ) -> Result<(), DisconnectReason> {
+        if self.forget_better(connection) {
+            return Ok(());
+        }
         if let Some(queued) = &mut self.queued {
             queued.handle_closed(connection);
         }
@@ -223,6 +235,7 @@ impl Connector {
         if let Some((connection, _)) =
             self.greeting.take_if(|(_, asked_us)| now_us - *asked_us > WELCOME_US)
         {
+            self.better = None;
             transport.close(connection, DisconnectReason::Moved);
         }
         if self.handshakes.is_answered(transport) {
@@ -235,6 +248,9 @@ impl Connector {
         if !self.needs_connection(now_us) {
             self.give_up_place(transport);
             self.close_superseded(transport);
+            if self.greeting.is_none() && self.better.is_none() {
+                self.better = self.current().and_then(|current| transport.poll_better(current));
+            }
         }
         if self.needs_handshake(now_us) {
             let delays = if self.welcomed { DialDelays::RESUME } else { DialDelays::LOGIN };
@@ -255,10 +271,18 @@ impl Connector {
         self.zone_place = None;
         let queued = self.leave_queue(None, transport).map(|queued| queued.connection);
         let greeted = self.greeting.take().map(|(connection, _)| connection);
-        let connections = [self.current.take(), greeted, queued, self.superseded.take()];
+        let better = self.better.take().filter(|better| greeted != Some(*better));
+        let connections = [self.current.take(), greeted, queued, self.superseded.take(), better];
         for connection in connections.into_iter().flatten() {
             transport.close(connection, reason);
         }
+    }
+
+    /// Forgets `connection` if it is the better one, and says whether it was.
+    fn forget_better(&mut self, connection: ConnectionHandle) -> bool {
+        let was_better = self.better.take_if(|better| *better == connection).is_some();
+        self.greeting.take_if(|(greeted, _)| was_better && *greeted == connection);
+        was_better
     }
 
     fn needs_connection(&self, now_us: u64) -> bool {

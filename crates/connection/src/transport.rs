@@ -29,6 +29,15 @@ pub trait Transport: Send {
     fn is_answered(&self, _link: ConnectionHandle) -> bool {
         false
     }
+    /// Whether an open connection is a WebSocket.
+    fn is_websocket(&self, _connection: ConnectionHandle) -> bool {
+        false
+    }
+    /// Looks for a better connection than `current`, for as long as it is called. One that it returns
+    /// is the caller's to close, and reports `Opened` next.
+    fn poll_better(&mut self, _current: ConnectionHandle) -> Option<ConnectionHandle> {
+        None
+    }
     /// Appends the events of every connection since the last call.
     fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>);
     /// Queues a datagram.

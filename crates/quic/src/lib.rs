@@ -3,13 +3,14 @@
 //! Both ends are synchronous and poll-driven, read no clock for their timers, and know nothing of
 //! the game. A connection carries unreliable datagrams, and reliable ordered messages on one
 //! bidirectional stream that the client opens with its first message. A server gives browsers
-//! the same inside a WebTransport session.
+//! the same inside a WebTransport session. Where UDP does not get through, both travel in a
+//! WebSocket on the TCP port of the same number.
 //!
 //! | Feature | Gives |
 //! |---|---|
 //! | none | [`Impairment`] and [`Pipe`]: a bad network, in any kind of time |
 //! | `server` | `Server`: every connection of one socket, in one loop |
-//! | `client` | `Dialer` and `Connection` |
+//! | `client` | `Dialer`, `Connection` and `WebSocketConnection` |
 //! | `webtransport` | `streams`: the framing that a server reads, alone, for the fuzzer |
 
 #[cfg(feature = "client")]
@@ -24,16 +25,20 @@ mod server;
 pub mod streams;
 #[cfg(test)]
 mod tests;
+#[cfg(any(feature = "client", feature = "server"))]
+mod websocket;
 
 #[cfg(feature = "client")]
-pub use client::{ClientCounters, ClientEvent, Connection, DialError, Dialer, Trust};
+pub use client::{
+    ClientCounters, ClientEvent, Connection, DialError, Dialer, Trust, WebSocketConnection,
+};
 #[cfg(any(feature = "client", feature = "server"))]
 pub use framed::{Backlog, CloseReason};
 pub use impairment::{Impairment, ImpairmentError, Pipe};
 #[cfg(feature = "server")]
 pub use server::{
     BindError, Buffers, ConnectionId, Identity, IdentityError, Limits, Server, ServerCounters,
-    ServerEvent, WANTED_BUFFER_BYTES,
+    ServerEvent, WANTED_BUFFER_BYTES, WebSocketOptions,
 };
 
 use std::time::Duration;

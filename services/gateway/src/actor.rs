@@ -1,4 +1,4 @@
-//! The gateway actor: connects the session machine to QUIC, the nodes and the store.
+//! The gateway actor: connects the session machine to the clients, the nodes and the store.
 //!
 //! Client packets are read in *passes*. A pass reads the socket, gives the events to the machine,
 //! and sends at most one batch to each node. Handshakes and token checks come last in a pass,
@@ -316,6 +316,11 @@ impl GatewayActor {
         let ServerCounters { bytes_received, bytes_sent, .. } = self.reported;
         self.metrics
             .udp_bytes(bytes_received - before.bytes_received, bytes_sent - before.bytes_sent);
+        self.metrics.websocket_bytes(
+            self.reported.tcp_bytes_received - before.tcp_bytes_received,
+            self.reported.tcp_bytes_sent - before.tcp_bytes_sent,
+        );
+        self.metrics.gauge(GaugeKind::WebSockets, self.server.websockets().unwrap_or(0) as f64);
         let has_node_list = self.gateway.is_ready() || self.gateway.unreachable().is_some();
         if self.gauges_us <= now_us() && has_node_list {
             self.gauges_us = now_us() + GAUGE_INTERVAL_US;

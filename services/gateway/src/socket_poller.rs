@@ -3,6 +3,9 @@
 //!
 //! While packets keep coming, the socket is not registered with tokio at all. A registered socket
 //! wakes a thread for every packet, even when no task is waiting on it.
+//!
+//! WebSockets are read in the same passes, so every 2 ms while there are any. The first one waits for
+//! the gateway's timer.
 
 use std::time::Instant;
 
@@ -67,8 +70,8 @@ impl SocketPoller {
         self.behind_since_us = (!emptied).then_some(due_us);
         self.due_us = match (emptied, &self.listener) {
             (false, _) => 0,
-            (true, None) => began_us + POLL_INTERVAL_US,
-            (true, Some(_)) => latest_us,
+            (true, Some(_)) if server.websockets().unwrap_or(0) == 0 => latest_us,
+            (true, _) => began_us + POLL_INTERVAL_US,
         };
         due_us
     }

@@ -7,13 +7,16 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use anyhow::{Context, Result, bail};
 use tokio::net::TcpListener;
 use zoneweave_cluster::Tuning;
-use zoneweave_quic::{Identity, Limits, Server};
+use zoneweave_quic::{Identity, Limits, Server, WebSocketOptions};
+use zoneweave_shell::raise_file_limit;
 
 use crate::settings::Endpoint;
 
 pub const GATEWAY_PORT: u16 = 4433;
 pub const CONSOLE_PORT: u16 = 4434;
 pub const DEV_PAGES_PORT: u16 = 8080;
+/// How many free UDP ports are tried, to find one whose TCP port is free too.
+const FREE_PORT_TRIES: usize = 32;
 
 pub fn require_loopback(
     flag: &str,
@@ -70,9 +73,11 @@ pub async fn bind_or_usual(listen: Option<SocketAddr>, usual_port: u16) -> Resul
     }
 }
 
+/// Binds a gateway's UDP port and, if `websocket`, the TCP port of the same number.
 pub fn bind_gateway(
     listen: Option<SocketAddr>,
     max_per_address: Option<u32>,
+    websocket: bool,
     insecure_dev: bool,
     identity: Identity,
     tuning: &Tuning,
@@ -93,17 +98,39 @@ pub fn bind_gateway(
     } else {
         Ipv4Addr::UNSPECIFIED.into()
     };
-    Ok(match bind(listen.unwrap_or((host, GATEWAY_PORT).into())) {
+    let mut address = listen.unwrap_or((host, GATEWAY_PORT).into());
+    let mut server = match bind(address) {
         // Fall back to another port only in development. In production, players and load balancers
         // know only the usual one.
         Err(error)
             if insecure_dev && listen.is_none() && error.cause.kind() == ErrorKind::AddrInUse =>
         {
             tracing::warn!("UDP port {GATEWAY_PORT} is taken, so this gateway uses another");
-            bind((host, 0).into())
+            address.set_port(0);
+            bind(address)
         }
         bound => bound,
-    }?)
+    }?;
+    if !websocket {
+        return Ok(server);
+    }
+    // `dev` shares its open files with a node and a console.
+    let max_sockets = raise_file_limit() / if insecure_dev { 4 } else { 2 };
+    let options = WebSocketOptions { max_sockets, insecure_loopback: insecure_dev };
+    let mut tries_left = if address.port() == 0 { FREE_PORT_TRIES } else { 0 };
+    while let Err(error) = server.listen_for_websockets(options) {
+        let failure =
+            format!("cannot listen for WebSockets on TCP {}: {error}", server.local_addr());
+        if tries_left > 0 && error.kind() == ErrorKind::AddrInUse {
+            (server, tries_left) = (bind(address)?, tries_left - 1);
+        } else if insecure_dev {
+            tracing::warn!("{failure}; only UDP will work, unless you --listen on another port");
+            break;
+        } else {
+            bail!("{failure}; free that port, --listen on another, or pass --no-websocket");
+        }
+    }
+    Ok(server)
 }
 
 #[cfg(test)]
@@ -115,6 +142,22 @@ mod tests {
         let passes = |text: &str| require_loopback("--x", text.parse::<Endpoint>()).is_ok();
         assert!(["127.0.0.1:1", "[::1]:1", "LocalHost"].into_iter().all(passes));
         assert!(!["0.0.0.0:1", "[::]:1", "192.0.2.1", "localhost.test"].into_iter().any(passes));
+    }
+
+    #[test]
+    fn a_taken_tcp_port_stops_a_gateway_unless_it_is_in_development_or_wants_none() {
+        let bind = |address, websocket, insecure_dev| {
+            let (identity, tuning) = (Identity::self_signed().unwrap(), Tuning::default());
+            bind_gateway(Some(address), None, websocket, insecure_dev, identity, &tuning)
+        };
+        let free = bind((Ipv4Addr::LOCALHOST, 0).into(), true, false).unwrap();
+        let address = free.local_addr();
+        assert!(std::net::TcpListener::bind(address).is_err());
+        drop(free);
+        let _taken = std::net::TcpListener::bind(address).unwrap();
+        assert!(bind(address, true, false).err().unwrap().to_string().contains("--no-websocket"));
+        assert_eq!(bind(address, true, true).unwrap().websockets(), None);
+        assert_eq!(bind(address, false, false).unwrap().websockets(), None);
     }
 
     #[tokio::test]

@@ -37,8 +37,14 @@ pub async fn run<G: Game>(settings: Dev, content: &Content, metrics: Registry) -
     let bot_keys = BotKeys::well_known(parties)?;
     let (tuning, [node, gateway, console, disk]) =
         (settings.tuning.tuning(), [(); 4].map(|()| Control::new()));
-    let server =
-        addresses::bind_gateway(Some(settings.listen), None, true, identity.clone(), &tuning)?;
+    let server = addresses::bind_gateway(
+        Some(settings.listen),
+        None,
+        true,
+        true,
+        identity.clone(),
+        &tuning,
+    )?;
     let (listener, advertise) = addresses::bind_node(None, None).await?;
     let console_listener = addresses::bind_or_usual(settings.console_listen, CONSOLE_PORT).await?;
     let console_address = console_listener.local_addr()?;

@@ -78,12 +78,23 @@ pub async fn gateway<G: Game>(
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let (listen, max_per_address) = (settings.listen, settings.max_per_address);
     let hash = identity.sha256().to_owned();
-    let server = addresses::bind_gateway(listen, max_per_address, insecure_dev, identity, &tuning)?;
+    let websocket = !settings.no_websocket;
+    let server = addresses::bind_gateway(
+        listen,
+        max_per_address,
+        websocket,
+        insecure_dev,
+        identity,
+        &tuning,
+    )?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
     let (store, spec, _) =
         join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
 
     info!("the gateway listens on UDP {}", server.local_addr());
+    if server.websockets().is_some() {
+        info!("it takes WebSockets on the same port of TCP");
+    }
     report_buffers(server.buffers());
     if insecure_dev {
         info!("browsers need its certificate's hash, {hash}");

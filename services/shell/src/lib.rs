@@ -18,7 +18,7 @@ pub use connection::{Callers, Connection};
 pub use control::{Control, Heartbeat};
 pub use dial::{StreamKind, StreamPool};
 pub use grpc::{INTERNAL_NAME, MAX_MESSAGE_BYTES, Transport, TransportError, trust_caller};
-pub use listener::{Accepted, Caller, Listener, Serves};
+pub use listener::{Accepted, Caller, Listener, Serves, raise_file_limit};
 pub use member::{Member, MembershipEnd, in_era};
 pub use metrics::{GaugeKind, Metrics};
 pub use queue::{BatchItem, Batches, Offer, Queue};

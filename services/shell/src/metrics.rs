@@ -27,6 +27,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("commits", "Commits that the store confirmed."),
     ("snapshot_bytes", "Bytes of datagrams and reliable messages made for clients."),
     ("udp_bytes", "UDP payload to and from clients."),
+    ("websocket_bytes", "TCP payload to and from clients that are on WebSocket."),
     ("updates_deferred", "Entity updates put off by a client's budget."),
     ("view_resets", "Views that a client gave up."),
     ("ghost_resets", "Ghost feeds that were started over."),
@@ -60,6 +61,7 @@ const SHELL_DROPS: [&str; 7] = [
 pub enum GaugeKind {
     Players,
     Sessions,
+    WebSockets,
     LoginQueue,
     Lag,
     LagRatio,
@@ -81,6 +83,7 @@ pub enum GaugeKind {
 const GAUGES: &[(GaugeKind, &str, &str)] = &[
     (GaugeKind::Players, "players", "Players' bodies on this node, online or lingering."),
     (GaugeKind::Sessions, "sessions", "Connections at this gateway."),
+    (GaugeKind::WebSockets, "websockets", "Clients' TCP connections at this gateway."),
     (GaugeKind::LoginQueue, "login_queue", "Logins that wait at this gateway for room."),
     (
         GaugeKind::Lag,
@@ -205,6 +208,12 @@ impl Metrics {
     pub fn udp_bytes(&self, up: u64, down: u64) {
         self.add("udp_bytes", Some(("direction", "up")), up);
         self.add("udp_bytes", Some(("direction", "down")), down);
+    }
+
+    /// Counts the bytes from and to clients that are on WebSocket.
+    pub fn websocket_bytes(&self, up: u64, down: u64) {
+        self.add("websocket_bytes", Some(("direction", "up")), up);
+        self.add("websocket_bytes", Some(("direction", "down")), down);
     }
 
     /// Notes how long one tick of one zone took.

@@ -1,13 +1,13 @@
-//! One WebTransport session, as transport events. `socket.js` awaits the promises, and this file
-//! frames the messages.
+//! One WebTransport session or WebSocket, as transport events. `socket.js` awaits the browser, and
+//! this file frames the messages.
 
 use bytes::{Buf, Bytes, BytesMut};
 use zoneweave_connection::TransportEvent;
 use zoneweave_quic::{CODE_MESSAGE_TOO_LARGE, CODE_STREAM_ENDED, MAX_SERVER_MESSAGE_BYTES};
 use zoneweave_wire::DisconnectReason;
 
-use super::network::{Conditions, Direction};
-use super::socket::Socket;
+use super::socket::{Channel, Socket};
+use crate::network::{Conditions, Direction};
 
 const PREFIX_BYTES: usize = 4;
 
@@ -38,12 +38,19 @@ impl WebConnection {
         self.socket = Some(socket);
     }
 
+    /// Ends a connection that never got a socket.
+    pub fn fail(&mut self, conditions: Conditions) {
+        self.down.push_reliable(conditions, TransportEvent::Closed(DisconnectReason::Unreachable));
+    }
+
     pub fn is_over(&self) -> bool {
         self.over
     }
 
     pub fn receive(&mut self, conditions: Conditions, mut report: impl FnMut(TransportEvent)) {
-        while let Some(bytes) = self.socket.as_ref().and_then(Socket::take_datagram) {
+        while let Some(bytes) =
+            self.socket.as_ref().and_then(|socket| socket.take(Channel::Datagrams))
+        {
             self.down.push_datagram(conditions, bytes.into());
         }
         while !conditions.cut
@@ -76,7 +83,7 @@ impl WebConnection {
                     self.unframed.advance(PREFIX_BYTES);
                     return Some(TransportEvent::Message(self.unframed.split_to(length).freeze()));
                 }
-                _ => match socket.take_chunk() {
+                _ => match socket.take(Channel::Stream) {
                     Some(chunk) => self.unframed.extend(chunk),
                     None => {
                         return socket
@@ -91,8 +98,8 @@ impl WebConnection {
     pub fn flush(&mut self, conditions: Conditions) {
         while let Some((socket, event)) = self.socket.as_ref().zip(self.up.pop(conditions)) {
             match event {
-                TransportEvent::Datagram(bytes) => socket.send_datagram(bytes.into()),
-                TransportEvent::Message(bytes) => socket.send_chunk(framed(&bytes)),
+                TransportEvent::Datagram(bytes) => socket.send(Channel::Datagrams, &bytes),
+                TransportEvent::Message(bytes) => socket.send(Channel::Stream, &framed(&bytes)),
                 TransportEvent::Opened | TransportEvent::Closed(_) => {}
             }
         }

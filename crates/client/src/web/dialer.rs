@@ -1,30 +1,23 @@
-//! Runs the handshakes and STUN checks that the [`Schedule`] asks for.
+//! Runs the WebTransport handshakes and STUN checks that the [`Schedule`] asks for.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use wasm_bindgen::prelude::wasm_bindgen;
 use zoneweave_wire::DisconnectReason;
 
+use super::host::{Host, PENALISES_FAILED_HANDSHAKES};
 use super::schedule::{Penalties, Schedule, Step};
-use super::socket::{Socket, StunCheck, penalises_failed_handshakes, why_undialable};
-use crate::ConnectError;
+use super::socket::{Kind, Socket};
 use crate::SECOND;
 
 /// Chromium gives up by itself before this. Firefox would go on for 30 s, with ever longer gaps
 /// between resends.
 const HANDSHAKE_TIMEOUT_US: u64 = 10 * SECOND;
 
-#[wasm_bindgen]
-extern "C" {
-    #[wasm_bindgen(js_namespace = Math)]
-    fn random() -> f64;
-}
-
 /// `None` in a browser that gives no penalties.
-fn page_penalties() -> MutexGuard<'static, Option<Penalties>> {
-    static PAGE: LazyLock<Mutex<Option<Penalties>>> =
-        LazyLock::new(|| Mutex::new(penalises_failed_handshakes().then(Penalties::default)));
-    PAGE.lock().unwrap_or_else(PoisonError::into_inner)
+fn page_penalties(host: &dyn Host) -> MutexGuard<'static, Option<Penalties>> {
+    static PAGE: OnceLock<Mutex<Option<Penalties>>> = OnceLock::new();
+    let new = || (host.abilities() & PENALISES_FAILED_HANDSHAKES != 0).then(Penalties::default);
+    PAGE.get_or_init(|| Mutex::new(new())).lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Handshake {
@@ -34,39 +27,34 @@ struct Handshake {
 }
 
 pub struct Dialer {
+    host: &'static dyn Host,
     urls: Vec<String>,
-    certificate_hash: Option<[u8; 32]>,
+    certificate_hash: Vec<u8>,
     schedule: Schedule,
     /// A handshake that is no longer wanted is left to finish, because Chromium counts an abandoned
     /// one as a failure.
     handshakes: Vec<Handshake>,
     /// Each with its gateway's index.
-    checks: Vec<(usize, StunCheck)>,
+    checks: Vec<(usize, Socket)>,
 }
 
 impl Dialer {
+    /// `certificate_hash` is empty if the browser's authorities are to be trusted.
     pub fn new(
-        gateways: &[String],
-        certificate_hash: Option<&str>,
-    ) -> Result<Dialer, ConnectError> {
-        let url = |gateway| {
-            let url = format!("https://{gateway}/");
-            let refusal = |why| Err(ConnectError(format!("gateway {gateway:?}: {why}")));
-            why_undialable(&url).map_or(Ok(url), refusal)
-        };
-        let urls: Vec<_> = gateways.iter().map(url).collect::<Result<_, _>>()?;
-        if urls.is_empty() {
-            return Err(ConnectError("no gateway address was given".into()));
-        }
-        let certificate_hash = certificate_hash.map(|text| hex::FromHex::from_hex(text.trim()));
-        let wrong = |_| ConnectError("a certificate's hash is 64 hexadecimal digits".into());
-        Ok(Dialer {
-            certificate_hash: certificate_hash.transpose().map_err(wrong)?,
-            schedule: Schedule::new(urls.len(), (random() * urls.len() as f64) as usize),
+        host: &'static dyn Host,
+        urls: Vec<String>,
+        first: usize,
+        certificate_hash: Vec<u8>,
+    ) -> Dialer {
+        let schedule = Schedule::new(urls.len(), first);
+        Dialer {
+            host,
             urls,
+            certificate_hash,
+            schedule,
             handshakes: Vec::new(),
             checks: Vec::new(),
-        })
+        }
     }
 
     pub fn gateways(&self) -> usize {
@@ -80,7 +68,7 @@ impl Dialer {
             |Handshake { socket, .. }: &mut Handshake| socket.opened() || socket.code().is_some();
         let mut chosen = None;
         for Handshake { gateway, began_us, socket } in self.handshakes.extract_if(.., is_answered) {
-            self.schedule.handle_opened(began_us, page_penalties().as_mut());
+            self.schedule.handle_opened(began_us, page_penalties(self.host).as_mut());
             if is_wanted && chosen.is_none() {
                 self.schedule.handle_chosen(gateway);
                 chosen = Some(socket);
@@ -93,7 +81,7 @@ impl Dialer {
 
     /// Forgets what has failed, and starts what is due if a connection is wanted.
     pub fn handle_time(&mut self, now_us: u64, is_wanted: bool) {
-        let mut penalties = page_penalties();
+        let mut penalties = page_penalties(self.host);
         let has_failed = |Handshake { began_us, socket, .. }: &mut Handshake| {
             socket.ended() || now_us > *began_us + HANDSHAKE_TIMEOUT_US
         };
@@ -101,7 +89,7 @@ impl Dialer {
             socket.close(DisconnectReason::Moved.code());
         }
         for (gateway, check) in self.checks.extract_if(.., |(_, check)| check.ended()) {
-            if let Some(penalties) = penalties.as_mut().filter(|_| check.answered()) {
+            if let Some(penalties) = penalties.as_mut().filter(|_| check.opened()) {
                 self.schedule.handle_answer(gateway, penalties);
             }
         }
@@ -110,12 +98,13 @@ impl Dialer {
         }
         while let Some(step) = self.schedule.poll(now_us, penalties.as_mut()) {
             match step {
-                Step::StunCheck(gateway) => {
-                    self.checks.push((gateway, StunCheck::new(&self.urls[gateway])))
-                }
+                Step::StunCheck(gateway) => self.checks.push((
+                    gateway,
+                    Socket::open(self.host, Kind::StunCheck, &self.urls[gateway], &[]),
+                )),
                 Step::Handshake(gateway) => {
-                    let hash = self.certificate_hash.map(Vec::from);
-                    let socket = Socket::new(&self.urls[gateway], hash);
+                    let (url, hash) = (&self.urls[gateway], &self.certificate_hash);
+                    let socket = Socket::open(self.host, Kind::WebTransport, url, hash);
                     self.handshakes.push(Handshake { gateway, began_us: now_us, socket });
                 }
             }

@@ -1,39 +1,70 @@
-//! What `socket.js` gives Rust.
+//! Owns one of `socket.js`'s sockets.
 
-use wasm_bindgen::prelude::wasm_bindgen;
+use zoneweave_wire::DisconnectReason;
 
-#[wasm_bindgen(module = "/src/web/socket.js")]
-extern "C" {
-    #[wasm_bindgen(js_name = whyUndialable)]
-    pub fn why_undialable(url: &str) -> Option<String>;
-    #[wasm_bindgen(js_name = penalisesFailedHandshakes)]
-    pub fn penalises_failed_handshakes() -> bool;
+use super::Host;
 
-    pub type Socket;
-    #[wasm_bindgen(constructor)]
-    pub fn new(url: &str, certificate_hash: Option<Vec<u8>>) -> Socket;
-    #[wasm_bindgen(method, getter)]
-    pub fn opened(this: &Socket) -> bool;
-    #[wasm_bindgen(method, getter)]
-    pub fn ended(this: &Socket) -> bool;
-    #[wasm_bindgen(method, getter)]
-    pub fn code(this: &Socket) -> Option<u32>;
-    #[wasm_bindgen(method, js_name = takeDatagram)]
-    pub fn take_datagram(this: &Socket) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method, js_name = takeChunk)]
-    pub fn take_chunk(this: &Socket) -> Option<Vec<u8>>;
-    #[wasm_bindgen(method, js_name = sendDatagram)]
-    pub fn send_datagram(this: &Socket, bytes: Vec<u8>);
-    #[wasm_bindgen(method, js_name = sendChunk)]
-    pub fn send_chunk(this: &Socket, bytes: Vec<u8>);
-    #[wasm_bindgen(method)]
-    pub fn close(this: &Socket, code: u32);
+const OPENED: u32 = 1;
+const ENDED: u32 = 2;
+const CODE_SHIFT: u32 = 2;
 
-    pub type StunCheck;
-    #[wasm_bindgen(constructor)]
-    pub fn new(url: &str) -> StunCheck;
-    #[wasm_bindgen(method, getter)]
-    pub fn answered(this: &StunCheck) -> bool;
-    #[wasm_bindgen(method, getter)]
-    pub fn ended(this: &StunCheck) -> bool;
+#[derive(Clone, Copy)]
+pub enum Kind {
+    WebTransport = 0,
+    WebSocket = 1,
+    /// It carries nothing, and counts as opened if the gateway has answered.
+    StunCheck = 2,
+}
+
+#[derive(Clone, Copy)]
+pub enum Channel {
+    Datagrams = 0,
+    Stream = 1,
+}
+
+pub struct Socket {
+    host: &'static dyn Host,
+    id: u32,
+}
+
+impl Socket {
+    pub fn open(host: &'static dyn Host, kind: Kind, url: &str, certificate_hash: &[u8]) -> Socket {
+        Socket { host, id: host.open(kind as u32, url, certificate_hash) }
+    }
+
+    pub fn opened(&self) -> bool {
+        self.host.state(self.id) & OPENED != 0
+    }
+
+    pub fn ended(&self) -> bool {
+        self.host.state(self.id) & ENDED != 0
+    }
+
+    /// What the gateway closed it with, if it did.
+    pub fn code(&self) -> Option<u32> {
+        // The shift keeps the sign, and with it the two reserved codes at the top of the range.
+        let code = self.host.state(self.id).cast_signed() >> CODE_SHIFT;
+        (code != 0).then_some(code.cast_unsigned())
+    }
+
+    pub fn take(&self, channel: Channel) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; usize::try_from(self.host.peek(self.id, channel as u32)).ok()?];
+        self.host.take(self.id, channel as u32, &mut bytes);
+        Some(bytes)
+    }
+
+    pub fn send(&self, channel: Channel, bytes: &[u8]) {
+        self.host.send(self.id, channel as u32, bytes);
+    }
+
+    /// Only the first close counts.
+    pub fn close(&self, code: u32) {
+        self.host.close(self.id, code);
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.close(DisconnectReason::Moved.code());
+    }
 }

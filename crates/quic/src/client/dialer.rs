@@ -14,7 +14,7 @@ use std::{
 use quinn_proto::{ClientConfig, EndpointConfig, RandomConnectionIdGenerator, Side};
 
 use super::Trust;
-use crate::{ALPN, Impairment, Pipe, framed::tuning};
+use crate::{ALPN, Impairment, Pipe, framed::tuning, websocket};
 
 /// Why a connection could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -29,7 +29,7 @@ pub enum DialError {
     #[error("cannot dial: {0}")]
     Target(String),
     /// The system gave no socket.
-    #[error("cannot open a UDP socket: {0}")]
+    #[error("cannot open a socket: {0}")]
     Socket(io::Error),
 }
 
@@ -37,6 +37,7 @@ pub enum DialError {
 #[derive(Clone)]
 pub struct Dialer {
     pub(super) config: ClientConfig,
+    pub(super) websocket_tls: Arc<rustls::ClientConfig>,
     pub(super) endpoint: Arc<EndpointConfig>,
     pub(super) network: Arc<Network>,
     loopback_only: bool,
@@ -53,6 +54,7 @@ impl Dialer {
         endpoint.cid_generator(|| Box::new(RandomConnectionIdGenerator::new(0)));
         Ok(Self {
             config,
+            websocket_tls: Arc::new(trust.rustls(websocket::ALPN)?),
             endpoint: Arc::new(endpoint),
             network: Arc::default(),
             loopback_only: trust == Trust::InsecureLoopback,
@@ -62,11 +64,16 @@ impl Dialer {
     /// A dialer with the same trust and a new simulated network, whose outages are its own. Each
     /// connection's losses are drawn separately, from `seed` and the order of dialling.
     pub fn impaired(&self, impairment: Impairment, seed: u64) -> Self {
-        let network = Network { impairment, seed, ..Network::default() };
+        let network = Network { impairment: Mutex::new(impairment), seed, ..Network::default() };
         Self { network: Arc::new(network), ..self.clone() }
     }
 
-    /// Drops every packet during `window`, both ways, on present and future connections.
+    /// Changes the impairment of present and future QUIC connections.
+    pub fn set_impairment(&self, impairment: Impairment) {
+        *self.network.impairment.lock().unwrap_or_else(PoisonError::into_inner) = impairment;
+    }
+
+    /// Drops every QUIC packet during `window`, both ways, on present and future connections.
     /// It replaces any earlier window.
     pub fn set_outage(&self, window: Range<Instant>) {
         *self.network.outage.lock().unwrap_or_else(PoisonError::into_inner) = Some(window);
@@ -88,7 +95,7 @@ impl fmt::Debug for Dialer {
 
 #[derive(Debug, Default)]
 pub(super) struct Network {
-    impairment: Impairment,
+    impairment: Mutex<Impairment>,
     seed: u64,
     pipes_made: AtomicU64,
     outage: Mutex<Option<Range<Instant>>>,
@@ -97,12 +104,25 @@ pub(super) struct Network {
 impl Network {
     /// One direction of one connection, or `None` if nothing is impaired.
     pub fn pipe<T>(&self) -> Option<Pipe<T>> {
-        (self.impairment != Impairment::default()).then(|| {
+        let impairment = self.impairment();
+        (impairment != Impairment::default()).then(|| {
             // Rotate the counter into the high bits, so that dialers with consecutive seeds never
             // give two pipes the same seed.
             let seed = self.seed ^ self.pipes_made.fetch_add(1, Relaxed).rotate_left(40);
-            Pipe::new(self.impairment, seed)
+            Pipe::new(impairment, seed)
         })
+    }
+
+    /// Brings a direction up to date with [`Dialer::set_impairment`].
+    pub fn update<T>(&self, pipe: &mut Option<Pipe<T>>) {
+        match pipe {
+            Some(pipe) => pipe.set_impairment(self.impairment()),
+            None => *pipe = self.pipe(),
+        }
+    }
+
+    fn impairment(&self) -> Impairment {
+        *self.impairment.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_out(&self, now: Instant) -> bool {

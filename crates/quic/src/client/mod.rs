@@ -7,9 +7,11 @@ mod dialer;
 mod path;
 mod repeat;
 mod trust;
+mod websocket;
 
 pub use dialer::{DialError, Dialer};
 pub use trust::Trust;
+pub use websocket::WebSocketConnection;
 
 use std::{collections::VecDeque, net::SocketAddr, time::Instant};
 
@@ -40,9 +42,9 @@ pub enum ClientEvent {
 /// Totals since [`Connection::dial`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ClientCounters {
-    /// UDP payload bytes sent, before any impairment.
+    /// UDP or TCP payload bytes sent, before any impairment.
     pub bytes_up: u64,
-    /// UDP payload bytes received, after any impairment.
+    /// UDP or TCP payload bytes received, after any impairment.
     pub bytes_down: u64,
 }
 

@@ -45,6 +45,8 @@ impl Path {
     /// Hands over every packet from the server that has arrived by `now`.
     pub fn receive(&mut self, now: Instant, mut deliver: impl FnMut(BytesMut)) {
         let now_us = self.micros(now);
+        self.network.update(&mut self.up);
+        self.network.update(&mut self.down);
         let mut buffer = [0; PACKET_BUFFER_BYTES];
         for _ in 0..PACKETS_PER_RECEIVE {
             match self.socket.recv_from(&mut buffer) {

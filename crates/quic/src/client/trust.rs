@@ -26,6 +26,10 @@ pub enum Trust {
 
 impl Trust {
     pub(crate) fn tls(&self, protocol: &[u8]) -> Result<QuicClientConfig, DialError> {
+        self.rustls(protocol)?.try_into().map_err(bad_trust)
+    }
+
+    pub(super) fn rustls(&self, protocol: &[u8]) -> Result<rustls::ClientConfig, DialError> {
         let provider = tuning::crypto();
         let algorithms = provider.signature_verification_algorithms;
         let builder = rustls::ClientConfig::builder_with_provider(provider)
@@ -42,7 +46,7 @@ impl Trust {
         };
         let mut tls = builder.with_no_client_auth();
         tls.alpn_protocols = vec![protocol.to_vec()];
-        tls.try_into().map_err(bad_trust)
+        Ok(tls)
     }
 }
 

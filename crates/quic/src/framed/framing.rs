@@ -11,7 +11,7 @@ use crate::streams::{Chunk, End, MessageReader, PREFIX_BYTES};
 
 /// Messages that wait for flow control to let them into QUIC. When it is full, it refuses new ones.
 #[derive(Default)]
-pub(super) struct Writer {
+pub(crate) struct Writer {
     chunks: VecDeque<Bytes>,
     queued_bytes: usize,
 }
@@ -32,6 +32,19 @@ impl Writer {
 
     pub fn is_empty(&self) -> bool {
         self.chunks.is_empty()
+    }
+
+    /// Moves the next bytes of the stream, up to `max_bytes`, to the end of `piece`.
+    pub fn take(&mut self, mut max_bytes: usize, piece: &mut Vec<u8>) {
+        while max_bytes > 0
+            && let Some(chunk) = self.chunks.front_mut()
+        {
+            let taken = chunk.split_to(max_bytes.min(chunk.len()));
+            piece.extend_from_slice(&taken);
+            max_bytes -= taken.len();
+            self.queued_bytes -= taken.len();
+            self.chunks.pop_front_if(|chunk| chunk.is_empty());
+        }
     }
 
     pub fn write(&mut self, mut stream: SendStream<'_>) -> Result<(), CloseReason> {

@@ -68,7 +68,7 @@ impl Origin {
         Origin::new(incoming.remote_address().ip(), incoming.remote_address_validated())
     }
 
-    fn new(address: IpAddr, proven: bool) -> Origin {
+    pub fn new(address: IpAddr, proven: bool) -> Origin {
         let source = match address.to_canonical() {
             IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
             v4 => v4,

@@ -13,6 +13,10 @@ pub struct ServerCounters {
     pub packets_sent: u64,
     /// UDP payload bytes written.
     pub bytes_sent: u64,
+    /// TCP payload bytes read from WebSockets.
+    pub tcp_bytes_received: u64,
+    /// TCP payload bytes written to WebSockets.
+    pub tcp_bytes_sent: u64,
     /// Packets that were malformed, or for no known connection.
     pub packets_stray: u64,
     /// Packets that the system would not send.

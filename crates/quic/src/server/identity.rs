@@ -11,7 +11,7 @@ use quinn_proto::crypto::rustls::QuicServerConfig;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use super::web;
-use crate::{ALPN, framed::tuning};
+use crate::{ALPN, framed::tuning, websocket};
 
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -19,6 +19,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 #[derive(Clone)]
 pub struct Identity {
     pub(super) tls: Arc<QuicServerConfig>,
+    pub(super) websocket_tls: Arc<rustls::ServerConfig>,
     sha256: String,
 }
 
@@ -85,7 +86,10 @@ impl Identity {
         // Send no TLS session tickets. A returning client usually reaches another process, which
         // could not use them.
         tls.send_tls13_tickets = 0;
-        Ok(Self { tls: Arc::new(tls.try_into().map_err(unusable)?), sha256 })
+        let mut websocket_tls = tls.clone();
+        websocket_tls.alpn_protocols = vec![websocket::ALPN.to_vec()];
+        let tls = Arc::new(tls.try_into().map_err(unusable)?);
+        Ok(Self { tls, websocket_tls: Arc::new(websocket_tls), sha256 })
     }
 }
 

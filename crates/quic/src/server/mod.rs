@@ -1,4 +1,4 @@
-//! Every connection of one UDP socket, driven by one caller.
+//! Every connection of one UDP socket, and of the TCP port beside it, driven by one caller.
 //!
 //! A connection reports `Connected` first and `Closed` last, once each, whichever end closes it. A
 //! failed handshake reports nothing, and is only counted.
@@ -7,18 +7,22 @@ mod admission;
 mod attempts;
 mod buffers;
 mod counters;
+mod events;
 mod handshake_cache;
 mod identity;
 mod peers;
 mod socket;
 mod stun;
 mod web;
+mod websockets;
 
 pub use admission::Limits;
 pub use buffers::{Buffers, WANTED_BUFFER_BYTES};
 pub use counters::ServerCounters;
+pub use events::{BindError, ServerEvent};
 pub use identity::{Identity, IdentityError};
 pub use peers::ConnectionId;
+pub use websockets::WebSocketOptions;
 
 use std::{
     collections::VecDeque,
@@ -37,6 +41,7 @@ use attempts::{Attempt, Attempts};
 use handshake_cache::Fingerprint;
 use peers::{Peers, Phase};
 use socket::{Inbox, Outbox, Route};
+use websockets::{Shared, WebSockets, is_websocket};
 
 /// One `receive` reads this many batches at most, so that a flood cannot hold up sending.
 const BATCHES_PER_RECEIVE: usize = 16;
@@ -46,29 +51,6 @@ const MAX_EVENTS: usize = 16_384;
 const FIRST_PACKETS_PER_ACCEPT: usize = 16;
 /// How much quinn buffers for an attempt that waits: enough for a ClientHello of several packets.
 const ATTEMPT_BUFFER_BYTES: u64 = 6 << 10;
-
-/// What happened on a connection.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ServerEvent {
-    /// A handshake completed.
-    Connected(ConnectionId),
-    /// A datagram arrived.
-    Datagram(ConnectionId, Bytes),
-    /// The next message arrived.
-    Message(ConnectionId, Bytes),
-    /// The connection ended.
-    Closed(ConnectionId, CloseReason),
-}
-
-/// The socket could not be opened.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot listen on UDP {address}: {cause}")]
-pub struct BindError {
-    /// What was asked for.
-    pub address: SocketAddr,
-    /// What the system said.
-    pub cause: io::Error,
-}
 
 /// A QUIC server.
 ///
@@ -87,6 +69,8 @@ pub struct Server {
     admission: AdmissionControl,
     attempts: Attempts,
     peers: Peers,
+    websocket_tls: Arc<rustls::ServerConfig>,
+    websockets: Option<WebSockets>,
     events: VecDeque<ServerEvent>,
     counters: ServerCounters,
 }
@@ -115,9 +99,23 @@ impl Server {
             admission: AdmissionControl::new(limits),
             attempts: Attempts::default(),
             peers: Peers::default(),
+            websocket_tls: identity.websocket_tls,
+            websockets: None,
             events: VecDeque::new(),
             counters: ServerCounters::default(),
         })
+    }
+
+    /// Takes WebSockets too, on the TCP port of the same number. Nothing signals their traffic, so
+    /// call `receive` often while there are any, and now and then to take new ones.
+    pub fn listen_for_websockets(&mut self, options: WebSocketOptions) -> io::Result<()> {
+        self.websockets = Some(WebSockets::bind(self.address, options)?);
+        Ok(())
+    }
+
+    /// How many of the connections are WebSockets, or `None` if it takes none.
+    pub fn websockets(&self) -> Option<usize> {
+        self.websockets.as_ref().map(WebSockets::sockets)
     }
 
     /// The address listened on, with the port that the system chose for port 0.
@@ -145,14 +143,17 @@ impl Server {
 
     /// Presents another certificate from now on. Existing connections are untouched.
     pub fn set_identity(&mut self, identity: Identity) {
-        self.config.crypto = identity.tls;
+        (self.config.crypto, self.websocket_tls) = (identity.tls, identity.websocket_tls);
         self.endpoint.set_server_config(Some(Arc::new(self.config.clone())));
     }
 
     /// Reads up to 1,024 packets and runs the timers that are due. Returns whether the socket was
     /// emptied; if not, come back without waiting for it.
     pub fn receive(&mut self, now: Instant) -> bool {
-        let drained = self.read_socket(now);
+        let (mut drained, others) = (self.read_socket(now), self.quic_connections());
+        if let Some((tcp, shared)) = &mut self.tcp() {
+            drained &= tcp.receive(now, others, shared);
+        }
         while let Some(slot) = self.peers.pop_due(now) {
             let Some(peer) = self.peers.touch(slot) else { continue };
             peer.framed.handle_timeout(now);
@@ -164,13 +165,14 @@ impl Server {
         drained
     }
 
-    /// Does about one handshake's worth of work at most, and returns whether there was any.
+    /// Does at most about one handshake's work for each protocol, and returns whether there was any.
     pub fn accept(&mut self, now: Instant) -> bool {
+        let upgraded = self.tcp().is_some_and(|(tcp, mut shared)| tcp.upgrade(now, &mut shared));
         if let Some((route, packet)) = self.attempts.pop_later() {
             self.handle_packet(now, route, packet);
             return true;
         }
-        let had_attempts = self.has_attempts();
+        let had_attempts = upgraded || self.has_attempts();
         for _ in 0..FIRST_PACKETS_PER_ACCEPT {
             let Some((route, packet)) = self.attempts.pop_first() else { break };
             self.handle_packet(now, route, packet);
@@ -183,7 +185,7 @@ impl Server {
 
     /// Whether [`accept`](Self::accept) has anything to do.
     pub fn has_attempts(&self) -> bool {
-        !self.attempts.is_empty()
+        !self.attempts.is_empty() || self.websockets.as_ref().is_some_and(WebSockets::has_upgrades)
     }
 
     /// The next event.
@@ -193,6 +195,9 @@ impl Server {
 
     /// Queues a datagram. If five full ones are already waiting, the oldest is dropped.
     pub fn send_datagram(&mut self, id: ConnectionId, payload: Bytes) {
+        if let Some((tcp, shared)) = self.tcp().as_mut().filter(|_| is_websocket(id)) {
+            return tcp.send_datagram(id, &payload, shared);
+        }
         match self.peers.touch_open(id).map(|peer| peer.framed.send_datagram(payload)) {
             Some(Ok(())) => {}
             Some(Err(dropped)) => self.counters.count(dropped),
@@ -203,6 +208,9 @@ impl Server {
     /// Queues a message. None leaves before the client's first message has opened the stream.
     /// One over [`MAX_SERVER_MESSAGE_BYTES`](crate::MAX_SERVER_MESSAGE_BYTES) closes the connection.
     pub fn send_message(&mut self, id: ConnectionId, message: Bytes) -> Result<(), Backlog> {
+        if let Some((tcp, shared)) = self.tcp().as_mut().filter(|_| is_websocket(id)) {
+            return tcp.send_message(id, message, shared);
+        }
         let Some(peer) = self.peers.touch_open(id) else {
             self.counters.sends_after_close += 1;
             return Ok(());
@@ -217,6 +225,9 @@ impl Server {
 
     /// Closes a connection. Queued messages are sent once at most, so put what matters in `code`.
     pub fn close(&mut self, id: ConnectionId, code: u32) {
+        if let Some((tcp, shared)) = self.tcp().as_mut().filter(|_| is_websocket(id)) {
+            return tcp.close(id, code, shared);
+        }
         if let Some(peer) = self.peers.touch_open(id) {
             peer.framed.close(CloseReason::Local(code));
             self.report(id.slot());
@@ -225,6 +236,9 @@ impl Server {
 
     /// Sends all that can be sent.
     pub fn flush(&mut self, now: Instant) {
+        if let Some((tcp, shared)) = &mut self.tcp() {
+            tcp.flush(now, shared);
+        }
         let mut index = 0;
         while let Some(slot) = self.peers.dirty(index) {
             index += 1;
@@ -263,12 +277,21 @@ impl Server {
 
     /// How many connections count against [`Limits::max_connections`].
     pub fn connections(&self) -> usize {
-        self.endpoint.open_connections() + self.attempts.allowed()
+        self.quic_connections() + self.websockets().unwrap_or(0)
     }
 
     /// What has been carried, dropped and refused.
     pub fn counters(&self) -> ServerCounters {
         self.counters
+    }
+
+    fn quic_connections(&self) -> usize {
+        self.endpoint.open_connections() + self.attempts.allowed()
+    }
+
+    fn tcp(&mut self) -> Option<(&mut WebSockets, Shared<'_>)> {
+        let Server { websockets, websocket_tls: tls, admission, events, counters, .. } = self;
+        Some((websockets.as_mut()?, Shared { tls, admission, events, counters }))
     }
 
     fn read_socket(&mut self, now: Instant) -> bool {

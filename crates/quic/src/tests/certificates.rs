@@ -3,14 +3,14 @@
 use super::*;
 
 /// A certificate and key for `name`, as a Windows editor would save them.
-fn pem_pair(name: &str) -> (String, String) {
+pub(super) fn pem_pair(name: &str) -> (String, String) {
     let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
     let saved =
         |pem: String| format!("\u{feff}{}\r\n", pem.replace("\r\n", "\n").replace('\n', "\r\n"));
     (saved(made.cert.pem()), saved(made.signing_key.serialize_pem()))
 }
 
-fn load(certificate: &str, key: &str) -> Result<Identity, IdentityError> {
+pub(super) fn load(certificate: &str, key: &str) -> Result<Identity, IdentityError> {
     let dir = tempfile::tempdir().unwrap();
     let paths = [dir.path().join("cert.pem"), dir.path().join("key.pem")];
     std::fs::write(&paths[0], certificate).unwrap();

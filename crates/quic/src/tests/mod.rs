@@ -9,6 +9,7 @@ mod impairment;
 #[cfg(target_os = "linux")]
 mod overflow;
 mod web;
+mod websocket;
 
 use std::time::{Duration, Instant};
 

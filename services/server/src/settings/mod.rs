@@ -182,6 +182,9 @@ pub struct Gateway {
     /// --insecure-dev]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub max_per_address: Option<u32>,
+    /// Do not listen on TCP for clients that cannot use UDP
+    #[arg(long)]
+    pub no_websocket: bool,
     /// Where to serve /healthz, /readyz and /metrics
     #[arg(long, value_name = "ADDR", value_parser = values::listen)]
     pub http: Option<SocketAddr>,

@@ -35,7 +35,7 @@ pub enum Serves {
     /// Gets an eighth of the limit.
     Http,
     /// Gets a quarter of the limit. `dev` has two gRPC listeners and one for HTTP, which leaves
-    /// three eighths for everything else.
+    /// a quarter for WebSockets and an eighth for everything else.
     Grpc,
 }
 
@@ -67,11 +67,17 @@ pub struct Caller {
     id: Id,
 }
 
+/// Raises the process's limit on open files, the first time, and returns it.
+pub fn raise_file_limit() -> usize {
+    static RAISE: Once = Once::new();
+    RAISE.call_once(files::raise_limit);
+    files::limit().min(MAX_FILES)
+}
+
 impl Listener {
     /// Takes over a bound socket. Call it inside a tokio runtime.
     pub fn new(tcp: TcpListener, serves: Serves) -> Listener {
-        static RAISE: Once = Once::new();
-        RAISE.call_once(files::raise_limit);
+        raise_file_limit();
         let shared =
             Arc::new(Shared { serves, connections: Mutex::default(), closed: Notify::new() });
         tokio::spawn(sweep(Arc::downgrade(&shared)));

@@ -1,53 +1,54 @@
-//! A simulated network in front of a browser's real one.
+//! A simulated network in front of the real one.
 //!
-//! A page cannot touch packets, so this works above QUIC: datagrams are delayed and lost, and
-//! reliable messages are only delayed.
+//! Native QUIC applies it to packets. A page cannot touch packets, and nobody can touch TCP's, so
+//! there a [`Direction`] delays and loses datagrams, and only delays reliable messages.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use wasm_bindgen::prelude::wasm_bindgen;
 use zoneweave_connection::TransportEvent;
 use zoneweave_quic::{Impairment, Pipe};
 
 use crate::ConnectError;
 
-#[wasm_bindgen]
-extern "C" {
-    #[wasm_bindgen(js_namespace = performance, js_name = now)]
-    fn now_ms() -> f64;
-}
-
-fn now_us() -> u64 {
-    (now_ms() * 1000.0) as u64
-}
-
-/// A network for [`Options::network`](super::Options::network). It starts out doing nothing, and clones
-/// are the same network.
+/// A network that can be made worse at any time, for testing. Give it to the client's `Options`. It
+/// starts out doing nothing, and clones are the same network.
 #[derive(Clone, Debug, Default)]
-pub struct Network(Arc<Mutex<(Impairment, u64)>>);
+pub struct Network(Arc<Mutex<Settings>>);
+
+#[derive(Debug, Default)]
+struct Settings {
+    impairment: Impairment,
+    /// A cut that starts at the next poll, since only a transport has a clock.
+    next_cut: Option<Duration>,
+    cut_until_us: u64,
+}
 
 impl Network {
     /// Sets any of `rtt=150ms,jitter=30ms,loss=20%,rate=64kbit`, and clears the rest.
     pub fn impair(&self, impairment: &str) -> Result<(), ConnectError> {
-        self.lock().0 =
+        self.lock().impairment =
             impairment.parse::<Impairment>().map_err(|why| ConnectError(why.to_string()))?;
         Ok(())
     }
 
-    /// Lets nothing through, from now and for this long.
+    /// Lets nothing through for this long, from the client's next poll.
     pub fn cut(&self, length: Duration) {
-        self.lock().1 = now_us().saturating_add(length.as_micros().try_into().unwrap_or(u64::MAX));
+        self.lock().next_cut = Some(length);
     }
 
-    pub(super) fn conditions(&self) -> Conditions {
-        let ((impairment, cut_until_us), now_us) = (*self.lock(), now_us());
-        Conditions { now_us, impairment, cut: now_us < cut_until_us }
+    pub(crate) fn conditions(&self, now_us: u64) -> Conditions {
+        let mut settings = self.lock();
+        if let Some(length) = settings.next_cut.take() {
+            let length_us = length.as_micros().try_into().unwrap_or(u64::MAX);
+            settings.cut_until_us = now_us.saturating_add(length_us);
+        }
+        Conditions { now_us, impairment: settings.impairment, cut: now_us < settings.cut_until_us }
     }
 
-    fn lock(&self) -> MutexGuard<'_, (Impairment, u64)> {
+    fn lock(&self) -> MutexGuard<'_, Settings> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -56,7 +57,7 @@ impl Network {
 #[derive(Clone, Copy)]
 pub struct Conditions {
     pub now_us: u64,
-    impairment: Impairment,
+    pub impairment: Impairment,
     pub cut: bool,
 }
 
