@@ -300,7 +300,7 @@ fn stats(stats: zoneweave_client::Stats) -> values::Stats {
         resumes_full: stats.resumes_full,
         bytes_up: stats.bytes_up,
         bytes_down: stats.bytes_down,
-        is_websocket: false,
+        is_websocket: stats.is_websocket,
         zone: None,
         node: None,
     }

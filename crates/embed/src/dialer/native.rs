@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use zoneweave::Game;
-use zoneweave_client::Client;
+use zoneweave_client::{Client, Network};
 use zoneweave_schema::values::{Options, Trust};
 
 use crate::{Result, refused};
 
 /// How a client reaches gateways.
 #[derive(Default)]
-pub struct Dialer {}
+pub struct Dialer {
+    network: Network,
+}
 
 impl Dialer {
     pub(crate) fn connect<G: Game>(&self, options: &Options) -> Result<Client<G>> {
@@ -18,15 +20,16 @@ impl Dialer {
     }
 
     pub(crate) fn impair(&self, impairment: &str) -> Result {
-        Err(refused(format!("a native client cannot be impaired by {impairment} while it runs")))
+        self.network.impair(impairment).map_err(refused)
     }
 
     pub(crate) fn cut(&self, length: Duration) -> Result {
-        Err(refused(format!("a native client cannot be cut for {length:?} while it runs")))
+        self.network.cut(length);
+        Ok(())
     }
 
     fn options(&self, given: &Options) -> Result<zoneweave_client::Options> {
-        let mut options = zoneweave_client::Options::new(&given.gateways);
+        let mut options = zoneweave_client::Options::new(&given.gateways).network(&self.network);
         if let Some(name) = &given.server_name {
             options = options.server_name(name);
         }
