@@ -105,6 +105,8 @@ impl GameSchema {
 
     /// A hash of all that generated code depends on. Doc comments do not count.
     pub fn stamp(&self) -> u64 {
+        // A declared type is marked, since a game may have one named `U8`.
+        let describe = |shape: &Shape| names::of_shape(shape, &mut |index| format!("<{index}>"));
         let mut words = vec![format!("{ABI_VERSION} {} {}", self.game, self.client_version)];
         for (declaration, name) in self.types.iter().zip(&self.names) {
             words.push(format!("{name} {:?}", declaration.sort));
@@ -112,13 +114,13 @@ impl GameSchema {
                 words.push(format!("| {}", variant.name));
                 let fields = variant.fields.iter();
                 words.extend(
-                    fields.map(|field| format!("{}: {}", field.name, self.name_of(&field.shape))),
+                    fields.map(|field| format!("{}: {}", field.name, describe(&field.shape))),
                 );
             }
         }
-        words.extend(self.roles().map(|(_, shape)| self.name_of(shape)));
+        words.extend(self.roles().map(|(_, shape)| describe(shape)));
         for LookupSchema { name, argument, result } in &self.lookups {
-            words.push(format!("{name}({}) {}", self.name_of(argument), self.name_of(result)));
+            words.push(format!("{name}({}) {}", describe(argument), describe(result)));
         }
         xxhash_rust::xxh3::xxh3_64(words.join("\n").as_bytes())
     }
