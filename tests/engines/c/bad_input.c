@@ -148,16 +148,16 @@ static void short_buffers(void) {
         free(small.bytes);
     }
 
-    /* Poll A until its next event is the echo, which needs an arena. */
+    /* Poll A until its next event is the echo, which alone is too large for `bytes`. */
     probe_ClientEvent event;
     uint64_t command = send_command(&a, (probe_Command){probe_Command_Echo, {.echo = sample()}});
     for (uint64_t start = now_ns();; sleep_ms(4)) {
         CHECK(now_ns() - start < PATIENCE_S * UINT64_C(1000000000));
         OK(zw_poll(a.client, now_ns() / 1000, &frame, a.others, MAX_OTHERS));
-        if (probe_next_event(a.client, NULL, &event) == ZW_SHORT_BUFFER) break;
+        if (zw_next_event(a.client, bytes, sizeof bytes, &len) == ZW_SHORT_BUFFER) break;
     }
-    GIVES(ZW_SHORT_BUFFER, zw_next_event(a.client, bytes, sizeof bytes, &len));
     CHECK(len > sizeof bytes);
+    GIVES(ZW_SHORT_BUFFER, probe_next_event(a.client, NULL, &event));
     OK(probe_next_event(a.client, &arena, &event));
     CHECK(event.tag == probe_ClientEvent_Reply && event.as.reply.command == command);
 }

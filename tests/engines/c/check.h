@@ -30,15 +30,17 @@ static inline void sleep_ms(long millis) {
     nanosleep(&length, NULL);
 }
 
-/* Connects with the token in a variable. */
-static inline zw_status log_in(zw_client client, const char *variable) {
+/* Connects with the token in a variable, and the content in `options`. */
+static inline zw_status log_in_with(zw_client client, const char *variable, probe_Options options) {
     zw_string gateway = zw_text(getenv("PROBE_GATEWAY"));
-    probe_Options options = {
-        .gateways = {&gateway, 1},
-        .token = zw_text(getenv(variable)),
-        .trust = {.tag = probe_Trust_InsecureDev},
-    };
+    options.gateways = (probe_list_string){&gateway, 1};
+    options.token = zw_text(getenv(variable));
+    options.trust.tag = probe_Trust_InsecureDev;
     return probe_connect(client, &options);
+}
+
+static inline zw_status log_in(zw_client client, const char *variable) {
+    return log_in_with(client, variable, (probe_Options){0});
 }
 
 #endif

@@ -152,6 +152,16 @@ static void survive_a_panic(void) {
     printf("> panic %" PRIu32 "\n", count(await_reply(&a, send_command(&a, READ))));
 }
 
+/* B's content reaches the game's `load`, and the error of that comes back. */
+static void fail_to_load(void) {
+    probe_entry_string_string setting = {zw_text("refuse_with"), zw_text("why.txt")};
+    probe_entry_string_list_u8 file = {setting.value, {(const uint8_t *)"no map today", 12}};
+    probe_Options content = {.content_files = {&file, 1}, .settings = {&setting, 1}};
+    OK(log_in_with(b.client, "PROBE_TOKEN_B", content));
+    const probe_Disconnect *why = &await(&b, probe_ClientEvent_Disconnected)->as.disconnected.why;
+    CHECK(strcmp(why->reason.bytes, "map_mismatch") == 0 && strstr(why->message.bytes, "no map today"));
+}
+
 static void leave_and_come_back(void) {
     OK(zw_leave(a.client));
     const char *reason = await(&a, probe_ClientEvent_Disconnected)->as.disconnected.why.reason.bytes;
@@ -165,6 +175,7 @@ static void leave_and_come_back(void) {
     await(&a, probe_ClientEvent_Joined);
     CHECK((take(&a, probe_ClientEvent_Left) != NULL) == (others > 0));
     OK(probe_open(&b.client));
+    fail_to_load();
     OK(log_in(b.client, "PROBE_TOKEN_B"));
     UNTIL(a.frame.others == 1 && a.revisions[0] != revision);
     OK(zw_free(a.client));

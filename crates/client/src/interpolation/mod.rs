@@ -8,6 +8,8 @@ mod flickers;
 mod index;
 mod revision;
 mod seen_events;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 

@@ -106,6 +106,11 @@ impl Game for Probe {
 
     fn load(world: &WorldInfo) -> Result<Self, LoadError> {
         black_box("<probe hook load>");
+        // With this setting a script sees that its content has reached `load`.
+        let content = world.content()?;
+        if let Some(path) = content.setting("refuse_with") {
+            return Err(content.read_to_string(path)?.into());
+        }
         let (side, has_crowd) = (world.layout().zone_size_mm(), world.seed() == u64::from(CROWD));
         let x = if has_crowd { side / 2 } else { side - 3000 };
         Ok(Probe { start: Vec3::new(x, side / 2, 0), has_crowd })
