@@ -18,6 +18,8 @@ mod typed;
 pub use client::Client;
 pub use dialer::Dialer;
 pub use frame::{Entity, Frame, Id, Phase, RawPosition};
+#[cfg(target_arch = "wasm32")]
+pub use zoneweave_client::web::Host;
 
 /// Why a call failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

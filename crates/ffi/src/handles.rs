@@ -30,8 +30,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[cfg(not(target_arch = "wasm32"))]
 fn dialer() -> Dialer {
     Dialer::default()
+}
+
+#[cfg(target_arch = "wasm32")]
+fn dialer() -> Dialer {
+    Dialer::new(&crate::wasm::Package)
 }
 
 /// The body of `zw_open`.

@@ -13,6 +13,8 @@ mod functions;
 mod handles;
 mod pointers;
 mod status;
+#[cfg(target_arch = "wasm32")]
+mod wasm;
 
 #[doc(hidden)]
 pub use handles::open;

@@ -214,6 +214,7 @@ fn lint() -> Result {
     // Quest's sources were linted above, through tests/quest. This checks its manifests and lock file.
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
     browser::lint()?;
+    engines::typescript::lint()?;
     bench::lint_peers()
 }
 

@@ -4,6 +4,7 @@ mod c;
 mod frames;
 mod hooks;
 mod probe;
+pub mod typescript;
 mod world;
 
 use std::process::Command;
@@ -26,6 +27,7 @@ struct Language {
 #[rustfmt::skip]
 const LANGUAGES: &[Language] = &[
     Language { name: "c", test: c::test, frames: Some(c::frames) },
+    Language { name: "typescript", test: typescript::test, frames: None },
 ];
 
 pub fn test(args: &[&str]) -> Result {
