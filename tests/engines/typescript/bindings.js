@@ -11,7 +11,7 @@ export class Client extends zoneweave.GameClient {
    * @returns {Promise<Client>}
    */
   static async load(wasm) {
-    return new Client(await zoneweave.Library.load(wasm, 0x893866711b5580fdn), GAME);
+    return new Client(await zoneweave.Library.load(wasm, 0xafee16a11c988446n), GAME);
   }
 }
 

@@ -63,6 +63,8 @@ async function everyPromiseIsSettled() {
   assert.equal(client.lookups.start(), undefined);
   assert.throws(() => client.command({ type: "Read" }), { code: "refused" });
   await assert.rejects(client.connect(login("no token")), DisconnectError);
+  const content = { settings: { refuse_with: "why.txt" }, contentFiles: { "why.txt": Buffer.from("no map today") } };
+  await assert.rejects(client.connect({ ...(await logIn(2)), ...content }), { reason: "map_mismatch", message: /no map today/ });
 
   await client.connect(await logIn(2n ** 63n + 1n));
   assert.equal(client.me.id, 2n ** 63n + 1n);
@@ -71,6 +73,10 @@ async function everyPromiseIsSettled() {
   const text = "\ufeffmarked";
   assert.equal((await client.command({ type: "Echo", value: { ...SAMPLE, text } })).shapes.text, text);
   const other = await until(() => client.others[0]);
+  assert.deepEqual([client.debug.serverPosition(client.me.id), client.debug.predictedPosition()], Array(2).fill(client.lookups.start()));
+  assert.equal(client.debug.serverPosition(12345n), null);
+  assert.throws(() => client.debug.impair("rtt=soon"), { code: "refused" });
+  assert.throws(() => client.setToken(7), { code: "bad_value" });
   const unanswered = client.command({ type: "Read" });
   client.command({ type: "Read" });
 
