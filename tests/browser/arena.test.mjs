@@ -120,18 +120,19 @@ test("it duels a native bot in each mode, and comes back to where it stood", asy
   const bot = rig.start(`bots --insecure-dev --gateway ${dev.address} --count 1 --seconds 300 --pattern spar --seed 9`);
   await until("the bot is in", async () => (await (await fetch(`${dev.url}map/players?find=bot`)).json()).length === 2);
   const { me: stood } = await frameOf(page);
-  for (const mode of ["rollback", "lockstep", "state"]) {
-    await until("the last duel's room is free", async () => (await admin("instances")).includes("No instance"));
+  for (const mode of ["Rollback", "Lockstep", "State"]) {
     await page.locator("#mode").selectOption(mode);
     await page.getByRole("button", { name: "Duel" }).click();
-    await seen("the duel is on", ({ duel, others }) => duel?.state === "fighting" && duel.mode === mode && others.length > 0);
+    await seen("the duel is on", ({ duel, others }) => duel?.state === "Fighting" && duel.mode === mode && others.length > 0);
     const [x] = (await frameOf(page)).me.server;
     await walk("d", "the player walks in it", ({ me }) => me.server[0] > x + 0.3);
-    await screenshot(page, `arena-duel-${mode}`);
-    if (mode === "state") await page.getByRole("button", { name: "Leave" }).click();
+    await screenshot(page, `arena-duel-${mode.toLowerCase()}`);
+    if (mode === "State") await page.getByRole("button", { name: "Leave" }).click();
     else await page.getByText("You lose.").waitFor({ timeout: 90_000 });
     await seen("the player is back", ({ duel, me }) => !duel && me.health === 100 && gap(me.server, stood.server) === 0);
+    await page.getByText(mode === "State" ? "You left the duel." : "bot 0 beat you.").waitFor();
   }
+  assert.equal(await text("score"), "Duels: 0 won, 2 lost");
   bot.kill();
 });
 
@@ -153,10 +154,23 @@ test("it fits a desktop and a phone, in a fight", async () => {
 test("a kick reaches the page with its reason, and the player can come back", async () => {
   const { id } = (await frameOf(page)).me;
   await admin(`kick ${id.slice(1)}`);
-  await page.getByText("an operator ended the login").waitFor();
+  await page.getByText("An operator has removed you").waitFor();
   await screenshot(page, "arena-login");
   await page.getByRole("button", { name: "Enter the world" }).click();
   await seen("the same player is back", ({ status, me }) => status === "playing" && me.id === id);
+});
+
+test("a client that is written in Rust connects too", async () => {
+  const body = JSON.stringify({ player: 7, data: "at=60000,60000" });
+  const login = await (await fetch(`${dev.url}login`, { method: "POST", headers: { "content-type": "application/json" }, body })).json();
+  const blank = await rig.open(`${await rig.host(setting("ZONEWEAVE_RERUN"), { "/blank.html": '<link rel="icon" href="data:,">' })}blank.html`);
+  await blank.evaluate(async ({ gateway, certificate_hash, token }) => {
+    const wasm = await import("/rerun.js");
+    await wasm.default();
+    window.walker = new wasm.Walker(gateway, certificate_hash, token);
+  }, login);
+  await blank.waitForFunction(() => window.walker.frame(performance.now()) > 61_000);
+  await blank.close();
 });
 
 test("the rig notices a console error, an exception and markup that runs", async () => {

@@ -42,7 +42,7 @@ for (const [name, open] of Object.entries(BROWSERS)) {
 
     async function kick(player) {
       await admin(`kick ${player}`);
-      await until("the page says why", async () => (await trouble()).includes("an operator ended the login"));
+      await until("the page says why", async () => (await trouble()).includes("An operator has removed you"));
     }
 
     async function walk(key, what, arrived) {

@@ -1,6 +1,6 @@
 // The colours and canvas shapes that all drawing code shares.
 
-/** @import { Point } from "./arena.js" */
+/** @import { Point } from "./shapes.js" */
 /** @typedef {CanvasRenderingContext2D} Context */
 
 export const TURN = 2 * Math.PI;

@@ -2,7 +2,7 @@
 
 import { COLOURS, FONT, ahead, circle, glow, line } from "./canvas.js";
 
-/** @import { Frame, Me, Point } from "./arena.js" */
+/** @import { Frame, Me, Point } from "./shapes.js" */
 /** @import { Context } from "./canvas.js" */
 /** @typedef {{ctx: Context, pxPerM: number, screen: (at: Point) => Point}} View */
 /** @typedef {(view: View, age: number) => void} Painter Draws one effect. `age` runs from 0 to 1 over its life. */
@@ -20,14 +20,13 @@ export class Effects {
    * @param {Frame} frame
    * @param {number} nowMs
    */
-  follow({ me, others, events }, nowMs) {
+  follow({ me, events }, nowMs) {
     /** @type {(lifeMs: number, painter: Painter) => void} */
     const add = (lifeMs, painter) => void this.#living.push({ bornMs: nowMs, lifeMs, painter });
-    const fighters = [me, ...others.filter((other) => other.kind === "player")];
     for (const event of events) {
       if (event.kind === "beam") add(320, beam(event.from, event.to));
-      const victim = "victim" in event && fighters.find((fighter) => fighter?.id === event.victim);
-      if (!victim) continue;
+      if (!("victim" in event) || !event.victim) continue;
+      const { victim } = event;
       add(event.kind === "died" ? 800 : 380, sparks(victim.at, event.kind === "died" ? 3.4 : 1.4));
       // Send each damage number in another direction, so that simultaneous hits can all be read.
       if (event.damage > 0) add(800, label(victim.at, (this.#hits += 0.382), `−${event.damage}`, "#fecdd3"));
@@ -35,7 +34,7 @@ export class Effects {
     const was = this.#me;
     if (me && was) {
       // Firing is predicted, so the flash does not wait for the server.
-      if (me.fired.some((tick, weapon) => (tick ?? 0) > (was.fired[weapon] ?? 0))) add(110, flash(me.aim));
+      if (me.fired.some((tick, weapon) => tick > was.fired[weapon])) add(110, flash(me.aim));
       const gain = me.coins === null || was.coins === null ? 0 : me.coins - was.coins;
       if (gain > 0) add(1100, label(me.at, 0.25, `+${gain}`, COLOURS.coin));
     }

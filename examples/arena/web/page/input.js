@@ -1,81 +1,128 @@
-// Reads the keyboard, the mouse and touches. Keys are matched by position, so WASD works on any
-// layout.
+// Reads the keyboard, the mouse and touches. Keys are matched by position, so WASD works on any layout.
 
-/** @typedef {{east: number, north: number, aim: number, blaster: boolean, rifle: boolean}} InputState */
+import { TURN } from "./canvas.js";
+import { element } from "./dom.js";
 
-const DIRECTION_KEYS = {
-  east: ["KeyD", "ArrowRight"],
-  west: ["KeyA", "ArrowLeft"],
-  north: ["KeyW", "ArrowUp"],
-  south: ["KeyS", "ArrowDown"],
+/** @import { Point } from "./shapes.js" */
+/** @typedef {{east?: number, north?: number, blaster?: boolean, rifle?: boolean}} Action */
+
+/** @type {Record<string, Action | undefined>} */
+const KEYS = {
+  KeyD: { east: 1 },
+  ArrowRight: { east: 1 },
+  KeyA: { east: -1 },
+  ArrowLeft: { east: -1 },
+  KeyW: { north: 1 },
+  ArrowUp: { north: 1 },
+  KeyS: { north: -1 },
+  ArrowDown: { north: -1 },
+  Space: { rifle: true },
 };
 const [LEFT_BUTTON, RIGHT_BUTTON] = [1, 2];
+/** As shares of a stick's radius: how far it must be pushed to count, and to fire. */
+const [DEAD_ZONE, TRIGGER] = [0.2, 0.75];
+
+/** @type {(actions: Action[]) => Required<Action>} */
+function together(actions) {
+  /** @type {(axis: "east" | "north") => number} */
+  const along = (axis) => Number(actions.some((one) => one[axis] === 1)) - Number(actions.some((one) => one[axis] === -1));
+  return { east: along("east"), north: along("north"), blaster: actions.some((one) => one.blaster), rifle: actions.some((one) => one.rifle) };
+}
 
 export class InputReader {
-  /** @type {Set<string>} */
-  #keys = new Set();
-  #buttons = 0;
-  /** Buttons that were pressed since the last frame, even if they have been let go. */
-  #clicked = 0;
-  /** @type {Set<number>} */
-  #fingers = new Set();
+  /** @type {Map<string | number, Action>} By key or pointer. */
+  #held = new Map();
+  /** @type {Action} What was begun since the last frame. A tap may be over before any tick sees it held. */
+  #pressed = {};
   #aim = 0;
 
-  /** @param {HTMLElement} canvas The player is drawn at its centre. */
-  constructor(canvas) {
+  constructor() {
     addEventListener("keydown", (event) => {
       // Leave keys other than letters to a form control that has the focus.
       const forControl = event.target !== document.body && !event.code.startsWith("Key");
-      if (forControl || event.ctrlKey || event.metaKey || event.altKey) return;
-      this.#keys.add(event.code);
-      if (event.code === "Space") this.#clicked |= RIGHT_BUTTON;
+      if (forControl || !element("login").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
+      this.#hold(event.code, KEYS[event.code]);
     });
-    addEventListener("keyup", (event) => this.#keys.delete(event.code));
-    // Release everything on blur, because a key that is released in another window is never
-    // reported.
-    addEventListener("blur", () => {
-      [this.#keys, this.#fingers, this.#buttons] = [new Set(), new Set(), 0];
+    addEventListener("keyup", (event) => this.#hold(event.code));
+    // A key that is released in another window is never reported.
+    addEventListener("blur", () => this.#held.clear());
+    document.addEventListener("visibilitychange", () => this.#held.clear());
+    document.body.classList.toggle("touch", matchMedia("(pointer: coarse)").matches);
+    addEventListener("pointerdown", ({ pointerType }) => pointerType === "touch" && document.body.classList.add("touch"));
+
+    this.#follow("scene", (offset, buttons) => {
+      this.#aimAlong(offset);
+      return { blaster: (buttons & LEFT_BUTTON) !== 0, rifle: (buttons & RIGHT_BUTTON) !== 0 };
     });
-    canvas.addEventListener("contextmenu", (event) => event.preventDefault());
-    for (const kind of /** @type {const} */ (["pointerdown", "pointermove", "pointerup", "pointercancel"])) {
-      canvas.addEventListener(kind, (event) => this.#point(canvas, event));
-    }
+    this.#followStick("walk", ([x, y], push) => ({ east: Math.round((x / push) * 1.3), north: Math.round((-y / push) * 1.3) }));
+    this.#followStick("aim", (offset, push) => {
+      this.#aimAlong(offset);
+      return { blaster: push > TRIGGER };
+    });
+    this.#follow("rifle", () => ({ rifle: true }));
   }
 
-  /** @returns {InputState} */
+  /** @returns {{aim: number, held: Action, pressed: Action}} */
   take() {
-    /** @type {(direction: keyof typeof DIRECTION_KEYS) => number} */
-    const held = (direction) => Number(DIRECTION_KEYS[direction].some((key) => this.#keys.has(key)));
-    const towards = (this.#fingers.size > 0 ? [Math.cos, Math.sin] : []).map((part) => part(this.#aim * 2 * Math.PI));
-    const [east, north] = towards.map((part) => Math.round(part * 1.3));
-    const buttons = this.#buttons | this.#clicked;
-    this.#clicked = 0;
-    return {
-      east: east ?? held("east") - held("west"),
-      north: north ?? held("north") - held("south"),
-      aim: this.#aim,
-      blaster: (buttons & LEFT_BUTTON) !== 0 || this.#fingers.size > 1,
-      rifle: (buttons & RIGHT_BUTTON) !== 0 || this.#keys.has("Space"),
-    };
+    const pressed = this.#pressed;
+    this.#pressed = {};
+    return { aim: this.#aim, held: together([...this.#held.values()]), pressed };
   }
 
   /**
-   * @param {HTMLElement} canvas
-   * @param {PointerEvent} event
+   * @param {string | number} source
+   * @param {Action} [action] None lets go.
    */
-  #point(canvas, event) {
-    if (event.type === "pointerdown") canvas.setPointerCapture(event.pointerId);
-    const [oldest = event.pointerId] = this.#fingers;
-    if (event.pointerId === oldest) {
-      this.#aim = Math.atan2(innerHeight / 2 - event.clientY, event.clientX - innerWidth / 2) / (2 * Math.PI);
-    }
-    if (event.pointerType === "mouse") {
-      this.#clicked |= event.buttons & ~this.#buttons;
-      this.#buttons = event.buttons;
-    } else if (event.buttons) {
-      this.#fingers.add(event.pointerId);
-    } else {
-      this.#fingers.delete(event.pointerId);
-    }
+  #hold(source, action) {
+    const was = together([this.#held.get(source) ?? {}]);
+    if (!action) return void this.#held.delete(source);
+    this.#held.set(source, action);
+    const begun = Object.entries(action).filter(([part, value]) => value && value !== was[/** @type {keyof Action} */ (part)]);
+    Object.assign(this.#pressed, Object.fromEntries(begun));
+  }
+
+  /** @param {Point} offset On the screen, where y runs down. */
+  #aimAlong([x, y]) {
+    this.#aim = Math.atan2(-y, x) / TURN;
+  }
+
+  /**
+   * Uses pointer events even for a button, because a second finger causes no click.
+   * @param {string} id
+   * @param {(offset: Point, buttons: number) => Action} read Is given the pointer's place from the element's middle.
+   */
+  #follow(id, read) {
+    const target = element(id);
+    /** @param {PointerEvent} event */
+    const move = ({ pointerId, clientX, clientY, buttons }) => {
+      const { x, y, width, height } = target.getBoundingClientRect();
+      const action = read([clientX - x - width / 2, clientY - y - height / 2], buttons);
+      this.#hold(pointerId, buttons ? action : undefined);
+    };
+    target.onpointermove = move;
+    target.onpointerdown = (event) => {
+      target.setPointerCapture(event.pointerId);
+      move(event);
+    };
+    target.onpointerup = target.onpointercancel = ({ pointerId }) => {
+      this.#hold(pointerId);
+      target.style.removeProperty("--knob");
+    };
+    target.oncontextmenu = (event) => event.preventDefault();
+  }
+
+  /**
+   * @param {string} id
+   * @param {(offset: Point, push: number) => Action} read Is given shares of the stick's radius.
+   */
+  #followStick(id, read) {
+    this.#follow(id, (offset, buttons) => {
+      const radius = element(id).clientWidth / 2;
+      const [x, y] = offset.map((px) => px / radius);
+      const push = Math.hypot(x, y);
+      if (!buttons) return {};
+      element(id).style.setProperty("--knob", [x, y].map((part) => `${(part / Math.max(1, push)) * radius * 0.6}px`).join(" "));
+      return push < DEAD_ZONE ? {} : read([x, y], push);
+    });
   }
 }

@@ -1,114 +1,116 @@
-// Logs in. Then, on each frame, passes the player's input to the client and draws the frame that it
-// returns.
+// The login form, and the loop that passes the player's input to the client and draws what it holds.
 
-import init, { Session } from "./arena.js";
+import { element, input, say } from "./dom.js";
 import { Duels } from "./duel.js";
 import { Effects } from "./effects.js";
+import { ANGLES_PER_TURN, describe, wallsNear } from "./frame.js";
+import { Hud, inQueue } from "./hud.js";
 import { InputReader } from "./input.js";
-import { Hud, element, input } from "./hud.js";
+import { holdName, suggestName } from "./names.js";
 import { paintRadar } from "./radar.js";
 import { paintScene } from "./render.js";
+import { Session } from "./session.js";
+import { ending } from "./words.js";
 
-/** @import { Frame } from "./arena.js" */
+/** @import { Client, ClientEvent } from "./bindings.js" */
+/** @import { Frame } from "./shapes.js" */
 
 const MAX_NAME_BYTES = 32;
+/** With no animation frame for this long, the tab counts as hidden. */
+const HIDDEN_AFTER_MS = 250;
 
 const [canvas, radar] = /** @type {HTMLCanvasElement[]} */ (["scene", "radar"].map(element));
-const inputReader = new InputReader(canvas);
-/** @type {Session | undefined} */
-let session;
-/** @type {Frame | undefined} The last frame drawn. The browser tests import this module to read it. */
+const inputReader = new InputReader();
+/** @type {Frame | undefined} The last frame. The browser tests import this module to read it. */
 export let frame;
 
 /**
- * Picks a player number for a name, and remembers it in this tab. The arena keeps the name of a player's
- * first login, so another name needs another player.
  * @param {string} name
- * @returns {number}
+ * @returns {Promise<string>} Why the player is out.
  */
-function playerFor(name) {
-  const player = Number(sessionStorage.getItem(`player:${name}`)) || crypto.getRandomValues(new Uint32Array(1))[0];
-  sessionStorage.setItem(`player:${name}`, String(player));
-  sessionStorage.setItem("name", name);
-  return player;
-}
-
-/**
- * @param {string} name
- * @returns {Promise<Session>}
- */
-async function logIn(name) {
-  const data = new URLSearchParams(location.search).get("start") ?? "border";
-  const body = JSON.stringify({ player: playerFor(name), name, data });
-  const asking = fetch("login", { method: "POST", headers: { "content-type": "application/json" }, body });
-  const [response] = await Promise.all([asking, init()]);
-  if (!response.ok) throw new Error(`the login was refused: ${await response.text()}`);
-  /** @type {{gateway: string | string[], certificate_hash?: string, token: string}} */
-  const { gateway, certificate_hash, token } = await response.json();
-  return new Session([gateway].flat(), certificate_hash, token);
-}
-
-/**
- * @param {Session} session
- * @returns {Promise<string>} Why the session ended.
- */
-async function play(session) {
+async function play(name) {
+  /** @type {ClientEvent[]} */
+  const events = [];
+  let [drawnMs, request] = [0, 0];
+  const session = new Session(name, (event) => events.push(event) === 1 && queueMicrotask(updateIfHidden));
   const [hud, effects, duels] = [new Hud(session), new Effects(), new Duels(session)];
-  for (;;) {
-    /** @type {number} */
-    const nowMs = await new Promise(requestAnimationFrame);
-    const { east, north, aim, blaster, rifle } = inputReader.take();
-    session.steer(east, north, aim, blaster, rifle);
-    const [prediction, smoothing] = [input("prediction").checked, input("smoothing").checked];
-    frame = /** @type {Frame} */ (JSON.parse(session.frame(nowMs, prediction, smoothing)));
-    if (frame.reason) return frame.reason;
-    showQueue(frame.queuePlace);
-    const { me, world } = frame;
-    if (!me || !world) continue;
-    if (!element("login").hidden) showLogin(false);
-    if (prediction) me.aim = aim;
-    effects.follow(frame, nowMs);
-    paintScene(canvas, { ...frame, me, world }, session, effects, nowMs);
-    paintRadar(radar, { ...frame, me, world });
-    hud.show({ ...frame, me }, nowMs, duels.follow(frame, nowMs));
-  }
-}
 
-/** @param {number | null} place */
-function showQueue(place) {
-  const textContent = place ? `The server is busy. You are number ${place.toLocaleString("en")} in the queue.` : "";
-  // Write only when the text changes, because a screen reader announces every write.
-  if (element("queue").textContent !== textContent) Object.assign(element("queue"), { textContent, hidden: !place });
+  /** @type {(client: Client, nowMs: number) => Frame} */
+  function update(client, nowMs) {
+    frame = describe(client, events.splice(0), { prediction: input("prediction").checked, smoothing: input("smoothing").checked });
+    say("queue", frame.queuePlace ? `The server is busy. ${inQueue(frame.queuePlace)}` : "");
+    if (frame.me && !element("login").hidden) showLogin(false);
+    hud.show(frame, nowMs, duels.follow(frame, nowMs));
+    return frame;
+  }
+
+  // A hidden tab gets no animation frames. The package goes on polling the client, and this keeps up with it.
+  function updateIfHidden() {
+    if (session.client && performance.now() - drawnMs > HIDDEN_AFTER_MS) update(session.client, performance.now());
+  }
+
+  /** @type {(client: Client, nowMs: number) => void} */
+  function draw(client, nowMs) {
+    const { aim, held, pressed } = inputReader.take();
+    if (client.me) {
+      client.setInput({ ...held, aim: Math.round(aim * ANGLES_PER_TURN) & (ANGLES_PER_TURN - 1) });
+      if (Object.keys(pressed).length > 0) client.press(pressed);
+    }
+    client.poll(nowMs);
+    const latest = update(client, nowMs);
+    const { me, world } = latest;
+    if (me && world) {
+      if (input("prediction").checked) me.aim = aim;
+      effects.follow(latest, nowMs);
+      paintScene(canvas, { ...latest, me, world }, (reach) => wallsNear(client, me.at, reach), effects, nowMs);
+      paintRadar(radar, { ...latest, me, world });
+    }
+    drawnMs = performance.now();
+  }
+
+  /** @returns {Promise<never>} */
+  async function animate() {
+    for (;;) {
+      /** @type {number} */
+      const nowMs = await new Promise((resolve) => (request = requestAnimationFrame(resolve)));
+      if (session.client) draw(session.client, nowMs);
+    }
+  }
+
+  const timer = setInterval(updateIfHidden, HIDDEN_AFTER_MS);
+  try {
+    return await Promise.race([session.run(), animate()]);
+  } finally {
+    clearInterval(timer);
+    cancelAnimationFrame(request);
+    duels.close();
+    session.close();
+  }
 }
 
 /**
  * @param {boolean} shown
  * @param {string} [trouble]
  */
-function showLogin(shown, trouble) {
-  [element("login").hidden, element("hud").hidden] = [!shown, shown];
-  showQueue(null);
-  Object.assign(element("trouble"), { textContent: trouble, hidden: !trouble });
+function showLogin(shown, trouble = "") {
+  [element("login").hidden, element("hud").hidden, canvas.hidden] = [!shown, shown, shown];
+  say("queue", "");
+  say("trouble", trouble);
   Object.assign(element("join"), { disabled: false, textContent: "Enter the world" });
 }
 
 element("login").addEventListener("submit", async (event) => {
   event.preventDefault();
   Object.assign(element("join"), { disabled: true, textContent: "Connecting…" });
-  element("trouble").hidden = true;
-  try {
-    session = await logIn(input("chosen-name").value.trim() || "Wanderer");
-    showLogin(true, `Disconnected: ${await play(session)}.`);
-  } catch (error) {
-    showLogin(true, `Cannot play: ${error instanceof Error ? error.message : error}.`);
-  }
-  session?.free();
-  session = undefined;
+  say("trouble", "");
+  const name = (input("chosen-name").value = input("chosen-name").value.trim() || input("chosen-name").placeholder);
+  const reason = await holdName(name, () => play(name)).catch((error) => void console.error(error));
+  showLogin(true, ending(reason ?? "broken"));
 });
 input("chosen-name").addEventListener("input", () => {
   const fits = new TextEncoder().encode(input("chosen-name").value.trim()).length <= MAX_NAME_BYTES;
   input("chosen-name").setCustomValidity(fits ? "" : "This name is too long.");
 });
-addEventListener("pagehide", () => session?.leave());
-input("chosen-name").value = sessionStorage.getItem("name") ?? "";
-element("netcode").toggleAttribute("open", innerWidth > 760 && innerHeight > 480);
+input("chosen-name").placeholder = `Wanderer ${1000 + Math.floor(Math.random() * 9000)}`;
+suggestName().then((name) => (input("chosen-name").value ||= name));
+element("netcode").toggleAttribute("open", innerWidth > 760 && innerHeight > 500);

@@ -2,7 +2,7 @@
 
 import { COLOURS, FONT, TURN, ahead, begin, circle, glow, line, zoneHue } from "./canvas.js";
 
-/** @import { Fighter, Frame, Me, Point, Session, World } from "./arena.js" */
+/** @import { Fighter, Frame, Me, Point, World } from "./shapes.js" */
 /** @import { Effects, View } from "./effects.js" */
 /** @typedef {Frame & {me: Me, world: World}} Scene */
 
@@ -14,11 +14,11 @@ const BODY_M = 0.52;
 /**
  * @param {HTMLCanvasElement} canvas
  * @param {Scene} scene
- * @param {Session} session
+ * @param {(reach: number) => [Point, Point][]} wallsWithin
  * @param {Effects} effects
  * @param {number} nowMs
  */
-export function paintScene(canvas, scene, session, effects, nowMs) {
+export function paintScene(canvas, scene, wallsWithin, effects, nowMs) {
   const { me, others, world } = scene;
   const [ctx, width, height] = [begin(canvas), canvas.clientWidth, canvas.clientHeight];
   const pxPerM = Math.max(14, Math.sqrt((width * height) / AREA_M2));
@@ -27,7 +27,7 @@ export function paintScene(canvas, scene, session, effects, nowMs) {
   const reach = Math.max(width, height) / 2 / pxPerM + 2;
   paintGround(view, world, me.at, reach);
   paintBorders(view, world, me.at, reach, nowMs);
-  paintWalls(view, session.walls(...me.at, reach));
+  paintWalls(view, wallsWithin(reach));
   const near = others.filter(({ at }) => at.every((part, axis) => Math.abs(part - me.at[axis]) < reach));
   ctx.lineCap = "round";
   for (const other of near) {
@@ -35,6 +35,8 @@ export function paintScene(canvas, scene, session, effects, nowMs) {
     if (other.kind === "bolt") paintBolt(view, other.at, other.aim);
   }
   near.filter((other) => other.kind === "player").forEach((other) => paintFighter(view, other, COLOURS.enemy));
+  // A thumb has no cursor, so a line shows the aim.
+  if (me.health > 0) line(ctx, ahead([0, 0], me.aim, 1.5 * pxPerM), ahead([0, 0], me.aim, 7 * pxPerM), `${COLOURS.mine}26`, 1.5);
   paintFighter(view, { ...me, name: "" }, COLOURS.mine);
   [ctx.strokeStyle, ctx.lineWidth] = [COLOURS.server, 1.5];
   circle(ctx, view.screen(me.server), pxPerM * (BODY_M + 0.12)).stroke();
@@ -110,14 +112,14 @@ function paintBorders({ ctx, pxPerM, screen }, { size, zone }, center, reach, no
   }
 }
 
-/** @type {(view: View, walls: Float64Array) => void} Layer by layer, so that walls which meet look like one. */
+/** @type {(view: View, walls: [Point, Point][]) => void} Layer by layer, so that walls which meet look like one. */
 function paintWalls({ ctx, pxPerM, screen }, walls) {
   /** @type {[colour: string, drop: number, inset: number][]} */
   const layers = [["#05070ccc", 0.42, 0], ["#1b2438", 0.22, 0], ["#66789c", 0, 0], ["#3b4968", 0, 1.2]];
   for (const [colour, drop, inset] of layers) {
     ctx.fillStyle = colour;
-    for (let index = 0; index < walls.length; index += 4) {
-      const [[left, bottom], [right, top]] = [0, 2].map((corner) => screen([walls[index + corner], walls[index + corner + 1]]));
+    for (const corners of walls) {
+      const [[left, bottom], [right, top]] = corners.map(screen);
       ctx.fillRect(left + inset, top + inset + drop * pxPerM, right - left - 2 * inset, bottom - top - 2 * inset);
     }
   }
@@ -145,7 +147,7 @@ function paintBolt({ ctx, pxPerM, screen }, at, aim) {
 }
 
 /** @type {(view: View, fighter: Fighter, colour: string) => void} */
-function paintFighter({ ctx, pxPerM, screen }, { at, aim, health, name }, colour) {
+function paintFighter({ ctx, pxPerM, screen }, { at, aim, health, name, shielded }, colour) {
   const [center, radius] = [screen(at), pxPerM * BODY_M];
   if (health > 0) {
     glow(ctx, center, radius * 4.5, colour);
@@ -156,6 +158,11 @@ function paintFighter({ ctx, pxPerM, screen }, { at, aim, health, name }, colour
     circle(ctx, ahead(center, aim, radius * 0.25), radius * 0.42).fill();
   } else {
     for (const arm of [0.125, 0.375]) line(ctx, ahead(center, arm, -radius), ahead(center, arm, radius), `${colour}88`, 3);
+  }
+  if (health > 0 && shielded) {
+    [ctx.fillStyle, ctx.strokeStyle, ctx.lineWidth] = [`${COLOURS.bolt}22`, `${COLOURS.bolt}aa`, 1.5];
+    circle(ctx, center, radius * 2.1).fill();
+    ctx.stroke();
   }
   if (health > 0 && health < 100) {
     [ctx.strokeStyle, ctx.lineWidth] = [colour, 2];

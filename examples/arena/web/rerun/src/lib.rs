@@ -1,6 +1,9 @@
 //! Steps one zone of the arena by recorded inputs. `record` makes those natively, and the browser tests
 //! run them again as wasm.
 
+#[cfg(target_arch = "wasm32")]
+mod walker;
+
 use std::sync::Arc;
 
 use wasm_bindgen::prelude::{JsError, wasm_bindgen};
