@@ -1,5 +1,6 @@
 #nullable enable
 using System;
+using System.Runtime.CompilerServices;
 using static Zoneweave.NativeClient;
 
 namespace Zoneweave
@@ -48,14 +49,20 @@ namespace Zoneweave
         }
 
         /// <summary>The public state of <see cref="Client.Me"/>, or of one of <see cref="Client.Others"/>.</summary>
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
         public TPublic Public(in Entity entity)
         {
-            ref SlotState state = ref entity.Id == Frame.Me.Id ? ref _own : ref Slot(entity.Slot);
-            if (state.Revision != entity.Revision || state.Id != entity.Id)
+            // This runs for every entity in every frame, so it makes no call: Mono would not inline one.
+            SlotState[] slots = _slots;
+            if ((uint)entity.Slot < (uint)slots.Length)
             {
-                state = new SlotState { Value = Fetch(entity.Id), Id = entity.Id, Revision = entity.Revision };
+                ref SlotState state = ref slots[entity.Slot];
+                if (state.Revision == entity.Revision && state.Id.Low == entity.Id.Low && state.Id.High == entity.Id.High)
+                {
+                    return state.Value;
+                }
             }
-            return state.Value;
+            return Refresh(entity);
         }
 
         /// <summary>An entity's public state, the player's own too, or null if it is not in view.</summary>
@@ -127,6 +134,16 @@ namespace Zoneweave
             _own = default;
             _private = default;
             _predicted = default;
+        }
+
+        private TPublic Refresh(in Entity entity)
+        {
+            ref SlotState state = ref entity.Id == Frame.Me.Id ? ref _own : ref Slot(entity.Slot);
+            if (state.Revision != entity.Revision || state.Id != entity.Id)
+            {
+                state = new SlotState { Value = Fetch(entity.Id), Id = entity.Id, Revision = entity.Revision };
+            }
+            return state.Value;
         }
 
         private TPublic Fetch(EntityId id) => Library.Get(Getter.Public, id) is { } reader ? ReadPublic(reader) : default!;

@@ -82,7 +82,11 @@ namespace Zoneweave.Unity
             }
         }
 
-        private void OnDestroy() => Client = null;
+        private void OnDestroy()
+        {
+            Client = null;
+            _views.ForEach(Despawn);
+        }
 
         private void Show(int index, in Entity entity)
         {

@@ -1,6 +1,7 @@
 //! Plays one script against a real world from each language, as tests/engines/README.md describes.
 
 mod c;
+mod csharp;
 mod frames;
 mod hooks;
 mod probe;
@@ -27,6 +28,7 @@ struct Language {
 #[rustfmt::skip]
 const LANGUAGES: &[Language] = &[
     Language { name: "c", test: c::test, frames: Some(c::frames) },
+    Language { name: "csharp", test: csharp::test, frames: Some(csharp::frames) },
     Language { name: "typescript", test: typescript::test, frames: None },
 ];
 
