@@ -24,5 +24,5 @@ FROM ${RUNTIME}
 # Every game gets this name, so the same `kubectl exec` lines work for all.
 COPY --from=build /server /usr/local/bin/zoneweave
 USER 65532:65532
-EXPOSE 4433/udp
+EXPOSE 4433/udp 4433/tcp
 ENTRYPOINT ["/usr/local/bin/zoneweave"]

@@ -1,7 +1,7 @@
 # One world on one Linux machine. Run ./prepare.sh first: docs/compose.md has the steps.
 #
 # The containers share the machine's network, so the gateway sees players' own addresses and no
-# proxy handles their packets. Only UDP 4433 listens beyond loopback.
+# proxy handles their packets. Only port 4433, UDP and TCP, listens beyond loopback.
 name: zoneweave
 
 # Each role mounts only the folders of its own keys. Folders are mounted rather than files, because

@@ -1,4 +1,4 @@
-# A public UDP rule on the Standard Load Balancer of Azure Kubernetes Service.
+# Public UDP and TCP rules on the Standard Load Balancer of Azure Kubernetes Service.
 gateway:
   service:
     type: LoadBalancer

@@ -1,5 +1,5 @@
-# A public UDP Network Load Balancer on Amazon EKS, for an IPv4 cluster on EC2 machines. It needs the
-# AWS Load Balancer Controller, and public subnets with the tag kubernetes.io/role/elb.
+# A public Network Load Balancer on Amazon EKS, for an IPv4 cluster on EC2 machines. It needs the
+# AWS Load Balancer Controller 2.13 or later, and public subnets with the tag kubernetes.io/role/elb.
 gateway:
   service:
     type: LoadBalancer
@@ -10,6 +10,8 @@ gateway:
     annotations:
       service.beta.kubernetes.io/aws-load-balancer-type: external
       service.beta.kubernetes.io/aws-load-balancer-scheme: internet-facing
+      # One listener for both protocols of the port. Such a listener always keeps players' addresses.
+      service.beta.kubernetes.io/aws-load-balancer-enable-tcp-udp-listener: "true"
       # Target machines rather than pods. A new target can take minutes to register, and a rollout
       # would stop the old gateways before then.
       service.beta.kubernetes.io/aws-load-balancer-nlb-target-type: instance

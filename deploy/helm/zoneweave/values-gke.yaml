@@ -1,6 +1,9 @@
 # A public UDP passthrough Network Load Balancer on Google Kubernetes Engine. It needs the
 # HttpLoadBalancing add-on, which a cluster has by default.
 gateway:
+  # One balancer takes both protocols only in a cluster that was created at 1.34.1-gke.2190000 or later.
+  # There, set this to true, and service.loadBalancerClass to networking.gke.io/l4-regional-external.
+  websocket: false
   service:
     type: LoadBalancer
     # UDP cannot be health-checked. With Local, Kubernetes answers over HTTP on each machine, at the

@@ -76,7 +76,10 @@ gateway:
     ipFamilyPolicy: PreferDualStack
     loadBalancerClass: ""
     annotations: {}
-  # Also listen on this UDP port of each gateway's machine. Pod Security must allow that.
+  # Whether the same port takes WebSockets over TCP, for clients that cannot use UDP. null means yes
+  # for a new Service, and leaves an existing one as it is.
+  websocket: null
+  # Also listen on this port of each gateway's machine. Pod Security must allow that.
   hostPort: null
   # How long a stopping gateway waits before it moves its clients. By then the load balancer must
   # have stopped sending it new ones.

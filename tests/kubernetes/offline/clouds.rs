@@ -1,4 +1,4 @@
-//! Each cloud's values ask for a public UDP load balancer with a health check that can pass. The
+//! Each cloud's values ask for a public load balancer with a health check that can pass. The
 //! expected values are from the clouds' documentation.
 
 use serde_json::Value;
@@ -12,8 +12,10 @@ fn gateway(cloud: &str) -> (Value, u64) {
     let objects = helm.objects(helm.template(&flags));
     let service = find(&objects, "Service", "world-gateway").clone();
     assert_eq!(service["spec"]["type"], "LoadBalancer");
-    let [port] = &service["spec"]["ports"].as_array().unwrap()[..] else { panic!("{service}") };
-    assert_eq!(port["protocol"], "UDP");
+    let ports = service["spec"]["ports"].as_array().unwrap();
+    let protocols = Vec::from_iter(ports.iter().map(|port| port["protocol"].as_str().unwrap()));
+    // Only some GKE clusters can give one balancer both protocols.
+    assert_eq!(protocols, if cloud == "gke" { &["UDP"][..] } else { &["UDP", "TCP"] });
     // Only then is there a healthCheckNodePort, and only then do players keep their addresses.
     assert_eq!(service["spec"]["externalTrafficPolicy"], "Local");
     let delay = &pod(&objects, "gateway")["containers"][0]["lifecycle"]["preStop"]["sleep"];
@@ -31,6 +33,7 @@ fn eks_gets_a_public_network_load_balancer() {
     let aws = |name| annotation(&service, "aws", name);
     assert_eq!(service["spec"]["loadBalancerClass"], "service.k8s.aws/nlb");
     assert_eq!([aws("scheme"), aws("nlb-target-type")], ["internet-facing", "instance"]);
+    assert_eq!(aws("enable-tcp-udp-listener"), "true");
     // With no port given, the controller checks the healthCheckNodePort of instance targets.
     assert_eq!([aws("healthcheck-protocol"), aws("healthcheck-port")], ["http", "unset"]);
     let number = |name| aws(name).parse::<u64>().unwrap();

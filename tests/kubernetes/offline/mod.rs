@@ -10,6 +10,7 @@ mod git;
 mod helm;
 mod mistakes;
 mod pods;
+mod websocket;
 
 use std::process::Command;
 

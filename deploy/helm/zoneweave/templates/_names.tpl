@@ -38,3 +38,18 @@ matchExpressions:
 {{- define "zoneweave.passwordSecret" -}}
 {{- .Values.redis.passwordSecret | default (print (include "zoneweave.name" .) "-redis") -}}
 {{- end }}
+
+{{- /* "true" if the gateway's TCP port is exposed. Kubernetes merges a patch's ports by number alone, so
+an upgrade that adds or removes the TCP port could remove the UDP one. */}}
+{{- define "zoneweave.websocket" -}}
+{{- $name := print (include "zoneweave.name" .) "-gateway" }}
+{{- $wanted := .Values.gateway.websocket }}
+{{- with lookup "v1" "Service" .Release.Namespace $name }}
+{{- $has := contains "\"protocol\":\"TCP\"" (toJson .spec.ports) }}
+{{- if and (kindIs "bool" $wanted) (ne $wanted $has) }}
+{{- fail (printf "gateway.websocket cannot change under the Service %s: delete that first, and with gateway.hostPort the Deployment too" $name) }}
+{{- end }}
+{{- $wanted = $has }}
+{{- end }}
+{{- if or $wanted (not (kindIs "bool" $wanted)) }}true{{ end }}
+{{- end }}

@@ -15,6 +15,9 @@ spec:
   ingress:
     {{- if eq $role "gateway" }}
     - ports: [{protocol: UDP, port: 4433}]
+    {{- if include "zoneweave.websocket" $ }}
+    - ports: [{protocol: TCP, port: 4433}]
+    {{- end }}
     {{- else if eq $role "console" }}
     {{- with $.Values.networkPolicy.consoleFrom }}
     - ports: [{protocol: TCP, port: 4434}]

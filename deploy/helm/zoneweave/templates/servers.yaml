@@ -76,6 +76,10 @@ spec:
               {{- with $own.hostPort }}
               hostPort: {{ . }}
               {{- end }}
+            {{- /* Only a host port needs this listed, and an upgrade merges ports of one number wrongly. */}}
+            {{- if and $own.hostPort (include "zoneweave.websocket" $) }}
+            - {name: websocket, containerPort: {{ $port }}, protocol: TCP, hostPort: {{ $own.hostPort }}}
+            {{- end }}
             {{- else }}
             - {name: grpc, containerPort: {{ $port }}, protocol: TCP}
             {{- end }}

@@ -29,6 +29,16 @@ spec:
       {{- with $service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
+    {{- if include "zoneweave.websocket" $ }}
+    # Clients know one port. Kubernetes gives two ports of one number the same node port.
+    - name: websocket
+      protocol: TCP
+      port: {{ $service.port }}
+      targetPort: 4433
+      {{- with $service.nodePort }}
+      nodePort: {{ . }}
+      {{- end }}
+    {{- end }}
 ---
 apiVersion: v1
 kind: Service
