@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Rig, frameOf, freeAddress, setting, until } from "./rig.mjs";
+import { FAILED_HANDSHAKE, Rig, frameOf, freeAddress, setting, until } from "./rig.mjs";
 
 /** The viewport is small, because there is no GPU to draw with. */
 const viewport = { width: 320, height: 500 };
@@ -62,8 +62,8 @@ for (const [name, open] of Object.entries(BROWSERS)) {
     });
     after(() => rig.close());
     afterEach(async () => {
-      // Chromium logs each handshake that fails.
-      assert.deepEqual(rig.errors.splice(0).filter((one) => !one.includes("net::ERR_QUIC")), []);
+      // Browsers log each handshake that fails.
+      assert.deepEqual(rig.errors.splice(0).filter((one) => !FAILED_HANDSHAKE.test(one)), []);
       assert.equal((await frameOf(page))?.stats.hashMismatches, 0);
     });
 
@@ -96,6 +96,7 @@ for (const [name, open] of Object.entries(BROWSERS)) {
         const recoveryMs = Math.round(performance.now() - healed);
         context.diagnostic(`back after ${recoveryMs} ms`);
         assert.ok(recoveryMs < MAX_RECOVERY_MS, `back only after ${recoveryMs} ms`);
+        await seen("it is on WebTransport", ({ status, stats }) => status === "playing" && !stats.isWebsocket);
         const [x] = (await frameOf(page)).me.server;
         await walk(index % 2 ? "d" : "a", "the player walks", ({ me }) => Math.abs(me.server[0] - x) > 0.5);
       });

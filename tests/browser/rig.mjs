@@ -14,9 +14,12 @@ import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 import puppeteer from "puppeteer-core";
 import { Relay } from "./relay.mjs";
+import { WebKit } from "./webkit.mjs";
 
 export const HOSTILE_NAME = "<img src=x onerror=alert(1)>";
 const TYPES = { ".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".wasm": "application/wasm" };
+/** What browsers log about a handshake that fails or is given up. */
+export const FAILED_HANDSHAKE = /net::ERR_QUIC|WebSocket connection to .* failed|(establish a connection|connection) to (the server at )?wss?:/;
 export const DESKTOP = { width: 1280, height: 760 };
 export const NARROW = { width: 390, height: 760 };
 
@@ -50,9 +53,12 @@ export class Rig {
   #listeners = [];
   #chromium;
   #firefox;
+  #webkit;
+  /** For Chromium, before its first page is opened. */
+  chromiumArgs = ["--disable-gpu"];
 
-  spawn(program, args) {
-    const child = spawn(program, args, { cwd: this.dir, env: { PATH: process.env.PATH } });
+  spawn(program, args, env = {}) {
+    const child = spawn(program, args, { cwd: this.dir, env: { PATH: process.env.PATH, ...env } });
     child.log = "";
     for (const output of [child.stdout, child.stderr]) output.on("data", (text) => (child.log += text));
     this.#children.push(child);
@@ -89,7 +95,7 @@ export class Rig {
     return `http://127.0.0.1:${site.address().port}/`;
   }
 
-  /** A UDP relay to a gateway. */
+  /** A relay to a gateway. */
   async relay(gateway) {
     const relay = await Relay.start(gateway);
     this.#listeners.push(relay);
@@ -98,7 +104,7 @@ export class Rig {
 
   /** Opens a page in Chromium. */
   async open(url, options = {}) {
-    this.#chromium ??= await chromium.launch({ executablePath: setting("CHROMIUM"), args: ["--disable-gpu"] });
+    this.#chromium ??= await chromium.launch({ executablePath: setting("CHROMIUM"), args: this.chromiumArgs });
     return this.#watch(await this.#chromium.newPage({ viewport: DESKTOP, ...options }), url);
   }
 
@@ -110,6 +116,21 @@ export class Rig {
     return this.#watch(page, url);
   }
 
+  /** Opens the one page of WebKitGTK, which has a little of Playwright's interface. */
+  async openInWebKit(url) {
+    const display = this.spawn(setting("XVFB"), ["-displayfd", "1", "-screen", "0", "800x600x24", "-nolisten", "tcp"]);
+    const number = await until("Xvfb is up", () => display.log.match(/^(\d+)$/m)?.[1]);
+    const address = await freeAddress();
+    const driver = this.spawn(setting("WEBKIT_DRIVER"), [`--port=${address.split(":")[1]}`], { DISPLAY: `:${number}`, HOME: this.dir });
+    await until("WebKit's driver is up", () => {
+      assert.equal(driver.exitCode, null, driver.log);
+      return fetch(`http://${address}/status`).then(({ ok }) => ok, () => false);
+    });
+    this.#webkit = await WebKit.start(address);
+    await this.#webkit.goto(url);
+    return this.#webkit;
+  }
+
   async #watch(page, url) {
     page.on("console", (message) => message.type() === "error" && this.errors.push(message.text()));
     page.on("pageerror", (error) => this.errors.push(error.stack));
@@ -119,11 +140,11 @@ export class Rig {
   }
 
   async close() {
-    await Promise.all([this.#chromium?.close(), this.#firefox?.close()]);
+    await Promise.all([this.#chromium?.close(), this.#firefox?.close(), this.#webkit?.close()]);
     this.#listeners.forEach((listener) => listener.close());
     const running = this.#children.filter((child) => child.exitCode === null && child.signalCode === null);
     await Promise.all(running.map((child) => child.kill("SIGKILL") && once(child, "exit")));
-    rmSync(this.dir, { recursive: true });
+    rmSync(this.dir, { recursive: true, maxRetries: 5 });
   }
 }
 
@@ -137,7 +158,7 @@ export async function joinArena(rig, url, name, options) {
   return page;
 }
 
-export const frameOf = (page) => page.evaluate('import("./main.js").then((main) => main.frame)');
+export const frameOf = (page) => page.evaluate('import(new URL("main.js", location).href).then((main) => main.frame)');
 
 export function screenshot(page, name) {
   return page.screenshot({ path: join(setting("ZONEWEAVE_SCREENSHOTS"), `${name}.png`), fullPage: true });

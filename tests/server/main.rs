@@ -25,6 +25,7 @@ mod rotation;
 mod security;
 mod starting;
 mod telemetry;
+mod websocket;
 
 /// With two nodes each has one zone, so every handoff is between processes.
 const TWO_ZONES: &str = "zones = '2x1'\nzone-size = 128";

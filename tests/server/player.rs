@@ -40,6 +40,13 @@ impl Player {
         self.walk_until(0, "the player has gone over", |client| client.visit().is_some() == inside);
     }
 
+    /// Stands still until the player is on a WebSocket, or on QUIC.
+    pub fn wait_until_on_websocket(&mut self, is_websocket: bool) {
+        self.walk_until(0, "the client has changed over", |client| {
+            client.status() == Status::Playing && client.stats().is_websocket == is_websocket
+        });
+    }
+
     /// Where the server has the player.
     pub fn position(&self) -> Vec3 {
         self.client.server_position().expect("the player is not in the world")

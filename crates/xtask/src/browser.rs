@@ -8,26 +8,41 @@ use crate::{Result, cargo, npm, redis_server, run, server_binary, target_dir, we
 
 const TESTS: &str = "tests/browser";
 
-/// A browser that the tests need.
+/// A browser that the tests need, or a program that runs one.
 struct Browser {
     name: &'static str,
     /// The environment variable with the browser's path. This task reads it, and passes it to the
     /// tests.
     variable: &'static str,
-    /// The program's possible names on PATH. The first is also the name of Debian's package.
+    /// The program's possible names on PATH.
     programs: &'static [&'static str],
+    debian_package: &'static str,
 }
 
 const CHROMIUM: Browser = Browser {
     name: "Chromium or Chrome",
     variable: "CHROMIUM",
     programs: &["chromium", "chromium-browser", "google-chrome"],
+    debian_package: "chromium",
 };
-const FIREFOX: Browser =
-    Browser { name: "Firefox", variable: "FIREFOX", programs: &["firefox-esr", "firefox"] };
+const FIREFOX: Browser = Browser {
+    name: "Firefox",
+    variable: "FIREFOX",
+    programs: &["firefox-esr", "firefox"],
+    debian_package: "firefox-esr",
+};
+const WEBKIT: Browser = Browser {
+    name: "WebKitGTK's driver",
+    variable: "WEBKIT_DRIVER",
+    programs: &["WebKitWebDriver"],
+    debian_package: "webkit2gtk-driver",
+};
+const XVFB: Browser =
+    Browser { name: "Xvfb", variable: "XVFB", programs: &["Xvfb"], debian_package: "xvfb" };
 
 pub fn test() -> Result {
     let (chromium, firefox) = (CHROMIUM.find_or_install()?, FIREFOX.find_or_install()?);
+    let (webkit, xvfb) = (WEBKIT.find_or_install()?, XVFB.find_or_install()?);
     let redis = redis_server::find_or_install()?;
     // Run the unit tests of the client's `web` transport here, because no other task builds it
     // natively.
@@ -42,6 +57,8 @@ pub fn test() -> Result {
     run(npm(TESTS, "test").envs([
         (CHROMIUM.variable, chromium),
         (FIREFOX.variable, firefox),
+        (WEBKIT.variable, webkit),
+        (XVFB.variable, xvfb),
         ("REDIS_SERVER", redis),
         ("ZONEWEAVE_RECORD", server.with_file_name(format!("record{}", env::consts::EXE_SUFFIX))),
         ("ZONEWEAVE_BIN", server),
@@ -58,7 +75,7 @@ pub fn lint() -> Result {
 
 impl Browser {
     fn find_or_install(&self) -> Result<PathBuf> {
-        let Browser { name, variable, programs } = self;
+        let Browser { name, variable, programs, debian_package } = self;
         if let Some(given) = env::var_os(variable).map(PathBuf::from) {
             let missing = format!("{variable} is {}, which is not a file", given.display());
             return given.is_file().then_some(given).ok_or(missing);
@@ -69,7 +86,7 @@ impl Browser {
             programs.iter().flat_map(in_dirs).find(|path| path.is_file())
         };
         let need = format!("The tests need {name}");
-        installers::find_or_install(&need, find, installers::apt(programs[0]))
+        installers::find_or_install(&need, find, installers::apt(debian_package))
             .ok_or(format!("the tests need {name}: put it on PATH, or set {variable} to it"))
     }
 }

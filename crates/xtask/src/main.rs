@@ -21,7 +21,8 @@ Usage: cargo xtask TASK
   dev [ARGS]      Run a 2x2 world with 20 bots and the arena's page, saved in .zoneweave. ARGS go to
                   `zoneweave dev`.
   test            Run the tests, first installing the programs that they need.
-  test browser    Play in Chromium and Firefox, first installing any that is missing. It needs Node.js.
+  test browser    Play in Chromium, Firefox and WebKitGTK, first installing any that is missing. It
+                  needs Node.js.
   test engines [LANGUAGE]...
                   Play one script against a real world from c, csharp, godot and typescript, first
                   installing what is missing.
