@@ -7,6 +7,7 @@ mod gdscript;
 mod json;
 mod typescript;
 
+pub use gdscript::game_class as gdscript_class;
 pub use json::json;
 use zoneweave_schema::GameSchema;
 

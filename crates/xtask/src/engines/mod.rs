@@ -3,6 +3,7 @@
 mod c;
 mod csharp;
 mod frames;
+pub mod godot;
 mod hooks;
 mod probe;
 pub mod typescript;
@@ -29,6 +30,7 @@ struct Language {
 const LANGUAGES: &[Language] = &[
     Language { name: "c", test: c::test, frames: Some(c::frames) },
     Language { name: "csharp", test: csharp::test, frames: Some(csharp::frames) },
+    Language { name: "godot", test: godot::test, frames: None },
     Language { name: "typescript", test: typescript::test, frames: None },
 ];
 
