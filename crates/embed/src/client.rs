@@ -52,7 +52,9 @@ impl Client {
         if schema.stamp() != stamp {
             return Err(Error::StaleBindings);
         }
-        let parts = Parts { game, dialer, inputs: Inputs::new(schema), events: Events::default() };
+        let zero = contain(|| game.zero_input()).map_err(Error::Panic)?;
+        let inputs = Inputs::new(schema.types, schema.input, zero);
+        let parts = Parts { game, dialer, inputs, events: Events::default() };
         Ok(Client { parts: Ok(parts), out: Vec::new() })
     }
 

@@ -1,12 +1,10 @@
 //! The held input, and the presses that are laid over it for one tick. All are valid flat forms of `Input`.
 
 use zoneweave::codec::{Declaration, Shape, Sort};
-use zoneweave_schema::GameSchema;
 
 pub struct Inputs {
     form: Form,
-    /// `None` stands for the zero input.
-    held: Option<Vec<u8>>,
+    held: Vec<u8>,
     /// All the presses since the last tick, if `has_press`.
     pressed: Vec<u8>,
     has_press: bool,
@@ -14,18 +12,15 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn new(GameSchema { types, input, .. }: GameSchema) -> Inputs {
-        Inputs::of(types, input)
-    }
-
-    fn of(types: Vec<Declaration>, input: Shape) -> Inputs {
+    /// `held` is the game's zero input, whose fields may have defaults that are not zero.
+    pub fn new(types: Vec<Declaration>, input: Shape, held: Vec<u8>) -> Inputs {
         let fields = members(&types, &input).map(|members| members.cloned().collect());
         let form = Form { fields: fields.unwrap_or(vec![input]), types };
-        Inputs { form, held: None, pressed: Vec::new(), has_press: false, scratch: Vec::new() }
+        Inputs { form, held, pressed: Vec::new(), has_press: false, scratch: Vec::new() }
     }
 
     pub fn hold(&mut self, input: &[u8]) {
-        input.clone_into(self.held.get_or_insert_default());
+        input.clone_into(&mut self.held);
     }
 
     pub fn press(&mut self, input: &[u8]) {
@@ -41,16 +36,13 @@ impl Inputs {
         self.has_press = false;
     }
 
-    /// The input of the tick that has come due, or `None` for the zero input.
-    pub fn take(&mut self) -> Option<&[u8]> {
-        match (&self.held, std::mem::take(&mut self.has_press)) {
-            (held, false) => held.as_deref(),
-            (None, true) => Some(&self.pressed),
-            (Some(held), true) => {
-                self.form.overlay(held, &self.pressed, &mut self.scratch);
-                Some(&self.scratch)
-            }
+    /// The input of the tick that has come due.
+    pub fn take(&mut self) -> &[u8] {
+        if !std::mem::take(&mut self.has_press) {
+            return &self.held;
         }
+        self.form.overlay(&self.held, &self.pressed, &mut self.scratch);
+        &self.scratch
     }
 }
 
@@ -145,11 +137,11 @@ mod tests {
     fn inputs<T: State>() -> Inputs {
         let mut types = Types::default();
         let shape = T::shape(&mut types);
-        Inputs::of(types.finish(), shape)
+        Inputs::new(types.finish(), shape, to_flat(&T::zero()))
     }
 
-    fn take<T: State>(inputs: &mut Inputs) -> Option<T> {
-        inputs.take().map(|flat| from_flat(flat).unwrap())
+    fn take<T: State>(inputs: &mut Inputs) -> T {
+        from_flat(inputs.take()).unwrap()
     }
 
     #[test]
@@ -166,8 +158,21 @@ mod tests {
         }));
         inputs.press(&to_flat(&Input { aim: Vec3::new(0, 5, 0), ..none() }));
         let (aim, buttons) = (Vec3::new(0, 5, 0), (true, [true, false]));
-        assert_eq!(take(&mut inputs), Some(Input { aim, buttons, spell: Some(0), ..held.clone() }));
-        assert_eq!(take(&mut inputs), Some(held));
+        let both = Input { aim, buttons, spell: Some(0), ..held.clone() };
+        assert_eq!([take::<Input>(&mut inputs), take(&mut inputs)], [both, held]);
+    }
+
+    #[test]
+    fn a_press_before_any_input_keeps_the_defaults() {
+        #[derive(State, Clone, Debug, PartialEq)]
+        struct Flight {
+            #[state(default = 50)]
+            throttle: u8,
+            fire: bool,
+        }
+        let mut inputs = inputs::<Flight>();
+        inputs.press(&to_flat(&Flight { throttle: 0, fire: true }));
+        assert_eq!(take::<Flight>(&mut inputs), Flight { throttle: 50, fire: true });
     }
 
     #[test]
@@ -175,7 +180,7 @@ mod tests {
         let mut inputs = inputs::<Option<u8>>();
         inputs.press(&to_flat(&Some(3u8)));
         inputs.press(&to_flat(&None::<u8>));
-        assert_eq!(take(&mut inputs), Some(Some(3u8)));
+        assert_eq!(take::<Option<u8>>(&mut inputs), Some(3));
         assert_eq!(take::<Option<u8>>(&mut inputs), None);
     }
 }

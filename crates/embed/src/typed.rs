@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zoneweave::codec::BitWriter;
+use zoneweave::codec::{BitWriter, to_flat};
 use zoneweave::internal::{Lookup, lookups};
 use zoneweave::{Content, EntityId, Game, Name, State, Visit, WorldInfo};
 use zoneweave_client::{Client, ClientEvent, Status};
@@ -21,6 +21,7 @@ const REVISIONS_A_CONNECT: u32 = 1 << 24;
 pub trait Erased: Send {
     fn connect(&mut self, dialer: &Dialer, options: Options, events: &mut Events) -> Result;
     fn connected(&mut self) -> Option<&mut dyn Connected>;
+    fn zero_input(&self) -> Vec<u8>;
     fn check_input(&mut self, input: &[u8]) -> Result;
     fn poll(&mut self, now: Duration, inputs: &mut Inputs, events: &mut Events) -> Frame;
     fn others(&self, out: &mut [Entity]) -> usize;
@@ -133,6 +134,10 @@ impl<G: Game> Erased for Typed<G> {
         Some(self.client.as_mut()?)
     }
 
+    fn zero_input(&self) -> Vec<u8> {
+        to_flat(&<G::Input as State>::zero())
+    }
+
     fn check_input(&mut self, input: &[u8]) -> Result {
         self.scratch.clear();
         decode::<G::Input>("input", input)?.encode(&mut self.scratch);
@@ -146,7 +151,7 @@ impl<G: Game> Erased for Typed<G> {
         let Some(client) = &mut self.client else { return Frame::default() };
         client.poll(now, |_| {
             // Valid fields may add up to an input that the game's own check of its type refuses.
-            inputs.take().and_then(|flat| decode("input", flat).ok()).unwrap_or_else(State::zero)
+            decode("input", inputs.take()).unwrap_or_else(|_| State::zero())
         });
         let (public_changed, private_changed) = drain(client, events);
         let world = client.world().map(|world| (*world, client.visit()));
