@@ -1,4 +1,4 @@
-//! The functions of `include/zoneweave.h`, which says what each does and what it asks of its caller. Each
+//! The functions of `zoneweave.h`, which says what each does and what it asks of its caller. Each
 //! `unsafe` block here relies on that, and on the rule of the module `pointers`.
 
 use std::ffi::c_char;

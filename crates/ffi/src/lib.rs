@@ -5,7 +5,8 @@
 //! zoneweave_ffi::export!(my_game::MyGame);
 //! ```
 //!
-//! `include/zoneweave.h` declares and documents the functions, and a test compares it with this crate.
+//! `zoneweave.h`, which `bindings --lang c` writes, declares and documents the functions. It is kept in
+//! crates/bindings/src/c, and a test compares it with this crate.
 
 #![expect(unsafe_code, reason = "C passes pointers")]
 

@@ -1,6 +1,6 @@
 //! What only the wasm build has: the imports through which the npm package gives it sockets and a clock,
-//! and the exports with which the package gets memory for arguments. engines/typescript/src/host.js is
-//! the other side.
+//! and the exports with which the package gets memory for arguments. crates/bindings/npm/src/host.js
+//! is the other side.
 
 use std::alloc::{self, Layout};
 

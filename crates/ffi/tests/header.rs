@@ -5,7 +5,7 @@ use std::mem::offset_of;
 
 use zoneweave_embed::{Entity, Frame, Id, Phase};
 
-const HEADER: &str = include_str!("../include/zoneweave.h");
+const HEADER: &str = include_str!("../../bindings/src/c/zoneweave.h");
 
 /// The header without its comments, and with single spaces.
 fn declarations() -> String {

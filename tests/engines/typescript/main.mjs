@@ -43,6 +43,8 @@ function valuesThatDoNotFitAreRefused(client) {
   }
   assert.throws(() => client.setInput({ east: 0.7 }), { message: "Input.east: expected an integer from -128 to 127, got 0.7" });
   assert.throws(() => client.setInput({ west: 1 }), { code: "bad_value" });
+  assert.throws(() => client.press(true), { code: "bad_value" });
+  client.setInput({ east: undefined });
   assert.throws(() => client.poll(NaN), { code: "bad_value" });
   assert.deepEqual(client.lookups.sample(), SAMPLE);
   // It is longer than any buffer so far, in both directions.
@@ -120,6 +122,14 @@ async function aListenerThatThrowsLosesNoEvent() {
   assert.deepEqual([heard, reported], [["Joined"], ["from a listener"]]);
 }
 
+async function aTimeFromAnotherStartDoesNotStopTheClock() {
+  const client = await Client.load(wasm);
+  await client.connect(await logIn(6));
+  client.debug.cut(60_000);
+  await until(() => (client.poll(0), client.phase === "reconnecting"));
+  client.free();
+}
+
 await play({
   wasm,
   logins: [PROBE_TOKEN_A, PROBE_TOKEN_B].map(login),
@@ -130,6 +140,7 @@ await play({
     await everyPromiseIsSettled();
     await aFreedClientIsRefused();
     await aListenerThatThrowsLosesNoEvent();
+    await aTimeFromAnotherStartDoesNotStopTheClock();
     await until(() => playing.phase === "playing");
   },
 });

@@ -56,7 +56,7 @@ zw_status {prefix}_open(zw_client *client) {{
     let file =
         |name: &str, text: &str| File { name: name.into(), text: format!("/* {MARK} */\n{text}") };
     vec![
-        file("zoneweave.h", include_str!("../../../ffi/include/zoneweave.h")),
+        file("zoneweave.h", include_str!("zoneweave.h")),
         file("zoneweave_values.h", include_str!("zoneweave_values.h")),
         file("zoneweave_flat.h", include_str!("zoneweave_flat.h")),
         file(&format!("{prefix}_bindings.h"), &header),

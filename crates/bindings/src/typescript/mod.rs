@@ -1,5 +1,5 @@
-//! Bindings for the npm package in engines/typescript: JavaScript, which a page can load as it is, and its
-//! declarations.
+//! Bindings for the npm package in this crate's `npm` directory: JavaScript, which a page can load as it is,
+//! and its declarations.
 
 mod client;
 mod codec;

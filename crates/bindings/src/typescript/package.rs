@@ -4,7 +4,7 @@ use crate::{File, MARK};
 
 macro_rules! embed {
     ($($path:expr),*) => {
-        [$(($path, include_str!(concat!("../../../../engines/typescript/", $path)))),*]
+        [$(($path, include_str!(concat!("../../npm/", $path)))),*]
     };
 }
 
@@ -53,15 +53,18 @@ mod tests {
 
     #[test]
     fn the_package_has_every_module_and_the_clients_own_socket_js() {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-        let modules = root.join("engines/typescript/src");
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let modules = root.join("npm/src");
         for entry in fs::read_dir(&modules).unwrap() {
             let path = format!("src/{}", entry.unwrap().file_name().display());
             assert!(super::MODULES.iter().any(|(known, _)| *known == path), "{path} is left out");
         }
 
-        let [original, copy] = [root.join("crates/client/src/web"), modules]
+        let [original, copy] = [root.join("../client/src/web"), modules]
             .map(|dir| fs::read_to_string(dir.join("socket.js")).unwrap());
-        assert!(original == copy, "copy crates/client/src/web/socket.js to engines/typescript/src");
+        assert!(
+            original == copy,
+            "copy crates/client/src/web/socket.js to crates/bindings/npm/src"
+        );
     }
 }

@@ -41,7 +41,7 @@ pub fn lint() -> Result {
     let unreadable = |why| format!("cannot read {}: {why}", fresh.display());
     for entry in fs::read_dir(&fresh).map_err(unreadable)? {
         let name = entry.map_err(unreadable)?.file_name();
-        let kept = Path::new("engines/typescript/types").join(&name);
+        let kept = Path::new("crates/bindings/npm/types").join(&name);
         if !is_same(&fresh.join(&name), &root().join(&kept)) {
             return Err(format!(
                 "{} is stale: run `npm run types` in tests/browser",

@@ -190,7 +190,8 @@ export class GameClient {
   poll(nowMs = performance.now()) {
     if (!Number.isFinite(nowMs)) throw new ZoneweaveError("bad_value", "the time must be a finite number");
     this.#gamePolledMs = performance.now();
-    this.#poll(Math.min(nowMs, this.#gamePolledMs));
+    // The package polls by `performance.now()` too, so a time from another start would stop the client's clock.
+    this.#poll(Math.max(this.#gamePolledMs - MAX_POLL_GAP_MS, Math.min(nowMs, this.#gamePolledMs)));
   }
 
   /**
@@ -275,11 +276,13 @@ export class GameClient {
    */
   #complete(input) {
     if (!this.#game.inputHasFields) return input;
-    const [zero, given] = /** @type {object[]} */ ([this.#zeroInput, input]);
-    for (const field in given) {
-      if (!Object.hasOwn(zero, field)) throw new ZoneweaveError("bad_value", `the input has no field \`${field}\``);
+    if (typeof input !== "object" || input === null) throw new ZoneweaveError("bad_value", "the input must be an object");
+    const whole = { .../** @type {Record<string, unknown>} */ (this.#zeroInput) };
+    for (const [field, value] of Object.entries(input)) {
+      if (!Object.hasOwn(whole, field)) throw new ZoneweaveError("bad_value", `the input has no field \`${field}\``);
+      if (value !== undefined) whole[field] = value;
     }
-    return { ...zero, ...given };
+    return whole;
   }
 
   /** @param {number} nowMs */
