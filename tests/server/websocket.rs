@@ -47,7 +47,10 @@ fn a_player_changes_between_websocket_and_quic_and_is_told_why_the_session_ends(
     let mut player = Player::log_in(&options, &token);
     player.wait_until_on_websocket(true);
     player.walk_east(1000);
-    assert!(gateway.metric("websockets") > 0 && gateway.metric("websocket_bytes_total{direction=\"up\"}") > 0);
+    assert!(
+        gateway.metric("websockets") > 0
+            && gateway.metric("websocket_bytes_total{direction=\"up\"}") > 0
+    );
     for is_blocked in [false, true] {
         passes_udp.store(!is_blocked, Relaxed);
         player.wait_until_on_websocket(is_blocked);
