@@ -24,6 +24,13 @@ const isInWorld = ({ duel, me, status }) => !duel && me && status === "playing";
 /** No wall comes within 12 m of where the four zones meet, at 64,64. */
 const at = (x, y) => `${dev.url}?start=at=${x * 1000},${y * 1000}`;
 
+/** Joins in a page that is closed after the test, as an open one goes on drawing. */
+async function joinFor(context, url, name, options = { viewport: SMALL }) {
+  const page = await joinArena(rig, url, name, options);
+  context.after(() => page.close());
+  return page;
+}
+
 /** Aims with the mouse at a point of the world. */
 async function aimAt(page, [x, y]) {
   const [{ me }, { width, height }] = [await frameOf(page), page.viewportSize()];
@@ -133,9 +140,9 @@ describe("two tabs in one window", () => {
   });
 });
 
-test("a newcomer cannot be harmed until they fire, and is then shown where a hit came from", async () => {
-  const newcomer = await joinArena(rig, at(70, 58), "Newcomer", { viewport: { width: 1280, height: 720 } });
-  const sniper = await joinArena(rig, at(70, 70), "Sniper", { viewport: SMALL });
+test("a newcomer cannot be harmed until they fire, and is then shown where a hit came from", async (context) => {
+  const newcomer = await joinFor(context, at(70, 58), "Newcomer", { viewport: { width: 1280, height: 720 } });
+  const sniper = await joinFor(context, at(70, 70), "Sniper");
   await reads(newcomer, "shield", "Shielded");
   await seen(sniper, "the newcomer is in view", ({ others }) => others.some(({ name, shielded }) => name === "Newcomer" && shielded));
   await aimAt(sniper, [70, 58]);
@@ -145,17 +152,15 @@ test("a newcomer cannot be harmed until they fire, and is then shown where a hit
   await screenshot(newcomer, "arena-shielded");
   await newcomer.mouse.click(900, 360);
   await reads(newcomer, "hits", "Sniper · 12 m");
-  assert.equal(await newcomer.locator("#hits li").evaluate((sign) => getComputedStyle(sign).rotate), "-90deg");
+  assert.equal(await newcomer.evaluate(() => getComputedStyle(document.querySelector("#hits li")).rotate), "-90deg");
   await screenshot(newcomer, "arena-hit");
   await reads(newcomer, "banner", "You are down");
-  await sniper.close();
   await seen(newcomer, "the respawn is shielded", ({ me }) => me.health === 100 && me.shielded);
-  await newcomer.close();
 });
 
 for (const [way, viewport] of Object.entries(PHONES)) {
-  test(`on a phone that is ${way}, two thumbs walk, aim and fire, and nothing covers a message`, async () => {
-    const phone = await joinArena(rig, at(58, 70), `Held ${way}`, { viewport, hasTouch: true, isMobile: true, deviceScaleFactor: 2 });
+  test(`on a phone that is ${way}, two thumbs walk, aim and fire, and nothing covers a message`, async (context) => {
+    const phone = await joinFor(context, at(58, 70), `Held ${way}`, { viewport, hasTouch: true, isMobile: true, deviceScaleFactor: 2 });
     const screen = await phone.context().newCDPSession(phone);
     const touch = (type, ...touchPoints) => screen.send("Input.dispatchTouchEvent", { type, touchPoints });
     async function finger(id, east, north) {
@@ -177,7 +182,7 @@ for (const [way, viewport] of Object.entries(PHONES)) {
     await seen(phone, "the stick's rim fires", (frame) => frame.me.fired[0] > tapped);
     await touch("touchEnd");
 
-    const rival = await joinArena(rig, at(60, 66), `A rival with a long name ${viewport.width}`, { viewport: SMALL });
+    const rival = await joinFor(context, at(60, 66), `A rival with a long name ${viewport.width}`);
     await rival.click("#challenge");
     await reads(phone, "offers", "wants a duel");
     await screenshot(phone, `arena-phone-${way}`);
@@ -192,12 +197,11 @@ for (const [way, viewport] of Object.entries(PHONES)) {
       const covering = boxes.findIndex((b) => b !== a && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom);
       assert.equal(covering, -1, `#${ids[covering]} covers #${ids[index]}`);
     });
-    await Promise.all([phone.close(), rival.close()]);
   });
 }
 
-test("through a restart of dev, a page gets back in by itself, and a login is refused in words", async () => {
-  const [page, late] = [await joinArena(rig, at(60, 60), "Stayer", { viewport: SMALL }), await rig.open(dev.url, { viewport: SMALL })];
+test("through a restart of dev, a page gets back in by itself, and a login is refused in words", async (context) => {
+  const [page, late] = [await joinFor(context, at(60, 60), "Stayer"), await rig.open(dev.url, { viewport: SMALL })];
   const { me } = await frameOf(page);
   await once(dev.kill() && dev, "exit");
   await reads(page, "banner", "Reconnecting…");
@@ -206,11 +210,10 @@ test("through a restart of dev, a page gets back in by itself, and a login is re
   await late.close();
 
   await startDev(8);
-  await sleep(500);
-  assert.ok(dev.log.endsWith(`open ${dev.url} to play\n`), `the URL is not the last line of:\n${dev.log}`);
+  assert.match(dev.log.split(`open ${dev.url}`)[0], /INFO login /, "the URL comes after the logins");
   await seen(page, "the same player is back", (frame) => isInWorld(frame) && frame.me.id === me.id && frame.me.shielded);
   await page.keyboard.down("d");
   await seen(page, "the player walks on", (frame) => frame.me.server[0] > me.server[0] + 0.5);
   assert.match(await admin(`locate ${await numberOf(page)}`), /zone/);
-  await until("a status line ends with the URL", () => /players connected.*to play\n/.test(dev.log));
+  await until("the log ends with the URL again", () => /players connected.*to play\n$/.test(dev.log));
 });

@@ -25,6 +25,8 @@ use crate::{dev_pages, http, signals, world};
 
 const PATTERNS: [&str; 4] = [DEFAULT_PATTERN, "border", "fight", "spar"];
 const STATUS_EVERY: Duration = Duration::from_secs(5);
+/// A login may be logged this long after its player is in.
+const LOGIN_LOG_DELAY: Duration = Duration::from_secs(1);
 
 pub async fn run<G: Game>(settings: Dev, content: &Content, metrics: Registry) -> Result<()> {
     let stop = signals::stop_wanted()?;
@@ -194,6 +196,9 @@ async fn run_bots_and_report<G: Game>(
     // Each bot's login is logged, which would scroll the URL away.
     while swarm.playing() < bots && Instant::now() < deadline {
         sleep(Duration::from_millis(20)).await;
+    }
+    if bots > 0 {
+        sleep(LOGIN_LOG_DELAY).await;
     }
     info!("{url_hint}");
     loop {

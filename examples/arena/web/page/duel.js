@@ -131,7 +131,11 @@ export class Duels {
   #hear(event, nowMs) {
     if (event.kind === "challenge" && event.room !== this.#room) this.#offer(event, nowMs);
     if (event.kind === "challengeOver") this.#withdraw(event.room);
-    if (event.kind === "returned" && RETURNS[event.why]) showResult(RETURNS[event.why]);
+    if (event.kind === "returned" && RETURNS[event.why]) {
+      // The duel is forgotten, so that its outcome does not replace the reason.
+      this.#current = undefined;
+      showResult(RETURNS[event.why]);
+    }
     if (event.kind === "returned" || event.kind === "joined" || event.kind === "resynced") this.#isMoving = false;
     if (event.kind === "joined") this.#offers.forEach((_, room) => this.#withdraw(room));
   }
@@ -145,7 +149,7 @@ export class Duels {
     const [line, text] = [document.createElement("li"), document.createElement("span")];
     const accept = Object.assign(document.createElement("button"), { type: "button", textContent: "Accept" });
     accept.onclick = ({ detail }) => void (detail > 1 || this.#move({ type: "Accept", room: BigInt(room), mode }));
-    text.append(nameTag(name), ` wants a duel, by ${MODES[mode]}.`);
+    text.append(nameTag(name), ` wants a duel (${MODES[mode]})`);
     line.append(text, accept);
     element("offers").append(line);
     this.#offers.set(room, { line, untilMs: nowMs + CHALLENGE_MS });

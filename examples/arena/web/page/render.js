@@ -171,5 +171,5 @@ function paintFighter({ ctx, pxPerM, screen }, { at, aim, health, name, shielded
     ctx.stroke();
   }
   [ctx.font, ctx.textAlign, ctx.fillStyle] = [`500 11px ${FONT}`, "center", health > 0 ? "#e2e8f0" : "#64748b"];
-  ctx.fillText(name, center[0], center[1] - radius * 2 - 7);
+  ctx.fillText(name, center[0], center[1] - radius * 2.2 - 9);
 }
