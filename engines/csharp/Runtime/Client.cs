@@ -1,6 +1,8 @@
 #nullable enable
 using System;
+using System.Collections.Generic;
 using System.Diagnostics;
+using System.Runtime.ExceptionServices;
 using static Zoneweave.NativeClient;
 
 namespace Zoneweave
@@ -24,6 +26,8 @@ namespace Zoneweave
     /// </summary>
     public abstract class Client : IDisposable
     {
+        private protected const int OwnSlot = -1;
+
         private static readonly Frame NoSession = new Frame { Phase = Phase.Disconnected };
 
         private readonly Stopwatch _clock = Stopwatch.StartNew();
@@ -40,7 +44,7 @@ namespace Zoneweave
         public int QueuePlace => (int)_frame.QueuePlace;
 
         /// <summary>The player's own entity, where it is predicted to be.</summary>
-        public Entity? Me => _frame.Me.Revision == 0 ? (Entity?)null : _frame.Me;
+        public Entity? Me => _frame.Me.Revision == 0 ? (Entity?)null : new Entity(_frame.Me, OwnSlot);
 
         /// <summary>The other entities in view, interpolated.</summary>
         public EntityList Others { get; } = new EntityList();
@@ -92,8 +96,8 @@ namespace Zoneweave
         public void Leave() => Library.Leave();
 
         /// <summary>
-        /// Sends, receives, predicts and interpolates, and then raises the events. Call it once a frame. If a handler
-        /// throws, the events after its own wait for the next poll.
+        /// Sends, receives, predicts and interpolates, and then raises the events. Call it once a frame. What a handler
+        /// throws is thrown once all the events have been raised, in an <see cref="AggregateException"/> if several do.
         /// </summary>
         public void Poll() => Poll((ulong)(_clock.Elapsed.Ticks / 10));
 
@@ -108,13 +112,15 @@ namespace Zoneweave
             try
             {
                 _frame = Others.Poll(Library, nowMicros);
-                for (uint left = _frame.Events; left > 0 && !IsDisposed; left--)
+                if (_frame.Events > 0)
                 {
-                    if (Library.Get(Getter.Event) is { } reader)
-                    {
-                        RaiseEvent(reader);
-                    }
+                    RaiseEvents();
                 }
+            }
+            catch (ZoneweaveException) when (Library.HasPanicked)
+            {
+                Forget();
+                throw;
             }
             finally
             {
@@ -191,6 +197,27 @@ namespace Zoneweave
             _frame = NoSession;
             _world = default;
             Others.Clear();
+        }
+
+        // If an exception ended the loop, a handler that always throws would hold up later events without end.
+        private void RaiseEvents()
+        {
+            List<Exception>? errors = null;
+            for (uint left = _frame.Events; left > 0 && !IsDisposed && Library.Get(Getter.Event) is { } reader; left--)
+            {
+                try
+                {
+                    RaiseEvent(reader);
+                }
+                catch (Exception error)
+                {
+                    (errors ??= new List<Exception>()).Add(error);
+                }
+            }
+            if (errors != null)
+            {
+                ExceptionDispatchInfo.Capture(errors.Count == 1 ? errors[0] : new AggregateException(errors)).Throw();
+            }
         }
 
         /// <summary>A decoded value, and the revision that it had. Revision 0 has no value.</summary>

@@ -18,11 +18,17 @@ namespace Zoneweave
 
         /// <summary>
         /// A small index for arrays of your own. It stays the same while the entity is in view, and is reused
-        /// afterwards. It means nothing for <see cref="Client.Me"/>.
+        /// afterwards. It is -1 for <see cref="Client.Me"/>.
         /// </summary>
         public readonly int Slot;
 
         /// <summary>Differs from before when the public state has changed, or the slot has a new entity.</summary>
         public readonly uint Revision;
+
+        internal Entity(in Entity entity, int slot)
+        {
+            this = entity;
+            Slot = slot;
+        }
     }
 }

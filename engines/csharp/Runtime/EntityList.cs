@@ -7,13 +7,12 @@ using System.Runtime.CompilerServices;
 namespace Zoneweave
 {
     /// <summary>
-    /// The other entities in view as of the latest poll, in order of slot. A <c>foreach</c> over it allocates nothing.
+    /// The other entities in view as of the latest poll. A <c>foreach</c> over it allocates nothing.
     /// </summary>
     public sealed class EntityList : IReadOnlyList<Entity>
     {
         private readonly Dictionary<EntityId, int> _indexes = new Dictionary<EntityId, int>();
         private Entity[] _entities = new Entity[16];
-        private int[] _order = new int[16];
         private bool _areIndexesFresh;
 
         internal EntityList() { }
@@ -30,7 +29,7 @@ namespace Zoneweave
                 {
                     throw new ArgumentOutOfRangeException(nameof(index));
                 }
-                return ref _entities[_order[index]];
+                return ref _entities[index];
             }
         }
 
@@ -58,7 +57,7 @@ namespace Zoneweave
         }
 
         /// <summary>For <c>foreach</c>.</summary>
-        public Enumerator GetEnumerator() => new Enumerator(_entities, _order, Count);
+        public Enumerator GetEnumerator() => new Enumerator(_entities, Count);
 
         IEnumerator<Entity> IEnumerable<Entity>.GetEnumerator() => GetEnumerator();
 
@@ -66,10 +65,9 @@ namespace Zoneweave
 
         internal Frame Poll(NativeClient native, ulong nowMicros)
         {
-            Clear();
             Frame frame = native.Poll(nowMicros, ref _entities);
             Count = (int)frame.Others;
-            SortBySlot();
+            _areIndexesFresh = false;
             return frame;
         }
 
@@ -79,45 +77,16 @@ namespace Zoneweave
             _areIndexesFresh = false;
         }
 
-        // The library gives them in order of id. A frame finds its per-entity state out of the CPU's cache, and
-        // reads it several times faster from first slot to last than at random.
-        private void SortBySlot()
-        {
-            Entity[] entities = _entities;
-            int[] order = _order;
-            Array.Clear(order, 0, order.Length);
-            int count = Count;
-            for (int index = 0; index < count; index++)
-            {
-                int slot = entities[index].Slot;
-                if (slot >= order.Length)
-                {
-                    Array.Resize(ref _order, slot * 2);
-                    order = _order;
-                }
-                order[slot] = index + 1;
-            }
-            for (int slot = 0, placed = 0; placed < count; slot++)
-            {
-                if (order[slot] != 0)
-                {
-                    order[placed++] = order[slot] - 1;
-                }
-            }
-        }
-
         /// <summary>Goes through the entities without copying them.</summary>
         public struct Enumerator : IEnumerator<Entity>
         {
             private readonly Entity[] _entities;
-            private readonly int[] _order;
             private readonly int _count;
             private int _index;
 
-            internal Enumerator(Entity[] entities, int[] order, int count)
+            internal Enumerator(Entity[] entities, int count)
             {
                 _entities = entities;
-                _order = order;
                 _count = count;
                 _index = -1;
             }
@@ -126,7 +95,7 @@ namespace Zoneweave
             public readonly ref readonly Entity Current
             {
                 [MethodImpl(MethodImplOptions.AggressiveInlining)]
-                get => ref _entities[_order[_index]];
+                get => ref _entities[_index];
             }
 
             readonly Entity IEnumerator<Entity>.Current => Current;

@@ -12,8 +12,8 @@ namespace Zoneweave
     /// </summary>
     public abstract class GameClient<TInput, TCommand, TPublic, TPrivate, TPredicted> : Client
     {
-        private SlotState[] _slots = Array.Empty<SlotState>();
-        private SlotState _own;
+        private Cached<TPublic>[] _slots = Array.Empty<Cached<TPublic>>();
+        private Cached<TPublic> _own;
         private Cached<TPrivate> _private;
         private Cached<TPredicted> _predicted;
 
@@ -53,14 +53,12 @@ namespace Zoneweave
         public TPublic Public(in Entity entity)
         {
             // This runs for every entity in every frame, so it makes no call: Mono would not inline one.
-            SlotState[] slots = _slots;
-            if ((uint)entity.Slot < (uint)slots.Length)
+            // The slot and the revision tell one entity from another, so the cache need not hold ids.
+            Cached<TPublic>[] slots = _slots;
+            int slot = entity.Slot;
+            if ((uint)slot < (uint)slots.Length && slots[slot].Revision == entity.Revision)
             {
-                ref SlotState state = ref slots[entity.Slot];
-                if (state.Revision == entity.Revision && state.Id.Low == entity.Id.Low && state.Id.High == entity.Id.High)
-                {
-                    return state.Value;
-                }
+                return slots[slot].Value;
             }
             return Refresh(entity);
         }
@@ -136,32 +134,26 @@ namespace Zoneweave
             _predicted = default;
         }
 
+        [MethodImpl(MethodImplOptions.NoInlining)]
         private TPublic Refresh(in Entity entity)
         {
-            ref SlotState state = ref entity.Id == Frame.Me.Id ? ref _own : ref Slot(entity.Slot);
-            if (state.Revision != entity.Revision || state.Id != entity.Id)
+            ref Cached<TPublic> state = ref entity.Slot == OwnSlot ? ref _own : ref Slot(entity.Slot);
+            if (state.Revision != entity.Revision)
             {
-                state = new SlotState { Value = Fetch(entity.Id), Id = entity.Id, Revision = entity.Revision };
+                state = new Cached<TPublic>(entity.Revision, Fetch(entity.Id));
             }
             return state.Value;
         }
 
         private TPublic Fetch(EntityId id) => Library.Get(Getter.Public, id) is { } reader ? ReadPublic(reader) : default!;
 
-        private ref SlotState Slot(int slot)
+        private ref Cached<TPublic> Slot(int slot)
         {
             if (slot >= _slots.Length)
             {
                 Array.Resize(ref _slots, (slot + 1) * 2);
             }
             return ref _slots[slot];
-        }
-
-        private struct SlotState
-        {
-            public EntityId Id;
-            public uint Revision;
-            public TPublic Value;
         }
     }
 }

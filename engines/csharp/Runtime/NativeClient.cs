@@ -33,6 +33,8 @@ namespace Zoneweave
 
         public bool IsDisposed => _handle == 0;
 
+        public bool HasPanicked { get; private set; }
+
         private ulong Handle => IsDisposed ? throw new ObjectDisposedException(nameof(Client)) : _handle;
 
         public void Dispose()
@@ -169,6 +171,7 @@ namespace Zoneweave
         {
             // The finalizer must not run during the call whose status this is.
             GC.KeepAlive(this);
+            HasPanicked |= status == Status.Panic;
             return status >= Status.Ok ? status == Status.Ok : throw new ZoneweaveException(status, Explain(status));
         }
 

@@ -46,6 +46,8 @@ namespace Zoneweave.Unity
                 {
                     _client?.Dispose();
                     _client = value;
+                    // Each client counts revisions for itself.
+                    _views.ForEach(static view => view.Revision = 0);
                 }
             }
         }
@@ -57,91 +59,136 @@ namespace Zoneweave.Unity
             return index >= 0 && index < _views.Count && _views[index].Id == id ? _views[index].Instance : null;
         }
 
+        // One entity's handler must not stop the others from moving.
+        private static void Raise<T>(Action<T, GameObject>? handlers, T entity, GameObject instance)
+        {
+            try
+            {
+                handlers?.Invoke(entity, instance);
+            }
+            catch (Exception error)
+            {
+                Debug.LogException(error, instance);
+            }
+        }
+
         private void Update()
         {
-            _frame++;
-            if (_client is { IsDisposed: false } client)
+            try
             {
-                client.Poll();
-                if (client.Me is { } me)
+                if (_client is { IsDisposed: false })
                 {
-                    Show(0, me);
-                }
-                // A handler that disposes of the client empties this list.
-                for (int index = 0; index < client.Others.Count; index++)
-                {
-                    Show(client.Others[index].Slot + 1, client.Others[index]);
+                    _client.Poll();
                 }
             }
-            foreach (View view in _views)
+            finally
             {
-                if (view.SeenFrame != _frame)
+                // The scene goes on moving when a handler of the client's events throws.
+                _frame++;
+                bool hasNew = ShowAll(maySpawn: false);
+                // An entity may come back in another slot within one poll. Its old instance must go first, or a
+                // game that keeps instances by id would forget the new one.
+                foreach (View view in _views)
                 {
-                    Despawn(view);
+                    if (view.IsUsed && view.SeenFrame != _frame)
+                    {
+                        Despawn(view);
+                    }
+                }
+                if (hasNew)
+                {
+                    ShowAll(maySpawn: true);
                 }
             }
         }
 
-        private void OnDestroy()
+        // Unity also calls this before it destroys the view, and before it reloads scripts, which empties the list.
+        private void OnDisable() => _views.ForEach(Despawn);
+
+        private void OnDestroy() => Client = null;
+
+        /// <summary>Returns whether an entity has yet to be spawned.</summary>
+        private bool ShowAll(bool maySpawn)
         {
-            Client = null;
-            _views.ForEach(Despawn);
+            if (_client is not { } client)
+            {
+                return false;
+            }
+            bool hasNew = client.Me is { } me && !Show(me, maySpawn);
+            // A handler that disposes of the client empties this list.
+            for (int index = 0; index < client.Others.Count; index++)
+            {
+                hasNew |= !Show(client.Others[index], maySpawn);
+            }
+            return hasNew;
         }
 
-        private void Show(int index, in Entity entity)
+        private bool Show(in Entity entity, bool maySpawn)
         {
-            while (_views.Count <= index)
+            while (_views.Count <= entity.Slot + 1)
             {
                 _views.Add(new View());
             }
-            View view = _views[index];
-            view.SeenFrame = _frame;
-            if (view.Id != entity.Id)
+            View view = _views[entity.Slot + 1];
+            if (!view.IsUsed || view.Id != entity.Id)
             {
-                Despawn(view);
+                // A handler may have disabled the view.
+                if (!maySpawn || !isActiveAndEnabled)
+                {
+                    return false;
+                }
                 Spawn(view, entity);
             }
-            // Unity's own == is also true of an object that the game has destroyed.
-            if (view.Instance == null)
+            else if (view.SeenFrame == _frame)
             {
-                return;
+                return true;
             }
-            view.Instance.transform.localPosition = entity.Position.ToUnity(Origin);
-            if (view.Revision != entity.Revision)
+            view.SeenFrame = _frame;
+            // Unity's own != is also false of an object that the game has destroyed.
+            if (view.Instance != null)
             {
-                view.Revision = entity.Revision;
-                Changed?.Invoke(entity, view.Instance);
+                view.Transform!.localPosition = entity.Position.ToUnity(Origin);
+                if (view.Revision != entity.Revision && _client is { IsDisposed: false })
+                {
+                    view.Revision = entity.Revision;
+                    Raise(Changed, entity, view.Instance);
+                }
             }
+            return true;
         }
 
         private void Spawn(View view, in Entity entity)
         {
-            view.Id = entity.Id;
+            (view.IsUsed, view.Id) = (true, entity.Id);
             GameObject? prefab = ChoosePrefab is null ? Prefab : ChoosePrefab(entity);
             if (prefab != null)
             {
                 view.Instance = Instantiate(prefab, transform);
-                view.Instance.transform.localPosition = entity.Position.ToUnity(Origin);
-                Spawned?.Invoke(entity, view.Instance);
+                view.Transform = view.Instance.transform;
+                view.Transform.localPosition = entity.Position.ToUnity(Origin);
+                Raise(Spawned, entity, view.Instance);
             }
         }
 
         private void Despawn(View view)
         {
-            (EntityId? id, GameObject? instance) = (view.Id, view.Instance);
-            (view.Id, view.Instance, view.Revision) = (null, null, 0);
-            if (id.HasValue && instance != null)
+            GameObject? instance = view.Instance;
+            (view.IsUsed, view.Instance, view.Transform, view.Revision) = (false, null, null, 0);
+            if (instance != null)
             {
-                // Unity destroys it at the end of the frame, so the handlers still have it, even if one throws.
+                // Unity destroys it at the end of the frame, so the handlers still have it.
                 Destroy(instance);
-                Despawning?.Invoke(id.Value, instance);
+                Raise(Despawning, view.Id, instance);
             }
         }
 
         private sealed class View
         {
-            public EntityId? Id;
+            public bool IsUsed;
+            public EntityId Id;
             public GameObject? Instance;
+            // Kept, because asking an object for its transform is a call into the engine.
+            public Transform? Transform;
             public uint Revision;
             public long SeenFrame;
         }

@@ -1,4 +1,5 @@
 using System;
+using System.Collections;
 using System.Collections.Generic;
 using System.Linq;
 using System.Reflection;
@@ -10,6 +11,8 @@ using Zoneweave.Unity;
 // Runs the Unity layer on the stand-ins.
 internal sealed class Scene
 {
+    private const BindingFlags Private = BindingFlags.Instance | BindingFlags.NonPublic;
+
     private readonly WorldView _view = new WorldView { Origin = new Vec3(250_000, 127_000, -500) };
     private readonly ProbeClient _client;
 
@@ -41,8 +44,25 @@ internal sealed class Scene
         Check.That((Units.AngleOfYaw(90), Units.AngleOfYaw(-360), Units.AngleOfYaw(180)) == (east, north, south));
     }
 
-    public void CheckThatItEmptiesWithoutAClient()
+    // As after a resync, an entity that is still in view is found in another slot.
+    public void CheckThatAnOldInstanceGoesFirst(EntityId other)
     {
+        var views = (IList)typeof(WorldView).GetField("_views", Private).GetValue(_view);
+        views.Insert(1, Activator.CreateInstance(views[0].GetType()));
+        GameObject? old = _view.transform.Children.Single(child => child != null && child.name == "other");
+        static void Throw(Entity entity, GameObject instance) => throw new FormatException();
+        _view.Spawned += Throw;
+        Update();
+        _view.Spawned -= Throw;
+        Check.That(old == null && _view.Find(other) != null && Shown.ContainsKey(other));
+        Check.That(Debug.Logged.Single() is FormatException);
+        Debug.Logged.Clear();
+    }
+
+    public void CheckThatItEmptiesAfterAPanic()
+    {
+        Check.Fails(Status.Panic, "boom", Update);
+        Check.That(_client.Phase == Phase.Disconnected && Shown.Count == 0);
         _view.Client = null;
         Update();
         CheckThatItIsEmpty();
@@ -50,14 +70,18 @@ internal sealed class Scene
 
     public void CheckThatItEmptiesWhenDestroyed()
     {
+        Message("OnDisable")();
         Message("OnDestroy")();
         CheckThatItIsEmpty();
     }
 
-    private void CheckThatItIsEmpty() =>
+    private void CheckThatItIsEmpty()
+    {
         Check.That(_client.IsDisposed && Shown.Count == 0 && _view.transform.Children.All(child => child == null));
+        Check.That(Debug.Logged.Count == 0);
+    }
 
     // Unity finds these private methods by name.
     private Action Message(string name) => (Action)Delegate.CreateDelegate(
-        typeof(Action), _view, typeof(WorldView).GetMethod(name, BindingFlags.Instance | BindingFlags.NonPublic));
+        typeof(Action), _view, typeof(WorldView).GetMethod(name, Private));
 }

@@ -92,6 +92,7 @@ internal sealed class Script : IDisposable
         Print("crossed", _a.Zone?.Value);
         Check.That(A.ServerPosition(_a.Id)?.X > 256_000 && A.UnsmoothedPosition()?.X > 259_000);
         _scene.CheckThatItShows(_a.Id, _b.Id);
+        _scene.CheckThatAnOldInstanceGoesFirst(_a.Id);
     }
 
     private void SteadyFramesAllocateNothing()
@@ -155,23 +156,45 @@ internal sealed class Script : IDisposable
         Print("resumed", CountOf(_a.Replies[command]));
     }
 
-    // A handler that polls is refused, and its exception costs no other event.
+    // A handler that polls is refused, and its exception neither loses nor delays another event.
     private void ThrowFromAHandler()
     {
-        void PollAgain(ulong command, Reply reply) => A.Poll();
+        ulong first = A.Command(new Command.Read()), second = A.Command(new Command.Read());
+        void PollAgain(ulong command, Reply reply)
+        {
+            if (command == first)
+            {
+                A.Poll();
+            }
+        }
         A.Reply += PollAgain;
-        A.Command(new Command.Read());
-        ulong second = A.Command(new Command.Read());
         Check.Throws<InvalidOperationException>(() => Until(() => false));
         A.Reply -= PollAgain;
         Until(() => _a.Replies.ContainsKey(second));
+
+        // Two replies need not come in one poll, so this sends pairs until two do.
+        static void Throw(ulong command, Reply reply) => throw new FormatException();
+        A.Reply += Throw;
+        Exception? error = null;
+        for (int tries = 0; error is not AggregateException; tries++)
+        {
+            Check.That(tries < 20);
+            A.Command(new Command.Read());
+            second = A.Command(new Command.Read());
+            while (!_a.Replies.ContainsKey(second))
+            {
+                error = Check.Throws<Exception>(() => Until(() => false));
+                Check.That(error is FormatException or AggregateException);
+            }
+        }
+        A.Reply -= Throw;
     }
 
     private void End()
     {
         Check.Fails(Status.Panic, "the probe went boom", () => B.Boom());
         Check.Fails(Status.Panic, "the probe went boom", B.Poll);
-        _scene.CheckThatItEmptiesWithoutAClient();
+        _scene.CheckThatItEmptiesAfterAPanic();
         Print("panic", CountOf(ReplyTo(new Command.Read())));
 
         using var again = new Player("PROBE_TOKEN_B");

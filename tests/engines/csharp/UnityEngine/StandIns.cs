@@ -56,7 +56,17 @@ namespace UnityEngine
 
     public class MonoBehaviour : Object
     {
+        public bool isActiveAndEnabled { get; } = true;
+
         public Transform transform { get; } = new Transform();
+    }
+
+    public static class Debug
+    {
+        // Not Unity's: all that was logged.
+        public static List<Exception> Logged { get; } = new List<Exception>();
+
+        public static void LogException(Exception exception, Object context) => Logged.Add(exception);
     }
 
     [AttributeUsage(AttributeTargets.Field)]
