@@ -46,3 +46,21 @@ fn an_upgrade_leaves_a_service_its_protocols() {
         assert_refused(&helm.upgrade(&installed, &flags(!had)), "delete that first");
     }
 }
+
+#[test]
+fn an_upgrade_changes_a_port_only_if_that_has_one_protocol() {
+    let helm = Helm::new();
+    let before = "gateway.service.nodePort=30443,gateway.hostPort=7000";
+    for has_tcp in [false, true] {
+        let flags = format!("{OWN_SECRETS} --set gateway.websocket={has_tcp},{before}");
+        let installed = helm.objects(helm.template(&flags));
+        helm.upgrade(&installed, &flags).succeeded();
+        for change in ["service.port=443", "service.nodePort=30444", "hostPort=7001"] {
+            let upgrade = helm.upgrade(&installed, &format!("{flags} --set gateway.{change}"));
+            match has_tcp {
+                true => assert_refused(&upgrade, "delete that first"),
+                false => _ = upgrade.succeeded(),
+            }
+        }
+    }
+}

@@ -40,7 +40,7 @@ matchExpressions:
 {{- end }}
 
 {{- /* "true" if the gateway's TCP port is exposed. Kubernetes merges a patch's ports by number alone, so
-an upgrade that adds or removes the TCP port could remove the UDP one. */}}
+an upgrade that adds, removes or changes the TCP port could remove the UDP one. */}}
 {{- define "zoneweave.websocket" -}}
 {{- $name := print (include "zoneweave.name" .) "-gateway" }}
 {{- $wanted := .Values.gateway.websocket }}
@@ -50,6 +50,22 @@ an upgrade that adds or removes the TCP port could remove the UDP one. */}}
 {{- fail (printf "gateway.websocket cannot change under the Service %s: delete that first, and with gateway.hostPort the Deployment too" $name) }}
 {{- end }}
 {{- $wanted = $has }}
+{{- $live := first .spec.ports }}
+{{- $service := $.Values.gateway.service }}
+{{- if and $has (or (ne (int $live.port) (int $service.port)) (and $service.nodePort (ne (int $live.nodePort) (int $service.nodePort)))) }}
+{{- fail (printf "a port with both UDP and TCP cannot change under the Service %s: delete that first" $name) }}
 {{- end }}
-{{- if or $wanted (not (kindIs "bool" $wanted)) }}true{{ end }}
+{{- end }}
+{{- if or $wanted (not (kindIs "bool" $wanted)) }}
+{{- with lookup "apps/v1" "Deployment" .Release.Namespace $name }}
+{{- $hostPort := 0 }}
+{{- range .spec.template.spec.containers }}{{ range .ports }}
+{{- if eq (toString .name) "websocket" }}{{ $hostPort = int .hostPort }}{{ end }}
+{{- end }}{{ end }}
+{{- if ne $hostPort (int $.Values.gateway.hostPort) }}
+{{- fail (printf "gateway.hostPort cannot change under the Deployment %s while it has both UDP and TCP: delete that first" $name) }}
+{{- end }}
+{{- end }}
+{{- true }}
+{{- end }}
 {{- end }}
