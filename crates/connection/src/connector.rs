@@ -45,8 +45,8 @@ pub struct Connector {
     /// A connection whose place in a queue has been given up. It is closed only once the next hello
     /// is answered, so that if both went to the same gateway, the new one inherits the place.
     superseded: Option<ConnectionHandle>,
-    /// A connection that the transport prefers to the working one in use. It is only given up if it
-    /// is refused or queued, so a player never loses anything by it.
+    /// A connection that the transport prefers to the working one in use. If it is refused or queued
+    /// it is only given up, and the session goes on.
     better: Option<ConnectionHandle>,
     /// How much longer to try. Only time in which the client is polled counts.
     time_left_us: u64,

@@ -3,6 +3,9 @@
 //! A dial starts over QUIC. If that stays unanswered, a WebSocket races it, and the first to open is
 //! the connection. While a WebSocket is in use, QUIC is *probed* with a handshake at ever longer
 //! intervals, so that a client which fell back during an outage returns.
+//!
+//! Some firewalls pass a handshake and then drop the flow. So QUIC connections that *stall*, by falling
+//! silent soon after they open, count against QUIC too.
 
 use std::collections::BTreeMap;
 
@@ -27,6 +30,13 @@ const MIN_PROBE_PAUSE_US: u64 = 2 * SECOND;
 const MAX_PROBE_PAUSE_US: u64 = 60 * SECOND;
 const PROBE_TIMEOUT_US: u64 = 4 * SECOND;
 
+/// A connection has stalled if it is silent this long, and was not heard from once it had this age.
+const STALL_SILENCE_US: u64 = 800 * MS;
+const SETTLED_US: u64 = 10 * SECOND;
+/// From this many stalls in a row, each has the next dial skip QUIC, and holds off probes for a while.
+const MAX_STALLS: u32 = 2;
+const STALLED_PROBE_PAUSE_US: u64 = 300 * SECOND;
+
 /// Indexes into [`Fallback::transports`] and [`Link::legs`].
 const QUIC: usize = 0;
 const WEBSOCKET: usize = 1;
@@ -42,6 +52,9 @@ struct Link {
     fallback_us: Option<u64>,
     /// Why the WebSocket was refused, and when.
     refusal: Option<(DisconnectReason, u64)>,
+    skips_quic: bool,
+    /// Over QUIC, when it opened and when it was last heard from, until it has settled or stalled.
+    young: Option<(u64, u64)>,
 }
 
 struct Probe {
@@ -60,6 +73,8 @@ pub struct Fallback {
     probe: Option<Probe>,
     next_probe_us: u64,
     probe_pause_us: u64,
+    stalls: u32,
+    skips_quic_next: bool,
     /// What the next `receive` gives.
     events: Vec<(ConnectionHandle, TransportEvent)>,
     /// Kept empty, for its capacity.
@@ -82,6 +97,8 @@ impl Fallback {
             probe: None,
             next_probe_us: 0,
             probe_pause_us: MIN_PROBE_PAUSE_US,
+            stalls: 0,
+            skips_quic_next: false,
             events: Vec::new(),
             arrivals: Vec::new(),
         }
@@ -113,6 +130,7 @@ impl Fallback {
         match event {
             TransportEvent::Opened => {
                 (link.is_open, link.fallback_us, link.refusal) = (true, None, None);
+                link.young = (leg == QUIC).then_some((self.now_us, self.now_us));
                 if let Some(loser) = link.legs[1 - leg].take() {
                     self.transports[1 - leg].close(loser, DisconnectReason::Moved);
                 }
@@ -122,7 +140,7 @@ impl Fallback {
             }
             TransportEvent::Closed(reason) => {
                 link.legs[leg] = None;
-                let is_refusal = reason != DisconnectReason::Unreachable;
+                let is_refusal = reason != DisconnectReason::Unreachable && !link.skips_quic;
                 if link.is_open || (leg == QUIC && is_refusal) {
                     self.close(handle, DisconnectReason::Moved);
                 } else {
@@ -131,7 +149,16 @@ impl Fallback {
                     return;
                 }
             }
-            TransportEvent::Datagram(_) | TransportEvent::Message(_) => {}
+            TransportEvent::Datagram(_) | TransportEvent::Message(_) => {
+                link.young = link.young.map(|(opened_us, _)| (opened_us, self.now_us));
+                if link
+                    .young
+                    .take_if(|(opened_us, _)| self.now_us > *opened_us + SETTLED_US)
+                    .is_some()
+                {
+                    self.stalls = 0;
+                }
+            }
         }
         self.events.push((handle, event));
     }
@@ -148,6 +175,8 @@ impl Fallback {
             };
             if link.fallback_us.take_if(is_due).is_some() {
                 link.legs[WEBSOCKET] = Some(websocket.dial());
+                // Handshakes fail too, so the silence was an outage or a plain block.
+                self.stalls = 0;
             }
             let is_refused =
                 link.refusal.is_some_and(|(_, at_us)| now_us >= at_us + REFUSAL_DELAY_US);
@@ -164,13 +193,24 @@ impl Fallback {
         }
     }
 
-    /// The pause starts afresh only after a quiet while, so that a network on which QUIC opens and
-    /// then dies does not have the client change over every few seconds.
+    /// Call it when the caller has lost patience: a login queue is silent for seconds on purpose.
+    fn count_stalls(&mut self) {
+        let is_silent = |(_, heard_us): &mut (u64, u64)| self.now_us > *heard_us + STALL_SILENCE_US;
+        for _ in self.links.values_mut().filter_map(|link| link.young.take_if(is_silent)) {
+            self.stalls += 1;
+            self.skips_quic_next = self.stalls >= MAX_STALLS;
+        }
+    }
+
+    /// The pause starts afresh only after a quiet while, so that a client does not change over every
+    /// few seconds.
     fn schedule_probe(&mut self) {
         if self.now_us > self.next_probe_us + MAX_PROBE_PAUSE_US {
             self.probe_pause_us = MIN_PROBE_PAUSE_US;
         }
-        self.next_probe_us = self.now_us + self.probe_pause_us;
+        let pause_us =
+            if self.stalls >= MAX_STALLS { STALLED_PROBE_PAUSE_US } else { self.probe_pause_us };
+        self.next_probe_us = self.now_us + pause_us;
     }
 
     fn stop_probing(&mut self) {
@@ -183,6 +223,16 @@ impl Fallback {
 impl Transport for Fallback {
     fn dial(&mut self) -> ConnectionHandle {
         self.stop_probing();
+        self.count_stalls();
+        if std::mem::take(&mut self.skips_quic_next) {
+            let legs = [None, Some(self.transports[WEBSOCKET].dial())];
+            return self.insert(Link {
+                legs,
+                dialed_us: self.now_us,
+                skips_quic: true,
+                ..Link::default()
+            });
+        }
         let now_us = self.now_us;
         let due_us = |(&handle, link): (&ConnectionHandle, &Link)| match link.is_open {
             true => self.is_websocket(handle).then_some(now_us),
@@ -218,7 +268,8 @@ impl Transport for Fallback {
             self.next_probe_us = self.now_us + self.probe_pause_us;
         }
         let legs = [Some(self.probe.take_if(|probe| probe.is_open)?.connection), None];
-        let handle = self.insert(Link { legs, is_open: true, ..Link::default() });
+        let young = Some((self.now_us, self.now_us));
+        let handle = self.insert(Link { legs, is_open: true, young, ..Link::default() });
         self.events.push((handle, TransportEvent::Opened));
         Some(handle)
     }
@@ -250,6 +301,7 @@ impl Transport for Fallback {
     }
 
     fn close(&mut self, handle: ConnectionHandle, reason: DisconnectReason) {
+        self.count_stalls();
         let Some(link) = self.links.remove(&handle) else { return };
         for (transport, leg) in self.transports.iter_mut().zip(link.legs) {
             leg.inspect(|connection| transport.close(*connection, reason));

@@ -12,6 +12,8 @@ const FRAME_US: u64 = 20 * MS;
 struct Network {
     now_us: u64,
     is_blocked: [bool; 2],
+    /// QUIC's handshakes pass, and nothing after them.
+    stalls_quic: bool,
     refusals: [Option<DisconnectReason>; 2],
     dials: [u64; 2],
     handshakes: [Vec<ConnectionHandle>; 2],
@@ -36,7 +38,9 @@ impl Transport for Leg {
             return;
         }
         let heartbeat = |open: &_| (*open, TransportEvent::Datagram(Bytes::new()));
-        events.extend(network.open[leg].iter().map(heartbeat));
+        events.extend(
+            network.open[leg].iter().filter(|_| leg != QUIC || !network.stalls_quic).map(heartbeat),
+        );
         for connection in network.handshakes[leg].drain(..) {
             let refusal = network.refusals[leg];
             network.open[leg].extend(refusal.is_none().then_some(connection));
@@ -64,6 +68,8 @@ impl Transport for Leg {
 #[derive(Clone, Copy)]
 enum Answer {
     Welcome,
+    /// It is lost over QUIC, and a welcome over WebSocket.
+    LostOverQuic,
     Queue,
     Refuse(DisconnectReason),
 }
@@ -101,7 +107,8 @@ impl Player {
                     TransportEvent::Opened => {
                         match (connector.handle_opened(now_us, handle, transport), *answer) {
                             (None, _) => {}
-                            (_, Answer::Welcome) => {
+                            (_, Answer::LostOverQuic) if !transport.is_websocket(handle) => {}
+                            (_, Answer::Welcome | Answer::LostOverQuic) => {
                                 _ = connector.handle_welcome(now_us, handle, transport)
                             }
                             (_, Answer::Queue) => {
@@ -156,15 +163,43 @@ fn a_player_changes_over_when_udp_is_blocked_in_play_and_back_when_it_is_not() {
 }
 
 #[test]
-fn an_outage_that_tcp_leaves_first_does_not_strand_the_player() {
+fn where_quic_opens_and_then_dies_a_player_stays_on_a_websocket_until_it_works() {
+    for answer in [Answer::Welcome, Answer::LostOverQuic] {
+        let mut player = Player::new([false, false]);
+        (player.network().stalls_quic, player.answer) = (true, answer);
+        assert_eq!(player.play(12_000), Ok(Some(WEBSOCKET)));
+        let dials = player.network().dials;
+        assert_eq!(player.play(280_000), Ok(Some(WEBSOCKET)));
+        assert_eq!(player.network().dials, dials);
+        assert_eq!(player.play(40_000), Ok(Some(WEBSOCKET)));
+        (player.network().stalls_quic, player.answer) = (false, Answer::Welcome);
+        assert_eq!(player.play(310_000), Ok(Some(QUIC)));
+    }
+}
+
+#[test]
+fn stalls_do_not_keep_a_player_from_quic_where_there_is_no_websocket() {
+    let mut player = Player::new([false, false]);
+    player.network().refusals[WEBSOCKET] = Some(DisconnectReason::Untrusted);
+    (player.network().stalls_quic, player.answer) = (true, Answer::LostOverQuic);
+    assert_eq!(player.play(11_000), Ok(None));
+    assert_eq!(player.network().dials[WEBSOCKET], 1);
+    (player.network().stalls_quic, player.answer) = (false, Answer::Welcome);
+    assert_eq!(player.play(8_000), Ok(Some(QUIC)));
+}
+
+#[test]
+fn outages_that_tcp_leaves_first_do_not_strand_the_player() {
     let mut player = Player::new([false, false]);
     player.play(1_000).unwrap();
-    player.network().is_blocked = [true, true];
-    player.play(20_000).unwrap();
-    player.network().is_blocked = [true, false];
-    assert_eq!(player.play(100), Ok(Some(WEBSOCKET)));
-    player.network().is_blocked = [false, false];
-    assert_eq!(player.play(2_100), Ok(Some(QUIC)));
+    for probe_pause_ms in [2_000, 6_000, 18_000] {
+        player.network().is_blocked = [true, true];
+        player.play(20_000).unwrap();
+        player.network().is_blocked = [true, false];
+        assert_eq!(player.play(100), Ok(Some(WEBSOCKET)));
+        player.network().is_blocked = [false, false];
+        assert_eq!(player.play(probe_pause_ms + 100), Ok(Some(QUIC)));
+    }
 }
 
 #[test]

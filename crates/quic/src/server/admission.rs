@@ -94,6 +94,10 @@ impl AdmissionControl {
         AdmissionControl { limits, handshakes: 0, shares: BTreeMap::new() }
     }
 
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
     pub fn admit(&self, connections: usize, Origin { source, proven }: Origin) -> Admission {
         let (limits, share) = (self.limits, self.shares.get(&source).copied().unwrap_or_default());
         // Count every handshake under way, because the unproven ones may all turn out to be from

@@ -109,7 +109,7 @@ impl Server {
     /// Takes WebSockets too, on the TCP port of the same number. Nothing signals their traffic, so
     /// call `receive` often while there are any, and now and then to take new ones.
     pub fn listen_for_websockets(&mut self, options: WebSocketOptions) -> io::Result<()> {
-        self.websockets = Some(WebSockets::bind(self.address, options)?);
+        self.websockets = Some(WebSockets::bind(self.address, self.admission.limits(), options)?);
         Ok(())
     }
 

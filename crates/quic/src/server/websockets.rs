@@ -18,7 +18,7 @@ use quinn_proto::Side;
 use socket2::{Domain, Socket, Type};
 
 use self::upgrade::{Progress, Upgrade};
-use super::admission::{Admission, AdmissionControl, Origin};
+use super::admission::{Admission, AdmissionControl, Limits, Origin};
 use super::{ConnectionId, MAX_EVENTS, ServerCounters, ServerEvent};
 use crate::framed::{Backlog, CloseReason};
 use crate::websocket::{Arrival, HANDSHAKE_TIMEOUT, Link};
@@ -70,6 +70,9 @@ pub(super) struct WebSockets {
     listener: TcpListener,
     has_arrivals: bool,
     options: WebSocketOptions,
+    /// Keeps TCP to half of the handshakes. A silent socket holds one at no cost to its owner, and
+    /// must not keep QUIC's clients out.
+    own_share: AdmissionControl,
     poll: Poll,
     ready: Events,
     peers: BTreeMap<Token, Peer>,
@@ -96,7 +99,11 @@ fn token_of(id: ConnectionId) -> Token {
 }
 
 impl WebSockets {
-    pub fn bind(address: SocketAddr, options: WebSocketOptions) -> io::Result<WebSockets> {
+    pub fn bind(
+        address: SocketAddr,
+        limits: Limits,
+        options: WebSocketOptions,
+    ) -> io::Result<WebSockets> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         if address.is_ipv6() {
             socket.set_only_v6(false)?;
@@ -113,6 +120,10 @@ impl WebSockets {
             listener,
             has_arrivals: false,
             options,
+            own_share: AdmissionControl::new(Limits {
+                max_handshakes: limits.max_handshakes.div_ceil(2),
+                ..limits
+            }),
             poll,
             ready: Events::with_capacity(READY_PER_RECEIVE),
             peers: BTreeMap::new(),
@@ -177,6 +188,7 @@ impl WebSockets {
         };
         let progress = upgrade.advance();
         if !matches!(progress, Progress::Waiting(_)) {
+            self.own_share.handle_handshake_ended(origin, false);
             shared.admission.handle_handshake_ended(origin, matches!(progress, Progress::Open(_)));
         }
         match progress {
@@ -276,7 +288,11 @@ impl WebSockets {
     ) {
         let origin = Origin::new(from.ip(), true);
         let has_room = self.sockets() < self.options.max_sockets;
-        match admission.admit(quic_connections + self.sockets(), origin) {
+        let verdict = match admission.admit(quic_connections + self.sockets(), origin) {
+            Admission::Accept => self.own_share.admit(0, origin),
+            refusal => refusal,
+        };
+        match verdict {
             Admission::Accept if has_room => {}
             Admission::Accept | Admission::Refuse => return counters.handshakes_refused += 1,
             Admission::RefuseAddress => return counters.addresses_full += 1,
@@ -289,6 +305,7 @@ impl WebSockets {
         match registered.and_then(|()| Upgrade::start(tcp, Arc::clone(tls), is_insecure)) {
             Ok(upgrade) => {
                 admission.handle_accepted(origin);
+                self.own_share.handle_accepted(origin);
                 let phase = Phase::Upgrading(upgrade, now + HANDSHAKE_TIMEOUT);
                 self.peers.insert(token, Peer::new(phase, origin));
             }
@@ -324,6 +341,7 @@ impl WebSockets {
         self.peers.retain(|&token, peer| {
             match &mut peer.phase {
                 Phase::Upgrading(_, deadline) if *deadline <= now => {
+                    self.own_share.handle_handshake_ended(peer.origin, false);
                     shared.admission.handle_handshake_ended(peer.origin, false);
                     shared.counters.handshakes_failed += 1;
                     return false;

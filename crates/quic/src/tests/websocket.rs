@@ -281,3 +281,14 @@ fn at_its_limit_of_sockets_a_server_still_takes_quic() {
     assert!(!tcp.dial() && tcp.rig.server.counters().handshakes_refused == 1);
     tcp.rig.connect();
 }
+
+#[test]
+fn silent_sockets_leave_handshakes_for_quic() {
+    let mut tcp = Tcp::with(Limits { max_handshakes: 16, ..Limits::default() }, 100, false);
+    let _silent = [(); 16].map(|()| TcpStream::connect(tcp.rig.server.local_addr()).unwrap());
+    tcp.until(|tcp| tcp.rig.server.counters().handshakes_deferred == 14);
+    tcp.rig.connect();
+    assert_eq!(tcp.rig.server.websockets(), Some(2));
+    tcp.run(11);
+    tcp.connect();
+}
