@@ -5,11 +5,11 @@ mod merchant;
 
 use zoneweave::{Bot, BotBrief, EntityId, Other, Rect, Rng, Sight, Vec3};
 
-use crate::Quest;
 use crate::combat::SWORD_REACH_MM;
 use crate::items::CHEST_REACH_MM;
 use crate::state::*;
 use crate::trade::TRADE_REACH_MM;
+use crate::{Quest, obstacles};
 
 pub fn new(quest: &Quest, brief: &BotBrief) -> Option<Box<dyn Bot<Quest>>> {
     let walker = |ground| Walker { rng: Rng::new(brief.seed), ground, goal: None };
@@ -32,7 +32,8 @@ struct Walker {
 
 impl Bot<Quest> for Walker {
     fn input(&mut self, sight: &Sight<'_, Quest>) -> Keys {
-        self.goal.take_if(|goal| goal.within(1000, sight.me.body.pos));
+        let is_blocked = obstacles::touched(sight.game, sight.me.body.pos, 20).is_some();
+        self.goal.take_if(|goal| is_blocked || goal.within(1000, sight.me.body.pos));
         let bounds = sight.game.world.layout().bounds();
         let goal = *self.goal.get_or_insert_with(|| bounds.clamp(self.rng.inside(self.ground)));
         Keys { jump: self.rng.chance(1, 90), ..towards(sight, goal) }

@@ -1,21 +1,21 @@
 //! Quest as a [`Game`], and its map.
 
 use zoneweave::{
-    Body, Bot, BotBrief, EntityId, Game, LoadError, Login, Name, OldSave, Other, PlayerId, Rect,
-    Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
+    Body, Bot, BotBrief, EntityId, Game, LoadError, Login, Lookups, Name, OldSave, Other, PlayerId,
+    Rect, Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
 };
 
 use crate::named::{BOARD, GUILD, MARKET, NAME, PARTY, QUEUE};
 use crate::state::*;
 use crate::{
     Entity, Query, Zone, auctions, bank, bots, chat, combat, flood, friends, groups, items,
-    letters, matchmaker, monsters, movement, named, names, party_health, places, powers, returns,
-    trade, upgrade,
+    letters, matchmaker, monsters, movement, named, names, obstacles, party_health, places, powers,
+    returns, trade, upgrade,
 };
 
 const FIRST_COINS: u64 = 100;
 
-/// The map: flat ground, with a wolf and a chest near the north-east corner of each zone.
+/// The map: flat ground with obstacles, and a wolf and a chest near the north-east corner of each zone.
 ///
 /// A new hero starts in town, or at `X,Y` in millimetres if their login's `data` says so.
 pub struct Quest {
@@ -45,6 +45,13 @@ impl Game for Quest {
         let square = world.layout().rect(ZoneId::at(0, 0)).max - Vec3::new(0, 24_000, 0);
         let town = Rect { min: square, max: square }.grown(5000);
         Ok(Quest { world: *world, place: places::of(world)?, town })
+    }
+
+    fn lookups(lookups: &mut Lookups<Quest>) {
+        lookups.add("town", |quest, ()| (quest.place == Some(Place::World)).then_some(quest.town));
+        lookups.add("obstacles", obstacles::inside);
+        lookups.add("hero_name", |_, text: String| names::hero_name(&text).ok());
+        lookups.add("markets", |_, ()| auctions::markets().collect::<Vec<_>>());
     }
 
     fn populate(&self, site: &mut Site<'_, Quest>) {
@@ -100,7 +107,7 @@ impl Game for Quest {
     }
 
     fn predict(&self, tick: Tick, body: &mut Body, stance: &mut Stance, keys: &Keys) {
-        movement::step(&self.world, body, stance, keys);
+        movement::step(self, body, stance, keys);
         combat::swing(&self.world, tick, stance, keys);
     }
 
@@ -111,7 +118,7 @@ impl Game for Quest {
 
     fn wake(&self, zone: &mut Zone, me: &mut Entity) {
         match me.public().kind {
-            Kind::Monster => monsters::think(zone, me),
+            Kind::Monster => monsters::think(self, zone, me),
             Kind::Hero | Kind::Chest | Kind::Named => returns::resend(zone, me),
         }
     }

@@ -19,6 +19,7 @@ mod monsters;
 mod movement;
 mod named;
 mod names;
+mod obstacles;
 mod party_health;
 mod places;
 mod powers;

@@ -3,7 +3,7 @@
 use zoneweave::{Clock, Spawn, Tick, Vec3};
 
 use crate::state::*;
-use crate::{Entity, Quest, Zone};
+use crate::{Entity, Quest, Zone, obstacles};
 
 const SIGHT_MM: i32 = 12_000;
 /// A monster ignores heroes who are further than this from its lair.
@@ -32,7 +32,7 @@ fn monster(name: &str, armour: u8, lair: Vec3, now: Tick) -> Spawn<Quest> {
 }
 
 /// Between two thoughts a monster drifts by its velocity, which runs no game code.
-pub fn think(zone: &mut Zone, me: &mut Entity) {
+pub fn think(quest: &Quest, zone: &mut Zone, me: &mut Entity) {
     let (world, pos, lair) = (zone.world(), me.body().pos, me.hidden().lair);
     let mut near = zone.near(pos, SIGHT_MM);
     let prey = near.find(|other| other.public.is(Kind::Hero) && other.pos.within(LEASH_MM, lair));
@@ -48,7 +48,8 @@ pub fn think(zone: &mut Zone, me: &mut Entity) {
     } else {
         let (way, ticks) = (way.flat(), world.ticks(THINK_MS));
         let speed = world.per_tick(RUN_MM_PER_S).min(way.length() / ticks as i32);
-        me.body_mut().vel = way.with_length(speed);
+        let to = obstacles::push_out(quest, pos + way.with_length(speed).scaled(ticks as i32, 1));
+        me.body_mut().vel = (to - pos).scaled(1, ticks as i32);
         me.wake_at(zone.tick() + ticks);
     }
 }

@@ -38,9 +38,23 @@ fn a_jump_against_the_edge_of_the_world_goes_up_and_comes_down() {
 }
 
 #[test]
+fn a_cottage_stops_a_hero_with_no_correction() {
+    let mut cluster = far_away();
+    // The cottage is at 111.5,95, and has a radius of 3.3 m.
+    let ada = join(&mut cluster, 1, (105, 95));
+    let before = cluster.client(ada).stats().corrections;
+    cluster.script(ada, |_| RUN_EAST);
+    cluster.run(2 * SECOND);
+    let pos = cluster.client(ada).server_position().unwrap();
+    assert!(pos.within(10, Vec3::new(107_850, 95_000, 0)), "{pos:?}");
+    assert_eq!(cluster.client(ada).stats().corrections, before);
+}
+
+#[test]
 fn haste_costs_one_correction_and_none_at_a_border_or_at_its_end() {
     let mut cluster = far_away();
-    let ada = join(&mut cluster, 1, (100, 50));
+    // On the road, where no tree is in the way.
+    let ada = join(&mut cluster, 1, (100, 104));
     cluster.script(ada, |_| RUN_EAST);
     cluster.run(SECOND);
     let speed = |cluster: &Cluster| cluster.client(ada).me().unwrap().body.vel.x;
