@@ -20,6 +20,8 @@ Usage: cargo xtask TASK
 
   dev [ARGS]      Run a 2x2 world with 20 bots and the arena's page, saved in .zoneweave. ARGS go to
                   `zoneweave dev`.
+  quest [ARGS]    Play Quest in its Godot client, in a world saved in examples/quest/.zoneweave. ARGS go
+                  to Godot.
   test            Run the tests, first installing the programs that they need.
   test browser    Play in Chromium, Firefox and WebKitGTK, first installing any that is missing. It
                   needs Node.js.
@@ -70,6 +72,7 @@ fn main() -> ExitCode {
     let args: Vec<&str> = args.iter().map(String::as_str).collect();
     let outcome = match args[..] {
         ["dev", ref rest @ ..] => dev(rest),
+        ["quest", ref args @ ..] => engines::quest::play(args),
         ["test"] => test(),
         ["test", "browser"] => browser::test(),
         ["test", "engines", ref args @ ..] => engines::test(args),

@@ -32,7 +32,8 @@ pub(super) fn test(probe: &Probe) -> Result {
     };
     run(headless("--import").stdout(Stdio::null()))?;
     run(headless("--script check.gd").stdout(io::stderr()))?;
-    probe.play("godot", &mut headless("--script play.gd"))
+    probe.play("godot", &mut headless("--script play.gd"))?;
+    super::quest::test(&godot)
 }
 
 /// Finds Godot in the variable `GODOT` or on `PATH`, or else installs it.
@@ -69,7 +70,7 @@ fn extension_cargo(args: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn library_target() -> Result<PathBuf> {
+pub(super) fn library_target() -> Result<PathBuf> {
     Ok(target_dir()?.join("godot"))
 }
 

@@ -6,6 +6,7 @@ mod frames;
 pub mod godot;
 mod hooks;
 mod probe;
+pub mod quest;
 pub mod typescript;
 mod world;
 

@@ -23,7 +23,7 @@ pub struct World {
 }
 
 /// A process that does not outlive its handle.
-struct Process(Child);
+pub struct Process(Child);
 
 impl World {
     pub fn start(mut server: Command, seed: u64) -> Result<World> {
@@ -104,7 +104,7 @@ fn field<'a>(json: &'a str, name: &str) -> Result<&'a str> {
 }
 
 impl Process {
-    fn start(command: &mut Command) -> Result<Process> {
+    pub fn start(command: &mut Command) -> Result<Process> {
         let child = command.stdin(Stdio::null()).spawn();
         child.map(Process).map_err(|why| format!("cannot run `{}`: {why}", show(command)))
     }

@@ -1,0 +1,1 @@
+zoneweave_godot::export!(quest::Quest);
