@@ -64,6 +64,8 @@ func loot() -> void:
 
 
 func fight() -> void:
+	# Bo keeps out of the wolf's sight, as a hero who is felled loses an item.
+	await bo.walk_to(3, -4)
 	ada.hold(KEY_F, true)
 	await ada.walk_to(-3, 10)
 	await ada.sees("You receive: Fang of venom.")
@@ -131,10 +133,10 @@ func party() -> void:
 	await ada.fill("A hero's name", "Bo")
 	await bo.click("Accept")
 	await ada.until(
-		"two full health bars",
+		"Bo's health in the party's list",
 		func() -> bool:
 			var bars: Array[Node] = ada.find_children("*", "ProgressBar", true, false)
-			return bars.size() == 2 and bars[1].value == 100
+			return bars.size() == 2 and bars[1].value == bo.main.play.crowd.me().look.health
 	)
 
 
