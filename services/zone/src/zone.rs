@@ -395,3 +395,20 @@ impl<G: Game> ZoneActor<G> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checks_during_a_load_do_not_count_against_the_first_tick() {
+        let handle = ZoneHandle::default();
+        handle.set_loading(true);
+        let during =
+            std::iter::repeat_with(|| handle.check()).find(|seen| seen.checks == 200).unwrap();
+        assert!(during.loading);
+        handle.set_loading(false);
+        let after = handle.check();
+        assert_eq!((after.checks, after.loading, after.starting), (0, false, true));
+    }
+}
