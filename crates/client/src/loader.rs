@@ -1,5 +1,6 @@
 //! Runs the game's `load` for a client: on a thread where there are threads, so that polls go on meanwhile.
 
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use zoneweave::internal::{Loaded, load_map};
@@ -22,18 +23,20 @@ pub struct Loader {
     content: Content,
     mode: LoadMode,
     error: Option<String>,
+    /// Held by the thread that is loading, so that abandoned loads do not build several maps at once.
+    turn: Arc<Mutex<()>>,
 }
 
-/// One `load`. If it is dropped, its thread runs to the end unheeded.
+/// One `load`. If it is dropped before its turn, it never runs. Otherwise its thread runs to the end unheeded.
 pub enum Load<G> {
-    Running(JoinHandle<Loaded<G>>),
+    Running { thread: JoinHandle<Loaded<G>>, _wanted: Arc<()> },
     Done { due_us: u64, loaded: Loaded<G> },
 }
 
 impl<G> Load<G> {
     pub fn is_done(&self, now_us: u64) -> bool {
         match self {
-            Load::Running(thread) => thread.is_finished(),
+            Load::Running { thread, .. } => thread.is_finished(),
             Load::Done { due_us, .. } => *due_us <= now_us,
         }
     }
@@ -42,7 +45,7 @@ impl<G> Load<G> {
 impl Loader {
     pub fn new() -> Loader {
         let mode = LoadMode::InPoll(std::time::Duration::ZERO);
-        Loader { content: Content::new(), mode, error: None }
+        Loader { content: Content::new(), mode, error: None, turn: Arc::default() }
     }
 
     pub fn set_content(&mut self, content: Content) {
@@ -66,8 +69,14 @@ impl Loader {
             }
             LoadMode::Thread => {
                 let builder = thread::Builder::new().name("load".into()).stack_size(STACK_BYTES);
-                match builder.spawn(load.clone()) {
-                    Ok(thread) => Load::Running(thread),
+                let (wanted, turn, run) = (Arc::new(()), self.turn.clone(), load.clone());
+                let still_wanted = Arc::downgrade(&wanted);
+                let in_turn = move || {
+                    let _turn = turn.lock();
+                    still_wanted.upgrade().map_or(Err("it was abandoned".into()), |_| run())
+                };
+                match builder.spawn(in_turn) {
+                    Ok(thread) => Load::Running { thread, _wanted: wanted },
                     Err(_) => Load::Done { due_us: now_us, loaded: load() },
                 }
             }
@@ -77,7 +86,7 @@ impl Loader {
     /// The map and its hash, from a load that [is done](Load::is_done).
     pub fn finish<G>(&mut self, load: Load<G>) -> Result<(G, u64), DisconnectReason> {
         let loaded = match load {
-            Load::Running(thread) => {
+            Load::Running { thread, .. } => {
                 thread.join().unwrap_or_else(|_| Err("`load` panicked".into()))
             }
             Load::Done { loaded, .. } => loaded,

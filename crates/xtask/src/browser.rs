@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::installers;
 use crate::{Result, cargo, npm, redis_server, run, server_binary, target_dir, web};
 
-const TESTS: &str = "tests/browser";
+pub const TESTS: &str = "tests/browser";
 
 /// A browser that the tests need, or a program that runs one.
 struct Browser {
@@ -66,6 +66,11 @@ pub fn test() -> Result {
         ("ZONEWEAVE_RERUN", rerun),
         ("ZONEWEAVE_SCREENSHOTS", target_dir()?.join("web/screenshots")),
     ]))
+}
+
+/// The browser that a new game's page is played in.
+pub fn chromium() -> Result<PathBuf> {
+    CHROMIUM.find_or_install()
 }
 
 pub fn lint() -> Result {

@@ -10,6 +10,7 @@ mod digest;
 mod engines;
 mod fuzz;
 mod installers;
+mod new_games;
 mod redis_server;
 mod web;
 
@@ -28,6 +29,9 @@ Usage: cargo xtask TASK
   test engines [LANGUAGE]...
                   Play one script against a real world from c, csharp, godot and typescript, first
                   installing what is missing.
+  test new [rust|web|godot]...
+                  Make games with `new`, from the last commit, and play each by its README. With no
+                  names it also checks the Bevy example. It needs Node.js.
   test soak       Run the fault simulator over 10,000 seeds, 1,000 each with instances, houses and
                   a hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
                   auction house.
@@ -76,6 +80,7 @@ fn main() -> ExitCode {
         ["test"] => test(),
         ["test", "browser"] => browser::test(),
         ["test", "engines", ref args @ ..] => engines::test(args),
+        ["test", "new", ref clients @ ..] => new_games::test(clients),
         ["test", "soak"] => soak(),
         ["test", "failures", ref filters @ ..] => failures(filters),
         ["test", "network", ref filters @ ..] => network(filters),
@@ -217,6 +222,7 @@ fn lint() -> Result {
     }
     // Quest's sources were linted above, through tests/quest. This checks its manifests and lock file.
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
+    new_games::check_format()?;
     browser::lint()?;
     engines::typescript::lint()?;
     bench::lint_peers()

@@ -77,7 +77,7 @@ pub fn native(args: &str) -> Result<Command> {
 }
 
 /// A rustc that can build for wasm, or `None` if the usual one can.
-fn compiler() -> Result<Option<PathBuf>> {
+pub fn compiler() -> Result<Option<PathBuf>> {
     let prefix = target_dir()?.join("wasm-rust");
     let choices = [None, Some(prefix.join("bin/rustc"))];
     let find = || choices.iter().find(|rustc| has_target(rustc.as_deref())).cloned();

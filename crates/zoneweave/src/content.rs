@@ -102,7 +102,7 @@ impl Content {
     }
 
     /// The names of the files and folders in a folder, sorted so that every machine has the same order.
-    /// The top folder is `""`.
+    /// The top folder is `""`. Names that start with `.` are left out, since macOS and Kubernetes add their own.
     pub fn list(&self, folder: &str) -> io::Result<Vec<String>> {
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let inside = self.0.files.keys().filter_map(|path| path.strip_prefix(&prefix));
@@ -113,7 +113,7 @@ impl Content {
             Err(why) if why.kind() == ErrorKind::NotFound && !names.is_empty() => {}
             Err(why) => return Err(naming(folder, &why)),
         }
-        Ok(names.into_iter().collect())
+        Ok(names.into_iter().filter(|name| !name.starts_with('.')).collect())
     }
 
     /// Runs a game's `load` with this content, as Zoneweave does. It is for your own tests and tools.

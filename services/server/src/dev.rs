@@ -29,7 +29,7 @@ const STATUS_EVERY: Duration = Duration::from_secs(5);
 const LOGIN_LOG_DELAY: Duration = Duration::from_secs(1);
 
 pub async fn run<G: Game>(settings: Dev, content: &Content, metrics: Registry) -> Result<()> {
-    let stop = signals::stop_wanted()?;
+    let mut stop = signals::stop_wanted()?;
     require_loopback("--listen", [settings.listen])?;
     require_loopback("--http", settings.http)?;
     require_loopback("--console-listen", settings.console_listen)?;
@@ -66,10 +66,18 @@ pub async fn run<G: Game>(settings: Dev, content: &Content, metrics: Registry) -
     let store = Arc::new(EmbeddedStore::open(&settings.data)?);
     tokio::spawn(watch_disk(Arc::downgrade(&store), disk));
     map.open(store.clone(), None);
-    let (spec, made) =
-        world::find_or_make::<G>(&*store, &settings.shape, Grid(2, 2), content).await?;
-    let verb = if made.is_some() { "made a new" } else { "reopened the" };
-    let game = Arc::new(made.map_or_else(|| world::load::<G>(&spec, content), Ok)?);
+    let start = async {
+        let (spec, made) =
+            world::find_or_make::<G>(&*store, &settings.shape, Grid(2, 2), content).await?;
+        let verb = if made.is_some() { "made a new" } else { "reopened the" };
+        let game = match made {
+            Some(game) => game,
+            None => world::load_aside::<G>(&spec, content).await?,
+        };
+        anyhow::Ok((spec, verb, Arc::new(game)))
+    };
+    let Some(started) = signals::unless(&mut stop, start).await else { return Ok(()) };
+    let (spec, verb, game) = started?;
     let (address, data) = (server.local_addr(), settings.data.display());
     info!("{verb} world in {data}: {}", world::describe(&spec));
     info!("the gateway listens on UDP {address}, and the node on TCP {advertise}");

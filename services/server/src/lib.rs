@@ -1,6 +1,6 @@
 //! Makes a game into a server program, with every Zoneweave command: `dev`, `zone`, `gateway`,
 //! `console`, `admin`, `bots`, `status`, `audit`, `repair`, `export`, `import`, `replay`, `keygen`,
-//! `token`, `schema` and `bindings`.
+//! `token`, `schema`, `bindings` and `new`.
 //!
 //! ```no_run
 //! # use zoneweave_arena::Arena as MyGame;
@@ -20,6 +20,7 @@ mod dev_pages;
 mod http;
 mod keygen;
 mod keys;
+mod new;
 mod output;
 mod repair;
 mod replay;
@@ -111,6 +112,7 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             Command::Replay(settings) => replay::run::<G>(&settings, content),
             Command::Schema => bindings::schema::<G>(),
             Command::Bindings(settings) => bindings::run(&GameSchema::of::<G>(), &settings),
+            Command::New(settings) => new::run(&settings),
             Command::Keygen(settings) => keygen::run(&settings),
             Command::Token(settings) => output::line(keys::token(settings, insecure_dev)?),
         }

@@ -30,7 +30,7 @@ pub async fn zone<G: Game>(
     insecure_dev: bool,
     metrics: Registry,
 ) -> Result<()> {
-    let stop = signals::stop_wanted()?;
+    let mut stop = signals::stop_wanted()?;
     let tls = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--advertise", settings.advertise.clone())?;
@@ -42,9 +42,17 @@ pub async fn zone<G: Game>(
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let (listener, advertise) = addresses::bind_node(settings.listen, settings.advertise).await?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
-    let (store, spec, made) =
-        join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
-    let game = Arc::new(made.map_or_else(|| world::load::<G>(&spec, content), Ok)?);
+    let start = async {
+        let (store, spec, made) =
+            join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
+        let game = match made {
+            Some(game) => game,
+            None => world::load_aside::<G>(&spec, content).await?,
+        };
+        anyhow::Ok((store, spec, Arc::new(game)))
+    };
+    let Some(started) = signals::unless(&mut stop, start).await else { return Ok(()) };
+    let (store, spec, game) = started?;
 
     info!("the node listens on TCP {}, and is reached at {advertise}", listener.local_addr()?);
     let config = NodeConfig {
@@ -67,7 +75,7 @@ pub async fn gateway<G: Game>(
     insecure_dev: bool,
     metrics: Registry,
 ) -> Result<()> {
-    let stop = signals::stop_wanted()?;
+    let mut stop = signals::stop_wanted()?;
     let GatewayKeys { identity, authenticator, renewals, tls } = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--http", settings.http)?;
@@ -88,8 +96,9 @@ pub async fn gateway<G: Game>(
         &tuning,
     )?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
-    let (store, spec, _) =
-        join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await?;
+    let start = join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content);
+    let Some(started) = signals::unless(&mut stop, start).await else { return Ok(()) };
+    let (store, spec, _) = started?;
 
     info!("the gateway listens on UDP {}", server.local_addr());
     if server.websockets().is_some() {

@@ -30,6 +30,14 @@ pub fn stop_wanted() -> io::Result<impl Future<Output = ()> + Unpin> {
     Ok(Box::pin(async move { _ = told.await }))
 }
 
+/// The outcome of `work`, or `None` if `stop` completes first.
+pub async fn unless<T>(stop: impl Future<Output = ()>, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        outcome = work => Some(outcome),
+        () = stop => None,
+    }
+}
+
 fn catch() -> io::Result<(Runtime, Signals)> {
     let runtime = Builder::new_current_thread().enable_io().build()?;
     let signals = runtime.block_on(async { Signals::catch() })?;

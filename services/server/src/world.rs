@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 use zoneweave::internal::load_map;
 use zoneweave::{Content, Game, Layout, Side, WorldInfo};
@@ -14,6 +15,8 @@ use crate::settings::{Grid, Shape};
 
 const ZONE_SIZE_M: u32 = 256;
 const TICK_RATE_HZ: u32 = 30;
+/// As much as the main thread has on Linux.
+const LOAD_STACK_BYTES: usize = 8 << 20;
 /// How long to retry an unavailable store. A process may start during a Redis failover, or while a
 /// dead replica still delays writes.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,7 +40,7 @@ pub async fn find_or_make<G: Game>(
             let proposal = propose(G::NAME, shape, default_zones)?;
             // Try the game's `load` first. A stored shape is permanent, so one that the game cannot
             // load must not be stored.
-            let game = load::<G>(&proposal, content)?;
+            let game = load_aside::<G>(&proposal, content).await?;
             ensure!(
                 !store.is_world_reported_missing().await?,
                 "processes that are still running have lost their world from this Redis; restore \
@@ -57,6 +60,14 @@ pub fn load<G: Game>(spec: &WorldSpec, content: &Content) -> Result<G> {
     agree(spec, G::NAME, &Shape::default())?;
     let loaded = load_map(content, &spec.info, Side::Server);
     Ok(loaded.map_err(|why| anyhow!("{} cannot load its map: {why}", G::NAME))?.0)
+}
+
+/// As [`load`], on a thread of its own, so that the caller can give up on a slow one.
+pub async fn load_aside<G: Game>(spec: &WorldSpec, content: &Content) -> Result<G> {
+    let (spec, content, (done, loaded)) = (spec.clone(), content.clone(), oneshot::channel());
+    let thread = std::thread::Builder::new().name("load".into()).stack_size(LOAD_STACK_BYTES);
+    thread.spawn(move || drop(done.send(load(&spec, &content))))?;
+    loaded.await?
 }
 
 pub fn describe(spec: &WorldSpec) -> String {

@@ -130,6 +130,9 @@ impl<G: Game> Maps<G> {
             _ => None,
         };
         let zone = instance.as_ref().map(|instance| instance.zone);
+        if instance.as_ref().is_some_and(|instance| self.has_other_map_of(instance)) {
+            return Err(DisconnectReason::MapMismatch);
+        }
         let loading = self.loading.take().filter(|loading| Some(loading.instance.zone) == zone);
         if zone == self.current.instance() {
             let was_starting = self.current.visit().is_some_and(|visit| visit.start.is_some());
@@ -151,6 +154,14 @@ impl<G: Game> Maps<G> {
             self.next = Some(LoadedMap { game: game.clone(), info: *info, instance: None });
         }
         Ok(())
+    }
+
+    /// An instance that moves to another node is loaded again, perhaps from other content. If that fails, its
+    /// hash is 0 and its players are about to be sent home.
+    fn has_other_map_of(&self, new: &InstanceInfo) -> bool {
+        let maps = [Some(&self.current), self.next.as_ref()].into_iter().flatten();
+        maps.filter_map(|map| map.instance.as_ref())
+            .any(|old| old.zone == new.zone && new.map_hash != 0 && old.map_hash != new.map_hash)
     }
 
     /// Fails if this client cannot play in the instance.

@@ -48,6 +48,10 @@ impl Game for Cave {
         Ok(Cave { side: world.side()?, map: content.read_to_string(&format!("maps/{name}"))? })
     }
 
+    fn map_hash(&self) -> u64 {
+        self.map.matches("bats").count() as u64
+    }
+
     fn create(&self, _: &Login) -> Spawn<Self> {
         Spawn::new(Vec3::new(9000, 9000, 0), format!("{:?} {}", self.side, self.map))
     }
@@ -128,7 +132,9 @@ fn a_directory_and_files_in_memory_read_as_one_that_no_path_leaves() {
     let outer = tempfile::tempdir().unwrap();
     let (dir, secret) = (outer.path().join("content"), outer.path().join("secret"));
     std::fs::create_dir_all(dir.join("maps")).unwrap();
-    for path in [&secret, &dir.join("maps/cave"), &dir.join("maps/beach")] {
+    for path in
+        [&secret, &dir.join("maps/cave"), &dir.join("maps/beach"), &dir.join("maps/.DS_Store")]
+    {
         std::fs::write(path, "disk").unwrap();
     }
     let content = maps().with_dir(&dir);
@@ -245,5 +251,25 @@ fn a_player_waits_for_an_instance_for_as_long_as_its_recipe_says() {
         cluster.command(ann, &Some((Mode::State, timeout_ms)));
         cluster.run(Duration::from_secs(25));
         assert_eq!(cluster.client(ann).visit().is_some(), gets_in);
+    }
+}
+
+#[test]
+fn a_client_is_refused_if_its_instance_moves_to_a_node_with_another_map() {
+    let mismatch = Status::Disconnected(DisconnectReason::MapMismatch);
+    for (next_map, status) in [("bats", Status::Playing), ("bats bats", mismatch)] {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::create_dir(dir.path().join("maps")).unwrap();
+        let write = |text| std::fs::write(dir.path().join("maps/cave"), text).unwrap();
+        write("bats");
+        let content = Content::new().with_file("maps/world", "hills").with_dir(dir.path());
+        let (mut cluster, ann) = connect(plan().nodes(2).content(content));
+        wait(&mut cluster, ann, |client| client.me().is_some());
+        cluster.command(ann, &Some((Mode::State, 10_000)));
+        wait(&mut cluster, ann, |client| client.visit().is_some());
+        write(next_map);
+        cluster.drain(cluster.node_of(cluster.client(ann).zone().unwrap()).unwrap());
+        cluster.run(Duration::from_secs(5));
+        assert_eq!(cluster.client(ann).status(), status);
     }
 }

@@ -24,3 +24,23 @@ pub enum Lang {
     Gdscript,
     Typescript,
 }
+
+#[derive(Debug, Args)]
+pub struct New {
+    /// The directory to make, which may also be there and empty
+    pub dir: PathBuf,
+    /// Which client the game has
+    #[arg(long, value_name = "KIND", default_value = "rust", ignore_case = true)]
+    pub client: ClientKind,
+    /// The git URL of Zoneweave, for the game's dependencies [default: the path of the checkout that
+    /// this program was built from]
+    #[arg(long, value_name = "URL")]
+    pub git: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ClientKind {
+    Rust,
+    Web,
+    Godot,
+}

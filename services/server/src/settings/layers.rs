@@ -16,8 +16,13 @@ use super::{Settings, file};
 
 /// The (command, setting) pairs that only a flag can set. They change what the command does, so a
 /// value in the environment or the file that was meant for another command must not apply.
-const FLAG_ONLY: [(&str, &str); 4] =
-    [("export", "player"), ("import", "replace"), ("bindings", "out"), ("bindings", "check")];
+const FLAG_ONLY: [(&str, &str); 5] = [
+    ("export", "player"),
+    ("import", "replace"),
+    ("bindings", "out"),
+    ("bindings", "check"),
+    ("new", "client"),
+];
 
 /// Why there are no settings to run with.
 #[derive(Debug)]

@@ -21,7 +21,7 @@ mod verbs;
 mod world;
 
 pub use admin::{Admin, Console};
-pub use engines::{Bindings, Lang};
+pub use engines::{Bindings, ClientKind, Lang, New};
 pub use layers::{Refusal, read};
 pub use redis::RedisAccess;
 pub use tokens::TokenParties;
@@ -108,6 +108,8 @@ pub enum Command {
     Schema,
     /// Write the game's types and client for C, C#, GDScript or TypeScript
     Bindings(Bindings),
+    /// Make a small game, with its server, its tests and a client
+    New(New),
 }
 
 #[derive(Debug, Args)]
