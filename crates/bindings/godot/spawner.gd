@@ -38,11 +38,12 @@ func node_of(id: Vector4i) -> Node:
 func _set_client(value: ZoneweaveClient) -> void:
 	if is_instance_valid(client):
 		client.polled.disconnect(_update)
+		client.tree_exited.disconnect(_remove_all)
 	client = value
-	_frame += 1
-	_remove_unseen()
+	_remove_all()
 	if client != null:
 		client.polled.connect(_update)
+		client.tree_exited.connect(_remove_all)
 
 
 func _update() -> void:
@@ -94,6 +95,11 @@ func _instantiate(source: ZoneweaveClient, id: Vector4i) -> Node:
 	elif own_scene != null and source.has_me() and id == source.my_id():
 		chosen = own_scene
 	return chosen.instantiate() if chosen != null else null
+
+
+func _remove_all() -> void:
+	_frame += 1
+	_remove_unseen()
 
 
 func _remove_unseen() -> void:

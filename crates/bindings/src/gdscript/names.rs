@@ -189,3 +189,15 @@ pub fn members(variant: &Variant) -> Vec<(String, &Field)> {
     });
     named.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::game_class;
+
+    #[test]
+    fn a_games_class_is_neither_godots_nor_the_add_ons() {
+        let games = ["my-game", "tree", "spawner", "zoneweave-id", "2048"];
+        let classes = ["MyGame", "GameTree", "GameSpawner", "GameZoneweaveId", "Game2048"];
+        assert_eq!(games.map(game_class), classes);
+    }
+}

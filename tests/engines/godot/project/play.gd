@@ -162,8 +162,13 @@ func _refuse() -> bool:
 
 	var stale: ProbeClient = _client(StaleClient.new())
 	_refused(stale.connect_to_world("token"), "`bindings`")
+	stale.content_dir = "res://none"
+	_refused(stale.connect_to_world("token"), "cannot open the directory res://none")
+	stale.content_dir = "res://addons"
+	_check(stale._options("").content_files.has("zoneweave/id.gd"), "content is read by path")
+	stale.trust = ZoneweaveClient.Certificates.FILE
+	_refused(stale.connect_to_world("token"), "no certificate_file")
 	stale.free()
-	_check(not is_instance_valid(stale), "a freed node cannot be called")
 	var invalid_utf8: PackedByteArray = "01000000ff".hex_decode()
 	_check(not _a._native.set_token(invalid_utf8), "invalid UTF-8 is refused")
 	_check(_a._native.take_error().contains("cannot read"), "with an error")
@@ -193,7 +198,14 @@ func _log_in_again() -> bool:
 	_check(errors == ["disconnected"], "a command that the session outlives is told so")
 	await _until(func() -> bool: return _is_playing(client))
 	_check(client.public_of(client.my_id()).name == "Di", "a node connects again")
+
+	var spawner: ZoneweaveSpawner = _spawner(client, Node3D.new())
+	spawner.choose_scene = func(_id: Vector4i, state: Probe.Public) -> PackedScene:
+		return spawner.scene if state.name == "Ada" else null
+	await _until(func() -> bool: return spawner.node_of(_a.my_id()) != null)
+	_check(spawner.get_child_count() == 1, "only the chosen entity has a node")
 	client.free()
+	_check(spawner.node_of(_a.my_id()) == null, "a freed client's nodes go")
 	return true
 
 
