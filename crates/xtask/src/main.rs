@@ -224,6 +224,7 @@ fn lint() -> Result {
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
     new_games::check_format()?;
     browser::lint()?;
+    engines::godot::lint()?;
     engines::typescript::lint()?;
     bench::lint_peers()
 }

@@ -4,7 +4,6 @@
 //! use it through the add-on that the `bindings` command writes, whose source is in `crates/bindings/godot`.
 
 mod native;
-#[cfg(unix)]
 mod resident;
 mod view;
 
@@ -43,7 +42,6 @@ struct Extension;
 #[gdextension]
 unsafe impl ExtensionLibrary for Extension {
     fn on_stage_init(_: InitStage) {
-        #[cfg(unix)]
         resident::stay_loaded();
     }
 }

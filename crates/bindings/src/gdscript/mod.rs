@@ -59,14 +59,16 @@ pub fn generate(schema: &GameSchema) -> Vec<File> {
         (format!("{game}Codec"), codec.finish()),
         (format!("{game}Client"), client),
     ];
+    // `gdlint` reports a class's size at line 1, and so has to be told there.
+    let header = format!("# {MARK} # gdlint: disable={UNLINTED}\n");
     let generated = generated.map(|(class, text)| File {
         name: format!("{}.gd", class.to_snake_case()),
-        text: format!("# {MARK}\n# gdlint: disable={UNLINTED}\n{text}"),
+        text: header.clone() + &text,
     });
     // A checkout on Windows may have CRLF.
     let add_on = ADD_ON.map(|(name, text)| File {
         name: name.to_owned(),
-        text: format!("# {MARK}\n{}", text.replace('\r', "")),
+        text: header.clone() + &text.replace('\r', ""),
     });
     generated.into_iter().chain(add_on).collect()
 }

@@ -12,7 +12,8 @@ use crate::{Result, cargo, root, run, target_dir};
 const WORKSPACE: &str = "engines/godot";
 const PROJECT: &str = "tests/engines/godot/project";
 /// The directories of GDScript that is written by hand.
-const SCRIPTS: [&str; 2] = ["crates/bindings/godot", PROJECT];
+const SCRIPTS: [&str; 3] = ["crates/bindings/godot", PROJECT, "examples/quest/godot"];
+const TEMPLATE: &str = "services/server/templates/godot/godot";
 /// Typed dictionaries came with this minor version of Godot 4.
 const LEAST_MINOR: u32 = 4;
 
@@ -23,7 +24,9 @@ pub(super) fn test(probe: &Probe) -> Result {
         .map_err(|why| format!("cannot fill {}: {why}", project.display()))?;
     let add_on = project.join("addons/zoneweave");
     probe.bindings("gdscript", &add_on)?;
-    lint(&add_on)?;
+    // These need a build, so they are no part of `cargo xtask lint`.
+    run(&mut extension_cargo("clippy --workspace --locked -- -D warnings")?)?;
+    run(gdtoolkit("gdlint")?.arg(&add_on))?;
 
     let headless = |args: &str| {
         let mut command = Command::new(&godot);
@@ -86,19 +89,51 @@ fn assemble(project: &Path, library: &Path) -> io::Result<()> {
     // https://github.com/godotengine/godot/issues/111048
     fs::create_dir_all(project.join(".godot"))?;
     fs::write(project.join(".godot/extension_list.cfg"), "res://probe.gdextension\n")?;
-    let sources = fs::read_dir(root().join(PROJECT))?.map(|entry| Ok(entry?.path()));
-    sources.chain([Ok(library.to_owned())]).try_for_each(|source: io::Result<PathBuf>| {
-        let source = source?;
-        fs::copy(&source, project.join(source.file_name().unwrap_or_default())).map(drop)
-    })
+    for source in entries(&root().join(PROJECT))?.iter().map(PathBuf::as_path).chain([library]) {
+        fs::copy(source, project.join(source.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
 }
 
-/// This is no part of `cargo xtask lint`, which would then have to build the `godot` crate.
-fn lint(generated: &Path) -> Result {
+/// Checks all that needs neither Godot nor a build.
+pub fn lint() -> Result {
     run(&mut extension_cargo("fmt --package zoneweave-godot --package probe-godot --check")?)?;
-    run(&mut extension_cargo("clippy --workspace --locked -- -D warnings")?)?;
-    run(gdtoolkit("gdformat")?.arg("--check").args(SCRIPTS))?;
-    run(gdtoolkit("gdlint")?.args(SCRIPTS).arg(generated))
+    let template = target_dir()?.join("godot-template");
+    let scripts = fill_template(&template).and_then(|()| {
+        let mut scripts = vec![template];
+        for dir in SCRIPTS {
+            scripts.extend(without_add_ons(&root().join(dir))?);
+        }
+        Ok(scripts)
+    });
+    let scripts = scripts.map_err(|why| format!("cannot gather the GDScript: {why}"))?;
+    run(gdtoolkit("gdformat")?.arg("--check").args(&scripts))?;
+    run(gdtoolkit("gdlint")?.args(&scripts))
+}
+
+/// A project's scripts and directories, but for `addons`, which is generated.
+fn without_add_ons(project: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = entries(project)?;
+    paths.retain(|path| is_script(path) || path.is_dir() && !path.ends_with("addons"));
+    Ok(paths)
+}
+
+/// Writes the scripts of `new`'s template, which parse only once they have a game's name.
+fn fill_template(out: &Path) -> io::Result<()> {
+    fs::create_dir_all(out)?;
+    for path in entries(&root().join(TEMPLATE))?.iter().filter(|path| is_script(path)) {
+        let text = fs::read_to_string(path)?.replace("{{Type}}", "MyGame");
+        fs::write(out.join(path.file_name().unwrap_or_default()), text)?;
+    }
+    Ok(())
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gd")
+}
+
+fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect()
 }
 
 /// A program of PyPI's gdtoolkit, to be run from the repository's root.
