@@ -63,9 +63,12 @@ func _notification(what: int) -> void:
 			process_mode = PROCESS_MODE_ALWAYS
 	elif what == NOTIFICATION_INTERNAL_PROCESS:
 		_poll()
+	elif what == NOTIFICATION_PREDELETE:
+		_abandon_requests()
 
 
 ## Starts to connect, with a login token from your backend. Returns false if it cannot even start.
+## Nothing is sent or received while the node is outside the tree.
 func connect_to_world(token: String) -> bool:
 	var options: Zoneweave.Options = _options(token)
 	if options == null or not _is_open():

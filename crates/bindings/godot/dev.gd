@@ -3,6 +3,7 @@ extends RefCounted
 ## Logs in to a world that the [code]dev[/code] command runs on this machine.
 
 const _TIMEOUT_SECONDS: float = 10.0
+const _CANCELLED: int = -1
 
 
 ## Gets a token from [code]dev[/code], and starts to connect [param client], which must be in the
@@ -29,8 +30,12 @@ static func log_in(
 	if request.request(address, headers, HTTPClient.METHOD_POST, body) != OK:
 		request.queue_free()
 		return client.report("cannot send a request to %s" % address)
+	# A request that leaves the tree is cancelled with no signal.
+	request.tree_exiting.connect(request.request_completed.emit.bind(_CANCELLED, 0, [], []))
 	var response: Array = await request.request_completed
 	request.queue_free()
+	if response[0] == _CANCELLED:
+		return false
 	if response[0] != HTTPRequest.RESULT_SUCCESS:
 		return client.report("nothing answers at %s: is `dev` running?" % address)
 	var reply: PackedByteArray = response[3]

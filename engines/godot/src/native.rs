@@ -241,6 +241,10 @@ impl ZoneweaveNative {
     }
 
     fn keep_error<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        // No poll will come to drop a client that has never connected.
+        if !self.is_started && matches!(outcome, Err(Error::Panic(_))) {
+            self.client = None;
+        }
         outcome.map_err(|error| self.error = error.to_string()).ok()
     }
 }

@@ -140,16 +140,22 @@ fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 pub fn gdtoolkit(program: &str) -> Result<Command> {
     let venv = target_dir()?.join("tools/gdtoolkit");
     let bin = venv.join(if cfg!(windows) { "Scripts" } else { "bin" });
-    let (mut make, mut install) =
-        (installers::command("python3 -m venv"), Command::new(bin.join("pip")));
-    make.arg(&venv);
-    install.args(["install", "--quiet", "gdtoolkit==4.5.*"]);
-    let method: InstallMethod = vec![make, install];
+    let install = |mut steps: InstallMethod| {
+        let (mut make, mut pip) =
+            (installers::command("python3 -m venv"), Command::new(bin.join("pip")));
+        make.arg(&venv);
+        pip.args(["install", "--quiet", "gdtoolkit==4.5.*"]);
+        steps.extend([make, pip]);
+        steps
+    };
+    // Debian's Python comes without `venv`.
+    let methods =
+        [Some(Vec::new()), installers::apt("python3-venv")].into_iter().flatten().map(install);
     let places = [program.into(), bin.join(program)];
     let found = installers::find_or_install(
         "The lint of GDScript needs gdtoolkit",
         || places.iter().find(|place| installers::output(place, "--version").is_some()),
-        [method],
+        methods,
     );
     let mut command =
         Command::new(found.ok_or("run `pipx install gdtoolkit`, and put its programs on PATH")?);

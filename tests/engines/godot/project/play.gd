@@ -204,7 +204,12 @@ func _log_in_again() -> bool:
 		return spawner.scene if state.name == "Ada" else null
 	await _until(func() -> bool: return spawner.node_of(_a.my_id()) != null)
 	_check(spawner.get_child_count() == 1, "only the chosen entity has a node")
+	send.call()
+	var log_in: Callable = func() -> void:
+		errors.append(str(await ZoneweaveDev.log_in(client, 5, "", "", url)))
+	log_in.call()
 	client.free()
+	_check(errors.size() == 3 and errors.has("false"), "code that awaits a freed client goes on")
 	_check(spawner.node_of(_a.my_id()) == null, "a freed client's nodes go")
 	return true
 
