@@ -8,6 +8,7 @@ func _initialize() -> void:
 	var path: String = ProjectSettings.get_setting("application/run/main_scene")
 	var main: Node = (load(path) as PackedScene).instantiate()
 	root.add_child(main)
+	await process_frame
 	_client = main.find_children("*", "ZoneweaveClient", true, false)[0]
 	await _client.joined
 	_press(KEY_SPACE)

@@ -17,6 +17,8 @@ use crate::output;
 use crate::settings::New;
 
 const MAX_NAME_BYTES: usize = 32;
+/// The types that the Godot client names. GDScript's bindings rename a type that has the game's own name.
+const TYPE_NAMES: [&str; 5] = ["command", "keys", "outcome", "player", "rock"];
 
 pub fn run(settings: &New) -> Result<()> {
     let (dir, source) = (&settings.dir, Source::find(settings.git.as_deref())?);
@@ -51,7 +53,8 @@ fn game_name(directory: &str) -> String {
     let words = directory.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-").to_lowercase();
     // The packages are NAME-server and so on, which must differ from Zoneweave's own.
-    if !name.starts_with(char::is_alphabetic) || name.starts_with("zoneweave") {
+    let is_taken = name.starts_with("zoneweave") || TYPE_NAMES.contains(&&*name);
+    if is_taken || !name.starts_with(char::is_alphabetic) {
         name.insert_str(0, "game-");
     }
     name.truncate(MAX_NAME_BYTES);

@@ -27,6 +27,8 @@ impl Source {
         if let Some(url) =
             Path::new(git).canonicalize().ok().and_then(|dir| Url::from_file_path(dir).ok())
         {
+            let is_clone = [".git", "HEAD"].iter().any(|name| Path::new(git).join(name).exists());
+            ensure!(is_clone, "--git {git} is not the top of a git repository");
             return Ok(Source::Git(url));
         }
         let url = Url::parse(git).ok().filter(|url| !url.cannot_be_a_base());

@@ -66,6 +66,7 @@ fn the_rules_have_the_lookup_that_the_clients_draw() {
 fn any_directory_gives_a_usable_name() {
     for (directory, name) in [
         ("My Game_2!", "my-game-2"),
+        ("Rock", "game-rock"),
         ("3d", "game-3d"),
         ("世界", "game"),
         ("", "game"),
@@ -81,7 +82,7 @@ fn any_directory_gives_a_usable_name() {
 fn git_is_a_url_or_the_path_of_a_clone() {
     let outer = tempfile::tempdir().unwrap();
     let clone = outer.path().join("a clone");
-    fs::create_dir(&clone).unwrap();
+    fs::create_dir_all(clone.join(".git")).unwrap();
     for (name, git, end) in [
         ("a", "https://example.com/zoneweave.git", "https://example.com/zoneweave.git"),
         ("b", clone.to_str().unwrap(), "/a%20clone"),
@@ -90,7 +91,7 @@ fn git_is_a_url_or_the_path_of_a_clone() {
         new(&dir, ClientKind::Rust, Some(git)).unwrap();
         assert!(dependencies(&dir)["zoneweave"]["git"].as_str().unwrap().ends_with(end));
     }
-    for git in ["git@example.com:zoneweave", "example.com:zoneweave", "no/such/clone", ""] {
+    for git in ["git@example.com:zoneweave", "example.com:zoneweave", "no/such/clone", "src", ""] {
         let dir = outer.path().join("c");
         assert!(new(&dir, ClientKind::Rust, Some(git)).is_err() && !dir.exists(), "{git}");
     }

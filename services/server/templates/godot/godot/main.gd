@@ -15,12 +15,12 @@ func _ready() -> void:
 	add_child(_client)
 	_spawner.client = _client
 	_client.world_changed.connect(_place_rocks)
-	_client.errored.connect(_status.set_text)
+	_client.errored.connect(_on_errored)
 	_client.disconnected.connect(_on_disconnected)
 	var arguments: PackedStringArray = OS.get_cmdline_user_args()
 	var url: String = "http://127.0.0.1:8080" if arguments.is_empty() else arguments[0]
-	var player: int = randi_range(1_000_000, 9_999_999)
-	ZoneweaveDev.log_in(_client, player, "Player %d" % (player % 1000), "", url)
+	var player: int = 1 if arguments.size() < 2 else arguments[1].to_int()
+	ZoneweaveDev.log_in(_client, player, "Player %d" % player, "", url)
 
 
 func _process(_delta: float) -> void:
@@ -52,6 +52,11 @@ func _place_rocks() -> void:
 		sphere.radius = rock.radius_mm / 1000.0
 		sphere.position = ZoneweaveSpace.to_3d(rock.at)
 		_rocks.add_child(sphere)
+
+
+func _on_errored(message: String) -> void:
+	push_error(message)
+	_status.text = message
 
 
 func _on_disconnected(why: Zoneweave.Disconnect) -> void:
