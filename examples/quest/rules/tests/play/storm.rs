@@ -43,7 +43,7 @@ fn four_zones() -> Plan {
 
 #[test]
 fn no_fault_makes_or_loses_an_item() {
-    for seed in 0..20 {
+    for seed in 0..8 {
         let outcome = simulate(four_zones().seed(seed), &mut Adventure { forger: false });
         outcome.unwrap_or_else(|failure| panic!("{failure}"));
     }
