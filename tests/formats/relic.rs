@@ -64,7 +64,7 @@ impl Game for Relic {
 
     /// Puts all of a player's coins in the bank.
     fn command(&self, zone: &mut Zone<'_, Relic>, me: &mut Entity<Relic>, (): ()) {
-        zone.post(&bank(), Post::Coins(std::mem::take(&mut me.private_mut().coins)));
+        zone.post(bank(), Post::Coins(std::mem::take(&mut me.private_mut().coins)));
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}

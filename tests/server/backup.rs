@@ -107,7 +107,7 @@ fn a_bad_file_changes_nothing_and_no_service_runs_an_unfinished_import() {
     refused(&dir, &format!("import world --replace {redis}"), "only for one player");
 
     let good = fs::read(dir.path().join("world")).unwrap();
-    let flipped = |at: usize| [&good[..at], &[good[at] ^ 2], &good[at + 1..]].concat();
+    let flipped = |at: usize| [&good[..at], &[good[at] ^ 64], &good[at + 1..]].concat();
     for (file, why) in [
         (good[..good.len() - 1].to_vec(), "cut short"),
         (flipped(good.len() - 1), "fails its checksum"),

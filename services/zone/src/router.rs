@@ -178,10 +178,13 @@ impl<G: Game> Router<G> {
 
     fn deliver(&self, routes: &Routes<G>, zone: ZoneId, traffic: Traffic) {
         let messages = traffic.messages();
-        match routes.zones.get(&zone).map(|actor| actor.tell(traffic).try_send()) {
-            Some(Ok(())) => {}
-            Some(Err(SendError::MailboxFull(_))) => self.metrics.dropped("zone_mailbox", messages),
-            _ => self.metrics.dropped("no_route", messages),
+        let Some(actor) = routes.zones.get(&zone) else {
+            return self.metrics.dropped("no_route", messages);
+        };
+        match actor.tell(traffic).try_send() {
+            Ok(()) => {}
+            Err(SendError::MailboxFull(_)) => self.metrics.dropped("zone_mailbox", messages),
+            Err(_) => self.metrics.dropped("no_route", messages),
         }
     }
 

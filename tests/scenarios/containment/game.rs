@@ -95,6 +95,7 @@ pub enum Act {
     TrySplit,
     /// Replies with what `check_limits` says, and on an error empties its bags.
     Check,
+    Despawn,
     OnReturn(Box<Act>),
     Repeat(u32, Box<Act>),
     All(Vec<Act>),
@@ -180,6 +181,7 @@ fn perform(zone: &mut Zone<'_, Reckless>, me: &mut Entity<Reckless>, act: Act) -
             let players = (first..end).map(zoneweave::PlayerId);
             players.for_each(|player| _ = zone.send(player.into(), Act::Note(0)));
         }
+        Act::Despawn => me.despawn(),
         Act::Tell(to, act) => zone.tell(to, *act),
         Act::Call(note) => return outcome(zone.call(Act::Note(note))),
         Act::Emit(bag) => zone.emit(bag),

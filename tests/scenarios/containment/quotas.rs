@@ -83,6 +83,8 @@ fn logins_and_mail_for_an_offline_player_take_turns_with_letters_for_nobody() {
     for first in (1000..7000).step_by(1000) {
         swarm(&mut world, actor, 1, Act::Spam(first, first + 1000));
     }
+    assert_eq!(world.count(Count::WaitingFull), 0, "their shares of the outbox are their limit");
+    world.command(actor, &Act::Conjure(Act::All(vec![Act::Spam(7000, 7010), Act::Despawn]).into()));
     assert!(world.run_until(secs(2), |world| world.count(Count::WaitingFull) > 0));
     assert_eq!(world.command(near, &Act::Pay(player(9000), Act::Note(7).into())), Reply::Done);
     world.run(secs(1));

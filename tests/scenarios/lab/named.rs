@@ -276,9 +276,9 @@ fn perform(
         Act::Hang => hang(),
         Act::Work(millis) => spend(ms(millis)),
         Act::All(acts) => {
-            return acts
-                .into_iter()
-                .fold(Some(Reply::Done), |_, act| perform(zone, me, asker, act));
+            let mut replies =
+                Vec::from_iter(acts.into_iter().map(|act| perform(zone, me, asker, act)));
+            return replies.pop().unwrap_or(Some(Reply::Done));
         }
         Act::Repeat(times, act) => {
             return perform(zone, me, asker, Act::All(vec![*act; times as usize]));

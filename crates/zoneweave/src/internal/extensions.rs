@@ -45,7 +45,7 @@ pub trait ZoneIdExt {
     fn of_partition(number: u32) -> ZoneId;
 
     /// Whether it is neither an instance nor a partition.
-    fn is_of_grid(self) -> bool;
+    fn is_of_grid(&self) -> bool;
 }
 
 impl ZoneIdExt for ZoneId {
@@ -57,7 +57,7 @@ impl ZoneIdExt for ZoneId {
         ZoneId(FIRST_PARTITION | number & 0xff_ffff)
     }
 
-    fn is_of_grid(self) -> bool {
+    fn is_of_grid(&self) -> bool {
         self.0 >> 24 == 0
     }
 }
