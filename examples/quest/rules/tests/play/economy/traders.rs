@@ -1,10 +1,11 @@
 //! Four heroes who walk to and fro over a border, and give orders without waiting for the replies.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
 
 use quest::{Cause, Goods, Keys, Lot, Rank, Refusal, Reply, Terms, guild_name, hero_name};
 use zoneweave::{Rng, Sight};
-use zoneweave_client::CommandId;
+use zoneweave_client::{CommandFailure, CommandId};
 use zoneweave_testkit::{ProcessId, Workload};
 
 use super::census::Census;
@@ -13,6 +14,10 @@ use crate::*;
 const HEROES: u32 = 4;
 /// An audit is the dearest part of a storm, and goods that are made or lost stay so.
 const BEATS_PER_CENSUS: u32 = 5;
+
+/// A reply may take 30 s. A storm that is still on this long after an order can outlast that, with its last
+/// fault and the recovery. Few are so long.
+const LONG_STORM: Duration = Duration::from_secs(22);
 
 /// How often each thing happened.
 pub type Seen = BTreeMap<&'static str, u64>;
@@ -42,11 +47,19 @@ pub enum Flaw {
     LostReply,
 }
 
+struct Given {
+    command: CommandId,
+    order: Order,
+    at: Duration,
+}
+
 #[derive(Default)]
 pub struct Traders {
     flaw: Option<Flaw>,
     /// Each client's orders that have yet to be answered, oldest first.
-    waiting: BTreeMap<ClientId, VecDeque<(CommandId, Order)>>,
+    waiting: BTreeMap<ClientId, VecDeque<Given>>,
+    /// When the storm last had a beat.
+    stormy_until: Duration,
     lots: Vec<Lot>,
     nodes: BTreeSet<ProcessId>,
     beat: u32,
@@ -101,7 +114,15 @@ impl Traders {
                         self.take_reply(id, command, &reply)?;
                     }
                 }
-                ClientEvent::Failed(command, why) => return Err(format!("{command:?}: {why:?}")),
+                ClientEvent::Failed(command, why) => {
+                    let given = self.take_order(id, command)?;
+                    if why != CommandFailure::Unanswered
+                        || self.stormy_until < given.at + LONG_STORM
+                    {
+                        return Err(format!("{command:?}: {why:?}"));
+                    }
+                    self.note("reply timed out in a long storm");
+                }
                 ClientEvent::Event { event: Event::Received { cause, .. }, .. } => match cause {
                     Cause::Sold => self.note("sale"),
                     Cause::Unsold => self.note("unsold lot"),
@@ -113,16 +134,19 @@ impl Traders {
         Ok(())
     }
 
+    fn take_order(&mut self, id: ClientId, command: CommandId) -> Result<Given, String> {
+        let next = self.waiting.entry(id).or_default().pop_front();
+        next.filter(|next| next.command == command)
+            .ok_or_else(|| format!("{command:?} of {id:?} was not the next to be answered"))
+    }
+
     fn take_reply(
         &mut self,
         id: ClientId,
         command: CommandId,
         reply: &Reply,
     ) -> Result<(), String> {
-        let next = self.waiting.entry(id).or_default().pop_front();
-        let Some((_, order)) = next.filter(|(next, _)| *next == command) else {
-            return Err(format!("{command:?} of {id:?} was not the next to be answered"));
-        };
+        let Given { order, .. } = self.take_order(id, command)?;
         self.note("reply");
         match (order, reply) {
             (Order::Deposit(_), Ok(_)) => self.note("deposit"),
@@ -173,12 +197,17 @@ impl Workload<Quest> for Traders {
     }
 
     fn act(&mut self, cluster: &mut Cluster, rng: &mut Rng) {
+        self.stormy_until = cluster.now();
         for id in cluster.clients() {
             if rng.chance(1, 5)
                 && let Some(order) = self.order(rng)
             {
                 let command = cluster.client_mut(id).command(&order).unwrap();
-                self.waiting.entry(id).or_default().push_back((command, order));
+                self.waiting.entry(id).or_default().push_back(Given {
+                    command,
+                    order,
+                    at: cluster.now(),
+                });
             }
         }
         let before = std::mem::replace(&mut self.nodes, cluster.nodes().into_iter().collect());
