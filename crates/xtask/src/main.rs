@@ -58,7 +58,7 @@ Usage: cargo xtask TASK
                   Compare a frame with 1,000 entities in view, through C and C#, with the Rust client's.
   digest FILE     Run the test kit's tests, and write a hash of each simulated cluster's run to FILE.
                   A change that keeps behaviour leaves every hash as it was.
-  lint            Check formatting, and run clippy, ESLint and tsc. It needs Node.js.";
+  lint            Check formatting, and run clippy, ESLint, tsc and gdlint. It needs Node.js and Python.";
 
 /// The second game, which is a workspace of its own.
 const QUEST: &str = "examples/quest";

@@ -137,7 +137,7 @@ fn entries(dir: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// A program of PyPI's gdtoolkit, to be run from the repository's root.
-pub fn gdtoolkit(program: &str) -> Result<Command> {
+fn gdtoolkit(program: &str) -> Result<Command> {
     let venv = target_dir()?.join("tools/gdtoolkit");
     let bin = venv.join(if cfg!(windows) { "Scripts" } else { "bin" });
     let install = |mut steps: InstallMethod| {

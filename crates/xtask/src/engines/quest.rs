@@ -10,13 +10,11 @@ use super::world::{Process, World};
 use crate::{QUEST, Result, cargo, root, run, target_dir};
 
 const PROJECT: &str = "examples/quest/godot";
-/// The GDScript that is written by hand.
-const SCRIPTS: [&str; 7] = ["main.gd", "art", "figures", "play", "test", "ui", "world"];
 
 /// Opens the client on a `dev` world, which ends with it. `args` go to Godot.
 pub fn play(args: &[&str]) -> Result {
     let godot = godot::find()?;
-    run(&mut cargo("build --locked --package zoneweave-quest --bin quest-server"))?;
+    run(&mut cargo("build --locked --package zoneweave-quest-server --bin quest-server"))?;
     prepare(&godot)?;
     let mut dev = server()?;
     dev.args(["dev", "--bots", "8"]).current_dir(root().join(QUEST));
@@ -25,9 +23,6 @@ pub fn play(args: &[&str]) -> Result {
 }
 
 pub(super) fn test(godot: &Path) -> Result {
-    let scripts = SCRIPTS.map(|name| Path::new(PROJECT).join(name));
-    run(godot::gdtoolkit("gdformat")?.arg("--check").args(&scripts))?;
-    run(godot::gdtoolkit("gdlint")?.args(&scripts))?;
     // This selects the same features as testing the workspace does, so nothing is compiled twice.
     run(&mut cargo("build --workspace --locked --bin quest-server --test crash"))?;
     prepare(godot)?;
