@@ -70,11 +70,15 @@ fn run_zone(input: &[u8]) {
         recent_panics: 0,
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
-    let spec = WorldSpec { game: Heir::NAME.into(), info, salt: 1, made_unix_ms: 0, partitions: Default::default() };
+    let spec = WorldSpec {
+        game: Heir::NAME.into(),
+        info,
+        salt: 1,
+        made_unix_ms: 0,
+        partitions: Default::default(),
+    };
     let maps = ZoneMaps::load(Arc::new(Heir), &Default::default(), &spec, &start);
-    let Ok(mut machine) =
-        ZoneMachine::load(maps, &spec, Tuning::default(), start, NOW_US)
-    else {
+    let Ok(mut machine) = ZoneMachine::load(maps, &spec, Tuning::default(), start, NOW_US) else {
         return;
     };
     for tick in 0..3 {
