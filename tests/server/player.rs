@@ -17,9 +17,7 @@ impl Player {
     pub fn log_in(options: &Options, token: &str) -> Player {
         let client = Client::connect(options, token.trim()).unwrap();
         let mut player = Player { client, start: Instant::now() };
-        player.walk_until(0, "a login is answered", |client| {
-            client.server_position().is_some() || matches!(client.status(), Status::Disconnected(_))
-        });
+        player.walk_until(0, "a login is answered", |client| client.status() != Status::Connecting);
         player
     }
 
