@@ -106,6 +106,7 @@ impl Client {
             if now_us > i64::MAX as u64 {
                 return Err(Error::BadValue("the time is negative, or too large".into()));
             }
+            inputs.handle_time(now_us);
             let frame = game.poll(Duration::from_micros(now_us), inputs, events);
             Ok(Frame { events: events.len() as u32, ..frame })
         })

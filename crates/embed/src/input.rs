@@ -2,12 +2,17 @@
 
 use zoneweave::codec::{Declaration, Shape, Sort};
 
+/// A press that no tick has taken in this time is dropped, so that one from an outage does not act after it.
+const MAX_PRESS_WAIT_US: u64 = 1_000_000;
+
 pub struct Inputs {
     form: Form,
     held: Vec<u8>,
     /// All the presses since the last tick, if `has_press`.
     pressed: Vec<u8>,
     has_press: bool,
+    /// The time of the first poll after the latest press.
+    pressed_us: Option<u64>,
     scratch: Vec<u8>,
 }
 
@@ -16,7 +21,14 @@ impl Inputs {
     pub fn new(types: Vec<Declaration>, input: Shape, held: Vec<u8>) -> Inputs {
         let fields = members(&types, &input).map(|members| members.cloned().collect());
         let form = Form { fields: fields.unwrap_or(vec![input]), types };
-        Inputs { form, held, pressed: Vec::new(), has_press: false, scratch: Vec::new() }
+        Inputs {
+            form,
+            held,
+            pressed: Vec::new(),
+            has_press: false,
+            pressed_us: None,
+            scratch: Vec::new(),
+        }
     }
 
     pub fn hold(&mut self, input: &[u8]) {
@@ -24,6 +36,7 @@ impl Inputs {
     }
 
     pub fn press(&mut self, input: &[u8]) {
+        self.pressed_us = None;
         if std::mem::replace(&mut self.has_press, true) {
             self.form.overlay(&self.pressed, input, &mut self.scratch);
             std::mem::swap(&mut self.pressed, &mut self.scratch);
@@ -34,6 +47,13 @@ impl Inputs {
 
     pub fn forget_presses(&mut self) {
         self.has_press = false;
+    }
+
+    /// Call it at the start of each poll.
+    pub fn handle_time(&mut self, now_us: u64) {
+        if now_us.saturating_sub(*self.pressed_us.get_or_insert(now_us)) > MAX_PRESS_WAIT_US {
+            self.forget_presses();
+        }
     }
 
     /// The input of the tick that has come due.
@@ -160,6 +180,18 @@ mod tests {
         let (aim, buttons) = (Vec3::new(0, 5, 0), (true, [true, false]));
         let both = Input { aim, buttons, spell: Some(0), ..held.clone() };
         assert_eq!([take::<Input>(&mut inputs), take(&mut inputs)], [both, held]);
+    }
+
+    #[test]
+    fn a_press_outlasts_a_long_frame_but_not_an_outage() {
+        let mut inputs = inputs::<bool>();
+        let mut is_taken_after = |polls_s: &[u64]| {
+            inputs.press(&to_flat(&true));
+            polls_s.iter().for_each(|seconds| inputs.handle_time(seconds * 1_000_000));
+            take::<bool>(&mut inputs)
+        };
+        assert!(is_taken_after(&[0, 1]) && is_taken_after(&[9]));
+        assert!(!is_taken_after(&[10, 11, 12]));
     }
 
     #[test]

@@ -45,8 +45,12 @@ export class InputReader {
     });
     addEventListener("keyup", (event) => this.#hold(event.code));
     // A key that is released in another window is never reported.
-    addEventListener("blur", () => this.#held.clear());
-    document.addEventListener("visibilitychange", () => this.#held.clear());
+    const letGo = () => {
+      this.#held.clear();
+      this.#pressed = {};
+    };
+    addEventListener("blur", letGo);
+    document.addEventListener("visibilitychange", letGo);
     document.body.classList.toggle("touch", matchMedia("(pointer: coarse)").matches);
     addEventListener("pointerdown", ({ pointerType }) => pointerType === "touch" && document.body.classList.add("touch"));
 

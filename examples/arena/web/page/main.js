@@ -52,10 +52,8 @@ async function play(name) {
   /** @type {(client: Client, nowMs: number) => void} */
   function draw(client, nowMs) {
     const { aim, held, pressed } = inputReader.take();
-    if (client.me) {
-      client.setInput({ ...held, aim: Math.round(aim * ANGLES_PER_TURN) & (ANGLES_PER_TURN - 1) });
-      if (Object.keys(pressed).length > 0) client.press(pressed);
-    }
+    client.setInput({ ...held, aim: Math.round(aim * ANGLES_PER_TURN) & (ANGLES_PER_TURN - 1) });
+    if (client.me && Object.keys(pressed).length > 0) client.press(pressed);
     client.poll(nowMs);
     const latest = update(client, nowMs);
     const { me, world } = latest;
