@@ -7,6 +7,7 @@ use std::{env, fs, io};
 
 use super::Probe;
 use crate::installers::{self, InstallMethod};
+use crate::web::copy;
 use crate::{Result, cargo, root, run, target_dir};
 
 const WORKSPACE: &str = "engines/godot";
@@ -20,8 +21,11 @@ const LEAST_MINOR: u32 = 4;
 pub(super) fn test(probe: &Probe) -> Result {
     let godot = find()?;
     let project = probe.scratch("godot")?;
-    assemble(&project, &build_library()?)
-        .map_err(|why| format!("cannot fill {}: {why}", project.display()))?;
+    let library = build_library()?;
+    reset(&project).map_err(|why| format!("cannot fill {}: {why}", project.display()))?;
+    // Play in a copy, as Godot writes into the directory that it opens.
+    copy(&root().join(PROJECT), &project)?;
+    copy(&library, &project.join(library.file_name().unwrap_or_default()))?;
     let add_on = project.join("addons/zoneweave");
     probe.bindings("gdscript", &add_on)?;
     // These need a build, so they are no part of `cargo xtask lint`.
@@ -82,17 +86,13 @@ fn build_library() -> Result<PathBuf> {
     Ok(library_target()?.join(format!("debug/{DLL_PREFIX}probe_godot{DLL_SUFFIX}")))
 }
 
-/// Copies the project and the library, as Godot writes into the directory that it opens.
-fn assemble(project: &Path, library: &Path) -> io::Result<()> {
+/// Leaves nothing in a project but its list of extensions.
+fn reset(project: &Path) -> io::Result<()> {
     fs::remove_dir_all(project)?;
     // A headless import crashes as it quits if it is the first to find an extension:
     // https://github.com/godotengine/godot/issues/111048
     fs::create_dir_all(project.join(".godot"))?;
-    fs::write(project.join(".godot/extension_list.cfg"), "res://probe.gdextension\n")?;
-    for source in entries(&root().join(PROJECT))?.iter().map(PathBuf::as_path).chain([library]) {
-        fs::copy(source, project.join(source.file_name().unwrap_or_default()))?;
-    }
-    Ok(())
+    fs::write(project.join(".godot/extension_list.cfg"), "res://probe.gdextension\n")
 }
 
 /// Checks all that needs neither Godot nor a build.

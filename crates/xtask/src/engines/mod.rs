@@ -27,7 +27,6 @@ struct Language {
     frames: Option<fn(&Probe) -> Result<Programs>>,
 }
 
-#[rustfmt::skip]
 const LANGUAGES: &[Language] = &[
     Language { name: "c", test: c::test, frames: Some(c::frames) },
     Language { name: "csharp", test: csharp::test, frames: Some(csharp::frames) },
