@@ -1,6 +1,6 @@
 //! Bit strings. The first bit is the lowest of the first byte, and numbers go low bit first.
 
-use super::{MAX_CLIENT_DEPTH, MAX_FREE_ITEMS, MAX_READ_DEPTH};
+use super::{ClientVersion, MAX_CLIENT_DEPTH, MAX_FREE_ITEMS, MAX_READ_DEPTH};
 
 /// Why bytes from the wire were refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,10 +35,28 @@ pub struct BitWriter {
     partial: u64,
     len: usize,
     sparse_edits: usize,
+    version: ClientVersion,
 }
 
 impl BitWriter {
-    /// Empties it and keeps its memory.
+    /// An empty one that writes values as this client version has them.
+    pub fn at(version: ClientVersion) -> BitWriter {
+        BitWriter { version, ..BitWriter::default() }
+    }
+
+    /// The client version at which it writes values.
+    #[inline]
+    pub fn version(&self) -> ClientVersion {
+        self.version
+    }
+
+    /// Writes later values at this client version.
+    #[inline]
+    pub fn set_version(&mut self, version: ClientVersion) {
+        self.version = version;
+    }
+
+    /// Empties it, and keeps its memory and its version.
     #[inline]
     pub fn clear(&mut self) {
         (self.len, self.partial, self.sparse_edits) = (0, 0, 0);
@@ -182,18 +200,37 @@ pub struct BitReader<'a> {
     at: usize,
     levels_left: u32,
     items_left: usize,
+    version: ClientVersion,
 }
 
 impl<'a> BitReader<'a> {
     /// Starts at the first bit. It reads any number of values that were each within their limits.
     pub fn new(bytes: &'a [u8]) -> Self {
-        BitReader { bytes, at: 0, levels_left: MAX_READ_DEPTH, items_left: usize::MAX }
+        let version = ClientVersion::ALL;
+        BitReader { bytes, at: 0, levels_left: MAX_READ_DEPTH, items_left: usize::MAX, version }
+    }
+
+    /// Reads values as this client version has them.
+    pub fn at(self, version: ClientVersion) -> Self {
+        BitReader { version, ..self }
+    }
+
+    /// The client version at which it reads values.
+    #[inline]
+    pub fn version(&self) -> ClientVersion {
+        self.version
+    }
+
+    /// Reads later values at this client version.
+    #[inline]
+    pub fn set_version(&mut self, version: ClientVersion) {
+        self.version = version;
     }
 
     /// For a value that a client made. All its lists together may have about one item for each bit.
     pub(super) fn of_client(bytes: &'a [u8]) -> Self {
         let items_left = bytes.len() * 8 + MAX_FREE_ITEMS;
-        BitReader { bytes, at: 0, levels_left: MAX_CLIENT_DEPTH, items_left }
+        BitReader { levels_left: MAX_CLIENT_DEPTH, items_left, ..BitReader::new(bytes) }
     }
 
     /// How many bits are unread.

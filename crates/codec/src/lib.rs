@@ -22,6 +22,7 @@ mod schema;
 mod shape;
 mod stand_in;
 mod tuples;
+mod versions;
 mod wide;
 mod wrappers;
 
@@ -31,6 +32,7 @@ pub use flat::{FlatReader, from_flat, to_flat};
 pub use save::{Loaded, Loader, SaveError, Saver, TOO_DEEP};
 pub use schema::Schema;
 pub use shape::{Declaration, Field, Shape, Sort, Types, Variant};
+pub use versions::{ClientVersion, Tags, VersionRange, downgrade, is_whole_at};
 
 /// The deepest nesting of lists, arrays, maps, options and boxes in a value that game code makes.
 pub const MAX_DEPTH: u32 = 256;
@@ -76,6 +78,19 @@ pub const MAX_FREE_ITEMS: usize = 256;
 /// `#[state(skip)]` is for a cache. The field is not sent, saved or hashed, and its type need not be
 /// `State`. It can be back at its `Default`, or its `default = ..`, in any hook, so a hook must do the
 /// same whether or not the cache is filled. In the key of a map or set, `Ord` must ignore it.
+///
+/// These attributes keep older clients playing. They change nothing in a save. See
+/// [`Game::CLIENT_VERSION`](../zoneweave/trait.Game.html#associatedconstant.CLIENT_VERSION).
+///
+/// | On | Attribute | Meaning |
+/// |---|---|---|
+/// | A field or variant | `since = N` | Client versions below `N` lack it. A field that was not sent is at its default. |
+/// | A field or variant | `until = N` | Version `N` and later lack it. |
+/// | A variant | `backend` | No client version has it. |
+/// | Such a variant | `stand_in = EXPR` | What a client that lacks it is shown. The variant's fields are in scope as references, by name or as `_0`, `_1` and so on. |
+///
+/// A variant with no stand-in is left out of the nearest list, set, map or option around it. If there is
+/// none, the entity or event is not shown.
 ///
 /// Lists, arrays, maps, options and boxes may nest 32 deep in a command or an input, and 256 deep in
 /// any other value. Keep any one entity, event, reply or piece of mail under 1 MiB. See
@@ -127,6 +142,13 @@ pub trait State: Clone + PartialEq + std::fmt::Debug + Send + Sync + 'static {
     #[doc(hidden)]
     #[inline]
     fn detach(&mut self, _into: &mut Detached) {}
+
+    /// As [`downgrade`], in place. If it returns false, the value is of no further use.
+    #[doc(hidden)]
+    #[inline]
+    fn downgrade(&mut self, _version: ClientVersion) -> bool {
+        true
+    }
 
     #[doc(hidden)]
     fn describe(schema: &mut Schema);
@@ -189,7 +211,12 @@ pub fn decode_change<T: State>(base: &T, input: &mut BitReader<'_>) -> Decoded<T
 
 /// A value's wire form, padded to whole bytes.
 pub fn to_wire<T: State>(value: &T) -> Vec<u8> {
-    let mut out = BitWriter::default();
+    to_wire_at(value, ClientVersion::ALL)
+}
+
+/// As [`to_wire`], for a value that is [downgraded](downgrade) to the version.
+pub fn to_wire_at<T: State>(value: &T, version: ClientVersion) -> Vec<u8> {
+    let mut out = BitWriter::at(version);
     value.encode(&mut out);
     out.bytes().to_vec()
 }
@@ -202,6 +229,16 @@ pub fn from_wire<T: State>(bytes: &[u8]) -> Decoded<T> {
 /// As [`from_wire`], with the tighter limits of a command or an input.
 pub fn from_client<T: State>(bytes: &[u8]) -> Decoded<T> {
     read(BitReader::of_client(bytes))
+}
+
+/// Reads what [`to_wire_at`] wrote.
+pub fn from_wire_at<T: State>(bytes: &[u8], version: ClientVersion) -> Decoded<T> {
+    read(BitReader::new(bytes).at(version))
+}
+
+/// As [`from_client`], at a client's version.
+pub fn from_client_at<T: State>(bytes: &[u8], version: ClientVersion) -> Decoded<T> {
+    read(BitReader::of_client(bytes).at(version))
 }
 
 fn read<T: State>(mut input: BitReader<'_>) -> Decoded<T> {

@@ -5,8 +5,8 @@ use std::ops::Index;
 
 use super::runs::{self, Place, Run, Runs};
 use super::{
-    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
-    Shape, State, Types, flat, items,
+    BitReader, BitWriter, ClientVersion, Decoded, Detached, FlatReader, Loaded, Loader, SaveError,
+    Saver, Schema, Shape, State, Types, flat, items,
 };
 
 /// Where fewer items than this lie between the first difference and the last, a search for several runs
@@ -83,6 +83,11 @@ macro_rules! list {
 
             fn detach(&mut self, into: &mut Detached) {
                 into.push(std::mem::take(self));
+            }
+
+            fn downgrade(&mut self, version: ClientVersion) -> bool {
+                self.retain_mut(|item| item.downgrade(version));
+                true
             }
 
             fn describe(schema: &mut Schema) {
@@ -171,6 +176,10 @@ impl<T: State, const N: usize> State for [T; N] {
         for item in self {
             item.detach(into);
         }
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        self.iter_mut().all(|item| item.downgrade(version))
     }
 
     fn describe(schema: &mut Schema) {

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::runs::Runs;
 use super::{
-    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
-    Shape, State, Types, flat, items, lists,
+    BitReader, BitWriter, ClientVersion, Decoded, Detached, FlatReader, Loaded, Loader, SaveError,
+    Saver, Schema, Shape, State, Types, flat, items, lists,
 };
 
 /// `compare` gives the order of an old entry and a new one, and is `None` for an entry that is unchanged.
@@ -58,6 +58,15 @@ impl<K: State + Ord, V: State> State for BTreeMap<K, V> {
 
     fn detach(&mut self, into: &mut Detached) {
         into.push(std::mem::take(self));
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        for (mut key, mut value) in std::mem::take(self) {
+            if key.downgrade(version) && value.downgrade(version) {
+                self.entry(key).or_insert(value);
+            }
+        }
+        true
     }
 
     fn describe(schema: &mut Schema) {
@@ -135,6 +144,15 @@ impl<T: State + Ord> State for BTreeSet<T> {
 
     fn detach(&mut self, into: &mut Detached) {
         into.push(std::mem::take(self));
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        for mut item in std::mem::take(self) {
+            if item.downgrade(version) {
+                self.insert(item);
+            }
+        }
+        true
     }
 
     /// It is not described as a list, since a client that has a set cannot hold every list.

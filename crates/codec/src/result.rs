@@ -3,8 +3,8 @@
 use zoneweave_derive::State;
 
 use super::{
-    BitReader, BitWriter, Declaration, Decoded, Detached, FlatReader, Loaded, Loader, Saver,
-    Schema, Shape, State, Types,
+    BitReader, BitWriter, ClientVersion, Declaration, Decoded, Detached, FlatReader, Loaded,
+    Loader, Saver, Schema, Shape, State, Types,
 };
 
 /// What a `Result` is sent and saved as. The variant names are part of the stored format.
@@ -52,6 +52,13 @@ impl<T: State, E: State> State for Result<T, E> {
         match self {
             Ok(value) => value.detach(into),
             Err(error) => error.detach(into),
+        }
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        match self {
+            Ok(value) => value.downgrade(version),
+            Err(error) => error.downgrade(version),
         }
     }
 

@@ -2,15 +2,35 @@
 
 use std::any::TypeId;
 
+use super::{ClientVersion, VersionRange};
+
 /// The description of some types, as it is being gathered.
 #[derive(Debug, Default)]
 pub struct Schema {
     text: String,
     open: Vec<TypeId>,
     recursive: bool,
+    version: ClientVersion,
+    has_left_out: bool,
 }
 
 impl Schema {
+    /// Describes types as this client version has them.
+    pub fn at(version: ClientVersion) -> Schema {
+        Schema { version, ..Schema::default() }
+    }
+
+    /// Whether a field or a variant is to be described.
+    pub fn includes(&mut self, range: VersionRange) -> bool {
+        self.has_left_out |= !range.has(self.version);
+        range.has(self.version)
+    }
+
+    /// Whether the version has every field and variant of what was added.
+    pub fn is_whole(&self) -> bool {
+        !self.has_left_out
+    }
+
     /// Adds a name.
     pub fn word(&mut self, word: &str) {
         self.text.push_str(word);

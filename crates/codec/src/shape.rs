@@ -2,6 +2,8 @@
 
 use std::any::TypeId;
 
+use super::VersionRange;
+
 /// What a value is made of. A `Box` has the shape of what it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -71,6 +73,14 @@ pub struct Variant {
     pub name: &'static str,
     /// Its doc comment.
     pub docs: &'static str,
+    /// Its name in saves and fingerprints.
+    pub saved_name: &'static str,
+    /// The client versions that have it.
+    pub versions: VersionRange,
+    /// Whether a client that lacks it is shown another variant.
+    pub has_stand_in: bool,
+    /// The saved names of the fields that it drops from a save.
+    pub removed: &'static [&'static str],
     /// In the order of the source, without those that are skipped.
     pub fields: Vec<Field>,
 }
@@ -82,8 +92,34 @@ pub struct Field {
     pub name: &'static str,
     /// Its doc comment.
     pub docs: &'static str,
+    /// Its name in saves and fingerprints.
+    pub saved_name: &'static str,
+    /// The client versions that have it.
+    pub versions: VersionRange,
     /// Its type.
     pub shape: Shape,
+}
+
+impl Variant {
+    fn plain(name: &'static str, fields: Vec<Field>) -> Variant {
+        let versions = VersionRange::ALWAYS;
+        Variant {
+            name,
+            docs: "",
+            saved_name: name,
+            versions,
+            has_stand_in: false,
+            removed: &[],
+            fields,
+        }
+    }
+}
+
+impl Field {
+    fn plain(name: &'static str, shape: &Shape) -> Field {
+        let versions = VersionRange::ALWAYS;
+        Field { name, docs: "", saved_name: name, versions, shape: shape.clone() }
+    }
 }
 
 /// The declarations that have been gathered, in the order in which they were first met.
@@ -91,9 +127,20 @@ pub struct Field {
 pub struct Types {
     /// A declaration is `None` while its own fields are being gathered.
     declared: Vec<(TypeId, Option<Declaration>)>,
+    has_backend: bool,
 }
 
 impl Types {
+    /// Also gathers the variants that only the backend has. The flat form does not count those.
+    pub fn with_backend() -> Types {
+        Types { has_backend: true, ..Types::default() }
+    }
+
+    /// Whether the backend's variants are gathered.
+    pub fn has_backend(&self) -> bool {
+        self.has_backend
+    }
+
     /// Adds a type, unless it is there already.
     pub fn declare(&mut self, id: TypeId, describe: fn(&mut Types) -> Declaration) -> Shape {
         if let Some(index) = self.declared.iter().position(|(known, _)| *known == id) {
@@ -114,11 +161,7 @@ impl Types {
 
 impl Declaration {
     pub(crate) fn result(ok: Shape, err: Shape) -> Declaration {
-        let variant = |name, shape: &Shape| Variant {
-            name,
-            docs: "",
-            fields: vec![Field { name: "0", docs: "", shape: shape.clone() }],
-        };
+        let variant = |name, shape: &Shape| Variant::plain(name, vec![Field::plain("0", shape)]);
         Declaration {
             name: "Result",
             module: "",
@@ -131,7 +174,7 @@ impl Declaration {
 
     pub(crate) fn tuple(members: Vec<Shape>) -> Declaration {
         const NAMES: [&str; 12] = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11"];
-        let field = |(shape, name): (&Shape, _)| Field { name, docs: "", shape: shape.clone() };
+        let field = |(shape, name): (&Shape, _)| Field::plain(name, shape);
         let fields = members.iter().zip(NAMES).map(field).collect();
         Declaration {
             name: "Tuple",
@@ -139,7 +182,7 @@ impl Declaration {
             docs: "",
             sort: Sort::Tuple,
             arguments: members,
-            variants: vec![Variant { name: "", docs: "", fields }],
+            variants: vec![Variant::plain("", fields)],
         }
     }
 }

@@ -1,8 +1,8 @@
 //! [`State`] for tuples of 1 to 12 members. Each is saved as a list.
 
 use super::{
-    BitReader, BitWriter, Declaration, Decoded, Detached, FlatReader, Loaded, Loader, SaveError,
-    Saver, Schema, Shape, State, Types,
+    BitReader, BitWriter, ClientVersion, Declaration, Decoded, Detached, FlatReader, Loaded,
+    Loader, SaveError, Saver, Schema, Shape, State, Types,
 };
 
 macro_rules! tuple {
@@ -27,6 +27,10 @@ macro_rules! tuple {
 
             fn detach(&mut self, into: &mut Detached) {
                 $(self.$index.detach(into);)+
+            }
+
+            fn downgrade(&mut self, version: ClientVersion) -> bool {
+                $(self.$index.downgrade(version))&&+
             }
 
             fn describe(schema: &mut Schema) {

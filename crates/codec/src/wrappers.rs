@@ -1,8 +1,8 @@
 //! [`State`] for `Option` and `Box`.
 
 use super::{
-    BitReader, BitWriter, Decoded, Detached, FlatReader, Loaded, Loader, SaveError, Saver, Schema,
-    Shape, State, Types, lists,
+    BitReader, BitWriter, ClientVersion, Decoded, Detached, FlatReader, Loaded, Loader, SaveError,
+    Saver, Schema, Shape, State, Types, lists,
 };
 
 /// Saved as a list of none or one, which keeps `Some(None)` apart from `None`.
@@ -32,6 +32,11 @@ impl<T: State> State for Option<T> {
 
     fn detach(&mut self, into: &mut Detached) {
         into.push(self.take());
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        self.take_if(|value| !value.downgrade(version));
+        true
     }
 
     fn describe(schema: &mut Schema) {
@@ -116,6 +121,10 @@ impl<T: State> State for Box<T> {
 
     fn detach(&mut self, into: &mut Detached) {
         into.push([std::mem::replace(&mut **self, T::zero())]);
+    }
+
+    fn downgrade(&mut self, version: ClientVersion) -> bool {
+        T::downgrade(self, version)
     }
 
     fn describe(schema: &mut Schema) {

@@ -27,22 +27,39 @@ pub fn docs(attributes: &[Attribute]) -> String {
 
 fn declaration(input: &DeriveInput, shape: &Shape) -> TokenStream {
     let codec = quote!(::zoneweave::codec);
-    let field = |Field { member, state, docs, .. }: &Field| {
+    let field = |Field { member, state, docs, saved_name, versions, .. }: &Field| {
         let name = match member {
             Member::Named(ident) => ident.unraw().to_string(),
             Member::Unnamed(index) => index.index.to_string(),
         };
-        quote!(#codec::Field { name: #name, docs: #docs, shape: #state::shape(types) })
+        quote!(#codec::Field {
+            name: #name,
+            docs: #docs,
+            saved_name: #saved_name,
+            versions: #versions,
+            shape: #state::shape(types),
+        })
     };
-    let variants = shape.variants.iter().map(|Variant { name, docs, fields, .. }| {
-        let fields = fields.iter().map(field);
-        quote!(#codec::Variant { name: #name, docs: #docs, fields: ::std::vec::Vec::from([#(#fields),*]) })
+    let variants = shape.variants.iter().map(|variant| {
+        let Variant { name, docs, saved_name, versions, removed, .. } = variant;
+        let (fields, has_stand_in) = (variant.fields.iter().map(field), variant.stand_in.is_some());
+        let push = quote!(variants.push(#codec::Variant {
+            name: #name,
+            docs: #docs,
+            saved_name: #saved_name,
+            versions: #versions,
+            has_stand_in: #has_stand_in,
+            removed: &[#(#removed),*],
+            fields: ::std::vec::Vec::from([#(#fields),*]),
+        }););
+        if versions.is_backend { quote!(if types.has_backend() { #push }) } else { push }
     });
     let (name, docs) = (input.ident.unraw().to_string(), docs(&input.attrs));
     let sort = if shape.is_enum { quote!(Enum) } else { quote!(Struct) };
     let arguments = input.generics.type_params().map(|parameter| &parameter.ident);
     quote! {
         #[inline]
+        #[allow(clippy::vec_init_then_push)]
         fn shape(types: &mut #codec::Types) -> #codec::Shape {
             types.declare(::core::any::TypeId::of::<Self>(), |types| #codec::Declaration {
                 name: #name,
@@ -50,19 +67,21 @@ fn declaration(input: &DeriveInput, shape: &Shape) -> TokenStream {
                 docs: #docs,
                 sort: #codec::Sort::#sort,
                 arguments: ::std::vec::Vec::from([#(<#arguments as ::zoneweave::State>::shape(types)),*]),
-                variants: ::std::vec::Vec::from([#(#variants),*]),
+                variants: { let mut variants = ::std::vec::Vec::new(); #(#variants)* variants },
             })
         }
     }
 }
 
+/// Engines do not know the backend's variants, so the tags do not count them.
 fn form(shape: &Shape) -> TokenStream {
-    let writes = (0u32..).zip(&shape.variants).map(|(index, variant)| {
+    let known = || (0u32..).zip(shape.variants.iter().filter(|one| !one.versions.is_backend));
+    let writes = known().map(|(index, variant)| {
         let ((pattern, fields), states) = (variant.bind("field"), variant.states());
         let tag = shape.is_enum.then(|| quote!(::zoneweave::State::flatten(&#index, out);));
         quote!(#pattern => { #tag #(#states::flatten(#fields, out);)* })
     });
-    let reads = (0u32..).zip(&shape.variants).map(|(index, variant)| {
+    let reads = known().map(|(index, variant)| {
         let fields = variant.states().into_iter().map(|state| quote!(#state::unflatten(input)?));
         let value = variant.build(fields);
         quote!(#index => ::core::result::Result::Ok(#value),)
@@ -73,7 +92,12 @@ fn form(shape: &Shape) -> TokenStream {
     };
     quote! {
         #[inline]
-        fn flatten(&self, out: &mut ::std::vec::Vec<::core::primitive::u8>) { match self { #(#writes)* } }
+        fn flatten(&self, out: &mut ::std::vec::Vec<::core::primitive::u8>) {
+            match self {
+                #(#writes)*
+                _ => ::zoneweave::State::flatten(&::core::primitive::u32::MAX, out),
+            }
+        }
 
         #[inline]
         fn unflatten(input: &mut ::zoneweave::codec::FlatReader<'_>) -> ::zoneweave::codec::Decoded<Self> {

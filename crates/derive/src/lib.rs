@@ -4,8 +4,10 @@
 
 mod flat;
 mod methods;
+mod options;
 mod shape;
 mod single_thread;
+mod wire;
 
 use proc_macro::TokenStream;
 use quote::quote;
@@ -28,10 +30,11 @@ pub fn derive_state(input: TokenStream) -> TokenStream {
     let name = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     let (methods, flat) = (methods::all(&shape), flat::methods(&input, &shape));
+    let wire = wire::methods(&shape);
     quote! {
         #[automatically_derived]
-        #[allow(unused_variables, unused_mut, unreachable_patterns)]
-        impl #generics ::zoneweave::State for #name #arguments #bounds { #methods #flat }
+        #[allow(unused_variables, unused_mut, unreachable_patterns, unused_parens)]
+        impl #generics ::zoneweave::State for #name #arguments #bounds { #methods #wire #flat }
     }
     .into()
 }

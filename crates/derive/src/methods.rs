@@ -1,4 +1,4 @@
-//! Writes the methods of `State` for a shape.
+//! Writes the methods of `State` that compare, copy and save a value.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -6,11 +6,11 @@ use quote::quote;
 use crate::shape::{Shape, Variant};
 
 pub fn all(shape: &Shape) -> TokenStream {
-    let parts = [basics(shape), whole(shape), delta(shape), save(shape), load(shape)];
+    let parts = [basics(shape), save(shape), load(shape)];
     quote!(#(#parts)*)
 }
 
-fn each(shape: &Shape, arm: impl Fn(u64, &Variant) -> TokenStream) -> TokenStream {
+pub fn each(shape: &Shape, arm: impl Fn(u64, &Variant) -> TokenStream) -> TokenStream {
     (0..).zip(&shape.variants).map(|(index, variant)| arm(index, variant)).collect()
 }
 
@@ -37,14 +37,6 @@ fn basics(shape: &Shape) -> TokenStream {
         let ((pattern, fields), states) = (variant.bind("field"), variant.states());
         quote!(#pattern => { #(#states::detach(#fields, into);)* })
     });
-    let description = each(shape, |_, variant| {
-        let (name, states) = (&variant.saved_name, variant.states());
-        let names = variant.fields.iter().map(|field| &field.saved_name);
-        quote! {
-            schema.word(#name);
-            #(schema.word(#names); #states::describe(schema);)*
-        }
-    });
     quote! {
         fn zero() -> Self { #zero }
 
@@ -66,77 +58,6 @@ fn basics(shape: &Shape) -> TokenStream {
         fn nests_within(&self, levels: u32) -> bool { match self { #nesting } }
 
         fn detach(&mut self, into: &mut ::zoneweave::codec::Detached) { match self { #detaching } }
-
-        fn describe(schema: &mut ::zoneweave::codec::Schema) {
-            schema.compound::<Self>(|schema| { #description });
-        }
-    }
-}
-
-fn whole(shape: &Shape) -> TokenStream {
-    let tag_bits = (shape.variants.len() as u64).next_power_of_two().ilog2();
-    let writes = each(shape, |index, variant| {
-        let ((pattern, fields), states) = (variant.bind("field"), variant.states());
-        quote!(#pattern => {
-            out.bits(#index, #tag_bits);
-            #(#states::encode(#fields, out);)*
-        })
-    });
-    let reads = each(shape, |index, variant| {
-        let fields = variant.states().into_iter().map(|state| quote!(#state::decode(input)?));
-        let value = variant.build(fields);
-        quote!(#index => ::core::result::Result::Ok(#value),)
-    });
-    quote! {
-        fn encode(&self, out: &mut ::zoneweave::codec::BitWriter) { match self { #writes } }
-
-        fn decode(input: &mut ::zoneweave::codec::BitReader<'_>) -> ::zoneweave::codec::Decoded<Self> {
-            match input.bits(#tag_bits)? {
-                #reads
-                _ => ::core::result::Result::Err(::zoneweave::codec::DecodeError::Invalid("variant")),
-            }
-        }
-    }
-}
-
-/// An enum spends one bit on whether its variant changed, and is sent whole if it did.
-fn delta(shape: &Shape) -> TokenStream {
-    let switch_bits = u32::from(shape.variants.len() > 1);
-    let writes = each(shape, |_, variant| {
-        let ((new, news), (old, olds)) = (variant.bind("new"), variant.bind("old"));
-        let states = variant.states();
-        quote!((#new, #old) => {
-            out.bits(0, #switch_bits);
-            #(#states::encode_change(#news, #olds, out);)*
-        })
-    });
-    let reads = each(shape, |_, variant| {
-        let (old, olds) = variant.bind("old");
-        let fields = variant.states().into_iter().zip(olds);
-        let value =
-            variant.build(fields.map(|(state, old)| quote!(#state::decode_change(#old, input)?)));
-        quote!(#old => ::core::result::Result::Ok(#value),)
-    });
-    quote! {
-        fn encode_delta(&self, base: &Self, out: &mut ::zoneweave::codec::BitWriter) {
-            match (self, base) {
-                #writes
-                _ => {
-                    out.bits(1, #switch_bits);
-                    ::zoneweave::State::encode(self, out);
-                }
-            }
-        }
-
-        fn decode_delta(
-            base: &Self,
-            input: &mut ::zoneweave::codec::BitReader<'_>,
-        ) -> ::zoneweave::codec::Decoded<Self> {
-            if input.bits(#switch_bits)? == 1 {
-                return ::zoneweave::State::decode(input);
-            }
-            match base { #reads }
-        }
     }
 }
 

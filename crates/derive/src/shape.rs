@@ -1,14 +1,15 @@
-//! Reads a type's variants, fields and `#[state(..)]` attributes.
+//! Reads a type's variants and fields.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::{
-    Attribute, Data, DeriveInput, Error, Expr, Fields, GenericArgument, Ident, LitStr, Member,
-    PathArguments, PathSegment, Result, Type,
+    Data, DeriveInput, Error, Expr, Fields, GenericArgument, Ident, Member, PathArguments,
+    PathSegment, Result, Type,
 };
 
 use crate::flat;
+use crate::options::{Options, Place, Versions};
 
 pub struct Shape {
     pub is_enum: bool,
@@ -29,6 +30,9 @@ pub struct Variant {
     pub removed: Vec<String>,
     /// Whether a field is a `Box` of its own type. Making its zero value would then never end.
     pub boxes_itself: bool,
+    pub versions: Versions,
+    /// What a client that lacks it is shown.
+    pub stand_in: Option<Expr>,
 }
 
 pub struct Field {
@@ -38,27 +42,15 @@ pub struct Field {
     /// same error each time, which the compiler then prints once.
     pub state: TokenStream,
     pub saved_name: String,
-    /// Its value where a save lacks it.
+    /// Its value where a save or a client version lacks it.
     pub default: TokenStream,
-}
-
-#[derive(Default)]
-struct Options {
-    name: Option<String>,
-    default: Option<Expr>,
-    removed: Vec<String>,
-    skip: bool,
+    pub versions: Versions,
 }
 
 impl Shape {
     pub fn of(input: &DeriveInput) -> Result<Shape> {
         let refuse = |why| Err(Error::new_spanned(&input.ident, why));
-        let Options { name: None, default: None, removed, skip: false } = options(&input.attrs)?
-        else {
-            return refuse(
-                "`name` goes on fields and variants, and `default` and `skip` on fields",
-            );
-        };
+        let removed = Options::of(&input.attrs, Place::Type)?.removed;
         match &input.data {
             Data::Struct(data) => {
                 let variant = Variant::of(quote!(Self), String::new(), &data.fields, removed)?;
@@ -73,21 +65,22 @@ impl Shape {
             Data::Enum(data) => {
                 let variants = data.variants.iter().map(|variant| {
                     let ident = &variant.ident;
-                    let Options { name, default: None, removed, skip: false } =
-                        options(&variant.attrs)?
-                    else {
-                        return Err(Error::new_spanned(
-                            ident,
-                            "only a field has `default` or `skip`",
-                        ));
-                    };
+                    let Options { name, removed, versions, stand_in, .. } =
+                        Options::of(&variant.attrs, Place::Variant)?;
                     let name = name.unwrap_or_else(|| ident.unraw().to_string());
                     let boxes_itself =
                         variant.fields.iter().any(|f| is_box_of(&f.ty, &input.ident));
                     let docs = flat::docs(&variant.attrs);
                     let variant =
                         Variant::of(quote!(Self::#ident), name, &variant.fields, removed)?;
-                    Ok(Variant { name: ident.unraw().to_string(), docs, boxes_itself, ..variant })
+                    Ok(Variant {
+                        name: ident.unraw().to_string(),
+                        docs,
+                        boxes_itself,
+                        versions,
+                        stand_in,
+                        ..variant
+                    })
                 });
                 let variants = variants.collect::<Result<Vec<_>>>()?;
                 distinct(&input.ident, variants.iter().map(|variant| &variant.saved_name))?;
@@ -107,16 +100,9 @@ impl Variant {
     ) -> Result<Variant> {
         let (mut fields, mut skipped) = (Vec::new(), Vec::new());
         for (field, member) in source.iter().zip(source.members()) {
-            let (options, ty) = (options(&field.attrs)?, &field.ty);
-            if !options.removed.is_empty() {
-                let why = "`removed` goes on the struct or the variant that lost a field";
-                return Err(Error::new_spanned(field, why));
-            }
+            let (options, ty) = (Options::of(&field.attrs, Place::Field)?, &field.ty);
             let default = options.default.map(|expression| quote!(#expression));
             if options.skip {
-                if options.name.is_some() {
-                    return Err(Error::new_spanned(field, "a skipped field has no saved `name`"));
-                }
                 let usual = || quote!(<#ty as ::core::default::Default>::default());
                 skipped.push((member, default.unwrap_or_else(usual)));
                 continue;
@@ -133,6 +119,7 @@ impl Variant {
                 state,
                 saved_name,
                 default,
+                versions: options.versions,
             });
         }
         distinct(source, fields.iter().map(|field| &field.saved_name))?;
@@ -140,8 +127,19 @@ impl Variant {
             let why = format!("`{}` is both saved and removed", kept.saved_name);
             return Err(Error::new_spanned(source, why));
         }
-        let (name, docs) = Default::default();
-        Ok(Variant { path, name, docs, saved_name, fields, skipped, removed, boxes_itself: false })
+        let (name, docs, versions, stand_in) = Default::default();
+        Ok(Variant {
+            path,
+            name,
+            docs,
+            saved_name,
+            fields,
+            skipped,
+            removed,
+            boxes_itself: false,
+            versions,
+            stand_in,
+        })
     }
 
     /// A pattern for the variant, and the names that it gives the fields that are not skipped.
@@ -186,28 +184,6 @@ fn distinct<'a>(at: impl quote::ToTokens, names: impl Iterator<Item = &'a String
     }
 }
 
-fn options(attributes: &[Attribute]) -> Result<Options> {
-    let mut options = Options::default();
-    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("state")) {
-        attribute.parse_nested_meta(|meta| {
-            if meta.path.is_ident("name") {
-                options.name = Some(meta.value()?.parse::<LitStr>()?.value());
-            } else if meta.path.is_ident("default") {
-                options.default = Some(meta.value()?.parse()?);
-            } else if meta.path.is_ident("removed") {
-                options.removed.push(meta.value()?.parse::<LitStr>()?.value());
-            } else if meta.path.is_ident("skip") {
-                options.skip = true;
-            } else {
-                let why = r#"expected `name = ".."`, `default = ..`, `removed = ".."` or `skip`"#;
-                return Err(meta.error(why));
-            }
-            Ok(())
-        })?;
-    }
-    Ok(options)
-}
-
 #[cfg(test)]
 mod tests {
     use super::Shape;
@@ -217,8 +193,8 @@ mod tests {
         let refusal = |text| Some(Shape::of(&syn::parse_str(text).unwrap()).err()?.to_string());
         assert_eq!(refusal(r#"enum A { #[state(name = "C")] B(#[state(default = 1)] u8) }"#), None);
         assert!(refusal(r#"#[state(name = "B")] struct A;"#).unwrap().contains("on fields"));
-        assert!(refusal("enum A { #[state(default = 1)] B }").unwrap().contains("only a field"));
-        assert!(refusal("enum A { #[state(skip)] B }").unwrap().contains("only a field"));
+        assert!(refusal("enum A { #[state(default = 1)] B }").unwrap().contains("on fields"));
+        assert!(refusal("enum A { #[state(skip)] B }").unwrap().contains("on fields"));
         assert!(
             refusal(r#"struct A(#[state(skip, name = "b")] u8);"#).unwrap().contains("skipped")
         );
@@ -228,6 +204,17 @@ mod tests {
             r#"#[state(removed = "b")] struct A { b: u8 }"#,
         ] {
             assert!(refusal(misplaced).unwrap().contains("removed"));
+        }
+        for (text, why) in [
+            ("#[state(since = 2)] struct A;", "on fields and variants"),
+            ("struct A(#[state(backend)] u8);", "on variants"),
+            ("struct A(#[state(skip, since = 2)] u8);", "skipped"),
+            ("struct A(#[state(since = 0)] u8);", "count from 1"),
+            ("struct A(#[state(since = 3, until = 3)] u8);", "above `since`"),
+            ("enum A { B, #[state(backend, since = 2)] C }", "no client version"),
+            ("enum A { B, #[state(stand_in = A::B)] C }", "is for a variant with"),
+        ] {
+            assert!(refusal(text).unwrap().contains(why), "{text}");
         }
     }
 }

@@ -48,7 +48,9 @@ pub use op_log::TickLog;
 pub use public_world::{PublicWorld, Replica, Slot};
 pub use quota::{Backlog, QUOTA_CEILING, QUOTA_RESERVE};
 pub use reach::CutSearches;
-pub use schema::{fingerprint, whole_fingerprint};
+pub use schema::{
+    ClientVersions, Disagreement, MAX_CLIENT_VERSIONS, fingerprint, whole_fingerprint,
+};
 pub use setting::Setting;
 pub use snapshot::WorldSnapshot;
 pub use state_history::{StateHistory, SubTick, Version, version_hash};

@@ -35,9 +35,14 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// Either way, a build refuses what a newer one has saved, rather than lose any of it.
     const SAVE_VERSION: u32 = 1;
 
-    /// Numbers the game's client. A client of another version is refused, as one with other types is. So
-    /// raise it when `predict` changes and no type does.
+    /// Numbers the game's client, from 1. Raise it when a type that clients send or receive changes, and
+    /// mark each new field and variant `#[state(since = ..)]` with the new number.
+    #[doc(alias("protocol version", "patch"))]
     const CLIENT_VERSION: u32 = 1;
+
+    /// The oldest client version that this build speaks, at most 63 below [`CLIENT_VERSION`](Game::CLIENT_VERSION).
+    /// An older client is told `update_required`. A client and a node play at the lower of their two versions.
+    const OLDEST_CLIENT_VERSION: u32 = Self::CLIENT_VERSION;
 
     /// How far from `me` a hook can see other entities, in millimetres, up to 1,000,000. The answer
     /// is the same wherever the borders are. Each zone is sent the entities this far past its border,

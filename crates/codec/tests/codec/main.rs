@@ -7,6 +7,7 @@ mod limits;
 mod saves;
 mod skip;
 mod types;
+mod versions;
 
 use proptest::test_runner::{Config, RngSeed};
 
