@@ -12,6 +12,8 @@ pub struct ClientVersion(pub u32);
 impl ClientVersion {
     /// Has every field and variant, the backend's too. No client speaks it.
     pub const ALL: ClientVersion = ClientVersion(u32::MAX);
+    /// Has all but the backend's variants. Rollback and lockstep speak it, as their clients run every hook.
+    pub const ALL_BUT_BACKEND: ClientVersion = ClientVersion(u32::MAX - 1);
 }
 
 impl Default for ClientVersion {
@@ -38,7 +40,8 @@ impl VersionRange {
     /// Whether the version has it.
     #[inline]
     pub fn has(self, version: ClientVersion) -> bool {
-        version == ClientVersion::ALL || (self.since <= version.0 && version.0 < self.until)
+        self.since <= version.0
+            && (version.0 < self.until || version >= ClientVersion::ALL_BUT_BACKEND)
     }
 }
 

@@ -106,7 +106,7 @@ impl Options {
 
 fn version(meta: &ParseNestedMeta<'_>) -> Result<u32> {
     match meta.value()?.parse::<LitInt>()?.base10_parse()? {
-        0 | u32::MAX => Err(meta.error("client versions count from 1, and are below `u32::MAX`")),
-        version => Ok(version),
+        version @ 1..0xffff_fffe => Ok(version),
+        _ => Err(meta.error("client versions count from 1, and are below `u32::MAX - 1`")),
     }
 }
