@@ -1,4 +1,4 @@
-//! Decides what the hooks of one tick may spawn, send and show, and counts what they are refused.
+//! Decides what the hooks of one tick may spawn, send, show and record, and counts what they are refused.
 //!
 //! It sees only sizes, never the game's values.
 
@@ -10,6 +10,8 @@ use crate::{Audience, Delivery};
 
 /// A hook that spawns or posts more than this is taken to be in an endless loop.
 const MAX_PER_HOOK: usize = 1 << 20;
+/// The most that one hook's entries may cost, since one commit holds them all.
+const MAX_RECORDED_BYTES: usize = 8 << 20;
 
 /// Counts what game code asked for and did not get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,6 +65,12 @@ struct RunningHook {
     /// Whether it could post when it began.
     may_post: bool,
     posted: usize,
+    /// Whether it could record when it began.
+    may_record: bool,
+    recorded_bytes: usize,
+    /// Whether an entry that is too large undoes it. Other hooks keep no copy of `me`, and so panic.
+    undoes_invalid_entries: bool,
+    is_site: bool,
     defers_reply: bool,
     /// Whether it has spawned or sent something that must be saved together with its entity.
     must_save: bool,
@@ -79,6 +87,7 @@ pub(crate) struct Budget {
     tells: Quota,
     events: Quota,
     broadcasts: Quota,
+    entry_room_bytes: usize,
     refusal_log: RefusalLog,
     hook: RunningHook,
 }
@@ -92,6 +101,7 @@ impl Budget {
             tells: Quota::of_messages(),
             events: Quota::of_messages(),
             broadcasts: Quota::of_broadcasts(),
+            entry_room_bytes: usize::MAX,
             refusal_log: RefusalLog::default(),
             hook: RunningHook::default(),
         }
@@ -119,7 +129,57 @@ impl Budget {
     #[inline]
     pub fn begin_hook(&mut self, holder: Holder, spawn_room: usize) {
         let may_post = self.has_room_to_post(holder.id);
-        self.hook = RunningHook { holder, spawn_room, may_post, ..RunningHook::default() };
+        let may_record = self.has_room_to_record();
+        self.hook =
+            RunningHook { holder, spawn_room, may_post, may_record, ..RunningHook::default() };
+    }
+
+    /// Begins a hook that runs for no entity, and so cannot be undone.
+    pub fn begin_site_hook(&mut self) {
+        self.hook = RunningHook { may_record: true, is_site: true, ..RunningHook::default() };
+    }
+
+    pub fn limit_entries(&mut self, room_bytes: usize) {
+        self.entry_room_bytes = room_bytes;
+    }
+
+    #[inline]
+    pub fn has_room_to_record(&self) -> bool {
+        self.entry_room_bytes > 0
+    }
+
+    /// Refuses none of this hook's entries for lack of room.
+    pub fn allow_entries(&mut self) {
+        self.hook.may_record = true;
+    }
+
+    /// Has this hook undone by an entry that is too large or too deep. It must have a copy of `me`.
+    pub fn undo_for_invalid_entries(&mut self) {
+        self.hook.undoes_invalid_entries = true;
+    }
+
+    /// Charges for an entry, given its cost or why it has none, and says whether it is allowed. If it is
+    /// not, the hook is to be undone. A hook that began with room may overshoot.
+    pub fn take_entry(&mut self, cost: Result<usize, LimitError>) -> bool {
+        let left = MAX_RECORDED_BYTES - self.hook.recorded_bytes;
+        match cost.and_then(|cost| if cost <= left { Ok(cost) } else { Err(LimitError::TooLarge) })
+        {
+            Ok(cost) if self.refusal_log.attempt(self.hook.may_record) => {
+                self.hook.recorded_bytes += cost;
+                self.entry_room_bytes = self.entry_room_bytes.saturating_sub(cost);
+                self.hook.must_save = true;
+                return true;
+            }
+            Ok(_) => self.undo_hook(LimitError::TooMuchMail),
+            Err(why) if self.hook.undoes_invalid_entries => self.undo_hook(why),
+            Err(why) => panic!("cannot record an entry for the ledger: {why}"),
+        }
+        false
+    }
+
+    /// The entity whose hook is running, unless that is a site's.
+    pub fn author(&self) -> Option<EntityId> {
+        (!self.hook.is_site).then_some(self.me())
     }
 
     /// Refuses none of this hook's posts.

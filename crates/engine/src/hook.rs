@@ -3,8 +3,10 @@
 //! A hook is a value rather than a closure, so the runner in `world/hooks.rs` is compiled once for a
 //! game and not once for each hook.
 
+use std::cell::Cell;
+
 use zoneweave::internal::{self, EntityAccess, HookContext, Viewpoint};
-use zoneweave::{Entity, EntityId, Game, LimitError, Return, Tick, Vec3, Zone};
+use zoneweave::{Entity, EntityId, Erasure, Game, LimitError, Login, Return, Tick, Vec3, Zone};
 
 use crate::limits::is_shallow;
 use crate::quota::Holder;
@@ -34,6 +36,10 @@ pub(crate) enum PlainHook<'a> {
     Started,
     Returned(Return),
     LeftBehind,
+    LoggedIn(&'a Login),
+    /// With the place for the game's answer.
+    Erasing(&'a Cell<Erasure>),
+    Erased,
     // The rest call no game code. They run as hooks so that their changes are saved and published.
     Teleport(Vec3),
     RequestEntry(&'a EnterRequest),
@@ -107,15 +113,20 @@ impl<G: Game> Hook<'_, G> {
         // Undoing `bring_back` would destroy what the avatar holds, so a value that is too deep is a panic,
         // after which the store still has both player and avatar.
         let must_succeed = matches!(self, Hook::BringBack { .. });
-        // Undoing a presence hook would have the game see the other one twice.
-        let is_presence =
-            matches!(self, Hook::Plain(PlainHook::Connected | PlainHook::Disconnected));
+        let ignores_spawn_limits = matches!(self, Hook::Plain(hook) if hook.ignores_spawn_limits());
         let spawn_room =
-            if must_succeed || is_presence { usize::MAX } else { scope.call.spawn_room };
+            if must_succeed || ignores_spawn_limits { usize::MAX } else { scope.call.spawn_room };
         effects.budget.begin_hook(Holder { id: me.id(), founder: me.founder() }, spawn_room);
         // These come once, and undoing one would neither send anything back nor have it come again.
         if must_succeed || matches!(self, Hook::Plain(hook) if !matches!(hook, PlainHook::Wake)) {
             effects.budget.allow_posts();
+            effects.budget.allow_entries();
+        }
+        match self {
+            // Undoing it would make a dead letter of what has come back.
+            Hook::Undeliverable { .. } => effects.budget.allow_entries(),
+            Hook::Command(_) | Hook::BackendCommand(_) => effects.budget.undo_for_invalid_entries(),
+            _ => {}
         }
 
         let rolls = me.data().fields.rolls;
@@ -174,6 +185,14 @@ impl<G: Game> Clone for Hook<'_, G> {
 }
 
 impl PlainHook<'_> {
+    /// Undoing a presence hook would have the game see the other one twice, and undoing one of an account
+    /// would lose a login or stall an erasure.
+    #[inline]
+    fn ignores_spawn_limits(self) -> bool {
+        use PlainHook::{Connected, Disconnected, Erased, Erasing, LoggedIn};
+        matches!(self, Connected | Disconnected | LoggedIn(_) | Erasing(_) | Erased)
+    }
+
     #[inline]
     fn run<G: Game>(self, game: &G, zone: &mut Zone<'_, G>, me: &mut Entity<G>) {
         match self {
@@ -189,6 +208,9 @@ impl PlainHook<'_> {
             PlainHook::Started => game.started(zone, me),
             PlainHook::Returned(why) => game.returned(zone, me, why),
             PlainHook::LeftBehind => game.left_behind(zone, me),
+            PlainHook::LoggedIn(login) => game.logged_in(zone, me, login),
+            PlainHook::Erasing(answer) => answer.set(game.erasing(zone, me)),
+            PlainHook::Erased => game.erased(zone, me),
             PlainHook::Teleport(pos) => me.body_mut().teleport(pos),
             PlainHook::RequestEntry(request) => me.data_mut().request_entry(request.clone()),
             PlainHook::ScheduleStart(start) => {
@@ -217,6 +239,9 @@ impl PlainHook<'_> {
             PlainHook::Started => "started",
             PlainHook::Returned(_) => "returned",
             PlainHook::LeftBehind => "left_behind",
+            PlainHook::LoggedIn(_) => "logged_in",
+            PlainHook::Erasing(_) => "erasing",
+            PlainHook::Erased => "erased",
             PlainHook::Teleport(_) => "teleport",
             PlainHook::RequestEntry(_) => "enter",
             PlainHook::ScheduleStart(_) => "schedule",

@@ -13,7 +13,7 @@ use zoneweave::{EntityId, Tick, Vec3, ZoneId};
 use crate::Setting;
 
 /// Set in the counter of an id that was drawn rather than counted.
-const DRAWN_BIT: u64 = 1 << 63;
+pub(crate) const DRAWN_BIT: u64 = 1 << 63;
 
 #[derive(Clone)]
 pub(crate) struct IdSource {

@@ -46,3 +46,9 @@ pub(crate) fn is_shallow<G: Game>(fields: &FieldsOf<G>) -> bool {
 pub(crate) fn are_timers_shallow<M: State>(timers: &[Timer<M>]) -> bool {
     timers.iter().all(|timer| timer.mail.nests_within(MAX_DEPTH))
 }
+
+/// As many whole characters from the start of a text as fit in so many bytes.
+pub(crate) fn cut(text: &str, max_bytes: usize) -> &str {
+    let end = (0..=max_bytes.min(text.len())).rfind(|end| text.is_char_boundary(*end));
+    &text[..end.unwrap_or(0)]
+}

@@ -5,10 +5,10 @@
 
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
 use zoneweave::internal::FieldsOf;
-use zoneweave::{EntityId, Game, Return, State, Tick, Vec3};
+use zoneweave::{EntityId, Game, Login, Return, State, Tick, Vec3};
 
 use crate::public_world::GhostOp;
-use crate::{Backlog, EnterRequest, Letter};
+use crate::{Backlog, EnterRequest, Letter, SiteHook};
 
 /// One call. Ticks are relative, so that a tick log is a small delta from the one before.
 /// Recordings hold ops in their wire form, so a new variant goes last, and there can be 32 at most.
@@ -71,6 +71,17 @@ pub(crate) enum Op<F, P, I, C, M> {
     Refusals(Vec<u32>),
     /// True for `connected`, and false for `disconnected`.
     Presence(EntityId, bool),
+    Extra(ExtraOp),
+}
+
+/// The calls that [`Op`] has no room for. A fifth variant would change the wire form of these four.
+#[derive(State, Clone, Debug, PartialEq)]
+pub(crate) enum ExtraOp {
+    /// With the entities that are away.
+    Site(SiteHook, Vec<EntityId>),
+    LoggedIn(Box<Login>),
+    Erasing(EntityId),
+    Erased(EntityId),
 }
 
 impl<F, P, I, C, M> Op<F, P, I, C, M> {

@@ -1,7 +1,8 @@
-//! Records which of a tick's spawns and messages were refused by a limit on families.
+//! Records which of a tick's spawns, messages and entries were refused by a limit on families or the ledger.
 //!
-//! A copy of a world, in a full-sync client or a replay, does not know the entities' families. So the
-//! op log tells it which attempts the original refused, and it refuses the same.
+//! A copy of a world, in a full-sync client or a replay, knows neither the entities' families nor the
+//! ledger's backlog. So the op log tells it which attempts the original refused, and it
+//! refuses the same.
 
 /// Attempts are numbered from 0 in each tick.
 #[derive(Clone, Default)]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use zoneweave::codec::{self, BitWriter};
 use zoneweave::internal::{EntityAccess, FieldsOf};
-use zoneweave::{Entity, EntityId, Game, State};
+use zoneweave::{Entity, EntityId, Game, PlayerId, State};
 
 use crate::effects::Mark;
 use crate::hook::{Hook, Scope};
@@ -22,7 +22,7 @@ pub const NOT_DETERMINISTIC: &str = "is not deterministic, or rests on state tha
 #[derive(State, Clone, Debug, PartialEq)]
 pub(crate) struct Outcome<R, F, M, E> {
     reply: Option<R>,
-    /// `populate` has none.
+    /// A site's hook has none.
     entity: Option<F>,
     despawn: bool,
     letters: Vec<Letter<M>>,
@@ -30,6 +30,8 @@ pub(crate) struct Outcome<R, F, M, E> {
     /// Each with its audience.
     events: Vec<(u8, E)>,
     spawned: Vec<F>,
+    entries: Vec<Vec<u8>>,
+    ended_sessions: Vec<(PlayerId, String)>,
 }
 
 pub(crate) type OutcomeOf<G> =
@@ -57,6 +59,13 @@ pub(crate) fn outcome<G: Game>(
         remote: effects.remote[since.remote..].to_vec(),
         events,
         spawned,
+        entries: effects
+            .entries
+            .since(since.entries)
+            .iter()
+            .map(|entry| entry.saved.clone())
+            .collect(),
+        ended_sessions: effects.ended_sessions[since.ended_sessions..].to_vec(),
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Lookups, Name, OldSave, Other, PlayerId,
-    Query, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Erasure, Login, Lookups, Name, OldSave,
+    Other, PlayerId, Query, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change. What a client's
@@ -43,6 +43,10 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// The oldest client version that this build speaks, at most 63 below [`CLIENT_VERSION`](Game::CLIENT_VERSION).
     /// An older client is told `update_required`. A client and a node play at the lower of their two versions.
     const OLDEST_CLIENT_VERSION: u32 = Self::CLIENT_VERSION;
+
+    /// Numbers what the game has put in its zones, from 1. Raise it to have [`patch`](Game::patch) run.
+    /// Never lower it.
+    const CONTENT_VERSION: u32 = 1;
 
     /// How far from `me` a hook can see other entities, in millimetres, up to 1,000,000. The answer
     /// is the same wherever the borders are. Each zone is sent the entities this far past its border,
@@ -96,10 +100,17 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// is running. It may be slow. An instance's [`timeout_ms`](crate::Instance::timeout_ms) must allow for that.
     fn load(world: &WorldInfo) -> Result<Self, LoadError>;
 
-    /// A hash of what `load` made. A client whose map differs from the server's is refused.
+    /// A hash of what `load` made. A client whose map differs from the server's is refused, unless either
+    /// side [accepts](Game::accepts_map) the other's.
     #[doc(alias = "checksum")]
     fn map_hash(&self) -> u64 {
         0
+    }
+
+    /// Whether a client or a server with another map may play with this one. List the hashes of earlier
+    /// releases here. Where the maps differ, the server's counts, and the client is corrected.
+    fn accepts_map(&self, other_hash: u64) -> bool {
+        false
     }
 
     /// Lists the functions of the map that a client in another language may call, such as one that gives
@@ -108,6 +119,27 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// Fills a zone or an instance with its first entities, once in its life.
     fn populate(&self, site: &mut Site<'_, Self>) {}
+
+    /// Brings a zone or a persistent instance up to a [`CONTENT_VERSION`](Game::CONTENT_VERSION). It runs once
+    /// for each version from 2, in order, and is stored together with all that it does. A new zone or instance
+    /// gets `populate` and then every patch, so leave `populate` and the earlier patches as they are.
+    #[doc(alias("content patch", "migration"))]
+    fn patch(&self, site: &mut Site<'_, Self>, version: u32) {}
+
+    /// Spawns the transient entities that a zone or an instance should have. It runs after `populate` and any
+    /// patches, whenever the zone starts without them: at first, and after a crash. A deploy does not call it.
+    ///
+    /// Spawn them all, at the same positions each time: [`Site::spawn`] skips those that are still alive. If one
+    /// is lost in the crash of a zone that it has walked into, this runs again, and only that spawn takes effect.
+    #[doc(alias("respawn", "on load"))]
+    fn loaded(&self, site: &mut Site<'_, Self>) {}
+
+    /// Whether a login may play. It is asked at every login, with `me` unless the player is new. The client
+    /// gets the first 512 bytes of an error. A session that the player already has goes on.
+    #[doc(alias("authorize", "allowlist", "entitlement"))]
+    fn admit(&self, login: &Login, me: Option<&Entity<Self>>) -> Result<(), String> {
+        Ok(())
+    }
 
     /// Makes a player's entity at their first login, anywhere in the world. It is always durable.
     fn create(&self, login: &Login) -> Spawn<Self>;
@@ -220,6 +252,9 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// A player's body has entered the world, at their first login or after being offline.
     fn joined(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
+    /// Runs once for each login that was [admitted](Game::admit). Keep what its claims say, such as a new name.
+    fn logged_in(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, login: &Login) {}
+
     /// A player has a client, at each login and when a client comes back after [`disconnected`](Game::disconnected).
     /// In what is stored, the two strictly alternate, between `joined` and `left`.
     #[doc(alias = "presence")]
@@ -234,6 +269,17 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// A player's body is about to leave the world, because its linger time is over. The player is then
     /// offline. In what is stored, this and `joined` strictly alternate, even through crashes.
     fn left(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
+
+    /// An operator is erasing this player. Settle with their guild and their auctions by mail, and give
+    /// [`Erasure::Wait`] until the answers have come. It is asked again after each letter, so note in `me`
+    /// what you have sent.
+    #[doc(alias("delete account", "GDPR"))]
+    fn erasing(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) -> Erasure {
+        Erasure::Done
+    }
+
+    /// The last hook of a player who is erased. What they still hold vanishes, so [`record`](Zone::record) it.
+    fn erased(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
     /// A player has taken a slot in an instance, and stands in its middle. See [`Entity::visit`].
     fn entered(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
@@ -342,25 +388,6 @@ impl Call {
 
 /// Why a game could not load its map, or a save.
 pub type LoadError = Box<dyn std::error::Error + Send + Sync>;
-
-/// What a player's login token says of them.
-#[derive(State, Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Login {
-    /// The `sub` claim.
-    pub player: PlayerId,
-    /// The `name` claim, or empty. At most 256 bytes.
-    pub name: String,
-    /// The `data` claim, or empty: whatever your backend wants `create` to know. At most 4 KiB.
-    pub data: String,
-}
-
-impl Login {
-    /// From its parts.
-    pub fn new(player: PlayerId, name: impl Into<String>, data: impl Into<String>) -> Login {
-        Login { player, name: name.into(), data: data.into() }
-    }
-}
 
 /// Named sums over the whole world, such as all its coins.
 #[derive(State, Clone, Debug, Default, PartialEq, Eq)]

@@ -43,6 +43,7 @@
 
 extern crate self as zoneweave;
 
+mod account;
 mod avatar;
 mod bot;
 mod content;
@@ -51,6 +52,7 @@ mod game;
 mod ids;
 mod instance;
 mod layout;
+mod ledger;
 mod limits;
 mod lookups;
 mod math;
@@ -59,7 +61,9 @@ mod name;
 mod query;
 mod reply;
 mod rng;
+mod site;
 mod surroundings;
+mod telemetry;
 mod timers;
 mod zone;
 
@@ -69,11 +73,12 @@ pub mod internal;
 #[doc(hidden)]
 pub use zoneweave_codec as codec;
 
+pub use account::{Erasure, Login};
 pub use avatar::AvatarRules;
 pub use bot::{Bot, BotBrief, Own, Sight};
 pub use content::{Content, Side};
 pub use entity::{Body, Entity, Spawn};
-pub use game::{Call, CallError, Game, LoadError, Login, Totals};
+pub use game::{Call, CallError, Game, LoadError, Totals};
 pub use ids::{EntityId, PlayerId, Tick, ZoneId};
 pub use instance::{EnterError, Instance, Mode, Return, Visit};
 pub use layout::{Layout, Rect, ShapeError, WorldInfo};
@@ -85,9 +90,11 @@ pub use name::{Address, Name};
 pub use query::Query;
 pub use reply::ReplyTo;
 pub use rng::Rng;
+pub use site::Site;
 pub use surroundings::{Other, Surroundings};
+pub use telemetry::LogLevel;
 pub use timers::{Clock, TooManyTimers};
-pub use zone::{SendError, Site, Zone};
+pub use zone::{SendError, Zone};
 #[doc(inline)]
 pub use zoneweave_codec::State;
 pub use zoneweave_derive::State;

@@ -6,8 +6,8 @@ use crate::codec::MAX_DEPTH;
 /// [`Zone::try_spawn`](crate::Zone::try_spawn) give it while the hook can still act on it.
 ///
 /// A hook that returns with a value that is too deep, or whose [`spawn`](crate::Zone::spawn),
-/// [`post`](crate::Zone::post) or [`reply`](crate::Zone::reply) was refused, is **undone**: `me` is as it
-/// was before, and nothing is sent, shown or spawned.
+/// [`post`](crate::Zone::post), [`reply`](crate::Zone::reply) or [`record`](crate::Zone::record) was refused,
+/// is **undone**: `me` is as it was before, and nothing is sent, shown, spawned or recorded.
 ///
 /// | The hook that was undone | What follows |
 /// |---|---|
@@ -22,7 +22,7 @@ pub enum LimitError {
     #[error("a value nests over {MAX_DEPTH} deep")]
     TooDeep,
     /// A tell, an event, or the public, private or predicted state is over 1 MiB, or the whole entity
-    /// is over 8 MiB.
+    /// is over 8 MiB, or an entry for the ledger is over 64 KiB.
     #[error("a value is too large")]
     TooLarge,
     /// The zone has had its limit of tells, events or broadcasts in this tick, and `me` has had its share.
@@ -31,8 +31,9 @@ pub enum LimitError {
     /// The zone has too many spawned entities of `me`'s family, or too many in all.
     #[error("too many spawned entities")]
     TooManySpawns,
-    /// So much of `me`'s mail is undelivered that not even [`post`](crate::Zone::post) takes more.
-    #[error("too much mail is undelivered")]
+    /// So much of `me`'s mail is undelivered that not even [`post`](crate::Zone::post) takes more. Or
+    /// so many entries wait for the ledger that [`record`](crate::Zone::record) takes no more.
+    #[error("too much mail is undelivered, or too many entries wait for the ledger")]
     TooMuchMail,
     /// A far tell was dropped for its [name](crate::SendError::InvalidName).
     #[error("{}", crate::SendError::InvalidName)]

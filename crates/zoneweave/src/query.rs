@@ -1,6 +1,8 @@
 //! What a named entity can do while it answers a client's query.
 
-use crate::{Game, PlayerId, Tick, WorldInfo, Zone};
+use std::fmt::Display;
+
+use crate::{Game, LogLevel, PlayerId, Tick, WorldInfo, Zone};
 
 /// What [`Game::query`] has in place of a [`Zone`]. Nothing that it can do is stored.
 pub struct Query<'a, G: Game> {
@@ -33,5 +35,20 @@ impl<'a, G: Game> Query<'a, G> {
     #[doc(alias = "publish")]
     pub fn emit(&mut self, event: G::Event) {
         self.zone.emit(event);
+    }
+
+    /// See [`Zone::log`].
+    pub fn log(&mut self, level: LogLevel, text: impl Display) {
+        self.zone.log(level, text);
+    }
+
+    /// See [`Zone::count`].
+    pub fn count(&mut self, name: &'static str, amount: u64) {
+        self.zone.count(name, amount);
+    }
+
+    /// See [`Zone::observe`].
+    pub fn observe(&mut self, name: &'static str, value: u64) {
+        self.zone.observe(name, value);
     }
 }

@@ -4,8 +4,8 @@ use crate::internal::{
     EntityIdExt, HookContext, Host, MAX_VALUE_BYTES, Sending, View, Viewpoint, WorldInfoExt,
 };
 use crate::{
-    Address, Entity, EntityId, Game, LimitError, Name, Other, Rect, Rng, Spawn, State,
-    Surroundings, Tick, Vec3, WorldInfo, ZoneId,
+    Address, Entity, EntityId, Game, LimitError, Name, Other, Rng, Spawn, State, Surroundings,
+    Tick, Vec3, WorldInfo,
 };
 
 /// Why mail was not sent. Refuse the action.
@@ -191,41 +191,5 @@ impl<'a, G: Game> Zone<'a, G> {
     /// once, up to 128 in all. To reach one player anywhere, send them mail and `notify` from its hook.
     pub fn broadcast(&mut self, event: G::Event) {
         self.host.broadcast(event);
-    }
-}
-
-/// A new zone, as [`Game::populate`] sees it.
-pub struct Site<'a, G: Game> {
-    pub(crate) host: &'a mut (dyn Host<G> + 'static),
-    pub(crate) zone: ZoneId,
-    pub(crate) rect: Rect,
-    pub(crate) tick: Tick,
-    pub(crate) rng: Rng,
-}
-
-impl<G: Game> Site<'_, G> {
-    /// Which zone it is.
-    pub fn zone(&self) -> ZoneId {
-        self.zone
-    }
-
-    /// Its ground.
-    pub fn rect(&self) -> Rect {
-        self.rect
-    }
-
-    /// Its first tick.
-    pub fn tick(&self) -> Tick {
-        self.tick
-    }
-
-    /// Random numbers that clients cannot foresee, except in rollback and lockstep.
-    pub fn rng(&mut self) -> &mut Rng {
-        &mut self.rng
-    }
-
-    /// Makes an entity.
-    pub fn spawn(&mut self, spawn: Spawn<G>) -> EntityId {
-        self.host.place(spawn)
     }
 }

@@ -5,14 +5,20 @@
 //! | `mod.rs` | Answers questions, and adds and removes residents in every part at once |
 //! | `step.rs` | One tick, from `begin` to `finish` |
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
+//! | `site.rs` | Runs the hooks of a whole zone: `populate`, `patch` and `loaded` |
+//! | `accounts.rs` | Logins, ended sessions and erasure |
+//! | `reports.rs` | Gives out entries for the ledger, log lines and metrics |
 //! | `instances.rs` | Instance membership, avatars and the server-only world |
 //! | `named.rs` | What only a partition asks for |
 //! | `replay.rs` | The op log and world snapshots, from which a copy goes on as the original does |
 
+mod accounts;
 mod hooks;
 mod instances;
 mod named;
 mod replay;
+mod reports;
+mod site;
 mod step;
 
 use std::sync::Arc;
@@ -22,6 +28,7 @@ use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
 
 pub use self::instances::ServerOnlyEffects;
 pub use self::named::Named;
+pub use self::site::SiteHook;
 pub use self::step::advance;
 use crate::dirty::{Dirty, DirtySet, TouchedSet};
 use crate::members::InstanceMembers;

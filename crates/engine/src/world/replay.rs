@@ -10,7 +10,7 @@ use zoneweave::internal::EntityAccess;
 use zoneweave::{Entity, EntityId, Game, Tick, Vec3};
 
 use super::World;
-use crate::op_log::{Op, OpLog, OpOf};
+use crate::op_log::{ExtraOp, Op, OpLog, OpOf};
 use crate::public_world::GhostOp;
 use crate::snapshot::{SavedVersion, SnapshotData, SnapshotDataOf};
 use crate::{Delivery, Setting, SubTick, TickLog, WorldSnapshot};
@@ -126,6 +126,10 @@ impl<G: Game> World<G> {
             Op::ConcealSpawns => self.conceal_spawns(),
             Op::Outbox { mail, calls } => self.share_outbox(mail, calls),
             Op::Refusals(refused) => self.effects.budget.dictate_refusals(refused),
+            Op::Extra(ExtraOp::Site(hook, away)) => self.run_site_hook(&hook, &away),
+            Op::Extra(ExtraOp::LoggedIn(login)) => self.logged_in(&login),
+            Op::Extra(ExtraOp::Erasing(id)) => _ = self.erasing(id),
+            Op::Extra(ExtraOp::Erased(id)) => self.erased(id),
         }
     }
 }

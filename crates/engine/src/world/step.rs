@@ -4,20 +4,18 @@
 use std::sync::Arc;
 
 use zoneweave::codec::{self, MAX_DEPTH};
-use zoneweave::internal::{BodyExt, EntityAccess, Life, new_site, spawn_fields};
-use zoneweave::{
-    Body, Entity, EntityId, Game, LimitError, Login, Rect, Rng, State, Tick, Vec3, ZoneId,
-};
+use zoneweave::internal::{BodyExt, EntityAccess, Life, spawn_fields};
+use zoneweave::{Body, Entity, EntityId, Game, LimitError, Login, Rect, State, Tick, Vec3};
 
 use super::World;
 use crate::dirty::Dirty;
-use crate::effects::{ConcealedSpawns, Mark};
+use crate::effects::ConcealedSpawns;
 use crate::hook::{Hook, HookCall, PlainHook};
 use crate::op_log::Op;
 use crate::quota::{Holder, Quota};
 use crate::residents::Key;
-use crate::sync_test::{assert_same, outcome};
-use crate::{Backlog, Delivery, Effects, EntityExt, Letter, SubTick, Work, timers};
+use crate::sync_test::assert_same;
+use crate::{Backlog, Delivery, EntityExt, Letter, SubTick, Work, timers};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MAX_CATCH_UP_TICKS: u64 = 8;
@@ -68,6 +66,7 @@ impl<G: Game> World<G> {
         self.throttle.advance(skipped + 1);
         self.public_world.begin(tick);
         self.effects.begin(room.saturating_sub(self.queue.len()));
+        self.effects.telemetry.begin(tick.0 / u64::from(self.setting.info.tick_rate_hz()));
     }
 
     /// After [`begin`](World::begin), and in place of its `room`: shares out what is left of the
@@ -107,32 +106,6 @@ impl<G: Game> World<G> {
     pub fn conceal_spawns(&mut self) {
         self.log(Op::ConcealSpawns);
         self.effects.conceal_spawns(self.tick(), ConcealedSpawns::ByGame(Arc::clone(&self.game)));
-    }
-
-    /// Makes the zone's first entities.
-    pub fn populate(&mut self) {
-        self.log(Op::Populate);
-        self.populate_ground_of(self.setting.zone);
-    }
-
-    /// Makes the first entities of any zone, for a world that stands in for them all. It is not logged,
-    /// so only a world with no op log may call it directly.
-    pub fn populate_ground_of(&mut self, zone: ZoneId) {
-        let (setting, tick) = (&self.setting, self.public_world.tick());
-        let populate = |game: &G, effects: &mut Effects<G>| {
-            let rng = Rng::of(&[setting.salt, zone.0.into()]);
-            game.populate(&mut new_site(&setting.info, zone, tick, rng, effects));
-        };
-        let expected = self.sync_test.as_ref().map(|sync_test| {
-            let mut effects = self.effects.fork();
-            populate(sync_test.game(), &mut effects);
-            outcome(None, None, &effects, Mark::default())
-        });
-        let mark = self.effects.mark();
-        populate(&self.game, &mut self.effects);
-        if let Some(expected) = expected {
-            assert_same("populate", None, &outcome(None, None, &self.effects, mark), &expected);
-        }
     }
 
     /// Makes a player's entity, which is then to be admitted.
@@ -349,13 +322,7 @@ impl<G: Game> World<G> {
             }
         }
         self.run_timers(tick);
-        let mut spawned = std::mem::take(&mut self.effects.spawned);
-        for mut entity in spawned.drain(..) {
-            entity.data_mut().fields.stepped = tick;
-            let key = self.insert(entity, true);
-            self.set_dirty(key, Dirty::Changed);
-        }
-        self.effects.spawned = spawned;
+        self.insert_spawned();
         while let Some(key) = self.touched.pop() {
             self.settle(key, tick);
         }
@@ -369,6 +336,17 @@ impl<G: Game> World<G> {
         }
         sort_ids(&mut self.effects.despawned);
         self.public_world.finish();
+    }
+
+    /// Makes residents of what has been spawned in this tick so far.
+    pub(super) fn insert_spawned(&mut self) {
+        let mut spawned = std::mem::take(&mut self.effects.spawned);
+        for mut entity in spawned.drain(..) {
+            entity.data_mut().fields.stepped = self.tick();
+            let key = self.insert(entity, true);
+            self.set_dirty(key, Dirty::Changed);
+        }
+        self.effects.spawned = spawned;
     }
 
     /// Whether a letter can wait in this world's queue, rather than go to the zone for routing.

@@ -12,7 +12,7 @@ use zoneweave::internal::{EntityAccess, Host};
 use zoneweave::{
     Entity, EntityId, Game, Login, Name, PlayerId, Spawn, State, Tick, WorldInfo, codec,
 };
-use zoneweave_engine::{Delivery, World};
+use zoneweave_engine::{Delivery, SiteHook, World};
 use zoneweave_wire::MAX_INPUT;
 
 use self::lone_zone::LoneZone;
@@ -108,7 +108,7 @@ impl<G: Game> Harness<G> {
         let mut harness = Harness::empty(plan);
         harness.tick_with(|zone| {
             for ground in zone.world().setting().info.layout().zones() {
-                zone.world_mut().populate_ground_of(ground);
+                zone.world_mut().run_site_hook_on(ground, &SiteHook::Populate);
             }
         });
         harness

@@ -1,11 +1,13 @@
 //! What the engine lends to a hook. [`Zone`], [`Site`] and [`Surroundings`](crate::Surroundings)
 //! pass each request on through these traits: one call for a whole query, however much it finds.
 
+use std::fmt::Display;
+
 use smallvec::SmallVec;
 
 use crate::{
-    Entity, EntityId, Game, LimitError, Name, Other, PlayerId, Query, Rng, SendError, Site, Spawn,
-    Tick, Vec3, WorldInfo, Zone, ZoneId,
+    Entity, EntityId, Game, LimitError, LogLevel, Name, Other, PlayerId, Query, Rng, SendError,
+    Site, Spawn, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
 
 /// Who looks at the other entities, from where, and at what time.
@@ -56,7 +58,7 @@ pub enum Sending {
 
 /// Takes what the running hook asks for, and applies the limits to it.
 pub trait Host<G: Game>: Send + Sync {
-    /// See [`Site::spawn`].
+    /// Makes an entity that has no parent, whatever the limits.
     fn place(&mut self, spawn: Spawn<G>) -> EntityId;
     /// See [`Zone::spawn`]. With `None`, the hook will be undone.
     fn spawn(&mut self, spawn: Spawn<G>) -> Option<EntityId>;
@@ -84,6 +86,28 @@ pub trait Host<G: Game>: Send + Sync {
     fn broadcast(&mut self, event: G::Event);
     /// See [`Zone::end_instance`].
     fn end_instance(&mut self);
+    /// See [`Zone::end_session`].
+    fn end_session(&mut self, reason: String);
+    /// See [`Zone::record`]. It gets the entry's saved form, or why it has none.
+    fn record(&mut self, tick: Tick, saved: Result<Vec<u8>, LimitError>);
+    /// See [`Zone::log`].
+    fn log(&mut self, tick: Tick, level: LogLevel, text: &dyn Display);
+    /// See [`Zone::count`].
+    fn count(&mut self, name: &'static str, amount: u64);
+    /// See [`Zone::observe`].
+    fn observe(&mut self, name: &'static str, value: u64);
+}
+
+/// Takes what a hook asks of its [`Site`].
+pub trait SiteHost<G: Game>: Send + Sync {
+    /// See [`Site::spawn`]. With `None`, the spawn takes no effect.
+    fn spawn(&mut self, spawn: Spawn<G>) -> Option<EntityId>;
+    /// See [`Site::send`].
+    fn send(&mut self, to: EntityId, mail: G::Mail) -> Result<(), SendError>;
+    /// See [`Host::record`].
+    fn record(&mut self, tick: Tick, saved: Result<Vec<u8>, LimitError>);
+    /// See [`Site::log`].
+    fn log(&mut self, tick: Tick, level: LogLevel, text: &dyn Display);
 }
 
 /// What stays the same while one hook runs.
@@ -128,13 +152,14 @@ pub fn drew_random<G: Game>(zone: &Zone<'_, G>) -> bool {
     zone.rng.is_some()
 }
 
-/// The [`Site`] for [`Game::populate`].
+/// The [`Site`] for one hook.
 pub fn new_site<'a, G: Game>(
     world: &WorldInfo,
     zone: ZoneId,
     tick: Tick,
     rng: Rng,
-    host: &'a mut (dyn Host<G> + 'static),
+    entities: &'a [&'a Entity<G>],
+    host: &'a mut (dyn SiteHost<G> + 'a),
 ) -> Site<'a, G> {
-    Site { zone, rect: world.layout().rect(zone), tick, rng, host }
+    Site { zone, rect: world.layout().rect(zone), tick, rng, entities, host }
 }

@@ -19,7 +19,8 @@ pub use extensions::{
     VisitExt, WorldInfoExt, ZoneIdExt, is_kind,
 };
 pub use host::{
-    Found, HookContext, Host, Sending, View, Viewpoint, drew_random, new_query, new_site, new_zone,
+    Found, HookContext, Host, Sending, SiteHost, View, Viewpoint, drew_random, new_query, new_site,
+    new_zone,
 };
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
@@ -30,3 +31,9 @@ pub use crate::lookups::{Lookup, lookups};
 /// The most that one piece of mail takes when saved, or that one event, reply or part of an entity's
 /// state takes on the wire. So it is also the size of the largest reliable message.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
+
+/// The most that one entry for the ledger takes when saved.
+pub const MAX_ENTRY_BYTES: usize = 64 << 10;
+
+/// How much a client gets of the reason why the game refused its login or ended its session.
+pub const MAX_REASON_BYTES: usize = 512;

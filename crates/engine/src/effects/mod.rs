@@ -1,20 +1,24 @@
-//! What hooks have asked for in the tick that is running: letters, events and spawns.
+//! What hooks have asked for in the tick that is running: letters, events, spawns and entries.
 //!
-//! [`Effects`] is the [`Host`] behind a hook's `Zone`. It measures each value, asks the [`Budget`], and
-//! lists what is allowed.
+//! [`Effects`] is the host behind a hook's `Zone`: see `host.rs`. It measures each value, asks the
+//! [`Budget`], and lists what is allowed.
+
+mod host;
 
 use std::sync::Arc;
 
-use zoneweave::codec::{self, BitWriter, MAX_DEPTH};
-use zoneweave::internal::{
-    EntityAccess, FieldsOf, Host, MAX_VALUE_BYTES, NameExt, Sending, spawn_fields,
+use zoneweave::codec::{self, BitWriter};
+use zoneweave::internal::{EntityAccess, FieldsOf, spawn_fields};
+use zoneweave::{
+    Entity, EntityId, Game, LimitError, Name, PlayerId, Rect, SendError, Spawn, State, Tick,
 };
-use zoneweave::{Entity, EntityId, Game, LimitError, Name, Rect, SendError, Spawn, State, Tick};
 
+use crate::Setting;
 use crate::budget::{Budget, Refused};
 use crate::id_source::IdSource;
-use crate::limits::{MAX_ENTITY_BYTES, is_shallow, mail_bytes, wire_bytes};
-use crate::{EntityExt, Setting};
+use crate::ledger::Entries;
+use crate::limits::{MAX_ENTITY_BYTES, is_shallow, wire_bytes};
+use crate::telemetry::Collector;
 
 /// How a letter travels.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +125,10 @@ pub struct Effects<G: Game> {
     pub refused: Refused,
     /// A hook has ended the instance. It stays set in later ticks.
     pub(crate) ends_instance: bool,
+    pub(crate) ended_sessions: Vec<(PlayerId, String)>,
+    /// These two add up over ticks, until they are taken.
+    pub(crate) entries: Entries,
+    pub(crate) telemetry: Collector,
     pub(crate) ids: IdSource,
     pub(crate) budget: Budget,
     /// The new entities, which join the world at the end of the tick.
@@ -139,6 +147,9 @@ pub(crate) struct Mark {
     pub remote: usize,
     pub events: usize,
     pub spawned: usize,
+    pub ended_sessions: usize,
+    pub entries: usize,
+    samples: usize,
     parents: usize,
     ends_instance: bool,
 }
@@ -160,6 +171,9 @@ impl<G: Game> Effects<G> {
             undone: Vec::new(),
             refused: Refused::default(),
             ends_instance: false,
+            ended_sessions: Vec::new(),
+            entries: Entries::default(),
+            telemetry: Collector::default(),
             ids,
             budget,
             spawned: Vec::new(),
@@ -173,6 +187,7 @@ impl<G: Game> Effects<G> {
     /// Empty effects, from which a hook gets the same ids and refusals as it would from these.
     pub(crate) fn fork(&self) -> Self {
         let mut fork = Effects::empty(self.ids.clone(), self.budget.clone(), self.world_bounds);
+        fork.entries = self.entries.fork();
         fork.concealed_spawns = match &self.concealed_spawns {
             ConcealedSpawns::None => ConcealedSpawns::None,
             ConcealedSpawns::ByGame(game) => ConcealedSpawns::ByGame(Arc::clone(game)),
@@ -193,6 +208,7 @@ impl<G: Game> Effects<G> {
         self.despawned.clear();
         self.undone.clear();
         self.parents.clear();
+        self.ended_sessions.clear();
     }
 
     pub(crate) fn conceal_spawns(&mut self, tick: Tick, which: ConcealedSpawns<G>) {
@@ -217,6 +233,9 @@ impl<G: Game> Effects<G> {
             remote: self.remote.len(),
             events: self.events.len(),
             spawned: self.spawned.len(),
+            ended_sessions: self.ended_sessions.len(),
+            entries: self.entries.mark(),
+            samples: self.telemetry.mark(),
             parents: self.parents.len(),
             ends_instance: self.ends_instance,
         }
@@ -228,6 +247,9 @@ impl<G: Game> Effects<G> {
         self.remote.truncate(mark.remote);
         self.events.truncate(mark.events);
         self.spawned.truncate(mark.spawned);
+        self.ended_sessions.truncate(mark.ended_sessions);
+        self.entries.truncate(mark.entries);
+        self.telemetry.truncate(mark.samples);
         self.parents.truncate(mark.parents);
         self.ends_instance = mark.ends_instance;
     }
@@ -240,7 +262,7 @@ impl<G: Game> Effects<G> {
     /// Makes an entity. A position outside the world is moved inside, because refusing the entity
     /// would destroy what it holds.
     pub(crate) fn make(&mut self, id: EntityId, mut fields: FieldsOf<G>) -> Entity<G> {
-        // Only `populate`, `create` and `create_named` get this far with such a value. They cannot be undone.
+        // Only a site's hooks, `create` and `create_named` get this far with such a value. They cannot be undone.
         assert!(is_shallow::<G>(&fields), "cannot make {id}: {}", LimitError::TooDeep);
         if !self.world_bounds.contains(fields.body.pos) {
             self.refused.positions += 1;
@@ -249,7 +271,7 @@ impl<G: Game> Effects<G> {
         Entity::from_fields(id, fields)
     }
 
-    fn add_entity(&mut self, fields: FieldsOf<G>) -> EntityId {
+    pub(crate) fn add_entity(&mut self, fields: FieldsOf<G>) -> EntityId {
         let is_concealed = match &self.concealed_spawns {
             ConcealedSpawns::None => false,
             ConcealedSpawns::ByGame(game) => game.concealed(&fields.public),
@@ -313,104 +335,5 @@ impl<G: Game> Effects<G> {
         if bytes.is_err() {
             codec::discard(event);
         }
-    }
-}
-
-impl<G: Game> Host<G> for Effects<G> {
-    fn place(&mut self, spawn: Spawn<G>) -> EntityId {
-        self.add_entity(spawn_fields(spawn))
-    }
-
-    fn spawn(&mut self, spawn: Spawn<G>) -> Option<EntityId> {
-        // A hook that began with room kept no copy of `me`, so it cannot be undone and may overshoot.
-        let result = self.add_child(self.budget.began_with_spawn_room(), spawn);
-        if let Err(why) = result {
-            self.budget.undo_hook(why);
-        }
-        result.ok()
-    }
-
-    fn try_spawn(&mut self, spawn: Spawn<G>) -> Result<EntityId, LimitError> {
-        self.add_child(self.budget.has_spawn_room(), spawn)
-    }
-
-    fn check_limits(&mut self, me: &Entity<G>) -> Result<(), LimitError> {
-        self.budget.check()?;
-        if !is_shallow::<G>(&me.data().fields) {
-            return Err(LimitError::TooDeep);
-        }
-        wire_bytes(me.predicted(), &mut self.scratch)?;
-        wire_bytes(me.public(), &mut self.scratch)?;
-        wire_bytes(me.private(), &mut self.scratch)?;
-        if me.save().len() > MAX_ENTITY_BYTES { Err(LimitError::TooLarge) } else { Ok(()) }
-    }
-
-    fn send(
-        &mut self,
-        how: Sending,
-        to: EntityId,
-        name: Option<Name>,
-        mut mail: G::Mail,
-    ) -> Result<(), SendError> {
-        let from = self.budget.me();
-        let delivery = match how {
-            Sending::Send | Sending::Post => Delivery::Sent,
-            Sending::Tell | Sending::TellFar => Delivery::Told,
-            Sending::Call => Delivery::Call,
-        };
-        let mut bytes = mail_bytes(&mail);
-        if name.as_ref().is_some_and(|name| name.check(G::NAMED_KINDS).is_err()) {
-            bytes = bytes.and(Err(SendError::InvalidName));
-        }
-        if how == Sending::Post {
-            let Some(admitted) = self.admit_post(to, mail, bytes) else { return Ok(()) };
-            mail = admitted;
-        } else if let Err(why) = self.budget.take_mail(delivery, bytes, &mut self.refused) {
-            if why == SendError::TooDeep {
-                codec::discard(mail);
-            }
-            return Err(why);
-        }
-        // Nothing is near a named entity, so all its tells are far ones.
-        let is_far = how == Sending::TellFar || (how == Sending::Tell && from.is_named());
-        let letter = Letter { to, from, mail, delivery };
-        if (to.is_named() && how != Sending::Call) || (is_far && to.player().is_some()) {
-            self.remote.push(Remote::Letter { letter, name });
-        } else {
-            self.letters.push(letter);
-        }
-        Ok(())
-    }
-
-    fn defer_reply(&mut self) {
-        self.budget.defer_reply();
-    }
-
-    fn reply(&mut self, to: EntityId, ticket: u64, reply: G::Reply) {
-        if !reply.nests_within(MAX_DEPTH) {
-            codec::discard(reply);
-            return self.budget.undo_hook(LimitError::TooDeep);
-        }
-        let bytes = codec::to_save(&reply).len();
-        let reply = (bytes <= MAX_VALUE_BYTES).then_some(reply);
-        if self.budget.take_post(if reply.is_some() { bytes } else { 0 }, &mut self.refused) {
-            self.remote.push(Remote::Reply { to, from: self.budget.me(), ticket, reply });
-        }
-    }
-
-    fn emit(&mut self, event: G::Event) {
-        self.add_event(Audience::Observers, event);
-    }
-
-    fn notify(&mut self, event: G::Event) {
-        self.add_event(Audience::Owner, event);
-    }
-
-    fn broadcast(&mut self, event: G::Event) {
-        self.add_event(Audience::World, event);
-    }
-
-    fn end_instance(&mut self) {
-        self.ends_instance = true;
     }
 }
