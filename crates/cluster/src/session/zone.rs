@@ -73,6 +73,9 @@ impl Gateway {
                 }
             }
             Kind::Refused(code) => self.close(id, DisconnectReason::from_code(code.into())),
+            Kind::Farewell(farewell) => {
+                self.close(id, DisconnectReason::from_code(farewell.reason.into()));
+            }
         }
     }
 
