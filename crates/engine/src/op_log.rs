@@ -135,6 +135,14 @@ impl<G: Game> TickLog<G> {
         codec::decode_change(&base.0, input).map(TickLog)
     }
 
+    /// The backend's commands among its calls.
+    pub fn backend_commands(&self) -> impl Iterator<Item = &G::Command> {
+        self.0.iter().filter_map(|op| match op {
+            Op::BackendCommand(_, command) => Some(command),
+            _ => None,
+        })
+    }
+
     /// The input that each player had for its tick.
     pub fn inputs(&self) -> Vec<(EntityId, G::Input)> {
         let inputs = self.0.iter().filter_map(|op| match op {

@@ -18,6 +18,8 @@ pub(crate) type Key = usize;
 struct Resident<G: Game> {
     entity: Entity<G>,
     slot: Option<Slot>,
+    /// A player whose last hook has run.
+    is_erased: bool,
 }
 
 pub(crate) struct Residents<G: Game> {
@@ -54,11 +56,19 @@ impl<G: Game> Residents<G> {
         self.keys.get(id)
     }
 
-    /// The key of a resident that can still run hooks: one that has not despawned in this tick.
+    /// The key of a resident that can still run hooks: one that has neither despawned nor been erased.
     #[inline]
     pub fn living(&self, id: EntityId) -> Option<Key> {
         let key = self.key_of(id)?;
-        (!self[key].data().marks.despawn).then_some(key)
+        let resident = &self.table[key];
+        (!resident.entity.data().marks.despawn && !resident.is_erased).then_some(key)
+    }
+
+    /// Keeps any more hooks from running for a resident.
+    pub fn mark_erased(&mut self, id: EntityId) {
+        if let Some(key) = self.key_of(id) {
+            self.table[key].is_erased = true;
+        }
     }
 
     #[inline]
@@ -88,7 +98,7 @@ impl<G: Game> Residents<G> {
 
     pub fn insert(&mut self, entity: Entity<G>, slot: Option<Slot>) -> Key {
         let id = entity.id();
-        let key = self.table.insert(Resident { entity, slot });
+        let key = self.table.insert(Resident { entity, slot, is_erased: false });
         self.keys.insert(id, key);
         if let Some(slot) = slot {
             self.keys_by_slot.resize(self.keys_by_slot.len().max(slot + 1), 0);
@@ -100,7 +110,7 @@ impl<G: Game> Residents<G> {
     /// Takes a resident out, and gives the key and the slot that it had.
     pub fn remove(&mut self, id: EntityId) -> Option<(Key, Option<Slot>, Entity<G>)> {
         let key = self.keys.remove(id)?;
-        let Resident { entity, slot } = self.table.remove(key);
+        let Resident { entity, slot, .. } = self.table.remove(key);
         Some((key, slot, entity))
     }
 }

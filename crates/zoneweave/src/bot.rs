@@ -42,6 +42,9 @@ pub trait Bot<G: Game>: Send {
         let _ = reply;
     }
 
+    /// One of its commands has failed, and so gets no reply. Failures come in order with the replies.
+    fn failed(&mut self) {}
+
     /// The named entities that it wants to follow now. To ask again for one that was refused or has
     /// ended, leave its name out once.
     fn subscriptions(&self) -> &[Name] {

@@ -35,8 +35,8 @@ impl<G: Game> World<G> {
         verdict.map_err(|reason| cut(&reason, MAX_REASON_BYTES).to_owned())
     }
 
-    /// Tells the game of a login that it has admitted, if the player is here.
-    pub fn logged_in(&mut self, login: &Login) {
+    /// Tells the game of a login that it has admitted, and says whether the hook ran and stands.
+    pub fn logged_in(&mut self, login: &Login) -> bool {
         let id = login.player.into();
         if let Some(server_only) = self.server_only_with(id) {
             return server_only.logged_in(login);
@@ -44,7 +44,7 @@ impl<G: Game> World<G> {
         if self.op_log.is_on() {
             self.log(Op::Extra(ExtraOp::LoggedIn(Box::new(login.clone()))));
         }
-        self.run_plain(id, PlainHook::LoggedIn(login));
+        matches!(self.run_for(id, Hook::Plain(PlainHook::LoggedIn(login))), Some(Ok(_)))
     }
 
     /// Asks the game whether a player may be erased, if they are here. A hook that was undone has settled
@@ -59,13 +59,18 @@ impl<G: Game> World<G> {
         Some(if result.is_ok() { answer.get() } else { Erasure::Wait })
     }
 
-    /// Runs the last hook of a player who is erased. The caller then releases them.
-    pub fn erased(&mut self, id: EntityId) {
+    /// Runs the last hook of a player who is erased, and says whether it ran and stands. No other hook then
+    /// runs for them, and their mail is given back. The caller releases them after this tick.
+    pub fn erased(&mut self, id: EntityId) -> bool {
         if let Some(server_only) = self.server_only_with(id) {
             return server_only.erased(id);
         }
         self.log(Op::Extra(ExtraOp::Erased(id)));
-        self.run_plain(id, PlainHook::Erased);
+        let stands = matches!(self.run_for(id, Hook::Plain(PlainHook::Erased)), Some(Ok(_)));
+        if stands {
+            self.residents.mark_erased(id);
+        }
+        stands
     }
 
     /// The players whose sessions this tick's hooks have ended, each with the reason. One may be listed twice.

@@ -127,9 +127,9 @@ impl<G: Game> World<G> {
             Op::Outbox { mail, calls } => self.share_outbox(mail, calls),
             Op::Refusals(refused) => self.effects.budget.dictate_refusals(refused),
             Op::Extra(ExtraOp::Site(hook, away)) => self.run_site_hook(&hook, &away),
-            Op::Extra(ExtraOp::LoggedIn(login)) => self.logged_in(&login),
+            Op::Extra(ExtraOp::LoggedIn(login)) => _ = self.logged_in(&login),
             Op::Extra(ExtraOp::Erasing(id)) => _ = self.erasing(id),
-            Op::Extra(ExtraOp::Erased(id)) => self.erased(id),
+            Op::Extra(ExtraOp::Erased(id)) => _ = self.erased(id),
         }
     }
 }

@@ -121,6 +121,7 @@ pub enum Return {
     /// player who keeps making the game panic, or when it cannot run at all.
     Lost,
     /// It could not be found, made or reached within 10 s, is too large to send, or has no spectators.
+    /// In rollback and lockstep, also if the client's build or map is not exactly the node's.
     Unavailable,
 }
 

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use zoneweave::{EntityId, Game, State, Tick, codec};
+use zoneweave::{EntityId, Game, PlayerId, State, Tick, codec};
 use zoneweave_engine::{Audience, Delivery, Effects, Emitted, Letter, Remote, ServerOnlyEffects};
 use zoneweave_proto as proto;
 use zoneweave_wire::EventId;
@@ -26,6 +26,8 @@ pub struct TickEffects {
     /// The replies that entities have given to their own commands.
     pub own_replies: Vec<proto::Letter>,
     pub dead_letters: Vec<proto::Letter>,
+    /// The players whose sessions hooks have ended, each with the game's reason. One may be listed twice.
+    pub ended_sessions: Vec<(PlayerId, String)>,
 }
 
 impl TickEffects {

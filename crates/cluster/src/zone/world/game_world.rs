@@ -8,11 +8,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zoneweave::codec::{self, Decoded, Loaded, Saver};
 use zoneweave::{
-    EnterError, Entity, EntityId, Game, Login, Name, Return, State, Tick, Vec3, Visit, ZoneId,
+    EnterError, Entity, EntityId, Erasure, Game, Login, Name, Return, State, Tick, Vec3, Visit,
+    ZoneId,
 };
 use zoneweave_engine::{
-    Backlog, Delivery, EnterRequest, EntityExt, Letter, MAX_VALUE_BYTES, Setting, Work, World,
-    mail_bytes,
+    Backlog, Delivery, EnterRequest, EntityExt, Letter, MAX_VALUE_BYTES, Setting, SiteHook, Work,
+    World, mail_bytes,
 };
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{self as proto, EntityRecord};
@@ -50,6 +51,7 @@ impl<G: Game> GameWorld<G> {
         let outside = self.world.finish_server_only();
         self.world.finish();
         let mut effects = TickEffects::take(self.world.tick(), self.world.effects(), outside);
+        effects.ended_sessions = self.world.take_ended_sessions();
         if self.world.setting().zone.partition().is_some() {
             for entity in self.world.take_spawns() {
                 effects.remote_spawns.push(Box::new(entity));
@@ -122,6 +124,10 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn share_outbox(mail: Backlog, calls: Backlog);
         fn block_spawns(founders: &[EntityId]);
         fn populate();
+        fn run_site_hook(hook: &SiteHook, away: &[EntityId]);
+        fn logged_in(login: &Login) -> bool;
+        fn erasing(id: EntityId) -> Option<Erasure>;
+        fn erased(id: EntityId) -> bool;
         fn deliver_queue();
         fn take_dirty(moved_too: bool) -> Vec<EntityId>;
         fn idle_through(tick: Tick);
@@ -139,6 +145,10 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn dismiss(id: EntityId, why: Return);
         fn returned(id: EntityId, why: Return);
         fn left_behind(id: EntityId);
+    }
+
+    fn content_version(&self) -> u32 {
+        G::CONTENT_VERSION
     }
 
     fn full_families(&self) -> Vec<EntityId> {
@@ -193,6 +203,12 @@ impl<G: Game> AnyWorld for GameWorld<G> {
 
     fn create(&mut self, login: &Login) -> LooseEntity {
         Box::new(self.world.create(login))
+    }
+
+    fn admit_login(&self, login: &Login, me: Option<&dyn AnyEntity>) -> Result<(), String> {
+        let me = me.map(|me| (me as &dyn Any).downcast_ref::<Entity<G>>().expect(ONE_GAME));
+        let own = me.and_then(|me| self.world.server_only_entity(Entity::id(me)));
+        self.world.check_login(login, own.or(me))
     }
 
     fn create_named(&mut self, name: &Name) -> Option<LooseEntity> {
@@ -282,6 +298,10 @@ impl<G: Game> AnyWorld for GameWorld<G> {
             Some(Err(why)) => Err(CommandError::Undone(why.to_string())),
             None => Err(CommandError::NoEntity),
         }
+    }
+
+    fn check_backend_command(&self, saved: &[u8]) -> Result<(), String> {
+        read_backend_command::<G::Command>(saved).map(drop).map_err(|why| why.to_string())
     }
 
     fn members(&self) -> Vec<Member> {

@@ -12,8 +12,8 @@ mod tests;
 
 use bytes::Bytes;
 use zoneweave::codec::Decoded;
-use zoneweave::{EnterError, EntityId, Login, Name, Return, Tick, Vec3, Visit, ZoneId};
-use zoneweave_engine::{Backlog, EnterRequest, Setting, Work};
+use zoneweave::{EnterError, EntityId, Erasure, Login, Name, Return, Tick, Vec3, Visit, ZoneId};
+use zoneweave_engine::{Backlog, EnterRequest, Setting, SiteHook, Work};
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{EntityRecord, Letter};
 
@@ -57,6 +57,9 @@ pub trait AnyWorld {
     fn share_outbox(&mut self, mail: Backlog, calls: Backlog);
     fn block_spawns(&mut self, founders: &[EntityId]);
     fn populate(&mut self);
+    fn run_site_hook(&mut self, hook: &SiteHook, away: &[EntityId]);
+    /// The game's [`CONTENT_VERSION`](zoneweave::Game::CONTENT_VERSION).
+    fn content_version(&self) -> u32;
     fn has_dirty(&self) -> bool;
     fn is_dirty(&self, id: EntityId, moved_too: bool) -> bool;
     fn take_dirty(&mut self, moved_too: bool) -> Vec<EntityId>;
@@ -90,6 +93,12 @@ pub trait AnyWorld {
     fn left(&mut self, id: EntityId);
     fn set_connected(&mut self, id: EntityId, connected: bool);
 
+    /// Runs `Game::admit`. `me` may be in no world. For an avatar, the game gets the player's own entity.
+    fn admit_login(&self, login: &Login, me: Option<&dyn AnyEntity>) -> Result<(), String>;
+    fn logged_in(&mut self, login: &Login) -> bool;
+    fn erasing(&mut self, id: EntityId) -> Option<Erasure>;
+    fn erased(&mut self, id: EntityId) -> bool;
+
     fn create_named(&mut self, name: &Name) -> Option<LooseEntity>;
     fn is_throttled(&self, id: EntityId, work: Work) -> bool;
     fn charge_for_save(&mut self, id: EntityId, bytes: usize);
@@ -108,6 +117,8 @@ pub trait AnyWorld {
     fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>>;
     /// Runs a backend's command. Both it and its reply are in the saved form.
     fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError>;
+    /// Fails if this build cannot read a backend's command.
+    fn check_backend_command(&self, saved: &[u8]) -> Result<(), String>;
     fn take_deferred_reply(&mut self) -> Option<u64>;
     /// Turns the mail of a letter that is a reply into wire form.
     fn reply_to_wire(&self, saved: &[u8]) -> Result<Vec<u8>, Failure>;
