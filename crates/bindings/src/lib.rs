@@ -8,7 +8,7 @@ mod json;
 mod typescript;
 
 pub use gdscript::game_class as gdscript_class;
-pub use json::json;
+pub use json::{json, saved_json};
 use zoneweave_schema::GameSchema;
 
 /// Every generated file has this in its first line, by which an old one is known and removed.

@@ -5,8 +5,10 @@
 //! started from the same one.
 
 mod names;
+mod saved;
 pub mod values;
 
+pub use saved::SavedSchema;
 use zoneweave::codec::{Declaration, Shape, Types};
 use zoneweave::{Game, State};
 

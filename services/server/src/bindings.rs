@@ -1,22 +1,15 @@
-//! The `schema` and `bindings` commands.
+//! The `bindings` command.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use zoneweave::Game;
 use zoneweave_bindings::{File, Language, MARK};
 use zoneweave_schema::GameSchema;
 
 use crate::output;
 use crate::settings::{Bindings, Lang};
-
-pub fn schema<G: Game>() -> Result<()> {
-    let json =
-        zoneweave_bindings::json(&GameSchema::of::<G>(), zoneweave_engine::fingerprint::<G>());
-    output::line(format!("{json:#}"))
-}
 
 pub fn run(schema: &GameSchema, settings: &Bindings) -> Result<()> {
     check_lookups(schema)?;

@@ -25,6 +25,7 @@ mod output;
 mod repair;
 mod replay;
 mod rotation;
+mod schema;
 mod services;
 mod settings;
 mod signals;
@@ -110,7 +111,7 @@ fn run<G: Game>(settings: Settings) -> Result<()> {
             Command::Export(settings) => backup::export::<G>(settings, content).await,
             Command::Import(settings) => backup::import::<G>(settings, content).await,
             Command::Replay(settings) => replay::run::<G>(&settings, content),
-            Command::Schema => bindings::schema::<G>(),
+            Command::Schema(settings) => schema::run::<G>(&settings, content),
             Command::Bindings(settings) => bindings::run(&GameSchema::of::<G>(), &settings),
             Command::New(settings) => new::run(&settings),
             Command::Keygen(settings) => keygen::run(&settings),

@@ -90,7 +90,8 @@ async fn ask(store: &dyn Store, request: Request) -> Result<Option<WorldSpec>> {
     bytes.map(|bytes| WorldSpec::decode(&bytes)).transpose().map_err(anyhow::Error::msg)
 }
 
-fn propose(game: &str, shape: &Shape, default_zones: Grid) -> Result<WorldSpec> {
+/// A new world of this shape.
+pub fn propose(game: &str, shape: &Shape, default_zones: Grid) -> Result<WorldSpec> {
     let Grid(columns, rows) = shape.zones.unwrap_or(default_zones);
     let layout = Layout::new(columns, rows, shape.zone_size.unwrap_or(ZONE_SIZE_M))?;
     // A random seed has 32 bits, so that TOML, YAML and JSON tools do not round it.

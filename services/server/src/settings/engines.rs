@@ -4,6 +4,18 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use super::Shape;
+
+#[derive(Debug, Args)]
+pub struct Schema {
+    /// Print what this build breaks of the release that printed FILE, and fail if it breaks anything
+    #[arg(long, value_name = "FILE")]
+    pub check: Option<PathBuf>,
+    /// With --seed, the map of this world is recorded too.
+    #[command(flatten)]
+    pub shape: Shape,
+}
+
 #[derive(Debug, Args)]
 pub struct Bindings {
     /// The language to generate

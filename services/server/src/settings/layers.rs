@@ -16,11 +16,12 @@ use super::{Settings, file};
 
 /// The (command, setting) pairs that only a flag can set. They change what the command does, so a
 /// value in the environment or the file that was meant for another command must not apply.
-const FLAG_ONLY: [(&str, &str); 5] = [
+const FLAG_ONLY: [(&str, &str); 6] = [
     ("export", "player"),
     ("import", "replace"),
     ("bindings", "out"),
     ("bindings", "check"),
+    ("schema", "check"),
     ("new", "client"),
 ];
 

@@ -21,7 +21,7 @@ mod verbs;
 mod world;
 
 pub use admin::{Admin, Console};
-pub use engines::{Bindings, ClientKind, Lang, New};
+pub use engines::{Bindings, ClientKind, Lang, New, Schema};
 pub use layers::{Refusal, read};
 pub use redis::RedisAccess;
 pub use tokens::TokenParties;
@@ -104,8 +104,8 @@ pub enum Command {
     Keygen(Keygen),
     /// Print a login token for a player
     Token(Token),
-    /// Print the game's types, client version and fingerprint as JSON
-    Schema,
+    /// Print the game's types, client version and fingerprint as JSON, or check a patch against those
+    Schema(Schema),
     /// Write the game's types and client for C, C#, GDScript or TypeScript
     Bindings(Bindings),
     /// Make a small game, with its server, its tests and a client
