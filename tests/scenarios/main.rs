@@ -1,8 +1,8 @@
 //! Tests of a whole cluster in virtual time, with one module for each subject.
 //!
 //! This program is optimised, and each game in it compiles the zone and the client again. So the tests
-//! share three games: the lab, the arena and containment's. A test that needs a game of its own goes in
-//! `tests/hooks`, which is not optimised.
+//! share four games: the lab, the arena, containment's and that of `patches`. A test that needs a game of its
+//! own goes in `tests/hooks`, which is not optimised.
 
 mod admin;
 mod borders;
@@ -11,6 +11,7 @@ mod instances;
 mod lab;
 mod mail;
 mod named;
+mod patches;
 mod placement;
 mod recovery;
 mod repair;

@@ -6,6 +6,7 @@ use zoneweave_cluster::{AdminRequestId, Counts, Tuning, WorldSpec};
 use zoneweave_proto::Outcome;
 use zoneweave_store::{Answer, Request};
 
+use crate::builds::Builds;
 use crate::counters::Counters;
 use crate::digest::Digest;
 use crate::game::AnyGame;
@@ -38,7 +39,7 @@ pub struct Config {
 pub struct Environment {
     pub config: Config,
     pub spec: WorldSpec,
-    pub game: Box<dyn AnyGame>,
+    pub builds: Builds,
     pub queue: EventQueue,
     pub rng: Rng,
     pub network: Network,
@@ -53,7 +54,7 @@ impl Environment {
         let (store, spec) = SimulatedStore::open(world);
         Environment {
             spec,
-            game,
+            builds: Builds::new(game),
             queue: EventQueue::default(),
             rng: Rng::of(&[config.seed, 2]),
             network: Network::default(),

@@ -22,3 +22,7 @@ pub struct ClientId(pub(crate) usize);
 /// Names one call of the admin API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BackendCall(pub(crate) usize);
+
+/// One of the builds of the game that a simulation has been given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BuildId(pub(crate) usize);

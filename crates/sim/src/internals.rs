@@ -47,7 +47,8 @@ pub trait ClusterInternals: Sized {
     /// Starts on what [`copy_store`](Self::copy_store) gave, perhaps with another build of the game.
     fn reopen(plan: Self::Plan, copy: (MemoryStore, u64)) -> Self;
 
-    /// A zone's machine and its node. If two nodes run it, this is the one with the newer lease.
+    /// A zone's machine and its node. If two nodes run it, this is the one with the newer lease. It is
+    /// `None` if that node runs another build.
     fn machine(&self, zone: ZoneId) -> Option<(ProcessId, &Self::Machine)>;
 
     /// Handles one event: one message, timer or frame. A fault can go between any two.
@@ -87,11 +88,7 @@ pub trait ClusterInternals: Sized {
 
     /// Whether a process would pass its readiness check.
     fn is_ready(&self, process: ProcessId) -> bool {
-        match self.sim().processes.role(process) {
-            Role::Node(node) => node.machine().is_ready(),
-            Role::Gateway(gateway) => gateway.machine().is_ready(),
-            Role::Gone => false,
-        }
+        self.sim().is_ready(process)
     }
 
     /// Why a process is out of service, if it is unreachable.
@@ -114,14 +111,16 @@ pub trait ClusterInternals: Sized {
     /// Starts a node that gives the address of another process, live or dead, as its own.
     fn add_node_advertising(&mut self, other: ProcessId) -> ProcessId {
         let sim = self.sim_mut();
-        let named_kinds = sim.env.game.named_kinds();
-        sim.processes.add_node(&mut sim.env, Some(other), named_kinds)
+        let build = sim.deployed();
+        let named_kinds = sim.build(build).named_kinds();
+        sim.processes.add_node(&mut sim.env, build, Some(other), named_kinds)
     }
 
     /// Starts a node that is placed as one whose build has no named kinds. Its zones run the same game.
     fn add_node_without_kinds(&mut self) -> ProcessId {
         let sim = self.sim_mut();
-        sim.processes.add_node(&mut sim.env, None, &[])
+        let build = sim.deployed();
+        sim.processes.add_node(&mut sim.env, build, None, &[])
     }
 
     /// Keeps one process from having a stream to a node for a while, as a firewall does. A stream that
@@ -200,7 +199,8 @@ pub trait ClusterInternals: Sized {
 
     /// Starts a client with any token. A valid one is the player, name and data, joined by NULs.
     fn connect_with_token(&mut self, token: String) -> ClientId {
-        self.sim_mut().connect_with_token(token)
+        let build = self.sim().deployed();
+        self.sim_mut().connect_with_token(build, token)
     }
 
     /// Has a client go on sending, but never again get a reliable message.

@@ -8,6 +8,7 @@
 //! | Module | Owns |
 //! |---|---|
 //! | `sim` | All of the parts below. It hands each event to the part that it is for. |
+//! | `builds` | The builds of the game that nodes and clients can run |
 //! | `queue` | Virtual time, and the events that are yet to happen |
 //! | `network` | Random faults and cuts between processes |
 //! | `store` | The store's contents, its clock and its outages |
@@ -22,6 +23,7 @@
 //! or reordering a draw changes the run of every seed. `cargo xtask digest` shows whether a change did.
 
 mod audit;
+mod builds;
 mod clients;
 mod console;
 mod counters;
@@ -41,7 +43,7 @@ pub mod storm;
 
 pub use audit::{Audit, dump_store};
 pub use environment::Config;
-pub use ids::{BackendCall, ClientId, ProcessId};
+pub use ids::{BackendCall, BuildId, ClientId, ProcessId};
 pub use network::Faults;
 pub use sim::Sim;
 pub use store::{Backup, SavedWorld, new_world_spec};

@@ -1,8 +1,8 @@
 //! The commands that a game gives the fault simulator's hostile player and bystander.
 
-use std::marker::PhantomData;
-
 use zoneweave::Game;
+use zoneweave_sim::BuildId;
+use zoneweave_sim::game::AnyCommand;
 use zoneweave_sim::storm::HostileCommands;
 
 /// The worst that a player can do with a game's own commands. See [`Workload::hostility`](crate::Workload::hostility).
@@ -12,36 +12,38 @@ use zoneweave_sim::storm::HostileCommands;
 #[derive(Debug)]
 #[must_use]
 pub struct Hostility<G: Game> {
-    commands: HostileCommands,
-    game: PhantomData<G::Command>,
+    login_data: String,
+    harmless: G::Command,
+    floods: Vec<Box<dyn AnyCommand>>,
+    spawns: Vec<Box<dyn AnyCommand>>,
 }
 
 impl<G: Game> Hostility<G> {
     /// Both players log in with this [`Login::data`](zoneweave::Login::data). The bystander sends
     /// `harmless` again and again.
     pub fn new(login_data: impl Into<String>, harmless: G::Command) -> Self {
-        let commands = HostileCommands {
+        Hostility {
             login_data: login_data.into(),
-            harmless: Box::new(harmless),
+            harmless,
             floods: Vec::new(),
             spawns: Vec::new(),
-        };
-        Hostility { commands, game: PhantomData }
+        }
     }
 
     /// Adds a command that the hostile player may start sending 20 times a second.
     pub fn player(mut self, command: G::Command) -> Self {
-        self.commands.floods.push(Box::new(command));
+        self.floods.push(Box::new(command));
         self
     }
 
     /// Adds a command that the hostile player may send once, which makes a hostile entity.
     pub fn entity(mut self, command: G::Command) -> Self {
-        self.commands.spawns.push(Box::new(command));
+        self.spawns.push(Box::new(command));
         self
     }
 
-    pub(crate) fn into_commands(self) -> HostileCommands {
-        self.commands
+    pub(crate) fn into_commands(self, build: BuildId) -> HostileCommands {
+        let Hostility { login_data, harmless, floods, spawns } = self;
+        HostileCommands { build, login_data, harmless: Box::new(harmless), floods, spawns }
     }
 }

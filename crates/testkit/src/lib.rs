@@ -23,11 +23,11 @@ mod plan;
 mod simulator;
 
 pub use backend::BackendError;
-pub use cluster::{Cluster, Refusal};
+pub use cluster::{AsBuild, Cluster, Refusal};
 pub use harness::{Harness, Letter, Outcome};
 pub use hostility::Hostility;
 pub use plan::Plan;
-pub use simulator::{Workload, simulate};
+pub use simulator::{Workload, simulate, simulate_rollout};
 #[doc(inline)]
 pub use zoneweave_sim::storm::Failure;
 #[doc(inline)]

@@ -1,9 +1,9 @@
 //! The fault simulator's public side. The storm itself is in `zoneweave-sim`.
 
 use zoneweave::{Game, Rng};
-use zoneweave_sim::Sim;
 use zoneweave_sim::internals::ClusterInternals;
 use zoneweave_sim::storm::{self, HostileCommands, Scenario, StormConfig};
+use zoneweave_sim::{BuildId, Sim};
 
 use crate::{Audit, Cluster, Failure, Hostility, Plan};
 
@@ -44,22 +44,48 @@ pub trait Workload<G: Game> {
 /// Throughout, the store must pass its audit and no client may decode a wrong state or be thrown
 /// out. In the end each zone, partition and entity has one owner, and every client plays.
 pub fn simulate<G: Game>(plan: Plan, workload: &mut impl Workload<G>) -> Result<(), Failure> {
+    run_storm(plan, Cluster::new, workload)
+}
+
+/// As [`simulate`], while the nodes roll from one build to another. The seed decides how far the
+/// rollout gets, so the cluster may have to settle with both builds running.
+///
+/// The cluster starts with nodes and bots of `Old`. The workload sees it as a cluster of `New`, whose
+/// audit reads both builds' saves. It reaches old clients through [`Cluster::as_build`].
+pub fn simulate_rollout<Old: Game, New: Game>(
+    plan: Plan,
+    workload: &mut impl Workload<New>,
+) -> Result<(), Failure> {
+    run_storm(plan, |plan| Cluster::<Old>::new(plan).into_build(), workload)
+}
+
+fn run_storm<'a, G: Game>(
+    plan: Plan,
+    start: fn(Plan) -> Cluster<G>,
+    workload: &'a mut dyn Workload<G>,
+) -> Result<(), Failure> {
     let config = StormConfig { seed: plan.seed, forgetful_store: plan.forgetful_store };
-    let workload: &mut dyn Workload<G> = workload;
-    storm::run(
-        config,
-        Box::new(|| Box::new(GameScenario { cluster: Cluster::new(plan), workload })),
-    )
+    let make_scenario = move || -> Box<dyn Scenario + 'a> {
+        let cluster = start(plan);
+        let next_build = Some(cluster.build()).filter(|build| *build != cluster.sim().deployed());
+        Box::new(GameScenario { cluster, next_build, workload })
+    };
+    storm::run(config, Box::new(make_scenario))
 }
 
 struct GameScenario<'a, G: Game> {
     cluster: Cluster<G>,
+    next_build: Option<BuildId>,
     workload: &'a mut dyn Workload<G>,
 }
 
 impl<G: Game> Scenario for GameScenario<'_, G> {
     fn sim(&mut self) -> &mut Sim {
         self.cluster.sim_mut()
+    }
+
+    fn next_build(&self) -> Option<BuildId> {
+        self.next_build
     }
 
     fn audit(&mut self) -> Audit {
@@ -71,7 +97,7 @@ impl<G: Game> Scenario for GameScenario<'_, G> {
     }
 
     fn hostility(&self) -> Option<HostileCommands> {
-        self.workload.hostility().map(Hostility::into_commands)
+        self.workload.hostility().map(|hostility| hostility.into_commands(self.cluster.build()))
     }
 
     fn act(&mut self, rng: &mut Rng) {

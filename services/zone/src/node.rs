@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use kameo::actor::{Actor, ActorId, ActorRef, PreparedActor, WeakActorRef};
@@ -213,6 +214,12 @@ impl<G: Game> NodeActor<G> {
             self.report_load();
             self.check_zones();
             self.log_long_drain(now_us);
+        }
+        for (zone, child) in &self.zones {
+            if child.handle.outdated.swap(false, Relaxed) {
+                tracing::info!(%zone, "zone is to move to a newer build, which holds something for it");
+                self.node.handle_outdated(now_us, *zone);
+            }
         }
         self.node.handle_time(now_us);
         self.shared.metrics.record(&self.node.take_counts());

@@ -70,6 +70,8 @@ pub struct ZoneHandle {
     /// Why the zone ended. The zone actor sets it before it stops, and the node reads it in
     /// `on_link_died`.
     pub ending: OnceLock<Ending>,
+    /// The zone actor sets it when its machine needs a newer build, and the node's timer takes it.
+    pub outdated: AtomicBool,
     stats: Mutex<ZoneStats>,
     /// How many hang checks in a row the zone has been silent for. The node adds one at each check,
     /// and the zone resets it on each turn of its loop, whether or not it ticks.
@@ -381,6 +383,7 @@ impl<G: Game> ZoneActor<G> {
                 ZoneOutput::Peer(peer) => peers.push(peer),
                 ZoneOutput::Store(call, request) => self.store.ask(call, request),
                 ZoneOutput::Outcome(id, outcome) => self.answer(id, outcome),
+                ZoneOutput::Outdated => self.handle.outdated.store(true, Relaxed),
                 ZoneOutput::Ended(ending) => drop(self.handle.ending.set(ending)),
             }
         }

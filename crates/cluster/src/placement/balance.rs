@@ -62,6 +62,8 @@ struct UnplacedZone<'a> {
     zone: ZoneId,
     load_us: u64,
     from: Option<&'a str>,
+    /// What its next node must be able to read.
+    saves: SaveRank,
 }
 
 impl<'a> NodeLoad<'a> {
@@ -114,12 +116,13 @@ pub fn is_held_up(zone: &ZoneReport) -> bool {
     zone.epoch == 0 && zone.failing
 }
 
-/// The moves that leave no zone unowned or on a draining node, and then even out the load.
+/// The moves that leave no zone unowned, on a draining node or outdated, and then even out the load.
 ///
 /// While builds differ, zones go only to nodes of the newest, since an older one could not load
 /// them. Balancing waits while any zone is in motion. A `neglected` zone may be one that no node
 /// can load, so it adds no load and does not delay balancing. Nor does a zone that is slow to leave
-/// a draining node. A partition that no node [can run](can_run) gets no move.
+/// a draining node. A partition that no node [can run](can_run) gets no move, nor does a zone whose
+/// saves no staying node could read.
 pub fn plan(
     all: impl Iterator<Item = ZoneId>,
     nodes: &BTreeMap<String, NodeReport>,
@@ -132,9 +135,9 @@ pub fn plan(
         reports().filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
 
     let (mut moves, mut in_motion) = (Vec::new(), reports().any(is_in_motion));
-    for UnplacedZone { zone, load_us, from } in unplaced_zones(all, nodes) {
-        let able = loads.iter_mut().filter(|node| can_run(node.build.named_kinds, zone));
-        let Some(lightest) = able.min_by_key(|node| (Reverse(node.build), node.load_us)) else {
+    for UnplacedZone { zone, load_us, from, saves } in unplaced_zones(all, nodes) {
+        let Some(lightest) = best_for(zone, &mut loads).filter(|node| node.build.saves >= saves)
+        else {
             continue;
         };
         if !held_up.contains(&zone) && (from.is_some() || !neglected(zone)) {
@@ -143,8 +146,37 @@ pub fn plan(
         }
         moves.push(Move { zone, from, to: lightest.name, urgent: true });
     }
+    moves.extend(move_outdated(nodes, &mut loads));
     if !in_motion {
         moves.extend(std::iter::from_fn(|| even_out(&mut loads)).take(MAX_MOVES));
+    }
+    moves
+}
+
+/// The lightest of the newest nodes that can run a zone.
+fn best_for<'l, 'a>(zone: ZoneId, loads: &'l mut [NodeLoad<'a>]) -> Option<&'l mut NodeLoad<'a>> {
+    let able = loads.iter_mut().filter(|node| can_run(node.build.named_kinds, zone));
+    able.min_by_key(|node| (Reverse(node.build), node.load_us))
+}
+
+/// Moves to newer nodes the zones for which a newer build holds something, pinned or not.
+fn move_outdated<'a>(
+    nodes: &'a BTreeMap<String, NodeReport>,
+    loads: &mut [NodeLoad<'a>],
+) -> Vec<Move<'a>> {
+    let mut moves = Vec::new();
+    for (name, node) in nodes.iter().filter(|(_, node)| !node.draining) {
+        for report in node.zones.iter().filter(|report| report.outdated) {
+            let zone = ZoneId(report.zone);
+            let newer = best_for(zone, loads).filter(|taker| taker.build > BuildRank::of(node));
+            let Some(taker) = newer else { continue };
+            taker.load_us += load_us(report);
+            moves.push(Move { zone, from: Some(name), to: taker.name, urgent: true });
+            if let Some(donor) = loads.iter_mut().find(|donor| donor.name == name) {
+                donor.load_us -= load_us(report);
+                donor.movable.retain(|movable| movable.zone != zone);
+            }
+        }
     }
     moves
 }
@@ -160,12 +192,14 @@ fn unplaced_zones(
             let zone = ZoneId(report.zone);
             owned.insert(zone);
             if node.draining {
-                unplaced.push(UnplacedZone { zone, load_us: load_us(report), from: Some(name) });
+                let (load_us, saves) = (load_us(report), save_rank(node));
+                unplaced.push(UnplacedZone { zone, load_us, from: Some(name), saves });
             }
         }
     }
     let unowned = all.filter(|zone| !owned.contains(zone));
-    unplaced.extend(unowned.map(|zone| UnplacedZone { zone, load_us: BASE_LOAD_US, from: None }));
+    let (load_us, saves) = (BASE_LOAD_US, SaveRank::default());
+    unplaced.extend(unowned.map(|zone| UnplacedZone { zone, load_us, from: None, saves }));
     unplaced.sort_by_key(|zone| Reverse(zone.load_us));
     unplaced
 }
@@ -273,6 +307,11 @@ mod tests {
     fn a_newer_node_that_drains_does_not_keep_older_ones_from_work() {
         let moves = ranked_moves(&[(1, 10, false, &[0, 1, 2]), (2, 10, true, &[])]);
         assert_eq!(moves, [(3, "0".into())]);
+    }
+
+    #[test]
+    fn a_draining_node_gives_no_zone_to_a_build_that_could_not_read_it() {
+        assert_eq!(ranked_moves(&[(1, 10, false, &[0, 1, 2]), (2, 10, true, &[3])]), []);
     }
 
     /// Each node has a save version, a number of kinds, and some of two zones and four partitions.

@@ -7,16 +7,21 @@ use std::collections::BTreeMap;
 
 use zoneweave::ZoneId;
 
+use crate::SECOND;
+
 /// Limits the last commits that a draining node has in flight.
 const MAX_STOPPING: usize = 64;
+/// How long a draining node goes on running the zones that the other nodes' builds could not read. That
+/// gives its replacement time to start.
+const AWAIT_BUILD_US: u64 = 60 * SECOND;
 
 /// Zones to stop, each with the address of the node to offer it to, if there is one.
 pub type Targets = BTreeMap<ZoneId, Option<String>>;
 
 #[derive(Default)]
 pub struct Drain {
-    /// The node is to exit once it has no zones.
-    requested: bool,
+    /// Since when the node is to exit once it has no zones.
+    requested_us: Option<u64>,
     /// The node has no zones left, and has asked the store to withdraw its report.
     withdrawn: bool,
     /// The zones that have yet to be stopped. The last is next.
@@ -24,12 +29,17 @@ pub struct Drain {
 }
 
 impl Drain {
-    pub fn request(&mut self) {
-        self.requested = true;
+    pub fn request(&mut self, now_us: u64) {
+        self.requested_us.get_or_insert(now_us);
     }
 
     pub fn is_requested(&self) -> bool {
-        self.requested
+        self.requested_us.is_some()
+    }
+
+    /// Whether the node still waits for one that can read its saves.
+    pub fn awaits_build(&self, now_us: u64) -> bool {
+        self.requested_us.is_some_and(|since_us| now_us < since_us + AWAIT_BUILD_US)
     }
 
     pub fn mark_withdrawn(&mut self) {

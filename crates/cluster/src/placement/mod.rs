@@ -13,6 +13,7 @@
 //! | `reach` | Reachability probes, and whether this process is in service |
 //! | `leases` | This node's zones, from acquiring a lease to releasing it |
 //! | `move_limits` | Grace periods, cooldowns and pins |
+//! | `rollout` | When the nodes of a build that saves more begin to get zones |
 //! | `drain` | The order in which a draining node stops its zones |
 //! | `hangs` | The zone machines that are stuck in game code |
 //! | `lost_writes` | What a rollback of the store has lost |
@@ -31,6 +32,7 @@ mod moves;
 mod open_instances;
 mod outbox;
 mod reach;
+mod rollout;
 
 use prost::Message;
 use zoneweave::internal::{Epoch, LayoutExt};
@@ -52,6 +54,7 @@ pub use self::outbox::{NodeOutput, NodeStoreCall, Start};
 use self::outbox::{Outbox, Purpose};
 pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
+use self::rollout::Rollout;
 use crate::request_timer::RequestTimer;
 use crate::{Count, Counts, Ending, MS, Partitions, Tuning, WorldSpec};
 
@@ -78,6 +81,7 @@ pub struct Node {
     monitor: ReachabilityMonitor,
     leases: Leases,
     limits: MoveLimits,
+    rollout: Rollout,
     drain: Drain,
     stuck: StuckZones,
     lost_writes: LostWrites,
@@ -110,6 +114,7 @@ impl Node {
             renew_timer: RequestTimer::default(),
             cluster_view: ClusterView::default(),
             limits: MoveLimits::default(),
+            rollout: Rollout::new(spec.info.tick_rate_hz()),
             drain: Drain::default(),
             stuck: StuckZones::default(),
             lost_writes: LostWrites::default(),
@@ -172,7 +177,7 @@ impl Node {
     /// Moves every zone away, or saves it if no node can take it, and then exits. There is no
     /// deadline: while the store is unavailable, the zones keep running and wait to be saved.
     pub fn drain(&mut self, now_us: u64) {
-        self.drain.request();
+        self.drain.request(now_us);
         self.report_timer.expedite(now_us);
         self.handle_time(now_us);
     }
@@ -214,7 +219,7 @@ impl Node {
                 Ok(Response::Fence(highest, _)) if highest <= epoch => self.halt_world(zone),
                 _ => self.leases.end_backoff(zone),
             },
-            Purpose::Repeated => {}
+            Purpose::Repeated | Purpose::Abandon => {}
             Purpose::Withdraw => self.outbox.push(NodeOutput::Exit),
         }
     }
@@ -247,6 +252,12 @@ impl Node {
     /// Takes a zone's number of players and mean tick time. Call it about once a second.
     pub fn handle_load(&mut self, zone: ZoneId, players: usize, tick_us: u32) {
         self.leases.record_load(zone, players, tick_us);
+    }
+
+    /// A newer build holds something for a zone, which is to move to a node that can read it.
+    pub fn handle_outdated(&mut self, now_us: u64, zone: ZoneId) {
+        self.leases.mark_outdated(zone);
+        self.report_timer.expedite(now_us);
     }
 
     /// A zone machine has ended, or could not start.
@@ -425,6 +436,8 @@ impl Node {
             admitted_us: self.monitor.admitted_us(),
             reachability,
             named_kinds: self.named_kinds,
+            world_save_version: self.rollout.world_saves().version,
+            world_save_size: self.rollout.world_saves().size,
         };
         let (node, report) = (self.name.clone(), report.encode_to_vec().into());
         let clock_us = self.cluster_view.clock().min_world_us(now_us);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use zoneweave::ZoneId;
 use zoneweave_proto::NodeReport;
 
-use super::balance::{self, Move, save_rank};
+use super::balance::{self, BuildRank, Move, save_rank};
 use super::drain::Targets;
 use super::leases::{SETTLE_US, ZoneLease};
 use super::{Health, Node};
@@ -16,11 +16,12 @@ const MAX_STARTING: usize = 256;
 /// What holds for all the moves of one plan.
 struct Round<'a> {
     now_us: u64,
-    /// The reports that the plan was made from. A node that is out of service counts as draining.
+    /// The reports that the plan was made from. A node that is out of service or stands by counts as
+    /// draining.
     nodes: &'a BTreeMap<String, NodeReport>,
     /// The nodes that are starting or moving zones, and so may just not have reached the next yet.
     busy_nodes: BTreeSet<&'a str>,
-    /// Whether the plan can give zones to this node.
+    /// Whether this node is in service. Even if it stands by, it then takes a zone that the others neglect.
     accepts_zones: bool,
     in_grace: bool,
     /// Read once, since the cooldown that a move begins does not apply to the rest of its plan.
@@ -30,16 +31,22 @@ struct Round<'a> {
 impl Node {
     /// Makes the plan from the latest node list, and begins the moves to and from this node.
     pub(super) fn follow_plan(&mut self, now_us: u64) {
-        let nodes = self.cluster_view.verdict().for_plan(self.cluster_view.nodes());
+        let mut nodes = self.cluster_view.verdict().for_plan(self.cluster_view.nodes());
+        let accepts_zones =
+            !self.is_draining() && nodes.get(&self.name).is_some_and(|own| !own.draining);
+        for name in self.rollout.standing_by(&nodes) {
+            nodes.entry(name).and_modify(|node| node.draining = true);
+        }
         let moves = self.make_plan(now_us, &nodes);
-        let round = self.begin_round(now_us, &nodes);
+        self.rollout.observe(&nodes, moves.iter().all(|step| step.from.is_some()));
+        let round = self.begin_round(now_us, &nodes, accepts_zones);
         let starting = self.leases.iter().filter(|(_, lease)| lease.is_starting()).count();
         let (mut room, mut to_drain) = (MAX_STARTING.saturating_sub(starting), Targets::new());
         for step in &moves {
             match step.from {
                 None if room > 0 => room -= usize::from(self.take_unowned(&round, step)),
                 Some(from) if from == self.name => {
-                    if self.must_evacuate(&round, step) {
+                    if self.must_evacuate(&round, step) || self.must_upgrade(&round, step) {
                         to_drain.insert(step.zone, self.offer_address(&round, step));
                     } else {
                         self.move_for_balance(&round, step);
@@ -49,8 +56,11 @@ impl Node {
             }
         }
         // A draining node only saves the zones that no node can take, unless one is about to join.
+        // If the other nodes only have an older build, it first waits a while for a newer one.
         if self.is_draining() && !self.cluster_view.verdict().has_joining_node() {
+            let is_patient = self.drain.awaits_build(now_us);
             let staying = nodes.values().filter(|node| !node.draining);
+            let staying = staying.filter(|node| is_patient || save_rank(node) >= self.rank);
             let most_kinds = staying.map(|node| node.named_kinds).max();
             let has_taker = |zone| most_kinds.is_some_and(|kinds| balance::can_run(kinds, zone));
             let stranded = self.leases.iter().filter(|(zone, _)| !has_taker(*zone));
@@ -93,14 +103,18 @@ impl Node {
         moves
     }
 
-    fn begin_round<'a>(&self, now_us: u64, nodes: &'a BTreeMap<String, NodeReport>) -> Round<'a> {
+    fn begin_round<'a>(
+        &self,
+        now_us: u64,
+        nodes: &'a BTreeMap<String, NodeReport>,
+        accepts_zones: bool,
+    ) -> Round<'a> {
         let busy = nodes.iter().filter(|(_, node)| node.zones.iter().any(balance::is_in_motion));
         Round {
             now_us,
             nodes,
             busy_nodes: busy.map(|(name, _)| name.as_str()).collect(),
-            accepts_zones: !self.is_draining()
-                && nodes.get(&self.name).is_some_and(|own| !own.draining),
+            accepts_zones,
             in_grace: self.limits.is_in_grace(now_us),
             may_balance: self.limits.may_balance(now_us),
         }
@@ -127,13 +141,20 @@ impl Node {
     }
 
     /// Whether a zone must leave because this node is draining, or because this node is unreachable
-    /// and the plan's target is in service and can read the zone's saves.
+    /// and the plan's target is in service.
     fn must_evacuate(&self, round: &Round, step: &Move) -> bool {
         let unreachable = matches!(self.monitor.health(), Health::Unreachable(_));
-        let target_is_fit = save_rank(&round.nodes[step.to]) >= self.rank
-            && self.cluster_view.verdict().is_serving(step.to);
+        let target_is_fit = self.cluster_view.verdict().is_serving(step.to);
         self.is_draining()
             || (unreachable && target_is_fit && !round.in_grace && !round.accepts_zones)
+    }
+
+    /// Whether a zone must leave at once for a newer build, which has not already failed to load it.
+    fn must_upgrade(&self, round: &Round, step: &Move) -> bool {
+        self.leases.get(step.zone).is_some_and(ZoneLease::is_outdated)
+            && BuildRank::of(&round.nodes[step.to]) > BuildRank::of(&round.nodes[&self.name])
+            && !self.limits.has_rejected(step.to, step.zone)
+            && self.cluster_view.verdict().is_serving(step.to)
     }
 
     /// `None` if an offer would probably not arrive. The target then takes the zone when the

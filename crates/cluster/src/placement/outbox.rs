@@ -30,6 +30,8 @@ pub(super) enum Purpose {
     CheckLostWrites(ZoneId, Epoch),
     /// The request is sent again with each report until it takes effect, so its answer is ignored.
     Repeated,
+    /// Releases a zone that could not be loaded. If that fails, the lease lapses.
+    Abandon,
 }
 
 /// What a [`ZoneMachine`](crate::ZoneMachine) is started from.

@@ -131,7 +131,7 @@ impl<G: Game> ZoneMachine<G> {
         let mut machine = ZoneMachine {
             world,
             persistence: Persistence::new(start.snapshot.number, &cx),
-            peers: Peers::default(),
+            peers: Peers::new::<G>(),
             mail: Mail::default(),
             sessions: Sessions::new(&cx),
             inputs: InputBuffers::new(),
@@ -212,7 +212,7 @@ impl<G: Game> ZoneMachine<G> {
             PeerEpoch::Same => {}
         }
         if let Some(frame) = peer.broadcast {
-            self.mail.broadcasts_mut().queue(frame, cx);
+            self.mail.broadcasts_mut().queue(frame, &self.peers, cx);
             return self.wake_unless_idle();
         }
         let takes_mail = self.role.instance().is_none_or(InstanceState::takes_mail);
@@ -222,7 +222,7 @@ impl<G: Game> ZoneMachine<G> {
         if self.peers.handle_sequence(from, peer.number, &peer.full_families) {
             self.mail.queue_tells(peer.tells, cx);
             if let Role::Grid(grid) = &mut self.role {
-                grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, cx);
+                grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, &self.peers, cx);
             }
         }
         self.wake_unless_idle();

@@ -77,6 +77,8 @@ pub enum ZoneOutput {
     Store(ZoneStoreCall, Request),
     /// Answer the console.
     Outcome(AdminRequestId, Outcome),
+    /// Tell the [`Node`](crate::Node) that a newer build holds something for this zone.
+    Outdated,
     /// Drop the machine, and tell the [`Node`](crate::Node).
     Ended(Ending),
 }

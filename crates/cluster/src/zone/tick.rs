@@ -251,7 +251,9 @@ impl<G: Game> ZoneMachine<G> {
         if let Role::Grid(Grid { ghosts, dormancy, .. }) = &mut self.role {
             let (world, dormant) = (self.world.engine().public_world(), dormancy.is_dormant_tick());
             let moves = |id| self.residents.table().moves(id);
-            ghosts.send_frames(world, events, moves, dormant, &mut self.peers, &mut self.cx);
+            let concealed = &|public: &G::Public| self.world.game().concealed(public);
+            let shown = ghosts::Shown { world, events, moves, concealed };
+            ghosts.send_frames(shown, dormant, &mut self.peers, &mut self.cx);
         }
     }
 

@@ -22,7 +22,7 @@ use crate::game::AnyZone;
 use crate::network::Envelope;
 use crate::queue::{EventQueue, ProcessEvent, SimEvent};
 use crate::store::timed_out;
-use crate::{MS, ProcessId};
+use crate::{BuildId, MS, ProcessId};
 
 const TIMER_US: u64 = 50 * MS;
 
@@ -57,16 +57,18 @@ pub struct Processes {
 
 impl Processes {
     /// Starts a node. It gives its own address to the others, unless `advertised` names another's.
-    /// `named_kinds` decides only how it is placed: all nodes run the same game.
+    /// `named_kinds` decides only how it is placed.
     pub fn add_node(
         &mut self,
         env: &mut Environment,
+        build: BuildId,
         advertised: Option<ProcessId>,
         named_kinds: &'static [&'static str],
     ) -> ProcessId {
         let id = ProcessId(self.table.len());
         let name = format!("node-{}-{}", id.0, env.rng.bits());
-        let node = NodeProcess::new(env, name, advertised.unwrap_or(id).to_address(), named_kinds);
+        let node =
+            NodeProcess::new(env, build, name, advertised.unwrap_or(id).to_address(), named_kinds);
         self.add(env, Role::Node(Box::new(node)))
     }
 
@@ -189,7 +191,7 @@ impl Processes {
         self.table.iter().enumerate().map(|(index, process)| (ProcessId(index), &process.role))
     }
 
-    fn live_nodes(&self) -> impl Iterator<Item = (ProcessId, &NodeProcess)> {
+    pub fn live_nodes(&self) -> impl Iterator<Item = (ProcessId, &NodeProcess)> {
         self.roles().filter_map(|(id, role)| match role {
             Role::Node(node) => Some((id, &**node)),
             _ => None,

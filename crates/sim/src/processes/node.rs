@@ -18,7 +18,7 @@ use super::context::{Context, Life};
 use crate::environment::Environment;
 use crate::game::{AnyZone, CallAttempt};
 use crate::queue::{ProcessEvent, Requester};
-use crate::{MS, ProcessId, micros};
+use crate::{BuildId, MS, ProcessId, micros};
 
 /// How often a node measures its zones' load, and checks for hangs.
 const MEASURE_US: u64 = 1000 * MS;
@@ -42,9 +42,12 @@ fn is_desync(panic: &dyn Any) -> bool {
 struct HostedZone {
     machine: Box<dyn AnyZone>,
     epoch: Epoch,
+    /// The machine needs a newer build, and the node has yet to be told.
+    is_outdated: bool,
 }
 
 pub struct NodeProcess {
+    build: BuildId,
     name: String,
     address: String,
     named_kinds: &'static [&'static str],
@@ -60,14 +63,29 @@ pub struct NodeProcess {
 impl NodeProcess {
     pub(super) fn new(
         env: &Environment,
+        build: BuildId,
         name: String,
         address: String,
         named_kinds: &'static [&'static str],
     ) -> NodeProcess {
-        let (rank, tuning) = (env.game.save_rank(), &env.config.tuning);
+        let (rank, tuning) = (env.builds[build].save_rank(), &env.config.tuning);
         let node = Node::new(name.clone(), address.clone(), &env.spec, rank, named_kinds, tuning);
         let (zones, hung, tick_us, next_measure_us) = Default::default();
-        NodeProcess { name, address, named_kinds, node, zones, hung, tick_us, next_measure_us }
+        NodeProcess {
+            build,
+            name,
+            address,
+            named_kinds,
+            node,
+            zones,
+            hung,
+            tick_us,
+            next_measure_us,
+        }
+    }
+
+    pub fn build(&self) -> BuildId {
+        self.build
     }
 
     pub fn machine(&self) -> &Node {
@@ -94,8 +112,13 @@ impl NodeProcess {
     }
 
     pub(super) fn start_over(&mut self, env: &Environment, local_us: u64) {
-        let mut successor =
-            NodeProcess::new(env, self.name.clone(), self.address.clone(), self.named_kinds);
+        let mut successor = NodeProcess::new(
+            env,
+            self.build,
+            self.name.clone(),
+            self.address.clone(),
+            self.named_kinds,
+        );
         successor.node.succeed(&self.node, local_us);
         *self = successor;
     }
@@ -107,6 +130,11 @@ impl NodeProcess {
                 if local_us >= self.next_measure_us {
                     self.next_measure_us = local_us + MEASURE_US;
                     self.measure(cx);
+                }
+                for (zone, hosted) in &mut self.zones {
+                    if std::mem::take(&mut hosted.is_outdated) {
+                        self.node.handle_outdated(local_us, *zone);
+                    }
                 }
                 self.node.handle_time(local_us);
             }
@@ -230,13 +258,13 @@ impl NodeProcess {
     fn start_zone(&mut self, cx: &mut Context<'_>, start: Start) {
         let (zone, epoch) = (start.zone, start.epoch);
         let now_us = self.node.cluster_view().clock().world_us(cx.local_us);
-        let Environment { game, spec, config, .. } = &*cx.env;
-        match game.load_zone(spec, config.tuning.clone(), start, now_us) {
+        let Environment { builds, spec, config, .. } = &*cx.env;
+        match builds[self.build].load_zone(spec, config.tuning.clone(), start, now_us) {
             Ok(mut machine) => {
                 if config.check_determinism {
                     machine.renew_sync_test();
                 }
-                self.zones.insert(zone, HostedZone { machine, epoch });
+                self.zones.insert(zone, HostedZone { machine, epoch, is_outdated: false });
                 cx.schedule(0, ProcessEvent::ZoneTimer(zone, epoch));
                 // Loading may have left outputs.
                 self.run_zone(cx, zone, |_, _| {});
@@ -267,7 +295,7 @@ impl NodeProcess {
         let hosted = self.zones.get_mut(&zone).expect("the zone that just ran");
         let epoch = hosted.epoch;
         let ending = match panic {
-            None => hosted.send_outputs(cx, zone, self.node.cluster_view()),
+            None => hosted.send_outputs(cx, zone, self.build, self.node.cluster_view()),
             Some(panic) if panic.is::<Hang>() => {
                 let mut detector = HangDetector::default();
                 detector.observe(hosted.machine.active_call());
@@ -304,6 +332,7 @@ impl HostedZone {
         &mut self,
         cx: &mut Context<'_>,
         zone: ZoneId,
+        build: BuildId,
         view: &ClusterView,
     ) -> Option<Ending> {
         while let Some(output) = self.machine.poll_output() {
@@ -324,10 +353,11 @@ impl HostedZone {
                     cx.ask_store(Requester::Zone(zone, self.epoch, call), request)
                 }
                 ZoneOutput::Outcome(id, outcome) => cx.env.send_outcome(id, outcome),
+                ZoneOutput::Outdated => self.is_outdated = true,
                 ZoneOutput::Ended(ending) => return Some(ending),
             }
         }
-        while let Some(attempt) = cx.env.game.serve_next_call(&mut *self.machine) {
+        while let Some(attempt) = cx.env.builds[build].serve_next_call(&mut *self.machine) {
             let CallAttempt { id, duration, answer } = attempt;
             let (duration_us, timeout_us) = (micros(duration), CALL_TIMEOUT_MS * MS);
             let answer = answer.filter(|_| duration_us <= timeout_us);

@@ -2,6 +2,7 @@
 //!
 //! The test kit's `Cluster` has a method for most of the public ones here, and documents it in full.
 
+mod builds;
 mod faults;
 
 use std::time::Duration;
@@ -20,9 +21,9 @@ use crate::clients::Clients;
 use crate::console::Console;
 use crate::environment::Environment;
 use crate::game::{AnyClient, AnyGame, AnyZone};
-use crate::processes::{Processes, token_for};
+use crate::processes::{Processes, Role, token_for};
 use crate::queue::{ProcessEvent, SimEvent};
-use crate::{Audit, BackendCall, ClientId, Config, ProcessId, SavedWorld};
+use crate::{Audit, BackendCall, BuildId, ClientId, Config, ProcessId, SavedWorld};
 
 const FIRST_BOT: u64 = 1_000_001;
 
@@ -120,15 +121,18 @@ impl Sim {
         &self.env.spec.info
     }
 
-    /// The game that it was started with.
-    pub fn game_mut(&mut self) -> &mut dyn AnyGame {
-        &mut *self.env.game
+    /// Starts another node, of the [deployed](Sim::deployed) build.
+    pub fn add_node(&mut self) -> ProcessId {
+        self.add_node_of(self.deployed())
     }
 
-    /// Starts another node.
-    pub fn add_node(&mut self) -> ProcessId {
-        let named_kinds = self.env.game.named_kinds();
-        self.processes.add_node(&mut self.env, None, named_kinds)
+    /// Whether a process would pass its readiness check.
+    pub fn is_ready(&self, process: ProcessId) -> bool {
+        match self.processes.role(process) {
+            Role::Node(node) => node.machine().is_ready(),
+            Role::Gateway(gateway) => gateway.machine().is_ready(),
+            Role::Gone => false,
+        }
     }
 
     /// Starts another gateway.
@@ -153,7 +157,7 @@ impl Sim {
 
     /// The partitions, in order. A game with no named kinds has none.
     pub fn partitions(&self) -> Vec<ZoneId> {
-        let has_kinds = !self.env.game.named_kinds().is_empty();
+        let has_kinds = self.builds().any(|(_, game)| !game.named_kinds().is_empty());
         self.env.spec.partitions.zones().filter(|_| has_kinds).collect()
     }
 
@@ -188,14 +192,14 @@ impl Sim {
     }
 
     /// Starts a client.
-    pub fn connect_as(&mut self, login: &Login) -> ClientId {
-        self.connect_with_token(token_for(login))
+    pub fn connect_as(&mut self, build: BuildId, login: &Login) -> ClientId {
+        self.connect_with_token(build, token_for(login))
     }
 
-    pub(crate) fn connect_with_token(&mut self, token: String) -> ClientId {
-        let Environment { config, game, links, queue, rng, .. } = &mut self.env;
+    pub(crate) fn connect_with_token(&mut self, build: BuildId, token: String) -> ClientId {
+        let Environment { config, builds, links, queue, rng, .. } = &mut self.env;
         let transport = links.add(&config.link, self.processes.gateways().len(), rng);
-        let id = self.clients.add(game.new_client(transport, token));
+        let id = self.clients.add(builds[build].new_client(transport, token));
         queue.after(rng.below(30_000).into(), SimEvent::Frame(id));
         id
     }

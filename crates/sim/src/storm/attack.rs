@@ -8,7 +8,7 @@ use zoneweave_client::{DisconnectReason, Status};
 use zoneweave_connection::TransportEvent;
 
 use crate::game::AnyCommand;
-use crate::{ClientId, Sim};
+use crate::{BuildId, ClientId, Sim};
 
 const BYSTANDER: PlayerId = PlayerId(2_000_000);
 /// With no other fault, the bystander's command is answered within this time, even on a bad link.
@@ -18,6 +18,8 @@ const NOISE_PACKETS_PER_BEAT: usize = 8;
 /// The test kit's `Hostility`, with the game's types erased.
 #[derive(Debug)]
 pub struct HostileCommands {
+    /// The build whose commands these are.
+    pub build: BuildId,
     /// The login data of both players.
     pub login_data: String,
     /// What the bystander sends, again and again.
@@ -30,7 +32,7 @@ pub struct HostileCommands {
 
 impl HostileCommands {
     fn connect(&self, sim: &mut Sim, player: PlayerId) -> ClientId {
-        sim.connect_as(&Login::new(player, "", &self.login_data))
+        sim.connect_as(self.build, &Login::new(player, "", &self.login_data))
     }
 }
 

@@ -3,13 +3,15 @@
 //!
 //! Time passes in beats of 50 ms, and each beat ends with the checks that must always hold.
 //!
-//! 1. **Storm**, for 15 s. The workload acts on every beat, and on some a fault is injected.
+//! 1. **Storm**, for 15 s. The workload acts on every beat, and on some a fault is injected. On some,
+//!    a rollout takes a step. It may be left unfinished, so that the calm has mixed builds.
 //! 2. **Calm**, for up to 30 s. The checks of a settled cluster must come to hold, for a whole second.
 //! 3. **Attack**, for 5 s, if the workload has hostile commands. A bystander must be served throughout.
 
 mod attack;
 mod checks;
 mod faults;
+mod rollout;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +22,7 @@ use zoneweave::Rng;
 use self::attack::Attack;
 pub use self::attack::HostileCommands;
 use self::faults::MAX_FAULT_MS;
-use crate::{Audit, Backup, ClientId, Faults, Sim};
+use crate::{Audit, Backup, BuildId, ClientId, Faults, Sim};
 
 const BEAT: Duration = Duration::from_millis(50);
 const STORM_BEATS: u32 = 300;
@@ -34,6 +36,8 @@ const ATTACK_BEATS: u32 = 100;
 pub trait Scenario {
     /// The cluster's simulation.
     fn sim(&mut self) -> &mut Sim;
+    /// The build to roll to during the storm, if the cluster starts with another.
+    fn next_build(&self) -> Option<BuildId>;
     /// Audits the store with the game's types.
     fn audit(&mut self) -> Audit;
     fn start(&mut self, rng: &mut Rng);
@@ -125,6 +129,11 @@ impl Storm<'_> {
         let beats_per_fault = 8 + self.rng.below(32);
         for _ in 0..STORM_BEATS {
             self.scenario.act(&mut self.rng);
+            if let Some(build) = self.scenario.next_build()
+                && let Some(step) = rollout::advance(self.scenario.sim(), &mut self.rng, build)
+            {
+                self.log(step);
+            }
             if self.rng.chance(1, beats_per_fault) {
                 faults::approach_a_commit(self.scenario.sim(), &mut self.rng);
                 if self.config.forgetful_store && self.rng.chance(1, 4) {
@@ -147,7 +156,10 @@ impl Storm<'_> {
 
     /// Timed faults end by themselves. A process that is draining will exit, so one of each role is added.
     fn heal(&mut self) {
-        let sim = self.scenario.sim();
+        let (next_build, sim) = (self.scenario.next_build(), self.scenario.sim());
+        if let Some(build) = next_build {
+            sim.env.builds.deploy(build);
+        }
         sim.set_faults(Faults::default());
         sim.add_node();
         sim.add_gateway();

@@ -7,7 +7,9 @@ use zoneweave::{Bot, Game, Sight, State};
 use zoneweave_client::{Client, ClientEvent, CommandId, QueryId, Stats, Status};
 use zoneweave_sim::game::{AnyClient, AnyCommand};
 
-use super::ONE_GAME;
+use super::OWN_TYPES;
+
+const OTHER_BUILD: &str = "the client is of another build: reach it through `Cluster::as_build`";
 
 /// A function that chooses inputs, as a bot.
 pub struct Script<F>(pub F);
@@ -43,11 +45,11 @@ impl<G: Game> ClientAdapter<G> {
     }
 
     pub fn of(client: &dyn AnyClient) -> &Self {
-        (client as &dyn Any).downcast_ref().expect(ONE_GAME)
+        (client as &dyn Any).downcast_ref().expect(OTHER_BUILD)
     }
 
     pub fn of_mut(client: &mut dyn AnyClient) -> &mut Self {
-        (client as &mut dyn Any).downcast_mut().expect(ONE_GAME)
+        (client as &mut dyn Any).downcast_mut().expect(OTHER_BUILD)
     }
 
     pub fn client(&self) -> &Client<G> {
@@ -122,7 +124,7 @@ impl<G: Game> AnyClient for ClientAdapter<G> {
     }
 
     fn command(&mut self, command: &dyn AnyCommand) -> Result<(), String> {
-        match self.client.command((command as &dyn Any).downcast_ref().expect(ONE_GAME)) {
+        match self.client.command((command as &dyn Any).downcast_ref().expect(OWN_TYPES)) {
             Ok(_) => Ok(()),
             Err(why) => Err(why.to_string()),
         }

@@ -13,7 +13,7 @@ use zoneweave_connection::Transport;
 use zoneweave_engine::SaveRank;
 use zoneweave_sim::game::{AnyClient, AnyGame, AnyZone, CallAttempt};
 
-use super::{ClientAdapter, ONE_GAME, ZoneAdapter};
+use super::{ClientAdapter, OWN_TYPES, ZoneAdapter};
 use crate::Plan;
 
 /// How long the game's own `serve` is taken to last.
@@ -34,8 +34,13 @@ impl<G: Game> GameAdapter<G> {
         GameAdapter { game, plan, service: None }
     }
 
+    /// The loaded game, if this is that build.
+    pub fn game_of(build: &dyn AnyGame) -> Option<Arc<G>> {
+        Some((build as &dyn Any).downcast_ref::<Self>()?.game.clone())
+    }
+
     pub fn of_mut(game: &mut dyn AnyGame) -> &mut Self {
-        (game as &mut dyn Any).downcast_mut().expect(ONE_GAME)
+        (game as &mut dyn Any).downcast_mut().expect(OWN_TYPES)
     }
 
     pub fn set_service(&mut self, service: Service<G::Mail>) {

@@ -12,4 +12,4 @@ pub use game::GameAdapter;
 pub use zone::ZoneAdapter;
 
 /// Why a downcast cannot fail.
-const ONE_GAME: &str = "a cluster to hold only its own game's types";
+const OWN_TYPES: &str = "a build to be given only its own types";

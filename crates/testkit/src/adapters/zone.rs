@@ -12,17 +12,18 @@ use zoneweave_proto::{AdminRequest, Outcome, Peer, Up};
 use zoneweave_sim::game::AnyZone;
 use zoneweave_store::Answer;
 
-use super::ONE_GAME;
+use super::OWN_TYPES;
 
 pub struct ZoneAdapter<G: Game>(pub(super) ZoneMachine<G>, pub(super) Content);
 
 impl<G: Game> ZoneAdapter<G> {
-    pub fn machine(zone: &dyn AnyZone) -> &ZoneMachine<G> {
-        &(zone as &dyn Any).downcast_ref::<Self>().expect(ONE_GAME).0
+    /// `None` if the zone runs another build.
+    pub fn machine(zone: &dyn AnyZone) -> Option<&ZoneMachine<G>> {
+        Some(&(zone as &dyn Any).downcast_ref::<Self>()?.0)
     }
 
     pub fn machine_mut(zone: &mut dyn AnyZone) -> &mut ZoneMachine<G> {
-        &mut (zone as &mut dyn Any).downcast_mut::<Self>().expect(ONE_GAME).0
+        &mut (zone as &mut dyn Any).downcast_mut::<Self>().expect(OWN_TYPES).0
     }
 }
 

@@ -15,7 +15,7 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 impl<G: Game> Cluster<G> {
     /// Starts a client, which does nothing until it is given a script.
     pub fn connect_as(&mut self, login: &Login) -> ClientId {
-        self.sim.connect_as(login)
+        self.sim.connect_as(self.build, login)
     }
 
     /// Logs a player in, with this [`Login::data`], and runs until they are in the world.
@@ -111,9 +111,9 @@ impl<G: Game> Cluster<G> {
         self.adapter(id).take_events()
     }
 
-    /// One statistic, summed over all clients.
+    /// One statistic, summed over all clients of all builds.
     pub fn total(&self, statistic: impl Fn(&Stats) -> u64) -> u64 {
-        self.clients().into_iter().map(|id| statistic(&self.client(id).stats())).sum()
+        self.clients().into_iter().map(|id| statistic(&self.sim.client(id).stats())).sum()
     }
 
     /// The gateway of a client's newest connection.

@@ -2,6 +2,7 @@
 //!
 //! All state is in the [`Sim`]. These methods give it a documented, stable face with the game's types.
 
+mod builds;
 mod clients;
 mod faults;
 mod upgrade;
@@ -16,9 +17,11 @@ use zoneweave_engine::EntityExt;
 use zoneweave_proto::KeyedCommand;
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::ClusterInternals;
-use zoneweave_sim::{SavedWorld, Sim};
+use zoneweave_sim::{BuildId, SavedWorld, Sim};
 use zoneweave_store::MemoryStore;
 
+pub use self::builds::AsBuild;
+use self::builds::SimSlot;
 pub use self::upgrade::Refusal;
 use crate::adapters::{GameAdapter, ZoneAdapter};
 use crate::{Audit, BackendCall, BackendError, Plan, ProcessId};
@@ -27,7 +30,8 @@ use crate::{Audit, BackendCall, BackendError, Plan, ProcessId};
 pub struct Cluster<G: Game> {
     plan: Plan,
     game: Arc<G>,
-    sim: Sim,
+    build: BuildId,
+    sim: SimSlot,
 }
 
 impl<G: Game> Cluster<G> {
@@ -46,7 +50,8 @@ impl<G: Game> Cluster<G> {
         let game = plan.load::<G>(world.info());
         let adapter = Box::new(GameAdapter::new(game.clone(), plan.clone()));
         let sim = Sim::start(plan.sim_config(), world, adapter);
-        let mut cluster = Cluster { plan: plan.clone(), game, sim };
+        let (build, sim) = (sim.deployed(), SimSlot::new(sim));
+        let mut cluster = Cluster { plan: plan.clone(), game, build, sim };
         for (count, pattern) in &plan.bots {
             for _ in 0..*count {
                 cluster.add_bot(pattern);
@@ -91,7 +96,7 @@ impl<G: Game> Cluster<G> {
 
     /// Starts another node.
     pub fn add_node(&mut self) -> ProcessId {
-        self.sim.add_node()
+        self.sim.add_node_of(self.build)
     }
 
     /// Starts another gateway.
@@ -235,7 +240,7 @@ impl<G: Game> Cluster<G> {
         &mut self,
         service: impl FnMut(Call, G::Mail) -> (Duration, Option<G::Mail>) + 'static,
     ) {
-        GameAdapter::<G>::of_mut(self.sim.game_mut()).set_service(Box::new(service));
+        GameAdapter::<G>::of_mut(self.sim.build_mut(self.build)).set_service(Box::new(service));
     }
 }
 
@@ -257,6 +262,6 @@ impl<G: Game> ClusterInternals for Cluster<G> {
     }
 
     fn machine(&self, zone: ZoneId) -> Option<(ProcessId, &ZoneMachine<G>)> {
-        self.sim.zone(zone).map(|(node, zone)| (node, ZoneAdapter::machine(zone)))
+        self.sim.zone(zone).and_then(|(node, zone)| Some((node, ZoneAdapter::machine(zone)?)))
     }
 }

@@ -67,6 +67,8 @@ pub enum Next {
     Halt,
     /// Count the zone as unreadable.
     Unreadable,
+    /// Count it so too, and give up the lease, in case another node has a build that can read the zone.
+    Abandon(Epoch),
     Remove,
 }
 
@@ -91,6 +93,8 @@ pub struct ZoneLease {
     was_slow_to_move: bool,
     /// The zone's highest known epoch when the lease was asked for.
     known_epoch: Epoch,
+    /// A newer build holds something for the zone.
+    is_outdated: bool,
 }
 
 impl ZoneLease {
@@ -109,6 +113,7 @@ impl ZoneLease {
             is_move_slow: false,
             was_slow_to_move,
             known_epoch: Epoch(0),
+            is_outdated: false,
         }
     }
 
@@ -170,7 +175,16 @@ impl ZoneLease {
             load_us: self.load_us,
             pinned,
             failing: self.is_failing(),
+            outdated: self.is_outdated,
         }
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+
+    pub fn mark_outdated(&mut self) {
+        self.is_outdated = true;
     }
 
     pub fn record_load(&mut self, players: usize, tick_us: u32) {
@@ -250,10 +264,9 @@ impl ZoneLease {
                 self.phase = Phase::Retrying { at_us: now_us + delay_us };
                 Next::Wait
             }
-            // The lease is left to lapse, in case another node has a build that can read the zone.
             Ending::Unreadable(_) => {
                 self.back_off(now_us);
-                Next::Unreadable
+                Next::Abandon(epoch)
             }
         }
     }

@@ -59,6 +59,12 @@ impl Leases {
         }
     }
 
+    pub fn mark_outdated(&mut self, zone: ZoneId) {
+        if let Some(lease) = self.zones.get_mut(&zone) {
+            lease.mark_outdated();
+        }
+    }
+
     pub fn record_slow_move(&mut self, now_us: u64, zone: ZoneId) {
         if let Some(lease) = self.zones.get_mut(&zone) {
             lease.record_slow_move(now_us);
@@ -224,6 +230,10 @@ impl Leases {
             }
             Next::Halt => return Some(LeaseEvent::EpochReused),
             Next::Unreadable => outbox.counts().bump(Count::ZoneUnreadable),
+            Next::Abandon(epoch) => {
+                outbox.counts().bump(Count::ZoneUnreadable);
+                outbox.ask(Purpose::Abandon, Request::Release(zone, epoch));
+            }
             Next::Remove => _ = self.zones.remove(&zone),
         }
         None

@@ -3,14 +3,18 @@
 //! Each record is a length and a bit string of its own, so the decoder's limits apply to it alone.
 //! Small records have an allowance that large ones cannot use. An entity whose update does not fit waits
 //! its turn, and is then sent whole. One that is too large for any frame has no ghost until it changes.
+//!
+//! A neighbour of another build is sent each state as their common client version has it. An entity that
+//! has no form there has no ghost.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use zoneweave::codec::BitWriter;
-use zoneweave::{EntityId, Rect, State};
-use zoneweave_engine::{PublicWorld, Slot};
+use zoneweave::codec::{self, BitWriter, ClientVersion};
+use zoneweave::{EntityId, Rect, State, Tick};
+use zoneweave_engine::{PublicWorld, Slot, Version};
 use zoneweave_wire::record::{is_sendable, write_delta, write_id, write_whole};
 
 use super::owners::GhostOwners;
@@ -39,6 +43,40 @@ pub struct Source<'a, P, M> {
     pub owners: &'a GhostOwners,
     /// Gives an entity's count of handoffs.
     pub moves: M,
+    /// The game's `concealed`.
+    pub concealed: &'a dyn Fn(&P) -> bool,
+}
+
+impl<P: State, M> Source<'_, P, M> {
+    /// A state as a client version has it. A concealed entity has no form in a version that lacks what
+    /// conceals it, since a zone of that version would show it to everyone.
+    pub fn form<'s>(&self, state: &'s P, version: ClientVersion) -> Option<Cow<'s, P>> {
+        if version == ClientVersion::ALL {
+            return Some(Cow::Borrowed(state));
+        }
+        let form = codec::downgrade(state, version)?;
+        (!(self.concealed)(state) || (self.concealed)(&form)).then_some(Cow::Owned(form))
+    }
+
+    /// Writes a delta at the writer's client version, unless either state has no form there.
+    fn write_delta(
+        &self,
+        next: &Version<'_, P>,
+        base: &Version<'_, P>,
+        tick: Tick,
+        out: &mut BitWriter,
+    ) -> Option<()> {
+        if std::ptr::eq(next.state, base.state) {
+            write_delta(next, base, tick, out);
+        } else {
+            let version = out.version();
+            let (new, old) = (self.form(next.state, version)?, self.form(base.state, version)?);
+            let (next, base) =
+                (Version { state: &*new, ..*next }, Version { state: &*old, ..*base });
+            write_delta(&next, &base, tick, out);
+        }
+        Some(())
+    }
 }
 
 /// One frame's records, as they are written.
@@ -84,6 +122,7 @@ pub fn split_record<'a>(records: &mut &'a [u8]) -> Option<&'a [u8]> {
 
 pub struct FeedEncoder {
     band: Rect,
+    client_version: ClientVersion,
     /// The last version sent of each slot.
     sent: FxHashMap<Slot, u32>,
     /// The slots whose updates did not fit. The queue may also have some that no longer wait.
@@ -95,9 +134,10 @@ pub struct FeedEncoder {
 }
 
 impl FeedEncoder {
-    pub fn new(band: Rect) -> FeedEncoder {
+    pub fn new(band: Rect, client_version: ClientVersion) -> FeedEncoder {
         let (sent, waiting, queue, oversized) = Default::default();
-        FeedEncoder { band, sent, waiting, queue, oversized, large_credit: MAX_LARGE_CREDIT_BYTES }
+        let large_credit = MAX_LARGE_CREDIT_BYTES;
+        FeedEncoder { band, client_version, sent, waiting, queue, oversized, large_credit }
     }
 
     pub fn band(&self) -> Rect {
@@ -116,6 +156,7 @@ impl FeedEncoder {
         buffer: &mut FrameBuffer,
     ) -> bool {
         self.large_credit = (self.large_credit + LARGE_BYTES_PER_FRAME).min(MAX_LARGE_CREDIT_BYTES);
+        buffer.record.set_version(self.client_version);
         let mut any_concerned = self.is_behind();
         for &slot in slots {
             let replica = &source.world[slot];
@@ -151,7 +192,12 @@ impl FeedEncoder {
         match self.sent.get(&slot).and_then(|number| history.numbered(*number)) {
             Some(mut base) => {
                 while let Some(next) = history.numbered(base.number.wrapping_add(1)) {
-                    write_delta(&next, &base, tick, buffer.start_record(kind::DELTA, slot));
+                    let record = buffer.start_record(kind::DELTA, slot);
+                    if source.write_delta(&next, &base, tick, record).is_none() {
+                        buffer.bytes.truncate(start);
+                        self.remove_ghost(slot, buffer);
+                        return self.write_update(slot, source, buffer);
+                    }
                     sendable &= is_sendable(&buffer.record);
                     buffer.finish_record();
                     base = next;
@@ -163,7 +209,7 @@ impl FeedEncoder {
         self.keep_or_defer(slot, history.latest().number, start, sendable, buffer);
     }
 
-    /// Says whether it wrote the state. If that is too large, it removes the ghost instead.
+    /// Says whether it wrote the state. If that is too large or has no form, it removes the ghost instead.
     fn write_whole<P: State>(
         &mut self,
         slot: Slot,
@@ -174,10 +220,14 @@ impl FeedEncoder {
         if self.is_oversized(slot, latest.state_hash) {
             return false;
         }
+        let Some(state) = source.form(latest.state, self.client_version) else {
+            self.remove_ghost(slot, buffer);
+            return false;
+        };
         let record = buffer.start_record(kind::ENTER, slot);
         write_id(id, record);
         record.number((source.moves)(id), 2);
-        write_whole(&latest, source.world.tick(), record);
+        write_whole(&Version { state: &*state, ..latest }, source.world.tick(), record);
         self.finish_whole(slot, latest.state_hash, buffer)
     }
 
@@ -193,11 +243,15 @@ impl FeedEncoder {
         }
         self.oversized.insert(slot, state_hash);
         buffer.oversized += 1;
+        self.remove_ghost(slot, buffer);
+        false
+    }
+
+    fn remove_ghost(&mut self, slot: Slot, buffer: &mut FrameBuffer) {
         if self.sent.remove(&slot).is_some() {
             buffer.start_record(kind::REMOVE, slot);
             buffer.finish_record();
         }
-        false
     }
 
     /// Charges the records from `start` on to an allowance. If neither has room, takes them back.
@@ -262,14 +316,15 @@ impl FeedEncoder {
 #[cfg(test)]
 mod tests {
     use zoneweave::codec::BitReader;
-    use zoneweave::{Body, Layout, PlayerId, Tick};
+    use zoneweave::{Body, Layout, PlayerId};
 
     use super::*;
 
     /// Has entities of these sizes appear at once, and then a small one change on every tick. Returns
     /// each frame's length and the slots in it.
     fn frames(sizes: &[usize], ticks: u64) -> Vec<(usize, Vec<Slot>)> {
-        let mut encoder = FeedEncoder::new(Layout::new(1, 1, 64).unwrap().bounds());
+        let mut encoder =
+            FeedEncoder::new(Layout::new(1, 1, 64).unwrap().bounds(), ClientVersion::ALL);
         let (mut public_world, mut buffer) = (PublicWorld::new(Tick(0), 8), FrameBuffer::default());
         let frame = |tick| {
             public_world.begin(Tick(tick));
@@ -279,7 +334,8 @@ mod tests {
             }
             public_world.finish();
             let owners = &GhostOwners::default();
-            let source = Source { world: &public_world, owners, moves: |_| 0 };
+            let source =
+                Source { world: &public_world, owners, moves: |_| 0, concealed: &|_| false };
             encoder.write(public_world.touched(), &source, &mut buffer);
             let (bytes, mut slots) = (buffer.take(), Vec::new());
             let rest = &mut &bytes[..];

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::codec::{BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
 use zoneweave::{Body, EntityId, State, Tick, Vec3, ZoneId};
 use zoneweave_engine::{PublicWorld, StateHistory};
 use zoneweave_proto::GhostFrame;
@@ -90,24 +90,35 @@ pub fn remove_replica<P: State>(id: EntityId, world: &mut PublicWorld<P>) {
 impl<P: State> Mirror<P> {
     /// Applies a frame, and returns how many of its records could not be read. Each of those costs only
     /// its own ghost.
-    pub fn apply(&mut self, frame: &GhostFrame, target: &mut Target<'_, P>) -> Decoded<u64> {
+    pub fn apply(
+        &mut self,
+        frame: &GhostFrame,
+        version: ClientVersion,
+        target: &mut Target<'_, P>,
+    ) -> Decoded<u64> {
         if frame.number > 0 {
-            return self.apply_records(frame, target);
+            return self.apply_records(frame, version, target);
         }
         // The feed has started over. Ghosts that it sends again stay in the world throughout.
         let before = self.listed();
         self.entities.clear();
-        let unreadable = self.apply_records(frame, target);
+        let unreadable = self.apply_records(frame, version, target);
         for name in not_among(before, &self.listed()) {
             target.hide(name);
         }
         unreadable
     }
 
-    fn apply_records(&mut self, frame: &GhostFrame, target: &mut Target<'_, P>) -> Decoded<u64> {
+    fn apply_records(
+        &mut self,
+        frame: &GhostFrame,
+        version: ClientVersion,
+        target: &mut Target<'_, P>,
+    ) -> Decoded<u64> {
         let (mut records, mut unreadable) = (&frame.records[..], 0);
         while !records.is_empty() {
-            let input = &mut BitReader::new(split_record(&mut records).ok_or(DecodeError::Short)?);
+            let record = split_record(&mut records).ok_or(DecodeError::Short)?;
+            let input = &mut BitReader::new(record).at(version);
             let (kind, slot) = (input.bits(kind::BITS)?, input.number(6)?);
             if self.apply_record(kind, slot, Tick(frame.tick), input, target).is_err() {
                 unreadable += 1;

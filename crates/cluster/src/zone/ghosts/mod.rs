@@ -4,6 +4,8 @@
 //! A feed sends every version of an entity, each as a delta against the one before, so a neighbour has
 //! the same state history as the owner. A frame is applied on the tick after its own, so hooks see
 //! ghosts exactly as late as they see local entities.
+//!
+//! Between two builds, a feed is in the layout of the lower of their client versions.
 
 mod encoder;
 mod mirror;
@@ -13,6 +15,7 @@ mod sender;
 #[cfg(test)]
 mod tests;
 
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Rect, State, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld};
 use zoneweave_proto::GhostFrame;
@@ -24,7 +27,7 @@ use self::owners::GhostOwners;
 use self::receiver::FeedReceiver;
 use self::sender::FeedSender;
 use super::context::Context;
-use super::events::EncodedEvent;
+use super::events::{EncodedEvent, pack_events};
 use super::peers::Peers;
 use crate::{Count, SECOND};
 
@@ -43,6 +46,16 @@ struct Neighbour {
     zone: ZoneId,
     sender: FeedSender,
     receiver: FeedReceiver,
+}
+
+/// What a zone shows its neighbours of one tick.
+pub struct Shown<'a, P, M> {
+    pub world: &'a PublicWorld<P>,
+    pub events: &'a [EncodedEvent],
+    /// Gives an entity's count of handoffs.
+    pub moves: M,
+    /// The game's `concealed`.
+    pub concealed: &'a dyn Fn(&P) -> bool,
 }
 
 pub struct Ghosts {
@@ -87,6 +100,7 @@ impl Ghosts {
         from: ZoneId,
         frame: Option<GhostFrame>,
         restart: bool,
+        peers: &Peers,
         cx: &mut Context,
     ) {
         let Ok(index) = self.neighbours.binary_search_by_key(&from, |other| other.zone) else {
@@ -94,7 +108,7 @@ impl Ghosts {
         };
         let neighbour = &mut self.neighbours[index];
         if let Some(frame) = frame {
-            neighbour.receiver.queue(frame, cx);
+            neighbour.receiver.queue(frame, peers.layouts(), cx);
         }
         if restart {
             cx.counts.add(Count::GhostReset, neighbour.sender.restart().into());
@@ -115,8 +129,8 @@ impl Ghosts {
         for (index, Neighbour { zone, receiver, .. }) in self.neighbours.iter_mut().enumerate() {
             let mirror = mirrors.of_neighbour(index);
             let target = &mut Target { from: *zone, now_us, owners: &mut self.owners, world };
-            while let Some(frame) = receiver.next_frame(now) {
-                let unreadable = mirror.apply(&frame, target);
+            while let Some((frame, version)) = receiver.next_frame(now) {
+                let unreadable = mirror.apply(&frame, version, target);
                 receiver.on_applied(frame, unreadable, &mut events, cx);
             }
             if receiver.has_just_gone_silent(now_us) && mirror.freeze(target) {
@@ -135,18 +149,20 @@ impl Ghosts {
         events
     }
 
-    /// Sends each neighbour this tick's frame. `moves` gives an entity's count of handoffs.
+    /// Sends each neighbour this tick's frame.
     pub fn send_frames<P: State>(
         &mut self,
-        world: &PublicWorld<P>,
-        events: &[EncodedEvent],
-        moves: impl Fn(EntityId) -> u64,
+        shown: Shown<'_, P, impl Fn(EntityId) -> u64>,
         dormant: bool,
         peers: &mut Peers,
         cx: &mut Context,
     ) {
-        let (tick, source) = (world.tick(), Source { world, owners: &self.owners, moves });
+        let Shown { world, events, moves, concealed } = shown;
+        let (tick, source) =
+            (world.tick(), Source { world, owners: &self.owners, moves, concealed });
         for Neighbour { zone, sender, receiver } in &mut self.neighbours {
+            let layout = peers.ghost_layout(*zone);
+            sender.set_layout(layout);
             let has_news = sender.encode(&source, &mut self.buffer);
             let dormant = dormant && !has_news;
             if !has_news && !sender.is_heartbeat_due(dormant && receiver.is_dormant(), cx.now_us())
@@ -160,10 +176,13 @@ impl Ghosts {
                     && let Some(slot) = world.slot_of(event.id.entity)
                     && (world[slot].local || self.owners.handed_to(event.id.entity).is_some())
                     && sender.band().contains(world[slot].pos)
+                    && source.form(world[slot].history.latest().state, layout.version).is_some()
                 {
                     near.push(event);
                 }
             }
+            let near = pack_events(near, &mut cx.counts);
+            let near = peers.layouts().convert_events(near, ClientVersion::ALL, layout.version);
             let frame = sender.finish_frame(tick, &mut self.buffer, near, dormant, cx);
             peers.message_to(*zone).ghosts = Some(frame);
         }

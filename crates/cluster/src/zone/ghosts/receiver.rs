@@ -5,13 +5,14 @@
 use std::collections::VecDeque;
 
 use zoneweave::Tick;
-use zoneweave::codec::Decoded;
+use zoneweave::codec::{ClientVersion, Decoded};
 use zoneweave_engine::Audience;
 use zoneweave_proto::GhostFrame;
 
 use super::DORMANT_HEARTBEAT_US;
 use crate::zone::context::Context;
 use crate::zone::events::EncodedEvent;
+use crate::zone::peers::BuildLayouts;
 use crate::{Count, MS, SECOND};
 
 /// Past this many waiting frames, the feed is started over.
@@ -25,7 +26,8 @@ const EXPIRE_US: u64 = 6 * SECOND;
 pub struct FeedReceiver {
     /// The next frame's number, or `None` until the feed starts over.
     next: Option<u64>,
-    queue: VecDeque<GhostFrame>,
+    /// Each frame has its events in this build's own layout, and its records at the version beside it.
+    queue: VecDeque<(GhostFrame, ClientVersion)>,
     applied_us: u64,
     frozen: bool,
     /// When the last frame was applied, if it said that its zone is dormant.
@@ -39,18 +41,22 @@ impl FeedReceiver {
         FeedReceiver { next: None, queue, applied_us: 0, frozen: true, dormant_us: None, ask_us: 0 }
     }
 
-    pub fn queue(&mut self, frame: GhostFrame, cx: &mut Context) {
+    pub fn queue(&mut self, frame: GhostFrame, layouts: &BuildLayouts, cx: &mut Context) {
         let follows = frame.number == 0 || self.next == Some(frame.number);
-        if follows && frame.fingerprint == cx.build.fingerprint && self.queue.len() < MAX_QUEUED {
+        if follows
+            && self.queue.len() < MAX_QUEUED
+            && let Some(layout) = layouts.ghosts.find(frame.layout)
+        {
             self.next = Some(frame.number + 1);
-            self.queue.push_back(frame);
+            let events = layouts.convert_events(frame.events, layout.version, ClientVersion::ALL);
+            self.queue.push_back((GhostFrame { events, ..frame }, layout.version));
         } else if self.next.take().is_some() || follows {
             cx.counts.bump(Count::GhostFrame);
         }
     }
 
-    pub fn next_frame(&mut self, now: Tick) -> Option<GhostFrame> {
-        self.queue.pop_front_if(|frame| Tick(frame.tick) < now)
+    pub fn next_frame(&mut self, now: Tick) -> Option<(GhostFrame, ClientVersion)> {
+        self.queue.pop_front_if(|(frame, _)| Tick(frame.tick) < now)
     }
 
     /// `unreadable` is how many of the frame's records could not be read, or an error if they could not
@@ -110,7 +116,7 @@ impl FeedReceiver {
 
     /// Whether the feed is in step, and has brought nothing but a few empty frames.
     pub fn is_idle(&self) -> bool {
-        let is_empty = |frame: &GhostFrame| {
+        let is_empty = |(frame, _): &(GhostFrame, _)| {
             frame.number > 0 && frame.events.is_empty() && frame.records.is_empty()
         };
         self.next.is_some() && self.queue.len() < MAX_QUEUED / 4 && self.queue.iter().all(is_empty)

@@ -1,13 +1,14 @@
 //! The sending end of one neighbour's ghost feed: its frame numbers and its heartbeat.
 
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Rect, State, Tick};
-use zoneweave_proto::GhostFrame;
+use zoneweave_proto::{GhostEvent, GhostFrame};
 
 use super::DORMANT_HEARTBEAT_US;
 use super::encoder::{FeedEncoder, FrameBuffer, Source};
 use crate::SECOND;
 use crate::zone::context::Context;
-use crate::zone::events::{EncodedEvent, pack_events};
+use crate::zone::peers::Layout;
 
 /// A feed with no news still sends a frame this often, so that a lost frame is noticed. A dormant zone
 /// sends it on its next tick.
@@ -15,6 +16,7 @@ const HEARTBEAT_US: u64 = SECOND;
 
 pub struct FeedSender {
     encoder: FeedEncoder,
+    layout: Layout,
     next_number: u64,
     sent_us: u64,
     /// Whether the last frame said that this zone is dormant.
@@ -23,8 +25,9 @@ pub struct FeedSender {
 
 impl FeedSender {
     pub fn new(band: Rect) -> FeedSender {
-        let encoder = FeedEncoder::new(band);
-        FeedSender { encoder, next_number: 0, sent_us: 0, said_dormant: false }
+        let layout = Layout { hash: 0, version: ClientVersion::ALL };
+        let encoder = FeedEncoder::new(band, layout.version);
+        FeedSender { encoder, layout, next_number: 0, sent_us: 0, said_dormant: false }
     }
 
     /// The ground on which an entity is a ghost for this neighbour.
@@ -32,9 +35,16 @@ impl FeedSender {
         self.encoder.band()
     }
 
+    /// Starts the feed over if it has been in another layout.
+    pub fn set_layout(&mut self, layout: Layout) {
+        if std::mem::replace(&mut self.layout, layout) != layout {
+            self.restart();
+        }
+    }
+
     /// Starts the feed over, and says whether it had begun.
     pub fn restart(&mut self) -> bool {
-        self.encoder = FeedEncoder::new(self.band());
+        self.encoder = FeedEncoder::new(self.band(), self.layout.version);
         std::mem::take(&mut self.next_number) > 0
     }
 
@@ -64,19 +74,20 @@ impl FeedSender {
         &mut self,
         tick: Tick,
         buffer: &mut FrameBuffer,
-        events: Vec<&EncodedEvent>,
+        events: Vec<GhostEvent>,
         dormant: bool,
-        cx: &mut Context,
+        cx: &Context,
     ) -> GhostFrame {
         let number = self.next_number;
         (self.next_number, self.sent_us, self.said_dormant) = (number + 1, cx.now_us(), dormant);
         GhostFrame {
             tick: tick.0,
             number,
-            fingerprint: cx.build.fingerprint,
+            layout: self.layout.hash,
             records: buffer.take(),
-            events: pack_events(events, &mut cx.counts),
+            events,
             dormant,
+            other_layouts: Vec::new(),
         }
     }
 

@@ -1,8 +1,8 @@
 use zoneweave::ZoneId;
 use zoneweave_proto::GhostFrame;
 
-use super::GhostMirrors;
 use super::owners::{Claim, GhostOwners};
+use super::{GhostMirrors, Shown};
 use crate::SECOND;
 use crate::zone::residents::Residents;
 use crate::zone::tests::{ANN, Bench, EAST, WEST};
@@ -14,7 +14,8 @@ fn frame_with_ann() -> GhostFrame {
     west.add_player(ANN, &mut Residents::default());
     west.finish_tick();
     let (ghosts, world) = (west.ghosts.as_mut().unwrap(), west.world.engine().public_world());
-    ghosts.send_frames(world, &[], |_| 0, false, &mut west.peers, &mut west.cx);
+    let shown = Shown { world, events: &[], moves: |_| 0, concealed: &|_| false };
+    ghosts.send_frames(shown, false, &mut west.peers, &mut west.cx);
     west.messages().remove(0).ghosts.unwrap()
 }
 
@@ -32,7 +33,13 @@ fn apply(east: &mut Bench, mirrors: &mut GhostMirrors<u32>) -> bool {
 #[test]
 fn a_ghost_appears_on_the_tick_after_its_frame_and_goes_when_its_zone_falls_silent() {
     let (mut east, mut mirrors) = (Bench::new(EAST), GhostMirrors::new());
-    east.ghosts.as_mut().unwrap().handle_peer(WEST, Some(frame_with_ann()), false, &mut east.cx);
+    east.ghosts.as_mut().unwrap().handle_peer(
+        WEST,
+        Some(frame_with_ann()),
+        false,
+        &east.peers,
+        &mut east.cx,
+    );
     assert!(!apply(&mut east, &mut mirrors));
     assert!(apply(&mut east, &mut mirrors));
     assert_eq!(east.ghosts.as_ref().unwrap().owners().owner(ANN.into()), Some(WEST));
@@ -46,7 +53,13 @@ fn a_gap_in_the_frames_has_the_feed_started_over() {
     let mut east = Bench::new(EAST);
     for number in [0, 2] {
         let frame = GhostFrame { number, ..frame_with_ann() };
-        east.ghosts.as_mut().unwrap().handle_peer(WEST, Some(frame), false, &mut east.cx);
+        east.ghosts.as_mut().unwrap().handle_peer(
+            WEST,
+            Some(frame),
+            false,
+            &east.peers,
+            &mut east.cx,
+        );
     }
     apply(&mut east, &mut GhostMirrors::new());
     assert!(east.messages()[0].ghost_reset);

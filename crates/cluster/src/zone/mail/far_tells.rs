@@ -33,7 +33,11 @@ pub fn deliver(mail: &mut Mail, deps: &mut MailDeps<'_>) {
                 match deps.world.deliver_tell(letter) {
                     Offer::Taken => None,
                     Offer::Declined if deps.world.is_suspended(to) => Some(tell),
-                    Offer::Declined | Offer::Unreadable => drop_tell(deps),
+                    Offer::Declined => drop_tell(deps),
+                    Offer::Unreadable => {
+                        deps.peers.note_unreadable_tell(deps.cx);
+                        drop_tell(deps)
+                    }
                 }
             }
             Some(_) if is_current => pass_on(tell, mail, deps),

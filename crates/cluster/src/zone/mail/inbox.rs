@@ -1,13 +1,15 @@
 //! Applies the mail that other zones have sent, in order. Handoffs are given to the caller.
 //!
-//! Mail that only a newer build can read stays with its sender, and holds up what is behind it, until
-//! the deploy reaches this zone. Waiting would not help other unreadable mail. So such a letter goes
-//! back, and such an entity is given to the caller as a record alone.
+//! Mail that only a newer build can read stays with its sender, and holds up what is behind it, while
+//! this zone moves to a newer node. So does a letter for a named kind that only the newer build has.
+//! Waiting would not help other unreadable mail. So such a letter goes back, and such an entity is given
+//! to the caller as a record alone.
 
 use zoneweave::ZoneId;
 use zoneweave_proto::{EntityRecord, mail};
 
 use super::{Mail, MailDeps, MailRouter};
+use crate::zone::context::Context;
 use crate::zone::world::LooseEntity;
 use crate::{Count, records};
 
@@ -45,9 +47,15 @@ impl Mail {
                 Some(mail::Kind::Letter(letter)) => (None, deps.world.check_letter(letter).is_ok()),
                 other => (None, other.is_some()),
             };
+            if (!readable && deps.peers.runs_newer_build(from, deps.cx))
+                || (is_for_unknown_kind(kind, deps.cx) && deps.peers.has_more_kinds(from, deps.cx))
+            {
+                deps.peers.ask_for_newer_build(deps.cx);
+                return None;
+            }
             if !readable {
                 deps.cx.counts.bump(Count::Unreadable);
-                if kind.is_none() || deps.peers.runs_newer_build(from, deps.cx) {
+                if kind.is_none() {
                     return None;
                 }
             }
@@ -74,4 +82,9 @@ impl Mail {
             }
         }
     }
+}
+
+fn is_for_unknown_kind(mail: &Option<mail::Kind>, cx: &Context) -> bool {
+    let Some(mail::Kind::Letter(letter)) = mail else { return false };
+    letter.name.as_ref().is_some_and(|name| !cx.build.named_kinds.contains(&name.kind.as_str()))
 }

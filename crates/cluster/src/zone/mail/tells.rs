@@ -59,7 +59,10 @@ impl Tells {
                 Some(letter) if is_current => match deps.world.deliver_tell(&letter) {
                     Offer::Taken => {}
                     Offer::Declined => self.relay(letter, tell.hops.saturating_add(1), deps),
-                    Offer::Unreadable => deps.cx.counts.bump(Count::Tell),
+                    Offer::Unreadable => {
+                        deps.peers.note_unreadable_tell(deps.cx);
+                        deps.cx.counts.bump(Count::Tell);
+                    }
                 },
                 _ => deps.cx.counts.bump(Count::Tell),
             }

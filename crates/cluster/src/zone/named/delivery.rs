@@ -74,6 +74,9 @@ fn offer(
         // The entity has despawned in this tick. Later the mail makes it anew, or goes back.
         Offer::Declined => Outcome::Waits,
         Offer::Unreadable => {
+            if is_tell {
+                deps.peers.note_unreadable_tell(deps.cx);
+            }
             deps.cx.counts.bump(Count::Unreadable);
             Outcome::Refused
         }

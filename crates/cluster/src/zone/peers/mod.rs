@@ -2,6 +2,7 @@
 //! message that is being gathered for each. Every flush sends those messages.
 
 mod instances;
+mod layouts;
 #[cfg(test)]
 mod tests;
 mod wakes;
@@ -9,13 +10,14 @@ mod wakes;
 use std::collections::BTreeMap;
 
 use zoneweave::internal::Epoch;
-use zoneweave::{EntityId, ZoneId};
+use zoneweave::{EntityId, Game, ZoneId};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::{Id, Peer, Tell};
 use zoneweave_replication::keep_fair_share;
 use zoneweave_store::Answer;
 
 pub use self::instances::KnownInstances;
+pub use self::layouts::{BuildLayouts, Layout};
 pub use self::wakes::{InstanceWakes, Run};
 use super::context::Context;
 use super::output::ZoneOutput;
@@ -34,6 +36,9 @@ struct KnownPeer {
     number: u64,
     heard_us: u64,
     rank: SaveRank,
+    named_kinds: u32,
+    /// The layout in which it is sent ghosts. It is chosen once for each epoch.
+    ghost_layout: Option<Layout>,
     /// It is an instance that has ended, or is going to rest.
     over: bool,
     full_families: Vec<EntityId>,
@@ -55,9 +60,27 @@ pub struct Peers {
     flushes: u64,
     instances: KnownInstances,
     wakes: InstanceWakes,
+    layouts: BuildLayouts,
+    /// The node has been told that this zone needs a newer build.
+    is_outdated: bool,
 }
 
 impl Peers {
+    pub fn new<G: Game>() -> Peers {
+        let versions = G::OLDEST_CLIENT_VERSION..=G::CLIENT_VERSION;
+        Peers { layouts: BuildLayouts::of::<G::Public, G::Event>(versions), ..Peers::default() }
+    }
+
+    pub fn layouts(&self) -> &BuildLayouts {
+        &self.layouts
+    }
+
+    /// The layout in which to send a zone ghosts. Until it is heard from, it is taken to have this build.
+    pub fn ghost_layout(&self, zone: ZoneId) -> Layout {
+        let chosen = self.known.get(&zone).and_then(|known| known.ghost_layout);
+        chosen.unwrap_or(self.layouts.ghosts.whole())
+    }
+
     pub fn instances(&self) -> &KnownInstances {
         &self.instances
     }
@@ -103,6 +126,13 @@ impl Peers {
         known.heard_us = cx.now_us();
         known.over |= peer.over;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
+        known.named_kinds = peer.named_kinds;
+        known.ghost_layout.get_or_insert_with(|| {
+            self.layouts.ghosts.for_build(peer.ghost_layout, peer.client_version)
+        });
+        if peer.holds_entity && known.rank > cx.build.rank {
+            self.ask_for_newer_build(cx);
+        }
         if restarted { PeerEpoch::Newer } else { PeerEpoch::Same }
     }
 
@@ -138,10 +168,16 @@ impl Peers {
         self.known.get(&zone).is_some_and(|known| known.number > 0)
     }
 
-    /// Whether a zone is up and can read this build's saves. If it may not be up, it is pinged.
+    /// Whether a zone is up and can read this build's saves. If it may not be up, it is pinged. If its
+    /// build is older, it is told that an entity waits, and so moves to a newer node.
     pub fn can_take_entities(&mut self, zone: ZoneId, cx: &Context) -> bool {
         match self.if_up(zone, cx) {
-            Some(known) => known.rank >= cx.build.rank && !known.over,
+            Some(known) if known.over => false,
+            Some(known) if known.rank >= cx.build.rank => true,
+            Some(_) => {
+                self.message_to(zone).holds_entity = true;
+                false
+            }
             None => {
                 self.ping(zone);
                 false
@@ -166,12 +202,32 @@ impl Peers {
         founders
     }
 
+    /// Has the node move this zone to a newer build, as soon as it has one to move it to.
+    pub fn ask_for_newer_build(&mut self, cx: &mut Context) {
+        if !std::mem::replace(&mut self.is_outdated, true) {
+            cx.emit(ZoneOutput::Outdated);
+        }
+    }
+
+    /// A tell could not be read. It is lost, but if a newer build may have sent it, the next need not be.
+    pub fn note_unreadable_tell(&mut self, cx: &mut Context) {
+        if self.known.values().any(|known| known.rank > cx.build.rank) {
+            self.ask_for_newer_build(cx);
+        }
+    }
+
+    /// Whether a zone's build has named kinds that this one lacks.
+    pub fn has_more_kinds(&self, zone: ZoneId, cx: &Context) -> bool {
+        let own_kinds = cx.build.named_kinds.len();
+        self.known.get(&zone).is_some_and(|known| known.named_kinds as usize > own_kinds)
+    }
+
     /// Whether a zone runs a newer build. A deploy is then under way, and will reach this zone too.
     pub fn runs_newer_build(&self, zone: ZoneId, cx: &Context) -> bool {
         self.known.get(&zone).is_some_and(|known| known.rank > cx.build.rank)
     }
 
-    /// Whether a zone runs an older build. It then gets no handoff until the deploy reaches it.
+    /// Whether a zone runs an older build. It then gets no handoff until it has moved to a newer node.
     pub fn runs_older_build(&self, zone: ZoneId, cx: &Context) -> bool {
         self.if_up(zone, cx).is_some_and(|known| known.rank < cx.build.rank)
     }
@@ -207,6 +263,9 @@ impl Peers {
                 number: self.flushes,
                 save_version: cx.build.rank.version,
                 save_size: cx.build.rank.size,
+                client_version: self.layouts.ghosts.newest_version(),
+                ghost_layout: self.layouts.ghosts.whole().hash,
+                named_kinds: cx.build.named_kinds.len() as u32,
                 over,
                 full_families: full_families.clone(),
                 ..peer
