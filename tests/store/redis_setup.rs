@@ -106,8 +106,8 @@ fn a_commit_is_refused_once_either_of_its_zones_tiers_has_been_deleted() {
 fn a_newer_format_is_refused() {
     let redis = RedisServer::start();
     Real::redis(&redis.url(), 0).create_world(b"shape");
-    assert_eq!(redis.query::<u32>(&["INCR", "zw:{world}:format"]), 4);
-    assert_refused(&redis.url(), plain(), "store format 4 and this build reads format 3");
+    assert_eq!(redis.query::<u32>(&["INCR", "zw:{world}:format"]), 5);
+    assert_refused(&redis.url(), plain(), "store format 5 and this build reads format 4");
 }
 
 #[test]

@@ -29,6 +29,16 @@ pub(crate) fn field(name: &str, number: usize) -> Vec<u8> {
     [&[MARK], format!("{number}:{name}").as_bytes()].concat()
 }
 
+/// The name of the record whose first diff has this field.
+pub(crate) fn name_of_first_diff(field: &[u8]) -> Option<&[u8]> {
+    field.strip_prefix(&[MARK, b'1', b':'])
+}
+
+/// The name of the record whose last whole version has this field.
+pub(crate) fn name_of_whole(field: &[u8]) -> Option<&[u8]> {
+    Some(field).filter(|field| !field.starts_with(&[MARK]))
+}
+
 /// Stored as three decimal numbers, with spaces between.
 #[derive(Clone, Copy)]
 pub(crate) struct Header {
@@ -45,6 +55,12 @@ impl Header {
             diff_bytes: 0,
             checksum: xxh3_64(record),
         })
+    }
+
+    /// The header of the same latest version, once that has been written whole.
+    #[cfg(feature = "redis")]
+    pub(crate) fn folded(self) -> Header {
+        Header { diffs: 0, diff_bytes: 0, ..self }
     }
 
     pub(crate) fn encode(self) -> Bytes {

@@ -88,7 +88,7 @@ impl EmbeddedStore {
 
     async fn answer(&self, request: Request) -> Answer {
         let stopped = || StoreError::Unavailable("its thread has stopped".to_owned());
-        if matches!(request, Request::ScanCold(_) | Request::ScanDirectory) {
+        if matches!(request, Request::ScanCold(_) | Request::ScanDirectory) || is_page(&request) {
             let database = current(&self.database)?;
             let scan = move || {
                 let rows = database.begin_read().map_err(failed)?.open_table(ROWS);
@@ -218,6 +218,11 @@ fn serve(mut file: StoreFile, mut queue: mpsc::Receiver<Job>) {
     }
 }
 
+/// Whether a request reads a page, whose damage must not fail the writes that are waiting.
+fn is_page(request: &Request) -> bool {
+    matches!(request, Request::ScanRecords { .. } | Request::ReadLedger { .. })
+}
+
 fn must_outlive_the_process(request: &Request) -> bool {
     use Request::*;
     match request {
@@ -226,6 +231,11 @@ fn must_outlive_the_process(request: &Request) -> bool {
         OpenInstance(..) | FreeName(..) | CloseInstance(..) | RestoreInstance(..) => true,
         RestInstance(..) | WakeInstance(_) | RestoreHome { .. } => true,
         Guarded(..) | BeginEra { .. } | SetHalt(_) => true,
+        Ban { .. } | Compact { .. } | BeginCut { .. } | EndCut(_) => true,
+        AppendLedger { .. } | TrimLedger { .. } => true,
+        RestoreLedger { .. } | RestoreLedgerMark(..) => true,
+        ReadAccount(_) | ReadLedger { .. } | RenewCut(_) | ScanLedgerMarks { .. } => false,
+        ScanRecords { .. } | ScanInstances { .. } | ScanPlayers { .. } | ScanBans { .. } => false,
         ReadHistory | ReadDue { .. } | ScanResting { .. } | ReadHomes => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {

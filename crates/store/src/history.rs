@@ -78,6 +78,10 @@ impl Request {
                 | RestoreInstance(..)
                 | RestoreHome { .. }
                 | SetHalt(_)
+                | Ban { .. }
+                | Compact { .. }
+                | AppendLedger { .. }
+                | TrimLedger { .. }
         )
     }
 }

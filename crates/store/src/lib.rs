@@ -8,34 +8,44 @@
 use std::pin::Pin;
 
 mod chain;
+mod cut;
 mod diff;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod history;
+mod ledger;
 #[cfg(any(feature = "embedded", feature = "redis"))]
 mod limits;
 mod memory;
 #[cfg(feature = "redis")]
 mod redis_store;
 mod request;
+mod response;
 mod rules;
 mod table;
 
+pub use cut::{Cut, CutRefusal, Page, StoredInstance};
 #[cfg(feature = "embedded")]
 pub use embedded::EmbeddedStore;
 pub use history::{Era, Guard, History, MAX_WRITERS, Stamp};
+pub use ledger::{
+    LEDGER_SHARDS, LedgerEntry, LedgerError, LedgerMark, LedgerPage, Position, Retention,
+    ledger_shard,
+};
 pub use memory::MemoryStore;
 #[cfg(feature = "redis")]
 pub use redis_store::{RedisOptions, RedisStore};
 pub use request::*;
+pub use response::*;
 
 /// The version of the layout of keys and rows. A store marked with a higher one is refused
 /// untouched.
 ///
 /// Format 2 adds the history to format 1. Format 3 adds due indexes, chains of diffs and resting
-/// instances, and spreads instances over a Redis Cluster. An older store is marked with it before
-/// this build first takes a zone or opens an instance.
-pub const STORE_FORMAT: u32 = 3;
+/// instances, and spreads instances over a Redis Cluster. Format 4 adds the ledger, bans and
+/// cuts. An older store is marked with it before this build first takes a zone, opens an instance
+/// or writes a ban.
+pub const STORE_FORMAT: u32 = 4;
 
 /// How many calls a [`Store`] may have in flight. Further calls fail immediately.
 pub const MAX_CALLS: usize = 8192;

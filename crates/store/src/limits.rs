@@ -7,6 +7,8 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use zoneweave::ZoneId;
 
+use crate::cut::MAX_PAGE;
+use crate::ledger::{LEDGER_PAGE_BYTES, TRIM_STEP};
 use crate::{Answer, MAX_CALLS, RESTING_PAGE, Request, STORE_FORMAT, StoreError};
 
 const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
@@ -58,7 +60,23 @@ fn loaded_zone(request: &Request) -> Option<ZoneId> {
 fn timeout_for(request: &Request) -> Duration {
     let (records, bytes) = match request {
         Request::Guarded(_, request) => return timeout_for(request),
-        Request::Load(_) => return Duration::from_secs(15),
+        Request::Load(_)
+        | Request::Compact { .. }
+        | Request::ScanRecords { .. }
+        | Request::ScanInstances { .. }
+        | Request::ScanPlayers { .. }
+        | Request::ScanBans { .. }
+        | Request::ScanLedgerMarks { .. } => return Duration::from_secs(15),
+        // Each may delete what a cut has kept, all over the store.
+        Request::BeginCut { .. } | Request::EndCut(_) => return Duration::from_secs(120),
+        Request::AppendLedger { entries, .. } => {
+            (entries.len(), entries.iter().map(|data| data.len()).sum())
+        }
+        Request::RestoreLedger { entries, .. } => {
+            (entries.len(), entries.iter().map(|entry| entry.data.len()).sum())
+        }
+        Request::TrimLedger { .. } => (TRIM_STEP, 0),
+        Request::ReadLedger { .. } => (MAX_PAGE, LEDGER_PAGE_BYTES),
         Request::ScanCold(_) | Request::ScanDirectory => return Duration::from_secs(120),
         Request::Commit(commit) => {
             let values = commit.writes.iter().filter_map(|(_, _, value)| value.as_ref());

@@ -9,7 +9,9 @@ use bytes::Bytes;
 use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
 
-use crate::{Era, Guard, History};
+use crate::{Cut, Era, Guard, LedgerEntry, LedgerMark, Position, Retention};
+#[cfg(doc)]
+use crate::{Page, Response};
 
 /// One read or write. Each variant names the [`Response`] that it gets.
 ///
@@ -83,8 +85,8 @@ pub enum Request {
     },
     /// Starts a login. If the player has no directory entry, it makes one for `home` with no moves.
     /// It then raises the session number, makes that the login number, and keeps the ticket. A
-    /// repeat of the latest login only raises the session number. Answers [`Response::Admitted`],
-    /// with `None` if the latest login was issued after this one.
+    /// repeat of the latest login only raises the session number. Answers [`Response::Banned`], or
+    /// [`Response::Admitted`] with `None` if the latest login was issued after this one.
     Login {
         /// Who logs in.
         player: PlayerId,
@@ -96,7 +98,8 @@ pub enum Request {
         issued_us: u64,
     },
     /// Raises the session number if the ticket is the latest login's, and was issued or last used
-    /// under [`TICKET_LIFE_MS`] ago. Answers [`Response::Admitted`].
+    /// under [`TICKET_LIFE_MS`] ago. Answers [`Response::Admitted`], or [`Response::Banned`] if
+    /// the ticket is good.
     Resume(PlayerId, Ticket),
     /// Reads a directory entry. Answers [`Response::Located`].
     Locate(PlayerId),
@@ -185,73 +188,132 @@ pub enum Request {
     /// Halts a stored world for a reason, so that no guard passes, or lifts the halt. The first
     /// reason is kept. Answers [`Response::Done`].
     SetHalt(Option<String>),
-}
-
-/// What a store answers.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Response {
-    /// The write is stored, or had nothing to do.
-    Done,
-    /// The world's record, if a world has been made.
-    World(Option<Bytes>),
-    /// The live nodes and the time.
-    NodeList(NodeList),
-    /// The new epoch, from 1, or `None` if the lease cannot be taken.
-    Acquired(Option<Epoch>),
-    /// The leases that are lost. The rest were extended.
-    Renewed(Vec<(ZoneId, Epoch)>),
-    /// A zone as last committed.
-    Loaded(Snapshot),
-    /// What became of a commit.
-    Committed(CommitResult),
-    /// One answer for each key asked, in order.
-    Records(Vec<Option<Bytes>>),
-    /// Cold records, sorted by key.
-    Cold(Vec<(String, Bytes)>),
-    /// Ticks and the names of the cold records that are due at them, sorted by tick and then name.
-    Due(Vec<(u64, String)>),
-    /// A new session, or `None` if the ticket is not good or the login is outdated.
-    Admitted(Option<Admission>),
-    /// Where a player is, or `None` if they have never logged in.
-    Located(Option<Place>),
-    /// Every directory entry, sorted by player.
-    Directory(Vec<(PlayerId, Place)>),
-    /// A zone's highest epoch and its last commit's number, each 0 if there has been none.
-    Fence(Epoch, u64),
-    /// The instance, if there is one now.
-    Instance(Option<ZoneId>),
-    /// The open instances with their recipes, in order.
-    Instances(Vec<(ZoneId, Bytes)>),
-    /// What became of a request to wake an instance.
-    Woken(Wake),
-    /// A page of the resting instances.
-    Resting {
-        /// Each one's home and recipe. Any page may be empty.
-        instances: Vec<(ZoneId, Bytes)>,
-        /// The cursor of the next page, unless this is the last.
-        next: Option<u64>,
+    /// Bans a player or lifts their ban, unless a ban that was issued later is stored. Answers
+    /// [`Response::Done`].
+    Ban {
+        /// Who is banned. They need never have logged in.
+        player: PlayerId,
+        /// When the ban ends, by the store's own clock: `u64::MAX` for never, or 0 to lift it.
+        until_unix_ms: u64,
+        /// When the operator asked, by the world's clock.
+        issued_us: u64,
     },
-    /// Each open run that is not its instance's first, with its home, in order.
-    Homes(Vec<(ZoneId, ZoneId)>),
-    /// The guard passed. This holds the write's serial and the answer to the inner request. There
-    /// is no serial where a Redis Cluster keeps the request's keys in another slot than the
-    /// history.
-    Guarded(Option<u64>, Box<Response>),
-    /// The guard did not pass.
-    Diverged,
-    /// Which world the store holds, and in which era.
-    History(History),
-}
-
-/// What became of a [`Request::WakeInstance`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wake {
-    /// The instance is open as this zone.
-    Open(ZoneId),
-    /// It still rests, because [`MAX_INSTANCES`] are open or every number is used.
-    Full,
-    /// No instance has that home, or it has closed.
-    Gone,
+    /// Answers [`Response::Account`].
+    ReadAccount(PlayerId),
+    /// Writes whole each of some records that have diffs, so that no earlier version of them is
+    /// left. It needs no lease, and readers and the writer cannot tell. Answers
+    /// [`Response::Compacted`].
+    Compact {
+        /// A zone, a partition, or an instance's home.
+        home: ZoneId,
+        /// As for a [`Page`].
+        cursor: String,
+    },
+    /// Appends the entries whose epoch and number are above their source's mark, and trims their shard.
+    /// Answers [`Response::Appended`].
+    AppendLedger {
+        /// A zone, a partition, or an instance's home. Closing an instance deletes its mark.
+        source: ZoneId,
+        /// The epoch in which the entries were recorded.
+        epoch: Epoch,
+        /// The number of the first entry. A source counts from 1, through all epochs.
+        first: u64,
+        /// The entries' data.
+        entries: Vec<Bytes>,
+        /// The world's clock.
+        now_us: u64,
+        /// What the ledger keeps.
+        retention: Retention,
+    },
+    /// Deletes some of a shard's entries that are past their retention. Answers
+    /// [`Response::Trimmed`].
+    TrimLedger {
+        /// The shard.
+        shard: u8,
+        /// The world's clock.
+        now_us: u64,
+        /// What the ledger keeps.
+        retention: Retention,
+    },
+    /// Answers [`Response::Ledger`].
+    ReadLedger {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// The shard.
+        shard: u8,
+        /// Where to start, or `None` for the oldest entry that is kept.
+        from: Option<Position>,
+        /// The most entries to return. A page also ends at 1,000 entries, or about 1 MiB.
+        limit: u32,
+    },
+    /// Puts entries back at their positions, except those that are there already. A shard that has
+    /// never had an entry begins at `start`. It fails if they would leave a gap. Answers
+    /// [`Response::Done`].
+    RestoreLedger {
+        /// The shard.
+        shard: u8,
+        /// The position of the first entry.
+        start: Position,
+        /// The entries.
+        entries: Vec<LedgerEntry>,
+    },
+    /// Raises a source's mark to this, unless it is that high already. Answers [`Response::Done`].
+    RestoreLedgerMark(ZoneId, LedgerMark),
+    /// Begins a cut, unless one is open. Answers [`Response::CutBegun`], or
+    /// [`Response::CutLapsed`] if it repeats the request of a cut that is over.
+    BeginCut {
+        /// A random number, by which a repeat gets the same cut.
+        exporter: u64,
+        /// How long the cut stays open, from now and from each renewal.
+        lease_ms: u32,
+    },
+    /// Extends a cut's lease. Answers [`Response::Done`] if the cut has held since it began, and
+    /// otherwise [`Response::CutLapsed`].
+    RenewCut(Cut),
+    /// Ends a cut if it is open, and deletes the values that were kept for it. Answers
+    /// [`Response::Done`].
+    EndCut(Cut),
+    /// Reads a page of one tier, without an instance's recipe. Answers [`Response::RecordPage`].
+    ScanRecords {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// A zone, a partition, or an instance's home.
+        home: ZoneId,
+        /// The tier.
+        tier: Tier,
+        /// As for a [`Page`].
+        cursor: String,
+    },
+    /// Reads a page of the open and resting instances. Answers [`Response::StoredInstances`].
+    ScanInstances {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// As for a [`Page`].
+        cursor: String,
+    },
+    /// Reads a page of the directory. Answers [`Response::Players`].
+    ScanPlayers {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// As for a [`Page`].
+        cursor: String,
+        /// About how many entries to return, up to 1,000.
+        limit: u32,
+    },
+    /// Reads a page of the bans that are in force. Answers [`Response::Bans`].
+    ScanBans {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// As for a [`Page`].
+        cursor: String,
+    },
+    /// Reads a page of the ledger's marks. Answers [`Response::LedgerMarks`].
+    ScanLedgerMarks {
+        /// The cut to read, or `None` for the present.
+        cut: Option<Cut>,
+        /// As for a [`Page`].
+        cursor: String,
+    },
 }
 
 impl Request {
@@ -266,47 +328,9 @@ impl Request {
                 | OpenInstance(_, Some(_))
                 | RestoreInstance(..)
                 | RestoreHome { .. }
+                | Ban { .. }
+                | RestoreLedger { .. }
         )
-    }
-}
-
-/// Why a request got no answer. It may have taken effect all the same.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StoreError {
-    /// The store could not be reached, was too slow, or refused for now.
-    #[error("the store is unavailable: {0}")]
-    Unavailable(String),
-    /// The store holds something that this build cannot read.
-    #[error("the store holds unreadable data: {0}")]
-    Unreadable(String),
-}
-
-/// A request's outcome.
-pub type Answer = Result<Response, StoreError>;
-
-/// The live nodes and gateways, and the world's clock.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NodeList {
-    /// The world's age, or 0 if there is no world. It is the age at the last report, which never
-    /// goes back, plus the time since then by the store's clock.
-    pub clock_us: u64,
-    /// The store's own clock, since 1970. It may step either way.
-    pub wall_us: u64,
-    /// Each node's name and latest report, sorted by name.
-    pub nodes: Vec<(String, Bytes)>,
-    /// The same for each gateway.
-    pub gateways: Vec<(String, Bytes)>,
-    /// The open instances, in order.
-    pub instances: Vec<ZoneId>,
-    /// The number of the last instance that was made, or 0.
-    pub last_instance: u32,
-}
-
-impl NodeList {
-    /// Adds a report. Call it in order of name.
-    pub(crate) fn add_report(&mut self, name: String, report: Bytes) {
-        let of_gateway = name.starts_with(GATEWAY_PREFIX);
-        if of_gateway { &mut self.gateways } else { &mut self.nodes }.push((name, report));
     }
 }
 

@@ -66,10 +66,30 @@ pub(crate) const REPORTS: &[u8] = b"r";
 pub(crate) const LEASES: &[u8] = b"l";
 /// By zone: `[epoch, last commit number]`.
 pub(crate) const FENCES: &[u8] = b"f";
+/// By zone and field: a live record, or a part of its chain of diffs.
+pub(crate) const LIVE: &[u8] = b"v";
+/// The same for cold records.
+pub(crate) const COLD: &[u8] = b"c";
 /// By player: `[zone, moves]`.
 pub(crate) const PLACES: &[u8] = b"p";
 /// By player: `[session, login, used_us]`, the ticket, and the login's `issued_us` if it is known.
 pub(crate) const LOGINS: &[u8] = b"s";
+
+/// By player: `[until_unix_ms, issued_us]` of their latest ban, which may be over.
+pub(crate) const BANS: &[u8] = b"a";
+
+/// By shard: `[first index, next index, check at the end, bytes]`.
+pub(crate) const SHARDS: &[u8] = b"b";
+/// By shard and index: `[check before it, at_us, source, sequence, missing]` and the entry's data.
+pub(crate) const ENTRIES: &[u8] = b"y";
+/// By source: `[epoch, sequence]` of its last entry in the ledger.
+pub(crate) const MARKS: &[u8] = b"m";
+
+/// `[number, is open, exporter, since_us, lease_us]` of the latest cut.
+pub(crate) const CUT: &[u8] = b"#cut";
+/// By key, for each row that has changed since the open cut began: nothing if there was no such
+/// row, or else one byte and the row.
+pub(crate) const KEPT: &[u8] = b"x";
 
 /// By zone, tick and a cold record's name: nothing. This is the due index.
 pub(crate) const DUE: &[u8] = b"d";
@@ -108,9 +128,9 @@ pub(crate) fn player_key(kind: &[u8], player: PlayerId) -> Vec<u8> {
 
 /// `field` is a record's name, or names a part of its chain of diffs.
 pub(crate) fn record_key(tier: Tier, zone: ZoneId, field: &[u8]) -> Vec<u8> {
-    let kind: &[u8] = match tier {
-        Tier::Live => b"v",
-        Tier::Cold => b"c",
+    let kind = match tier {
+        Tier::Live => LIVE,
+        Tier::Cold => COLD,
     };
     [kind, &zone.0.to_be_bytes(), field].concat()
 }

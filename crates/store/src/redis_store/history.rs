@@ -14,7 +14,7 @@ use redis::FromRedisValue;
 use super::instances::KnownKeys;
 use super::pool::{ConnectionPool, lock};
 use super::scripts::{self, ScriptCall};
-use super::{keys, requests};
+use super::{cuts, keys, requests};
 use crate::table::damaged;
 use crate::{Answer, Era, Guard, History, Request, Response, STORE_FORMAT, StoreError};
 
@@ -54,29 +54,55 @@ pub(super) async fn answer(
     }
 }
 
-impl GuardedPool<'_> {
-    /// As [`ConnectionPool::run`], behind the guard.
+impl<'a> GuardedPool<'a> {
+    pub(super) fn unguarded(pool: &'a ConnectionPool, known_keys: &'a KnownKeys) -> Self {
+        GuardedPool { pool, known_keys, guard: None, outcome: Mutex::default() }
+    }
+
+    /// As [`ConnectionPool::run`], behind the guard. A script that keeps old values is also told the
+    /// latest cut, whether or not there is a guard.
     pub(super) async fn run<T: FromRedisValue>(&self, call: ScriptCall) -> Result<T, StoreError> {
         let (pool, world) = (self.pool, keys::WORLD[0]);
-        let Some(guard) = &self.guard else { return pool.run(call).await };
-        let passed = if pool.shared().is_cluster() && !keys::is_of_world(call.first_key()) {
-            let check = || scripts::CHECK_GUARD.call(&[world]).arg(guard);
-            // A master that has been replaced also lacks the latest writes. So check a refusal
-            // again while waiting for replicas, which fails on such a master.
-            match pool.run(check()).await? || pool.run(check().waiting()).await? {
-                true => Some((None, pool.run(call).await?)),
-                false => None,
-            }
-        } else {
-            pool.run(call.guarded(world, guard)).await?
+        if !pool.shared().is_cluster() || keys::is_of_world(call.first_key()) {
+            let call = if call.keeps() { call.with_cut(None) } else { call };
+            let Some(guard) = &self.guard else { return pool.run(call).await };
+            let passed: Option<(Option<u64>, T)> = pool.run(call.guarded(world, guard)).await?;
+            let (serial, reply) = passed.ok_or_else(|| self.refused())?;
+            self.note(GuardOutcome::Passed(serial));
+            return Ok(reply);
+        }
+        let cut = match &self.guard {
+            Some(guard) => self.check(guard).await?,
+            None if call.keeps() => cuts::latest(pool).await?,
+            None => String::new(),
         };
-        let outcome = passed
-            .as_ref()
-            .map_or(GuardOutcome::Refused, |(serial, _)| GuardOutcome::Passed(*serial));
+        let call = if call.keeps() { cuts::prepare_write(pool, call, cut).await? } else { call };
+        pool.run(call).await
+    }
+
+    /// Checks a guard by itself, and returns the latest cut.
+    async fn check(&self, guard: &str) -> Result<String, StoreError> {
+        let check = || scripts::CHECK_GUARD.call(&keys::WORLD[..1]).arg(guard);
+        let mut cut: Option<String> = self.pool.run(check()).await?;
+        // A master that has been replaced also lacks the latest writes. So check a refusal again
+        // while waiting for replicas, which fails on such a master.
+        if cut.is_none() {
+            cut = self.pool.run(check().waiting()).await?;
+        }
+        let cut = cut.ok_or_else(|| self.refused())?;
+        self.note(GuardOutcome::Passed(None));
+        Ok(cut)
+    }
+
+    fn note(&self, outcome: GuardOutcome) {
         let mut so_far = lock(&self.outcome);
         *so_far = Some(outcome).max(*so_far);
-        // `answer` replaces this error with `Response::Diverged`.
-        passed.map(|(_, reply)| reply).ok_or_else(|| damaged("a guard did not pass"))
+    }
+
+    /// `answer` replaces this error with [`Response::Diverged`].
+    fn refused(&self) -> StoreError {
+        self.note(GuardOutcome::Refused);
+        damaged("a guard did not pass")
     }
 
     /// Runs a script that only reads, and that a guarded one will follow.

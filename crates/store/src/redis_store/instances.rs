@@ -6,7 +6,8 @@
 //! 1. Its own state is marked with how it ends, and its epoch is raised. Nothing can lease or write
 //!    the run after that.
 //! 2. It is taken off the list. If it closes, it is noted as closed.
-//! 3. If it closes, its keys are deleted, and then the note.
+//! 3. If it closes, its keys and its mark in the ledger are deleted, and then the note. While a cut is
+//!    open, this step is left to the cut's sweep.
 //!
 //! Each step can be repeated. After a crash between 1 and 2, the next request for the lease does the
 //! rest. After a crash between 2 and 3, the end of another run does. A listed instance always has
@@ -30,7 +31,7 @@ use super::keys::{self, ZoneKeys};
 use super::pool::lock;
 use super::scripts::{self, Script, ScriptCall};
 use crate::table::damaged;
-use crate::{Answer, MAX_INSTANCES, RESTING_PAGE, Response, StoreError, Wake};
+use crate::{Answer, MAX_INSTANCES, RESTING_PAGE, Response, StoreError, Wake, ledger_shard};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -120,6 +121,21 @@ pub(super) async fn keys_of(pool: &GuardedPool<'_>, zone: ZoneId) -> Result<Opti
     Ok(find(pool, zone, false).await?.map(|listed| listed.keys))
 }
 
+/// The keys of a zone, or of the instance with this home whether or not it is still listed.
+pub(super) async fn keys_of_home(pool: &GuardedPool<'_>, home: ZoneId) -> Result<ZoneKeys> {
+    if home.instance().is_none() {
+        return Ok(ZoneKeys::of(home));
+    }
+    let first_spread =
+        pool.query(redis::cmd("HGET").arg(keys::WORLD[0]).arg("first_spread")).await?;
+    Ok(ZoneKeys::of_instance(home, first_spread))
+}
+
+/// Whether an instance with this home is open or resting.
+pub(super) async fn has_home(pool: &GuardedPool<'_>, home: ZoneId) -> Result<bool> {
+    pool.run(on_lists(&scripts::HAS_HOME).arg(home.0)).await
+}
+
 /// As [`keys_of`], but it may give the keys of a run that is over. So it is only for scripts that
 /// check an epoch.
 pub(super) async fn keys_for_epoch(
@@ -193,10 +209,21 @@ async fn unlist(pool: &GuardedPool<'_>, run: ZoneId, ending: &str, name: &str) -
     let call = on_lists(&scripts::UNLIST_RUN).arg(run.0).arg(ending).arg(name);
     let (first_spread, closed): (_, BTreeMap<u32, u32>) = pool.run(call).await?;
     pool.known_keys().note(run, None);
+    delete(pool, first_spread, closed).await
+}
+
+/// Deletes the keys and the ledger's marks of runs that have closed, given with their homes.
+pub(super) async fn delete(
+    pool: &GuardedPool<'_>,
+    first_spread: Option<u32>,
+    closed: BTreeMap<u32, u32>,
+) -> Result<()> {
     for (run, home) in closed {
         let keys = ZoneKeys::of_instance(ZoneId(home), first_spread);
         let all = [keys.all(), vec![keys.deletions()]].concat();
         pool.run::<()>(scripts::DELETE_INSTANCE.call(&all)).await?;
+        let shard = keys::ledger(ledger_shard(ZoneId(home)));
+        pool.run::<()>(scripts::DELETE_MARK.call(&shard).arg(home)).await?;
         pool.run::<()>(scripts::FORGET_CLOSED.call(&[keys::CLOSED]).arg(run)).await?;
     }
     Ok(())

@@ -13,7 +13,8 @@ pub(super) const FORMAT: &str = "zw:{world}:format";
 /// Two hashes:
 ///
 /// 1. The world's state: `shape` (its record), `wall_us`, `clock_us`, `last_instance`,
-///    `first_spread`, `era`, `halt`, `serial`, and `writer:ID` for each writer.
+///    `first_spread`, `era`, `halt`, `serial`, `writer:ID` for each writer, and the fields of
+///    `cut.lua`.
 /// 2. From each node's and gateway's name to `since_us ttl_us report`.
 pub(super) const WORLD: [&str; 2] = ["zw:{world}:state", "zw:{world}:reports"];
 
@@ -25,6 +26,9 @@ pub(super) const RESTING: &str = "zw:{world}:resting";
 pub(super) const HOMES: &str = "zw:{world}:homes";
 /// A hash from each run that has closed, and whose keys may still exist, to its home.
 pub(super) const CLOSED: &str = "zw:{world}:closed";
+
+/// A hash whose fields are the keys of the seals that may be open for the latest cut.
+pub(super) const SEALS: &str = "zw:{world}:seals";
 
 /// The keys that `instance_lists.lua` names. The hash `names` is from each instance's name to its
 /// home, and `runs` is the reverse of [`HOMES`].
@@ -103,12 +107,13 @@ impl ZoneKeys {
     }
 }
 
-/// Two hashes by player: `session login used_us ticket`, and `zone moves`.
-pub(super) fn bucket(bucket: u64) -> [String; 2] {
-    ["logins", "places"].map(|part| format!("zw:{{dir:{bucket}}}:{part}"))
+/// Three hashes by player: `session login used_us ticket`, `zone moves`, and
+/// `until_unix_ms issued_us` of their latest ban.
+pub(super) fn bucket(bucket: u64) -> [String; 3] {
+    ["logins", "places", "bans"].map(|part| format!("zw:{{dir:{bucket}}}:{part}"))
 }
 
-pub(super) fn player(player: PlayerId) -> [String; 2] {
+pub(super) fn player(player: PlayerId) -> [String; 3] {
     // Ids that are made from a time and a counter often share their low bits, so all are mixed in.
     bucket((player.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % BUCKETS)
 }
@@ -116,4 +121,25 @@ pub(super) fn player(player: PlayerId) -> [String; 2] {
 /// A key in the same slot as `key`, which exists only while a script runs.
 pub(super) fn scratch_beside(key: &str) -> String {
     format!("{}}}:wait", key.split('}').next().unwrap_or(key))
+}
+
+/// Two hashes:
+///
+/// 1. From each index to `check at_us source sequence missing data`. The field `shard` is
+///    `first next check bytes`, and `deletions` is how many marks have been deleted.
+/// 2. From each source to `epoch sequence` of its last entry.
+pub(super) fn ledger(shard: u8) -> [String; 2] {
+    ["entries", "marks"].map(|part| format!("zw:{{ledger:{shard}}}:{part}"))
+}
+
+/// The seal of a key's hash tag: a hash whose `seal` is `number open` or `number over`. Its other
+/// fields are the keys that [`kept_beside`] gives, each with the number of its cut.
+pub(super) fn seal_beside(key: &str) -> String {
+    format!("{}}}:seal", key.split('}').next().unwrap_or(key))
+}
+
+/// The hash that keeps the old values of a key, and of the others that differ from it only in their
+/// last word. It is from `word:field` to `+value`, or `-` for none. Its `cut` is the cut's number.
+pub(super) fn kept_beside(key: &str) -> String {
+    format!("{}:kept", key.rsplit_once(':').map_or(key, |(owner, _)| owner))
 }

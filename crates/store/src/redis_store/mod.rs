@@ -26,16 +26,20 @@ use crate::{Answer, OpenError, Request, Store, StoreError};
 
 mod access;
 mod connection;
+mod cuts;
 mod dial;
+mod directory;
 mod history;
 mod instances;
 mod keys;
+mod ledger;
 mod missing;
 mod pool;
 mod records;
 mod replicas;
 mod replication;
 mod requests;
+mod scans;
 mod scripts;
 mod sentinel;
 mod settings;
@@ -46,6 +50,10 @@ const REDIAL_PAUSE: Duration = Duration::from_millis(100);
 const PROBE_PAUSE: Duration = Duration::from_secs(1);
 /// A master whose host has died closes no connection, so a check that times out counts as failed.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How often a process looks for a cut that has lapsed.
+const SWEEP_PAUSE: Duration = Duration::from_secs(1);
+/// A sweep that takes longer goes on from where it was, through the pool that is then in use.
+const SWEEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What a Redis URL does not say.
 #[derive(Clone, Debug, Default)]
@@ -72,6 +80,8 @@ pub struct RedisStore {
     pool: watch::Receiver<Current>,
     known_keys: KnownKeys,
     redial: JoinHandle<()>,
+    /// `None` if the store only reads.
+    sweeper: Option<JoinHandle<()>>,
     address: String,
     risks: Vec<String>,
 }
@@ -90,6 +100,7 @@ impl RedisStore {
             url::parse(url).map_err(|why| OpenError(format!("the Redis URL is wrong: {why}")))?;
         let address = url.to_string();
         let refuse = |why| OpenError(format!("cannot use Redis at {address}: {why}"));
+        let writes = !options.read_only;
         let mut dialler = Dialler::new(url, options).map_err(refuse)?;
         let dialled = dialler.dial().await.map_err(refuse)?;
         let risks = dialler.inspect(&dialled.pool).await.map_err(refuse)?;
@@ -97,8 +108,9 @@ impl RedisStore {
         let (current, pool) = watch::channel((dialled.pool, dialled.master_id));
         let access = dialler.access.clone();
         let redial = tokio::spawn(redial(dialler, current));
+        let sweeper = writes.then(|| tokio::spawn(sweep_abandoned_cuts(pool.clone())));
         let (limiter, known_keys) = (Limiter::new(), KnownKeys::default());
-        Ok(RedisStore { limiter, access, pool, known_keys, redial, address, risks })
+        Ok(RedisStore { limiter, access, pool, known_keys, redial, sweeper, address, risks })
     }
 
     /// The ways, as found on connecting, in which Redis could lose what it has acknowledged.
@@ -142,6 +154,7 @@ impl Store for RedisStore {
 impl Drop for RedisStore {
     fn drop(&mut self) {
         self.redial.abort();
+        self.sweeper.iter().for_each(JoinHandle::abort);
     }
 }
 
@@ -177,6 +190,18 @@ async fn probe_until_broken(pool: &ConnectionPool) {
         let probe = async { pool.query(redis::cmd("GET").arg(keys::FORMAT)).await };
         if tokio::time::timeout(PROBE_TIMEOUT, probe).await != Ok(Ok(())) {
             return;
+        }
+    }
+}
+
+async fn sweep_abandoned_cuts(current: watch::Receiver<Current>) {
+    loop {
+        tokio::time::sleep(SWEEP_PAUSE).await;
+        let pool = current.borrow().0.clone();
+        let swept = tokio::time::timeout(SWEEP_TIMEOUT, cuts::sweep_if_ended(&pool)).await;
+        if let Ok(Err(error)) = swept {
+            // Requests report an outage, and the next round tries again.
+            tracing::debug!("cannot look for an abandoned export: {error}");
         }
     }
 }

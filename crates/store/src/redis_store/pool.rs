@@ -14,6 +14,7 @@ use redis::{Arg, Cmd, FromRedisValue, Pipeline, RedisError, Value};
 use tokio::sync::{Notify, Semaphore};
 
 use super::connection::{Connection, Source, read};
+use super::cuts::ListedSeals;
 use super::replicas::{Progress, Replicas};
 use super::replication::Replication;
 use super::scripts::{self, ScriptCall};
@@ -41,6 +42,7 @@ pub(super) struct ConnectionPool {
     pub needs_redial: Notify,
     /// Whether the store has been marked with this build's format through this pool.
     pub has_raised_format: AtomicBool,
+    pub listed_seals: ListedSeals,
     source: Source,
     shared: Connection,
     /// `None` if the store only reads, or Redis does not let its replicas be waited for.
@@ -64,6 +66,7 @@ impl ConnectionPool {
         ConnectionPool {
             needs_redial: Notify::new(),
             has_raised_format: AtomicBool::new(false),
+            listed_seals: ListedSeals::default(),
             source,
             shared,
             replicas,

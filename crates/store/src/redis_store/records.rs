@@ -13,6 +13,9 @@ use crate::{Commit, CommitResult, MAX_DUE, RECIPE, Snapshot, StoreError, Tier};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
+/// How often a record is read for folding, while its writer keeps changing it.
+const FOLD_TRIES: usize = 20;
+
 /// One of a commit's writes.
 struct Write<'a> {
     tier: Tier,
@@ -138,6 +141,25 @@ pub(super) async fn scan_cold(
         records.extend(record.map(|record| (name, record)));
     }
     Ok(records)
+}
+
+/// Writes a record of the tier at `key` whole, if it has diffs. Its checksum stays the same, so its
+/// writer's next diff still applies.
+pub(super) async fn fold(pool: &GuardedPool<'_>, key: &str, name: &str) -> Result<()> {
+    for _ in 0..FOLD_TRIES {
+        let call = scripts::READ_COLD.call(&[key]).arg(scripts::packed([name]));
+        let fields: Vec<(Vec<u8>, Bytes)> = pool.run(call).await?;
+        let header = fields.iter().find(|(field, _)| *field == chain::field(name, 0));
+        let header = header.map(|(_, header)| header.clone()).unwrap_or_default();
+        let latest = Fields::new(fields).record(name)?;
+        let chained = Header::decode(&header).filter(|header| header.diffs > 0);
+        let Some((chained, latest)) = chained.zip(latest) else { return Ok(()) };
+        let call = scripts::FOLD_CHAIN.call(&[key]).arg(name).arg(&header[..]).arg(&latest[..]);
+        if pool.run::<bool>(call.arg(&chained.folded().encode()[..])).await? {
+            return Ok(());
+        }
+    }
+    Err(StoreError::Unavailable(format!("the record {name:?} changed each time it was read")))
 }
 
 pub(super) async fn read_due(

@@ -2,25 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, TryStreamExt, stream};
 use redis::FromRedisValue;
+use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave::{PlayerId, ZoneId};
 
+use super::directory::{self, on_player};
 use super::history::{self, GuardedPool};
 use super::keys::{self, ZoneKeys};
 use super::scripts::{self, ScriptCall};
-use super::{instances, records};
+use super::{cuts, instances, ledger, records, scans};
+use crate::cut::ScanError;
 use crate::table::damaged;
 use crate::{
-    Admission, Answer, MAX_LEAD_US, NodeList, Place, Request, Response, STORE_FORMAT, StoreError,
+    Answer, LedgerMark, MAX_LEAD_US, NodeList, Request, Response, STORE_FORMAT, StoreError,
     TICKET_LIFE_MS,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 const SCAN_STEP: u32 = 500;
-const SCANS_AT_ONCE: usize = 8;
 
 pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
     if request.needs_current_format() {
@@ -67,25 +67,20 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             Response::Due(records::read_due(pool, zone, from, limit).await?)
         }
         Request::Login { player, home, ticket, issued_us } => {
-            let call = scripts::LOGIN.call(&keys::player(player)).arg(player.0);
-            admit(pool, call.arg(&ticket[..]).arg(home.0).arg(issued_us)).await?
+            let call = on_player(&scripts::LOGIN, player).arg(&ticket[..]);
+            directory::admit(pool, call.arg(home.0).arg(issued_us)).await?
         }
         Request::Resume(player, ticket) => {
-            let call = scripts::RESUME.call(&keys::player(player)).arg(player.0);
-            admit(pool, call.arg(&ticket[..]).arg(TICKET_LIFE_MS * 1000)).await?
+            let call = on_player(&scripts::RESUME, player).arg(&ticket[..]);
+            directory::admit(pool, call.arg(TICKET_LIFE_MS * 1000)).await?
         }
-        Request::Locate(player) => {
-            let [_, places] = keys::player(player);
-            let entry: Option<String> =
-                pool.query(redis::cmd("HGET").arg(places).arg(player.0)).await?;
-            Response::Located(entry.as_deref().map(decode_place).transpose()?)
-        }
+        Request::Locate(player) => Response::Located(directory::locate(pool, player).await?),
         Request::Place(player, place) => {
-            let call = scripts::PLACE.call(&keys::player(player)).arg(player.0);
+            let call = on_player(&scripts::PLACE, player);
             pool.run::<()>(call.arg(place.zone.0).arg(place.moves)).await?;
             Response::Done
         }
-        Request::ScanDirectory => Response::Directory(directory(pool).await?),
+        Request::ScanDirectory => Response::Directory(directory::read_all(pool).await?),
         Request::ReadFence(zone) => {
             let (epoch, number) = match instances::keys_of(pool, zone).await? {
                 Some(keys) => pool.run(scripts::READ_FENCE.call(&[keys.state()])).await?,
@@ -100,7 +95,7 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             Response::Done
         }
         Request::RaiseSession(player, session) => {
-            let call = scripts::RAISE_SESSION.call(&keys::player(player)).arg(player.0);
+            let call = scripts::RAISE_SESSION.call(&keys::player(player)[..1]).arg(player.0);
             pool.run::<()>(call.arg(session)).await?;
             Response::Done
         }
@@ -133,7 +128,51 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             pool.run::<()>(scripts::SET_HALT.call(&keys::WORLD[..1]).arg(why)).await?;
             Response::Done
         }
+        Request::Ban { player, until_unix_ms, issued_us } => {
+            let call = on_player(&scripts::BAN, player);
+            pool.run::<()>(call.arg(until_unix_ms).arg(issued_us)).await?;
+            Response::Done
+        }
+        Request::ReadAccount(player) => Response::Account(directory::account(pool, player).await?),
+        Request::Compact { home, cursor } => page(scans::compact(pool, home, &cursor).await)?,
+        Request::AppendLedger { source, epoch, first, entries, now_us, retention } => {
+            let first = LedgerMark { epoch, sequence: first };
+            let last = ledger::append(pool, source, first, entries, now_us, retention).await?;
+            Response::Appended(last)
+        }
+        Request::TrimLedger { shard, now_us, retention } => {
+            Response::Trimmed { more: ledger::trim(pool, shard, now_us, retention).await? }
+        }
+        Request::ReadLedger { cut, shard, from, limit } => {
+            page(ledger::read(pool, cut, shard, from, limit).await)?
+        }
+        Request::RestoreLedger { shard, start, entries } => {
+            ledger::restore(pool, shard, start, entries).await?;
+            Response::Done
+        }
+        Request::RestoreLedgerMark(source, mark) => {
+            ledger::raise_mark(pool, source, mark).await?;
+            Response::Done
+        }
+        Request::BeginCut { exporter, lease_ms } => {
+            cuts::begin(pool, exporter, micros(lease_ms)).await?
+        }
+        Request::RenewCut(cut) => cuts::renew(pool, cut).await?,
+        Request::EndCut(cut) => cuts::end(pool, cut).await?,
+        Request::ScanRecords { cut, home, tier, cursor } => {
+            page(scans::records(pool, cut, home, tier, &cursor).await)?
+        }
+        Request::ScanInstances { cut, cursor } => page(scans::instances(pool, cut, &cursor).await)?,
+        Request::ScanPlayers { cut, cursor, limit } => {
+            page(scans::players(pool, cut, &cursor, limit).await)?
+        }
+        Request::ScanBans { cut, cursor } => page(scans::bans(pool, cut, &cursor).await)?,
+        Request::ScanLedgerMarks { cut, cursor } => page(scans::marks(pool, cut, &cursor).await)?,
     })
+}
+
+fn page(outcome: std::result::Result<Response, ScanError>) -> Answer {
+    outcome.or_else(ScanError::into_answer)
 }
 
 fn node_list_call() -> ScriptCall {
@@ -141,12 +180,17 @@ fn node_list_call() -> ScriptCall {
 }
 
 async fn node_list(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
-    let (clock_us, wall_us, reports, open, last_instance): (_, _, _, BTreeSet<u32>, _) =
-        pool.run(call).await?;
+    let (clock_us, wall_us, reports, open, last_instance): (
+        _,
+        _,
+        BTreeMap<_, _>,
+        BTreeSet<u32>,
+        _,
+    ) = pool.run(call).await?;
     let instances = open.into_iter().map(ZoneId).collect();
     let mut node_list =
         NodeList { clock_us, wall_us, instances, last_instance, ..NodeList::default() };
-    for (name, report) in sorted(reports) {
+    for (name, report) in reports {
         node_list.add_report(name, report);
     }
     Ok(Response::NodeList(node_list))
@@ -169,26 +213,6 @@ async fn renew(
     Ok(leases.into_iter().filter(is_lost).collect())
 }
 
-async fn admit(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
-    let Some((place, session, login)) = pool.run::<Option<(String, u64, u64)>>(call).await? else {
-        return Ok(Response::Admitted(None));
-    };
-    Ok(Response::Admitted(Some(Admission { place: decode_place(&place)?, session, login })))
-}
-
-async fn directory(pool: &GuardedPool<'_>) -> Result<Vec<(PlayerId, Place)>> {
-    let mut buckets = stream::iter(0..keys::BUCKETS)
-        .map(|bucket| async move { scan::<u64, String>(pool, &keys::bucket(bucket)[1]).await })
-        .buffer_unordered(SCANS_AT_ONCE);
-    let mut entries = BTreeMap::new();
-    while let Some(bucket) = buckets.try_next().await? {
-        for (player, place) in bucket {
-            entries.insert(PlayerId(player), decode_place(&place)?);
-        }
-    }
-    Ok(sorted(entries))
-}
-
 /// Reads a hash in steps. The map drops the repeats that `HSCAN` may give.
 pub(super) async fn scan<K, V>(pool: &GuardedPool<'_>, key: &str) -> Result<BTreeMap<K, V>>
 where
@@ -206,17 +230,6 @@ where
         }
         cursor = next;
     }
-}
-
-fn decode_place(entry: &str) -> Result<Place> {
-    let place = entry.split_once(' ').and_then(|(zone, moves)| {
-        Some(Place { zone: ZoneId(zone.parse().ok()?), moves: moves.parse().ok()? })
-    });
-    place.ok_or_else(|| damaged("a directory entry is not a zone and a count of moves"))
-}
-
-fn sorted<K, V>(entries: BTreeMap<K, V>) -> Vec<(K, V)> {
-    entries.into_iter().collect()
 }
 
 fn micros(duration_ms: u32) -> u64 {

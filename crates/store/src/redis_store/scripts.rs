@@ -10,14 +10,22 @@ use std::sync::{LazyLock, OnceLock};
 use redis::{Cmd, ToRedisArgs};
 
 use super::RedisOptions;
-use crate::{MAX_INSTANCES, MAX_WRITERS, chain};
+use super::{cuts, keys};
+use crate::cut::RECORD_PAGE;
+use crate::{MAX_INSTANCES, MAX_WRITERS, chain, ledger};
 
 /// The names that are replaced by numbers in each script's text.
-const CONSTANTS: [(&str, usize); 4] = [
-    ("MAX_WRITERS", MAX_WRITERS),
-    ("MAX_INSTANCES", MAX_INSTANCES),
-    ("MAX_DIFFS", chain::MAX_DIFFS),
-    ("MAX_RATIO", chain::MAX_RATIO),
+const CONSTANTS: [(&str, u64); 10] = [
+    ("MAX_WRITERS", MAX_WRITERS as u64),
+    ("MAX_INSTANCES", MAX_INSTANCES as u64),
+    ("MAX_DIFFS", chain::MAX_DIFFS as u64),
+    ("MAX_RATIO", chain::MAX_RATIO as u64),
+    ("RECORD_PAGE", RECORD_PAGE as u64),
+    ("SWEEP_STEP", cuts::SWEEP_STEP as u64),
+    ("ENTRY_OVERHEAD", ledger::ENTRY_OVERHEAD as u64),
+    ("LEDGER_MODULUS", ledger::LEDGER_MODULUS),
+    ("LEDGER_PAGE_BYTES", ledger::LEDGER_PAGE_BYTES as u64),
+    ("TRIM_STEP", ledger::TRIM_STEP as u64),
 ];
 
 /// A call with more bytes than this would hold up lease renewals on the shared connection.
@@ -46,6 +54,8 @@ enum Needs {
 
 pub(super) struct Script {
     needs: Needs,
+    /// Whether it writes what a cut can read, and so must be told the latest cut.
+    keeps: bool,
     writing: ScriptVariant,
     /// The variant for a read-only store. A replica accepts it, and Redis fails it if it writes.
     reading: ScriptVariant,
@@ -76,34 +86,52 @@ scripts! {
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
     LOAD: "load.lua", Replicas;
-    COMMIT: "chain.lua" "commit.lua", ReplicasAndMemory;
+    COMMIT: "seal.lua" "keep.lua" "chain.lua" "commit.lua", ReplicasAndMemory;
     READ_COLD: "chain.lua" "read_cold.lua", Replicas;
     READ_DUE: "read_due.lua", Replicas;
-    LOGIN: "login.lua", ReplicasAndMemory;
-    RESUME: "resume.lua", Replicas;
-    PLACE: "place.lua", Replicas;
+    LOGIN: "seal.lua" "keep.lua" "bans.lua" "login.lua", ReplicasAndMemory;
+    RESUME: "bans.lua" "resume.lua", Replicas;
+    PLACE: "seal.lua" "keep.lua" "place.lua", Replicas;
     READ_FENCE: "read_fence.lua", Replicas;
     RAISE_EPOCH: "raise_epoch.lua", ReplicasAndMemory;
     RAISE_SESSION: "raise_session.lua", ReplicasAndMemory;
     REPLACE_WORLD: "replace_world.lua", ReplicasAndMemory;
     RAISE_FORMAT: "raise_format.lua", Replicas;
     FIND_INSTANCES: "instance_lists.lua" "find_instances.lua", Replicas;
-    OPEN_INSTANCE: "instance_lists.lua" "open_instance.lua", ReplicasAndMemory;
-    WAKE_INSTANCE: "instance_lists.lua" "wake_instance.lua", ReplicasAndMemory;
-    RESTORE_INSTANCE: "instance_lists.lua" "restore_instance.lua", ReplicasAndMemory;
+    OPEN_INSTANCE: "seal.lua" "keep.lua" "instance_lists.lua" "open_instance.lua", ReplicasAndMemory;
+    WAKE_INSTANCE: "seal.lua" "keep.lua" "instance_lists.lua" "wake_instance.lua", ReplicasAndMemory;
+    RESTORE_INSTANCE: "seal.lua" "keep.lua" "instance_lists.lua" "restore_instance.lua", ReplicasAndMemory;
     ACQUIRE_RUN: "start_run.lua" "acquire.lua", Replicas;
     END_RUN: "end_run.lua", Replicas;
-    UNLIST_RUN: "instance_lists.lua" "unlist_run.lua", Replicas;
+    UNLIST_RUN: "seal.lua" "keep.lua" "instance_lists.lua" "unlist_run.lua", Replicas;
     DELETE_INSTANCE: "delete_instance.lua", Replicas;
     FORGET_CLOSED: "forget_closed.lua", Replicas;
     READ_HISTORY: "read_history.lua", Replicas;
     BEGIN_ERA: "begin_era.lua", Replicas;
     SET_HALT: "set_halt.lua", Replicas;
+    HAS_HOME: "instance_lists.lua" "has_home.lua", Replicas;
+    BAN: "seal.lua" "keep.lua" "ban.lua", Replicas;
+    READ_ACCOUNT: "bans.lua" "read_account.lua", Replicas;
+    FIND_CHAINS: "chain.lua" "cursor.lua" "find_chains.lua", Replicas;
+    FOLD_CHAIN: "seal.lua" "keep.lua" "chain.lua" "fold_chain.lua", Replicas;
+    APPEND_LEDGER: "seal.lua" "keep.lua" "shard.lua" "append_ledger.lua", ReplicasAndMemory;
+    TRIM_LEDGER: "seal.lua" "keep.lua" "shard.lua" "trim_ledger.lua", Replicas;
+    RESTORE_LEDGER: "seal.lua" "keep.lua" "shard.lua" "restore_ledger.lua", ReplicasAndMemory;
+    RAISE_MARK: "seal.lua" "keep.lua" "raise_mark.lua", ReplicasAndMemory;
+    DELETE_MARK: "delete_mark.lua", Replicas;
+    READ_LEDGER: "seal.lua" "cursor.lua" "view.lua" "read_ledger.lua", Replicas;
+    SCAN: "seal.lua" "cursor.lua" "view.lua" "scan.lua", Replicas;
+    SCAN_RECORDS: "seal.lua" "cursor.lua" "view.lua" "chain.lua" "scan_records.lua", Replicas;
+    BEGIN_CUT: "cut.lua" "begin_cut.lua", ReplicasAndMemory;
+    UPDATE_CUT: "cut.lua" "update_cut.lua", Replicas;
+    LIST_SEAL: "cut.lua" "list_seal.lua", Replicas;
+    NEXT_TO_SWEEP: "cut.lua" "next_to_sweep.lua", Replicas;
+    SWEEP_SEAL: "sweep_seal.lua", Replicas;
 }
 
-/// A guard by itself, which writes nothing. It returns 1 if the guard passes.
+/// A guard by itself, which writes nothing. If the guard passes, it returns the latest cut.
 pub(super) static CHECK_GUARD: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(concat!(include_str!("lua/guard.lua"), "return 1"), Needs::Master)
+    Script::new(concat!(include_str!("lua/guard.lua"), "return stored[3] or ''"), Needs::Master)
 });
 
 /// The commands that only a due index needs.
@@ -159,6 +187,7 @@ impl Script {
         };
         Script {
             needs,
+            keeps: body.contains(include_str!("lua/keep.lua")),
             writing: variant(format!("#!lua{flags}\n{code}")),
             reading: variant(format!("#!lua flags=no-writes\n{skip}\n{code}")),
             body: body.to_owned(),
@@ -197,6 +226,21 @@ impl ScriptCall {
     pub(super) fn arg(mut self, arg: impl ToRedisArgs) -> ScriptCall {
         arg.write_redis_args(&mut self.args);
         self
+    }
+
+    /// The same call with the latest cut, as `seal.lua` takes it. For `None`, the script reads that
+    /// itself, so it must run where the world's state is.
+    pub(super) fn with_cut(mut self, cut: Option<&str>) -> ScriptCall {
+        let beside = [keys::seal_beside(self.first_key()), keys::kept_beside(self.first_key())];
+        self.keys.extend(beside);
+        if cut.is_none() {
+            self.keys.extend([keys::WORLD[0], keys::SEALS].map(String::from));
+        }
+        self.arg(cut.unwrap_or("?"))
+    }
+
+    pub(super) fn keeps(&self) -> bool {
+        self.script.keeps
     }
 
     /// The same call behind a guard, as `guard.lua` takes it.

@@ -27,14 +27,15 @@ pub(super) fn resting(table: &impl Table, cursor: u64) -> Result<Response> {
 }
 
 fn by_zone(entries: Entries) -> Result<Vec<(ZoneId, Bytes)>> {
-    let entry = |(id, row): (Vec<u8>, Bytes)| {
-        let id = id.try_into().map_err(|_| damaged("a zone id is not four bytes"))?;
-        Ok((ZoneId(u32::from_be_bytes(id)), row))
-    };
-    entries.into_iter().map(entry).collect()
+    entries.into_iter().map(|(id, row)| Ok((decode_zone_key(id)?, row))).collect()
 }
 
-fn decode_zone(row: Bytes) -> Result<ZoneId> {
+pub(super) fn decode_zone_key(id: Vec<u8>) -> Result<ZoneId> {
+    let id = id.try_into().map_err(|_| damaged("a zone id is not four bytes"))?;
+    Ok(ZoneId(u32::from_be_bytes(id)))
+}
+
+pub(super) fn decode_zone(row: Bytes) -> Result<ZoneId> {
     decode_row(row).map(|([zone], _)| ZoneId(zone as u32))
 }
 
@@ -75,6 +76,11 @@ impl<T: Table> Rules<'_, T> {
     fn open_run(&self, home: ZoneId) -> Result<Option<ZoneId>> {
         let run = self.read_zone(&zone_key(RUNS, home))?.unwrap_or(home);
         Ok((self.is_open(run)? && self.home(run)? == Some(home)).then_some(run))
+    }
+
+    /// Whether an instance with this home is open or resting.
+    pub(super) fn has_home(&self, home: ZoneId) -> Result<bool> {
+        Ok(self.open_run(home)?.is_some() || self.table.read(&zone_key(RESTING, home))?.is_some())
     }
 
     /// The id for a new run, if there is room for one.
@@ -170,7 +176,7 @@ impl<T: Table> Rules<'_, T> {
         self.free_name(run, epoch, name)?;
         self.unlist(home, run)?;
         let tiers = [Tier::Live, Tier::Cold].map(|tier| record_key(tier, home, &[]));
-        let others = [FENCES, DUE, DUE_TICKS].map(|kind| zone_key(kind, home));
+        let others = [FENCES, DUE, DUE_TICKS, MARKS].map(|kind| zone_key(kind, home));
         for prefix in tiers.into_iter().chain(others) {
             for (rest, _) in self.table.scan(&prefix)? {
                 self.table.write([&prefix[..], &rest].concat(), None)?;

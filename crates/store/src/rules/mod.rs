@@ -4,27 +4,36 @@
 //! node is replaced. When it steps back, a lease or report that now seems to begin in the future is
 //! restarted from the present, so that it still lapses.
 
+mod cut;
+mod directory;
 mod due;
 mod history;
 mod instances;
+mod ledger;
 mod records;
+mod scans;
 
 use bytes::Bytes;
+use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave::{PlayerId, ZoneId};
 
 pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use self::records::Records;
+use crate::cut::ScanError;
 use crate::table::*;
 use crate::{
-    Admission, Answer, Commit, CommitResult, MAX_LEAD_US, NodeList, Place, RECIPE, Request,
-    Response, STORE_FORMAT, Snapshot, StoreError, TICKET_LIFE_MS, Ticket, Tier,
+    Answer, Commit, CommitResult, LedgerMark, MAX_LEAD_US, NodeList, RECIPE, Request, Response,
+    STORE_FORMAT, Snapshot, StoreError, Tier,
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
 
 pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> Answer {
+    answer(&mut cut::Keeping::new(table)?, now_us, request)
+}
+
+fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -> Answer {
     let mut rules = Rules { table, now_us };
     if request.needs_current_format() {
         rules.raise_format()?;
@@ -66,14 +75,12 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
             None => Vec::new(),
         }),
         Request::Login { player, home, ticket, issued_us } => {
-            Response::Admitted(rules.login(player, home, ticket, issued_us)?)
+            rules.login(player, home, ticket, issued_us)?
         }
-        Request::Resume(player, ticket) => Response::Admitted(rules.resume(player, ticket)?),
+        Request::Resume(player, ticket) => rules.resume(player, ticket)?,
         Request::Locate(player) => Response::Located(rules.locate(player)?),
         Request::Place(player, place) => {
-            if rules.locate(player)?.is_none_or(|stored| stored.moves < place.moves) {
-                rules.write_place(player, place)?;
-            }
+            rules.place(player, place)?;
             Response::Done
         }
         Request::ScanDirectory => Response::Directory(rules.directory()?),
@@ -134,7 +141,7 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
         }
         Request::Guarded(guard, request) => match pass(rules.table, &guard)? {
             None => Response::Diverged,
-            serial => Response::Guarded(serial, Box::new(apply(rules.table, now_us, *request)?)),
+            serial => Response::Guarded(serial, Box::new(answer(rules.table, now_us, *request)?)),
         },
         Request::ReadHistory => Response::History(history::read(rules.table)?),
         Request::BeginEra { world, old, new } => {
@@ -143,6 +150,52 @@ pub(crate) fn apply(table: &mut impl Table, now_us: u64, request: Request) -> An
         Request::SetHalt(why) => {
             history::set_halt(rules.table, why)?;
             Response::Done
+        }
+        Request::Ban { player, until_unix_ms, issued_us } => {
+            rules.ban(player, until_unix_ms, issued_us)?;
+            Response::Done
+        }
+        Request::ReadAccount(player) => Response::Account(rules.account(player)?),
+        Request::Compact { home, cursor } => {
+            scans::compact(rules.table, home, &cursor).or_else(ScanError::into_answer)?
+        }
+        Request::AppendLedger { source, epoch, first, entries, now_us, retention } => {
+            let first = LedgerMark { epoch, sequence: first };
+            Response::Appended(rules.append(source, first, entries, now_us, retention)?)
+        }
+        Request::TrimLedger { shard, now_us, retention } => {
+            Response::Trimmed { more: ledger::trim(rules.table, shard, now_us, retention, 0)? }
+        }
+        Request::ReadLedger { cut, shard, from, limit } => rules
+            .read_at(cut, |table| Ok(Response::Ledger(ledger::read(table, shard, from, limit)?)))?,
+        Request::RestoreLedger { shard, start, entries } => {
+            ledger::restore(rules.table, shard, start, entries)?;
+            Response::Done
+        }
+        Request::RestoreLedgerMark(source, mark) => {
+            ledger::raise_mark(rules.table, source, mark)?;
+            Response::Done
+        }
+        Request::BeginCut { exporter, lease_ms } => rules.begin_cut(exporter, lease_ms)?,
+        Request::RenewCut(cut) => rules.renew_cut(cut)?,
+        Request::EndCut(cut) => {
+            rules.end_cut(cut)?;
+            Response::Done
+        }
+        Request::ScanRecords { cut, home, tier, cursor } => {
+            rules.read_at(cut, |table| scans::records(table, home, tier, &cursor))?
+        }
+        Request::ScanInstances { cut, cursor } => {
+            rules.read_at(cut, |table| scans::instances(table, &cursor))?
+        }
+        Request::ScanPlayers { cut, cursor, limit } => {
+            rules.read_at(cut, |table| scans::players(table, &cursor, limit))?
+        }
+        Request::ScanBans { cut, cursor } => {
+            rules.read_at(cut, |table| scans::bans(table, &cursor, now_us))?
+        }
+        Request::ScanLedgerMarks { cut, cursor } => {
+            rules.read_at(cut, |table| scans::marks(table, &cursor))?
         }
     })
 }
@@ -172,6 +225,7 @@ impl<T: Table> Rules<'_, T> {
     }
 
     fn node_list(&mut self, reported_us: Option<u64>) -> Result<NodeList> {
+        self.end_lapsed_cut()?;
         let instances = instances(self.table)?.into_iter().map(|(zone, _)| zone).collect();
         let (wall_us, last_instance) = (self.now_us, self.last_instance()?);
         let mut node_list = NodeList { wall_us, instances, last_instance, ..NodeList::default() };
@@ -281,67 +335,6 @@ impl<T: Table> Rules<'_, T> {
         self.table.write_row(zone_key(FENCES, home), &[highest, number], &[])?;
         Ok(CommitResult::Stored)
     }
-
-    fn login(
-        &mut self,
-        player: PlayerId,
-        home: ZoneId,
-        ticket: Ticket,
-        issued_us: u64,
-    ) -> Result<Option<Admission>> {
-        let key = player_key(LOGINS, player);
-        let ([last, last_login, _], kept) = self.table.read_row(&key)?.unwrap_or_default();
-        let last_issued = kept.get(ticket.len()..).and_then(|bytes| bytes.try_into().ok());
-        if issued_us < last_issued.map_or(0, u64::from_be_bytes) {
-            return Ok(None);
-        }
-        let session = last.saturating_add(1);
-        let login = if kept.starts_with(&ticket) { last_login } else { session };
-        let place = self.locate(player)?.unwrap_or(Place { zone: home, moves: 0 });
-        self.write_place(player, place)?;
-        let tail = [&ticket[..], &issued_us.to_be_bytes()].concat();
-        self.table.write_row(key, &[session, login, self.now_us], &tail)?;
-        Ok(Some(Admission { place, session, login }))
-    }
-
-    fn resume(&mut self, player: PlayerId, ticket: Ticket) -> Result<Option<Admission>> {
-        let key = player_key(LOGINS, player);
-        let (Some(([last, login, used_us], kept)), Some(place)) =
-            (self.table.read_row(&key)?, self.locate(player)?)
-        else {
-            return Ok(None);
-        };
-        if !kept.starts_with(&ticket)
-            || self.now_us.saturating_sub(used_us) >= TICKET_LIFE_MS * 1000
-        {
-            return Ok(None);
-        }
-        let session = last.saturating_add(1);
-        self.table.write_row(key, &[session, login, self.now_us], &kept)?;
-        Ok(Some(Admission { place, session, login }))
-    }
-
-    fn locate(&self, player: PlayerId) -> Result<Option<Place>> {
-        self.table.read(&player_key(PLACES, player))?.map(decode_place).transpose()
-    }
-
-    fn write_place(&mut self, player: PlayerId, place: Place) -> Result<()> {
-        self.table.write_row(player_key(PLACES, player), &[place.zone.0.into(), place.moves], &[])
-    }
-
-    fn directory(&self) -> Result<Vec<(PlayerId, Place)>> {
-        let entry = |(id, row): (Vec<u8>, Bytes)| {
-            let id = id.try_into().map_err(|_| damaged("a player id is not eight bytes"))?;
-            Ok((PlayerId(u64::from_be_bytes(id)), decode_place(row)?))
-        };
-        self.table.scan(PLACES)?.into_iter().map(entry).collect()
-    }
-}
-
-fn decode_place(row: Bytes) -> Result<Place> {
-    let ([zone, moves], _) = decode_row(row)?;
-    let zone = zone.try_into().map_err(|_| damaged("a zone id is out of range"))?;
-    Ok(Place { zone: ZoneId(zone), moves })
 }
 
 fn micros(duration_ms: u32) -> u64 {

@@ -61,14 +61,17 @@ local function old_chains(key, puts, deletes)
   return fields
 end
 
+keep(KEYS[1], {'number'})
 for tier = 1, #sizes do
   local key, size = KEYS[tier + 1], sizes[tier]
   local function put(list)
     local command = tier == 3 and 'ZADD' or 'HSET'
+    if tier < 3 then keep(key, list, 2) end
     for from = 1, #list, 1000 do size = size + step(command, key, list, from) end
   end
   local function delete(list)
     local command = tier == 3 and 'ZREM' or 'HDEL'
+    if tier < 3 then keep(key, list) end
     for from = 1, #list, 1000 do
       -- While a Cluster moves the slot, touching a key that has just been emptied is an error.
       if size > 0 then size = size - step(command, key, list, from) end

@@ -24,11 +24,11 @@ local function next_run()
 end
 
 local function list_run(home, run, recipe)
+  keep_and_set(open, run, recipe)
+  keep_and_delete(resting, home)
   use_number(run)
-  redis.call('HSET', open, run, recipe)
-  redis.call('HDEL', resting, home)
   if run ~= home then
-    redis.call('HSET', homes, run, home)
+    keep_and_set(homes, run, home)
     redis.call('HSET', runs, home, run)
   end
 end

@@ -20,7 +20,8 @@ if last[1] then
   end
 end
 
-if reporting then store_report(ARGV[1], ARGV[2], ARGV[3]) end
+-- The leading zero tells begin_cut.lua that this process keeps old values. Older builds ignore it.
+if reporting then store_report(ARGV[1], '0' .. ARGV[2], ARGV[3]) end
 local nodes, rows = {}, redis.call('HGETALL', KEYS[2])
 for i = 1, #rows, 2 do
   local since, ttl, report = string.match(rows[i + 1], '^(%d+) (%d+) (.*)$')

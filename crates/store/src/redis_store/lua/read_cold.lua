@@ -1,4 +1,4 @@
--- KEYS: cold. ARGV: a packed list of names. Returns the fields that their records have, each
+-- KEYS: a tier. ARGV: a packed list of names. Returns the fields that their records have, each
 -- followed by its value.
 local found = {}
 local function read(fields)

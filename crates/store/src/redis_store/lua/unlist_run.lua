@@ -5,14 +5,14 @@ local run, ending, name = unpack(ARGV)
 local home, to_delete = home_of(run), redis.call('HRANDFIELD', closed, 2, 'WITHVALUES')
 if home then
   if ending == 'rest' then
-    redis.call('HSET', resting, home, redis.call('HGET', open, run))
+    keep_and_set(resting, home, redis.call('HGET', open, run))
   elseif redis.call('HGET', names, name) == home then
     redis.call('HDEL', names, name)
   end
   if ending == 'close' then redis.call('HSET', closed, run, home) end
   if ending ~= 'free' then
-    redis.call('HDEL', open, run)
-    redis.call('HDEL', homes, run)
+    keep_and_delete(open, run)
+    keep_and_delete(homes, run)
     redis.call('HDEL', runs, home)
   end
 end
@@ -21,4 +21,6 @@ if own then
   to_delete[#to_delete + 1] = run
   to_delete[#to_delete + 1] = own
 end
+-- An open cut may still read those keys. Its sweep deletes them.
+if string.sub(cut, -4) == 'open' then to_delete = {} end
 return {redis.call('HGET', state, 'first_spread'), to_delete}
