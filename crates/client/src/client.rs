@@ -232,6 +232,18 @@ impl<G: Game> Client<G> {
         self.loader.error()
     }
 
+    /// The text for the player that came with the end of the session: what the game gave as it
+    /// [refused the login](DisconnectReason::Refused) or [ended the session](DisconnectReason::Ended).
+    /// It has at most 512 bytes.
+    pub fn disconnect_text(&self) -> Option<&str> {
+        Some(self.session.farewell()?.text.as_str()).filter(|text| !text.is_empty())
+    }
+
+    /// After [`DisconnectReason::Banned`]: when the ban ends, unless it is for good.
+    pub fn banned_until_unix_ms(&self) -> Option<u64> {
+        self.session.farewell()?.until_unix_ms
+    }
+
     /// The player's place in the login queue, from 1, while the servers have no room for them.
     pub fn queue_place(&self) -> Option<u32> {
         self.session.queue_place()

@@ -9,7 +9,7 @@ use zoneweave::codec::{self, BitWriter};
 use zoneweave_connection::{ConnectionHandle, Connector, Greeting, Transport, TransportEvent};
 use zoneweave_wire::named::{NamedMessage, Part};
 use zoneweave_wire::{
-    ClientMessage, CommandFailure, DisconnectReason, HEARTBEAT, InstanceStatus, Resume,
+    ClientMessage, CommandFailure, DisconnectReason, Farewell, HEARTBEAT, InstanceStatus, Resume,
     ServerMessage, Welcome,
 };
 
@@ -53,6 +53,7 @@ pub struct Session {
     unready: Option<ConnectionHandle>,
     commands: Commands,
     ended: Option<DisconnectReason>,
+    farewell: Option<Farewell>,
     node: Option<u16>,
     now_us: u64,
     /// What the transport has received in this poll and is not yet handled, newest first.
@@ -69,6 +70,7 @@ impl Session {
             unready: None,
             commands: Commands::default(),
             ended: None,
+            farewell: None,
             node: None,
             now_us: 0,
             arrivals: Vec::new(),
@@ -82,6 +84,11 @@ impl Session {
 
     pub fn ended(&self) -> Option<DisconnectReason> {
         self.ended
+    }
+
+    /// What the server said as it ended the session.
+    pub fn farewell(&self) -> Option<&Farewell> {
+        self.farewell.as_ref()
     }
 
     pub fn is_finished(&self) -> bool {
@@ -232,6 +239,7 @@ impl Session {
         Ok(match message {
             ServerMessage::Welcome(welcome) => self.handle_welcome(connection, welcome),
             ServerMessage::Queued(place) => self.handle_queued(connection, place, resume),
+            ServerMessage::Farewell(farewell) => return Err(self.farewell.insert(farewell).reason),
             _ if !is_current => None,
             ServerMessage::Move => {
                 self.connector.handle_move(self.now_us);

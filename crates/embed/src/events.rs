@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use zoneweave::{Game, State};
-use zoneweave_client::{ClientEvent as Happened, CommandId, QueryId};
+use zoneweave_client::{Client, ClientEvent as Happened, CommandId, QueryId};
 use zoneweave_schema::values::{ClientEvent, Disconnect};
 
 /// Past either of these, the oldest event is dropped.
@@ -67,11 +67,8 @@ impl Events {
     }
 }
 
-/// The Rust client's event as engines get it. `load_error` is why the map did not load, if it did not.
-pub fn convert<G: Game>(
-    event: Happened<G>,
-    load_error: Option<&str>,
-) -> ClientEvent<G::Event, G::Reply> {
+/// The Rust client's event as engines get it.
+pub fn convert<G: Game>(event: Happened<G>, client: &Client<G>) -> ClientEvent<G::Event, G::Reply> {
     match event {
         Happened::Queued(place) => ClientEvent::Queued { place },
         Happened::Joined => ClientEvent::Joined,
@@ -101,8 +98,14 @@ pub fn convert<G: Game>(
         Happened::Resumed => ClientEvent::Resumed,
         Happened::Resynced => ClientEvent::Resynced,
         Happened::Disconnected(reason) => {
-            let message = load_error.map_or(reason.to_string(), |why| format!("{reason}: {why}"));
-            ClientEvent::Disconnected { why: Disconnect { reason: reason.name().into(), message } }
+            let load_error = client.load_error();
+            let why = Disconnect {
+                reason: reason.name().into(),
+                message: load_error.map_or(reason.to_string(), |why| format!("{reason}: {why}")),
+                text: client.disconnect_text().map(String::from),
+                banned_until_unix_ms: client.banned_until_unix_ms(),
+            };
+            ClientEvent::Disconnected { why }
         }
         // The two crates are released together, so this is reached only by a variant that was forgotten here.
         _ => unreachable!("an event of the client has no form for engines"),

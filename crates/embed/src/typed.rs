@@ -111,7 +111,7 @@ fn drain<G: Game>(client: &mut Client<G>, events: &mut Events) -> (bool, bool) {
     while let Some(event) = client.next_event() {
         public |= matches!(event, ClientEvent::Updated(id) if Some(id) == me);
         private |= matches!(event, ClientEvent::PrivateUpdated);
-        events.push(&events::convert(event, client.load_error()));
+        events.push(&events::convert(event, client));
     }
     (public, private)
 }

@@ -120,6 +120,10 @@ pub struct Disconnect {
     pub reason: String,
     /// The reason in English.
     pub message: String,
+    /// The game's own text for the player, with `refused` or `ended`.
+    pub text: Option<String>,
+    /// With `banned`: when the ban ends, unless it is for good.
+    pub banned_until_unix_ms: Option<u64>,
 }
 
 /// Something that has happened. Those about other entities come when they are due to be drawn.

@@ -20,7 +20,7 @@ pub use header::{Header, InputAck, Timing};
 pub use input::{Ack, InputPacket, WireInput};
 pub use instance_status::{InstanceInfo, InstanceStatus};
 pub use message::{ClientMessage, CommandFailure, Resume, ServerMessage, Welcome};
-pub use reason::DisconnectReason;
+pub use reason::{DisconnectReason, Farewell};
 pub use reliable::{EventId, Missed, ReliableMessage, Subject};
 
 use zoneweave::Tick;

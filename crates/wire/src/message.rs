@@ -5,7 +5,7 @@ use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::{Layout, PlayerId, State, Tick, WorldInfo};
 
 use crate::named::{NamedMessage, Part};
-use crate::{MAX_COMMAND, PROTOCOL};
+use crate::{DisconnectReason, Farewell, MAX_COMMAND, PROTOCOL};
 
 /// What a client keeps in order to go on with its login over a new connection.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,6 +185,8 @@ pub enum ServerMessage {
     },
     /// What subscriptions and queries have brought.
     Parts(Vec<Part>),
+    /// The session is over, and the client is to close the connection. It may come before the welcome.
+    Farewell(Farewell),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -229,6 +231,11 @@ impl ServerMessage {
                 out.number(parts.len() as u64, 1);
                 parts.iter().for_each(|part| part.encode(&mut out));
             }
+            Self::Farewell(Farewell { reason, text, until_unix_ms }) => {
+                (10u8, reason.code()).encode(&mut out);
+                text.encode(&mut out);
+                until_unix_ms.encode(&mut out);
+            }
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -264,6 +271,11 @@ impl ServerMessage {
             9 => Self::Parts(
                 (0..input.count()?).map(|_| Part::decode(input)).collect::<Decoded<_>>()?,
             ),
+            10 => {
+                let (code, text, until_unix_ms): (u64, String, _) = State::decode(input)?;
+                let reason = DisconnectReason::from_code(code);
+                Self::Farewell(Farewell::new(reason, &text, until_unix_ms))
+            }
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

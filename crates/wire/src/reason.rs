@@ -1,5 +1,27 @@
 //! The ways in which a session ends. Each travels as the code of a QUIC close.
 
+/// The most bytes of text in a [`Farewell`].
+const MAX_FAREWELL_BYTES: usize = 512;
+
+/// Why a session ends, when a close code cannot say it all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Farewell {
+    /// The reason.
+    pub reason: DisconnectReason,
+    /// For the player to read. It may be empty.
+    pub text: String,
+    /// When a ban ends, if it does.
+    pub until_unix_ms: Option<u64>,
+}
+
+impl Farewell {
+    /// Keeps as many whole characters of the text as fit 512 bytes.
+    pub fn new(reason: DisconnectReason, text: &str, until_unix_ms: Option<u64>) -> Farewell {
+        let text = text[..text.floor_char_boundary(MAX_FAREWELL_BYTES)].to_owned();
+        Farewell { reason, text, until_unix_ms }
+    }
+}
+
 macro_rules! reasons {
     ($($(#[$doc:meta])* $code:literal $variant:ident $name:literal $text:literal,)*) => {
         /// Why a session ended.
@@ -38,7 +60,7 @@ reasons! {
     1 Left "left" "the player logged out",
     2 BadToken "bad_token" "the login token is malformed or not signed by a trusted key",
     3 TokenExpired "token_expired" "the login token has expired",
-    4 UpdateRequired "update_required" "the client and the server are different games or versions",
+    4 UpdateRequired "update_required" "the client is too old for the server, or is of another game",
     5 MapMismatch "map_mismatch" "the client's map differs from the server's, or did not load",
     6 Replaced "replaced" "the player logged in from somewhere else",
     7 Full "full" "the server has no room, not even in its login queue",
@@ -52,6 +74,11 @@ reasons! {
     15 Unreachable "unreachable" "no gateway answered in time",
     16 Untrusted "untrusted" "the gateway's certificate is not trusted",
     17 Kicked "kicked" "an operator ended the login",
+    18 Banned "banned" "an operator has banned the player",
+    19 Refused "refused" "the game refused the login",
+    20 Ended "ended" "the game ended the session",
+    21 Deleted "deleted" "an operator has deleted the player",
+    22 ServerOutdated "server_outdated" "the server is older than any that this client can play on",
 }
 
 impl DisconnectReason {

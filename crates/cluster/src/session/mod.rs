@@ -12,6 +12,7 @@
 //! | `discovery` | The node list, and whether the nodes can be reached |
 //! | `named` | Subscriptions to named entities, and queries |
 //! | `drain` | The deadlines for sending clients to other gateways |
+//! | `farewells` | The connections that stay open until their clients have read why they end |
 //! | `relogins` | The logins to repeat after the store has rolled back |
 //!
 //! `client` handles what clients send, `login` takes a hello to an active session, and `zone`
@@ -23,6 +24,7 @@ mod client;
 mod connection;
 mod discovery;
 mod drain;
+mod farewells;
 mod login;
 mod named;
 mod pending;
@@ -39,13 +41,14 @@ use zoneweave::internal::LayoutExt;
 use zoneweave::{Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_proto::Up;
 use zoneweave_store::{Answer, Request, Ticket};
-use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
+use zoneweave_wire::{DisconnectReason, Farewell, HEARTBEAT, ServerMessage};
 
 use self::active::ActiveSession;
 pub(crate) use self::channel::{Channel, Segment};
 use self::connection::SessionState;
 use self::discovery::Discovery;
 use self::drain::Drain;
+use self::farewells::Farewells;
 use self::named::NamedRelay;
 use self::pending::PendingLogins;
 use self::queue::LoginQueue;
@@ -124,6 +127,7 @@ pub struct Gateway {
     relogins: Relogins,
     named: NamedRelay,
     drain: Drain,
+    farewells: Farewells,
     outputs: VecDeque<GatewayOutput>,
     counts: Counts,
 }
@@ -144,6 +148,7 @@ impl Gateway {
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
             relogins: Relogins::default(),
             drain: Drain::default(),
+            farewells: Farewells::default(),
             outputs: VecDeque::new(),
             counts: Counts::default(),
             world,
@@ -218,6 +223,7 @@ impl Gateway {
             ("queued", self.queue.len()),
             ("pending_logins", self.pending.len()),
             ("named_relay", self.named.len()),
+            ("farewells", self.farewells.len()),
         ]
     }
 
@@ -264,9 +270,24 @@ impl Gateway {
         }
     }
 
+    /// As [`close`](Gateway::close), with a text or the end of a ban for the client.
+    fn close_with(&mut self, now_us: u64, id: ConnectionId, farewell: zoneweave_proto::Farewell) {
+        let reason = DisconnectReason::from_code(farewell.reason.into());
+        let until_unix_ms = Some(farewell.until_unix_ms).filter(|until| *until > 0);
+        if farewell.text.is_empty() && until_unix_ms.is_none() {
+            self.close(id, reason);
+        } else if self.remove_session(id, true, reason.name()) {
+            self.counts.bump(Count::Disconnect(reason));
+            let farewell = Farewell::new(reason, &farewell.text, until_unix_ms);
+            self.send(id, &ServerMessage::Farewell(farewell));
+            self.farewells.insert(now_us, id, reason);
+        }
+    }
+
     /// A connection has ended. `left` says that its client logged out, and so will not resume.
     pub fn handle_closed(&mut self, id: ConnectionId, left: bool) {
         self.remove_session(id, left, "closed");
+        self.farewells.remove(id);
     }
 
     /// A node has answered a probe.
@@ -289,8 +310,11 @@ impl Gateway {
         for id in self.sessions.select(|session| session.needs_timer(now_us)) {
             self.handle_session_time(now_us, id);
         }
+        for (id, reason) in self.farewells.take_overdue(now_us) {
+            self.outputs.push_back(GatewayOutput::Close(id, reason));
+        }
         self.follow_partitions(now_us);
-        if self.sessions.is_empty() && self.drain.poll_exit() {
+        if self.sessions.is_empty() && self.farewells.len() == 0 && self.drain.poll_exit() {
             self.outputs.push_back(GatewayOutput::Exit);
         }
     }

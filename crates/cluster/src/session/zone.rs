@@ -73,9 +73,7 @@ impl Gateway {
                 }
             }
             Kind::Refused(code) => self.close(id, DisconnectReason::from_code(code.into())),
-            Kind::Farewell(farewell) => {
-                self.close(id, DisconnectReason::from_code(farewell.reason.into()));
-            }
+            Kind::Farewell(farewell) => self.close_with(now_us, id, farewell),
         }
     }
 

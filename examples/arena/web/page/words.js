@@ -24,6 +24,11 @@ const ENDINGS = {
   too_slow: "Your connection could not keep up with the game. Try again.",
   quarantined: "Your character has a problem that an operator must fix. You can play under another name.",
   kicked: "An operator has removed you from the world.",
+  banned: "You are banned from this world.",
+  refused: "The game did not let you in.",
+  ended: "The game has ended your session.",
+  deleted: "Your character has been deleted.",
+  server_outdated: "The server is being updated. Try again in a few minutes.",
 };
 
 /** @type {(reason: string) => string} */
