@@ -5,6 +5,8 @@
 //! Zones commit separately, but mail is numbered and is kept until its receiver has committed it.
 //! So any set of commits that leaves no number unaccounted for is a consistent state of the world.
 
+mod pending;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
@@ -15,6 +17,7 @@ use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, Letter, Mail, ZoneHead, mail};
 use zoneweave_store::{MAX_DUE, Place};
 
+pub use self::pending::add_pending_content;
 use crate::{Partitions, records};
 
 /// How many violations a report describes.

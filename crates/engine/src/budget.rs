@@ -88,6 +88,8 @@ pub(crate) struct Budget {
     events: Quota,
     broadcasts: Quota,
     entry_room_bytes: usize,
+    /// A site's mail is being delivered. It comes once, so no lack of room may undo its hooks.
+    is_site_mail: bool,
     refusal_log: RefusalLog,
     hook: RunningHook,
 }
@@ -102,6 +104,7 @@ impl Budget {
             events: Quota::of_messages(),
             broadcasts: Quota::of_broadcasts(),
             entry_room_bytes: usize::MAX,
+            is_site_mail: false,
             refusal_log: RefusalLog::default(),
             hook: RunningHook::default(),
         }
@@ -128,8 +131,9 @@ impl Budget {
 
     #[inline]
     pub fn begin_hook(&mut self, holder: Holder, spawn_room: usize) {
-        let may_post = self.has_room_to_post(holder.id);
-        let may_record = self.has_room_to_record();
+        let may_post = self.is_site_mail || self.has_room_to_post(holder.id);
+        let may_record = self.is_site_mail || self.has_room_to_record();
+        let spawn_room = if self.is_site_mail { usize::MAX } else { spawn_room };
         self.hook =
             RunningHook { holder, spawn_room, may_post, may_record, ..RunningHook::default() };
     }
@@ -137,6 +141,10 @@ impl Budget {
     /// Begins a hook that runs for no entity, and so cannot be undone.
     pub fn begin_site_hook(&mut self) {
         self.hook = RunningHook { may_record: true, is_site: true, ..RunningHook::default() };
+    }
+
+    pub fn set_site_mail(&mut self, is_site_mail: bool) {
+        self.is_site_mail = is_site_mail;
     }
 
     pub fn limit_entries(&mut self, room_bytes: usize) {

@@ -24,7 +24,7 @@ mod simulator;
 
 pub use backend::BackendError;
 pub use cluster::{AsBuild, Cluster, Refusal};
-pub use harness::{Harness, Letter, Outcome};
+pub use harness::{Harness, Letter, Outcome, Recorded};
 pub use hostility::Hostility;
 pub use plan::Plan;
 pub use simulator::{Workload, simulate, simulate_rollout};

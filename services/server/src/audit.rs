@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -12,7 +13,7 @@ use serde::Serialize;
 use zoneweave::{Content, Game};
 use zoneweave_backup::read_for_audit;
 use zoneweave_cluster::WorldSpec;
-use zoneweave_cluster::audit::{Report, audit};
+use zoneweave_cluster::audit::{Report, add_pending_content, audit};
 use zoneweave_store::{Request, Response, Store};
 
 use crate::settings::Inspect;
@@ -40,7 +41,7 @@ struct Findings {
 
 pub async fn run<G: Game>(settings: Inspect, content: &Content) -> Result<()> {
     let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
-    let game = world::load::<G>(&spec, content)?;
+    let game = Arc::new(world::load::<G>(&spec, content)?);
     let mut report = read(&game, &*store, &spec).await?;
     for _ in 1..READINGS {
         if report.is_clean() {
@@ -81,9 +82,10 @@ pub async fn halt(store: &dyn Store) -> Result<Option<String>> {
     Ok(history.halt)
 }
 
-async fn read<G: Game>(game: &G, store: &dyn Store, spec: &WorldSpec) -> Result<Report> {
+async fn read<G: Game>(game: &Arc<G>, store: &dyn Store, spec: &WorldSpec) -> Result<Report> {
     let (dump, faults) = read_for_audit(store, spec).await?;
-    let mut report = audit(game, &dump, &mut |_| {});
+    let mut report = audit(&**game, &dump, &mut |_| {});
+    add_pending_content(game, spec, &dump, &mut report.totals);
     report.violations.extend(faults);
     report.violations.truncate(MAX_LINES);
     Ok(report)

@@ -25,8 +25,8 @@ use zoneweave_cluster::{Node, Tuning, WorldSpec};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
 use zoneweave_shell::{
-    Callers, Control, MAX_MESSAGE_BYTES, Member, MembershipEnd, Metrics, MutualTls, Traces,
-    Transport, TransportError, WatchedStore, now_us,
+    Callers, Control, GameTelemetry, MAX_MESSAGE_BYTES, Member, MembershipEnd, Metrics, MutualTls,
+    Traces, Transport, TransportError, WatchedStore, now_us,
 };
 use zoneweave_store::Store;
 
@@ -91,6 +91,7 @@ struct Shared<G: Game> {
     member: Arc<Member>,
     control: Control,
     metrics: Metrics,
+    game_telemetry: GameTelemetry,
     traces: Traces,
     router: Router<G>,
 }
@@ -123,6 +124,7 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
             member: member.clone(),
             control: control.clone(),
             router: Router::new(metrics.clone()),
+            game_telemetry: GameTelemetry::global(metrics.clone()),
             metrics,
         });
         let (rank, kinds) = (SaveRank::of::<G>(), G::NAMED_KINDS);

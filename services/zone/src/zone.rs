@@ -20,7 +20,7 @@ use kameo::mailbox::{MailboxReceiver, Signal};
 use kameo::message::{Context, Message};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::block_in_place;
-use zoneweave::Game;
+use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::{
     AdminRequestId, Clock, Count, Ending, GatewayId, HangDetector, Lag, PAST_REACH, Start,
     ZoneMachine, ZoneMaps, ZoneOutput, ZoneStoreCall,
@@ -139,6 +139,7 @@ pub struct Work {
 }
 
 pub(crate) struct ZoneActor<G: Game> {
+    zone: ZoneId,
     machine: ZoneMachine<G>,
     shared: Arc<Shared<G>>,
     handle: Arc<ZoneHandle>,
@@ -180,6 +181,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         let mut machine =
             block_in_place(load).map_err(|ending| handle.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);
+        machine.keep_telemetry();
         handle.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
@@ -188,6 +190,7 @@ impl<G: Game> Actor for ZoneActor<G> {
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
         let (downs, calls) = (BTreeMap::new(), OutsideCalls::new(shared.game.clone()));
         Ok(ZoneActor {
+            zone,
             machine,
             shared,
             handle,
@@ -368,6 +371,7 @@ impl<G: Game> ZoneActor<G> {
             let founder = lineage.map(|lineage| tracing::field::display(lineage.founder));
             tracing::warn!(zone = %world.setting().zone, %entity, founder, "a hook was undone: {why}");
         }
+        self.shared.game_telemetry.report(self.zone, self.machine.take_telemetry());
         self.shared.metrics.record(&counts);
         self.shared.traces.record(&counts, self.world_us());
     }

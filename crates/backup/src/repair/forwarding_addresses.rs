@@ -21,7 +21,9 @@ use super::working_copy::{Address, WorkingCopy, contents};
 fn ended_entity(key: Key, record: &Kind) -> Option<EntityId> {
     match (key, contents(record)) {
         (Key::Trail(id), _) => Some(id),
-        (_, Some(mail::Kind::Forget(id))) => Some(records::id_from_proto(Some(*id))),
+        (_, Some(mail::Kind::Forget(id) | mail::Kind::Lost(id))) => {
+            Some(records::id_from_proto(Some(*id)))
+        }
         _ => None,
     }
 }

@@ -12,6 +12,7 @@
 //! - `mail`: letters, tells, broadcasts, directory writes and outside calls
 //! - `sessions`: attachment, admission, the input buffer and commands
 //! - `residents`: the zone's entities, and their saves, handoffs and quarantine
+//! - `content`: content patches, and the transient entities that a zone spawns when it starts
 //! - `named`: in a partition, which named entities are awake, and the delivery of their mail
 //! - `subscriptions`: in a partition, clients' subscriptions and queries
 //! - `sync`: views and frames for snapshots, rollback and lockstep, and the recorder
@@ -21,6 +22,7 @@
 //! - `recovery`: starting from the last commit
 
 mod admin;
+mod content;
 mod context;
 mod events;
 mod ghosts;
@@ -47,11 +49,12 @@ use std::sync::Arc;
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
-use zoneweave_engine::{ActiveCall, Setting, SubTick, World};
+use zoneweave_engine::{ActiveCall, Setting, SubTick, Telemetry, World};
 use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up, outcome};
 use zoneweave_store::{Answer, CommitResult, Response};
 
 use self::admin::{Admin, RecorderRequest};
+use self::content::Content;
 use self::context::{Build, Context};
 pub(crate) use self::context::{relay_of, zone_for_key};
 use self::mail::Mail;
@@ -90,6 +93,7 @@ pub struct ZoneMachine<G: Game> {
     sessions: Sessions,
     inputs: InputBuffers<G>,
     residents: Residents,
+    content: Content,
     named: NamedEntities,
     subscriptions: Subscriptions,
     sync: ClientSync<G>,
@@ -136,6 +140,7 @@ impl<G: Game> ZoneMachine<G> {
             sessions: Sessions::new(&cx),
             inputs: InputBuffers::new(),
             residents: Residents::default(),
+            content: Content::new(&start),
             named: NamedEntities::new(&start.quarantine, &cx),
             subscriptions: Subscriptions::default(),
             sync: ClientSync::new(mode, &cx),
@@ -395,6 +400,16 @@ impl<G: Game> ZoneMachine<G> {
     /// See [`World::take_game_ns`].
     pub fn take_game_ns(&mut self) -> u64 {
         self.world.engine_mut().take_game_ns()
+    }
+
+    /// From now on, keeps what hooks log and measure until it is taken.
+    pub fn keep_telemetry(&mut self) {
+        self.world.engine_mut().keep_telemetry();
+    }
+
+    /// What hooks have logged and measured since the last call.
+    pub fn take_telemetry(&mut self) -> Telemetry {
+        self.world.engine_mut().take_telemetry()
     }
 
     /// How many players are here, online or lingering.

@@ -14,7 +14,7 @@ use super::role::{Grid, InstanceState, Role};
 use super::subscriptions::{SubscriptionDeps, Subscriptions};
 use super::sync::{ClientSync, SyncDeps, TickReport};
 use super::world::{AnyWorld, TickEffects};
-use super::{ZoneMachine, ghosts, login};
+use super::{ZoneMachine, content, ghosts, login};
 use crate::Count;
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
@@ -120,12 +120,8 @@ impl<G: Game> ZoneMachine<G> {
     /// Takes in the entities and the mail that have come. Returns the offline players who are in the world
     /// for this tick alone.
     fn take_in(&mut self) -> Vec<PlayerId> {
-        let open = self.role.is_open();
+        self.take_in_stored();
         let (mut instance, admin, residents, mut deps) = self.lend();
-        if let Some(instance) = &mut instance {
-            instance.send_out_stranded(&mut deps);
-        }
-        residents.admit_restored(open, &mut deps);
         deps.world.deliver_queue();
         // This comes first, so that the letters that an instance never took stay ahead of later ones.
         residents.reclaim_from_closed_instances(&mut deps);
@@ -142,6 +138,7 @@ impl<G: Game> ZoneMachine<G> {
                 }
             }
         }
+        content::replace_lost(deps.world, deps.mail);
         deps.router().deliver_answers();
         let here_for_one_tick = login::finish_loads(admin, residents, &mut deps);
         deps.router().retry_waiting();
@@ -152,6 +149,21 @@ impl<G: Game> ZoneMachine<G> {
             named::deliver_mail(named, residents, &mut deps);
         }
         here_for_one_tick
+    }
+
+    /// In the first tick, takes in the stored entities, and has the game patch the zone and fill it.
+    fn take_in_stored(&mut self) {
+        let is_open = self.role.is_open();
+        let is_lasting = self.role.instance().is_none_or(|state| state.recipe().is_persistent);
+        let (instance, _, residents, mut deps) = self.lend();
+        if let Some(instance) = instance {
+            instance.send_out_stranded(&mut deps);
+        }
+        residents.admit_restored(is_open, &mut deps);
+        let runs_hooks = is_open && !self.cx.is_partition();
+        if self.content.begin(runs_hooks, is_lasting, &mut self.world, &self.mail) {
+            self.persistence.journal_mut().request_commit();
+        }
     }
 
     /// Runs the players' commands and inputs, the admin requests and clients' queries. Returns the players
@@ -323,7 +335,13 @@ impl<G: Game> ZoneMachine<G> {
         let instance = self.role.instance();
         let tick = instance.and_then(InstanceState::rests_since).unwrap_or(self.last_tick());
         let head = instance.map(|instance| instance.head(whole, &self.cx));
-        self.persistence.seal(tick, self.peers.instances().forgotten_at(), head, &self.cx);
+        self.persistence.seal(
+            tick,
+            self.peers.instances().forgotten_at(),
+            head,
+            self.content.version(),
+            &self.cx,
+        );
     }
 
     /// Whether a tick would do nothing, timers aside.

@@ -132,10 +132,12 @@ impl<G: Game> World<G> {
         if !letters.is_empty() {
             self.insert_spawned();
         }
+        self.effects.budget.set_site_mail(true);
         for letter in letters {
             let undelivered = self.deliver_here(letter);
             self.effects.letters.extend(undelivered);
         }
+        self.effects.budget.set_site_mail(false);
     }
 }
 

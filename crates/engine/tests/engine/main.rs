@@ -1,6 +1,7 @@
 //! The stepped world, tested from outside the crate.
 
 mod replay;
+mod reports;
 mod sandbox;
 mod schema;
 mod spawning;

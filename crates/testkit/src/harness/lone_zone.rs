@@ -8,7 +8,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use zoneweave::internal::{Epoch, ZoneIdExt};
-use zoneweave::{Entity, EntityId, Game, Login, State, Tick, ZoneId};
+use zoneweave::{Entity, EntityId, Erasure, Game, Login, State, Tick, ZoneId};
 use zoneweave_engine::{Backlog, Delivery, Letter, Remote, Setting, World};
 use zoneweave_sim::new_world_spec;
 
@@ -26,7 +26,11 @@ pub(super) struct LoneZone<G: Game> {
     online: Vec<EntityId>,
     /// Those of them who have a client.
     connected: BTreeSet<EntityId>,
+    /// Those whose sessions were ended in the last tick. The game has yet to be told.
+    ended: Vec<EntityId>,
     offline: BTreeMap<EntityId, Entity<G>>,
+    /// The offline players whom the game has yet to let be erased.
+    erasing: BTreeSet<EntityId>,
     /// The offline players who are in the world until the end of this tick.
     loaded: Vec<EntityId>,
     /// The letters and replies that the next tick delivers.
@@ -54,6 +58,7 @@ impl<G: Game> LoneZone<G> {
         let new_world = |zone| {
             let setting = setting(G::NAME, plan, zone);
             let mut world = World::new(Arc::clone(&game), setting, Tick(plan.first_tick));
+            world.keep_telemetry();
             if let Some(sync_test) = &sync_test {
                 world.set_sync_test(Arc::clone(sync_test));
             }
@@ -68,7 +73,9 @@ impl<G: Game> LoneZone<G> {
             outbox_letters: plan.tuning.outbox_letters,
             online: Vec::new(),
             connected: BTreeSet::new(),
+            ended: Vec::new(),
             offline: BTreeMap::new(),
+            erasing: BTreeSet::new(),
             loaded: Vec::new(),
             in_flight: Vec::new(),
             replies: Replies::new(),
@@ -121,6 +128,7 @@ impl<G: Game> LoneZone<G> {
         for (world, is_partition) in [(&mut self.world, false), (self.partition.world_mut(), true)]
         {
             world.begin(tick, 0);
+            world.limit_entries(usize::MAX);
             let mut backlog = empty();
             for item in &self.in_flight {
                 if let Remote::Letter { letter, .. } = item
@@ -137,6 +145,9 @@ impl<G: Game> LoneZone<G> {
                 world.limit_reach(G::REACH_MM, 0);
             }
             world.conceal_spawns();
+        }
+        for id in take(&mut self.ended) {
+            self.world.set_connected(id, false);
         }
         for item in take(&mut self.in_flight) {
             self.receive(item);
@@ -213,8 +224,11 @@ impl<G: Game> LoneZone<G> {
         Some(&self.answered.iter().find(|command| command.number == number)?.answer)
     }
 
-    pub fn join(&mut self, login: &Login) {
+    pub fn join(&mut self, login: &Login) -> Result<(), String> {
         let id = login.player.into();
+        self.world.check_login(login, self.entity(id))?;
+        // A session that a hook ended may have left commands unanswered.
+        self.replies.forget_client(id);
         if !self.is_online(id) {
             // Mail may have had the player loaded earlier in this tick.
             self.loaded.retain(|other| *other != id);
@@ -225,7 +239,33 @@ impl<G: Game> LoneZone<G> {
             self.online.insert(self.online.partition_point(|other| *other < id), id);
         }
         self.connected.insert(id);
+        self.world.logged_in(login);
         self.world.set_connected(id, true);
+        Ok(())
+    }
+
+    pub fn is_erasing(&self, id: EntityId) -> bool {
+        self.erasing.contains(&id)
+    }
+
+    /// Takes a player offline, and has the game asked at the end of each tick in which they are loaded.
+    pub fn erase(&mut self, id: EntityId) {
+        if self.is_online(id) {
+            self.leave(id);
+        }
+        self.load(id);
+        self.erasing.insert(id);
+    }
+
+    /// Returns the players who are erased in this tick.
+    fn pursue_erasures(&mut self) -> Vec<EntityId> {
+        let (world, loaded) = (&mut self.world, &self.loaded);
+        let is_erased = |id: &EntityId| {
+            loaded.contains(id) && world.erasing(*id) == Some(Erasure::Done) && world.erased(*id)
+        };
+        let erased: Vec<_> = self.erasing.iter().copied().filter(is_erased).collect();
+        self.erasing.retain(|id| !erased.contains(id));
+        erased
     }
 
     pub fn disconnect(&mut self, id: EntityId) {
@@ -259,7 +299,16 @@ impl<G: Game> LoneZone<G> {
         for spawned in self.partition.finish() {
             self.world.admit(spawned, true, 0);
         }
+        let erased = self.pursue_erasures();
         self.world.finish_without_queue();
+        outcome.add_reports(&mut self.world);
+        outcome.add_reports(self.partition.world_mut());
+        for (player, reason) in self.world.take_ended_sessions() {
+            if self.connected.remove(&player.into()) {
+                self.ended.push(player.into());
+                outcome.ended_sessions.push((player.into(), reason));
+            }
+        }
         for effects in [self.world.effects(), self.partition.world_mut().effects()] {
             outcome.add(effects);
             let letters =
@@ -282,7 +331,9 @@ impl<G: Game> LoneZone<G> {
         self.world.take_dirty(true);
         for id in take(&mut self.loaded) {
             let player = self.world.release(id, false).expect("a player cannot despawn");
-            self.offline.insert(id, player);
+            if !erased.contains(&id) {
+                self.offline.insert(id, player);
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Tests a game's hooks on the real stepped world, with no node, gateway, store or client.
 
 mod commands;
+mod content;
 mod lone_partition;
 mod lone_zone;
 mod outcome;
@@ -12,11 +13,11 @@ use zoneweave::internal::{EntityAccess, Host};
 use zoneweave::{
     Entity, EntityId, Game, Login, Name, PlayerId, Spawn, State, Tick, WorldInfo, codec,
 };
-use zoneweave_engine::{Delivery, SiteHook, World};
+use zoneweave_engine::{Delivery, World};
 use zoneweave_wire::MAX_INPUT;
 
 use self::lone_zone::LoneZone;
-pub use self::outcome::{Letter, Outcome};
+pub use self::outcome::{Letter, Outcome, Recorded};
 use crate::Plan;
 
 /// Runs a game's hooks one at a time, without a cluster.
@@ -96,34 +97,30 @@ use crate::Plan;
 pub struct Harness<G: Game> {
     zone: LoneZone<G>,
     outcome: Outcome<G>,
+    content_version: u32,
 }
 
 impl<G: Game> Harness<G> {
-    /// Loads the game, and runs [`Game::populate`] for every zone. It uses the plan's `seed`, `zones`,
-    /// `zone_size`, `tick_rate` and `check_determinism`.
+    /// Loads the game, and runs [`Game::populate`], every [`Game::patch`] and [`Game::loaded`] for every zone.
+    /// It uses the plan's `seed`, `zones`, `zone_size`, `tick_rate` and `check_determinism`.
     ///
     /// # Panics
     /// If the plan's shape is invalid, or the game does not load.
     pub fn new(plan: Plan) -> Self {
-        let mut harness = Harness::empty(plan);
-        harness.tick_with(|zone| {
-            for ground in zone.world().setting().info.layout().zones() {
-                zone.world_mut().run_site_hook_on(ground, &SiteHook::Populate);
-            }
-        });
-        harness
+        Harness::at_content_version(plan, G::CONTENT_VERSION)
     }
 
-    /// As [`new`](Harness::new), but without [`Game::populate`], so the world has only what you add.
+    /// As [`new`](Harness::new), but without those hooks, so the world has only what you add.
     pub fn empty(plan: Plan) -> Self {
-        Harness { zone: LoneZone::new(&plan), outcome: Outcome::new() }
+        Harness { zone: LoneZone::new(&plan), outcome: Outcome::new(), content_version: 1 }
     }
 
-    /// Logs in a player, named `player N`, with this [`Login::data`]. It runs [`Game::create`] if the
-    /// player is new, then [`Game::joined`] unless their body is in the world, and then [`Game::connected`].
+    /// Logs in a player, named `player N`, with this [`Login::data`]. It runs [`Game::admit`], then
+    /// [`Game::create`] if the player is new, [`Game::joined`] unless their body is in the world, and then
+    /// [`Game::logged_in`] and [`Game::connected`].
     ///
     /// # Panics
-    /// If the player is connected already.
+    /// If the game refuses the login, or the player is connected already or is being erased.
     #[track_caller]
     pub fn join(&mut self, player: u64, data: &str) -> EntityId {
         self.join_as(&Login::new(PlayerId(player), format!("player {player}"), data))
@@ -132,13 +129,38 @@ impl<G: Game> Harness<G> {
     /// As [`join`](Harness::join), with any login.
     #[track_caller]
     pub fn join_as(&mut self, login: &Login) -> EntityId {
+        match self.try_join(login) {
+            Ok(id) => id,
+            Err(reason) => panic!("the game refuses player {}: {reason}", login.player),
+        }
+    }
+
+    /// As [`join_as`](Harness::join_as), but it gives the reason if [`Game::admit`] refuses the login.
+    #[track_caller]
+    pub fn try_join(&mut self, login: &Login) -> Result<EntityId, String> {
         let id = login.player.into();
         assert!(!self.zone.is_connected(id), "{id} is online already");
+        assert!(!self.zone.is_erasing(id), "{id} is being erased");
         self.tick_with(|zone| {
-            zone.join(login);
+            let verdict = zone.join(login);
             zone.run_inputs(None);
-        });
-        id
+            verdict.map(|()| id)
+        })
+    }
+
+    /// Begins to erase a player, as `admin delete` does. They [`leave`](Harness::leave) if they are online, and
+    /// [`Game::erasing`] is asked now and in each later tick in which mail reaches them. Once it is done,
+    /// [`Game::erased`] runs and [`get`](Harness::get) no longer finds them.
+    ///
+    /// # Panics
+    /// If there is no such player.
+    #[track_caller]
+    pub fn erase(&mut self, player: EntityId) {
+        assert!(
+            player.player().is_some() && self.get(player).is_some(),
+            "there is no player {player}"
+        );
+        self.after_inputs(|zone| zone.erase(player));
     }
 
     /// Runs [`Game::disconnected`]. The player's body stays in the world until they [`leave`](Harness::leave),

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use zoneweave::{EntityId, Game, LimitError};
-use zoneweave_engine::{Audience, Delivery, Effects, Remote};
+use zoneweave::{EntityId, Game, LimitError, LogLevel, State, Tick, codec};
+use zoneweave_engine::{Audience, Delivery, Effects, Instrument, Remote, Sample, World};
 use zoneweave_wire::CommandFailure;
 
 /// Mail with its addresses.
@@ -15,6 +15,23 @@ pub struct Letter<M> {
     pub to: EntityId,
     /// What it says.
     pub mail: M,
+}
+
+/// An entry that a hook has [recorded](zoneweave::Zone::record) for the ledger.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recorded {
+    /// Whose hook recorded it. A [`Site`](zoneweave::Site) has no entity.
+    pub entity: Option<EntityId>,
+    /// The tick of that hook.
+    pub tick: Tick,
+    saved: Vec<u8>,
+}
+
+impl Recorded {
+    /// Its value, if all of it fits this type.
+    pub fn entry<T: State>(&self) -> Option<T> {
+        codec::from_whole_save(&self.saved).ok()
+    }
 }
 
 /// What all hooks did during one call of a [`Harness`](super::Harness). Each list is in order of time,
@@ -48,6 +65,13 @@ pub struct Outcome<G: Game> {
     pub despawned: Vec<EntityId>,
     /// Each hook that was [undone](LimitError): its entity, and why.
     pub undone: Vec<(EntityId, LimitError)>,
+    /// The entries for the ledger. See [`entries`](Outcome::entries).
+    pub recorded: Vec<Recorded>,
+    /// Each player whose session was [ended](zoneweave::Zone::end_session), with the reason.
+    pub ended_sessions: Vec<(EntityId, String)>,
+    /// The lines of the [log](zoneweave::Zone::log), those of undone hooks too.
+    pub logged: Vec<(LogLevel, String)>,
+    samples: Vec<Sample>,
 }
 
 impl<G: Game> Outcome<G> {
@@ -64,7 +88,45 @@ impl<G: Game> Outcome<G> {
             spawned: Vec::new(),
             despawned: Vec::new(),
             undone: Vec::new(),
+            recorded: Vec::new(),
+            ended_sessions: Vec::new(),
+            logged: Vec::new(),
+            samples: Vec::new(),
         }
+    }
+
+    /// The values of those entries for the ledger that fit this type.
+    pub fn entries<T: State>(&self) -> Vec<T> {
+        self.recorded.iter().filter_map(Recorded::entry).collect()
+    }
+
+    /// How much hooks have [counted](zoneweave::Zone::count) under a name.
+    pub fn counted(&self, name: &str) -> u64 {
+        self.values(Instrument::Counter, name).into_iter().fold(0, u64::saturating_add)
+    }
+
+    /// The values that hooks have [observed](zoneweave::Zone::observe) under a name.
+    pub fn observed(&self, name: &str) -> Vec<u64> {
+        self.values(Instrument::Histogram, name)
+    }
+
+    fn values(&self, instrument: Instrument, name: &str) -> Vec<u64> {
+        let is_wanted = |sample: &&Sample| (sample.instrument, sample.name) == (instrument, name);
+        self.samples.iter().filter(is_wanted).map(|sample| sample.value).collect()
+    }
+
+    /// Takes a world's entries, log lines and metrics.
+    pub(super) fn add_reports(&mut self, world: &mut World<G>) {
+        for entry in world.take_entries() {
+            self.recorded.push(Recorded {
+                entity: entry.entity,
+                tick: entry.tick,
+                saved: entry.saved,
+            });
+        }
+        let telemetry = world.take_telemetry();
+        self.logged.extend(telemetry.lines.into_iter().map(|line| (line.level, line.text)));
+        self.samples.extend(telemetry.samples);
     }
 
     /// Adds the effects of a finished tick. It leaves the letters in them, to be delivered.
@@ -119,6 +181,10 @@ impl<G: Game> fmt::Debug for Outcome<G> {
             .field("spawned", &self.spawned)
             .field("despawned", &self.despawned)
             .field("undone", &self.undone)
+            .field("recorded", &self.recorded)
+            .field("ended_sessions", &self.ended_sessions)
+            .field("logged", &self.logged)
+            .field("samples", &self.samples)
             .finish()
     }
 }

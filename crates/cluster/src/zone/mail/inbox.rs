@@ -76,6 +76,9 @@ impl Mail {
                     channels.handle(from, Vec::new(), taken, deps.journal);
                 }
                 mail::Kind::Call(call) => calls.adopt(call, deps),
+                mail::Kind::Lost(id) => {
+                    forwarding.note_lost(records::id_from_proto(Some(id)), deps.journal);
+                }
                 mail::Kind::Forget(id) => {
                     forwarding.remove(records::id_from_proto(Some(id)), deps.journal);
                 }

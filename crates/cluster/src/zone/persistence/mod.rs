@@ -105,6 +105,7 @@ impl Persistence {
         tick: Tick,
         instances_closed: u32,
         instance: Option<InstanceHead>,
+        content_version: u32,
         cx: &Context,
     ) {
         let head = ZoneHead {
@@ -114,6 +115,8 @@ impl Persistence {
             tick: tick.0,
             instances_closed,
             instance,
+            content_version,
+            whole: self.is_frozen(),
         };
         self.journal.put(Key::Head, Kind::Head(head));
         self.journal.seal(cx.now_us());

@@ -1,7 +1,9 @@
 //! Entities that leave the world other than by a handoff: they despawn, go offline, are kicked, or are
 //! quarantined.
 
+use zoneweave::internal::ZoneIdExt;
 use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave_engine::may_have_spawn_point;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityRecord, down, mail};
 use zoneweave_wire::DisconnectReason;
@@ -26,10 +28,21 @@ impl Residents {
 
     /// Deletes the records and forwarding addresses of an entity that has despawned or was lost in a crash.
     pub fn on_despawn(&mut self, id: EntityId, deps: &mut ResidentDeps<'_>) {
+        self.end_trail(id, false, deps);
+    }
+
+    /// As [`on_despawn`](Self::on_despawn), for a transient entity that a crash has lost.
+    pub(super) fn on_lost(&mut self, id: EntityId, deps: &mut ResidentDeps<'_>) {
+        self.end_trail(id, true, deps);
+    }
+
+    fn end_trail(&mut self, id: EntityId, is_lost: bool, deps: &mut ResidentDeps<'_>) {
         for zone in self.table.remove(id, deps.journal).into_iter().map(ZoneId) {
             if zone != deps.cx.zone {
-                let forget = mail::Kind::Forget(records::id_to_proto(id).unwrap_or_default());
-                deps.mail.send(zone, forget, deps.cx, deps.journal);
+                let may_replace = is_lost && zone.is_of_grid() && may_have_spawn_point(id, zone);
+                let kind = if may_replace { mail::Kind::Lost } else { mail::Kind::Forget };
+                let notice = kind(records::id_to_proto(id).unwrap_or_default());
+                deps.mail.send(zone, notice, deps.cx, deps.journal);
             }
         }
     }

@@ -98,7 +98,7 @@ impl Residents {
             }
         }
         for lost in self.table.absent_with_trail(deps.world) {
-            self.on_despawn(lost, deps);
+            self.on_lost(lost, deps);
         }
     }
 }

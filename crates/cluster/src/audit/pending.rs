@@ -1,0 +1,93 @@
+//! What `populate` and content patches have yet to add to a world's totals.
+//!
+//! The hooks run here on a copy of each zone that is behind, with the random numbers that they will really get.
+
+use std::sync::Arc;
+
+use zoneweave::internal::{Epoch, ZoneIdExt};
+use zoneweave::{Entity, Game, Tick, Totals, ZoneId};
+use zoneweave_engine::{Delivery, EntityExt, Remote, Setting, SiteHook, World};
+use zoneweave_proto::record::Kind;
+
+use super::{StoreDump, ZoneDump};
+use crate::WorldSpec;
+use crate::records::{self, Key};
+
+/// No stored entity has an id of this epoch.
+const UNUSED_EPOCH: Epoch = Epoch(u32::MAX - 1);
+
+/// Changes the totals to what they will be once every zone of the grid has run this build.
+pub fn add_pending_content<G: Game>(
+    game: &Arc<G>,
+    spec: &WorldSpec,
+    dump: &StoreDump,
+    totals: &mut Totals,
+) {
+    for stored in dump.zones.iter().filter(|stored| stored.zone.is_of_grid()) {
+        let hooks = pending_hooks::<G>(stored);
+        if hooks.is_empty() {
+            continue;
+        }
+        let mut world = copy_of(game, spec, stored.zone);
+        let mut before = Totals::default();
+        for (_, bytes) in &stored.records {
+            // The audit has reported any record that is unreadable or is stored twice.
+            if let Ok(Kind::Entity(record)) = records::decode(bytes)
+                && let Ok(entity) = records::entity_from_proto(&**game, &record)
+                && entity.id().player().is_none()
+                && world.entity(entity.id()).is_none()
+            {
+                tally(&**game, &entity, &mut before);
+                world.admit(entity, true, 0);
+            }
+        }
+        hooks.iter().for_each(|hook| world.run_site_hook(hook, &[]));
+        world.finish_without_queue();
+        tally_world(&**game, &mut world, totals);
+        before.iter().for_each(|(name, total)| totals.add(name, total.saturating_neg()));
+    }
+}
+
+/// A zone whose head is lost or unreadable does not start, and so has nothing pending.
+fn pending_hooks<G: Game>(stored: &ZoneDump) -> Vec<SiteHook> {
+    let key = Key::Head.text();
+    let head = stored.records.iter().find(|(other, _)| *other == key);
+    match head.map(|(_, bytes)| records::decode(bytes)) {
+        Some(Ok(Kind::Head(head))) => SiteHook::patches_after::<G>(head.content_version).collect(),
+        None if stored.records.is_empty() => {
+            [SiteHook::Populate].into_iter().chain(SiteHook::patches_after::<G>(1)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// An empty world in the first tick of all, so that no stored wake or timer is due.
+fn copy_of<G: Game>(game: &Arc<G>, spec: &WorldSpec, zone: ZoneId) -> World<G> {
+    let mut setting = Setting::new(spec.info, zone, UNUSED_EPOCH, spec.salt);
+    setting.made_unix_ms = spec.made_unix_ms;
+    let mut world = World::new(Arc::clone(game), setting, Tick(0));
+    world.begin(Tick(1), usize::MAX);
+    world
+}
+
+fn tally<G: Game>(game: &G, entity: &Entity<G>, totals: &mut Totals) {
+    if entity.is_durable() {
+        game.tally(entity, totals);
+        entity.timers().for_each(|(_, mail)| game.tally_mail(mail, totals));
+    }
+}
+
+/// Adds a finished world's entities, and the mail that they have sent.
+fn tally_world<G: Game>(game: &G, world: &mut World<G>, totals: &mut Totals) {
+    world.entities().for_each(|entity| tally(game, entity, totals));
+    let effects = &*world.effects();
+    let remote = effects.remote.iter().filter_map(|remote| match remote {
+        Remote::Letter { letter, .. } => Some(letter),
+        Remote::Reply { .. } => None,
+    });
+    for letter in effects.letters.iter().chain(&effects.dead_letters).chain(remote) {
+        if letter.delivery != Delivery::Told {
+            game.tally_mail(&letter.mail, totals);
+        }
+    }
+}
