@@ -6,11 +6,15 @@ use zoneweave::internal::Epoch;
 use zoneweave_store::{Answer, CommitResult, EmbeddedStore, Request, Response};
 use zoneweave_tests::{RedisCluster, RedisServer};
 
+use crate::bans::BAN_CASES;
 use crate::cases::{CASES, CLOCK_CASES, Case};
+use crate::cuts::CUT_CASES;
 use crate::diffs::DIFF_CASES;
 use crate::due::DUE_CASES;
 use crate::history::HISTORY_CASES;
 use crate::instances::INSTANCE_CASES;
+use crate::ledger::LEDGER_CASES;
+use crate::scans::SCAN_CASES;
 use crate::subject::*;
 
 fn all() -> impl Iterator<Item = &'static Case> {
@@ -18,7 +22,8 @@ fn all() -> impl Iterator<Item = &'static Case> {
 }
 
 fn with_any_clock() -> impl Iterator<Item = &'static Case> {
-    [CASES, HISTORY_CASES, DUE_CASES, DIFF_CASES, INSTANCE_CASES].into_iter().flatten()
+    let live = [BAN_CASES, LEDGER_CASES, SCAN_CASES, CUT_CASES];
+    [CASES, HISTORY_CASES, DUE_CASES, DIFF_CASES, INSTANCE_CASES].into_iter().chain(live).flatten()
 }
 
 /// The names of the cases that fail, each on a fresh store.
@@ -119,7 +124,28 @@ fn a_broken_store_fails_the_case_for_its_fault() {
         Request::Release(..) => Ok(Response::Done),
         request => store.call(request),
     };
+    let ignores_cuts: Fault = |store, mut request| {
+        if let Request::ScanPlayers { cut, .. } = &mut request {
+            *cut = None;
+        }
+        store.call(request)
+    };
+    let bans_late: Fault = |store, mut request| {
+        if let Request::Ban { issued_us, .. } = &mut request {
+            *issued_us = 0;
+        }
+        store.call(request)
+    };
+    let ignores_ledger_epochs: Fault = |store, mut request| {
+        if let Request::AppendLedger { epoch, .. } = &mut request {
+            *epoch = Epoch(1);
+        }
+        store.call(request)
+    };
     for (fault, case) in [
+        (ignores_cuts, "a_cut_shows_the_directory_bans_and_ledger_as_they_were"),
+        (bans_late, "a_ban_stops_logins_and_resumes_until_a_later_one_lifts_it"),
+        (ignores_ledger_epochs, "entries_are_appended_once_and_losses_are_noted"),
         (ignores_epochs, "a_stale_epoch_is_fenced_whatever_its_number"),
         (ignores_numbers, "commits_apply_once_and_in_order_through_all_epochs"),
         (rounds_moves, "the_directory_only_moves_forward"),

@@ -16,24 +16,24 @@ pub const DIFF_CASES: &[Case] =
     cases![edited_records_read_back_whole, a_wrong_previous_version_or_a_repeat_changes_nothing,];
 
 /// As long as the key of a named entity.
-const NAME: &str = "named:4294967295.4294967295.18446744073709551615";
+pub const NAME: &str = "named:4294967295.4294967295.18446744073709551615";
 
-fn noise(rng: &mut Rng, len: usize) -> Vec<u8> {
+pub fn noise(rng: &mut Rng, len: usize) -> Vec<u8> {
     (0..len).map(|_| rng.bits() as u8).collect()
 }
 
 /// Writes a record in these tiers, with what it is believed to have been.
-fn rewrite(tiers: &[Tier], number: u64, old: &[u8], new: Option<&[u8]>) -> Commit {
+pub fn rewrite(tiers: &[Tier], number: u64, old: &[u8], new: Option<&[u8]>) -> Commit {
     let (old, new) = (Bytes::copy_from_slice(old), new.map(Bytes::copy_from_slice));
     let writes = tiers.iter().map(|tier| (*tier, NAME.into(), new.clone())).collect();
     let previous = tiers.iter().map(|tier| ((*tier, NAME.into()), old.clone())).collect();
     Commit { previous, ..Commit::new(ZONE, Epoch(1), number, writes) }
 }
 
-const BOTH: &[Tier] = &[Tier::Cold, Tier::Live];
+pub const BOTH: &[Tier] = &[Tier::Cold, Tier::Live];
 
 #[track_caller]
-fn assert_holds(store: &mut dyn Subject, record: Option<&[u8]>) {
+pub fn assert_holds(store: &mut dyn Subject, record: Option<&[u8]>) {
     let record = record.map(Bytes::copy_from_slice);
     let all = Vec::from_iter(record.clone().map(|record| (NAME.to_owned(), record)));
     assert!(store.load(ZONE).records == all && store.scan_cold(ZONE) == all);

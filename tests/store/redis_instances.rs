@@ -100,11 +100,7 @@ fn a_first_lease_that_is_held_up_at_any_step_does_not_bring_a_closed_instance_ba
     for steps in 1..=3 {
         let zone = store.open("house", Some(b"")).unwrap();
         let mut late = shared.call(Request::Acquire { zone, node: "b".into(), lease_ms: 1 });
-        for _ in 0..steps {
-            // Each poll sends one script. It has been answered once a later request has been.
-            RUNTIME.block_on(async { assert!(futures::poll!(&mut late).is_pending()) });
-            store.node_list();
-        }
+        hold_up(store, &mut late, steps);
         assert_eq!(house(store), zone);
         store.done(Request::CloseInstance(zone, Epoch(1), "house".into()));
         assert_eq!(RUNTIME.block_on(late), Ok(Response::Acquired(None)));

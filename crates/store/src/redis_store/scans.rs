@@ -4,6 +4,7 @@
 //! `cursor.lua` within that hash.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use redis::FromRedisValue;
@@ -21,8 +22,9 @@ use crate::{Cut, LEDGER_SHARDS, Page, Response, StoreError, StoredInstance, Tier
 
 type Result<T> = std::result::Result<T, ScanError>;
 
-/// The most scripts that look for one page's items. A small directory then takes one page.
-const MAX_STEPS: u64 = keys::BUCKETS;
+/// How long a request goes on looking for a page's items. A count of steps would either split a small
+/// directory into many pages, or time out at every retry on a slow network.
+const PAGE_TIME: Duration = Duration::from_secs(2);
 
 struct Cursor {
     hash: u64,
@@ -68,11 +70,8 @@ async fn page<K: FromRedisValue, V: FromRedisValue>(
     key: impl Fn(u64) -> String,
     limit: usize,
 ) -> Result<Page<(K, V, u64)>> {
-    let mut items = Vec::new();
-    for _ in 0..MAX_STEPS {
-        if cursor.is_at_end() || items.len() >= limit {
-            break;
-        }
+    let (mut items, started) = (Vec::new(), Instant::now());
+    while !cursor.is_at_end() && items.len() < limit && started.elapsed() < PAGE_TIME {
         let call = scripts::SCAN.call(&[key(cursor.hash)]).arg(&cursor.within);
         let (within, found, now_us): (String, Vec<(K, V)>, u64) =
             cuts::read(pool, cut, call.arg(limit - items.len())).await?;
@@ -111,7 +110,8 @@ pub(super) async fn compact(
 ) -> Result<Response> {
     let mut cursor = Cursor::parse(cursor, 2)?;
     let keys = instances::keys_of_home(pool, home).await?;
-    for _ in 0..MAX_STEPS {
+    let started = Instant::now();
+    while !cursor.is_at_end() && started.elapsed() < PAGE_TIME {
         let key = keys.records(if cursor.hash == 0 { Tier::Live } else { Tier::Cold });
         let (within, names): (String, Vec<String>) =
             pool.run(scripts::FIND_CHAINS.call(&[&key]).arg(&cursor.within)).await?;
@@ -119,9 +119,6 @@ pub(super) async fn compact(
             records::fold(pool, &key, name).await?;
         }
         cursor.advance(within);
-        if cursor.is_at_end() || !names.is_empty() {
-            break;
-        }
     }
     Ok(Response::Compacted { next: cursor.text() })
 }
