@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zoneweave::internal::EntityIdExt;
-use zoneweave::{Entity, EntityId, Game, Totals, ZoneId};
+use zoneweave::{Entity, EntityId, Game, Rng, Totals, ZoneId};
 use zoneweave_cluster::audit::add_pending_content;
+use zoneweave_engine::EntityExt;
 use zoneweave_sim::internals::ClusterInternals;
 use zoneweave_sim::{dump_store, new_world_spec};
-use zoneweave_testkit::{Cluster, Harness, Plan};
+use zoneweave_testkit::{Cluster, Harness, Plan, Workload, simulate, simulate_rollout};
 
 use crate::realm::{Booking, Deed, Realm};
 
@@ -194,4 +195,70 @@ fn a_persistent_instance_is_patched_and_filled_when_it_next_opens() {
     assert_eq!(visit(&mut old), OLD_ZONE);
     let mut new = old.upgrade::<New>().unwrap();
     assert_eq!([visit(&mut new), visit(&mut new)], [NEW_ZONE; 2]);
+}
+
+/// Sends transient beasts back and forth over the border.
+struct Herding;
+
+impl Workload<New> for Herding {
+    fn start(&mut self, cluster: &mut Cluster<New>, _: &mut Rng) {
+        cluster.join(1, "");
+    }
+
+    fn act(&mut self, cluster: &mut Cluster<New>, rng: &mut Rng) {
+        let beasts = cluster.entities().into_iter().filter(|(_, it)| !it.is_durable());
+        let beasts = Vec::from_iter(beasts.map(|(_, beast)| beast.id()));
+        if let Some(beast) = beasts.get((rng.bits() % 32) as usize) {
+            let walk = Deed::MoveTo((rng.bits() % 200_000) as i32);
+            cluster.backend_command(*beast, &rng.bits().to_string(), &walk);
+        }
+    }
+
+    fn check(&mut self, _: &mut Cluster<New>) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn settled(&mut self, cluster: &mut Cluster<New>) -> Result<(), String> {
+        let found = [kinds(cluster, WEST), kinds(cluster, EAST)];
+        if found == [NEW_ZONE; 2] { Ok(()) } else { Err(format!("the zones have made {found:?}")) }
+    }
+}
+
+#[test]
+fn after_random_faults_each_spawn_point_has_one_entity() {
+    for seed in 0..3 {
+        simulate(plan().seed(seed), &mut Herding).unwrap();
+    }
+}
+
+/// Checks that the store always has each zone either as it was populated or with both patches.
+#[derive(Default)]
+struct Patching {
+    most_patched: usize,
+}
+
+impl Workload<New> for Patching {
+    fn start(&mut self, _: &mut Cluster<New>, _: &mut Rng) {}
+
+    fn check(&mut self, cluster: &mut Cluster<New>) -> Result<(), String> {
+        let mut stored = Vec::new();
+        cluster.audit_with(|entity| stored.push(entity.public().clone()));
+        let count = |kind| stored.iter().filter(|other| *other == kind).count();
+        let patched = 2usize.saturating_sub(count("camp"));
+        if ["chest", "ruin", "shrine"].map(count) != [patched; 3] || patched < self.most_patched {
+            return Err(format!("the store has {stored:?}"));
+        }
+        self.most_patched = patched;
+        Ok(())
+    }
+}
+
+#[test]
+fn in_a_rollout_under_random_faults_a_zone_is_patched_once_and_wholly() {
+    let patched = (0..3).map(|seed| {
+        let mut workload = Patching::default();
+        simulate_rollout::<Old, New>(plan().seed(seed), &mut workload).unwrap();
+        workload.most_patched
+    });
+    assert!(patched.sum::<usize>() > 0, "no rollout reached a zone");
 }
