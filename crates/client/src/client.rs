@@ -9,8 +9,9 @@ use zoneweave::{
     Bot, Content, EntityId, Game, Name, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId,
 };
 use zoneweave_connection::Transport;
-use zoneweave_engine::fingerprint;
-use zoneweave_wire::{DisconnectReason, Resume, Welcome};
+use zoneweave_engine::ClientVersions;
+use zoneweave_wire::forms::{ClientRange, FormWriter};
+use zoneweave_wire::{ClientMessage, DisconnectReason, Resume, Welcome, full_sync};
 
 use crate::bot_requests::BotRequests;
 use crate::events::Events;
@@ -49,6 +50,7 @@ pub struct Client<G: Game> {
     welcomed: Option<Welcomed<G>>,
     /// From then on.
     in_game: Option<InGame<G>>,
+    command_forms: FormWriter,
     named: Named<G>,
     bot_requests: BotRequests,
     events: Events<G>,
@@ -63,12 +65,14 @@ struct Welcomed<G> {
 impl<G: Game> Client<G> {
     #[doc(hidden)]
     pub fn over(transport: Box<dyn Transport>, token: String) -> Self {
+        let command_forms = FormWriter::of::<G::Command>(ClientRange::of::<G>());
         Client {
             session: Session::new(transport, token),
             loader: Loader::new(),
             welcomed: None,
             in_game: None,
-            named: Named::new(),
+            named: Named::new(command_forms.clone()),
+            command_forms,
             bot_requests: BotRequests::default(),
             events: Events::new(),
         }
@@ -116,15 +120,17 @@ impl<G: Game> Client<G> {
             match event {
                 ClientEvent::Event { entity, event, .. } => bot.event(*entity, event),
                 ClientEvent::Reply(_, reply) => bot.reply(reply),
+                ClientEvent::Failed(..) => bot.failed(),
                 event => self.bot_requests.show(event, &self.named, bot),
             }
         }
         if self.session.ended().is_none() {
             self.bot_requests.send(queries, &mut self.named, bot);
         }
-        // A bot's command that is refused, as when too many are unanswered, is simply dropped.
         for command in &commands {
-            _ = self.command(command);
+            if self.command(command).is_err() {
+                bot.failed();
+            }
         }
     }
 
@@ -140,7 +146,7 @@ impl<G: Game> Client<G> {
         if self.session.ended().is_some() {
             return Err(CommandError::Disconnected);
         }
-        self.session.push_command(commands::encode(command)?)
+        self.session.push_command(commands::encode(&self.command_forms, command)?)
     }
 
     /// Asks to follow a named entity's public state and events, if [`Game::may_subscribe`] allows it.
@@ -337,6 +343,9 @@ impl<G: Game> Client<G> {
                 let now_us = self.session.now_us();
                 in_game.handle_time(now_us, elapsed_us, &mut self.events);
                 self.session.send(in_game.make_packet(now_us, choose));
+                if let Some(question) = in_game.poll_map_question(now_us) {
+                    self.session.send_repeated(&question);
+                }
                 if let Some(newest) = in_game.newest() {
                     self.session.send_named(&mut || self.named.poll_messages(newest.tick));
                 }
@@ -379,8 +388,17 @@ impl<G: Game> Client<G> {
             self.welcomed.take_if(|welcomed| welcomed.load.is_done(now_us))
         {
             let (game, map_hash) = self.loader.finish(load)?;
-            self.session.send_ready(fingerprint::<G>(), map_hash);
-            self.in_game = Some(InGame::new(game, *welcome, round_trip_us));
+            self.session.send_ready(&ClientMessage::Ready {
+                versions: codec::to_wire(&ClientVersions::of::<G>()).into(),
+                map_hash,
+                // The test keeps the server's types out of the client of a game with no rollback.
+                sync_fingerprint: if const { G::AVATAR.is_some() } {
+                    full_sync::fingerprint::<G>()
+                } else {
+                    0
+                },
+            });
+            self.in_game = Some(InGame::new((game, map_hash), *welcome, round_trip_us));
         }
         Ok(())
     }
@@ -416,8 +434,15 @@ impl<G: Game> Client<G> {
                 in_game.handle_instance_status(now_us, status, &self.loader, events)?
             }
             (SessionEvent::Reply(id, body), _) => {
-                let reply = codec::from_wire(&body).map_err(|_| DisconnectReason::Malformed)?;
-                events.push(ClientEvent::Reply(id, reply));
+                let reply = ClientRange::of::<G>().read_reply(&body);
+                events
+                    .push(ClientEvent::Reply(id, reply.map_err(|_| DisconnectReason::Malformed)?));
+            }
+            (SessionEvent::OtherMap(connection, map_hash), Some(in_game)) => {
+                self.session.send_map_verdict(connection, map_hash, in_game.accepts_map(map_hash))
+            }
+            (SessionEvent::InstanceMapAccepted(zone), Some(in_game)) => {
+                in_game.handle_instance_map_accepted(zone)
             }
             (SessionEvent::Failed(id, failure), _) => events.push(ClientEvent::Failed(id, failure)),
             (SessionEvent::Parts(parts), _) => {

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use zoneweave::State;
-use zoneweave::codec::{self, MAX_CLIENT_DEPTH};
+use zoneweave::codec::MAX_CLIENT_DEPTH;
+use zoneweave_wire::forms::{FormWriter, Unsendable};
 use zoneweave_wire::{COMMAND_WINDOW, ClientMessage, MAX_COMMAND};
 
 const MAX_UNANSWERED: usize = 1024;
@@ -29,21 +30,25 @@ pub enum CommandError {
     /// The session is over.
     #[error("the client is disconnected")]
     Disconnected,
+    /// None of the client's versions has all of it, as with a variant that is `#[state(backend)]`.
+    #[error("the command is not one that a client can send")]
+    NotForClients,
 }
 
 /// Encodes a command, unless the zone could not decode it: the zone would end the session for that.
-pub fn encode<C: State>(command: &C) -> Result<Vec<u8>, CommandError> {
-    let body = codec::to_wire(command);
-    if body.len() > MAX_COMMAND || codec::from_client::<C>(&body).is_err() {
-        return Err(CommandError::TooLarge);
-    }
-    Ok(body)
+pub fn encode<C: State>(forms: &FormWriter, command: &C) -> Result<Vec<u8>, CommandError> {
+    forms.command(command).map_err(|why| match why {
+        Unsendable::TooLarge => CommandError::TooLarge,
+        Unsendable::NoForm => CommandError::NotForClients,
+    })
 }
 
 #[derive(Default)]
 pub struct Commands {
     /// How many commands have been answered.
     confirmed: u64,
+    /// How many of those got no reply.
+    failed: u64,
     unanswered: VecDeque<Bytes>,
     /// How many of the unanswered ones have been sent on the present connection.
     sent: usize,
@@ -52,6 +57,15 @@ pub struct Commands {
 impl Commands {
     pub fn confirmed(&self) -> u64 {
         self.confirmed
+    }
+
+    pub fn failed(&self) -> u64 {
+        self.failed
+    }
+
+    /// As [`confirm`](Self::confirm), for a failure.
+    pub fn fail(&mut self, number: u64) -> Option<CommandId> {
+        self.confirm(number).inspect(|_| self.failed += 1)
     }
 
     pub fn push(&mut self, body: Vec<u8>) -> Result<CommandId, CommandError> {

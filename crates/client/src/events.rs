@@ -52,7 +52,7 @@ pub enum ClientEvent<G: Game> {
     },
     /// A command was carried out, and its effects are stored.
     Reply(CommandId, G::Reply),
-    /// In place of a command's reply, when it passed a limit of the server.
+    /// In place of a command's reply, when it has none for this reason.
     Failed(CommandId, CommandFailure),
     /// A subscription has begun, and [`Client::named`](crate::Client::named) has the entity's state.
     Subscribed(Name),

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
+use zoneweave::{Tick, ZoneId};
 use zoneweave_connection::{ConnectionHandle, Connector, Greeting, Transport, TransportEvent};
 use zoneweave_wire::named::{NamedMessage, Part};
 use zoneweave_wire::{
@@ -36,6 +36,9 @@ pub enum SessionEvent {
     Reply(CommandId, Bytes),
     Failed(CommandId, CommandFailure),
     Parts(Vec<Part>),
+    /// The zone has a map with this hash. Answer with [`Session::send_map_verdict`].
+    OtherMap(ConnectionHandle, u64),
+    InstanceMapAccepted(ZoneId),
 }
 
 /// An error ends the session.
@@ -112,6 +115,7 @@ impl Session {
         stats.is_websocket =
             self.connector.current().is_some_and(|current| self.transport.is_websocket(current));
         stats.commands_confirmed = self.commands.confirmed();
+        stats.commands_failed = self.commands.failed();
     }
 
     pub fn push_command(&mut self, body: Vec<u8>) -> Result<CommandId, CommandError> {
@@ -140,12 +144,25 @@ impl Session {
     }
 
     /// Tells the server that the map is loaded: on the connection in use, and on one that may replace it.
-    pub fn send_ready(&mut self, fingerprint: u64, map_hash: u64) {
-        let ready = self.ready.insert(ClientMessage::Ready { fingerprint, map_hash }.encode());
+    pub fn send_ready(&mut self, ready: &ClientMessage) {
+        let ready = self.ready.insert(ready.encode());
         let current = self.connector.current();
         let other = self.unready.take().filter(|other| Some(*other) != current);
         for connection in current.into_iter().chain(other) {
             self.transport.send_message(connection, ready.clone());
+        }
+    }
+
+    /// Answers on the connection that asked, even if that is waiting in a zone's queue.
+    pub fn send_map_verdict(&mut self, connection: ConnectionHandle, map_hash: u64, accepts: bool) {
+        self.transport
+            .send_message(connection, ClientMessage::MapVerdict { map_hash, accepts }.encode());
+    }
+
+    /// Sends a message that its sender repeats, if there is a connection to play on.
+    pub fn send_repeated(&mut self, message: &ClientMessage) {
+        if let Some(connection) = self.connector.current() {
+            self.transport.send_message(connection, message.encode());
         }
     }
 
@@ -262,9 +279,13 @@ impl Session {
                 self.commands.confirm(number).map(|id| SessionEvent::Reply(id, body))
             }
             ServerMessage::Failed { number, failure } => {
-                self.commands.confirm(number).map(|id| SessionEvent::Failed(id, failure))
+                self.commands.fail(number).map(|id| SessionEvent::Failed(id, failure))
             }
             ServerMessage::Parts(parts) => Some(SessionEvent::Parts(parts)),
+            ServerMessage::OtherMap(map_hash) => Some(SessionEvent::OtherMap(connection, map_hash)),
+            ServerMessage::InstanceMapAccepted(zone) => {
+                Some(SessionEvent::InstanceMapAccepted(zone))
+            }
             ServerMessage::Unknown(_) => None,
         })
     }

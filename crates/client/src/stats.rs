@@ -50,6 +50,8 @@ pub struct Stats {
     pub resume_bytes: u64,
     /// Commands that were answered.
     pub commands_confirmed: u64,
+    /// Those of them that were answered with a failure.
+    pub commands_failed: u64,
     /// Events that were dropped because the game did not read them.
     pub events_dropped: u64,
     /// Events that the server dropped because the link could not carry them.

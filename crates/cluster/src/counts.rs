@@ -190,6 +190,8 @@ counts! {
         ReliableBacklog "parcel_backlog",
         /// Ticks in which a view had more entities than it has ids for.
         ViewFull "view_full",
+        /// Players put out of rollback or lockstep, as their client's build or map is not exactly the node's.
+        OtherBuild "other_build",
         /// Ghost frames that could not be used.
         GhostFrame "ghost_frame",
         /// Attempts to read a record or mail that is damaged or too new. The data is kept.

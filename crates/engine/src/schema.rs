@@ -32,7 +32,7 @@ impl ClientVersions {
             assert!(
                 1 <= G::OLDEST_CLIENT_VERSION
                     && G::OLDEST_CLIENT_VERSION <= G::CLIENT_VERSION
-                    && G::CLIENT_VERSION < u32::MAX
+                    && G::CLIENT_VERSION < u32::MAX - 1
                     && G::CLIENT_VERSION - G::OLDEST_CLIENT_VERSION < MAX_CLIENT_VERSIONS,
                 "OLDEST_CLIENT_VERSION must be from 1 to CLIENT_VERSION, and at most 63 below it"
             );
@@ -94,8 +94,8 @@ fn fingerprint_at<G: Game>(number: u32, layout: ClientVersion) -> u64 {
     schema.fingerprint()
 }
 
-/// As [`fingerprint`], with the types that stay on the server too. A full-sync client and a replay step
-/// a world of their own, so they must agree on those.
+/// As [`fingerprint`], with all that stays on the server too. A replay steps a world of its own, so it
+/// must agree on that.
 pub fn whole_fingerprint<G: Game>() -> u64 {
     let mut schema = Schema::default();
     schema.word(&fingerprint_at::<G>(G::CLIENT_VERSION, ClientVersion::ALL).to_string());

@@ -5,10 +5,11 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Game, Mode, Tick};
 use zoneweave_engine::{Setting, TickLog, World};
 use zoneweave_wire::Ack;
-use zoneweave_wire::full_sync::{Checkpoint, MAX_KEPT, Opening, decode_tick_log};
+use zoneweave_wire::full_sync::{Checkpoint, MAX_KEPT, Opening, decode_tick_log, tick_log_version};
 
 use crate::ReceiveError;
 use crate::sync_inbox::{Confirmed, Received, SyncInbox};
@@ -26,6 +27,7 @@ pub struct SyncReceiver<G: Game> {
     checked: (Tick, u64),
     /// For lockstep: the last tick log applied, against which the next is decoded.
     last: TickLog<G>,
+    tick_log_version: ClientVersion,
     /// For rollback: the checkpoints that the server may use as baselines, oldest first.
     baselines: VecDeque<Checkpoint<G>>,
     /// For rollback: a predicted tick has panicked, so no more are run until the next checkpoint.
@@ -49,14 +51,24 @@ fn restore<G: Game>(
 impl<G: Game> SyncReceiver<G> {
     /// Starts from the reliable message that holds an [`Opening`].
     pub fn open(view: u8, game: Arc<G>, mode: Mode, body: &[u8]) -> Result<Self, ReceiveError> {
-        let Opening { count, setting, last, checkpoint } = Opening::decode(body)?;
+        let tick_log_version = tick_log_version::<G>();
+        let Opening { count, setting, last, checkpoint } = Opening::decode(body, tick_log_version)?;
         let (world, hash) = restore(&checkpoint, &game, setting)?;
         let mut baselines = VecDeque::new();
         if mode == Mode::Rollback {
             baselines.push_back(checkpoint);
         }
         let (inbox, checked) = (SyncInbox::new(view, mode, count), (world.tick(), hash));
-        Ok(SyncReceiver { inbox, game, world, checked, last, baselines, panicked: false })
+        Ok(SyncReceiver {
+            inbox,
+            game,
+            world,
+            checked,
+            last,
+            tick_log_version,
+            baselines,
+            panicked: false,
+        })
     }
 
     /// The view's number.
@@ -105,7 +117,7 @@ impl<G: Game> SyncReceiver<G> {
     }
 
     fn apply_tick_log(&mut self, bytes: &[u8]) -> Result<(), ReceiveError> {
-        let (tick_log, stated) = decode_tick_log(bytes, &self.last)?;
+        let (tick_log, stated) = decode_tick_log(bytes, &self.last, self.tick_log_version)?;
         self.last = tick_log;
         // The server ran this tick without a panic, so a panic here shows that the worlds differ.
         catch_unwind(AssertUnwindSafe(|| self.world.apply(&self.last)))

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::codec::{BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
 use zoneweave::{EntityId, Game, State, Tick, ZoneId};
 use zoneweave_engine::StateHistory;
 use zoneweave_wire::record::{Record, read_id};
@@ -99,12 +99,13 @@ pub struct Mirror<G: Game> {
     /// Such a delta could not be applied, so the zone's baselines are wrong.
     desynced: bool,
     staged: Vec<(usize, Staged<G::Public>)>,
+    /// It is at the view's client version.
     scratch: BitWriter,
 }
 
 impl<G: Game> Mirror<G> {
     /// An empty mirror of a view.
-    pub fn new(view: u8, zone: ZoneId) -> Self {
+    pub fn new(view: u8, zone: ZoneId, version: ClientVersion) -> Self {
         Mirror {
             view,
             zone,
@@ -117,7 +118,7 @@ impl<G: Game> Mirror<G> {
             outdated: VecDeque::new(),
             desynced: false,
             staged: Vec::new(),
-            scratch: BitWriter::default(),
+            scratch: BitWriter::at(version),
         }
     }
 
@@ -129,6 +130,11 @@ impl<G: Game> Mirror<G> {
     /// The zone that the view comes from.
     pub fn zone(&self) -> ZoneId {
         self.zone
+    }
+
+    /// The client version of the view's states.
+    pub fn version(&self) -> ClientVersion {
+        self.scratch.version()
     }
 
     /// The tick of the last datagram applied.
@@ -179,6 +185,7 @@ impl<G: Game> Mirror<G> {
             Some(applied) if now >= self.tick => applied,
             _ => return Err(ReceiveError::Stale),
         };
+        input.set_version(self.version());
         let motion = read_own(input, now, self.motion.as_ref(), &mut self.scratch)?;
         let private = read_own(input, now, self.private.as_ref(), &mut self.scratch)?;
         let hash = self.stage(input, now)?.wrapping_add(motion.hash).wrapping_add(private.hash);

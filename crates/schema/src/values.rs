@@ -150,7 +150,7 @@ pub enum ClientEvent<E, R> {
     EventsMissed { entity: Option<EntityId>, count: u64 },
     /// A command was carried out, and its effects are stored.
     Reply { command: u64, reply: R },
-    /// In place of a command's reply, when it passed a limit of the server.
+    /// In place of a command's reply, when it has none for this reason.
     Failed { command: u64, failure: CommandFailure },
     /// A subscription has begun, and the entity's state can be read.
     Subscribed { name: Name },

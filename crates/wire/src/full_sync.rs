@@ -10,9 +10,9 @@
 //!   acknowledged. A delta that is too large for a few datagrams comes as a reliable message.
 
 use bytes::Bytes;
-use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::codec::{self, BitReader, BitWriter, ClientVersion, DecodeError, Decoded, Schema};
 use zoneweave::{EntityId, Game, State, Tick};
-use zoneweave_engine::{Setting, TickLog, WorldSnapshot, whole_fingerprint};
+use zoneweave_engine::{Setting, TickLog, WorldSnapshot};
 
 use crate::record::is_sendable;
 use crate::reliable::kind;
@@ -38,7 +38,23 @@ const REVISION: u64 = 2;
 
 /// What a client must share with the server in order to play in rollback or lockstep.
 pub fn fingerprint<G: Game>() -> u64 {
-    whole_fingerprint::<G>().wrapping_add(REVISION)
+    let mut schema = Schema::at(tick_log_version::<G>());
+    schema.word(&zoneweave_engine::fingerprint::<G>().to_string());
+    <(WorldTypes<G>, G::Command)>::describe(&mut schema);
+    schema.fingerprint().wrapping_add(REVISION)
+}
+
+/// The game's types that a checkpoint holds.
+type WorldTypes<G> = (
+    (<G as Game>::Input, <G as Game>::Predicted, <G as Game>::Public),
+    (<G as Game>::Private, <G as Game>::Hidden, <G as Game>::Mail),
+);
+
+/// The version at which tick logs are encoded. It lacks the backend's commands, so that a game can add
+/// one and keep its clients, unless the world itself can hold such a variant. It is slow.
+pub fn tick_log_version<G: Game>() -> ClientVersion {
+    let is_whole = codec::is_whole_at::<WorldTypes<G>>(ClientVersion::ALL_BUT_BACKEND);
+    if is_whole { ClientVersion::ALL_BUT_BACKEND } else { ClientVersion::ALL }
 }
 
 fn to_bytes(out: &BitWriter) -> Bytes {
@@ -116,8 +132,9 @@ impl<G: Game> Opening<G> {
         setting: &Setting,
         last: &TickLog<G>,
         checkpoint: &Checkpoint<G>,
+        at: ClientVersion,
     ) -> Option<Bytes> {
-        let (mut out, mut world) = (BitWriter::default(), BitWriter::default());
+        let (mut out, mut world) = (BitWriter::at(at), BitWriter::default());
         (kind::WORLD, count).encode(&mut out);
         setting.write(&mut out);
         last.write(&TickLog::default(), &mut out);
@@ -127,8 +144,8 @@ impl<G: Game> Opening<G> {
     }
 
     /// Decodes a message that [`SyncMessage::decode`] has found to be an opening.
-    pub fn decode(body: &[u8]) -> Decoded<Self> {
-        let input = &mut BitReader::new(body);
+    pub fn decode(body: &[u8], at: ClientVersion) -> Decoded<Self> {
+        let input = &mut BitReader::new(body).at(at);
         let (_, count): (u8, u64) = State::decode(input)?;
         if count >> 40 != 0 {
             return Err(DecodeError::Invalid("tick log"));
@@ -139,8 +156,13 @@ impl<G: Game> Opening<G> {
 }
 
 /// Encodes a tick log against the one before it, with the world's hash after that tick if given.
-pub fn encode_tick_log<G: Game>(log: &TickLog<G>, before: &TickLog<G>, hash: Option<u64>) -> Bytes {
-    let mut out = BitWriter::default();
+pub fn encode_tick_log<G: Game>(
+    log: &TickLog<G>,
+    before: &TickLog<G>,
+    hash: Option<u64>,
+    at: ClientVersion,
+) -> Bytes {
+    let mut out = BitWriter::at(at);
     out.flag(hash.is_some());
     if let Some(hash) = hash {
         out.bits(hash, 64);
@@ -153,8 +175,9 @@ pub fn encode_tick_log<G: Game>(log: &TickLog<G>, before: &TickLog<G>, hash: Opt
 pub fn decode_tick_log<G: Game>(
     bytes: &[u8],
     before: &TickLog<G>,
+    at: ClientVersion,
 ) -> Decoded<(TickLog<G>, Option<u64>)> {
-    let input = &mut BitReader::new(bytes);
+    let input = &mut BitReader::new(bytes).at(at);
     let hash = if input.flag()? { Some(input.bits(64)?) } else { None };
     let log = TickLog::read(before, input)?;
     input.finish()?;

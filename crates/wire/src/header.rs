@@ -1,9 +1,10 @@
 //! The header of a datagram from the zone: its view, number and tick, and the input ack.
 
-use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::codec::{BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
 use zoneweave::{Tick, ZoneId};
 
 use crate::expand_tick;
+use crate::forms::{read_version, write_version};
 use crate::input::{read_ack_mask, write_ack_mask};
 
 /// How the newest input arrived. The client steers its clock by this.
@@ -35,8 +36,9 @@ pub struct Header {
     pub number: u16,
     /// The tick that it shows. Inputs up to this one are consumed.
     pub tick: Tick,
-    /// The zone, until the client has acknowledged the view. The tick is sent whole until then.
-    pub opening: Option<ZoneId>,
+    /// The zone and the view's client version, until the client has acknowledged the view. The tick is
+    /// sent whole until then.
+    pub opening: Option<(ZoneId, ClientVersion)>,
     /// How many reliable messages the view has sent, if some are not yet acknowledged.
     pub reliables: Option<u64>,
     /// What became of the client's inputs.
@@ -51,9 +53,10 @@ impl Header {
         let (view, number) = (u64::from(self.view), u64::from(self.number));
         out.bits(view << 1 | number << 9 | u64::from(self.opening.is_some()) << 25, 26);
         match self.opening {
-            Some(zone) => {
+            Some((zone, version)) => {
                 out.number(self.tick.0, 16);
                 out.number(zone.0.into(), 12);
+                write_version(version, out);
             }
             None => out.bits(self.tick.0, 16),
         }
@@ -76,7 +79,9 @@ impl Header {
         }
         let (view, number) = (input.bits(8)? as u8, input.bits(16)? as u16);
         let (tick, opening) = match input.flag()? {
-            true => (Tick(input.number(16)?), Some(ZoneId(input.number(12)?))),
+            true => {
+                (Tick(input.number(16)?), Some((ZoneId(input.number(12)?), read_version(input)?)))
+            }
             false => (expand_tick(input.bits(16)? as u16, near), None),
         };
         // The limit is far beyond any real world's age, and keeps arithmetic on times from

@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 
-use crate::{MAX_INPUT, MAX_INPUTS};
+use crate::{MAX_INPUT_FORMS, MAX_INPUTS};
 
 /// What a client has applied of one view.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Ack {
 /// One input, which is only bytes to a gateway.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WireInput {
-    /// The game's input.
+    /// The [forms](crate::forms) of the game's input.
     pub body: Bytes,
     /// For lag compensation: how far behind the input's tick the client drew other entities, in
     /// 16ths of a tick.
@@ -113,7 +113,7 @@ impl InputPacket {
             if input.flag()? {
                 current.body = input.blob()?;
             }
-            if current.body.len() > MAX_INPUT {
+            if current.body.len() > MAX_INPUT_FORMS {
                 return Err(DecodeError::TooLarge);
             }
             current.lag = current.lag.wrapping_add_signed(input.signed(2)?);

@@ -15,7 +15,7 @@ pub struct InstanceInfo {
     pub size_m: u32,
     /// The hash of its map.
     pub map_hash: u64,
-    /// The fingerprint of all the game's types, which a client must match for rollback or lockstep.
+    /// The [fingerprint](crate::full_sync::fingerprint) that a client must match for rollback or lockstep.
     pub whole_fingerprint: u64,
     /// The player's slot, and the instance's mode, seed and start.
     pub visit: Visit,

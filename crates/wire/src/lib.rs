@@ -4,6 +4,7 @@
 //! Nothing here decides what to send. The server's half of replication is in
 //! `zoneweave-replication`, and the client's in `zoneweave-mirror`.
 
+pub mod forms;
 pub mod full_sync;
 mod header;
 mod input;
@@ -27,15 +28,21 @@ use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
 
 /// The version of this protocol. It is the second byte of a hello in every version.
-pub const PROTOCOL: u8 = 3;
+pub const PROTOCOL: u8 = 4;
 /// The most bytes in a datagram.
 pub const MAX_DATAGRAM: usize = 1100;
 /// The most bytes in one input.
 pub const MAX_INPUT: usize = 64;
+/// The most bytes in the [forms] of one input.
+pub const MAX_INPUT_FORMS: usize = MAX_INPUT + 6;
 /// The most inputs in one packet.
 pub const MAX_INPUTS: usize = 32;
 /// The most bytes in a command.
 pub const MAX_COMMAND: usize = 4096;
+/// The most bytes in the [forms] of one command.
+pub const MAX_COMMAND_FORMS: usize = 15 << 10;
+/// The most bytes in which a client says which versions it speaks.
+pub const MAX_VERSIONS_BYTES: usize = 1100;
 /// The most commands that a client may have sent and not had confirmed.
 pub const COMMAND_WINDOW: u64 = 32;
 /// The most bytes in a reliable message, and so in an event or in one entity's state.

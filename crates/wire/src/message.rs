@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::{Layout, PlayerId, State, Tick, WorldInfo};
+use zoneweave::{Layout, PlayerId, State, Tick, WorldInfo, ZoneId};
 
 use crate::named::{NamedMessage, Part};
-use crate::{DisconnectReason, Farewell, MAX_COMMAND, PROTOCOL};
+use crate::{DisconnectReason, Farewell, MAX_COMMAND_FORMS, MAX_VERSIONS_BYTES, PROTOCOL};
 
 /// What a client keeps in order to go on with its login over a new connection.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,10 +30,28 @@ pub enum ClientMessage {
     OtherProtocol(u8),
     /// The map is loaded.
     Ready {
-        /// The fingerprint of the game's types.
-        fingerprint: u64,
+        /// The client's [`ClientVersions`](zoneweave_engine::ClientVersions), in wire form.
+        versions: Bytes,
         /// The hash of the loaded map.
         map_hash: u64,
+        /// Its [fingerprint](crate::full_sync::fingerprint) for rollback and lockstep.
+        sync_fingerprint: u64,
+    },
+    /// The answer to [`ServerMessage::OtherMap`].
+    MapVerdict {
+        /// The zone's.
+        map_hash: u64,
+        /// Whether the client's game plays with that map.
+        accepts: bool,
+    },
+    /// The client's map of an instance is not the instance's. It is repeated until it is answered.
+    InstanceMap {
+        /// The instance.
+        zone: ZoneId,
+        /// The client's.
+        map_hash: u64,
+        /// Whether the client's game plays with the instance's map.
+        accepts: bool,
     },
     /// A command.
     Command {
@@ -41,7 +59,7 @@ pub enum ClientMessage {
         number: u64,
         /// The client has the replies up to this one.
         confirmed: u64,
-        /// The game's command.
+        /// The [forms](crate::forms) of the game's command.
         body: Bytes,
     },
     /// Asks which place in the login queue a hello would get, without taking it.
@@ -66,10 +84,21 @@ impl ClientMessage {
                 resume.encode(&mut out);
             }
             Self::OtherProtocol(protocol) => [0, *protocol].encode(&mut out),
-            Self::Ready { fingerprint, map_hash } => {
+            Self::Ready { versions, map_hash, sync_fingerprint } => {
                 out.bits(1, 8);
-                out.bits(*fingerprint, 64);
                 out.bits(*map_hash, 64);
+                out.bits(*sync_fingerprint, 64);
+                out.blob(versions);
+            }
+            Self::MapVerdict { map_hash, accepts } => {
+                out.bits(8, 8);
+                out.bits(*map_hash, 64);
+                out.flag(*accepts);
+            }
+            Self::InstanceMap { zone, map_hash, accepts } => {
+                out.bits(9, 8);
+                out.bits(*map_hash, 64);
+                (*accepts, *zone).encode(&mut out);
             }
             Self::Command { number, confirmed, body } => {
                 out.bits(2, 8);
@@ -96,16 +125,29 @@ impl ClientMessage {
                 }
                 other => return Ok(Self::OtherProtocol(other)),
             },
-            1 => Self::Ready { fingerprint: input.bits(64)?, map_hash: input.bits(64)? },
+            1 => {
+                let (map_hash, sync_fingerprint) = (input.bits(64)?, input.bits(64)?);
+                let versions: Bytes = input.blob()?;
+                if versions.len() > MAX_VERSIONS_BYTES {
+                    return Err(DecodeError::TooLarge);
+                }
+                Self::Ready { versions, map_hash, sync_fingerprint }
+            }
             2 => {
                 let (number, confirmed) = State::decode(input)?;
                 let body: Bytes = input.blob()?;
-                if body.len() > MAX_COMMAND {
+                if body.len() > MAX_COMMAND_FORMS {
                     return Err(DecodeError::TooLarge);
                 }
                 Self::Command { number, confirmed, body }
             }
             3 => Self::Peek { token: State::decode(input)?, resuming: State::decode(input)? },
+            8 => Self::MapVerdict { map_hash: input.bits(64)?, accepts: input.flag()? },
+            9 => Self::InstanceMap {
+                map_hash: input.bits(64)?,
+                accepts: input.flag()?,
+                zone: State::decode(input)?,
+            },
             kind => Self::Named(NamedMessage::decode(kind, input)?),
         };
         input.finish()?;
@@ -140,6 +182,12 @@ pub enum CommandFailure {
     /// within 30 s. The mail that it sent may still take effect.
     #[error("the command was carried out, but its reply did not come in time")]
     Unanswered,
+    /// The player's node runs an older build of the game, which lacks part of the command. It did not run.
+    #[error("the server is too old for the command, which did not run")]
+    Incompatible,
+    /// It was carried out and its effects are stored, but the client version in use lacks its reply.
+    #[error("the command was carried out, but this client version has no form for its reply")]
+    ReplyIncompatible,
 }
 
 /// From the gateway.
@@ -160,7 +208,7 @@ pub enum ServerMessage {
     Reply {
         /// The command's number.
         number: u64,
-        /// The game's reply.
+        /// The [form](crate::forms) of the game's reply.
         body: Bytes,
     },
     /// This gateway is stopping, or gets no snapshots for the client: resume over a new connection,
@@ -187,6 +235,11 @@ pub enum ServerMessage {
     Parts(Vec<Part>),
     /// The session is over, and the client is to close the connection. It may come before the welcome.
     Farewell(Farewell),
+    /// The player's zone has a map with this hash, and its game does not accept the client's. The client
+    /// answers with [`ClientMessage::MapVerdict`].
+    OtherMap(u64),
+    /// This instance plays with the map of a [`ClientMessage::InstanceMap`].
+    InstanceMapAccepted(ZoneId),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -236,6 +289,11 @@ impl ServerMessage {
                 text.encode(&mut out);
                 until_unix_ms.encode(&mut out);
             }
+            Self::OtherMap(map_hash) => {
+                out.bits(11, 8);
+                out.bits(*map_hash, 64);
+            }
+            Self::InstanceMapAccepted(zone) => (12u8, *zone).encode(&mut out),
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -276,6 +334,8 @@ impl ServerMessage {
                 let reason = DisconnectReason::from_code(code);
                 Self::Farewell(Farewell::new(reason, &text, until_unix_ms))
             }
+            11 => Self::OtherMap(input.bits(64)?),
+            12 => Self::InstanceMapAccepted(State::decode(input)?),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

@@ -8,7 +8,7 @@ use zoneweave::codec::{BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::internal::is_kind;
 use zoneweave::{Name, State, Tick};
 
-use crate::MAX_COMMAND;
+use crate::MAX_COMMAND_FORMS;
 
 /// The most subscriptions of one client.
 pub const MAX_SUBSCRIPTIONS: usize = 64;
@@ -48,7 +48,7 @@ pub enum NamedMessage {
         name: Name,
         /// If it was sent on an earlier connection: the tick of a snapshot that had come by then.
         sent_since: Option<Tick>,
-        /// The game's command.
+        /// The [forms](crate::forms) of the game's command.
         body: Bytes,
     },
     /// So many `Parts` messages have come on this connection.
@@ -86,7 +86,7 @@ impl NamedMessage {
             6 => {
                 let (number, name) = (State::decode(input)?, decode_name(input)?);
                 let (sent_since, body): (_, Bytes) = (State::decode(input)?, input.blob()?);
-                if body.len() > MAX_COMMAND {
+                if body.len() > MAX_COMMAND_FORMS {
                     return Err(DecodeError::TooLarge);
                 }
                 Self::Query { number, name, sent_since, body }
@@ -119,12 +119,16 @@ pub enum QueryFailure {
     /// It ran, but its reply is over 1 MiB.
     #[error("the query's reply is too large to send")]
     ReplyTooLarge,
-    /// The entity's node runs a build of the game with other types. The query did not run.
+    /// The entity's node runs another build of the game, which lacks part of the query or has no client
+    /// version in common with the client. The query did not run.
     #[error("the entity is run by another build of the game")]
     Incompatible,
+    /// It ran, but the client version in use lacks its reply.
+    #[error("this client version has no form for the query's reply")]
+    ReplyIncompatible,
 }
 
-/// What an item is. The five from `Event` to `Missed` are entries, and each moves the cursor on by one.
+/// What an item is. `Skipped` and the five from `Event` to `Missed` are entries, and each moves the cursor on by one.
 #[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Item {
     /// The game's event.
@@ -145,6 +149,8 @@ pub enum Item {
         missed: bool,
         /// The state is left out, as it is too large.
         too_large: bool,
+        /// The client version of the state, and of the lane's entries from now on.
+        version: u32,
     },
     /// The subscription is refused or over.
     Ended,
@@ -152,6 +158,8 @@ pub enum Item {
     Reply(u64),
     /// The query of this number has no reply.
     Failed(u64, QueryFailure),
+    /// An entry that shows nothing in the lane's client version.
+    Skipped,
 }
 
 /// An item, or a piece of one.
@@ -189,7 +197,10 @@ mod tests {
             let query = NamedMessage::Query { number: 1, name, sent_since: None, body };
             ClientMessage::decode(&ClientMessage::Named(query).encode()).is_ok()
         };
-        assert!(is_taken("guild", 256, MAX_COMMAND) && !is_taken("guild", 1, MAX_COMMAND + 1));
+        assert!(
+            is_taken("guild", 256, MAX_COMMAND_FORMS)
+                && !is_taken("guild", 1, MAX_COMMAND_FORMS + 1)
+        );
         assert!(!is_taken("guild", 257, 0) && !is_taken("guild", 0, 0) && !is_taken("Guild", 1, 0));
     }
 }

@@ -1,13 +1,16 @@
 //! Reliable messages from a zone to a client: events, and states too large for a datagram.
+//!
+//! An encoder that takes a client version `at` must be given values that are downgraded to it.
 
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
+use zoneweave::codec::{self, BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
 use zoneweave::{EntityId, Game, State, Tick};
 use zoneweave_engine::{Audience, Emitted, StateHistory, Version};
 
+use crate::forms::{ClientRange, read_version, write_version};
 use crate::record::{Record, is_sendable, read_id, write_delta, write_id, write_whole};
 
 /// The first byte of a reliable message.
@@ -191,12 +194,13 @@ pub struct StateDelta {
 
 impl StateDelta {
     /// Decodes the record and checks its hash. Also returns the tick at which its baseline began.
+    /// `scratch` is at the view's client version.
     pub fn read<P: State>(
         &self,
         history: &StateHistory<P>,
         scratch: &mut BitWriter,
     ) -> Decoded<(Record<P>, Tick)> {
-        let input = &mut BitReader::new(&self.bytes);
+        let input = &mut BitReader::new(&self.bytes).at(scratch.version());
         let now = Tick(input.number(16)?);
         let (record, began) = Record::read_delta(input, now, history, scratch)?;
         let hash = input.bits(16)? as u16;
@@ -223,9 +227,15 @@ impl StateDelta {
     }
 }
 
-/// Encodes an event, which is already in its wire form.
-pub fn event(id: EventId, event: &[u8], now: Tick) -> Bytes {
-    end_event(start_event(id, false, now), event)
+/// Whether a message carries a state, and so means something only in its own view.
+pub fn is_state(body: &[u8]) -> bool {
+    matches!(body, [kind::ENTITY..=kind::PRIVATE | kind::ENTITY_DELTA..=kind::PRIVATE_DELTA, ..])
+}
+
+/// Encodes an event, which is already in its wire form at a client version. The message names that
+/// version, so it can be sent again in a view of any other.
+pub fn event(id: EventId, event: &[u8], now: Tick, at: ClientVersion) -> Bytes {
+    end_event(start_event(id, false, now, at), event)
 }
 
 /// Encodes an event with the state of its entity, for a client that may not have the entity.
@@ -234,18 +244,21 @@ pub fn event_with_source<P: State>(
     source: &Version<'_, P>,
     event: &[u8],
     now: Tick,
+    at: ClientVersion,
 ) -> Bytes {
-    let mut out = start_event(id, true, now);
+    let mut out = start_event(id, true, now, at);
     write_whole(source, now, &mut out);
     end_event(out, event)
 }
 
-fn start_event(id: EventId, has_source: bool, now: Tick) -> BitWriter {
+fn start_event(id: EventId, has_source: bool, now: Tick, at: ClientVersion) -> BitWriter {
     let mut out = start(kind::EVENT, now);
     out.number(now.since(id.tick), 1);
     out.number(id.index.into(), 2);
     write_id(id.entity, &mut out);
+    write_version(at, &mut out);
     out.flag(has_source);
+    out.set_version(at);
     out
 }
 
@@ -285,8 +298,13 @@ pub fn entity_prefix(net_id: u16, is_delta: bool) -> [u8; 3] {
 }
 
 /// The rest of an entity's message, after its [`entity_prefix`]. All views share it.
-pub fn entity<P: State>(id: EntityId, version: &Version<'_, P>, now: Tick) -> Bytes {
-    let mut out = BitWriter::default();
+pub fn entity<P: State>(
+    id: EntityId,
+    version: &Version<'_, P>,
+    now: Tick,
+    at: ClientVersion,
+) -> Bytes {
+    let mut out = BitWriter::at(at);
     out.number(now.0, 16);
     write_id(id, &mut out);
     write_whole(version, now, &mut out);
@@ -300,8 +318,9 @@ pub fn delta<P: State>(
     version: &Version<'_, P>,
     base: &Version<'_, P>,
     now: Tick,
+    at: ClientVersion,
 ) -> BitWriter {
-    let mut out = BitWriter::default();
+    let mut out = BitWriter::at(at);
     match of {
         HeldState::Entity(_) => {}
         HeldState::Motion => kind::MOTION_DELTA.encode(&mut out),
@@ -314,8 +333,14 @@ pub fn delta<P: State>(
 }
 
 /// Encodes a version, unless it is too large for a reliable message.
-pub fn state<P: State>(subject: Subject, version: &Version<'_, P>, now: Tick) -> Option<Bytes> {
+pub fn state<P: State>(
+    subject: Subject,
+    version: &Version<'_, P>,
+    now: Tick,
+    at: ClientVersion,
+) -> Option<Bytes> {
     let mut out = start_state(subject, now);
+    out.set_version(at);
     write_whole(version, now, &mut out);
     is_sendable(&out).then(|| Bytes::copy_from_slice(out.bytes()))
 }
@@ -347,24 +372,28 @@ fn start(kind: u8, now: Tick) -> BitWriter {
 }
 
 impl<G: Game> ReliableMessage<G> {
-    /// Decodes a message, and returns it with the tick at which it was made.
-    pub fn decode(bytes: &[u8]) -> Decoded<(Tick, Self)> {
+    /// Decodes a message, and returns it with the tick at which it was made. A state is read at its
+    /// view's client version, and an event at its own.
+    pub fn decode(bytes: &[u8], view_version: ClientVersion) -> Decoded<(Tick, Self)> {
         if let Some(delta) = StateDelta::of_reliable(bytes)? {
             return Ok((delta.now, ReliableMessage::Delta(delta)));
         }
-        let (input, scratch) = (&mut BitReader::new(bytes), &mut BitWriter::default());
+        let input = &mut BitReader::new(bytes).at(view_version);
         let kind = u8::decode(input)?;
         let net_id = if kind == kind::ENTITY { input.bits(16)? as usize } else { 0 };
         let now = Tick(input.number(16)?);
         let reliable = match kind {
             kind::EVENT => {
                 let id = EventId::read(input, now)?;
+                let version = ClientRange::of::<G>().check(read_version(input)?)?;
+                input.set_version(version);
+                let scratch = &mut BitWriter::at(version);
                 let source = input.flag()?.then(|| Record::read_whole(input, now, scratch));
                 let source = source.transpose()?;
                 ReliableMessage::Event {
                     id,
                     source,
-                    event: codec::from_wire(&input.blob::<Vec<u8>>()?)?,
+                    event: codec::from_wire_at(&input.blob::<Vec<u8>>()?, version)?,
                 }
             }
             kind::ENTITY => Self::read_state(Subject::Entity(net_id, read_id(input)?), input, now)?,
@@ -378,7 +407,7 @@ impl<G: Game> ReliableMessage<G> {
     }
 
     fn read_state(subject: Subject, input: &mut BitReader<'_>, now: Tick) -> Decoded<Self> {
-        let scratch = &mut BitWriter::default();
+        let scratch = &mut BitWriter::at(input.version());
         Ok(match subject {
             // A message with no record says "too large". Padding is all zeros and a record has a
             // set bit in its first number, so the two cannot be confused.

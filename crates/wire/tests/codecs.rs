@@ -1,11 +1,13 @@
 //! The codecs alone. The protocol's test vectors need both halves of replication, so they are with the
 //! tests of `zoneweave-replication`.
 
+mod forms;
+
 use zoneweave::codec::{BitReader, BitWriter};
 use zoneweave_wire::pieces::Assembler;
 use zoneweave_wire::snapshot::{TRAILER_BITS, Trailer, read_skip, skip_bits, skip_code};
 use zoneweave_wire::{
-    ClientMessage, InputPacket, MAX_COMMAND, MAX_INPUT, MAX_INPUTS, MAX_VIEW, WireInput,
+    ClientMessage, InputPacket, MAX_COMMAND_FORMS, MAX_INPUT_FORMS, MAX_INPUTS, MAX_VIEW, WireInput,
 };
 
 #[test]
@@ -38,14 +40,16 @@ fn sizes_are_accepted_up_to_their_limits_and_refused_past_them() {
         InputPacket::decode(out.bytes()) == Ok(packet)
     };
     assert!(
-        packet(MAX_INPUTS, MAX_INPUT) && !packet(MAX_INPUTS + 1, 1) && !packet(1, MAX_INPUT + 1)
+        packet(MAX_INPUTS, MAX_INPUT_FORMS)
+            && !packet(MAX_INPUTS + 1, 1)
+            && !packet(1, MAX_INPUT_FORMS + 1)
     );
     let command = |bytes| {
         let command =
             ClientMessage::Command { number: 1, confirmed: 0, body: vec![7; bytes].into() };
         ClientMessage::decode(&command.encode()) == Ok(command)
     };
-    assert!(command(MAX_COMMAND) && !command(MAX_COMMAND + 1));
+    assert!(command(MAX_COMMAND_FORMS) && !command(MAX_COMMAND_FORMS + 1));
 }
 
 #[test]

@@ -22,13 +22,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn receive<G: Game>(input: &[u8]) {
-    let mut mirror = Mirror::<G>::new(0, ZoneId(0));
+    let mut mirror = Mirror::<G>::new(0, ZoneId(0), zoneweave::codec::ClientVersion(G::CLIENT_VERSION));
     for (kind, bytes) in pieces(input).filter_map(<[u8]>::split_first) {
         let mut changes = Vec::new();
         match kind % 3 {
             0 => datagram(&mut mirror, bytes, &mut changes),
             1 => {
-                if let Ok((_, reliable)) = ReliableMessage::decode(bytes) {
+                if let Ok((_, reliable)) = ReliableMessage::decode(bytes, mirror.version()) {
                     mirror.apply_reliable(reliable, &mut changes);
                 }
             }

@@ -1,6 +1,7 @@
 //! Nodes and clients of several releases of one game, side by side.
 
 mod game;
+mod links;
 mod neighbours;
 mod rollouts;
 

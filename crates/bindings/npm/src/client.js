@@ -320,7 +320,8 @@ export class GameClient {
     if (!this.#stopBackground) return;
     this.#endSession();
     this.#promises.rejectAll(error);
-    const event = { type: "Disconnected", why: { reason: "panic", message: error.message } };
+    const why = { reason: "panic", message: error.message, text: null, bannedUntilUnixMs: null };
+    const event = { type: "Disconnected", why };
     this.#listeners.push(event);
     this.#listeners.dispatch();
   }

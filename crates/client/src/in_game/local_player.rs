@@ -1,8 +1,9 @@
 //! The player's own entity, from its first snapshot on: makes the input for each tick, and predicts it.
 
+use zoneweave::codec::ClientVersion;
 use zoneweave::internal::{OwnExt, SightExt};
-use zoneweave::{Game, Other, Own, Sight, State, Tick, Vec3, codec};
-use zoneweave_wire::MAX_INPUT;
+use zoneweave::{Game, Other, Own, Sight, State, Tick, Vec3};
+use zoneweave_wire::forms::FormWriter;
 
 use super::visible_world::VisibleWorld;
 use crate::Stats;
@@ -71,16 +72,8 @@ impl<G: Game> LocalPlayer<G> {
         for tick in inputs.take_due(due, self.prediction.latest().tick) {
             let tick = Tick(tick);
             self.prediction.idle_until(predictor, tick);
-            let mut input = match self.entity(world) {
-                Some(me) => chooser.choose(tick, me, world),
-                None => State::zero(),
-            };
-            let mut body = codec::to_wire(&input);
-            if body.len() > MAX_INPUT {
-                stats.inputs_oversized += 1;
-                input = State::zero();
-                body = codec::to_wire(&input);
-            }
+            let chosen = self.entity(world).map(|me| chooser.choose(tick, me, world));
+            let (input, body) = chooser.encode(chosen, stats);
             inputs.push(now_us, tick, body, self.clocks.render_time());
             stats.inputs_sent += 1;
             self.prediction.push(predictor, tick, input, stats);
@@ -91,9 +84,11 @@ impl<G: Game> LocalPlayer<G> {
     }
 }
 
-/// The game's callback for inputs, and the map that it is shown.
+/// The game's callback for inputs, the map that it is shown, and the link that its inputs are for.
 pub struct InputChooser<'a, G: Game> {
     pub game: &'a G,
+    pub forms: &'a FormWriter,
+    pub version: ClientVersion,
     pub callback: &'a mut dyn FnMut(&Sight<'_, G>) -> G::Input,
 }
 
@@ -101,5 +96,19 @@ impl<G: Game> InputChooser<'_, G> {
     fn choose(&mut self, tick: Tick, me: Own<'_, G>, world: &VisibleWorld<G>) -> G::Input {
         let others = || Box::new(world.others().iter()) as Box<dyn Iterator<Item = Other<'_, G>>>;
         (self.callback)(&Sight::new(self.game, tick, me, &others))
+    }
+
+    /// The input as the zone will read it, which is what to predict with, and its body. One that cannot be
+    /// sent becomes the zero input.
+    fn encode(&self, chosen: Option<G::Input>, stats: &mut Stats) -> (G::Input, Vec<u8>) {
+        for mut input in chosen.into_iter().chain(std::iter::once_with(<G::Input as State>::zero)) {
+            if input.downgrade(self.version) {
+                match self.forms.input(&input, self.version) {
+                    Some(body) => return (input, body),
+                    None => stats.inputs_oversized += 1,
+                }
+            }
+        }
+        (State::zero(), Vec::new())
     }
 }

@@ -2,19 +2,26 @@
 //!
 //! The server first announces a change of map, and the client makes it with the first snapshot from
 //! there. So the map, the player and the other entities all change in one poll.
+//!
+//! An instance's map may differ from the client's. Unless the client's game settles that by accepting it, the
+//! map is *in doubt*, and the client asks the instance until that accepts, ends the session or puts it out.
 
 use std::sync::Arc;
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Game, Mode, Return, Tick, Visit, WorldInfo, ZoneId};
-use zoneweave_wire::{DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
+use zoneweave_wire::{ClientMessage, DisconnectReason, InstanceInfo, InstanceStatus, full_sync};
 
-use crate::ClientEvent;
 use crate::events::Events;
 use crate::loader::{Load, Loader};
+use crate::{ClientEvent, MS};
+
+/// The question about a map in doubt, or its answer, can be lost between the gateway and the instance.
+const ASK_AGAIN_US: u64 = 500 * MS;
 
 pub struct LoadedMap<G: Game> {
     game: Arc<G>,
+    map_hash: u64,
     info: WorldInfo,
     /// `None` in the open world.
     instance: Option<InstanceInfo>,
@@ -65,6 +72,12 @@ pub struct Maps<G: Game> {
     next: Option<LoadedMap<G>>,
     /// A map that is to become the next one.
     loading: Option<LoadingMap<G>>,
+    /// The same, once it has loaded and for as long as it is in doubt.
+    loaded: Option<LoadedMap<G>>,
+    /// An instance that has accepted the client's map, and the hash of its own at the time.
+    accepted: Option<(ZoneId, u64)>,
+    /// When to ask about a map in doubt.
+    ask_us: u64,
     /// When the player last changed maps, as far as is known. Earlier events are of another map.
     arrived: Tick,
     /// The tick of the last return to the open world that was announced, by which a repeat is known.
@@ -74,13 +87,16 @@ pub struct Maps<G: Game> {
 }
 
 impl<G: Game> Maps<G> {
-    pub fn new(game: G, info: WorldInfo) -> Self {
+    pub fn new((game, map_hash): (G, u64), info: WorldInfo) -> Self {
         let game = Arc::new(game);
         Maps {
-            open_world: LoadedMap { game: game.clone(), info, instance: None },
-            current: LoadedMap { game, info, instance: None },
+            open_world: LoadedMap { game: game.clone(), map_hash, info, instance: None },
+            current: LoadedMap { game, map_hash, info, instance: None },
             next: None,
             loading: None,
+            loaded: None,
+            accepted: None,
+            ask_us: 0,
             arrived: Tick(0),
             returned: Tick(0),
             unreported_return: None,
@@ -91,6 +107,10 @@ impl<G: Game> Maps<G> {
         &self.current
     }
 
+    pub fn open_world(&self) -> &LoadedMap<G> {
+        &self.open_world
+    }
+
     /// The map that new views are of.
     pub fn announced(&self) -> &LoadedMap<G> {
         self.next.as_ref().unwrap_or(&self.current)
@@ -98,12 +118,13 @@ impl<G: Game> Maps<G> {
 
     /// Whether a change of map is announced and not yet made.
     pub fn is_changing(&self) -> bool {
-        self.next.is_some() || self.loading.is_some()
+        self.next.is_some() || self.loading().is_some()
     }
 
-    /// The instance whose map is loading.
+    /// The instance whose map is loading, or has loaded and is in doubt.
     pub fn loading(&self) -> Option<ZoneId> {
-        Some(self.loading.as_ref()?.instance.zone)
+        let loading = self.loading.as_ref().map(|loading| loading.instance.zone);
+        loading.or_else(|| self.loaded.as_ref()?.instance())
     }
 
     pub fn arrived(&self) -> Tick {
@@ -130,9 +151,7 @@ impl<G: Game> Maps<G> {
             _ => None,
         };
         let zone = instance.as_ref().map(|instance| instance.zone);
-        if instance.as_ref().is_some_and(|instance| self.has_other_map_of(instance)) {
-            return Err(DisconnectReason::MapMismatch);
-        }
+        self.loaded.take_if(|loaded| loaded.instance() != zone);
         let loading = self.loading.take().filter(|loading| Some(loading.instance.zone) == zone);
         if zone == self.current.instance() {
             let was_starting = self.current.visit().is_some_and(|visit| visit.start.is_some());
@@ -145,23 +164,55 @@ impl<G: Game> Maps<G> {
             }
         } else if let Some(next) = self.next.as_mut().filter(|next| next.instance() == zone) {
             next.instance = instance;
+        } else if let Some(loaded) = &mut self.loaded {
+            loaded.instance = instance;
         } else if let Some(instance) = instance {
             let info = self.shape_of(&instance)?;
             let load = loading.map_or_else(|| loader.start(now_us, info), |loading| loading.load);
             self.loading = Some(LoadingMap { info, instance, load });
         } else {
-            let LoadedMap { game, info, .. } = &self.open_world;
-            self.next = Some(LoadedMap { game: game.clone(), info: *info, instance: None });
+            let LoadedMap { ref game, map_hash, info, .. } = self.open_world;
+            self.next = Some(LoadedMap { game: game.clone(), map_hash, info, instance: None });
         }
         Ok(())
     }
 
-    /// An instance that moves to another node is loaded again, perhaps from other content. If that fails, its
-    /// hash is 0 and its players are about to be sent home.
-    fn has_other_map_of(&self, new: &InstanceInfo) -> bool {
-        let maps = [Some(&self.current), self.next.as_ref()].into_iter().flatten();
-        maps.filter_map(|map| map.instance.as_ref())
-            .any(|old| old.zone == new.zone && new.map_hash != 0 && old.map_hash != new.map_hash)
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubt().is_some()
+    }
+
+    /// What to send the instance whose map is in doubt, if that is due.
+    pub fn poll_question(&mut self, now_us: u64) -> Option<ClientMessage> {
+        let question = self.doubt().filter(|_| now_us >= self.ask_us)?;
+        self.ask_us = now_us + ASK_AGAIN_US;
+        Some(question)
+    }
+
+    pub fn handle_accepted(&mut self, zone: ZoneId) {
+        if let Some(instance) = self.latest().instance.as_ref().filter(|latest| latest.zone == zone)
+        {
+            self.accepted = Some((zone, instance.map_hash));
+        }
+    }
+
+    /// The last map that was announced, of those that have loaded.
+    fn latest(&self) -> &LoadedMap<G> {
+        self.loaded.as_ref().unwrap_or_else(|| self.announced())
+    }
+
+    /// The question about the latest map, if it is in doubt.
+    fn doubt(&self) -> Option<ClientMessage> {
+        let LoadedMap { game, map_hash, instance, .. } = self.latest();
+        let InstanceInfo { zone, map_hash: theirs, visit, .. } = instance.as_ref()?;
+        // An instance that moves to another node is loaded again, perhaps from other content. If that fails,
+        // its hash is 0 and its players are about to be sent home.
+        let has_failed = *theirs == 0 && self.loaded.is_none();
+        if theirs == map_hash || has_failed || self.accepted == Some((*zone, *theirs)) {
+            return None;
+        }
+        let accepts = game.accepts_map(*theirs);
+        let question = ClientMessage::InstanceMap { zone: *zone, map_hash: *map_hash, accepts };
+        (!accepts || visit.mode != Mode::State).then_some(question)
     }
 
     /// Fails if this client cannot play in the instance.
@@ -177,7 +228,7 @@ impl<G: Game> Maps<G> {
         info.and_then(|info| info.with_saved_data(data)).ok_or(DisconnectReason::Malformed)
     }
 
-    /// Makes a map that has loaded the announced one.
+    /// Makes a map that has loaded the announced one, unless it is in doubt.
     pub fn finish_load(
         &mut self,
         now_us: u64,
@@ -187,10 +238,11 @@ impl<G: Game> Maps<G> {
             self.loading.take_if(|loading| loading.load.is_done(now_us))
         {
             let (game, map_hash) = loader.finish(load)?;
-            if map_hash != instance.map_hash {
-                return Err(DisconnectReason::MapMismatch);
-            }
-            self.next = Some(LoadedMap { game: Arc::new(game), info, instance: Some(instance) });
+            let (game, instance) = (Arc::new(game), Some(instance));
+            self.loaded = Some(LoadedMap { game, map_hash, info, instance });
+        }
+        if self.loaded.is_some() && !self.is_in_doubt() {
+            self.next = self.loaded.take();
         }
         Ok(())
     }

@@ -17,12 +17,14 @@ mod view;
 mod visible_world;
 
 use bytes::Bytes;
-use zoneweave::{EntityId, Game, Mode, Own, Sight, Tick, Vec3};
+use zoneweave::{EntityId, Game, Mode, Own, Sight, Tick, Vec3, ZoneId};
 use zoneweave_engine::SubTick;
 use zoneweave_mirror::ReceiveError;
+use zoneweave_wire::forms::{ClientRange, FormWriter};
 use zoneweave_wire::full_sync::{self, SyncMessage};
 use zoneweave_wire::{
-    DELTA_RESUME_MS, DisconnectReason, EventId, InstanceStatus, ReliableMessage, Resume, Welcome,
+    ClientMessage, DELTA_RESUME_MS, DisconnectReason, EventId, InstanceStatus, ReliableMessage,
+    Resume, Welcome, reliable,
 };
 
 use self::held::HeldReliables;
@@ -50,22 +52,25 @@ pub struct InGame<G: Game> {
     /// From the first snapshot that has the player's motion.
     player: Option<LocalPlayer<G>>,
     inputs: InputSender,
+    input_forms: FormWriter,
     /// The tick of the last notice of dropped events.
     last_notice: Tick,
     stats: Stats,
 }
 
 impl<G: Game> InGame<G> {
-    pub fn new(game: G, welcome: Welcome, welcome_us: u64) -> Self {
+    /// `map` is the open world's, with its hash.
+    pub fn new(map: (G, u64), welcome: Welcome, welcome_us: u64) -> Self {
         InGame {
             welcome,
             welcome_us,
-            maps: Maps::new(game, welcome.world),
+            maps: Maps::new(map, welcome.world),
             held: None,
             view: View::new(),
             world: VisibleWorld::new(&welcome),
             player: None,
             inputs: InputSender::new(welcome.world),
+            input_forms: FormWriter::of::<G::Input>(ClientRange::of::<G>()),
             last_notice: Tick(0),
             stats: Stats::default(),
         }
@@ -142,6 +147,20 @@ impl<G: Game> InGame<G> {
         Ok(())
     }
 
+    /// Whether the client plays with a zone that has another map of the open world.
+    pub fn accepts_map(&self, map_hash: u64) -> bool {
+        self.maps.open_world().game().accepts_map(map_hash)
+    }
+
+    /// See [`Maps::poll_question`].
+    pub fn poll_map_question(&mut self, now_us: u64) -> Option<ClientMessage> {
+        self.maps.poll_question(now_us)
+    }
+
+    pub fn handle_instance_map_accepted(&mut self, zone: ZoneId) {
+        self.maps.handle_accepted(zone);
+    }
+
     pub fn handle_arrived(&mut self, tick: Tick) {
         self.maps.set_arrived(tick);
     }
@@ -212,6 +231,7 @@ impl<G: Game> InGame<G> {
             if self.maps.announced().mode() == Mode::State {
                 self.handle_reliable(view, body, events);
             } else if const { G::AVATAR.is_some() }
+                && !self.maps.is_in_doubt()
                 && self.handle_sync_message(view, body, events).is_err()
             {
                 self.stats.hash_mismatches += 1;
@@ -254,9 +274,10 @@ impl<G: Game> InGame<G> {
             let reset = self.held.as_ref().and_then(|held| held.reset(now_us));
             return self.inputs.poll_packet(now_us, reset.or(self.view.ack(now_us)));
         }
-        let InGame { maps, view, world, player, inputs, stats, .. } = self;
+        let InGame { maps, view, world, player, inputs, input_forms, stats, .. } = self;
         if let Some(player) = player {
-            let chooser = InputChooser { game: &**maps.current().game(), callback };
+            let (game, version) = (&**maps.current().game(), view.version());
+            let chooser = InputChooser { game, forms: input_forms, version, callback };
             let predictor = &mut predictor(maps.current(), view, world.me());
             player.make_inputs(now_us, chooser, predictor, world, inputs, stats);
         }
@@ -371,7 +392,12 @@ impl<G: Game> InGame<G> {
     }
 
     fn handle_reliable(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
-        match ReliableMessage::<G>::decode(body) {
+        // Another view's states are of no use, and may be of another client version.
+        if reliable::is_state(body) && self.view.mirror().is_none_or(|mirror| mirror.view() != view)
+        {
+            return;
+        }
+        match ReliableMessage::<G>::decode(body, self.view.version()) {
             Ok((sent, ReliableMessage::Event { id, source, event })) => {
                 let source = source.map(|source| (source, sent));
                 self.world.handle_event(Incoming { id, event, source }, &self.maps);

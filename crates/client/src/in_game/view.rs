@@ -4,9 +4,10 @@
 //! [`Mirror`], and one of rollback or lockstep in a [`SyncReceiver`].
 
 use bytes::Bytes;
-use zoneweave::codec::BitReader;
+use zoneweave::codec::{BitReader, ClientVersion};
 use zoneweave::{Game, Tick, ZoneId};
 use zoneweave_mirror::{Applied, Change, Mirror, ReceiveError, ReliableReceiver, SyncReceiver};
+use zoneweave_wire::forms::ClientRange;
 use zoneweave_wire::{Ack, Header, ReliableMessage};
 
 use super::maps::LoadedMap;
@@ -65,6 +66,11 @@ impl<G: Game> View<G> {
 
     pub fn mirror(&self) -> Option<&Mirror<G>> {
         self.mirror.as_ref()
+    }
+
+    /// The client version of the link to the zone. Rollback and lockstep have the client's own.
+    pub fn version(&self) -> ClientVersion {
+        self.mirror.as_ref().map_or(ClientVersion(G::CLIENT_VERSION), Mirror::version)
     }
 
     /// The mirror, and what it has changed since the last call.
@@ -170,11 +176,11 @@ impl<G: Game> View<G> {
             return Ok(Snapshot { arrival, applied, opened: false });
         }
         let expected = instance.and_then(ZoneId::instance);
-        let zone = match header.opening {
-            Some(zone) if header.tick > newest && zone.instance() == expected => zone,
+        let (zone, version) = match header.opening {
+            Some(opening) if header.tick > newest && opening.0.instance() == expected => opening,
             _ => return Err(ReceiveError::Stale),
         };
-        let mut mirror = Mirror::new(header.view, zone);
+        let mut mirror = Mirror::new(header.view, zone, ClientRange::of::<G>().check(version)?);
         let applied = mirror.apply(&header, input, &mut self.changes)?;
         (self.mirror, self.abandoned, self.arrived_us) = (Some(mirror), false, now_us);
         (self.receiver, self.receiver_is_new, self.desynced) = (None, false, None);

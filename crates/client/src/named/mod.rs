@@ -8,10 +8,11 @@ mod tests;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use zoneweave::codec::{self, BitReader, DecodeError, Decoded};
+use zoneweave::codec::{self, BitReader, ClientVersion, DecodeError, Decoded};
 use zoneweave::internal::NameExt;
 use zoneweave::{Game, Name, State, Tick};
 use zoneweave_wire::MAX_RELIABLE_BYTES;
+use zoneweave_wire::forms::{ClientRange, FormWriter};
 use zoneweave_wire::named::{ANSWER_LANE, Item, NamedMessage, Part, QueryFailure};
 
 use self::queries::Queries;
@@ -26,15 +27,16 @@ pub struct Named<G: Game> {
     /// A subscription is here from its first state on. It has `None` while the state is too large.
     states: BTreeMap<Name, Option<G::Public>>,
     queries: Queries,
+    query_forms: FormWriter,
     /// How many `Parts` messages have come on this connection, and how many the gateway was told of.
     received: u64,
     reported: u64,
 }
 
 impl<G: Game> Named<G> {
-    pub fn new() -> Self {
+    pub fn new(query_forms: FormWriter) -> Self {
         let (subscriptions, states, queries) = Default::default();
-        Named { subscriptions, states, queries, received: 0, reported: 0 }
+        Named { subscriptions, states, queries, query_forms, received: 0, reported: 0 }
     }
 
     pub fn state(&self, name: &Name) -> Option<&G::Public> {
@@ -53,7 +55,7 @@ impl<G: Game> Named<G> {
 
     pub fn query(&mut self, name: &Name, command: &G::Command) -> Result<QueryId, CommandError> {
         name.check(G::NAMED_KINDS).map_err(CommandError::InvalidName)?;
-        self.queries.push(name, commands::encode(command)?)
+        self.queries.push(name, commands::encode(&self.query_forms, command)?)
     }
 
     /// Has all that is open asked for again, on a new connection.
@@ -88,16 +90,20 @@ impl<G: Game> Named<G> {
     pub fn handle_parts(&mut self, parts: Vec<Part>, events: &mut Events<G>) -> Decoded<()> {
         self.received += 1;
         for part in parts {
-            if part.lane == ANSWER_LANE {
+            let lane = part.lane;
+            if lane == ANSWER_LANE {
                 if let Some((id, answer)) = self.queries.handle_part(part)? {
                     let answer = match answer {
-                        Ok(body) => Ok(codec::from_wire(&body)?),
+                        Ok(body) => Ok(ClientRange::of::<G>().read_reply(&body)?),
                         Err(failure) => Err(failure),
                     };
                     events.push(ClientEvent::Answer(id, answer));
                 }
             } else if let Some((name, item, body)) = self.subscriptions.handle_part(part)? {
-                self.apply(name, item, &body, events)?;
+                // An ended subscription has no lane, and its last item has no body.
+                let version = self.subscriptions.version(lane).unwrap_or(G::CLIENT_VERSION);
+                let version = ClientRange::of::<G>().check(ClientVersion(version))?;
+                self.apply(name, item, (&body, version), events)?;
             }
         }
         Ok(())
@@ -107,30 +113,31 @@ impl<G: Game> Named<G> {
         &mut self,
         name: Name,
         item: Item,
-        body: &[u8],
+        (body, version): (&[u8], ClientVersion),
         events: &mut Events<G>,
     ) -> Decoded<()> {
         match item {
-            Item::Event => {
-                events.push(ClientEvent::Published { name, event: codec::from_wire(body)? })
-            }
+            Item::Event => events
+                .push(ClientEvent::Published { name, event: codec::from_wire_at(body, version)? }),
             Item::Delta => {
                 let base = self.state(&name).ok_or(DecodeError::Invalid("delta"))?;
-                let mut input = BitReader::new(body);
+                let mut input = BitReader::new(body).at(version);
                 let state = codec::decode_change(base, &mut input)?;
                 input.finish()?;
                 self.set_state(name, Some(state), events);
             }
-            Item::Whole => self.set_state(name, Some(codec::from_wire(body)?), events),
+            Item::Whole => self.set_state(name, Some(codec::from_wire_at(body, version)?), events),
             Item::TooLarge => self.set_state(name, None, events),
             Item::Missed => events.push(ClientEvent::PublishedMissed(name)),
             Item::Start { missed, too_large, .. } => {
-                let state = if too_large { None } else { Some(codec::from_wire(body)?) };
+                let state =
+                    if too_large { None } else { Some(codec::from_wire_at(body, version)?) };
                 if missed {
                     events.push(ClientEvent::PublishedMissed(name.clone()));
                 }
                 self.set_state(name, state, events);
             }
+            Item::Skipped => {}
             Item::Ended => {
                 self.states.remove(&name);
                 events.push(ClientEvent::Unsubscribed(name));

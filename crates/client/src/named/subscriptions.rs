@@ -27,6 +27,8 @@ pub enum SubscribeError {
 struct Subscription {
     name: Name,
     cursor: Option<Cursor>,
+    /// The client version of its entries, from its first state on.
+    version: Option<u32>,
     unfinished: Unfinished,
 }
 
@@ -50,7 +52,8 @@ impl Subscriptions {
         }
         self.last_lane += 1;
         let (name, unfinished) = (name.clone(), Unfinished::default());
-        self.by_lane.insert(self.last_lane, Subscription { name, cursor: None, unfinished });
+        self.by_lane
+            .insert(self.last_lane, Subscription { name, cursor: None, version: None, unfinished });
         Ok(())
     }
 
@@ -84,12 +87,18 @@ impl Subscriptions {
         let Some((item, body)) = subscription.unfinished.push(part)? else { return Ok(None) };
         let name = subscription.name.clone();
         match (item, &mut subscription.cursor) {
-            (Item::Start { cursor, .. }, held) => *held = Some(cursor),
+            (Item::Start { cursor, version, .. }, held) => {
+                (*held, subscription.version) = (Some(cursor), Some(version));
+            }
             (Item::Ended, _) => drop(self.by_lane.remove(&lane)),
             (_, Some(cursor)) => cursor.next = cursor.next.wrapping_add(1),
             (_, None) => return Err(DecodeError::Invalid("entry")),
         }
         Ok(Some((name, item, body)))
+    }
+
+    pub fn version(&self, lane: u64) -> Option<u32> {
+        self.by_lane.get(&lane)?.version
     }
 
     fn lane_of(&self, name: &Name) -> Option<u64> {

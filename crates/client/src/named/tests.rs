@@ -16,8 +16,12 @@ fn a_new_connection_is_told_the_cursor_after_the_last_whole_item() {
     let (mut subscriptions, mut sent) = (Subscriptions::default(), Vec::new());
     subscriptions.add(&guild("a")).unwrap();
     assert!(subscriptions.handle_part(part(1, Some(Item::Event), b"")).is_err());
-    let start =
-        Item::Start { cursor: Cursor { feed: 9, next: 4 }, missed: false, too_large: false };
+    let start = Item::Start {
+        cursor: Cursor { feed: 9, next: 4 },
+        missed: false,
+        too_large: false,
+        version: 1,
+    };
     assert_eq!(subscriptions.handle_part(part(1, None, b"ab")), Ok(None));
     let whole = subscriptions.handle_part(part(1, Some(start), b"c"));
     assert_eq!(whole, Ok(Some((guild("a"), start, Bytes::from_static(b"abc")))));

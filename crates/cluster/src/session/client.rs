@@ -1,7 +1,7 @@
 //! What a gateway does with what clients send. None of it is trusted.
 
 use zoneweave::internal::WorldInfoExt;
-use zoneweave_proto::{Command, Up};
+use zoneweave_proto::{Command, InstanceMap, Up};
 use zoneweave_store::Admission;
 use zoneweave_wire::named::NamedMessage;
 use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket};
@@ -74,8 +74,8 @@ impl Gateway {
                 self.pending.push_unchecked(id, Unchecked::Peek { token, resuming });
             }
             (ClientMessage::OtherProtocol(_), _) => return Err(DisconnectReason::UpdateRequired),
-            (ClientMessage::Ready { fingerprint, map_hash }, _) => {
-                if !session.set_ready(Ready { fingerprint, map_hash }) {
+            (ClientMessage::Ready { versions, map_hash, sync_fingerprint }, _) => {
+                if !session.set_ready(Ready { versions, map_hash, sync_fingerprint }) {
                     return Err(DisconnectReason::Malformed);
                 }
                 self.handle_ready(now_us, id)?;
@@ -84,6 +84,27 @@ impl Gateway {
                 let active = session.playing_mut().ok_or(DisconnectReason::Malformed)?;
                 let up = active.handle_command(now_us, Command { number, confirmed, body })?;
                 self.send_up(up);
+            }
+            (ClientMessage::MapVerdict { accepts: false, .. }, _) => {
+                return Err(DisconnectReason::MapMismatch);
+            }
+            (ClientMessage::MapVerdict { map_hash, .. }, _) => {
+                let active = session.playing_mut().ok_or(DisconnectReason::Malformed)?;
+                if active.other_maps_mut().handle_accepted(map_hash) {
+                    self.attach(now_us, id);
+                }
+            }
+            (ClientMessage::InstanceMap { zone, map_hash, accepts }, _) => {
+                let rate = session.charge_packet(now_us, self.world.tick_rate_hz());
+                let active = session.playing_mut().ok_or(DisconnectReason::Malformed)?;
+                if rate == PacketRate::Flood {
+                    return Err(DisconnectReason::Flood);
+                }
+                if rate == PacketRate::Allowed && active.route().zone() == zone {
+                    let up =
+                        Up { instance_map: Some(InstanceMap { map_hash, accepts }), ..active.up() };
+                    self.send_up(up);
+                }
             }
             (ClientMessage::Named(message), _) => self.handle_named(now_us, id, message)?,
             _ => return Err(DisconnectReason::Malformed),
@@ -98,11 +119,11 @@ impl Gateway {
         message: NamedMessage,
     ) -> Result<(), DisconnectReason> {
         let playing = self.sessions.get(connection).and_then(|s| s.active().zip(s.ready()));
-        let (active, Ready { fingerprint, .. }) = playing.ok_or(DisconnectReason::Malformed)?;
+        let (active, Ready { versions, .. }) = playing.ok_or(DisconnectReason::Malformed)?;
         let (player, Admission { login, session, .. }) = (active.player(), active.admission());
         let world_us = self.discovery.world_us(local_us);
         let now = Now { local_us, world_us, tick: self.world.tick_at(world_us) };
-        let identity = Identity { connection, player, login, session, fingerprint };
+        let identity = Identity { connection, player, login, session, versions };
         self.named.handle_message(now, identity, message)?;
         self.flush_named(local_us);
         Ok(())

@@ -102,11 +102,11 @@ impl Session {
 
     /// The active session, once its client has also loaded its map.
     pub fn playing_mut(&mut self) -> Option<&mut ActiveSession> {
-        self.ready.and(self.active_mut())
+        self.ready.is_some().then(|| self.active_mut())?
     }
 
     pub fn ready(&self) -> Option<Ready> {
-        self.ready
+        self.ready.clone()
     }
 
     /// Returns `false` if the client may not say so now: it has not said hello, or was ready
@@ -230,13 +230,13 @@ mod tests {
         let expires_after = |session: &Session, at_us| {
             !session.has_timed_out(at_us) && session.has_timed_out(at_us + 1)
         };
-        let (mut session, ready) = (Session::new(0), Ready { fingerprint: 0, map_hash: 0 });
-        assert!(expires_after(&session, HELLO_TIMEOUT_US) && !session.set_ready(ready));
+        let (mut session, ready) = (Session::new(0), Ready::default);
+        assert!(expires_after(&session, HELLO_TIMEOUT_US) && !session.set_ready(ready()));
 
         let hello = Hello::new(Login::new(PlayerId(1), "", ""), String::new(), [0; 16]);
         session.begin_admission(SECOND, Box::new(hello));
         assert!(expires_after(&session, SECOND + READY_TIMEOUT_US));
-        assert!(session.set_ready(ready) && !session.set_ready(ready));
+        assert!(session.set_ready(ready()) && !session.set_ready(ready()));
         assert!(expires_after(&session, SECOND + IDLE_TIMEOUT_US));
     }
 }

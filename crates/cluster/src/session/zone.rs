@@ -72,6 +72,14 @@ impl Gateway {
                     self.close(id, reason);
                 }
             }
+            Kind::OtherMap(map_hash) => {
+                if active.other_maps_mut().handle_offer(map_hash) {
+                    self.send(id, &ServerMessage::OtherMap(map_hash));
+                }
+            }
+            Kind::InstanceMapAccepted(_) => {
+                self.send(id, &ServerMessage::InstanceMapAccepted(zone))
+            }
             Kind::Refused(code) => self.close(id, DisconnectReason::from_code(code.into())),
             Kind::Farewell(farewell) => self.close_with(now_us, id, farewell),
         }
@@ -186,6 +194,8 @@ fn reply_message(reply: Reply) -> ServerMessage {
         Failure::Undone => CommandFailure::Undone,
         Failure::ReplyTooLarge => CommandFailure::ReplyTooLarge,
         Failure::Unanswered => CommandFailure::Unanswered,
+        Failure::Incompatible => CommandFailure::Incompatible,
+        Failure::ReplyIncompatible => CommandFailure::ReplyIncompatible,
     };
     ServerMessage::Failed { number, failure }
 }

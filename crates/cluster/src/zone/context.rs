@@ -2,10 +2,11 @@
 //! It makes no decisions, and holds no part's state.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use zoneweave::internal::{Epoch, LayoutExt, is_kind};
 use zoneweave::{EntityId, Game, Layout, Rng, WorldInfo, ZoneId};
-use zoneweave_engine::{SaveRank, fingerprint};
+use zoneweave_engine::{ClientVersions, SaveRank};
 use zoneweave_proto::{Outcome, outcome};
 use zoneweave_store::Request;
 
@@ -13,13 +14,13 @@ use super::output::{AdminRequestId, StoreCall, ZoneOutput, ZoneStoreCall};
 use crate::{Counts, Partitions, Start, Tuning, WorldSpec};
 
 /// What is fixed by the build of the game.
-#[derive(Clone, Copy)]
 pub struct Build {
     pub name: &'static str,
-    /// A hash of the game's wire types.
-    pub fingerprint: u64,
+    pub versions: ClientVersions,
     /// A hash of the world's map. An instance's own map has another.
     pub map_hash: u64,
+    /// The world's [`Game::accepts_map`].
+    pub accepts_map: Box<dyn Fn(u64) -> bool + Send + Sync>,
     pub save_version: u32,
     pub rank: SaveRank,
     pub reach_mm: i32,
@@ -28,7 +29,7 @@ pub struct Build {
 }
 
 impl Build {
-    pub fn of<G: Game>(game: &G) -> Build {
+    pub fn of<G: Game>(game: Arc<G>) -> Build {
         const { assert!(G::REACH_MM >= 0 && G::REACH_MM <= 1_000_000, "REACH_MM is 0 to 1,000,000") };
         const {
             let mut kinds = G::NAMED_KINDS;
@@ -39,8 +40,9 @@ impl Build {
         };
         Build {
             name: G::NAME,
-            fingerprint: fingerprint::<G>(),
+            versions: ClientVersions::of::<G>(),
             map_hash: game.map_hash(),
+            accepts_map: Box::new(move |map_hash| game.accepts_map(map_hash)),
             save_version: G::SAVE_VERSION,
             rank: SaveRank::of::<G>(),
             reach_mm: G::REACH_MM,

@@ -111,7 +111,7 @@ impl<G: Game> ZoneMachine<G> {
         now_us: u64,
     ) -> Result<Self, Ending> {
         let game = maps.world();
-        let mut cx = Context::new(spec, tuning, &start, Build::of(&*game), now_us);
+        let mut cx = Context::new(spec, tuning, &start, Build::of(game.clone()), now_us);
         let mut grid_setting = Setting::new(spec.info, cx.home, start.epoch, spec.salt);
         grid_setting.rewind =
             cx.tuning.rewind_ms * SubTick::TICK * u64::from(spec.info.tick_rate_hz()) / 1000;
@@ -198,6 +198,10 @@ impl<G: Game> ZoneMachine<G> {
         if let Some(ack) = up.ack {
             let (sync, mut deps) = self.lend_to_sync();
             sync.handle_ack(player, ack, &mut deps);
+        }
+        if let Some(map) = up.instance_map {
+            let (sync, mut deps) = self.lend_to_sync();
+            sync.handle_instance_map(player, map, &mut deps);
         }
     }
 

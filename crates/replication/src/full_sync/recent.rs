@@ -6,7 +6,7 @@ use bytes::Bytes;
 use zoneweave::{EntityId, Mode};
 use zoneweave_engine::Audience;
 use zoneweave_wire::full_sync::MAX_KEPT;
-use zoneweave_wire::{EventId, Missed, reliable};
+use zoneweave_wire::{EventId, Missed};
 
 pub struct RecentEvent {
     /// How many ticks there had been when it happened.
@@ -60,13 +60,13 @@ impl RecentTicks {
         self.tick_logs.push_back(tick_log);
     }
 
-    pub fn push_event(&mut self, id: EventId, audience: Audience, event: &[u8], shared: bool) {
+    pub fn push_event(&mut self, id: EventId, audience: Audience, message: Bytes, shared: bool) {
         self.events.push_back(RecentEvent {
             count: self.count,
             audience,
             id,
             made_by_client: shared && self.mode == Mode::Lockstep,
-            message: reliable::event(id, event, id.tick),
+            message,
         });
     }
 

@@ -40,8 +40,8 @@ impl<G: Game> SyncSender<G> {
         missed: &Missed,
     ) -> Option<Self> {
         let (checkpoint, recent) = (log.checkpoint(world), log.recent());
-        let opening =
-            Opening::encode(recent.count(), world.setting(), log.last_tick_log(), &checkpoint)?;
+        let (last, at) = (log.last_tick_log(), log.tick_log_version());
+        let opening = Opening::encode(recent.count(), world.setting(), last, &checkpoint, at)?;
         Some(SyncSender {
             stream: SyncStream::new(view, me, opening, recent, missed),
             opened: world.tick(),

@@ -4,12 +4,14 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, State, Tick};
 use zoneweave_engine::{Audience, PublicWorld, Slot};
 use zoneweave_wire::{EventId, MAX_RELIABLE_BYTES, Missed, reliable};
 
 use super::ViewerId;
 use super::large_states::{LargeStates, MAX_RECORD_BYTES};
+use super::version_groups::{EventForms, VersionGroup, VersionGroups};
 use super::viewer::Viewer;
 use super::views::Views;
 use crate::reliable::RemovalHold;
@@ -24,8 +26,14 @@ pub trait EventSources {
     fn find(&self, id: EntityId) -> Option<Slot>;
     /// The encoded size of an entity's public state, unless it is too large to send.
     fn state_size(&self, slot: Slot, large_states: &mut LargeStates) -> Option<usize>;
-    /// Encodes an event together with its entity's public state.
-    fn encode_with_source(&self, slot: Slot, id: EventId, event: &[u8]) -> Bytes;
+    /// Encodes an event together with its entity's public state, unless that has no form.
+    fn encode_with_source(
+        &self,
+        slot: Slot,
+        id: EventId,
+        event: &[u8],
+        large_states: &mut LargeStates,
+    ) -> Option<Bytes>;
 }
 
 impl<P: State> EventSources for PublicWorld<P> {
@@ -41,8 +49,22 @@ impl<P: State> EventSources for PublicWorld<P> {
         large_states.size(&self[slot].history.latest())
     }
 
-    fn encode_with_source(&self, slot: Slot, id: EventId, event: &[u8]) -> Bytes {
-        reliable::event_with_source(id, &self[slot].history.latest(), event, self.tick())
+    fn encode_with_source(
+        &self,
+        slot: Slot,
+        id: EventId,
+        event: &[u8],
+        large_states: &mut LargeStates,
+    ) -> Option<Bytes> {
+        let downgrades = large_states.downgrades();
+        let source = downgrades.show(&self[slot].history.latest())?;
+        Some(reliable::event_with_source(
+            id,
+            &source.get(),
+            event,
+            self.tick(),
+            downgrades.version(),
+        ))
     }
 }
 
@@ -68,15 +90,15 @@ impl EventRouter {
     pub fn show(
         &mut self,
         views: &mut Views,
-        large_states: &mut LargeStates,
+        groups: &mut VersionGroups,
         sources: &dyn EventSources,
         id: EventId,
         audience: Audience,
         event: Bytes,
     ) {
-        let mut messages = EventMessages::new(sources, id, &event);
+        let slot = sources.find(id.entity);
         self.recipients.clear();
-        match (audience, messages.slot) {
+        match (audience, slot) {
             (Audience::World, _) => self.recipients.extend(views.ids()),
             (_, Some(slot)) if is_for_observers(audience, views.is_concealed(slot)) => {
                 views.observers(slot, &mut self.recipients)
@@ -84,16 +106,26 @@ impl EventRouter {
             (_, Some(slot)) => self.recipients.extend(views.viewer_at(slot)),
             (_, None) => return,
         }
-        for &recipient in &self.recipients {
-            let viewer = views.acked_mut(recipient);
-            let source = messages.source_in(viewer);
-            let hold = match source {
-                Some((net_id, slot)) => RemovalHold::Entity(net_id, slot),
-                None if audience == Audience::World => RemovalHold::Nothing,
-                None => continue,
-            };
-            let body = messages.message_for(viewer, source, large_states);
-            viewer.outbox.push_event(id, body, hold);
+        for group in groups.iter_mut() {
+            let version = group.version();
+            let first = self.recipients.iter().position(|id| views.get(*id).version == version);
+            let Some(first) = first else { continue };
+            let Some(form) = group.events.get(&event) else { continue };
+            let mut messages = EventMessages::new(sources, (id, slot), &form, version);
+            for &recipient in &self.recipients[first..] {
+                if views.get(recipient).version != version {
+                    continue;
+                }
+                let viewer = views.acked_mut(recipient);
+                let source = messages.source_in(viewer);
+                let hold = match source {
+                    Some((net_id, slot)) => RemovalHold::Entity(net_id, slot),
+                    None if audience == Audience::World => RemovalHold::Nothing,
+                    None => continue,
+                };
+                let body = messages.message_for(viewer, source, group.writer.large_states());
+                viewer.outbox.push_event(id, body, hold);
+            }
         }
         self.recent.push_back((id, audience, event));
     }
@@ -101,7 +133,7 @@ impl EventRouter {
     pub fn catch_up(
         &self,
         views: &mut Views,
-        large_states: &mut LargeStates,
+        group: &mut VersionGroup,
         sources: &dyn EventSources,
         viewer: ViewerId,
         missed: &Missed,
@@ -111,7 +143,9 @@ impl EventRouter {
             if !missed.covers(*id, *audience) {
                 continue;
             }
-            let mut messages = EventMessages::new(sources, *id, event);
+            let Some(form) = group.events.get(event) else { continue };
+            let slot = sources.find(id.entity);
+            let mut messages = EventMessages::new(sources, (*id, slot), &form, group.version());
             let source = messages.source_in(views.get(viewer));
             let may_see = source.is_some_and(|(_, slot)| {
                 slot == views.get(viewer).slot
@@ -120,7 +154,11 @@ impl EventRouter {
             if may_see || *audience == Audience::World {
                 recent.push((
                     *id,
-                    messages.message_for(views.acked_mut(viewer), source, large_states),
+                    messages.message_for(
+                        views.acked_mut(viewer),
+                        source,
+                        group.writer.large_states(),
+                    ),
                 ));
             }
         }
@@ -130,21 +168,32 @@ impl EventRouter {
         outbox.catch_up(&missed.events, recent, missed.arrived, find);
     }
 
-    pub fn missed_by(&self, me: EntityId, missed: &Missed) -> Vec<Bytes> {
+    /// `forms` is slow, so it is called only if there is an event.
+    pub fn missed_by(
+        &self,
+        me: EntityId,
+        missed: &Missed,
+        forms: &dyn Fn() -> EventForms,
+    ) -> Vec<Bytes> {
+        let forms = std::cell::LazyCell::new(forms);
         let wanted = self.recent.iter().filter(|(id, audience, _)| {
             missed.covers(*id, *audience) && (*audience == Audience::World || id.entity == me)
         });
-        let messages = wanted.map(|(id, _, event)| reliable::event(*id, event, id.tick));
+        let messages = wanted.filter_map(|(id, _, event)| {
+            Some(reliable::event(*id, &forms.get(event)?, id.tick, forms.version()))
+        });
         missed.events.iter().cloned().chain(messages).collect()
     }
 }
 
-/// The two reliable messages for one event. Each is encoded when it is first needed, and then shared.
+/// The two reliable messages for one event in one client version. Each is encoded when it is first needed,
+/// and then shared.
 struct EventMessages<'a> {
     sources: &'a dyn EventSources,
     now: Tick,
     id: EventId,
     event: &'a [u8],
+    version: ClientVersion,
     /// The slot of the event's entity.
     slot: Option<Slot>,
     bare: Option<Bytes>,
@@ -155,10 +204,14 @@ struct EventMessages<'a> {
 }
 
 impl<'a> EventMessages<'a> {
-    fn new(sources: &'a dyn EventSources, id: EventId, event: &'a [u8]) -> Self {
-        let (now, slot) = (sources.now(), sources.find(id.entity));
-        let (bare, with_source, source_bytes) = (None, None, None);
-        EventMessages { sources, now, id, event, slot, bare, with_source, source_bytes }
+    fn new(
+        sources: &'a dyn EventSources,
+        (id, slot): (EventId, Option<Slot>),
+        event: &'a [u8],
+        version: ClientVersion,
+    ) -> Self {
+        let (now, bare, with_source, source_bytes) = (sources.now(), None, None, None);
+        EventMessages { sources, now, id, event, version, slot, bare, with_source, source_bytes }
     }
 
     /// The net id and slot of the event's entity, if it is in a view.
@@ -173,7 +226,7 @@ impl<'a> EventMessages<'a> {
         source: Option<(u16, Slot)>,
         large_states: &mut LargeStates,
     ) -> Bytes {
-        let EventMessages { sources, now, id, event, .. } = *self;
+        let EventMessages { sources, now, id, event, version, .. } = *self;
         if let Some((net_id, slot)) = source
             && slot != viewer.slot
             && viewer.baselines.table[net_id].baseline.is_missing()
@@ -182,9 +235,12 @@ impl<'a> EventMessages<'a> {
             && bytes + event.len() + reliable::MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES
             && (bytes <= MAX_RECORD_BYTES || viewer.outbox.introduce(id.entity, now))
         {
-            let encode = || sources.encode_with_source(slot, id, event);
-            return self.with_source.get_or_insert_with(encode).clone();
+            let encode = || sources.encode_with_source(slot, id, event, large_states);
+            self.with_source = self.with_source.take().or_else(encode);
+            if let Some(message) = &self.with_source {
+                return message.clone();
+            }
         }
-        self.bare.get_or_insert_with(|| reliable::event(id, event, now)).clone()
+        self.bare.get_or_insert_with(|| reliable::event(id, event, now, version)).clone()
     }
 }

@@ -5,13 +5,14 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use zoneweave::codec::BitWriter;
+use zoneweave::codec::{BitWriter, ClientVersion};
 use zoneweave::{State, Tick, WorldInfo};
 use zoneweave_engine::{PublicWorld, Slot, Version};
 use zoneweave_wire::record::{Record, is_sendable};
 use zoneweave_wire::reliable::{self, HeldState};
 
 use super::chains::{Pinned, StateMessage};
+use super::downgrades::Downgrades;
 use super::viewer::Viewer;
 use crate::version::VersionTag;
 
@@ -47,8 +48,8 @@ fn size_class(bytes: usize) -> usize {
     bytes.max(1).ilog2() as usize
 }
 
-#[derive(Default)]
 pub struct LargeStates {
+    downgrades: Downgrades,
     /// By the state's hash.
     sizes: FxHashMap<u64, Option<usize>>,
     /// The length of a state's message for a client that has a baseline, by the hashes of the two.
@@ -61,7 +62,19 @@ pub struct LargeStates {
 }
 
 impl LargeStates {
+    /// `is_whole` says that the version has all of the public state's type.
+    pub fn new(version: ClientVersion, is_whole: bool) -> LargeStates {
+        let (sizes, message_sizes, messages, pinned) = Default::default();
+        let (downgrades, scratch) = (Downgrades::new(version, is_whole), BitWriter::at(version));
+        LargeStates { downgrades, sizes, message_sizes, messages, pinned, scratch }
+    }
+
+    pub fn downgrades(&mut self) -> &mut Downgrades {
+        &mut self.downgrades
+    }
+
     pub fn begin_tick(&mut self, now: Tick) {
+        self.downgrades.begin_tick();
         self.messages.clear();
         self.pinned.clear();
         if now.0.is_multiple_of(MEMORY_TICKS) {
@@ -76,7 +89,7 @@ impl LargeStates {
             return size;
         }
         self.scratch.clear();
-        version.state.encode(&mut self.scratch);
+        self.downgrades.show(version)?.get().state.encode(&mut self.scratch);
         self.measure_scratch(version.state_hash)
     }
 
@@ -231,13 +244,17 @@ impl LargeStates {
         let (replica, now) = (&public_world[slot], public_world.tick());
         let latest = replica.history.latest();
         let state_bytes = self.size(&latest)?;
-        let message = match base {
+        let (shown, at) = (self.downgrades.show(&latest)?, self.downgrades.version());
+        let latest = shown.get();
+        let message = match base.and_then(|base| self.downgrades.show(base)) {
             Some(base) => {
-                let delta = reliable::delta(HeldState::Entity(0), &latest, base, now);
+                let delta = reliable::delta(HeldState::Entity(0), &latest, &base.get(), now, at);
                 StateMessage::delta(latest.number, &delta, state_bytes)
                     .or_else(|| self.message(slot, None, public_world))?
             }
-            None => StateMessage::whole(latest.number, reliable::entity(replica.id, &latest, now)),
+            None => {
+                StateMessage::whole(latest.number, reliable::entity(replica.id, &latest, now, at))
+            }
         };
         self.messages.insert(key, message.clone());
         Some(message)

@@ -10,11 +10,13 @@
 //!    the budget (`priority`) and packs them (`packet`). What is too large for that goes as reliable
 //!    messages (`large_states` and `chains`).
 //!
-//! Acks may be handled at any time between.
+//! Each view has a client version (`version_groups`), and is sent states as that version has them
+//! (`downgrades`). Acks may be handled at any time between.
 
 mod aoi;
 mod baselines;
 mod chains;
+mod downgrades;
 mod events;
 mod large_states;
 mod own_states;
@@ -23,12 +25,14 @@ mod prefetch;
 mod priority;
 mod scheduler;
 mod update_cache;
+mod version_groups;
 mod view_table;
 mod viewer;
 mod views;
 mod writer;
 
 use bytes::Bytes;
+use zoneweave::codec::ClientVersion;
 use zoneweave::internal::OtherExt;
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld, Slot, World};
@@ -37,8 +41,9 @@ use zoneweave_wire::{Ack, EventId, Missed};
 use self::events::EventRouter;
 use self::own_states::OwnStates;
 use self::prefetch::{Prefetcher, prefetch_value};
+pub(crate) use self::version_groups::EventForms;
+use self::version_groups::VersionGroups;
 use self::views::Views;
-use self::writer::Writer;
 pub use self::writer::{Frame, Written};
 
 /// A viewer's key in its replicator.
@@ -50,7 +55,7 @@ pub struct Replicator<G: Game> {
     /// By viewer, from its first write. They are apart from `views`, which then needs no game type.
     own_states: Vec<Option<OwnStates<G>>>,
     events: EventRouter,
-    writer: Writer,
+    groups: VersionGroups,
     prefetcher: Prefetcher,
     /// Scratch space for the viewers of one concealed entity.
     observers: Vec<ViewerId>,
@@ -63,7 +68,7 @@ impl<G: Game> Replicator<G> {
             views: Views::new(radius_mm),
             own_states: Vec::new(),
             events: EventRouter::default(),
-            writer: Writer::default(),
+            groups: VersionGroups::default(),
             prefetcher: Prefetcher::default(),
             observers: Vec::new(),
         }
@@ -80,12 +85,13 @@ impl<G: Game> Replicator<G> {
 
     /// Brings every viewer's AOI up to date with the public world. Call it once after every tick.
     pub fn track(&mut self, public_world: &PublicWorld<G::Public>) {
-        self.writer.begin_tick(public_world.tick());
+        self.groups.begin_tick(public_world, &mut self.views);
         for &slot in public_world.touched() {
             let replica = &public_world[slot];
             self.views.handle_position(slot, replica.id, replica.pos);
         }
         self.views.apply_aoi_changes();
+        self.views.apply_form_changes();
         self.events.forget_old(public_world.tick());
     }
 
@@ -130,8 +136,10 @@ impl<G: Game> Replicator<G> {
         slot: Slot,
         view: u8,
         zone: ZoneId,
+        version: ClientVersion,
     ) -> ViewerId {
-        let id = self.views.open(slot, view, zone, public_world.tick());
+        self.groups.add_viewer::<G>(version, public_world, &mut self.views);
+        let id = self.views.open(slot, view, (zone, version), public_world.tick());
         if id == self.own_states.len() {
             self.own_states.push(None);
         }
@@ -146,19 +154,21 @@ impl<G: Game> Replicator<G> {
         public_world: &PublicWorld<G::Public>,
         missed: &Missed,
     ) {
-        self.events.catch_up(&mut self.views, self.writer.large_states(), public_world, id, missed);
+        let group = self.groups.get_mut(self.views.get(id).version);
+        self.events.catch_up(&mut self.views, group, public_world, id, missed);
     }
 
     /// What a player who leaves before they have had a view must carry on: the events that they came
     /// with, their own recent ones and recent broadcasts.
-    pub fn missed_by(&self, me: EntityId, missed: &Missed) -> Vec<Bytes> {
-        self.events.missed_by(me, missed)
+    pub fn missed_by(&self, me: EntityId, missed: &Missed, version: ClientVersion) -> Vec<Bytes> {
+        self.events.missed_by(me, missed, &|| EventForms::of::<G::Event>(version))
     }
 
     /// Ends a view, and returns the events that its client has not acknowledged, with any notices of
     /// dropped ones.
     pub fn close(&mut self, id: ViewerId, now: Tick) -> Vec<Bytes> {
         self.own_states[id] = None;
+        self.groups.remove_viewer(self.views.get(id).version);
         self.views.close(id, now)
     }
 
@@ -195,8 +205,7 @@ impl<G: Game> Replicator<G> {
         audience: Audience,
         event: Bytes,
     ) {
-        let large_states = self.writer.large_states();
-        self.events.show(&mut self.views, large_states, public_world, id, audience, event);
+        self.events.show(&mut self.views, &mut self.groups, public_world, id, audience, event);
     }
 
     /// Whether an ack shows that the client will take no more of this view. Either it has asked for a
@@ -236,7 +245,10 @@ impl<G: Game> Replicator<G> {
         if let Some(entity) = upcoming.slot.and_then(|slot| world.entity_at(slot)) {
             prefetch_value(entity);
         }
+        if self.views.is_own_entity_formless(id) {
+            return Written::without_own_form();
+        }
         let (viewer, own) = (self.views.acked_mut(id), &mut self.own_states[id]);
-        self.writer.write(viewer, own, game, world, frame, send)
+        self.groups.get_mut(viewer.version).writer.write(viewer, own, game, world, frame, send)
     }
 }

@@ -1,7 +1,9 @@
 //! The two states that only the viewer's own client is sent: its body with its predicted state, and its
 //! private state. Every datagram of a tick has both, so any one of them lets the client reconcile.
 
-use zoneweave::codec::{self, BitWriter};
+use std::borrow::Cow;
+
+use zoneweave::codec::{self, BitWriter, ClientVersion};
 use zoneweave::{Body, Entity, EntityId, Game, State, Tick, WorldInfo};
 use zoneweave_engine::{EntityExt, StateHistory};
 use zoneweave_wire::MAX_RELIABLE_BYTES;
@@ -11,6 +13,7 @@ use zoneweave_wire::snapshot::OwnKind;
 
 use super::baselines::Baseline;
 use super::chains::{StateMessage, repeats_edits};
+use super::version_groups::WholeTypes;
 use super::viewer::Viewer;
 
 /// Larger records go as reliable messages. With this limit, a header, both own states and any one
@@ -21,7 +24,6 @@ const MAX_BITS: usize = 250 * 8;
 const MAX_HISTORY_BYTES: usize = 4 << 20;
 
 /// One viewer's own states, encoded for one tick.
-#[derive(Default)]
 pub struct EncodedOwn {
     pub bits: BitWriter,
     /// The version of each state, if `bits` has a record of it.
@@ -29,7 +31,34 @@ pub struct EncodedOwn {
     pub private: Option<u32>,
     /// Their part of the datagram's hash.
     pub hash: u16,
+    whole: WholeTypes,
+    /// It is at the viewer's client version.
     scratch: BitWriter,
+}
+
+impl EncodedOwn {
+    pub fn new(version: ClientVersion, whole: WholeTypes) -> EncodedOwn {
+        let (bits, scratch) = (BitWriter::default(), BitWriter::at(version));
+        EncodedOwn { bits, motion: None, private: None, hash: 0, whole, scratch }
+    }
+
+    #[inline]
+    fn predicted<'a, G: Game>(&self, me: &'a Entity<G>) -> Option<Cow<'a, G::Predicted>> {
+        self.form(me.predicted(), self.whole.predicted)
+    }
+
+    #[inline]
+    fn private<'a, G: Game>(&self, me: &'a Entity<G>) -> Option<Cow<'a, G::Private>> {
+        self.form(me.private(), self.whole.private)
+    }
+
+    #[inline]
+    fn form<'a, P: State>(&self, state: &'a P, is_whole: bool) -> Option<Cow<'a, P>> {
+        if is_whole {
+            return Some(Cow::Borrowed(state));
+        }
+        codec::downgrade(state, self.scratch.version()).map(Cow::Owned)
+    }
 }
 
 /// One state's history, with the number, hash and encoded size of its latest version at hand.
@@ -139,10 +168,10 @@ impl<P: State> OwnHistory<P> {
         let (latest, state_bytes) = (self.history.latest(), self.state_bytes as usize);
         let is_sendable = state_bytes + MAX_HEADER_BYTES <= MAX_RELIABLE_BYTES;
         let base = base.and_then(|number| self.history.numbered(number)).filter(|_| is_sendable);
-        let delta = base.map(|base| reliable::delta(state, &latest, &base, now));
+        let delta = base.map(|base| reliable::delta(state, &latest, &base, now, viewer.version));
         let delta = delta.and_then(|delta| StateMessage::delta(self.number, &delta, state_bytes));
         let whole = || {
-            let body = reliable::state(Subject::of(state, me), &latest, now)?;
+            let body = reliable::state(Subject::of(state, me), &latest, now, viewer.version)?;
             Some(StateMessage::whole(self.number, body))
         };
         let Some(mut message) = delta.or_else(whole) else {
@@ -164,15 +193,18 @@ pub struct OwnStates<G: Game> {
 }
 
 impl<G: Game> OwnStates<G> {
-    pub fn new(me: &Entity<G>, now: Tick, scratch: &mut BitWriter) -> Self {
-        OwnStates {
-            motion: OwnHistory::new(now, *me.body(), me.predicted(), scratch),
-            private: OwnHistory::new(now, Body::default(), me.private(), scratch),
+    /// Gives `None` if either state has no form in the viewer's client version.
+    pub fn new(me: &Entity<G>, now: Tick, out: &mut EncodedOwn) -> Option<Self> {
+        let (predicted, private) = (out.predicted(me)?, out.private(me)?);
+        Some(OwnStates {
+            motion: OwnHistory::new(now, *me.body(), &*predicted, &mut out.scratch),
+            private: OwnHistory::new(now, Body::default(), &*private, &mut out.scratch),
             private_edits: me.private_edits(),
-        }
+        })
     }
 
-    /// Replaces `out` with both states. Says whether it held back an edit of the private state.
+    /// Replaces `out` with both states. Says whether it held back an edit of the private state, or gives
+    /// `None` if either has no form.
     #[inline]
     pub fn write(
         &mut self,
@@ -181,14 +213,16 @@ impl<G: Game> OwnStates<G> {
         world: &WorldInfo,
         now: Tick,
         out: &mut EncodedOwn,
-    ) -> bool {
+    ) -> Option<bool> {
         let is_paused = !viewer.chains.is_empty() && end_chains(viewer, now);
         let is_edited = self.private_edits != me.private_edits();
-        self.motion.record(now, *me.body(), me.predicted(), &mut out.scratch);
+        let predicted = out.predicted(me)?;
+        self.motion.record(now, *me.body(), &*predicted, &mut out.scratch);
         // A version that could not be sent is not worth copying and hashing.
         if is_edited && !is_paused {
+            let private = out.private(me)?;
             self.private_edits = me.private_edits();
-            self.private.record(now, Body::default(), me.private(), &mut out.scratch);
+            self.private.record(now, Body::default(), &*private, &mut out.scratch);
         }
         out.bits.clear();
         (out.hash, out.motion, out.private) = (0, None, None);
@@ -202,7 +236,7 @@ impl<G: Game> OwnStates<G> {
         }
         if is_edited && is_paused {
             OwnKind::InReliable.write(&mut out.bits);
-            return true;
+            return Some(true);
         }
         match self.private.write(HeldState::Private, private, now, out) {
             OwnKind::Same => {}
@@ -211,7 +245,7 @@ impl<G: Game> OwnStates<G> {
                 self.private.chain((HeldState::Private, me.id()), private, viewer, world, now)
             }
         }
-        false
+        Some(false)
     }
 }
 

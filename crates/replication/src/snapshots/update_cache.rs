@@ -2,13 +2,14 @@
 //! viewer that has that baseline.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use zoneweave::codec::BitWriter;
+use zoneweave::codec::{BitWriter, ClientVersion};
 use zoneweave::{State, Tick};
 use zoneweave_engine::{PublicWorld, Slot};
 use zoneweave_wire::record::{write_delta, write_id, write_whole};
 use zoneweave_wire::snapshot::RecordKind;
 
 use super::chains::repeats_edits;
+use super::downgrades::Downgrades;
 use super::large_states::{MAX_RECORD_BYTES, MEMORY_TICKS};
 use crate::version::VersionTag;
 
@@ -64,8 +65,8 @@ impl EncodedUpdate {
     }
 }
 
-#[derive(Default)]
 pub struct UpdateCache {
+    downgrades: Downgrades,
     records: Vec<u8>,
     scratch: BitWriter,
     /// By slot and baseline.
@@ -76,7 +77,15 @@ pub struct UpdateCache {
 }
 
 impl UpdateCache {
+    /// `is_whole` says that the version has all of the public state's type.
+    pub fn new(version: ClientVersion, is_whole: bool) -> UpdateCache {
+        let (records, known, large) = Default::default();
+        let (downgrades, scratch) = (Downgrades::new(version, is_whole), BitWriter::at(version));
+        UpdateCache { downgrades, records, scratch, known, large }
+    }
+
     pub fn begin_tick(&mut self, now: Tick) {
+        self.downgrades.begin_tick();
         if now.0.is_multiple_of(MEMORY_TICKS) {
             self.large.clear();
         }
@@ -121,11 +130,13 @@ impl UpdateCache {
         if !self.large.is_empty() && self.is_known_large(hashes) {
             return EncodedUpdate::LARGE;
         }
-        let out = &mut self.scratch;
-        let repeats = match base {
-            Some(base) => {
+        // An entity with no form is in no view.
+        let Some(shown) = self.downgrades.show(&latest) else { return EncodedUpdate::LARGE };
+        let (latest, out) = (shown.get(), &mut self.scratch);
+        let repeats = match base.and_then(|base| Some((self.downgrades.show(&base)?, base))) {
+            Some((shown_base, base)) => {
                 RecordKind::Delta.write(out);
-                write_delta(&latest, &base, public_world.tick(), out);
+                write_delta(&latest, &shown_base.get(), public_world.tick(), out);
                 repeats_edits(out, &base, &replica.history)
             }
             None => {

@@ -1,5 +1,6 @@
 //! One client's view: the parts that the writer brings together on each tick.
 
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Tick, WorldInfo, ZoneId};
 use zoneweave_engine::Slot;
 use zoneweave_wire::Ack;
@@ -25,6 +26,7 @@ pub struct BudgetUse {
 pub struct Viewer {
     pub view: u8,
     pub zone: ZoneId,
+    pub version: ClientVersion,
     /// The slot of the player's own entity.
     pub slot: Slot,
     pub baselines: Baselines,
@@ -35,10 +37,17 @@ pub struct Viewer {
 }
 
 impl Viewer {
-    pub fn new(view: u8, zone: ZoneId, slot: Slot, me: EntityId, now: Tick) -> Viewer {
+    pub fn new(
+        view: u8,
+        (zone, version): (ZoneId, ClientVersion),
+        slot: Slot,
+        me: EntityId,
+        now: Tick,
+    ) -> Viewer {
         Viewer {
             view,
             zone,
+            version,
             slot,
             // Any first number will do. Taking the tick's makes real runs meet the wrap early and often.
             baselines: Baselines::new(now.0 as u16),

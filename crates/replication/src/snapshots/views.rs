@@ -1,13 +1,15 @@
 //! All of a zone's viewers, and which entities each has in view.
 //!
-//! An entity is in a view when it is in the viewer's AOI and is not concealed from the viewer. Entities
-//! that enter a view together get their net ids in order of entity id. The order of slots, or of the
-//! spatial grid, depends on concealed entities and would reveal them.
+//! An entity is in a view when it is in the viewer's AOI and is not concealed from the viewer, and its
+//! state has a form in the viewer's client version. Entities that enter a view together get their net ids
+//! in order of entity id. The order of slots, or of the spatial grid, depends on concealed entities and
+//! would reveal them.
 
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use slab::Slab;
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Tick, Vec3, ZoneId};
 use zoneweave_engine::Slot;
 use zoneweave_wire::Ack;
@@ -27,6 +29,29 @@ struct AoiChange {
     entered: bool,
 }
 
+/// By slot, the client versions in which the entity's state has no form. A build speaks at most 64
+/// consecutive versions, so each has a bit of its own.
+#[derive(Default)]
+struct Formless(Vec<u64>);
+
+impl Formless {
+    #[inline]
+    fn bit(version: ClientVersion) -> u64 {
+        1 << (version.0 % u64::BITS)
+    }
+
+    #[inline]
+    fn has(&self, slot: Slot, version: ClientVersion) -> bool {
+        self.0.get(slot).is_some_and(|versions| versions & Formless::bit(version) != 0)
+    }
+
+    /// Whether an entity is kept out of a view. A viewer's own never is: that ends the view instead.
+    #[inline]
+    fn hides(&self, slot: Slot, viewer: &Viewer) -> bool {
+        self.has(slot, viewer.version) && slot != viewer.slot
+    }
+}
+
 pub struct Views {
     viewers: Slab<Viewer>,
     /// Each viewer's last ack. Applying it waits until the viewer is next in the processor's cache.
@@ -36,6 +61,9 @@ pub struct Views {
     concealed: BTreeSet<Slot>,
     /// The entities that have left their concealment in this tick.
     unconcealed: Vec<Slot>,
+    formless: Formless,
+    /// The entities that have lost or gained a form, until the views follow.
+    form_changes: Vec<Slot>,
 }
 
 impl Views {
@@ -47,18 +75,28 @@ impl Views {
             changes: Vec::new(),
             concealed: BTreeSet::new(),
             unconcealed: Vec::new(),
+            formless: Formless::default(),
+            form_changes: Vec::new(),
         }
     }
 
-    pub fn open(&mut self, slot: Slot, view: u8, zone: ZoneId, now: Tick) -> ViewerId {
+    pub fn open(
+        &mut self,
+        slot: Slot,
+        view: u8,
+        (zone, version): (ZoneId, ClientVersion),
+        now: Tick,
+    ) -> ViewerId {
         let (id, mut seen) = (self.viewers.vacant_key(), Vec::new());
         self.aoi.add_viewer(slot, id, |other| {
-            if other == slot || !self.concealed.contains(&other) {
+            if other == slot
+                || !(self.concealed.contains(&other) || self.formless.has(other, version))
+            {
                 seen.push(other);
             }
         });
         seen.sort_unstable_by_key(|other| (*other != slot, self.aoi.id(*other)));
-        let mut viewer = Viewer::new(view, zone, slot, self.aoi.id(slot), now);
+        let mut viewer = Viewer::new(view, (zone, version), slot, self.aoi.id(slot), now);
         for other in seen {
             viewer.baselines.table.enter(other, || self.aoi.is_player(other));
         }
@@ -132,14 +170,49 @@ impl Views {
             self.viewers[change.viewer as ViewerId].baselines.table.prefetch(change.slot as Slot);
         }
         for AoiChange { viewer, slot, entered } in self.changes.drain(..) {
-            let (table, slot) =
-                (&mut self.viewers[viewer as ViewerId].baselines.table, slot as Slot);
+            let (viewer, slot) = (&mut self.viewers[viewer as ViewerId], slot as Slot);
             if !entered {
-                table.leave(slot);
-            } else if !self.concealed.contains(&slot) {
-                table.enter(slot, || self.aoi.is_player(slot));
+                viewer.baselines.table.leave(slot);
+            } else if !self.concealed.contains(&slot) && !self.formless.hides(slot, viewer) {
+                viewer.baselines.table.enter(slot, || self.aoi.is_player(slot));
             }
         }
+    }
+
+    /// Call [`apply_form_changes`](Self::apply_form_changes) after the last.
+    pub fn set_formless(&mut self, slot: Slot, version: ClientVersion, formless: bool) {
+        if self.formless.has(slot, version) != formless {
+            let slots = &mut self.formless.0;
+            slots.resize(slots.len().max(slot + 1), 0);
+            slots[slot] ^= Formless::bit(version);
+            self.form_changes.push(slot);
+        }
+    }
+
+    /// A concealed entity only leaves views here. Concealment puts it into those that may see it.
+    pub fn apply_form_changes(&mut self) {
+        self.form_changes.sort_unstable_by_key(|slot| self.aoi.id(*slot));
+        for slot in self.form_changes.drain(..) {
+            let (is_player, is_concealed) =
+                (self.aoi.is_player(slot), self.concealed.contains(&slot));
+            self.aoi.observers(slot, |id| {
+                let viewer = &mut self.viewers[id];
+                let is_hidden = self.formless.hides(slot, viewer);
+                if is_hidden || !is_concealed {
+                    viewer.baselines.table.set(slot, !is_hidden, is_player);
+                }
+            });
+        }
+    }
+
+    /// No viewer has this version any more.
+    pub fn forget_version(&mut self, version: ClientVersion) {
+        self.formless.0.iter_mut().for_each(|versions| *versions &= !Formless::bit(version));
+    }
+
+    #[inline]
+    pub fn is_own_entity_formless(&self, id: ViewerId) -> bool {
+        self.formless.has(self.viewers[id].slot, self.viewers[id].version)
     }
 
     pub fn remove_entity(&mut self, slot: Slot) {
@@ -171,8 +244,11 @@ impl Views {
     pub fn restore_unconcealed(&mut self) {
         for slot in self.unconcealed.drain(..) {
             let is_player = self.aoi.is_player(slot);
-            self.aoi
-                .observers(slot, |id| self.viewers[id].baselines.table.set(slot, true, is_player));
+            self.aoi.observers(slot, |id| {
+                let viewer = &mut self.viewers[id];
+                let is_hidden = self.formless.hides(slot, viewer);
+                viewer.baselines.table.set(slot, !is_hidden, is_player);
+            });
         }
     }
 
@@ -184,6 +260,7 @@ impl Views {
 
     /// Shows or hides an entity that is in a viewer's AOI.
     pub fn set_visible(&mut self, id: ViewerId, slot: Slot, visible: bool) {
+        let visible = visible && !self.formless.hides(slot, &self.viewers[id]);
         self.viewers[id].baselines.table.set(slot, visible, self.aoi.is_player(slot));
     }
 

@@ -1,7 +1,7 @@
 //! Fills one viewer's datagrams for one tick: its own states, then the updates of highest priority
 //! that fit its budget.
 
-use zoneweave::codec::BitWriter;
+use zoneweave::codec::{BitWriter, ClientVersion};
 use zoneweave::{Game, State, Tick, WorldInfo};
 use zoneweave_engine::{PublicWorld, World};
 use zoneweave_wire::snapshot::TRAILER_BITS;
@@ -13,6 +13,7 @@ use super::packet::Packet;
 use super::priority::{Demand, PriorityAccumulator};
 use super::scheduler::{Scratch, ones};
 use super::update_cache::{EncodedUpdate, UpdateCache};
+use super::version_groups::WholeTypes;
 use super::viewer::Viewer;
 use crate::reliable::{ReliableBatch, SendBudget};
 use crate::version::VersionTag;
@@ -63,6 +64,15 @@ pub struct Written {
     pub dropped_events: u64,
     /// Whether the client has stopped acknowledging reliable messages. The view must be closed.
     pub unread: bool,
+    /// Whether the player's own state has no form in the view's client version. Nothing was written, and
+    /// the view must be closed.
+    pub lacks_own_form: bool,
+}
+
+impl Written {
+    pub(super) fn without_own_form() -> Written {
+        Written { lacks_own_form: true, ..Written::default() }
+    }
 }
 
 /// How one viewer's tick is to be sent, and how far that has got.
@@ -88,8 +98,7 @@ struct Plan {
     spent_bits: usize,
 }
 
-/// The caches and scratch space that all viewers share.
-#[derive(Default)]
+/// The caches and scratch space that all viewers of one client version share.
 pub struct Writer {
     cache: UpdateCache,
     large_states: LargeStates,
@@ -106,6 +115,20 @@ pub struct Writer {
 }
 
 impl Writer {
+    pub fn new(version: ClientVersion, whole: WholeTypes) -> Writer {
+        Writer {
+            cache: UpdateCache::new(version, whole.public),
+            large_states: LargeStates::new(version, whole.public),
+            priorities: PriorityAccumulator::default(),
+            scheduling: Scratch::default(),
+            own: EncodedOwn::new(version, whole),
+            updates: Vec::new(),
+            large: Vec::new(),
+            head: BitWriter::default(),
+            packet: Packet::default(),
+        }
+    }
+
     pub fn begin_tick(&mut self, now: Tick) {
         self.cache.begin_tick(now);
         self.large_states.begin_tick(now);
@@ -131,8 +154,11 @@ impl Writer {
         if now.0.is_multiple_of(RETRY_TICKS) {
             viewer.retry_too_large();
         }
-        let own = own.get_or_insert_with(|| OwnStates::new(me, now, &mut self.head));
-        let mut withheld = own.write(me, viewer, info, now, &mut self.own);
+        if own.is_none() {
+            *own = OwnStates::new(me, now, &mut self.own);
+        }
+        let withheld = own.as_mut().and_then(|own| own.write(me, viewer, info, now, &mut self.own));
+        let Some(mut withheld) = withheld else { return Written::without_own_form() };
 
         let crowded_out = self.begin(viewer);
         let worlds = (public_world, info);
@@ -223,7 +249,7 @@ impl Writer {
             view: viewer.view,
             number: 0,
             tick: now,
-            opening: (!viewer.baselines.is_opened()).then_some(viewer.zone),
+            opening: (!viewer.baselines.is_opened()).then_some((viewer.zone, viewer.version)),
             reliables: viewer.outbox.reliable_queue.outstanding(),
             input_ack: frame.input_ack,
         };
@@ -311,5 +337,6 @@ fn finish(viewer: &mut Viewer, world: &WorldInfo, plan: &Plan, crowded_out: bool
         crowded_out,
         dropped_events: plan.dropped_events,
         unread: outbox.reliable_queue.is_unread(world),
+        lacks_own_form: false,
     }
 }

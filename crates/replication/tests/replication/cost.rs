@@ -1,6 +1,7 @@
 //! What replication costs, in counts of encodings, allocations and bytes.
 
 use zoneweave::{EntityId, Vec3};
+use zoneweave_engine::{Delivery, Letter};
 use zoneweave_wire::Ack;
 
 use crate::rig::{Client, Server};
@@ -42,8 +43,11 @@ fn a_busy_world_in_steady_state_allocates_nothing_per_entity_or_tick() {
             let vel = Vec3::new(if step % 40 < 20 { 500 } else { -500 }, 0, 0);
             server.tick(|world| {
                 for (id, way) in ids.iter().zip([1, -1].into_iter().cycle()) {
-                    world.command(*id, Act::Drift(vel * way));
-                    world.command(*id, Act::Health(step));
+                    // By mail, since a command keeps a copy of what it changes.
+                    for mail in [Act::Drift(vel * way), Act::Health(step)] {
+                        let letter = Letter { to: *id, from: *id, mail, delivery: Delivery::Sent };
+                        assert_eq!(world.deliver(letter), None);
+                    }
                 }
             });
             (0..10).for_each(|viewer| serve(&mut server, viewer, step % 4 != 0));

@@ -5,7 +5,7 @@ use zoneweave_mirror::ReceiveError;
 use zoneweave_wire::{Ack, ClientMessage, InputPacket, ReliableMessage, ServerMessage};
 
 use crate::oracle::Truth;
-use crate::rig::{Client, Server};
+use crate::rig::{Client, Server, VERSION};
 use crate::vectors;
 use crate::yard::{Act, Yard, at, noise};
 
@@ -89,7 +89,7 @@ fn noise_and_damaged_messages_never_panic_a_decoder() {
         let (len, pick) = (rng.below(40), rng.below(real.len() as u32) as usize);
         let bytes = if round % 4 == 0 { noise(rng, len) } else { mutate(rng, real[pick].clone()) };
         let mut client = client_after(&before);
-        let reliable = ReliableMessage::<Yard>::decode(&bytes);
+        let reliable = ReliableMessage::<Yard>::decode(&bytes, VERSION);
         let outcomes = [
             InputPacket::decode(&bytes).is_ok(),
             ClientMessage::decode(&bytes).is_ok(),

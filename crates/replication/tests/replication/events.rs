@@ -5,7 +5,7 @@ use zoneweave_engine::Audience;
 use zoneweave_replication::{keep_fair_share, trim_carried};
 use zoneweave_wire::{EventId, ReliableMessage};
 
-use crate::rig::{Client, Server};
+use crate::rig::{Client, Server, VERSION};
 use crate::yard::{Act, Yard, at};
 
 const BUDGET: usize = 300;
@@ -123,7 +123,7 @@ fn what_goes_to_another_zone_is_limited_at_the_cost_of_the_loudest() {
     let sources = Vec::from_iter(carried.iter().filter_map(|body| EventId::of_reliable(body)));
     assert!(sources.iter().any(|id| id.entity == quiet));
     assert_eq!(sources.len() as u64 + dropped, 20_001);
-    let notice = ReliableMessage::<Yard>::decode(carried.last().unwrap()).unwrap();
+    let notice = ReliableMessage::<Yard>::decode(carried.last().unwrap(), VERSION).unwrap();
     assert!(
         matches!(notice, (tick, ReliableMessage::Missed(counts)) if tick > Tick(100) && counts == [(Some(loud), dropped)])
     );

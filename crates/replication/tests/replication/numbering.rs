@@ -3,7 +3,7 @@
 use zoneweave_mirror::Mirror;
 use zoneweave_wire::{Ack, MAX_DATAGRAM};
 
-use crate::rig::{Client, Server, ZONE};
+use crate::rig::{Client, Server, VERSION, ZONE};
 
 #[test]
 fn only_a_view_with_no_ack_takes_a_new_number() {
@@ -11,10 +11,10 @@ fn only_a_view_with_no_ack_takes_a_new_number() {
     server.write(0, MAX_DATAGRAM);
     assert!(server.replicator.renumber(0, 16));
 
-    let mut client = Client { mirror: Mirror::new(16, ZONE), ..Client::new() };
+    let mut client = Client { mirror: Mirror::new(16, ZONE, VERSION), ..Client::new() };
     server.tick(|_| {});
     let (header, applied) = client.datagram(&server.write(0, MAX_DATAGRAM).datagrams[0]).unwrap();
-    assert_eq!((header.view, header.opening, applied.complete), (16, Some(ZONE), true));
+    assert_eq!((header.view, header.opening, applied.complete), (16, Some((ZONE, VERSION)), true));
 
     server.replicator.handle_ack(0, &client.ack());
     assert!(!server.replicator.renumber(0, 32));

@@ -17,6 +17,8 @@ use crate::yard::{Act, Public, Yard};
 pub const RADIUS_MM: i32 = 40_000;
 pub const ZONE: ZoneId = ZoneId(0);
 
+pub const VERSION: codec::ClientVersion = codec::ClientVersion(1);
+
 pub struct Server {
     pub world: World<Yard>,
     pub replicator: Replicator<Yard>,
@@ -50,7 +52,13 @@ impl Server {
         });
         for player in (1..=viewers).map(|player| PlayerId(player).into()) {
             let public_world = server.world.public_world();
-            server.replicator.open(public_world, public_world.slot_of(player).unwrap(), 0, ZONE);
+            server.replicator.open(
+                public_world,
+                public_world.slot_of(player).unwrap(),
+                0,
+                ZONE,
+                VERSION,
+            );
             server.players.push(player);
         }
         server
@@ -132,7 +140,14 @@ pub struct Client {
 impl Client {
     pub fn new() -> Client {
         let (changes, reliables, assembler, events, missed) = Default::default();
-        Client { mirror: Mirror::new(0, ZONE), changes, reliables, assembler, events, missed }
+        Client {
+            mirror: Mirror::new(0, ZONE, VERSION),
+            changes,
+            reliables,
+            assembler,
+            events,
+            missed,
+        }
     }
 
     pub fn datagram(&mut self, bytes: &[u8]) -> Result<(Header, Applied), ReceiveError> {
@@ -147,7 +162,7 @@ impl Client {
         self.changes.clear();
         self.reliables += 1;
         let (made, reliable) =
-            ReliableMessage::decode(&self.assembler.push(body.clone())?).unwrap();
+            ReliableMessage::decode(&self.assembler.push(body.clone())?, VERSION).unwrap();
         match reliable {
             ReliableMessage::Event { id, event, .. } => self.events.push((id.entity, event)),
             ReliableMessage::Missed(counts) => self.missed.extend(counts),

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use zoneweave::codec::{self, BitReader, BitWriter};
-use zoneweave::{Body, Layout, Name, PlayerId, State, Tick, Vec3, WorldInfo};
-use zoneweave_engine::{Audience, fingerprint, version_hash};
+use zoneweave::{Body, Layout, Name, PlayerId, State, Tick, Vec3, WorldInfo, ZoneId};
+use zoneweave_engine::{Audience, ClientVersions, fingerprint, version_hash};
+use zoneweave_wire::forms::{ClientRange, FormWriter};
 use zoneweave_wire::named::{self, Cursor, Item, NamedMessage, Part, QueryFailure};
 use zoneweave_wire::{
     self as wire, Ack, ClientMessage, DisconnectReason, EventId, Header, InputAck, InputPacket,
@@ -59,6 +60,13 @@ fn values() -> Vectors {
     ]
 }
 
+#[derive(zoneweave::State, Clone, Debug, PartialEq)]
+enum Grown {
+    Old(u8),
+    #[state(since = 3)]
+    New,
+}
+
 fn messages() -> Vectors {
     let up = |message: ClientMessage| {
         assert_eq!(ClientMessage::decode(&message.encode()).as_ref(), Ok(&message));
@@ -96,13 +104,15 @@ fn messages() -> Vectors {
     let (name, cursor) = (|| Name::new("g", "é"), Cursor { feed: 9, next: 4 });
     let items = [
         (1, None, body()),
-        (1, Some(Item::Start { cursor, missed: true, too_large: false }), body()),
+        (1, Some(Item::Start { cursor, missed: true, too_large: false, version: 2 }), body()),
         (1, Some(Item::Event), body()),
         (0, Some(Item::Reply(5)), body()),
         (0, Some(Item::Failed(6, QueryFailure::Busy)), Bytes::new()),
     ];
     let parts = items.map(|(lane, item, bytes)| Part { lane, item, bytes }).into();
     let sent_since = Some(Tick(70_000));
+    let versions = codec::to_wire(&ClientVersions::of::<Yard>()).into();
+    let farewell = wire::Farewell::new(DisconnectReason::Banned, "é", Some(300));
     vec![
         (
             "subscribe",
@@ -114,7 +124,20 @@ fn messages() -> Vectors {
         ("parts", down(ServerMessage::Parts(parts))),
         ("hello", hello(None)),
         ("resume", hello(Some(Resume { ticket, view: 3 }))),
-        ("ready", up(ClientMessage::Ready { fingerprint: 0x0102, map_hash: 3 })),
+        ("ready", up(ClientMessage::Ready { versions, map_hash: 3, sync_fingerprint: 0x0102 })),
+        ("map verdict", up(ClientMessage::MapVerdict { map_hash: 3, accepts: true })),
+        (
+            "instance map",
+            up(ClientMessage::InstanceMap { zone: ZoneId(1 << 24), map_hash: 3, accepts: false }),
+        ),
+        ("other map", down(ServerMessage::OtherMap(3))),
+        ("farewell", down(ServerMessage::Farewell(farewell))),
+        (
+            "forms",
+            FormWriter::of::<Grown>(ClientRange { oldest: 1, newest: 4 })
+                .command(&Grown::Old(7))
+                .unwrap(),
+        ),
         ("command", up(ClientMessage::Command { number: 5, confirmed: 3, body: body() })),
         ("peek", up(ClientMessage::Peek { token: "a.b.c".into(), resuming: true })),
         ("queued", down(ServerMessage::Queued(300))),
@@ -202,6 +225,8 @@ fn disagreements(document: &str) -> Vec<String> {
     let limits = [
         ("MAX_DATAGRAM", wire::MAX_DATAGRAM),
         ("MAX_INPUT", wire::MAX_INPUT),
+        ("MAX_INPUT_FORMS", wire::MAX_INPUT_FORMS),
+        ("MAX_COMMAND_FORMS", wire::MAX_COMMAND_FORMS),
         ("MAX_INPUTS", wire::MAX_INPUTS),
         ("MAX_COMMAND", wire::MAX_COMMAND),
         ("COMMAND_WINDOW", wire::COMMAND_WINDOW as usize),

@@ -10,7 +10,7 @@ use zoneweave_mirror::{Change, ReceiveError};
 use zoneweave_wire::{Ack, ReliableMessage};
 
 use crate::oracle::{CommitResult, Truth};
-use crate::rig::{Client, Server};
+use crate::rig::{Client, Server, VERSION};
 use crate::yard::{Act, Yard, at, noise};
 
 const STORM_TICKS: u32 = 250;
@@ -108,7 +108,7 @@ impl Watcher {
             self.newest_reliable = self.newest_reliable.max(made);
             self.check_changes(&past[&made], coverage)?;
             coverage.reliables += 1;
-            let message = ReliableMessage::<Yard>::decode(&body);
+            let message = ReliableMessage::<Yard>::decode(&body, VERSION);
             coverage.reliable_deltas +=
                 u32::from(matches!(message, Ok((_, ReliableMessage::Delta(_)))));
         }

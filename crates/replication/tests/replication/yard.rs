@@ -86,7 +86,7 @@ impl Game for Yard {
     type Hidden = ();
     type Command = Act;
     type Reply = Option<EntityId>;
-    type Mail = ();
+    type Mail = Act;
     type Event = u32;
 
     fn load(_: &WorldInfo) -> Result<Yard, LoadError> {
@@ -116,6 +116,10 @@ impl Game for Yard {
             Act::Private(list) => *me.private_mut() = list,
         }
         None
+    }
+
+    fn mail(&self, zone: &mut Zone<'_, Yard>, me: &mut Entity<Yard>, _: EntityId, act: Act) {
+        self.command(zone, me, act);
     }
 
     fn priority(&self, public: &Public) -> u8 {

@@ -56,6 +56,7 @@ pub struct Summary {
     longest_stall_ms: u64,
     own_age_p99_ms: u64,
     commands_confirmed: u64,
+    commands_failed: u64,
     matches_finished: u64,
     acks_per_s: f64,
     visible_mean: f64,
@@ -128,6 +129,7 @@ impl Tally {
             longest_stall_ms: longest_stall.as_millis() as u64,
             own_age_p99_ms: self.own_age_us.value_at_quantile(0.99).div_ceil(1000),
             commands_confirmed: total(|stats| stats.commands_confirmed),
+            commands_failed: total(|stats| stats.commands_failed),
             matches_finished: all().map(|bot| bot.matches_finished).sum(),
             acks_per_s: rate(|stats| stats.acks),
             visible_mean: mean(joined().map(|(bot, _)| bot.visible_mean).sum()),
@@ -166,7 +168,11 @@ impl fmt::Display for Summary {
         write!(f, "Inputs    {inputs_sent} sent, ")?;
         write!(f, "{inputs_missed} missed ({:.2}%), ", share(inputs_missed))?;
         writeln!(f, "{corrections} corrections ({:.2}%)", share(corrections))?;
-        writeln!(f, "Commands  {commands_confirmed} confirmed")?;
+        writeln!(
+            f,
+            "Commands  {commands_confirmed} confirmed, of which {} failed",
+            self.commands_failed
+        )?;
         let Summary { acks_per_s, own_age_p99_ms, longest_stall_ms, .. } = self;
         write!(f, "Acks      {acks_per_s:.1} a second, longest stall {longest_stall_ms} ms, ")?;
         writeln!(f, "own state {own_age_p99_ms} ms old at p99")?;

@@ -57,6 +57,7 @@ impl Server {
                 public_world.slot_of(id(index)).context("no slot")?,
                 0,
                 ZoneId(0),
+                zoneweave::codec::ClientVersion(1),
             );
         }
         Ok(Server { world, replicator })

@@ -12,7 +12,7 @@ use serde::Serialize;
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{Layout, Tick, WorldInfo, ZoneId, codec};
 use zoneweave_cluster::{Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps, ZoneOutput};
-use zoneweave_engine::fingerprint;
+use zoneweave_engine::ClientVersions;
 use zoneweave_proto::{Ack, Attach, Birth, Down, Input, Up, down};
 use zoneweave_store::{MemoryStore, Request, Response, Snapshot};
 
@@ -91,8 +91,10 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
 }
 
 fn up(player: usize, tick: Tick, walker: &Walker, ack: Option<u16>) -> Up {
-    let (fingerprint, birth) = (fingerprint::<Walk>(), Some(Birth::default()));
-    let attach = || Attach { login: 1, fingerprint, birth, ..Attach::default() };
+    let attach = || {
+        let client_versions = codec::to_wire(&ClientVersions::of::<Walk>()).into();
+        Attach { login: 1, client_versions, birth: Some(Birth::default()), ..Attach::default() }
+    };
     Up {
         player: player as u64,
         session: 1,

@@ -19,7 +19,10 @@ pub struct ViewChecker {
 impl ViewChecker {
     /// `count` checkers, spread evenly over the players.
     pub fn sample(count: usize, players: usize) -> Vec<ViewChecker> {
-        let checker = |me| ViewChecker { me, mirror: Mirror::new(0, ZoneId(0)) };
+        let checker = |me| ViewChecker {
+            me,
+            mirror: Mirror::new(0, ZoneId(0), zoneweave::codec::ClientVersion(1)),
+        };
         (0..players).step_by(players / count).map(checker).collect()
     }
 

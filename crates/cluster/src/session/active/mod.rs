@@ -8,6 +8,7 @@ mod bandwidth;
 mod commands;
 mod frame_filter;
 mod inputs;
+mod other_maps;
 mod route;
 
 use bytes::Bytes;
@@ -25,6 +26,7 @@ use self::commands::PendingCommands;
 pub use self::frame_filter::Gap;
 use self::frame_filter::{FrameFilter, NewReliables};
 use self::inputs::InputSequencer;
+use self::other_maps::OtherMaps;
 use self::route::Route;
 pub use self::route::Search;
 use super::pending::Hello;
@@ -36,10 +38,11 @@ const STARVED_US: u64 = 5 * SECOND;
 const TICKET_REFRESH_US: u64 = 3600 * SECOND;
 
 /// What a client says of its build and its map, once it has loaded the map.
-#[derive(Clone, Copy)]
+#[derive(Clone, Default)]
 pub struct Ready {
-    pub fingerprint: u64,
+    pub versions: Bytes,
     pub map_hash: u64,
+    pub sync_fingerprint: u64,
 }
 
 /// What a frame holds for the client, in the order in which it is to be sent.
@@ -61,6 +64,7 @@ pub struct ActiveSession {
     frame_filter: FrameFilter,
     inputs: InputSequencer,
     commands: PendingCommands,
+    other_maps: OtherMaps,
     bandwidth: BandwidthEstimator,
     ack: Option<Ack>,
     last_frame: Option<Tick>,
@@ -94,6 +98,7 @@ impl ActiveSession {
             frame_filter: FrameFilter::new(hello.first_view(), resumed),
             inputs: InputSequencer::default(),
             commands: PendingCommands::default(),
+            other_maps: OtherMaps::default(),
             bandwidth,
             ack: None,
             last_frame: None,
@@ -117,6 +122,10 @@ impl ActiveSession {
 
     pub fn route(&self) -> &Route {
         &self.route
+    }
+
+    pub fn other_maps_mut(&mut self) -> &mut OtherMaps {
+        &mut self.other_maps
     }
 
     pub fn has_had_frame(&self) -> bool {
@@ -171,8 +180,10 @@ impl ActiveSession {
         let attach = Attach {
             login: self.admission.login,
             view: self.frame_filter.next_view().into(),
-            fingerprint: ready.fingerprint,
+            client_versions: ready.versions,
+            sync_fingerprint: ready.sync_fingerprint,
             map_hash: ready.map_hash,
+            accepted_maps: self.other_maps.accepted().to_vec(),
             birth: at_home.then(birth),
             rebirth: (!at_home && first).then(birth),
             expected: self.route.is_from_handoff(),

@@ -103,6 +103,7 @@ impl Queries {
             Status::Busy => QueryFailure::Busy,
             Status::ReplyTooLarge => QueryFailure::ReplyTooLarge,
             Status::Incompatible => QueryFailure::Incompatible,
+            Status::ReplyIncompatible => QueryFailure::ReplyIncompatible,
         };
         lanes.push(ANSWER_LANE, Item::Failed(number, failure), Bytes::new());
     }

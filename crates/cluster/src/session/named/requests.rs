@@ -1,5 +1,6 @@
 //! Who a client is to the partitions, and how fast it may ask things of them.
 
+use bytes::Bytes;
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_proto::named_request::Kind;
 use zoneweave_proto::{NamedRequest, Requester};
@@ -15,13 +16,14 @@ const BYTE_US: u64 = 1;
 /// A client's requests wait while it is this far ahead of its rate.
 const BURST_US: u64 = 4 * SECOND;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Identity {
     pub connection: ConnectionId,
     pub player: PlayerId,
     pub login: u64,
     pub session: u64,
-    pub fingerprint: u64,
+    /// The client versions that it speaks, as it sent them.
+    pub versions: Bytes,
 }
 
 pub struct Requests {
@@ -66,13 +68,13 @@ impl Requests {
         kind: Kind,
         channels: &mut PartitionChannels,
     ) {
-        let Identity { connection, player, session, fingerprint, .. } = self.identity;
+        let Identity { connection, player, session, ref versions, .. } = self.identity;
         channels.push(NamedRequest {
             entity: records::id_to_proto(entity),
             requester: Some(Requester { connection, number }),
             player: player.0,
             session,
-            fingerprint,
+            client_versions: versions.clone(),
             kind: Some(kind),
         });
     }

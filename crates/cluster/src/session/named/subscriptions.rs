@@ -43,6 +43,8 @@ struct Subscription {
     /// The epoch at whose end the cursor was after the last entry.
     complete_epoch: Option<Epoch>,
     stage: Stage,
+    /// The client version of its entries, while it is live.
+    version: u32,
     /// The latest attempt on the present channel. Notices for any other are stale.
     attempt: Option<u64>,
     /// How long it is to wait if the partition puts it off.
@@ -86,6 +88,7 @@ impl Subscriptions {
             cursor,
             complete_epoch: None,
             stage: Stage::Wanted(0),
+            version: 0,
             attempt: None,
             retry_us: FIRST_RETRY_US,
         };
@@ -136,6 +139,7 @@ impl Subscriptions {
         outlets: &mut Outlets<'_>,
     ) {
         let Some(held) = self.current(entity, attempt) else { return };
+        held.version = start.client_version;
         if !start.resumes {
             if outlets.lanes.bytes() > MAX_CLIENT_BYTES {
                 return held.withdraw(entity, true, outlets);
@@ -143,7 +147,8 @@ impl Subscriptions {
             let FeedCursor { feed, next } = start.cursor.unwrap_or_default();
             let cursor = Cursor { feed, next };
             let missed = held.cursor.replace(cursor).is_some() && !start.seamless;
-            let item = Item::Start { cursor, missed, too_large: start.state.is_none() };
+            let (too_large, version) = (start.state.is_none(), start.client_version);
+            let item = Item::Start { cursor, missed, too_large, version };
             outlets.lanes.push(held.lane, item, start.state.clone().unwrap_or_default());
         }
         (held.stage, held.complete_epoch, held.retry_us) = (Stage::Live, None, FIRST_RETRY_US);
@@ -155,7 +160,8 @@ impl Subscriptions {
         entries: &FeedEntries,
         outlets: &mut Outlets<'_>,
     ) {
-        let Some(held) = self.by_entity.get_mut(&entity) else { return };
+        let held = self.by_entity.get_mut(&entity);
+        let Some(held) = held.filter(|held| held.version == entries.client_version) else { return };
         let (Stage::Live, Some(cursor)) = (held.stage, &mut held.cursor) else { return };
         let first = entries.first.unwrap_or_default();
         let seen = cursor.next.checked_sub(first.next).filter(|_| cursor.feed == first.feed);
@@ -173,6 +179,7 @@ impl Subscriptions {
                 EntryKind::Whole => Item::Whole,
                 EntryKind::TooLarge => Item::TooLarge,
                 EntryKind::Missed => Item::Missed,
+                EntryKind::Skipped => Item::Skipped,
             };
             lanes.push(held.lane, item, entry.body.clone());
             cursor.next += 1;

@@ -31,7 +31,7 @@ fn start(attempt: u64, next: u64, resumes: bool) -> Kind {
 fn events(numbers: std::ops::Range<u64>, bytes: usize) -> Kind {
     let first = Some(FeedCursor { feed: 1, next: numbers.start });
     let entries = numbers.map(|n| FeedEntry { kind: 0, body: vec![n as u8; bytes].into() });
-    Kind::Entries(FeedEntries { first, entries: entries.collect() })
+    Kind::Entries(FeedEntries { first, entries: entries.collect(), client_version: 0 })
 }
 
 /// A relay with one client, and a partition that acknowledges everything.
@@ -55,8 +55,13 @@ impl Rig {
 
     fn send(&mut self, message: NamedMessage) -> Result<(), DisconnectReason> {
         let now = Now { local_us: self.now_us, world_us: self.now_us, tick: Tick(30) };
-        let identity =
-            Identity { connection: 1, player: PlayerId(7), login: 1, session: 1, fingerprint: 0 };
+        let identity = Identity {
+            connection: 1,
+            player: PlayerId(7),
+            login: 1,
+            session: 1,
+            versions: Bytes::new(),
+        };
         self.relay.handle_message(now, identity, message)?;
         self.poll();
         Ok(())

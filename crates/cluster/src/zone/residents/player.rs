@@ -3,10 +3,11 @@
 use bytes::Bytes;
 use zoneweave::Tick;
 use zoneweave_proto::{CommandCursor, EntityRecord, Frame};
+use zoneweave_wire::forms::ClientLink;
 use zoneweave_wire::{InstanceStatus, Missed};
 
 use crate::zone::context::Context;
-use crate::zone::sessions::{InputState, Session, SessionNumber};
+use crate::zone::sessions::{InputState, Session, SessionNumber, expected_link};
 use crate::{MS, SECOND};
 
 /// How long an arriving player stands still for their gateway to attach and bring their inputs.
@@ -63,7 +64,7 @@ impl Player {
         recent: bool,
         cx: &Context,
     ) -> Player {
-        let continuity = record.continuity.filter(|sent| sent.fingerprint == cx.build.fingerprint);
+        let continuity = record.continuity;
         let seamless = continuity.as_ref().filter(|sent| recent && !sent.events_only);
         let mut player = Player {
             session: SessionNumber(record.session),
@@ -117,6 +118,14 @@ impl Player {
                 self.instance_status.clear();
             }
         }
+        let client = session.link().client();
+        self.cursor.oldest_client_version = client.oldest;
+        self.cursor.newest_client_version = client.newest;
+    }
+
+    /// The link that their client has to this zone, or will have once it attaches.
+    pub fn link(&self, cx: &Context) -> Option<ClientLink> {
+        expected_link(&self.cursor, cx)
     }
 
     /// Bars every login so far.

@@ -4,7 +4,7 @@ use zoneweave_proto::Letter;
 use zoneweave_proto::failed_command::Failure;
 
 use super::{ResidentDeps, ResidentTable};
-use crate::zone::sessions::give_deferred_reply;
+use crate::zone::sessions::{expected_link, give_deferred_reply};
 use crate::{Count, records};
 
 /// A reply for which no command waits is dropped. Its command was answered or given up, or its player has
@@ -16,7 +16,8 @@ pub fn apply_replies(replies: Vec<Letter>, table: &mut ResidentTable, deps: &mut
             && let Some(cursor) = table.player_mut(player_id).map(|player| player.cursor_mut())
             && cursor.deferred.iter().any(|deferred| deferred.ticket == reply_ticket)
         {
-            let reply = deps.world.reply_to_wire(&saved);
+            let link = expected_link(cursor, deps.cx).ok_or(Failure::ReplyIncompatible);
+            let reply = link.and_then(|link| deps.world.reply_to_wire(&saved, link));
             deps.cx.counts.add(Count::TooLarge, (reply == Err(Failure::ReplyTooLarge)).into());
             if let Some(number) = give_deferred_reply(cursor, reply_ticket, reply)
                 && let Some(session) = deps.sessions.get_mut(player_id)

@@ -13,6 +13,7 @@ use zoneweave::{EntityId, Tick};
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{Command, CommandCursor, DeferredReply, FailedCommand, Reply};
 use zoneweave_wire::COMMAND_WINDOW;
+use zoneweave_wire::forms::{ClientLink, ClientRange};
 
 use crate::zone::context::Context;
 use crate::zone::persistence::{CommitNumber, Journal};
@@ -27,8 +28,8 @@ const LOCKSTEP_BYTES_PER_TICK: usize = 256;
 /// A deferred reply holds up all later ones, so it is given up after this long.
 const DEFERRED_REPLY_US: u64 = 30 * SECOND;
 
-#[derive(Default)]
 pub struct CommandQueue {
+    link: ClientLink,
     /// In order of number, without repeats.
     commands: VecDeque<Command>,
     /// Each with the commit that must be stored first.
@@ -36,6 +37,10 @@ pub struct CommandQueue {
 }
 
 impl CommandQueue {
+    pub fn new(link: ClientLink) -> CommandQueue {
+        CommandQueue { link, commands: VecDeque::new(), replies: VecDeque::new() }
+    }
+
     /// The gateway sends again whatever does not fit.
     pub fn extend(&mut self, commands: Vec<Command>) {
         for command in commands {
@@ -82,14 +87,11 @@ impl CommandQueue {
             // The cursor is behind what the client has had confirmed only if the store has lost writes.
             // Those commands are not run again.
             if confirmed > cursor.done {
-                *cursor = CommandCursor {
-                    login: cursor.login,
-                    done: confirmed,
-                    ..CommandCursor::default()
-                };
+                cursor.done = confirmed;
+                (cursor.replies, cursor.failed, cursor.deferred) = Default::default();
             }
             if number.checked_sub(1) == Some(cursor.done) {
-                let Some(mut reply) = world.command(player, &body)? else { break };
+                let Some(mut reply) = world.command(player, &body, self.link)? else { break };
                 if let Some(ticket) = world.take_deferred_reply() {
                     cursor.deferred.push(DeferredReply { number, ticket, since_us: cx.now_us() });
                     reply = Ok(Vec::new());
@@ -136,6 +138,12 @@ impl CommandQueue {
         let commits = self.replies.iter().map(|(commit, _)| commit);
         assert!(commits.is_sorted(), "replies wait in order of commit");
     }
+}
+
+/// The link that a cursor's client has to this zone, or will have once it attaches.
+pub fn expected_link(cursor: &CommandCursor, cx: &Context) -> Option<ClientLink> {
+    let (oldest, newest) = (cursor.oldest_client_version, cursor.newest_client_version);
+    ClientLink::expected(&cx.build.versions, ClientRange { oldest, newest })
 }
 
 /// Whether a command's turn has come in lockstep. One that is worth N ticks of bytes waits for a tick

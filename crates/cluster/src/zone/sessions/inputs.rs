@@ -40,7 +40,7 @@ pub struct Chosen<I> {
 /// Where the input to repeat is.
 enum Held {
     Nothing,
-    /// It came with a handoff, and has yet to be used.
+    /// It came with a handoff, and has yet to be used. It is in the saved form, which any build reads.
     Encoded(Bytes),
     InBuffers,
 }
@@ -125,8 +125,8 @@ impl<G: Game> InputBuffers<G> {
         let monitor = world.engine().public_world().hook_monitor();
         let queue = &mut self.queues[session.input_queue()];
         for sent in &up.inputs {
-            let input = match codec::from_client(&sent.body) {
-                Ok(input) if monitor.watch(id, || world.game().valid(&input)) => input,
+            let input = match session.link().read_input(&sent.body) {
+                Ok(Some(input)) if monitor.watch(id, || world.game().valid(&input)) => input,
                 _ => {
                     cx.counts.bump(Count::InvalidInput);
                     continue;
@@ -199,8 +199,8 @@ impl<G: Game> InputBuffers<G> {
     pub fn continuity(&mut self, state: &mut InputState) -> Continuity {
         self.decode_held(state);
         let held = match state.held {
-            Held::InBuffers => codec::to_wire(&self.held[state.index]),
-            _ => codec::to_wire(&<G::Input as State>::zero()),
+            Held::InBuffers => codec::to_save(&self.held[state.index]),
+            _ => codec::to_save(&<G::Input as State>::zero()),
         };
         let InputState { held_for, applied, taken, .. } = *state;
         Continuity { held: held.into(), held_for, applied, taken: taken.0, ..Continuity::default() }
@@ -209,7 +209,7 @@ impl<G: Game> InputBuffers<G> {
     #[inline]
     fn decode_held(&mut self, state: &mut InputState) {
         if let Held::Encoded(bytes) = &state.held {
-            match codec::from_wire(bytes) {
+            match codec::from_save(bytes) {
                 Ok(input) => self.hold(state, input),
                 Err(_) => (state.held, state.held_for) = (Held::Nothing, 0),
             }

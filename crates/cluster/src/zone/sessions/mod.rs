@@ -14,9 +14,10 @@ use std::collections::{BTreeMap, btree_map};
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::{Attach, Farewell, Moved, Up, down};
 use zoneweave_wire::DisconnectReason;
+use zoneweave_wire::forms::ClientLink;
 
 use self::admission::Admission;
-pub use self::commands::give_deferred_reply;
+pub use self::commands::{expected_link, give_deferred_reply};
 pub use self::inputs::{InputBuffers, InputState};
 use self::session::Address;
 pub use self::session::{Session, SessionNumber, ViewId};
@@ -108,11 +109,13 @@ impl Sessions {
                 .then_some(Attachment::Unchanged)
                 .ok_or(down::Kind::NotAttached(true));
         };
-        if attach.fingerprint != cx.build.fingerprint {
-            return Err(refusal(DisconnectReason::UpdateRequired));
-        }
-        if attach.map_hash != cx.build.map_hash {
-            return Err(refusal(DisconnectReason::MapMismatch));
+        let link =
+            ClientLink::agree(&cx.build.versions, &attach.client_versions).map_err(refusal)?;
+        if attach.map_hash != cx.build.map_hash
+            && !attach.accepted_maps.contains(&cx.build.map_hash)
+            && !(cx.build.accepts_map)(attach.map_hash)
+        {
+            return Err(down::Kind::OtherMap(cx.build.map_hash));
         }
         if let Some(older) = holder.filter(|_| !is_attached) {
             let login = SessionNumber(attach.login);
@@ -124,7 +127,7 @@ impl Sessions {
         let mut attachment = if is_attached { Attachment::Repeated } else { Attachment::Resumed };
         let session = self.attached.entry(sender.player).or_insert_with(|| {
             attachment = Attachment::New;
-            Session::new(sender, attach, self.input_queues.take(), cx.now_us())
+            Session::new(sender, attach, link, self.input_queues.take(), cx.now_us())
         });
         session.on_attach(sender.session, attach, !is_attached, cx);
         Ok(attachment)

@@ -1,8 +1,10 @@
 //! One attached session: where its messages go, when it was last heard, and which view it has.
 
+use bytes::Bytes;
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{PlayerId, Tick};
 use zoneweave_proto::{Attach, Birth, Down, Frame, down};
+use zoneweave_wire::forms::ClientLink;
 use zoneweave_wire::{DELTA_RESUME_MS, InputAck, Timing};
 
 use super::admission::QueuePlace;
@@ -48,6 +50,9 @@ pub struct Session {
     address: Address,
     /// The latest request to attach.
     attach: Attach,
+    link: ClientLink,
+    /// The client has said that its map of this instance is another.
+    has_other_map: bool,
     attached_us: u64,
     heard_us: u64,
     budget_bytes: u32,
@@ -64,21 +69,25 @@ pub struct Session {
 }
 
 impl Session {
+    /// Call [`on_attach`](Self::on_attach) next.
     pub(super) fn new(
         address: Address,
         attach: &Attach,
+        link: ClientLink,
         input_queue: usize,
         now_us: u64,
     ) -> Session {
         Session {
             address,
-            attach: attach.clone(),
+            attach: Attach::default(),
+            link,
+            has_other_map: false,
             attached_us: now_us,
             heard_us: now_us,
             budget_bytes: 0,
             input_queue,
             timing: None,
-            commands: CommandQueue::default(),
+            commands: CommandQueue::new(link),
             view: None,
             next_view_number: attach.view as u8,
             attach_span: None,
@@ -99,7 +108,9 @@ impl Session {
         if (attach.view as u8).wrapping_sub(self.next_view_number).cast_signed() > 0 {
             self.next_view_number = attach.view as u8;
         }
-        (self.address.session, self.attach) = (number, attach.clone());
+        // The versions are a slice of a whole batch, which they would keep in memory.
+        self.attach = Attach { client_versions: Bytes::new(), ..attach.clone() };
+        self.address.session = number;
     }
 
     pub fn on_heard(&mut self, gateway: GatewayId, budget_bytes: u32, now_us: u64) {
@@ -112,6 +123,22 @@ impl Session {
 
     pub fn login(&self) -> SessionNumber {
         SessionNumber(self.attach.login)
+    }
+
+    #[inline]
+    pub fn link(&self) -> ClientLink {
+        self.link
+    }
+
+    /// Whether the client has the map of this instance and the types with this fingerprint, as rollback
+    /// and lockstep need.
+    pub fn has_exact_build(&self, sync_fingerprint: u64) -> bool {
+        self.attach.sync_fingerprint == sync_fingerprint && !self.has_other_map
+    }
+
+    /// The client's map of this instance is another, and one of the two games plays with the other's.
+    pub fn note_other_map(&mut self) {
+        self.has_other_map = true;
     }
 
     /// What to make the player's entity from, if this is their first login.
@@ -224,7 +251,7 @@ impl Session {
         bytes
     }
 
-    pub(super) fn send(&self, kind: down::Kind, cx: &mut Context) {
+    pub fn send(&self, kind: down::Kind, cx: &mut Context) {
         self.address.send(kind, cx);
     }
 }

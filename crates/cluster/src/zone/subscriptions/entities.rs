@@ -1,11 +1,13 @@
 //! What subscriptions and queries need of the partition's entities, without the game's type.
 
 use bytes::Bytes;
-use zoneweave::codec::{self, BitWriter};
+use zoneweave::codec::{self, BitWriter, ClientVersion};
 use zoneweave::{EntityId, Game, PlayerId};
 use zoneweave_engine::{MAX_VALUE_BYTES, Work};
 use zoneweave_proto::query_answer::Status;
+use zoneweave_wire::forms::ClientLink;
 
+use super::forms::FeedForms;
 use crate::Count;
 use crate::zone::context::Context;
 use crate::zone::named::{Lookup, NamedEntities, commit_of};
@@ -36,7 +38,15 @@ pub trait Entities {
     fn emitted(&mut self) -> usize;
     /// The entities that had an event dropped in that tick, for its size or for lack of room.
     fn take_dropped(&mut self) -> Vec<EntityId>;
-    fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes);
+    fn query(
+        &mut self,
+        id: EntityId,
+        player: PlayerId,
+        body: &[u8],
+        link: ClientLink,
+    ) -> (Status, Bytes);
+    /// See [`FeedForms::of`].
+    fn forms(&self, version: ClientVersion) -> FeedForms;
     /// Those of these players who may not subscribe.
     fn refused(&mut self, id: EntityId, players: &[PlayerId]) -> Vec<PlayerId>;
     /// An entity's public state, unless it is too large.
@@ -89,19 +99,34 @@ impl<G: Game> Entities for SubscriptionDeps<'_, G> {
         std::mem::take(&mut self.world.engine_mut().effects().named_dropped)
     }
 
-    fn query(&mut self, id: EntityId, player: PlayerId, body: &[u8]) -> (Status, Bytes) {
+    fn query(
+        &mut self,
+        id: EntityId,
+        player: PlayerId,
+        body: &[u8],
+        link: ClientLink,
+    ) -> (Status, Bytes) {
+        let Some(command) = link.read_command(body).transpose() else {
+            return (Status::Incompatible, Bytes::new());
+        };
         self.cx.counts.bump(Count::Query);
         let ask = |command| self.world.engine_mut().named().query(id, player, command);
-        let Some(reply) = codec::from_client(body).ok().and_then(ask) else {
+        let Some(reply) = command.ok().and_then(ask) else {
             return (Status::Refused, Bytes::new());
         };
-        let reply = codec::to_wire(&reply);
+        let Some(reply) = link.write_reply(reply) else {
+            return (Status::ReplyIncompatible, Bytes::new());
+        };
         self.charge(id, Work::Clients, cost_ns(reply.len(), 0));
         if reply.len() > MAX_VALUE_BYTES {
             self.cx.counts.bump(Count::TooLarge);
             return (Status::ReplyTooLarge, Bytes::new());
         }
         (Status::Replied, reply.into())
+    }
+
+    fn forms(&self, version: ClientVersion) -> FeedForms {
+        FeedForms::of::<G>(version)
     }
 
     fn refused(&mut self, id: EntityId, players: &[PlayerId]) -> Vec<PlayerId> {

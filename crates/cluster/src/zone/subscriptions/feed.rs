@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_engine::MAX_VALUE_BYTES;
 use zoneweave_proto::feed_entry::Kind as EntryKind;
@@ -14,6 +15,7 @@ use zoneweave_proto::named_notice::Kind;
 use zoneweave_proto::{FeedCursor, FeedEntries, FeedEntry, FeedStart, Requester};
 
 use super::entities::Entities;
+use super::forms::{FeedForms, new_entry};
 use super::gateways::{ChannelId, Gateways, Origin};
 use super::log::Log;
 use crate::SECOND;
@@ -27,6 +29,7 @@ pub struct Join {
     pub origin: Origin,
     pub player: PlayerId,
     pub session: u64,
+    pub forms: FeedForms,
     pub cursor: Option<FeedCursor>,
     /// The player had every entry when the owner before this one stopped.
     pub was_complete: bool,
@@ -40,6 +43,7 @@ enum Presence {
 
 struct Subscriber {
     session: u64,
+    version: ClientVersion,
     /// The first entry that they may be sent.
     first: u64,
     presence: Presence,
@@ -64,6 +68,8 @@ pub struct Feed {
     first_state: Option<Bytes>,
     log: Log,
     subscribers: BTreeMap<PlayerId, Subscriber>,
+    /// For every client version that a subscriber has.
+    forms: BTreeMap<ClientVersion, FeedForms>,
     /// The commit that holds all that the feed has shown.
     commit: CommitNumber,
 }
@@ -77,8 +83,8 @@ impl Feed {
     ) -> Feed {
         let (state, commit) = (entities.whole(entity), entities.commit_of(entity));
         let first_state = state.clone().filter(|_| has_all_events);
-        let (log, subscribers) = Default::default();
-        Feed { entity, id, state, first_state, log, subscribers, commit }
+        let (log, subscribers, forms) = Default::default();
+        Feed { entity, id, state, first_state, log, subscribers, forms, commit }
     }
 
     pub fn commit(&self) -> CommitNumber {
@@ -110,7 +116,8 @@ impl Feed {
         self.log.trim(max_bytes, now_us.saturating_sub(KEEP_US));
     }
 
-    /// The entity has changed. Drops those who may no longer subscribe, and shows the rest the change.
+    /// The entity has changed. Drops those who may no longer subscribe, or whose client version has no form
+    /// for it now, and shows the rest the change.
     pub fn update(&mut self, entities: &mut dyn Entities, gateways: &mut Gateways) {
         // A commit that has only what tells have done is not waited for.
         if entities.is_dirty(self.entity) {
@@ -126,14 +133,21 @@ impl Feed {
             return;
         }
         let base = std::mem::replace(&mut self.state, state.clone());
+        let formless = self.forms.extract_if(.., |_, forms| !forms.shows(state.as_ref()));
+        for (version, _) in Vec::from_iter(formless) {
+            let ended = self.subscribers.iter().filter(|(_, held)| held.version == version);
+            for player in Vec::from_iter(ended.map(|(player, _)| *player)) {
+                self.end_for(player, gateways);
+            }
+        }
         let entry = match state {
-            None => entry(EntryKind::TooLarge, Bytes::new()),
-            Some(whole) => match base.and_then(|base| entities.delta(self.entity, &base)) {
-                Some(delta) if delta.len() < whole.len() => entry(EntryKind::Delta, delta),
-                _ => entry(EntryKind::Whole, whole),
+            None => new_entry(EntryKind::TooLarge, Bytes::new()),
+            Some(whole) => match base.as_ref().and_then(|base| entities.delta(self.entity, base)) {
+                Some(delta) if delta.len() < whole.len() => new_entry(EntryKind::Delta, delta),
+                _ => new_entry(EntryKind::Whole, whole),
             },
         };
-        self.append(entities.cx().now_us(), vec![entry], gateways);
+        self.append(entities.cx().now_us(), vec![entry], base.as_ref(), gateways);
     }
 
     /// Holds what follows until the entity's hooks of this tick are stored, so that no event comes twice.
@@ -148,11 +162,11 @@ impl Feed {
             entries.push(event);
             // One notice must fit in a message between processes.
             if bytes + 8 * entries.len() >= MAX_VALUE_BYTES {
-                self.append(now_us, std::mem::take(&mut entries), gateways);
+                self.append(now_us, std::mem::take(&mut entries), None, gateways);
                 bytes = 0;
             }
         }
-        self.append(now_us, entries, gateways);
+        self.append(now_us, entries, None, gateways);
     }
 
     /// The entity has despawned or was quarantined. Sends its last events, and ends every subscription.
@@ -170,35 +184,43 @@ impl Feed {
         }
     }
 
-    /// Starts players whom the game allows. Those of one gateway share the state and the past entries.
+    /// Starts players whom the game allows. Those of one gateway and client version share the state and
+    /// the past entries.
     pub fn join(&mut self, joins: Vec<Join>, gateways: &mut Gateways) {
-        let mut starts = BTreeMap::<ChannelId, BTreeMap<Start, Vec<Requester>>>::new();
-        let mut displaced = Vec::new();
+        let mut starts =
+            BTreeMap::<(ChannelId, ClientVersion), BTreeMap<Start, Vec<Requester>>>::new();
+        let (mut displaced, mut shown) = (Vec::new(), BTreeMap::new());
         for join in joins {
             let (Origin { channel, requester }, old) =
                 (join.origin, self.subscribers.get(&join.player));
-            if old.is_some_and(|old| old.session > join.session) {
+            let (forms, version) = (join.forms, join.forms.version());
+            let shows =
+                || [&self.state, &self.first_state].map(|state| forms.shows(state.as_ref()));
+            let [shows_state, shows_first] = *shown.entry(version).or_insert_with(shows);
+            if !shows_state || old.is_some_and(|old| old.session > join.session) {
                 self.send(channel, Kind::Ended(requester), gateways);
                 continue;
             }
-            let start = self.start_of(&join);
+            let start = self.start_of(&join, shows_first);
             let first = old.map_or(self.number_of(start), |old| old.first);
-            let new =
-                Subscriber { session: join.session, first, presence: Presence::At(join.origin) };
+            let presence = Presence::At(join.origin);
+            let new = Subscriber { session: join.session, version, first, presence };
+            self.forms.insert(version, forms);
             if let Some(Subscriber { presence: Presence::At(origin), .. }) =
                 self.subscribers.insert(join.player, new)
             {
                 displaced.push(origin);
             }
-            starts.entry(channel).or_default().entry(start).or_default().push(requester);
+            starts.entry((channel, version)).or_default().entry(start).or_default().push(requester);
         }
-        for (channel, starts) in starts {
+        for ((channel, version), starts) in starts {
             let earliest = starts.keys().map(|start| self.number_of(*start)).min();
             for (start, requesters) in starts {
-                self.send(channel, Kind::Start(self.start_notice(start, requesters)), gateways);
+                let notice = self.start_notice(start, requesters, version);
+                self.send(channel, Kind::Start(notice), gateways);
             }
             if let Some(earliest) = earliest.filter(|number| *number < self.log.next()) {
-                self.send_since(earliest, channel, gateways);
+                self.send(channel, self.entries_since(earliest, version, None), gateways);
             }
         }
         // A displaced connection would not hear of a revocation, so it must stop now.
@@ -230,9 +252,12 @@ impl Feed {
             }
             Presence::Away { since_us } => now_us < since_us + KEEP_US,
         });
+        self.forms
+            .retain(|version, _| self.subscribers.values().any(|held| held.version == *version));
     }
 
-    fn start_of(&self, join: &Join) -> Start {
+    /// `shows_first` says that the join's client version has a form for the first state.
+    fn start_of(&self, join: &Join, shows_first: bool) -> Start {
         let first = self.subscribers.get(&join.player).map(|subscriber| subscriber.first);
         match (join.cursor, first) {
             (Some(FeedCursor { feed, next }), Some(first))
@@ -240,7 +265,11 @@ impl Feed {
             {
                 Start::Resume(next)
             }
-            _ if join.was_complete && self.first_state.is_some() && self.log.reaches(0) => {
+            _ if join.was_complete
+                && shows_first
+                && self.first_state.is_some()
+                && self.log.reaches(0) =>
+            {
                 Start::Beginning
             }
             _ => Start::Present,
@@ -255,17 +284,23 @@ impl Feed {
         }
     }
 
-    fn start_notice(&self, start: Start, requesters: Vec<Requester>) -> FeedStart {
-        let next = self.number_of(start);
+    fn start_notice(
+        &self,
+        start: Start,
+        requesters: Vec<Requester>,
+        version: ClientVersion,
+    ) -> FeedStart {
+        let (next, forms) = (self.number_of(start), &self.forms[&version]);
         FeedStart {
             requesters,
             cursor: Some(FeedCursor { feed: self.id, next }),
             resumes: matches!(start, Start::Resume(_)),
             state: match start {
                 Start::Resume(_) => None,
-                Start::Beginning => self.first_state.clone(),
-                Start::Present => self.state.clone(),
+                Start::Beginning => forms.sendable(self.first_state.as_ref()),
+                Start::Present => forms.sendable(self.state.as_ref()),
             },
+            client_version: version.0,
             seamless: start == Start::Beginning,
             replay_bytes: self.log.since(next).map(|entry| entry.body.len() as u64 + 8).sum(),
         }
@@ -279,8 +314,15 @@ impl Feed {
         }
     }
 
-    /// Adds entries, and sends them once to each gateway that has subscribers and is not too far behind.
-    fn append(&mut self, now_us: u64, entries: Vec<FeedEntry>, gateways: &mut Gateways) {
+    /// Adds entries, and sends them to each gateway that is not too far behind, once for each client version
+    /// of its subscribers. `base` is the state before them, if they change it.
+    fn append(
+        &mut self,
+        now_us: u64,
+        entries: Vec<FeedEntry>,
+        base: Option<&Bytes>,
+        gateways: &mut Gateways,
+    ) {
         if entries.is_empty() {
             return;
         }
@@ -288,12 +330,18 @@ impl Feed {
         entries.into_iter().for_each(|entry| self.log.push(now_us, entry));
         let origins =
             self.subscribers.values().filter_map(|subscriber| match subscriber.presence {
-                Presence::At(origin) => Some(origin.channel),
+                Presence::At(origin) => Some((origin.channel, subscriber.version)),
                 Presence::Away { .. } => None,
             });
-        for channel in BTreeSet::from_iter(origins) {
+        let mut notices = BTreeMap::new();
+        for (channel, version) in BTreeSet::from_iter(origins) {
             if !gateways.is_full(channel, self.entity) {
-                self.send_since(first, channel, gateways);
+                let convert = || self.entries_since(first, version, base);
+                self.send(
+                    channel,
+                    notices.entry(version).or_insert_with(convert).clone(),
+                    gateways,
+                );
                 continue;
             }
             for subscriber in self.subscribers.values_mut() {
@@ -307,17 +355,15 @@ impl Feed {
         }
     }
 
-    fn send_since(&self, next: u64, channel: ChannelId, gateways: &mut Gateways) {
+    /// `base` is the state before entry `next`, if that is known.
+    fn entries_since(&self, next: u64, version: ClientVersion, base: Option<&Bytes>) -> Kind {
         let first = Some(FeedCursor { feed: self.id, next });
-        let entries = self.log.since(next).cloned().collect();
-        self.send(channel, Kind::Entries(FeedEntries { first, entries }), gateways);
+        let mut entries = Vec::from_iter(self.log.since(next).cloned());
+        self.forms[&version].convert(&mut entries, base, self.state.as_ref());
+        Kind::Entries(FeedEntries { first, entries, client_version: version.0 })
     }
 
     fn send(&self, channel: ChannelId, kind: Kind, gateways: &mut Gateways) {
         gateways.push(channel, self.entity, self.commit, kind);
     }
-}
-
-pub fn entry(kind: EntryKind, body: Bytes) -> FeedEntry {
-    FeedEntry { kind: kind.into(), body }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_proto::{QueryRequest, SubscribeRequest};
+use zoneweave_wire::forms::ClientLink;
 
 use super::gateways::Origin;
 
@@ -22,6 +23,7 @@ pub struct Request {
     pub origin: Origin,
     pub player: PlayerId,
     pub session: u64,
+    pub link: ClientLink,
     pub ask: Ask,
 }
 

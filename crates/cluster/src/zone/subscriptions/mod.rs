@@ -1,13 +1,15 @@
 //! In a partition: clients' subscriptions and queries. Nothing here is stored.
 //!
 //! A request waits in the `inbox` until its entity is awake and has time left. A query then runs, unless
-//! `answers` knows that it has. A subscriber joins the entity's `feed`, whose `log` lets them resume. All
-//! that goes back waits in `gateways` until the store has whatever it shows.
+//! `answers` knows that it has. A subscriber joins the entity's `feed`, whose `log` lets them resume, and
+//! gets it in the `forms` of their client version. All that goes back waits in `gateways` until the store has
+//! whatever it shows.
 
 mod answers;
 mod entities;
 mod feed;
 mod feeds;
+mod forms;
 mod gateways;
 mod inbox;
 mod log;
@@ -17,17 +19,20 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_engine::{Audience, Work};
 use zoneweave_proto::feed_entry::Kind as EntryKind;
 use zoneweave_proto::query_answer::Status;
 use zoneweave_proto::{NamedRequest, QueryAnswer, QueryRequest, Up, named_notice, named_request};
+use zoneweave_wire::forms::ClientLink;
 
 use self::answers::{Answers, QueryKey};
 pub use self::entities::SubscriptionDeps;
 use self::entities::{Entities, cost_ns};
-use self::feed::{Join, entry};
+use self::feed::Join;
 use self::feeds::{Feeds, News};
+use self::forms::{FeedForms, new_entry};
 use self::gateways::{ChannelId, Gateways, Origin};
 use self::inbox::{Ask, Inbox, Request};
 use super::context::Context;
@@ -45,6 +50,8 @@ pub struct Subscriptions {
     inbox: Inbox,
     answers: Answers,
     feeds: Feeds,
+    /// For each client version that has ever subscribed.
+    forms: BTreeMap<ClientVersion, FeedForms>,
     /// What the tick that is running has for the feeds.
     news: BTreeMap<EntityId, News>,
     /// The answers of that tick. Only its end shows which commit they must wait for.
@@ -93,12 +100,12 @@ impl Subscriptions {
         }
         for EncodedEvent { id, audience, body } in events {
             if let Audience::Observers | Audience::RevealedTo = audience {
-                let event = entry(EntryKind::Event, body.clone());
+                let event = new_entry(EntryKind::Event, body.clone());
                 news.entry(id.entity).or_default().events.push(event);
             }
         }
         for entity in BTreeSet::from_iter(entities.take_dropped()) {
-            news.entry(entity).or_default().events.push(entry(EntryKind::Missed, Bytes::new()));
+            news.entry(entity).or_default().events.push(new_entry(EntryKind::Missed, Bytes::new()));
         }
         self.feeds.publish(news, entities, &mut self.gateways);
         for (entity, origin, answer) in self.answered.drain(..) {
@@ -147,16 +154,17 @@ impl Subscriptions {
             }
             None => return,
         };
-        let status = if request.fingerprint != cx.build.fingerprint {
-            Status::Incompatible
-        } else if !entity.is_named() || cx.partitions.of(entity) != cx.zone {
+        let Ok(link) = ClientLink::agree(&cx.build.versions, &request.client_versions) else {
+            return self.refuse(entity, origin, &ask, Status::Incompatible, cx);
+        };
+        let status = if !entity.is_named() || cx.partitions.of(entity) != cx.zone {
             Status::Refused
         } else if self.inbox.is_full(entity) {
             Status::Busy
         } else {
             return self
                 .inbox
-                .push(entity, Request { origin, player, session: request.session, ask });
+                .push(entity, Request { origin, player, session: request.session, link, ask });
         };
         self.refuse(entity, origin, &ask, status, cx);
     }
@@ -180,7 +188,7 @@ impl Subscriptions {
             Ask::Subscribe(_) if why == Status::Refused => {
                 named_notice::Kind::Ended(origin.requester)
             }
-            // During a deploy, a new client's zone may be upgraded before this partition is.
+            // During a deploy, a client may have a version in common with its zone and none with this node.
             Ask::Subscribe(_) => named_notice::Kind::Retry(origin.requester),
         };
         self.gateways.refuse(origin.channel, entity, refusal);
@@ -201,7 +209,7 @@ impl Subscriptions {
     }
 
     fn serve(&mut self, entity: EntityId, request: Request, entities: &mut dyn Entities) {
-        let Request { origin, player, session, ask } = request;
+        let Request { origin, player, session, link, ask } = request;
         let cx = entities.cx();
         match ask {
             Ask::Query(ref query) if cx.now_us() >= query.expires_us => {
@@ -213,14 +221,17 @@ impl Subscriptions {
             Ask::Subscribe(subscribe) => {
                 let earlier = subscribe.complete_epoch;
                 let was_complete = earlier != 0 && earlier.checked_add(1) == Some(cx.epoch.0);
-                let join = Join { origin, player, session, cursor: subscribe.cursor, was_complete };
+                let version = link.version();
+                let forms = *self.forms.entry(version).or_insert_with(|| entities.forms(version));
+                let join =
+                    Join { origin, player, session, forms, cursor: subscribe.cursor, was_complete };
                 self.news.entry(entity).or_default().joins.push(join);
                 entities.charge(entity, Work::Clients, 0);
             }
             Ask::Query(query) => {
                 let (login, number) = (query.login, origin.requester.number);
                 let outcome =
-                    self.query(QueryKey { player, entity, login, number }, &query, entities);
+                    self.query(QueryKey { player, entity, login, number }, &query, link, entities);
                 self.answered.push((entity, origin, answer(origin, outcome)));
             }
         }
@@ -230,6 +241,7 @@ impl Subscriptions {
         &mut self,
         key: QueryKey,
         query: &QueryRequest,
+        link: ClientLink,
         entities: &mut dyn Entities,
     ) -> (Status, Bytes) {
         let QueryKey { player, entity, .. } = key;
@@ -238,7 +250,7 @@ impl Subscriptions {
             return outcome;
         }
         let before = entities.emitted();
-        let outcome = entities.query(entity, player, &query.body);
+        let outcome = entities.query(entity, player, &query.body, link);
         if let said @ 1.. = entities.emitted().saturating_sub(before) {
             self.news.entry(entity).or_default().said += said;
             entities.charge(

@@ -47,9 +47,12 @@ impl Entities for Fake {
     fn take_dropped(&mut self) -> Vec<EntityId> {
         Vec::new()
     }
-    fn query(&mut self, _: EntityId, _: PlayerId, _: &[u8]) -> (Status, Bytes) {
+    fn query(&mut self, _: EntityId, _: PlayerId, _: &[u8], _: ClientLink) -> (Status, Bytes) {
         self.queries += 1;
         (Status::Replied, vec![self.queries].into())
+    }
+    fn forms(&self, version: ClientVersion) -> FeedForms {
+        FeedForms::of::<Tally>(version)
     }
     fn refused(&mut self, _: EntityId, players: &[PlayerId]) -> Vec<PlayerId> {
         players.iter().copied().filter(|player| self.barred.contains(player)).collect()
@@ -98,7 +101,7 @@ impl Rig {
     }
 
     fn at(now_us: u64) -> Rig {
-        let (start, build) = (start(ZoneId::of_partition(0)), Build::of(&Tally));
+        let (start, build) = (start(ZoneId::of_partition(0)), Build::of(Tally.into()));
         let mut cx = Context::new(&spec(), Tuning::default(), &start, build, SECOND);
         cx.partitions = Partitions::new(1).unwrap();
         cx.epoch = Epoch(3);
@@ -114,7 +117,7 @@ impl Rig {
             requester: Some(Requester { connection: player, number }),
             player,
             session: 1,
-            fingerprint: self.fake.cx.build.fingerprint,
+            client_versions: zoneweave::codec::to_wire(&self.fake.cx.build.versions).into(),
             kind: Some(kind),
         }
     }
@@ -224,8 +227,9 @@ fn a_late_request_of_an_older_session_does_not_displace_the_newer_one() {
 #[test]
 fn a_client_of_another_build_is_sent_no_reply_and_its_subscription_waits() {
     let mut rig = Rig::new();
-    let [subscribed, queried] = [subscribe(None), query(None)]
-        .map(|kind| rig.exchange(NamedRequest { fingerprint: 0, ..rig.request(1, 1, kind) }));
+    let [subscribed, queried] = [subscribe(None), query(None)].map(|kind| {
+        rig.exchange(NamedRequest { client_versions: Bytes::new(), ..rig.request(1, 1, kind) })
+    });
     assert!(matches!(subscribed[..], [Kind::Retry(_)]) && rig.fake.queries == 0);
     assert!(
         matches!(&queried[..], [Kind::Answer(answer)] if answer.status() == Status::Incompatible)

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use zoneweave::{Game, Mode, PlayerId, Tick};
 use zoneweave_engine::{MAX_ENTITY_BYTES, TickLog, World};
 use zoneweave_replication::{SyncLog, SyncSender};
-use zoneweave_wire::{Ack, MAX_RELIABLE_BYTES, Missed};
+use zoneweave_wire::{Ack, MAX_RELIABLE_BYTES, Missed, full_sync};
 
 use super::{SyncDeps, TickReport, add_reliables, drop_as_too_slow};
 use crate::Count;
@@ -23,11 +23,21 @@ pub struct FullSync<G: Game> {
     /// By [`ViewId`].
     senders: Vec<Option<SyncSender<G>>>,
     view_ids: IndexPool,
+    /// What each client must match.
+    fingerprint: u64,
+    /// No client can be sent the last tick's log.
+    has_missed_tick: bool,
 }
 
 impl<G: Game> FullSync<G> {
     pub fn new(mode: Mode) -> Self {
-        FullSync { log: SyncLog::new(mode), senders: Vec::new(), view_ids: IndexPool::default() }
+        FullSync {
+            log: SyncLog::new(mode),
+            senders: Vec::new(),
+            view_ids: IndexPool::default(),
+            fingerprint: full_sync::fingerprint::<G>(),
+            has_missed_tick: false,
+        }
     }
 
     pub fn open_views(&self) -> usize {
@@ -35,7 +45,12 @@ impl<G: Game> FullSync<G> {
     }
 
     pub fn push(&mut self, world: &World<G>, log: TickLog<G>) {
-        self.log.push(world, log);
+        self.has_missed_tick |= !self.log.push(world, log);
+    }
+
+    /// Whether every view must start over, as its client cannot follow the last tick.
+    pub fn take_missed_tick(&mut self) -> bool {
+        std::mem::take(&mut self.has_missed_tick)
     }
 
     fn insert(&mut self, sender: SyncSender<G>) -> ViewId {
@@ -92,7 +107,8 @@ impl<G: Game> FullSync<G> {
         }
     }
 
-    /// Opens views and writes frames. Returns the players to send home, because the world cannot be sent.
+    /// Opens views and writes frames. Returns the players to send home, because the world cannot be sent
+    /// to them.
     pub fn write_frames(
         &mut self,
         report: &TickReport<'_>,
@@ -106,6 +122,11 @@ impl<G: Game> FullSync<G> {
         let (mut too_slow, mut unserved, mut too_large) = (Vec::new(), Vec::new(), false);
         for (&id, session) in sessions.iter_mut() {
             let Some(player) = table.player_mut(id) else { continue };
+            if !session.has_exact_build(self.fingerprint) {
+                cx.counts.bump(Count::OtherBuild);
+                unserved.push(id);
+                continue;
+            }
             if session.view().is_none() && !session.is_silent(cx.now_us()) {
                 let missed = player.missed().unwrap_or(Missed { since: tick, ..Missed::default() });
                 let view = session.next_view_number();

@@ -12,7 +12,7 @@ mod tests;
 
 use zoneweave::{EntityId, Game, Mode, PlayerId};
 use zoneweave_engine::Audience;
-use zoneweave_proto::{self as proto, Continuity, Frame};
+use zoneweave_proto::{self as proto, Continuity, Frame, InstanceMap, down};
 use zoneweave_replication::{ReliableBatch, Replicator, trim_carried};
 use zoneweave_wire::{Ack, DisconnectReason};
 
@@ -103,6 +103,11 @@ impl<G: Game> ClientSync<G> {
     /// events. Returns the players to whom a full-sync world cannot be sent.
     pub fn publish(&mut self, report: TickReport<'_>, deps: &mut SyncDeps<'_, G>) -> Vec<PlayerId> {
         self.close_abandoned_views(deps);
+        if let SyncMode::Rollback(full) | SyncMode::Lockstep(full) = &mut self.mode
+            && full.take_missed_tick()
+        {
+            self.close_all_views(deps);
+        }
         let (game, world) = (deps.world.game(), deps.world.engine());
         let (replicator, public_world) = (&mut self.replicator, world.public_world());
         replicator.find_concealed(game, public_world);
@@ -185,9 +190,33 @@ impl<G: Game> ClientSync<G> {
     /// by the old time. So full sync's clients are sent the world anew.
     pub fn on_clock_step(&mut self, deps: &mut SyncDeps<'_, G>) {
         if self.is_full_sync() {
-            for player in deps.sessions.viewers() {
-                self.close_view(player, deps);
-            }
+            self.close_all_views(deps);
+        }
+    }
+
+    /// A client's map of this instance is another. It plays if either game accepts the other's map, but not
+    /// in rollback or lockstep, where it would step a different world.
+    pub fn handle_instance_map(
+        &self,
+        player: PlayerId,
+        map: InstanceMap,
+        deps: &mut SyncDeps<'_, G>,
+    ) {
+        let monitor = deps.world.engine().public_world().hook_monitor();
+        let accepts = || deps.world.game().accepts_map(map.map_hash);
+        if !(map.accepts || monitor.watch(player.into(), accepts)) {
+            return deps.sessions.refuse(player, DisconnectReason::MapMismatch, deps.cx);
+        }
+        let session = deps.sessions.get_mut(player).expect("only an attached session is heard");
+        session.note_other_map();
+        if !self.is_full_sync() {
+            session.send(down::Kind::InstanceMapAccepted(true), deps.cx);
+        }
+    }
+
+    fn close_all_views(&mut self, deps: &mut SyncDeps<'_, G>) {
+        for player in deps.sessions.viewers() {
+            self.close_view(player, deps);
         }
     }
 
@@ -210,8 +239,7 @@ impl<G: Game> ClientSync<G> {
         // The player may stay after all, if this is for a last commit that stalls.
         player.carry_events(now, events.clone());
         let mut continuity = deps.inputs.continuity(player.inputs_mut());
-        (continuity.fingerprint, continuity.events_only) = (deps.cx.build.fingerprint, !online);
-        continuity.events = events;
+        (continuity.events, continuity.events_only) = (events, !online);
         Some(continuity)
     }
 
@@ -224,14 +252,21 @@ impl<G: Game> ClientSync<G> {
         let events = match (&mut self.mode, view, player.missed()) {
             (_, None, None) => Vec::new(),
             (SyncMode::Snapshots(_), Some(view), _) => self.replicator.close(view.0, now),
-            (SyncMode::Snapshots(_), None, Some(missed)) => {
-                self.replicator.missed_by(id.into(), &missed)
-            }
+            (SyncMode::Snapshots(_), None, Some(missed)) => match player.link(deps.cx) {
+                Some(link) => self.replicator.missed_by(id.into(), &missed, link.version()),
+                None => missed.events,
+            },
             (SyncMode::Rollback(full) | SyncMode::Lockstep(full), Some(view), _) => {
                 full.close(view, now)
             }
             (SyncMode::Rollback(full) | SyncMode::Lockstep(full), None, Some(missed)) => {
-                full.missed_by(id, &missed)
+                // The instance's events are in its own version only, which an older client cannot read.
+                let version = player.link(deps.cx).map(|link| link.version());
+                if version == Some(deps.cx.build.versions.newest()) {
+                    full.missed_by(id, &missed)
+                } else {
+                    missed.events
+                }
             }
         };
         player.carry_events(now, events);

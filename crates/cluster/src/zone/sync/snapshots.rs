@@ -4,6 +4,7 @@
 use bytes::{Bytes, BytesMut};
 use zoneweave::{EntityId, Game};
 use zoneweave_replication::{Frame, Replicator};
+use zoneweave_wire::DisconnectReason;
 
 use super::{SyncDeps, add_reliables, drop_as_too_slow};
 use crate::zone::merge_join::MergeJoin;
@@ -33,8 +34,9 @@ pub fn open_views<G: Game>(replicator: &mut Replicator<G>, deps: &mut SyncDeps<'
         {
             let is_new = !player.carries_events() && now_us - player.admitted_us() < PASSING_US;
             if !(is_new && world.is_out_of_bounds(EntityId::from(id))) {
-                let number = session.next_view_number();
-                let viewer = replicator.open(world.public_world(), slot, number, deps.cx.zone);
+                let (number, version) = (session.next_view_number(), session.link().version());
+                let viewer =
+                    replicator.open(world.public_world(), slot, number, deps.cx.zone, version);
                 session.set_view(ViewId(viewer));
             }
         }
@@ -65,7 +67,7 @@ impl Snapshots {
         let SyncDeps { cx, world, sessions, inputs, table } = deps;
         let (game, world) = (world.game(), world.engine());
         let settled = cx.now_us() - cx.started_us >= SETTLE_US;
-        let (mut too_slow, mut bytes, mut deferred) = (Vec::new(), 0, 0);
+        let (mut too_slow, mut too_old, mut bytes, mut deferred) = (Vec::new(), Vec::new(), 0, 0);
         let mut players = MergeJoin::new(table.players());
         for (id, session) in sessions.iter_mut() {
             let (Some(ViewId(viewer)), Some(player)) = (session.view(), players.get(id)) else {
@@ -85,6 +87,10 @@ impl Snapshots {
                 }
                 frame.datagrams.push(self.copy(datagram));
             });
+            if written.lacks_own_form {
+                too_old.push(*id);
+                continue;
+            }
             add_reliables(&mut frame, written.reliable_batch);
             bytes += session.send_frame(frame, cx);
             deferred += u64::from(written.deferred);
@@ -98,6 +104,9 @@ impl Snapshots {
         cx.counts.add(Count::SnapshotByte, bytes);
         cx.counts.add(Count::Deferred, deferred);
         drop_as_too_slow(too_slow, sessions, cx);
+        for player in too_old {
+            sessions.refuse(player, DisconnectReason::UpdateRequired, cx);
+        }
     }
 
     #[inline]

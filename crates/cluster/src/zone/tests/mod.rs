@@ -103,7 +103,13 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(zone: ZoneId) -> Bench {
-        let cx = Context::new(&spec(), Tuning::default(), &start(zone), Build::of(&Tally), SECOND);
+        let cx = Context::new(
+            &spec(),
+            Tuning::default(),
+            &start(zone),
+            Build::of(Arc::new(Tally)),
+            SECOND,
+        );
         let mut world = GameWorld::new(Arc::new(Tally), Setting::new(cx.info, zone, cx.epoch, 1));
         world.engine_mut().begin(Tick(30), 0);
         Bench {
@@ -142,7 +148,9 @@ impl Bench {
     }
 
     pub fn attach_message(&self, player: PlayerId, session: u64, login: u64) -> Up {
-        let attach = Attach { login, fingerprint: self.cx.build.fingerprint, ..Attach::default() };
+        let client_versions = zoneweave::codec::to_wire(&self.cx.build.versions).into();
+        let sync_fingerprint = zoneweave_wire::full_sync::fingerprint::<Tally>();
+        let attach = Attach { login, client_versions, sync_fingerprint, ..Attach::default() };
         Up { player: player.0, session, attach: Some(attach), ..Up::default() }
     }
 

@@ -17,6 +17,7 @@ use zoneweave_engine::{
 };
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{self as proto, EntityRecord};
+use zoneweave_wire::forms::ClientLink;
 
 use super::{AnyEntity, AnyWorld, CommandError, LooseEntity, Member, Offer, TickEffects};
 use crate::{Count, Counts, records};
@@ -80,8 +81,8 @@ impl<G: Game> GameWorld<G> {
     }
 }
 
-fn encode_reply<R: State>(reply: &R) -> Result<Vec<u8>, Failure> {
-    let body = codec::to_wire(reply);
+fn encode_reply<R: State>(reply: R, link: ClientLink) -> Result<Vec<u8>, Failure> {
+    let body = link.write_reply(reply).ok_or(Failure::ReplyIncompatible)?;
     if body.len() <= MAX_VALUE_BYTES { Ok(body) } else { Err(Failure::ReplyTooLarge) }
 }
 
@@ -274,16 +275,24 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         letters
     }
 
-    fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>> {
-        let Some(reply) = self.world.command(id, codec::from_client(body)?) else {
-            return Ok(None);
+    fn command(
+        &mut self,
+        id: EntityId,
+        body: &[u8],
+        link: ClientLink,
+    ) -> Decoded<Option<Result<Vec<u8>, Failure>>> {
+        let Some(command) = link.read_command(body)? else {
+            // The failure is saved with the entity, or a repeat could still run on a newer node.
+            self.world.mark_dirty(id);
+            return Ok(Some(Err(Failure::Incompatible)));
         };
-        Ok(Some(reply.map_err(|_| Failure::Undone).and_then(|reply| encode_reply(&reply))))
+        let Some(reply) = self.world.command(id, command) else { return Ok(None) };
+        Ok(Some(reply.map_err(|_| Failure::Undone).and_then(|reply| encode_reply(reply, link))))
     }
 
-    fn reply_to_wire(&self, saved: &[u8]) -> Result<Vec<u8>, Failure> {
+    fn reply_to_wire(&self, saved: &[u8], link: ClientLink) -> Result<Vec<u8>, Failure> {
         match codec::from_save::<G::Reply>(saved) {
-            Ok(reply) => encode_reply(&reply),
+            Ok(reply) => encode_reply(reply, link),
             Err(_) if saved.is_empty() => Err(Failure::ReplyTooLarge),
             // Another build of the game gave it.
             Err(_) => Err(Failure::Unanswered),

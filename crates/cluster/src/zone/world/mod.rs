@@ -16,6 +16,7 @@ use zoneweave::{EnterError, EntityId, Erasure, Login, Name, Return, Tick, Vec3, 
 use zoneweave_engine::{Backlog, EnterRequest, Setting, SiteHook, Work};
 use zoneweave_proto::failed_command::Failure;
 use zoneweave_proto::{EntityRecord, Letter};
+use zoneweave_wire::forms::ClientLink;
 
 pub use self::any_entity::AnyEntity;
 pub use self::effects::TickEffects;
@@ -114,14 +115,19 @@ pub trait AnyWorld {
 
     /// Runs a client's command, and gives the reply in wire form. Gives `None` if the entity cannot
     /// take commands now.
-    fn command(&mut self, id: EntityId, body: &[u8]) -> Decoded<Option<Result<Vec<u8>, Failure>>>;
+    fn command(
+        &mut self,
+        id: EntityId,
+        body: &[u8],
+        link: ClientLink,
+    ) -> Decoded<Option<Result<Vec<u8>, Failure>>>;
     /// Runs a backend's command. Both it and its reply are in the saved form.
     fn backend_command(&mut self, id: EntityId, saved: &[u8]) -> Result<Bytes, CommandError>;
     /// Fails if this build cannot read a backend's command.
     fn check_backend_command(&self, saved: &[u8]) -> Result<(), String>;
     fn take_deferred_reply(&mut self) -> Option<u64>;
     /// Turns the mail of a letter that is a reply into wire form.
-    fn reply_to_wire(&self, saved: &[u8]) -> Result<Vec<u8>, Failure>;
+    fn reply_to_wire(&self, saved: &[u8], link: ClientLink) -> Result<Vec<u8>, Failure>;
 
     fn members(&self) -> Vec<Member>;
     /// Whether any member is in this world as themselves, and not as an avatar.
