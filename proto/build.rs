@@ -9,5 +9,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     std::fs::write(out.join("admin.bin"), admin.encode_file_descriptor_set())?;
     let grpc = std::env::var_os("CARGO_FEATURE_GRPC").is_some();
     let builder = tonic_prost_build::configure().build_client(grpc).build_server(grpc);
-    Ok(builder.bytes(".").boxed(".zoneweave.v1.Up.partition").compile_fds(descriptors)?)
+    let builder = builder.boxed(".zoneweave.v1.Up.partition").boxed(".zoneweave.v1.Up.login_check");
+    Ok(builder.bytes(".").compile_fds(descriptors)?)
 }

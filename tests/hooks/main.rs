@@ -5,6 +5,7 @@
 //! The tests run on the test kit. Each game compiles the zone and the client again, so a test that needs
 //! a game of its own belongs in this package, which is not optimised.
 
+mod accounts;
 mod calls;
 mod concealment;
 mod dead_letters;

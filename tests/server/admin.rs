@@ -183,10 +183,15 @@ fn the_calls_for_a_player_by_number_answer_as_those_for_any_entity() {
         let mut client = AdminClient::connect(format!("http://{}", console.address)).await.unwrap();
         let (player, secret) = (7, Some("zoneweave-insecure-dev-admin-000"));
         let (key, command_json) = (String::from("a"), String::from(r#"{"Rename":{"name":"Ada"}}"#));
-        let by_number =
-            SendCommandRequest { player, key: key.clone(), command_json: command_json.clone() };
+        let by_number = SendCommandRequest {
+            player,
+            key: key.clone(),
+            command_json: command_json.clone(),
+            hold: false,
+        };
         let first = client.send_command(bearing(secret, by_number)).await.unwrap().into_inner();
-        let by_text = SendEntityCommandRequest { entity: "p7".into(), key, command_json };
+        let by_text =
+            SendEntityCommandRequest { entity: "p7".into(), key, command_json, hold: false };
         let again =
             client.send_entity_command(bearing(secret, by_text)).await.unwrap().into_inner();
         assert_eq!(

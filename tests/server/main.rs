@@ -2,6 +2,7 @@
 //!
 //! These tests wait for outcomes and never judge how long one took, so a busy machine passes too.
 
+mod accounts;
 mod admin;
 mod audit;
 mod backup;

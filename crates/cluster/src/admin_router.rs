@@ -8,11 +8,12 @@ use zoneweave::internal::{EntityIdExt, LayoutExt};
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
-use zoneweave_store::{Answer, MAX_INSTANCES, Request, Response, Wake};
+use zoneweave_proto::{AdminRequest, AdminResult, Erase, Hold, Outcome, Refusal, outcome};
+use zoneweave_store::{Answer, MAX_INSTANCES, Place, Request, Response, Wake};
 
 use crate::placement::save_rank;
 use crate::records::{id_from_proto, id_to_proto, name_to_proto};
+use crate::repair::home_zone;
 use crate::zone::relay_of;
 use crate::{AdminTarget, ClusterView, MS, SECOND, WorldSpec};
 
@@ -39,6 +40,32 @@ pub enum AdminStep {
     Pause(u64),
     /// Give the caller this result.
     Over(Result<AdminResult, Refusal>),
+}
+
+/// A call of the admin API, as its shell drives it.
+pub trait AdminCall: Send {
+    /// Starts an attempt.
+    fn begin(&mut self) -> AdminStep;
+
+    /// Takes the store's answer.
+    fn handle_store(&mut self, answer: Answer) -> AdminStep;
+
+    /// Takes the node's answer, or `None` if there was none within [`ATTEMPT_MS`].
+    fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep;
+}
+
+impl AdminCall for AdminRouter {
+    fn begin(&mut self) -> AdminStep {
+        AdminRouter::begin(self)
+    }
+
+    fn handle_store(&mut self, answer: Answer) -> AdminStep {
+        AdminRouter::handle_store(self, answer)
+    }
+
+    fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep {
+        AdminRouter::handle_outcome(self, outcome)
+    }
 }
 
 /// The wait for the reply to a command that has run.
@@ -130,16 +157,27 @@ impl AdminRouter {
         match answer {
             Ok(Response::Located(Some(place))) => {
                 (self.request.zone, self.never_moved) = (place.zone.0, place.moves == 0);
+                if let Some(Kind::Hold(Hold { moves, .. }) | Kind::Erase(Erase { moves, .. })) =
+                    &mut self.request.kind
+                {
+                    *moves = place.moves;
+                }
                 AdminStep::Store(Request::NodeList)
             }
             // Before reporting an unknown player, check that the world exists. A store that was
             // emptied knows no player either, and may yet be restored.
             Ok(Response::Located(None)) => AdminStep::Store(Request::ReadWorld),
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
+                // The entry is that of a first login, and so never replaces a real one.
+                (Ok(world), Some(player)) if matches!(self.request.kind, Some(Kind::Hold(_))) => {
+                    let zone = home_zone(player, world.info.layout());
+                    AdminStep::Store(Request::Place(player, Place { zone, moves: 0 }))
+                }
                 (Ok(_), Some(_)) => self.unknown_player(),
                 (Ok(world), None) => self.start_in(world),
                 (Err(_), _) => self.pause(),
             },
+            Ok(Response::Done) => self.pause(),
             Ok(Response::Woken(Wake::Open(run))) => {
                 self.request.zone = run.0;
                 self.pause()
@@ -225,7 +263,14 @@ impl AdminRouter {
 
     /// Ends with a refusal. The caller must not take one for a sign that their command has not run.
     fn fail(&self, refused: Refusal) -> AdminStep {
+        let is_for_player =
+            self.player().is_some() && matches!(self.request.kind, Some(Kind::Command(_)));
         let cause = match refused.cause() {
+            Cause::NotFound if is_for_player && self.deferral.is_none() => {
+                let hint =
+                    "give --hold (`hold` in the API) to keep the command for their next login";
+                return refuse(Cause::NotFound, format!("{}; {hint}", refused.why));
+            }
             _ if self.deferral.is_none() => return AdminStep::Over(Err(refused)),
             Cause::ReplyLost => return AdminStep::Over(Err(refused)),
             Cause::NotFound | Cause::NoEntity => Cause::ReplyLost,
@@ -304,6 +349,6 @@ impl AdminRouter {
 
     fn unknown_player(&self) -> AdminStep {
         let (.., player) = id_from_proto(self.request.entity).parts();
-        refuse(Cause::NotFound, format!("player {player} has never entered the world"))
+        self.fail(refusal(Cause::NotFound, format!("player {player} has never entered the world")))
     }
 }

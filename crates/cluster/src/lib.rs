@@ -5,6 +5,7 @@
 //! - [`Node`] decides which zones a process runs.
 //! - [`Gateway`] runs the sessions of a process's clients.
 //! - [`AdminRouter`] takes an admin request from the console to the node that can carry it out.
+//! - [`AccountCall`] bans, lists or erases players.
 //! - [`Repair`] makes the admin requests that let a player whose body is lost start again.
 //! - [`Joiner`] and [`HistoryChecker`] stand between all of those and the store, and detect lost
 //!   writes.
@@ -14,9 +15,11 @@
 //! Every store request must be answered exactly once, if only with an error. Any message between
 //! processes may be lost.
 
+mod accounts;
 mod admin_router;
 mod admin_target;
 pub mod audit;
+mod claims;
 mod counts;
 mod history;
 mod placement;
@@ -32,7 +35,8 @@ mod tuning;
 mod world_spec;
 mod zone;
 
-pub use admin_router::{ATTEMPT_MS, AdminRouter, AdminStep};
+pub use accounts::AccountCall;
+pub use admin_router::{ATTEMPT_MS, AdminCall, AdminRouter, AdminStep};
 pub use admin_target::AdminTarget;
 pub use counts::{Count, Counts, PAST_REACH};
 pub use history::{Absence, GuardToken, HistoryChecker, JoinStep, Joiner};

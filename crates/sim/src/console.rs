@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave_cluster::{ATTEMPT_MS, AdminRequestId, AdminRouter, AdminStep};
+use zoneweave_cluster::{ATTEMPT_MS, AdminCall, AdminRequestId, AdminStep};
 use zoneweave_proto::{AdminResult, Outcome, Refusal};
 
 use crate::environment::Environment;
@@ -12,7 +12,7 @@ use crate::queue::{ProcessEvent, SimEvent};
 use crate::{BackendCall, MS, ProcessId};
 
 struct Call {
-    router: AdminRouter,
+    router: Box<dyn AdminCall>,
     result: Option<Result<AdminResult, Refusal>>,
 }
 
@@ -29,10 +29,10 @@ impl Console {
         &mut self,
         env: &mut Environment,
         processes: &Processes,
-        router: AdminRouter,
+        router: impl AdminCall + 'static,
     ) -> BackendCall {
         let call = BackendCall(self.calls.len());
-        self.calls.push(Call { router, result: None });
+        self.calls.push(Call { router: Box::new(router), result: None });
         self.attempt(env, processes, call);
         call
     }
@@ -65,13 +65,13 @@ impl Console {
         env: &mut Environment,
         processes: &Processes,
         call: BackendCall,
-        step: AdminStep,
+        mut step: AdminStep,
     ) {
+        while let AdminStep::Store(request) = step {
+            step = self.calls[call.0].router.handle_store(env.ask_store(request));
+        }
         match step {
-            AdminStep::Store(request) => {
-                let step = self.calls[call.0].router.handle_store(env.ask_store(request));
-                self.follow(env, processes, call, step);
-            }
+            AdminStep::Store(_) => unreachable!("the store has been asked"),
             AdminStep::Send(address, request) => {
                 self.last_attempt += 1;
                 let (node, attempt) = (ProcessId::from_address(&address), self.last_attempt);

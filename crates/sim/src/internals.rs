@@ -18,7 +18,7 @@ use zoneweave_store::{Answer, MemoryStore, Request};
 pub use crate::hook_clock::{spend, spent_ns};
 use crate::network::Cut;
 use crate::processes::Role;
-pub use crate::processes::hang;
+pub use crate::processes::{hang, token_for};
 pub use crate::queue::Way;
 use crate::{Audit, BackendCall, ClientId, ProcessId, Sim, micros};
 

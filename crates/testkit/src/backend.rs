@@ -17,6 +17,8 @@ pub enum BackendError {
     KeyReused,
     /// The entity has as many live keys as are allowed.
     TooManyKeys,
+    /// The command has not run. It is [kept](crate::Cluster::backend_command_held) for the player's login.
+    Held,
     /// Any other cause, in the words of the admin API.
     Other(String),
 }
@@ -42,6 +44,7 @@ impl std::fmt::Display for BackendError {
             BackendError::Unanswered => "the command ran, but its reply has not come",
             BackendError::KeyReused => "the key was used for another command",
             BackendError::TooManyKeys => "the entity has too many live keys",
+            BackendError::Held => "the command is kept for the player's login",
             BackendError::Other(why) => why,
         })
     }

@@ -1,4 +1,4 @@
-//! The console's client for the cluster: carries out an [`AdminRouter`]'s steps against the store
+//! The console's client for the cluster: carries out an [`AdminCall`]'s steps against the store
 //! and the nodes, and caches one gRPC connection for each node.
 
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use tonic::metadata::MetadataValue;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
-use zoneweave_cluster::{ATTEMPT_MS, AdminRouter, AdminStep};
+use zoneweave_cluster::{ATTEMPT_MS, AdminCall, AdminStep};
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPosition, PlayerQuery, Refusal};
@@ -33,7 +33,7 @@ impl ClusterClient {
     }
 
     /// Retries until the admin request is carried out or refused. The caller sets the deadline.
-    pub async fn execute(&self, router: &mut AdminRouter) -> Result<AdminResult, Refusal> {
+    pub async fn execute(&self, router: &mut dyn AdminCall) -> Result<AdminResult, Refusal> {
         let mut step = router.begin();
         loop {
             step = match step {

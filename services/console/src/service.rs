@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tonic::{Code, Request, Response, Status};
 use zoneweave::internal::LayoutExt;
 use zoneweave::{EntityId, PlayerId, ZoneId};
-use zoneweave_cluster::{AdminRouter, AdminTarget, records};
+use zoneweave_cluster::{AccountCall, AdminRouter, AdminTarget, records};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::*;
 use zoneweave_shell::Metrics;
@@ -85,25 +85,45 @@ impl Service {
         }
     }
 
+    async fn account(
+        &self,
+        deadline: Duration,
+        mut call: AccountCall,
+    ) -> Result<AdminResult, Status> {
+        self.within(deadline, self.cluster.execute(&mut call).map_err(status)).await
+    }
+
     async fn command(
         &self,
         target: &AdminTarget,
         key: String,
         command_json: &str,
+        hold: bool,
     ) -> Answer<SendCommandResponse> {
         let keyed =
             KeyedCommand { key: key.clone(), command: json::to_saved(command_json)?.into() };
         let player = target.id().player().map(|player| player.0);
         let entity = player.is_none().then(|| tracing::field::display(target));
-        let result = self.execute_for(target, Kind::Command(keyed)).await;
+        let kind = match (hold, player) {
+            (false, _) => Kind::Command(keyed),
+            (true, Some(_)) => Kind::Hold(Hold { command: Some(keyed), moves: 0 }),
+            (true, None) => {
+                return Err(Status::invalid_argument("a command is held only for a player"));
+            }
+        };
+        let result = self.execute_for(target, kind).await;
         if let Err(error) = &result
             && error.metadata().contains_key(COMMAND_RAN)
         {
             tracing::info!(player, entity, ?key, "command confirmed with no reply");
         }
-        let AdminResult { saved, repeated, .. } = result?;
+        let AdminResult { saved, repeated, held, .. } = result?;
+        if held {
+            tracing::info!(player, ?key, repeated, "command held");
+            return Ok(SendCommandResponse { reply_json: String::new(), repeated, held }.into());
+        }
         tracing::info!(player, entity, ?key, repeated, "command confirmed");
-        Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated }.into())
+        Ok(SendCommandResponse { reply_json: json::from_saved(&saved)?, repeated, held }.into())
     }
 
     /// The zone that a caller names. An instance is not checked here: the admin router finds out
@@ -183,6 +203,36 @@ impl admin_server::Admin for Service {
         Ok(KickPlayerResponse {}.into())
     }
 
+    async fn list_players(&self, call: Request<ListPlayersRequest>) -> Answer<ListPlayersResponse> {
+        let ListPlayersRequest { page, limit } = call.into_inner();
+        let listed = self.account(DEADLINE, AccountCall::list(page, limit)).await?;
+        Ok(listed.players.unwrap_or_default().into())
+    }
+
+    async fn ban_player(&self, call: Request<BanPlayerRequest>) -> Answer<BanPlayerResponse> {
+        let BanPlayerRequest { player, seconds } = call.into_inner();
+        let done = self.account(DEADLINE, AccountCall::ban(PlayerId(player), seconds)).await?;
+        tracing::info!(player, seconds, "banned");
+        Ok(BanPlayerResponse { until_unix_ms: done.banned_until_unix_ms }.into())
+    }
+
+    async fn unban_player(&self, call: Request<UnbanPlayerRequest>) -> Answer<UnbanPlayerResponse> {
+        let UnbanPlayerRequest { player } = call.into_inner();
+        self.account(DEADLINE, AccountCall::unban(PlayerId(player))).await?;
+        tracing::info!(player, "unbanned");
+        Ok(UnbanPlayerResponse {}.into())
+    }
+
+    async fn delete_player(
+        &self,
+        call: Request<DeletePlayerRequest>,
+    ) -> Answer<DeletePlayerResponse> {
+        let DeletePlayerRequest { player, force } = call.into_inner();
+        self.account(SCAN_DEADLINE, AccountCall::erase(PlayerId(player), force)).await?;
+        tracing::info!(player, force, "erased");
+        Ok(DeletePlayerResponse {}.into())
+    }
+
     async fn teleport_player(
         &self,
         call: Request<TeleportPlayerRequest>,
@@ -195,8 +245,8 @@ impl admin_server::Admin for Service {
     }
 
     async fn send_command(&self, call: Request<SendCommandRequest>) -> Answer<SendCommandResponse> {
-        let SendCommandRequest { player, key, command_json } = call.into_inner();
-        self.command(&AdminTarget::Id(PlayerId(player).into()), key, &command_json).await
+        let SendCommandRequest { player, key, command_json, hold } = call.into_inner();
+        self.command(&AdminTarget::Id(PlayerId(player).into()), key, &command_json, hold).await
     }
 
     async fn locate_entity(
@@ -226,8 +276,8 @@ impl admin_server::Admin for Service {
         &self,
         call: Request<SendEntityCommandRequest>,
     ) -> Answer<SendCommandResponse> {
-        let SendEntityCommandRequest { entity, key, command_json } = call.into_inner();
-        self.command(&entities::parse(&entity)?, key, &command_json).await
+        let SendEntityCommandRequest { entity, key, command_json, hold } = call.into_inner();
+        self.command(&entities::parse(&entity)?, key, &command_json, hold).await
     }
 
     async fn drain_node(&self, call: Request<DrainNodeRequest>) -> Answer<DrainNodeResponse> {

@@ -2,9 +2,10 @@
 //!
 //! 1. [`Gateway::check_token`] verifies the token in the client's hello.
 //! 2. If the gateway has no room, the connection waits in the login queue.
-//! 3. The gateway asks the store for a session number and the player's zone.
-//! 4. The session becomes active, and the client is welcomed.
-//! 5. Once the client has loaded its map, the session attaches to its zone. If the zone has no
+//! 3. Unless the client resumes, the player's zone checks that the game admits the login.
+//! 4. The gateway asks the store for a session number and the player's zone.
+//! 5. The session becomes active, and the client is welcomed.
+//! 6. Once the client has loaded its map, the session attaches to its zone. If the zone has no
 //!    room, the session waits in that zone's line.
 
 use zoneweave::{Login, PlayerId};
@@ -16,6 +17,7 @@ use super::connection::{Session, SessionState};
 use super::pending::{Hello, Unchecked};
 use super::queue::WaitFor;
 use super::{ConnectionId, Gateway, Purpose};
+use crate::claims::ban_farewell;
 use crate::repair::home_zone;
 use crate::{Count, SECOND, Span, SpanKind, TraceKey};
 
@@ -78,6 +80,9 @@ impl Gateway {
     ) {
         let outcome = match answer {
             Ok(Response::Admitted(Some(admission))) => self.activate(now_us, id, admission),
+            Ok(Response::Banned { until_unix_ms }) => {
+                return self.close_with(now_us, id, ban_farewell(until_unix_ms));
+            }
             Ok(_) if self.relogins.are_unsettled(now_us) => Err(DisconnectReason::Unavailable),
             Ok(_) => Err(refusal),
             Err(_) => self.requeue(now_us, id),
@@ -163,10 +168,13 @@ impl Gateway {
         }
         let login = self.verify(&token, newcomer)?;
         let player = login.player;
-        let hello = Box::new(match resume {
+        let mut hello = Box::new(match resume {
             Some(resume) => Hello::resuming(login, token, resume),
             None => Hello::new(login, token, self.authenticator.ticket()),
         });
+        if !hello.has_first_token() && self.authenticator.verify(hello.token(), false).is_err() {
+            hello.mark_stale();
+        }
         if let Some(older) = self.pending.queued(player, newcomer) {
             self.inherit_wait(id, older);
             let reason =
@@ -227,24 +235,36 @@ impl Gateway {
     }
 
     fn request_admission(&mut self, now_us: u64, id: ConnectionId, hello: Box<Hello>) {
-        let (player, ticket) = (hello.login().player, hello.ticket());
+        let is_newcomer = hello.is_newcomer();
+        self.session(id).begin_admission(now_us, hello);
+        if is_newcomer {
+            self.begin_login_check(now_us, id)
+        } else {
+            self.ask_for_session(now_us, id)
+        }
+    }
+
+    /// Asks the store to start the session of a resume, or of a login that the game has admitted.
+    pub(super) fn ask_for_session(&mut self, now_us: u64, id: ConnectionId) {
+        let Some(hello) = self.admitting(id) else { return };
+        let (player, ticket, is_newcomer) =
+            (hello.login().player, hello.ticket(), hello.is_newcomer());
         let opened_us = self.session(id).opened_us();
-        let request = match hello.is_newcomer() {
+        let request = match is_newcomer {
             true => self.login_request(player, ticket, opened_us),
             false => Request::Resume(player, ticket),
         };
         // The store refuses a login if it knows a later one. A client that has only just connected
         // should try again, which makes its login the latest. One that has been in the queue was
         // overtaken by another device, and must not take the player back.
-        let may_retry = hello.is_newcomer() && now_us - opened_us < WELCOME_TIMEOUT_US;
+        let may_retry = is_newcomer && now_us - opened_us < WELCOME_TIMEOUT_US;
         let refusal = if may_retry { DisconnectReason::Moved } else { DisconnectReason::Replaced };
-        self.session(id).begin_admission(now_us, hello);
         self.ask(Purpose::Admit(id, refusal), request);
     }
 
-    /// The store has not answered a login. The connection goes back into the queue if it has waited
+    /// The store or the zone has not answered a login. The connection goes back into the queue if it has waited
     /// there, or if this gateway's own lag may be the cause.
-    fn requeue(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
+    pub(super) fn requeue(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
         let Some(session) = self.sessions.get_mut(id) else { return Ok(()) };
         // An active session must keep its state, by which the table finds its index entry.
         if session.active().is_some() {
@@ -277,6 +297,7 @@ impl Gateway {
 
         self.replace_older_session(id, player, admission)?;
         self.sessions.activate(id, active);
+        self.ban_checks.begin(now_us, id);
         let is_login = admission.login == admission.session;
         self.counts.bump(if is_login { Count::Login } else { Count::Resume });
         self.counts.end(span, now_us);

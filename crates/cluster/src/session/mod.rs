@@ -8,6 +8,8 @@
 //! | `connection` | One session's login state, timeouts and rate limit |
 //! | `active` | One logged-in session's route, inputs, commands and bandwidth estimate |
 //! | `pending` | The tokens that have yet to be checked, and each player's queued connection |
+//! | `login_checks` | The logins that wait for the game to admit them |
+//! | `ban_checks` | The sessions whose zones could not yet end them for a ban |
 //! | `queue` | Who has room, and the order of those who wait |
 //! | `discovery` | The node list, and whether the nodes can be reached |
 //! | `named` | Subscriptions to named entities, and queries |
@@ -19,6 +21,7 @@
 //! handles what zones send.
 
 mod active;
+mod ban_checks;
 mod channel;
 mod client;
 mod connection;
@@ -26,6 +29,7 @@ mod discovery;
 mod drain;
 mod farewells;
 mod login;
+mod login_checks;
 mod named;
 mod pending;
 mod queue;
@@ -44,11 +48,13 @@ use zoneweave_store::{Answer, Request, Ticket};
 use zoneweave_wire::{DisconnectReason, Farewell, HEARTBEAT, ServerMessage};
 
 use self::active::ActiveSession;
+use self::ban_checks::BanChecks;
 pub(crate) use self::channel::{Channel, Segment};
 use self::connection::SessionState;
 use self::discovery::Discovery;
 use self::drain::Drain;
 use self::farewells::Farewells;
+use self::login_checks::LoginChecks;
 use self::named::NamedRelay;
 use self::pending::PendingLogins;
 use self::queue::LoginQueue;
@@ -84,6 +90,8 @@ enum Purpose {
     },
     /// A login or a resume, with the reason to give the client if the store refuses it.
     Admit(ConnectionId, DisconnectReason),
+    ReadAccount(ConnectionId),
+    ReadBan(ConnectionId),
     RefreshTicket,
     Relogin(PlayerId),
     Locate {
@@ -123,6 +131,8 @@ pub struct Gateway {
     discovery: Discovery,
     sessions: SessionTable,
     pending: PendingLogins,
+    login_checks: LoginChecks,
+    ban_checks: BanChecks,
     queue: LoginQueue,
     relogins: Relogins,
     named: NamedRelay,
@@ -145,6 +155,8 @@ impl Gateway {
             named: NamedRelay::new(spec.partitions, u128::from_le_bytes(random) as u64),
             sessions: SessionTable::default(),
             pending: PendingLogins::default(),
+            login_checks: LoginChecks::default(),
+            ban_checks: BanChecks::default(),
             queue: LoginQueue::new(&tuning, world.tick_rate_hz()),
             relogins: Relogins::default(),
             drain: Drain::default(),
@@ -221,7 +233,10 @@ impl Gateway {
             ("sessions", self.sessions.len()),
             ("routes", self.sessions.active_len()),
             ("queued", self.queue.len()),
-            ("pending_logins", self.pending.len()),
+            (
+                "pending_logins",
+                self.pending.len() + self.login_checks.len() + self.ban_checks.len(),
+            ),
             ("named_relay", self.named.len()),
             ("farewells", self.farewells.len()),
         ]
@@ -302,6 +317,8 @@ impl Gateway {
             self.ask(Purpose::Report { asked_us: now_us }, request);
         }
         self.serve_queue(now_us);
+        self.pursue_login_checks(now_us);
+        self.pursue_ban_checks(now_us);
         if self.drain.is_overdue(now_us) {
             for id in self.sessions.select(|_| true) {
                 self.close(id, DisconnectReason::Moved);
@@ -325,6 +342,8 @@ impl Gateway {
         match call.0 {
             Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
             Purpose::Admit(id, refusal) => self.handle_login_answer(now_us, id, refusal, answer),
+            Purpose::ReadAccount(id) => self.handle_account_answer(now_us, id, answer),
+            Purpose::ReadBan(id) => self.handle_ban_answer(now_us, id, answer),
             Purpose::RefreshTicket => {}
             Purpose::Relogin(player) => {
                 if self.relogins.handle_outcome(player, answer.is_ok()) {

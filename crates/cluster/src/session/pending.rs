@@ -5,11 +5,17 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use sha2::{Digest, Sha256};
 use zoneweave::{Login, PlayerId};
+use zoneweave_proto::Birth;
 use zoneweave_store::Ticket;
 use zoneweave_wire::Resume;
 
 use super::ConnectionId;
+use crate::claims::claims_of;
+
+/// A ticket has this many random bytes. The rest say which token its login began with.
+const RANDOM_BYTES: usize = 12;
 
 /// How many view numbers a resumed session skips. The old connection may have opened views that its
 /// client never saw.
@@ -28,12 +34,20 @@ pub struct Hello {
     ticket: Ticket,
     first_view: u8,
     newcomer: bool,
+    is_stale: bool,
+}
+
+fn ticket_for(token: &str, mut random: Ticket) -> Ticket {
+    let hash = Sha256::new().chain_update(&random[..RANDOM_BYTES]).chain_update(token).finalize();
+    random[RANDOM_BYTES..].copy_from_slice(&hash[..size_of::<Ticket>() - RANDOM_BYTES]);
+    random
 }
 
 impl Hello {
-    /// A new login, which is given `ticket`.
-    pub fn new(login: Login, token: String, ticket: Ticket) -> Hello {
-        Hello { login, token, ticket, first_view: 0, newcomer: true }
+    /// A new login, whose ticket is made from `random`.
+    pub fn new(login: Login, token: String, random: Ticket) -> Hello {
+        let ticket = ticket_for(&token, random);
+        Hello { login, token, ticket, first_view: 0, newcomer: true, is_stale: false }
     }
 
     pub fn resuming(login: Login, token: String, Resume { ticket, view }: Resume) -> Hello {
@@ -43,7 +57,22 @@ impl Hello {
             ticket,
             first_view: view.wrapping_add(SKIPPED_VIEWS),
             newcomer: false,
+            is_stale: false,
         }
+    }
+
+    /// Whether its token is the one that the login began with. A client may resume with another.
+    pub fn has_first_token(&self) -> bool {
+        self.ticket == ticket_for(&self.token, self.ticket)
+    }
+
+    /// Its token is another, and has expired. So its claims may be years old, and no hook is to see them.
+    pub fn mark_stale(&mut self) {
+        self.is_stale = true;
+    }
+
+    pub fn claims(&self) -> Birth {
+        Birth { is_stale: self.is_stale, ..claims_of(&self.login) }
     }
 
     pub fn login(&self) -> &Login {

@@ -31,6 +31,9 @@ impl Gateway {
             self.named.handle_down(now_us, (ZoneId(down.zone), Epoch(down.epoch)), message);
             return self.flush_named(now_us);
         }
+        if let Some(Kind::LoginVerdict(verdict)) = down.kind {
+            return self.handle_login_verdict(now_us, verdict);
+        }
         let Some(id) = self.sessions.connection_of(PlayerId(down.player)) else { return };
         let Some(session) = self.sessions.get_mut(id) else { return };
         let (Some(active), Some(kind)) = (session.active_mut(), down.kind) else { return };
@@ -66,7 +69,7 @@ impl Gateway {
                 self.search(now_us, id);
             }
             Kind::NotAttached(_) if may_attach => self.attach(now_us, id),
-            Kind::NotAttached(_) | Kind::Partition(_) => {}
+            Kind::NotAttached(_) | Kind::Partition(_) | Kind::LoginVerdict(_) => {}
             Kind::NoRoom(resuming) => {
                 if let Err(reason) = self.join_line(now_us, id, WaitFor::Zone(zone), !resuming) {
                     self.close(id, reason);

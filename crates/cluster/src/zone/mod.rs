@@ -177,6 +177,9 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.wake();
         let player = PlayerId(up.player);
+        if let Some(check) = up.login_check {
+            return self.residents.login_checks_mut().add(player, gateway, *check, &self.cx);
+        }
         let Some(attachment) = self.sessions.attach(gateway, &up, &mut self.cx) else { return };
         if let Attachment::Repeated | Attachment::Resumed = attachment {
             let (sync, mut deps) = self.lend_to_sync();
@@ -453,6 +456,7 @@ impl<G: Game> ZoneMachine<G> {
             ("handoff_meta", table.handoff_meta_count()),
             ("stored", table.stored_count()),
             ("forwarding_addresses", self.mail.forwarding().len()),
+            ("login_checks", self.residents.login_checks().len()),
             ("player_loads", self.residents.loader().len()),
             ("named_loads", self.named.loads()),
             ("subscriptions", self.subscriptions.len()),

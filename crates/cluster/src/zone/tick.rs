@@ -215,6 +215,7 @@ impl<G: Game> ZoneMachine<G> {
         for id in effects.despawned {
             residents.on_despawn(id, &mut deps);
         }
+        residents.end_sessions(effects.ended_sessions, &mut deps);
         residents.quarantine_leftovers(&mut deps);
         for &player in going_offline {
             residents.take_offline(player, &mut deps);

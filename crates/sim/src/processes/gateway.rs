@@ -10,9 +10,16 @@ use super::context::{Context, Life};
 use crate::environment::Environment;
 use crate::queue::{ProcessEvent, Requester};
 
+/// Comes before the name and before the value of each further claim.
+const CLAIM: &str = "\0\u{1}claim\0";
+
 /// A simulated token is its claims in plain text, with no signature.
 pub fn token_for(login: &Login) -> String {
-    format!("{}\0{}\0{}", login.player, login.name, login.data)
+    let mut token = format!("{}\0{}\0{}", login.player, login.name, login.data);
+    for (name, value) in login.claims() {
+        token.extend([CLAIM, name, CLAIM, value]);
+    }
+    token
 }
 
 /// Accepts any token from [`token_for`].
@@ -26,11 +33,16 @@ impl Authenticator for FakeAuthenticator {
         if self.tokens_expired && !resuming {
             return Err(DisconnectReason::TokenExpired);
         }
-        let mut parts = token.splitn(3, '\0');
+        let mut claims = token.split(CLAIM);
+        let mut parts = claims.next().unwrap_or_default().splitn(3, '\0');
         let mut login = || {
             Some(Login::new(PlayerId(parts.next()?.parse().ok()?), parts.next()?, parts.next()?))
         };
-        login().ok_or(DisconnectReason::BadToken)
+        let mut login = login().ok_or(DisconnectReason::BadToken)?;
+        while let Some((name, value)) = claims.next().zip(claims.next()) {
+            login = login.with_claim(name, value);
+        }
+        Ok(login)
     }
 
     fn ticket(&mut self) -> Ticket {

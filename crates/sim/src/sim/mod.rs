@@ -240,6 +240,11 @@ impl Sim {
         self.console.start(&mut self.env, &self.processes, AdminRouter::for_target(target, kind))
     }
 
+    /// Starts a ban, a listing or an erasure.
+    pub fn account_call(&mut self, call: zoneweave_cluster::AccountCall) -> BackendCall {
+        self.console.start(&mut self.env, &self.processes, call)
+    }
+
     /// The answer to an admin request, once it has one.
     pub fn admin_result(&self, call: BackendCall) -> Option<&Result<AdminResult, Refusal>> {
         self.console.result(call)

@@ -2,6 +2,7 @@
 //!
 //! All state is in the [`Sim`]. These methods give it a documented, stable face with the game's types.
 
+mod accounts;
 mod builds;
 mod clients;
 mod faults;
@@ -224,6 +225,7 @@ impl<G: Game> Cluster<G> {
     /// A reply means that the command's effects are stored.
     pub fn backend_reply(&self, call: BackendCall) -> Option<Result<G::Reply, BackendError>> {
         Some(match self.sim.admin_result(call)? {
+            Ok(done) if done.held => Err(BackendError::Held),
             Ok(done) => {
                 codec::from_save(&done.saved).map_err(|why| BackendError::Other(why.to_string()))
             }

@@ -8,6 +8,7 @@ use zoneweave_console::Credential;
 use zoneweave_proto::admin_client::AdminClient;
 use zoneweave_proto::{InspectEntityRequest, LocateEntityRequest, SendEntityCommandRequest};
 
+use super::accounts;
 use super::views::{self, View};
 
 /// An entity that the operator has given, as it is safe to show.
@@ -42,10 +43,18 @@ pub async fn command(
     entity: String,
     key: String,
     command_json: String,
+    hold: bool,
 ) -> Result<View> {
-    let request = credential.request(SendEntityCommandRequest { entity, key, command_json });
+    let request = credential.request(SendEntityCommandRequest { entity, key, command_json, hold });
     let answer = console.send_entity_command(request).await?.into_inner();
-    Ok(views::reply(parse(&answer.reply_json)?, answer.repeated))
+    if answer.held {
+        return Ok(accounts::held(answer.repeated));
+    }
+    let mut view = views::reply(parse(&answer.reply_json)?, answer.repeated);
+    if hold {
+        view.json["held"] = false.into();
+    }
+    Ok(view)
 }
 
 fn parse(json: &str) -> Result<Value> {

@@ -1,5 +1,6 @@
 //! The `admin` command: each verb is one call of the admin API.
 
+mod accounts;
 mod dial;
 mod entity;
 mod record;
@@ -53,6 +54,24 @@ async fn call(
         Verb::Kick { player } => {
             console.kick_player(credential.request(KickPlayerRequest { player })).await?;
             done(format!("Player {player} is kicked."))
+        }
+        Verb::Players { page, limit } => {
+            let request = ListPlayersRequest { page: page.unwrap_or_default(), limit };
+            accounts::players(console.list_players(credential.request(request)).await?.into_inner())
+        }
+        Verb::Ban { player, seconds } => {
+            let request = credential.request(BanPlayerRequest { player, seconds });
+            accounts::ban(player, seconds, console.ban_player(request).await?.into_inner())
+        }
+        Verb::Unban { player } => {
+            console.unban_player(credential.request(UnbanPlayerRequest { player })).await?;
+            done(format!("Player {player} is not banned."))
+        }
+        Verb::Delete { player, force } => {
+            console
+                .delete_player(credential.request(DeletePlayerRequest { player, force }))
+                .await?;
+            done(format!("Player {player} is erased."))
         }
         Verb::Teleport { player, position } => {
             let request = TeleportPlayerRequest { player, position: Some(position) };
@@ -109,8 +128,8 @@ async fn call(
             console.repair_player(credential.request(RepairPlayerRequest { player })).await?;
             done(format!("Player {player} gets a new body at their next login, or from `import`."))
         }
-        Verb::Command { to, command, key } => {
-            entity::command(console, credential, to.entity, key, command).await?
+        Verb::Command { to, command, key, hold } => {
+            entity::command(console, credential, to.entity, key, command, hold).await?
         }
         Verb::Instances => {
             let request = credential.request(ListInstancesRequest {});

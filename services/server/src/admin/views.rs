@@ -14,7 +14,7 @@ pub struct View {
 }
 
 /// One line and one object for each item.
-fn list(name: &str, if_empty: &str, items: impl IntoIterator<Item = View>) -> View {
+pub fn list(name: &str, if_empty: &str, items: impl IntoIterator<Item = View>) -> View {
     let (lines, objects): (Vec<_>, Vec<_>) =
         items.into_iter().map(|item| (item.text, item.json)).unzip();
     let text = if lines.is_empty() { if_empty.into() } else { lines.join("\n") };
@@ -36,7 +36,7 @@ fn place(cell: Cell) -> String {
 }
 
 /// Adds a cell to an object. A partition has no column or row.
-fn with_cell(mut object: Value, Cell { column, row, partition, .. }: Cell) -> Value {
+pub fn with_cell(mut object: Value, Cell { column, row, partition, .. }: Cell) -> Value {
     let of_grid = |number: u32| json!(partition.is_none().then_some(number));
     (object["column"], object["row"]) = (of_grid(column), of_grid(row));
     if let Some(number) = partition {

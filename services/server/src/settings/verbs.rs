@@ -25,6 +25,36 @@ pub enum Verb {
         /// The player's number
         player: u64,
     },
+    /// List the players, online and resting, a page at a time
+    Players {
+        /// Which page: the `next` of the page before [default: the first]
+        #[arg(long, value_name = "NEXT", allow_hyphen_values = true)]
+        page: Option<String>,
+        /// About how many players a page has, up to 1,000
+        #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+        limit: u32,
+    },
+    /// End a player's session, and refuse their logins
+    Ban {
+        /// The player's number. They need not have logged in
+        player: u64,
+        /// How long the ban lasts [default: for good]
+        #[arg(long = "for", value_name = "SECONDS")]
+        seconds: Option<u64>,
+    },
+    /// Lift a player's ban
+    Unban {
+        /// The player's number
+        player: u64,
+    },
+    /// Erase a player, once the game has settled their affairs. If it fails, run it again
+    Delete {
+        /// The player's number
+        player: u64,
+        /// Do not wait for the game. A quarantined or unreadable player is erased with no hook
+        #[arg(long)]
+        force: bool,
+    },
     /// Put a player somewhere else, whether they are online or not
     Teleport {
         /// The player's number
@@ -81,6 +111,9 @@ pub enum Verb {
         /// first reply
         #[arg(long, value_name = "TEXT")]
         key: String,
+        /// If the player has no body, keep the command and run it at their next login
+        #[arg(long)]
+        hold: bool,
     },
     /// List the open instances
     Instances,

@@ -13,7 +13,7 @@ mod route;
 
 use bytes::Bytes;
 use zoneweave::internal::Epoch;
-use zoneweave::{Login, PlayerId, Tick, ZoneId};
+use zoneweave::{PlayerId, Tick, ZoneId};
 use zoneweave_proto::{Attach, Birth, Command, Frame, Input, Moved, Up};
 use zoneweave_store::{Admission, Place, Request, Ticket};
 use zoneweave_wire::{
@@ -55,7 +55,8 @@ pub struct RelayedFrame {
 }
 
 pub struct ActiveSession {
-    login: Login,
+    player: PlayerId,
+    claims: Birth,
     admission: Admission,
     ticket: Ticket,
     /// When the store last saw the ticket, by its own clock.
@@ -90,7 +91,8 @@ impl ActiveSession {
         let trace_key = TraceKey::Session(hello.login().player, admission.session);
         let kind = if resumed { SpanKind::Reconnect } else { SpanKind::Login };
         ActiveSession {
-            login: hello.login().clone(),
+            player: hello.login().player,
+            claims: hello.claims(),
             admission,
             ticket: hello.ticket(),
             ticket_us: wall_us,
@@ -109,7 +111,7 @@ impl ActiveSession {
     }
 
     pub fn player(&self) -> PlayerId {
-        self.login.player
+        self.player
     }
 
     pub fn admission(&self) -> Admission {
@@ -162,7 +164,7 @@ impl ActiveSession {
         });
         Up {
             zone: self.route.zone().0,
-            player: self.login.player.0,
+            player: self.player.0,
             session: self.admission.session,
             recovered: self.inputs.recovered() & 0xff,
             ack,
@@ -176,7 +178,7 @@ impl ActiveSession {
     pub fn attach(&mut self, now_us: u64, ready: Ready, since_us: u64, behind_others: bool) -> Up {
         self.route.record_attach(now_us);
         let (at_home, first) = (self.route.is_at_home(), !self.has_had_frame());
-        let birth = || Birth { name: self.login.name.clone(), data: self.login.data.clone() };
+        let birth = || self.claims.clone();
         let attach = Attach {
             login: self.admission.login,
             view: self.frame_filter.next_view().into(),
@@ -185,7 +187,7 @@ impl ActiveSession {
             map_hash: ready.map_hash,
             accepted_maps: self.other_maps.accepted().to_vec(),
             birth: at_home.then(birth),
-            rebirth: (!at_home && first).then(birth),
+            rebirth: (!at_home).then(birth),
             expected: self.route.is_from_handoff(),
             first,
             since_us,
@@ -263,7 +265,7 @@ impl ActiveSession {
     /// The session's zone has handed its player to another.
     pub fn handle_moved(&mut self, now_us: u64, Moved { zone, moves }: Moved) {
         let (from, to) = (self.route.zone(), ZoneId(zone));
-        let trace_key = TraceKey::Handoff(self.login.player.into(), moves);
+        let trace_key = TraceKey::Handoff(self.player.into(), moves);
         self.reroute_span = Some(Span::begin(trace_key, SpanKind::Reroute, to, now_us));
         self.route.follow_handoff(to);
         if to != from {
@@ -313,7 +315,7 @@ impl ActiveSession {
     pub fn poll_ticket_refresh(&mut self, wall_us: u64) -> Option<Request> {
         (wall_us.abs_diff(self.ticket_us) >= TICKET_REFRESH_US).then(|| {
             self.ticket_us = wall_us;
-            Request::Resume(self.login.player, self.ticket)
+            Request::Resume(self.player, self.ticket)
         })
     }
 

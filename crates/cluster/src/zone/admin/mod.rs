@@ -3,6 +3,8 @@
 
 mod dead_letters;
 mod entity_actions;
+mod erasure;
+mod gifts;
 mod idempotency;
 mod inspection;
 mod named_actions;
@@ -20,14 +22,16 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, Refusal, outcome};
 use zoneweave_store::Answer;
 
+pub use self::gifts::hold_gift;
 use self::named_actions::NamedDeps;
 pub use self::player_query::query_players;
+pub use self::request::PlayerAction;
 use self::request::{Parsed, Task};
 use super::context::Context;
 use super::named::NamedEntities;
 use super::output::AdminRequestId;
 use super::persistence::{CommitNumber, Journal};
-use super::residents::{ResidentDeps, Residents};
+use super::residents::{Account, ResidentDeps, Residents};
 use crate::admin_router::refusal;
 use crate::records::Key;
 use crate::{ATTEMPT_MS, Count, MS};
@@ -127,6 +131,13 @@ impl Admin {
             let expired = pending.until_us <= now_us && matches!(pending.stage, Stage::Waiting(_));
             expired.then_some(outcome::Kind::Later(true))
         });
+        let has_work =
+            |account: &Account| account.has_gifts_due(now_us) || account.is_to_be_asked();
+        let players = residents.table().players().filter(|(_, player)| has_work(player.account()));
+        for player in Vec::from_iter(players.map(|(id, _)| *id)) {
+            gifts::run(player, residents.table_mut(), deps);
+            erasure::ask_if_due(player, residents.table_mut(), deps);
+        }
         let mut room = PER_TICK;
         for index in 0..self.pending.len() {
             let Some(outcome) = self.advance(index, named, residents, deps) else { continue };
@@ -152,10 +163,11 @@ impl Admin {
         let progress = match task {
             Task::Player(player, action) => {
                 let suspended = action.runs_a_hook() && deps.world.is_suspended(*entity);
-                if suspended || !residents.table().has_player(*player) {
+                if suspended || residents.table().player(*player)?.account().is_erased() {
                     return None;
                 }
-                self.executing = true;
+                // A player whose erasure panics must come into quarantine, where it can be forced.
+                self.executing = !matches!(action, PlayerAction::Erase(_));
                 let result = player_actions::execute(*player, action, residents, deps);
                 self.executing = false;
                 Some(result)
@@ -285,6 +297,23 @@ impl Admin {
             let (awaited, _) = pending.awaited_player()?;
             (awaited == player).then(|| outcome.clone())
         });
+    }
+
+    /// Offers `serve` each request that waits for a player who is not in the world. Those that it carries
+    /// out are answered after the next commit.
+    pub fn serve_without_entity(
+        &mut self,
+        player: PlayerId,
+        journal: &mut Journal,
+        mut serve: impl FnMut(&PlayerAction) -> Progress,
+    ) {
+        for pending in self.pending.iter_mut().filter(|pending| pending.entity == player.into()) {
+            if let Stage::Waiting(Task::Player(_, action)) = &pending.stage
+                && let Some(result) = serve(action)
+            {
+                pending.stage = Stage::Committing(journal.request_commit(), outcome_of(result));
+            }
+        }
     }
 
     fn answer(

@@ -1,14 +1,16 @@
-//! The requests that act on a player who is in the world: locate, inspect, kick, teleport, command and enter.
+//! The requests that act on a player who is in the world: locate, inspect, kick, teleport, command,
+//! enter, and the zone's share of a ban and of an erasure.
 
 use zoneweave::{EntityId, PlayerId};
 use zoneweave_engine::EnterRequest;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, EnterInstance, Presence, Refusal};
+use zoneweave_proto::{AdminResult, EndLogins, EnterInstance, Presence, Refusal};
 
 use super::request::PlayerAction;
-use super::{idempotency, inspection, not_understood};
+use super::{erasure, idempotency, inspection, not_understood};
 use crate::admin_router::refusal;
 use crate::zone::residents::{ResidentDeps, ResidentTable, Residents};
+use crate::zone::sessions::SessionNumber;
 
 pub fn execute(
     player: PlayerId,
@@ -23,13 +25,20 @@ pub fn execute(
             let presence = presence(player, residents.table(), deps);
             return inspection::describe(id, presence, with_state, deps);
         }
-        PlayerAction::Kick => residents.kick(player, deps),
+        PlayerAction::Kick => residents.kick(player, None, deps),
+        PlayerAction::EndLogins(EndLogins { through, farewell }) => {
+            residents.end_logins(player, SessionNumber(*through), farewell.clone(), deps);
+        }
+        PlayerAction::Erase(erase) => return Ok(erasure::advance(player, erase, residents, deps)),
         PlayerAction::Teleport(pos) => {
             if !deps.world.teleport(id, *pos) {
                 return Err(refusal(Cause::Invalid, "the position is outside the world"));
             }
         }
-        PlayerAction::Command(command) => {
+        PlayerAction::Command(command) | PlayerAction::Hold(command, _) => {
+            if let Some(resident) = residents.table_mut().player_mut(player) {
+                resident.account_mut().ask_again();
+            }
             return idempotency::run_once(id, command, residents.table_mut(), deps.world, deps.cx)
                 .unwrap_or_else(|| Err(refusal(Cause::Unfit, "the player cannot take commands")));
         }

@@ -4,7 +4,9 @@ use zoneweave::internal::Epoch;
 use zoneweave::{EntityId, Name, PlayerId, Vec3};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminRequest, EnterInstance, KeyedCommand, Position, Refusal};
+use zoneweave_proto::{
+    AdminRequest, EndLogins, EnterInstance, Erase, Hold, KeyedCommand, Position, Refusal,
+};
 
 use super::named_actions::NamedTask;
 use super::{RecorderRequest, idempotency, not_understood};
@@ -38,13 +40,17 @@ pub enum PlayerAction {
     Teleport(Vec3),
     Command(KeyedCommand),
     Enter(EnterInstance),
+    EndLogins(EndLogins),
+    Erase(Erase),
+    /// A command that is kept if the player has no body, with their moves as the directory has them.
+    Hold(KeyedCommand, u64),
     /// A request for a node, which has reached a zone.
     Unknown,
 }
 
 impl PlayerAction {
     pub fn runs_a_hook(&self) -> bool {
-        matches!(self, PlayerAction::Command(_))
+        matches!(self, PlayerAction::Command(_) | PlayerAction::Hold(..) | PlayerAction::Erase(_))
     }
 }
 
@@ -112,6 +118,13 @@ pub fn parse(request: AdminRequest, cx: &Context) -> Result<Parsed, Refusal> {
             idempotency::check_key(&command)?;
             PlayerAction::Command(command)
         }
+        Kind::Hold(Hold { command, moves }) => {
+            let command = command.unwrap_or_default();
+            idempotency::check_key(&command)?;
+            PlayerAction::Hold(command, moves)
+        }
+        Kind::EndLogins(end) => PlayerAction::EndLogins(end),
+        Kind::Erase(erase) => PlayerAction::Erase(erase),
         Kind::Enter(enter) => PlayerAction::Enter(enter),
         Kind::Drain(_) | Kind::MoveTo(_) => PlayerAction::Unknown,
     };

@@ -4,8 +4,10 @@
 //! It has no state of its own: the [`PlayerLoader`](super::residents::PlayerLoader) reads the store, and
 //! this acts on what was found.
 
+mod checks;
 #[cfg(test)]
 mod tests;
+mod vacancy;
 mod wake;
 
 use zoneweave::PlayerId;
@@ -43,6 +45,7 @@ fn wanted(
     let sessions =
         deps.sessions.iter().filter(|(_, session)| session.view().is_none() && counts(session));
     let players = sessions.map(|(player, _)| *player).chain(admin.awaited_players());
+    let players = players.chain(residents.login_checks().players());
     Wanted {
         by_session_or_admin: players.filter(is_absent).collect(),
         by_letter: deps.mail.waiting().awaited_players().filter(is_absent).collect(),
@@ -56,6 +59,7 @@ pub fn finish_loads(
     residents: &mut Residents,
     deps: &mut ResidentDeps<'_>,
 ) -> Vec<PlayerId> {
+    checks::answer_without_loads(residents, deps);
     let mut all_found = residents.loader_mut().take_found(deps.cx.now_us());
     let kept = residents.loader_mut().take_kept_records();
     if !kept.is_empty() {
@@ -68,13 +72,25 @@ pub fn finish_loads(
     }
     let mut visiting = Vec::new();
     for (player, found) in all_found {
+        // A login's check only reads, so it wakes nobody.
+        if checks::answer_from_load(player, &found, residents, deps)
+            && !deps.sessions.contains(player)
+            && !admin.awaited_players().any(|awaited| awaited == player)
+            && !deps.mail.waiting().awaits(player)
+        {
+            continue;
+        }
+        if vacancy::serve_admin(player, &found, admin, residents, deps) {
+            // Whatever else waits for the player finds the new record.
+            continue;
+        }
         let suspect = residents.suspects().contains(player.into());
         match found {
             Found::Offline(record) if record.vacant && suspect => {
                 bar(player, "is quarantined", admin, deps)
             }
             Found::Offline(record) if record.vacant => {
-                fill_vacancy(player, *record, admin, residents, deps)
+                vacancy::fill(player, *record, admin, residents, deps)
             }
             Found::Offline(record) if suspect => {
                 deps.journal.delete(Key::Resting(player));
@@ -128,26 +144,6 @@ fn hold_letters(player: PlayerId, record: &mut EntityRecord, deps: &mut Resident
     record.held.len() > before
 }
 
-/// A login gets a new entity for a vacant record. For everything else there is no such player.
-fn fill_vacancy(
-    player: PlayerId,
-    mut vacant: EntityRecord,
-    admin: &mut Admin,
-    residents: &mut Residents,
-    deps: &mut ResidentDeps<'_>,
-) {
-    if let Some(birth) = deps.sessions.get(player).and_then(Session::rebirth) {
-        return wake::create(player, birth.clone(), vacant, residents, deps);
-    }
-    // A session that played with the lost entity must connect again, to bring its login's claims.
-    deps.sessions.refuse(player, DisconnectReason::Moved, deps.cx);
-    let why = format!("player {player} has no body until they log in or are imported");
-    admin.turn_away(player, &outcome::Kind::Refused(refusal(Cause::NotFound, why)), deps.cx);
-    if hold_letters(player, &mut vacant, deps) {
-        deps.journal.put(Key::Resting(player), Kind::Resting(vacant));
-    }
-}
-
 /// The zone has no record of the player. A first login makes one. Letters go on to ask the directory.
 fn on_absent(
     player: PlayerId,
@@ -161,7 +157,7 @@ fn on_absent(
         && let Some(birth) = deps.sessions.get(player).and_then(Session::birth)
     {
         wake::create(player, birth.clone(), EntityRecord::default(), residents, deps);
-        // Only a full zone leaves the player unborn, and that has detached their session.
+        // Only a refusal or a full zone leaves the player unborn, and that has detached their session.
         if deps.journal.is_unconfirmed(Key::Born(player)) {
             return;
         }

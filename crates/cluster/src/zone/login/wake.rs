@@ -5,7 +5,7 @@
 //! commit on the way, so `joined` runs once, in the zone that wakes them.
 
 use prost::Message;
-use zoneweave::{EntityId, Login, PlayerId, ZoneId};
+use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_engine::MAX_ENTITY_BYTES;
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{Birth, EntityRecord};
@@ -13,7 +13,7 @@ use zoneweave_wire::DisconnectReason;
 
 use crate::records::{self, Key};
 use crate::zone::admin::Admin;
-use crate::zone::residents::{ResidentDeps, Residents};
+use crate::zone::residents::{ResidentDeps, Residents, admitted_login, refusal_of};
 use crate::zone::sessions::SessionNumber;
 use crate::zone::world::{AnyEntity, LooseEntity};
 
@@ -31,8 +31,8 @@ pub fn wake(
         return Err("the record is another's".into());
     }
     if let Some(session) = deps.sessions.get(player) {
-        if (1..=record.kicked).contains(&session.login().0) {
-            deps.sessions.refuse(player, DisconnectReason::Kicked, deps.cx);
+        if let Some(refusal) = refusal_of(&record, session.login()) {
+            deps.sessions.detach(player, Some(refusal), deps.cx);
         } else if session.number() < SessionNumber(record.session) {
             deps.sessions.refuse(player, DisconnectReason::Moved, deps.cx);
         }
@@ -70,6 +70,11 @@ pub fn wake(
         join(entity, record, residents, deps);
     } else {
         residents.admit(entity, record, false, deps);
+        if deps.mail.waiting().awaits(player)
+            && let Some(resident) = residents.table_mut().player_mut(player)
+        {
+            resident.account_mut().ask_again();
+        }
     }
     Ok(!plays)
 }
@@ -82,12 +87,18 @@ pub fn create(
     residents: &mut Residents,
     deps: &mut ResidentDeps<'_>,
 ) {
-    let entity = deps.world.create(&Login::new(player, birth.name, birth.data));
+    let session = deps.sessions.get(player).expect("the player has a session");
+    let entity = match admitted_login(player, &birth, session, None, deps.world) {
+        Ok(login) => deps.world.create(&login),
+        Err(refusal) => return deps.sessions.detach(player, Some(refusal), deps.cx),
+    };
     let (elsewhere, players) = (other_zone_under(&*entity, deps), residents.table().player_count());
     if elsewhere.is_none() && deps.sessions.turn_away_if_full(player, None, players, deps.cx) {
         return;
     }
     deps.journal.put(Key::Born(player), Kind::Born(player.0));
+    // The list of players is read from the store.
+    deps.journal.request_commit();
     let Some(zone) = elsewhere else {
         if record.vacant {
             deps.journal.delete(Key::Resting(player));

@@ -5,12 +5,14 @@ use zoneweave::internal::ZoneIdExt;
 use zoneweave::{EntityId, PlayerId, ZoneId};
 use zoneweave_engine::may_have_spawn_point;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{EntityRecord, down, mail};
+use zoneweave_proto::{EntityRecord, Farewell, down, mail};
 use zoneweave_wire::DisconnectReason;
 
 use super::quarantine::quarantine;
-use super::{ResidentDeps, Residents, entity_record};
+use super::{ResidentDeps, Residents, entity_record, erased_record};
+use crate::claims::farewell;
 use crate::records::{self, Key};
+use crate::zone::sessions::SessionNumber;
 
 impl Residents {
     /// Takes an entity out of the zone, after the world's tick, and returns its record.
@@ -47,32 +49,57 @@ impl Residents {
         }
     }
 
-    /// Moves a player out of the world and into a cold record.
+    /// Moves a player out of the world and into a cold record, which is vacant if they have been erased.
     pub fn take_offline(&mut self, player: PlayerId, deps: &mut ResidentDeps<'_>) {
         deps.sessions.detach(player, Some(down::Kind::NotAttached(true)), deps.cx);
-        if let Some(record) = self.release(player.into(), false, deps) {
-            deps.journal.put(Key::Resting(player), Kind::Resting(record));
+        let is_erased = self.table.player(player).is_some_and(|one| one.account().is_erased());
+        let Some(mut record) = self.release(player.into(), false, deps) else { return };
+        if is_erased {
+            record = erased_record(player, record.moves, record.session, record.save_version);
+            deps.journal.delete(Key::Quarantined(player.into()));
+        }
+        deps.journal.put(Key::Resting(player), Kind::Resting(record));
+    }
+
+    /// Ends a player's logins so far, and takes them offline. With no farewell, they are told `kicked`.
+    pub fn kick(&mut self, id: PlayerId, farewell: Option<Farewell>, deps: &mut ResidentDeps<'_>) {
+        if let Some(player) = self.table.player(id) {
+            self.end_logins(id, player.session(), farewell, deps);
         }
     }
 
-    /// Disconnects a player, and bars their login. They go offline at the end of this tick, so only
-    /// waking them needs to look for the bar.
-    pub fn kick(&mut self, id: PlayerId, deps: &mut ResidentDeps<'_>) {
-        deps.sessions.refuse(id, DisconnectReason::Kicked, deps.cx);
+    /// As [`kick`](Self::kick), for the logins that began with `through` or an earlier session.
+    pub fn end_logins(
+        &mut self,
+        id: PlayerId,
+        through: SessionNumber,
+        farewell: Option<Farewell>,
+        deps: &mut ResidentDeps<'_>,
+    ) {
         let Some(player) = self.table.player_mut(id) else { return };
-        player.mark_kicked();
+        player.bar(through, farewell);
+        deps.world.mark_dirty(id.into());
+        deps.journal.request_commit();
+        self.finish_kick(id, deps);
+    }
+
+    /// After a tick, ends the sessions that its hooks have ended.
+    pub fn end_sessions(&mut self, ended: Vec<(PlayerId, String)>, deps: &mut ResidentDeps<'_>) {
+        for (id, text) in ended {
+            self.kick(id, Some(farewell(DisconnectReason::Ended, text)), deps);
+        }
+    }
+
+    /// Disconnects a player whose login is barred, and ends their linger time. One who was kicked in an
+    /// instance goes offline so once home, unless they have logged in again.
+    pub(super) fn finish_kick(&mut self, id: PlayerId, deps: &mut ResidentDeps<'_>) {
+        let player = self.table.player_mut(id).expect("the player is in the table");
+        let login = deps.sessions.get(id).map_or(player.login(), |session| session.login());
+        let Some(refusal) = player.account().refusal(login) else { return };
+        deps.sessions.detach(id, Some(refusal), deps.cx);
         // Skip an offline player who was woken for one tick: ending their linger would run `left` again.
         if deps.cx.is_instance() || deps.world.is_visible(id.into()) {
             player.stop_lingering(deps.cx.now_us());
-        }
-    }
-
-    /// A player who was kicked in an instance goes offline once home, unless they have logged in again.
-    pub(super) fn finish_kick(&mut self, id: PlayerId, deps: &mut ResidentDeps<'_>) {
-        let player = self.table.player(id).expect("the player has just been admitted");
-        let login = deps.sessions.get(id).map_or(player.login(), |session| session.login());
-        if player.is_kicked(login) {
-            self.kick(id, deps);
         }
     }
 

@@ -3,11 +3,13 @@
 //! The world holds the game's state of each entity. The [`ResidentTable`] holds all else that the zone
 //! keeps for it. [`Residents::admit`] and [`Residents::release`] change both together.
 
+mod account;
 mod arrival;
 mod eviction;
 mod handoff;
 mod instance_entry;
 mod loader;
+mod login_checks;
 mod named;
 mod out_of_bounds;
 mod player;
@@ -25,9 +27,11 @@ use zoneweave::{EntityId, Return, codec};
 use zoneweave_proto::EntityRecord;
 use zoneweave_wire::InstanceStatus;
 
+pub use self::account::{Account, admitted_login, erased_record, refusal_of};
 use self::handoff::Oversized;
 use self::instance_entry::InstanceEntry;
 pub use self::loader::{Found, PlayerLoader, Wanted};
+pub use self::login_checks::{LoginChecks, PendingCheck};
 pub use self::named::{quarantine_name, rest_named, wake_named};
 use self::out_of_bounds::OutOfBoundsWaits;
 pub use self::player::Player;
@@ -81,6 +85,7 @@ pub struct Residents {
     /// What was loaded, until the first tick admits it.
     restored: Option<Restored>,
     loader: PlayerLoader,
+    login_checks: LoginChecks,
     suspects: Suspects,
     out_of_bounds: OutOfBoundsWaits,
     oversized: Oversized,
@@ -104,6 +109,14 @@ impl Residents {
 
     pub fn loader_mut(&mut self) -> &mut PlayerLoader {
         &mut self.loader
+    }
+
+    pub fn login_checks(&self) -> &LoginChecks {
+        &self.login_checks
+    }
+
+    pub fn login_checks_mut(&mut self) -> &mut LoginChecks {
+        &mut self.login_checks
     }
 
     pub fn suspects(&self) -> &Suspects {
@@ -237,7 +250,7 @@ impl Residents {
 
     /// No players are here or being loaded. Whether other entities are at rest is for the world to say.
     pub fn is_idle(&self) -> bool {
-        self.table.player_count() == 0 && self.loader.len() == 0
+        self.table.player_count() == 0 && self.loader.len() == 0 && self.login_checks.len() == 0
     }
 
     pub fn check_invariants(&self, world: &dyn AnyWorld) {

@@ -2,10 +2,11 @@
 
 use bytes::Bytes;
 use zoneweave::Tick;
-use zoneweave_proto::{CommandCursor, EntityRecord, Frame};
+use zoneweave_proto::{CommandCursor, EntityRecord, Farewell, Frame};
 use zoneweave_wire::forms::ClientLink;
 use zoneweave_wire::{InstanceStatus, Missed};
 
+use super::Account;
 use crate::zone::context::Context;
 use crate::zone::sessions::{InputState, Session, SessionNumber, expected_link};
 use crate::{MS, SECOND};
@@ -30,8 +31,7 @@ struct Carried {
 pub struct Player {
     /// The highest session that has attached.
     session: SessionNumber,
-    /// No login that began with this session or an earlier one may go on.
-    kicked: SessionNumber,
+    account: Account,
     cursor: CommandCursor,
     /// The login for which `connected` has run, and `disconnected` has not.
     connected: Option<SessionNumber>,
@@ -68,7 +68,7 @@ impl Player {
         let seamless = continuity.as_ref().filter(|sent| recent && !sent.events_only);
         let mut player = Player {
             session: SessionNumber(record.session),
-            kicked: SessionNumber(record.kicked),
+            account: Account::new(record.kicked, record.account),
             cursor: record.commands.unwrap_or_default(),
             connected: (record.connected > 0).then_some(SessionNumber(record.connected)),
             reconnect_until_us: 0,
@@ -92,7 +92,8 @@ impl Player {
 
     /// Adds what is saved with the player's entity.
     pub(super) fn save_into(&self, record: &mut EntityRecord) {
-        (record.session, record.kicked) = (self.session.0, self.kicked.0);
+        record.session = self.session.0;
+        self.account.save_into(record);
         record.commands = Some(self.cursor.clone());
         record.reconnect_until_us = self.connected.map_or(0, |_| self.reconnect_until_us);
         record.connected = self.connected.unwrap_or_default().0;
@@ -128,13 +129,25 @@ impl Player {
         expected_link(&self.cursor, cx)
     }
 
-    /// Bars every login so far.
-    pub(super) fn mark_kicked(&mut self) {
-        self.kicked = self.session;
+    /// Bars the logins that began with `through` or an earlier session.
+    pub(super) fn bar(&mut self, through: SessionNumber, farewell: Option<Farewell>) {
+        // An import raises the store's session number to this one, so that no new login is barred.
+        self.session = self.session.max(through);
+        self.account.bar(through, farewell);
     }
 
-    pub(super) fn is_kicked(&self, login: SessionNumber) -> bool {
-        (SessionNumber(1)..=self.kicked).contains(&login)
+    /// Whether they have begun anew since an erasure that ended the logins up to `through`.
+    pub fn is_reborn_since(&self, through: SessionNumber) -> bool {
+        self.login() > through && self.account.follows_erasure(through)
+    }
+
+    #[inline]
+    pub fn account(&self) -> &Account {
+        &self.account
+    }
+
+    pub fn account_mut(&mut self) -> &mut Account {
+        &mut self.account
     }
 
     pub(super) fn cursor_mut(&mut self) -> &mut CommandCursor {

@@ -17,7 +17,7 @@ use crate::zone::world::{AnyWorld, GameWorld};
 /// The most time that a player makes up: that of the way here, and of the wait for a session.
 const MAX_MADE_UP_MS: u64 = 2 * Arrival::CATCH_UP_MS;
 
-/// Detaches the sessions that have timed out, or that their player's saved session number fences.
+/// Detaches the sessions that have timed out, are barred, or that their player's saved session number fences.
 /// The rest keep their players from going offline.
 pub fn settle_sessions(
     table: &mut ResidentTable,
@@ -31,6 +31,10 @@ pub fn settle_sessions(
             ended.push((id, None));
         }
         let Some(player) = players.get(&id) else { continue };
+        if let Some(refusal) = player.account().refusal(session.login()) {
+            ended.push((id, Some(refusal)));
+            continue;
+        }
         if session.number() < player.session() {
             ended.push((id, Some(superseded(session.number(), player.login()))));
             continue;

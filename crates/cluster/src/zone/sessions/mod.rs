@@ -12,7 +12,7 @@ mod tests;
 use std::collections::{BTreeMap, btree_map};
 
 use zoneweave::{PlayerId, ZoneId};
-use zoneweave_proto::{Attach, Farewell, Moved, Up, down};
+use zoneweave_proto::{Attach, Moved, Up, down};
 use zoneweave_wire::DisconnectReason;
 use zoneweave_wire::forms::ClientLink;
 
@@ -153,11 +153,6 @@ impl Sessions {
     /// Detaches a player's session, if they have one, and has its client disconnected.
     pub fn refuse(&mut self, player: PlayerId, reason: DisconnectReason, cx: &mut Context) {
         self.detach(player, Some(refusal(reason)), cx);
-    }
-
-    /// As [`refuse`](Self::refuse), with a text or the end of a ban for the client.
-    pub fn end(&mut self, player: PlayerId, farewell: Farewell, cx: &mut Context) {
-        self.detach(player, Some(down::Kind::Farewell(farewell)), cx);
     }
 
     /// Detaches a player's session, if they have one, and sends it to the zone that has the player now.

@@ -148,7 +148,12 @@ impl Session {
 
     /// What to make the player's entity from, if their record is vacant.
     pub fn rebirth(&self) -> Option<&Birth> {
-        self.attach.rebirth.as_ref().or(self.birth())
+        self.birth().or(self.attach.rebirth.as_ref().filter(|_| self.attach.first))
+    }
+
+    /// What the login's token says.
+    pub fn claims(&self) -> Option<&Birth> {
+        self.birth().or(self.attach.rebirth.as_ref())
     }
 
     pub(super) fn queue_place(&self) -> QueuePlace {
