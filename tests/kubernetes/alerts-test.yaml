@@ -4,12 +4,19 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'zoneweave_zones_unowned{namespace="a", instance="gateway"}', values: 0 0 0 3 3 3}
+      - {series: 'zoneweave_ledger_age_seconds{instance="node"}', values: 0.5 0.5 0.5 60 120 180}
       - {series: 'zoneweave_commit_age_seconds{instance="node"}', values: 0.5 0.5 0.5 30 90 150}
       - {series: 'zoneweave_zones_ended_total{instance="node", reason="stopped"}', values: 0+1x5}
       - {series: 'zoneweave_zones_ended_total{instance="node", reason="hung"}', values: 0 0 0 1 1 1}
     alert_rule_test:
       - {eval_time: 2m, alertname: ZoneweaveZonesUnowned}
       - {eval_time: 2m, alertname: ZoneweaveNotSaving}
+      - {eval_time: 2m, alertname: ZoneweaveLedgerBehind}
+      - eval_time: 4m
+        alertname: ZoneweaveLedgerBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: node}
+            exp_annotations: {summary: Entries on node have not reached the ledger for 2m 0s.}
       - {eval_time: 2m, alertname: ZoneweaveZoneFailing}
       - eval_time: 4m
         alertname: ZoneweaveZonesUnowned

@@ -9,6 +9,7 @@ mod borders;
 mod containment;
 mod instances;
 mod lab;
+mod ledger;
 mod mail;
 mod named;
 mod patches;

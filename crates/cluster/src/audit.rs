@@ -258,6 +258,7 @@ impl Audit<'_> {
             Kind::DirectoryWrite(write) => {
                 self.found.directory_writes.insert((PlayerId(write.player), write.moves));
             }
+            Kind::Ledger(_) | Kind::LedgerSequence(_) => {}
             Kind::Instance(_) => _ = self.found.instances.insert(zone),
             Kind::Head(head) if has_rested(&head) => _ = self.found.rested.insert(zone),
             Kind::Head(_) | Kind::ForwardingAddress(_) | Kind::Trail(_) | Kind::NamedKey(_) => {}

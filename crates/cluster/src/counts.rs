@@ -81,6 +81,10 @@ counts! {
         /// Commits that the store confirmed.
         Commit,
     }
+    "ledger_entries" {
+        /// Entries that the store's ledger confirmed.
+        LedgerEntry,
+    }
     "snapshot_bytes" {
         /// Bytes of datagrams and reliable messages made for clients.
         SnapshotByte,

@@ -22,6 +22,7 @@ pub mod audit;
 mod claims;
 mod counts;
 mod history;
+pub mod ledger;
 mod placement;
 pub mod recording;
 #[doc(hidden)]
@@ -57,7 +58,7 @@ pub use zone::{
 };
 
 /// The version of the records that a zone stores.
-pub const RECORD_FORMAT: u32 = 3;
+pub const RECORD_FORMAT: u32 = 4;
 
 const MS: u64 = 1000;
 const SECOND: u64 = 1000 * MS;

@@ -27,6 +27,8 @@ pub enum Key {
     DirectoryWrite(ZoneId, u64),
     Call(Epoch, u64),
     Queued(u64),
+    Ledger(Epoch, u64),
+    LedgerSequence,
     Named(EntityId),
     /// See [`named_key`].
     NamedKey([u8; 16]),
@@ -52,6 +54,8 @@ impl Key {
             Kind::DirectoryWrite(write) => Key::DirectoryWrite(ZoneId(write.from), write.number),
             Kind::Call(call) => Key::Call(Epoch(call.epoch), call.index),
             Kind::Queued(queued) => queued.letter.as_ref().map(|_| Key::Queued(queued.number))?,
+            Kind::Ledger(batch) => Key::Ledger(Epoch(batch.epoch), batch.first),
+            Kind::LedgerSequence(_) => Key::LedgerSequence,
             Kind::Named(record) => {
                 let named = name_from_proto(record.name.as_ref()?).id();
                 Key::Named(id(record.id).filter(|id| *id == named)?)
@@ -93,6 +97,8 @@ impl Key {
             Key::DirectoryWrite(zone, number) => format!("owed:{}:{number}", zone.0),
             Key::Call(epoch, index) => format!("call:{}:{index}", epoch.0),
             Key::Queued(number) => format!("queued:{number}"),
+            Key::Ledger(epoch, first) => format!("ledger:{}:{first}", epoch.0),
+            Key::LedgerSequence => "ledger".into(),
             Key::Named(entity) => format!("{NAMED_PREFIX}{}", id(entity)),
             Key::NamedKey(hash) => format!("{NAMED_KEY_PREFIX}{:032x}", u128::from_be_bytes(hash)),
             Key::Resting(player) => format!("rest:{}", player.0),

@@ -1,5 +1,7 @@
 //! The settings of the machines that an operator may change.
 
+use zoneweave_store::Retention;
+
 /// Limits and timings. Every process of a world should have the same.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tuning {
@@ -25,6 +27,8 @@ pub struct Tuning {
     pub outbox_letters: usize,
     /// A zone with this many entities that hooks have spawned keeps only a reserve for each family.
     pub zone_spawns: usize,
+    /// How much of the ledger the store keeps.
+    pub ledger: Retention,
 }
 
 impl Default for Tuning {
@@ -41,6 +45,7 @@ impl Default for Tuning {
             login_queue: 10_000,
             outbox_letters: 8192,
             zone_spawns: 250_000,
+            ledger: Retention::default(),
         }
     }
 }

@@ -10,6 +10,7 @@ mod dead_letters;
 mod entities;
 mod instances;
 mod json;
+mod ledger;
 mod lists;
 mod map;
 mod membership;
@@ -31,6 +32,7 @@ use zoneweave_store::Store;
 use self::cluster_client::ClusterClient;
 pub use self::credential::{BadCredential, Credential, Credentials};
 pub use self::instances::sync_mode;
+use self::ledger::Followers;
 pub use self::map::LiveMap;
 use self::membership::Membership;
 use self::service::Service;
@@ -85,6 +87,7 @@ pub async fn run(config: ConsoleConfig) -> Result<(), Error> {
     let incoming = transport.incoming(listener, Callers::Anyone);
     let admin = AdminServer::new(Service::new(
         ClusterClient::new(membership.clone(), transport),
+        Followers::new(membership.clone(), credentials.clone(), control.clone()),
         has_avatars,
     ));
     let reflection = || {

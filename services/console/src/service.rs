@@ -14,6 +14,7 @@ use zoneweave_shell::Metrics;
 
 use crate::cluster_client::{COMMAND_RAN, ClusterClient, status};
 use crate::dead_letters::{self, LetterId};
+use crate::ledger::{Followers, Responses};
 use crate::{entities, instances, json, lists, quarantine, repair};
 
 /// Long enough to outlast the recovery from a node's crash. A caller may set a shorter deadline.
@@ -27,15 +28,17 @@ type Answer<T> = Result<Response<T>, Status>;
 
 pub struct Service {
     cluster: ClusterClient,
+    followers: Followers,
     has_avatars: bool,
     permits: Semaphore,
     metrics: Metrics,
 }
 
 impl Service {
-    pub fn new(cluster: ClusterClient, has_avatars: bool) -> Service {
+    pub fn new(cluster: ClusterClient, followers: Followers, has_avatars: bool) -> Service {
         Service {
             cluster,
+            followers,
             has_avatars,
             permits: Semaphore::new(MAX_CALLS),
             metrics: Metrics::global(),
@@ -369,6 +372,12 @@ impl admin_server::Admin for Service {
         self.within(SCAN_DEADLINE, repair::run(&self.cluster, PlayerId(player), DEADLINE)).await?;
         tracing::info!(player, "repaired");
         Ok(RepairPlayerResponse {}.into())
+    }
+
+    type FollowLedgerStream = Responses;
+
+    async fn follow_ledger(&self, call: Request<FollowLedgerRequest>) -> Answer<Responses> {
+        self.followers.follow(call).map(Response::new)
     }
 
     async fn list_instances(

@@ -25,6 +25,7 @@ const COUNTERS: &[(&str, &str)] = &[
     ("instances_closed", "Instances that were removed."),
     ("instances_lost", "Instances that a crash or a panic ended."),
     ("commits", "Commits that the store confirmed."),
+    ("ledger_entries", "Entries that the store's ledger confirmed."),
     ("snapshot_bytes", "Bytes of datagrams and reliable messages made for clients."),
     ("udp_bytes", "UDP payload to and from clients."),
     ("websocket_bytes", "TCP payload to and from clients that are on WebSocket."),
@@ -73,6 +74,7 @@ pub enum GaugeKind {
     WorldLost,
     Unreachable,
     CommitAge,
+    LedgerAge,
     MailUndelivered,
     MailboxDepth,
     StreamBacklog,
@@ -118,6 +120,11 @@ const GAUGES: &[(GaugeKind, &str, &str)] = &[
         GaugeKind::CommitAge,
         "commit_age_seconds",
         "The oldest last commit of a zone with work to save.",
+    ),
+    (
+        GaugeKind::LedgerAge,
+        "ledger_age_seconds",
+        "How long the oldest entry has waited to be appended to the ledger.",
     ),
     (
         GaugeKind::MailUndelivered,

@@ -260,7 +260,7 @@ impl<G: Game> NodeActor<G> {
     fn report_load(&mut self) {
         let Shared { control, metrics, router, .. } = &*self.shared;
         let (mut players, mut undelivered, mut commit_age_us, mut depth) = (0, 0, 0, 0);
-        let (mut partitions, mut named_awake) = (0, 0);
+        let (mut partitions, mut named_awake, mut ledger_age_us) = (0, 0, 0);
         for (zone, child) in &self.zones {
             let mut stats = child.handle.stats();
             let work = std::mem::take(&mut stats.work);
@@ -276,6 +276,7 @@ impl<G: Game> NodeActor<G> {
             players += stats.players;
             undelivered += stats.undelivered;
             commit_age_us = stats.commit_age_us.max(commit_age_us);
+            ledger_age_us = stats.ledger_age_us.max(ledger_age_us);
             depth = work.mailbox_depth.max(depth);
         }
         let lags = self.zones.values().filter_map(|child| child.handle.stats().lag);
@@ -287,6 +288,7 @@ impl<G: Game> NodeActor<G> {
         metrics.gauge(GaugeKind::NamedAwake, named_awake as f64);
         metrics.gauge(GaugeKind::MailUndelivered, undelivered as f64);
         metrics.gauge(GaugeKind::CommitAge, commit_age_us as f64 / 1e6);
+        metrics.gauge(GaugeKind::LedgerAge, ledger_age_us as f64 / 1e6);
         metrics.gauge(GaugeKind::MailboxDepth, depth as f64);
         metrics.gauge(GaugeKind::StreamBacklog, router.backlog_bytes() as f64);
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();

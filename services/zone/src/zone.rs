@@ -123,6 +123,7 @@ pub struct ZoneStats {
     pub players: usize,
     pub undelivered: usize,
     pub commit_age_us: u64,
+    pub ledger_age_us: u64,
     pub lag: Option<Lag>,
     pub work: Work,
 }
@@ -327,13 +328,22 @@ impl<G: Game> ZoneActor<G> {
             let took = began.elapsed();
             self.shared.metrics.tick(took);
             self.machine.handle_tick_end(self.world_us());
-            let ZoneStats { started, entities, players, undelivered, commit_age_us, lag, work } =
-                &mut *self.handle.stats();
+            let ZoneStats {
+                started,
+                entities,
+                players,
+                undelivered,
+                commit_age_us,
+                ledger_age_us,
+                lag,
+                work,
+            } = &mut *self.handle.stats();
             *lag = Some(self.machine.lag());
             *entities = self.machine.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
             (*players, *undelivered) = (self.machine.players(), self.machine.undelivered());
             *commit_age_us = self.machine.commit_age_us();
+            *ledger_age_us = self.machine.ledger_age_us();
             let game = Duration::from_nanos(self.machine.take_game_ns());
             // Leave the first tick out of the load. It takes in the whole zone and is unusually
             // slow, so counting it would make balancing move zones away.

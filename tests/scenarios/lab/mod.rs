@@ -153,6 +153,8 @@ pub enum Act {
     /// Does this after so many milliseconds of wall time.
     AfterWall(u64, Box<Act>),
     Call(Box<Act>),
+    /// Adds a number to the log, and records it in the ledger with so many bytes of padding.
+    Record(u32, u32),
 }
 
 #[derive(State, Clone, Copy, Debug, PartialEq)]
@@ -228,6 +230,10 @@ fn perform(zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>, act: Act) -> Reply {
         Act::EndInstance => zone.end_instance(),
         Act::AfterWall(millis, act) => zone.set_timer(me, Clock::Wall, millis, *act).unwrap(),
         Act::Call(act) => zone.call(*act).unwrap(),
+        Act::Record(number, padding) => {
+            me.private_mut().log.push(number);
+            zone.record((number, " ".repeat(padding as usize)));
+        }
         Act::Broadcast(event) => zone.broadcast(event),
         Act::CountAloud => {
             zone.broadcast(me.hidden().counted);

@@ -119,7 +119,7 @@ pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build
 pub fn highest_epoch(world: &WorkingCopy, node_list: &NodeList) -> Epoch {
     let named = world.records().filter_map(|((_, key), record)| match key {
         Key::ForwardingAddress(id) | Key::Trail(id) => Some(id.parts().1),
-        Key::Call(epoch, _) | Key::DeadLetter(epoch, _) => Some(epoch),
+        Key::Call(epoch, _) | Key::DeadLetter(epoch, _) | Key::Ledger(epoch, _) => Some(epoch),
         _ => {
             // A named entity's id is a hash, and has no epoch in it.
             let id = records::id_from_proto(entity_of(record)?.id);

@@ -55,6 +55,7 @@ use self::outbox::{Outbox, Purpose};
 pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
 use self::rollout::Rollout;
+use crate::ledger::Trimmer;
 use crate::request_timer::RequestTimer;
 use crate::{Count, Counts, Ending, MS, Partitions, Tuning, WorldSpec};
 
@@ -85,6 +86,7 @@ pub struct Node {
     drain: Drain,
     stuck: StuckZones,
     lost_writes: LostWrites,
+    trimmer: Trimmer,
     outbox: Outbox,
 }
 
@@ -118,6 +120,7 @@ impl Node {
             drain: Drain::default(),
             stuck: StuckZones::default(),
             lost_writes: LostWrites::default(),
+            trimmer: Trimmer::new(tuning.ledger),
             outbox: Outbox::default(),
         }
     }
@@ -203,6 +206,12 @@ impl Node {
         if self.renew_timer.is_due(now_us) {
             self.renew_leases();
         }
+        // One node is enough to trim the ledger, and a second does no harm.
+        if self.cluster_view.nodes().keys().next() == Some(&self.name)
+            && let Some(trim) = self.trimmer.poll(self.cluster_view.clock().min_world_us(now_us))
+        {
+            self.outbox.ask(Purpose::TrimLedger, trim);
+        }
     }
 
     /// Takes the store's answer.
@@ -220,6 +229,7 @@ impl Node {
                 _ => self.leases.end_backoff(zone),
             },
             Purpose::Repeated | Purpose::Abandon => {}
+            Purpose::TrimLedger => self.trimmer.handle_answer(&answer),
             Purpose::Withdraw => self.outbox.push(NodeOutput::Exit),
         }
     }

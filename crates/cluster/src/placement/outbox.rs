@@ -22,6 +22,7 @@ pub(super) enum Purpose {
         asked_us: u64,
     },
     Renew,
+    TrimLedger,
     /// A step of a zone's lease: acquire, load or release.
     Lease(ZoneId),
     /// The last report of a node that has drained, which takes it off the node list.

@@ -7,6 +7,7 @@
 //! - `output`, `context`, `index_pool`, `merge_join`, `events`: what all parts share
 //! - `world`: the game's world, and a view of it without the game's type
 //! - `persistence`: staged writes, commits, cold reads and the stop sequence
+//! - `ledger`: recorded entries, until the store's ledger has them
 //! - `peers`: what is known of other zones, and the next message for each
 //! - `ghosts`: the feeds to and from neighbours
 //! - `mail`: letters, tells, broadcasts, directory writes and outside calls
@@ -27,6 +28,7 @@ mod context;
 mod events;
 mod ghosts;
 mod index_pool;
+mod ledger;
 mod login;
 mod mail;
 mod merge_join;
@@ -57,6 +59,7 @@ use self::admin::{Admin, RecorderRequest};
 use self::content::Content;
 use self::context::{Build, Context};
 pub(crate) use self::context::{relay_of, zone_for_key};
+use self::ledger::LedgerOutbox;
 use self::mail::Mail;
 pub use self::mail::{CALL_TIMEOUT_MS, CallId};
 use self::named::NamedEntities;
@@ -88,6 +91,7 @@ pub struct ZoneMachine<G: Game> {
     cx: Context,
     world: GameWorld<G>,
     persistence: Persistence,
+    ledger: LedgerOutbox,
     peers: Peers,
     mail: Mail,
     sessions: Sessions,
@@ -136,6 +140,7 @@ impl<G: Game> ZoneMachine<G> {
             world,
             persistence: Persistence::new(start.snapshot.number, &cx),
             peers: Peers::new::<G>(),
+            ledger: LedgerOutbox::default(),
             mail: Mail::default(),
             sessions: Sessions::new(&cx),
             inputs: InputBuffers::new(),
@@ -149,7 +154,8 @@ impl<G: Game> ZoneMachine<G> {
             cx,
         };
         let (instance, _, residents, mut deps) = machine.lend();
-        recovery::restore(&start, instance, residents, &mut deps).map_err(Ending::Unreadable)?;
+        let ledger = recovery::restore(&start, instance, residents, &mut deps);
+        machine.ledger = ledger.map_err(Ending::Unreadable)?;
         machine.send_out_blamed();
         machine.persistence.send_commit(&mut machine.cx);
         Ok(machine)
@@ -254,6 +260,9 @@ impl<G: Game> ZoneMachine<G> {
                 Ok(Response::Committed(result)) => self.handle_commit_result(result),
                 _ => self.persistence.journal_mut().on_failed(cx.now_us()),
             },
+            (StoreCall::AppendLedger, _) => {
+                self.ledger.handle_answer(&answer, self.persistence.journal_mut(), cx);
+            }
             (StoreCall::DirectoryWrite { from, number }, _) => {
                 let journal = self.persistence.journal_mut();
                 self.mail.directory_mut().handle_answer(from, number, ok, cx, journal);
@@ -444,6 +453,11 @@ impl<G: Game> ZoneMachine<G> {
         self.persistence.commit_age_us(self.cx.now_us())
     }
 
+    /// How long its oldest ledger entry has waited to be appended.
+    pub fn ledger_age_us(&self) -> u64 {
+        self.ledger.age_us(self.cx.now_us())
+    }
+
     /// How many it holds of each thing that could leak.
     #[doc(hidden)]
     pub fn collection_sizes(&self) -> Vec<(&'static str, usize)> {
@@ -468,6 +482,7 @@ impl<G: Game> ZoneMachine<G> {
                 "instances",
                 self.mail.channels().instance_count() + usize::from(self.cx.is_instance()),
             ),
+            ("ledger_batches", self.ledger.len()),
             ("mail", self.undelivered()),
         ]
     }
@@ -475,6 +490,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Panics if an invariant of any part is broken. It is slow, and meant for tests.
     pub fn check_invariants(&self) {
         self.persistence.check_invariants();
+        self.ledger.check_invariants();
         self.peers.check_invariants(&self.cx);
         self.mail.check_invariants();
         self.sessions.check_invariants();

@@ -21,6 +21,7 @@ pub struct ZoneStoreCall(pub(super) StoreCall);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StoreCall {
     Commit,
+    AppendLedger,
     /// Reads a player's cold records, or their directory entry.
     LoadPlayer(PlayerId),
     /// Reads the directory for far tells.

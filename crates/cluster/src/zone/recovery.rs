@@ -6,18 +6,19 @@ use zoneweave_proto::ZoneHead;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::RECIPE;
 
+use super::ledger::LedgerOutbox;
 use super::residents::{ResidentDeps, Residents};
 use super::role::InstanceState;
 use crate::records::{self, Key};
 use crate::{RECORD_FORMAT, Start};
 
-/// It fails if a record cannot be read. Nothing has then been written.
+/// Returns the unsent ledger entries. It fails if a record cannot be read. Nothing has then been written.
 pub fn restore(
     start: &Start,
     mut instance: Option<&mut InstanceState>,
     residents: &mut Residents,
     deps: &mut ResidentDeps<'_>,
-) -> Result<(), String> {
+) -> Result<LedgerOutbox, String> {
     let (zone, fresh, head_key) = (start.zone, start.snapshot.number == 0, Key::Head.text());
     let stored =
         start.snapshot.records.iter().filter(|(key, _)| instance.is_none() || key != RECIPE);
@@ -31,10 +32,14 @@ pub fn restore(
     if fresh && let Some(instance) = &mut instance {
         instance.begin(deps);
     }
+    let mut ledger = LedgerOutbox::default();
     // The head goes first, because it explains best why a newer build's records are refused.
     for (key, bytes) in heads.into_iter().chain(rest) {
         records::decode_at(key, bytes)
-            .and_then(|record| restore_record(record, instance.as_deref_mut(), residents, deps))
+            .and_then(|record| match ledger.restore(record, deps.cx) {
+                Some(other) => restore_record(other, instance.as_deref_mut(), residents, deps),
+                None => Ok(()),
+            })
             .map_err(|why| format!("zone {zone} cannot read {key:?}: {why}"))?;
     }
     if let Some(ghosts) = &mut deps.ghosts {
@@ -44,7 +49,7 @@ pub fn restore(
     if instance.is_none() && deps.journal.has_staged() {
         deps.journal.seal(deps.cx.now_us());
     }
-    Ok(())
+    Ok(ledger)
 }
 
 fn restore_record(
@@ -108,7 +113,7 @@ mod tests {
         let (mut bench, mut residents) = (Bench::new(WEST), Residents::default());
         let result = restore(&start, None, &mut residents, &mut bench.deps());
         assert!(!bench.persistence.journal().has_staged());
-        result.map(|()| residents.restored_tick())
+        result.map(|_| residents.restored_tick())
     }
 
     #[test]

@@ -46,6 +46,7 @@ impl<G: Game> ZoneMachine<G> {
         let mut going_offline = self.take_in();
         going_offline.extend(self.run_requests());
         let mut effects = self.world.finish_tick(&mut self.cx.counts);
+        self.stage_entries();
         let first_own = events.len() + effects.server_only_events.len();
         let named_changed = std::mem::take(&mut effects.named_changed);
         self.apply_effects(effects, &going_offline, &mut events);
@@ -58,6 +59,8 @@ impl<G: Game> ZoneMachine<G> {
             self.hand_off();
             self.send_ghosts(&events);
         }
+        // No hook may have run without its entries being in the next commit.
+        self.stage_entries();
         self.end_tick();
         self.flush();
         if self.is_idle()
@@ -93,6 +96,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Sets the tick's limits, and updates the ghosts. Returns the events from other zones.
     fn begin_tick(&mut self, tick: Tick) -> Vec<EncodedEvent> {
         self.world.engine_mut().begin(tick, 0);
+        self.world.engine_mut().limit_entries(self.ledger.room_bytes());
         self.mail.share_outbox(&mut self.world, &self.cx);
         if let Role::Grid(_) = self.role {
             self.world.engine_mut().limit_reach(G::REACH_MM, ghosts::band_mm(&self.cx));
@@ -194,6 +198,14 @@ impl<G: Game> ZoneMachine<G> {
         residents::dismiss_lingerers(residents.table_mut(), world, cx)
     }
 
+    /// Stages what the hooks have recorded, while their entities are still here.
+    fn stage_entries(&mut self) {
+        let (entries, table) = (self.world.engine_mut().take_entries(), self.residents.table());
+        let origin_ms = self.world.setting().origin_unix_ms();
+        let journal = self.persistence.journal_mut();
+        self.ledger.record(entries, &|id| table.moves(id), origin_ms, journal, &self.cx);
+    }
+
     /// Carries out what the hooks have asked for, and adds their events to `events`.
     fn apply_effects(
         &mut self,
@@ -272,14 +284,14 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Asks the store for the players who are wanted here, and has an instance wind down.
     fn end_tick(&mut self) {
-        let recording = !self.sync.recorder().is_idle();
+        let (recording, has_entries) = (!self.sync.recorder().is_idle(), !self.ledger.is_idle());
         let (instance, admin, residents, mut deps) = self.lend();
         login::start_loads(admin, residents, &mut deps);
         let Some(instance) = instance else { return };
         if recording || !admin.is_idle() {
             instance.note_activity(deps.cx);
         }
-        if instance.wind_down(recording, residents, &mut deps) {
+        if instance.wind_down(recording, has_entries, residents, &mut deps) {
             self.persistence.end(Ending::Closed, &mut self.cx);
         }
     }
@@ -298,6 +310,7 @@ impl<G: Game> ZoneMachine<G> {
             self.build_commit(scope);
         }
         self.persistence.send_commit(&mut self.cx);
+        self.ledger.flush(self.persistence.journal().confirmed(), &mut self.cx);
         self.mail.flush(self.persistence.journal(), &mut self.peers, &mut self.cx);
         self.subscriptions.flush(self.persistence.journal().confirmed(), &mut self.cx);
         self.peers.flush(!self.role.is_open(), &self.world, &mut self.cx);
@@ -351,6 +364,7 @@ impl<G: Game> ZoneMachine<G> {
             && self.sessions.is_idle()
             && self.world.engine().is_at_rest()
             && self.persistence.is_idle()
+            && self.ledger.is_idle()
             && self.peers.is_idle()
             && self.mail.is_idle()
             && self.named.is_idle(&self.world, &self.cx)

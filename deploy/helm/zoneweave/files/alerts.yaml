@@ -49,6 +49,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has saved nothing new for {{ $value | humanizeDuration }}."
+      - alert: ZoneweaveLedgerBehind
+        expr: >-
+          zoneweave_ledger_age_seconds > 30
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: "Entries on {{ $labels.instance }} have not reached the ledger for {{ $value | humanizeDuration }}."
       - alert: ZoneweaveZoneFailing
         expr: >-
           increase(zoneweave_zones_ended_total{reason=~"panicked|hung|unreadable"}[10m]) > 0

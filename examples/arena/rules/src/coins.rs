@@ -1,4 +1,5 @@
-//! Coins. After [`mint`] none is made or destroyed: each is in a pile, on a player or in sent mail.
+//! Coins. After [`mint`] none is made, and only erasing a player destroys any. Each is in a pile, on a
+//! player or in sent mail.
 //!
 //! A pile and a player may be in different zones, so picking up is an exchange of mail:
 //!
@@ -11,7 +12,7 @@
 
 use zoneweave::{Entity, EntityId, Site, Spawn, Vec3, Zone};
 
-use crate::{Arena, Mail, Public, Reply, places};
+use crate::{Arena, Entry, Mail, Public, Reply, places};
 
 /// How many coins each zone starts with.
 pub const COINS_PER_ZONE: u32 = 1000;
@@ -37,6 +38,15 @@ pub fn mint(arena: &Arena, site: &mut Site<'_, Arena>) {
         };
         let coins = COINS_PER_ZONE / piles + u32::from(index < COINS_PER_ZONE % piles);
         site.spawn(Spawn::new(pos, Public::Pile { coins }));
+    }
+    site.record(Entry::Minted { coins: COINS_PER_ZONE });
+}
+
+/// Records the coins that vanish with a player who is erased.
+pub fn write_off(zone: &mut Zone<'_, Arena>, me: &Entity<Arena>) {
+    let coins = me.private().coins;
+    if coins > 0 {
+        zone.record(Entry::Erased { coins });
     }
 }
 

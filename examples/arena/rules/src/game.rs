@@ -102,6 +102,10 @@ impl Game for Arena {
         shield::hold(me);
     }
 
+    fn erased(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        coins::write_off(zone, me);
+    }
+
     fn valid(&self, input: &Input) -> bool {
         (-1..=1).contains(&input.east) && (-1..=1).contains(&input.north)
     }

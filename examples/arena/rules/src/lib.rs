@@ -25,6 +25,6 @@ pub use health::{FULL_HEALTH, RESPAWN_MS};
 pub use maze::{CLEARING_MM, Cell, Maze, PLAYER_RADIUS_MM};
 pub use shield::SHIELD_MS;
 pub use state::{
-    Command, Duel, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private, Public,
-    Reply, Shield, Weapon,
+    Command, Duel, Entry, Event, Flight, Hidden, Input, Looting, Mail, Player, Predicted, Private,
+    Public, Reply, Shield, Weapon,
 };

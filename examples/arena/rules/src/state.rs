@@ -319,3 +319,18 @@ pub enum Event {
         room: u64,
     },
 }
+
+/// What the arena records in the ledger: every change in the number of coins. It holds no names.
+#[derive(State, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A new zone was given its coins.
+    Minted {
+        /// How many.
+        coins: u32,
+    },
+    /// A player was erased, and their purse with them.
+    Erased {
+        /// How many it held.
+        coins: u32,
+    },
+}

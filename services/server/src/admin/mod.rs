@@ -3,6 +3,7 @@
 mod accounts;
 mod dial;
 mod entity;
+mod ledger;
 mod record;
 mod terminal;
 mod views;
@@ -29,6 +30,10 @@ pub async fn run(settings: Admin, insecure_dev: bool) -> Result<()> {
     };
     let address = settings.console.with_port(CONSOLE_PORT);
     let console = dial::connect(&address, ca_pem).await?;
+    if let Verb::Ledger { from, follow } = settings.verb {
+        let printed = ledger::run(console, &credential, from, follow, settings.json).await;
+        return printed.map_err(|error| dial::explain(error, &address, insecure_dev));
+    }
     let view = call(console, &credential, settings.verb).await;
     let View { text, json } = view.map_err(|error| dial::explain(error, &address, insecure_dev))?;
     output::line(terminal::inert(&if settings.json { json.to_string() } else { text }))
@@ -131,6 +136,7 @@ async fn call(
         Verb::Command { to, command, key, hold } => {
             entity::command(console, credential, to.entity, key, command, hold).await?
         }
+        Verb::Ledger { .. } => unreachable!("it has no view, and prints as it goes"),
         Verb::Instances => {
             let request = credential.request(ListInstancesRequest {});
             views::instances(console.list_instances(request).await?.into_inner().instances)

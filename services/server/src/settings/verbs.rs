@@ -115,6 +115,15 @@ pub enum Verb {
         #[arg(long)]
         hold: bool,
     },
+    /// Print the entries that the game has recorded
+    Ledger {
+        /// A cursor to go on from, or `now` [default: the oldest entry that is kept]
+        #[arg(long, value_name = "CURSOR")]
+        from: Option<String>,
+        /// Keep printing new entries. With --json, each line is one object
+        #[arg(long)]
+        follow: bool,
+    },
     /// List the open instances
     Instances,
     /// Make an instance, unless one of that name is open

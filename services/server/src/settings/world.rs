@@ -2,8 +2,11 @@
 
 use clap::{Args, value_parser};
 use zoneweave_cluster::Tuning;
+use zoneweave_store::Retention;
 
 use super::Grid;
+
+const HOUR_MS: u64 = 3_600_000;
 
 /// What is fixed when a world is made. A value that is not given is taken from the store.
 #[derive(Debug, Default, Args)]
@@ -74,6 +77,15 @@ pub struct Tunables {
     #[arg(long, value_name = "N", default_value_t = Tuning::default().zone_spawns as u32)]
     #[arg(value_parser = value_parser!(u32).range(1000..=100_000_000))]
     zone_spawns: u32,
+    /// How long the ledger keeps an entry
+    #[arg(long, value_name = "HOURS", default_value_t = Retention::default().age_ms / HOUR_MS)]
+    #[arg(value_parser = value_parser!(u64).range(1..=87_600))]
+    ledger_hours: u64,
+    /// The most that the ledger holds. Each of its 16 shards gets an equal part, and drops its oldest
+    /// entries when that is full
+    #[arg(long, value_name = "MIB", default_value_t = Retention::default().bytes >> 20)]
+    #[arg(value_parser = value_parser!(u64).range(16..=1_048_576))]
+    ledger_mib: u64,
 }
 
 impl Tunables {
@@ -90,6 +102,7 @@ impl Tunables {
             login_queue: self.login_queue as usize,
             outbox_letters: self.outbox_letters as usize,
             zone_spawns: self.zone_spawns as usize,
+            ledger: Retention { age_ms: self.ledger_hours * HOUR_MS, bytes: self.ledger_mib << 20 },
         }
     }
 }

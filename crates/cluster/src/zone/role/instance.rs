@@ -241,10 +241,12 @@ impl InstanceState {
     }
 
     /// After each tick, takes the next step towards closing. A `recording` keeps the instance from being
-    /// deleted. Says whether the store has deleted it, or put it to rest.
+    /// deleted, and unsent ledger entries also keep it from resting. Says whether the store has deleted it,
+    /// or put it to rest.
     pub fn wind_down(
         &mut self,
         recording: bool,
+        has_entries: bool,
         residents: &mut Residents,
         deps: &mut ResidentDeps<'_>,
     ) -> bool {
@@ -281,6 +283,7 @@ impl InstanceState {
                 }
             }
             (Phase::Over, None) => self.empty_out(residents, deps),
+            (Phase::Closing | Phase::Resting, _) if has_entries => {}
             (Phase::Closing, Some(_)) => {
                 if deps.mail.is_settled() {
                     // The next run has another id, so its mail is numbered anew.

@@ -60,7 +60,12 @@ fn an_instance_that_nobody_enters_frees_its_name_and_then_asks_to_be_deleted() {
     let (mut bench, mut instance) = duel();
     let mut wind_down = |bench: &mut Bench| {
         for _ in 0..4 {
-            assert!(!instance.wind_down(false, &mut Residents::default(), &mut bench.deps()));
+            assert!(!instance.wind_down(
+                false,
+                false,
+                &mut Residents::default(),
+                &mut bench.deps()
+            ));
             instance.check_invariants();
         }
         bench.requests()
