@@ -79,7 +79,8 @@ pub(crate) enum Op<F, P, I, C, M> {
 pub(crate) enum ExtraOp {
     /// With the entities that are away.
     Site(SiteHook, Vec<EntityId>),
-    LoggedIn(Box<Login>),
+    /// With the login's claims, which its wire form leaves out.
+    LoggedIn(Box<Login>, Vec<(String, String)>),
     Erasing(EntityId),
     Erased(EntityId),
 }

@@ -45,6 +45,8 @@ pub(crate) struct SpawnPoints<'a> {
     alive: BTreeMap<u64, EntityId>,
     /// The ids that may not be given, among them those of entities that have despawned in this tick.
     taken: BTreeSet<EntityId>,
+    /// The ids that the hook has been given for new entities.
+    made: BTreeSet<EntityId>,
     /// If only some points are to be filled, those.
     only: Option<BTreeSet<u64>>,
     /// How many spawns the hook has asked for at each position.
@@ -53,8 +55,8 @@ pub(crate) struct SpawnPoints<'a> {
 
 impl<'a> SpawnPoints<'a> {
     pub fn new(setting: &'a Setting, ground: ZoneId, tick: Tick) -> Self {
-        let (alive, taken, asked) = Default::default();
-        SpawnPoints { setting, ground, tick, alive, taken, only: None, asked }
+        let (alive, taken, made, asked) = Default::default();
+        SpawnPoints { setting, ground, tick, alive, taken, made, only: None, asked }
     }
 
     /// Notes an entity that is in this zone or has left it.
@@ -77,6 +79,10 @@ impl<'a> SpawnPoints<'a> {
         self.only.is_some()
     }
 
+    pub fn has_made(&self, id: EntityId) -> bool {
+        self.made.contains(&id)
+    }
+
     pub fn claim(&mut self, pos: Vec3) -> Claim {
         let point = self.next_point(pos);
         if let Some(id) = self.alive.get(&point) {
@@ -90,6 +96,7 @@ impl<'a> SpawnPoints<'a> {
         loop {
             let id = EntityId::from_parts(zone, epoch, point | serial & SERIAL_MASK);
             if self.taken.insert(id) {
+                self.made.insert(id);
                 return Claim::New(id);
             }
             serial += 1;

@@ -14,6 +14,8 @@ pub struct Login {
     pub name: String,
     /// The `data` claim, or empty: whatever your backend wants `create` to know. At most 4 KiB.
     pub data: String,
+    // A game may keep a login in its state, where the claims would reach clients and change its saved types.
+    #[state(skip)]
     claims: BTreeMap<String, String>,
 }
 
@@ -31,6 +33,7 @@ impl Login {
     }
 
     /// A claim of the token. A string is given as it is, and any other value as JSON text.
+    /// A `Login` is sent and saved without its claims, so copy out those that you want to keep.
     pub fn claim(&self, name: &str) -> Option<&str> {
         self.claims.get(name).map(String::as_str)
     }

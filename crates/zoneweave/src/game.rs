@@ -130,7 +130,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// patches, whenever the zone starts without them: at first, and after a crash. A deploy does not call it.
     ///
     /// Spawn them all, at the same positions each time: [`Site::spawn`] skips those that are still alive. If one
-    /// is lost in the crash of a zone that it has walked into, this runs again, and only that spawn takes effect.
+    /// is lost in the crash of a zone that it has walked into, this runs again, and only that spawn and the mail
+    /// to it take effect.
     #[doc(alias("respawn", "on load"))]
     fn loaded(&self, site: &mut Site<'_, Self>) {}
 

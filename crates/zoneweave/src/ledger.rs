@@ -23,7 +23,7 @@ impl<G: Game> Zone<'_, G> {
     ///
     /// # Panics
     /// If the entry takes over 64 KiB when saved or nests too deep, or one hook records over 8 MiB. A command
-    /// is undone instead.
+    /// is undone instead. So before a command passes a client's list on by mail, check its length.
     #[doc(alias("ledger", "audit log", "analytics"))]
     pub fn record(&mut self, entry: impl State) {
         self.host.record(self.context.tick, save_entry(entry));

@@ -85,7 +85,8 @@ pub async fn halt(store: &dyn Store) -> Result<Option<String>> {
 async fn read<G: Game>(game: &Arc<G>, store: &dyn Store, spec: &WorldSpec) -> Result<Report> {
     let (dump, faults) = read_for_audit(store, spec).await?;
     let mut report = audit(&**game, &dump, &mut |_| {});
-    add_pending_content(game, spec, &dump, &mut report.totals);
+    let pending = add_pending_content(game, spec, &dump, &mut report.totals);
+    report.violations.extend(pending.err());
     report.violations.extend(faults);
     report.violations.truncate(MAX_LINES);
     Ok(report)

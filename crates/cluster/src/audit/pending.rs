@@ -2,6 +2,7 @@
 //!
 //! The hooks run here on a copy of each zone that is behind, with the random numbers that they will really get.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use zoneweave::internal::{Epoch, ZoneIdExt};
@@ -16,13 +17,14 @@ use crate::records::{self, Key};
 /// No stored entity has an id of this epoch.
 const UNUSED_EPOCH: Epoch = Epoch(u32::MAX - 1);
 
-/// Changes the totals to what they will be once every zone of the grid has run this build.
+/// Changes the totals to what they will be once every zone of the grid has run this build. It stops at the
+/// first hook that panics, and says where.
 pub fn add_pending_content<G: Game>(
     game: &Arc<G>,
     spec: &WorldSpec,
     dump: &StoreDump,
     totals: &mut Totals,
-) {
+) -> Result<(), String> {
     for stored in dump.zones.iter().filter(|stored| stored.zone.is_of_grid()) {
         let hooks = pending_hooks::<G>(stored);
         if hooks.is_empty() {
@@ -41,11 +43,15 @@ pub fn add_pending_content<G: Game>(
                 world.admit(entity, true, 0);
             }
         }
-        hooks.iter().for_each(|hook| world.run_site_hook(hook, &[]));
+        for hook in &hooks {
+            catch_unwind(AssertUnwindSafe(|| world.run_site_hook(hook, &[])))
+                .map_err(|_| format!("zone {} will not start, as {hook} panics", stored.zone))?;
+        }
         world.finish_without_queue();
         tally_world(&**game, &mut world, totals);
         before.iter().for_each(|(name, total)| totals.add(name, total.saturating_neg()));
     }
+    Ok(())
 }
 
 /// A zone whose head is lost or unreadable does not start, and so has nothing pending.

@@ -42,7 +42,8 @@ impl<G: Game> World<G> {
             return server_only.logged_in(login);
         }
         if self.op_log.is_on() {
-            self.log(Op::Extra(ExtraOp::LoggedIn(Box::new(login.clone()))));
+            let claims = login.claims().map(|(name, value)| (name.into(), value.into())).collect();
+            self.log(Op::Extra(ExtraOp::LoggedIn(Box::new(login.clone()), claims)));
         }
         matches!(self.run_for(id, Hook::Plain(PlainHook::LoggedIn(login))), Some(Ok(_)))
     }

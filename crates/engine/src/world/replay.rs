@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use zoneweave::codec::{self, BitWriter, DecodeError, Decoded, Loaded, SaveError};
 use zoneweave::internal::EntityAccess;
-use zoneweave::{Entity, EntityId, Game, Tick, Vec3};
+use zoneweave::{Entity, EntityId, Game, Login, Tick, Vec3};
 
 use super::World;
 use crate::op_log::{ExtraOp, Op, OpLog, OpOf};
@@ -127,7 +127,11 @@ impl<G: Game> World<G> {
             Op::Outbox { mail, calls } => self.share_outbox(mail, calls),
             Op::Refusals(refused) => self.effects.budget.dictate_refusals(refused),
             Op::Extra(ExtraOp::Site(hook, away)) => self.run_site_hook(&hook, &away),
-            Op::Extra(ExtraOp::LoggedIn(login)) => _ = self.logged_in(&login),
+            Op::Extra(ExtraOp::LoggedIn(login, claims)) => {
+                let add =
+                    |login: Login, (name, value): (String, String)| login.with_claim(name, value);
+                self.logged_in(&claims.into_iter().fold(*login, add));
+            }
             Op::Extra(ExtraOp::Erasing(id)) => _ = self.erasing(id),
             Op::Extra(ExtraOp::Erased(id)) => _ = self.erased(id),
         }

@@ -3,7 +3,7 @@
 //! The mail that one sends is delivered before the next runs. So a zone that runs several patches in one
 //! tick ends as one does that ran them a release apart.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::mem::take;
 
 use zoneweave::codec;
@@ -28,7 +28,7 @@ pub enum SiteHook {
     Patch(u32),
     /// [`Game::loaded`].
     Loaded,
-    /// [`Game::loaded`], of which only the spawns that replace these entities take effect.
+    /// [`Game::loaded`], of which only the spawns that replace these entities, and the mail to them, take effect.
     ReplaceLost(Vec<EntityId>),
 }
 
@@ -53,6 +53,15 @@ impl SiteHook {
             SiteHook::Patch(version) => Rng::of(&[salt, zone.0.into(), (*version).into()]),
             // No patch has version 1.
             SiteHook::Loaded | SiteHook::ReplaceLost(_) => Rng::of(&[salt, zone.0.into(), 1]),
+        }
+    }
+}
+
+impl Display for SiteHook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            SiteHook::Patch(version) => write!(f, "`patch` for version {version}"),
+            _ => write!(f, "`{}`", self.name()),
         }
     }
 }
@@ -174,7 +183,7 @@ impl<G: Game> SiteHost<G> for SiteEffects<'_, G> {
             codec::discard(mail);
             return Err(why);
         }
-        if !self.points.is_limited() {
+        if !self.points.is_limited() || self.points.has_made(to) {
             self.effects.letters.push(Letter { to, from: to, mail, delivery: Delivery::Sent });
         }
         Ok(())

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use zoneweave::codec::{self, BitReader, BitWriter, Schema};
 use zoneweave::{
     Body, Entity, EntityId, Erasure, Game, LimitError, LoadError, LogLevel, Login, PlayerId, Site,
-    Spawn, Tick, WorldInfo, Zone,
+    Spawn, State, Tick, WorldInfo, Zone,
 };
-use zoneweave_engine::{Delivery, Letter, SiteHook, World};
+use zoneweave_engine::{Delivery, Letter, SiteHook, TickLog, World};
 
 use crate::sandbox::{HOME, setting};
 
@@ -62,8 +63,10 @@ impl Game for Mint {
         mint(zone, me);
     }
 
-    fn logged_in(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, _: &Login) {
-        mint(zone, me);
+    fn logged_in(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, login: &Login) {
+        if login.claim("plan") == Some("paid") {
+            mint(zone, me);
+        }
     }
 
     fn erasing(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) -> Erasure {
@@ -89,7 +92,7 @@ impl Pair {
         pair.world.set_op_logging(true);
         pair.world.keep_telemetry();
         pair.tick(0, |world| {
-            let login = Login::new(ANN, "", "");
+            let login = Login::new(ANN, "", "").with_claim("plan", "paid");
             let ann = world.create(&login);
             world.admit(ann, true, 0);
             assert!(world.logged_in(&login));
@@ -104,7 +107,9 @@ impl Pair {
         world.deliver_queue();
         during(world);
         world.finish();
-        copy.apply(&world.take_tick_log()).unwrap();
+        let (base, mut out) = (TickLog::default(), BitWriter::default());
+        world.take_tick_log().write(&base, &mut out);
+        copy.apply(&TickLog::read(&base, &mut BitReader::new(out.bytes())).unwrap()).unwrap();
         assert_eq!(copy.hash(), world.hash());
         assert!(copy.take_entries().is_empty() && copy.take_telemetry().is_empty());
     }
@@ -150,4 +155,39 @@ fn a_full_ledger_holds_up_neither_a_site_nor_an_erasure_after_which_no_hook_runs
         assert_eq!(world.deliver(letter()), Some(letter()));
     });
     assert_eq!(pair.figures(), [3, 5, 4]);
+}
+
+#[test]
+fn a_lost_monster_is_replaced_with_its_mail_and_nothing_else_is_repeated() {
+    let mut lost = Vec::new();
+    Pair::new().tick(0, |world| {
+        world.run_site_hook(&SiteHook::Loaded, &[]);
+        lost.extend(world.entities().map(Entity::id).filter(|id| id.player().is_none()));
+    });
+    let mut pair = Pair::new();
+    for _ in 0..2 {
+        pair.tick(0, |world| world.run_site_hook(&SiteHook::ReplaceLost(lost.clone()), &[]));
+        let monsters = pair.world.entities().filter(|entity| entity.id().player().is_none());
+        assert_eq!(Vec::from_iter(monsters.map(|monster| *monster.hidden())), [1]);
+    }
+    assert_eq!(pair.figures(), [1, 2, 2]);
+}
+
+#[test]
+fn a_login_is_sent_and_saved_as_it_was_before_it_had_claims() {
+    #[derive(State, Clone, Debug, PartialEq)]
+    struct Released {
+        player: PlayerId,
+        name: String,
+        data: String,
+    }
+    fn forms<T: State>(value: &T) -> (u64, Vec<u8>, Vec<u8>) {
+        let mut schema = Schema::default();
+        T::describe(&mut schema);
+        (schema.fingerprint(), codec::to_wire(value), codec::to_save(value))
+    }
+    assert_eq!(
+        forms(&Login::new(ANN, "Ann", "elf").with_claim("email", "ann@example.com")),
+        forms(&Released { player: ANN, name: "Ann".into(), data: "elf".into() })
+    );
 }
