@@ -36,10 +36,29 @@ pub fn compare(old: &Release, new: &Release, findings: &mut Findings) {
             findings.breaks(format!("Clients of version {version} are refused. {cause}"));
         }
     }
-    for (role, of) in &new.client.roles {
-        let (tree, seen) = (&new.client, BTreeSet::new());
+    compare_zeros(&old.client, &new.client, findings);
+    // The saved types are preferred, as they have the backend's variants too.
+    let saved = new.saved.as_ref().map(|saved| &saved.tree);
+    for role in new.client.roles.keys() {
+        let tree = saved.filter(|saved| saved.roles.contains_key(role)).unwrap_or(&new.client);
         if let Some(outcome) = Outcome::of_role(role) {
-            Absences { tree, new, findings, seen }.find(of, outcome);
+            Absences { tree, new, findings, seen: BTreeSet::new() }
+                .find(&tree.roles[role], outcome);
+        }
+    }
+}
+
+/// Finds the enums whose first variant is another, on which the two builds' idle inputs and defaults differ.
+fn compare_zeros(old: &Tree, new: &Tree, findings: &mut Findings) {
+    for (name, declared) in &new.types {
+        let before = old.types.get(name).and_then(|before| before.variants().first());
+        if let Some((before, now)) = before.zip(declared.variants().first())
+            && before.member.saved_name() != now.member.saved_name()
+        {
+            findings.note(format!(
+                "The zero of `{name}`, which is its first variant, was `{}` and is `{}`.",
+                before.member.name, now.member.name
+            ));
         }
     }
 }

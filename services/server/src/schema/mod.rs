@@ -12,7 +12,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use zoneweave::codec::ClientVersion;
+use zoneweave::codec::{ClientVersion, VersionRange};
 use zoneweave::{Content, Game};
 use zoneweave_engine::{ClientVersions, SaveRank};
 use zoneweave_schema::{GameSchema, SavedSchema};
@@ -42,16 +42,30 @@ fn describe<G: Game>() -> Value {
     let (versions, rank) = (ClientVersions::of::<G>(), SaveRank::of::<G>());
     let fingerprint = |n| Some(format!("{:016x}", versions.fingerprint(ClientVersion(n))?));
     let older = (G::OLDEST_CLIENT_VERSION..G::CLIENT_VERSION).map(|n| (n, fingerprint(n)));
-    let mut saved = zoneweave_bindings::saved_json(&SavedSchema::of::<G>());
+    let mut saved = describe_saved(&SavedSchema::of::<G>());
     saved["version"] = rank.version.into();
     saved["size"] = rank.size.into();
     saved["named_kinds"] = G::NAMED_KINDS.into();
     let mut described = zoneweave_bindings::json(&GameSchema::of::<G>());
     described["format"] = FORMAT.into();
+    described["content_version"] = G::CONTENT_VERSION.into();
     described["fingerprint"] = fingerprint(G::CLIENT_VERSION).into();
     described["older_fingerprints"] = json!(BTreeMap::from_iter(older));
     described["saved"] = saved;
     described
+}
+
+/// Only the saved types have the backend's variants, which are marked here.
+fn describe_saved(schema: &SavedSchema) -> Value {
+    let mut saved = zoneweave_bindings::saved_json(schema);
+    for (name, declared) in schema.names.iter().zip(&schema.types) {
+        for (index, variant) in declared.variants.iter().enumerate() {
+            if variant.versions == VersionRange::BACKEND {
+                saved["types"][name]["variants"][index]["backend"] = true.into();
+            }
+        }
+    }
+    saved
 }
 
 fn load<G: Game>(shape: &Shape, content: &Content) -> Result<(Map, G)> {
@@ -71,6 +85,12 @@ fn check<G: Game>(old: &Release, content: &Content) -> Result<Findings> {
     ensure!(old.game == G::NAME, "that is the schema of {:?}, not of {:?}", old.game, G::NAME);
     let (new, mut findings) = (serde_json::from_value(describe::<G>())?, Findings::default());
     clients::compare(old, &new, &mut findings);
+    if G::CONTENT_VERSION < old.content_version {
+        findings.breaks(format!(
+            "CONTENT_VERSION is below {}, which is released. Zones never run a version twice.",
+            old.content_version
+        ));
+    }
     match (&old.saved, &new.saved) {
         (Some(old), Some(new)) => saves::compare(old, new, &mut findings),
         _ => findings.note("Saves are not checked, as the file has no saved types.".into()),

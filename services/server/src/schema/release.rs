@@ -15,6 +15,8 @@ pub const FORMAT: u32 = 1;
 pub struct Release {
     pub game: String,
     pub client_version: u32,
+    #[serde(default)]
+    pub content_version: u32,
     fingerprint: String,
     #[serde(default)]
     older_fingerprints: BTreeMap<String, String>,
@@ -46,7 +48,7 @@ pub struct Map {
 #[derive(Debug, Deserialize)]
 pub struct Tree {
     pub roles: BTreeMap<String, Type>,
-    types: BTreeMap<String, Declared>,
+    pub types: BTreeMap<String, Declared>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
@@ -93,8 +95,9 @@ pub struct Field {
 pub struct Member {
     pub name: String,
     saved_name: Option<String>,
-    pub since: Option<u32>,
+    since: Option<u32>,
     until: Option<u32>,
+    backend: bool,
 }
 
 impl Release {
@@ -155,7 +158,8 @@ impl Member {
     }
 
     pub fn is_in(&self, version: u32) -> bool {
-        self.since.is_none_or(|since| since <= version)
+        !self.backend
+            && self.since.is_none_or(|since| since <= version)
             && self.until.is_none_or(|until| version < until)
     }
 }

@@ -66,6 +66,7 @@ states! {
     struct Listed { coins: u16 }
     enum Order { Buy, Sell }
     enum Granting { Buy, #[state(backend)] Grant(u32), Sell }
+    enum Leading { #[state(since = 2)] Lend, Buy, Sell }
     enum Bare { Buy, Sell, #[state(since = 2)] Lend }
     enum Covered { Buy, Sell, #[state(since = 2, stand_in = Covered::Buy)] Lend }
 }
@@ -118,6 +119,9 @@ fn a_variant_that_would_end_an_old_clients_session_needs_a_stand_in() {
     assert_breaks::<Build<Order, (), ()>, Build<Bare, (), (), 2>>(&[
         "`Bare::Lend` has no stand-in",
     ]);
+    assert_breaks::<Build<Order, (), ()>, Build<Granting, (), ()>>(&[
+        "`Granting::Grant` has no stand-in",
+    ]);
     assert_breaks::<Build<Order, (), ()>, Build<Covered, (), (), 2>>(&[]);
     let old = release::<Build<Vec<Order>, (), ()>>();
     let findings = check::<Build<Vec<Bare>, (), (), 2>>(&old, &Content::new()).unwrap();
@@ -137,6 +141,24 @@ fn each_change_that_refuses_a_save_is_named() {
     assert_breaks::<Build<(), (), Wider>, Old>(&["`Bag.coins` was `u32` and is `u16`"]);
     assert_breaks::<Build<(), (), Listed>, Build<(), (), Shrunk>>(&["Keep it listed as `removed`"]);
     assert_breaks::<Build<(), (), Granting>, Build<(), (), Order>>(&["`Order::Grant` is gone"]);
+}
+
+#[test]
+fn the_content_version_may_not_fall() {
+    type Plain = Build<(), (), ()>;
+    let mut old = release::<Plain>();
+    assert_eq!(old.content_version, 1);
+    old.content_version = 2;
+    assert!(breaks::<Plain>(&old, &Content::new())[0].contains("CONTENT_VERSION is below 2"));
+}
+
+#[test]
+fn a_new_first_variant_is_noted() {
+    type New = Build<(), Leading, (), 2>;
+    let notes = |old: &Release| check::<New>(old, &Content::new()).unwrap().to_string();
+    assert!(!notes(&release::<New>()).contains("The zero"));
+    let old = describe::<Build<(), Order, ()>>().to_string().replace("\"Order\"", "\"Leading\"");
+    assert!(notes(&Release::parse(old.as_bytes()).unwrap()).contains("was `Buy` and is `Lend`"));
 }
 
 #[test]
