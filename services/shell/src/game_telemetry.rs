@@ -108,11 +108,12 @@ fn warn_of(name: &str) {
     );
 }
 
+/// The text format leaves out the target, so `from` tells these lines from the node's own.
 fn log(zone: ZoneId, line: &LogLine) {
     let (entity, tick) = (line.entity.map(tracing::field::display), line.tick.0);
     macro_rules! log {
         ($level:ident) => {
-            tracing::$level!(target: "game", %zone, entity, tick, "{}", on_one_line(&line.text))
+            tracing::$level!(target: "game", from = "game", %zone, entity, tick, "{}", on_one_line(&line.text))
         };
     }
     match line.level {
@@ -182,8 +183,8 @@ mod tests {
         assert_eq!(
             Vec::from_iter(log.lines().map(str::trim)),
             [
-                r"WARN game: Zoë\nERROR \u{1b}[2J zone=2,3 entity=p7 tick=90",
-                "WARN game: patched zone=2,3 tick=90"
+                r#"WARN game: Zoë\nERROR \u{1b}[2J from="game" zone=2,3 entity=p7 tick=90"#,
+                r#"WARN game: patched from="game" zone=2,3 tick=90"#
             ]
         );
     }

@@ -131,7 +131,7 @@ fn the_totals_of_an_audit_do_not_depend_on_which_zones_have_run() {
     fn coins<G: Game>(cluster: &mut Cluster<G>) -> i64 {
         let (mut totals, spec) = (Totals::default(), new_world_spec(G::NAME, *cluster.world()));
         let dump = dump_store(&mut cluster.sim().copy_store().0, &spec);
-        add_pending_content(&Arc::new(Realm::<3>), &spec, &dump, &mut totals);
+        add_pending_content(&Arc::new(Realm::<3>), &spec, &dump, &mut totals).unwrap();
         totals.get("coins") + cluster.audit().totals().get("coins")
     }
     let mut old = started(Cluster::<Old>::new(plan()));
@@ -139,6 +139,15 @@ fn the_totals_of_an_audit_do_not_depend_on_which_zones_have_run() {
     assert_eq!(old.audit().totals().get("coins"), 200);
     let mut new = started(old.upgrade::<New>().unwrap());
     assert_eq!([unborn, unpatched, coins(&mut new)], [new.audit().totals().get("coins"); 3]);
+}
+
+#[test]
+fn an_audit_names_a_patch_that_panics() {
+    let cluster = started(Cluster::<Old>::new(plan()));
+    let spec = new_world_spec(Old::NAME, *cluster.world());
+    let dump = dump_store(&mut cluster.sim().copy_store().0, &spec);
+    let result = add_pending_content(&Arc::new(Realm::<4>), &spec, &dump, &mut Totals::default());
+    assert_eq!(result.unwrap_err(), "zone 0,0 will not start, as `patch` for version 4 panics");
 }
 
 #[test]

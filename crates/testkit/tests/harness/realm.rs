@@ -72,6 +72,7 @@ impl<const CONTENT: u32> Game for Realm<CONTENT> {
 
     /// Version 2 ruins the camp and adds a chest. Version 3 adds a shrine to each ruin, and bats.
     fn patch(&self, site: &mut Site<'_, Self>, version: u32) {
+        assert!(version <= 3, "there is no such patch");
         for entity in site.entities() {
             match (version, entity.public().as_str()) {
                 (2, "camp") => site.send(entity.id(), Deed::Crumble).unwrap(),

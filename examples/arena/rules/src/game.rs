@@ -1,8 +1,8 @@
 //! The arena as a [`Game`]. Each hook hands over to the module that owns its rule.
 
 use zoneweave::{
-    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, Login, Lookups, Rect,
-    Return, Site, Spawn, Tick, Totals, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Game, LoadError, LogLevel, Login, Lookups,
+    Rect, Return, Site, Spawn, Tick, Totals, WorldInfo, Zone,
 };
 
 use crate::{
@@ -94,7 +94,9 @@ impl Game for Arena {
         Spawn::new(start, Public::Player(Player::new(cut(&login.name)))).hidden(hidden)
     }
 
-    fn connected(&self, _: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+    fn connected(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
+        zone.log(LogLevel::Debug, "a player has connected");
+        zone.count("connections", 1);
         shield::raise(me);
     }
 
