@@ -26,7 +26,9 @@ fn reporting(url: &str, protocol: &str, sampled: &str) -> Cluster {
     dir.set("OTEL_TRACES_SAMPLER_ARG", sampled);
     dir.set("OTEL_BSP_SCHEDULE_DELAY", "100");
     dir.set("OTEL_METRIC_EXPORT_INTERVAL", "500");
-    let settings = format!("insecure-dev = true\n{TWO_ZONES}\n[gateway]\nlog-format = 'json'");
+    let settings = format!(
+        "insecure-dev = true\n{TWO_ZONES}\n[zone]\nlog = 'info,game=debug'\n[gateway]\nlog-format = 'json'"
+    );
     Cluster::launch(dir, RedisServer::start, 2, 2, &settings)
 }
 
@@ -126,6 +128,10 @@ fn sampled_traces_are_whole_and_every_metric_that_is_named_is_exported() {
         cluster.nodes[0].metrics()[&format!("zoneweave_busy_seconds_total{{code=\"{code}\"}}")]
     };
     assert!(busy("game") > 0.0 && busy("framework") > 0.0);
+    let counted = |node: &Service| node.metrics().get("zoneweave_game_connections_total").copied();
+    assert!(cluster.nodes.iter().filter_map(counted).sum::<f64>() >= 40.0);
+    let log: String = cluster.nodes.iter().map(|node| node.process.log()).collect();
+    assert!(log.contains(r#"a player has connected from="game" zone="#), "{log}");
 
     // An exit sends what is left.
     cluster.assert_sound(40);
