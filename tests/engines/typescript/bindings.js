@@ -11,7 +11,7 @@ export class Client extends zoneweave.GameClient {
    * @returns {Promise<Client>}
    */
   static async load(wasm) {
-    return new Client(await zoneweave.Library.load(wasm, 0xafee16a11c988446n), GAME);
+    return new Client(await zoneweave.Library.load(wasm, 0x128fd7fc895d1900n), GAME);
   }
 }
 
@@ -308,6 +308,10 @@ function readCommandFailure(r) {
       return "ReplyTooLarge";
     case 2:
       return "Unanswered";
+    case 3:
+      return "Incompatible";
+    case 4:
+      return "ReplyIncompatible";
     default:
       return r.unknownVariant("CommandFailure");
   }
@@ -329,6 +333,8 @@ function readQueryFailure(r) {
       return "ReplyTooLarge";
     case 4:
       return "Incompatible";
+    case 5:
+      return "ReplyIncompatible";
     default:
       return r.unknownVariant("QueryFailure");
   }
@@ -342,6 +348,8 @@ function readDisconnect(r) {
   return {
     reason: r.text(),
     message: r.text(),
+    text: (r.bool() ? r.text() : null),
+    bannedUntilUnixMs: (r.bool() ? r.u64() : null),
   };
 }
 

@@ -19,12 +19,16 @@ export class ZoneweaveError extends Error {
 
 /** The session ended first. A command that was waiting may or may not have been carried out. */
 export class DisconnectError extends ZoneweaveError {
-  /** @param {{reason: string, message: string}} why */
-  constructor({ reason, message }) {
+  /** @param {{reason: string, message: string, text?: string | null, bannedUntilUnixMs?: bigint | null}} why */
+  constructor({ reason, message, text = null, bannedUntilUnixMs = null }) {
     super("disconnected", message);
     this.name = "DisconnectError";
     /** A fixed word to test for, such as `token_expired`. */
     this.reason = reason;
+    /** The game's own text for the player, with `refused` or `ended`. */
+    this.text = text;
+    /** With `banned`: when the ban ends, unless it is for good. */
+    this.bannedUntilUnixMs = bannedUntilUnixMs;
   }
 }
 

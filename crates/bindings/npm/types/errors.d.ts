@@ -17,10 +17,16 @@ export declare class ZoneweaveError extends Error {
 export declare class DisconnectError extends ZoneweaveError {
     /** A fixed word to test for, such as `token_expired`. */
     reason: string;
-    /** @param {{reason: string, message: string}} why */
-    constructor({ reason, message }: {
+    /** The game's own text for the player, with `refused` or `ended`. */
+    text: string | null;
+    /** With `banned`: when the ban ends, unless it is for good. */
+    bannedUntilUnixMs: bigint | null;
+    /** @param {{reason: string, message: string, text?: string | null, bannedUntilUnixMs?: bigint | null}} why */
+    constructor({ reason, message, text, bannedUntilUnixMs }: {
         reason: string;
         message: string;
+        text?: string | null;
+        bannedUntilUnixMs?: bigint | null;
     });
 }
 /** A command or a query has no reply. */

@@ -861,7 +861,10 @@ namespace Zoneweave
         /// </summary>
         Lost,
 
-        /// <summary>It could not be found, made or reached within 10 s, is too large to send, or has no spectators.</summary>
+        /// <summary>
+        /// It could not be found, made or reached within 10 s, is too large to send, or has no spectators.
+        /// In rollback and lockstep, also if the client's build or map is not exactly the node's.
+        /// </summary>
         Unavailable,
     }
 
@@ -879,6 +882,12 @@ namespace Zoneweave
         /// within 30 s. The mail that it sent may still take effect.
         /// </summary>
         Unanswered,
+
+        /// <summary>The player's node runs an older build of the game, which lacks part of the command. It did not run.</summary>
+        Incompatible,
+
+        /// <summary>It was carried out and its effects are stored, but the client version in use lacks its reply.</summary>
+        ReplyIncompatible,
     }
 
     /// <summary>Why a query has no reply.</summary>
@@ -896,8 +905,14 @@ namespace Zoneweave
         /// <summary>It ran, but its reply is over 1 MiB.</summary>
         ReplyTooLarge,
 
-        /// <summary>The entity's node runs a build of the game with other types. The query did not run.</summary>
+        /// <summary>
+        /// The entity's node runs another build of the game, which lacks part of the query or has no client
+        /// version in common with the client. The query did not run.
+        /// </summary>
         Incompatible,
+
+        /// <summary>It ran, but the client version in use lacks its reply.</summary>
+        ReplyIncompatible,
     }
 
     /// <summary>Why a session ended.</summary>
@@ -909,20 +924,32 @@ namespace Zoneweave
         /// <summary>The reason in English.</summary>
         public string Message;
 
+        /// <summary>The game's own text for the player, with <c>refused</c> or <c>ended</c>.</summary>
+        public string? Text;
+
+        /// <summary>With <c>banned</c>: when the ban ends, unless it is for good.</summary>
+        public ulong? BannedUntilUnixMs;
+
         /// <summary>From all its fields.</summary>
         public Disconnect(
             string reason,
-            string message)
+            string message,
+            string? text,
+            ulong? bannedUntilUnixMs)
         {
             this.Reason = reason;
             this.Message = message;
+            this.Text = text;
+            this.BannedUntilUnixMs = bannedUntilUnixMs;
         }
 
         /// <inheritdoc/>
         public bool Equals(global::Zoneweave.Disconnect? other) =>
             other is not null &&
             global::Zoneweave.Equality.Of<string>().Equals(this.Reason, other.Reason) &&
-            global::Zoneweave.Equality.Of<string>().Equals(this.Message, other.Message);
+            global::Zoneweave.Equality.Of<string>().Equals(this.Message, other.Message) &&
+            global::Zoneweave.Equality.Of<string?>().Equals(this.Text, other.Text) &&
+            global::Zoneweave.Equality.Of<ulong?>().Equals(this.BannedUntilUnixMs, other.BannedUntilUnixMs);
 
         /// <inheritdoc/>
         public override int GetHashCode()
@@ -930,6 +957,8 @@ namespace Zoneweave
             int hash = 0;
             hash = global::Zoneweave.Equality.Hash<string>(hash, global::Zoneweave.Equality.Of<string>(), this.Reason);
             hash = global::Zoneweave.Equality.Hash<string>(hash, global::Zoneweave.Equality.Of<string>(), this.Message);
+            hash = global::Zoneweave.Equality.Hash<string?>(hash, global::Zoneweave.Equality.Of<string?>(), this.Text);
+            hash = global::Zoneweave.Equality.Hash<ulong?>(hash, global::Zoneweave.Equality.Of<ulong?>(), this.BannedUntilUnixMs);
             return hash;
         }
 
@@ -946,6 +975,8 @@ namespace Zoneweave
         public override string ToString() => global::Zoneweave.Printing.Fields(
             "Disconnect",
             "Reason", this.Reason,
-            "Message", this.Message);
+            "Message", this.Message,
+            "Text", this.Text,
+            "BannedUntilUnixMs", this.BannedUntilUnixMs);
     }
 }

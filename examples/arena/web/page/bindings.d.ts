@@ -198,7 +198,10 @@ export type Return =
    * player who keeps making the game panic, or when it cannot run at all.
    */
   | "Lost"
-  /** It could not be found, made or reached within 10 s, is too large to send, or has no spectators. */
+  /**
+   * It could not be found, made or reached within 10 s, is too large to send, or has no spectators.
+   * In rollback and lockstep, also if the client's build or map is not exactly the node's.
+   */
   | "Unavailable";
 
 /** Why a command gets no reply. Later commands go on as usual. */
@@ -211,7 +214,11 @@ export type CommandFailure =
    * It was carried out and its reply was [deferred](zoneweave::Zone::defer_reply), but none came
    * within 30 s. The mail that it sent may still take effect.
    */
-  | "Unanswered";
+  | "Unanswered"
+  /** The player's node runs an older build of the game, which lacks part of the command. It did not run. */
+  | "Incompatible"
+  /** It was carried out and its effects are stored, but the client version in use lacks its reply. */
+  | "ReplyIncompatible";
 
 /** Why a query has no reply. */
 export type QueryFailure =
@@ -223,8 +230,13 @@ export type QueryFailure =
   | "Busy"
   /** It ran, but its reply is over 1 MiB. */
   | "ReplyTooLarge"
-  /** The entity's node runs a build of the game with other types. The query did not run. */
-  | "Incompatible";
+  /**
+   * The entity's node runs another build of the game, which lacks part of the query or has no client
+   * version in common with the client. The query did not run.
+   */
+  | "Incompatible"
+  /** It ran, but the client version in use lacks its reply. */
+  | "ReplyIncompatible";
 
 /** Why a session ended. */
 export interface Disconnect {
@@ -232,6 +244,10 @@ export interface Disconnect {
   reason: string;
   /** The reason in English. */
   message: string;
+  /** The game's own text for the player, with `refused` or `ended`. */
+  text: string | null;
+  /** With `banned`: when the ban ends, unless it is for good. */
+  bannedUntilUnixMs: bigint | null;
 }
 
 /** Something that has happened. Those about other entities come when they are due to be drawn. */
@@ -281,7 +297,7 @@ export type ClientEvent =
       command: bigint;
       reply: Reply;
     }
-  /** In place of a command's reply, when it passed a limit of the server. */
+  /** In place of a command's reply, when it has none for this reason. */
   | {
       type: "Failed";
       command: bigint;

@@ -11,7 +11,7 @@ export class Client extends zoneweave.GameClient {
    * @returns {Promise<Client>}
    */
   static async load(wasm) {
-    return new Client(await zoneweave.Library.load(wasm, 0x9fdc834d5e611440n), GAME);
+    return new Client(await zoneweave.Library.load(wasm, 0x2c29739e532ae5cdn), GAME);
   }
 }
 
@@ -318,6 +318,10 @@ function readCommandFailure(r) {
       return "ReplyTooLarge";
     case 2:
       return "Unanswered";
+    case 3:
+      return "Incompatible";
+    case 4:
+      return "ReplyIncompatible";
     default:
       return r.unknownVariant("CommandFailure");
   }
@@ -339,6 +343,8 @@ function readQueryFailure(r) {
       return "ReplyTooLarge";
     case 4:
       return "Incompatible";
+    case 5:
+      return "ReplyIncompatible";
     default:
       return r.unknownVariant("QueryFailure");
   }
@@ -352,6 +358,8 @@ function readDisconnect(r) {
   return {
     reason: r.text(),
     message: r.text(),
+    text: (r.bool() ? r.text() : null),
+    bannedUntilUnixMs: (r.bool() ? r.u64() : null),
   };
 }
 
