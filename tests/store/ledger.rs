@@ -9,6 +9,7 @@ use zoneweave_store::*;
 use zoneweave_tests::RedisServer;
 
 use crate::cases::{Case, cases};
+use crate::held_up::SlowProcess;
 use crate::instances::house;
 use crate::scans::marks;
 use crate::subject::*;
@@ -214,15 +215,14 @@ fn length(store: &mut dyn Subject, source: ZoneId) -> u64 {
 fn an_append_that_is_held_up_at_any_step_is_not_repeated_after_its_instance_has_closed() {
     let redis = RedisServer::start();
     let store = &mut Real::redis(&redis.url(), 0);
-    let shared = store.store.clone();
+    let slow = SlowProcess::connect(&redis.url());
     for steps in 0..=2 {
         let home = house(store);
         let before = length(store, home);
-        let mut late = shared.call(appending(home, 1, 1..=1, Retention::default()));
-        hold_up(store, &mut late, steps);
+        let late = slow.start(appending(home, 1, 1..=1, Retention::default()), steps);
         assert_eq!(append(store, home, 1, 1..=1), Some(1));
         store.done(Request::CloseInstance(home, Epoch(1), "house".into()));
-        assert_eq!(RUNTIME.block_on(late), Ok(Response::Appended(None)));
+        assert_eq!(late.finish(), Ok(Response::Appended(None)));
         assert_eq!((length(store, home), marks(store, None)), (before + 1, vec![]));
     }
 }

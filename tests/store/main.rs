@@ -7,6 +7,7 @@ mod cuts;
 mod diffs;
 mod due;
 mod embedded;
+mod held_up;
 mod history;
 mod instances;
 mod ledger;

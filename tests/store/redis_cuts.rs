@@ -11,6 +11,7 @@ use zoneweave_store::*;
 use zoneweave_tests::{RedisCluster, RedisServer, wait_until};
 
 use crate::cuts::{assert_lapsed, begin, try_begin};
+use crate::held_up::{HeldCall, SlowProcess};
 use crate::instances::house;
 use crate::scans::{count_in_values, records, scan};
 use crate::subject::*;
@@ -66,30 +67,30 @@ fn kept_keys(servers: &[RedisServer]) -> Vec<String> {
 fn a_write_that_lands_long_after_its_guard_falls_on_one_side_of_a_cut_and_leaves_nothing() {
     let cluster = RedisCluster::start();
     let store = &mut world(&cluster.url(), &[ZONE, OTHER_ZONE]);
-    let shared = store.store.clone();
-    let checked = |store: &mut Real, zone, number| {
-        let mut call = shared.call(counting(zone, number));
-        hold_up(store, &mut call, 1);
-        call
+    let slow = SlowProcess::connect(&cluster.url());
+    let land = |store: &mut Real, call: HeldCall, zone, number| {
+        // The call may time out, but it sends its write first.
+        let _ = call.finish();
+        wait_until("the write lands", || counted(store, None, zone) == number);
     };
-    let land = |call| assert_stored(Result::unwrap(RUNTIME.block_on(call)));
 
     // Neither write knows of the cut. The one whose zone has been read must stay out of it.
-    let late = [ZONE, OTHER_ZONE].map(|zone| checked(store, zone, 2));
+    let [first, second] = [ZONE, OTHER_ZONE].map(|zone| slow.start(counting(zone, 2), 1));
     let cut = begin(store, 1);
     assert_eq!(counted(store, Some(cut), ZONE), 1);
-    late.into_iter().for_each(land);
+    land(store, first, ZONE, 2);
+    land(store, second, OTHER_ZONE, 2);
     assert_eq!([ZONE, OTHER_ZONE].map(|zone| counted(store, Some(cut), zone)), [1, 2]);
 
-    // Both writes know of the cut. One lands after it has ended, and one during the next cut.
-    let [first, second] = [ZONE, OTHER_ZONE].map(|zone| checked(store, zone, 3));
+    // Both have listed their seals. One lands after the cut has ended, and one during the next.
+    let [first, second] = [ZONE, OTHER_ZONE].map(|zone| slow.start(counting(zone, 3), 2));
     assert_ne!(kept_keys(&cluster.nodes), [""; 0]);
     store.done(Request::EndCut(cut));
-    land(first);
+    land(store, first, ZONE, 3);
     assert_eq!(kept_keys(&cluster.nodes), [""; 0]);
     let cut = begin(store, 2);
     assert_eq!(counted(store, Some(cut), OTHER_ZONE), 2);
-    land(second);
+    land(store, second, OTHER_ZONE, 3);
     assert_eq!([ZONE, OTHER_ZONE].map(|zone| counted(store, Some(cut), zone)), [3, 2]);
 }
 

@@ -8,6 +8,7 @@ use zoneweave_store::CommitResult::{Fenced, Stored};
 use zoneweave_store::{Era, Guard, Request, Response, Wake};
 use zoneweave_tests::{RedisCluster, RedisServer};
 
+use crate::held_up::SlowProcess;
 use crate::instances::{house, write};
 use crate::subject::*;
 
@@ -96,14 +97,13 @@ fn the_keys_of_an_interrupted_close_are_deleted_by_the_next_close() {
 fn a_first_lease_that_is_held_up_at_any_step_does_not_bring_a_closed_instance_back() {
     let redis = RedisServer::start();
     let store = &mut Real::redis(&redis.url(), 0);
-    let shared = store.store.clone();
+    let slow = SlowProcess::connect(&redis.url());
     for steps in 1..=3 {
         let zone = store.open("house", Some(b"")).unwrap();
-        let mut late = shared.call(Request::Acquire { zone, node: "b".into(), lease_ms: 1 });
-        hold_up(store, &mut late, steps);
+        let late = slow.start(Request::Acquire { zone, node: "b".into(), lease_ms: 1 }, steps);
         assert_eq!(house(store), zone);
         store.done(Request::CloseInstance(zone, Epoch(1), "house".into()));
-        assert_eq!(RUNTIME.block_on(late), Ok(Response::Acquired(None)));
+        assert_eq!(late.finish(), Ok(Response::Acquired(None)));
         assert_eq!(leftovers(&redis), [].into());
     }
 }

@@ -11,6 +11,7 @@ use zoneweave_tests::RedisServer;
 
 use crate::cases::{Case, cases};
 use crate::diffs::{BOTH, assert_holds, noise, rewrite};
+use crate::held_up::SlowProcess;
 use crate::instances::house;
 use crate::subject::*;
 
@@ -188,7 +189,8 @@ fn compacting_leaves_no_earlier_version_in_a_zone_or_a_resting_instance() {
 fn compacting_does_not_undo_a_commit_that_comes_between_its_steps() {
     let redis = RedisServer::start();
     let store = &mut Real::redis(&redis.url(), 0);
-    let (shared, mut record, mut number) = (store.store.clone(), noise(&mut Rng::new(1), 4000), 0);
+    let slow = SlowProcess::connect(&redis.url());
+    let (mut record, mut number) = (noise(&mut Rng::new(1), 4000), 0);
     store.acquire(ZONE, "a", LONG_MS);
     let mut edit = |store: &mut Real| {
         let old = record.clone();
@@ -200,10 +202,9 @@ fn compacting_does_not_undo_a_commit_that_comes_between_its_steps() {
     for steps in 0..=3 {
         edit(store);
         edit(store);
-        let mut compaction = shared.call(Request::Compact { home: ZONE, cursor: String::new() });
-        hold_up(store, &mut compaction, steps);
+        let compaction = slow.start(Request::Compact { home: ZONE, cursor: String::new() }, steps);
         let latest = edit(store);
-        assert!(matches!(RUNTIME.block_on(compaction), Ok(Response::Compacted { .. })));
+        assert!(matches!(compaction.finish(), Ok(Response::Compacted { .. })));
         assert_holds(store, Some(&latest));
     }
 }
@@ -243,4 +244,17 @@ fn a_scan_works_on_a_replica_and_reports_damage() {
             "{answer:?}"
         );
     }
+}
+
+#[test]
+fn a_directory_with_large_and_empty_parts_is_read_whole() {
+    let redis = RedisServer::start();
+    let store = &mut Real::redis(&redis.url(), 0);
+    for (part, players) in [(5, 0..900), (6, 900..1000), (255, 1000..2000)] {
+        let rows = players.flat_map(|player: u64| [player.to_string(), "0 7".into()]);
+        let command = ["HSET".into(), format!("zw:{{dir:{part}}}:places")].into_iter().chain(rows);
+        redis.query::<()>(&Vec::from_iter(Vec::from_iter(command).iter().map(String::as_str)));
+    }
+    let (found, pages) = players(store, None, 300);
+    assert!(found == Vec::from_iter((0..2000).map(|player| (player, 7))) && pages >= 6, "{pages}");
 }

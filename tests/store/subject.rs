@@ -205,15 +205,6 @@ pub fn connect(url: &str, options: RedisOptions) -> Result<RedisStore, String> {
     RUNTIME.block_on(RedisStore::connect(url, options)).map_err(|error| error.to_string())
 }
 
-/// Lets a call send so many scripts and no more. Each must go to the master that has the world.
-pub fn hold_up(store: &mut Real, call: &mut (impl Future<Output = Answer> + Unpin), steps: usize) {
-    for _ in 0..steps {
-        // Each poll sends one script. It has been answered once a later request has been.
-        RUNTIME.block_on(async { assert!(futures::poll!(&mut *call).is_pending()) });
-        store.node_list();
-    }
-}
-
 impl Subject for Real<'_> {
     fn call(&mut self, request: Request) -> Answer {
         RUNTIME.block_on(self.store.call(request))
