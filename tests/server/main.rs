@@ -14,6 +14,7 @@ mod gateway_lists;
 mod history;
 mod instances;
 mod key_files;
+mod ledger;
 #[cfg(target_os = "linux")]
 mod listeners;
 mod pages;

@@ -63,6 +63,9 @@ Usage: cargo xtask TASK
 /// The second game, which is a workspace of its own.
 const QUEST: &str = "examples/quest";
 
+/// The example of a backend, which a test of Quest's server runs.
+const BACKEND: &str = "examples/backend";
+
 /// Every task that needs a release build selects the same packages. Another selection would change
 /// their features, and compile them again.
 const BUILD_RELEASE: &str =
@@ -152,6 +155,8 @@ fn test() -> Result {
     // The tests check our keys and TLS against these independent implementations.
     installers::require("openssl", "version", "openssl", "openssl")?;
     installers::require("node", "--version", "nodejs", "node")?;
+    installers::require("npm", "--version", "npm", "node")?;
+    install_backend()?;
     installers::require("python3", "--version", "python3", "python")?;
     installers::require("git", "--version", "git", "git")?;
     // This selects the same features as testing the workspace does, so nothing is compiled twice.
@@ -224,9 +229,19 @@ fn lint() -> Result {
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
     new_games::check_format()?;
     browser::lint()?;
+    install_backend()?;
+    run(&mut npm(BACKEND, "run lint"))?;
     engines::godot::lint()?;
     engines::typescript::lint()?;
     bench::lint_peers()
+}
+
+/// CI runs the tests and the lints at once, so one must not reinstall what the other is using.
+fn install_backend() -> Result {
+    let path = root().join(BACKEND).join("package.json");
+    let lock = std::fs::File::open(&path).and_then(|file| file.lock().map(|()| file));
+    let _lock = lock.map_err(|error| format!("cannot lock {}: {error}", path.display()))?;
+    run(&mut npm(BACKEND, "install --no-save --no-audit --no-fund"))
 }
 
 fn server_binary(profile: &str) -> Result<PathBuf> {

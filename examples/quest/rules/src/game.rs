@@ -163,9 +163,11 @@ impl Game for Quest {
 
     fn backend_command(&self, zone: &mut Zone, me: &mut Entity, order: Order) -> Reply {
         named::despawn_if_unheld(zone, me);
-        let goods = match order {
-            Order::Grant(item) => Goods::item(item),
-            Order::Mint(coins) => Goods::coins(coins.into()),
+        let (entry, goods) = match order {
+            Order::Grant(item) => (Entry::Granted { item: item.name.clone() }, Goods::item(item)),
+            Order::Mint(coins) => {
+                (Entry::Minted { coins: coins.into() }, Goods::coins(coins.into()))
+            }
             _ => return Err(Refusal::Forbidden),
         };
         let is_guild = named::kind(me) == Some(GUILD) && !named::is_unheld(me);
@@ -173,6 +175,7 @@ impl Game for Quest {
             return Err(Refusal::NotFound);
         }
         items::keep(me, goods);
+        zone.record(entry);
         DONE
     }
 

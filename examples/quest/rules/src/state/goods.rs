@@ -100,3 +100,11 @@ pub struct Search {
     /// The number of the last lot of the page before, or 0.
     pub after: u64,
 }
+
+/// What Quest records in the ledger, for its backend. It holds no text of a player's, because erasing
+/// a player leaves the ledger as it is.
+#[derive(State, Clone, Debug, PartialEq)]
+pub enum Entry {
+    Granted { item: String },
+    Minted { coins: u64 },
+}
