@@ -23,7 +23,7 @@ mod plan;
 mod simulator;
 
 pub use backend::BackendError;
-pub use cluster::{AsBuild, Cluster, Refusal};
+pub use cluster::{AsBuild, Cluster, LedgerEntry, Refusal};
 pub use harness::{Harness, Letter, Outcome, Recorded};
 pub use hostility::Hostility;
 pub use plan::Plan;

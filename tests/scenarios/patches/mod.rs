@@ -1,6 +1,6 @@
 //! Nodes and clients of several releases of one game, side by side.
 
-mod game;
+pub mod game;
 mod links;
 mod neighbours;
 mod rollouts;

@@ -2,6 +2,7 @@
 
 use zoneweave::{Instance, Name, PlayerId};
 use zoneweave_cluster::Count;
+use zoneweave_store::{Request, Response};
 
 use super::game::third::{Act, Order, Reply};
 use super::game::{First, Second, Third, To, guild, second};
@@ -203,4 +204,30 @@ fn the_only_new_node_plays_on_as_it_drains_until_it_is_replaced_or_a_minute_has_
     cluster.drain(replacement);
     assert!(cluster.run_until(secs(62), |cluster| cluster.nodes().len() == 1));
     assert_eq!(gems_of(&mut cluster.as_build::<Third>(), ANN), 1);
+}
+
+#[test]
+fn a_zone_that_the_newer_node_cannot_load_goes_back_once_and_stays() {
+    let (mut cluster, ..) = mixed();
+    let (old, bob) = (cluster.nodes()[0], cluster.join(BOB.0, "10,32"));
+    let mut is_on_old_node = true;
+    cluster.hook_store(move |store, now_us, request| {
+        let mut response = store.apply(now_us, request.clone())?;
+        match (request, &mut response) {
+            (Request::Acquire { zone: WEST, node, .. }, Response::Acquired(Some(_))) => {
+                is_on_old_node = node.starts_with("node-0-");
+            }
+            (Request::Load(WEST), Response::Loaded(snapshot)) if !is_on_old_node => {
+                snapshot.records.iter_mut().for_each(|(_, record)| *record = vec![0xff].into());
+            }
+            _ => {}
+        }
+        Ok(response)
+    });
+    let mut new = cluster.as_build::<Third>();
+    order(&mut new, ANN.into(), Act::GiveGem(To::Id(BOB.into())));
+    new.run(secs(25));
+    assert_eq!((new.node_of(WEST), new.count(Count::ZoneUnreadable)), (Some(old), 1));
+    assert_eq!(new.audit().totals().get("gems"), 2, "the letter waits");
+    assert_undisturbed(&new, &[bob], secs(3));
 }

@@ -8,6 +8,7 @@ mod grants;
 mod hostile;
 mod houses;
 mod replay;
+mod rollout;
 mod sabotage;
 mod trade;
 

@@ -4,6 +4,7 @@
 
 mod builds;
 mod faults;
+mod ledger;
 
 use std::time::Duration;
 

@@ -22,6 +22,7 @@ use zoneweave::Rng;
 use self::attack::Attack;
 pub use self::attack::HostileCommands;
 use self::faults::MAX_FAULT_MS;
+use self::rollout::Rollout;
 use crate::{Audit, Backup, BuildId, ClientId, Faults, Sim};
 
 const BEAT: Duration = Duration::from_millis(50);
@@ -127,10 +128,11 @@ impl Storm<'_> {
 
     fn run_storm(&mut self) -> Result<(), String> {
         let beats_per_fault = 8 + self.rng.below(32);
+        let rollout = self.scenario.next_build().map(|build| Rollout::new(build, &mut self.rng));
         for _ in 0..STORM_BEATS {
             self.scenario.act(&mut self.rng);
-            if let Some(build) = self.scenario.next_build()
-                && let Some(step) = rollout::advance(self.scenario.sim(), &mut self.rng, build)
+            if let Some(rollout) = &rollout
+                && let Some(step) = rollout.advance(self.scenario.sim(), &mut self.rng)
             {
                 self.log(step);
             }

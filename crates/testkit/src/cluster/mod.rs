@@ -6,6 +6,7 @@ mod accounts;
 mod builds;
 mod clients;
 mod faults;
+mod ledger;
 mod upgrade;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use zoneweave_store::MemoryStore;
 
 pub use self::builds::AsBuild;
 use self::builds::SimSlot;
+pub use self::ledger::LedgerEntry;
 pub use self::upgrade::Refusal;
 use crate::adapters::{GameAdapter, ZoneAdapter};
 use crate::{Audit, BackendCall, BackendError, Plan, ProcessId};

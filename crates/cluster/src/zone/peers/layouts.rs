@@ -125,3 +125,27 @@ fn convert<T: State>(bytes: &[u8], from: ClientVersion, to: ClientVersion) -> Op
     let value = codec::downgrade(&codec::from_wire_at::<T>(bytes, from).ok()?, to)?;
     Some(codec::to_wire_at(&value, to).into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(State, Clone, Debug, PartialEq)]
+    enum Sound {
+        Shout,
+        #[state(since = 3)]
+        Music,
+        #[state(backend)]
+        Alarm,
+    }
+
+    #[test]
+    fn a_neighbour_gets_the_whole_layout_if_it_has_it_and_otherwise_the_lower_versions() {
+        let layouts = Layouts::of::<Sound>(2..=4);
+        let version = |hash, client_version| layouts.for_build(hash, client_version).version;
+        assert_eq!(version(layouts.whole().hash, 2), ClientVersion::ALL);
+        assert_eq!([2, 3, 9].map(|theirs| version(0, theirs).0), [2, 4, 4], "3 and 4 are alike");
+        assert_eq!(version(0, 1), ClientVersion::ALL, "they have no version in common");
+        assert_eq!(layouts.find(0), None);
+    }
+}
