@@ -20,7 +20,7 @@ use zoneweave_shell::{Control, MutualTls};
 use zoneweave_store::Store;
 
 use self::actor::GatewayActor;
-pub use self::jwt::{Jwt, Parties, SignError, sign};
+pub use self::jwt::{Jwt, KeySet, KeySetError, Parties, PublishedKeys, SignError, sign};
 pub use self::keys::{KeyError, SigningKey, VerifyingKey};
 
 /// The capacity of the actor's mailbox, in batches from nodes. Any more are dropped and counted.

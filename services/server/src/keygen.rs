@@ -159,7 +159,7 @@ mod tests {
 
     fn gateway_keys(dir: &Path) -> Result<GatewayKeys> {
         let Command::Gateway(settings) = command("gateway --redis r", dir) else { panic!() };
-        GatewayKeys::load(&settings)
+        GatewayKeys::load(&settings, None)
     }
 
     fn token(dir: &Path, insecure_dev: bool) -> String {

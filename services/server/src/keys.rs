@@ -8,7 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use zoneweave::{Login, PlayerId};
 use zoneweave_console::{Credential, Credentials};
-use zoneweave_gateway::{Jwt, Parties, Renewal, SignError, SigningKey, VerifyingKey};
+use zoneweave_gateway::{
+    Jwt, Parties, PublishedKeys, Renewal, SignError, SigningKey, VerifyingKey,
+};
 use zoneweave_quic::Identity;
 use zoneweave_shell::{MutualTls, TlsFiles, TransportError};
 
@@ -92,24 +94,38 @@ impl GatewayKeys {
         })
     }
 
-    pub fn load(settings: &settings::Gateway) -> Result<GatewayKeys> {
-        let [ca, cert, key] = internal_files(&settings.keys);
-        let files = [
-            ca,
-            cert,
-            key,
-            (GATEWAY_CERT, &settings.gateway_cert),
-            (GATEWAY_KEY, &settings.gateway_key),
-            (TOKEN_PUBLIC, &settings.token_public_key),
-        ];
-        let [.., cert, key, token] = locate(&settings.keys.keys, files)?;
+    /// With `published` keys, `token.pub` is needed only if its flag is given.
+    pub fn load(
+        settings: &settings::Gateway,
+        published: Option<PublishedKeys>,
+    ) -> Result<GatewayKeys> {
+        let ([ca, cert, key], dir) = (internal_files(&settings.keys), &settings.keys.keys);
+        let gateway_cert = (GATEWAY_CERT, &settings.gateway_cert);
+        let gateway_key = (GATEWAY_KEY, &settings.gateway_key);
+        let token = (TOKEN_PUBLIC, &settings.token_public_key);
+        let is_optional = published.is_some() && settings.token_public_key.is_none();
+        let (cert, key, token) = if is_optional {
+            let [.., cert, key] = locate(dir, [ca, cert, key, gateway_cert, gateway_key])?;
+            (cert, key, dir.as_ref().map(|dir| dir.join(TOKEN_PUBLIC.name)).unwrap_or_default())
+        } else {
+            let files = [ca, cert, key, gateway_cert, gateway_key, token];
+            let [.., cert, key, token] = locate(dir, files)?;
+            (cert, key, token)
+        };
         let certificate_files = Watch::new([cert.clone(), key.clone()]);
         let token_file = Watch::new([token.clone()]);
         let (parties, (gateway, renewals)) = (settings.tokens.parties(), mpsc::channel());
+        let authenticator = move |path: &Path| {
+            let keys = match is_optional && !path.try_exists()? {
+                true => Vec::new(),
+                false => read(path, |pem| Ok(VerifyingKey::all_from_pem(&pem)?))?,
+            };
+            anyhow::Ok(Jwt::new(keys, parties.clone()).with_published(published.clone()))
+        };
         let keys = GatewayKeys {
             renewals: Some(renewals),
             identity: Identity::from_pem_files(cert, key)?,
-            authenticator: authenticator(&token, &parties)?,
+            authenticator: authenticator(&token)?,
             tls: Some(internal(&settings.keys)?),
         };
         // Sending fails only once the gateway has drained, and then it needs no keys.
@@ -120,7 +136,7 @@ impl GatewayKeys {
             Ok(())
         });
         token_file.start(move |[token]| {
-            also_renew(Renewal::Authenticator(Box::new(authenticator(token, &parties)?)));
+            also_renew(Renewal::Authenticator(Box::new(authenticator(token)?)));
             Ok(())
         });
         Ok(keys)
@@ -218,11 +234,10 @@ pub fn token(settings: settings::Token, insecure_dev: bool) -> Result<String> {
     };
     let signer = Signer { key, parties: settings.tokens.parties() };
     let (name, data) = (settings.name.unwrap_or_default(), settings.login_data.unwrap_or_default());
-    Ok(signer.sign(&Login::new(PlayerId(settings.player), name, data), settings.valid_for)?)
-}
-
-fn authenticator(path: &Path, parties: &Parties) -> Result<Jwt> {
-    read(path, |pem| Ok(Jwt::new(VerifyingKey::all_from_pem(&pem)?, parties.clone())))
+    let login = Login::new(PlayerId(settings.player), name, data);
+    let login =
+        settings.claim.iter().fold(login, |login, (key, value)| login.with_claim(key, value));
+    Ok(signer.sign(&login, settings.valid_for)?)
 }
 
 fn signing_key(path: &Path) -> Result<SigningKey> {

@@ -20,6 +20,7 @@ use zoneweave_store::Store;
 use zoneweave_zone::NodeConfig;
 
 use crate::addresses::{self, CONSOLE_PORT, require_loopback};
+use crate::jwks::Jwks;
 use crate::keys::{self, ConsoleKeys, GatewayKeys};
 use crate::settings::{Console, Gateway, Grid, RedisAccess, Shape, Zone};
 use crate::{http, signals, stores, world};
@@ -76,12 +77,15 @@ pub async fn gateway<G: Game>(
     metrics: Registry,
 ) -> Result<()> {
     let mut stop = signals::stop_wanted()?;
+    let jwks = settings.token_jwks.as_ref().map(Jwks::start).transpose()?;
+    let published = jwks.as_ref().map(|jwks| jwks.keys.clone());
     let GatewayKeys { identity, authenticator, renewals, tls } = if insecure_dev {
         require_loopback("--listen", settings.listen)?;
         require_loopback("--http", settings.http)?;
-        GatewayKeys::well_known(settings.tokens.parties())?
+        let keys = GatewayKeys::well_known(settings.tokens.parties())?;
+        GatewayKeys { authenticator: keys.authenticator.with_published(published), ..keys }
     } else {
-        GatewayKeys::load(&settings)?
+        GatewayKeys::load(&settings, published)?
     };
     let (tuning, control) = (settings.tuning.tuning(), Control::new());
     let (listen, max_per_address) = (settings.listen, settings.max_per_address);
@@ -96,7 +100,12 @@ pub async fn gateway<G: Game>(
         &tuning,
     )?;
     http::start(settings.http, metrics, &control, Router::new()).await?;
-    let start = join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content);
+    let start = async {
+        if let Some(jwks) = jwks {
+            jwks.first_keys().await?;
+        }
+        join::<G>(&settings.redis, &settings.redis_access, &settings.shape, content).await
+    };
     let Some(started) = signals::unless(&mut stop, start).await else { return Ok(()) };
     let (store, spec, _) = started?;
 

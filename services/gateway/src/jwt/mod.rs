@@ -1,25 +1,28 @@
 //! Login tokens, as JWTs that any backend can issue.
 //!
-//! `sub` is the player's number, as a decimal string or a JSON number, and `exp` is required.
-//! `name`, `data` and `nbf` are optional. `aud` and `iss` must be as [`Parties`] says, and other
-//! claims are ignored.
+//! `sub`, or the claim that [`Parties`] names, is the player's number, as a decimal string or a JSON
+//! number. `exp` is required, and `name`, `data` and `nbf` are optional. `aud` and `iss` must be as
+//! [`Parties`] says. The game is shown every claim.
 
+mod key_set;
 mod parties;
+mod published;
 mod refusals;
 #[cfg(test)]
 mod tests;
 
 use std::time::{Duration, Instant};
 
-use jsonwebtoken::{DecodingKey, Header, Validation, get_current_timestamp};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use jsonwebtoken::{Algorithm, Header, Validation, get_current_timestamp};
+use serde_json::{Map, Value};
 use zoneweave::{Login, PlayerId};
 use zoneweave_cluster::Authenticator;
 use zoneweave_store::Ticket;
 use zoneweave_wire::DisconnectReason;
 
+pub use self::key_set::{KeySet, KeySetError};
 pub use self::parties::Parties;
+pub use self::published::PublishedKeys;
 use self::refusals::{LogLimiter, Refusal};
 use crate::{SigningKey, VerifyingKey};
 
@@ -27,27 +30,15 @@ use crate::{SigningKey, VerifyingKey};
 const MAX_TOKEN_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_DATA_BYTES: usize = 4 << 10;
+/// For all names and values, as the game sees them. A number can be longer there than in the token.
+const MAX_CLAIMS_BYTES: usize = 8 << 10;
 
-/// An absent claim is read as `Null` rather than as a parse error, so that the refusal can name it.
-#[derive(Serialize, Deserialize)]
-struct Claims {
-    #[serde(default)]
-    sub: Value,
-    #[serde(default)]
-    exp: Value,
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    aud: Value,
-    #[serde(default, skip_serializing_if = "Value::is_null")]
-    iss: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    data: Option<String>,
-}
+type Claims = Map<String, Value>;
 
 /// Admits tokens that any one of its keys has signed.
 pub struct Jwt {
-    keys: Vec<(DecodingKey, Validation)>,
+    keys: Vec<VerifyingKey>,
+    published: Option<PublishedKeys>,
     parties: Parties,
     log: LogLimiter,
 }
@@ -55,18 +46,12 @@ pub struct Jwt {
 impl Jwt {
     /// Give it both the old key and the new one during a key rotation.
     pub fn new(keys: Vec<VerifyingKey>, parties: Parties) -> Jwt {
-        let with_rules = |VerifyingKey { key, algorithm }| {
-            let mut rules = Validation::new(algorithm);
-            // `validate` checks `exp` and `aud` itself. The library's leeway is wanted for `nbf`
-            // but not for `exp`, and the library accepts an empty `aud` list.
-            (rules.validate_exp, rules.validate_nbf, rules.validate_aud) = (false, true, false);
-            (key, rules)
-        };
-        Jwt {
-            keys: keys.into_iter().map(with_rules).collect(),
-            parties,
-            log: LogLimiter::default(),
-        }
+        Jwt { keys, published: None, parties, log: LogLimiter::default() }
+    }
+
+    /// Also admits tokens that an identity provider's keys have signed.
+    pub fn with_published(self, published: Option<PublishedKeys>) -> Jwt {
+        Jwt { published, ..self }
     }
 
     fn validate(&self, token: &str, resuming: bool) -> Result<Login, Refusal> {
@@ -74,17 +59,26 @@ impl Jwt {
             return Err(Refusal::TooLong);
         }
         let claims = self.signed_claims(token.trim())?;
-        self.parties.check(&claims.aud, &claims.iss)?;
-        let player = match &claims.sub {
+        let claim = |name: &str| claims.get(name).unwrap_or(&Value::Null);
+        let text = |name| match claim(name) {
+            Value::Null => Ok(""),
+            other => other.as_str().ok_or(Refusal::Malformed),
+        };
+        self.parties.check(claim("aud"), claim("iss"))?;
+        let player = match claim(&self.parties.player_claim) {
             // Accept only the canonical spelling. The issuer may regard "7" and "007" as two
             // accounts, and they must not share a player.
             Value::String(text) => text.parse().ok().filter(|n: &u64| n.to_string() == *text),
             other => other.as_u64(),
         };
-        let (name, data) = (claims.name.unwrap_or_default(), claims.data.unwrap_or_default());
-        let login = Login::new(PlayerId(player.ok_or(Refusal::Subject)?), name, data);
+        let player = player.ok_or_else(|| Refusal::Player(self.parties.player_claim.clone()))?;
+        let login = Login::new(PlayerId(player), text("name")?, text("data")?);
+        let login = claims.iter().fold(login, |login, (name, value)| match value {
+            Value::String(text) => login.with_claim(name, text),
+            other => login.with_claim(name, other.to_string()),
+        });
         check_sizes(&login).map_err(|_| Refusal::LongClaim)?;
-        let expires_s = claims.exp.as_f64().ok_or(Refusal::NoExpiry)?;
+        let expires_s = claim("exp").as_f64().ok_or(Refusal::NoExpiry)?;
         if !resuming && expires_s <= get_current_timestamp() as f64 {
             return Err(Refusal::Expired);
         }
@@ -92,13 +86,25 @@ impl Jwt {
     }
 
     fn signed_claims(&self, token: &str) -> Result<Claims, Refusal> {
-        for (key, rules) in &self.keys {
-            match jsonwebtoken::decode(token, key, rules).map_err(Refusal::from) {
+        let Header { kid, alg, .. } = &jsonwebtoken::decode_header(token)?;
+        let can_be_published = [Algorithm::EdDSA, Algorithm::ES256, Algorithm::RS256].contains(alg);
+        let published = self.published.as_ref().filter(|_| can_be_published);
+        let named = published.and_then(|keys| keys.find(kid.as_deref(), *alg));
+        for VerifyingKey { key, algorithm } in named.iter().chain(&self.keys) {
+            let mut rules = Validation::new(*algorithm);
+            // `validate` checks `exp` and `aud` itself. The library's leeway is wanted for `nbf`
+            // but not for `exp`, and the library accepts an empty `aud` list.
+            (rules.validate_exp, rules.validate_nbf, rules.validate_aud) = (false, true, false);
+            match jsonwebtoken::decode(token, key, &rules).map_err(Refusal::from) {
                 Err(Refusal::Signature) => {}
                 outcome => return outcome.map(|decoded| decoded.claims),
             }
         }
-        Err(Refusal::Signature)
+        // With no `kid`, a wrong signature is the only sign that the provider has changed its key.
+        match published.filter(|_| named.is_none() || kid.is_none()) {
+            Some(keys) => Err(keys.want(Instant::now(), kid.as_deref())),
+            None => Err(Refusal::Signature),
+        }
     }
 }
 
@@ -110,6 +116,7 @@ impl Authenticator for Jwt {
             }
             match refusal {
                 Refusal::Expired => DisconnectReason::TokenExpired,
+                Refusal::AwaitingKey => DisconnectReason::Unavailable,
                 _ => DisconnectReason::BadToken,
             }
         })
@@ -141,16 +148,19 @@ pub fn sign(
     lifetime: Duration,
 ) -> Result<String, SignError> {
     check_sizes(login)?;
-    let optional = |text: &String| (!text.is_empty()).then(|| text.clone());
+    let optional = |text: &String| Value::from((!text.is_empty()).then(|| text.clone()));
     let [aud, iss] = parties.for_new_token();
-    let claims = Claims {
-        sub: login.player.0.to_string().into(),
-        exp: get_current_timestamp().saturating_add(lifetime.as_secs()).into(),
-        aud,
-        iss,
-        name: optional(&login.name),
-        data: optional(&login.data),
-    };
+    let claims = [
+        (&*parties.player_claim, login.player.0.to_string().into()),
+        ("exp", get_current_timestamp().saturating_add(lifetime.as_secs()).into()),
+        ("aud", aud),
+        ("iss", iss),
+        ("name", optional(&login.name)),
+        ("data", optional(&login.data)),
+    ];
+    let others = login.claims().map(|(name, value)| (name, Value::from(value)));
+    let claims = others.chain(claims).filter(|(_, value)| !value.is_null());
+    let claims = Claims::from_iter(claims.map(|(name, value)| (name.into(), value)));
     let token = jsonwebtoken::encode(&Header::new(key.algorithm), &claims, &key.key)
         .map_err(|error| SignError::Key(error.to_string()))?;
     check_size("token", &token, MAX_TOKEN_BYTES).map(|()| token)
@@ -158,7 +168,9 @@ pub fn sign(
 
 fn check_sizes(login: &Login) -> Result<(), SignError> {
     check_size("name", &login.name, MAX_NAME_BYTES)?;
-    check_size("data", &login.data, MAX_DATA_BYTES)
+    check_size("data", &login.data, MAX_DATA_BYTES)?;
+    let claims = String::from_iter(login.claims().flat_map(|(name, value)| [name, value]));
+    check_size("set of claims", &claims, MAX_CLAIMS_BYTES)
 }
 
 fn check_size(what: &'static str, text: &str, max_bytes: usize) -> Result<(), SignError> {

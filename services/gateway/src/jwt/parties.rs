@@ -1,4 +1,5 @@
-//! Who issues tokens (`iss`) and whom they are for (`aud`), as in RFC 7519, 4.1.1 and 4.1.3.
+//! Who issues tokens (`iss`) and whom they are for (`aud`), as in RFC 7519, 4.1.1 and 4.1.3,
+//! and which claim names the player.
 
 use serde_json::Value;
 
@@ -15,13 +16,15 @@ pub struct Parties {
     pub audiences: Vec<Option<String>>,
     /// For `iss`.
     pub issuers: Vec<Option<String>>,
+    /// The name of the claim that holds the player's number.
+    pub player_claim: String,
 }
 
 /// By default a token may have neither claim: one that names an audience or an issuer may be meant
 /// for another service that shares the key.
 impl Default for Parties {
     fn default() -> Parties {
-        Parties { audiences: vec![None], issuers: vec![None] }
+        Parties { audiences: vec![None], issuers: vec![None], player_claim: "sub".into() }
     }
 }
 

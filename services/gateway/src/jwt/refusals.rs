@@ -21,8 +21,12 @@ pub enum Refusal {
     Malformed,
     #[error("none of the gateway's token keys signed it")]
     Signature,
-    #[error("its `sub` is not a player's number")]
-    Subject,
+    #[error("its key is not among those of --token-jwks, so its client is to try again")]
+    AwaitingKey,
+    #[error("--token-jwks has no key with its `kid` and `alg`")]
+    UnknownKey,
+    #[error("its `{0}` is not a player's number (--token-player-claim)")]
+    Player(String),
     #[error("it has no `exp`, or one that is not a number of seconds")]
     NoExpiry,
     #[error("its `exp` has passed")]
@@ -33,7 +37,7 @@ pub enum Refusal {
     Audience(String),
     #[error("its `iss` is {0}, which --token-issuer does not list")]
     Issuer(String),
-    #[error("its `name` is over 256 bytes, or its `data` over 4,096")]
+    #[error("its `name` is over 256 bytes, its `data` over 4 KiB, or all its claims over 8 KiB")]
     LongClaim,
 }
 
