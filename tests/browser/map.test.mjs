@@ -66,6 +66,7 @@ test("it shows three nodes in their own colours, and players who move and are ha
   await assertFits(map);
   await screenshot(map, "map-narrow");
   await map.setViewportSize(DESKTOP);
+  await map.locator("#latest").hover();
   await map.locator("#latest button").first().click();
   await screenshot(map, "map-following");
   bots.kill();
@@ -75,7 +76,8 @@ test("it draws 10,000 players on 1,024 zones, from made-up answers", async (cont
   const spread = (index, step) => Math.floor(((index * step) % 1) * 32 * 256_000);
   const state = () => ({
     ...{ game: "arena", columns: 32, rows: 32, zone_mm: 256_000, tick_rate_hz: 30, one_in: 1 },
-    nodes: Array.from({ length: 8 }, (_, tag) => ({ address: `node-${tag}:4435`, tag, draining: false, answered: true })),
+    ...{ halted: false, gateways: [], zone_lines: [], instances: [], partitions: [] },
+    nodes: Array.from({ length: 8 }, (_, tag) => ({ address: `node-${tag}:4435`, tag, load: 0.4, draining: false, answered: true })),
     zones: Array.from({ length: 1024 }, (_, index) => [(index >> 8) * 2 + ((index >> 4) & 1), index < 784 ? 10 : 9, (index * 37) % 9000]),
     players: Array.from({ length: 10_000 }, (_, index) => {
       const [x, y] = [spread(index, 0.7548776662) + (Date.now() % 9000), spread(index, 0.5698402909)];

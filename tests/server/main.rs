@@ -13,6 +13,7 @@ mod draining;
 mod gateway_lists;
 mod history;
 mod instances;
+mod jwks;
 mod key_files;
 mod ledger;
 #[cfg(target_os = "linux")]

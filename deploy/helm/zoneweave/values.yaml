@@ -1,4 +1,5 @@
-# docs/operations.md explains the choices. `image.repository` and `keys.tokenPublicKey` are required.
+# docs/operations.md explains the choices. `image.repository` is required, and so is one of
+# `keys.tokenPublicKey` and `keys.tokenJwks`.
 
 image:
   # Built from deploy/Dockerfile, or any image whose entry point is `zoneweave_server::main`.
@@ -28,6 +29,8 @@ listenHost: "[::]"
 keys:
   # PEM text of the public keys that check login tokens. The private key stays with your backend.
   tokenPublicKey: ""
+  # The https address of an identity provider's keys, which check login tokens too. See docs/security.md.
+  tokenJwks: ""
   # A Secret with these files of `keygen`: ca.crt, internal.crt, internal.key, admin.secret, map.secret
   # for the live map and, unless there is a `gateway.tlsSecret`, gateway.crt and gateway.key.
   # If empty, they are generated. `helm template` and Argo CD cannot do that, so they require it.

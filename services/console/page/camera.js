@@ -2,6 +2,8 @@
 
 const MARGIN_PX = 24;
 const MAX_PX_PER_M = 30;
+/** A pointer that moves less than this has clicked, and not dragged. */
+const CLICK_PX = 6;
 
 export class Camera {
   /** The middle of the view, in metres. */
@@ -12,8 +14,12 @@ export class Camera {
   height = 1;
   /** Whether the ground must be drawn again. */
   moved = true;
-  /** @type {string | undefined} The player who is kept in the middle. */
-  following;
+  /** Whether the open player is kept in the middle. */
+  isFollowing = false;
+  /** @type {((press: PointerEvent) => () => void) | undefined} Takes each press, and gives what to do if it ends as a click. */
+  aim;
+  /** @type {{press: PointerEvent, act: (() => void) | undefined} | undefined} A press that may still end as a click. */
+  #click;
   #whole = true;
   #world = [1, 1];
   /** @type {Map<number, PointerEvent>} The last event of each pointer that is down. */
@@ -28,7 +34,9 @@ export class Camera {
     surface.addEventListener("pointerdown", (event) => {
       surface.setPointerCapture(event.pointerId);
       this.#held.set(event.pointerId, event);
+      this.#click = this.#held.size === 1 && event.button === 0 ? { press: event, act: this.aim?.(event) } : undefined;
     });
+    surface.addEventListener("pointerup", () => this.#click?.act?.());
     surface.addEventListener("lostpointercapture", (event) => this.#held.delete(event.pointerId));
     surface.addEventListener("pointermove", (event) => this.#drag(event));
     surface.addEventListener("wheel", (event) => {
@@ -52,7 +60,7 @@ export class Camera {
   }
 
   showWhole() {
-    [this.#whole, this.following] = [true, undefined];
+    [this.#whole, this.isFollowing] = [true, false];
     this.#settle();
   }
 
@@ -85,14 +93,16 @@ export class Camera {
    */
   #drag(now) {
     const was = this.#held.get(now.pointerId);
-    if (!was) return;
+    const press = this.#click?.press;
+    if (!was || (press && Math.hypot(now.x - press.x, now.y - press.y) < CLICK_PX)) return;
+    this.#click = undefined;
     this.#held.set(now.pointerId, now);
     const other = [...this.#held.values()].find((pointer) => pointer !== now);
     if (other) {
       const [from, to] = [was, now].map((end) => Math.hypot(end.x - other.x, end.y - other.y) || 1);
       this.zoom(to / from, other.offsetX, other.offsetY);
     } else {
-      this.following = undefined;
+      this.isFollowing = false;
       this.look(this.x - (now.x - was.x) / this.pxPerM, this.y + (now.y - was.y) / this.pxPerM);
     }
   }

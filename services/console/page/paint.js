@@ -1,12 +1,17 @@
 // Draws the map. Zones have a canvas of their own, as they change far less often than players move.
 
-import { playerName } from "./model.js";
+import { sceneOf } from "./model.js";
+import { counted, loadOf, millis, nodeTag, playerName, zoneName } from "./words.js";
 
 /** @import { Camera } from "./camera.js" */
 /** @import { Model, Player, Zone } from "./model.js" */
+/** @import { Selection } from "./selection.js" */
+/** @typedef {{player: Player, x: number, y: number}} Dot A player, and the pixel at which they are drawn. */
 
 const FONT = "Inter, system-ui, sans-serif";
-const UNOWNED = "#ef4444";
+export const UNOWNED = "#ef4444";
+/** A smaller zone has no room for its node's tag. */
+const MIN_TAGGED_PX = 36;
 const RIPPLE_MS = 1400;
 /** With more players than this in view, they are drawn as squares, which is faster than circles. */
 const MAX_ROUND = 1500;
@@ -15,12 +20,6 @@ const MAX_NAMED = 40;
 
 /** @type {(load: number) => string} A zone's load is its tick's share of the tick's period. */
 export const loadColour = (load) => (load > 0.8 ? "#f87171" : load > 0.5 ? "#fbbf24" : "#4ade80");
-/** @type {(tickMs: number) => string} */
-export const millis = (tickMs) => `${tickMs.toFixed(tickMs < 1 ? 2 : 1)} ms`;
-/** @type {(load: number) => string} */
-export const percent = (load) => `${(load * 100).toFixed(load < 0.1 ? 1 : 0)}%`;
-/** @type {(count: number, thing: string) => string} */
-export const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 
 /**
  * @param {HTMLCanvasElement} canvas
@@ -40,24 +39,28 @@ function begin(canvas, camera) {
  * @param {HTMLCanvasElement} canvas
  * @param {Model} model
  * @param {Camera} camera
+ * @param {Selection} selection
  */
-export function paintGround(canvas, model, camera) {
-  const [ctx, zoneM] = [begin(canvas, camera), (model.state?.zone_mm ?? 0) / 1000];
-  const side = zoneM * camera.pxPerM;
-  const gap = Math.min(1.5, side / 30);
-  for (const zone of model.zones) {
-    const [x, y] = [camera.screenX(zone.column * zoneM), camera.screenY((zone.row + 1) * zoneM)];
+export function paintGround(canvas, model, camera, selection) {
+  const ctx = begin(canvas, camera);
+  for (const zone of model.zonesIn(selection.scene)) {
+    const square = model.square(zone.id);
+    const [x, y, side] = [camera.screenX(square.x), camera.screenY(square.y + square.side), square.side * camera.pxPerM];
     if (x > camera.width || y > camera.height || x + side < 0 || y + side < 0) continue;
-    ctx.fillStyle = ctx.strokeStyle = zone.node?.colour ?? UNOWNED;
-    ctx.globalAlpha = zone.node ? 0.13 + 0.5 * Math.min(1, zone.load) + (side < 24 ? 0.15 : 0) : 0.5;
+    const [gap, isOpen] = [Math.min(1.5, side / 30), zone.id === selection.zone];
+    const shade = selection.node && selection.node !== zone.node?.address ? 0.2 : 1;
+    const colour = zone.node?.colour ?? UNOWNED;
+    // A zone that is too small for a label has only its colour to name its node, so that is stronger.
+    const base = side < MIN_TAGGED_PX ? 0.55 : 0.27;
+    [ctx.fillStyle, ctx.globalAlpha] = [colour, shade * (zone.node ? base + 0.3 * Math.min(1, zone.load) : 0.6)];
     ctx.fillRect(x + gap, y + gap, side - 2 * gap, side - 2 * gap);
-    if (side < 24) continue;
-    ctx.globalAlpha = 0.55;
-    ctx.strokeRect(x + gap + 0.5, y + gap + 0.5, side - 2 * gap - 1, side - 2 * gap - 1);
-    ctx.globalAlpha = 1;
+    if (side < 24 && !isOpen) continue;
+    [ctx.strokeStyle, ctx.globalAlpha, ctx.lineWidth] = isOpen ? ["#ffffff", 1, 3] : [colour, shade, 1.5];
+    ctx.strokeRect(x + gap + 0.75, y + gap + 0.75, side - 2 * gap - 1.5, side - 2 * gap - 1.5);
+    if (side < MIN_TAGGED_PX) continue;
     // The label stays in view while any of its zone does.
-    const [left, top] = [Math.min(Math.max(x, 0), x + side - 70), Math.min(Math.max(y, 0), y + side - 60)];
-    if (side >= 72) paintLabel(ctx, zone, left + 9, top + 18, side - 18);
+    const [left, top] = [Math.max(x, Math.min(0, x + side - 150)), Math.max(y, Math.min(0, y + side - 76))];
+    paintLabel(ctx, zone, left + Math.min(9, side / 8), top + 18, side - 18);
   }
 }
 
@@ -66,17 +69,20 @@ export function paintGround(canvas, model, camera) {
  * @param {Zone} zone
  * @param {number} x
  * @param {number} y
- * @param {number} room
+ * @param {number} room The width that the label may have.
  */
 function paintLabel(ctx, zone, x, y, room) {
-  const wide = room > 130;
-  ctx.font = `600 ${wide ? 13 : 11}px ${FONT}`;
-  ctx.fillText(`${zone.column},${zone.row}${wide && zone.node ? ` · ${counted(zone.players, "player")}` : ""}`, x, y);
-  ctx.font = `${wide ? 12 : 10}px ${FONT}`;
-  ctx.fillStyle = "#b6c2d6";
-  const load = wide ? ` · ${percent(zone.load)} load` : "";
-  ctx.fillText(zone.node ? millis(zone.tickMs) + load : "no node", x, y + (wide ? 17 : 13));
-  const [barY, barWidth] = [y + (wide ? 24 : 18), Math.min(room, 120)];
+  const [{ node }, wide] = [zone, room > 130];
+  [ctx.font, ctx.fillStyle] = [`600 ${wide ? 13 : 10}px ${FONT}`, "#e6ebf4"];
+  if (room < 54) return ctx.fillText(node ? nodeTag(node) : "none", x, y - 2);
+  const crowd = wide && node ? ` · ${counted(zone.players, "player")}` : "";
+  ctx.fillText(`${zoneName(zone.id)}${crowd}${wide && zone.queued > 0 ? ` · ${zone.queued} queued` : ""}`, x, y, room);
+  [ctx.font, ctx.fillStyle] = [`${wide ? 12 : 10}px ${FONT}`, "#c5cfdf"];
+  const line = wide ? 16 : 12;
+  if (!node) return ctx.fillText("no node", x, y + line);
+  ctx.fillText(ctx.measureText(node.address).width <= room ? node.address : `node ${nodeTag(node)}`, x, y + line);
+  ctx.fillText(wide ? `${loadOf(zone)} load` : millis(zone.tickMs), x, y + 2 * line);
+  const [barY, barWidth] = [y + 2 * line + 6, Math.min(room, 120)];
   ctx.fillStyle = "#ffffff1f";
   ctx.fillRect(x, barY, barWidth, 3);
   ctx.fillStyle = loadColour(zone.load);
@@ -84,22 +90,39 @@ function paintLabel(ctx, zone, x, y, room) {
 }
 
 /**
+ * @param {Player} player
+ * @param {Camera} camera
+ * @param {number} progress
+ * @returns {Dot}
+ */
+function dotOf(player, camera, progress) {
+  const x = camera.screenX(player.fromX + (player.x - player.fromX) * progress);
+  return { player, x, y: camera.screenY(player.fromY + (player.y - player.fromY) * progress) };
+}
+
+/**
+ * @param {Model} model
+ * @param {Camera} camera
+ * @param {number | undefined} scene
+ * @param {number} nowMs
+ * @returns {Dot[]}
+ */
+export function playersInView(model, camera, scene, nowMs) {
+  const progress = model.progress(nowMs);
+  return Array.from(model.players.values(), (player) => dotOf(player, camera, progress)).filter(
+    ({ player, x, y }) => x >= 0 && y >= 0 && x <= camera.width && y <= camera.height && sceneOf(player.zone) === scene,
+  );
+}
+
+/**
  * @param {HTMLCanvasElement} canvas
  * @param {Model} model
  * @param {Camera} camera
+ * @param {Selection} selection
  * @param {number} nowMs
  */
-export function paintCrowd(canvas, model, camera, nowMs) {
-  const [ctx, progress] = [begin(canvas, camera), model.progress(nowMs)];
-  /** @type {(player: Player) => {player: Player, x: number, y: number}} */
-  const place = (player) => ({
-    player,
-    x: camera.screenX(player.fromX + (player.x - player.fromX) * progress),
-    y: camera.screenY(player.fromY + (player.y - player.fromY) * progress),
-  });
-  const inView = Array.from(model.players.values(), place).filter(
-    ({ x, y }) => x >= 0 && y >= 0 && x <= camera.width && y <= camera.height,
-  );
+export function paintCrowd(canvas, model, camera, { scene, player: open }, nowMs) {
+  const [ctx, inView] = [begin(canvas, camera), playersInView(model, camera, scene, nowMs)];
   const radius = Math.min(6, Math.max(inView.length > 300 ? 1.7 : 2.6, camera.pxPerM * 0.6));
   for (const lingering of [true, false]) {
     ctx.fillStyle = lingering ? "#64748b" : "#f1f5f9";
@@ -111,20 +134,22 @@ export function paintCrowd(canvas, model, camera, nowMs) {
   }
   ctx.lineWidth = 1.5;
   for (const { player, atMs } of model.handoffs.filter(({ atMs }) => nowMs - atMs < RIPPLE_MS)) {
-    const [{ x, y }, age] = [place(model.players.get(player.id) ?? player), Math.max(0, nowMs - atMs) / RIPPLE_MS];
+    const latest = model.players.get(player.id) ?? player;
+    if (sceneOf(latest.zone) !== scene) continue;
+    const [{ x, y }, age] = [dotOf(latest, camera, model.progress(nowMs)), Math.max(0, nowMs - atMs) / RIPPLE_MS];
     [ctx.strokeStyle, ctx.globalAlpha] = [model.nodeOf(player.zone)?.colour ?? UNOWNED, 1 - age];
     ctx.stroke(circle(x, y, radius + 2 + 14 * age));
   }
   [ctx.globalAlpha, ctx.textAlign, ctx.font, ctx.fillStyle] = [1, "center", `11px ${FONT}`, "#cbd5e1"];
   for (const { player, x, y } of inView.length > MAX_NAMED || camera.pxPerM < 1.2 ? [] : inView) {
-    if (player.id !== camera.following) ctx.fillText(playerName(player), x, y - radius - 5);
+    if (player.id !== open?.id) ctx.fillText(playerName(player), x, y - radius - 5);
   }
-  const followed = model.players.get(camera.following ?? "");
+  const followed = inView.find(({ player }) => player.id === open?.id);
   if (followed) {
-    const { x, y } = place(followed);
+    const { player, x, y } = followed;
     [ctx.strokeStyle, ctx.fillStyle, ctx.font] = ["#5eead4", "#5eead4", `600 13px ${FONT}`];
     ctx.stroke(circle(x, y, radius + 6));
-    ctx.fillText(playerName(followed), x, y - radius - 13);
+    ctx.fillText(playerName(player), x, y - radius - 13);
   }
 }
 

@@ -1,96 +1,236 @@
-// The figures and lists beside the map. Text from players is only ever set as `textContent`, so it
-// cannot inject markup.
+// The figures and lists beside the map, and the card for what is open.
 
-import { playerName, zoneName } from "./model.js";
-import { counted, loadColour, millis, percent } from "./paint.js";
+import { UNOWNED, loadColour } from "./paint.js";
+import { element, fill } from "./rows.js";
+import { counted, grouped, kindOf, loadOf, millis, nodeTag, percent, placeName, playerName, whereaboutsText, zoneName } from "./words.js";
 
-/** @import { Model, Player, Zone } from "./model.js" */
-/** @typedef {{colour?: string, title: string, aside?: string, below?: string, choose?: () => void}} Row */
+/** @import { Model, Node, State, Zone } from "./model.js" */
+/** @import { Row } from "./rows.js" */
+/** @import { Search } from "./search.js" */
+/** @import { Followed, Selection } from "./selection.js" */
 
-const ROWS = 5;
+const RANKED_ROWS = 5;
+const MAX_ROWS = 50;
+const MAX_PARTITIONS = 256;
 
-/** @type {(id: string) => HTMLElement} */
-export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+/** @type {<T>(all: T[], part: (one: T) => number) => number} */
+const sum = (all, part) => all.reduce((total, one) => total + part(one), 0);
+/** @type {(rows: Row[], title: string) => Row[]} */
+const orElse = (rows, title) => (rows.length > 0 ? rows : [{ title }]);
+/** @type {(zones: Zone[]) => string} */
+const running = (zones) => `${grouped(zones.filter((zone) => zone.node).length)} of ${grouped(zones.length)}`;
+/** @type {(a: Zone, b: Zone) => number} */
+const unownedFirst = (a, b) => Number(!b.node) - Number(!a.node);
 
-/**
- * Fills a list. It reuses the elements that are there, so that an update does not swallow a click or drop the focus.
- * @param {string} id
- * @param {Row[]} rows
- */
-function fill(id, rows) {
-  const list = element(id);
-  while (list.children.length > rows.length) list.lastChild?.remove();
-  rows.forEach(({ colour, title, aside, below, choose }, index) => {
-    const item = list.children[index] ?? list.appendChild(document.createElement("li"));
-    const kind = choose ? "button" : "div";
-    if (item.firstElementChild?.localName !== kind) {
-      const row = Object.assign(document.createElement(kind), { className: "row" });
-      row.append(...["i", "bdi", "span", "small"].map((tag) => document.createElement(tag)));
-      item.replaceChildren(row);
+export class Panel {
+  /** @type {Model} */
+  #model;
+  /** @type {Selection} */
+  #selection;
+  /** @type {Search} */
+  #search;
+
+  /**
+   * @param {Model} model
+   * @param {Selection} selection
+   * @param {Search} search
+   */
+  constructor(model, selection, search) {
+    [this.#model, this.#selection, this.#search] = [model, selection, search];
+  }
+
+  show() {
+    this.#showFound();
+    const { state, nodes } = this.#model;
+    if (!state) return;
+    this.#showFigures(state);
+    fill("nodes", orElse(nodes.map((node) => this.#nodeRow(node)), "None is running"));
+    this.#showQueue(state);
+    this.#showInstances();
+    this.#showPartitions();
+    this.#showLatest();
+    this.#showCard();
+  }
+
+  /**
+   * @param {() => void} open
+   * @returns {() => void}
+   */
+  #opening(open) {
+    return () => {
+      open();
+      this.show();
+      // On a phone, the lists are below the map.
+      element("view").scrollIntoView({ block: "nearest" });
+    };
+  }
+
+  /**
+   * @param {Node} node
+   * @returns {Row}
+   */
+  #nodeRow(node) {
+    const trouble = node.unreachable ? "unreachable" : node.draining ? "draining" : node.answered ? "" : "no answer";
+    return {
+      key: `node ${node.address}`,
+      colour: node.colour,
+      title: node.address,
+      aside: `${trouble && `${trouble} · `}${nodeTag(node)}`,
+      below: `${counted(node.runs.zone, "zone")} · ${counted(node.players, "player")} · ${percent(node.load)} of a core`,
+      choose: this.#opening(() => this.#selection.openNode(node.address)),
+    };
+  }
+
+  /**
+   * @param {number} zone
+   * @param {Omit<Row, "choose" | "key">} texts
+   * @returns {Row}
+   */
+  #zoneRow(zone, texts) {
+    const colour = this.#model.nodeOf(zone)?.colour ?? UNOWNED;
+    return { key: zone, colour, choose: this.#opening(() => this.#selection.visitZone(zone)), ...texts };
+  }
+
+  /** @param {State} state */
+  #showFigures(state) {
+    const zones = [...this.#model.zones.values()];
+    const busiest = zones.filter((zone) => zone.node).sort((a, b) => b.load - a.load);
+    const shape = `${state.columns}×${state.rows} zones of ${state.zone_mm / 1000} m`;
+    element("world").textContent = `${state.game} · ${shape} · ${state.tick_rate_hz} Hz`;
+    element("players").textContent = grouped(sum(zones, (zone) => zone.players));
+    element("queued").textContent = grouped(sum(state.gateways, (gateway) => gateway.queued));
+    element("handoffs").textContent = grouped(Math.round(this.#model.handoffsAMinute()));
+    element("slowest").textContent = busiest.length > 0 ? millis(busiest[0].tickMs) : "–";
+    element("running").textContent = running(this.#model.all("zone"));
+    const rows = busiest.slice(0, RANKED_ROWS).map((zone) => {
+      const crowd = kindOf(zone.id) === "partition" ? "partition" : counted(zone.players, "player");
+      return this.#zoneRow(zone.id, { colour: loadColour(zone.load), title: `${zoneName(zone.id)} · ${crowd}`, aside: loadOf(zone) });
+    });
+    fill("busiest", orElse(rows, "None is running"));
+  }
+
+  /** @param {State} state */
+  #showQueue({ gateways, zone_lines }) {
+    const rows = gateways.map(({ name, sessions, queued, longest_wait_s, unreachable }) => ({
+      colour: unreachable ? UNOWNED : loadColour(queued > 0 ? 0.6 : 0),
+      title: `gateway ${name.slice(0, 6)}`,
+      aside: unreachable ? "unreachable" : counted(sessions, "connection"),
+      below: queued > 0 ? `${grouped(queued)} queued, the longest for ${longest_wait_s} s` : "nobody queued",
+    }));
+    const lines = zone_lines.slice(0, RANKED_ROWS).map(([zone, queued]) => {
+      return this.#zoneRow(zone, { title: `${placeName(zone)} has no room`, aside: `${grouped(queued)} queued` });
+    });
+    fill("gateways", [...orElse(rows, "No gateway is running"), ...lines]);
+  }
+
+  #showInstances() {
+    const instances = this.#model.all("instance").sort((a, b) => unownedFirst(a, b) || b.players - a.players);
+    element("instances-running").textContent = instances.length > 0 ? `${running(instances)} running` : "";
+    const rows = instances.slice(0, MAX_ROWS).map((zone) => {
+      const below = `${zoneName(zone.id)} · ${counted(zone.players, "player")} · ${zone.node?.address ?? "no node"}`;
+      return this.#zoneRow(zone.id, { title: zone.recipe?.name ?? placeName(zone.id), aside: zone.recipe?.mode, below });
+    });
+    fill("instances", orElse(rows, "None is open"));
+  }
+
+  #showPartitions() {
+    const partitions = this.#model.all("partition");
+    /** @type {HTMLElement} */ (element("partitions").parentElement).hidden = partitions.length === 0;
+    element("partitions-running").textContent = `${running(partitions)} running`;
+    if (partitions.length > MAX_PARTITIONS) partitions.sort((a, b) => unownedFirst(a, b) || b.load - a.load);
+    fill("partitions", partitions.slice(0, MAX_PARTITIONS).map(({ id }) => this.#zoneRow(id, { title: zoneName(id) })));
+  }
+
+  #showLatest() {
+    const rows = this.#model.handoffs.slice(-RANKED_ROWS).map(({ number, player, from }) => ({
+      key: number,
+      colour: this.#model.nodeOf(player.zone)?.colour,
+      title: playerName(player),
+      aside: `${zoneName(from)} → ${zoneName(player.zone)}`,
+      choose: this.#opening(() => this.#selection.openPlayer(player)),
+    }));
+    fill("latest", orElse(rows.reverse(), "None seen yet"));
+  }
+
+  #showFound() {
+    const { matches, remark } = this.#search;
+    const rows = Array.from(matches.values(), ({ player, absence }) => ({
+      key: player.id,
+      colour: absence ? undefined : this.#model.nodeOf(player.zone)?.colour,
+      title: playerName(player),
+      aside: absence ? "" : placeName(player.zone),
+      below: [player.id, absence ?? (player.lingering ? "lingering" : [])].flat().join(" · "),
+      choose: this.#opening(() => this.#selection.openPlayer(player)),
+    }));
+    fill("found", remark ? [...rows, { title: remark }] : rows);
+  }
+
+  #showCard() {
+    const { player, zone, node } = this.#selection;
+    /** @type {[string, Row[]]} */
+    let [title, rows] = ["", []];
+    if (player) [title, rows] = [playerName(player), this.#aboutPlayer(player)];
+    else if (zone !== undefined) [title, rows] = [this.#model.zones.get(zone)?.recipe?.name ?? placeName(zone), this.#aboutZone(zone)];
+    else if (node) [title, rows] = [`node ${node}`, this.#aboutNode(node)];
+    element("card").hidden = !title;
+    if (element("opened").textContent !== title) element("opened").textContent = title;
+    fill("facts", rows);
+  }
+
+  /**
+   * @param {Followed} followed
+   * @returns {Row[]}
+   */
+  #aboutPlayer({ id, zone, from, absence }) {
+    const player = this.#model.players.get(id);
+    if (absence?.presence === "unknown") return [{ title: `${id} · ${whereaboutsText(absence)}` }];
+    const isShown = player && (!absence || absence.presence === "in_world");
+    const state = isShown ? `${player.lingering ? "lingering" : "online"} at ${player.x.toFixed(0)}, ${player.y.toFixed(0)}` : "";
+    const below = this.#model.nodeOf(zone)?.address ?? "no node";
+    return [
+      { title: `number ${id}`, below: state || (absence ? whereaboutsText(absence) : "looking…") },
+      this.#zoneRow(zone, { title: placeName(zone), aside: from === undefined ? "" : `from ${zoneName(from)}`, below }),
+    ];
+  }
+
+  /**
+   * @param {number} id
+   * @returns {Row[]}
+   */
+  #aboutZone(id) {
+    const zone = this.#model.zones.get(id);
+    if (!zone) return [{ title: "It has closed" }];
+    const { node, recipe, players, queued } = zone;
+    const crowd = kindOf(id) === "partition" ? "Named entities" : counted(players, "player");
+    /** @type {Row[]} */
+    const rows = [{ title: crowd, aside: node && loadOf(zone), below: queued > 0 ? `${grouped(queued)} queued for it` : "" }];
+    if (recipe) {
+      const traits = [recipe.mode, counted(recipe.capacity, "slot"), recipe.is_match && "match", recipe.is_persistent && "persistent"];
+      rows.push({ title: placeName(id), below: traits.filter(Boolean).join(" · ") });
     }
-    const row = /** @type {HTMLElement} */ (item.firstElementChild);
-    const [swatch, ...texts] = /** @type {HTMLElement[]} */ ([...row.children]);
-    swatch.style.background = colour ?? "";
-    [title, aside, below].forEach((text, place) => (texts[place].textContent = text ?? ""));
-    row.onclick = choose ?? null;
-  });
+    return [...rows, node ? this.#nodeRow(node) : { colour: UNOWNED, title: "No node runs it" }];
+  }
+
+  /**
+   * @param {string} address
+   * @returns {Row[]}
+   */
+  #aboutNode(address) {
+    const node = this.#model.nodes.find((node) => node.address === address);
+    if (!node) return [{ title: "It has gone" }];
+    const title = Object.entries(node.runs).map(([kind, count]) => counted(count, kind)).join(" · ");
+    const row = { colour: node.colour, title, below: `${counted(node.players, "player")} · ${percent(node.load)} of a core` };
+    return node.unreachable ? [row, { colour: UNOWNED, title: "Out of service", below: node.unreachable }] : [row];
+  }
 }
 
 /**
- * @param {Model} model
- * @param {{follow: (player: Player) => void, visit: (zone: Zone) => void}} actions
+ * @param {string} text An empty text hides the notice.
+ * @param {boolean} isLive
  */
-export function showWorld(model, { follow, visit }) {
-  const { state, zones, nodes } = model;
-  if (!state) return;
-  const busiest = zones.filter((zone) => zone.node).sort((a, b) => b.load - a.load);
-  const shape = `${state.columns}×${state.rows} zones of ${state.zone_mm / 1000} m`;
-  element("world").textContent = `${state.game} · ${shape} · ${state.tick_rate_hz} Hz`;
-  element("players").textContent = zones.reduce((sum, zone) => sum + zone.players, 0).toLocaleString("en");
-  element("handoffs").textContent = Math.round(model.handoffsAMinute()).toLocaleString("en");
-  element("slowest").textContent = busiest.length > 0 ? millis(busiest[0].tickMs) : "–";
-  element("running").textContent = `${busiest.length} of ${zones.length}`;
-  const nodeRows = nodes.map((node) => ({
-    colour: node.colour,
-    title: node.address,
-    aside: node.draining ? "draining" : node.answered ? node.tag.toString(16).padStart(4, "0") : "no answer",
-    below: `${counted(node.zones, "zone")} · ${counted(node.players, "player")} · ${percent(node.load)} of a core`,
-  }));
-  fill("nodes", nodeRows.length > 0 ? nodeRows : [{ title: "None is running" }]);
-  const zoneRows = busiest.slice(0, ROWS).map((zone) => ({
-    colour: loadColour(zone.load),
-    title: `${zone.column},${zone.row} · ${counted(zone.players, "player")}`,
-    aside: `${millis(zone.tickMs)} · ${percent(zone.load)}`,
-    choose: () => visit(zone),
-  }));
-  fill("busiest", zoneRows);
-  const handoffRows = model.handoffs.slice(-ROWS).map(({ player, from }) => ({
-    colour: model.nodeOf(player.zone)?.colour,
-    title: playerName(player),
-    aside: `${zoneName(from)} → ${zoneName(player.zone)}`,
-    choose: () => follow(player),
-  }));
-  fill("latest", handoffRows.length > 0 ? handoffRows.reverse() : [{ title: "None seen yet" }]);
-}
-
-/**
- * @param {Model} model
- * @param {Player[] | string} found The players, or a message to show instead.
- * @param {(player: Player) => void} follow
- */
-export function showFound(model, found, follow) {
-  if (typeof found === "string") return fill("found", [{ title: found }]);
-  const rows = found.map((player) => ({
-    colour: model.nodeOf(player.zone)?.colour,
-    title: playerName(player),
-    aside: `zone ${zoneName(player.zone)}`,
-    below: `${player.id}${player.lingering ? " · lingering" : ""}`,
-    choose: () => follow(player),
-  }));
-  fill("found", rows);
-}
-
-/** @param {string} text An empty text hides the notice. */
-export function showNotice(text) {
-  Object.assign(element("notice"), { textContent: text, hidden: !text });
+export function showNotice(text, isLive) {
+  // A screen reader would read the same text again.
+  if (element("notice").textContent !== text) element("notice").textContent = text;
+  element("notice").hidden = !text;
+  document.body.classList.toggle("stale", !isLive);
 }

@@ -11,7 +11,7 @@ use tonic::{Code, Status};
 use zoneweave_cluster::{ATTEMPT_MS, AdminCall, AdminStep};
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPosition, PlayerQuery, Refusal};
+use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPositions, PlayerQuery, Refusal};
 use zoneweave_shell::{Transport, in_era};
 use zoneweave_store::{Request, Response, Store};
 
@@ -57,11 +57,11 @@ impl ClusterClient {
         &self,
         address: &str,
         request: PlayerQuery,
-    ) -> Option<Vec<PlayerPosition>> {
+    ) -> Option<PlayerPositions> {
         let answer = self.node(address).await?.survey(self.in_current_era(request).await?).await;
         let answer =
             answer.inspect_err(|why| tracing::debug!(address, %why, "no player positions"));
-        Some(answer.ok()?.into_inner().players)
+        Some(answer.ok()?.into_inner())
     }
 
     async fn send(&self, address: &str, request: AdminRequest) -> Option<Outcome> {

@@ -14,6 +14,7 @@ mod ledger;
 mod lists;
 mod map;
 mod membership;
+pub mod overview;
 mod quarantine;
 mod repair;
 mod service;

@@ -18,6 +18,7 @@ mod bots;
 mod dev;
 mod dev_pages;
 mod http;
+mod jwks;
 mod keygen;
 mod keys;
 mod new;

@@ -1,12 +1,13 @@
-//! The `status` command: who runs what, by the nodes' own latest reports.
+//! The `status` command: who runs what, and who waits, by the processes' own latest reports.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use zoneweave::{Game, ZoneId};
-use zoneweave_cluster::{ClusterView, Health, WorldSpec};
+use zoneweave_cluster::{ClusterView, WorldSpec, read_recipe};
+use zoneweave_console::overview::{self, Overview, Running};
 use zoneweave_store::{Request, Response, Store};
 
 use crate::settings::Inspect;
@@ -20,9 +21,11 @@ struct Status {
     nodes: Vec<Node>,
     gateways: usize,
     gateways_unreachable: usize,
+    login_queue: LoginQueue,
     zones: Vec<Zone>,
     zones_unowned: usize,
     instances: usize,
+    instances_running: Vec<Instance>,
     partitions: Vec<Partition>,
     partitions_unowned: usize,
 }
@@ -31,39 +34,62 @@ struct Status {
 struct Node {
     address: String,
     zones: usize,
+    instances: usize,
     partitions: usize,
     players: u64,
-    /// The share of one core that the ticks of its zones, instances and partitions take.
     load: f64,
     draining: bool,
-    /// Why it is out of service, if it is cut off.
     unreachable: Option<String>,
-    /// The node's unique name. Zones are grouped by it, because two nodes may advertise one
-    /// address.
+}
+
+#[derive(Debug, Serialize)]
+struct LoginQueue {
+    waiting: u64,
+    longest_wait_s: u32,
+    zones: Vec<ZoneLine>,
+}
+
+#[derive(Debug, Serialize)]
+struct ZoneLine {
+    zone: String,
+    waiting: u64,
+}
+
+/// What zones, instances and partitions all have.
+#[derive(Debug, Serialize)]
+struct Lease {
+    owner: String,
+    /// The owner's index. Zones are grouped by it, because two nodes may advertise one address.
     #[serde(skip)]
-    name: String,
+    node: usize,
+    epoch: u32,
+    tick_us: u32,
 }
 
 #[derive(Debug, Serialize)]
 struct Zone {
     column: u32,
     row: u32,
-    owner: String,
-    #[serde(skip)]
-    owner_name: String,
-    epoch: u32,
     players: u32,
-    tick_us: u32,
+    #[serde(flatten)]
+    lease: Lease,
+}
+
+#[derive(Debug, Serialize)]
+struct Instance {
+    number: u32,
+    /// `None` if the instance has just closed, or its recipe cannot be read.
+    name: Option<String>,
+    players: u32,
+    #[serde(flatten)]
+    lease: Lease,
 }
 
 #[derive(Debug, Serialize)]
 struct Partition {
     number: u32,
-    owner: String,
-    #[serde(skip)]
-    owner_name: String,
-    epoch: u32,
-    tick_us: u32,
+    #[serde(flatten)]
+    lease: Lease,
 }
 
 pub async fn run<G: Game>(settings: Inspect) -> Result<()> {
@@ -78,78 +104,70 @@ async fn read(store: &dyn Store, spec: &WorldSpec, has_kinds: bool) -> Result<St
     };
     let mut cluster_view = ClusterView::default();
     cluster_view.handle_node_list((0, 0), node_list);
+    let overview = Overview::new(spec, &cluster_view, has_kinds);
+    let names = instance_names(store).await?;
 
-    let mut unowned: BTreeSet<_> = spec.info.layout().zones().collect();
-    // During a rollout, the nodes' build may have kinds that this one lacks.
-    if has_kinds || cluster_view.runs_partitions() {
-        unowned.extend(spec.partitions.zones());
-    }
-    let (mut nodes, mut zones, mut partitions) = (Vec::new(), Vec::new(), Vec::new());
-    for (name, report) in cluster_view.nodes() {
-        let mut node = Node {
-            address: report.address.clone(),
-            zones: 0,
-            partitions: 0,
-            players: 0,
-            load: 0.0,
-            draining: report.draining,
-            unreachable: cluster_view
-                .verdict()
-                .health(name)
-                .and_then(Health::problem)
-                .map(String::from),
-            name: name.clone(),
-        };
-        for zone in &report.zones {
-            let id = ZoneId(zone.zone);
-            // Skip a zone that the node has lost: its report can outlast its lease.
-            let lease_lost = zone.epoch == 0 || zone.epoch != cluster_view.epoch(id).0;
-            if lease_lost || !(unowned.remove(&id) || cluster_view.open_instances().is_open(id)) {
-                continue;
-            }
-            node.players += u64::from(zone.players);
-            node.load += f64::from(zone.load_us) * f64::from(spec.info.tick_rate_hz()) / 1e6;
-            if id.instance().is_some() {
-                continue;
-            }
-            if let Some(number) = id.partition() {
-                node.partitions += 1;
-                let (owner, owner_name) = (node.address.clone(), name.clone());
-                let (epoch, tick_us) = (zone.epoch, zone.load_us);
-                partitions.push(Partition { number, owner, owner_name, epoch, tick_us });
-                continue;
-            }
-            node.zones += 1;
-            zones.push(Zone {
-                column: id.column(),
-                row: id.row(),
-                owner: node.address.clone(),
-                owner_name: name.clone(),
-                epoch: zone.epoch,
-                players: zone.players,
-                tick_us: zone.load_us,
-            });
-        }
-        nodes.push(node);
-    }
-    nodes.sort_by(|a, b| a.address.cmp(&b.address));
-    zones.sort_by_key(|zone| (zone.row, zone.column));
-    partitions.sort_by_key(|partition| partition.number);
-    let partitions_unowned = unowned.iter().filter(|zone| zone.partition().is_some()).count();
-    let players = nodes.iter().map(|node| node.players).sum();
+    let lease = |Running { node, epoch, tick_us, .. }| Lease {
+        owner: overview.nodes[node].address.clone(),
+        node,
+        epoch,
+        tick_us,
+    };
+    let zones = Vec::from_iter(overview.grid().filter_map(|(id, running)| {
+        let (column, row) = (id.column(), id.row());
+        Some(Zone { column, row, players: running?.players, lease: lease(running?) })
+    }));
+    let instances_running = Vec::from_iter(overview.instances().filter_map(|(id, running)| {
+        let (number, name) = (id.instance()?, names.get(&id).cloned());
+        Some(Instance { number, name, players: running?.players, lease: lease(running?) })
+    }));
+    let partitions = Vec::from_iter(overview.partitions().filter_map(|(id, running)| {
+        Some(Partition { number: id.partition()?, lease: lease(running?) })
+    }));
+    let gateways = || overview.gateways.iter();
     Ok(Status {
         world: world::describe(spec),
         halted: audit::halt(store).await?,
-        players,
-        nodes,
-        gateways: cluster_view.verdict().gateways().count(),
-        gateways_unreachable: cluster_view.verdict().gateways().filter_map(Health::problem).count(),
+        players: overview.players(),
+        nodes: overview.nodes.iter().map(Node::from).collect(),
+        gateways: gateways().count(),
+        gateways_unreachable: gateways().filter(|gateway| gateway.unreachable.is_some()).count(),
+        login_queue: LoginQueue::from(&overview),
+        zones_unowned: overview.grid().count() - zones.len(),
         zones,
-        zones_unowned: unowned.len() - partitions_unowned,
-        instances: cluster_view.open_instances().open().count(),
+        instances: overview.instances().count(),
+        instances_running,
+        partitions_unowned: overview.partitions().count() - partitions.len(),
         partitions,
-        partitions_unowned,
     })
+}
+
+async fn instance_names(store: &dyn Store) -> Result<BTreeMap<ZoneId, String>> {
+    let Response::Instances(open) = store.call(Request::ReadInstances).await? else {
+        bail!("the store did not answer with its instances");
+    };
+    let names = open.iter().map(|(zone, record)| Some((*zone, read_recipe(record).ok()?.name)));
+    Ok(names.flatten().collect())
+}
+
+impl From<&overview::Node> for Node {
+    fn from(node: &overview::Node) -> Node {
+        let overview::Node { zones, instances, partitions, players, load, draining, .. } = *node;
+        let (address, unreachable) = (node.address.clone(), node.unreachable.clone());
+        Node { address, zones, instances, partitions, players, load, draining, unreachable }
+    }
+}
+
+impl From<&Overview> for LoginQueue {
+    fn from(overview: &Overview) -> LoginQueue {
+        let waits = overview.gateways.iter().map(|gateway| gateway.logins.longest_wait_s);
+        let line = |(zone, waiting): (ZoneId, u64)| ZoneLine { zone: zone.to_string(), waiting };
+        LoginQueue {
+            waiting: overview.queued(),
+            longest_wait_s: waits.max().unwrap_or(0),
+            zones: overview.zone_lines().into_iter().map(line).collect(),
+        }
+    }
 }
 
 impl fmt::Display for Status {
@@ -160,39 +178,73 @@ impl fmt::Display for Status {
         }
         write!(f, "Nodes: {}. Players: {}. ", self.nodes.len(), self.players)?;
         write!(f, "Zones: {} running, {} unowned.", self.zones.len(), self.zones_unowned)?;
-        write!(f, " Instances: {}.", self.instances)?;
+        match self.instances - self.instances_running.len() {
+            0 => write!(f, " Instances: {}.", self.instances)?,
+            unowned => write!(f, " Instances: {}, of which {unowned} unowned.", self.instances)?,
+        }
         let has_partitions = self.partitions.len() + self.partitions_unowned > 0;
         if has_partitions {
             let (running, unowned) = (self.partitions.len(), self.partitions_unowned);
             write!(f, " Partitions: {running} running, {unowned} unowned.")?;
         }
+        write!(f, "\nGateways: {}. {}", self.gateways, self.login_queue)?;
         if self.gateways_unreachable > 0 {
             let Status { gateways, gateways_unreachable: cut, .. } = self;
             write!(f, "\n{cut} of {gateways} gateways cannot reach the nodes, and are not ready.")?;
         }
-        for node in &self.nodes {
-            let Node { address, zones, partitions, players, load, draining, unreachable, name } =
-                node;
-            let (percent, state) = (load * 100.0, if *draining { ", draining" } else { "" });
-            write!(f, "\n\n{address}: {zones} zones, ")?;
-            if has_partitions {
-                write!(f, "{partitions} partitions, ")?;
+        for (index, node) in self.nodes.iter().enumerate() {
+            write!(f, "\n\n{}: {} zones, ", node.address, node.zones)?;
+            if self.instances > 0 {
+                write!(f, "{} instances, ", node.instances)?;
             }
-            write!(f, "{players} players, {percent:.1}% of a core{state}")?;
-            if let Some(why) = unreachable {
+            if has_partitions {
+                write!(f, "{} partitions, ", node.partitions)?;
+            }
+            let state = if node.draining { ", draining" } else { "" };
+            write!(f, "{} players, {:.1}% of a core{state}", node.players, node.load * 100.0)?;
+            if let Some(why) = &node.unreachable {
                 write!(f, "\n  unreachable: {why}")?;
             }
-            for zone in self.zones.iter().filter(|zone| zone.owner_name == *name) {
-                let Zone { column, row, epoch, players, tick_us, .. } = zone;
-                write!(f, "\n  zone {column},{row}: {players} players, ")?;
-                write!(f, "{tick_us} µs a tick, epoch {epoch}")?;
-            }
-            for partition in self.partitions.iter().filter(|one| one.owner_name == *name) {
-                let Partition { number, epoch, tick_us, .. } = partition;
-                write!(f, "\n  partition n{number}: {tick_us} µs a tick, epoch {epoch}")?;
-            }
+            self.list_leases(f, index)?;
         }
         Ok(())
+    }
+}
+
+impl Status {
+    fn list_leases(&self, f: &mut fmt::Formatter<'_>, node: usize) -> fmt::Result {
+        for zone in self.zones.iter().filter(|zone| zone.lease.node == node) {
+            let Zone { column, row, players, lease } = zone;
+            write!(f, "\n  zone {column},{row}: {players} players, {lease}")?;
+        }
+        for instance in self.instances_running.iter().filter(|one| one.lease.node == node) {
+            // A player may have chosen the name, so it is escaped.
+            let (Instance { number, players, lease, .. }, name) =
+                (instance, instance.name.as_deref());
+            let name = name.unwrap_or_default();
+            write!(f, "\n  instance i{number} {name:?}: {players} players, {lease}")?;
+        }
+        for partition in self.partitions.iter().filter(|one| one.lease.node == node) {
+            write!(f, "\n  partition n{}: {}", partition.number, partition.lease)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} µs a tick, epoch {}", self.tick_us, self.epoch)
+    }
+}
+
+impl fmt::Display for LoginQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let LoginQueue { waiting, longest_wait_s, zones } = self;
+        if *waiting == 0 {
+            return write!(f, "Login queue: empty.");
+        }
+        write!(f, "Login queue: {waiting} waiting, the longest for {longest_wait_s} s.")?;
+        zones.iter().try_for_each(|line| write!(f, "\n  {} for zone {}", line.waiting, line.zone))
     }
 }
 
@@ -202,8 +254,8 @@ mod tests {
     use serde_json::json;
     use zoneweave::internal::ZoneIdExt;
     use zoneweave_arena::Arena;
-    use zoneweave_proto::{NodeReport, ZoneReport};
-    use zoneweave_store::EmbeddedStore;
+    use zoneweave_proto::{GatewayLogins, GatewayReport, NodeReport, ZoneReport};
+    use zoneweave_store::{EmbeddedStore, GATEWAY_PREFIX};
 
     use super::*;
     use crate::settings::{Grid, Shape};
@@ -240,5 +292,49 @@ mod tests {
             json["partitions"],
             json!([{"number": 2, "owner": "a:1", "epoch": 4, "tick_us": 0}])
         );
+    }
+
+    #[tokio::test]
+    async fn instances_and_the_login_queues_of_all_gateways_are_shown() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = EmbeddedStore::open(dir.path()).unwrap();
+        let (shape, content) = (Shape::default(), Default::default());
+        let (spec, _) =
+            world::find_or_make::<Arena>(&store, &shape, Grid(2, 1), &content).await.unwrap();
+        for name in ["cave\n\u{1b}[2J", "waiting"] {
+            let recipe = zoneweave_cluster::recipe_record(&zoneweave::Instance::new(name, 4));
+            store.call(Request::OpenInstance(name.into(), Some(recipe))).await.unwrap();
+        }
+        let file = async |node: String, report: Vec<u8>| {
+            let request =
+                Request::Report { node, report: report.into(), ttl_ms: 600_000, clock_us: 0 };
+            store.call(request).await.unwrap();
+        };
+        let running = |zone, players| ZoneReport { zone, epoch: 1, players, ..Default::default() };
+        let (zones, busy_us) = (vec![running(0, 5), running(1 << 24, 4)], Some(25_000));
+        let node = NodeReport { address: "a:1".into(), zones, busy_us, ..Default::default() };
+        file("a".into(), node.encode_to_vec()).await;
+        for (name, queued) in [("1", 3), ("2", 10)] {
+            let zone_lines = vec![zoneweave_proto::ZoneLine { zone: 1, queued: 2 }];
+            let logins = GatewayLogins { sessions: 20, queued, longest_wait_s: queued, zone_lines };
+            let gateway = GatewayReport { logins: Some(logins), ..Default::default() };
+            file(format!("{GATEWAY_PREFIX}{name}"), gateway.encode_to_vec()).await;
+        }
+        let status = read(&store, &spec, false).await.unwrap();
+        let (text, json) = (status.to_string(), serde_json::to_value(&status).unwrap());
+        for part in [
+            "Players: 9. Zones: 1 running, 1 unowned. Instances: 2, of which 1 unowned.",
+            "Gateways: 2. Login queue: 13 waiting, the longest for 10 s.\n  4 for zone 1,0",
+            "a:1: 1 zones, 1 instances, 9 players, 2.5% of a core",
+            r#"instance i1 "cave\n\u{1b}[2J": 4 players"#,
+        ] {
+            assert!(text.contains(part), "{text}");
+        }
+        let zones = json!([{"zone": "1,0", "waiting": 4}]);
+        assert_eq!(
+            json["login_queue"],
+            json!({"waiting": 13, "longest_wait_s": 10, "zones": zones})
+        );
+        assert_eq!(json["instances_running"][0]["owner"], "a:1");
     }
 }

@@ -82,6 +82,8 @@ pub(crate) struct NodeActor<G: Game> {
     alarm: Alarm,
     timer_us: u64,
     load_us: u64,
+    /// When the zones' work was last taken.
+    measured_us: u64,
     draining: bool,
     drain_log_us: Option<u64>,
     heartbeat: Heartbeat,
@@ -106,6 +108,7 @@ impl<G: Game> Actor for NodeActor<G> {
             alarm: Alarm::default(),
             timer_us: 0,
             load_us: 0,
+            measured_us: now_us(),
             draining: false,
             drain_log_us: None,
             heartbeat: shared.control.heartbeat(),
@@ -258,14 +261,20 @@ impl<G: Game> NodeActor<G> {
     }
 
     fn report_load(&mut self) {
-        let Shared { control, metrics, router, .. } = &*self.shared;
+        let Shared { control, metrics, router, spec, .. } = &*self.shared;
+        let since_us = std::mem::replace(&mut self.measured_us, now_us());
+        let elapsed_s = (self.measured_us - since_us).max(1) as f64 / 1e6;
+        let due_ticks = (elapsed_s * f64::from(spec.info.tick_rate_hz())).round() as u32;
+        let mut busy_us = 0.0;
         let (mut players, mut undelivered, mut commit_age_us, mut depth) = (0, 0, 0, 0);
         let (mut partitions, mut named_awake, mut ledger_age_us) = (0, 0, 0);
         for (zone, child) in &self.zones {
             let mut stats = child.handle.stats();
             let work = std::mem::take(&mut stats.work);
+            stats.work.was_dormant = stats.is_dormant;
             metrics.busy(work.busy, work.game);
-            if let Some(mean) = work.busy.checked_div(work.ticks) {
+            busy_us += work.busy.as_secs_f64() * 1e6;
+            if let Some(mean) = work.mean_tick(due_ticks) {
                 let tick_us = mean.as_micros().try_into().unwrap_or(u32::MAX);
                 self.node.handle_load(*zone, stats.players, tick_us);
             }
@@ -279,6 +288,7 @@ impl<G: Game> NodeActor<G> {
             ledger_age_us = stats.ledger_age_us.max(ledger_age_us);
             depth = work.mailbox_depth.max(depth);
         }
+        self.node.handle_busy((busy_us / elapsed_s) as u32);
         let lags = self.zones.values().filter_map(|child| child.handle.stats().lag);
         metrics.lag("zone", lags.max_by_key(|lag| lag.lag_us));
         control.set_players(players);

@@ -134,10 +134,12 @@ impl<G: Game> node_server::Node for Service<G> {
         self.shared.member.admit(&request)?;
         let answers =
             FuturesUnordered::from_iter(self.shared.router.query_players(request.into_inner()));
+        let asked = answers.len();
         let answers =
             answers.take_until(tokio::time::sleep(PLAYER_QUERY_TIMEOUT)).collect::<Vec<_>>();
-        let players = answers.await.into_iter().flatten().flatten().collect();
-        Ok(Response::new(PlayerPositions { players }))
+        let answers = Vec::from_iter(answers.await.into_iter().flatten());
+        let unanswered_zones = (asked - answers.len()) as u32;
+        Ok(Response::new(PlayerPositions { players: answers.concat(), unanswered_zones }))
     }
 }
 

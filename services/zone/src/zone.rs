@@ -125,6 +125,7 @@ pub struct ZoneStats {
     pub commit_age_us: u64,
     pub ledger_age_us: u64,
     pub lag: Option<Lag>,
+    pub is_dormant: bool,
     pub work: Work,
 }
 
@@ -137,6 +138,16 @@ pub struct Work {
     pub game: Duration,
     /// The most batches that had to be handled before one tick.
     pub mailbox_depth: usize,
+    /// Whether the zone has been dormant for any of the time.
+    pub was_dormant: bool,
+}
+
+impl Work {
+    /// The mean time of a tick, over a time in which `due_ticks` fell due. Those that a dormant zone
+    /// left out count as taking none. `None` if the zone has been too slow to finish any.
+    pub fn mean_tick(&self, due_ticks: u32) -> Option<Duration> {
+        self.busy.checked_div(if self.was_dormant { self.ticks.max(due_ticks) } else { self.ticks })
+    }
 }
 
 pub(crate) struct ZoneActor<G: Game> {
@@ -336,9 +347,12 @@ impl<G: Game> ZoneActor<G> {
                 commit_age_us,
                 ledger_age_us,
                 lag,
+                is_dormant,
                 work,
             } = &mut *self.handle.stats();
             *lag = Some(self.machine.lag());
+            *is_dormant = self.machine.is_dormant();
+            work.was_dormant |= *is_dormant;
             *entities = self.machine.world().entities().len();
             self.heavy = *entities >= LARGE_ENTITIES;
             (*players, *undelivered) = (self.machine.players(), self.machine.undelivered());
@@ -416,6 +430,17 @@ impl<G: Game> ZoneActor<G> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_ticks_that_a_dormant_zone_leaves_out_lower_its_load_and_those_of_a_slow_zone_do_not() {
+        let mean_us = |ticks, was_dormant| {
+            let busy = Duration::from_micros(600) * ticks;
+            let work = Work { ticks, busy, was_dormant, ..Work::default() };
+            work.mean_tick(30).map(|mean| mean.as_micros())
+        };
+        assert_eq!([0, 1, 40].map(|ticks| mean_us(ticks, true)), [0, 20, 600].map(Some));
+        assert_eq!([0, 1].map(|ticks| mean_us(ticks, false)), [None, Some(600)]);
+    }
 
     #[test]
     fn the_checks_during_a_load_do_not_count_against_the_first_tick() {

@@ -8,6 +8,7 @@ mod container;
 mod generated;
 mod git;
 mod helm;
+mod jwks;
 mod mistakes;
 mod pods;
 mod websocket;

@@ -91,6 +91,7 @@ pub struct ClusterView {
     clock: Clock,
     open_instances: OpenInstances,
     nodes: BTreeMap<String, NodeReport>,
+    gateways: BTreeMap<String, GatewayReport>,
     verdict: Verdict,
     /// Kept when a report lapses: while the store is down, the last owner is the best guess.
     owners: BTreeMap<ZoneId, (Epoch, Arc<str>)>,
@@ -117,7 +118,7 @@ impl ClusterView {
         let decode = |(name, bytes)| Some((name, GatewayReport::decode(bytes).ok()?));
         let gateways = node_list.gateways.into_iter().filter_map(decode).collect();
         self.verdict = Verdict::of(&nodes, &gateways);
-        self.nodes = nodes;
+        (self.nodes, self.gateways) = (nodes, gateways);
         changed
     }
 
@@ -149,6 +150,11 @@ impl ClusterView {
     /// The live nodes by name. A zone with epoch 0 is one that a node is starting or handing on.
     pub fn nodes(&self) -> &BTreeMap<String, NodeReport> {
         &self.nodes
+    }
+
+    /// The live gateways by name.
+    pub fn gateways(&self) -> &BTreeMap<String, GatewayReport> {
+        &self.gateways
     }
 
     /// Whether some live node's build has named kinds, so that the partitions should be running.

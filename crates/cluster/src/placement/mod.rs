@@ -76,6 +76,7 @@ pub struct Node {
     named_kinds: u32,
     lease_ms: u32,
     reports_filed: u64,
+    busy_us: Option<u32>,
     report_timer: RequestTimer,
     renew_timer: RequestTimer,
     cluster_view: ClusterView,
@@ -112,6 +113,7 @@ impl Node {
             named_kinds: named_kinds.len() as u32,
             lease_ms: tuning.lease_ms,
             reports_filed: 0,
+            busy_us: None,
             report_timer: RequestTimer::default(),
             renew_timer: RequestTimer::default(),
             cluster_view: ClusterView::default(),
@@ -268,6 +270,12 @@ impl Node {
     pub fn handle_outdated(&mut self, now_us: u64, zone: ZoneId) {
         self.leases.mark_outdated(zone);
         self.report_timer.expedite(now_us);
+    }
+
+    /// Takes how many microseconds of the last second all its ticks took. It is for operators: the
+    /// zones' own figures are too coarse to add up, as a dormant zone's is under a microsecond.
+    pub fn handle_busy(&mut self, busy_us: u32) {
+        self.busy_us = Some(self.busy_us.map_or(busy_us, |old_us| old_us.midpoint(busy_us)));
     }
 
     /// A zone machine has ended, or could not start.
@@ -448,6 +456,7 @@ impl Node {
             named_kinds: self.named_kinds,
             world_save_version: self.rollout.world_saves().version,
             world_save_size: self.rollout.world_saves().size,
+            busy_us: self.busy_us,
         };
         let (node, report) = (self.name.clone(), report.encode_to_vec().into());
         let clock_us = self.cluster_view.clock().min_world_us(now_us);

@@ -1,7 +1,7 @@
 //! What a gateway knows of the nodes: who runs each zone, and whether it can reach them.
 
 use zoneweave::ZoneId;
-use zoneweave_proto::Claim;
+use zoneweave_proto::{Claim, GatewayLogins};
 use zoneweave_store::{Answer, Request, Response};
 
 use crate::placement::{NODE_LIST_US, ReachabilityMonitor};
@@ -87,10 +87,14 @@ impl Discovery {
     }
 
     /// The request that files the gateway's report and reads the node list, if that is due.
-    pub fn poll_report(&mut self, now_us: u64) -> Option<Request> {
+    pub fn poll_report(
+        &mut self,
+        now_us: u64,
+        logins: impl FnOnce() -> GatewayLogins,
+    ) -> Option<Request> {
         self.report_timer.is_due(now_us).then(|| {
             self.report_timer.mark_sent();
-            self.monitor.gateway_request(now_us, &self.view)
+            self.monitor.gateway_request(now_us, &self.view, logins())
         })
     }
 
@@ -146,8 +150,11 @@ mod tests {
             [true, false].map(|newcomer| discovery.knows_time(now_us, newcomer))
         };
         let mut discovery = Discovery::new([1; 16]);
-        let report = discovery.poll_report(0).unwrap();
-        assert!(discovery.poll_report(NODE_LIST_US).is_none() && !discovery.is_ready());
+        let report = discovery.poll_report(0, Default::default).unwrap();
+        assert!(
+            discovery.poll_report(NODE_LIST_US, Default::default).is_none()
+                && !discovery.is_ready()
+        );
         discovery.handle_report_answer(0, 0, MemoryStore::default().apply(0, report));
         assert!(discovery.is_ready() && admits(&discovery, STALE_CLOCK_US) == [true, true]);
 

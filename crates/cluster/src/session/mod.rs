@@ -313,7 +313,8 @@ impl Gateway {
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
         self.probe_nodes(now_us);
-        if let Some(request) = self.discovery.poll_report(now_us) {
+        let logins = || self.queue.report(now_us, self.sessions.len());
+        if let Some(request) = self.discovery.poll_report(now_us, logins) {
             self.ask(Purpose::Report { asked_us: now_us }, request);
         }
         self.serve_queue(now_us);

@@ -5,9 +5,11 @@
 //! it has room, so the first few in its line keep asking it to attach them. They keep their places
 //! until it does.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::ZoneId;
+use zoneweave_proto::{GatewayLogins, ZoneLine};
 
 use super::ConnectionId;
 use crate::throttle::{Lag, Throttle, TimerLag};
@@ -28,6 +30,8 @@ const MAX_ASKING: usize = 64;
 const REPEAT_US: u64 = 5 * SECOND;
 const FRONT_UPDATE_US: u64 = SECOND;
 const FRONT_PLACES: u32 = 100;
+/// Every process reads every report, so a report names only this many zones' lines.
+const MAX_REPORTED_LINES: usize = 8;
 
 /// The order within a line: players who resume, and then by how long they have waited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,6 +105,26 @@ impl LoginQueue {
     /// How many connections wait, in all lines.
     pub fn len(&self) -> usize {
         self.waiting.len()
+    }
+
+    /// What operators are shown of a gateway with this many `sessions`.
+    pub fn report(&self, now_us: u64, sessions: usize) -> GatewayLogins {
+        let zone_line = |(wait, line): (&WaitFor, &Line)| match wait {
+            WaitFor::Zone(zone) => {
+                Some(ZoneLine { zone: zone.0, queued: line.waiters.len() as u32 })
+            }
+            WaitFor::Gateway => None,
+        };
+        let mut zone_lines = Vec::from_iter(self.lines.iter().filter_map(zone_line));
+        zone_lines.sort_by_key(|line| Reverse(line.queued));
+        zone_lines.truncate(MAX_REPORTED_LINES);
+        let since_us = self.waiting.values().map(|(_, rank)| rank.since_us).min();
+        GatewayLogins {
+            sessions: sessions as u32,
+            queued: self.len() as u32,
+            longest_wait_s: (now_us.saturating_sub(since_us.unwrap_or(now_us)) / SECOND) as u32,
+            zone_lines,
+        }
     }
 
     /// Whether a connection is in a line, even if it is asking its zone.
@@ -293,6 +317,19 @@ mod tests {
         assert_eq!(queue.places_due(0), [(1, 1)]);
         queue.remove(3);
         assert_eq!(queue.admit_next(0), [1]);
+    }
+
+    #[test]
+    fn a_report_counts_every_line_and_names_the_longest_few_for_zones() {
+        let mut queue = queue(1);
+        queue.wait(0, 100, WaitFor::Gateway, newcomer(2 * SECOND));
+        for (id, zone) in (0..).zip((0..20).chain([19])) {
+            queue.wait(0, id, WaitFor::Zone(ZoneId(zone)), newcomer(5 * SECOND));
+        }
+        let report = queue.report(9 * SECOND, 30);
+        assert_eq!((report.sessions, report.queued, report.longest_wait_s), (30, 22, 7));
+        assert_eq!(report.zone_lines.len(), MAX_REPORTED_LINES);
+        assert_eq!(report.zone_lines[0], ZoneLine { zone: 19, queued: 2 });
     }
 
     #[test]

@@ -433,7 +433,7 @@ impl<G: Game> ZoneMachine<G> {
         self.residents.table().player_count()
     }
 
-    /// The players that the query picks, the closest matches first. An instance is not on the map.
+    /// The players that the query picks, the closest matches first.
     pub fn query_players(&self, query: &PlayerQuery) -> Vec<PlayerPosition> {
         admin::query_players(query, self.residents.table(), &self.sessions, &self.world, &self.cx)
     }

@@ -61,6 +61,8 @@ spec:
             - "--http={{ $.Values.listenHost }}:9090"
             {{- if eq $role "zone" }}
             - --advertise=$(POD_IP)
+            {{- else if and (eq $role "gateway") $.Values.keys.tokenJwks }}
+            - {{ print "--token-jwks=" $.Values.keys.tokenJwks | quote }}
             {{- end }}
           env:
             {{- include "zoneweave.env" $ | nindent 12 }}

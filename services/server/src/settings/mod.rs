@@ -201,6 +201,9 @@ pub struct Gateway {
     /// The public keys that login tokens are checked against
     #[arg(long, value_name = "FILE", help_heading = "Keys")]
     pub token_public_key: Option<PathBuf>,
+    /// The address of a JSON Web Key Set, whose keys check login tokens too
+    #[arg(long, value_name = "URL", help_heading = "Keys", value_parser = crate::jwks::parse_url)]
+    pub token_jwks: Option<reqwest::Url>,
     #[command(flatten)]
     pub tokens: TokenParties,
     #[command(flatten)]
@@ -339,6 +342,10 @@ pub struct Token {
     /// What the game is told at the player's first login
     #[arg(long, value_name = "TEXT")]
     pub login_data: Option<String>,
+    /// More claims, for the game's `admit` and `logged_in`
+    #[arg(long, value_name = "KEY=VALUE[,KEY=VALUE]", value_delimiter = ',')]
+    #[arg(value_parser = values::game_setting)]
+    pub claim: Vec<(String, String)>,
     /// How many seconds the token is valid for
     #[arg(long, value_name = "S", default_value = "3600", value_parser = values::seconds)]
     pub valid_for: Duration,

@@ -12,7 +12,7 @@ mod tests;
 mod verdict;
 
 use prost::Message;
-use zoneweave_proto::{GatewayReport, Reachability};
+use zoneweave_proto::{GatewayLogins, GatewayReport, Reachability};
 use zoneweave_store::{GATEWAY_PREFIX, Request};
 
 pub use self::prober::Probe;
@@ -158,8 +158,13 @@ impl ReachabilityMonitor {
     }
 
     /// The request that files a gateway's report and reads the node list.
-    pub fn gateway_request(&mut self, now_us: u64, cluster_view: &ClusterView) -> Request {
-        let report = GatewayReport { reachability: Some(self.report()) };
+    pub fn gateway_request(
+        &mut self,
+        now_us: u64,
+        cluster_view: &ClusterView,
+        logins: GatewayLogins,
+    ) -> Request {
+        let report = GatewayReport { reachability: Some(self.report()), logins: Some(logins) };
         Request::Report {
             node: self.name.clone(),
             report: report.encode_to_vec().into(),

@@ -10,7 +10,7 @@ use crate::zone::world::AnyWorld;
 
 const MAX_NAME_BYTES: usize = 64;
 
-/// The players that the query picks, the closest matches first. An instance is not on the map.
+/// The players that the query picks, the closest matches first.
 pub fn query_players(
     query: &PlayerQuery,
     table: &ResidentTable,
@@ -18,9 +18,6 @@ pub fn query_players(
     world: &dyn AnyWorld,
     cx: &Context,
 ) -> Vec<PlayerPosition> {
-    if cx.is_instance() {
-        return Vec::new();
-    }
     let (find, number) = (query.find.to_lowercase(), query.find.parse().ok());
     let position = |player: PlayerId| {
         if !Rng::new(player.0).bits().is_multiple_of(query.one_in.max(1).into()) {
