@@ -4,6 +4,7 @@
 //! stalls and missed inputs. Each test prints what it measured.
 
 mod churn;
+mod exports;
 mod failover;
 mod instances;
 mod links;

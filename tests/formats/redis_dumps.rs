@@ -2,6 +2,7 @@
 //! border. Every later build must open these.
 
 use serde_json::Value;
+use zoneweave_store::STORE_FORMAT;
 use zoneweave_tests::{Cluster, RedisServer, RedisSnapshot};
 
 /// The settings of the world in the dumps.
@@ -28,6 +29,6 @@ fn a_redis_of_each_store_format_opens_whole_and_its_players_play_on() {
         bots.stop().unharmed(6);
         cluster.assert_sound(6);
         assert_eq!(cluster.status()["halted"], Value::Null);
-        assert_eq!(cluster.redis.query::<u32>(&["GET", "zw:{world}:format"]), 3);
+        assert_eq!(cluster.redis.query::<u32>(&["GET", "zw:{world}:format"]), STORE_FORMAT);
     }
 }

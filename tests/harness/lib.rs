@@ -5,6 +5,7 @@
 
 mod bots;
 mod cluster;
+mod exports;
 mod process;
 mod redis_cluster;
 mod redis_docs;

@@ -163,3 +163,26 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: a}
             exp_annotations: {summary: Commands keep failing because their replies do not come within 30 s.}
+
+  # Each backup is due at 10m. World a's succeeds, b's fails, and c's has never succeeded. Namespace d
+  # has no world.
+  - interval: 5m
+    input_series:
+      - {series: 'up{job="zoneweave", namespace="a"}', values: 1x20}
+      - {series: 'up{job="zoneweave", namespace="b"}', values: 1x20}
+      - {series: 'up{job="zoneweave", namespace="c"}', values: 1x20}
+      - {series: 'kube_cronjob_status_last_schedule_time{namespace="a", cronjob="world-backup"}', values: 1 1 600x18}
+      - {series: 'kube_cronjob_status_last_successful_time{namespace="a", cronjob="world-backup"}', values: 9 9 9 700x17}
+      - {series: 'kube_cronjob_status_last_schedule_time{namespace="b", cronjob="world-backup"}', values: 1 1 600x18}
+      - {series: 'kube_cronjob_status_last_successful_time{namespace="b", cronjob="world-backup"}', values: 9x20}
+      - {series: 'kube_cronjob_status_last_schedule_time{namespace="c", cronjob="world-backup"}', values: _ _ 600x18}
+      - {series: 'kube_cronjob_status_last_schedule_time{namespace="d", cronjob="mail-backup"}', values: 600x20}
+    alert_rule_test:
+      - {eval_time: 65m, alertname: ZoneweaveBackupFailing}
+      - eval_time: 75m
+        alertname: ZoneweaveBackupFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: b, cronjob: world-backup}
+            exp_annotations: {summary: "world-backup was due over an hour ago, and has made no backup since."}
+          - exp_labels: {severity: warning, namespace: c, cronjob: world-backup}
+            exp_annotations: {summary: "world-backup was due over an hour ago, and has made no backup since."}

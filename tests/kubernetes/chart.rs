@@ -7,7 +7,7 @@ use crate::cluster::Kubernetes;
 const REQUIRED: &str = "--set image.repository=game --set-file keys.tokenPublicKey=keys/token.pub";
 
 /// Values, and text that they must put in the manifests.
-const VARIANTS: [(&str, &str); 10] = [
+const VARIANTS: [(&str, &str); 11] = [
     ("env.OTEL_METRIC_EXPORT_INTERVAL=5000,image.tag=v1", "value: \"5000\""),
     ("gateway.service.loadBalancerClass=example.com/udp", "type: LoadBalancer"),
     ("gateway.service.type=NodePort,gateway.service.nodePort=30433", "nodePort: 30433"),
@@ -15,6 +15,7 @@ const VARIANTS: [(&str, &str); 10] = [
     ("zone.autoscaling.enabled=true,gateway.autoscaling.enabled=true", "zoneweave_lag_ratio"),
     ("zone.replicas=0,gateway.replicas=3,gateway.drainDelaySeconds=0", "replicas: 0"),
     ("networkPolicy.consoleFrom[0].podSelector.matchLabels.app=shop", "shop"),
+    ("backup.schedule=@daily,backup.storageClass=slow,backup.nodeSelector.pool=a", "--keep=7"),
     ("listenHost=0.0.0.0,networkPolicy.enabled=false", "--listen=0.0.0.0:4433"),
     (
         "volumes[0].name=map,volumes[0].configMap.name=map,volumeMounts[0].name=map,\

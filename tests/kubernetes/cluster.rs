@@ -91,18 +91,19 @@ impl Kubernetes {
     }
 
     /// Stands in for a storage provisioner, with one volume.
-    pub fn add_volume(&self) {
-        self.ok("mkdir /var/lib/volume");
+    pub fn add_volume(&self, name: &str) {
+        let path = format!("/var/lib/{name}");
+        self.ok(&format!("mkdir {path}"));
         let anywhere =
             json!([{"matchExpressions": [{"key": "kubernetes.io/os", "operator": "Exists"}]}]);
         self.create(&json!({
             "apiVersion": "v1",
             "kind": "PersistentVolume",
-            "metadata": {"name": "volume"},
+            "metadata": {"name": name},
             "spec": {
                 "capacity": {"storage": "10Gi"},
                 "accessModes": ["ReadWriteOnce"],
-                "local": {"path": "/var/lib/volume"},
+                "local": {"path": path},
                 "nodeAffinity": {"required": {"nodeSelectorTerms": anywhere}},
             },
         }));

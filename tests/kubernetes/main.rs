@@ -4,6 +4,7 @@
 //! kubernetes` builds the image and runs them all, the rest on a real one-node Kubernetes that
 //! `tests/kubernetes/up.sh` starts.
 
+mod backups;
 mod chart;
 mod cluster;
 mod offline;

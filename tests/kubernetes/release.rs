@@ -29,7 +29,7 @@ impl Release {
             "redis": {"image": "localhost/redis:test", "pullPolicy": "Never"},
         });
         cluster.write("values.json", &values.to_string());
-        cluster.add_volume();
+        cluster.add_volume("volume");
         let release = Release(cluster);
         release.upgrade(&format!("--install {flags}"));
         release.wait_until_spread(1);
@@ -106,9 +106,14 @@ impl Release {
 
     /// Starts bots that know only the Service, and waits until they play.
     pub fn bots(&self, count: u64, authority: &str) -> Bots {
+        self.bots_with(count, authority, "")
+    }
+
+    /// The same, with more flags.
+    pub fn bots_with(&self, count: u64, authority: &str, flags: &str) -> Bots {
         let process = self.0.spawn(&format!(
             "bots --json --pattern fight --seconds 1200 --count {count} \
-             --gateway {MACHINE}:{NODE_PORT} --token-key keys/token.key --ca {authority}"
+             --gateway {MACHINE}:{NODE_PORT} --token-key keys/token.key --ca {authority} {flags}"
         ));
         let mut bots = Bots { process, count };
         bots.wait_until_playing();

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 use zoneweave_client::Options;
-use zoneweave_tests::{Cluster, RedisServer, Service, Workdir, alone, wait_until};
+use zoneweave_tests::{Cluster, Redis, RedisCluster, RedisServer, Service, Workdir, alone};
 
 use crate::TWO_ZONES;
 use crate::player::Player;
@@ -24,6 +24,57 @@ fn log_in(dir: &Workdir, dev: &Service) -> Player {
     Player::log_in(&Options::new([&dev.address]).insecure_dev(), &token.succeeded().stdout)
 }
 
+/// `cargo xtask test failures` does the same at full size, and measures the stalls.
+fn exports_in_play_restore<R: Redis>(redis: fn() -> R) -> Cluster<R> {
+    let cluster = Cluster::start(redis, 2, 1, TWO_ZONES);
+    let mut bots = cluster.bots(10, "--pattern border");
+    bots.wait_until_playing();
+    for file in ["first", "second"] {
+        cluster.wait_for_handoffs(1);
+        cluster.run(&format!("export {file}")).succeeded();
+        cluster.assert_restores(file, &format!("--data {file}-copy"), 10);
+    }
+    bots.stop().unharmed(10);
+    cluster
+}
+
+#[test]
+fn a_world_in_play_is_exported_from_redis_cluster() {
+    exports_in_play_restore(RedisCluster::start);
+}
+
+#[test]
+fn a_world_in_play_is_exported_from_a_master_and_not_from_its_replica() {
+    let cluster = exports_in_play_restore(RedisServer::start);
+    let replica = cluster.redis.start_replica("");
+    refused(&cluster.dir, &format!("export third --redis {}", replica.url()), "needs a master");
+}
+
+#[test]
+fn an_export_into_a_directory_replaces_older_ones_only_if_it_succeeds() {
+    let (_alone, dir) = (alone(), Workdir::default());
+    Service::start(&dir, "dev --data world").process.terminate();
+    refused(&dir, "export --keep 1 kept --data world", "must be a directory");
+    let kept = dir.path().join("kept");
+    fs::create_dir(&kept).unwrap();
+    refused(&dir, "import kept --data copy", "no exports");
+    let only = || {
+        let names = Vec::from_iter(fs::read_dir(&kept).unwrap().map(|it| it.unwrap().file_name()));
+        assert_eq!(names.len(), 1, "{names:?}");
+        names[0].to_str().unwrap().to_owned()
+    };
+
+    dir.run("export --keep 1 kept --data world").succeeded();
+    let old = format!("1999{}", &only()[4..]);
+    fs::rename(kept.join(only()), kept.join(&old)).unwrap();
+    refused(&dir, "export --keep 1 kept --data nowhere", "holds no world");
+    assert_eq!(only(), old);
+    dir.run("export --keep 1 kept --data world").succeeded();
+    assert_ne!(only(), old);
+    refused(&dir, "import kept --data copy", &only());
+    dir.run(&format!("import kept/{} --data copy", only())).succeeded();
+}
+
 #[test]
 fn a_world_that_is_killed_in_play_goes_on_in_an_empty_redis() {
     const STORE: &str = "--config settings.toml";
@@ -31,11 +82,15 @@ fn a_world_that_is_killed_in_play_goes_on_in_an_empty_redis() {
     let mut bots = cluster.bots(10, "--pattern border --seed 1");
     bots.wait_until_playing();
     cluster.wait_for_handoffs(3);
-    refused(&cluster.dir, &format!("export world {STORE}"), "the world is running");
     cluster.nodes.clear();
     cluster.gateways.clear();
     drop(bots);
-    wait_until("the reports lapse", || cluster.run("export world").code == Some(0));
+    // The nodes are still listed, and yet nothing is written.
+    let changes =
+        || cluster.redis.query::<::redis::InfoDict>(&["INFO"]).get::<u64>("aof_current_size");
+    let written = changes().unwrap();
+    cluster.run("export world").succeeded();
+    assert_eq!(changes(), Some(written));
     let before = audit(&cluster.dir, STORE);
     assert_eq!(before["players"], 10);
     refused(&cluster.dir, &format!("import world {STORE}"), "holds a world already");

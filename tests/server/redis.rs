@@ -60,6 +60,7 @@ fn a_world_runs_under_the_documented_acl_and_is_read_from_a_replica() {
     let replica = format!("--redis redis://zoneweave:PASSWORD@{}/2", cluster.redis.0[0].address());
     let status: Value = cluster.run(&format!("status --json {replica}")).succeeded().json();
     assert_eq!(status["nodes"].as_array().unwrap().len(), 2);
+    cluster.run("export in-play").succeeded();
     bots.stop().unharmed(6);
     cluster.assert_sound(6);
 

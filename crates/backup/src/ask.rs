@@ -6,7 +6,9 @@ use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
-use zoneweave_store::{Commit, CommitResult, Request, Response, Store, StoreError};
+use zoneweave_store::{
+    Commit, CommitResult, LEDGER_SHARDS, Position, Request, Response, Store, StoreError,
+};
 
 const RETRIES: u32 = 5;
 const PAUSE: Duration = Duration::from_millis(500);
@@ -46,6 +48,17 @@ pub async fn fences(
         _ => bail!("the store did not answer with the epoch of zone {zone}"),
     };
     stream::iter(zones).map(read).buffered(AT_ONCE).try_collect().await
+}
+
+/// The position after the newest entry of each shard of the ledger.
+pub async fn ledger_ends(store: &dyn Store) -> Result<Vec<Position>> {
+    let mut ends = Vec::new();
+    for shard in 0..LEDGER_SHARDS {
+        let read = Request::ReadLedger { cut: None, shard, from: None, limit: 0 };
+        let Ok(page) = ask!(store, read => Ledger) else { bail!("the ledger cannot be read") };
+        ends.push(page.end);
+    }
+    Ok(ends)
 }
 
 pub async fn commit(store: &dyn Store, commit: Commit) -> Result<()> {

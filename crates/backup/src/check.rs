@@ -21,12 +21,14 @@ pub struct Build {
     pub game: &'static str,
     /// The newest saves that it can read.
     pub rank: SaveRank,
+    /// Its last content patch.
+    pub content_version: u32,
 }
 
 impl Build {
     /// The build of a game.
     pub fn of<G: Game>() -> Build {
-        Build { game: G::NAME, rank: SaveRank::of::<G>() }
+        Build { game: G::NAME, rank: SaveRank::of::<G>(), content_version: G::CONTENT_VERSION }
     }
 
     /// Fails if the record is a zone's head, and shows that a newer build saved the zone.

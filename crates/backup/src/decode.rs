@@ -10,6 +10,7 @@ use zoneweave::ZoneId;
 use zoneweave::internal::LayoutExt;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::records::id_from_proto;
+use zoneweave_store::LEDGER_SHARDS;
 
 use crate::format::{
     FILE_FORMAT, Frame, Header, Item, MAGIC, MAX_EXACT, MAX_FRAME_BYTES, Zone, checksum,
@@ -34,6 +35,10 @@ enum Position {
     Header,
     Zone(u32, Option<(bool, String)>),
     Entry(u64),
+    Ban(u64),
+    /// A shard, and the index that its next entry must have.
+    Ledger(u32, u64),
+    LedgerMark(u32),
     Player,
     End,
 }
@@ -107,6 +112,21 @@ impl<R: Read> Decoder<R> {
                 Position::Zone(*zone, Some((record.cold, record.key.clone())))
             }
             (Item::Entry(entry), _) => Position::Entry(entry.player),
+            (Item::Ban(ban), _) => Position::Ban(ban.player),
+            (Item::LedgerShard(next), Position::Ledger(shard, _)) if next.shard == *shard => {
+                return None;
+            }
+            (Item::LedgerShard(start), _)
+                if start.shard < LEDGER_SHARDS.into() && start.index < MAX_EXACT =>
+            {
+                Position::Ledger(start.shard, start.index)
+            }
+            (Item::LedgerEntry(entry), Position::Ledger(shard, index)) if entry.index == *index => {
+                Position::Ledger(*shard, index + 1)
+            }
+            (Item::LedgerMark(mark), _) if mark.sequence < MAX_EXACT => {
+                Position::LedgerMark(mark.source)
+            }
             (Item::Player(player), Position::Header) => {
                 player.body.id.and(id_from_proto(player.body.id).player())?;
                 Position::Player

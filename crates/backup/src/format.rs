@@ -9,7 +9,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use zoneweave_proto::EntityRecord;
 
 /// The version of the file's layout. Format 2 adds partitions and persistent instances to format 1.
-pub const FILE_FORMAT: u32 = 2;
+/// Format 3 adds bans and the ledger.
+pub const FILE_FORMAT: u32 = 3;
 
 /// The most that one frame holds, and so the size of the largest record that can be exported.
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
@@ -23,7 +24,7 @@ pub const MAX_EXACT: u64 = 1 << 53;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Frame {
-    #[prost(oneof = "Item", tags = "1, 2, 3, 4, 5, 6")]
+    #[prost(oneof = "Item", tags = "1, 2, 3, 4, 5, 6, 7, 8, 9, 10")]
     pub item: Option<Item>,
 }
 
@@ -48,6 +49,18 @@ pub enum Item {
     /// The last frame.
     #[prost(message, tag = "6")]
     End(()),
+    /// A ban that was in force.
+    #[prost(message, tag = "7")]
+    Ban(Ban),
+    /// A shard of the ledger, whose entries follow.
+    #[prost(message, tag = "8")]
+    LedgerShard(LedgerShard),
+    /// The next entry of the last shard.
+    #[prost(message, tag = "9")]
+    LedgerEntry(LedgerEntry),
+    /// The last of a zone's entries that the ledger has had.
+    #[prost(message, tag = "10")]
+    LedgerMark(LedgerMark),
 }
 
 /// The world that a file came from, and when.
@@ -109,6 +122,52 @@ pub struct Player {
     pub resting: bool,
     #[prost(message, required, tag = "3")]
     pub body: EntityRecord,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct Ban {
+    #[prost(uint64, tag = "1")]
+    pub player: u64,
+    #[prost(uint64, tag = "2")]
+    pub until_unix_ms: u64,
+}
+
+/// A shard, and the position before its oldest entry.
+#[derive(Clone, PartialEq, Message)]
+pub struct LedgerShard {
+    #[prost(uint32, tag = "1")]
+    pub shard: u32,
+    #[prost(uint64, tag = "2")]
+    pub index: u64,
+    #[prost(fixed64, tag = "3")]
+    pub check: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LedgerEntry {
+    /// How many entries its shard had had before it.
+    #[prost(uint64, tag = "1")]
+    pub index: u64,
+    #[prost(uint32, tag = "2")]
+    pub source: u32,
+    #[prost(uint64, tag = "3")]
+    pub sequence: u64,
+    #[prost(uint64, tag = "4")]
+    pub missing: u64,
+    #[prost(uint64, tag = "5")]
+    pub at_us: u64,
+    #[prost(bytes = "bytes", tag = "6")]
+    pub data: Bytes,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct LedgerMark {
+    #[prost(uint32, tag = "1")]
+    pub source: u32,
+    #[prost(uint32, tag = "2")]
+    pub epoch: u32,
+    #[prost(uint64, tag = "3")]
+    pub sequence: u64,
 }
 
 /// Each checksum seeds the next, so a frame that is dropped, repeated or moved is noticed too.

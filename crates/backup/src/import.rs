@@ -14,12 +14,14 @@ use zoneweave::{PlayerId, ZoneId};
 use zoneweave_cluster::{WorldSpec, records};
 use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
-use zoneweave_store::{Commit, Place, RECIPE, Request, Store, Tier};
+use zoneweave_store::{
+    Commit, LEDGER_SHARDS, LedgerEntry, LedgerMark, Place, Position, RECIPE, Request, Store, Tier,
+};
 
 use crate::Checked;
-use crate::ask::{AT_ONCE, ask, call, commit, fences};
+use crate::ask::{AT_ONCE, ask, call, commit, fences, ledger_ends};
 use crate::decode::{Decoder, decode};
-use crate::format::{FILE_FORMAT, Item, MAX_EXACT, Record, Zone, unix_ms};
+use crate::format::{Ban, FILE_FORMAT, Item, MAX_EXACT, Record, Zone, unix_ms};
 use crate::search::handoff;
 
 /// The limits at which a zone's records are split into commits. They are part of the mark: if a
@@ -46,12 +48,14 @@ async fn fill(
     checksum: u64,
     mark: Bytes,
 ) -> Result<()> {
-    let mut loader = Loader { store, next: None, bytes: 0, unlisted: None, directory: Vec::new() };
+    let mut loader =
+        Loader { store, next: None, bytes: 0, unlisted: None, rows: Vec::new(), ledger: None };
     while let Some(item) = file.next_item()? {
         loader.take(item).await?;
     }
     loader.commit().await?;
-    loader.write_directory().await?;
+    loader.write_ledger().await?;
+    loader.write_rows().await?;
     ensure!(file.checksum() == checksum, CHANGED);
     call(store, Request::RestoreInstance(ZoneId::of_instance(file.header.last_instance), None))
         .await?;
@@ -76,7 +80,8 @@ async fn claim(store: &dyn Store, checked: &Checked) -> Result<Bytes> {
         let zones = fences(store, info.layout().zones().chain(partitions.zones())).await?;
         ensure!(
             zones.iter().all(|fence| *fence == (Epoch(0), 0))
-                && ask!(store, Request::ScanDirectory => Directory).is_empty(),
+                && ask!(store, Request::ScanDirectory => Directory).is_empty()
+                && ledger_ends(store).await? == [Position::default(); LEDGER_SHARDS as usize],
             "the store is not empty: it holds the remains of a world"
         );
         stored = ask!(store, Request::CreateWorld(mark.clone()) => World);
@@ -98,8 +103,17 @@ struct Loader<'a> {
     bytes: usize,
     /// An instance whose recipe has yet to be read. It cannot be written until it is listed with that.
     unlisted: Option<Zone>,
-    /// Entries and session numbers that are yet to be written.
-    directory: Vec<Request>,
+    /// Writes that are yet to be made, in any order: the directory, bans and the ledger's marks.
+    rows: Vec<Request>,
+    ledger: Option<LedgerBatch>,
+}
+
+/// The entries of one shard that are yet to be written.
+struct LedgerBatch {
+    shard: u8,
+    start: Position,
+    entries: Vec<LedgerEntry>,
+    bytes: usize,
 }
 
 impl Loader<'_> {
@@ -122,7 +136,7 @@ impl Loader<'_> {
                 if cold && let Ok(record) = records::decode_at(&key, &value) {
                     next.due.extend(records::due_of(&record).map(|due| (key.clone(), Some(due))));
                 }
-                self.directory.extend(session(&value));
+                self.rows.extend(session(&value));
                 self.bytes += key.len() + value.len();
                 next.writes.push((if cold { Tier::Cold } else { Tier::Live }, key, Some(value)));
                 let is_full = next.writes.len() >= COMMIT_RECORDS || self.bytes >= COMMIT_BYTES;
@@ -132,12 +146,43 @@ impl Loader<'_> {
             }
             Item::Entry(entry) => {
                 let place = Place { zone: ZoneId(entry.zone), moves: entry.moves };
-                self.directory.push(Request::Place(PlayerId(entry.player), place));
+                self.rows.push(Request::Place(PlayerId(entry.player), place));
             }
-            _ => {}
+            Item::Ban(Ban { player, until_unix_ms }) => {
+                self.rows.push(Request::Ban {
+                    player: PlayerId(player),
+                    until_unix_ms,
+                    issued_us: 0,
+                });
+            }
+            Item::LedgerShard(frame) => {
+                self.write_ledger().await?;
+                let start = Position { index: frame.index, check: frame.check };
+                let shard = frame.shard.try_into()?;
+                self.ledger = Some(LedgerBatch { shard, start, entries: Vec::new(), bytes: 0 });
+            }
+            Item::LedgerEntry(entry) => {
+                let Some(batch) = &mut self.ledger else { bail!("a ledger entry has no shard") };
+                batch.bytes += entry.data.len();
+                batch.entries.push(LedgerEntry {
+                    source: ZoneId(entry.source),
+                    sequence: entry.sequence,
+                    missing: entry.missing,
+                    at_us: entry.at_us,
+                    data: entry.data,
+                });
+                if batch.entries.len() >= COMMIT_RECORDS || batch.bytes >= COMMIT_BYTES {
+                    self.write_ledger().await?;
+                }
+            }
+            Item::LedgerMark(frame) => {
+                let mark = LedgerMark { epoch: Epoch(frame.epoch), sequence: frame.sequence };
+                self.rows.push(Request::RestoreLedgerMark(ZoneId(frame.source), mark));
+            }
+            Item::Header(_) | Item::Player(_) | Item::End(()) => {}
         }
-        if self.directory.len() >= AT_ONCE {
-            self.write_directory().await?;
+        if self.rows.len() >= AT_ONCE {
+            self.write_rows().await?;
         }
         Ok(())
     }
@@ -154,9 +199,19 @@ impl Loader<'_> {
         commit(self.store, full).await
     }
 
-    async fn write_directory(&mut self) -> Result<()> {
+    /// An empty batch is written too, because a shard that has been trimmed bare keeps its position.
+    async fn write_ledger(&mut self) -> Result<()> {
+        let Some(batch) = &mut self.ledger else { return Ok(()) };
+        let (shard, start, entries) =
+            (batch.shard, batch.start, std::mem::take(&mut batch.entries));
+        batch.start = entries.iter().fold(start, |position, entry| position.after(entry));
+        batch.bytes = 0;
+        call(self.store, Request::RestoreLedger { shard, start, entries }).await.map(drop)
+    }
+
+    async fn write_rows(&mut self) -> Result<()> {
         let store = self.store;
-        try_join_all(self.directory.drain(..).map(|request| call(store, request))).await?;
+        try_join_all(self.rows.drain(..).map(|request| call(store, request))).await?;
         Ok(())
     }
 }

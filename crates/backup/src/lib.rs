@@ -7,18 +7,21 @@ mod ask;
 mod check;
 mod decode;
 mod export;
+mod folder;
 mod format;
 mod import;
 mod player;
 mod read;
 mod repair;
 mod search;
+mod sort;
 mod staged;
 #[cfg(test)]
 mod tests;
 
 pub use check::{Build, Checked, check};
-pub use export::{Tally, export_world};
+pub use export::{OpenCut, Tally, export_as_of, export_world};
+pub use folder::{Folder, exports_in};
 pub use format::FILE_FORMAT;
 pub use import::import_world;
 pub use player::{Existing, ImportedPlayer, export_player, import_player};

@@ -7,6 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use tempfile::NamedTempFile;
 
+const PREFIX: &str = "export-";
+const SUFFIX: &str = ".partial";
+
+/// Whether a file of this name is, or was, a [`StagedFile`].
+pub fn is_staged(name: &str) -> bool {
+    name.starts_with(PREFIX) && name.ends_with(SUFFIX)
+}
+
 /// A temporary file beside its destination, which only its owner can read. Dropping it deletes it.
 pub struct StagedFile {
     file: NamedTempFile,
@@ -19,9 +27,13 @@ impl StagedFile {
     pub fn create(path: &Path) -> Result<StagedFile> {
         ensure!(!path.try_exists()?, "it exists already, and is not replaced");
         let dir = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
-        let file =
-            tempfile::Builder::new().prefix("export-").suffix(".partial").tempfile_in(dir)?;
+        let file = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempfile_in(dir)?;
         Ok(StagedFile { file, dir: dir.to_owned(), path: path.to_owned() })
+    }
+
+    /// The directory that it is in.
+    pub fn dir(&self) -> &Path {
+        &self.dir
     }
 
     /// Where to write. It must be flushed.

@@ -13,12 +13,12 @@ imagePullSecrets: []
 # See docs/settings.md. Quote a seed, since Helm rounds large numbers.
 settings: {}
 
-# Variables for zones, gateways and consoles, such as OTEL_EXPORTER_OTLP_ENDPOINT.
+# Variables for zones, gateways, consoles and backups, such as OTEL_EXPORTER_OTLP_ENDPOINT.
 env:
   ZONEWEAVE_LOG_FORMAT: json
 # More variables, from Secrets or ConfigMaps, as in a container's `envFrom`.
 envFrom: []
-# More volumes and mounts for zones, gateways and consoles, such as map data.
+# More volumes and mounts for zones, gateways, consoles and backups, such as map data.
 volumes: []
 volumeMounts: []
 serviceAccountName: ""
@@ -133,6 +133,27 @@ redis:
   # No memory limit: a Redis that outgrew it could never load the world again.
   resources:
     requests: {cpu: 250m, memory: 512Mi}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+backup:
+  # When to export the running world to a volume, as a cron line in UTC, such as "0 4 * * *".
+  # If empty, there are no backups.
+  schedule: ""
+  # How many of the newest exports stay on the volume.
+  keep: 7
+  # An export that takes longer is stopped, and counts as failed.
+  deadlineSeconds: 3600
+  # A PersistentVolumeClaim of your own. If empty, the chart makes one, which survives an uninstall.
+  existingClaim: ""
+  # Allow for `keep` exports and two more, which an export needs while it runs.
+  storage: 100Gi
+  storageClass: ""
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []

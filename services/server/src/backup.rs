@@ -2,62 +2,108 @@
 
 use std::fs::File;
 use std::io::{BufReader, Seek};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use zoneweave::{Content, Game, PlayerId};
-use zoneweave_backup::{Build, Checked, Existing, ImportedPlayer, StagedFile};
+use zoneweave_backup::{Build, Checked, Existing, Folder, ImportedPlayer, OpenCut, StagedFile};
 use zoneweave_cluster::records::entity_from_proto;
 use zoneweave_engine::EntityExt;
 use zoneweave_store::{Request, Response, Store};
 
-use crate::settings::{Export, Import};
+use crate::settings::{Export, Import, Location};
 use crate::stores::Use;
 use crate::{output, signals, stores, world};
 
+/// Longer than the default lease, so that a node which has just been killed is no longer listed.
+const REPORTS_LAPSE: Duration = Duration::from_secs(3);
+const POLL_PAUSE: Duration = Duration::from_millis(50);
+/// How long an export that was stopped tries to end its cut, which otherwise lapses.
+const END_CUT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// A cut, and the connection that may write it.
+type HeldCut = (Box<dyn Store>, OpenCut);
+
 pub async fn export<G: Game>(settings: Export, content: &Content) -> Result<()> {
-    // On a signal, `select!` drops the export, which deletes its temporary file.
-    let written = tokio::select! {
-        written = write::<G>(&settings, content) => written,
-        () = signals::stop_wanted()? => bail!("the export was stopped, and left no file"),
+    let mut held = None;
+    // On a signal the export is dropped, which deletes its temporary file.
+    let work = write::<G>(&settings, content, &mut held);
+    let Some(written) = signals::unless(signals::stop_wanted()?, work).await else {
+        if let Some((store, cut)) = &held {
+            _ = tokio::time::timeout(END_CUT_TIMEOUT, cut.end(&**store)).await;
+        }
+        bail!("the export was stopped, and left no file");
     };
-    let file = settings.file.display();
-    let what = written.with_context(|| format!("cannot export to {file}"))?;
-    output::line(format_args!("Exported {what} to {file}."))
+    written.with_context(|| format!("cannot export to {}", settings.file.display()))
 }
 
-async fn write<G: Game>(settings: &Export, content: &Content) -> Result<String> {
-    let file = StagedFile::create(&settings.file)?;
+async fn write<G: Game>(
+    settings: &Export,
+    content: &Content,
+    held: &mut Option<HeldCut>,
+) -> Result<()> {
     let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
     world::load::<G>(&spec, content)?;
+    let folder = Folder::new(&settings.file, &spec);
+    let path = match settings.keep {
+        Some(_) if !settings.file.is_dir() => bail!("with --keep, it must be a directory"),
+        Some(_) => folder.path_at(SystemTime::now()),
+        None => settings.file.clone(),
+    };
+    let file = StagedFile::create(&path)?;
     let what = if let Some(player) = settings.player.map(PlayerId) {
         let source = (Build::of::<G>(), &spec);
         zoneweave_backup::export_player(&*store, source, player, file.writer()).await?;
         format!("player {player}")
     } else {
-        wait_for_reports_to_expire(&*store).await;
-        format!("the world ({})", zoneweave_backup::export_world(&*store, file.writer()).await?)
+        let (store, cut) = if is_running(&*store).await {
+            let begun = begin_cut::<G>(&settings.store).await;
+            let (store, cut) = held.insert(begun.context("the world is running")?);
+            (&**store, Some(&*cut))
+        } else {
+            (&*store, None)
+        };
+        let tally = zoneweave_backup::export_as_of(store, cut, file.dir(), file.writer()).await?;
+        format!("the world ({tally})")
     };
     file.keep()?;
-    Ok(what)
+    output::line(format_args!("Exported {what} to {}.", path.display()))?;
+    let pruned = settings.keep.map_or(Ok(()), |keep| folder.prune(&path, keep));
+    pruned.context("the new export is whole, but older ones are left")
 }
 
-/// Waits for stale node reports to expire. A Redis restored from a snapshot, or one whose nodes
-/// were just killed, still lists those nodes for the length of a lease.
-async fn wait_for_reports_to_expire(store: &dyn Store) {
-    let listed =
-        |answer| matches!(answer, Ok(Response::NodeList(node_list)) if !node_list.nodes.is_empty());
-    let lapse = async {
-        while listed(store.call(Request::NodeList).await) {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+async fn begin_cut<G: Game>(location: &Location) -> Result<HeldCut> {
+    let opened = stores::open::<G>(location, Use::Write).await;
+    let (store, _) = opened.context("its export needs a master that it may write to")?;
+    let cut = OpenCut::begin(&*store, getrandom::u64()?).await?;
+    Ok((store, cut))
+}
+
+/// Whether any node goes on reporting. A Redis restored from a snapshot, or one whose nodes were just
+/// killed, still lists those nodes for the length of a lease.
+async fn is_running(store: &dyn Store) -> bool {
+    let watch = async {
+        let mut first = None;
+        loop {
+            if let Ok(Response::NodeList(list)) = store.call(Request::NodeList).await {
+                let first = first.get_or_insert_with(|| list.nodes.clone());
+                if list.nodes.is_empty() || list.nodes.iter().any(|now| !first.contains(now)) {
+                    return !list.nodes.is_empty();
+                }
+            }
+            tokio::time::sleep(POLL_PAUSE).await;
         }
     };
-    // Ignore a timeout: the export itself fails with a clear error if a node is still listed.
-    let _ = tokio::time::timeout(Duration::from_secs(3), lapse).await;
+    tokio::time::timeout(REPORTS_LAPSE, watch).await.unwrap_or(true)
 }
 
 pub async fn import<G: Game>(settings: Import, content: &Content) -> Result<()> {
     let read = async {
+        if settings.file.is_dir() {
+            let names = zoneweave_backup::exports_in(&settings.file)?;
+            ensure!(!names.is_empty(), "it is a directory, with no exports in it");
+            bail!("it is a directory; name one of its exports: {}", names.join(" "));
+        }
         let file = File::open(&settings.file)?;
         let checked = zoneweave_backup::check(BufReader::new(&file), Build::of::<G>())?;
         if checked.is_player() {

@@ -7,7 +7,8 @@ use zoneweave_backup::{Build, FILE_FORMAT, check};
 use zoneweave_engine::SaveRank;
 
 /// The build that wrote the seeds.
-const BUILD: Build = Build { game: "relic", rank: SaveRank { version: 2, size: 10 } };
+const BUILD: Build =
+    Build { game: "relic", rank: SaveRank { version: 2, size: 10 }, content_version: 1 };
 
 /// The magic bytes and the format number.
 const PREAMBLE_BYTES: usize = 12;

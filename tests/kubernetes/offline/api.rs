@@ -5,9 +5,10 @@ use axum::http::{StatusCode, Uri};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-/// Each API group's version and kinds, as far as the chart uses them by default.
-const GROUPS: [(&str, &[&str]); 4] = [
-    ("v1", &["ConfigMap", "Secret", "Service"]),
+/// Each API group's version and kinds, as far as these tests have the chart use them.
+const GROUPS: [(&str, &[&str]); 5] = [
+    ("v1", &["ConfigMap", "PersistentVolumeClaim", "Secret", "Service"]),
+    ("batch/v1", &["CronJob"]),
     ("apps/v1", &["Deployment", "StatefulSet"]),
     ("networking.k8s.io/v1", &["NetworkPolicy"]),
     ("policy/v1", &["PodDisruptionBudget"]),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use zoneweave_tests::{RedisServer, Service, Workdir};
+use zoneweave_tests::{Finished, RedisServer, Service, Workdir};
 
 /// These name addresses of a real deployment. The test gives its own, on loopback.
 const ADDRESSES: [&str; 3] = ["--listen", "--http", "--advertise"];
@@ -58,6 +58,11 @@ impl Container {
         if name != "ZONEWEAVE_REDIS" {
             self.root.set(name, value.trim_start_matches('/'));
         }
+    }
+
+    /// Runs a command to its end.
+    pub fn run(&self, line: &str) -> Finished {
+        self.root.run(line)
     }
 
     /// Waits until it is ready. The service lasts as long as the pair is kept.

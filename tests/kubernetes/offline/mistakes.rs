@@ -3,7 +3,7 @@
 use super::helm::{Helm, OWN_SECRETS, assert_refused};
 
 /// Flags, and what their refusal must name.
-const MISTAKES: [(&str, &str); 16] = [
+const MISTAKES: [(&str, &str); 18] = [
     ("--set image.repository=", "repository"),
     ("--set-file keys.tokenPublicKey=keys/token.key", "tokenPublicKey"),
     ("--set-file keys.tokenPublicKey=keys/ca.crt", "tokenPublicKey"),
@@ -20,6 +20,8 @@ const MISTAKES: [(&str, &str); 16] = [
     ("--set redis.outside.caSecret=ca", "caSecret"),
     ("--set redis.outside.certSecret=client", "certSecret"),
     ("--set redis.storage=10", "storage"),
+    ("--set backup.schedule=nightly", "schedule"),
+    ("--set backup.schedule=@daily,backup.keep=0", "keep"),
 ];
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod api;
+mod backups;
 mod clouds;
 mod compose;
 mod container;

@@ -16,12 +16,19 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap()
 }
 
-/// Fills a role's container as the kubelet would.
 fn container(helm: &Helm, objects: &[Value], role: &str) -> Container {
-    let (pod, mut container) = (pod(objects, role), Container::default());
+    container_of(helm, objects, pod(objects, role))
+}
+
+/// Fills a pod's container as the kubelet would, from Secrets and ConfigMaps.
+pub fn container_of(helm: &Helm, objects: &[Value], pod: &Value) -> Container {
+    let mut container = Container::default();
     for mount in list(&pod["containers"][0]["volumeMounts"]) {
         assert!(mount["subPath"].is_null(), "a subPath mount never sees a changed key");
         let volume = list(&pod["volumes"]).iter().find(|it| it["name"] == mount["name"]).unwrap();
+        if volume["persistentVolumeClaim"].is_object() {
+            continue;
+        }
         let sources = volume["projected"]["sources"].as_array().cloned();
         for source in sources.unwrap_or(vec![volume.clone()]) {
             let (kind, source) = match source.get("secret") {
@@ -38,7 +45,7 @@ fn container(helm: &Helm, objects: &[Value], role: &str) -> Container {
             for item in list(&source["items"]) {
                 match files.get(text(&item["key"])) {
                     Some(file) => add(text(&item["path"]), file),
-                    None => assert_eq!(source["optional"], true, "{role} waits for {item}"),
+                    None => assert_eq!(source["optional"], true, "the pod waits for {item}"),
                 }
             }
         }

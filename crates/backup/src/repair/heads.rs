@@ -80,6 +80,12 @@ pub fn count_instances(
 pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build) {
     let tick = |(_, record): (_, &Kind)| if let Kind::Head(head) = record { head.tick } else { 0 };
     let tick = world.records().map(tick).max().unwrap_or(0);
+    // A zone has most likely had the patches that the others have, and none may run twice.
+    let patched = world.records().filter_map(|(_, record)| match record {
+        Kind::Head(head) => Some(head.content_version),
+        _ => None,
+    });
+    let content_version = patched.max().unwrap_or(build.content_version);
     for stored @ &StoredZone { zone, rests, ref live, .. } in zones {
         // This only tells a world that needs repair. The run is reopened before a repair is planned.
         if let Some(text) = forgotten_run(stored) {
@@ -94,6 +100,7 @@ pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build
                 save_version: build.rank.version,
                 save_size: build.rank.size,
                 tick,
+                content_version,
                 // An open instance with this head counts as crashed, and sends its players home unless
                 // it is persistent.
                 instance: zone.instance().map(|_| {
@@ -105,7 +112,7 @@ pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build
             world.set((zone, Key::Head), Some(Kind::Head(head)));
             let text = format!(
                 "zone {zone} had lost its \"head\" record; it goes on with the records that are \
-                 left, and is not populated again"
+                 left, and is neither populated nor patched again"
             );
             world.violation(FindingKind::Zone, text);
         } else if live.number == 0 {

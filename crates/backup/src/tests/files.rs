@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Write;
 
 use zoneweave::internal::ZoneIdExt;
+use zoneweave_cluster::RECORD_FORMAT;
 
 use super::*;
 use crate::format::{Encoder, Header, MAX_FRAME_BYTES, Zone};
@@ -36,7 +37,8 @@ fn a_file_that_is_cut_anywhere_or_has_any_bit_wrong_is_refused() {
             let why = match bit {
                 0..64 => "not a Zoneweave export",
                 64 => "no format number",
-                65..96 => "use a newer build",
+                65 => "damaged",
+                66..96 => "use a newer build",
                 _ => "damaged",
             };
             assert_fails(check(&file[..], BUILD), why);
@@ -96,9 +98,9 @@ fn a_file_of_another_game_or_of_a_newer_build_is_refused() {
     assert_fails(check(WORLD, older(2, 9)), "saves more than this one");
     let newer = forged(PLAYER, |items| {
         let Item::Player(player) = &mut items[0] else { panic!() };
-        player.record_format = zoneweave_cluster::RECORD_FORMAT + 1;
+        player.record_format = RECORD_FORMAT + 1;
     });
-    assert_fails(check(&newer[..], BUILD), "record format 4");
+    assert_fails(check(&newer[..], BUILD), &format!("record format {}", RECORD_FORMAT + 1));
 }
 
 #[test]

@@ -5,7 +5,9 @@
 //! saved. The other file holds player 3.
 
 mod files;
+mod folders;
 mod players;
+mod running;
 mod worlds;
 
 use std::fmt::Debug;
@@ -25,7 +27,8 @@ use crate::{Build, check, export_world, import_world};
 
 const WORLD: &[u8] = include_bytes!("world-1.zwb");
 const PLAYER: &[u8] = include_bytes!("player-1.zwb");
-const BUILD: Build = Build { game: "relic", rank: SaveRank { version: 2, size: 10 } };
+const BUILD: Build =
+    Build { game: "relic", rank: SaveRank { version: 2, size: 10 }, content_version: 1 };
 
 type Hook = Box<dyn FnMut(&mut MemoryStore, &Request) -> Option<Answer> + Send>;
 

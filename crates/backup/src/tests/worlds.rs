@@ -2,6 +2,7 @@
 
 use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave_cluster::WorldSpec;
+use zoneweave_proto::ZoneHead;
 use zoneweave_store::Place;
 
 use super::files::forged;
@@ -103,13 +104,13 @@ async fn a_world_that_runs_is_not_exported_even_if_its_node_is_silent() {
     ] {
         let (store, mut file) = (Memory::with_world().await, Vec::new());
         store.hook(move |rows, request| {
-            if *request == Request::ScanDirectory {
+            if matches!(request, Request::ScanPlayers { cursor, .. } if cursor.is_empty()) {
                 rows.apply(0, change.clone()).unwrap();
             }
             None
         });
         assert_fails(export_world(&store, &mut file).await, "changed while it was read");
-        assert_fails(check(&file[..], BUILD), "cut short");
+        assert!(file.is_empty());
     }
 }
 
@@ -135,4 +136,20 @@ async fn an_audit_reads_a_long_due_index_in_pages_though_many_entries_share_a_ti
     });
     let (dump, _) = crate::read_for_audit(&store, &decode(WORLD).unwrap().spec).await.unwrap();
     assert!(dump.zones.iter().any(|dumped| dumped.zone == zone && dumped.due == index));
+}
+
+#[tokio::test]
+async fn a_zone_whose_head_is_repaired_does_not_run_its_patches_again() {
+    let store = Memory::with_world().await;
+    let head = || {
+        let Response::Loaded(live) = store.ask(Request::Load(ZoneId(0))) else { panic!() };
+        let (_, bytes) = live.records.iter().find(|(key, _)| *key == Key::Head.text()).unwrap();
+        let Ok(Kind::Head(head)) = records::decode(bytes) else { panic!() };
+        head
+    };
+    store.write(1, vec![(Key::Head, Some(Kind::Head(ZoneHead { content_version: 4, ..head() })))]);
+    store.write(0, vec![(Key::Head, None)]);
+    let target = (Build { content_version: 5, ..BUILD }, &decode(WORLD).unwrap().spec);
+    crate::repair(&store, target, 7, |_| Ok(())).await.unwrap();
+    assert_eq!(head().content_version, 4);
 }

@@ -147,3 +147,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has set an entity or a letter aside."
+      # These series are kube-state-metrics'. A CronJob that has never succeeded has no time of
+      # success, and the last clause leaves out the CronJobs of other namespaces than a world's.
+      - alert: ZoneweaveBackupFailing
+        expr: >-
+          max by (namespace, cronjob) (
+            kube_cronjob_status_last_schedule_time{cronjob=~".+-backup"}
+            unless (kube_cronjob_status_last_successful_time >= kube_cronjob_status_last_schedule_time)
+          )
+          and on (namespace) up{job="zoneweave"}
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cronjob }} was due over an hour ago, and has made no backup since."

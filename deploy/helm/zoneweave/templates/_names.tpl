@@ -31,6 +31,10 @@ matchExpressions:
   - {key: app.kubernetes.io/component, operator: In, values: [zone, gateway, console]}
 {{- end }}
 
+{{- define "zoneweave.image" -}}
+{{- printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote -}}
+{{- end }}
+
 {{- define "zoneweave.keysSecret" -}}
 {{- .Values.keys.existingSecret | default (print (include "zoneweave.name" .) "-keys") -}}
 {{- end }}

@@ -59,6 +59,20 @@ capabilities: {drop: [ALL]}
 {{- end }}
 {{- end }}
 
+{{/* The sources of the key files for an outside Redis. */}}
+{{- define "zoneweave.redisFiles" -}}
+{{- with $.Values.redis.outside.caSecret }}
+- secret:
+    name: {{ quote . }}
+    items: [{key: ca.crt, path: redis-ca.crt}]
+{{- end }}
+{{- with $.Values.redis.outside.certSecret }}
+- secret:
+    name: {{ quote . }}
+    items: [{key: tls.crt, path: redis.crt}, {key: tls.key, path: redis.key}]
+{{- end }}
+{{- end }}
+
 {{/* Takes (list $ ROLE), and gives the sources of the key files that this role needs, and no others. */}}
 {{- define "zoneweave.keyFiles" -}}
 {{- $ := first . -}}
@@ -80,16 +94,7 @@ capabilities: {drop: [ALL]}
 {{- $files = concat $files (list "gateway.crt" "gateway.key") }}
 {{- end }}
 {{- end }}
-{{- with $.Values.redis.outside.caSecret }}
-- secret:
-    name: {{ quote . }}
-    items: [{key: ca.crt, path: redis-ca.crt}]
-{{- end }}
-{{- with $.Values.redis.outside.certSecret }}
-- secret:
-    name: {{ quote . }}
-    items: [{key: tls.crt, path: redis.crt}, {key: tls.key, path: redis.key}]
-{{- end }}
+{{- include "zoneweave.redisFiles" $ }}
 - secret:
     name: {{ include "zoneweave.keysSecret" $ | quote }}
     items:

@@ -29,7 +29,7 @@ the chart value with which an operator names a Secret of their own.
 {{- toJson $secret }}
 {{- end }}
 
-{{/* Annotations that keep a Secret through an uninstall, and when it leaves the manifests. */}}
+{{/* Annotations that keep an object through an uninstall, and when it leaves the manifests. */}}
 {{- define "zoneweave.kept" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false

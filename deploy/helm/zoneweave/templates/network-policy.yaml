@@ -28,6 +28,11 @@ spec:
       from:
         - podSelector:
             {{- include "zoneweave.servers" $ | nindent 12 }}
+        {{- if and (eq $role "redis") ($.Values.backup | default dict).schedule }}
+        - podSelector:
+            matchLabels:
+              {{- include "zoneweave.selector" (list $ "backup") | nindent 14 }}
+        {{- end }}
     {{- end }}
     {{- if and (ne $role "redis") $.Values.networkPolicy.metricsFrom }}
     - ports: [{protocol: TCP, port: 9090}]

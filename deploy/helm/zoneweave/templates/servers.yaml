@@ -53,7 +53,7 @@ spec:
               {{- include "zoneweave.selector" $this | nindent 14 }}
       containers:
         - name: {{ $role }}
-          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ include "zoneweave.image" $ }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args:
             - {{ $role }}

@@ -16,8 +16,9 @@ use super::{Settings, file};
 
 /// The (command, setting) pairs that only a flag can set. They change what the command does, so a
 /// value in the environment or the file that was meant for another command must not apply.
-const FLAG_ONLY: [(&str, &str); 6] = [
+const FLAG_ONLY: [(&str, &str); 7] = [
     ("export", "player"),
+    ("export", "keep"),
     ("import", "replace"),
     ("bindings", "out"),
     ("bindings", "check"),

@@ -94,7 +94,7 @@ pub enum Command {
     Audit(Inspect),
     /// Make a world consistent again after its store has lost part of its writes
     Repair(Repair),
-    /// Write a stopped world, or one player, to a file
+    /// Write a world, running or stopped, or one player, to a file
     Export(Export),
     /// Read an exported world into an empty store, or a player into a stopped world
     Import(Import),
@@ -292,9 +292,12 @@ pub struct Repair {
 pub struct Export {
     #[command(flatten)]
     pub store: Location,
-    /// Export only this player, which works while the world runs
+    /// Export only this player
     #[arg(long, value_name = "N")]
     pub player: Option<u64>,
+    /// FILE is a directory: add an export to it, and delete all but the world's newest N
+    #[arg(long, value_name = "N", conflicts_with = "player")]
+    pub keep: Option<std::num::NonZeroUsize>,
     /// The file to write, which must not exist
     pub file: PathBuf,
 }
