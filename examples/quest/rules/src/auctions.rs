@@ -99,7 +99,7 @@ pub fn take_bid(
     if let Some(buyout) = lot.terms.buyout.filter(|buyout| goods.coins >= *buyout) {
         me.hidden_mut().lots.remove(&number);
         me.cancel_timers(|post| *post == Post::LotEnded(number));
-        zone.post(lot.seller, Post::Parcel(Goods::coins(buyout), Cause::Sold));
+        pay_seller(zone, &lot, Bid { bidder, coins: buyout });
         *goods = Goods { coins: goods.coins - buyout, items: vec![lot.item] };
     } else {
         lot.best = Some(Bid { bidder, coins: mem::take(&mut goods.coins) });
@@ -110,13 +110,36 @@ pub fn take_bid(
 
 /// The timer fires while the market rests, and the letters reach heroes who are offline.
 pub fn end(zone: &mut Zone, me: &mut Entity, number: u64) {
-    let Some(Lot { seller, item, best, .. }) = me.hidden_mut().lots.remove(&number) else { return };
-    if let Some(Bid { bidder, coins }) = best {
-        zone.post(bidder, Post::Parcel(Goods::item(item), Cause::Won));
-        zone.post(seller, Post::Parcel(Goods::coins(coins), Cause::Sold));
+    let Some(lot) = me.hidden_mut().lots.remove(&number) else { return };
+    if let Some(best) = lot.best {
+        zone.post(best.bidder, Post::Parcel(Goods::item(lot.item.clone()), Cause::Won));
+        pay_seller(zone, &lot, best);
     } else {
-        zone.post(seller, Post::Parcel(Goods::item(item), Cause::Unsold));
+        zone.post(lot.seller, Post::Parcel(Goods::item(lot.item), Cause::Unsold));
     }
+}
+
+fn pay_seller(zone: &mut Zone, lot: &Lot, Bid { bidder, coins }: Bid) {
+    zone.post(lot.seller, Post::Parcel(Goods::coins(coins), Cause::Sold));
+    zone.record(Entry::Sold { item: lot.item.clone(), seller: lot.seller, buyer: bidder, coins });
+}
+
+/// Takes out a hero's lots and bids, and gives what was theirs. Others' bids on those lots go back.
+pub fn withdraw(zone: &mut Zone, me: &mut Entity, hero: PlayerId) -> Goods {
+    let mut goods = Goods::default();
+    for (number, mut lot) in mem::take(&mut me.hidden_mut().lots) {
+        goods.coins += lot.best.take_if(|best| best.bidder == hero).map_or(0, |own| own.coins);
+        if lot.seller != hero {
+            me.hidden_mut().lots.insert(number, lot);
+            continue;
+        }
+        me.cancel_timers(|post| *post == Post::LotEnded(number));
+        if let Some(Bid { bidder, coins }) = lot.best {
+            zone.post(bidder, Post::Parcel(Goods::coins(coins), Cause::Outbid));
+        }
+        goods.items.push(lot.item);
+    }
+    goods
 }
 
 pub fn search(me: &Entity, search: &Search) -> Reply {

@@ -74,6 +74,10 @@ impl Bot<Quest> for Adventurer {
     fn reply(&mut self, _: &Reply) {
         self.waiting = false;
     }
+
+    fn failed(&mut self) {
+        self.waiting = false;
+    }
 }
 
 impl Adventurer {

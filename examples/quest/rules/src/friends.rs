@@ -85,6 +85,8 @@ fn news(me: &mut Entity, is_listed: bool, wants_answer: bool) -> Post {
         (true, false) => Presence::Offline,
         (true, true) => Presence::Online,
     };
-    let sender = Friend { name: me.public().name.clone(), presence };
+    // Only those on the hero's list keep their name, so an erasure knows whom to tell.
+    let name = if is_listed { me.public().name.clone() } else { format!("#{}", player(me)) };
+    let sender = Friend { name, presence };
     Post::Friend { serial: serials::next(me), sender, wants_answer }
 }

@@ -1,16 +1,16 @@
 //! Quest as a [`Game`], and its map.
 
 use zoneweave::{
-    Body, Bot, BotBrief, EntityId, Game, LoadError, Login, Lookups, Name, OldSave, Other, PlayerId,
-    Rect, Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
+    Body, Bot, BotBrief, EntityId, Erasure, Game, LoadError, Login, Lookups, Name, OldSave, Other,
+    PlayerId, Rect, Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
 };
 
 use crate::named::{BOARD, GUILD, MARKET, NAME, PARTY, QUEUE};
 use crate::state::*;
 use crate::{
-    Entity, Query, Zone, auctions, bank, bots, chat, combat, flood, friends, groups, items,
-    letters, matchmaker, monsters, movement, named, names, obstacles, party_health, places, powers,
-    returns, trade, upgrade,
+    Entity, Query, Zone, auctions, bank, bots, chat, combat, erasure, flood, friends, groups,
+    items, letters, matchmaker, monsters, movement, named, names, obstacles, party_health, places,
+    powers, returns, trade, upgrade,
 };
 
 const FIRST_COINS: u64 = 100;
@@ -45,6 +45,10 @@ impl Game for Quest {
         let square = world.layout().rect(ZoneId::at(0, 0)).max - Vec3::new(0, 24_000, 0);
         let town = Rect { min: square, max: square }.grown(5000);
         Ok(Quest { world: *world, place: places::of(world)?, town })
+    }
+
+    fn map_hash(&self) -> u64 {
+        obstacles::hash()
     }
 
     fn lookups(lookups: &mut Lookups<Quest>) {
@@ -91,6 +95,14 @@ impl Game for Quest {
 
     fn left(&self, _: &mut Zone, me: &mut Entity) {
         me.private_mut().offer = None;
+    }
+
+    fn erasing(&self, zone: &mut Zone, me: &mut Entity) -> Erasure {
+        erasure::settle(zone, me)
+    }
+
+    fn erased(&self, zone: &mut Zone, me: &mut Entity) {
+        erasure::finish(zone, me);
     }
 
     fn valid(&self, keys: &Keys) -> bool {
@@ -174,8 +186,8 @@ impl Game for Quest {
         if me.public().kind != Kind::Hero && !is_guild {
             return Err(Refusal::NotFound);
         }
-        items::keep(me, goods);
         zone.record(entry);
+        items::keep(me, goods);
         DONE
     }
 

@@ -19,9 +19,10 @@ pub fn carried_by(post: &Post) -> Goods {
         Post::Items(items) | Post::Payment(Deal { price: items, .. }) => {
             Goods { coins: 0, items: items.clone() }
         }
-        Post::Request { goods, .. } | Post::Response { goods, .. } | Post::Parcel(goods, _) => {
-            goods.clone()
-        }
+        Post::Request { goods, .. }
+        | Post::Response { goods, .. }
+        | Post::Parcel(goods, _)
+        | Post::Forgotten(goods) => goods.clone(),
         _ => Goods::default(),
     }
 }

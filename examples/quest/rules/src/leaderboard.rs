@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use zoneweave::Name;
+use zoneweave::{Name, PlayerId};
 
 use crate::named::BOARD;
 use crate::state::*;
@@ -47,5 +47,12 @@ pub fn rank(me: &mut Entity, serial: u64, score: Score) {
         && let Some(dropped) = best_first.pop()
     {
         serials::forget(me, dropped.player);
+    }
+}
+
+pub fn remove(me: &mut Entity, hero: PlayerId) {
+    if let Details::Leaderboard { best_first } = &mut me.public_mut().details {
+        best_first.retain(|score| score.player != hero);
+        serials::forget(me, hero);
     }
 }

@@ -4,8 +4,8 @@ use zoneweave::{EntityId, PlayerId};
 
 use crate::state::*;
 use crate::{
-    Entity, Quest, Zone, auctions, claims, combat, friends, groups, items, leaderboard, matchmaker,
-    monsters, party_health, powers, requests, trade,
+    Entity, Quest, Zone, auctions, claims, combat, erasure, friends, groups, items, leaderboard,
+    matchmaker, monsters, party_health, powers, requests, trade,
 };
 
 pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, post: Post) {
@@ -44,6 +44,9 @@ pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, pos
             friends::hear(zone, me, hero(from), serial, sender, wants_answer);
         }
         Post::Score { serial, score } => leaderboard::rank(me, serial, score),
+
+        Post::Forget => erasure::forget(zone, me, hero(from)),
+        Post::Forgotten(goods) => erasure::count_farewell(me, goods),
     }
 }
 

@@ -7,6 +7,7 @@ mod bots;
 mod chat;
 mod claims;
 mod combat;
+mod erasure;
 mod flood;
 mod friends;
 mod game;

@@ -45,6 +45,13 @@ const TOWN: [(Form, i32, i32, i32); 18] = [
     (Form::Lamp, -8500, 7000, 100),
 ];
 
+/// Covers the town's layout. The rest of the map follows from the code alone.
+pub fn hash() -> u64 {
+    let words = TOWN
+        .map(|(form, east, north, radius)| [form as i32, east, north, radius].map(|n| n as u64));
+    Rng::of(words.as_flattened()).bits()
+}
+
 /// The nearest spot at which a body is clear of obstacles. So one that runs into them slides along.
 pub fn push_out(quest: &Quest, pos: Vec3) -> Vec3 {
     let Some(obstacle) = touched(quest, pos, 0) else { return pos };

@@ -5,16 +5,18 @@
 
 use std::mem;
 
-use zoneweave::EntityId;
+use zoneweave::{EntityId, Tick};
 
 use crate::state::*;
-use crate::{Entity, Zone, claims, friends, items};
+use crate::{Entity, Zone, claims, erasure, friends, items};
 
 const RESEND_MS: u64 = 10_000;
+/// Letters that have come back for this long are for a hero who has been erased.
+const GIVE_UP_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub fn handle(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
     // A monster's wake is for thinking, so it keeps its drop.
-    if !must_arrive(to, &post) || me.public().kind == Kind::Monster {
+    if !must_arrive(to, &post) || me.public().kind == Kind::Monster || is_hopeless(zone, me) {
         return take_back(zone, me, to, post);
     }
     if me.hidden().unsent.is_empty() {
@@ -23,11 +25,20 @@ pub fn handle(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
     me.hidden_mut().unsent.push((to, post));
 }
 
-/// None of these is for an entity that a client has made up, so each arrives in the end.
+/// Notes that a letter has come back, and says whether some have done so without a pause for too long.
+fn is_hopeless(zone: &Zone, me: &mut Entity) -> bool {
+    let (now, world, (first, last)) = (zone.tick(), zone.world(), me.hidden().returns);
+    let is_new = last == Tick(0) || now.since(last) > world.ticks(6 * RESEND_MS);
+    let first = if is_new { now } else { first };
+    me.hidden_mut().returns = (first, now);
+    now.since(first) > world.ticks(GIVE_UP_MS)
+}
+
+/// None of these is for an entity that a client has made up.
 fn must_arrive(to: EntityId, post: &Post) -> bool {
     match post {
         Post::Items(_) => to.player().is_some(),
-        Post::Response { .. } | Post::Parcel(..) => true,
+        Post::Response { .. } | Post::Parcel(..) | Post::Forgotten(_) => true,
         Post::Granted(_) | Post::Release { .. } | Post::Revoked { .. } => true,
         _ => false,
     }
@@ -48,6 +59,7 @@ fn take_back(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
         (Post::Request { reply_to, .. } | Post::Claim(Claim { reply_to, .. }), _) => {
             zone.reply(reply_to, Err(Refusal::NotFound));
         }
+        (Post::Forget, _) => erasure::count_farewell(me, Goods::default()),
         // Lost news of presence ends no friendship. The next login repeats it.
         (Post::Friend { wants_answer: true, .. }, Some(other)) => {
             friends::forget(me, other);

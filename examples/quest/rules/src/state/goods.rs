@@ -101,10 +101,11 @@ pub struct Search {
     pub after: u64,
 }
 
-/// What Quest records in the ledger, for its backend. It holds no text of a player's, because erasing
-/// a player leaves the ledger as it is.
+/// What goes into the ledger. It outlives an erased hero, so it has their number and never their name.
 #[derive(State, Clone, Debug, PartialEq)]
 pub enum Entry {
     Granted { item: String },
     Minted { coins: u64 },
+    Sold { item: Item, seller: PlayerId, buyer: PlayerId, coins: u64 },
+    Erased(Goods),
 }

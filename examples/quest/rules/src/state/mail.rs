@@ -67,6 +67,11 @@ pub enum Post {
         serial: u64,
         score: Score,
     },
+
+    /// The sender, a hero, is being erased.
+    Forget,
+    /// Answers that, with whatever was the hero's.
+    Forgotten(Goods),
 }
 
 /// What has a cooldown.

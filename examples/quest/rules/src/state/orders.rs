@@ -43,9 +43,11 @@ pub enum Order {
     Search(Search),
     /// A query for a hero's name.
     WhoIs,
-    /// Makes an item. Only the backend may.
+    /// Makes an item.
+    #[state(backend)]
     Grant(Item),
-    /// Makes coins. Only the backend may.
+    /// Makes coins.
+    #[state(backend)]
     Mint(u32),
 }
 

@@ -123,7 +123,7 @@ fn a_sale_goes_through_though_the_outbox_is_full() {
 fn only_the_backend_grants_items() {
     let (mut cluster, ada, _) = market(plan());
     let grant = Order::Grant(plain("crown"));
-    assert_eq!(cluster.command(ada, &grant), Err(Refusal::Forbidden));
+    assert!(cluster.client_mut(ada).command(&grant).is_err());
     let call = cluster.backend_command(PlayerId(1), "order 1", &grant);
     cluster.run(SECOND);
     assert_eq!(cluster.backend_reply(call), Some(Ok(DONE)));

@@ -4,6 +4,7 @@ mod abuse;
 mod auctions;
 mod chat;
 mod economy;
+mod erasure;
 mod fighting;
 mod friends;
 mod groups;
