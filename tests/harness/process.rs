@@ -44,6 +44,11 @@ impl Workdir {
         Workdir { program: Some(program), ..Workdir::default() }
     }
 
+    /// Has the commands that are started from now on run another build.
+    pub fn set_program(&mut self, program: PathBuf) {
+        self.program = Some(program);
+    }
+
     /// The directory's path.
     pub fn path(&self) -> &Path {
         self.dir.path()

@@ -11,6 +11,7 @@ mod engines;
 mod fuzz;
 mod installers;
 mod new_games;
+mod patches;
 mod redis_server;
 mod web;
 
@@ -32,6 +33,7 @@ Usage: cargo xtask TASK
   test new [rust|web|godot]...
                   Make games with `new`, from the last commit, and play each by its README. With no
                   names it also checks the Bevy example. It needs Node.js.
+  test patches    Build three releases of Quest, and roll a world through them while old and new bots play.
   test soak       Run the fault simulator over 10,000 seeds, 1,000 each with instances, houses and
                   a hostile player, 2,000 on a store that forgets, and 5,000 of Quest's bank and
                   auction house.
@@ -84,6 +86,7 @@ fn main() -> ExitCode {
         ["test", "browser"] => browser::test(),
         ["test", "engines", ref args @ ..] => engines::test(args),
         ["test", "new", ref clients @ ..] => new_games::test(clients),
+        ["test", "patches"] => patches::test(),
         ["test", "soak"] => soak(),
         ["test", "failures", ref filters @ ..] => failures(filters),
         ["test", "network", ref filters @ ..] => network(filters),
@@ -228,6 +231,7 @@ fn lint() -> Result {
     // Quest's sources were linted above, through tests/quest. This checks its manifests and lock file.
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
     new_games::check_format()?;
+    patches::lint()?;
     browser::lint()?;
     install_backend()?;
     run(&mut npm(BACKEND, "run lint"))?;
