@@ -9,8 +9,10 @@ const TERMS: Terms = Terms { least_bid: 10, buyout: None, seconds: 600 };
 /// How many stored entities hold the text, in any part.
 fn holders(cluster: &mut Cluster, text: &str) -> usize {
     let mut count = 0;
-    let audit =
-        cluster.audit_with(|entity| count += usize::from(format!("{entity:?}").contains(text)));
+    let audit = cluster.audit_with(|it| {
+        count +=
+            usize::from(format!("{:?}", (it.public(), it.private(), it.hidden())).contains(text));
+    });
     assert!(audit.is_clean(), "{audit:?}");
     count
 }
@@ -43,7 +45,8 @@ fn an_erased_hero_leaves_no_name_and_costs_others_nothing() {
     cluster.run(SECOND);
     assert_eq!(holders(&mut cluster, "Adalind"), 0);
     assert_eq!([bo, cy].map(|id| private(&cluster, id).coins), [100, 100]);
-    let totals = cluster.audit().totals;
+    let audit = cluster.audit();
+    let totals = audit.totals();
     assert_eq!([totals.get("coins"), totals.get("sword")], [205, 2]);
     let guild = cluster.named(&guild).unwrap();
     assert_eq!(Vec::from_iter(guild.public().roster().unwrap().members.keys()), [&PlayerId(2)]);
