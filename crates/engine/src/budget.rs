@@ -8,10 +8,10 @@ use crate::quota::{Holder, Quota};
 use crate::refusal_log::RefusalLog;
 use crate::{Audience, Delivery};
 
-/// A hook that spawns or posts more than this is taken to be in an endless loop.
+/// A hook that spawns, posts or records more than this is taken to be in an endless loop.
 const MAX_PER_HOOK: usize = 1 << 20;
-/// The most that one hook's entries may cost, since one commit holds them all.
-const MAX_RECORDED_BYTES: usize = 8 << 20;
+/// About what the zone counts for an entry beside its value.
+const ENTRY_OVERHEAD_BYTES: usize = 300;
 
 /// Counts what game code asked for and did not get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct Refused {
     pub positions: u64,
     /// Mail that met a full outbox.
     pub sends: u64,
-    /// Mail past the limit of size or depth.
+    /// Mail and entries past the limit of size or depth.
     pub too_large: u64,
     /// Tells past the limit for a tick.
     pub tells: u64,
@@ -67,15 +67,13 @@ struct RunningHook {
     posted: usize,
     /// Whether it could record when it began.
     may_record: bool,
-    recorded_bytes: usize,
-    /// Whether an entry that is too large undoes it. Other hooks keep no copy of `me`, and so panic.
-    undoes_invalid_entries: bool,
+    recorded: usize,
     is_site: bool,
     defers_reply: bool,
     /// Whether it has spawned or sent something that must be saved together with its entity.
     must_save: bool,
     undo_reason: Option<LimitError>,
-    /// Why a tell or an event was dropped, until `check_limits` has reported that.
+    /// Why a tell, an event or an entry's value was dropped, until `check_limits` has reported that.
     drop_reason: Option<LimitError>,
 }
 
@@ -161,28 +159,24 @@ impl Budget {
         self.hook.may_record = true;
     }
 
-    /// Has this hook undone by an entry that is too large or too deep. It must have a copy of `me`.
-    pub fn undo_for_invalid_entries(&mut self) {
-        self.hook.undoes_invalid_entries = true;
+    /// Charges for an entry, and says whether it is allowed. If it is not, the hook is to be undone. A hook
+    /// that began with room kept no copy of `me`, so it may overshoot.
+    pub fn take_entry(&mut self, bytes: usize) -> bool {
+        if !self.refusal_log.attempt(self.hook.may_record) {
+            self.undo_hook(LimitError::TooMuchMail);
+            return false;
+        }
+        self.hook.recorded += 1;
+        assert!(self.hook.recorded <= MAX_PER_HOOK, "{} records without end", self.me());
+        self.entry_room_bytes = self.entry_room_bytes.saturating_sub(bytes + ENTRY_OVERHEAD_BYTES);
+        self.hook.must_save = true;
+        true
     }
 
-    /// Charges for an entry, given its cost or why it has none, and says whether it is allowed. If it is
-    /// not, the hook is to be undone. A hook that began with room may overshoot.
-    pub fn take_entry(&mut self, cost: Result<usize, LimitError>) -> bool {
-        let left = MAX_RECORDED_BYTES - self.hook.recorded_bytes;
-        match cost.and_then(|cost| if cost <= left { Ok(cost) } else { Err(LimitError::TooLarge) })
-        {
-            Ok(cost) if self.refusal_log.attempt(self.hook.may_record) => {
-                self.hook.recorded_bytes += cost;
-                self.entry_room_bytes = self.entry_room_bytes.saturating_sub(cost);
-                self.hook.must_save = true;
-                return true;
-            }
-            Ok(_) => self.undo_hook(LimitError::TooMuchMail),
-            Err(why) if self.hook.undoes_invalid_entries => self.undo_hook(why),
-            Err(why) => panic!("cannot record an entry for the ledger: {why}"),
-        }
-        false
+    /// Notes that an entry goes without its value.
+    pub fn drop_entry_value(&mut self, why: LimitError, refused: &mut Refused) {
+        refused.too_large += 1;
+        self.hook.drop_reason = Some(why);
     }
 
     /// The entity whose hook is running, unless that is a site's.

@@ -122,11 +122,9 @@ impl<G: Game> Hook<'_, G> {
             effects.budget.allow_posts();
             effects.budget.allow_entries();
         }
-        match self {
-            // Undoing it would make a dead letter of what has come back.
-            Hook::Undeliverable { .. } => effects.budget.allow_entries(),
-            Hook::Command(_) | Hook::BackendCommand(_) => effects.budget.undo_for_invalid_entries(),
-            _ => {}
+        // Undoing it would make a dead letter of what has come back.
+        if matches!(self, Hook::Undeliverable { .. }) {
+            effects.budget.allow_entries();
         }
 
         let rolls = me.data().fields.rolls;

@@ -1,32 +1,16 @@
 //! The entries that hooks have recorded, until the zone takes them for a commit.
 
-use zoneweave::{EntityId, Name, Tick};
-
-/// What an entry costs beyond its own bytes.
-const OVERHEAD_BYTES: usize = 64;
+use zoneweave::{EntityId, Tick};
 
 /// One call of [`Zone::record`](zoneweave::Zone::record) or [`Site::record`](zoneweave::Site::record).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LedgerEntry {
     /// Whose hook recorded it. A site has no entity.
     pub entity: Option<EntityId>,
-    /// That entity's name, if it is a named one.
-    pub name: Option<Name>,
     /// The tick of that hook.
     pub tick: Tick,
-    /// The game's value, in its saved form.
+    /// The game's value, in its saved form. It is empty if the value was too large or too deep.
     pub saved: Vec<u8>,
-}
-
-impl LedgerEntry {
-    /// How much of the [room for entries](crate::World::limit_entries) it takes.
-    pub fn cost(&self) -> usize {
-        cost_of(&self.saved)
-    }
-}
-
-pub(crate) fn cost_of(saved: &[u8]) -> usize {
-    saved.len() + OVERHEAD_BYTES
 }
 
 /// It keeps nothing until it is turned on, because nobody takes the entries of a copy of a world.
@@ -48,7 +32,7 @@ impl Entries {
 
     pub fn push(&mut self, entity: Option<EntityId>, tick: Tick, saved: Vec<u8>) {
         if self.is_on {
-            self.list.push(LedgerEntry { entity, name: None, tick, saved });
+            self.list.push(LedgerEntry { entity, tick, saved });
         }
     }
 
@@ -59,13 +43,6 @@ impl Entries {
 
     pub fn since(&self, mark: usize) -> &[LedgerEntry] {
         &self.list[mark..]
-    }
-
-    /// Gives the entries since a mark the name of their entity.
-    pub fn name_since(&mut self, mark: usize, name: Option<&Name>) {
-        for entry in &mut self.list[mark..] {
-            entry.name = name.cloned();
-        }
     }
 
     pub fn truncate(&mut self, mark: usize) {

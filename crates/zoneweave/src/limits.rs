@@ -22,7 +22,7 @@ pub enum LimitError {
     #[error("a value nests over {MAX_DEPTH} deep")]
     TooDeep,
     /// A tell, an event, or the public, private or predicted state is over 1 MiB, or the whole entity
-    /// is over 8 MiB, or an entry for the ledger is over 64 KiB.
+    /// or an entry for the ledger is over 8 MiB.
     #[error("a value is too large")]
     TooLarge,
     /// The zone has had its limit of tells, events or broadcasts in this tick, and `me` has had its share.

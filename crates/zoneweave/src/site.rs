@@ -60,9 +60,6 @@ impl<'a, G: Game> Site<'a, G> {
     }
 
     /// As [`Zone::record`](crate::Zone::record), for no entity. It is never refused for lack of room.
-    ///
-    /// # Panics
-    /// If the entry takes over 64 KiB when saved or nests too deep, or one hook records over 8 MiB.
     pub fn record(&mut self, entry: impl State) {
         self.host.record(self.tick, save_entry(entry));
     }

@@ -114,8 +114,8 @@ impl<'a, G: Game> Zone<'a, G> {
     }
 
     /// Says whether this hook has passed a limit: by `me`'s state as it is now, by a `spawn`, or by a
-    /// tell or an event that was dropped since the last check. It encodes all of `me`, so call it where
-    /// a player's data goes into state, and take the data out again on an error.
+    /// tell, an event or an entry's value that was dropped since the last check. It encodes all of `me`, so
+    /// call it where a player's data goes into state, and take the data out again on an error.
     pub fn check_limits(&mut self, me: &Entity<G>) -> Result<(), LimitError> {
         self.host.check_limits(me)
     }

@@ -12,7 +12,7 @@ use zoneweave::{
 
 use super::{Audience, Delivery, Effects, Letter, Remote};
 use crate::limits::{MAX_ENTITY_BYTES, cut, is_shallow, mail_bytes, wire_bytes};
-use crate::{EntityExt, Instrument, ledger};
+use crate::{EntityExt, Instrument};
 
 impl<G: Game> Host<G> for Effects<G> {
     fn place(&mut self, spawn: Spawn<G>) -> EntityId {
@@ -121,10 +121,12 @@ impl<G: Game> Host<G> for Effects<G> {
     }
 
     fn record(&mut self, tick: Tick, saved: Result<Vec<u8>, LimitError>) {
-        let cost = saved.as_deref().map(ledger::cost_of).map_err(|why| *why);
-        if self.budget.take_entry(cost)
-            && let Ok(saved) = saved
-        {
+        // Most hooks cannot be undone, so their change stands, and the backend must still hear of it.
+        let saved = saved.unwrap_or_else(|why| {
+            self.budget.drop_entry_value(why, &mut self.refused);
+            Vec::new()
+        });
+        if self.budget.take_entry(saved.len()) {
             self.entries.push(self.budget.author(), tick, saved);
         }
     }

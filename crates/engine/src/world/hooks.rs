@@ -46,9 +46,7 @@ impl<G: Game> World<G> {
         let (key, tick) = (self.residents.living(id)?, self.tick());
         self.set_dirty(key, Dirty::Changed);
         let ticket = self.tickets.next(tick);
-        // A client chooses what its command holds, so an entry that is too large must not be a panic.
-        let call =
-            HookCall { cause: Cause::Command(ticket), may_undo: true, ..self.prepare(key, tick) };
+        let call = HookCall { cause: Cause::Command(ticket), ..self.prepare(key, tick) };
         let result = self.run(&call, hook);
         self.tickets
             .set_deferred((result.is_ok() && self.effects.budget.defers_reply()).then_some(ticket));
@@ -170,7 +168,6 @@ impl<G: Game> World<G> {
         if id.is_named() {
             let work = if call.cause == Cause::Timer { Work::Timers } else { Work::Mail };
             self.throttle.charge(id, work, took_ns);
-            self.effects.entries.name_since(mark.entries, entity.name());
         }
 
         if let Some((name, expected)) = expected {

@@ -8,7 +8,7 @@ use super::World;
 use crate::{LedgerEntry, Telemetry};
 
 impl<G: Game> World<G> {
-    /// After each [`begin`](World::begin), says how much [room](LedgerEntry::cost) this tick has for entries.
+    /// After each [`begin`](World::begin), says how much room this tick has for entries.
     /// From the first call on, entries are kept until they are taken.
     pub fn limit_entries(&mut self, room_bytes: usize) {
         if let Some(server_only) = &mut self.server_only {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zoneweave::{LimitError, LogLevel};
+use zoneweave::LogLevel;
 use zoneweave_testkit::{Harness, Letter, Plan};
 
 use crate::realm::{Booking, Deed, Realm};
@@ -24,22 +24,21 @@ fn a_hook_reports_once_though_the_sync_test_runs_it_twice() {
 }
 
 #[test]
-fn an_entry_that_is_too_large_undoes_its_command_and_leaves_only_the_log() {
+fn an_entry_can_hold_the_largest_letter() {
     let mut harness = harness();
     let ada = harness.join(1, "");
-    assert_eq!(harness.command(ada, Deed::Mint(64 << 10)), Err(LimitError::TooLarge));
-    let outcome = harness.outcome();
-    assert_eq!((outcome.recorded.len(), outcome.counted("mints"), outcome.logged.len()), (0, 0, 1));
-    assert_eq!(*harness.entity(ada).private(), 0);
-    assert_eq!(harness.command(ada, Deed::Mint(63 << 10)), Ok(()));
+    harness.deliver(Letter { from: ada, to: ada, mail: Deed::Mint(1 << 20) });
+    assert!(harness.outcome().entries::<Booking>() == [Booking::Minted(1, "x".repeat(1 << 20))]);
 }
 
 #[test]
-#[should_panic = "cannot record an entry for the ledger"]
-fn an_entry_that_is_too_large_is_a_panic_in_a_hook_that_cannot_be_undone() {
+fn an_entry_that_is_too_large_is_kept_without_its_value() {
     let mut harness = harness();
     let ada = harness.join(1, "");
-    harness.deliver(Letter { from: ada, to: ada, mail: Deed::Mint(64 << 10) });
+    harness.deliver(Letter { from: ada, to: ada, mail: Deed::Mint(8 << 20) });
+    let [recorded] = &harness.outcome().recorded[..] else { panic!("there is one entry") };
+    assert_eq!((recorded.entity, recorded.entry::<Booking>()), (Some(ada), None));
+    assert_eq!(*harness.entity(ada).private(), 1);
 }
 
 #[test]

@@ -32,8 +32,5 @@ pub use crate::lookups::{Lookup, lookups};
 /// state takes on the wire. So it is also the size of the largest reliable message.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
 
-/// The most that one entry for the ledger takes when saved.
-pub const MAX_ENTRY_BYTES: usize = 64 << 10;
-
 /// How much a client gets of the reason why the game refused its login or ended its session.
 pub const MAX_REASON_BYTES: usize = 512;

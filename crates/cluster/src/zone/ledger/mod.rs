@@ -81,8 +81,7 @@ impl LedgerOutbox {
         journal: &mut Journal,
         cx: &Context,
     ) {
-        let encode = |LedgerEntry { entity, tick, saved, .. }| {
-            // A named entity's key is left out. It may be a player's name, which erasing must remove.
+        let encode = |LedgerEntry { entity, tick, saved }| {
             let stored = StoredLedgerEntry {
                 entity: entity.and_then(id_to_proto),
                 moves: entity.map_or(0, moves),

@@ -6,8 +6,7 @@ use crate::records;
 use crate::zone::tests::{ANN, Bench, WEST};
 
 fn record(outbox: &mut LedgerOutbox, bench: &mut Bench, count: usize) {
-    let entry =
-        LedgerEntry { entity: Some(ANN.into()), name: None, tick: Tick(30), saved: vec![1] };
+    let entry = LedgerEntry { entity: Some(ANN.into()), tick: Tick(30), saved: vec![1] };
     outbox.record(vec![entry; count], &|_| 0, 0, bench.persistence.journal_mut(), &bench.cx);
 }
 
