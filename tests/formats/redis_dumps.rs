@@ -6,7 +6,7 @@ use zoneweave_store::STORE_FORMAT;
 use zoneweave_tests::{Cluster, RedisServer, RedisSnapshot};
 
 /// The settings of the world in the dumps.
-const TWO_ZONES: &str = "zones = '2x1'\nzone-size = 128";
+pub const TWO_ZONES: &str = "zones = '2x1'\nzone-size = 128";
 
 pub fn restored(file: &[u8]) -> RedisServer {
     let mut redis = RedisServer::start();

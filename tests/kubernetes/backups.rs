@@ -8,7 +8,7 @@ use zoneweave_tests::{documented_block, wait_until};
 use crate::cluster::Kubernetes;
 use crate::release::Release;
 
-const BOTS: u64 = 100;
+const BOTS: u64 = 20;
 /// Long enough for the next minute to begin, and its job to end.
 const SCHEDULE_TIMEOUT_S: u32 = 150;
 

@@ -225,12 +225,14 @@ async fn list_instance(store: &dyn Store, frame: Zone, recipe: Bytes) -> Result<
 }
 
 /// The request that restores a player's session number from their record. A zone refuses any
-/// session below the one that is saved with the body, so logins must continue from that number.
+/// session below the one that is saved with the body, and any login that it has kicked, so logins
+/// must continue from the highest of those.
 fn session(record: &Bytes) -> Option<Request> {
-    let EntityRecord { id, session, .. } = match records::decode(record).ok()? {
+    let EntityRecord { id, session, kicked, commands, .. } = match records::decode(record).ok()? {
         Kind::Entity(body) | Kind::Resting(body) | Kind::Quarantined(body) => body,
         Kind::Outgoing(_) => handoff(record)?.1,
         _ => return None,
     };
+    let session = session.max(kicked).max(commands.map_or(0, |commands| commands.login));
     Some(Request::RaiseSession(records::id_from_proto(id).player()?, session))
 }

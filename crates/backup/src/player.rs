@@ -10,8 +10,8 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use zoneweave::{Layout, PlayerId, Vec3, ZoneId};
 use zoneweave_cluster::records::{self, Key};
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
-use zoneweave_proto::EntityRecord;
 use zoneweave_proto::record::Kind;
+use zoneweave_proto::{AccountState, EntityRecord};
 use zoneweave_store::{Commit, Place, Request, Store};
 
 use crate::ask::{ask, call, commit, fences, stopped_clock};
@@ -41,7 +41,10 @@ pub async fn export_player(
     let (resting, EntityRecord { id, state, avatar, save_version, idempotency_records, .. }) =
         match found {
             BodyLocation::In(.., body) if body.vacant => {
-                bail!("player {player} has been repaired, and has no body until they log in")
+                bail!(
+                    "player {player} has been repaired or erased, or has only gifts, and has no body \
+                     until they log in"
+                )
             }
             BodyLocation::In(_, key, body) => {
                 (key != Key::Entity(player.into()) && !body.left_hook_pending, body)
@@ -185,7 +188,8 @@ fn replace(
 ) -> impl Iterator<Item = (Key, Option<Kind>)> {
     let EntityRecord { id, state, avatar, save_version, .. } = body.clone();
     let (old_key, kept) = old.unzip();
-    let born = kept.is_none().then_some((Key::Born(player), Some(Kind::Born(player.0))));
+    let is_new = kept.as_ref().is_none_or(|kept| kept.vacant);
+    let born = is_new.then_some((Key::Born(player), Some(Kind::Born(player.0))));
     // The records' times are by another world's clock, so restart them.
     for record in &mut body.idempotency_records {
         record.made_us = clock_us;
@@ -205,6 +209,7 @@ fn replace(
         save_version,
         continuity: None,
         left_hook_pending: false,
+        account: kept.account.map(|account| AccountState { erased: false, ..account }),
         ..kept
     };
     let (key, record) = if resting {

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{StoreDump, ZoneDump};
-use zoneweave_store::{NodeList, Place, Request, Response, Snapshot, Store};
+use zoneweave_store::{NodeList, Place, Request, Response, Snapshot, Store, StoredInstance};
 
 use crate::ask::{ask, call};
 use crate::repair::zone_faults;
@@ -49,20 +49,16 @@ pub struct StoredWorld {
 
 /// Lists a world in order of id.
 pub async fn list(store: &dyn Store, spec: &WorldSpec) -> Result<Vec<Listed>> {
-    // The open instances are read before and after, so one that wakes or rests meanwhile is not missed.
-    let mut instances = open_instances(store).await?;
-    let mut page = Some(0);
-    while let Some(cursor) = page {
-        let Response::Resting { instances: resting, next } =
-            call(store, Request::ScanResting { cursor }).await?
-        else {
-            bail!("the store did not answer with its resting instances");
-        };
-        for (home, _) in resting {
-            instances.insert(home, Listed { zone: home, home, rests: true });
+    let (mut instances, mut next) = (BTreeMap::new(), Some(String::new()));
+    while let Some(cursor) = next {
+        let page = ask!(store, Request::ScanInstances { cut: None, cursor } => StoredInstances);
+        for StoredInstance { home, run, .. } in page.items {
+            instances
+                .insert(home, Listed { zone: run.unwrap_or(home), home, rests: run.is_none() });
         }
-        page = next;
+        next = page.next;
     }
+    // The open instances are read again, so one that has woken meanwhile is not missed.
     instances.extend(open_instances(store).await?);
     let fixed = spec.info.layout().zones().chain(spec.partitions.zones());
     let fixed = fixed.map(|zone| Listed { zone, home: zone, rests: false });

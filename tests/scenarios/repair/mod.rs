@@ -201,7 +201,7 @@ fn a_repair_that_stops_at_any_write_stays_halted_and_the_next_has_the_same_outco
                 left -= i32::from(match request {
                     RaiseEpoch(zone, _) => zone.partition().is_none(),
                     ReadHistory | NodeList | ReadFence(_) | Load(_) | ScanCold(_) => false,
-                    ScanDirectory | ScanResting { .. } | ReadHomes => false,
+                    ScanDirectory | ScanInstances { .. } | ReadHomes => false,
                     _ => true,
                 });
                 (left < 0).then(|| Err(StoreError::Unreadable("gone".into())))

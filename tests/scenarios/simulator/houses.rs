@@ -14,7 +14,7 @@ const PLAYERS: u64 = 4;
 const HOUSES: u32 = 5;
 
 #[derive(Default)]
-struct Housing {
+pub struct Housing {
     clients: Vec<ClientId>,
     /// Those whose making was confirmed. None is ever despawned.
     chests: Vec<EntityId>,

@@ -4,6 +4,7 @@
 
 mod bank;
 mod brawl;
+mod exports;
 mod grants;
 mod hostile;
 mod houses;

@@ -113,7 +113,9 @@ impl<'a> Reader<'a> {
                 else {
                     bail!("the store did not answer with the records of zone {home}");
                 };
-                first_fence.get_or_insert((epoch, number));
+                let (_, first_number) = *first_fence.get_or_insert((epoch, number));
+                // One master of a Cluster may go back alone, which does not end the cut at once.
+                ensure!(cut.is_none() || number == first_number, LAPSED);
                 is_empty &= items.is_empty();
                 for (key, value) in items {
                     self.spool.add_record(id, Record { cold: tier == Tier::Cold, key, value })?;

@@ -16,7 +16,9 @@ use super::working_copy::{Address, WorkingCopy, entity_of};
 pub struct EntityCopy {
     pub address: Address,
     pub moves: u64,
-    vacant: bool,
+    pub vacant: bool,
+    /// It is the vacant record that an erased player leaves.
+    erased: bool,
     /// The highest session or login that it has saved.
     session: u64,
     /// The copy is in mail that its receiver has applied, and that only waits to be acknowledged.
@@ -33,10 +35,11 @@ impl EntityCopy {
         if let Key::Outgoing(to, _) = self.address.1 { Some(to) } else { None }
     }
 
-    /// The best copy has the highest rank.
+    /// The best copy has the highest rank. An erasure counts as a body, so no earlier copy undoes it.
     fn rank(&self) -> impl Ord + use<> {
         let quarantined = matches!(self.address.1, Key::Quarantined(_));
-        (!self.vacant, self.moves, !self.delivered, !quarantined, self.session)
+        let is_state = !self.vacant || self.erased;
+        (is_state, self.moves, !self.delivered, !quarantined, self.session, self.erased)
     }
 
     fn describe(&self) -> String {
@@ -117,6 +120,7 @@ fn find(
             address,
             moves: saved.moves,
             vacant: saved.vacant,
+            erased: saved.vacant && saved.account.as_ref().is_some_and(|account| account.erased),
             session: saved.session.max(saved.kicked).max(login.unwrap_or(0)),
             delivered: delivered.contains(&address),
         };

@@ -90,7 +90,7 @@ fn repair_entry(
         world.set(body.address, record);
     }
     // With no moves and no birth marker, a login there would make a second body.
-    if place.moves == 0 {
+    if place.moves == 0 && !body.vacant {
         world.set((place.zone, Key::Born(player)), Some(Kind::Born(player.0)));
     }
     let was = match entry {

@@ -80,12 +80,12 @@ pub fn count_instances(
 pub fn restore_heads(world: &mut WorkingCopy, zones: &[StoredZone], build: Build) {
     let tick = |(_, record): (_, &Kind)| if let Kind::Head(head) = record { head.tick } else { 0 };
     let tick = world.records().map(tick).max().unwrap_or(0);
-    // A zone has most likely had the patches that the others have, and none may run twice.
+    // Which patches the zone has had is lost, and none may run twice.
     let patched = world.records().filter_map(|(_, record)| match record {
         Kind::Head(head) => Some(head.content_version),
         _ => None,
     });
-    let content_version = patched.max().unwrap_or(build.content_version);
+    let content_version = patched.fold(build.content_version, u32::max);
     for stored @ &StoredZone { zone, rests, ref live, .. } in zones {
         // This only tells a world that needs repair. The run is reopened before a repair is planned.
         if let Some(text) = forgotten_run(stored) {

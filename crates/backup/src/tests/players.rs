@@ -3,7 +3,7 @@
 use zoneweave::Vec3;
 use zoneweave::internal::Epoch;
 use zoneweave_cluster::{RECORD_FORMAT, WorldSpec};
-use zoneweave_proto::{EntityRecord, IdempotencyRecord};
+use zoneweave_proto::{AccountState, EntityRecord, Gift, IdempotencyRecord};
 use zoneweave_store::Place;
 
 use super::files::forged;
@@ -154,4 +154,37 @@ async fn a_player_who_cannot_be_imported_changes_nothing() {
     store.refuses("still holds zone", store.import_player(&file, Existing::Replace, 0)).await;
     store.start_node();
     store.refuses("is running", store.import_player(&file, Existing::Replace, 0)).await;
+}
+
+#[tokio::test]
+async fn a_player_who_has_only_gifts_keeps_them_through_a_repair_and_an_import() {
+    let (store, player) = (Memory::with_world().await, PlayerId(9));
+    let gifts = vec![Gift { key: "welcome".into(), ..Gift::default() }];
+    let account = Some(AccountState { gifts, ..AccountState::default() });
+    let vacant = EntityRecord { vacant: true, account: account.clone(), ..body(9, "") };
+    store.ask(Request::Place(player, Place { zone: ZoneId(0), moves: 0 }));
+    store.write(0, vec![(Key::Resting(player), Some(Kind::Resting(vacant)))]);
+    let is_born = || {
+        store.ask(Request::ReadCold(ZoneId(0), vec![Key::Born(player).text()]))
+            != Response::Records(vec![None])
+    };
+    store.ask(Request::SetHalt(Some("a test".into())));
+    crate::repair(&store, (BUILD, &spec()), 7, |_| Ok(())).await.unwrap();
+    assert!(!is_born());
+
+    store.import_player(&file_of(body(9, "new"), true), Existing::Refuse, 0).await.unwrap();
+    assert_eq!(store.bodies(9).await, [Kind::Resting(EntityRecord { account, ..body(9, "new") })]);
+    assert!(is_born());
+}
+
+#[tokio::test]
+async fn a_repair_does_not_bring_an_erased_player_back_from_the_mail() {
+    let store = Memory::with_world().await;
+    let account = Some(AccountState { erased: true, ..AccountState::default() });
+    let erased = EntityRecord { vacant: true, moves: 1, session: 9, account, ..body(2, "") };
+    store.write(1, vec![(Key::Resting(PlayerId(2)), Some(Kind::Resting(erased.clone())))]);
+    store.ask(Request::SetHalt(Some("a test".into())));
+    crate::repair(&store, (BUILD, &spec()), 7, |_| Ok(())).await.unwrap();
+    assert_eq!(store.bodies(2).await, [Kind::Resting(erased)]);
+    assert_fails(store.export_player(2).await, "or erased");
 }

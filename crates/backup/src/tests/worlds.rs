@@ -2,7 +2,7 @@
 
 use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave_cluster::WorldSpec;
-use zoneweave_proto::ZoneHead;
+use zoneweave_proto::{EntityRecord, ZoneHead};
 use zoneweave_store::Place;
 
 use super::files::forged;
@@ -151,5 +151,15 @@ async fn a_zone_whose_head_is_repaired_does_not_run_its_patches_again() {
     store.write(0, vec![(Key::Head, None)]);
     let target = (Build { content_version: 5, ..BUILD }, &decode(WORLD).unwrap().spec);
     crate::repair(&store, target, 7, |_| Ok(())).await.unwrap();
-    assert_eq!(head().content_version, 4);
+    assert_eq!(head().content_version, 5);
+}
+
+#[tokio::test]
+async fn logins_after_an_import_are_numbered_above_those_that_were_kicked() {
+    let (store, copy, player) = (Memory::with_world().await, Memory::default(), PlayerId(3));
+    let id = records::id_to_proto(player.into());
+    let kicked = EntityRecord { id, session: 2, kicked: 40, ..EntityRecord::default() };
+    store.write(0, vec![(Key::Resting(player), Some(Kind::Resting(kicked)))]);
+    copy.import(&store.export().await.unwrap()).await.unwrap();
+    assert_eq!(copy.next_session(3), 41);
 }
