@@ -139,6 +139,55 @@ fn an_instance_neither_closes_nor_rests_before_its_entries_are_in_the_ledger() {
 }
 
 #[test]
+fn an_instance_that_is_lost_keeps_an_entry_exactly_if_it_keeps_its_change() {
+    for mode in [Mode::State, Mode::Rollback] {
+        let mut cluster = Cluster::<Lab>::new(two_zones());
+        let (client, mut recipe) = (settle(&mut cluster, 1, "100,100"), Instance::new("room", 2));
+        recipe.mode = mode;
+        run_command(&mut cluster, client, Act::Enter(recipe));
+        wait(&mut cluster, secs(5), |cluster| cluster.client(client).visit().is_some());
+        set_ledger_up(&mut cluster, false);
+        run_command(&mut cluster, client, Act::Record(1, 0));
+        run_command(&mut cluster, client, Act::Outside(Box::new(Act::Record(2, 0))));
+        // The timer's change is made, but the store never takes it.
+        run_command(&mut cluster, client, Act::AfterWall(300, Box::new(Act::Record(3, 0))));
+        let instance = cluster.instances()[0];
+        cluster.hook_store(move |store, now_us, request| match request {
+            Request::AppendLedger { .. } => Err(StoreError::Unavailable("down".into())),
+            Request::Commit(commit) if commit.zone == instance => {
+                Err(StoreError::Unavailable("down".into()))
+            }
+            request => store.apply(now_us, request),
+        });
+        cluster.run(ms(600));
+        cluster.kill(host(&cluster, instance));
+        cluster.run(ms(100));
+        set_ledger_up(&mut cluster, true);
+        wait(&mut cluster, secs(10), |cluster| cluster.instances().is_empty());
+        cluster.run(secs(2));
+        let mut log = saved(&mut cluster, 1).log;
+        log.sort_unstable();
+        // The timer was stored, so it runs again once its player is home.
+        assert_eq!((numbers(&mut cluster), log), (vec![1, 2, 3], vec![1, 2, 3]), "{mode:?}");
+    }
+}
+
+#[test]
+fn a_large_entry_arrives_whole_and_one_past_the_limit_without_its_value() {
+    let (mut cluster, client) = recording();
+    let acts = vec![Act::Record(3, 2 << 20), Act::Record(4, 8 << 20), Act::Record(5, 0)];
+    run_command(&mut cluster, client, Act::All(acts));
+    wait(&mut cluster, secs(2), |cluster| is_sent(cluster));
+    let read = |entry: &Entry| {
+        let (number, text) = codec::from_save::<(u32, String)>(&entry.saved).ok()?;
+        Some((number, text.len()))
+    };
+    let values = Vec::from_iter(entries(&mut cluster)[2..].iter().map(read));
+    assert_eq!(values, [Some((3, 2 << 20)), None, Some((5, 0))]);
+    assert_eq!(saved(&mut cluster, 1).log, [1, 2, 3, 4, 5]);
+}
+
+#[test]
 fn while_the_ledger_is_down_a_zone_holds_a_bounded_backlog_and_then_undoes_hooks() {
     let (mut cluster, client) = recording();
     set_ledger_up(&mut cluster, false);

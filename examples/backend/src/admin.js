@@ -34,6 +34,8 @@ export class Admin {
       : grpc.credentials.createInsecure();
     this.#client = new grpc.Client(address, trust, {
       "grpc.ssl_target_name_override": "zoneweave",
+      // One entry of the ledger can be larger than the default of 4 MiB.
+      "grpc.max_receive_message_length": -1,
       "grpc.max_reconnect_backoff_ms": 2000,
       // Without pings, a stream from a console that has vanished would look like a quiet ledger.
       "grpc.keepalive_time_ms": 20_000,

@@ -36,6 +36,7 @@ export async function keepBooks(admin, file) {
         renameSync(`${file}.new`, file);
         for (const { id, entity, entryJson, lostBefore } of entries) {
           if (lostBefore !== "0") console.error(`the store has lost ${lostBefore} entries before ${id}`);
+          if (entryJson === "null") console.error(`${id} has no value, so the totals may be wrong`);
           console.log(id, entity, entryJson);
         }
       }

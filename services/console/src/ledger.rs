@@ -21,7 +21,8 @@ use crate::{Credentials, json};
 const MAX_FOLLOWERS: usize = 32;
 /// How often the ledger is read for a follower that has caught up.
 const POLL_EVERY: Duration = Duration::from_millis(200);
-/// A response ends once it has this much, so it fits the 4 MiB that gRPC clients allow by default.
+/// A response ends once it has this much. So only a very large entry takes it past the 4 MiB that gRPC
+/// clients allow by default.
 const RESPONSE_BYTES: usize = 512 << 10;
 
 pub type Responses = BoxStream<'static, Result<FollowLedgerResponse, Status>>;

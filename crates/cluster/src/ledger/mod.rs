@@ -38,7 +38,7 @@ pub struct Entry {
     pub unix_ms: u64,
     /// The save version of the build that recorded it.
     pub save_version: u32,
-    /// The game's value in the saved form, or empty if the entry is damaged.
+    /// The game's value in the saved form, or empty if it was too large or too deep, or is damaged.
     pub saved: Bytes,
     /// How many of the zone's entries just before this one the store has lost.
     pub lost_before: u64,

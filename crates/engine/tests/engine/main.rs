@@ -1,5 +1,6 @@
 //! The stepped world, tested from outside the crate.
 
+mod large_entries;
 mod replay;
 mod reports;
 mod sandbox;

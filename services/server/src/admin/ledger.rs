@@ -21,13 +21,15 @@ struct Printer {
 }
 
 pub async fn run(
-    mut console: AdminClient<Channel>,
+    console: AdminClient<Channel>,
     credential: &Credential,
     from: Option<String>,
     follow: bool,
     json: bool,
 ) -> Result<()> {
     let request = credential.request(FollowLedgerRequest { cursor: from.unwrap_or_default() });
+    // An entry's JSON can be several times its saved size, and no reader can skip it.
+    let mut console = console.max_decoding_message_size(usize::MAX);
     let mut responses = console.follow_ledger(request).await?.into_inner();
     let mut printer = Printer { json, follow, open: None };
     loop {
