@@ -310,3 +310,95 @@ fn stats(stats: zoneweave_client::Stats) -> values::Stats {
         node: None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bytes::Bytes;
+    use zoneweave::codec::from_flat;
+    use zoneweave::{Body, LoadError, Login, Spawn, Tick};
+    use zoneweave_connection::{ConnectionHandle, Transport, TransportEvent};
+    use zoneweave_wire::{DisconnectReason, Farewell, ServerMessage};
+
+    use super::*;
+
+    /// A gateway that answers a hello with a farewell.
+    struct Refusing {
+        farewell: Farewell,
+        events: Vec<(ConnectionHandle, TransportEvent)>,
+    }
+
+    impl Transport for Refusing {
+        fn dial(&mut self) -> ConnectionHandle {
+            self.events.push((0, TransportEvent::Opened));
+            0
+        }
+        fn gateways(&self) -> usize {
+            1
+        }
+        fn receive(&mut self, events: &mut Vec<(ConnectionHandle, TransportEvent)>) {
+            events.append(&mut self.events);
+        }
+        fn send_datagram(&mut self, _: ConnectionHandle, _: Bytes) {}
+        fn send_message(&mut self, connection: ConnectionHandle, _: Bytes) {
+            let answer = ServerMessage::Farewell(self.farewell.clone()).encode();
+            self.events.push((connection, TransportEvent::Message(answer)));
+        }
+        fn close(&mut self, _: ConnectionHandle, _: DisconnectReason) {}
+        fn flush(&mut self) {}
+        fn is_finished(&self) -> bool {
+            true
+        }
+        fn bytes(&self) -> (u64, u64) {
+            (0, 0)
+        }
+    }
+
+    struct Empty;
+
+    impl Game for Empty {
+        const NAME: &'static str = "empty";
+        type Input = ();
+        type Predicted = ();
+        type Public = ();
+        type Private = ();
+        type Hidden = ();
+        type Command = ();
+        type Reply = ();
+        type Mail = ();
+        type Event = ();
+
+        fn load(_: &WorldInfo) -> std::result::Result<Empty, LoadError> {
+            Ok(Empty)
+        }
+        fn create(&self, _: &Login) -> Spawn<Empty> {
+            unreachable!("a client creates nothing")
+        }
+        fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
+    }
+
+    #[test]
+    fn an_engine_gets_the_text_of_a_farewell_and_the_end_of_a_ban() {
+        let cases = [
+            (DisconnectReason::Refused, "refused", Some("Ferm\u{e9} <b>"), None),
+            (DisconnectReason::Ended, "ended", Some("Good night"), None),
+            (DisconnectReason::Banned, "banned", None, Some(1_900_000_000_000)),
+        ];
+        for (reason, name, text, until_unix_ms) in cases {
+            let farewell = Farewell::new(reason, text.unwrap_or_default(), until_unix_ms);
+            let transport = Box::new(Refusing { farewell, events: Vec::new() });
+            let (mut client, mut events) =
+                (Client::<Empty>::over(transport, "token".into()), Events::default());
+            for millis in 0..10 {
+                client.poll(Duration::from_millis(millis), |_| ());
+                drain(&mut client, &mut events);
+            }
+            let event = from_flat::<values::ClientEvent<(), ()>>(events.pop().unwrap()).unwrap();
+            let values::ClientEvent::Disconnected { why } = event else { panic!("{event:?}") };
+            assert_eq!(
+                (why.reason.as_str(), why.text.as_deref(), why.banned_until_unix_ms),
+                (name, text, until_unix_ms)
+            );
+            assert_eq!(events.len(), 0);
+        }
+    }
+}

@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use zoneweave::codec::{
     self, BitReader, BitWriter, ClientVersion, DecodeError, Decoded, MAX_DEPTH, Schema,
@@ -140,9 +141,8 @@ impl ClientLink {
     }
 
     /// Encodes a reply, unless it has no form in the link's version.
-    pub fn write_reply<T: State>(self, mut reply: T) -> Option<Vec<u8>> {
-        let bytes =
-            reply.downgrade(self.version).then(|| codec::to_wire_at(&reply, self.version))?;
+    pub fn write_reply<T: State>(self, reply: T) -> Option<Vec<u8>> {
+        let bytes = wire_form(reply, self.version)?;
         Some(self.client.pack(vec![Form { versions: self.version.0..=self.version.0, bytes }]))
     }
 
@@ -234,7 +234,7 @@ impl FormWriter {
         let mut room = MAX_INPUT.checked_sub(bytes.len())?;
         let mut beside = |index: Option<usize>| {
             let versions = self.layouts.get(index?)?.clone();
-            let bytes = wire_form(input, ClientVersion(*versions.end()))?;
+            let bytes = wire_form(input.clone(), ClientVersion(*versions.end()))?;
             room = room.checked_sub(bytes.len() + FORM_OVERHEAD_BYTES)?;
             Some(Form { versions, bytes })
         };
@@ -244,20 +244,28 @@ impl FormWriter {
     }
 }
 
+/// As [`codec::downgrade`], but a value whose stand-in panics has no form.
+///
+/// A stand-in is the game's code, and runs where no entity could be quarantined for it, as for another
+/// zone's broadcast. A restart would only meet the same value and the same client again.
+pub fn downgrade<T: State>(mut value: T, version: ClientVersion) -> Option<T> {
+    let has_form = catch_unwind(AssertUnwindSafe(|| value.downgrade(version)));
+    has_form.unwrap_or(false).then_some(value)
+}
+
 /// Whether a version has all of a value. A field that it lacks must be at its default.
 pub fn is_whole<T: State>(value: &T, version: ClientVersion) -> bool {
-    codec::downgrade(value, version).is_some_and(|downgraded| downgraded.state_eq(value))
+    downgrade(value.clone(), version).is_some_and(|downgraded| downgraded.state_eq(value))
 }
 
 /// What a version is sent for a value, if anything.
-fn wire_form<T: State>(value: &T, version: ClientVersion) -> Option<Vec<u8>> {
-    Some(codec::to_wire_at(&codec::downgrade(value, version)?, version))
+pub fn wire_form<T: State>(value: T, version: ClientVersion) -> Option<Vec<u8>> {
+    Some(codec::to_wire_at(&downgrade(value, version)?, version))
 }
 
 /// What a version is sent, if anything, for a value that this build has encoded with [`codec::to_wire`].
 pub fn downgrade_encoded<T: State>(whole: &[u8], version: ClientVersion) -> Option<Vec<u8>> {
-    let mut value: T = codec::from_wire(whole).ok()?;
-    value.downgrade(version).then(|| codec::to_wire_at(&value, version))
+    wire_form(codec::from_wire::<T>(whole).ok()?, version)
 }
 
 pub(crate) fn write_version(version: ClientVersion, out: &mut BitWriter) {

@@ -4,7 +4,7 @@
 
 use std::marker::PhantomData;
 
-use zoneweave::codec::BitReader;
+use zoneweave::codec::{BitReader, ClientVersion};
 use zoneweave::{Body, Game, LoadError, Login, Spawn, State, Tick, WorldInfo, ZoneId};
 use zoneweave_arena::Arena;
 use zoneweave_fuzz::{Tree, pieces};
@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn receive<G: Game>(input: &[u8]) {
-    let mut mirror = Mirror::<G>::new(0, ZoneId(0), zoneweave::codec::ClientVersion(G::CLIENT_VERSION));
+    let mut mirror = Mirror::<G>::new(0, ZoneId(0), ClientVersion(G::CLIENT_VERSION));
     for (kind, bytes) in pieces(input).filter_map(<[u8]>::split_first) {
         let mut changes = Vec::new();
         match kind % 3 {

@@ -8,7 +8,7 @@ mod rollouts;
 use std::time::Duration;
 
 use zoneweave::{EntityId, Game, Vec3, ZoneId};
-use zoneweave_client::Status;
+use zoneweave_client::{ClientEvent, Status};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan, ProcessId};
@@ -56,6 +56,16 @@ pub fn order<G: Game>(cluster: &mut Cluster<G>, to: EntityId, command: G::Comman
     let call = cluster.backend_command(to, &format!("{:?}", cluster.now()), &command);
     assert!(cluster.run_until(secs(5), |cluster| cluster.backend_reply(call).is_some()));
     cluster.backend_reply(call).unwrap().unwrap()
+}
+
+/// Runs for a second, and takes the events of entities in view.
+pub fn sounds<G: Game>(cluster: &mut Cluster<G>, client: ClientId) -> Vec<G::Event> {
+    cluster.run(secs(1));
+    let sound = |event| match event {
+        ClientEvent::Event { event, .. } => Some(event),
+        _ => None,
+    };
+    cluster.events(client).into_iter().filter_map(sound).collect()
 }
 
 /// Requires that clients of any build play, have had no desync, and never went `limit` without a snapshot.

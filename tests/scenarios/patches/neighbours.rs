@@ -1,22 +1,12 @@
 //! What zones of two builds show each other: ghosts, their events, and broadcasts.
 
-use zoneweave::{EntityId, Game};
-use zoneweave_client::ClientEvent;
+use zoneweave::EntityId;
 use zoneweave_cluster::Count;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster};
 
 use super::game::{First, Second, Third, first, second, third};
 use super::*;
-
-fn sounds<G: Game>(cluster: &mut Cluster<G>, client: ClientId) -> Vec<G::Event> {
-    cluster.run(secs(1));
-    let sound = |event| match event {
-        ClientEvent::Event { event, .. } => Some(event),
-        _ => None,
-    };
-    cluster.events(client).into_iter().filter_map(sound).collect()
-}
 
 /// A player in the west, on the second release, and a chest just over the border, on the third.
 fn player_and_chest() -> (Cluster<Second>, ClientId, EntityId) {

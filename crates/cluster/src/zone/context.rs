@@ -2,6 +2,7 @@
 //! It makes no decisions, and holds no part's state.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use zoneweave::internal::{Epoch, LayoutExt, is_kind};
@@ -12,6 +13,12 @@ use zoneweave_store::Request;
 
 use super::output::{AdminRequestId, StoreCall, ZoneOutput, ZoneStoreCall};
 use crate::{Counts, Partitions, Start, Tuning, WorldSpec};
+
+/// Asks a game about a client's map. A panic counts as a refusal: any client can send any hash, before it
+/// has an entity that could be blamed.
+pub fn accepts_map<G: Game>(game: &G, map_hash: u64) -> bool {
+    catch_unwind(AssertUnwindSafe(|| game.accepts_map(map_hash))).unwrap_or(false)
+}
 
 /// What is fixed by the build of the game.
 pub struct Build {
@@ -42,7 +49,7 @@ impl Build {
             name: G::NAME,
             versions: ClientVersions::of::<G>(),
             map_hash: game.map_hash(),
-            accepts_map: Box::new(move |map_hash| game.accepts_map(map_hash)),
+            accepts_map: Box::new(move |map_hash| accepts_map(&*game, map_hash)),
             save_version: G::SAVE_VERSION,
             rank: SaveRank::of::<G>(),
             reach_mm: G::REACH_MM,

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use zoneweave::State;
 use zoneweave::codec::{self, BitWriter, ClientVersion};
 use zoneweave_engine::Version;
+use zoneweave_wire::forms;
 
 /// A downgraded state and its hash, or `None` for a state that has no form.
 type Downgraded = Option<(Arc<dyn Any + Send + Sync>, u64)>;
@@ -68,7 +69,7 @@ impl Downgrades {
     fn downgrade<P: State>(&mut self, state: &P, state_hash: u64) -> Option<(Arc<P>, u64)> {
         let Downgrades { recent, older, scratch, .. } = self;
         let mut make = || -> Downgraded {
-            let state = codec::downgrade(state, scratch.version())?;
+            let state = forms::downgrade(state.clone(), scratch.version())?;
             let hash = codec::hash(&state, scratch);
             Some((Arc::new(state), hash))
         };

@@ -7,6 +7,7 @@ use zoneweave::codec::{self, BitWriter, ClientVersion};
 use zoneweave::{Body, Entity, EntityId, Game, State, Tick, WorldInfo};
 use zoneweave_engine::{EntityExt, StateHistory};
 use zoneweave_wire::MAX_RELIABLE_BYTES;
+use zoneweave_wire::forms::downgrade;
 use zoneweave_wire::record::{write_delta, write_whole};
 use zoneweave_wire::reliable::{self, HeldState, MAX_HEADER_BYTES, Subject};
 use zoneweave_wire::snapshot::OwnKind;
@@ -57,7 +58,7 @@ impl EncodedOwn {
         if is_whole {
             return Some(Cow::Borrowed(state));
         }
-        codec::downgrade(state, self.scratch.version()).map(Cow::Owned)
+        downgrade(state.clone(), self.scratch.version()).map(Cow::Owned)
     }
 }
 

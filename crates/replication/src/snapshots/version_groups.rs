@@ -3,10 +3,10 @@
 
 use std::borrow::Cow;
 
-use zoneweave::codec::{self, ClientVersion, is_whole_at};
+use zoneweave::codec::{ClientVersion, is_whole_at};
 use zoneweave::{Game, State, Tick};
 use zoneweave_engine::{PublicWorld, Slot};
-use zoneweave_wire::forms::downgrade_encoded;
+use zoneweave_wire::forms::{downgrade, downgrade_encoded};
 
 use super::views::Views;
 use super::writer::Writer;
@@ -88,8 +88,8 @@ impl VersionGroup {
         for &slot in slots {
             let latest = public_world[slot].history.latest();
             if checked[slot].replace(latest.state_hash) != Some(latest.state_hash) {
-                // A stand-in is the game's code.
-                let is_formless = || codec::downgrade(latest.state, self.version).is_none();
+                // A stand-in is the game's code, and may hang.
+                let is_formless = || downgrade(latest.state.clone(), self.version).is_none();
                 views.set_formless(slot, self.version, public_world.watch(slot, is_formless));
             }
         }

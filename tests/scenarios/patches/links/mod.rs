@@ -3,6 +3,7 @@
 mod commands;
 mod instances;
 mod named;
+mod panics;
 mod shed;
 mod views;
 
@@ -12,16 +13,6 @@ use zoneweave_testkit::{ClientId, Cluster};
 
 use super::game::{First, Second, Third, first, second, third};
 use super::*;
-
-/// Runs for a second, and takes the events of entities in view.
-fn sounds<G: Game>(cluster: &mut Cluster<G>, client: ClientId) -> Vec<G::Event> {
-    cluster.run(secs(1));
-    let sound = |event| match event {
-        ClientEvent::Event { event, .. } => Some(event),
-        _ => None,
-    };
-    cluster.events(client).into_iter().filter_map(sound).collect()
-}
 
 /// Takes the answers to a client's commands.
 fn answers<G: Game>(

@@ -92,3 +92,39 @@ fn a_subscription_misses_nothing_as_its_partition_changes_version() {
         assert_eq!(published(&mut cluster.as_build::<First>(), old), for_old);
     }
 }
+
+#[test]
+fn a_query_whose_reply_has_no_form_fails_as_such() {
+    use shed::{Act, Current, Elder, Reply, Tool};
+    let (mut cluster, name) = (Cluster::<Current>::new(plan()), Name::new("rack", "a"));
+    found(&mut cluster, &name, &Act::Add(1));
+    let new = cluster.join(2, "");
+    assert_eq!(cluster.query(new, &name, &Act::Add(0)), Ok(Reply::NothingToAdd));
+
+    let mut cluster = cluster.as_build::<Elder>();
+    let old = cluster.join(1, "");
+    let answers =
+        [Act::Add(0), Act::Show(0), Act::Show(4)].map(|act| cluster.query(old, &name, &act));
+    let failed = Err(QueryFailure::ReplyIncompatible);
+    let nail = Reply::Shown(Tool::Nail { rust: 0, length: 25 });
+    assert_eq!(answers, [failed.clone(), failed, Ok(nail)]);
+}
+
+#[test]
+fn a_kind_that_the_partition_lacks_has_no_entities_until_a_newer_zone_writes_to_one() {
+    use third::{Act, Order, Reply};
+    let (mut cluster, name) = (Cluster::<Second>::new(plan()), Name::new("vault", "royal"));
+    split::<_, Third>(&mut cluster, &[EAST]);
+    let mut cluster = cluster.as_build::<Third>();
+    let ann = cluster.join(1, "120,32");
+    cluster.client_mut(ann).subscribe(&name).unwrap();
+    cluster.run(secs(1));
+    let is_end = |event: &ClientEvent<Third>| matches!(event, ClientEvent::Unsubscribed(_));
+    assert!(cluster.events(ann).iter().any(is_end));
+    assert_eq!(cluster.query(ann, &name, &Act::Survey), Err(QueryFailure::Refused));
+
+    assert_eq!(cluster.command(ann, &Act::At(name.clone(), Order::Raise(3))), Reply::Level(3));
+    cluster.client_mut(ann).subscribe(&name).unwrap();
+    cluster.run(secs(1));
+    assert_eq!(cluster.client(ann).named(&name).map(|look| look.level), Some(3));
+}

@@ -1,11 +1,15 @@
 //! A game with large states, whose maps come from its settings. Each map accepts the one before it.
+//! It has two bugs, which panic: in a ruler's stand-in, and for one map.
 
 use std::marker::PhantomData;
 
 use zoneweave::{
-    AvatarRules, Body, Entity, EntityId, Game, Instance, LoadError, Login, Spawn, State, Tick,
-    Vec3, WorldInfo, Zone,
+    AvatarRules, Body, Entity, EntityId, Game, Instance, LoadError, Login, Name, Query, Spawn,
+    State, Tick, Vec3, WorldInfo, Zone,
 };
+
+/// The map about which `accepts_map` panics.
+pub const BAD_MAP: u64 = 13;
 
 pub struct Shed<A, const VERSION: u32> {
     map: u64,
@@ -27,6 +31,9 @@ pub enum Tool {
     },
     #[state(since = 2)]
     Saw(u32),
+    /// Its stand-in panics for 0.
+    #[state(since = 2, stand_in = Tool::Nail { rust: 0, length: 100 / *_0 })]
+    Ruler(u32),
 }
 
 #[derive(State, Clone, Debug, PartialEq)]
@@ -36,6 +43,9 @@ pub enum Act {
     HoldSaw,
     Spawn,
     Enter(Instance),
+    /// Spawns, emits, broadcasts and replies with this ruler.
+    Show(u32),
+    HoldRuler(u32),
 }
 
 #[derive(State, Clone, Debug, PartialEq)]
@@ -46,6 +56,8 @@ pub enum ServicedAct {
     HoldSaw,
     Spawn,
     Enter(Instance),
+    Show(u32),
+    HoldRuler(u32),
 }
 
 impl From<ServicedAct> for Act {
@@ -55,6 +67,8 @@ impl From<ServicedAct> for Act {
             ServicedAct::HoldSaw => Act::HoldSaw,
             ServicedAct::Spawn => Act::Spawn,
             ServicedAct::Enter(recipe) => Act::Enter(recipe),
+            ServicedAct::Show(marks) => Act::Show(marks),
+            ServicedAct::HoldRuler(marks) => Act::HoldRuler(marks),
         }
     }
 }
@@ -63,6 +77,7 @@ impl From<ServicedAct> for Act {
 pub enum Reply {
     Done,
     Made(EntityId),
+    Shown(Tool),
     #[state(since = 2)]
     NothingToAdd,
 }
@@ -71,6 +86,7 @@ impl<A: State + Into<Act>, const VERSION: u32> Game for Shed<A, VERSION> {
     const NAME: &'static str = "shed";
     const OLDEST_CLIENT_VERSION: u32 = 1;
     const CLIENT_VERSION: u32 = VERSION;
+    const NAMED_KINDS: &'static [&'static str] = &["rack"];
     const AVATAR: Option<AvatarRules<Self>> = Some(AvatarRules {
         take_in: |_, _| Spawn::new(Vec3::ZERO, Vec::new()),
         is_for_avatar: |_| true,
@@ -85,7 +101,7 @@ impl<A: State + Into<Act>, const VERSION: u32> Game for Shed<A, VERSION> {
     type Command = A;
     type Reply = Reply;
     type Mail = ();
-    type Event = ();
+    type Event = Tool;
 
     fn load(world: &WorldInfo) -> Result<Self, LoadError> {
         let key = if world.instance_kind().is_some() { "hall" } else { "world" };
@@ -98,11 +114,23 @@ impl<A: State + Into<Act>, const VERSION: u32> Game for Shed<A, VERSION> {
     }
 
     fn accepts_map(&self, other_hash: u64) -> bool {
+        assert_ne!(other_hash, BAD_MAP);
         other_hash + 1 == self.map
     }
 
     fn create(&self, _: &Login) -> Spawn<Self> {
         Spawn::new(Vec3::new(32_000, 32_000, 0), Vec::new())
+    }
+
+    fn create_named(&self, _: &Name) -> Option<Spawn<Self>> {
+        Some(Spawn::named(Vec::new()))
+    }
+
+    fn query(&self, _: &mut Query<'_, Self>, _: &Entity<Self>, act: A) -> Option<Reply> {
+        Some(match act.into() {
+            Act::Show(marks) => Reply::Shown(Tool::Ruler(marks)),
+            _ => Reply::NothingToAdd,
+        })
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut (), _: &()) {}
@@ -118,6 +146,13 @@ impl<A: State + Into<Act>, const VERSION: u32> Game for Shed<A, VERSION> {
                 me.private_mut().0.extend((first..first + count).map(tool));
             }
             Act::HoldSaw => me.private_mut().1 = Tool::Saw(0),
+            Act::HoldRuler(marks) => me.private_mut().1 = Tool::Ruler(marks),
+            Act::Show(marks) => {
+                zone.spawn(Spawn::new(me.body().pos, vec![Tool::Ruler(marks)]));
+                zone.emit(Tool::Ruler(marks));
+                zone.broadcast(Tool::Ruler(marks));
+                return Reply::Shown(Tool::Ruler(marks));
+            }
             Act::Spawn => return Reply::Made(zone.spawn(Spawn::new(me.body().pos, Vec::new()))),
             Act::Enter(recipe) => me.enter_instance(recipe).unwrap(),
         }

@@ -12,9 +12,10 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
-use zoneweave::codec::{self, BitWriter, ClientVersion};
+use zoneweave::codec::{BitWriter, ClientVersion};
 use zoneweave::{EntityId, Rect, State, Tick};
 use zoneweave_engine::{PublicWorld, Slot, Version};
+use zoneweave_wire::forms::downgrade;
 use zoneweave_wire::record::{is_sendable, write_delta, write_id, write_whole};
 
 use super::owners::GhostOwners;
@@ -50,17 +51,20 @@ pub struct Source<'a, P, M> {
 impl<P: State, M> Source<'_, P, M> {
     /// A state as a client version has it. A concealed entity has no form in a version that lacks what
     /// conceals it, since a zone of that version would show it to everyone.
-    pub fn form<'s>(&self, state: &'s P, version: ClientVersion) -> Option<Cow<'s, P>> {
+    pub fn form<'s>(&self, slot: Slot, state: &'s P, version: ClientVersion) -> Option<Cow<'s, P>> {
         if version == ClientVersion::ALL {
             return Some(Cow::Borrowed(state));
         }
-        let form = codec::downgrade(state, version)?;
-        (!(self.concealed)(state) || (self.concealed)(&form)).then_some(Cow::Owned(form))
+        self.world.watch(slot, || {
+            let form = downgrade(state.clone(), version)?;
+            (!(self.concealed)(state) || (self.concealed)(&form)).then_some(Cow::Owned(form))
+        })
     }
 
     /// Writes a delta at the writer's client version, unless either state has no form there.
     fn write_delta(
         &self,
+        slot: Slot,
         next: &Version<'_, P>,
         base: &Version<'_, P>,
         tick: Tick,
@@ -70,7 +74,8 @@ impl<P: State, M> Source<'_, P, M> {
             write_delta(next, base, tick, out);
         } else {
             let version = out.version();
-            let (new, old) = (self.form(next.state, version)?, self.form(base.state, version)?);
+            let (new, old) =
+                (self.form(slot, next.state, version)?, self.form(slot, base.state, version)?);
             let (next, base) =
                 (Version { state: &*new, ..*next }, Version { state: &*old, ..*base });
             write_delta(&next, &base, tick, out);
@@ -193,7 +198,7 @@ impl FeedEncoder {
             Some(mut base) => {
                 while let Some(next) = history.numbered(base.number.wrapping_add(1)) {
                     let record = buffer.start_record(kind::DELTA, slot);
-                    if source.write_delta(&next, &base, tick, record).is_none() {
+                    if source.write_delta(slot, &next, &base, tick, record).is_none() {
                         buffer.bytes.truncate(start);
                         self.remove_ghost(slot, buffer);
                         return self.write_update(slot, source, buffer);
@@ -220,7 +225,7 @@ impl FeedEncoder {
         if self.is_oversized(slot, latest.state_hash) {
             return false;
         }
-        let Some(state) = source.form(latest.state, self.client_version) else {
+        let Some(state) = source.form(slot, latest.state, self.client_version) else {
             self.remove_ghost(slot, buffer);
             return false;
         };

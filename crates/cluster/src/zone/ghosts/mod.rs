@@ -176,7 +176,9 @@ impl Ghosts {
                     && let Some(slot) = world.slot_of(event.id.entity)
                     && (world[slot].local || self.owners.handed_to(event.id.entity).is_some())
                     && sender.band().contains(world[slot].pos)
-                    && source.form(world[slot].history.latest().state, layout.version).is_some()
+                    && source
+                        .form(slot, world[slot].history.latest().state, layout.version)
+                        .is_some()
                 {
                     near.push(event);
                 }

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use zoneweave::State;
 use zoneweave::codec::{self, ClientVersion, Schema};
 use zoneweave_proto::GhostEvent;
+use zoneweave_wire::forms::wire_form;
 
 /// One way in which some types are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,8 +123,7 @@ impl Default for BuildLayouts {
 }
 
 fn convert<T: State>(bytes: &[u8], from: ClientVersion, to: ClientVersion) -> Option<Bytes> {
-    let value = codec::downgrade(&codec::from_wire_at::<T>(bytes, from).ok()?, to)?;
-    Some(codec::to_wire_at(&value, to).into())
+    wire_form(codec::from_wire_at::<T>(bytes, from).ok()?, to).map(Bytes::from)
 }
 
 #[cfg(test)]

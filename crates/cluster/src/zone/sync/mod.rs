@@ -19,7 +19,7 @@ use zoneweave_wire::{Ack, DisconnectReason};
 use self::full_sync::FullSync;
 use self::recorder::Recorder;
 use self::snapshots::Snapshots;
-use super::context::Context;
+use super::context::{Context, accepts_map};
 use super::events::EncodedEvent;
 use super::residents::ResidentTable;
 use super::sessions::{InputBuffers, Sessions};
@@ -203,7 +203,7 @@ impl<G: Game> ClientSync<G> {
         deps: &mut SyncDeps<'_, G>,
     ) {
         let monitor = deps.world.engine().public_world().hook_monitor();
-        let accepts = || deps.world.game().accepts_map(map.map_hash);
+        let accepts = || accepts_map(deps.world.game(), map.map_hash);
         if !(map.accepts || monitor.watch(player.into(), accepts)) {
             return deps.sessions.refuse(player, DisconnectReason::MapMismatch, deps.cx);
         }
