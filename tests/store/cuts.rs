@@ -38,7 +38,8 @@ pub fn begin(store: &mut dyn Subject, exporter: u64) -> Cut {
 
 #[track_caller]
 pub fn assert_lapsed(store: &mut dyn Subject, cut: Cut) {
-    for request in [scan(Some(cut), ZONE, Tier::Live, ""), Request::RenewCut(cut)] {
+    let instances = Request::ScanInstances { cut: Some(cut), cursor: String::new() };
+    for request in [instances, scan(Some(cut), ZONE, Tier::Live, ""), Request::RenewCut(cut)] {
         assert_eq!(store.call(request), Ok(Response::CutLapsed));
     }
 }

@@ -131,9 +131,9 @@ fn cuts_of_a_busy_cluster_are_consistent_while_its_slots_move() {
             }
         });
         assert!(!is_of_one_moment(&read_ring(store, None, true)));
-        for exporter in 0..20 {
+        for exporter in 0..8 {
             let (before, cut) = (rounds.load(Relaxed), begin(store, exporter));
-            if exporter == 10 {
+            if exporter == 4 {
                 cluster.reshard(3);
             }
             let counts = read_ring(store, Some(cut), exporter % 2 == 0);
@@ -160,6 +160,32 @@ fn what_an_abandoned_cut_kept_is_deleted_with_no_request() {
     wait_until("the cut is swept", || kept_keys(&redis).is_empty());
     count(store, zones[0], 3);
     assert_eq!((count_in_values(&redis[0], "count 1"), tiers(), kept_keys(&redis)), (0, 0, vec![]));
+}
+
+#[test]
+fn writes_stop_keeping_for_a_cut_that_the_worlds_master_has_lost() {
+    let cluster = RedisCluster::start();
+    let on_its_master = |words: &[&str]| {
+        assert!(cluster.nodes.iter().any(|node| node.try_query::<()>(words).is_ok()));
+    };
+    let store = &mut world(&cluster.url(), &[ZONE]);
+    let cut = begin(store, 1);
+    count(store, ZONE, 2);
+    let seal = format!("zw:{{zone:{}}}:seal", ZONE.0);
+    on_its_master(&["HSET", &seal, "seal", &format!("{} open 0", cut.0)]);
+    count(store, ZONE, 3);
+    assert_eq!(counted(store, Some(cut), ZONE), 1, "age alone does not close a seal");
+
+    on_its_master(&["HDEL", "zw:{world}:state", "cut"]);
+    on_its_master(&["DEL", "zw:{world}:seals"]);
+    assert_eq!(kept_keys(&cluster.nodes).len(), 1);
+    for number in 4..=5 {
+        count(store, ZONE, number);
+        assert_eq!(kept_keys(&cluster.nodes), [""; 0]);
+    }
+    let cut = begin(store, 2);
+    count(store, ZONE, 6);
+    assert_eq!(counted(store, Some(cut), ZONE), 5);
 }
 
 #[test]

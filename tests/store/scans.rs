@@ -7,7 +7,7 @@ use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, Rng, ZoneId};
 use zoneweave_store::CommitResult::Stored;
 use zoneweave_store::*;
-use zoneweave_tests::RedisServer;
+use zoneweave_tests::{RedisCluster, RedisServer};
 
 use crate::cases::{Case, cases};
 use crate::diffs::{BOTH, assert_holds, noise, rewrite};
@@ -219,6 +219,19 @@ fn a_scan_misses_nothing_when_redis_restarts_between_its_pages() {
             redis.restart();
         }
     });
+    assert!(found == all, "{} of {}", found.len(), all.len());
+}
+
+#[test]
+fn reading_a_whole_tier_misses_nothing_when_its_slot_moves_meanwhile() {
+    let cluster = RedisCluster::start();
+    let store = &mut Real::redis(&cluster.url(), 0);
+    let all = fill(store, 2000);
+    assert!(store.scan_cold(ZONE) == all);
+    let slow = SlowProcess::connect(&cluster.url());
+    let scan = slow.start(Request::ScanCold(ZONE), 1);
+    cluster.reshard(3);
+    let Ok(Response::Cold(found)) = scan.finish() else { panic!("no records") };
     assert!(found == all, "{} of {}", found.len(), all.len());
 }
 

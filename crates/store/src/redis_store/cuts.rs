@@ -12,7 +12,7 @@
 //! A seal is listed in the world's slot before it opens. Once the cut has ended, any process *sweeps*
 //! it: it closes each listed seal, deletes what was kept, and deletes the instances that closed
 //! meanwhile. The next cut begins only after that. A reader fails if its seal has closed, so closing
-//! one is always safe.
+//! one is always safe. If the world's master loses a cut, each slot's own writes close its seal.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -33,6 +33,8 @@ type Result<T> = std::result::Result<T, StoreError>;
 
 /// How many seals are swept at once, and about how many keys one script deletes.
 pub(super) const SWEEP_STEP: usize = 16;
+/// How long after a seal has opened a write may still not know of its cut. A later one closes the seal.
+pub(super) const LATEST_WRITE_US: u64 = 60_000_000;
 
 /// An open cut, and the seals that this pool has listed for it. Each then costs one request a cut.
 #[derive(Default)]
@@ -105,14 +107,35 @@ pub(super) async fn read<T: FromRedisValue>(
     cut: Option<Cut>,
     call: ScriptCall,
 ) -> std::result::Result<T, ScanError> {
+    let reply = read_unconfirmed(pool, cut, call).await?;
+    confirm(pool, cut).await?;
+    Ok(reply)
+}
+
+/// As [`read`], but the reply counts only once [`confirm`] has followed it.
+pub(super) async fn read_unconfirmed<T: FromRedisValue>(
+    pool: &GuardedPool<'_>,
+    cut: Option<Cut>,
+    call: ScriptCall,
+) -> std::result::Result<T, ScanError> {
     let Some(cut) = cut.map(open) else { return Ok(pool.run(call.with_cut(Some(""))).await?) };
     if list_seal(pool, &call, cut.clone()).await? != cut {
         return Err(ScanError::CutLapsed);
     }
-    let reply: Option<T> = pool.run(call.with_cut(Some(&cut))).await?;
-    // A cut never opens again, so if it is open now, every write so far has kept its old values.
-    let holds = update(pool, None).await? == cut;
-    reply.filter(|_| holds).ok_or(ScanError::CutLapsed)
+    // The replicas must have the seal, or a late write could join the cut after a failover.
+    let reply: Option<T> = pool.run(call.with_cut(Some(&cut)).waiting()).await?;
+    reply.ok_or(ScanError::CutLapsed)
+}
+
+/// A cut never opens again, so if it is open now, every write so far has kept its old values.
+pub(super) async fn confirm(
+    pool: &ConnectionPool,
+    cut: Option<Cut>,
+) -> std::result::Result<(), ScanError> {
+    match cut {
+        Some(cut) if update(pool, None).await? != open(cut) => Err(ScanError::CutLapsed),
+        _ => Ok(()),
+    }
 }
 
 pub(super) async fn begin(pool: &ConnectionPool, exporter: u64, lease_us: u64) -> Answer {

@@ -9,7 +9,7 @@ use zoneweave::{PlayerId, ZoneId};
 use super::connection::read;
 use super::history::GuardedPool;
 use super::scripts::{self, Script, ScriptCall};
-use super::{keys, requests};
+use super::{keys, scans};
 use crate::table::damaged;
 use crate::{Account, Admission, Answer, Place, Response, StoreError};
 
@@ -51,7 +51,7 @@ pub(super) async fn read_all(pool: &GuardedPool<'_>) -> Result<Vec<(PlayerId, Pl
     let mut buckets =
         stream::iter(0..keys::BUCKETS)
             .map(|bucket| async move {
-                requests::scan::<u64, String>(pool, &keys::bucket(bucket)[1]).await
+                scans::present::<u64, String>(pool, &keys::bucket(bucket)[1]).await
             })
             .buffer_unordered(SCANS_AT_ONCE);
     let mut entries = BTreeMap::new();

@@ -132,8 +132,9 @@ pub(super) fn ledger(shard: u8) -> [String; 2] {
     ["entries", "marks"].map(|part| format!("zw:{{ledger:{shard}}}:{part}"))
 }
 
-/// The seal of a key's hash tag: a hash whose `seal` is `number open` or `number over`. Its other
-/// fields are the keys that [`kept_beside`] gives, each with the number of its cut.
+/// The seal of a key's hash tag: a hash whose `seal` is `number open since_us`, or begins with
+/// `number over`. Its other fields are the keys that [`kept_beside`] gives, each with the number of
+/// its cut.
 pub(super) fn seal_beside(key: &str) -> String {
     format!("{}}}:seal", key.split('}').next().unwrap_or(key))
 }

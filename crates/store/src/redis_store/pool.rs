@@ -125,6 +125,8 @@ impl ConnectionPool {
         let reply = read(reply).map_err(|error| self.failed(error))?;
         if call.waits() {
             self.replicate(&master, call.first_key()).await?;
+        } else if call.checks_master() {
+            self.replicas_to_wait_for(&master.id, 0)?;
         }
         Ok(reply)
     }
@@ -156,7 +158,7 @@ impl ConnectionPool {
         connection: &mut Connection,
         call: &ScriptCall,
     ) -> Result<(Value, Replication)> {
-        let (key, ask_master) = (call.first_key().as_bytes(), call.waits());
+        let (key, ask_master) = (call.first_key().as_bytes(), call.checks_master());
         match self.send(connection, one(call.by_hash(self.read_only)), key, ask_master).await? {
             // Unlike SCRIPT LOAD, this involves only the master that has the keys.
             (Value::ServerError(error), _) if error.code() == "NOSCRIPT" => {

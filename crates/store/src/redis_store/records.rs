@@ -6,7 +6,7 @@ use zoneweave::ZoneId;
 use super::history::GuardedPool;
 use super::keys::ZoneKeys;
 use super::scripts::{self, ScriptCall};
-use super::{instances, requests};
+use super::{instances, scans};
 use crate::chain::{self, Append, Fields, Header};
 use crate::table::damaged;
 use crate::{Commit, CommitResult, MAX_DUE, RECIPE, Snapshot, StoreError, Tier};
@@ -130,7 +130,7 @@ pub(super) async fn scan_cold(
     zone: ZoneId,
 ) -> Result<Vec<(String, Bytes)>> {
     let Some(keys) = instances::keys_of(pool, zone).await? else { return Ok(Vec::new()) };
-    let fields = Fields::new(requests::scan(pool, &keys.records(Tier::Cold)).await?);
+    let fields = Fields::new(scans::present(pool, &keys.records(Tier::Cold)).await?);
     let mut records = Vec::new();
     for name in fields.names()? {
         let record = match fields.record(&name) {

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use redis::FromRedisValue;
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
 
@@ -19,8 +18,6 @@ use crate::{
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
-
-const SCAN_STEP: u32 = 500;
 
 pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
     if request.needs_current_format() {
@@ -211,25 +208,6 @@ async fn renew(
     let is_lost =
         |(zone, _): &(ZoneId, Epoch)| !keys.contains_key(zone) || extended.next() != Some(true);
     Ok(leases.into_iter().filter(is_lost).collect())
-}
-
-/// Reads a hash in steps. The map drops the repeats that `HSCAN` may give.
-pub(super) async fn scan<K, V>(pool: &GuardedPool<'_>, key: &str) -> Result<BTreeMap<K, V>>
-where
-    K: FromRedisValue + Ord,
-    V: FromRedisValue,
-{
-    let (mut found, mut cursor) = (BTreeMap::new(), 0);
-    loop {
-        let mut step = redis::cmd("HSCAN");
-        step.arg(key).arg(cursor).arg("COUNT").arg(SCAN_STEP);
-        let (next, entries): (u64, Vec<(K, V)>) = pool.query(&step).await?;
-        found.extend(entries);
-        if next == 0 {
-            return Ok(found);
-        }
-        cursor = next;
-    }
 }
 
 fn micros(duration_ms: u32) -> u64 {

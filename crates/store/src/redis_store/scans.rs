@@ -25,6 +25,7 @@ type Result<T> = std::result::Result<T, ScanError>;
 /// How long a request goes on looking for a page's items. A count of steps would either split a small
 /// directory into many pages, or time out at every retry on a slow network.
 const PAGE_TIME: Duration = Duration::from_secs(2);
+const PRESENT_STEP: usize = 500;
 
 struct Cursor {
     hash: u64,
@@ -74,11 +75,30 @@ async fn page<K: FromRedisValue, V: FromRedisValue>(
     while !cursor.is_at_end() && items.len() < limit && started.elapsed() < PAGE_TIME {
         let call = scripts::SCAN.call(&[key(cursor.hash)]).arg(&cursor.within);
         let (within, found, now_us): (String, Vec<(K, V)>, u64) =
-            cuts::read(pool, cut, call.arg(limit - items.len())).await?;
+            cuts::read_unconfirmed(pool, cut, call.arg(limit - items.len())).await?;
         items.extend(found.into_iter().map(|(field, value)| (field, value, now_us)));
         cursor.advance(within);
     }
+    cuts::confirm(pool, cut).await?;
     Ok(Page { items, next: cursor.text() })
+}
+
+/// Reads all of a hash as it is now. Unlike plain `HSCAN`, it misses nothing if a Cluster moves the
+/// hash to another master meanwhile.
+pub(super) async fn present<K: FromRedisValue + Ord, V: FromRedisValue>(
+    pool: &GuardedPool<'_>,
+    key: &str,
+) -> std::result::Result<BTreeMap<K, V>, StoreError> {
+    let (mut all, mut cursor) = (BTreeMap::new(), String::new());
+    loop {
+        let call = scripts::SCAN.call(&[key]).arg(&cursor).arg(PRESENT_STEP).with_cut(Some(""));
+        let (next, found, _): (String, Vec<(K, V)>, u64) = pool.run(call).await?;
+        all.extend(found);
+        if next.is_empty() {
+            return Ok(all);
+        }
+        cursor = next;
+    }
 }
 
 pub(super) async fn records(

@@ -15,13 +15,14 @@ use crate::cut::RECORD_PAGE;
 use crate::{MAX_INSTANCES, MAX_WRITERS, chain, ledger};
 
 /// The names that are replaced by numbers in each script's text.
-const CONSTANTS: [(&str, u64); 10] = [
+const CONSTANTS: [(&str, u64); 11] = [
     ("MAX_WRITERS", MAX_WRITERS as u64),
     ("MAX_INSTANCES", MAX_INSTANCES as u64),
     ("MAX_DIFFS", chain::MAX_DIFFS as u64),
     ("MAX_RATIO", chain::MAX_RATIO as u64),
     ("RECORD_PAGE", RECORD_PAGE as u64),
     ("SWEEP_STEP", cuts::SWEEP_STEP as u64),
+    ("LATEST_WRITE_US", cuts::LATEST_WRITE_US),
     ("ENTRY_OVERHEAD", ledger::ENTRY_OVERHEAD as u64),
     ("LEDGER_MODULUS", ledger::LEDGER_MODULUS),
     ("LEDGER_PAGE_BYTES", ledger::LEDGER_PAGE_BYTES as u64),
@@ -46,6 +47,8 @@ enum Needs {
     Master,
     /// As `Master`, but a read-only store runs the script too, and skips its writes.
     MasterToTidy,
+    /// As `Master`, but it fails if the master may have been replaced.
+    CurrentMaster,
     /// Replicas' confirmation. It runs when memory is full.
     Replicas,
     /// Replicas' confirmation, and free memory.
@@ -120,7 +123,7 @@ scripts! {
     RAISE_MARK: "seal.lua" "keep.lua" "raise_mark.lua", ReplicasAndMemory;
     DELETE_MARK: "delete_mark.lua", Replicas;
     READ_LEDGER: "seal.lua" "cursor.lua" "view.lua" "read_ledger.lua", Replicas;
-    SCAN: "seal.lua" "cursor.lua" "view.lua" "scan.lua", Replicas;
+    SCAN: "seal.lua" "cursor.lua" "view.lua" "scan.lua", CurrentMaster;
     SCAN_RECORDS: "seal.lua" "cursor.lua" "view.lua" "chain.lua" "scan_records.lua", Replicas;
     BEGIN_CUT: "cut.lua" "begin_cut.lua", ReplicasAndMemory;
     UPDATE_CUT: "cut.lua" "update_cut.lua", Replicas;
@@ -263,6 +266,10 @@ impl ScriptCall {
 
     pub(super) fn waits(&self) -> bool {
         self.waits || self.script.needs >= Needs::Replicas
+    }
+
+    pub(super) fn checks_master(&self) -> bool {
+        self.waits() || self.script.needs == Needs::CurrentMaster
     }
 
     pub(super) fn is_bulky(&self) -> bool {

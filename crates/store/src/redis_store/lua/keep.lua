@@ -5,7 +5,7 @@ local is_keeping = nil
 -- `stride` is 2 for a list that has a value after each field.
 local function keep(key, fields, stride)
   if is_keeping == nil then
-    local sealed, is_started = update_seal()
+    local sealed, is_started = update_seal(true)
     is_keeping = sealed
     if sealed and not is_started then
       redis.call('DEL', kept)
