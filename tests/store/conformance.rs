@@ -35,9 +35,14 @@ fn failures<S: Subject>(
     cases.into_iter().filter(fails).map(|(name, _)| *name).collect()
 }
 
+/// These repeat one request a thousand times or more, which is slow if each waits for a replica.
+const BULK_CASES: [&str; 2] =
+    ["instances_are_restored_and_limited", "resting_instances_are_listed_in_pages"];
+
 fn redis_failures(url: &str, masters: &[RedisServer], wait_replicas: u32) -> Vec<&'static str> {
     let store = Real::redis(url, wait_replicas).store;
-    failures(all(), || {
+    let cases = all().filter(|(name, _)| wait_replicas == 0 || !BULK_CASES.contains(name));
+    failures(cases, || {
         masters.iter().for_each(|master| master.query(&["FLUSHALL"]));
         Real { store: store.clone(), masters }
     })

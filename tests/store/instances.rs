@@ -11,6 +11,7 @@ use zoneweave_store::{
 };
 
 use crate::cases::{BINARY, Case, cases};
+use crate::scans::instances;
 use crate::subject::*;
 
 pub const INSTANCE_CASES: &[Case] = cases![
@@ -38,24 +39,18 @@ pub fn house(store: &mut dyn Subject) -> ZoneId {
 }
 
 fn resting(store: &mut dyn Subject) -> BTreeSet<(ZoneId, Bytes)> {
-    let (mut all, mut cursor) = (BTreeSet::new(), Some(0));
-    while let Some(at) = cursor {
-        let Ok(Response::Resting { instances, next }) =
-            store.call(Request::ScanResting { cursor: at })
-        else {
-            panic!("no page");
-        };
-        assert!(instances.len() < 600);
-        all.extend(instances);
-        cursor = next;
-    }
-    all
+    let resting = instances(store, None).into_iter().filter(|instance| instance.run.is_none());
+    resting.map(|instance| (instance.home, instance.recipe)).collect()
+}
+
+fn restoring(number: u32) -> Request {
+    let (home, name) = (ZoneId::of_instance(number), format!("house {number}"));
+    Request::RestoreHome { home, run: None, name, recipe: BINARY.into() }
 }
 
 fn restore_resting(store: &mut dyn Subject, number: u32) -> ZoneId {
-    let (home, name) = (ZoneId::of_instance(number), format!("house {number}"));
-    store.done(Request::RestoreHome { home, run: None, name, recipe: BINARY.into() });
-    home
+    store.done(restoring(number));
+    ZoneId::of_instance(number)
 }
 
 fn an_instance_is_found_by_name_and_closes_for_good(store: &mut dyn Subject) {
@@ -101,9 +96,8 @@ fn instances_are_restored_and_limited(store: &mut dyn Subject) {
     store.done(restore(7, "old"));
     assert_eq!(store.open("old", None), Some(ZoneId::of_instance(7)));
     assert_eq!(store.open("new", Some(BINARY)), Some(ZoneId::of_instance(10)));
-    for number in (11..).take(MAX_INSTANCES - 3) {
-        store.done(restore(number, &number.to_string()));
-    }
+    let others = (11..).take(MAX_INSTANCES - 3);
+    store.all_done(others.map(|number| restore(number, &number.to_string())).collect());
     assert_eq!(
         (store.open("one more", Some(BINARY)), store.node_list().instances.len()),
         (None, MAX_INSTANCES)
@@ -176,6 +170,9 @@ fn a_resting_instance_is_written_by_its_home(store: &mut dyn Subject) {
 }
 
 fn resting_instances_are_listed_in_pages(store: &mut dyn Subject) {
-    let all = (1..=610).map(|number| (restore_resting(store, number), BINARY.into())).collect();
+    store.all_done((1..=1100).map(restoring).collect());
+    let all = (1..=1100).map(|number| (ZoneId::of_instance(number), BINARY.into())).collect();
     assert!(resting(store) == all && store.node_list().instances.is_empty());
+    let first = store.call(Request::ScanInstances { cut: None, cursor: String::new() });
+    assert!(matches!(first, Ok(Response::StoredInstances(page)) if page.items.len() < 1100));
 }

@@ -46,6 +46,11 @@ pub trait Subject {
         assert_eq!(self.call(request), Ok(Response::Done));
     }
 
+    /// As `done` for each, in any order.
+    fn all_done(&mut self, requests: Vec<Request>) {
+        requests.into_iter().for_each(|request| self.done(request));
+    }
+
     fn create_world(&mut self, shape: &'static [u8]) -> Option<Bytes> {
         expect!(self, Request::CreateWorld(shape.into()), World)
     }
@@ -208,6 +213,16 @@ pub fn connect(url: &str, options: RedisOptions) -> Result<RedisStore, String> {
 impl Subject for Real<'_> {
     fn call(&mut self, request: Request) -> Answer {
         RUNTIME.block_on(self.store.call(request))
+    }
+
+    /// Requests that are sent together share a sync of the disk.
+    fn all_done(&mut self, requests: Vec<Request>) {
+        for batch in requests.chunks(64) {
+            let calls = batch.iter().map(|request| self.store.call(request.clone()));
+            for answer in RUNTIME.block_on(async { futures::future::join_all(calls).await }) {
+                assert_eq!(answer, Ok(Response::Done));
+            }
+        }
     }
 
     /// Redis's clock is the machine's, so this moves every stored time the other way.

@@ -3,17 +3,18 @@
 use zoneweave::{Totals, ZoneId};
 use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, StoreDump, ZoneDump};
-use zoneweave_store::{MemoryStore, Request, Response};
+use zoneweave_store::{MemoryStore, Page, Request, Response};
 
 /// Reads all that an audit needs. It changes nothing, as none of these requests reads the clock.
 pub fn dump_store(store: &mut MemoryStore, spec: &WorldSpec) -> StoreDump {
-    let mut zones = Vec::from_iter(spec.info.layout().zones().chain(store.instances()));
+    let mut zones = Vec::from_iter(spec.info.layout().zones());
     let mut ask = |request| store.apply(0, request).expect("a readable store");
-    let mut page = Some(0);
+    let mut page = Some(String::new());
     while let Some(cursor) = page
-        && let Response::Resting { instances, next } = ask(Request::ScanResting { cursor })
+        && let Response::StoredInstances(Page { items, next }) =
+            ask(Request::ScanInstances { cut: None, cursor })
     {
-        zones.extend(instances.into_iter().map(|(home, _)| home));
+        zones.extend(items.into_iter().map(|instance| instance.run.unwrap_or(instance.home)));
         page = next;
     }
     let dump = |zone: ZoneId| {

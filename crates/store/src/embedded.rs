@@ -236,7 +236,7 @@ fn must_outlive_the_process(request: &Request) -> bool {
         RestoreLedger { .. } | RestoreLedgerMark(..) => true,
         ReadAccount(_) | ReadLedger { .. } | RenewCut(_) | ScanLedgerMarks { .. } => false,
         ScanRecords { .. } | ScanInstances { .. } | ScanPlayers { .. } | ScanBans { .. } => false,
-        ReadHistory | ReadDue { .. } | ScanResting { .. } | ReadHomes => false,
+        ReadHistory | ReadDue { .. } | ReadHomes => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false

@@ -9,7 +9,7 @@ use zoneweave::ZoneId;
 
 use crate::cut::MAX_PAGE;
 use crate::ledger::{LEDGER_PAGE_BYTES, TRIM_STEP};
-use crate::{Answer, MAX_CALLS, RESTING_PAGE, Request, STORE_FORMAT, StoreError};
+use crate::{Answer, MAX_CALLS, Request, STORE_FORMAT, StoreError};
 
 const MAX_LOAD_TIMEOUT: Duration = Duration::from_secs(240);
 /// A read that asks for more entries than this gets no more time.
@@ -83,7 +83,6 @@ fn timeout_for(request: &Request) -> Duration {
             (commit.writes.len() + commit.due.len(), values.map(|value| value.len()).sum())
         }
         Request::ReadCold(_, names) => (names.len(), 0),
-        Request::ScanResting { .. } => (10 * RESTING_PAGE, 0),
         Request::ReadDue { limit, .. } => (MAX_TIMED_ENTRIES.min(*limit as usize), 0),
         Request::Renew { leases, .. } => (leases.len(), 0),
         _ => (0, 0),

@@ -144,12 +144,6 @@ pub enum Request {
     /// Finds the open run of the instance with this home, or starts one under a new number if the
     /// instance rests. Answers [`Response::Woken`].
     WakeInstance(ZoneId),
-    /// Reads one page of the resting instances. Pages are in no order, and may repeat an instance.
-    /// Answers [`Response::Resting`].
-    ScanResting {
-        /// 0 for the first page, and then the last page's `next`.
-        cursor: u64,
-    },
     /// Answers [`Response::Homes`].
     ReadHomes,
     /// Answers [`Response::Instances`].
@@ -434,8 +428,6 @@ pub const LARGE_RECORD_BYTES: usize = 1024;
 
 /// The most instances that are open at once.
 pub const MAX_INSTANCES: usize = 4096;
-/// About how many instances a [`Response::Resting`] holds.
-pub(crate) const RESTING_PAGE: usize = 500;
 /// The key under which an instance's recipe is loaded.
 pub const RECIPE: &str = "instance";
 

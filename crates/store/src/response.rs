@@ -48,13 +48,6 @@ pub enum Response {
     Instances(Vec<(ZoneId, Bytes)>),
     /// What became of a request to wake an instance.
     Woken(Wake),
-    /// A page of the resting instances.
-    Resting {
-        /// Each one's home and recipe. Any page may be empty.
-        instances: Vec<(ZoneId, Bytes)>,
-        /// The cursor of the next page, unless this is the last.
-        next: Option<u64>,
-    },
     /// Each open run that is not its instance's first, with its home, in order.
     Homes(Vec<(ZoneId, ZoneId)>),
     /// The guard passed. This holds the write's serial and the answer to the inner request. There

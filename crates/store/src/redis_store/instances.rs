@@ -31,7 +31,7 @@ use super::keys::{self, ZoneKeys};
 use super::pool::lock;
 use super::scripts::{self, Script, ScriptCall};
 use crate::table::damaged;
-use crate::{Answer, MAX_INSTANCES, RESTING_PAGE, Response, StoreError, Wake, ledger_shard};
+use crate::{Answer, MAX_INSTANCES, Response, StoreError, Wake, ledger_shard};
 
 type Result<T> = std::result::Result<T, StoreError>;
 
@@ -266,14 +266,6 @@ pub(super) async fn read_open(pool: &GuardedPool<'_>) -> Answer {
 pub(super) async fn read_homes(pool: &GuardedPool<'_>) -> Answer {
     let homes: BTreeMap<u32, u32> = pool.query(redis::cmd("HGETALL").arg(keys::HOMES)).await?;
     Ok(Response::Homes(homes.into_iter().map(|(run, home)| (ZoneId(run), ZoneId(home))).collect()))
-}
-
-pub(super) async fn scan_resting(pool: &GuardedPool<'_>, cursor: u64) -> Answer {
-    let mut step = redis::cmd("HSCAN");
-    step.arg(keys::RESTING).arg(cursor).arg("COUNT").arg(RESTING_PAGE);
-    let (next, page): (u64, BTreeMap<u32, Bytes>) = pool.query(&step).await?;
-    let instances = page.into_iter().map(|(home, recipe)| (ZoneId(home), recipe)).collect();
-    Ok(Response::Resting { instances, next: (next != 0).then_some(next) })
 }
 
 #[cfg(test)]

@@ -109,7 +109,6 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         }
         Request::RestInstance(run, epoch) => instances::end(pool, run, epoch, "rest", "").await?,
         Request::WakeInstance(home) => instances::wake(pool, home).await?,
-        Request::ScanResting { cursor } => instances::scan_resting(pool, cursor).await?,
         Request::ReadHomes => instances::read_homes(pool).await?,
         Request::ReadInstances => instances::read_open(pool).await?,
         Request::RestoreInstance(zone, entry) => {

@@ -6,7 +6,7 @@ use zoneweave::internal::{Epoch, ZoneIdExt};
 
 use super::{Result, Rules};
 use crate::table::*;
-use crate::{MAX_INSTANCES, RESTING_PAGE, Response, Tier, Wake};
+use crate::{MAX_INSTANCES, Tier, Wake};
 
 pub(crate) fn instances(table: &impl Table) -> Result<Vec<(ZoneId, Bytes)>> {
     by_zone(table.scan(INSTANCES)?)
@@ -15,15 +15,6 @@ pub(crate) fn instances(table: &impl Table) -> Result<Vec<(ZoneId, Bytes)>> {
 pub(super) fn homes(table: &impl Table) -> Result<Vec<(ZoneId, ZoneId)>> {
     let home = |(run, row)| Ok((run, decode_zone(row)?));
     by_zone(table.scan(HOMES)?)?.into_iter().map(home).collect()
-}
-
-/// The cursor is the first home to list.
-pub(super) fn resting(table: &impl Table, cursor: u64) -> Result<Response> {
-    let from = u32::try_from(cursor).unwrap_or(u32::MAX).to_be_bytes();
-    let mut instances = by_zone(table.range(RESTING, &from, RESTING_PAGE + 1)?)?;
-    let next = instances.get(RESTING_PAGE).map(|(home, _)| home.0.into());
-    instances.truncate(RESTING_PAGE);
-    Ok(Response::Resting { instances, next })
 }
 
 fn by_zone(entries: Entries) -> Result<Vec<(ZoneId, Bytes)>> {

@@ -126,7 +126,6 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
             Response::Done
         }
         Request::WakeInstance(home) => Response::Woken(rules.wake(home)?),
-        Request::ScanResting { cursor } => instances::resting(rules.table, cursor)?,
         Request::ReadHomes => Response::Homes(instances::homes(rules.table)?),
         Request::RestoreInstance(zone, entry) => {
             match entry {
