@@ -34,6 +34,9 @@ const MAX_MISSES: u32 = 2;
 pub enum AdminStep {
     /// Ask the store, and pass its answer to [`AdminRouter::handle_store`].
     Store(Request),
+    /// Ask the store all of these at once, and pass the answers, in order, to
+    /// [`AdminCall::handle_store_all`].
+    StoreAll(Vec<Request>),
     /// Send to the node at this address, and pass its answer to [`AdminRouter::handle_outcome`].
     Send(String, AdminRequest),
     /// Wait this many microseconds, and call [`AdminRouter::begin`] again.
@@ -50,6 +53,9 @@ pub trait AdminCall: Send {
     /// Takes the store's answer.
     fn handle_store(&mut self, answer: Answer) -> AdminStep;
 
+    /// Takes the store's answers to an [`AdminStep::StoreAll`].
+    fn handle_store_all(&mut self, answers: Vec<Answer>) -> AdminStep;
+
     /// Takes the node's answer, or `None` if there was none within [`ATTEMPT_MS`].
     fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep;
 }
@@ -61,6 +67,10 @@ impl AdminCall for AdminRouter {
 
     fn handle_store(&mut self, answer: Answer) -> AdminStep {
         AdminRouter::handle_store(self, answer)
+    }
+
+    fn handle_store_all(&mut self, _: Vec<Answer>) -> AdminStep {
+        unreachable!("a router asks one thing at a time")
     }
 
     fn handle_outcome(&mut self, outcome: Option<Outcome>) -> AdminStep {

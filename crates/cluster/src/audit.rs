@@ -127,6 +127,9 @@ trait Tally {
 
     /// Adds a letter to the totals, or says why the game cannot read it.
     fn add_letter(&mut self, record: &Letter, totals: &mut Totals) -> Result<(), String>;
+
+    /// Says why the game cannot read a held command.
+    fn check_command(&self, saved: &[u8]) -> Result<(), String>;
 }
 
 struct GameTally<'a, G: Game> {
@@ -160,6 +163,10 @@ impl<G: Game> Tally for GameTally<'_, G> {
         let letter = records::letter_from_proto(self.game, record)?;
         self.game.tally_mail(&letter.mail, totals);
         Ok(())
+    }
+
+    fn check_command(&self, saved: &[u8]) -> Result<(), String> {
+        records::read_backend_command::<G::Command>(saved).map(drop).map_err(|why| why.to_string())
     }
 }
 
@@ -275,6 +282,14 @@ impl Audit<'_> {
             self.report.violate(|report| &mut report.orphans, line);
         }
         self.add_letters(&record.held);
+        for gift in record.account.iter().flat_map(|account| &account.gifts) {
+            if let Err(why) = self.tally.check_command(&gift.command) {
+                self.unreadable(
+                    format_args!("the command {:?} that is held for {id}", gift.key),
+                    &why,
+                );
+            }
+        }
         if !record.vacant
             && let Err(why) = self.tally.add_entity(record, &mut self.report.totals)
         {

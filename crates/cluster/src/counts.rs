@@ -177,6 +177,8 @@ counts! {
         MailboxFull "mailbox_full",
         /// Queries refused because too many were waiting for one named entity.
         QueriesFull "queries_full",
+        /// Letters that came back to a player who had been erased, and were destroyed.
+        ErasedMail "erased_mail",
         /// Deferred replies that did not come in time.
         Unanswered "unanswered",
         /// Admin requests that were put off because too many were waiting.

@@ -223,6 +223,17 @@ pub fn entity_from_proto<G: Game>(
     if record.avatar.is_empty() { Ok(entity) } else { entity.with_avatar(open(&record.avatar)?) }
 }
 
+/// A bare name stands for the variant of that name, with no fields given.
+pub(crate) fn read_backend_command<C: zoneweave::State>(saved: &[u8]) -> codec::Loaded<C> {
+    codec::from_whole_save(saved).or_else(|error| {
+        let name: String = codec::from_whole_save(saved).map_err(|_| error)?;
+        let mut variant = codec::Saver::default();
+        variant.variant(&name);
+        variant.fields(0);
+        codec::from_whole_save(&variant.into_bytes())
+    })
+}
+
 /// The entity that wrote a letter, whichever way the letter is going.
 pub(crate) fn author(letter: &proto::Letter) -> EntityId {
     id_from_proto(if letter.returned { letter.to } else { letter.from })

@@ -41,6 +41,8 @@ pub struct Connector {
     handshakes: Handshakes,
     /// The connection whose hello is unanswered, and when that was sent.
     greeting: Option<(ConnectionHandle, u64)>,
+    /// When that connection was first heard from. A heartbeat may come well before its welcome.
+    greeting_heard_us: Option<u64>,
     queued: Option<QueuePlace>,
     /// A connection whose place in a queue has been given up. It is closed only once the next hello
     /// is answered, so that if both went to the same gateway, the new one inherits the place.
@@ -69,6 +71,7 @@ impl Connector {
             zone_place: None,
             handshakes: Handshakes::new(Rng::new(seed)),
             greeting: None,
+            greeting_heard_us: None,
             queued: None,
             superseded: None,
             better: None,
@@ -94,6 +97,9 @@ impl Connector {
 
     /// Notes that a connection is alive, and says whether it is the one in use.
     pub fn handle_heard(&mut self, now_us: u64, connection: ConnectionHandle) -> bool {
+        if self.greeting.is_some_and(|(greeted, _)| greeted == connection) {
+            self.greeting_heard_us.get_or_insert(now_us);
+        }
         let current = self.current == Some(connection);
         if current {
             self.heard_us = now_us;
@@ -170,7 +176,7 @@ impl Connector {
         transport: &mut dyn Transport,
     ) -> Option<u64> {
         let took_us = match self.greeting.take_if(|(greeted, _)| *greeted == connection) {
-            Some((_, asked_us)) => now_us - asked_us,
+            Some((_, asked_us)) => self.greeting_heard_us.unwrap_or(now_us) - asked_us,
             None => self.leave_queue(Some(connection), transport)?.round_trip_us,
         };
         self.close_superseded(transport);
@@ -312,7 +318,7 @@ impl Connector {
     ) -> Greeting {
         self.handshakes.abandon(transport);
         self.give_up_place(transport);
-        self.greeting = Some((connection, now_us));
+        (self.greeting, self.greeting_heard_us) = (Some((connection, now_us)), None);
         Greeting::Hello
     }
 

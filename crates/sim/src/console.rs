@@ -67,11 +67,19 @@ impl Console {
         call: BackendCall,
         mut step: AdminStep,
     ) {
-        while let AdminStep::Store(request) = step {
-            step = self.calls[call.0].router.handle_store(env.ask_store(request));
+        let router = &mut self.calls[call.0].router;
+        loop {
+            step = match step {
+                AdminStep::Store(request) => router.handle_store(env.ask_store(request)),
+                AdminStep::StoreAll(requests) => router
+                    .handle_store_all(requests.into_iter().map(|one| env.ask_store(one)).collect()),
+                _ => break,
+            };
         }
         match step {
-            AdminStep::Store(_) => unreachable!("the store has been asked"),
+            AdminStep::Store(_) | AdminStep::StoreAll(_) => {
+                unreachable!("the store has been asked")
+            }
             AdminStep::Send(address, request) => {
                 self.last_attempt += 1;
                 let (node, attempt) = (ProcessId::from_address(&address), self.last_attempt);

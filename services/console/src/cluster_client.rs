@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures::future::join_all;
+use tokio::sync::Semaphore;
 use tonic::metadata::MetadataValue;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
@@ -13,11 +15,13 @@ use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminRequest, AdminResult, Outcome, PlayerPositions, PlayerQuery, Refusal};
 use zoneweave_shell::{Transport, in_era};
-use zoneweave_store::{Request, Response, Store};
+use zoneweave_store::{Answer, Request, Response, Store};
 
 /// The limit on cached connections. Those to nodes that have gone are never removed singly, so at
 /// the limit all are dropped and then redialled as needed.
 const MAX_CONNECTIONS: usize = 1024;
+/// The most pages that all erasures together read at once. Zones' commits wait behind them in the store.
+const MAX_PAGES: usize = 16;
 /// The metadata of an error which says that the command has run all the same.
 pub const COMMAND_RAN: &str = "command-ran";
 
@@ -25,11 +29,17 @@ pub struct ClusterClient {
     pub store: Arc<dyn Store>,
     transport: Transport,
     nodes: Mutex<BTreeMap<String, NodeClient<Channel>>>,
+    pages: Semaphore,
 }
 
 impl ClusterClient {
     pub fn new(store: Arc<dyn Store>, transport: Transport) -> ClusterClient {
-        ClusterClient { store, transport, nodes: Mutex::default() }
+        ClusterClient {
+            store,
+            transport,
+            nodes: Mutex::default(),
+            pages: Semaphore::new(MAX_PAGES),
+        }
     }
 
     /// Retries until the admin request is carried out or refused. The caller sets the deadline.
@@ -38,6 +48,10 @@ impl ClusterClient {
         loop {
             step = match step {
                 AdminStep::Store(request) => router.handle_store(self.store.call(request).await),
+                AdminStep::StoreAll(requests) => {
+                    let pages = requests.into_iter().map(|request| self.page(request));
+                    router.handle_store_all(join_all(pages).await)
+                }
                 AdminStep::Send(address, request) => {
                     let timeout = Duration::from_millis(ATTEMPT_MS);
                     let outcome = tokio::time::timeout(timeout, self.send(&address, request)).await;
@@ -62,6 +76,11 @@ impl ClusterClient {
         let answer =
             answer.inspect_err(|why| tracing::debug!(address, %why, "no player positions"));
         Some(answer.ok()?.into_inner())
+    }
+
+    async fn page(&self, request: Request) -> Answer {
+        let _permit = self.pages.acquire().await;
+        self.store.call(request).await
     }
 
     async fn send(&self, address: &str, request: AdminRequest) -> Option<Outcome> {

@@ -1,13 +1,14 @@
 //! The console, which serves the admin API and the live map. Internal to Zoneweave, with no stable
 //! API.
 //!
-//! It knows no game and keeps no state, so any number may run. Listings are read from the store,
+//! It knows no game and stores nothing, so any number may run. Listings are read from the store,
 //! and every other call becomes an admin request to a node.
 
 mod cluster_client;
 mod credential;
 mod dead_letters;
 mod entities;
+mod erasures;
 mod instances;
 mod json;
 mod ledger;

@@ -1,5 +1,6 @@
 //! The calls of the admin API. Each has a deadline, and each that changes something is logged.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryFutureExt;
@@ -14,6 +15,7 @@ use zoneweave_shell::Metrics;
 
 use crate::cluster_client::{COMMAND_RAN, ClusterClient, status};
 use crate::dead_letters::{self, LetterId};
+use crate::erasures::Erasures;
 use crate::ledger::{Followers, Responses};
 use crate::{entities, instances, json, lists, quarantine, repair};
 
@@ -27,7 +29,8 @@ const MAX_CALLS: usize = 1024;
 type Answer<T> = Result<Response<T>, Status>;
 
 pub struct Service {
-    cluster: ClusterClient,
+    cluster: Arc<ClusterClient>,
+    erasures: Erasures,
     followers: Followers,
     has_avatars: bool,
     permits: Semaphore,
@@ -37,7 +40,8 @@ pub struct Service {
 impl Service {
     pub fn new(cluster: ClusterClient, followers: Followers, has_avatars: bool) -> Service {
         Service {
-            cluster,
+            cluster: Arc::new(cluster),
+            erasures: Erasures::default(),
             followers,
             has_avatars,
             permits: Semaphore::new(MAX_CALLS),
@@ -88,12 +92,8 @@ impl Service {
         }
     }
 
-    async fn account(
-        &self,
-        deadline: Duration,
-        mut call: AccountCall,
-    ) -> Result<AdminResult, Status> {
-        self.within(deadline, self.cluster.execute(&mut call).map_err(status)).await
+    async fn account(&self, mut call: AccountCall) -> Result<AdminResult, Status> {
+        self.within(DEADLINE, self.cluster.execute(&mut call).map_err(status)).await
     }
 
     async fn command(
@@ -208,20 +208,20 @@ impl admin_server::Admin for Service {
 
     async fn list_players(&self, call: Request<ListPlayersRequest>) -> Answer<ListPlayersResponse> {
         let ListPlayersRequest { page, limit } = call.into_inner();
-        let listed = self.account(DEADLINE, AccountCall::list(page, limit)).await?;
+        let listed = self.account(AccountCall::list(page, limit)).await?;
         Ok(listed.players.unwrap_or_default().into())
     }
 
     async fn ban_player(&self, call: Request<BanPlayerRequest>) -> Answer<BanPlayerResponse> {
         let BanPlayerRequest { player, seconds } = call.into_inner();
-        let done = self.account(DEADLINE, AccountCall::ban(PlayerId(player), seconds)).await?;
+        let done = self.account(AccountCall::ban(PlayerId(player), seconds)).await?;
         tracing::info!(player, seconds, "banned");
         Ok(BanPlayerResponse { until_unix_ms: done.banned_until_unix_ms }.into())
     }
 
     async fn unban_player(&self, call: Request<UnbanPlayerRequest>) -> Answer<UnbanPlayerResponse> {
         let UnbanPlayerRequest { player } = call.into_inner();
-        self.account(DEADLINE, AccountCall::unban(PlayerId(player))).await?;
+        self.account(AccountCall::unban(PlayerId(player))).await?;
         tracing::info!(player, "unbanned");
         Ok(UnbanPlayerResponse {}.into())
     }
@@ -231,8 +231,16 @@ impl admin_server::Admin for Service {
         call: Request<DeletePlayerRequest>,
     ) -> Answer<DeletePlayerResponse> {
         let DeletePlayerRequest { player, force } = call.into_inner();
-        self.account(SCAN_DEADLINE, AccountCall::erase(PlayerId(player), force)).await?;
-        tracing::info!(player, force, "erased");
+        let cluster = self.cluster.clone();
+        let work = async move {
+            cluster
+                .execute(&mut AccountCall::erase(PlayerId(player), force))
+                .await
+                .map_err(status)?;
+            tracing::info!(player, force, "erased");
+            Ok(())
+        };
+        self.within(SCAN_DEADLINE, self.erasures.join(PlayerId(player), force, work)).await?;
         Ok(DeletePlayerResponse {}.into())
     }
 

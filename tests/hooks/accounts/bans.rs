@@ -79,3 +79,16 @@ fn pages_list_each_player_once_with_their_status() {
     assert_eq!(listed, Vec::from_iter(offline.into_iter().chain(online)));
     assert!(pages >= 3, "{pages}");
 }
+
+#[test]
+fn a_page_ends_short_among_many_players_who_have_no_body() {
+    let mut world = world();
+    for number in 1..=12 {
+        world.backend_command_held(PlayerId(number), "gift", &Act::Join);
+    }
+    world.run(secs(1));
+    let call = world.sim_mut().account_call(AccountCall::list(String::new(), 1));
+    let page = world.admin_result(call).unwrap().clone().unwrap().players.unwrap();
+    assert!(page.players.is_empty() && !page.next.is_empty());
+    assert_eq!(world.players(), []);
+}

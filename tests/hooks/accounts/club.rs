@@ -26,6 +26,13 @@ pub struct Book {
     pub members: Vec<String>,
     /// Makes the guild's record so large that it is stored as a chain of diffs.
     pub charter: String,
+    /// A hook that nests it too deeply is undone.
+    pub bag: Bag,
+}
+
+#[derive(State, Clone, Debug, Default, PartialEq)]
+pub struct Bag {
+    bags: Vec<Bag>,
 }
 
 /// Both a command and mail.
@@ -42,6 +49,8 @@ pub enum Act {
     Signed(String, i64),
     Auction(bool),
     Curse,
+    /// It is undone while the player has an auction.
+    Fragile,
     Quit(String),
     Enter,
     /// Teleports to this many metres east.
@@ -88,6 +97,10 @@ fn perform(zone: &mut Zone<'_, Club>, me: &mut Entity<Club>, from: EntityId, act
             book.is_cursed = true;
             me.wake_at(zone.tick() + 30);
         }
+        Act::Fragile if book.has_auction => {
+            book.bag = (0..300).fold(Bag::default(), |inner, _| Bag { bags: vec![inner] })
+        }
+        Act::Fragile => book.log.push("it ran".into()),
         Act::Quit(why) => zone.end_session(why),
         Act::Enter => me.enter_instance(Instance::new("cellar", 2)).unwrap(),
         Act::Warp(metres) => me.body_mut().teleport(at(metres)),

@@ -2,10 +2,10 @@
 
 use zoneweave::Rng;
 use zoneweave_client::DisconnectReason::{Banned, Deleted, Quarantined};
-use zoneweave_cluster::AccountCall;
 use zoneweave_cluster::records::{self, Key};
+use zoneweave_cluster::{AccountCall, AdminCall, AdminStep, Count};
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{DeadLetter, Letter};
+use zoneweave_proto::{AdminResult, DeadLetter, EraseProgress, Letter, Outcome, outcome};
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, Request, Response, Tier};
 use zoneweave_testkit::BackendError;
@@ -157,9 +157,7 @@ fn a_player_whose_hooks_panic_is_erased_only_by_force() {
     assert_eq!(ending(&mut world, client).0, Quarantined);
 
     for _ in 0..8 {
-        if world.audit().report().quarantined == 1
-            && world.count(zoneweave_cluster::Count::Quarantined) > 1
-        {
+        if world.audit().report().quarantined == 1 && world.count(Count::Quarantined) > 1 {
             break;
         }
         let error = world.delete_player(ANN).unwrap_err().to_string();
@@ -192,4 +190,49 @@ fn an_erasure_in_the_middle_of_handoffs_survives_faults_crashes_and_a_second_con
         assert_erased(&mut world, 0);
         assert!(world.run_until(secs(20), |world| world.admin_result(first).is_some()));
     }
+}
+
+#[test]
+fn mail_that_comes_back_after_a_forced_erasure_is_counted() {
+    let mut world = world();
+    let client = enter(&mut world, &ann());
+    world.join(8, "400");
+    world.delete_player(PlayerId(8)).unwrap();
+    world.isolate_zone(EAST, secs(6));
+    world.command(client, &Act::Tip(PlayerId(8).into()));
+    world.force_delete_player(ANN).unwrap();
+    assert_eq!((world.count(Count::ErasedMail), store_has_name(&world)), (1, false));
+}
+
+#[test]
+fn zones_are_read_side_by_side_and_a_wait_reads_only_those_that_hold_mail() {
+    let (mut world, client) = with_member();
+    world.join(8, "400");
+    world.run(secs(1));
+    world.isolate_zone(EAST, secs(4));
+    world.command(client, &Act::Tip(PlayerId(8).into()));
+
+    // This stands in for the console, and for a zone that has erased the player.
+    let erased = AdminResult { erase_progress: EraseProgress::Erased.into(), ..Default::default() };
+    let erased = Outcome { kind: Some(outcome::Kind::Done(erased)) };
+    let (mut call, mut widths) = (AccountCall::erase(ANN, false), Vec::new());
+    let mut step = call.begin();
+    loop {
+        step = match step {
+            AdminStep::Store(request) => call.handle_store(world.ask_store(request)),
+            AdminStep::StoreAll(all) => {
+                widths.push(all.len());
+                call.handle_store_all(all.into_iter().map(|one| world.ask_store(one)).collect())
+            }
+            AdminStep::Send(..) => call.handle_outcome(Some(erased.clone())),
+            AdminStep::Pause(pause_us) => {
+                world.run(ms(pause_us / 1000));
+                call.begin()
+            }
+            AdminStep::Over(result) => break assert!(result.is_ok(), "{result:?}"),
+        };
+    }
+    // The whole world is read for mail before and after the wait, for dead letters, and to fold its diffs.
+    let count = |width| widths.iter().filter(|other| **other == width).count();
+    assert!(count(3) == 4 && count(1) > 4, "{widths:?}");
 }

@@ -1,8 +1,15 @@
 //! Commands that are held for a player who has no body.
 
+use zoneweave_cluster::audit::{StoreDump, ZoneDump, audit};
+use zoneweave_cluster::{Partitions, records};
+use zoneweave_proto::record::Kind;
+use zoneweave_proto::{AccountState, EntityRecord, Gift};
+use zoneweave_sim::internals::*;
+use zoneweave_store::Place;
 use zoneweave_testkit::{BackendCall, BackendError};
 
 use super::*;
+use crate::puppet::WEST;
 
 fn answer(world: &mut World, call: BackendCall) -> Result<u32, BackendError> {
     assert!(world.run_until(secs(30), |world| world.backend_reply(call).is_some()));
@@ -65,4 +72,41 @@ fn gifts_past_the_limit_are_refused_and_erasure_drops_the_rest() {
     assert_eq!(hold(&mut world, "0", "anew"), Err(BackendError::Held));
     enter(&mut world, &ann());
     assert_eq!(log(&mut world), ["joined", "logged_in -", "anew"]);
+}
+
+#[test]
+fn an_undone_gift_is_held_until_a_repeat_has_run_it() {
+    let mut world = world();
+    for (key, act) in [("a", Act::Auction(true)), ("b", Act::Fragile)] {
+        let call = world.backend_command_held(ANN, key, &act);
+        assert_eq!(answer(&mut world, call), Err(BackendError::Held));
+    }
+    let client = enter(&mut world, &ann());
+    world.command(client, &Act::Auction(false));
+    let is_held = |world: &World| format!("{:?}", world.copy_store().0).contains("Fragile");
+    assert!(is_held(&world));
+
+    let call = world.backend_command_held(ANN, "b", &Act::Fragile);
+    assert_eq!(answer(&mut world, call), Ok(3));
+    assert!(!is_held(&world), "it would run again when its key has expired");
+}
+
+#[test]
+fn audit_finds_a_gift_that_a_patch_has_made_unreadable() {
+    let unreadable = |variant: &str| {
+        let command = zoneweave::codec::to_save(&variant.to_string()).into();
+        let gifts = vec![Gift { key: "a".into(), command }];
+        let account = Some(AccountState { gifts, ..AccountState::default() });
+        let id = records::id_to_proto(ANN.into());
+        let vacant =
+            Kind::Resting(EntityRecord { id, vacant: true, account, ..Default::default() });
+        let records = vec![(records::Key::Resting(ANN).text(), records::encode(vacant))];
+        let dump = StoreDump {
+            zones: vec![ZoneDump { zone: WEST, records, due: Vec::new() }],
+            directory: vec![(ANN, Place { zone: WEST, moves: 0 })],
+            partitions: Partitions::new(1).unwrap(),
+        };
+        audit(&Club, &dump, &mut |_| ()).unreadable
+    };
+    assert_eq!(["Join", "Removed"].map(unreadable), [0, 1]);
 }

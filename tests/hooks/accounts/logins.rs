@@ -108,3 +108,55 @@ fn the_game_ends_a_session_in_the_world_or_an_instance_and_the_player_may_log_in
         enter(&mut world, &ann());
     }
 }
+
+#[test]
+fn a_client_that_has_renewed_its_token_resumes_after_that_has_expired_and_its_body_has_left() {
+    let mut world = World::new(two_zones().gateways(1).partitions(1).linger(secs(15)));
+    let client = enter(&mut world, &ann());
+    world.client_mut(client).set_token(token_for(&ann().with_claim("tier", "gold")));
+    world.expire_tokens(world.gateways()[0]);
+    world.cut_link(client, secs(20));
+    world.run(secs(30));
+    world.command(client, &Act::Note("resumed".into()));
+    assert_eq!(log(&mut world), ["joined", "logged_in -", "left", "joined", "resumed"]);
+}
+
+#[test]
+fn a_queued_login_whose_token_has_expired_outlasts_a_zone_that_gives_no_verdict() {
+    let plan = two_zones().gateways(1).partitions(1).tune(|tuning| tuning.gateway_sessions = 1);
+    let mut world = World::new(plan);
+    let client = enter(&mut world, &ann());
+    rest(&mut world, client);
+    let other = world.join(8, "100");
+    let client = world.connect_as(&ann());
+    world.run(secs(1));
+    assert_eq!(world.client(client).queue_place(), Some(1));
+
+    world.expire_tokens(world.gateways()[0]);
+    world.hook_store(|store, now_us, request| match &request {
+        Request::ReadCold(..) => Err(zoneweave_store::StoreError::Unavailable("held".into())),
+        _ => store.apply(now_us, request),
+    });
+    world.client_mut(other).leave();
+    world.run(secs(25));
+    world.hook_store(|store, now_us, request| store.apply(now_us, request));
+    let is_in = world.run_until(secs(5), |world| world.client(client).me().is_some());
+    assert!(is_in, "{:?}", world.client(client).status());
+}
+
+#[test]
+fn the_wait_for_a_verdict_is_not_taken_for_the_round_trip() {
+    let mut world = World::new(two_zones().gateways(1).partitions(1));
+    let client = enter(&mut world, &ann());
+    rest(&mut world, client);
+    world.hook_store(|store, now_us, request| match &request {
+        Request::ReadCold(..) => Err(zoneweave_store::StoreError::Unavailable("held".into())),
+        _ => store.apply(now_us, request),
+    });
+    let client = world.connect_as(&ann());
+    world.run(secs(1));
+    world.hook_store(|store, now_us, request| store.apply(now_us, request));
+    assert!(world.run_until(secs(5), |world| world.client(client).me().is_some()));
+    let round_trip = world.client(client).stats().round_trip;
+    assert!(round_trip < ms(150), "{round_trip:?}");
+}

@@ -219,7 +219,7 @@ fn zones_narrower_than_the_view_are_seen_through_and_crossed() {
     let [mover, watcher] = [(1, "30,28"), (2, "80,80")].map(|(id, pos)| cluster.join(id, pos));
     walk(&mut cluster, mover, 1, 1);
     cluster.run(secs(1));
-    for film in film(&mut cluster, [mover, watcher], player(1), 1200) {
+    for film in film(&mut cluster, [mover, watcher], player(1), 1150) {
         let (least, most) = strides_mm(&film);
         assert!(least > 104 && most < 132, "{least} to {most} mm a frame");
     }

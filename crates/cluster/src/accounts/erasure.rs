@@ -1,5 +1,7 @@
 //! Takes a player's erasure through the steps that [`AccountCall::erase`](super::AccountCall::erase) lists.
 
+use std::collections::BTreeMap;
+
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
@@ -18,6 +20,8 @@ const PATIENCE_US: u64 = 10 * SECOND;
 const BRIEF_US: u64 = 2 * SECOND;
 const FIRST_PAUSE_US: u64 = 50 * MS;
 const MAX_PAUSE_US: u64 = 500 * MS;
+/// How many zones a walk reads side by side.
+const ZONES_AT_ONCE: usize = 16;
 
 /// Until the player is erased, the order is `Mark`, `Instances`, `DeadLetters`, `Settle`, `Mail`, `Finish`.
 /// From then on it is the order here.
@@ -48,10 +52,12 @@ pub struct Erasure {
     permanent: Vec<ZoneId>,
     /// Each instance's home, and whether it is open.
     instances: Vec<(ZoneId, bool)>,
-    /// The zones that the stage has yet to go through. It is at the last.
-    unvisited: Vec<ZoneId>,
-    /// What that walk has found that the erasure must wait for most.
-    trace: Option<(Trace, ZoneId)>,
+    /// The zones that the stage has yet to go through, each with its cursor. The last are being read.
+    unvisited: Vec<(ZoneId, String)>,
+    /// What that walk has found in each zone that the erasure must wait for most.
+    traces: BTreeMap<ZoneId, Trace>,
+    /// The walk goes only through the zones in which the one before found something.
+    is_partial: bool,
     dead_letters: Vec<(ZoneId, DeadLetterAction)>,
     /// How long the stage has paused in all.
     waited_us: u64,
@@ -69,7 +75,8 @@ impl Erasure {
             permanent: Vec::new(),
             instances: Vec::new(),
             unvisited: Vec::new(),
-            trace: None,
+            traces: BTreeMap::new(),
+            is_partial: false,
             dead_letters: Vec::new(),
             waited_us: 0,
         }
@@ -101,10 +108,8 @@ impl Erasure {
                     Stage::Mail => *is_open,
                     stage => stage == Stage::Compact,
                 });
-                self.unvisited =
-                    instances.map(|(home, _)| *home).chain(self.permanent.clone()).collect();
-                self.trace = None;
-                self.visit(String::new())
+                let zones = instances.map(|(home, _)| *home).chain(self.permanent.clone());
+                self.walk(zones.collect(), false)
             }
         }
     }
@@ -113,27 +118,32 @@ impl Erasure {
     fn again(&mut self) -> Step {
         let pause_us = self.waited_us.clamp(FIRST_PAUSE_US, MAX_PAUSE_US);
         self.waited_us += pause_us;
-        Step::Later(pause_us, Box::new(self.first_step()))
+        let step = match self.stage {
+            Stage::Mail => self.walk(self.traces.keys().copied().collect(), true),
+            _ => self.first_step(),
+        };
+        Step::Later(pause_us, Box::new(step))
     }
 
-    /// Goes to the next page of a walk through the zones, or to the next zone if there is none.
-    fn walk_on(&mut self, next: Option<String>) -> Step {
-        if next.is_none() {
-            self.unvisited.pop();
-        }
-        self.visit(next.unwrap_or_default())
+    fn walk(&mut self, zones: Vec<ZoneId>, is_partial: bool) -> Step {
+        self.unvisited = zones.into_iter().map(|zone| (zone, String::new())).collect();
+        (self.traces, self.is_partial) = (BTreeMap::new(), is_partial);
+        self.next_pages()
     }
 
-    fn visit(&mut self, cursor: String) -> Step {
-        match (self.unvisited.last().copied(), self.stage) {
-            (Some(home), Stage::Compact) => Step::Store(Request::Compact { home, cursor }),
-            (Some(home), stage) => {
-                let tier = if stage == Stage::Mail { Tier::Live } else { Tier::Cold };
-                Step::Store(Request::ScanRecords { cut: None, home, tier, cursor })
-            }
-            (None, Stage::Mail) => self.after_mail(),
-            (None, Stage::DeadLetters) => self.next_dead_letter(),
-            (None, _) => Step::done(AdminResult::default()),
+    fn next_pages(&mut self) -> Step {
+        let request = |(home, cursor): (ZoneId, String)| match self.stage {
+            Stage::Compact => Request::Compact { home, cursor },
+            Stage::Mail => Request::ScanRecords { cut: None, home, tier: Tier::Live, cursor },
+            _ => Request::ScanRecords { cut: None, home, tier: Tier::Cold, cursor },
+        };
+        let zones = self.unvisited.iter().rev().take(ZONES_AT_ONCE);
+        let requests = Vec::from_iter(zones.cloned().map(request));
+        match self.stage {
+            _ if !requests.is_empty() => Step::StoreAll(requests),
+            Stage::Mail => self.after_mail(),
+            Stage::DeadLetters => self.next_dead_letter(),
+            _ => Step::done(AdminResult::default()),
         }
     }
 
@@ -146,9 +156,9 @@ impl Erasure {
                 self.dead_letters
                     .push((zone, DeadLetterAction { epoch: *epoch, index: *index, to }));
             }
-        } else {
-            self.trace =
-                self.trace.max(traces::of_record(&record, player).map(|trace| (trace, zone)));
+        } else if let Some(trace) = traces::of_record(&record, player) {
+            let firmest = self.traces.entry(zone).or_insert(trace);
+            *firmest = trace.max(*firmest);
         }
     }
 
@@ -163,7 +173,10 @@ impl Erasure {
 
     fn after_mail(&mut self) -> Step {
         let may_skip = |trace| trace == Trace::LetterTo || (self.force && !self.is_erased);
-        match self.trace.filter(|(trace, _)| !(may_skip(*trace) && self.waited_us >= BRIEF_US)) {
+        let firmest = self.traces.iter().map(|(zone, trace)| (*trace, *zone)).max();
+        match firmest.filter(|(trace, _)| !(may_skip(*trace) && self.waited_us >= BRIEF_US)) {
+            // The mail may have moved on to another zone.
+            None if self.is_partial => self.first_step(),
             None => self.enter(if self.is_erased { Stage::DeadLetters } else { Stage::Finish }),
             Some((trace, zone)) => {
                 self.wait_for(&format!("zone {zone} still holds {}", trace.describe()))
@@ -184,7 +197,7 @@ impl Erasure {
                 }
                 false => format!(
                     "player {player} is locked out but not yet erased, as {what}; delete them again later, \
-                 or with --force"
+                     or with --force"
                 ),
             },
         )
@@ -244,17 +257,28 @@ impl Job for Erasure {
                     }
                 }
             }
-            Response::RecordPage { page, .. } => {
-                let zone = *self.unvisited.last().expect("a zone was asked for");
-                for record in page.items.iter().filter_map(|(_, bytes)| records::decode(bytes).ok())
-                {
-                    self.note_record(zone, record);
-                }
-                self.walk_on(page.next)
-            }
-            Response::Compacted { next } => self.walk_on(next),
             _ => Step::unexpected_response(),
         }
+    }
+
+    fn on_responses(&mut self, responses: Vec<Response>) -> Step {
+        let asked = self.unvisited.split_off(self.unvisited.len() - responses.len());
+        for ((zone, _), response) in asked.into_iter().rev().zip(responses) {
+            let next = match response {
+                Response::RecordPage { page, .. } => {
+                    for record in
+                        page.items.iter().filter_map(|(_, bytes)| records::decode(bytes).ok())
+                    {
+                        self.note_record(zone, record);
+                    }
+                    page.next
+                }
+                Response::Compacted { next } => next,
+                _ => return Step::unexpected_response(),
+            };
+            self.unvisited.extend(next.map(|cursor| (zone, cursor)));
+        }
+        self.next_pages()
     }
 
     fn on_result(&mut self, result: CallResult) -> Step {

@@ -21,11 +21,16 @@ const MAX_LIMIT: u32 = 1000;
 /// Players' records may be large, so one request reads only so many.
 const PLAYERS_IN_A_READ: usize = 32;
 const KEYS_EACH: usize = 3;
+/// A page ends short after so many times its limit of directory entries, as any number of them may be of
+/// players who have no body.
+const MAX_ENTRIES_EACH: u32 = 10;
 
 pub struct Listing {
     limit: u32,
     /// The cursor of the directory's next page, if it has one.
     next: Option<String>,
+    /// How many more entries of the directory the page may go through.
+    entries_left: usize,
     /// In order of zone. The last are being read.
     unread: Vec<(PlayerId, Place)>,
     players: Vec<PlayerSummary>,
@@ -36,7 +41,15 @@ pub struct Listing {
 impl Listing {
     pub fn new(page: String, limit: u32) -> Listing {
         let limit = if limit == 0 { DEFAULT_LIMIT } else { limit };
-        Listing { limit, next: Some(page), unread: Vec::new(), players: Vec::new(), with_bans: 0 }
+        let entries_left = limit.saturating_mul(MAX_ENTRIES_EACH).min(MAX_LIMIT) as usize;
+        Listing {
+            limit,
+            next: Some(page),
+            entries_left,
+            unread: Vec::new(),
+            players: Vec::new(),
+            with_bans: 0,
+        }
     }
 
     fn next_step(&mut self) -> Step {
@@ -48,8 +61,8 @@ impl Listing {
         if let Some(summary) = self.players.get(self.with_bans) {
             return Step::Store(Request::ReadAccount(PlayerId(summary.player)));
         }
-        if let Some(cursor) = self.next.clone().filter(|_| self.players.len() < self.limit as usize)
-        {
+        let has_room = self.players.len() < self.limit as usize && self.entries_left > 0;
+        if let Some(cursor) = self.next.clone().filter(|_| has_room) {
             let limit = self.limit - self.players.len() as u32;
             return Step::Store(Request::ScanPlayers { cut: None, cursor, limit });
         }
@@ -73,6 +86,7 @@ impl Job for Listing {
         match response {
             Response::Players(page) => {
                 (self.unread, self.next) = (page.items, page.next);
+                self.entries_left = self.entries_left.saturating_sub(self.unread.len());
                 self.unread.sort_by_key(|(_, place)| place.zone);
             }
             Response::Records(found) => {

@@ -27,6 +27,7 @@ type CallResult = Result<AdminResult, Refusal>;
 
 enum Step {
     Store(Request),
+    StoreAll(Vec<Request>),
     Route(Box<AdminRouter>),
     /// The step, after so many microseconds.
     Later(u64, Box<Step>),
@@ -55,6 +56,11 @@ trait Job: Send {
     fn start(&mut self, world: &WorldSpec) -> Step;
     fn on_response(&mut self, response: Response) -> Step;
     fn on_result(&mut self, result: CallResult) -> Step;
+
+    /// Takes the responses to a [`Step::StoreAll`].
+    fn on_responses(&mut self, _: Vec<Response>) -> Step {
+        Step::unexpected_response()
+    }
 }
 
 /// One such call. Its shell may drop it at any step.
@@ -108,6 +114,13 @@ impl AccountCall {
         }
     }
 
+    fn on_error(&mut self, error: StoreError) -> AdminStep {
+        match error {
+            StoreError::Unavailable(_) => AdminStep::Pause(RETRY_US),
+            error => self.take(Step::refuse(Cause::Unfit, error.to_string())),
+        }
+    }
+
     /// Passes on what the router asks for, until it has a result.
     fn follow(&mut self, step: AdminStep) -> AdminStep {
         let AdminStep::Over(result) = step else { return step };
@@ -120,6 +133,7 @@ impl AdminCall for AccountCall {
     fn begin(&mut self) -> AdminStep {
         match &self.step {
             Step::Store(request) => AdminStep::Store(request.clone()),
+            Step::StoreAll(requests) => AdminStep::StoreAll(requests.clone()),
             Step::Route(router) => AdminRouter::begin(router),
             Step::Over(result) => AdminStep::Over((**result).clone()),
             Step::Later(..) => unreachable!("a pause is never kept as the step"),
@@ -132,14 +146,21 @@ impl AdminCall for AccountCall {
                 let step = AdminRouter::handle_store(router, answer);
                 return self.follow(step);
             }
-            (_, Err(StoreError::Unavailable(_))) => return AdminStep::Pause(RETRY_US),
-            (_, Err(error)) => Step::refuse(Cause::Unfit, error.to_string()),
+            (_, Err(error)) => return self.on_error(error),
             (_, Ok(Response::World(None))) => Step::refuse(Cause::Unfit, "there is no world yet"),
             (_, Ok(Response::World(Some(record)))) => match WorldSpec::decode(&record) {
                 Ok(world) => self.job.start(&world),
                 Err(why) => Step::refuse(Cause::Unfit, why.to_string()),
             },
             (_, Ok(response)) => self.job.on_response(response),
+        };
+        self.take(step)
+    }
+
+    fn handle_store_all(&mut self, answers: Vec<Answer>) -> AdminStep {
+        let step = match answers.into_iter().collect() {
+            Ok(responses) => self.job.on_responses(responses),
+            Err(error) => return self.on_error(error),
         };
         self.take(step)
     }

@@ -262,7 +262,7 @@ impl Gateway {
         self.ask(Purpose::Admit(id, refusal), request);
     }
 
-    /// The store or the zone has not answered a login. The connection goes back into the queue if it has waited
+    /// The store has not answered a login. The connection goes back into the queue if it has waited
     /// there, or if this gateway's own lag may be the cause.
     pub(super) fn requeue(&mut self, now_us: u64, id: ConnectionId) -> Outcome {
         let Some(session) = self.sessions.get_mut(id) else { return Ok(()) };

@@ -3,14 +3,16 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use zoneweave::ZoneId;
 use zoneweave_proto::login_verdict::Kind;
 use zoneweave_proto::{LoginCheck, LoginVerdict, Up};
 use zoneweave_store::{Answer, Place, Request, Response};
+use zoneweave_wire::{DisconnectReason, HEARTBEAT, ServerMessage};
 
 use super::connection::SessionState;
 use super::pending::Hello;
-use super::{ConnectionId, Gateway, Purpose};
+use super::{ConnectionId, Gateway, GatewayOutput, Purpose};
 use crate::claims::ban_farewell;
 use crate::repair::home_zone;
 use crate::{MS, SECOND};
@@ -63,6 +65,11 @@ impl Gateway {
             self.login_checks.0.remove(&id);
             return self.close_with(now_us, id, ban_farewell(until_unix_ms));
         }
+        // A client starts its input clock from the time to its hello's first answer. The welcome waits for
+        // the zone's ticks, so it would make the player's first inputs late.
+        if check.send_us.is_none() && self.sessions.get(id).is_some_and(|one| !one.has_waited()) {
+            self.outputs.push_back(GatewayOutput::Datagram(id, Bytes::from_static(HEARTBEAT)));
+        }
         (check.place, check.send_us) = (account.place, Some(now_us));
         check.read_us = Some(now_us + READ_AGAIN_US);
         self.pursue_login_check(now_us, id);
@@ -92,7 +99,8 @@ impl Gateway {
         };
         let Some(check) = self.login_checks.0.get_mut(&id) else { return };
         if now_us - check.began_us >= TIMEOUT_US {
-            self.give_up_login_check(now_us, id);
+            check.began_us = now_us;
+            self.handle_late_verdict(id);
         } else if check.read_us.take_if(|due_us| *due_us <= now_us).is_some() {
             self.ask(Purpose::ReadAccount(id), Request::ReadAccount(player));
         } else if check.send_us.is_some_and(|due_us| due_us <= now_us) {
@@ -106,6 +114,18 @@ impl Gateway {
                 is_at_home: place.is_none_or(|place| place.moves == 0),
             }));
             self.send_up(Up { zone: zone.0, player: player.0, login_check, ..Up::default() });
+        }
+    }
+
+    /// A client that has been in the queue is kept, since its token may have expired there. So is one that
+    /// this gateway's own lag may have held up. Neither goes back into the line, where it would use up the
+    /// turns of those whose zones are up.
+    fn handle_late_verdict(&mut self, id: ConnectionId) {
+        if self.sessions.get(id).is_some_and(|one| one.has_waited()) || self.queue.is_behind() {
+            self.send(id, &ServerMessage::Queued(1));
+        } else {
+            self.login_checks.0.remove(&id);
+            self.close(id, DisconnectReason::Unavailable);
         }
     }
 

@@ -1,9 +1,29 @@
-//! The answers of `players`, `ban` and `command --hold`, for people and as JSON.
+//! `delete`, and the answers of `players`, `ban` and `command --hold`, for people and as JSON.
 
 use serde_json::json;
-use zoneweave_proto::{BanPlayerResponse, ListPlayersResponse, PlayerSummary};
+use tonic::transport::Channel;
+use tonic::{Code, Status};
+use zoneweave_console::Credential;
+use zoneweave_proto::admin_client::AdminClient;
+use zoneweave_proto::{BanPlayerResponse, DeletePlayerRequest, ListPlayersResponse, PlayerSummary};
 
 use super::views::{self, View};
+
+/// The console goes on with an erasure past the call's deadline, and a repeat waits for that one.
+pub async fn delete(
+    mut console: AdminClient<Channel>,
+    credential: &Credential,
+    request: DeletePlayerRequest,
+) -> Result<(), Status> {
+    loop {
+        match console.delete_player(credential.request(request)).await {
+            Err(status) if status.code() == Code::DeadlineExceeded => {
+                tracing::warn!("the erasure is still under way");
+            }
+            answer => return answer.map(drop),
+        }
+    }
+}
 
 pub fn players(ListPlayersResponse { players, next }: ListPlayersResponse) -> View {
     let view = |summary: PlayerSummary| {

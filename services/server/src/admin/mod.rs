@@ -73,9 +73,7 @@ async fn call(
             done(format!("Player {player} is not banned."))
         }
         Verb::Delete { player, force } => {
-            console
-                .delete_player(credential.request(DeletePlayerRequest { player, force }))
-                .await?;
+            accounts::delete(console, credential, DeletePlayerRequest { player, force }).await?;
             done(format!("Player {player} is erased."))
         }
         Verb::Teleport { player, position } => {

@@ -6,6 +6,7 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, EntityRecord, Gift, KeyedCommand, Refusal};
 
 use super::idempotency;
+use crate::Count;
 use crate::admin_router::refusal;
 use crate::zone::residents::{ResidentDeps, ResidentTable};
 use crate::zone::world::AnyWorld;
@@ -55,7 +56,10 @@ pub fn run(player: PlayerId, table: &mut ResidentTable, deps: &mut ResidentDeps<
     let count = gifts.len();
     gifts.retain(|Gift { key, command }| {
         let keyed = KeyedCommand { key: key.clone(), command: command.clone() };
-        idempotency::run_once(id, &keyed, table, deps.world, deps.cx);
+        let result = idempotency::run_once(id, &keyed, table, deps.world, deps.cx);
+        if matches!(result, Some(Err(refusal)) if refusal.cause() == Cause::Invalid) {
+            deps.cx.counts.bump(Count::Unreadable);
+        }
         !table.idempotency_records(id, now_us).iter().any(|record| record.key == *key)
     });
     if gifts.len() < count {
@@ -64,4 +68,14 @@ pub fn run(player: PlayerId, table: &mut ResidentTable, deps: &mut ResidentDeps<
     }
     let resident = table.player_mut(player).expect("the player is in the world");
     resident.account_mut().keep_gifts(gifts, now_us);
+}
+
+/// After a backend's command, drops the gift whose key it has used. That gift would otherwise run again once
+/// the key had expired.
+pub fn drop_if_used(player: PlayerId, key: &str, table: &mut ResidentTable, now_us: u64) {
+    if table.idempotency_records(player.into(), now_us).iter().any(|record| record.key == key)
+        && let Some(resident) = table.player_mut(player)
+    {
+        resident.account_mut().drop_gift(key);
+    }
 }

@@ -7,7 +7,7 @@ use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, EndLogins, EnterInstance, Presence, Refusal};
 
 use super::request::PlayerAction;
-use super::{erasure, idempotency, inspection, not_understood};
+use super::{erasure, gifts, idempotency, inspection, not_understood};
 use crate::admin_router::refusal;
 use crate::zone::residents::{ResidentDeps, ResidentTable, Residents};
 use crate::zone::sessions::SessionNumber;
@@ -39,7 +39,10 @@ pub fn execute(
             if let Some(resident) = residents.table_mut().player_mut(player) {
                 resident.account_mut().ask_again();
             }
-            return idempotency::run_once(id, command, residents.table_mut(), deps.world, deps.cx)
+            let result =
+                idempotency::run_once(id, command, residents.table_mut(), deps.world, deps.cx);
+            gifts::drop_if_used(player, &command.key, residents.table_mut(), deps.cx.now_us());
+            return result
                 .unwrap_or_else(|| Err(refusal(Cause::Unfit, "the player cannot take commands")));
         }
         PlayerAction::Enter(_) if !residents.table().is_online(player, deps.sessions) => {

@@ -8,6 +8,7 @@ use zoneweave_proto::{AdminResult, EntityRecord, EraseProgress, outcome};
 use zoneweave_wire::DisconnectReason;
 
 use super::{hold_letters, wake};
+use crate::Count;
 use crate::admin_router::refusal;
 use crate::records::{self, Key};
 use crate::zone::admin::{Admin, PlayerAction, hold_gift};
@@ -39,7 +40,9 @@ pub fn fill(
     if is_erased {
         // What an erased player wrote is theirs, and must not reach a new player of the same number.
         for letter in deps.mail.waiting_mut().take_for(player) {
-            if records::author(&letter) != player.into() {
+            if records::author(&letter) == player.into() {
+                deps.cx.counts.bump(Count::ErasedMail);
+            } else {
                 deps.router().bounce(letter);
             }
         }

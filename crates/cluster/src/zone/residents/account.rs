@@ -65,6 +65,10 @@ impl Account {
         std::mem::take(&mut self.saved.gifts)
     }
 
+    pub fn drop_gift(&mut self, key: &str) {
+        self.saved.gifts.retain(|gift| gift.key != key);
+    }
+
     /// Takes back the gifts that could not run.
     pub fn keep_gifts(&mut self, gifts: Vec<Gift>, now_us: u64) {
         (self.saved.gifts, self.gifts_due_us) = (gifts, now_us + GIFT_RETRY_US);

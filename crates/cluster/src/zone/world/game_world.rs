@@ -6,7 +6,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zoneweave::codec::{self, Decoded, Loaded, Saver};
+use zoneweave::codec::{self, Decoded};
 use zoneweave::{
     EnterError, Entity, EntityId, Erasure, Game, Login, Name, Return, State, Tick, Vec3, Visit,
     ZoneId,
@@ -20,7 +20,8 @@ use zoneweave_proto::{self as proto, EntityRecord};
 use zoneweave_wire::forms::ClientLink;
 
 use super::{AnyEntity, AnyWorld, CommandError, LooseEntity, Member, Offer, TickEffects};
-use crate::{Count, Counts, records};
+use crate::records::{self, read_backend_command};
+use crate::{Count, Counts};
 
 const ONE_GAME: &str = "a zone's entities are all of its own game";
 
@@ -84,17 +85,6 @@ impl<G: Game> GameWorld<G> {
 fn encode_reply<R: State>(reply: R, link: ClientLink) -> Result<Vec<u8>, Failure> {
     let body = link.write_reply(reply).ok_or(Failure::ReplyIncompatible)?;
     if body.len() <= MAX_VALUE_BYTES { Ok(body) } else { Err(Failure::ReplyTooLarge) }
-}
-
-/// A bare name stands for the variant of that name, with no fields given.
-fn read_backend_command<C: State>(saved: &[u8]) -> Loaded<C> {
-    codec::from_whole_save(saved).or_else(|error| {
-        let name: String = codec::from_whole_save(saved).map_err(|_| error)?;
-        let mut variant = Saver::default();
-        variant.variant(&name);
-        variant.fields(0);
-        codec::from_whole_save(&variant.into_bytes())
-    })
 }
 
 /// Implements methods by calling the `World` methods of the same names.
