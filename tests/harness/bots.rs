@@ -69,6 +69,7 @@ pub struct Summary {
     pub longest_stall_ms: u64,
     pub own_age_p99_ms: u64,
     pub commands_confirmed: u64,
+    pub commands_failed: u64,
     pub matches_finished: u64,
     pub acks_per_s: f64,
     pub visible_mean: f64,

@@ -87,7 +87,7 @@ fn old_and_new_clients_play_through_a_patch() {
     play(&cluster);
     roll_nodes(&mut cluster);
     roll_gateways(&mut cluster);
-    unharmed(old);
+    assert_eq!(unharmed(old).map(|bots| bots.commands_failed), [0, 0]);
 
     use_release(&mut cluster, "third");
     let check = cluster.run("schema --check first.json");
@@ -97,7 +97,8 @@ fn old_and_new_clients_play_through_a_patch() {
         check.stdout
     );
     roll_nodes(&mut cluster);
-    unharmed(new);
+    let [cheering, _] = unharmed(new);
+    assert!(cheering.commands_failed > 0, "no new command met an old node");
 
     use_release(&mut cluster, "first");
     let refused = cluster.bots(1, "--seconds 5 --seed 10").process.wait().json::<Summary>();

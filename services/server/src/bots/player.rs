@@ -50,6 +50,12 @@ impl<G: Game> Bot<G> for BotDriver<G> {
         self.script.as_mut()?.command(sight)
     }
 
+    fn failed(&mut self) {
+        if let Some(script) = &mut self.script {
+            script.failed();
+        }
+    }
+
     fn event(&mut self, entity: EntityId, event: &G::Event) {
         if let Some(script) = &mut self.script {
             script.event(entity, event);
