@@ -124,7 +124,8 @@ fn a_node_of_another_world_at_a_known_address_gets_no_players() {
     let _bots = cluster.bots(2, "--pattern idle");
     wait_until("the gateway says why it is refused", || {
         let gateway = &cluster.gateways[0];
-        gateway.metric("logins_total") >= 2 && gateway.process.log().contains("runs another world")
+        gateway.counted("disconnects", "unavailable") >= 2
+            && gateway.process.log().contains("runs another world")
     });
     assert_eq!(strangers_audit().json::<serde_json::Value>()["players"], 0);
 }

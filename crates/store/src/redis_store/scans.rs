@@ -113,7 +113,7 @@ pub(super) async fn records(
     let tier_name = if tier == Tier::Live { "live" } else { "cold" };
     let call = scripts::SCAN_RECORDS.call(&[keys.state(), keys.records(tier)]);
     let call = call.arg(&cursor.within).arg(tier_name).with_long_reply();
-    let (within, fields, epoch, number, is_lost): (String, Vec<(Vec<u8>, Bytes)>, u32, u64, bool) =
+    let (within, fields, epoch, number, is_lost): (String, Vec<_>, u32, u64, bool) =
         cuts::read(pool, cut, call).await?;
     if is_lost {
         Err(damaged(&format!("the store has lost the records of zone {home}")))?;

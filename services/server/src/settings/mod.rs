@@ -75,6 +75,7 @@ pub enum LogFormat {
 }
 
 #[derive(Debug, Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "a process has only one")]
 pub enum Command {
     /// Run a whole world in one process, with no Redis and no keys
     Dev(Dev),
