@@ -9,7 +9,7 @@ use zoneweave::{Name, PlayerId};
 
 use crate::named::{GUILD, NAME, PARTY, QUEUE};
 use crate::state::*;
-use crate::{Entity, Zone, groups, matchmaker, named, names, serials};
+use crate::{Entity, Zone, erasure, groups, matchmaker, named, names, serials};
 
 // The hero's side.
 
@@ -29,7 +29,7 @@ pub fn ask(
 /// The hero replies, so a client that has the reply can rely on the hero's copy too.
 pub fn granted(zone: &mut Zone, me: &mut Entity, claim: Claim) {
     let kind = claim.on.kind();
-    if claim.serial > decided(me, kind) {
+    if claim.serial > decided(me, kind) && !erasure::has_begun(me) {
         replace(zone, me, kind, claim.serial, Some(claim.on.clone()));
         match kind {
             NAME => names::adopt(zone, me, claim.hero),

@@ -12,12 +12,13 @@ use crate::{Entity, Zone, auctions, claims, friends, items, leaderboard, returns
 
 /// Gives up the hero's places, and waits until all who knew the hero have answered.
 pub fn settle(zone: &mut Zone, me: &mut Entity) -> Erasure {
-    if me.hidden().farewells.is_none() {
+    if !has_begun(me) {
         let (bag, claims) = (me.private(), me.private().claims.clone());
         let named = [claims.name, claims.guild, claims.party, claims.queue].into_iter().flatten();
         let named = named.chain(auctions::markets()).chain([leaderboard::leaderboard()]);
         // By id and not by name, so that no entity is made just to forget.
-        let friends = bag.friends.keys().map(|friend| EntityId::from(*friend));
+        let friends = bag.friends.keys().chain(bag.friend_requests.keys());
+        let friends = friends.map(|friend| EntityId::from(*friend));
         let everyone = Vec::from_iter(named.map(|name| name.id()).chain(friends));
         for kind in [NAME, GUILD, PARTY, QUEUE] {
             claims::give_up(zone, me, kind);
@@ -28,6 +29,11 @@ pub fn settle(zone: &mut Zone, me: &mut Entity) -> Erasure {
         me.hidden_mut().farewells = Some(everyone.len() as u32);
     }
     if me.hidden().farewells == Some(0) { Erasure::Done } else { Erasure::Wait }
+}
+
+/// From then on, a late letter must not make the hero give their name out again.
+pub fn has_begun(me: &Entity) -> bool {
+    me.hidden().farewells.is_some()
 }
 
 /// One entity has forgotten the hero, or does not exist.

@@ -6,7 +6,7 @@ use zoneweave::{Name, PlayerId};
 
 use crate::named::BOARD;
 use crate::state::*;
-use crate::{Entity, Zone, player, serials};
+use crate::{Entity, Zone, erasure, player, serials};
 
 const PLACES: usize = 100;
 
@@ -23,7 +23,7 @@ pub fn count_kill(zone: &mut Zone, me: &mut Entity) {
 /// A report has the total, so one that comes late can be ignored.
 pub fn report(zone: &mut Zone, me: &mut Entity) {
     let kills = me.private().kills;
-    if kills > 0 {
+    if kills > 0 && !erasure::has_begun(me) {
         let score = Score { player: player(me), name: me.public().name.clone(), kills };
         zone.post(leaderboard(), Post::Score { serial: serials::next(me), score });
     }

@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use zoneweave::{EntityId, Tick};
+use zoneweave::EntityId;
 
 use crate::state::*;
 use crate::{Entity, Zone, claims, erasure, friends, items};
@@ -16,7 +16,7 @@ const GIVE_UP_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub fn handle(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
     // A monster's wake is for thinking, so it keeps its drop.
-    if !must_arrive(to, &post) || me.public().kind == Kind::Monster || is_hopeless(zone, me) {
+    if !must_arrive(to, &post) || me.public().kind == Kind::Monster || is_hopeless(zone, me, to) {
         return take_back(zone, me, to, post);
     }
     if me.hidden().unsent.is_empty() {
@@ -25,13 +25,15 @@ pub fn handle(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
     me.hidden_mut().unsent.push((to, post));
 }
 
-/// Notes that a letter has come back, and says whether some have done so without a pause for too long.
-fn is_hopeless(zone: &Zone, me: &mut Entity) -> bool {
-    let (now, world, (first, last)) = (zone.tick(), zone.world(), me.hidden().returns);
-    let is_new = last == Tick(0) || now.since(last) > world.ticks(6 * RESEND_MS);
-    let first = if is_new { now } else { first };
-    me.hidden_mut().returns = (first, now);
-    now.since(first) > world.ticks(GIVE_UP_MS)
+/// Notes that a letter has come back, and says whether those to the same hero have done so for too long.
+fn is_hopeless(zone: &Zone, me: &mut Entity, to: EntityId) -> bool {
+    let Some(hero) = to.player() else { return false };
+    let (now, world) = (zone.tick(), zone.world());
+    let returns = &mut me.hidden_mut().returns;
+    returns.retain(|_, (_, last)| now.since(*last) <= world.ticks(6 * RESEND_MS));
+    let (first, last) = returns.entry(hero).or_insert((now, now));
+    *last = now;
+    now.since(*first) > world.ticks(GIVE_UP_MS)
 }
 
 /// None of these is for an entity that a client has made up.

@@ -134,8 +134,8 @@ pub struct Secrets {
     pub unsent: Vec<(EntityId, Post)>,
     /// When a hero's flood limit will have forgotten all that they have said.
     pub quiet_at: Tick,
-    /// When letters that must arrive began to come back, and when the last did.
-    pub returns: (Tick, Tick),
+    /// When letters that must arrive began to come back from each hero, and when the last did.
+    pub returns: BTreeMap<PlayerId, (Tick, Tick)>,
     /// For a hero who is being erased: how many have yet to answer that they have forgotten.
     pub farewells: Option<u32>,
 }

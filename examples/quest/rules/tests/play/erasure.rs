@@ -1,6 +1,7 @@
 //! Erasing a hero.
 
-use quest::{Answer, Goods, Terms};
+use quest::{Answer, Goods, Post, Terms, hero_name, leaderboard};
+use zoneweave_testkit::Letter;
 
 use crate::*;
 
@@ -51,4 +52,16 @@ fn an_erased_hero_leaves_no_name_and_costs_others_nothing() {
     let guild = cluster.named(&guild).unwrap();
     assert_eq!(Vec::from_iter(guild.public().roster().unwrap().members.keys()), [&PlayerId(2)]);
     assert_eq!(cluster.command(cy, &Order::Rename("Adalind".into())), DONE);
+}
+
+#[test]
+fn a_grant_or_a_kill_that_comes_during_an_erasure_spreads_no_name() {
+    let mut harness = Harness::empty(Plan::new());
+    let ada = harness.join(1, "");
+    harness.edit(ada, |ada| ada.hidden_mut().farewells = Some(1));
+    harness.command(ada, Order::Rename("Ada".into())).unwrap().unwrap();
+    harness.deliver(Letter { from: ada, to: ada, mail: Post::Slain });
+    harness.run_ticks(4);
+    assert!(harness.get(hero_name("Ada").unwrap().id()).is_none());
+    assert!(harness.get(leaderboard().id()).is_none());
 }

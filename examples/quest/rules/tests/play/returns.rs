@@ -67,3 +67,16 @@ fn a_release_that_came_back_is_kept_until_it_arrives() {
     let unsent: Vec<_> = harness.entity(ada).hidden().unsent.iter().map(|it| &it.1).collect();
     assert_eq!(unsent, [&Post::Release { name, serial: 0 }]);
 }
+
+#[test]
+fn the_time_until_a_letter_is_given_up_counts_for_each_hero_apart() {
+    let mut harness = Harness::empty(Plan::new());
+    let (ada, later) = (harness.join(1, ""), PlayerId(10));
+    for buyer in [LATE, later] {
+        let deal = Deal { seller: PlayerId(1), buyer, goods: vec![], price: vec![plain("ring")] };
+        harness.deliver(Letter { from: buyer.into(), to: ada, mail: Post::Payment(deal) });
+        harness.run(SECOND);
+    }
+    let returns = &harness.entity(ada).hidden().returns;
+    assert!(returns[&LATE].0 < returns[&later].0);
+}
