@@ -71,6 +71,7 @@ fn a_player_is_sent_a_gift_listed_banned_through_a_restart_and_erased() {
     assert!(!dump_has(&cluster.redis, NAME));
     assert_eq!(cluster.run("audit --json").succeeded().json::<Value>()["players"], 0);
     assert_eq!(json(&cluster, "players")["players"], json!([]));
+    assert!(cluster.run("export world.zwb").succeeded().stdout.contains("players 0)"));
     assert_refused(admin(&cluster, "inspect 7"), 1, &["was erased"]);
     assert_eq!(log_in(&cluster).status(), banned);
 

@@ -1,6 +1,6 @@
 //! Limits the entities that hooks spawn, and charges each to its family.
 //!
-//! A *family* is all that descends from one founder: a player, or an entity that `populate` made. In a
+//! A *family* is all that descends from one founder: a player, or an entity that a `Site` made. In a
 //! runaway chain, spawned entities spawn more. Such *descendants* have a tighter limit, so the chain
 //! stops long before the zone is full.
 

@@ -2,8 +2,9 @@
 
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use crate::{QUEST, Result, cargo, installers, redis_server, root, run, target_dir, web};
 
@@ -35,7 +36,7 @@ pub fn lint() -> Result {
     RELEASES.iter().filter_map(|(_, patch)| *patch).try_for_each(|patch| apply(patch, &source))
 }
 
-fn copy_quest() -> Result<std::path::PathBuf> {
+fn copy_quest() -> Result<PathBuf> {
     let (from, to) = (root().join(QUEST), target_dir()?.join("patches/quest"));
     let failed = |why| format!("cannot write {}: {why}", to.display());
     if to.exists() {
@@ -44,6 +45,9 @@ fn copy_quest() -> Result<std::path::PathBuf> {
     for part in ["rules", "server", "godot/library", "Cargo.lock"] {
         web::copy(&from.join(part), &to.join(part))?;
     }
+    // A copy can keep its file's time, and cargo would then take the last release's build for the first's.
+    let rules = fs::File::options().append(true).open(to.join("rules/src/lib.rs"));
+    rules.and_then(|file| file.set_modified(SystemTime::now())).map_err(failed)?;
     let manifest = fs::read_to_string(from.join("Cargo.toml")).map_err(failed)?;
     let checkout = format!("{}/", root().display()).replace('\\', "/");
     fs::write(to.join("Cargo.toml"), manifest.replace("../../", &checkout)).map_err(failed)?;

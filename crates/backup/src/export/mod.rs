@@ -14,7 +14,8 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail};
 use bytes::Bytes;
-use zoneweave_cluster::WorldSpec;
+use zoneweave_cluster::{WorldSpec, records};
+use zoneweave_proto::record::Kind;
 use zoneweave_store::{Request, Store};
 
 pub use self::cut::OpenCut;
@@ -36,13 +37,19 @@ pub struct Tally {
     pub records: u64,
     /// Directory entries.
     pub players: u64,
+    /// How many of those have no body, as they were erased or have only gifts.
+    pub vacant: u64,
 }
 
 impl Tally {
     pub(crate) fn count(&mut self, item: &Item) {
         match item {
             Item::Zone(_) => self.zones += 1,
-            Item::Record(_) => self.records += 1,
+            Item::Record(record) => {
+                self.records += 1;
+                let kind = record.cold.then(|| records::decode(&record.value));
+                self.vacant += u64::from(matches!(kind, Some(Ok(Kind::Resting(it))) if it.vacant));
+            }
             Item::Entry(_) => self.players += 1,
             _ => {}
         }
@@ -51,7 +58,8 @@ impl Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "zones {}, records {}, players {}", self.zones, self.records, self.players)
+        let players = self.players.saturating_sub(self.vacant);
+        write!(f, "zones {}, records {}, players {players}", self.zones, self.records)
     }
 }
 

@@ -22,7 +22,10 @@ pub fn forged(like: &[u8], edit: impl FnOnce(&mut Vec<Item>)) -> Vec<u8> {
 
 #[test]
 fn files_of_format_1_are_read() {
-    assert_eq!(check(WORLD, BUILD).unwrap().tally, Tally { zones: 3, records: 9, players: 3 });
+    assert_eq!(
+        check(WORLD, BUILD).unwrap().tally,
+        Tally { zones: 3, records: 9, players: 3, vacant: 0 }
+    );
     assert!(check(PLAYER, BUILD).unwrap().is_player());
 }
 
