@@ -163,9 +163,18 @@ fn test() -> Result {
     installers::require("python3", "--version", "python3", "python")?;
     installers::require("git", "--version", "git", "git")?;
     // This selects the same features as testing the workspace does, so nothing is compiled twice.
-    run(&mut cargo("build --workspace --locked --bins --tests"))?;
-    let mut tests = cargo("test --workspace --locked");
-    run(tests.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("debug")?))
+    run(&mut cargo("build --workspace --locked --bins --tests --test server"))?;
+    let programs = [("REDIS_SERVER", redis), ("ZONEWEAVE_BIN", server_binary("debug")?)];
+    // The server suite mostly waits, so it runs beside the others. Its output follows theirs.
+    let mut server = cargo("test --workspace --locked --test server");
+    server.envs(programs.clone());
+    let server = std::thread::spawn(move || server.output());
+    let others = run(cargo("test --workspace --locked").envs(programs));
+    let server = server.join().expect("`output` does not panic");
+    let server = server.map_err(|error| format!("cannot run the server suite: {error}"))?;
+    eprint!("{}", String::from_utf8_lossy(&server.stderr));
+    print!("{}", String::from_utf8_lossy(&server.stdout));
+    others.and(server.status.success().then_some(()).ok_or("the server suite failed".into()))
 }
 
 fn soak() -> Result {
@@ -223,10 +232,11 @@ fn deployment_tests() -> Result<Command> {
 }
 
 fn lint() -> Result {
-    let clippy = "clippy --workspace --all-targets --all-features --locked -- -D warnings";
-    for workspace in ["", fuzz::WORKSPACE, web::WORKSPACE].map(|dir| root().join(dir)) {
+    let clippy = "clippy --workspace --all-targets --all-features --locked";
+    for (dir, more) in [("", "--test server"), (fuzz::WORKSPACE, ""), (web::WORKSPACE, "")] {
+        let workspace = root().join(dir);
         run(cargo("fmt --all --check").current_dir(&workspace))?;
-        run(cargo(clippy).current_dir(&workspace))?;
+        run(cargo(&format!("{clippy} {more} -- -D warnings")).current_dir(&workspace))?;
     }
     // Quest's sources were linted above, through tests/quest. This checks its manifests and lock file.
     run(cargo("tree --locked --depth 0").current_dir(root().join(QUEST)))?;
