@@ -126,7 +126,7 @@ fn a_concealed_player_is_revealed_viewer_by_viewer_and_always_to_themselves() {
 
 #[test]
 fn an_entity_of_higher_priority_is_updated_more_often_under_a_tight_budget() {
-    let mut stage = Cluster::new(two_zones().tune(|tuning| tuning.budget_bytes = 200));
+    let mut stage = Cluster::new(two_zones().budget_bytes(200));
     let (client, mut urgent) = (join(&mut stage, 1, 100), Vec::new());
     for priority in [1, 3].repeat(40) {
         let spawn = Act::Spawn(110, Look { priority, ..Look::default() });

@@ -53,7 +53,7 @@ fn mail_to_nobody_comes_back() {
 
 #[test]
 fn a_full_outbox_refuses_the_action_and_loses_nothing() {
-    let mut cluster = Cluster::<Lab>::new(two_zones().tune(|tuning| tuning.outbox_letters = 2));
+    let mut cluster = Cluster::<Lab>::new(two_zones().outbox_letters(2));
     let (a, _) = (settle(&mut cluster, 1, "240,100"), settle(&mut cluster, 2, "270,100"));
     cluster.isolate_zone(EAST, secs(2));
     run_command(&mut cluster, a, Act::All(vec![Act::Send(id(2), Box::new(Act::Log(1))); 2]));
@@ -69,8 +69,7 @@ fn a_full_outbox_refuses_the_action_and_loses_nothing() {
 
 /// Player 1 has tried for 300 letters to the east, which is cut off. Player 2 is beside them.
 fn flooded(outbox_letters: usize) -> (Cluster<Lab>, ClientId) {
-    let plan =
-        two_zones().zones(2, 2).nodes(4).tune(|tuning| tuning.outbox_letters = outbox_letters);
+    let plan = two_zones().zones(2, 2).nodes(4).outbox_letters(outbox_letters);
     let mut cluster = Cluster::<Lab>::new(plan);
     let [hog, other] = [1, 2].map(|player| settle(&mut cluster, player, "100,100"));
     settle(&mut cluster, 3, "400,100");

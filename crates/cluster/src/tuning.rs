@@ -1,5 +1,6 @@
 //! The settings of the machines that an operator may change.
 
+use zoneweave::Layout;
 use zoneweave_store::Retention;
 
 /// Limits and timings. Every process of a world should have the same.
@@ -29,6 +30,17 @@ pub struct Tuning {
     pub zone_spawns: usize,
     /// How much of the ledger the store keeps.
     pub ledger: Retention,
+    /// A world of at most this many zones keeps them all loaded.
+    pub always_loaded: u32,
+    /// In a larger world, a zone that has been idle for this long is unloaded.
+    pub unload_after_ms: u64,
+}
+
+impl Tuning {
+    /// Whether a world of this size loads its zones on demand, and unloads them when they are idle.
+    pub fn unloads(&self, layout: Layout) -> bool {
+        layout.columns() * layout.rows() > self.always_loaded
+    }
 }
 
 impl Default for Tuning {
@@ -46,6 +58,8 @@ impl Default for Tuning {
             outbox_letters: 8192,
             zone_spawns: 250_000,
             ledger: Retention::default(),
+            always_loaded: 64,
+            unload_after_ms: 30_000,
         }
     }
 }

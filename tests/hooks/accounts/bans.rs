@@ -46,8 +46,7 @@ fn a_ban_for_a_time_works_on_a_stranger_tells_its_end_and_lapses() {
 
 #[test]
 fn a_ban_reaches_a_new_player_who_is_still_loading_or_waits_for_room() {
-    let mut world =
-        World::new(two_zones().zones(1, 1).partitions(1).tune(|tuning| tuning.zone_players = 1));
+    let mut world = World::new(two_zones().zones(1, 1).partitions(1).zone_players(1));
     world.join(1, "100");
     let queued = world.connect_as(&ann());
     world.run(secs(1));

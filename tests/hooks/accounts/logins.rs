@@ -123,7 +123,7 @@ fn a_client_that_has_renewed_its_token_resumes_after_that_has_expired_and_its_bo
 
 #[test]
 fn a_queued_login_whose_token_has_expired_outlasts_a_zone_that_gives_no_verdict() {
-    let plan = two_zones().gateways(1).partitions(1).tune(|tuning| tuning.gateway_sessions = 1);
+    let plan = two_zones().gateways(1).partitions(1).gateway_sessions(1);
     let mut world = World::new(plan);
     let client = enter(&mut world, &ann());
     rest(&mut world, client);

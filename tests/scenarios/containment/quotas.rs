@@ -64,7 +64,7 @@ fn a_tell_an_event_and_a_broadcast_get_through_in_a_tick_that_another_has_filled
 
 #[test]
 fn a_player_sends_and_crosses_while_others_keep_the_outbox_full() {
-    let (mut world, [actor, near, _]) = three_players(plan().tune(|t| t.outbox_letters = 128));
+    let (mut world, [actor, near, _]) = three_players(plan().outbox_letters(128));
     swarm(&mut world, actor, 400, Act::Repeat(16, Act::Send(player(3), nothing()).into()));
     assert!(world.run_until(secs(1), |world| world.collection_sizes()["mail"] > 128));
     assert_mail_arrives(&mut world, near);
@@ -95,7 +95,7 @@ fn logins_and_mail_for_an_offline_player_take_turns_with_letters_for_nobody() {
 
 #[test]
 fn a_service_that_is_down_holds_up_only_calls() {
-    let (mut world, [actor, near, _]) = three_players(plan().tune(|t| t.outbox_letters = 128));
+    let (mut world, [actor, near, _]) = three_players(plan().outbox_letters(128));
     world.serve_with(|_, _| (ms(10), None));
     swarm(&mut world, actor, 10, Act::Repeat(20, Act::Call(1).into()));
     assert_eq!(world.command(actor, &Act::Repeat(20, Act::Call(1).into())), full());

@@ -7,7 +7,7 @@ use super::*;
 
 /// A family may have 100 descendants, and in a zone that is full 10 members.
 fn small_limit() -> Plan {
-    plan().tune(|tuning| tuning.zone_spawns = 2500)
+    plan().zone_spawns(2500)
 }
 
 fn spawned(world: &World) -> usize {
@@ -66,7 +66,7 @@ fn a_player_who_fills_the_zone_leaves_room_for_other_families() {
 
 #[test]
 fn a_zone_cannot_be_filled_without_end_from_next_door() {
-    let (mut world, [actor, ..]) = three_players(plan().tune(|tuning| tuning.zone_spawns = 100));
+    let (mut world, [actor, ..]) = three_players(plan().zone_spawns(100));
     let emigrants = Act::Repeat(5, Act::Hatch(0, Act::Warp(200).into()).into());
     for _ in 0..80 {
         _ = attempt(&mut world, actor, emigrants.clone());
@@ -92,8 +92,7 @@ fn the_clients_of_a_match_refuse_the_same_spawns_as_the_server() {
 
 #[test]
 fn a_player_in_a_match_cannot_fill_the_world_outside_it() {
-    let (mut world, [actor, near, _]) =
-        three_players(plan().tune(|tuning| tuning.zone_spawns = 100));
+    let (mut world, [actor, near, _]) = three_players(plan().zone_spawns(100));
     enter(&mut world, actor, Mode::Lockstep);
     let brood = Act::Repeat(10, Act::Hatch(0, nothing()).into());
     for _ in 0..80 {

@@ -140,7 +140,7 @@ fn slow_letters_tells_wakes_and_timers_each_get_a_fifth_of_the_time() {
 
 #[test]
 fn a_mail_loop_that_doubles_stays_bounded() {
-    let mut street = Street::new(plan().tune(|tuning| tuning.outbox_letters = 1024));
+    let mut street = Street::new(plan().outbox_letters(1024));
     street.assert_undisturbed_by(post(&street.hot, Act::Loop((&street.hot).into(), 2)), PROMPT);
     let world = &mut street.world;
     assert!(world.count(Count::HookUndone) > 0 && world.collection_sizes()["mail"] < 2000);

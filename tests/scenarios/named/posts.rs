@@ -7,7 +7,7 @@ use super::*;
 
 #[test]
 fn posts_go_past_a_full_outbox_in_order_and_at_their_ceiling_the_hook_is_undone() {
-    let (mut world, ada) = start(plan().tune(|tuning| tuning.outbox_letters = 128));
+    let (mut world, ada) = start(plan().outbox_letters(128));
     let (red, add) =
         (guild("red"), |times, to: &Name| Act::Repeat(times, post(to, Act::Add(1)).into()));
     world.isolate_zone(WEST, secs(2));
@@ -28,7 +28,7 @@ fn posts_go_past_a_full_outbox_in_order_and_at_their_ceiling_the_hook_is_undone(
 
 #[test]
 fn a_named_entity_at_its_ceiling_returns_letters_and_retries_timers() {
-    let (mut world, ada) = start(plan().tune(|tuning| tuning.outbox_letters = 128));
+    let (mut world, ada) = start(plan().outbox_letters(128));
     let (red, bo) = (guild("red"), world.join(2, "400,100"));
     world.isolate_zone(EAST, secs(3));
     let pay_later = Act::After(300, Act::Pay(id(2).into(), 7).into());

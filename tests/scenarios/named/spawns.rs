@@ -66,7 +66,7 @@ fn the_address_of_a_transient_spawn_goes_when_a_crash_has_lost_the_spawn() {
 
 #[test]
 fn a_named_entity_that_spawns_without_end_is_held_to_its_familys_limit() {
-    let (mut world, ada) = start(plan().tune(|tuning| tuning.zone_spawns = 400));
+    let (mut world, ada) = start(plan().zone_spawns(400));
     let (red, one) = (guild("red"), Act::Spawn(at(400, 100), Life::Transient, Vec::new()));
     have(&mut world, ada, &red, Act::Every(1, Act::Repeat(10, one.into()).into()));
     world.run(secs(4));

@@ -159,7 +159,7 @@ fn a_transient_lost_in_a_crash_leaves_no_forwarding_address() {
 fn an_entity_that_makes_a_hook_of_the_view_panic_is_quarantined() {
     for health in [BREAKS_CONCEALED, BREAKS_REVEALS, BREAKS_PRIORITY] {
         // `priority` is asked only when the budget is short.
-        let plan = two_zones().survive_panics().tune(|tuning| tuning.budget_bytes = 64);
+        let plan = two_zones().survive_panics().budget_bytes(64);
         let mut cluster = Cluster::<Lab>::new(plan);
         let client = settle(&mut cluster, 1, "100,100");
         let restless =

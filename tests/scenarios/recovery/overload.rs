@@ -9,7 +9,7 @@ use crate::lab::*;
 
 #[test]
 fn a_full_gateway_takes_back_a_player_whose_dead_connection_it_still_holds() {
-    let mut cluster = Cluster::<Lab>::new(Plan::new().tune(|tuning| tuning.gateway_sessions = 2));
+    let mut cluster = Cluster::<Lab>::new(Plan::new().gateway_sessions(2));
     let inside = [1, 2].map(|player| settle(&mut cluster, player, "100,100"));
     cluster.break_connections(inside[0]);
     cluster.run(secs(3));

@@ -31,7 +31,7 @@ struct Range {
 impl Range {
     fn new(middle: Vec3, link: &str, rewind_ms: u64) -> Range {
         let plan = Plan::new().zones(2, 2).nodes(4).link(link).linger(Duration::ZERO);
-        let mut cluster = Cluster::new(plan.tune(|tuning| tuning.rewind_ms = rewind_ms));
+        let mut cluster = Cluster::new(plan.rewind_ms(rewind_ms));
         let shooter = cluster.join(1, &format!("at={},{}", middle.x - 5000, middle.y));
         Range { cluster, middle, shooter, path: Arc::default() }
     }

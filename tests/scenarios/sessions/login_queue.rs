@@ -146,7 +146,7 @@ fn a_player_who_resumes_goes_before_all_who_wait() {
 #[test]
 fn a_login_is_refused_as_full_only_when_the_queue_is() {
     for limit in LIMITS {
-        let (mut cluster, _) = filled(Plan::new().tune(|tuning| tuning.login_queue = 2), limit);
+        let (mut cluster, _) = filled(Plan::new().login_queue(2), limit);
         let waiting = line_up(&mut cluster, [3, 4]);
         let last = dial(&mut cluster, 5, "100,100");
         let full = Status::Disconnected(DisconnectReason::Full);
@@ -224,7 +224,7 @@ fn a_zone_that_is_behind_holds_up_its_own_newcomers_and_nobody_elses() {
 
 #[test]
 fn those_who_wait_for_a_zone_take_no_room_at_the_gateway() {
-    let plan = two_zones().tune(|tuning| tuning.gateway_sessions = 3);
+    let plan = two_zones().gateway_sessions(3);
     let (mut cluster, _) = filled(plan, LIMITS[1]);
     line_up(&mut cluster, [3, 4, 5]);
     let eastern = dial(&mut cluster, 6, "400,100");

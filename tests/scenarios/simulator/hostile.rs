@@ -62,7 +62,7 @@ fn every_attack() -> Hostility<Reckless> {
 
 /// The limits are low, so that they are soon reached.
 fn plan(seed: u64) -> Plan {
-    super::plan(seed).tune(|tuning| (tuning.outbox_letters, tuning.zone_spawns) = (64, 250))
+    super::plan(seed).outbox_letters(64).zone_spawns(250)
 }
 
 #[test]

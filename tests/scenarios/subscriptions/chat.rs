@@ -12,7 +12,7 @@ use crate::lab::{Input, at};
 #[test]
 fn ten_of_200_speak_at_once_and_all_2000_lines_arrive_in_one_order_with_no_commit() {
     let plan = Plan::new().zones(3, 1).nodes(3).gateways(2).frame_rate(30);
-    let plan = plan.tune(|tuning| tuning.view_radius_mm = 5000);
+    let plan = plan.view_radius(5);
     let mut hall =
         Hall::spread(plan, 200, |n| format!("{},{}", 20 + n % 20 * 36, 20 + n / 20 * 20));
     hall.run(secs(1));

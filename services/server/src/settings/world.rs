@@ -36,7 +36,7 @@ pub struct Tunables {
     #[arg(long, value_name = "SECONDS", default_value_t = Tuning::default().linger_ms / 1000)]
     #[arg(value_parser = value_parser!(u64).range(..=86_400))]
     linger: u64,
-    /// The length of a zone lease: how long a node that stops answering keeps its zones
+    /// The length of a node's lease: how long it keeps its zones once it stops answering
     #[arg(long, value_name = "MS", default_value_t = Tuning::default().lease_ms)]
     #[arg(value_parser = value_parser!(u32).range(1000..=60_000))]
     lease_ms: u32,
@@ -86,6 +86,14 @@ pub struct Tunables {
     #[arg(long, value_name = "MIB", default_value_t = Retention::default().bytes >> 20)]
     #[arg(value_parser = value_parser!(u64).range(16..=1_048_576))]
     ledger_mib: u64,
+    /// A world of at most this many zones keeps them all loaded. A larger one loads them on demand
+    #[arg(long, value_name = "ZONES", default_value_t = Tuning::default().always_loaded)]
+    #[arg(value_parser = value_parser!(u32).range(..=65_536))]
+    always_loaded: u32,
+    /// How long a zone that is loaded on demand stays loaded once it is idle
+    #[arg(long, value_name = "SECONDS", default_value_t = Tuning::default().unload_after_ms / 1000)]
+    #[arg(value_parser = value_parser!(u64).range(1..=86_400))]
+    unload_after: u64,
 }
 
 impl Tunables {
@@ -103,6 +111,8 @@ impl Tunables {
             outbox_letters: self.outbox_letters as usize,
             zone_spawns: self.zone_spawns as usize,
             ledger: Retention { age_ms: self.ledger_hours * HOUR_MS, bytes: self.ledger_mib << 20 },
+            always_loaded: self.always_loaded,
+            unload_after_ms: self.unload_after * 1000,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What a test's cluster starts with.
 
+mod tuning;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -110,12 +112,6 @@ impl Plan {
     /// How often each client is polled.
     pub fn frame_rate(self, hz: u32) -> Plan {
         Plan { frame_rate_hz: hz, ..self }
-    }
-
-    /// How long a body stays in the world after its client has gone.
-    pub fn linger(mut self, linger: Duration) -> Plan {
-        self.tuning.linger_ms = linger.as_millis() as u64;
-        self
     }
 
     /// The files and settings for the game's `load`, on the server and on the clients.
