@@ -103,8 +103,8 @@ impl TimerQueue {
 /// When an entity's wake or its first timer is due.
 #[inline]
 pub(crate) fn next_due<G: Game>(entity: &EntityData<G>) -> Option<Tick> {
-    let Some(first) = entity.fields.timers.first() else { return entity.fields.wake };
-    Some(entity.fields.wake.map_or(first.due, |wake| wake.min(first.due)))
+    let Some(first) = entity.fields.timers.first() else { return entity.fields.wake.at };
+    Some(entity.fields.wake.at.map_or(first.due, |wake| wake.min(first.due)))
 }
 
 /// Takes an entity's first timer, if it is due and the entity has not despawned.

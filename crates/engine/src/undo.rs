@@ -2,15 +2,15 @@
 //! runs. Each of the game's values is copied by the entity, only when the hook first changes it.
 
 use zoneweave::codec::{self, MAX_DEPTH};
-use zoneweave::internal::{EntityData, InstanceLink, Marks, Originals};
-use zoneweave::{Body, Game, State, Tick};
+use zoneweave::internal::{EntityData, InstanceLink, Marks, Originals, Wake};
+use zoneweave::{Body, Game, State};
 
 use crate::limits::are_timers_shallow;
 
 /// The small fields of an entity, as they were before the hook that is running.
 pub(crate) struct Undo {
     body: Body,
-    wake: Option<Tick>,
+    wake: Wake,
     instance_link: Option<Box<InstanceLink>>,
     marks: Marks,
 }

@@ -1,6 +1,6 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
-use crate::internal::{EntityData, Fields, FieldsOf, Life};
+use crate::internal::{EntityData, Fields, FieldsOf, Life, Wake};
 use crate::{EntityId, Game, Name, State, Tick, Vec3};
 
 /// Where an entity is and how it moves.
@@ -61,7 +61,7 @@ impl<G: Game> Entity<G> {
 
     /// Moves it. For a player this overrules their prediction.
     pub fn body_mut(&mut self) -> &mut Body {
-        self.data.marks.changed = true;
+        self.data.marks.edited = true;
         &mut self.data.fields.body
     }
 
@@ -73,7 +73,7 @@ impl<G: Game> Entity<G> {
     /// Overrules its player's prediction, which costs one correction. So let [`Game::predict`] count a
     /// buff down, rather than end it from here.
     pub fn predicted_mut(&mut self) -> &mut G::Predicted {
-        self.data.marks.changed = true;
+        self.data.marks.edited = true;
         if let Some(originals) = &mut self.data.originals {
             originals.predicted.get_or_insert_with(|| self.data.fields.predicted.clone());
         }
@@ -87,7 +87,7 @@ impl<G: Game> Entity<G> {
 
     /// Changes what everyone in view sees.
     pub fn public_mut(&mut self) -> &mut G::Public {
-        (self.data.marks.changed, self.data.marks.public) = (true, true);
+        (self.data.marks.edited, self.data.marks.public) = (true, true);
         if let Some(originals) = &mut self.data.originals {
             originals.public.get_or_insert_with(|| self.data.fields.public.clone());
         }
@@ -101,7 +101,7 @@ impl<G: Game> Entity<G> {
 
     /// Changes what only its player sees.
     pub fn private_mut(&mut self) -> &mut G::Private {
-        self.data.marks.changed = true;
+        self.data.marks.edited = true;
         self.data.private_edits += 1;
         if let Some(originals) = &mut self.data.originals {
             originals.private.get_or_insert_with(|| self.data.fields.private.clone());
@@ -116,7 +116,7 @@ impl<G: Game> Entity<G> {
 
     /// Changes what only the server sees.
     pub fn hidden_mut(&mut self) -> &mut G::Hidden {
-        self.data.marks.changed = true;
+        self.data.marks.edited = true;
         if let Some(originals) = &mut self.data.originals {
             originals.hidden.get_or_insert_with(|| self.data.fields.hidden.clone());
         }
@@ -124,20 +124,32 @@ impl<G: Game> Entity<G> {
     }
 
     /// Has [`Game::wake`] called once, at this tick or as soon after it as the entity runs.
-    /// This replaces any earlier wake, and survives handoff and restart. It is the cheap way to think
+    /// This replaces any earlier tick, and survives handoff and restart. It is the cheap way to think
     /// on every tick or every few. For anything else, see [`Zone::set_timer`](crate::Zone::set_timer).
     /// A player who is offline does not wake, even when mail reaches them.
     #[doc(alias("think", "schedule"))]
     pub fn wake_at(&mut self, tick: Tick) {
-        self.data.marks.changed = true;
-        self.data.fields.wake = Some(tick);
+        self.data.marks.edited = true;
+        self.data.fields.wake.at = Some(tick);
     }
 
-    /// Cancels its wake.
+    /// Has [`Game::wake`] called once, when a player's body is within this distance, on either side of a
+    /// border. A radius past [`Game::REACH_MM`] is cut off there. Until then the entity costs no time, and
+    /// its zone can unload. This replaces any earlier radius, and survives handoff and restart.
+    ///
+    /// With [`wake_at`](Entity::wake_at) too, whichever comes first is the one wake, and cancels the other.
+    /// A concealed or lingering player counts, and `me` does not. For a named entity this does nothing.
+    #[doc(alias("proximity", "aggro", "trigger", "activation range"))]
+    pub fn wake_when_near(&mut self, radius_mm: i32) {
+        self.data.marks.edited = true;
+        self.data.fields.wake.near_mm = Some(radius_mm);
+    }
+
+    /// Cancels its wake, whether that waits for a tick or for a player.
     #[doc(alias = "dormant")]
     pub fn sleep(&mut self) {
-        self.data.marks.changed = true;
-        self.data.fields.wake = None;
+        self.data.marks.edited = true;
+        self.data.fields.wake = Wake::default();
     }
 
     /// Its timers, soonest first, each with the tick at which it is now expected.
@@ -202,7 +214,13 @@ impl<G: Game> Spawn<G> {
 
     /// With its first wake set. See [`Entity::wake_at`].
     pub fn wake_at(mut self, tick: Tick) -> Self {
-        self.0.wake = Some(tick);
+        self.0.wake.at = Some(tick);
+        self
+    }
+
+    /// Asleep until a player is within this distance. See [`Entity::wake_when_near`].
+    pub fn wake_when_near(mut self, radius_mm: i32) -> Self {
+        self.0.wake.near_mm = Some(radius_mm);
         self
     }
 

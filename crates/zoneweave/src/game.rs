@@ -54,6 +54,11 @@ pub trait Game: Sized + Send + Sync + 'static {
     #[doc(alias("AOI", "area of interest", "interest radius"))]
     const REACH_MM: i32 = 100_000;
 
+    /// The farthest from which any entity is seen, in millimetres, up to 2,000,000. Set it if
+    /// [`sight_mm`](Game::sight_mm) is to pass the view radius. The zones this far around a player stay loaded.
+    #[doc(alias("draw distance", "view distance"))]
+    const SIGHT_MM: i32 = 0;
+
     /// What a player takes into rollback and lockstep. With `None`, those modes are refused.
     ///
     /// Their clients run the hooks too, and so see all that is in the instance: private and hidden
@@ -182,7 +187,7 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// The effects of an input that only the server decides. It runs right after `predict`.
     fn act(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, input: &Self::Input) {}
 
-    /// An entity's wake has come due. See [`Entity::wake_at`].
+    /// An entity's wake has come. See [`Entity::wake_at`] and [`Entity::wake_when_near`].
     #[doc(alias("think", "update"))]
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {}
 
@@ -334,6 +339,14 @@ pub trait Game: Sized + Send + Sync + 'static {
     #[doc(alias("visibility", "relevancy"))]
     fn reveals(&self, viewer: &Entity<Self>, concealed: Other<'_, Self>) -> bool {
         false
+    }
+
+    /// From how far clients see an entity and its events, in millimetres. With `None`, that is the view
+    /// radius. A range past both the view radius and [`SIGHT_MM`](Game::SIGHT_MM) is cut off at the larger.
+    /// What hooks see does not depend on it.
+    #[doc(alias("draw distance", "cull distance", "relevancy", "visibility"))]
+    fn sight_mm(&self, public: &Self::Public) -> Option<i32> {
+        None
     }
 
     /// How much an entity's updates matter when a client's bandwidth is short, beside its distance.

@@ -116,14 +116,14 @@ impl<G: Game> World<G> {
         self.timers.start_running(key, tick);
         let entity = self.residents[key].data_mut();
         let id = entity.id;
-        if !entity.marks.despawn && entity.fields.wake.is_some_and(|due| due <= tick) {
-            entity.fields.wake = None;
+        if !entity.marks.despawn && entity.fields.wake.at.is_some_and(|due| due <= tick) {
+            entity.fields.wake.at = None;
             let call = HookCall { cause: Cause::Timer, ..self.prepare(key, tick) };
             if self.run(&call, Hook::Plain(PlainHook::Wake)).is_ok() {
                 self.set_dirty(key, Dirty::Changed);
             } else {
                 // The store still has the wake as due, so there is nothing to save.
-                self.residents[key].data_mut().fields.wake = Some(self.retry_tick(tick));
+                self.residents[key].data_mut().fields.wake.at = Some(self.retry_tick(tick));
                 self.update_timers(key);
             }
         }
@@ -152,7 +152,7 @@ impl<G: Game> World<G> {
         let entity = &mut self.residents[call.key];
         entity.data_mut().marks.offline = is_offline;
         let (id, body_before, wake_before) =
-            (entity.id(), *entity.body(), entity.data().fields.wake);
+            (entity.id(), *entity.body(), entity.data().fields.wake.at);
         let scope = Scope { setting: &self.setting, public_world: &self.public_world, call };
         let (mark, monitor) = (self.effects.mark(), self.public_world.hook_monitor());
 
@@ -208,7 +208,7 @@ impl<G: Game> World<G> {
         let Some(key) = self.residents.living(id) else { return false };
         let body_before = *self.residents[key].body();
         edit(&mut self.residents[key]);
-        let wake = self.residents[key].data().fields.wake;
+        let wake = self.residents[key].data().fields.wake.at;
         self.note_changes(&self.prepare(key, self.tick()), body_before, wake);
         true
     }
@@ -226,11 +226,11 @@ impl<G: Game> World<G> {
         }
         let inside = confine(self.setting.info.layout().bounds(), body_before, &mut fields.body);
         self.effects.refused.positions += u64::from(!inside);
-        if fields.wake != wake_before {
+        if fields.wake.at != wake_before {
             // A wake set for now or earlier would otherwise let one entity hold up the tick.
-            fields.wake = fields.wake.map(|due| due.max(call.tick + 1));
+            fields.wake.at = fields.wake.at.map(|due| due.max(call.tick + 1));
         }
-        if std::mem::take(&mut entity.marks.changed) {
+        if std::mem::take(&mut entity.marks.changed) | std::mem::take(&mut entity.marks.edited) {
             if is_named {
                 self.effects.named_changed.push(entity.id);
             }

@@ -32,7 +32,7 @@ impl<G: Game> Named<'_, G> {
             fields.body = Body::default();
             // An overdue wake would run before the first mail. If it despawned, that mail would make the
             // entity again without end.
-            fields.wake = fields.wake.map(|due| due.max(public_world.tick()));
+            fields.wake.at = fields.wake.at.map(|due| due.max(public_world.tick()));
             Some(effects.make(id, fields).with_name(Some(name.clone())))
         })
     }

@@ -1,6 +1,6 @@
 //! What is inside an [`Entity`]: its saved fields, and the notes that its methods leave for the engine.
 
-use super::InstanceLink;
+use super::{InstanceLink, Wake};
 use crate::{Body, Clock, Entity, EntityId, Game, Name, Spawn, State, Tick};
 
 /// What becomes of an entity at a border and in a crash.
@@ -32,8 +32,8 @@ pub struct Fields<Predicted, Public, Private, Hidden, Mail> {
     pub life: Life,
     /// The last tick that moved it.
     pub stepped: Tick,
-    /// See [`Entity::wake_at`].
-    pub wake: Option<Tick>,
+    /// What its next wake waits for.
+    pub wake: Wake,
     /// In the order in which they fall due.
     pub timers: Vec<Timer<Mail>>,
     /// How many of its hooks have drawn random numbers.
@@ -67,6 +67,9 @@ pub type FieldsOf<G> = Fields<
 pub struct Marks {
     /// It must be saved.
     pub changed: bool,
+    /// Its wake, its body or one of the game's values was open to a change. It must be saved, unless the
+    /// engine compares them and finds no need.
+    pub edited: bool,
     /// Its public state may have changed.
     pub public: bool,
     /// It is to be removed at the end of the tick.

@@ -9,6 +9,7 @@ mod extensions;
 mod host;
 mod instance_link;
 mod raw_save;
+mod wake;
 
 pub use entity_data::{
     EntityAccess, EntityData, Fields, FieldsOf, Life, Lineage, Marks, Originals, Timer,
@@ -24,6 +25,7 @@ pub use host::{
 };
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
+pub use wake::Wake;
 
 pub use crate::content::{Loaded, load_map};
 pub use crate::lookups::{Lookup, lookups};
