@@ -20,6 +20,7 @@ pub(crate) use cases;
 
 pub const CASES: &[Case] = cases![
     the_first_shape_wins,
+    growing_replaces_the_record_that_it_names_and_keeps_the_clock,
     the_clock_runs_from_the_making_of_the_world,
     a_report_moves_the_clock_only_forward,
     the_node_list_tells_the_time_of_day,
@@ -53,6 +54,22 @@ pub const CLOCK_CASES: &[Case] = cases![
 
 const HOUR_MS: i64 = 3_600_000;
 pub const BINARY: &[u8] = b"\0\xff 1 \r\n%s";
+
+fn growing_replaces_the_record_that_it_names_and_keeps_the_clock(store: &mut dyn Subject) {
+    let grow = |old: &'static str, new: &'static str| Request::GrowWorld {
+        old: old.into(),
+        new: new.into(),
+    };
+    assert_eq!(store.call(grow("small", "large")), Ok(Response::World(None)));
+    assert_eq!(store.node_list().world, None);
+    store.create_world(b"small");
+    let clock_us = store.report_clock(1_000_000_000);
+    for new in ["large", "larger"] {
+        assert_eq!(store.call(grow("small", new)), Ok(Response::World(Some("large".into()))));
+    }
+    let list = store.node_list();
+    assert_eq!((list.world, list.clock_us >= clock_us), (Some("large".into()), true));
+}
 
 fn the_first_shape_wins(store: &mut dyn Subject) {
     assert_eq!(store.call(Request::ReadWorld), Ok(Response::World(None)));

@@ -16,13 +16,14 @@ use crate::instances::INSTANCE_CASES;
 use crate::ledger::LEDGER_CASES;
 use crate::scans::SCAN_CASES;
 use crate::subject::*;
+use crate::zone_index::ZONE_INDEX_CASES;
 
 fn all() -> impl Iterator<Item = &'static Case> {
     with_any_clock().chain(CLOCK_CASES)
 }
 
 fn with_any_clock() -> impl Iterator<Item = &'static Case> {
-    let live = [BAN_CASES, LEDGER_CASES, SCAN_CASES, CUT_CASES];
+    let live = [BAN_CASES, LEDGER_CASES, SCAN_CASES, CUT_CASES, ZONE_INDEX_CASES];
     [CASES, HISTORY_CASES, DUE_CASES, DIFF_CASES, INSTANCE_CASES].into_iter().chain(live).flatten()
 }
 
@@ -147,7 +148,14 @@ fn a_broken_store_fails_the_case_for_its_fault() {
         }
         store.call(request)
     };
+    let indexes_late: Fault = |store, mut request| {
+        if let Request::IndexZone { epoch, .. } = &mut request {
+            *epoch = Epoch(epoch.0.max(9));
+        }
+        store.call(request)
+    };
     for (fault, case) in [
+        (indexes_late, "a_zone_is_listed_while_it_is_loaded_and_shortly_before_it_is_due"),
         (ignores_cuts, "a_cut_shows_the_directory_bans_and_ledger_as_they_were"),
         (bans_late, "a_ban_stops_logins_and_resumes_until_a_later_one_lifts_it"),
         (ignores_ledger_epochs, "entries_are_appended_once_and_losses_are_noted"),

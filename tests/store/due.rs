@@ -87,14 +87,9 @@ fn a_lost_due_index_stops_commits_until_a_repair() {
 }
 
 #[test]
-fn only_a_game_with_named_entities_needs_sorted_sets_in_its_acl() {
+fn an_acl_without_sorted_sets_is_refused_with_what_it_lacks() {
     let redis = RedisServer::start();
     redis.add_documented_user("zoneweave", &["-@sortedset"]);
     let url = format!("redis://zoneweave:PASSWORD@{}", redis.address());
-    let store = &mut Real::redis(&url, 0);
-    store.acquire(ZONE, "a", LONG_MS);
-    assert_eq!(store.commit(1, 1, &[live("k", b"1"), cold("k", b"2")]), Stored);
-
-    let options = RedisOptions { due_index: true, ..RedisOptions::default() };
-    assert_refused(&url, options, "lacks +zadd +zcard +zrange +zrem, which a game with named");
+    assert_refused(&url, RedisOptions::default(), "lacks +zadd +zcard +zrange +zrem");
 }

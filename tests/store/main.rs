@@ -19,3 +19,4 @@ mod redis_instances;
 mod redis_setup;
 mod scans;
 mod subject;
+mod zone_index;

@@ -230,7 +230,9 @@ impl Subject for Real<'_> {
         assert!(!self.masters.is_empty(), "this store's clock cannot be set");
         for master in self.masters {
             let keys: Vec<String> = master.query(&["KEYS", "zw:*"]);
-            for key in keys.into_iter().filter(|key| !key.ends_with(":format")) {
+            for key in
+                keys.into_iter().filter(|key| !key.ends_with(":format") && !key.ends_with(":due"))
+            {
                 for (field, value) in master.query::<BTreeMap<String, String>>(&["HGETALL", &key]) {
                     let at = match (key.rsplit(':').next().unwrap(), field.as_str()) {
                         ("state", "wall_us" | "since_us") | ("reports", _) => 0,

@@ -58,7 +58,7 @@ pub use zone::{
 };
 
 /// The version of the records that a zone stores.
-pub const RECORD_FORMAT: u32 = 4;
+pub const RECORD_FORMAT: u32 = 5;
 
 const MS: u64 = 1000;
 const SECOND: u64 = 1000 * MS;

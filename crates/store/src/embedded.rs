@@ -227,16 +227,17 @@ fn must_outlive_the_process(request: &Request) -> bool {
     use Request::*;
     match request {
         CreateWorld(_) | Acquire { .. } | Commit(_) | Login { .. } | Resume(..) | Place(..) => true,
-        RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } => true,
+        RaiseEpoch(..) | RaiseSession(..) | ReplaceWorld { .. } | GrowWorld { .. } => true,
         OpenInstance(..) | FreeName(..) | CloseInstance(..) | RestoreInstance(..) => true,
         RestInstance(..) | WakeInstance(_) | RestoreHome { .. } => true,
+        IndexZone { .. } | WantZones(_) | SetSurvey(_) | RestoreDowntime { .. } => true,
         Guarded(..) | BeginEra { .. } | SetHalt(_) => true,
         Ban { .. } | Compact { .. } | BeginCut { .. } | EndCut(_) => true,
         AppendLedger { .. } | TrimLedger { .. } => true,
         RestoreLedger { .. } | RestoreLedgerMark(..) => true,
         ReadAccount(_) | ReadLedger { .. } | RenewCut(_) | ScanLedgerMarks { .. } => false,
         ScanRecords { .. } | ScanInstances { .. } | ScanPlayers { .. } | ScanBans { .. } => false,
-        ReadHistory | ReadDue { .. } | ReadHomes => false,
+        ReadHistory | ReadDue { .. } | ReadHomes | ReadSurvey | FindStored(_) => false,
         Report { .. } | Renew { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false

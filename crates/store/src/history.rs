@@ -63,6 +63,10 @@ impl Request {
                 | Report { .. }
                 | Acquire { .. }
                 | Release(..)
+                | IndexZone { .. }
+                | WantZones(_)
+                | SetSurvey(_)
+                | GrowWorld { .. }
                 | Commit(_)
                 | ReadCold(..)
                 | ReadDue { .. }

@@ -23,6 +23,7 @@ mod request;
 mod response;
 mod rules;
 mod table;
+mod zone_index;
 
 pub use cut::{Cut, CutRefusal, Page, StoredInstance};
 #[cfg(feature = "embedded")]
@@ -37,15 +38,16 @@ pub use memory::MemoryStore;
 pub use redis_store::{RedisOptions, RedisStore};
 pub use request::*;
 pub use response::*;
+pub use zone_index::{LOAD_AHEAD_US, MAX_DUE_ZONES, MAX_REPORT_GAP_US, MAX_ZONES_A_REQUEST};
 
 /// The version of the layout of keys and rows. A store marked with a higher one is refused
 /// untouched.
 ///
 /// Format 2 adds the history to format 1. Format 3 adds due indexes, chains of diffs and resting
 /// instances, and spreads instances over a Redis Cluster. Format 4 adds the ledger, bans and
-/// cuts. An older store is marked with it before this build first takes a zone, opens an instance
-/// or writes a ban.
-pub const STORE_FORMAT: u32 = 4;
+/// cuts. Format 5 adds the zone index. An older store is marked with it before this build first
+/// takes or wants a zone, opens an instance or writes a ban.
+pub const STORE_FORMAT: u32 = 5;
 
 /// How many calls a [`Store`] may have in flight. Further calls fail immediately.
 pub const MAX_CALLS: usize = 8192;

@@ -61,6 +61,8 @@ fn timeout_for(request: &Request) -> Duration {
     let (records, bytes) = match request {
         Request::Guarded(_, request) => return timeout_for(request),
         Request::Load(_)
+        | Request::ReadSurvey
+        | Request::FindStored(_)
         | Request::Compact { .. }
         | Request::ScanRecords { .. }
         | Request::ScanInstances { .. }
@@ -82,6 +84,7 @@ fn timeout_for(request: &Request) -> Duration {
             let values = commit.writes.iter().filter_map(|(_, _, value)| value.as_ref());
             (commit.writes.len() + commit.due.len(), values.map(|value| value.len()).sum())
         }
+        Request::WantZones(wants) => (wants.len(), 0),
         Request::ReadCold(_, names) => (names.len(), 0),
         Request::ReadDue { limit, .. } => (MAX_TIMED_ENTRIES.min(*limit as usize), 0),
         Request::Renew { leases, .. } => (leases.len(), 0),

@@ -20,8 +20,8 @@ use crate::{Page, Response};
 /// open run, or by its home while it rests. Any other id finds no records and cannot write.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Request {
-    /// Stores the world's record unless one is stored. Answers [`Response::World`] with the record
-    /// that is then stored.
+    /// Stores the world's record, and an empty mark of the survey, unless a record is stored.
+    /// Answers [`Response::World`] with the record that is then stored.
     CreateWorld(Bytes),
     /// Answers [`Response::World`].
     ReadWorld,
@@ -63,6 +63,34 @@ pub enum Request {
     },
     /// Ends a lease, if its epoch is still the highest. Answers [`Response::Done`] either way.
     Release(ZoneId, Epoch),
+    /// Sets the entry of a zone of the grid in the zone index, and marks the zone as visited. It is
+    /// ignored if a higher epoch has written. So is anything but 0 from an epoch that has already
+    /// written something else, so an epoch unloads once. Answers [`Response::Done`].
+    IndexZone {
+        /// The zone.
+        zone: ZoneId,
+        /// The writer's epoch.
+        epoch: Epoch,
+        /// The world's age at which the zone must be loaded: 0 while it is, or `None` for never.
+        due_us: Option<u64>,
+    },
+    /// Lowers the due times of some zones of the grid to these, or adds them to the zone index, and
+    /// marks them as visited. Answers [`Response::Done`].
+    WantZones(Vec<(ZoneId, u64)>),
+    /// Answers [`Response::Survey`], which grows with the visited zones.
+    ReadSurvey,
+    /// Replaces the survey's mark, if there is a world. Answers [`Response::Done`].
+    SetSurvey(Bytes),
+    /// Sets the downtime, if there is a world. Answers [`Response::Done`].
+    RestoreDowntime {
+        /// The downtime so far.
+        down_us: u64,
+        /// The world's age until which that was counted. It is down from then until a node reports.
+        clock_us: u64,
+    },
+    /// Finds which of these zones or partitions have an epoch or a record, whatever the zone index
+    /// says. It is not atomic. Answers [`Response::Stored`].
+    FindStored(Vec<ZoneId>),
     /// Reads a zone's [`Tier::Live`] records, atomically. An instance's recipe is among them, as
     /// [`RECIPE`]. Answers [`Response::Loaded`].
     Load(ZoneId),
@@ -126,6 +154,14 @@ pub enum Request {
         new: Bytes,
         /// What the world's clock reads from now.
         clock_us: u64,
+    },
+    /// Replaces the world's record and nothing else, if the stored record is `old`. Answers
+    /// [`Response::World`] with what is then stored.
+    GrowWorld {
+        /// The record that must be stored.
+        old: Bytes,
+        /// The record to store.
+        new: Bytes,
     },
     /// Finds the open instance of a name. If there is none, and a recipe is given, it opens one
     /// under a new number, unless [`MAX_INSTANCES`] are open. If the name is that of a resting
@@ -318,6 +354,9 @@ impl Request {
         matches!(
             self,
             Acquire { .. }
+                | WantZones(_)
+                | SetSurvey(_)
+                | GrowWorld { .. }
                 | RaiseEpoch(..)
                 | OpenInstance(_, Some(_))
                 | RestoreInstance(..)
@@ -326,6 +365,11 @@ impl Request {
                 | RestoreLedger { .. }
         )
     }
+}
+
+/// Whether a report shows that the world is up, as a gateway's or a withdrawal does not.
+pub(crate) fn is_of_live_node(name: &str, ttl_ms: u32) -> bool {
+    ttl_ms > 0 && !name.starts_with(GATEWAY_PREFIX)
 }
 
 /// The two sets of records that a zone has.

@@ -9,7 +9,7 @@ use crate::{
     LedgerPage, Page, Place, Snapshot, StoredInstance,
 };
 #[cfg(doc)]
-use crate::{MAX_INSTANCES, Request};
+use crate::{LOAD_AHEAD_US, MAX_DUE_ZONES, MAX_INSTANCES, MAX_REPORT_GAP_US, Request};
 
 /// What a store answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,16 @@ pub enum Response {
     Acquired(Option<Epoch>),
     /// The leases that are lost. The rest were extended.
     Renewed(Vec<(ZoneId, Epoch)>),
+    /// What the survey of the grid has covered.
+    Survey {
+        /// The survey's own bytes. A world of store format 4 or older has none, and its stored
+        /// zones may be missing from the zone index.
+        mark: Option<Bytes>,
+        /// The zones that have ever been named to the zone index, in order.
+        visited: Vec<ZoneId>,
+    },
+    /// Those of the zones asked about that are stored, in the same order.
+    Stored(Vec<ZoneId>),
     /// A zone as last committed.
     Loaded(Snapshot),
     /// What became of a commit.
@@ -145,6 +155,8 @@ pub type Answer = Result<Response, StoreError>;
 /// The live nodes and gateways, and the world's clock.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeList {
+    /// The world's record, if there is a world.
+    pub world: Option<Bytes>,
     /// The world's age, or 0 if there is no world. It is the age at the last report, which never
     /// goes back, plus the time since then by the store's clock.
     pub clock_us: u64,
@@ -158,6 +170,12 @@ pub struct NodeList {
     pub instances: Vec<ZoneId>,
     /// The number of the last instance that was made, or 0.
     pub last_instance: u32,
+    /// The zones of the grid that must be loaded, in order: those at 0 in the zone index, and the
+    /// earliest [`MAX_DUE_ZONES`] that are due within [`LOAD_AHEAD_US`].
+    pub zones: Vec<ZoneId>,
+    /// How much of the world's age has passed in gaps of over [`MAX_REPORT_GAP_US`] between the
+    /// reports of nodes. A gap that has yet to end counts too.
+    pub down_us: u64,
 }
 
 impl NodeList {

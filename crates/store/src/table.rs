@@ -96,6 +96,15 @@ pub(crate) const DUE: &[u8] = b"d";
 /// By zone and a cold record's name: `[tick]` of its entry in the due index.
 pub(crate) const DUE_TICKS: &[u8] = b"k";
 
+/// By zone: `[epoch, has unloaded, due_us]` of its entry in the zone index.
+pub(crate) const VISITED: &[u8] = b"V";
+/// By `due_us` and zone: nothing. This is the zone index in order of time.
+pub(crate) const ZONES_DUE: &[u8] = b"D";
+/// The survey's mark, as it was given.
+pub(crate) const SURVEY: &[u8] = b"#survey";
+/// `[down_us, clock_us]`: the downtime and the world's age at a node's latest report.
+pub(crate) const DOWNTIME: &[u8] = b"#downtime";
+
 /// By zone: the recipe of an open instance.
 pub(crate) const INSTANCES: &[u8] = b"i";
 /// By name: `[home]` of an open or resting instance.

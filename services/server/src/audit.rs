@@ -40,7 +40,7 @@ struct Findings {
 }
 
 pub async fn run<G: Game>(settings: Inspect, content: &Content) -> Result<()> {
-    let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
+    let (store, spec) = stores::for_inspection(&settings.store).await?;
     let game = Arc::new(world::load::<G>(&spec, content)?);
     let mut report = read(&game, &*store, &spec).await?;
     for _ in 1..READINGS {

@@ -42,7 +42,7 @@ async fn write<G: Game>(
     content: &Content,
     held: &mut Option<HeldCut>,
 ) -> Result<()> {
-    let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
+    let (store, spec) = stores::for_inspection(&settings.store).await?;
     world::load::<G>(&spec, content)?;
     let folder = Folder::new(&settings.file, &spec);
     let path = match settings.keep {
@@ -57,7 +57,7 @@ async fn write<G: Game>(
         format!("player {player}")
     } else {
         let (store, cut) = if is_running(&*store).await {
-            let begun = begin_cut::<G>(&settings.store).await;
+            let begun = begin_cut(&settings.store).await;
             let (store, cut) = held.insert(begun.context("the world is running")?);
             (&**store, Some(&*cut))
         } else {
@@ -72,8 +72,8 @@ async fn write<G: Game>(
     pruned.context("the new export is whole, but older ones are left")
 }
 
-async fn begin_cut<G: Game>(location: &Location) -> Result<HeldCut> {
-    let opened = stores::open::<G>(location, Use::Write).await;
+async fn begin_cut(location: &Location) -> Result<HeldCut> {
+    let opened = stores::open(location, Use::Write).await;
     let (store, _) = opened.context("its export needs a master that it may write to")?;
     let cut = OpenCut::begin(&*store, getrandom::u64()?).await?;
     Ok((store, cut))
@@ -124,7 +124,7 @@ async fn import_world<G: Game>(
     ensure!(!settings.replace, "it holds a world, and --replace is only for one player");
     world::load::<G>(&checked.spec, content)?;
     file.rewind().context("it is read twice, so it cannot be a pipe")?;
-    let (store, place) = stores::open::<G>(&settings.store, Use::Write).await?;
+    let (store, place) = stores::open(&settings.store, Use::Write).await?;
     zoneweave_backup::import_world(&*store, checked, BufReader::new(file)).await?;
     Ok(format!("Imported the world ({}) into {place}.", checked.tally))
 }
@@ -134,7 +134,7 @@ async fn import_player<G: Game>(
     content: &Content,
     checked: &Checked,
 ) -> Result<String> {
-    let (store, spec) = stores::with_world::<G>(&settings.store, Use::Write).await?;
+    let (store, spec) = stores::with_world(&settings.store, Use::Write).await?;
     let (game, target) = (world::load::<G>(&spec, content)?, (Build::of::<G>(), &spec));
     let existing = if settings.replace { Existing::Replace } else { Existing::Refuse };
     let arrival = zoneweave_backup::import_player(&*store, target, (checked, existing), |body| {

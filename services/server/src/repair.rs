@@ -34,7 +34,7 @@ pub async fn run<G: Game>(settings: Repair, content: &Content) -> Result<()> {
 }
 
 async fn repair<G: Game>(settings: &Repair, content: &Content) -> Result<Outcome> {
-    let (store, spec) = stores::with_world::<G>(&settings.store, stores::Use::Write).await?;
+    let (store, spec) = stores::with_world(&settings.store, stores::Use::Write).await?;
     world::load::<G>(&spec, content)?;
     let name = format!("repair-{}.json", std::time::UNIX_EPOCH.elapsed()?.as_millis());
     let path = settings.report_dir.join(name);

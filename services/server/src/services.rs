@@ -152,7 +152,7 @@ pub async fn console<G: Game>(
     let pages = map.guarded_routes(viewers, admin.clone());
     let pages = pages.route("/", get(async || Redirect::temporary("map/")));
     http::start(settings.http, metrics, &control, pages).await?;
-    let store = stores::for_service::<G>(&settings.redis, &settings.redis_access).await?;
+    let store = stores::for_service(&settings.redis, &settings.redis_access).await?;
     map.open(store.clone(), tls.clone());
 
     info!("the console listens on TCP {}", listener.local_addr()?);
@@ -187,7 +187,7 @@ async fn join<G: Game>(
     shape: &Shape,
     content: &Content,
 ) -> Result<(Arc<dyn Store>, WorldSpec, Option<G>)> {
-    let store = stores::for_service::<G>(url, access).await?;
+    let store = stores::for_service(url, access).await?;
     let (spec, made) = world::find_or_make::<G>(&*store, shape, Grid(4, 4), content).await?;
     let verb = if made.is_some() { "made a new" } else { "joined the" };
     info!("{verb} world: {}", world::describe(&spec));

@@ -93,7 +93,7 @@ struct Partition {
 }
 
 pub async fn run<G: Game>(settings: Inspect) -> Result<()> {
-    let (store, spec) = stores::for_inspection::<G>(&settings.store).await?;
+    let (store, spec) = stores::for_inspection(&settings.store).await?;
     let has_kinds = !G::NAMED_KINDS.is_empty();
     output::report(&read(&*store, &spec, has_kinds).await?, settings.json)
 }

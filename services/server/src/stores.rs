@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use zoneweave::Game;
 use zoneweave_cluster::WorldSpec;
 use zoneweave_store::{EmbeddedStore, RedisOptions, RedisStore, Store};
 
@@ -25,10 +24,10 @@ pub enum Use {
 
 /// Connects for a service. It refuses a Redis that could lose confirmed writes, unless
 /// `--redis-accept-loss` or `--insecure-dev` is set.
-pub async fn for_service<G: Game>(url: &str, access: &RedisAccess) -> Result<Arc<dyn Store>> {
+pub async fn for_service(url: &str, access: &RedisAccess) -> Result<Arc<dyn Store>> {
     let began = Instant::now();
     let store = loop {
-        match connect::<G>(url, access, Use::Write).await {
+        match connect(url, access, Use::Write).await {
             Err(_) if began.elapsed() < START_TIMEOUT => tokio::time::sleep(RETRY_PAUSE).await,
             outcome => break outcome?,
         }
@@ -46,29 +45,26 @@ pub async fn for_service<G: Game>(url: &str, access: &RedisAccess) -> Result<Arc
 }
 
 /// Opens a store that must hold a world already, only to read it.
-pub async fn for_inspection<G: Game>(location: &Location) -> Result<(Box<dyn Store>, WorldSpec)> {
-    with_world::<G>(location, Use::Read).await
+pub async fn for_inspection(location: &Location) -> Result<(Box<dyn Store>, WorldSpec)> {
+    with_world(location, Use::Read).await
 }
 
 /// Opens a store that must hold a world already.
-pub async fn with_world<G: Game>(
-    location: &Location,
-    purpose: Use,
-) -> Result<(Box<dyn Store>, WorldSpec)> {
+pub async fn with_world(location: &Location, purpose: Use) -> Result<(Box<dyn Store>, WorldSpec)> {
     // Check first, because opening creates a store, and a mistyped path must not leave one behind.
     if let Some(dir) = location.data.as_ref().filter(|dir| !dir.join("store.redb").exists()) {
         bail!("{} holds no world", dir.display());
     }
-    let (store, place) = open::<G>(location, purpose).await?;
+    let (store, place) = open(location, purpose).await?;
     let spec = world::find(&*store).await?;
     Ok((store, spec.with_context(|| format!("{place} holds no world yet"))?))
 }
 
 /// Opens a store, creating an embedded one if needed. Also returns its location, for messages.
-pub async fn open<G: Game>(location: &Location, purpose: Use) -> Result<(Box<dyn Store>, String)> {
+pub async fn open(location: &Location, purpose: Use) -> Result<(Box<dyn Store>, String)> {
     match (&location.redis, &location.data) {
         (Some(url), _) => {
-            let store = connect::<G>(url, &location.redis_access, purpose).await?;
+            let store = connect(url, &location.redis_access, purpose).await?;
             warn_of_risks(&store);
             let place = format!("Redis at {}", store.address());
             Ok((Box::new(store), place))
@@ -78,7 +74,7 @@ pub async fn open<G: Game>(location: &Location, purpose: Use) -> Result<(Box<dyn
     }
 }
 
-async fn connect<G: Game>(url: &str, access: &RedisAccess, purpose: Use) -> Result<RedisStore> {
+async fn connect(url: &str, access: &RedisAccess, purpose: Use) -> Result<RedisStore> {
     ensure!(
         access.redis_cert.is_some() == access.redis_key.is_some(),
         "give both --redis-cert and --redis-key, or neither"
@@ -88,7 +84,6 @@ async fn connect<G: Game>(url: &str, access: &RedisAccess, purpose: Use) -> Resu
         client_files: access.redis_cert.clone().zip(access.redis_key.clone()),
         wait_replicas: access.redis_wait_replicas,
         read_only: purpose == Use::Read,
-        due_index: !G::NAMED_KINDS.is_empty(),
     };
     Ok(RedisStore::connect(url, options).await?)
 }

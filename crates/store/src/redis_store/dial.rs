@@ -130,9 +130,7 @@ impl Dialler {
         let (denied, mark): (Vec<String>, Option<Vec<u8>>) =
             reply.map_err(|error| self.access.explain(error))?;
         if !denied.is_empty() {
-            let only_due = denied.iter().all(|rule| rule.starts_with("+z"));
-            let reason = if only_due { ", which a game with named entities needs" } else { "" };
-            return Err(format!("its ACL lacks {}{reason}", denied.join(" ")));
+            return Err(format!("its ACL lacks {}", denied.join(" ")));
         }
         mark.as_deref().map_or(Ok(()), limits::check_format)
     }

@@ -13,10 +13,17 @@ pub(super) const FORMAT: &str = "zw:{world}:format";
 /// Two hashes:
 ///
 /// 1. The world's state: `shape` (its record), `wall_us`, `clock_us`, `last_instance`,
-///    `first_spread`, `era`, `halt`, `serial`, `writer:ID` for each writer, and the fields of
-///    `cut.lua`.
+///    `first_spread`, `era`, `halt`, `serial`, `survey`, `down_us`, `up_at_us`, `writer:ID` for each
+///    writer, and the fields of `cut.lua`.
 /// 2. From each node's and gateway's name to `since_us ttl_us report`.
 pub(super) const WORLD: [&str; 2] = ["zw:{world}:state", "zw:{world}:reports"];
+
+/// The zone index:
+///
+/// 1. A hash from each visited zone to the last epoch that wrote its entry, followed by `u` if that
+///    epoch has unloaded.
+/// 2. A sorted set of zones, scored by the world's age at which they must be loaded.
+pub(super) const ZONE_INDEX: [&str; 2] = ["zw:{world}:visited", "zw:{world}:due"];
 
 /// A hash from each open run of an instance to its recipe.
 pub(super) const OPEN: &str = "zw:{world}:instances";

@@ -44,6 +44,7 @@ mod scripts;
 mod sentinel;
 mod settings;
 mod url;
+mod zone_index;
 
 /// The least time between two attempts to dial.
 const REDIAL_PAUSE: Duration = Duration::from_millis(100);
@@ -66,8 +67,6 @@ pub struct RedisOptions {
     pub wait_replicas: u32,
     /// Whether nothing is to be written, so that a replica will do. A request that writes fails.
     pub read_only: bool,
-    /// Whether the game has named entities, whose due index needs more of the ACL.
-    pub due_index: bool,
 }
 
 /// The pool in use, and the replication id of its master, which a restart or a failover changes.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bytes::Bytes;
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
 
@@ -9,8 +10,9 @@ use super::directory::{self, on_player};
 use super::history::{self, GuardedPool};
 use super::keys::{self, ZoneKeys};
 use super::scripts::{self, ScriptCall};
-use super::{cuts, instances, ledger, records, scans};
+use super::{cuts, instances, ledger, records, scans, zone_index};
 use crate::cut::ScanError;
+use crate::request::is_of_live_node;
 use crate::table::damaged;
 use crate::{
     Answer, LedgerMark, MAX_LEAD_US, NodeList, Request, Response, STORE_FORMAT, StoreError,
@@ -18,6 +20,9 @@ use crate::{
 };
 
 type Result<T> = std::result::Result<T, StoreError>;
+
+/// How many zones are looked for in one pipeline, which other requests queue behind.
+const PROBES_AT_ONCE: usize = 256;
 
 pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
     if request.needs_current_format() {
@@ -33,8 +38,9 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         }
         Request::NodeList => node_list(pool, node_list_call()).await?,
         Request::Report { node, report, ttl_ms, clock_us } => {
-            let call = node_list_call().arg(node).arg(micros(ttl_ms));
-            node_list(pool, call.arg(&report[..]).arg(clock_us).arg(MAX_LEAD_US)).await?
+            let is_up = u8::from(is_of_live_node(&node, ttl_ms));
+            let call = node_list_call().arg(node).arg(micros(ttl_ms)).arg(&report[..]);
+            node_list(pool, call.arg(clock_us).arg(MAX_LEAD_US).arg(is_up)).await?
         }
         Request::Acquire { zone, node, lease_ms } => {
             let epoch = if zone.instance().is_some() {
@@ -54,6 +60,22 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             }
             Response::Done
         }
+        Request::IndexZone { zone, epoch, due_us } => {
+            zone_index::set(pool, zone, epoch, due_us).await?
+        }
+        Request::WantZones(wants) => zone_index::want(pool, wants).await?,
+        Request::ReadSurvey => zone_index::read_survey(pool).await?,
+        Request::SetSurvey(mark) => {
+            let call = scripts::SET_FIELDS.call(&keys::WORLD[..1]);
+            pool.run::<()>(call.arg("survey").arg(&mark[..])).await?;
+            Response::Done
+        }
+        Request::RestoreDowntime { down_us, clock_us } => {
+            let call = scripts::SET_FIELDS.call(&keys::WORLD[..1]);
+            pool.run::<()>(call.arg("down_us").arg(down_us).arg("up_at_us").arg(clock_us)).await?;
+            Response::Done
+        }
+        Request::FindStored(zones) => Response::Stored(find_stored(pool, zones).await?),
         Request::Load(zone) => Response::Loaded(records::load(pool, zone).await?),
         Request::Commit(commit) => Response::Committed(records::commit(pool, commit).await?),
         Request::ReadCold(zone, names) => {
@@ -99,6 +121,10 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
         Request::ReplaceWorld { old, new, clock_us } => {
             let call = scripts::REPLACE_WORLD.call(&keys::WORLD[..1]).arg(&old[..]).arg(&new[..]);
             Response::World(pool.run(call.arg(clock_us)).await?)
+        }
+        Request::GrowWorld { old, new } => {
+            let call = scripts::REPLACE_WORLD.call(&keys::WORLD[..1]);
+            Response::World(pool.run(call.arg(&old[..]).arg(&new[..])).await?)
         }
         Request::OpenInstance(name, recipe) => instances::open(pool, name, recipe).await?,
         Request::FreeName(run, epoch, name) => {
@@ -172,24 +198,42 @@ fn page(outcome: std::result::Result<Response, ScanError>) -> Answer {
 }
 
 fn node_list_call() -> ScriptCall {
-    scripts::NODE_LIST.call(&[keys::WORLD[0], keys::WORLD[1], keys::OPEN])
+    scripts::NODE_LIST.call(&[keys::WORLD[0], keys::WORLD[1], keys::OPEN, keys::ZONE_INDEX[1]])
 }
 
 async fn node_list(pool: &GuardedPool<'_>, call: ScriptCall) -> Answer {
-    let (clock_us, wall_us, reports, open, last_instance): (
-        _,
-        _,
-        BTreeMap<_, _>,
-        BTreeSet<u32>,
-        _,
-    ) = pool.run(call).await?;
-    let instances = open.into_iter().map(ZoneId).collect();
-    let mut node_list =
-        NodeList { clock_us, wall_us, instances, last_instance, ..NodeList::default() };
+    type Zones = BTreeSet<u32>;
+    type Reply = (u64, u64, BTreeMap<String, Bytes>, Zones, u32, Zones, u64, Option<Bytes>);
+    let (clock_us, wall_us, reports, open, last_instance, zones, down_us, world): Reply =
+        pool.run(call).await?;
+    let [instances, zones]: [Vec<_>; 2] =
+        [open, zones].map(|ids| ids.into_iter().map(ZoneId).collect());
+    let mut node_list = NodeList {
+        world,
+        clock_us,
+        wall_us,
+        instances,
+        last_instance,
+        zones,
+        down_us,
+        ..NodeList::default()
+    };
     for (name, report) in reports {
         node_list.add_report(name, report);
     }
     Ok(Response::NodeList(node_list))
+}
+
+async fn find_stored(pool: &GuardedPool<'_>, zones: Vec<ZoneId>) -> Result<Vec<ZoneId>> {
+    let mut stored = Vec::new();
+    for zones in zones.chunks(PROBES_AT_ONCE) {
+        let probe = |zone: &ZoneId| scripts::IS_STORED.call(&ZoneKeys::of(*zone).all()[..3]);
+        let found: Vec<bool> = pool.run_all(|| zones.iter().map(probe)).await?;
+        stored.extend(zones.iter().zip(found).filter(|(_, found)| *found).map(|(zone, _)| *zone));
+    }
+    // A pipeline does not ask who answered it, and a master that has been replaced may lack zones.
+    pool.query::<u64>(redis::cmd("HLEN").arg(keys::WORLD[0])).await?;
+    Ok(stored)
 }
 
 async fn renew(

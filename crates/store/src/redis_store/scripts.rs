@@ -12,10 +12,13 @@ use redis::{Cmd, ToRedisArgs};
 use super::RedisOptions;
 use super::{cuts, keys};
 use crate::cut::RECORD_PAGE;
-use crate::{MAX_INSTANCES, MAX_WRITERS, chain, ledger};
+use crate::{MAX_INSTANCES, MAX_WRITERS, chain, ledger, zone_index};
 
 /// The names that are replaced by numbers in each script's text.
-const CONSTANTS: [(&str, u64); 11] = [
+const CONSTANTS: [(&str, u64); 14] = [
+    ("LOAD_AHEAD_US", zone_index::LOAD_AHEAD_US),
+    ("MAX_DUE_ZONES", zone_index::MAX_DUE_ZONES as u64),
+    ("MAX_REPORT_GAP_US", zone_index::MAX_REPORT_GAP_US),
     ("MAX_WRITERS", MAX_WRITERS as u64),
     ("MAX_INSTANCES", MAX_INSTANCES as u64),
     ("MAX_DIFFS", chain::MAX_DIFFS as u64),
@@ -88,6 +91,11 @@ scripts! {
     ACQUIRE: "acquire.lua", Replicas;
     RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
+    INDEX_ZONE: "index_zone.lua", Replicas;
+    WANT_ZONES: "want_zones.lua", Replicas;
+    READ_SURVEY: "read_survey.lua", Replicas;
+    SET_FIELDS: "set_fields.lua", Replicas;
+    IS_STORED: "is_stored.lua", CurrentMaster;
     LOAD: "load.lua", Replicas;
     COMMIT: "seal.lua" "keep.lua" "chain.lua" "commit.lua", ReplicasAndMemory;
     READ_COLD: "chain.lua" "read_cold.lua", Replicas;
@@ -137,20 +145,14 @@ pub(super) static CHECK_GUARD: LazyLock<Script> = LazyLock::new(|| {
     Script::new(concat!(include_str!("lua/guard.lua"), "return stored[3] or ''"), Needs::Master)
 });
 
-/// The commands that only a due index needs.
-const DUE_COMMANDS: [&str; 4] = ["ZADD", "ZCARD", "ZRANGE", "ZREM"];
-
 /// The commands that requests and their scripts use, which an ACL must allow.
 pub(super) fn commands(options: &RedisOptions) -> BTreeSet<&'static str> {
     let calls = ALL.iter().flat_map(|script| script.writing.text.split("redis.call('").skip(1));
-    let others = ["EVALSHA", "HSCAN", "SUBSCRIBE"].into_iter().chain(DUE_COMMANDS);
+    let others = ["EVALSHA", "HSCAN", "SUBSCRIBE"];
     let names = calls.filter_map(|call| call.split('\'').next()).chain(others);
     let verbs = ["SET", "DEL", "INCR", "ZADD", "ZREM", "PUBLISH", "SUBSCRIBE"];
     let writes = |name: &str| verbs.iter().any(|verb| name.contains(verb));
-    names
-        .filter(|name| !(options.read_only && writes(name)))
-        .filter(|name| options.due_index || !DUE_COMMANDS.contains(name))
-        .collect()
+    names.filter(|name| !(options.read_only && writes(name))).collect()
 }
 
 /// A write that goes to the replicas and leaves nothing behind. `WAIT` needs one on its own

@@ -12,6 +12,7 @@ mod instances;
 mod ledger;
 mod records;
 mod scans;
+mod zone_index;
 
 use bytes::Bytes;
 use zoneweave::ZoneId;
@@ -21,6 +22,7 @@ pub(crate) use self::history::pass;
 pub(crate) use self::instances::instances;
 use self::records::Records;
 use crate::cut::ScanError;
+use crate::request::is_of_live_node;
 use crate::table::*;
 use crate::{
     Answer, Commit, CommitResult, LedgerMark, MAX_LEAD_US, NodeList, RECIPE, Request, Response,
@@ -41,11 +43,11 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
     Ok(match request {
         Request::CreateWorld(world) => Response::World(Some(rules.create_world(world)?)),
         Request::ReadWorld => Response::World(rules.table.read(WORLD_RECORD)?),
-        Request::NodeList => Response::NodeList(rules.node_list(None)?),
+        Request::NodeList => Response::NodeList(rules.node_list(None, false)?),
         Request::Report { node, report, ttl_ms, clock_us } => {
             let key = [REPORTS, node.as_bytes()].concat();
             rules.table.write_row(key, &[now_us, micros(ttl_ms)], &report)?;
-            Response::NodeList(rules.node_list(Some(clock_us))?)
+            Response::NodeList(rules.node_list(Some(clock_us), is_of_live_node(&node, ttl_ms))?)
         }
         Request::Acquire { zone, node, lease_ms } => {
             Response::Acquired(rules.acquire(zone, &node, lease_ms)?)
@@ -59,6 +61,33 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
             }
             Response::Done
         }
+        Request::IndexZone { zone, epoch, due_us } => {
+            zone_index::set(rules.table, zone, epoch, due_us)?;
+            Response::Done
+        }
+        Request::WantZones(wants) => {
+            for (zone, due_us) in wants {
+                zone_index::want(rules.table, zone, due_us)?;
+            }
+            Response::Done
+        }
+        Request::ReadSurvey => {
+            let visited = zone_index::visited(rules.table)?;
+            Response::Survey { mark: rules.table.read(SURVEY)?, visited }
+        }
+        Request::SetSurvey(mark) => {
+            if rules.table.read(WORLD_RECORD)?.is_some() {
+                rules.table.write(SURVEY.to_vec(), Some(mark))?;
+            }
+            Response::Done
+        }
+        Request::RestoreDowntime { down_us, clock_us } => {
+            if rules.table.read(WORLD_RECORD)?.is_some() {
+                rules.table.write_row(DOWNTIME.to_vec(), &[down_us, clock_us], &[])?;
+            }
+            Response::Done
+        }
+        Request::FindStored(zones) => Response::Stored(rules.find_stored(zones)?),
         Request::Load(zone) => Response::Loaded(rules.load(zone)?),
         Request::Commit(commit) => Response::Committed(rules.commit(commit)?),
         Request::ReadCold(zone, names) => {
@@ -107,6 +136,12 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
         Request::ReplaceWorld { old, new, clock_us } => {
             if rules.table.read(WORLD_RECORD)? == Some(old) {
                 rules.table.write_row(CLOCK.to_vec(), &[now_us, clock_us], &[])?;
+                rules.table.write(WORLD_RECORD.to_vec(), Some(new))?;
+            }
+            Response::World(rules.table.read(WORLD_RECORD)?)
+        }
+        Request::GrowWorld { old, new } => {
+            if rules.table.read(WORLD_RECORD)? == Some(old) {
                 rules.table.write(WORLD_RECORD.to_vec(), Some(new))?;
             }
             Response::World(rules.table.read(WORLD_RECORD)?)
@@ -220,10 +255,11 @@ impl<T: Table> Rules<'_, T> {
         }
         self.table.write_row(CLOCK.to_vec(), &[self.now_us, 0], &[])?;
         self.table.write(WORLD_RECORD.to_vec(), Some(world.clone()))?;
+        self.table.write(SURVEY.to_vec(), Some(Bytes::new()))?;
         Ok(world)
     }
 
-    fn node_list(&mut self, reported_us: Option<u64>) -> Result<NodeList> {
+    fn node_list(&mut self, reported_us: Option<u64>, is_up: bool) -> Result<NodeList> {
         self.end_lapsed_cut()?;
         let instances = instances(self.table)?.into_iter().map(|(zone, _)| zone).collect();
         let (wall_us, last_instance) = (self.now_us, self.last_instance()?);
@@ -237,7 +273,10 @@ impl<T: Table> Rules<'_, T> {
             if reported_us.is_some() || self.now_us < wall_us {
                 self.table.write_row(CLOCK.to_vec(), &[self.now_us, node_list.clock_us], &[])?;
             }
+            node_list.down_us = zone_index::downtime_us(self.table, node_list.clock_us, is_up)?;
         }
+        node_list.world = self.table.read(WORLD_RECORD)?;
+        node_list.zones = zone_index::needed(self.table, node_list.clock_us)?;
         for (node, row) in self.table.scan(REPORTS)? {
             let key = [REPORTS, &node].concat();
             let row = decode_row(row)?;
@@ -262,6 +301,12 @@ impl<T: Table> Rules<'_, T> {
     fn fence(&self, zone: ZoneId) -> Result<[u64; 2]> {
         let Some(home) = self.home(zone)? else { return Ok([0, 0]) };
         Ok(self.table.read_row(&zone_key(FENCES, home))?.map_or([0, 0], |(fence, _)| fence))
+    }
+
+    /// A table loses no row alone, so a zone that has a record has an epoch.
+    fn find_stored(&self, zones: Vec<ZoneId>) -> Result<Vec<ZoneId>> {
+        let stored = |zone| Ok(self.table.read(&zone_key(FENCES, zone))?.map(|_| zone));
+        zones.into_iter().map(stored).filter_map(Result::transpose).collect()
     }
 
     fn acquire(&mut self, zone: ZoneId, node: &str, lease_ms: u32) -> Result<Option<Epoch>> {

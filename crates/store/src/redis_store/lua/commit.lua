@@ -10,7 +10,7 @@ if epoch ~= ARGV[1] then return {'fenced'} end
 if not below(last, ARGV[2]) then return {'stored'} end
 if last ~= ARGV[3] then return {'gap'} end
 
--- A zone that has never had a due index runs no command on it, so its ACL need not allow any.
+-- A zone that has never had a due index runs no command on it.
 local indexed = state[5] or ARGV[10] ~= '' or ARGV[11] ~= ''
 -- Touch the keys now, so that one of the wrong type fails the script before anything is written.
 local sizes = {redis.call('HLEN', KEYS[2]), redis.call('HLEN', KEYS[3])}
