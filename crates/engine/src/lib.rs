@@ -17,6 +17,7 @@ mod ledger;
 mod limits;
 mod members;
 mod migration;
+mod missing_ground;
 mod op_log;
 mod out_of_bounds;
 mod population;

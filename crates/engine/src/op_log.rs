@@ -5,7 +5,7 @@
 
 use zoneweave::codec::{self, BitReader, BitWriter, Decoded};
 use zoneweave::internal::FieldsOf;
-use zoneweave::{EntityId, Game, Login, Return, State, Tick, Vec3};
+use zoneweave::{EntityId, Game, Login, Rect, Return, State, Tick, Vec3};
 
 use crate::public_world::GhostOp;
 use crate::{Backlog, EnterRequest, Letter, SiteHook};
@@ -72,6 +72,7 @@ pub(crate) enum Op<F, P, I, C, M> {
     /// True for `connected`, and false for `disconnected`.
     Presence(EntityId, bool),
     Extra(ExtraOp),
+    More(MoreOp),
 }
 
 /// The calls that [`Op`] has no room for. A fifth variant would change the wire form of these four.
@@ -83,6 +84,12 @@ pub(crate) enum ExtraOp {
     LoggedIn(Box<Login>, Vec<(String, String)>),
     Erasing(EntityId),
     Erased(EntityId),
+}
+
+/// The calls that [`ExtraOp`] has no room for.
+#[derive(State, Clone, Debug, PartialEq)]
+pub(crate) enum MoreOp {
+    MissingGround(Vec<Rect>),
 }
 
 impl<F, P, I, C, M> Op<F, P, I, C, M> {

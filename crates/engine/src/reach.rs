@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use zoneweave::{EntityId, Rect, Vec3};
 
 use crate::Setting;
+use crate::missing_ground::MissingGround;
 
 /// A fleeting entity is handed off this far inside the covered ground, so that it has left before it
 /// would be suspended.
@@ -31,6 +32,7 @@ pub(crate) struct Reach {
     limits: Option<Limits>,
     /// The entities that run in this tick wherever they are.
     exempt: BTreeSet<EntityId>,
+    missing: MissingGround,
     past_reach: AtomicU64,
     past_ghosts: AtomicU64,
 }
@@ -84,6 +86,7 @@ impl Reach {
         let keep_fleeting = rect.grown(strip_mm.saturating_sub(FLEETING_LEAD_MM).max(margin_mm));
         let limits = Limits { reach_mm, covered: rect.grown(strip_mm), keep_fleeting };
         self.exempt.clear();
+        self.missing = MissingGround::default();
         self.limits.replace(limits) != Some(limits)
     }
 
@@ -98,7 +101,16 @@ impl Reach {
         !self.covers(pos) && !self.is_exempt(id)
     }
 
-    fn is_exempt(&self, id: EntityId) -> bool {
+    #[inline]
+    pub fn missing(&self) -> &MissingGround {
+        &self.missing
+    }
+
+    pub fn missing_mut(&mut self) -> &mut MissingGround {
+        &mut self.missing
+    }
+
+    pub fn is_exempt(&self, id: EntityId) -> bool {
         self.exempt.contains(&id)
     }
 

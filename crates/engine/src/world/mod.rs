@@ -5,6 +5,7 @@
 //! | `mod.rs` | Answers questions, and adds and removes residents in every part at once |
 //! | `step.rs` | One tick, from `begin` to `finish` |
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
+//! | `ground.rs` | Has hooks wait for a neighbour's ghosts |
 //! | `site.rs` | Runs the hooks of a whole zone: `populate`, `patch` and `loaded` |
 //! | `accounts.rs` | Logins, ended sessions and erasure |
 //! | `reports.rs` | Gives out entries for the ledger, log lines and metrics |
@@ -13,6 +14,7 @@
 //! | `replay.rs` | The op log and world snapshots, from which a copy goes on as the original does |
 
 mod accounts;
+mod ground;
 mod hooks;
 mod instances;
 mod named;
@@ -255,8 +257,8 @@ impl<G: Game> World<G> {
         self.public_world.reach().covers(pos)
     }
 
-    /// Whether an entity is here, and must be handed off before another hook runs for it. The world
-    /// postpones its mail and timers. The caller must postpone all its other hooks.
+    /// Whether an entity is here, and must be handed off or get missing ground before another hook runs
+    /// for it. The world postpones its mail and timers. The caller must postpone all its other hooks.
     #[inline]
     pub fn is_suspended(&self, id: EntityId) -> bool {
         self.residents.key_of(id).is_some_and(|key| self.suspends(key))
@@ -266,6 +268,7 @@ impl<G: Game> World<G> {
     fn suspends(&self, key: Key) -> bool {
         let entity = &self.residents[key];
         self.public_world.reach().suspends(entity.id(), entity.body().pos)
+            || self.waits_for_ground(key)
     }
 
     /// The searches that may have missed something, since the last call.

@@ -10,7 +10,7 @@ use zoneweave::internal::EntityAccess;
 use zoneweave::{Entity, EntityId, Game, Login, Tick, Vec3};
 
 use super::World;
-use crate::op_log::{ExtraOp, Op, OpLog, OpOf};
+use crate::op_log::{ExtraOp, MoreOp, Op, OpLog, OpOf};
 use crate::public_world::GhostOp;
 use crate::snapshot::{SavedVersion, SnapshotData, SnapshotDataOf};
 use crate::{Delivery, Setting, SubTick, TickLog, WorldSnapshot};
@@ -134,6 +134,7 @@ impl<G: Game> World<G> {
             }
             Op::Extra(ExtraOp::Erasing(id)) => _ = self.erasing(id),
             Op::Extra(ExtraOp::Erased(id)) => _ = self.erased(id),
+            Op::More(MoreOp::MissingGround(areas)) => self.set_missing_ground(areas),
         }
     }
 }

@@ -141,12 +141,15 @@ impl<G: Game> World<G> {
         if !letters.is_empty() {
             self.insert_spawned();
         }
+        // This mail is part of the hook, which sees no other zone.
+        let missing = take(self.public_world.reach_mut().missing_mut());
         self.effects.budget.set_site_mail(true);
         for letter in letters {
             let undelivered = self.deliver_here(letter);
             self.effects.letters.extend(undelivered);
         }
         self.effects.budget.set_site_mail(false);
+        *self.public_world.reach_mut().missing_mut() = missing;
     }
 }
 

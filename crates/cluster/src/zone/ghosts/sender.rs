@@ -87,7 +87,7 @@ impl FeedSender {
             records: buffer.take(),
             events,
             dormant,
-            other_layouts: Vec::new(),
+            ..GhostFrame::default()
         }
     }
 

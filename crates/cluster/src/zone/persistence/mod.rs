@@ -117,6 +117,7 @@ impl Persistence {
             instance,
             content_version,
             whole: self.is_frozen(),
+            unloaded_down_us: None,
         };
         self.journal.put(Key::Head, Kind::Head(head));
         self.journal.seal(cx.now_us());
