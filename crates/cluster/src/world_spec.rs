@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 use zoneweave::internal::{EntityIdExt, ZoneIdExt};
-use zoneweave::{EntityId, Layout, WorldInfo, ZoneId};
+use zoneweave::{EntityId, Layout, ShapeError, WorldInfo, ZoneId};
 use zoneweave_proto::WorldRecord;
 
 /// The partitions that a world's named entities are spread over.
@@ -48,7 +48,7 @@ impl Partitions {
     }
 }
 
-/// What is fixed when a world is made.
+/// What is fixed when a world is made, and its present size.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WorldSpec {
     /// The name of its game.
@@ -68,14 +68,34 @@ impl WorldSpec {
     /// No protobuf message begins with a zero byte, so the mark cannot be taken for a record.
     pub const IMPORTING: &[u8] = b"\0importing ";
 
+    /// This world with so many columns and rows.
+    pub fn grown_to(&self, columns: u32, rows: u32) -> Result<WorldSpec, ShapeError> {
+        Ok(WorldSpec { info: self.info.grown_to(columns, rows)?, ..self.clone() })
+    }
+
+    /// Whether `other` is this world, at this size or a larger one.
+    pub fn grows_into(&self, other: &WorldSpec) -> bool {
+        let layout = other.info.layout();
+        self.grown_to(layout.columns(), layout.rows()).as_ref() == Ok(other)
+    }
+
+    /// The world of a stored record, if that is this one and it has grown since.
+    pub fn growth_in(&self, record: Option<&[u8]>) -> Option<WorldSpec> {
+        WorldSpec::decode(record?).ok().filter(|stored| stored != self && self.grows_into(stored))
+    }
+
     /// Its stored form.
     pub fn encode(&self) -> Bytes {
-        let layout = self.info.layout();
+        let (layout, first) = (self.info.layout(), self.info.first_layout());
+        let (first_columns, first_rows) =
+            if first == layout { (0, 0) } else { (first.columns(), first.rows()) };
         let record = WorldRecord {
             game: self.game.clone(),
             seed: self.info.seed(),
             columns: layout.columns(),
             rows: layout.rows(),
+            first_columns,
+            first_rows,
             zone_size_m: layout.zone_size_mm() as u32 / 1000,
             tick_rate_hz: self.info.tick_rate_hz(),
             salt: self.salt,
@@ -102,8 +122,13 @@ impl WorldSpec {
         let damaged =
             |error: &dyn std::fmt::Display| format!("the world's record is damaged: {error}");
         let record = WorldRecord::decode(bytes).map_err(|error| damaged(&error))?;
-        let info = Layout::new(record.columns, record.rows, record.zone_size_m)
-            .and_then(|layout| WorldInfo::new(record.seed, layout, record.tick_rate_hz))
+        let (first_columns, first_rows) = match (record.first_columns, record.first_rows) {
+            (0, 0) => (record.columns, record.rows),
+            first => first,
+        };
+        let info = Layout::new(first_columns, first_rows, record.zone_size_m)
+            .and_then(|first| WorldInfo::new(record.seed, first, record.tick_rate_hz))
+            .and_then(|first| first.grown_to(record.columns, record.rows))
             .map_err(|error| damaged(&error))?;
         let partitions = match record.partitions {
             0 => Partitions::default(),

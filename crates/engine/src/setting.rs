@@ -55,12 +55,18 @@ impl Setting {
     }
 
     /// Appends its wire form, which recordings hold. An instance has one column, so a 0 in place of that
-    /// says that its data follows.
+    /// says that its data follows. A 0 in place of the rows says that the world has grown: the rows
+    /// follow, with its first size.
     pub fn write(&self, out: &mut BitWriter) {
         let (info, layout, data) = (&self.info, self.info.layout(), self.info.saved_data());
         let size_m = layout.zone_size_mm() as u32 / 1000;
         let columns = if data.is_empty() { layout.columns() } else { 0 };
-        [columns, layout.rows(), size_m, info.tick_rate_hz()].encode(out);
+        let first = Some(info.first_layout()).filter(|first| *first != layout);
+        let rows = if first.is_none() { layout.rows() } else { 0 };
+        [columns, rows, size_m, info.tick_rate_hz()].encode(out);
+        if let Some(first) = first {
+            [layout.rows(), first.columns(), first.rows()].encode(out);
+        }
         [info.seed(), self.salt, self.origin_unix_ms(), self.rewind, self.history_ticks]
             .encode(out);
         ((self.zone, self.epoch), (info.instance_kind(), self.margin_mm)).encode(out);
@@ -72,12 +78,15 @@ impl Setting {
     /// Reads what [`write`](Setting::write) wrote.
     pub fn read(input: &mut BitReader<'_>) -> Decoded<Setting> {
         let [columns, rows, size_m, rate_hz]: [u32; 4] = State::decode(input)?;
+        let [rows, first_columns, first_rows] =
+            if rows == 0 { State::decode(input)? } else { [rows, columns.max(1), rows] };
         let [seed, salt, made_unix_ms, rewind, history_ticks] = State::decode(input)?;
         let ((zone, epoch), (kind, margin_mm)): ((ZoneId, Epoch), (Option<u32>, _)) =
             State::decode(input)?;
         let data: Vec<u8> = if columns == 0 { State::decode(input)? } else { Vec::new() };
-        let info = Layout::new(columns.max(1), rows, size_m)
-            .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
+        let info = Layout::new(first_columns, first_rows, size_m)
+            .and_then(|first| WorldInfo::new(seed, first, rate_hz))
+            .and_then(|first| first.grown_to(columns.max(1), rows))
             .and_then(|info| kind.map_or(Ok(info), |kind| info.of_instance(kind, seed, size_m)));
         let fits = |info: &WorldInfo| epoch.0 > 0 && (kind.is_some() || info.layout().has(zone));
         let info = info.ok().filter(fits).and_then(|info| info.with_saved_data(&data));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Erasure, Login, Lookups, Name, OldSave,
-    Other, PlayerId, Query, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
+    Other, PlayerId, Query, Rect, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change. What a client's
@@ -99,7 +99,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     type Event: State;
 
     /// Loads or generates the map, on the server and on each client. It is also called for each
-    /// instance, for which [`WorldInfo::instance_kind`] says which map is wanted.
+    /// instance, for which [`WorldInfo::instance_kind`] says which map is wanted, and again when the world
+    /// [grows](Game::ground_hash).
     ///
     /// [`WorldInfo::content`] has the game's files and settings, and [`WorldInfo::side`] says where this
     /// is running. It may be slow. An instance's [`timeout_ms`](crate::Instance::timeout_ms) must allow for that.
@@ -116,6 +117,15 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// releases here. Where the maps differ, the server's counts, and the client is corrected.
     fn accepts_map(&self, other_hash: u64) -> bool {
         false
+    }
+
+    /// A hash of the part of the map that lies on `ground`, which lets the world grow. `admin grow` loads the
+    /// map at the new size, and is refused unless this gives the same for the old bounds as it did before.
+    ///
+    /// With `None`, [`map_hash`](Game::map_hash) must stay the same. A game that has a map and neither
+    /// hash cannot grow.
+    fn ground_hash(&self, ground: Rect) -> Option<u64> {
+        None
     }
 
     /// Lists the functions of the map that a client in another language may call, such as one that gives

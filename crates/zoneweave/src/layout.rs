@@ -17,6 +17,9 @@ pub enum ShapeError {
     /// Too slow or too fast.
     #[error("the tick rate is from 10 to 128 Hz")]
     TickRate,
+    /// A growth to fewer columns or rows.
+    #[error("a world never loses a column or a row")]
+    Smaller,
 }
 
 /// A rectangle of ground. It holds `min` but not `max`, and heights do not matter.
@@ -149,11 +152,12 @@ impl Layout {
 }
 
 /// What the server and every client know of the world before it runs. It is fixed when the world
-/// is made.
+/// is made, except that `admin grow` adds columns and rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WorldInfo {
     pub(crate) seed: u64,
     pub(crate) layout: Layout,
+    pub(crate) first_layout: Layout,
     pub(crate) tick_rate_hz: u32,
     pub(crate) instance_kind: Option<u32>,
     pub(crate) instance_data: InlineData,
@@ -193,8 +197,23 @@ impl WorldInfo {
         if !(10..=128).contains(&tick_rate_hz) {
             return Err(ShapeError::TickRate);
         }
-        let instance_data = InlineData::EMPTY;
-        Ok(WorldInfo { seed, layout, tick_rate_hz, instance_kind: None, instance_data })
+        Ok(WorldInfo {
+            seed,
+            layout,
+            first_layout: layout,
+            tick_rate_hz,
+            instance_kind: None,
+            instance_data: InlineData::EMPTY,
+        })
+    }
+
+    /// This world after `admin grow` has given it so many columns and rows.
+    pub fn grown_to(&self, columns: u32, rows: u32) -> Result<WorldInfo, ShapeError> {
+        let layout = Layout::new(columns, rows, self.layout.zone_size_mm as u32 / 1000)?;
+        if columns < self.layout.columns || rows < self.layout.rows {
+            return Err(ShapeError::Smaller);
+        }
+        Ok(WorldInfo { layout, ..*self })
     }
 
     /// In an instance, its [`kind`](crate::Instance::kind). The seed and the layout are then its own.
@@ -223,6 +242,13 @@ impl WorldInfo {
     #[inline]
     pub fn layout(&self) -> Layout {
         self.layout
+    }
+
+    /// The layout that the world was made with. What is placed by this, such as a town in the middle, stays
+    /// where it is when the world grows.
+    #[inline]
+    pub fn first_layout(&self) -> Layout {
+        self.first_layout
     }
 
     /// Ticks a second.

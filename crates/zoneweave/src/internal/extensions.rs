@@ -112,6 +112,9 @@ pub trait WorldInfoExt {
     /// What [`with_saved_data`](WorldInfoExt::with_saved_data) was given.
     fn saved_data(&self) -> &[u8];
 
+    /// How many zones the world has grown to, or 0 if it has never grown. It orders one world's sizes.
+    fn grown_zones(&self) -> u32;
+
     /// The last tick that is due when the world is this old.
     fn tick_at(&self, age_us: u64) -> Tick;
 
@@ -122,7 +125,7 @@ pub trait WorldInfoExt {
 impl WorldInfoExt for WorldInfo {
     fn of_instance(&self, kind: u32, seed: u64, size_m: u32) -> Result<WorldInfo, ShapeError> {
         let layout = Layout::new(1, 1, size_m)?;
-        Ok(WorldInfo { seed, layout, instance_kind: Some(kind), ..*self })
+        Ok(WorldInfo { seed, layout, first_layout: layout, instance_kind: Some(kind), ..*self })
     }
 
     fn with_saved_data(&self, saved: &[u8]) -> Option<WorldInfo> {
@@ -131,6 +134,11 @@ impl WorldInfoExt for WorldInfo {
 
     fn saved_data(&self) -> &[u8] {
         self.instance_data.as_slice()
+    }
+
+    fn grown_zones(&self) -> u32 {
+        let layout = self.layout;
+        if layout == self.first_layout { 0 } else { layout.columns() * layout.rows() }
     }
 
     fn tick_at(&self, age_us: u64) -> Tick {
