@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use crate::shape::{Shape, Variant};
+use crate::shape::{Field, Shape, Variant};
 
 pub fn all(shape: &Shape) -> TokenStream {
     let parts = [basics(shape), save(shape), load(shape)];
@@ -66,12 +66,22 @@ fn save(shape: &Shape) -> TokenStream {
         let (pattern, fields) = variant.bind("field");
         let name = &variant.saved_name;
         let tag = shape.is_enum.then(|| quote!(out.variant(#name);));
-        let names = variant.fields.iter().map(|field| &field.saved_name);
-        let (count, states) = (fields.len(), variant.states());
+        let (count, mut omitted, mut writes) = (fields.len(), Vec::new(), Vec::new());
+        for (field, value) in variant.fields.iter().zip(&fields) {
+            let Field { saved_name, state, default, .. } = field;
+            let write = quote!(out.field(#saved_name); #state::save(#value, out););
+            if field.omit_zero {
+                let is_zero = quote!(#state::state_eq(#value, &#default));
+                writes.push(quote!(if !#is_zero { #write }));
+                omitted.push(is_zero);
+            } else {
+                writes.push(write);
+            }
+        }
         quote!(#pattern => {
             #tag
-            out.fields(#count);
-            #(out.field(#names); #states::save(#fields, out);)*
+            out.fields(#count #(- usize::from(#omitted))*);
+            #(#writes)*
         })
     });
     quote!(fn save(&self, out: &mut ::zoneweave::codec::Saver) { match self { #arms } })

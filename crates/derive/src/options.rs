@@ -19,6 +19,8 @@ pub struct Options {
     pub default: Option<Expr>,
     pub removed: Vec<String>,
     pub skip: bool,
+    /// For Zoneweave's own types: the field is left out of a save while it has its default.
+    pub omit_zero: bool,
     pub versions: Versions,
     pub stand_in: Option<Expr>,
 }
@@ -61,7 +63,7 @@ impl Options {
         let key = meta.path.get_ident().map(ToString::to_string).unwrap_or_default();
         let (fits, places) = match key.as_str() {
             "name" | "since" | "until" => (place != Place::Type, "on fields and variants"),
-            "default" | "skip" => (place == Place::Field, "on fields"),
+            "default" | "skip" | "omit_zero" => (place == Place::Field, "on fields"),
             "backend" | "stand_in" => (place == Place::Variant, "on variants"),
             "removed" => (place != Place::Field, "on the struct or the variant that lost a field"),
             _ => {
@@ -81,6 +83,7 @@ impl Options {
             "since" => self.versions.since = Some(version(meta)?),
             "until" => self.versions.until = Some(version(meta)?),
             "backend" => self.versions.is_backend = true,
+            "omit_zero" => self.omit_zero = true,
             _ => self.skip = true,
         }
         Ok(())

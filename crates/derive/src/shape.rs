@@ -44,6 +44,8 @@ pub struct Field {
     pub saved_name: String,
     /// Its value where a save or a client version lacks it.
     pub default: TokenStream,
+    /// Whether a save leaves it out while it has that value.
+    pub omit_zero: bool,
     pub versions: Versions,
 }
 
@@ -119,6 +121,7 @@ impl Variant {
                 state,
                 saved_name,
                 default,
+                omit_zero: options.omit_zero,
                 versions: options.versions,
             });
         }

@@ -19,6 +19,9 @@ pub trait EntityExt<G: Game> {
     /// Whether it is saved, and so survives a crash.
     fn is_durable(&self) -> bool;
 
+    /// Its body as it is predicted: in its carrier's frame, if it rides.
+    fn motion(&self) -> Body;
+
     /// The last tick that moved it.
     fn stepped(&self) -> Tick;
 
@@ -82,6 +85,11 @@ impl<G: Game> EntityExt<G> for Entity<G> {
         self.data().fields.life == Life::Durable
     }
 
+    #[inline]
+    fn motion(&self) -> Body {
+        self.data().motion()
+    }
+
     fn stepped(&self) -> Tick {
         self.data().fields.stepped
     }
@@ -134,6 +142,7 @@ impl<G: Game> EntityExt<G> for Entity<G> {
 
     fn prepare_to_enter(&mut self, visit: Visit, pos: Vec3) {
         let return_pos = self.data().membership().map_or(self.body().pos, |last| last.return_pos);
+        self.data_mut().interrupt_ride();
         let fields = &mut self.data_mut().fields;
         fields.instance_link = Some(member_link(visit, return_pos));
         fields.body.teleport(pos);
@@ -148,6 +157,7 @@ impl<G: Game> EntityExt<G> for Entity<G> {
             None => (own.return_pos, own.dismissal()),
         };
         data.fields.body.teleport(pos);
+        data.resume_ride();
         Some(leaving.unwrap_or(Return::Lost))
     }
 
@@ -164,6 +174,7 @@ impl<G: Game> EntityExt<G> for Entity<G> {
     fn make_avatar(&mut self, game: &G, visit: Visit, pos: Vec3) {
         // The player's own entity stands in the open world, even if they come from another instance.
         self.prepare_to_return();
+        self.data_mut().interrupt_ride();
         self.data_mut().fields.instance_link = Some(member_link(visit, self.body().pos));
         let taken_in = match G::AVATAR {
             Some(rules) if visit.slot.is_some() => spawn_fields((rules.take_in)(game, self)),

@@ -8,6 +8,7 @@ mod budget;
 mod dirty;
 mod effects;
 mod entity_ext;
+mod framed_body;
 mod grid;
 mod hook;
 mod hook_monitor;

@@ -3,15 +3,18 @@
 //! An entity keeps its slot when it changes owner, so those who watch it notice nothing. A removed
 //! replica can be read until the next tick begins, and only then is its slot reused.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use slab::Slab;
 use zoneweave::codec::{self, BitWriter};
-use zoneweave::{Body, EntityId, State, Tick, Vec3};
+use zoneweave::internal::{OtherExt, Placed, Pose};
+use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3};
 
+use crate::framed_body::FramedBody;
 use crate::id_map::IdMap;
 use crate::reach::Reach;
-use crate::{Grid, HookMonitor, StateHistory};
+use crate::{Grid, HookMonitor, StateHistory, SubTick};
 
 /// A history whose states take more than this when encoded is cut short.
 const MAX_HISTORY_BYTES: usize = 1 << 20;
@@ -26,7 +29,7 @@ pub struct Replica<P> {
     pub id: EntityId,
     /// Its recent past.
     pub history: StateHistory<P>,
-    /// Where it is as of the last finished tick.
+    /// Where it is in the world as of the last finished tick. A rider's history is in its carrier's frame.
     pub pos: Vec3,
     /// Whether this zone owns it.
     pub local: bool,
@@ -40,7 +43,7 @@ pub struct Replica<P> {
 /// A change to a ghost. Recordings hold these.
 #[derive(State, Clone, Debug, PartialEq)]
 pub(crate) enum GhostOp<P> {
-    Show { id: EntityId, tick: Tick, body: Body, public: P },
+    Show { id: EntityId, tick: Tick, body: FramedBody, public: P },
     Remove(EntityId),
 }
 
@@ -59,6 +62,8 @@ pub struct PublicWorld<P> {
     touched: Vec<Slot>,
     /// The slots that had a velocity at the end of the last tick.
     moving: Vec<Slot>,
+    /// Each rider's slot, after its carrier. It may list those whose rides have ended in this tick.
+    riders: BTreeSet<(EntityId, Slot)>,
     scratch: BitWriter,
     hook_monitor: HookMonitor,
     /// How far a hook sees.
@@ -80,6 +85,7 @@ impl<P: State> PublicWorld<P> {
             latest: Vec::new(),
             touched: Vec::new(),
             moving: Vec::new(),
+            riders: BTreeSet::new(),
             scratch: BitWriter::default(),
             hook_monitor: HookMonitor::default(),
             reach: Reach::default(),
@@ -156,6 +162,46 @@ impl<P: State> PublicWorld<P> {
         self.slots.get(id)
     }
 
+    /// Whether any replica may be a rider.
+    #[inline]
+    pub fn has_riders(&self) -> bool {
+        !self.riders.is_empty()
+    }
+
+    /// The slot of the carrier that a replica rides, if this world has that.
+    #[inline]
+    pub fn carrier_of(&self, slot: Slot) -> Option<Slot> {
+        self.slot_of(self.replicas[slot].history.carrier()?)
+    }
+
+    /// Where a replica counts as standing for ghosts, sight and reach. For a rider that is its carrier's
+    /// position, so that neither is anywhere without the other.
+    #[inline]
+    pub fn anchor(&self, slot: Slot) -> Vec3 {
+        self.replicas[self.carrier_of(slot).unwrap_or(slot)].pos
+    }
+
+    /// Where a carrier's deck was at a time, or at the oldest time that is remembered.
+    pub fn pose(&self, carrier: EntityId, sub_tick: SubTick) -> Option<Pose> {
+        self.replicas[self.slot_of(carrier)?].history.pose(sub_tick)
+    }
+
+    /// A replica as a hook sees it at a time. A rider is not seen without its carrier.
+    #[inline]
+    pub fn other<G: Game<Public = P>>(
+        &self,
+        slot: Slot,
+        sub_tick: SubTick,
+    ) -> Option<Other<'_, G>> {
+        let (placed, public) = self.place(slot, sub_tick)?;
+        Some(Other::placed(self.replicas[slot].id, placed, public))
+    }
+
+    #[inline]
+    pub(crate) fn place(&self, slot: Slot, sub_tick: SubTick) -> Option<(Placed, &P)> {
+        self.replicas[slot].history.place(sub_tick, |carrier| self.pose(carrier, sub_tick))
+    }
+
     /// Every replica.
     pub fn replicas(&self) -> impl Iterator<Item = (Slot, &Replica<P>)> {
         self.replicas.iter()
@@ -193,7 +239,7 @@ impl<P: State> PublicWorld<P> {
     /// Shows an entity as of a tick, adding it if it is new.
     pub fn show(&mut self, id: EntityId, local: bool, tick: Tick, body: Body, public: &P) -> Slot {
         if let Some(log) = self.ghost_ops.as_mut().filter(|_| !local) {
-            log.push(GhostOp::Show { id, tick, body, public: public.clone() });
+            log.push(GhostOp::Show { id, tick, body: FramedBody(body), public: public.clone() });
         }
         let known = self.slot_of(id).filter(|slot| !self.replicas[*slot].removed);
         let slot = known.unwrap_or_else(|| {
@@ -217,6 +263,14 @@ impl<P: State> PublicWorld<P> {
         self.update(slot, tick, body, Some(public));
         // Hooks in this tick look for it where it was at the end of the last.
         self.locate(slot, self.tick - 1);
+        if body.frame.deck().is_some() {
+            for (_, rider) in Vec::from_iter(self.riders.range((id, 0)..=(id, Slot::MAX)).copied())
+            {
+                if self.replicas.contains(rider) {
+                    self.locate(rider, self.tick - 1);
+                }
+            }
+        }
         slot
     }
 
@@ -230,6 +284,7 @@ impl<P: State> PublicWorld<P> {
         let history = &mut self.replicas[slot].history;
         history.push(since.min(self.tick), body, public, hash);
         self.latest[slot] = history.latest().number;
+        self.riders.extend(body.frame.carrier().map(|carrier| (carrier, slot)));
     }
 
     /// Notes a replica as of a tick, with `None` for a public state known not to have changed.
@@ -243,6 +298,9 @@ impl<P: State> PublicWorld<P> {
             history.forget_before(self.tick - ticks);
         }
         self.latest[slot] = history.latest().number;
+        if let Some(carrier) = body.frame.carrier() {
+            self.riders.insert((carrier, slot));
+        }
         self.touch(slot);
     }
 
@@ -267,14 +325,28 @@ impl<P: State> PublicWorld<P> {
         while let Some(slot) = self.moving.pop() {
             self.touch(slot);
         }
+        let mut riders = std::mem::take(&mut self.riders);
+        riders.retain(|&(carrier, slot)| {
+            let rides =
+                self.replicas.get(slot).is_some_and(|r| r.history.carrier() == Some(carrier));
+            if rides && self.carrier_of(slot).is_some_and(|slot| self.replicas[slot].touched) {
+                self.touch(slot);
+            }
+            rides
+        });
+        self.riders = riders;
         for index in 0..self.touched.len() {
             self.locate(self.touched[index], self.tick);
         }
     }
 
     fn locate(&mut self, slot: Slot, tick: Tick) {
+        let body = self.replicas[slot].history.latest().body_at(tick);
+        let Some(placed) = Placed::of(body, |carrier| self.pose(carrier, SubTick::of(tick))) else {
+            return self.grid.remove(slot);
+        };
         let replica = &mut self.replicas[slot];
-        replica.pos = replica.history.latest().body_at(tick).pos;
+        replica.pos = placed.pos;
         if !replica.removed {
             self.grid.place(slot, replica.pos);
         }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
 use zoneweave::internal::FieldsOf;
-use zoneweave::{Body, EntityId, Game, State, Tick};
+use zoneweave::{EntityId, Game, State, Tick};
 
+use crate::framed_body::FramedBody;
 use crate::{Letter, Setting, World};
 
 /// Each list of entities is in order of id, so that equal worlds have equal hashes.
@@ -26,7 +27,7 @@ pub(crate) struct SnapshotData<F, P, M> {
 #[derive(State, Clone, Debug, PartialEq)]
 pub(crate) struct SavedVersion<P> {
     pub since: Tick,
-    pub body: Body,
+    pub body: FramedBody,
     pub public: P,
 }
 

@@ -2,7 +2,7 @@
 //! runs. Each of the game's values is copied by the entity, only when the hook first changes it.
 
 use zoneweave::codec::{self, MAX_DEPTH};
-use zoneweave::internal::{EntityData, InstanceLink, Marks, Originals, Wake};
+use zoneweave::internal::{EntityData, InstanceLink, Marks, Originals, SavedRide, Wake};
 use zoneweave::{Body, Game, State};
 
 use crate::limits::are_timers_shallow;
@@ -10,6 +10,7 @@ use crate::limits::are_timers_shallow;
 /// The small fields of an entity, as they were before the hook that is running.
 pub(crate) struct Undo {
     body: Body,
+    ride: SavedRide,
     wake: Wake,
     instance_link: Option<Box<InstanceLink>>,
     marks: Marks,
@@ -23,6 +24,7 @@ impl Undo {
         entity.originals = Some(Box::new(originals));
         Undo {
             body: entity.fields.body,
+            ride: entity.fields.ride.clone(),
             wake: entity.fields.wake,
             instance_link: entity.fields.instance_link.clone(),
             marks: entity.marks,
@@ -46,6 +48,7 @@ impl Undo {
     pub fn roll_back<G: Game>(self, entity: &mut EntityData<G>) {
         let (originals, fields) = (entity.originals.take().expect(BEGUN), &mut entity.fields);
         fields.body = self.body;
+        fields.ride = self.ride;
         fields.wake = self.wake;
         fields.instance_link = self.instance_link;
         restore(&mut fields.predicted, originals.predicted);

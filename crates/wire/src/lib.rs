@@ -28,7 +28,7 @@ use zoneweave::Tick;
 use zoneweave::codec::{self, BitWriter};
 
 /// The version of this protocol. It is the second byte of a hello in every version.
-pub const PROTOCOL: u8 = 4;
+pub const PROTOCOL: u8 = 5;
 /// The most bytes in a datagram.
 pub const MAX_DATAGRAM: usize = 1100;
 /// The most bytes in one input.

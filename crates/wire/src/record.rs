@@ -5,12 +5,15 @@
 //! tick, and then took the new one.
 
 use zoneweave::codec::{self, BitReader, BitWriter, DecodeError, Decoded};
-use zoneweave::internal::{EntityIdExt, Epoch};
+use zoneweave::internal::{EntityIdExt, Epoch, Frame};
 use zoneweave::{Body, EntityId, State, Tick, Vec3, ZoneId};
 use zoneweave_engine::{StateHistory, Version, version_hash};
 
 use crate::MAX_RELIABLE_BYTES;
 use crate::reliable::MAX_HEADER_BYTES;
+
+/// Added to the count of warps to say that a frame follows. So a body in the world's frame spends no bit on it.
+const HAS_FRAME: u16 = 256;
 
 /// A version as decoded.
 #[derive(Clone, Debug, PartialEq)]
@@ -145,12 +148,30 @@ fn write_body(age: u64, body: Body, out: &mut BitWriter) {
     out.number(age, 1);
     write_vector(body.pos, out);
     write_vector(body.vel, out);
-    out.number(body.warps.into(), 0);
+    if write_warps(body.warps, body.frame != Frame::World, out) {
+        body.frame.encode(out);
+    }
+}
+
+/// Returns `has_frame`.
+fn write_warps(warps: u8, has_frame: bool, out: &mut BitWriter) -> bool {
+    out.number((u16::from(warps) + HAS_FRAME * u16::from(has_frame)).into(), 0);
+    has_frame
+}
+
+fn read_warps(input: &mut BitReader<'_>) -> Decoded<(u8, bool)> {
+    let number: u16 = input.number(0)?;
+    let valid = (number < 2 * HAS_FRAME).then_some((number as u8, number >= HAS_FRAME));
+    valid.ok_or(DecodeError::Invalid("number"))
 }
 
 fn read_body(input: &mut BitReader<'_>) -> Decoded<Body> {
     let mut body = Body::new(read_vector(input)?, read_vector(input)?);
-    body.warps = input.number(0)?;
+    let (warps, has_frame) = read_warps(input)?;
+    body.warps = warps;
+    if has_frame {
+        body.frame = Frame::decode(input)?;
+    }
     Ok(body)
 }
 
@@ -161,9 +182,12 @@ fn write_body_delta(age: u64, gap: u64, body: Body, before: Body, out: &mut BitW
     out.number(gap, 3);
     write_vector(wrapping(body.vel, before.vel, i32::wrapping_sub), out);
     let error = wrapping(body.pos, before.pos + body.vel, i32::wrapping_sub);
-    if out.flag(error != Vec3::ZERO || body.warps != before.warps) {
+    let has_frame = body.frame != before.frame;
+    if out.flag(error != Vec3::ZERO || body.warps != before.warps || has_frame) {
         write_vector(error, out);
-        out.number(body.warps.wrapping_sub(before.warps).into(), 0);
+        if write_warps(body.warps.wrapping_sub(before.warps), has_frame, out) {
+            body.frame.encode_delta(&before.frame, out);
+        }
     }
 }
 
@@ -173,7 +197,11 @@ fn read_body_delta(input: &mut BitReader<'_>, before: Body) -> Decoded<Body> {
     body.pos += body.vel;
     if input.flag()? {
         body.pos = wrapping(body.pos, read_vector(input)?, i32::wrapping_add);
-        body.warps = body.warps.wrapping_add(input.number(0)?);
+        let (warps, has_frame) = read_warps(input)?;
+        body.warps = body.warps.wrapping_add(warps);
+        if has_frame {
+            body.frame = Frame::decode_delta(&before.frame, input)?;
+        }
     }
     Ok(body)
 }

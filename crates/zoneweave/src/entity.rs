@@ -1,6 +1,6 @@
 //! An entity as its own hooks see it, and the recipe for a new one.
 
-use crate::internal::{EntityData, Fields, FieldsOf, Life, Wake};
+use crate::internal::{EntityData, Fields, FieldsOf, Frame, Life, Wake};
 use crate::{EntityId, Game, Name, State, Tick, Vec3};
 
 /// Where an entity is and how it moves.
@@ -19,18 +19,22 @@ pub struct Body {
     /// Counts teleports, so that no client interpolates across one.
     #[doc(hidden)]
     pub warps: u8,
+    /// What `pos` and `vel` are relative to, in a body that is published or predicted.
+    #[doc(hidden)]
+    #[state(skip)]
+    pub frame: Frame,
 }
 
 impl Body {
     /// At a position, with a velocity.
     pub fn new(pos: Vec3, vel: Vec3) -> Body {
-        Body { pos, vel, warps: 0 }
+        Body { pos, vel, warps: 0, frame: Frame::World }
     }
 
     /// Jumps to any place in the world, in any zone, and stops. No position between is drawn.
     #[doc(alias = "warp")]
     pub fn teleport(&mut self, pos: Vec3) {
-        *self = Body { pos, vel: Vec3::ZERO, warps: self.warps.wrapping_add(1) };
+        *self = Body { warps: self.warps.wrapping_add(1), ..Body::new(pos, Vec3::ZERO) };
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    AvatarRules, Body, Bot, BotBrief, Entity, EntityId, Erasure, Login, Lookups, Name, OldSave,
-    Other, PlayerId, Query, Rect, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
+    AvatarRules, Body, Bot, BotBrief, Deck, Entity, EntityId, Erasure, Login, Lookups, Name,
+    OldSave, Other, PlayerId, Query, Rect, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change. What a client's
@@ -364,6 +364,16 @@ pub trait Game: Sized + Send + Sync + 'static {
     #[doc(alias("priority accumulator", "net priority"))]
     fn priority(&self, public: &Self::Public) -> u8 {
         1
+    }
+
+    /// Whether an entity can be [ridden](Zone::board), and its heading. It is not asked about players.
+    ///
+    /// A carrier moves as any entity does. Its riders change zones with it and are drawn on it. For
+    /// [`REACH_MM`](Game::REACH_MM) and for what clients see, they count as standing at its position.
+    /// A carrier cannot ride.
+    #[doc(alias("ship", "vehicle", "mount", "lift", "moving platform"))]
+    fn carrier(&self, public: &Self::Public) -> Option<Deck> {
+        None
     }
 
     /// What the live map calls a player, and finds them by. With `None` it has only their number.

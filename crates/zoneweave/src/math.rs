@@ -165,6 +165,14 @@ impl Angle {
         };
         Vec3::new(part(self.0.wrapping_add(QUARTER_TURN)), part(self.0), 0)
     }
+
+    /// Turns an offset by this angle about the vertical, to the nearest millimetre.
+    pub(crate) fn rotate(self, offset: Vec3) -> Vec3 {
+        let (sin, cos) = (sine(self.0), sine(self.0.wrapping_add(QUARTER_TURN)));
+        let (x, y) = (i64::from(offset.x), i64::from(offset.y));
+        let round = |fine: i64| saturate((fine + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS);
+        Vec3::new(round(x * cos - y * sin), round(x * sin + y * cos), offset.z)
+    }
 }
 
 /// The Taylor series to the 13th power, in units of 2^-30.

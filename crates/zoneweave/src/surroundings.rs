@@ -1,6 +1,6 @@
 //! How a hook reads other entities: local ones and ghosts alike, at one time in the past.
 
-use crate::internal::{Found, View, Viewpoint};
+use crate::internal::{Found, Frame, View, Viewpoint};
 use crate::{EntityId, Game, Vec3};
 
 /// What can be seen of another entity.
@@ -10,12 +10,14 @@ use crate::{EntityId, Game, Vec3};
 pub struct Other<'a, G: Game> {
     /// Its id.
     pub id: EntityId,
-    /// Its position.
+    /// Its position in the world, whether or not it [rides](Other::ride).
     pub pos: Vec3,
-    /// Its velocity.
+    /// Its velocity. A rider's is relative to the deck, along the world's axes.
     pub vel: Vec3,
     /// Its public state.
     pub public: &'a G::Public,
+    pub(crate) frame: Frame,
+    pub(crate) local_pos: Vec3,
 }
 
 impl<G: Game> Clone for Other<'_, G> {

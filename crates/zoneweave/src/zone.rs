@@ -91,6 +91,8 @@ impl<'a, G: Game> Zone<'a, G> {
     /// applying, but at most 400 ms ago. Judge a hit against this. In other hooks, and in
     /// rollback, it is the present.
     ///
+    /// If `me` rides, they are placed as they were drawn relative to its deck, so aim from `me`'s body as ever.
+    ///
     /// A search may miss an entity that has since moved faster than 50 m/s.
     #[doc(alias("lag compensation", "rewind", "hit registration"))]
     pub fn as_seen(&self) -> Surroundings<'a, G> {

@@ -6,6 +6,7 @@
 
 mod flickers;
 mod index;
+mod remote_entity;
 mod revision;
 mod seen_events;
 #[cfg(test)]
@@ -16,7 +17,7 @@ use std::collections::VecDeque;
 use slab::Slab;
 use zoneweave::codec::BitWriter;
 use zoneweave::internal::OtherExt;
-use zoneweave::{Body, EntityId, Game, Other, State, Tick, Vec3, WorldInfo};
+use zoneweave::{EntityId, Game, Other, Tick, Vec3, WorldInfo};
 use zoneweave_engine::{PublicWorld, StateHistory, SubTick, Version};
 use zoneweave_mirror::Mirror;
 use zoneweave_wire::EventId;
@@ -24,6 +25,7 @@ use zoneweave_wire::record::Record;
 
 use self::flickers::Flickers;
 use self::index::EntityIndex;
+use self::remote_entity::{Drawing, Presence, RemoteEntity, RenderTime};
 use self::revision::Revision;
 use self::seen_events::SeenEvents;
 use crate::ClientEvent;
@@ -34,82 +36,6 @@ use crate::smoothing::ErrorSmoothing;
 const UNCONFIRMED_MS: u64 = 5000;
 /// For how long two zones may disagree about an entity only because one of them has it as a ghost.
 const GHOST_LAG_MS: u64 = 300;
-
-/// Whether the present view has an entity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Presence {
-    /// It has, under this net id.
-    InView(usize),
-    /// Not yet. The entity is known as of this tick, from an earlier view or from an event.
-    Unconfirmed(Tick),
-    /// The entity is out of view from this tick on.
-    Gone(Tick),
-}
-
-/// The time that is being drawn.
-#[derive(Clone, Copy, Default)]
-struct RenderTime {
-    now_us: u64,
-    sub_tick: SubTick,
-}
-
-struct RemoteEntity<P> {
-    history: StateHistory<P>,
-    presence: Presence,
-    /// The hash of the state that the game was last told of, once the entity has entered.
-    shown: Option<u64>,
-    /// Whether `shown` is of the history's last version, so that playback need not read the history.
-    caught_up: bool,
-    /// Whether an event of it is due, so that it must enter even if its history starts later.
-    must_enter: bool,
-    /// When to overwrite the history with the view's version. It is set when a view gives a version
-    /// that is no newer than the history, which may be only because the new zone's ghost lags.
-    recheck: Option<Tick>,
-    smoothing: ErrorSmoothing,
-    revision: Revision,
-}
-
-impl<P: State> RemoteEntity<P> {
-    fn sample(&self, sub_tick: SubTick) -> (Body, &P) {
-        let earliest = || (self.history.earliest().body, self.history.earliest().state);
-        self.history.sample(sub_tick).unwrap_or_else(earliest)
-    }
-
-    fn state_hash(&self, tick: Tick) -> u64 {
-        self.history.at(tick).unwrap_or_else(|| self.history.earliest()).state_hash
-    }
-
-    fn extend(&mut self, record: Record<P>, drawn: RenderTime) {
-        let was = self.sample(drawn.sub_tick).0;
-        record.extend(&mut self.history);
-        self.smooth_from(was, drawn);
-    }
-
-    /// Makes the history agree with `version` from `tick` on.
-    fn overwrite(
-        &mut self,
-        version: &Version<'_, P>,
-        tick: Tick,
-        drawn: RenderTime,
-        scratch: &mut BitWriter,
-    ) {
-        let was = self.sample(drawn.sub_tick).0;
-        self.history.record((tick, tick), version.body_at(tick), Some(version.state), scratch);
-        self.smooth_from(was, drawn);
-    }
-
-    /// Hides the jump that a change of history causes in the drawn position, unless it is a teleport.
-    fn smooth_from(&mut self, was: Body, drawn: RenderTime) {
-        self.caught_up = false;
-        self.revision.handle_drawn(self.state_hash(drawn.sub_tick.tick()));
-        let is = self.sample(drawn.sub_tick).0;
-        if was.warps != is.warps {
-            self.smoothing = ErrorSmoothing::default();
-        } else if was.pos != is.pos && self.shown.is_some() {
-            self.smoothing.absorb(drawn.now_us, was.pos, is.pos);
-        }
-    }
-}
 
 /// A game event that has arrived.
 pub struct Incoming<G: Game> {
@@ -186,16 +112,49 @@ impl<G: Game> Interpolator<G> {
     }
 
     pub fn position_at(&self, id: EntityId, tick: Tick) -> Option<Vec3> {
-        let entity = &self.entities[self.index.get(id)?];
-        entity.shown?;
-        Some(entity.sample(SubTick::of(tick)).0.pos)
+        let key = self.index.get(id)?;
+        self.entities[key].shown?;
+        // No smoothing is left by then.
+        let time = RenderTime { now_us: u64::MAX, sub_tick: SubTick::of(tick) };
+        Some(Drawing { time, ..self.drawing() }.place(key).0.pos)
+    }
+
+    fn drawing(&self) -> Drawing<'_, G::Public> {
+        Drawing { entities: &self.entities, index: &self.index, time: self.drawn }
+    }
+
+    /// Changes an entity's history, and hides the jump that this causes in the drawn position, unless it is
+    /// a teleport.
+    fn amend(
+        &mut self,
+        key: usize,
+        change: impl FnOnce(&mut StateHistory<G::Public>, &mut BitWriter),
+    ) {
+        let (warps_before, was) = self.drawing().warps_and_pos(key);
+        self.entities[key].last_pos = was;
+        change(&mut self.entities[key].history, &mut self.scratch);
+        let (warps, is) = self.drawing().warps_and_pos(key);
+        let entity = &mut self.entities[key];
+        entity.caught_up = false;
+        entity.revision.handle_drawn(entity.state_hash(self.drawn.sub_tick.tick()));
+        if warps_before != warps {
+            entity.smoothing = ErrorSmoothing::default();
+        } else if was != is && entity.shown.is_some() {
+            entity.smoothing.absorb(self.drawn.now_us, was, is);
+        }
+    }
+
+    /// Makes an entity's history agree with `version` from `tick` on.
+    fn overwrite(&mut self, key: usize, version: &Version<'_, G::Public>, tick: Tick) {
+        self.amend(key, |history, scratch| {
+            history.record((tick, tick), version.body_at(tick), Some(version.state), scratch);
+        });
     }
 
     fn draw(&self, id: EntityId, key: usize) -> Option<Other<'_, G>> {
-        let entity = &self.entities[key];
-        entity.shown?;
-        let (body, public) = entity.sample(self.drawn.sub_tick);
-        Some(Other::new(id, body.pos + entity.smoothing.at(self.drawn.now_us), body.vel, public))
+        self.entities[key].shown?;
+        let (placed, public) = self.drawing().draw(key);
+        Some(Other::placed(id, placed, public))
     }
 
     fn insert(&mut self, id: EntityId, record: Record<G::Public>, presence: Presence) -> usize {
@@ -209,6 +168,7 @@ impl<G: Game> Interpolator<G> {
             must_enter: false,
             recheck: None,
             smoothing: ErrorSmoothing::default(),
+            last_pos: Vec3::ZERO,
         });
         self.index.insert(id, key);
         key
@@ -227,7 +187,7 @@ impl<G: Game> Interpolator<G> {
         } else if entity.recheck.is_none() {
             entity.recheck = Some(tick + self.world.ticks(GHOST_LAG_MS));
         }
-        entity.extend(record, self.drawn);
+        self.amend(key, |history, _| _ = record.extend(history));
     }
 
     /// Has an entity leave at `tick`, unless it has since come back under another net id.
@@ -265,9 +225,8 @@ impl<G: Game> Interpolator<G> {
                     self.insert(replica.id, replica.history.latest().into(), Presence::InView(slot))
                 }
             };
-            let entity = &mut self.entities[key];
-            entity.presence = Presence::InView(slot);
-            entity.overwrite(&replica.history.latest(), tick, self.drawn, &mut self.scratch);
+            self.entities[key].presence = Presence::InView(slot);
+            self.overwrite(key, &replica.history.latest(), tick);
         }
     }
 
@@ -284,7 +243,8 @@ impl<G: Game> Interpolator<G> {
     /// makes the rechecks that are due.
     pub fn check_against(&mut self, mirror: &Mirror<G>, complete: bool) {
         let (tick, timeout) = (mirror.tick(), self.world.ticks(UNCONFIRMED_MS));
-        for (_, entity) in &mut self.entities {
+        let mut rechecks = Vec::new();
+        for (key, entity) in &mut self.entities {
             match entity.presence {
                 Presence::Unconfirmed(since)
                     if (complete && since <= tick) || since + timeout < tick =>
@@ -293,12 +253,13 @@ impl<G: Game> Interpolator<G> {
                 }
                 Presence::InView(net_id) if entity.recheck.is_some_and(|due| due <= tick) => {
                     entity.recheck = None;
-                    if let Some((_, history)) = mirror.entity(net_id) {
-                        entity.overwrite(&history.latest(), tick, self.drawn, &mut self.scratch);
-                    }
+                    rechecks.extend(mirror.entity(net_id).map(|(_, history)| (key, history)));
                 }
                 _ => {}
             }
+        }
+        for (key, history) in rechecks {
+            self.overwrite(key, &history.latest(), tick);
         }
     }
 
@@ -347,16 +308,20 @@ impl<G: Game> Interpolator<G> {
 
     /// Has every entity enter now, before its time.
     pub fn enter_all(&mut self, events: &mut Events<G>) {
+        self.entered = 0;
         for (id, key) in self.index.iter() {
-            let entity = &mut self.entities[key];
-            entity.shown = Some(entity.state_hash(self.drawn.sub_tick.tick()));
-            events.push(ClientEvent::Entered(id));
+            self.entities[key].must_enter = true;
+            if !self.drawing().lacks_carrier(key) {
+                let entity = &mut self.entities[key];
+                entity.shown = Some(entity.state_hash(self.drawn.sub_tick.tick()));
+                self.entered += 1;
+                events.push(ClientEvent::Entered(id));
+            }
         }
-        self.entered = self.entities.len();
     }
 
     /// Moves to a render time, and tells the game what has come due: first `Entered` and `Updated`, then
-    /// events, then `Left`.
+    /// events, then `Left`. A rider is shown only while its carrier is.
     ///
     /// `barrier` is the first tick for which an event may still be on its way. An entity that has gone
     /// since then stays, so that its events can play first. `center` is where the server has the player.
@@ -382,7 +347,7 @@ impl<G: Game> Interpolator<G> {
             }
         }
         self.flickers.forget_old(now_us);
-        let mut leaving = Vec::new();
+        let (mut leaving, mut hiding) = (Vec::new(), Vec::new());
         for (id, key) in self.index.iter() {
             let entity = &mut self.entities[key];
             if entity.caught_up && !matches!(entity.presence, Presence::Gone(_)) {
@@ -395,11 +360,22 @@ impl<G: Game> Interpolator<G> {
                 continue;
             }
             entity.history.forget_before(tick);
-            entity.caught_up = entity.history.latest().since <= tick;
+            let is_over = matches!(entity.presence, Presence::Gone(gone)
+                if gone <= tick && barrier.is_none_or(|barrier| gone < barrier));
+            let body = entity.sample(sub_tick).0;
+            let rides = body.frame.carrier().is_some();
+            entity.caught_up = entity.history.latest().since <= tick && !rides;
+            if rides && self.drawing().lacks_carrier(key) {
+                if is_over { &mut leaving } else { &mut hiding }.push((id, key));
+                continue;
+            }
+            let pos = if rides { self.drawing().place(key).0.pos } else { body.pos };
+            let entity = &mut self.entities[key];
+            entity.last_pos = pos;
             let hash = entity.state_hash(tick);
             let shown = entity.shown.replace(hash);
             entity.revision.handle_drawn(hash);
-            let is_near = || entity.sample(sub_tick).0.pos.within(self.view_radius_mm, center);
+            let is_near = || pos.within(self.view_radius_mm, center);
             if shown.is_none() {
                 if is_near() {
                     self.flickers.handle_entered_nearby(id);
@@ -409,10 +385,7 @@ impl<G: Game> Interpolator<G> {
             } else if shown != Some(hash) {
                 events.push(ClientEvent::Updated(id));
             }
-            if let Presence::Gone(gone) = entity.presence
-                && gone <= tick
-                && barrier.is_none_or(|barrier| gone < barrier)
-            {
+            if is_over {
                 leaving.push((id, key));
                 if is_near() {
                     self.flickers.handle_left_nearby(id, now_us);
@@ -422,12 +395,16 @@ impl<G: Game> Interpolator<G> {
         while let Some((tick, entity, event)) = self.pop_event_before(tick + 1) {
             events.push(ClientEvent::Event { entity, tick, event });
         }
+        for &(id, key) in leaving.iter().chain(&hiding) {
+            if self.entities[key].shown.take().is_some() {
+                self.entered -= 1;
+                events.push(ClientEvent::Left(id));
+            }
+        }
         for &(id, key) in &leaving {
             self.index.remove(id);
             let revision = self.entities.remove(key).revision;
             self.first_revision = self.first_revision.max(revision.count() + 1);
-            self.entered -= 1;
-            events.push(ClientEvent::Left(id));
         }
         self.seen.forget_old(tick);
     }

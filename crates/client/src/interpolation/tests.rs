@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use zoneweave::{Layout, LoadError, Login, PlayerId, Rng, Spawn};
+use zoneweave::{Body, Layout, LoadError, Login, PlayerId, Rng, Spawn};
 
 use super::*;
 
@@ -48,12 +48,7 @@ fn a_slot_whose_revision_is_the_same_has_the_same_entity_and_state() {
             8..12 => {
                 if let Some(key) = others.index.get(id) {
                     let record = record(tick);
-                    others.entities[key].overwrite(
-                        &record.as_version(0),
-                        tick,
-                        others.drawn,
-                        &mut scratch,
-                    );
+                    others.overwrite(key, &record.as_version(0), tick);
                 }
             }
             _ => {

@@ -259,11 +259,13 @@ impl<G: Game> ZoneMachine<G> {
         let planned = residents.plan_handoffs(&mut deps);
         for &(id, to) in &planned {
             let (_, _, residents, mut deps) = self.lend();
-            if residents.may_leave(id, to, &mut deps) {
+            let group = residents.leaving_with(id, to, &mut deps);
+            for (index, &id) in group.iter().enumerate() {
+                let riders = if index == 0 { group.len() - 1 } else { 0 };
                 let (sync, mut deps) = self.lend_to_sync();
                 let continuity = sync.continuity(id, &mut deps);
                 let (_, _, residents, mut deps) = self.lend();
-                residents.hand_off(id, to, continuity, &mut deps);
+                residents.hand_off(id, to, riders, continuity, &mut deps);
             }
         }
         if !planned.is_empty() {

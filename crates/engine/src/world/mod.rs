@@ -6,6 +6,7 @@
 //! | `step.rs` | One tick, from `begin` to `finish` |
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
 //! | `ground.rs` | Has hooks wait for a neighbour's ghosts |
+//! | `rides.rs` | Keeps riders on their carriers |
 //! | `site.rs` | Runs the hooks of a whole zone: `populate`, `patch` and `loaded` |
 //! | `accounts.rs` | Logins, ended sessions and erasure |
 //! | `reports.rs` | Gives out entries for the ledger, log lines and metrics |
@@ -20,9 +21,11 @@ mod instances;
 mod named;
 mod replay;
 mod reports;
+mod rides;
 mod site;
 mod step;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use zoneweave::internal::EntityAccess;
@@ -30,6 +33,7 @@ use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
 
 pub use self::instances::ServerOnlyEffects;
 pub use self::named::Named;
+use self::rides::published_body;
 pub use self::site::SiteHook;
 pub use self::step::advance;
 use crate::dirty::{Dirty, DirtySet, TouchedSet};
@@ -70,6 +74,8 @@ pub struct World<G: Game> {
     population: Population,
     /// The residents, other than players, that the next tick moves by their velocity.
     drifting: Vec<EntityId>,
+    /// By carrier. It may list those whose rides have ended since the last tick did.
+    riders: BTreeMap<EntityId, BTreeSet<EntityId>>,
 
     /// A player's predicted state from before `predict`. It is kept here for its memory.
     predicted_before: G::Predicted,
@@ -101,6 +107,7 @@ impl<G: Game> World<G> {
             members: InstanceMembers::new(),
             population: Population::default(),
             drifting: Vec::new(),
+            riders: BTreeMap::new(),
             predicted_before: State::zero(),
             op_log: OpLog::new(false),
             sync_test: None,
@@ -266,7 +273,7 @@ impl<G: Game> World<G> {
 
     #[inline]
     fn suspends(&self, key: Key) -> bool {
-        let entity = &self.residents[key];
+        let entity = &self.residents[self.carrier_key(key).unwrap_or(key)];
         self.public_world.reach().suspends(entity.id(), entity.body().pos)
             || self.waits_for_ground(key)
     }
@@ -342,20 +349,22 @@ impl<G: Game> World<G> {
     fn update_bounds(&mut self, key: Key) {
         let entity = self.residents[key].data();
         let (life, pos) = (entity.fields.life, entity.fields.body.pos);
-        let is_kept = self.out_of_bounds.keeps(life, pos, self.public_world.reach());
+        let is_kept = self.out_of_bounds.keeps(life, pos, self.public_world.reach())
+            || self.carrier_key(key).is_some();
         self.out_of_bounds.set(key, entity.id, !is_kept && self.residents.slot(key).is_some());
     }
 
     /// Makes an entity a resident. The caller counts it in the population, since a spawn is counted
     /// when its parent's hook ends.
-    fn insert(&mut self, entity: Entity<G>, visible: bool) -> Key {
-        let (id, fields) = (entity.id(), &entity.data().fields);
-        if fields.instance_link.is_some() {
+    fn insert(&mut self, mut entity: Entity<G>, visible: bool) -> Key {
+        let id = entity.id();
+        if entity.data().fields.instance_link.is_some() {
             self.members.insert(id);
         }
         let slot = visible.then(|| {
-            let slot =
-                self.public_world.show(id, true, fields.stepped, fields.body, &fields.public);
+            let body = published_body(&*self.game, &self.public_world, &mut entity, None);
+            let fields = &entity.data().fields;
+            let slot = self.public_world.show(id, true, fields.stepped, body, &fields.public);
             self.public_world.set_maker(slot, maker_if_lost(&entity, &self.setting));
             slot
         });
@@ -364,6 +373,7 @@ impl<G: Game> World<G> {
         self.touched.add(key);
         self.out_of_bounds.add(key);
         self.timers.add(key);
+        self.note_ride(key);
         self.update_timers(key);
         key
     }

@@ -10,6 +10,7 @@ use zoneweave::internal::EntityAccess;
 use zoneweave::{Entity, EntityId, Game, Login, Tick, Vec3};
 
 use super::World;
+use crate::framed_body::FramedBody;
 use crate::op_log::{ExtraOp, MoreOp, Op, OpLog, OpOf};
 use crate::public_world::GhostOp;
 use crate::snapshot::{SavedVersion, SnapshotData, SnapshotDataOf};
@@ -88,7 +89,7 @@ impl<G: Game> World<G> {
                 self.effects.budget.set_outbox_share(size(quota), &senders);
             }
             Op::Ghost(GhostOp::Show { id, tick, body, public }) => {
-                self.public_world.show(id, false, tick, body, &public);
+                self.public_world.show(id, false, tick, body.0, &public);
             }
             Op::Ghost(GhostOp::Remove(id)) => {
                 let slot = self.public_world.slot_of(id).expect("`is_possible` found the ghost");
@@ -176,7 +177,7 @@ impl<G: Game> World<G> {
                     let public = version.state.clone();
                     versions.push(SavedVersion {
                         since: version.since,
-                        body: version.body,
+                        body: FramedBody(version.body),
                         public,
                     });
                 }
@@ -220,7 +221,7 @@ impl<G: Game> World<G> {
         world.effects.ids.resume_at(snapshot.next_counter);
         for (id, versions) in snapshot.histories {
             for SavedVersion { since, body, public } in versions {
-                world.public_world.restore_version(id, since, body, public);
+                world.public_world.restore_version(id, since, body.0, public);
             }
         }
         for (id, fields) in snapshot.entities {
@@ -235,6 +236,12 @@ impl<G: Game> World<G> {
             world.update_bounds(key);
         }
         world.touched.clear();
+        // A rider may have been inserted before its carrier.
+        for id in Vec::from_iter(world.riders.values().flatten().copied()) {
+            world.update_bounds(
+                world.residents.key_of(id).expect("the rider has just been inserted"),
+            );
+        }
         world.public_world.finish();
         world.queue = snapshot.queue;
         Ok(world)

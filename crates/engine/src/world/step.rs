@@ -8,6 +8,7 @@ use zoneweave::internal::{BodyExt, EntityAccess, Life, spawn_fields};
 use zoneweave::{Body, Entity, EntityId, Game, LimitError, Login, Rect, State, Tick, Vec3};
 
 use super::World;
+use super::rides::published_body;
 use crate::dirty::Dirty;
 use crate::effects::ConcealedSpawns;
 use crate::hook::{Hook, HookCall, PlainHook};
@@ -30,7 +31,8 @@ pub fn advance<G: Game>(
 ) -> bool {
     let before = *body;
     game.predict(tick, body, predicted, input);
-    confine(bounds, before, body)
+    body.frame = if body.warps == before.warps { before.frame } else { Default::default() };
+    body.frame.carrier().is_some() || confine(bounds, before, body)
 }
 
 /// Stops a body where it was before, if it has left the world. Says whether it had stayed inside.
@@ -235,12 +237,13 @@ impl<G: Game> World<G> {
             let lag = seen.map(|seen| SubTick::of(tick).0.saturating_sub(seen.0));
             self.log(Op::Input { id, behind: self.tick().since(tick), input: input.clone(), lag });
         }
+        let (before, bounds) = (self.residents[key].motion(), self.setting.info.layout().bounds());
         let fields = &mut self.residents[key].data_mut().fields;
-        let (before, bounds) = (fields.body, self.setting.info.layout().bounds());
+        let (mut body, pos_before) = (before, fields.body.pos);
         self.predicted_before.copy_from(&fields.predicted);
         let call_number = self.public_world.hook_monitor().enter(id, id);
         let began_ns = self.stopwatch.now_ns();
-        let own = (&mut fields.body, &mut fields.predicted);
+        let own = (&mut body, &mut fields.predicted);
         let inside = advance((&*self.game, bounds), tick, own, input);
         self.stopwatch.add_since(began_ns);
         self.public_world.hook_monitor().leave(call_number);
@@ -248,18 +251,20 @@ impl<G: Game> World<G> {
         if let Some(sync_test) = &self.sync_test {
             let mut again = (before, self.predicted_before.clone());
             advance((sync_test.game(), bounds), tick, (&mut again.0, &mut again.1), input);
-            assert_same("predict", Some(id), &(fields.body, fields.predicted.clone()), &again);
+            assert_same("predict", Some(id), &(body, fields.predicted.clone()), &again);
         }
         if self.has_recursive_types && !fields.predicted.nests_within(MAX_DEPTH) {
             codec::discard(std::mem::replace(&mut fields.predicted, self.predicted_before.clone()));
             self.effects.note_undone(id, LimitError::TooDeep);
         }
         fields.stepped = tick;
-        // `act` cannot wait for a handoff, so after a teleport it looks around the old position.
-        let origin = if fields.body.warps == before.warps { fields.body.pos } else { before.pos };
-        if fields.body != before || !fields.predicted.state_eq(&self.predicted_before) {
+        if body != before || !fields.predicted.state_eq(&self.predicted_before) {
             self.set_dirty(key, Dirty::Moved);
         }
+        self.set_motion(key, body);
+        // `act` cannot wait for a handoff, so after a teleport it looks around the old position.
+        let origin =
+            if body.warps == before.warps { self.residents[key].body().pos } else { pos_before };
         _ = self.run(&HookCall { origin, seen, ..self.prepare(key, tick) }, Hook::Act(input));
         if tick < self.tick() {
             self.publish(key);
@@ -326,6 +331,7 @@ impl<G: Game> World<G> {
         while let Some(key) = self.touched.pop() {
             self.settle(key, tick);
         }
+        self.carry_riders(tick);
         // An entity that sleeps while it waits for its handoff is still in a running zone. Without this,
         // its next zone would take the wait for time away, and delay its timers.
         for id in self.out_of_bounds.ids() {
@@ -377,6 +383,9 @@ impl<G: Game> World<G> {
     }
 
     fn drift(&mut self, key: Key, tick: Tick) {
+        if self.residents[key].data().carrier().is_some() {
+            return self.drift_aboard(key, tick);
+        }
         let fields = &mut self.residents[key].data_mut().fields;
         let before = fields.body;
         (fields.body, fields.stepped) = (before.after(1), tick);
@@ -388,12 +397,13 @@ impl<G: Game> World<G> {
     }
 
     /// Records a resident's body and public state in the public world.
-    fn publish(&mut self, key: Key) {
-        let slot = self.residents.slot(key);
-        let entity = self.residents[key].data_mut();
+    pub(super) fn publish(&mut self, key: Key) {
+        let (slot, entity) = (self.residents.slot(key), &mut self.residents[key]);
+        let body = slot.map(|_| published_body(&*self.game, &self.public_world, entity, slot));
+        let entity = entity.data_mut();
         let public = std::mem::take(&mut entity.marks.public).then_some(&entity.fields.public);
-        if let Some(slot) = slot {
-            self.public_world.update(slot, entity.fields.stepped, entity.fields.body, public);
+        if let Some((slot, body)) = slot.zip(body) {
+            self.public_world.update(slot, entity.fields.stepped, body, public);
         }
     }
 
@@ -407,6 +417,7 @@ impl<G: Game> World<G> {
                 self.drifting.push(id);
             }
         }
+        self.note_ride(key);
         self.update_bounds(key);
         self.publish(key);
         if despawn {

@@ -35,7 +35,7 @@ use bytes::Bytes;
 use zoneweave::codec::ClientVersion;
 use zoneweave::internal::OtherExt;
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
-use zoneweave_engine::{Audience, PublicWorld, Slot, World};
+use zoneweave_engine::{Audience, PublicWorld, Slot, SubTick, World};
 use zoneweave_wire::{Ack, EventId, Missed};
 
 use self::events::EventRouter;
@@ -88,7 +88,7 @@ impl<G: Game> Replicator<G> {
         self.groups.begin_tick(public_world, &mut self.views);
         for &slot in public_world.touched() {
             let replica = &public_world[slot];
-            self.views.handle_position(slot, replica.id, replica.pos);
+            self.views.handle_position(slot, replica.id, public_world.anchor(slot));
         }
         self.views.apply_aoi_changes();
         self.views.apply_form_changes();
@@ -102,7 +102,9 @@ impl<G: Game> Replicator<G> {
         self.views.restore_unconcealed();
         for slot in self.views.concealed_by_id() {
             let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
-            let other = Other::new(replica.id, replica.pos, latest.body.vel, latest.state);
+            let unplaced = || Other::new(replica.id, replica.pos, latest.body.vel, latest.state);
+            let other =
+                public_world.other(slot, SubTick::of(world.tick())).unwrap_or_else(unplaced);
             self.views.observers(slot, &mut self.observers);
             for &viewer in &self.observers {
                 let own = self.views.get(viewer).slot;

@@ -198,7 +198,7 @@ impl<G: Game> OwnStates<G> {
     pub fn new(me: &Entity<G>, now: Tick, out: &mut EncodedOwn) -> Option<Self> {
         let (predicted, private) = (out.predicted(me)?, out.private(me)?);
         Some(OwnStates {
-            motion: OwnHistory::new(now, *me.body(), &*predicted, &mut out.scratch),
+            motion: OwnHistory::new(now, me.motion(), &*predicted, &mut out.scratch),
             private: OwnHistory::new(now, Body::default(), &*private, &mut out.scratch),
             private_edits: me.private_edits(),
         })
@@ -218,7 +218,7 @@ impl<G: Game> OwnStates<G> {
         let is_paused = !viewer.chains.is_empty() && end_chains(viewer, now);
         let is_edited = self.private_edits != me.private_edits();
         let predicted = out.predicted(me)?;
-        self.motion.record(now, *me.body(), &*predicted, &mut out.scratch);
+        self.motion.record(now, me.motion(), &*predicted, &mut out.scratch);
         // A version that could not be sent is not worth copying and hashing.
         if is_edited && !is_paused {
             let private = out.private(me)?;

@@ -1,6 +1,6 @@
 //! What is inside an [`Entity`]: its saved fields, and the notes that its methods leave for the engine.
 
-use super::{InstanceLink, Wake};
+use super::{InstanceLink, SavedRide, Wake};
 use crate::{Body, Clock, Entity, EntityId, Game, Name, Spawn, State, Tick};
 
 /// What becomes of an entity at a border and in a crash.
@@ -28,6 +28,9 @@ pub struct Timer<M> {
 /// All that is saved of an entity. The field names are part of the stored format.
 #[derive(State, Clone, Debug, PartialEq)]
 pub struct Fields<Predicted, Public, Private, Hidden, Mail> {
+    /// What it rides. Its wire form needs `life` to come next.
+    #[state(omit_zero)]
+    pub ride: SavedRide,
     /// Whether it is saved, and when it is handed off.
     pub life: Life,
     /// The last tick that moved it.

@@ -1,6 +1,7 @@
 //! What the other Zoneweave crates do with the public types, and a game does not. These are traits so
 //! that a game never sees the methods.
 
+use super::{Frame, Placed};
 use crate::bot::Others;
 use crate::ids::FIRST_PARTITION;
 use crate::instance::check_name;
@@ -225,11 +226,20 @@ impl VisitExt for Visit {
 pub trait OtherExt<'a, G: Game> {
     /// From its parts.
     fn new(id: EntityId, pos: Vec3, vel: Vec3, public: &'a G::Public) -> Self;
+
+    /// For an entity that may be a carrier or a rider.
+    fn placed(id: EntityId, placed: Placed, public: &'a G::Public) -> Self;
 }
 
 impl<'a, G: Game> OtherExt<'a, G> for Other<'a, G> {
     fn new(id: EntityId, pos: Vec3, vel: Vec3, public: &'a G::Public) -> Self {
-        Other { id, pos, vel, public }
+        Other { id, pos, vel, public, frame: Frame::World, local_pos: pos }
+    }
+
+    #[inline]
+    fn placed(id: EntityId, placed: Placed, public: &'a G::Public) -> Self {
+        let Placed { pos, vel, frame, local_pos } = placed;
+        Other { id, pos, vel, public, frame, local_pos }
     }
 }
 

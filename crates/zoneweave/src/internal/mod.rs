@@ -6,9 +6,11 @@
 
 mod entity_data;
 mod extensions;
+mod frame;
 mod host;
 mod instance_link;
 mod raw_save;
+mod riding;
 mod wake;
 
 pub use entity_data::{
@@ -19,12 +21,14 @@ pub use extensions::{
     BodyExt, EntityIdExt, Epoch, InstanceExt, LayoutExt, NameExt, OtherExt, OwnExt, SightExt,
     VisitExt, WorldInfoExt, ZoneIdExt, is_kind,
 };
+pub use frame::{Frame, Placed, Pose, RideExt};
 pub use host::{
     Found, HookContext, Host, Sending, SiteHost, View, Viewpoint, drew_random, new_query, new_site,
     new_zone,
 };
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
+pub use riding::{SavedRide, read_escape};
 pub use wake::Wake;
 
 pub use crate::content::{Loaded, load_map};

@@ -165,7 +165,7 @@ impl FeedEncoder {
         let mut any_concerned = self.is_behind();
         for &slot in slots {
             let replica = &source.world[slot];
-            let inside = self.band.contains(replica.pos);
+            let inside = self.band.contains(source.world.anchor(slot));
             let concerned = (inside && replica.local) || self.sent.contains_key(&slot);
             if concerned && !self.waiting.contains(&slot) {
                 self.write_update(slot, source, buffer);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use zoneweave::codec::{BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
-use zoneweave::{Body, EntityId, State, Tick, Vec3, ZoneId};
+use zoneweave::{EntityId, State, Tick, Vec3, ZoneId};
 use zoneweave_engine::{PublicWorld, StateHistory};
 use zoneweave_proto::GhostFrame;
 use zoneweave_wire::record::{Record, read_id};
@@ -182,8 +182,8 @@ impl<P: State> Mirror<P> {
             let latest = target.world[slot].history.latest();
             let body = latest.body_at(last_tick);
             if body.vel != Vec3::ZERO {
-                let (mut still, public) = (Body::new(body.pos, Vec3::ZERO), latest.state.clone());
-                still.warps = body.warps;
+                let (mut still, public) = (body, latest.state.clone());
+                still.vel = Vec3::ZERO;
                 target.world.show(name.id, false, last_tick, still, &public);
                 any_moved = true;
             }

@@ -227,6 +227,11 @@ impl MailChannels {
         self.0.get(&from)?.inbox.front()
     }
 
+    /// Whether so much more mail has come behind the next, or as much as a sender's window is sure to allow.
+    pub(super) fn has_behind_next(&self, from: ZoneId, count: usize) -> bool {
+        self.0.get(&from).is_some_and(|channel| channel.inbox.len() > count.min(WINDOW / 2))
+    }
+
     /// Counts the mail that [`peek`](Self::peek) gave as applied.
     pub(super) fn accept(&mut self, from: ZoneId, journal: &mut Journal) -> Mail {
         let channel = self.0.get_mut(&from).expect("the mail was peeked at");

@@ -38,6 +38,12 @@ impl Mail {
             }
             let MailRouter { mail: Mail { channels, forwarding, calls, .. }, deps } = &mut router;
             let kind = &channels.peek(from)?.kind;
+            // A carrier waits for its riders, so that one commit takes them all in.
+            if let Some(mail::Kind::Handoff(record)) = kind
+                && !channels.has_behind_next(from, record.riders as usize)
+            {
+                return None;
+            }
             let (entity, readable) = match kind {
                 Some(mail::Kind::Handoff(record)) => {
                     let entity = deps.world.read_entity(record).ok();

@@ -21,6 +21,8 @@ impl Residents {
     pub fn arrive(&mut self, arrival: Arrival, deps: &mut ResidentDeps<'_>) {
         let Arrival { from, number, entity, mut record } = arrival;
         let id = records::id_from_proto(record.id);
+        // The record may be stored, and sent again without them.
+        record.riders = 0;
         deps.cx.counts.bump(Count::Handoff);
         deps.mail.time_arrival(id, record.moves, deps.cx, deps.journal);
         deps.mail.forwarding_mut().remove(id, deps.journal);

@@ -2,6 +2,8 @@
 //!
 //! An entity is in no zone while it is in the mail. So it stays and goes on running here while the store
 //! or the other zone is down, while that zone is not taking mail, or while the entity is too large.
+//!
+//! A carrier's riders follow it in the same commit. An entity that has boarded a ghost goes to that one's zone.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +36,7 @@ impl Oversized {
 
 impl Residents {
     /// The entities to hand off in this tick: those past the margin, and those on their way to or from
-    /// an instance. Ask [`may_leave`](Self::may_leave) for each, just before its handoff.
+    /// an instance. Ask [`leaving_with`](Self::leaving_with) for each, just before its handoff.
     pub fn plan_handoffs(&mut self, deps: &mut ResidentDeps<'_>) -> Vec<(EntityId, ZoneId)> {
         let mut planned = self.instance_entry.destinations(deps.peers.instances(), deps.world);
         // A player comes back to the zone that they set out from, so that must be the one under them.
@@ -50,11 +52,10 @@ impl Residents {
         for member in deps.world.members().into_iter().filter(|member| member.is_leaving) {
             planned.push((member.id, home(member.id)));
         }
-        planned.extend(deps.world.out_of_bounds());
+        planned.extend(grid_handoffs(deps));
         self.oversized.expire(deps.cx.now_us());
         planned.retain(|&(id, to)| {
-            let player = id.player().and_then(|player| self.table.player(player));
-            !player.is_some_and(Player::is_catching_up)
+            !self.is_catching_up(id)
                 && !self.oversized.contains(id)
                 && deps.peers.can_take_entities(to, deps.cx)
                 && has_room(id, to, deps)
@@ -68,9 +69,32 @@ impl Residents {
         planned
     }
 
-    /// Whether a planned handoff can still go. Those before it may have filled the outbox.
-    pub fn may_leave(&mut self, id: EntityId, to: ZoneId, deps: &mut ResidentDeps<'_>) -> bool {
-        deps.world.contains(id) && has_room(id, to, deps) && self.fits_in_mail(id, deps)
+    fn is_catching_up(&self, id: EntityId) -> bool {
+        id.player().and_then(|player| self.table.player(player)).is_some_and(Player::is_catching_up)
+    }
+
+    /// Who goes in a planned handoff: the entity and then its riders, or nobody if it cannot go after all.
+    /// Those before it may have filled the outbox. A rider that is too large stays, and rides the ghost.
+    pub fn leaving_with(
+        &mut self,
+        id: EntityId,
+        to: ZoneId,
+        deps: &mut ResidentDeps<'_>,
+    ) -> Vec<EntityId> {
+        let mut group = deps.world.riders_of(id);
+        let must_wait = |rider: &EntityId| {
+            self.is_catching_up(*rider) || (rider.player().is_some() && !has_room(*rider, to, deps))
+        };
+        if !deps.world.contains(id)
+            || !has_room(id, to, deps)
+            || group.iter().any(must_wait)
+            || !self.fits_in_mail(id, deps)
+        {
+            return Vec::new();
+        }
+        group.retain(|rider| self.fits_in_mail(*rider, deps));
+        group.insert(0, id);
+        group
     }
 
     /// Measures an entity that is in the world, and notes it if it is too large.
@@ -84,11 +108,13 @@ impl Residents {
         bytes <= MAX_ENTITY_BYTES
     }
 
-    /// Hands off an entity that [may leave](Self::may_leave). A player who is or was online has `continuity`.
+    /// Hands off an entity that [is leaving](Self::leaving_with), and that so many `riders` are to follow.
+    /// A player who is or was online has `continuity`.
     pub fn hand_off(
         &mut self,
         id: EntityId,
         to: ZoneId,
+        riders: usize,
         mut continuity: Option<Continuity>,
         deps: &mut ResidentDeps<'_>,
     ) {
@@ -107,7 +133,7 @@ impl Residents {
                 instance_status = player.instance_status().clone();
             }
         }
-        let pos = deps.world.entity(id).expect("the entity may leave").body().pos;
+        let pos = deps.world.anchor(id).expect("the entity may leave");
         let keep_ghost = same_map && deps.ghosts.as_ref().is_some_and(|g| g.band().contains(pos));
         let mut record = self.release(id, keep_ghost, deps).expect("the entity may leave");
         if same_map && let Some(ghosts) = &mut deps.ghosts {
@@ -126,7 +152,8 @@ impl Residents {
             // That reason stands if the other instance closes before it has let them in or refused them.
             (record.onward, record.entry_refusal) = (next.0, codec::to_save(&Return::Left).into());
         }
-        let record = EntityRecord { moves, continuity, instance_status, ..record };
+        let riders = u32::try_from(riders).unwrap_or(u32::MAX);
+        let record = EntityRecord { moves, continuity, instance_status, riders, ..record };
         deps.mail.send_handoff(to, record, deps.cx, deps.journal);
     }
 
@@ -172,6 +199,19 @@ impl Residents {
         }
         durable_records
     }
+}
+
+/// The entities past the margin, each with the zone under it, and the riders of ghosts, each with its
+/// carrier's zone. A rider whose carrier is on its way here waits for it.
+fn grid_handoffs(deps: &ResidentDeps<'_>) -> Vec<(EntityId, ZoneId)> {
+    let mut planned = deps.world.out_of_bounds();
+    let joining = BTreeMap::from_iter(deps.world.riders_of_ghosts());
+    planned.retain(|(id, _)| !joining.contains_key(id));
+    for (rider, carrier) in joining {
+        let owner = deps.ghosts.as_ref().and_then(|ghosts| ghosts.owners().owner(carrier));
+        planned.extend(owner.filter(|owner| *owner != deps.cx.zone).map(|owner| (rider, owner)));
+    }
+    planned
 }
 
 /// Whether a zone is taking mail, and has room for this entity.

@@ -44,8 +44,8 @@ fn a_handoff_waits_for_the_zone_and_the_store_and_a_second_copy_is_quarantined()
     west.commit();
     assert_eq!(residents.plan_handoffs(&mut west.deps()), [(ANN.into(), EAST)]);
 
-    assert!(residents.may_leave(ANN.into(), EAST, &mut west.deps()));
-    residents.hand_off(ANN.into(), EAST, None, &mut west.deps());
+    assert_eq!(residents.leaving_with(ANN.into(), EAST, &mut west.deps()), [ANN.into()]);
+    residents.hand_off(ANN.into(), EAST, 0, None, &mut west.deps());
     assert_eq!(west.downs(), [(1, down::Kind::Moved(Moved { zone: EAST.0, moves: 1 }))]);
     residents.check_invariants(&west.world);
     west.commit();

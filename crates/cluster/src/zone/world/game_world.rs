@@ -103,6 +103,8 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn setting() -> &Setting;
         fn covers(pos: Vec3) -> bool;
         fn has_dirty() -> bool;
+        fn riders_of(carrier: EntityId) -> Vec<EntityId>;
+        fn riders_of_ghosts() -> Vec<(EntityId, EntityId)>;
         fn is_instance_ended() -> bool;
         fn counts_game_time() -> bool;
         fn next_timer() -> Option<Tick>;
@@ -148,6 +150,12 @@ impl<G: Game> AnyWorld for GameWorld<G> {
 
     fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)> {
         self.world.out_of_bounds().collect()
+    }
+
+    fn anchor(&self, id: EntityId) -> Option<Vec3> {
+        let (entity, public_world) = (self.world.entity(id)?, self.world.public_world());
+        let carrier = entity.ride().and_then(|ride| public_world.slot_of(ride.carrier));
+        Some(carrier.map_or(entity.body().pos, |slot| public_world[slot].pos))
     }
 
     fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity> {

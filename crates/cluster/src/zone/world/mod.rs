@@ -69,6 +69,10 @@ pub trait AnyWorld {
     fn idle_through(&mut self, tick: Tick);
     fn full_families(&self) -> Vec<EntityId>;
     fn out_of_bounds(&self) -> Vec<(EntityId, ZoneId)>;
+    fn riders_of(&self, carrier: EntityId) -> Vec<EntityId>;
+    fn riders_of_ghosts(&self) -> Vec<(EntityId, EntityId)>;
+    /// Where an entity counts as standing for ghosts: a rider is where its carrier is.
+    fn anchor(&self, id: EntityId) -> Option<Vec3>;
 
     fn entity(&self, id: EntityId) -> Option<&dyn AnyEntity>;
     fn server_only_entity(&self, id: EntityId) -> Option<&dyn AnyEntity>;
