@@ -291,6 +291,11 @@ impl<G: Game> Client<G> {
         self.in_game.as_ref()?.drawn_position(self.session.now_us())
     }
 
+    /// What the player rides, and where to draw them in its frame.
+    pub fn ride(&self) -> Option<zoneweave::Ride> {
+        self.in_game.as_ref()?.drawn_ride(self.session.now_us())
+    }
+
     /// Where the last snapshot had the player.
     pub fn server_position(&self) -> Option<Vec3> {
         Some(self.in_game.as_ref()?.newest()?.pos)

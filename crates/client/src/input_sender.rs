@@ -63,16 +63,18 @@ impl InputSender {
     }
 
     /// Adds the input for a tick. `drawn` is the time at which the others are being drawn, which the
-    /// zone needs for lag compensation.
-    pub fn push(&mut self, now_us: u64, tick: Tick, body: Vec<u8>, drawn: SubTick) {
+    /// zone needs for lag compensation. Returns that time as the zone will read it.
+    pub fn push(&mut self, now_us: u64, tick: Tick, body: Vec<u8>, drawn: SubTick) -> SubTick {
         let lag = (SubTick::of(tick).0 + 8).saturating_sub(drawn.0) / 16;
-        let input = WireInput { body: body.into(), lag: lag.min(u16::MAX.into()) as u16 };
+        let lag = lag.min(u16::MAX.into());
+        let input = WireInput { body: body.into(), lag: lag as u16 };
         let sent = Sent { at: in_ticks(&self.world, now_us), batched: self.batched };
         if self.history.len() == MAX_REMEMBERED {
             self.history.pop_front();
         }
         self.history.push_back((tick, input, sent));
         (self.next, self.has_new) = (tick + 1, true);
+        SubTick::of(tick).before(lag * 16)
     }
 
     /// Notes the newest input that the zone has, and returns when it was sent.

@@ -45,6 +45,7 @@ mod prediction;
 mod render_clock;
 mod session;
 mod smoothing;
+mod solids;
 mod stats;
 #[cfg(feature = "web-host")]
 pub mod web;

@@ -30,6 +30,7 @@ mod residents;
 mod schema;
 mod setting;
 mod snapshot;
+mod solids;
 mod spatial_query;
 mod spawn_points;
 mod state_history;
@@ -59,6 +60,7 @@ pub use schema::{
 };
 pub use setting::Setting;
 pub use snapshot::WorldSnapshot;
+pub use solids::{scene_tick, solid_at};
 pub use spawn_points::may_have_spawn_point;
 pub use state_history::{StateHistory, SubTick, Version, version_hash};
 pub use sync_test::NOT_DETERMINISTIC;

@@ -166,6 +166,8 @@ pub struct Welcome {
     pub world: WorldInfo,
     /// How far the player sees.
     pub view_radius_mm: i32,
+    /// How far back the solids that an input meets may be.
+    pub rewind_ms: u64,
 }
 
 /// Why a command gets no reply. Later commands go on as usual.
@@ -250,14 +252,14 @@ impl ServerMessage {
         let mut out = BitWriter::default();
         match self {
             Self::Welcome(welcome) => {
-                let Welcome { player, ticket, world, view_radius_mm } = &**welcome;
+                let Welcome { player, ticket, world, view_radius_mm, rewind_ms } = &**welcome;
                 let layout = world.layout();
                 let size_m = layout.zone_size_mm() as u32 / 1000;
                 out.bits(0, 8);
                 ticket.encode(&mut out);
                 [player.0, world.seed()].encode(&mut out);
                 [layout.columns(), layout.rows(), size_m, world.tick_rate_hz()].encode(&mut out);
-                view_radius_mm.encode(&mut out);
+                (*view_radius_mm, *rewind_ms).encode(&mut out);
             }
             Self::Reliables { view, first, bodies } => {
                 [1, *view].encode(&mut out);
@@ -310,9 +312,15 @@ impl ServerMessage {
                 let world = Layout::new(columns, rows, size_m)
                     .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
                     .map_err(|_| DecodeError::Invalid("world"))?;
-                let view_radius_mm = State::decode(input)?;
+                let (view_radius_mm, rewind_ms) = State::decode(input)?;
                 let player = PlayerId(player);
-                Self::Welcome(Box::new(Welcome { player, ticket, world, view_radius_mm }))
+                Self::Welcome(Box::new(Welcome {
+                    player,
+                    ticket,
+                    world,
+                    view_radius_mm,
+                    rewind_ms,
+                }))
             }
             1 => Self::Reliables {
                 view: State::decode(input)?,

@@ -1,6 +1,6 @@
 //! Scripted players, for load tests and simulations. They play through the real client.
 
-use crate::{Body, EntityId, Game, Mode, Name, Other, Tick};
+use crate::{Body, EntityId, Game, Mode, Name, Other, Ride, Tick};
 
 /// What kind of bot is wanted.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,8 +80,10 @@ pub trait Bot<G: Game>: Send {
 pub struct Own<'a, G: Game> {
     /// Its id.
     pub id: EntityId,
-    /// Its body, as predicted.
+    /// Its body in the world, as predicted. A rider's is on their carrier as that is drawn.
     pub body: Body,
+    /// What it rides, and where on that it is predicted to be.
+    pub ride: Option<Ride>,
     /// The rest of what is predicted.
     pub predicted: &'a G::Predicted,
     /// Its public state, as last heard from the server.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::{
     AvatarRules, Body, Bot, BotBrief, Deck, Entity, EntityId, Erasure, Login, Lookups, Name,
-    OldSave, Other, PlayerId, Query, Rect, Return, Site, Spawn, State, Tick, WorldInfo, Zone,
+    OldSave, Other, PlayerId, Query, Rect, Return, Scene, Site, Spawn, State, Tick, WorldInfo,
+    Zone,
 };
 
 /// A game's rules. `Self` is its map and content, which never change. What a client's
@@ -16,8 +17,8 @@ use crate::{
 /// Hooks must be deterministic: no clock, no hash-order iteration, and random numbers only from
 /// [`Zone::rng`]. State holds no floats, but a hook may compute with them: `+ - * /`, `sqrt`, rounding
 /// and casts are safe anywhere, while `sin`, `powf` and the like differ between platforms, and are
-/// safe only in hooks that no client runs. Clients run `load`, `map_hash` and `predict`, and in
-/// rollback and lockstep all hooks of the instance.
+/// safe only in hooks that no client runs. Clients run `load`, `map_hash`, `predict`, `predict_in` and
+/// `solid_mm`, and in rollback and lockstep all hooks of the instance.
 ///
 /// A hook that panics restarts its zone from the last commit, and one that passes a limit is
 /// [undone](crate::LimitError).
@@ -184,7 +185,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     fn carry(&self, late: &Self::Input, next: &mut Self::Input) {}
 
     /// Moves a player by one tick. The server and the client both run it, and the client runs it
-    /// again after a correction, so it must depend on its arguments alone.
+    /// again after a correction, so it must depend on its arguments alone. To meet doors, gates or
+    /// carriers, write [`predict_in`](Game::predict_in) instead.
     #[doc(alias("client-side prediction", "reconciliation", "movement"))]
     fn predict(
         &self,
@@ -192,7 +194,28 @@ pub trait Game: Sized + Send + Sync + 'static {
         body: &mut Body,
         predicted: &mut Self::Predicted,
         input: &Self::Input,
-    );
+    ) {
+    }
+
+    /// As [`predict`](Game::predict), with the solids around the player. Write one of the two. While the
+    /// player rides, `body` is in the frame of [their carrier](Scene::carrier).
+    #[doc(alias("collision", "moving platform"))]
+    fn predict_in(
+        &self,
+        scene: &mut Scene<'_, Self>,
+        body: &mut Body,
+        predicted: &mut Self::Predicted,
+        input: &Self::Input,
+    ) {
+        self.predict(scene.tick(), body, predicted, input);
+    }
+
+    /// Makes an entity a solid, which [`predict_in`](Game::predict_in) sees, and says how far it extends from
+    /// its position over the ground, up to 64,000. What a solid does to a player is for that hook to decide.
+    #[doc(alias("collider", "door", "gate", "obstacle"))]
+    fn solid_mm(&self, public: &Self::Public) -> Option<i32> {
+        None
+    }
 
     /// The effects of an input that only the server decides. It runs right after `predict`.
     fn act(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, input: &Self::Input) {}

@@ -1,7 +1,7 @@
 //! A client that has been welcomed. [`InGame`] owns the parts, and passes each arrival through them:
 //!
 //! 1. The `view` decodes it against its baselines, and detects a desync.
-//! 2. The `local_player` steers its clocks by it, and reconciles its prediction.
+//! 2. The `local_player` steers its clocks by it, and reconciles its prediction among the `solids`.
 //! 3. The `visible_world` queues what has changed for interpolation, and tells the game.
 //!
 //! The `maps` say which map and sync mode all that is for.
@@ -17,7 +17,7 @@ mod view;
 mod visible_world;
 
 use bytes::Bytes;
-use zoneweave::{EntityId, Game, Mode, Own, Sight, Tick, Vec3, ZoneId};
+use zoneweave::{EntityId, Game, Mode, Own, Ride, Sight, Tick, Vec3, ZoneId};
 use zoneweave_engine::SubTick;
 use zoneweave_mirror::ReceiveError;
 use zoneweave_wire::forms::{ClientRange, FormWriter};
@@ -28,7 +28,7 @@ use zoneweave_wire::{
 };
 
 use self::held::HeldReliables;
-use self::local_player::{InputChooser, LocalPlayer};
+use self::local_player::{Carriers, InputChooser, LocalPlayer};
 use self::maps::{LoadedMap, Maps};
 use self::view::{Snapshot, View};
 use self::visible_world::VisibleWorld;
@@ -38,6 +38,7 @@ use crate::input_sender::InputSender;
 use crate::interpolation::{Incoming, Interpolator};
 use crate::loader::Loader;
 use crate::prediction::{Motion, Predictor};
+use crate::solids::KnownSolids;
 use crate::{ClientEvent, MS, Stats};
 
 pub struct InGame<G: Game> {
@@ -49,6 +50,7 @@ pub struct InGame<G: Game> {
     held: Option<HeldReliables>,
     view: View<G>,
     world: VisibleWorld<G>,
+    solids: KnownSolids<G>,
     /// From the first snapshot that has the player's motion.
     player: Option<LocalPlayer<G>>,
     inputs: InputSender,
@@ -68,6 +70,7 @@ impl<G: Game> InGame<G> {
             held: None,
             view: View::new(),
             world: VisibleWorld::new(&welcome),
+            solids: KnownSolids::new(&welcome),
             player: None,
             inputs: InputSender::new(welcome.world),
             input_forms: FormWriter::of::<G::Input>(ClientRange::of::<G>()),
@@ -94,11 +97,19 @@ impl<G: Game> InGame<G> {
     }
 
     pub fn me(&self) -> Option<Own<'_, G>> {
-        self.player.as_ref()?.entity(&self.world)
+        self.player.as_ref()?.entity(&self.world, &self.solids)
     }
 
     pub fn drawn_position(&self, now_us: u64) -> Option<Vec3> {
-        Some(self.player.as_ref()?.drawn_position(now_us))
+        self.player.as_ref()?.drawn_position(now_us, &self.carriers())
+    }
+
+    pub fn drawn_ride(&self, now_us: u64) -> Option<Ride> {
+        self.player.as_ref()?.drawn_ride(now_us, &self.carriers())
+    }
+
+    fn carriers(&self) -> Carriers<'_, G> {
+        Carriers { others: self.others(), solids: &self.solids }
     }
 
     pub fn others(&self) -> &Interpolator<G> {
@@ -141,6 +152,7 @@ impl<G: Game> InGame<G> {
             return Err(DisconnectReason::MapMismatch);
         }
         self.inputs.handle_new_connection();
+        self.solids.set_rewind(welcome);
         if let Some(player) = &mut self.player {
             player.clocks_mut().handle_new_connection();
         }
@@ -274,12 +286,12 @@ impl<G: Game> InGame<G> {
             let reset = self.held.as_ref().and_then(|held| held.reset(now_us));
             return self.inputs.poll_packet(now_us, reset.or(self.view.ack(now_us)));
         }
-        let InGame { maps, view, world, player, inputs, input_forms, stats, .. } = self;
+        let InGame { maps, view, world, solids, player, inputs, input_forms, stats, .. } = self;
         if let Some(player) = player {
             let (game, version) = (&**maps.current().game(), view.version());
             let chooser = InputChooser { game, forms: input_forms, version, callback };
-            let predictor = &mut predictor(maps.current(), view, world.me());
-            player.make_inputs(now_us, chooser, predictor, world, inputs, stats);
+            let predictor = &mut predictor(maps.current(), view, solids, world.me());
+            player.make_inputs(now_us, chooser, predictor, (world, solids), inputs, stats);
         }
         inputs.poll_packet(now_us, view.ack(now_us))
     }
@@ -295,9 +307,16 @@ impl<G: Game> InGame<G> {
         }
         let snapshot =
             self.view.handle_snapshot(now_us, bytes, self.maps.announced().instance())?;
+        let tick = snapshot.arrival.header.tick;
         if snapshot.opened {
+            if self.maps.is_changing() {
+                self.solids.clear();
+            }
+            self.solids.begin_view(tick);
             self.world.change_map(&mut self.maps, events);
         }
+        self.solids.follow(self.maps.current().game(), self.view.changes());
+        self.solids.end_snapshot(tick, snapshot.applied.complete);
         let truth = self.motion_in(&snapshot);
         let is_new_tick = self.handle_arrival(now_us, &snapshot.arrival, truth.as_ref(), events);
         if is_new_tick && let Some(truth) = truth {
@@ -310,11 +329,21 @@ impl<G: Game> InGame<G> {
         Ok(())
     }
 
-    /// The player's motion at a snapshot's tick, if the mirror has it.
+    /// The player's motion at a snapshot's tick, if the mirror has it, and their carrier too.
     fn motion_in(&self, snapshot: &Snapshot) -> Option<Motion<G::Predicted>> {
         let own = self.view.mirror()?.motion().filter(|_| snapshot.applied.own_known)?.latest();
         let tick = snapshot.arrival.header.tick;
-        Some(Motion { tick, body: own.body_at(tick), predicted: own.state.clone() })
+        let motion = Motion { tick, body: own.body_at(tick), predicted: own.state.clone() };
+        self.position_in_world(&motion).map(|_| motion)
+    }
+
+    /// Where the server has the player, who may be riding.
+    fn position_in_world(&self, truth: &Motion<G::Predicted>) -> Option<Vec3> {
+        let Some(carrier) = truth.body.frame.carrier() else { return Some(truth.body.pos) };
+        match self.view.mirror() {
+            Some(_) => Some(self.solids.pose(carrier, truth.tick)?.to_world(truth.body).pos),
+            None => Some(self.view.receiver()?.world().entity(self.world.me())?.body().pos),
+        }
     }
 
     fn handle_sync_datagram(
@@ -327,6 +356,7 @@ impl<G: Game> InGame<G> {
         let (arrival, opened) = self.view.handle_sync_datagram(now_us, bytes, instance)?;
         let receiver = self.view.running_receiver().expect("it has taken a datagram");
         if opened {
+            self.solids.clear();
             self.world.change_map(&mut self.maps, events);
             self.world.begin_sync_view(receiver.world().tick(), events);
         }
@@ -362,7 +392,7 @@ impl<G: Game> InGame<G> {
                     self.welcome.world,
                     now_us,
                     arrival,
-                    truth.body.pos,
+                    self.position_in_world(truth).unwrap_or(truth.body.pos),
                     self.welcome_us,
                 );
                 self.player = Some(LocalPlayer::new(clocks, truth.clone()));
@@ -386,9 +416,15 @@ impl<G: Game> InGame<G> {
     }
 
     fn reconcile(&mut self, now_us: u64, truth: Motion<G::Predicted>, applied: u32) {
-        let player = self.player.as_mut().expect("the first motion creates the player");
-        let predictor = &mut predictor(self.maps.current(), &mut self.view, self.world.me());
-        player.reconcile(now_us, predictor, truth, applied, &mut self.stats);
+        let pos = self.position_in_world(&truth);
+        let InGame { maps, view, world, solids, player, stats, .. } = self;
+        let player = player.as_mut().expect("the first motion creates the player");
+        if let Some(pos) = pos {
+            player.clocks_mut().set_server_position(pos);
+        }
+        let predictor = &mut predictor(maps.current(), view, solids, world.me());
+        let carriers = Carriers { others: world.others(), solids };
+        player.reconcile(now_us, predictor, truth, applied, &carriers, stats);
     }
 
     fn handle_reliable(&mut self, view: u8, body: &[u8], events: &mut Events<G>) {
@@ -419,6 +455,7 @@ impl<G: Game> InGame<G> {
                 }
             }
         }
+        self.solids.follow(self.maps.current().game(), self.view.changes());
         self.world.apply_changes(&mut self.view, events);
     }
 
@@ -449,11 +486,13 @@ impl<G: Game> InGame<G> {
 fn predictor<'a, G: Game>(
     map: &'a LoadedMap<G>,
     view: &'a mut View<G>,
+    solids: &'a KnownSolids<G>,
     me: EntityId,
 ) -> Predictor<'a, G> {
     match (map.mode(), view.running_receiver()) {
         (Mode::Lockstep, _) if map.is_spectating() => Predictor::Still,
         (Mode::Rollback, Some(receiver)) => Predictor::World(receiver, me),
-        _ => Predictor::Map(map.game(), map.info().layout().bounds()),
+        (Mode::Lockstep, Some(receiver)) => Predictor::Lockstep(receiver.world(), me),
+        _ => Predictor::Map(map.game(), map.info().layout().bounds(), solids),
     }
 }

@@ -73,6 +73,11 @@ impl<G: Game> View<G> {
         self.mirror.as_ref().map_or(ClientVersion(G::CLIENT_VERSION), Mirror::version)
     }
 
+    /// The mirror, and what [`take_changes`](Self::take_changes) would give.
+    pub fn changes(&self) -> Option<(&Mirror<G>, &[Change])> {
+        Some((self.mirror.as_ref()?, &self.changes))
+    }
+
     /// The mirror, and what it has changed since the last call.
     pub fn take_changes(&mut self) -> Option<(&Mirror<G>, std::vec::Drain<'_, Change>)> {
         Some((self.mirror.as_ref()?, self.changes.drain(..)))

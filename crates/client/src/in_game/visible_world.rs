@@ -3,6 +3,7 @@
 //! It is fed by whichever view is current, and outlasts that view. It is replaced only on a change of
 //! map, and on a *resync* after a long gap between snapshots.
 
+use zoneweave::internal::EntityAccess;
 use zoneweave::{Body, EntityId, Game, Mode, State, Tick, Vec3};
 use zoneweave_engine::{Audience, SubTick};
 use zoneweave_mirror::{Change, Mirror, ReceiveError, SyncReceiver};
@@ -249,7 +250,7 @@ impl<G: Game> VisibleWorld<G> {
         let Some(own) = receiver.world().entity(self.me) else { return Ok(None) };
         self.own.set_public(Some(own.public()));
         self.own.set_private(Some(own.private()));
-        Ok(Some(Motion { tick, body: *own.body(), predicted: own.predicted().clone() }))
+        Ok(Some(Motion { tick, body: own.data().motion(), predicted: own.predicted().clone() }))
     }
 
     /// In lockstep: queues the events that the last stepped tick emitted for this player.

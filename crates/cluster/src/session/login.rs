@@ -302,7 +302,8 @@ impl Gateway {
         self.counts.bump(if is_login { Count::Login } else { Count::Resume });
         self.counts.end(span, now_us);
         let (world, view_radius_mm) = (self.world, self.tuning.view_radius_mm);
-        let welcome = Box::new(Welcome { player, ticket, world, view_radius_mm });
+        let rewind_ms = self.tuning.rewind_ms;
+        let welcome = Box::new(Welcome { player, ticket, world, view_radius_mm, rewind_ms });
         self.send(id, &ServerMessage::Welcome(welcome));
         self.attach(now_us, id);
         Ok(())

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `mod.rs` | Answers questions, and adds and removes residents in every part at once |
 //! | `step.rs` | One tick, from `begin` to `finish` |
+//! | `predict.rs` | Moves a player by one input, among the solids that their client knew |
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
 //! | `ground.rs` | Has hooks wait for a neighbour's ghosts |
 //! | `rides.rs` | Keeps riders on their carriers |
@@ -19,6 +20,7 @@ mod ground;
 mod hooks;
 mod instances;
 mod named;
+mod predict;
 mod replay;
 mod reports;
 mod rides;
@@ -29,19 +31,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use zoneweave::internal::EntityAccess;
-use zoneweave::{Entity, EntityId, Game, State, Tick, Vec3, ZoneId};
+use zoneweave::{Entity, EntityId, Game, Tick, Vec3, ZoneId};
 
 pub use self::instances::ServerOnlyEffects;
 pub use self::named::Named;
+pub use self::predict::advance;
 use self::rides::published_body;
 pub use self::site::SiteHook;
-pub use self::step::advance;
 use crate::dirty::{Dirty, DirtySet, TouchedSet};
 use crate::members::InstanceMembers;
 use crate::op_log::{Op, OpLog};
 use crate::out_of_bounds::OutOfBounds;
 use crate::population::{Population, maker_if_lost};
 use crate::residents::{Key, Residents};
+use crate::solids::SolidIndex;
 use crate::stopwatch::Stopwatch;
 use crate::sync_test::SyncTest;
 use crate::throttle::Throttle;
@@ -61,6 +64,7 @@ pub struct World<G: Game> {
 
     residents: Residents<G>,
     public_world: PublicWorld<G::Public>,
+    solids: SolidIndex,
     effects: Effects<G>,
     /// Letters between residents, which are delivered on the next tick.
     queue: Vec<Letter<G::Mail>>,
@@ -77,8 +81,8 @@ pub struct World<G: Game> {
     /// By carrier. It may list those whose rides have ended since the last tick did.
     riders: BTreeMap<EntityId, BTreeSet<EntityId>>,
 
-    /// A player's predicted state from before `predict`. It is kept here for its memory.
-    predicted_before: G::Predicted,
+    /// The copy of a player's predicted state that `predict` changes. It is kept here for its memory.
+    predicted_copy: Option<G::Predicted>,
     op_log: OpLog<G>,
     sync_test: Option<SyncTest<G>>,
     stopwatch: Stopwatch,
@@ -98,6 +102,7 @@ impl<G: Game> World<G> {
             public_world: PublicWorld::new(tick, setting.history_ticks)
                 // The longest rewind is 1 s, and a player may make up 500 ms of ticks.
                 .with_short_history(setting.info.ticks(2000)),
+            solids: SolidIndex::new(&setting),
             effects: Effects::new(&setting),
             queue: Vec::new(),
             timers: TimerQueue::new(),
@@ -108,7 +113,7 @@ impl<G: Game> World<G> {
             population: Population::default(),
             drifting: Vec::new(),
             riders: BTreeMap::new(),
-            predicted_before: State::zero(),
+            predicted_copy: None,
             op_log: OpLog::new(false),
             sync_test: None,
             stopwatch: Stopwatch::default(),
@@ -299,6 +304,7 @@ impl<G: Game> World<G> {
     /// Skips to a tick as if every tick before it had run. The world must be at rest, with no timer due.
     pub fn idle_through(&mut self, tick: Tick) {
         self.throttle.advance(tick.since(self.tick()));
+        self.solids.end_tick(&*self.game, &self.public_world);
         self.public_world.begin(tick.max(self.tick()));
     }
 

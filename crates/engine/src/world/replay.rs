@@ -243,6 +243,7 @@ impl<G: Game> World<G> {
             );
         }
         world.public_world.finish();
+        world.solids.rebuild(&*world.game, &world.public_world);
         world.queue = snapshot.queue;
         Ok(world)
     }

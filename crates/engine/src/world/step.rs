@@ -3,9 +3,8 @@
 
 use std::sync::Arc;
 
-use zoneweave::codec::{self, MAX_DEPTH};
 use zoneweave::internal::{BodyExt, EntityAccess, Life, spawn_fields};
-use zoneweave::{Body, Entity, EntityId, Game, LimitError, Login, Rect, State, Tick, Vec3};
+use zoneweave::{Body, Entity, EntityId, Game, LimitError, Login, Rect, Tick, Vec3};
 
 use super::World;
 use super::rides::published_body;
@@ -20,20 +19,6 @@ use crate::{Backlog, Delivery, EntityExt, Letter, SubTick, Work, timers};
 
 /// The most ticks that an entity which is not a player makes up for after a handoff.
 const MAX_CATCH_UP_TICKS: u64 = 8;
-
-/// Moves a player by one input, as the server and the client both must. Returns false if `predict`
-/// moved the player out of the world, and they were put back.
-pub fn advance<G: Game>(
-    (game, bounds): (&G, Rect),
-    tick: Tick,
-    (body, predicted): (&mut Body, &mut G::Predicted),
-    input: &G::Input,
-) -> bool {
-    let before = *body;
-    game.predict(tick, body, predicted, input);
-    body.frame = if body.warps == before.warps { before.frame } else { Default::default() };
-    body.frame.carrier().is_some() || confine(bounds, before, body)
-}
 
 /// Stops a body where it was before, if it has left the world. Says whether it had stayed inside.
 #[inline]
@@ -66,6 +51,7 @@ impl<G: Game> World<G> {
             }
         }
         self.throttle.advance(skipped + 1);
+        self.solids.end_tick(&*self.game, &self.public_world);
         self.public_world.begin(tick);
         self.effects.begin(room.saturating_sub(self.queue.len()));
         self.effects.telemetry.begin(tick.0 / u64::from(self.setting.info.tick_rate_hz()));
@@ -237,34 +223,11 @@ impl<G: Game> World<G> {
             let lag = seen.map(|seen| SubTick::of(tick).0.saturating_sub(seen.0));
             self.log(Op::Input { id, behind: self.tick().since(tick), input: input.clone(), lag });
         }
-        let (before, bounds) = (self.residents[key].motion(), self.setting.info.layout().bounds());
-        let fields = &mut self.residents[key].data_mut().fields;
-        let (mut body, pos_before) = (before, fields.body.pos);
-        self.predicted_before.copy_from(&fields.predicted);
-        let call_number = self.public_world.hook_monitor().enter(id, id);
-        let began_ns = self.stopwatch.now_ns();
-        let own = (&mut body, &mut fields.predicted);
-        let inside = advance((&*self.game, bounds), tick, own, input);
-        self.stopwatch.add_since(began_ns);
-        self.public_world.hook_monitor().leave(call_number);
-        self.effects.refused.positions += u64::from(!inside);
-        if let Some(sync_test) = &self.sync_test {
-            let mut again = (before, self.predicted_before.clone());
-            advance((sync_test.game(), bounds), tick, (&mut again.0, &mut again.1), input);
-            assert_same("predict", Some(id), &(body, fields.predicted.clone()), &again);
-        }
-        if self.has_recursive_types && !fields.predicted.nests_within(MAX_DEPTH) {
-            codec::discard(std::mem::replace(&mut fields.predicted, self.predicted_before.clone()));
-            self.effects.note_undone(id, LimitError::TooDeep);
-        }
-        fields.stepped = tick;
-        if body != before || !fields.predicted.state_eq(&self.predicted_before) {
-            self.set_dirty(key, Dirty::Moved);
-        }
-        self.set_motion(key, body);
+        let before = *self.residents[key].body();
+        self.move_player(key, (tick, seen), input);
         // `act` cannot wait for a handoff, so after a teleport it looks around the old position.
-        let origin =
-            if body.warps == before.warps { self.residents[key].body().pos } else { pos_before };
+        let body = self.residents[key].body();
+        let origin = if body.warps == before.warps { body.pos } else { before.pos };
         _ = self.run(&HookCall { origin, seen, ..self.prepare(key, tick) }, Hook::Act(input));
         if tick < self.tick() {
             self.publish(key);

@@ -5,6 +5,7 @@
 //! starves. Sums are grouped into grades, so that the choice takes no sort.
 
 use zoneweave::Game;
+use zoneweave::internal::{SOLID_MARGIN_MM, solid_extent_mm};
 use zoneweave_engine::{PublicWorld, Replica};
 use zoneweave_wire::snapshot::skip_bits;
 
@@ -16,6 +17,8 @@ use crate::version::VersionTag;
 const GRADES: usize = 32 * 8 + 1;
 /// The grade of updates that are sent whatever their size.
 const MUST_SEND: usize = GRADES - 1;
+/// The least priority of a solid that the viewer is about to meet. A late update would cause a correction.
+const SOLID_PRIORITY: u8 = 128;
 
 #[inline]
 fn grade(priority_sum: u32) -> u16 {
@@ -57,6 +60,8 @@ struct Cached {
     x: i32,
     y: i32,
     priority: u8,
+    /// For a solid, the distance in metres within which a viewer is about to meet it. Otherwise 0.
+    solid_m: u16,
 }
 
 /// The sums themselves are in each view's table. This is the scratch space that all views share.
@@ -110,16 +115,29 @@ impl PriorityAccumulator {
                 let cached = &mut cache[entry.slot()];
                 if cached.round != round {
                     let Replica { pos, history, .. } = &public_world[entry.slot()];
-                    let priority = || game.priority(history.latest().state).max(1);
-                    let priority = public_world.watch(entry.slot(), priority);
-                    *cached = Cached { round, x: pos.x, y: pos.y, priority };
+                    let latest = history.latest();
+                    let (priority, extent_mm) = public_world.watch(entry.slot(), || {
+                        let extent_mm =
+                            solid_extent_mm(game, latest.state, latest.body.frame.deck());
+                        (game.priority(latest.state).max(1), extent_mm)
+                    });
+                    let solid_m =
+                        extent_mm.map_or(0, |mm| (mm / 1000 + SOLID_MARGIN_MM / 1000 + 1) as u16);
+                    *cached = Cached { round, x: pos.x, y: pos.y, priority, solid_m };
                 }
                 let away_mm = cached.x.abs_diff(center.x).max(cached.y.abs_diff(center.y));
-                if cached.priority > 1 {
-                    scheduler.promote(entry.slot(), update.net_id(), cached.priority, away_mm);
+                // A large solid is as near as its edge.
+                let (priority, away_mm) = match away_mm < u32::from(cached.solid_m) * 1000 {
+                    true => {
+                        (cached.priority.max(SOLID_PRIORITY), away_mm.min(SOLID_MARGIN_MM as u32))
+                    }
+                    false => (cached.priority, away_mm),
+                };
+                if priority > 1 {
+                    scheduler.promote(entry.slot(), update.net_id(), priority, away_mm);
                 }
                 let novelty = if entry.baseline == VersionTag::UNSENT { 4 } else { 1 };
-                u32::from(cached.priority) * novelty * (16 + 4096 / (away_mm / 1024 + 2))
+                u32::from(priority) * novelty * (16 + 4096 / (away_mm / 1024 + 2))
             };
             let growth = entry.priority_sum.saturating_mul(2).min(max_growth);
             entry.priority_sum = entry.priority_sum.saturating_add(growth + weight);

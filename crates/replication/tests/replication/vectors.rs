@@ -79,7 +79,8 @@ fn messages() -> Vectors {
     let (ticket, body) = (std::array::from_fn(|n| n as u8), || Bytes::from_static(&[0xab]));
     let hello = |resume| up(ClientMessage::Hello { token: "a.b.c".into(), resume });
     let world = WorldInfo::new(42, Layout::new(2, 3, 256).unwrap(), 30).unwrap();
-    let welcome = Welcome { player: PlayerId(7), ticket, world, view_radius_mm: 80_000 };
+    let welcome =
+        Welcome { player: PlayerId(7), ticket, world, view_radius_mm: 80_000, rewind_ms: 400 };
 
     let ack = Ack { view: 1, number: 513, earlier: 5, delay_ms: 12, reliables: 3, reset: false };
     let inputs = [(1, 70), (1, 70), (2, 68)];

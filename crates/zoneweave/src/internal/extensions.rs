@@ -263,7 +263,7 @@ impl<'a, G: Game> OwnExt<'a, G> for Own<'a, G> {
         public: &'a G::Public,
         private: &'a G::Private,
     ) -> Self {
-        Own { id, body, predicted, public, private }
+        Own { id, body, ride: None, predicted, public, private }
     }
 }
 

@@ -11,6 +11,7 @@ mod host;
 mod instance_link;
 mod raw_save;
 mod riding;
+mod solids;
 mod wake;
 
 pub use entity_data::{
@@ -29,10 +30,12 @@ pub use host::{
 pub use instance_link::{EnterRequest, InstanceLink, Membership};
 pub use raw_save::{Raw, old_save, read_whole};
 pub use riding::{SavedRide, read_escape};
+pub use solids::{SOLID_MARGIN_MM, SolidView, solid_extent_mm};
 pub use wake::Wake;
 
 pub use crate::content::{Loaded, load_map};
 pub use crate::lookups::{Lookup, lookups};
+pub use crate::scene::predict_in_scene;
 
 /// The most that one piece of mail takes when saved, or that one event, reply or part of an entity's
 /// state takes on the wire. So it is also the size of the largest reliable message.
