@@ -10,7 +10,9 @@ use crate::residents::{Key, make_room};
 pub(crate) enum Dirty {
     #[default]
     No,
-    /// By `predict`, drift or a tell to a named entity alone, which may lag in the store.
+    /// By no more than its wake, or by drift that no player sees. Only a zone's last commit saves that.
+    Unsaved,
+    /// By `predict`, drift in sight or a tell to a named entity alone, which may lag in the store.
     Moved,
     Changed,
 }
@@ -25,7 +27,7 @@ impl Dirty {
 /// The durable residents that are to be saved, in the order in which they became dirty.
 pub(crate) struct DirtySet {
     levels: Vec<Dirty>,
-    /// May hold residents that have left. The next `take` drops them.
+    /// Those that are more than unsaved. May hold residents that have left. The next `take` drops them.
     ids: Vec<EntityId>,
 }
 
@@ -44,7 +46,7 @@ impl DirtySet {
     #[inline]
     pub fn mark(&mut self, key: Key, id: EntityId, level: Dirty) {
         if level > self.levels[key] {
-            if self.levels[key] == Dirty::No {
+            if self.levels[key] < Dirty::Moved && level >= Dirty::Moved {
                 self.ids.push(id);
             }
             self.levels[key] = level;
@@ -69,7 +71,7 @@ impl DirtySet {
                 *level = Dirty::No;
                 taken.push(*id);
             }
-            *level != Dirty::No
+            *level >= Dirty::Moved
         });
         taken
     }

@@ -34,7 +34,16 @@ impl<G: Game> World<G> {
             || !self.effects.budget.has_room_to_record()
             || !self.effects.budget.has_room_to_post(entity.id());
         let (origin, cause) = (entity.body().pos, Cause::Other);
-        HookCall { key, tick, origin, seen: None, spawn_room, may_undo, cause }
+        HookCall {
+            key,
+            tick,
+            origin,
+            seen: None,
+            spawn_room,
+            may_undo,
+            compares_edits: false,
+            cause,
+        }
     }
 
     /// As [`run_for`](World::run_for), for a command. See [`World::take_deferred_reply`].
@@ -117,15 +126,7 @@ impl<G: Game> World<G> {
         let entity = self.residents[key].data_mut();
         let id = entity.id;
         if !entity.marks.despawn && entity.fields.wake.at.is_some_and(|due| due <= tick) {
-            entity.fields.wake.at = None;
-            let call = HookCall { cause: Cause::Timer, ..self.prepare(key, tick) };
-            if self.run(&call, Hook::Plain(PlainHook::Wake)).is_ok() {
-                self.set_dirty(key, Dirty::Changed);
-            } else {
-                // The store still has the wake as due, so there is nothing to save.
-                self.residents[key].data_mut().fields.wake.at = Some(self.retry_tick(tick));
-                self.update_timers(key);
-            }
+            self.run_wake(key, tick);
         }
         while !self.suspends(key)
             && !self.is_throttled(id, Work::Timers)
@@ -143,7 +144,7 @@ impl<G: Game> World<G> {
         }
     }
 
-    fn retry_tick(&self, now: Tick) -> Tick {
+    pub(super) fn retry_tick(&self, now: Tick) -> Tick {
         now + self.setting.info.ticks(RETRY_MS)
     }
 
@@ -160,7 +161,7 @@ impl<G: Game> World<G> {
         let expected = self.sync_test.as_ref().map(|sync_test| {
             (hook.name(), sync_test.rehearse(&hook, &scope, entity, &self.effects))
         });
-        let undo = call.may_undo.then(|| Undo::begin(entity.data_mut()));
+        let undo = (call.may_undo || call.compares_edits).then(|| Undo::begin(entity.data_mut()));
         let began_ns = self.stopwatch.now_ns();
         let reply = hook.run(&self.game, &scope, entity, &mut self.effects);
         let took_ns = self.stopwatch.add_since(began_ns);
@@ -177,7 +178,7 @@ impl<G: Game> World<G> {
         let mut undo_reason = self.effects.budget.undo_reason();
         if let Some(undo) = undo {
             let is_reply_shallow = reply.as_ref().is_none_or(|reply| reply.nests_within(MAX_DEPTH));
-            if !(undo.are_changes_shallow(entity.data()) && is_reply_shallow) {
+            if call.may_undo && !(undo.are_changes_shallow(entity.data()) && is_reply_shallow) {
                 undo_reason = Some(LimitError::TooDeep);
             }
             if let Some(why) = undo_reason {
@@ -185,6 +186,9 @@ impl<G: Game> World<G> {
                 self.effects.truncate(mark);
                 self.effects.note_undone(id, why);
             } else {
+                if call.compares_edits && !undo.are_edits_real(entity.data()) {
+                    entity.data_mut().marks.edited = false;
+                }
                 undo.commit(entity.data_mut());
             }
         }

@@ -8,6 +8,9 @@
 //!
 //! Viewers and other entities are in separate spatial grids, and only viewers search the second. So
 //! an entity costs as much as the viewers near it, however many other entities stand there.
+//!
+//! An entity with a sight range of its own is seen from that far instead of the radius. Viewers find those
+//! in further grids, so looking far costs nothing for the ordinary entities in between.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -18,11 +21,20 @@ use zoneweave_engine::{Grid, Slot};
 use super::ViewerId;
 
 const SLACK_MM: i32 = 1250;
+/// The longest move after which only the edge of an AOI is searched.
+const STEP_MM: i32 = 4 * SLACK_MM;
+/// The reaches up to this share the first of the ranged grids.
+const FIRST_CLASS_MM: i32 = 1 << 13;
 
 pub struct Aoi {
     reach_mm: i32,
     viewer_grid: Grid,
     other_grid: Grid,
+    /// The entities with a reach of their own, viewers too. Each grid has reaches up to twice those of
+    /// the one before.
+    ranged_grids: Vec<Grid>,
+    /// By slot, as far as any has one.
+    own_reaches_mm: Vec<Option<i32>>,
     /// These three are by slot.
     anchors: Vec<Option<Vec3>>,
     ids: Vec<EntityId>,
@@ -38,20 +50,63 @@ fn near(a: Vec3, b: Vec3, reach_mm: i32) -> bool {
     square(a.x, b.x) + square(a.y, b.y) <= (reach_mm as u64).pow(2)
 }
 
+fn class_of(reach_mm: i32) -> usize {
+    (reach_mm as u32).div_ceil(FIRST_CLASS_MM as u32).next_power_of_two().ilog2() as usize
+}
+
 impl Aoi {
     pub fn new(radius_mm: i32) -> Aoi {
         let reach_mm = radius_mm + 2 * SLACK_MM;
         let [viewer_grid, other_grid] = [(); 2].map(|()| Grid::new(reach_mm as u32 / 2));
-        let (anchors, ids, viewers, work) = Default::default();
-        Aoi { reach_mm, viewer_grid, other_grid, anchors, ids, viewers, work }
+        let (ranged_grids, own_reaches_mm, anchors, ids, viewers, work) = Default::default();
+        Aoi {
+            reach_mm,
+            viewer_grid,
+            other_grid,
+            ranged_grids,
+            own_reaches_mm,
+            anchors,
+            ids,
+            viewers,
+            work,
+        }
     }
 
     pub fn work(&self) -> u64 {
         self.work.get()
     }
 
-    fn grid_of(&mut self, slot: Slot) -> &mut Grid {
-        if self.viewers[slot].is_some() { &mut self.viewer_grid } else { &mut self.other_grid }
+    pub fn radius_mm(&self) -> i32 {
+        self.reach_mm - 2 * SLACK_MM
+    }
+
+    #[inline]
+    pub fn anchor(&self, slot: Slot) -> Option<Vec3> {
+        self.anchors.get(slot).copied().flatten()
+    }
+
+    #[inline]
+    fn own_reach_mm(&self, slot: Slot) -> Option<i32> {
+        self.own_reaches_mm.get(slot).copied().flatten()
+    }
+
+    /// The grids in which an entity belongs.
+    #[inline]
+    fn grids_of(&mut self, slot: Slot) -> impl Iterator<Item = &mut Grid> {
+        let ranged = self.own_reach_mm(slot).map(|mm| &mut self.ranged_grids[class_of(mm)]);
+        let plain = match self.viewers[slot] {
+            Some(_) => Some(&mut self.viewer_grid),
+            None => ranged.is_none().then_some(&mut self.other_grid),
+        };
+        plain.into_iter().chain(ranged)
+    }
+
+    /// Makes a change that decides which grids an entity belongs in.
+    fn regroup(&mut self, slot: Slot, change: impl FnOnce(&mut Aoi)) {
+        let Some(anchor) = self.anchor(slot) else { return change(self) };
+        self.grids_of(slot).for_each(|grid| grid.remove(slot));
+        change(self);
+        self.grids_of(slot).for_each(|grid| grid.place(slot, anchor));
     }
 
     /// Visits the viewers in a ring whose anchors are `wanted`, and with `all` the other entities too.
@@ -78,6 +133,38 @@ impl Aoi {
         }
     }
 
+    /// Visits the entities with a reach of their own that a viewer sees at only one of two positions,
+    /// and says whether that is the new one.
+    fn search_ranged(&self, old: Option<Vec3>, pos: Vec3, visit: &mut dyn FnMut(Slot, bool)) {
+        for (class, grid) in self.ranged_grids.iter().enumerate() {
+            let longest = FIRST_CLASS_MM << class;
+            let mut search = |center, ring, wanted: Option<bool>| {
+                let visited = grid.visit_ring(center, ring, |slot, at| {
+                    let reach = self.own_reach_mm(slot).unwrap_or(self.reach_mm);
+                    let sees = near(pos, at, reach);
+                    if sees != old.is_some_and(|old| near(old, at, reach))
+                        && wanted.is_none_or(|wanted| wanted == sees)
+                    {
+                        visit(slot, sees);
+                    }
+                });
+                self.work.set(self.work.get() + visited as u64);
+            };
+            match old {
+                _ if grid.is_empty() => {}
+                None => search(pos, 0..longest, None),
+                Some(old) if near(old, pos, STEP_MM) => {
+                    let shortest = if class == 0 { 0 } else { longest / 2 };
+                    search(pos, shortest - STEP_MM..longest + STEP_MM, None);
+                }
+                Some(old) => {
+                    search(pos, 0..longest, Some(true));
+                    search(old, 0..longest, Some(false));
+                }
+            }
+        }
+    }
+
     pub fn viewer_at(&self, slot: Slot) -> Option<ViewerId> {
         self.viewers.get(slot).copied().flatten()
     }
@@ -99,6 +186,34 @@ impl Aoi {
         matches!(self.anchors.get(slot), Some(Some(anchor)) if near(*anchor, pos, SLACK_MM))
     }
 
+    /// Whether an entity is seen from this far already.
+    #[inline]
+    pub fn has_sight(&self, slot: Slot, sight_mm: i32) -> bool {
+        self.own_reach_mm(slot).unwrap_or(self.reach_mm) == sight_mm + 2 * SLACK_MM
+    }
+
+    /// Sets from how far an entity is seen. `change` is told of each viewer that gains it (`true`) or
+    /// loses it (`false`).
+    pub fn set_sight(&mut self, slot: Slot, sight_mm: i32, mut change: impl FnMut(ViewerId, bool)) {
+        let (old, new) =
+            (self.own_reach_mm(slot).unwrap_or(self.reach_mm), sight_mm + 2 * SLACK_MM);
+        self.regroup(slot, |aoi| {
+            aoi.own_reaches_mm.resize(aoi.own_reaches_mm.len().max(slot + 1), None);
+            aoi.own_reaches_mm[slot] = (new != aoi.reach_mm).then_some(new);
+            while aoi.ranged_grids.len() <= class_of(new) {
+                aoi.ranged_grids
+                    .push(Grid::new((FIRST_CLASS_MM as u32 / 2) << aoi.ranged_grids.len()));
+            }
+        });
+        let Some(anchor) = self.anchor(slot) else { return };
+        let changed = move |at| near(anchor, at, old) != near(anchor, at, new);
+        self.search(anchor, old.min(new)..old.max(new), false, changed, &mut |other, _| {
+            if let Some(viewer) = self.viewers[other] {
+                change(viewer, new > old);
+            }
+        });
+    }
+
     /// Sets an entity's anchor. `change` is told of each viewer and slot that this brings together
     /// (`true`) or parts (`false`).
     #[inline]
@@ -116,24 +231,53 @@ impl Aoi {
         }
         self.ids[slot] = id;
         let old = self.anchors[slot].replace(pos);
-        self.grid_of(slot).place(slot, pos);
+        self.grids_of(slot).for_each(|grid| grid.place(slot, pos));
         if self.viewer_grid.is_empty() {
             return;
         }
-        let (reach, mine) = (self.reach_mm, self.viewers[slot]);
-        let mut flip = |other: Slot, sees: bool| {
-            if other == slot {
-                return;
-            }
-            if let Some(viewer) = mine {
-                change(viewer, other, sees);
-            }
-            if let Some(viewer) = self.viewers[other] {
-                change(viewer, slot, sees);
-            }
-        };
-        const STEP_MM: i32 = 4 * SLACK_MM;
-        let (all, sees) = (mine.is_some(), move |at| near(pos, at, reach));
+        let (own_reach, mine) = (self.own_reach_mm(slot), self.viewers[slot]);
+        // Between entities with the usual reach, one search serves both directions.
+        if own_reach.is_none() || mine.is_some() {
+            self.search_move(old, pos, self.reach_mm, mine.is_some(), |other, sees| {
+                if other == slot {
+                    return;
+                }
+                if let Some(viewer) = mine.filter(|_| self.own_reach_mm(other).is_none()) {
+                    change(viewer, other, sees);
+                }
+                if let Some(viewer) = self.viewers[other].filter(|_| own_reach.is_none()) {
+                    change(viewer, slot, sees);
+                }
+            });
+        }
+        if let Some(reach) = own_reach {
+            self.search_move(old, pos, reach, false, |other, sees| {
+                if let Some(viewer) = self.viewers[other].filter(|_| other != slot) {
+                    change(viewer, slot, sees);
+                }
+            });
+        }
+        if let Some(viewer) = mine.filter(|_| !self.ranged_grids.is_empty()) {
+            self.search_ranged(old, pos, &mut |other, sees| {
+                if other != slot {
+                    change(viewer, other, sees);
+                }
+            });
+        }
+    }
+
+    /// Visits the viewers, and with `all` the others of the usual reach too, that a move brings within a
+    /// distance (`true`) or takes out of it (`false`).
+    #[inline]
+    fn search_move(
+        &self,
+        old: Option<Vec3>,
+        pos: Vec3,
+        reach: i32,
+        all: bool,
+        mut flip: impl FnMut(Slot, bool),
+    ) {
+        let sees = move |at| near(pos, at, reach);
         match old {
             None => self.search(pos, 0..reach, all, sees, &mut |other, _| flip(other, true)),
             // After a short step, only entities near the edge of the AOI can have entered or left it.
@@ -155,15 +299,24 @@ impl Aoi {
     /// Forgets an entity, and tells `lose` of each viewer whose AOI had it.
     pub fn remove(&mut self, slot: Slot, lose: impl FnMut(ViewerId)) {
         self.observers(slot, lose);
-        self.grid_of(slot).remove(slot);
+        self.grids_of(slot).for_each(|grid| grid.remove(slot));
         self.anchors[slot] = None;
+        if let Some(reach) = self.own_reaches_mm.get_mut(slot) {
+            *reach = None;
+        }
     }
 
     /// Makes an entity a viewer, and tells `see` of each slot in its AOI, its own first.
     pub fn add_viewer(&mut self, slot: Slot, viewer: ViewerId, mut see: impl FnMut(Slot)) {
-        self.set_viewer(slot, Some(viewer));
+        self.regroup(slot, |aoi| aoi.viewers[slot] = Some(viewer));
         see(slot);
-        self.around(slot, true, |other| {
+        let Some(anchor) = self.anchor(slot) else { return };
+        self.search_move(None, anchor, self.reach_mm, true, |other, _| {
+            if other != slot && self.own_reach_mm(other).is_none() {
+                see(other);
+            }
+        });
+        self.search_ranged(None, anchor, &mut |other, _| {
             if other != slot {
                 see(other);
             }
@@ -171,30 +324,20 @@ impl Aoi {
     }
 
     pub fn remove_viewer(&mut self, slot: Slot) {
-        self.set_viewer(slot, None);
-    }
-
-    fn set_viewer(&mut self, slot: Slot, viewer: Option<ViewerId>) {
-        self.grid_of(slot).remove(slot);
-        self.viewers[slot] = viewer;
-        if let Some(anchor) = self.anchors[slot] {
-            self.grid_of(slot).place(slot, anchor);
-        }
+        self.regroup(slot, |aoi| aoi.viewers[slot] = None);
     }
 
     /// Visits the viewers whose AOI has an entity.
     pub fn observers(&self, slot: Slot, mut visit: impl FnMut(ViewerId)) {
-        self.around(slot, false, |other| {
+        let Some(anchor) = self.anchor(slot) else { return };
+        let reach = self.own_reach_mm(slot).unwrap_or(self.reach_mm);
+        self.search(anchor, 0..reach, false, move |at| near(anchor, at, reach), &mut |other, _| {
             if let Some(viewer) = self.viewers[other] {
                 visit(viewer);
             }
         });
     }
-
-    fn around(&self, slot: Slot, all: bool, mut visit: impl FnMut(Slot)) {
-        let Some(anchor) = self.anchors.get(slot).copied().flatten() else { return };
-        let reach = self.reach_mm;
-        let in_reach = move |at| near(anchor, at, reach);
-        self.search(anchor, 0..reach, all, in_reach, &mut |other, _| visit(other));
-    }
 }
+
+#[cfg(test)]
+mod tests;
