@@ -62,6 +62,8 @@ pub(crate) struct HookCall {
     pub spawn_room: usize,
     /// Whether the hook could pass a limit that undoes it. Most hooks cannot, and so copy nothing.
     pub may_undo: bool,
+    /// Whether to compare what the hook edits, so that its entity is not saved for an edit that changed nothing.
+    pub compares_edits: bool,
     pub cause: Cause,
 }
 

@@ -29,6 +29,8 @@ mod refusal_log;
 mod residents;
 mod schema;
 mod setting;
+mod sight;
+mod sleepers;
 mod snapshot;
 mod solids;
 mod spatial_query;
@@ -59,6 +61,7 @@ pub use schema::{
     ClientVersions, Disagreement, MAX_CLIENT_VERSIONS, fingerprint, whole_fingerprint,
 };
 pub use setting::Setting;
+pub use sight::sight_mm;
 pub use snapshot::WorldSnapshot;
 pub use solids::{scene_tick, solid_at};
 pub use spawn_points::may_have_spawn_point;

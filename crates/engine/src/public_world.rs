@@ -56,6 +56,7 @@ pub struct PublicWorld<P> {
     short_history_ticks: u64,
     replicas: Slab<Replica<P>>,
     slots: IdMap,
+    players: BTreeSet<Slot>,
     grid: Grid,
     /// The number of each slot's latest version, packed for the loop that every viewer runs.
     latest: Vec<u32>,
@@ -81,6 +82,7 @@ impl<P: State> PublicWorld<P> {
             short_history_ticks: history_ticks,
             replicas: Slab::new(),
             slots: IdMap::new(),
+            players: BTreeSet::new(),
             grid: Grid::new(16_000),
             latest: Vec::new(),
             touched: Vec::new(),
@@ -207,6 +209,11 @@ impl<P: State> PublicWorld<P> {
         self.replicas.iter()
     }
 
+    /// The replicas of players, local or not.
+    pub fn players(&self) -> impl Iterator<Item = &Replica<P>> {
+        self.players.iter().map(|slot| &self.replicas[*slot])
+    }
+
     /// The number of each slot's latest version.
     pub fn latest_numbers(&self) -> &[u32] {
         &self.latest
@@ -256,6 +263,7 @@ impl<P: State> PublicWorld<P> {
             };
             let slot = self.replicas.insert(replica);
             self.slots.insert(id, slot);
+            self.players.extend(id.player().map(|_| slot));
             self.latest.resize(self.latest.len().max(slot + 1), 0);
             slot
         });
@@ -316,6 +324,7 @@ impl<P: State> PublicWorld<P> {
             log.push(GhostOp::Remove(self.replicas[slot].id));
         }
         self.replicas[slot].removed = true;
+        self.players.remove(&slot);
         self.grid.remove(slot);
         self.touch(slot);
     }

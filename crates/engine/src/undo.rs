@@ -41,6 +41,17 @@ impl Undo {
             && (originals.timers.is_none() || are_timers_shallow(&fields.timers))
     }
 
+    /// Whether the hook has changed the body, the ride or any of the game's values.
+    pub fn are_edits_real<G: Game>(&self, entity: &EntityData<G>) -> bool {
+        let (originals, fields) = (entity.originals.as_ref().expect(BEGUN), &entity.fields);
+        fields.body != self.body
+            || fields.ride != self.ride
+            || differs(&fields.predicted, &originals.predicted)
+            || differs(&fields.public, &originals.public)
+            || differs(&fields.private, &originals.private)
+            || differs(&fields.hidden, &originals.hidden)
+    }
+
     pub fn commit<G: Game>(self, entity: &mut EntityData<G>) {
         entity.originals = None;
     }
@@ -61,6 +72,10 @@ impl Undo {
 }
 
 const BEGUN: &str = "`Undo::begin` gave the entity its originals";
+
+fn differs<T: State>(part: &T, original: &Option<T>) -> bool {
+    original.as_ref().is_some_and(|original| !part.state_eq(original))
+}
 
 fn restore<T: State>(part: &mut T, original: Option<T>) {
     if let Some(original) = original {

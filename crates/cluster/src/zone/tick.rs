@@ -46,6 +46,7 @@ impl<G: Game> ZoneMachine<G> {
         let mut going_offline = self.take_in();
         going_offline.extend(self.run_requests());
         let mut effects = self.world.finish_tick(&mut self.cx.counts);
+        self.save_drift_in_sight();
         self.stage_entries();
         let first_own = events.len() + effects.server_only_events.len();
         let named_changed = std::mem::take(&mut effects.named_changed);
@@ -196,6 +197,12 @@ impl<G: Game> ZoneMachine<G> {
         let ZoneMachine { cx, world, residents, .. } = self;
         residents.pursue_enter_requests(world, cx);
         residents::dismiss_lingerers(residents.table_mut(), world, cx)
+    }
+
+    fn save_drift_in_sight(&mut self) {
+        let sees_all = self.sync.is_full_sync();
+        let radius_mm = if sees_all { i32::MAX } else { self.cx.tuning.view_radius_mm };
+        self.world.engine_mut().save_drift_in_sight(radius_mm, false);
     }
 
     /// Stages what the hooks have recorded, while their entities are still here.

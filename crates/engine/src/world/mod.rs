@@ -8,6 +8,8 @@
 //! | `hooks.rs` | Runs one hook, and notes what it did or undoes it |
 //! | `ground.rs` | Has hooks wait for a neighbour's ghosts |
 //! | `rides.rs` | Keeps riders on their carriers |
+//! | `wakes.rs` | Runs `wake`, for a tick or for a player who is near |
+//! | `unsaved.rs` | Saves what commits have left out, once that matters |
 //! | `site.rs` | Runs the hooks of a whole zone: `populate`, `patch` and `loaded` |
 //! | `accounts.rs` | Logins, ended sessions and erasure |
 //! | `reports.rs` | Gives out entries for the ledger, log lines and metrics |
@@ -26,6 +28,8 @@ mod reports;
 mod rides;
 mod site;
 mod step;
+mod unsaved;
+mod wakes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -44,6 +48,7 @@ use crate::op_log::{Op, OpLog};
 use crate::out_of_bounds::OutOfBounds;
 use crate::population::{Population, maker_if_lost};
 use crate::residents::{Key, Residents};
+use crate::sleepers::Sleepers;
 use crate::solids::SolidIndex;
 use crate::stopwatch::Stopwatch;
 use crate::sync_test::SyncTest;
@@ -71,6 +76,7 @@ pub struct World<G: Game> {
 
     // Indexes of the residents.
     timers: TimerQueue,
+    sleepers: Sleepers,
     touched: TouchedSet,
     dirty: DirtySet,
     out_of_bounds: OutOfBounds,
@@ -106,6 +112,7 @@ impl<G: Game> World<G> {
             effects: Effects::new(&setting),
             queue: Vec::new(),
             timers: TimerQueue::new(),
+            sleepers: Sleepers::default(),
             touched: TouchedSet::new(),
             dirty: DirtySet::new(),
             out_of_bounds: OutOfBounds::new(&setting),
@@ -313,7 +320,7 @@ impl<G: Game> World<G> {
         self.tick() < self.timers.game_time_until()
     }
 
-    /// Whether any durable entity may differ from what was last taken for saving.
+    /// Whether any durable entity has a change that a commit is to save.
     pub fn has_dirty(&self) -> bool {
         !self.dirty.is_empty()
     }
@@ -379,6 +386,7 @@ impl<G: Game> World<G> {
         self.touched.add(key);
         self.out_of_bounds.add(key);
         self.timers.add(key);
+        self.update_sleeper(key);
         self.note_ride(key);
         self.update_timers(key);
         key
@@ -397,6 +405,7 @@ impl<G: Game> World<G> {
         let (key, slot, entity) = self.residents.remove(id)?;
         self.touched.remove(key);
         self.timers.remove(key);
+        self.sleepers.remove(key);
         self.out_of_bounds.set(key, id, false);
         self.members.remove(id);
         if let Some(lineage) = entity.lineage() {

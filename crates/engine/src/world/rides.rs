@@ -64,7 +64,7 @@ impl<G: Game> World<G> {
         self.set_motion(key, before.after(1));
         self.residents[key].data_mut().fields.stepped = tick;
         if before.vel != Vec3::ZERO {
-            self.set_dirty(key, Dirty::Moved);
+            self.set_dirty(key, Dirty::Unsaved);
         }
         self.touched.touch(key);
     }
@@ -116,6 +116,7 @@ impl<G: Game> World<G> {
             self.publish(key);
         }
         self.update_bounds(key);
+        self.update_sleeper(key);
         goes_on
     }
 }

@@ -289,6 +289,7 @@ impl<G: Game> World<G> {
                 self.drift(key, tick);
             }
         }
+        self.wake_sleepers(tick);
         self.run_timers(tick);
         self.insert_spawned();
         while let Some(key) = self.touched.pop() {
@@ -352,9 +353,10 @@ impl<G: Game> World<G> {
         let fields = &mut self.residents[key].data_mut().fields;
         let before = fields.body;
         (fields.body, fields.stepped) = (before.after(1), tick);
-        confine(self.setting.info.layout().bounds(), before, &mut fields.body);
+        let inside = confine(self.setting.info.layout().bounds(), before, &mut fields.body);
         if fields.body != before {
-            self.set_dirty(key, Dirty::Moved);
+            // See `save_drift_in_sight`.
+            self.set_dirty(key, if inside { Dirty::Unsaved } else { Dirty::Moved });
         }
         self.touched.touch(key);
     }
@@ -382,6 +384,7 @@ impl<G: Game> World<G> {
         }
         self.note_ride(key);
         self.update_bounds(key);
+        self.update_sleeper(key);
         self.publish(key);
         if despawn {
             self.remove(id, false);

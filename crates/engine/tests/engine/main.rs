@@ -5,6 +5,7 @@ mod replay;
 mod reports;
 mod sandbox;
 mod schema;
+mod sleeping;
 mod solids;
 mod spawning;
 mod state_history;

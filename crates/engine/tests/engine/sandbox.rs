@@ -22,6 +22,7 @@ pub enum Order {
     Private(u64),
     Hidden(u64),
     WakeAt(Tick),
+    WakeNear(i32),
     Sleep,
     Roll,
     Despawn,
@@ -99,6 +100,7 @@ impl Game for Sandbox {
             Order::Private(value) => *me.private_mut() = value,
             Order::Hidden(value) => *me.hidden_mut() = value,
             Order::WakeAt(tick) => me.wake_at(tick),
+            Order::WakeNear(radius_mm) => me.wake_when_near(radius_mm),
             Order::Sleep => me.sleep(),
             Order::Roll => _ = zone.rng().bits(),
             Order::Despawn => me.despawn(),
@@ -124,6 +126,9 @@ fn improvise(zone: &mut Zone<'_, Sandbox>, me: &mut Entity<Sandbox>) -> Order {
     let rng = zone.rng();
     let vel = at(rng.between(-900, 900), rng.between(-900, 900));
     me.wake_at(tick + rng.below(12).into());
+    if rng.chance(1, 3) {
+        me.wake_when_near(rng.between(0, 20_000));
+    }
     match rng.below(12) {
         0..2 => Order::Push(vel),
         2 => Order::Push(Vec3::ZERO),

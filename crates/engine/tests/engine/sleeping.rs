@@ -78,7 +78,7 @@ fn a_sleeper_that_drifts_up_to_a_player_wakes() {
     let mut world = world();
     let id = sleeper(&mut world, 25_000);
     order(&mut world, id, Order::Push(at(-1000, 0)));
-    assert_eq!(wakes(&mut world, 14), []);
+    assert_eq!(wakes(&mut world, 15), []);
     assert_eq!(wakes(&mut world, 1), [id]);
 }
 

@@ -35,7 +35,7 @@ use bytes::Bytes;
 use zoneweave::codec::ClientVersion;
 use zoneweave::internal::OtherExt;
 use zoneweave::{EntityId, Game, Other, Tick, ZoneId};
-use zoneweave_engine::{Audience, PublicWorld, Slot, SubTick, World};
+use zoneweave_engine::{Audience, PublicWorld, Slot, SubTick, World, sight_mm};
 use zoneweave_wire::{Ack, EventId, Missed};
 
 use self::events::EventRouter;
@@ -74,21 +74,37 @@ impl<G: Game> Replicator<G> {
         }
     }
 
-    /// Asks the game which entities are concealed. Call it before [`track`](Self::track), so that a
-    /// concealed entity is never given a net id: the gap in the ids would reveal it.
+    /// Asks the game which entities are concealed, and from how far each is seen. A rider is concealed
+    /// with its carrier. Call it before [`track`](Self::track), so that a concealed entity is never given
+    /// a net id: the gap in the ids would reveal it.
     pub fn find_concealed(&mut self, game: &G, public_world: &PublicWorld<G::Public>) {
+        let radius_mm = self.views.radius_mm();
+        let conceals = |slot: Slot| game.concealed(public_world[slot].history.latest().state);
         for &slot in public_world.touched() {
-            let ask = || game.concealed(public_world[slot].history.latest().state);
-            self.views.set_concealed(slot, public_world.watch(slot, ask));
+            let (is_concealed, sight_mm) = public_world.watch(slot, || {
+                let is_concealed =
+                    conceals(slot) || public_world.carrier_of(slot).is_some_and(conceals);
+                (is_concealed, sight_mm(game, public_world, slot, radius_mm))
+            });
+            self.views.set_concealed(slot, is_concealed);
+            self.views.set_sight(slot, sight_mm);
         }
     }
 
     /// Brings every viewer's AOI up to date with the public world. Call it once after every tick.
     pub fn track(&mut self, public_world: &PublicWorld<G::Public>) {
         self.groups.begin_tick(public_world, &mut self.views);
+        let mut riders = Vec::new();
         for &slot in public_world.touched() {
             let replica = &public_world[slot];
-            self.views.handle_position(slot, replica.id, public_world.anchor(slot));
+            match public_world.carrier_of(slot) {
+                Some(carrier) => riders.push((slot, carrier)),
+                None => self.views.handle_position(slot, replica.id, replica.pos),
+            }
+        }
+        for (slot, carrier) in riders {
+            let id = public_world[slot].id;
+            self.views.handle_rider(slot, id, carrier, public_world[carrier].pos);
         }
         self.views.apply_aoi_changes();
         self.views.apply_form_changes();
@@ -100,16 +116,25 @@ impl<G: Game> Replicator<G> {
     pub fn conceal(&mut self, game: &G, world: &World<G>) {
         let public_world = world.public_world();
         self.views.restore_unconcealed();
-        for slot in self.views.concealed_by_id() {
+        // An entity as `reveals` gets it, if it is concealed by its own state.
+        let concealed = |slot: Slot| {
             let (replica, latest) = (&public_world[slot], public_world[slot].history.latest());
             let unplaced = || Other::new(replica.id, replica.pos, latest.body.vel, latest.state);
             let other =
                 public_world.other(slot, SubTick::of(world.tick())).unwrap_or_else(unplaced);
+            public_world.watch(slot, || game.concealed(latest.state)).then_some((slot, other))
+        };
+        for slot in self.views.concealed_by_id() {
+            let to_reveal = [concealed(slot), public_world.carrier_of(slot).and_then(concealed)];
             self.views.observers(slot, &mut self.observers);
             for &viewer in &self.observers {
                 let own = self.views.get(viewer).slot;
-                let reveals = |me| public_world.watch(slot, || game.reveals(me, other));
-                let sees = own == slot || world.entity_at(own).is_some_and(reveals);
+                let is_revealed = |&(slot, other): &(Slot, Other<'_, G>)| {
+                    let reveals = |me| public_world.watch(slot, || game.reveals(me, other));
+                    public_world.carrier_of(own) == Some(slot)
+                        || world.entity_at(own).is_some_and(reveals)
+                };
+                let sees = own == slot || to_reveal.iter().flatten().all(is_revealed);
                 self.views.set_visible(viewer, slot, sees);
             }
         }

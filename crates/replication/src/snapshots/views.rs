@@ -150,6 +150,29 @@ impl Views {
         }
     }
 
+    /// As [`handle_position`](Self::handle_position), for a rider, after that of its carrier. The two share
+    /// an anchor, so that no view has the rider alone.
+    pub fn handle_rider(&mut self, slot: Slot, id: EntityId, carrier: Slot, carrier_pos: Vec3) {
+        let anchor = self.aoi.anchor(carrier).unwrap_or(carrier_pos);
+        if self.aoi.anchor(slot) != Some(anchor) {
+            self.move_anchor(slot, id, anchor);
+        }
+    }
+
+    pub fn radius_mm(&self) -> i32 {
+        self.aoi.radius_mm()
+    }
+
+    /// Notes from how far an entity is seen. Call it before its position is handled.
+    #[inline]
+    pub fn set_sight(&mut self, slot: Slot, sight_mm: i32) {
+        if !self.aoi.has_sight(slot, sight_mm) {
+            self.aoi.set_sight(slot, sight_mm, |viewer, entered| {
+                self.changes.push(AoiChange { viewer: viewer as u32, slot: slot as u32, entered });
+            });
+        }
+    }
+
     #[inline(never)]
     fn move_anchor(&mut self, slot: Slot, id: EntityId, pos: Vec3) {
         let first = self.changes.len();

@@ -175,6 +175,7 @@ impl Residents {
 
     /// Empties the world of an instance that goes to rest. Its durable entities stay in the store.
     pub fn put_to_rest(&mut self, deps: &mut ResidentDeps<'_>) {
+        deps.world.mark_unsaved_dirty();
         self.stage_dirty(true, deps.world, deps.journal, deps.cx);
         for id in deps.world.entity_ids() {
             if deps.world.entity(id).is_some_and(|entity| entity.is_durable()) {

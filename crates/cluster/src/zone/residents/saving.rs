@@ -53,6 +53,7 @@ pub fn entity_record(
 /// The entities that a zone's last commit holds. Beside the dirty ones, those are the transient entities
 /// and the players, so that another node can go on seamlessly.
 pub fn in_last_commit(world: &mut dyn AnyWorld) -> Vec<EntityId> {
+    world.mark_unsaved_dirty();
     let mut ids = world.take_dirty(true);
     ids.extend(world.players_and_transients());
     ids.sort_unstable();

@@ -125,6 +125,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn take_dirty(moved_too: bool) -> Vec<EntityId>;
         fn idle_through(tick: Tick);
         fn mark_dirty(id: EntityId);
+        fn mark_unsaved_dirty();
         fn exempt_from_suspension(id: EntityId);
         fn teleport(id: EntityId, pos: Vec3) -> bool;
         fn joined(id: EntityId);

@@ -92,6 +92,7 @@ pub trait AnyWorld {
     fn admit(&mut self, entity: LooseEntity, visible: bool, most_behind: u64);
     fn release(&mut self, id: EntityId, keep_ghost: bool);
     fn mark_dirty(&mut self, id: EntityId);
+    fn mark_unsaved_dirty(&mut self);
     fn exempt_from_suspension(&mut self, id: EntityId);
     fn teleport(&mut self, id: EntityId, pos: Vec3) -> bool;
     fn joined(&mut self, id: EntityId);
