@@ -7,7 +7,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
 use zoneweave_store::{
-    Commit, CommitResult, LEDGER_SHARDS, Position, Request, Response, Store, StoreError,
+    Commit, CommitResult, LEDGER_SHARDS, MAX_ZONES_A_REQUEST, Position, Request, Response, Store,
+    StoreError,
 };
 
 const RETRIES: u32 = 5;
@@ -37,6 +38,19 @@ macro_rules! ask {
     };
 }
 pub(crate) use ask;
+
+/// Those of some zones and partitions that have an epoch or a record. The zone index is not asked,
+/// since on a Redis Cluster it can lose writes that the zones have not.
+pub async fn stored_among(
+    store: &dyn Store,
+    zones: impl Iterator<Item = ZoneId>,
+) -> Result<Vec<ZoneId>> {
+    let mut stored = Vec::new();
+    for zones in Vec::from_iter(zones).chunks(MAX_ZONES_A_REQUEST) {
+        stored.extend(ask!(store, Request::FindStored(zones.to_vec()) => Stored));
+    }
+    Ok(stored)
+}
 
 /// Each zone's epoch and commit number.
 pub async fn fences(

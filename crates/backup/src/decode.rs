@@ -61,7 +61,10 @@ pub fn decode<R: Read>(input: R) -> Result<Decoder<R>> {
         ),
     }
     let Item::Header(header) = frames.item()? else { bail!("the file is damaged: no header") };
-    ensure!(header.clock_us < MAX_EXACT, "the file is damaged: its clock is out of range");
+    ensure!(
+        header.clock_us.max(header.down_us) < MAX_EXACT,
+        "the file is damaged: its clock is out of range"
+    );
     let spec = WorldSpec::decode(&header.world).map_err(Error::msg)?;
     Ok(Decoder { header, spec, frames, last: Position::Header, homes: BTreeSet::new() })
 }

@@ -78,6 +78,9 @@ pub struct Header {
     /// How many instances the world has ever made.
     #[prost(uint32, tag = "4")]
     pub last_instance: u32,
+    /// How much of the world's age was downtime.
+    #[prost(uint64, tag = "80")]
+    pub down_us: u64,
 }
 
 #[derive(Clone, PartialEq, Message)]

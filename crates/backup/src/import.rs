@@ -19,10 +19,11 @@ use zoneweave_store::{
 };
 
 use crate::Checked;
-use crate::ask::{AT_ONCE, ask, call, commit, fences, ledger_ends};
+use crate::ask::{AT_ONCE, ask, call, commit, ledger_ends, stored_among};
 use crate::decode::{Decoder, decode};
 use crate::format::{Ban, FILE_FORMAT, Item, MAX_EXACT, Record, Zone, unix_ms};
 use crate::search::handoff;
+use crate::wants::want_in_turn;
 
 /// The limits at which a zone's records are split into commits. They are part of the mark: if a
 /// build with other limits finished the import, it would skip records when it repeated a commit
@@ -48,8 +49,15 @@ async fn fill(
     checksum: u64,
     mark: Bytes,
 ) -> Result<()> {
-    let mut loader =
-        Loader { store, next: None, bytes: 0, unlisted: None, rows: Vec::new(), ledger: None };
+    let mut loader = Loader {
+        store,
+        next: None,
+        bytes: 0,
+        unlisted: None,
+        rows: Vec::new(),
+        ledger: None,
+        saved: Vec::new(),
+    };
     while let Some(item) = file.next_item()? {
         loader.take(item).await?;
     }
@@ -63,6 +71,9 @@ async fn fill(
     // The world's clock keeps running while the world is down, so add the time since the export.
     let away_us = unix_ms().saturating_sub(file.header.taken_unix_ms).saturating_mul(1000);
     let clock_us = file.header.clock_us.saturating_add(away_us).min(MAX_EXACT);
+    want_in_turn(store, &loader.saved, clock_us).await?;
+    let (down_us, exported_us) = (file.header.down_us, file.header.clock_us);
+    call(store, Request::RestoreDowntime { down_us, clock_us: exported_us }).await?;
     let new = file.header.world;
     let stored =
         ask!(store, Request::ReplaceWorld { old: mark, new: new.clone(), clock_us } => World);
@@ -77,9 +88,9 @@ async fn claim(store: &dyn Store, checked: &Checked) -> Result<Bytes> {
     let mut stored = ask!(store, Request::ReadWorld => World);
     if stored.is_none() {
         let WorldSpec { info, partitions, .. } = &checked.spec;
-        let zones = fences(store, info.layout().zones().chain(partitions.zones())).await?;
+        let zones = stored_among(store, info.layout().zones().chain(partitions.zones())).await?;
         ensure!(
-            zones.iter().all(|fence| *fence == (Epoch(0), 0))
+            zones.is_empty()
                 && ask!(store, Request::ScanDirectory => Directory).is_empty()
                 && ledger_ends(store).await? == [Position::default(); LEDGER_SHARDS as usize],
             "the store is not empty: it holds the remains of a world"
@@ -106,6 +117,8 @@ struct Loader<'a> {
     /// Writes that are yet to be made, in any order: the directory, bans and the ledger's marks.
     rows: Vec<Request>,
     ledger: Option<LedgerBatch>,
+    /// The zones of the grid that have had a commit.
+    saved: Vec<ZoneId>,
 }
 
 /// The entries of one shard that are yet to be written.
@@ -196,6 +209,9 @@ impl Loader<'_> {
         let empty = Commit::new(next.zone, next.epoch, next.number + 1, Vec::new());
         let full = std::mem::replace(next, empty);
         self.bytes = 0;
+        if full.number == 1 && full.zone.is_of_grid() {
+            self.saved.push(full.zone);
+        }
         commit(self.store, full).await
     }
 

@@ -18,6 +18,7 @@ mod sort;
 mod staged;
 #[cfg(test)]
 mod tests;
+mod wants;
 
 pub use check::{Build, Checked, check};
 pub use export::{OpenCut, Tally, export_as_of, export_world};

@@ -14,7 +14,7 @@ use zoneweave_proto::record::Kind;
 use zoneweave_proto::{AccountState, EntityRecord};
 use zoneweave_store::{Commit, Place, Request, Store};
 
-use crate::ask::{ask, call, commit, fences, stopped_clock};
+use crate::ask::{ask, call, commit, fences, stopped_clock, stored_among};
 use crate::format::{Encoder, Header, Item, Player, unix_ms};
 use crate::search::{BodyLocation, search};
 use crate::{Build, Checked};
@@ -67,7 +67,7 @@ pub async fn export_player(
     let clock_us = ask!(store, Request::NodeList => NodeList).clock_us;
     let mut file = Encoder::start(
         out,
-        Header { world, clock_us, taken_unix_ms: unix_ms(), last_instance: 0 },
+        Header { world, clock_us, taken_unix_ms: unix_ms(), ..Header::default() },
     )?;
     file.put(Item::Player(Box::new(Player { record_format: RECORD_FORMAT, resting, body })))?;
     file.finish()
@@ -129,6 +129,8 @@ pub async fn import_player(
         let (still, old) = find_destination().await?;
         ensure!(still == Some(zone), "player {player} moved during the import; stop the world");
         let number = ask!(store, Request::Load(zone) => Loaded).number;
+        // The zone must load, to be populated or to run the hooks of a player who was online.
+        want(store, zone).await?;
         ensure!(number > 0, "zone {zone} has never been saved; run the world once first");
         let replaced = old.as_ref().is_some_and(|(_, body)| !body.vacant);
         let writes = replace(player, old, body, resting, clock_us);
@@ -171,10 +173,19 @@ fn destination(
 /// The zone under a position if it has been saved, or else any saved zone. An import must not make
 /// a zone's first commit, or the game would never populate the zone.
 async fn first_zone(store: &dyn Store, layout: Layout, position: Vec3) -> Result<ZoneId> {
-    let zones = layout.zones().zip(fences(store, layout.zones()).await?);
+    let (under, stored) = (layout.zone_at(position), stored_among(store, layout.zones()).await?);
+    let zones = stored.iter().copied().zip(fences(store, stored.iter().copied()).await?);
     let saved = zones.filter(|(_, (_, number))| *number > 0).map(|(zone, _)| zone);
-    let nearest = saved.min_by_key(|zone| *zone != layout.zone_at(position));
-    nearest.context("no zone of this world has been saved; run it once first")
+    if let Some(zone) = saved.min_by_key(|zone| *zone != under) {
+        return Ok(zone);
+    }
+    // A world that loads its zones on demand might otherwise never save one.
+    want(store, under).await?;
+    bail!("no zone of this world has been saved; run the world once first")
+}
+
+async fn want(store: &dyn Store, zone: ZoneId) -> Result<()> {
+    call(store, Request::WantZones(vec![(zone, 0)])).await.map(drop)
 }
 
 /// The records to put and to delete. A player who was online at the export is put into the world,

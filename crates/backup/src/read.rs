@@ -1,16 +1,18 @@
 //! Lists and reads everything that has records: zones, instances and partitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use zoneweave::{PlayerId, ZoneId};
-use zoneweave_cluster::WorldSpec;
+use zoneweave::internal::ZoneIdExt;
+use zoneweave::{Layout, PlayerId, ZoneId};
 use zoneweave_cluster::audit::{StoreDump, ZoneDump};
+use zoneweave_cluster::{WorldSpec, records};
+use zoneweave_proto::record::Kind;
 use zoneweave_store::{NodeList, Place, Request, Response, Snapshot, Store, StoredInstance};
 
-use crate::ask::{ask, call};
+use crate::ask::{ask, call, stored_among};
 use crate::repair::zone_faults;
 
 /// Zones are read concurrently, which shortens the window in which mail can move between a zone
@@ -19,6 +21,8 @@ const ZONES_AT_ONCE: usize = 16;
 const TRIES_PER_ZONE: u32 = 20;
 /// Redis does nothing else while it reads a page of a due index, and the world may be running.
 const DUE_PAGE: u32 = 2000;
+/// A grid of so many zones is listed whole, so that a repair fences even one that has left no trace.
+const SMALL_GRID: usize = 256;
 
 /// A zone, an instance or a partition.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +32,12 @@ pub struct Listed {
     /// For an instance, the id of its first run. Otherwise the same as `zone`.
     pub home: ZoneId,
     pub rests: bool,
+}
+
+impl Listed {
+    fn permanent(zone: ZoneId) -> Listed {
+        Listed { zone, home: zone, rests: false }
+    }
 }
 
 pub struct StoredZone {
@@ -60,11 +70,24 @@ pub async fn list(store: &dyn Store, spec: &WorldSpec) -> Result<Vec<Listed>> {
     }
     // The open instances are read again, so one that has woken meanwhile is not missed.
     instances.extend(open_instances(store).await?);
-    let fixed = spec.info.layout().zones().chain(spec.partitions.zones());
-    let fixed = fixed.map(|zone| Listed { zone, home: zone, rests: false });
+    let grid = list_grid(store, spec.info.layout()).await?;
+    let fixed = grid.into_iter().chain(spec.partitions.zones()).map(Listed::permanent);
     let mut all = Vec::from_iter(fixed.chain(instances.into_values()));
     all.sort();
     Ok(all)
+}
+
+/// The zones of the grid that have been used. Either a zone or the zone index may have lost writes,
+/// so both are asked.
+async fn list_grid(store: &dyn Store, layout: Layout) -> Result<BTreeSet<ZoneId>> {
+    let Response::Survey { visited, .. } = call(store, Request::ReadSurvey).await? else {
+        bail!("the store did not answer with the visited zones");
+    };
+    let others = match layout.zones().nth(SMALL_GRID) {
+        Some(_) => stored_among(store, layout.zones()).await?,
+        None => layout.zones().collect(),
+    };
+    Ok(visited.into_iter().chain(others).collect())
 }
 
 /// By home.
@@ -80,11 +103,29 @@ async fn open_instances(store: &dyn Store) -> Result<BTreeMap<ZoneId, Listed>> {
 
 /// Reads a world. A zone that commits while it is read is read again, up to `tries` times in all.
 pub async fn read_world(store: &dyn Store, spec: &WorldSpec, tries: u32) -> Result<StoredWorld> {
-    let zones = stream::iter(list(store, spec).await?).map(|zone| read_zone(store, zone, tries));
+    let (mut zones, mut unread) = (Vec::new(), list(store, spec).await?);
+    let mut known = BTreeSet::from_iter(unread.iter().map(|listed| listed.zone));
+    // A zone that is not listed may have exchanged mail: it is new since the listing, or is lost.
+    while !unread.is_empty() {
+        let reads = stream::iter(unread).map(|zone| read_zone(store, zone, tries));
+        let read: Vec<_> = reads.buffered(ZONES_AT_ONCE).try_collect().await?;
+        let others = read.iter().flat_map(correspondents).filter(|zone| known.insert(*zone));
+        unread = others.map(Listed::permanent).collect();
+        zones.extend(read);
+    }
+    zones.sort_by_key(|stored| stored.zone);
     Ok(StoredWorld {
-        zones: zones.buffered(ZONES_AT_ONCE).try_collect().await?,
+        zones,
         directory: ask!(store, Request::ScanDirectory => Directory),
         node_list: ask!(store, Request::NodeList => NodeList),
+    })
+}
+
+/// The zones of the grid with which a zone has exchanged mail.
+fn correspondents(stored: &StoredZone) -> impl Iterator<Item = ZoneId> {
+    stored.live.records.iter().filter_map(|(_, bytes)| match records::decode(bytes) {
+        Ok(Kind::Pair(pair)) => Some(ZoneId(pair.zone)).filter(|zone| zone.is_of_grid()),
+        _ => None,
     })
 }
 
@@ -93,8 +134,6 @@ async fn read_zone(store: &dyn Store, mut listed: Listed, mut tries: u32) -> Res
         let Listed { zone, home, rests } = listed;
         let live = ask!(store, Request::Load(zone) => Loaded);
         let cold = ask!(store, Request::ScanCold(zone) => Cold);
-        // Only a partition that has run is asked, because the ACL of a game with no named entities
-        // need not allow it.
         let has_run = live.number > 0 || !live.records.is_empty() || !cold.is_empty();
         let due = match zone.partition() {
             Some(_) if has_run => read_due(store, zone).await?,

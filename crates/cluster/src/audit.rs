@@ -37,7 +37,8 @@ pub struct ZoneDump {
 /// All that an audit reads of a world.
 #[derive(Clone, Debug)]
 pub struct StoreDump {
-    /// The zones of the grid, the open and the resting instances, and the partitions.
+    /// The zones of the grid, the open and the resting instances, and the partitions. A zone of the
+    /// grid that has no records may be left out.
     pub zones: Vec<ZoneDump>,
     /// Where each player is said to be.
     pub directory: Vec<(PlayerId, Place)>,

@@ -12,7 +12,7 @@ use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result, bail, ensure};
 use bytes::Bytes;
 use zoneweave_cluster::{WorldSpec, records};
 use zoneweave_proto::record::Kind;
@@ -21,8 +21,8 @@ use zoneweave_store::{Request, Store};
 pub use self::cut::OpenCut;
 use self::reader::{Basis, Reader};
 use self::spool::Spool;
-use self::stopped::StoppedWorld;
-use crate::ask::ask;
+use self::stopped::{CHANGED, StoppedWorld};
+use crate::ask::{ask, stored_among};
 use crate::format::{Encoder, Header, Item, unix_ms};
 
 /// How many frames are written between two chances for the caller to stop the export.
@@ -98,16 +98,21 @@ async fn read(store: &dyn Store, cut: Option<&OpenCut>, dir: &Path) -> Result<(H
     // The stored bytes are copied, since a newer build may have put more in them.
     let world = ask!(store, Request::ReadWorld => World).context("the store holds no world")?;
     let (spec, spool) = (WorldSpec::decode(&world).map_err(Error::msg)?, Spool::new(dir)?);
+    // A cut has begun already, and no zone stops being stored, so these are all that the cut has.
+    let find_zones =
+        || stored_among(store, spec.info.layout().zones().chain(spec.partitions.zones()));
+    let zones = find_zones().await?;
     let (header, damaged);
     if let Some(cut) = cut {
         header = header_of(store, world).await?;
-        damaged = Reader::new(store, Basis::Cut(cut), &spool).read_world(&spec).await?;
+        damaged = Reader::new(store, Basis::Cut(cut), &spool).read_world(&zones).await?;
         cut.renew(store).await?;
     } else {
         let stopped = StoppedWorld::before_reading(store, dir).await?;
         header = header_of(store, world).await?;
-        damaged = Reader::new(store, Basis::Stopped(&stopped), &spool).read_world(&spec).await?;
+        damaged = Reader::new(store, Basis::Stopped(&stopped), &spool).read_world(&zones).await?;
         stopped.confirm(store).await?;
+        ensure!(find_zones().await? == zones, CHANGED);
     }
     if let Some(zone) = damaged {
         bail!("the store has lost the records or the epoch of zone {zone}");
@@ -115,9 +120,9 @@ async fn read(store: &dyn Store, cut: Option<&OpenCut>, dir: &Path) -> Result<(H
     Ok((header, spool))
 }
 
-/// Read after a cut has begun, the clock and the count of instances are no lower than the cut's.
+/// Read after a cut has begun, the clocks and the count of instances are no lower than the cut's.
 async fn header_of(store: &dyn Store, world: Bytes) -> Result<Header> {
     let list = ask!(store, Request::NodeList => NodeList);
-    let (clock_us, last_instance) = (list.clock_us, list.last_instance);
-    Ok(Header { world, clock_us, taken_unix_ms: unix_ms(), last_instance })
+    let (clock_us, last_instance, down_us) = (list.clock_us, list.last_instance, list.down_us);
+    Ok(Header { world, clock_us, taken_unix_ms: unix_ms(), last_instance, down_us })
 }

@@ -6,7 +6,6 @@ use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use zoneweave::ZoneId;
-use zoneweave_cluster::WorldSpec;
 use zoneweave_store::{
     Cut, LEDGER_SHARDS, Page, Position, RECIPE, Request, Response, Store, StoredInstance, Tier,
 };
@@ -50,10 +49,12 @@ impl<'a> Reader<'a> {
         Reader { store, basis, spool, damaged: OnceLock::new() }
     }
 
+    /// `zones` are the stored zones of the grid and partitions.
+    ///
     /// Returns a zone that has lost its records or its epoch, if there is one. That is no error yet,
     /// since a world that changes as it is read can look the same.
-    pub async fn read_world(self, spec: &WorldSpec) -> Result<Option<ZoneId>> {
-        let fixed = spec.info.layout().zones().chain(spec.partitions.zones());
+    pub async fn read_world(self, zones: &[ZoneId]) -> Result<Option<ZoneId>> {
+        let fixed = zones.iter().copied();
         let read = |zone: ZoneId| self.read_zone(Zone { id: zone.0, ..Zone::default() }, None);
         stream::iter(fixed).map(read).buffer_unordered(ZONES_AT_ONCE).try_collect::<()>().await?;
         self.read_instances().await?;

@@ -14,7 +14,7 @@ use zoneweave_store::{NodeList, Position, Request, Store};
 use crate::ask::{AT_ONCE, ask, fences, ledger_ends, stopped_clock};
 use crate::sort::Sorter;
 
-const CHANGED: &str = "the world changed while it was read, because a node ran; run it again";
+pub const CHANGED: &str = "the world changed while it was read, because a node ran; run it again";
 
 pub struct StoppedWorld {
     node_list: NodeList,

@@ -29,6 +29,7 @@ pub use self::report::{Dropped, Finding, FindingKind, RepairReport};
 use crate::Build;
 use crate::ask::{AT_ONCE, ask, call, commit, fences};
 use crate::read::{list, read_world};
+use crate::wants::want_in_turn;
 
 /// How often a world that may be running is read before it is left alone.
 const MAX_READS: u32 = 5;
@@ -94,19 +95,25 @@ impl Target<'_> {
         let store = self.store;
         let history = ask!(store, Request::ReadHistory => History);
         let reopened = forgotten_runs::reopen(store, self.spec).await?;
-        let zones = Vec::from_iter(list(store, self.spec).await?.iter().map(|listed| listed.zone));
+        let mut zones =
+            Vec::from_iter(list(store, self.spec).await?.iter().map(|listed| listed.zone));
         let stored = fences(store, zones.iter().copied()).await?;
         let highest = stored.into_iter().map(|(epoch, _)| epoch).max().unwrap_or_default();
         // On a Redis Cluster, a commit that passed its guard before the halt can still arrive.
         let mut epoch = self.fence(&zones, highest).await?;
 
-        let Plan { mut report, highest_epoch, requests, commits } = self.plan().await?;
+        let Plan { mut report, highest_epoch, requests, commits, grid } = self.plan().await?;
         self.check_fenced(&zones, epoch).await?;
         ensure!(history.halt.is_some(), CONCURRENT_WRITE);
         report.halt = history.halt;
         report.findings.extend(reopened);
         report.findings.sort_by_key(|finding| finding.kind);
         keep(&report)?;
+        // The plan may have learnt of zones that are wholly lost, from those that had mail from them.
+        let mut lost = Vec::from_iter(grid.iter().map(|(zone, _)| *zone));
+        lost.retain(|zone| zones.binary_search(zone).is_err());
+        self.call_all(lost.iter().map(|zone| Request::RaiseEpoch(*zone, epoch)).collect()).await?;
+        zones.extend(lost);
         if highest_epoch >= epoch {
             epoch = self.fence(&zones, highest_epoch).await?;
         }
@@ -120,6 +127,9 @@ impl Target<'_> {
         let again = self.plan().await?;
         self.check_fenced(&zones, epoch).await?;
         ensure!(again.commits.is_empty() && again.report.findings.is_empty(), CONCURRENT_WRITE);
+        // The zone index may have lost writes too, and a zone that was changed may have mail to send.
+        let saved = Vec::from_iter(grid.iter().filter(|(_, saved)| *saved).map(|(zone, _)| *zone));
+        want_in_turn(store, &saved, ask!(store, Request::NodeList => NodeList).clock_us).await?;
         // Begin a new era, so that a process whose guard has not failed yet also drops its state.
         if let (Some(world), Some(old)) = (history.world, history.era) {
             let new = Era { id: era_id, ..old };

@@ -1,6 +1,7 @@
 //! Works out a repair from what the store holds. It touches no store and runs no game code.
 
-use zoneweave::internal::Epoch;
+use zoneweave::ZoneId;
+use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave_cluster::Partitions;
 use zoneweave_store::{Commit, Request};
 
@@ -17,6 +18,8 @@ pub struct Plan {
     pub requests: Vec<Request>,
     /// The next commit of each zone that changes. Their epochs are yet to be set.
     pub commits: Vec<Commit>,
+    /// The zones of the grid that were read, each with whether it has records.
+    pub grid: Vec<(ZoneId, bool)>,
 }
 
 pub fn plan(stored: StoredWorld, build: Build, partitions: Partitions) -> Plan {
@@ -34,5 +37,7 @@ pub fn plan(stored: StoredWorld, build: Build, partitions: Partitions) -> Plan {
 
     let commits = world.commits(&stored.zones);
     world.report.findings.sort_by_key(|finding| finding.kind);
-    Plan { report: world.report, highest_epoch, requests: world.requests, commits }
+    let grid = stored.zones.iter().map(|stored| stored.zone).filter(|zone| zone.is_of_grid());
+    let grid = grid.map(|zone| (zone, world.is_writable(zone))).collect();
+    Plan { report: world.report, highest_epoch, requests: world.requests, commits, grid }
 }

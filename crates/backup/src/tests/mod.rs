@@ -8,6 +8,7 @@ mod files;
 mod folders;
 mod players;
 mod running;
+mod vast;
 mod worlds;
 
 use std::fmt::Debug;

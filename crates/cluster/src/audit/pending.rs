@@ -2,15 +2,17 @@
 //!
 //! The hooks run here on a copy of each zone that is behind, with the random numbers that they will really get.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use zoneweave::internal::{Epoch, ZoneIdExt};
+use bytes::Bytes;
+use zoneweave::internal::Epoch;
 use zoneweave::{Entity, Game, Tick, Totals, ZoneId};
 use zoneweave_engine::{Delivery, EntityExt, Remote, Setting, SiteHook, World};
 use zoneweave_proto::record::Kind;
 
-use super::{StoreDump, ZoneDump};
+use super::StoreDump;
 use crate::WorldSpec;
 use crate::records::{self, Key};
 
@@ -25,14 +27,16 @@ pub fn add_pending_content<G: Game>(
     dump: &StoreDump,
     totals: &mut Totals,
 ) -> Result<(), String> {
-    for stored in dump.zones.iter().filter(|stored| stored.zone.is_of_grid()) {
+    let dumped = BTreeMap::from_iter(dump.zones.iter().map(|one| (one.zone, &one.records[..])));
+    for zone in spec.info.layout().zones() {
+        let stored = dumped.get(&zone).copied().unwrap_or_default();
         let hooks = pending_hooks::<G>(stored);
         if hooks.is_empty() {
             continue;
         }
-        let mut world = copy_of(game, spec, stored.zone);
+        let mut world = copy_of(game, spec, zone);
         let mut before = Totals::default();
-        for (_, bytes) in &stored.records {
+        for (_, bytes) in stored {
             // The audit has reported any record that is unreadable or is stored twice.
             if let Ok(Kind::Entity(record)) = records::decode(bytes)
                 && let Ok(entity) = records::entity_from_proto(&**game, &record)
@@ -45,7 +49,7 @@ pub fn add_pending_content<G: Game>(
         }
         for hook in &hooks {
             catch_unwind(AssertUnwindSafe(|| world.run_site_hook(hook, &[])))
-                .map_err(|_| format!("zone {} will not start, as {hook} panics", stored.zone))?;
+                .map_err(|_| format!("zone {zone} will not start, as {hook} panics"))?;
         }
         world.finish_without_queue();
         tally_world(&**game, &mut world, totals);
@@ -55,12 +59,12 @@ pub fn add_pending_content<G: Game>(
 }
 
 /// A zone whose head is lost or unreadable does not start, and so has nothing pending.
-fn pending_hooks<G: Game>(stored: &ZoneDump) -> Vec<SiteHook> {
+fn pending_hooks<G: Game>(stored: &[(String, Bytes)]) -> Vec<SiteHook> {
     let key = Key::Head.text();
-    let head = stored.records.iter().find(|(other, _)| *other == key);
+    let head = stored.iter().find(|(other, _)| *other == key);
     match head.map(|(_, bytes)| records::decode(bytes)) {
         Some(Ok(Kind::Head(head))) => SiteHook::patches_after::<G>(head.content_version).collect(),
-        None if stored.records.is_empty() => {
+        None if stored.is_empty() => {
             [SiteHook::Populate].into_iter().chain(SiteHook::patches_after::<G>(1)).collect()
         }
         _ => Vec::new(),
