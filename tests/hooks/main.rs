@@ -7,6 +7,7 @@
 
 mod accounts;
 mod calls;
+mod carriers;
 mod concealment;
 mod dead_letters;
 mod determinism;

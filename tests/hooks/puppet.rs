@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{
-    Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Other, PlayerId, Return,
+    Body, Clock, Deck, Entity, EntityId, Game, Instance, LoadError, Login, Other, PlayerId, Return,
     Spawn, State, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
 use zoneweave_client::ClientEvent;
@@ -15,6 +15,8 @@ use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::{AdminResult, Refusal};
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
+
+use crate::carriers::sea;
 
 pub const WEST: ZoneId = ZoneId::at(0, 0);
 pub const EAST: ZoneId = ZoneId::at(1, 0);
@@ -93,6 +95,7 @@ pub enum Act {
     /// Goes to an instance of this name, which has one slot.
     Enter(String),
     Despawn,
+    Sea(sea::Order),
 }
 
 fn at(metres: i32) -> Vec3 {
@@ -157,6 +160,7 @@ fn perform(zone: &mut Zone<'_, Puppet>, me: &mut Entity<Puppet>, act: Act) -> Op
         }
         Act::Enter(name) => me.enter_instance(Instance::new(name, 1)).unwrap(),
         Act::Despawn => me.despawn(),
+        Act::Sea(order) => return sea::obey(zone, me, order),
         Act::Parcel(to, bytes) => {
             if let Err(error) = zone.send(to, Act::Keep(filler(bytes))) {
                 zone.notify(error.to_string());
@@ -243,6 +247,10 @@ impl Game for Puppet {
 
     fn reveals(&self, viewer: &Entity<Puppet>, _: Other<'_, Puppet>) -> bool {
         viewer.hidden().true_sight
+    }
+
+    fn carrier(&self, look: &Look) -> Option<Deck> {
+        sea::deck(look)
     }
 
     fn priority(&self, look: &Look) -> u8 {

@@ -156,6 +156,26 @@ func velocity_of(id: Vector4i) -> Vector3:
 	return ZoneweaveSpace.to_3d(_native.velocity(id)) * shape.tick_rate_hz
 
 
+## Whether an entity rides a carrier.
+func is_riding(id: Vector4i) -> bool:
+	return _native.carrier(id) != Vector4i.ZERO
+
+
+## What an entity rides, if it [method is_riding].
+func carrier_of(id: Vector4i) -> Vector4i:
+	return _native.carrier(id)
+
+
+## A rider's position in its carrier's frame, as the game counts it.
+func local_position_mm_of(id: Vector4i) -> Vector3i:
+	return _native.local_position(id)
+
+
+## A carrier's heading as it is to be drawn: an [code]Angle[/code], for [method ZoneweaveSpace.yaw].
+func yaw_of(id: Vector4i) -> int:
+	return _native.yaw(id)
+
+
 ## As the generated [code]public_of[/code], for code that serves any game.
 func any_public_of(id: Vector4i) -> Variant:
 	var revision: int = _native.revision(id)

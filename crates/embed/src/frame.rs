@@ -1,7 +1,7 @@
 //! What an engine reads on every frame. These have the layout of the C structs, and are not encoded.
 
 use zoneweave::internal::EntityIdExt;
-use zoneweave::{EntityId, Vec3};
+use zoneweave::{EntityId, Ride, Vec3};
 
 /// An entity's id. A player's has `high` 0, and the player's id in `low`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,6 +41,23 @@ pub struct Entity {
     pub slot: u32,
     /// Never 0. It differs from before when the public state has changed, or the slot has a new entity.
     pub revision: u32,
+    /// What it rides. `high` is 0 if it rides nothing.
+    pub carrier: Id,
+    /// For a rider, its position in its carrier's frame. Otherwise zero.
+    pub local_pos: [i32; 3],
+    /// For a carrier, its heading in 65,536ths of a turn from east towards north. Otherwise 0.
+    pub yaw: u32,
+}
+
+impl Entity {
+    #[inline]
+    pub(crate) fn riding(self, ride: Option<Ride>) -> Entity {
+        ride.map_or(self, |ride| Entity {
+            carrier: ride.carrier.into(),
+            local_pos: coordinates(ride.pos),
+            ..self
+        })
+    }
 }
 
 /// The state of the connection.

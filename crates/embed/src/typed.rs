@@ -167,6 +167,7 @@ impl<G: Game> Erased for Typed<G> {
             vel: coordinates(own.body.vel),
             slot: 0,
             revision: public_revision,
+            ..Entity::default().riding(client.ride())
         });
         Frame {
             me: me.unwrap_or_default(),
@@ -191,6 +192,8 @@ impl<G: Game> Erased for Typed<G> {
                     vel: coordinates(other.vel),
                     slot: slot as u32,
                     revision: revision(self.first_revision.wrapping_add(changes as u32)),
+                    yaw: other.deck().map_or(0, |deck| deck.yaw.0.into()),
+                    ..Entity::default().riding(other.ride())
                 };
             }
         });

@@ -90,6 +90,7 @@ fn the_structs_are_the_same() {
     assert_layout!(Id as zw_id { uint64_t high; uint64_t low; });
     assert_layout!(Entity as zw_entity {
         zw_id id; int32_t pos[3]; int32_t vel[3]; uint32_t slot; uint32_t revision;
+        zw_id carrier; int32_t local_pos[3]; uint32_t yaw;
     });
     assert_layout!(Frame as zw_frame {
         zw_entity me; uint32_t phase; uint32_t queue_place; uint32_t others; uint32_t events;

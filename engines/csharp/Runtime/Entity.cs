@@ -25,6 +25,19 @@ namespace Zoneweave
         /// <summary>Differs from before when the public state has changed, or the slot has a new entity.</summary>
         public readonly uint Revision;
 
+        private readonly EntityId _carrier;
+
+        /// <summary>For a rider, its position in its carrier's frame. Otherwise zero.</summary>
+        public readonly Vec3 LocalPosition;
+
+        private readonly uint _yaw;
+
+        /// <summary>What it rides, if anything.</summary>
+        public EntityId? Carrier => _carrier.Equals(default(EntityId)) ? (EntityId?)null : _carrier;
+
+        /// <summary>For a carrier, its heading as it is to be drawn. Otherwise east.</summary>
+        public Angle Yaw => new Angle((ushort)_yaw);
+
         internal Entity(in Entity entity, int slot)
         {
             this = entity;

@@ -211,6 +211,21 @@ impl ZoneweaveNative {
     fn velocity(&self, id: Vector4i) -> Vector3i {
         Vector3i::from_array(self.entity(id).vel)
     }
+
+    #[func]
+    fn carrier(&self, id: Vector4i) -> Vector4i {
+        to_vector(self.entity(id).carrier)
+    }
+
+    #[func]
+    fn local_position(&self, id: Vector4i) -> Vector3i {
+        Vector3i::from_array(self.entity(id).local_pos)
+    }
+
+    #[func]
+    fn yaw(&self, id: Vector4i) -> u32 {
+        self.entity(id).yaw
+    }
 }
 
 impl ZoneweaveNative {

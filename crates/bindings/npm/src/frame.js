@@ -6,8 +6,9 @@ import { Reader } from "./reader.js";
 /** @import { Library } from "./library.js" */
 
 /** Offsets in `zw_entity` and `zw_frame` of zoneweave.h. */
-const ENTITY = { pos: 16, vel: 28, slot: 40, revision: 44, size: 48 };
-const FRAME = { phase: 48, queuePlace: 52, others: 56, private: 64, predicted: 68, world: 72, size: 80 };
+const ENTITY = { pos: 16, vel: 28, slot: 40, revision: 44, carrier: 48, localPos: 64, yaw: 76, size: 80 };
+const FRAME = { phase: 80, queuePlace: 84, others: 88, private: 96, predicted: 100, world: 104, size: 112 };
+const AT_REST = { x: 0, y: 0, z: 0, vx: 0, vy: 0, vz: 0, yaw: 0, ride: null };
 /** @type {Phase[]} */
 const PHASES = ["connecting", "playing", "reconnecting", "disconnected"];
 
@@ -120,6 +121,10 @@ export class Frame {
     entity.vx = view.getInt32(at + ENTITY.vel, true);
     entity.vy = view.getInt32(at + ENTITY.vel + 4, true);
     entity.vz = view.getInt32(at + ENTITY.vel + 8, true);
+    entity.yaw = view.getUint32(at + ENTITY.yaw, true);
+    // The first word is the epoch, which only a player's id lacks, and no player is a carrier.
+    if (view.getUint32(at + ENTITY.carrier, true) === 0) entity.ride = null;
+    else this.#trackRide(at, entity);
     const revision = view.getUint32(at + ENTITY.revision, true);
     if (revision !== tracked.revision) {
       tracked.revision = revision;
@@ -129,12 +134,25 @@ export class Frame {
   }
 
   /**
+   * @param {number} at The address of a `zw_entity` that rides.
+   * @param {Entity<G["public"]>} entity
+   */
+  #trackRide(at, entity) {
+    const view = this.#library.view;
+    const ride = (entity.ride ??= { carrier: 0n, x: 0, y: 0, z: 0 });
+    ride.carrier = new Reader(view, at + ENTITY.carrier).entityId();
+    ride.x = view.getInt32(at + ENTITY.localPos, true);
+    ride.y = view.getInt32(at + ENTITY.localPos + 4, true);
+    ride.z = view.getInt32(at + ENTITY.localPos + 8, true);
+  }
+
+  /**
    * @param {number} at The address of a `zw_entity` that is new in its slot.
    * @returns {Tracked<G["public"]>}
    */
   #enter(at) {
     const id = new Reader(this.#library.view, at).entityId();
-    const entity = this.entity(id) ?? { id, x: 0, y: 0, z: 0, vx: 0, vy: 0, vz: 0, public: undefined };
+    const entity = this.entity(id) ?? { id, ...AT_REST, public: undefined };
     const words = [0, 4, 8, 12].map((offset) => this.#word(at + offset));
     const tracked = { entity, words, revision: 0, seen: 0 };
     this.#byId.set(id, tracked);

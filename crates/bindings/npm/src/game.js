@@ -18,6 +18,8 @@
  * @property {number} vx In millimetres a tick.
  * @property {number} vy
  * @property {number} vz
+ * @property {number} yaw A carrier's heading as drawn, in 65,536ths of a turn from east towards north. Otherwise 0.
+ * @property {{carrier: bigint, x: number, y: number, z: number} | null} ride What it rides, and where in that one's frame.
  * @property {Public} public It is replaced when it changes.
  */
 

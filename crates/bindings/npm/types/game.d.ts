@@ -26,6 +26,19 @@ export type Entity<Public> = {
     vy: number;
     vz: number;
     /**
+     * A carrier's heading as drawn, in 65,536ths of a turn from east towards north. Otherwise 0.
+     */
+    yaw: number;
+    /**
+     * What it rides, and where in that one's frame.
+     */
+    ride: {
+        carrier: bigint;
+        x: number;
+        y: number;
+        z: number;
+    } | null;
+    /**
      * It is replaced when it changes.
      */
     public: Public;
@@ -93,6 +106,8 @@ export type Game<G extends GameTypes> = {
  * @property {number} vx In millimetres a tick.
  * @property {number} vy
  * @property {number} vz
+ * @property {number} yaw A carrier's heading as drawn, in 65,536ths of a turn from east towards north. Otherwise 0.
+ * @property {{carrier: bigint, x: number, y: number, z: number} | null} ride What it rides, and where in that one's frame.
  * @property {Public} public It is replaced when it changes.
  */
 /**

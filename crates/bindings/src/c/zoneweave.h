@@ -63,6 +63,12 @@ typedef struct zw_entity {
     uint32_t slot;
     /** Never 0. It differs from before when the public state has changed, or the slot has a new entity. */
     uint32_t revision;
+    /** What it rides. `high` is 0 if it rides nothing. */
+    zw_id carrier;
+    /** For a rider, its position in its carrier's frame. Otherwise zero. */
+    int32_t local_pos[3];
+    /** For a carrier, its heading in 65,536ths of a turn from east towards north. Otherwise 0. */
+    uint32_t yaw;
 } zw_entity;
 
 /** What a poll found. A revision is 0 while there is no such value, and changes when the value does. */

@@ -300,6 +300,7 @@ impl<G: Game> World<G> {
         self.public_world.touched().is_empty()
             && self.queue.is_empty()
             && self.out_of_bounds.is_empty()
+            && !self.has_riders_of_ghosts()
             && !self.has_dirty()
     }
 
@@ -375,7 +376,8 @@ impl<G: Game> World<G> {
             self.members.insert(id);
         }
         let slot = visible.then(|| {
-            let body = published_body(&*self.game, &self.public_world, &mut entity, None);
+            let body =
+                published_body((&*self.game, &self.setting), &self.public_world, &mut entity, None);
             let fields = &entity.data().fields;
             let slot = self.public_world.show(id, true, fields.stepped, body, &fields.public);
             self.public_world.set_maker(slot, maker_if_lost(&entity, &self.setting));

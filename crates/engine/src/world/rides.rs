@@ -9,8 +9,9 @@ use zoneweave::{Body, Entity, EntityId, Game, Tick, Vec3};
 
 use super::World;
 use crate::dirty::Dirty;
+use crate::population::maker_if_lost;
 use crate::residents::Key;
-use crate::{EntityExt, PublicWorld, Slot, SubTick};
+use crate::{EntityExt, PublicWorld, Setting, Slot, SubTick};
 
 impl<G: Game> World<G> {
     /// The residents that ride an entity, in order of id. They leave the zone with it.
@@ -25,6 +26,10 @@ impl<G: Game> World<G> {
         ghosts
             .flat_map(|&ghost| self.riders_of(ghost).into_iter().map(move |id| (id, ghost)))
             .collect()
+    }
+
+    pub(super) fn has_riders_of_ghosts(&self) -> bool {
+        self.riders.keys().any(|carrier| self.residents.key_of(*carrier).is_none())
     }
 
     fn rider_key(&self, id: EntityId, carrier: EntityId) -> Option<Key> {
@@ -125,17 +130,22 @@ impl<G: Game> World<G> {
 /// deck only when the public state may have changed. An entity that has become a carrier stops riding.
 #[inline]
 pub(super) fn published_body<G: Game>(
-    game: &G,
+    (game, setting): (&G, &Setting),
     public_world: &PublicWorld<G::Public>,
     entity: &mut Entity<G>,
     slot: Option<Slot>,
 ) -> Body {
-    let entity = entity.data_mut();
     let deck = match slot {
-        _ if entity.id.player().is_some() => None,
-        Some(slot) if !entity.marks.public => public_world[slot].history.latest().body.frame.deck(),
-        _ => public_world.hook_monitor().watch(entity.id, || game.carrier(&entity.fields.public)),
+        _ if entity.id().player().is_some() => None,
+        Some(slot) if !entity.data().marks.public => {
+            public_world[slot].history.latest().body.frame.deck()
+        }
+        _ => {
+            let (maker, ask) = (maker_if_lost(entity, setting), || game.carrier(entity.public()));
+            public_world.hook_monitor().watch_made(entity.id(), maker, ask)
+        }
     };
+    let entity = entity.data_mut();
     let Some(deck) = deck else { return entity.motion() };
     entity.fields.ride.end();
     let mut body = entity.fields.body;

@@ -364,7 +364,9 @@ impl<G: Game> World<G> {
     /// Records a resident's body and public state in the public world.
     pub(super) fn publish(&mut self, key: Key) {
         let (slot, entity) = (self.residents.slot(key), &mut self.residents[key]);
-        let body = slot.map(|_| published_body(&*self.game, &self.public_world, entity, slot));
+        let body = slot.map(|_| {
+            published_body((&*self.game, &self.setting), &self.public_world, entity, slot)
+        });
         let entity = entity.data_mut();
         let public = std::mem::take(&mut entity.marks.public).then_some(&entity.fields.public);
         if let Some((slot, body)) = slot.zip(body) {

@@ -3,6 +3,7 @@
 mod large_entries;
 mod replay;
 mod reports;
+mod rides;
 mod sandbox;
 mod schema;
 mod sleeping;
