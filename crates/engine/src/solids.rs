@@ -38,6 +38,7 @@ pub fn solid_at<'a, G: Game>(
 }
 
 struct Listed {
+    extent_mm: i32,
     /// Its grid, as an index into [`EXTENTS_MM`].
     grid: usize,
     /// The last tick in which it moved or changed, until that is older than any scene.
@@ -83,11 +84,21 @@ impl SolidIndex {
         }
     }
 
-    /// Takes in all that a tick did. Call it just before the next begins, which frees the removed slots.
-    pub fn end_tick<G: Game>(&mut self, game: &G, world: &PublicWorld<G::Public>) {
-        self.followed = 0;
+    /// Call it just before the public world begins a tick, which frees the slots that were removed.
+    pub fn begin<G: Game>(&mut self, game: &G, world: &PublicWorld<G::Public>) {
         self.follow(game, world);
         self.followed = 0;
+        if !self.listed.is_empty() {
+            for &slot in world.touched().iter().filter(|slot| world[**slot].removed) {
+                self.place(slot, world[slot].pos, None);
+            }
+        }
+    }
+
+    /// Takes in all that a tick did, once the public world has finished it.
+    pub fn finish<G: Game>(&mut self, game: &G, world: &PublicWorld<G::Public>) {
+        self.followed = 0;
+        self.follow(game, world);
         if world.tick() >= self.next_sweep {
             for slot in self.sweep(world.tick()) {
                 self.relist(game, world, slot, None);
@@ -100,6 +111,12 @@ impl SolidIndex {
         for (slot, _) in world.replicas() {
             self.relist(game, world, slot, Some(world.tick()));
         }
+    }
+
+    /// The most that a replica has lately extended from its position, if it is or lately was a solid.
+    #[inline]
+    pub fn extent_mm(&self, slot: Slot) -> Option<i32> {
+        self.listed.get(&slot).map(|listed| listed.extent_mm)
     }
 
     /// The slots whose last change no scene can look back on any more.
@@ -129,14 +146,19 @@ impl SolidIndex {
                 .max()
         };
         let extent_mm = if replica.removed { None } else { world.watch(slot, extent) };
-        let travel = || travel_mm(world, &replica.history, replica.pos, first, true);
-        self.place(slot, replica.pos, extent_mm.map(|mm| mm.saturating_add(travel())), changed);
+        let listed = extent_mm.map(|extent_mm| {
+            let travel_mm = travel_mm(world, &replica.history, replica.pos, first, true);
+            let grid =
+                EXTENTS_MM.partition_point(|most| *most < extent_mm.saturating_add(travel_mm));
+            Listed { extent_mm, grid, changed }
+        });
+        self.place(slot, replica.pos, listed);
     }
 
-    fn place(&mut self, slot: Slot, pos: Vec3, extent_mm: Option<i32>, changed: Option<Tick>) {
-        let grid = extent_mm.map(|extent_mm| EXTENTS_MM.partition_point(|most| *most < extent_mm));
-        let before = match grid {
-            Some(grid) => self.listed.insert(slot, Listed { grid, changed }),
+    fn place(&mut self, slot: Slot, pos: Vec3, listed: Option<Listed>) {
+        let grid = listed.as_ref().map(|listed| listed.grid);
+        let before = match listed {
+            Some(listed) => self.listed.insert(slot, listed),
             None => self.listed.remove(&slot),
         };
         if let Some(before) = before.filter(|before| Some(before.grid) != grid) {

@@ -5,6 +5,7 @@
 
 pub mod named;
 pub mod named_steps;
+pub mod solids;
 pub mod steps;
 pub mod tap;
 pub mod watching;
@@ -15,8 +16,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use zoneweave::{
-    AvatarRules, Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Other, Return,
-    Site, Spawn, State, Tick, Totals, Vec3, WorldInfo, Zone,
+    AvatarRules, Body, Clock, Deck, Entity, EntityId, Game, Instance, LoadError, Login, Other,
+    Return, Scene, Site, Spawn, State, Tick, Totals, Vec3, WorldInfo, Zone,
 };
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Cluster};
@@ -323,11 +324,25 @@ impl Game for Lab {
         next.pulse |= late.pulse;
     }
 
-    fn predict(&self, _: Tick, body: &mut Body, predicted: &mut Predicted, input: &Input) {
+    fn predict_in(
+        &self,
+        scene: &mut Scene<'_, Lab>,
+        body: &mut Body,
+        predicted: &mut Predicted,
+        input: &Input,
+    ) {
         self.predictions.fetch_add(1, Ordering::Relaxed);
         body.vel = Vec3::new(input.x.into(), input.y.into(), 0) * STEP_MM;
-        body.pos += body.vel;
+        solids::step(scene, body);
         predicted.pulses += u32::from(input.pulse) + u32::from(self.skewed.load(Ordering::Relaxed));
+    }
+
+    fn solid_mm(&self, public: &Public) -> Option<i32> {
+        solids::solid_mm(public)
+    }
+
+    fn carrier(&self, public: &Public) -> Option<Deck> {
+        solids::deck(public)
     }
 
     fn wake(&self, zone: &mut Zone<'_, Lab>, me: &mut Entity<Lab>) {

@@ -15,3 +15,4 @@ mod prediction;
 mod sizes;
 mod smoothness;
 mod snapshots;
+mod solids;

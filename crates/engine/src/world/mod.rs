@@ -312,7 +312,7 @@ impl<G: Game> World<G> {
     /// Skips to a tick as if every tick before it had run. The world must be at rest, with no timer due.
     pub fn idle_through(&mut self, tick: Tick) {
         self.throttle.advance(tick.since(self.tick()));
-        self.solids.end_tick(&*self.game, &self.public_world);
+        self.solids.begin(&*self.game, &self.public_world);
         self.public_world.begin(tick.max(self.tick()));
     }
 

@@ -6,11 +6,11 @@ use zoneweave::{Body, Entity, EntityId, Game, LimitError, Rect, State, Tick};
 
 use super::World;
 use super::step::confine;
-use crate::SubTick;
 use crate::dirty::Dirty;
 use crate::residents::Key;
 use crate::solids::{WorldSolids, scene_tick};
 use crate::sync_test::assert_same;
+use crate::{Slot, SubTick};
 
 /// Moves a player by one input, among `solids`. A rider's body is in their carrier's frame. Returns false if
 /// the game moved the player out of the world, and they were put back.
@@ -26,6 +26,12 @@ pub fn advance<G: Game>(
 }
 
 impl<G: Game> World<G> {
+    /// How far a replica extends, if it is a solid or has just ceased to be one.
+    #[inline]
+    pub fn solid_extent_mm(&self, slot: Slot) -> Option<i32> {
+        self.solids.extent_mm(slot)
+    }
+
     /// For a lockstep client: moves a copy of a player's motion as [`input`](World::input) will move the player.
     pub fn predict(
         &self,

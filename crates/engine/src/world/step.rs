@@ -51,7 +51,7 @@ impl<G: Game> World<G> {
             }
         }
         self.throttle.advance(skipped + 1);
-        self.solids.end_tick(&*self.game, &self.public_world);
+        self.solids.begin(&*self.game, &self.public_world);
         self.public_world.begin(tick);
         self.effects.begin(room.saturating_sub(self.queue.len()));
         self.effects.telemetry.begin(tick.0 / u64::from(self.setting.info.tick_rate_hz()));
@@ -306,6 +306,7 @@ impl<G: Game> World<G> {
         }
         sort_ids(&mut self.effects.despawned);
         self.public_world.finish();
+        self.solids.finish(&*self.game, &self.public_world);
     }
 
     /// Makes residents of what has been spawned in this tick so far.

@@ -5,8 +5,8 @@
 //! starves. Sums are grouped into grades, so that the choice takes no sort.
 
 use zoneweave::Game;
-use zoneweave::internal::{SOLID_MARGIN_MM, solid_extent_mm};
-use zoneweave_engine::{PublicWorld, Replica};
+use zoneweave::internal::SOLID_MARGIN_MM;
+use zoneweave_engine::{Replica, World};
 use zoneweave_wire::snapshot::skip_bits;
 
 use super::update_cache::EncodedUpdate;
@@ -93,8 +93,9 @@ impl PriorityAccumulator {
         updates: &[EncodedUpdate],
         Viewer { baselines, scheduler, slot: own, .. }: &mut Viewer,
         game: &G,
-        public_world: &PublicWorld<G::Public>,
+        world: &World<G>,
     ) {
+        let public_world = world.public_world();
         // In a staggered view, an entity that loses waits many ticks for its next chance, so it must not
         // lose often. Its sum therefore triples. The growth is capped, so that the sums of the longest
         // waits do not saturate and tie.
@@ -115,12 +116,9 @@ impl PriorityAccumulator {
                 let cached = &mut cache[entry.slot()];
                 if cached.round != round {
                     let Replica { pos, history, .. } = &public_world[entry.slot()];
-                    let latest = history.latest();
-                    let (priority, extent_mm) = public_world.watch(entry.slot(), || {
-                        let extent_mm =
-                            solid_extent_mm(game, latest.state, latest.body.frame.deck());
-                        (game.priority(latest.state).max(1), extent_mm)
-                    });
+                    let priority = || game.priority(history.latest().state).max(1);
+                    let priority = public_world.watch(entry.slot(), priority);
+                    let extent_mm = world.solid_extent_mm(entry.slot());
                     let solid_m =
                         extent_mm.map_or(0, |mm| (mm / 1000 + SOLID_MARGIN_MM / 1000 + 1) as u16);
                     *cached = Cached { round, x: pos.x, y: pos.y, priority, solid_m };

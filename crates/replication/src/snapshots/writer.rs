@@ -173,7 +173,7 @@ impl Writer {
         }
         let mut plan = self.plan(viewer, info, now, &frame, withheld);
         if plan.demand.bits() > plan.room_bits {
-            self.priorities.accumulate(&self.updates, viewer, game, public_world);
+            self.priorities.accumulate(&self.updates, viewer, game, world);
             self.priorities.select(&mut self.updates, plan.demand, plan.room_bits);
         }
         // Updates that pack badly take an extra datagram. Cutting them off would always hit the highest
