@@ -120,6 +120,21 @@ fn twenty_riders_cross_a_corner_on_a_turning_ship_and_are_drawn_on_its_deck() {
 }
 
 #[test]
+fn a_ship_is_drawn_turning_evenly_through_handoffs_and_loss() {
+    let mut stage = Stage::new(four_zones().link("rtt=150ms,loss=10%").frame_rate(50));
+    let voyage = Voyage::start(&mut stage, 1);
+    let mut yaws = Vec::new();
+    for _ in 0..1000 {
+        stage.run(ms(20));
+        yaws.push(stage.client(voyage.crew[0].0).other(voyage.ship).unwrap().deck().unwrap().yaw.0);
+    }
+    let steps = yaws.windows(2).map(|pair| i32::from(pair[1].wrapping_sub(pair[0]).cast_signed()));
+    // 232 a tick is 139 a frame.
+    let uneven: Vec<_> = steps.filter(|step| (step - 139).abs() > 70).collect();
+    assert!(uneven.len() < 20, "{uneven:?}");
+}
+
+#[test]
 fn killing_either_node_at_any_step_of_a_handoff_leaves_ship_and_riders_together() {
     for (node, delay_ms) in [(0, 0), (1, 0), (0, 3), (1, 3), (0, 40), (1, 40)] {
         let mut stage = Stage::new(four_zones().seed(delay_ms));

@@ -11,6 +11,7 @@ mod revision;
 mod seen_events;
 #[cfg(test)]
 mod tests;
+mod turning;
 
 use std::collections::VecDeque;
 
@@ -18,7 +19,7 @@ use slab::Slab;
 use zoneweave::codec::BitWriter;
 use zoneweave::internal::OtherExt;
 use zoneweave::{EntityId, Game, Other, Tick, Vec3, WorldInfo};
-use zoneweave_engine::{PublicWorld, StateHistory, SubTick, Version};
+use zoneweave_engine::{PublicWorld, SubTick, Version};
 use zoneweave_mirror::Mirror;
 use zoneweave_wire::EventId;
 use zoneweave_wire::record::Record;
@@ -128,26 +129,36 @@ impl<G: Game> Interpolator<G> {
     fn amend(
         &mut self,
         key: usize,
-        change: impl FnOnce(&mut StateHistory<G::Public>, &mut BitWriter),
+        change: impl FnOnce(&mut RemoteEntity<G::Public>, &mut BitWriter),
     ) {
-        let (warps_before, was) = self.drawing().warps_and_pos(key);
-        self.entities[key].last_pos = was;
-        change(&mut self.entities[key].history, &mut self.scratch);
-        let (warps, is) = self.drawing().warps_and_pos(key);
+        let was = self.drawing().unsmoothed(key);
+        self.entities[key].last_pos = was.pos;
+        change(&mut self.entities[key], &mut self.scratch);
+        let is = self.drawing().unsmoothed(key);
         let entity = &mut self.entities[key];
         entity.caught_up = false;
         entity.revision.handle_drawn(entity.state_hash(self.drawn.sub_tick.tick()));
-        if warps_before != warps {
-            entity.smoothing = ErrorSmoothing::default();
-        } else if was != is && entity.shown.is_some() {
-            entity.smoothing.absorb(self.drawn.now_us, was, is);
+        if was.warps != is.warps {
+            (entity.smoothing, entity.turning) = (ErrorSmoothing::default(), None);
+        } else if entity.shown.is_some() {
+            if was.pos != is.pos {
+                entity.smoothing.absorb(self.drawn.now_us, was.pos, is.pos);
+            }
+            if let (Some(was), Some(is)) = (was.frame.deck(), is.frame.deck()) {
+                entity.turning.get_or_insert_default().absorb(self.drawn.now_us, was, is);
+            }
         }
     }
 
     /// Makes an entity's history agree with `version` from `tick` on.
     fn overwrite(&mut self, key: usize, version: &Version<'_, G::Public>, tick: Tick) {
-        self.amend(key, |history, scratch| {
-            history.record((tick, tick), version.body_at(tick), Some(version.state), scratch);
+        self.amend(key, |entity, scratch| {
+            entity.history.record(
+                (tick, tick),
+                version.body_at(tick),
+                Some(version.state),
+                scratch,
+            );
         });
     }
 
@@ -169,6 +180,7 @@ impl<G: Game> Interpolator<G> {
             recheck: None,
             smoothing: ErrorSmoothing::default(),
             last_pos: Vec3::ZERO,
+            turning: None,
         });
         self.index.insert(id, key);
         key
@@ -187,7 +199,7 @@ impl<G: Game> Interpolator<G> {
         } else if entity.recheck.is_none() {
             entity.recheck = Some(tick + self.world.ticks(GHOST_LAG_MS));
         }
-        self.amend(key, |history, _| _ = record.extend(history));
+        self.amend(key, |entity, scratch| entity.extend(record, scratch));
     }
 
     /// Has an entity leave at `tick`, unless it has since come back under another net id.

@@ -4,12 +4,15 @@
 //! cannot part, however late either's updates are.
 
 use slab::Slab;
+use zoneweave::codec::BitWriter;
 use zoneweave::internal::{Frame, Placed, Pose};
-use zoneweave::{Body, EntityId, State, Tick, Vec3};
+use zoneweave::{Body, Deck, EntityId, State, Tick, Vec3};
 use zoneweave_engine::{StateHistory, SubTick};
+use zoneweave_wire::record::Record;
 
 use super::index::EntityIndex;
 use super::revision::Revision;
+use super::turning::Turning;
 use crate::smoothing::ErrorSmoothing;
 
 /// Whether the present view has an entity.
@@ -47,12 +50,27 @@ pub struct RemoteEntity<P> {
     pub revision: Revision,
     /// Where a rider is drawn for the rest of a tick in which its carrier has gone.
     pub last_pos: Vec3,
+    /// Only a carrier has one.
+    pub turning: Option<Box<Turning>>,
 }
 
 impl<P: State> RemoteEntity<P> {
     pub fn sample(&self, sub_tick: SubTick) -> (Body, &P) {
         let earliest = || (self.history.earliest().body, self.history.earliest().state);
         self.history.sample(sub_tick).unwrap_or_else(earliest)
+    }
+
+    /// Adds a version as it was sent.
+    pub fn extend(&mut self, record: Record<P>, scratch: &mut BitWriter) {
+        if record.body.frame.deck().is_some() {
+            let next = (record.since, record.body);
+            self.turning.get_or_insert_default().fill_gap(&mut self.history, next, scratch);
+        }
+        record.extend(&mut self.history);
+    }
+
+    fn drawn_deck(&self, now_us: u64, deck: Deck) -> Deck {
+        self.turning.as_ref().map_or(deck, |turning| turning.drawn(now_us, deck))
     }
 
     pub fn state_hash(&self, tick: Tick) -> u64 {
@@ -72,7 +90,8 @@ impl<'a, P: State> Drawing<'a, P> {
     pub fn pose(&self, carrier: EntityId) -> Option<Pose> {
         let entity = &self.entities[self.index.get(carrier)?];
         let pose = entity.history.pose(self.time.sub_tick)?;
-        Some(Pose { origin: pose.origin + entity.smoothing.at(self.time.now_us), ..pose })
+        let origin = pose.origin + entity.smoothing.at(self.time.now_us);
+        Some(Pose { origin, deck: entity.drawn_deck(self.time.now_us, pose.deck) })
     }
 
     /// Whether an entity rides a carrier that cannot be drawn. One that is due anyway need not wait until its
@@ -104,6 +123,9 @@ impl<'a, P: State> Drawing<'a, P> {
     #[inline]
     pub fn draw(&self, key: usize) -> (Placed, &'a P) {
         let (mut placed, public) = self.place(key);
+        if let Frame::Carrier(deck) = &mut placed.frame {
+            *deck = self.entities[key].drawn_deck(self.time.now_us, *deck);
+        }
         let error = self.entities[key].smoothing.at(self.time.now_us);
         if error != Vec3::ZERO {
             let pose = placed.frame.carrier().and_then(|carrier| self.pose(carrier));
@@ -113,12 +135,14 @@ impl<'a, P: State> Drawing<'a, P> {
         (placed, public)
     }
 
-    /// An entity's count of teleports, and its position as [`place`](Self::place) gives it.
+    /// An entity's body, with the position that [`place`](Self::place) gives it.
     #[inline]
-    pub fn warps_and_pos(&self, key: usize) -> (u8, Vec3) {
+    pub fn unsmoothed(&self, key: usize) -> Body {
         let entity = &self.entities[key];
-        let body = entity.sample(self.time.sub_tick).0;
-        let rides = body.frame.carrier().or(entity.history.carrier()).is_some();
-        (body.warps, if rides { self.place(key).0.pos } else { body.pos })
+        let mut body = entity.sample(self.time.sub_tick).0;
+        if body.frame.carrier().or(entity.history.carrier()).is_some() {
+            body.pos = self.place(key).0.pos;
+        }
+        body
     }
 }
