@@ -10,6 +10,7 @@ mod leftovers;
 mod life;
 mod matches;
 mod modes;
+mod rafts;
 mod recordings;
 mod secrets;
 mod switching;
