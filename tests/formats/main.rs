@@ -244,6 +244,7 @@ fn assert_refused(edit: impl FnOnce(&mut Writes), reason: &str) {
         makers: Vec::new(),
         hang: None,
         recent_panics: 0,
+        down_us: 0,
     };
     let spec = WorldSpec::decode(&world).unwrap();
     let maps = ZoneMaps::load(Arc::new(Relic), &Default::default(), &spec, &start);

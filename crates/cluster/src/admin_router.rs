@@ -180,7 +180,7 @@ impl AdminRouter {
             Ok(Response::World(Some(world))) => match (WorldSpec::decode(&world), self.player()) {
                 // The entry is that of a first login, and so never replaces a real one.
                 (Ok(world), Some(player)) if matches!(self.request.kind, Some(Kind::Hold(_))) => {
-                    let zone = home_zone(player, world.info.layout());
+                    let zone = home_zone(player, world.info.first_layout());
                     AdminStep::Store(Request::Place(player, Place { zone, moves: 0 }))
                 }
                 (Ok(_), Some(_)) => self.unknown_player(),
@@ -199,7 +199,7 @@ impl AdminRouter {
             // An entity that the instance made may have outlived it.
             Ok(Response::Woken(Wake::Gone)) => match (self.maker(), &self.world) {
                 (Some(home), Some(world)) => {
-                    self.request.zone = relay_of(home, world.info.layout()).0;
+                    self.request.zone = relay_of(home, world.info.first_layout()).0;
                     self.begin()
                 }
                 _ => self.pause(),
@@ -322,8 +322,10 @@ impl AdminRouter {
             |address: &str| cluster_view.nodes().values().find(|node| node.address == address);
         let owner = cluster_view.owner(zone).and_then(|address| node(address));
         let Some(Kind::Drain(address) | Kind::MoveTo(address)) = &self.request.kind else {
-            return match owner {
-                Some(owner) => self.send(&owner.address),
+            // A node that gets a request for an unloaded zone has it loaded.
+            let loader = cluster_view.node_to_ask(zone).filter(|_| cluster_view.is_unloaded(zone));
+            return match owner.map(|owner| owner.address.as_str()).or(loader) {
+                Some(address) => self.send(address),
                 None => self.pause(),
             };
         };

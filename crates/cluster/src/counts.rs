@@ -124,6 +124,8 @@ counts! {
     "zones_ended" {
         /// Zones saved and released.
         ZoneStopped "stopped",
+        /// Zones that were idle, and are loaded again on demand.
+        ZoneUnloaded "unloaded",
         /// Zones whose lease another node took.
         ZoneFenced "fenced",
         /// Zones whose game code panicked.

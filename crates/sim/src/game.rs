@@ -24,6 +24,9 @@ pub trait AnyGame: Any {
     /// The game's `NAMED_KINDS`.
     fn named_kinds(&self) -> &'static [&'static str];
 
+    /// The game's `CONTENT_VERSION`.
+    fn content_version(&self) -> u32;
+
     /// Loads a zone from its last commit.
     fn load_zone(
         &self,

@@ -12,7 +12,7 @@ use zoneweave_cluster::{
     ZoneStoreCall,
 };
 use zoneweave_connection::TransportEvent;
-use zoneweave_proto::{AdminRequest, Claim, Down, Outcome, Peer, Up};
+use zoneweave_proto::{AdminRequest, Claim, Down, Offer, Outcome, Peer, Up};
 use zoneweave_store::{Answer, Era, Request, Stamp};
 
 use crate::{BackendCall, ClientId, ProcessId, micros};
@@ -65,7 +65,9 @@ pub enum ProcessEvent {
     Down(Down),
     Peer(Peer),
     Claim(Claim),
-    Offer(ZoneId),
+    Offer(Offer),
+    /// From a gateway.
+    Want(ZoneId),
     /// A reachability probe, for the node that has this id in the node list.
     Probe {
         from: ProcessId,

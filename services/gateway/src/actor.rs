@@ -278,6 +278,11 @@ impl GatewayActor {
                     self.server.close(ConnectionId(id), reason.code());
                 }
                 GatewayOutput::Up(address, up) => self.ups.entry(address).or_default().push(up),
+                GatewayOutput::Want(address, zone) => {
+                    if let Some(queue) = self.nodes.get(&address) {
+                        queue.push([zoneweave_shell::Want(zone.0)]);
+                    }
+                }
                 GatewayOutput::Probe(probe) => self.nodes.probe(probe),
                 GatewayOutput::Store(call, request) => self.store.ask(call, request),
                 GatewayOutput::Exit => self.exited = true,

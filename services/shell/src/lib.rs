@@ -23,7 +23,7 @@ pub use grpc::{INTERNAL_NAME, MAX_MESSAGE_BYTES, Transport, TransportError, trus
 pub use listener::{Accepted, Caller, Listener, Serves, raise_file_limit};
 pub use member::{Member, MembershipEnd, in_era};
 pub use metrics::{GaugeKind, Metrics};
-pub use queue::{BatchItem, Batches, Offer, Queue};
+pub use queue::{BatchItem, Batches, Queue, Want};
 pub use store_calls::{StoreCalls, WatchedStore};
 pub use tls::{MutualTls, TlsFiles};
 pub use traces::{TraceIds, Traces};

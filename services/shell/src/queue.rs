@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 use futures::Stream;
 use prost::Message;
 use zoneweave_cluster::Probe;
-use zoneweave_proto::{Claim, Down, DownBatch, Peer, PeerBatch, ProbeAnswer, Up, UpBatch};
+use zoneweave_proto::{Claim, Down, DownBatch, Offer, Peer, PeerBatch, ProbeAnswer, Up, UpBatch};
 
 use crate::{MAX_MESSAGE_BYTES, Metrics, now_us};
 
@@ -53,17 +53,18 @@ batch_item! {
     Claim => DownBatch, claims;
     Peer => PeerBatch, peers;
     Claim => PeerBatch, claims;
+    Offer => PeerBatch, offers;
 }
 
-/// The id of a zone that the sender has released for the receiver to take.
-pub struct Offer(pub u32);
+/// The id of a zone that a gateway needs to be loaded.
+pub struct Want(pub u32);
 
-impl BatchItem<PeerBatch> for Offer {
+impl BatchItem<UpBatch> for Want {
     fn bytes(&self) -> usize {
         self.0.encoded_len()
     }
-    fn append_to(self, batch: &mut PeerBatch) {
-        batch.offers.push(self.0);
+    fn append_to(self, batch: &mut UpBatch) {
+        batch.wants.push(self.0);
     }
 }
 

@@ -10,6 +10,7 @@ mod service;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod wants;
 mod zone;
 
 use std::sync::Arc;
@@ -34,6 +35,7 @@ use self::node::{End, NodeActor};
 use self::router::Router;
 use self::service::Service;
 use self::threads::ZoneThreads;
+use self::wants::Wants;
 
 /// The capacity of the node actor's mailbox. When it is full, the stream that brings a message
 /// waits.
@@ -94,6 +96,7 @@ struct Shared<G: Game> {
     game_telemetry: GameTelemetry,
     traces: Traces,
     router: Router<G>,
+    wants: Wants,
 }
 
 /// Runs a node until it has drained. Dropping the future stops its zones without saving, as a crash
@@ -124,11 +127,13 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
             member: member.clone(),
             control: control.clone(),
             router: Router::new(metrics.clone()),
+            wants: Wants::default(),
             game_telemetry: GameTelemetry::global(metrics.clone()),
             metrics,
         });
-        let (rank, kinds) = (SaveRank::of::<G>(), G::NAMED_KINDS);
-        let mut node = Node::new(name.clone(), advertise.clone(), &spec, rank, kinds, &tuning);
+        let (rank, kinds, version) = (SaveRank::of::<G>(), G::NAMED_KINDS, G::CONTENT_VERSION);
+        let mut node =
+            Node::new(name.clone(), advertise.clone(), &spec, rank, kinds, version, &tuning);
         if let Some(last) = &last {
             node.succeed(last, now_us());
         }

@@ -17,9 +17,9 @@ use tokio::sync::oneshot;
 use zoneweave::internal::Epoch;
 use zoneweave::{Game, ZoneId};
 use zoneweave_cluster::{Ending, Node, NodeOutput, NodeStoreCall, Start};
-use zoneweave_proto::{AdminRequest, Claim, Outcome, admin_request};
+use zoneweave_proto::{AdminRequest, Claim, Offer, Outcome, admin_request};
 use zoneweave_shell::{
-    Alarm, GaugeKind, Heartbeat, MembershipEnd, Offer, StoreCalls, StreamPool, Transport, now_us,
+    Alarm, GaugeKind, Heartbeat, MembershipEnd, StoreCalls, StreamPool, Transport, now_us,
 };
 use zoneweave_store::Response;
 
@@ -36,7 +36,7 @@ const DRAIN_LOG_US: u64 = 5_000_000;
 /// The zones that another node has claimed, and those that it offers to this one.
 pub struct ClaimsAndOffers {
     pub claims: Vec<Claim>,
-    pub offers: Vec<u32>,
+    pub offers: Vec<Offer>,
 }
 
 /// The node with this id has answered a probe.
@@ -143,6 +143,9 @@ impl<G: Game> Actor for NodeActor<G> {
                     }
                 }
                 signal = mailbox.recv() => return Ok(signal),
+                zones = self.shared.wants.take() => {
+                    zones.into_iter().for_each(|zone| self.node.handle_want(now_us(), zone));
+                }
             }
         }
     }
@@ -168,7 +171,7 @@ impl<G: Game> Message<ClaimsAndOffers> for NodeActor<G> {
 
     async fn handle(&mut self, message: ClaimsAndOffers, _: &mut Context<Self, ()>) {
         message.claims.iter().for_each(|claim| self.node.handle_claim(claim));
-        message.offers.into_iter().for_each(|zone| self.node.handle_offer(now_us(), ZoneId(zone)));
+        message.offers.into_iter().for_each(|offer| self.node.handle_offer(now_us(), offer));
         self.publish();
     }
 }
@@ -323,6 +326,7 @@ impl<G: Game> NodeActor<G> {
 
     /// Carries out the machine's outputs.
     async fn dispatch(&mut self) {
+        let mut has_announced = false;
         while let Some(output) = self.node.poll_output() {
             match output {
                 NodeOutput::Store(call, request) => self.store.ask(call, request),
@@ -337,14 +341,20 @@ impl<G: Game> NodeActor<G> {
                         log_ending(zone, child.epoch, &Ending::Fenced, &ActorStopReason::Killed);
                     }
                 }
-                NodeOutput::Announce(claim) => self.shared.router.announce(&claim),
-                NodeOutput::Offer(address, zone) => match self.peer_streams.get(&address) {
-                    Some(stream) => stream.push([Offer(zone.0)]),
+                NodeOutput::Announce(claim) => {
+                    self.shared.router.announce(&claim);
+                    has_announced = true;
+                }
+                NodeOutput::Offer(address, offer) => match self.peer_streams.get(&address) {
+                    Some(stream) => stream.push([offer]),
                     None => self.shared.metrics.dropped("no_route", 1),
                 },
                 NodeOutput::Probe(probe) => self.peer_streams.probe(probe),
                 NodeOutput::Exit => self.end = Some(End::Drained),
             }
+        }
+        if has_announced {
+            self.publish();
         }
         self.shared.control.set_ready(self.node.is_ready());
     }
@@ -372,6 +382,7 @@ impl<G: Game> NodeActor<G> {
 fn log_ending(zone: ZoneId, Epoch(epoch): Epoch, ending: &Ending, how: &ActorStopReason) {
     match ending {
         Ending::Stopped => tracing::info!(%zone, epoch, "zone saved and stopped"),
+        Ending::Unloaded { .. } => tracing::debug!(%zone, epoch, "zone unloaded"),
         Ending::Closed => tracing::debug!(%zone, epoch, "instance closed"),
         Ending::Fenced => tracing::warn!(%zone, epoch, "zone fenced: its lease is lost"),
         Ending::Forgotten => {

@@ -1,6 +1,7 @@
 //! Routes each message of a node: to a local zone, to another node, or to a gateway.
 //!
 //! Routing never blocks. A message with no route, or for a full mailbox, is dropped and counted.
+//! One for a zone that is loaded on demand is not counted, as it is no fault that such a zone is absent.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -51,6 +52,10 @@ impl<G: Game> Router<G> {
 
     pub fn open_instances(&self) -> OpenInstances {
         self.read().cluster_view.open_instances().clone()
+    }
+
+    pub fn is_on_demand(&self, zone: ZoneId) -> bool {
+        self.read().cluster_view.is_on_demand(zone)
     }
 
     /// How many bytes wait to be sent to gateways and other nodes.
@@ -178,13 +183,11 @@ impl<G: Game> Router<G> {
 
     fn deliver(&self, routes: &Routes<G>, zone: ZoneId, traffic: Traffic) {
         let messages = traffic.messages();
-        let Some(actor) = routes.zones.get(&zone) else {
-            return self.metrics.dropped("no_route", messages);
-        };
-        match actor.tell(traffic).try_send() {
-            Ok(()) => {}
-            Err(SendError::MailboxFull(_)) => self.metrics.dropped("zone_mailbox", messages),
-            Err(_) => self.metrics.dropped("no_route", messages),
+        match routes.zones.get(&zone).map(|actor| actor.tell(traffic).try_send()) {
+            Some(Ok(())) => {}
+            Some(Err(SendError::MailboxFull(_))) => self.metrics.dropped("zone_mailbox", messages),
+            _ if routes.cluster_view.is_on_demand(zone) => {}
+            _ => self.metrics.dropped("no_route", messages),
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! | Call | From | Carries |
 //! |---|---|---|
-//! | `Play` | a gateway | Its sessions' traffic, both ways |
+//! | `Play` | a gateway | Its sessions' traffic, both ways, and the zones that they want |
 //! | `Link` | another node | Messages between zones, claims and offers |
 //! | `Obey` | the console | One admin request |
 //! | `Survey` | the console | A query of players' positions, for the live map |
@@ -16,7 +16,7 @@ use kameo::actor::{ActorRef, Recipient};
 use tokio::sync::{mpsc, oneshot, watch};
 use tonic::transport::Channel;
 use tonic::{Request, Response, Status, Streaming};
-use zoneweave::Game;
+use zoneweave::{Game, ZoneId};
 use zoneweave_proto::node_client::NodeClient;
 use zoneweave_proto::{
     AdminRequest, DownBatch, Outcome, PeerBatch, PlayerPositions, PlayerQuery, ProbeAnswer,
@@ -81,6 +81,7 @@ impl<G: Game> node_server::Node for Service<G> {
                 if batch.probes.contains(&id) {
                     queue.push([ProbeAnswer { node: id }]);
                 }
+                batch.wants.into_iter().for_each(|zone| shared.wants.add(ZoneId(zone)));
                 shared.router.deliver_ups(gateway, batch.ups);
             }
             shared.router.remove_gateway(gateway);

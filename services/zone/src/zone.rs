@@ -197,6 +197,9 @@ impl<G: Game> Actor for ZoneActor<G> {
         handle.hook_monitor.get_or_init(|| machine.world().public_world().hook_monitor().clone());
         match zone.instance() {
             Some(_) => tracing::debug!(%zone, epoch, "instance started"),
+            None if shared.router.is_on_demand(zone) => {
+                tracing::debug!(%zone, epoch, "zone loaded")
+            }
             None => tracing::info!(%zone, epoch, "zone started"),
         }
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
@@ -412,6 +415,7 @@ impl<G: Game> ZoneActor<G> {
                 ZoneOutput::Store(call, request) => self.store.ask(call, request),
                 ZoneOutput::Outcome(id, outcome) => self.answer(id, outcome),
                 ZoneOutput::Outdated => self.handle.outdated.store(true, Relaxed),
+                ZoneOutput::Want(zone) => self.shared.wants.add(zone),
                 ZoneOutput::Ended(ending) => drop(self.handle.ending.set(ending)),
             }
         }

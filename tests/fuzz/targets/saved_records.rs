@@ -68,6 +68,7 @@ fn run_zone(input: &[u8]) {
         makers: Vec::new(),
         hang: None,
         recent_panics: 0,
+        down_us: 0,
     };
     let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 30).unwrap();
     let spec = WorldSpec {

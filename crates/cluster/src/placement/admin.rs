@@ -1,5 +1,5 @@
 //! The admin requests that concern a node: drain, move a zone, and release an entity from
-//! quarantine.
+//! quarantine. A request for a zone that is not loaded loads it.
 
 use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
@@ -31,6 +31,12 @@ impl Node {
                 self.leases.stop(zone, Some(target.clone()), &mut self.outbox);
                 outcome::Kind::Later(true)
             }
+            _ if self.is_on_demand(zone)
+                && !self.leases.get(zone).is_some_and(ZoneLease::has_machine) =>
+            {
+                self.handle_want(now_us, zone);
+                outcome::Kind::Later(true)
+            }
             Kind::Release(_) => {
                 self.leases.forget_panics_of(zone, records::id_from_proto(request.entity));
                 return None;
@@ -54,6 +60,9 @@ impl Node {
             return unfit("the node's build has no NAMED_KINDS, so it runs no partition");
         }
         self.limits.pin(now_us, zone);
+        if self.is_free(zone) && self.may_take_unloaded(now_us, zone) {
+            self.take(zone, now_us);
+        }
         let lease = self.leases.get(zone);
         // The move is done only once the node list shows it. By then the caller's next query finds
         // the zone here, and its machine has had time to fail if it cannot read the records.

@@ -122,11 +122,13 @@ pub fn is_held_up(zone: &ZoneReport) -> bool {
 /// them. Balancing waits while any zone is in motion. A `neglected` zone may be one that no node
 /// can load, so it adds no load and does not delay balancing. Nor does a zone that is slow to leave
 /// a draining node. A partition that no node [can run](can_run) gets no move, nor does a zone whose
-/// saves no staying node could read.
+/// saves no staying node could read. Balancing does not wait for an `arriving` zone, which is being
+/// loaded on demand, as some always are.
 pub fn plan(
     all: impl Iterator<Item = ZoneId>,
     nodes: &BTreeMap<String, NodeReport>,
     neglected: impl Fn(ZoneId) -> bool,
+    arriving: impl Fn(ZoneId) -> bool,
 ) -> Vec<Move<'_>> {
     let staying = nodes.iter().filter(|(_, report)| !report.draining);
     let mut loads: Vec<_> = staying.map(|(name, report)| NodeLoad::of(name, report)).collect();
@@ -134,7 +136,8 @@ pub fn plan(
     let held_up: BTreeSet<_> =
         reports().filter(|z| is_held_up(z)).map(|z| ZoneId(z.zone)).collect();
 
-    let (mut moves, mut in_motion) = (Vec::new(), reports().any(is_in_motion));
+    let (mut moves, mut in_motion) =
+        (Vec::new(), reports().any(|z| is_in_motion(z) && !arriving(ZoneId(z.zone))));
     for UnplacedZone { zone, load_us, from, saves } in unplaced_zones(all, nodes) {
         let Some(lightest) = best_for(zone, &mut loads).filter(|node| node.build.saves >= saves)
         else {
@@ -142,7 +145,7 @@ pub fn plan(
         };
         if !held_up.contains(&zone) && (from.is_some() || !neglected(zone)) {
             lightest.load_us += load_us;
-            in_motion |= zone.instance().is_none();
+            in_motion |= zone.instance().is_none() && !arriving(zone);
         }
         moves.push(Move { zone, from, to: lightest.name, urgent: true });
     }
@@ -151,6 +154,21 @@ pub fn plan(
         moves.extend(std::iter::from_fn(|| even_out(&mut loads)).take(MAX_MOVES));
     }
     moves
+}
+
+/// The node that should load a zone which is wanted of the node `asked`. That is the one asked, unless
+/// it is to get no zones, has an older build, or has more than an easy load and far more than another.
+pub fn taker_of_wanted<'a>(
+    nodes: &'a BTreeMap<String, NodeReport>,
+    asked: &str,
+    easy_load_us: u64,
+) -> Option<&'a str> {
+    let staying = nodes.iter().filter(|(_, report)| !report.draining);
+    let loads = Vec::from_iter(staying.map(|(name, report)| NodeLoad::of(name, report)));
+    let best = loads.iter().min_by_key(|node| (Reverse(node.build), node.load_us))?;
+    let most_us = easy_load_us.max(best.load_us * 3 / 2);
+    let is_fit = |node: &&NodeLoad| node.build == best.build && node.load_us <= most_us;
+    Some(loads.iter().find(|node| node.name == asked).filter(is_fit).unwrap_or(best).name)
 }
 
 /// The lightest of the newest nodes that can run a zone.
@@ -261,7 +279,7 @@ mod tests {
         };
         let nodes = loads.iter().enumerate().map(|(n, loads)| (n.to_string(), report(loads)));
         let layout = Layout::new(4, 1, 256).unwrap();
-        plan(layout.zones(), &nodes.collect(), |_| false)
+        plan(layout.zones(), &nodes.collect(), |_| false, |_| false)
             .iter()
             .map(|step| (step.zone.0, step.to.into()))
             .collect()
@@ -281,7 +299,7 @@ mod tests {
             }
         };
         let nodes = nodes.iter().enumerate().map(|(n, node)| (n.to_string(), report(node)));
-        plan(Layout::new(4, 1, 256).unwrap().zones(), &nodes.collect(), |_| false)
+        plan(Layout::new(4, 1, 256).unwrap().zones(), &nodes.collect(), |_| false, |_| false)
             .iter()
             .map(|step| (step.zone.0, step.to.into()))
             .collect()
@@ -325,7 +343,7 @@ mod tests {
         };
         let nodes =
             nodes.iter().enumerate().map(|(n, node)| (n.to_string(), report(node))).collect();
-        let moves = plan(all(), &nodes, |_| false);
+        let moves = plan(all(), &nodes, |_| false, |_| false);
         Vec::from_iter(moves.iter().map(|step| format!("{}>{}", step.zone, step.to))).join(" ")
     }
 
@@ -351,6 +369,23 @@ mod tests {
     fn an_empty_node_gets_its_share_of_both_zones_and_partitions() {
         let moves = partition_moves(&[(1, 1, "0,0 1,0 n0 n1 n2 n3"), (1, 1, "")]);
         assert_eq!(moves, "n0>1 0,0>1 n1>1");
+    }
+
+    #[test]
+    fn a_wanted_zone_stays_with_the_node_asked_unless_that_is_old_draining_or_overloaded() {
+        let node = |save_version, draining, load_us| {
+            let zones = vec![ZoneReport { epoch: 1, load_us, ..Default::default() }];
+            NodeReport { save_version, draining, zones, ..Default::default() }
+        };
+        let keeps = |asked, other| {
+            let nodes = [("asked".into(), asked), ("other".into(), other)].into();
+            taker_of_wanted(&nodes, "asked", 10_000) == Some("asked")
+        };
+        assert!(keeps(node(1, false, 9000), node(1, false, 0)));
+        assert!(keeps(node(1, false, 20_000), node(1, false, 15_000)));
+        assert!(!keeps(node(1, false, 20_000), node(1, false, 5000)));
+        assert!(!keeps(node(1, true, 0), node(1, false, 5000)));
+        assert!(!keeps(node(1, false, 0), node(2, false, 5000)));
     }
 
     #[test]

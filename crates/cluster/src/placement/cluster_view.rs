@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use prost::Message;
-use zoneweave::ZoneId;
-use zoneweave::internal::Epoch;
+use zoneweave::internal::{Epoch, LayoutExt};
+use zoneweave::{Layout, ZoneId};
 use zoneweave_proto::{Claim, GatewayReport, NodeReport};
 use zoneweave_store::{MAX_LEAD_US, NodeList};
 
+use super::owners::Owners;
 use super::{OpenInstances, Verdict};
-use crate::{MS, Partitions};
+use crate::{MS, Partitions, Tuning};
 
 /// Estimates the world's age, which the store keeps, from a process's own monotonic clock.
 ///
@@ -28,6 +29,7 @@ pub struct Clock {
     jump_us: (u64, i64),
     /// The store's own clock less the world's age.
     origin_us: Option<u64>,
+    down_us: u64,
 }
 
 impl Clock {
@@ -38,6 +40,11 @@ impl Clock {
     pub fn world_us(self, local_us: u64) -> u64 {
         let later_jump_us = if local_us < self.jump_us.0 { self.jump_us.1 } else { 0 };
         self.offset_us.map_or(0, |offset| local_us.saturating_add_signed(offset - later_jump_us))
+    }
+
+    /// How much of the world's age has passed while no node ran.
+    pub fn down_us(self) -> u64 {
+        self.down_us
     }
 
     /// When the world's age was 0, since 1970, by the store's clock as it is set now.
@@ -64,6 +71,7 @@ impl Clock {
         if self.origin_us.is_none() || answered_us - asked_us < MAX_LEAD_US {
             self.origin_us = Some(node_list.wall_us.saturating_sub(node_list.clock_us));
         }
+        self.down_us = node_list.down_us;
         let store_us = node_list.clock_us.min(1 << 60) as i64;
         let (min, max) = (store_us - answered_us as i64, store_us - asked_us as i64);
         self.min_offset_us = self.min_offset_us.max(Some(min));
@@ -93,8 +101,7 @@ pub struct ClusterView {
     nodes: BTreeMap<String, NodeReport>,
     gateways: BTreeMap<String, GatewayReport>,
     verdict: Verdict,
-    /// Kept when a report lapses: while the store is down, the last owner is the best guess.
-    owners: BTreeMap<ZoneId, (Epoch, Arc<str>)>,
+    owners: Owners,
 }
 
 impl ClusterView {
@@ -107,14 +114,9 @@ impl ClusterView {
     ) -> Vec<ZoneId> {
         self.clock.observe(asked_us, answered_us, &node_list);
         self.open_instances = OpenInstances::of(&node_list);
-        self.owners.retain(|zone, _| !self.open_instances.is_gone(*zone));
         let decode = |(name, bytes)| Some((name, NodeReport::decode(bytes).ok()?));
         let nodes: BTreeMap<_, _> = node_list.nodes.into_iter().filter_map(decode).collect();
-        let mut changed = Vec::new();
-        for node in nodes.values() {
-            let zones = node.zones.iter().filter(|z| self.claim(z.zone, z.epoch, &node.address));
-            changed.extend(zones.map(|report| ZoneId(report.zone)));
-        }
+        let changed = self.owners.handle_node_list(&nodes, &node_list.zones, &self.open_instances);
         let decode = |(name, bytes)| Some((name, GatewayReport::decode(bytes).ok()?));
         let gateways = node_list.gateways.into_iter().filter_map(decode).collect();
         self.verdict = Verdict::of(&nodes, &gateways);
@@ -122,19 +124,14 @@ impl ClusterView {
         changed
     }
 
-    /// Takes a node's claim that it runs a zone. Returns whether its epoch is higher than any
-    /// known.
+    /// Takes a node's claim that it runs a zone, or has unloaded it. Returns whether that changes the
+    /// zone's owner.
     pub fn handle_claim(&mut self, claim: &Claim) -> bool {
-        self.claim(claim.zone, claim.epoch, &claim.address)
-    }
-
-    fn claim(&mut self, zone: u32, epoch: u32, address: &str) -> bool {
-        let newer =
-            Epoch(epoch) > self.epoch(ZoneId(zone)) && !self.open_instances.is_gone(ZoneId(zone));
-        if newer {
-            self.owners.insert(ZoneId(zone), (Epoch(epoch), address.into()));
+        let (zone, epoch) = (ZoneId(claim.zone), Epoch(claim.epoch));
+        if claim.unloaded {
+            return self.owners.unload(zone, epoch);
         }
-        newer
+        !self.open_instances.is_gone(zone) && self.owners.claim(zone, epoch, &claim.address)
     }
 
     /// The world's clock.
@@ -176,19 +173,69 @@ impl ClusterView {
         &self.verdict
     }
 
-    /// The address of the node that has a zone's highest known epoch.
+    /// The address of the node that has a zone's highest known epoch, unless it has unloaded the zone.
     pub fn owner(&self, zone: ZoneId) -> Option<&Arc<str>> {
-        self.owners.get(&zone).map(|(_, address)| address)
+        self.owners.address(zone)
     }
 
     /// A zone's highest known epoch, or 0.
     pub fn epoch(&self, zone: ZoneId) -> Epoch {
-        self.owners.get(&zone).map_or(Epoch(0), |(epoch, _)| *epoch)
+        self.owners.epoch(zone)
     }
 
     /// Every zone's highest known epoch.
     pub(super) fn epochs(&self) -> impl Iterator<Item = (ZoneId, Epoch)> {
-        self.owners.iter().map(|(zone, (epoch, _))| (*zone, *epoch))
+        self.owners.epochs()
+    }
+
+    /// Whether a zone is of the grid, in a world that loads those on demand.
+    pub fn is_on_demand(&self, zone: ZoneId) -> bool {
+        self.owners.is_on_demand(zone)
+    }
+
+    /// Whether a zone is loaded on demand, and no node is known to have it or to be starting it.
+    pub fn is_unloaded(&self, zone: ZoneId) -> bool {
+        self.owners.is_unloaded(zone)
+    }
+
+    /// The zones of the grid that the store says must be loaded, in order.
+    pub(super) fn indexed_zones(&self) -> impl Iterator<Item = ZoneId> {
+        self.owners.indexed()
+    }
+
+    pub(super) fn is_indexed(&self, zone: ZoneId) -> bool {
+        self.owners.is_indexed(zone)
+    }
+
+    /// Whether a zone is loaded on demand, and has been needed too briefly for reports to show it running.
+    pub(super) fn is_arriving(&self, zone: ZoneId) -> bool {
+        self.owners.is_arriving(zone)
+    }
+
+    /// The zones of the grid that are running or should be, in order.
+    pub fn expected_zones(&self, layout: Layout) -> Vec<ZoneId> {
+        let unloads = match self.nodes.is_empty() {
+            true => Tuning::default().unloads(layout),
+            false => self.nodes.values().all(|node| node.unloads),
+        };
+        if !unloads {
+            return layout.zones().collect();
+        }
+        let reports = self.nodes.values().flat_map(|node| &node.zones);
+        let running = reports.filter(|z| z.epoch > 0).map(|z| ZoneId(z.zone));
+        let needed = self.indexed_zones().filter(|zone| !self.is_arriving(*zone));
+        Vec::from_iter(BTreeSet::from_iter(running.chain(needed).filter(|zone| layout.has(*zone))))
+    }
+
+    /// The address of the node to ask for a zone that is unloaded. Processes with the same view ask
+    /// the same node, which is one in service if there is any.
+    pub(crate) fn node_to_ask(&self, zone: ZoneId) -> Option<&str> {
+        let unfitness =
+            |name: &str, node: &NodeReport| (node.draining, !self.verdict.is_serving(name));
+        let least = self.nodes.iter().map(|(name, node)| unfitness(name, node)).min()?;
+        let fit = self.nodes.iter().filter(|(name, node)| unfitness(name, node) == least);
+        let fit = Vec::from_iter(fit.map(|(_, node)| node.address.as_str()));
+        Some(fit[(zone.column() + zone.row()) as usize % fit.len()])
     }
 
     /// A view that has forgotten everything but the clock.
@@ -199,7 +246,7 @@ impl ClusterView {
     /// Every address worth keeping a stream to.
     pub fn addresses(&self) -> BTreeSet<&str> {
         let live = self.nodes.values().map(|node| node.address.as_str());
-        live.chain(self.owners.values().map(|(_, address)| &**address)).collect()
+        live.chain(self.owners.addresses()).collect()
     }
 }
 

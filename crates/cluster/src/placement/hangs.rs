@@ -74,7 +74,7 @@ pub enum Finding {
 /// The zone machines of this node that are stuck.
 #[derive(Default)]
 pub struct StuckZones {
-    /// Zones that the node no longer reports or renews. One that recovers before another node has
+    /// Zones that the node no longer reports. One that recovers before another node has
     /// taken it goes on here.
     hung: BTreeSet<ZoneId>,
     /// Machines that have been replaced on this node, and still hold their threads.

@@ -2,12 +2,13 @@
 //!
 //! If the whole store rolled back, the node starts over from what the store has, but skips the
 //! epochs and instance numbers that it had seen. Entity ids and the keys of outside calls are made
-//! of those, and may be known outside the cluster.
+//! of those, and may be known outside the cluster. A zone that is loaded on demand may next be loaded
+//! by a node that has seen none of this, so its epoch is raised in the store at once.
 //!
 //! If only part of the store rolled back, as one master of a Redis Cluster can, no state is left
 //! that all zones agree on. The node then halts the world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use zoneweave::ZoneId;
 use zoneweave::internal::{Epoch, ZoneIdExt};
@@ -15,8 +16,18 @@ use zoneweave_store::Request;
 
 use super::ClusterView;
 
+/// How many zones' epochs are remembered after the view has forgotten them.
+const MAX_RECENT_ZONES: usize = 4096;
+/// The most epochs that are raised with one report.
+const MAX_RAISES: usize = 256;
+
 #[derive(Default)]
 pub struct LostWrites {
+    /// The highest epochs of the zones that were last loaded on demand, and those zones, oldest first.
+    recent_epochs: BTreeMap<ZoneId, Epoch>,
+    recent_zones: VecDeque<ZoneId>,
+    /// The zones whose used epochs have yet to be sent to the store.
+    unraised: BTreeSet<ZoneId>,
     /// Each zone's highest epoch before a rollback.
     used_epochs: BTreeMap<ZoneId, Epoch>,
     /// The highest instance number before a rollback.
@@ -29,12 +40,48 @@ impl LostWrites {
     /// The state for the node that replaces this one after a rollback. `view` is the old node's.
     pub fn after_rollback(&self, view: &ClusterView) -> LostWrites {
         let mut used_epochs = self.used_epochs.clone();
-        for (zone, epoch) in view.epochs() {
+        let recent = self.recent_epochs.iter().map(|(zone, epoch)| (*zone, *epoch));
+        for (zone, epoch) in view.epochs().chain(recent) {
             let used = used_epochs.entry(zone).or_default();
             *used = epoch.max(*used);
         }
         let last_used_instance = view.open_instances().last().max(self.last_used_instance);
-        LostWrites { used_epochs, last_used_instance, damaged_zone: None }
+        let on_demand = used_epochs.keys().copied().filter(|zone| view.is_on_demand(*zone));
+        let unraised = on_demand.chain(self.unraised.iter().copied()).collect();
+        LostWrites { used_epochs, unraised, last_used_instance, ..LostWrites::default() }
+    }
+
+    /// Remembers the epoch of a zone whose owner has changed, if the view will forget it.
+    pub fn observe(&mut self, zone: ZoneId, view: &ClusterView) {
+        if !view.is_on_demand(zone) {
+            return;
+        }
+        let epoch = view.epoch(zone).max(self.recent_epoch(zone));
+        if self.recent_epochs.insert(zone, epoch).is_none() {
+            self.recent_zones.push_back(zone);
+        }
+        if self.recent_zones.len() > MAX_RECENT_ZONES
+            && let Some(oldest) = self.recent_zones.pop_front()
+        {
+            self.recent_epochs.remove(&oldest);
+        }
+    }
+
+    /// The highest epoch that a zone was lately loaded at, or 0.
+    pub fn recent_epoch(&self, zone: ZoneId) -> Epoch {
+        self.recent_epochs.get(&zone).copied().unwrap_or_default()
+    }
+
+    /// The next epochs to raise in the store.
+    pub fn poll_raises(&mut self) -> Vec<(ZoneId, Epoch)> {
+        let zones =
+            Vec::from_iter(std::iter::from_fn(|| self.unraised.pop_first()).take(MAX_RAISES));
+        zones.into_iter().map(|zone| (zone, self.used_epoch(zone))).collect()
+    }
+
+    /// A zone's epoch could not be raised.
+    pub fn raise_again(&mut self, zone: ZoneId) {
+        self.unraised.insert(zone);
     }
 
     /// The highest epoch that a zone had before a rollback, or 0.
@@ -72,7 +119,7 @@ mod tests {
     fn view(epoch: u32, last_instance: u32) -> ClusterView {
         let mut view = ClusterView::default();
         view.handle_node_list((0, 0), NodeList { last_instance, ..NodeList::default() });
-        view.handle_claim(&Claim { zone: 0, epoch, address: "node".into() });
+        view.handle_claim(&Claim { zone: 0, epoch, address: "node".into(), unloaded: false });
         view
     }
 

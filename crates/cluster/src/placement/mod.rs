@@ -10,6 +10,8 @@
 //! | Module | Owns |
 //! |---|---|
 //! | `cluster_view` | The world's clock, the live nodes, and each zone's owner |
+//! | `node_lease` | Whether the report, which is the node's one lease, is live |
+//! | `wants` | Who loads the zones that are wanted, and those to ask the store for |
 //! | `reach` | Reachability probes, and whether this process is in service |
 //! | `leases` | This node's zones, from acquiring a lease to releasing it |
 //! | `move_limits` | Grace periods, cooldowns and pins |
@@ -18,7 +20,8 @@
 //! | `hangs` | The zone machines that are stuck in game code |
 //! | `lost_writes` | What a rollback of the store has lost |
 //!
-//! `balance` makes the plan, `moves` carries it out, and `admin` handles operators' requests.
+//! `reports` files the report and reads the node list, `balance` makes the plan, `moves` carries it
+//! out, and `admin` handles operators' requests.
 
 mod admin;
 mod balance;
@@ -29,17 +32,20 @@ mod leases;
 mod lost_writes;
 mod move_limits;
 mod moves;
+mod node_lease;
 mod open_instances;
 mod outbox;
+mod owners;
 mod reach;
+mod reports;
 mod rollout;
+mod wants;
 
-use prost::Message;
 use zoneweave::internal::{Epoch, LayoutExt};
 use zoneweave::{Layout, ZoneId};
 use zoneweave_engine::{ActiveCall, SaveRank};
-use zoneweave_proto::{Claim, NodeReport};
-use zoneweave_store::{Answer, Request, Response};
+use zoneweave_proto::{Claim, Offer};
+use zoneweave_store::{Answer, Response};
 
 pub(crate) use self::balance::save_rank;
 pub use self::cluster_view::{Clock, ClusterView};
@@ -49,20 +55,20 @@ use self::hangs::{Finding, StuckZones};
 use self::leases::{LeaseEvent, Leases, SETTLE_US, ZoneLease};
 use self::lost_writes::LostWrites;
 use self::move_limits::MoveLimits;
+use self::node_lease::NodeLease;
 pub use self::open_instances::OpenInstances;
 pub use self::outbox::{NodeOutput, NodeStoreCall, Start};
 use self::outbox::{Outbox, Purpose};
 pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
 use self::rollout::Rollout;
+use self::wants::Wants;
 use crate::ledger::Trimmer;
 use crate::request_timer::RequestTimer;
 use crate::{Count, Counts, Ending, MS, Partitions, Tuning, WorldSpec};
 
 /// How often a process files its report and reads the node list.
 pub(crate) const NODE_LIST_US: u64 = 250 * MS;
-/// How soon a renewal that has failed is sent again.
-const RENEW_RETRY_US: u64 = 100 * MS;
 
 /// One process's share of the world. Its times are the process's own monotonic ones.
 ///
@@ -74,11 +80,13 @@ pub struct Node {
     partitions: Partitions,
     rank: SaveRank,
     named_kinds: u32,
-    lease_ms: u32,
+    content_version: u32,
+    tuning: Tuning,
     reports_filed: u64,
     busy_us: Option<u32>,
     report_timer: RequestTimer,
-    renew_timer: RequestTimer,
+    lease: NodeLease,
+    wants: Wants,
     cluster_view: ClusterView,
     monitor: ReachabilityMonitor,
     leases: Leases,
@@ -93,29 +101,32 @@ pub struct Node {
 
 impl Node {
     /// `name` must be unique to this run of this process. `address` is where others reach it.
-    /// `rank` and `named_kinds` are those of the game's build.
+    /// `rank`, `named_kinds` and `content_version` are those of the game's build.
     pub fn new(
         name: String,
         address: String,
         spec: &WorldSpec,
         rank: SaveRank,
         named_kinds: &[&str],
+        content_version: u32,
         tuning: &Tuning,
     ) -> Node {
         Node {
             monitor: ReachabilityMonitor::new(name.clone()),
-            leases: Leases::new(name.clone(), tuning.lease_ms),
+            leases: Leases::new(name.clone(), tuning.lease_ms, spec.info),
             name,
             address,
             layout: spec.info.layout(),
             partitions: spec.partitions,
             rank,
             named_kinds: named_kinds.len() as u32,
-            lease_ms: tuning.lease_ms,
+            content_version,
+            tuning: tuning.clone(),
             reports_filed: 0,
             busy_us: None,
             report_timer: RequestTimer::default(),
-            renew_timer: RequestTimer::default(),
+            lease: NodeLease::new(tuning.lease_ms),
+            wants: Wants::default(),
             cluster_view: ClusterView::default(),
             limits: MoveLimits::default(),
             rollout: Rollout::new(spec.info.tick_rate_hz()),
@@ -203,10 +214,10 @@ impl Node {
         if self.report_timer.is_due(now_us) {
             self.report_timer.mark_sent();
             self.report_lost_writes();
-            self.file_report(now_us, Purpose::Report { asked_us: now_us }, self.lease_ms);
+            self.file_report(now_us, Purpose::Report { asked_us: now_us }, self.lease.ttl_ms());
         }
-        if self.renew_timer.is_due(now_us) {
-            self.renew_leases();
+        if let Some(request) = self.wants.poll_request() {
+            self.outbox.ask(Purpose::WantZones, request);
         }
         // One node is enough to trim the ledger, and a second does no harm.
         if self.cluster_view.nodes().keys().next() == Some(&self.name)
@@ -221,7 +232,9 @@ impl Node {
         self.outbox.counts().add(Count::StoreError, answer.is_err().into());
         match call.0 {
             Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
-            Purpose::Renew => self.handle_renew_answer(now_us, answer),
+            Purpose::CheckFence(zone, epoch) => self.handle_fence_answer(zone, epoch, &answer),
+            Purpose::WantZones => self.wants.handle_answer(),
+            Purpose::RaiseEpoch(zone) if answer.is_err() => self.lost_writes.raise_again(zone),
             Purpose::Lease(zone) => self.handle_lease_answer(now_us, zone, answer),
             // A machine that has lost its lease also seems to be missing writes, since its
             // successor has gone on without it. So the loss is certain only if no higher epoch
@@ -230,7 +243,7 @@ impl Node {
                 Ok(Response::Fence(highest, _)) if highest <= epoch => self.halt_world(zone),
                 _ => self.leases.end_backoff(zone),
             },
-            Purpose::Repeated | Purpose::Abandon => {}
+            Purpose::Repeated | Purpose::Abandon | Purpose::RaiseEpoch(_) => {}
             Purpose::TrimLedger => self.trimmer.handle_answer(&answer),
             Purpose::Withdraw => self.outbox.push(NodeOutput::Exit),
         }
@@ -241,11 +254,11 @@ impl Node {
         self.monitor.handle_answer(now_us, node, &self.cluster_view);
     }
 
-    /// Another node has started a zone.
+    /// Another node has started or unloaded a zone.
     pub fn handle_claim(&mut self, claim: &Claim) {
         let zone = ZoneId(claim.zone);
         if self.cluster_view.handle_claim(claim) {
-            self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
+            self.handle_new_owner(zone);
             // Repeat the claim for a zone that this node handed over. If the new owner has only
             // just joined, the gateways have no streams to it yet, and would not hear its
             // announcement.
@@ -257,8 +270,15 @@ impl Node {
 
     /// Another node has released a zone for this one. Even if this node has begun to drain
     /// meanwhile, it runs the zone until it can pass it on, since no other node expects the zone.
-    pub fn handle_offer(&mut self, now_us: u64, zone: ZoneId) {
-        self.take(zone, now_us + SETTLE_US);
+    ///
+    /// An offer that comes late is ignored, as a third node may have the zone by now.
+    pub fn handle_offer(&mut self, now_us: u64, offer: Offer) {
+        let (zone, epoch) = (ZoneId(offer.zone), Epoch(offer.epoch));
+        if epoch == Epoch(0) {
+            self.want(now_us, zone, false);
+        } else if self.lease.is_live(now_us) && self.cluster_view.epoch(zone) <= epoch {
+            self.take(zone, now_us + SETTLE_US);
+        }
     }
 
     /// Takes a zone's number of players and mean tick time. Call it about once a second.
@@ -326,41 +346,6 @@ impl Node {
         hangs
     }
 
-    fn handle_report_answer(&mut self, now_us: u64, asked_us: u64, answer: Answer) {
-        let lease_us = self.lease_us();
-        self.report_timer.schedule(asked_us + NODE_LIST_US.min(lease_us / 4));
-        if answer.is_err() || now_us - asked_us > lease_us / 2 {
-            self.limits.begin_grace(now_us + lease_us);
-        }
-        let Ok(Response::NodeList(node_list)) = answer else { return };
-        // When the store's clock steps forward, every lease and report lapses at once.
-        if let Some(expected_us) = self.cluster_view.clock().wall_us(now_us)
-            && node_list.wall_us.saturating_sub(expected_us) > lease_us / 2
-        {
-            self.limits.begin_grace(now_us + lease_us);
-        }
-        for zone in self.cluster_view.handle_node_list((asked_us, now_us), node_list) {
-            self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
-        }
-        self.monitor.handle_node_list(now_us, &self.cluster_view);
-        self.probe_nodes(now_us);
-        self.follow_plan(now_us);
-    }
-
-    fn handle_renew_answer(&mut self, now_us: u64, answer: Answer) {
-        let Ok(Response::Renewed(lost)) = answer else {
-            return self.renew_timer.schedule(now_us + RENEW_RETRY_US);
-        };
-        self.renew_timer.schedule(now_us + self.lease_us() / 4);
-        for (zone, epoch) in lost {
-            // An instance that has just closed itself has no lease either, and must not count as
-            // fenced. One that another node took ends at that node's claim, or when it is unlisted.
-            if zone.instance().is_none() {
-                self.leases.lose(zone, epoch, &mut self.outbox);
-            }
-        }
-    }
-
     fn handle_lease_answer(&mut self, now_us: u64, zone: ZoneId, answer: Answer) {
         // With no offer, the next node learns only from a report that the zone is free.
         if self.leases.get(zone).is_some_and(ZoneLease::is_releasing_without_target) {
@@ -370,19 +355,38 @@ impl Node {
         let (view, outbox) = (&self.cluster_view, &mut self.outbox);
         match self.leases.handle_store(now_us, zone, answer, used_epoch, view, outbox) {
             Some(LeaseEvent::Loaded(start)) => {
-                let address = self.address.clone();
-                let claim = Claim { zone: zone.0, epoch: start.epoch.0, address };
-                self.cluster_view.handle_claim(&claim);
+                let epoch = start.epoch;
                 self.outbox.push(NodeOutput::Start(start));
-                self.outbox.push(NodeOutput::Announce(claim));
+                self.announce(zone, epoch, false);
             }
+            Some(LeaseEvent::Released(target, epoch)) => {
+                let offer = Offer { zone: zone.0, epoch: epoch.0 };
+                match target == self.address {
+                    true => self.handle_offer(now_us, offer),
+                    false => self.outbox.push(NodeOutput::Offer(target, offer)),
+                }
+            }
+            Some(LeaseEvent::Unloaded(epoch)) => self.announce(zone, epoch, true),
             Some(LeaseEvent::EpochReused) => self.halt_world(zone),
             None => {}
         }
     }
 
-    fn lease_us(&self) -> u64 {
-        u64::from(self.lease_ms) * MS
+    fn announce(&mut self, zone: ZoneId, epoch: Epoch, unloaded: bool) {
+        let claim = Claim { zone: zone.0, epoch: epoch.0, address: self.address.clone(), unloaded };
+        self.cluster_view.handle_claim(&claim);
+        self.lost_writes.observe(zone, &self.cluster_view);
+        self.outbox.push(NodeOutput::Announce(claim));
+    }
+
+    fn handle_new_owner(&mut self, zone: ZoneId) {
+        self.lost_writes.observe(zone, &self.cluster_view);
+        self.leases.drop_if_superseded(zone, &self.cluster_view, &mut self.outbox);
+    }
+
+    /// Whether this node loads the zones of the grid on demand.
+    fn unloads(&self) -> bool {
+        self.tuning.unloads(self.layout)
     }
 
     /// Whether a zone is in the grid, is a partition, or is an instance that is not known to have closed.
@@ -397,7 +401,7 @@ impl Node {
         balance::can_run(self.named_kinds, zone)
     }
 
-    /// The zones that the node reports and renews.
+    /// The zones that the node reports.
     fn claimed(&self) -> impl Iterator<Item = (ZoneId, &ZoneLease)> {
         self.leases
             .iter()
@@ -405,17 +409,8 @@ impl Node {
     }
 
     fn update_leases(&mut self, now_us: u64) {
-        let draining = self.is_draining();
-        self.leases.handle_time(now_us, draining, &self.cluster_view, &mut self.outbox);
-    }
-
-    fn renew_leases(&mut self) {
-        let held = self.claimed().filter_map(|(zone, lease)| Some((zone, lease.epoch()?)));
-        let leases = Vec::from_iter(held);
-        if !leases.is_empty() {
-            self.renew_timer.mark_sent();
-            self.outbox.ask(Purpose::Renew, Request::Renew { leases, lease_ms: self.lease_ms });
-        }
+        let (draining, is_live) = (self.is_draining(), self.lease.is_live(now_us));
+        self.leases.handle_time(now_us, draining, is_live, &self.cluster_view, &mut self.outbox);
     }
 
     /// Sends the probes that are due. If their findings have changed, the next report goes at once.
@@ -437,29 +432,5 @@ impl Node {
         for request in self.lost_writes.requests(&self.cluster_view) {
             self.outbox.ask(Purpose::Repeated, request);
         }
-    }
-
-    fn file_report(&mut self, now_us: u64, purpose: Purpose, ttl_ms: u32) {
-        self.reports_filed += 1;
-        let reachability = Some(self.monitor.report());
-        let zones =
-            self.claimed().map(|(zone, lease)| lease.report(zone, self.limits.is_pinned(zone)));
-        let report = NodeReport {
-            address: self.address.clone(),
-            draining: self.is_draining(),
-            zones: zones.collect(),
-            save_version: self.rank.version,
-            save_size: self.rank.size,
-            sequence: self.reports_filed,
-            admitted_us: self.monitor.admitted_us(),
-            reachability,
-            named_kinds: self.named_kinds,
-            world_save_version: self.rollout.world_saves().version,
-            world_save_size: self.rollout.world_saves().size,
-            busy_us: self.busy_us,
-        };
-        let (node, report) = (self.name.clone(), report.encode_to_vec().into());
-        let clock_us = self.cluster_view.clock().min_world_us(now_us);
-        self.outbox.ask(purpose, Request::Report { node, report, ttl_ms, clock_us });
     }
 }

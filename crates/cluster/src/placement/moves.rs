@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::ZoneId;
+use zoneweave::internal::LayoutExt;
 use zoneweave_proto::NodeReport;
 
 use super::balance::{self, BuildRank, Move, save_rank};
 use super::drain::Targets;
 use super::leases::{SETTLE_US, ZoneLease};
+use super::wants::{Taker, WANTED_SETTLE_US};
 use super::{Health, Node};
 
 /// Limits the loads that a node has in flight.
-const MAX_STARTING: usize = 256;
+pub const MAX_STARTING: usize = 256;
 
 /// What holds for all the moves of one plan.
 struct Round<'a> {
@@ -40,7 +42,8 @@ impl Node {
         let moves = self.make_plan(now_us, &nodes);
         self.rollout.observe(&nodes, moves.iter().all(|step| step.from.is_some()));
         let round = self.begin_round(now_us, &nodes, accepts_zones);
-        let starting = self.leases.iter().filter(|(_, lease)| lease.is_starting()).count();
+        self.wants.set_taker(self.taker_of_wanted(&nodes));
+        let starting = self.leases.starting();
         let (mut room, mut to_drain) = (MAX_STARTING.saturating_sub(starting), Targets::new());
         for step in &moves {
             match step.from {
@@ -72,11 +75,18 @@ impl Node {
 
     /// Asks for a zone's lease if the node can run the zone, and returns whether it did.
     pub(super) fn take(&mut self, zone: ZoneId, stay_until_us: u64) -> bool {
+        let known_epoch = self.lost_writes.recent_epoch(zone);
         !self.drain.has_withdrawn()
             && !self.stuck.is_hung(zone)
             && self.may_exist(zone)
             && self.can_run(zone)
-            && self.leases.take(zone, stay_until_us, &self.cluster_view, &mut self.outbox)
+            && self.leases.take(
+                zone,
+                stay_until_us,
+                known_epoch,
+                &self.cluster_view,
+                &mut self.outbox,
+            )
     }
 
     /// Stops as many more of the zones that are to be drained as there is room for.
@@ -93,14 +103,28 @@ impl Node {
         now_us: u64,
         nodes: &'a BTreeMap<String, NodeReport>,
     ) -> Vec<Move<'a>> {
-        let instances = self.cluster_view.open_instances();
-        self.limits
-            .retain_rejections(|node, zone| nodes.contains_key(node) && !instances.is_gone(zone));
-        let zones = self.layout.zones().chain(instances.open()).chain(self.partitions.zones());
-        let moves = balance::plan(zones, nodes, |zone| self.limits.is_neglected(now_us, zone));
+        let (view, instances) = (&self.cluster_view, self.cluster_view.open_instances());
+        self.limits.retain_rejections(|node, zone| {
+            nodes.contains_key(node) && !instances.is_gone(zone) && !view.is_unloaded(zone)
+        });
+        let grid: Vec<_> = match self.unloads() {
+            true => view.indexed_zones().filter(|zone| self.layout.has(*zone)).collect(),
+            false => self.layout.zones().collect(),
+        };
+        let zones = grid.into_iter().chain(instances.open()).chain(self.partitions.zones());
+        let neglected = |zone| self.limits.is_neglected(now_us, zone);
+        let moves = balance::plan(zones, nodes, neglected, |zone| view.is_arriving(zone));
         let unowned = moves.iter().filter(|step| step.from.is_none());
         self.limits.track_unowned(now_us, unowned.map(|step| step.zone));
         moves
+    }
+
+    fn taker_of_wanted(&self, nodes: &BTreeMap<String, NodeReport>) -> Taker {
+        match balance::taker_of_wanted(nodes, &self.name, self.rollout.easy_load_us()) {
+            Some(name) if name == self.name => Taker::Here,
+            Some(name) if !self.monitor.doubts(name) => Taker::Node(nodes[name].address.clone()),
+            _ => Taker::Plan,
+        }
     }
 
     fn begin_round<'a>(
@@ -126,7 +150,12 @@ impl Node {
         if round.in_grace {
             return false;
         }
-        let stay_until_us = round.now_us + step.zone.instance().map_or(0, |_| SETTLE_US);
+        let stay_us = match step.zone.instance() {
+            Some(_) => SETTLE_US,
+            None if self.cluster_view.is_arriving(step.zone) => WANTED_SETTLE_US,
+            None => 0,
+        };
+        let stay_until_us = round.now_us + stay_us;
         if step.to == self.name {
             return self.take(step.zone, stay_until_us);
         }
@@ -166,8 +195,10 @@ impl Node {
     fn move_for_balance(&mut self, round: &Round, step: &Move) {
         let settled =
             self.leases.get(step.zone).is_some_and(|lease| lease.is_settled(round.now_us));
+        // Where zones are loaded on demand, a node is often empty for a while, and that is no hurry.
+        let is_urgent = step.urgent && !self.is_on_demand(step.zone);
         if round.may_balance
-            && (step.urgent || settled)
+            && (is_urgent || settled)
             && !self.limits.has_rejected(step.to, step.zone)
             && self.cluster_view.verdict().is_serving(&self.name)
         {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use zoneweave::internal::Epoch;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_engine::ActiveCall;
-use zoneweave_proto::Claim;
+use zoneweave_proto::{Claim, Offer};
 use zoneweave_store::{Request, Snapshot};
 
 use super::reach::Probe;
@@ -21,9 +21,13 @@ pub(super) enum Purpose {
     Report {
         asked_us: u64,
     },
-    Renew,
+    /// Reads a zone's highest epoch, to learn whether it is still this one.
+    CheckFence(ZoneId, Epoch),
+    WantZones,
+    /// Stores the epoch that a zone had before a rollback.
+    RaiseEpoch(ZoneId),
     TrimLedger,
-    /// A step of a zone's lease: acquire, load or release.
+    /// A step of a zone's lease: acquire, index, load or release.
     Lease(ZoneId),
     /// The last report of a node that has drained, which takes it off the node list.
     Withdraw,
@@ -31,7 +35,7 @@ pub(super) enum Purpose {
     CheckLostWrites(ZoneId, Epoch),
     /// The request is sent again with each report until it takes effect, so its answer is ignored.
     Repeated,
-    /// Releases a zone that could not be loaded. If that fails, the lease lapses.
+    /// Releases a zone that could not be loaded. If that fails, the hold lapses.
     Abandon,
 }
 
@@ -52,6 +56,8 @@ pub struct Start {
     pub hang: Option<ActiveCall>,
     /// How often game code has recently panicked in this zone on this node. A hang counts twice.
     pub recent_panics: usize,
+    /// The node's [`Clock::down_us`](crate::Clock::down_us).
+    pub down_us: u64,
 }
 
 /// What a node's shell is to do.
@@ -68,8 +74,8 @@ pub enum NodeOutput {
     Kill(ZoneId),
     /// Send the claim to every gateway and every other node.
     Announce(Claim),
-    /// Tell the node at this address that the zone has been released for it to take.
-    Offer(String, ZoneId),
+    /// Send the offer to the node at this address.
+    Offer(String, Offer),
     /// Send a probe, and pass its answer to [`Node::handle_answer`](crate::Node::handle_answer).
     Probe(Probe),
     /// Exit, as the drain is over: each zone has been saved or has moved to another node.

@@ -25,6 +25,10 @@ impl Rollout {
         Rollout { easy_load_us, world_saves: SaveRank::default() }
     }
 
+    pub fn easy_load_us(&self) -> u64 {
+        self.easy_load_us
+    }
+
     pub fn world_saves(&self) -> SaveRank {
         self.world_saves
     }

@@ -1,5 +1,7 @@
 //! What a gateway knows of the nodes: who runs each zone, and whether it can reach them.
 
+use std::collections::BTreeSet;
+
 use zoneweave::ZoneId;
 use zoneweave_proto::{Claim, GatewayLogins};
 use zoneweave_store::{Answer, Request, Response};
@@ -18,6 +20,8 @@ pub struct Discovery {
     /// When the node list was last read.
     read_us: Option<u64>,
     last_read_failed: bool,
+    /// The zones that have been asked for since the gateway's last timer.
+    wanted: BTreeSet<ZoneId>,
 }
 
 impl Discovery {
@@ -29,6 +33,7 @@ impl Discovery {
             report_timer: RequestTimer::default(),
             read_us: None,
             last_read_failed: false,
+            wanted: BTreeSet::new(),
         }
     }
 
@@ -122,6 +127,16 @@ impl Discovery {
     /// Returns whether the claim changes its zone's route.
     pub fn handle_claim(&mut self, claim: &Claim) -> bool {
         self.view.handle_claim(claim)
+    }
+
+    /// The address of the node to ask for an unloaded zone, unless one has just been asked.
+    pub fn want(&mut self, zone: ZoneId) -> Option<String> {
+        self.wanted.insert(zone).then(|| self.view.node_to_ask(zone).map(Into::into))?
+    }
+
+    /// Lets every zone be asked for again.
+    pub fn forget_wants(&mut self) {
+        self.wanted.clear();
     }
 
     fn reaches_nodes(&self) -> bool {

@@ -129,7 +129,7 @@ impl Gateway {
         ticket: Ticket,
         opened_us: u64,
     ) -> Request {
-        let home = home_zone(player, self.world.layout());
+        let home = home_zone(player, self.world.first_layout());
         Request::Login { player, home, ticket, issued_us: self.discovery.world_us(opened_us) }
     }
 

@@ -30,6 +30,8 @@ struct Check {
     /// When to ask the zone again, once the directory has named one.
     send_us: Option<u64>,
     place: Option<Place>,
+    /// The zone that was last asked.
+    zone: Option<ZoneId>,
 }
 
 /// A connection that has closed is forgotten at the next timer.
@@ -44,13 +46,33 @@ impl LoginChecks {
 
 impl Gateway {
     pub(super) fn begin_login_check(&mut self, now_us: u64, id: ConnectionId) {
-        let check = Check { began_us: now_us, read_us: Some(now_us), send_us: None, place: None };
+        let check = Check {
+            began_us: now_us,
+            read_us: Some(now_us),
+            send_us: None,
+            place: None,
+            zone: None,
+        };
         self.login_checks.0.insert(id, check);
         self.pursue_login_check(now_us, id);
     }
 
     pub(super) fn pursue_login_checks(&mut self, now_us: u64) {
         for id in Vec::from_iter(self.login_checks.0.keys().copied()) {
+            self.pursue_login_check(now_us, id);
+        }
+    }
+
+    /// Asks the zones that have just been started again at once.
+    pub(super) fn repeat_login_checks(&mut self, now_us: u64, zones: &[ZoneId]) {
+        let mut ids = Vec::new();
+        for (id, check) in &mut self.login_checks.0 {
+            if check.zone.is_some_and(|zone| zones.contains(&zone)) {
+                check.send_us = Some(now_us);
+                ids.push(*id);
+            }
+        }
+        for id in ids {
             self.pursue_login_check(now_us, id);
         }
     }
@@ -106,7 +128,9 @@ impl Gateway {
         } else if check.send_us.is_some_and(|due_us| due_us <= now_us) {
             check.send_us = Some(now_us + RESEND_US);
             let place = check.place;
-            let zone: ZoneId = place.map_or(home_zone(player, self.world.layout()), |at| at.zone);
+            let home = home_zone(player, self.world.first_layout());
+            let zone = place.map_or(home, |at| at.zone);
+            check.zone = Some(zone);
             let login_check = Some(Box::new(LoginCheck {
                 connection: id,
                 claims: self.admitting(id).map(Hello::claims),

@@ -41,7 +41,6 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zoneweave::internal::LayoutExt;
 use zoneweave::{Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_proto::Up;
 use zoneweave_store::{Answer, Request, Ticket};
@@ -112,6 +111,8 @@ pub enum GatewayOutput {
     Close(ConnectionId, DisconnectReason),
     /// Send to the node at this address.
     Up(Arc<str>, Up),
+    /// Ask the node at this address to load a zone.
+    Want(String, ZoneId),
     /// Send a probe, and pass its answer to [`Gateway::handle_answer`].
     Probe(Probe),
     /// Ask the store, and pass its answer to [`Gateway::handle_store`].
@@ -174,13 +175,13 @@ impl Gateway {
         self.authenticator = authenticator;
     }
 
-    /// How many zones of the grid no live node reports as running.
+    /// How many zones of the grid should be running, and are in no live node's report as such.
     pub fn zones_unowned(&self) -> usize {
-        let reports = self.cluster_view().nodes().values().flat_map(|node| &node.zones);
-        let layout = self.world.layout();
-        let running = reports.filter(|z| z.epoch > 0 && layout.has(ZoneId(z.zone)));
-        let running: BTreeSet<_> = running.map(|z| z.zone).collect();
-        ((layout.columns() * layout.rows()) as usize).saturating_sub(running.len())
+        let view = self.cluster_view();
+        let reports = view.nodes().values().flat_map(|node| &node.zones);
+        let running: BTreeSet<_> = reports.filter(|z| z.epoch > 0).map(|z| z.zone).collect();
+        let expected = view.expected_zones(self.world.layout());
+        expected.iter().filter(|zone| !running.contains(&zone.0)).count()
     }
 
     /// Says which nodes to keep streams to.
@@ -312,6 +313,7 @@ impl Gateway {
 
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
+        self.discovery.forget_wants();
         self.probe_nodes(now_us);
         let logins = || self.queue.report(now_us, self.sessions.len());
         if let Some(request) = self.discovery.poll_report(now_us, logins) {
@@ -448,13 +450,6 @@ impl Gateway {
     fn send_relogins(&mut self, now_us: u64) {
         for (player, login) in self.relogins.poll(now_us) {
             self.ask(Purpose::Relogin(player), login);
-        }
-    }
-
-    fn send_up(&mut self, up: Up) {
-        match self.discovery.view().owner(ZoneId(up.zone)) {
-            Some(address) => self.outputs.push_back(GatewayOutput::Up(address.clone(), up)),
-            None => self.counts.bump(Count::NoRoute),
         }
     }
 

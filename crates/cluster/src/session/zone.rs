@@ -4,7 +4,7 @@ use zoneweave::internal::Epoch;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::down::Kind;
 use zoneweave_proto::failed_command::Failure;
-use zoneweave_proto::{Claim, Down, Reply};
+use zoneweave_proto::{Claim, Down, Reply, Up};
 use zoneweave_store::{Answer, Request, Response};
 use zoneweave_wire::{CommandFailure, DisconnectReason, ServerMessage};
 
@@ -15,7 +15,7 @@ use super::{ConnectionId, Gateway, GatewayOutput, Purpose};
 use crate::Count;
 
 impl Gateway {
-    /// A node has started a zone.
+    /// A node has started or unloaded a zone.
     pub fn handle_claim(&mut self, now_us: u64, claim: &Claim) {
         if self.discovery.handle_claim(claim) {
             self.reattach(now_us, &[ZoneId(claim.zone)]);
@@ -134,6 +134,7 @@ impl Gateway {
         if zones.is_empty() {
             return;
         }
+        self.repeat_login_checks(now_us, zones);
         let ids = self.sessions.select(|session| {
             session.active().is_some_and(|active| zones.contains(&active.route().zone()))
         });
@@ -166,6 +167,21 @@ impl Gateway {
         let place = if let Ok(Response::Located(place)) = answer { place } else { None };
         if active.handle_located(now_us, generation, place) {
             self.attach(now_us, id);
+        }
+    }
+
+    /// Sends to a zone's node. If the zone is not loaded, the message is dropped and the zone is wanted.
+    /// Its claim then has everything sent again.
+    pub(super) fn send_up(&mut self, up: Up) {
+        let (zone, view) = (ZoneId(up.zone), self.discovery.view());
+        if let Some(address) = view.owner(zone) {
+            self.outputs.push_back(GatewayOutput::Up(address.clone(), up));
+        } else if !view.is_on_demand(zone) {
+            self.counts.bump(Count::NoRoute);
+        } else if !up.detach
+            && let Some(address) = self.discovery.want(zone)
+        {
+            self.outputs.push_back(GatewayOutput::Want(address, zone));
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a zone machine asks its shell to do.
 
-use zoneweave::{EntityId, PlayerId, ZoneId};
+use zoneweave::{EntityId, PlayerId, Tick, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_proto::{Down, Outcome, Peer};
 use zoneweave_store::Request;
@@ -55,6 +55,11 @@ pub enum StoreCall {
 pub enum Ending {
     /// It was asked to stop, and all of it is saved.
     Stopped,
+    /// Nothing needs it, and all of it is saved.
+    Unloaded {
+        /// Its next wake or timer, for which it must be loaded again.
+        due: Option<Tick>,
+    },
     /// The store refused a commit, because another node has the zone.
     Fenced,
     /// The store has lost some of its commits, unless another node has the zone.
@@ -80,6 +85,8 @@ pub enum ZoneOutput {
     Outcome(AdminRequestId, Outcome),
     /// Tell the [`Node`](crate::Node) that a newer build holds something for this zone.
     Outdated,
+    /// Tell the [`Node`](crate::Node) that this zone needs another to be loaded. A want may be lost.
+    Want(ZoneId),
     /// Drop the machine, and tell the [`Node`](crate::Node).
     Ended(Ending),
 }

@@ -133,6 +133,9 @@ impl GatewayProcess {
                 GatewayOutput::Up(address, up) => {
                     cx.send_to_address(&address, ProcessEvent::Up(cx.id, up))
                 }
+                GatewayOutput::Want(address, zone) => {
+                    cx.send_to_address(&address, ProcessEvent::Want(zone))
+                }
                 GatewayOutput::Probe(probe) => cx.send_probe(&probe),
                 GatewayOutput::Store(call, request) => {
                     cx.ask_store(Requester::Gateway(call), request)

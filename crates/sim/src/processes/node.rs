@@ -8,8 +8,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use zoneweave::ZoneId;
 use zoneweave::internal::{Epoch, WorldInfoExt};
 use zoneweave_cluster::{
-    AdminRequestId, CALL_TIMEOUT_MS, ClusterView, Count, EVERY_ZONE, Ending, HangDetector, Node,
-    NodeOutput, Start, ZoneOutput,
+    AdminRequestId, CALL_TIMEOUT_MS, Count, EVERY_ZONE, Ending, HangDetector, Node, NodeOutput,
+    Start, ZoneOutput,
 };
 use zoneweave_engine::NOT_DETERMINISTIC;
 use zoneweave_proto::{AdminRequest, Outcome};
@@ -69,7 +69,9 @@ impl NodeProcess {
         named_kinds: &'static [&'static str],
     ) -> NodeProcess {
         let (rank, tuning) = (env.builds[build].save_rank(), &env.config.tuning);
-        let node = Node::new(name.clone(), address.clone(), &env.spec, rank, named_kinds, tuning);
+        let (spec, version) = (&env.spec, env.builds[build].content_version());
+        let node =
+            Node::new(name.clone(), address.clone(), spec, rank, named_kinds, version, tuning);
         let (zones, hung, tick_us, next_measure_us) = Default::default();
         NodeProcess {
             build,
@@ -140,7 +142,8 @@ impl NodeProcess {
             }
             ProcessEvent::Drain => self.node.drain(local_us),
             ProcessEvent::Claim(claim) => self.node.handle_claim(&claim),
-            ProcessEvent::Offer(zone) => self.node.handle_offer(local_us, zone),
+            ProcessEvent::Offer(offer) => self.node.handle_offer(local_us, offer),
+            ProcessEvent::Want(zone) => self.node.handle_want(local_us, zone),
             ProcessEvent::Probe { from, node } if node == self.node.id() => {
                 cx.send(from, ProcessEvent::ProbeAnswer(node))
             }
@@ -244,8 +247,8 @@ impl NodeProcess {
                 }
                 NodeOutput::Kill(zone) => _ = self.zones.remove(&zone),
                 NodeOutput::Announce(claim) => cx.broadcast(&ProcessEvent::Claim(claim)),
-                NodeOutput::Offer(address, zone) => {
-                    cx.send_to_address(&address, ProcessEvent::Offer(zone))
+                NodeOutput::Offer(address, offer) => {
+                    cx.send_to_address(&address, ProcessEvent::Offer(offer))
                 }
                 NodeOutput::Probe(probe) => cx.send_probe(&probe),
                 NodeOutput::Exit => life = Life::Exited,
@@ -295,7 +298,7 @@ impl NodeProcess {
         let hosted = self.zones.get_mut(&zone).expect("the zone that just ran");
         let epoch = hosted.epoch;
         let ending = match panic {
-            None => hosted.send_outputs(cx, zone, self.build, self.node.cluster_view()),
+            None => hosted.send_outputs(cx, zone, self.build, &mut self.node),
             Some(panic) if panic.is::<Hang>() => {
                 let mut detector = HangDetector::default();
                 detector.observe(hosted.machine.active_call());
@@ -333,9 +336,10 @@ impl HostedZone {
         cx: &mut Context<'_>,
         zone: ZoneId,
         build: BuildId,
-        view: &ClusterView,
+        node: &mut Node,
     ) -> Option<Ending> {
         while let Some(output) = self.machine.poll_output() {
+            let view = node.cluster_view();
             match output {
                 ZoneOutput::Down(gateway, down) => {
                     cx.send(ProcessId(gateway as usize), ProcessEvent::Down(down))
@@ -347,6 +351,7 @@ impl HostedZone {
                 }
                 ZoneOutput::Peer(peer) => match view.owner(ZoneId(peer.to)) {
                     Some(address) => cx.send_to_address(address, ProcessEvent::Peer(peer)),
+                    None if view.is_on_demand(ZoneId(peer.to)) => {}
                     None => cx.env.counters.add(Count::NoRoute, 1),
                 },
                 ZoneOutput::Store(call, request) => {
@@ -354,6 +359,7 @@ impl HostedZone {
                 }
                 ZoneOutput::Outcome(id, outcome) => cx.env.send_outcome(id, outcome),
                 ZoneOutput::Outdated => self.is_outdated = true,
+                ZoneOutput::Want(wanted) => node.handle_want(cx.local_us, wanted),
                 ZoneOutput::Ended(ending) => return Some(ending),
             }
         }

@@ -25,7 +25,7 @@ impl Sim {
     /// The entries that zones have committed and have yet to delete. Some may be in the ledger too.
     pub fn unsent_entries(&mut self) -> Vec<Entry> {
         let mut entries = Vec::new();
-        for zone in self.zones() {
+        for zone in self.stored_zones() {
             let Ok(Response::Loaded(snapshot)) = self.env.ask_store(Request::Load(zone)) else {
                 panic!("the store has no zone {zone}");
             };

@@ -6,9 +6,10 @@ mod builds;
 mod faults;
 mod ledger;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use zoneweave::internal::Epoch;
+use zoneweave::internal::{Epoch, ZoneIdExt};
 use zoneweave::{BotBrief, EntityId, Login, PlayerId, WorldInfo, ZoneId};
 use zoneweave_cluster::audit::{Report, StoreDump};
 use zoneweave_cluster::records::{self, Key};
@@ -167,9 +168,35 @@ impl Sim {
         self.env.spec.partitions.of(id)
     }
 
-    /// The zones of the grid, then the open instances, and then the partitions.
+    /// Whether the world loads the zones of its grid on demand.
+    pub fn unloads(&self) -> bool {
+        self.env.config.tuning.unloads(self.world().layout())
+    }
+
+    /// The zones of the grid that some node runs, in order.
+    pub fn loaded_zones(&self) -> Vec<ZoneId> {
+        let running = self.processes.running_zones().map(|(zone, _)| zone);
+        Vec::from_iter(BTreeSet::from_iter(running.filter(ZoneId::is_of_grid)))
+    }
+
+    /// The zones of the grid, then the open instances, and then the partitions. In a world that
+    /// [unloads](Sim::unloads), the zones of the grid are only those that are loaded.
     pub fn zones(&self) -> Vec<ZoneId> {
-        self.world().layout().zones().chain(self.instances()).chain(self.partitions()).collect()
+        let grid = match self.unloads() {
+            true => self.loaded_zones(),
+            false => self.world().layout().zones().collect(),
+        };
+        [grid, self.instances(), self.partitions()].concat()
+    }
+
+    /// The zones of the grid that the store has, loaded or not, then the open instances, and then
+    /// the partitions.
+    pub fn stored_zones(&mut self) -> Vec<ZoneId> {
+        let grid = match self.env.ask_store(Request::ReadSurvey) {
+            Ok(Response::Survey { mark: Some(_), visited }) if self.unloads() => visited,
+            _ => self.world().layout().zones().collect(),
+        };
+        [grid, self.instances(), self.partitions()].concat()
     }
 
     /// The stored record of a named entity, unless it has none or is quarantined.
@@ -263,7 +290,7 @@ impl Sim {
 
     /// Checks that another build of the game can read every stored zone, or says why it cannot.
     pub fn check_readable_by(&mut self, build: &dyn AnyGame) -> Result<(), String> {
-        for zone in self.zones() {
+        for zone in self.stored_zones() {
             let Ok(Response::Loaded(snapshot)) = self.env.ask_store(Request::Load(zone)) else {
                 panic!("the store has no zone {zone}");
             };
@@ -275,6 +302,7 @@ impl Sim {
                 makers: Vec::new(),
                 hang: None,
                 recent_panics: 0,
+                down_us: 0,
             };
             let loaded = build.load_zone(&self.env.spec, self.env.config.tuning.clone(), start, 0);
             if let Err(Ending::Unreadable(why)) = loaded {

@@ -69,6 +69,10 @@ impl<G: Game> AnyGame for GameAdapter<G> {
         G::NAMED_KINDS
     }
 
+    fn content_version(&self) -> u32 {
+        G::CONTENT_VERSION
+    }
+
     fn load_zone(
         &self,
         spec: &WorldSpec,

@@ -138,7 +138,19 @@ impl<G: Game> Cluster<G> {
         self.sim.zone(zone).map(|(node, _)| node)
     }
 
-    /// An entity as the server has it, and its zone. It is in none while it is being handed off.
+    /// Whether some node runs a zone. In a world of over [`Plan::always_loaded`] zones, a zone is
+    /// loaded only while it is needed.
+    pub fn is_loaded(&self, zone: ZoneId) -> bool {
+        self.sim.zone(zone).is_some()
+    }
+
+    /// The zones of the grid that are [loaded](Cluster::is_loaded), in order.
+    pub fn loaded_zones(&self) -> Vec<ZoneId> {
+        self.sim.loaded_zones()
+    }
+
+    /// An entity as the server has it, and its zone. It is in none while it is being handed off, or
+    /// while its zone is not loaded: [`audit_with`](Cluster::audit_with) finds those.
     /// For a player with a slot in rollback or lockstep, it is their avatar. A named entity is found
     /// only while it is awake: see [`named`](Cluster::named).
     pub fn entity(&self, id: impl Into<EntityId>) -> Option<(ZoneId, &Entity<G>)> {
@@ -165,7 +177,7 @@ impl<G: Game> Cluster<G> {
         Some(records::entity_from_proto(&*self.game, &record).expect("a readable entity"))
     }
 
-    /// Every entity that is in a zone or an instance, in order of id. Named entities are in neither.
+    /// Every entity that is in a loaded zone or an instance, in order of id. Named entities are in neither.
     pub fn entities(&self) -> Vec<(ZoneId, &Entity<G>)> {
         let mut entities = Vec::new();
         for zone in self.sim.zones().into_iter().filter(|zone| zone.partition().is_none()) {

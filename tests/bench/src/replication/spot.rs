@@ -85,6 +85,7 @@ fn start(store: &mut MemoryStore, info: WorldInfo) -> Result<ZoneMachine<Walk>> 
         makers: Vec::new(),
         hang: None,
         recent_panics: 0,
+        down_us: 0,
     };
     let maps = ZoneMaps::load(Arc::new(Walk), &zoneweave::Content::new(), &spec, &start);
     ZoneMachine::load(maps, &spec, Tuning::default(), start, 0).map_err(|end| anyhow!("{end:?}"))

@@ -1,11 +1,12 @@
 //! The state of one zone on this node.
 //!
-//! A lease normally goes `Acquiring`, `Loading`, `Running`, `Stopping`, `Releasing`, `Offered`. A
-//! failure leads to `Retrying` or `Backoff`. At most one store request is in flight for a zone, so
-//! its phase says which request an answer is for.
+//! A zone starts by `Acquiring`, `Indexing`, `Loading` and `Running`. It moves by `Stopping`,
+//! `Releasing` and `Offered`, and unloads by `Unindexing` and `Unloading`. A failure leads to
+//! `Retrying` or `Backoff`. At most one store request is in flight for a zone, so its phase says
+//! which request an answer is for.
 
-use zoneweave::internal::Epoch;
-use zoneweave::{EntityId, ZoneId};
+use zoneweave::internal::{Epoch, WorldInfoExt, ZoneIdExt};
+use zoneweave::{EntityId, WorldInfo, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_proto::ZoneReport;
 use zoneweave_store::{Answer, Response, Snapshot, StoreError};
@@ -28,6 +29,9 @@ pub const SLOW_MOVE_US: u64 = 3 * SECOND;
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Phase {
     Acquiring,
+    /// A zone of the grid is entered in the zone index before it runs, so that it is recovered even
+    /// if every process crashes.
+    Indexing(Epoch),
     Loading(Epoch),
     Running(Epoch),
     /// The zone is making its last commit. `target` is the address of the node to offer it to.
@@ -36,8 +40,17 @@ enum Phase {
         target: Option<String>,
     },
     Releasing {
+        epoch: Epoch,
         target: Option<String>,
     },
+    /// The zone has unloaded, and its due time is being stored. `retry_us` is set after a failure.
+    Unindexing {
+        epoch: Epoch,
+        due_us: Option<u64>,
+        retry_us: Option<u64>,
+    },
+    /// The due time is stored, and the zone is being released.
+    Unloading(Epoch),
     /// The zone has been released and offered to another node.
     Offered {
         until_us: u64,
@@ -57,10 +70,13 @@ enum Phase {
 pub enum Next {
     Wait,
     Acquire,
+    /// Write this due time to the zone index.
+    Index(Epoch, Option<u64>),
     Load,
     Start(Start),
     Release(Epoch),
-    Offer(String),
+    Offer(String, Epoch),
+    Unloaded(Epoch),
     /// The machine found writes missing from the store.
     CheckLostWrites(Epoch),
     /// The store has granted an epoch for the second time, so it has lost writes.
@@ -91,7 +107,7 @@ pub struct ZoneLease {
     is_move_slow: bool,
     /// A start or move of the zone has been slow, so the next one would probably be slow too.
     was_slow_to_move: bool,
-    /// The zone's highest known epoch when the lease was asked for.
+    /// The zone's highest epoch when the lease was last asked for, or the one that was then granted.
     known_epoch: Epoch,
     /// A newer build holds something for the zone.
     is_outdated: bool,
@@ -99,7 +115,12 @@ pub struct ZoneLease {
 
 impl ZoneLease {
     /// `load_us` and `was_slow_to_move` are as the zone's last node reported them.
-    pub fn new(stay_until_us: u64, load_us: u32, was_slow_to_move: bool) -> ZoneLease {
+    pub fn new(
+        stay_until_us: u64,
+        load_us: u32,
+        was_slow_to_move: bool,
+        known_epoch: Epoch,
+    ) -> ZoneLease {
         ZoneLease {
             phase: Phase::Acquiring,
             players: 0,
@@ -112,7 +133,7 @@ impl ZoneLease {
             moving_since_us: None,
             is_move_slow: false,
             was_slow_to_move,
-            known_epoch: Epoch(0),
+            known_epoch,
             is_outdated: false,
         }
     }
@@ -120,9 +141,10 @@ impl ZoneLease {
     /// The epoch of the lease, while the node holds it.
     pub fn epoch(&self) -> Option<Epoch> {
         match self.phase {
-            Phase::Loading(epoch) | Phase::Running(epoch) | Phase::Stopping { epoch, .. } => {
-                Some(epoch)
-            }
+            Phase::Indexing(epoch)
+            | Phase::Loading(epoch)
+            | Phase::Running(epoch)
+            | Phase::Stopping { epoch, .. } => Some(epoch),
             _ => None,
         }
     }
@@ -138,7 +160,7 @@ impl ZoneLease {
     }
 
     pub fn is_starting(&self) -> bool {
-        matches!(self.phase, Phase::Acquiring | Phase::Loading(_))
+        matches!(self.phase, Phase::Acquiring | Phase::Indexing(_) | Phase::Loading(_))
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -146,7 +168,7 @@ impl ZoneLease {
     }
 
     pub fn is_releasing_without_target(&self) -> bool {
-        self.phase == Phase::Releasing { target: None }
+        matches!(self.phase, Phase::Releasing { target: None, .. })
     }
 
     pub fn is_offered(&self) -> bool {
@@ -168,9 +190,16 @@ impl ZoneLease {
 
     /// The zone's entry in the node's report.
     pub fn report(&self, zone: ZoneId, pinned: bool) -> ZoneReport {
+        // A zone that unloads keeps its epoch, which tells it from one that is being loaded again.
+        let epoch = match self.phase {
+            Phase::Running(epoch) | Phase::Unindexing { epoch, .. } | Phase::Unloading(epoch) => {
+                epoch
+            }
+            _ => Epoch(0),
+        };
         ZoneReport {
             zone: zone.0,
-            epoch: self.running_epoch().map_or(0, |epoch| epoch.0),
+            epoch: epoch.0,
             players: if self.has_machine() { self.players } else { 0 },
             load_us: self.load_us,
             pinned,
@@ -205,7 +234,7 @@ impl ZoneLease {
 
     /// The lease is being asked for. The store must grant an epoch above `known_epoch`.
     pub fn begin_acquire(&mut self, known_epoch: Epoch) {
-        (self.phase, self.known_epoch) = (Phase::Acquiring, known_epoch);
+        (self.phase, self.known_epoch) = (Phase::Acquiring, known_epoch.max(self.known_epoch));
     }
 
     /// Records why the zone's stuck machine is being replaced.
@@ -230,12 +259,29 @@ impl ZoneLease {
         self.has_machine()
     }
 
-    /// A draining node does not retry, and does not wait out a backoff.
-    pub fn handle_time(&mut self, now_us: u64, draining: bool) -> Next {
+    /// A draining node does not retry, and does not wait out a backoff. If it leaves a due time
+    /// unwritten, the zone is only loaded once more.
+    ///
+    /// `latest_epoch` is the zone's highest known epoch, or `None` if the node's report may have
+    /// lapsed, so that another node may have the zone unbeknown to this one.
+    pub fn handle_time(
+        &mut self,
+        now_us: u64,
+        draining: bool,
+        latest_epoch: Option<Epoch>,
+    ) -> Next {
         self.time_move(now_us);
         match self.phase {
             Phase::Retrying { .. } | Phase::Backoff { .. } if draining => Next::Remove,
-            Phase::Retrying { at_us } if now_us >= at_us => Next::Acquire,
+            Phase::Unindexing { retry_us: Some(_), .. } if draining => Next::Remove,
+            Phase::Unindexing { epoch, due_us, retry_us: Some(at_us) } if now_us >= at_us => {
+                self.unindex(epoch, due_us)
+            }
+            Phase::Retrying { at_us } if now_us >= at_us => match latest_epoch {
+                Some(epoch) if epoch > self.known_epoch => Next::Remove,
+                Some(_) => Next::Acquire,
+                None => Next::Wait,
+            },
             Phase::Offered { until_us } | Phase::Backoff { until_us } if now_us >= until_us => {
                 Next::Remove
             }
@@ -244,16 +290,23 @@ impl ZoneLease {
     }
 
     /// The zone's current machine, which ran at `epoch`, has ended.
-    pub fn handle_ending(&mut self, now_us: u64, epoch: Epoch, ending: Ending) -> Next {
+    pub fn handle_ending(
+        &mut self,
+        now_us: u64,
+        epoch: Epoch,
+        ending: Ending,
+        info: &WorldInfo,
+    ) -> Next {
         match ending {
             Ending::Stopped => {
                 let target = match &mut self.phase {
                     Phase::Stopping { target, .. } => target.take(),
                     _ => None,
                 };
-                self.phase = Phase::Releasing { target };
+                self.phase = Phase::Releasing { epoch, target };
                 Next::Release(epoch)
             }
+            Ending::Unloaded { due } => self.unindex(epoch, due.map(|tick| info.due_us(tick))),
             Ending::Fenced | Ending::Closed => Next::Remove,
             Ending::Forgotten => {
                 self.back_off(now_us);
@@ -279,6 +332,7 @@ impl ZoneLease {
         zone: ZoneId,
         answer: Answer,
         used_epoch: Epoch,
+        down_us: u64,
     ) -> Next {
         match (self.phase.clone(), answer) {
             (Phase::Acquiring, Ok(Response::Acquired(Some(epoch)))) => {
@@ -287,25 +341,41 @@ impl ZoneLease {
                     Next::Halt
                 } else if epoch <= used_epoch {
                     Next::Acquire
+                } else if zone.is_of_grid() {
+                    (self.phase, self.known_epoch) = (Phase::Indexing(epoch), epoch);
+                    Next::Index(epoch, Some(0))
                 } else {
-                    self.phase = Phase::Loading(epoch);
+                    (self.phase, self.known_epoch) = (Phase::Loading(epoch), epoch);
                     Next::Load
                 }
             }
+            (Phase::Indexing(epoch), Ok(_)) if !self.lost => {
+                self.phase = Phase::Loading(epoch);
+                Next::Load
+            }
             (Phase::Loading(epoch), Ok(Response::Loaded(snapshot))) if !self.lost => {
-                Next::Start(self.start(zone, epoch, snapshot))
+                Next::Start(self.start(zone, epoch, snapshot, down_us))
             }
-            (Phase::Releasing { target: Some(target) }, _) => {
+            (Phase::Releasing { epoch, target: Some(target) }, _) => {
                 self.phase = Phase::Offered { until_us: now_us + OFFER_US };
-                Next::Offer(target)
+                Next::Offer(target, epoch)
             }
-            (Phase::Acquiring | Phase::Loading(_), Err(StoreError::Unreadable(_))) => {
+            (Phase::Unindexing { epoch, .. }, Ok(_)) => {
+                self.phase = Phase::Unloading(epoch);
+                Next::Release(epoch)
+            }
+            (Phase::Unindexing { epoch, due_us, .. }, Err(_)) => {
+                self.phase = Phase::Unindexing { epoch, due_us, retry_us: Some(now_us + RETRY_US) };
+                Next::Wait
+            }
+            (Phase::Unloading(epoch), _) => Next::Unloaded(epoch),
+            (_, Err(StoreError::Unreadable(_))) if self.is_starting() => {
                 self.back_off(now_us);
                 Next::Unreadable
             }
             // This node may hold the lease despite the error. No other node could then take the
             // zone until it lapsed, so retrying here is quicker than giving up.
-            (Phase::Acquiring | Phase::Loading(_), Err(_)) if !self.lost => {
+            (_, Err(_)) if self.is_starting() && !self.lost => {
                 self.store_failures = self.store_failures.saturating_add(1);
                 self.phase = Phase::Retrying { at_us: now_us + RETRY_US };
                 Next::Wait
@@ -314,7 +384,12 @@ impl ZoneLease {
         }
     }
 
-    fn start(&mut self, zone: ZoneId, epoch: Epoch, snapshot: Snapshot) -> Start {
+    fn unindex(&mut self, epoch: Epoch, due_us: Option<u64>) -> Next {
+        self.phase = Phase::Unindexing { epoch, due_us, retry_us: None };
+        Next::Index(epoch, due_us)
+    }
+
+    fn start(&mut self, zone: ZoneId, epoch: Epoch, snapshot: Snapshot, down_us: u64) -> Start {
         (self.phase, self.store_failures) = (Phase::Running(epoch), 0);
         Start {
             zone,
@@ -324,6 +399,7 @@ impl ZoneLease {
             makers: self.panics.repeat_makers(),
             hang: self.hang.take(),
             recent_panics: self.panics.count(),
+            down_us,
         }
     }
 
@@ -331,7 +407,7 @@ impl ZoneLease {
         self.phase = Phase::Backoff { until_us: now_us + BACKOFF_US };
     }
 
-    fn has_machine(&self) -> bool {
+    pub fn has_machine(&self) -> bool {
         matches!(self.phase, Phase::Running(_) | Phase::Stopping { .. })
     }
 

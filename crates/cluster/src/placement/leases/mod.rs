@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use zoneweave::internal::Epoch;
-use zoneweave::{EntityId, ZoneId};
+use zoneweave::{EntityId, WorldInfo, ZoneId};
 use zoneweave_engine::ActiveCall;
 use zoneweave_store::{Answer, Request};
 
@@ -26,6 +26,10 @@ use crate::{Count, Ending};
 pub enum LeaseEvent {
     /// The zone has been loaded. Start it and announce it.
     Loaded(Start),
+    /// The zone has been released at this epoch, for the node at this address.
+    Released(String, Epoch),
+    /// The zone has been unloaded and released at this epoch.
+    Unloaded(Epoch),
     /// The store has granted an epoch for the second time, so it has lost writes.
     EpochReused,
 }
@@ -33,12 +37,14 @@ pub enum LeaseEvent {
 pub struct Leases {
     node_name: String,
     lease_ms: u32,
+    /// Only its tick rate is used.
+    info: WorldInfo,
     zones: BTreeMap<ZoneId, ZoneLease>,
 }
 
 impl Leases {
-    pub fn new(node_name: String, lease_ms: u32) -> Leases {
-        Leases { node_name, lease_ms, zones: BTreeMap::new() }
+    pub fn new(node_name: String, lease_ms: u32, info: WorldInfo) -> Leases {
+        Leases { node_name, lease_ms, info, zones: BTreeMap::new() }
     }
 
     pub fn get(&self, zone: ZoneId) -> Option<&ZoneLease> {
@@ -51,6 +57,10 @@ impl Leases {
 
     pub fn is_empty(&self) -> bool {
         self.zones.is_empty()
+    }
+
+    pub fn starting(&self) -> usize {
+        self.zones.values().filter(|lease| lease.is_starting()).count()
     }
 
     pub fn record_load(&mut self, zone: ZoneId, players: usize, tick_us: u32) {
@@ -84,11 +94,13 @@ impl Leases {
         }
     }
 
-    /// Asks for a zone's lease, unless the node has the zone already. Returns whether it did.
+    /// Asks for a zone's lease, unless the node has the zone already. Returns whether it did. The store
+    /// must grant an epoch above `known_epoch`.
     pub fn take(
         &mut self,
         zone: ZoneId,
         stay_until_us: u64,
+        known_epoch: Epoch,
         view: &ClusterView,
         outbox: &mut Outbox,
     ) -> bool {
@@ -99,7 +111,8 @@ impl Leases {
             || view.nodes().values().flat_map(|node| &node.zones).filter(|z| z.zone == zone.0);
         let load_us = reports().map(|report| report.load_us).max().unwrap_or(0);
         let was_slow_to_move = reports().any(balance::is_held_up);
-        self.zones.insert(zone, ZoneLease::new(stay_until_us, load_us, was_slow_to_move));
+        self.zones
+            .insert(zone, ZoneLease::new(stay_until_us, load_us, was_slow_to_move, known_epoch));
         self.acquire(zone, view, outbox);
         true
     }
@@ -155,16 +168,19 @@ impl Leases {
         self.acquire(zone, view, outbox);
     }
 
-    /// Retries the zones that are due, and forgets those whose offer or backoff has ended.
+    /// Retries the zones that are due, and forgets those whose offer or backoff has ended. Unless the
+    /// node's report `is_live`, no zone is acquired again.
     pub fn handle_time(
         &mut self,
         now_us: u64,
         draining: bool,
+        is_live: bool,
         view: &ClusterView,
         outbox: &mut Outbox,
     ) {
-        let steps =
-            self.zones.iter_mut().map(|(zone, lease)| (*zone, lease.handle_time(now_us, draining)));
+        let steps = self.zones.iter_mut().map(|(zone, lease)| {
+            (*zone, lease.handle_time(now_us, draining, is_live.then(|| view.epoch(*zone))))
+        });
         let steps: Vec<_> = steps.filter(|(_, next)| !matches!(next, Next::Wait)).collect();
         for (zone, next) in steps {
             self.carry_out(zone, next, view, outbox);
@@ -188,11 +204,12 @@ impl Leases {
         };
         match ending {
             Ending::Stopped => outbox.counts().bump(Count::ZoneStopped),
+            Ending::Unloaded { .. } => outbox.counts().bump(Count::ZoneUnloaded),
             Ending::Fenced | Ending::Forgotten => outbox.counts().bump(Count::ZoneFenced),
             Ending::Panicked(_) => outbox.counts().bump(Count::ZonePanicked),
             Ending::Unreadable(_) | Ending::Closed => {}
         }
-        let next = lease.handle_ending(now_us, epoch, ending);
+        let next = lease.handle_ending(now_us, epoch, ending, &self.info);
         self.carry_out(zone, next, view, outbox);
         true
     }
@@ -207,7 +224,13 @@ impl Leases {
         view: &ClusterView,
         outbox: &mut Outbox,
     ) -> Option<LeaseEvent> {
-        let next = self.zones.get_mut(&zone)?.handle_store(now_us, zone, answer, used_epoch);
+        let next = self.zones.get_mut(&zone)?.handle_store(
+            now_us,
+            zone,
+            answer,
+            used_epoch,
+            view.clock().down_us(),
+        );
         self.carry_out(zone, next, view, outbox)
     }
 
@@ -221,10 +244,17 @@ impl Leases {
         match next {
             Next::Wait => {}
             Next::Acquire => self.acquire(zone, view, outbox),
+            Next::Index(epoch, due_us) => {
+                outbox.ask(Purpose::Lease(zone), Request::IndexZone { zone, epoch, due_us });
+            }
             Next::Load => outbox.ask(Purpose::Lease(zone), Request::Load(zone)),
             Next::Start(start) => return Some(LeaseEvent::Loaded(start)),
             Next::Release(epoch) => outbox.ask(Purpose::Lease(zone), Request::Release(zone, epoch)),
-            Next::Offer(target) => outbox.push(NodeOutput::Offer(target, zone)),
+            Next::Offer(target, epoch) => return Some(LeaseEvent::Released(target, epoch)),
+            Next::Unloaded(epoch) => {
+                self.zones.remove(&zone);
+                return Some(LeaseEvent::Unloaded(epoch));
+            }
             Next::CheckLostWrites(epoch) => {
                 outbox.ask(Purpose::CheckLostWrites(zone, epoch), Request::ReadFence(zone));
             }

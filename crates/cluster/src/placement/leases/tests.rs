@@ -1,5 +1,6 @@
 //! One zone's lease, with the store's answers given by hand.
 
+use zoneweave::{Layout, Tick};
 use zoneweave_proto::Claim;
 use zoneweave_store::{Response, Snapshot, StoreError};
 
@@ -7,6 +8,14 @@ use super::lease::{BACKOFF_US, OFFER_US, RETRY_US, SLOW_MOVE_US};
 use super::*;
 
 const ZONE: ZoneId = ZoneId(1);
+
+fn claim(epoch: u32) -> Claim {
+    Claim { zone: ZONE.0, epoch, address: "other".into(), unloaded: false }
+}
+
+fn index(epoch: u32, due_us: Option<u64>) -> Option<Request> {
+    Some(Request::IndexZone { zone: ZONE, epoch: Epoch(epoch), due_us })
+}
 
 struct Rig {
     leases: Leases,
@@ -18,10 +27,11 @@ struct Rig {
 impl Rig {
     /// A node that has asked for the lease, and knows that the zone has had `known_epoch`.
     fn acquiring(known_epoch: u32) -> Rig {
-        let (leases, mut view) = (Leases::new("node".into(), 2000), ClusterView::default());
-        view.handle_claim(&Claim { zone: ZONE.0, epoch: known_epoch, address: "other".into() });
+        let info = WorldInfo::new(1, Layout::new(2, 1, 256).unwrap(), 10).unwrap();
+        let (leases, mut view) = (Leases::new("node".into(), 2000, info), ClusterView::default());
+        view.handle_claim(&claim(known_epoch));
         let mut rig = Rig { leases, view, outbox: Outbox::default(), used_epoch: Epoch(0) };
-        assert!(rig.leases.take(ZONE, 0, &rig.view, &mut rig.outbox));
+        assert!(rig.leases.take(ZONE, 0, Epoch(0), &rig.view, &mut rig.outbox));
         assert!(matches!(rig.request(), Some(Request::Acquire { .. })));
         rig
     }
@@ -29,6 +39,8 @@ impl Rig {
     fn loading() -> Rig {
         let mut rig = Rig::acquiring(0);
         rig.grant(1);
+        assert_eq!((rig.request(), rig.request()), (index(1, Some(0)), None));
+        rig.answer(Ok(Response::Done));
         assert_eq!(rig.request(), Some(Request::Load(ZONE)));
         rig
     }
@@ -50,7 +62,7 @@ impl Rig {
     }
 
     fn advance_to(&mut self, now_us: u64) {
-        self.leases.handle_time(now_us, false, &self.view, &mut self.outbox);
+        self.leases.handle_time(now_us, false, true, &self.view, &mut self.outbox);
     }
 
     fn request(&mut self) -> Option<Request> {
@@ -71,8 +83,8 @@ fn a_zone_is_offered_only_after_its_last_commit_and_its_release() {
 
     assert!(rig.end(1, Ending::Stopped));
     assert_eq!((rig.request(), rig.request()), (Some(Request::Release(ZONE, Epoch(1))), None));
-    rig.answer(Ok(Response::Done));
-    assert!(matches!(rig.outbox.pop(), Some(NodeOutput::Offer(to, ZONE)) if to == "next"));
+    let released = rig.answer(Ok(Response::Done));
+    assert!(matches!(released, Some(LeaseEvent::Released(to, Epoch(1))) if to == "next"));
     rig.advance_to(OFFER_US);
     assert!(rig.leases.is_empty());
 }
@@ -92,7 +104,7 @@ fn an_epoch_that_is_granted_twice_is_reported_and_one_from_before_a_rollback_is_
     assert!(rig.grant(1).is_none());
     assert!(matches!(rig.request(), Some(Request::Acquire { .. })));
     rig.grant(2);
-    assert_eq!(rig.request(), Some(Request::Load(ZONE)));
+    assert_eq!(rig.request(), index(2, Some(0)));
 }
 
 #[test]
@@ -105,9 +117,9 @@ fn a_failed_load_is_retried_soon_but_an_unreadable_zone_is_left_alone() {
     let mut rig = Rig::loading();
     rig.answer(Err(StoreError::Unreadable("damaged".into())));
     rig.advance_to(BACKOFF_US - 1);
-    assert!(!rig.leases.take(ZONE, 0, &rig.view, &mut rig.outbox));
+    assert!(!rig.leases.take(ZONE, 0, Epoch(0), &rig.view, &mut rig.outbox));
     rig.advance_to(BACKOFF_US);
-    assert!(rig.leases.take(ZONE, 0, &rig.view, &mut rig.outbox));
+    assert!(rig.leases.take(ZONE, 0, Epoch(0), &rig.view, &mut rig.outbox));
 }
 
 #[test]
@@ -118,4 +130,29 @@ fn a_zone_that_was_slow_to_start_is_reported_as_such_and_stays() {
     rig.load();
     let lease = rig.leases.get(ZONE).unwrap();
     assert!(lease.report(ZONE, false).failing && !lease.is_settled(SETTLE_US));
+}
+
+#[test]
+fn an_unloaded_zone_is_released_only_once_its_due_time_is_stored() {
+    let mut rig = Rig::loading();
+    rig.load();
+    rig.end(1, Ending::Unloaded { due: Some(Tick(70)) });
+    assert_eq!((rig.request(), rig.request()), (index(1, Some(7_000_000)), None));
+    rig.answer(Err(StoreError::Unavailable("down".into())));
+    rig.advance_to(RETRY_US);
+    assert_eq!((rig.request(), rig.request()), (index(1, Some(7_000_000)), None));
+    rig.answer(Ok(Response::Done));
+    assert_eq!(rig.request(), Some(Request::Release(ZONE, Epoch(1))));
+    assert!(matches!(rig.answer(Ok(Response::Done)), Some(LeaseEvent::Unloaded(Epoch(1)))));
+    assert!(rig.leases.is_empty());
+}
+
+#[test]
+fn a_retry_waits_for_a_live_report_and_leaves_a_zone_that_another_node_has_started() {
+    let mut rig = Rig::loading();
+    rig.answer(Err(StoreError::Unavailable("down".into())));
+    rig.leases.handle_time(RETRY_US, false, false, &rig.view, &mut rig.outbox);
+    rig.view.handle_claim(&claim(2));
+    rig.advance_to(RETRY_US);
+    assert!(rig.request().is_none() && rig.leases.is_empty());
 }

@@ -77,7 +77,16 @@ pub fn spec() -> WorldSpec {
 
 pub fn start(zone: ZoneId) -> Start {
     let (snapshot, quarantine, makers) = (Snapshot::default(), Vec::new(), Vec::new());
-    Start { zone, epoch: Epoch(1), snapshot, quarantine, makers, hang: None, recent_panics: 0 }
+    Start {
+        zone,
+        epoch: Epoch(1),
+        snapshot,
+        quarantine,
+        makers,
+        hang: None,
+        recent_panics: 0,
+        down_us: 0,
+    }
 }
 
 pub fn letter(to: EntityId, from: EntityId, amount: u32) -> Letter {
