@@ -2,12 +2,16 @@
 //!
 //! A player's body and directory entry are kept for good, and a histogram appears when it is first
 //! used. So every round has the same players, and the first round sets the baseline for those.
+//!
+//! Memory is the heap in use. The resident size would not do: glibc keeps much of what a wave has freed, and
+//! how much differs by a fifth from round to round.
 
 use std::fs;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
-use zoneweave_tests::{Cluster, RedisServer, Service, wait_until};
+use zoneweave_tests::{Cluster, RedisServer, Service, Workdir, wait_until};
 
 const ROUNDS: u64 = 4;
 const WAVES: u64 = 4;
@@ -20,24 +24,33 @@ struct Footprint {
     descriptors: usize,
     threads: usize,
     series: usize,
-    resident_kib: u64,
+    heap_kib: u64,
 }
 
-fn footprint(service: &Service) -> Footprint {
+/// A directory whose processes report their heaps.
+fn probed_workdir() -> Workdir {
+    let mut dir = Workdir::default();
+    let (source, probe) = (concat!(env!("CARGO_MANIFEST_DIR"), "/failures/heap_probe.c"), dir.path().join("heap_probe.so"));
+    let flags = ["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", source, "-o"];
+    assert!(Command::new("cc").args(flags).arg(&probe).status().unwrap().success());
+    dir.set("LD_PRELOAD", probe.to_str().unwrap());
+    dir
+}
+
+fn footprint(dir: &Workdir, service: &Service) -> Footprint {
     let process = format!("/proc/{}", service.process.id());
     let entries = |folder| fs::read_dir(format!("{process}/{folder}")).unwrap().count();
-    let status = fs::read_to_string(format!("{process}/status")).unwrap();
-    let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    let heap = fs::read_to_string(dir.path().join(format!("heap-{}", service.process.id())));
     Footprint {
         descriptors: entries("fd"),
         threads: entries("task"),
         series: service.metrics().len(),
-        resident_kib: resident.trim_end_matches("kB").trim().parse().unwrap(),
+        heap_kib: heap.unwrap().parse::<u64>().unwrap() / 1024,
     }
 }
 
 fn footprints(cluster: &Cluster) -> Vec<Footprint> {
-    cluster.nodes.iter().chain(&cluster.gateways).map(footprint).collect()
+    cluster.nodes.iter().chain(&cluster.gateways).map(|one| footprint(&cluster.dir, one)).collect()
 }
 
 /// Records that stand for mail or a handoff in progress.
@@ -70,7 +83,7 @@ fn come_and_go(cluster: &Cluster) {
 
 #[test]
 fn thousands_of_logins_and_exits_leave_nothing_behind() {
-    let cluster = Cluster::start(RedisServer::start, 2, 1, "linger = 1");
+    let cluster = Cluster::launch(probed_workdir(), RedisServer::start, 2, 1, "insecure-dev = true\nlinger = 1");
     // Time for the streams between the processes to open.
     sleep(Duration::from_secs(2));
     let unused = footprints(&cluster);
@@ -79,12 +92,14 @@ fn thousands_of_logins_and_exits_leave_nothing_behind() {
     let mut rounds = Vec::new();
     for round in 1..=ROUNDS {
         come_and_go(&cluster);
+        // Time for closed connections to be forgotten, and for the probe to report.
+        sleep(Duration::from_secs(4));
         let (keys, found) = (cluster.redis.query::<u64>(&["DBSIZE"]), footprints(&cluster));
         println!("after {} logins: {keys} keys, {found:?}", round * PLAYERS);
         rounds.push((keys, found));
     }
 
-    let [(first_keys, first), .., (_, previous), (last_keys, last)] = &rounds[..] else {
+    let [(first_keys, first), .., (last_keys, last)] = &rounds[..] else {
         panic!("too few rounds to compare");
     };
     assert_eq!(last_keys, first_keys, "Redis keys");
@@ -95,9 +110,9 @@ fn thousands_of_logins_and_exits_leave_nothing_behind() {
         };
         footprints(&cluster).iter().zip(&unused).all(back)
     });
-    for ((first, previous), last) in first.iter().zip(previous).zip(last) {
+    for (first, last) in first.iter().zip(last) {
         assert_eq!(last.series, first.series, "metric series");
-        assert!(last.resident_kib * 10 <= previous.resident_kib * 11, "memory is still growing");
+        assert!(last.heap_kib * 10 <= first.heap_kib * 11, "memory is still growing");
     }
     assert!(cluster.nodes.iter().all(|node| node.metric("handoffs_total") > 0));
     cluster.assert_sound(PLAYERS);
