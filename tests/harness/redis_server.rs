@@ -1,5 +1,6 @@
 //! One real Redis process, set up to keep all that it acknowledges.
 
+use std::collections::BTreeSet;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
@@ -165,13 +166,34 @@ impl RedisServer {
 
     /// Runs one command on this very server.
     pub fn try_query<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        redis::Cmd::new().arg(words).query(&mut self.connect()?)
+    }
+
+    /// The keys that change in the coming time, by the server's own keyspace notifications.
+    pub fn keys_written_during(&self, time: Duration) -> BTreeSet<String> {
+        self.query::<()>(&["CONFIG", "SET", "notify-keyspace-events", "EA"]);
+        let mut connection = self.connect().unwrap();
+        let mut events = connection.as_pubsub();
+        events.psubscribe("__keyevent@0__:*").unwrap();
+        events.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
+        let (mut keys, end) = (BTreeSet::new(), Instant::now() + time);
+        while Instant::now() < end {
+            match events.get_message() {
+                Ok(event) => _ = keys.insert(event.get_payload().unwrap()),
+                Err(error) => assert!(error.is_timeout(), "{error}"),
+            }
+        }
+        keys
+    }
+
+    fn connect(&self) -> RedisResult<redis::Connection> {
         let mut info = ("127.0.0.1", self.port).into_connection_info()?;
         if let Some(password) = &self.password {
             info = info.set_redis_settings(RedisConnectionInfo::default().set_password(password));
         }
-        let mut connection = redis::Client::open(info)?.get_connection_with_timeout(TIMEOUT)?;
+        let connection = redis::Client::open(info)?.get_connection_with_timeout(TIMEOUT)?;
         connection.set_read_timeout(Some(TIMEOUT))?;
-        redis::Cmd::new().arg(words).query(&mut connection)
+        Ok(connection)
     }
 
     /// Adds the user that `docs/redis.md` gives, and then applies more rules to it.

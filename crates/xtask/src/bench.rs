@@ -20,15 +20,11 @@ pub fn replication(flags: &[&str]) -> Result {
     run(bench("replication", flags)?.env("ZONEWEAVE_PEERS", peers))
 }
 
-pub fn capacity(flags: &[&str]) -> Result {
+/// Runs one of the benchmarks that start real processes.
+pub fn on_processes(name: &str, flags: &[&str]) -> Result {
     let redis = redis_server::find_or_install()?;
-    let mut bench = bench("capacity", flags)?;
+    let mut bench = bench(name, flags)?;
     run(bench.env("REDIS_SERVER", redis).env("ZONEWEAVE_BIN", server_binary("release")?))
-}
-
-pub fn names(flags: &[&str]) -> Result {
-    let redis = redis_server::find_or_install()?;
-    run(bench("names", flags)?.env("REDIS_SERVER", redis))
 }
 
 /// Lints the servers of the comparison. It skips clippy, which would have to build two game

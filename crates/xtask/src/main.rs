@@ -56,6 +56,8 @@ Usage: cargo xtask TASK
   bench names [--json] [--many N] [--only plain|timed]
                   Measure a claim of a name, and a node's memory, among a million names and among a
                   thousand.
+  bench world [--json] [--only sizes|monsters]
+                  Measure the largest world beside a small one, and a million monsters that sleep.
   bench engines [LANGUAGE]...
                   Compare a frame with 1,000 entities in view, through C and C#, with the Rust client's.
   digest FILE     Run the test kit's tests, and write a hash of each simulated cluster's run to FILE.
@@ -95,8 +97,7 @@ fn main() -> ExitCode {
         ["test", "fuzz"] => fuzz::run_all("300"),
         ["test", "fuzz", seconds] => fuzz::run_all(seconds),
         ["bench", "replication", ref flags @ ..] => bench::replication(flags),
-        ["bench", "capacity", ref flags @ ..] => bench::capacity(flags),
-        ["bench", "names", ref flags @ ..] => bench::names(flags),
+        ["bench", name @ ("capacity" | "names" | "world"), ref flags @ ..] => bench::on_processes(name, flags),
         ["bench", "engines", ref args @ ..] => engines::bench(args),
         ["digest", file] => digest::write(Path::new(file)),
         ["lint"] => lint(),

@@ -9,11 +9,17 @@ mod names;
 mod replication;
 mod targets;
 mod usage;
+#[cfg(target_os = "linux")]
+mod world;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+/// With this variable set to the name of a benchmark's game, the program takes the arguments of `zoneweave`.
+#[cfg(target_os = "linux")]
+const AS_SERVER: &str = "BENCH_AS_SERVER";
 
 #[derive(Parser)]
 struct Args {
@@ -51,12 +57,17 @@ enum Bench {
         #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u32).range(1001..))]
         many: u32,
     },
+    /// The largest world beside a small one, and a million monsters with no player near.
+    #[cfg(target_os = "linux")]
+    World,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
     #[cfg(target_os = "linux")]
-    if let Some(code) = names::serve_if_asked() {
-        return Ok(code);
+    match std::env::var(AS_SERVER).as_deref() {
+        Ok("registry") => return Ok(zoneweave_server::main::<names::Registry>()),
+        Ok("wilds") => return Ok(zoneweave_server::main::<world::Wilds>()),
+        _ => {}
     }
     run(Args::parse()).map(|()| ExitCode::SUCCESS)
 }
@@ -72,6 +83,8 @@ fn run(Args { bench, json, only }: Args) -> anyhow::Result<()> {
         Bench::Capacity => print(capacity::run(&only)?, json),
         #[cfg(target_os = "linux")]
         Bench::Names { many } => print(names::run(many, &only)?, json),
+        #[cfg(target_os = "linux")]
+        Bench::World => print(world::run(&only)?, json),
     }
 }
 

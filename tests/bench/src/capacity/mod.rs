@@ -1,4 +1,4 @@
-//! What real processes cost: for each client under load, and for a large world with nobody in it.
+//! What real processes cost: for each client under load, and for loaded zones with nobody in them.
 
 mod floor;
 
@@ -18,7 +18,7 @@ use crate::targets::Targets;
 const BOTS: u64 = 400;
 /// 200 m² for each bot.
 const WORLD: &str = "zones = '2x2'\nzone-size = 141";
-const IDLE_WORLD: &str = "zones = '32x32'";
+const IDLE_WORLD: &str = "zones = '32x32'\nalways-loaded = 1024";
 const TICK_RATE_HZ: f64 = 30.0;
 const SETTLING: Duration = Duration::from_secs(8);
 const MEASURING: Duration = Duration::from_secs(20);

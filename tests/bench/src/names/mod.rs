@@ -7,7 +7,6 @@ mod fill;
 mod registry;
 
 use std::fmt;
-use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -15,13 +14,12 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use zoneweave_tests::{Bots, Cluster, RedisServer, Workdir, wait_until};
 
-use self::registry::{BOTS, CLAIMS, Registry, SEEDED};
-use crate::meter;
+pub use self::registry::Registry;
+use self::registry::{BOTS, CLAIMS, SEEDED};
 use crate::targets::Targets;
+use crate::{AS_SERVER, meter};
 
 const FEW: u32 = 1000;
-/// With this variable set, the program takes the arguments of `zoneweave`.
-const AS_SERVER: &str = "BENCH_AS_SERVER";
 /// The bots claim for 12 s.
 const MEASURING: Duration = Duration::from_secs(7);
 
@@ -45,16 +43,6 @@ pub struct Report {
     targets: Targets,
 }
 
-pub fn serve_if_asked() -> Option<ExitCode> {
-    std::env::var_os(AS_SERVER).map(|_| zoneweave_server::main::<Registry>())
-}
-
-fn redis_figure(redis: &RedisServer, name: &str) -> Result<f64> {
-    let info: String = redis.query(&["INFO", "stats", "persistence"]);
-    let value = info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-    Ok(value.context(name.to_owned())?.parse()?)
-}
-
 /// For each second: claims, the node's and Redis's µs of CPU, and the bytes sent to Redis and appended to its file.
 fn rates(cluster: &Cluster) -> Result<[f64; 5]> {
     let (node, redis) = (&cluster.nodes[0], &cluster.redis);
@@ -63,8 +51,8 @@ fn rates(cluster: &Cluster) -> Result<[f64; 5]> {
             node.metric("named_wakes_total") as f64,
             meter::cpu(node.process.id())?.as_secs_f64() * 1e6,
             meter::cpu(redis.id().context("Redis has stopped")?)?.as_secs_f64() * 1e6,
-            redis_figure(redis, "total_net_input_bytes")?,
-            redis_figure(redis, "aof_current_size")?,
+            meter::redis_figure(redis, "total_net_input_bytes")?,
+            meter::redis_figure(redis, "aof_current_size")?,
         ])
     };
     let (before, began) = (totals()?, Instant::now());
@@ -83,7 +71,7 @@ fn await_claims(cluster: &Cluster, bots: &mut Bots, count: u32) {
 /// Starts a world that has so many names, none of which its node has read.
 fn start(kind: &str, names: u32) -> Result<Cluster> {
     let mut dir = Workdir::with_program(std::env::current_exe()?);
-    dir.set(AS_SERVER, "1");
+    dir.set(AS_SERVER, "registry");
     // A rewrite of the file would hide what is appended.
     let redis = || RedisServer::start_with("auto-aof-rewrite-percentage 0");
     let mut cluster = Cluster::empty(dir, redis, "insecure-dev = true\nzones = '1x1'");
