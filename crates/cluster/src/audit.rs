@@ -18,6 +18,7 @@ use zoneweave_proto::{EntityRecord, Letter, Mail, ZoneHead, mail};
 use zoneweave_store::{MAX_DUE, Place};
 
 pub use self::pending::add_pending_content;
+pub(crate) use self::pending::scratch_world;
 use crate::{Partitions, records};
 
 /// How many violations a report describes.

@@ -34,7 +34,7 @@ pub fn add_pending_content<G: Game>(
         if hooks.is_empty() {
             continue;
         }
-        let mut world = copy_of(game, spec, zone);
+        let mut world = scratch_world(game, spec, zone);
         let mut before = Totals::default();
         for (_, bytes) in stored {
             // The audit has reported any record that is unreadable or is stored twice.
@@ -72,7 +72,7 @@ fn pending_hooks<G: Game>(stored: &[(String, Bytes)]) -> Vec<SiteHook> {
 }
 
 /// An empty world in the first tick of all, so that no stored wake or timer is due.
-fn copy_of<G: Game>(game: &Arc<G>, spec: &WorldSpec, zone: ZoneId) -> World<G> {
+pub(crate) fn scratch_world<G: Game>(game: &Arc<G>, spec: &WorldSpec, zone: ZoneId) -> World<G> {
     let mut setting = Setting::new(spec.info, zone, UNUSED_EPOCH, spec.salt);
     setting.made_unix_ms = spec.made_unix_ms;
     let mut world = World::new(Arc::clone(game), setting, Tick(0));
