@@ -78,7 +78,10 @@ test("it draws 10,000 players on 1,024 zones, from made-up answers", async (cont
     ...{ game: "arena", columns: 32, rows: 32, zone_mm: 256_000, tick_rate_hz: 30, one_in: 1 },
     ...{ halted: false, gateways: [], zone_lines: [], instances: [], partitions: [] },
     nodes: Array.from({ length: 8 }, (_, tag) => ({ address: `node-${tag}:4435`, tag, load: 0.4, draining: false, answered: true })),
-    zones: Array.from({ length: 1024 }, (_, index) => [(index >> 8) * 2 + ((index >> 4) & 1), index < 784 ? 10 : 9, (index * 37) % 9000]),
+    zones: Array.from({ length: 1024 }, (_, index) => [
+      (index >> 5) * 4096 + (index & 31),
+      [(index >> 8) * 2 + ((index >> 4) & 1), index < 784 ? 10 : 9, (index * 37) % 9000],
+    ]),
     players: Array.from({ length: 10_000 }, (_, index) => {
       const [x, y] = [spread(index, 0.7548776662) + (Date.now() % 9000), spread(index, 0.5698402909)];
       return [`${index}`, Math.floor(y / 256_000) * 4096 + Math.floor(x / 256_000), x, y, `player ${index}`, false];

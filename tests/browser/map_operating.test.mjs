@@ -28,6 +28,8 @@ async function record(id) {
   return () => map.evaluate(() => window.seen.join("\n"));
 }
 
+const zoneId = (index) => (index >> 2) * 4096 + (index & 3);
+
 /** A world of twelve nodes, with a zone and a partition each, and whatever `more` gives at each poll. */
 async function openMadeUp(more = () => ({}), options = {}) {
   const page = await rig.open("about:blank", { httpCredentials, ...options });
@@ -35,7 +37,7 @@ async function openMadeUp(more = () => ({}), options = {}) {
   const state = () => ({
     ...{ game: "arena", columns: 4, rows: 3, zone_mm: 100_000, tick_rate_hz: 30, halted: false, one_in: 1 },
     nodes: twelve((n) => ({ address: `10.0.0.${n}:4435`, tag: n * 28, load: 0.1, draining: false, unreachable: null, answered: true })),
-    ...{ zones: twelve((n) => [n, 0, 100]), partitions: twelve((n) => [n === 5 ? null : n, 0, 50]) },
+    ...{ zones: twelve((n) => [zoneId(n), [n, 0, 100]]), partitions: twelve((n) => [n === 5 ? null : n, 0, 50]) },
     ...{ gateways: [], zone_lines: [], instances: [], players: [], ...more() },
   });
   await page.route("**/state", (route) => route.fulfill({ json: state() }));
@@ -122,7 +124,7 @@ test("a search never says that a player has gone who is crossing borders, or who
 test("twelve nodes have colours that differ clearly, and are the same on every page", async () => {
   let absent = 1;
   const all = Array.from({ length: 12 }, (_, n) => ({ address: `n${n}`, tag: n * 14, load: 0, answered: true }));
-  const early = await openMadeUp(() => ({ nodes: all.slice(absent), zones: Array(12).fill([0, 0, 0]), partitions: [] }));
+  const early = await openMadeUp(() => ({ nodes: all.slice(absent), zones: Array.from({ length: 12 }, (_, n) => [zoneId(n), [0, 0, 0]]), partitions: [] }));
   absent = 0;
   const late = await openMadeUp(() => ({ nodes: all }));
   await polls(2, early);

@@ -30,7 +30,10 @@ struct Footprint {
 /// A directory whose processes report their heaps.
 fn probed_workdir() -> Workdir {
     let mut dir = Workdir::default();
-    let (source, probe) = (concat!(env!("CARGO_MANIFEST_DIR"), "/failures/heap_probe.c"), dir.path().join("heap_probe.so"));
+    let (source, probe) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/failures/heap_probe.c"),
+        dir.path().join("heap_probe.so"),
+    );
     let flags = ["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", source, "-o"];
     assert!(Command::new("cc").args(flags).arg(&probe).status().unwrap().success());
     dir.set("LD_PRELOAD", probe.to_str().unwrap());
@@ -83,7 +86,13 @@ fn come_and_go(cluster: &Cluster) {
 
 #[test]
 fn thousands_of_logins_and_exits_leave_nothing_behind() {
-    let cluster = Cluster::launch(probed_workdir(), RedisServer::start, 2, 1, "insecure-dev = true\nlinger = 1");
+    let cluster = Cluster::launch(
+        probed_workdir(),
+        RedisServer::start,
+        2,
+        1,
+        "insecure-dev = true\nlinger = 1",
+    );
     // Time for the streams between the processes to open.
     sleep(Duration::from_secs(2));
     let unused = footprints(&cluster);

@@ -39,10 +39,14 @@ fn a_console_shows_its_map_only_for_the_maps_own_password() {
     wait_until("both nodes show their player", || {
         let state = json("/map/state");
         let (players, zones) = (state["players"].as_array().unwrap(), &state["zones"]);
-        players.len() == 2 && players.contains(&lingerer) && zones[0][1] == 1 && zones[1][1] == 1
+        players.len() == 2
+            && players.contains(&lingerer)
+            && zones[0][1][1] == 1
+            && zones[1][1][1] == 1
     });
     let zones = &json("/map/state")["zones"];
-    assert!(zones[0][0].is_u64() && zones[1][0].is_u64() && zones[0][0] != zones[1][0], "{zones}");
+    let nodes = [0, 1].map(|zone| zones[zone][1][0].as_u64().unwrap());
+    assert_ne!(nodes[0], nodes[1]);
 
     let found = |text: &str| {
         let found = json(&format!("/map/players?find={text}"));

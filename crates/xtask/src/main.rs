@@ -97,7 +97,9 @@ fn main() -> ExitCode {
         ["test", "fuzz"] => fuzz::run_all("300"),
         ["test", "fuzz", seconds] => fuzz::run_all(seconds),
         ["bench", "replication", ref flags @ ..] => bench::replication(flags),
-        ["bench", name @ ("capacity" | "names" | "world"), ref flags @ ..] => bench::on_processes(name, flags),
+        ["bench", name @ ("capacity" | "names" | "world"), ref flags @ ..] => {
+            bench::on_processes(name, flags)
+        }
         ["bench", "engines", ref args @ ..] => engines::bench(args),
         ["digest", file] => digest::write(Path::new(file)),
         ["lint"] => lint(),

@@ -19,7 +19,7 @@ import { FIRST_PARTITION, kindOf } from "./words.js";
  * @property {{address: string, tag: number, load: number, draining: boolean, unreachable: string | null, answered: boolean}[]} nodes
  * @property {{name: string, sessions: number, queued: number, longest_wait_s: number, unreachable: string | null}[]} gateways
  * @property {[zone: number, queued: number][]} zone_lines
- * @property {ZoneReport[]} zones
+ * @property {[zone: number, report: ZoneReport][]} zones Those that are not unloaded.
  * @property {[zone: number, report: ZoneReport, recipe: Recipe | null][]} instances
  * @property {ZoneReport[]} partitions
  * @property {PlayerPosition[]} players
@@ -80,7 +80,7 @@ export class Model {
   state;
   /** @type {Node[]} */
   nodes = [];
-  /** @type {Map<number, Zone>} The grid row by row, and then the instances and the partitions. */
+  /** @type {Map<number, Zone>} The grid's loaded zones, and then the instances and the partitions. */
   zones = new Map();
   /** @type {Map<string, Player>} */
   players = new Map();
@@ -191,7 +191,7 @@ export class Model {
       else if (kindOf(id) !== "partition") this.isComplete = false;
       this.zones.set(id, { id, node, players, queued: lines.get(id) ?? 0, tickMs: tickUs / 1000, load, recipe });
     };
-    state.zones.forEach((report, index) => add((Math.floor(index / state.columns) << 12) + (index % state.columns), report, null));
+    state.zones.forEach(([id, report]) => add(id, report, null));
     state.instances.forEach((instance) => add(...instance));
     state.partitions.forEach((report, number) => add(FIRST_PARTITION + number, report, null));
   }

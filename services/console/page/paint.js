@@ -10,6 +10,7 @@ import { counted, loadOf, millis, nodeTag, playerName, zoneName } from "./words.
 
 const FONT = "Inter, system-ui, sans-serif";
 export const UNOWNED = "#ef4444";
+const UNLOADED = "#8490a01f";
 /** A smaller zone has no room for its node's tag. */
 const MIN_TAGGED_PX = 36;
 const RIPPLE_MS = 1400;
@@ -43,6 +44,12 @@ function begin(canvas, camera) {
  */
 export function paintGround(canvas, model, camera, selection) {
   const ctx = begin(canvas, camera);
+  const { state } = model;
+  if (state && selection.scene === undefined && model.zonesIn(undefined).length < state.columns * state.rows) {
+    const [width, height] = [state.columns, state.rows].map((zones) => (zones * state.zone_mm) / 1000);
+    ctx.fillStyle = UNLOADED;
+    ctx.fillRect(camera.screenX(0), camera.screenY(height), width * camera.pxPerM, height * camera.pxPerM);
+  }
   for (const zone of model.zonesIn(selection.scene)) {
     const square = model.square(zone.id);
     const [x, y, side] = [camera.screenX(square.x), camera.screenY(square.y + square.side), square.side * camera.pxPerM];

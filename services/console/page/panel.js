@@ -199,7 +199,7 @@ export class Panel {
    */
   #aboutZone(id) {
     const zone = this.#model.zones.get(id);
-    if (!zone) return [{ title: "It has closed" }];
+    if (!zone) return [{ title: kindOf(id) === "zone" ? "It is unloaded" : "It has closed" }];
     const { node, recipe, players, queued } = zone;
     const crowd = kindOf(id) === "partition" ? "Named entities" : counted(players, "player");
     /** @type {Row[]} */

@@ -17,7 +17,7 @@ pub struct Overview {
     /// The live gateways.
     pub gateways: Vec<Gateway>,
     /// Every zone, open instance and partition that should be running, in that order. `None` is for
-    /// one that is not.
+    /// one that is not. A zone that is unloaded is not listed.
     pub zones: BTreeMap<ZoneId, Option<Running>>,
 }
 
@@ -70,7 +70,7 @@ impl Overview {
     /// `has_kinds` says that the partitions should run even if no live node's build has named kinds.
     pub fn new(spec: &WorldSpec, view: &ClusterView, has_kinds: bool) -> Overview {
         let has_partitions = has_kinds || view.runs_partitions();
-        let expected = (spec.info.layout().zones())
+        let expected = (view.expected_zones(spec.info.layout()).into_iter())
             .chain(view.open_instances().open())
             .chain(spec.partitions.zones().filter(|_| has_partitions));
         let mut zones: BTreeMap<_, _> = expected.map(|zone| (zone, None)).collect();
@@ -132,7 +132,7 @@ impl Overview {
         lines
     }
 
-    /// The zones of the grid, row by row.
+    /// The zones of the grid that are not unloaded, row by row.
     pub fn grid(&self) -> impl Iterator<Item = (ZoneId, Option<Running>)> {
         self.all().filter(|(zone, _)| zone.instance().is_none() && zone.partition().is_none())
     }

@@ -174,7 +174,8 @@ impl admin_server::Admin for Service {
         let store = &*self.cluster.store;
         let both = futures::future::try_join(lists::world(store), lists::cluster_view(store));
         let (world, cluster_view) = self.within(DEADLINE, both).await?;
-        let zones = lists::zones(world.info.layout().zones(), &cluster_view);
+        let expected = cluster_view.expected_zones(world.info.layout());
+        let zones = lists::zones(expected.into_iter(), &cluster_view);
         let mut partitions = lists::zones(world.partitions.zones(), &cluster_view);
         if !cluster_view.runs_partitions() {
             partitions.clear();

@@ -24,6 +24,7 @@ struct Status {
     login_queue: LoginQueue,
     zones: Vec<Zone>,
     zones_unowned: usize,
+    zones_unloaded: usize,
     instances: usize,
     instances_running: Vec<Instance>,
     partitions: Vec<Partition>,
@@ -134,6 +135,7 @@ async fn read(store: &dyn Store, spec: &WorldSpec, has_kinds: bool) -> Result<St
         gateways_unreachable: gateways().filter(|gateway| gateway.unreachable.is_some()).count(),
         login_queue: LoginQueue::from(&overview),
         zones_unowned: overview.grid().count() - zones.len(),
+        zones_unloaded: spec.info.layout().zones().count() - overview.grid().count(),
         zones,
         instances: overview.instances().count(),
         instances_running,
@@ -177,7 +179,11 @@ impl fmt::Display for Status {
             writeln!(f, "The world is halted: {why}. Restore it, or run `repair`.")?;
         }
         write!(f, "Nodes: {}. Players: {}. ", self.nodes.len(), self.players)?;
-        write!(f, "Zones: {} running, {} unowned.", self.zones.len(), self.zones_unowned)?;
+        write!(f, "Zones: {} running, {} unowned", self.zones.len(), self.zones_unowned)?;
+        match self.zones_unloaded {
+            0 => write!(f, ".")?,
+            unloaded => write!(f, ", {unloaded} unloaded.")?,
+        }
         match self.instances - self.instances_running.len() {
             0 => write!(f, " Instances: {}.", self.instances)?,
             unowned => write!(f, " Instances: {}, of which {unowned} unowned.", self.instances)?,
@@ -292,6 +298,18 @@ mod tests {
             json["partitions"],
             json!([{"number": 2, "owner": "a:1", "epoch": 4, "tick_us": 0}])
         );
+    }
+
+    #[tokio::test]
+    async fn an_unloaded_zone_is_not_unowned() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = EmbeddedStore::open(dir.path()).unwrap();
+        let (shape, content) = (Shape::default(), Default::default());
+        let (spec, _) =
+            world::find_or_make::<Arena>(&store, &shape, Grid(16, 16), &content).await.unwrap();
+        store.call(Request::WantZones(vec![(ZoneId(3), 0)])).await.unwrap();
+        let text = read(&store, &spec, false).await.unwrap().to_string();
+        assert!(text.contains("Zones: 0 running, 1 unowned, 255 unloaded."), "{text}");
     }
 
     #[tokio::test]

@@ -24,8 +24,8 @@ pub struct State<'a> {
     gateways: Vec<Gateway<'a>>,
     /// Each zone that logins wait for, and how many do.
     zone_lines: Vec<(u32, u64)>,
-    /// Row by row.
-    zones: Vec<Zone>,
+    /// Those that are not unloaded, each with its id.
+    zones: Vec<(u32, Zone)>,
     instances: Vec<(u32, Zone, Option<&'a Recipe>)>,
     partitions: Vec<Zone>,
     players: Vec<Player>,
@@ -132,7 +132,7 @@ impl<'a> State<'a> {
             nodes: nodes.collect(),
             gateways: overview.gateways.iter().map(Gateway::from).collect(),
             zone_lines: overview.zone_lines().into_iter().map(|(zone, n)| (zone.0, n)).collect(),
-            zones: overview.grid().map(|(_, running)| running.into()).collect(),
+            zones: overview.grid().map(|(zone, running)| (zone.0, running.into())).collect(),
             instances: instances.collect(),
             partitions: overview.partitions().map(|(_, running)| running.into()).collect(),
             players: survey.into_players().map(Player::from).collect(),

@@ -41,7 +41,11 @@ pub fn run(only: &str) -> Result<Report> {
     let written = figure(|one| one.other_keys_written.len() as u64);
     targets.at_most("Keys written with no players, but for reports and the clock", written, 0.0);
     targets.at_most("A runner's longest stall, in ms", figure(|one| one.running_stall_ms), 250.0);
-    targets.at_most("A teleport's longest stall, in ms", figure(|one| one.teleport_stall_ms), 250.0);
+    targets.at_most(
+        "A teleport's longest stall, in ms",
+        figure(|one| one.teleport_stall_ms),
+        250.0,
+    );
     Ok(Report { sizes, monsters, targets })
 }
 
@@ -56,8 +60,13 @@ impl fmt::Display for Report {
                 writeln!(f, " {gateway_cpu_percent:>7.1}% {nodes_mib:>11.0}")?;
             }
         }
-        if let Some(Monsters { stored, other_keys_written, bytes_to_redis_per_s, .. }) = &self.monsters {
-            writeln!(f, "{stored} monsters and no players: {bytes_to_redis_per_s:.0} B/s to Redis")?;
+        if let Some(Monsters { stored, other_keys_written, bytes_to_redis_per_s, .. }) =
+            &self.monsters
+        {
+            writeln!(
+                f,
+                "{stored} monsters and no players: {bytes_to_redis_per_s:.0} B/s to Redis"
+            )?;
             other_keys_written.iter().try_for_each(|key| writeln!(f, "  {key} was written"))?;
         }
         write!(f, "\n{}", self.targets)

@@ -32,7 +32,8 @@ fn loaded_zones(cluster: &Cluster) -> u64 {
 fn start() -> Result<(Cluster, u64)> {
     let mut dir = Workdir::with_program(std::env::current_exe()?);
     dir.set(AS_SERVER, "wilds");
-    let settings = format!("insecure-dev = true\nzones = '{SIDE}x{SIDE}'\nlinger = 0\nunload-after = 3");
+    let settings =
+        format!("insecure-dev = true\nzones = '{SIDE}x{SIDE}'\nlinger = 0\nunload-after = 3");
     let mut cluster = Cluster::empty(dir, RedisServer::start, &settings);
     cluster.nodes.push(cluster.service(&format!("zone --always-loaded {}", SIDE * SIDE)));
     cluster.wait_until_spread();
@@ -78,5 +79,11 @@ pub fn measure() -> Result<Monsters> {
     let received = || meter::redis_figure(&cluster.redis, "total_net_input_bytes");
     let (before, other_keys_written) = (received()?, keys_written(&cluster.redis)?);
     let bytes_to_redis_per_s = (received()? - before) / MEASURING.as_secs_f64();
-    Ok(Monsters { stored, other_keys_written, bytes_to_redis_per_s, running_stall_ms, teleport_stall_ms })
+    Ok(Monsters {
+        stored,
+        other_keys_written,
+        bytes_to_redis_per_s,
+        running_stall_ms,
+        teleport_stall_ms,
+    })
 }

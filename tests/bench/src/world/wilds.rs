@@ -1,8 +1,8 @@
 //! A game of durable monsters that sleep until a player is near, and bots that travel among them.
 
 use zoneweave::{
-    Body, Bot, BotBrief, Entity, Game, LoadError, Login, Rect, Rng, Sight, Site, Spawn, State, Tick,
-    Vec3, WorldInfo, Zone,
+    Body, Bot, BotBrief, Entity, Game, LoadError, Login, Rect, Rng, Sight, Site, Spawn, State,
+    Tick, Vec3, WorldInfo, Zone,
 };
 
 pub const MONSTERS_PER_ZONE: u32 = 1000;
