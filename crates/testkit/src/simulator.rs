@@ -1,6 +1,9 @@
 //! The fault simulator's public side. The storm itself is in `zoneweave-sim`.
 
-use zoneweave::{Game, Rng};
+use zoneweave::{Game, Rng, Tick};
+use zoneweave_cluster::records;
+use zoneweave_engine::EntityExt;
+use zoneweave_proto::EntityRecord;
 use zoneweave_sim::internals::ClusterInternals;
 use zoneweave_sim::storm::{self, HostileCommands, Scenario, StormConfig};
 use zoneweave_sim::{BuildId, Sim};
@@ -42,7 +45,8 @@ pub trait Workload<G: Game> {
 /// Then it heals the cluster and requires that all settles.
 ///
 /// Throughout, the store must pass its audit and no client may decode a wrong state or be thrown
-/// out. In the end each zone, partition and entity has one owner, and every client plays.
+/// out. In the end each zone, partition and entity has one owner, and every client plays. A zone that
+/// has unloaded has none, and must hold no mail and no overdue timer.
 pub fn simulate<G: Game>(plan: Plan, workload: &mut impl Workload<G>) -> Result<(), Failure> {
     run_storm(plan, Cluster::new, workload)
 }
@@ -90,6 +94,10 @@ impl<G: Game> Scenario for GameScenario<'_, G> {
 
     fn audit(&mut self) -> Audit {
         self.cluster.audit()
+    }
+
+    fn next_due(&self, record: &EntityRecord) -> Option<Tick> {
+        records::entity_from_proto(self.cluster.game(), record).ok()?.next_due()
     }
 
     fn start(&mut self, rng: &mut Rng) {

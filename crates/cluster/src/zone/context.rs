@@ -118,6 +118,11 @@ impl Context {
         self.info.layout().has(zone) || self.partitions.has(zone)
     }
 
+    /// Whether the zones of the grid are loaded only while they are needed.
+    pub fn unloads(&self) -> bool {
+        self.tuning.unloads(self.info.layout())
+    }
+
     /// Whether an id is that of a named entity of this partition, which need not be awake or exist.
     pub fn is_partition_of(&self, id: EntityId) -> bool {
         id.is_named() && self.partitions.of(id) == self.zone

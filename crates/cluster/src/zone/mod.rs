@@ -1,7 +1,7 @@
 //! One zone: its world, its clients, its neighbours and its commits. Start reading at `tick.rs`.
 //!
-//! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file and `tick.rs` see them
-//! all. The list has the lowest layer first. A module may use only those before it, which
+//! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file, `tick.rs` and
+//! `loading.rs` see them all. The list has the lowest layer first. A module may use only those before it, which
 //! `tests/layering.rs` checks.
 //!
 //! - `output`, `context`, `index_pool`, `merge_join`, `events`: what all parts share
@@ -19,7 +19,7 @@
 //! - `sync`: views and frames for snapshots, rollback and lockstep, and the recorder
 //! - `admin`: the console's requests
 //! - `login`: waking or making a player who is wanted here
-//! - `role`: dormancy, and an instance's lifecycle, slots and rest
+//! - `role`: dormancy and unloading, and an instance's lifecycle, slots and rest
 //! - `recovery`: starting from the last commit
 
 mod admin;
@@ -29,6 +29,7 @@ mod events;
 mod ghosts;
 mod index_pool;
 mod ledger;
+mod loading;
 mod login;
 mod mail;
 mod merge_join;
@@ -150,7 +151,7 @@ impl<G: Game> ZoneMachine<G> {
             subscriptions: Subscriptions::default(),
             sync: ClientSync::new(mode, &cx),
             admin: Admin::default(),
-            role: Role::new(instance, &cx),
+            role: Role::new(instance, &start, &cx),
             cx,
         };
         let (instance, _, residents, mut deps) = machine.lend();
@@ -230,9 +231,10 @@ impl<G: Game> ZoneMachine<G> {
             PeerEpoch::Same => {}
         }
         if let Some(frame) = peer.broadcast {
-            self.mail.broadcasts_mut().queue(frame, &self.peers, cx);
-            return self.wake_unless_idle();
+            return self.mail.broadcasts_mut().queue(frame, &self.peers, cx);
         }
+        self.note_peer(&peer);
+        let cx = &mut self.cx;
         let takes_mail = self.role.instance().is_none_or(InstanceState::takes_mail);
         let mail = if takes_mail { peer.mail } else { Vec::new() };
         self.mail.channels_mut().handle(from, mail, peer.mail_ack, self.persistence.journal_mut());
@@ -240,7 +242,8 @@ impl<G: Game> ZoneMachine<G> {
         if self.peers.handle_sequence(from, peer.number, &peer.full_families) {
             self.mail.queue_tells(peer.tells, cx);
             if let Role::Grid(grid) = &mut self.role {
-                grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, &self.peers, cx);
+                grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, &mut self.peers, cx);
+                grid.ghosts.handle_demand(from, peer.wants_ghosts, peer.expected, cx);
             }
         }
         self.wake_unless_idle();
@@ -311,7 +314,7 @@ impl<G: Game> ZoneMachine<G> {
             self.admin.send_confirmed(persistence.journal().confirmed(), cx);
             if persistence.is_frozen() {
                 self.subscriptions.stop(cx);
-                persistence.end(Ending::Stopped, cx);
+                persistence.finish_stop(cx);
             }
         }
     }
@@ -320,6 +323,9 @@ impl<G: Game> ZoneMachine<G> {
     pub fn handle_admin_request(&mut self, now_us: u64, id: AdminRequestId, request: AdminRequest) {
         self.cx.advance_to(now_us);
         self.wake();
+        if let Some(unloading) = self.role.unloading_mut() {
+            unloading.note_use(&self.cx);
+        }
         if self.role.instance().is_some_and(|instance| instance.rests_since().is_some()) {
             return self.cx.answer_admin(id, outcome::Kind::Later(true));
         }
@@ -348,6 +354,9 @@ impl<G: Game> ZoneMachine<G> {
 
     /// Keeps the time of day at the store's clock. Call it before each tick.
     pub fn handle_clock(&mut self, clock: Clock) {
+        if let Some(unloading) = self.role.unloading_mut() {
+            unloading.set_down(clock.down_us());
+        }
         let Some(origin_us) = clock.origin_us() else { return };
         let error_ms = (origin_us / MS).abs_diff(self.world.setting().origin_unix_ms());
         if error_ms >= CLOCK_DRIFT_MS {
@@ -365,7 +374,8 @@ impl<G: Game> ZoneMachine<G> {
         self.sessions.record_lag(lag_us, self.players(), self.cx.now_us());
     }
 
-    /// Saves everything, transient entities too, and then ends with [`Ending::Stopped`].
+    /// Saves everything, transient entities too, and then ends with [`Ending::Stopped`], or with
+    /// [`Ending::Unloaded`] if nothing needs the zone.
     pub fn stop(&mut self, now_us: u64) {
         self.cx.advance_to(now_us);
         self.wake();

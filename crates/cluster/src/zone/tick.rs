@@ -41,6 +41,7 @@ impl<G: Game> ZoneMachine<G> {
         }
         self.wake();
         let (tick, thin) = self.choose_tick();
+        let is_first = self.residents.is_restoring();
 
         let mut events = self.begin_tick(tick);
         let mut going_offline = self.take_in();
@@ -56,6 +57,7 @@ impl<G: Game> ZoneMachine<G> {
             self.end_partition_tick(&events, &named_changed);
         } else {
             self.send_frames(&mut events, first_own, thin);
+            self.pursue_demand(is_first);
             // Entities leave after their last frames, and before the neighbours are told.
             self.hand_off();
             self.send_ghosts(&events);
@@ -69,6 +71,7 @@ impl<G: Game> ZoneMachine<G> {
         {
             dormancy.begin(&self.world, &self.persistence, &self.cx);
         }
+        self.unload_if_idle();
         true
     }
 
@@ -113,11 +116,12 @@ impl<G: Game> ZoneMachine<G> {
             self.world.engine_mut().conceal_spawns();
         }
         let mut events = Vec::new();
-        if let Role::Grid(Grid { ghosts, mirrors, dormancy }) = &mut self.role {
+        if let Role::Grid(Grid { ghosts, mirrors, dormancy, .. }) = &mut self.role {
             let (world, dormant) =
                 (self.world.engine_mut().public_world_mut(), dormancy.is_dormant_tick());
             events = ghosts.apply_frames(mirrors, world, dormant, &mut self.peers, &mut self.cx);
         }
+        self.mark_missing_ground();
         self.mail.broadcasts_mut().take_due(tick, &mut events);
         events
     }
@@ -127,6 +131,9 @@ impl<G: Game> ZoneMachine<G> {
     fn take_in(&mut self) -> Vec<PlayerId> {
         self.take_in_stored();
         let (mut instance, admin, residents, mut deps) = self.lend();
+        if deps.cx.unloads() && deps.ghosts.is_some() {
+            deps.router().retry_for_residents();
+        }
         deps.world.deliver_queue();
         // This comes first, so that the letters that an instance never took stay ahead of later ones.
         residents.reclaim_from_closed_instances(&mut deps);
@@ -160,11 +167,10 @@ impl<G: Game> ZoneMachine<G> {
     fn take_in_stored(&mut self) {
         let is_open = self.role.is_open();
         let is_lasting = self.role.instance().is_none_or(|state| state.recipe().is_persistent);
-        let (instance, _, residents, mut deps) = self.lend();
-        if let Some(instance) = instance {
+        if let (Some(instance), _, _, mut deps) = self.lend() {
             instance.send_out_stranded(&mut deps);
         }
-        residents.admit_restored(is_open, &mut deps);
+        self.admit_restored();
         let runs_hooks = is_open && !self.cx.is_partition();
         if self.content.begin(runs_hooks, is_lasting, &mut self.world, &self.mail) {
             self.persistence.journal_mut().request_commit();
@@ -316,6 +322,9 @@ impl<G: Game> ZoneMachine<G> {
             && let Some(scope) =
                 self.persistence.plan_commit(dirty, self.world.counts_game_time(), &self.cx)
         {
+            if scope == CommitScope::Last && self.prepare_last_commit() {
+                return;
+            }
             self.build_commit(scope);
         }
         self.persistence.send_commit(&mut self.cx);
@@ -389,6 +398,9 @@ impl<G: Game> ZoneMachine<G> {
     }
 
     pub(super) fn wake(&mut self) {
+        if self.is_dormant() {
+            self.mail.broadcasts_mut().forget_old(&self.cx);
+        }
         if let Some(dormancy) = self.role.dormancy_mut() {
             dormancy.wake(&mut self.world, &mut self.persistence, &self.cx);
         }

@@ -60,7 +60,7 @@ pub fn clients_are_unharmed(
     Ok(())
 }
 
-/// Each zone of the grid and each partition runs on exactly one node, and no instance or entity runs twice.
+/// Each partition runs, as does each zone of a world that does not unload. Nothing runs twice.
 pub fn everything_has_one_owner(sim: &Sim) -> Result<(), String> {
     let (mut zones, mut entities) = (BTreeSet::new(), BTreeSet::new());
     for (zone, machine) in sim.processes.running_zones() {
@@ -71,7 +71,9 @@ pub fn everything_has_one_owner(sim: &Sim) -> Result<(), String> {
             return Err(format!("two zones run {entity}"));
         }
     }
-    match sim.world().layout().zones().chain(sim.partitions()).find(|zone| !zones.contains(zone)) {
+    let layout = sim.world().layout();
+    let always_loaded = layout.zones().take_while(|_| !sim.env.config.tuning.unloads(layout));
+    match always_loaded.chain(sim.partitions()).find(|zone| !zones.contains(zone)) {
         Some(zone) => Err(format!("no node runs zone {zone}")),
         None => Ok(()),
     }

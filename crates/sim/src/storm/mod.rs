@@ -12,17 +12,20 @@ mod attack;
 mod checks;
 mod faults;
 mod rollout;
+mod unloaded;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use zoneweave::Rng;
+use zoneweave::{Rng, Tick};
+use zoneweave_proto::EntityRecord;
 
 use self::attack::Attack;
 pub use self::attack::HostileCommands;
 use self::faults::MAX_FAULT_MS;
 use self::rollout::Rollout;
+use self::unloaded::UnloadedZones;
 use crate::{Audit, Backup, BuildId, ClientId, Faults, Sim};
 
 const BEAT: Duration = Duration::from_millis(50);
@@ -41,6 +44,8 @@ pub trait Scenario {
     fn next_build(&self) -> Option<BuildId>;
     /// Audits the store with the game's types.
     fn audit(&mut self) -> Audit;
+    /// When a stored entity's wake or first timer is due.
+    fn next_due(&self, record: &EntityRecord) -> Option<Tick>;
     fn start(&mut self, rng: &mut Rng);
     fn hostility(&self) -> Option<HostileCommands>;
     fn act(&mut self, rng: &mut Rng);
@@ -225,6 +230,7 @@ impl Storm<'_> {
         let (clients, sim) = (self.honest_clients(), self.scenario.sim());
         checks::everything_has_one_owner(sim)?;
         checks::clients_are_playing(sim, &clients)?;
+        UnloadedZones::read(sim).have_nothing_to_do(|record| self.scenario.next_due(record))?;
         self.check_bystander()
     }
 

@@ -5,10 +5,13 @@
 //! the same state history as the owner. A frame is applied on the tick after its own, so hooks see
 //! ghosts exactly as late as they see local entities.
 //!
-//! Between two builds, a feed is in the layout of the lower of their client versions.
+//! Between two builds, a feed is in the layout of the lower of their client versions. In a world that
+//! unloads, it runs only while its receiver needs it.
 
+mod demand;
 mod encoder;
 mod mirror;
+mod on_demand;
 mod owners;
 mod receiver;
 mod sender;
@@ -20,6 +23,8 @@ use zoneweave::{EntityId, Rect, State, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld};
 use zoneweave_proto::GhostFrame;
 
+use self::demand::{Demand, area_from_proto};
+pub use self::demand::{GRANT_US, cover, point};
 use self::encoder::{FrameBuffer, Source};
 pub use self::mirror::GhostMirrors;
 use self::mirror::Target;
@@ -63,6 +68,7 @@ pub struct Ghosts {
     band: Rect,
     /// In order of zone.
     neighbours: Vec<Neighbour>,
+    demand: Demand,
     owners: GhostOwners,
     buffer: FrameBuffer,
 }
@@ -75,11 +81,12 @@ impl Ghosts {
         zones.sort_unstable();
         let neighbour = |zone| Neighbour {
             zone,
-            sender: FeedSender::new(layout.rect(zone).grown(band_mm)),
-            receiver: FeedReceiver::new(),
+            sender: FeedSender::new(layout.rect(zone).grown(band_mm), !cx.unloads()),
+            receiver: FeedReceiver::new(!cx.unloads()),
         };
         let neighbours = zones.into_iter().map(neighbour).collect();
-        Ghosts { band, neighbours, owners: GhostOwners::default(), buffer: FrameBuffer::default() }
+        let (demand, owners, buffer) = Default::default();
+        Ghosts { band, neighbours, demand, owners, buffer }
     }
 
     pub fn band(&self) -> Rect {
@@ -100,17 +107,24 @@ impl Ghosts {
         from: ZoneId,
         frame: Option<GhostFrame>,
         restart: bool,
-        peers: &Peers,
+        peers: &mut Peers,
         cx: &mut Context,
     ) {
         let Ok(index) = self.neighbours.binary_search_by_key(&from, |other| other.zone) else {
             return;
         };
         let neighbour = &mut self.neighbours[index];
-        if let Some(frame) = frame {
-            neighbour.receiver.queue(frame, peers.layouts(), cx);
+        match frame {
+            Some(frame) if neighbour.receiver.is_on() => {
+                self.demand.set_watched(from, frame.watched.map(area_from_proto));
+                neighbour.receiver.queue(frame, peers.layouts(), cx);
+            }
+            // The feed would otherwise go on until its grant has lapsed.
+            Some(_) => peers.message_to(from).wants_ghosts = Some(false),
+            None => {}
         }
         if restart {
+            neighbour.sender.grant(cx.now_us());
             cx.counts.add(Count::GhostReset, neighbour.sender.restart().into());
         }
     }
@@ -129,6 +143,9 @@ impl Ghosts {
         for (index, Neighbour { zone, receiver, .. }) in self.neighbours.iter_mut().enumerate() {
             let mirror = mirrors.of_neighbour(index);
             let target = &mut Target { from: *zone, now_us, owners: &mut self.owners, world };
+            if !receiver.has_begun() {
+                mirror.clear(target);
+            }
             while let Some((frame, version)) = receiver.next_frame(now) {
                 let unreadable = mirror.apply(&frame, version, target);
                 receiver.on_applied(frame, unreadable, &mut events, cx);
@@ -161,12 +178,16 @@ impl Ghosts {
         let (tick, source) =
             (world.tick(), Source { world, owners: &self.owners, moves, concealed });
         for Neighbour { zone, sender, receiver } in &mut self.neighbours {
+            if !sender.goes_on(cx) {
+                continue;
+            }
             let layout = peers.ghost_layout(*zone);
             sender.set_layout(layout);
             let has_news = sender.encode(&source, &mut self.buffer);
             let dormant = dormant && !has_news;
-            if !has_news && !sender.is_heartbeat_due(dormant && receiver.is_dormant(), cx.now_us())
-            {
+            // A feed on demand has no rare heartbeats, as there may be none the other way to go by.
+            let both_are_dormant = dormant && receiver.is_dormant() && !cx.unloads();
+            if !has_news && !sender.is_heartbeat_due(both_are_dormant, cx.now_us()) {
                 continue;
             }
             let mut near = Vec::new();
@@ -194,7 +215,7 @@ impl Ghosts {
 
     pub fn is_idle(&self) -> bool {
         let is_idle = |other: &Neighbour| other.sender.is_idle() && other.receiver.is_idle();
-        self.owners.is_idle() && self.neighbours.iter().all(is_idle)
+        self.owners.is_idle() && self.demand.is_idle() && self.neighbours.iter().all(is_idle)
     }
 
     pub fn check_invariants(&self) {

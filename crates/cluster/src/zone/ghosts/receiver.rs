@@ -24,6 +24,10 @@ const FREEZE_US: u64 = 400 * MS;
 const EXPIRE_US: u64 = 6 * SECOND;
 
 pub struct FeedReceiver {
+    /// Whether the zone wants this feed.
+    is_on: bool,
+    /// Whether a frame has been applied since it did.
+    has_begun: bool,
     /// The next frame's number, or `None` until the feed starts over.
     next: Option<u64>,
     /// Each frame has its events in this build's own layout, and its records at the version beside it.
@@ -36,9 +40,32 @@ pub struct FeedReceiver {
 }
 
 impl FeedReceiver {
-    pub fn new() -> FeedReceiver {
-        let queue = VecDeque::new();
-        FeedReceiver { next: None, queue, applied_us: 0, frozen: true, dormant_us: None, ask_us: 0 }
+    pub fn new(is_on: bool) -> FeedReceiver {
+        let (next, queue, applied_us, dormant_us, ask_us) = Default::default();
+        let (has_begun, frozen) = (false, true);
+        FeedReceiver { is_on, has_begun, next, queue, applied_us, frozen, dormant_us, ask_us }
+    }
+
+    pub fn start(&mut self) {
+        self.is_on = true;
+    }
+
+    /// Forgets the feed, and says whether it was on.
+    pub fn end(&mut self) -> bool {
+        self.is_on && std::mem::replace(self, FeedReceiver::new(false)).is_on
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.is_on
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    /// Whether it has begun, or is about to.
+    pub fn has_frames(&self) -> bool {
+        self.has_begun || !self.queue.is_empty()
     }
 
     pub fn queue(&mut self, frame: GhostFrame, layouts: &BuildLayouts, cx: &mut Context) {
@@ -73,7 +100,7 @@ impl FeedReceiver {
             self.lose_step();
         }
         cx.counts.add(Count::GhostFrame, unreadable.unwrap_or(1));
-        (self.applied_us, self.frozen) = (cx.now_us(), false);
+        (self.applied_us, self.frozen, self.has_begun) = (cx.now_us(), false, true);
         self.dormant_us = frame.dormant.then_some(cx.now_us());
         let decode = |event| EncodedEvent::from_proto(Tick(frame.tick), Audience::Observers, event);
         events.extend(frame.events.into_iter().map(decode));
@@ -102,7 +129,7 @@ impl FeedReceiver {
     }
 
     pub fn should_ask_to_restart(&mut self, now_us: u64) -> bool {
-        let due = self.next.is_none() && now_us >= self.ask_us;
+        let due = self.is_on && self.next.is_none() && now_us >= self.ask_us;
         if due {
             self.ask_us = now_us + ASK_AGAIN_US;
         }
@@ -114,11 +141,12 @@ impl FeedReceiver {
         self.dormant_us.is_some()
     }
 
-    /// Whether the feed is in step, and has brought nothing but a few empty frames.
+    /// Whether the feed is off, or is in step and has brought nothing but a few empty frames.
     pub fn is_idle(&self) -> bool {
         let is_empty = |(frame, _): &(GhostFrame, _)| {
             frame.number > 0 && frame.events.is_empty() && frame.records.is_empty()
         };
-        self.next.is_some() && self.queue.len() < MAX_QUEUED / 4 && self.queue.iter().all(is_empty)
+        let is_quiet = self.queue.len() < MAX_QUEUED / 4 && self.queue.iter().all(is_empty);
+        !self.is_on || (self.next.is_some() && is_quiet)
     }
 }

@@ -5,6 +5,7 @@ use zoneweave::{EntityId, Rect, State, Tick};
 use zoneweave_proto::{GhostEvent, GhostFrame};
 
 use super::DORMANT_HEARTBEAT_US;
+use super::demand::{GRANT_US, area_to_proto};
 use super::encoder::{FeedEncoder, FrameBuffer, Source};
 use crate::SECOND;
 use crate::zone::context::Context;
@@ -21,13 +22,54 @@ pub struct FeedSender {
     sent_us: u64,
     /// Whether the last frame said that this zone is dormant.
     said_dormant: bool,
+    /// While the feed is on: when it ends, unless it is asked for again or the world does not unload.
+    until_us: Option<u64>,
+    /// Where a player of the neighbour would wake one of this zone's entities.
+    watched: Option<Rect>,
+    said_watched: Option<Rect>,
 }
 
 impl FeedSender {
-    pub fn new(band: Rect) -> FeedSender {
+    pub fn new(band: Rect, is_on: bool) -> FeedSender {
         let layout = Layout { hash: 0, version: ClientVersion::ALL };
         let encoder = FeedEncoder::new(band, layout.version);
-        FeedSender { encoder, layout, next_number: 0, sent_us: 0, said_dormant: false }
+        let (next_number, sent_us, said_dormant, watched, said_watched) = Default::default();
+        let until_us = is_on.then_some(0);
+        FeedSender {
+            encoder,
+            layout,
+            next_number,
+            sent_us,
+            said_dormant,
+            until_us,
+            watched,
+            said_watched,
+        }
+    }
+
+    /// Has the feed run for a few more seconds.
+    pub fn grant(&mut self, now_us: u64) {
+        self.until_us = Some(now_us + GRANT_US);
+    }
+
+    pub fn end(&mut self) {
+        if self.until_us.take().is_some() {
+            self.restart();
+        }
+    }
+
+    /// Whether the feed runs in this tick.
+    pub fn goes_on(&mut self, cx: &Context) -> bool {
+        if !cx.unloads() {
+            self.grant(cx.now_us());
+        } else if self.until_us.is_some_and(|until_us| until_us <= cx.now_us()) {
+            self.end();
+        }
+        self.until_us.is_some()
+    }
+
+    pub fn set_watched(&mut self, watched: Option<Rect>) {
+        self.watched = watched;
     }
 
     /// The ground on which an entity is a ghost for this neighbour.
@@ -55,7 +97,8 @@ impl FeedSender {
         buffer: &mut FrameBuffer,
     ) -> bool {
         if self.next_number > 0 {
-            return self.encoder.write(source.world.touched(), source, buffer);
+            let has_news = self.encoder.write(source.world.touched(), source, buffer);
+            return has_news || self.watched != self.said_watched;
         }
         let mut all = Vec::new();
         for (slot, _) in source.world.replicas() {
@@ -80,6 +123,7 @@ impl FeedSender {
     ) -> GhostFrame {
         let number = self.next_number;
         (self.next_number, self.sent_us, self.said_dormant) = (number + 1, cx.now_us(), dormant);
+        self.said_watched = self.watched;
         GhostFrame {
             tick: tick.0,
             number,
@@ -87,12 +131,13 @@ impl FeedSender {
             records: buffer.take(),
             events,
             dormant,
-            ..GhostFrame::default()
+            other_layouts: Vec::new(),
+            watched: self.watched.map(area_to_proto),
         }
     }
 
-    /// Whether the feed has sent its first frame, and all its news.
+    /// Whether the feed is off, or has sent its first frame and all its news.
     pub fn is_idle(&self) -> bool {
-        self.next_number > 0 && !self.encoder.is_behind()
+        self.until_us.is_none() || (self.next_number > 0 && !self.encoder.is_behind())
     }
 }

@@ -37,7 +37,7 @@ fn a_ghost_appears_on_the_tick_after_its_frame_and_goes_when_its_zone_falls_sile
         WEST,
         Some(frame_with_ann()),
         false,
-        &east.peers,
+        &mut east.peers,
         &mut east.cx,
     );
     assert!(!apply(&mut east, &mut mirrors));
@@ -57,7 +57,7 @@ fn a_gap_in_the_frames_has_the_feed_started_over() {
             WEST,
             Some(frame),
             false,
-            &east.peers,
+            &mut east.peers,
             &mut east.cx,
         );
     }

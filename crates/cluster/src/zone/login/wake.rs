@@ -13,6 +13,7 @@ use zoneweave_wire::DisconnectReason;
 
 use crate::records::{self, Key};
 use crate::zone::admin::Admin;
+use crate::zone::ghosts::point;
 use crate::zone::residents::{ResidentDeps, Residents, admitted_login, refusal_of};
 use crate::zone::sessions::SessionNumber;
 use crate::zone::world::{AnyEntity, LooseEntity};
@@ -44,11 +45,11 @@ pub fn wake(
     if elsewhere.take_if(cannot_go).is_some() {
         deps.world.exempt_from_suspension(id);
     }
+    let hook_is_due = deps.sessions.contains(player)
+        || admin.awaits(player, true)
+        || deps.mail.waiting().awaits(player);
     if let Some(zone) = elsewhere {
-        let hook_is_due = deps.sessions.contains(player)
-            || admin.awaits(player, true)
-            || deps.mail.waiting().awaits(player);
-        if hook_is_due && may_hand_off_to(zone, deps) {
+        if hook_is_due && may_hand_off_to(zone, &*entity, deps) {
             hand_off_offline(player, zone, record, residents, deps);
             return Ok(false);
         }
@@ -57,6 +58,10 @@ pub fn wake(
             residents.loader_mut().keep_record(player, record);
             return Ok(false);
         }
+    } else if hook_is_due && entity.visit().is_none() && deps.world.awaits_ground(entity.body().pos)
+    {
+        residents.loader_mut().keep_record(player, record);
+        return Ok(false);
     } else {
         let last_login = record.commands.as_ref().map(|cursor| SessionNumber(cursor.login));
         let players = residents.table().player_count();
@@ -99,12 +104,12 @@ pub fn create(
     deps.journal.put(Key::Born(player), Kind::Born(player.0));
     // The list of players is read from the store.
     deps.journal.request_commit();
-    let Some(zone) = elsewhere else {
+    if elsewhere.is_none() && !deps.world.awaits_ground(entity.body().pos) {
         if record.vacant {
             deps.journal.delete(Key::Resting(player));
         }
         return join(entity, record, residents, deps);
-    };
+    }
     let record = EntityRecord {
         id: records::id_to_proto(player.into()),
         state: entity.save().into(),
@@ -114,10 +119,9 @@ pub fn create(
     };
     deps.journal.put(Key::Resting(player), Kind::Resting(record.clone()));
     residents.loader_mut().void(player);
-    if may_hand_off_to(zone, deps) {
-        hand_off_offline(player, zone, record, residents, deps);
-    } else {
-        residents.loader_mut().keep_record(player, record);
+    match elsewhere.filter(|zone| may_hand_off_to(*zone, &*entity, deps)) {
+        Some(zone) => hand_off_offline(player, zone, record, residents, deps),
+        None => residents.loader_mut().keep_record(player, record),
     }
 }
 
@@ -139,7 +143,15 @@ fn join(
     deps.world.joined(id);
 }
 
-fn may_hand_off_to(zone: ZoneId, deps: &mut ResidentDeps<'_>) -> bool {
+fn may_hand_off_to(zone: ZoneId, entity: &dyn AnyEntity, deps: &mut ResidentDeps<'_>) -> bool {
+    if deps.cx.unloads() {
+        // The player's hooks will wait for these zones, which can load while they are on their way.
+        let in_reach = point(entity.body().pos).grown(deps.cx.build.reach_mm);
+        for other in deps.cx.info.layout().zones_in(in_reach).filter(|other| *other != deps.cx.zone)
+        {
+            deps.peers.ping(other);
+        }
+    }
     // The zone and the store are both asked at once, so that both answers are fresh in the same tick.
     deps.peers.ping(zone);
     let zone_is_up = deps.peers.can_take_entities(zone, deps.cx);

@@ -1,4 +1,5 @@
-//! Events for every client in the world. They go once to each node, and are not repeated.
+//! Events for every client in the world. They go once to each node, and are not repeated. They
+//! wake no dormant zone.
 //!
 //! The sender does not know which builds will get them. So it writes them in each of its layouts, and a
 //! receiver reads the first layout that it has too.
@@ -23,6 +24,7 @@ const MAX_WAITING_BYTES: usize = 4 << 20;
 const EVENT_OVERHEAD_BYTES: usize = 1 << 10;
 /// A broadcast whose tick is farther than this from the present is dropped.
 const LIFE_MS: u64 = 2000;
+const DORMANT_LIFE_MS: u64 = 1000;
 /// Past this much in one message, the oldest layouts are left out.
 const MAX_OTHER_LAYOUTS_BYTES: usize = 2 << 20;
 
@@ -54,8 +56,11 @@ impl Broadcasts {
         events.extend(self.0.extract_if(.., |event| event.id.tick < now));
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.0.is_empty()
+    /// Call it when a dormant zone wakes. It has left them waiting, and only a player who was on their way
+    /// here could lack any.
+    pub fn forget_old(&mut self, cx: &Context) {
+        let oldest = cx.info.tick_at(cx.now_us()) - cx.info.ticks(DORMANT_LIFE_MS);
+        self.0.retain(|event| event.id.tick >= oldest);
     }
 }
 

@@ -61,21 +61,52 @@ struct Channel {
     committed: u64,
     /// The last acknowledgement, or 0 if it is to be given again.
     acknowledged: u64,
+    /// It was read from the store, and has yet to be flushed.
+    is_restored: bool,
+}
+
+/// All that is kept of a channel in which nothing is on its way.
+#[derive(Clone, Copy, Default)]
+struct Cursors {
+    sent: u64,
+    received: u64,
+    latest_us: u64,
 }
 
 #[derive(Default)]
-pub struct MailChannels(BTreeMap<ZoneId, Channel>);
+pub struct MailChannels {
+    open: BTreeMap<ZoneId, Channel>,
+    /// In a world that unloads, a zone may have dealt with thousands of others. No tick looks through these.
+    quiet: BTreeMap<ZoneId, Cursors>,
+}
 
 impl MailChannels {
     pub(super) fn restore_cursors(&mut self, record: Pair) {
-        let channel = self.0.entry(ZoneId(record.zone)).or_default();
+        let channel = self.open.entry(ZoneId(record.zone)).or_default();
         (channel.sent, channel.released) = (record.sent, record.sent);
         (channel.received, channel.committed) = (record.received, record.received);
-        channel.latest_us = record.latest_us;
+        (channel.latest_us, channel.is_restored) = (record.latest_us, true);
+    }
+
+    fn open_to(&mut self, zone: ZoneId) -> &mut Channel {
+        self.open.entry(zone).or_insert_with(|| {
+            let Cursors { sent, received, latest_us } =
+                self.quiet.remove(&zone).unwrap_or_default();
+            let (released, committed, acknowledged) = (sent, received, received);
+            Channel {
+                sent,
+                released,
+                received,
+                committed,
+                acknowledged,
+                latest_us,
+                ..Channel::default()
+            }
+        })
     }
 
     pub(super) fn restore_outgoing(&mut self, Outgoing { zone, mail }: Outgoing) {
-        let channel = self.0.entry(ZoneId(zone)).or_default();
+        let channel = self.open.entry(ZoneId(zone)).or_default();
         if let Some(mail) = mail {
             channel.queue(mail, CommitNumber::default());
         }
@@ -83,12 +114,12 @@ impl MailChannels {
 
     /// How much mail is unacknowledged.
     pub fn len(&self) -> usize {
-        self.0.values().map(|channel| channel.outbox.len()).sum()
+        self.open.values().map(|channel| channel.outbox.len()).sum()
     }
 
     /// How much of that is letters.
     pub(super) fn letter_count(&self) -> usize {
-        self.0.values().map(|channel| channel.letter_count).sum()
+        self.open.values().map(|channel| channel.letter_count).sum()
     }
 
     pub(super) fn letters(&self) -> impl Iterator<Item = &Letter> {
@@ -104,12 +135,12 @@ impl MailChannels {
     }
 
     fn unacknowledged(&self) -> impl Iterator<Item = &Mail> {
-        self.0.values().flat_map(|channel| channel.outbox.values()).map(|(mail, _)| mail)
+        self.open.values().flat_map(|channel| channel.outbox.values()).map(|(mail, _)| mail)
     }
 
     /// Whether more mail would get through to a zone, which may have `limit` on its way.
     pub fn is_flowing(&self, to: ZoneId, limit: usize, now_us: u64) -> bool {
-        self.0.get(&to).is_none_or(|channel| {
+        self.open.get(&to).is_none_or(|channel| {
             let stalled = channel.outbox.contains_key(&channel.oldest)
                 && now_us - channel.oldest_since_us > STALLED_US;
             channel.outbox.len() < limit && !stalled
@@ -119,11 +150,11 @@ impl MailChannels {
     /// Whether a player's handoff would get through to a zone without a long wait.
     pub fn is_prompt(&self, to: ZoneId, now_us: u64) -> bool {
         self.is_flowing(to, PROMPT_MAIL, now_us)
-            && self.0.get(&to).is_none_or(|channel| channel.letter_bytes < PROMPT_LETTER_BYTES)
+            && self.open.get(&to).is_none_or(|channel| channel.letter_bytes < PROMPT_LETTER_BYTES)
     }
 
     pub(super) fn is_acknowledged(&self, by: ZoneId, number: u64) -> bool {
-        self.0.get(&by).is_none_or(|channel| !channel.outbox.contains_key(&number))
+        self.open.get(&by).is_none_or(|channel| !channel.outbox.contains_key(&number))
     }
 
     /// Returns the mail's number.
@@ -134,7 +165,7 @@ impl MailChannels {
         now_us: u64,
         journal: &mut Journal,
     ) -> u64 {
-        let channel = self.0.entry(to).or_default();
+        let channel = self.open_to(to);
         channel.sent = channel.sent.saturating_add(1);
         let mail = Mail { number: channel.sent, kind: Some(kind), sent_us: now_us };
         let outgoing = Outgoing { zone: to.0, mail: Some(mail.clone()) };
@@ -146,18 +177,20 @@ impl MailChannels {
 
     /// Whether a message shows that this zone once sent or stored more mail than it knows of.
     pub fn shows_lost_commits(&self, peer: &Peer) -> bool {
-        let channel = self.0.get(&ZoneId(peer.from));
-        let (released, received) = channel.map_or((0, 0), |known| (known.released, known.received));
+        let (released, received) = match self.open.get(&ZoneId(peer.from)) {
+            Some(channel) => (channel.released, channel.received),
+            None => self.quiet.get(&ZoneId(peer.from)).map_or((0, 0), |at| (at.sent, at.received)),
+        };
         let ahead = peer.mail_ack > released || peer.mail_acked > received;
         ahead && both_permanent(ZoneId(peer.from), ZoneId(peer.to))
     }
 
     /// Takes mail and an acknowledgement from another zone.
     pub fn handle(&mut self, from: ZoneId, mail: Vec<Mail>, ack: u64, journal: &mut Journal) {
-        if mail.is_empty() && ack == 0 {
+        if mail.is_empty() && (ack == 0 || self.quiet.contains_key(&from)) {
             return;
         }
-        let channel = self.0.entry(from).or_default();
+        let channel = self.open_to(from);
         while let Some(entry) = channel.outbox.first_entry().filter(|entry| *entry.key() <= ack) {
             let (mail, _) = entry.remove();
             if let Some(letter) = as_letter(&mail) {
@@ -177,9 +210,9 @@ impl MailChannels {
         }
     }
 
-    /// The zones that this one has dealt with.
+    /// The zones whose channels are open. Those of instances always are.
     pub fn zones(&self) -> impl Iterator<Item = ZoneId> {
-        self.0.keys().copied()
+        self.open.keys().copied()
     }
 
     /// How many of those are instances.
@@ -188,20 +221,20 @@ impl MailChannels {
     }
 
     pub(super) fn has_dealt_with(&self, zone: ZoneId) -> bool {
-        self.0.contains_key(&zone)
+        self.open.contains_key(&zone)
     }
 
     /// Drops the mail that is not yet applied, and gives how much was applied from each zone.
     pub fn close_inboxes(&mut self) -> Vec<(ZoneId, u64)> {
-        for channel in self.0.values_mut() {
+        for channel in self.open.values_mut() {
             channel.inbox.clear();
         }
-        self.0.iter().map(|(zone, channel)| (*zone, channel.received)).collect()
+        self.open.iter().map(|(zone, channel)| (*zone, channel.received)).collect()
     }
 
     /// Forgets a zone, and gives back the mail that it never acknowledged.
     pub fn remove(&mut self, zone: ZoneId, journal: &mut Journal) -> Vec<Mail> {
-        let outbox = self.0.remove(&zone).unwrap_or_default().outbox;
+        let outbox = self.open.remove(&zone).unwrap_or_default().outbox;
         journal.delete(Key::Pair(zone));
         for number in outbox.keys() {
             journal.delete(Key::Outgoing(zone, *number));
@@ -211,30 +244,30 @@ impl MailChannels {
 
     /// The zone has started anew, so it has none of the mail that was on its way.
     pub fn rewind(&mut self, zone: ZoneId) {
-        if let Some(channel) = self.0.get_mut(&zone) {
+        if let Some(channel) = self.open.get_mut(&zone) {
             channel.transmitted = 0;
         }
     }
 
     /// The zones whose mail waits to be applied.
     pub fn senders(&self) -> Vec<ZoneId> {
-        let waiting = self.0.iter().filter(|(_, channel)| !channel.inbox.is_empty());
+        let waiting = self.open.iter().filter(|(_, channel)| !channel.inbox.is_empty());
         waiting.map(|(zone, _)| *zone).collect()
     }
 
     /// The next mail from a zone. It stays next until it is accepted.
     pub(super) fn peek(&self, from: ZoneId) -> Option<&Mail> {
-        self.0.get(&from)?.inbox.front()
+        self.open.get(&from)?.inbox.front()
     }
 
     /// Whether so much more mail has come behind the next, or as much as a sender's window is sure to allow.
     pub(super) fn has_behind_next(&self, from: ZoneId, count: usize) -> bool {
-        self.0.get(&from).is_some_and(|channel| channel.inbox.len() > count.min(WINDOW / 2))
+        self.open.get(&from).is_some_and(|channel| channel.inbox.len() > count.min(WINDOW / 2))
     }
 
     /// Counts the mail that [`peek`](Self::peek) gave as applied.
     pub(super) fn accept(&mut self, from: ZoneId, journal: &mut Journal) -> Mail {
-        let channel = self.0.get_mut(&from).expect("the mail was peeked at");
+        let channel = self.open.get_mut(&from).expect("the mail was peeked at");
         let mail = channel.inbox.pop_front().expect("the mail was peeked at");
         let commit = journal.request_commit();
         channel.received = mail.number;
@@ -254,8 +287,12 @@ impl MailChannels {
         peers: &mut Peers,
         cx: &Context,
     ) {
-        for (&zone, channel) in &mut self.0 {
+        for (&zone, channel) in &mut self.open {
             let compares_cursors = both_permanent(cx.zone, zone);
+            // A sender that lacks the acknowledgement repeats its mail, and most will have unloaded.
+            if std::mem::take(&mut channel.is_restored) && compares_cursors && cx.unloads() {
+                channel.acknowledged = channel.committed;
+            }
             if !compares_cursors || peers.has_heard(zone) {
                 channel.transmit(cx.now_us(), confirmed, |mail| {
                     peers.message_to(zone).mail.push(mail)
@@ -278,20 +315,36 @@ impl MailChannels {
                 peer.mail_ack = ack;
             }
         }
+        if cx.unloads() {
+            self.flush_quiet(directory, peers, cx);
+        }
+    }
+
+    fn flush_quiet(&mut self, directory: &DirectoryWrites, peers: &mut Peers, cx: &Context) {
+        let is_quiet = |zone: &ZoneId, channel: &mut Channel| {
+            both_permanent(cx.zone, *zone) && channel.is_idle()
+        };
+        for (zone, Channel { sent, received, latest_us, .. }) in self.open.extract_if(.., is_quiet)
+        {
+            self.quiet.insert(zone, Cursors { sent, received, latest_us });
+        }
+        for zone in peers.addressees() {
+            if let Some(cursors) = self.quiet.get(&zone) {
+                let peer = peers.message_to(zone);
+                peer.mail_acked = cursors.sent;
+                peer.mail_ack = cursors.received.min(directory.ack_limit(zone));
+            }
+        }
     }
 
     /// Whether there is nothing to send, apply or acknowledge.
     pub(super) fn is_idle(&self) -> bool {
-        self.0.values().all(|channel| {
-            channel.outbox.is_empty()
-                && channel.inbox.is_empty()
-                && channel.acknowledged == channel.received
-        })
+        self.open.values().all(Channel::is_idle)
     }
 
     pub(super) fn check_invariants(&self) {
         assert_eq!(self.letters().count(), self.letter_count(), "the outbox's letters are counted");
-        for channel in self.0.values() {
+        for channel in self.open.values() {
             assert!(channel.acknowledged <= channel.committed, "only stored mail is acknowledged");
             assert!(channel.committed <= channel.received, "only applied mail is stored");
             let follows = |(mail, place): (&Mail, u64)| mail.number - place == channel.received;
@@ -301,6 +354,10 @@ impl MailChannels {
 }
 
 impl Channel {
+    fn is_idle(&self) -> bool {
+        self.outbox.is_empty() && self.inbox.is_empty() && self.acknowledged == self.received
+    }
+
     fn queue(&mut self, mail: Mail, commit: CommitNumber) {
         if let Some(letter) = as_letter(&mail) {
             self.letter_count += 1;

@@ -71,6 +71,12 @@ impl Mail {
             if entity.as_ref().is_some_and(|entity| not_yet_run.contains(&entity.stepped())) {
                 return None;
             }
+            if let Some(mail::Kind::Handoff(record)) = kind
+                && from.instance().is_some()
+                && returns_to_missing_ground(record, deps)
+            {
+                return None;
+            }
             let accepted = channels.accept(from, deps.journal);
             match accepted.kind.expect("mail of an unknown kind is never accepted") {
                 mail::Kind::Handoff(record) => {
@@ -91,6 +97,15 @@ impl Mail {
             }
         }
     }
+}
+
+/// A player's `returned` runs as they arrive, so they wait in the mail until it could see around them.
+fn returns_to_missing_ground(record: &EntityRecord, deps: &MailDeps<'_>) -> bool {
+    deps.cx.unloads()
+        && record.onward == 0
+        && deps.world.read_entity(record).is_ok_and(|mut entity| {
+            entity.prepare_to_return().is_some() && deps.world.awaits_ground(entity.body().pos)
+        })
 }
 
 fn is_for_unknown_kind(mail: &Option<mail::Kind>, cx: &Context) -> bool {

@@ -258,7 +258,6 @@ impl Mail {
             && self.mailboxes.is_idle()
             && self.tells.is_idle()
             && self.far_tells.is_idle()
-            && self.broadcasts.is_idle()
             && self.calls.len() == 0
             && self.spans.len() == 0
     }

@@ -80,7 +80,8 @@ impl<'a> MailRouter<'a> {
     }
 
     /// Whether a zone's next letter must stay in its channel for now, for lack of room here. Only partitions
-    /// are made to wait or make others wait, because no player's handoff is ever behind such a letter.
+    /// are made to wait or make others wait, because no player's handoff is ever behind such a letter. The
+    /// wait for missing ground is the exception, as it is short.
     pub(super) fn must_leave_with_sender(&self, from: ZoneId) -> bool {
         let next = self.mail.channels.peek(from).and_then(|mail| mail.kind.as_ref());
         let Some(mail::Kind::Letter(letter)) = next else { return false };
@@ -88,9 +89,9 @@ impl<'a> MailRouter<'a> {
         if to.is_named() {
             return self.mail.mailboxes.is_full();
         }
-        from.partition().is_some()
-            && !self.deps.world.contains(to)
-            && !self.mail.waiting.has_room_for(letter)
+        let is_absent = from.partition().is_some() && !self.deps.world.contains(to);
+        !self.mail.waiting.has_room_for(letter)
+            && (is_absent || self.deps.world.waits_for_ground(to))
     }
 
     /// As [`receive`](Self::receive), for a letter out of a zone's channel.
@@ -127,6 +128,15 @@ impl<'a> MailRouter<'a> {
                 self.deps.cx.counts.bump(Count::Unreadable);
                 self.bounce(letter);
             }
+        }
+    }
+
+    /// Tries again the waiting letters for entities that are here. Call it before any other letter is
+    /// delivered, which could otherwise overtake one that waited for missing ground.
+    pub fn retry_for_residents(&mut self) {
+        let world = &*self.deps.world;
+        for letter in self.mail.waiting.take(|to| world.contains(to)) {
+            self.receive(letter);
         }
     }
 

@@ -37,11 +37,15 @@ impl Tells {
         }
     }
 
-    /// Sends a tell to the zone that owns its entity's ghost, or drops it.
+    /// Sends a tell to the zone that owns its entity's ghost, or drops it. It keeps one whose entity is here,
+    /// and waits for missing ground.
     pub fn relay(&mut self, letter: Letter, hops: u32, deps: &mut MailDeps<'_>) {
         let to = records::id_from_proto(letter.to);
         let owner = deps.ghosts.and_then(|ghosts| ghosts.owners().owner(to));
         let tell = Tell { tick: deps.world.tick().0, hops, letter: Some(letter), far: false };
+        if deps.world.waits_for_ground(to) {
+            return self.queue([Tell { hops: 0, ..tell }], &mut deps.cx.counts);
+        }
         match owner.filter(|_| hops <= MAX_HOPS) {
             Some(zone) if zone == deps.cx.zone => self.queue([tell], &mut deps.cx.counts),
             Some(zone) => deps.peers.message_to(zone).tells.push(tell),

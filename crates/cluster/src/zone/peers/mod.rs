@@ -6,10 +6,11 @@ mod layouts;
 #[cfg(test)]
 mod tests;
 mod wakes;
+mod wants;
 
 use std::collections::BTreeMap;
 
-use zoneweave::internal::Epoch;
+use zoneweave::internal::{Epoch, LayoutExt, ZoneIdExt};
 use zoneweave::{EntityId, Game, ZoneId};
 use zoneweave_engine::SaveRank;
 use zoneweave_proto::{Id, Peer, Tell};
@@ -19,13 +20,18 @@ use zoneweave_store::Answer;
 pub use self::instances::KnownInstances;
 pub use self::layouts::{BuildLayouts, Layout};
 pub use self::wakes::{InstanceWakes, Run};
+use self::wants::Wants;
 use super::context::Context;
 use super::output::ZoneOutput;
 use super::world::AnyWorld;
-use crate::{Count, MS, OpenInstances, records};
+use crate::{Count, MS, OpenInstances, SECOND, records};
 
 /// A zone that has not been heard from for this long is not handed any entity.
 const UP_US: u64 = 150 * MS;
+/// A zone that was heard from this lately has probably not unloaded.
+const LOADED_US: u64 = 3 * SECOND;
+/// In a world that unloads, a zone of the grid is forgotten once it has been silent for this long.
+const FORGET_US: u64 = 60 * SECOND;
 /// The most that the tells in one message take. A message that is too large would be dropped whole.
 const MAX_TELL_BYTES: usize = 2 << 20;
 
@@ -60,6 +66,9 @@ pub struct Peers {
     flushes: u64,
     instances: KnownInstances,
     wakes: InstanceWakes,
+    wants: Wants,
+    /// When the silent zones are next to be forgotten.
+    forget_us: u64,
     layouts: BuildLayouts,
     /// The node has been told that this zone needs a newer build.
     is_outdated: bool,
@@ -124,6 +133,7 @@ impl Peers {
             *known = KnownPeer { epoch, ..KnownPeer::default() };
         }
         known.heard_us = cx.now_us();
+        self.wants.note_heard(ZoneId(peer.from));
         known.over |= peer.over;
         known.rank = SaveRank { version: peer.save_version, size: peer.save_size };
         known.named_kinds = peer.named_kinds;
@@ -158,7 +168,12 @@ impl Peers {
         self.outgoing.get_mut(&zone)
     }
 
-    /// Asks a zone to answer at once.
+    /// The zones for which there is a message.
+    pub fn addressees(&self) -> Vec<ZoneId> {
+        self.outgoing.keys().copied().collect()
+    }
+
+    /// Asks a zone to answer at once. That loads it, and keeps it loaded for a few seconds.
     pub fn ping(&mut self, zone: ZoneId) {
         self.message_to(zone).ping = true;
     }
@@ -166,6 +181,11 @@ impl Peers {
     /// Whether a zone's present owner has sent a message to this zone in particular.
     pub fn has_heard(&self, zone: ZoneId) -> bool {
         self.known.get(&zone).is_some_and(|known| known.number > 0)
+    }
+
+    /// Whether a zone has probably not unloaded.
+    pub fn seems_loaded(&self, zone: ZoneId, now_us: u64) -> bool {
+        self.known.get(&zone).is_some_and(|known| now_us - known.heard_us < LOADED_US)
     }
 
     /// Whether a zone is up and can read this build's saves. If it may not be up, it is pinged. If its
@@ -246,6 +266,10 @@ impl Peers {
     /// Sends every gathered message. `over` says that this zone is an instance that is no longer open.
     pub fn flush(&mut self, over: bool, world: &dyn AnyWorld, cx: &mut Context) {
         self.flushes += 1;
+        if cx.unloads() {
+            self.want_silent_zones(cx);
+            self.forget_silent_zones(cx.now_us());
+        }
         if self.outgoing.is_empty() {
             return;
         }
@@ -273,8 +297,30 @@ impl Peers {
         }
     }
 
+    /// Has the zones loaded for which there is a ping or mail. A tell or an acknowledgement loads none.
+    fn want_silent_zones(&mut self, cx: &mut Context) {
+        let now_us = cx.now_us();
+        for (&zone, peer) in &self.outgoing {
+            if (peer.ping || !peer.mail.is_empty()) && cx.info.layout().has(zone) {
+                self.wants.note_asked(zone, self.seems_loaded(zone, now_us), now_us);
+            }
+        }
+        for zone in self.wants.take_due(now_us) {
+            cx.emit(ZoneOutput::Want(zone));
+            self.ping(zone);
+        }
+    }
+
+    fn forget_silent_zones(&mut self, now_us: u64) {
+        if now_us >= self.forget_us {
+            self.forget_us = now_us + FORGET_US;
+            self.known
+                .retain(|zone, known| !zone.is_of_grid() || now_us - known.heard_us < FORGET_US);
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.outgoing.is_empty()
+        self.outgoing.is_empty() && self.wants.is_idle()
     }
 
     pub fn check_invariants(&self, cx: &Context) {

@@ -72,6 +72,8 @@ pub struct Journal {
     large_records: BTreeMap<Key, Bytes>,
     /// Something waits on the next commit, so it should start at once.
     requested: bool,
+    /// All that is staged can wait for a commit that something else causes.
+    is_deferred: bool,
 }
 
 impl Journal {
@@ -86,6 +88,7 @@ impl Journal {
             staged: Changes::default(),
             large_records: BTreeMap::new(),
             requested: false,
+            is_deferred: false,
         }
     }
 
@@ -100,11 +103,18 @@ impl Journal {
             self.note_loaded(key, record.clone());
         }
         self.staged.writes.insert(key, Some(record));
+        self.is_deferred = false;
     }
 
     pub fn delete(&mut self, key: Key) {
         self.forget(key);
         self.staged.writes.insert(key, None);
+        self.is_deferred = false;
+    }
+
+    /// Has what is staged so far cause no commit. It goes with the next, if there is one.
+    pub fn defer_staged(&mut self) {
+        self.is_deferred = true;
     }
 
     /// Sets a cold record's tick in the due index, or removes its entry. Deleting the record does
@@ -144,7 +154,7 @@ impl Journal {
     }
 
     pub fn has_staged(&self) -> bool {
-        !self.staged.writes.is_empty() || !self.staged.due.is_empty()
+        (!self.staged.writes.is_empty() && !self.is_deferred) || !self.staged.due.is_empty()
     }
 
     /// Whether the store's copy of a record may be out of date.

@@ -47,9 +47,20 @@ pub enum CommitScope {
     Last,
 }
 
+/// How a zone unloads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Unload {
+    /// Its next wake or timer.
+    pub due: Option<Tick>,
+    /// How long the cluster has been down, in all.
+    pub down_us: u64,
+}
+
 pub struct Persistence {
     journal: Journal,
     stop: Stop,
+    /// While the zone is frozen: whether it then unloads.
+    unload: Option<Unload>,
     /// When a commit last included movement.
     movement_saved_us: u64,
     /// When the zone last had nothing to save.
@@ -59,7 +70,8 @@ pub struct Persistence {
 impl Persistence {
     pub fn new(confirmed: u64, cx: &Context) -> Persistence {
         let journal = Journal::new(cx.zone, cx.epoch, confirmed);
-        Persistence { journal, stop: Stop::Running, movement_saved_us: 0, clean_us: cx.now_us() }
+        let (stop, clean_us) = (Stop::Running, cx.now_us());
+        Persistence { journal, stop, unload: None, movement_saved_us: 0, clean_us }
     }
 
     pub fn journal(&self) -> &Journal {
@@ -117,7 +129,7 @@ impl Persistence {
             instance,
             content_version,
             whole: self.is_frozen(),
-            unloaded_down_us: None,
+            unloaded_down_us: self.unload.filter(|_| self.is_frozen()).map(|unload| unload.down_us),
         };
         self.journal.put(Key::Head, Kind::Head(head));
         self.journal.seal(cx.now_us());
@@ -170,6 +182,17 @@ impl Persistence {
             self.stop = Stop::Wanted;
         }
         running
+    }
+
+    /// Before each last commit is sealed, says whether the zone unloads with it or is to run elsewhere.
+    pub fn set_unload(&mut self, unload: Option<Unload>) {
+        self.unload = unload;
+    }
+
+    /// Ends a frozen zone, all of which the store has.
+    pub fn finish_stop(&mut self, cx: &mut Context) {
+        let unloaded = self.unload.map(|Unload { due, .. }| Ending::Unloaded { due });
+        self.end(unloaded.unwrap_or(Ending::Stopped), cx);
     }
 
     /// If the zone is frozen or has ended, the earliest time for its next tick.

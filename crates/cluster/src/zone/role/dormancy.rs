@@ -39,6 +39,11 @@ impl Dormancy {
         self.until = Some(until).filter(|until| *until > now + 1);
     }
 
+    /// Has the next tick come at this one, if that is sooner.
+    pub fn end_by(&mut self, tick: Tick) {
+        self.until = self.until.map(|until| until.min(tick));
+    }
+
     /// Goes on as if the zone had run every tick until now.
     pub fn wake(&mut self, world: &mut dyn AnyWorld, persistence: &mut Persistence, cx: &Context) {
         if let Some(until) = self.until.take() {

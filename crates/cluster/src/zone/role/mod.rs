@@ -1,5 +1,6 @@
 //! What kind of zone this is, and the state that only that kind has.
 
+mod activity;
 mod dormancy;
 mod instance;
 mod recipe;
@@ -7,18 +8,22 @@ mod rest;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod unloading;
 
 use zoneweave::{State, Tick};
 
+use self::activity::Activity;
 use self::dormancy::Dormancy;
 pub use self::instance::InstanceState;
 pub use self::recipe::{InstanceRecipe, ZoneMaps};
+use self::unloading::Unloading;
 use super::context::Context;
 use super::ghosts::{GhostMirrors, Ghosts};
+use crate::Start;
 
 /// `P` is the game's public state.
 pub enum Role<P> {
-    /// A square of the world's grid. It has neighbours, and lives as long as the world.
+    /// A square of the world's grid. It has neighbours, and lasts as long as the world, loaded or not.
     Grid(Grid<P>),
     /// A map of its own, with slots for players. It closes or rests once they have left.
     Instance(InstanceState),
@@ -30,18 +35,24 @@ pub struct Grid<P> {
     pub ghosts: Ghosts,
     pub mirrors: GhostMirrors<P>,
     pub dormancy: Dormancy,
+    pub activity: Activity,
+    pub unloading: Unloading,
 }
 
 impl<P: State> Role<P> {
-    pub fn new(instance: Option<InstanceState>, cx: &Context) -> Self {
+    pub fn new(instance: Option<InstanceState>, start: &Start, cx: &Context) -> Self {
         match instance {
             Some(instance) => Role::Instance(instance),
             None if cx.is_partition() => Role::Partition(Dormancy::default()),
-            None => Role::Grid(Grid {
-                ghosts: Ghosts::new(cx),
-                mirrors: GhostMirrors::new(),
-                dormancy: Dormancy::default(),
-            }),
+            None => {
+                let (mut ghosts, unloading) = (Ghosts::new(cx), Unloading::new(start, cx));
+                if start.snapshot.number > 0 && !unloading.had_unloaded() {
+                    ghosts.feed_every_neighbour(cx.now_us());
+                }
+                let (dormancy, activity) = Default::default();
+                let mirrors = GhostMirrors::new();
+                Role::Grid(Grid { ghosts, mirrors, dormancy, activity, unloading })
+            }
         }
     }
 
@@ -67,6 +78,10 @@ impl<P: State> Role<P> {
 
     pub fn ghosts_mut(&mut self) -> Option<&mut Ghosts> {
         if let Role::Grid(grid) = self { Some(&mut grid.ghosts) } else { None }
+    }
+
+    pub fn unloading_mut(&mut self) -> Option<&mut Unloading> {
+        if let Role::Grid(grid) = self { Some(&mut grid.unloading) } else { None }
     }
 
     pub fn dormancy_mut(&mut self) -> Option<&mut Dormancy> {

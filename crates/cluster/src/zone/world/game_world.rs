@@ -102,6 +102,7 @@ impl<G: Game> AnyWorld for GameWorld<G> {
         fn tick() -> Tick;
         fn setting() -> &Setting;
         fn covers(pos: Vec3) -> bool;
+        fn awaits_ground(pos: Vec3) -> bool;
         fn has_dirty() -> bool;
         fn riders_of(carrier: EntityId) -> Vec<EntityId>;
         fn riders_of_ghosts() -> Vec<(EntityId, EntityId)>;

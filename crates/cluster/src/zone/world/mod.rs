@@ -55,6 +55,7 @@ pub trait AnyWorld {
     fn tick(&self) -> Tick;
     fn setting(&self) -> &Setting;
     fn covers(&self, pos: Vec3) -> bool;
+    fn awaits_ground(&self, pos: Vec3) -> bool;
     fn share_outbox(&mut self, mail: Backlog, calls: Backlog);
     fn block_spawns(&mut self, founders: &[EntityId]);
     fn populate(&mut self);
@@ -84,6 +85,11 @@ pub trait AnyWorld {
     /// for one tick.
     fn is_visible(&self, id: EntityId) -> bool;
     fn is_suspended(&self, id: EntityId) -> bool;
+    /// Whether the entity is suspended only until a neighbour's ghosts have come.
+    fn waits_for_ground(&self, id: EntityId) -> bool {
+        self.is_suspended(id)
+            && self.entity(id).is_some_and(|entity| self.covers(entity.body().pos))
+    }
     fn player_name(&self, id: EntityId) -> Option<String>;
 
     fn read_entity(&self, record: &EntityRecord) -> Result<LooseEntity, String>;
