@@ -2,7 +2,6 @@
 //! notices a bystander who is harmed.
 
 use zoneweave::Rng;
-use zoneweave_sim::internals::*;
 use zoneweave_testkit::{Cluster, Hostility, Plan, Workload, simulate};
 
 use crate::containment::game::{Act, Bag, COINS, Part, Reckless, Use};
