@@ -272,6 +272,19 @@ async fn a_node_that_gives_anothers_address_gets_no_zone_and_says_why() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_zone_is_loaded_when_the_store_lists_it_or_another_zone_wants_it() {
+    let world = World::new().await;
+    let mut config = world.config().await;
+    config.tuning.always_loaded = 0;
+    let (control, running) = (config.control.clone(), tokio::spawn(run(config)));
+    world.game.cross.store(true, Relaxed);
+    world.store.call(Request::WantZones(vec![(ZoneId(0), 0)])).await.unwrap();
+    world.owners_once("a handoff to the east", |_, _| control.handoffs() == 1).await;
+    control.drain();
+    running.await.unwrap().unwrap();
+}
+
 #[tokio::test]
 async fn unusable_settings_are_refused_at_the_start() {
     let world = World::new().await;

@@ -37,7 +37,8 @@ fn a_draining_node_plays_on_while_the_store_is_away_and_saves_when_it_returns() 
 
 #[test]
 fn a_node_with_two_thousand_zones_saves_them_all_and_those_with_players_first() {
-    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(50, 40).tick_rate(10));
+    let mut cluster =
+        Cluster::<Lab>::new(Plan::new().zones(50, 40).always_loaded(2000).tick_rate(10));
     cluster.run(secs(2));
     let places = ["100,100", "6500,5200", "12700,10100"];
     (1..).zip(places).for_each(|(player, place)| _ = cluster.join(player, place));

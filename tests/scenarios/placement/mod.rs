@@ -3,6 +3,8 @@
 //! With `--nocapture`, the tests print the stalls that they measure.
 
 mod draining;
+mod node_lease;
+mod on_demand;
 mod partition_faults;
 mod partitions;
 mod reachability;
