@@ -5,7 +5,7 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use zoneweave::EntityId;
+use zoneweave::{EntityId, ZoneId};
 use zoneweave_client::{Stats, Status};
 use zoneweave_cluster::{
     AdminRequestId, CallId, Clock, Counts, Ending, GatewayId, OpenInstances, Start, Tuning,
@@ -26,6 +26,9 @@ pub trait AnyGame: Any {
 
     /// The game's `CONTENT_VERSION`.
     fn content_version(&self) -> u32;
+
+    /// See [`active_zones`](zoneweave_cluster::active_zones).
+    fn active_zones(&self, spec: &WorldSpec, zones: &[ZoneId]) -> Vec<ZoneId>;
 
     /// Loads a zone from its last commit.
     fn load_zone(

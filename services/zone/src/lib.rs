@@ -10,6 +10,7 @@ mod service;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod trial;
 mod wants;
 mod zone;
 

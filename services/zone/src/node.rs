@@ -26,6 +26,7 @@ use zoneweave_store::Response;
 use crate::Shared;
 use crate::service::PeerStream;
 use crate::threads::ZoneThreads;
+use crate::trial::Trials;
 use crate::zone::{MAILBOX_BATCHES, ZoneActor, ZoneHandle};
 
 const TIMER_US: u64 = 50_000;
@@ -77,6 +78,7 @@ pub(crate) struct NodeActor<G: Game> {
     /// actor that is stuck in game code lives on after it is killed.
     handles: Vec<((ZoneId, Epoch), Weak<ZoneHandle>)>,
     threads: ZoneThreads,
+    trials: Trials,
     peer_streams: StreamPool<PeerStream>,
     store: StoreCalls<NodeStoreCall>,
     alarm: Alarm,
@@ -103,6 +105,7 @@ impl<G: Game> Actor for NodeActor<G> {
             zones: BTreeMap::new(),
             handles: Vec::new(),
             threads,
+            trials: Trials::default(),
             peer_streams: StreamPool::new(stream, transport, shared.metrics.clone()),
             store: StoreCalls::new(shared.store.clone()),
             alarm: Alarm::default(),
@@ -143,6 +146,9 @@ impl<G: Game> Actor for NodeActor<G> {
                     }
                 }
                 signal = mailbox.recv() => return Ok(signal),
+                (active, took_us) = self.trials.result() => {
+                    self.node.handle_trial(now_us(), &active, took_us);
+                }
                 zones = self.shared.wants.take() => {
                     zones.into_iter().for_each(|zone| self.node.handle_want(now_us(), zone));
                 }
@@ -220,6 +226,7 @@ impl<G: Game> NodeActor<G> {
             self.report_load();
             self.check_zones();
             self.log_long_drain(now_us);
+            self.trials.log_if_slow(now_us);
         }
         for (zone, child) in &self.zones {
             if child.handle.outdated.swap(false, Relaxed) {
@@ -349,6 +356,10 @@ impl<G: Game> NodeActor<G> {
                     Some(stream) => stream.push([offer]),
                     None => self.shared.metrics.dropped("no_route", 1),
                 },
+                NodeOutput::Trial(zones) => {
+                    let (game, spec) = (self.shared.game.clone(), self.shared.spec.clone());
+                    self.trials.start(game, spec, zones);
+                }
                 NodeOutput::Probe(probe) => self.peer_streams.probe(probe),
                 NodeOutput::Exit => self.end = Some(End::Drained),
             }

@@ -10,7 +10,7 @@ pub mod steps;
 pub mod tap;
 pub mod watching;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::mem::take;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
@@ -42,6 +42,8 @@ pub const HOUSE_KIND: u32 = 15;
 thread_local! {
     /// While it is set, the map of a house does not load.
     pub static HOUSES_ARE_BROKEN: Cell<bool> = const { Cell::new(false) };
+    /// `populate` puts an entity at each of these places, which does the act at the tick.
+    pub static NATIVES: RefCell<Vec<(Vec3, Tick, Act)>> = const { RefCell::new(Vec::new()) };
 }
 
 pub struct Lab {
@@ -300,6 +302,12 @@ impl Game for Lab {
     fn populate(&self, site: &mut Site<'_, Lab>) {
         if let Some(health) = self.house {
             site.spawn(Spawn::new(at(120, 120), Public { health, list: Vec::new() }));
+        }
+        for (pos, tick, act) in NATIVES.with_borrow(Vec::clone) {
+            if site.rect().contains(pos) {
+                let hidden = Hidden { routine: Some((vec![act], 0)), ..Hidden::default() };
+                site.spawn(Spawn::new(pos, Public::default()).hidden(hidden).wake_at(tick));
+            }
         }
     }
 

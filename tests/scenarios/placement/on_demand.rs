@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use zoneweave::ZoneId;
 use zoneweave::internal::Epoch;
+use zoneweave::{Tick, ZoneId};
 use zoneweave_cluster::{ClusterView, Count};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_sim::internals::*;
@@ -186,4 +186,20 @@ fn an_epoch_that_a_rollback_has_lost_is_not_used_again_even_by_a_node_that_never
     cluster.run(secs(3));
     cluster.add_node();
     assert!(load(&mut cluster) > lost);
+}
+
+#[test]
+fn the_survey_finds_a_wake_far_from_any_player_even_if_its_node_dies_midway() {
+    NATIVES.set(vec![(at(10_112, 10_112), Tick(900), Act::Record(7, 0))]);
+    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(40, 40).nodes(2).unload_after(secs(3)));
+    let far = ZoneId::at(39, 39);
+    assert_eq!(epoch(&mut cluster, far), Epoch(0), "the survey has yet to get there");
+    cluster.kill(cluster.nodes()[0]);
+    wait(&mut cluster, secs(10), |cluster| cluster.is_loaded(far));
+    until_all_unloads(&mut cluster);
+    assert!(cluster.sim_mut().ledger().is_empty());
+    cluster.run(secs(31) - cluster.now());
+    assert_eq!(cluster.sim_mut().ledger().len(), 1);
+    until_all_unloads(&mut cluster);
+    assert_eq!(cluster.sim_mut().stored_zones(), [far]);
 }

@@ -21,7 +21,7 @@
 //! | `lost_writes` | What a rollback of the store has lost |
 //!
 //! `reports` files the report and reads the node list, `balance` makes the plan, `moves` carries it
-//! out, and `admin` handles operators' requests.
+//! out, `surveying` drives the survey, and `admin` handles operators' requests.
 
 mod admin;
 mod balance;
@@ -39,6 +39,7 @@ mod owners;
 mod reach;
 mod reports;
 mod rollout;
+mod surveying;
 mod wants;
 
 use zoneweave::internal::{Epoch, LayoutExt};
@@ -65,6 +66,7 @@ use self::rollout::Rollout;
 use self::wants::Wants;
 use crate::ledger::Trimmer;
 use crate::request_timer::RequestTimer;
+use crate::survey::Survey;
 use crate::{Count, Counts, Ending, MS, Partitions, Tuning, WorldSpec};
 
 /// How often a process files its report and reads the node list.
@@ -95,6 +97,7 @@ pub struct Node {
     drain: Drain,
     stuck: StuckZones,
     lost_writes: LostWrites,
+    survey: Survey,
     trimmer: Trimmer,
     outbox: Outbox,
 }
@@ -133,6 +136,7 @@ impl Node {
             drain: Drain::default(),
             stuck: StuckZones::default(),
             lost_writes: LostWrites::default(),
+            survey: Survey::default(),
             trimmer: Trimmer::new(tuning.ledger),
             outbox: Outbox::default(),
         }
@@ -219,6 +223,7 @@ impl Node {
         if let Some(request) = self.wants.poll_request() {
             self.outbox.ask(Purpose::WantZones, request);
         }
+        self.continue_survey(now_us);
         // One node is enough to trim the ledger, and a second does no harm.
         if self.cluster_view.nodes().keys().next() == Some(&self.name)
             && let Some(trim) = self.trimmer.poll(self.cluster_view.clock().min_world_us(now_us))
@@ -233,6 +238,10 @@ impl Node {
         match call.0 {
             Purpose::Report { asked_us } => self.handle_report_answer(now_us, asked_us, answer),
             Purpose::CheckFence(zone, epoch) => self.handle_fence_answer(zone, epoch, &answer),
+            Purpose::Survey => {
+                self.survey.handle_answer(self.world_us(now_us), answer);
+                self.continue_survey(now_us);
+            }
             Purpose::WantZones => self.wants.handle_answer(),
             Purpose::RaiseEpoch(zone) if answer.is_err() => self.lost_writes.raise_again(zone),
             Purpose::Lease(zone) => self.handle_lease_answer(now_us, zone, answer),

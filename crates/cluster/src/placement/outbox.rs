@@ -24,6 +24,7 @@ pub(super) enum Purpose {
     /// Reads a zone's highest epoch, to learn whether it is still this one.
     CheckFence(ZoneId, Epoch),
     WantZones,
+    Survey,
     /// Stores the epoch that a zone had before a rollback.
     RaiseEpoch(ZoneId),
     TrimLedger,
@@ -76,6 +77,9 @@ pub enum NodeOutput {
     Announce(Claim),
     /// Send the offer to the node at this address.
     Offer(String, Offer),
+    /// Give the zones to [`active_zones`](crate::active_zones), which runs game code, and pass its result
+    /// to [`Node::handle_trial`](crate::Node::handle_trial).
+    Trial(Vec<ZoneId>),
     /// Send a probe, and pass its answer to [`Node::handle_answer`](crate::Node::handle_answer).
     Probe(Probe),
     /// Exit, as the drain is over: each zone has been saved or has moved to another node.

@@ -24,6 +24,8 @@ use crate::{BuildId, MS, ProcessId, micros};
 const MEASURE_US: u64 = 1000 * MS;
 /// Virtual time has no CPU to measure, so each player is taken to add this much to a zone's tick.
 const LOAD_PER_PLAYER_US: u32 = 20;
+/// Each zone of one of the survey's trials is taken to need this long.
+const TRIAL_PER_ZONE_US: u64 = 100;
 const MAX_ZONE_TIMER_US: u64 = 100 * MS;
 
 /// The payload of the unwinding that stands for an endless loop.
@@ -249,6 +251,14 @@ impl NodeProcess {
                 NodeOutput::Announce(claim) => cx.broadcast(&ProcessEvent::Claim(claim)),
                 NodeOutput::Offer(address, offer) => {
                     cx.send_to_address(&address, ProcessEvent::Offer(offer))
+                }
+                NodeOutput::Trial(zones) => {
+                    let active = cx.env.builds[self.build].active_zones(&cx.env.spec, &zones);
+                    self.node.handle_trial(
+                        cx.local_us,
+                        &active,
+                        zones.len() as u64 * TRIAL_PER_ZONE_US,
+                    );
                 }
                 NodeOutput::Probe(probe) => cx.send_probe(&probe),
                 NodeOutput::Exit => life = Life::Exited,

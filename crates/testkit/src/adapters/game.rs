@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use zoneweave::{Call, Game, codec};
+use zoneweave::{Call, Game, ZoneId, codec};
 use zoneweave_client::{Client, LoadMode};
 use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps};
 use zoneweave_connection::Transport;
@@ -71,6 +71,10 @@ impl<G: Game> AnyGame for GameAdapter<G> {
 
     fn content_version(&self) -> u32 {
         G::CONTENT_VERSION
+    }
+
+    fn active_zones(&self, spec: &WorldSpec, zones: &[ZoneId]) -> Vec<ZoneId> {
+        zoneweave_cluster::active_zones(&self.game, spec, zones)
     }
 
     fn load_zone(

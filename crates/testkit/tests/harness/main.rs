@@ -9,3 +9,4 @@ mod named;
 mod parts;
 mod realm;
 mod reports;
+mod survey;
