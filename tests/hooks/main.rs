@@ -20,5 +20,6 @@ mod presence;
 mod puppet;
 mod searches;
 mod sizes;
+mod sleeping;
 mod timers;
 mod zone_moves;

@@ -17,8 +17,8 @@ use crate::{
 /// Hooks must be deterministic: no clock, no hash-order iteration, and random numbers only from
 /// [`Zone::rng`]. State holds no floats, but a hook may compute with them: `+ - * /`, `sqrt`, rounding
 /// and casts are safe anywhere, while `sin`, `powf` and the like differ between platforms, and are
-/// safe only in hooks that no client runs. Clients run `load`, `map_hash`, `predict`, `predict_in` and
-/// `solid_mm`, and in rollback and lockstep all hooks of the instance.
+/// safe only in hooks that no client runs. Clients run `load`, `map_hash`, `predict`, `predict_in`,
+/// `solid_mm` and `sight_mm`, and in rollback and lockstep all hooks of the instance.
 ///
 /// A hook that panics restarts its zone from the last commit, and one that passes a limit is
 /// [undone](crate::LimitError).

@@ -271,7 +271,8 @@ impl<G: Game> InGame<G> {
             }
             _ => clocks.render_time(),
         };
-        self.world.play(now_us, drawn, self.view.barrier(), clocks.newest().pos, events);
+        let viewpoint = (&**self.maps.current().game(), clocks.newest().pos);
+        self.world.play(now_us, drawn, self.view.barrier(), viewpoint, events);
     }
 
     /// Asks the game for the inputs that are due, and returns a packet if one is to be sent.

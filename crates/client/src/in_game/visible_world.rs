@@ -284,11 +284,11 @@ impl<G: Game> VisibleWorld<G> {
         now_us: u64,
         sub_tick: SubTick,
         barrier: Option<Tick>,
-        center: Vec3,
+        (game, center): (&G, Vec3),
         events: &mut Events<G>,
     ) {
         if self.resync == Resync::No {
-            self.others.play(now_us, sub_tick, barrier, center, events);
+            self.others.play(now_us, sub_tick, barrier, (game, center), events);
         }
     }
 }

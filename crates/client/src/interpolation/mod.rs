@@ -342,7 +342,7 @@ impl<G: Game> Interpolator<G> {
         now_us: u64,
         sub_tick: SubTick,
         barrier: Option<Tick>,
-        center: Vec3,
+        (game, center): (&G, Vec3),
         events: &mut Events<G>,
     ) {
         self.drawn = RenderTime { now_us, sub_tick };
@@ -387,7 +387,10 @@ impl<G: Game> Interpolator<G> {
             let hash = entity.state_hash(tick);
             let shown = entity.shown.replace(hash);
             entity.revision.handle_drawn(hash);
-            let is_near = || pos.within(self.view_radius_mm, center);
+            let is_near = || {
+                let sight_mm = game.sight_mm(entity.sample(sub_tick).1).unwrap_or(i32::MAX);
+                pos.within(sight_mm.min(self.view_radius_mm), center)
+            };
             if shown.is_none() {
                 if is_near() {
                     self.flickers.handle_entered_nearby(id);

@@ -53,7 +53,13 @@ fn a_slot_whose_revision_is_the_same_has_the_same_entity_and_state() {
             }
             _ => {
                 tick = tick + 1;
-                others.play(tick.0 * 1000, SubTick::of(tick), None, Vec3::ZERO, &mut events);
+                others.play(
+                    tick.0 * 1000,
+                    SubTick::of(tick),
+                    None,
+                    (&Counters, Vec3::ZERO),
+                    &mut events,
+                );
             }
         }
         assert_eq!(others.iter_slots().count(), others.visible());

@@ -31,6 +31,7 @@ pub struct Build {
     pub save_version: u32,
     pub rank: SaveRank,
     pub reach_mm: i32,
+    pub sight_mm: i32,
     pub has_avatars: bool,
     pub named_kinds: &'static [&'static str],
 }
@@ -38,6 +39,7 @@ pub struct Build {
 impl Build {
     pub fn of<G: Game>(game: Arc<G>) -> Build {
         const { assert!(G::REACH_MM >= 0 && G::REACH_MM <= 1_000_000, "REACH_MM is 0 to 1,000,000") };
+        const { assert!(G::SIGHT_MM >= 0 && G::SIGHT_MM <= 2_000_000, "SIGHT_MM is 0 to 2,000,000") };
         const {
             let mut kinds = G::NAMED_KINDS;
             while let [kind, rest @ ..] = kinds {
@@ -53,6 +55,7 @@ impl Build {
             save_version: G::SAVE_VERSION,
             rank: SaveRank::of::<G>(),
             reach_mm: G::REACH_MM,
+            sight_mm: G::SIGHT_MM,
             has_avatars: G::AVATAR.is_some(),
             named_kinds: G::NAMED_KINDS,
         }

@@ -227,7 +227,12 @@ impl<G: Game> ZoneMachine<G> {
         }
         match self.peers.handle_header(&peer, cx) {
             PeerEpoch::Stale => return,
-            PeerEpoch::Newer => self.mail.channels_mut().rewind(from),
+            PeerEpoch::Newer => {
+                self.mail.channels_mut().rewind(from);
+                if let Some(ghosts) = self.role.ghosts_mut() {
+                    ghosts.far_feeds_mut().handle_start(from, &mut self.peers, cx);
+                }
+            }
             PeerEpoch::Same => {}
         }
         if let Some(frame) = peer.broadcast {
@@ -242,6 +247,9 @@ impl<G: Game> ZoneMachine<G> {
         if self.peers.handle_sequence(from, peer.number, &peer.full_families) {
             self.mail.queue_tells(peer.tells, cx);
             if let Role::Grid(grid) = &mut self.role {
+                if let Some(anew) = peer.watches {
+                    grid.ghosts.far_feeds_mut().handle_watch(from, anew, cx);
+                }
                 grid.ghosts.handle_peer(from, peer.ghosts, peer.ghost_reset, &mut self.peers, cx);
                 grid.ghosts.handle_demand(from, peer.wants_ghosts, peer.expected, cx);
             }

@@ -2,6 +2,7 @@
 
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{EntityId, Game, PlayerId, Tick};
+use zoneweave_engine::sight_mm;
 
 use super::admin::Admin;
 use super::events::EncodedEvent;
@@ -208,7 +209,10 @@ impl<G: Game> ZoneMachine<G> {
     fn save_drift_in_sight(&mut self) {
         let sees_all = self.sync.is_full_sync();
         let radius_mm = if sees_all { i32::MAX } else { self.cx.tuning.view_radius_mm };
-        self.world.engine_mut().save_drift_in_sight(radius_mm, false);
+        let ghosts = self.role.ghosts_mut();
+        let is_watched = ghosts.as_ref().is_some_and(|ghosts| ghosts.is_watched());
+        let onlookers = ghosts.map(|ghosts| ghosts.unseen_onlookers(&self.cx)).unwrap_or_default();
+        self.world.engine_mut().save_drift_in_sight(radius_mm, is_watched, &onlookers);
     }
 
     /// Stages what the hooks have recorded, while their entities are still here.
@@ -292,7 +296,9 @@ impl<G: Game> ZoneMachine<G> {
             let (world, dormant) = (self.world.engine().public_world(), dormancy.is_dormant_tick());
             let moves = |id| self.residents.table().moves(id);
             let concealed = &|public: &G::Public| self.world.game().concealed(public);
-            let shown = ghosts::Shown { world, events, moves, concealed };
+            let view_radius_mm = self.cx.tuning.view_radius_mm;
+            let sight_mm = &|slot| sight_mm(self.world.game(), world, slot, view_radius_mm);
+            let shown = ghosts::Shown { world, events, moves, concealed, sight_mm };
             ghosts.send_frames(shown, dormant, &mut self.peers, &mut self.cx);
         }
     }

@@ -1,6 +1,6 @@
 //! The changes that commits leave out, and when they are saved after all.
 
-use zoneweave::{Game, Vec3};
+use zoneweave::{Game, Rect, Vec3};
 
 use super::World;
 use crate::dirty::Dirty;
@@ -12,9 +12,14 @@ const SQUARE_MM: i32 = 1 << 14;
 impl<G: Game> World<G> {
     /// After [`finish`](World::finish), has the drift saved that a player may see, so that a crash moves
     /// nothing back far before their eyes. `is_watched` says that there are players within
-    /// [`Game::SIGHT_MM`] of this zone.
-    pub fn save_drift_in_sight(&mut self, view_radius_mm: i32, is_watched: bool) {
-        if !is_watched && self.public_world.players().next().is_none() {
+    /// [`Game::SIGHT_MM`] of this zone. `onlookers` is ground that may have players of whom it has no ghosts.
+    pub fn save_drift_in_sight(
+        &mut self,
+        view_radius_mm: i32,
+        is_watched: bool,
+        onlookers: &[Rect],
+    ) {
+        if !is_watched && onlookers.is_empty() && self.public_world.players().next().is_none() {
             return;
         }
         let mut squares = None;
@@ -33,7 +38,10 @@ impl<G: Game> World<G> {
                 distinct_squares(public_world.players().map(|player| player.pos).collect())
             });
             let (pos, range_mm) = (entity.body().pos, view_radius_mm.saturating_add(SQUARE_MM));
-            if is_far_seen || squares.iter().any(|middle| middle.within(range_mm, pos)) {
+            if is_far_seen
+                || onlookers.iter().any(|ground| ground.clamp(pos).within(range_mm, pos))
+                || squares.iter().any(|middle| middle.within(range_mm, pos))
+            {
                 self.set_dirty(key, Dirty::Moved);
             }
         }

@@ -92,7 +92,7 @@ fn drift_is_saved_only_in_a_players_sight_or_for_a_last_commit() {
     world.take_dirty(true);
     tick(&mut world, |_| ());
     assert!(!world.has_dirty());
-    world.save_drift_in_sight(10_000, false);
+    world.save_drift_in_sight(10_000, false, &[]);
     assert_eq!(world.take_dirty(true), [near]);
     world.mark_unsaved_dirty();
     assert_eq!(world.take_dirty(true), [far]);

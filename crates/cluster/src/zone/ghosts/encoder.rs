@@ -18,6 +18,7 @@ use zoneweave_engine::{PublicWorld, Slot, Version};
 use zoneweave_wire::forms::downgrade;
 use zoneweave_wire::record::{is_sendable, write_delta, write_id, write_whole};
 
+use super::far_seen::FarSeen;
 use super::owners::GhostOwners;
 
 /// The two bits that start each record. The sender's slot follows them.
@@ -46,9 +47,26 @@ pub struct Source<'a, P, M> {
     pub moves: M,
     /// The game's `concealed`.
     pub concealed: &'a dyn Fn(&P) -> bool,
+    pub far_seen: &'a FarSeen,
+    /// The frames are for zones that get only the far-seen entities.
+    pub is_far: bool,
 }
 
 impl<P: State, M> Source<'_, P, M> {
+    /// The slots that may have news in this tick.
+    pub fn changed(&self) -> &[Slot] {
+        if self.is_far { self.far_seen.changed() } else { self.world.touched() }
+    }
+
+    /// Whether an entity stands where it is a ghost for the zone that has this band.
+    #[inline]
+    pub fn shows(&self, band: Rect, slot: Slot) -> bool {
+        match self.far_seen.extra_mm(slot) {
+            Some(extra_mm) => band.grown(extra_mm).contains(self.world.anchor(slot)),
+            None => !self.is_far && band.contains(self.world.anchor(slot)),
+        }
+    }
+
     /// A state as a client version has it. A concealed entity has no form in a version that lacks what
     /// conceals it, since a zone of that version would show it to everyone.
     pub fn form<'s>(&self, slot: Slot, state: &'s P, version: ClientVersion) -> Option<Cow<'s, P>> {
@@ -165,7 +183,7 @@ impl FeedEncoder {
         let mut any_concerned = self.is_behind();
         for &slot in slots {
             let replica = &source.world[slot];
-            let inside = self.band.contains(source.world.anchor(slot));
+            let inside = source.shows(self.band, slot);
             let concerned = (inside && replica.local) || self.sent.contains_key(&slot);
             if concerned && !self.waiting.contains(&slot) {
                 self.write_update(slot, source, buffer);
@@ -339,8 +357,14 @@ mod tests {
             }
             public_world.finish();
             let owners = &GhostOwners::default();
-            let source =
-                Source { world: &public_world, owners, moves: |_| 0, concealed: &|_| false };
+            let source = Source {
+                world: &public_world,
+                owners,
+                moves: |_| 0,
+                concealed: &|_| false,
+                far_seen: &FarSeen::default(),
+                is_far: false,
+            };
             encoder.write(public_world.touched(), &source, &mut buffer);
             let (bytes, mut slots) = (buffer.take(), Vec::new());
             let rest = &mut &bytes[..];

@@ -1,7 +1,7 @@
 //! Decodes ghost frames. A mirror is a copy of what one neighbour has sent, which its deltas are read
 //! against. A mirrored entity is shown in the public world only while that neighbour owns it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use zoneweave::codec::{BitReader, BitWriter, ClientVersion, DecodeError, Decoded};
@@ -14,19 +14,35 @@ use super::encoder::{kind, split_record};
 use super::owners::{Claim, GhostOwners};
 
 /// Each neighbour's mirror. It is kept apart from [`Ghosts`](super::Ghosts) because it has the game's type.
-pub struct GhostMirrors<P>(Vec<Mirror<P>>);
+pub struct GhostMirrors<P> {
+    neighbours: Vec<Mirror<P>>,
+    /// Those of the zones that send only far-seen entities.
+    far: BTreeMap<ZoneId, Mirror<P>>,
+}
 
 impl<P> GhostMirrors<P> {
     pub fn new() -> Self {
-        GhostMirrors(Vec::new())
+        GhostMirrors { neighbours: Vec::new(), far: BTreeMap::new() }
     }
 
     pub(super) fn of_neighbour(&mut self, index: usize) -> &mut Mirror<P> {
-        while self.0.len() <= index {
-            self.0.push(Mirror { entities: FxHashMap::default(), scratch: BitWriter::default() });
+        while self.neighbours.len() <= index {
+            self.neighbours.push(empty_mirror());
         }
-        &mut self.0[index]
+        &mut self.neighbours[index]
     }
+
+    pub(super) fn of_far(&mut self, zone: ZoneId) -> &mut Mirror<P> {
+        self.far.entry(zone).or_insert_with(empty_mirror)
+    }
+
+    pub(super) fn forget_far(&mut self, zone: ZoneId) {
+        self.far.remove(&zone);
+    }
+}
+
+fn empty_mirror<P>() -> Mirror<P> {
+    Mirror { entities: FxHashMap::default(), scratch: BitWriter::default() }
 }
 
 pub struct Mirror<P> {

@@ -10,6 +10,8 @@
 
 mod demand;
 mod encoder;
+mod far_feeds;
+mod far_seen;
 mod mirror;
 mod on_demand;
 mod owners;
@@ -20,12 +22,14 @@ mod tests;
 
 use zoneweave::codec::ClientVersion;
 use zoneweave::{EntityId, Rect, State, ZoneId};
-use zoneweave_engine::{Audience, PublicWorld};
+use zoneweave_engine::{Audience, PublicWorld, Slot};
 use zoneweave_proto::GhostFrame;
 
 use self::demand::{Demand, area_from_proto};
 pub use self::demand::{GRANT_US, cover, point};
 use self::encoder::{FrameBuffer, Source};
+use self::far_feeds::FarFeeds;
+use self::far_seen::FarSeen;
 pub use self::mirror::GhostMirrors;
 use self::mirror::Target;
 use self::owners::GhostOwners;
@@ -61,6 +65,8 @@ pub struct Shown<'a, P, M> {
     pub moves: M,
     /// The game's `concealed`.
     pub concealed: &'a dyn Fn(&P) -> bool,
+    /// Gives from how far clients see a replica.
+    pub sight_mm: &'a dyn Fn(Slot) -> i32,
 }
 
 pub struct Ghosts {
@@ -69,6 +75,8 @@ pub struct Ghosts {
     /// In order of zone.
     neighbours: Vec<Neighbour>,
     demand: Demand,
+    far_seen: FarSeen,
+    far_feeds: FarFeeds,
     owners: GhostOwners,
     buffer: FrameBuffer,
 }
@@ -85,8 +93,8 @@ impl Ghosts {
             receiver: FeedReceiver::new(!cx.unloads()),
         };
         let neighbours = zones.into_iter().map(neighbour).collect();
-        let (demand, owners, buffer) = Default::default();
-        Ghosts { band, neighbours, demand, owners, buffer }
+        let (demand, far_seen, far_feeds, owners, buffer) = Default::default();
+        Ghosts { band, neighbours, demand, far_seen, far_feeds, owners, buffer }
     }
 
     pub fn band(&self) -> Rect {
@@ -101,6 +109,25 @@ impl Ghosts {
         &mut self.owners
     }
 
+    pub fn far_feeds_mut(&mut self) -> &mut FarFeeds {
+        &mut self.far_feeds
+    }
+
+    /// Whether players in other zones may see this zone's far-seen entities.
+    pub fn is_watched(&self) -> bool {
+        self.far_feeds.is_watched()
+    }
+
+    /// The ground of the neighbours that get this zone's ghosts and send it none. It may have players.
+    pub fn unseen_onlookers(&self, cx: &Context) -> Vec<Rect> {
+        let is_unseen = |other: &&Neighbour| other.sender.is_on() && !other.receiver.is_on();
+        self.neighbours
+            .iter()
+            .filter(is_unseen)
+            .map(|other| cx.info.layout().rect(other.zone))
+            .collect()
+    }
+
     /// Takes a neighbour's frame, and its request to start this zone's feed over.
     pub fn handle_peer(
         &mut self,
@@ -111,7 +138,7 @@ impl Ghosts {
         cx: &mut Context,
     ) {
         let Ok(index) = self.neighbours.binary_search_by_key(&from, |other| other.zone) else {
-            return;
+            return self.far_feeds.handle_peer(from, frame, restart, peers, cx);
         };
         let neighbour = &mut self.neighbours[index];
         match frame {
@@ -160,6 +187,7 @@ impl Ghosts {
                 peers.message_to(*zone).ghost_reset = true;
             }
         }
+        self.far_feeds.apply_frames(mirrors, (world, &mut self.owners), &mut events, peers, cx);
         for id in self.owners.take_unclaimed(now_us) {
             mirror::remove_replica(id, world);
         }
@@ -174,9 +202,15 @@ impl Ghosts {
         peers: &mut Peers,
         cx: &mut Context,
     ) {
-        let Shown { world, events, moves, concealed } = shown;
-        let (tick, source) =
-            (world.tick(), Source { world, owners: &self.owners, moves, concealed });
+        let Shown { world, events, moves, concealed, sight_mm } = shown;
+        if cx.build.sight_mm > cx.tuning.view_radius_mm {
+            let extra_mm = |slot| sight_mm(slot) + BAND_SLACK_MM - band_mm(cx);
+            self.far_seen.update(world, |id| self.owners.handed_to(id).is_some(), extra_mm);
+            let has_player = world.players().any(|player| self.band.contains(player.pos));
+            self.far_feeds.pursue_watch(has_player, peers, cx);
+        }
+        let (owners, far_seen) = (&self.owners, &self.far_seen);
+        let source = Source { world, owners, moves, concealed, far_seen, is_far: false };
         for Neighbour { zone, sender, receiver } in &mut self.neighbours {
             if !sender.goes_on(cx) {
                 continue;
@@ -190,35 +224,52 @@ impl Ghosts {
             if !has_news && !sender.is_heartbeat_due(both_are_dormant, cx.now_us()) {
                 continue;
             }
-            let mut near = Vec::new();
-            for event in events {
-                if matches!(event.audience, Audience::Observers | Audience::RevealedTo)
-                    && event.id.tick == tick
-                    && let Some(slot) = world.slot_of(event.id.entity)
-                    && (world[slot].local || self.owners.handed_to(event.id.entity).is_some())
-                    && sender.band().contains(world[slot].pos)
-                    && source
-                        .form(slot, world[slot].history.latest().state, layout.version)
-                        .is_some()
-                {
-                    near.push(event);
-                }
-            }
-            let near = pack_events(near, &mut cx.counts);
-            let near = peers.layouts().convert_events(near, ClientVersion::ALL, layout.version);
-            let frame = sender.finish_frame(tick, &mut self.buffer, near, dormant, cx);
-            peers.message_to(*zone).ghosts = Some(frame);
+            send_frame((*zone, sender), &source, (events, dormant), &mut self.buffer, peers, cx);
         }
+        let source = Source { is_far: true, ..source };
+        self.far_feeds.send_frames(&source, events, &mut self.buffer, peers, cx);
+        self.far_seen.end_tick(world);
         self.owners.end_tick();
         cx.counts.add(Count::Oversized, self.buffer.take_oversized());
     }
 
     pub fn is_idle(&self) -> bool {
         let is_idle = |other: &Neighbour| other.sender.is_idle() && other.receiver.is_idle();
-        self.owners.is_idle() && self.demand.is_idle() && self.neighbours.iter().all(is_idle)
+        self.owners.is_idle()
+            && self.far_feeds.is_idle(!self.far_seen.is_empty())
+            && self.demand.is_idle()
+            && self.neighbours.iter().all(is_idle)
     }
 
     pub fn check_invariants(&self) {
         self.owners.check_invariants();
     }
+}
+
+/// Sends the records in the buffer to a zone, with the events of its ghosts.
+fn send_frame<P: State, M>(
+    (zone, sender): (ZoneId, &mut FeedSender),
+    source: &Source<'_, P, M>,
+    (events, dormant): (&[EncodedEvent], bool),
+    buffer: &mut FrameBuffer,
+    peers: &mut Peers,
+    cx: &mut Context,
+) {
+    let (world, version) = (source.world, peers.ghost_layout(zone).version);
+    let mut near = Vec::new();
+    for event in events {
+        if matches!(event.audience, Audience::Observers | Audience::RevealedTo)
+            && event.id.tick == world.tick()
+            && let Some(slot) = world.slot_of(event.id.entity)
+            && (world[slot].local || source.owners.handed_to(event.id.entity).is_some())
+            && source.shows(sender.band(), slot)
+            && source.form(slot, world[slot].history.latest().state, version).is_some()
+        {
+            near.push(event);
+        }
+    }
+    let near = pack_events(near, &mut cx.counts);
+    let near = peers.layouts().convert_events(near, ClientVersion::ALL, version);
+    let frame = sender.finish_frame(world.tick(), buffer, near, dormant, cx);
+    peers.message_to(zone).ghosts = Some(frame);
 }

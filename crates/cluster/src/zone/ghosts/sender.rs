@@ -58,6 +58,10 @@ impl FeedSender {
         }
     }
 
+    pub fn is_on(&self) -> bool {
+        self.until_us.is_some()
+    }
+
     /// Whether the feed runs in this tick.
     pub fn goes_on(&mut self, cx: &Context) -> bool {
         if !cx.unloads() {
@@ -97,7 +101,7 @@ impl FeedSender {
         buffer: &mut FrameBuffer,
     ) -> bool {
         if self.next_number > 0 {
-            let has_news = self.encoder.write(source.world.touched(), source, buffer);
+            let has_news = self.encoder.write(source.changed(), source, buffer);
             return has_news || self.watched != self.said_watched;
         }
         let mut all = Vec::new();

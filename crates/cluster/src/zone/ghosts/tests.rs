@@ -14,7 +14,7 @@ fn frame_with_ann() -> GhostFrame {
     west.add_player(ANN, &mut Residents::default());
     west.finish_tick();
     let (ghosts, world) = (west.ghosts.as_mut().unwrap(), west.world.engine().public_world());
-    let shown = Shown { world, events: &[], moves: |_| 0, concealed: &|_| false };
+    let shown = Shown { world, events: &[], moves: |_| 0, concealed: &|_| false, sight_mm: &|_| 0 };
     ghosts.send_frames(shown, false, &mut west.peers, &mut west.cx);
     west.messages().remove(0).ghosts.unwrap()
 }
