@@ -181,6 +181,35 @@ fn riders_too_large_for_one_message_still_arrive_in_the_ship_s_tick() {
     assert!(zones.len() > 2);
 }
 
+#[test]
+fn a_ship_sails_into_unloaded_ground_and_unloads_with_its_cargo() {
+    let plan = four_zones().zones(8, 2).always_loaded(0).unload_after(secs(2)).linger(secs(1));
+    let mut stage = Stage::new(plan);
+    let voyage = Voyage::start(&mut stage, 1);
+    let (captain, id, place) = voyage.crew[0];
+    let heading = stage.entity(voyage.ship).unwrap().1.public().clone();
+    let due_east = Act::Wear(Look { noise: 0, ..heading });
+    let orders = vec![Act::Habit(vec![]), due_east, Act::Sea(Order::Sail(0, 1000))];
+    stage.command(captain, &send(voyage.ship, Act::All(orders)));
+    let corrections = stage.total(|stats| stats.corrections);
+    for _ in 0..300 {
+        stage.run(ms(100));
+        voyage.check_together(&stage).unwrap();
+        assert!(voyage.worst_error(&stage) < 50.0);
+    }
+    let stats = stage.client(captain).stats();
+    assert!(stats.handoffs >= 3 && stats.longest_stall < ms(250), "{stats:?}");
+    assert_eq!(stats.corrections, corrections);
+
+    stage.command(captain, &send(voyage.ship, Act::Sea(Order::Sail(0, 0))));
+    rest(&mut stage, captain);
+    assert!(stage.run_until(secs(20), |stage| stage.loaded_zones().is_empty()));
+    stage.join(1, "");
+    stage.run(secs(1));
+    assert_eq!(pos_of(&stage, id), pos_of(&stage, voyage.ship) + place);
+    assert_eq!([id, voyage.cargo].map(|id| carrier_of(&stage, id)), [Some(voyage.ship); 2]);
+}
+
 /// The stored cargo is aboard at every instant, and in the end so is the crew.
 #[derive(Default)]
 struct Storm(Option<Voyage>);
@@ -214,6 +243,7 @@ fn ship_and_riders_stay_together_through_a_storm() {
     let seeds = std::env::var("ZONEWEAVE_SEEDS").map_or(2, |count| count.parse().unwrap());
     for seed in 1..=seeds {
         let plan = four_zones().seed(seed).nodes(1 + seed as usize % 3).linger(secs(120));
+        let plan = if seed % 2 == 0 { plan.always_loaded(0).unload_after(secs(1)) } else { plan };
         simulate(plan, &mut Storm::default()).unwrap();
     }
 }
