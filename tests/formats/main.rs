@@ -3,6 +3,7 @@
 //! Earlier releases wrote the files in `fixtures/`. Never change one: add another for a new format.
 
 mod fourth;
+mod growth;
 mod heirloom;
 mod redis_dumps;
 mod relic;

@@ -5,6 +5,7 @@ mod embedding;
 use std::time::Duration;
 
 use zoneweave::codec;
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{
     Bot, Content, EntityId, Game, Name, Other, Own, Sight, Tick, Vec3, Visit, WorldInfo, ZoneId,
 };
@@ -387,22 +388,17 @@ impl<G: Game> Client<G> {
 
     fn finish_load(&mut self, now_us: u64) -> Result<(), DisconnectReason> {
         if let Some(in_game) = &mut self.in_game {
+            if let Some((world, map_hash)) = in_game.finish_growth(now_us, &mut self.loader)? {
+                self.session.send_ready(&ready::<G>(&world, map_hash));
+                self.events.push(ClientEvent::WorldGrew);
+            }
             return in_game.finish_load(now_us, &mut self.loader, &mut self.events);
         }
         if let Some(Welcomed { welcome, round_trip_us, load }) =
             self.welcomed.take_if(|welcomed| welcomed.load.is_done(now_us))
         {
             let (game, map_hash) = self.loader.finish(load)?;
-            self.session.send_ready(&ClientMessage::Ready {
-                versions: codec::to_wire(&ClientVersions::of::<G>()).into(),
-                map_hash,
-                // The test keeps the server's types out of the client of a game with no rollback.
-                sync_fingerprint: if const { G::AVATAR.is_some() } {
-                    full_sync::fingerprint::<G>()
-                } else {
-                    0
-                },
-            });
+            self.session.send_ready(&ready::<G>(&welcome.world, map_hash));
             self.in_game = Some(InGame::new((game, map_hash), *welcome, round_trip_us));
         }
         Ok(())
@@ -419,11 +415,22 @@ impl<G: Game> Client<G> {
                 };
                 self.welcomed = Some(Welcomed { welcome, round_trip_us, load });
             }
+            (SessionEvent::Grown(columns, rows), None) => {
+                if let Some(Welcomed { welcome, load, .. }) = &mut self.welcomed
+                    && let Ok(grown) = welcome.world.grown_to(columns, rows)
+                    && grown != welcome.world
+                {
+                    (welcome.world, *load) = (grown, self.loader.start(now_us, grown));
+                }
+            }
+            (SessionEvent::Grown(columns, rows), Some(in_game)) => {
+                in_game.handle_size(now_us, (columns, rows), &self.loader)
+            }
             // No zone knows of a client that has yet to say that it is ready.
             (_, None) => {}
             (SessionEvent::Welcome { welcome, .. }, Some(in_game)) => {
                 self.named.rewind();
-                in_game.handle_new_connection(&welcome)?
+                in_game.handle_new_connection(now_us, &welcome, &self.loader)?
             }
             (SessionEvent::Datagram(bytes), Some(in_game)) => {
                 in_game.handle_datagram(now_us, &bytes, events);
@@ -462,6 +469,21 @@ impl<G: Game> Client<G> {
             self.named.fail_queries(&mut self.events);
             self.events.push(ClientEvent::Disconnected(reason));
         }
+    }
+}
+
+/// The message that says that the open world's map is loaded.
+fn ready<G: Game>(world: &WorldInfo, map_hash: u64) -> ClientMessage {
+    ClientMessage::Ready {
+        versions: codec::to_wire(&ClientVersions::of::<G>()).into(),
+        map_hash,
+        // The test keeps the server's types out of the client of a game with no rollback.
+        sync_fingerprint: if const { G::AVATAR.is_some() } {
+            full_sync::fingerprint::<G>()
+        } else {
+            0
+        },
+        grown_zones: world.grown_zones(),
     }
 }
 

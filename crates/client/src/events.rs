@@ -91,6 +91,9 @@ pub enum ClientEvent<G: Game> {
     /// left, and those in view now enter in this same poll. Events from the gap are lost.
     #[doc(alias = "full resync")]
     Resynced,
+    /// The world has grown, and its larger map has loaded. The client's `game` and `world` are the new
+    /// ones, or will be when the player is back from an instance.
+    WorldGrew,
     /// The session is over, and no reconnect will be tried.
     Disconnected(DisconnectReason),
 }

@@ -39,6 +39,8 @@ pub enum SessionEvent {
     /// The zone has a map with this hash. Answer with [`Session::send_map_verdict`].
     OtherMap(ConnectionHandle, u64),
     InstanceMapAccepted(ZoneId),
+    /// The world now has so many columns and rows.
+    Grown(u32, u32),
 }
 
 /// An error ends the session.
@@ -257,6 +259,7 @@ impl Session {
             ServerMessage::Welcome(welcome) => self.handle_welcome(connection, welcome),
             ServerMessage::Queued(place) => self.handle_queued(connection, place, resume),
             ServerMessage::Farewell(farewell) => return Err(self.farewell.insert(farewell).reason),
+            ServerMessage::Grown(columns, rows) => Some(SessionEvent::Grown(columns, rows)),
             _ if !is_current => None,
             ServerMessage::Move => {
                 self.connector.handle_move(self.now_us);

@@ -21,6 +21,7 @@ mod admin_target;
 pub mod audit;
 mod claims;
 mod counts;
+mod growth;
 mod history;
 pub mod ledger;
 mod placement;
@@ -41,6 +42,7 @@ pub use accounts::AccountCall;
 pub use admin_router::{ATTEMPT_MS, AdminCall, AdminRouter, AdminStep};
 pub use admin_target::AdminTarget;
 pub use counts::{Count, Counts, PAST_REACH};
+pub use growth::{GrowthCall, MapOrder, MapVerdict, load_grown_map};
 pub use history::{Absence, GuardToken, HistoryChecker, JoinStep, Joiner};
 pub use placement::{
     Clock, ClusterView, HangDetector, Health, Node, NodeOutput, NodeStoreCall, OpenInstances,

@@ -97,6 +97,7 @@ pub fn convert<G: Game>(event: Happened<G>, client: &Client<G>) -> ClientEvent<G
         Happened::Returned(why) => ClientEvent::Returned { why },
         Happened::Resumed => ClientEvent::Resumed,
         Happened::Resynced => ClientEvent::Resynced,
+        Happened::WorldGrew => ClientEvent::WorldGrew,
         Happened::Disconnected(reason) => {
             let load_error = client.load_error();
             let why = Disconnect {

@@ -182,4 +182,6 @@ pub enum ClientEvent<E, R> {
     Resynced,
     /// The session is over, and no reconnect will be tried.
     Disconnected { why: Disconnect },
+    /// The world has grown. Its bounds and map are the new ones, except in an instance.
+    WorldGrew,
 }

@@ -5,11 +5,11 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use zoneweave::{EntityId, ZoneId};
+use zoneweave::{EntityId, WorldInfo, ZoneId};
 use zoneweave_client::{Stats, Status};
 use zoneweave_cluster::{
-    AdminRequestId, CallId, Clock, Counts, Ending, GatewayId, OpenInstances, Start, Tuning,
-    WorldSpec, ZoneOutput, ZoneStoreCall,
+    AdminRequestId, CallId, Clock, Counts, Ending, GatewayId, MapVerdict, OpenInstances, Start,
+    Tuning, WorldSpec, ZoneOutput, ZoneStoreCall,
 };
 use zoneweave_connection::Transport;
 use zoneweave_engine::{ActiveCall, SaveRank};
@@ -38,6 +38,9 @@ pub trait AnyGame: Any {
         start: Start,
         now_us: u64,
     ) -> Result<Box<dyn AnyZone>, Ending>;
+
+    /// Loads the map of a world that is to grow from `old` to `new`, and checks its old ground.
+    fn load_grown_map(&self, old: &WorldInfo, new: &WorldInfo) -> MapVerdict;
 
     /// Makes a client that gives the zero input.
     fn new_client(&self, transport: Box<dyn Transport>, token: String) -> Box<dyn AnyClient>;

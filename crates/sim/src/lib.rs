@@ -30,6 +30,7 @@ mod counters;
 mod digest;
 mod environment;
 pub mod game;
+mod growth;
 mod hook_clock;
 mod ids;
 pub mod internals;

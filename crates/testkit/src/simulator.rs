@@ -68,7 +68,11 @@ fn run_storm<'a, G: Game>(
     start: fn(Plan) -> Cluster<G>,
     workload: &'a mut dyn Workload<G>,
 ) -> Result<(), Failure> {
-    let config = StormConfig { seed: plan.seed, forgetful_store: plan.forgetful_store };
+    let config = StormConfig {
+        seed: plan.seed,
+        forgetful_store: plan.forgetful_store,
+        growing: plan.growing,
+    };
     let make_scenario = move || -> Box<dyn Scenario + 'a> {
         let cluster = start(plan);
         let next_build = Some(cluster.build()).filter(|build| *build != cluster.sim().deployed());
@@ -93,6 +97,7 @@ impl<G: Game> Scenario for GameScenario<'_, G> {
     }
 
     fn audit(&mut self) -> Audit {
+        self.cluster.follow_growth();
         self.cluster.audit()
     }
 

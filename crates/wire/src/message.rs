@@ -28,7 +28,7 @@ pub enum ClientMessage {
     },
     /// A hello in another version of the protocol.
     OtherProtocol(u8),
-    /// The map is loaded.
+    /// The map is loaded. It is sent again for each larger size of the world.
     Ready {
         /// The client's [`ClientVersions`](zoneweave_engine::ClientVersions), in wire form.
         versions: Bytes,
@@ -36,6 +36,8 @@ pub enum ClientMessage {
         map_hash: u64,
         /// Its [fingerprint](crate::full_sync::fingerprint) for rollback and lockstep.
         sync_fingerprint: u64,
+        /// How many zones the loaded world has, or 0 if it has never grown.
+        grown_zones: u32,
     },
     /// The answer to [`ServerMessage::OtherMap`].
     MapVerdict {
@@ -84,8 +86,11 @@ impl ClientMessage {
                 resume.encode(&mut out);
             }
             Self::OtherProtocol(protocol) => [0, *protocol].encode(&mut out),
-            Self::Ready { versions, map_hash, sync_fingerprint } => {
-                out.bits(1, 8);
+            Self::Ready { versions, map_hash, sync_fingerprint, grown_zones } => {
+                match grown_zones {
+                    0 => out.bits(1, 8),
+                    zones => out.bits(10 | u64::from(*zones) << 8, 40),
+                }
                 out.bits(*map_hash, 64);
                 out.bits(*sync_fingerprint, 64);
                 out.blob(versions);
@@ -125,13 +130,14 @@ impl ClientMessage {
                 }
                 other => return Ok(Self::OtherProtocol(other)),
             },
-            1 => {
+            kind @ (1 | 10) => {
+                let grown_zones = if kind == 1 { 0 } else { input.bits(32)? as u32 };
                 let (map_hash, sync_fingerprint) = (input.bits(64)?, input.bits(64)?);
                 let versions: Bytes = input.blob()?;
                 if versions.len() > MAX_VERSIONS_BYTES {
                     return Err(DecodeError::TooLarge);
                 }
-                Self::Ready { versions, map_hash, sync_fingerprint }
+                Self::Ready { versions, map_hash, sync_fingerprint, grown_zones }
             }
             2 => {
                 let (number, confirmed) = State::decode(input)?;
@@ -242,6 +248,8 @@ pub enum ServerMessage {
     OtherMap(u64),
     /// This instance plays with the map of a [`ClientMessage::InstanceMap`].
     InstanceMapAccepted(ZoneId),
+    /// The world now has so many columns and rows. The client loads its map again.
+    Grown(u32, u32),
     /// A kind from a later release, which a client ignores.
     Unknown(u8),
 }
@@ -253,13 +261,16 @@ impl ServerMessage {
         match self {
             Self::Welcome(welcome) => {
                 let Welcome { player, ticket, world, view_radius_mm, rewind_ms } = &**welcome;
-                let layout = world.layout();
+                let (layout, present) = (world.first_layout(), world.layout());
                 let size_m = layout.zone_size_mm() as u32 / 1000;
-                out.bits(0, 8);
+                out.bits(if present == layout { 0 } else { 13 }, 8);
                 ticket.encode(&mut out);
                 [player.0, world.seed()].encode(&mut out);
                 [layout.columns(), layout.rows(), size_m, world.tick_rate_hz()].encode(&mut out);
                 (*view_radius_mm, *rewind_ms).encode(&mut out);
+                if present != layout {
+                    (present.columns(), present.rows()).encode(&mut out);
+                }
             }
             Self::Reliables { view, first, bodies } => {
                 [1, *view].encode(&mut out);
@@ -296,6 +307,7 @@ impl ServerMessage {
                 out.bits(*map_hash, 64);
             }
             Self::InstanceMapAccepted(zone) => (12u8, *zone).encode(&mut out),
+            Self::Grown(columns, rows) => (14u8, (*columns, *rows)).encode(&mut out),
             Self::Unknown(kind) => kind.encode(&mut out),
         }
         Bytes::copy_from_slice(out.bytes())
@@ -305,14 +317,16 @@ impl ServerMessage {
     pub fn decode(bytes: &[u8]) -> Decoded<Self> {
         let input = &mut BitReader::new(bytes);
         let message = match u8::decode(input)? {
-            0 => {
+            kind @ (0 | 13) => {
                 let ticket = State::decode(input)?;
                 let [player, seed] = State::decode(input)?;
                 let [columns, rows, size_m, rate_hz] = State::decode(input)?;
-                let world = Layout::new(columns, rows, size_m)
-                    .and_then(|layout| WorldInfo::new(seed, layout, rate_hz))
-                    .map_err(|_| DecodeError::Invalid("world"))?;
                 let (view_radius_mm, rewind_ms) = State::decode(input)?;
+                let present = if kind == 0 { (columns, rows) } else { State::decode(input)? };
+                let world = Layout::new(columns, rows, size_m)
+                    .and_then(|first| WorldInfo::new(seed, first, rate_hz))
+                    .and_then(|first| first.grown_to(present.0, present.1))
+                    .map_err(|_| DecodeError::Invalid("world"))?;
                 let player = PlayerId(player);
                 Self::Welcome(Box::new(Welcome {
                     player,
@@ -344,6 +358,7 @@ impl ServerMessage {
             }
             11 => Self::OtherMap(input.bits(64)?),
             12 => Self::InstanceMapAccepted(State::decode(input)?),
+            14 => Self::Grown(State::decode(input)?, State::decode(input)?),
             kind => return Ok(Self::Unknown(kind)),
         };
         input.finish()?;

@@ -79,12 +79,13 @@ impl Membership {
 
 impl Store for Membership {
     fn call(&self, request: Request) -> Pin<Box<dyn Future<Output = Answer> + Send + '_>> {
-        use Request::{Ban, Compact, Place, RaiseSession};
+        use Request::{Ban, Compact, GrowWorld, Place, RaiseSession};
         match (self.absence().as_ref().map(Absence::to_string), &request) {
             (Some(why), _) => Box::pin(async { Err(StoreError::Unavailable(why)) }),
-            (None, Ban { .. } | Place(..) | RaiseSession(..) | Compact { .. }) => {
-                Box::pin(self.call_guarded(request))
-            }
+            (
+                None,
+                Ban { .. } | Place(..) | RaiseSession(..) | Compact { .. } | GrowWorld { .. },
+            ) => Box::pin(self.call_guarded(request)),
             (None, _) => self.store.call(request),
         }
     }

@@ -21,7 +21,7 @@ use crate::{entities, instances, json, lists, quarantine, repair};
 
 /// Long enough to outlast the recovery from a node's crash. A caller may set a shorter deadline.
 const DEADLINE: Duration = Duration::from_secs(15);
-/// For the calls that read every zone's records.
+/// For the calls that read every zone's records, or wait for the game's `load`.
 const SCAN_DEADLINE: Duration = Duration::from_secs(120);
 /// Past this many calls at once, new ones are refused.
 const MAX_CALLS: usize = 1024;
@@ -305,6 +305,14 @@ impl admin_server::Admin for Service {
         self.execute(zone, None, Kind::MoveTo(node.clone())).await?;
         tracing::info!(%zone, node, "zone moved");
         Ok(MoveZoneResponse {}.into())
+    }
+
+    async fn grow_world(&self, call: Request<GrowWorldRequest>) -> Answer<GrowWorldResponse> {
+        let GrowWorldRequest { columns, rows } = call.into_inner();
+        let mut growth = zoneweave_cluster::GrowthCall::new(columns, rows);
+        self.within(SCAN_DEADLINE, self.cluster.execute(&mut growth).map_err(status)).await?;
+        tracing::info!(columns, rows, "world grown");
+        Ok(GrowWorldResponse {}.into())
     }
 
     async fn list_quarantined(

@@ -1,5 +1,6 @@
 //! Finds a world in its store, or creates it. The first process fixes the world's shape, and a
-//! later one that asks for another shape is refused.
+//! later one that asks for another shape is refused. One that asks for a size that the world has grown
+//! out of is not, so that a growth needs no change of settings.
 
 use std::time::Duration;
 
@@ -9,14 +10,13 @@ use tokio::time::{Instant, sleep};
 use zoneweave::internal::load_map;
 use zoneweave::{Content, Game, Layout, Side, WorldInfo};
 use zoneweave_cluster::{Partitions, WorldSpec};
+use zoneweave_shell::LOAD_STACK_BYTES;
 use zoneweave_store::{Request, Response, Store, StoreError};
 
 use crate::settings::{Grid, Shape};
 
 const ZONE_SIZE_M: u32 = 256;
 const TICK_RATE_HZ: u32 = 30;
-/// As much as the main thread has on Linux.
-const LOAD_STACK_BYTES: usize = 8 << 20;
 /// How long to retry an unavailable store. A process may start during a Redis failover, or while a
 /// dead replica still delays writes.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -120,8 +120,12 @@ fn agree(stored: &WorldSpec, game: &str, shape: &Shape) -> Result<()> {
         bail!("the store holds a world of the game {:?}, not {game:?}", stored.game);
     }
     let (zones, size_m) = measures(stored);
+    let (first, Grid(columns, rows)) = (stored.info.first_layout(), zones);
+    let is_outgrown = |given: &Grid| {
+        (first.columns()..=columns).contains(&given.0) && (first.rows()..=rows).contains(&given.1)
+    };
     let differences = [
-        differ("--zones", zones, shape.zones),
+        differ("--zones", zones, shape.zones.filter(|given| !is_outgrown(given))),
         differ("--zone-size", size_m, shape.zone_size),
         differ("--tick-rate", stored.info.tick_rate_hz(), shape.tick_rate),
         differ("--partitions", stored.partitions.count(), shape.partitions),
@@ -129,7 +133,12 @@ fn agree(stored: &WorldSpec, game: &str, shape: &Shape) -> Result<()> {
     ];
     let differences = Vec::from_iter(differences.into_iter().flatten()).join(", and ");
     if !differences.is_empty() {
-        bail!("the stored world has {differences}; give its values or none, or use another store");
+        let is_larger = |Grid(c, r)| c >= columns && r >= rows && (c, r) != (columns, rows);
+        let hint =
+            if shape.zones.is_some_and(is_larger) { "; `admin grow` adds zones" } else { "" };
+        bail!(
+            "the stored world has {differences}; give its values or none, or use another store{hint}"
+        );
     }
     Ok(())
 }
@@ -174,6 +183,17 @@ mod tests {
             "has --zones 2x1, not 4x4, and --tick-rate 30, not 60, and --partitions 3, not 16;";
         assert!(said.contains(differences), "{said}");
         assert_eq!(find(&store).await.unwrap(), Some(first));
+    }
+
+    #[test]
+    fn settings_may_name_a_size_that_the_world_has_grown_out_of() {
+        let first = propose("arena", &Shape::default(), Grid(2, 2)).unwrap();
+        let grown = first.grown_to(4, 3).unwrap();
+        let given =
+            |zones| agree(&grown, "arena", &Shape { zones: Some(zones), ..Shape::default() });
+        assert!([Grid(2, 2), Grid(3, 2), Grid(4, 3)].into_iter().all(|size| given(size).is_ok()));
+        assert!(given(Grid(1, 2)).is_err());
+        assert!(given(Grid(5, 3)).unwrap_err().to_string().contains("`admin grow` adds zones"));
     }
 
     #[test]

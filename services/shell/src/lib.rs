@@ -13,6 +13,7 @@ mod queue;
 mod store_calls;
 mod tls;
 mod traces;
+mod world_map;
 
 pub use clock::{Alarm, now_ns, now_us};
 pub use connection::{Callers, Connection};
@@ -27,3 +28,4 @@ pub use queue::{BatchItem, Batches, Queue, Want};
 pub use store_calls::{StoreCalls, WatchedStore};
 pub use tls::{MutualTls, TlsFiles};
 pub use traces::{TraceIds, Traces};
+pub use world_map::{LOAD_STACK_BYTES, WorldMap};

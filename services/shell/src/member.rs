@@ -8,7 +8,7 @@ use tokio::sync::SetOnce;
 use tonic::Status;
 use zoneweave_cluster::{Absence, Count, HistoryChecker, JoinStep, Joiner, WorldSpec};
 use zoneweave_proto::Stamp;
-use zoneweave_store::{Answer, Era, Request, Store, StoreError};
+use zoneweave_store::{Answer, Era, Request, Response, Store, StoreError};
 
 use crate::{GaugeKind, Metrics, now_us};
 
@@ -30,7 +30,8 @@ pub enum MembershipEnd {
 /// request once the membership has ended.
 pub struct Member {
     store: Arc<dyn Store>,
-    spec: WorldSpec,
+    /// The world, at the largest size that the store has given.
+    spec: Mutex<WorldSpec>,
     keyed: bool,
     metrics: Metrics,
     /// The joiner, and the time and error of its last failed attempt.
@@ -48,7 +49,8 @@ impl Member {
 
     /// A new member to replace this one after [`MembershipEnd::Diverged`].
     pub fn successor(&self) -> Arc<Member> {
-        Member::following(self.store.clone(), self.spec.clone(), self.keyed, self.era())
+        let spec = lock(&self.spec).clone();
+        Member::following(self.store.clone(), spec, self.keyed, self.era())
     }
 
     fn following(
@@ -60,7 +62,7 @@ impl Member {
         let random = getrandom::u64().expect("the system to have random numbers");
         let joiner = (Joiner::new(spec.clone(), keyed, random, previous_era), None).into();
         let (absence, history_checker, end) = Default::default();
-        let metrics = Metrics::global();
+        let (spec, metrics) = (Mutex::new(spec), Metrics::global());
         Arc::new(Member { store, spec, keyed, metrics, joiner, absence, history_checker, end })
     }
 
@@ -102,7 +104,7 @@ impl Member {
         if call.metadata().get(ERA_HEADER).is_some_and(|era| *era == own) {
             return Ok(());
         }
-        let WorldSpec { game, info, .. } = &self.spec;
+        let WorldSpec { game, info, .. } = &*lock(&self.spec);
         Err(Status::failed_precondition(format!(
             "it runs another world ({game}, seed {}), or one of the two has yet to go back with \
              the store",
@@ -135,7 +137,19 @@ impl Member {
                 "the store is not as this process last saw it; dropping all unsaved play"
             );
         }
+        if let Ok(Response::NodeList(node_list)) = &answer {
+            self.note_growth(node_list.world.as_deref());
+        }
         answer
+    }
+
+    fn note_growth(&self, record: Option<&[u8]>) {
+        let mut spec = lock(&self.spec);
+        if let Some(grown) = spec.growth_in(record) {
+            let layout = grown.info.layout();
+            tracing::info!("the world has grown to {}x{} zones", layout.columns(), layout.rows());
+            *spec = grown;
+        }
     }
 
     /// Makes one attempt to join. Requests that were waiting during a failed attempt get its error,

@@ -28,7 +28,7 @@ use zoneweave_engine::SaveRank;
 use zoneweave_proto::node_server::NodeServer;
 use zoneweave_shell::{
     Callers, Control, GameTelemetry, MAX_MESSAGE_BYTES, Member, MembershipEnd, Metrics, MutualTls,
-    Traces, Transport, TransportError, WatchedStore, now_us,
+    Traces, Transport, TransportError, WatchedStore, WorldMap, now_us,
 };
 use zoneweave_store::Store;
 
@@ -85,8 +85,9 @@ pub enum Error {
 
 /// What all of a node's actors and streams share.
 struct Shared<G: Game> {
-    game: Arc<G>,
+    map: Arc<WorldMap<G>>,
     content: Content,
+    /// The world at the size that it had when the era began. `map` has the present one.
     spec: WorldSpec,
     tuning: Tuning,
     address: String,
@@ -108,6 +109,7 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
     let NodeConfig { game, content, spec, tuning, store, listener, advertise, tls, control } =
         config;
     let mut member = Member::new(store, spec.clone(), tls.is_some());
+    let map = WorldMap::new(game, spec, content.clone());
     let transport = Transport::new(tls);
     transport.check_address(&advertise)?;
     let run = getrandom::u64().map_err(|error| Error::Crashed(error.to_string()))?;
@@ -116,9 +118,9 @@ pub async fn run<G: Game>(config: NodeConfig<G>) -> Result<(), Error> {
     // Each era gets new actors, routes and streams, so that no message of the previous era can
     // reach it.
     loop {
-        let metrics = Metrics::global();
+        let (metrics, (_, spec)) = (Metrics::global(), map.in_use());
         let shared = Arc::new(Shared {
-            game: game.clone(),
+            map: map.clone(),
             content: content.clone(),
             traces: Traces::global(spec.made_unix_ms),
             spec: spec.clone(),

@@ -234,6 +234,9 @@ impl<G: Game> NodeActor<G> {
                 self.node.handle_outdated(now_us, *zone);
             }
         }
+        if let Some(verdict) = self.shared.map.take_verdict() {
+            self.node.handle_map(now_us, verdict);
+        }
         self.node.handle_time(now_us);
         self.shared.metrics.record(&self.node.take_counts());
     }
@@ -352,12 +355,13 @@ impl<G: Game> NodeActor<G> {
                     self.shared.router.announce(&claim);
                     has_announced = true;
                 }
+                NodeOutput::Map(order) => self.shared.map.obey(order),
                 NodeOutput::Offer(address, offer) => match self.peer_streams.get(&address) {
                     Some(stream) => stream.push([offer]),
                     None => self.shared.metrics.dropped("no_route", 1),
                 },
                 NodeOutput::Trial(zones) => {
-                    let (game, spec) = (self.shared.game.clone(), self.shared.spec.clone());
+                    let (game, spec) = self.shared.map.in_use();
                     self.trials.start(game, spec, zones);
                 }
                 NodeOutput::Probe(probe) => self.peer_streams.probe(probe),

@@ -180,16 +180,15 @@ impl<G: Game> Actor for ZoneActor<G> {
     async fn on_start(args: Self::Args, _: ActorRef<Self>) -> Result<Self, Ending> {
         let (shared, handle, start) = args;
         let (zone, epoch) = (start.zone, start.epoch.0);
-        let (game, tuning) = (shared.game.clone(), shared.tuning.clone());
+        let ((game, spec), tuning) = (shared.map.in_use(), shared.tuning.clone());
         handle.set_loading(true);
-        let maps = block_in_place(|| ZoneMaps::load(game, &shared.content, &shared.spec, &start));
+        let maps = block_in_place(|| ZoneMaps::load(game, &shared.content, &spec, &start));
         handle.set_loading(false);
         if let Some(why) = maps.error() {
             tracing::error!(%zone, "instance cannot load its map: {why}");
         }
         let clock = shared.router.clock();
-        let load =
-            || ZoneMachine::load(maps, &shared.spec, tuning, start, clock.world_us(now_us()));
+        let load = || ZoneMachine::load(maps, &spec, tuning, start, clock.world_us(now_us()));
         let mut machine =
             block_in_place(load).map_err(|ending| handle.ending.get_or_init(|| ending).clone())?;
         machine.set_stopwatch(now_ns);
@@ -203,7 +202,7 @@ impl<G: Game> Actor for ZoneActor<G> {
             None => tracing::info!(%zone, epoch, "zone started"),
         }
         let (store, alarm) = (StoreCalls::new(shared.store.clone()), Alarm::default());
-        let (downs, calls) = (BTreeMap::new(), OutsideCalls::new(shared.game.clone()));
+        let (downs, calls) = (BTreeMap::new(), OutsideCalls::new(shared.map.in_use().0));
         Ok(ZoneActor {
             zone,
             machine,

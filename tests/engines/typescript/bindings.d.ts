@@ -383,7 +383,9 @@ export type ClientEvent =
   | {
       type: "Disconnected";
       why: Disconnect;
-    };
+    }
+  /** The world has grown. Its bounds and map are the new ones, except in an instance. */
+  | { type: "WorldGrew" };
 
 export type Event =
   | {

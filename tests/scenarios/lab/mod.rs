@@ -299,6 +299,10 @@ impl Game for Lab {
         Ok(Lab { house, predictions: AtomicU64::new(0), skewed: AtomicBool::new(false) })
     }
 
+    fn ground_hash(&self, _: zoneweave::Rect) -> Option<u64> {
+        Some(0)
+    }
+
     fn populate(&self, site: &mut Site<'_, Lab>) {
         if let Some(health) = self.house {
             site.spawn(Spawn::new(at(120, 120), Public { health, list: Vec::new() }));

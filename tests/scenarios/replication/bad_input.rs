@@ -213,7 +213,11 @@ fn another_schema_or_map_is_refused_before_a_body_is_made() {
             let fingerprint = zoneweave_engine::fingerprint::<Lab>() ^ schema_change;
             let versions = codec::to_wire(&(1u32, vec![fingerprint])).into();
             let map_hash = cluster.game().map_hash() ^ map_change;
-            say(cluster, client, ClientMessage::Ready { versions, map_hash, sync_fingerprint: 0 });
+            say(
+                cluster,
+                client,
+                ClientMessage::Ready { versions, map_hash, sync_fingerprint: 0, grown_zones: 0 },
+            );
             cluster.run(ms(100));
             say(cluster, client, ClientMessage::MapVerdict { map_hash, accepts: false });
             assert_refused(cluster, client, reason);

@@ -6,6 +6,7 @@ mod bank;
 mod brawl;
 mod exports;
 mod grants;
+mod growth;
 mod hostile;
 mod houses;
 mod replay;

@@ -5,6 +5,8 @@
 //!
 //! An instance's map may differ from the client's. Unless the client's game settles that by accepting it, the
 //! map is *in doubt*, and the client asks the instance until that accepts, ends the session or puts it out.
+//!
+//! When the world grows, its map is loaded again, and the player plays on the old one meanwhile.
 
 use std::sync::Arc;
 
@@ -67,6 +69,8 @@ struct LoadingMap<G> {
 pub struct Maps<G: Game> {
     /// The open world's map, which stays loaded.
     open_world: LoadedMap<G>,
+    /// The open world's map at a larger size, while that loads.
+    growing: Option<(WorldInfo, Load<G>)>,
     current: LoadedMap<G>,
     /// A map that is announced and not yet reached.
     next: Option<LoadedMap<G>>,
@@ -92,6 +96,7 @@ impl<G: Game> Maps<G> {
         Maps {
             open_world: LoadedMap { game: game.clone(), map_hash, info, instance: None },
             current: LoadedMap { game, map_hash, info, instance: None },
+            growing: None,
             next: None,
             loading: None,
             loaded: None,
@@ -175,6 +180,37 @@ impl<G: Game> Maps<G> {
             self.next = Some(LoadedMap { game: game.clone(), map_hash, info, instance: None });
         }
         Ok(())
+    }
+
+    /// The open world at the largest size that the client has been told of.
+    fn latest_world(&self) -> WorldInfo {
+        self.growing.as_ref().map_or(self.open_world.info, |(info, _)| *info)
+    }
+
+    /// Starts to load the open world at this size, unless that is no larger. A gateway may be behind.
+    pub fn handle_size(&mut self, now_us: u64, (columns, rows): (u32, u32), loader: &Loader) {
+        let known = self.latest_world();
+        if let Some(grown) = known.grown_to(columns, rows).ok().filter(|grown| *grown != known) {
+            self.growing = Some((grown, loader.start(now_us, grown)));
+        }
+    }
+
+    /// Puts the larger map in use if it has loaded, and returns its world and its hash.
+    pub fn finish_growth(
+        &mut self,
+        now_us: u64,
+        loader: &mut Loader,
+    ) -> Result<Option<(WorldInfo, u64)>, DisconnectReason> {
+        let Some((info, load)) = self.growing.take_if(|(_, load)| load.is_done(now_us)) else {
+            return Ok(None);
+        };
+        let (game, map_hash) = loader.finish(load)?;
+        let game = Arc::new(game);
+        let maps = [&mut self.open_world, &mut self.current].into_iter().chain(&mut self.next);
+        for map in maps.filter(|map| map.instance.is_none()) {
+            *map = LoadedMap { game: game.clone(), map_hash, info, instance: None };
+        }
+        Ok(Some((info, map_hash)))
     }
 
     pub fn is_in_doubt(&self) -> bool {

@@ -17,7 +17,7 @@ mod view;
 mod visible_world;
 
 use bytes::Bytes;
-use zoneweave::{EntityId, Game, Mode, Own, Ride, Sight, Tick, Vec3, ZoneId};
+use zoneweave::{EntityId, Game, Mode, Own, Ride, Sight, Tick, Vec3, WorldInfo, ZoneId};
 use zoneweave_engine::SubTick;
 use zoneweave_mirror::ReceiveError;
 use zoneweave_wire::forms::{ClientRange, FormWriter};
@@ -147,16 +147,38 @@ impl<G: Game> InGame<G> {
         }
     }
 
-    pub fn handle_new_connection(&mut self, welcome: &Welcome) -> Result<(), DisconnectReason> {
-        if welcome.world != self.welcome.world {
+    pub fn handle_new_connection(
+        &mut self,
+        now_us: u64,
+        welcome: &Welcome,
+        loader: &Loader,
+    ) -> Result<(), DisconnectReason> {
+        let origin = |world: &WorldInfo| (world.seed(), world.first_layout(), world.tick_rate_hz());
+        if origin(&welcome.world) != origin(&self.welcome.world) {
             return Err(DisconnectReason::MapMismatch);
         }
+        let layout = welcome.world.layout();
+        self.handle_size(now_us, (layout.columns(), layout.rows()), loader);
         self.inputs.handle_new_connection();
         self.solids.set_rewind(welcome);
         if let Some(player) = &mut self.player {
             player.clocks_mut().handle_new_connection();
         }
         Ok(())
+    }
+
+    /// See [`Maps::handle_size`].
+    pub fn handle_size(&mut self, now_us: u64, size: (u32, u32), loader: &Loader) {
+        self.maps.handle_size(now_us, size, loader);
+    }
+
+    /// See [`Maps::finish_growth`].
+    pub fn finish_growth(
+        &mut self,
+        now_us: u64,
+        loader: &mut Loader,
+    ) -> Result<Option<(WorldInfo, u64)>, DisconnectReason> {
+        self.maps.finish_growth(now_us, loader)
     }
 
     /// Whether the client plays with a zone that has another map of the open world.

@@ -46,7 +46,8 @@ pub enum JoinStep {
     Joined(HistoryChecker),
 }
 
-/// A process that has not joined its world. The only thing that it may write is a new era.
+/// A process that has not joined its world. It may write only a new era, and a growth that the store
+/// has forgotten.
 #[derive(Clone, Debug)]
 pub struct Joiner {
     spec: WorldSpec,
@@ -80,6 +81,7 @@ impl Joiner {
     pub fn handle_store(&mut self, answer: Answer) -> JoinStep {
         match (answer, self.takeover.take()) {
             (Ok(Response::History(history)), _) => self.handle_history(history),
+            (Ok(Response::World(_)), _) => self.begin(),
             (Ok(Response::NodeList(node_list)), Some(takeover)) if node_list.nodes.is_empty() => {
                 JoinStep::Store(takeover)
             }
@@ -96,16 +98,22 @@ impl Joiner {
         let Some(world) = world.filter(|world| !world.starts_with(WorldSpec::IMPORTING)) else {
             return JoinStep::Absent(Absence::Gone);
         };
-        if WorldSpec::decode(&world).as_ref() != Ok(&self.spec) {
-            return JoinStep::Absent(Absence::Replaced);
-        }
-        let begin = Request::BeginEra { world, old: era, new: self.own };
+        let has_shrunk = match WorldSpec::decode(&world) {
+            Ok(stored) if self.spec.grows_into(&stored) => false,
+            Ok(stored) if stored.grows_into(&self.spec) => true,
+            _ => return JoinStep::Absent(Absence::Replaced),
+        };
+        let begin = Request::BeginEra { world: world.clone(), old: era, new: self.own };
         match (era, halt) {
             (Some(era), _) if era.keyed && !self.own.keyed => JoinStep::Refused(
                 "this world is run with real keys, so --insecure-dev may not join it; give --keys, \
                  or export the world and import it into another store",
             ),
             (_, Some(why)) => JoinStep::Absent(Absence::Halted(why)),
+            // Running nodes and clients have the larger map, and cannot go back to a smaller one.
+            _ if has_shrunk => {
+                JoinStep::Store(Request::GrowWorld { old: world, new: self.spec.encode() })
+            }
             (Some(era), None) if !era.keyed && self.own.keyed => {
                 self.takeover = Some(begin);
                 JoinStep::Store(Request::NodeList)

@@ -37,6 +37,7 @@ impl Node {
                 self.handle_want(now_us, zone);
                 outcome::Kind::Later(true)
             }
+            Kind::PrepareGrowth(growth) => self.growth.prepare(now_us, growth),
             Kind::Release(_) => {
                 self.leases.forget_panics_of(zone, records::id_from_proto(request.entity));
                 return None;

@@ -27,6 +27,7 @@ mod admin;
 mod balance;
 mod cluster_view;
 mod drain;
+mod growing;
 mod hangs;
 mod leases;
 mod lost_writes;
@@ -64,6 +65,7 @@ pub(crate) use self::reach::ReachabilityMonitor;
 pub use self::reach::{Health, Probe, Verdict};
 use self::rollout::Rollout;
 use self::wants::Wants;
+use crate::growth::NodeGrowth;
 use crate::ledger::Trimmer;
 use crate::request_timer::RequestTimer;
 use crate::survey::Survey;
@@ -94,6 +96,7 @@ pub struct Node {
     leases: Leases,
     limits: MoveLimits,
     rollout: Rollout,
+    growth: NodeGrowth,
     drain: Drain,
     stuck: StuckZones,
     lost_writes: LostWrites,
@@ -133,6 +136,7 @@ impl Node {
             cluster_view: ClusterView::default(),
             limits: MoveLimits::default(),
             rollout: Rollout::new(spec.info.tick_rate_hz()),
+            growth: NodeGrowth::new(spec),
             drain: Drain::default(),
             stuck: StuckZones::default(),
             lost_writes: LostWrites::default(),
@@ -209,6 +213,7 @@ impl Node {
         }
         self.update_leases(now_us);
         self.limits.expire_pins(now_us);
+        self.follow_growth(now_us);
         // A report that is still in flight could overtake the withdrawal, and list the node again.
         if self.is_draining() && self.leases.is_empty() && !self.report_timer.is_in_flight() {
             self.drain.mark_withdrawn();

@@ -77,6 +77,7 @@ impl Node {
     pub(super) fn take(&mut self, zone: ZoneId, stay_until_us: u64) -> bool {
         let known_epoch = self.lost_writes.recent_epoch(zone);
         !self.drain.has_withdrawn()
+            && !self.growth.is_behind()
             && !self.stuck.is_hung(zone)
             && self.may_exist(zone)
             && self.can_run(zone)

@@ -64,6 +64,8 @@ pub struct Start {
 /// What a node's shell is to do.
 #[derive(Debug)]
 pub enum NodeOutput {
+    /// Load, use or free a larger map.
+    Map(crate::MapOrder),
     /// Ask the store, and pass its answer to [`Node::handle_store`](crate::Node::handle_store).
     Store(NodeStoreCall, Request),
     /// Start a zone machine, and pass its ending to

@@ -28,6 +28,7 @@ impl Node {
             world_save_version: self.rollout.world_saves().version,
             world_save_size: self.rollout.world_saves().size,
             busy_us: self.busy_us,
+            grown_zones: self.growth.grown_zones(),
             unloads: self.unloads(),
             content_version: self.content_version,
         };
@@ -43,6 +44,7 @@ impl Node {
             self.limits.begin_grace(now_us + lease_us);
         }
         let Ok(Response::NodeList(node_list)) = answer else { return };
+        self.growth.handle_record(node_list.world.as_deref());
         self.lease.handle_renewed(now_us, asked_us);
         // When the store's clock steps forward, every report lapses at once.
         if let Some(expected_us) = self.cluster_view.clock().wall_us(now_us)
@@ -60,6 +62,7 @@ impl Node {
         self.check_fences();
         self.monitor.handle_node_list(now_us, &self.cluster_view);
         self.probe_nodes(now_us);
+        self.follow_growth(now_us);
         self.follow_plan(now_us);
     }
 

@@ -4,7 +4,7 @@ use zoneweave::internal::WorldInfoExt;
 use zoneweave_proto::{Command, InstanceMap, Up};
 use zoneweave_store::Admission;
 use zoneweave_wire::named::NamedMessage;
-use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket};
+use zoneweave_wire::{ClientMessage, DisconnectReason, InputPacket, ServerMessage};
 
 use super::active::Ready;
 use super::connection::{PacketRate, SessionState};
@@ -20,6 +20,16 @@ impl Gateway {
     /// A client has connected.
     pub fn handle_connected(&mut self, now_us: u64, id: ConnectionId) {
         self.sessions.open(now_us, id);
+    }
+
+    /// Tells every client that has been welcomed if the world has grown.
+    pub(super) fn announce_growth(&mut self) {
+        let Some(world) = self.growth.poll_announcement(self.discovery.view()) else { return };
+        self.world = world;
+        let message = ServerMessage::Grown(world.layout().columns(), world.layout().rows());
+        for id in self.sessions.select(|session| session.active().is_some()) {
+            self.send(id, &message);
+        }
     }
 
     /// A client has sent a datagram.
@@ -74,11 +84,18 @@ impl Gateway {
                 self.pending.push_unchecked(id, Unchecked::Peek { token, resuming });
             }
             (ClientMessage::OtherProtocol(_), _) => return Err(DisconnectReason::UpdateRequired),
-            (ClientMessage::Ready { versions, map_hash, sync_fingerprint }, _) => {
-                if !session.set_ready(Ready { versions, map_hash, sync_fingerprint }) {
+            (ClientMessage::Ready { versions, map_hash, sync_fingerprint, grown_zones }, _) => {
+                let is_first = session.ready().is_none();
+                if !session.set_ready(Ready { versions, map_hash, sync_fingerprint, grown_zones }) {
                     return Err(DisconnectReason::Malformed);
                 }
-                self.handle_ready(now_us, id)?;
+                if is_first {
+                    self.handle_ready(now_us, id)?;
+                } else if session.charge_packet(now_us, self.world.tick_rate_hz())
+                    == PacketRate::Allowed
+                {
+                    self.attach(now_us, id);
+                }
             }
             (ClientMessage::Command { number, confirmed, body }, _) => {
                 let active = session.playing_mut().ok_or(DisconnectReason::Malformed)?;

@@ -110,10 +110,13 @@ impl Session {
     }
 
     /// Returns `false` if the client may not say so now: it has not said hello, or was ready
-    /// already.
+    /// already with a world of this size or a larger one.
     pub fn set_ready(&mut self, ready: Ready) -> bool {
         let greeted = !matches!(self.state, SessionState::AwaitingHello { .. });
-        let allowed = greeted && self.ready.is_none();
+        let allowed = greeted
+            && self.ready.as_ref().is_none_or(|earlier| {
+                earlier.grown_zones < ready.grown_zones && ready.grown_zones <= 1 << 16
+            });
         if allowed {
             self.ready = Some(ready);
         }

@@ -59,6 +59,7 @@ use self::pending::PendingLogins;
 use self::queue::LoginQueue;
 use self::relogins::Relogins;
 use self::table::SessionTable;
+use crate::growth::GatewayGrowth;
 use crate::{ClusterView, Count, Counts, Lag, Probe, Span, Tuning, WorldSpec};
 
 /// The most tickets that are refreshed at one reading of the node list.
@@ -130,6 +131,7 @@ pub struct Gateway {
     tuning: Tuning,
     authenticator: Box<dyn Authenticator>,
     discovery: Discovery,
+    growth: GatewayGrowth,
     sessions: SessionTable,
     pending: PendingLogins,
     login_checks: LoginChecks,
@@ -153,6 +155,7 @@ impl Gateway {
         let (world, random) = (spec.info, authenticator.ticket());
         Gateway {
             discovery: Discovery::new(random),
+            growth: GatewayGrowth::new(spec),
             named: NamedRelay::new(spec.partitions, u128::from_le_bytes(random) as u64),
             sessions: SessionTable::default(),
             pending: PendingLogins::default(),
@@ -360,9 +363,13 @@ impl Gateway {
     }
 
     fn handle_report_answer(&mut self, now_us: u64, asked_us: u64, answer: Answer) {
+        if let Ok(zoneweave_store::Response::NodeList(node_list)) = &answer {
+            self.growth.handle_record(node_list.world.as_deref());
+        }
         let Some(changed) = self.discovery.handle_report_answer(now_us, asked_us, answer) else {
             return;
         };
+        self.announce_growth();
         self.probe_nodes(now_us);
         if self.drain.set_evacuating(now_us, self.discovery.should_evacuate()) {
             self.tell_players_to_move();

@@ -138,7 +138,7 @@ impl Context {
 
     /// In an instance: its [relay](relay_of).
     pub fn relay(&self) -> ZoneId {
-        relay_of(self.home, self.info.layout())
+        relay_of(self.home, self.info.first_layout())
     }
 
     pub fn emit(&mut self, output: ZoneOutput) {
@@ -165,7 +165,8 @@ pub fn relay_of(home: ZoneId, grid: Layout) -> ZoneId {
     zone_for_key(home.0.into(), grid)
 }
 
-/// Spreads keys evenly over the grid. Stored worlds rely on a key always giving the same zone.
+/// Spreads keys evenly over the grid. Stored worlds rely on a key always giving the same zone, so `grid`
+/// is the world's first layout.
 pub fn zone_for_key(key: u64, grid: Layout) -> ZoneId {
     let mut rng = Rng::new(key);
     ZoneId::at(rng.below(grid.columns()), rng.below(grid.rows()))

@@ -125,7 +125,15 @@ fn messages() -> Vectors {
         ("parts", down(ServerMessage::Parts(parts))),
         ("hello", hello(None)),
         ("resume", hello(Some(Resume { ticket, view: 3 }))),
-        ("ready", up(ClientMessage::Ready { versions, map_hash: 3, sync_fingerprint: 0x0102 })),
+        (
+            "ready",
+            up(ClientMessage::Ready {
+                versions,
+                map_hash: 3,
+                sync_fingerprint: 0x0102,
+                grown_zones: 0,
+            }),
+        ),
         ("map verdict", up(ClientMessage::MapVerdict { map_hash: 3, accepts: true })),
         (
             "instance map",

@@ -17,6 +17,7 @@ use zoneweave_proto::{AdminRequest, Outcome};
 use super::context::{Context, Life};
 use crate::environment::Environment;
 use crate::game::{AnyZone, CallAttempt};
+use crate::growth::NodeMap;
 use crate::queue::{ProcessEvent, Requester};
 use crate::{BuildId, MS, ProcessId, micros};
 
@@ -54,6 +55,7 @@ pub struct NodeProcess {
     address: String,
     named_kinds: &'static [&'static str],
     node: Node,
+    map: NodeMap,
     zones: BTreeMap<ZoneId, HostedZone>,
     /// The zones that are stuck. Their machines are dropped, since they will never run again.
     hung: BTreeMap<(ZoneId, Epoch), HangDetector>,
@@ -81,6 +83,7 @@ impl NodeProcess {
             address,
             named_kinds,
             node,
+            map: NodeMap::new(&env.spec),
             zones,
             hung,
             tick_us,
@@ -139,6 +142,9 @@ impl NodeProcess {
                     if std::mem::take(&mut hosted.is_outdated) {
                         self.node.handle_outdated(local_us, *zone);
                     }
+                }
+                if let Some(verdict) = self.map.take_verdict(local_us) {
+                    self.node.handle_map(local_us, verdict);
                 }
                 self.node.handle_time(local_us);
             }
@@ -249,11 +255,12 @@ impl NodeProcess {
                 }
                 NodeOutput::Kill(zone) => _ = self.zones.remove(&zone),
                 NodeOutput::Announce(claim) => cx.broadcast(&ProcessEvent::Claim(claim)),
+                NodeOutput::Map(order) => self.map.obey(cx.env, self.build, cx.local_us, order),
                 NodeOutput::Offer(address, offer) => {
                     cx.send_to_address(&address, ProcessEvent::Offer(offer))
                 }
                 NodeOutput::Trial(zones) => {
-                    let active = cx.env.builds[self.build].active_zones(&cx.env.spec, &zones);
+                    let active = cx.env.builds[self.build].active_zones(self.map.in_use(), &zones);
                     self.node.handle_trial(
                         cx.local_us,
                         &active,
@@ -271,7 +278,7 @@ impl NodeProcess {
     fn start_zone(&mut self, cx: &mut Context<'_>, start: Start) {
         let (zone, epoch) = (start.zone, start.epoch);
         let now_us = self.node.cluster_view().clock().world_us(cx.local_us);
-        let Environment { builds, spec, config, .. } = &*cx.env;
+        let (Environment { builds, config, .. }, spec) = (&*cx.env, self.map.in_use());
         match builds[self.build].load_zone(spec, config.tuning.clone(), start, now_us) {
             Ok(mut machine) => {
                 if config.check_determinism {

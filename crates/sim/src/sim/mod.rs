@@ -137,6 +137,12 @@ impl Sim {
         }
     }
 
+    /// Begins to grow the world to so many columns and rows.
+    pub fn grow(&mut self, columns: u32, rows: u32) -> BackendCall {
+        let call = zoneweave_cluster::GrowthCall::new(columns, rows);
+        self.console.start(&mut self.env, &self.processes, call)
+    }
+
     /// Starts another gateway.
     pub fn add_gateway(&mut self) -> ProcessId {
         self.processes.add_gateway(&mut self.env)

@@ -26,6 +26,7 @@ pub use self::attack::HostileCommands;
 use self::faults::MAX_FAULT_MS;
 use self::rollout::Rollout;
 use self::unloaded::UnloadedZones;
+use crate::growth::StormGrowth;
 use crate::{Audit, Backup, BuildId, ClientId, Faults, Sim};
 
 const BEAT: Duration = Duration::from_millis(50);
@@ -61,6 +62,8 @@ pub struct StormConfig {
     pub seed: u64,
     /// Whether the store may lose writes that it has confirmed.
     pub forgetful_store: bool,
+    /// Whether the world grows now and then.
+    pub growing: bool,
 }
 
 /// A simulation that went wrong. The same plan and workload make it go wrong in the same way.
@@ -99,6 +102,7 @@ pub fn run<'a>(
             backup: None,
             store_went_back: false,
             attack: None,
+            growth: StormGrowth::default(),
         };
         storm.run()
     }));
@@ -116,6 +120,7 @@ struct Storm<'a> {
     backup: Option<(Duration, Backup)>,
     store_went_back: bool,
     attack: Option<Attack>,
+    growth: StormGrowth,
 }
 
 impl Storm<'_> {
@@ -138,6 +143,11 @@ impl Storm<'_> {
             self.scenario.act(&mut self.rng);
             if let Some(rollout) = &rollout
                 && let Some(step) = rollout.advance(self.scenario.sim(), &mut self.rng)
+            {
+                self.log(step);
+            }
+            if self.config.growing
+                && let Some(step) = self.growth.advance(self.scenario.sim(), &mut self.rng)
             {
                 self.log(step);
             }
@@ -228,6 +238,7 @@ impl Storm<'_> {
     fn check_settled(&mut self) -> Result<(), String> {
         self.scenario.settled()?;
         let (clients, sim) = (self.honest_clients(), self.scenario.sim());
+        self.growth.check_finished(sim)?;
         checks::everything_has_one_owner(sim)?;
         checks::clients_are_playing(sim, &clients)?;
         UnloadedZones::read(sim).have_nothing_to_do(|record| self.scenario.next_due(record))?;

@@ -1,14 +1,18 @@
 //! One build of a game, and what stands in for the outside services that it calls.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use zoneweave::{Call, Game, ZoneId, codec};
+use zoneweave::internal::WorldInfoExt;
+use zoneweave::{Call, Game, WorldInfo, ZoneId, codec};
 use zoneweave_client::{Client, LoadMode};
-use zoneweave_cluster::{Ending, Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps};
+use zoneweave_cluster::{
+    Ending, MapVerdict, Start, Tuning, WorldSpec, ZoneMachine, ZoneMaps, load_grown_map,
+};
 use zoneweave_connection::Transport;
 use zoneweave_engine::SaveRank;
 use zoneweave_sim::game::{AnyClient, AnyGame, AnyZone, CallAttempt};
@@ -24,6 +28,8 @@ type Service<Mail> = Box<dyn FnMut(Call, Mail) -> (Duration, Option<Mail>)>;
 
 pub struct GameAdapter<G: Game> {
     game: Arc<G>,
+    /// The map at each size that the world has grown to.
+    grown: RefCell<Vec<(WorldInfo, Arc<G>)>>,
     plan: Plan,
     /// A test's stand-in for [`Game::serve`].
     service: Option<Service<G::Mail>>,
@@ -31,7 +37,21 @@ pub struct GameAdapter<G: Game> {
 
 impl<G: Game> GameAdapter<G> {
     pub fn new(game: Arc<G>, plan: Plan) -> Self {
-        GameAdapter { game, plan, service: None }
+        GameAdapter { game, grown: RefCell::default(), plan, service: None }
+    }
+
+    /// The map of the world at a size.
+    pub fn game_at(&self, world: &WorldInfo) -> Arc<G> {
+        if world.grown_zones() == 0 {
+            return self.game.clone();
+        }
+        let mut grown = self.grown.borrow_mut();
+        if let Some((_, game)) = grown.iter().find(|(known, _)| known == world) {
+            return game.clone();
+        }
+        let game = self.plan.load::<G>(world);
+        grown.push((*world, game.clone()));
+        game
     }
 
     /// The loaded game, if this is that build.
@@ -74,7 +94,7 @@ impl<G: Game> AnyGame for GameAdapter<G> {
     }
 
     fn active_zones(&self, spec: &WorldSpec, zones: &[ZoneId]) -> Vec<ZoneId> {
-        zoneweave_cluster::active_zones(&self.game, spec, zones)
+        zoneweave_cluster::active_zones(&self.game_at(&spec.info), spec, zones)
     }
 
     fn load_zone(
@@ -84,10 +104,14 @@ impl<G: Game> AnyGame for GameAdapter<G> {
         start: Start,
         now_us: u64,
     ) -> Result<Box<dyn AnyZone>, Ending> {
-        let maps = ZoneMaps::load(self.game.clone(), &self.plan.content, spec, &start);
+        let maps = ZoneMaps::load(self.game_at(&spec.info), &self.plan.content, spec, &start);
         let mut machine = ZoneMachine::load(maps, spec, tuning, start, now_us)?;
         machine.set_stopwatch(zoneweave_sim::internals::spent_ns);
         Ok(Box::new(ZoneAdapter(machine, self.plan.content.clone())))
+    }
+
+    fn load_grown_map(&self, old: &WorldInfo, new: &WorldInfo) -> MapVerdict {
+        load_grown_map(&*self.game_at(old), old.layout().bounds(), &self.plan.content, new).1
     }
 
     fn new_client(&self, transport: Box<dyn Transport>, token: String) -> Box<dyn AnyClient> {

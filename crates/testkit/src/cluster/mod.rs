@@ -6,6 +6,7 @@ mod accounts;
 mod builds;
 mod clients;
 mod faults;
+mod growth;
 mod ledger;
 mod upgrade;
 

@@ -30,6 +30,7 @@ pub struct Plan {
     pub(crate) survive_panics: bool,
     pub(crate) check_determinism: bool,
     pub(crate) forgetful_store: bool,
+    pub(crate) growing: bool,
     pub(crate) tuning: Tuning,
     pub(crate) content: Content,
     pub(crate) client_content: Option<Content>,
@@ -54,6 +55,7 @@ impl Default for Plan {
             survive_panics: false,
             check_determinism: false,
             forgetful_store: false,
+            growing: false,
             tuning: Tuning::default(),
             content: Content::new(),
             client_content: None,
@@ -160,6 +162,12 @@ impl Plan {
     /// that checks for that needs [`went_back`](crate::Workload::went_back).
     pub fn forgetful_store(self) -> Plan {
         Plan { forgetful_store: true, ..self }
+    }
+
+    /// Adds a fault to [`simulate`](crate::simulate): the world grows by a column or a row, up to three
+    /// times. The new zones are populated, so a workload's totals must allow for that.
+    pub fn growing(self) -> Plan {
+        Plan { growing: true, ..self }
     }
 
     /// The world's shape. It panics if the plan is not valid.

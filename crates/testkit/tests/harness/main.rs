@@ -4,6 +4,7 @@ mod accounts;
 mod agreement;
 mod content;
 mod game;
+mod growth;
 mod loading;
 mod named;
 mod parts;

@@ -44,7 +44,7 @@ pub struct Arena {
 impl Arena {
     /// The arena of a world. It costs the same whatever the world's size.
     pub fn new(world: WorldInfo) -> Arena {
-        Arena { world, maze: Maze::new(world.seed(), world.layout()) }
+        Arena { world, maze: Maze::new(&world) }
     }
 }
 
@@ -70,6 +70,10 @@ impl Game for Arena {
 
     fn map_hash(&self) -> u64 {
         self.maze.hash()
+    }
+
+    fn ground_hash(&self, ground: Rect) -> Option<u64> {
+        Some(self.maze.ground_hash(ground))
     }
 
     fn lookups(lookups: &mut Lookups<Self>) {

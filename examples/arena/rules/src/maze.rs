@@ -3,8 +3,11 @@
 //! Each zone is cut into square cells 8 to 10 m wide. A cell has at most one wall of its own, on
 //! its west or its south side, and none in the first row or column. So from every cell a way leads
 //! west or south to the origin, which makes the maze fully connected.
+//!
+//! A wall reaches a little way out of its cell. So on ground that a growth has added, the cells along a
+//! zone's west and south sides have none, and no wall appears where a player may be standing.
 
-use zoneweave::{Layout, Rect, Rng, Vec3};
+use zoneweave::{Layout, Rect, Rng, Vec3, WorldInfo};
 
 /// Half the width of a player, who meets walls as a square.
 pub const PLAYER_RADIUS_MM: i32 = 400;
@@ -39,13 +42,15 @@ enum Side {
 pub struct Maze {
     seed: u64,
     layout: Layout,
+    first_layout: Layout,
     cells_per_zone: i32,
 }
 
 impl Maze {
-    /// The maze of a seed.
-    pub fn new(seed: u64, layout: Layout) -> Maze {
-        Maze { seed, layout, cells_per_zone: layout.zone_size_mm() / LEAST_CELL_MM }
+    /// The maze of a world.
+    pub fn new(world: &WorldInfo) -> Maze {
+        let (seed, layout, first_layout) = (world.seed(), world.layout(), world.first_layout());
+        Maze { seed, layout, first_layout, cells_per_zone: layout.zone_size_mm() / LEAST_CELL_MM }
     }
 
     /// Hashes the maze's parameters and a sample of its walls, so that a change to the generator
@@ -58,6 +63,14 @@ impl Maze {
             parts.extend([wall.min.x, wall.min.y, wall.max.x, wall.max.y].map(|mm| mm as u64));
         }
         Rng::of(&parts).bits()
+    }
+
+    /// Hashes the walls in the north-east corner of some ground, which is where a growth would show.
+    pub fn ground_hash(&self, ground: Rect) -> u64 {
+        let min = ground.clamp(point(ground.max).grown(128_000).min);
+        let walls = self.walls_in(Rect { min, ..ground });
+        let corners = walls.flat_map(|wall| [wall.min.x, wall.min.y, wall.max.x, wall.max.y]);
+        Rng::of(&corners.map(|mm| mm as u64).chain([self.seed]).collect::<Vec<_>>()).bits()
     }
 
     /// The cell under a position, or the nearest one if it is outside the world.
@@ -136,6 +149,10 @@ impl Maze {
             return None;
         }
         let Rect { min, max } = self.rect(cell);
+        let is_on_border = [cell.column, cell.row].iter().any(|at| at % self.cells_per_zone == 0);
+        if is_on_border && !self.first_layout.bounds().contains(min) {
+            return None;
+        }
         let (side, end) = if rng.chance(1, 2) {
             (Side::West, Vec3 { y: max.y, ..min })
         } else {

@@ -374,7 +374,9 @@ export type ClientEvent =
   | {
       type: "Disconnected";
       why: Disconnect;
-    };
+    }
+  /** The world has grown. Its bounds and map are the new ones, except in an instance. */
+  | { type: "WorldGrew" };
 
 /** Something that clients in view are told happened. */
 export type Event =

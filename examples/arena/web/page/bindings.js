@@ -267,6 +267,8 @@ function readClientEvent(r) {
       return { type: "Resynced" };
     case 25:
       return { type: "Disconnected", why: readDisconnect(r) };
+    case 26:
+      return { type: "WorldGrew" };
     default:
       return r.unknownVariant("ClientEvent");
   }

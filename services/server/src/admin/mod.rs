@@ -19,7 +19,7 @@ use self::views::View;
 use crate::addresses::{CONSOLE_PORT, require_loopback};
 use crate::keys::AdminKeys;
 use crate::output;
-use crate::settings::{Admin, Verb};
+use crate::settings::{Admin, Grid, Verb};
 
 pub async fn run(settings: Admin, insecure_dev: bool) -> Result<()> {
     let AdminKeys { credential, ca_pem } = if insecure_dev {
@@ -90,6 +90,10 @@ async fn call(
             console.move_zone(credential.request(request)).await?;
             let what = if zone.partition.is_some() { "Partition" } else { "Zone" };
             done(format!("{what} {} runs on {node}.", views::name(zone)))
+        }
+        Verb::Grow { zones: Grid(columns, rows) } => {
+            console.grow_world(credential.request(GrowWorldRequest { columns, rows })).await?;
+            done(format!("The world has {columns}x{rows} zones."))
         }
         Verb::Quarantined => {
             let request = credential.request(ListQuarantinedRequest {});

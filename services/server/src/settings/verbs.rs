@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use zoneweave::Mode;
 use zoneweave_proto::{Cell, Position};
 
-use super::values;
+use super::values::{self, Grid};
 
 #[derive(Debug, Subcommand)]
 pub enum Verb {
@@ -75,6 +75,12 @@ pub enum Verb {
         zone: Cell,
         /// The node's address, as `nodes` lists it
         node: String,
+    },
+    /// Add columns in the east and rows in the north, with players online
+    Grow {
+        /// The size that the world is to have, such as 8x6
+        #[arg(value_name = "COLUMNSxROWS")]
+        zones: Grid,
     },
     /// List the entities in quarantine, such as those that made the game panic or hang
     Quarantined,

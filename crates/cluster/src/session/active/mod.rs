@@ -43,6 +43,7 @@ pub struct Ready {
     pub versions: Bytes,
     pub map_hash: u64,
     pub sync_fingerprint: u64,
+    pub grown_zones: u32,
 }
 
 /// What a frame holds for the client, in the order in which it is to be sent.
@@ -185,6 +186,7 @@ impl ActiveSession {
             client_versions: ready.versions,
             sync_fingerprint: ready.sync_fingerprint,
             map_hash: ready.map_hash,
+            grown_zones: ready.grown_zones,
             accepted_maps: self.other_maps.accepted().to_vec(),
             birth: at_home.then(birth),
             rebirth: (!at_home).then(birth),

@@ -126,7 +126,7 @@ pub fn parse(request: AdminRequest, cx: &Context) -> Result<Parsed, Refusal> {
         Kind::EndLogins(end) => PlayerAction::EndLogins(end),
         Kind::Erase(erase) => PlayerAction::Erase(erase),
         Kind::Enter(enter) => PlayerAction::Enter(enter),
-        Kind::Drain(_) | Kind::MoveTo(_) => PlayerAction::Unknown,
+        Kind::Drain(_) | Kind::MoveTo(_) | Kind::PrepareGrowth(_) => PlayerAction::Unknown,
     };
     let action = match (entity.player(), action) {
         (Some(player), action) => return Ok(Parsed::Task(entity, Task::Player(player, action))),

@@ -213,7 +213,8 @@ impl<'a> MailRouter<'a> {
             };
         }
         let closed = maker.instance().is_some() && !self.exists(maker);
-        let trail_start = if closed { relay_of(maker, self.deps.cx.info.layout()) } else { maker };
+        let trail_start =
+            if closed { relay_of(maker, self.deps.cx.info.first_layout()) } else { maker };
         let address = self.mail.forwarding.get(to);
         if closed && trail_start == here && address.is_none() && !letter.traced {
             return self.route_to_run(maker, letter);

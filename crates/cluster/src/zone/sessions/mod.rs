@@ -11,6 +11,7 @@ mod tests;
 
 use std::collections::{BTreeMap, btree_map};
 
+use zoneweave::internal::WorldInfoExt;
 use zoneweave::{PlayerId, ZoneId};
 use zoneweave_proto::{Attach, Moved, Up, down};
 use zoneweave_wire::DisconnectReason;
@@ -111,7 +112,10 @@ impl Sessions {
         };
         let link =
             ClientLink::agree(&cx.build.versions, &attach.client_versions).map_err(refusal)?;
+        // Maps of two sizes cannot be compared. Whichever end is behind catches up, and the session
+        // then attaches again.
         if attach.map_hash != cx.build.map_hash
+            && attach.grown_zones == cx.info.grown_zones()
             && !attach.accepted_maps.contains(&cx.build.map_hash)
             && !(cx.build.accepts_map)(attach.map_hash)
         {

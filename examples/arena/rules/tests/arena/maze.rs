@@ -103,3 +103,20 @@ fn a_long_name_is_cut_between_characters() {
     let name = &stage.get(id).public().player().unwrap().name;
     assert_eq!(*name, format!("a{}", "é".repeat((MAX_NAME_BYTES - 1) / 2)));
 }
+
+#[test]
+fn a_growth_moves_no_wall_and_adds_none_to_the_old_ground() {
+    for (seed, shape) in (0..).zip(SHAPES) {
+        let mut old = arena(seed, shape, 30);
+        for (columns, rows) in [(shape.0 + 1, shape.1), (shape.0 + 2, shape.1 + 1)] {
+            let new = zoneweave_arena::Arena::new(old.world.grown_to(columns, rows).unwrap());
+            let ground = old.world.layout().bounds();
+            let reach = ground.grown(zoneweave_arena::PLAYER_RADIUS_MM);
+            assert!(old.maze.walls_in(reach).eq(new.maze.walls_in(reach)));
+            assert_eq!(old.ground_hash(ground), new.ground_hash(ground));
+            let all = new.world.layout().bounds();
+            assert!(new.maze.walls_in(all).count() > old.maze.walls_in(all).count());
+            old = new;
+        }
+    }
+}

@@ -15,6 +15,7 @@ const PLAYER_RADIUS_MM: i32 = 400;
 /// The map. It never changes, and the server and every client load the same one.
 pub struct MyGame {
     bounds: Rect,
+    start: Vec3,
     step_mm: i32,
     pub rocks: Vec<Rock>,
 }
@@ -77,12 +78,18 @@ impl Game for MyGame {
 
     fn load(world: &WorldInfo) -> Result<Self, LoadError> {
         let (bounds, mut rng) = (world.layout().bounds(), Rng::new(world.seed()));
-        let start = bounds.center();
+        // The rocks go by the world's first size, so that they stay put when it grows.
+        let start = world.first_layout().bounds().center();
         let field = Rect { min: start, max: start }.grown(FIELD_MM);
         let rock = || Rock { at: rng.inside(field), radius_mm: rng.between(600, 2000) };
         let rocks = std::iter::repeat_with(rock).filter(|rock| !rock.at.within(CLEARING_MM, start));
         // Players walk 5 m a second.
-        Ok(MyGame { bounds, step_mm: world.per_tick(5000), rocks: rocks.take(ROCKS).collect() })
+        Ok(MyGame {
+            bounds,
+            start,
+            step_mm: world.per_tick(5000),
+            rocks: rocks.take(ROCKS).collect(),
+        })
     }
 
     // A client whose map differs from the server's is refused.
@@ -98,7 +105,7 @@ impl Game for MyGame {
 
     // Runs at a player's first login.
     fn create(&self, login: &Login) -> Spawn<Self> {
-        let start = self.bounds.center();
+        let start = self.start;
         let pos = Rng::new(login.player.0).inside(Rect { min: start, max: start }.grown(2000));
         Spawn::new(pos, Player { name: login.name.clone() })
     }
