@@ -26,9 +26,7 @@ pub const CASES: &[Case] = cases![
     the_node_list_tells_the_time_of_day,
     reports_are_sorted_and_replaced_and_lapse,
     a_lease_is_exclusive_and_each_taking_raises_the_epoch,
-    renewal_extends_only_the_highest_unreleased_epoch,
     only_the_highest_epoch_releases,
-    a_thousand_leases_renew_together,
     commits_put_and_delete_on_separate_tiers,
     a_stale_epoch_is_fenced_whatever_its_number,
     commits_apply_once_and_in_order_through_all_epochs,
@@ -133,23 +131,6 @@ fn a_lease_is_exclusive_and_each_taking_raises_the_epoch(store: &mut dyn Subject
     assert_eq!(store.acquire(ZONE, "a", LONG_MS), None);
 }
 
-fn renewal_extends_only_the_highest_unreleased_epoch(store: &mut dyn Subject) {
-    assert_eq!(store.renew(&[], LONG_MS), []);
-    assert_eq!(store.renew(&[(ZONE, 0), (ZONE, 1)], LONG_MS), [(ZONE, 0), (ZONE, 1)]);
-    store.acquire(ZONE, "a", 1);
-    store.pass(10);
-    assert_eq!(store.renew(&[(ZONE, 1)], LONG_MS), [], "a lapsed lease that nobody took");
-    assert_eq!(store.acquire(ZONE, "b", LONG_MS), None);
-    store.renew(&[(ZONE, 1)], 1);
-    store.pass(10);
-    assert_eq!(store.acquire(ZONE, "b", 1), Some(2));
-    assert_eq!(store.renew(&[(ZONE, 1), (ZONE, 3)], LONG_MS), [(ZONE, 1), (ZONE, 3)]);
-    store.pass(10);
-    assert_eq!(store.acquire(ZONE, "c", LONG_MS), Some(3), "a lost renewal extends nothing");
-    store.done(Request::Release(ZONE, Epoch(3)));
-    assert_eq!(store.renew(&[(ZONE, 3)], LONG_MS), [(ZONE, 3)]);
-}
-
 fn only_the_highest_epoch_releases(store: &mut dyn Subject) {
     store.done(Request::Release(ZONE, Epoch(1)));
     store.acquire(ZONE, "a", LONG_MS);
@@ -157,15 +138,6 @@ fn only_the_highest_epoch_releases(store: &mut dyn Subject) {
     assert_eq!(store.acquire(ZONE, "b", LONG_MS), Some(2));
     store.done(Request::Release(ZONE, Epoch(1)));
     assert_eq!(store.acquire(ZONE, "a", LONG_MS), None);
-}
-
-fn a_thousand_leases_renew_together(store: &mut dyn Subject) {
-    let leases: Vec<_> = (0..1000).map(|zone| (ZoneId(zone), 1)).collect();
-    let (held, lost): (Vec<_>, Vec<_>) = leases.iter().partition(|(zone, _)| zone.0 % 50 == 7);
-    for &(zone, _) in &held {
-        store.acquire(zone, "a", LONG_MS);
-    }
-    assert_eq!(store.renew(&leases, LONG_MS), lost);
 }
 
 fn commits_put_and_delete_on_separate_tiers(store: &mut dyn Subject) {

@@ -108,9 +108,9 @@ fn a_newer_format_is_refused() {
     let transaction = database.begin_write().unwrap();
     let mut rows =
         transaction.open_table(redb::TableDefinition::<&[u8], &[u8]>::new("rows")).unwrap();
-    assert_eq!(rows.insert(&b"#format"[..], &b"5"[..]).unwrap().unwrap().value(), b"4");
+    assert_eq!(rows.insert(&b"#format"[..], &b"6"[..]).unwrap().unwrap().value(), b"5");
     drop(rows);
     transaction.commit().unwrap();
     drop(database);
-    assert!(refusal(dir.path()).contains("store format 5 and this build reads format 4"));
+    assert!(refusal(dir.path()).contains("store format 6 and this build reads format 5"));
 }

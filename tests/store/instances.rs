@@ -116,7 +116,6 @@ fn a_resting_instance_goes_on_in_a_new_run(store: &mut dyn Subject) {
     (0..2).for_each(|_| store.done(Request::RestInstance(home, Epoch(1))));
     assert_eq!((store.node_list().instances, store.open("house", None)), (vec![], None));
     assert_eq!((store.acquire(home, "a", LONG_MS), write(store, home, 1, 2)), (None, Fenced));
-    assert_eq!(store.renew(&[(home, 1), (home, 2)], LONG_MS).len(), 2);
     assert_eq!((resting(store), store.load(home)), ([(home, BINARY.into())].into(), kept(1)));
 
     assert_eq!(store.open("house", Some(b"other")), Some(second));
@@ -131,7 +130,6 @@ fn a_resting_instance_goes_on_in_a_new_run(store: &mut dyn Subject) {
     store.done(Request::CloseInstance(home, Epoch(3), "house".into()));
     assert_eq!((store.acquire(home, "b", LONG_MS), store.load(home)), (None, snapshot(0, &[])));
     assert_eq!((write(store, home, 3, 2), write(store, second, 3, 2)), (Fenced, Stored));
-    assert_eq!(store.renew(&[(home, 3), (second, 3)], LONG_MS), [(home, 3)]);
 
     store.done(Request::RestInstance(second, Epoch(3)));
     assert_eq!((store.wake(home), store.load(third)), (Wake::Open(third), kept(2)));

@@ -102,7 +102,8 @@ fn full_memory_refuses_a_commit_whole_and_keeps_the_leases() {
     redis.query::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
     let writes = [(zoneweave_store::Tier::Live, "k".to_owned(), None), cold("k", b"moved")];
     assert_unavailable(store.call(commit(1, 2, &writes)), "OOM");
-    assert_eq!(store.renew(&[(ZONE, 1)], LONG_MS), []);
+    assert_eq!(store.report("a", b"", LONG_MS).nodes.len(), 1);
+    store.done(Request::IndexZone { zone: ZONE, epoch: Epoch(1), due_us: Some(0) });
     redis.query::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
     assert_goes_on(&mut store);
 }
@@ -147,15 +148,15 @@ fn a_retry_is_not_confirmed_until_a_replica_has_it() {
 }
 
 #[test]
-fn waiting_for_replicas_does_not_hold_up_renewals() {
+fn waiting_for_replicas_does_not_hold_up_other_requests() {
     let redis = RedisServer::start();
     begin(&redis.url(), 0);
     let store = Real::redis(&redis.url(), 1).store;
-    let renew = Request::Renew { leases: vec![(ZONE, Epoch(1))], lease_ms: LONG_MS };
-    // In one queue, these waits would put the renewal far past its time limit.
-    let requests = std::iter::repeat_n(commit(1, 1, &[]), 40).chain([renew]);
+    let release = Request::Release(OTHER_ZONE, Epoch(1));
+    // In one queue, these waits would put the release far past its time limit.
+    let requests = std::iter::repeat_n(commit(1, 1, &[]), 40).chain([release]);
     let mut answers = RUNTIME.block_on(join_all(requests.map(|request| store.call(request))));
-    assert_eq!(answers.pop(), Some(Ok(Response::Renewed(vec![]))));
+    assert_eq!(answers.pop(), Some(Ok(Response::Done)));
     assert!(answers.iter().all(Result::is_err));
 }
 

@@ -129,7 +129,7 @@ fn an_instance_that_an_older_format_opened_keeps_its_keys_until_it_closes() {
     assert_eq!((store.open("duel", None), format()), (Some(old), 2));
 
     let new = house(store);
-    assert_eq!((store.load(old), format()), (loaded, 4));
+    assert_eq!((store.load(old), format()), (loaded, 5));
     assert_eq!((store.acquire(old, "a", LONG_MS), write(store, old, 5, 10)), (Some(5), Stored));
     store.done(Request::CloseInstance(old, Epoch(5), "duel".into()));
     assert_eq!((keys(&redis, "zw:{world}:zone:*").len(), store.load(new).number), (0, 1));

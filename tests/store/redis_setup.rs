@@ -106,8 +106,8 @@ fn a_commit_is_refused_once_either_of_its_zones_tiers_has_been_deleted() {
 fn a_newer_format_is_refused() {
     let redis = RedisServer::start();
     Real::redis(&redis.url(), 0).create_world(b"shape");
-    assert_eq!(redis.query::<u32>(&["INCR", "zw:{world}:format"]), 5);
-    assert_refused(&redis.url(), plain(), "store format 5 and this build reads format 4");
+    assert_eq!(redis.query::<u32>(&["INCR", "zw:{world}:format"]), 6);
+    assert_refused(&redis.url(), plain(), "store format 6 and this build reads format 5");
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn no_request_has_many_arguments_however_many_records_it_has() {
     store.commit(1, 1, &puts);
     assert_eq!(store.load(ZONE).records.len(), names.len());
     assert_eq!(store.read_cold(&names), vec![Some("\0".into()); names.len()]);
-    assert_eq!(store.renew(&vec![(ZONE, 1); 5000], LONG_MS), []);
+    store.done(zoneweave_store::Request::WantZones(vec![(ZONE, 1); 4096]));
     store.commit(1, 2, &deletes);
     assert_eq!((store.load(ZONE), store.scan_cold(ZONE)), (snapshot(2, &[]), vec![]));
 

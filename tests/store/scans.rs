@@ -160,7 +160,7 @@ fn overwrite_a_name(store: &mut dyn Subject, zone: ZoneId, first_number: u64) {
 /// How many values in a Redis hold some text.
 pub fn count_in_values(redis: &RedisServer, text: &str) -> usize {
     let keys: Vec<String> = redis.query(&["KEYS", "*"]);
-    let hashes = keys.iter().filter(|key| !key.ends_with(":format"));
+    let hashes = keys.iter().filter(|key| !key.ends_with(":format") && !key.ends_with(":due"));
     let values = hashes.flat_map(|key| redis.query::<Vec<Vec<u8>>>(&["HVALS", key]));
     values.filter(|value| value.windows(text.len()).any(|part| part == text.as_bytes())).count()
 }

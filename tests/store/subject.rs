@@ -78,12 +78,6 @@ pub trait Subject {
         expect!(self, Request::Acquire { zone, node: node.into(), lease_ms }, Acquired).map(|e| e.0)
     }
 
-    fn renew(&mut self, leases: &[(ZoneId, u32)], lease_ms: u32) -> Vec<(ZoneId, u32)> {
-        let leases = leases.iter().map(|&(zone, epoch)| (zone, Epoch(epoch))).collect();
-        let lost = expect!(self, Request::Renew { leases, lease_ms }, Renewed);
-        lost.into_iter().map(|(zone, epoch)| (zone, epoch.0)).collect()
-    }
-
     fn commit(&mut self, epoch: u32, number: u64, writes: &[Write]) -> CommitResult {
         expect!(self, commit(epoch, number, writes), Committed)
     }

@@ -52,9 +52,9 @@ pub struct History {
 }
 
 impl Request {
-    /// Whether a running process must put a guard on this request. That holds for every write but a
-    /// lease's renewal. It also holds for reads whose answers the process never checks again: the
-    /// epochs in the node list, that a zone has no record of a player, and that nothing is due.
+    /// Whether a running process must put a guard on this request. That holds for each of its writes.
+    /// It also holds for reads whose answers the process never checks again: the epochs in the node
+    /// list, that a zone has no record of a player, and that nothing is due.
     pub fn needs_guard(&self) -> bool {
         use Request::*;
         matches!(

@@ -87,7 +87,6 @@ fn timeout_for(request: &Request) -> Duration {
         Request::WantZones(wants) => (wants.len(), 0),
         Request::ReadCold(_, names) => (names.len(), 0),
         Request::ReadDue { limit, .. } => (MAX_TIMED_ENTRIES.min(*limit as usize), 0),
-        Request::Renew { leases, .. } => (leases.len(), 0),
         _ => (0, 0),
     };
     // Allows for a store as slow as 5,000 records and 1 MB a second.

@@ -44,21 +44,14 @@ pub enum Request {
         clock_us: u64,
     },
     /// Takes a zone's lease if it is free, has lapsed or is this node's own, and raises the epoch
-    /// each time. An instance must be open. Answers [`Response::Acquired`].
+    /// each time. The lease is never extended: it covers the time until the node's report lists the
+    /// zone. An instance must be open. Answers [`Response::Acquired`].
     Acquire {
         /// The zone.
         zone: ZoneId,
         /// The name of the node that asks.
         node: String,
         /// How long the lease lasts.
-        lease_ms: u32,
-    },
-    /// Extends each lease whose epoch is still the highest and was not released, even one that
-    /// has lapsed. Answers [`Response::Renewed`].
-    Renew {
-        /// The leases.
-        leases: Vec<(ZoneId, Epoch)>,
-        /// How long they last from now.
         lease_ms: u32,
     },
     /// Ends a lease, if its epoch is still the highest. Answers [`Response::Done`] either way.

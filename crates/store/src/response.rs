@@ -22,8 +22,6 @@ pub enum Response {
     NodeList(NodeList),
     /// The new epoch, from 1, or `None` if the lease cannot be taken.
     Acquired(Option<Epoch>),
-    /// The leases that are lost. The rest were extended.
-    Renewed(Vec<(ZoneId, Epoch)>),
     /// What the survey of the grid has covered.
     Survey {
         /// The survey's own bytes. A world of store format 4 or older has none, and its stored

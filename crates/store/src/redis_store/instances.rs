@@ -38,7 +38,7 @@ type Result<T> = std::result::Result<T, StoreError>;
 /// How often a first lease is tried, while other instances are being deleted from its slot.
 const LEASE_TRIES: usize = 5;
 /// At this many entries, [`KnownKeys`] starts afresh. Dropping only the lowest ids would keep those of
-/// runs that are over, and have each commit and renewal of a long run read the world's slot.
+/// runs that are over, and have each commit of a long run read the world's slot.
 const MAX_KNOWN_KEYS: usize = 4 * MAX_INSTANCES;
 
 /// An instance that is open or resting.
@@ -50,7 +50,7 @@ pub(super) struct Listed {
     is_open: bool,
 }
 
-/// The keys of the instances that were last looked up, so that commits and renewals need not read
+/// The keys of the instances that were last looked up, so that commits need not read
 /// the world's slot. An entry for a run that is over is harmless, since that run's epoch is stale.
 #[derive(Default)]
 pub(super) struct KnownKeys(Mutex<BTreeMap<ZoneId, ZoneKeys>>);
@@ -140,24 +140,13 @@ pub(super) async fn has_home(pool: &GuardedPool<'_>, home: ZoneId) -> Result<boo
 /// check an epoch.
 pub(super) async fn keys_for_epoch(
     pool: &GuardedPool<'_>,
-    zones: &[ZoneId],
-) -> Result<BTreeMap<ZoneId, ZoneKeys>> {
-    let (mut all, mut unknown) = (BTreeMap::new(), Vec::new());
-    for &zone in zones {
-        let keys = match zone.instance() {
-            Some(_) => lock(&pool.known_keys().0).get(&zone).cloned(),
-            None => Some(ZoneKeys::of(zone)),
-        };
-        match keys {
-            Some(keys) => _ = all.insert(zone, keys),
-            None => unknown.push(zone),
-        }
+    zone: ZoneId,
+) -> Result<Option<ZoneKeys>> {
+    let known = lock(&pool.known_keys().0).get(&zone).cloned();
+    match known {
+        Some(keys) => Ok(Some(keys)),
+        None => keys_of(pool, zone).await,
     }
-    if !unknown.is_empty() {
-        let found = unknown.iter().zip(find_all(pool, &unknown, false).await?);
-        all.extend(found.filter_map(|(zone, listed)| Some((*zone, listed?.keys))));
-    }
-    Ok(all)
 }
 
 pub(super) async fn acquire(

@@ -2,7 +2,7 @@
 //!
 //! Requests share one pipelined connection. `INFO` follows each, to tell which master ran it and at
 //! what replication offset. `WAIT` stalls the connection that it is sent on, so it uses a dedicated
-//! connection, as do bulky transfers. Lease renewals therefore never queue behind either.
+//! connection, as do bulky transfers. Reports therefore never queue behind either.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;

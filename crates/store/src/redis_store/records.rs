@@ -29,7 +29,7 @@ struct Write<'a> {
 /// the commit is sent again with those records whole.
 pub(super) async fn commit(pool: &GuardedPool<'_>, commit: Commit) -> Result<CommitResult> {
     let zone = commit.zone;
-    let Some(keys) = instances::keys_for_epoch(pool, &[zone]).await?.remove(&zone) else {
+    let Some(keys) = instances::keys_for_epoch(pool, zone).await? else {
         return Ok(CommitResult::Fenced);
     };
     let mut writes = Vec::new();

@@ -51,11 +51,8 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             };
             Response::Acquired(epoch.map(Epoch))
         }
-        Request::Renew { leases, lease_ms } => {
-            Response::Renewed(renew(pool, leases, lease_ms).await?)
-        }
         Request::Release(zone, epoch) => {
-            if let Some(keys) = instances::keys_for_epoch(pool, &[zone]).await?.get(&zone) {
+            if let Some(keys) = instances::keys_for_epoch(pool, zone).await? {
                 pool.run::<()>(scripts::RELEASE.call(&[keys.state()]).arg(epoch.0)).await?;
             }
             Response::Done
@@ -234,23 +231,6 @@ async fn find_stored(pool: &GuardedPool<'_>, zones: Vec<ZoneId>) -> Result<Vec<Z
     // A pipeline does not ask who answered it, and a master that has been replaced may lack zones.
     pool.query::<u64>(redis::cmd("HLEN").arg(keys::WORLD[0])).await?;
     Ok(stored)
-}
-
-async fn renew(
-    pool: &GuardedPool<'_>,
-    leases: Vec<(ZoneId, Epoch)>,
-    lease_ms: u32,
-) -> Result<Vec<(ZoneId, Epoch)>> {
-    let zones: Vec<_> = leases.iter().map(|(zone, _)| *zone).collect();
-    let keys = instances::keys_for_epoch(pool, &zones).await?;
-    let renew = |(zone, epoch): &(ZoneId, Epoch)| {
-        Some(scripts::RENEW.call(&[keys.get(zone)?.state()]).arg(epoch.0).arg(micros(lease_ms)))
-    };
-    let extended: Vec<bool> = pool.run_all(|| leases.iter().filter_map(renew)).await?;
-    let mut extended = extended.into_iter();
-    let is_lost =
-        |(zone, _): &(ZoneId, Epoch)| !keys.contains_key(zone) || extended.next() != Some(true);
-    Ok(leases.into_iter().filter(is_lost).collect())
 }
 
 fn micros(duration_ms: u32) -> u64 {

@@ -32,7 +32,7 @@ const CONSTANTS: [(&str, u64); 14] = [
     ("TRIM_STEP", ledger::TRIM_STEP as u64),
 ];
 
-/// A call with more bytes than this would hold up lease renewals on the shared connection.
+/// A call with more bytes than this would hold up reports on the shared connection.
 const BULKY_BYTES: usize = 1 << 20;
 
 /// Put before a script whose writes only tidy up, so that a read-only store can run it without
@@ -89,7 +89,6 @@ scripts! {
     CREATE_WORLD: "create_world.lua", ReplicasAndMemory;
     NODE_LIST: "node_list.lua", MasterToTidy;
     ACQUIRE: "acquire.lua", Replicas;
-    RENEW: "renew.lua", Master;
     RELEASE: "release.lua", Master;
     INDEX_ZONE: "index_zone.lua", Replicas;
     WANT_ZONES: "want_zones.lua", Replicas;

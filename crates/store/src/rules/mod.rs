@@ -52,7 +52,6 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
         Request::Acquire { zone, node, lease_ms } => {
             Response::Acquired(rules.acquire(zone, &node, lease_ms)?)
         }
-        Request::Renew { leases, lease_ms } => Response::Renewed(rules.renew(leases, lease_ms)?),
         Request::Release(zone, epoch) => {
             if let Some(home) = rules.home(zone)?
                 && rules.fence(zone)?[0] == u64::from(epoch.0)
@@ -325,27 +324,6 @@ impl<T: Table> Rules<'_, T> {
         self.table.write_row(zone_key(FENCES, home), &[epoch.into(), number], &[])?;
         self.table.write_row(key, &[self.now_us, micros(lease_ms)], node.as_bytes())?;
         Ok(Some(Epoch(epoch)))
-    }
-
-    fn renew(
-        &mut self,
-        leases: Vec<(ZoneId, Epoch)>,
-        lease_ms: u32,
-    ) -> Result<Vec<(ZoneId, Epoch)>> {
-        let mut lost = Vec::new();
-        for (zone, epoch) in leases {
-            let home = self.home(zone)?;
-            let key = zone_key(LEASES, home.unwrap_or(zone));
-            match self.table.read_row::<2>(&key)? {
-                Some((_, holder))
-                    if home.is_some() && self.fence(zone)?[0] == u64::from(epoch.0) =>
-                {
-                    self.table.write_row(key, &[self.now_us, micros(lease_ms)], &holder)?;
-                }
-                _ => lost.push((zone, epoch)),
-            }
-        }
-        Ok(lost)
     }
 
     fn load(&self, zone: ZoneId) -> Result<Snapshot> {
