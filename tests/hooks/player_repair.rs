@@ -7,15 +7,19 @@ use zoneweave_proto::Refusal;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_sim::internals::*;
 use zoneweave_store::{Commit, Request, Response, Tier};
+use zoneweave_testkit::Plan;
 
 use super::puppet::*;
 
 /// Repairs player 1. Zones are asked one by one, and `before` runs ahead of each.
 fn repair(stage: &mut Stage, mut before: impl FnMut(&mut Stage, ZoneId)) -> Result<(), Refusal> {
-    let (mut repair, mut step) = Repair::begin(PlayerId(1), stage.world().layout());
+    let (mut repair, mut step) = Repair::begin(PlayerId(1));
     loop {
         step = match step {
-            RepairStep::Store(request) => repair.handle_store(stage.ask_store(request).unwrap()),
+            RepairStep::Store(requests) => {
+                let answers = requests.into_iter().map(|request| stage.ask_store(request).unwrap());
+                repair.handle_store(answers.collect())
+            }
             RepairStep::AdminRequests(requests) => {
                 let results = requests.into_iter().map(|(zone, kind)| {
                     before(stage, zone);
@@ -34,7 +38,11 @@ fn refusal(stage: &mut Stage) -> String {
 
 /// A world that has lost player 1, who went offline this many metres east.
 fn bereft(metres: i32) -> Stage {
-    let mut stage = Stage::new(two_zones());
+    bereft_in(two_zones, metres)
+}
+
+fn bereft_in(plan: fn() -> Plan, metres: i32) -> Stage {
+    let mut stage = Stage::new(plan());
     let client = join(&mut stage, 1, metres);
     let zone = stage.entity(player(1)).unwrap().0;
     rest(&mut stage, client);
@@ -44,7 +52,7 @@ fn bereft(metres: i32) -> Stage {
     };
     let writes = vec![(Tier::Cold, Key::Resting(PlayerId(1)).text(), None)];
     store.apply(now_us, Request::Commit(Commit::new(zone, epoch, number + 1, writes))).unwrap();
-    let mut stage = Stage::reopen(two_zones(), (store, now_us + 10_000_000));
+    let mut stage = Stage::reopen(plan(), (store, now_us + 10_000_000));
     assert_eq!(stage.audit().report().violations, ["player 1 has no body"]);
     stage
 }
@@ -124,6 +132,48 @@ fn a_repair_that_another_has_overtaken_makes_no_second_body() {
         }
     };
     assert_eq!(repair(&mut stage, overtake).unwrap_err().cause(), Cause::Unfit);
+    let audit = stage.audit();
+    assert!(audit.is_clean() && audit.players() == 1, "{audit:?}");
+}
+
+fn on_demand() -> Plan {
+    two_zones().zones(12, 12).unload_after(secs(1))
+}
+
+#[test]
+fn where_zones_unload_only_the_players_home_is_asked() {
+    let (mut stage, mut asked) = (bereft_in(on_demand, 100), Vec::new());
+    for _ in 0..2 {
+        repair(&mut stage, |_, zone| asked.push(zone)).unwrap();
+        assert!(stage.run_until(secs(20), |stage| stage.loaded_zones().is_empty()));
+    }
+    assert!(asked.len() == 2 && asked[0] == asked[1], "{asked:?}");
+
+    let client = join(&mut stage, 1, 100);
+    stage.run(secs(1));
+    assert_eq!(refusal(&mut stage), "player 1 has a body in zone 0,0");
+    rest(&mut stage, client);
+    assert!(stage.run_until(secs(20), |stage| stage.loaded_zones().is_empty()));
+    assert_eq!(refusal(&mut stage), "player 1 has a body at rest in zone 0,0");
+    let client = join(&mut stage, 1, 100);
+    stage.command(client, &Act::Enter("cell".into()));
+    stage.run(secs(2));
+    assert_eq!(refusal(&mut stage), "player 1 has a body in zone i1");
+    assert!(stage.audit().is_clean());
+}
+
+#[test]
+fn a_body_that_is_made_after_the_cut_and_leaves_home_is_noticed() {
+    let (mut stage, mut is_first) = (bereft_in(on_demand, 100), true);
+    let overtake = |stage: &mut Stage, home| {
+        if std::mem::take(&mut is_first) {
+            stage.run(ms(100));
+            repair(stage, |_, _| {}).unwrap();
+            join(stage, 1, if home == WEST { 400 } else { 100 });
+            stage.run(secs(2));
+        }
+    };
+    assert!(repair(&mut stage, overtake).unwrap_err().why.contains("has just moved"));
     let audit = stage.audit();
     assert!(audit.is_clean() && audit.players() == 1, "{audit:?}");
 }

@@ -35,6 +35,7 @@ mod spans;
 mod survey;
 mod throttle;
 mod tuning;
+mod used_zones;
 mod world_spec;
 mod zone;
 
@@ -55,6 +56,7 @@ pub use spans::{Span, SpanKind, TraceKey};
 pub use survey::active_zones;
 pub use throttle::Lag;
 pub use tuning::Tuning;
+pub use used_zones::used_zones;
 pub use world_spec::{Partitions, WorldSpec};
 pub use zone::{
     AdminRequestId, CALL_TIMEOUT_MS, CallId, EVERY_ZONE, Ending, GatewayId, ZoneMachine, ZoneMaps,

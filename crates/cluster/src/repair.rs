@@ -12,17 +12,29 @@
 //!    picks the same zone, and so does a first login, so only one of them can succeed.
 //!
 //! A zone answers only after a commit, which proves that the store agrees with it.
+//!
+//! An unloaded zone keeps no watch. So if any zone is unloaded, these replace the first three steps:
+//!
+//! 1. [Search a cut](cut_search) of the world.
+//! 2. Ask the zone of the last step for the body.
+//! 3. Check that the player's directory entry is unchanged. A body that was made after the cut was
+//!    made in that zone, which keeps its copy until the entry has changed.
+
+mod cut_search;
 
 use zoneweave::internal::LayoutExt;
 use zoneweave::{Layout, PlayerId, ZoneId};
 use zoneweave_proto::admin_request::Kind;
 use zoneweave_proto::refusal::Cause;
 use zoneweave_proto::{AdminResult, BodySearch, Refusal};
-use zoneweave_store::{Place, Request, Response};
+use zoneweave_store::{NodeList, Place, Request, Response};
 
+use self::cut_search::{CutSearch, SearchStep, Verdict};
+use crate::WorldSpec;
 use crate::admin_router::refusal;
 
-/// The zone in which a player's first login makes their body, wherever that then stands.
+/// The zone in which a player's first login makes their body, wherever that then stands. `layout`
+/// is the world's first, so that growing changes nobody's home.
 pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
     crate::zone::zone_for_key(player.0, layout)
 }
@@ -30,8 +42,8 @@ pub(crate) fn home_zone(player: PlayerId, layout: Layout) -> ZoneId {
 /// What a repair's shell is to do next.
 #[derive(Debug)]
 pub enum RepairStep {
-    /// Ask the store, and pass its answer to [`Repair::handle_store`].
-    Store(Request),
+    /// Ask these of the store, and pass its answers to [`Repair::handle_store`] in the same order.
+    Store(Vec<Request>),
     /// Run an [`AdminRouter`](crate::AdminRouter) with no entity for each request, and pass their
     /// results to [`Repair::handle_results`].
     AdminRequests(Vec<(ZoneId, Kind)>),
@@ -39,57 +51,81 @@ pub enum RepairStep {
     Over(Result<(), Refusal>),
 }
 
-#[derive(Clone, Copy)]
+impl RepairStep {
+    fn refuse(cause: Cause, why: impl Into<String>) -> RepairStep {
+        RepairStep::Over(Err(refusal(cause, why)))
+    }
+}
+
 enum Round {
-    Grid,
-    Instances,
+    Locate,
+    Grid(Layout),
+    Instances(Layout),
     GridAgain,
+    Cut(Box<CutSearch>),
+    Home,
     Vacate,
 }
 
 /// The repair of one player. Its shell may drop it at any step.
 pub struct Repair {
     player: PlayerId,
-    layout: Layout,
+    /// The player's directory entry when the repair began.
+    entry: Option<Place>,
     /// Where the vacant record is to be.
     vacancy: Place,
     round: Round,
-    /// The watch of each zone of the grid.
+    /// The watch of each zone of the grid that is asked.
     watches: Vec<(ZoneId, u64)>,
 }
 
 impl Repair {
     /// Begins a repair, and returns it with its first step.
-    pub fn begin(player: PlayerId, layout: Layout) -> (Repair, RepairStep) {
-        let vacancy = Place { zone: home_zone(player, layout), moves: 1 };
-        let watches = layout.zones().map(|zone| (zone, 0)).collect();
-        let repair = Repair { player, layout, vacancy, round: Round::Grid, watches };
-        (repair, RepairStep::Store(Request::Locate(player)))
+    pub fn begin(player: PlayerId) -> (Repair, RepairStep) {
+        let (vacancy, watches) = (Place { zone: ZoneId(0), moves: 1 }, Vec::new());
+        let repair = Repair { player, entry: None, vacancy, round: Round::Locate, watches };
+        (repair, RepairStep::Store(vec![Request::Locate(player), Request::NodeList]))
     }
 
-    /// Takes the store's answer.
-    pub fn handle_store(&mut self, response: Response) -> RepairStep {
-        match response {
-            Response::Located(Some(Place { zone, moves })) => {
-                self.vacancy.moves = moves.saturating_add(1);
-                if moves == 0 && self.layout.has(zone) {
-                    self.vacancy.zone = zone;
+    /// Takes the store's answers.
+    pub fn handle_store(&mut self, responses: Vec<Response>) -> RepairStep {
+        if let Round::Cut(search) = &mut self.round {
+            return match search.handle(responses) {
+                SearchStep::Ask(requests) => RepairStep::Store(requests),
+                SearchStep::Over(Verdict::Refused(why)) => RepairStep::refuse(Cause::Unfit, why),
+                SearchStep::Over(Verdict::Vacant) => RepairStep::Over(Ok(())),
+                SearchStep::Over(Verdict::Absent) => {
+                    (self.round, self.watches) = (Round::Home, vec![(self.vacancy.zone, 0)]);
+                    self.search_zones(self.watches.iter().copied(), 0)
                 }
-                self.search_zones(self.watches.iter().copied(), 0)
+            };
+        }
+        let player = self.player;
+        match (&self.round, &responses[..]) {
+            (Round::Locate, [Response::Located(Some(entry)), Response::NodeList(node_list)]) => {
+                self.start_search(*entry, node_list)
             }
-            Response::NodeList(node_list) => {
-                self.search_zones(node_list.instances.into_iter().map(|i| (i, 0)), 0)
+            (Round::Locate, _) => {
+                let why = format!("player {player} has never entered the world");
+                RepairStep::refuse(Cause::NotFound, why)
             }
+            (Round::Instances(layout), [Response::NodeList(node_list)])
+                if world_of(node_list).is_ok_and(|world| world.info.layout() == *layout) =>
+            {
+                self.search_zones(node_list.instances.iter().map(|instance| (*instance, 0)), 0)
+            }
+            (Round::Home, [Response::Located(entry)]) if *entry == self.entry => self.vacate(),
             _ => {
-                let why = format!("player {} has never entered the world", self.player);
-                RepairStep::Over(Err(refusal(Cause::NotFound, why)))
+                let why =
+                    format!("player {player} has just moved, or the world has grown; try again");
+                RepairStep::refuse(Cause::Unfit, why)
             }
         }
     }
 
     /// Takes the results of the admin requests, in the same order.
     pub fn handle_results(&mut self, mut results: Vec<Result<AdminResult, Refusal>>) -> RepairStep {
-        if let Round::Instances = self.round {
+        if let Round::Instances(_) = self.round {
             // An instance that is not found has closed, which it does only when it is empty.
             results.retain(|result| !matches!(result, Err(r) if r.cause() == Cause::NotFound));
         }
@@ -98,23 +134,52 @@ impl Repair {
             Ok(done) => done,
             Err(refusal) => return RepairStep::Over(Err(refusal)),
         };
+        if let Round::Grid(_) | Round::Home = self.round {
+            self.watches.iter_mut().zip(done).for_each(|((_, watch), done)| *watch = done.watch);
+        }
         match self.round {
-            Round::Grid => {
-                self.watches = self.layout.zones().zip(done.iter().map(|d| d.watch)).collect();
-                self.round = Round::Instances;
-                RepairStep::Store(Request::NodeList)
+            Round::Grid(layout) => {
+                self.round = Round::Instances(layout);
+                RepairStep::Store(vec![Request::NodeList])
             }
-            Round::Instances => {
+            Round::Instances(_) => {
                 self.round = Round::GridAgain;
                 self.search_zones(self.watches.iter().copied(), 0)
             }
-            Round::GridAgain => {
-                self.round = Round::Vacate;
-                let home = self.watches.iter().filter(|(zone, _)| *zone == self.vacancy.zone);
-                self.search_zones(home.copied(), self.vacancy.moves)
-            }
+            Round::GridAgain => self.vacate(),
+            Round::Home => RepairStep::Store(vec![Request::Locate(self.player)]),
             Round::Vacate => RepairStep::Over(Ok(())),
+            Round::Locate | Round::Cut(_) => unreachable!("only the store has been asked"),
         }
+    }
+
+    fn start_search(&mut self, entry: Place, node_list: &NodeList) -> RepairStep {
+        let info = match world_of(node_list) {
+            Ok(world) => world.info,
+            Err(why) => return RepairStep::refuse(Cause::Unfit, why),
+        };
+        let (player, layout) = (self.player, info.layout());
+        let zone = match entry.moves == 0 && layout.has(entry.zone) {
+            true => entry.zone,
+            false => home_zone(player, info.first_layout()),
+        };
+        self.entry = Some(entry);
+        self.vacancy = Place { zone, moves: entry.moves.saturating_add(1) };
+        if layout.zones().all(|zone| node_list.zones.binary_search(&zone).is_ok()) {
+            self.round = Round::Grid(layout);
+            self.watches = layout.zones().map(|zone| (zone, 0)).collect();
+            return self.search_zones(self.watches.iter().copied(), 0);
+        }
+        let nonce = zoneweave::Rng::of(&[node_list.wall_us, player.0]).bits();
+        let (search, requests) = CutSearch::begin(player, layout, nonce);
+        self.round = Round::Cut(Box::new(search));
+        RepairStep::Store(requests)
+    }
+
+    fn vacate(&mut self) -> RepairStep {
+        self.round = Round::Vacate;
+        let home = self.watches.iter().filter(|(zone, _)| *zone == self.vacancy.zone);
+        self.search_zones(home.copied(), self.vacancy.moves)
     }
 
     fn search_zones(
@@ -127,4 +192,8 @@ impl Repair {
         };
         RepairStep::AdminRequests(watches.map(request).collect())
     }
+}
+
+fn world_of(node_list: &NodeList) -> Result<WorldSpec, String> {
+    WorldSpec::decode(node_list.world.as_ref().ok_or("there is no world yet")?)
 }

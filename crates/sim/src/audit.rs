@@ -5,10 +5,18 @@ use zoneweave_cluster::WorldSpec;
 use zoneweave_cluster::audit::{Report, StoreDump, ZoneDump};
 use zoneweave_store::{MemoryStore, Page, Request, Response};
 
+/// A dump of a larger grid leaves out the zones that have never run.
+const SMALL_GRID: usize = 256;
+
 /// Reads all that an audit needs. It changes nothing, as none of these requests reads the clock.
 pub fn dump_store(store: &mut MemoryStore, spec: &WorldSpec) -> StoreDump {
     let mut zones = Vec::from_iter(spec.info.layout().zones());
     let mut ask = |request| store.apply(0, request).expect("a readable store");
+    if zones.len() > SMALL_GRID
+        && let Response::Stored(stored) = ask(Request::FindStored(zones.clone()))
+    {
+        zones = stored;
+    }
     let mut page = Some(String::new());
     while let Some(cursor) = page
         && let Response::StoredInstances(Page { items, next }) =

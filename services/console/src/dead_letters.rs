@@ -81,7 +81,7 @@ pub async fn list(
 ) -> Result<ListDeadLettersResponse, Status> {
     let (world, mut names) = (world(store).await?, BTreeMap::new());
     let (mut letters, mut bytes) = (Vec::new(), 0);
-    for zone in keepers(&world) {
+    for zone in keepers(store, &world).await? {
         if first.is_some_and(|first| zone < first.zone) {
             continue;
         }

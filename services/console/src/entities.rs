@@ -4,7 +4,7 @@ use bytes::Bytes;
 use tonic::Status;
 use zoneweave::{EntityId, ZoneId};
 use zoneweave_cluster::records::{self, Key};
-use zoneweave_cluster::{AdminTarget, WorldSpec};
+use zoneweave_cluster::{AdminTarget, WorldSpec, used_zones};
 use zoneweave_proto::record::Kind;
 use zoneweave_proto::{EntityName, Name};
 use zoneweave_store::{Request, Response, Store};
@@ -20,8 +20,10 @@ pub fn api_name(Name { kind, key }: Name) -> EntityName {
 }
 
 /// The zones that keep quarantined entities and dead letters, in order of id. Instances keep none.
-pub fn keepers(world: &WorldSpec) -> impl Iterator<Item = ZoneId> + use<> {
-    world.info.layout().zones().chain(world.partitions.zones())
+pub async fn keepers(store: &dyn Store, world: &WorldSpec) -> Result<Vec<ZoneId>, Status> {
+    let survey = ask(store, Request::ReadSurvey).await?;
+    let grid = used_zones(world.info.layout(), survey).ok_or_else(unexpected_response)?;
+    Ok(grid.into_iter().chain(world.partitions.zones()).collect())
 }
 
 pub async fn read_cold(store: &dyn Store, zone: ZoneId, key: Key) -> Result<Option<Bytes>, Status> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tonic::Status;
-use zoneweave::{Layout, ZoneId};
+use zoneweave::ZoneId;
 use zoneweave_cluster::{ClusterView, WorldSpec, records};
 use zoneweave_proto::{Cell, NodeReport, NodeSummary, ZoneSummary};
 use zoneweave_store::{Request, Response, Store};
@@ -25,10 +25,6 @@ pub async fn world(store: &dyn Store) -> Result<WorldSpec, Status> {
         return Err(Status::failed_precondition("the store has no world yet"));
     };
     WorldSpec::decode(&record).map_err(Status::failed_precondition)
-}
-
-pub async fn layout(store: &dyn Store) -> Result<Layout, Status> {
-    Ok(world(store).await?.info.layout())
 }
 
 pub async fn cluster_view(store: &dyn Store) -> Result<ClusterView, Status> {

@@ -12,7 +12,7 @@ use crate::lists::{ask, unexpected_response, world};
 
 pub async fn list(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, Status> {
     let mut entities = Vec::new();
-    for zone in keepers(&world(store).await?) {
+    for zone in keepers(store, &world(store).await?).await? {
         let Response::Cold(cold) = ask(store, Request::ScanCold(zone)).await? else {
             return Err(unexpected_response());
         };
@@ -31,7 +31,7 @@ pub async fn list(store: &dyn Store) -> Result<Vec<QuarantinedEntity>, Status> {
 
 /// The zone that holds an entity in quarantine. It is for one that is neither a player nor named.
 pub async fn zone_of(store: &dyn Store, id: EntityId) -> Result<ZoneId, Status> {
-    for zone in keepers(&world(store).await?) {
+    for zone in keepers(store, &world(store).await?).await? {
         if read_cold(store, zone, Key::Quarantined(id)).await?.is_some() {
             return Ok(zone);
         }

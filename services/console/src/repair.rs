@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use tonic::Status;
 use zoneweave::PlayerId;
@@ -18,7 +19,7 @@ pub async fn run(
     player: PlayerId,
     zone_timeout: Duration,
 ) -> Result<(), Status> {
-    let (mut repair, mut step) = Repair::begin(player, lists::layout(&*cluster.store).await?);
+    let (mut repair, mut step) = Repair::begin(player);
     let execute = |(zone, kind)| async move {
         let mut router = AdminRouter::new(zone, None, kind);
         tokio::time::timeout(zone_timeout, cluster.execute(&mut router)).await.map_err(|_| {
@@ -29,8 +30,9 @@ pub async fn run(
     };
     loop {
         step = match step {
-            RepairStep::Store(request) => {
-                repair.handle_store(lists::ask(&*cluster.store, request).await?)
+            RepairStep::Store(requests) => {
+                let asks = requests.into_iter().map(|request| lists::ask(&*cluster.store, request));
+                repair.handle_store(try_join_all(asks).await?)
             }
             RepairStep::AdminRequests(requests) => {
                 let results = stream::iter(requests).map(execute).buffered(ZONES_AT_ONCE);

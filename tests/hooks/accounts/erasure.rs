@@ -236,3 +236,16 @@ fn zones_are_read_side_by_side_and_a_wait_reads_only_those_that_hold_mail() {
     let count = |width| widths.iter().filter(|other| **other == width).count();
     assert!(count(3) == 4 && count(1) > 4, "{widths:?}");
 }
+
+#[test]
+fn a_player_at_rest_in_a_vast_world_is_erased_from_their_unloaded_zone() {
+    let plan = two_zones().partitions(1).zones(256, 256).unload_after(secs(1));
+    let mut world = World::new(plan);
+    let client = enter(&mut world, &ann());
+    world.command(client, &Act::Join);
+    rest(&mut world, client);
+    assert!(world.run_until(secs(20), |world| world.loaded_zones().is_empty()));
+    assert!(store_has_name(&world));
+    world.delete_player(ANN).unwrap();
+    assert!(!store_has_name(&world) && world.loaded_zones().len() < 10);
+}

@@ -303,11 +303,14 @@ fn a_players_repair_asks_no_partition() {
     let mut world = World::new(plan());
     world.join(1, "100,100");
     order(&mut world, &by_name(&guild("a")), "a", &Act::Read).unwrap();
-    let (mut repair, mut step) = Repair::begin(PlayerId(1), world.world().layout());
+    let (mut repair, mut step) = Repair::begin(PlayerId(1));
     let mut asked = Vec::new();
     while !matches!(step, RepairStep::Over(Ok(()))) {
         step = match step {
-            RepairStep::Store(request) => repair.handle_store(world.ask_store(request).unwrap()),
+            RepairStep::Store(requests) => {
+                let answers = requests.into_iter().map(|request| world.ask_store(request).unwrap());
+                repair.handle_store(answers.collect())
+            }
             RepairStep::AdminRequests(requests) => {
                 asked.extend(requests.iter().map(|(zone, _)| *zone));
                 repair.handle_results(vec![Ok(AdminResult::default()); requests.len()])

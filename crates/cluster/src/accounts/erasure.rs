@@ -12,7 +12,7 @@ use zoneweave_store::{Request, Response, Tier};
 
 use super::traces::{self, Trace};
 use super::{CallResult, Job, Step};
-use crate::{AdminRouter, MS, SECOND, WorldSpec, records};
+use crate::{AdminRouter, MS, SECOND, WorldSpec, records, used_zones};
 
 /// How long one stage waits for the game or for mail, before the caller is told what it waits for.
 const PATIENCE_US: u64 = 10 * SECOND;
@@ -48,8 +48,7 @@ pub struct Erasure {
     is_erased: bool,
     /// `Some` once the player has been asked out of quarantine, and true while that is under way.
     releasing: Option<bool>,
-    /// The zones of the grid and the partitions.
-    permanent: Vec<ZoneId>,
+    world: Option<WorldSpec>,
     /// Each instance's home, and whether it is open.
     instances: Vec<(ZoneId, bool)>,
     /// The zones that the stage has yet to go through, each with its cursor. The last are being read.
@@ -72,7 +71,7 @@ impl Erasure {
             stage: Stage::Mark,
             is_erased: false,
             releasing: None,
-            permanent: Vec::new(),
+            world: None,
             instances: Vec::new(),
             unvisited: Vec::new(),
             traces: BTreeMap::new(),
@@ -102,16 +101,23 @@ impl Erasure {
                 self.instances.clear();
                 Step::Store(Request::ScanInstances { cut: None, cursor: String::new() })
             }
-            Stage::Mail | Stage::DeadLetters | Stage::Compact => {
-                // An instance keeps no dead letters, and its mail does not move while it rests.
-                let instances = self.instances.iter().filter(|(_, is_open)| match self.stage {
-                    Stage::Mail => *is_open,
-                    stage => stage == Stage::Compact,
-                });
-                let zones = instances.map(|(home, _)| *home).chain(self.permanent.clone());
-                self.walk(zones.collect(), false)
-            }
+            // The zones are listed for each walk, since mail may have led to one that was never used.
+            Stage::Mail | Stage::DeadLetters | Stage::Compact => Step::Store(Request::ReadSurvey),
         }
+    }
+
+    fn walk_all(&mut self, survey: Response) -> Step {
+        let world = self.world.as_ref().expect("a job begins with the world");
+        let Some(grid) = used_zones(world.info.layout(), survey) else {
+            return Step::unexpected_response();
+        };
+        // An instance keeps no dead letters, and its mail does not move while it rests.
+        let instances = self.instances.iter().filter(|(_, is_open)| match self.stage {
+            Stage::Mail => *is_open,
+            stage => stage == Stage::Compact,
+        });
+        let zones = instances.map(|(home, _)| *home).chain(grid).chain(world.partitions.zones());
+        self.walk(zones.collect(), false)
     }
 
     /// Takes the stage from its start again, after a pause that grows.
@@ -237,7 +243,7 @@ impl Erasure {
 
 impl Job for Erasure {
     fn start(&mut self, world: &WorldSpec) -> Step {
-        self.permanent = world.info.layout().zones().chain(world.partitions.zones()).collect();
+        self.world = Some(world.clone());
         Step::Store(Request::ReadAccount(self.player))
     }
 
@@ -248,6 +254,7 @@ impl Job for Erasure {
                 self.enter(Stage::Mark)
             }
             Response::Done => self.enter(Stage::Instances),
+            survey @ Response::Survey { .. } => self.walk_all(survey),
             Response::StoredInstances(page) => {
                 self.instances.extend(page.items.iter().map(|one| (one.home, one.run.is_some())));
                 match page.next {
