@@ -22,4 +22,5 @@ mod searches;
 mod sizes;
 mod sleeping;
 mod timers;
+mod unloading;
 mod zone_moves;
