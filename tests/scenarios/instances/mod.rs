@@ -3,6 +3,7 @@
 mod avatars;
 mod duels;
 mod events;
+mod growth;
 mod house_faults;
 mod house_mail;
 mod houses;

@@ -29,7 +29,7 @@ fn set_recording<G: Game>(
         .map_err(|refusal| refusal.why)
 }
 
-fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> Bytes {
+pub fn record<G: Game>(cluster: &mut Cluster<G>, zone: ZoneId, length: Duration) -> Bytes {
     set_recording(cluster, zone, true).unwrap();
     cluster.run(length);
     set_recording(cluster, zone, false).unwrap()

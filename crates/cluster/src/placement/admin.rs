@@ -22,6 +22,7 @@ impl Node {
                 self.drain(now_us);
                 outcome::Kind::Done(AdminResult::default())
             }
+            Kind::PrepareGrowth(growth) => self.growth.prepare(now_us, growth),
             Kind::MoveTo(_) if !self.may_exist(zone) => {
                 outcome::Kind::Refused(refusal(Cause::NotFound, format!("there is no zone {zone}")))
             }
@@ -37,7 +38,6 @@ impl Node {
                 self.handle_want(now_us, zone);
                 outcome::Kind::Later(true)
             }
-            Kind::PrepareGrowth(growth) => self.growth.prepare(now_us, growth),
             Kind::Release(_) => {
                 self.leases.forget_panics_of(zone, records::id_from_proto(request.entity));
                 return None;

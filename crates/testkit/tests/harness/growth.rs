@@ -180,13 +180,14 @@ fn a_store_that_goes_back_to_before_a_growth_is_grown_again() {
 }
 
 #[test]
-fn a_small_world_grows_into_one_that_loads_its_zones_on_demand() {
+fn a_small_world_grows_into_one_that_loads_its_zones_on_demand_and_grows_again() {
     let mut cluster = Cluster::<Plain>::new(plan().unload_after(secs(2)));
     let client = cluster.join(1, "");
     cluster.script(client, |_| true);
     cluster.grow(4, 1000).unwrap();
     cluster.run(secs(10));
     assert_eq!(cluster.entity(PlayerId(1)).unwrap().0, ZoneId::at(3, 0));
+    cluster.grow(4, 4096).unwrap();
     assert!(cluster.node_of(ZoneId::at(0, 500)).is_none());
     assert_eq!(cluster.client(client).status(), Status::Playing);
 }
