@@ -55,18 +55,22 @@ fn visited(nodes: usize) -> Cluster<Lab> {
 #[test]
 fn a_login_loads_its_zone_without_waiting_for_a_node_list() {
     let mut cluster = visited(2);
-    let mut rejoin = |delay| {
-        cluster.run(delay);
-        let client = dial(&mut cluster, 1, "");
-        let took = wait(&mut cluster, secs(1), |cluster| is_playing(cluster, client));
-        assert_eq!(cluster.loaded_zones(), [MIDDLE]);
+    let visit = |cluster: &mut Cluster<Lab>| {
+        let client = dial(cluster, 1, "");
+        let took = wait(cluster, secs(1), |cluster| is_playing(cluster, client));
         cluster.client_mut(client).leave();
-        wait(&mut cluster, secs(15), |cluster| !cluster.is_loaded(MIDDLE));
+        wait(cluster, secs(2), |cluster| cluster.entity(id(1)).is_none());
         took
     };
     // The later logins come while old reports still list the zone.
-    let took = [0, 20, 100, 200].map(ms).map(&mut rejoin);
-    assert!(took.iter().all(|took| *took < ms(250)), "{took:?}");
+    for delay in [0, 20, 100, 200].map(ms) {
+        cluster.run(delay);
+        let (unloaded, loaded) = (visit(&mut cluster), visit(&mut cluster));
+        println!("a login took {unloaded:?}, and {loaded:?} once its zone was loaded");
+        assert!(unloaded < loaded + ms(120));
+        assert_eq!(cluster.loaded_zones(), [MIDDLE]);
+        wait(&mut cluster, secs(15), |cluster| !cluster.is_loaded(MIDDLE));
+    }
     assert_eq!([Count::NoRoute, Count::ZoneFenced].map(|count| cluster.count(count)), [0, 0]);
     assert_conserved(&mut cluster, 1);
 }
@@ -122,13 +126,15 @@ fn admin_requests_load_the_zones_that_they_are_for() {
 
 #[test]
 fn a_node_that_was_cut_off_drops_an_idle_zone_that_another_has_loaded_and_unloaded_meanwhile() {
-    let mut cluster = Cluster::<Lab>::new(Plan::new().zones(32, 32).nodes(2));
+    let plan = Plan::new().zones(32, 32).nodes(2).tune(|tuning| tuning.linger_ms = 500);
+    let mut cluster = Cluster::<Lab>::new(plan);
     let client = settle(&mut cluster, 1, "5248,5248");
     cluster.client_mut(client).leave();
-    wait(&mut cluster, secs(40), |cluster| cluster.entity(id(1)).is_none());
+    wait(&mut cluster, secs(2), |cluster| cluster.entity(id(1)).is_none());
     cluster.run(secs(2));
     let (old, before) = (host(&cluster, MIDDLE), epoch(&mut cluster, MIDDLE));
     cluster.partition(old, secs(12));
+    cluster.partition_from_store(old, secs(12));
     cluster.run(ms(11_900));
     assert_eq!(host(&cluster, MIDDLE), old, "the newer copy has unloaded");
     assert!(epoch(&mut cluster, MIDDLE) > before);
@@ -158,6 +164,7 @@ fn a_new_node_gets_its_share_although_zones_are_loading_all_the_time() {
     let mut cluster = vast(1);
     let places = ["5248,5248", "10368,10368", "20608,20608", "30848,30848"];
     (1..).zip(places).for_each(|(player, place)| _ = cluster.join(player, place));
+    cluster.slow_node(cluster.nodes()[0], ms(5));
     let new = cluster.add_node();
     for step in 0..40 {
         cluster.ask_store(Request::WantZones(vec![(ZoneId::at(step, 200), 0)])).unwrap();

@@ -73,17 +73,17 @@ impl Node {
         if !self.is_on_demand(zone) || !self.is_free(zone) {
             return;
         }
+        let is_taken = self.wants.taker == Taker::Here
+            && !self.is_draining()
+            && self.may_take_unloaded(now_us, zone)
+            && self.leases.starting() < MAX_STARTING
+            && self.take(zone, now_us + WANTED_SETTLE_US);
         match &self.wants.taker {
-            Taker::Here if !self.is_draining() && self.may_take_unloaded(now_us, zone) => {
-                if self.leases.starting() < MAX_STARTING {
-                    self.take(zone, now_us + WANTED_SETTLE_US);
-                }
-            }
             Taker::Node(address) if may_pass_on => {
                 let offer = Offer { zone: zone.0, epoch: 0 };
                 self.outbox.push(NodeOutput::Offer(address.clone(), offer));
             }
-            _ if self.cluster_view.is_indexed(zone) => {}
+            _ if is_taken || self.cluster_view.is_indexed(zone) => {}
             _ => self.wants.leave_to_plan(zone),
         }
     }
