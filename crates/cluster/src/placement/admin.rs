@@ -32,7 +32,6 @@ impl Node {
                 self.leases.stop(zone, Some(target.clone()), &mut self.outbox);
                 outcome::Kind::Later(true)
             }
-            Kind::PrepareGrowth(growth) => self.growth.prepare(now_us, growth),
             _ if self.is_on_demand(zone)
                 && !self.leases.get(zone).is_some_and(ZoneLease::has_machine) =>
             {
