@@ -2,6 +2,8 @@
 //!
 //! Earlier releases wrote the files in `fixtures/`. Never change one: add another for a new format.
 
+mod barge;
+mod fifth;
 mod fourth;
 mod growth;
 mod heirloom;
