@@ -33,6 +33,31 @@ static func smoke(at: Vector3) -> CPUParticles3D:
 	return puffs
 
 
+## It leaves a trail, as the particles stay where they were made.
+static func foam(at: Vector3) -> CPUParticles3D:
+	var bubbles: CPUParticles3D = _particles(Color(1, 1, 1, 0.55), 0.26, 70, 2.2)
+	bubbles.gravity = Vector3.ZERO
+	bubbles.emission_shape = CPUParticles3D.EMISSION_SHAPE_BOX
+	bubbles.emission_box_extents = Vector3(1.5, 0, 0.6)
+	bubbles.position = at
+	return bubbles
+
+
+## A burst towards -Z, each time that it is restarted.
+static func breath(at: Vector3) -> CPUParticles3D:
+	var flames: CPUParticles3D = _particles(Color.WHITE, 0.32, 50, 0.5)
+	flames.color_ramp = Gradient.new()
+	flames.color_ramp.colors = [Color("fff0a0"), Color("f04818", 0.7)]
+	flames.emitting = false
+	flames.one_shot = true
+	flames.direction = Vector3.FORWARD
+	flames.spread = 16
+	flames.initial_velocity_min = 6
+	flames.initial_velocity_max = 9
+	flames.position = at
+	return flames
+
+
 static func unlit(color: Color) -> StandardMaterial3D:
 	var material: StandardMaterial3D = StandardMaterial3D.new()
 	material.shading_mode = BaseMaterial3D.SHADING_MODE_UNSHADED

@@ -45,13 +45,17 @@ static func lamp() -> Mesh:
 	var model: LowPoly = LowPoly.new()
 	model.cone(Vector3.ZERO, Vector2(0.22, 0.12), 0.45, Palette.STONE, 6)
 	model.cone(Vector3.ZERO, Vector2(0.07, 0.05), 3, Palette.IRON, 6)
-	model.cone(Vector3(0, 3, 0), Vector2(0.14, 0.24), 0.42, LowPoly.glowing(Palette.FLAME), 4)
-	model.cone(Vector3(0, 3.42, 0), Vector2(0.34, 0.01), 0.26, Palette.IRON, 4)
+	lantern(model, Vector3(0, 3, 0))
 	model.box(Vector3(0.35, 2.8, 0), Vector3(0.8, 0.05, 0.05), Palette.IRON)
 	model.box(Vector3(0.42, 2.3, 0), Vector3(0.52, 0.95, 0.03), Palette.CLOTHS[0])
 	model.place(Vector3(0.42, 2.35, 0), Vector3(0, 0, 45))
 	model.box(Vector3.ZERO, Vector3(0.2, 0.2, 0.05), Palette.GOLD)
 	return model.mesh()
+
+
+static func lantern(model: LowPoly, foot: Vector3) -> void:
+	model.cone(foot, Vector2(0.14, 0.24), 0.42, LowPoly.glowing(Palette.FLAME), 4)
+	model.cone(foot + Vector3.UP * 0.42, Vector2(0.34, 0.01), 0.26, Palette.IRON, 4)
 
 
 static func barrel(model: LowPoly, foot: Vector3) -> void:

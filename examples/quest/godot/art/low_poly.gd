@@ -3,6 +3,7 @@ extends RefCounted
 ## Builds one flat-shaded mesh out of convex solids, with the paint in its vertices.
 
 const SHADER: Shader = preload("res://art/shaders/painted.gdshader")
+const LANDMARK_SHADER: Shader = preload("res://art/shaders/landmark.gdshader")
 
 ## Where the next solids go.
 var frame: Transform3D = Transform3D.IDENTITY
@@ -19,6 +20,13 @@ func _init(variant: int = 0) -> void:
 static func paint() -> ShaderMaterial:
 	var material: ShaderMaterial = ShaderMaterial.new()
 	material.shader = SHADER
+	return material
+
+
+static func landmark_paint() -> ShaderMaterial:
+	var material: ShaderMaterial = ShaderMaterial.new()
+	material.shader = LANDMARK_SHADER
+	material.set_shader_parameter("haze", Palette.HAZE)
 	return material
 
 
@@ -39,13 +47,13 @@ func box(middle: Vector3, size: Vector3, color: Color, taper: Vector2 = Vector2.
 	for corner: Vector2 in [Vector2(-1, -1), Vector2(1, -1), Vector2(1, 1), Vector2(-1, 1)]:
 		base.append(middle + Vector3(corner.x, -1, corner.y) * size / 2)
 		top.append(middle + Vector3(corner.x * taper.x, 1, corner.y * taper.y) * size / 2)
-	_skin([base, top], middle, color)
+	skin([base, top], middle, color)
 
 
 ## An upright cylinder or cone. `radii` are those of its base and its top.
 func cone(foot: Vector3, radii: Vector2, height: float, color: Color, sides: int = 8) -> void:
 	var top: Vector3 = foot + Vector3.UP * height
-	_skin([_ring(foot, radii.x, sides), _ring(top, radii.y, sides)], (foot + top) / 2, color)
+	skin([_ring(foot, radii.x, sides), _ring(top, radii.y, sides)], (foot + top) / 2, color)
 
 
 ## An ellipsoid, whose vertices stray by up to `roughness` of its radius.
@@ -57,7 +65,38 @@ func ball(middle: Vector3, radii: Vector3, color: Color, roughness: float = 0.0)
 		for index: int in ring.size():
 			ring[index] = middle + ring[index] * radii * (1 + between(-roughness, roughness))
 		rings.append(ring)
-	_skin(rings, middle, color)
+	skin(rings, middle, color)
+
+
+## A convex solid through some rings, each with as many corners as the others.
+func skin(rings: Array[PackedVector3Array], inside: Vector3, color: Color) -> void:
+	var sides: int = rings[0].size()
+	for level: int in rings.size() - 1:
+		var low: PackedVector3Array = rings[level]
+		var high: PackedVector3Array = rings[level + 1]
+		for side: int in sides:
+			var next: int = (side + 1) % sides
+			var shade: Color = color.darkened(between(0, 0.06))
+			triangle(low[side], low[next], high[next], inside, shade)
+			triangle(low[side], high[next], high[side], inside, shade)
+	for cap: PackedVector3Array in [rings[0], rings[-1]]:
+		for side: int in range(1, sides - 1):
+			triangle(cap[0], cap[side], cap[side + 1], inside, color)
+
+
+## A cone between any two points. `radii` are those at `from` and at `to`.
+func rod(from: Vector3, to: Vector3, radii: Vector2, color: Color, sides: int = 6) -> void:
+	var outer: Transform3D = frame
+	frame *= Transform3D(Basis(Quaternion(Vector3.UP, (to - from).normalized())), from)
+	cone(Vector3.ZERO, radii, from.distance_to(to), color, sides)
+	frame = outer
+
+
+## A triangle that is seen from both sides.
+func sheet(a: Vector3, b: Vector3, c: Vector3, color: Color) -> void:
+	var normal: Vector3 = (b - a).cross(c - a)
+	triangle(a, b, c, a + normal, color)
+	triangle(a, b, c, a - normal, color)
 
 
 ## A triangle that faces away from `behind`.
@@ -93,18 +132,3 @@ func _ring(middle: Vector3, radius: float, sides: int) -> PackedVector3Array:
 	for side: int in sides:
 		ring.append(middle + Vector3.RIGHT.rotated(Vector3.UP, TAU * (side + 0.5) / sides) * radius)
 	return ring
-
-
-func _skin(rings: Array[PackedVector3Array], inside: Vector3, color: Color) -> void:
-	var sides: int = rings[0].size()
-	for level: int in rings.size() - 1:
-		var low: PackedVector3Array = rings[level]
-		var high: PackedVector3Array = rings[level + 1]
-		for side: int in sides:
-			var next: int = (side + 1) % sides
-			var shade: Color = color.darkened(between(0, 0.06))
-			triangle(low[side], low[next], high[next], inside, shade)
-			triangle(low[side], high[next], high[side], inside, shade)
-	for cap: PackedVector3Array in [rings[0], rings[-1]]:
-		for side: int in range(1, sides - 1):
-			triangle(cap[0], cap[side], cap[side + 1], inside, color)

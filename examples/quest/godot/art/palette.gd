@@ -10,6 +10,7 @@ const STEEL: Color = Color("c3ced9")
 const GOLD: Color = Color("f0bd4a")
 const FLAME: Color = Color("ffcf70")
 const LEAF: Color = Color("5c9440")
+const HAZE: Color = Color("c3d2d2")
 const CLOTHS: Array[Color] = [
 	Color("c4453c"),
 	Color("3670c2"),

@@ -22,6 +22,11 @@ func _init() -> void:
 	_lid = lid.attach(self, Vector3(0, 0.55, 0.35), paint)
 
 
+## A chest is seen only from near, so it grows into view.
+func _ready() -> void:
+	create_tween().tween_property(self, "scale", Vector3.ONE, 0.3).from(Vector3.ONE * 0.05)
+
+
 func _pose(delta: float) -> void:
 	_open_seconds = 1.0 if is_attacking() else _open_seconds - delta
 	_lid.rotation.x = move_toward(_lid.rotation.x, 1.2 if _open_seconds > 0 else 0.0, delta * 5)

@@ -7,6 +7,9 @@ var height: float = 1
 ## In metres a second.
 var velocity: Vector3
 var is_dead: bool = false
+## Of a gate. A ferry is open while it is moored.
+var is_open: bool = false
+var opacity: float = 1
 var paint: ShaderMaterial = LowPoly.paint()
 
 ## Goes round once in two steps.
@@ -40,6 +43,7 @@ func _process(delta: float) -> void:
 	_attack = move_toward(_attack, 0, delta / 0.4)
 	_flash = move_toward(_flash, 0, delta / 0.18)
 	paint.set_shader_parameter("flash", _flash * 0.7)
+	paint.set_shader_parameter("opacity", opacity)
 	_pose(delta)
 
 

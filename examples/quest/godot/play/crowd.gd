@@ -26,13 +26,17 @@ func _init(client: QuestClient) -> void:
 
 func _process(_delta: float) -> void:
 	for id: Vector4i in figures:
-		figures[id].move(_client.velocity_of(id))
+		var figure: Figure = figures[id]
+		if figure.model is FerryModel:
+			figure.steer(ZoneweaveSpace.yaw(_client.yaw_of(id)))
+		figure.move(_client.velocity_of(id))
+		figure.turn_with(figures.get(_client.carrier_of(id)))
 	var stance: Quest.Stance = _client.predicted_state()
 	if not me() or not stance:
 		return
 	# The swing is predicted, so it starts before the server has heard of it.
 	if _struck >= 0 and stance.struck > _struck:
-		me().attack(nearest(me(), Quest.Kind.MONSTER))
+		me().attack(_foe_of(me()))
 	_struck = stance.struck
 
 
@@ -62,10 +66,16 @@ func _add(id: Vector4i, figure: Figure) -> void:
 	figure.wounded.connect(_show_blow.bind(figure))
 
 
+func _foe_of(figure: Figure) -> Figure:
+	if figure.look.kind != Quest.Kind.HERO:
+		return nearest(figure, Quest.Kind.HERO)
+	var dragon: Figure = nearest(figure, Quest.Kind.DRAGON)
+	return dragon if dragon else nearest(figure, Quest.Kind.MONSTER)
+
+
 ## Another's swing is not public, so the nearest foe is shown as having dealt the blow.
 func _show_blow(damage: int, victim: Figure) -> void:
-	var is_hero: bool = victim.look.kind == Quest.Kind.HERO
-	var foe: Figure = nearest(victim, Quest.Kind.MONSTER if is_hero else Quest.Kind.HERO)
+	var foe: Figure = _foe_of(victim)
 	if foe and foe != me():
 		foe.attack(victim)
 	wounded.emit(victim, damage)

@@ -36,6 +36,8 @@ func _begin() -> void:
 	_hud.show()
 	_hud.process_mode = PROCESS_MODE_INHERIT
 	session.noted.emit("WASD runs, Space jumps, right-drag turns the view.")
+	if client.lookup_lake():
+		session.noted.emit("The south road leads to the ferry, and to a dragon.")
 	if not client.private_state().claims.name:
 		session.order(Quest.OrderRename.new(_hero))
 

@@ -13,7 +13,18 @@ func _initialize() -> void:
 	ada = _new_player("Ada")
 	bo = _new_player("Bo")
 	var steps: Array[Callable] = [
-		log_in, chat, cross_a_border, loot, fight, trade, guild, party, market, log_in_elsewhere
+		log_in,
+		chat,
+		cross_a_border,
+		loot,
+		fight,
+		trade,
+		guild,
+		party,
+		market,
+		gate,
+		ferry,
+		log_in_elsewhere
 	]
 	for step: Callable in steps:
 		await step.call()
@@ -149,6 +160,32 @@ func market() -> void:
 	await ada.pick(0, "Fang")
 	await ada.click("Bid")
 	await ada.sees("Fang of venom  ·  6 coins")
+
+
+func gate() -> void:
+	ada.tap(KEY_Q)
+	await ada.sees("There is no gate within reach.")
+	await ada.walk_to(0, -35)
+	await ada.click("Gate")
+	await bo.until("an open gate", func() -> bool: return bo.the(Quest.Kind.GATE).model.is_open)
+	await bo.until("the dragon", func() -> bool: return bo.the(Quest.Kind.DRAGON) != null)
+
+
+func ferry() -> void:
+	# The end of the pier holds her until the ferry is there.
+	await ada.walk_to(0, -43.5)
+	var boat: Figure = bo.the(Quest.Kind.FERRY)
+	var moorings: Vector3 = boat.position
+	await bo.until("a crossing", func() -> bool: return boat.position.distance_to(moorings) > 5)
+	await bo.until(
+		"Ada on the deck",
+		func() -> bool:
+			var client: QuestClient = bo.main.play.client
+			var rider: Figure = _figure_of(ada, bo)
+			return (
+				client.carrier_of(rider.id) == boat.id and absf(boat.to_local(rider.position).z) < 1
+			)
+	)
 
 
 func log_in_elsewhere() -> void:

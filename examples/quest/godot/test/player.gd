@@ -96,6 +96,11 @@ func walk_to(east: float, north: float) -> void:
 	await until("a walk to %s" % goal, _steer.bind(goal))
 
 
+## The figure of a kind that there is one of, or null if it is not in view.
+func the(kind: Quest.Kind) -> Figure:
+	return main.play.crowd.around(main.play.crowd.me(), kind, INF).pop_front()
+
+
 func carries(item: String) -> bool:
 	return item in main.play.session.bag.items.map(Words.item)
 

@@ -26,6 +26,7 @@ func _init(session: Session, crowd: Crowd, controls: Controls) -> void:
 	Widgets.pin(self, bar, Vector2(1, 1), Vector2(-MARGIN, -MARGIN))
 	bar.add("Strike", "sword", KEY_F, controls.strike, true)
 	bar.add("Loot", "chest", KEY_E, _loot)
+	bar.add("Gate", "gate", KEY_Q, _use_gate)
 	bar.add("Haste", "haste", KEY_1, session.order.bind(Quest.OrderHasten.new()))
 	bar.add("Sneak", "sneak", KEY_2, session.order.bind(Quest.OrderSneak.new()))
 	bar.add("Bag", "bag", KEY_B, _opener(BagWindow.new(session)))
@@ -86,6 +87,11 @@ func _loot() -> void:
 func _report_if_empty(carried: int) -> void:
 	if _session.bag.items.size() == carried:
 		_show_toast("The chest is empty.")
+
+
+func _use_gate() -> void:
+	var gate: Figure = _crowd.nearest(_crowd.me(), Quest.Kind.GATE) if _crowd.me() else null
+	_session.order(Quest.OrderSetGate.new(not (gate and gate.model.is_open)))
 
 
 func _report(entity: Vector4i, _tick: int, event: Quest.Event) -> void:

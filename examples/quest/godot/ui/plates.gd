@@ -70,9 +70,8 @@ func _make_room(at: Vector2, taken: Array[Rect2]) -> Vector2:
 
 func _draw_plate(figure: Figure, at: Vector2, guild: Dictionary[int, Quest.Member]) -> void:
 	var look: Quest.Look = figure.look
-	if look.kind == Quest.Kind.CHEST:
-		var is_at_hand: bool = _crowd.me() and _crowd.nearest(_crowd.me(), look.kind) == figure
-		_draw_text("E: loot" if is_at_hand else "Chest", at, 13, Style.GOLD)
+	if look.kind in [Quest.Kind.CHEST, Quest.Kind.GATE, Quest.Kind.FERRY]:
+		_draw_text(_sign_of(figure), at, 13, Style.GOLD)
 		return
 	var is_hero: bool = look.kind == Quest.Kind.HERO
 	var bar: Rect2 = Rect2(at - BAR / 2, BAR)
@@ -86,6 +85,15 @@ func _draw_plate(figure: Figure, at: Vector2, guild: Dictionary[int, Quest.Membe
 	_draw_text(title, at + Vector2(0, -9), 14, color)
 	if figure.id in _speech:
 		_draw_speech(_speech[figure.id].text, at + Vector2(0, -34))
+
+
+func _sign_of(thing: Figure) -> String:
+	var is_at_hand: bool = _crowd.me() and _crowd.nearest(_crowd.me(), thing.look.kind) == thing
+	if thing.look.kind == Quest.Kind.FERRY:
+		return "All aboard!" if thing.model.is_open else ""
+	if thing.look.kind == Quest.Kind.GATE and is_at_hand:
+		return "Q: shut" if thing.model.is_open else "Q: open"
+	return "E: loot" if is_at_hand else thing.look.name.capitalize()
 
 
 func _draw_speech(text: String, foot: Vector2) -> void:

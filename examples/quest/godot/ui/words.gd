@@ -37,8 +37,12 @@ const GROUPS: Dictionary[Quest.Group, String] = {
 
 
 static func refusal(why: Quest.Refusal, order: Quest.Order) -> String:
-	if why == Quest.Refusal.TOO_FAR and (order is Quest.OrderLoot or order is Quest.OrderStash):
-		return "There is no chest within reach."
+	if (
+		why == Quest.Refusal.TOO_FAR
+		and order is not Quest.OrderOffer
+		and order is not Quest.OrderAccept
+	):
+		return "There is no %s within reach." % ("gate" if order is Quest.OrderSetGate else "chest")
 	if why == Quest.Refusal.FORBIDDEN and order is Quest.OrderChat:
 		return "An officer has muted you."
 	if why == Quest.Refusal.FORBIDDEN and order is Quest.OrderBid:

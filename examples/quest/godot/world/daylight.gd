@@ -2,13 +2,11 @@ class_name Daylight
 extends WorldEnvironment
 ## The sun, the sky, and the haze that hides where the scenery ends.
 
-const HAZE: Color = Color("c3d2d2")
-
 
 func _ready() -> void:
 	var sky_paint: ShaderMaterial = ShaderMaterial.new()
 	sky_paint.shader = preload("res://art/shaders/sky.gdshader")
-	sky_paint.set_shader_parameter("haze", HAZE)
+	sky_paint.set_shader_parameter("haze", Palette.HAZE)
 	environment = Environment.new()
 	environment.background_mode = Environment.BG_SKY
 	environment.sky = Sky.new()
@@ -20,7 +18,7 @@ func _ready() -> void:
 	environment.ambient_light_energy = 0.88
 	environment.fog_enabled = true
 	environment.fog_mode = Environment.FOG_MODE_DEPTH
-	environment.fog_light_color = HAZE
+	environment.fog_light_color = Palette.HAZE
 	environment.fog_density = 1
 	environment.fog_depth_begin = 22
 	environment.fog_depth_end = 105

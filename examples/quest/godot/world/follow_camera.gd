@@ -14,7 +14,7 @@ var distance: float = 12
 func _ready() -> void:
 	fov = 50
 	near = 0.5
-	far = 200
+	far = 300
 
 
 func _process(_delta: float) -> void:

@@ -12,6 +12,7 @@ var _chunks: Dictionary[Vector2i, Node3D] = {}
 var _meadow: Meadow = Meadow.new(CHUNK_M)
 var _props: Props = Props.new()
 var _ground: MeshInstance3D = MeshInstance3D.new()
+var _lake: LakeScenery = LakeScenery.new()
 var _town: Vector3
 var _obstacles_in: Callable
 
@@ -27,6 +28,7 @@ func _ready() -> void:
 	_ground.mesh = plane
 	_ground.cast_shadow = GeometryInstance3D.SHADOW_CASTING_SETTING_OFF
 	add_child(_ground)
+	add_child(_lake)
 
 
 ## Shows the map that a client has loaded.
@@ -40,11 +42,12 @@ func show_map(client: QuestClient) -> void:
 		middle = ZoneweaveSpace.to_3d(town.min).lerp(ZoneweaveSpace.to_3d(town.max), 0.5)
 	RenderingServer.global_shader_parameter_set("bounds", Vector4(low.x, high.z, high.x, low.z))
 	RenderingServer.global_shader_parameter_set("zone_size", world.zone_size_mm / 1000.0)
-	show_scenery(middle, client.lookup_obstacles)
+	show_scenery(middle, client.lookup_obstacles, client.lookup_lake())
 
 
 ## `obstacles_in` takes a Zoneweave.Rect, and gives its obstacles, or null while it has no map.
-func show_scenery(town: Vector3, obstacles_in: Callable) -> void:
+func show_scenery(town: Vector3, obstacles_in: Callable, lake: Quest.Lake = null) -> void:
+	_lake.show_lake(lake)
 	_town = town
 	_obstacles_in = obstacles_in
 	RenderingServer.global_shader_parameter_set("town", Vector2(town.x, town.z))

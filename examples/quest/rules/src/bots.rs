@@ -1,7 +1,8 @@
 //! Bots. `roam` walks the whole world. `adventure` fights, loots and trades around the town.
-//! `merchant` stays there too, and uses names, guild banks and the auction house.
+//! `merchant` stays there too, and uses names, guild banks and the auction house. `sail` takes the ferry.
 
 mod merchant;
+mod passenger;
 
 use zoneweave::{Bot, BotBrief, EntityId, Other, Rect, Rng, Sight, Vec3};
 
@@ -19,6 +20,7 @@ pub fn new(quest: &Quest, brief: &BotBrief) -> Option<Box<dyn Bot<Quest>>> {
             Some(Box::new(Adventurer { walker: walker(quest.town), offered: None, waiting: false }))
         }
         "merchant" => Some(Box::new(merchant::Merchant::new(walker(quest.town)))),
+        "sail" => Some(Box::new(passenger::Passenger::new(brief.seed))),
         _ => None,
     }
 }
@@ -32,8 +34,10 @@ struct Walker {
 
 impl Bot<Quest> for Walker {
     fn input(&mut self, sight: &Sight<'_, Quest>) -> Keys {
-        let is_blocked = obstacles::touched(sight.game, sight.me.body.pos, 20).is_some();
-        self.goal.take_if(|goal| is_blocked || goal.within(1000, sight.me.body.pos));
+        let (pos, lake) = (sight.me.body.pos, sight.game.lake.as_ref());
+        let is_blocked = obstacles::touched(sight.game, pos, 20).is_some()
+            || lake.is_some_and(|lake| lake.water.grown(20).contains(pos));
+        self.goal.take_if(|goal| is_blocked || goal.within(1000, pos));
         let bounds = sight.game.world.layout().bounds();
         let goal = *self.goal.get_or_insert_with(|| bounds.clamp(self.rng.inside(self.ground)));
         Keys { jump: self.rng.chance(1, 90), ..towards(sight, goal) }

@@ -21,8 +21,9 @@ pub fn strike(zone: &mut Zone, me: &mut Entity) {
     if me.predicted().struck != zone.tick() {
         return;
     }
+    // `near` ignores heights, and the dragon flies.
     let mut near = zone.as_seen().near(me.body().pos, SWORD_REACH_MM);
-    if let Some(monster) = near.find(|other| other.public.is(Kind::Monster)) {
+    if let Some(monster) = near.find(|it| it.public.is_foe() && it.pos.z <= SWORD_REACH_MM) {
         zone.tell(monster.id, Post::Hit { damage: SWORD_DAMAGE, push: Vec3::ZERO });
         powers::reappear(me);
     }
@@ -52,7 +53,7 @@ pub fn suffer(
 /// Whoever falls gives up an item to the victor, except a hero in an instance, who is only sent out.
 fn fall(quest: &Quest, zone: &mut Zone, me: &mut Entity, by: EntityId) {
     zone.emit(Event::Felled);
-    if me.public().kind == Kind::Monster {
+    if me.public().kind != Kind::Hero {
         items::give_up_one(zone, me, by);
         zone.post(by, Post::Slain);
         return monsters::die(zone, me);

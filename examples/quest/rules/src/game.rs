@@ -1,21 +1,23 @@
 //! Quest as a [`Game`], and its map.
 
 use zoneweave::{
-    Body, Bot, BotBrief, EntityId, Erasure, Game, LoadError, Login, Lookups, Name, OldSave, Other,
-    PlayerId, Rect, Rng, Site, Spawn, Tick, Totals, Vec3, WorldInfo, ZoneId,
+    Body, Bot, BotBrief, Deck, EntityId, Erasure, Game, LoadError, Login, Lookups, Name, OldSave,
+    Other, PlayerId, Rect, Rng, Scene, Site, Spawn, Totals, Vec3, WorldInfo, ZoneId,
 };
 
 use crate::named::{BOARD, GUILD, MARKET, NAME, PARTY, QUEUE};
 use crate::state::*;
 use crate::{
-    Entity, Query, Zone, auctions, bank, bots, chat, combat, erasure, flood, friends, groups,
-    items, letters, matchmaker, monsters, movement, named, names, obstacles, party_health, places,
-    powers, returns, trade, upgrade,
+    Entity, Query, Zone, auctions, bank, bots, chat, combat, dragon, erasure, ferry, flood,
+    friends, gate, groups, items, lake, letters, matchmaker, monsters, movement, named, names,
+    obstacles, party_health, places, powers, returns, trade, upgrade,
 };
 
 const FIRST_COINS: u64 = 100;
+const CHEST_SIGHT_MM: i32 = 30_000;
 
 /// The map: flat ground with obstacles, and a wolf and a chest near the north-east corner of each zone.
+/// South of the town is a lake, with a gate, a ferry and a dragon.
 ///
 /// A new hero starts in town, or at `X,Y` in millimetres if their login's `data` says so.
 pub struct Quest {
@@ -24,12 +26,18 @@ pub struct Quest {
     pub place: Option<Place>,
     /// Astride a border, so that bots do there all that they do.
     pub town: Rect,
+    /// Astride the same border. `None` in an instance, or if the zones are too small.
+    pub lake: Option<Lake>,
 }
 
 impl Game for Quest {
     const NAME: &'static str = "quest";
     const SAVE_VERSION: u32 = 2;
+    const CLIENT_VERSION: u32 = 2;
+    const OLDEST_CLIENT_VERSION: u32 = 1;
+    const CONTENT_VERSION: u32 = 2;
     const NAMED_KINDS: &'static [&'static str] = &[NAME, GUILD, PARTY, QUEUE, MARKET, BOARD];
+    const SIGHT_MM: i32 = 250_000;
 
     type Input = Keys;
     type Predicted = Stance;
@@ -44,22 +52,35 @@ impl Game for Quest {
     fn load(world: &WorldInfo) -> Result<Quest, LoadError> {
         let square = world.layout().rect(ZoneId::at(0, 0)).max - Vec3::new(0, 24_000, 0);
         let town = Rect { min: square, max: square }.grown(5000);
-        Ok(Quest { world: *world, place: places::of(world)?, town })
+        let lake = Lake::of(world, town.center());
+        Ok(Quest { world: *world, place: places::of(world)?, town, lake })
     }
 
     fn map_hash(&self) -> u64 {
-        obstacles::hash()
+        Rng::of(&[obstacles::hash(), lake::hash()]).bits()
+    }
+
+    /// The map of client version 1 has no lake.
+    fn accepts_map(&self, other_hash: u64) -> bool {
+        other_hash == obstacles::hash()
     }
 
     fn lookups(lookups: &mut Lookups<Quest>) {
         lookups.add("town", |quest, ()| (quest.place == Some(Place::World)).then_some(quest.town));
         lookups.add("obstacles", obstacles::inside);
+        lookups.add("lake", |quest, ()| quest.lake.clone());
         lookups.add("hero_name", |_, text: String| names::hero_name(&text).ok());
         lookups.add("markets", |_, ()| auctions::markets().collect::<Vec<_>>());
     }
 
     fn populate(&self, site: &mut Site<'_, Quest>) {
         places::populate(self.place, site);
+    }
+
+    fn patch(&self, site: &mut Site<'_, Quest>, version: u32) {
+        if let (2, Some(lake)) = (version, &self.lake) {
+            places::add_lake(lake, site);
+        }
     }
 
     fn create(&self, login: &Login) -> Spawn<Quest> {
@@ -118,9 +139,23 @@ impl Game for Quest {
         next.strike |= late.strike;
     }
 
-    fn predict(&self, tick: Tick, body: &mut Body, stance: &mut Stance, keys: &Keys) {
-        movement::step(self, body, stance, keys);
-        combat::swing(&self.world, tick, stance, keys);
+    fn predict_in(
+        &self,
+        scene: &mut Scene<'_, Quest>,
+        body: &mut Body,
+        stance: &mut Stance,
+        keys: &Keys,
+    ) {
+        movement::step(self, scene, body, stance, keys);
+        combat::swing(&self.world, scene.tick(), stance, keys);
+    }
+
+    fn solid_mm(&self, look: &Look) -> Option<i32> {
+        gate::solid_mm(look)
+    }
+
+    fn carrier(&self, look: &Look) -> Option<Deck> {
+        ferry::deck(look)
     }
 
     fn act(&self, zone: &mut Zone, me: &mut Entity, _: &Keys) {
@@ -131,7 +166,9 @@ impl Game for Quest {
     fn wake(&self, zone: &mut Zone, me: &mut Entity) {
         match me.public().kind {
             Kind::Monster => monsters::think(self, zone, me),
-            Kind::Hero | Kind::Chest | Kind::Named => returns::resend(zone, me),
+            Kind::Dragon => dragon::think(self, zone, me),
+            Kind::Ferry => ferry::sail(self, zone, me),
+            Kind::Hero | Kind::Chest | Kind::Gate | Kind::Named => returns::resend(zone, me),
         }
     }
 
@@ -167,6 +204,7 @@ impl Game for Quest {
             Order::JoinQueue => matchmaker::join(zone, me),
             Order::LeaveQueue => matchmaker::leave(zone, me),
             Order::Travel(place) => places::travel(me, place),
+            Order::SetGate(is_open) => gate::ask(zone, me, is_open),
             Order::Search(_) | Order::WhoIs | Order::Grant(_) | Order::Mint(_) => {
                 Err(Refusal::Forbidden)
             }
@@ -221,6 +259,14 @@ impl Game for Quest {
 
     fn reveals(&self, viewer: &Entity, sneak: Other<'_, Quest>) -> bool {
         sneak.pos.within(2000, viewer.body().pos)
+    }
+
+    fn sight_mm(&self, look: &Look) -> Option<i32> {
+        match look.kind {
+            Kind::Dragon => Some(Quest::SIGHT_MM),
+            Kind::Chest => Some(CHEST_SIGHT_MM),
+            _ => None,
+        }
     }
 
     fn priority(&self, look: &Look) -> u8 {

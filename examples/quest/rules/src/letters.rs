@@ -4,8 +4,8 @@ use zoneweave::{EntityId, PlayerId};
 
 use crate::state::*;
 use crate::{
-    Entity, Quest, Zone, auctions, claims, combat, erasure, friends, groups, items, leaderboard,
-    matchmaker, monsters, party_health, powers, requests, trade,
+    Entity, Quest, Zone, auctions, claims, combat, erasure, friends, gate, groups, items,
+    leaderboard, matchmaker, monsters, party_health, powers, requests, trade,
 };
 
 pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, post: Post) {
@@ -19,6 +19,7 @@ pub fn open(quest: &Quest, zone: &mut Zone, me: &mut Entity, from: EntityId, pos
         Post::Respawn => monsters::respawn(zone, me),
         Post::Reappear => powers::reappear(me),
         Post::CooledDown(_) => {}
+        Post::SetGate(is_open) => gate::set(me, is_open),
 
         Post::Request { reply_to, request, goods } => {
             requests::serve(zone, me, hero(from), reply_to, request, goods);

@@ -1,7 +1,8 @@
 //! The town's buildings, and the trees and rocks of the open world.
 //!
 //! None of them is an entity, and none is sent. The server and each client work them out from the
-//! position alone, so a client predicts a collision, and a map of any size takes no memory.
+//! position alone, so a client predicts a collision, and a map of any size takes no memory. Ground
+//! that exists keeps its obstacles when the world grows.
 
 use zoneweave::{Rect, Rng, Vec3};
 
@@ -18,6 +19,7 @@ const WOOD_MM: i32 = 36_000;
 const TOWN_RADIUS_MM: i32 = 26_000;
 /// Two roads cross in town.
 const ROADSIDE_MM: i32 = 4500;
+const LAKESIDE_MM: i32 = 5000;
 /// Each zone has a clearing around its wolf and its chest.
 const CLEARING_FROM_CORNER: Vec3 = Vec3::new(4000, 17_000, 0);
 const CLEARING_RADIUS_MM: i32 = 15_000;
@@ -114,4 +116,5 @@ fn is_wild(quest: &Quest, pos: Vec3) -> bool {
         && from_town.length() > TOWN_RADIUS_MM
         && from_town.x.abs().min(from_town.y.abs()) > ROADSIDE_MM
         && !pos.within(CLEARING_RADIUS_MM, clearing())
+        && !quest.lake.as_ref().is_some_and(|lake| lake.water.grown(LAKESIDE_MM).contains(pos))
 }

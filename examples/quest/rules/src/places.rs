@@ -3,10 +3,10 @@
 //! A house and the dungeon are persistent instances. They rest when they are empty, and what is durable
 //! in them is there again at the next visit.
 
-use zoneweave::{Instance, LoadError, PlayerId, Site, Vec3, WorldInfo};
+use zoneweave::{Instance, LoadError, PlayerId, Site, Vec3, WorldInfo, ZoneId};
 
 use crate::state::*;
-use crate::{Entity, Quest, items, monsters, player};
+use crate::{Entity, Quest, Zone, dragon, ferry, gate, items, monsters, player};
 
 const HOUSE: u32 = 1;
 const DUNGEON: u32 = 2;
@@ -59,13 +59,12 @@ pub fn of(world: &WorldInfo) -> Result<Option<Place>, LoadError> {
 
 /// A hero enters an instance at its middle.
 pub fn populate(place: Option<Place>, site: &mut Site<'_, Quest>) {
-    let (corner, middle, now) = (site.rect().max, site.rect().center(), site.tick());
+    let (corner, middle) = (site.rect().max, site.rect().center());
     let east = |mm| middle + Vec3::new(mm, 0, 0);
     let holding = |name, runes| Bag::of([Item::new(name, runes)]);
     let spawns = match place {
         Some(Place::World) => vec![
-            monsters::wolf(corner - Vec3::new(8000, 6000, 0), now)
-                .private(holding("fang", &["venom"])),
+            monsters::wolf(corner - Vec3::new(8000, 6000, 0)).private(holding("fang", &["venom"])),
             items::chest(corner - Vec3::new(1000, 28_000, 0))
                 .private(holding("ring", &["frost", "luck"])),
         ],
@@ -74,12 +73,29 @@ pub fn populate(place: Option<Place>, site: &mut Site<'_, Quest>) {
             vec![items::chest(east(2000)).hidden(secrets)]
         }
         Some(Place::Dungeon) => {
-            vec![monsters::troll(east(20_000), now).private(holding("crown", &[]))]
+            vec![monsters::troll(east(20_000)).private(holding("crown", &[]))]
         }
         // These hold nothing, so they can end with the skirmish.
-        None => [-15_000, 15_000].map(|mm| monsters::wolf(east(mm), now).transient()).into(),
+        None => [-15_000, 15_000].map(|mm| monsters::wolf(east(mm)).transient()).into(),
     };
     for spawn in spawns {
         site.spawn(spawn);
     }
+}
+
+/// What came with the lake. The town's zone makes it all, as it is the only one that every world has.
+pub fn add_lake(lake: &Lake, site: &mut Site<'_, Quest>) {
+    if site.zone() != ZoneId::at(0, 0) {
+        return;
+    }
+    let hoard = items::chest(lake.island.middle - Vec3::new(3000, 1500, 0));
+    site.spawn(hoard.private(Bag::of([Item::new("gem", &["fire"])])));
+    site.spawn(dragon::spawn(lake).private(Bag::of([Item::new("scale", &[])])));
+    site.spawn(ferry::spawn(lake));
+    site.spawn(gate::spawn(lake));
+}
+
+/// Whether `wake_when_near` would end a sleep at once.
+pub fn is_anyone_near(zone: &Zone, me: &Entity, radius_mm: i32) -> bool {
+    zone.near(me.body().pos, radius_mm).any(|other| other.public.kind == Kind::Hero)
 }

@@ -16,7 +16,8 @@ const GIVE_UP_MS: u64 = 24 * 60 * 60 * 1000;
 
 pub fn handle(zone: &mut Zone, me: &mut Entity, to: EntityId, post: Post) {
     // A monster's wake is for thinking, so it keeps its drop.
-    if !must_arrive(to, &post) || me.public().kind == Kind::Monster || is_hopeless(zone, me, to) {
+    let is_monster = matches!(me.public().kind, Kind::Monster | Kind::Dragon);
+    if !must_arrive(to, &post) || is_monster || is_hopeless(zone, me, to) {
         return take_back(zone, me, to, post);
     }
     if me.hidden().unsent.is_empty() {

@@ -7,7 +7,7 @@ varying vec3 color;
 
 void vertex() {
 	vec2 at = MODEL_MATRIX[3].xz;
-	float size = step(0.1, from_road(at)) * step(from_land(at), -4.0);
+	float size = step(0.1, from_road(at)) * step(from_land(at), -4.0) * step(2.2, from_water(at));
 	size *= 0.45 + noise(at * 0.35) * 0.9;
 	size *= 1.0 - smoothstep(28.0, 40.0, distance(at, CAMERA_POSITION_WORLD.xz));
 	// A black vertex is a blade, which takes the colour of the ground.

@@ -1,14 +1,16 @@
-// Meadow, roads, the cobbled square, the sea around the map, and the borders between zones.
+// Meadow, roads, the cobbled square, the lake's banks, the sea around the map, and the borders between zones.
 shader_type spatial;
 render_mode specular_disabled;
 #include "land.gdshaderinc"
 
-global uniform float zone_size;
+// The lake's basin is a finer mesh, which fills a hole in the flat ground.
+uniform bool is_basin = false;
 
 varying vec2 at;
 
 void vertex() {
 	at = (MODEL_MATRIX * vec4(VERTEX, 1.0)).xz;
+	VERTEX.y = is_basin ? clamp(from_water(at) * 0.45, -2.0, 0.0) : 0.0;
 }
 
 // Rings of stones around the town's middle.
@@ -30,15 +32,23 @@ vec3 cobbles() {
 }
 
 void fragment() {
-	vec2 skewed = vec2(at.x + at.y * 0.5, at.y) * 0.6 + noise(at * 0.3);
-	float facet = hash(floor(skewed) + step(fract(skewed.x), fract(skewed.y)) * 17.0);
-	vec3 color = meadow(at) * (0.96 + facet * 0.08);
+	if (is_basin != (distance(at, lake.xy) < lake.z + 2.0)) {
+		discard;
+	}
+	float shade = facet(at);
+	vec3 color = meadow(at) * (0.96 + shade * 0.08);
+	vec3 sand = vec3(0.82, 0.73, 0.53) * (0.96 + shade * 0.08);
 
 	float road = from_road(at);
-	vec3 dirt = mix(vec3(0.62, 0.49, 0.34), vec3(0.72, 0.60, 0.42), noise(at * 1.3) * 0.6 + facet * 0.4);
+	vec3 dirt = mix(vec3(0.62, 0.49, 0.34), vec3(0.72, 0.60, 0.42), noise(at * 1.3) * 0.6 + shade * 0.4);
 	color = mix(color * (0.88 + 0.12 * smoothstep(0.0, 0.5, road)), dirt, 1.0 - smoothstep(-0.1, 0.0, road));
 	if (from_square(at) < 0.0) {
 		color = cobbles();
+	}
+
+	float bank = from_water(at);
+	if (bank < 1.2 + noise(at * 0.9) * 0.8) {
+		color = sand * mix(0.72, 1.0, smoothstep(-1.3, 0.2, bank));
 	}
 
 	float shore = from_land(at) + noise(at * 0.3) * 0.8;
@@ -46,12 +56,9 @@ void fragment() {
 		float waves = sin(shore * 2.0 + TIME * 1.5) * 0.5 + 0.5;
 		vec3 sea = mix(vec3(0.35, 0.70, 0.72), vec3(0.13, 0.36, 0.55), smoothstep(1.0, 12.0, shore));
 		sea = mix(sea, vec3(0.95), step(0.6 + shore * 0.08, waves) * 0.6);
-		color = shore > 1.0 ? sea : vec3(0.82, 0.73, 0.53) * (0.96 + facet * 0.08);
+		color = shore > 1.0 ? sea : sand;
 	} else {
-		vec2 border = abs(fract(at / zone_size + 0.5) - 0.5) * zone_size;
-		float dash = step(0.4, fract((border.x < border.y ? at.y : at.x) - TIME * 0.3));
-		float line = (1.0 - smoothstep(0.03, 0.07, min(border.x, border.y))) * dash;
-		color = mix(color, vec3(0.55, 0.88, 1.0), line * 0.7);
+		color = with_borders(color, at, TIME);
 	}
 	ALBEDO = color;
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use zoneweave::{EntityId, Name, PlayerId, State, Tick, Vec3};
+use zoneweave::{Angle, EntityId, Name, PlayerId, State, Tick, Vec3};
 
 use super::*;
 
@@ -47,6 +47,11 @@ impl Look {
         self.kind == kind && self.health > 0 && !self.stealthy
     }
 
+    /// Whether a hero can strike it.
+    pub fn is_foe(&self) -> bool {
+        self.is(Kind::Monster) || self.is(Kind::Dragon)
+    }
+
     /// The members of a guild or a party.
     pub fn roster(&self) -> Option<&Roster> {
         match &self.details {
@@ -68,15 +73,37 @@ pub enum Kind {
     Chest,
     /// It has a name and no position.
     Named,
+    #[state(since = 2)]
+    Ferry,
+    #[state(since = 2)]
+    Gate,
+    #[state(since = 2, stand_in = Kind::Monster)]
+    Dragon,
 }
 
-/// What a named entity shows its subscribers.
+/// What only one kind of entity shows.
 #[derive(State, Clone, Debug, PartialEq)]
 pub enum Details {
     None,
-    Guild { roster: Roster, bank: Goods },
-    Party { roster: Roster },
-    Leaderboard { best_first: Vec<Score> },
+    Guild {
+        roster: Roster,
+        bank: Goods,
+    },
+    Party {
+        roster: Roster,
+    },
+    Leaderboard {
+        best_first: Vec<Score>,
+    },
+    #[state(since = 2)]
+    Ferry {
+        heading: Angle,
+        is_moored: bool,
+    },
+    #[state(since = 2)]
+    Gate {
+        is_open: bool,
+    },
 }
 
 /// What an entity holds. Only a hero's own client sees it.
@@ -116,6 +143,8 @@ pub struct Secrets {
     pub lair: Vec3,
     /// How much of each blow a monster ignores.
     pub armour: u8,
+    /// Whether the ferry sleeps until a hero comes, after which it waits for them to board.
+    pub is_resting: bool,
     /// The only hero who may use a chest, if it is in a house.
     pub owner: Option<PlayerId>,
     /// Whether a hero has a client.

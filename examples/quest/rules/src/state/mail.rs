@@ -21,6 +21,7 @@ pub enum Post {
     Respawn,
     Reappear,
     CooledDown(Power),
+    SetGate(bool),
 
     Request {
         reply_to: ReplyTo,

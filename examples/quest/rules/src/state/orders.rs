@@ -39,6 +39,9 @@ pub enum Order {
     JoinQueue,
     LeaveQueue,
     Travel(Place),
+    /// Opens the nearest gate, or with `false` shuts it.
+    #[state(since = 2)]
+    SetGate(bool),
     /// A query for a market.
     Search(Search),
     /// A query for a hero's name.

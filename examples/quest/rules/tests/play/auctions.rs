@@ -101,6 +101,7 @@ fn an_auction_ends_on_time_while_nobody_is_online_and_its_market_rests() {
     };
     cluster.run(end - cluster.now() - SECOND / 2);
     assert_eq!(stored(&mut cluster), [(100, 1), (75, 2)], "only the unsold bread has come back");
-    cluster.run(SECOND);
+    // The heroes' zones take up to half a second to commit.
+    cluster.run(SECOND * 5 / 4);
     assert_eq!(stored(&mut cluster), [(125, 1), (75, 3)]);
 }

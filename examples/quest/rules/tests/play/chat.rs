@@ -8,7 +8,7 @@ use crate::*;
 /// Whether each hears the speaker: they, one just over the border, and one far beyond it.
 fn audience(channel: Channel) -> [bool; 3] {
     let mut cluster = Cluster::new(plan());
-    let players = [(1, 125), (2, 135), (3, 250)].map(|(n, x)| join(&mut cluster, n, (x, 10)));
+    let players = [(1, 125), (2, 135), (3, 250)].map(|(n, x)| join(&mut cluster, n, (x, 76)));
     assert_eq!(cluster.command(players[0], &Order::Chat(channel, "Olá".into())), DONE);
     let line = [Event::Said {
         speaker: PlayerId(1),

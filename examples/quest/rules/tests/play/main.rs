@@ -11,6 +11,7 @@ mod groups;
 mod guild_chat;
 mod hooks;
 mod items;
+mod lake;
 mod moving;
 mod names;
 mod places;
@@ -18,11 +19,12 @@ mod returns;
 mod stealth;
 mod storm;
 mod upgrade;
+mod world;
 
 use std::time::Duration;
 
 use quest::{Bag, DONE, Event, Group, Item, Kind, Order, Quest};
-use zoneweave::{EntityId, Name, PlayerId, ZoneId};
+use zoneweave::{Entity, EntityId, Name, PlayerId, ZoneId};
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Plan};
 
@@ -34,6 +36,7 @@ const WEST: ZoneId = ZoneId::at(0, 0);
 const EAST: ZoneId = ZoneId::at(1, 0);
 
 /// The border is at x = 128 m. The west's wolf lives at 120,122 and its chest is at 127,100.
+/// On the border are the gate at y = 68 m, the ferry's moorings at 61 and 33, and the dragon's crag at 12.
 fn plan() -> Plan {
     Plan::new().zones(2, 1).zone_size(128).nodes(2).check_determinism()
 }
@@ -106,6 +109,14 @@ fn heard(cluster: &mut Cluster, id: ClientId) -> Vec<Event> {
 fn west_wolf(cluster: &Cluster) -> EntityId {
     let mut entities = cluster.entities().into_iter();
     entities.find(|(zone, it)| *zone == WEST && it.public().kind == Kind::Monster).unwrap().1.id()
+}
+
+/// The one entity of a kind.
+fn the(cluster: &Cluster, kind: Kind) -> &Entity<Quest> {
+    let all = cluster.entities().into_iter().map(|(_, it)| it);
+    let found: Vec<_> = all.filter(|it| it.public().kind == kind).collect();
+    assert_eq!(found.len(), 1, "{kind:?}");
+    found[0]
 }
 
 fn crash(cluster: &mut Cluster, zone: ZoneId) {

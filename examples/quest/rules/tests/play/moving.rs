@@ -14,7 +14,7 @@ fn far_away() -> Cluster {
 #[test]
 fn a_jump_over_a_border_needs_no_correction() {
     let mut cluster = far_away();
-    let ada = join(&mut cluster, 1, (125, 50));
+    let ada = join(&mut cluster, 1, (125, 76));
     let before = cluster.client(ada).stats().corrections;
     cluster.script(ada, |sight| Keys {
         jump: (128_000..129_000).contains(&sight.me.body.pos.x),

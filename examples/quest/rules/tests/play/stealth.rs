@@ -8,8 +8,8 @@ use crate::*;
 #[test]
 fn a_sneak_is_seen_only_from_close_by_until_it_wears_off() {
     let mut cluster = Cluster::new(plan());
-    let ada = join(&mut cluster, 1, (127, 50));
-    let watchers = [join(&mut cluster, 2, (128, 50)), join(&mut cluster, 3, (135, 50))];
+    let ada = join(&mut cluster, 1, (127, 76));
+    let watchers = [join(&mut cluster, 2, (128, 76)), join(&mut cluster, 3, (135, 76))];
     let seen = |cluster: &Cluster| {
         watchers.map(|id| cluster.client(id).other(PlayerId(1).into()).is_some())
     };

@@ -1,7 +1,7 @@
 //! The bots, in calm and under the fault simulator.
 
 use quest::{Order, Post};
-use zoneweave::{PlayerId, Rng};
+use zoneweave::{BotBrief, Game, PlayerId, Rng};
 use zoneweave_testkit::{Workload, simulate};
 
 use crate::*;
@@ -46,6 +46,40 @@ fn no_fault_makes_or_loses_an_item() {
     for seed in 0..8 {
         let outcome = simulate(four_zones().seed(seed), &mut Adventure { forger: false });
         outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    }
+}
+
+/// Passengers who keep crossing the lake.
+struct Voyage;
+
+impl Workload<Quest> for Voyage {
+    fn start(&mut self, cluster: &mut Cluster, rng: &mut Rng) {
+        for player in 1..=3 {
+            let id = cluster.join(player, "128000,64000");
+            let bot = cluster.game().bot(&BotBrief::new("sail", rng.bits())).unwrap();
+            cluster.play(id, bot);
+        }
+        cluster.run(7 * SECOND);
+        assert!(cluster.clients().iter().all(|id| cluster.client(*id).ride().is_some()));
+    }
+
+    fn check(&mut self, cluster: &mut Cluster) -> Result<(), String> {
+        let lake = cluster.game().lake.clone().unwrap();
+        let (mut ferries, mut swimmers) = (0, 0);
+        cluster.audit_with(|it| {
+            let is_ashore = it.public().kind == Kind::Hero && it.ride().is_none();
+            ferries += u32::from(it.public().kind == Kind::Ferry);
+            swimmers += u32::from(is_ashore && !lake.is_dry(it.body().pos));
+        });
+        let found = format!("{ferries} ferries and {swimmers} heroes in the water");
+        if (ferries, swimmers) == (1, 0) { Ok(()) } else { Err(found) }
+    }
+}
+
+#[test]
+fn no_fault_doubles_the_ferry_or_drops_a_passenger() {
+    for seed in 0..3 {
+        simulate(plan().seed(seed), &mut Voyage).unwrap_or_else(|failure| panic!("{failure}"));
     }
 }
 

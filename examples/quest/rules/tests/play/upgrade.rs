@@ -48,7 +48,8 @@ impl Game for First {
         let look = Look { kind: Kind::Hero, name: login.name.clone(), health: 60, stealthy: false };
         let owed = vec![(PlayerId(2), vec![plain("ring")])];
         let bag = Bag { items: vec![plain("sword")], offer: None, owed };
-        Spawn::new(Vec3::new(9000, 9000, 0), look).private(bag).wake_at(Tick(0))
+        // There was no lake yet.
+        Spawn::new(Vec3::new(100_000, 36_000, 0), look).private(bag).wake_at(Tick(0))
     }
 
     fn predict(&self, _: Tick, _: &mut Body, _: &mut Stance, _: &Keys) {}
@@ -71,4 +72,16 @@ fn an_old_hero_keeps_all_and_sends_what_they_owed() {
     assert_eq!(bag(&cluster, ada), ["sword"]);
     assert_eq!(bag(&cluster, bo), ["sword", "ring", "ring"]);
     assert_eq!(cluster.command(ada, &Order::Rename("Ada".into())), DONE);
+}
+
+#[test]
+fn an_old_world_gets_the_lake_and_a_hero_who_stood_there_is_put_ashore() {
+    let mut first = zoneweave_testkit::Cluster::<First>::new(plan());
+    first.join(1, "");
+    let mut cluster = first.upgrade::<Quest>().unwrap();
+    let [ada] = heroes(&mut cluster);
+    let pos = cluster.client(ada).server_position().unwrap();
+    assert!(pos.within(10, Vec3::new(94_000, 36_000, 0)), "{pos:?}");
+    let names = [Kind::Ferry, Kind::Gate, Kind::Dragon].map(|it| &the(&cluster, it).public().name);
+    assert_eq!(names, ["ferry", "gate", "dragon"]);
 }
