@@ -133,6 +133,11 @@ fn coins_are_conserved_while_houses_open_rest_end_and_crash() {
 }
 
 #[test]
+fn coins_in_houses_are_conserved_in_a_world_that_unloads() {
+    passes_every_seed(3, |seed| simulate(super::unloading_plan(seed), &mut Housing::default()));
+}
+
+#[test]
 fn coins_in_houses_are_conserved_on_a_store_that_forgets() {
     passes_every_seed(4, |seed| {
         simulate(

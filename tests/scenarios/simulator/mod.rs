@@ -35,6 +35,11 @@ fn plan(seed: u64) -> Plan {
         .linger(Duration::from_millis(rng.below(3000).into()))
 }
 
+/// The players' homes and the instances' relays are then mostly unloaded.
+fn unloading_plan(seed: u64) -> Plan {
+    plan(seed).zones(12, 12).unload_after(Duration::from_secs(1))
+}
+
 fn seeds(usual: u64) -> RangeInclusive<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse().expect("a number"));
     match number("ZONEWEAVE_SEED") {
@@ -73,6 +78,15 @@ fn the_arena_conserves_its_coins_in_every_storm() {
 #[test]
 fn items_and_commands_survive_storms_in_instances() {
     passes_every_seed(50, |seed| simulate(plan(seed), &mut trade::Trade::with_instances()));
+}
+
+#[test]
+fn items_and_named_banks_survive_storms_in_a_world_that_unloads() {
+    passes_every_seed(6, |seed| match (seed % 3, unloading_plan(seed)) {
+        (0, plan) => simulate(plan, &mut bank::Banking::default()),
+        (1, plan) => simulate(plan, &mut trade::Trade::with_instances()),
+        (_, plan) => simulate(plan.forgetful_store(), &mut trade::Trade::default()),
+    });
 }
 
 #[test]
