@@ -253,6 +253,10 @@ impl Game for Puppet {
         sea::deck(look)
     }
 
+    fn sight_mm(&self, look: &Look) -> Option<i32> {
+        sea::sight_mm(look)
+    }
+
     fn priority(&self, look: &Look) -> u8 {
         look.priority
     }

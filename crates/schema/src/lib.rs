@@ -13,7 +13,7 @@ use zoneweave::codec::{Declaration, Shape, Types};
 use zoneweave::{Game, State};
 
 /// Raise it when the C functions, their structs or the flat form change.
-const ABI_VERSION: u32 = 1;
+const ABI_VERSION: u32 = 2;
 
 /// What a client of one game sends and receives. The game's hidden state and mail are no part of it.
 #[derive(Clone, Debug)]

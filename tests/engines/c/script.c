@@ -123,6 +123,25 @@ static void echo_shapes(void) {
     printf("> awkward %s\n", word(is_same));
 }
 
+/* What B draws of an entity, or zeros. */
+static zw_entity drawn_by_b(zw_id id) {
+    for (uint32_t at = 0; at < b.frame.others; at++) {
+        if (b.others[at].id.high == id.high && b.others[at].id.low == id.low) return b.others[at];
+    }
+    return (zw_entity){0};
+}
+
+static void ride(void) {
+    await_reply(&a, send_command(&a, (probe_Command){.tag = probe_Command_Embark}));
+    UNTIL(drawn_by_b(a.frame.me.id).carrier.high != 0 && a.frame.me.carrier.high != 0);
+    zw_entity rider = drawn_by_b(a.frame.me.id);
+    CHECK(rider.carrier.high == a.frame.me.carrier.high && rider.carrier.low == a.frame.me.carrier.low);
+    printf("> rides %" PRId32 " %" PRId32 " %" PRId32 " %" PRIu32 "\n", rider.local_pos[0], rider.local_pos[1],
+           rider.local_pos[2], drawn_by_b(rider.carrier).yaw);
+    await_reply(&a, send_command(&a, (probe_Command){.tag = probe_Command_Disembark}));
+    UNTIL(a.frame.me.carrier.high == 0 && a.frame.others == 1 && b.frame.others == 1);
+}
+
 static void resume(void) {
     OK(zw_cut(a.client, 1500));
     uint64_t command = say("again");
@@ -190,6 +209,7 @@ int main(void) {
     move();
     follow_a_board();
     echo_shapes();
+    ride();
     resume();
     try_bad_input();
     UNTIL(a.frame.phase == ZW_PLAYING);

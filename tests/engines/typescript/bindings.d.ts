@@ -526,7 +526,11 @@ export type Command =
       board: string;
       text: string;
     }
-  | { type: "Echo"; value: Shapes };
+  | { type: "Echo"; value: Shapes }
+  /** Puts a raft under the player, who then boards it. */
+  | { type: "Embark" }
+  /** Sinks the player's raft. */
+  | { type: "Disembark" };
 
 export interface Sum {
   left: number;

@@ -11,7 +11,7 @@ export class Client extends zoneweave.GameClient {
    * @returns {Promise<Client>}
    */
   static async load(wasm) {
-    return new Client(await zoneweave.Library.load(wasm, 0x128fd7fc895d1900n), GAME);
+    return new Client(await zoneweave.Library.load(wasm, 0x5b1592edef14962an), GAME);
   }
 }
 
@@ -897,6 +897,12 @@ function writeCommand(w, value) {
     case "Echo":
       w.u32(3);
       writeShapes(w, value.value);
+      break;
+    case "Embark":
+      w.u32(4);
+      break;
+    case "Disembark":
+      w.u32(5);
       break;
     default:
       w.unknownVariant("Command", value);

@@ -113,6 +113,13 @@ export async function play({ wasm, logins, print, tryBadInput }) {
   if (echo.type === "Echo") print("shapes", echo.isSample, a.lookups.isSample(echo.shapes));
   print("awkward", a.lookups.isAwkward(await until(() => a.lookups.awkward())));
 
+  await a.command({ type: "Embark" });
+  const ride = await until(() => b.entity(ada.id)?.ride);
+  await until(() => a.me?.ride?.carrier === ride.carrier);
+  print("rides", ride.x, ride.y, ride.z, b.entity(ride.carrier)?.yaw);
+  await a.command({ type: "Disembark" });
+  await until(() => a.me?.ride === null && a.others.length === 1 && b.others.length === 1);
+
   const [resumed, resynced] = [record(a, "Resumed"), record(a, "Resynced")];
   a.debug.cut(1500);
   const again = a.command({ type: "Say", value: "again" });

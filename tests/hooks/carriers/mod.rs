@@ -6,7 +6,7 @@ mod voyages;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use zoneweave::{EntityId, Vec3};
+use zoneweave::{Deck, EntityId, Vec3};
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Plan};
 
@@ -188,34 +188,113 @@ fn standing_on_a_turning_deck_costs_no_bandwidth() {
 }
 
 #[test]
-fn a_rider_s_shot_is_judged_against_what_was_drawn_from_the_deck() {
+fn a_rider_never_loses_sight_of_a_ship_that_others_see_only_from_near() {
     let (mut stage, [ada, bo], ship) = harbour(two_zones().link("rtt=150ms"));
-    let cy = join_at(&mut stage, 3, PIER);
-    order(&mut stage, cy, Order::Board(ship, at(0, 5)));
-    stage.script(cy, |sight| if sight.tick.0 % 40 < 20 { 150 } else { -150 });
-    sail(&mut stage, bo, ship, 232, 333);
-    // The first target walks on the deck, and the second stands ashore.
-    for target in [player(3), player(2)] {
-        let drawn = Arc::new(Mutex::new(BTreeMap::new()));
-        let notes = drawn.clone();
-        stage.script(ada, move |sight| {
-            let find = |id| sight.others().find(|other| other.id == id).unwrap();
-            let offset =
-                find(ship).deck().unwrap().to_local(find(target).pos - find(ship).pos) - BOW;
-            notes.lock().unwrap().insert(sight.tick.0 as i32, offset);
-            0
-        });
-        stage.command(ada, &Act::Reflex(vec![Act::Sea(Order::Sight(target))]));
-        stage.run(secs(1));
-        stage.events(ada);
-        stage.run(secs(2));
-        let shots = heard(&mut stage, ada);
-        assert!(shots.len() > 50);
-        for shot in shots {
-            let parts: Vec<i32> = shot.split(' ').map(|part| part.parse().unwrap()).collect();
-            let (judged, drawn) =
-                (Vec3::new(parts[1], parts[2], 0), drawn.lock().unwrap()[&parts[0]]);
-            assert!(judged.within(50, drawn), "{target}: judged at {judged:?}, drawn at {drawn:?}");
+    refit(&mut stage, ada, ship, "skiff");
+    let corrections = stage.client(ada).stats().corrections;
+    let jump = Act::Sea(Order::Teleport(at(160, 100)));
+    for act in [jump, Act::Sea(Order::Sail(0, 3000))] {
+        stage.client_mut(ada).command(&send(ship, act)).unwrap();
+        assert!(!stage.run_until(secs(2), |stage| stage.client(ada).other(ship).is_none()));
+        assert!(stage.client(bo).other(ship).is_none());
+    }
+    let stats = stage.client(ada).stats();
+    assert_eq!((stats.handoffs, stats.corrections), (1, corrections));
+}
+
+#[test]
+fn the_course_of_the_largest_ship_is_saved_for_one_who_rides_far_from_its_middle() {
+    let (mut stage, [ada, bo], ship) = harbour(two_zones().view_radius(30));
+    rest(&mut stage, bo);
+    refit(&mut stage, ada, ship, "ark");
+    order(&mut stage, ada, Order::Board(ship, at(0, 95)));
+    stage.command(ada, &send(ship, Act::Sea(Order::Sail(0, 200))));
+    stage.run(secs(5));
+    let deck = stage.client(ada).other(ship).unwrap().deck().unwrap();
+    assert_eq!(deck.radius_mm, Deck::MAX_RADIUS_MM);
+    assert!(stored_pos(&mut stage, ship).within(10_000, pos_of(&stage, ship)));
+}
+
+#[test]
+fn a_zone_that_unloads_saves_cargo_where_its_ship_has_taken_it() {
+    let (mut stage, [ada, bo], ship) = harbour(two_zones().always_loaded(0).unload_after(secs(1)));
+    let cargo = stow(&mut stage, bo, ship, BOW);
+    stage.run(secs(1));
+    stage.command(bo, &send(ship, Act::Sea(Order::Teleport(at(30, 30)))));
+    [ada, bo].into_iter().for_each(|client| rest(&mut stage, client));
+    assert!(stage.run_until(secs(20), |stage| stage.loaded_zones().is_empty()));
+    assert_eq!(stored_pos(&mut stage, cargo), at(30, 30) + BOW);
+}
+
+fn stored_pos(stage: &mut Stage, id: EntityId) -> Vec3 {
+    let mut pos = None;
+    stage.audit_with(|entity| {
+        if entity.id() == id {
+            pos = Some(entity.body().pos);
         }
+    });
+    pos.unwrap()
+}
+
+#[test]
+fn a_rider_s_first_hook_finds_them_where_the_ship_is_now() {
+    let (mut stage, [ada, bo], ship) = harbour(two_zones());
+    stow(&mut stage, bo, ship, BOW);
+    rest(&mut stage, ada);
+    stage.command(bo, &send(ship, Act::Sea(Order::Teleport(at(130, 100)))));
+    stage.run(ms(200));
+    stage.join(1, "");
+    // `joined` counts the others within 5 m, which is the cargo.
+    assert_eq!(stage.entity(player(1)).unwrap().1.hidden().company.last(), Some(&1));
+}
+
+/// Requires that each of a client's shots is judged within 5 cm of where it drew the target.
+fn check_shots(stage: &mut Stage, shooter: ClientId, target: EntityId) {
+    let drawn = Arc::new(Mutex::new(BTreeMap::new()));
+    let notes = drawn.clone();
+    stage.script(shooter, move |sight| {
+        let find = |id| sight.others().find(|other| other.id == id).unwrap();
+        let offset = match sight.me.ride {
+            Some(ride) => {
+                let ship = find(ride.carrier);
+                ship.deck().unwrap().to_local(find(target).pos - ship.pos) - ride.pos
+            }
+            None => find(target).pos - sight.me.body.pos,
+        };
+        notes.lock().unwrap().insert(sight.tick.0 as i32, offset);
+        0
+    });
+    stage.command(shooter, &Act::Reflex(vec![Act::Sea(Order::Sight(target))]));
+    stage.run(secs(1));
+    stage.events(shooter);
+    stage.run(secs(2));
+    let shots = heard(stage, shooter);
+    assert!(shots.len() > 50);
+    for shot in shots {
+        let parts: Vec<i32> = shot.split(' ').map(|part| part.parse().unwrap()).collect();
+        let (judged, drawn) =
+            (Vec3::new(parts[1], parts[2], parts[3]), drawn.lock().unwrap()[&parts[0]]);
+        assert!(
+            (judged - drawn).length() <= 50,
+            "{target}: judged at {judged:?}, drawn at {drawn:?}"
+        );
+    }
+}
+
+#[test]
+fn shots_from_and_at_a_ship_and_a_lift_are_judged_against_what_was_drawn() {
+    let ship_s = Act::Habit(vec![Act::Sea(Order::Sail(232, 333))]);
+    let lift_s = Act::Sea(Order::Push(Vec3::new(0, 0, 100)));
+    for motion in [ship_s, lift_s] {
+        let (mut stage, [ada, bo], ship) = harbour(two_zones().link("rtt=150ms"));
+        let cy = join_at(&mut stage, 3, PIER);
+        order(&mut stage, cy, Order::Board(ship, at(0, 5)));
+        stage.script(cy, |sight| if sight.tick.0 % 40 < 20 { 150 } else { -150 });
+        stage.command(bo, &send(ship, motion));
+        // Ada stands on the deck, Cy walks on it, and Bo stands ashore.
+        for (shooter, target) in [(ada, 3), (ada, 2), (bo, 3)] {
+            check_shots(&mut stage, shooter, player(target));
+        }
+        assert_eq!(pos_of(&stage, player(1)).z, pos_of(&stage, ship).z);
     }
 }

@@ -3,7 +3,7 @@
 use zoneweave::{Angle, Deck, Entity, EntityId, Spawn, State, Vec3, Zone};
 use zoneweave_testkit::ClientId;
 
-use crate::puppet::{Act, Look, Puppet, Stage, secs, send};
+use crate::puppet::{Act, Look, Puppet, Stage, ms, secs, send};
 
 pub const RADIUS_MM: i32 = 12_000;
 
@@ -20,13 +20,24 @@ pub enum Order {
     GoHome,
     Teleport(Vec3),
     Push(Vec3),
-    /// Tells the player the tick, and where `as_seen` has an entity from `me`, along the deck's axes.
+    /// Tells the player the tick, and where `as_seen` has an entity from `me`: for a rider, along the deck's axes.
     Sight(EntityId),
 }
 
-/// A ship keeps its heading in `noise`.
+/// A ship keeps its heading in `noise`. An ark asks for more than the largest deck.
 pub fn deck(look: &Look) -> Option<Deck> {
-    (look.name == "ship").then(|| Deck::new(RADIUS_MM, Angle(look.noise as u16)))
+    let mut deck = Deck::new(RADIUS_MM, Angle(look.noise as u16));
+    match look.name.as_str() {
+        "ship" | "skiff" => {}
+        "ark" => deck.radius_mm = i32::MAX,
+        _ => return None,
+    }
+    Some(deck)
+}
+
+/// A skiff is a ship with the shortest sight range.
+pub fn sight_mm(look: &Look) -> Option<i32> {
+    (look.name == "skiff").then_some(0)
 }
 
 pub fn obey(
@@ -54,10 +65,11 @@ pub fn obey(
         Order::Teleport(pos) => me.body_mut().teleport(pos),
         Order::Push(vel) => me.body_mut().vel = vel,
         Order::Sight(target) => {
-            let deck = zone.get(me.ride()?.carrier)?.deck()?;
+            let deck = me.ride().and_then(|ride| zone.get(ride.carrier)?.deck());
             let seen = zone.as_seen().near(me.body().pos, 60_000).find(|seen| seen.id == target)?;
-            let offset = deck.to_local(seen.pos - me.body().pos);
-            zone.notify(format!("{} {} {}", zone.tick(), offset.x, offset.y));
+            let offset = seen.pos - me.body().pos;
+            let Vec3 { x, y, z } = deck.map_or(offset, |deck| deck.to_local(offset));
+            zone.notify(format!("{} {x} {y} {z}", zone.tick()));
         }
     }
     None
@@ -98,6 +110,12 @@ pub fn stow(stage: &mut Stage, client: ClientId, ship: EntityId, place: Vec3) ->
 /// Has a ship turn by so much on every tick, at a speed.
 pub fn sail(stage: &mut Stage, client: ClientId, ship: EntityId, turn: i16, speed: i32) {
     stage.command(client, &send(ship, Act::Habit(vec![Act::Sea(Order::Sail(turn, speed))])));
+}
+
+/// Makes a ship a skiff or an ark.
+pub fn refit(stage: &mut Stage, client: ClientId, ship: EntityId, name: &str) {
+    stage.command(client, &send(ship, Act::Wear(Look { name: name.into(), ..Look::default() })));
+    stage.run(ms(500));
 }
 
 pub fn carrier_of(stage: &Stage, id: EntityId) -> Option<EntityId> {

@@ -13,7 +13,7 @@ const CORNER: Vec3 = at(256, 256);
 
 struct Voyage {
     ship: EntityId,
-    /// Each with their place on the deck. Every other one walks up and down from there.
+    /// Each with their place on the deck. Once they [stroll](Voyage::stroll), every other one walks along it.
     crew: Vec<(ClientId, EntityId, Vec3)>,
     cargo: EntityId,
 }
@@ -36,16 +36,20 @@ impl Voyage {
         let is_aboard =
             |stage: &mut Stage| crew.iter().all(|one| carrier_of(stage, one.1) == Some(ship));
         assert!(stage.run_until(secs(5), is_aboard));
-        for (client, ..) in crew.iter().skip(1).step_by(2) {
-            stage.script(*client, |sight| if sight.tick.0 % 30 < 15 { 100 } else { -100 });
-        }
         sail(stage, captain, ship, 232, 333);
         stage.run(secs(1));
         Voyage { ship, crew, cargo }
     }
 
-    /// The farthest that any client draws any rider from their place, in millimetres.
-    fn worst_error(&self, stage: &Stage) -> f64 {
+    fn stroll(&self, stage: &mut Stage) {
+        for (client, ..) in self.crew.iter().skip(1).step_by(2) {
+            stage.script(*client, |sight| if sight.tick.0 % 30 < 15 { 100 } else { -100 });
+        }
+    }
+
+    /// The farthest that any client draws any rider from their place, in millimetres. Those who stroll may be
+    /// `stroll_mm` along the deck from it.
+    fn worst_error(&self, stage: &Stage, stroll_mm: f64) -> f64 {
         let mut worst = 0.0_f64;
         for &(viewer, me, _) in &self.crew {
             let client = stage.client(viewer);
@@ -57,7 +61,7 @@ impl Voyage {
                     client.other(id).map(|o| o.pos)
                 };
                 let (along, across) = on_deck(&ship, drawn.expect("a rider sees every other"));
-                let stroll_mm = if index % 2 == 1 { 1500.0 } else { 0.0 };
+                let stroll_mm = if index % 2 == 1 { stroll_mm } else { 0.0 };
                 let along_error = ((along - f64::from(place.x)).abs() - stroll_mm).max(0.0);
                 worst = worst.max(along_error.hypot(across - f64::from(place.y)));
             }
@@ -102,21 +106,26 @@ fn twenty_riders_cross_a_corner_on_a_turning_ship_and_are_drawn_on_its_deck() {
             stage.total(|s| s.hash_mismatches),
         ]
     };
-    let (before, mut zones, mut worst_mm) = (faults(&stage), BTreeSet::new(), 0.0_f64);
-    for _ in 0..200 {
-        stage.run(ms(50));
-        voyage.check_together(&stage).unwrap();
-        zones.extend(stage.entity(voyage.ship).map(|(zone, _)| zone));
-        worst_mm = worst_mm.max(voyage.worst_error(&stage));
+    let before = faults(&stage);
+    // All stand for the first circle, and half of them walk for the second.
+    for stroll_mm in [0.0, 1500.0] {
+        let (mut zones, mut worst_mm) = (BTreeSet::new(), 0.0_f64);
+        for _ in 0..200 {
+            stage.run(ms(50));
+            voyage.check_together(&stage).unwrap();
+            zones.extend(stage.entity(voyage.ship).map(|(zone, _)| zone));
+            worst_mm = worst_mm.max(voyage.worst_error(&stage, stroll_mm));
+        }
+        println!("drawn within {worst_mm:.1} mm");
+        assert!(worst_mm < 50.0);
+        assert_eq!((zones.len(), faults(&stage)), (4, before));
+        voyage.stroll(&mut stage);
     }
-    println!("drawn within {worst_mm:.1} mm");
-    assert!(worst_mm < 50.0);
-    assert_eq!((zones.len(), faults(&stage)), (4, before));
 
     // The check notices one who is left behind.
     order(&mut stage, voyage.crew[0].0, Order::StepOff);
     stage.run(ms(500));
-    assert!(voyage.worst_error(&stage) > 1000.0);
+    assert!(voyage.worst_error(&stage, 1500.0) > 1000.0);
 }
 
 #[test]
@@ -136,9 +145,11 @@ fn a_ship_is_drawn_turning_evenly_through_handoffs_and_loss() {
 
 #[test]
 fn killing_either_node_at_any_step_of_a_handoff_leaves_ship_and_riders_together() {
-    for (node, delay_ms) in [(0, 0), (1, 0), (0, 3), (1, 3), (0, 40), (1, 40)] {
+    let cases = [(0, 0, 3), (1, 0, 3), (0, 3, 20), (1, 3, 20), (0, 40, 3), (1, 40, 3)];
+    for (node, delay_ms, riders) in cases {
         let mut stage = Stage::new(four_zones().seed(delay_ms));
-        let voyage = Voyage::start(&mut stage, 3);
+        let voyage = Voyage::start(&mut stage, riders);
+        voyage.stroll(&mut stage);
         let first = stage.entity(voyage.ship).map(|(zone, _)| zone);
         while stage.entity(voyage.ship).map(|(zone, _)| zone) == first {
             assert!(stage.now() < secs(60));
@@ -159,6 +170,8 @@ fn killing_either_node_at_any_step_of_a_handoff_leaves_ship_and_riders_together(
                 at(-11, 0)
             );
         }
+        // A crash undoes some steps, which shifts a stroll along the deck.
+        assert!(voyage.worst_error(&stage, RADIUS_MM.into()) < 50.0);
         assert!(stage.audit().is_clean());
     }
 }
@@ -195,7 +208,7 @@ fn a_ship_sails_into_unloaded_ground_and_unloads_with_its_cargo() {
     for _ in 0..300 {
         stage.run(ms(100));
         voyage.check_together(&stage).unwrap();
-        assert!(voyage.worst_error(&stage) < 50.0);
+        assert!(voyage.worst_error(&stage, 0.0) < 50.0);
     }
     let stats = stage.client(captain).stats();
     assert!(stats.handoffs >= 3 && stats.longest_stall < ms(250), "{stats:?}");
@@ -216,7 +229,7 @@ struct Storm(Option<Voyage>);
 
 impl Workload<Puppet> for Storm {
     fn start(&mut self, stage: &mut Cluster<Puppet>, _: &mut Rng) {
-        self.0 = Some(Voyage::start(stage, 2));
+        self.0.insert(Voyage::start(stage, 2)).stroll(stage);
     }
 
     fn check(&mut self, stage: &mut Cluster<Puppet>) -> Result<(), String> {

@@ -149,6 +149,7 @@ impl<G: Game> World<G> {
     }
 
     pub(super) fn run(&mut self, call: &HookCall, hook: Hook<'_, G>) -> HookResult<G> {
+        self.place_on_carrier(call.key);
         let is_offline = self.residents.slot(call.key).is_none();
         let entity = &mut self.residents[call.key];
         entity.data_mut().marks.offline = is_offline;

@@ -5,7 +5,7 @@
 //! the carrier. The end of the tick brings both up to date.
 
 use zoneweave::internal::{BodyExt, EntityAccess, Frame, Pose};
-use zoneweave::{Body, Entity, EntityId, Game, Tick, Vec3};
+use zoneweave::{Body, Deck, Entity, EntityId, Game, Tick, Vec3};
 
 use super::World;
 use crate::dirty::Dirty;
@@ -63,6 +63,15 @@ impl<G: Game> World<G> {
         }
     }
 
+    /// Before a hook, puts a rider's body on its carrier. One that has just come from the store or the mail
+    /// has the body of the time when it was saved.
+    #[inline]
+    pub(super) fn place_on_carrier(&mut self, key: Key) {
+        if self.residents[key].data().carrier().is_some() && self.residents.slot(key).is_some() {
+            self.set_motion(key, self.residents[key].motion());
+        }
+    }
+
     /// Moves a rider over its deck by its velocity.
     pub(super) fn drift_aboard(&mut self, key: Key, tick: Tick) {
         let before = self.residents[key].motion();
@@ -105,8 +114,9 @@ impl<G: Game> World<G> {
             .filter(|replica| !replica.removed)
             .and_then(|replica| Pose::of(replica.history.latest().body_at(tick)));
         let entity = self.residents[key].data_mut();
-        let local = entity.motion();
+        let (local, pos_before) = (entity.motion(), entity.fields.body.pos);
         entity.set_ride(carrier, (local.pos, local.vel), pose, self.setting.info.layout().bounds());
+        let is_carried = entity.fields.body.pos != pos_before;
         if entity.id.player().is_none() {
             // A rider that stands still is in a running zone, so its next zone must not delay its timers.
             entity.fields.stepped = tick;
@@ -119,6 +129,8 @@ impl<G: Game> World<G> {
             }
             self.set_dirty(key, Dirty::Changed);
             self.publish(key);
+        } else if is_carried {
+            self.set_dirty(key, Dirty::Unsaved);
         }
         self.update_bounds(key);
         self.update_sleeper(key);
@@ -149,6 +161,7 @@ pub(super) fn published_body<G: Game>(
     let Some(deck) = deck else { return entity.motion() };
     entity.fields.ride.end();
     let mut body = entity.fields.body;
-    body.frame = Frame::Carrier(deck);
+    // The game may have set the radius past its limit after `Deck::new`.
+    body.frame = Frame::Carrier(Deck::new(deck.radius_mm, deck.yaw));
     body
 }

@@ -28,16 +28,18 @@ impl<G: Game> World<G> {
             if self.dirty.level(key) != Dirty::Unsaved {
                 continue;
             }
-            let (entity, public_world) = (&self.residents[key], &self.public_world);
+            let public_world = &self.public_world;
             let is_far_seen = G::SIGHT_MM > view_radius_mm
                 && self.residents.slot(key).is_some_and(|slot| {
                     let ask = || sight_mm(&*self.game, public_world, slot, view_radius_mm);
                     public_world.watch(slot, ask) > view_radius_mm
                 });
             let squares = squares.get_or_insert_with(|| {
-                distinct_squares(public_world.players().map(|player| player.pos).collect())
+                let slots = public_world.players().filter_map(|one| public_world.slot_of(one.id));
+                distinct_squares(slots.map(|slot| public_world.anchor(slot)).collect())
             });
-            let (pos, range_mm) = (entity.body().pos, view_radius_mm.saturating_add(SQUARE_MM));
+            let pos = self.residents[self.carrier_key(key).unwrap_or(key)].body().pos;
+            let range_mm = view_radius_mm.saturating_add(SQUARE_MM);
             if is_far_seen
                 || onlookers.iter().any(|ground| ground.clamp(pos).within(range_mm, pos))
                 || squares.iter().any(|middle| middle.within(range_mm, pos))

@@ -11,7 +11,7 @@ export class Client extends zoneweave.GameClient {
    * @returns {Promise<Client>}
    */
   static async load(wasm) {
-    return new Client(await zoneweave.Library.load(wasm, 0x2c29739e532ae5cdn), GAME);
+    return new Client(await zoneweave.Library.load(wasm, 0xf3c8bec19e9d8a0fn), GAME);
   }
 }
 

@@ -30,6 +30,7 @@ internal sealed class Script : IDisposable
         Move();
         FollowTheBoard();
         SendShapes();
+        RideARaft();
         Resume();
         BadInput.Try(A);
         ThrowFromAHandler();
@@ -144,6 +145,18 @@ internal sealed class Script : IDisposable
         Print("shapes", echo.IsSample, A.IsSample(echo.Shapes));
         Print("awkward", A.IsAwkward(A.Awkward()));
         Values.CheckAgainst(A);
+    }
+
+    private void RideARaft()
+    {
+        ReplyTo(new Command.Embark());
+        Until(() => B.Others.Find(_a.Id)?.Carrier != null && A.Me?.Carrier != null);
+        Entity rider = B.Others.Find(_a.Id)!.Value;
+        Check.That(rider.Carrier.Equals(A.Me?.Carrier));
+        Vec3 place = rider.LocalPosition;
+        Print("rides", place.X, place.Y, place.Z, B.Others.Find(rider.Carrier!.Value)?.Yaw.Value);
+        ReplyTo(new Command.Disembark());
+        Until(() => A.Me?.Carrier == null && A.Others.Count == 1 && B.Others.Count == 1);
     }
 
     private void Resume()

@@ -8,8 +8,8 @@ pub mod shapes;
 use std::hint::black_box;
 
 use zoneweave::{
-    Body, Entity, EntityId, Game, LoadError, Login, Lookups, Name, PlayerId, Query, Rect, Site,
-    Spawn, State, Tick, Vec3, WorldInfo, Zone,
+    Angle, Body, Deck, Entity, EntityId, Game, LoadError, Login, Lookups, Name, PlayerId, Query,
+    Rect, Site, Spawn, State, Tick, Vec3, WorldInfo, Zone,
 };
 
 use crate::awkward::Awkward;
@@ -19,6 +19,8 @@ use crate::shapes::Shapes;
 pub const CROWD: u32 = 1000;
 const CROWD_RADIUS_MM: i32 = 30_000;
 const STEP_MM: i32 = 200;
+const RAFT: &str = "a raft";
+const PLACE_ON_RAFT: Vec3 = Vec3::new(1000, -2000, 300);
 
 pub struct Probe {
     /// Where players start: 3 m west of the first border, or amid the crowd.
@@ -62,6 +64,10 @@ pub enum Command {
         text: String,
     },
     Echo(Box<Shapes>),
+    /// Puts a raft under the player, who then boards it.
+    Embark,
+    /// Sinks the player's raft.
+    Disembark,
 }
 
 #[derive(State, Clone, Debug, PartialEq)]
@@ -87,6 +93,11 @@ impl Probe {
     fn crowd_area(&self) -> Rect {
         Rect { min: self.start, max: self.start }.grown(CROWD_RADIUS_MM)
     }
+}
+
+/// A raft heads north.
+fn raft_deck() -> Deck {
+    Deck::new(3000, Angle(1 << 14))
 }
 
 // Each `black_box` puts a marker in the programs that contain its hook, for the harness to find.
@@ -167,9 +178,19 @@ impl Game for Probe {
         predicted.jumps += u32::from(input.jump);
     }
 
-    /// A walker of the crowd turns.
+    fn carrier(&self, public: &Public) -> Option<Deck> {
+        (public.name == RAFT).then(raft_deck)
+    }
+
+    /// A player boards their raft, and a walker of the crowd turns.
     fn wake(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>) {
         black_box("<probe hook wake>");
+        if me.id().player().is_some() {
+            if let Some(raft) = zone.near(me.body().pos, 3000).find(|near| near.deck().is_some()) {
+                zone.board(me, raft.id, PLACE_ON_RAFT).expect("the place is on the deck");
+            }
+            return;
+        }
         let goal = zone.rng().inside(self.crowd_area());
         me.body_mut().vel = (goal - me.body().pos).flat().with_length(STEP_MM / 4);
         me.wake_at(zone.tick() + u64::from(60 + zone.rng().below(120)));
@@ -190,11 +211,26 @@ impl Game for Probe {
                 Reply::Done
             }
             Command::Echo(shapes) => Reply::Echo { is_sample: *shapes == Shapes::sample(), shapes },
+            Command::Embark => {
+                let pos = me.body().pos - raft_deck().to_world(PLACE_ON_RAFT);
+                zone.spawn(Spawn::new(pos, Public { name: RAFT.into(), said: 0 }));
+                me.wake_at(zone.tick() + 2);
+                Reply::Done
+            }
+            Command::Disembark => {
+                if let Some(ride) = me.ride() {
+                    zone.post(ride.carrier, String::new());
+                }
+                Reply::Done
+            }
         }
     }
 
     fn mail(&self, zone: &mut Zone<'_, Self>, me: &mut Entity<Self>, by: EntityId, text: String) {
         black_box("<probe hook mail>");
+        if me.public().name == RAFT {
+            return me.despawn();
+        }
         me.public_mut().said += 1;
         zone.emit(Event::Posted { by, text });
     }

@@ -17,7 +17,7 @@ var _has_failed: bool = false
 func _initialize() -> void:
 	await process_frame
 	for step: Callable in [
-		_join, _talk, _move, _follow, _echo, _resume, _refuse, _log_in_again, _panic, _leave
+		_join, _talk, _move, _follow, _echo, _ride, _resume, _refuse, _log_in_again, _panic, _leave
 	]:
 		# A step that a script error has stopped gives null.
 		_check(await step.call() == true, "%s ran to its end" % step.get_method())
@@ -124,6 +124,19 @@ func _echo() -> bool:
 	var odd: PackedByteArray = "06000000efbbbf410042".hex_decode()
 	var text: String = ZoneweaveReader.new(odd).text()
 	_check(text.to_utf8_buffer().hex_encode() == "efbbbf41efbfbd42", "no text is cut short")
+	return true
+
+
+func _ride() -> bool:
+	var id: Vector4i = _a.my_id()
+	await _a.command(Probe.CommandEmbark.new())
+	await _until(func() -> bool: return _b.is_riding(id) and _a.is_riding(id))
+	_check(_a.carrier_of(id) == _b.carrier_of(id), "both have the same carrier")
+	var place: Vector3i = _b.local_position_mm_of(id)
+	_say(["rides", place.x, place.y, place.z, _b.yaw_of(_b.carrier_of(id))])
+	await _a.command(Probe.CommandDisembark.new())
+	await _until(func() -> bool: return not _a.is_riding(id))
+	await _until(func() -> bool: return _a.others().size() == 1 and _b.others().size() == 1)
 	return true
 
 
