@@ -250,12 +250,17 @@ impl<'a, G: Game> WorldSolids<'a, G> {
         })
     }
 
-    /// A client is never told of such a solid, and a correction would give it away.
+    /// A client is never told of such a solid, and a correction would give it away. As in a view, a rider is
+    /// concealed with its carrier, and a player's own carrier never is.
     fn is_concealed(&self, slot: Slot) -> bool {
-        let replica = &self.world[slot];
-        let reveals = |other| self.game.reveals(self.me, other);
-        self.game.concealed(replica.history.latest().state)
-            && !self.at(replica.id, self.world.tick() - 1).is_some_and(reveals)
+        let conceals = |slot: Slot| {
+            let replica = &self.world[slot];
+            let reveals = |other| self.game.reveals(self.me, other);
+            self.game.concealed(replica.history.latest().state)
+                && self.me.ride().is_none_or(|ride| ride.carrier != replica.id)
+                && !self.at(replica.id, self.world.tick() - 1).is_some_and(reveals)
+        };
+        conceals(slot) || self.world.carrier_of(slot).is_some_and(conceals)
     }
 }
 

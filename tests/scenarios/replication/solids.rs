@@ -1,11 +1,11 @@
 //! Gates and rafts that `predict_in` sees cause no correction. With `--nocapture`, the tests print what they measure.
 
-use zoneweave::{EntityId, Instance, Mode, Vec3, ZoneId};
+use zoneweave::{EntityId, Instance, Mode, Tick, Vec3, ZoneId};
 use zoneweave_testkit::{ClientId, Cluster, Plan};
 
 use crate::lab::solids::{GATE_HALF_MM, GATE_SHUT, RAFT};
 use crate::lab::watching::{player, run_commands};
-use crate::lab::{Act, Input, Lab, Life, STEP_MM, at, ms, secs, spawn, walk};
+use crate::lab::{Act, Input, Lab, Life, NATIVES, STEP_MM, at, ms, secs, spawn, walk};
 
 const SHUT: Act = Act::SetHealth(GATE_SHUT);
 
@@ -141,6 +141,55 @@ fn a_gate_stays_shut_while_its_zone_moves_and_recovers() {
         cluster.run(secs(6));
         assert_ne!(cluster.node_of(ZoneId::at(0, 0)), Some(node));
         assert_stands_at(&cluster, at(100, 100));
+    }
+}
+
+#[test]
+fn so_does_a_gate_over_the_border_of_a_zone_that_moves_or_recovers() {
+    let gate = at(257, 100);
+    // A gate that the player spawned so near the border would stay in their zone.
+    NATIVES.set(vec![(gate, Tick(0), SHUT)]);
+    for (nodes, late_ms, kills) in [(2, 0, false), (2, 200, false), (2, 0, true), (1, 0, true)] {
+        let mut cluster = Cluster::new(Plan::new().zones(2, 1).nodes(nodes).link("rtt=150ms"));
+        let client = cluster.join(1, "253,100");
+        walk(&mut cluster, client, 1, 0);
+        cluster.run(secs(3));
+        let (node, before) =
+            (cluster.node_of(ZoneId::at(0, 0)).unwrap(), cluster.client(client).stats());
+        cluster.add_node();
+        if kills {
+            cluster.kill(node)
+        } else {
+            cluster.drain(node)
+        }
+        assert!(cluster.run_until(secs(10), |cluster| {
+            cluster.isolate_zone(ZoneId::at(1, 0), ms(late_ms));
+            cluster.node_of(ZoneId::at(0, 0)).is_some_and(|owner| owner != node)
+        }));
+        cluster.run(secs(3));
+        assert_stands_at(&cluster, gate);
+        assert!(kills || cluster.client(client).stats().corrections == before.corrections);
+    }
+}
+
+#[test]
+fn a_gate_in_an_unloaded_zone_stops_a_player_who_runs_or_teleports_to_it() {
+    let gate = at(769, 100);
+    NATIVES.set(vec![(gate, Tick(0), SHUT)]);
+    for start in [at(768, 100) - Vec3::new(100, 0, 0), at(630, 100)] {
+        let plan = Plan::new().zones(5, 1).nodes(2).always_loaded(0).unload_after(secs(1));
+        let mut cluster = Cluster::new(plan.link("rtt=150ms"));
+        let client = cluster.join(1, "760,100");
+        cluster.run(secs(1));
+        cluster.command(client, &Act::Teleport(at(10, 100)));
+        assert!(cluster.run_until(secs(30), |cluster| !cluster.is_loaded(ZoneId::at(3, 0))));
+        walk(&mut cluster, client, 1, 0);
+        cluster.command(client, &Act::Teleport(start));
+        cluster.run(secs(1));
+        let before = cluster.client(client).stats().corrections;
+        cluster.run(secs(2 + u64::from(gate.x.abs_diff(start.x)) / 5000));
+        assert_stands_at(&cluster, gate);
+        assert_eq!(cluster.client(client).stats().corrections, before);
     }
 }
 

@@ -191,7 +191,8 @@ impl<G: Game> ZoneMachine<G> {
         residents::update_presence(table, sessions, world, cx);
         let lockstep = self.sync.is_lockstep();
         residents::run_commands(table, sessions, lockstep, world, persistence.journal_mut(), cx);
-        residents::run_inputs(table, sessions, inputs, world, cx);
+        let unheard = self.role.ghosts_mut().map(|ghosts| ghosts.unheard_borders(cx));
+        residents::run_inputs(table, sessions, inputs, &unheard.unwrap_or_default(), world, cx);
 
         let (admin, named, residents, mut deps) = self.lend_with_named();
         residents::apply_replies(deps.mail.take_replies(), residents.table_mut(), &mut deps);

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use proptest::prelude::*;
+use zoneweave::internal::{EntityAccess, Frame};
 use zoneweave::{
-    Body, Entity, EntityId, Game, LoadError, Login, Other, PlayerId, Rng, Scene, Spawn, Tick, Vec3,
-    WorldInfo,
+    Angle, Body, Deck, Entity, EntityId, Game, LoadError, Login, Other, PlayerId, Rng, Scene,
+    Spawn, Tick, Vec3, WorldInfo,
 };
 use zoneweave_engine::{SubTick, World};
 
@@ -123,5 +124,27 @@ proptest! {
             }
         }
         prop_assert!(met > 200);
+    }
+}
+
+#[test]
+fn a_concealed_carrier_and_its_riders_are_solids_for_those_who_see_it_or_ride_it() {
+    let mut world = World::new(Arc::new(Doors), setting(), Tick(100));
+    world.begin(Tick(101), 10);
+    let (ship, door) = (player(10), player(11));
+    let (mut afloat, mut aboard) = (Body::new(HOME, Vec3::ZERO), Body::new(at(9, 0), Vec3::ZERO));
+    (afloat.frame, aboard.frame) = (Frame::Carrier(Deck::new(5000, Angle(0))), Frame::Rider(ship));
+    world.public_world_mut().show(ship, false, Tick(100), afloat, &1);
+    world.public_world_mut().show(door, false, Tick(100), aboard, &2);
+    let both = [(ship, HOME), (door, HOME + aboard.pos)];
+    for (number, rides, solids) in [(0, false, &[][..]), (1, false, &both), (2, true, &both)] {
+        let mut entity = world.create(&Login::new(PlayerId(number), "", ""));
+        if rides {
+            let bounds = setting().info.layout().bounds();
+            entity.data_mut().set_ride(ship, (Vec3::ZERO, Vec3::ZERO), None, bounds);
+        }
+        world.admit(entity, true, 0);
+        world.input(player(number), Tick(101), &(), None);
+        assert_eq!(world.entity(player(number)).unwrap().predicted(), solids, "player {number}");
     }
 }

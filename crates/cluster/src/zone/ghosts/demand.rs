@@ -29,7 +29,7 @@ const EXPECT_AGAIN_US: u64 = SECOND;
 /// Hooks wait this long for a zone's ghosts, and then run without them, as they do beside a zone that is down.
 const PATIENCE_US: u64 = 2 * SECOND;
 /// A player would feel that.
-const PLAYER_PATIENCE_US: u64 = 500 * MS;
+pub(super) const PLAYER_PATIENCE_US: u64 = 500 * MS;
 
 /// The first and the last of the zones that an area touches.
 type Span = (ZoneId, ZoneId);

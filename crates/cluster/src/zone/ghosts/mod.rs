@@ -21,11 +21,12 @@ mod sender;
 mod tests;
 
 use zoneweave::codec::ClientVersion;
+use zoneweave::internal::SOLID_MARGIN_MM;
 use zoneweave::{EntityId, Rect, State, ZoneId};
 use zoneweave_engine::{Audience, PublicWorld, Slot};
 use zoneweave_proto::GhostFrame;
 
-use self::demand::{Demand, area_from_proto};
+use self::demand::{Demand, PLAYER_PATIENCE_US, area_from_proto};
 pub use self::demand::{GRANT_US, cover, point};
 use self::encoder::{FrameBuffer, Source};
 use self::far_feeds::FarFeeds;
@@ -126,6 +127,16 @@ impl Ghosts {
             .filter(is_unseen)
             .map(|other| cx.info.layout().rect(other.zone))
             .collect()
+    }
+
+    /// In a zone that has just started, the areas next to the neighbours whose ghosts have yet to come. Inputs
+    /// wait there, or a player who stands at a shut gate over the border would walk into it.
+    pub fn unheard_borders(&self, cx: &Context) -> Vec<Rect> {
+        if cx.now_us() - cx.started_us >= PLAYER_PATIENCE_US {
+            return Vec::new();
+        }
+        let unheard = self.neighbours.iter().filter(|other| !other.receiver.has_begun());
+        unheard.map(|other| cx.info.layout().rect(other.zone).grown(SOLID_MARGIN_MM)).collect()
     }
 
     /// Takes a neighbour's frame, and its request to start this zone's feed over.

@@ -1,6 +1,6 @@
 //! The players' share of a tick: their sessions, their commands, their inputs, and their linger time.
 
-use zoneweave::{EntityId, Game, PlayerId, Return, Tick};
+use zoneweave::{EntityId, Game, PlayerId, Rect, Return, Tick};
 use zoneweave_engine::EntityExt;
 use zoneweave_wire::DisconnectReason;
 
@@ -75,11 +75,13 @@ pub fn run_commands(
     }
 }
 
-/// Gives every visible player one input, or one for each tick that they are behind.
+/// Gives every visible player one input, or one for each tick that they are behind. Those who stand in an
+/// `unheard` area wait, and make up the ticks later.
 pub fn run_inputs<G: Game>(
     table: &mut ResidentTable,
     sessions: &Sessions,
     inputs: &mut InputBuffers<G>,
+    unheard: &[Rect],
     world: &mut GameWorld<G>,
     cx: &mut Context,
 ) {
@@ -97,8 +99,12 @@ pub fn run_inputs<G: Game>(
         }
         let behind = if player.stop_waiting() { world.engine().entity(id) } else { None };
         let first = behind.map_or(now, |entity| earliest.max(entity.stepped() + 1));
+        let holds = |area: &Rect| {
+            world.engine().entity(id).is_some_and(|entity| area.contains(entity.body().pos))
+        };
+        let awaits_ghosts = unheard.iter().any(holds);
         for tick in first.0..now.0 + 1 {
-            player.set_suspended(world.is_suspended(id));
+            player.set_suspended(awaits_ghosts || world.is_suspended(id));
             if player.is_suspended() {
                 break;
             }
