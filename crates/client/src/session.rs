@@ -54,8 +54,8 @@ pub struct Session {
     token: String,
     /// The message that says that the map is loaded, once it is. It follows every later hello.
     ready: Option<Bytes>,
-    /// The last connection that said hello before that.
-    unready: Option<ConnectionHandle>,
+    /// The last connection that said hello. It may have yet to be welcomed when a map has loaded.
+    greeted: Option<ConnectionHandle>,
     commands: Commands,
     ended: Option<DisconnectReason>,
     farewell: Option<Farewell>,
@@ -72,7 +72,7 @@ impl Session {
             connector: Connector::new(codec::hash(&token, &mut BitWriter::default())),
             token,
             ready: None,
-            unready: None,
+            greeted: None,
             commands: Commands::default(),
             ended: None,
             farewell: None,
@@ -149,7 +149,7 @@ impl Session {
     pub fn send_ready(&mut self, ready: &ClientMessage) {
         let ready = self.ready.insert(ready.encode());
         let current = self.connector.current();
-        let other = self.unready.take().filter(|other| Some(*other) != current);
+        let other = self.greeted.filter(|other| Some(*other) != current);
         for connection in current.into_iter().chain(other) {
             self.transport.send_message(connection, ready.clone());
         }
@@ -232,7 +232,7 @@ impl Session {
                 Ok(None)
             }
             TransportEvent::Closed(reason) => {
-                self.unready.take_if(|unready| *unready == connection);
+                self.greeted.take_if(|greeted| *greeted == connection);
                 self.connector.handle_closed(connection, reason, transport)?;
                 Ok(None)
             }
@@ -325,9 +325,9 @@ impl Session {
             Greeting::Hello => {
                 self.transport
                     .send_message(connection, ClientMessage::Hello { token, resume }.encode());
-                match &self.ready {
-                    Some(ready) => self.transport.send_message(connection, ready.clone()),
-                    None => self.unready = Some(connection),
+                self.greeted = Some(connection);
+                if let Some(ready) = &self.ready {
+                    self.transport.send_message(connection, ready.clone());
                 }
             }
             Greeting::Peek => {

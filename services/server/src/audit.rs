@@ -41,14 +41,14 @@ struct Findings {
 
 pub async fn run<G: Game>(settings: Inspect, content: &Content) -> Result<()> {
     let (store, spec) = stores::for_inspection(&settings.store).await?;
-    let game = Arc::new(world::load::<G>(&spec, content)?);
-    let mut report = read(&game, &*store, &spec).await?;
+    let mut auditor = Auditor::<G>::new(&*store, spec, content)?;
+    let mut report = auditor.read().await?;
     for _ in 1..READINGS {
         if report.is_clean() {
             break;
         }
         tokio::time::sleep(PAUSE).await;
-        report = read(&game, &*store, &spec).await?;
+        report = auditor.read().await?;
     }
     let findings = Findings {
         halted: halt(&*store).await?,
@@ -82,14 +82,37 @@ pub async fn halt(store: &dyn Store) -> Result<Option<String>> {
     Ok(history.halt)
 }
 
-async fn read<G: Game>(game: &Arc<G>, store: &dyn Store, spec: &WorldSpec) -> Result<Report> {
-    let (dump, faults) = read_for_audit(store, spec).await?;
-    let mut report = audit(&**game, &dump, &mut |_| {});
-    let pending = add_pending_content(game, spec, &dump, &mut report.totals);
-    report.violations.extend(pending.err());
-    report.violations.extend(faults);
-    report.violations.truncate(MAX_LINES);
-    Ok(report)
+/// Reads a world with its map at the world's present size.
+struct Auditor<'a, G> {
+    store: &'a dyn Store,
+    content: &'a Content,
+    spec: WorldSpec,
+    game: Arc<G>,
+}
+
+impl<'a, G: Game> Auditor<'a, G> {
+    fn new(store: &'a dyn Store, spec: WorldSpec, content: &'a Content) -> Result<Self> {
+        let game = Arc::new(world::load::<G>(&spec, content)?);
+        Ok(Auditor { store, content, spec, game })
+    }
+
+    /// Starts again if the world has grown meanwhile. The totals would otherwise count those of the new
+    /// zones that have been loaded, and not the others.
+    async fn read(&mut self) -> Result<Report> {
+        loop {
+            let (dump, faults) = read_for_audit(self.store, &self.spec).await?;
+            if let Some(stored) = world::find(self.store).await?.filter(|now| *now != self.spec) {
+                *self = Auditor::new(self.store, stored, self.content)?;
+                continue;
+            }
+            let mut report = audit(&*self.game, &dump, &mut |_| {});
+            let pending = add_pending_content(&self.game, &self.spec, &dump, &mut report.totals);
+            report.violations.extend(pending.err());
+            report.violations.extend(faults);
+            report.violations.truncate(MAX_LINES);
+            return Ok(report);
+        }
+    }
 }
 
 impl fmt::Display for Findings {
@@ -116,5 +139,32 @@ impl fmt::Display for Findings {
             None => {}
         }
         self.violations.iter().try_for_each(|line| write!(f, "\nViolation: {line}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zoneweave_arena::Arena;
+    use zoneweave_store::EmbeddedStore;
+
+    use super::*;
+    use crate::settings::{Grid, Shape};
+
+    #[tokio::test]
+    async fn an_audit_that_began_before_a_growth_counts_all_the_new_ground() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, content) = (EmbeddedStore::open(dir.path()).unwrap(), Content::new());
+        let (small, _) =
+            world::find_or_make::<Arena>(&store, &Shape::default(), Grid(2, 1), &content)
+                .await
+                .unwrap();
+        let large = small.grown_to(3, 2).unwrap();
+        let mut early = Auditor::<Arena>::new(&store, small.clone(), &content).unwrap();
+        let before = early.read().await.unwrap();
+
+        store.call(Request::GrowWorld { old: small.encode(), new: large.encode() }).await.unwrap();
+        let after = Auditor::<Arena>::new(&store, large, &content).unwrap().read().await.unwrap();
+        assert_ne!(after.totals, before.totals);
+        assert_eq!(early.read().await.unwrap(), after);
     }
 }

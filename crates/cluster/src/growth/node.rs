@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, VecDeque};
 use zoneweave::internal::{Epoch, WorldInfoExt};
 use zoneweave::{WorldInfo, ZoneId};
 use zoneweave_proto::refusal::Cause;
-use zoneweave_proto::{AdminResult, PrepareGrowth, outcome};
+use zoneweave_proto::{AdminResult, NodeReport, PrepareGrowth, outcome};
 
 use super::MapVerdict;
 use crate::admin_router::refusal;
 use crate::{SECOND, WorldSpec};
 
-/// A spare map is kept from a growth to another size for this long after it was last asked about.
+/// A console that has not asked about a spare map for this long has given up. Until then, the map is kept
+/// from a growth to another size.
 const RESERVED_US: u64 = 5 * SECOND;
 /// A spare map that nobody has asked about for this long is dropped.
 const KEPT_US: u64 = 300 * SECOND;
@@ -35,6 +36,18 @@ struct SpareMap {
     /// `None` while it loads.
     verdict: Option<MapVerdict>,
     asked_us: u64,
+}
+
+impl SpareMap {
+    fn is_reserved(&self, now_us: u64) -> bool {
+        now_us < self.asked_us + RESERVED_US
+    }
+
+    /// A call ends at the first node that objects, so the others keep their objections. By the next
+    /// call, the operator may have added the missing content.
+    fn has_stale_objection(&self, now_us: u64) -> bool {
+        !matches!(self.verdict, None | Some(MapVerdict::KeepsGround)) && !self.is_reserved(now_us)
+    }
 }
 
 /// A machine that was started at an older size.
@@ -81,6 +94,13 @@ impl NodeGrowth {
         self.stored.is_some()
     }
 
+    /// Whether a report is that of a node which has started too late for a growth, and has yet to load the
+    /// larger map. It would refuse any zone that it was handed.
+    pub fn is_catching_up(&self, report: &NodeReport) -> bool {
+        let world = self.stored.as_ref().unwrap_or(&self.in_use);
+        report.zones.is_empty() && report.grown_zones < world.info.grown_zones()
+    }
+
     /// Whether the node can never run the stored world, because its map does not load.
     pub fn has_failed(&self) -> bool {
         matches!(self.stored_verdict(), Some(MapVerdict::Failed(_)))
@@ -111,8 +131,9 @@ impl NodeGrowth {
             Ok(wanted) => wanted,
             Err(why) => return outcome::Kind::Refused(refusal(Cause::Invalid, why.to_string())),
         };
-        let Some(spare) = self.spare.as_mut().filter(|spare| spare.spec == wanted) else {
-            if self.spare.as_ref().is_none_or(|other| now_us >= other.asked_us + RESERVED_US) {
+        let spare = self.spare.as_mut().filter(|spare| !spare.has_stale_objection(now_us));
+        let Some(spare) = spare.filter(|spare| spare.spec == wanted) else {
+            if self.spare.as_ref().is_none_or(|other| !other.is_reserved(now_us)) {
                 self.load(now_us, wanted);
             }
             return later;
@@ -121,7 +142,6 @@ impl NodeGrowth {
         match spare.verdict.clone() {
             None => later,
             Some(MapVerdict::KeepsGround) => outcome::Kind::Done(AdminResult::default()),
-            // The next request loads afresh, as the operator may have added the missing content.
             Some(MapVerdict::MayChangeGround(why) | MapVerdict::Failed(why)) => {
                 self.discard();
                 outcome::Kind::Refused(refusal(Cause::Unfit, why))

@@ -1,6 +1,6 @@
 use zoneweave::internal::Epoch;
 use zoneweave::{Layout, WorldInfo, ZoneId};
-use zoneweave_proto::{PrepareGrowth, outcome};
+use zoneweave_proto::{NodeReport, PrepareGrowth, ZoneReport, outcome};
 use zoneweave_store::{MemoryStore, Request, Response};
 
 use super::ground::compare;
@@ -67,6 +67,32 @@ fn a_spare_map_is_kept_from_a_rival_growth_and_dropped_when_nobody_wants_it() {
     assert!(matches!(growth.prepare(SECOND, &to(3)), outcome::Kind::Done(_)));
     growth.follow_store(400 * SECOND, std::iter::empty());
     assert_eq!(orders(&mut growth), [load(3, 1), MapOrder::Discard]);
+}
+
+#[test]
+fn an_objection_that_an_earlier_call_never_heard_does_not_refuse_the_next() {
+    let mut growth = NodeGrowth::new(&world(2, 1));
+    let request = PrepareGrowth { columns: 3, rows: 1, grown_zones: 0 };
+    growth.prepare(0, &request);
+    growth.handle_verdict(MapVerdict::Failed("no such file".into()));
+    assert_eq!(growth.prepare(60 * SECOND, &request), outcome::Kind::Later(true));
+    assert_eq!(orders(&mut growth), [load(3, 1), load(3, 1)]);
+    growth.handle_verdict(MapVerdict::Failed("still no such file".into()));
+    assert!(matches!(growth.prepare(61 * SECOND, &request), outcome::Kind::Refused(_)));
+}
+
+#[test]
+fn only_a_node_with_no_zone_and_an_older_size_is_catching_up() {
+    let mut growth = NodeGrowth::new(&world(2, 1));
+    let late = NodeReport::default();
+    assert!(!growth.is_catching_up(&late));
+    growth.handle_record(Some(&world(3, 2).encode()));
+    let reloading = NodeReport { zones: vec![ZoneReport::default()], ..NodeReport::default() };
+    let grown = NodeReport { grown_zones: 6, ..NodeReport::default() };
+    for growth in [growth, NodeGrowth::new(&world(3, 2))] {
+        let answers = [&late, &reloading, &grown].map(|report| growth.is_catching_up(report));
+        assert_eq!(answers, [true, false, false]);
+    }
 }
 
 #[test]

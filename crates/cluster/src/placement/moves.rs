@@ -36,6 +36,7 @@ impl Node {
         let mut nodes = self.cluster_view.verdict().for_plan(self.cluster_view.nodes());
         let accepts_zones =
             !self.is_draining() && nodes.get(&self.name).is_some_and(|own| !own.draining);
+        nodes.values_mut().for_each(|node| node.draining |= self.growth.is_catching_up(node));
         for name in self.rollout.standing_by(&nodes) {
             nodes.entry(name).and_modify(|node| node.draining = true);
         }

@@ -164,6 +164,22 @@ fn a_client_whose_larger_map_differs_is_refused() {
 }
 
 #[test]
+fn a_larger_map_is_compared_even_if_it_loads_in_the_middle_of_a_reconnect() {
+    let painted = Content::new().with_setting("paint", "1");
+    let plan = plan().link("rtt=300ms").client_content(painted).client_load_time(secs(2));
+    let mut cluster = Cluster::<Plain>::new(plan);
+    let clients = Vec::from_iter((1..=10).map(|player| cluster.join(player, "")));
+    cluster.grow(3, 1).unwrap();
+    for client in &clients {
+        cluster.break_connections(*client);
+        cluster.run(Duration::from_millis(200));
+    }
+    cluster.run(secs(5));
+    let statuses = Vec::from_iter(clients.iter().map(|client| cluster.client(*client).status()));
+    assert_eq!(statuses, [Status::Disconnected(DisconnectReason::MapMismatch); 10]);
+}
+
+#[test]
 fn a_store_that_goes_back_to_before_a_growth_is_grown_again() {
     let mut cluster = Cluster::<Plain>::new(plan());
     let client = cluster.join(1, "");

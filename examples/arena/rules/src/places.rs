@@ -12,9 +12,9 @@ use crate::maze::point;
 pub const CROWD_SPREAD_MM: i32 = 15_000;
 
 impl Arena {
-    /// Where crowds gather: the centre of the middle zone.
+    /// Where crowds gather: the centre of the middle zone. A growth does not move it.
     pub fn crowd_spot(&self) -> Vec3 {
-        let layout = self.world.layout();
+        let layout = self.world.first_layout();
         layout.rect(ZoneId::at(layout.columns() / 2, layout.rows() / 2)).center()
     }
 }

@@ -114,6 +114,7 @@ fn a_growth_moves_no_wall_and_adds_none_to_the_old_ground() {
             let reach = ground.grown(zoneweave_arena::PLAYER_RADIUS_MM);
             assert!(old.maze.walls_in(reach).eq(new.maze.walls_in(reach)));
             assert_eq!(old.ground_hash(ground), new.ground_hash(ground));
+            assert_eq!(old.crowd_spot(), new.crowd_spot());
             let all = new.world.layout().bounds();
             assert!(new.maze.walls_in(all).count() > old.maze.walls_in(all).count());
             old = new;
