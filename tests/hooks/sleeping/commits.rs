@@ -61,3 +61,35 @@ fn a_wake_that_a_passing_player_set_off_outlives_a_crash() {
     stage.run(secs(2));
     assert_eq!(count(&stage, id), 1);
 }
+
+#[test]
+fn a_crash_does_not_repeat_a_wake_whose_tell_was_saved() {
+    let mut stage = Stage::new(row(2));
+    let client = stage.join(1, "10");
+    let counters = [false, true].map(|is_far| {
+        let to = spawn(&mut stage, client, Beast { near_m: Some(1), ..beast(400) });
+        let habit = Habit::Tell { period: 1500, to, is_far };
+        let teller = spawn(&mut stage, client, Beast { habit, near_m: Some(1), ..beast(400) });
+        stage.run(ms(500));
+        send(&mut stage, client, teller, Act::WakeSoon);
+        to
+    });
+    stage.run(secs(3));
+    assert_eq!(counters.map(|id| count(&stage, id)), [1, 1]);
+    crash(&mut stage, zone(1));
+    assert_eq!(counters.map(|id| count(&stage, id)), [1, 1]);
+}
+
+#[test]
+fn unseen_drift_keeps_step_with_a_timer_in_game_time_through_a_crash() {
+    let mut stage = Stage::new(row(2));
+    let client = stage.join(1, "10");
+    let cart = spawn(&mut stage, client, Beast { speed_mm: 100, ..sleeper(400) });
+    send(&mut stage, client, cart, Act::After(10_000, Act::Stop.into()));
+    stage.run(secs(8));
+    crash(&mut stage, zone(1));
+    stage.run(secs(4));
+    // It goes 3 m a second, and a crash may lose one.
+    let body = *stage.entity(cart).unwrap().1.body();
+    assert!(body.vel.x == 0 && body.pos.within(3500, at(430)), "{body:?}");
+}

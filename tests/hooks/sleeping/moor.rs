@@ -2,8 +2,8 @@
 //! `SIGHT_MM` keeps zones loaded.
 
 use zoneweave::{
-    Angle, Body, Deck, Entity, EntityId, Game, LoadError, Login, Spawn, State, Tick, Vec3,
-    WorldInfo, Zone, ZoneId,
+    Angle, Body, Clock, Deck, Entity, EntityId, Game, LoadError, Login, Other, Spawn, State, Tick,
+    Vec3, WorldInfo, Zone, ZoneId,
 };
 use zoneweave_client::ClientEvent;
 use zoneweave_testkit::{ClientId, Cluster, Plan};
@@ -17,6 +17,8 @@ pub type Stage = Cluster<Moor>;
 pub struct Look {
     pub sight_m: Option<i32>,
     pub is_carrier: bool,
+    /// It is revealed only to those who have counted.
+    pub is_concealed: bool,
 }
 
 /// What a beast does when it wakes. It also emits the tick.
@@ -29,6 +31,12 @@ pub enum Habit {
     Count(u64),
     /// Wakes once more, after so many ticks, and counts that.
     Fuse(u64),
+    /// As `Idle`, but it tells an entity to count, by a far tell or by a near one.
+    Tell {
+        period: u64,
+        to: EntityId,
+        is_far: bool,
+    },
 }
 
 #[derive(State, Clone, Debug, PartialEq)]
@@ -49,6 +57,11 @@ pub enum Act {
     Wear(Look),
     Board(EntityId),
     Send(EntityId, Box<Act>),
+    Count,
+    /// Acts after so many milliseconds of game time.
+    After(u64, Box<Act>),
+    Stop,
+    WakeSoon,
 }
 
 pub fn at(east_m: i32) -> Vec3 {
@@ -96,6 +109,14 @@ impl Game for Moor {
                 *me.private_mut() += 1;
                 me.wake_at(tick + period);
             }
+            Habit::Tell { period, to, is_far } => {
+                if is_far {
+                    zone.tell_far(to, Act::Count)
+                } else {
+                    zone.tell(to, Act::Count)
+                }
+                me.wake_at(tick + period);
+            }
             Habit::Fuse(ticks) => {
                 if zone.near(me.body().pos, 20_000).any(|other| other.id.player().is_some()) {
                     me.wake_at(tick + ticks);
@@ -123,6 +144,10 @@ impl Game for Moor {
             Act::Wear(look) => *me.public_mut() = look,
             Act::Board(carrier) => zone.board(me, carrier, Vec3::ZERO).unwrap(),
             Act::Send(to, act) => zone.send(to, *act).unwrap(),
+            Act::Count => *me.private_mut() += 1,
+            Act::After(ms, act) => zone.set_timer(me, Clock::Game, ms, *act).unwrap(),
+            Act::WakeSoon => me.wake_at(zone.tick() + 30),
+            Act::Stop => me.body_mut().vel = Vec3::ZERO,
         }
         None
     }
@@ -133,6 +158,14 @@ impl Game for Moor {
 
     fn sight_mm(&self, look: &Look) -> Option<i32> {
         look.sight_m.map(|metres| metres * 1000)
+    }
+
+    fn concealed(&self, look: &Look) -> bool {
+        look.is_concealed
+    }
+
+    fn reveals(&self, me: &Entity<Moor>, _: Other<'_, Moor>) -> bool {
+        *me.private() > 0
     }
 
     fn carrier(&self, look: &Look) -> Option<Deck> {

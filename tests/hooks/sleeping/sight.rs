@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use zoneweave::EntityId;
+use zoneweave_client::ClientEvent;
 use zoneweave_sim::internals::*;
 use zoneweave_testkit::{ClientId, Plan};
 
@@ -83,6 +84,43 @@ fn a_far_seen_entity_comes_into_view_at_once_after_a_teleport_and_outlasts_a_cra
         crash(&mut stage, zone(5));
         stage.run(secs(6));
         assert!(sees(&stage, client, tower));
+    }
+}
+
+#[test]
+fn far_sight_goes_on_through_a_growth_and_reaches_the_new_ground() {
+    for plan in plans() {
+        let mut stage = Stage::new(plan);
+        let client = stage.join(1, "1000");
+        let towers = [400, 1500].map(|east_m| spawn(&mut stage, client, seen_from(690, east_m)));
+        stage.run(secs(4));
+        stage.grow(8, 1).unwrap();
+        let loses_one = |stage: &mut Stage| towers.iter().any(|id| !sees(stage, client, *id));
+        // Long enough for a feed that has not started again to expire.
+        assert!(!stage.run_until(secs(8), loses_one));
+        let has_left = |event| matches!(event, ClientEvent::Left(_));
+        assert!(!stage.events(client).into_iter().any(has_left));
+        let new = spawn(&mut stage, client, seen_from(690, 1680));
+        assert!(stage.run_until(secs(1), |stage| sees(stage, client, new)));
+    }
+}
+
+#[test]
+fn a_far_seen_entity_is_shown_only_to_those_to_whom_it_is_revealed() {
+    let mut stage = Stage::new(row(3));
+    let [seer, other] = [1, 2].map(|player| stage.join(player, "100"));
+    stage.command(seer, &Act::Count);
+    let concealed = Look { is_concealed: true, ..look(650) };
+    let dragon = Beast { look: concealed.clone(), habit: Habit::Idle(10), ..beast(700) };
+    let dragon = spawn(&mut stage, seer, dragon);
+    for (look, is_shown) in [(concealed.clone(), false), (look(650), true), (concealed, false)] {
+        send(&mut stage, seer, dragon, Act::Wear(look));
+        stage.run(secs(1));
+        _ = [seer, other].map(|client| wakes(&mut stage, client));
+        stage.run(secs(1));
+        let shown = [seer, other]
+            .map(|client| (sees(&stage, client, dragon), !wakes(&mut stage, client).is_empty()));
+        assert_eq!(shown, [(true, true), (is_shown, is_shown)]);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The changes that commits leave out, and when they are saved after all.
 
-use zoneweave::{Game, Rect, Vec3};
+use zoneweave::internal::EntityAccess;
+use zoneweave::{Clock, Game, Rect, Vec3};
 
 use super::World;
 use crate::dirty::Dirty;
@@ -19,6 +20,7 @@ impl<G: Game> World<G> {
         is_watched: bool,
         onlookers: &[Rect],
     ) {
+        self.save_timed_drift();
         if !is_watched && onlookers.is_empty() && self.public_world.players().next().is_none() {
             return;
         }
@@ -43,6 +45,22 @@ impl<G: Game> World<G> {
             if is_far_seen
                 || onlookers.iter().any(|ground| ground.clamp(pos).within(range_mm, pos))
                 || squares.iter().any(|middle| middle.within(range_mm, pos))
+            {
+                self.set_dirty(key, Dirty::Moved);
+            }
+        }
+    }
+
+    /// Has the drift saved of those with a timer in game time. The store knows how far that time got, so a
+    /// crash would otherwise take back the way but not the time, and the timer would fire short of its place.
+    fn save_timed_drift(&mut self) {
+        if !self.counts_game_time() {
+            return;
+        }
+        for index in 0..self.drifting.len() {
+            if let Some(key) = self.residents.key_of(self.drifting[index])
+                && self.dirty.level(key) == Dirty::Unsaved
+                && self.residents[key].data().fields.timers.iter().any(|it| it.clock == Clock::Game)
             {
                 self.set_dirty(key, Dirty::Moved);
             }

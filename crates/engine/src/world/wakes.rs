@@ -64,9 +64,13 @@ impl<G: Game> World<G> {
                 && self.dirty.level(key) < Dirty::Moved,
             ..self.prepare(key, tick)
         };
+        let letters_before = self.effects.letters.len() + self.effects.remote.len();
         if self.run(&call, Hook::Plain(PlainHook::Wake)).is_ok() {
+            // What a tell does to its receiver is saved, so a wake that came again would do it twice.
+            let has_told = self.effects.letters.len() + self.effects.remote.len() > letters_before;
             let next = self.residents[key].data().fields.wake;
             let may_lag = call.compares_edits
+                && !has_told
                 && stands_in_for(before, next, tick)
                 && next
                     .at
