@@ -131,6 +131,9 @@ impl<G: Game> Entity<G> {
     /// This replaces any earlier tick, and survives handoff and restart. It is the cheap way to think
     /// on every tick or every few. For anything else, see [`Zone::set_timer`](crate::Zone::set_timer).
     /// A player who is offline does not wake, even when mail reaches them.
+    ///
+    /// A `wake` hook that only sets the next wake, at most a minute ahead, is not saved. So after a crash
+    /// that wake may come early.
     #[doc(alias("think", "schedule"))]
     pub fn wake_at(&mut self, tick: Tick) {
         self.data.marks.edited = true;

@@ -44,3 +44,11 @@ fn coins_survive_a_crash() {
     cluster.run(SECOND);
     assert_eq!(cluster.client(ada).me().unwrap().private.coins, first.coins + second.coins);
 }
+
+#[test]
+fn the_rocks_stay_put_when_the_world_grows() {
+    let mut cluster = Cluster::<MyGame>::new(Plan::new().zones(2, 1));
+    let rocks = cluster.game().rocks.clone();
+    cluster.grow(3, 2).unwrap();
+    assert_eq!(cluster.game().rocks, rocks);
+}
