@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
-use zoneweave_tests::{Cluster, RedisServer, Workdir};
+use zoneweave_tests::{Cluster, RedisServer, Workdir, wait_until};
 
 use crate::meter;
 
@@ -25,7 +25,7 @@ pub struct Cost {
 #[derive(Serialize)]
 pub struct Size {
     pub side: u32,
-    /// From the start of the first process until a player is in the world.
+    /// From the start of the first process until a player's inputs run.
     pub playable_s: f64,
     pub empty: Cost,
     /// The players are spread over the whole world.
@@ -64,7 +64,10 @@ fn start(side: u32) -> Cluster {
 fn playable_s(side: u32) -> f64 {
     let began = Instant::now();
     let cluster = start(side);
-    cluster.bots(1, "--pattern roam").wait_until_playing();
+    let _bot = cluster.bots(1, "--pattern roam");
+    wait_until("a zone runs the player's inputs", || {
+        cluster.nodes.iter().any(|node| node.metric("inputs_total") > 0)
+    });
     began.elapsed().as_secs_f64()
 }
 
