@@ -13,6 +13,7 @@ use crate::subject::*;
 pub const ZONE_INDEX_CASES: &[Case] = cases![
     a_zone_is_listed_while_it_is_loaded_and_shortly_before_it_is_due,
     a_late_write_to_the_index_never_hides_a_zone,
+    a_writer_is_told_if_the_index_has_a_later_entry,
     a_want_only_lowers_a_due_time,
     only_the_earliest_due_zones_are_listed,
     the_survey_has_a_mark_and_every_visited_zone,
@@ -23,7 +24,7 @@ pub const ZONE_INDEX_CASES: &[Case] = cases![
 const HOUR_US: u64 = 3_600_000_000;
 
 fn index(store: &mut dyn Subject, epoch: u32, due_us: Option<u64>) -> bool {
-    store.done(Request::IndexZone { zone: ZONE, epoch: Epoch(epoch), due_us });
+    store.call(Request::IndexZone { zone: ZONE, epoch: Epoch(epoch), due_us }).unwrap();
     store.node_list().zones.contains(&ZONE)
 }
 
@@ -55,6 +56,19 @@ fn a_late_write_to_the_index_never_hides_a_zone(store: &mut dyn Subject) {
     assert!(index(store, 10, Some(0)) && index(store, 9, None));
     assert!(!index(store, 10, None) && !index(store, 9, Some(0)));
     assert!(index(store, 10, Some(0)) && index(store, 10, None));
+}
+
+fn a_writer_is_told_if_the_index_has_a_later_entry(store: &mut dyn Subject) {
+    store.create_world(b"shape");
+    let later = |epoch| Ok(Response::IndexedEpoch(Epoch(epoch)));
+    assert_eq!(store.call(Request::HighestIndexedEpoch), later(0));
+    let write = |epoch, due_us| Request::IndexZone { zone: ZONE, epoch: Epoch(epoch), due_us };
+    [Some(0), Some(0), None, None].into_iter().for_each(|due_us| store.done(write(10, due_us)));
+    for late in [write(9, Some(0)), write(9, None), write(10, Some(0))] {
+        assert_eq!(store.call(late), later(10));
+    }
+    store.done(Request::IndexZone { zone: OTHER_ZONE, epoch: Epoch(9), due_us: Some(0) });
+    assert_eq!(store.call(Request::HighestIndexedEpoch), later(10));
 }
 
 fn a_want_only_lowers_a_due_time(store: &mut dyn Subject) {

@@ -238,6 +238,7 @@ fn must_outlive_the_process(request: &Request) -> bool {
         ReadAccount(_) | ReadLedger { .. } | RenewCut(_) | ScanLedgerMarks { .. } => false,
         ScanRecords { .. } | ScanInstances { .. } | ScanPlayers { .. } | ScanBans { .. } => false,
         ReadHistory | ReadDue { .. } | ReadHomes | ReadSurvey | FindStored(_) => false,
+        HighestIndexedEpoch => false,
         Report { .. } | Release(..) | ReadFence(_) | ReadInstances => false,
         ReadWorld | NodeList | Load(_) | ReadCold(..) | ScanCold(_) | Locate(_) | ScanDirectory => {
             false

@@ -63,6 +63,7 @@ impl Request {
                 | Report { .. }
                 | Acquire { .. }
                 | Release(..)
+                | RaiseEpoch(..)
                 | IndexZone { .. }
                 | WantZones(_)
                 | SetSurvey(_)

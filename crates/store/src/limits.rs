@@ -62,6 +62,7 @@ fn timeout_for(request: &Request) -> Duration {
         Request::Guarded(_, request) => return timeout_for(request),
         Request::Load(_)
         | Request::ReadSurvey
+        | Request::HighestIndexedEpoch
         | Request::FindStored(_)
         | Request::Compact { .. }
         | Request::ScanRecords { .. }

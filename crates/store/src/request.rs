@@ -58,7 +58,8 @@ pub enum Request {
     Release(ZoneId, Epoch),
     /// Sets the entry of a zone of the grid in the zone index, and marks the zone as visited. It is
     /// ignored if a higher epoch has written. So is anything but 0 from an epoch that has already
-    /// written something else, so an epoch unloads once. Answers [`Response::Done`].
+    /// written something else, so an epoch unloads once. Answers [`Response::IndexedEpoch`] if a higher
+    /// epoch has written, or for 0 if this one has unloaded, and otherwise [`Response::Done`].
     IndexZone {
         /// The zone.
         zone: ZoneId,
@@ -72,6 +73,8 @@ pub enum Request {
     WantZones(Vec<(ZoneId, u64)>),
     /// Answers [`Response::Survey`], which grows with the visited zones.
     ReadSurvey,
+    /// Answers [`Response::IndexedEpoch`] with the highest epoch of any zone in the zone index, or 0.
+    HighestIndexedEpoch,
     /// Replaces the survey's mark, if there is a world. Answers [`Response::Done`].
     SetSurvey(Bytes),
     /// Sets the downtime, if there is a world. Answers [`Response::Done`].

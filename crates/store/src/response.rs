@@ -30,6 +30,8 @@ pub enum Response {
         /// The zones that have ever been named to the zone index, in order.
         visited: Vec<ZoneId>,
     },
+    /// An epoch that has written to the zone index.
+    IndexedEpoch(Epoch),
     /// Those of the zones asked about that are stored, in the same order.
     Stored(Vec<ZoneId>),
     /// A zone as last committed.

@@ -23,8 +23,8 @@ pub const INTERNAL_NAME: &str = "zoneweave";
 
 const WINDOW_BYTES: u32 = 8 << 20;
 const FRAME_BYTES: u32 = 256 << 10;
-/// With `PING_TIMEOUT`, this detects a dead or paused peer in about the time that its leases take
-/// to expire.
+/// With `PING_TIMEOUT`, this detects a dead or paused peer in about the time that its lease takes
+/// to lapse.
 const PING_EVERY: Duration = Duration::from_millis(500);
 const PING_TIMEOUT: Duration = Duration::from_millis(1500);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);

@@ -1,7 +1,7 @@
 //! The threads on which zones run.
 //!
 //! They are a tokio runtime separate from the node's. Game code that never returns therefore cannot
-//! stop lease renewals, streams or store requests, and the node can restart the zone on new
+//! stop the node's reports, streams or store requests, and the node can restart the zone on new
 //! threads.
 
 use tokio::runtime::{Builder, Handle, Runtime};

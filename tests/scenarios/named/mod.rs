@@ -1,6 +1,7 @@
 //! Named entities: their mail, their rest and their timers, replies that wait, and presence.
 
 mod cost;
+mod dormancy;
 mod filling;
 mod hostile;
 mod making;

@@ -196,6 +196,20 @@ fn an_epoch_that_a_rollback_has_lost_is_not_used_again_even_by_a_node_that_never
 }
 
 #[test]
+fn a_zone_that_has_lost_epochs_which_the_index_remembers_halts_the_world() {
+    for lost in [1, 2] {
+        let mut cluster = visited(1);
+        let epoch = Epoch(epoch(&mut cluster, MIDDLE).0 + lost);
+        cluster.ask_store(Request::IndexZone { zone: MIDDLE, epoch, due_us: Some(1) }).unwrap();
+        wait(&mut cluster, secs(2), |cluster| {
+            assert!(!cluster.is_loaded(MIDDLE));
+            let history = cluster.ask_store(Request::ReadHistory);
+            matches!(history, Ok(Response::History(history)) if history.halt.is_some())
+        });
+    }
+}
+
+#[test]
 fn the_survey_finds_a_wake_far_from_any_player_even_if_its_node_dies_midway() {
     NATIVES.set(vec![(at(10_112, 10_112), Tick(900), Act::Record(7, 0))]);
     let mut cluster = Cluster::<Lab>::new(Plan::new().zones(40, 40).nodes(2).unload_after(secs(3)));

@@ -98,7 +98,9 @@ impl Target<'_> {
         let mut zones =
             Vec::from_iter(list(store, self.spec).await?.iter().map(|listed| listed.zone));
         let stored = fences(store, zones.iter().copied()).await?;
-        let highest = stored.into_iter().map(|(epoch, _)| epoch).max().unwrap_or_default();
+        // The zone index may remember epochs that their zones have lost.
+        let indexed = ask!(store, Request::HighestIndexedEpoch => IndexedEpoch);
+        let highest = stored.into_iter().map(|(epoch, _)| epoch).fold(indexed, Ord::max);
         // On a Redis Cluster, a commit that passed its guard before the halt can still arrive.
         let mut epoch = self.fence(&zones, highest).await?;
 

@@ -116,6 +116,16 @@ async fn a_repair_fences_a_zone_that_only_its_neighbour_remembers_and_restores_t
 }
 
 #[tokio::test]
+async fn a_repair_takes_a_zone_past_the_epochs_that_only_the_index_remembers() {
+    let (store, lost) = (Memory::vast().await, ZoneId::at(201, 255));
+    let pair = Pair { zone: lost.0, received: 3, ..Pair::default() };
+    store.write(FAR.0, vec![(Key::Pair(lost), Some(Kind::Pair(pair)))]);
+    store.ask(Request::IndexZone { zone: lost, epoch: Epoch(5000), due_us: None });
+    repair(&store, (BUILD, &spec()), 7, |_| Ok(())).await.unwrap();
+    assert_eq!(store.ask(Request::ReadFence(lost)), Response::Fence(Epoch(6000), 0));
+}
+
+#[tokio::test]
 async fn a_player_is_imported_into_a_world_with_no_saved_zone_once_it_has_run() {
     let (store, spec, checked) = (Memory::default(), spec(), check(PLAYER, BUILD).unwrap());
     store.ask(Request::CreateWorld(spec.encode()));

@@ -1,6 +1,6 @@
 //! Decides which node should run which zone. Every node works out the same plan from the same
 //! reports and carries out its own part, so there is no leader. If two nodes' plans differ, the
-//! lease decides.
+//! store decides, as it lets only one of them acquire the zone.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};

@@ -8,7 +8,7 @@
 //! If only part of the store rolled back, as one master of a Redis Cluster can, no state is left
 //! that all zones agree on. The node then halts the world.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
 use zoneweave::ZoneId;
 use zoneweave::internal::{Epoch, ZoneIdExt};
@@ -16,16 +16,14 @@ use zoneweave_store::Request;
 
 use super::ClusterView;
 
-/// How many zones' epochs are remembered after the view has forgotten them.
-const MAX_RECENT_ZONES: usize = 4096;
 /// The most epochs that are raised with one report.
 const MAX_RAISES: usize = 256;
 
 #[derive(Default)]
 pub struct LostWrites {
-    /// The highest epochs of the zones that were last loaded on demand, and those zones, oldest first.
+    /// The highest epochs of the zones that have been loaded on demand in this era. None is dropped, as
+    /// a rollback can be of any depth. For the largest world they take about 1 MB.
     recent_epochs: BTreeMap<ZoneId, Epoch>,
-    recent_zones: VecDeque<ZoneId>,
     /// The zones whose used epochs have yet to be sent to the store.
     unraised: BTreeSet<ZoneId>,
     /// Each zone's highest epoch before a rollback.
@@ -53,21 +51,12 @@ impl LostWrites {
 
     /// Remembers the epoch of a zone whose owner has changed, if the view will forget it.
     pub fn observe(&mut self, zone: ZoneId, view: &ClusterView) {
-        if !view.is_on_demand(zone) {
-            return;
-        }
-        let epoch = view.epoch(zone).max(self.recent_epoch(zone));
-        if self.recent_epochs.insert(zone, epoch).is_none() {
-            self.recent_zones.push_back(zone);
-        }
-        if self.recent_zones.len() > MAX_RECENT_ZONES
-            && let Some(oldest) = self.recent_zones.pop_front()
-        {
-            self.recent_epochs.remove(&oldest);
+        if view.is_on_demand(zone) {
+            self.recent_epochs.insert(zone, view.epoch(zone).max(self.recent_epoch(zone)));
         }
     }
 
-    /// The highest epoch that a zone was lately loaded at, or 0.
+    /// The highest epoch that a zone was seen to be loaded at in this era, or 0.
     pub fn recent_epoch(&self, zone: ZoneId) -> Epoch {
         self.recent_epochs.get(&zone).copied().unwrap_or_default()
     }
@@ -111,7 +100,8 @@ impl LostWrites {
 
 #[cfg(test)]
 mod tests {
-    use zoneweave_proto::Claim;
+    use prost::Message;
+    use zoneweave_proto::{Claim, NodeReport};
     use zoneweave_store::NodeList;
 
     use super::*;
@@ -130,6 +120,24 @@ mod tests {
         let restore = Request::RestoreInstance(ZoneId::of_instance(5), None);
         assert_eq!(lost.requests(&view(1, 2)), [restore]);
         assert_eq!(lost.requests(&view(1, 5)), []);
+    }
+
+    #[test]
+    fn a_rollback_raises_every_zone_that_was_loaded_on_demand_however_long_ago() {
+        let report = NodeReport { unloads: true, ..Default::default() }.encode_to_vec().into();
+        let list = NodeList {
+            nodes: [("node".to_owned(), report)].into_iter().collect(),
+            ..NodeList::default()
+        };
+        let (mut lost, mut view) = (LostWrites::default(), ClusterView::default());
+        for zone in 0..10_000 {
+            view.handle_node_list((0, 0), list.clone());
+            view.handle_claim(&Claim { zone, epoch: 3, address: "node".into(), unloaded: false });
+            lost.observe(ZoneId(zone), &view);
+        }
+        let mut lost = lost.after_rollback(&view);
+        let raises = Vec::from_iter((0..100).flat_map(|_| lost.poll_raises()));
+        assert!(raises.into_iter().eq((0..10_000).map(|zone| (ZoneId(zone), Epoch(3)))));
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub struct MoveLimits {
 
 impl MoveLimits {
     /// Begins a grace period, in which this node neither takes unowned zones nor balances. After an
-    /// outage of the store or a step of its clock, live nodes need that time to renew and report.
+    /// outage of the store or a step of its clock, live nodes need that time to report again.
     pub fn begin_grace(&mut self, until_us: u64) {
         self.grace_until_us = until_us;
     }

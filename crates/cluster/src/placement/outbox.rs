@@ -32,7 +32,7 @@ pub(super) enum Purpose {
     Lease(ZoneId),
     /// The last report of a node that has drained, which takes it off the node list.
     Withdraw,
-    /// Reads a zone's highest epoch, after its machine at this epoch found writes missing.
+    /// Reads a zone's highest epoch, after writes seemed to be missing at this epoch.
     CheckLostWrites(ZoneId, Epoch),
     /// The request is sent again with each report until it takes effect, so its answer is ignored.
     Repeated,

@@ -14,11 +14,18 @@ impl Node {
     }
 
     pub(super) fn continue_survey(&mut self, now_us: u64) {
-        if !self.is_surveyor(now_us) {
+        let view = &self.cluster_view;
+        if view.verdict().serving_nodes().next() != Some(&self.name) {
+            return self.survey.hand_over();
+        }
+        if self.is_draining() || !self.lease.is_live(now_us) {
             return;
         }
-        let (content_version, layout) = (self.content_version, self.layout);
-        let goal = Goal { content_version, layout, unloads: self.unloads() };
+        let versions = || view.nodes().values().map(|node| node.content_version);
+        let content_version = versions().fold(self.content_version, u32::min);
+        let is_deploying = versions().any(|version| version > content_version);
+        let (layout, unloads) = (self.layout, self.unloads());
+        let goal = Goal { content_version, is_deploying, layout, unloads };
         match self.survey.poll(self.world_us(now_us), goal) {
             Some(SurveyStep::Ask(request)) => self.outbox.ask(Purpose::Survey, request),
             Some(SurveyStep::Try(zones)) => self.outbox.push(NodeOutput::Trial(zones)),
@@ -28,14 +35,5 @@ impl Node {
 
     pub(super) fn world_us(&self, now_us: u64) -> u64 {
         self.cluster_view.clock().world_us(now_us)
-    }
-
-    /// The survey waits out a deploy, as an older build could load a zone and leave it unpatched.
-    fn is_surveyor(&self, now_us: u64) -> bool {
-        let view = &self.cluster_view;
-        view.verdict().serving_nodes().next() == Some(&self.name)
-            && !self.is_draining()
-            && self.lease.is_live(now_us)
-            && view.nodes().values().all(|node| node.content_version == self.content_version)
     }
 }

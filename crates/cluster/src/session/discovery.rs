@@ -1,6 +1,6 @@
 //! What a gateway knows of the nodes: who runs each zone, and whether it can reach them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use zoneweave::ZoneId;
 use zoneweave_proto::{Claim, GatewayLogins};
@@ -12,6 +12,8 @@ use crate::{ClusterView, Health, MS, Probe};
 
 /// A gateway that has not read the world's clock for this long takes no new login.
 const STALE_CLOCK_US: u64 = 1500 * MS;
+/// For how many of the gateway's timers a zone that it has asked for is awaited.
+const AWAITED_TIMERS: u8 = 40;
 
 pub struct Discovery {
     view: ClusterView,
@@ -20,8 +22,10 @@ pub struct Discovery {
     /// When the node list was last read.
     read_us: Option<u64>,
     last_read_failed: bool,
-    /// The zones that have been asked for since the gateway's last timer.
-    wanted: BTreeSet<ZoneId>,
+    /// The zones that were lately asked for, each with how many timers have come since.
+    wanted: BTreeMap<ZoneId, u8>,
+    /// The zones that have unloaded since the last timer, in case a session was just attaching.
+    unloaded: Vec<ZoneId>,
 }
 
 impl Discovery {
@@ -33,7 +37,8 @@ impl Discovery {
             report_timer: RequestTimer::default(),
             read_us: None,
             last_read_failed: false,
-            wanted: BTreeSet::new(),
+            wanted: BTreeMap::new(),
+            unloaded: Vec::new(),
         }
     }
 
@@ -124,19 +129,35 @@ impl Discovery {
         self.monitor.handle_answer(now_us, node, &self.view);
     }
 
-    /// Returns whether the claim changes its zone's route.
+    /// Returns whether the zone's sessions must attach again now. Finding those means going through
+    /// all sessions, which is too much for each zone that loads or unloads anywhere in the world.
     pub fn handle_claim(&mut self, claim: &Claim) -> bool {
-        self.view.handle_claim(claim)
+        let zone = ZoneId(claim.zone);
+        let is_load = self.view.is_on_demand(zone) && self.view.owner(zone).is_none();
+        if !self.view.handle_claim(claim) {
+            return false;
+        }
+        if claim.unloaded {
+            self.unloaded.push(zone);
+            return false;
+        }
+        !is_load || self.wanted.contains_key(&zone)
     }
 
     /// The address of the node to ask for an unloaded zone, unless one has just been asked.
     pub fn want(&mut self, zone: ZoneId) -> Option<String> {
-        self.wanted.insert(zone).then(|| self.view.node_to_ask(zone).map(Into::into))?
+        let is_due = self.wanted.insert(zone, 0) != Some(0);
+        is_due.then(|| self.view.node_to_ask(zone).map(Into::into))?
     }
 
-    /// Lets every zone be asked for again.
-    pub fn forget_wants(&mut self) {
-        self.wanted.clear();
+    /// Lets every zone be asked for again. Returns the zones whose sessions must attach again, as they
+    /// have unloaded.
+    pub fn handle_timer(&mut self) -> Vec<ZoneId> {
+        self.wanted.retain(|_, timers| {
+            *timers += 1;
+            *timers < AWAITED_TIMERS
+        });
+        std::mem::take(&mut self.unloaded)
     }
 
     fn reaches_nodes(&self) -> bool {
@@ -155,7 +176,9 @@ impl Discovery {
 
 #[cfg(test)]
 mod tests {
-    use zoneweave_store::{MemoryStore, StoreError};
+    use prost::Message;
+    use zoneweave_proto::NodeReport;
+    use zoneweave_store::{MemoryStore, NodeList, StoreError};
 
     use super::*;
 
@@ -177,5 +200,23 @@ mod tests {
         assert_eq!(admits(&discovery, STALE_CLOCK_US + 1), [false, true]);
         discovery.restart();
         assert_eq!(admits(&discovery, 2), [false, false]);
+    }
+
+    #[test]
+    fn sessions_are_searched_at_once_only_for_a_zone_that_has_moved_or_was_asked_for() {
+        let mut discovery = Discovery::new([0; 16]);
+        let report = NodeReport { unloads: true, ..Default::default() }.encode_to_vec().into();
+        let nodes = [("node".to_owned(), report)].into_iter().collect();
+        let list = Response::NodeList(NodeList { nodes, ..NodeList::default() });
+        discovery.handle_report_answer(0, 0, Ok(list));
+        assert!(discovery.want(ZoneId(1)).is_some() && discovery.want(ZoneId(1)).is_none());
+        assert_eq!(discovery.handle_timer(), []);
+
+        let claims = [(1, 1, false), (2, 1, false), (2, 2, false), (2, 2, true)];
+        let at_once = claims.map(|(zone, epoch, unloaded)| {
+            discovery.handle_claim(&Claim { zone, epoch, address: "node".into(), unloaded })
+        });
+        assert_eq!(at_once, [true, false, true, false]);
+        assert_eq!(discovery.handle_timer(), [ZoneId(2)]);
     }
 }

@@ -17,8 +17,8 @@
 //! | `farewells` | The connections that stay open until their clients have read why they end |
 //! | `relogins` | The logins to repeat after the store has rolled back |
 //!
-//! `client` handles what clients send, `login` takes a hello to an active session, and `zone`
-//! handles what zones send.
+//! `client` handles what clients send, `login` takes a hello to an active session, `zone` handles
+//! what zones send, and `reports` acts on the node list.
 
 mod active;
 mod ban_checks;
@@ -34,10 +34,11 @@ mod named;
 mod pending;
 mod queue;
 mod relogins;
+mod reports;
 mod table;
 mod zone;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -46,7 +47,6 @@ use zoneweave_proto::Up;
 use zoneweave_store::{Answer, Request, Ticket};
 use zoneweave_wire::{DisconnectReason, Farewell, HEARTBEAT, ServerMessage};
 
-use self::active::ActiveSession;
 use self::ban_checks::BanChecks;
 pub(crate) use self::channel::{Channel, Segment};
 use self::connection::SessionState;
@@ -61,9 +61,6 @@ use self::relogins::Relogins;
 use self::table::SessionTable;
 use crate::growth::GatewayGrowth;
 use crate::{ClusterView, Count, Counts, Lag, Probe, Span, Tuning, WorldSpec};
-
-/// The most tickets that are refreshed at one reading of the node list.
-const MAX_TICKET_REFRESHES: usize = 64;
 
 /// Names a client's connection. The shell never reuses one.
 pub type ConnectionId = u64;
@@ -176,15 +173,6 @@ impl Gateway {
     /// Checks tokens with other keys from now on. Sessions that have begun are untouched.
     pub fn set_authenticator(&mut self, authenticator: Box<dyn Authenticator>) {
         self.authenticator = authenticator;
-    }
-
-    /// How many zones of the grid should be running, and are in no live node's report as such.
-    pub fn zones_unowned(&self) -> usize {
-        let view = self.cluster_view();
-        let reports = view.nodes().values().flat_map(|node| &node.zones);
-        let running: BTreeSet<_> = reports.filter(|z| z.epoch > 0).map(|z| z.zone).collect();
-        let expected = view.expected_zones(self.world.layout());
-        expected.iter().filter(|zone| !running.contains(&zone.0)).count()
     }
 
     /// Says which nodes to keep streams to.
@@ -316,7 +304,8 @@ impl Gateway {
 
     /// Does what is due.
     pub fn handle_time(&mut self, now_us: u64) {
-        self.discovery.forget_wants();
+        let unloaded = self.discovery.handle_timer();
+        self.reattach(now_us, &unloaded);
         self.probe_nodes(now_us);
         let logins = || self.queue.report(now_us, self.sessions.len());
         if let Some(request) = self.discovery.poll_report(now_us, logins) {
@@ -360,23 +349,6 @@ impl Gateway {
                 self.handle_locate_answer(now_us, id, generation, answer);
             }
         }
-    }
-
-    fn handle_report_answer(&mut self, now_us: u64, asked_us: u64, answer: Answer) {
-        if let Ok(zoneweave_store::Response::NodeList(node_list)) = &answer {
-            self.growth.handle_record(node_list.world.as_deref());
-        }
-        let Some(changed) = self.discovery.handle_report_answer(now_us, asked_us, answer) else {
-            return;
-        };
-        self.announce_growth();
-        self.probe_nodes(now_us);
-        if self.drain.set_evacuating(now_us, self.discovery.should_evacuate()) {
-            self.tell_players_to_move();
-        }
-        self.reattach(now_us, &changed);
-        self.refresh_tickets(now_us);
-        self.send_relogins(now_us);
     }
 
     fn handle_session_time(&mut self, now_us: u64, id: ConnectionId) {
@@ -438,20 +410,6 @@ impl Gateway {
         let message = ServerMessage::Move.encode();
         let players = self.sessions.iter().filter(|(id, _)| !self.queue.has(*id));
         self.outputs.extend(players.map(|(id, _)| GatewayOutput::Message(id, message.clone())));
-    }
-
-    fn probe_nodes(&mut self, now_us: u64) {
-        self.outputs
-            .extend(self.discovery.poll_probes(now_us).into_iter().map(GatewayOutput::Probe));
-    }
-
-    fn refresh_tickets(&mut self, now_us: u64) {
-        let wall_us = self.discovery.wall_us(now_us);
-        let refresh = |active: &mut ActiveSession| active.poll_ticket_refresh(wall_us);
-        let due = self.sessions.iter_active_mut().filter_map(refresh).take(MAX_TICKET_REFRESHES);
-        for request in Vec::from_iter(due) {
-            self.ask(Purpose::RefreshTicket, request);
-        }
     }
 
     fn send_relogins(&mut self, now_us: u64) {

@@ -6,7 +6,7 @@
 //! - Zones never yet loaded whose first entities would have a wake, a timer, motion or mail.
 //!
 //! One node surveys a world once for each era, content version and size. Every step is safe to repeat, so
-//! another node can start over at any point.
+//! another node can take over at any point. It goes on from the mark in the store.
 
 #[cfg(test)]
 mod tests;
@@ -30,11 +30,17 @@ const PACE: u64 = 50;
 /// The time between the loads that the survey causes.
 const STAGGER_US: u64 = 2 * MS;
 const RETRY_US: u64 = SECOND;
+/// How often the mark is raised during trials. Those can take hours, which no node need last.
+const CHECKPOINT_US: u64 = 60 * SECOND;
 
 /// What a world is to be surveyed for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Goal {
+    /// The lowest that any node has.
     pub content_version: u32,
+    /// Some node has a higher one. Patches and trials then wait, as an older build could load a zone
+    /// and leave it unpatched.
+    pub is_deploying: bool,
     pub layout: Layout,
     /// Otherwise every zone is loaded anyway, and none need be tried.
     pub unloads: bool,
@@ -58,6 +64,9 @@ pub struct Survey {
     resume_us: u64,
     zones_tried: usize,
     era: u64,
+    /// The mark from which the trials began.
+    mark: SurveyMark,
+    checkpoint_us: u64,
     /// When the last zone that the survey has wanted is due.
     last_due_us: u64,
 }
@@ -75,6 +84,11 @@ impl Survey {
         let step = self.steps.front()?.clone();
         self.is_in_flight = true;
         Some(step)
+    }
+
+    /// Another node surveys now, and may change the mark. So it is read again before any further step.
+    pub fn hand_over(&mut self) {
+        (self.goal, self.steps) = (None, VecDeque::new());
     }
 
     pub fn handle_answer(&mut self, now_us: u64, answer: Answer) {
@@ -98,11 +112,11 @@ impl Survey {
 
     /// Takes the zones that a trial found to be active, and how long it took.
     pub fn handle_trial(&mut self, now_us: u64, active: &[ZoneId], took_us: u64) {
-        if !matches!(self.steps.front(), Some(SurveyStep::Try(_))) || !self.is_in_flight {
-            return;
-        }
+        self.is_in_flight = false;
+        let Some(goal) = self.goal else { return };
         self.steps.pop_front();
-        (self.is_in_flight, self.zones_tried) = (false, self.zones_tried + ZONES_PER_TRIAL);
+        self.zones_tried += ZONES_PER_TRIAL;
+        self.checkpoint(now_us, goal.layout);
         self.want(now_us, active);
         if self.zones_tried >= UNPACED_ZONES {
             self.resume_us = self.last_due_us.max(now_us + took_us * PACE);
@@ -110,28 +124,34 @@ impl Survey {
     }
 
     fn plan(&mut self, now_us: u64, goal: Goal, stored: Option<SurveyMark>, visited: &[ZoneId]) {
-        let (Goal { content_version, layout, unloads }, era) = (goal, self.era);
+        let (Goal { content_version, is_deploying, layout, unloads }, era) = (goal, self.era);
         // A new or imported world has an empty mark, and what it has stored is indexed already.
         let is_new = stored == Some(SurveyMark::default());
         let is_indexed = is_new || stored.is_some_and(|mark| mark.era == era);
         let mut mark = stored.unwrap_or_default();
+        // An older build leaves the zones that it populates unpatched, so it lowers the mark.
+        if is_indexed && (is_new || mark.content_version > content_version) {
+            mark = SurveyMark { content_version, columns: 0, rows: 0, era };
+            self.set_mark(mark);
+        }
         if !is_indexed {
             let zones = Vec::from_iter(layout.zones());
             let find = |some: &[ZoneId]| SurveyStep::Ask(Request::FindStored(some.to_vec()));
             self.steps.extend(zones.chunks(MAX_ZONES_A_REQUEST).map(find));
-            let content_version = content_version.max(mark.content_version);
             self.set_mark(SurveyMark { content_version, columns: 0, rows: 0, era });
             return self.steps.push_back(SurveyStep::Ask(Request::ReadSurvey));
         }
+        if is_deploying {
+            return;
+        }
         if mark.content_version < content_version {
-            self.want(now_us, if is_new { &[] } else { visited });
+            self.want(now_us, visited);
             mark = SurveyMark { content_version, columns: 0, rows: 0, era };
             self.set_mark(mark);
         }
         let (columns, rows) = (layout.columns(), layout.rows());
-        let has_new_ground = mark.columns < columns || mark.rows < rows;
-        // A build with older content cannot tell what a zone will hold.
-        if unloads && has_new_ground && mark.content_version == content_version {
+        if unloads && (mark.columns < columns || mark.rows < rows) {
+            (self.mark, self.checkpoint_us) = (mark, now_us + CHECKPOINT_US);
             let visited = BTreeSet::from_iter(visited);
             let is_untried = |zone: &ZoneId| {
                 (zone.column() >= mark.columns || zone.row() >= mark.rows)
@@ -146,7 +166,20 @@ impl Survey {
 
     /// Makes that the last step.
     fn set_mark(&mut self, mark: SurveyMark) {
-        self.steps.push_back(SurveyStep::Ask(Request::SetSurvey(mark.encode_to_vec().into())));
+        self.steps.push_back(step_to_set(mark));
+    }
+
+    /// If it is time to, makes it the next step to store how many whole rows have been tried.
+    fn checkpoint(&mut self, now_us: u64, layout: Layout) {
+        if let Some(SurveyStep::Try(zones)) = self.steps.front()
+            && let Some(rows) = zones.first().map(|next| next.row())
+            && rows >= self.mark.rows
+            && now_us >= self.checkpoint_us
+        {
+            self.checkpoint_us = now_us + CHECKPOINT_US;
+            let mark = SurveyMark { columns: layout.columns(), rows, ..self.mark };
+            self.steps.push_front(step_to_set(mark));
+        }
     }
 
     /// Makes it the next step to have these zones loaded, one after another.
@@ -160,4 +193,8 @@ impl Survey {
             self.steps.push_front(SurveyStep::Ask(Request::WantZones(wants)));
         }
     }
+}
+
+fn step_to_set(mark: SurveyMark) -> SurveyStep {
+    SurveyStep::Ask(Request::SetSurvey(mark.encode_to_vec().into()))
 }

@@ -18,7 +18,8 @@ const ACTIVE: ZoneId = ZoneId(2);
 const TRIAL_US: u64 = 10 * MS;
 
 fn goal(content_version: u32, side: u32) -> Goal {
-    Goal { content_version, layout: Layout::new(side, side, 256).unwrap(), unloads: true }
+    let layout = Layout::new(side, side, 256).unwrap();
+    Goal { content_version, is_deploying: false, layout, unloads: true }
 }
 
 impl Site {
@@ -29,9 +30,15 @@ impl Site {
 
     /// Runs a new survey to its end. Each request fails once.
     fn survey(&mut self, goal: Goal) {
+        self.run(&mut Survey::default(), goal, u64::MAX);
+    }
+
+    fn run(&mut self, survey: &mut Survey, goal: Goal, until_us: u64) {
         (self.wanted, self.tried) = (Vec::new(), Vec::new());
-        let (mut survey, mut fails) = (Survey::default(), false);
-        while let Some(step) = survey.poll(self.now_us, goal) {
+        let mut fails = false;
+        while self.now_us < until_us
+            && let Some(step) = survey.poll(self.now_us, goal)
+        {
             assert_eq!(survey.poll(self.now_us, goal), None, "one step is in flight at a time");
             match step {
                 SurveyStep::Ask(request) => {
@@ -87,9 +94,42 @@ fn a_world_is_surveyed_once_for_each_size_and_content_version() {
     assert_eq!((site.tried.len(), site.wanted.len()), (44, 0));
     site.survey(goal(2, 12));
     assert_eq!((site.tried.len(), &site.wanted[..]), (142, &[ZoneId(1), ACTIVE][..]));
-    let mark = site.mark.clone();
-    site.survey(goal(1, 14));
-    assert_eq!((site.tried.len(), site.wanted.len(), site.mark), (0, 0, mark));
+}
+
+#[test]
+fn zones_that_an_older_build_may_have_populated_are_patched_when_it_has_gone() {
+    for is_deploying in [false, true] {
+        let (mut site, mut first) = (Site::new(Some(Bytes::new())), Survey::default());
+        site.run(&mut first, goal(2, 4), u64::MAX);
+        first.hand_over();
+        site.survey(Goal { is_deploying, ..goal(1, 4) });
+        assert_eq!((site.tried.is_empty(), site.wanted.len()), (is_deploying, 0));
+        site.visited.insert(ZoneId(1));
+        site.run(&mut first, goal(2, 4), u64::MAX);
+        assert_eq!(site.wanted, [ZoneId(1), ACTIVE]);
+    }
+}
+
+#[test]
+fn nothing_is_loaded_for_a_patch_until_its_deploy_is_over() {
+    let mut site = Site::new(Some(Bytes::new()));
+    site.visited.insert(ZoneId(1));
+    site.survey(Goal { is_deploying: true, ..goal(1, 2) });
+    assert_eq!((site.tried.len(), site.wanted.len()), (0, 0));
+    site.survey(goal(2, 2));
+    assert_eq!(site.wanted, [ZoneId(1)]);
+}
+
+#[test]
+fn a_long_survey_ends_although_no_node_lasts_as_long() {
+    let (mut site, mut tried) = (Site::new(Some(Bytes::new())), BTreeSet::new());
+    site.survey(goal(1, 30));
+    tried.extend(site.tried.clone());
+    for _ in 0..10 {
+        site.run(&mut Survey::default(), goal(1, 250), site.now_us + 100 * SECOND);
+        tried.extend(site.tried.clone());
+    }
+    assert_eq!((tried.len(), site.tried.len()), (250 * 250, 0));
 }
 
 #[test]
@@ -101,7 +141,7 @@ fn every_stored_zone_is_loaded_once_after_an_older_format_or_a_new_era() {
     site.survey(goal(1, 70));
     assert_eq!(site.wanted, []);
     site.era += 1;
-    site.survey(goal(1, 70));
+    site.survey(Goal { is_deploying: true, ..goal(1, 70) });
     assert_eq!(site.wanted.len(), 4900);
 }
 

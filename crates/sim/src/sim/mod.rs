@@ -118,6 +118,11 @@ impl Sim {
         Duration::from_micros(self.env.queue.now_us())
     }
 
+    /// The world's record.
+    pub fn spec(&self) -> &zoneweave_cluster::WorldSpec {
+        &self.env.spec
+    }
+
     /// The world's shape.
     pub fn world(&self) -> &WorldInfo {
         &self.env.spec.info

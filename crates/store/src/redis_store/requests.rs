@@ -61,6 +61,7 @@ pub(super) async fn answer(pool: &GuardedPool<'_>, request: Request) -> Answer {
             zone_index::set(pool, zone, epoch, due_us).await?
         }
         Request::WantZones(wants) => zone_index::want(pool, wants).await?,
+        Request::HighestIndexedEpoch => zone_index::highest_epoch(pool).await?,
         Request::ReadSurvey => zone_index::read_survey(pool).await?,
         Request::SetSurvey(mark) => {
             let call = scripts::SET_FIELDS.call(&keys::WORLD[..1]);

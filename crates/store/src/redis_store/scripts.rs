@@ -91,6 +91,7 @@ scripts! {
     ACQUIRE: "acquire.lua", Replicas;
     RELEASE: "release.lua", Master;
     INDEX_ZONE: "index_zone.lua", Replicas;
+    HIGHEST_INDEXED: "highest_indexed.lua", Replicas;
     WANT_ZONES: "want_zones.lua", Replicas;
     READ_SURVEY: "read_survey.lua", Replicas;
     SET_FIELDS: "set_fields.lua", Replicas;

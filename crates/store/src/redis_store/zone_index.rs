@@ -16,8 +16,13 @@ pub(super) async fn set(
     due_us: Option<u64>,
 ) -> Answer {
     let call = scripts::INDEX_ZONE.call(&keys::ZONE_INDEX).arg(zone.0).arg(epoch.0);
-    pool.run::<()>(call.arg(due_us.map(|due_us| due_us.min(MAX_DUE)))).await?;
-    Ok(Response::Done)
+    let later: Option<u32> = pool.run(call.arg(due_us.map(|due_us| due_us.min(MAX_DUE)))).await?;
+    Ok(later.map_or(Response::Done, |epoch| Response::IndexedEpoch(Epoch(epoch))))
+}
+
+pub(super) async fn highest_epoch(pool: &GuardedPool<'_>) -> Answer {
+    let call = scripts::HIGHEST_INDEXED.call(&keys::ZONE_INDEX[..1]);
+    Ok(Response::IndexedEpoch(Epoch(pool.run(call.with_long_reply()).await?)))
 }
 
 pub(super) async fn want(pool: &GuardedPool<'_>, wants: Vec<(ZoneId, u64)>) -> Answer {

@@ -61,8 +61,11 @@ fn answer(table: &mut cut::Keeping<impl Table>, now_us: u64, request: Request) -
             Response::Done
         }
         Request::IndexZone { zone, epoch, due_us } => {
-            zone_index::set(rules.table, zone, epoch, due_us)?;
-            Response::Done
+            let later = zone_index::set(rules.table, zone, epoch, due_us)?;
+            later.map_or(Response::Done, Response::IndexedEpoch)
+        }
+        Request::HighestIndexedEpoch => {
+            Response::IndexedEpoch(zone_index::highest_epoch(rules.table)?)
         }
         Request::WantZones(wants) => {
             for (zone, due_us) in wants {

@@ -37,20 +37,29 @@ fn replace(table: &mut impl Table, zone: ZoneId, old: Entry, new: Entry) -> Resu
     table.write_row(zone_key(VISITED, zone), &[new.epoch, new.has_unloaded.into(), new.due_us], &[])
 }
 
+/// Returns the entry's epoch if the entry is later than this write.
 pub(super) fn set(
     table: &mut impl Table,
     zone: ZoneId,
     epoch: Epoch,
     due_us: Option<u64>,
-) -> Result<()> {
+) -> Result<Option<Epoch>> {
     let (old, epoch, unloads) = (read(table, zone)?, u64::from(epoch.0), due_us != Some(0));
     let had_unloaded = old.epoch == epoch && old.has_unloaded;
+    let is_late = old.epoch > epoch || (!unloads && had_unloaded);
+    let later = is_late.then_some(Epoch(old.epoch as u32));
     // A repeat of an unloading would undo a want that has come since.
     if old.epoch > epoch || (unloads && had_unloaded) {
-        return Ok(());
+        return Ok(later);
     }
     let due_us = due_us.map_or(NOT_DUE, |due_us| due_us.min(MAX_DUE));
-    replace(table, zone, old, Entry { epoch, has_unloaded: unloads || had_unloaded, due_us })
+    replace(table, zone, old, Entry { epoch, has_unloaded: unloads || had_unloaded, due_us })?;
+    Ok(later)
+}
+
+pub(super) fn highest_epoch(table: &impl Table) -> Result<Epoch> {
+    let higher = |highest: Epoch, zone| Ok(highest.max(Epoch(read(table, zone)?.epoch as u32)));
+    visited(table)?.into_iter().try_fold(Epoch(0), higher)
 }
 
 pub(super) fn want(table: &mut impl Table, zone: ZoneId, due_us: u64) -> Result<()> {

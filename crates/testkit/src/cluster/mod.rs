@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use zoneweave::{Call, Entity, EntityId, Game, Name, Tick, WorldInfo, ZoneId, codec};
-use zoneweave_cluster::audit::audit;
+use zoneweave_cluster::audit::{add_pending_content, audit};
 use zoneweave_cluster::{AdminTarget, Partitions, ZoneMachine, records};
 use zoneweave_engine::EntityExt;
 use zoneweave_proto::KeyedCommand;
@@ -190,7 +190,8 @@ impl<G: Game> Cluster<G> {
         entities
     }
 
-    /// Checks what is in the store at this instant, as `zoneweave audit` does.
+    /// Checks what is in the store at this instant, as `zoneweave audit` does. In a world that unloads,
+    /// the totals include what `populate` and the patches have yet to add.
     pub fn audit(&mut self) -> Audit {
         self.audit_with(|_| {})
     }
@@ -198,7 +199,15 @@ impl<G: Game> Cluster<G> {
     /// As [`audit`](Cluster::audit), and shows `visit` every stored entity, offline players and named
     /// entities too.
     pub fn audit_with(&mut self, mut visit: impl FnMut(&Entity<G>)) -> Audit {
-        self.sim.audit(&mut |dump| audit(&*self.game, dump, &mut visit))
+        let pending = self.sim.unloads().then(|| self.sim.spec().clone());
+        self.sim.audit(&mut |dump| {
+            let mut report = audit(&*self.game, dump, &mut visit);
+            if let Some(spec) = &pending {
+                let added = add_pending_content(&self.game, spec, dump, &mut report.totals);
+                report.violations.extend(added.err());
+            }
+            report
+        })
     }
 
     /// Sends a command to [`Game::backend_command`], as your backend does through the admin API.

@@ -38,3 +38,14 @@ fn a_deploy_patches_a_zone_that_is_stored_and_unloaded() {
     });
     assert!(kinds.contains(&"shrine".into()) && !kinds.contains(&"camp".into()), "{kinds:?}");
 }
+
+#[test]
+fn an_audit_counts_the_zones_that_have_yet_to_be_populated() {
+    let plan = Plan::new().zones(9, 9).tick_rate(10).partitions(1);
+    let mut cluster = Cluster::<Realm<1>>::new(plan.unload_after(Duration::from_secs(2)));
+    let before = cluster.audit().totals().get("coins");
+    cluster.ask_store(Request::WantZones(vec![(STORED, 0)])).unwrap();
+    rest(&mut cluster);
+    assert!(cluster.commits_of(STORED) > 0);
+    assert_eq!([before, cluster.audit().totals().get("coins")], [8100; 2]);
+}

@@ -77,7 +77,7 @@ pub enum Next {
     Release(Epoch),
     Offer(String, Epoch),
     Unloaded(Epoch),
-    /// The machine found writes missing from the store.
+    /// The machine, or the zone index, shows writes to be missing from the store.
     CheckLostWrites(Epoch),
     /// The store has granted an epoch for the second time, so it has lost writes.
     Halt,
@@ -348,6 +348,11 @@ impl ZoneLease {
                     (self.phase, self.known_epoch) = (Phase::Loading(epoch), epoch);
                     Next::Load
                 }
+            }
+            // Either another node has taken the zone since, or the zone has lost writes.
+            (Phase::Indexing(epoch), Ok(Response::IndexedEpoch(_))) => {
+                self.back_off(now_us);
+                Next::CheckLostWrites(epoch)
             }
             (Phase::Indexing(epoch), Ok(_)) if !self.lost => {
                 self.phase = Phase::Loading(epoch);
