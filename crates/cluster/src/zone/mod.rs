@@ -1,8 +1,8 @@
 //! One zone: its world, its clients, its neighbours and its commits. Start reading at `tick.rs`.
 //!
-//! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file, `tick.rs` and
-//! `loading.rs` see them all. The list has the lowest layer first. A module may use only those before it, which
-//! `tests/layering.rs` checks.
+//! [`ZoneMachine`] is made of parts, each of which owns its state. Only this file, `tick.rs`, `loading.rs`,
+//! `lending.rs` and `reports.rs` see them all. The list has the lowest layer first. A module may use only those
+//! before it, which `tests/layering.rs` checks.
 //!
 //! - `output`, `context`, `index_pool`, `merge_join`, `events`: what all parts share
 //! - `world`: the game's world, and a view of it without the game's type
@@ -29,6 +29,7 @@ mod events;
 mod ghosts;
 mod index_pool;
 mod ledger;
+mod lending;
 mod loading;
 mod login;
 mod mail;
@@ -38,6 +39,7 @@ mod output;
 mod peers;
 mod persistence;
 mod recovery;
+mod reports;
 mod residents;
 mod role;
 mod sessions;
@@ -48,12 +50,10 @@ mod tests;
 mod tick;
 mod world;
 
-use std::sync::Arc;
-
 use zoneweave::internal::WorldInfoExt;
-use zoneweave::{Call, EntityId, Game, Mode, PlayerId, ZoneId};
-use zoneweave_engine::{ActiveCall, Setting, SubTick, Telemetry, World};
-use zoneweave_proto::{AdminRequest, Outcome, Peer, PlayerPosition, PlayerQuery, Up, outcome};
+use zoneweave::{Call, Game, Mode, PlayerId, ZoneId};
+use zoneweave_engine::{Setting, SubTick};
+use zoneweave_proto::{AdminRequest, Peer, Up, outcome};
 use zoneweave_store::{Answer, CommitResult, Response};
 
 use self::admin::{Admin, RecorderRequest};
@@ -68,14 +68,14 @@ use self::output::StoreCall;
 pub use self::output::{AdminRequestId, EVERY_ZONE, Ending, GatewayId, ZoneOutput, ZoneStoreCall};
 use self::peers::{PeerEpoch, Peers};
 use self::persistence::Persistence;
-use self::residents::Residents;
+use self::residents::{ResidentDeps, Residents};
 pub use self::role::ZoneMaps;
 use self::role::{InstanceRecipe, InstanceState, Role};
 use self::sessions::{Attachment, InputBuffers, Sessions};
 use self::subscriptions::Subscriptions;
 use self::sync::ClientSync;
 use self::world::{AnyWorld, GameWorld};
-use crate::{Clock, Count, Counts, Lag, MS, OpenInstances, Start, Tuning, WorldSpec, records};
+use crate::{Clock, Count, MS, OpenInstances, Start, Tuning, WorldSpec, records};
 
 /// The time of day follows the store's clock in steps of this much. It is less than a tick, so time
 /// still goes forward.
@@ -137,26 +137,39 @@ impl<G: Game> ZoneMachine<G> {
         if mode != Mode::State {
             world.engine_mut().share(game, grid_setting);
         }
+        let mut persistence = Persistence::new(start.snapshot.number, &cx);
+        let (mut peers, mut mail) = (Peers::new::<G>(), Mail::default());
+        let (mut sessions, mut residents) = (Sessions::new(&cx), Residents::default());
+        let mut role = Role::new(instance, &start, &cx);
+        let (instance, ghosts) = role.split_mut();
+        let mut deps = ResidentDeps {
+            cx: &mut cx,
+            world: &mut world,
+            journal: persistence.journal_mut(),
+            peers: &mut peers,
+            ghosts,
+            mail: &mut mail,
+            sessions: &mut sessions,
+        };
+        let ledger = recovery::restore(&start, instance, &mut residents, &mut deps)
+            .map_err(Ending::Unreadable)?;
         let mut machine = ZoneMachine {
             world,
-            persistence: Persistence::new(start.snapshot.number, &cx),
-            peers: Peers::new::<G>(),
-            ledger: LedgerOutbox::default(),
-            mail: Mail::default(),
-            sessions: Sessions::new(&cx),
+            persistence,
+            ledger,
+            peers,
+            mail,
+            sessions,
             inputs: InputBuffers::new(),
-            residents: Residents::default(),
+            residents,
             content: Content::new(&start),
             named: NamedEntities::new(&start.quarantine, &cx),
             subscriptions: Subscriptions::default(),
             sync: ClientSync::new(mode, &cx),
             admin: Admin::default(),
-            role: Role::new(instance, &start, &cx),
+            role,
             cx,
         };
-        let (instance, _, residents, mut deps) = machine.lend();
-        let ledger = recovery::restore(&start, instance, residents, &mut deps);
-        machine.ledger = ledger.map_err(Ending::Unreadable)?;
         machine.send_out_blamed();
         machine.persistence.send_commit(&mut machine.cx);
         Ok(machine)
@@ -409,131 +422,5 @@ impl<G: Game> ZoneMachine<G> {
             cx.counts.bump(Count::Unreadable);
             calls.end_attempt(id, None, cx);
         }
-    }
-
-    /// What was counted since the last call.
-    pub fn take_counts(&mut self) -> Counts {
-        std::mem::take(&mut self.cx.counts)
-    }
-
-    /// The zone's entities and ghosts.
-    pub fn world(&self) -> &World<G> {
-        self.world.engine()
-    }
-
-    /// See [`World::set_sync_test`].
-    pub fn set_sync_test(&mut self, sync_test: Arc<G>) {
-        self.world.engine_mut().set_sync_test(sync_test);
-    }
-
-    /// See [`World::set_stopwatch`].
-    pub fn set_stopwatch(&mut self, now_ns: fn() -> u64) {
-        self.world.engine_mut().set_stopwatch(now_ns);
-    }
-
-    /// See [`World::take_game_ns`].
-    pub fn take_game_ns(&mut self) -> u64 {
-        self.world.engine_mut().take_game_ns()
-    }
-
-    /// From now on, keeps what hooks log and measure until it is taken.
-    pub fn keep_telemetry(&mut self) {
-        self.world.engine_mut().keep_telemetry();
-    }
-
-    /// What hooks have logged and measured since the last call.
-    pub fn take_telemetry(&mut self) -> Telemetry {
-        self.world.engine_mut().take_telemetry()
-    }
-
-    /// How many players are here, online or lingering.
-    pub fn players(&self) -> usize {
-        self.residents.table().player_count()
-    }
-
-    /// The players that the query picks, the closest matches first.
-    pub fn query_players(&self, query: &PlayerQuery) -> Vec<PlayerPosition> {
-        admin::query_players(query, self.residents.table(), &self.sessions, &self.world, &self.cx)
-    }
-
-    /// How long after they were due its ticks end. It admits logins by this.
-    pub fn lag(&self) -> Lag {
-        self.sessions.lag()
-    }
-
-    /// How much mail it holds that is not yet delivered or acknowledged, unanswered calls included.
-    pub fn undelivered(&self) -> usize {
-        self.mail.undelivered()
-    }
-
-    /// The age of its last commit, leaving out any time in which it had nothing to save.
-    pub fn commit_age_us(&self) -> u64 {
-        self.persistence.commit_age_us(self.cx.now_us())
-    }
-
-    /// How long its oldest ledger entry has waited to be appended.
-    pub fn ledger_age_us(&self) -> u64 {
-        self.ledger.age_us(self.cx.now_us())
-    }
-
-    /// How many it holds of each thing that could leak.
-    #[doc(hidden)]
-    pub fn collection_sizes(&self) -> Vec<(&'static str, usize)> {
-        let (table, replicas) = (self.residents.table(), self.world().public_world().replicas());
-        vec![
-            ("attached_sessions", self.sessions.len()),
-            ("players", table.player_count()),
-            ("entities", self.world.entity_count()),
-            ("ghosts", replicas.filter(|(_, replica)| !replica.local).count()),
-            ("handoff_meta", table.handoff_meta_count()),
-            ("stored", table.stored_count()),
-            ("forwarding_addresses", self.mail.forwarding().len()),
-            ("login_checks", self.residents.login_checks().len()),
-            ("player_loads", self.residents.loader().len()),
-            ("named_loads", self.named.loads()),
-            ("subscriptions", self.subscriptions.len()),
-            ("admin_requests", self.admin.len()),
-            ("spans", self.mail.open_spans()),
-            ("instance_wakes", self.peers.wakes().len()),
-            ("instance_entries", self.residents.instance_entry().len()),
-            (
-                "instances",
-                self.mail.channels().instance_count() + usize::from(self.cx.is_instance()),
-            ),
-            ("ledger_batches", self.ledger.len()),
-            ("mail", self.undelivered()),
-        ]
-    }
-
-    /// Panics if an invariant of any part is broken. It is slow, and meant for tests.
-    pub fn check_invariants(&self) {
-        self.persistence.check_invariants();
-        self.ledger.check_invariants();
-        self.peers.check_invariants(&self.cx);
-        self.mail.check_invariants();
-        self.sessions.check_invariants();
-        self.residents.check_invariants(&self.world);
-        self.subscriptions.check_invariants();
-        self.sync.check_invariants(&self.sessions, self.residents.table());
-        self.admin.check_invariants(self.persistence.journal());
-        self.role.check_invariants();
-    }
-
-    /// After a panic in any of its methods, the entity to blame, and who spawned it.
-    pub fn culprit(&self) -> Option<ActiveCall> {
-        let call = self.world().public_world().hook_monitor().read()?;
-        let entity = self.world().blamed_for(call.entity);
-        (!self.admin.was_executing()).then_some(ActiveCall { entity, ..call })
-    }
-
-    /// After a panic, the entity for which game code was running. With none, the bug is Zoneweave's own.
-    pub fn running(&self) -> Option<EntityId> {
-        let call = self.world().public_world().hook_monitor().read()?;
-        Some(self.world().blamed_for(call.entity))
-    }
-
-    /// After a panic, the answers to the admin requests for the entity whose code was running.
-    pub fn fatal_admin_requests(&self) -> impl Iterator<Item = (AdminRequestId, Outcome)> {
-        self.admin.answers_after_panic(self.running(), self.persistence.journal()).into_iter()
     }
 }

@@ -4,18 +4,14 @@ use zoneweave::internal::WorldInfoExt;
 use zoneweave::{EntityId, Game, PlayerId, Tick};
 use zoneweave_engine::sight_mm;
 
-use super::admin::Admin;
 use super::events::EncodedEvent;
 use super::mail::send_broadcast;
-use super::named::{self, NamedEntities};
 use super::output::Ending;
 use super::persistence::CommitScope;
-use super::residents::{self, ResidentDeps, Residents};
 use super::role::{Grid, InstanceState, Role};
-use super::subscriptions::{SubscriptionDeps, Subscriptions};
-use super::sync::{ClientSync, SyncDeps, TickReport};
+use super::sync::TickReport;
 use super::world::{AnyWorld, TickEffects};
-use super::{ZoneMachine, content, ghosts, login};
+use super::{ZoneMachine, content, ghosts, login, named, residents};
 use crate::Count;
 
 /// A zone that is later than this skips ticks. One that is less late runs them back to back.
@@ -417,41 +413,5 @@ impl<G: Game> ZoneMachine<G> {
         if self.is_dormant() && !self.is_idle() {
             self.wake();
         }
-    }
-
-    /// Splits the borrow of the machine: the instance, admin and residents, and the lower parts that
-    /// those three use.
-    pub(super) fn lend(
-        &mut self,
-    ) -> (Option<&mut InstanceState>, &mut Admin, &mut Residents, ResidentDeps<'_>) {
-        let (instance, ghosts) = match &mut self.role {
-            Role::Grid(grid) => (None, Some(&mut grid.ghosts)),
-            Role::Instance(instance) => (Some(instance), None),
-            Role::Partition(_) => (None, None),
-        };
-        let ZoneMachine { cx, world, peers, mail, sessions, .. } = self;
-        let journal = self.persistence.journal_mut();
-        let deps = ResidentDeps { cx, world, journal, peers, ghosts, mail, sessions };
-        (instance, &mut self.admin, &mut self.residents, deps)
-    }
-
-    /// As [`lend`](Self::lend), with the named entities in place of the instance.
-    fn lend_with_named(
-        &mut self,
-    ) -> (&mut Admin, &mut NamedEntities, &mut Residents, ResidentDeps<'_>) {
-        let ZoneMachine { cx, world, peers, mail, sessions, role, .. } = self;
-        let (journal, ghosts) = (self.persistence.journal_mut(), role.ghosts_mut());
-        let deps = ResidentDeps { cx, world, journal, peers, ghosts, mail, sessions };
-        (&mut self.admin, &mut self.named, &mut self.residents, deps)
-    }
-
-    fn lend_to_subscriptions(&mut self) -> (&mut Subscriptions, SubscriptionDeps<'_, G>) {
-        let ZoneMachine { cx, world, persistence, named, subscriptions, .. } = self;
-        (subscriptions, SubscriptionDeps { cx, world, journal: persistence.journal_mut(), named })
-    }
-
-    pub(super) fn lend_to_sync(&mut self) -> (&mut ClientSync<G>, SyncDeps<'_, G>) {
-        let ZoneMachine { cx, world, sessions, inputs, residents, sync, .. } = self;
-        (sync, SyncDeps { cx, world, sessions, inputs, table: residents.table_mut() })
     }
 }

@@ -76,6 +76,14 @@ impl<P: State> Role<P> {
         }
     }
 
+    pub fn split_mut(&mut self) -> (Option<&mut InstanceState>, Option<&mut Ghosts>) {
+        match self {
+            Role::Grid(grid) => (None, Some(&mut grid.ghosts)),
+            Role::Instance(instance) => (Some(instance), None),
+            Role::Partition(_) => (None, None),
+        }
+    }
+
     pub fn ghosts_mut(&mut self) -> Option<&mut Ghosts> {
         if let Role::Grid(grid) = self { Some(&mut grid.ghosts) } else { None }
     }
