@@ -79,6 +79,52 @@ fn a_teleport_into_unloaded_ground_stalls_briefly_and_finds_it_awake() {
 }
 
 #[test]
+fn a_login_into_unloaded_ground_stalls_briefly_and_finds_it_awake() {
+    // How long a new player waits to see the monsters around them, and then one who comes back.
+    let waits = |always_loaded, pos| {
+        let mut land = Land::new(plan(8).always_loaded(always_loaded));
+        [(); 2].map(|()| {
+            land.run(secs(1));
+            let is_empty = |land: &mut Land| land.loaded_zones().len() == always_loaded as usize;
+            assert!(land.run_until(secs(20), is_empty));
+            let began = land.now();
+            let client = land.join(1, &login_at(pos));
+            assert!(land.run_until(secs(2), |land| awake_around(land, client, pos) == AROUND));
+            let took = land.now() - began;
+            land.client_mut(client).leave();
+            took
+        })
+    };
+    for pos in [middle(HOME), at(256, 256)] {
+        let (unloaded, loaded) = (waits(0, pos), waits(64, pos));
+        println!("{unloaded:?}, and {loaded:?} where all is loaded");
+        assert!(unloaded.iter().zip(loaded).all(|(took, usual)| *took < usual + ms(250)));
+    }
+}
+
+#[test]
+fn ground_loads_ahead_of_a_rider_as_fast_as_their_carrier_goes() {
+    let mut land = Land::new(plan(32).view_radius(100));
+    let client = settle(&mut land, &login_at(middle(HOME)));
+    land.command(client, &Act::LaunchRaft);
+    land.run(ms(200));
+    let mut entities = land.entities().into_iter();
+    let raft = entities.find(|(_, entity)| *entity.public() == Kind::Raft).unwrap().1.id();
+    land.command(client, &Act::Board(raft));
+    // That is 90 m in the time that zones load ahead.
+    land.command(client, &Act::Tell(raft, Act::Drift(2000).into()));
+    land.run(ms(500));
+    let mut pos = Vec3::ZERO;
+    for _ in 0..30 {
+        land.run(ms(100));
+        let Some((_, me)) = land.entity(player(1)) else { continue };
+        pos = me.body().pos;
+        assert!(land.is_loaded(land.world().layout().zone_at(pos + at(170, 0))), "at {pos:?}");
+    }
+    assert!(pos.x > middle(HOME).x + 150_000, "{pos:?}");
+}
+
+#[test]
 fn joined_and_returned_see_over_a_corner_of_four_unloaded_zones() {
     let mut land = Land::new(plan(16));
     let client = settle(&mut land, "256,256");

@@ -13,7 +13,8 @@ fn after_a_visit() -> (Land, ClientId, EntityId) {
     let mut land = Land::new(plan(16));
     let client = land.join(1, &login_at(middle(FAR)));
     land.run(secs(1));
-    let monster = monsters(&land, FAR)[0];
+    let is_south_west = |id: &_| land.entity(*id).unwrap().1.body().pos == middle(FAR) - at(16, 16);
+    let monster = monsters(&land, FAR).into_iter().find(is_south_west).unwrap();
     land.command(client, &Act::Warp(middle(ZoneId::at(2, 2))));
     wait_for_unload(&mut land);
     (land, client, monster)
@@ -64,6 +65,18 @@ fn letters_for_an_unloaded_zone_come_promptly_and_in_order() {
     let notes = notes(&mut land, monster);
     assert!(notes.iter().map(|note| note.number).eq(1..=20), "{notes:?}");
     assert!(notes.iter().all(|note| note.monsters == AROUND as u32), "{notes:?}");
+}
+
+#[test]
+fn an_entity_that_dashes_towards_unloaded_ground_sees_it_at_every_step() {
+    let (mut land, client, monster) = after_a_visit();
+    // From where it stands, it sees nothing of the zones to the east.
+    let start = middle(FAR) - at(16, 16);
+    send(&mut land, client, monster, Act::Dash(15_000, 3));
+    land.run(secs(2));
+    assert_eq!(land.entity(monster).unwrap().1.body().pos, start + at(45, 0));
+    let seen = Vec::from_iter(notes(&mut land, monster).iter().map(|note| note.monsters));
+    assert_eq!(seen, [4, 5, 4, 6]);
 }
 
 #[test]

@@ -135,14 +135,13 @@ fn a_zone_that_is_loaded_late_is_noticed() {
     assert!(problem.contains("not on time"), "{problem}");
 }
 
-/// It checks nothing itself, which leaves the simulator's own checks.
-struct Unchecked(Errands);
+/// It sends a monster this mail and checks nothing, which leaves the simulator's own checks.
+struct Unchecked(Errands, Act);
 
 impl Workload<Wilds> for Unchecked {
     fn start(&mut self, land: &mut Land, rng: &mut Rng) {
         self.0.start(land, rng);
-        let timer = Act::Timer(Clock::Wall, 12_000, 1);
-        land.command(self.0.clients[0], &Act::Send(self.0.monsters[0], 1, timer.into()));
+        land.command(self.0.clients[0], &Act::Send(self.0.monsters[0], 1, self.1.clone().into()));
         land.run(secs(4));
     }
 
@@ -151,18 +150,35 @@ impl Workload<Wilds> for Unchecked {
     }
 }
 
+/// The first problem that the simulator's own checks find in any of a few seeds.
+fn unchecked_problem_with(mail: Act, sabotage: fn(Request) -> Request) -> String {
+    let run = |seed| {
+        let errands = Errands { sabotage: Some(sabotage), ..Errands::default() };
+        simulate(plan(SIDE).seed(seed), &mut Unchecked(errands, mail.clone())).err()
+    };
+    (1..=5).find_map(run).expect("a seed that fails").problem
+}
+
 #[test]
 fn the_simulator_notices_a_timer_that_the_index_has_lost() {
-    let forget = |request| match request {
+    let timer = Act::Timer(Clock::Wall, 12_000, 1);
+    let problem = unchecked_problem_with(timer, |request| match request {
         Request::IndexZone { zone, epoch, due_us: Some(1..) } => {
             Request::IndexZone { zone, epoch, due_us: None }
         }
         other => other,
-    };
-    let run = |seed| {
-        let errands = Errands { sabotage: Some(forget), ..Errands::default() };
-        simulate(plan(SIDE).seed(seed), &mut Unchecked(errands)).err()
-    };
-    let problem = (1..=5).find_map(run).expect("a seed that fails").problem;
+    });
     assert!(problem.contains("an overdue wake or timer"), "{problem}");
+}
+
+#[test]
+fn the_simulator_notices_mail_that_is_left_in_an_unloaded_zone() {
+    // The letter waits for its monster's ground, and its record is then never deleted.
+    let problem = unchecked_problem_with(Act::Note(1, None), |mut request| {
+        if let Request::Commit(commit) = &mut request {
+            commit.writes.retain(|(_, key, record)| record.is_some() || key != "waiting");
+        }
+        request
+    });
+    assert!(problem.contains("has undelivered mail"), "{problem}");
 }

@@ -2,8 +2,8 @@
 //! a hook that ran beside missing ground shows.
 
 use zoneweave::{
-    Body, Clock, Entity, EntityId, Game, Instance, LoadError, Login, Return, Site, Spawn, State,
-    Tick, Vec3, WorldInfo, Zone, ZoneId,
+    Angle, Body, Clock, Deck, Entity, EntityId, Game, Instance, LoadError, Login, Return, Site,
+    Spawn, State, Tick, Vec3, WorldInfo, Zone, ZoneId,
 };
 use zoneweave_testkit::{Cluster, Plan};
 
@@ -27,6 +27,7 @@ pub enum Kind {
     Awake,
     /// Each zone has one, which is transient.
     Bird,
+    Raft,
 }
 
 /// What a hook noted.
@@ -55,6 +56,12 @@ pub enum Act {
     Send(EntityId, u32, Box<Act>),
     Tell(EntityId, Box<Act>),
     Warp(Vec3),
+    /// Moves so many millimetres east in each of so many ticks. It notes each, and the start.
+    Dash(i32, u32),
+    /// Drifts east by so many millimetres a tick.
+    Drift(i32),
+    LaunchRaft,
+    Board(EntityId),
     Shout,
     Enter,
     Leave,
@@ -80,6 +87,16 @@ fn perform(zone: &mut Zone<'_, Wilds>, me: &mut Entity<Wilds>, act: Act) {
         }
         Act::Tell(to, act) => zone.tell(to, *act),
         Act::Warp(pos) => me.body_mut().teleport(pos),
+        Act::Dash(east, ticks) => {
+            note(zone, me, 1, None);
+            me.body_mut().vel.x = if ticks > 0 { east } else { 0 };
+            if ticks > 0 {
+                zone.set_timer(me, Clock::Wall, 1, Act::Dash(east, ticks - 1)).unwrap();
+            }
+        }
+        Act::Drift(east) => me.body_mut().vel.x = east,
+        Act::LaunchRaft => _ = zone.spawn(Spawn::new(me.body().pos, Kind::Raft)),
+        Act::Board(raft) => zone.board(me, raft, Vec3::ZERO).unwrap(),
         Act::Shout => zone.broadcast(()),
         Act::Enter => me.enter_instance(Instance::new("den", 1)).unwrap(),
         Act::Leave => me.leave_instance(),
@@ -126,6 +143,10 @@ impl Game for Wilds {
     fn predict(&self, _: Tick, body: &mut Body, _: &mut (), east: &i16) {
         body.vel.x = (*east).into();
         body.pos += body.vel;
+    }
+
+    fn carrier(&self, kind: &Kind) -> Option<Deck> {
+        (*kind == Kind::Raft).then(|| Deck::new(5000, Angle(0)))
     }
 
     fn wake(&self, zone: &mut Zone<'_, Wilds>, me: &mut Entity<Wilds>) {

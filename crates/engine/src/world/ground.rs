@@ -1,6 +1,7 @@
 //! Hooks that wait for a neighbour's ghosts. See `missing_ground.rs`.
 
-use zoneweave::{Game, Rect, Vec3};
+use zoneweave::internal::EntityAccess;
+use zoneweave::{Game, Rect, Tick, Vec3};
 
 use super::World;
 use crate::missing_ground::MissingGround;
@@ -26,13 +27,30 @@ impl<G: Game> World<G> {
         self.public_world.reach().missing().awaited()
     }
 
-    /// An entity that drifts does not wait: it would go on without its hooks, through a wall or its target.
-    /// Its zone asks for the ground ahead of it in time.
     #[inline]
     pub(super) fn waits_for_ground(&self, key: Key) -> bool {
         let (entity, reach) = (&self.residents[key], self.public_world.reach());
-        reach.missing().holds_up(entity.body().pos)
-            && (entity.id().player().is_some() || entity.body().vel == Vec3::ZERO)
+        let missing = reach.missing();
+        !missing.is_empty()
+            && (missing.holds_up(entity.body().pos) || missing.has_halted(entity.id()))
             && !reach.is_exempt(entity.id())
+    }
+
+    /// Has an entity leave out a tick's drift if a wake or timer is then to wait, and says whether it does. It
+    /// would otherwise go on without its hooks, through a wall or its target. So the hook is late, but runs
+    /// where it would have.
+    #[inline]
+    pub(super) fn halt_for_ground(&mut self, key: Key, tick: Tick) -> bool {
+        let (entity, reach) = (&self.residents[key], self.public_world.reach());
+        let halts = !reach.missing().is_empty()
+            && self.timers.due(key).is_some_and(|due| due <= tick)
+            && !reach.is_exempt(entity.id())
+            && reach.missing().holds_up(entity.body().pos + entity.body().vel);
+        if halts {
+            self.public_world.reach_mut().missing_mut().halt(entity.id());
+            self.residents[key].data_mut().fields.stepped = tick;
+            self.touched.touch(key);
+        }
+        halts
     }
 }

@@ -348,6 +348,9 @@ impl<G: Game> World<G> {
     }
 
     fn drift(&mut self, key: Key, tick: Tick) {
+        if self.halt_for_ground(key, tick) {
+            return;
+        }
         if self.residents[key].data().carrier().is_some() {
             return self.drift_aboard(key, tick);
         }

@@ -38,8 +38,13 @@ impl Activity {
             is_stirring |= public_world[slot].local;
             let Some(entity) = world.entity_at(slot) else { continue };
             let sight_mm = entity.id().player().map(|_| sight_mm);
-            if !is_first || sight_mm.is_some() || entity.body().vel != Vec3::ZERO {
-                demand.note_entity(entity.body(), sight_mm, cx);
+            // A rider's own velocity leaves out that of its carrier.
+            let mut body = *entity.body();
+            if let Some(carrier) = public_world.carrier_of(slot) {
+                body.vel += public_world[carrier].history.latest().body.vel;
+            }
+            if !is_first || sight_mm.is_some() || body.vel != Vec3::ZERO {
+                demand.note_entity(&body, sight_mm, cx);
             }
         }
         for area in world.awaited_ground() {

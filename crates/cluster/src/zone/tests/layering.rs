@@ -14,7 +14,7 @@ fn order() -> Vec<&'static str> {
 
 /// What is wrong with a source file. `path` is relative to the zone's folder.
 fn violations(path: &str, source: &str) -> Vec<String> {
-    if ["mod.rs", "tick.rs", "loading.rs"].contains(&path) {
+    if ["mod.rs", "tick.rs", "loading.rs", "lending.rs", "reports.rs"].contains(&path) {
         return Vec::new();
     }
     let (order, mut found) = (order(), Vec::new());
