@@ -163,6 +163,23 @@ fn a_zone_that_only_supplies_ghosts_is_dormant_and_loads_no_other() {
 }
 
 #[test]
+fn a_zone_stays_dormant_beside_a_player_who_is_not_about_to_enter_it() {
+    let (mut land, beside) = (Land::new(plan(16)), ZoneId::at(3, 2));
+    // That is 6 m from the border, and near no sleeper but those that wake at once.
+    let client = settle(&mut land, "186,176");
+    let mut east = 100;
+    land.script(client, move |_| {
+        east = -east;
+        east
+    });
+    land.run(secs(8));
+    for _ in 0..100 {
+        land.run(ms(100));
+        assert!(land.machine(beside).unwrap().1.is_dormant());
+    }
+}
+
+#[test]
 fn a_tell_waits_for_the_ground_behind_its_entity() {
     let mut land = Land::new(plan(16));
     // The monster at 208 m looks past 192 m, which is out of the player's reach.

@@ -14,7 +14,7 @@ impl<G: Game> ZoneMachine<G> {
     /// Notes what a message from another zone means for how long this one stays loaded.
     pub(super) fn note_peer(&mut self, peer: &Peer) {
         let Some(unloading) = self.role.unloading_mut() else { return };
-        if peer.ping {
+        if peer.ping || peer.wants_ghosts == Some(true) {
             unloading.note_needed(self.cx.now_us());
         }
         if !peer.mail.is_empty() {

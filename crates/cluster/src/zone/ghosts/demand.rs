@@ -19,13 +19,20 @@ const LEAD_MM: i32 = 12_000;
 /// It is also needed along the way that an entity's velocity takes it in this time.
 const AHEAD_MS: u64 = 1500;
 const MAX_AHEAD_MM: i32 = 256_000;
+/// A zone is told to expect an entity this long before it comes. It is short, since that zone then gets
+/// ghosts and runs every tick. It covers the start of a feed and some history for lag compensation.
+const EXPECT_AHEAD_MS: u64 = 750;
 /// A need lasts this long after its cause. That is longer than a dormant zone's period.
 const KEEP_US: u64 = 3 * SECOND;
+/// A player's needs, and what is expected, are noted again much sooner.
+const PLAYER_KEEP_US: u64 = SECOND;
+/// At a slow tick rate, those two times are so many ticks instead.
+const MIN_TICKS: u64 = 5;
 /// How often a needed zone is told so. It is just under a dormant zone's period.
 const RENEW_US: u64 = 1900 * MS;
 /// How long a zone stays loaded, or goes on with a feed, after it was last asked to.
 pub const GRANT_US: u64 = 5 * SECOND;
-const EXPECT_AGAIN_US: u64 = SECOND;
+const EXPECT_AGAIN_US: u64 = 300 * MS;
 /// Hooks wait this long for a zone's ghosts, and then run without them, as they do beside a zone that is down.
 const PATIENCE_US: u64 = 2 * SECOND;
 /// A player would feel that.
@@ -36,7 +43,7 @@ type Span = (ZoneId, ZoneId);
 
 struct Need {
     since_us: u64,
-    noted_us: u64,
+    until_us: u64,
     renew_us: u64,
     is_for_player: bool,
 }
@@ -59,18 +66,24 @@ impl Demand {
     /// Notes an active entity. A player has `sight_mm`, the farthest that their client sees.
     pub fn note_entity(&mut self, body: &Body, sight_mm: Option<i32>, cx: &Context) {
         let (layout, reach_mm) = (cx.info.layout(), cx.build.reach_mm);
-        let ahead = body.vel.flat() * cx.info.ticks(AHEAD_MS) as i32;
-        let ahead = point(Vec3::ZERO).grown(MAX_AHEAD_MM).clamp(ahead);
-        let path = union(point(body.pos), point(body.pos + ahead));
-        let area = path.grown(reach_mm.max(sight_mm.unwrap_or(0)) + LEAD_MM);
+        let area = path(body, cx.info.ticks(AHEAD_MS))
+            .grown(reach_mm.max(sight_mm.unwrap_or(0)) + LEAD_MM);
         self.note_area(area, sight_mm.is_some(), cx);
-        if sight_mm.is_none() && ahead == Vec3::ZERO {
+        if sight_mm.is_none() && body.vel.flat() == Vec3::ZERO {
             return;
         }
-        for zone in layout.zones_in(path.grown(LEAD_MM)).filter(|zone| *zone != cx.zone) {
+        let path = path(body, cx.info.ticks(EXPECT_AHEAD_MS).max(MIN_TICKS));
+        for zone in layout.zones_in(path).filter(|zone| *zone != cx.zone) {
             cover(&mut self.expected, zone, area);
         }
         if sight_mm.is_some() {
+            // After a teleport or a login, the zones close by have yet to say where their sleepers are.
+            let is_known = |need: &Need| cx.now_us() - need.since_us >= EXPECT_AGAIN_US;
+            for zone in layout.zones_in(path.grown(LEAD_MM)).filter(|zone| *zone != cx.zone) {
+                if !self.needs.get(&zone).is_some_and(is_known) {
+                    cover(&mut self.expected, zone, area);
+                }
+            }
             for (zone, _) in self.watched.iter().filter(|(_, watched)| overlap(**watched, path)) {
                 cover(&mut self.expected, *zone, path.grown(reach_mm));
             }
@@ -93,14 +106,16 @@ impl Demand {
     pub(super) fn update(&mut self, peers: &mut Peers, cx: &Context) {
         let now_us = cx.now_us();
         for ((_, is_for_player), area) in std::mem::take(&mut self.noted) {
+            let keep_us = if is_for_player { PLAYER_KEEP_US } else { KEEP_US };
+            let keep_us = keep_us.max(MIN_TICKS * SECOND / u64::from(cx.info.tick_rate_hz()));
             for zone in cx.info.layout().zones_in(area).filter(|zone| *zone != cx.zone) {
-                let new = Need { since_us: now_us, noted_us: 0, renew_us: 0, is_for_player };
+                let new = Need { since_us: now_us, until_us: 0, renew_us: 0, is_for_player };
                 let need = self.needs.entry(zone).or_insert(new);
-                need.noted_us = now_us;
+                need.until_us = need.until_us.max(now_us + keep_us);
                 need.is_for_player |= is_for_player;
             }
         }
-        self.needs.retain(|_, need| now_us - need.noted_us < KEEP_US);
+        self.needs.retain(|_, need| now_us < need.until_us);
         self.told.retain(|_, (_, told_us)| now_us - *told_us < EXPECT_AGAIN_US);
         for (zone, area) in std::mem::take(&mut self.expected) {
             let span = span(area, cx);
@@ -139,6 +154,12 @@ impl Demand {
     pub(super) fn is_idle(&self) -> bool {
         self.noted.is_empty()
     }
+}
+
+/// The area that holds a body's way for so many ticks.
+fn path(body: &Body, ticks: u64) -> Rect {
+    let ahead = point(Vec3::ZERO).grown(MAX_AHEAD_MM).clamp(body.vel.flat() * ticks as i32);
+    union(point(body.pos), point(body.pos + ahead))
 }
 
 fn span(area: Rect, cx: &Context) -> Span {

@@ -69,7 +69,11 @@ impl Ghosts {
         self.demand.update(peers, cx);
         let renewals = self.demand.take_renewals(cx.now_us());
         for zone in &renewals {
-            peers.ping(*zone);
+            // Asking for a feed keeps its zone loaded too, and the feed's heartbeat is answer enough.
+            let feeds = |other: &Neighbour| other.zone == *zone && other.receiver.has_begun();
+            if !(self.neighbours.iter().any(feeds) && peers.seems_loaded(*zone, cx.now_us())) {
+                peers.ping(*zone);
+            }
         }
         for Neighbour { zone, receiver, .. } in &mut self.neighbours {
             if !self.demand.needs(*zone) {

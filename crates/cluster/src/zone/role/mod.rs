@@ -32,7 +32,7 @@ pub enum Role<P> {
 }
 
 pub struct Grid<P> {
-    pub ghosts: Ghosts,
+    pub ghosts: Box<Ghosts>,
     pub mirrors: GhostMirrors<P>,
     pub dormancy: Dormancy,
     pub activity: Activity,
@@ -45,7 +45,8 @@ impl<P: State> Role<P> {
             Some(instance) => Role::Instance(instance),
             None if cx.is_partition() => Role::Partition(Dormancy::default()),
             None => {
-                let (mut ghosts, unloading) = (Ghosts::new(cx), Unloading::new(start, cx));
+                let (mut ghosts, unloading) =
+                    (Box::new(Ghosts::new(cx)), Unloading::new(start, cx));
                 if start.snapshot.number > 0 && !unloading.had_unloaded() {
                     ghosts.feed_every_neighbour(cx.now_us());
                 }
@@ -78,14 +79,14 @@ impl<P: State> Role<P> {
 
     pub fn split_mut(&mut self) -> (Option<&mut InstanceState>, Option<&mut Ghosts>) {
         match self {
-            Role::Grid(grid) => (None, Some(&mut grid.ghosts)),
+            Role::Grid(grid) => (None, Some(&mut *grid.ghosts)),
             Role::Instance(instance) => (Some(instance), None),
             Role::Partition(_) => (None, None),
         }
     }
 
     pub fn ghosts_mut(&mut self) -> Option<&mut Ghosts> {
-        if let Role::Grid(grid) = self { Some(&mut grid.ghosts) } else { None }
+        if let Role::Grid(grid) = self { Some(&mut *grid.ghosts) } else { None }
     }
 
     pub fn unloading_mut(&mut self) -> Option<&mut Unloading> {
