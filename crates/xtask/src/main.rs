@@ -172,7 +172,7 @@ fn test() -> Result {
     let mut server = cargo("test --workspace --locked --test server");
     server.envs(programs.clone());
     let server = std::thread::spawn(move || server.output());
-    let others = run(cargo("test --workspace --locked").envs(programs));
+    let others = run(cargo("test --workspace --locked --no-fail-fast").envs(programs));
     let server = server.join().expect("`output` does not panic");
     let server = server.map_err(|error| format!("cannot run the server suite: {error}"))?;
     eprint!("{}", String::from_utf8_lossy(&server.stderr));

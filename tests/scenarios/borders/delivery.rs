@@ -27,11 +27,14 @@ fn a_login_beside_three_thousand_gets_the_nearest_first_and_all_in_the_end() {
     let (client, largest) =
         (cluster.connect_as(&Login::new(PlayerId(1), "", "")), Rc::new(Cell::new(0)));
     let (noted, began) = (largest.clone(), cluster.now());
-    cluster.set_link(client, "rtt=50ms,loss=5%");
+    cluster.set_link(client, "rtt=50ms");
     cluster.tamper(client, move |_, bytes| {
         noted.set(noted.get().max(bytes.len()));
         vec![(Duration::ZERO, bytes)]
     });
+    // Loss begins after the first hundred, since a lost packet lets later ones overtake it.
+    assert!(cluster.run_until(secs(2), |cluster| cluster.client(client).stats().visible >= 100));
+    cluster.set_link(client, "rtt=50ms,loss=5%");
     assert!(cluster.run_until(secs(10), |cluster| cluster.client(client).stats().visible == 3001));
     println!("all in view after {:?}", cluster.now() - began);
 
