@@ -179,13 +179,13 @@ fn a_bad_file_changes_nothing_and_no_service_runs_an_unfinished_import() {
     let is_litter = |name: &str| litter.iter().any(|end| name.ends_with(end));
     assert!(!names.iter().any(|name| is_litter(name.to_str().unwrap())), "{names:?}");
 
-    // A key of the wrong type stops the import at the second zone.
-    server.query::<()>(&["SET", "zw:{zone:1}:cold", "in the way"]);
+    // A key of the wrong type stops the import once it has written the zones.
+    server.query::<()>(&["SET", "zw:{world}:due", "in the way"]);
     refused(&dir, &format!("import world {redis}"), "can be run again");
     for command in ["zone --insecure-dev", "gateway --insecure-dev --listen 127.0.0.1:0", "audit"] {
         refused(&dir, &format!("{command} {redis}"), "has not finished");
     }
-    server.query::<()>(&["DEL", "zw:{zone:1}:cold"]);
+    server.query::<()>(&["DEL", "zw:{world}:due"]);
     dir.run(&format!("import world {redis}")).succeeded();
     assert_eq!(audit(&dir, &redis), audit(&dir, "--data first"));
 }

@@ -69,6 +69,10 @@ impl SolidIndex {
         }
     }
 
+    pub fn has_had_any(&self) -> bool {
+        !self.grids.is_empty()
+    }
+
     /// Takes in the ghosts and the entities that have come or changed since the last call in this tick.
     #[inline]
     pub fn follow<G: Game>(&mut self, game: &G, world: &PublicWorld<G::Public>) {

@@ -69,6 +69,9 @@ fn restore_record(
                 .check(SaveRank { version: head.save_version, size: head.save_size })?;
             residents.restore_tick(Tick(head.tick));
             deps.peers.instances_mut().note_forgotten(head.instances_closed);
+            if let Some(ghosts) = deps.ghosts.as_mut().filter(|_| head.has_had_solids) {
+                ghosts.expect_solids();
+            }
             if let Some(instance) = instance {
                 instance.restore(head.instance.unwrap_or_default(), Tick(head.tick), deps);
             }

@@ -3,6 +3,7 @@
 use zoneweave::internal::WorldInfoExt;
 use zoneweave::{EntityId, Game, PlayerId, Tick};
 use zoneweave_engine::sight_mm;
+use zoneweave_proto::ZoneHead;
 
 use super::events::EncodedEvent;
 use super::mail::send_broadcast;
@@ -369,14 +370,17 @@ impl<G: Game> ZoneMachine<G> {
     pub(super) fn seal(&mut self, whole: bool) {
         let instance = self.role.instance();
         let tick = instance.and_then(InstanceState::rests_since).unwrap_or(self.last_tick());
-        let head = instance.map(|instance| instance.head(whole, &self.cx));
-        self.persistence.seal(
-            tick,
-            self.peers.instances().forgotten_at(),
-            head,
-            self.content.version(),
-            &self.cx,
-        );
+        let head = ZoneHead {
+            tick: tick.0,
+            instances_closed: self.peers.instances().forgotten_at(),
+            instance: instance.map(|instance| instance.head(whole, &self.cx)),
+            content_version: self.content.version(),
+            has_had_solids: self.role.ghosts_mut().is_some_and(|ghosts| {
+                ghosts.expects_solids() || self.world.engine().has_had_solids()
+            }),
+            ..ZoneHead::default()
+        };
+        self.persistence.seal(head, &self.cx);
     }
 
     /// Whether a tick would do nothing, timers aside.

@@ -32,6 +32,11 @@ impl<G: Game> World<G> {
         self.solids.extent_mm(slot)
     }
 
+    /// Whether any replica has been a solid since this world was made.
+    pub fn has_had_solids(&self) -> bool {
+        self.solids.has_had_any()
+    }
+
     /// For a lockstep client: moves a copy of a player's motion as [`input`](World::input) will move the player.
     pub fn predict(
         &self,

@@ -80,6 +80,8 @@ pub struct Ghosts {
     far_feeds: FarFeeds,
     owners: GhostOwners,
     buffer: FrameBuffer,
+    /// The zone had a solid before it started.
+    expects_solids: bool,
 }
 
 impl Ghosts {
@@ -95,7 +97,24 @@ impl Ghosts {
         };
         let neighbours = zones.into_iter().map(neighbour).collect();
         let (demand, far_seen, far_feeds, owners, buffer) = Default::default();
-        Ghosts { band, neighbours, demand, far_seen, far_feeds, owners, buffer }
+        Ghosts {
+            band,
+            neighbours,
+            demand,
+            far_seen,
+            far_feeds,
+            owners,
+            buffer,
+            expects_solids: false,
+        }
+    }
+
+    pub fn expects_solids(&self) -> bool {
+        self.expects_solids
+    }
+
+    pub fn expect_solids(&mut self) {
+        self.expects_solids = true;
     }
 
     pub fn band(&self) -> Rect {
@@ -132,7 +151,7 @@ impl Ghosts {
     /// In a zone that has just started, the areas next to the neighbours whose ghosts have yet to come. Inputs
     /// wait there, or a player who stands at a shut gate over the border would walk into it.
     pub fn unheard_borders(&self, cx: &Context) -> Vec<Rect> {
-        if cx.now_us() - cx.started_us >= PLAYER_PATIENCE_US {
+        if !self.expects_solids || cx.now_us() - cx.started_us >= PLAYER_PATIENCE_US {
             return Vec::new();
         }
         let unheard = self.neighbours.iter().filter(|other| !other.receiver.has_begun());

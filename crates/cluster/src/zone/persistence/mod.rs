@@ -9,8 +9,8 @@ mod journal;
 mod tests;
 
 use zoneweave::Tick;
+use zoneweave_proto::ZoneHead;
 use zoneweave_proto::record::Kind;
-use zoneweave_proto::{InstanceHead, ZoneHead};
 use zoneweave_store::{CommitResult, Request};
 
 pub use self::cold_read::ColdRead;
@@ -111,25 +111,16 @@ impl Persistence {
         Some(scope)
     }
 
-    /// Adds the head record, and makes all that is staged the next commit.
-    pub fn seal(
-        &mut self,
-        tick: Tick,
-        instances_closed: u32,
-        instance: Option<InstanceHead>,
-        content_version: u32,
-        cx: &Context,
-    ) {
+    /// Adds the head record, and makes all that is staged the next commit. `of_parts` has the head's
+    /// fields that other parts own.
+    pub fn seal(&mut self, of_parts: ZoneHead, cx: &Context) {
         let head = ZoneHead {
             format: RECORD_FORMAT,
             save_version: cx.build.rank.version,
             save_size: cx.build.rank.size,
-            tick: tick.0,
-            instances_closed,
-            instance,
-            content_version,
             whole: self.is_frozen(),
             unloaded_down_us: self.unload.filter(|_| self.is_frozen()).map(|unload| unload.down_us),
+            ..of_parts
         };
         self.journal.put(Key::Head, Kind::Head(head));
         self.journal.seal(cx.now_us());

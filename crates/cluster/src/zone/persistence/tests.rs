@@ -1,4 +1,4 @@
-use zoneweave::Tick;
+use zoneweave_proto::ZoneHead;
 use zoneweave_proto::record::Kind;
 use zoneweave_store::{CommitResult, Response};
 
@@ -11,7 +11,7 @@ use crate::zone::tests::{ANN, Bench, WEST};
 #[test]
 fn a_failed_commit_is_repeated_unchanged_after_a_pause() {
     let mut bench = Bench::new(WEST);
-    bench.persistence.seal(Tick(30), 0, None, 1, &bench.cx);
+    bench.persistence.seal(ZoneHead::default(), &bench.cx);
     bench.persistence.send_commit(&mut bench.cx);
     let first = bench.requests();
     bench.persistence.journal_mut().on_failed(bench.cx.now_us());
@@ -40,7 +40,7 @@ fn a_stopping_zone_stands_still_for_its_last_commit_unless_that_stalls() {
     let Bench { mut persistence, mut cx, .. } = Bench::new(WEST);
     assert!(persistence.is_idle() && persistence.request_stop() && !persistence.is_idle());
     assert_eq!(persistence.plan_commit(false, false, &cx), Some(CommitScope::Last));
-    persistence.seal(Tick(30), 0, None, 1, &cx);
+    persistence.seal(ZoneHead::default(), &cx);
     persistence.send_commit(&mut cx);
     persistence.check_invariants();
     assert_eq!(persistence.paused_until_us(), Some(u64::MAX));
