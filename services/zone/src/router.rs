@@ -183,11 +183,17 @@ impl<G: Game> Router<G> {
 
     fn deliver(&self, routes: &Routes<G>, zone: ZoneId, traffic: Traffic) {
         let messages = traffic.messages();
-        match routes.zones.get(&zone).map(|actor| actor.tell(traffic).try_send()) {
-            Some(Ok(())) => {}
-            Some(Err(SendError::MailboxFull(_))) => self.metrics.dropped("zone_mailbox", messages),
-            _ if routes.cluster_view.is_on_demand(zone) => {}
-            _ => self.metrics.dropped("no_route", messages),
+        if let Some(actor) = routes.zones.get(&zone) {
+            match actor.tell(traffic).try_send() {
+                Ok(()) => return,
+                Err(SendError::MailboxFull(_)) => {
+                    return self.metrics.dropped("zone_mailbox", messages);
+                }
+                Err(_) => {}
+            }
+        }
+        if !routes.cluster_view.is_on_demand(zone) {
+            self.metrics.dropped("no_route", messages);
         }
     }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use self::monsters::Monsters;
-use self::sizes::{Cost, PLAYERS, Size};
+use self::sizes::{Cost, Size};
 pub use self::wilds::Wilds;
 use crate::targets::Targets;
 
@@ -30,10 +30,12 @@ pub fn run(only: &str) -> Result<Report> {
         at_most("Seconds until 256×256 is playable", large.playable_s, 5.0);
         at_most("Percent of a core for its nodes and Redis, empty", large.empty.cpu_percent, 10.0);
         at_most("MiB for its nodes, empty", large.empty.nodes_mib, 400.0);
-        let ratio = large.scattered.cpu_percent / small.scattered.cpu_percent;
-        at_most("Their CPU with the same players, 256×256 over 8×8", ratio, 1.5);
-        let ratio = large.scattered.nodes_mib / small.scattered.nodes_mib;
-        at_most("The nodes' memory, likewise", ratio, 1.5);
+        let cpu = |of: fn(&Size) -> Cost| of(&large).cpu_percent / of(&small).cpu_percent;
+        let mib = |of: fn(&Size) -> Cost| of(&large).nodes_mib / of(&small).nodes_mib;
+        at_most("CPU at 256×256 over 8×8, players together", cpu(|size| size.together), 1.5);
+        at_most("CPU at 256×256 over 8×8, players scattered", cpu(|size| size.scattered), 1.5);
+        at_most("Memory at 256×256 over 8×8, players together", mib(|size| size.together), 1.5);
+        at_most("Memory at 256×256 over 8×8, players scattered", mib(|size| size.scattered), 1.5);
         sizes.extend([small, large]);
     }
     let monsters = wanted("monsters").map(|()| monsters::measure()).transpose()?;
@@ -51,10 +53,12 @@ pub fn run(only: &str) -> Result<Report> {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Size { side, playable_s, empty, scattered, drain_s } in &self.sizes {
+        for Size { side, playable_s, empty, together, scattered, drain_s } in &self.sizes {
             writeln!(f, "{side}×{side}: playable in {playable_s:.1} s, drained in {drain_s:.1} s")?;
             writeln!(f, "  Players  Zones loaded  Nodes and Redis  Gateway  Nodes' MiB")?;
-            for (players, cost) in [(0, empty), (PLAYERS, scattered)] {
+            for (players, cost) in
+                [("none", empty), ("together", together), ("scattered", scattered)]
+            {
                 let Cost { cpu_percent, gateway_cpu_percent, nodes_mib, zones_loaded } = cost;
                 write!(f, "{players:>9} {zones_loaded:>13} {cpu_percent:>15.1}%")?;
                 writeln!(f, " {gateway_cpu_percent:>7.1}% {nodes_mib:>11.0}")?;

@@ -9,7 +9,7 @@ use zoneweave_tests::{Cluster, RedisServer, Workdir, wait_until};
 
 use crate::meter;
 
-pub const PLAYERS: u64 = 100;
+const PLAYERS: u64 = 100;
 const SETTLING: Duration = Duration::from_secs(8);
 const MEASURING: Duration = Duration::from_secs(15);
 
@@ -28,6 +28,8 @@ pub struct Size {
     /// From the start of the first process until a player's inputs run.
     pub playable_s: f64,
     pub empty: Cost,
+    /// The players keep together, and so occupy as much ground at either size.
+    pub together: Cost,
     /// The players are spread over the whole world.
     pub scattered: Cost,
     pub drain_s: f64,
@@ -71,18 +73,23 @@ fn playable_s(side: u32) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-pub fn measure(side: u32) -> Result<Size> {
-    // A world of its own, so that its player is not in the empty one.
-    let playable_s = playable_s(side);
-    let mut cluster = start(side);
-    let empty = cost(&cluster)?;
-    let mut bots = cluster.bots(PLAYERS, "--pattern roam");
+fn cost_with_players(cluster: &Cluster, pattern: &str) -> Result<Cost> {
+    let mut bots = cluster.bots(PLAYERS, &format!("--pattern {pattern}"));
     bots.wait_until_playing();
-    let scattered = cost(&cluster)?;
-    let summary = bots.stop();
+    let (cost, summary) = (cost(cluster)?, bots.stop());
     let health = (summary.connected, summary.disconnects, summary.hash_mismatches);
     ensure!(health == (PLAYERS, 0, 0), "the bots were harmed: {summary:?}");
+    Ok(cost)
+}
+
+/// Each group of players has a new world, so that no bodies of the last one linger in it.
+pub fn measure(side: u32) -> Result<Size> {
+    let playable_s = playable_s(side);
+    let together = cost_with_players(&start(side), "crowd")?;
+    let mut cluster = start(side);
+    let (empty, scattered) = (cost(&cluster)?, cost_with_players(&cluster, "roam")?);
     let began = Instant::now();
     cluster.nodes.drain(..).for_each(|node| drop(node.process.terminate().succeeded()));
-    Ok(Size { side, playable_s, empty, scattered, drain_s: began.elapsed().as_secs_f64() })
+    let drain_s = began.elapsed().as_secs_f64();
+    Ok(Size { side, playable_s, empty, together, scattered, drain_s })
 }
