@@ -15,6 +15,7 @@ mod history;
 mod instances;
 mod jwks;
 mod key_files;
+mod large_world;
 mod ledger;
 #[cfg(target_os = "linux")]
 mod listeners;
