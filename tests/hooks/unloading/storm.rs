@@ -2,6 +2,7 @@
 //!
 //! `ZONEWEAVE_SEEDS=N` runs seeds 1 to N. `ZONEWEAVE_SEED=N` replays one.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use zoneweave::{Clock, EntityId, Rng, Tick, ZoneId};
@@ -24,6 +25,8 @@ struct Errands {
     numbers: u32,
     /// The timers that are due from this tick on must be on time.
     calm: Option<Tick>,
+    /// The length of each timer in game time, in ms, by its number.
+    game_timers: BTreeMap<u32, u64>,
     /// Changes each of the store's requests.
     sabotage: Option<fn(Request) -> Request>,
 }
@@ -62,6 +65,9 @@ impl Workload<Wilds> for Errands {
             4 => Some(Act::Timer(Clock::Wall, rng.below(15_000).into(), number)),
             _ => Some(Act::Timer(Clock::Wall, rng.between(14_000, 19_000) as u64, number)),
         };
+        if let Some(Act::Timer(Clock::Game, millis, _)) = mail {
+            self.game_timers.insert(number, millis);
+        }
         let act = match mail {
             Some(mail) => Act::Send(*rng.pick(&self.monsters).unwrap(), number, mail.into()),
             None => Act::Warp(middle(inland(rng))),
@@ -89,8 +95,10 @@ impl Workload<Wilds> for Errands {
                 return Err(format!("number {number} came {times} times"));
             }
         }
-        for note @ Note { tick, due, monsters, .. } in notes {
-            let is_in_calm = due.is_some_and(|due| due >= calm);
+        for note @ Note { number, tick, due, monsters } in notes {
+            // Game time stops while a zone is down, so a fault at any point of such a timer delays it.
+            let length = self.game_timers.get(&number).map_or(0, |ms| land.world().ticks(*ms));
+            let is_in_calm = due.is_some_and(|due| due >= calm + length);
             if due > Some(tick) || (is_in_calm && due != Some(tick)) {
                 return Err(format!("a timer was not on time: {note:?}"));
             }
