@@ -149,6 +149,13 @@ pub fn decode(bytes: &Bytes) -> Result<Kind, String> {
     record.kind.ok_or_else(|| "it is of a kind that this build does not know".into())
 }
 
+/// The head among a zone's records, unless it is missing or cannot be read.
+pub(crate) fn find_head(stored: &[(String, Bytes)]) -> Option<proto::ZoneHead> {
+    let key = Key::Head.text();
+    let (_, bytes) = stored.iter().find(|(other, _)| *other == key)?;
+    if let Ok(Kind::Head(head)) = decode(bytes) { Some(head) } else { None }
+}
+
 /// Decodes the record that is stored under `key`. A record under the wrong key is refused, because
 /// saving it again under its own key would leave two copies.
 pub fn decode_at(key: &str, bytes: &Bytes) -> Result<Kind, String> {

@@ -14,7 +14,7 @@ use zoneweave_proto::record::Kind;
 
 use super::StoreDump;
 use crate::WorldSpec;
-use crate::records::{self, Key};
+use crate::records;
 
 /// No stored entity has an id of this epoch.
 const UNUSED_EPOCH: Epoch = Epoch(u32::MAX - 1);
@@ -60,10 +60,8 @@ pub fn add_pending_content<G: Game>(
 
 /// A zone whose head is lost or unreadable does not start, and so has nothing pending.
 fn pending_hooks<G: Game>(stored: &[(String, Bytes)]) -> Vec<SiteHook> {
-    let key = Key::Head.text();
-    let head = stored.iter().find(|(other, _)| *other == key);
-    match head.map(|(_, bytes)| records::decode(bytes)) {
-        Some(Ok(Kind::Head(head))) => SiteHook::patches_after::<G>(head.content_version).collect(),
+    match records::find_head(stored) {
+        Some(head) => SiteHook::patches_after::<G>(head.content_version).collect(),
         None if stored.is_empty() => {
             [SiteHook::Populate].into_iter().chain(SiteHook::patches_after::<G>(1)).collect()
         }

@@ -5,12 +5,10 @@
 use zoneweave::EntityId;
 use zoneweave_engine::{SiteHook, may_have_spawn_point};
 use zoneweave_proto::ZoneHead;
-use zoneweave_proto::record::Kind;
 
 use super::mail::Mail;
 use super::world::AnyWorld;
-use crate::Start;
-use crate::records::{self, Key};
+use crate::{Start, records};
 
 pub struct Content {
     /// The last patch that has run here. It may be above this build's own, which must then keep it.
@@ -31,9 +29,7 @@ enum Began {
 impl Content {
     /// A head that cannot be read keeps the zone from starting, so it need not be reported here.
     pub fn new(start: &Start) -> Content {
-        let key = Key::Head.text();
-        let stored = start.snapshot.records.iter().find(|(other, _)| *other == key);
-        let Some(Ok(Kind::Head(head))) = stored.map(|(_, bytes)| records::decode(bytes)) else {
+        let Some(head) = records::find_head(&start.snapshot.records) else {
             return Content { version: 1, began: Some(Began::New) };
         };
         let ZoneHead { content_version, whole, instance, .. } = head;

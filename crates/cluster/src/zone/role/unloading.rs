@@ -2,14 +2,12 @@
 
 use zoneweave::Tick;
 use zoneweave::internal::WorldInfoExt;
-use zoneweave_proto::record::Kind;
 use zoneweave_store::LOAD_AHEAD_US;
 
-use crate::records::{self, Key};
 use crate::zone::context::Context;
 use crate::zone::ghosts::GRANT_US;
 use crate::zone::persistence::{CommitNumber, Journal, Unload};
-use crate::{MS, SECOND, Start};
+use crate::{MS, SECOND, Start, records};
 
 /// A zone that nobody has used stays this long after its last work.
 const UNUSED_US: u64 = 2 * SECOND;
@@ -34,12 +32,8 @@ pub struct Unloading {
 impl Unloading {
     /// A head that cannot be read keeps the zone from starting, so it need not be reported here.
     pub fn new(start: &Start, cx: &Context) -> Unloading {
-        let key = Key::Head.text();
-        let stored = start.snapshot.records.iter().find(|(other, _)| *other == key);
-        let unloaded_down_us = match stored.map(|(_, bytes)| records::decode(bytes)) {
-            Some(Ok(Kind::Head(head))) => head.unloaded_down_us,
-            _ => None,
-        };
+        let head = records::find_head(&start.snapshot.records);
+        let unloaded_down_us = head.and_then(|head| head.unloaded_down_us);
         // After a move or a crash, the zone's players may be on their way back to it.
         let was_running = start.snapshot.number > 0 && unloaded_down_us.is_none();
         Unloading {
